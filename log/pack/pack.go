@@ -1,0 +1,222 @@
+// Package pack writes and reads the msgpack records that busq stores and sends
+// between nodes.
+//
+// A record is a version followed by its fields in a fixed order. A type lists
+// its fields once, in a method that both directions share, so the writer and
+// the reader cannot drift apart. Reading compares every length with the bytes
+// that are left, which msgpack's reflection does not, refuses trailing bytes,
+// and returns byte fields as slices of the input rather than copies.
+package pack
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Version is the format that this build writes, and the newest that it reads.
+const Version = 1
+
+// ErrTooNew marks a record written by a later release.
+var ErrTooNew = errors.New("written by a newer busq; upgrade this node")
+
+// maxPooledBytes keeps one huge record from pinning its buffer for good.
+const maxPooledBytes = 1 << 20
+
+// A Record names its fields, in order, to a Codec.
+type Record interface {
+	Fields(c *Codec)
+}
+
+// A Codec moves fields in one direction. After the first error it does nothing.
+type Codec struct {
+	reading bool
+	err     error
+	out     bytes.Buffer
+	encoder *msgpack.Encoder
+	input   []byte
+	in      bytes.Reader
+	decoder *msgpack.Decoder
+}
+
+var codecs = sync.Pool{New: func() any {
+	c := new(Codec)
+	c.encoder = msgpack.NewEncoder(&c.out)
+	c.decoder = msgpack.NewDecoder(&c.in)
+	return c
+}}
+
+func (c *Codec) release() {
+	c.err, c.input = nil, nil
+	c.in.Reset(nil)
+	c.out.Reset()
+	if c.out.Cap() <= maxPooledBytes {
+		codecs.Put(c)
+	}
+}
+
+// Append adds the encoded record to dst.
+func Append(dst []byte, record Record) []byte {
+	c := codecs.Get().(*Codec)
+	defer c.release()
+	c.reading = false
+	version := Version
+	Int(c, &version)
+	record.Fields(c)
+	if c.err != nil {
+		panic(fmt.Sprintf("pack: encoding %T: %v", record, c.err)) // writing to memory cannot fail
+	}
+	return append(dst, c.out.Bytes()...)
+}
+
+// Encode returns the encoded record.
+func Encode(record Record) []byte { return Append(nil, record) }
+
+// Decode fills record from data. Its byte fields point into data.
+func Decode(data []byte, record Record) error {
+	c := codecs.Get().(*Codec)
+	defer c.release()
+	c.reading, c.input = true, data
+	c.in.Reset(data)
+	var version uint64
+	Uint(c, &version)
+	if c.err == nil && version > Version {
+		return fmt.Errorf("record version %d: %w", version, ErrTooNew)
+	}
+	if version == 0 {
+		c.Fail(errors.New("no version"))
+	}
+	record.Fields(c)
+	if c.in.Len() > 0 {
+		c.Fail(fmt.Errorf("%d bytes follow the record", c.in.Len()))
+	}
+	if c.err != nil {
+		return fmt.Errorf("decoding %T: %w", record, c.err)
+	}
+	return nil
+}
+
+// Reading reports whether fields are being filled rather than written.
+func (c *Codec) Reading() bool { return c.reading }
+
+// Fail rejects the record, unless an earlier error already has.
+func (c *Codec) Fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// Int moves a signed number.
+func Int[T ~int | ~int32 | ~int64](c *Codec, v *T) {
+	switch {
+	case c.err != nil:
+	case c.reading:
+		n, err := c.decoder.DecodeInt64()
+		*v, c.err = T(n), err
+		if int64(*v) != n {
+			c.Fail(fmt.Errorf("%d is out of range", n))
+		}
+	default:
+		c.err = c.encoder.EncodeInt(int64(*v))
+	}
+}
+
+// Uint moves an unsigned number.
+func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, v *T) {
+	switch {
+	case c.err != nil:
+	case c.reading:
+		n, err := c.decoder.DecodeUint64()
+		*v, c.err = T(n), err
+		if uint64(*v) != n {
+			c.Fail(fmt.Errorf("%d is out of range", n))
+		}
+	default:
+		c.err = c.encoder.EncodeUint(uint64(*v))
+	}
+}
+
+// Bool moves a flag.
+func Bool(c *Codec, v *bool) {
+	switch {
+	case c.err != nil:
+	case c.reading:
+		*v, c.err = c.decoder.DecodeBool()
+	default:
+		c.err = c.encoder.EncodeBool(*v)
+	}
+}
+
+// Bytes moves a byte string, keeping nil apart from empty.
+func Bytes(c *Codec, v *[]byte) {
+	switch {
+	case c.err != nil:
+	case c.reading:
+		*v = nil
+		if n := c.length(c.decoder.DecodeBytesLen()); n >= 0 {
+			start := len(c.input) - c.in.Len()
+			*v = c.input[start : start+n : start+n]
+			_, c.err = c.in.Seek(int64(n), io.SeekCurrent)
+		}
+	default:
+		c.err = c.encoder.EncodeBytes(*v)
+	}
+}
+
+// String moves text.
+func String[T ~string](c *Codec, v *T) {
+	switch {
+	case c.err != nil:
+	case c.reading:
+		var raw []byte
+		Bytes(c, &raw)
+		*v = T(raw)
+	default:
+		c.err = c.encoder.EncodeString(string(*v))
+	}
+}
+
+// List moves a slice, keeping nil apart from empty. Each item must move at
+// least one field.
+func List[S ~[]T, T any](c *Codec, v *S, item func(*Codec, *T)) {
+	switch {
+	case c.err != nil:
+		return
+	case c.reading:
+		*v = nil
+		if n := c.length(c.decoder.DecodeArrayLen()); n >= 0 {
+			*v = make(S, n)
+		}
+	case *v == nil:
+		c.err = c.encoder.EncodeNil()
+	default:
+		c.err = c.encoder.EncodeArrayLen(len(*v))
+	}
+	for i := 0; i < len(*v) && c.err == nil; i++ {
+		item(c, &(*v)[i])
+	}
+}
+
+// Records moves a slice of records.
+func Records[S ~[]T, T any, P interface {
+	*T
+	Record
+}](c *Codec, v *S) {
+	List(c, v, func(c *Codec, item *T) { P(item).Fields(c) })
+}
+
+// length vets a decoded length, and is negative for nil or after an error.
+func (c *Codec) length(n int, err error) int {
+	if err == nil && n > c.in.Len() {
+		err = fmt.Errorf("a length of %d with %d bytes left", n, c.in.Len())
+	}
+	if err != nil {
+		c.err = err
+		return -1
+	}
+	return n
+}
