@@ -1,0 +1,9 @@
+//go:build !linux
+
+package local
+
+import "syscall"
+
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true}
+}
