@@ -1,0 +1,127 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// maxCalls bounds the calls in flight on a link, in each direction. It is large
+// because each waiting long-poll on a follower is one.
+const maxCalls = 1 << 16
+
+var (
+	// ErrNotSent is wrapped by the error of every Call whose handler certainly
+	// never ran. After any other error it may have.
+	ErrNotSent = errors.New("not sent")
+	// ErrBusy means that too many calls to that peer are in flight.
+	ErrBusy = fmt.Errorf("%w: more than %d calls to one peer", ErrNotSent, maxCalls)
+	// ErrTooLarge means a frame of more than MaxFrame bytes.
+	ErrTooLarge = fmt.Errorf("%w: a frame is limited to %d bytes", ErrNotSent, MaxFrame)
+	// ErrBroken means that the call left and no answer will come.
+	ErrBroken = errors.New("the peer's answer was lost")
+
+	errDown     = fmt.Errorf("%w: no link to that peer", ErrNotSent)
+	errOversize = fmt.Errorf("%w: it exceeds %d bytes", ErrBroken, MaxFrame)
+)
+
+type outcome struct {
+	body []byte
+	err  error
+}
+
+type call struct {
+	batch   uint64 // the batch that carries it
+	outcome chan outcome
+}
+
+func (l *link) call(ctx context.Context, body []byte) ([]byte, error) {
+	c := &call{outcome: make(chan outcome, 1)}
+	id, err := l.begin(ctx, c, body)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case result := <-c.outcome:
+		return result.body, result.err
+	case <-ctx.Done():
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.calling[id] == nil {
+		result := <-c.outcome // it came first after all
+		return result.body, result.err
+	}
+	delete(l.calling, id)
+	l.enqueue(frame{kind: frameCancel, call: id})
+	return nil, context.Cause(ctx)
+}
+
+func (l *link) begin(ctx context.Context, c *call, body []byte) (uint64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.awaitRoom(ctx, body):
+	case ctx.Err() != nil:
+		return 0, fmt.Errorf("%w: %w", ErrNotSent, context.Cause(ctx))
+	default:
+		return 0, errDown
+	}
+	if len(l.calling) >= maxCalls {
+		return 0, ErrBusy
+	}
+	l.lastCall++
+	c.batch = l.batch
+	l.calling[l.lastCall] = c
+	l.enqueue(frame{kind: frameCall, call: l.lastCall, body: body})
+	return l.lastCall, nil
+}
+
+func (l *link) finish(answer frame) {
+	result := outcome{body: answer.body}
+	switch answer.kind {
+	case frameBusy:
+		result = outcome{err: ErrBusy}
+	case frameOversize:
+		result = outcome{err: errOversize}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c := l.calling[answer.call]; c != nil {
+		delete(l.calling, answer.call)
+		c.outcome <- result
+	}
+}
+
+// serve counts for itself: handlers that outlive their callers still occupy us.
+func (l *link) serve(request frame) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.handlers.serve == nil || len(l.serving) >= maxCalls {
+		l.enqueue(frame{kind: frameBusy, call: request.call})
+		return
+	}
+	ctx, cancel := context.WithCancel(l.conn.ctx)
+	l.serving[request.call] = cancel
+	l.running.Go(func() {
+		defer cancel()
+		answer := frame{kind: frameReply, call: request.call, body: l.handlers.serve(ctx, l.conn.remote.Name, request.body)}
+		if len(answer.body) > MaxFrame {
+			answer = frame{kind: frameOversize, call: request.call}
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.awaitRoom(ctx, answer.body) {
+			l.enqueue(answer)
+		}
+		delete(l.serving, request.call)
+	})
+}
+
+func (l *link) cancel(id uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if cancel := l.serving[id]; cancel != nil {
+		cancel()
+	}
+}
