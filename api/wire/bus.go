@@ -1,0 +1,125 @@
+package wire
+
+import "encoding/json"
+
+// A Scope says how far a bus message travels.
+type Scope string
+
+// The scopes.
+const (
+	// ScopeAll also reaches other projects' subscriptions that hear broadcasts.
+	ScopeAll     Scope = "all"
+	ScopeProject Scope = "project"
+)
+
+// A Send is a message to send in a batch.
+type Send struct {
+	Subject string            `json:"subject"`
+	Payload json.RawMessage   `json:"payload"`
+	Scope   Scope             `json:"scope,omitzero"`
+	Meta    map[string]string `json:"meta,omitzero"`
+	Hops    int               `json:"hops,omitzero"`
+}
+
+// A SendBatch sends messages in order.
+type SendBatch struct {
+	Messages []Send `json:"messages"`
+}
+
+// Sent answers a send. A group counts as one receiver.
+type Sent struct {
+	Receivers int `json:"receivers"`
+}
+
+// SentBatch answers a SendBatch.
+type SentBatch struct {
+	Receivers []int `json:"receivers"`
+}
+
+// A Response answers a bus request. Project is the receiver's.
+type Response struct {
+	Payload json.RawMessage `json:"payload"`
+	Project string          `json:"project"`
+}
+
+// A Reply answers a request, on the bus or queued, with one of its two fields.
+type Reply struct {
+	Payload json.RawMessage `json:"payload,omitzero"`
+	Error   *ReplyError     `json:"error,omitzero"`
+}
+
+// A ReplyError declines a request. Code is rejected unless it is no_reply or
+// receiver_busy.
+type ReplyError struct {
+	Code    Code            `json:"code,omitzero"`
+	Message string          `json:"message,omitzero"`
+	Details json.RawMessage `json:"details,omitzero"`
+}
+
+// Subscribe asks for a subscription. Broadcasts and Queued are on when nil.
+type Subscribe struct {
+	Patterns   []string `json:"patterns"`
+	Group      string   `json:"group,omitzero"`
+	Broadcasts *bool    `json:"broadcasts,omitzero"`
+	Queued     *bool    `json:"queued,omitzero"`
+	Requests   bool     `json:"requests,omitzero"`
+	Name       string   `json:"name,omitzero"`
+}
+
+// Subscribed answers a Subscribe.
+type Subscribed struct {
+	ID string `json:"id"`
+}
+
+// Patterns replaces a subscription's patterns.
+type Patterns struct {
+	Patterns []string `json:"patterns"`
+}
+
+// A Subscription is one listener, as a list shows it.
+type Subscription struct {
+	ID         string   `json:"id,omitzero"`
+	Name       string   `json:"name,omitzero"`
+	Patterns   []string `json:"patterns"`
+	Group      string   `json:"group,omitzero"`
+	Broadcasts bool     `json:"broadcasts"`
+	Queued     bool     `json:"queued"`
+	Requests   bool     `json:"requests"`
+	// Node holds the subscription, and By is the name of its token.
+	Node    string `json:"node"`
+	By      string `json:"by,omitzero"`
+	Present bool   `json:"present"`
+}
+
+// Subscriptions lists who listens in a project.
+type Subscriptions struct {
+	Subscriptions []Subscription `json:"subscriptions"`
+}
+
+// A BusMessage is what a subscription hears. A request has ReplyTo and
+// Deadline, and the copy of a push has QueuedID.
+type BusMessage struct {
+	Seq      uint64            `json:"seq"`
+	Subject  string            `json:"subject"`
+	Payload  json.RawMessage   `json:"payload"`
+	Project  string            `json:"project"`
+	Scope    Scope             `json:"scope"`
+	Hops     int               `json:"hops"`
+	SentAt   Time              `json:"sent_at"`
+	Meta     map[string]string `json:"meta,omitzero"`
+	QueuedID string            `json:"queued_id,omitzero"`
+	ReplyTo  string            `json:"reply_to,omitzero"`
+	Deadline Time              `json:"deadline,omitzero"`
+}
+
+// A Poll answers a subscription's long-poll. Cursor is the next after.
+type Poll struct {
+	Messages []BusMessage `json:"messages"`
+	Cursor   uint64       `json:"cursor"`
+	Dropped  uint64       `json:"dropped"`
+}
+
+// Dropped is the data of a stream's "dropped" event.
+type Dropped struct {
+	Dropped uint64 `json:"dropped"`
+}

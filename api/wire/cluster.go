@@ -1,0 +1,81 @@
+package wire
+
+// Cluster is the cluster as one node sees it.
+type Cluster struct {
+	ID string `json:"id"`
+	// Leader is empty while none is known.
+	Leader string `json:"leader"`
+	// Node is the one that answered.
+	Node  string `json:"node"`
+	Time  Time   `json:"time"`
+	Nodes []Node `json:"nodes"`
+	// Counters sums those of the nodes that could be reached.
+	Counters Counters `json:"counters"`
+}
+
+// A Node is one member. What follows Applied is known only while it is reachable.
+type Node struct {
+	ID      string `json:"id"`
+	URL     string `json:"url"`
+	Address string `json:"address,omitzero"`
+	// Role is leader, follower or learner.
+	Role      string `json:"role"`
+	Reachable bool   `json:"reachable"`
+	Applied   uint64 `json:"applied"`
+	// Lag is how many entries it has yet to apply.
+	Lag       uint64    `json:"lag"`
+	Version   string    `json:"version,omitzero"`
+	StartedAt Time      `json:"started_at,omitzero"`
+	Disk      *Disk     `json:"disk,omitzero"`
+	Counters  *Counters `json:"counters,omitzero"`
+}
+
+// Disk is a node's storage. While it is Full, pushes are refused.
+type Disk struct {
+	UsedBytes uint64 `json:"used_bytes"`
+	FreeBytes uint64 `json:"free_bytes"`
+	Full      bool   `json:"full"`
+}
+
+// Counters count what callers did through a node since it started. Rates come
+// from the difference between two readings.
+type Counters struct {
+	Calls    uint64 `json:"calls"`
+	Errors   uint64 `json:"errors"`
+	Pushed   uint64 `json:"pushed"`
+	Taken    uint64 `json:"taken"`
+	Locked   uint64 `json:"locked"`
+	Deleted  uint64 `json:"deleted"`
+	Released uint64 `json:"released"`
+	Sent     uint64 `json:"sent"`
+}
+
+// A Member is a node to add. Address is its peer address.
+type Member struct {
+	ID      string `json:"id"`
+	Address string `json:"address"`
+}
+
+// Verified holds each node's digest of its state at one log position.
+type Verified struct {
+	Equal   bool              `json:"equal"`
+	Index   uint64            `json:"index"`
+	Digests map[string]string `json:"digests"`
+	// Missing names the members that gave no digest.
+	Missing []string `json:"missing,omitempty"`
+}
+
+// Readiness is the body of /readyz. With a 503 it is also a Problem.
+type Readiness struct {
+	Ready  bool    `json:"ready"`
+	Checks []Check `json:"checks"`
+	// Missing names the members that this node cannot reach.
+	Missing []string `json:"missing"`
+}
+
+// A Check is one condition of readiness.
+type Check struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail,omitzero"`
+}

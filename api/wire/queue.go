@@ -1,0 +1,139 @@
+package wire
+
+import "encoding/json"
+
+// A State is where a queued message stands.
+type State string
+
+// The states. StateAll is for a purge or a peek.
+const (
+	StateReady   State = "ready"
+	StateLocked  State = "locked"
+	StateDelayed State = "delayed"
+	StateDead    State = "dead"
+	StateAll     State = "all"
+)
+
+// A Draft is a message to push in a batch.
+type Draft struct {
+	Subject string            `json:"subject"`
+	Payload json.RawMessage   `json:"payload"`
+	Expiry  *Duration         `json:"expiry,omitzero"`
+	Delay   Duration          `json:"delay,omitzero"`
+	Meta    map[string]string `json:"meta,omitzero"`
+	Hops    int               `json:"hops,omitzero"`
+}
+
+// A Batch pushes messages and deletes locked ones, all or nothing.
+type Batch struct {
+	Messages []Draft  `json:"messages"`
+	Delete   []string `json:"delete,omitzero"`
+}
+
+// Pushed answers the push of one message. ExpiresAt is zero for never.
+type Pushed struct {
+	ID        string `json:"id"`
+	ExpiresAt Time   `json:"expires_at"`
+}
+
+// PushedBatch answers a Batch.
+type PushedBatch struct {
+	IDs []string `json:"ids"`
+}
+
+// A Message is a queued message, as a take, a lock or a peek gives it.
+type Message struct {
+	ID          string            `json:"id"`
+	Subject     string            `json:"subject"`
+	Payload     json.RawMessage   `json:"payload"`
+	Meta        map[string]string `json:"meta,omitzero"`
+	Attempts    int               `json:"attempts"`
+	PushedAt    Time              `json:"pushed_at"`
+	ExpiresAt   Time              `json:"expires_at"`
+	Receipt     string            `json:"receipt,omitzero"`
+	LockedUntil Time              `json:"locked_until,omitzero"`
+	ReplyTo     string            `json:"reply_to,omitzero"`
+	State       State             `json:"state,omitzero"`
+	// ReadyAt is when a delayed message becomes ready, in a peek.
+	ReadyAt Time   `json:"ready_at,omitzero"`
+	Reason  string `json:"reason,omitzero"`
+}
+
+// Messages answers a take or a lock.
+type Messages struct {
+	Messages []Message `json:"messages"`
+}
+
+// A MessagePage answers a peek. Next is nil on the last page.
+type MessagePage struct {
+	Messages []Message `json:"messages"`
+	Next     *string   `json:"next"`
+}
+
+// Receipts is the body of a delete or an extend.
+type Receipts struct {
+	Receipts []string `json:"receipts"`
+}
+
+// Release is the body of a release.
+type Release struct {
+	Receipts []string `json:"receipts"`
+	Reason   string   `json:"reason,omitzero"`
+	Dead     bool     `json:"dead,omitzero"`
+}
+
+// Settled answers a delete, an extend or a release.
+type Settled struct {
+	Failed      []string `json:"failed"`
+	LockedUntil Time     `json:"locked_until,omitzero"`
+}
+
+// Counts are a queue's messages by state, and their size.
+type Counts struct {
+	Ready   int64 `json:"ready"`
+	Locked  int64 `json:"locked"`
+	Delayed int64 `json:"delayed"`
+	Dead    int64 `json:"dead"`
+	Bytes   int64 `json:"bytes"`
+}
+
+// A Queue is one queue's summary. A list leaves out Policy.
+type Queue struct {
+	Subject string `json:"subject"`
+	Counts
+	OldestReadyAt Time    `json:"oldest_ready_at"`
+	Policy        *Policy `json:"policy,omitzero"`
+}
+
+// A QueuePage lists the queues that hold something. Totals covers every page.
+type QueuePage struct {
+	Queues []Queue `json:"queues"`
+	Totals Totals  `json:"totals"`
+	Next   *string `json:"next"`
+}
+
+// Totals sums the queues under a pattern.
+type Totals struct {
+	Counts
+}
+
+// Purged answers a purge.
+type Purged struct {
+	Deleted int64 `json:"deleted"`
+}
+
+// Redrive names dead messages to make ready. No body at all means every one.
+type Redrive struct {
+	IDs []string `json:"ids"`
+}
+
+// Redriven answers a redrive.
+type Redriven struct {
+	Redriven int64 `json:"redriven"`
+}
+
+// An Answer is how a queued request stands. Payload is nil while it waits.
+type Answer struct {
+	ID      string          `json:"id"`
+	Payload json.RawMessage `json:"payload,omitzero"`
+}

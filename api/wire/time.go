@@ -1,0 +1,37 @@
+package wire
+
+import "time"
+
+// A Time is written in RFC 3339, in UTC, with milliseconds. The zero Time is null.
+type Time struct{ time.Time }
+
+// TimeOf converts Unix milliseconds, where zero means no time.
+func TimeOf(unixMilli int64) Time {
+	if unixMilli == 0 {
+		return Time{}
+	}
+	return Time{time.UnixMilli(unixMilli).UTC()}
+}
+
+// AppendJSON appends the time as a JSON string, or null.
+func (t Time) AppendJSON(dst []byte) []byte {
+	if t.IsZero() {
+		return append(dst, "null"...)
+	}
+	// Go has a fast path for exactly RFC3339, but none for a fixed fraction.
+	dst = t.UTC().AppendFormat(append(dst, '"'), time.RFC3339)
+	milli := t.Nanosecond() / 1e6
+	return append(dst[:len(dst)-1], '.', byte('0'+milli/100), byte('0'+milli/10%10), byte('0'+milli%10), 'Z', '"')
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t Time) MarshalJSON() ([]byte, error) { return t.AppendJSON(nil), nil }
+
+// String is the time as it appears in JSON, or "never" for the zero Time.
+func (t Time) String() string {
+	if t.IsZero() {
+		return "never"
+	}
+	quoted := t.AppendJSON(nil)
+	return string(quoted[1 : len(quoted)-1])
+}

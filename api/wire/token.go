@@ -1,0 +1,55 @@
+package wire
+
+// A Role is what a token may do.
+type Role string
+
+// The roles.
+const (
+	RoleViewer   Role = "viewer"
+	RoleOperator Role = "operator"
+	RoleDevice   Role = "device"
+	RoleService  Role = "service"
+	RoleMonitor  Role = "monitor"
+	RoleAdmin    Role = "admin"
+)
+
+// Issue asks for a token. What it leaves nil is the issuer's; an empty Send or
+// Receive allows nothing.
+type Issue struct {
+	Name       string    `json:"name"`
+	Role       Role      `json:"role"`
+	Project    string    `json:"project,omitzero"`
+	Send       []string  `json:"send,omitzero"`
+	Receive    []string  `json:"receive,omitzero"`
+	Broadcasts *bool     `json:"broadcasts,omitzero"`
+	Expiry     *Duration `json:"expiry,omitzero"`
+}
+
+// Issued answers an Issue. It is the only time that Token is shown.
+type Issued struct {
+	ID        string `json:"id"`
+	Token     string `json:"token"`
+	ExpiresAt Time   `json:"expires_at"`
+}
+
+// A Token describes a token, without its secret. An unconfined Send or Receive
+// is [">"].
+type Token struct {
+	ID         string   `json:"id"`
+	Name       string   `json:"name"`
+	Role       Role     `json:"role"`
+	Project    string   `json:"project"`
+	Send       []string `json:"send"`
+	Receive    []string `json:"receive"`
+	Broadcasts bool     `json:"broadcasts"`
+	// IssuedBy is the id of the token that issued this one.
+	IssuedBy  string `json:"issued_by,omitzero"`
+	IssuedAt  Time   `json:"issued_at,omitzero"`
+	ExpiresAt Time   `json:"expires_at"`
+}
+
+// A TokenPage lists tokens, oldest first.
+type TokenPage struct {
+	Tokens []Token `json:"tokens"`
+	Next   *string `json:"next"`
+}
