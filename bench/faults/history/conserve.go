@@ -1,0 +1,141 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// The ways in which a message is not conserved.
+var (
+	ErrLost     = errors.New("an acknowledged message was lost")
+	ErrDoubled  = errors.New("a message was doubled")
+	ErrInvented = errors.New("a message appeared that nobody stored")
+	ErrTwoLocks = errors.New("a message had two live locks")
+)
+
+// Conserve follows each message of a lane whose last calls peek at both queues.
+// A message has one id and at most one fate; if its push was acknowledged it has
+// a fate or is still there; and no two of its locks are live at once.
+func Conserve(calls []Call) error {
+	drafts, ids, names := map[string]Draft{}, map[string]string{}, map[string]string{}
+	for _, c := range calls {
+		for _, draft := range c.Drafts {
+			if c.Result.Code == "" {
+				drafts[draft.Name] = draft
+			}
+		}
+	}
+	for _, c := range calls {
+		seen := slices.Clone(c.Result.Messages)
+		for i, id := range c.Result.IDs {
+			seen = append(seen, Sighting{Name: c.Drafts[i].Name, ID: id})
+		}
+		for _, s := range seen {
+			if _, pushed := drafts[s.Name]; !pushed {
+				return fmt.Errorf("%w: %s in the %v", ErrInvented, s.Name, &c)
+			}
+			if ids[s.Name] == "" && names[s.ID] == "" {
+				ids[s.Name], names[s.ID] = s.ID, s.Name
+			}
+			if ids[s.Name] != s.ID {
+				return fmt.Errorf("%w: %s has id %s in the %v, but one of the two was paired otherwise before", ErrDoubled, s.Name, s.ID, &c)
+			}
+		}
+	}
+	var faults []error
+	for name := range ids {
+		faults = append(faults, oneFate(calls, drafts[name]), oneLock(calls, name))
+	}
+	return errors.Join(faults...)
+}
+
+func (c *Call) shows(name string) bool {
+	return slices.ContainsFunc(c.Result.Messages, func(s Sighting) bool { return s.Name == name })
+}
+
+// settles returns the lock under which the call settled the message, or may have.
+func (c *Call) settles(name string) (lock string, ok bool) {
+	for i, h := range c.Holds {
+		refused := c.Result.Code != "" || c.Result.Failed != nil && c.Result.Failed[i]
+		if h.Name == name && (c.Repeatable || !refused) {
+			return h.Lock, true
+		}
+	}
+	return "", false
+}
+
+func oneFate(calls []Call, draft Draft) error {
+	// A repeated call gives the same fate again, so fates are a set.
+	fates, explained, deleted, present := map[string]bool{}, draft.Expiry > 0, false, false
+	for i := range calls {
+		c := &calls[i]
+		lock, settles := c.settles(draft.Name)
+		var fate string
+		switch {
+		case c.Verb == Peek && c.Queue == draft.Queue:
+			present = c.shows(draft.Name)
+		case c.Verb == Take && c.shows(draft.Name), c.Verb == Remove && c.Name == draft.Name && c.Result.Code == "":
+			fate = c.String()
+		case c.Verb == Push && settles:
+			fate = "deleted with the push of " + c.Drafts[0].Name
+		case c.Verb == Reply && settles:
+			fate = "answered under " + lock
+		case c.Verb == Delete && settles:
+			// It also succeeds on what is gone, so it is no second fate.
+			explained = true
+			deleted = deleted || c.succeeded() && !c.Result.Failed[slices.Index(c.Holds, Hold{draft.Name, lock})]
+		case c.Verb == Purge && (c.Result.Unknown || c.Result.Count > 0), c.Verb == Take && c.Result.Unknown:
+			explained = explained || c.Queue == Both || c.Queue == draft.Queue
+		}
+		if fate != "" {
+			explained = true
+			if c.succeeded() {
+				fates[fate] = true
+			}
+		}
+	}
+	switch {
+	case len(fates) > 1:
+		return fmt.Errorf("%w: %s has the fates %v", ErrDoubled, draft.Name, fates)
+	case present && (deleted || len(fates) > 0):
+		return fmt.Errorf("%w: %s is back after its end was acknowledged", ErrDoubled, draft.Name)
+	case !present && !explained:
+		return fmt.Errorf("%w: %s", ErrLost, draft.Name)
+	}
+	return nil
+}
+
+func oneLock(calls []Call, name string) error {
+	begun, ended := map[string]time.Duration{}, map[string]time.Duration{} // at the latest, and at the earliest
+	lower := func(times map[string]time.Duration, lock string, at time.Duration) {
+		if old, ok := times[lock]; !ok || at < old {
+			times[lock] = at
+		}
+	}
+	for i := range calls {
+		c := &calls[i]
+		if c.Verb == Lock {
+			lower(ended, c.Lock, c.after(c.Lease).earliest)
+			if c.shows(name) {
+				lower(begun, c.Lock, c.End)
+			}
+		}
+		for _, h := range c.Holds {
+			if h.Name == name && c.Verb == Release {
+				lower(ended, h.Lock, c.Start)
+			} else if h.Name == name && c.Verb == Extend {
+				lower(ended, h.Lock, c.after(c.Lease).earliest)
+			}
+		}
+	}
+	for one := range begun {
+		for other := range begun {
+			if one < other && ended[one] > begun[other] && ended[other] > begun[one] {
+				return fmt.Errorf("%w: %s, under %s and %s", ErrTwoLocks, name, one, other)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// searchLimit bounds the search of one lane, which usually takes milliseconds.
+const searchLimit = time.Minute
+
+var (
+	// ErrNotLinearizable means that no order of the calls explains their answers.
+	ErrNotLinearizable = errors.New("the history is not linearizable")
+	// ErrUndecided means that the search gave up, which proves nothing either way.
+	ErrUndecided = errors.New("the search for a linearization ran out of time")
+)
+
+var model = (&porcupine.NondeterministicModel{
+	Init: func() []any { return []any{new(lane)} },
+	Step: func(state, input, _ any) (next []any) {
+		for _, l := range state.(*lane).step(input.(*Call)) {
+			next = append(next, l)
+		}
+		return next
+	},
+	Equal: func(a, b any) bool { return a.(*lane).equal(b.(*lane)) },
+	DescribeOperation: func(input, _ any) string {
+		return fmt.Sprintf("%+v", *input.(*Call))
+	},
+	DescribeState: func(state any) string {
+		var text strings.Builder
+		for _, m := range state.(*lane).messages {
+			if m.state != gone {
+				fmt.Fprintf(&text, "%s.%s %s %s; ", m.queue, m.name, m.state, m.holder)
+			}
+		}
+		return text.String()
+	},
+}).ToModel()
+
+func operations(calls []Call) []porcupine.Operation {
+	var all []porcupine.Operation
+	for _, c := range calls {
+		all = append(all, porcupine.Operation{ClientId: c.Client, Input: &c, Call: int64(c.Start), Return: int64(c.latest())})
+		if c.Repeatable && !c.Result.Unknown {
+			// The answer may be that of the node's second attempt, after a first
+			// that took effect unseen, within the same call.
+			first := c
+			first.Result = Result{Unknown: true}
+			all = append(all, porcupine.Operation{ClientId: c.Client, Input: &first, Call: int64(c.Start), Return: int64(c.End)})
+		}
+	}
+	return all
+}
+
+// Linearize checks one lane's calls against a sequential model of its queues.
+func Linearize(calls []Call) error {
+	switch porcupine.CheckOperationsTimeout(model, operations(calls), searchLimit) {
+	case porcupine.Ok:
+		return nil
+	case porcupine.Illegal:
+		return ErrNotLinearizable
+	default:
+		return ErrUndecided
+	}
+}
+
+// Draw writes a web page that shows how far the calls could be put in order.
+func Draw(calls []Call, page io.Writer) error {
+	all := operations(calls)
+	var end int64
+	for _, c := range calls {
+		end = max(end, int64(c.End))
+	}
+	for i := range all {
+		all[i].Return = min(all[i].Return, end+1)
+	}
+	_, progress := porcupine.CheckOperationsVerbose(model, all, searchLimit)
+	return porcupine.Visualize(model, progress, page)
+}

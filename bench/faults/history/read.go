@@ -1,0 +1,52 @@
+package history
+
+// peek serves a Get too, which is a peek at one message.
+func (l *lane) peek(c *Call) bool {
+	seen := c.Result.Messages
+	for i := range l.messages {
+		m := &l.messages[i]
+		if !m.in(c.Queue) || c.Verb == Get && m.name != c.Name {
+			continue
+		}
+		state := gone
+		if len(seen) > 0 && seen[0].Name == m.name {
+			if seen[0].Attempts != m.attempts {
+				return false
+			}
+			state, seen = seen[0].State, seen[1:]
+		}
+		if !m.see(state, c) {
+			return false
+		}
+	}
+	return len(seen) == 0
+}
+
+func (l *lane) count(c *Call) bool {
+	for _, state := range []string{Ready, Locked, Delayed, Dead} {
+		least, most := 0, 0
+		for i := range l.messages {
+			if m := &l.messages[i]; m.in(c.Queue) && m.may(state, c) {
+				most++
+				if m.must(state, c) {
+					least++
+				}
+			}
+		}
+		if got := c.Result.Counts[state]; got < least || got > most {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *lane) outcome(c *Call) bool {
+	switch m := l.find(c.Name); {
+	case m == nil:
+		return c.Result.Code == "not_found"
+	case m.request || m.answer != "":
+		return c.Result.Code == "" && c.Result.Answer == m.answer
+	default:
+		return c.Result.Code == "no_reply"
+	}
+}
