@@ -1,0 +1,98 @@
+package queue
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/go-json-experiment/json"
+
+	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/raft"
+)
+
+// Repeatable reports whether the push may be proposed again when its outcome is unknown.
+func (call PushCall) Repeatable() bool { return call.Key != "" }
+
+func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration) (Pushed, error) {
+	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest}
+	if len(call.Delete) > 0 {
+		push.Delete, push.Receive = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete), call.Receive
+	}
+	if call.Key != "" {
+		target := ""
+		if call.Route != PushBatch {
+			target = call.Messages[0].Subject
+		}
+		push.Key, push.Fingerprint = hashKey(call.Caller, fmt.Sprint("push", call.Route), target, call.Key), call.fingerprint()
+	}
+	if s.node.DiskFull() && !s.keyUsed(call.Project, push.Key) {
+		return Pushed{}, &raft.Refusal{
+			Code:   "disk_full",
+			Detail: "the cluster's disk is nearly full, so pushes are refused; consume or purge messages, or free some space",
+		}
+	}
+	result, err := s.propose(ctx, call.Caller, push)
+	if err != nil {
+		return Pushed{}, err
+	}
+	return Pushed{IDs: result.IDs, ExpiresAt: result.Until}, nil
+}
+
+func (s *Service) keyUsed(project string, hashed []byte) (used bool) {
+	s.view(project, s.node.Now(), func(v *state.View) { used = v.KeyUsed(hashed) })
+	return used
+}
+
+const hashedKeyBytes = 16
+
+// hashKey scopes an idempotency key to its token, route and subject or pattern.
+func hashKey(caller Caller, route, target, key string) []byte {
+	sum := sha256.Sum256([]byte(strings.Join([]string{caller.TokenID, route, target, key}, "\x00")))
+	return sum[:hashedKeyBytes]
+}
+
+// fingerprint sums up what a repeat of the call must leave unchanged. Tracing
+// headers are left out, because each attempt gets a traceparent of its own.
+func (call PushCall) fingerprint() uint64 {
+	var sum xxhash.Digest
+	sum.Reset()
+	var head []byte
+	for i := range call.Messages {
+		draft := &call.Messages[i]
+		meta := draft.Meta
+		if call.Route != PushBatch {
+			meta = withoutTracing(meta)
+		}
+		head = head[:0]
+		for _, n := range [...]int64{int64(len(draft.Subject)), int64(len(draft.Payload)), int64(len(meta)), int64(draft.Hops), int64(draft.Expiry), int64(draft.Delay)} {
+			head = binary.AppendVarint(head, n)
+		}
+		head = append(append(head, draft.Subject...), meta...)
+		_, _ = sum.Write(head)
+		_, _ = sum.Write(draft.Payload)
+	}
+	_, _ = sum.WriteString(strings.Join(call.Delete, "\x00"))
+	return sum.Sum64()
+}
+
+// withoutTracing returns meta's other entries, in a fixed order.
+func withoutTracing(meta []byte) []byte {
+	if len(meta) == 0 {
+		return nil
+	}
+	var entries map[string]string
+	if json.Unmarshal(meta, &entries) != nil {
+		return meta
+	}
+	delete(entries, "traceparent")
+	delete(entries, "tracestate")
+	if len(entries) == 0 {
+		return nil
+	}
+	return fmt.Appendf(nil, "%q", entries) // fmt sorts a map's keys
+}

@@ -1,0 +1,103 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/raft"
+)
+
+// An Answer is how a queued request stands. It has no Payload while it waits.
+type Answer struct {
+	ID      string
+	Payload []byte
+}
+
+// Request pushes the call's one message as a queued request, and waits up to
+// wait for its answer. The ID is set whenever the push succeeded, even beside
+// an error, which is then rejected or no_reply.
+func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration) (Answer, error) {
+	call.Route = pushRequest
+	pushed, err := s.Push(ctx, call)
+	if err != nil {
+		return Answer{}, err
+	}
+	if wait == 0 && call.Key == "" { // a repeat may find the answer there already
+		return Answer{ID: pushed.IDs[0]}, nil
+	}
+	answer, err := s.Answer(ctx, call.Caller, pushed.IDs[0], wait)
+	if _, final := errors.AsType[*raft.Refusal](err); !final {
+		err = nil // the request is stored, and its answer can be collected later
+	}
+	return answer, err
+}
+
+// Answer collects the answer to a queued request, waiting up to wait for it. A
+// request that ended without one gives the error rejected or no_reply.
+func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait time.Duration) (Answer, error) {
+	outcome, err := s.routes.outcome(ctx, query{Caller: caller, ID: id}, wait)
+	switch {
+	case err != nil:
+		return Answer{ID: id}, err
+	case outcome.Verdict == state.Rejected:
+		return Answer{ID: id}, &raft.Refusal{Code: "rejected", Detail: cmp.Or(outcome.Message, "request rejected"), Details: outcome.Payload}
+	case outcome.Verdict == state.Unanswered:
+		return Answer{ID: id}, &raft.Refusal{Code: "no_reply", Detail: outcome.Message}
+	default:
+		return Answer{ID: id, Payload: outcome.Payload}, nil
+	}
+}
+
+// outcomeKey is where the correlator holds those who wait for a queued request.
+func outcomeKey(id string) string { return "queued/" + id }
+
+func (s *Service) serveOutcome(ctx context.Context, q query, wait time.Duration) (state.Outcome, error) {
+	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *state.Refusal) { return v.Outcome(q.ID, q.Send) })
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	for waiting := wait > 0; ; {
+		woken, stop := s.bus.Correlator().Watch(outcomeKey(q.ID))
+		outcome, err := read(ctx, q, 0)
+		if err != nil || outcome.Verdict != state.Pending || !waiting {
+			stop()
+			return outcome, err
+		}
+		select {
+		case <-woken:
+		case <-timer.C:
+			waiting = false
+		case <-ctx.Done():
+			stop()
+			return outcome, context.Cause(ctx)
+		}
+		stop()
+	}
+}
+
+// IsReplyTo reports whether a reply_to is the queue's rather than the bus's.
+func IsReplyTo(replyTo string) bool { return state.IsReplyTo(replyTo) }
+
+type replyCall struct {
+	Caller
+	ReplyTo string
+	Outcome state.Outcome
+}
+
+// Repeatable holds because repeating a reply that succeeded succeeds.
+func (replyCall) Repeatable() bool { return true }
+
+// Reply stores the outcome of a queued request, which is Answered or Rejected,
+// and deletes its message.
+func (s *Service) Reply(ctx context.Context, caller Caller, replyTo string, outcome state.Outcome) error {
+	_, err := s.routes.reply(ctx, replyCall{caller, replyTo, outcome}, 0)
+	return err
+}
+
+func (s *Service) serveReply(ctx context.Context, call replyCall, _ time.Duration) (struct{}, error) {
+	receipt := state.NewSeal(call.Project, s.epoch()).ReplyTo(call.ReplyTo)
+	_, err := s.propose(ctx, call.Caller, &state.Reply{Receipt: receipt, Receive: call.Receive, Outcome: call.Outcome})
+	return struct{}{}, err
+}

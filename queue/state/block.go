@@ -1,0 +1,199 @@
+package state
+
+import (
+	"errors"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// A block is a run of messages pushed together to one queue, with one expiry
+// and delay. Its payloads are a record of their own, written once, so a lock
+// rewrites only the small record of slots. Every index has one entry per block,
+// not per message, and a message's number is its block's followed by its slot's.
+const (
+	slotBits         = 7
+	maxBlockMessages = 1 << slotBits
+	// maxBlockBytes ends a block; a larger message has one to itself.
+	maxBlockBytes = 64 << 10
+)
+
+type block struct {
+	blockName
+	subject   string
+	pushedAt  int64
+	expiresAt int64
+	// request marks a queued request, alone in its block, that has no outcome yet.
+	request bool
+	slots   []slot
+	sizes   []uint32
+	// bodyBytes is the sum of the sizes that the body still carries.
+	bodyBytes int
+	// shrinkAt is when to rewrite a body that is mostly of gone messages.
+	shrinkAt int64
+
+	// How the queue's indexes list the block. No states means that it is gone.
+	indexedStates   State
+	indexedDeadline int64
+	changed, stored bool
+}
+
+// A slot is the state of one message. A gone message's is all zeros.
+type slot struct {
+	phase phase
+	// immortal means that a redrive cleared the expiry.
+	immortal bool
+	attempts uint32
+	// serial names the lock whose receipt holds, or is zero. It outlasts a lapse.
+	serial uint64
+	// due is when the lease or the delay ends.
+	due    int64
+	reason string
+}
+
+func (s *slot) Fields(c *pack.Codec) {
+	pack.Uint(c, &s.phase)
+	pack.Bool(c, &s.immortal)
+	pack.Uint(c, &s.attempts)
+	pack.Uint(c, &s.serial)
+	pack.Int(c, &s.due)
+	pack.String(c, &s.reason)
+}
+
+func (b *block) Fields(c *pack.Codec) {
+	pack.String(c, &b.subject)
+	pack.Int(c, &b.pushedAt)
+	pack.Int(c, &b.expiresAt)
+	pack.Bool(c, &b.request)
+	pack.Int(c, &b.bodyBytes)
+	pack.Int(c, &b.shrinkAt)
+	pack.List(c, &b.sizes, pack.Uint)
+	if c.Reading() {
+		b.slots = make([]slot, len(b.sizes))
+	}
+	// Neighbours mostly share their fate, so equal slots are stored once.
+	for rest := b.slots; len(rest) > 0; {
+		run := 1
+		for !c.Reading() && run < len(rest) && rest[run] == rest[0] {
+			run++
+		}
+		pack.Int(c, &run)
+		if run < 1 || run > len(rest) {
+			c.Fail(errors.New("a run of slots leaves its block"))
+			return
+		}
+		rest[0].Fields(c)
+		for i := 1; c.Reading() && i < run; i++ {
+			rest[i] = rest[0]
+		}
+		rest = rest[run:]
+	}
+}
+
+func (b *block) weight() int { return 250 + len(b.subject) + len(b.slots)*(44+len(b.slots[0].reason)) }
+
+func (b *block) id(i int) uint64 { return b.number<<slotBits | uint64(i) }
+
+func splitID(id uint64) (block uint64, slot int) {
+	return id >> slotBits, int(id % maxBlockMessages)
+}
+
+// has reports whether the block, which may be nil, still holds slot i.
+func (b *block) has(i int) bool { return b != nil && i < len(b.slots) && b.slots[i].phase != gone }
+
+func (b *block) expiry(i int) int64 {
+	if b.slots[i].immortal {
+		return 0
+	}
+	return b.expiresAt
+}
+
+// survey returns the states in the block, the first time that one of its
+// messages changes by itself, and the bytes of those that are left.
+func (b *block) survey() (states State, deadline int64, liveBytes int) {
+	for i := range b.slots {
+		slot := &b.slots[i]
+		if slot.phase == gone {
+			continue
+		}
+		states |= slot.phase.state()
+		liveBytes += int(b.sizes[i])
+		deadline = earlier(deadline, slot.due)
+		if slot.phase.expires() {
+			deadline = earlier(deadline, b.expiry(i))
+		}
+	}
+	return states, deadline, liveBytes
+}
+
+func loadBlock(stored log.Reader, name blockName) *block {
+	b := &block{blockName: name, stored: true}
+	if !load(stored, newKey(name.project, tableBlock).number(name.number), b) {
+		return nil
+	}
+	b.indexedStates, b.indexedDeadline, _ = b.survey()
+	b.indexedDeadline = earlier(b.indexedDeadline, b.shrinkAt)
+	return b
+}
+
+// move gives a message its next slot, and keeps the counts. The caller saves
+// the block afterwards.
+func (s *step) move(q *queue, b *block, i int, next slot) {
+	for _, t := range [...]*tally{&q.tally, &s.project.totals} {
+		t.add(b.slots[i].phase, -1, b.sizes[i])
+		t.add(next.phase, 1, b.sizes[i])
+	}
+	b.slots[i] = next
+}
+
+// save brings the queue's indexes in line with a changed block.
+func (s *step) save(q *queue, b *block) {
+	states, deadline, liveBytes := b.survey()
+	if states == 0 {
+		s.tx.DeleteSized(s.scratchKey(tableBody).number(b.number), b.bodyBytes)
+		s.bodies.remove(b.blockName)
+	} else {
+		s.planShrink(b, liveBytes)
+		deadline = earlier(deadline, b.shrinkAt)
+	}
+	for _, state := range eachState {
+		if (states^b.indexedStates)&state == 0 {
+			continue
+		}
+		entry := s.scratchKey(tableState).name(q.subject).tag(byte(state)).number(b.number)
+		if states&state == 0 {
+			s.tx.Delete(entry)
+		} else {
+			s.tx.Set(entry, nil)
+		}
+		switch head := q.head(state); {
+		case q.in(state) == 0:
+			*head = 0
+		case states&state != 0 && (*head == 0 || b.number < *head):
+			*head = b.number
+		}
+	}
+	reindex(s.tx, b.indexedDeadline, deadline, func(at int64) key {
+		return s.scratchKey(tableDeadline).name(q.subject).time(at).number(b.number)
+	})
+	b.indexedStates, b.indexedDeadline = states, deadline
+	q.due = earlier(q.due, deadline)
+	if !b.changed {
+		b.changed = true
+		s.changedBlocks = append(s.changedBlocks, b)
+	}
+}
+
+func (m *Machine) writeBlock(tx *log.Tx, b *block) {
+	b.changed = false
+	at := tableKeyIn(m.key[:0], b.project, tableBlock).number(b.number)
+	if b.indexedStates != 0 {
+		m.put(tx, at, b)
+		b.stored = true
+		return
+	}
+	if b.stored {
+		tx.Delete(at)
+	}
+	m.blocks.remove(b.blockName)
+}

@@ -1,0 +1,44 @@
+package state
+
+import "github.com/busq/busq/bus/subject"
+
+// Available counts what one call could be handed from a queue.
+func (v *View) Available(subject string) int {
+	q := v.queue(subject)
+	return q.available(q.messages[ready] > 0 && v.policies().rules(subject).Ordered)
+}
+
+// Choose returns up to limit queues under a pattern that have something to hand
+// out. It starts after a subject and wraps round, so that queues take turns.
+func (v *View) Choose(pattern, after string, limit int) (subjects []string) {
+	if subject.IsLiteral(pattern) {
+		if v.Available(pattern) > 0 || v.Behind != "" {
+			return []string{pattern}
+		}
+		return nil
+	}
+	if v.project().totals.messages[ready] == 0 {
+		return nil
+	}
+	policies := v.policies()
+	gather := func(after, through string) {
+		for name, readiness := range v.matching(tableReady, pattern, after, through) {
+			if readiness[0] == readyAndBusy && policies.rules(name).Ordered {
+				continue
+			}
+			if subjects = append(subjects, name); len(subjects) == limit {
+				return
+			}
+		}
+	}
+	if gather(after, ""); after != "" && len(subjects) < limit {
+		gather("", after)
+	}
+	return subjects
+}
+
+// KeyUsed reports whether a hashed idempotency key has a first answer to repeat.
+func (v *View) KeyUsed(hashed []byte) bool {
+	_, found := v.machine.lookUpKey(v.stored, v.name, hashed, v.now)
+	return found
+}

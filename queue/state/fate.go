@@ -1,0 +1,68 @@
+package state
+
+// finish ends a message. Its asker, if it has one, learns how.
+func (s *step) finish(q *queue, b *block, i int, how eventType) {
+	s.record(how, b, i, "")
+	s.discard(q, b, i, how)
+}
+
+// discard is finish without the history.
+func (s *step) discard(q *queue, b *block, i int, how eventType) {
+	s.abandon(b, how)
+	s.move(q, b, i, slot{})
+}
+
+// giveBack decides where a message goes when its lock ends without a delete.
+// Death comes before expiry, so that a failure is never hidden by one.
+func (s *step) giveBack(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
+	switch {
+	case dies:
+		next.phase, next.serial, next.due = dead, 0, 0
+		s.record(eventDead, b, i, next.reason)
+		s.abandon(b, eventDead)
+	case reached(b.expiry(i), s.now):
+		s.finish(q, b, i, eventExpired)
+		return
+	case readyAt > s.now:
+		next.phase, next.due = retrying, readyAt
+	default:
+		next.phase, next.due = ready, 0
+	}
+	s.move(q, b, i, next)
+}
+
+// advance makes every change in a block that time has brought about. Each wait
+// counts from the deadline before it, so it does not matter how late this runs.
+func (s *step) advance(q *queue, b *block) {
+	var contents body
+	announcing := false
+	for i, current := range b.slots {
+		switch {
+		case current.phase == locked && reached(current.due, s.now):
+			rules := s.rules(q)
+			s.record(eventLapsed, b, i, "")
+			s.giveBack(q, b, i, current, after(current.due, rules.retryDelay(current.attempts)), rules.exhausted(current.attempts))
+		case current.phase.expires() && reached(b.expiry(i), s.now):
+			s.finish(q, b, i, eventExpired)
+		case current.phase.expires() && reached(current.due, s.now):
+			if current.phase == delayed {
+				announcing = true
+				if s.wanted {
+					if contents == nil {
+						contents = s.body(b)
+					}
+					s.announce(b, i, contents[i])
+				}
+			}
+			current.phase, current.due = ready, 0
+			s.move(q, b, i, current)
+		}
+	}
+	if announcing {
+		s.budget -= b.bodyBytes / budgetBytes
+	}
+	if states, _, _ := b.survey(); states != 0 && reached(b.shrinkAt, s.now) {
+		s.shrink(b)
+	}
+	s.save(q, b)
+}

@@ -1,0 +1,164 @@
+package state
+
+import (
+	"time"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// HandOut takes or locks the oldest ready messages of some queues, which share
+// Max evenly. It gives Messages and Truncated; a repeat under the same Key
+// gives what the first lock still holds, and sets Repeated.
+type HandOut struct {
+	Subjects []string
+	Max      int
+	// Lease is zero for a take.
+	Lease time.Duration
+	// Key is a hashed idempotency key, or empty.
+	Key []byte
+}
+
+func (*HandOut) kind() commandKind { return kindHandOut }
+
+// Fields lists the fields in the log.
+func (h *HandOut) Fields(c *pack.Codec) {
+	pack.List(c, &h.Subjects, pack.String)
+	pack.Int(c, &h.Max)
+	pack.Int(c, &h.Lease)
+	pack.Bytes(c, &h.Key)
+}
+
+// A delivery is a hand-out under way.
+type delivery struct {
+	*step
+	lease  time.Duration
+	serial uint64
+	seal   *Seal
+	ids    idList
+	bytes  int
+}
+
+func (h *HandOut) apply(s *step) {
+	d := delivery{step: s, lease: h.Lease, serial: s.project.lastSerial + 1}
+	if s.wanted {
+		d.seal = NewSeal(s.Project, s.Epoch)
+	}
+	if first, repeated := s.recall(h.Key); repeated {
+		d.repeat(first)
+		return
+	}
+	queues := make([]*queue, 0, len(h.Subjects))
+	for _, subject := range h.Subjects {
+		q := s.queue(subject)
+		if !s.catchUp(q) {
+			return
+		}
+		queues = append(queues, q)
+	}
+	for i, share := range h.shares(s, queues) {
+		// Bytes are shared too, or one queue of large messages would fill every answer.
+		d.drain(queues[i], share, d.bytes+(MaxAnswerBytes-d.bytes)/(len(queues)-i))
+	}
+	if len(d.ids) > 0 && h.Lease > 0 {
+		s.project.lastSerial = d.serial
+		s.remember(h.Key, keyRecord{serial: d.serial, ids: d.ids})
+		s.result.Effects.LockKey = h.Key
+	}
+}
+
+// shares deals Max out to the queues in turn, as far as each can give.
+func (h *HandOut) shares(s *step, queues []*queue) []int {
+	shares := make([]int, len(queues))
+	left := min(h.Max, maxListedIDs)
+	for giving := len(queues); left > 0 && giving > 0; {
+		turn := max(1, left/giving)
+		giving = 0
+		for i, q := range queues {
+			spare := q.available(s.rules(q).Ordered) - shares[i]
+			given := min(turn, spare, left)
+			shares[i] += given
+			left -= given
+			if given < spare {
+				giving++
+			}
+		}
+	}
+	return shares
+}
+
+// drain hands out up to count of a queue's messages. After the first, it stops
+// before the answer passes byteLimit.
+func (d *delivery) drain(q *queue, count, byteLimit int) {
+	limit := MaxAnswerBytes
+	for count > 0 && q.messages[ready] > 0 {
+		b := d.oldest(q, Ready)
+		var contents body
+		if d.wanted {
+			contents = d.body(b)
+		}
+		for i := 0; i < len(b.slots) && count > 0; i++ {
+			if b.slots[i].phase != ready {
+				continue
+			}
+			if d.bytes+answerBytes(b, i) > limit {
+				d.result.Truncated, count = true, 0
+				break
+			}
+			d.deliver(q, b, i, contents)
+			count, limit = count-1, byteLimit
+		}
+		d.save(q, b)
+	}
+}
+
+func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
+	d.bytes += answerBytes(b, i)
+	d.ids = append(d.ids, b.id(i))
+	next := b.slots[i]
+	next.attempts++
+	if d.lease > 0 {
+		next.phase, next.serial, next.due = locked, d.serial, after(d.now, d.lease)
+	}
+	d.move(q, b, i, next)
+	if d.wanted {
+		d.answer(b, i, contents)
+	}
+	if d.lease > 0 {
+		d.record(eventLocked, b, i, "")
+	} else {
+		d.finish(q, b, i, eventTaken)
+	}
+}
+
+func (d *delivery) answer(b *block, i int, contents body) {
+	message := d.project.message(b, i, contents[i])
+	if slot := &b.slots[i]; slot.phase == locked {
+		receipt := Receipt{b.id(i), slot.serial}
+		message.Receipt = d.seal.format(receiptLetter, receipt)
+		if b.request {
+			message.ReplyTo = d.seal.format(replyLetter, receipt)
+		}
+	}
+	if d.result.Messages == nil {
+		d.result.Messages = make([]Message, 0, len(b.slots)-i)
+	}
+	d.result.Messages = append(d.result.Messages, message)
+}
+
+// repeat answers with the messages that an earlier lock has not let go.
+func (d *delivery) repeat(first keyRecord) {
+	receipts := make([]Receipt, len(first.ids))
+	for i, id := range first.ids {
+		receipts[i] = Receipt{id, first.serial}
+	}
+	claims, caughtUp := d.claim(receipts, nil)
+	if !caughtUp {
+		return
+	}
+	d.result.Repeated = true
+	for _, c := range claims {
+		if d.wanted && c.standing == holding && c.block.slots[c.slot].phase == locked {
+			d.answer(c.block, c.slot, d.body(c.block))
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package state
+
+import (
+	"strconv"
+
+	"github.com/busq/busq/bus/subject"
+)
+
+const (
+	// maxStoryEvents bounds one message's history; the latest are kept.
+	maxStoryEvents = 1000
+	// maxFeedScan bounds the events that one read of the feed passes over.
+	maxFeedScan = 50_000
+	// eventOverheadBytes covers an event's type, time and field names.
+	eventOverheadBytes = 128
+)
+
+// An Event is one change to some of a queue's messages.
+type Event struct {
+	Type                string
+	At                  int64
+	Subject, By, Reason string
+	IDs                 []string
+}
+
+// Events is a stretch of history, oldest first.
+type Events struct {
+	Events []Event
+	// Gap means that earlier events which belong here are no longer kept.
+	Gap bool
+	// Next is the feed's cursor for what follows, and More whether anything does.
+	Next string
+	More bool
+}
+
+func (v *View) export(e *event) Event {
+	return Event{eventNames[e.kind], e.at, e.subject, e.by, e.reason, v.project().formatIDs(e.ids)}
+}
+
+// History returns the events of one message, each naming it alone, to a token
+// that may receive from its queue.
+func (v *View) History(text string, receive subject.Limit) (story Events, refusal *Refusal) {
+	id, b, known := v.locate(text)
+	var name string
+	if b != nil {
+		name = b.subject
+	}
+	if known {
+		for _, number := range v.trail(id) {
+			e := loadEvent(v.stored, v.name, number)
+			if name = e.subject; e.kind != eventPurged {
+				e.ids = idList{id}
+			}
+			story.Events = append(story.Events, v.export(&e))
+		}
+	}
+	switch {
+	case name == "":
+		return Events{}, &Refusal{"not_found", "no message with that id is stored or in this project's history"}
+	case !receive.Allows(name):
+		return Events{}, &Refusal{"forbidden", "this token may not receive from the message's queue"}
+	}
+	story.Gap = len(story.Events) == 0 || story.Events[0].Type != eventNames[eventPushed]
+	return story, nil
+}
+
+// trail returns the numbers of the kept events that name a message.
+func (v *View) trail(id uint64) (numbers []uint64) {
+	span := &v.project().history
+	block, i := splitID(id)
+	for segment := span.first >> segmentBits; segment <= span.next>>segmentBits; segment++ {
+		at := func(block uint64) key { return newKey(v.name, tableTrail).number(segment).number(block) }
+		it := v.stored.Range(at(block).number(span.first), at(block+1))
+		for ok := it.First(); ok; ok = it.Next() {
+			var named slotSet
+			if copy(named[:], it.Value()); named.has(i) {
+				numbers = append(numbers[max(0, len(numbers)+1-maxStoryEvents):], lastNumber(it.Key()))
+			}
+		}
+		it.Close()
+	}
+	return numbers
+}
+
+// A FeedQuery selects events from a project's feed. It starts after the cursor
+// if there is one, else at the time Since, else at the oldest event.
+type FeedQuery struct {
+	Pattern string
+	After   string
+	Since   int64
+	Max     int
+}
+
+// Feed returns the project's events in log order.
+func (v *View) Feed(query FeedQuery) (feed Events, refusal *Refusal) {
+	span := &v.project().history
+	from := span.first
+	if query.After != "" {
+		last, err := strconv.ParseUint(query.After, 10, 64)
+		if err != nil || last >= span.next {
+			return feed, &Refusal{"invalid_request", "after is not a cursor that this project's feed gave out; send the last answer's next"}
+		}
+		from, feed.Gap = max(from, last+1), last+1 < span.first
+	} else if query.Since != 0 {
+		from = searchEvents(v.stored, v.project(), func(e event) bool { return e.at >= query.Since })
+		feed.Gap = span.first > 1 && query.Since <= span.trimmedThrough
+	}
+
+	it := v.stored.Range(newKey(v.name, tableEvent).number(from), newKey(v.name, tableEvent).number(from+maxFeedScan))
+	defer it.Close()
+	bytes := 0
+	for ok := it.First(); ok && len(feed.Events) < query.Max; ok = it.Next() {
+		var e event
+		mustDecode(it.Value(), &e)
+		if e.at >= query.Since && subject.Matches(query.Pattern, e.subject) {
+			bytes += eventOverheadBytes + len(e.subject) + len(e.by) + len(e.reason) + len(e.ids)*(idCharacters+len(`"",`))
+			if bytes > MaxAnswerBytes {
+				break
+			}
+			feed.Events = append(feed.Events, v.export(&e))
+		}
+		from++
+	}
+	feed.Next, feed.More = strconv.FormatUint(from-1, 10), from < span.next
+	return feed, nil
+}

@@ -1,0 +1,105 @@
+package state
+
+import (
+	"encoding/base32"
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// An id is a message's number and a tag, in an alphabet that sorts as the bytes
+// do. Numbers go on from a backup after a restore, and each project has its own,
+// so the tag, which follows from the project and the cluster's epoch, keeps an
+// id from ever naming a second message.
+var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+
+const (
+	idBytes      = 12
+	idCharacters = 20
+)
+
+// An epoch gives the tag of the blocks from firstBlock on.
+type epoch struct {
+	firstBlock uint64
+	tag        uint32
+}
+
+func (e *epoch) Fields(c *pack.Codec) {
+	pack.Uint(c, &e.firstBlock)
+	pack.Uint(c, &e.tag)
+}
+
+func epochTag(project string, clusterEpoch uint64) uint32 {
+	return crc32.ChecksumIEEE(binary.BigEndian.AppendUint64([]byte(project), clusterEpoch))
+}
+
+// enterEpoch gives the blocks to come this cluster's tag.
+func (p *project) enterEpoch(tag uint32) {
+	if len(p.epochs) == 0 || p.epochs[len(p.epochs)-1].tag != tag {
+		p.epochs = append(p.epochs, epoch{p.lastBlock + 1, tag})
+	}
+}
+
+func (p *project) tagOf(id uint64) uint32 {
+	number, _ := splitID(id)
+	for i := len(p.epochs) - 1; i >= 0; i-- {
+		if p.epochs[i].firstBlock <= number {
+			return p.epochs[i].tag
+		}
+	}
+	return 0
+}
+
+func (p *project) formatID(id uint64) string {
+	var raw [idBytes]byte
+	var text [idCharacters]byte
+	binary.BigEndian.PutUint64(raw[:], id)
+	binary.BigEndian.PutUint32(raw[8:], p.tagOf(id))
+	idEncoding.Encode(text[:], raw[:])
+	return string(text[:])
+}
+
+// parseID returns the number of an id that this project could have given out.
+func (p *project) parseID(text string) (id uint64, ok bool) {
+	if len(text) != idCharacters {
+		return 0, false
+	}
+	raw, err := idEncoding.DecodeString(text)
+	if err != nil || len(raw) != idBytes {
+		return 0, false
+	}
+	id = binary.BigEndian.Uint64(raw)
+	return id, p.formatID(id) == text
+}
+
+// An idList is message numbers in order, stored as runs.
+type idList []uint64
+
+// maxListedIDs bounds a list: no call names more, and history splits a sweep.
+const maxListedIDs = 1000
+
+func (l *idList) Fields(c *pack.Codec) {
+	var runs []uint64 // first and count, in turn
+	for i, id := range *l {
+		if i > 0 && id == (*l)[i-1]+1 {
+			runs[len(runs)-1]++
+		} else {
+			runs = append(runs, id, 1)
+		}
+	}
+	pack.List(c, &runs, pack.Uint)
+	for i := 0; c.Reading() && i+1 < len(runs); i += 2 {
+		for n := range runs[i+1] {
+			*l = append(*l, runs[i]+n)
+		}
+	}
+}
+
+func (p *project) formatIDs(ids idList) []string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = p.formatID(id)
+	}
+	return texts
+}

@@ -1,0 +1,146 @@
+// Package state is the queue's state machine: commands in, stored records,
+// results and effects out.
+//
+// Applying is a pure function of the stored state, the command and the time in
+// its log entry. It reads no clock, draws no random number and ranges over no
+// map, so every node that replays the log holds the same bytes, however the
+// entries were batched and wherever it restarted. Caches only save reads.
+//
+// A command does bounded work. It first brings the queues that it touches up to
+// the entry's time; if that takes more than its budget it changes nothing else
+// and answers Again.
+package state
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// Cache sizes, in estimated bytes per generation; a cache holds two.
+const (
+	queueCacheBytes = 4 << 20
+	blockCacheBytes = 3 << 20
+	bodyCacheBytes  = 2 << 20
+)
+
+// A Machine applies commands. One goroutine calls Open, Apply and Flush; any
+// may call Settings and Read.
+type Machine struct {
+	projects map[string]*project
+	queues   cache[queueName, *queue]
+	blocks   cache[blockName, *block]
+	bodies   cache[blockName, body]
+
+	// Records changed since the last Flush, which writes each of them once.
+	changedProjects []*project
+	changedQueues   []*queue
+	changedBlocks   []*block
+
+	key, value []byte // scratch space for one write
+
+	settings atomic.Pointer[Settings]
+	policies sync.Map // project name to *policySet
+	filters  keyFilters
+}
+
+type queueName struct{ project, subject string }
+
+type blockName struct {
+	project string
+	number  uint64
+}
+
+// Open drops everything cached and starts from the stored state. It reads one
+// record per project and nothing that grows with queues or messages.
+func (m *Machine) Open(stored log.Reader) error {
+	m.projects = map[string]*project{}
+	m.queues = cache[queueName, *queue]{limit: queueCacheBytes}
+	m.blocks = cache[blockName, *block]{limit: blockCacheBytes}
+	m.bodies = cache[blockName, body]{limit: bodyCacheBytes}
+	m.policies.Clear()
+
+	settings := defaultSettings
+	if value, ok := stored.Get(settingsKey); ok {
+		if err := pack.Decode(value, &settings); err != nil {
+			return err
+		}
+	}
+	m.settings.Store(&settings)
+
+	var lastKeyPeriod int64
+	for p := range eachProject(stored) {
+		m.projects[p.name] = p
+		lastKeyPeriod = max(lastKeyPeriod, p.lastKeyPeriod)
+	}
+	m.filters.reset(lastKeyPeriod)
+	return nil
+}
+
+// Settings returns the cluster's settings as last applied.
+func (m *Machine) Settings() Settings { return *m.settings.Load() }
+
+// Apply runs one encoded command at cluster time now. Messages, ids and effects
+// are filled in only when wanted, which spares followers from reading payloads;
+// the stored state does not depend on it.
+func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Result, error) {
+	var decoded envelope
+	if err := pack.Decode(command, &decoded); err != nil {
+		return nil, err
+	}
+	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wanted: wanted, budget: stepBudget}
+	s.run(decoded.command)
+	return &s.result, nil
+}
+
+// Flush writes the records that commands have changed. It must run before tx
+// commits.
+func (m *Machine) Flush(tx *log.Tx) {
+	m.changedBlocks = drain(m.changedBlocks, func(b *block) { m.writeBlock(tx, b) })
+	m.flushQueues(tx)
+	m.changedProjects = drain(m.changedProjects, func(p *project) {
+		p.changed = false
+		m.put(tx, projectKey(m.key[:0], p.name), p)
+	})
+	m.queues.age()
+	m.blocks.age()
+	m.bodies.age()
+}
+
+func (m *Machine) flushQueues(tx *log.Tx) {
+	m.changedQueues = drain(m.changedQueues, func(q *queue) { m.writeQueue(tx, q) })
+}
+
+// put stores a record, and keeps the buffers for the next write.
+func (m *Machine) put(tx *log.Tx, key []byte, record pack.Record) {
+	m.key, m.value = key, pack.Append(m.value[:0], record)
+	tx.Set(key, m.value)
+}
+
+// drain visits each item and returns the emptied list for reuse.
+func drain[T any](items []T, visit func(T)) []T {
+	for _, item := range items {
+		visit(item)
+	}
+	clear(items)
+	return items[:0]
+}
+
+// load fills record from the value at key, if there is one.
+func load(stored log.Reader, key []byte, record pack.Record) bool {
+	value, ok := stored.Get(key)
+	if ok {
+		mustDecode(value, record)
+	}
+	return ok
+}
+
+// mustDecode reads a record that this package wrote. The store checks it
+// against damage and the folder against newer versions, so failure is a bug.
+func mustDecode(value []byte, record pack.Record) {
+	if err := pack.Decode(value, record); err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,161 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// MaxPolicies bounds the policies of one project.
+const MaxPolicies = 1000
+
+// A Policy sets some rules for the queues under a pattern. A nil field is left
+// to less specific policies. A limit of zero is no limit.
+type Policy struct {
+	Pattern       string
+	DefaultExpiry *time.Duration
+	MaxAttempts   *int64
+	RetryDelay    *time.Duration
+	MaxRetryDelay *time.Duration
+	MaxMessages   *int64
+	Ordered       *bool
+}
+
+// Fields lists the stored fields.
+func (p *Policy) Fields(c *pack.Codec) {
+	pack.String(c, &p.Pattern)
+	optionalField(c, &p.DefaultExpiry, pack.Int)
+	optionalField(c, &p.MaxAttempts, pack.Int)
+	optionalField(c, &p.RetryDelay, pack.Int)
+	optionalField(c, &p.MaxRetryDelay, pack.Int)
+	optionalField(c, &p.MaxMessages, pack.Int)
+	optionalField(c, &p.Ordered, pack.Bool)
+}
+
+// Rules are what the matching policies come to for one queue.
+type Rules struct {
+	// DefaultExpiry is Never or a duration; zero leaves it to the settings.
+	DefaultExpiry time.Duration
+	MaxAttempts   int64
+	RetryDelay    time.Duration
+	MaxRetryDelay time.Duration
+	MaxMessages   int64
+	Ordered       bool
+}
+
+var defaultRules = Rules{MaxRetryDelay: time.Hour}
+
+func (r Rules) expiry(settings Settings) time.Duration {
+	return cmp.Or(r.DefaultExpiry, settings.DefaultExpiry)
+}
+
+func (r Rules) exhausted(attempts uint32) bool {
+	return r.MaxAttempts > 0 && int64(attempts) >= r.MaxAttempts
+}
+
+// retryDelay returns the wait after a number of attempts have failed.
+func (r Rules) retryDelay(attempts uint32) time.Duration {
+	doublings := max(attempts, 1) - 1
+	if r.RetryDelay > r.MaxRetryDelay>>doublings {
+		return r.MaxRetryDelay
+	}
+	return r.RetryDelay << doublings
+}
+
+// A policySet is one version of a project's policies. It never changes, so
+// readers share it.
+type policySet struct {
+	version uint64
+	sorted  []Policy
+	router  subject.Trie[*Policy]
+}
+
+func (set *policySet) Fields(c *pack.Codec) { pack.Records(c, &set.sorted) }
+
+func (set *policySet) rules(name string) Rules {
+	if len(set.sorted) == 0 {
+		return defaultRules
+	}
+	var matching []*Policy
+	set.router.Match(name, func(p *Policy) { matching = append(matching, p) })
+	rules := defaultRules
+	for _, p := range slices.Backward(matching) { // the most specific has the last word
+		override(&rules.DefaultExpiry, p.DefaultExpiry)
+		override(&rules.MaxAttempts, p.MaxAttempts)
+		override(&rules.RetryDelay, p.RetryDelay)
+		override(&rules.MaxRetryDelay, p.MaxRetryDelay)
+		override(&rules.MaxMessages, p.MaxMessages)
+		override(&rules.Ordered, p.Ordered)
+	}
+	return rules
+}
+
+func override[T any](value, with *T) {
+	if with != nil {
+		*value = *with
+	}
+}
+
+var noPolicies = new(policySet)
+
+// policiesOf returns the policies that go with a project's record.
+func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
+	if p.policyVersion == 0 {
+		return noPolicies
+	}
+	if cached, ok := m.policies.Load(p.name); ok && cached.(*policySet).version == p.policyVersion {
+		return cached.(*policySet)
+	}
+	set := &policySet{version: p.policyVersion}
+	load(stored, newKey(p.name, tablePolicies), set)
+	for i := range set.sorted {
+		set.router.Set(set.sorted[i].Pattern, &set.sorted[i])
+	}
+	m.policies.Store(p.name, set)
+	return set
+}
+
+func (s *step) rules(q *queue) Rules {
+	if version := s.project.policyVersion + 1; q.rulesVersion != version {
+		q.rules, q.rulesVersion = s.policiesOf(s.tx, s.project).rules(q.subject), version
+	}
+	return q.rules
+}
+
+// SetPolicy replaces the policy for a pattern, or removes it.
+type SetPolicy struct {
+	Policy Policy
+	Remove bool
+}
+
+func (*SetPolicy) kind() commandKind { return kindSetPolicy }
+
+// Fields lists the fields in the log.
+func (p *SetPolicy) Fields(c *pack.Codec) {
+	p.Policy.Fields(c)
+	pack.Bool(c, &p.Remove)
+}
+
+func (p *SetPolicy) apply(s *step) {
+	sorted := slices.Clone(s.policiesOf(s.tx, s.project).sorted)
+	i, found := slices.BinarySearchFunc(sorted, p.Policy.Pattern, func(have Policy, pattern string) int {
+		return cmp.Compare(have.Pattern, pattern)
+	})
+	if found {
+		sorted = slices.Delete(sorted, i, i+1)
+	}
+	if !p.Remove {
+		sorted = slices.Insert(sorted, i, p.Policy)
+	}
+	if len(sorted) > MaxPolicies {
+		s.refuse("invalid_request", "a project has at most %d policies; delete one, or cover several with a wildcard", MaxPolicies)
+		return
+	}
+	s.put(s.tx, s.scratchKey(tablePolicies), &policySet{sorted: sorted})
+	s.project.policyVersion++
+	s.result.Effects.RulesChanged = true
+}

@@ -1,0 +1,74 @@
+package state
+
+import (
+	"iter"
+	"time"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// A project holds what its queues share: counters that never go back, and a
+// lower bound on each kind of deadline, which is also where a scan for it
+// starts, so that none wades through deleted keys.
+type project struct {
+	name       string
+	lastBlock  uint64
+	lastSerial uint64
+	epochs     []epoch
+	totals     tally
+	// policyVersion counts changes of policy, so that caches can tell.
+	policyVersion uint64
+
+	timersDue     int64
+	oldestOutcome int64
+	// Idempotency keys exist in periods firstKeyPeriod to lastKeyPeriod; the
+	// first is zero when there are none.
+	firstKeyPeriod, lastKeyPeriod int64
+	history                       historySpan
+
+	changed bool
+}
+
+func newProject(name string) *project {
+	return &project{name: name, history: historySpan{first: 1, next: 1}}
+}
+
+func (p *project) Fields(c *pack.Codec) {
+	pack.Uint(c, &p.lastBlock)
+	pack.Uint(c, &p.lastSerial)
+	pack.Records(c, &p.epochs)
+	p.totals.Fields(c)
+	pack.Uint(c, &p.policyVersion)
+	pack.Int(c, &p.timersDue)
+	pack.Int(c, &p.oldestOutcome)
+	pack.Int(c, &p.firstKeyPeriod)
+	pack.Int(c, &p.lastKeyPeriod)
+	p.history.Fields(c)
+}
+
+// due returns when the project next needs a Tick, or zero.
+func (p *project) due(retention time.Duration) int64 {
+	return earlier(earlier(p.timersDue, p.outcomesDue()), earlier(p.keysDue(), p.history.due(retention)))
+}
+
+func loadProject(stored log.Reader, name string) *project {
+	p := newProject(name)
+	load(stored, projectKey(nil, name), p)
+	return p
+}
+
+func eachProject(stored log.Reader) iter.Seq[*project] {
+	return func(yield func(*project) bool) {
+		prefix := key(projectKey(nil, ""))
+		it := stored.Range(prefix, prefix.end())
+		defer it.Close()
+		for ok := it.First(); ok; ok = it.Next() {
+			p := newProject(string(it.Key()[len(prefix):]))
+			mustDecode(it.Value(), p)
+			if !yield(p) {
+				return
+			}
+		}
+	}
+}

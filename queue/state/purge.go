@@ -1,0 +1,102 @@
+package state
+
+import "github.com/busq/busq/log/pack"
+
+// Purge deletes a queue's messages in some states, and gives their Count. What
+// does not fit its budget is deleted before the queue does anything else.
+type Purge struct {
+	Subject string
+	States  State
+}
+
+func (*Purge) kind() commandKind { return kindPurge }
+
+// Fields lists the fields in the log.
+func (p *Purge) Fields(c *pack.Codec) {
+	pack.String(c, &p.Subject)
+	pack.Uint(c, &p.States)
+}
+
+func (p *Purge) apply(s *step) {
+	q := s.queue(p.Subject)
+	if !s.catchUp(q) {
+		return
+	}
+	if s.result.Count = q.in(p.States); s.result.Count == 0 {
+		return
+	}
+	q.purging = p.States
+	q.purgeEvent = s.writeEvent(&event{kind: eventPurged, subject: q.subject})
+	if s.continuePurge(q); q.purging != 0 {
+		q.due = earlier(q.due, s.now) // ticks finish it if no call does
+	}
+}
+
+func (s *step) continuePurge(q *queue) {
+	for _, state := range eachState {
+		for q.purging&state != 0 && q.in(state) > 0 {
+			if s.budget <= 0 {
+				return
+			}
+			s.budget--
+			b := s.oldest(q, state)
+			var purged slotSet
+			for i := range b.slots {
+				if b.slots[i].phase.state()&q.purging != 0 {
+					purged.add(i)
+					s.discard(q, b, i, eventPurged)
+				}
+			}
+			s.writeTrail(q.purgeEvent, b.number, purged)
+			s.save(q, b)
+		}
+	}
+	q.purging, q.purgeEvent = 0, 0
+}
+
+// Remove deletes one message by its id.
+type Remove struct {
+	Subject, ID string
+	// Force deletes it even if it is locked.
+	Force bool
+}
+
+func (*Remove) kind() commandKind { return kindRemove }
+
+// Fields lists the fields in the log.
+func (r *Remove) Fields(c *pack.Codec) {
+	pack.String(c, &r.Subject)
+	pack.String(c, &r.ID)
+	pack.Bool(c, &r.Force)
+}
+
+func (r *Remove) apply(s *step) {
+	q := s.queue(r.Subject)
+	if !s.catchUp(q) {
+		return
+	}
+	switch b, i := s.find(q, r.ID); {
+	case b == nil:
+		s.result.Refusal = noSuchMessage(r.Subject)
+	case b.slots[i].phase == locked && !r.Force:
+		s.refuse("locked", "the message is locked; delete it with its receipt, or add force=true")
+	default:
+		s.finish(q, b, i, eventDeleted)
+		s.save(q, b)
+	}
+}
+
+// find returns the block and slot of an id in a queue, or no block.
+func (s *step) find(q *queue, text string) (*block, int) {
+	if id, ok := s.project.parseID(text); ok {
+		number, i := splitID(id)
+		if b := s.block(number); b.has(i) && b.subject == q.subject {
+			return b, i
+		}
+	}
+	return nil, 0
+}
+
+func noSuchMessage(subject string) *Refusal {
+	return &Refusal{"not_found", "queue \"" + subject + "\" holds no message with that id; its history may tell what became of it"}
+}

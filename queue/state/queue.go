@@ -1,0 +1,173 @@
+package state
+
+import (
+	"math/bits"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// deepQueueMessages is the depth from which a queue is indexed as deep.
+const deepQueueMessages = 64
+
+// A header is what is stored for a queue. An empty queue has none.
+type header struct {
+	tally
+	// heads holds, for each state, a block number below which the queue has
+	// nothing in that state. Scans start there, past the deleted keys.
+	heads [len(eachState)]uint64
+	// due is no later than any block's deadline, and zero only if there is none.
+	// It moves forward only when it is reached, so locks that are deleted in
+	// time cost no timer.
+	due int64
+	// purging is the states that a purge has counted and is still deleting.
+	// Every command finishes that first, which makes a purge of any size atomic.
+	purging    State
+	purgeEvent uint64
+}
+
+func (h *header) Fields(c *pack.Codec) {
+	h.tally.Fields(c)
+	for i := range h.heads {
+		pack.Uint(c, &h.heads[i])
+	}
+	pack.Int(c, &h.due)
+	pack.Uint(c, &h.purging)
+	pack.Uint(c, &h.purgeEvent)
+}
+
+func (h *header) empty() bool { return h.in(AnyState) == 0 }
+
+func (h *header) head(state State) *uint64 { return &h.heads[bits.TrailingZeros8(uint8(state))] }
+
+// busy reports whether the queue would be held up if it were ordered.
+func (h *header) busy() bool { return h.messages[locked]+h.messages[retrying] > 0 }
+
+// available counts what one call could be handed.
+func (h *header) available(ordered bool) int {
+	switch {
+	case !ordered:
+		return int(h.messages[ready])
+	case h.busy():
+		return 0
+	default:
+		return int(min(h.messages[ready], 1))
+	}
+}
+
+// behind reports whether the queue has work to do before it is true at now.
+func (h *header) behind(now int64) bool { return h.purging != 0 || reached(h.due, now) }
+
+// Values in the table of ready queues. They leave the policy out, because a
+// change of policy rewrites nothing.
+const (
+	readyAndIdle = iota + 1
+	readyAndBusy
+)
+
+func (h *header) readiness() byte {
+	switch {
+	case h.messages[ready] == 0:
+		return 0
+	case h.busy():
+		return readyAndBusy
+	default:
+		return readyAndIdle
+	}
+}
+
+// magnitude is the queue's place in the table of deep queues, or zero.
+func (h *header) magnitude() byte {
+	if depth := h.in(AnyState); depth >= deepQueueMessages {
+		return byte(bits.Len64(uint64(depth)))
+	}
+	return 0
+}
+
+// A queue is a header in use.
+type queue struct {
+	queueName
+	header
+	written          header // as stored, and as the project's indexes have it
+	changed, touched bool
+
+	rules        Rules
+	rulesVersion uint64 // the project's policyVersion when rules were worked out, plus one
+}
+
+func (q *queue) weight() int { return 400 + len(q.subject) }
+
+func loadQueue(stored log.Reader, name queueName) *queue {
+	q := &queue{queueName: name}
+	load(stored, newKey(name.project, tableQueue).text(name.subject), &q.header)
+	q.written = q.header
+	return q
+}
+
+// writeQueue stores a header and mends the indexes that follow from it.
+func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
+	was, now := &q.written, &q.header
+	q.changed = false
+	if *was == *now {
+		return
+	}
+	in := func(table byte) key { return tableKeyIn(m.key[:0], q.project, table) }
+	if now.empty() {
+		tx.Delete(in(tableQueue).text(q.subject))
+	} else {
+		m.put(tx, in(tableQueue).text(q.subject), now)
+	}
+	if readiness := now.readiness(); readiness != was.readiness() {
+		if readiness == 0 {
+			tx.Delete(in(tableReady).text(q.subject))
+		} else {
+			tx.Set(in(tableReady).text(q.subject), []byte{readiness})
+		}
+	}
+	reindex(tx, was.due, now.due, func(due int64) key { return in(tableTimer).time(due).text(q.subject) })
+	reindex(tx, was.magnitude(), now.magnitude(), func(m byte) key { return in(tableDepth).tag(m).text(q.subject) })
+	*was = *now
+}
+
+// reindex moves an index entry from one place to another; zero is no place.
+func reindex[T int64 | byte](tx *log.Tx, from, to T, at func(T) key) {
+	if from == to {
+		return
+	}
+	if from != 0 {
+		tx.Delete(at(from))
+	}
+	if to != 0 {
+		tx.Set(at(to), nil)
+	}
+}
+
+// blocksIn returns up to limit of a queue's blocks that hold messages in one
+// state, oldest first, starting no lower than from.
+func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) []uint64 {
+	if q.in(state) == 0 || limit <= 0 {
+		return nil
+	}
+	prefix := newKey(q.project, tableState).name(q.subject).tag(byte(state))
+	it := stored.Range(prefix.number(max(from, *q.head(state))), prefix.end())
+	defer it.Close()
+	var numbers []uint64
+	for ok := it.First(); ok; ok = it.Next() {
+		// Stopping here, not after Next, avoids a walk over deleted keys.
+		if numbers = append(numbers, lastNumber(it.Key())); len(numbers) == limit {
+			break
+		}
+	}
+	return numbers
+}
+
+// oldest returns the queue's first block that holds a message in one state.
+// There must be one.
+func (s *step) oldest(q *queue, state State) *block {
+	head := q.head(state)
+	if b, cached := s.blocks.get(blockName{q.project, *head}); cached && b.subject == q.subject && b.indexedStates&state != 0 {
+		return b
+	}
+	*head = blocksIn(s.tx, q, state, 0, 1)[0]
+	return s.block(*head)
+}

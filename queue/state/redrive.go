@@ -1,0 +1,61 @@
+package state
+
+import "github.com/busq/busq/log/pack"
+
+// Redrive makes dead messages ready, with no attempts, and gives their Count.
+// Without IDs it goes through the queue's dead from block From, as far as its
+// budget goes, and gives the block to go on from as Next.
+type Redrive struct {
+	Subject string
+	IDs     []string
+	// Expired also revives messages past their expiry, and clears it.
+	Expired bool
+	From    uint64
+}
+
+func (*Redrive) kind() commandKind { return kindRedrive }
+
+// Fields lists the fields in the log.
+func (r *Redrive) Fields(c *pack.Codec) {
+	pack.String(c, &r.Subject)
+	pack.List(c, &r.IDs, pack.String)
+	pack.Bool(c, &r.Expired)
+	pack.Uint(c, &r.From)
+}
+
+func (r *Redrive) apply(s *step) {
+	q := s.queue(r.Subject)
+	if !s.catchUp(q) {
+		return
+	}
+	if r.IDs != nil {
+		for _, id := range r.IDs {
+			if b, i := s.find(q, id); b != nil {
+				r.revive(s, q, b, i)
+				s.save(q, b)
+			}
+		}
+		return
+	}
+	numbers := blocksIn(s.tx, q, Dead, r.From, stepBudget+1)
+	if len(numbers) > stepBudget {
+		numbers, s.result.Next = numbers[:stepBudget], numbers[stepBudget]
+	}
+	for _, number := range numbers {
+		b := s.block(number)
+		for i := range b.slots {
+			r.revive(s, q, b, i)
+		}
+		s.save(q, b)
+	}
+}
+
+func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
+	was, expired := b.slots[i], reached(b.expiry(i), s.now)
+	if was.phase != dead || expired && !r.Expired {
+		return
+	}
+	s.move(q, b, i, slot{phase: ready, immortal: was.immortal || expired, reason: was.reason})
+	s.record(eventRedriven, b, i, "")
+	s.result.Count++
+}

@@ -1,0 +1,150 @@
+package state
+
+import (
+	"time"
+
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// outcomeLife is how long the outcome of a queued request can be collected.
+const outcomeLife = 24 * time.Hour
+
+// A Verdict is how a queued request ended.
+type Verdict uint8
+
+// The verdicts. These numbers are stored.
+const (
+	Pending Verdict = iota
+	Answered
+	Rejected
+	Unanswered
+)
+
+// An Outcome is what the asker of a queued request collects.
+type Outcome struct {
+	Verdict Verdict
+	// Payload is the answer, or a rejection's details.
+	Payload []byte
+	// Message is a rejection's, or says why there is no answer.
+	Message string
+}
+
+// Fields lists the stored fields.
+func (o *Outcome) Fields(c *pack.Codec) {
+	pack.Uint(c, &o.Verdict)
+	pack.Bytes(c, &o.Payload)
+	pack.String(c, &o.Message)
+}
+
+type outcomeRecord struct {
+	Outcome
+	subject string
+	at      int64
+	// serial is the lock that replied, so that it may repeat its reply.
+	serial uint64
+}
+
+func (o *outcomeRecord) Fields(c *pack.Codec) {
+	o.Outcome.Fields(c)
+	pack.String(c, &o.subject)
+	pack.Int(c, &o.at)
+	pack.Uint(c, &o.serial)
+}
+
+func loadOutcome(stored log.Reader, name blockName, now int64) (o outcomeRecord, ok bool) {
+	ok = load(stored, newKey(name.project, tableOutcome).number(name.number), &o)
+	return o, ok && now < after(o.at, outcomeLife)
+}
+
+// Reply stores the outcome of a queued request and deletes its message.
+type Reply struct {
+	Receipt Receipt
+	Receive subject.Limit
+	Outcome Outcome
+}
+
+func (*Reply) kind() commandKind { return kindReply }
+
+// Fields lists the fields in the log.
+func (r *Reply) Fields(c *pack.Codec) {
+	r.Receipt.Fields(c)
+	limitField(c, &r.Receive)
+	r.Outcome.Fields(c)
+}
+
+func (r *Reply) apply(s *step) {
+	claims, caughtUp := s.claim([]Receipt{r.Receipt}, r.Receive)
+	if !caughtUp {
+		return
+	}
+	c := claims[0]
+	if c.standing == finished {
+		number, _ := splitID(r.Receipt.id)
+		if first, ok := loadOutcome(s.tx, blockName{s.Project, number}, s.now); ok && first.serial == r.Receipt.serial {
+			if r.Receive.Allows(first.subject) {
+				return
+			}
+			c.standing = forbidden
+		}
+	}
+	switch {
+	case c.standing == forbidden:
+		s.refuse("forbidden", "this token may not receive from the request's queue")
+	case c.standing != holding || !c.block.request:
+		s.refuse("lock_lost", "the lock on this request no longer holds: it was released, handed out again, dead or gone")
+	default:
+		s.conclude(c.block, r.Outcome, r.Receipt.serial)
+		s.finish(c.queue, c.block, c.slot, eventReplied)
+		s.save(c.queue, c.block)
+	}
+}
+
+var unansweredBecause = map[eventType]string{
+	eventExpired: "the request expired before anyone answered",
+	eventDead:    "the request is dead: it failed without an answer",
+	eventTaken:   "the request was taken, which leaves no way to answer; lock it instead",
+	eventDeleted: "the request was deleted without an answer",
+	eventPurged:  "the request was purged: deleted without an answer",
+}
+
+// abandon tells the asker, if the block has one, that no answer will come.
+func (s *step) abandon(b *block, how eventType) {
+	if b.request {
+		s.conclude(b, Outcome{Verdict: Unanswered, Message: unansweredBecause[how]}, 0)
+	}
+}
+
+// conclude stores a request's outcome, which leaves a plain message.
+func (s *step) conclude(b *block, outcome Outcome, serial uint64) {
+	b.request = false
+	s.put(s.tx, s.scratchKey(tableOutcome).number(b.number), &outcomeRecord{outcome, b.subject, s.now, serial})
+	s.tx.Set(s.scratchKey(tableOutcomes).time(s.now).number(b.number).number(uint64(len(s.value))), nil)
+	s.project.oldestOutcome = earlier(s.project.oldestOutcome, s.now)
+	if s.wanted {
+		s.result.Effects.Outcomes = append(s.result.Effects.Outcomes, s.project.formatID(b.id(0)))
+	}
+}
+
+// outcomeTrimSlack lets old outcomes gather, so that one tick trims many.
+const outcomeTrimSlack = time.Minute
+
+func (p *project) outcomesDue() int64 {
+	if p.oldestOutcome == 0 {
+		return 0
+	}
+	return after(p.oldestOutcome, outcomeLife+outcomeTrimSlack)
+}
+
+func (s *step) trimOutcomes() {
+	if !reached(s.project.outcomesDue(), s.now) {
+		return
+	}
+	var old []dueEntry
+	old, s.project.oldestOutcome = s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, s.now-outcomeLife.Milliseconds())
+	for _, entry := range old {
+		s.tx.Delete(append(s.scratchKey(tableOutcomes).time(entry.at), entry.rest...))
+		s.tx.DeleteSized(s.scratchKey(tableOutcome).number(lastNumber(entry.rest[:8])), int(lastNumber(entry.rest)))
+	}
+}

@@ -1,0 +1,97 @@
+package state
+
+import (
+	"sort"
+	"time"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// maxHistoryBytes caps a project's history, before compression. It holds about
+// twelve million events of one message each.
+const maxHistoryBytes = 1 << 30
+
+// History is trimmed a sixteenth at a time, because range deletes slow the
+// store's reads when they are many.
+const (
+	trimFraction = 16
+	minTrimSlack = 250 * time.Millisecond
+)
+
+// A historySpan says which of a project's events are kept: first up to, but
+// not including, next.
+type historySpan struct {
+	first, next            uint64
+	firstOffset, endOffset int64
+	// oldestAt is the time of the first event, or zero if none is kept.
+	oldestAt int64
+	// trimmedThrough is the time of the last event that is no longer kept.
+	trimmedThrough int64
+}
+
+func (h *historySpan) Fields(c *pack.Codec) {
+	pack.Uint(c, &h.first)
+	pack.Uint(c, &h.next)
+	pack.Int(c, &h.firstOffset)
+	pack.Int(c, &h.endOffset)
+	pack.Int(c, &h.oldestAt)
+	pack.Int(c, &h.trimmedThrough)
+}
+
+// due returns when enough is past the retention to be worth a trim, or zero.
+func (h *historySpan) due(retention time.Duration) int64 {
+	if h.oldestAt == 0 || retention <= 0 {
+		return h.oldestAt
+	}
+	return after(after(h.oldestAt, retention), max(retention/trimFraction, minTrimSlack))
+}
+
+func loadEvent(stored log.Reader, project string, number uint64) (e event) {
+	load(stored, newKey(project, tableEvent).number(number), &e)
+	return e
+}
+
+// searchEvents returns the number of the first kept event that passes a test
+// which all later ones pass too, or the next number to come.
+func searchEvents(stored log.Reader, p *project, passes func(event) bool) uint64 {
+	span := &p.history
+	return span.first + uint64(sort.Search(int(span.next-span.first), func(i int) bool {
+		return passes(loadEvent(stored, p.name, span.first+uint64(i)))
+	}))
+}
+
+func (s *step) trimHistoryByAge() {
+	if retention := s.Stamp.Settings.HistoryRetention; reached(s.project.history.due(retention), s.now) {
+		s.trimHistory(searchEvents(s.tx, s.project, func(e event) bool { return after(e.at, retention) > s.now }))
+	}
+}
+
+func (s *step) trimHistoryBySize() {
+	if span := &s.project.history; span.endOffset-span.firstOffset > maxHistoryBytes {
+		from := span.endOffset - maxHistoryBytes + maxHistoryBytes/trimFraction
+		s.trimHistory(searchEvents(s.tx, s.project, func(e event) bool { return e.offset >= from }))
+	}
+}
+
+// trimHistory drops the events before first.
+func (s *step) trimHistory(first uint64) {
+	span, name := &s.project.history, s.project.name
+	if first == span.first {
+		return
+	}
+	span.trimmedThrough = loadEvent(s.tx, name, first-1).at
+	keptSegment := first >> segmentBits
+	if first == span.next {
+		keptSegment++
+		span.firstOffset, span.oldestAt = span.endOffset, 0
+	} else {
+		oldest := loadEvent(s.tx, name, first)
+		span.firstOffset, span.oldestAt = oldest.offset, oldest.at
+	}
+	s.tx.DeleteRange(newKey(name, tableEvent).number(span.first), newKey(name, tableEvent).number(first))
+	if from := span.first >> segmentBits; from < keptSegment {
+		s.tx.DeleteRange(newKey(name, tableTrail).number(from), newKey(name, tableTrail).number(keptSegment))
+	}
+	span.first = first
+}

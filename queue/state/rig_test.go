@@ -1,0 +1,150 @@
+package state
+
+import (
+	"time"
+
+	"github.com/busq/busq/log"
+)
+
+// rigStart is on a ten-minute boundary, so scripts can tell where key periods end.
+var rigStart = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+
+// A rig is a machine on a store in memory, with a clock that tests move. It
+// plays the leader: it stamps commands, repeats them on Again, and keeps them.
+type rig struct {
+	t       tester
+	store   *log.State
+	machine *Machine
+	now     int64
+	project string
+	epoch   uint64
+	entries []rigEntry
+	agains  int
+	effects []Effects
+}
+
+type rigEntry struct {
+	now     int64
+	command []byte
+}
+
+// A tester is a *testing.T, a *testing.B or a *rapid.T.
+type tester interface {
+	Fatal(...any)
+	Cleanup(func())
+}
+
+func newRig(t tester) *rig {
+	r := &rig{t: t, store: log.OpenMemory(), now: rigStart, project: "plant", epoch: 1}
+	t.Cleanup(func() { r.store.Close() })
+	r.restart()
+	return r
+}
+
+func (r *rig) restart() {
+	r.machine = new(Machine)
+	r.store.View(func(stored log.Reader) {
+		if err := r.machine.Open(stored); err != nil {
+			r.t.Fatal(err)
+		}
+	})
+}
+
+// applyBatch applies entries in one write, and returns the last result.
+func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
+	r.store.Update(func(tx *log.Tx) {
+		for _, entry := range entries {
+			var err error
+			if result, err = r.machine.Apply(tx, entry.now, entry.command, wanted); err != nil {
+				r.t.Fatal(err)
+			}
+		}
+		r.machine.Flush(tx)
+	})
+	return result
+}
+
+func (r *rig) once(command Command) *Result {
+	entry := rigEntry{r.now, Encode(Stamp{r.project, "tester", r.epoch, r.machine.Settings()}, command)}
+	r.entries = append(r.entries, entry)
+	result := r.applyBatch([]rigEntry{entry}, true)
+	r.effects = append(r.effects, result.Effects)
+	return result
+}
+
+func (r *rig) do(command Command) *Result {
+	for {
+		if result := r.once(command); !result.Again {
+			return result
+		}
+		r.agains++
+	}
+}
+
+// tick proposes ticks for as long as one is due.
+func (r *rig) tick() {
+	for reached(r.due(), r.now) {
+		r.once(&Tick{})
+	}
+}
+
+func (r *rig) due() (due int64) {
+	r.store.View(func(stored log.Reader) { due = r.machine.Deadlines(stored)[r.project] })
+	return due
+}
+
+// read reads as the service does, sweeping whatever is behind.
+func (r *rig) read(read func(*View)) {
+	for {
+		var behind string
+		r.store.View(func(stored log.Reader) {
+			v := r.machine.Read(stored, r.project, r.now)
+			read(v)
+			behind = v.Behind
+		})
+		if behind == "" {
+			return
+		}
+		r.do(&Sweep{behind})
+	}
+}
+
+func (r *rig) counts(subject string) (counts Counts) {
+	r.read(func(v *View) { counts = v.Summary(subject).Counts })
+	return counts
+}
+
+func (r *rig) seal() *Seal { return NewSeal(r.project, r.epoch) }
+
+func (r *rig) advance(d time.Duration) { r.now += d.Milliseconds() }
+
+// tables counts the keys in each of the project's tables, and the bytes of their values.
+func (r *rig) tables() (keys, bytes map[byte]int) {
+	keys, bytes = map[byte]int{}, map[byte]int{}
+	r.store.View(func(stored log.Reader) {
+		prefix := key(nil).text("q").name(r.project)
+		it := stored.Range(prefix, prefix.end())
+		defer it.Close()
+		for ok := it.First(); ok; ok = it.Next() {
+			keys[it.Key()[len(prefix)]]++
+			bytes[it.Key()[len(prefix)]] += len(it.Value())
+		}
+	})
+	return keys, bytes
+}
+
+func drafts(subject string, count int, payload string) []Draft {
+	all := make([]Draft, count)
+	for i := range all {
+		all[i] = Draft{Subject: subject, Content: Content{Payload: []byte(payload)}}
+	}
+	return all
+}
+
+func (r *rig) receipts(messages []Message) []Receipt {
+	var texts []string
+	for _, m := range messages {
+		texts = append(texts, m.Receipt)
+	}
+	return r.seal().Receipts(texts)
+}

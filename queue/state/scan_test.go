@@ -1,0 +1,46 @@
+package state
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/busq/busq/bus/subject"
+)
+
+// The segments sort on both sides of the dot and are prefixes of each other.
+func dotted(segments ...string) *rapid.Generator[string] {
+	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, 3), func(s []string) string { return strings.Join(s, ".") })
+}
+
+func TestPatternScansFindWhatAPlainFilterDoes(t *testing.T) {
+	names := dotted("a", "a-", "a-b", "a0", "b", "-")
+	rapid.Check(t, func(t *rapid.T) {
+		r, push := newRig(t), new(Push)
+		stored := slices.Compact(slices.Sorted(slices.Values(rapid.SliceOfN(names, 20, 80).Draw(t, "queues"))))
+		for _, name := range stored {
+			push.Messages = append(push.Messages, Draft{Subject: name})
+		}
+		r.do(push)
+		for range 10 {
+			pattern := dotted("*", "a", "a-", "b").Draw(t, "pattern") + rapid.SampledFrom([]string{"", ".>"}).Draw(t, "tail")
+			after := names.Draw(t, "after")
+			want := slices.DeleteFunc(slices.Clone(stored), func(name string) bool { return !subject.Matches(pattern, name) })
+			split, _ := slices.BinarySearch(want, after+"\x00")
+			r.read(func(v *View) {
+				var listed []string
+				for _, q := range v.List(pattern, after, 1000).Queues {
+					listed = append(listed, q.Subject)
+				}
+				if !slices.Equal(listed, want[split:]) {
+					t.Fatalf("listed %v, want %v", listed, want[split:])
+				}
+				if chosen, turn := v.Choose(pattern, after, 1000), slices.Concat(want[split:], want[:split]); !slices.Equal(chosen, turn) {
+					t.Fatalf("chose %v, want %v", chosen, turn)
+				}
+			})
+		}
+	})
+}

@@ -1,0 +1,310 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc64"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/busq/busq/bus/subject"
+)
+
+// TestScripts runs the stories in testdata. A message goes by its payload, and a
+// receipt by the payload and the attempt, as a#1. Times count from the start.
+func TestScripts(t *testing.T) {
+	datadriven.Walk(t, "testdata/scripts", func(t *testing.T, path string) {
+		s := &script{rig: newRig(t), ids: map[string]string{}, names: map[string]string{}, locks: map[string]Message{}}
+		datadriven.RunTest(t, path, s.run)
+	})
+}
+
+type script struct {
+	*rig
+	ids, names map[string]string
+	locks      map[string]Message
+	words      []string
+	options    map[string]string
+	out        []string
+}
+
+func (s *script) run(t *testing.T, d *datadriven.TestData) string {
+	s.words, s.options, s.out, s.effects = nil, map[string]string{}, nil, nil
+	for _, arg := range d.CmdArgs {
+		if len(arg.Vals) == 0 {
+			s.words = append(s.words, arg.Key)
+		} else {
+			s.options[arg.Key] = arg.Vals[0]
+		}
+	}
+	verbs := map[string]func(){
+		"push": s.push, "take": func() { s.handOut(0) }, "lock": func() { s.handOut(cmp.Or(s.duration("lease"), 10*time.Minute)) },
+		"delete": func() { s.settle(Delete) }, "extend": func() { s.settle(Extend) }, "release": func() { s.settle(Release) },
+		"remove": s.remove, "purge": s.purge, "redrive": s.redrive, "reply": s.reply, "policy": s.policy, "settings": s.settings,
+		"counts": s.summary, "peek": s.peek, "outcome": s.outcome, "history": s.history, "feed": s.feed,
+		"restart": s.restart, "tick": s.tick, "restore": func() { s.epoch++ }, "project": func() { s.project = s.words[0] },
+		"advance": func() { s.options["by"] = s.words[0]; s.advance(s.duration("by")) },
+		"stored":  s.stored,
+	}
+	verb, known := verbs[d.Cmd]
+	if !known {
+		d.Fatalf(t, "unknown command")
+	}
+	verb()
+	if d.Cmd == "tick" {
+		s.showEffects()
+	}
+	return strings.Join(s.out, "\n")
+}
+
+func (s *script) say(format string, args ...any) { s.out = append(s.out, fmt.Sprintf(format, args...)) }
+
+func (s *script) duration(name string) time.Duration {
+	if s.options[name] == "never" {
+		return Never
+	}
+	d, err := time.ParseDuration(cmp.Or(s.options[name], "0"))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return d
+}
+
+func (s *script) number(name string) int64 {
+	n, _ := strconv.ParseInt(s.options[name], 10, 64)
+	return n
+}
+
+func (s *script) flag(name string) bool { return s.options[name] == "true" }
+
+func given[T any](s *script, name string, read func(string) T) *T {
+	if _, ok := s.options[name]; !ok {
+		return nil
+	}
+	return new(read(name))
+}
+
+func (s *script) limit(name string) subject.Limit {
+	if s.options[name] == "" {
+		return nil
+	}
+	return subject.Limit{s.options[name]}
+}
+
+func (s *script) key() []byte { return []byte(s.options["key"]) }
+
+func clock(ms int64) time.Duration { return time.Duration(ms-rigStart) * time.Millisecond }
+
+// refused prints a refusal, and reports whether there was one.
+func (s *script) refused(refusal *Refusal) bool {
+	if refusal != nil {
+		s.say("%s", refusal.Code)
+	}
+	return refusal != nil
+}
+
+func (s *script) held(names []string) []Receipt {
+	var texts []string
+	for _, name := range names {
+		texts = append(texts, cmp.Or(s.locks[name].Receipt, name))
+	}
+	return s.seal().Receipts(texts)
+}
+
+func (s *script) named(ids []string) string {
+	var names []string
+	for _, id := range ids {
+		names = append(names, s.names[id])
+	}
+	return strings.Join(names, " ")
+}
+
+// push takes a subject and payloads; a payload may name another subject, as b@other.
+func (s *script) push() {
+	push := &Push{Key: s.key(), Request: s.flag("request"), Receive: s.limit("receive")}
+	push.Fingerprint = crc64.Checksum([]byte(fmt.Sprint(s.words, s.options)), crc64.MakeTable(crc64.ISO))
+	if names := s.options["delete"]; names != "" {
+		push.Delete = s.held(strings.Split(names, "+"))
+	}
+	for _, word := range s.words[1:] {
+		payload, other, _ := strings.Cut(word, "@")
+		push.Messages = append(push.Messages, Draft{cmp.Or(other, s.words[0]), Content{Payload: []byte(payload)}, s.duration("expiry"), s.duration("delay")})
+	}
+	result := s.do(push)
+	if s.refused(result.Refusal) {
+		return
+	}
+	if _, repeated := s.names[result.IDs[0]]; repeated {
+		s.say("the ids of %s", s.named(result.IDs))
+		return
+	}
+	for i, id := range result.IDs {
+		name := string(push.Messages[i].Payload)
+		s.ids[name], s.names[id] = id, name
+	}
+	if result.Until != 0 {
+		s.say("expires at %s", clock(result.Until))
+	}
+}
+
+func (s *script) handOut(lease time.Duration) {
+	result := s.do(&HandOut{Subjects: s.words, Max: int(max(s.number("max"), 1)), Lease: lease, Key: s.key()})
+	for _, m := range result.Messages {
+		name := fmt.Sprintf("%s#%d", m.Payload, m.Attempts)
+		if lease == 0 {
+			s.say("%s", name)
+			continue
+		}
+		if earlier, ok := s.locks[name]; ok && earlier.Receipt != m.Receipt {
+			name += "'"
+		}
+		s.locks[name] = m
+		s.say("%s until %s%s", name, clock(m.LockedUntil), map[bool]string{true: ", wants a reply"}[m.ReplyTo != ""])
+	}
+	if len(result.Messages) == 0 {
+		s.say("nothing")
+	}
+}
+
+func (s *script) settle(verb Verb) {
+	result := s.do(&Settle{
+		Verb: verb, Receipts: s.held(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
+		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"),
+	})
+	if !s.refused(result.Refusal) {
+		for _, i := range result.Failed {
+			s.say("failed %s", s.words[i])
+		}
+	}
+}
+
+func (s *script) remove() {
+	s.refused(s.do(&Remove{s.words[0], s.ids[s.words[1]], s.flag("force")}).Refusal)
+}
+
+func (s *script) states() State {
+	states, _ := ParseState(cmp.Or(s.options["state"], "all"))
+	return states
+}
+
+func (s *script) purge() { s.say("%d deleted", s.do(&Purge{s.words[0], s.states()}).Count) }
+
+func (s *script) redrive() {
+	redrive := &Redrive{Subject: s.words[0], Expired: s.flag("expired")}
+	for _, name := range s.words[1:] {
+		redrive.IDs = append(redrive.IDs, s.ids[name])
+	}
+	s.say("%d redriven", s.do(redrive).Count)
+}
+
+func (s *script) reply() {
+	outcome := Outcome{Verdict: Answered, Payload: []byte(s.options["payload"])}
+	if message, ok := s.options["error"]; ok {
+		outcome = Outcome{Verdict: Rejected, Message: message}
+	}
+	s.refused(s.do(&Reply{s.seal().ReplyTo(s.locks[s.words[0]].ReplyTo), s.limit("receive"), outcome}).Refusal)
+}
+
+func (s *script) policy() {
+	s.do(&SetPolicy{Remove: s.flag("remove"), Policy: Policy{
+		s.words[0], given(s, "default_expiry", s.duration), given(s, "max_attempts", s.number), given(s, "retry_delay", s.duration),
+		given(s, "max_retry_delay", s.duration), given(s, "max_messages", s.number), given(s, "ordered", s.flag),
+	}})
+}
+
+func (s *script) settings() {
+	s.do(&Configure{given(s, "default_expiry", s.duration), given(s, "history_retention", s.duration)})
+}
+
+func (s *script) summary() {
+	c := s.counts(s.words[0])
+	s.say("ready %d, locked %d, delayed %d, dead %d", c.Ready, c.Locked, c.Delayed, c.Dead)
+}
+
+func (s *script) peek() {
+	var page Page
+	s.read(func(v *View) {
+		page, _ = v.Peek(s.words[0], s.states(), s.ids[s.options["after"]], int(cmp.Or(s.number("max"), 100)))
+	})
+	for _, m := range page.Messages {
+		line := fmt.Sprintf("%s %s, %d attempts", m.Payload, m.State, m.Attempts)
+		if until := max(m.LockedUntil, m.ReadyAt); until != 0 {
+			line += fmt.Sprint(", until ", clock(until))
+		}
+		if m.ExpiresAt != 0 {
+			line += fmt.Sprint(", expires at ", clock(m.ExpiresAt))
+		}
+		s.say("%s", strings.TrimSuffix(line+": "+m.Reason, ": "))
+	}
+	if page.Next != "" {
+		s.say("more after %s", s.names[page.Next])
+	}
+}
+
+func (s *script) outcome() {
+	var outcome Outcome
+	var refusal *Refusal
+	s.read(func(v *View) { outcome, refusal = v.Outcome(s.ids[s.words[0]], s.limit("send")) })
+	if !s.refused(refusal) {
+		verdict := []string{"pending", "answered:", "rejected:", "unanswered:"}[outcome.Verdict]
+		s.say("%s", strings.TrimSpace(verdict+" "+string(outcome.Payload)+outcome.Message))
+	}
+}
+
+func (s *script) showEvents(read func(*View) (Events, *Refusal)) {
+	var events Events
+	var refusal *Refusal
+	if s.read(func(v *View) { events, refusal = read(v) }); s.refused(refusal) {
+		return
+	}
+	if events.Gap {
+		s.say("(gap)")
+	}
+	for _, e := range events.Events {
+		s.say("%s", strings.Join(strings.Fields(fmt.Sprint(clock(e.At), " ", e.Type, " ", e.Subject, " ", s.named(e.IDs), " ",
+			map[bool]string{true: "by "}[e.By != ""], e.By, " ", e.Reason)), " "))
+	}
+	if events.Next != "" {
+		s.say("next %s", events.Next)
+	}
+}
+
+func (s *script) history() {
+	s.showEvents(func(v *View) (Events, *Refusal) { return v.History(s.ids[s.words[0]], s.limit("receive")) })
+}
+
+func (s *script) feed() {
+	query := FeedQuery{Pattern: s.words[0], After: s.options["after"], Max: int(cmp.Or(s.number("max"), 100))}
+	if since := given(s, "since", s.duration); since != nil {
+		query.Since = rigStart + since.Milliseconds()
+	}
+	s.showEvents(func(v *View) (Events, *Refusal) { return v.Feed(query) })
+}
+
+func (s *script) showEffects() {
+	for _, effects := range s.effects {
+		for _, offer := range effects.Offers {
+			s.say("%s offers %d", offer.Subject, offer.Count)
+		}
+		for _, announcement := range effects.Announcements {
+			s.say("subscribers hear %s", s.named(announcement.IDs))
+		}
+		if len(effects.Outcomes) > 0 {
+			s.say("askers of %s wake", s.named(effects.Outcomes))
+		}
+	}
+}
+
+func (s *script) stored() {
+	keys, _ := s.tables()
+	s.say("tables [%s]", slices.Sorted(maps.Keys(keys)))
+	if due := s.due(); due != 0 {
+		s.say("next tick at %s", clock(due))
+	}
+}

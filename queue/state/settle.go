@@ -1,0 +1,173 @@
+package state
+
+import (
+	"time"
+
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/pack"
+)
+
+// A Verb is what a Settle does with its locks.
+type Verb uint8
+
+// The verbs. These numbers are in the log.
+const (
+	Delete Verb = iota + 1
+	Extend
+	Release
+)
+
+// Settle deletes, extends or releases the messages that its receipts hold. It
+// gives Failed, and the new end of the lease as Until.
+type Settle struct {
+	Verb     Verb
+	Receipts []Receipt
+	Receive  subject.Limit
+	// Lease is for Extend.
+	Lease time.Duration
+	// Delay, Reason and Dead are for Release. No Delay means the policy's.
+	Delay  *time.Duration
+	Reason string
+	Dead   bool
+}
+
+func (*Settle) kind() commandKind { return kindSettle }
+
+// Fields lists the fields in the log.
+func (t *Settle) Fields(c *pack.Codec) {
+	pack.Uint(c, &t.Verb)
+	pack.Records(c, &t.Receipts)
+	limitField(c, &t.Receive)
+	pack.Int(c, &t.Lease)
+	optionalField(c, &t.Delay, pack.Int)
+	pack.String(c, &t.Reason)
+	pack.Bool(c, &t.Dead)
+}
+
+func (t *Settle) apply(s *step) {
+	claims, caughtUp := s.claim(t.Receipts, t.Receive)
+	if !caughtUp {
+		return
+	}
+	for i, c := range claims {
+		if c.standing == lost || c.standing == forbidden || c.standing == finished && t.Verb != Delete {
+			s.result.Failed = append(s.result.Failed, i)
+		}
+	}
+	if len(s.result.Failed) == len(claims) {
+		s.refuse("lock_lost", "no receipt holds its message: each was released, handed out again, dead or gone, or is not this token's to settle")
+		return
+	}
+	switch t.Verb {
+	case Delete:
+		s.settle(claims, func(c claim) { s.finish(c.queue, c.block, c.slot, eventDeleted) })
+	case Extend:
+		s.result.Until = after(s.now, t.Lease)
+		s.settle(claims, func(c claim) {
+			next := c.block.slots[c.slot]
+			next.phase, next.due = locked, s.result.Until
+			s.move(c.queue, c.block, c.slot, next)
+			s.record(eventExtended, c.block, c.slot, "")
+		})
+	case Release:
+		s.settle(claims, func(c claim) { t.release(s, c) })
+	}
+}
+
+func (t *Settle) release(s *step, c claim) {
+	next := c.block.slots[c.slot]
+	next.serial = 0
+	if t.Reason != "" {
+		next.reason = t.Reason
+	}
+	rules := s.rules(c.queue)
+	delay := rules.retryDelay(next.attempts)
+	if t.Delay != nil {
+		delay = *t.Delay
+	}
+	s.record(eventReleased, c.block, c.slot, t.Reason)
+	s.giveBack(c.queue, c.block, c.slot, next, after(s.now, delay), t.Dead || rules.exhausted(next.attempts))
+}
+
+// A standing is what a receipt is worth now.
+type standing uint8
+
+const (
+	lost      standing = iota // malformed, or its message has moved on
+	forbidden                 // its queue is outside the token's limit
+	finished                  // its message is gone
+	holding
+	repeated // holding, and named earlier in the same call
+)
+
+// A claim is a receipt, looked up.
+type claim struct {
+	standing standing
+	queue    *queue
+	block    *block
+	slot     int
+}
+
+// claim looks receipts up once their queues have caught up.
+func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim, caughtUp bool) {
+	claims = make([]claim, len(receipts))
+	var last claim
+	var lastNumber uint64
+	var named slotSet
+	var namedByBlock map[uint64]slotSet
+	for n, receipt := range receipts {
+		if receipt.serial == 0 {
+			continue
+		}
+		number, i := splitID(receipt.id)
+		if number != lastNumber {
+			if last.block != nil {
+				if namedByBlock == nil {
+					namedByBlock = map[uint64]slotSet{}
+				}
+				namedByBlock[lastNumber] = named
+			}
+			last, lastNumber, named = claim{block: s.block(number)}, number, namedByBlock[number]
+			if last.block != nil && receive.Allows(last.block.subject) {
+				if last.queue = s.queue(last.block.subject); !s.catchUp(last.queue) {
+					return nil, false
+				}
+			}
+		}
+		c := last
+		c.slot = i
+		switch {
+		case c.block != nil && c.queue == nil:
+			c.standing = forbidden
+		case !c.block.has(i):
+			c.standing = finished
+		case !receipt.holds(c.block):
+			c.standing = lost
+		case named.has(i):
+			c.standing = repeated
+		default:
+			c.standing = holding
+			named.add(i)
+		}
+		claims[n] = c
+	}
+	return claims, true
+}
+
+// settle changes each held message, and saves each run of one block once.
+func (s *step) settle(claims []claim, change func(claim)) {
+	var open claim
+	for _, c := range claims {
+		if c.standing != holding {
+			continue
+		}
+		if open.block != nil && open.block != c.block {
+			s.save(open.queue, open.block)
+		}
+		open = c
+		change(c)
+	}
+	if open.block != nil {
+		s.save(open.queue, open.block)
+	}
+}

@@ -1,0 +1,127 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/busq/busq/log"
+)
+
+// A View reads one project from a snapshot of the state, beside the machine.
+//
+// Stored records are true as of the last command that touched them. Where a
+// read finds that time has moved on since, it notes the queue as Behind, and
+// the reader sweeps that queue and reads again.
+type View struct {
+	machine *Machine
+	stored  log.Reader
+	name    string
+	now     int64
+	record  *project // loaded on first use
+
+	// Behind is the queue to sweep before the answers can be trusted, if any.
+	Behind string
+}
+
+// Read returns a view of a project at cluster time now, for one goroutine.
+func (m *Machine) Read(stored log.Reader, project string, now int64) *View {
+	return &View{machine: m, stored: stored, name: project, now: now}
+}
+
+func (v *View) project() *project {
+	if v.record == nil {
+		v.record = loadProject(v.stored, v.name)
+	}
+	return v.record
+}
+
+func (v *View) policies() *policySet { return v.machine.policiesOf(v.stored, v.project()) }
+
+func (v *View) queue(subject string) *queue {
+	q := loadQueue(v.stored, queueName{v.name, subject})
+	if q.behind(v.now) {
+		v.Behind = subject
+	}
+	return q
+}
+
+// Policies returns the project's policies, sorted by pattern.
+func (v *View) Policies() []Policy { return v.policies().sorted }
+
+// QueuesDue reports whether any of the project's queues may be behind.
+func (v *View) QueuesDue() bool { return reached(v.project().timersDue, v.now) }
+
+// Deadlines returns when each project next needs a Tick, for those that do.
+func (m *Machine) Deadlines(stored log.Reader) map[string]int64 {
+	deadlines, retention := map[string]int64{}, m.Settings().HistoryRetention
+	for p := range eachProject(stored) {
+		if due := p.due(retention); due != 0 {
+			deadlines[p.name] = due
+		}
+	}
+	return deadlines
+}
+
+// A Summary describes one queue.
+type Summary struct {
+	Project, Subject string
+	Counts
+	// OldestReadyAt is when the oldest ready message was pushed, or zero.
+	OldestReadyAt int64
+	// Rules has its DefaultExpiry filled in from the settings.
+	Rules Rules
+}
+
+// Summary describes a queue, used or not.
+func (v *View) Summary(subject string) Summary { return v.summarize(v.queue(subject)) }
+
+func (v *View) summarize(q *queue) Summary {
+	summary := Summary{Project: v.name, Subject: q.subject, Counts: q.counts(), Rules: v.policies().rules(q.subject)}
+	summary.Rules.DefaultExpiry = summary.Rules.expiry(v.machine.Settings())
+	for _, number := range blocksIn(v.stored, q, Ready, 0, 1) {
+		summary.OldestReadyAt = loadBlock(v.stored, blockName{v.name, number}).pushedAt
+	}
+	return summary
+}
+
+// A Listing is one page of the queues that hold something.
+type Listing struct {
+	Queues []Summary
+	// Totals sums every queue under the pattern, on this page or not.
+	Totals Counts
+	// Next is the following page's after, or empty.
+	Next string
+}
+
+// List returns up to limit queues under a pattern that sort after a subject.
+// Deadlines that have only just passed may be missing from its counts.
+func (v *View) List(pattern, after string, limit int) (listing Listing) {
+	for q := range v.queues(pattern, after) {
+		if len(listing.Queues) == limit {
+			listing.Next = listing.Queues[limit-1].Subject
+			break
+		}
+		listing.Queues = append(listing.Queues, v.summarize(q))
+	}
+	totals := v.project().totals
+	if pattern != ">" {
+		totals = tally{}
+		for q := range v.queues(pattern, "") {
+			totals.include(&q.tally)
+		}
+	}
+	listing.Totals = totals.counts()
+	return listing
+}
+
+// queues yields the stored queues under a pattern that sort after a subject.
+func (v *View) queues(pattern, after string) iter.Seq[*queue] {
+	return func(yield func(*queue) bool) {
+		for name, value := range v.matching(tableQueue, pattern, after, "") {
+			q := &queue{queueName: queueName{v.name, name}}
+			mustDecode(value, &q.header)
+			if !yield(q) {
+				return
+			}
+		}
+	}
+}
