@@ -1,0 +1,110 @@
+// Package subject is the grammar of subjects and patterns, and the trie that
+// matches one against the other. It is pure: no clock, goroutine or network.
+//
+// Only the Check functions accept arbitrary text. The rest expect what has
+// passed them.
+package subject
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Limits on a subject or a pattern.
+const (
+	MaxLength   = 200
+	MaxSegments = 16
+)
+
+// The wildcards.
+const (
+	anyOne  = "*"
+	anyRest = ">"
+)
+
+var errStray = errors.New("a segment may only contain letters, digits, '_' and '-'")
+
+// Check says what keeps text from being a subject.
+func Check(text string) error { return describe("subject", text, check(text, false)) }
+
+// CheckPattern says what keeps text from being a pattern.
+func CheckPattern(text string) error { return describe("pattern", text, check(text, true)) }
+
+// CheckProject says what keeps text from being a project's name: one segment.
+func CheckProject(text string) error {
+	if strings.ContainsAny(text, ".*>") {
+		return describe("project", text, errStray)
+	}
+	return describe("project", text, check(text, false))
+}
+
+func describe(what, text string, fault error) error {
+	if fault == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %.*q: %w", what, MaxLength, text, fault)
+}
+
+func check(text string, wildcards bool) error {
+	switch {
+	case text == "":
+		return errors.New("it is empty")
+	case len(text) > MaxLength:
+		return fmt.Errorf("it is %d bytes long and the most is %d", len(text), MaxLength)
+	case strings.Count(text, ".") >= MaxSegments:
+		return fmt.Errorf("it has more than %d segments", MaxSegments)
+	}
+	for rest, more := text, true; more; {
+		var segment string
+		segment, rest, more = strings.Cut(rest, ".")
+		switch wild := segment == anyOne || segment == anyRest; {
+		case segment == "":
+			return errors.New("a segment is empty; look for a dot too many")
+		case wild && !wildcards:
+			return fmt.Errorf("%w; wildcards are for receivers' patterns", errStray)
+		case segment == anyRest && more:
+			return errors.New("'>' may only be the last segment")
+		case !wild && strings.ContainsFunc(segment, stray):
+			return errStray
+		}
+	}
+	return nil
+}
+
+func stray(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+}
+
+// IsLiteral reports whether a pattern has no wildcard, and so is a subject.
+func IsLiteral(pattern string) bool { return !strings.ContainsAny(pattern, anyOne+anyRest) }
+
+// Matches reports whether a pattern matches a subject.
+func Matches(pattern, subject string) bool { return Contains(pattern, subject) }
+
+// Contains reports whether outer matches every subject that inner does.
+func Contains(outer, inner string) bool {
+	for outer != "" && inner != "" {
+		var wide, narrow string
+		wide, outer, _ = strings.Cut(outer, ".")
+		narrow, inner, _ = strings.Cut(inner, ".")
+		if wide == anyRest {
+			return true
+		}
+		if wide != narrow && (wide != anyOne || narrow == anyRest) {
+			return false
+		}
+	}
+	return outer == inner
+}
+
+// A Limit confines a token to some patterns. Nil allows everything, and an
+// empty one nothing.
+type Limit []string
+
+// Allows reports whether a subject or a pattern lies wholly inside one of the
+// limit's patterns.
+func (l Limit) Allows(pattern string) bool {
+	return l == nil || slices.ContainsFunc(l, func(outer string) bool { return Contains(outer, pattern) })
+}
