@@ -1,0 +1,42 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Answer is the state of a queued request.
+type Answer struct {
+	// ID is the request's message. Give it to [Client.Answer] to ask again later, from any program.
+	ID string `json:"id"`
+	// Payload is nil while nobody has answered.
+	Payload jsontext.Value `json:"payload,omitzero"`
+}
+
+// Ask pushes a question and waits up to wait, 60 s at most, for its answer. The question stays in its queue until
+// whoever locks it replies, however much later that is. It fails with [ErrRejected] if the reply is an error, and
+// with [ErrNoReply] if the message ends without one.
+func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time.Duration, options PushOptions) (Answer, error) {
+	body, payloadErr := appendPayload(nil, payload)
+	header, metaErr := metaHeader(options.Meta)
+	if err := errors.Join(checkSubject(subject), payloadErr, metaErr, checkKey(options.Key)); err != nil {
+		return Answer{}, err
+	}
+	if options.Key == "" {
+		options.Key = newKey()
+	}
+	return fetch[Answer](ctx, c, &call{
+		method: http.MethodPost, path: "/v1/queues/" + subject + "/request", header: header, body: body, key: options.Key,
+		query: query("").duration("expiry", options.Expiry).duration("delay", options.Delay).number("hops", hopsIn(ctx)),
+		wait:  wait, longPoll: true,
+	})
+}
+
+// Answer waits up to wait for the answer to an earlier Ask, and fails as that does.
+func (c *Client) Answer(ctx context.Context, id string, wait time.Duration) (Answer, error) {
+	return fetch[Answer](ctx, c, &call{method: http.MethodGet, path: "/v1/requests/" + id, invalid: checkID(id), wait: wait, longPoll: true})
+}

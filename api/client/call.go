@@ -1,0 +1,232 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/busq/busq/api/wire"
+)
+
+const (
+	firstBackoff = 10 * time.Millisecond
+	maxBackoff   = time.Second
+	// maxAnswerBytes is well above the 8 MiB of payloads that an answer holds.
+	maxAnswerBytes = 64 << 20
+)
+
+// A repeat says when a failed call may be made again.
+type repeat uint8
+
+const (
+	always      repeat = iota // twice has the effect of once
+	ifUnapplied               // only if it certainly had no effect
+	ifUnsent                  // only if no node has seen it
+)
+
+type call struct {
+	method string
+	path   string
+	query  query
+	header http.Header
+	body   []byte
+	key    string
+	repeat repeat
+
+	// wait is how long the node may hold the call on purpose. If longPoll is set, it is sent as the option of that
+	// name, and a repeat asks only for what is left of it.
+	wait     time.Duration
+	longPoll bool
+	// slow exempts a call whose work has no bound from answerTimeout.
+	slow bool
+	bus  bool
+	// retryFor, if set, replaces the client's.
+	retryFor time.Duration
+	// sink takes a successful answer as a stream.
+	sink *sink
+	// invalid, if set, is why the call must not be made.
+	invalid error
+
+	// status is that of the last answer, and doubted is set once an attempt has had an unknown outcome.
+	status  int
+	doubted bool
+}
+
+// newKey returns an idempotency key. Version 7 UUIDs sort by time.
+func newKey() string { return uuid.Must(uuid.NewV7()).String() }
+
+// do makes a call, on one node after another if it must, and decodes the answer into result unless that is nil.
+func (c *Client) do(ctx context.Context, call *call, result any) error {
+	if call.invalid != nil {
+		return call.invalid
+	}
+	route := &c.leader
+	if call.bus {
+		route = &c.home
+	}
+	retryFor := c.retryFor
+	if call.retryFor != 0 {
+		retryFor = call.retryFor
+	}
+	startedAt, wait, backoff := time.Now(), call.wait, firstBackoff
+	var giveUpAt time.Time
+	for failures := 1; ; failures++ {
+		target := route.Load()
+		body, failure := c.try(ctx, target, call, wait)
+		switch {
+		case failure == nil && (result == nil || len(body) == 0):
+			return nil
+		case failure == nil:
+			if err := decode(body, result); err != nil {
+				return fmt.Errorf("the answer from %s is not one of busq's: %w", target.url, err)
+			}
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case c.open.Err() != nil:
+			return ErrClosed
+		case call.sink != nil && call.sink.err != nil:
+			return call.sink.err
+		case !transient(failure):
+			return failure
+		}
+		call.doubted = call.doubted || failure.Code == codeOutcomeUnknown
+		if failure.Code != codeOverloaded {
+			c.avoid(target)
+		}
+		if giveUpAt.IsZero() {
+			giveUpAt = time.Now().Add(retryFor)
+		}
+		if !call.mayRepeat(failure) || time.Now().After(giveUpAt) {
+			return call.lastWord(failure)
+		}
+		// Each node is tried once without delay, because another is likely to answer.
+		if failure.Code == codeOverloaded || failures%len(c.nodes) == 0 {
+			if failure.Code == codeOverloaded {
+				backoff = max(backoff, min(failure.retryAfter, maxBackoff))
+			}
+			if err := sleep(ctx, backoff/2+rand.N(backoff/2)); err != nil {
+				return fmt.Errorf("%w, after %w", err, call.lastWord(failure))
+			}
+			backoff = min(2*backoff, maxBackoff)
+		}
+		wait = max(0, call.wait-time.Since(startedAt))
+	}
+}
+
+// fetch makes a call and returns its decoded answer.
+func fetch[Answer any](ctx context.Context, c *Client, call *call) (Answer, error) {
+	var answer Answer
+	err := c.do(ctx, call, &answer)
+	return answer, err
+}
+
+func (call *call) mayRepeat(failure *Error) bool {
+	switch call.repeat {
+	case always:
+		return true
+	case ifUnapplied:
+		return failure.Code != codeOutcomeUnknown
+	default:
+		return failure.Code == codeUnavailable && failure.Status == 0
+	}
+}
+
+// lastWord keeps a call that may have been applied from ending in an error which says that it was not.
+func (call *call) lastWord(failure *Error) *Error {
+	switch {
+	case call.method == http.MethodGet && failure.Code == codeOutcomeUnknown:
+		failure.Code = codeUnavailable
+	case call.method != http.MethodGet && call.doubted:
+		failure.Code = codeOutcomeUnknown
+	}
+	return failure
+}
+
+func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration) ([]byte, *Error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	a := &attempt{call: call, startedAt: time.Now(), cancel: cancel}
+	target.enter(a)
+	response, err := c.transport.RoundTrip(c.request(ctx, target, call, wait))
+	var body []byte
+	if err == nil {
+		defer response.Body.Close()
+		call.status = response.StatusCode
+		if call.sink != nil && call.status == http.StatusOK {
+			call.repeat = ifUnsent // what the sink has taken cannot be taken back
+			_, err = io.Copy(call.sink, response.Body)
+		} else {
+			body, err = readAnswer(response)
+		}
+	}
+	target.leave(a, err == nil)
+	if err != nil {
+		return nil, networkFailure(target, err)
+	}
+	c.follow(response.Header.Get(wire.HeaderLeader))
+	if call.status >= http.StatusMultipleChoices {
+		return nil, refusal(target, response, body)
+	}
+	return body, nil
+}
+
+var jsonContent = []string{"application/json"}
+
+func (c *Client) request(ctx context.Context, target *node, call *call, wait time.Duration) *http.Request {
+	location, options := target.base, call.query
+	if call.longPoll {
+		options = options.duration("wait", wait)
+	}
+	location.Path, location.RawQuery = location.Path+call.path, string(options)
+	header := http.Header{"Authorization": c.authorization}
+	maps.Copy(header, call.header)
+	if c.project != nil {
+		header[wire.HeaderProject] = c.project
+	}
+	if call.key != "" {
+		header[wire.HeaderIdempotencyKey] = []string{call.key}
+	}
+	request := http.Request{Method: call.method, URL: &location, Header: header}
+	if len(call.body) > 0 {
+		header["Content-Type"] = jsonContent
+		request.ContentLength, request.Body = int64(len(call.body)), io.NopCloser(bytes.NewReader(call.body))
+		// With GetBody, net/http resends a request of which nothing was written. It would also resend one that has
+		// a key, and so hide an attempt whose outcome is unknown.
+		if call.key == "" {
+			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(call.body)), nil }
+		}
+	}
+	return request.WithContext(ctx)
+}
+
+func readAnswer(response *http.Response) ([]byte, error) {
+	if length := response.ContentLength; length >= 0 && length <= maxAnswerBytes {
+		body := make([]byte, length)
+		_, err := io.ReadFull(response.Body, body)
+		return body, err
+	}
+	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+}
+
+func networkFailure(target *node, err error) *Error {
+	failure := &Error{Code: codeOutcomeUnknown, Detail: fmt.Sprintf("no answer from %s: %v", target.url, err), cause: err}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	if untrusted || notTLS {
+		failure.Code, failure.Detail = "", fmt.Sprintf("no secure connection to %s: %v", target.url, err)
+	} else if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		failure.Code, failure.Detail = codeUnavailable, fmt.Sprintf("cannot reach %s: %v", target.url, failed.Err)
+	}
+	return failure
+}

@@ -1,0 +1,152 @@
+// Package client is the Go client for busq.
+//
+// A Client is given the URLs of several nodes and hides the loss of any one. It repeats a call only when that is
+// safe: pushes and locks carry idempotency keys of its own, while a take, a send or a purge that may have been
+// applied ends in [ErrOutcomeUnknown], and a bus request is sent once at most.
+//
+// A payload is any value that encodes as JSON. A [jsontext.Value] or an encoding/json RawMessage is sent byte for
+// byte, and payloads arrive in the same way.
+//
+// Single pushes, locks and deletes that are made at the same time share batch calls. No timer is involved: a call
+// that finds none under way goes at once, and each caller gets the outcome that it would have had alone.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+)
+
+const (
+	defaultURL      = "http://127.0.0.1:7420"
+	defaultRetryFor = 30 * time.Second
+
+	// LongPoll is a wait that stays below the timeouts of common proxies.
+	LongPoll = wire.ClientWait
+	// MaxBatch is the most messages or receipts that one call may hold or ask for.
+	MaxBatch = wire.MaxBatch
+
+	dialTimeout            = 2 * time.Second
+	tlsTimeout             = 10 * time.Second
+	idleTimeout            = 50 * time.Second
+	idleConnectionsPerNode = 1024
+	connectionBufferBytes  = 32 << 10
+)
+
+// Config says where a cluster is and how to call it.
+type Config struct {
+	// URLs are the nodes, or a balancer. The default is BUSQ_URL, comma-separated, or else http://127.0.0.1:7420.
+	URLs []string
+	// Token defaults to BUSQ_TOKEN.
+	Token string
+	// Project is where an admin or monitor token acts. Other tokens carry their own.
+	Project string
+	// TLS is for a private certificate authority, or a client certificate.
+	TLS *tls.Config
+	// RetryFor is how long a call keeps trying after its first failure: 30 s by default, and not at all if negative.
+	RetryFor time.Duration
+	// NoMerging gives every call an HTTP request of its own.
+	NoMerging bool
+}
+
+// Client calls one cluster with one token. It is safe for concurrent use, and quickest when shared.
+type Client struct {
+	transport     *http.Transport
+	authorization []string
+	project       []string
+	retryFor      time.Duration
+	merging       bool
+
+	nodes []*node
+	// Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
+	leader, home route
+
+	pushes  merger[[]byte, string]
+	deletes merger[string, struct{}]
+	locks   lockMergers
+
+	// open ends at Close, and with it all that runs in the background.
+	open  context.Context
+	close context.CancelFunc
+	// watchers counts the goroutines that watch nodes.
+	watchers sync.WaitGroup
+}
+
+// New returns a client. It makes no connection until the first call.
+func New(config Config) (*Client, error) {
+	token := strings.TrimSpace(cmp.Or(config.Token, os.Getenv("BUSQ_TOKEN")))
+	if token == "" {
+		return nil, errors.New("no token: set BUSQ_TOKEN")
+	}
+	if !fitsHeader(token) || !fitsHeader(config.Project) {
+		return nil, errors.New("the token and the project may not contain control characters")
+	}
+	c := &Client{
+		transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			TLSClientConfig:     config.TLS,
+			TLSHandshakeTimeout: tlsTimeout,
+			MaxIdleConnsPerHost: idleConnectionsPerNode,
+			IdleConnTimeout:     idleTimeout,
+			DisableCompression:  true,
+			ReadBufferSize:      connectionBufferBytes,
+			WriteBufferSize:     connectionBufferBytes,
+		},
+		authorization: []string{"Bearer " + token},
+		retryFor:      cmp.Or(config.RetryFor, defaultRetryFor),
+		merging:       !config.NoMerging,
+	}
+	if config.Project != "" {
+		c.project = []string{config.Project}
+	}
+	urls := config.URLs
+	if len(urls) == 0 {
+		urls = strings.Split(cmp.Or(os.Getenv("BUSQ_URL"), defaultURL), ",")
+	}
+	for _, text := range urls {
+		if text = strings.TrimRight(strings.TrimSpace(text), "/"); text == "" {
+			continue
+		}
+		base, err := url.Parse(text)
+		if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || base.RawQuery != "" {
+			return nil, fmt.Errorf("URL number %d is not that of a node: write it like %s", len(c.nodes)+1, defaultURL)
+		}
+		c.nodes = append(c.nodes, &node{client: c, url: text, base: *base, attempts: map[*attempt]struct{}{}})
+	}
+	if len(c.nodes) == 0 {
+		return nil, fmt.Errorf("no URL: give one like %s", defaultURL)
+	}
+	c.leader.Store(c.nodes[0])
+	c.home.Store(c.nodes[0])
+	c.pushes.send, c.pushes.size = c.sendPushes, func(message []byte) int { return len(message) }
+	c.deletes.send = c.sendDeletes
+	c.open, c.close = context.WithCancel(context.Background())
+	return c, nil
+}
+
+// Close ends the calls under way with [ErrClosed] and frees the client's connections. Close subscriptions first,
+// so that the cluster learns at once that they have ended.
+func (c *Client) Close() {
+	c.close()
+	for _, n := range c.nodes {
+		n.abandon(ErrClosed, func(*attempt) bool { return true })
+	}
+	c.watchers.Wait()
+	c.transport.CloseIdleConnections()
+}
+
+func fitsHeader(value string) bool {
+	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f })
+}

@@ -1,0 +1,169 @@
+package client
+
+import (
+	standard "encoding/json"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// Never is the expiry of a message that stays until it is consumed, whatever the default.
+const Never time.Duration = math.MaxInt64
+
+// verbatim lets through all that a payload may hold. What it may not is for the server to say.
+var verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+func decode(body []byte, into any) error { return json.Unmarshal(body, into, verbatim) }
+
+// encode is for envelopes, whose types always encode.
+func encode(envelope any) []byte {
+	body, err := json.Marshal(envelope, verbatim)
+	if err != nil {
+		panic(err)
+	}
+	return body
+}
+
+// Messages are encoded by hand, since a JSON encoder would drop the white space inside a raw payload.
+
+func appendPayload(body []byte, payload any) ([]byte, error) {
+	raw, isRaw := payload.(jsontext.Value)
+	if message, ok := payload.(standard.RawMessage); ok {
+		raw, isRaw = jsontext.Value(message), true
+	}
+	if isRaw {
+		if !raw.IsValid(verbatim) {
+			return nil, &Error{Code: codeInvalidPayload, Detail: "the payload is not one JSON value; pass a string to send text"}
+		}
+		return append(body, raw...), nil
+	}
+	encoded, err := standard.Marshal(payload)
+	if err != nil {
+		return nil, &Error{Code: codeInvalidPayload, Detail: "the payload does not encode as JSON: " + err.Error(), cause: err}
+	}
+	return append(body, encoded...), nil
+}
+
+func appendString(body []byte, text string) []byte {
+	body, _ = jsontext.AppendQuote(body, text) // invalid UTF-8 is replaced, and that is all the error says
+	return body
+}
+
+// appendMessage leaves the object open for more fields.
+func appendMessage(body []byte, subject string, payload any, meta map[string]string, hops int) ([]byte, error) {
+	body = appendString(append(body, `{"subject":`...), subject)
+	if len(meta) > 0 {
+		// In a fixed order, or a repeat under the caller's own key would have another body.
+		encoded, _ := json.Marshal(meta, verbatim, json.Deterministic(true))
+		body = append(append(body, `,"meta":`...), encoded...)
+	}
+	if hops != 0 {
+		body = strconv.AppendInt(append(body, `,"hops":`...), int64(hops), 10)
+	}
+	return appendPayload(append(body, `,"payload":`...), payload)
+}
+
+func appendField(body []byte, name, value string) []byte {
+	if value == "" {
+		return body
+	}
+	return appendString(append(appendString(append(body, ','), name), ':'), value)
+}
+
+// envelopeBytes is a guess at what a message adds to its payload, for sizing buffers.
+const envelopeBytes = 64
+
+func sizeHint(subject string, payload any) int {
+	raw, _ := payload.(jsontext.Value)
+	return envelopeBytes + len(subject) + len(raw)
+}
+
+// durationText is empty for zero, and otherwise rounds up to the API's unit.
+func durationText(duration time.Duration) string {
+	switch duration {
+	case 0:
+		return ""
+	case Never:
+		return "never"
+	}
+	milliseconds := duration.Milliseconds()
+	if duration%time.Millisecond > 0 {
+		milliseconds++
+	}
+	return strconv.FormatInt(milliseconds, 10) + "ms"
+}
+
+// A query is a call's options, encoded. Each method leaves out a zero value, which gives the server's default.
+type query string
+
+func (q query) text(name, value string) query {
+	if value == "" {
+		return q
+	}
+	if q != "" {
+		q += "&"
+	}
+	return q + query(name+"="+url.QueryEscape(value))
+}
+
+func (q query) number(name string, value int) query {
+	if value == 0 {
+		return q
+	}
+	return q.text(name, strconv.Itoa(value))
+}
+
+func (q query) flag(name string, on bool) query {
+	if !on {
+		return q
+	}
+	return q.text(name, "true")
+}
+
+func (q query) duration(name string, value time.Duration) query {
+	return q.text(name, durationText(value))
+}
+
+// checkSegment refuses a name that would change which route a path means.
+func checkSegment(code, what, name string) error {
+	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
+		return &Error{Code: code, Detail: fmt.Sprintf("%s %q: a segment may only contain letters, digits, '_' and '-', and is never empty", what, name)}
+	}
+	return nil
+}
+
+func checkSubject(subject string) error { return checkSegment(codeInvalidSubject, "subject", subject) }
+
+func checkID(id string) error { return checkSegment(codeInvalidRequest, "id", id) }
+
+func checkKey(key string) error {
+	if !fitsHeader(key) {
+		return &Error{Code: codeInvalidRequest, Detail: "an idempotency key may not contain control characters"}
+	}
+	return nil
+}
+
+// metaHeader carries meta on the routes whose body is the payload.
+func metaHeader(meta map[string]string) (http.Header, error) {
+	if len(meta) == 0 {
+		return nil, nil
+	}
+	header := http.Header{}
+	for name, value := range meta {
+		if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.") != "" || !fitsHeader(value) {
+			return nil, &Error{Code: codeInvalidRequest, Detail: fmt.Sprintf(
+				"meta %q: on a request, a name holds lower-case letters, digits, '_', '-' and '.', and a value no control characters", name)}
+		}
+		header.Set(wire.HeaderMetaPrefix+name, value)
+	}
+	return header, nil
+}

@@ -1,0 +1,103 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// Page selects part of a list. The zero value asks for the first 100 entries.
+type Page struct {
+	// After is the Next of the page before.
+	After string
+	Max   int
+}
+
+func (p Page) query() query { return query("").text("after", p.After).number("max", p.Max) }
+
+// MessagePage answers a peek. Next is nil on the last page.
+type MessagePage struct {
+	Messages []Message `json:"messages"`
+	Next     *string   `json:"next"`
+}
+
+// Queues lists the queues under a pattern that hold something; an empty pattern means all. Counts may lag by a second.
+func (c *Client) Queues(ctx context.Context, pattern string, page Page) (wire.QueuePage, error) {
+	return fetch[wire.QueuePage](ctx, c, &call{method: http.MethodGet, path: "/v1/queues", query: page.query().text("pattern", pattern)})
+}
+
+// Queue returns one queue's exact counts and the policy that governs it.
+func (c *Client) Queue(ctx context.Context, subject string) (wire.Queue, error) {
+	return fetch[wire.Queue](ctx, c, &call{method: http.MethodGet, path: "/v1/queues/" + subject, invalid: checkSubject(subject)})
+}
+
+// Peek lists a queue's messages in one state, or in any if state is empty, and changes nothing.
+func (c *Client) Peek(ctx context.Context, subject string, state wire.State, page Page) (MessagePage, error) {
+	return fetch[MessagePage](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/queues/" + subject + "/messages", invalid: checkSubject(subject),
+		query: page.query().text("state", string(state)),
+	})
+}
+
+// Message peeks at one message. The error is [ErrNotFound] if it is gone.
+func (c *Client) Message(ctx context.Context, subject, id string) (Message, error) {
+	return fetch[Message](ctx, c, messageCall(http.MethodGet, subject, id))
+}
+
+// DeleteByID removes a message without a receipt. A locked one is refused with [ErrLocked], unless force is set.
+func (c *Client) DeleteByID(ctx context.Context, subject, id string, force bool) error {
+	removal := messageCall(http.MethodDelete, subject, id)
+	removal.query = query("").flag("force", force)
+	return c.remove(ctx, removal)
+}
+
+func messageCall(method, subject, id string) *call {
+	return &call{method: method, path: "/v1/queues/" + subject + "/messages/" + id, invalid: errors.Join(checkSubject(subject), checkID(id))}
+}
+
+// remove makes a call that deletes one thing. Not finding it is a success after an attempt that may have deleted it.
+func (c *Client) remove(ctx context.Context, removal *call) error {
+	err := c.do(ctx, removal, nil)
+	if removal.doubted && errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// Purge deletes a queue's messages in one state, or in [wire.StateAll], and returns how many.
+func (c *Client) Purge(ctx context.Context, subject string, state wire.State) (int64, error) {
+	answer, err := fetch[wire.Purged](ctx, c, &call{
+		method: http.MethodDelete, path: "/v1/queues/" + subject, invalid: checkSubject(subject),
+		query: query("").text("state", string(state)), repeat: ifUnapplied, slow: true,
+	})
+	return answer.Deleted, err
+}
+
+// RedriveOptions choose the dead messages to make ready.
+type RedriveOptions struct {
+	// IDs is nil for all the dead.
+	IDs []string
+	// Expired includes those past their expiry, and clears it.
+	Expired bool
+}
+
+// Redrive makes dead messages ready again, with no attempts, and returns how many.
+func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOptions) (int64, error) {
+	redrive := &call{
+		method: http.MethodPost, path: "/v1/queues/" + subject + "/redrive", invalid: checkSubject(subject),
+		query: query("").flag("expired", options.Expired), repeat: ifUnapplied, slow: true,
+	}
+	if options.IDs != nil {
+		redrive.body = encode(wire.Redrive{IDs: options.IDs})
+	}
+	answer, err := fetch[wire.Redriven](ctx, c, redrive)
+	return answer.Redriven, err
+}
+
+// Subscriptions lists who listens in the project, on every node.
+func (c *Client) Subscriptions(ctx context.Context) ([]wire.Subscription, error) {
+	answer, err := fetch[wire.Subscriptions](ctx, c, &call{method: http.MethodGet, path: "/v1/subscriptions", bus: true})
+	return answer.Subscriptions, err
+}

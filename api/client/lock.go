@@ -1,0 +1,158 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Message is a message of a queue.
+type Message struct {
+	ID      string            `json:"id"`
+	Subject string            `json:"subject"`
+	Payload jsontext.Value    `json:"payload"`
+	Meta    map[string]string `json:"meta,omitempty"`
+	// Attempts counts the times it was handed out, this one included.
+	Attempts int       `json:"attempts"`
+	PushedAt time.Time `json:"pushed_at"`
+	// ExpiresAt is nil for never.
+	ExpiresAt *time.Time `json:"expires_at"`
+
+	// Receipt and LockedUntil are set by a lock, and ReplyTo too if the message is a queued request.
+	Receipt     string    `json:"receipt,omitempty"`
+	LockedUntil time.Time `json:"locked_until,omitzero"`
+	ReplyTo     string    `json:"reply_to,omitempty"`
+
+	// State and Reason are set by a peek.
+	State  string `json:"state,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// TakeOptions are the options of a take. The zero value asks for one message and does not wait.
+type TakeOptions struct {
+	Max int
+	// Wait is how long to wait for the first message: 60 s at most, and best [LongPoll].
+	Wait time.Duration
+}
+
+// LockOptions are the options of a lock. The zero value asks for one message for 10 minutes and does not wait.
+type LockOptions struct {
+	Max   int
+	Wait  time.Duration
+	Lease time.Duration
+	// Key replaces the client's own idempotency key.
+	Key string
+}
+
+type messageList struct {
+	Messages []Message `json:"messages"`
+}
+
+// Take removes and returns the oldest ready messages under a pattern. If the answer is lost, so are the messages,
+// and the error is [ErrOutcomeUnknown]; use Lock where that matters.
+func (c *Client) Take(ctx context.Context, pattern string, options TakeOptions) ([]Message, error) {
+	answer, err := fetch[messageList](ctx, c, &call{
+		method: http.MethodPost, path: "/v1/queues/" + pattern + "/take", query: query("").number("max", options.Max),
+		wait: options.Wait, longPoll: true, repeat: ifUnapplied, invalid: checkSubject(pattern),
+	})
+	return answer.Messages, err
+}
+
+// Lock returns the oldest ready messages under a pattern, and hides them from others until they are deleted or
+// released or the lease lapses.
+func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) ([]Message, error) {
+	if err := errors.Join(checkSubject(pattern), checkKey(options.Key)); err != nil {
+		return nil, err
+	}
+	if !c.merging || options.Key != "" || options.Max != 0 && options.Max != 1 {
+		return c.lock(ctx, pattern, options)
+	}
+	kind := lockKind{pattern, options.Lease}
+	shared, alone := c.locks.enter(c, kind)
+	defer c.locks.leave(kind)
+	if !alone {
+		messages, err := shared.do(ctx, options.Wait > 0)
+		if !errors.Is(err, errGoAlone) {
+			return messages, err
+		}
+	}
+	return c.lock(ctx, pattern, options)
+}
+
+func (c *Client) lock(ctx context.Context, pattern string, options LockOptions) ([]Message, error) {
+	if options.Key == "" {
+		options.Key = newKey()
+	}
+	answer, err := fetch[messageList](ctx, c, &call{
+		method: http.MethodPost, path: "/v1/queues/" + pattern + "/lock",
+		query: query("").number("max", options.Max).duration("lease", options.Lease),
+		key:   options.Key, wait: options.Wait, longPoll: true,
+	})
+	return answer.Messages, err
+}
+
+// A lockKind is what locks must have in common to share a call.
+type lockKind struct {
+	pattern string
+	lease   time.Duration
+}
+
+// A lockMerger's items say whether the caller is willing to wait. The shared call itself never waits: a caller
+// could give up meanwhile, and a message would then be locked for nobody. Those left with nothing wait alone.
+type lockMerger struct {
+	merger[bool, []Message]
+	callers int
+}
+
+// lockMergers holds a merger for each kind of lock that has callers now.
+type lockMergers struct {
+	mu     sync.Mutex
+	byKind map[lockKind]*lockMerger
+}
+
+func (l *lockMergers) enter(c *Client, kind lockKind) (shared *lockMerger, alone bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if shared = l.byKind[kind]; shared == nil {
+		shared = &lockMerger{}
+		shared.send = func(ctx context.Context, riders []*rider[bool, []Message]) { c.sendLocks(ctx, kind, riders) }
+		if l.byKind == nil {
+			l.byKind = map[lockKind]*lockMerger{}
+		}
+		l.byKind[kind] = shared
+	}
+	shared.callers++
+	return shared, shared.callers == 1
+}
+
+func (l *lockMergers) leave(kind lockKind) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byKind[kind].callers--; l.byKind[kind].callers == 0 {
+		delete(l.byKind, kind)
+	}
+}
+
+func (c *Client) sendLocks(ctx context.Context, kind lockKind, riders []*rider[bool, []Message]) {
+	messages, err := c.lock(ctx, kind.pattern, LockOptions{Max: len(riders), Lease: kind.lease})
+	if err != nil {
+		failAll(riders, err)
+		return
+	}
+	// A short answer does not prove the queues empty, since an answer is also limited in bytes.
+	empty := len(messages) == 0
+	for _, r := range riders {
+		switch willWait := r.item; {
+		case r.ctx.Err() != nil:
+			r.err = r.ctx.Err()
+		case len(messages) > 0:
+			r.result, messages = messages[:1:1], messages[1:]
+		case willWait || !empty:
+			r.err = errGoAlone
+		}
+	}
+}

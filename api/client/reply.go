@@ -1,0 +1,52 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+)
+
+// Reply answers a request, on the bus or queued. For a queued one it also deletes the message, in the same step.
+func (c *Client) Reply(ctx context.Context, replyTo string, payload any) error {
+	body, err := appendPayload(append(make([]byte, 0, sizeHint("", payload)), `{"payload":`...), payload)
+	if err != nil {
+		return err
+	}
+	return c.reply(ctx, replyTo, append(body, '}'))
+}
+
+// Reject answers a request with an error, which its asker gets as [ErrRejected] with the same text. If reason is an
+// [*Error], its Details go along. [ErrNoReply] and [ErrReceiverBusy] leave the request to other receivers.
+func (c *Client) Reject(ctx context.Context, replyTo string, reason error) error {
+	code, message := codeRejected, reason.Error()
+	failure, isError := errors.AsType[*Error](reason)
+	// An error that the cluster gave the handler is a reason like any other, whatever its code.
+	if isError && failure.Status == 0 && (failure.Code == codeNoReply || failure.Code == codeReceiverBusy || failure.Code == codeRejected) {
+		code, message = failure.Code, failure.Detail
+	}
+	body := appendField(appendString([]byte(`{"error":{"code":`), code), "message", clip(message))
+	if isError && len(failure.Details) > 0 {
+		var err error
+		if body, err = appendPayload(append(body, `,"details":`...), failure.Details); err != nil {
+			return err
+		}
+	}
+	return c.reply(ctx, replyTo, append(body, "}}"...))
+}
+
+func (c *Client) reply(ctx context.Context, replyTo string, body []byte) error {
+	reply := &call{method: http.MethodPost, path: "/v1/replies/" + replyTo, invalid: checkID(replyTo), body: body, bus: strings.HasPrefix(replyTo, "b")}
+	err := c.do(ctx, reply, nil)
+	if reply.doubted && Code(err) == codeRequestGone {
+		return reply.lastWord(&Error{Detail: "the reply got no answer, and the request has ended since"})
+	}
+	return err
+}
+
+// maxReasonBytes is as much of an error's text as the server keeps.
+const maxReasonBytes = 1024
+
+func clip(reason string) string {
+	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
+}

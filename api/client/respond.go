@@ -1,0 +1,106 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	defaultOpenRequests = 256
+	// maxOpenReplies bounds the goroutines that are past their handler, or are saying "busy". At the bound the
+	// responder stops reading, and the cluster buffers.
+	maxOpenReplies = 256
+	replyTimeout   = 10 * time.Second
+)
+
+// RespondOptions say which requests a responder answers.
+type RespondOptions struct {
+	Patterns []string
+	// Group makes one of the responders that name it get each request, where otherwise all do.
+	Group string
+	Name  string
+	// NoBroadcasts leaves out other projects' requests.
+	NoBroadcasts bool
+	// Concurrency is how many handlers may run at once: 256 by default. Past it, askers get [ErrReceiverBusy].
+	Concurrency int
+	OnGap       func(Gap)
+	// OnError is told of replies that could not be delivered. It may be called concurrently.
+	OnError func(error)
+}
+
+// Respond answers requests on the bus until ctx ends or the subscription is closed, and lets running handlers
+// finish. Plain sends are passed over. A handler's context ends at its request's deadline.
+//
+// The asker learns the outcome at once: the payload; [ErrRejected] for an error, as with [Client.Reject]; or
+// [ErrNoReply] for a panic or a nil payload. To answer null, return jsontext.Value("null").
+func (c *Client) Respond(ctx context.Context, options RespondOptions, handle func(context.Context, BusMessage) (any, error)) (*Subscription, error) {
+	if options.Concurrency < 0 {
+		return nil, &Error{Code: codeInvalidRequest, Detail: "concurrency may not be negative"}
+	}
+	concurrency := cmp.Or(options.Concurrency, defaultOpenRequests)
+	handlers := semaphore.NewWeighted(int64(concurrency))
+	var running errgroup.Group
+	running.SetLimit(concurrency + maxOpenReplies)
+
+	deliver := func(ctx context.Context, message *BusMessage) {
+		if message.ReplyTo == "" {
+			return
+		}
+		request, admitted := *message, handlers.TryAcquire(1)
+		running.Go(func() error {
+			ctx := context.WithoutCancel(ctx)
+			payload, err := any(nil), ErrReceiverBusy
+			if admitted {
+				payload, err = answer(ctx, request, handle)
+				handlers.Release(1)
+			}
+			if err := c.conclude(ctx, request.ReplyTo, payload, err); err != nil && options.OnError != nil {
+				options.OnError(fmt.Errorf("replying on %s: %w", request.Subject, err))
+			}
+			return nil
+		})
+	}
+	return c.subscribe(ctx, SubscribeOptions{
+		Patterns: options.Patterns, Group: options.Group, Name: options.Name,
+		NoBroadcasts: options.NoBroadcasts, NoQueued: true, OnGap: options.OnGap,
+	}, func() { _ = running.Wait() }, deliver)
+}
+
+func answer(ctx context.Context, request BusMessage, handle func(context.Context, BusMessage) (any, error)) (payload any, err error) {
+	// The deadline is by the server's clock, so only its distance from the sending means anything here.
+	ctx, cancel := context.WithTimeout(WithHops(ctx, request.Hops+1), request.Deadline.Sub(request.SentAt))
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &Error{Code: codeNoReply, Detail: fmt.Sprint("the handler panicked: ", cause)}
+		}
+	}()
+	if payload, err = handle(ctx, request); err == nil && payload == nil {
+		err = ErrNoReply
+	}
+	return payload, err
+}
+
+// conclude tells the asker a handler's outcome or, if that is refused, why.
+func (c *Client) conclude(ctx context.Context, replyTo string, payload any, failure error) error {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	var err error
+	if failure == nil {
+		err = c.Reply(ctx, replyTo, payload)
+	} else {
+		err = c.Reject(ctx, replyTo, failure)
+	}
+	switch code := Code(err); {
+	case code == codeRequestGone:
+		return nil // another receiver was first, or the asker has left
+	case code != "" && !transient(err):
+		_ = c.Reject(ctx, replyTo, &Error{Code: codeNoReply, Detail: "the handler's reply was refused: " + err.Error()})
+	}
+	return err
+}

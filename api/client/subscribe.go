@@ -1,0 +1,218 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// pollRetryFor is how long a subscription's node may be away before a new subscription is made elsewhere.
+	pollRetryFor = time.Second
+	// farewellTimeout bounds the calls that end a subscription, which the cluster would also end by itself.
+	farewellTimeout = 2 * time.Second
+)
+
+// BusMessage is a message that arrived on the bus.
+type BusMessage struct {
+	Seq     uint64            `json:"seq"`
+	Subject string            `json:"subject"`
+	Payload jsontext.Value    `json:"payload"`
+	Project string            `json:"project"`
+	Scope   Scope             `json:"scope"`
+	Hops    int               `json:"hops"`
+	SentAt  time.Time         `json:"sent_at"`
+	Meta    map[string]string `json:"meta,omitempty"`
+	// QueuedID is set on the copy of a pushed message.
+	QueuedID string `json:"queued_id,omitempty"`
+	// ReplyTo and Deadline are set on a request.
+	ReplyTo  string    `json:"reply_to,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// Gap tells a subscriber that it has missed messages, or may have.
+type Gap struct {
+	// Dropped is how many a full buffer lost. It is 0 when the subscription was lost and has been made again, since
+	// nobody knows what was sent meanwhile.
+	Dropped int
+}
+
+// SubscribeOptions say what a subscription hears.
+type SubscribeOptions struct {
+	Patterns []string
+	// Group shares the messages among the project's subscriptions that name it.
+	Group string
+	// Name shows in the list of subscriptions.
+	Name string
+	// NoBroadcasts leaves out other projects' messages, and NoQueued the copies of pushed messages.
+	NoBroadcasts, NoQueued bool
+	// OnGap is called between messages, at the place of the gap.
+	OnGap func(Gap)
+}
+
+type subscriptionBody struct {
+	Patterns   []string `json:"patterns"`
+	Group      string   `json:"group,omitempty"`
+	Name       string   `json:"name,omitempty"`
+	Broadcasts *bool    `json:"broadcasts,omitzero"`
+	Queued     *bool    `json:"queued,omitzero"`
+	Requests   bool     `json:"requests,omitzero"`
+}
+
+// Subscription listens on the bus, and makes itself again when it is lost.
+type Subscription struct {
+	client *Client
+	onGap  func(Gap)
+	stop   context.CancelFunc
+	done   chan struct{}
+	err    error // set before done closes
+
+	// mu is held across the calls that create and change the subscription, so that none undoes another.
+	mu   sync.Mutex
+	body subscriptionBody
+	id   string
+}
+
+// Subscribe returns once every reachable node knows of the subscription. It then calls handle for each message, in
+// order and one at a time, until ctx ends or the subscription is closed.
+func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions, handle func(context.Context, BusMessage)) (*Subscription, error) {
+	return c.subscribe(ctx, options, nil, func(ctx context.Context, message *BusMessage) {
+		handle(WithHops(ctx, message.Hops+1), *message)
+	})
+}
+
+// subscribe hears requests if it is given drain, which waits for those that are being handled.
+func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, drain func(), deliver func(context.Context, *BusMessage)) (*Subscription, error) {
+	s := &Subscription{client: c, onGap: options.OnGap, done: make(chan struct{}), body: subscriptionBody{
+		Patterns: slices.Clone(options.Patterns), Group: options.Group, Name: options.Name, Requests: drain != nil,
+	}}
+	if options.NoBroadcasts {
+		s.body.Broadcasts = new(false)
+	}
+	if options.NoQueued {
+		s.body.Queued = new(false)
+	}
+	if err := s.create(ctx); err != nil {
+		return nil, err
+	}
+	ctx, s.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(s.done)
+		defer s.stop()
+		if err := s.listen(ctx, deliver); ctx.Err() == nil {
+			s.err = err
+		}
+		if drain != nil {
+			s.farewell(ctx, http.MethodPut, s.id, encode(subscriptionBody{}))
+			drain()
+		}
+		s.farewell(ctx, http.MethodDelete, s.id, nil)
+	}()
+	return s, nil
+}
+
+// SetPatterns replaces the subscription's patterns.
+func (s *Subscription) SetPatterns(ctx context.Context, patterns ...string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.client.do(ctx, &call{
+		method: http.MethodPut, path: "/v1/subscriptions/" + s.id, body: encode(subscriptionBody{Patterns: patterns}), bus: true,
+	}, nil)
+	if err != nil && Code(err) != codeSubscriptionGone {
+		return err
+	}
+	s.body.Patterns = slices.Clone(patterns) // a subscription that is gone is about to be made again, with these
+	return nil
+}
+
+// Wait blocks until the subscription has ended and its handlers have returned. The error is nil if it was closed or
+// its context ended, and otherwise says why it could not go on, such as a revoked token.
+func (s *Subscription) Wait() error {
+	<-s.done
+	return s.err
+}
+
+// Close ends the subscription and then waits as Wait does. A handler must cancel the context instead.
+func (s *Subscription) Close() error {
+	s.stop()
+	return s.Wait()
+}
+
+func (s *Subscription) create(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	created, err := fetch[struct {
+		ID string `json:"id"`
+	}](ctx, s.client, &call{method: http.MethodPost, path: "/v1/subscriptions", body: encode(s.body), bus: true})
+	if err == nil {
+		s.id = created.ID
+	}
+	return err
+}
+
+// listen is the only writer of id once the subscription runs, so it reads it without the lock.
+func (s *Subscription) listen(ctx context.Context, deliver func(context.Context, *BusMessage)) error {
+	var page struct {
+		Messages []BusMessage `json:"messages"`
+		Cursor   uint64       `json:"cursor"`
+		Dropped  int          `json:"dropped"`
+	}
+	for {
+		clear(page.Messages) // handlers may keep the payloads, which decoding would overwrite
+		page.Messages, page.Dropped = page.Messages[:0], 0
+		err := s.client.do(ctx, &call{
+			method: http.MethodGet, path: "/v1/subscriptions/" + s.id + "/messages",
+			query: query("").text("after", strconv.FormatUint(page.Cursor, 10)).number("max", MaxBatch),
+			wait:  LongPoll, longPoll: true, bus: true, retryFor: pollRetryFor,
+		}, &page)
+		if transient(err) || Code(err) == codeSubscriptionGone {
+			err, page.Cursor = s.mend(ctx, err), 0
+		}
+		if err != nil {
+			return err
+		}
+		if page.Dropped > 0 {
+			s.report(Gap{Dropped: page.Dropped})
+		}
+		for i := range page.Messages {
+			if ctx.Err() != nil {
+				return nil
+			}
+			deliver(ctx, &page.Messages[i])
+		}
+	}
+}
+
+func (s *Subscription) mend(ctx context.Context, cause error) error {
+	old := s.id
+	err := s.create(ctx)
+	for transient(err) {
+		err = errors.Join(sleep(ctx, maxBackoff), s.create(ctx))
+	}
+	if err != nil {
+		return err
+	}
+	if transient(cause) {
+		s.farewell(ctx, http.MethodDelete, old, nil) // if it lives, it would take a share of its group for a while
+	}
+	s.report(Gap{})
+	return nil
+}
+
+func (s *Subscription) report(gap Gap) {
+	if s.onGap != nil {
+		s.onGap(gap)
+	}
+}
+
+func (s *Subscription) farewell(ctx context.Context, method, id string, body []byte) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	_ = s.client.do(ctx, &call{method: method, path: "/v1/subscriptions/" + id, body: body, bus: true, retryFor: -1}, nil)
+}
