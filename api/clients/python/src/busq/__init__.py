@@ -1,0 +1,46 @@
+"""The Python client for busq: `Client` blocks, and `AsyncClient` has the same calls for asyncio.
+
+A client is given the URLs of several nodes and hides the loss of any one. It repeats a call only when that is safe:
+pushes and locks carry idempotency keys, a take or a send that may have been applied ends in `outcome_unknown`, and a
+bus request is sent once at most.
+
+The logic exists once, in `AsyncClient`. `Client` runs it on a background event loop, and its handlers on threads.
+"""
+
+from ._blocking import Client, LockedMessage, Subscription, Worker
+from ._client import AsyncClient
+from ._errors import Dead, Error, SystemCallError
+from ._json import Raw
+from ._locks import AsyncLockedMessage
+from ._messages import Answer, BusMessage, Draft, Gap, Message, Reply
+from ._options import Duration, Scope
+from ._subject import to_subject
+from ._subscription import AsyncSubscription
+from ._worker import AsyncWorker
+
+toSubject = to_subject
+
+__all__ = [
+    "Answer",
+    "AsyncClient",
+    "AsyncLockedMessage",
+    "AsyncSubscription",
+    "AsyncWorker",
+    "BusMessage",
+    "Client",
+    "Dead",
+    "Draft",
+    "Duration",
+    "Error",
+    "Gap",
+    "LockedMessage",
+    "Message",
+    "Raw",
+    "Reply",
+    "Scope",
+    "Subscription",
+    "SystemCallError",
+    "Worker",
+    "toSubject",
+    "to_subject",
+]

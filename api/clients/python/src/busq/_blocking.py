@@ -1,0 +1,192 @@
+"""The blocking client: each call is that of `AsyncClient`, run on one background event loop.
+
+Handlers run on threads of their own, so they may block and may call the client, while the loop goes on polling and
+extending leases. Context variables, and so hops, follow a call in both directions.
+"""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import os
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from ._background import Background
+from ._client import DEFAULT_RETRY_FOR, AsyncClient
+from ._errors import Error
+from ._locks import AsyncLockedMessage, Held
+from ._options import Duration
+from ._subscription import AsyncSubscription
+from ._worker import DEFAULT_DRAIN, DEFAULT_LEASE
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+B = TypeVar("B", bound="_Background")
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id, since a forked child inherits no thread
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    if os.getpid() not in _loops:
+        loop = asyncio.new_event_loop()
+        if _loops.setdefault(os.getpid(), loop) is loop:
+            threading.Thread(target=loop.run_forever, name="busq", daemon=True).start()
+        else:
+            loop.close()  # another thread was first
+    return _loops[os.getpid()]
+
+
+def _run(coroutine: Coroutine[Any, Any, R]) -> R:
+    future = asyncio.run_coroutine_threadsafe(coroutine, _loop())
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # after Ctrl-C, a call that went on waiting could take a message for nobody
+
+
+def _wrapping(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]], wrap: Callable[[T], R]
+) -> Callable[Concatenate[Any, P], R]:
+    def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> R:
+        return wrap(_run(method(self._inner, *arguments, **options)))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]) -> Callable[Concatenate[Any, P], R]:
+    return _wrapping(method, lambda result: result)
+
+
+def _check_plain(handler: object) -> None:
+    if inspect.iscoroutinefunction(handler):
+        raise Error("an `async def` handler needs busq.AsyncClient", code="invalid_request")
+
+
+class _ThreadedClient(AsyncClient):
+    def _adapt(self, handler: Callable[[T], object], concurrency: int = 1) -> Callable[[T], Awaitable[object]]:
+        _check_plain(handler)
+        threads = ThreadPoolExecutor(concurrency, "busq-handler")  # they end when the adapted handler is collected
+
+        def guarded(argument: T) -> object:
+            try:
+                return handler(argument)
+            except (SystemExit, KeyboardInterrupt, StopIteration) as raised:
+                # The first two would stop the loop that every client shares, and a future cannot hold the third.
+                raise RuntimeError(f"the handler raised {raised!r}") from raised
+
+        return lambda argument: _loop().run_in_executor(threads, contextvars.copy_context().run, guarded, argument)
+
+
+class LockedMessage(Held):
+    """A message that nobody else is given until it is settled or its lease lapses. Its calls raise `lock_lost` if
+    it has gone to someone else."""
+
+    def __init__(self, inner: AsyncLockedMessage) -> None:
+        super().__init__(inner._fields, inner._hold)
+        self._inner = inner
+
+    delete = _blocking(AsyncLockedMessage.delete)
+    release = _blocking(AsyncLockedMessage.release)
+    extend = _blocking(AsyncLockedMessage.extend)
+    reply = _blocking(AsyncLockedMessage.reply)
+    reject = _blocking(AsyncLockedMessage.reject)
+
+
+class _Background:
+    def __init__(self, inner: Background) -> None:
+        self._inner = inner
+
+    wait = _blocking(Background.wait)
+    close = _blocking(Background.close)
+
+    def __enter__(self: B) -> B:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Subscription(_Background):
+    """Listens on the bus, and makes itself again when it is lost. `wait()` keeps a script alive meanwhile."""
+
+    set_patterns = _blocking(AsyncSubscription.set_patterns)
+
+
+class Worker(_Background):
+    """Works through a queue. `wait()` keeps a script alive meanwhile."""
+
+
+class Client:
+    """Calls one cluster with one token. It may be shared among threads, and used after a fork.
+
+    `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
+    `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
+    """
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        token: str | None = None,
+        *,
+        project: str | None = None,
+        tls: ssl.SSLContext | None = None,
+        retry_for: Duration = DEFAULT_RETRY_FOR,
+    ) -> None:
+        self._connect: Callable[[], AsyncClient] = lambda: _ThreadedClient(
+            url, token, project=project, tls=tls, retry_for=retry_for
+        )
+        self._by_process = {os.getpid(): self._connect()}
+
+    @property
+    def _inner(self) -> AsyncClient:
+        """A forked child must not use its parent's connections."""
+        return self._by_process.get(os.getpid()) or self._by_process.setdefault(os.getpid(), self._connect())
+
+    send = _blocking(AsyncClient.send)
+    request = _blocking(AsyncClient.request)
+    subscribe = _wrapping(AsyncClient.subscribe, Subscription)
+    respond = _wrapping(AsyncClient.respond, Subscription)
+    push = _blocking(AsyncClient.push)
+    push_batch = _blocking(AsyncClient.push_batch)
+    take = _blocking(AsyncClient.take)
+    lock = _wrapping(AsyncClient.lock, lambda messages: [LockedMessage(message) for message in messages])
+    delete = _blocking(AsyncClient.delete)
+    extend = _blocking(AsyncClient.extend)
+    release = _blocking(AsyncClient.release)
+    ask = _blocking(AsyncClient.ask)
+    answer = _blocking(AsyncClient.answer)
+    close = _blocking(AsyncClient.close)
+
+    def work(
+        self,
+        pattern: str,
+        handler: Callable[[LockedMessage], object],
+        *,
+        concurrency: int = 1,
+        lease: Duration = DEFAULT_LEASE,
+        count: int | None = None,
+        drain: Duration = DEFAULT_DRAIN,
+    ) -> Worker:
+        """Starts calling handler for each message under a pattern, as `AsyncClient.work` describes."""
+        _check_plain(handler)
+        starting = self._inner.work(
+            pattern,
+            lambda message: handler(LockedMessage(message)),
+            concurrency=concurrency,
+            lease=lease,
+            count=count,
+            drain=drain,
+        )
+        return Worker(_run(starting))
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,264 @@
+"""Every call, once, for asyncio."""
+
+import asyncio
+import ssl
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from . import _locks
+from ._background import Background, check_concurrency
+from ._errors import Error
+from ._json import Fields, encode_object, encode_payload
+from ._locks import AsyncLockedMessage, Locks
+from ._messages import Answer, Draft, Message, Reply
+from ._options import Duration, Scope, duration_text, hops, key_header, meta_headers, seconds
+from ._subject import id_in_path, in_path
+from ._subscription import AsyncSubscription, BusHandler, GapHandler, Patterns, Responder
+from ._transport import Call, Repeat, Transport
+from ._worker import DEFAULT_DRAIN, DEFAULT_LEASE, AsyncWorker
+
+T = TypeVar("T")
+
+DEFAULT_RETRY_FOR = "30s"
+_DEFAULT_OPEN_REQUESTS = 64
+
+Meta = Mapping[str, str]
+
+
+class AsyncClient:
+    """Calls one cluster with one token, from one event loop. Handlers may be `async def`, or plain and quick.
+
+    `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
+    `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
+    """
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        token: str | None = None,
+        *,
+        project: str | None = None,
+        tls: ssl.SSLContext | None = None,
+        retry_for: Duration = DEFAULT_RETRY_FOR,
+    ) -> None:
+        self._transport = Transport(url, token, project, tls, seconds(retry_for))
+        self._running: set[Background] = set()
+
+    async def close(self) -> None:
+        """Closes subscriptions and workers, letting their handlers finish. Calls under way then raise `closed`."""
+        await asyncio.gather(*(running.close() for running in self._running))
+        await self._transport.close()
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def send(
+        self, subject: str, payload: object = None, *, scope: Scope | None = None, meta: Meta | None = None
+    ) -> int:
+        """Gives a message to those who listen now, at most once, and returns how many they are.
+
+        Unless the token forbids it, the default scope is "all", which reaches other projects too.
+        """
+        body = encode_object({}, messages=b"[%s]" % _encode_message(subject, payload, meta, scope=scope))
+        answer = await self._transport.call(Call("POST", "/v1/bus", body, bus=True, repeat=Repeat.IF_UNAPPLIED))
+        return int(answer["receivers"][0])
+
+    async def request(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        timeout: Duration = "5s",
+        scope: Scope | None = None,
+        meta: Meta | None = None,
+    ) -> Reply:
+        """Asks whoever responds on a subject now, and returns the first reply. It is never repeated.
+
+        It raises as soon as its fate is known: `no_receiver`, `rejected`, `no_reply`, `receiver_busy` or `timeout`.
+        """
+        call = Call(
+            "POST",
+            f"/v1/bus/{in_path(subject)}/request",
+            encode_payload(payload),
+            query={"scope": scope, "timeout": duration_text(timeout), "hops": hops.get()},
+            headers=meta_headers(meta),
+            repeat=Repeat.IF_UNSENT,
+            bus=True,
+            held=seconds(timeout),
+            retry_for=min(seconds(timeout), self._transport.retry_for),
+        )
+        return Reply(await self._transport.call(call))
+
+    async def subscribe(
+        self,
+        patterns: Patterns,
+        handler: BusHandler,
+        *,
+        group: str | None = None,
+        name: str | None = None,
+        broadcasts: bool | None = None,
+        queued: bool | None = None,
+        on_gap: GapHandler | None = None,
+    ) -> AsyncSubscription:
+        """Returns once every reachable node knows, and then calls handler for each message, one at a time.
+
+        Subscriptions with one `group` share the messages. `broadcasts=False` leaves out other projects' messages, and
+        `queued=False` the copies of pushed ones. `on_gap` is called where messages were missed, or may have been.
+        """
+        options = {"group": group, "name": name, "broadcasts": broadcasts, "queued": queued}
+        return await self._open(
+            AsyncSubscription(self._transport, patterns, options, self._adapt(handler), on_gap and self._adapt(on_gap))
+        )
+
+    async def respond(
+        self,
+        patterns: Patterns,
+        handler: BusHandler,
+        *,
+        group: str | None = None,
+        name: str | None = None,
+        broadcasts: bool | None = None,
+        concurrency: int = _DEFAULT_OPEN_REQUESTS,
+        on_gap: GapHandler | None = None,
+    ) -> AsyncSubscription:
+        """Answers requests with what handler returns. To answer null, return `Raw("null")`.
+
+        The asker learns of a failure at once: `no_reply` for None, `receiver_busy` past `concurrency`, and `rejected`
+        for an exception, with its message. Its details hold `source.name` (`name`, or the handler's) and `traceback`.
+        """
+        check_concurrency(concurrency)
+        options = {"group": group, "name": name, "broadcasts": broadcasts}
+        source = name or str(getattr(handler, "__name__", type(handler).__name__))
+        handler, on_gap = self._adapt(handler, concurrency), on_gap and self._adapt(on_gap)
+        return await self._open(Responder(self._transport, patterns, options, handler, on_gap, concurrency, source))
+
+    async def push(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        expiry: Duration | None = None,
+        delay: Duration | None = None,
+        meta: Meta | None = None,
+        key: str | None = None,
+    ) -> str:
+        """Stores a message and returns its id. It is stored once, however often the client has to try.
+
+        `key` replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
+        """
+        return (await self.push_batch([Draft(subject, payload, expiry=expiry, delay=delay, meta=meta)], key=key))[0]
+
+    async def push_batch(self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None) -> list[str]:
+        """Stores up to 1,000 messages and finishes the locks in `delete`, all or nothing. Returns the new ids."""
+        messages = b",".join(
+            _encode_message(d.subject, d.payload, d.meta, expiry=duration_text(d.expiry), delay=duration_text(d.delay))
+            for d in drafts
+        )
+        body = encode_object({"delete": _locks.receipts_of(delete) or None}, messages=b"[%s]" % messages)
+        answer = await self._transport.call(Call("POST", "/v1/queues", body, headers=key_header(key)))
+        for hold in _locks.holds_of(delete).values():
+            hold.settled = True
+        return list(answer["ids"])
+
+    async def take(self, pattern: str, *, max: int = 1, wait: Duration = 0) -> list[Message]:
+        """Removes and returns the oldest ready messages, waiting up to `wait` (60 s at most) for the first.
+
+        If the answer is lost, so are the messages, and the error is `outcome_unknown`; use `lock` where that matters.
+        """
+        path = f"/v1/queues/{in_path(pattern)}/take"
+        call = Call("POST", path, query={"max": max}, wait=seconds(wait), repeat=Repeat.IF_UNAPPLIED)
+        return [Message(fields) for fields in (await self._transport.call(call))["messages"]]
+
+    async def lock(
+        self, pattern: str, *, max: int = 1, wait: Duration = 0, lease: Duration | None = None, key: str | None = None
+    ) -> list[AsyncLockedMessage]:
+        """Returns the oldest ready messages, and hides them from others for `lease`, 10 minutes by default."""
+        return await _locks.lock(self._transport, pattern, max, wait, lease, key)
+
+    async def delete(self, locks: Locks) -> None:
+        """Finishes locked messages in one call. If some no longer hold, the others still take effect, and the error
+        is `lock_lost` with their receipts in `failed`. The same goes for `extend` and `release`."""
+        await _locks.delete(self._transport, locks)
+
+    async def extend(self, locks: Locks, lease: Duration | None = None) -> datetime:
+        """Gives locks a new lease, counted from now, and returns when it ends."""
+        return await _locks.extend(self._transport, locks, lease)
+
+    async def release(
+        self, locks: Locks, *, delay: Duration | None = None, reason: str | None = None, dead: bool = False
+    ) -> None:
+        """Gives locked messages back to their queues."""
+        await _locks.release(self._transport, locks, delay, reason, dead)
+
+    async def work(
+        self,
+        pattern: str,
+        handler: Callable[[AsyncLockedMessage], object],
+        *,
+        concurrency: int = 1,
+        lease: Duration = DEFAULT_LEASE,
+        count: int | None = None,
+        drain: Duration = DEFAULT_DRAIN,
+    ) -> AsyncWorker:
+        """Starts calling handler for each message under a pattern, extending its lease for as long as that takes.
+
+        A message is deleted when its handler returns, and released, with the reason, when it raises. A queued request
+        is answered with what the handler returns. The worker ends after `count` messages, or when it is closed;
+        running handlers then get `drain` to finish.
+        """
+        check_concurrency(concurrency)
+        if seconds(lease) < 1:
+            raise Error("a lease is at least 1s", code="invalid_request")
+        handler = self._adapt(handler, concurrency)
+        worker = AsyncWorker(
+            self._transport, in_path(pattern), handler, concurrency, seconds(lease), count, seconds(drain)
+        )
+        worker._start(self._running)
+        return worker
+
+    async def ask(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        wait: Duration = 0,
+        expiry: Duration | None = None,
+        delay: Duration | None = None,
+        meta: Meta | None = None,
+        key: str | None = None,
+    ) -> Answer:
+        """Queues a question, which stays until whoever locks it replies, and waits up to `wait` for the answer.
+
+        It raises `rejected` if the reply is an error, and `no_reply` if the message ends without one.
+        """
+        call = Call(
+            "POST",
+            f"/v1/queues/{in_path(subject)}/request",
+            encode_payload(payload),
+            query={"expiry": duration_text(expiry), "delay": duration_text(delay), "hops": hops.get()},
+            headers=meta_headers(meta) | key_header(key),
+            wait=seconds(wait),
+        )
+        return Answer(await self._transport.call(call))
+
+    async def answer(self, id: str, *, wait: Duration = 0) -> Answer:
+        """Waits up to `wait` for the answer to an earlier `ask`, and raises as that does."""
+        return Answer(await self._transport.call(Call("GET", f"/v1/requests/{id_in_path(id)}", wait=seconds(wait))))
+
+    def _adapt(self, handler: Callable[[T], object], concurrency: int = 1) -> Callable[[T], object]:
+        """Where the blocking client moves handlers to threads."""
+        return handler
+
+    async def _open(self, subscription: AsyncSubscription) -> AsyncSubscription:
+        await subscription._create()
+        subscription._start(self._running)
+        return subscription
+
+
+def _encode_message(subject: str, payload: object, meta: Meta | None, **options: object) -> bytes:
+    fields: Fields = {"subject": subject, "meta": dict(meta) if meta else None, "hops": hops.get(), **options}
+    return encode_object(fields, payload=encode_payload(payload))

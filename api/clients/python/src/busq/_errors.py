@@ -1,0 +1,50 @@
+"""The one exception that calls raise, and the one that a worker's handler may."""
+
+from collections.abc import Sequence
+from typing import Any
+
+# As much of a reason as the server keeps.
+_MAX_REASON_BYTES = 1024
+
+
+class Error(Exception):
+    """A refusal by the cluster, or a failure to reach it. A responder may raise one to choose what its asker sees."""
+
+    def __init__(
+        self, message: str, *, code: str = "rejected", details: Any = None, status: int = 0, failed: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        """The cause and the mend."""
+        self.code = code
+        """One of the API's stable codes, `closed`, or empty for an answer that did not come from busq."""
+        self.details = details
+        """What a responder attached to its rejection."""
+        self.status = status
+        """The HTTP status, or 0 if there was no answer."""
+        self.failed = list(failed)
+        """For `lock_lost`, the receipts that no longer held. The call's other receipts took effect."""
+
+    def __repr__(self) -> str:
+        return f"busq.Error({self.message!r}, code={self.code!r})"
+
+    @property
+    def transient(self) -> bool:
+        """Whether the same call could succeed later with nothing changed."""
+        return self.code in ("unavailable", "outcome_unknown", "overloaded")
+
+
+SystemCallError = Error
+
+
+class Dead(Exception):
+    """Raised by a worker's handler for a failure that no retry will mend: the message is set aside at once."""
+
+
+def clip(text: str, limit: int = _MAX_REASON_BYTES) -> str:
+    """Cuts text to valid UTF-8 of at most limit bytes."""
+    return text.encode(errors="replace")[:limit].decode(errors="ignore")
+
+
+def reason_of(failure: BaseException) -> str:
+    return clip(str(failure) or type(failure).__name__)

@@ -1,0 +1,186 @@
+"""Listening on the bus, and answering its requests."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+
+from . import _replies
+from ._background import FAREWELL_TIMEOUT, Background, invoke, log
+from ._errors import Error
+from ._json import Fields, encode_object
+from ._messages import BusMessage, Gap
+from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops
+from ._transport import MAX_BACKOFF, Call, Transport
+
+# How long, in seconds, a subscription's node may be away before a new subscription is made elsewhere.
+_POLL_RETRY_FOR = 1.0
+# Bounds the requests that are past their handler, or are being told "busy". At the bound a responder stops reading,
+# and the cluster buffers.
+_MAX_OPEN_REPLIES = 256
+
+Patterns = str | Sequence[str]
+BusHandler = Callable[[BusMessage], object]
+GapHandler = Callable[[Gap], object]
+
+
+def _listed(patterns: Patterns) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
+class AsyncSubscription(Background):
+    """Listens on the bus, and makes itself again when it is lost."""
+
+    def __init__(
+        self, transport: Transport, patterns: Patterns, options: Fields, handler: BusHandler, on_gap: GapHandler | None
+    ) -> None:
+        super().__init__()
+        self._transport = transport
+        self._patterns = _listed(patterns)
+        self._options = options
+        self._handler = handler
+        self._on_gap = on_gap
+        self._path = ""
+        # Held across the calls that create and change the subscription, so that none undoes another.
+        self._changing = asyncio.Lock()
+
+    def __repr__(self) -> str:
+        return f"the subscription to {', '.join(self._patterns)}"
+
+    async def set_patterns(self, patterns: Patterns) -> None:
+        """Replaces the subscription's patterns."""
+        async with self._changing:
+            try:
+                body = encode_object({"patterns": _listed(patterns)})
+                await self._transport.call(Call("PUT", self._path, body, bus=True))
+            except Error as failure:
+                # One that is gone is about to be made again, with these patterns.
+                if failure.code != "subscription_gone" or self._task.done():
+                    raise
+            self._patterns = _listed(patterns)
+
+    async def _create(self) -> None:
+        async with self._changing:
+            body = encode_object({"patterns": self._patterns, **self._options})
+            created = await self._transport.call(Call("POST", "/v1/subscriptions", body, bus=True))
+            self._path = f"/v1/subscriptions/{created['id']}"
+
+    async def _run(self) -> None:
+        try:
+            cursor = 0
+            while not self._stopping.is_set() and (page := await self._unless_stopped(self._poll(cursor))):
+                cursor = page["cursor"]
+                if page["dropped"] != 0:
+                    await self._report(Gap(page["dropped"]))
+                for fields in page["messages"]:
+                    if self._stopping.is_set():
+                        break
+                    hops.set(fields["hops"] + 1)
+                    await self._deliver(BusMessage(fields))
+        finally:
+            await self._drain()
+            await self._farewell("DELETE", self._path)
+
+    async def _poll(self, cursor: int) -> Fields:
+        """After a loss, gives an empty page of the new subscription, with an unknown number dropped."""
+        path, query = self._path, {"after": cursor, "max": MAX_BATCH}
+        try:
+            return await self._transport.call(
+                Call(
+                    "GET", f"{path}/messages", query=query, wait=LONG_POLL_SECONDS, bus=True, retry_for=_POLL_RETRY_FOR
+                )
+            )
+        except Error as failure:
+            if not failure.transient and failure.code != "subscription_gone":
+                raise
+            await self._create_again()
+            if failure.transient:
+                await self._farewell("DELETE", path)  # if it lives, it would take a share of its group for a while
+        return {"cursor": 0, "dropped": None, "messages": []}
+
+    async def _create_again(self) -> None:
+        while True:
+            try:
+                return await self._create()
+            except Error as failure:
+                if not failure.transient:
+                    raise
+                log.warning("%s is waiting for the cluster: %s", self, failure)
+            await asyncio.sleep(MAX_BACKOFF)
+
+    async def _report(self, gap: Gap) -> None:
+        if self._on_gap is None:
+            log.warning("%s has missed %s messages", self, gap.dropped or "an unknown number of")
+            return
+        hops.set(None)
+        try:
+            await invoke(self._on_gap, gap)
+        except Exception:
+            log.exception("on_gap of %s failed", self)
+
+    async def _deliver(self, message: BusMessage) -> None:
+        try:
+            await invoke(self._handler, message)
+        except Exception:
+            log.exception("the handler of a message on %s failed", message.subject)
+
+    async def _drain(self) -> None:
+        """Waits for what `_deliver` left running."""
+
+    async def _farewell(self, method: str, path: str, body: bytes = b"") -> None:
+        with contextlib.suppress(Error, asyncio.TimeoutError):
+            call = Call(method, path, body, bus=True, retry_for=0)
+            await asyncio.wait_for(self._transport.call(call), FAREWELL_TIMEOUT)
+
+
+class Responder(AsyncSubscription):
+    """A subscription that answers requests, several at once, and passes over plain sends."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        patterns: Patterns,
+        options: Fields,
+        handler: BusHandler,
+        on_gap: GapHandler | None,
+        concurrency: int,
+        source: str,
+    ) -> None:
+        super().__init__(transport, patterns, {**options, "requests": True, "queued": False}, handler, on_gap)
+        self._concurrency = concurrency
+        self._source = source
+        self._slots = asyncio.Semaphore(concurrency)
+
+    async def _deliver(self, message: BusMessage) -> None:
+        if message.reply_to:
+            await self._below(self._concurrency + _MAX_OPEN_REPLIES)
+            self._spawn(self._answer(message, message.reply_to))
+
+    async def _drain(self) -> None:
+        if self._handlers:
+            await self._farewell("PUT", self._path, encode_object({"patterns": []}))
+            await self._below(1)
+
+    async def _answer(self, request: BusMessage, reply_to: str) -> None:
+        try:
+            await self._conclude(request, reply_to)
+        except Error as failure:
+            if failure.code == "request_gone":
+                return  # another receiver was first, or the asker has left
+            log.warning("the reply on %s was not delivered: %s", request.subject, failure)
+            if not failure.transient:
+                with contextlib.suppress(Error):
+                    refusal = Error(f"the handler's reply was refused: {failure}", code="no_reply")
+                    await _replies.reject(self._transport, reply_to, refusal)
+
+    async def _conclude(self, request: BusMessage, reply_to: str) -> None:
+        try:
+            if self._slots.locked():
+                raise Error("receiver is busy", code="receiver_busy")
+            async with self._slots:
+                payload = await invoke(self._handler, request)
+            if payload is None:
+                raise Error("the receiver finished without replying", code="no_reply")
+        except Exception as failure:
+            await _replies.reject(self._transport, reply_to, failure, self._source)
+        else:
+            await _replies.reply(self._transport, reply_to, payload)

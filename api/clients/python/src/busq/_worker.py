@@ -1,0 +1,143 @@
+"""A worker: it locks messages, keeps their leases alive while a handler runs, and settles them."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Callable
+from time import monotonic
+
+from . import _locks
+from ._background import FAREWELL_TIMEOUT, Background, invoke, log
+from ._errors import Dead, Error, reason_of
+from ._locks import AsyncLockedMessage
+from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops, new_key
+from ._transport import MAX_BACKOFF, Transport
+
+# Short because it is extended: it is how long the messages of a dead worker stay hidden.
+DEFAULT_LEASE = "1m"
+DEFAULT_DRAIN = "30s"
+# Leaves time for an election between a renewal that fails and the lease's end.
+_RENEWALS_PER_LEASE = 3
+
+
+class AsyncWorker(Background):
+    """Works through a queue. It outlasts outages, and ends by itself only at its count or if locking is refused."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        pattern: str,
+        handler: Callable[[AsyncLockedMessage], object],
+        concurrency: int,
+        lease: float,
+        count: int | None,
+        drain: float,
+    ) -> None:
+        super().__init__()
+        self._transport = transport
+        self._pattern = pattern
+        self._handler = handler
+        self._concurrency = concurrency
+        self._lease = lease
+        self._left = math.inf if count is None else count
+        self._drain = drain
+        self._lapses_at: dict[AsyncLockedMessage, float] = {}
+
+    def __repr__(self) -> str:
+        return f"the worker on {self._pattern}"
+
+    async def _run(self) -> None:
+        hops.set(None)  # a queued message starts a new chain, even if a bus handler started the worker
+        renewing = asyncio.create_task(self._renew())
+        try:
+            await self._feed()
+            await self._unless_stopped(self._below(1))
+        finally:
+            await self._finish()
+            renewing.cancel()
+
+    async def _feed(self) -> None:
+        while self._left > 0:
+            await self._unless_stopped(self._below(self._concurrency))
+            if self._stopping.is_set():
+                return
+            try:
+                messages = await self._lock(int(min(self._concurrency - len(self._handlers), self._left, MAX_BATCH)))
+            except Error as failure:
+                if not failure.transient:
+                    raise
+                log.warning("%s is waiting for the cluster: %s", self, failure)
+                await self._unless_stopped(asyncio.sleep(MAX_BACKOFF))
+                continue
+            self._left -= len(messages)
+            for message in messages:
+                self._lapses_at[message] = monotonic() + self._lease
+                self._spawn(self._process(message))
+
+    async def _lock(self, count: int) -> list[AsyncLockedMessage]:
+        key = new_key()
+        waiting = _locks.lock(self._transport, self._pattern, count, LONG_POLL_SECONDS, self._lease, key)
+        if (messages := await self._unless_stopped(waiting)) is not None:
+            return messages
+        # The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
+        with contextlib.suppress(Error, asyncio.TimeoutError):
+            repeat = _locks.lock(self._transport, self._pattern, count, 0, self._lease, key)
+            return await asyncio.wait_for(repeat, FAREWELL_TIMEOUT)
+        return []
+
+    async def _finish(self) -> None:
+        """Gives running handlers their time. The messages of those that overrun it return when their leases lapse."""
+        if self._handlers:
+            await asyncio.wait(self._handlers, timeout=self._drain)
+        for message in self._lapses_at:
+            message._hold.lost = True
+        for task in self._handlers:
+            task.cancel()
+        await self._below(1)
+
+    async def _process(self, message: AsyncLockedMessage) -> None:
+        result, failure = None, None
+        try:
+            result = await invoke(self._handler, message)
+        except Exception as raised:
+            log.exception("the handler of message %s on %s failed", message.id, message.subject)
+            failure = raised
+        finally:
+            del self._lapses_at[message]
+        # Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
+        if not message._hold.settled:
+            try:
+                await self._settle(message, result, failure)
+            except Error as refusal:
+                log.warning("message %s on %s was not settled: %s", message.id, message.subject, refusal)
+
+    async def _settle(self, message: AsyncLockedMessage, result: object, failure: Exception | None) -> None:
+        if failure is not None:
+            await message.release(reason=reason_of(failure), dead=isinstance(failure, Dead))
+        elif message.reply_to is None or result is None:
+            await message.delete()
+        else:
+            try:
+                await message.reply(result)
+            except Error as refusal:
+                if refusal.code not in ("invalid_payload", "too_large"):
+                    raise
+                await message.reject(f"the handler's reply was refused: {refusal}")
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(self._lease / _RENEWALS_PER_LEASE)
+            held = [message for message in self._lapses_at if not message._hold.settled and not message.lost]
+            await asyncio.gather(*(self._extend(held[i : i + MAX_BATCH]) for i in range(0, len(held), MAX_BATCH)))
+
+    async def _extend(self, messages: list[AsyncLockedMessage]) -> None:
+        try:
+            await _locks.extend(self._transport, messages, self._lease)
+        except Error as failure:
+            if failure.code != "lock_lost":  # which has marked the messages already
+                log.warning("%s could not extend its leases: %s", self, failure)
+                for message in messages:
+                    message._hold.lost |= monotonic() > self._lapses_at.get(message, math.inf)
+                return
+        for message in self._lapses_at.keys() & messages:
+            self._lapses_at[message] = monotonic() + self._lease
