@@ -1,0 +1,192 @@
+package bus
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
+
+// A Correlator joins a reply to the caller that waits for it. A bus request has
+// a waiter for each of its receivers, under that receiver's reply_to. The answer
+// to a queued request is stored, so its waiters only need waking.
+type Correlator struct {
+	mu      sync.Mutex
+	waiters map[string][]*waiter
+}
+
+type waiter struct {
+	key   string
+	woken chan struct{}
+	// A bus request's waiters share one woken, and also have these.
+	request  *request
+	receiver *route
+}
+
+// A request is a bus request whose asker waits on this node.
+type request struct {
+	project, subject string
+	waiters          []*waiter
+	woken            chan struct{}
+
+	// These are under the correlator's lock until woken is closed, and fixed after.
+	receivers int // those that have not dropped out; 0 once the request is over
+	response  Response
+	refusal   *Refusal
+}
+
+// Watch returns a channel that the next Wake of key closes. Call stop when done.
+func (c *Correlator) Watch(key string) (woken <-chan struct{}, stop func()) {
+	w := &waiter{key: key, woken: make(chan struct{})}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(w)
+	return w.woken, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.remove(w)
+	}
+}
+
+// Wake wakes all who watch key.
+func (c *Correlator) Wake(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range c.waiters[key] {
+		close(w.woken)
+	}
+	delete(c.waiters, key)
+}
+
+func (c *Correlator) add(w *waiter) {
+	if c.waiters == nil {
+		c.waiters = map[string][]*waiter{}
+	}
+	c.waiters[w.key] = append(c.waiters[w.key], w)
+	if r := w.receiver; r != nil {
+		if r.asked == nil {
+			r.asked = map[*waiter]struct{}{}
+		}
+		r.asked[w] = struct{}{}
+		r.owed.Add(1)
+	}
+}
+
+func (c *Correlator) remove(w *waiter) {
+	waiters := c.waiters[w.key]
+	at := slices.Index(waiters, w)
+	switch {
+	case at < 0:
+		return
+	case len(waiters) == 1:
+		delete(c.waiters, w.key)
+	default:
+		c.waiters[w.key] = slices.Delete(waiters, at, at+1)
+	}
+	if r := w.receiver; r != nil {
+		delete(r.asked, w)
+		r.owed.Add(-1)
+	}
+}
+
+// begin files a request's waiters.
+func (c *Correlator) begin(r *request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r.receivers = len(r.waiters)
+	for _, w := range r.waiters {
+		c.add(w)
+	}
+	for _, w := range r.waiters {
+		if w.receiver.ended != nil { // since the router chose it
+			c.dropOut(w, w.receiver.ended)
+		}
+	}
+}
+
+// abandon ends a request, and is false if it was over already.
+func (c *Correlator) abandon(r *request) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	open := r.receivers > 0
+	if open {
+		c.finish(r)
+	}
+	return open
+}
+
+func (c *Correlator) finish(r *request) {
+	for _, w := range r.waiters {
+		c.remove(w)
+	}
+	r.receivers = 0
+	close(r.woken)
+}
+
+// dropOut takes one receiver out of its request. If it was the last, the request
+// fails: as busy only if all were.
+func (c *Correlator) dropOut(w *waiter, why *Refusal) {
+	r := w.request
+	if r.refusal == nil || r.refusal.Code == codeBusy {
+		r.refusal = why
+	}
+	c.remove(w)
+	if r.receivers--; r.receivers == 0 {
+		c.finish(r)
+	}
+}
+
+func (c *Correlator) waiterFor(replyTo string) *waiter {
+	if waiters := c.waiters[replyTo]; len(waiters) == 1 && waiters[0].request != nil {
+		return waiters[0]
+	}
+	return nil
+}
+
+// excuse drops out a receiver that will never be handed its request.
+func (c *Correlator) excuse(replyTo string, why *Refusal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if w := c.waiterFor(replyTo); w != nil {
+		c.dropOut(w, why)
+	}
+}
+
+// retire drops a receiver out of all its requests, present and to come.
+func (c *Correlator) retire(r *route, why *Refusal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r.ended = why
+	for w := range r.asked {
+		c.dropOut(w, why)
+	}
+}
+
+// answer gives a receiver's reply to its request.
+func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	w := c.waiterFor(replyTo)
+	if w == nil || w.receiver.project != caller.Project {
+		return errRequestGone
+	}
+	r := w.request
+	if !caller.Receive.Allows(r.subject) {
+		return refuse(codeForbidden, "this token may not receive from the request's subject, so it may not reply")
+	}
+	if !caller.Broadcasts && r.project != caller.Project {
+		return refuse(codeForbidden, "this token has broadcasts off, so it may not reply to another project")
+	}
+	if reply.Code == "" {
+		r.response, r.refusal = Response{Payload: reply.Payload, Project: caller.Project}, nil
+		c.finish(r)
+		return nil
+	}
+	refusal := &Refusal{Code: reply.Code, Detail: cmp.Or(reply.Message, defaultDetails[reply.Code]), Details: reply.Details}
+	if reply.Code == codeRejected {
+		r.refusal = refusal
+		c.finish(r)
+	} else {
+		c.dropOut(w, refusal)
+	}
+	return nil
+}

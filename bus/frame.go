@@ -1,0 +1,187 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// A frame goes between nodes as a byte for its tag, and then a versioned record.
+type frame interface {
+	pack.Record
+	tag() byte
+}
+
+const (
+	tagMessages byte = iota + 1
+	tagRequest
+	tagExcuse
+	tagRoutes
+	tagErrand
+)
+
+// serialBytes is the most that naming one receiver adds to a frame.
+const serialBytes = 9
+
+func encodeFrame(f frame) []byte { return pack.Append([]byte{f.tag()}, f) }
+
+func decodeFrame(data []byte) (frame, error) {
+	if len(data) == 0 {
+		return nil, errors.New("the frame is empty")
+	}
+	var f frame
+	switch data[0] {
+	case tagMessages:
+		f = new(messagesFrame)
+	case tagRequest:
+		f = new(requestFrame)
+	case tagExcuse:
+		f = new(excuseFrame)
+	case tagRoutes:
+		f = new(routesFrame)
+	case tagErrand:
+		f = new(errand)
+	default:
+		return nil, fmt.Errorf("frame tag %d: %w", data[0], pack.ErrTooNew)
+	}
+	if err := pack.Decode(data[1:], f); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+type messagesFrame struct{ runs []run }
+
+// A run is messages that all go to the same subscriptions.
+type run struct {
+	serials  []uint64
+	messages [][]byte
+}
+
+func (*messagesFrame) tag() byte { return tagMessages }
+
+func (f *messagesFrame) Fields(c *pack.Codec) {
+	pack.List(c, &f.runs, func(c *pack.Codec, r *run) {
+		pack.List(c, &r.serials, pack.Uint)
+		pack.List(c, &r.messages, pack.Bytes)
+	})
+}
+
+type requestFrame struct {
+	fields  []byte
+	timeout time.Duration
+	tickets []ticket
+}
+
+// A ticket is one receiver's part in a request.
+type ticket struct {
+	serial  uint64
+	replyTo string
+}
+
+func (*requestFrame) tag() byte { return tagRequest }
+
+func (f *requestFrame) Fields(c *pack.Codec) {
+	pack.Bytes(c, &f.fields)
+	pack.Int(c, &f.timeout)
+	pack.List(c, &f.tickets, func(c *pack.Codec, t *ticket) {
+		pack.Uint(c, &t.serial)
+		pack.String(c, &t.replyTo)
+	})
+}
+
+// An excuseFrame says that a receiver will not be handed a request.
+type excuseFrame struct {
+	replyTo string
+	why     Refusal
+}
+
+func (*excuseFrame) tag() byte { return tagExcuse }
+
+func (f *excuseFrame) Fields(c *pack.Codec) {
+	packStrings(c, &f.replyTo, &f.why.Code, &f.why.Detail)
+}
+
+type routesFrame struct {
+	routes []routeState
+	// complete means that the sender had nothing more to tell.
+	complete bool
+}
+
+type routeState struct {
+	interest
+	standing standing
+	ended    bool
+}
+
+func (*routesFrame) tag() byte { return tagRoutes }
+
+func (f *routesFrame) Fields(c *pack.Codec) {
+	pack.List(c, &f.routes, func(c *pack.Codec, r *routeState) {
+		pack.Uint(c, &r.serial)
+		if pack.Bool(c, &r.ended); r.ended {
+			return
+		}
+		packStrings(c, &r.id, &r.project, &r.tokenID, &r.by, &r.Name, &r.Group)
+		pack.List(c, &r.Patterns, pack.String)
+		pack.Bool(c, &r.Broadcasts)
+		pack.Bool(c, &r.Queued)
+		pack.Bool(c, &r.Requests)
+		pack.Uint(c, &r.standing)
+	})
+	pack.Bool(c, &f.complete)
+}
+
+func (*errand) tag() byte { return tagErrand }
+
+func (e *errand) Fields(c *pack.Codec) {
+	pack.Uint(c, &e.verb)
+	packStrings(c, &e.address, &e.caller.TokenID)
+	switch e.verb {
+	case verbPoll:
+		pack.Uint(c, &e.poll.After)
+		pack.Int(c, &e.poll.Max)
+		pack.Int(c, &e.poll.MaxBytes)
+		pack.Int(c, &e.poll.Wait)
+		pack.Bool(c, &e.poll.Replay)
+		if c.Reading() && e.poll.Max < 1 {
+			c.Fail(errors.New("a poll for no messages"))
+		}
+	case verbResubscribe:
+		pack.List(c, &e.patterns, pack.String)
+	case verbReply:
+		packStrings(c, &e.caller.Project, &e.reply.Code, &e.reply.Message)
+		pack.List(c, &e.caller.Receive, pack.String)
+		pack.Bool(c, &e.caller.Broadcasts)
+		pack.Bytes(c, &e.reply.Payload)
+		pack.Bytes(c, &e.reply.Details)
+	case verbCut, verbUnsubscribe:
+	default:
+		c.Fail(fmt.Errorf("verb %d: %w", e.verb, pack.ErrTooNew))
+	}
+}
+
+// An outcome answers a frame that was sent as a call.
+type outcome struct {
+	refusal Refusal // has no Code after a success
+	batch   Batch
+}
+
+func (o *outcome) Fields(c *pack.Codec) {
+	packStrings(c, &o.refusal.Code, &o.refusal.Detail)
+	pack.Uint(c, &o.batch.Cursor)
+	pack.Uint(c, &o.batch.Dropped)
+	pack.List(c, &o.batch.Messages, func(c *pack.Codec, m *Delivery) {
+		pack.Uint(c, &m.Seq)
+		pack.Bytes(c, &m.Fields)
+		pack.String(c, &m.ReplyTo)
+	})
+}
+
+func packStrings(c *pack.Codec, fields ...*string) {
+	for _, field := range fields {
+		pack.String(c, field)
+	}
+}

@@ -1,0 +1,37 @@
+package bus
+
+import "cmp"
+
+// choose appends the receivers among what the router matched: one member of
+// each group, and everyone else.
+func (b *Bus) choose(chosen, matched []*route) []*route {
+	for len(matched) > 0 {
+		first, members := matched[0], 1
+		if first.Group != "" {
+			for members < len(matched) && matched[members].Group == first.Group && matched[members].project == first.project {
+				members++
+			}
+			first = b.takeTurn(matched[:members])
+		}
+		chosen, matched = append(chosen, first), matched[members:]
+	}
+	return chosen
+}
+
+// takeTurn picks the member in the best standing; among equals the one that owes
+// this node the fewest replies, and then the one that has waited longest. A
+// counter for the group would not do: its members may hear different subjects.
+func (b *Bus) takeTurn(members []*route) *route {
+	for {
+		best, itsTurn := members[0], members[0].lastTurn.Load()
+		for _, r := range members[1:] {
+			turn := r.lastTurn.Load()
+			if cmp.Or(cmp.Compare(r.standing.Load(), best.standing.Load()), cmp.Compare(r.owed.Load(), best.owed.Load()), cmp.Compare(turn, itsTurn)) < 0 {
+				best, itsTurn = r, turn
+			}
+		}
+		if best.lastTurn.CompareAndSwap(itsTurn, b.turns.Add(1)) {
+			return best
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package bus
+
+import (
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+// A Message is something to send or to ask.
+type Message struct {
+	Subject string
+	// Payload is one JSON value, and Meta a JSON object or nil.
+	Payload, Meta []byte
+	Hops          int
+	// Broadcast is the scope "all": other projects may hear it too.
+	Broadcast bool
+
+	queuedID string
+}
+
+// A parcel is a message as buffers hold it. All of a node's subscriptions share
+// one, except that each receiver of a request has its own.
+type parcel struct {
+	fields  []byte
+	holders atomic.Int32
+
+	replyTo string
+	// deadline is on this node's clock. Zeroing it withdraws the request.
+	deadline time.Time
+}
+
+// stale reports whether the parcel is a request that may no longer be handed out.
+func (p *parcel) stale(now time.Time) bool { return p.replyTo != "" && !now.Before(p.deadline) }
+
+// A stamp is what the messages of one call have in common, as JSON.
+type stamp []byte
+
+// newStamp takes a timeout for a request, and otherwise zero.
+func newStamp(project string, timeout time.Duration) stamp {
+	now := time.Now()
+	s := appendWord(make([]byte, 0, 96+len(project)), `,"project":`, project)
+	s = appendTime(append(s, `,"sent_at":`...), now)
+	if timeout > 0 {
+		s = appendTime(append(s, `,"deadline":`...), now.Add(timeout))
+	}
+	return s
+}
+
+// encode writes the message's JSON fields, which every subscriber then gets as they are.
+func (m *Message) encode(s stamp) []byte {
+	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"meta":,"queued_id":""`)
+	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(s)+len(m.Meta)+len(m.queuedID))
+	fields = appendWord(fields, `"subject":`, m.Subject)
+	fields = append(append(append(fields, `,"payload":`...), m.Payload...), s...)
+	scope := "project"
+	if m.Broadcast {
+		scope = "all"
+	}
+	fields = appendWord(fields, `,"scope":`, scope)
+	fields = strconv.AppendInt(append(fields, `,"hops":`...), int64(m.Hops), 10)
+	if len(m.Meta) > 0 {
+		fields = append(append(fields, `,"meta":`...), m.Meta...)
+	}
+	if m.queuedID != "" {
+		fields = appendWord(fields, `,"queued_id":`, m.queuedID)
+	}
+	return fields
+}
+
+// appendWord appends a field whose string needs no escapes.
+func appendWord(dst []byte, name, word string) []byte {
+	return append(append(append(append(dst, name...), '"'), word...), '"')
+}
+
+func appendTime(dst []byte, t time.Time) []byte {
+	return t.UTC().AppendFormat(dst, `"2006-01-02T15:04:05.000Z"`)
+}

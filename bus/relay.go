@@ -1,0 +1,172 @@
+package bus
+
+import (
+	"context"
+	"errors"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// Subscribers share a message, but each answer that is relayed is a copy. So
+// that one large message to many does not become as many copies at once, only a
+// few large answers may wait for a link.
+const (
+	largeAnswerBytes = 16 << 10
+	maxLargeAnswers  = 8
+)
+
+// An errand is a call that only the home of its address can serve.
+type errand struct {
+	verb     verb
+	caller   Caller
+	address  string
+	poll     Poll
+	patterns []string
+	reply    Reply
+}
+
+type verb uint8
+
+const (
+	verbPoll verb = iota
+	verbCut
+	verbResubscribe
+	verbUnsubscribe
+	verbReply
+)
+
+// relay has an errand served, here or on the node that its address names.
+func (b *Bus) relay(ctx context.Context, e *errand) (Batch, error) {
+	prefix, gone := subscriptionPrefix, errSubscriptionGone
+	if e.verb == verbReply {
+		prefix, gone = replyPrefix, errRequestGone
+	}
+	home, ok := homeOf(e.address, prefix)
+	switch {
+	case !ok:
+		return Batch{}, gone
+	case home == b.node:
+		return b.perform(ctx, e)
+	case !b.reaches(home):
+		return Batch{}, unreachable(home)
+	}
+	answer, err := b.link.Call(ctx, home, encodeFrame(e))
+	var result outcome
+	if err == nil {
+		err = pack.Decode(answer, &result)
+	}
+	switch {
+	case err == nil && result.refusal.Code != "":
+		return Batch{}, &result.refusal
+	case err == nil:
+		return result.batch, nil
+	case ctx.Err() != nil:
+		return Batch{}, context.Cause(ctx)
+	case e.verb == verbPoll:
+		return Batch{}, unreachable(home)
+	default:
+		return Batch{}, refuse(codeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
+	}
+}
+
+func unreachable(node string) error {
+	return refuse(codeUnavailable, "node %.64q, which serves this call, cannot be reached; retry shortly", node)
+}
+
+func (b *Bus) reaches(node string) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.peers[node] != nil
+}
+
+func (b *Bus) perform(ctx context.Context, e *errand) (Batch, error) {
+	if e.verb == verbReply {
+		return Batch{}, b.correlator.answer(e.caller, e.address, e.reply)
+	}
+	b.mu.RLock()
+	s := b.byID[e.address]
+	b.mu.RUnlock()
+	if s == nil || s.route.tokenID != e.caller.TokenID {
+		return Batch{}, errSubscriptionGone
+	}
+	var told news
+	var err error
+	switch e.verb {
+	case verbPoll:
+		return s.poll(ctx, e.poll)
+	case verbCut:
+		s.cut()
+	case verbResubscribe:
+		told, err = s.setPatterns(distinct(e.patterns))
+	case verbUnsubscribe:
+		told = s.end()
+	}
+	told.await(ctx)
+	return Batch{}, err
+}
+
+// receive handles a frame that needs no answer. It runs on the link's reader, so
+// it never waits.
+func (b *Bus) receive(from string, data []byte) {
+	if f, err := b.decode(from, data); err == nil {
+		b.handle(f)
+	}
+}
+
+func (b *Bus) handle(f frame) {
+	switch f := f.(type) {
+	case *messagesFrame:
+		b.accept(f)
+	case *requestFrame:
+		b.acceptRequest(f)
+	case *excuseFrame:
+		b.correlator.excuse(f.replyTo, &f.why)
+	}
+}
+
+func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
+	var result outcome
+	f, err := b.decode(from, data)
+	switch f := f.(type) {
+	case *routesFrame:
+		b.learn(ctx, from, f)
+	case *errand:
+		result.batch, err = b.perform(ctx, f)
+	default:
+		b.handle(f)
+	}
+	if err == nil {
+		err = b.admitAnswer(ctx, result.batch)
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		result = outcome{refusal: *refusal}
+	} else if err != nil {
+		result = outcome{refusal: *refuse(codeUnavailable, "node %q could not serve the call: %v", b.node, err)}
+	}
+	return pack.Encode(&result)
+}
+
+func (b *Bus) admitAnswer(ctx context.Context, batch Batch) error {
+	bytes := 0
+	for _, m := range batch.Messages {
+		bytes += len(m.Fields)
+	}
+	if bytes < largeAnswerBytes {
+		return nil
+	}
+	select {
+	case b.largeAnswers <- struct{}{}:
+		context.AfterFunc(ctx, func() { <-b.largeAnswers })
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (b *Bus) decode(from string, data []byte) (frame, error) {
+	f, err := decodeFrame(data)
+	if err != nil {
+		b.logger.Warn("ignored a bus frame", "peer", from, "error", err)
+	}
+	return f, err
+}

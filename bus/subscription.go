@@ -1,0 +1,128 @@
+package bus
+
+import (
+	"sync"
+	"time"
+)
+
+// A subscription is a buffer on its home node, and the polls that read it.
+type subscription struct {
+	bus   *Bus
+	route route
+
+	mu      sync.Mutex
+	ended   bool
+	unbind  func() bool // from its token's life
+	buffer  buffer
+	handed  uint64        // the highest cursor given out
+	arrived chan struct{} // if a poll waits, closed when there is news for it
+	presence
+}
+
+func (s *subscription) offer(parcels []*parcel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended {
+		return
+	}
+	s.buffer.add(parcels...)
+	s.bus.delivered.Add(uint64(len(parcels)))
+	s.evict(func(*parcel) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
+	s.wake()
+}
+
+// offerRequest buffers a request, or says why not. A request pushes out nothing
+// but others that are past their deadline.
+func (s *subscription) offerRequest(p *parcel) *Refusal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.ended:
+		return errReceiverEnded
+	case s.standing() == absent:
+		return errReceiverAbsent
+	}
+	full := func() bool { return s.buffer.exceeds(maxBufferedMessages-1, maxBufferedBytes-len(p.fields)) }
+	if s.evict(func(oldest *parcel) bool { return full() && oldest.stale(time.Now()) }); full() {
+		return errReceiverFull
+	}
+	s.buffer.add(p)
+	s.bus.delivered.Add(1)
+	s.wake()
+	return nil
+}
+
+// evict drops the oldest messages while more says so. It needs mu.
+func (s *subscription) evict(more func(oldest *parcel) bool) {
+	s.buffer.trim(func(oldest *parcel) bool {
+		if !more(oldest) {
+			return false
+		}
+		if s.buffer.gone >= s.handed {
+			s.bus.dropped.Add(1)
+			s.withdraw(oldest, errReceiverFull)
+		}
+		return true
+	})
+}
+
+// withdraw takes back a message that was never handed out, if it is a request.
+func (s *subscription) withdraw(p *parcel, why *Refusal) {
+	if p.replyTo != "" && !p.stale(time.Now()) {
+		p.deadline = time.Time{}
+		s.bus.excuse(p.replyTo, why)
+	}
+}
+
+func (s *subscription) bufferedBytes() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.buffer.bytes
+}
+
+func (s *subscription) shrink(bytes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.evict(func(*parcel) bool { return s.buffer.bytes > bytes })
+}
+
+func (s *subscription) wake() {
+	if s.arrived != nil {
+		close(s.arrived)
+		s.arrived = nil
+	}
+}
+
+// end removes the subscription, and returns the means to wait until peers know.
+func (s *subscription) end() news {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.endLocked()
+}
+
+func (s *subscription) endLocked() news {
+	if s.ended {
+		return nil
+	}
+	s.ended = true
+	s.unbind()
+	s.timer.Stop()
+	s.buffer.trim(func(*parcel) bool { return true })
+	s.wake()
+
+	b, r := s.bus, &s.route
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.quotas.subscriptions.release(r.tokenID, 1)
+	b.quotas.patterns.release(r.tokenID, len(r.Patterns))
+	delete(b.byID, r.id)
+	delete(b.bySerial, r.serial)
+	b.removeRoute(r, errReceiverEnded)
+	return b.tellPeers(r)
+}
+
+// removeRoute needs mu.
+func (b *Bus) removeRoute(r *route, why *Refusal) {
+	b.router.setPatterns(r, nil)
+	b.correlator.retire(r, why)
+}
