@@ -1,0 +1,160 @@
+package log
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// ErrDamaged marks a folder whose contents are wrong, as against one that the
+// system will not let us use just now.
+var ErrDamaged = errors.New("the data is damaged")
+
+func damaged(format string, arguments ...any) error {
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, arguments...))
+}
+
+// diagnose takes a failure to open or read as damage, unless it is the system's
+// (no descriptors, no space, no permission) or a later release's format.
+func diagnose(what string, err error) error {
+	_, system := errors.AsType[syscall.Errno](err)
+	switch {
+	case err == nil:
+		return nil
+	case system && !errors.Is(err, fs.ErrNotExist), errors.Is(err, pack.ErrTooNew):
+		return fmt.Errorf("%s: %w", what, err)
+	default:
+		return damaged("%s: %v", what, err)
+	}
+}
+
+// A disk is what a folder's parts share: its files, and its first failure.
+type disk struct {
+	Options
+	opened atomic.Bool
+	// condemn notes damage in the identity file.
+	condemn func(reason string)
+
+	failing sync.Once
+	failure error
+	failed  chan struct{}
+}
+
+func newDisk(options Options) *disk {
+	options.FS = cmp.Or(options.FS, vfs.Default)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.RetainBytes = cmp.Or(options.RetainBytes, defaultRetainBytes)
+	return &disk{Options: options, failed: make(chan struct{})}
+}
+
+// fail ends the node, and returns its first failure.
+func (d *disk) fail(err error) error {
+	d.failing.Do(func() {
+		if pebble.IsCorruptionError(err) {
+			err = damaged("%v", err)
+		}
+		d.failure = err
+		close(d.failed)
+		if errors.Is(err, ErrDamaged) && d.condemn != nil {
+			d.condemn(err.Error())
+		}
+		if d.Fatal != nil {
+			d.Fatal(err)
+		}
+	})
+	return d.failure
+}
+
+func (d *disk) err() error {
+	select {
+	case <-d.failed:
+		return d.failure
+	default:
+		return nil
+	}
+}
+
+// must ends the node and the calling goroutine if a read or write of the state
+// failed. Its callers have no way to go on: to return would be to say that a key
+// is absent when it may not be.
+func (d *disk) must(err error) {
+	if err != nil {
+		_ = d.fail(err)
+		runtime.Goexit()
+	}
+}
+
+func (d *disk) path(name string) string { return d.FS.PathJoin(d.Dir, name) }
+
+// makeFolder makes a folder and its parents, each synced into the one above.
+func (d *disk) makeFolder(path string) error {
+	_, err := d.FS.Stat(path)
+	parent := d.FS.PathDir(path)
+	if !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return err
+	}
+	return cmp.Or(d.makeFolder(parent), d.FS.MkdirAll(path, 0o700), d.syncFolder(parent))
+}
+
+func (d *disk) syncFolder(path string) error {
+	folder, err := d.FS.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// replaceFile puts a record in place of a file, wholly or not at all.
+func (d *disk) replaceFile(name string, record pack.Record) error {
+	draft := d.path(name + ".new")
+	file, err := d.FS.Create(draft, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(seal(pack.Encode(record)))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return cmp.Or(d.FS.Rename(draft, d.path(name)), d.syncFolder(d.Dir))
+}
+
+// maxFileBytes bounds the folder's own small files.
+const maxFileBytes = 64 << 10
+
+// readSealed returns a small file's contents, if their checksum holds.
+func (d *disk) readSealed(name string) ([]byte, error) {
+	file, err := d.FS.Open(d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
+	if err != nil {
+		return nil, err
+	}
+	end := len(data) - crc32.Size
+	if end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, errors.New("its checksum is wrong")
+	}
+	return data[:end], nil
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func seal(data []byte) []byte {
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}

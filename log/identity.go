@@ -1,0 +1,102 @@
+package log
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/busq/busq/log/pack"
+)
+
+const (
+	identityName   = "identity"
+	maxDamageBytes = 1 << 10
+)
+
+// Identity says whose a folder is. Its record's version is the folder's.
+type Identity struct {
+	// Name is empty until a node first uses the folder.
+	Name string
+	// Incarnation is new whenever the folder starts empty, so that a node that has
+	// forgotten is never taken for the one that knew.
+	Incarnation string
+	// Cluster is empty until the node founds or joins one.
+	Cluster string
+	// Founding means that the log has yet to say that this node is the only member.
+	Founding bool
+	// Rebuilt means that damaged data was set aside, so a cluster exists elsewhere.
+	Rebuilt bool
+
+	generation uint64 // of the state; zero while the stores are being made
+	damage     string // found while running
+}
+
+// Fields implements pack.Record.
+func (id *Identity) Fields(c *pack.Codec) {
+	pack.String(c, &id.Name)
+	pack.String(c, &id.Incarnation)
+	pack.String(c, &id.Cluster)
+	pack.Bool(c, &id.Founding)
+	pack.Bool(c, &id.Rebuilt)
+	pack.Uint(c, &id.generation)
+	pack.String(c, &id.damage)
+}
+
+// NewID returns a name for an incarnation or a cluster.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// Identity returns the folder's identity.
+func (f *Folder) Identity() Identity { return *f.identity.current.Load() }
+
+// Identify changes the folder's identity, durably.
+func (f *Folder) Identify(change func(*Identity)) error { return f.identity.update(change) }
+
+type identityFile struct {
+	*disk
+	writing sync.Mutex
+	current atomic.Pointer[Identity]
+}
+
+func (f *identityFile) load(expected bool) error {
+	f.current.Store(new(Identity))
+	f.condemn = func(reason string) {
+		reason = strings.TrimPrefix(reason, ErrDamaged.Error()+": ")
+		if err := f.update(func(id *Identity) { id.damage = reason[:min(len(reason), maxDamageBytes)] }); err != nil {
+			f.Logger.Error("the damage could not be recorded; empty the data folder before starting again", "error", err)
+		}
+	}
+	data, err := f.readSealed(identityName)
+	if errors.Is(err, fs.ErrNotExist) && !expected {
+		return f.update(func(id *Identity) { id.Incarnation = NewID() })
+	}
+	var id Identity
+	if err == nil {
+		err = pack.Decode(data, &id)
+	}
+	if err == nil {
+		f.current.Store(&id)
+	}
+	return diagnose("the identity file", err)
+}
+
+func (f *identityFile) update(change func(*Identity)) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	id := *f.current.Load()
+	change(&id)
+	if err := f.replaceFile(identityName, &id); err != nil {
+		return err
+	}
+	f.current.Store(&id)
+	return nil
+}
+
+// renew makes the node a stranger to its cluster.
+func (f *identityFile) renew() error {
+	return f.update(func(id *Identity) {
+		*id = Identity{Name: id.Name, Incarnation: NewID(), Cluster: id.Cluster, Rebuilt: true}
+	})
+}

@@ -1,0 +1,265 @@
+package log
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// ErrNoEntry means that the log does not hold that index, or no longer does.
+var ErrNoEntry = errors.New("no such entry")
+
+// The log's keys.
+var (
+	voteKey = []byte("v")
+	cutsKey = []byte("c")
+)
+
+func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte("e"), index) }
+
+// An Entry is one record of the log. Its Data must not change once appended.
+type Entry struct {
+	Index, Term uint64
+	Type        uint8
+	Data, Note  []byte
+}
+
+// Fields implements pack.Record. The index is in the key.
+func (e *Entry) Fields(c *pack.Codec) {
+	pack.Uint(c, &e.Term)
+	pack.Uint(c, &e.Type)
+	pack.Bytes(c, &e.Data)
+	pack.Bytes(c, &e.Note)
+}
+
+// entryOverheadBytes makes empty entries count toward limits in bytes.
+const entryOverheadBytes = 128
+
+func (e *Entry) size() int64 { return int64(len(e.Data)) + entryOverheadBytes }
+
+// A Vote is the latest term that the node has seen, and its latest vote.
+type Vote struct {
+	Term, VotedIn uint64
+	VotedFor      []byte
+}
+
+// Fields implements pack.Record.
+func (v *Vote) Fields(c *pack.Codec) {
+	pack.Uint(c, &v.Term)
+	pack.Uint(c, &v.VotedIn)
+	pack.Bytes(c, &v.VotedFor)
+}
+
+// A Log is a run of entries with no gaps. One goroutine at a time appends,
+// drops and votes; any may read.
+type Log struct {
+	*disk
+	db      *pebble.DB
+	mark    *mark
+	scratch []byte
+	writing sync.Mutex
+	latest  atomic.Pointer[write]
+	// appendedBytes counts since the last cut.
+	appendedBytes atomic.Int64
+	vote          atomic.Pointer[Vote]
+
+	mutex       sync.RWMutex
+	first, last uint64 // zero when empty
+	tail        tail
+	pins        map[*uint64]struct{}
+}
+
+func openLog(d *disk, fresh bool) (*Log, error) {
+	db, err := d.openPebble(logFolder, d.logOptions(fresh))
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{disk: d, db: db, pins: map[*uint64]struct{}{}}
+	if fresh {
+		// The first write-ahead log is made before the format is raised, and so lacks its checks.
+		err = db.Flush()
+	}
+	if err == nil {
+		err = diagnose("reading the log", l.load())
+	}
+	if err == nil {
+		l.mark, err = openMark(d, fresh)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return l, nil
+}
+
+func (l *Log) load() error {
+	var vote Vote
+	if _, err := l.read(voteKey, &vote); err != nil {
+		return err
+	}
+	l.vote.Store(&vote)
+	entries, err := l.db.NewIter(&pebble.IterOptions{LowerBound: entryKey(0), UpperBound: entryKey(math.MaxUint64)})
+	if err != nil {
+		return err
+	}
+	if entries.First() {
+		l.first = binary.BigEndian.Uint64(entries.Key()[1:])
+	}
+	if entries.Last() {
+		l.last = binary.BigEndian.Uint64(entries.Key()[1:])
+	}
+	return entries.Close()
+}
+
+func (l *Log) read(key []byte, record pack.Record) (found bool, err error) {
+	value, closer, err := l.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	defer closer.Close()
+	return true, pack.Decode(bytes.Clone(value), record)
+}
+
+// reconcile checks that the log goes on from the state and has lost nothing, and
+// finishes the installing of a snapshot that a crash cut short.
+func (l *Log) reconcile(applied Position, salvage bool) error {
+	term, reach := l.Vote().Term, max(l.last, applied.Index)
+	switch {
+	case l.first > applied.Index+1:
+		return damaged("the state ends at entry %d but the log starts at %d", applied.Index, l.first)
+	case salvage:
+		if err := l.mark.lower(term, reach); err != nil {
+			return err
+		}
+	case reach < l.mark.index:
+		return damaged("the log ends at entry %d but once reached %d", reach, l.mark.index)
+	case term < l.mark.term:
+		return damaged("the log is in term %d but was once in %d", term, l.mark.term)
+	}
+	if l.last == 0 {
+		return nil
+	}
+	for index := max(applied.Index, l.first); index <= max(l.last, applied.Index); index++ {
+		entry := Entry{Index: index}
+		found, err := l.read(entryKey(index), &entry)
+		switch {
+		case err != nil:
+			return diagnose("reading the log", err)
+		case index == applied.Index && (!found || entry.Term != applied.Term):
+			return l.drop(l.first, applied.Index)
+		case !found:
+			return damaged("entry %d is missing from the log", index)
+		}
+		l.appendedBytes.Add(entry.size())
+	}
+	return nil
+}
+
+// Span returns the first and last index, or zeros.
+func (l *Log) Span() (first, last uint64) {
+	l.mutex.RLock()
+	defer l.mutex.RUnlock()
+	return l.first, l.last
+}
+
+// Get returns an entry, or ErrNoEntry.
+func (l *Log) Get(index uint64) (Entry, error) {
+	l.mutex.RLock()
+	held := l.first <= index && index <= l.last
+	entry, found := l.tail.get(index)
+	l.mutex.RUnlock()
+	if held && !found {
+		var err error
+		entry.Index = index
+		if found, err = l.read(entryKey(index), &entry); err != nil {
+			return Entry{}, l.fail(fmt.Errorf("reading entry %d: %w", index, err))
+		}
+	}
+	if !held || !found {
+		return Entry{}, ErrNoEntry
+	}
+	return entry, nil
+}
+
+// Append adds entries after the last, and starts them on their way to the disk.
+// They are durable only once Sync has returned.
+func (l *Log) Append(entries []Entry) error {
+	first, last := entries[0].Index, entries[len(entries)-1].Index
+	if _, end := l.Span(); end != 0 && first != end+1 {
+		return l.fail(fmt.Errorf("entry %d cannot follow entry %d", first, end))
+	}
+	err := l.begin(last, func(batch *pebble.Batch) (err error) {
+		for i := 0; i < len(entries) && err == nil; i++ {
+			l.scratch = pack.Append(l.scratch[:0], &entries[i])
+			err = batch.Set(entryKey(entries[i].Index), l.scratch, nil)
+			l.appendedBytes.Add(entries[i].size())
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.last == 0 {
+		l.first = first
+	}
+	l.last = last
+	l.tail.add(entries)
+	return nil
+}
+
+// DropFrom removes an entry and all that follow it.
+func (l *Log) DropFrom(index uint64) error { return l.drop(index, index-1) }
+
+// drop leaves the node with nothing past reach.
+func (l *Log) drop(from, reach uint64) error {
+	if err := l.Sync(); err != nil {
+		return err
+	}
+	if err := l.mark.lower(math.MaxUint64, reach); err != nil {
+		return l.fail(err)
+	}
+	l.mutex.Lock()
+	if l.tail, l.last = (tail{}), from-1; from <= l.first {
+		l.first, l.last, from = 0, 0, 0
+	}
+	l.mutex.Unlock()
+	return l.commit(func(batch *pebble.Batch) error {
+		return batch.DeleteRange(entryKey(from), entryKey(math.MaxUint64), nil)
+	})
+}
+
+// Vote returns what SetVote last stored.
+func (l *Log) Vote() Vote { return *l.vote.Load() }
+
+// SetVote stores a term and a vote together, durably.
+func (l *Log) SetVote(vote Vote) error {
+	if err := l.commit(func(batch *pebble.Batch) error { return batch.Set(voteKey, pack.Encode(&vote), nil) }); err != nil {
+		return err
+	}
+	l.vote.Store(&vote)
+	if err := l.mark.raise(vote.Term, 0); err != nil {
+		return l.fail(err)
+	}
+	return nil
+}
+
+func (l *Log) close() error {
+	if l.db == nil {
+		return nil
+	}
+	err := errors.Join(l.Sync(), l.mark.close(), l.db.Close())
+	l.db = nil
+	return err
+}

@@ -1,0 +1,64 @@
+package log
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const markFile = "mark"
+
+// A mark is how far the log has got, in a file of its own.
+//
+// Pebble takes damage near the end of its write-ahead log, or anywhere in its
+// manifest, for the end of the file, and opens without what followed. A node that
+// went on from there could vote against what it had acknowledged. The mark is
+// raised after each sync, without one of its own, so it is never ahead of the
+// truth; a log that is behind it has lost something.
+type mark struct {
+	mutex       sync.Mutex
+	file        vfs.File
+	term, index uint64
+}
+
+func openMark(d *disk, fresh bool) (m *mark, err error) {
+	m = new(mark)
+	if data, err := d.readSealed(markFile); err == nil && len(data) == 16 {
+		m.term, m.index = binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])
+	} else if !fresh {
+		d.Logger.Warn("the mark is unreadable, so the log's length goes unchecked at this start", "error", err)
+	}
+	if m.file, err = d.FS.Create(d.path(markFile+".new"), vfs.WriteCategoryUnspecified); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(m.write(), m.file.Sync()); err != nil {
+		return nil, errors.Join(err, m.file.Close())
+	}
+	return m, cmp.Or(d.FS.Rename(d.path(markFile+".new"), d.path(markFile)), d.syncFolder(d.Dir))
+}
+
+func (m *mark) write() error {
+	data := binary.BigEndian.AppendUint64(make([]byte, 0, 20), m.term)
+	_, err := m.file.WriteAt(seal(binary.BigEndian.AppendUint64(data, m.index)), 0)
+	return err
+}
+
+func (m *mark) raise(term, index uint64) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.term, m.index = max(m.term, term), max(m.index, index)
+	return m.write()
+}
+
+// lower must come before the log is rightly made shorter.
+func (m *mark) lower(term, index uint64) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.term, m.index = min(m.term, term), min(m.index, index)
+	return cmp.Or(m.write(), m.file.SyncData())
+}
+
+func (m *mark) close() error { return errors.Join(m.file.SyncData(), m.file.Close()) }

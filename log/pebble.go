@@ -1,0 +1,106 @@
+package log
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"golang.org/x/time/rate"
+)
+
+// Memtables are charged to the cache, so each cache must exceed them.
+const (
+	stateMemtableBytes = 16 << 20
+	stateCacheBytes    = 56 << 20
+	logMemtableBytes   = 8 << 20
+	logCacheBytes      = 8 << 20
+
+	// errorPause slows Pebble's retries of a failed flush, which have no back-off.
+	errorPause = 20 * time.Millisecond
+)
+
+func (d *disk) commonOptions(create bool) *pebble.Options {
+	complaints := &rate.Sometimes{Interval: 10 * time.Second}
+	options := &pebble.Options{
+		FS:               d.FS,
+		ErrorIfNotExists: !create,
+		// Older formats cannot tell a damaged write-ahead log from one that ends early.
+		FormatMajorVersion:          pebble.FormatValueSeparation,
+		Logger:                      pebbleLogger{d},
+		MemTableStopWritesThreshold: 3,
+		MaxManifestFileSize:         4 << 20, // a start replays it
+		MaxOpenFiles:                256,
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) {
+				complaints.Do(func() { d.Logger.Error("storage could not do its upkeep, and is retrying", "error", err) })
+				time.Sleep(errorPause)
+			},
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				if d.opened.Load() {
+					_ = d.fail(damaged("%s: %v", info.Path, info.Details))
+				}
+			},
+		},
+	}
+	options.TargetFileSizes[0] = 4 << 20
+	options.Levels[0].BlockSize = 32 << 10
+	return options
+}
+
+func (d *disk) logOptions(create bool) *pebble.Options {
+	options := d.commonOptions(create)
+	options.MemTableSize, options.CacheSize = logMemtableBytes, logCacheBytes
+	// Entries are written in order and cut off whole, so compacting them is waste.
+	options.L0CompactionThreshold, options.L0StopWritesThreshold = 64, 1000
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	return options
+}
+
+func (d *disk) stateOptions(create bool) *pebble.Options {
+	options := d.commonOptions(create)
+	options.DisableWAL = true
+	options.MemTableSize, options.CacheSize = stateMemtableBytes, stateCacheBytes
+	options.L0StopWritesThreshold = 24
+	options.FlushDelayDeleteRange = 10 * time.Second
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Levels[0].BlockSize = 8 << 10
+	options.Experimental.EnableDeleteOnlyCompactionExcises = func() bool { return true }
+	// Payloads go to blob files, which compactions of their keys leave alone.
+	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled: true, MinimumSize: 1024, MaxBlobReferenceDepth: 1000,
+			RewriteMinimumAge: time.Second, TargetGarbageRatio: 0.3,
+		}
+	}
+	return options
+}
+
+// openPebble turns what Pebble may do on meeting damage into an error.
+func (d *disk) openPebble(name string, options *pebble.Options) (db *pebble.DB, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if err, _ = cause.(error); err == nil {
+				err = fmt.Errorf("%v", cause)
+			}
+		}
+		err = diagnose("opening "+name, err)
+	}()
+	return pebble.Open(d.path(name), options)
+}
+
+type pebbleLogger struct{ *disk }
+
+func (l pebbleLogger) Infof(format string, arguments ...any) {
+	l.Logger.Debug(fmt.Sprintf(format, arguments...))
+}
+
+func (l pebbleLogger) Errorf(format string, arguments ...any) {
+	l.Logger.Error(fmt.Sprintf(format, arguments...))
+}
+
+// Fatalf never returns, since Pebble would then report the write as done.
+func (l pebbleLogger) Fatalf(format string, arguments ...any) {
+	_ = l.fail(fmt.Errorf(format, arguments...))
+	select {}
+}

@@ -1,0 +1,79 @@
+package log
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// maxScratchBytes keeps one huge entry from pinning its buffer for good.
+const maxScratchBytes = 1 << 20
+
+// A write is a batch on its way to the disk. There is one at a time.
+type write struct {
+	batch   *pebble.Batch
+	last    uint64 // the last entry in it, or zero
+	started time.Time
+	await   sync.Once
+}
+
+// begin hands a batch to Pebble, whose own goroutine writes and syncs it.
+func (l *Log) begin(last uint64, fill func(*pebble.Batch) error) (err error) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if err := l.Sync(); err != nil {
+		return err
+	}
+	defer func() {
+		// Pebble panics if it cannot start a new write-ahead log.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			err = l.fail(fmt.Errorf("writing the log: %w", err))
+		}
+	}()
+	w := &write{batch: l.db.NewBatch(), last: last, started: time.Now()}
+	if err := fill(w.batch); err != nil {
+		return err
+	}
+	if cap(l.scratch) > maxScratchBytes {
+		l.scratch = nil
+	}
+	if err := l.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
+		return err
+	}
+	l.latest.Store(w)
+	return nil
+}
+
+func (l *Log) commit(fill func(*pebble.Batch) error) error {
+	if err := l.begin(0, fill); err != nil {
+		return err
+	}
+	return l.Sync()
+}
+
+// Sync returns once all that has been appended is on the disk.
+func (l *Log) Sync() error {
+	if w := l.latest.Load(); w != nil {
+		w.await.Do(func() { l.finish(w) })
+	}
+	return l.err()
+}
+
+func (l *Log) finish(w *write) {
+	err := w.batch.SyncWait()
+	if err == nil && w.last != 0 {
+		if err = l.mark.raise(0, w.last); l.ObserveSync != nil {
+			l.ObserveSync(time.Since(w.started))
+		}
+	}
+	if err != nil {
+		_ = l.fail(fmt.Errorf("syncing the log: %w", err))
+		return
+	}
+	_ = w.batch.Close() // it fails only if closed twice
+}

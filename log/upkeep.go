@@ -1,0 +1,95 @@
+package log
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	upkeepInterval  = 200 * time.Millisecond
+	reclaimInterval = 2 * time.Second
+	// A busy node reclaims seldom, since most of what it deletes never reached the
+	// disk. A quiet one has nothing better to do.
+	busyGarbageBytes  = 256 << 20
+	quietGarbageBytes = 4 << 20
+	// quietEntries in a reclaimInterval are ticks and stray calls, not load.
+	quietEntries = 20
+)
+
+// upkeep flushes the state, truncates the log and gives back disk.
+type upkeep struct {
+	*Folder
+	flushWanted chan struct{}
+	usedBytes   atomic.Uint64
+	cancel      context.CancelFunc
+	running     sync.WaitGroup
+}
+
+func startUpkeep(f *Folder) *upkeep {
+	ctx, cancel := context.WithCancel(context.Background())
+	u := &upkeep{Folder: f, flushWanted: make(chan struct{}, 1), cancel: cancel}
+	u.running.Go(func() { u.truncate(ctx) })
+	u.running.Go(func() { u.reclaim(ctx) })
+	return u
+}
+
+func (u *upkeep) stop() {
+	u.cancel()
+	u.running.Wait()
+}
+
+// Flush asks for the state to be put on the disk soon. It does not wait.
+func (f *Folder) Flush() {
+	select {
+	case f.upkeep.flushWanted <- struct{}{}:
+	default:
+	}
+}
+
+func (u *upkeep) truncate(ctx context.Context) {
+	ticks := time.NewTicker(upkeepInterval)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-ticks.C:
+			if !u.Log.cutDue() {
+				continue
+			}
+		case <-u.flushWanted:
+		case <-ctx.Done():
+			return
+		}
+		applied := u.State.Position().Index
+		err := u.State.flush()
+		if err == nil && u.Log.cutDue() {
+			err = u.Log.cut(context.WithoutCancel(ctx), applied)
+		}
+		if err != nil {
+			_ = u.fail(err)
+			return
+		}
+	}
+}
+
+func (u *upkeep) reclaim(ctx context.Context) {
+	for before := uint64(0); u.err() == nil; {
+		g := u.State.acquire()
+		u.usedBytes.Store(g.Metrics().DiskSpaceUsage() + u.Log.db.Metrics().DiskSpaceUsage())
+		u.State.release(g)
+		select {
+		case <-time.After(reclaimInterval):
+		case <-ctx.Done():
+			return
+		}
+		least, now := int64(busyGarbageBytes), u.State.Position().Index
+		if now-before <= quietEntries {
+			least = quietGarbageBytes
+		}
+		if err := u.State.reclaim(ctx, least); err != nil && ctx.Err() == nil {
+			u.Logger.Warn("disk could not be reclaimed", "error", err)
+		}
+		before = now
+	}
+}
