@@ -1,0 +1,295 @@
+// The public face of the package. The source is checked against it.
+
+/** `all` also reaches other projects that hear broadcasts. Left out, it is the token's default. */
+export type Scope = "all" | "project";
+/** Scopes that never leave a browser's tab. */
+export type LocalScope = "tab" | "view" | "component";
+export type Meta = Record<string, string>;
+
+export interface ClientOptions {
+  /** One or several nodes. By default BUSQ_URL, else a page's origin, else http://127.0.0.1:7420. */
+  url?: string | string[];
+  /** By default BUSQ_TOKEN. A function is called for the first token, and again whenever one is refused. */
+  token?: string | (() => string | Promise<string>);
+  /** Where an admin or a monitor acts. */
+  project?: string;
+  /** How long a call goes on through an outage: 30 s by default. */
+  retryForMs?: number;
+  /** Told when `onMessage` handlers have missed messages, or may have. */
+  onGap?(gap: Gap): void;
+  /** Told when the subscription of `onMessage` loses its node or has one again. */
+  onStatus?(status: Status): void;
+  /** Told of failures that have no caller to throw to. By default they are logged. */
+  onError?(error: unknown): void;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}
+
+export interface Envelope extends CallOptions {
+  meta?: Meta;
+  /** By default one more than the bus message whose handler makes the call. */
+  hops?: number;
+}
+
+export interface SendOptions extends Envelope {
+  scope?: Scope | LocalScope;
+  /** The sender's view, for scope `view`. With scope `component` it narrows the name to that view. */
+  view?: unknown;
+  /** The receiver, for scope `component`. */
+  component?: unknown;
+}
+
+export interface RequestOptions extends Envelope {
+  scope?: Scope;
+  /** 5000 by default. */
+  timeoutMs?: number;
+}
+
+export interface PushOptions extends Envelope {
+  /** `Infinity` is never, whatever the queue's default. */
+  expiryMs?: number;
+  delayMs?: number;
+  /** Replaces the client's own idempotency key. */
+  key?: string;
+}
+
+export interface Draft extends Pick<PushOptions, "expiryMs" | "delayMs" | "meta" | "hops"> {
+  subject: string;
+  payload?: unknown;
+}
+
+export interface BatchOptions extends CallOptions {
+  /** Locked messages, or their receipts, to finish in the same step. */
+  delete?: (LockedMessage | string)[];
+  key?: string;
+}
+
+export interface WaitOptions extends CallOptions {
+  /** 0 by default, and at most 60000. */
+  waitMs?: number;
+}
+
+export interface TakeOptions extends WaitOptions {
+  max?: number;
+}
+
+export interface LockOptions extends TakeOptions {
+  /** Ten minutes by default. */
+  leaseMs?: number;
+  key?: string;
+}
+
+export interface ReleaseOptions {
+  delayMs?: number;
+  reason?: string;
+  /** Sets the message aside instead of trying it again. */
+  dead?: boolean;
+}
+
+export interface ExtendOptions extends CallOptions {
+  leaseMs?: number;
+}
+
+export interface Settled {
+  /** The receipts that no longer held. If none did, the call fails with `lock_lost` instead. */
+  failed: string[];
+}
+
+export interface Carried {
+  payload: any;
+  /** The payload's JSON exactly as it was sent, for numbers that JavaScript would round. */
+  raw: string;
+}
+
+export interface Reply extends Carried {
+  /** The responder's. */
+  project: string;
+}
+
+export type Answer = ({ id: string; answered: true } & Carried) | { id: string; answered: false };
+
+export interface BusMessage extends Carried {
+  subject: string;
+  scope: Scope | LocalScope;
+  hops: number;
+  meta: Meta;
+  sentAt: Date;
+  /** The sender's. A message that never left its tab has neither this nor `seq`. */
+  project?: string;
+  seq?: number;
+  /** Set on the copy of a pushed message. */
+  queuedId?: string;
+  /** Set on a request. */
+  replyTo?: string;
+  deadline?: Date;
+}
+
+export interface Message extends Carried {
+  id: string;
+  subject: string;
+  meta: Meta;
+  /** The times it was handed out, this one included. */
+  attempts: number;
+  pushedAt: Date;
+  expiresAt: Date | null;
+}
+
+export interface LockedMessage extends Message {
+  receipt: string;
+  lockedUntil: Date;
+  /** Set on a queued request. */
+  replyTo?: string;
+  delete(): Promise<void>;
+  release(options?: ReleaseOptions): Promise<void>;
+  /** By default for as long as the lock was first taken. */
+  extend(options?: ExtendOptions): Promise<Date>;
+  /** Answers a queued request, and deletes it in the same step. */
+  reply(payload?: unknown): Promise<void>;
+  reject(reason?: unknown): Promise<void>;
+}
+
+export interface Gap {
+  /** How many a full buffer lost; 0 when the subscription was made again, since nobody knows. */
+  dropped: number;
+}
+
+export type Status = "connected" | "reconnecting";
+
+export interface ListenOptions {
+  /** Subscriptions of one project with the same group share the messages. */
+  group?: string;
+  name?: string;
+  /** Whether other projects are heard: yes by default. */
+  broadcasts?: boolean;
+  onGap?(gap: Gap): void;
+  onStatus?(status: Status): void;
+  onError?(error: unknown): void;
+}
+
+export interface SubscribeOptions extends ListenOptions {
+  /** Whether copies of pushed messages are heard: yes by default. */
+  queued?: boolean;
+  /** Also hear requests, to answer with `Client.reply` or `Client.reject`. */
+  requests?: boolean;
+}
+
+export interface RespondOptions extends ListenOptions {
+  /** Past this many running handlers, 256 by default, askers get `receiver_busy`. */
+  concurrency?: number;
+}
+
+export interface WorkOptions {
+  /** 1 by default. No more messages than this are held. */
+  concurrency?: number;
+  /** One minute by default, and extended for as long as a handler runs. */
+  leaseMs?: number;
+  /** How long `close` lets handlers run before it aborts their signals: 30 s by default. */
+  drainMs?: number;
+  onError?(error: unknown): void;
+}
+
+export interface HandlerContext {
+  /** Aborted at a request's deadline, or when a worker's lock is lost. */
+  signal: AbortSignal;
+}
+
+export interface Running {
+  /** Stops it, and waits for the handlers of a responder or a worker. */
+  close(): Promise<void>;
+  /** Resolves once it has ended: with nothing if it was closed, else with the cause, such as a revoked token. */
+  readonly closed: Promise<BusqError | undefined>;
+}
+
+export interface Subscription extends Running {
+  setPatterns(patterns: string | string[]): Promise<void>;
+}
+
+export interface HandlerOptions {
+  /** The view that the handler is in, and the component that owns it: names, or any values to compare. */
+  view?: unknown;
+  component?: unknown;
+  /** Hear only this tab, and ask nothing of the server. */
+  local?: boolean;
+}
+
+/** Call it to remove the handler. */
+export interface Off {
+  (): void;
+  /** Resolves once the cluster knows the pattern, and rejects if it refuses. */
+  ready: Promise<void>;
+}
+
+export interface ApiOptions extends CallOptions {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+}
+
+export class Client {
+  constructor(options?: ClientOptions);
+
+  /** Gives a message to those who listen now, at most once. Resolves with how many they are. */
+  send(subject: string, payload?: unknown, options?: SendOptions): Promise<number>;
+  /** Asks whoever responds now, and resolves with the first reply's payload. It is never repeated. */
+  request(subject: string, payload?: unknown, options?: RequestOptions): Promise<any>;
+  /** As `request`, with the reply's raw text and project. */
+  requestReply(subject: string, payload?: unknown, options?: RequestOptions): Promise<Reply>;
+  /** Resolves once the cluster knows of it. Messages are then handled in order, one at a time. */
+  subscribe(patterns: string | string[], handler: (message: BusMessage) => unknown, options?: SubscribeOptions): Promise<Subscription>;
+  /** Answers requests with what the handler returns. A throw is `rejected`, and `undefined` is `no_reply`. */
+  respond(
+    patterns: string | string[],
+    handler: (message: BusMessage, context: HandlerContext) => unknown,
+    options?: RespondOptions,
+  ): Promise<Subscription>;
+  /** Adds a handler. All of a client's handlers share one subscription. */
+  onMessage(pattern: string, callback: (message: BusMessage) => unknown, options?: HandlerOptions): Off;
+  reply(replyTo: string, payload?: unknown): Promise<void>;
+  /** The reason is a text or `{message, details?, code?}`, as an error is; `code` may be `no_reply` or `receiver_busy`. */
+  reject(replyTo: string, reason?: unknown): Promise<void>;
+
+  /** Stores a message, once however often the call is retried. Resolves with its id. */
+  push(subject: string, payload?: unknown, options?: PushOptions): Promise<string>;
+  /** Stores all of the messages or none. */
+  pushBatch(drafts: Draft[], options?: BatchOptions): Promise<string[]>;
+  /** Removes and returns messages. If the answer is lost, so are they. */
+  take(pattern: string, options?: TakeOptions): Promise<Message[]>;
+  lock(pattern: string, options?: LockOptions): Promise<LockedMessage[]>;
+  /** These three act on bare receipts, many in one call. */
+  delete(receipts: string | string[]): Promise<Settled>;
+  release(receipts: string | string[], options?: ReleaseOptions): Promise<Settled>;
+  extend(receipts: string | string[], options?: ExtendOptions): Promise<Settled & { lockedUntil: Date }>;
+  /**
+   * Locks messages and handles each. One whose handler returns is deleted or, if it is a queued request, answered
+   * with the result. One whose handler throws is released, with the error as the reason.
+   */
+  work(pattern: string, handler: (message: LockedMessage, context: HandlerContext) => unknown, options?: WorkOptions): Running;
+  /** Pushes a question, which stays in its queue until whoever locks it replies. */
+  ask(subject: string, payload?: unknown, options?: PushOptions & WaitOptions): Promise<Answer>;
+  /** Collects the answer to an earlier `ask`. */
+  answer(id: string, options?: WaitOptions): Promise<Answer>;
+
+  /** Calls any route, and resolves with its JSON. Beside each `payload` is its `raw`. */
+  call(method: string, path: string, options?: ApiOptions): Promise<any>;
+  /** Closes subscriptions and workers, then ends the calls that are still under way. */
+  close(): Promise<void>;
+}
+
+/** A refusal by the cluster, or a failure to reach it. */
+export class BusqError extends Error {
+  constructor(code: string, message: string, more?: { details?: unknown; status?: number; id?: string; cause?: unknown });
+  /** One of the API's stable codes, or the client's own: `closed`, `untrusted` or `bad_answer`. */
+  code: string;
+  /** What a receiver attached to its rejection. */
+  details: any;
+  /** The HTTP status, or 0 if there was no answer. */
+  status: number;
+  /** The queued request that was rejected or got no reply. */
+  id?: string;
+}
+
+/** Marks JSON text to be sent as the payload exactly as it is. */
+export function raw(json: string): object;
+/** Turns a free-form name into a subject: `Motor Start` gives `Motor_Start`. */
+export function toSubject(name: string): string;

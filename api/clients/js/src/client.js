@@ -1,0 +1,167 @@
+// The class that users hold. It joins the parts, and owns whatever runs in the background.
+
+/** @import * as api from "./busq.js" */
+import * as bus from "./bus.js";
+import { BusqError, logError } from "./errors.js";
+import { Handlers } from "./handlers.js";
+import { encode } from "./json.js";
+import { deleteLocked, extendLocked, releaseLocked } from "./message.js";
+import { checkHandler, checkOptions } from "./options.js";
+import * as queue from "./queue.js";
+import { newResponder } from "./responder.js";
+import { Subscription } from "./subscription.js";
+import { Transport } from "./transport.js";
+import { Worker } from "./worker.js";
+
+const LISTEN_OPTIONS = "group name broadcasts onGap onStatus onError";
+
+/** @implements {api.Client} */
+export class Client {
+  #transport;
+  #handlers;
+  #onError;
+  /** @type {Set<api.Running>} */
+  #running = new Set();
+
+  /** @param {api.ClientOptions} options */
+  constructor(options = {}) {
+    checkOptions(options, "url token project retryForMs onGap onStatus onError");
+    const { onGap, onStatus, onError = logError } = options;
+    this.#transport = new Transport(options);
+    this.#handlers = new Handlers(this.#transport, { onGap, onStatus, onError });
+    this.#onError = onError;
+  }
+
+  /** @type {api.Client["send"]} */
+  send(subject, payload, options) {
+    return bus.send(this.#transport, subject, payload, options);
+  }
+
+  /** @type {api.Client["request"]} */
+  async request(subject, payload, options) {
+    return (await this.requestReply(subject, payload, options)).payload;
+  }
+
+  /** @type {api.Client["requestReply"]} */
+  requestReply(subject, payload, options) {
+    return bus.request(this.#transport, subject, payload, options);
+  }
+
+  /** @type {api.Client["subscribe"]} */
+  async subscribe(patterns, handler, options = {}) {
+    checkHandler(handler);
+    checkOptions(options, `${LISTEN_OPTIONS} queued requests`);
+    return this.#own(await new Subscription(this.#transport, patterns, handler, this.#reporting(options)).open());
+  }
+
+  /** @type {api.Client["respond"]} */
+  async respond(patterns, handler, options = {}) {
+    checkHandler(handler);
+    checkOptions(options, `${LISTEN_OPTIONS} concurrency`);
+    return this.#own(await newResponder(this.#transport, patterns, handler, this.#reporting(options)).open());
+  }
+
+  /** @type {api.Client["onMessage"]} */
+  onMessage(pattern, callback, options = {}) {
+    checkHandler(callback);
+    checkOptions(options, "view component local");
+    this.#transport.checkOpen();
+    return this.#handlers.add(pattern, callback, options);
+  }
+
+  /** @type {api.Client["reply"]} */
+  reply(replyTo, payload) {
+    return bus.reply(this.#transport, replyTo, payload);
+  }
+
+  /** @type {api.Client["reject"]} */
+  reject(replyTo, reason) {
+    return bus.reject(this.#transport, replyTo, reason);
+  }
+
+  /** @type {api.Client["push"]} */
+  push(subject, payload, options) {
+    return queue.push(this.#transport, subject, payload, options);
+  }
+
+  /** @type {api.Client["pushBatch"]} */
+  pushBatch(drafts, options) {
+    return queue.pushBatch(this.#transport, drafts, options);
+  }
+
+  /** @type {api.Client["take"]} */
+  take(pattern, options) {
+    return queue.take(this.#transport, pattern, options);
+  }
+
+  /** @type {api.Client["lock"]} */
+  lock(pattern, options) {
+    return queue.lock(this.#transport, pattern, options);
+  }
+
+  /** @type {api.Client["delete"]} */
+  delete(receipts) {
+    return deleteLocked(this.#transport, [receipts].flat());
+  }
+
+  /** @type {api.Client["release"]} */
+  release(receipts, options) {
+    return releaseLocked(this.#transport, [receipts].flat(), options);
+  }
+
+  /** @type {api.Client["extend"]} */
+  extend(receipts, options) {
+    return extendLocked(this.#transport, [receipts].flat(), options);
+  }
+
+  /** @type {api.Client["work"]} */
+  work(pattern, handler, options = {}) {
+    checkHandler(handler);
+    checkOptions(options, "concurrency leaseMs drainMs onError");
+    return this.#own(new Worker(this.#transport, pattern, handler, this.#reporting(options)));
+  }
+
+  /** @type {api.Client["ask"]} */
+  ask(subject, payload, options) {
+    return queue.ask(this.#transport, subject, payload, options);
+  }
+
+  /** @type {api.Client["answer"]} */
+  answer(id, options) {
+    return queue.answer(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["call"]} */
+  async call(method, path, options = {}) {
+    checkOptions(options, "query body signal");
+    // Joined to a node's URL, anything else could name another host, and the token would go there.
+    if (!path.startsWith("/")) throw new BusqError("invalid_request", "a path starts with /, as in /v1/whoami");
+    const { query, body, signal } = options;
+    const verb = method.toUpperCase();
+    const repeat = verb === "GET" || verb === "PUT" ? "always" : "unapplied";
+    return this.#transport.call({ method: verb, path, query, body: body === undefined ? undefined : encode(body), repeat, signal });
+  }
+
+  async close() {
+    await Promise.all([this.#handlers, ...this.#running].map((running) => running.close()));
+    this.#transport.close();
+  }
+
+  /**
+   * @template {{onError?: (error: unknown) => void}} Options
+   * @param {Options} options
+   */
+  #reporting(options) {
+    return { ...options, onError: options.onError ?? this.#onError };
+  }
+
+  /**
+   * @template {api.Running} Running
+   * @param {Running} running
+   */
+  #own(running) {
+    this.#running.add(running);
+    void running.closed.then(() => this.#running.delete(running));
+    return running;
+  }
+}

@@ -1,0 +1,102 @@
+// JSON that keeps a payload's text. JSON.parse rounds large numbers and JSON.stringify cannot write them, so
+// payloads are cut out of answers, and pasted into bodies, as text.
+
+import { BusqError, reasonOf } from "./errors.js";
+
+class Raw {
+  /** @param {string} text */
+  constructor(text) {
+    this.text = text;
+  }
+
+  toJSON() {
+    throw new Error("raw() marks a whole payload, not a part of one");
+  }
+}
+
+/** @type {typeof import("./busq.js").raw} */
+export function raw(json) {
+  try {
+    if (typeof json !== "string") throw new Error("it is not a string");
+    JSON.parse(json); // it is pasted into envelopes, so it must be exactly one value
+  } catch (cause) {
+    throw new BusqError("invalid_payload", `the payload is not JSON text: ${reasonOf(cause)}`, { cause });
+  }
+  return new Raw(json.trim());
+}
+
+/**
+ * @param {string} _key
+ * @param {unknown} value
+ */
+function refuseNonFinite(_key, value) {
+  if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`JSON has no ${value}`);
+  return value;
+}
+
+/** @param {unknown} payload */
+export function encode(payload = null) {
+  if (payload instanceof Raw) return payload.text;
+  try {
+    const text = JSON.stringify(payload);
+    if (text === undefined) throw new Error(`it is a ${typeof payload}`);
+    // NaN would silently become null. A replacer is slow, so only a text that has a null pays for one.
+    return text.includes("null") ? JSON.stringify(payload, refuseNonFinite) : text;
+  } catch (cause) {
+    throw new BusqError("invalid_payload", `the payload cannot be written as JSON: ${reasonOf(cause)}`, { cause });
+  }
+}
+
+/**
+ * Writes an object whose fields may be raw, leaving out those that are undefined.
+ * @param {Record<string, unknown>} fields
+ */
+export function encodeFields(fields) {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return `{${given.map(([name, value]) => `"${name}":${encode(value)}`).join(",")}}`;
+}
+
+/**
+ * @param {string} text
+ * @param {number} start at an opening quote
+ */
+function endOfString(text, start) {
+  let at = start + 1;
+  while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
+  return at + 1;
+}
+
+/**
+ * @param {string} text
+ * @param {number} start where a field's value begins
+ */
+function endOfValue(text, start) {
+  let at = start;
+  for (let depth = 0; at < text.length; ) {
+    const character = text[at];
+    if (depth === 0 && (character === "," || character === "}")) break;
+    if (character === "{" || character === "[") depth++;
+    if (character === "}" || character === "]") depth--;
+    at = character === '"' ? endOfString(text, at) : at + 1;
+  }
+  return at;
+}
+
+/**
+ * Parses an answer, and puts a `raw` beside each `payload`.
+ * @param {string} text
+ */
+export function decode(text) {
+  // Within these three fields the keys are the user's, so they are stepped over whole.
+  const usersField = /[{,]\s*"(payload|meta|details)"\s*:/g;
+  let marked = "";
+  let copied = 0;
+  for (let found; (found = usersField.exec(text)); ) {
+    const start = usersField.lastIndex;
+    const end = (usersField.lastIndex = endOfValue(text, start));
+    if (found[1] !== "payload") continue;
+    marked += `${text.slice(copied, end)},"raw":${JSON.stringify(text.slice(start, end).trim())}`;
+    copied = end;
+  }
+  return JSON.parse(marked + text.slice(copied));
+}

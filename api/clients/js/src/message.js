@@ -1,0 +1,120 @@
+// A queue's messages as users get them, and the ways to finish a locked one.
+
+/** @import * as api from "./busq.js" */
+/** @import { Transport } from "./transport.js" */
+import { reject, reply } from "./bus.js";
+import { BusqError, reasonOf } from "./errors.js";
+import { checkOptions, duration } from "./options.js";
+
+/**
+ * @param {any} wire
+ * @returns {api.Message}
+ */
+export function toMessage({ id, subject, payload, raw, meta = {}, attempts, pushed_at, expires_at }) {
+  return { id, subject, payload, raw, meta, attempts, pushedAt: new Date(pushed_at), expiresAt: expires_at ? new Date(expires_at) : null };
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string[]} receipts
+ * @returns {Promise<api.Settled>}
+ */
+export function deleteLocked(transport, receipts) {
+  return transport.call({ method: "POST", path: "/v1/locks/delete", body: JSON.stringify({ receipts }) });
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string[]} receipts
+ * @param {api.ReleaseOptions} options
+ * @returns {Promise<api.Settled>}
+ */
+export async function releaseLocked(transport, receipts, options = {}) {
+  checkOptions(options, "delayMs reason dead");
+  const body = JSON.stringify({ receipts, reason: reasonOf(options.reason) || undefined, dead: options.dead || undefined });
+  return transport.call({ method: "POST", path: "/v1/locks/release", query: { delay: duration("delayMs", options.delayMs) }, body });
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string[]} receipts
+ * @param {api.ExtendOptions} options
+ */
+export async function extendLocked(transport, receipts, options = {}) {
+  checkOptions(options, "leaseMs signal");
+  const { leaseMs, signal } = options;
+  const query = { lease: duration("leaseMs", leaseMs) };
+  const extended = await transport.call({ method: "POST", path: "/v1/locks/extend", query, body: JSON.stringify({ receipts }), signal });
+  return { failed: /** @type {string[]} */ (extended.failed), lockedUntil: new Date(extended.locked_until) };
+}
+
+/** @implements {api.LockedMessage} */
+export class LockedMessage {
+  /** Those that their holder has finished, and that a worker therefore leaves alone. @type {WeakSet<object>} */
+  static settled = new WeakSet();
+  #transport;
+  #leaseMs;
+
+  /**
+   * @param {Transport} transport
+   * @param {any} wire
+   * @param {number | undefined} leaseMs
+   */
+  constructor(transport, wire, leaseMs) {
+    this.#transport = transport;
+    this.#leaseMs = leaseMs;
+    const message = toMessage(wire);
+    this.id = message.id;
+    this.subject = message.subject;
+    this.payload = message.payload;
+    this.raw = message.raw;
+    this.meta = message.meta;
+    this.attempts = message.attempts;
+    this.pushedAt = message.pushedAt;
+    this.expiresAt = message.expiresAt;
+    this.receipt = wire.receipt;
+    this.lockedUntil = new Date(wire.locked_until);
+    this.replyTo = wire.reply_to;
+  }
+
+  async delete() {
+    await this.#settle(deleteLocked(this.#transport, [this.receipt]));
+  }
+
+  /** @param {api.ReleaseOptions} [options] */
+  async release(options) {
+    await this.#settle(releaseLocked(this.#transport, [this.receipt], options));
+  }
+
+  /** @param {api.ExtendOptions} [options] */
+  async extend(options) {
+    const { lockedUntil } = await extendLocked(this.#transport, [this.receipt], { leaseMs: this.#leaseMs, ...options });
+    return (this.lockedUntil = lockedUntil);
+  }
+
+  /** @param {unknown} [payload] */
+  async reply(payload) {
+    await this.#settle(reply(this.#transport, this.#asker(), payload));
+  }
+
+  /** @param {unknown} [reason] */
+  async reject(reason) {
+    await this.#settle(reject(this.#transport, this.#asker(), reason));
+  }
+
+  #asker() {
+    if (!this.replyTo) throw new BusqError("invalid_request", `message ${this.id} is not a request, so nobody awaits a reply: delete it instead`);
+    return this.replyTo;
+  }
+
+  /** @param {Promise<unknown>} call */
+  async #settle(call) {
+    LockedMessage.settled.add(this); // at once, in case the handler does not wait for it
+    try {
+      await call;
+    } catch (error) {
+      LockedMessage.settled.delete(this);
+      throw error;
+    }
+  }
+}

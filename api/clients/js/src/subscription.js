@@ -1,0 +1,227 @@
+// A subscription that makes itself again when it is lost, and says that there was a gap.
+
+/** @import * as api from "./busq.js" */
+/** @import { Transport } from "./transport.js" */
+import { codeOf, isTransient, notify } from "./errors.js";
+import { withHops } from "./hops.js";
+import { onAbort, pause } from "./signals.js";
+import { checkPattern } from "./subject.js";
+import { inBrowser } from "./tab.js";
+import { LONG_POLL_MS, MAX_BACKOFF_MS, MAX_BATCH } from "./transport.js";
+import { SHORT_POLL_INTERVAL_MS, Turns } from "./turns.js";
+
+/** How long a subscription's node may be away before a new subscription is made elsewhere. */
+const POLL_RETRY_FOR_MS = 1000;
+/** Bounds the calls that end a subscription, which the cluster would also end by itself. */
+const FAREWELL_TIMEOUT_MS = 2000;
+
+/** @param {string | string[]} patterns */
+const checkPatterns = (patterns) => [patterns].flat().map(checkPattern);
+
+/**
+ * @param {any} wire
+ * @returns {api.BusMessage}
+ */
+function toMessage({ sent_at, queued_id, reply_to, deadline, meta = {}, ...same }) {
+  return {
+    ...same,
+    meta,
+    sentAt: new Date(sent_at),
+    ...(queued_id && { queuedId: queued_id }),
+    ...(reply_to && { replyTo: reply_to, deadline: new Date(deadline) }),
+  };
+}
+
+/** @implements {api.Subscription} */
+export class Subscription {
+  /** @type {Promise<api.BusqError | undefined>} */
+  closed = Promise.resolve(undefined);
+  #transport;
+  #patterns;
+  #handler;
+  #options;
+  #drain;
+  #id = "";
+  #stop = new AbortController();
+  /** Creating and changing take turns, so that neither undoes the other. */
+  #changes = Promise.resolve();
+  /** @type {Turns | undefined} */
+  #turns;
+  /** @type {AbortController | undefined} */
+  #heldPoll;
+
+  /**
+   * @param {Transport} transport
+   * @param {string | string[]} patterns
+   * @param {(message: api.BusMessage) => unknown} handler
+   * @param {api.SubscribeOptions} options
+   * @param {() => Promise<unknown>} [drain] waits for the requests that are being answered
+   */
+  constructor(transport, patterns, handler, options, drain) {
+    this.#transport = transport;
+    this.#patterns = checkPatterns(patterns);
+    this.#handler = handler;
+    this.#options = options;
+    this.#drain = drain;
+  }
+
+  async open() {
+    await this.#create();
+    this.closed = this.#run();
+    return this;
+  }
+
+  async close() {
+    this.#stop.abort();
+    await this.closed;
+  }
+
+  /** @param {string | string[]} patterns */
+  async setPatterns(patterns) {
+    const checked = checkPatterns(patterns);
+    await this.#inTurn(async () => {
+      try {
+        await this.#call("PUT", this.#id, { body: JSON.stringify({ patterns: checked }), retryForMs: POLL_RETRY_FOR_MS });
+      } catch (error) {
+        if (!isTransient(error) && codeOf(error) !== "subscription_gone") throw error;
+        // Whatever the old one hears now, it is not known to be this.
+        await this.#replace(checked);
+      }
+      this.#patterns = checked;
+    });
+  }
+
+  /** @param {() => Promise<void>} change */
+  #inTurn(change) {
+    const made = this.#changes.then(change);
+    this.#changes = made.catch(() => {}); // its caller hears of it
+    return made;
+  }
+
+  /**
+   * @param {string} method
+   * @param {string} rest of the path
+   * @param {Partial<import("./transport.js").Call>} more
+   */
+  #call(method, rest, more) {
+    return this.#transport.call({ method, path: `/v1/subscriptions${rest && "/"}${rest}`, bus: true, signal: this.#stop.signal, ...more });
+  }
+
+  async #create(patterns = this.#patterns) {
+    const { group, name, broadcasts, queued, requests } = this.#options;
+    ({ id: this.#id } = await this.#call("POST", "", { body: JSON.stringify({ patterns, group, name, broadcasts, queued, requests }) }));
+    void notify(this.#options.onStatus, "connected");
+  }
+
+  /** @param {string[]} patterns */
+  async #replace(patterns) {
+    const old = this.#id;
+    await this.#create(patterns);
+    this.#heldPoll?.abort();
+    void this.#farewell("DELETE", old); // if it lives, it would take a share of its group for a while
+  }
+
+  /**
+   * @param {string} method
+   * @param {string} id
+   * @param {string} [body]
+   */
+  async #farewell(method, id, body) {
+    const signal = AbortSignal.timeout(FAREWELL_TIMEOUT_MS);
+    await this.#call(method, id, { body, signal, retryForMs: 0, keepalive: inBrowser() }).catch(() => {});
+  }
+
+  async #run() {
+    const enterPage = () => (this.#turns ??= new Turns(() => this.#heldPoll?.abort()));
+    const leaveTurns = () => {
+      this.#turns?.leave();
+      this.#turns = undefined;
+    };
+    const leavePage = () => {
+      leaveTurns();
+      void this.#farewell("DELETE", this.#id); // a page that comes back finds it gone, and mends it
+    };
+    if (inBrowser()) {
+      enterPage();
+      addEventListener("pageshow", enterPage, { signal: this.#stop.signal });
+      addEventListener("pagehide", leavePage, { signal: this.#stop.signal });
+    }
+    const failure = await this.#listen().catch((error) => (this.#stop.signal.aborted ? undefined : error));
+    this.#stop.abort();
+    leaveTurns();
+    if (failure) void notify(this.#options.onError, failure);
+    if (this.#drain) {
+      await this.#farewell("PUT", this.#id, '{"patterns":[]}');
+      await this.#drain();
+    }
+    await this.#farewell("DELETE", this.#id);
+    return failure;
+  }
+
+  async #listen() {
+    for (let id = this.#id, after = 0; ; ) {
+      this.#stop.signal.throwIfAborted();
+      if (id !== this.#id) {
+        [id, after] = [this.#id, 0];
+        void notify(this.#options.onGap, { dropped: 0 });
+      }
+      try {
+        const { messages, cursor, dropped } = await this.#poll(id, after);
+        after = cursor;
+        if (dropped > 0) void notify(this.#options.onGap, { dropped });
+        for (const message of messages) await this.#handle(toMessage(message));
+      } catch (error) {
+        if (!isTransient(error) && codeOf(error) !== "subscription_gone") throw error;
+        await this.#mend(id);
+      }
+    }
+  }
+
+  /**
+   * @param {string} id
+   * @param {number} after
+   */
+  async #poll(id, after) {
+    const held = this.#turns?.claim() ?? true;
+    const poll = new AbortController();
+    const stopListening = onAbort([this.#stop.signal], (reason) => poll.abort(reason));
+    this.#heldPoll = held ? poll : undefined;
+    try {
+      if (!held) await pause(SHORT_POLL_INTERVAL_MS, poll.signal);
+      const terms = { waitMs: held ? LONG_POLL_MS : 0, retryForMs: POLL_RETRY_FOR_MS, signal: poll.signal };
+      return await this.#call("GET", `${id}/messages`, { query: { after, max: MAX_BATCH }, ...terms });
+    } catch (error) {
+      if (!poll.signal.aborted) throw error;
+      return { messages: [], cursor: after, dropped: 0 };
+    } finally {
+      stopListening();
+    }
+  }
+
+  /** @param {api.BusMessage} message */
+  async #handle(message) {
+    if (this.#stop.signal.aborted) return;
+    // The wait ends with the subscription, so that a handler may itself await close().
+    let stopListening = () => {};
+    await new Promise((resolve) => {
+      stopListening = onAbort([this.#stop.signal], resolve);
+      withHops(message.hops + 1, async () => this.#handler(message))
+        .catch((error) => notify(this.#options.onError, error))
+        .then(resolve);
+    });
+    stopListening();
+  }
+
+  /** @param {string} lost the id */
+  async #mend(lost) {
+    if (this.#id === lost) void notify(this.#options.onStatus, "reconnecting");
+    while (this.#id === lost) {
+      try {
+        await this.#inTurn(async () => (this.#id === lost ? this.#replace(this.#patterns) : undefined));
+      } catch (error) {
+        if (!isTransient(error)) throw error;
+        await pause(MAX_BACKOFF_MS, this.#stop.signal);
+      }
+    }
+  }
+}

@@ -1,0 +1,204 @@
+// A worker: it locks no more than it can start on, keeps those leases alive, and settles each message by how its
+// handler ended. It outlasts outages, and ends only when it is closed or locking is refused.
+
+/** @import * as api from "./busq.js" */
+/** @import { Transport } from "./transport.js" */
+import { BusqError, codeOf, isTransient, notify, reasonOf } from "./errors.js";
+import { withHops } from "./hops.js";
+import { LockedMessage, extendLocked } from "./message.js";
+import { checkConcurrency } from "./options.js";
+import { lock } from "./queue.js";
+import { onAbort, pause } from "./signals.js";
+import { checkPattern } from "./subject.js";
+import { LONG_POLL_MS, MAX_BACKOFF_MS, MAX_BATCH, newKey } from "./transport.js";
+
+/** Short because it is extended: it is how long the messages of a dead worker stay hidden. */
+const DEFAULT_LEASE_MS = 60_000;
+const DEFAULT_DRAIN_MS = 30_000;
+/** Leaves time for an election between a renewal that fails and the lease's end. */
+const RENEWALS_PER_LEASE = 3;
+const LAST_LOCK_TIMEOUT_MS = 2000;
+
+/** A running handler's hold on its message. */
+class Lease {
+  #controller = new AbortController();
+  signal = this.#controller.signal;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #lapse;
+
+  /** @param {number} leaseMs */
+  renew(leaseMs) {
+    this.end();
+    this.#lapse = setTimeout(() => this.lose(), leaseMs);
+  }
+
+  lose(reason = new BusqError("lock_lost", "the lock no longer holds its message")) {
+    this.#controller.abort(reason);
+  }
+
+  end() {
+    clearTimeout(this.#lapse);
+  }
+}
+
+/** @implements {api.Running} */
+export class Worker {
+  #transport;
+  #handler;
+  #options;
+  #stop = new AbortController();
+  /** @type {Map<api.LockedMessage, Lease>} */
+  #leases = new Map();
+  /** @type {Set<Promise<void>>} */
+  #running = new Set();
+  #onFreed = () => {};
+
+  /**
+   * @param {Transport} transport
+   * @param {string} pattern
+   * @param {(message: api.LockedMessage, context: api.HandlerContext) => unknown} handler
+   * @param {api.WorkOptions} options
+   */
+  constructor(transport, pattern, handler, { concurrency = 1, leaseMs = DEFAULT_LEASE_MS, drainMs = DEFAULT_DRAIN_MS, onError }) {
+    checkConcurrency(concurrency);
+    if (!(leaseMs >= 1000)) throw new BusqError("invalid_request", "leaseMs is at least 1000");
+    this.#transport = transport;
+    this.#handler = handler;
+    this.#options = { concurrency, leaseMs, drainMs, onError };
+    onAbort([this.#stop.signal], () => this.#onFreed());
+    this.closed = this.#run(checkPattern(pattern));
+  }
+
+  async close() {
+    this.#stop.abort();
+    await this.closed;
+  }
+
+  /**
+   * @param {string} pattern
+   * @returns {Promise<api.BusqError | undefined>}
+   */
+  async #run(pattern) {
+    const drained = new AbortController();
+    void this.#renew(drained.signal);
+    const failure = await this.#feed(pattern).catch((error) => error);
+    if (failure) this.#report(failure);
+    const impatience = setTimeout(() => {
+      for (const lease of this.#leases.values()) lease.lose(new BusqError("closed", "the worker is shutting down"));
+    }, this.#options.drainMs);
+    await Promise.all(this.#running);
+    clearTimeout(impatience);
+    drained.abort();
+    return failure;
+  }
+
+  /** @param {string} pattern */
+  async #feed(pattern) {
+    for (let key = newKey(), max = 0; !this.#stop.signal.aborted; ) {
+      max ||= Math.min(this.#options.concurrency - this.#running.size, MAX_BATCH);
+      if (max === 0) {
+        await new Promise((resolve) => (this.#onFreed = () => resolve(undefined)));
+        continue;
+      }
+      try {
+        for (const message of await this.#lock(pattern, { key, max, leaseMs: this.#options.leaseMs })) this.#start(message);
+        [key, max] = [newKey(), 0];
+      } catch (error) {
+        // The same call is made again, key and all, to fetch whatever this one may have locked.
+        if (!isTransient(error)) throw error;
+        this.#report(error);
+        await pause(MAX_BACKOFF_MS, this.#stop.signal);
+      }
+    }
+  }
+
+  /**
+   * @param {string} pattern
+   * @param {api.LockOptions} options
+   */
+  async #lock(pattern, options) {
+    try {
+      return await lock(this.#transport, pattern, { ...options, waitMs: LONG_POLL_MS, signal: this.#stop.signal });
+    } catch (error) {
+      if (!this.#stop.signal.aborted) throw error;
+      // The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
+      return lock(this.#transport, pattern, { ...options, signal: AbortSignal.timeout(LAST_LOCK_TIMEOUT_MS) }).catch(() => []);
+    }
+  }
+
+  /** @param {api.LockedMessage} message */
+  #start(message) {
+    // A queued message starts a new chain of hops, even if the worker was started by a bus handler.
+    const processing = withHops(0, () => this.#process(message))
+      .catch((error) => this.#report(error))
+      .finally(() => {
+        this.#running.delete(processing);
+        this.#onFreed();
+      });
+    this.#running.add(processing);
+  }
+
+  /**
+   * Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
+   * @param {api.LockedMessage} message
+   */
+  async #process(message) {
+    const isOpen = () => !LockedMessage.settled.has(message);
+    let result;
+    try {
+      result = await this.#handle(message);
+      if (isOpen() && message.replyTo && result !== undefined) await message.reply(result);
+    } catch (error) {
+      if (!isOpen()) throw error;
+      return message.release({ reason: reasonOf(error) });
+    }
+    if (isOpen()) await message.delete();
+  }
+
+  /** @param {api.LockedMessage} message */
+  async #handle(message) {
+    const lease = new Lease();
+    lease.renew(this.#options.leaseMs);
+    this.#leases.set(message, lease);
+    try {
+      return await this.#handler(message, { signal: lease.signal });
+    } finally {
+      lease.end();
+      this.#leases.delete(message);
+    }
+  }
+
+  /** @param {AbortSignal} signal */
+  async #renew(signal) {
+    while (!signal.aborted) {
+      await pause(this.#options.leaseMs / RENEWALS_PER_LEASE, signal);
+      const held = [...this.#leases.keys()];
+      for (let at = 0; at < held.length; at += MAX_BATCH) await this.#extend(held.slice(at, at + MAX_BATCH), signal);
+    }
+  }
+
+  /**
+   * @param {api.LockedMessage[]} messages
+   * @param {AbortSignal} signal
+   */
+  async #extend(messages, signal) {
+    let failed = messages.map((message) => message.receipt);
+    try {
+      ({ failed } = await extendLocked(this.#transport, failed, { leaseMs: this.#options.leaseMs, signal }));
+    } catch (error) {
+      if (signal.aborted) return;
+      if (codeOf(error) !== "lock_lost") return this.#report(error);
+    }
+    for (const message of messages) {
+      const lease = this.#leases.get(message);
+      if (LockedMessage.settled.has(message)) lease?.end();
+      else if (failed.includes(message.receipt)) lease?.lose();
+      else lease?.renew(this.#options.leaseMs);
+    }
+  }
+
+  /** @param {unknown} error */
+  #report(error) {
+    void notify(this.#options.onError, error);
+  }
+}
