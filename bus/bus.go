@@ -109,7 +109,7 @@ func (b *Bus) Close() {
 	b.stop()
 	b.mu.Unlock()
 	for _, s := range b.subscriptions() {
-		s.end()
+		s.end(errClosed)
 	}
 	b.running.Wait()
 }

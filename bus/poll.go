@@ -76,10 +76,8 @@ func (s *subscription) poll(ctx context.Context, poll Poll) (Batch, error) {
 		switch {
 		case ctx.Err() != nil:
 			return Batch{}, context.Cause(ctx)
-		case s.ended && s.bus.life.Err() != nil:
-			return Batch{}, errClosed
-		case s.ended:
-			return Batch{}, errSubscriptionGone
+		case s.ended != nil:
+			return Batch{}, s.ended
 		}
 		if batch := s.read(poll); len(batch.Messages) > 0 || batch.Dropped > 0 || !patient {
 			s.handed = max(s.handed, batch.Cursor)

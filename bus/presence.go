@@ -38,7 +38,7 @@ func (s *subscription) standing() standing { return standing(s.route.standing.Lo
 // review brings the standing up to date, and sets the timer for the next change
 // that time alone would make. It needs mu.
 func (s *subscription) review(now time.Time) (told news) {
-	if s.ended {
+	if s.ended != nil {
 		return nil
 	}
 	passed := func(moment time.Time) bool {
@@ -55,7 +55,7 @@ func (s *subscription) review(now time.Time) (told news) {
 	current := busy
 	switch {
 	case s.open == 0 && passed(s.closedAt.Add(idleLifetime)):
-		return s.endLocked()
+		return s.endLocked(errSubscriptionGone)
 	case s.open == 0 && !s.cutAt.IsZero():
 		if passed(s.cutAt.Add(absentAfter)) {
 			current = absent

@@ -28,6 +28,7 @@ func refuse(code, format string, args ...any) *Refusal {
 
 var (
 	errClosed           = refuse(codeUnavailable, "this node is shutting down; call another")
+	errTokenEnded       = refuse("unauthorized", "the token was revoked or has expired, and its subscriptions ended with it")
 	errNoReceiver       = refuse("no_receiver", "no receiver is listening for this request")
 	errTimeout          = refuse("timeout", "request timed out waiting for a reply")
 	errRequestGone      = refuse("request_gone", "nobody is waiting for this reply: the request was answered, timed out or was given up")

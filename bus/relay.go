@@ -99,7 +99,7 @@ func (b *Bus) perform(ctx context.Context, e *errand) (Batch, error) {
 	case verbResubscribe:
 		told, err = s.setPatterns(distinct(e.patterns))
 	case verbUnsubscribe:
-		told = s.end()
+		told = s.end(errSubscriptionGone)
 	}
 	told.await(ctx)
 	return Batch{}, err

@@ -21,7 +21,7 @@ func (b *Bus) Subscribe(ctx, life context.Context, caller Caller, options Option
 		return "", err
 	}
 	if told.await(ctx); ctx.Err() != nil {
-		s.end() // nobody will learn its id
+		s.end(errSubscriptionGone) // nobody will learn its id
 		return "", context.Cause(ctx)
 	}
 	return s.route.id, nil
@@ -54,7 +54,7 @@ func (s *subscription) begin(life context.Context, patterns []string) (news, err
 
 	s.closedAt = time.Now()
 	s.due, s.timer = s.closedAt.Add(idleLifetime), time.AfterFunc(idleLifetime, s.onTimer)
-	s.unbind = context.AfterFunc(life, func() { s.end() })
+	s.unbind = context.AfterFunc(life, func() { s.end(errTokenEnded) })
 	return b.tellPeers(r), nil
 }
 

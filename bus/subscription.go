@@ -11,7 +11,7 @@ type subscription struct {
 	route route
 
 	mu      sync.Mutex
-	ended   bool
+	ended   *Refusal    // what its open polls are told; nil while it lasts
 	unbind  func() bool // from its token's life
 	buffer  buffer
 	handed  uint64        // the highest cursor given out
@@ -22,7 +22,7 @@ type subscription struct {
 func (s *subscription) offer(parcels []*parcel) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ended {
+	if s.ended != nil {
 		return
 	}
 	s.buffer.add(parcels...)
@@ -37,7 +37,7 @@ func (s *subscription) offerRequest(p *parcel) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.ended:
+	case s.ended != nil:
 		return errReceiverEnded
 	case s.standing() == absent:
 		return errReceiverAbsent
@@ -94,17 +94,17 @@ func (s *subscription) wake() {
 }
 
 // end removes the subscription, and returns the means to wait until peers know.
-func (s *subscription) end() news {
+func (s *subscription) end(why *Refusal) news {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.endLocked()
+	return s.endLocked(why)
 }
 
-func (s *subscription) endLocked() news {
-	if s.ended {
+func (s *subscription) endLocked(why *Refusal) news {
+	if s.ended != nil {
 		return nil
 	}
-	s.ended = true
+	s.ended = why
 	s.unbind()
 	s.timer.Stop()
 	s.buffer.trim(func(*parcel) bool { return true })
