@@ -150,3 +150,12 @@ func (c *Client) Close() {
 func fitsHeader(value string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f })
 }
+
+// URLs lists the nodes that the client may call.
+func (c *Client) URLs() []string {
+	urls := make([]string, len(c.nodes))
+	for i, n := range c.nodes {
+		urls[i] = n.url
+	}
+	return urls
+}
