@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+)
+
+const (
+	gapNote = "Some earlier events are no longer kept."
+	// idsShown is how many of an event's ids a line of text names.
+	idsShown = 3
+	// outagePause is the rest between attempts to follow a cluster that is away.
+	outagePause = time.Second
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "history ID",
+		Short:   "Show what happened to a message, when and by whom",
+		Example: `  busq history "$id"`,
+		Args:    between(1, 1),
+		RunE: a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+			history, err := c.History(ctx, arguments[0])
+			if err != nil {
+				return err
+			}
+			if history.Gap {
+				a.note(gapNote)
+			}
+			return list(a.output, history.Events, "No event is kept.", []any{"AT", "EVENT", "SUBJECT", "BY", "REASON"},
+				func(e wire.Event) []any { return []any{e.At, e.Type, e.Subject, e.By, e.Reason} })
+		}),
+	}
+}
+
+func (a *app) eventsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "events [PATTERN]",
+		Short: "Read or follow what happens to the project's messages",
+		Long: `Print what happened to the project's messages, from the oldest event that is kept.
+On ending it notes a cursor, from which --after goes on.`,
+		Example: `  busq events 'jobs.>' --since 10m
+  busq events --follow --since 0 --json`,
+		Args:              between(0, 1),
+		ValidArgsFunction: a.completeQueue,
+	}
+	var options client.EventsOptions
+	var most int
+	follow := command.Flags().BoolP("follow", "f", false, "wait for more, until interrupted")
+	command.Flags().StringVar(&options.After, "after", "", "go on from this `CURSOR`")
+	command.Flags().Func("since", "start at this `TIME`: 2026-01-31T08:00:00Z, or 10m for that long ago", func(text string) (err error) {
+		options.Since, err = parseSince(text)
+		return err
+	})
+	positiveFlag(command.Flags(), &most, "max", 0, "end after this many")
+	command.MarkFlagsMutuallyExclusive("after", "since")
+	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+		ctx, stop := interruptible(ctx)
+		defer stop()
+		options.Pattern = patternOrAll(arguments)
+		if *follow {
+			options.Wait = client.LongPoll
+		}
+		err := a.feed(ctx, c, &options, &limit{most: most, all: most == 0})
+		if options.After != "" {
+			a.note("To go on from here: --after %s", shellWord(options.After))
+		}
+		if *follow {
+			return unlessEnded(ctx, err)
+		}
+		return err
+	})
+	return command
+}
+
+func parseSince(text string) (time.Time, error) {
+	if ago, err := wire.ParseDuration(text); err == nil && ago != wire.Never {
+		return time.Now().Add(-time.Duration(ago)), nil
+	}
+	since, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return since, errors.New("write a time like 2026-01-31T08:00:00Z, or a duration like 10m")
+	}
+	return since, nil
+}
+
+// feed prints events and moves the cursor in options. If those wait, it goes on past the end, and through outages.
+func (a *app) feed(ctx context.Context, c *client.Client, options *client.EventsOptions, limit *limit) error {
+	for got := 0; limit.next(got) > 0; {
+		options.Max = limit.next(got)
+		page, err := c.Events(ctx, *options)
+		if options.Wait > 0 && exitStatus(err) == exitTryLater {
+			a.note("%v; still trying", err)
+			pause(ctx, outagePause)
+			continue
+		} else if err != nil {
+			return err
+		}
+		if page.Gap {
+			a.note(gapNote)
+		}
+		for _, event := range page.Events {
+			if err := a.event(event); err != nil {
+				return err
+			}
+		}
+		got, options.After, options.Since = got+len(page.Events), page.Next, time.Time{}
+		if len(page.Events) == 0 && options.Wait == 0 {
+			return nil
+		}
+	}
+	return nil
+}
+
+func (o *output) event(e wire.Event) error {
+	if o.json {
+		return o.object(e)
+	}
+	text := fmt.Sprintf("%s  %-8s  %s", e.At, e.Type, e.Subject)
+	if len(e.IDs) > 0 {
+		text += "  " + strings.Join(e.IDs[:min(len(e.IDs), idsShown)], ",")
+	}
+	if len(e.IDs) > idsShown {
+		text += fmt.Sprintf(" and %d more", len(e.IDs)-idsShown)
+	}
+	if e.By != "" {
+		text += "  by " + e.By
+	}
+	if e.Reason != "" {
+		text += ": " + e.Reason
+	}
+	return o.line("%s", escape(text, ""))
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+)
+
+// completionTimeout keeps the shell from hanging on a cluster that is away.
+const completionTimeout = time.Second
+
+// A limit is the flags --max and --all.
+type limit struct {
+	most int
+	all  bool
+}
+
+func limitFlags(command *cobra.Command, most int, allHelp string) *limit {
+	l := &limit{}
+	positiveFlag(command.Flags(), &l.most, "max", most, "the most to print")
+	command.Flags().BoolVar(&l.all, "all", false, allHelp)
+	command.MarkFlagsMutuallyExclusive("max", "all")
+	return l
+}
+
+// next is how many to ask for in one call, after so many have come.
+func (l *limit) next(got int) int {
+	if l.all {
+		return client.MaxBatch
+	}
+	return min(l.most-got, client.MaxBatch)
+}
+
+// A pager is the flags of a list that comes in pages.
+type pager struct {
+	*output
+	*limit
+	after string
+}
+
+func (o *output) pagerFor(command *cobra.Command) *pager {
+	p := &pager{output: o, limit: limitFlags(command, wire.DefaultPageSize, "print every one")}
+	command.Flags().StringVar(&p.after, "after", "", "go on from this `CURSOR`")
+	return p
+}
+
+// each calls show for one page after another. It returns how many items the page had, and the next page's cursor.
+func (p *pager) each(show func(client.Page) (items int, next *string, err error)) error {
+	for got := 0; p.next(got) > 0; {
+		items, next, err := show(client.Page{After: p.after, Max: p.next(got)})
+		if err != nil || next == nil {
+			return err
+		}
+		got, p.after = got+items, *next
+	}
+	p.note("There may be more: add --all, or --after %s", shellWord(p.after))
+	return nil
+}
+
+// list writes items as JSON Lines, or as a table with a row for each. An empty table is replaced by the note none.
+func list[Item any](o *output, items []Item, none string, header []any, row func(Item) []any) error {
+	if o.json {
+		for _, item := range items {
+			if err := o.object(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if len(items) == 0 {
+		o.note("%s", none)
+		return nil
+	}
+	rows := [][]any{header}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	return o.table(rows)
+}
+
+// show writes one value as JSON, or as the given rows of names and values.
+func (o *output) show(value any, rows [][]any) error {
+	if o.json {
+		return o.object(value)
+	}
+	return o.table(rows)
+}
+
+// completeQueue offers the shell, for a first argument, the queues that hold something.
+func (a *app) completeQueue(command *cobra.Command, arguments []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var subjects []string
+	if len(arguments) == 0 {
+		// With no cluster to ask there is nothing to offer, and a shell has no place for the reason.
+		_ = a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+			ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+			defer cancel()
+			page, err := c.Queues(ctx, typed[:strings.LastIndex(typed, ".")+1]+">", client.Page{Max: client.MaxBatch})
+			for _, queue := range page.Queues {
+				if strings.HasPrefix(queue.Subject, typed) {
+					subjects = append(subjects, queue.Subject)
+				}
+			}
+			return err
+		})(command, nil)
+	}
+	return subjects, cobra.ShellCompDirectiveNoFileComp
+}

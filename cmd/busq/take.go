@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+)
+
+func (a *app) takeCommand() *cobra.Command {
+	return a.handingOut(&cobra.Command{
+		Use:   "take PATTERN",
+		Short: "Remove the oldest messages and print them",
+		Long: `Remove the oldest ready messages and print their payloads, one to a line. If this
+command is cut short, what it was taking is lost; lock and work lose nothing.
+The exit status is 3 if there was no message.`,
+		Example: `  busq take jobs.resize --wait 30s
+  busq take 'jobs.>' --all > jobs.jsonl`,
+	}, func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error) {
+		return c.Take(ctx, pattern, client.TakeOptions{Max: most, Wait: wait})
+	})
+}
+
+func (a *app) lockCommand() *cobra.Command {
+	var lease time.Duration
+	command := a.handingOut(&cobra.Command{
+		Use:   "lock PATTERN",
+		Short: "Hold the oldest messages for a while and print them",
+		Long: `Lock the oldest ready messages and print, for each, its receipt, a tab and its
+payload. Nobody else gets them until the lease lapses. Give the receipts, or the
+whole output, to delete, extend or release. The exit status is 3 if there was no
+message.`,
+		Example: `  busq lock jobs.resize --lease 5m > held
+  busq delete - < held`,
+	}, func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error) {
+		return c.Lock(ctx, pattern, client.LockOptions{Max: most, Wait: wait, Lease: lease})
+	})
+	positiveDurationFlag(command.Flags(), &lease, "lease", wire.DefaultLease, "how long the lock lasts, from 1s to 12h")
+	return command
+}
+
+// A handOut is one call of take or lock.
+type handOut func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error)
+
+func (a *app) handingOut(command *cobra.Command, call handOut) *cobra.Command {
+	var wait time.Duration
+	limit := limitFlags(command, 1, "go on until no message comes within --wait")
+	durationFlag(command.Flags(), &wait, "wait", 0, "how long to wait for a message; any length")
+	command.Args, command.ValidArgsFunction = between(1, 1), a.completeQueue
+	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+		got := 0
+		for limit.next(got) > 0 {
+			patience := wait
+			if got > 0 && !limit.all {
+				patience = 0
+			}
+			var messages []client.Message
+			err := longPoll(patience, func(wait time.Duration) (found bool, err error) {
+				messages, err = call(ctx, c, arguments[0], limit.next(got), wait)
+				return len(messages) > 0, err
+			})
+			if err != nil {
+				return err
+			}
+			if len(messages) == 0 {
+				break
+			}
+			if err := a.messages(messages); err != nil {
+				return err
+			}
+			got += len(messages)
+		}
+		if got == 0 {
+			return fail(wire.CodeNotFound, "no message is ready under %s", arguments[0])
+		}
+		return nil
+	})
+	return command
+}
