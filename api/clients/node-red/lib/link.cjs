@@ -1,0 +1,94 @@
+// A node's tie to its config node: the client that they share, and the node's status dot.
+"use strict";
+
+const { setTimeout: sleep } = require("node:timers/promises");
+
+/** @import { Node, Red, Server, Status } from "./red" */
+
+/** The pause before a receiver that busq refused, or could not be reached by, tries again. */
+const RETRY_PAUSE_MS = 2000;
+
+/** @param {unknown} error @returns {Status} */
+function faultStatus(error) {
+  const { code, message } = Object(error);
+  return { fill: "red", shape: "ring", text: typeof code === "string" ? code.replaceAll("_", " ") : message };
+}
+
+/** @param {Red} RED @param {string} id */
+function clientOf(RED, id) {
+  const client = /** @type {Server | null} */ (RED.nodes.getNode(id))?.client;
+  if (!client) throw new Error("no usable busq server: choose one in the node, and give it URLs and a token");
+  return client;
+}
+
+class Link {
+  #RED;
+  #node;
+  #serverId;
+  #server;
+  #closing = new AbortController();
+  /** @type {Status} */
+  #own = { fill: "green", shape: "dot", text: "connected" };
+  #shown = "";
+
+  /** @param {Red} RED @param {Node} node @param {string} serverId */
+  constructor(RED, node, serverId) {
+    this.#RED = RED;
+    this.#node = node;
+    this.#serverId = serverId;
+    this.#server = /** @type {Server | null} */ (RED.nodes.getNode(serverId));
+    this.#server?.on("health", this.#paint);
+    node.on("close", () => {
+      this.#closing.abort();
+      this.#server?.off("health", this.#paint);
+    });
+    this.#paint();
+  }
+
+  get client() {
+    return clientOf(this.#RED, this.#serverId);
+  }
+
+  /** Aborted when the node closes. */
+  get signal() {
+    return this.#closing.signal;
+  }
+
+  /** Sets what the dot shows while the connection is sound. @param {Status["fill"]} fill @param {string} text */
+  show(fill, text) {
+    this.#own = { fill, shape: fill === "yellow" ? "ring" : "dot", text };
+    this.#paint();
+  }
+
+  /**
+   * Calls `step` again and again until the node closes. A failure shows on the dot, and is logged
+   * when it is not the same as the last.
+   * @param {() => Promise<unknown>} step
+   */
+  async repeat(step) {
+    let last = "";
+    while (!this.signal.aborted) {
+      try {
+        await step();
+        last = "";
+      } catch (error) {
+        if (this.signal.aborted) return;
+        this.#own = faultStatus(error);
+        this.#paint();
+        const { message } = Object(error);
+        if (message !== last) this.#node.error(message);
+        last = message;
+        await sleep(RETRY_PAUSE_MS, undefined, { ref: false });
+      }
+    }
+  }
+
+  #paint = () => {
+    const status = this.#server ? (this.#server.trouble ?? this.#own) : faultStatus(new Error("no server"));
+    if (this.signal.aborted || status.text === this.#shown) return;
+    this.#shown = status.text ?? "";
+    this.#node.status({ ...status });
+  };
+}
+
+module.exports = { Link, clientOf, faultStatus };

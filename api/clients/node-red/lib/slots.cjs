@@ -1,0 +1,63 @@
+// The runs that Queue In nodes have open. A slot is only room for one more message: freeing it never
+// changes the message in busq.
+"use strict";
+
+const { startRun } = require("./tracker.cjs");
+
+/** @import { Mark, Msg, Node } from "./red" */
+
+/** How to free each open run's slot, by the run's id. @type {Map<string, () => void>} */
+const freers = new Map();
+
+/** @param {string} runId */
+function freeSlot(runId) {
+  freers.get(runId)?.();
+}
+
+/** One Queue In's open runs. */
+class Slots {
+  /** Each run's receipt, if it holds a lock. @type {Map<string, string | undefined>} */
+  #open = new Map();
+  #node;
+  #limit;
+  #onRoom = () => {};
+
+  /** @param {Node} node @param {number} limit */
+  constructor(node, limit) {
+    this.#node = node;
+    this.#limit = limit;
+  }
+
+  /** Resolves, once there is room, with how many more runs fit. */
+  async room() {
+    while (this.#open.size >= this.#limit) await new Promise((resolve) => (this.#onRoom = () => resolve(undefined)));
+    return this.#limit - this.#open.size;
+  }
+
+  /** @param {Msg} msg @param {Mark["lock"]} lock @param {number} maxMs How long the run may keep its slot. */
+  start(msg, lock, maxMs) {
+    const run = startRun(this.#node, msg, { origin: lock ? "lock" : "take", hops: 0, lock }, ({ ended }) => {
+      // A lock has Queue Done to end it for certain; a taken message has only the flow falling quiet.
+      if (ended || !lock) freeSlot(run.id);
+    });
+    const expiry = setTimeout(freeSlot, maxMs, run.id).unref();
+    this.#open.set(run.id, lock?.receipt);
+    freers.set(run.id, () => {
+      freers.delete(run.id);
+      this.#open.delete(run.id);
+      clearTimeout(expiry);
+      run.stop();
+      this.#onRoom();
+    });
+    run.begin();
+  }
+
+  /** Frees every slot, and returns the receipts that their runs hold. */
+  close() {
+    const receipts = [...this.#open.values()].filter((receipt) => receipt !== undefined);
+    for (const runId of [...this.#open.keys()]) freeSlot(runId);
+    return receipts;
+  }
+}
+
+module.exports = { Slots, freeSlot };

@@ -1,0 +1,41 @@
+// Message Out: sends keep their order; requests go side by side, since each waits for its own answer.
+"use strict";
+
+const { countOf, subjectOf } = require("../lib/fields.cjs");
+const { onInput } = require("../lib/input.cjs");
+const { Line } = require("../lib/line.cjs");
+const { Link } = require("../lib/link.cjs");
+const { hopsOf } = require("../lib/marks.cjs");
+
+/** @import { Msg, Node, Red } from "../lib/red" */
+
+const DEFAULT_TIMEOUT_MS = 5000;
+
+/** @param {Red} RED */
+module.exports = (RED) => {
+  /**
+   * @this {Node}
+   * @param {{server: string, subject?: string, scope?: "all" | "project", mode?: string, timeout?: unknown}} config
+   */
+  function MessageOut(config) {
+    RED.nodes.createNode(this, config);
+    const link = new Link(RED, this, config.server);
+    const scope = config.scope ?? "all";
+
+    if (config.mode === "request") {
+      onInput(this, async (msg) => {
+        const timeoutMs = countOf("timeout", config.timeout, DEFAULT_TIMEOUT_MS);
+        const reply = await link.client.requestReply(subjectOf(config.subject, msg), msg.payload, { scope, timeoutMs, hops: hopsOf(msg) });
+        msg.payload = reply.payload;
+        msg.busq = { ...msg.busq, raw: reply.raw };
+      });
+      return;
+    }
+    const line = new Line(this, 1, async (/** @type {Msg[]} */ [msg]) => [
+      await link.client.send(subjectOf(config.subject, msg), msg.payload, { scope, hops: hopsOf(msg) }),
+    ]);
+    onInput(this, (msg) => line.add(msg));
+  }
+
+  RED.nodes.registerType("busq-message-out", MessageOut);
+};

@@ -1,0 +1,65 @@
+// Queue In: fetches as many messages as it has room for, and starts a run for each.
+"use strict";
+
+const { countOf, durationOf, textOf } = require("../lib/fields.cjs");
+const { Link } = require("../lib/link.cjs");
+const { Slots } = require("../lib/slots.cjs");
+
+/** @import { Message } from "busq" */
+/** @import { Msg, Node, Red } from "../lib/red" */
+
+const DEFAULT_LIMIT = 10;
+const DEFAULT_LEASE_MS = 600_000;
+const MAX_TAKEN_RUN_MS = 600_000;
+const MAX_FETCH = 1000;
+const LONG_POLL_MS = 25_000;
+/** What is left of a lease once its node has closed. A run that outlives the node may still finish. */
+const LAST_LEASE_MS = 5000;
+const FAREWELL_MS = 2000;
+
+/** @param {Message} message @returns {Msg} */
+function toMsg({ subject, payload, raw, id, attempts, meta }) {
+  return { topic: subject, payload, busq: { id, attempts, meta, raw } };
+}
+
+/** @param {Red} RED */
+module.exports = (RED) => {
+  /** @this {Node} @param {{server: string, pattern?: string, mode?: string, lease?: string, limit?: unknown}} config */
+  function QueueIn(config) {
+    RED.nodes.createNode(this, config);
+    const { server, mode } = config;
+    const pattern = textOf(config.pattern);
+    const slots = new Slots(this, countOf("open runs", config.limit, DEFAULT_LIMIT));
+    const link = new Link(RED, this, server);
+    const { signal } = link;
+    // After a failure the next call does not wait, so that the dot clears as soon as the fault has.
+    let waitMs = 0;
+
+    void link.repeat(async () => {
+      const options = { max: Math.min(await slots.room(), MAX_FETCH), waitMs, signal };
+      waitMs = 0;
+      if (mode === "take") {
+        for (const message of await link.client.take(pattern, options)) slots.start(toMsg(message), undefined, MAX_TAKEN_RUN_MS);
+      } else {
+        const leaseMs = durationOf("lease", config.lease) ?? DEFAULT_LEASE_MS;
+        for (const message of await link.client.lock(pattern, { ...options, leaseMs })) {
+          slots.start(toMsg(message), { server, receipt: message.receipt }, leaseMs);
+        }
+      }
+      waitMs = LONG_POLL_MS;
+      link.show("green", "connected");
+    });
+
+    this.on("close", async (/** @type {() => void} */ done) => {
+      const receipts = slots.close();
+      try {
+        if (receipts.length > 0) await link.client.extend(receipts, { leaseMs: LAST_LEASE_MS, signal: AbortSignal.timeout(FAREWELL_MS) });
+      } catch (error) {
+        if (Object(error).code !== "lock_lost") this.warn(`${receipts.length} messages stay locked until their leases end: ${Object(error).message}`);
+      }
+      done();
+    });
+  }
+
+  RED.nodes.registerType("busq-queue-in", QueueIn);
+};

@@ -1,0 +1,72 @@
+/* global RED */
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { after, before, test } from "node:test";
+import { describeInBrowser, launchBrowser } from "../../testing/browser.js";
+import { startNodeRed } from "./node-red.js";
+
+/** What each dialog must show for a new node, by the id of its field. */
+const DEFAULTS = {
+  "busq-message-in": { pattern: "", broadcasts: true, group: "", limit: "100", reportEnd: true },
+  "busq-message-out": { subject: "", scope: "all", mode: "send" },
+  "busq-message-reply": { outcome: "ok" },
+  "busq-queue-push": { subject: "", expiry: "", delay: "" },
+  "busq-queue-in": { pattern: "", mode: "lock", lease: "10m", limit: "10" },
+  "busq-queue-done": { action: "delete" },
+};
+
+describeInBrowser("in the editor", () => {
+  let red, browser, page;
+  const faults = [];
+
+  before(async () => {
+    [red, browser] = await Promise.all([startNodeRed({}, [{ id: "tab", type: "tab" }]), launchBrowser()]);
+    page = await browser.newPage();
+    page.on("pageerror", (error) => faults.push(error.message));
+    await page.goto(red.url);
+    await page.waitForFunction(() => globalThis.RED?.workspaces?.active() === "tab");
+  });
+  after(() => Promise.all([browser?.close(), red?.stop()]));
+
+  test("each node has a dialog with its defaults, and a help page", async () => {
+    for (const [type, expected] of Object.entries(DEFAULTS)) {
+      await page.evaluate((type) => {
+        const [node] = RED.nodes.import([{ id: type, type, z: "tab", x: 99, y: 99 }]).nodes;
+        for (const [field, { value }] of Object.entries(node._def.defaults)) node[field] = value;
+        RED.editor.edit(node);
+      }, type);
+      await page.locator("#node-input-name").waitFor();
+      const shown = await page.locator("#dialog-form [id^=node-input-]:is(input, select):visible").evaluateAll((fields) =>
+        fields.map((field) => [field.id.replace("node-input-", ""), field.type === "checkbox" ? field.checked : field.value]),
+      );
+      assert.deepEqual(Object.fromEntries(shown.filter(([field]) => field !== "name" && field !== "server")), expected);
+      assert.match(await page.evaluate((type) => RED.nodes.getNodeHelp(type), type), /Details/);
+      await page.click("#node-dialog-cancel");
+      await page.locator("#dialog-form").waitFor({ state: "detached" });
+    }
+    assert.deepEqual(faults, []);
+  });
+
+  test("a bad subject, pattern or duration is explained", async () => {
+    const check = (type, field, value) => page.evaluate(([type, field, value]) => RED.nodes.getType(type).defaults[field].validate(value), [type, field, value]);
+    assert.equal(await check("busq-message-in", "pattern", "line1.*.>"), true);
+    assert.equal(await check("busq-message-in", "pattern", "${PATTERN}"), true);
+    assert.match(await check("busq-message-in", "pattern", "a.>.b"), /last segment/);
+    assert.match(await check("busq-message-out", "subject", "Motor Start"), /may only contain/);
+    assert.match(await check("busq-message-out", "subject", "a.*"), /only receivers/);
+    assert.match(await check("busq-queue-push", "expiry", "30"), /with its unit/);
+  });
+
+  test("the example flows are offered, and every node in them is valid", async () => {
+    const offered = await red.admin("GET", "/library/_examples_/flows/node-red-contrib-busq");
+    assert.equal(offered.length, 3);
+    for (const { fn } of offered) {
+      const flow = JSON.parse(await readFile(new URL(`../examples/${fn}.json`, import.meta.url), "utf8"));
+      const invalid = await page.evaluate((flow) => {
+        const { nodes } = RED.nodes.import(flow, { generateIds: true });
+        return nodes.filter((node) => !RED.editor.validateNode(node)).map((node) => node.type);
+      }, flow);
+      assert.deepEqual(invalid, [], fn);
+    }
+  });
+});
