@@ -1,0 +1,203 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/local"
+)
+
+const (
+	natsConsumer = "workers"
+	// natsAckWait equals busq's default lease.
+	natsAckWait = 10 * time.Minute
+	// natsTimeout leaves it to the run to decide that a call has stalled.
+	natsTimeout = time.Minute
+	// natsRetryAfter is for runs with a fault. NATS loses a publish to a dead leader silently, so a longer wait would
+	// add to its gap.
+	natsRetryAfter = 100 * time.Millisecond
+	// natsAdminTimeout bounds one attempt at a change, which gets no answer while the cluster is choosing a leader.
+	natsAdminTimeout = 2 * time.Second
+)
+
+// natsQueue is a work-queue stream with three replicas, and one pull consumer that all the run's consumers share.
+type natsQueue struct {
+	connections *natsConnections
+	admin       jetstream.JetStream
+	name        string // of the stream, and its subject
+	leader      string
+	entry       int
+	timeout     time.Duration
+
+	hasConsumer bool
+	pulls       []jetstream.ConsumeContext
+}
+
+func newNATSQueue(ctx context.Context, connections *natsConnections, r row) (*natsQueue, error) {
+	q := &natsQueue{connections: connections, name: rand.Text(), timeout: natsTimeout}
+	if err := q.connectAdmin(); err != nil {
+		return nil, err
+	}
+	err := persist(ctx, func(ctx context.Context) error {
+		stream, err := q.admin.CreateStream(ctx, jetstream.StreamConfig{
+			Name: q.name, Subjects: []string{q.name}, Retention: jetstream.WorkQueuePolicy,
+			Storage: jetstream.FileStorage, Replicas: nodeCount, AllowBatchPublish: true,
+		})
+		if err != nil {
+			return err
+		}
+		if q.leader = stream.CachedInfo().Cluster.Leader; q.leader == "" {
+			return errors.New("the stream has no leader")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	q.entry = r.entry(slices.Index(natsNames, q.leader))
+	if err := q.connectAdmin(); err != nil || r.fault == nil {
+		return q, err
+	}
+	// The consumer that checks the run is made while the cluster is whole, and on a node that will survive.
+	q.timeout = natsRetryAfter
+	return q, q.createConsumer(ctx, natsNames[q.entry])
+}
+
+// persist repeats a change until the cluster has made it.
+func persist(ctx context.Context, change func(context.Context) error) error {
+	return local.Await(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, natsAdminTimeout)
+		defer cancel()
+		return change(ctx)
+	})
+}
+
+func (q *natsQueue) connectAdmin() error {
+	connection, err := q.connections.own(q.entry)
+	if err == nil {
+		q.admin, err = jetstream.New(connection)
+	}
+	return err
+}
+
+func (q *natsQueue) connect() (jetstream.JetStream, error) {
+	connection, err := q.connections.forClient(q.entry)
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(connection, jetstream.WithDefaultTimeout(q.timeout))
+}
+
+// createConsumer has the consumer led by the given node. On the stream's leader, messages reach it with no hop.
+func (q *natsQueue) createConsumer(ctx context.Context, node string) error {
+	q.hasConsumer = true
+	err := persist(ctx, func(ctx context.Context) error {
+		_, err := q.admin.CreateConsumer(ctx, q.name, jetstream.ConsumerConfig{
+			Durable: natsConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: natsAckWait, MaxAckPending: -1,
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return persist(ctx, func(ctx context.Context) error {
+		consumer, err := q.admin.Consumer(ctx, q.name, natsConsumer)
+		if err != nil {
+			return err
+		}
+		leader := consumer.CachedInfo().Cluster.Leader
+		if leader == node {
+			return nil
+		}
+		_, err = q.admin.Conn().RequestWithContext(ctx, "$JS.API.CONSUMER.LEADER.STEPDOWN."+q.name+"."+natsConsumer,
+			fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, node))
+		return errors.Join(fmt.Errorf("the consumer is led by %q, not %s", leader, node), err)
+	})
+}
+
+func (q *natsQueue) Producer(context.Context) (bench.Put, error) {
+	js, err := q.connect()
+	return func(ctx context.Context, payloads [][]byte) error {
+		last := len(payloads) - 1
+		if last == 0 {
+			_, err := js.Publish(ctx, q.name, payloads[0], jetstream.WithRetryAttempts(0))
+			return err
+		}
+		// Beside other publishers, a batch starts with a window of two messages unless it is allowed more.
+		batch, err := jetstreamext.NewFastPublisher(js, jetstreamext.FastPublishFlowControl{
+			Flow: uint16(len(payloads)), MaxOutstandingAcks: uint16(len(payloads)), AckTimeout: q.timeout,
+		})
+		for i := 0; err == nil && i < last; i++ {
+			_, err = batch.Add(q.name, payloads[i])
+		}
+		if err == nil {
+			_, err = batch.Commit(ctx, q.name, payloads[last])
+		}
+		return err
+	}, err
+}
+
+func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) {
+	if !q.hasConsumer {
+		if err := q.createConsumer(ctx, q.leader); err != nil {
+			return nil, err
+		}
+	}
+	js, err := q.connect()
+	if err != nil {
+		return nil, err
+	}
+	var consumer jetstream.Consumer
+	err = persist(ctx, func(ctx context.Context) (err error) {
+		consumer, err = js.Consumer(ctx, q.name, natsConsumer)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	deliveries := make(chan jetstream.Msg, batch)
+	pull, err := consumer.Consume(func(message jetstream.Msg) {
+		select {
+		case deliveries <- message:
+		case <-ctx.Done():
+		}
+	}, jetstream.PullMaxMessages(prefetchBatches*batch))
+	if err != nil {
+		return nil, err
+	}
+	q.pulls = append(q.pulls, pull)
+	return func(ctx context.Context) ([][]byte, error) {
+		messages, err := gather(ctx, deliveries, batch)
+		payloads := make([][]byte, len(messages))
+		for i, message := range messages {
+			// A work queue has no way to acknowledge many at once, so only the last waits to be confirmed.
+			if payloads[i] = message.Data(); i < len(messages)-1 {
+				err = errors.Join(err, message.Ack())
+			} else {
+				err = errors.Join(err, message.DoubleAck(ctx))
+			}
+		}
+		return payloads, err
+	}, nil
+}
+
+func (q *natsQueue) close(ctx context.Context) error {
+	for _, pull := range q.pulls {
+		pull.Stop()
+	}
+	err := persist(ctx, func(ctx context.Context) error {
+		if err := q.admin.DeleteStream(ctx, q.name); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+		return nil
+	})
+	return errors.Join(err, q.connections.close(ctx))
+}
