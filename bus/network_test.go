@@ -1,0 +1,181 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+// A node is a Bus on a network in memory, with the means to break its links.
+type node struct {
+	*Bus
+	name     string
+	up, down func(string)
+	receive  func(string, []byte)
+	serve    func(context.Context, string, []byte) []byte
+
+	full        atomic.Bool // makes Send fail, as on a link with no room
+	sent, calls atomic.Int64
+	sentBytes   atomic.Int64
+
+	mu    sync.Mutex
+	wires map[string]*wire
+}
+
+// A wire is one direction of a link.
+type wire struct {
+	to    *node
+	ctx   context.Context
+	cut   context.CancelFunc
+	queue chan func()
+	done  chan struct{}
+}
+
+var errCut = errors.New("the link is down")
+
+func (n *node) Attach(up, down func(string), receive func(string, []byte), serve func(context.Context, string, []byte) []byte) {
+	n.up, n.down, n.receive, n.serve = up, down, receive, serve
+}
+
+func (n *node) wireTo(peer string) *wire {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if w := n.wires[peer]; w != nil && w.ctx.Err() == nil {
+		return w
+	}
+	return nil
+}
+
+func (n *node) Send(peer string, frame []byte) bool {
+	w := n.wireTo(peer)
+	if w == nil || n.full.Load() {
+		return false
+	}
+	n.sent.Add(1)
+	n.sentBytes.Add(int64(len(frame)))
+	w.queue <- func() { w.to.receive(n.name, frame) }
+	return true
+}
+
+func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, error) {
+	w := n.wireTo(peer)
+	if w == nil {
+		return nil, errCut
+	}
+	n.calls.Add(1)
+	serving, cancel := context.WithCancel(w.ctx)
+	defer cancel()
+	answer := make(chan []byte, 1)
+	w.queue <- func() { go func() { answer <- w.to.serve(serving, n.name, frame) }() }
+	select {
+	case data := <-answer:
+		return data, w.ctx.Err()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-w.ctx.Done():
+		return nil, errCut
+	}
+}
+
+func newNode(name string) *node {
+	n := &node{name: name, wires: map[string]*wire{}}
+	n.Bus = New(Config{Node: name, Link: n})
+	return n
+}
+
+// connect links two nodes, and returns when they have exchanged their routes.
+func connect(a, b *node) {
+	ctx, cut := context.WithCancel(context.Background())
+	there, back := a.lay(ctx, cut, b), b.lay(ctx, cut, a)
+	go there.run(a.name)
+	go back.run(b.name)
+	synctest.Wait()
+}
+
+func (n *node) lay(ctx context.Context, cut context.CancelFunc, to *node) *wire {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.wires[to.name] = &wire{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
+	return n.wires[to.name]
+}
+
+func (w *wire) run(from string) {
+	defer close(w.done)
+	w.to.up(from)
+	defer w.to.down(from)
+	for {
+		select {
+		case deliver := <-w.queue:
+			deliver()
+		case <-w.ctx.Done():
+			return
+		}
+	}
+}
+
+func disconnect(a, b *node) {
+	if there, back := a.wireTo(b.name), b.wireTo(a.name); there != nil {
+		there.cut()
+		<-there.done
+		<-back.done
+	}
+}
+
+type cluster []*node
+
+func newCluster(size int) (c cluster) {
+	for i := range size {
+		c = append(c, newNode(fmt.Sprint("n", i+1)))
+		for _, other := range c[:i] {
+			connect(c[i], other)
+		}
+	}
+	return c
+}
+
+func (c cluster) kill(i int) {
+	for _, other := range c {
+		disconnect(c[i], other)
+	}
+	c[i].Close()
+}
+
+func (c cluster) restart(i int) {
+	c.kill(i)
+	c[i] = newNode(c[i].name)
+	for _, other := range c {
+		if other != c[i] {
+			connect(c[i], other)
+		}
+	}
+}
+
+func (c cluster) close() {
+	for i := range c {
+		c.kill(i)
+	}
+}
+
+// onCluster runs a test on three nodes and a fake clock, and then checks that
+// closing them gives back all that they counted.
+func onCluster(t *testing.T, test func(t *testing.T, c cluster)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(3)
+		defer func() {
+			c.close()
+			synctest.Wait()
+			for _, n := range c {
+				s := n.Stats()
+				held := []int64{s.Subscriptions, s.Patterns, s.PendingRequests, s.BufferedBytes,
+					int64(len(n.correlator.waiters)), int64(len(n.router.projects)), int64(n.router.broadcasts.Len()), int64(len(n.largeAnswers))}
+				same(t, held, make([]int64, len(held)))
+			}
+		}()
+		test(t, c)
+	})
+}
