@@ -141,7 +141,7 @@ class Client:
         self._connect: Callable[[], AsyncClient] = lambda: _ThreadedClient(
             url, token, project=project, tls=tls, retry_for=retry_for
         )
-        self._by_process = {os.getpid(): self._connect()}
+        self._by_process: dict[int, AsyncClient] = {os.getpid(): self._connect()}
 
     @property
     def _inner(self) -> AsyncClient:
@@ -150,6 +150,7 @@ class Client:
 
     send = _blocking(AsyncClient.send)
     request = _blocking(AsyncClient.request)
+    request_reply = _blocking(AsyncClient.request_reply)
     subscribe = _wrapping(AsyncClient.subscribe, Subscription)
     respond = _wrapping(AsyncClient.respond, Subscription)
     push = _blocking(AsyncClient.push)

@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import _locks
 from ._background import Background, check_concurrency
@@ -21,7 +21,8 @@ from ._worker import DEFAULT_DRAIN, DEFAULT_LEASE, AsyncWorker
 T = TypeVar("T")
 
 DEFAULT_RETRY_FOR = "30s"
-_DEFAULT_OPEN_REQUESTS = 64
+_DEFAULT_TIMEOUT = "5s"
+_DEFAULT_OPEN_REQUESTS = 256
 
 Meta = Mapping[str, str]
 
@@ -72,14 +73,26 @@ class AsyncClient:
         subject: str,
         payload: object = None,
         *,
-        timeout: Duration = "5s",
+        timeout: Duration = _DEFAULT_TIMEOUT,
         scope: Scope | None = None,
         meta: Meta | None = None,
-    ) -> Reply:
-        """Asks whoever responds on a subject now, and returns the first reply. It is never repeated.
+    ) -> Any:
+        """Asks whoever responds on a subject now, and returns the first reply's payload. It is never repeated.
 
         It raises as soon as its fate is known: `no_receiver`, `rejected`, `no_reply`, `receiver_busy` or `timeout`.
         """
+        return (await self.request_reply(subject, payload, timeout=timeout, scope=scope, meta=meta)).payload
+
+    async def request_reply(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        timeout: Duration = _DEFAULT_TIMEOUT,
+        scope: Scope | None = None,
+        meta: Meta | None = None,
+    ) -> Reply:
+        """As `request`, with the reply's raw text and its sender's project."""
         call = Call(
             "POST",
             f"/v1/bus/{in_path(subject)}/request",

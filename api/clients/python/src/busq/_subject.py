@@ -4,6 +4,8 @@ import re
 
 from ._errors import Error
 
+_MAX_LENGTH = 200
+_MAX_SEGMENTS = 16
 _FITS_PATH = re.compile(r"[\w*>-][\w*>.-]*", re.ASCII)
 _STRAY = re.compile(r"[^\w-]+", re.ASCII)
 
@@ -11,16 +13,22 @@ _STRAY = re.compile(r"[^\w-]+", re.ASCII)
 def to_subject(name: str) -> str:
     """Turns a free-form name into a subject: "Motor Start" gives "Motor_Start". Dots still divide segments."""
     segments = [_STRAY.sub("_", segment.strip()) for segment in name.split(".") if segment.strip()]
-    if not segments:
-        raise Error(f"{name!r} has nothing to make a subject of", code="invalid_subject")
-    return ".".join(segments)
+    subject = ".".join(segments)
+    if not 0 < len(subject) <= _MAX_LENGTH or len(segments) > _MAX_SEGMENTS:
+        raise Error(
+            f"{name[:_MAX_LENGTH]!r} gives no subject of 1 to {_MAX_LENGTH} characters and up to "
+            f"{_MAX_SEGMENTS} segments",
+            code="invalid_subject",
+        )
+    return subject
 
 
 def in_path(subject: str) -> str:
     """Refuses a subject or pattern that would lead a URL to another route."""
     if not _FITS_PATH.fullmatch(subject):
         raise Error(
-            f"subject {subject[:200]!r}: a segment may only contain letters, digits, '_' and '-', and not be empty",
+            f"subject {subject[:_MAX_LENGTH]!r}: "
+            "a segment may only contain letters, digits, '_' and '-', and not be empty",
             code="invalid_subject",
         )
     return subject
@@ -28,5 +36,5 @@ def in_path(subject: str) -> str:
 
 def id_in_path(identifier: str) -> str:
     if not re.fullmatch(r"[\w~-][\w.~-]*", identifier, re.ASCII):
-        raise Error(f"{identifier[:200]!r} is not an id that busq gave out", code="invalid_request")
+        raise Error(f"{identifier[:_MAX_LENGTH]!r} is not an id that busq gave out", code="invalid_request")
     return identifier

@@ -1,0 +1,167 @@
+package scenarios
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/busq/busq/api/client"
+)
+
+// goDriverArgument makes the test binary the Go client's driver.
+const goDriverArgument = "drive-go-client"
+
+type goActor struct {
+	*client.Client
+	name    string
+	emit    func(report)
+	locked  sync.Map // of client.Message, by id
+	proceed func()
+	gate    <-chan struct{}
+	stop    func()
+	wait    func() error
+}
+
+func runGoDriver() {
+	var actors sync.Map
+	var writing sync.Mutex
+	emit := func(r report) {
+		writing.Lock()
+		defer writing.Unlock()
+		_ = json.NewEncoder(os.Stdout).Encode(r) // fails only once the runner has gone
+	}
+	for commands := json.NewDecoder(os.Stdin); ; {
+		var c command
+		if commands.Decode(&c) != nil {
+			return
+		}
+		go func() {
+			a, _ := actors.LoadOrStore(c.Client, &goActor{name: c.Client, emit: emit})
+			r, err := a.(*goActor).perform(context.Background(), c)
+			if r.Call = c.Call; err != nil {
+				r.Error = &failure{Code: client.Code(err), Message: err.Error()}
+			}
+			emit(r)
+		}()
+	}
+}
+
+func (a *goActor) perform(ctx context.Context, c command) (r report, err error) {
+	payload, scope := json.RawMessage(c.Payload), client.Scope(c.Scope)
+	wait, lease := milliseconds(c.WaitMs), milliseconds(c.LeaseMs)
+	push := client.PushOptions{Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta}
+	stored, _ := a.locked.Load(c.ID)
+	held, _ := stored.(client.Message)
+	switch c.Op {
+	case "connect":
+		gate, proceed := context.WithCancel(ctx)
+		a.gate, a.proceed, a.stop = gate.Done(), proceed, func() {}
+		a.Client, err = client.New(client.Config{URLs: c.URLs, Token: c.Token})
+	case "send":
+		r.Count, err = a.Send(ctx, c.Subject, payload, client.SendOptions{Scope: scope, Meta: c.Meta})
+	case "request":
+		reply, err := a.Request(ctx, c.Subject, payload, client.RequestOptions{Timeout: milliseconds(c.TimeoutMs)})
+		return report{Payload: string(reply.Payload)}, err
+	case "push":
+		r.ID, err = a.Push(ctx, c.Subject, payload, push)
+	case "take":
+		return a.received(a.Take(ctx, c.Subject, client.TakeOptions{Max: c.Max, Wait: wait}))
+	case "lock":
+		return a.received(a.Lock(ctx, c.Subject, client.LockOptions{Max: c.Max, Wait: wait, Lease: lease}))
+	case "delete":
+		err = a.Delete(ctx, held.Receipt)
+	case "extend":
+		_, err = a.Extend(ctx, lease, held.Receipt)
+	case "release":
+		err = a.Release(ctx, client.ReleaseOptions{}, held.Receipt)
+	case "reply":
+		err = a.Reply(ctx, held.ReplyTo, payload)
+	case "ask":
+		return answered(a.Ask(ctx, c.Subject, payload, wait, push))
+	case "answer":
+		return answered(a.Answer(ctx, c.ID, wait))
+	case "subscribe":
+		options := client.SubscribeOptions{Patterns: []string{c.Subject}, Group: c.Group, OnGap: a.onGap}
+		err = a.listening(a.Subscribe(ctx, options, func(ctx context.Context, m client.BusMessage) { _, _ = a.onBus(ctx, m) }))
+	case "respond":
+		options := client.RespondOptions{Patterns: []string{c.Subject}, Concurrency: c.Concurrency, OnGap: a.onGap}
+		err = a.listening(a.Respond(ctx, options, a.onBus))
+	case "work":
+		a.work(ctx, c.Subject, client.WorkOptions{Concurrency: c.Concurrency, Lease: lease})
+	case "proceed":
+		a.proceed()
+	case "stop":
+		a.stop()
+	case "wait":
+		err = a.wait()
+	case "close":
+		a.stop()
+		a.Close()
+	default:
+		err = fmt.Errorf("no such command: %s", c.Op)
+	}
+	return r, err
+}
+
+func (a *goActor) received(messages []client.Message, err error) (r report, _ error) {
+	for _, m := range messages {
+		a.locked.Store(m.ID, m)
+		r.Messages = append(r.Messages, describe(m))
+	}
+	return r, err
+}
+
+func (a *goActor) listening(subscription *client.Subscription, err error) error {
+	if err == nil {
+		a.wait, a.stop = subscription.Wait, func() { _ = subscription.Close() }
+	}
+	return err
+}
+
+func (a *goActor) work(ctx context.Context, pattern string, options client.WorkOptions) {
+	ctx, cancel := context.WithCancel(ctx)
+	a.wait = sync.OnceValue(func() error {
+		return a.Work(ctx, pattern, options, func(ctx context.Context, m client.Message) error {
+			_, err := a.handle(ctx, describe(m))
+			return err
+		})
+	})
+	a.stop = func() { cancel(); _ = a.wait() }
+	go func() { _ = a.wait() }()
+}
+
+func (a *goActor) onGap(g client.Gap) { a.emit(report{Client: a.name, Gap: &gap{g.Dropped}}) }
+
+func (a *goActor) onBus(ctx context.Context, m client.BusMessage) (any, error) {
+	return a.handle(ctx, message{Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Hops: m.Hops})
+}
+
+func (a *goActor) handle(ctx context.Context, m message) (any, error) {
+	a.emit(report{Client: a.name, Heard: &m})
+	switch m.Subject[strings.LastIndexByte(m.Subject, '.')+1:] {
+	case "fail":
+		return nil, errors.New("boom")
+	case "silent":
+		return nil, nil
+	case "hold":
+		<-a.gate
+	case "bounce":
+		return a.Send(ctx, m.Subject, nil, client.SendOptions{})
+	}
+	return json.RawMessage(m.Payload), nil
+}
+
+func describe(m client.Message) message {
+	return message{ID: m.ID, Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Attempts: m.Attempts}
+}
+
+func answered(answer client.Answer, err error) (report, error) {
+	return report{ID: answer.ID, Payload: string(answer.Payload)}, err
+}
+
+func milliseconds(count int) time.Duration { return time.Duration(count) * time.Millisecond }
