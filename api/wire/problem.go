@@ -2,7 +2,9 @@ package wire
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 )
 
 // ProblemContentType is the media type of every error.
@@ -70,6 +72,9 @@ var statuses = map[Code]int{
 	CodeDiskFull:         http.StatusInsufficientStorage,
 	CodeInternal:         http.StatusInternalServerError,
 }
+
+// Codes lists the catalogue, sorted.
+func Codes() []Code { return slices.Sorted(maps.Keys(statuses)) }
 
 // Status is the HTTP status that carries the code; 500 for one it does not know.
 func (c Code) Status() int {

@@ -1,0 +1,246 @@
+package auth
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft"
+)
+
+const (
+	// keyPrefix and a token's id make its key in the state.
+	keyPrefix = 'a'
+	// maxTokensPerProject bounds memory, and the work of one revocation.
+	maxTokensPerProject = 100_000
+	// idHashBytes of the hash tell apart the tokens of one log entry.
+	idHashBytes = 6
+)
+
+// A command revokes the token with the id Revoke or, without one, issues Token.
+type command struct {
+	Revoke string
+	Token  record
+	// Lifetime is in milliseconds. Zero is as long as the issuer lives.
+	Lifetime int64
+}
+
+func (c *command) Fields(codec *pack.Codec) {
+	pack.String(codec, &c.Revoke)
+	c.Token.Fields(codec)
+	pack.Int(codec, &c.Lifetime)
+}
+
+// Repeatable holds for an issue, which finds its first attempt by the hash.
+func (c command) Repeatable() bool { return c.Revoke == "" }
+
+// An outcome is the token that a command made or ended, and the entry that did.
+type outcome struct {
+	Grant   Grant
+	Index   uint64
+	refusal error
+}
+
+// A machine mirrors the stored tokens in memory.
+type machine struct {
+	now func() int64
+	// flush asks for the state to be written to disk.
+	flush func()
+
+	// Only the goroutine that applies uses these. firstExpiry may be too early.
+	firstExpiry int64
+	revoked     bool
+	perProject  map[string]int
+
+	mutex  sync.RWMutex
+	byHash map[digest]*Token
+	// tokens is sorted by id, which is oldest first.
+	tokens []*Token
+}
+
+func storedKey(id string) []byte { return append([]byte{keyPrefix}, id...) }
+
+// Open keeps the tokens that are still stored, so that their polls and streams
+// outlast a snapshot.
+func (m *machine) Open(stored log.Reader) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	earlier := m.byHash
+	m.byHash, m.tokens, m.perProject, m.firstExpiry = map[digest]*Token{}, nil, map[string]int{}, math.MaxInt64
+	it := stored.Range([]byte{keyPrefix}, []byte{keyPrefix + 1})
+	defer it.Close()
+	for ok := it.First(); ok; ok = it.Next() {
+		var r record
+		if err := pack.Decode(it.Value(), &r); err != nil {
+			return err
+		}
+		t := newToken(r, m.now)
+		if known := earlier[t.hash]; known != nil {
+			t = known
+			delete(earlier, t.hash)
+		}
+		m.add(t)
+	}
+	for _, t := range earlier {
+		t.end(errRevoked)
+	}
+	return nil
+}
+
+func (m *machine) Apply(tx *log.Tx, entry raft.Entry, encoded []byte) (any, error) {
+	var c command
+	if err := pack.Decode(encoded, &c); err != nil {
+		return nil, err
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.firstExpiry <= entry.Time {
+		m.remove(tx, errExpired, func(t *Token) bool { return t.expiredAt(entry.Time) })
+	}
+	if c.Revoke != "" {
+		return m.revoke(tx, entry, c.Revoke), nil
+	}
+	return m.issue(tx, entry, &c), nil
+}
+
+func (*machine) Flush(*log.Tx) {}
+
+// Committed flushes a revocation, so that a node that restarts while cut off
+// from the leader still knows of it.
+func (m *machine) Committed() {
+	if m.revoked {
+		m.revoked = false
+		m.flush()
+	}
+}
+
+func (m *machine) issue(tx *log.Tx, entry raft.Entry, c *command) outcome {
+	r := c.Token
+	var hash digest
+	copy(hash[:], r.Hash)
+	if t := m.byHash[hash]; t != nil {
+		return outcome{Grant: t.Grant, Index: t.index}
+	}
+	if r.IssuedBy != rootID {
+		issuer := m.find(r.IssuedBy)
+		if issuer == nil {
+			return outcome{refusal: errRevoked}
+		}
+		r.ExpiresAt = issuer.ExpiresAt
+	}
+	if m.perProject[r.Project] >= maxTokensPerProject {
+		return outcome{refusal: refuse(wire.CodeForbidden, "project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project, maxTokensPerProject)}
+	}
+	if end := entry.Time + c.Lifetime; c.Lifetime > 0 && !r.expiredAt(end) {
+		r.ExpiresAt = end
+	}
+	r.ID, r.Index, r.IssuedAt = fmt.Sprintf("%012x%x", entry.Index, hash[:idHashBytes]), entry.Index, entry.Time
+	tx.Set(storedKey(r.ID), pack.Encode(&r))
+	m.add(newToken(r, m.now))
+	return outcome{Grant: r.Grant, Index: r.Index}
+}
+
+func (m *machine) revoke(tx *log.Tx, entry raft.Entry, id string) outcome {
+	target := m.find(id)
+	if target == nil {
+		return outcome{refusal: errNoSuchToken}
+	}
+	doomed := map[string]bool{id: true}
+	for size := 0; size < len(doomed); {
+		size = len(doomed)
+		for _, t := range m.tokens {
+			if doomed[t.IssuedBy] {
+				doomed[t.ID] = true
+			}
+		}
+	}
+	m.remove(tx, errRevoked, func(t *Token) bool { return doomed[t.ID] })
+	m.revoked = true
+	return outcome{Grant: target.Grant, Index: entry.Index}
+}
+
+func (m *machine) add(t *Token) {
+	i, _ := m.search(t.ID)
+	m.tokens = slices.Insert(m.tokens, i, t)
+	m.byHash[t.hash] = t
+	m.perProject[t.Project]++
+	m.noteExpiry(t)
+}
+
+func (m *machine) remove(tx *log.Tx, cause error, doomed func(*Token) bool) {
+	m.firstExpiry = math.MaxInt64
+	m.tokens = slices.DeleteFunc(m.tokens, func(t *Token) bool {
+		if !doomed(t) {
+			m.noteExpiry(t)
+			return false
+		}
+		tx.Delete(storedKey(t.ID))
+		delete(m.byHash, t.hash)
+		if m.perProject[t.Project]--; m.perProject[t.Project] == 0 {
+			delete(m.perProject, t.Project)
+		}
+		t.end(cause)
+		return true
+	})
+}
+
+func (m *machine) noteExpiry(t *Token) {
+	if t.ExpiresAt != 0 {
+		m.firstExpiry = min(m.firstExpiry, t.ExpiresAt)
+	}
+}
+
+func (m *machine) search(id string) (int, bool) {
+	return slices.BinarySearchFunc(m.tokens, id, func(t *Token, id string) int { return strings.Compare(t.ID, id) })
+}
+
+func (m *machine) find(id string) *Token {
+	if i, found := m.search(id); found {
+		return m.tokens[i]
+	}
+	return nil
+}
+
+func (m *machine) withID(id string) *Token {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return m.find(id)
+}
+
+func (m *machine) withHash(hash digest) *Token {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return m.byHash[hash]
+}
+
+func (m *machine) count() int {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return len(m.tokens)
+}
+
+// page returns up to limit wanted tokens that follow an id.
+func (m *machine) page(after string, limit int, wanted func(*Token) bool) (page Page) {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	start, found := m.search(after)
+	if found {
+		start++
+	}
+	for _, t := range m.tokens[start:] {
+		if !wanted(t) {
+			continue
+		}
+		if len(page.Tokens) == limit {
+			page.Next = page.Tokens[limit-1].ID
+			break
+		}
+		page.Tokens = append(page.Tokens, t.Grant)
+	}
+	return page
+}

@@ -1,0 +1,171 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft"
+)
+
+const (
+	// MaxPatterns bounds a token's send, and likewise its receive.
+	MaxPatterns = 100
+	// maxNameBytes is small because the name goes into each event of history.
+	maxNameBytes = 128
+	// revocationPatience is how long a revocation waits to take effect on the
+	// node that was asked, once the leader has it.
+	revocationPatience = time.Second
+)
+
+var roles = []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
+
+// Issue makes a token. What the request leaves nil is the issuer's.
+func (s *Service) Issue(ctx context.Context, issuer *Token, request wire.Issue) (wire.Issued, error) {
+	if err := checkIssue(request); err != nil {
+		return wire.Issued{}, err
+	}
+	grant := issuer.Grant
+	grant.Name, grant.Role, grant.Project, grant.IssuedBy = request.Name, request.Role, request.Project, issuer.ID
+	if request.Send != nil {
+		grant.Send = request.Send
+	}
+	if request.Receive != nil {
+		grant.Receive = request.Receive
+	}
+	if request.Broadcasts != nil {
+		grant.Broadcasts = *request.Broadcasts
+	}
+	var lifetime int64
+	if expiry := request.Expiry; expiry != nil && *expiry == wire.Never {
+		grant.ExpiresAt = 0
+	} else if expiry != nil {
+		lifetime = time.Duration(*expiry).Milliseconds()
+		grant.ExpiresAt = s.node.Now() + lifetime
+	}
+	if err := issuer.governs(&grant); err != nil {
+		return wire.Issued{}, err
+	}
+	if grant.SpansProjects() {
+		grant.Project = wire.DefaultProject
+	}
+	grant.ExpiresAt = 0 // the log's time decides it
+
+	secret := drawSecret()
+	hash := secret.hash()
+	made, err := s.issue(ctx, command{Token: record{Grant: grant, Hash: hash[:]}, Lifetime: lifetime}, 0)
+	if err != nil {
+		return wire.Issued{}, err
+	}
+	return wire.Issued{ID: made.Grant.ID, Token: secret.format(made.Index), ExpiresAt: wire.TimeOf(made.Grant.ExpiresAt)}, nil
+}
+
+func checkIssue(request wire.Issue) error {
+	if name := request.Name; name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
+		return refuse(wire.CodeInvalidRequest, "name must be 1 to %d bytes, with no control characters", maxNameBytes)
+	}
+	if !slices.Contains(roles, request.Role) {
+		return refuse(wire.CodeInvalidRequest, "role is %.40q; it must be one of %v", request.Role, roles)
+	}
+	if err := subject.CheckProject(request.Project); err != nil {
+		return refuse(wire.CodeInvalidRequest, "%v", err)
+	}
+	for _, pattern := range slices.Concat(request.Send, request.Receive) {
+		if err := subject.CheckPattern(pattern); err != nil {
+			return refuse(wire.CodeInvalidSubject, "%v", err)
+		}
+	}
+	return nil
+}
+
+func (s *Service) propose(ctx context.Context, c command, _ time.Duration) (outcome, error) {
+	applied, err := s.node.Propose(ctx, raft.KindAuth, pack.Encode(&c))
+	if err != nil {
+		return outcome{}, err
+	}
+	result := applied.(outcome)
+	return result, result.refusal
+}
+
+type revocation struct {
+	By Grant
+	ID string
+}
+
+// Revoke ends a token and all that it issued.
+func (s *Service) Revoke(ctx context.Context, by *Token, id string) error {
+	if id == rootID {
+		return refuse(wire.CodeForbidden, "that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
+	}
+	ended, err := s.revoke(ctx, revocation{by.Grant, id}, 0)
+	if err == nil {
+		_ = s.awaitEntry(ctx, ended.Index, revocationPatience) // it stands either way
+	}
+	return err
+}
+
+func (s *Service) serveRevoke(ctx context.Context, call revocation, _ time.Duration) (outcome, error) {
+	now, err := s.barrier(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	target := s.machine.withID(call.ID)
+	if target == nil || target.expiredAt(now) || !call.By.SpansProjects() && target.Project != call.By.Project {
+		return outcome{}, errNoSuchToken
+	}
+	if err := call.By.governs(&target.Grant); err != nil {
+		return outcome{}, err
+	}
+	return s.propose(ctx, command{Revoke: call.ID}, 0)
+}
+
+// barrier proves that this node leads. Whatever becomes of it, the caller's own
+// command has not been applied, so the next leader may try.
+func (s *Service) barrier(ctx context.Context) (now int64, err error) {
+	if now, err = s.node.Barrier(ctx); errors.Is(err, raft.ErrOutcomeUnknown) {
+		err = raft.ErrNotLeader
+	}
+	return now, err
+}
+
+// A Filter selects tokens. An empty Project or Name matches any.
+type Filter struct {
+	Project, Name, After string
+	Max                  int
+}
+
+// A Page is some tokens, oldest first. Next is the following page's After, or empty.
+type Page struct {
+	Tokens []Grant
+	Next   string
+}
+
+type listing struct {
+	By     Grant
+	Filter Filter
+}
+
+func (listing) Repeatable() bool { return true }
+
+// List returns the tokens in force that by could revoke.
+func (s *Service) List(ctx context.Context, by *Token, filter Filter) (Page, error) {
+	return s.list(ctx, listing{by.Grant, filter}, 0)
+}
+
+func (s *Service) serveList(ctx context.Context, call listing, _ time.Duration) (Page, error) {
+	now, err := s.barrier(ctx)
+	if err != nil {
+		return Page{}, err
+	}
+	f := call.Filter
+	return s.machine.page(f.After, f.Max, func(t *Token) bool {
+		return (f.Project == "" || t.Project == f.Project) && (f.Name == "" || t.Name == f.Name) &&
+			!t.expiredAt(now) && call.By.governs(&t.Grant) == nil
+	}), nil
+}

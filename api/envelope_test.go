@@ -1,0 +1,63 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/busq/busq/api/auth"
+	"github.com/busq/busq/api/wire"
+)
+
+// FuzzBatchEnvelope holds the one-pass reader to encoding/json: what it accepts,
+// the standard library reads alike, and what it refuses is the caller's fault.
+func FuzzBatchEnvelope(f *testing.F) {
+	for _, seed := range []string{
+		`{"messages":[{"subject":"a.b","payload":{"a":1.10,"a":1e400},"expiry":"1h","delay":0,"meta":{"k":"\u00e9"},"hops":2}],"delete":["r"]}`,
+		` { "messages" : [ { "payload" : null , "s\u0075bject" : "a", "meta": null } , {"subject":"a","payload": [ 1 ] } ] } `,
+		`{"messages":[{"subject":"a","payload":[1,]}]}`, `{"messages":[null]}`, `{"messages":{`, `null`, `{"delete":[1]}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		c := &call{request: new(http.Request), token: new(auth.Token), body: body}
+		push := c.batchPush()
+		if c.err != nil {
+			if p := problemOf(c.err); p.Status >= http.StatusInternalServerError {
+				t.Fatalf("refused with %v", p)
+			}
+			return
+		}
+		var want wire.Batch
+		if err := json.Unmarshal(body, &want); err != nil || !utf8.Valid(body) || len(want.Messages) != len(push.Messages) || len(want.Delete) != len(push.Delete) {
+			t.Fatalf("accepted as %+v, but it is %+v (%v)", push, want, err)
+		}
+		for i, got := range push.Messages {
+			if m := want.Messages[i]; got.Subject != m.Subject || !bytes.Equal(got.Payload, m.Payload) || got.Hops != m.Hops || wire.Duration(got.Delay) != m.Delay {
+				t.Fatalf("message %d is %+v, want %+v", i, got, m)
+			}
+		}
+	})
+}
+
+func FuzzPayload(f *testing.F) {
+	for _, seed := range []string{"", " 1 ", `{"a":1,"a":2}`, "\"\xff\"", "1 2", `["\"[["]`} {
+		f.Add([]byte(seed), false)
+		f.Add([]byte(seed), true)
+	}
+	f.Fuzz(func(t *testing.T, body []byte, text bool) {
+		payload, err := parsePayload(body, text)
+		if err != nil {
+			return
+		}
+		var decoded string
+		switch {
+		case !json.Valid(payload) || !utf8.Valid(payload):
+			t.Fatalf("accepted %q", payload)
+		case text && (json.Unmarshal(payload, &decoded) != nil || decoded != string(body)):
+			t.Fatalf("the text became %q", payload)
+		}
+	})
+}

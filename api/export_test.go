@@ -1,0 +1,25 @@
+package api
+
+import (
+	"strings"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// A Route is a row of the route table, for tests outside the package.
+type Route struct {
+	Method, Path string
+	Roles        []wire.Role
+	Options      []string
+	TakesBody    bool
+}
+
+// Routes lists the table, less the console's files.
+func Routes() (table []Route) {
+	for _, r := range routes() {
+		if !strings.HasPrefix(r.path, "/console/") {
+			table = append(table, Route{r.method, r.path, r.roles, strings.Fields(r.options), r.traits&(payloadBody|envelopeBody) != 0})
+		}
+	}
+	return table
+}

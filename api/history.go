@@ -1,0 +1,53 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue/state"
+)
+
+func (a *API) history(c *call) error {
+	return c.answerEvents(a.queue.History(c.ctx, c.caller(), c.param(0)))
+}
+
+func (a *API) feed(c *call) error {
+	query := state.FeedQuery{
+		Pattern: c.receiveFrom(c.text("pattern", ">")), After: c.text("after", ""), Since: c.since(), Max: c.limit(wire.DefaultPageSize),
+	}
+	if query.After != "" && c.has("since") {
+		c.fail(invalid("after and since both say where to start; send one"))
+	}
+	wait := c.wait()
+	if c.err != nil {
+		return c.err
+	}
+	return c.answerEvents(a.queue.Feed(c.ctx, c.caller(), query, wait))
+}
+
+// since is that option in Unix milliseconds, or zero without it.
+func (c *call) since() int64 {
+	if !c.has("since") {
+		return 0
+	}
+	// An offset's '+' arrives as a space unless the caller escapes it.
+	text := strings.ReplaceAll(c.text("since", ""), " ", "+")
+	since, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		c.fail(invalid("since is %.40q; it must be an RFC 3339 time, as in 2026-01-31T12:00:00Z", text))
+	}
+	return max(since.UnixMilli(), 1)
+}
+
+func (c *call) answerEvents(events state.Events, err error) error {
+	if err != nil {
+		return err
+	}
+	shown := wire.Events{Next: events.Next, Gap: events.Gap}
+	for _, e := range events.Events {
+		shown.Events = append(shown.Events, wire.Event{Type: e.Type, At: wire.TimeOf(e.At), Subject: e.Subject, IDs: e.IDs, By: e.By, Reason: e.Reason})
+	}
+	return c.answerWith(http.StatusOK, shown)
+}

@@ -1,0 +1,44 @@
+package api
+
+import "github.com/busq/busq/queue/state"
+
+// messageFieldBytes is about what a message takes beside its subject and content.
+const messageFieldBytes = 256
+
+// messages appends a list of queued messages.
+func (b *buffer) messages(messages []state.Message, peeked bool) *buffer {
+	size := 0
+	for i := range messages {
+		size += len(messages[i].Subject) + len(messages[i].Payload) + len(messages[i].Meta) + messageFieldBytes
+	}
+	b.grow(size)
+	b.raw("[")
+	for i := range messages {
+		b.comma(i).message(&messages[i], peeked)
+	}
+	return b.raw("]")
+}
+
+// message appends a queued message, with its state if it is only being looked at.
+func (b *buffer) message(m *state.Message, peeked bool) *buffer {
+	b.raw(`{"id":`).word(m.ID).raw(`,"subject":`).word(m.Subject).raw(`,"payload":`).json(m.Payload)
+	b.optionalJSON(`,"meta":`, m.Meta).raw(`,"attempts":`).number(int64(m.Attempts))
+	b.raw(`,"pushed_at":`).time(m.PushedAt).raw(`,"expires_at":`).time(m.ExpiresAt)
+	switch {
+	case peeked:
+		b.raw(`,"state":`).word(m.State.String()).optionalText(`,"reason":`, m.Reason)
+		b.optionalTime(`,"locked_until":`, m.LockedUntil).optionalTime(`,"ready_at":`, m.ReadyAt)
+	case m.Receipt != "":
+		b.raw(`,"receipt":`).word(m.Receipt).raw(`,"locked_until":`).time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)
+	}
+	return b.raw("}")
+}
+
+// words appends a list of strings that need no escapes.
+func (b *buffer) words(words []string) *buffer {
+	b.raw("[")
+	for i, word := range words {
+		b.comma(i).word(word)
+	}
+	return b.raw("]")
+}

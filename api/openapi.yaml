@@ -1,0 +1,1421 @@
+openapi: 3.0.3
+info:
+  title: busq
+  version: "1"
+  description: |
+    A durable queue and an ephemeral bus. Any node answers any call. Options go in the query and data in the body;
+    an unknown option or field is a 400 that names it. A body is read as JSON whatever its Content-Type.
+
+    Each operation's `x-roles` lists the roles that may call it. Answers carry `Busq-Leader`, the leader's URL, when
+    it is known. docs/http.md has the rules that all routes share.
+servers:
+  - url: /
+security:
+  - token: []
+tags:
+  - {name: queue, description: "The durable path. A success is on disk on a majority of nodes."}
+  - {name: inspect, description: "Looking into queues, mending them, and their history."}
+  - {name: policies, description: "Defaults for the cluster, and rules for queues."}
+  - {name: bus, description: "The ephemeral path. Only those listening now hear a message."}
+  - {name: tokens, description: "Who may do what."}
+  - {name: cluster, description: "Health, members and backups."}
+paths:
+  /v1/queues/{subject}/messages:
+    post:
+      operationId: push
+      tags: [queue]
+      summary: Push one message
+      description: >-
+        Meta comes from Busq-Meta-NAME, traceparent and tracestate headers.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/expiry"}
+        - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/hops"}
+        - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody: {$ref: "#/components/requestBodies/Payload"}
+      responses:
+        "201":
+          description: Stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Pushed"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: peek
+      tags: [inspect]
+      summary: Look at messages without changing them
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/MessagePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues:
+    post:
+      operationId: pushBatch
+      tags: [queue]
+      summary: Push a batch, all or nothing
+      description: >-
+        With `delete` it finishes those receipts in the same step, and is `lock_lost`, storing nothing, unless every one
+        holds.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+      responses:
+        "201":
+          description: Stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PushedBatch"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listQueues
+      tags: [inspect]
+      summary: List the queues that hold something
+      description: >-
+        The counts may lag by a second.
+      x-roles: [service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/under"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/QueuePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{pattern}/take:
+    post:
+      operationId: take
+      tags: [queue]
+      summary: Hand out messages and remove them
+      description: >-
+        At most once: a lost answer loses its messages. Matching queues take turns.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/pattern"}
+        - {$ref: "#/components/parameters/maxMessages"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The messages, or none if the wait ended.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{pattern}/lock:
+    post:
+      operationId: lock
+      tags: [queue]
+      summary: Hand out messages under a lease
+      description: >-
+        At least once: a message comes back unless it is deleted before its lease lapses.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/pattern"}
+        - {$ref: "#/components/parameters/maxMessages"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/lease"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The messages, or none if the wait ended.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/locks/delete:
+    post:
+      operationId: deleteLocked
+      tags: [queue]
+      summary: Delete locked messages
+      description: >-
+        Deleting what is gone succeeds, so the call can be repeated.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+      responses:
+        "200":
+          description: At least one receipt held. If none did, the answer is `lock_lost`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settled"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/locks/extend:
+    post:
+      operationId: extend
+      tags: [queue]
+      summary: Renew leases, counted from now
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/lease"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+      responses:
+        "200":
+          description: At least one receipt held. If none did, the answer is `lock_lost`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settled"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/locks/release:
+    post:
+      operationId: release
+      tags: [queue]
+      summary: Give locked messages back
+      description: >-
+        Without `delay`, the policy's retry delay applies.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Release"}}}
+      responses:
+        "200":
+          description: At least one receipt held. If none did, the answer is `lock_lost`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settled"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}/request:
+    post:
+      operationId: queueRequest
+      tags: [queue]
+      summary: Push a request that survives an outage
+      description: >-
+        An error reply gives `rejected`. A message that ends without an answer gives `no_reply`.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/expiry"}
+        - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/hops"}
+        - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody: {$ref: "#/components/requestBodies/Payload"}
+      responses:
+        "200":
+          description: Answered.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
+        "202":
+          description: Not answered yet.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/requests/{id}:
+    get:
+      operationId: collectAnswer
+      tags: [queue]
+      summary: Collect a queued request's answer
+      description: >-
+        An outcome is kept for 24 hours.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Answered.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
+        "202":
+          description: Not answered yet.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}:
+    get:
+      operationId: showQueue
+      tags: [inspect]
+      summary: Count one queue's messages
+      x-roles: [service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Zeros if the queue is unused.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: purge
+      tags: [inspect]
+      summary: Delete all of a queue's messages in a state
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/purgeState"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Purged.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}/messages/{id}:
+    get:
+      operationId: showMessage
+      tags: [inspect]
+      summary: Look at one message
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The message.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteMessage
+      tags: [inspect]
+      summary: Delete one message by its id
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/force"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: Deleted.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}/redrive:
+    post:
+      operationId: redrive
+      tags: [inspect]
+      summary: Make dead messages ready
+      description: >-
+        With no body, all the dead.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/expired"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Redrive"}}}
+      responses:
+        "200":
+          description: Redriven.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Redriven"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/messages/{id}/history:
+    get:
+      operationId: history
+      tags: [inspect]
+      summary: What happened to one message
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/events:
+    get:
+      operationId: feed
+      tags: [inspect]
+      summary: Read or follow the project's events
+      description: >-
+        With neither `after` nor `since` it starts at the oldest.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/under"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: In log order. `next` is always a cursor.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/settings:
+    get:
+      operationId: showSettings
+      tags: [policies]
+      summary: Read the cluster's settings
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: All settings.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: changeSettings
+      tags: [policies]
+      summary: Change some settings
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+      responses:
+        "200":
+          description: All settings.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policies:
+    get:
+      operationId: listPolicies
+      tags: [policies]
+      summary: List the project's policies
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Sorted by pattern.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Policies"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policies/{pattern}:
+    put:
+      operationId: setPolicy
+      tags: [policies]
+      summary: Replace a pattern's policy
+      description: >-
+        Each field comes from the most specific matching policy that sets it.
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/pattern"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}
+      responses:
+        "200":
+          description: The policy.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deletePolicy
+      tags: [policies]
+      summary: Remove a pattern's policy
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/pattern"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: It has none now.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/bus/{subject}:
+    post:
+      operationId: send
+      tags: [bus]
+      summary: Send one message
+      x-roles: [operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/scope"}
+        - {$ref: "#/components/parameters/hops"}
+        - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody: {$ref: "#/components/requestBodies/Payload"}
+      responses:
+        "202":
+          description: Sent.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listen
+      tags: [bus]
+      summary: Listen for as long as the stream is open
+      description: >-
+        Here the subject may be a pattern.
+      x-roles: [viewer, operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subjectOrPattern"}
+        - {$ref: "#/components/parameters/group"}
+        - {$ref: "#/components/parameters/broadcasts"}
+        - {$ref: "#/components/parameters/queued"}
+        - {$ref: "#/components/parameters/requests"}
+        - {$ref: "#/components/parameters/accessToken"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Each unnamed event is a BusMessage. A loss is an event named `dropped`.
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/bus:
+    post:
+      operationId: sendBatch
+      tags: [bus]
+      summary: Send messages in order
+      x-roles: [operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SendBatch"}}}
+      responses:
+        "202":
+          description: Sent.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SentBatch"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/bus/{subject}/request:
+    post:
+      operationId: request
+      tags: [bus]
+      summary: Ask, and wait for the first reply
+      description: >-
+        It fails as soon as its fate is known, with `no_receiver`, `rejected`, `no_reply`, `receiver_busy` or `timeout`.
+      x-roles: [operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/scope"}
+        - {$ref: "#/components/parameters/hops"}
+        - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/timeout"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody: {$ref: "#/components/requestBodies/Payload"}
+      responses:
+        "200":
+          description: The reply.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Response"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/replies/{reply_to}:
+    post:
+      operationId: reply
+      tags: [bus]
+      summary: Answer a request, on the bus or queued
+      description: >-
+        For a queued request it also deletes the message.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/replyTo"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Reply"}}}
+      responses:
+        "204":
+          description: Answered.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/subscriptions:
+    post:
+      operationId: subscribe
+      tags: [bus]
+      summary: Make a subscription that buffers between polls
+      description: >-
+        It belongs to its token, and ends after 30 s with no poll or stream open.
+      x-roles: [viewer, operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Subscribe"}}}
+      responses:
+        "201":
+          description: Every reachable node knows of it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subscribed"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listSubscriptions
+      tags: [bus]
+      summary: List who listens in the project
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: From every reachable node.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subscriptions"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/subscriptions/{id}/messages:
+    get:
+      operationId: poll
+      tags: [bus]
+      summary: Poll a subscription, or stream it
+      description: >-
+        With `Accept: text/event-stream` it streams, and Last-Event-ID stands for `after`.
+      x-roles: [viewer, operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/cursor"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/accessToken"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The messages that follow `after`.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Poll"}}
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/subscriptions/{id}:
+    put:
+      operationId: resubscribe
+      tags: [bus]
+      summary: Replace a subscription's patterns
+      x-roles: [viewer, operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Patterns"}}}
+      responses:
+        "204":
+          description: Replaced.
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: unsubscribe
+      tags: [bus]
+      summary: End a subscription
+      x-roles: [viewer, operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: Ended.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens:
+    post:
+      operationId: issueToken
+      tags: [tokens]
+      summary: Issue a token
+      description: >-
+        It is no wider or longer-lived than its issuer, from which it takes what the body leaves out.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Issue"}}}
+      responses:
+        "201":
+          description: The only time that the secret is shown.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Issued"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listTokens
+      tags: [tokens]
+      summary: List the tokens that the caller may revoke
+      description: >-
+        An admin sees every project unless it names one.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TokenPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens/{id}:
+    delete:
+      operationId: revokeToken
+      tags: [tokens]
+      summary: Revoke a token and those that it issued
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: Revoked.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/whoami:
+    get:
+      operationId: whoami
+      tags: [tokens]
+      summary: Describe the caller's token
+      x-roles: [viewer, operator, device, service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The token.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster:
+    get:
+      operationId: showCluster
+      tags: [cluster]
+      summary: The cluster as this node sees it
+      x-roles: [monitor, admin]
+      responses:
+        "200":
+          description: With or without a leader.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/nodes:
+    post:
+      operationId: addNode
+      tags: [cluster]
+      summary: Add a member
+      description: >-
+        It joins as a learner, and votes once it has caught up.
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+      responses:
+        "201":
+          description: Added.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/nodes/{id}:
+    delete:
+      operationId: removeNode
+      tags: [cluster]
+      summary: Remove a member
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      responses:
+        "204":
+          description: Removed.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/verify:
+    post:
+      operationId: verify
+      tags: [cluster]
+      summary: Compare every node's state at one log position
+      x-roles: [admin]
+      responses:
+        "200":
+          description: The digests.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verified"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/backup:
+    get:
+      operationId: backup
+      tags: [cluster]
+      summary: Stream a consistent archive
+      x-roles: [admin]
+      responses:
+        "200":
+          description: A file for `busq restore`.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/profiles/{name}:
+    get:
+      operationId: profile
+      tags: [cluster]
+      summary: Profile this node
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/profile"}
+        - {$ref: "#/components/parameters/seconds"}
+        - {$ref: "#/components/parameters/debug"}
+        - {$ref: "#/components/parameters/gc"}
+      responses:
+        "200":
+          description: A file for `go tool pprof` or `go tool trace`.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: showMetrics
+      tags: [cluster]
+      summary: This node's metrics
+      x-roles: [monitor, admin]
+      responses:
+        "200":
+          description: Prometheus text.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      operationId: health
+      tags: [cluster]
+      summary: For balancers
+      security: []
+      responses:
+        "200":
+          description: The node serves, leader or no leader.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get:
+      operationId: readiness
+      tags: [cluster]
+      summary: For rollouts
+      description: >-
+        A 503 is a Problem that also has the fields of Readiness.
+      security: []
+      responses:
+        "200":
+          description: The node knows a leader, votes and has caught up.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Readiness"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /openapi.yaml:
+    get:
+      operationId: describe
+      tags: [cluster]
+      summary: This description
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content: {application/yaml: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /:
+    get:
+      operationId: showConsole
+      tags: [cluster]
+      summary: The console
+      security: []
+      responses:
+        "200":
+          description: A page, whose files are under /console/.
+          content: {text/html: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    subject:
+      name: subject
+      in: path
+      required: true
+      description: The address.
+      schema: {$ref: "#/components/schemas/Subject"}
+    pattern:
+      name: pattern
+      in: path
+      required: true
+      description: The queues.
+      schema: {$ref: "#/components/schemas/Pattern"}
+    subjectOrPattern:
+      name: subject
+      in: path
+      required: true
+      description: What to hear.
+      schema: {$ref: "#/components/schemas/Pattern"}
+    id:
+      name: id
+      in: path
+      required: true
+      description: As an earlier answer gave it.
+      schema: {type: string}
+    replyTo:
+      name: reply_to
+      in: path
+      required: true
+      description: The request's `reply_to`.
+      schema: {type: string}
+    profile:
+      name: name
+      in: path
+      required: true
+      description: cpu, trace, heap, allocs, goroutine or another of the Go runtime.
+      schema: {type: string}
+    project:
+      name: Busq-Project
+      in: header
+      description: The project in which an admin or a monitor acts. It is `default` otherwise.
+      schema: {type: string}
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: A repeat within 10 minutes gets a push's first answer, or what a lock still holds.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    expiry:
+      name: expiry
+      in: query
+      description: Counted from the push, or `never`. The default is the policy's, then the cluster's.
+      schema: {$ref: "#/components/schemas/Duration"}
+    delay:
+      name: delay
+      in: query
+      description: How long until the message is ready.
+      schema: {$ref: "#/components/schemas/Duration"}
+    hops:
+      name: hops
+      in: query
+      description: The hops of the bus message that caused this one, plus one. Past 8 it is `hop_limit`.
+      schema: {type: integer, minimum: 0, default: 0}
+    text:
+      name: text
+      in: query
+      description: The body is plain text, to become a JSON string.
+      schema: {type: boolean, default: false}
+    maxMessages:
+      name: max
+      in: query
+      description: The most messages. An answer also stops at 8 MiB.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 1}
+    max:
+      name: max
+      in: query
+      description: The size of a page.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    wait:
+      name: wait
+      in: query
+      description: How long to wait for something to answer with; 0 by default, and at most 60s.
+      schema: {$ref: "#/components/schemas/Duration"}
+    lease:
+      name: lease
+      in: query
+      description: From 1s to 12h; 10m by default.
+      schema: {$ref: "#/components/schemas/Duration"}
+    under:
+      name: pattern
+      in: query
+      description: The queues; `>` by default, so a confined token must give one.
+      schema: {$ref: "#/components/schemas/Pattern"}
+    after:
+      name: after
+      in: query
+      description: The last answer's `next`.
+      schema: {type: string}
+    cursor:
+      name: after
+      in: query
+      description: The last answer's `cursor`. It confirms what came before.
+      schema: {type: integer, minimum: 0, default: 0}
+    since:
+      name: since
+      in: query
+      description: Where to start, in place of `after`.
+      schema: {type: string, format: date-time}
+    state:
+      name: state
+      in: query
+      description: Which messages to show.
+      schema: {type: string, enum: [ready, locked, delayed, dead, all], default: all}
+    force:
+      name: force
+      in: query
+      description: Delete it even if it is locked.
+      schema: {type: boolean, default: false}
+    expired:
+      name: expired
+      in: query
+      description: Also revive those past their expiry, and clear it.
+      schema: {type: boolean, default: false}
+    scope:
+      name: scope
+      in: query
+      description: How far it travels.
+      schema: {$ref: "#/components/schemas/Scope"}
+    timeout:
+      name: timeout
+      in: query
+      description: From 100ms to 60s; 5s by default.
+      schema: {$ref: "#/components/schemas/Duration"}
+    group:
+      name: group
+      in: query
+      description: Subscriptions with the same group share messages.
+      schema: {type: string}
+    broadcasts:
+      name: broadcasts
+      in: query
+      description: Hear other projects' messages of scope `all`.
+      schema: {type: boolean, default: true}
+    queued:
+      name: queued
+      in: query
+      description: Hear copies of pushes.
+      schema: {type: boolean, default: true}
+    requests:
+      name: requests
+      in: query
+      description: Hear requests, and answer them.
+      schema: {type: boolean, default: false}
+    accessToken:
+      name: access_token
+      in: query
+      description: A viewer's or an operator's token, for a stream opened by EventSource.
+      schema: {type: string}
+    name:
+      name: name
+      in: query
+      description: Only tokens with exactly this name.
+      schema: {type: string}
+    seconds:
+      name: seconds
+      in: query
+      description: How long cpu and trace record.
+      schema: {type: integer, minimum: 1, maximum: 60, default: 10}
+    debug:
+      name: debug
+      in: query
+      description: Above 0, the others answer in text.
+      schema: {type: integer, minimum: 0, maximum: 2, default: 0}
+    gc:
+      name: gc
+      in: query
+      description: Collect garbage first.
+      schema: {type: integer, minimum: 0, maximum: 1, default: 0}
+    purgeState:
+      name: state
+      in: query
+      required: true
+      description: Which messages to delete.
+      schema: {type: string, enum: [ready, locked, delayed, dead, all]}
+  requestBodies:
+    Payload:
+      description: The payload. An empty body is null.
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Payload"}}
+        text/plain: {schema: {type: string}}
+  responses:
+    Problem:
+      description: An error. 429 and 503 carry Retry-After.
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+  schemas:
+    Subject:
+      type: string
+      description: A dotted address of at most 16 segments.
+      maxLength: 200
+      pattern: '^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$'
+      example: line1.motor.start
+    Pattern:
+      type: string
+      description: A subject in which a segment may be `*` (exactly one) or, last only, `>` (one or more).
+      maxLength: 200
+      example: line1.*.start
+    Duration:
+      type: string
+      description: As in 250ms, 30s, 10m, 1h30m or 7d. An expiry may be `never`.
+      example: 30s
+    Time:
+      type: string
+      format: date-time
+      description: In UTC, with milliseconds.
+      pattern: '\.[0-9]{3}Z$'
+    TimeOrNull: {type: string, format: date-time, nullable: true, description: Null for never or none.}
+    Next: {type: string, nullable: true, description: "The following page's `after`, or null on the last."}
+    Payload:
+      nullable: true
+      description: Any JSON value of at most 262,144 bytes and 256 levels. It comes back byte for byte.
+    Meta:
+      type: object
+      description: At most 4 KiB in all.
+      maxProperties: 16
+      additionalProperties: {type: string}
+    Scope:
+      type: string
+      description: "`all`, the default, also reaches other projects' subscriptions that hear broadcasts."
+      enum: [all, project]
+    Role: {type: string, enum: [viewer, operator, device, service, monitor, admin]}
+    Code:
+      type: string
+      enum: [
+        invalid_subject, invalid_payload, invalid_request, unauthorized, forbidden, not_found, no_receiver,
+        subscription_gone, request_gone, method_not_allowed, too_large, lock_lost, locked, hop_limit, key_reused,
+        rejected, no_reply, rate_limited, receiver_busy, queue_full, overloaded, unavailable, outcome_unknown, timeout,
+        disk_full, internal]
+    Problem:
+      type: object
+      description: RFC 9457. `details` is what a receiver attached to its rejection.
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code: {$ref: "#/components/schemas/Code"}
+        detail: {type: string, description: "The cause and the mend, for people."}
+        details: {$ref: "#/components/schemas/Payload"}
+        id: {type: string, description: "The queued request that was rejected or got no reply."}
+    Draft:
+      type: object
+      required: [subject, payload]
+      properties:
+        subject: {$ref: "#/components/schemas/Subject"}
+        payload: {$ref: "#/components/schemas/Payload"}
+        expiry: {$ref: "#/components/schemas/Duration"}
+        delay: {$ref: "#/components/schemas/Duration"}
+        meta: {$ref: "#/components/schemas/Meta"}
+        hops: {type: integer}
+    Batch:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Draft"}}
+        delete: {type: array, items: {type: string}, description: "Receipts to finish in the same step."}
+    Pushed:
+      type: object
+      required: [id, expires_at]
+      properties:
+        id: {type: string}
+        expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    PushedBatch:
+      type: object
+      required: [ids]
+      properties:
+        ids: {type: array, items: {type: string}}
+    Message:
+      type: object
+      description: A lock adds `receipt`, `locked_until` and, for a request, `reply_to`. A peek adds `state`.
+      required: [id, subject, payload, attempts, pushed_at, expires_at]
+      properties:
+        id: {type: string, description: "Within a queue, ids sort as text in push order."}
+        subject: {$ref: "#/components/schemas/Subject"}
+        payload: {$ref: "#/components/schemas/Payload"}
+        meta: {$ref: "#/components/schemas/Meta"}
+        attempts: {type: integer, description: "The times that it was handed out, this one included."}
+        pushed_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+        receipt: {type: string}
+        locked_until: {$ref: "#/components/schemas/Time"}
+        reply_to: {type: string}
+        state: {type: string, enum: [ready, locked, delayed, dead]}
+        ready_at: {$ref: "#/components/schemas/Time"}
+        reason: {type: string, description: "Why it was last released."}
+    Messages:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+    MessagePage:
+      type: object
+      required: [messages, next]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        next: {$ref: "#/components/schemas/Next"}
+    Receipts:
+      type: object
+      required: [receipts]
+      properties:
+        receipts: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+    Release:
+      type: object
+      required: [receipts]
+      properties:
+        receipts: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+        reason: {type: string, description: "Its first 1,024 bytes are kept."}
+        dead: {type: boolean, description: "Give up on the messages."}
+    Settled:
+      type: object
+      required: [failed]
+      properties:
+        failed: {type: array, items: {type: string}, description: "The receipts that no longer hold."}
+        locked_until: {$ref: "#/components/schemas/Time"}
+    Answer:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        payload: {$ref: "#/components/schemas/Payload"}
+    Counts:
+      type: object
+      required: [ready, locked, delayed, dead, bytes]
+      properties:
+        ready: {type: integer}
+        locked: {type: integer}
+        delayed: {type: integer}
+        dead: {type: integer}
+        bytes: {type: integer}
+    Queue:
+      type: object
+      description: A list leaves out `policy`, the result of all that match.
+      required: [subject, ready, locked, delayed, dead, bytes, oldest_ready_at]
+      properties:
+        subject: {$ref: "#/components/schemas/Subject"}
+        ready: {type: integer}
+        locked: {type: integer}
+        delayed: {type: integer}
+        dead: {type: integer}
+        bytes: {type: integer}
+        oldest_ready_at: {$ref: "#/components/schemas/TimeOrNull"}
+        policy: {$ref: "#/components/schemas/Policy"}
+    QueuePage:
+      type: object
+      description: "`totals` covers every page."
+      required: [queues, totals, next]
+      properties:
+        queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+        totals: {$ref: "#/components/schemas/Counts"}
+        next: {$ref: "#/components/schemas/Next"}
+    Purged:
+      type: object
+      required: [deleted]
+      properties:
+        deleted: {type: integer}
+    Redrive:
+      type: object
+      required: [ids]
+      properties:
+        ids: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+    Redriven:
+      type: object
+      required: [redriven]
+      properties:
+        redriven: {type: integer}
+    Event:
+      type: object
+      required: [type, at, subject, ids]
+      properties:
+        type: {type: string, enum: [pushed, locked, extended, released, lapsed, deleted, taken, expired, dead, redriven, replied, purged]}
+        at: {$ref: "#/components/schemas/Time"}
+        subject: {$ref: "#/components/schemas/Subject"}
+        ids: {type: array, items: {type: string}, description: "A purge names none."}
+        by: {type: string, description: "The token's name."}
+        reason: {type: string}
+    Events:
+      type: object
+      required: [events]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        next: {type: string}
+        gap: {type: boolean, description: "The answer reaches back past what is kept."}
+    Settings:
+      type: object
+      description: A `history_retention` of 0 turns history off.
+      properties:
+        default_expiry: {$ref: "#/components/schemas/Duration"}
+        history_retention: {$ref: "#/components/schemas/Duration"}
+    Policy:
+      type: object
+      description: "`retry_delay` doubles with each attempt, up to `max_retry_delay`."
+      properties:
+        pattern: {$ref: "#/components/schemas/Pattern"}
+        default_expiry: {$ref: "#/components/schemas/Duration"}
+        max_attempts: {type: integer, description: "After these a message is dead. 0 is no limit."}
+        retry_delay: {$ref: "#/components/schemas/Duration"}
+        max_retry_delay: {$ref: "#/components/schemas/Duration"}
+        max_messages: {type: integer, description: "A push past it is `queue_full`. 0 is no limit."}
+        ordered: {type: boolean, description: "Hand out one message at a time, in order."}
+    Policies:
+      type: object
+      required: [policies]
+      properties:
+        policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+    Send:
+      type: object
+      required: [subject, payload]
+      properties:
+        subject: {$ref: "#/components/schemas/Subject"}
+        payload: {$ref: "#/components/schemas/Payload"}
+        scope: {$ref: "#/components/schemas/Scope"}
+        meta: {$ref: "#/components/schemas/Meta"}
+        hops: {type: integer}
+    SendBatch:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Send"}}
+    Sent:
+      type: object
+      required: [receivers]
+      properties:
+        receivers: {type: integer, description: "A group counts once."}
+    SentBatch:
+      type: object
+      required: [receivers]
+      properties:
+        receivers: {type: array, items: {type: integer}}
+    Response:
+      type: object
+      required: [payload, project]
+      properties:
+        payload: {$ref: "#/components/schemas/Payload"}
+        project: {type: string, description: "The receiver's."}
+    Reply:
+      type: object
+      description: One of the two.
+      properties:
+        payload: {$ref: "#/components/schemas/Payload"}
+        error: {$ref: "#/components/schemas/ReplyError"}
+    ReplyError:
+      type: object
+      properties:
+        code: {type: string, description: "`rejected`, the default; or `no_reply` or `receiver_busy`, to drop out."}
+        message: {type: string}
+        details: {$ref: "#/components/schemas/Payload"}
+    Subscribe:
+      type: object
+      description: "`broadcasts` and `queued` are on by default, and `requests` off."
+      required: [patterns]
+      properties:
+        patterns: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Pattern"}}
+        group: {type: string, maxLength: 200}
+        broadcasts: {type: boolean}
+        queued: {type: boolean}
+        requests: {type: boolean}
+        name: {type: string, maxLength: 200}
+    Subscribed:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+    Patterns:
+      type: object
+      required: [patterns]
+      properties:
+        patterns: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Pattern"}}
+    Subscription:
+      type: object
+      required: [patterns, broadcasts, queued, requests, node, present]
+      properties:
+        id: {type: string, description: "Only for the caller's own."}
+        name: {type: string}
+        patterns: {type: array, items: {$ref: "#/components/schemas/Pattern"}}
+        group: {type: string}
+        broadcasts: {type: boolean}
+        queued: {type: boolean}
+        requests: {type: boolean}
+        node: {type: string}
+        by: {type: string}
+        present: {type: boolean}
+    Subscriptions:
+      type: object
+      required: [subscriptions]
+      properties:
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+    BusMessage:
+      type: object
+      description: A request has `reply_to` and `deadline`, and the copy of a push `queued_id`.
+      required: [seq, subject, payload, project, scope, hops, sent_at]
+      properties:
+        seq: {type: integer}
+        subject: {$ref: "#/components/schemas/Subject"}
+        payload: {$ref: "#/components/schemas/Payload"}
+        project: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        hops: {type: integer}
+        sent_at: {$ref: "#/components/schemas/Time"}
+        meta: {$ref: "#/components/schemas/Meta"}
+        queued_id: {type: string}
+        reply_to: {type: string}
+        deadline: {$ref: "#/components/schemas/Time"}
+    Poll:
+      type: object
+      required: [messages, cursor, dropped]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/BusMessage"}}
+        cursor: {type: integer, description: "The next `after`."}
+        dropped: {type: integer, description: "How many were lost between `after` and this answer."}
+    Issue:
+      type: object
+      description: An empty `send` or `receive` allows nothing. Each holds at most 100 patterns.
+      required: [name, role]
+      properties:
+        name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        project: {type: string}
+        send: {type: array, items: {$ref: "#/components/schemas/Pattern"}}
+        receive: {type: array, items: {$ref: "#/components/schemas/Pattern"}}
+        broadcasts: {type: boolean}
+        expiry: {$ref: "#/components/schemas/Duration"}
+    Issued:
+      type: object
+      required: [id, token, expires_at]
+      properties:
+        id: {type: string}
+        token: {type: string}
+        expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    Token:
+      type: object
+      required: [id, name, role, project, send, receive, broadcasts, expires_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        project: {type: string}
+        send: {type: array, items: {$ref: "#/components/schemas/Pattern"}}
+        receive: {type: array, items: {$ref: "#/components/schemas/Pattern"}}
+        broadcasts: {type: boolean}
+        issued_by: {type: string, description: "The issuer's id."}
+        issued_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    TokenPage:
+      type: object
+      required: [tokens, next]
+      properties:
+        tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        next: {$ref: "#/components/schemas/Next"}
+    Cluster:
+      type: object
+      required: [id, leader, node, time, nodes, counters]
+      properties:
+        id: {type: string}
+        leader: {type: string, description: "Empty while none is known."}
+        node: {type: string, description: "The one that answered."}
+        time: {$ref: "#/components/schemas/TimeOrNull"}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        counters: {$ref: "#/components/schemas/Counters"}
+    Node:
+      type: object
+      required: [id, url, role, reachable, applied, lag]
+      properties:
+        id: {type: string}
+        url: {type: string}
+        address: {type: string}
+        role: {type: string, enum: [leader, follower, learner]}
+        reachable: {type: boolean}
+        applied: {type: integer}
+        lag: {type: integer, description: "Log entries that it has yet to apply."}
+        version: {type: string}
+        started_at: {$ref: "#/components/schemas/Time"}
+        disk: {$ref: "#/components/schemas/Disk"}
+        counters: {$ref: "#/components/schemas/Counters"}
+    Disk:
+      type: object
+      required: [used_bytes, free_bytes, full]
+      properties:
+        used_bytes: {type: integer}
+        free_bytes: {type: integer}
+        full: {type: boolean}
+    Counters:
+      type: object
+      description: What callers did through a node since it started.
+      required: [calls, errors, pushed, taken, locked, deleted, released, sent]
+      properties:
+        calls: {type: integer}
+        errors: {type: integer}
+        pushed: {type: integer}
+        taken: {type: integer}
+        locked: {type: integer}
+        deleted: {type: integer}
+        released: {type: integer}
+        sent: {type: integer}
+    Member:
+      type: object
+      required: [id, address]
+      properties:
+        id: {type: string}
+        address: {type: string, description: "Its peer address, HOST:PORT."}
+    Verified:
+      type: object
+      required: [equal, index, digests]
+      properties:
+        equal: {type: boolean}
+        index: {type: integer}
+        digests: {type: object, additionalProperties: {type: string}}
+        missing: {type: array, items: {type: string}, description: "Members that gave no digest."}
+    Health:
+      type: object
+      required: [ok]
+      properties:
+        ok: {type: boolean}
+    Readiness:
+      type: object
+      required: [ready, checks, missing]
+      properties:
+        ready: {type: boolean}
+        checks: {type: array, items: {$ref: "#/components/schemas/Check"}}
+        missing: {type: array, items: {type: string}, description: "Members that this node cannot reach."}
+    Check:
+      type: object
+      required: [name, ok]
+      properties:
+        name: {type: string}
+        ok: {type: boolean}
+        detail: {type: string}

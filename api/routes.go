@@ -1,0 +1,76 @@
+package api
+
+import "github.com/busq/busq/api/wire"
+
+// Who may call a route.
+var (
+	public     []wire.Role
+	admins     = []wire.Role{wire.RoleAdmin}
+	watchers   = []wire.Role{wire.RoleMonitor, wire.RoleAdmin}
+	services   = []wire.Role{wire.RoleService, wire.RoleAdmin}
+	counters   = []wire.Role{wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
+	workers    = []wire.Role{wire.RoleDevice, wire.RoleService, wire.RoleAdmin}
+	senders    = []wire.Role{wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleAdmin}
+	listeners  = []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleAdmin}
+	everyToken = []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
+)
+
+// routes is the whole API. A test holds openapi.yaml to it.
+func routes() []route {
+	return []route{
+		{"POST", "/v1/queues/{subject}/messages", workers, "expiry delay hops text", payloadBody, (*API).push},
+		{"POST", "/v1/queues", workers, "", envelopeBody, (*API).pushBatch},
+		{"POST", "/v1/queues/{pattern}/take", workers, "max wait", bulky, (*API).take},
+		{"POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", bulky, (*API).lock},
+		{"POST", "/v1/locks/delete", workers, "", envelopeBody, (*API).deleteLocked},
+		{"POST", "/v1/locks/extend", workers, "lease", envelopeBody, (*API).extend},
+		{"POST", "/v1/locks/release", workers, "delay", envelopeBody, (*API).release},
+		{"POST", "/v1/queues/{subject}/request", workers, "expiry delay hops text wait", payloadBody, (*API).queueRequest},
+		{"GET", "/v1/requests/{id}", workers, "wait", plain, (*API).collectAnswer},
+
+		{"GET", "/v1/queues", counters, "pattern after max", plain, (*API).listQueues},
+		{"GET", "/v1/queues/{subject}", counters, "", plain, (*API).showQueue},
+		{"GET", "/v1/queues/{subject}/messages", services, "state after max", bulky, (*API).peek},
+		{"GET", "/v1/queues/{subject}/messages/{id}", services, "", plain, (*API).showMessage},
+		{"DELETE", "/v1/queues/{subject}/messages/{id}", services, "force", plain, (*API).deleteMessage},
+		{"DELETE", "/v1/queues/{subject}", services, "state", plain, (*API).purge},
+		{"POST", "/v1/queues/{subject}/redrive", services, "expired", envelopeBody, (*API).redrive},
+		{"GET", "/v1/messages/{id}/history", services, "", plain, (*API).history},
+		{"GET", "/v1/events", services, "pattern after since max wait", bulky, (*API).feed},
+
+		{"GET", "/v1/settings", services, "", plain, (*API).showSettings},
+		{"PATCH", "/v1/settings", admins, "", envelopeBody, (*API).changeSettings},
+		{"GET", "/v1/policies", services, "", plain, (*API).listPolicies},
+		{"PUT", "/v1/policies/{pattern}", admins, "", envelopeBody, (*API).setPolicy},
+		{"DELETE", "/v1/policies/{pattern}", admins, "", plain, (*API).deletePolicy},
+
+		{"POST", "/v1/bus/{subject}", senders, "scope hops text", payloadBody, (*API).send},
+		{"POST", "/v1/bus", senders, "", envelopeBody, (*API).sendBatch},
+		{"POST", "/v1/bus/{subject}/request", senders, "scope hops text timeout", payloadBody | lasting, (*API).request},
+		{"POST", "/v1/replies/{reply_to}", workers, "", envelopeBody, (*API).reply},
+		{"GET", "/v1/bus/{pattern}", listeners, "group broadcasts queued requests access_token", lasting, (*API).listen},
+		{"POST", "/v1/subscriptions", listeners, "", envelopeBody, (*API).subscribe},
+		{"GET", "/v1/subscriptions", services, "", plain, (*API).listSubscriptions},
+		{"GET", "/v1/subscriptions/{id}/messages", listeners, "after max wait access_token", bulky, (*API).poll},
+		{"PUT", "/v1/subscriptions/{id}", listeners, "", envelopeBody, (*API).resubscribe},
+		{"DELETE", "/v1/subscriptions/{id}", listeners, "", plain, (*API).unsubscribe},
+
+		{"POST", "/v1/tokens", services, "", envelopeBody, (*API).issueToken},
+		{"GET", "/v1/tokens", services, "name after max", plain, (*API).listTokens},
+		{"DELETE", "/v1/tokens/{id}", services, "", plain, (*API).revokeToken},
+		{"GET", "/v1/whoami", everyToken, "", plain, (*API).whoami},
+
+		{"GET", "/v1/cluster", watchers, "", plain, (*API).showCluster},
+		{"POST", "/v1/cluster/nodes", admins, "", envelopeBody, (*API).addNode},
+		{"DELETE", "/v1/cluster/nodes/{id}", admins, "", plain, (*API).removeNode},
+		{"POST", "/v1/cluster/verify", admins, "", lasting, (*API).verify},
+		{"GET", "/v1/backup", admins, "", lasting, (*API).backup},
+		{"GET", "/v1/profiles/{name}", admins, "seconds debug gc", lasting, (*API).profile},
+		{"GET", "/metrics", watchers, "", plain, (*API).showMetrics},
+		{"GET", "/healthz", public, "", plain, (*API).health},
+		{"GET", "/readyz", public, "", plain, (*API).readiness},
+		{"GET", "/openapi.yaml", public, "", plain, (*API).describe},
+		{"GET", "/", public, "", plain, (*API).showConsole},
+		{"GET", "/console/*file", public, "", plain, (*API).showConsole},
+	}
+}

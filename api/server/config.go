@@ -1,0 +1,114 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/busq/busq/raft"
+)
+
+// What a node gets when its Config does not say.
+const (
+	DefaultID          = "n1"
+	DefaultData        = "./busq-data"
+	DefaultListen      = "127.0.0.1:7420"
+	DefaultPeerListen  = "127.0.0.1:7421"
+	DefaultMinFreeDisk = 256 << 20
+)
+
+// Config describes one node. Its fields follow the flags of busq serve.
+type Config struct {
+	ID, Data           string
+	Listen, PeerListen string
+	// Peers is a list such as "n1=a:7421,n2=b:7421", or empty for a lone node.
+	Peers           string
+	AdvertiseURL    string
+	TLSCert, TLSKey string
+	Version         string
+	CORSOrigins     []string
+	// The first of AdminTokens and of ClusterSecrets is presented; all are accepted.
+	AdminTokens, ClusterSecrets []string
+	// MinFreeDisk is in bytes. Zero means that the disk never counts as full.
+	MinFreeDisk uint64
+	// Logger may be nil.
+	Logger *slog.Logger
+
+	// Listener takes the place of Listen, and is closed with the server.
+	Listener net.Listener
+	// Tune lets a test change the node's disk, clock and network.
+	Tune func(*raft.Config)
+}
+
+// complete fills in the defaults and checks what raft does not.
+func (c *Config) complete() error {
+	c.ID, c.Data = cmp.Or(c.ID, DefaultID), cmp.Or(c.Data, DefaultData)
+	c.Listen, c.PeerListen = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.PeerListen, DefaultPeerListen)
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return errors.New("--tls-cert and --tls-key go together; give both or neither")
+	}
+	if c.AdvertiseURL = strings.TrimRight(c.AdvertiseURL, "/"); c.AdvertiseURL != "" {
+		if u, err := url.Parse(c.AdvertiseURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return fmt.Errorf("--advertise-url %q is not a URL such as https://n1.example.com:7420", c.AdvertiseURL)
+		}
+	}
+	return cmp.Or(c.completeOrigins(), c.checkSecrets())
+}
+
+// completeOrigins writes each origin as a browser does, since they are compared as text.
+func (c *Config) completeOrigins() error {
+	var origins []string
+	for _, origin := range c.CORSOrigins {
+		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
+		if u, err := url.Parse(origin); origin != "*" && (err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host) {
+			return fmt.Errorf("--cors-origin %q is not an origin such as https://app.example.com", origin)
+		}
+		origins = append(origins, origin)
+	}
+	if c.CORSOrigins = origins; slices.Contains(origins, "*") {
+		c.CORSOrigins = nil
+	}
+	return nil
+}
+
+// url is where clients reach a node that listens at an address. One that listens
+// on every interface is named as its peers name it, or else as its host is.
+func (c *Config) url(address net.Addr, peers []raft.Peer) string {
+	if c.AdvertiseURL != "" {
+		return c.AdvertiseURL
+	}
+	host, port, _ := net.SplitHostPort(address.String())
+	if net.ParseIP(host).IsUnspecified() {
+		host, _ = os.Hostname()
+		if i := slices.IndexFunc(peers, func(p raft.Peer) bool { return p.Name == c.ID }); i >= 0 {
+			host, _, _ = net.SplitHostPort(peers[i].Address)
+		}
+	}
+	scheme := "http://"
+	if c.TLSCert != "" {
+		scheme = "https://"
+	}
+	return scheme + net.JoinHostPort(cmp.Or(host, "localhost"), port)
+}
+
+// tls is nil for a node that serves plain HTTP.
+func (c *Config) tls() (*tls.Config, error) {
+	if c.TLSCert == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("loading --tls-cert and --tls-key, which must be a PEM certificate and its key: %w", err)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}}, nil
+}

@@ -1,0 +1,94 @@
+package server
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/busq/busq/api"
+)
+
+const (
+	// reservedDescriptors are kept for storage and peers, or half of all if fewer.
+	reservedDescriptors = 4096
+	// maxConnections bounds the memory of connections where descriptors do not.
+	maxConnections = 100_000
+	// maxRefusals bounds the connections being told why they are refused, each
+	// for at most refusalTimeout. Others are just closed.
+	maxRefusals    = 8
+	refusalTimeout = 250 * time.Millisecond
+
+	refusalBody = `{"title":"Service Unavailable","status":503,"code":"unavailable",` +
+		`"detail":"this node has all the connections that it has file descriptors for; use another node, or raise its ulimit -n"}` + "\n"
+)
+
+var refusal = fmt.Sprintf("HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/problem+json\r\nRetry-After: 1\r\n"+
+	"Connection: close\r\nContent-Length: %d\r\n\r\n%s", len(refusalBody), refusalBody)
+
+func connectionLimit() int64 {
+	descriptors := int64(min(descriptorLimit(), maxConnections+reservedDescriptors))
+	return descriptors - min(descriptors/2, reservedDescriptors)
+}
+
+// A door refuses connections past a limit. Leaving them in the kernel's backlog,
+// as netutil.LimitListener does, would keep callers from trying another node.
+type door struct {
+	net.Listener
+	limit int64
+	// plain means that callers speak HTTP without TLS, and so can read a refusal.
+	plain    bool
+	metrics  *api.Metrics
+	logger   *slog.Logger
+	refusals chan struct{}
+	warning  rate.Sometimes
+}
+
+func newDoor(listener net.Listener, limit int64, plain bool, metrics *api.Metrics, logger *slog.Logger) *door {
+	return &door{
+		Listener: listener, limit: limit, plain: plain, metrics: metrics, logger: logger,
+		refusals: make(chan struct{}, maxRefusals), warning: rate.Sometimes{Interval: time.Minute},
+	}
+}
+
+func (d *door) track(_ net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		d.metrics.Connections.Add(1)
+	} else if state == http.StateClosed || state == http.StateHijacked {
+		d.metrics.Connections.Add(-1)
+	}
+}
+
+func (d *door) Accept() (net.Conn, error) {
+	for {
+		conn, err := d.Listener.Accept()
+		if err != nil || d.metrics.Connections.Load() < d.limit {
+			return conn, err
+		}
+		d.metrics.RefusedConnections.Add(1)
+		d.warning.Do(func() { d.logger.Warn("refusing connections; raise the limit on open files", "connections", d.limit) })
+		d.refuse(conn)
+	}
+}
+
+func (d *door) refuse(conn net.Conn) {
+	// Only Accept's goroutine adds to refusals, so room seen here stays.
+	if !d.plain || len(d.refusals) == cap(d.refusals) {
+		_ = conn.Close()
+		return
+	}
+	d.refusals <- struct{}{}
+	go func() {
+		// Any failure here means that the caller has gone, which is the aim.
+		_ = conn.SetDeadline(time.Now().Add(refusalTimeout))
+		_, _ = conn.Read(make([]byte, 1)) // clients discard an answer that precedes their request
+		_, _ = io.WriteString(conn, refusal)
+		_, _ = io.Copy(io.Discard, conn) // closing with bytes unread would reset the answer
+		_ = conn.Close()
+		<-d.refusals
+	}()
+}
