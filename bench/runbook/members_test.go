@@ -1,0 +1,145 @@
+package runbook
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/busq/busq/api/client"
+)
+
+func TestFormACluster(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 3)
+	s.check(s.Nodes[0].Start())
+	s.check(s.Nodes[1].Start())
+	s.awaitAnswer(s.Nodes[0].URL+"/readyz", "", http.StatusServiceUnavailable, `"missing":["n3"]`)
+	s.awaitAnswer(s.Nodes[0].URL+"/healthz", "", http.StatusOK, "")
+	s.check(s.Start(s.ctx))
+	s.push(1)
+	s.awaitVoters("n1", "n2", "n3")
+}
+
+func TestRollingRestart(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, 3)
+	c, pushed, failure := s.client(), int64(0), make(chan error, 1)
+	rolling, rolled := context.WithCancel(s.ctx)
+	defer rolled()
+	go func() {
+		var err error
+		for pace := time.Tick(5 * time.Millisecond); err == nil && rolling.Err() == nil; <-pace {
+			_, err = c.Push(s.ctx, "load", pushed, client.PushOptions{})
+			pushed++
+		}
+		failure <- err
+	}()
+	s.roll()
+	rolled()
+	s.check(<-failure)
+	queue, err := c.Queue(s.ctx, "load")
+	s.check(err)
+	if queue.Ready != pushed {
+		t.Fatalf("%d were pushed, and %d are stored", pushed, queue.Ready)
+	}
+	s.awaitVoters("n1", "n2", "n3")
+}
+
+func TestReplaceANode(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, 3)
+	lost := s.leader()
+	s.check(lost.Empty())
+	s.push(3)
+	s.start(lost)
+	s.awaitVoters("n1", "n2", "n3")
+	s.Others(lost)[0].Kill() // now nothing commits without the new node
+	s.push(4)
+	s.holds(1, 2, 3, 4)
+}
+
+func TestAddAndRemoveMembers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 4)
+	for _, node := range s.Nodes[:3] {
+		node.Peers = listing(s.Nodes[:3]...)
+		s.check(node.Start())
+	}
+	s.check(s.WaitReady(s.ctx))
+	s.push(1)
+
+	added := s.Nodes[3]
+	s.busq("cluster", "add", added.ID, added.PeerAddress)
+	s.start(added)
+	s.awaitVoters("n1", "n2", "n3", "n4")
+
+	removed := s.Nodes[0] // which founded the cluster, and so most likely leads it
+	s.busq("cluster", "remove", removed.ID, "--yes")
+	removed.Kill()
+	s.awaitVoters("n2", "n3", "n4")
+
+	// The list only seeds the membership, so a node that restarts with the old one still knows the new.
+	s.stop(s.Nodes[1])
+	s.push(2)
+	s.start(s.Nodes[1])
+	s.awaitVoters("n2", "n3", "n4")
+	s.holds(1, 2)
+}
+
+func TestGrowALoneNodeToThree(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 3)
+	lone := s.Nodes[2]
+	lone.Peers = ""
+	s.start(lone)
+	s.push(1, 2)
+	s.stop(lone)
+
+	lone.Peers = listing(s.Nodes...)
+	s.check(s.Start(s.ctx))
+	s.awaitVoters("n1", "n2", "n3")
+	s.stop(lone)
+	s.holds(1, 2)
+
+	lone.Peers = ""
+	s.refusesToStart(lone, "--peers")
+}
+
+func TestANodeWithTheWrongSecretIsTurnedAway(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, 3)
+	stranger := s.Nodes[2]
+	s.stop(stranger)
+	stranger.Env = []string{"BUSQ_CLUSTER_SECRET=" + newSecret()}
+	s.check(stranger.Start())
+	for _, node := range s.Nodes {
+		s.awaitLog(node, "peer connection refused", "the cluster secrets differ", "BUSQ_CLUSTER_SECRET")
+	}
+	s.awaitAnswer(stranger.URL+"/readyz", "", http.StatusServiceUnavailable, "")
+
+	s.stop(stranger)
+	s.push(3)
+	stranger.Env = nil
+	s.start(stranger)
+	s.awaitVoters("n1", "n2", "n3")
+}
+
+func TestANodeOfAnotherClusterIsTurnedAway(t *testing.T) {
+	t.Parallel()
+	s, other := startSite(t, 3), startSite(t, 3)
+	other.push(9)
+	other.Kill()
+	stranger := s.Nodes[2]
+	s.stop(stranger)
+	stranger.Data = other.Nodes[2].Data
+	s.check(stranger.Start())
+	s.awaitLog(s.Nodes[0], "peer connection refused", "another cluster")
+	s.awaitLog(stranger, "peer connection refused", "another cluster")
+	s.awaitAnswer(stranger.URL+"/readyz", "", http.StatusServiceUnavailable, "")
+
+	s.check(stranger.Empty())
+	s.start(stranger)
+	s.awaitVoters("n1", "n2", "n3")
+	s.holds(1, 2)
+}
