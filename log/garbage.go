@@ -3,7 +3,10 @@ package log
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 const (
@@ -60,13 +63,30 @@ func (g *garbage) take(least int64) (spans map[string]*span) {
 }
 
 // reclaim compacts where at least some bytes have been deleted.
-func (s *State) reclaim(ctx context.Context, least int64) error {
+func (s *State) reclaim(ctx context.Context, least int64) (err error) {
 	g := s.acquire()
 	defer s.release(g)
 	for _, span := range s.garbage.take(least) {
-		if err := g.Compact(ctx, span.first, append(span.last, 0), false); err != nil {
-			return err
+		if err == nil {
+			err = g.Compact(ctx, span.first, append(span.last, 0), false)
+		}
+		if err != nil {
+			s.garbage.add(span.first, span.last, least)
 		}
 	}
-	return nil
+	return err
+}
+
+// recallGarbage finds what was deleted but not reclaimed before the last stop. The
+// tables say how much their tombstones cover, so it reads none of their contents.
+func (s *State) recallGarbage() error {
+	g := s.acquire()
+	defer s.release(g)
+	levels, err := g.SSTables(pebble.WithProperties())
+	for _, table := range slices.Concat(levels...) {
+		if covered := int64(table.Properties.RawPointTombstoneValueSize); covered >= quietGarbageBytes {
+			s.garbage.add(table.Smallest.UserKey, table.Largest.UserKey, covered)
+		}
+	}
+	return err
 }

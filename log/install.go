@@ -42,7 +42,7 @@ func (f *Folder) Stage(archive io.Reader) (staged *Staged, err error) {
 		staged.Position, err = readPosition(g)
 	}
 	if err == nil {
-		err = errors.Join(s.flushGeneration(g), f.syncFolder(f.Dir))
+		err = errors.Join(s.flushPebble(g.DB), f.syncFolder(f.Dir))
 	}
 	if err != nil {
 		staged.Discard()
@@ -50,6 +50,9 @@ func (f *Folder) Stage(archive io.Reader) (staged *Staged, err error) {
 	}
 	return staged, nil
 }
+
+// Reader reads the staged state, until it is installed or discarded.
+func (s *Staged) Reader() Reader { return source{s.state.disk, s.next} }
 
 // Discard removes a staged state, unless it has been installed.
 func (s *Staged) Discard() {

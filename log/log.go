@@ -85,7 +85,7 @@ func openLog(d *disk, fresh bool) (*Log, error) {
 	l := &Log{disk: d, db: db, pins: map[*uint64]struct{}{}}
 	if fresh {
 		// The first write-ahead log is made before the format is raised, and so lacks its checks.
-		err = db.Flush()
+		err = d.flushPebble(db)
 	}
 	if err == nil {
 		err = diagnose("reading the log", l.load())
@@ -93,8 +93,11 @@ func openLog(d *disk, fresh bool) (*Log, error) {
 	if err == nil {
 		l.mark, err = openMark(d, fresh)
 	}
+	if err != nil && d.err() == nil {
+		err = errors.Join(err, db.Close())
+	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, err
 	}
 	return l, nil
 }

@@ -76,17 +76,43 @@ func (d *disk) stateOptions(create bool) *pebble.Options {
 	return options
 }
 
-// openPebble turns what Pebble may do on meeting damage into an error.
-func (d *disk) openPebble(name string, options *pebble.Options) (db *pebble.DB, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			if err, _ = cause.(error); err == nil {
-				err = fmt.Errorf("%v", cause)
+// openPebble turns all that Pebble may do on meeting damage or a failing disk into
+// an error: it may panic, or call Fatalf, which does not return.
+func (d *disk) openPebble(name string, options *pebble.Options) (*pebble.DB, error) {
+	var db *pebble.DB
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() {
+			if cause := recover(); cause != nil {
+				if err, _ = cause.(error); err == nil {
+					err = fmt.Errorf("%v", cause)
+				}
 			}
-		}
-		err = diagnose("opening "+name, err)
+			opened <- diagnose("opening "+name, err)
+		}()
+		db, err = pebble.Open(d.path(name), options)
 	}()
-	return pebble.Open(d.path(name), options)
+	select {
+	case err := <-opened:
+		return db, err
+	case <-d.failed:
+		return nil, d.failure
+	}
+}
+
+// flushPebble returns once all that has been written would survive a loss of power.
+func (d *disk) flushPebble(db *pebble.DB) error {
+	flushed, err := db.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-d.failed:
+		return d.failure
+	}
 }
 
 type pebbleLogger struct{ *disk }

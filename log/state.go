@@ -225,18 +225,5 @@ func (s *State) flush() error {
 	}
 	g := s.acquire()
 	defer s.release(g)
-	return s.flushGeneration(g)
-}
-
-func (s *State) flushGeneration(g *generation) error {
-	flushed, err := g.AsyncFlush()
-	if err != nil {
-		return err
-	}
-	select {
-	case <-flushed:
-		return nil
-	case <-s.failed:
-		return s.failure
-	}
+	return s.flushPebble(g.DB)
 }

@@ -74,6 +74,9 @@ func (u *upkeep) truncate(ctx context.Context) {
 }
 
 func (u *upkeep) reclaim(ctx context.Context) {
+	if err := u.State.recallGarbage(); err != nil {
+		u.Logger.Warn("deleted data from before this start may stay on the disk for longer", "error", err)
+	}
 	for before := uint64(0); u.err() == nil; {
 		g := u.State.acquire()
 		u.usedBytes.Store(g.Metrics().DiskSpaceUsage() + u.Log.db.Metrics().DiskSpaceUsage())

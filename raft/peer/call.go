@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // maxCalls bounds the calls in flight on a link, in each direction. It is large
@@ -35,7 +36,8 @@ type call struct {
 	outcome chan outcome
 }
 
-func (l *link) call(ctx context.Context, body []byte) ([]byte, error) {
+// call waits up to grace, after ctx has ended, for what the handler then says.
+func (l *link) call(ctx context.Context, body []byte, grace time.Duration) ([]byte, error) {
 	c := &call{outcome: make(chan outcome, 1)}
 	id, err := l.begin(ctx, c, body)
 	if err != nil {
@@ -47,13 +49,25 @@ func (l *link) call(ctx context.Context, body []byte) ([]byte, error) {
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
+	l.enqueue(frame{kind: frameCancel, call: id})
+	if grace == 0 && l.calling[id] != nil {
+		delete(l.calling, id)
+		l.mu.Unlock()
+		return nil, context.Cause(ctx)
+	}
+	l.mu.Unlock()
+	select {
+	case result := <-c.outcome:
+		return result.body, result.err
+	case <-time.After(grace):
+	}
+	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.calling[id] == nil {
 		result := <-c.outcome // it came first after all
 		return result.body, result.err
 	}
 	delete(l.calling, id)
-	l.enqueue(frame{kind: frameCancel, call: id})
 	return nil, context.Cause(ctx)
 }
 
@@ -111,7 +125,7 @@ func (l *link) serve(request frame) {
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.awaitRoom(ctx, answer.body) {
+		if l.awaitRoom(l.conn.ctx, answer.body) {
 			l.enqueue(answer)
 		}
 		delete(l.serving, request.call)

@@ -2,7 +2,10 @@ package peer
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 )
 
 // A Mesh keeps one live connection to each member on one channel, and carries
@@ -64,6 +67,12 @@ func (m *Mesh) Send(peer string, frame []byte) bool {
 // Call runs the peer's serve handler, after it has received earlier Sends, and
 // returns its answer. It waits for room if much is queued. See ErrNotSent.
 func (m *Mesh) Call(ctx context.Context, peer string, frame []byte) ([]byte, error) {
+	return m.CallWithGrace(ctx, peer, frame, 0)
+}
+
+// CallWithGrace is Call for a caller that must know how the call ended. When ctx
+// ends, so does the handler's, and its answer is awaited for up to grace.
+func (m *Mesh) CallWithGrace(ctx context.Context, peer string, frame []byte, grace time.Duration) ([]byte, error) {
 	if len(frame) > MaxFrame {
 		return nil, ErrTooLarge
 	}
@@ -71,7 +80,7 @@ func (m *Mesh) Call(ctx context.Context, peer string, frame []byte) ([]byte, err
 	if l == nil {
 		return nil, errDown
 	}
-	return l.call(ctx, frame)
+	return l.call(ctx, frame, grace)
 }
 
 // Remote reports whether the link to peer is up, and who is at its other end.
@@ -80,6 +89,13 @@ func (m *Mesh) Remote(peer string) (Identity, bool) {
 		return l.conn.remote, true
 	}
 	return Identity{}, false
+}
+
+// Linked names the peers whose links are up.
+func (m *Mesh) Linked() []string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Keys(m.links))
 }
 
 func (m *Mesh) link(peer string) *link {

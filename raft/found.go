@@ -1,0 +1,120 @@
+package raft
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/log"
+)
+
+// found makes this node the only member of its cluster, with an entry after all
+// that it holds. A crash midway only repeats it.
+func (n *Node) found() error {
+	err := n.folder.Identify(func(id *log.Identity) { id.Cluster, id.Founding = cmp.Or(id.Cluster, log.NewID()), true })
+	if err != nil {
+		return err
+	}
+	index, term := n.store.reach()
+	term = max(term, n.store.Vote().Term) + 1
+	seed, _ := n.config.seed(n.config.Name)
+	alone := hashicorp.Configuration{Servers: servers{{ID: hashicorp.ServerID(n.id), Address: serverAddress(n.id, seed.Address)}}}
+	if err := n.store.SetVote(log.Vote{Term: term}); err != nil {
+		return err
+	}
+	err = n.store.StoreLog(&hashicorp.Log{
+		Index: index + 1, Term: term, Type: hashicorp.LogConfiguration,
+		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(foundingNote),
+	})
+	if err != nil {
+		return err
+	}
+	n.config.Logger.Info("founded a cluster", "cluster", n.ClusterID())
+	return n.folder.Identify(func(id *log.Identity) { id.Founding = false })
+}
+
+// foundIfDue founds a cluster if every listed node is there and empty, and this
+// one has the lowest id. An empty folder alone is never a reason: the others may
+// hold a cluster that this node has forgotten.
+func (n *Node) foundIfDue() {
+	if id := n.folder.Identity(); id.Cluster != "" || id.Rebuilt {
+		return
+	}
+	for _, seed := range n.config.Peers {
+		if report, heard := n.gossip.latest(seed.Name); !heard || report.bound || seed.Name < n.config.Name {
+			return
+		}
+	}
+	n.enter(n.found)
+}
+
+// join binds an empty node to the cluster of the leader that has called it.
+func (n *Node) join(cluster string) {
+	n.enter(func() error {
+		n.config.Logger.Info("joining a cluster", "cluster", cluster)
+		return n.folder.Identify(func(id *log.Identity) { id.Cluster = cluster })
+	})
+}
+
+// enter gives a node its cluster and starts the library, unless it has both.
+func (n *Node) enter(bind func() error) {
+	n.membership.Lock()
+	defer n.membership.Unlock()
+	if n.ClusterID() != "" {
+		return
+	}
+	err := bind()
+	if err == nil {
+		err = n.startRaft()
+	}
+	if err != nil {
+		n.fail(err)
+	}
+}
+
+// checkAlone keeps a member from being started without the means to reach the others.
+func (n *Node) checkAlone() error {
+	if len(n.config.Peers) > 0 {
+		return nil
+	}
+	members := n.fsm.roster.Load().servers
+	_, last := n.store.Span()
+	for index := n.Applied() + 1; index <= last; index++ {
+		entry, err := n.store.Get(index)
+		if err != nil {
+			return err
+		}
+		if hashicorp.LogType(entry.Type) == hashicorp.LogConfiguration {
+			members = hashicorp.DecodeConfiguration(entry.Data).Servers
+		}
+	}
+	if members.voters() == 1 && members.votes(n.id) {
+		return nil
+	}
+	return fmt.Errorf("%s belongs to a member of a cluster: start it with --peers, or, if the others are lost for good, run `busq recover` on it", n.config.Dir)
+}
+
+// Restore unpacks a backup into a new folder, whose node will found a new cluster.
+func Restore(dir string, archive io.ReadSeeker) error {
+	return log.Restore(log.Options{Dir: dir}, archive)
+}
+
+// Recover makes a stopped node's folder that of a new cluster of one. It keeps
+// every entry that the node holds, since any may have been acknowledged.
+func Recover(dir string) error {
+	options := log.Options{Dir: dir, Salvage: true}
+	if !log.Exists(options) {
+		return fmt.Errorf("%s holds no busq data", dir)
+	}
+	folder, err := log.Open(options)
+	if err != nil {
+		return err
+	}
+	if _, last := folder.Log.Span(); last == 0 && folder.State.Position().Index == 0 {
+		return errors.Join(fmt.Errorf("%s is empty: its node had not yet received anything; recover another", dir), folder.Close())
+	}
+	return errors.Join(folder.Secede(), folder.Close())
+}

@@ -1,0 +1,176 @@
+package raft
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// An entry is what one record of the log holds: every command that was waiting
+// when it was proposed. One with none is a barrier.
+type entry struct {
+	time     int64
+	commands []command
+}
+
+type command struct {
+	kind Kind
+	data []byte
+}
+
+func (e *entry) Fields(c *pack.Codec) {
+	pack.Int(c, &e.time)
+	pack.Records(c, &e.commands)
+}
+
+func (m *command) Fields(c *pack.Codec) {
+	pack.Uint(c, &m.kind)
+	pack.Bytes(c, &m.data)
+}
+
+// An fsm applies committed entries. The library calls it from one goroutine, and
+// cannot be told of an error: one ends the node and that goroutine.
+type fsm struct {
+	node      *Node
+	machines  [kindCount]Machine
+	roster    atomic.Pointer[roster]
+	applied   atomic.Uint64
+	advanced  beacon
+	waits     stallMeter
+	verifying verifying
+	// proposed is the batch that this node's proposer waits for. Whoever takes it answers it.
+	proposed atomic.Pointer[batch]
+}
+
+func newFSM(n *Node) *fsm {
+	f := &fsm{node: n}
+	f.roster.Store(new(roster))
+	return f
+}
+
+func (f *fsm) open() (err error) {
+	f.node.View(func(state log.Reader) {
+		var stored *roster
+		stored, err = readRoster(state)
+		f.roster.Store(stored)
+		for _, machine := range f.machines {
+			if machine != nil {
+				err = errors.Join(err, machine.Open(state))
+			}
+		}
+	})
+	f.publish()
+	return err
+}
+
+func (f *fsm) publish() {
+	position := f.node.folder.State.Position()
+	f.node.clock.reached(position.Time)
+	f.applied.Store(position.Index)
+	f.advanced.flash()
+}
+
+func (f *fsm) must(index uint64, err error) {
+	if err != nil {
+		f.node.fail(fmt.Errorf("applying entry %d: %w", index, err))
+		runtime.Goexit()
+	}
+}
+
+func (f *fsm) Apply(l *hashicorp.Log) any { return f.ApplyBatch([]*hashicorp.Log{l})[0] }
+
+func (f *fsm) ApplyBatch(logs []*hashicorp.Log) []any {
+	defer f.waits.end(f.waits.begin())
+	for rest := logs; len(rest) > 0; {
+		rest = f.commit(rest)
+	}
+	return make([]any, len(logs))
+}
+
+// commit applies entries in one write, and returns those that must wait for the
+// next because the state is to be verified where it then stands.
+func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
+	var (
+		position = f.node.folder.State.Position()
+		members  = f.roster.Load()
+		own      *batch
+		verify   bool
+	)
+	f.node.folder.State.Update(func(tx *log.Tx) {
+		for rest = logs; len(rest) > 0 && !verify; rest = rest[1:] {
+			l := rest[0]
+			if l.Index <= position.Index {
+				continue
+			}
+			position.Index, position.Term = l.Index, l.Term
+			if l.Type == hashicorp.LogConfiguration {
+				members = members.after(l)
+				tx.Set(rosterKey, pack.Encode(members))
+				continue
+			}
+			var mine *batch
+			if b := f.proposed.Load(); b != nil && b.is(l.Data) && f.proposed.CompareAndSwap(b, nil) {
+				mine, own = b, b
+			}
+			verify = f.applyEntry(tx, &position, l.Data, mine)
+		}
+		for _, machine := range f.machines {
+			if machine != nil {
+				machine.Flush(tx)
+			}
+		}
+		tx.Advance(position)
+	})
+	if verify {
+		f.verifying.hold(position.Index, f.node.folder.State.Snapshot())
+	}
+	for _, machine := range f.machines {
+		if machine != nil {
+			machine.Committed()
+		}
+	}
+	if f.roster.Swap(members) != members {
+		f.node.alert()
+	}
+	f.publish()
+	if own != nil {
+		own.answer(nil)
+	}
+	return rest
+}
+
+func (f *fsm) applyEntry(tx *log.Tx, position *log.Position, data []byte, own *batch) (verify bool) {
+	var e entry
+	if own != nil {
+		e = own.entry
+	} else {
+		f.must(position.Index, pack.Decode(data, &e))
+	}
+	position.Time = max(position.Time, e.time)
+	at := Entry{Index: position.Index, Time: position.Time, Local: own != nil}
+	if own != nil {
+		own.at = at
+	}
+	for _, c := range e.commands {
+		var result any
+		var err error
+		switch {
+		case c.kind == kindVerify:
+			verify, result = true, at.Index
+		case c.kind < kindCount && f.machines[c.kind] != nil:
+			result, err = f.machines[c.kind].Apply(tx, at, c.data)
+		default:
+			err = fmt.Errorf("a command of kind %d: %w", c.kind, pack.ErrTooNew)
+		}
+		if f.must(at.Index, err); own != nil {
+			own.results = append(own.results, result)
+		}
+	}
+	return verify
+}

@@ -1,0 +1,232 @@
+package raft
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/peer"
+)
+
+// gossip is what this node knows of the others outside the log: who is there,
+// what time it is, whose disk is full. None of it is needed for safety.
+type gossip struct {
+	node     *Node
+	mesh     *peer.Mesh
+	heard    beacon
+	diskFull atomic.Bool // anywhere in the cluster
+
+	mutex   sync.Mutex
+	reports map[string]report // by name, of this node and those linked to it
+	// held is how much of the committed log each node is known to have had.
+	held     map[string]holding
+	urls     map[string]string // as last heard, for members that are down
+	progress progress
+	// orphanedIn and campaignedIn are terms plus one, so that zero is none.
+	orphanedIn, campaignedIn uint64
+}
+
+type holding struct {
+	id    nodeID
+	index uint64
+}
+
+func newGossip(n *Node) *gossip {
+	g := &gossip{node: n, mesh: n.endpoint.Mesh(peer.Control), reports: map[string]report{}, held: map[string]holding{}, urls: map[string]string{}}
+	g.mesh.Attach(g.up, g.down, g.receive, n.serveControl)
+	g.mesh.OnGone(g.gone)
+	return g
+}
+
+func (g *gossip) up(name string) {
+	g.node.config.Logger.Info("a peer is reachable", "peer", name)
+	g.node.alert()
+}
+
+func (g *gossip) down(name string) {
+	g.mutex.Lock()
+	delete(g.reports, name)
+	g.mutex.Unlock()
+	if g.node.ctx.Err() == nil {
+		g.node.config.Logger.Warn("a peer is unreachable", "peer", name)
+	}
+	g.node.alert()
+}
+
+// round looks this node over, tells the others, and acts on what they have said.
+func (g *gossip) round() {
+	n := g.node
+	targets := n.targets()
+	for _, channel := range [...]peer.Channel{peer.Control, peer.Calls, peer.Bus} {
+		n.endpoint.Mesh(channel).SetMembers(targets)
+	}
+	own, members := g.describe(), n.members()
+	g.mutex.Lock()
+	g.reports[n.config.Name], g.urls[n.config.Name] = own, own.url
+	full := false
+	for _, other := range g.reports {
+		full = full || other.diskFull && members.has(other.id)
+	}
+	for _, name := range g.mesh.Linked() {
+		own.remembered, own.rememberedAt = g.held[name].id, g.held[name].index
+		g.mesh.Send(name, pack.Encode(&own))
+	}
+	g.mutex.Unlock()
+	if g.diskFull.Swap(full) != full {
+		n.config.Logger.Warn("a member's disk has crossed --min-free-disk; pushes are refused while it is full", "full", full)
+	}
+	if own.leading {
+		g.steerClock(own.term)
+	}
+	g.campaignIfDue(members)
+	g.heard.flash()
+}
+
+func (g *gossip) describe() report {
+	n := g.node
+	id := n.folder.Identity()
+	own := report{
+		id: n.id, url: n.config.URL, version: n.config.Version, startedAt: n.startedAt.UnixMilli(),
+		bound: id.Cluster != "" || id.Rebuilt, formed: n.fsm.roster.Load().formed,
+		applied: n.Applied(), caughtUp: g.caughtUp(), leaving: n.leaving.Load() || n.mute(),
+		wall: n.config.Clock().UnixMilli(), heardAt: monotonic(),
+	}
+	if now, anchored := n.clock.read(); anchored {
+		own.time = now
+	}
+	var err error
+	own.diskUsed, own.diskFree, err = n.folder.Space()
+	own.diskFull = err == nil && own.diskFree < n.config.MinFreeDisk
+	if r := n.raft.Load(); r != nil {
+		own.term = r.CurrentTerm()
+		own.leading = r.State() == hashicorp.Leader && !own.leaving
+		own.serving = own.leading && n.upToDate.Load() == own.term
+		if own.orphaned = g.isOrphan(r); own.orphaned {
+			own.lastIndex, own.lastTerm = n.store.reach()
+		}
+	}
+	return own
+}
+
+func (g *gossip) receive(name string, frame []byte) {
+	n := g.node
+	var other report
+	if err := pack.Decode(frame, &other); err != nil || other.id.name() != name {
+		n.config.Logger.Warn("a peer's report is unreadable", "peer", name, "error", err)
+		return
+	}
+	other.heardAt = monotonic()
+	g.checkMemory(&other)
+	r := n.raft.Load()
+	current := other.leading && (r == nil || other.term >= r.CurrentTerm())
+	if other.time != 0 && current {
+		n.clock.follow(other.term, other.time)
+	} else if other.time != 0 {
+		n.clock.follow(0, other.time)
+	}
+
+	g.mutex.Lock()
+	before, known := g.reports[name]
+	g.reports[name], g.urls[name] = other, other.url
+	wasCaughtUp := g.progress.caughtUp(n.Applied())
+	if current && other.serving {
+		g.progress.aim(n.Applied(), other.applied)
+	}
+	news := !known || other.orphaned != before.orphaned || other.leading != before.leading || other.bound != before.bound ||
+		other.diskFull != before.diskFull || wasCaughtUp != g.progress.caughtUp(n.Applied())
+	g.mutex.Unlock()
+	g.remember(other.id, other.applied)
+	if g.heard.flash(); news {
+		n.alert()
+	}
+}
+
+// remember notes that a node holds the committed log up to an index.
+func (g *gossip) remember(id nodeID, index uint64) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if held := g.held[id.name()]; held.id != id || held.index < index {
+		g.held[id.name()] = holding{id, index}
+	}
+}
+
+// checkMemory ends this node if its folder has gone back in time, as when it was
+// put back from a copy. Its own files cannot show that.
+func (g *gossip) checkMemory(other *report) {
+	n := g.node
+	members := n.members()
+	_, last := n.store.Span()
+	switch reach := max(last, n.folder.State.Position().Index); {
+	case other.remembered == n.id && other.rememberedAt > reach:
+		n.folder.Condemn(fmt.Sprintf("the log ends at entry %d, but %s saw this node hold entry %d", reach, other.id.name(), other.rememberedAt))
+	case other.formed && len(members) == 1 && members.votes(n.id) && !n.fsm.roster.Load().formed:
+		n.folder.Condemn(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.id.name()))
+	}
+}
+
+func (g *gossip) caughtUp() bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return g.node.Leading() || g.progress.caughtUp(g.node.Applied())
+}
+
+// latest returns what a node last said, if it can be reached.
+func (g *gossip) latest(name string) (report, bool) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	latest, heard := g.reports[name]
+	return latest, heard
+}
+
+func (g *gossip) urlOf(name string) string {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return g.urls[name]
+}
+
+// serving reports whether a leader can be reached and is up to date.
+func (g *gossip) serving(name string) bool {
+	latest, _ := g.latest(name)
+	return latest.serving
+}
+
+func (g *gossip) all() []report {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return slices.Collect(maps.Values(g.reports))
+}
+
+// voters returns the reports of those among members that vote and can be reached.
+func (g *gossip) voters(members servers) []report {
+	return slices.DeleteFunc(g.all(), func(r report) bool { return !members.votes(r.id) })
+}
+
+// claimant names the node that says it leads the latest term.
+func (g *gossip) claimant() (name string) {
+	var term uint64
+	for _, r := range g.all() {
+		if r.leading && r.term > term {
+			name, term = r.id.name(), r.term
+		}
+	}
+	return name
+}
+
+// steerClock is for the leader, and reports whether it has cluster time.
+func (g *gossip) steerClock(term uint64) bool {
+	members := g.node.members()
+	var walls []int64
+	for _, r := range g.voters(members) {
+		walls = append(walls, r.wall+(monotonic()-r.heardAt).Milliseconds())
+	}
+	if len(walls) >= members.quorum() {
+		g.node.clock.steer(term, walls)
+	}
+	_, anchored := g.node.clock.read()
+	return anchored
+}

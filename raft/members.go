@@ -1,0 +1,193 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/peer"
+)
+
+const (
+	maxMembers = 9
+	// unmet is the incarnation of a member that has been added but has not shown up.
+	unmet = "unmet"
+)
+
+// vet admits only members to the channels that carry users' data.
+func (n *Node) vet(channel peer.Channel, remote peer.Identity) error {
+	if channel != peer.Bus && channel != peer.Calls || slices.ContainsFunc(n.targets(), func(t peer.Target) bool { return t.Name == remote.Name }) {
+		return nil
+	}
+	return fmt.Errorf("%s is not a member of the cluster that %s knows; add it with `busq cluster add`", remote.Name, n.config.Name)
+}
+
+// targets are the nodes to keep links to: the members, and until this node is a
+// member of a formed cluster, those in --peers as well.
+func (n *Node) targets() (targets []peer.Target) {
+	members := n.members()
+	for _, server := range members {
+		id := nodeID(server.ID)
+		targets = append(targets, peer.Target{Name: id.name(), Address: n.dialAddress(id, server.Address)})
+	}
+	if !n.formed() || !members.has(n.id) {
+		for _, seed := range n.config.Peers {
+			targets = append(targets, peer.Target{Name: seed.Name, Address: seed.Address})
+		}
+	}
+	return targets
+}
+
+// keepMembers takes one step at a time toward every member being a voter under
+// its present incarnation.
+func (t *term) keepMembers() {
+	for t.ctx.Err() == nil {
+		heard := t.node.gossip.heard.next()
+		if stepped, err := t.stepMembers(); err != nil || !stepped {
+			select {
+			case <-heard:
+			case <-t.ctx.Done():
+			}
+		}
+	}
+}
+
+func (t *term) stepMembers() (stepped bool, err error) {
+	n := t.node
+	n.membership.Lock()
+	defer n.membership.Unlock()
+	members := n.members()
+	if !n.formed() {
+		missing, ready := n.missingSeed(members)
+		if !ready {
+			return false, nil
+		}
+		if report, heard := n.gossip.latest(missing.Name); heard {
+			return true, t.addLearner(report.id, missing.Address)
+		}
+	}
+	for _, server := range members {
+		id := nodeID(server.ID)
+		report, heard := n.gossip.latest(id.name())
+		address := n.dialAddress(id, server.Address)
+		switch {
+		case !heard:
+		case report.id != id && !members.has(report.id):
+			return true, t.addLearner(report.id, address)
+		case report.id != id:
+			n.config.Logger.Info("removing a node's former self", "member", id.name())
+			return true, t.change(t.raft.RemoveServer(server.ID, 0, stallLimit))
+		case addressIn(server.Address) == "" && address != "": // it founded the cluster as a lone node
+			return true, t.change(t.raft.AddVoter(server.ID, serverAddress(id, address), 0, stallLimit))
+		case server.Suffrage != hashicorp.Voter && report.caughtUp && len(members.named(id.name())) == 1:
+			n.config.Logger.Info("a learner has caught up, and now votes", "member", id.name())
+			return true, t.change(t.raft.AddVoter(server.ID, server.Address, 0, stallLimit))
+		}
+	}
+	return false, nil
+}
+
+// missingSeed returns a node in --peers that is not yet a member, if there is one.
+// Nothing is ready to be done until all such nodes are there.
+func (n *Node) missingSeed(members servers) (missing Peer, ready bool) {
+	for _, seed := range slices.Backward(n.config.Peers) {
+		if len(members.named(seed.Name)) > 0 {
+			continue
+		}
+		if report, heard := n.gossip.latest(seed.Name); !heard || report.formed {
+			return Peer{}, false
+		}
+		missing = seed
+	}
+	return missing, true
+}
+
+func (t *term) addLearner(id nodeID, address string) error {
+	t.node.config.Logger.Info("adding a learner", "member", id.name(), "address", address)
+	return t.change(t.raft.AddNonvoter(hashicorp.ServerID(id), serverAddress(id, address), 0, stallLimit))
+}
+
+func (t *term) change(future hashicorp.Future) error {
+	defer t.node.alert()
+	return t.verdict(future)
+}
+
+type memberChange struct {
+	Peer
+	Remove bool
+}
+
+// AddMember adds a node as a learner, which votes once it is running and has
+// caught up. For a member, it changes the stored address.
+func (n *Node) AddMember(ctx context.Context, name, address string) error {
+	added := Peer{name, address}
+	if err := added.check(); err != nil {
+		return refuse("invalid_request", "%v", err)
+	}
+	_, err := n.router.changeMembers(ctx, memberChange{Peer: added}, 0)
+	return err
+}
+
+// RemoveMember removes a node, unless those left could not form a majority now.
+func (n *Node) RemoveMember(ctx context.Context, name string) error {
+	_, err := n.router.changeMembers(ctx, memberChange{Peer{Name: name}, true}, 0)
+	return err
+}
+
+func (n *Node) serveMemberChange(_ context.Context, call memberChange, _ time.Duration) (struct{}, error) {
+	n.membership.Lock()
+	defer n.membership.Unlock()
+	t := n.term.Load()
+	switch {
+	case t == nil:
+		return struct{}{}, ErrNotLeader
+	case call.Remove:
+		return struct{}{}, t.remove(call.Name)
+	default:
+		return struct{}{}, t.add(call.Peer)
+	}
+}
+
+func (t *term) add(added Peer) error {
+	n := t.node
+	members := n.members()
+	if len(n.config.Peers) == 0 {
+		return refuse("invalid_request", "a lone node has no peer port; restart it with --peers beside the new nodes")
+	}
+	for _, server := range members {
+		if id := nodeID(server.ID); id.name() != added.Name && addressIn(server.Address) == added.Address {
+			return refuse("invalid_request", "%s is the address of %s; give each node its own", added.Address, id.name())
+		}
+	}
+	if same := members.named(added.Name); len(same) > 0 {
+		return t.addLearner(nodeID(same[len(same)-1].ID), added.Address) // a voter stays one
+	}
+	if len(members) >= maxMembers {
+		return refuse("invalid_request", "a cluster has at most %d members; remove one first", maxMembers)
+	}
+	return t.addLearner(newNodeID(added.Name, unmet), added.Address)
+}
+
+func (t *term) remove(name string) error {
+	n := t.node
+	members := n.members()
+	leaving := members.named(name)
+	if len(leaving) == 0 {
+		return refuse("not_found", "the cluster has no node %.63q", name)
+	}
+	staying := slices.DeleteFunc(slices.Clone(members), func(server hashicorp.Server) bool { return slices.Contains(leaving, server) })
+	if reachable := len(n.gossip.voters(staying)); reachable < staying.quorum() {
+		return refuse("invalid_request", "without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
+			name, reachable, staying.voters())
+	}
+	n.config.Logger.Info("removing a member", "member", name)
+	for _, server := range leaving {
+		if err := t.change(t.raft.RemoveServer(server.ID, 0, stallLimit)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

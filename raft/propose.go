@@ -1,0 +1,222 @@
+package raft
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/log/pack"
+)
+
+const (
+	// maxEntryBytes is where an entry stops taking more commands.
+	maxEntryBytes = 1 << 20
+	// maxEntryCommands bounds the work of applying one entry.
+	maxEntryCommands = 1024
+	// Past these, waiting commands are refused as overloaded.
+	maxPendingBytes    = 64 << 20
+	maxPendingCommands = 64 << 10
+	// verdictPatience is how long an entry in flight gets to learn its fate once the term is over.
+	verdictPatience = 250 * time.Millisecond
+)
+
+// A proposal is a command, or a barrier if it has no kind, and its caller.
+type proposal struct {
+	ctx context.Context
+	command
+	done   chan struct{}
+	at     Entry
+	result any
+	err    error
+}
+
+var proposals = sync.Pool{New: func() any { return &proposal{done: make(chan struct{}, 1)} }}
+
+func (p *proposal) answer(err error) {
+	p.err = err
+	p.done <- struct{}{}
+}
+
+// A batch is the proposals that ride in one entry.
+type batch struct {
+	proposals []*proposal
+	entry     entry
+	encoded   []byte
+	at        Entry
+	results   []any
+	answering sync.Once
+	done      chan struct{}
+}
+
+// is compares memory, not contents: the library hands back the very bytes it was given.
+func (b *batch) is(data []byte) bool { return len(data) > 0 && &data[0] == &b.encoded[0] }
+
+func (b *batch) answer(err error) {
+	b.answering.Do(func() {
+		applied := 0
+		for _, p := range b.proposals {
+			if err == nil {
+				if p.at = b.at; p.kind != 0 {
+					p.result = b.results[applied]
+					applied++
+				}
+			}
+			p.answer(err)
+		}
+		close(b.done)
+	})
+}
+
+// A proposer commits one term's commands. It keeps one entry in flight, and all
+// that arrives meanwhile rides in the next: no timer, so a lone call goes at once.
+type proposer struct {
+	arrived chan struct{}
+
+	mutex   sync.Mutex
+	waiting []*proposal
+	bytes   int64
+	closed  bool
+}
+
+// Propose commits a command and returns its machine's result. It works only on
+// the leader; see Route. If ctx ends before the command is put in an entry, nothing
+// is applied, and after that Propose waits to learn the outcome.
+func (n *Node) Propose(ctx context.Context, kind Kind, data []byte) (any, error) {
+	result, _, err := n.term.Load().propose(ctx, command{kind, data})
+	return result, err
+}
+
+// Barrier proves that this node led at some moment during the call, and that its
+// state is no older than that. It returns that moment's cluster time.
+func (n *Node) Barrier(ctx context.Context) (now int64, err error) {
+	_, at, err := n.term.Load().propose(ctx, command{})
+	if errors.Is(err, ErrOutcomeUnknown) {
+		err = ErrNotLeader // a barrier changes nothing
+	}
+	return at.Time, err
+}
+
+func (t *term) propose(ctx context.Context, c command) (any, Entry, error) {
+	if t == nil {
+		return nil, Entry{}, ErrNotLeader
+	}
+	p := proposals.Get().(*proposal)
+	defer func() {
+		*p = proposal{done: p.done}
+		proposals.Put(p)
+	}()
+	p.ctx, p.command = ctx, c
+	if err := t.proposer.add(p); err != nil {
+		return nil, Entry{}, err
+	}
+	<-p.done
+	return p.result, p.at, p.err
+}
+
+func (q *proposer) add(p *proposal) error {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	switch {
+	case q.closed:
+		return ErrNotLeader
+	case q.bytes+int64(len(p.data)) > maxPendingBytes || len(q.waiting) >= maxPendingCommands:
+		return ErrOverloaded
+	}
+	q.bytes += int64(len(p.data))
+	if q.waiting = append(q.waiting, p); len(q.waiting) == 1 {
+		nudge(q.arrived)
+	}
+	return nil
+}
+
+func (q *proposer) pendingBytes() int64 {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return q.bytes
+}
+
+// take returns the next entry's proposals, less those whose callers have left.
+func (q *proposer) take() (taken []*proposal) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	count, bytes := 0, 0
+	for ; count < len(q.waiting) && bytes < maxEntryBytes && len(taken) < maxEntryCommands; count++ {
+		p := q.waiting[count]
+		q.bytes -= int64(len(p.data))
+		if p.ctx.Err() != nil {
+			p.answer(context.Cause(p.ctx))
+			continue
+		}
+		taken, bytes = append(taken, p), bytes+len(p.data)
+	}
+	q.waiting = q.waiting[:copy(q.waiting, q.waiting[count:])]
+	return taken
+}
+
+func (q *proposer) close() {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	for _, p := range q.waiting {
+		p.answer(ErrNotLeader)
+	}
+	q.waiting, q.bytes, q.closed = nil, 0, true
+}
+
+func (t *term) runProposer() {
+	defer t.proposer.close()
+	for t.ctx.Err() == nil {
+		if taken := t.proposer.take(); len(taken) > 0 {
+			t.commit(taken)
+			continue
+		}
+		select {
+		case <-t.proposer.arrived:
+		case <-t.ctx.Done():
+		}
+	}
+}
+
+func (t *term) commit(taken []*proposal) {
+	n, started := t.node, time.Now()
+	b := &batch{proposals: taken, entry: entry{time: n.Now()}, done: make(chan struct{})}
+	for _, p := range taken {
+		if p.kind != 0 {
+			b.entry.commands = append(b.entry.commands, p.command)
+		}
+	}
+	b.encoded = pack.Encode(&b.entry)
+	n.fsm.proposed.Store(b)
+	future := t.raft.Apply(b.encoded, stallLimit)
+	// The machines tell of success sooner than the future, but only it tells of failure.
+	t.patience.Reset(electionTimeout)
+	select {
+	case <-b.done:
+	case <-t.patience.C:
+		b.answer(cmp.Or(t.verdict(future), ErrOutcomeUnknown)) // on success they have answered
+	case <-t.ctx.Done():
+		b.answer(cmp.Or(t.verdict(future), ErrOutcomeUnknown))
+	}
+	if !n.fsm.proposed.CompareAndSwap(b, nil) && n.config.ObserveCommit != nil {
+		n.config.ObserveCommit(time.Since(started), len(b.entry.commands), len(b.encoded))
+	}
+}
+
+// verdict says how an entry fared. It waits a little longer than the term lasts,
+// since a leader that removes itself ends its term by succeeding.
+func (t *term) verdict(future hashicorp.Future) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(t.ctx, func() { time.AfterFunc(verdictPatience, cancel) })()
+	switch err := await(ctx, future); {
+	case err == nil:
+		return nil
+	case errors.Is(err, hashicorp.ErrNotLeader), errors.Is(err, hashicorp.ErrEnqueueTimeout), errors.Is(err, hashicorp.ErrLeadershipTransferInProgress):
+		return ErrNotLeader
+	default:
+		return ErrOutcomeUnknown
+	}
+}

@@ -1,0 +1,104 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	// holdLimit is how long a call waits for a leader before it fails.
+	holdLimit = 5 * time.Second
+	// holdPause is between attempts when nothing is seen to change.
+	holdPause = 20 * time.Millisecond
+)
+
+// A Handler serves a call, waiting up to wait if the call is one that waits.
+type Handler[Call, Answer any] = func(ctx context.Context, call Call, wait time.Duration) (Answer, error)
+
+// Route returns a function that runs serve on the leader, whichever node that is,
+// and holds the call through an election. It must precede Start.
+//
+// A call that waits has its ctx ended, with the cause ErrNotLeader, when the term
+// ends. On ErrNotLeader the call goes to the next leader. So it does on
+// ErrOutcomeUnknown, if it has a method Repeatable that returns true.
+func Route[Call, Answer any](n *Node, name string, serve Handler[Call, Answer]) Handler[Call, Answer] {
+	local := func(ctx context.Context, call Call, wait time.Duration) (answer Answer, err error) {
+		t := n.term.Load()
+		if t == nil {
+			return answer, ErrNotLeader
+		}
+		if wait > 0 {
+			var cancel context.CancelCauseFunc
+			ctx, cancel = context.WithCancelCause(ctx)
+			defer cancel(nil)
+			defer context.AfterFunc(t.ctx, func() { cancel(ErrNotLeader) })()
+		}
+		return serve(ctx, call, wait)
+	}
+	n.router.handlers[name] = receiveForwarded(local)
+
+	return func(ctx context.Context, call Call, wait time.Duration) (answer Answer, err error) {
+		held := hold{node: n}
+		for deadline := time.Now().Add(wait); ; wait = max(time.Until(deadline), 0) {
+			switch leader := n.leader.Load(); {
+			case n.Leading():
+				answer, err = local(ctx, call, wait)
+			case leader != nil && leader.name != n.config.Name:
+				answer, err = forward[Answer](ctx, &n.router, leader.name, name, &call, wait)
+			default:
+				err = ErrNotLeader
+			}
+			if err == nil {
+				return answer, nil
+			}
+			repeatable, _ := any(call).(interface{ Repeatable() bool })
+			if err = held.after(ctx, err, repeatable != nil && repeatable.Repeatable()); err != nil {
+				return answer, err
+			}
+		}
+	}
+}
+
+// A hold is one call's wait for a leader.
+type hold struct {
+	node            *Node
+	since, retrying time.Time
+	// unknown means that an earlier attempt may have been applied.
+	unknown bool
+}
+
+// after returns nil when it is time to try again, or else the call's error.
+func (h *hold) after(ctx context.Context, err error, repeatable bool) error {
+	unknown := errors.Is(err, ErrOutcomeUnknown)
+	if !errors.Is(err, ErrNotLeader) && (!unknown || !repeatable) {
+		return h.reword(err)
+	}
+	// A call that has been waiting at a leader gets a new hold when it loses it.
+	if now := time.Now(); h.since.IsZero() || now.Sub(h.retrying) > holdLimit {
+		h.since = now
+	}
+	h.unknown = h.unknown || unknown
+	if time.Since(h.since) > holdLimit {
+		return h.reword(ErrUnavailable)
+	}
+	select {
+	case <-h.node.changed.next():
+	case <-time.After(holdPause):
+	case <-ctx.Done():
+		return h.reword(context.Cause(ctx))
+	case <-h.node.ctx.Done():
+		return h.reword(ErrUnavailable)
+	}
+	h.retrying = time.Now()
+	return nil
+}
+
+// reword keeps the last attempt's failure from claiming that none was applied. A
+// refusal stands, since the leader made it knowing of any that was.
+func (h *hold) reword(err error) error {
+	if _, refused := errors.AsType[*Refusal](err); h.unknown && !refused {
+		return ErrOutcomeUnknown
+	}
+	return err
+}

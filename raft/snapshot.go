@@ -1,0 +1,187 @@
+package raft
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/log"
+)
+
+// The library never makes a snapshot here, and never sees one's bytes. To send one,
+// the transport streams the live state. The receiver stages it while Raft goes on,
+// and only then shows the library an empty snapshot, whose Restore switches to it.
+
+const (
+	liveSnapshot   = "live"
+	stagedSnapshot = "staged"
+	// catchUpTime is how long the log stays pinned for a follower that has a new state.
+	catchUpTime = 30 * time.Second
+)
+
+type snapshotStore struct{ node *Node }
+
+func snapshotMeta(position log.Position, members *roster) *hashicorp.SnapshotMeta {
+	return &hashicorp.SnapshotMeta{
+		Version: hashicorp.SnapshotVersionMax, ID: liveSnapshot, Index: position.Index, Term: position.Term,
+		Configuration: hashicorp.Configuration{Servers: members.servers}, ConfigurationIndex: members.index,
+	}
+}
+
+// List is read in full only at the start, when nothing is being applied.
+func (s snapshotStore) List() ([]*hashicorp.SnapshotMeta, error) {
+	position := s.node.folder.State.Position()
+	if position.Index == 0 {
+		return nil, nil
+	}
+	return []*hashicorp.SnapshotMeta{snapshotMeta(position, s.node.fsm.roster.Load())}, nil
+}
+
+// An outgoing snapshot is opened for the transport, which knows what it is.
+type outgoing struct {
+	io.Reader
+	state *log.Snapshot
+	close func()
+}
+
+func (o *outgoing) Close() error {
+	o.close()
+	return nil
+}
+
+func (s snapshotStore) Open(id string) (*hashicorp.SnapshotMeta, io.ReadCloser, error) {
+	if id == stagedSnapshot {
+		staged := s.node.transport.receiver.staged.Load()
+		if staged == nil {
+			return nil, nil, errNotStaged
+		}
+		return &hashicorp.SnapshotMeta{ID: id, Index: staged.Position.Index, Term: staged.Position.Term}, io.NopCloser(new(bytes.Reader)), nil
+	}
+	state := s.node.folder.State.Snapshot()
+	members, err := readRoster(state)
+	if err != nil {
+		state.Close()
+		return nil, nil, err
+	}
+	return snapshotMeta(state.Position(), members), &outgoing{Reader: new(bytes.Reader), state: state, close: sync.OnceFunc(state.Close)}, nil
+}
+
+// Create runs on the library's own goroutine, where the log cannot move. It must
+// refuse what is not news: the library would install it and erase later entries.
+func (s snapshotStore) Create(_ hashicorp.SnapshotVersion, index, term uint64, _ hashicorp.Configuration, _ uint64, _ hashicorp.Transport) (hashicorp.SnapshotSink, error) {
+	if s.node.store.holds(index, term) {
+		return nil, errors.New("this node already holds what the snapshot does")
+	}
+	return sink{io.Discard}, nil
+}
+
+type sink struct{ io.Writer }
+
+func (sink) ID() string    { return stagedSnapshot }
+func (sink) Close() error  { return nil }
+func (sink) Cancel() error { return nil }
+
+var errNotStaged = errors.New("no snapshot is staged")
+
+func (f *fsm) Snapshot() (hashicorp.FSMSnapshot, error) {
+	return nil, errors.New("the state is its own snapshot")
+}
+
+func (f *fsm) Restore(io.ReadCloser) error {
+	staged := f.node.transport.receiver.staged.Swap(nil)
+	if staged == nil {
+		return errNotStaged
+	}
+	f.must(staged.Position.Index, f.node.folder.Install(staged))
+	f.must(staged.Position.Index, f.open())
+	f.node.alert()
+	return nil
+}
+
+func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, response *hashicorp.InstallSnapshotResponse, data io.Reader) error {
+	n, snapshot := t.node, data.(*outgoing)
+	unpin := n.store.Pin(request.LastLogIndex)
+	answer, err := t.sendSnapshot(nodeID(id), address, request, snapshot.state)
+	snapshot.close()
+	if err == nil {
+		time.AfterFunc(catchUpTime, unpin)
+		response.Term, response.Success = answer.term, answer.yes
+		return nil
+	}
+	unpin()
+	n.config.Logger.Warn("a snapshot did not get through", "peer", nodeID(id).name(), "error", err)
+	for t.holdFor(id, request.Term) {
+		if latest, heard := n.gossip.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
+			break
+		}
+	}
+	return err
+}
+
+// sendSnapshot offers the state, and streams it if the follower asks.
+func (t *transport) sendSnapshot(id nodeID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, state *log.Snapshot) (answer message, err error) {
+	c, err := t.dial(id, address)
+	if err != nil {
+		return answer, err
+	}
+	defer c.link.Close()
+	if err := c.send(&message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm}); err != nil {
+		return answer, err
+	}
+	if answer, err = c.receive(); err != nil || !answer.again {
+		return answer, err
+	}
+	t.node.config.Logger.Info("sending a snapshot", "peer", id.name(), "index", request.LastLogIndex)
+	if err := state.Archive(c.link); err != nil {
+		return answer, err
+	}
+	return c.receive()
+}
+
+// A receiver takes one snapshot at a time.
+type receiver struct {
+	mutex sync.Mutex
+	// staged belongs to whoever takes it: Restore, or the connection if Raft declines.
+	staged atomic.Pointer[log.Staged]
+}
+
+func (t *transport) receiveSnapshot(w *wire, offer *message, from nodeID) (message, error) {
+	n := t.node
+	if !t.receiver.mutex.TryLock() {
+		return message{}, errors.New("another snapshot is arriving")
+	}
+	defer t.receiver.mutex.Unlock()
+	if term := n.store.Vote().Term; offer.term < term || n.store.holds(offer.index, offer.indexTerm) {
+		return message{kind: kindAnswer, term: term, yes: offer.term >= term}, n.store.synced()
+	}
+	if err := w.send(&message{kind: kindAnswer, again: true}); err != nil {
+		return message{}, err
+	}
+	staged, err := n.folder.Stage(w)
+	if err != nil {
+		n.config.Logger.Warn("a snapshot did not arrive whole", "peer", from.name(), "error", err)
+		return message{}, err
+	}
+	t.receiver.staged.Store(staged)
+	defer func() {
+		if declined := t.receiver.staged.Swap(nil); declined != nil {
+			declined.Discard()
+		}
+	}()
+	request := offer.request(from).(*hashicorp.InstallSnapshotRequest)
+	members, err := readRoster(staged.Reader())
+	if err != nil {
+		return message{}, err
+	}
+	request.Configuration, request.ConfigurationIndex = hashicorp.EncodeConfiguration(hashicorp.Configuration{Servers: members.servers}), members.index
+	answer, err := t.deliver(request, new(bytes.Reader))
+	if answer.yes {
+		n.config.Logger.Info("installed a snapshot", "peer", from.name(), "index", offer.index)
+	}
+	return answer, err
+}

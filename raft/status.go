@@ -1,0 +1,199 @@
+package raft
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// statusTimeout is how long a member gets to add to the cluster's status.
+const statusTimeout = 300 * time.Millisecond
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	// Leader is empty while none is known, and Node is the one that answered.
+	ID, Leader, Node string
+	Time             int64
+	Members          []Member
+}
+
+// A Member is one node. What follows Reachable is known only while it is.
+type Member struct {
+	Name, Address string
+	// Role is leader, follower or learner.
+	Role               string
+	Reachable          bool
+	URL, Version       string
+	StartedAt          int64
+	Applied, Lag       uint64
+	DiskUsed, DiskFree uint64
+	DiskFull           bool
+	Extra              []byte
+}
+
+// A controlCall asks a node for its digest at an index, or else for its Extra.
+type controlCall struct{ digestAt uint64 }
+
+func (c *controlCall) Fields(codec *pack.Codec) { pack.Uint(codec, &c.digestAt) }
+
+func (n *Node) serveControl(ctx context.Context, _ string, frame []byte) []byte {
+	var call controlCall
+	switch {
+	case pack.Decode(frame, &call) != nil:
+		return nil
+	case call.digestAt != 0:
+		return []byte(n.digest(ctx, call.digestAt))
+	case n.config.Extra != nil:
+		return n.config.Extra()
+	default:
+		return nil
+	}
+}
+
+// askAll returns each node's answer, or nil for one that gave none.
+func (n *Node) askAll(ctx context.Context, names []string, call *controlCall) [][]byte {
+	answers, frame := make([][]byte, len(names)), pack.Encode(call)
+	var asking sync.WaitGroup
+	for i, name := range names {
+		asking.Go(func() {
+			if name == n.config.Name {
+				answers[i] = n.serveControl(ctx, name, frame)
+			} else {
+				answers[i], _ = n.gossip.mesh.Call(ctx, name, frame)
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}
+
+func (n *Node) memberNames() (names []string) {
+	for _, target := range n.targets() {
+		names = append(names, target.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Status needs no leader.
+func (n *Node) Status(ctx context.Context) Status {
+	status := n.status()
+	names := make([]string, len(status.Members))
+	for i, member := range status.Members {
+		names[i] = member.Name
+	}
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	for i, extra := range n.askAll(ctx, names, &controlCall{}) {
+		status.Members[i].Extra = extra
+	}
+	return status
+}
+
+func (n *Node) status() Status {
+	status := Status{ID: n.ClusterID(), Node: n.config.Name, Time: n.Now()}
+	if leader := n.leader.Load(); leader != nil {
+		status.Leader = leader.name
+	}
+	members, names := n.members(), n.memberNames()
+	var front uint64
+	for _, name := range names {
+		seed, _ := n.config.seed(name)
+		member := Member{Name: name, Address: seed.Address, Role: "learner"}
+		r, heard := n.gossip.latest(name)
+		for _, server := range members.named(name) {
+			id := nodeID(server.ID)
+			if member.Address = n.dialAddress(id, server.Address); members.votes(id) && (!heard || r.id == id) {
+				member.Role = "follower"
+			}
+		}
+		if name == status.Leader {
+			member.Role = "leader"
+		}
+		member.Reachable, member.URL, member.Version, member.StartedAt = heard, n.gossip.urlOf(name), r.version, r.startedAt
+		member.Applied, member.DiskUsed, member.DiskFree, member.DiskFull = r.applied, r.diskUsed, r.diskFree, r.diskFull
+		front = max(front, member.Applied)
+		status.Members = append(status.Members, member)
+	}
+	for i := range status.Members {
+		if member := &status.Members[i]; member.Reachable {
+			member.Lag = front - member.Applied
+		}
+	}
+	return status
+}
+
+// Readiness says whether a rollout may go on to the next node.
+type Readiness struct {
+	Ready  bool
+	Checks []Check
+	// Missing names the members that this node cannot reach.
+	Missing []string
+}
+
+// A Check is one condition of readiness. Detail says what is wrong.
+type Check struct {
+	Name   string
+	OK     bool
+	Detail string
+}
+
+// Readiness holds once this node knows a leader, votes and has caught up.
+func (n *Node) Readiness() Readiness {
+	readiness := Readiness{Ready: true}
+	check := func(name string, ok bool, detail string) {
+		if readiness.Ready = readiness.Ready && ok; ok {
+			detail = ""
+		}
+		readiness.Checks = append(readiness.Checks, Check{name, ok, detail})
+	}
+	leader := n.leader.Load()
+	check("formed", n.formed(), "a new cluster forms once every node in --peers is running; an emptied node waits for a majority of the others")
+	check("leader", leader != nil && n.gossip.serving(leader.name), "no leader is known; a majority of the members must be running and connected")
+	check("voter", n.members().votes(n.id) && n.fsm.roster.Load().servers.votes(n.id), "this node has no vote: it is still joining, or has not been added, or was removed")
+	check("caught_up", n.gossip.caughtUp(), "this node has yet to apply what the leader has")
+	check("disk", !n.stalled() && !n.failed.Load(), "the disk has failed or is not answering")
+	for _, name := range n.memberNames() {
+		if _, heard := n.gossip.latest(name); !heard && name != n.config.Name {
+			readiness.Missing = append(readiness.Missing, name)
+		}
+	}
+	return readiness
+}
+
+// DiskFull reports whether any member that can be reached is short of space.
+func (n *Node) DiskFull() bool { return n.gossip.diskFull.Load() }
+
+// Stats are this node's figures, for metrics.
+type Stats struct {
+	Leading, HasLeader, DiskFull      bool
+	Term, Applied, Lag, LeaderChanges uint64
+	DiskUsed, DiskFree                uint64
+	// PendingBytes is what waits for a place in the log.
+	PendingBytes       int64
+	Members, Reachable int
+}
+
+// Stats asks no other node.
+func (n *Node) Stats() Stats {
+	status := n.status()
+	stats := Stats{
+		Leading: n.Leading(), HasLeader: status.Leader != "", DiskFull: n.DiskFull(), Members: len(status.Members),
+		Term: n.store.Vote().Term, Applied: n.Applied(), LeaderChanges: n.leaderChanges.Load(),
+	}
+	if t := n.term.Load(); t != nil {
+		stats.PendingBytes = t.proposer.pendingBytes()
+	}
+	for _, member := range status.Members {
+		if member.Reachable {
+			stats.Reachable++
+		}
+		if member.Name == status.Node {
+			stats.Lag, stats.DiskUsed, stats.DiskFree = member.Lag, member.DiskUsed, member.DiskFree
+		}
+	}
+	return stats
+}

@@ -1,0 +1,120 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	hashicorp "github.com/hashicorp/raft"
+)
+
+// retryPause is between looks at something that should change within moments.
+const retryPause = 10 * time.Millisecond
+
+// A term is one spell of this node's leadership.
+type term struct {
+	node     *Node
+	raft     *hashicorp.Raft
+	number   uint64
+	ctx      context.Context // ends with the cause ErrNotLeader
+	end      context.CancelCauseFunc
+	proposer proposer
+	patience *time.Timer
+	// finished is closed once no entry of this term is awaited.
+	finished chan struct{}
+}
+
+// beginTerm starts to lead. The previous term, if any, has been ended.
+func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term {
+	t := &term{
+		node: n, raft: r, number: number, patience: time.NewTimer(electionTimeout),
+		proposer: proposer{arrived: make(chan struct{}, 1)}, finished: make(chan struct{}),
+	}
+	t.ctx, t.end = context.WithCancelCause(context.Background())
+	n.running.Go(func() {
+		defer close(t.finished)
+		if previous != nil {
+			<-previous.finished
+		}
+		for !n.gossip.steerClock(number) && pause(t.ctx, retryPause) {
+		}
+		t.runProposer()
+	})
+	n.running.Go(t.lead)
+	return t
+}
+
+// lead serves calls once an entry of this term has been applied, which brings the
+// state up to date, and once the cluster has all its first members.
+func (t *term) lead() {
+	n := t.node
+	for {
+		if _, _, err := t.propose(t.ctx, command{}); err == nil {
+			break
+		}
+		if !pause(t.ctx, retryPause) {
+			return
+		}
+	}
+	n.upToDate.Store(t.number)
+	n.alert()
+	n.running.Go(t.keepMembers)
+	for !n.formed() {
+		if !pause(t.ctx, retryPause) {
+			return
+		}
+	}
+	n.term.Store(t)
+	n.changed.flash()
+	n.alert()
+	for _, work := range n.onLead {
+		n.running.Go(func() { work(t.ctx) })
+	}
+	<-t.ctx.Done()
+	n.term.CompareAndSwap(t, nil)
+	n.changed.flash()
+}
+
+// Leading reports whether this node serves calls itself.
+func (n *Node) Leading() bool { return n.term.Load() != nil }
+
+// Handover passes leadership on, if this node has it, and keeps it from leading
+// again. It is only for just before Close: a transfer that is interrupted can leave
+// the library refusing writes for good.
+func (n *Node) Handover(ctx context.Context) {
+	r, t := n.raft.Load(), n.term.Load()
+	if r == nil || n.members().voters() < 2 {
+		return
+	}
+	n.leaving.Store(true)
+	n.alert()
+	if t != nil {
+		t.end(ErrNotLeader)
+		select {
+		case <-t.finished:
+		case <-ctx.Done():
+		}
+	}
+	successor, found := n.gossip.successor()
+	if !found || r.State() != hashicorp.Leader {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*electionTimeout)
+	defer cancel()
+	err := await(ctx, r.LeadershipTransferToServer(successor.ID, successor.Address))
+	for err == nil {
+		changed := n.changed.next()
+		if leader := n.leader.Load(); leader != nil && leader.name != n.config.Name {
+			n.config.Logger.Info("handed leadership over", "leader", leader.name)
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if !errors.Is(err, hashicorp.ErrNotLeader) {
+		n.config.Logger.Warn("leadership was not handed over; the others will elect a leader", "error", err)
+	}
+}

@@ -1,0 +1,188 @@
+package raft
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/peer"
+)
+
+const (
+	// maxAppendBytes is where an append stops taking more entries.
+	maxAppendBytes = 4 << 20
+	// A heartbeat or a vote is of no use late. An append may take as long as it moves.
+	briefTimeout = 2 * electionTimeout
+	idleTimeout  = 5 * time.Second
+	redialPause  = 25 * time.Millisecond
+	// maxIdleConns covers a peer's appends, heartbeats and votes at once.
+	maxIdleConns = 3
+)
+
+var errMute = errors.New("this node's disk has failed or hangs")
+
+// A transport carries the library's calls over the peer link.
+//
+// It has no pipelining, which can deadlock in the library, and no fast path for
+// heartbeats, which can let a deposed leader write in its successor's term.
+type transport struct {
+	node     *Node
+	incoming chan hashicorp.RPC
+	listener net.Listener
+	receiver receiver
+
+	mutex sync.Mutex
+	idle  map[nodeID][]*conn
+}
+
+type conn struct {
+	link *peer.Conn
+	wire
+}
+
+func newTransport(n *Node) *transport {
+	return &transport{node: n, incoming: make(chan hashicorp.RPC), listener: n.endpoint.Listen(peer.Raft), idle: map[nodeID][]*conn{}}
+}
+
+func (t *transport) Consumer() <-chan hashicorp.RPC { return t.incoming }
+
+// To the library's elections, a node's address is just its id.
+
+func (t *transport) LocalAddr() hashicorp.ServerAddress { return hashicorp.ServerAddress(t.node.id) }
+
+func (t *transport) EncodePeer(id hashicorp.ServerID, _ hashicorp.ServerAddress) []byte {
+	return []byte(id)
+}
+
+func (t *transport) DecodePeer(id []byte) hashicorp.ServerAddress { return hashicorp.ServerAddress(id) }
+
+func (t *transport) SetHeartbeatHandler(func(hashicorp.RPC)) {}
+
+func (t *transport) AppendEntriesPipeline(hashicorp.ServerID, hashicorp.ServerAddress) (hashicorp.AppendPipeline, error) {
+	return nil, hashicorp.ErrPipelineReplicationNotSupported
+}
+
+func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, error) {
+	if id.incarnation() == unmet {
+		return nil, errors.New("that member has not shown up yet")
+	}
+	target := peer.Target{Address: t.node.dialAddress(id, address), Name: id.name(), Incarnation: id.incarnation()}
+	link, err := t.node.endpoint.Dial(t.node.ctx, peer.Raft, target)
+	if err != nil {
+		return nil, err
+	}
+	link.CloseWhenIdle(idleTimeout)
+	return &conn{link: link, wire: wire{ReadWriter: link}}, nil
+}
+
+func (t *transport) reuse(id nodeID) (c *conn) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if idle := t.idle[id]; len(idle) > 0 {
+		c, t.idle[id] = idle[len(idle)-1], idle[:len(idle)-1]
+	}
+	return c
+}
+
+func (t *transport) keep(id nodeID, c *conn) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if len(t.idle[id]) == maxIdleConns {
+		c.link.Close()
+		return
+	}
+	t.idle[id] = append(t.idle[id], c)
+}
+
+// call sends a request, again if a kept connection turns out to have closed. Raft's
+// requests can all be repeated.
+func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *message, brief bool) (answer message, err error) {
+	id := nodeID(server)
+	for reused := true; reused; {
+		if t.node.mute() {
+			return answer, errMute
+		}
+		c := t.reuse(id)
+		if reused = c != nil; !reused {
+			if c, err = t.dial(id, address); err != nil {
+				return answer, err
+			}
+		}
+		var deadline time.Time
+		if brief {
+			deadline = time.Now().Add(briefTimeout)
+		}
+		if err = c.link.SetDeadline(deadline); err == nil {
+			err = c.send(request)
+		}
+		if err == nil {
+			answer, err = c.receive()
+		}
+		if err == nil {
+			t.keep(id, c)
+			return answer, nil
+		}
+		c.link.Close()
+		reused = reused && !errors.Is(err, os.ErrDeadlineExceeded)
+	}
+	return answer, err
+}
+
+// holdFor waits a moment, and reports whether a follower is still this term's to feed.
+//
+// A call that fails makes the library sleep, for up to ten seconds, after which the
+// follower may have been back for long. So calls to a follower that is down are held.
+func (t *transport) holdFor(id hashicorp.ServerID, term uint64) bool {
+	r := t.node.raft.Load()
+	return pause(t.node.ctx, redialPause) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().has(nodeID(id))
+}
+
+func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.AppendEntriesRequest, response *hashicorp.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
+	bytes := 0
+	for i, entry := range request.Entries {
+		if bytes += len(entry.Data); bytes > maxAppendBytes {
+			request.Entries = request.Entries[:i+1] // the library reads back what was sent
+			break
+		}
+	}
+	// A follower would otherwise commit what it holds beyond these entries, which may be stale.
+	commit := min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	m := &message{kind: kindAppend, term: request.Term, index: request.PrevLogEntry, indexTerm: request.PrevLogTerm, entries: request.Entries, commit: commit}
+	answer, err := t.call(id, address, m, heartbeat)
+	for err != nil && !heartbeat && t.holdFor(id, request.Term) {
+		if latest, heard := t.node.gossip.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
+			answer, err = t.call(id, address, m, false)
+		}
+	}
+	if err == nil && !heartbeat {
+		err = t.node.store.synced() // see StoreLogs
+	}
+	if err == nil && answer.yes && !heartbeat {
+		t.node.gossip.remember(nodeID(id), commit)
+	}
+	*response = hashicorp.AppendEntriesResponse{Term: answer.term, LastLog: answer.index, Success: answer.yes, NoRetryBackoff: answer.again}
+	return err
+}
+
+func (t *transport) RequestVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestVoteRequest, response *hashicorp.RequestVoteResponse) error {
+	m := &message{kind: kindVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, yes: request.LeadershipTransfer}
+	answer, err := t.call(id, address, m, true)
+	response.Term, response.Granted = answer.term, answer.yes
+	return err
+}
+
+func (t *transport) RequestPreVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestPreVoteRequest, response *hashicorp.RequestPreVoteResponse) error {
+	answer, err := t.call(id, address, &message{kind: kindPreVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm}, true)
+	response.Term, response.Granted = answer.term, answer.yes
+	return err
+}
+
+func (t *transport) TimeoutNow(id hashicorp.ServerID, address hashicorp.ServerAddress, _ *hashicorp.TimeoutNowRequest, _ *hashicorp.TimeoutNowResponse) error {
+	_, err := t.call(id, address, &message{kind: kindCampaign}, true)
+	return err
+}

@@ -1,0 +1,153 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/busq/busq/log"
+)
+
+const (
+	// verifyHold is how long a node keeps its state at a verified position, for
+	// whoever asked to come for its digest.
+	verifyHold = 15 * time.Second
+	// verifyCatchUp is how long a node gets to reach that position.
+	verifyCatchUp = 5 * time.Second
+	maxHeldStates = 16
+)
+
+// verifying holds the state as it stood at each recent verify command. A digest
+// reads all of it, so none is made until asked for, and a replay makes none.
+type verifying struct {
+	mutex sync.Mutex
+	held  map[uint64]*heldState
+}
+
+type heldState struct {
+	reading sync.Mutex
+	state   *log.Snapshot // nil once let go
+	digest  string
+}
+
+func (h *heldState) letGo() {
+	h.reading.Lock()
+	defer h.reading.Unlock()
+	if h.state != nil {
+		h.state.Close()
+		h.state = nil
+	}
+}
+
+func (v *verifying) hold(index uint64, state *log.Snapshot) {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	if v.held == nil {
+		v.held = map[uint64]*heldState{}
+	}
+	if len(v.held) >= maxHeldStates {
+		oldest := slices.Min(slices.Collect(maps.Keys(v.held)))
+		go v.held[oldest].letGo()
+		delete(v.held, oldest)
+	}
+	held := &heldState{state: state}
+	v.held[index] = held
+	time.AfterFunc(verifyHold, held.letGo)
+}
+
+func (v *verifying) close() {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	for _, held := range v.held {
+		held.letGo()
+	}
+}
+
+// digest is empty if this node did not stop at that index, or has moved on.
+func (n *Node) digest(ctx context.Context, index uint64) string {
+	ctx, cancel := context.WithTimeout(ctx, verifyCatchUp)
+	defer cancel()
+	if n.WaitApplied(ctx, index) != nil {
+		return ""
+	}
+	v := &n.fsm.verifying
+	v.mutex.Lock()
+	held := v.held[index]
+	v.mutex.Unlock()
+	if held == nil {
+		return ""
+	}
+	defer held.letGo()
+	held.reading.Lock()
+	defer held.reading.Unlock()
+	if held.state != nil {
+		held.digest = held.state.Digest()
+	}
+	return held.digest
+}
+
+// A positionCall puts an entry through the log and learns its index.
+type positionCall struct{ Verify bool }
+
+func (positionCall) Repeatable() bool { return true }
+
+func (n *Node) servePosition(ctx context.Context, call positionCall, _ time.Duration) (uint64, error) {
+	var c command
+	if call.Verify {
+		c.kind = kindVerify
+	}
+	_, at, err := n.term.Load().propose(ctx, c)
+	if errors.Is(err, ErrOutcomeUnknown) {
+		err = ErrNotLeader // nothing was to change
+	}
+	return at.Index, err
+}
+
+// Verified is each node's digest of its state at one position in the log.
+type Verified struct {
+	// Equal means that every member gave a digest, and the same one.
+	Equal   bool
+	Index   uint64
+	Digests map[string]string
+	Missing []string
+}
+
+// Verify has every member read all its state, which also checks its disk.
+func (n *Node) Verify(ctx context.Context) (Verified, error) {
+	index, err := n.router.markPosition(ctx, positionCall{Verify: true}, 0)
+	if err != nil {
+		return Verified{}, err
+	}
+	verified := Verified{Index: index, Digests: map[string]string{}}
+	names := n.memberNames()
+	digests := n.askAll(ctx, names, &controlCall{digestAt: index})
+	for i, digest := range digests {
+		if len(digest) == 0 {
+			verified.Missing = append(verified.Missing, names[i])
+		} else {
+			verified.Digests[names[i]] = string(digest)
+		}
+	}
+	verified.Equal = len(verified.Missing) == 0 && len(slices.Compact(slices.Collect(maps.Values(verified.Digests)))) == 1
+	return verified, nil
+}
+
+// Backup writes an archive that holds all that was acknowledged before the call.
+func (n *Node) Backup(ctx context.Context, w io.Writer) error {
+	index, err := n.router.markPosition(ctx, positionCall{}, 0)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, holdLimit, ErrUnavailable)
+	defer cancel()
+	if err := n.WaitApplied(ctx, index); err != nil {
+		return err
+	}
+	state := n.folder.State.Snapshot()
+	defer state.Close()
+	return state.Archive(w)
+}
