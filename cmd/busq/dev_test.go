@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/busq/busq/api/server"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/local"
+)
+
+// freePorts finds the first of six in a row, below those that other tests and outgoing connections use.
+func freePorts(t *testing.T) int {
+	probe := &devCluster{data: t.TempDir()}
+	if err := eventually(func() error {
+		probe.port = 10_000 + rand.IntN(4000)
+		_, err := probe.prepare()
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return probe.port
+}
+
+func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	data, port := t.TempDir(), strconv.Itoa(freePorts(t))
+	dev, err := local.Launch(busq(t, nil, "dev", "--data", data, "--port", port, "--restart-after", "0", "--json"), filepath.Join(data, "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dev.Kill()
+	var started struct{ Nodes []devNode }
+	if err := dev.Await(ctx, func() error { return json.Unmarshal([]byte(dev.Log()), &started) }); err != nil {
+		t.Fatal(err)
+	}
+	nodes, urls := map[string]devNode{}, []string{}
+	for _, node := range started.Nodes {
+		nodes[node.ID], urls = node, append(urls, node.URL)
+	}
+	env := []string{"BUSQ_URL=" + strings.Join(urls, ","), "BUSQ_TOKEN_FILE=" + filepath.Join(data, server.AdminTokenFile), "BUSQ_RETRY_FOR=1m"}
+	if output, err := busq(t, nil, "dev", "--data", data, "--port", port).CombinedOutput(); err == nil || !strings.Contains(string(output), "--port") {
+		t.Errorf("a second cluster on the same ports: %v: %s", err, output)
+	}
+
+	outputOf(t, busq(t, env, "push", "q", "1"))
+	var cluster wire.Cluster
+	if err := json.Unmarshal([]byte(outputOf(t, busq(t, env, "cluster", "status", "--json"))), &cluster); err != nil {
+		t.Fatal(err)
+	}
+	leader, known := nodes[cluster.Leader]
+	if !known {
+		t.Fatalf("the leader is %q", cluster.Leader)
+	}
+	if err := syscall.Kill(leader.PID, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	outputOf(t, busq(t, env, "push", "q", "2"))
+	if got := outputOf(t, busq(t, env, "take", "q", "--all")); got != "1\n2\n" {
+		t.Errorf("took %q", got)
+	}
+	if err := dev.Await(ctx, func() error {
+		if !isReady(ctx, leader.URL) {
+			return fmt.Errorf("%s is not back", leader.ID)
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+
+	if err := dev.Terminate(ctx); err != nil {
+		t.Fatal(err)
+	}
+	for _, node := range nodes {
+		if err := syscall.Kill(node.PID, 0); !errors.Is(err, syscall.ESRCH) || isReady(ctx, node.URL) {
+			t.Errorf("%s is still running", node.ID)
+		}
+	}
+	if info, err := os.Stat(filepath.Join(data, clusterSecretFile)); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the cluster's secret: %v, %v", info, err)
+	}
+}
