@@ -28,7 +28,8 @@ Object.assign(window, {
 
     /** @param {(text: string) => true | string} check @param {boolean} optional */
     function field(check, optional) {
-      return (/** @type {unknown} */ value) => {
+      // The editor takes a string for a complaint only from a validator with two parameters.
+      return (/** @type {unknown} */ value, /** @type {unknown} */ _options) => {
         const text = String(value ?? "").trim();
         if (text === "") return optional || "this field is required";
         return ENVIRONMENT_VARIABLE.test(text) || check(text);

@@ -20,9 +20,10 @@ describeInBrowser("in the editor", () => {
   const faults = [];
 
   before(async () => {
-    [red, browser] = await Promise.all([startNodeRed({}, [{ id: "tab", type: "tab" }]), launchBrowser()]);
+    const nodes = Object.keys(DEFAULTS).map((type) => ({ id: type, type, z: "tab", x: 99, y: 99, wires: [[]] }));
+    [red, browser] = await Promise.all([startNodeRed({}, [{ id: "tab", type: "tab", label: "Test" }, ...nodes]), launchBrowser()]);
     page = await browser.newPage();
-    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("pageerror", (error) => faults.push(error.stack));
     await page.goto(red.url);
     await page.waitForFunction(() => globalThis.RED?.workspaces?.active() === "tab");
   });
@@ -31,7 +32,7 @@ describeInBrowser("in the editor", () => {
   test("each node has a dialog with its defaults, and a help page", async () => {
     for (const [type, expected] of Object.entries(DEFAULTS)) {
       await page.evaluate((type) => {
-        const [node] = RED.nodes.import([{ id: type, type, z: "tab", x: 99, y: 99 }]).nodes;
+        const node = RED.nodes.node(type);
         for (const [field, { value }] of Object.entries(node._def.defaults)) node[field] = value;
         RED.editor.edit(node);
       }, type);
@@ -48,9 +49,15 @@ describeInBrowser("in the editor", () => {
   });
 
   test("a bad subject, pattern or duration is explained", async () => {
-    const check = (type, field, value) => page.evaluate(([type, field, value]) => RED.nodes.getType(type).defaults[field].validate(value), [type, field, value]);
-    assert.equal(await check("busq-message-in", "pattern", "line1.*.>"), true);
-    assert.equal(await check("busq-message-in", "pattern", "${PATTERN}"), true);
+    const check = (type, field, value) =>
+      page.evaluate((spec) => {
+        const [node] = RED.nodes.import([spec], { generateIds: true, applyNodeDefaults: true }).nodes;
+        RED.editor.validateNode(node);
+        return node.validationErrors.filter((complaint) => !/server/i.test(complaint)).join();
+      }, { id: "checked", type, z: "tab", x: 99, y: 99, [field]: value });
+    assert.equal(await check("busq-message-in", "pattern", "line1.*.>"), "");
+    assert.equal(await check("busq-message-in", "pattern", "${PATTERN}"), "");
+    assert.match(await check("busq-message-in", "pattern", ""), /required/);
     assert.match(await check("busq-message-in", "pattern", "a.>.b"), /last segment/);
     assert.match(await check("busq-message-out", "subject", "Motor Start"), /may only contain/);
     assert.match(await check("busq-message-out", "subject", "a.*"), /only receivers/);
@@ -58,7 +65,7 @@ describeInBrowser("in the editor", () => {
   });
 
   test("the example flows are offered, and every node in them is valid", async () => {
-    const offered = await red.admin("GET", "/library/_examples_/flows/node-red-contrib-busq");
+    const offered = await red.admin("GET", "/library/examples/flows/node-red-contrib-busq");
     assert.equal(offered.length, 3);
     for (const { fn } of offered) {
       const flow = JSON.parse(await readFile(new URL(`../examples/${fn}.json`, import.meta.url), "utf8"));

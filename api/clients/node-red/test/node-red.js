@@ -37,6 +37,7 @@ export async function startNodeRed(env, flows = []) {
     uiHost: "127.0.0.1",
     uiPort: await freePort(),
     flowFile: "flows.json",
+    nodesDir: join(import.meta.dirname, "others"),
     credentialSecret: false,
     telemetry: { enabled: false, updateNotification: false },
     externalModules: { autoInstall: false, palette: { allowInstall: false }, modules: { allowInstall: false } },

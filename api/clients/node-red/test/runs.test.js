@@ -39,6 +39,7 @@ describe("a run that ends without a reply says so at once", () => {
     "after a Function that makes a new object": [code("return { payload: 1 };"), code("return null;"), reply()],
     "after a Function that sends as it goes": [code("node.send(msg); node.send(msg);"), code("return null;"), reply()],
     "when a Function calls done": [code("setTimeout(() => node.done(), 20);"), reply()],
+    "after another package's node that sends and is done": [{ type: "sends then done" }, code("return null;"), reply()],
     "after every part of a Split": [split, code("return null;"), reply()],
   };
   for (const [name, nodes] of Object.entries(endings)) {
@@ -50,6 +51,7 @@ describe("a run that fails says so at once", () => {
   /** @type {Record<string, Spec[]>} */
   const failures = {
     "on a throw": [code('throw new Error("jammed");'), reply()],
+    "on a throw in another package's node": [{ type: "throws" }, reply()],
     "on node.error": [code('node.error("jammed", msg);'), reply()],
     "after a Delay": [delay, code('throw new Error("jammed");'), reply()],
   };
@@ -80,6 +82,8 @@ describe("a run that is still going is not reported as ended", () => {
     "in a callback that makes a new object": [code("setTimeout(() => node.send({ payload: msg.payload }), 30);")],
     "in a Function that awaits": [code("await new Promise((wake) => setTimeout(wake, 30)); return msg;")],
     "in a Function that reports an error and goes on": [code('node.error("hm", msg); await new Promise((wake) => setTimeout(wake, 30)); return msg;')],
+    "in another package's node that is done before it sends": [{ type: "done then sends" }],
+    "in another package's node that is never done": [{ type: "never done" }],
     "between Split and Join": [split, code("return { payload: msg.payload, parts: msg.parts };"), join],
   };
   for (const [name, nodes] of Object.entries(detours)) {
