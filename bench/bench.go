@@ -116,10 +116,13 @@ type Result struct {
 	LongestGap float64 `json:"longest_gap_ms"`
 }
 
+// ErrConfig marks the error of a run that was refused before it began.
+var ErrConfig = errors.New("bad load")
+
 // Run applies the load, checks what came out and returns the measurements.
 func Run(ctx context.Context, config Config) (Result, error) {
 	if err := config.check(); err != nil {
-		return Result{}, err
+		return Result{}, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	config.Patience = cmp.Or(config.Patience, defaultPatience)
 	r := &run{Config: config, ledger: newLedger(config.Size)}

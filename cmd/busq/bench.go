@@ -2,17 +2,14 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"io"
-	"text/tabwriter"
+	"context"
+	"errors"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench"
 )
 
@@ -29,9 +26,8 @@ message came out exactly once, unchanged. Progress goes to standard error.`
 
 func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 	var (
-		config            bench.Config
-		duration, warmUp  = wire.Duration(10 * time.Second), wire.Duration(0)
-		asJSON, noMerging bool
+		config    bench.Config
+		noMerging bool
 	)
 	command := &cobra.Command{
 		Use:   "bench [WORKLOAD]",
@@ -39,20 +35,19 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 		Long:  benchHelp,
 		Example: `  busq bench --clients 4 --batch 100 --size 256
   busq bench push --clients 64 --batch 1 --rate 2000 --json`,
-		Args:      cobra.MaximumNArgs(1),
+		Args:      between(0, 1),
 		ValidArgs: []string{string(bench.PushLockDelete), string(bench.Push), string(bench.Request), string(bench.FanOut)},
 	}
 	flags := command.Flags()
-	flags.IntVar(&config.Clients, "clients", 4, "how many push, send or request at once")
-	flags.IntVar(&config.Receivers, "receivers", 0, "how many consume or subscribe (default: as many as clients)")
-	flags.IntVar(&config.Batch, "batch", 0, "messages in a call (default 100; 1 for request)")
-	flags.IntVar(&config.Size, "size", 256, "bytes in a payload")
-	flags.IntVar(&config.Rate, "rate", 0, "offer this many messages a second, and time each call from when it was due")
+	positiveFlag(flags, &config.Clients, "clients", 4, "how many push, send or request at once")
+	positiveFlag(flags, &config.Receivers, "receivers", 0, "how many consume or subscribe (default: as many as clients)")
+	positiveFlag(flags, &config.Batch, "batch", 0, "messages in a call (default 100; 1 for request)")
+	positiveFlag(flags, &config.Size, "size", 256, "bytes in a payload")
+	positiveFlag(flags, &config.Rate, "rate", 0, "offer this many messages a second, and time each call from when it was due")
 	flags.Int64Var(&config.Messages, "messages", 0, "stop after this many messages")
-	flags.Var(&duration, "duration", "stop after this long, unless only --messages is given")
-	flags.Var(&warmUp, "warm-up", "apply the load for this long before measuring")
+	positiveDurationFlag(flags, &config.Duration, "duration", 10*time.Second, "stop after this long; with --messages, only if given")
+	durationFlag(flags, &config.WarmUp, "warm-up", 0, "apply the load for this long before measuring")
 	flags.BoolVar(&noMerging, "no-merging", false, "make each call an HTTP request of its own, as separate programs would")
-	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 
 	command.RunE = func(command *cobra.Command, arguments []string) error {
 		config.Workload = bench.PushLockDelete
@@ -64,52 +59,60 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 			batch, receivers = 1, 1
 		}
 		config.Batch, config.Receivers = cmp.Or(config.Batch, batch), cmp.Or(config.Receivers, receivers)
-		if config.WarmUp = time.Duration(warmUp); config.Messages == 0 || flags.Changed("duration") {
-			config.Duration = time.Duration(duration)
+		if config.Messages > 0 && !flags.Changed("duration") {
+			config.Duration = 0
 		}
+		out := newOutput()
 		config.Progress = func(p bench.Progress) {
-			fmt.Fprintf(command.ErrOrStderr(), "%4.0fs  %s acknowledged, %s received\n",
-				p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged), humanize.Comma(p.Received))
+			out.note("%4.0fs  %s acknowledged, %s received", p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged), humanize.Comma(p.Received))
 		}
-
 		cluster, err := connect()
 		if err != nil {
 			return err
 		}
 		cluster.NoMerging = noMerging
-		target, err := bench.NewTarget(cluster)
+		result, err := runBench(command.Context(), cluster, config)
 		if err != nil {
 			return err
 		}
-		config.Queue, config.Bus = target, target
-		result, err := bench.Run(command.Context(), config)
-		if err = cmp.Or(err, target.Close()); err != nil {
-			return err
+		if flags.Lookup("json").Value.String() == "true" {
+			return out.object(result)
 		}
-		if asJSON {
-			return json.NewEncoder(command.OutOrStdout()).Encode(result)
-		}
-		return printBenchResult(command.OutOrStdout(), result)
+		return out.benchResult(result)
 	}
 	return command
 }
 
-func printBenchResult(out io.Writer, result bench.Result) error {
+func runBench(ctx context.Context, cluster client.Config, config bench.Config) (bench.Result, error) {
+	target, err := bench.NewTarget(cluster)
+	if err != nil {
+		return bench.Result{}, usage("%v", err)
+	}
+	config.Queue, config.Bus = target, target
+	ctx, stop := interruptible(ctx) // so that the run's queue is purged
+	defer stop()
+	result, err := bench.Run(ctx, config)
+	if errors.Is(err, bench.ErrConfig) {
+		err = usage("%v", err)
+	}
+	return result, cmp.Or(ctx.Err(), err, target.Close())
+}
+
+func (o *output) benchResult(result bench.Result) error {
 	unit := "messages"
 	if result.Workload == bench.FanOut {
 		unit = "deliveries"
 	}
-	fmt.Fprintf(out, "%s: %s %s a second\n", result.Workload, humanize.Comma(int64(result.PerSecond)), unit)
-	fmt.Fprintf(out, "%s messages of %d bytes in %.2f s, in batches of %d; each came out exactly once\n\n",
-		humanize.Comma(result.Messages), result.Size, result.Seconds, result.Batch)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "LATENCY (ms)\tP50\tP99\tP99.9\tMAX")
+	rows := [][]any{{"LATENCY (ms)", "P50", "P99", "P99.9", "MAX"}}
 	row := func(name string, latency bench.Latency) {
 		if latency.Max > 0 {
-			fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%.2f\t%.2f\n", name, latency.P50, latency.P99, latency.P999, latency.Max)
+			rows = append(rows, []any{name, latency.P50, latency.P99, latency.P999, latency.Max})
 		}
 	}
 	row("call", result.Call)
 	row("end to end", result.EndToEnd)
-	return table.Flush()
+	err := o.line("%s: %s %s a second\n%s of %d bytes in %.2f s, in batches of %d; each came out exactly once\n",
+		result.Workload, humanize.Comma(int64(result.PerSecond)), unit,
+		count(result.Messages, "message"), result.Size, result.Seconds, result.Batch)
+	return errors.Join(err, o.table(rows))
 }

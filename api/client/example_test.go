@@ -1,0 +1,112 @@
+package client_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/busq/busq/api/client"
+)
+
+func Example() {
+	ctx := context.Background()
+	c, err := client.New(client.Config{}) // reads BUSQ_URL and BUSQ_TOKEN
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	if _, err := c.Push(ctx, "jobs.resize", map[string]int{"image": 17}, client.PushOptions{Expiry: time.Hour}); err != nil {
+		log.Fatal(err)
+	}
+	messages, err := c.Lock(ctx, "jobs.*", client.LockOptions{Wait: client.LongPoll})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, message := range messages {
+		fmt.Println(message.Subject, message.Payload)
+		if err := c.Delete(ctx, message.Receipt); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output: jobs.resize {"image":17}
+}
+
+func ExampleClient_Work() {
+	ctx := context.Background()
+	c, err := client.New(client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+	if _, err := c.Push(ctx, "mail.welcome", "ada@example.com", client.PushOptions{}); err != nil {
+		log.Fatal(err)
+	}
+
+	// Without Count, a worker runs until its context ends.
+	err = c.Work(ctx, "mail.*", client.WorkOptions{Concurrency: 8, Count: 1}, func(_ context.Context, message client.Message) error {
+		var address string
+		if err := json.Unmarshal(message.Payload, &address); err != nil {
+			return client.Dead(err) // no retry will mend it
+		}
+		fmt.Println("welcome,", address)
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: welcome, ada@example.com
+}
+
+func ExampleClient_Subscribe() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	c, err := client.New(client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{
+		Patterns: []string{"line1.>"},
+		OnGap:    func(client.Gap) { log.Print("some messages were missed") },
+	}, func(_ context.Context, message client.BusMessage) {
+		fmt.Println(message.Subject, message.Payload)
+		stop()
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := c.Send(context.Background(), "line1.motor.speed", 1450, client.SendOptions{Scope: client.ScopeProject}); err != nil {
+		log.Fatal(err)
+	}
+	if err := subscription.Wait(); err != nil {
+		log.Fatal(err)
+	}
+	// Output: line1.motor.speed 1450
+}
+
+func ExampleClient_Respond() {
+	ctx := context.Background()
+	c, err := client.New(client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	responder, err := c.Respond(ctx, client.RespondOptions{Patterns: []string{"tank.level"}}, func(context.Context, client.BusMessage) (any, error) {
+		return map[string]int{"percent": 72}, nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer responder.Close()
+	reply, err := c.Request(ctx, "tank.level", nil, client.RequestOptions{Scope: client.ScopeProject})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(reply.Payload)
+	// Output: {"percent":72}
+}

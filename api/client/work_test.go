@@ -1,0 +1,93 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+)
+
+// work runs a worker in the background, and gives its outcome.
+func work(ctx context.Context, c *client.Client, options client.WorkOptions, handle func(context.Context, client.Message) error) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- c.Work(ctx, "jobs", options, handle) }()
+	return done
+}
+
+func TestAWorkerSettlesEachMessageByItsHandlersOutcome(t *testing.T) {
+	ctx, c := begin(t)
+	must(c.SetPolicy(ctx, wire.Policy{Pattern: "jobs", RetryDelay: new(wire.Duration(time.Hour))}))(t)
+	for _, payload := range []string{"succeed", "fail", "panic", "give up"} {
+		push(ctx, t, c, "jobs", payload)
+	}
+	check(t, c.Work(ctx, "jobs", client.WorkOptions{Count: 4, Concurrency: 2}, func(_ context.Context, message client.Message) error {
+		switch string(message.Payload) {
+		case `"fail"`:
+			return errors.New("printer jammed")
+		case `"panic"`:
+			panic("out of ink")
+		case `"give up"`:
+			return client.Dead(errors.New("no such printer"))
+		}
+		return nil
+	}))
+	left := map[string]string{}
+	for _, message := range must(c.Peek(ctx, "jobs", wire.StateAll, client.Page{}))(t).Messages {
+		left[message.Reason] = message.State
+	}
+	equal(t, left, map[string]string{"printer jammed": "delayed", "the handler panicked: out of ink": "delayed", "no such printer": "dead"})
+}
+
+func TestAWorkerHoldsNoMoreThanItCanRunAndDrainsOnShutdown(t *testing.T) {
+	ctx, c := begin(t)
+	for i := range 5 {
+		push(ctx, t, c, "jobs", i)
+	}
+	running, stop := context.WithCancel(ctx)
+	started, finish := make(chan struct{}, 5), make(chan struct{})
+	done := work(running, c, client.WorkOptions{Concurrency: 3}, func(ctx context.Context, _ client.Message) error {
+		started <- struct{}{}
+		<-finish
+		return ctx.Err()
+	})
+	for range 3 {
+		receive(ctx, t, started)
+	}
+	equal(t, counts(ctx, t, c, "jobs"), wire.Counts{Ready: 2, Locked: 3})
+	stop()
+	close(finish)
+	check(t, receive(ctx, t, done))
+	equal(t, counts(ctx, t, c, "jobs"), wire.Counts{Ready: 2})
+}
+
+func TestAHandlerThatOutlastsTheDrainIsCancelledAndItsMessageReleased(t *testing.T) {
+	ctx, c := begin(t)
+	id := push(ctx, t, c, "jobs", 1)
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	check(t, c.Work(running, "jobs", client.WorkOptions{Drain: time.Millisecond}, func(ctx context.Context, _ client.Message) error {
+		stop()
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}))
+	equal(t, must(c.Message(ctx, "jobs", id))(t).Reason, client.ErrShutdown.Error())
+}
+
+func TestAWorkerExtendsItsLeaseAndCancelsTheHandlerOnceItIsLost(t *testing.T) {
+	ctx, c := begin(t)
+	id, cause := push(ctx, t, c, "jobs", 1), make(chan error, 1)
+	done := work(ctx, c, client.WorkOptions{Count: 1, Lease: 3 * time.Second}, func(ctx context.Context, _ client.Message) error {
+		<-ctx.Done()
+		cause <- context.Cause(ctx)
+		return ctx.Err()
+	})
+	for feed := (wire.Events{}); len(feed.Events) == 0 || feed.Events[0].Type != "extended"; {
+		feed = must(c.Events(ctx, client.EventsOptions{After: feed.Next, Max: 1, Wait: client.LongPoll}))(t)
+	}
+	check(t, c.DeleteByID(ctx, "jobs", id, true))
+	wantError(t, receive(ctx, t, cause), client.ErrLockLost)
+	check(t, receive(ctx, t, done))
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/busq/busq/api/client"
+)
+
+func backlog(ctx context.Context, t *trial) error {
+	const subject = "backlog"
+	count := t.scaled(10_000_000)
+	t.title = commas(count) + " messages"
+	cycle := func() (float64, error) { return t.cycleRate(ctx, subject) }
+	empty, err := t.medians(cycle)
+	if err != nil {
+		return err
+	}
+	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
+		return err
+	}
+	if err := t.judgeDisk(ctx, "disk", count*payloadBytes*12/10+diskSlack); err != nil {
+		return err
+	}
+	deep, err := t.medians(cycle)
+	if err != nil {
+		return err
+	}
+	t.judgeShare("push, lock and delete, against the empty queue", deep[0], empty[0], 0.7)
+	if err := t.judgeRestart(ctx, time.Now()); err != nil {
+		return err
+	}
+	return errors.Join(t.expectHeld(ctx, subject, count), t.judgeMemory())
+}
+
+// cycleRate has each client push a batch, then lock and delete the oldest, so that the queue keeps its depth.
+func (t *trial) cycleRate(ctx context.Context, subject string) (float64, error) {
+	const clients, batch = 8, 100
+	var pushed atomic.Int64
+	startedAt := time.Now()
+	err := repeat(ctx, clients, func(ctx context.Context) (bool, error) {
+		end := pushed.Add(batch)
+		if _, err := (lot{first: end - batch, end: end, bytes: payloadBytes, subject: into(subject)}).push(ctx, t.client); err != nil {
+			return false, err
+		}
+		messages, err := t.lockExactly(ctx, subject, batch)
+		if err != nil {
+			return false, err
+		}
+		return time.Since(startedAt) < t.window, t.client.Delete(ctx, receipts(messages)...)
+	})
+	return float64(pushed.Load()) / time.Since(startedAt).Seconds(), err
+}
+
+// lockExactly is for when that many messages are known to be ready.
+func (t *trial) lockExactly(ctx context.Context, pattern string, count int) ([]client.Message, error) {
+	messages, err := t.client.Lock(ctx, pattern, client.LockOptions{Max: count})
+	if err == nil && len(messages) != count {
+		err = fmt.Errorf("a lock under %s got %d messages when %d were ready", pattern, len(messages), count)
+	}
+	return messages, err
+}

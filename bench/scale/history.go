@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bench"
+)
+
+const (
+	defaultRetention = 24 * time.Hour
+	maxLookup        = 50 * time.Millisecond
+	lookups          = 200
+)
+
+// historyCost has no size: it is the same at each.
+func historyCost(ctx context.Context, t *trial) error {
+	t.title = "history"
+	cycle := func(retention time.Duration) func() (float64, error) {
+		return func() (float64, error) {
+			if err := t.setHistory(ctx, retention); err != nil {
+				return 0, err
+			}
+			target, err := bench.NewTarget(t.clientConfig())
+			if err != nil {
+				return 0, err
+			}
+			result, err := bench.Run(ctx, bench.Config{
+				Load:  bench.Load{Workload: bench.PushLockDelete, Clients: 4, Receivers: 4, Batch: 100, Size: payloadBytes},
+				Queue: target, WarmUp: t.window / 4, Duration: t.window,
+			})
+			return result.PerSecond, errors.Join(err, target.Close())
+		}
+	}
+	rates, err := t.medians(cycle(defaultRetention), cycle(0))
+	if err == nil {
+		t.judgeShare("push, lock and delete in batches of 100, against history off", rates[0], rates[1], 0.85)
+	}
+	return err
+}
+
+// An event covers one call's messages in one queue, so a batch across a thousand queues makes a thousand events.
+// Each message is pushed, locked, extended several times and deleted, since extending is the quickest of these.
+const (
+	extensions       = 7
+	eventsPerMessage = extensions + 3
+)
+
+func historyLookup(ctx context.Context, t *trial) error {
+	batches := t.scaled(10_000_000 / eventsPerMessage / client.MaxBatch)
+	t.title = commas(batches*client.MaxBatch*eventsPerMessage) + " events"
+	samples := make([]string, batches)
+	prefixes := make(chan string, bulkClients)
+	for i := range bulkClients {
+		prefixes <- fmt.Sprint("h", i)
+	}
+	var claimed atomic.Int64
+	progress := rate.Sometimes{Interval: progressInterval}
+	err := repeat(ctx, bulkClients, func(ctx context.Context) (_ bool, err error) {
+		batch, prefix := claimed.Add(1)-1, <-prefixes
+		defer func() { prefixes <- prefix }()
+		if batch >= batches {
+			return false, nil
+		}
+		progress.Do(func() { log.Printf("  made %s of %s", commas(batch*client.MaxBatch*eventsPerMessage), t.title) })
+		samples[batch], err = t.liveAndDie(ctx, prefix)
+		return true, err
+	})
+	if err != nil {
+		return err
+	}
+	var times bench.Histogram
+	for i := range min(batches, lookups) {
+		id, startedAt := samples[i*batches/min(batches, lookups)], time.Now()
+		history, err := t.client.History(ctx, id)
+		if err != nil {
+			return err
+		}
+		times.Add(time.Since(startedAt))
+		if len(history.Events) != eventsPerMessage {
+			return fmt.Errorf("message %s has %d events, and should have %d", id, len(history.Events), eventsPerMessage)
+		}
+	}
+	latency := times.Latency()
+	t.judge("one message's history, from the oldest to the newest", fmt.Sprintf("%.1f ms at p99, %.1f ms at p50", latency.P99, latency.P50),
+		"under "+maxLookup.String(), latency.P99 < bench.Milliseconds(maxLookup))
+	return nil
+}
+
+// liveAndDie takes one message through each queue under a prefix, and returns the id of one.
+func (t *trial) liveAndDie(ctx context.Context, prefix string) (string, error) {
+	ids, err := lot{end: client.MaxBatch, bytes: bench.MinSize, subject: across(prefix, client.MaxBatch)}.push(ctx, t.client)
+	if err != nil {
+		return "", err
+	}
+	messages, err := t.lockExactly(ctx, prefix+".*", client.MaxBatch)
+	held := receipts(messages)
+	for i := 0; err == nil && i < extensions; i++ {
+		_, err = t.client.Extend(ctx, 0, held...)
+	}
+	if err != nil {
+		return "", err
+	}
+	return ids[rand.N(len(ids))], t.client.Delete(ctx, held...)
+}

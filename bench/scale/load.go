@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench"
+)
+
+const (
+	payloadBytes = 256
+	// bulkClients is enough to keep two cores busy with full batches.
+	bulkClients      = 4
+	progressInterval = 5 * time.Second
+)
+
+// repeat has each of the clients take steps until one of its steps says that there are no more.
+func repeat(ctx context.Context, clients int, step func(ctx context.Context) (more bool, err error)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for range clients {
+		group.Go(func() (err error) {
+			for more := true; more && err == nil; {
+				more, err = step(ctx)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// A lot is the messages numbered from first up to, but not including, end.
+type lot struct {
+	first, end int64
+	bytes      int
+	subject    func(number int64) string
+	// expiry, if set, is asked for each batch.
+	expiry func() time.Duration
+}
+
+func into(subject string) func(int64) string { return func(int64) string { return subject } }
+
+func (l lot) push(ctx context.Context, c *client.Client) ([]string, error) {
+	var expiry time.Duration
+	if l.expiry != nil {
+		expiry = l.expiry()
+	}
+	drafts, payloads := make([]client.Draft, 0, l.end-l.first), make([]byte, 0, int(l.end-l.first)*l.bytes)
+	for number := l.first; number < l.end; number++ {
+		payloads = bench.AppendPayload(payloads, number, l.bytes)
+		drafts = append(drafts, client.Draft{Subject: l.subject(number), Payload: jsontext.Value(payloads[len(payloads)-l.bytes:]), Expiry: expiry})
+	}
+	return c.PushBatch(ctx, client.Batch{Messages: drafts})
+}
+
+// fill pushes a lot in full batches. They arrive in order only if there is one client.
+func (t *trial) fill(ctx context.Context, clients int, whole lot) error {
+	var claimed atomic.Int64
+	progress := rate.Sometimes{Interval: progressInterval}
+	return repeat(ctx, clients, func(ctx context.Context) (bool, error) {
+		part := whole
+		part.first += claimed.Add(client.MaxBatch) - client.MaxBatch
+		if part.end = min(part.first+client.MaxBatch, whole.end); part.first >= part.end {
+			return false, nil
+		}
+		if part.first > whole.first {
+			progress.Do(func() { log.Printf("  pushed %s of %s", commas(part.first), commas(whole.end)) })
+		}
+		_, err := part.push(ctx, t.client)
+		return true, err
+	})
+}
+
+// lockAll locks every ready message for the rest of the trial, and gives each batch to handle.
+func (t *trial) lockAll(ctx context.Context, pattern string, handle func(context.Context, []client.Message) error) (int64, error) {
+	var locked atomic.Int64
+	err := repeat(ctx, bulkClients, func(ctx context.Context) (bool, error) {
+		messages, err := t.client.Lock(ctx, pattern, client.LockOptions{Max: client.MaxBatch, Lease: wire.MaxLease})
+		if len(messages) == 0 {
+			return false, err
+		}
+		locked.Add(int64(len(messages)))
+		return true, handle(ctx, messages)
+	})
+	return locked.Load(), err
+}
+
+func receipts(messages []client.Message) []string {
+	all := make([]string, len(messages))
+	for i := range messages {
+		all[i] = messages[i].Receipt
+	}
+	return all
+}
+
+func numberOf(message client.Message, bytes int) (int64, error) {
+	number, intact := bench.PayloadNumber(message.Payload, bytes)
+	if !intact {
+		return 0, fmt.Errorf("message %s came out changed", message.ID)
+	}
+	return number, nil
+}
+
+// expectHeld checks how many messages a queue holds, in any state.
+func (t *trial) expectHeld(ctx context.Context, subject string, want int64) error {
+	queue, err := t.client.Queue(ctx, subject)
+	if held := queue.Ready + queue.Locked + queue.Delayed + queue.Dead; err == nil && held != want {
+		return fmt.Errorf("%s holds %d messages, and should hold %d", subject, held, want)
+	}
+	return err
+}
+
+func (t *trial) setHistory(ctx context.Context, retention time.Duration) error {
+	_, err := t.client.ChangeSettings(ctx, wire.Settings{HistoryRetention: new(wire.Duration(retention))})
+	return err
+}
+
+// medians takes the measurements in turn, round after round, and gives the median of each.
+func (t *trial) medians(measures ...func() (float64, error)) ([]float64, error) {
+	values := make([][]float64, len(measures))
+	for round := range t.rounds {
+		for turn := range measures {
+			i := (round + turn) % len(measures)
+			value, err := measures[i]()
+			if err != nil {
+				return nil, err
+			}
+			values[i] = append(values[i], value)
+		}
+	}
+	medians := make([]float64, len(measures))
+	for i := range values {
+		medians[i] = bench.Median(values[i])
+	}
+	return medians, nil
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench"
+)
+
+const (
+	// maxIdleShare of a core covers heartbeats.
+	maxIdleShare = 0.02
+	// maxLockRatio is "as quick", within what two medians differ by on a noisy machine.
+	maxLockRatio = 1.25
+	lockSamples  = 500
+)
+
+// across spreads messages over that many queues, in turn.
+func across(prefix string, queues int64) func(int64) string {
+	return func(number int64) string { return prefix + "." + strconv.FormatInt(number%queues, 10) }
+}
+
+func manyQueues(ctx context.Context, t *trial) error {
+	count := t.scaled(1_000_000)
+	t.title = commas(count) + " queues"
+	if err := t.fill(ctx, 1, lot{end: 10, bytes: payloadBytes, subject: across("few", 10)}); err != nil {
+		return err
+	}
+	few, err := t.medians(func() (float64, error) { return t.lockTime(ctx, "few.*") })
+	if err != nil {
+		return err
+	}
+	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: across("many", count)}); err != nil {
+		return err
+	}
+	if err := t.judgeRestart(ctx, time.Now()); err != nil {
+		return err
+	}
+	if err := t.judgeIdle(ctx); err != nil {
+		return err
+	}
+	many, err := t.medians(func() (float64, error) { return t.lockTime(ctx, "many.*") })
+	if err != nil {
+		return err
+	}
+	t.judge("median lock under a pattern, against ten queues", fmt.Sprintf("%.2f ms against %.2f ms", many[0], few[0]),
+		fmt.Sprintf("at most %g x", maxLockRatio), many[0] <= maxLockRatio*few[0])
+	listed, err := t.client.Queues(ctx, "many.*", client.Page{Max: 1})
+	if held := listed.Totals.Ready + listed.Totals.Locked; err == nil && held != count {
+		err = fmt.Errorf("the queues hold %d messages, and should hold %d", held, count)
+	}
+	return errors.Join(err, t.judgeMemory())
+}
+
+// lockTime is the median time, in milliseconds, to lock one message. Each is released again, off the clock.
+func (t *trial) lockTime(ctx context.Context, pattern string) (float64, error) {
+	var times bench.Histogram
+	for i, until := 0, time.Now().Add(t.window); i == 0 || i < lockSamples && time.Now().Before(until); i++ {
+		startedAt := time.Now()
+		messages, err := t.lockExactly(ctx, pattern, 1)
+		if err != nil {
+			return 0, err
+		}
+		times.Add(time.Since(startedAt))
+		if err := t.client.Release(ctx, client.ReleaseOptions{}, messages[0].Receipt); err != nil {
+			return 0, err
+		}
+	}
+	return times.Latency().P50, nil
+}
+
+// judgeIdle gives the nodes settleTime to finish compacting and come to rest.
+func (t *trial) judgeIdle(ctx context.Context) error {
+	window := 2 * t.window // processor time is counted in steps of 10 ms
+	for startedAt := time.Now(); ; {
+		before, beforeErr := t.processorTimes()
+		sleepErr := sleep(ctx, window)
+		after, afterErr := t.processorTimes()
+		if err := errors.Join(beforeErr, sleepErr, afterErr); err != nil {
+			return err
+		}
+		busiest := 0.0
+		for i := range after {
+			busiest = max(busiest, float64(after[i]-before[i])/float64(window))
+		}
+		if waited := time.Since(startedAt) - window; busiest < maxIdleShare || waited > settleTime {
+			t.judge("processor when idle", fmt.Sprintf("%.1f%% of a core after %.0f s", 100*busiest, waited.Seconds()),
+				fmt.Sprintf("under %.0f%%", 100*maxIdleShare), busiest < maxIdleShare)
+			return nil
+		}
+	}
+}
+
+func (t *trial) processorTimes() (times []time.Duration, _ error) {
+	for _, node := range t.cluster.Nodes {
+		usage, err := node.Usage()
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, usage.CPU)
+	}
+	return times, nil
+}
+
+func ordered(ctx context.Context, t *trial) error {
+	const workers, depth = 64, 2
+	queues := t.scaled(10_000)
+	t.title = fmt.Sprintf("%s ordered queues, %d workers", commas(queues), workers)
+	if _, err := t.client.SetPolicy(ctx, wire.Policy{Pattern: "orders.*", Ordered: new(true)}); err != nil {
+		return err
+	}
+	work := func(pattern string, subject func(int64) string, check func(number int64) error) (float64, error) {
+		if err := t.fill(ctx, 1, lot{end: queues * depth, bytes: payloadBytes, subject: subject}); err != nil {
+			return 0, err
+		}
+		var claimed atomic.Int64
+		startedAt := time.Now()
+		err := repeat(ctx, workers, func(ctx context.Context) (bool, error) {
+			if claimed.Add(1) > queues*depth {
+				return false, nil
+			}
+			return true, t.workOne(ctx, pattern, check)
+		})
+		return float64(queues*depth) / time.Since(startedAt).Seconds(), err
+	}
+	rates, err := t.medians(
+		func() (float64, error) {
+			done := make([]atomic.Int64, queues)
+			return work("orders.*", across("orders", queues), func(number int64) error {
+				if done[number%queues].Add(1)-1 != number/queues {
+					return fmt.Errorf("queue %d gave its message %d out of turn", number%queues, number/queues+1)
+				}
+				return nil
+			})
+		},
+		func() (float64, error) { return work("plain", into("plain"), func(int64) error { return nil }) },
+	)
+	if err == nil {
+		t.judgeShare("lock and delete, one a call and in order, against one unordered queue", rates[0], rates[1], 0.5)
+	}
+	return err
+}
+
+func (t *trial) workOne(ctx context.Context, pattern string, check func(number int64) error) error {
+	messages, err := t.client.Lock(ctx, pattern, client.LockOptions{Wait: client.LongPoll})
+	if len(messages) == 0 {
+		return errors.Join(fmt.Errorf("a message under %s never came out", pattern), err)
+	}
+	number, err := numberOf(messages[0], payloadBytes)
+	if err != nil {
+		return err
+	}
+	return errors.Join(check(number), t.client.Delete(ctx, messages[0].Receipt))
+}
