@@ -69,6 +69,7 @@ func (c *call) stream(id string, poll bus.Poll) error {
 }
 
 func (c *call) writeEvents(batch bus.Batch, heartbeat bool) error {
+	defer c.countCopies(batch)()
 	out := spool{call: c, buffer: newBuffer(), contentType: eventStreamType, oneLine: true}
 	defer out.free()
 	if !c.writer.Written() {

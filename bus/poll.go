@@ -27,6 +27,9 @@ type Batch struct {
 	Messages []Delivery
 	// Cursor is the next After, and Dropped counts the messages lost before these.
 	Cursor, Dropped uint64
+	// CopiedBytes is the memory that only this batch holds, if its messages came
+	// from another node. No limit of the bus covers it.
+	CopiedBytes int
 }
 
 // A Delivery is one message for one subscription.

@@ -59,6 +59,9 @@ func (b *Bus) relay(ctx context.Context, e *errand) (Batch, error) {
 	case err == nil && result.refusal.Code != "":
 		return Batch{}, &result.refusal
 	case err == nil:
+		if len(result.batch.Messages) > 0 {
+			result.batch.CopiedBytes = len(answer)
+		}
 		return result.batch, nil
 	case ctx.Err() != nil:
 		return Batch{}, context.Cause(ctx)
