@@ -66,8 +66,8 @@ func locate(urlPath string) (files fs.FS, name string) {
 	if urlPath == "/" {
 		return static, "static/index.html"
 	}
-	if module, ok := strings.CutPrefix(urlPath, "/console/busq/"); ok {
-		return js.Source, "src/" + module
+	if module, ok := strings.CutPrefix(urlPath, "/console/js/"); ok {
+		return js.Source, module
 	}
 	return static, "static/" + strings.TrimPrefix(urlPath, "/console/")
 }

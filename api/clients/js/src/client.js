@@ -14,6 +14,8 @@ import { Transport } from "./transport.js";
 import { Worker } from "./worker.js";
 
 const LISTEN_OPTIONS = "group name broadcasts onGap onStatus onError";
+/** The longest that any route holds a call on purpose. */
+const MAX_WAIT_MS = 60_000;
 
 /** @implements {api.Client} */
 export class Client {
@@ -139,7 +141,8 @@ export class Client {
     const { query, body, signal } = options;
     const verb = method.toUpperCase();
     const repeat = verb === "GET" || verb === "PUT" ? "always" : "unapplied";
-    return this.#transport.call({ method: verb, path, query, body: body === undefined ? undefined : encode(body), repeat, signal });
+    const text = body === undefined ? undefined : encode(body);
+    return this.#transport.call({ method: verb, path, query, body: text, repeat, heldMs: MAX_WAIT_MS, signal });
   }
 
   async close() {

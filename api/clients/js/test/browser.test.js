@@ -1,0 +1,123 @@
+// The client in Chromium, on a page whose origin is not the node's.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { describeInBrowser, launchBrowser, serveSite } from "../../testing/browser.js";
+import { freePort, startCluster, until } from "../../testing/cluster.js";
+import { Client, raw } from "../src/index.js";
+
+/* global client, heard, gaps -- the page's, as openTab makes them */
+
+describeInBrowser("a screen", () => {
+  let cluster, browser, site, backEnd;
+  before(async () => {
+    [cluster, browser, site] = await Promise.all([startCluster({ size: 1 }), launchBrowser(), serveSite()]);
+    backEnd = new Client({ url: cluster.url, token: cluster.adminToken });
+  });
+  after(async () => {
+    await backEnd.close();
+    await Promise.all([browser.close(), site.stop(), cluster.stop()]);
+  });
+
+  /** The tabs of one window share its connections. `issued` lists the tokens that they have asked for. */
+  async function openWindow(t) {
+    const context = await browser.newContext();
+    t.after(() => context.close());
+    const issued = [];
+    await context.exposeFunction("freshToken", async () => {
+      const token = await cluster.issue({ role: "operator" });
+      issued.push(token);
+      return token.token;
+    });
+    async function openTab(url = cluster.url) {
+      const page = await context.newPage();
+      await page.goto(site.url);
+      await page.evaluate(async (url) => {
+        const { Client } = await import("/busq/index.js");
+        Object.assign(window, { heard: [], gaps: [] });
+        window.client = new Client({ url, token: window.freshToken, onGap: (gap) => gaps.push(gap), onError: (error) => heard.push(error.code) });
+      }, url);
+      return page;
+    }
+    return { openTab, issued };
+  }
+
+  const heardIn = (page, count) => until(() => page.evaluate((count) => heard.length >= count && heard, count), `${count} messages`);
+
+  test("hears sends and never requests, and asks past a node that is down", async (t) => {
+    const page = await (await openWindow(t)).openTab([`http://127.0.0.1:${await freePort()}`, cluster.url]);
+    await backEnd.respond("speed", ({ payload }) => payload * 2);
+    assert.equal(await page.evaluate(() => client.request("speed", 21, { scope: "project", timeoutMs: 30_000 })), 42);
+    await page.evaluate(() => client.onMessage("line.*", (message) => heard.push(message.raw)).ready);
+    await assert.rejects(backEnd.request("line.one"), { code: "no_receiver" });
+    await backEnd.send("line.one", raw("9007199254740993"));
+    assert.deepEqual(await heardIn(page, 1), ["9007199254740993"]);
+    assert.equal(await page.evaluate(() => client.request("nobody").catch((error) => error.code)), "no_receiver");
+    await page.goto("about:blank");
+    await until(async () => (await backEnd.send("line.one")) === 0, "the subscription to end with its page");
+  });
+
+  test("keeps the scopes tab, view and component inside the tab", async (t) => {
+    const { openTab, issued } = await openWindow(t);
+    const page = await openTab();
+    const receivers = await page.evaluate(async () => {
+      for (const [view, component] of [["left", "pump"], ["left", "valve"], ["right", "fan"]]) {
+        client.onMessage("ui.>", ({ payload }) => heard.push(`${payload} ${component}`), { view, component, local: true });
+      }
+      return [
+        await client.send("ui.a", "tab", { scope: "tab" }),
+        await client.send("ui.a", "view", { scope: "view", view: "left" }),
+        await client.send("ui.a", "component", { scope: "component", component: "fan" }),
+        await client.send("other", "tab", { scope: "tab" }),
+        await client.send("ui.a", null, { scope: "view" }).catch((error) => error.code),
+        await client.send("ui a", null, { scope: "tab" }).catch((error) => error.code),
+      ];
+    });
+    assert.deepEqual(receivers, [3, 2, 1, 0, "invalid_request", "invalid_subject"]);
+    assert.deepEqual(await heardIn(page, 6), ["tab pump", "tab valve", "tab fan", "view pump", "view valve", "component fan"]);
+    assert.deepEqual(issued, [], "no call to the server needed a token");
+  });
+
+  for (const scope of ["tab", "project"]) {
+    test(`ends a loop in scope ${scope} at the hop limit`, async (t) => {
+      const page = await (await openWindow(t)).openTab();
+      await page.evaluate(async (scope) => {
+        await client.onMessage(`loop.${scope}`, ({ subject, hops }) => heard.push(hops) && client.send(subject, null, { scope })).ready;
+        await client.send(`loop.${scope}`, null, { scope });
+      }, scope);
+      assert.deepEqual(await heardIn(page, 10), [0, 1, 2, 3, 4, 5, 6, 7, 8, "hop_limit"]);
+    });
+  }
+
+  test("gets a fresh token when its own ends, and reports the gap", async (t) => {
+    const { openTab, issued } = await openWindow(t);
+    const page = await openTab();
+    await page.evaluate(() => client.onMessage("renewed", (message) => heard.push(message.payload)).ready);
+    await cluster.call("DELETE", `/v1/tokens/${issued[0].id}`);
+    await until(() => page.evaluate(() => gaps.length === 1));
+    await backEnd.send("renewed", "still here");
+    assert.deepEqual(await heardIn(page, 1), ["still here"]);
+    assert.equal(issued.length, 2);
+  });
+
+  test("eight tabs of ten patterns each leave the browser connections to spare", async (t) => {
+    const { openTab } = await openWindow(t);
+    const tabs = await Promise.all(Array.from({ length: 8 }, () => openTab()));
+    const heldPolls = new Set();
+    for (const tab of tabs) {
+      tab.on("request", (request) => request.url().includes("wait=") && heldPolls.add(request));
+      for (const end of ["requestfinished", "requestfailed"]) tab.on(end, (request) => heldPolls.delete(request));
+    }
+    const listen = () => Promise.all(Array.from({ length: 10 }, (_, n) => client.onMessage(`tabs.${n}`, ({ payload }) => heard.push(payload)).ready));
+    await Promise.all(tabs.map((tab) => tab.evaluate(listen)));
+    await until(() => heldPolls.size === 3, "only three polls to be held open");
+
+    const { subscriptions } = await cluster.call("GET", "/v1/subscriptions");
+    assert.deepEqual(subscriptions.filter(({ patterns }) => patterns.includes("tabs.0")).map(({ patterns }) => patterns.length), Array(8).fill(10));
+    // With no connection to spare, a send would wait for a poll to end, which takes longer than this.
+    for (const [n, tab] of tabs.entries()) {
+      assert.equal(await tab.evaluate((n) => client.send(`tabs.${n}`, n, { signal: AbortSignal.timeout(15_000) }), n), 8);
+    }
+    for (const tab of tabs) assert.deepEqual(await heardIn(tab, 8), [0, 1, 2, 3, 4, 5, 6, 7]);
+  });
+});

@@ -1,0 +1,31 @@
+// The views' URLs. They live in the fragment, so the server needs to know none of them.
+
+import { path } from "./session.js";
+
+/**
+ * @param {string} place
+ * @param {Record<string, string | undefined>} options
+ */
+function link(place, options = {}) {
+  const search = new URLSearchParams(Object.entries(options).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  return `#${place}?${search}`.replace(/\?$/, "");
+}
+
+export const links = {
+  queues: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/queues", options),
+  queue: (/** @type {string} */ subject, /** @type {{state?: string, after?: string}} */ options = {}) => link(path`/queues/${subject}`, options),
+  message: (/** @type {string} */ id, /** @type {string | undefined} */ queue) => link(path`/messages/${id}`, { queue }),
+  bus: (/** @type {string} */ pattern) => link("/bus", { pattern }),
+  admin: (/** @type {{name?: string, after?: string}} */ options = {}) => link("/admin", options),
+};
+
+export function currentPlace() {
+  const [, section = "", name = "", search = ""] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
+  return { section, name: new URLSearchParams(`name=${name}`).get("name") ?? "", options: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+/** @param {string} target */
+export function go(target) {
+  if (location.hash === target) dispatchEvent(new HashChangeEvent("hashchange"));
+  else location.hash = target;
+}

@@ -1,0 +1,75 @@
+// What surrounds every view: the navigation, the alarms, the project and the theme.
+
+/** @import { Health } from "./health.js" */
+/** @import { Section } from "./main.js" */
+/** @import { Session } from "./session.js" */
+/** @import { Child } from "./ui/dom.js" */
+import { h, patch } from "./ui/dom.js";
+import { brand, button } from "./ui/parts.js";
+
+const THEME_KEY = "busq-theme";
+
+export function applyTheme() {
+  document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "system";
+}
+
+function themeChooser() {
+  const options = ["system", "light", "dark"].map((theme) => h("option", { selected: theme === document.documentElement.dataset.theme }, theme));
+  const select = h("select", { "aria-label": "Theme" }, options);
+  select.onchange = () => {
+    localStorage.setItem(THEME_KEY, select.value);
+    applyTheme();
+  };
+  return h("label.theme", h("span", "Theme"), select);
+}
+
+/** @param {Session} session */
+function projectChooser(session) {
+  const hint = "Letters, digits, _ and -. Press Enter to switch.";
+  const input = h("input", { value: session.project, readonly: !session.can("watch"), required: true, pattern: "[\\w\\-]+", title: hint });
+  const form = h("form.project", h("label", h("span", "Project"), input));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    if (!input.readOnly) location.search = new URLSearchParams({ project: input.value }).toString();
+  };
+  return form;
+}
+
+/** @param {KeyboardEvent} event */
+function focusSearch(event) {
+  if (event.key !== "/" || (event.target instanceof Element && event.target.closest("input, textarea, select, dialog"))) return;
+  const search = document.querySelector("input[type=search]");
+  if (!(search instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  search.select();
+}
+
+/** @param {{session: Session, health: Health, sections: Section[], signOut: () => void, signal: AbortSignal}} parts */
+export function shell({ session, health, sections, signOut, signal }) {
+  const nav = h("nav", { "aria-label": "Sections" });
+  const alarms = h("div.alarms", { role: "alert" });
+  const main = h("main", { tabindex: -1 });
+  const who = h("div.who", h("strong", session.who.name), h("span", session.who.role));
+  const header = h("header.side", brand(), nav, projectChooser(session), h("div.account", themeChooser(), who, button("Sign out", signOut)));
+
+  health.addEventListener("change", () => {
+    patch(alarms, health.alarms.map(({ level, title, advice }) => h(`div.alarm.${level}`, h("strong", title), h("span", advice))));
+    // A tab in the background shows it too.
+    document.title = (health.alarms.length > 0 ? "⚠ " : "") + document.title.replace("⚠ ", "");
+  }, { signal });
+  addEventListener("keydown", focusSearch, { signal });
+
+  return {
+    elements: [h("div.frame", header, h("div.content", alarms, main))],
+    /**
+     * @param {Section | undefined} current
+     * @param {Child} view
+     */
+    show(current, view) {
+      patch(nav, sections.map((section) => h("a", { href: `#/${section.id}`, "aria-current": section === current && "page" }, section.title)));
+      main.replaceChildren(h("div.view", view));
+      main.focus({ preventScroll: true });
+      scrollTo(0, 0);
+    },
+  };
+}

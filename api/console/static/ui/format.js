@@ -1,0 +1,49 @@
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {number} value */
+export const count = (value) => whole.format(value);
+
+/** @param {number} value */
+export const compact = (value) => brief.format(value < 10 ? Math.round(value * 10) / 10 : Math.round(value));
+
+/**
+ * @param {number} value
+ * @param {string} noun
+ */
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** @param {number} size */
+export function bytes(size) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, size)) / 10));
+  const scaled = size / 1024 ** power;
+  return `${scaled.toFixed(power > 0 && scaled < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/** @param {number} milliseconds */
+export function span(milliseconds) {
+  const seconds = Math.floor(Math.max(0, milliseconds) / 1000);
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (minutes === 0) return `${seconds}s`;
+  if (hours === 0) return `${minutes}m ${seconds % 60}s`;
+  return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
+}
+
+/** @param {string} time */
+export const age = (time) => span(Date.now() - Date.parse(time));
+
+/** @param {string} time */
+export function relative(time) {
+  const ahead = Date.parse(time) - Date.now();
+  return ahead >= 1000 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
+}
+
+/**
+ * In the browser's time zone, to the millisecond.
+ * @param {Date} time
+ */
+export const clock = (time) => time.toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
+
+/** @param {Date} time */
+export const moment = (time) => `${time.toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(time)}`;

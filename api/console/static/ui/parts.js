@@ -1,0 +1,142 @@
+// The small pieces that views are made of.
+
+/** @import { Counts, State } from "../../wire.js" */
+/** @import { Child } from "./dom.js" */
+import { h } from "./dom.js";
+import { bytes, count, relative } from "./format.js";
+
+const TOAST_MS = 5000;
+/** A list shows this much of a payload. */
+const PREVIEW_CHARACTERS = 400;
+
+/** @type {State[]} */
+export const STATES = ["ready", "locked", "delayed", "dead"];
+
+/** @param {string} word */
+export const capital = (word) => word[0].toUpperCase() + word.slice(1);
+
+export const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "console/icon.svg", alt: "", width: 28, height: 28 }), "busq");
+
+/**
+ * @param {string} label
+ * @param {() => unknown} onclick
+ * @param {"" | ".primary" | ".danger" | ".small" | ".small.danger"} [look]
+ */
+export const button = (label, onclick, look = "") => h(`button${look}`, { type: "button", onclick }, label);
+
+/**
+ * @param {Child} title
+ * @param {{above?: Child, below?: Child, actions?: Child}} [more]
+ */
+export function heading(title, { above, below, actions } = {}) {
+  return h("div.heading", h("div", above && h("p.crumbs", above), h("h1", title), below && h("p.muted", below)), h("div.actions", actions));
+}
+
+/**
+ * @param {string} title
+ * @param {Child} actions
+ * @param {Child[]} body
+ */
+export const card = (title, actions, ...body) => h("section.card", { "aria-label": title }, h("header", h("h2", title), h("div.actions", actions)), ...body);
+
+/**
+ * @param {string} text
+ * @param {Child} [help]
+ */
+export const empty = (text, help) => h("div.empty", h("p", text), help);
+
+/** @param {any} error */
+export function problem(error) {
+  const details = error.details !== undefined && h("pre", JSON.stringify(error.details, null, 2));
+  return h("div.problem", { role: "alert" }, error.code && h("code", error.code), h("span", String(error.message)), details);
+}
+
+/**
+ * @param {string} text
+ * @param {string} [tone] a state, or good, warn or bad
+ */
+export const badge = (text, tone = "plain") => h("span.badge", { "data-tone": tone }, text);
+
+/** @param {string | null | undefined} time */
+export const when = (time) => (time ? h("time", { datetime: time, title: time }, relative(time)) : h("span.muted", "never"));
+
+/** @param {string} raw */
+export const preview = (raw) => h("code.preview", raw.length > PREVIEW_CHARACTERS ? `${raw.slice(0, PREVIEW_CHARACTERS)}…` : raw);
+
+/** @param {[string, Child][]} pairs those with no value are left out */
+export const facts = (pairs) => h("dl.facts", pairs.map(([term, value]) => (value || value === 0) && h("div", h("dt", term), h("dd", value))));
+
+/** @param {string} text */
+export function toast(text) {
+  document.querySelector(".toast")?.remove();
+  const element = h("div.toast", { role: "status" }, text);
+  document.body.append(element);
+  setTimeout(() => element.remove(), TOAST_MS);
+}
+
+/**
+ * Text exactly as given, with a button to copy it.
+ * @param {string} text
+ * @param {string} what
+ */
+export function copyable(text, what) {
+  /** @this {HTMLElement} */
+  function copy() {
+    // The clipboard's API is missing on plain HTTP; copying the selection works there too.
+    getSelection()?.selectAllChildren(/** @type {Element} */ (this.previousElementSibling));
+    if (navigator.clipboard) void navigator.clipboard.writeText(text);
+    else document.execCommand("copy");
+    this.textContent = "Copied";
+  }
+  return h("div.copyable", h("pre", { tabindex: 0 }, text), h("button.small", { type: "button", onclick: copy, "aria-label": `Copy ${what}` }, "Copy"));
+}
+
+/** @param {string} line */
+export const asCurl = (line) => h("details.curl", h("summary", "As curl"), copyable(line, "the curl line"));
+
+/**
+ * @template Row
+ * @param {Row[]} rows
+ * @param {[title: string | HTMLElement, cell: (row: Row) => Child, look?: "main" | "number" | "wide" | "tick" | "end"][]} columns
+ */
+export function table(rows, columns) {
+  const labelOf = (/** @type {string | HTMLElement} */ title) => (typeof title === "string" ? title : undefined);
+  const head = h("tr", columns.map(([title, , look]) => h("th", { scope: "col", class: look }, title)));
+  const line = (/** @type {Row} */ row) => h("tr", columns.map(([title, cell, look]) => h("td", { class: look, "data-label": labelOf(title) }, cell(row))));
+  return h("table", h("thead", head), h("tbody", rows.map(line)));
+}
+
+/**
+ * @param {string | false | undefined} first
+ * @param {string | false | null} next
+ */
+export function pager(first, next) {
+  return (first || next) && h("nav.pager", { "aria-label": "Pages" }, first && h("a", { href: first }, "← First page"), next && h("a", { href: next }, "Next page →"));
+}
+
+/**
+ * @param {Counts} counts
+ * @param {{linkTo?: (state: State) => string, current?: string}} [options]
+ */
+export function tiles(counts, { linkTo, current } = {}) {
+  const tile = (/** @type {State} */ state) => {
+    const attributes = { href: linkTo?.(state), "data-tone": state, "data-empty": counts[state] === 0, "aria-current": state === current && "true" };
+    return h(linkTo ? "a.tile" : "div.tile", attributes, h("span", capital(state)), h("strong", count(counts[state])));
+  };
+  return h("div.tiles", STATES.map(tile), h("div.tile", h("span", "Size"), h("strong", bytes(counts.bytes))));
+}
+
+/**
+ * A one-line search, which "/" reaches from the keyboard.
+ * @param {{label: string, value?: string, placeholder: string, verb: string}} look
+ * @param {(text: string) => void} submit
+ */
+export function search({ label, value, placeholder, verb }, submit) {
+  const input = h("input", { type: "search", "aria-label": label, value, placeholder, spellcheck: "false", autocapitalize: "off" });
+  const form = h("form.search", { role: "search" }, input, h("button", verb));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    submit(input.value.trim());
+  };
+  return form;
+}

@@ -1,0 +1,84 @@
+// The parts of the API's JSON that the console reads. api/openapi.yaml is the reference.
+
+export type Role = "viewer" | "operator" | "device" | "service" | "monitor" | "admin";
+export type State = "ready" | "locked" | "delayed" | "dead";
+
+export interface Token {
+  id: string;
+  name: string;
+  role: Role;
+  project: string;
+  send: string[];
+  receive: string[];
+  broadcasts: boolean;
+  expires_at: string | null;
+}
+
+export type Counters = Record<"calls" | "errors" | "pushed" | "taken" | "locked" | "deleted" | "released" | "sent", number>;
+
+export interface Member {
+  id: string;
+  url: string;
+  address?: string;
+  role: string;
+  reachable: boolean;
+  applied: number;
+  lag: number;
+  version?: string;
+  started_at?: string;
+  disk?: { used_bytes: number; free_bytes: number; full: boolean };
+  counters?: Counters;
+}
+
+export interface Cluster {
+  leader: string;
+  node: string;
+  nodes: Member[];
+}
+
+export type Counts = Record<State | "bytes", number>;
+export type Policy = Record<string, string | number | boolean | null | undefined>;
+
+export interface Queue extends Counts {
+  subject: string;
+  oldest_ready_at: string | null;
+  policy?: Policy;
+}
+
+export interface QueuePage {
+  queues: Queue[];
+  totals: Counts;
+  next: string | null;
+}
+
+export interface Message {
+  id: string;
+  subject: string;
+  raw: string;
+  meta?: Record<string, string>;
+  attempts: number;
+  state: State;
+  reason?: string;
+  pushed_at: string;
+  expires_at: string | null;
+  locked_until?: string;
+  ready_at?: string;
+}
+
+export interface Event {
+  type: string;
+  at: string;
+  subject: string;
+  by?: string;
+  reason?: string;
+}
+
+export interface Listener {
+  name?: string;
+  patterns: string[];
+  group?: string;
+  requests: boolean;
+  node: string;
+  by?: string;
+  present: boolean;
+}
