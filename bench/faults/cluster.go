@@ -1,0 +1,256 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/busq/busq/api/server"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/faults/machine"
+	"github.com/busq/busq/bench/faults/network"
+	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/local"
+)
+
+const (
+	// recoveryTimeout is how long a cluster with no fault left may take to be whole.
+	recoveryTimeout = 90 * time.Second
+	probeTimeout    = 2 * time.Second
+	// minFreeDisk is the simulated machines' --min-free-disk.
+	minFreeDisk = 64 << 20
+)
+
+var errDiverged = errors.New("the nodes' states differ")
+
+// A host runs a node: as a process, or on a simulated machine.
+type host interface {
+	Start() error
+	Kill()
+	Empty() error
+	Running() bool
+}
+
+type node struct {
+	host
+	id, url     string
+	peerAddress string // its proxy's
+	logPath     string
+	member      bool
+	// excused marks a node whose disk gave it reason to exit. Any other exit fails the run.
+	excused bool
+}
+
+func (n *node) process() *local.Node      { return n.host.(*local.Node) }
+func (n *node) machine() *machine.Machine { return n.host.(*machine.Machine) }
+
+// A cluster is its members and one spare node, with proxies between them. One goroutine drives it.
+type cluster struct {
+	nodes   []*node // the spare is last
+	network *network.Network
+	token   string
+	api     *rest.Client
+	logs    []*os.File
+}
+
+// newCluster lays a cluster out in a folder, and starts nothing.
+func newCluster(folder string, size int, simulated bool, seed uint64) (*cluster, error) {
+	layout, err := local.New(local.Config{Nodes: size + 1, Parent: folder})
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{network: network.New(), token: layout.AdminToken, api: rest.New(layout.AdminToken)}
+	var peers []string
+	for i, process := range layout.Nodes {
+		n := &node{host: process, id: process.ID, url: process.URL, logPath: process.Data + ".log", member: i < size}
+		if n.peerAddress, err = c.network.Add(n.id, process.PeerAddress); err != nil {
+			c.close()
+			return nil, err
+		}
+		c.nodes, peers = append(c.nodes, n), append(peers, n.id+"="+n.peerAddress)
+	}
+	for i, n := range c.nodes {
+		process := n.process()
+		if process.Peers = strings.Join(peers[:max(size, i+1)], ","); size == 1 {
+			process.Peers = ""
+		}
+		if !simulated {
+			continue
+		}
+		log, err := os.Create(n.logPath)
+		if err != nil {
+			c.close()
+			return nil, err
+		}
+		c.logs = append(c.logs, log)
+		n.host = machine.New(server.Config{
+			ID: n.id, Listen: process.Address, PeerListen: process.PeerAddress, Peers: process.Peers,
+			AdminTokens: []string{layout.AdminToken}, ClusterSecrets: []string{layout.ClusterSecret},
+			MinFreeDisk: minFreeDisk, Logger: slog.New(slog.NewTextHandler(log, nil)),
+		}, seed+uint64(i))
+	}
+	return c, nil
+}
+
+// close stops everything and leaves the folder as it is.
+func (c *cluster) close() {
+	for _, n := range c.nodes {
+		n.Kill()
+	}
+	c.network.Close()
+	c.api.Close()
+	for _, log := range c.logs {
+		log.Close()
+	}
+}
+
+func (c *cluster) members() []*node {
+	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return !n.member })
+}
+
+func (c *cluster) others(but *node) []*node {
+	return slices.DeleteFunc(c.members(), func(n *node) bool { return n == but })
+}
+
+func urls(nodes []*node) (all []string) {
+	for _, n := range nodes {
+		all = append(all, n.url)
+	}
+	return all
+}
+
+// revive starts those of the nodes that are members and are not running.
+func revive(nodes ...*node) error {
+	for _, n := range nodes {
+		if n.member && !n.Running() {
+			if err := n.Start(); err != nil {
+				return fmt.Errorf("starting %s: %w", n.id, err)
+			}
+		}
+	}
+	return nil
+}
+
+// supervise restarts the members that had reason to exit, and reports one that had none.
+func (c *cluster) supervise() error {
+	for _, n := range c.members() {
+		if !n.Running() && !n.excused {
+			return fmt.Errorf("%s exited for no reason; see %s", n.id, n.logPath)
+		}
+	}
+	return revive(c.members()...)
+}
+
+func (c *cluster) probe(ctx context.Context, n *node, path string, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if err := c.api.Do(ctx, n.url, rest.Get(path), answer); err != nil {
+		return fmt.Errorf("%s of %s: %w", path, n.id, err)
+	}
+	return nil
+}
+
+// leaderAmong waits until one of the nodes says that it leads.
+func (c *cluster) leaderAmong(ctx context.Context, nodes []*node) (leader *node, err error) {
+	err = local.Await(ctx, func() error {
+		for _, n := range nodes {
+			var status wire.Cluster
+			if n.Running() && c.probe(ctx, n, "/v1/cluster", &status) == nil && status.Leader == n.id {
+				leader = n
+				return nil
+			}
+		}
+		return errors.New("no node leads")
+	})
+	return leader, err
+}
+
+// awaitWhole waits until every member is ready and votes, and the cluster has no other.
+func (c *cluster) awaitWhole(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	var exited error
+	err := local.Await(ctx, func() error {
+		if exited = c.supervise(); exited != nil {
+			return nil
+		}
+		return c.whole(ctx)
+	})
+	if err != nil {
+		return fmt.Errorf("the cluster did not recover: %w", err)
+	}
+	return exited
+}
+
+func (c *cluster) whole(ctx context.Context) error {
+	members := c.members()
+	for _, n := range members {
+		var status wire.Cluster
+		if err := errors.Join(c.probe(ctx, n, "/readyz", nil), c.probe(ctx, n, "/v1/cluster", &status)); err != nil {
+			return err
+		}
+		if len(status.Nodes) != len(members) || slices.ContainsFunc(status.Nodes, func(m wire.Node) bool { return !m.Reachable || m.Role == "learner" }) {
+			return fmt.Errorf("%s sees the members %+v", n.id, status.Nodes)
+		}
+	}
+	return nil
+}
+
+// verify compares every member's digest at one position of the log.
+func (c *cluster) verify(ctx context.Context) error {
+	var verified wire.Verified
+	if err := local.Await(ctx, func() error {
+		verified = wire.Verified{}
+		err := c.api.Insist(ctx, urls(c.members()), rest.Post("/v1/cluster/verify", nil), &verified)
+		if err == nil && len(verified.Digests) < len(c.members()) {
+			err = fmt.Errorf("no digest from %v", verified.Missing)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, digest := range verified.Digests {
+		if digest != verified.Digests[c.members()[0].id] {
+			return fmt.Errorf("%w at entry %d: %v", errDiverged, verified.Index, verified.Digests)
+		}
+	}
+	return nil
+}
+
+// admit starts a node on an empty folder and adds it to the cluster.
+func (c *cluster) admit(ctx context.Context, n *node) error {
+	n.member = true
+	if err := revive(n); err != nil {
+		return err
+	}
+	return c.changeMembers(ctx, n, rest.Post("/v1/cluster/nodes", wire.Member{ID: n.id, Address: n.peerAddress}))
+}
+
+// dismiss removes a running member, and then stops and empties it.
+func (c *cluster) dismiss(ctx context.Context, n *node) error {
+	n.member = false
+	return errors.Join(c.changeMembers(ctx, n, rest.Delete("/v1/cluster/nodes/"+n.id)), n.Empty())
+}
+
+// changeMembers repeats a change until it is accepted. An earlier attempt may have made it already.
+func (c *cluster) changeMembers(ctx context.Context, n *node, change rest.Request) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	var exited error
+	err := local.Await(ctx, func() error {
+		if exited = c.supervise(); exited != nil {
+			return nil
+		}
+		err := c.api.Insist(ctx, urls(c.others(n)), change, nil)
+		if !n.member && rest.Code(err) == wire.CodeNotFound {
+			return nil
+		}
+		return err
+	})
+	return errors.Join(err, exited)
+}

@@ -1,0 +1,113 @@
+// Command faults tries to make a busq cluster lose, double or diverge.
+//
+// It runs nodes on loopback under concurrent clients, deals them faults from a seed, and judges what the clients saw,
+// round by round. The seed fixes the faults, their order and their lengths; what races with what is up to the
+// scheduler, so a failure keeps its evidence as well. docs/reliability.md describes the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// options describe a run.
+type options struct {
+	seed      uint64
+	duration  time.Duration // zero is one whole round
+	nodes     int
+	simulated bool
+	parent    string // of the run's folder
+	span      time.Duration
+	load      load
+}
+
+func main() {
+	o := options{span: 3 * time.Second, load: load{lanes: 8, backlog: 30_000, pace: 50 * time.Millisecond}}
+	flag.Uint64Var(&o.seed, "seed", 0, "seed of the faults; 0 picks one")
+	flag.DurationVar(&o.duration, "duration", 30*time.Minute, "how long to deal faults; 0 deals one round")
+	flag.IntVar(&o.nodes, "nodes", 3, "members of the cluster: 3 or 5")
+	flag.BoolVar(&o.simulated, "simulated", false, "run the nodes on simulated machines, for faults of power, disks and clocks")
+	flag.StringVar(&o.parent, "dir", "", "where to put the nodes' data and the evidence (default: the temporary folder)")
+	flag.Parse()
+	if flag.NArg() > 0 || o.nodes != 3 && o.nodes != 5 || o.duration < 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if o.seed == 0 {
+		o.seed = uint64(rand.Uint32()) + 1
+	}
+	if o.simulated {
+		o.load.backlog /= 10 // these disks are in memory
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	_, err := prove(ctx, o, os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "FAILED:", err)
+		os.Exit(1)
+	}
+}
+
+// prove makes a run and prints its figures. Only a run that passes removes its folder.
+func prove(ctx context.Context, o options, out io.Writer) (figures, error) {
+	folder, err := os.MkdirTemp(o.parent, fmt.Sprintf("busq-faults-%d-", o.seed))
+	if err != nil {
+		return figures{}, err
+	}
+	fmt.Fprintf(out, "seed %d, %d nodes, in %s\n", o.seed, o.nodes, folder)
+	began := time.Now()
+	found, err := proveIn(ctx, folder, o, out)
+	if err != nil {
+		return found, fmt.Errorf("%w\nseed %d; the faults, logs, data and history are in %s", err, o.seed, folder)
+	}
+	fmt.Fprintf(out, "\nseed %d: nothing lost, doubled or diverged in %v\n", o.seed, time.Since(began).Round(time.Second))
+	found.print(out)
+	return found, os.RemoveAll(folder)
+}
+
+func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figures, error) {
+	journal, err := os.Create(filepath.Join(folder, "faults.log"))
+	if err != nil {
+		return figures{}, err
+	}
+	defer journal.Close()
+	c, err := newCluster(folder, o.nodes, o.simulated, o.seed)
+	if err != nil {
+		return figures{}, err
+	}
+	defer c.close()
+	if err := revive(c.nodes...); err != nil {
+		return figures{}, err
+	}
+	if err := c.awaitWhole(ctx); err != nil {
+		return figures{}, err
+	}
+
+	r, random := newRun(c, folder, journal, o.load, o.seed), seeded(o.seed)
+	began := time.Now()
+	for more := true; more; more = time.Since(began) < o.duration {
+		err := r.round(ctx, func(ctx context.Context) error {
+			for _, b := range deal(random, deck(o.simulated), o.span) {
+				if err := r.land(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return r.figures, fmt.Errorf("round %d: %w", r.figures.rounds, err)
+		}
+		fmt.Fprintf(out, "%8v  round %d holds: %d faults and %d calls so far\n",
+			time.Since(began).Round(time.Second), r.figures.rounds, sum(r.figures.faults), sum(r.figures.calls))
+	}
+	err = r.finish(ctx)
+	return r.figures, err
+}

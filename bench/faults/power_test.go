@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/faults/machine"
+	"github.com/busq/busq/bench/faults/rest"
+)
+
+func TestPowerLossEverywhereUndoesNothingAcknowledged(t *testing.T) {
+	for _, size := range []int{1, 3} {
+		t.Run(fmt.Sprint(size, " nodes"), func(t *testing.T) {
+			r := layOut(t, size, simulated)
+			r.recover()
+			var kept []string
+			for _, survivingPercent := range []int{0, 50, 0} {
+				kept = append(kept, r.push("q", 50, client.Draft{})...)
+				r.must(r.client.Delete(r.ctx, receipts(r.lock("q", client.LockOptions{Max: 20}))...))
+				kept = kept[20:]
+				for _, n := range r.members() {
+					n.machine().LosePower(survivingPercent)
+				}
+				r.recover()
+				r.wantIDs("q", kept)
+			}
+		})
+	}
+}
+
+const bulkMessages = 16
+
+// bulk pushes, under a key, about a megabyte that does not compress.
+func bulk() rest.Request {
+	var batch wire.Batch
+	for range bulkMessages {
+		noise := make([]byte, 48<<10)
+		rand.Read(noise)
+		batch.Messages = append(batch.Messages, wire.Draft{Subject: "bulk", Payload: []byte(`"` + base64.StdEncoding.EncodeToString(noise) + `"`)})
+	}
+	request := rest.Post("/v1/queues", batch)
+	request.Key = rand.Text()
+	return request
+}
+
+// crashAtEachStep starts a node again and again, and cuts its power just before its first sync or rename, then just
+// before a later one, and so on, until it gets as far as being ready. Counting begins at a path that holds within.
+func (r *rig) crashAtEachStep(n *node, within string) {
+	r.t.Helper()
+	m := n.machine()
+	for step := int64(1); ; step += 1 + step/10 {
+		n.Kill()
+		var steps atomic.Int64
+		mend := m.Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
+			begun := steps.Load() > 0 || strings.Contains(op.Path, within)
+			if begun && (machine.Syncs(op) || op.Kind == errorfs.OpRename) && steps.Add(1) == step {
+				m.LosePower(50 * int(step%2))
+			}
+			return nil
+		})
+		r.must(n.Start())
+		r.awaitReadyOrDown(n)
+		mend()
+		r.must(m.Err())
+		if steps.Load() == 0 {
+			r.t.Fatalf("%s became ready and never wrote to %s", n.id, within)
+		}
+		if steps.Load() < step {
+			return
+		}
+	}
+}
+
+func (r *rig) awaitReadyOrDown(n *node) {
+	r.t.Helper()
+	r.await(func() error {
+		if !n.Running() {
+			return nil
+		}
+		return r.probe(r.ctx, n, "/readyz", nil)
+	})
+}
+
+func TestPowerLossAtEachStepOfStartingLosesNothing(t *testing.T) {
+	r := layOut(t, 1, simulated)
+	r.crashAtEachStep(r.nodes[0], "")
+	ids := r.push("q", 100, client.Draft{})
+	r.crashAtEachStep(r.nodes[0], "")
+	r.wantIDs("q", ids)
+}
+
+func TestPowerLossAtEachStepOfFlushingLosesNothing(t *testing.T) {
+	r := layOut(t, 1, simulated)
+	r.recover()
+	lone, acknowledged := r.nodes[0], 0
+	for step := range int64(6) {
+		var steps atomic.Int64
+		mend := lone.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
+			if machine.Syncs(op) && strings.Contains(op.Path, "state-") && steps.Add(1) == step+1 {
+				lone.machine().LosePower(50 * int(step%2))
+			}
+			return nil
+		})
+		var last rest.Request
+		var err error
+		for ; err == nil; acknowledged += bulkMessages {
+			last = bulk()
+			err = r.api.Do(r.ctx, lone.url, last, nil)
+		}
+		lone.Kill()
+		mend()
+		r.recover()
+		r.insist(last, nil)
+		r.wantCounts("bulk", wire.Counts{Ready: int64(acknowledged)})
+	}
+}
+
+func TestPowerLossAtEachStepOfInstallingASnapshotEndsInEqualDigests(t *testing.T) {
+	r := startThree(t, simulated)
+	leader := r.leader()
+	victim := r.others(leader)[0]
+	victim.Kill()
+	// Each flush of the state is followed by a cut of the log, and a few cuts leave the victim behind.
+	var flushes atomic.Int64
+	defer leader.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
+		if machine.Syncs(op) && strings.Contains(op.Path, "state-") && strings.HasSuffix(op.Path, ".sst") {
+			flushes.Add(1)
+		}
+		return nil
+	})()
+	pushed := 0
+	for ; pushed < 6*bulkMessages; pushed += bulkMessages {
+		before := flushes.Load()
+		r.insist(bulk(), nil, leader)
+		r.await(func() error {
+			if flushes.Load() == before {
+				return errors.New("the leader has not flushed")
+			}
+			return nil
+		})
+	}
+	r.crashAtEachStep(victim, "state-2")
+	r.recover()
+	leader.Kill()
+	r.wantCounts("bulk", wire.Counts{Ready: int64(pushed)})
+}

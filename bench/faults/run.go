@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/workload"
+)
+
+// A load is how hard the clients work.
+type load struct {
+	lanes   int // at once
+	backlog int // of the ledger, in messages
+	pace    time.Duration
+}
+
+// A run is a cluster, its clients and what has been found so far.
+type run struct {
+	*cluster
+	folder  string // of the evidence
+	journal io.Writer
+	load    load
+	target  workload.Target
+	ledger  workload.Ledger
+	clients *rand.Rand
+	figures figures
+}
+
+// newRun prepares clients for a cluster. They call the spare node too, whether it is a member or not.
+func newRun(c *cluster, folder string, journal io.Writer, l load, seed uint64) *run {
+	target := workload.Target{API: c.api, URLs: urls(c.nodes)}
+	return &run{
+		cluster: c, folder: folder, journal: journal, load: l, target: target,
+		ledger:  workload.Ledger{Target: target, Backlog: l.backlog, Pace: l.pace},
+		clients: seeded(^seed),
+		figures: figures{faults: map[string]int{}, calls: map[history.Verb]int{}},
+	}
+}
+
+// note writes a line of the journal, with the clock of the nodes' logs and that of the histories.
+func (r *run) note(format string, arguments ...any) {
+	fmt.Fprintf(r.journal, "%s %10.3fs %s\n", time.Now().Format("15:04:05.000"), workload.Now().Seconds(), fmt.Sprintf(format, arguments...))
+}
+
+// round keeps the clients busy while harm runs, lets the cluster recover, and judges all that was seen. It keeps
+// nothing but counts, so memory and the time to judge do not grow with the length of a run.
+func (r *run) round(ctx context.Context, harm func(context.Context) error) error {
+	r.figures.rounds++
+	lanes, err := r.underLoad(ctx, func(ctx context.Context) error {
+		if err := harm(ctx); err != nil {
+			return err
+		}
+		mended := time.Now()
+		err := r.awaitWhole(ctx)
+		r.figures.slowestRecovery = max(r.figures.slowestRecovery, time.Since(mended))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	for _, lane := range lanes {
+		if err := lane.Finish(ctx); err != nil {
+			return err
+		}
+	}
+	for _, lane := range lanes {
+		if err := r.judge(lane); err != nil {
+			return err
+		}
+	}
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), recoveryTimeout)
+	defer cancel()
+	if err := errors.Join(r.ledger.Audit(ctx), r.verify(ctx), r.supervise()); err != nil {
+		return err
+	}
+	for _, n := range r.nodes {
+		n.excused = false
+	}
+	return nil
+}
+
+// underLoad runs the clients for as long as work takes. A client that gets an impossible answer ends the work.
+func (r *run) underLoad(ctx context.Context, work func(context.Context) error) ([]*workload.Lane, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	busy, stop := context.WithCancel(ctx)
+	var clients sync.WaitGroup
+	clients.Go(func() {
+		if err := r.ledger.Run(busy); err != nil {
+			fail(err)
+		}
+	})
+	var mu sync.Mutex
+	var lanes []*workload.Lane
+	for range r.load.lanes {
+		random := seeded(r.clients.Uint64())
+		clients.Go(func() {
+			for busy.Err() == nil {
+				mu.Lock()
+				lane := workload.NewLane(r.target, fmt.Sprintf("round%d.lane%d", r.figures.rounds, len(lanes)))
+				lanes = append(lanes, lane)
+				mu.Unlock()
+				if err := lane.Run(busy, random); err != nil {
+					fail(err)
+				}
+			}
+		})
+	}
+	err := work(ctx)
+	stop()
+	clients.Wait()
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return lanes, err
+}
+
+func (r *run) judge(lane *workload.Lane) error {
+	if err := errors.Join(history.Conserve(lane.Calls), history.Linearize(lane.Calls)); err != nil {
+		return errors.Join(fmt.Errorf("%s: %w", lane.Name, err), r.keep(lane))
+	}
+	r.figures.count(lane.Calls)
+	return nil
+}
+
+// keep writes a lane's calls as JSON, and as a page that shows where putting them in order broke down.
+func (r *run) keep(lane *workload.Lane) error {
+	path := filepath.Join(r.folder, lane.Name)
+	calls, err := json.Marshal(lane.Calls, jsontext.Multiline(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
+	if err != nil {
+		return err
+	}
+	page, err := os.Create(path + ".html")
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(path+".json", calls, 0o600), history.Draw(lane.Calls, page), page.Close())
+}
+
+// finish checks the messages that are still in the ledger.
+func (r *run) finish(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	err := r.ledger.Drain(ctx)
+	r.figures.ledger = r.ledger.Checked
+	return err
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/busq/busq/bench/faults/workload"
+)
+
+const (
+	// One blow in overlapOdds is two faults at once.
+	overlapOdds = 3
+	// One blow in longOdds lasts longFactor times as long, which outlasts the nodes' own timeouts.
+	longOdds, longFactor = 10, 3
+)
+
+// A blow is one or two faults that hold together. It is drawn from the seed alone, never from what the cluster does.
+type blow struct {
+	faults     []aimed
+	hold, rest time.Duration
+}
+
+type aimed struct {
+	fault
+	atLeader bool
+	seed     uint64 // picks the victim otherwise, and whatever else the fault leaves to chance
+}
+
+// deal shuffles a deck into blows that last up to about span each.
+func deal(random *rand.Rand, deck []fault, span time.Duration) (blows []blow) {
+	for _, i := range random.Perm(len(deck)) {
+		next := aimed{deck[i], random.IntN(2) == 0, random.Uint64()}
+		if last := len(blows) - 1; last >= 0 && len(blows[last].faults) == 1 && !next.needsWhole && random.IntN(overlapOdds) == 0 {
+			blows[last].faults = append(blows[last].faults, next)
+			continue
+		}
+		b := blow{faults: []aimed{next}, hold: upTo(random, span), rest: upTo(random, span/2)}
+		if random.IntN(longOdds) == 0 {
+			b.hold *= longFactor
+		}
+		blows = append(blows, b)
+	}
+	return blows
+}
+
+// land inflicts a blow and mends it. It does not wait for the cluster to recover, so the next may find it still hurt.
+func (r *run) land(ctx context.Context, b blow) error {
+	prepare := r.supervise
+	if b.faults[0].needsWhole {
+		prepare = func() error { return r.awaitWhole(ctx) }
+	}
+	if err := prepare(); err != nil {
+		return err
+	}
+	search, cancel := context.WithTimeout(ctx, probeTimeout)
+	leader, _ := r.leaderAmong(search, r.members()) // without one, any node will do
+	cancel()
+
+	var mends []func() error
+	for _, f := range b.faults {
+		s, members := strike{cluster: r.cluster, random: seeded(f.seed)}, r.members()
+		if s.victim = members[s.random.IntN(len(members))]; f.atLeader && slices.Contains(members, leader) {
+			s.victim = leader
+		}
+		r.note("%s: %s, leading: %t", f.name, s.victim.id, s.victim == leader)
+		mend, err := f.inflict(ctx, s)
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.name, err)
+		}
+		mends = append(mends, mend)
+		r.figures.faults[f.name]++
+	}
+	workload.Sleep(ctx, b.hold)
+	for i, mend := range slices.Backward(mends) {
+		if err := mend(); err != nil {
+			return fmt.Errorf("mending %s: %w", b.faults[i].name, err)
+		}
+	}
+	r.note("mended")
+	workload.Sleep(ctx, b.rest)
+	return context.Cause(ctx)
+}
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
