@@ -201,7 +201,9 @@ test("the example flows work", async () => {
     const patterns = (await subscriptions()).flatMap((subscription) => subscription.patterns);
     return patterns.includes("*.temperature") && patterns.includes("math.divide");
   }, "the examples to listen");
-  for (const id of ["send-inject", "ask-inject", "ask-bad", "job-inject"]) await red.admin("POST", `/inject/${id}`);
+  for (const id of ["send-inject", "ask-inject", "ask-bad", "job-inject"]) {
+    await until(() => red.admin("POST", `/inject/${id}`).then(() => true), `${id} to start`);
+  }
   for (const output of [/send-debug\]\s+21\.5/, /ask-debug\]\s+2\n/, /ask-failure\][^\]]*divide by zero/, /job-debug\]\s+printed Pallet 17/]) {
     await until(() => output.test(red.log()), String(output));
   }
