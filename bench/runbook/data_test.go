@@ -64,7 +64,7 @@ func TestABadRestoreWritesNothing(t *testing.T) {
 	} {
 		damaged, target := filepath.Join(t.TempDir(), "file"), filepath.Join(t.TempDir(), "data")
 		s.check(os.WriteFile(damaged, archive, 0o600))
-		s.refused("damaged", "restore", "--data", target, damaged)
+		s.refused("not a whole busq backup", "restore", "--data", target, damaged)
 		if _, err := os.Stat(target); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: the data folder was made", name)
 		}
@@ -73,7 +73,7 @@ func TestABadRestoreWritesNothing(t *testing.T) {
 	node := s.Nodes[0]
 	s.push(3)
 	s.stop(node)
-	s.refused("empty", "restore", "--data", node.Data, backup)
+	s.refused("holds data already", "restore", "--data", node.Data, backup)
 	s.start(node)
 	s.holds(1, 2, 3)
 }

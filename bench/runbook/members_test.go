@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bench/local"
 )
 
 func TestFormACluster(t *testing.T) {
@@ -59,17 +60,33 @@ func TestReplaceANode(t *testing.T) {
 	s.holds(1, 2, 3, 4)
 }
 
-func TestAddAndRemoveMembers(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, 4)
+// startThreeOfFour gives a running cluster of three with one message, and a fourth node that it does not know of.
+func startThreeOfFour(t *testing.T) (s *site, spare *local.Node) {
+	s = newSite(t, 4)
 	for _, node := range s.Nodes[:3] {
 		node.Peers = listing(s.Nodes[:3]...)
 		s.check(node.Start())
 	}
 	s.check(s.WaitReady(s.ctx))
 	s.push(1)
+	return s, s.Nodes[3]
+}
 
-	added := s.Nodes[3]
+func TestReplaceANodeAtANewAddress(t *testing.T) {
+	t.Parallel()
+	s, spare := startThreeOfFour(t)
+	s.check(s.Nodes[2].Empty())
+	s.busq("cluster", "remove", "n3", "--yes")
+	s.busq("cluster", "add", spare.ID, spare.PeerAddress)
+	spare.Peers = listing(s.Nodes[0], s.Nodes[1], spare)
+	s.start(spare)
+	s.awaitVoters("n1", "n2", "n4")
+	s.holds(1)
+}
+
+func TestAddAndRemoveMembers(t *testing.T) {
+	t.Parallel()
+	s, added := startThreeOfFour(t)
 	s.busq("cluster", "add", added.ID, added.PeerAddress)
 	s.start(added)
 	s.awaitVoters("n1", "n2", "n3", "n4")

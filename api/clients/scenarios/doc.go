@@ -1,6 +1,6 @@
 // Package scenarios holds one set of scenarios that every client must pass, on a real cluster of three processes.
 //
-//	go test ./api/clients/scenarios -clients go,python,asyncio,js
+//	go test ./api/clients/scenarios -count=1 -clients go,python,asyncio,js
 //
 // Without the flag only the Go client runs, so that Go alone is enough for `go test ./...`. Python is BUSQ_PYTHON, or
 // else .tools/venv/bin/python in the checkout, with api/clients/python installed; Node.js is found on PATH.

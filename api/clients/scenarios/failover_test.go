@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/local"
@@ -72,11 +73,12 @@ func loseLeader(t *testing.T, cluster *local.Cluster, drivers []*driver, strike 
 		o.push(pushesPerSide)
 	}
 	strike(leader.Process)
+	struckAt := time.Now()
 	for _, o := range outages {
 		o.push(pushesPerSide)
 	}
 	for _, o := range outages {
-		t.Log("checking", o.driver.name)
+		t.Log("checking", o.driver.name, "after", time.Since(struckAt))
 		o.verify()
 	}
 	check(t, leader.Restart(ctx))

@@ -105,3 +105,16 @@ def test_asyncio_handlers_run_together_and_finish_before_the_close(api: httpx.Cl
             await closing
 
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+
+def test_a_cancellation_inside_a_handler_is_only_its_failure(api: httpx.Client) -> None:
+    async def handle(_: busq.BusMessage) -> None:
+        raise asyncio.CancelledError
+
+    async def main() -> None:
+        async with busq.AsyncClient() as client:
+            await client.respond("ask", handle)
+            with pytest.raises(busq.Error, match="the handler was cancelled"):
+                await client.request("ask", timeout=PATIENCE)
+
+    asyncio.run(main())

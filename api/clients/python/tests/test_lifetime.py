@@ -77,3 +77,10 @@ def test_https_to_a_plain_port_is_not_retried(api: httpx.Client) -> None:
     with busq.Client(str(api.base_url.copy_with(scheme="https"))) as client, pytest.raises(busq.Error) as raised:
         client.push("q")
     assert raised.value.message.startswith("no secure connection")
+
+
+def test_a_proxy_is_not_used_for_loopback(api: httpx.Client, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("http_proxy", f"http://{free_address()}")
+    monkeypatch.setenv("no_proxy", "")
+    with busq.Client(retry_for=0) as client:
+        assert client.send("nobody") == 0

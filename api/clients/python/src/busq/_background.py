@@ -23,7 +23,17 @@ _current: ContextVar["Background | None"] = ContextVar("busq.background", defaul
 
 async def invoke(handler: Callable[[T], object], argument: T) -> object:
     result = handler(argument)
-    return await result if inspect.isawaitable(result) else result
+    if not inspect.isawaitable(result):
+        return result
+    # In a task of its own, so that a cancellation inside the handler is its failure and not its caller's end.
+    handling = asyncio.ensure_future(result)
+    try:
+        await asyncio.wait([handling])
+    finally:
+        handling.cancel()
+    if handling.cancelled():
+        raise RuntimeError("the handler was cancelled")
+    return handling.result()
 
 
 def check_concurrency(concurrency: int) -> None:

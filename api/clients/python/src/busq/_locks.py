@@ -1,8 +1,10 @@
 """Locking messages and settling them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from time import monotonic
 
 from . import _replies
 from ._errors import Error, clip
@@ -20,6 +22,8 @@ class Hold:
     until: datetime
     settled: bool = False
     lost: bool = False
+    renew_by: float = math.inf
+    """Kept by a worker, on the monotonic clock, since `until` is by the server's."""
 
 
 class Held(Message):
@@ -36,8 +40,8 @@ class Held(Message):
 
     @property
     def lost(self) -> bool:
-        """Whether the lock is known to be lost. A worker's long handler should look now and then, and give up."""
-        return self._hold.lost
+        """Whether the lock is known to be lost, or its worker could not extend it in time."""
+        return self._hold.lost or monotonic() > self._hold.renew_by
 
 
 class AsyncLockedMessage(Held):

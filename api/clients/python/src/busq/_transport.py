@@ -104,8 +104,12 @@ class Transport:
         # Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
         self._leader = self._home = self._nodes[0]
         self.retry_for = retry_for
+        secure = any(httpx.URL(node.url).scheme == "https" for node in self._nodes)
         self._http = httpx.AsyncClient(
-            verify=tls or True,
+            # Loading the authorities takes longer than many calls. A bare context trusts none, and is never used.
+            verify=tls or secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            # A proxy named in the environment is never the way to this machine.
+            mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
             timeout=httpx.Timeout(None, connect=_CONNECT_TIMEOUT),
             limits=httpx.Limits(
                 max_connections=None, max_keepalive_connections=_MAX_IDLE_CONNECTIONS, keepalive_expiry=_IDLE_TIMEOUT

@@ -41,7 +41,7 @@ class AsyncWorker(Background):
         self._lease = lease
         self._left = math.inf if count is None else count
         self._drain = drain
-        self._lapses_at: dict[AsyncLockedMessage, float] = {}
+        self._held: set[AsyncLockedMessage] = set()
 
     def __repr__(self) -> str:
         return f"the worker on {self._pattern}"
@@ -71,7 +71,8 @@ class AsyncWorker(Background):
                 continue
             self._left -= len(messages)
             for message in messages:
-                self._lapses_at[message] = monotonic() + self._lease
+                message._hold.renew_by = monotonic() + self._lease
+                self._held.add(message)
                 self._spawn(self._process(message))
 
     async def _lock(self, count: int) -> list[AsyncLockedMessage]:
@@ -89,7 +90,7 @@ class AsyncWorker(Background):
         """Gives running handlers their time. The messages of those that overrun it return when their leases lapse."""
         if self._handlers:
             await asyncio.wait(self._handlers, timeout=self._drain)
-        for message in self._lapses_at:
+        for message in self._held:
             message._hold.lost = True
         for task in self._handlers:
             task.cancel()
@@ -103,7 +104,7 @@ class AsyncWorker(Background):
             log.exception("the handler of message %s on %s failed", message.id, message.subject)
             failure = raised
         finally:
-            del self._lapses_at[message]
+            self._held.remove(message)
         # Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
         if not message._hold.settled:
             try:
@@ -127,7 +128,7 @@ class AsyncWorker(Background):
     async def _renew(self) -> None:
         while True:
             await asyncio.sleep(self._lease / _RENEWALS_PER_LEASE)
-            held = [message for message in self._lapses_at if not message._hold.settled and not message.lost]
+            held = [message for message in self._held if not (message._hold.settled or message._hold.lost)]
             await asyncio.gather(*(self._extend(held[i : i + MAX_BATCH]) for i in range(0, len(held), MAX_BATCH)))
 
     async def _extend(self, messages: list[AsyncLockedMessage]) -> None:
@@ -136,8 +137,6 @@ class AsyncWorker(Background):
         except Error as failure:
             if failure.code != "lock_lost":  # which has marked the messages already
                 log.warning("%s could not extend its leases: %s", self, failure)
-                for message in messages:
-                    message._hold.lost |= monotonic() > self._lapses_at.get(message, math.inf)
                 return
-        for message in self._lapses_at.keys() & messages:
-            self._lapses_at[message] = monotonic() + self._lease
+        for message in messages:
+            message._hold.renew_by = monotonic() + self._lease
