@@ -137,7 +137,7 @@ func (a *API) readiness(c *call) error {
 // checkRoutes holds back a node that has just started until it knows who listens
 // on the others. Once passed it stays so, lest another's restart unready this one.
 func (a *API) checkRoutes(joined bool) raft.Check {
-	known, reachable := int(a.bus.Stats().Peers), a.node.Stats().Reachable-1
+	known, reachable := a.bus.Stats().Peers, a.node.Stats().Reachable-1
 	if known < reachable && !a.routed.Load() {
 		return raft.Check{Name: "bus", Detail: fmt.Sprintf("routes exchanged with %d of %d peers", known, reachable)}
 	}

@@ -113,7 +113,7 @@ func TestTheDescriptionListsEveryCode(t *testing.T) {
 }
 
 func TestAnAnswerThatStraysFromTheDescriptionIsCaught(t *testing.T) {
-	request, err := http.NewRequestWithContext(t.Context(), "POST", "/v1/queues", nil)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/queues", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -91,8 +91,9 @@ func TestWaitingCalls(t *testing.T) {
 	t.Run("one that hung up is handed nothing", func(t *testing.T) {
 		c := adminOf(t, cluster).follower()
 		for _, verb := range []string{"lock", "take"} {
-			leaver, hangUp := c, func() {}
-			leaver.ctx, hangUp = context.WithCancel(t.Context())
+			ctx, hangUp := context.WithCancel(t.Context())
+			leaver := c
+			leaver.ctx = ctx
 			leaver.begin("POST", withOptions("gone?wait=60s", verb), "{}")
 			waiting(c, 1)
 			next := c.begin("POST", withOptions("gone?wait=60s", "take"), "")

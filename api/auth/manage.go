@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -111,7 +110,7 @@ func (s *Service) Revoke(ctx context.Context, by *Token, id string) error {
 }
 
 func (s *Service) serveRevoke(ctx context.Context, call revocation, _ time.Duration) (outcome, error) {
-	now, err := s.barrier(ctx)
+	now, err := s.node.Barrier(ctx)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -123,15 +122,6 @@ func (s *Service) serveRevoke(ctx context.Context, call revocation, _ time.Durat
 		return outcome{}, err
 	}
 	return s.propose(ctx, command{Revoke: call.ID}, 0)
-}
-
-// barrier proves that this node leads. Whatever becomes of it, the caller's own
-// command has not been applied, so the next leader may try.
-func (s *Service) barrier(ctx context.Context) (now int64, err error) {
-	if now, err = s.node.Barrier(ctx); errors.Is(err, raft.ErrOutcomeUnknown) {
-		err = raft.ErrNotLeader
-	}
-	return now, err
 }
 
 // A Filter selects tokens. An empty Project or Name matches any.
@@ -159,7 +149,7 @@ func (s *Service) List(ctx context.Context, by *Token, filter Filter) (Page, err
 }
 
 func (s *Service) serveList(ctx context.Context, call listing, _ time.Duration) (Page, error) {
-	now, err := s.barrier(ctx)
+	now, err := s.node.Barrier(ctx)
 	if err != nil {
 		return Page{}, err
 	}

@@ -56,10 +56,12 @@ func newDoor(listener net.Listener, limit int64, plain bool, metrics *api.Metric
 }
 
 func (d *door) track(_ net.Conn, state http.ConnState) {
-	if state == http.StateNew {
+	switch state {
+	case http.StateNew:
 		d.metrics.Connections.Add(1)
-	} else if state == http.StateClosed || state == http.StateHijacked {
+	case http.StateClosed, http.StateHijacked:
 		d.metrics.Connections.Add(-1)
+	case http.StateActive, http.StateIdle:
 	}
 }
 
