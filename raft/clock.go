@@ -20,8 +20,6 @@ type clock struct {
 	mutex    sync.Mutex
 	offset   time.Duration
 	anchored bool
-	// source is the term of the leader that the time was last taken from.
-	source   uint64
 	slewedAt time.Duration
 	// floor is the time of the last entry applied.
 	floor int64
@@ -56,17 +54,15 @@ func (c *clock) reached(entryTime int64) {
 	}
 }
 
-// follow takes the time from the leader of a term, or with term zero from any node
-// that has it. A report that was held up reads early, so within a term the clock
-// goes back no faster than a leader slews.
-func (c *clock) follow(term uint64, reported int64) {
+// follow takes the time from the leader, or from any node if this one has none. A
+// report that was held up reads early, so the clock goes back no faster than it slews.
+func (c *clock) follow(reported int64, fromLeader bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	switch offset := offsetOf(reported); {
-	case !c.anchored || term > c.source:
-		c.offset, c.anchored, c.source = offset, true, term
-	case term == c.source && term != 0:
-		c.offset = max(offset, c.offset-c.allowance())
+	if !c.anchored {
+		c.offset, c.anchored = offsetOf(reported), true
+	} else if fromLeader {
+		c.offset = max(offsetOf(reported), c.offset-c.allowance())
 	}
 }
 
@@ -80,7 +76,7 @@ func (c *clock) allowance() time.Duration {
 
 // steer is for a leader that knows a majority's wall clocks, its own included. It
 // slews toward their median, or starts from it if nobody had the time.
-func (c *clock) steer(term uint64, walls []int64) {
+func (c *clock) steer(walls []int64) {
 	slices.Sort(walls)
 	earlier, later := offsetOf(walls[(len(walls)-1)/2]), offsetOf(walls[len(walls)/2])
 	c.mutex.Lock()
@@ -90,5 +86,5 @@ func (c *clock) steer(term uint64, walls []int64) {
 	}
 	// Of two middle clocks either may be the right one, so anywhere between will do.
 	target, step := min(max(c.offset, earlier), later), c.allowance()
-	c.offset, c.source = min(max(target, c.offset-step), c.offset+step), term
+	c.offset = min(max(target, c.offset-step), c.offset+step)
 }

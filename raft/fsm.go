@@ -42,7 +42,7 @@ type fsm struct {
 	roster    atomic.Pointer[roster]
 	applied   atomic.Uint64
 	advanced  beacon
-	waits     stallMeter
+	applying  stallMeter
 	verifying verifying
 	// proposed is the batch that this node's proposer waits for. Whoever takes it answers it.
 	proposed atomic.Pointer[batch]
@@ -86,7 +86,8 @@ func (f *fsm) must(index uint64, err error) {
 func (f *fsm) Apply(l *hashicorp.Log) any { return f.ApplyBatch([]*hashicorp.Log{l})[0] }
 
 func (f *fsm) ApplyBatch(logs []*hashicorp.Log) []any {
-	defer f.waits.end(f.waits.begin())
+	f.applying.begin()
+	defer f.applying.end()
 	for rest := logs; len(rest) > 0; {
 		rest = f.commit(rest)
 	}

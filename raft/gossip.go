@@ -81,7 +81,7 @@ func (g *gossip) round() {
 		n.config.Logger.Warn("a member's disk has crossed --min-free-disk; pushes are refused while it is full", "full", full)
 	}
 	if own.leading {
-		g.steerClock(own.term)
+		g.steerClock()
 	}
 	g.campaignIfDue(members)
 	g.heard.flash()
@@ -91,7 +91,7 @@ func (g *gossip) describe() report {
 	n := g.node
 	id := n.folder.Identity()
 	own := report{
-		id: n.id, url: n.config.URL, version: n.config.Version, startedAt: n.startedAt.UnixMilli(),
+		id: n.id, url: n.config.URL, version: n.config.Version, format: pack.Version, startedAt: n.startedAt.UnixMilli(),
 		bound: id.Cluster != "" || id.Rebuilt, formed: n.fsm.roster.Load().formed,
 		applied: n.Applied(), caughtUp: g.caughtUp(), leaving: n.leaving.Load() || n.mute(),
 		wall: n.config.Clock().UnixMilli(), heardAt: monotonic(),
@@ -124,10 +124,8 @@ func (g *gossip) receive(name string, frame []byte) {
 	g.checkMemory(&other)
 	r := n.raft.Load()
 	current := other.leading && (r == nil || other.term >= r.CurrentTerm())
-	if other.time != 0 && current {
-		n.clock.follow(other.term, other.time)
-	} else if other.time != 0 {
-		n.clock.follow(0, other.time)
+	if other.time != 0 {
+		n.clock.follow(other.time, current)
 	}
 
 	g.mutex.Lock()
@@ -164,7 +162,7 @@ func (g *gossip) checkMemory(other *report) {
 	switch reach := max(last, n.folder.State.Position().Index); {
 	case other.remembered == n.id && other.rememberedAt > reach:
 		n.folder.Condemn(fmt.Sprintf("the log ends at entry %d, but %s saw this node hold entry %d", reach, other.id.name(), other.rememberedAt))
-	case other.formed && len(members) == 1 && members.votes(n.id) && !n.fsm.roster.Load().formed:
+	case other.formed && n.upToDate.Load() != 0 && len(members) == 1 && members.votes(n.id) && !n.fsm.roster.Load().formed:
 		n.folder.Condemn(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.id.name()))
 	}
 }
@@ -218,14 +216,14 @@ func (g *gossip) claimant() (name string) {
 }
 
 // steerClock is for the leader, and reports whether it has cluster time.
-func (g *gossip) steerClock(term uint64) bool {
+func (g *gossip) steerClock() bool {
 	members := g.node.members()
 	var walls []int64
 	for _, r := range g.voters(members) {
 		walls = append(walls, r.wall+(monotonic()-r.heardAt).Milliseconds())
 	}
 	if len(walls) >= members.quorum() {
-		g.node.clock.steer(term, walls)
+		g.node.clock.steer(walls)
 	}
 	_, anchored := g.node.clock.read()
 	return anchored

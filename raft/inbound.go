@@ -35,6 +35,11 @@ func (t *transport) serve(link *peer.Conn) {
 		if err != nil || remote.Cluster != n.ClusterID() {
 			return
 		}
+		if applied := n.folder.State.Position(); request.kind == kindAppend && request.index == applied.Index && request.indexTerm == applied.Term {
+			// The entry before these is the state's last. The library would look for it in a
+			// log that may start after it, and refuse them.
+			request.index, request.indexTerm = 0, 0
+		}
 		var answer message
 		if request.kind == kindSnapshot {
 			answer, err = t.receiveSnapshot(w, &request, from)

@@ -10,7 +10,10 @@ import (
 type report struct {
 	id           nodeID
 	url, version string
-	startedAt    int64
+	// format is the newest version of records that it reads. A later release must see
+	// its own here from every member before it writes any.
+	format    uint64
+	startedAt int64
 	// bound means that it belongs to a cluster, and formed that the cluster has had several voters.
 	bound, formed bool
 
@@ -46,7 +49,7 @@ func (r *report) Fields(c *pack.Codec) {
 	for _, flag := range [...]*bool{&r.bound, &r.formed, &r.leading, &r.serving, &r.orphaned, &r.caughtUp, &r.leaving, &r.diskFull} {
 		pack.Bool(c, flag)
 	}
-	for _, number := range [...]*uint64{&r.term, &r.lastIndex, &r.lastTerm, &r.applied, &r.diskUsed, &r.diskFree, &r.rememberedAt} {
+	for _, number := range [...]*uint64{&r.format, &r.term, &r.lastIndex, &r.lastTerm, &r.applied, &r.diskUsed, &r.diskFree, &r.rememberedAt} {
 		pack.Uint(c, number)
 	}
 	for _, unixMilli := range [...]*int64{&r.startedAt, &r.wall, &r.time} {

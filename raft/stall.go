@@ -1,7 +1,7 @@
 package raft
 
 import (
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -14,20 +14,35 @@ var processStart = time.Now()
 // monotonic is the time since the process started, whatever the wall clock does.
 func monotonic() time.Duration { return time.Since(processStart) }
 
-// A stallMeter times the first of the waits that are under way.
-type stallMeter struct{ since atomic.Int64 }
+// A stallMeter times waits for one thing, so that any that ends shows progress.
+type stallMeter struct {
+	mutex   sync.Mutex
+	waiting int
+	since   time.Duration
+}
 
-func (m *stallMeter) begin() (first bool) { return m.since.CompareAndSwap(0, int64(monotonic())) }
+func (m *stallMeter) begin() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.waiting++; m.waiting == 1 {
+		m.since = monotonic()
+	}
+}
 
-func (m *stallMeter) end(first bool) {
-	if first {
-		m.since.Store(0)
+func (m *stallMeter) end() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.waiting--; m.waiting > 0 {
+		m.since = monotonic()
 	}
 }
 
 func (m *stallMeter) stalled() bool {
-	since := m.since.Load()
-	return since != 0 && monotonic()-time.Duration(since) > stallLimit
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.waiting > 0 && monotonic()-m.since > stallLimit
 }
 
-func (n *Node) stalled() bool { return n.store.waits.stalled() || n.fsm.waits.stalled() }
+func (n *Node) stalled() bool {
+	return n.store.appending.stalled() || n.store.syncing.stalled() || n.fsm.applying.stalled()
+}

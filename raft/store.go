@@ -15,7 +15,7 @@ import (
 type logStore struct {
 	node *Node
 	*log.Log
-	waits stallMeter
+	appending, syncing stallMeter
 }
 
 func (s *logStore) IsMonotonic() bool { return true }
@@ -33,6 +33,12 @@ func (s *logStore) LastIndex() (uint64, error) {
 func (s *logStore) GetLog(index uint64, into *hashicorp.Log) error {
 	entry, err := s.Get(index)
 	if errors.Is(err, log.ErrNoEntry) {
+		// After a snapshot has emptied the log, the library still believes in any stale tail
+		// that reached past it. An entry of no term conflicts, which makes it forget.
+		if _, last := s.Span(); last == 0 && index > s.node.folder.State.Position().Index {
+			*into = hashicorp.Log{Index: index, Type: hashicorp.LogNoop}
+			return nil
+		}
 		return hashicorp.ErrLogNotFound // compared with ==
 	}
 	if err != nil {
@@ -58,7 +64,8 @@ func (s *logStore) StoreLogs(logs []*hashicorp.Log) error {
 		entries[i] = log.Entry{Index: l.Index, Term: l.Term, Type: uint8(l.Type), Data: l.Data, Note: l.Extensions}
 		overlap = overlap && l.Type == hashicorp.LogCommand
 	}
-	defer s.waits.end(s.waits.begin())
+	s.appending.begin()
+	defer s.appending.end()
 	if err := s.Append(entries); err != nil || overlap {
 		return err
 	}
@@ -67,7 +74,8 @@ func (s *logStore) StoreLogs(logs []*hashicorp.Log) error {
 
 // synced returns once all that has been stored is on the disk.
 func (s *logStore) synced() error {
-	defer s.waits.end(s.waits.begin())
+	s.syncing.begin()
+	defer s.syncing.end()
 	return s.Sync()
 }
 

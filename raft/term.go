@@ -36,7 +36,7 @@ func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term
 		if previous != nil {
 			<-previous.finished
 		}
-		for !n.gossip.steerClock(number) && pause(t.ctx, retryPause) {
+		for !n.gossip.steerClock() && pause(t.ctx, retryPause) {
 		}
 		t.runProposer()
 	})

@@ -1,0 +1,253 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	hashicorp "github.com/hashicorp/raft"
+	"go.uber.org/goleak"
+
+	"github.com/busq/busq/log"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestConcurrentCommandsShareEntriesAndGetTheirOwnResults(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, _ := r.roles()
+	before := leader.Applied()
+	var numbers sync.Map
+	var callers sync.WaitGroup
+	for i := range 600 {
+		callers.Go(func() { numbers.Store(r.put(r.nodes[i%3], fmt.Sprint(i)), i) })
+	}
+	callers.Wait()
+	if entries := leader.Applied() - before; entries >= 600 {
+		t.Errorf("600 commands took %d entries", entries)
+	}
+	for number := uint64(1); number <= 600; number += 37 {
+		if item, _ := numbers.Load(number); r.put(leader, fmt.Sprint(item)) != number {
+			t.Fatalf("the caller that sent %v was given another's result", item)
+		}
+	}
+	r.expectEqual(leader, 3, 600)
+}
+
+func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
+	r := newRig(t, 3, func(n *testNode) { n.settings.RetainBytes = 32 << 10 })
+	leader, followers := r.roles()
+	behind := followers[0]
+	r.stop(behind)
+	stoppedAt := leader.Applied()
+
+	var items atomic.Uint64
+	loading, stop := context.WithCancel(t.Context())
+	var load sync.WaitGroup
+	load.Go(func() {
+		for pause(loading, time.Millisecond) {
+			r.put(leader, fmt.Sprint(items.Add(1), strings.Repeat(" ", 1000)))
+		}
+	})
+	eventually(t, "both logs have moved on", func() bool {
+		first, _ := leader.store.Span()
+		other, _ := followers[1].store.Span()
+		return min(first, other) > stoppedAt+2*maxAppendEntries
+	})
+	must(t, r.start(behind))
+	r.ready(behind)
+	stop()
+	load.Wait()
+	r.expectEqual(behind, 3, items.Load())
+	if _, err := behind.disk.Stat("/data/state-1"); err == nil {
+		t.Error("the follower still has its first state")
+	}
+	r.stop(behind)
+	must(t, r.start(behind))
+	r.expectEqual(behind, 3, items.Load())
+}
+
+func TestASnapshotThatIsNoNewsIsNotInstalled(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	r.put(leader, "old")
+	old := leader.folder.State.Position()
+	r.put(leader, "new")
+	must(t, followers[0].WaitApplied(t.Context(), leader.Applied()))
+	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term, snapshotMeta(old, new(roster)).Configuration, 0, nil); err == nil {
+		t.Fatal("the follower would go back to an older state")
+	}
+}
+
+func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	victim := followers[0]
+	copied, incarnation := victim.disk.CrashClone(vfs.CrashCloneCfg{}), victim.id
+	r.put(leader, "a")
+	r.expectEqual(leader, 3, 1)
+	r.stop(victim)
+	victim.disk = copied
+	must(t, r.start(victim))
+	if err := <-victim.fatal; !errors.Is(err, log.ErrDamaged) {
+		t.Fatal(err)
+	}
+	r.stop(victim)
+	must(t, r.start(victim))
+	r.ready(victim)
+	if r.expectEqual(victim, 3, 1); victim.id == incarnation || leader.members().has(incarnation) {
+		t.Fatal("the node votes under the identity that forgot")
+	}
+}
+
+func TestMembersComeAndGo(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	r.put(leader, "a")
+	must(t, followers[0].AddMember(t.Context(), "n4", "n4:1"))
+	added := r.lay("n4", append([]Peer{{"n4", "n4:1"}}, leader.settings.Peers...), nil)
+	must(t, r.start(added))
+	r.ready(added)
+	must(t, added.RemoveMember(t.Context(), leader.settings.Name))
+	r.put(added, "b")
+	r.expectEqual(added, 3, 2)
+	if leader.Readiness().Ready {
+		t.Error("a removed node is ready")
+	}
+
+	r.stop(followers[0])
+	eventually(t, "the loss is noticed", func() bool { return len(added.Readiness().Missing)+len(followers[1].Readiness().Missing) == 2 })
+	r.put(added, "c")
+	if refusal, _ := errors.AsType[*Refusal](added.RemoveMember(t.Context(), "n4")); refusal == nil || !strings.Contains(refusal.Detail, "no majority") {
+		t.Fatalf("removing one of the last two gave %v", refusal)
+	}
+
+	followers[0].settings.Peers = nil
+	if err := r.start(followers[0]); err == nil || !strings.Contains(err.Error(), "--peers") {
+		t.Fatalf("a member started alone gave %v", err)
+	}
+}
+
+func TestAForwardedCallKeepsItsValuesRefusalsAndHangUps(t *testing.T) {
+	type echo struct {
+		None, Empty []string
+		Zero        *time.Duration
+	}
+	waiting, ended := make(chan struct{}), make(chan error, 1)
+	routes := map[*Node]Handler[echo, echo]{}
+	r := newRig(t, 3, func(n *testNode) {
+		n.prepare = func(node *Node) {
+			routes[node] = Route(node, "echo", func(ctx context.Context, call echo, wait time.Duration) (echo, error) {
+				switch {
+				case wait > 0:
+					close(waiting)
+					<-ctx.Done()
+					ended <- context.Cause(ctx)
+					return call, context.Cause(ctx)
+				case call.Zero == nil:
+					return call, &Refusal{"rejected", "no", []byte("1")}
+				}
+				return call, nil
+			})
+		}
+	})
+	_, followers := r.roles()
+	route, sent := routes[followers[0].Node], echo{Empty: []string{}, Zero: new(time.Duration)}
+	if got, err := route(t.Context(), sent, 0); err != nil || !reflect.DeepEqual(got, sent) {
+		t.Errorf("got %#v, %v", got, err)
+	}
+	if _, err := route(t.Context(), echo{}, 0); !reflect.DeepEqual(err, &Refusal{"rejected", "no", []byte("1")}) {
+		t.Errorf("got %#v", err)
+	}
+	reason := errors.New("draining")
+	ctx, cancel := context.WithCancelCause(t.Context())
+	go func() {
+		<-waiting
+		cancel(reason)
+	}()
+	if _, err := route(ctx, sent, time.Hour); !errors.Is(err, reason) || !errors.Is(<-ended, context.Canceled) {
+		t.Errorf("a withdrawn call gave %v", err)
+	}
+}
+
+func TestAnIdleClusterWritesNothing(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	r.put(leader, "a")
+	applied, term := leader.Applied(), leader.Stats().Term
+	for range 10 {
+		<-followers[0].gossip.heard.next()
+	}
+	if _, last := leader.store.Span(); last != applied && leader.Stats().Term == term {
+		t.Fatalf("the log grew from %d to %d", applied, last)
+	}
+}
+
+func TestAProposerIsBoundedAndDropsCallersThatHaveLeft(t *testing.T) {
+	var q proposer
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	propose := func(ctx context.Context, size int) (*proposal, error) {
+		p := &proposal{ctx: ctx, command: command{KindQueue, make([]byte, size)}, done: make(chan struct{}, 1)}
+		return p, q.add(p)
+	}
+	left, _ := propose(gone, maxPendingBytes-maxEntryBytes)
+	stays, _ := propose(t.Context(), maxEntryBytes)
+	if _, err := propose(t.Context(), 1); !errors.Is(err, ErrOverloaded) {
+		t.Fatalf("past the bound: %v", err)
+	}
+	if taken := q.take(); len(taken) != 1 || taken[0] != stays || !errors.Is(left.err, context.Canceled) || q.pendingBytes() != 0 {
+		t.Fatalf("took %d; the caller that left got %v", len(taken), left.err)
+	}
+}
+
+// The test plays the leader, to give a follower a tail of stale entries that
+// reaches past the snapshot that then replaces it.
+func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
+	for _, staleEntries := range []uint64{0, 1, 2, 5} {
+		t.Run(fmt.Sprint(staleEntries), func(t *testing.T) {
+			r := newRig(t, 3, nil)
+			leader, followers := r.roles()
+			follower := followers[0]
+			r.expectEqual(leader, 3, 0)
+			r.stop(followers[1])
+			must(t, leader.raft.Load().Shutdown().Error())
+			_, base := follower.store.Span()
+			_, baseTerm := follower.store.reach()
+			stale, fresh, newer := baseTerm+10, baseTerm+20, baseTerm+30
+			id, address := hashicorp.ServerID(follower.id), hashicorp.ServerAddress("")
+			appendAfter := func(index, indexTerm, term, count uint64) {
+				t.Helper()
+				m := &message{kind: kindAppend, term: term, index: index, indexTerm: indexTerm}
+				for i := range count {
+					m.entries = append(m.entries, &hashicorp.Log{Index: index + 1 + i, Term: term, Type: hashicorp.LogNoop})
+				}
+				if answer, err := leader.transport.call(id, address, m, false); err != nil || !answer.yes {
+					t.Fatalf("an append after entry %d: %+v, %v", index, answer, err)
+				}
+			}
+			appendAfter(base, baseTerm, stale, staleEntries)
+
+			at := log.Position{Index: base + 2, Term: fresh}
+			leader.folder.State.Update(func(tx *log.Tx) { tx.Advance(at) })
+			state := leader.folder.State.Snapshot()
+			defer state.Close()
+			offer := &hashicorp.InstallSnapshotRequest{Term: fresh, LastLogIndex: at.Index, LastLogTerm: at.Term}
+			if answer, err := leader.transport.sendSnapshot(follower.id, address, offer, state); err != nil || !answer.yes {
+				t.Fatalf("the snapshot: %+v, %v", answer, err)
+			}
+			appendAfter(at.Index, at.Term, fresh, 1)
+			appendAfter(at.Index, at.Term, newer, 1)
+			if index, term := follower.store.reach(); index != at.Index+1 || term != newer {
+				t.Fatalf("the log ends at entry %d of term %d", index, term)
+			}
+		})
+	}
+}
