@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -82,14 +83,9 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 	var giveUpAt time.Time
 	for failures := 1; ; failures++ {
 		target := route.Load()
-		body, failure := c.try(ctx, target, call, wait)
+		failure := c.try(ctx, target, call, wait, result)
 		switch {
-		case failure == nil && (result == nil || len(body) == 0):
-			return nil
 		case failure == nil:
-			if err := decode(body, result); err != nil {
-				return fmt.Errorf("the answer from %s is not one of busq's: %w", target.url, err)
-			}
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -153,7 +149,7 @@ func (call *call) lastWord(failure *Error) *Error {
 	return failure
 }
 
-func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration) ([]byte, *Error) {
+func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration, result any) *Error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	a := &attempt{call: call, startedAt: time.Now(), cancel: cancel}
@@ -167,18 +163,27 @@ func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Du
 			call.repeat = ifUnsent // what the sink has taken cannot be taken back
 			_, err = io.Copy(call.sink, response.Body)
 		} else {
-			body, err = readAnswer(response)
+			buffer := answers.Get().(*bytes.Buffer)
+			defer answers.Put(buffer)
+			buffer.Reset()
+			_, err = buffer.ReadFrom(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+			body = buffer.Bytes()
 		}
 	}
 	target.leave(a, err == nil)
 	if err != nil {
-		return nil, networkFailure(target, err)
+		return networkFailure(target, err)
 	}
 	c.follow(response.Header.Get(wire.HeaderLeader))
 	if call.status >= http.StatusMultipleChoices {
-		return nil, refusal(target, response, body)
+		return refusal(target, response, body)
 	}
-	return body, nil
+	if result != nil && len(body) > 0 {
+		if err := decode(body, result); err != nil {
+			return &Error{Status: call.status, Detail: fmt.Sprintf("the answer from %s is not one of busq's: %v", target.url, err), cause: err}
+		}
+	}
+	return nil
 }
 
 var jsonContent = []string{"application/json"}
@@ -210,14 +215,8 @@ func (c *Client) request(ctx context.Context, target *node, call *call, wait tim
 	return request.WithContext(ctx)
 }
 
-func readAnswer(response *http.Response) ([]byte, error) {
-	if length := response.ContentLength; length >= 0 && length <= maxAnswerBytes {
-		body := make([]byte, length)
-		_, err := io.ReadFull(response.Body, body)
-		return body, err
-	}
-	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
-}
+// answers lends the buffers that answers are read into. Decoding copies all that it keeps.
+var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func networkFailure(target *node, err error) *Error {
 	failure := &Error{Code: codeOutcomeUnknown, Detail: fmt.Sprintf("no answer from %s: %v", target.url, err), cause: err}

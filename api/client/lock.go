@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/busq/busq/api/wire"
 )
 
 // Message is a message of a queue.
@@ -87,11 +89,12 @@ func (c *Client) lock(ctx context.Context, pattern string, options LockOptions) 
 	if options.Key == "" {
 		options.Key = newKey()
 	}
-	answer, err := fetch[messageList](ctx, c, &call{
+	answer := messageList{Messages: make([]Message, 0, min(max(options.Max, 1), wire.DefaultPageSize))}
+	err := c.do(ctx, &call{
 		method: http.MethodPost, path: "/v1/queues/" + pattern + "/lock",
 		query: query("").number("max", options.Max).duration("lease", options.Lease),
 		key:   options.Key, wait: options.Wait, longPoll: true,
-	})
+	}, &answer)
 	return answer.Messages, err
 }
 

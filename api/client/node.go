@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -134,7 +135,7 @@ func (n *node) probe() bool {
 	if err != nil {
 		return false
 	}
-	_, _ = readAnswer(response) // only so that the connection is kept
+	_, _ = io.CopyN(io.Discard, response.Body, connectionBufferBytes) // only so that the connection is kept
 	response.Body.Close()
 	n.leave(nil, true)
 	return true

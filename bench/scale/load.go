@@ -71,9 +71,7 @@ func (t *trial) fill(ctx context.Context, clients int, whole lot) error {
 		if part.end = min(part.first+client.MaxBatch, whole.end); part.first >= part.end {
 			return false, nil
 		}
-		if part.first > whole.first {
-			progress.Do(func() { log.Printf("  pushed %s of %s", commas(part.first), commas(whole.end)) })
-		}
+		progress.Do(func() { log.Printf("  pushing %s of %s", commas(part.end-whole.first), commas(whole.end-whole.first)) })
 		_, err := part.push(ctx, t.client)
 		return true, err
 	})

@@ -114,7 +114,8 @@ func (c *connection) token(urls []string) (string, error) {
 	return "", fail(wire.CodeUnauthorized, "no token: set BUSQ_TOKEN, or run this in the folder where 'busq serve' runs a lone node")
 }
 
+// isRemote is false for what is no URL at all, which the client refuses with a better message.
 func isRemote(text string) bool {
 	location, err := url.Parse(text)
-	return err != nil || location.Hostname() != "localhost" && !net.ParseIP(location.Hostname()).IsLoopback()
+	return err == nil && location.Host != "" && location.Hostname() != "localhost" && !net.ParseIP(location.Hostname()).IsLoopback()
 }

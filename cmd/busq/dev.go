@@ -169,7 +169,7 @@ func (d *devCluster) start(ctx context.Context, node devNode) (*exec.Cmd, error)
 // supervise starts a node again whenever it ends. One that ends before the cluster was ever ready is an error.
 func (d *devCluster) supervise(ctx context.Context, node devNode, process *exec.Cmd, ready <-chan struct{}) error {
 	for {
-		err := process.Wait()
+		_ = process.Wait() // its state, below, says more
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -186,6 +186,7 @@ func (d *devCluster) supervise(ctx context.Context, node devNode, process *exec.
 		if !pause(ctx, max(d.restartAfter, devProbeInterval)) {
 			return nil
 		}
+		var err error
 		if process, err = d.start(ctx, node); err != nil {
 			return unlessEnded(ctx, err)
 		}

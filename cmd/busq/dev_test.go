@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -77,6 +78,19 @@ func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
 		return nil
 	}); err != nil {
 		t.Fatal(err)
+	}
+
+	spare, err := local.FreeAddresses(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	outputOf(t, busq(t, env, "cluster", "add", "n4", spare[0]))
+	if got := outputOf(t, busq(t, env, "cluster", "status")); !regexp.MustCompile(`n4 +learner +UNREACHABLE`).MatchString(got) {
+		t.Errorf("after adding a node that does not run:\n%s", got)
+	}
+	outputOf(t, busq(t, env, "cluster", "remove", "n4", "--yes"))
+	if got := outputOf(t, busq(t, env, "cluster", "status")); strings.Contains(got, "n4 ") {
+		t.Errorf("after removing it:\n%s", got)
 	}
 
 	if err := dev.Terminate(ctx); err != nil {

@@ -65,7 +65,7 @@ func (h *handler) run(ctx context.Context, j job, stdout io.Writer) error {
 	process.Env = slices.Concat(os.Environ(), j.variables, []string{"BUSQ_SUBJECT=" + j.subject, "BUSQ_META=" + string(encode(j.meta))})
 	complaint := &tail{limit: reasonBytes}
 	process.Stdin = io.MultiReader(bytes.NewReader(j.payload), strings.NewReader("\n"))
-	process.Stdout, process.Stderr = stdout, io.MultiWriter(complaint, os.Stderr)
+	process.Stdout, process.Stderr = stdout, io.MultiWriter(complaint, h.notes)
 	process.SysProcAttr, process.WaitDelay = childAttributes(), killDelay
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGTERM) }
 	switch err := process.Run(); {

@@ -84,6 +84,12 @@ lone node on the default folder and port they need neither.
 		a.backupCommand(), a.benchCommand())...)
 	section("Nodes", a.serveCommand(), a.devCommand(), a.restoreCommand(), a.recoverCommand())
 	root.AddCommand(a.versionCommand())
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		if command.HasSubCommands() {
+			refuseStrangers(command)
+		}
+	}
 	return root
 }
 
@@ -102,24 +108,29 @@ func (a *app) benchCommand() *cobra.Command {
 
 // family is a command that only holds others. Its examples are the first of each of theirs.
 func family(name, purpose string, members ...*cobra.Command) *cobra.Command {
-	var names, examples []string
+	var examples []string
 	for _, member := range members {
 		example, _, _ := strings.Cut(member.Example, "\n")
-		names, examples = append(names, member.Name()), append(examples, example)
+		examples = append(examples, example)
 	}
-	command := &cobra.Command{
-		Use: name, Short: purpose, Example: strings.Join(examples, "\n"),
-		// Left to cobra, a misspelled member would print help and succeed.
-		Args: func(_ *cobra.Command, arguments []string) error {
-			if len(arguments) > 0 {
-				return fmt.Errorf("unknown command %q; use one of: %s", arguments[0], strings.Join(names, ", "))
-			}
-			return nil
-		},
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
+	command := &cobra.Command{Use: name, Short: purpose, Example: strings.Join(examples, "\n")}
 	command.AddCommand(members...)
 	return command
+}
+
+// refuseStrangers makes a misspelled member of a family an error. Left to cobra, it would print help and succeed.
+func refuseStrangers(family *cobra.Command) {
+	var names []string
+	for _, member := range family.Commands() {
+		names = append(names, member.Name())
+	}
+	family.Args = func(_ *cobra.Command, arguments []string) error {
+		if len(arguments) > 0 {
+			return fmt.Errorf("unknown command %q; use one of: %s", arguments[0], strings.Join(names, ", "))
+		}
+		return nil
+	}
+	family.RunE = func(*cobra.Command, []string) error { return family.Help() }
 }
 
 // between accepts from least to most arguments, and otherwise shows how the command is written.

@@ -45,7 +45,8 @@ func TestControlCharactersNeverReachATerminal(t *testing.T) {
 	outputOf(t, busq(t, env, "release", receipt, "--reason", "\x1b]0;title\a"))
 
 	for _, arguments := range [][]string{
-		{"queue", "peek", "q"}, {"queue", "peek", "q", "--json"}, {"history", id}, {"events"}, {"take", "q"}, {"take", "q", "--\x1b[2J"},
+		{"queue", "peek", "q"}, {"queue", "peek", "q", "--json"}, {"history", id}, {"events"},
+		{"work", "q", "--count", "1", "--", "sh", "-c", "cat; exit 1"}, {"take", "q"}, {"take", "q", "--\x1b[2J"},
 	} {
 		command := busq(t, env, arguments...)
 		screen, err := pty.Start(command)
@@ -82,6 +83,9 @@ func TestTheLocalTokenStaysOnThisMachine(t *testing.T) {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(command *cobra.Command) {
+		if command.Name() == "completion" {
+			return // cobra's own, with instructions for each shell
+		}
 		if command.Short == "" || !strings.Contains(command.Example, command.CommandPath()) {
 			t.Errorf("%s lacks a summary or an example of itself", command.CommandPath())
 		}

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"os"
+	"io"
 	"strconv"
 	"time"
 
@@ -53,9 +53,10 @@ func (h *handler) work(ctx context.Context, c *client.Client, m client.Message) 
 	j := job{m.Subject, m.Payload, m.Meta, []string{"BUSQ_MESSAGE_ID=" + m.ID, "BUSQ_ATTEMPTS=" + strconv.Itoa(m.Attempts)}}
 	if m.ReplyTo == "" {
 		if h.json {
-			return h.run(ctx, j, os.Stderr)
+			return h.run(ctx, j, h.notes)
 		}
-		return h.run(ctx, j, os.Stdout)
+		// The output passes through this program, so that a closed pipe ends the worker and does not fail every message.
+		return h.run(ctx, j, struct{ io.Writer }{h.data})
 	}
 	printed := &tail{limit: maxInputBytes}
 	if err := h.run(ctx, j, printed); err != nil {

@@ -208,3 +208,18 @@ test("the example flows work", async () => {
     await until(() => output.test(red.log()), String(output));
   }
 });
+
+test("the dots show an outage, and Message In listens again after it", async () => {
+  const nodes = [
+    ...chain(messageIn({ id: "dot-in", pattern: "mended" }), reply()),
+    ...chain(messageOut({ id: "dot-out" })),
+    ...chain({ type: "status", scope: null }, probe("dots")),
+  ];
+  await deploy(nodes);
+  const dot = (id) => seen("dots").findLast(({ status }) => status.source.id === id)?.status;
+  await cluster.nodes[0].kill();
+  await until(() => dot("dot-in").text === "unreachable" && dot("dot-out").fill === "red", "red dots");
+  await cluster.nodes[0].start();
+  await until(() => dot("dot-in").text === "listening" && dot("dot-out").fill === "green", "green dots");
+  assert.equal((await ask("mended", 1)).payload, 1);
+});

@@ -108,13 +108,18 @@ test("a removed Queue In takes nothing more", async () => {
   assert.equal((await arrivals("successor"))[0].payload, 2);
 });
 
-test("a removed Queue In's locked messages come back without waiting for their lease", async () => {
-  const [messageId] = await push("orphaned", 1);
-  const id = await deploy(chain(queueIn({ pattern: "orphaned", lease: "12h" }), gate("orphaned"), queueDone()));
-  await arrivals("orphaned");
-  await red.admin("DELETE", `/flow/${id}`);
+test("a full redeployment tells askers, and cuts the leases of open runs short", async () => {
+  const [id] = await push("orphaned", 1);
+  await deploy(
+    chain(queueIn({ pattern: "orphaned", lease: "12h" }), gate("orphaned"), queueDone()),
+    chain(messageIn({ pattern: "interrupted" }), gate("orphaned"), reply()),
+  );
+  const answer = ask("interrupted");
+  await arrivals("orphaned", 2);
+  await red.admin("POST", "/flows", [{ id: "server", type: "busq-server", urls: "" }]);
+  assert.equal((await answer).detail, "receiving pipeline was stopped before replying");
   const { messages } = await call("POST", "queues/orphaned/lock?wait=50s");
-  assert.deepEqual([messages[0].id, messages[0].attempts], [messageId, 2]);
+  assert.deepEqual([messages[0].id, messages[0].attempts], [id, 2]);
 });
 
 test("flows carry on after the leader dies", async () => {
