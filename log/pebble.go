@@ -70,7 +70,8 @@ func (d *disk) stateOptions(create bool) *pebble.Options {
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
 			Enabled: true, MinimumSize: 1024, MaxBlobReferenceDepth: 1000,
-			RewriteMinimumAge: time.Second, TargetGarbageRatio: 0.3,
+			// Pebble looks at a file's age only when something else changes, which on a quiet node is never.
+			RewriteMinimumAge: time.Nanosecond, TargetGarbageRatio: 0.3,
 		}
 	}
 	return options

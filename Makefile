@@ -1,0 +1,86 @@
+# The server needs Go alone. The clients' tests also need Python 3.10 and Node.js 20, and set up the rest themselves.
+
+export CGO_ENABLED = 0
+export BUSQ_BIN = $(CURDIR)/bin/busq
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+NATS = github.com/nats-io/nats-server/v2@v2.15.3
+
+VENV = $(CURDIR)/.tools/venv
+PYTHON_READY = $(VENV)/ready
+NODE_READY = api/clients/node_modules/.package-lock.json
+
+.PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale dist clients
+
+build:
+	go build -buildvcs=false -o bin/busq ./cmd/busq
+
+run: build
+	@bin/busq serve
+
+cluster: build
+	@bin/busq dev
+
+test: test-go test-python test-js
+
+test-go: build clients
+	go test $(shell go list ./... | grep -v /scenarios)
+	go test -count=1 ./api/clients/scenarios -clients go,python,asyncio,js
+
+test-python: build $(PYTHON_READY)
+	cd api/clients/python && $(VENV)/bin/pytest -q
+
+test-js: build clients
+	cd api/clients && npm test
+
+# The packages that run nodes inside the test's own process. The detector needs a C compiler.
+test-race: build
+	CGO_ENABLED=1 go test -race ./log ./raft/... ./queue ./bus ./api ./api/auth ./api/server ./api/client
+
+lint: clients
+	$(GOLANGCI_LINT) run
+	cd bench/peers && $(GOLANGCI_LINT) run
+	$(VENV)/bin/ruff check api/clients
+	$(VENV)/bin/ruff format --check api/clients
+	cd api/clients/python && $(VENV)/bin/mypy
+	cd api/clients && npm run lint && npm run typecheck
+
+# FLAGS go to the program: make faults FLAGS='-duration 5m'. FLAGS=-help lists them.
+faults: build
+	go run ./bench/faults $(FLAGS)
+
+bench-peers: build .tools/nats-server
+	mkdir -p dist/peers
+	cd bench/peers && NATS_SERVER=$(CURDIR)/.tools/nats-server go run . -out $(CURDIR)/dist/peers $(FLAGS)
+
+bench-scale: build
+	go run ./bench/scale $(FLAGS)
+
+dist: clients
+	rm -rf dist/release && mkdir -p dist/release
+	set -e; for platform in $(PLATFORMS); do \
+		name=busq-$(VERSION)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -buildvcs=false -trimpath \
+			-ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/busq ./cmd/busq; \
+		cp -R README.md docs dist/$$name; \
+		tar -czf dist/release/$$name.tar.gz --exclude '*.go' -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	$(VENV)/bin/python -m build --no-isolation --outdir dist/release api/clients/python
+	cd api/clients && npm pack --workspaces --pack-destination $(CURDIR)/dist/release
+	cd dist/release && shasum -a 256 * > SHA256SUMS
+
+clients: $(PYTHON_READY) $(NODE_READY)
+
+$(PYTHON_READY): api/clients/python/pyproject.toml
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --editable 'api/clients/python[dev]'
+	touch $@
+
+$(NODE_READY): api/clients/package-lock.json
+	cd api/clients && npm ci --no-audit --no-fund
+
+.tools/nats-server:
+	GOBIN=$(CURDIR)/.tools go install $(NATS)
