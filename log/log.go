@@ -112,11 +112,11 @@ func (l *Log) load() error {
 	if err != nil {
 		return err
 	}
+	// Each move forgets the error of the one before, so none may follow a failure.
 	if entries.First() {
-		l.first = binary.BigEndian.Uint64(entries.Key()[1:])
-	}
-	if entries.Last() {
-		l.last = binary.BigEndian.Uint64(entries.Key()[1:])
+		if l.first = binary.BigEndian.Uint64(entries.Key()[1:]); entries.Last() {
+			l.last = binary.BigEndian.Uint64(entries.Key()[1:])
+		}
 	}
 	return entries.Close()
 }

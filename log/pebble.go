@@ -23,7 +23,7 @@ const (
 func (d *disk) commonOptions(create bool) *pebble.Options {
 	complaints := &rate.Sometimes{Interval: 10 * time.Second}
 	options := &pebble.Options{
-		FS:               d.FS,
+		FS:               blobGuard{d.FS, d},
 		ErrorIfNotExists: !create,
 		// Older formats cannot tell a damaged write-ahead log from one that ends early.
 		FormatMajorVersion:          pebble.FormatValueSeparation,
@@ -33,19 +33,27 @@ func (d *disk) commonOptions(create bool) *pebble.Options {
 		MaxOpenFiles:                256,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
+				if pebble.IsCorruptionError(err) {
+					_ = d.foundDamage(d.Dir, err)
+				}
 				complaints.Do(func() { d.Logger.Error("storage could not do its upkeep, and is retrying", "error", err) })
 				time.Sleep(errorPause)
 			},
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				if d.opened.Load() {
-					_ = d.fail(damaged("%s: %v", info.Path, info.Details))
-				}
-			},
+			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.foundDamage(info.Path, info.Details) },
 		},
 	}
 	options.TargetFileSizes[0] = 4 << 20
 	options.Levels[0].BlockSize = 32 << 10
 	return options
+}
+
+// foundDamage ends a node that has started. Before that, opening fails with the error, or Pebble meets it again.
+func (d *disk) foundDamage(path string, cause error) error {
+	err := damaged("%s: %v", path, cause)
+	if d.opened.Load() {
+		_ = d.fail(err)
+	}
+	return err
 }
 
 func (d *disk) logOptions(create bool) *pebble.Options {

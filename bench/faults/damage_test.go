@@ -47,7 +47,10 @@ func TestARottenNodeRebuildsAndSpreadsNothing(t *testing.T) {
 			r := startThree(t, processes)
 			victim := r.nodes[0]
 			victim.excused = true // it may find the damage while it runs, and exit to rebuild
-			r.insist(bulk(), nil)
+			// Small entries, since Pebble's time to diagnose a bad checksum grows with the block.
+			for range bulkMessages {
+				r.push("bulk", 1, client.Draft{Meta: map[string]string{"noise": noise(2 << 10)}})
+			}
 			var ids []string
 			// A clean stop leaves tables and blobs, and a kill leaves a write-ahead log with entries in it.
 			fill := func() map[string]string {

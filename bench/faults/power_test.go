@@ -40,13 +40,17 @@ func TestPowerLossEverywhereUndoesNothingAcknowledged(t *testing.T) {
 
 const bulkMessages = 16
 
+func noise(size int) string {
+	data := make([]byte, size)
+	rand.Read(data)
+	return base64.StdEncoding.EncodeToString(data)
+}
+
 // bulk pushes, under a key, about a megabyte that does not compress.
 func bulk() rest.Request {
 	var batch wire.Batch
 	for range bulkMessages {
-		noise := make([]byte, 48<<10)
-		rand.Read(noise)
-		batch.Messages = append(batch.Messages, wire.Draft{Subject: "bulk", Payload: []byte(`"` + base64.StdEncoding.EncodeToString(noise) + `"`)})
+		batch.Messages = append(batch.Messages, wire.Draft{Subject: "bulk", Payload: []byte(`"` + noise(48<<10) + `"`)})
 	}
 	request := rest.Post("/v1/queues", batch)
 	request.Key = rand.Text()
