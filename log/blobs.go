@@ -43,3 +43,20 @@ func checkFooter(file vfs.File) error {
 	}
 	return err
 }
+
+// checkBlobs finds a blob file that is missing from a state. Pebble would open the
+// state regardless, and panic at the first use of the file without asking blobGuard.
+func (d *disk) checkBlobs(name string) error {
+	options := d.stateOptions(false)
+	options.ReadOnly = true // so that no compaction gets there first
+	db, err := d.openPebble(name, options)
+	if err != nil {
+		return err
+	}
+	for file := range db.DebugCurrentVersion().BlobFiles.All() {
+		if _, err = d.FS.Stat(d.FS.PathJoin(d.path(name), file.Physical.FileNum.String()+".blob")); err != nil {
+			break
+		}
+	}
+	return errors.Join(diagnose("opening "+name, err), db.Close())
+}

@@ -37,22 +37,33 @@ func TestDamageInTheFirstEntriesIsFoundAtOpen(t *testing.T) {
 	}
 }
 
+// withBlob makes a closed folder whose state has one blob file.
+func withBlob(t *testing.T, options Options) (pattern string) {
+	f, err := Open(options)
+	must(t, err)
+	f.State.Update(func(tx *Tx) { tx.Set([]byte("payload"), dataOf(1, 5000)) })
+	must(t, f.Close())
+	return options.Dir + "/state-1/*.blob"
+}
+
+func TestAMissingBlobIsFoundAtOpen(t *testing.T) {
+	options := Options{Dir: t.TempDir()}
+	harm(t, withBlob(t, options), func([]byte) []byte { return nil })
+	if _, err := Open(options); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("opening gave %v", err)
+	}
+}
+
 func TestADamagedBlobEndsTheNodeAndIsRemembered(t *testing.T) {
 	for name, change := range map[string]func([]byte) []byte{
-		"removed":   func([]byte) []byte { return nil },
 		"truncated": func(data []byte) []byte { return data[:len(data)/2] },
 		"flipped":   func(data []byte) []byte { data[100] ^= 1; return data },
 	} {
 		t.Run(name, func(t *testing.T) {
 			failures := make(chan error, 1)
 			options := Options{Dir: t.TempDir(), Fatal: func(err error) { failures <- err }}
+			harm(t, withBlob(t, options), change)
 			f, err := Open(options)
-			must(t, err)
-			f.State.Update(func(tx *Tx) { tx.Set([]byte("payload"), dataOf(1, 5000)) })
-			must(t, f.Close())
-			harm(t, options.Dir+"/state-1/*.blob", change)
-
-			f, err = Open(options)
 			must(t, err)
 			go func() {
 				f.State.Digest()

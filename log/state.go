@@ -57,6 +57,11 @@ type generation struct {
 func stateFolder(generation uint64) string { return fmt.Sprint(statePrefix, generation) }
 
 func openState(d *disk, number uint64, create bool) (*State, error) {
+	if !create {
+		if err := d.checkBlobs(stateFolder(number)); err != nil {
+			return nil, err
+		}
+	}
 	s := &State{disk: d}
 	g, err := s.openGeneration(number, create)
 	if err != nil {

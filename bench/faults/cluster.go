@@ -201,18 +201,23 @@ func (c *cluster) whole(ctx context.Context) error {
 	return nil
 }
 
-// verify compares every member's digest at one position of the log.
+// verify compares every member's digest at one position of the log. Reading it all may show a node its damage, so
+// that it exits to rebuild.
 func (c *cluster) verify(ctx context.Context) error {
 	var verified wire.Verified
+	var broken error
 	if err := local.Await(ctx, func() error {
+		if broken = c.awaitWhole(ctx); broken != nil {
+			return nil
+		}
 		verified = wire.Verified{}
 		err := c.api.Insist(ctx, urls(c.members()), rest.Post("/v1/cluster/verify", nil), &verified)
 		if err == nil && len(verified.Digests) < len(c.members()) {
 			err = fmt.Errorf("no digest from %v", verified.Missing)
 		}
 		return err
-	}); err != nil {
-		return err
+	}); err != nil || broken != nil {
+		return errors.Join(err, broken)
 	}
 	for _, digest := range verified.Digests {
 		if digest != verified.Digests[c.members()[0].id] {

@@ -95,7 +95,6 @@ func (r *rig) log(n *node) string {
 func (r *rig) recover() {
 	r.t.Helper()
 	r.must(revive(r.nodes...))
-	r.must(r.awaitWhole(r.ctx))
 	r.must(r.verify(r.ctx))
 }
 
