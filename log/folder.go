@@ -73,14 +73,13 @@ func Open(options Options) (*Folder, error) {
 	err = f.open()
 	if errors.Is(err, ErrDamaged) && options.Rebuild {
 		f.Logger.Error("the data folder is damaged; setting it aside to rebuild from the other nodes", "error", err)
-		f.closeStores()
+		_ = f.closeStores() // what they hold is set aside
 		if err = f.identity.renew(); err == nil {
 			err = f.open()
 		}
 	}
 	if err != nil {
-		f.closeStores()
-		return nil, errors.Join(fmt.Errorf("%s: %w", options.Dir, err), f.lock.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", options.Dir, err), f.closeStores(), f.lock.Close())
 	}
 	f.opened.Store(true)
 	f.upkeep = startUpkeep(f)
@@ -178,7 +177,7 @@ func (f *Folder) removeStaged(stores []string, generation uint64) error {
 
 // Condemn records that the folder cannot be trusted, so that the next Open sets
 // it aside, and ends the node.
-func (f *Folder) Condemn(reason string) { f.fail(damaged("%s", reason)) }
+func (f *Folder) Condemn(reason string) { _ = f.fail(damaged("%s", reason)) }
 
 // Space returns the bytes that the stores take, and those free on their disk.
 func (f *Folder) Space() (used, free uint64, err error) {

@@ -38,7 +38,7 @@ func TestAnExpiredBacklogIsSweptInStepsAndNeverHandedOut(t *testing.T) {
 	messages := r.do(&HandOut{Subjects: []string{"jobs"}, Max: 10}).Messages
 	expect(t, "messages", len(messages), 1)
 	expect(t, "payload", string(messages[0].Payload), "survivor")
-	expect(t, "commands that only swept", r.agains, 2000/stepBudget)
+	expect(t, "commands that only swept", r.repeats, 2000/stepBudget)
 }
 
 func TestTicksAloneClearExpiredMessagesBehindTheHead(t *testing.T) {

@@ -19,7 +19,7 @@ type rig struct {
 	project string
 	epoch   uint64
 	entries []rigEntry
-	agains  int
+	repeats int
 	effects []Effects
 }
 
@@ -77,7 +77,7 @@ func (r *rig) do(command Command) *Result {
 		if result := r.once(command); !result.Again {
 			return result
 		}
-		r.agains++
+		r.repeats++
 	}
 }
 

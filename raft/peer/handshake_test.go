@@ -66,8 +66,10 @@ func TestRawConnectionsEndWithEitherEndpointOrIdleness(t *testing.T) {
 				go func() { _, err := conn.Read(make([]byte, 1)); ended <- err }()
 			}
 			end(a, b, accepted)
-			if next(t, ended) == nil || next(t, ended) == nil {
-				t.Fatal("a read succeeded")
+			for range 2 {
+				if next(t, ended) == nil {
+					t.Fatal("a read succeeded")
+				}
 			}
 		})
 	}

@@ -10,7 +10,10 @@ def main() -> None:
             # A real connector would write to the drive here. The command is deleted once this returns.
             rpm = command.payload["rpm"]
             screens = client.send("motor.state", {"rpm": rpm}, scope="project")
-            print(f"started the motor at {rpm} rpm, and told {screens} screens", flush=True)
+            print(
+                f"started the motor at {rpm} rpm, and told {screens} screens",
+                flush=True,
+            )
 
         client.work("commands.motor", start_motor).wait()
 
