@@ -54,9 +54,17 @@ func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 	for r.counts("bulk") != (wire.Counts{}) {
 		r.must(r.client.Delete(r.ctx, receipts(r.lock("bulk", client.LockOptions{Max: bulkMessages}))...))
 	}
-	// Half of the room is enough only if the nodes give back what was deleted.
+	// The log keeps its share of the disk, whatever the queues hold. The state gives back all of its own.
 	for _, n := range r.members() {
-		n.machine().Disk.Resize(minFreeDisk + room/2)
+		r.await(func() error {
+			for path, size := range n.machine().Files() {
+				if strings.Contains(path, "state-") && size > 100<<10 {
+					return fmt.Errorf("%s still holds %d bytes", path, size)
+				}
+			}
+			return nil
+		})
+		n.machine().Disk.Resize(0)
 	}
 	r.insist(pushTo("q"), nil)
 	r.recover()
