@@ -95,6 +95,7 @@ func (a *app) logger(format, levelName string) (*slog.Logger, error) {
 func (a *app) serve(ctx context.Context, config server.Config) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
+	tuneRuntime()
 	node, err := server.Start(config)
 	if err != nil {
 		return err
