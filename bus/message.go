@@ -73,5 +73,7 @@ func appendWord(dst []byte, name, word string) []byte {
 }
 
 func appendTime(dst []byte, t time.Time) []byte {
-	return t.UTC().AppendFormat(dst, `"2006-01-02T15:04:05.000Z"`)
+	dst = t.UTC().AppendFormat(append(dst, '"'), time.RFC3339) // the one layout that Go writes quickly
+	milli := t.Nanosecond() / 1e6
+	return append(dst[:len(dst)-1], '.', byte('0'+milli/100), byte('0'+milli/10%10), byte('0'+milli%10), 'Z', '"')
 }

@@ -51,9 +51,10 @@ func (s *Service) announce(project string, announcement state.Announcement) {
 	if !s.bus.Hears(project, announcement.Subject) {
 		return
 	}
-	pushed := make([]bus.Pushed, len(announcement.IDs))
+	ids := announcement.IDs()
+	pushed := make([]bus.Pushed, len(ids))
 	for i, content := range announcement.Contents {
-		pushed[i] = bus.Pushed{ID: announcement.IDs[i], Payload: content.Payload, Meta: content.Meta, Hops: content.Hops}
+		pushed[i] = bus.Pushed{ID: ids[i], Payload: content.Payload, Meta: content.Meta, Hops: content.Hops}
 	}
 	s.bus.Announce(project, announcement.Subject, pushed)
 }

@@ -36,11 +36,14 @@ type Record interface {
 type Codec struct {
 	reading bool
 	err     error
-	out     bytes.Buffer
+	out     output
+	scratch []byte
 	encoder *msgpack.Encoder
 	input   []byte
 	in      bytes.Reader
-	decoder *msgpack.Decoder
+	// lastText lets the items of a list share a string that they repeat.
+	lastText string
+	decoder  *msgpack.Decoder
 }
 
 var codecs = sync.Pool{New: func() any {
@@ -51,30 +54,38 @@ var codecs = sync.Pool{New: func() any {
 }}
 
 func (c *Codec) release() {
-	c.err, c.input = nil, nil
+	c.err, c.input, c.out, c.lastText = nil, nil, nil, ""
 	c.in.Reset(nil)
-	c.out.Reset()
-	if c.out.Cap() <= maxPooledBytes {
-		codecs.Put(c)
+	if cap(c.scratch) > maxPooledBytes {
+		c.scratch = nil
 	}
+	codecs.Put(c)
 }
 
 // Append adds the encoded record to dst.
 func Append(dst []byte, record Record) []byte {
 	c := codecs.Get().(*Codec)
 	defer c.release()
-	c.reading = false
+	if len(dst) < cap(dst) {
+		return c.write(dst, record)
+	}
+	c.scratch = c.write(c.scratch[:0], record) // so that dst grows once
+	return append(dst, c.scratch...)
+}
+
+// Encode returns the encoded record.
+func Encode(record Record) []byte { return Append(nil, record) }
+
+func (c *Codec) write(dst []byte, record Record) []byte {
+	c.reading, c.out = false, dst
 	version := Version
 	Int(c, &version)
 	record.Fields(c)
 	if c.err != nil {
 		panic(fmt.Sprintf("pack: encoding %T: %v", record, c.err)) // writing to memory cannot fail
 	}
-	return append(dst, c.out.Bytes()...)
+	return c.out
 }
-
-// Encode returns the encoded record.
-func Encode(record Record) []byte { return Append(nil, record) }
 
 // Decode fills record from data. Its byte fields point into data.
 func Decode(data []byte, record Record) error {
@@ -173,8 +184,14 @@ func String[T ~string](c *Codec, v *T) {
 	case c.err != nil:
 	case c.reading:
 		var raw []byte
-		Bytes(c, &raw)
-		*v = T(raw)
+		if Bytes(c, &raw); len(raw) == 0 {
+			*v = ""
+			return
+		}
+		if c.lastText != string(raw) {
+			c.lastText = string(raw)
+		}
+		*v = T(c.lastText)
 	default:
 		c.err = c.encoder.EncodeString(string(*v))
 	}

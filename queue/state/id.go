@@ -51,13 +51,15 @@ func (p *project) tagOf(id uint64) uint32 {
 	return 0
 }
 
-func (p *project) formatID(id uint64) string {
+func (p *project) appendID(text []byte, id uint64) []byte {
 	var raw [idBytes]byte
-	var text [idCharacters]byte
 	binary.BigEndian.PutUint64(raw[:], id)
 	binary.BigEndian.PutUint32(raw[8:], p.tagOf(id))
-	idEncoding.Encode(text[:], raw[:])
-	return string(text[:])
+	return idEncoding.AppendEncode(text, raw[:])
+}
+
+func (p *project) formatID(id uint64) string {
+	return string(p.appendID(make([]byte, 0, idCharacters), id))
 }
 
 // parseID returns the number of an id that this project could have given out.
@@ -97,9 +99,13 @@ func (l *idList) Fields(c *pack.Codec) {
 }
 
 func (p *project) formatIDs(ids idList) []string {
-	texts := make([]string, len(ids))
-	for i, id := range ids {
-		texts[i] = p.formatID(id)
+	all := make([]byte, 0, len(ids)*idCharacters)
+	for _, id := range ids {
+		all = p.appendID(all, id)
+	}
+	texts, rest := make([]string, len(ids)), string(all)
+	for i := range texts {
+		texts[i], rest = rest[:idCharacters], rest[idCharacters:]
 	}
 	return texts
 }

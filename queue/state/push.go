@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/busq/busq/bus/subject"
@@ -197,22 +198,24 @@ func (p *Push) storeBlock(s *step, a *arrival, positions []int, ids idList) {
 		ids[position] = b.id(i)
 		s.move(a.queue, b, i, start)
 		s.record(eventPushed, b, i, "")
-		if s.wanted && start.phase == ready {
-			s.announce(b, i, contents[i])
-		}
+	}
+	if s.wanted && start.phase == ready {
+		s.announce(b, 0, contents...)
 	}
 	s.writeBody(b, contents)
 	s.blocks.put(b.blockName, b)
 	s.save(a.queue, b)
 }
 
-// announce adds a message that has become ready for the first time to the effects.
-func (s *step) announce(b *block, i int, content Content) {
+// announce adds messages that have become ready for the first time, from slot i on, to the effects.
+func (s *step) announce(b *block, i int, contents ...Content) {
 	all := &s.result.Effects.Announcements
 	if len(*all) == 0 || (*all)[len(*all)-1].Subject != b.subject {
-		room := len(b.slots) - i
-		*all = append(*all, Announcement{b.subject, make([]string, 0, room), make([]Content, 0, room)})
+		*all = append(*all, Announcement{Subject: b.subject, project: s.project})
 	}
 	last := &(*all)[len(*all)-1]
-	last.IDs, last.Contents = append(last.IDs, s.project.formatID(b.id(i))), append(last.Contents, content)
+	last.Contents, last.ids = append(last.Contents, contents...), slices.Grow(last.ids, len(contents))
+	for n := range contents {
+		last.ids = append(last.ids, b.id(i+n))
+	}
 }

@@ -58,9 +58,13 @@ type Offer struct {
 // An Announcement is a run of one queue's messages for subscribers to hear.
 type Announcement struct {
 	Subject  string
-	IDs      []string
 	Contents []Content
+	project  *project
+	ids      idList
 }
+
+// IDs are written out only if someone listens. Call it on the goroutine that applies.
+func (a *Announcement) IDs() []string { return a.project.formatIDs(a.ids) }
 
 // A Message is a stored message as callers see it. Times are Unix
 // milliseconds, and zero where they do not apply.

@@ -293,7 +293,7 @@ func (s *script) showEffects() {
 			s.say("%s offers %d", offer.Subject, offer.Count)
 		}
 		for _, announcement := range effects.Announcements {
-			s.say("subscribers hear %s", s.named(announcement.IDs))
+			s.say("subscribers hear %s", s.named(announcement.IDs()))
 		}
 		if len(effects.Outcomes) > 0 {
 			s.say("askers of %s wake", s.named(effects.Outcomes))

@@ -3,6 +3,7 @@ package peer
 import (
 	"bufio"
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -13,7 +14,7 @@ const (
 	maxQueuedBytes = 32 << 20
 	// maxKeptBytes keeps one burst from pinning its buffers for good.
 	maxKeptBytes = 1 << 20
-	pingInterval = 100 * time.Millisecond
+	pingInterval = 200 * time.Millisecond
 )
 
 // A link is a mesh's one connection to one peer. Senders append to a buffer,
@@ -123,6 +124,7 @@ func (l *link) write() {
 		}
 		select {
 		case <-l.wake:
+			runtime.Gosched() // or the first sender of a burst hands over to this goroutine, and each frame goes alone
 			batch = l.take(batch)
 		case <-pings.C:
 			batch = appendFrame(l.take(batch), frame{kind: framePing})
