@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/busq/busq/api/wire"
 )
 
@@ -125,6 +127,39 @@ func TestAnErrorReplyReachesTheAsker(t *testing.T) {
 	c.post("/v1/bus/failing/request?timeout=100ms", "1").refused(wire.CodeTimeout, "request timed out waiting for a reply")
 }
 
+func TestEachRequestAndReplyOfABatchEndsAlone(t *testing.T) {
+	type outcomes struct {
+		Outcomes []struct {
+			Index   int            `json:"index"`
+			Payload jsontext.Value `json:"payload"`
+			Error   wire.Problem   `json:"error"`
+		} `json:"outcomes"`
+	}
+	summary := func(a answer) map[int]string {
+		byIndex := map[int]string{}
+		for _, o := range decode[outcomes](a.expect(200)).Outcomes {
+			byIndex[o.Index] = string(o.Payload) + string(o.Error.Code) + string(o.Error.Details)
+		}
+		return byIndex
+	}
+	c := newProject(t)
+	responder := c.on(1).subscribe("batch.*", `"requests":true`)
+	asked := c.on(0).begin("POST", "/v1/requests", `{"requests":[{"subject":"batch.good","payload":1,"timeout":"30s"},
+		{"subject":"absent","payload":1,"scope":"project"},{"subject":"batch.bad","payload":1,"timeout":"30s"}]}`)
+	replyTo := map[string]string{}
+	for _, m := range c.hear(responder, 0, 2) {
+		replyTo[m.Subject] = m.ReplyTo
+	}
+	c.post("/v1/queues/later/request", "1").expect(202)
+	replied := c.on(2).post("/v1/replies", `{"replies":[{"reply_to":"`+replyTo["batch.good"]+`","payload":[1.10,
+ 2]},{"reply_to":"b1","payload":1},{"reply_to":"`+replyTo["batch.bad"]+`","error":{"details":7}},
+		{"reply_to":"`+c.lock("later").only().ReplyTo+`","payload":1}]}`)
+	equal(t, summary(replied), map[int]string{0: "", 1: "request_gone", 2: "", 3: ""})
+	equal(t, summary(asked()), map[int]string{0: "[1.10,\n 2]", 1: "no_receiver", 2: "rejected7"})
+	equal(t, c.counts("later"), wire.Counts{})
+	equal(t, summary(c.post("/v1/requests", `{"requests":[{"subject":"batch.slow","payload":1,"timeout":"100ms"}]}`)), map[int]string{0: "timeout"})
+}
+
 func TestTheBusRefusesBadInput(t *testing.T) {
 	c := newProject(t)
 	subscription := c.subscribe("input")
@@ -143,6 +178,12 @@ func TestTheBusRefusesBadInput(t *testing.T) {
 		{"subscriptions", `{"patterns":["a.>.b"]}`, wire.CodeInvalidSubject, "last segment"},
 		{"subscriptions", `{"patterns":["a"],"group":"` + strings.Repeat("g", 201) + `"}`, wire.CodeInvalidRequest, "200 bytes"},
 		{"subscriptions", `{"patterns":["a"` + strings.Repeat(`,"a"`, 1000) + `]}`, wire.CodeTooLarge, "patterns"},
+		{"bus", `{"messages":[{"subject":"","payload":1}]}`, wire.CodeInvalidSubject, "messages[0].subject"},
+		{"requests", `{"requests":[]}`, wire.CodeInvalidRequest, "empty"},
+		{"requests", `{"requests":[{"subject":"input","payload":1,"timeout":"99ms"}]}`, wire.CodeInvalidRequest, "requests[0].timeout"},
+		{"replies", `{"replies":[]}`, wire.CodeInvalidRequest, "empty"},
+		{"replies", `{"replies":[{"payload":1}]}`, wire.CodeInvalidRequest, "reply_to"},
+		{"replies", `{"replies":[{"reply_to":"b1"}]}`, wire.CodeInvalidRequest, "exactly one"},
 		{"replies/b1", `{}`, wire.CodeInvalidRequest, "exactly one"},
 		{"replies/b1", `{"payload":null,"error":{}}`, wire.CodeInvalidRequest, "exactly one"},
 		{"replies/b1", `{"error":{"code":"oops"}}`, wire.CodeInvalidRequest, "error.code"},
@@ -164,7 +205,7 @@ func TestAConfinedTokenIsHeldOnEveryBusRoute(t *testing.T) {
 		c.post("/v1/bus/in.a", "1"), c.post("/v1/bus/in.a/request", "1"), c.post("/v1/bus", batchOf(1, `{"subject":"in.a","payload":1}`)),
 		c.post("/v1/bus/out.a?scope=all", "1"), c.post("/v1/bus", batchOf(1, `{"subject":"out.a","payload":1,"scope":"all"}`)),
 		c.post("/v1/subscriptions", `{"patterns":["in.a","*.a"]}`), c.do("PUT", own, `{"patterns":[">"]}`), c.get("/v1/bus/out.a"),
-		c.post(replyTo, `{"payload":1}`),
+		c.post(replyTo, `{"payload":1}`), c.post("/v1/requests", `{"requests":[{"subject":"out.a","payload":1},{"subject":"in.a","payload":1}]}`),
 	} {
 		refused.refused(wire.CodeForbidden)
 	}

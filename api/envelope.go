@@ -25,6 +25,8 @@ type reader struct {
 	decoder *jsontext.Decoder
 	// lastText lets a batch share one string among messages of one subject.
 	lastText string
+	// allowedSubject is the last that was checked, since a fault ends the reading.
+	allowedSubject string
 }
 
 // fields are the names that an object may have. One that ends in '!' is required.
@@ -47,6 +49,12 @@ func (c *call) envelope(allowed fields, read func(r *reader, field string)) {
 	if err := json.Unmarshal(c.body, &walk, lenientNames); err != nil {
 		c.fail(invalid("the body is not valid JSON: %s", syntaxFault(err)))
 	}
+}
+
+// likelyMessages sizes a batch's list, so that it seldom has to grow.
+func (c *call) likelyMessages() int {
+	const usualBytes, most = 256, 128
+	return min(len(c.body)/usualBytes+1, most)
 }
 
 type walker func(*jsontext.Decoder) error
@@ -147,10 +155,10 @@ func (r *reader) duration(allowed span) time.Duration {
 // sendTo reads a subject that the token may send to.
 func (r *reader) sendTo() string {
 	name := r.text()
-	if r.err == nil {
+	if r.err == nil && (name == "" || name != r.allowedSubject) {
 		r.call.sendTo(name)
 		fault := r.err
-		r.err = nil
+		r.err, r.allowedSubject = nil, name
 		r.place(fault)
 	}
 	return name

@@ -490,6 +490,42 @@ paths:
           description: The reply.
           content: {application/json: {schema: {$ref: "#/components/schemas/Response"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/requests:
+    post:
+      operationId: requestBatch
+      tags: [bus]
+      summary: Make several requests on the bus at once
+      description: >-
+        Each goes its own way, in no order. An error status means that none was sent.
+      x-roles: [operator, device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RequestBatch"}}}
+      responses:
+        "200":
+          description: Each request's reply or error, written as soon as it is known.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outcomes"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/replies:
+    post:
+      operationId: replyBatch
+      tags: [bus]
+      summary: Answer several requests, on the bus or queued
+      description: >-
+        Each succeeds or fails alone. An error status means that none was delivered.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ReplyBatch"}}}
+      responses:
+        "200":
+          description: Each reply's outcome, written as soon as it is known.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outcomes"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/replies/{reply_to}:
     post:
       operationId: reply
@@ -1233,6 +1269,54 @@ components:
       properties:
         payload: {$ref: "#/components/schemas/Payload"}
         error: {$ref: "#/components/schemas/ReplyError"}
+    RequestBatch:
+      type: object
+      required: [requests]
+      properties:
+        requests:
+          type: array
+          minItems: 1
+          maxItems: 1000
+          items:
+            type: object
+            required: [subject, payload]
+            properties:
+              subject: {$ref: "#/components/schemas/Subject"}
+              payload: {$ref: "#/components/schemas/Payload"}
+              scope: {type: string, enum: [all, project]}
+              meta: {$ref: "#/components/schemas/Meta"}
+              hops: {type: integer}
+              timeout: {$ref: "#/components/schemas/Duration"}
+    ReplyBatch:
+      type: object
+      required: [replies]
+      properties:
+        replies:
+          type: array
+          minItems: 1
+          maxItems: 1000
+          items:
+            type: object
+            description: With one of `payload` and `error`.
+            required: [reply_to]
+            properties:
+              reply_to: {type: string}
+              payload: {$ref: "#/components/schemas/Payload"}
+              error: {$ref: "#/components/schemas/ReplyError"}
+    Outcomes:
+      type: object
+      required: [outcomes]
+      properties:
+        outcomes: {type: array, description: "In the order in which they ended.", items: {$ref: "#/components/schemas/Outcome"}}
+    Outcome:
+      type: object
+      description: It has `error` if it failed, and `payload` and `project` if it is a request that was answered.
+      required: [index]
+      properties:
+        index: {type: integer, description: "The item's place in the batch, from 0."}
+        payload: {$ref: "#/components/schemas/Payload"}
+        project: {type: string}
+        error: {$ref: "#/components/schemas/Problem"}
     ReplyError:
       type: object
       properties:

@@ -56,11 +56,8 @@ var (
 	errInternal = problem(wire.CodeInternal, "the node failed to serve the call; its log has the cause")
 )
 
-// refuse answers with an error, unless an answer has begun.
-func (c *call) refuse(err error) {
-	if c.writer.Written() {
-		return
-	}
+// problemFor is problemOf for an error that this call is about to report.
+func (c *call) problemFor(err error) *wire.Problem {
 	if errors.Is(err, context.Canceled) && c.ctx.Err() != nil {
 		err = context.Cause(c.ctx)
 	}
@@ -71,6 +68,15 @@ func (c *call) refuse(err error) {
 	if p != errHungUp {
 		c.api.metrics.countProblem(p.Code)
 	}
+	return p
+}
+
+// refuse answers with an error, unless an answer has begun.
+func (c *call) refuse(err error) {
+	if c.writer.Written() {
+		return
+	}
+	p := c.problemFor(err)
 	switch p.Status {
 	case http.StatusUnauthorized:
 		c.header().Set("WWW-Authenticate", "Bearer")
@@ -82,8 +88,11 @@ func (c *call) refuse(err error) {
 	}
 	answer := newBuffer()
 	defer answer.free()
-	answer.raw(`{"title":`).text(p.Title).raw(`,"status":`).number(int64(p.Status))
-	answer.raw(`,"code":`).text(string(p.Code)).raw(`,"detail":`).text(p.Detail)
-	answer.optionalJSON(`,"details":`, p.Details).optionalText(`,"id":`, p.ID).raw("}\n")
-	c.respond(p.Status, problemType, answer.bytes)
+	c.respond(p.Status, problemType, answer.problem(p).raw("\n").bytes)
+}
+
+func (b *buffer) problem(p *wire.Problem) *buffer {
+	b.raw(`{"title":`).text(p.Title).raw(`,"status":`).number(int64(p.Status))
+	b.raw(`,"code":`).text(string(p.Code)).raw(`,"detail":`).text(p.Detail)
+	return b.optionalJSON(`,"details":`, p.Details).optionalText(`,"id":`, p.ID).raw("}")
 }

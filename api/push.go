@@ -58,6 +58,7 @@ func (c *call) batchPush() queue.PushCall {
 			push.Delete = r.texts(wire.MaxBatch)
 			return
 		}
+		push.Messages = make([]state.Draft, 0, c.likelyMessages())
 		r.list(wire.MaxBatch, func() { push.Messages = append(push.Messages, r.draft()) })
 	})
 	if len(push.Messages) == 0 {

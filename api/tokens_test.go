@@ -29,9 +29,9 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	c := newProject(t)
 	viewer := []string{"GET /v1/whoami", "GET /v1/bus/x", "POST /v1/subscriptions", "GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x"}
-	operator := slices.Concat(viewer, []string{"POST /v1/bus", "POST /v1/bus/x", "POST /v1/bus/x/request"})
+	operator := slices.Concat(viewer, []string{"POST /v1/bus", "POST /v1/bus/x", "POST /v1/bus/x/request", "POST /v1/requests"})
 	device := slices.Concat(operator, []string{
-		"POST /v1/replies/x", "POST /v1/queues", "POST /v1/queues/x/messages", "POST /v1/queues/x/request", "GET /v1/requests/x",
+		"POST /v1/replies", "POST /v1/replies/x", "POST /v1/queues", "POST /v1/queues/x/messages", "POST /v1/queues/x/request", "GET /v1/requests/x",
 		"POST /v1/queues/x/take", "POST /v1/queues/x/lock", "POST /v1/locks/delete", "POST /v1/locks/extend", "POST /v1/locks/release",
 	})
 	service := slices.Concat(device, []string{

@@ -55,6 +55,8 @@ type call struct {
 	retryFor time.Duration
 	// sink takes a successful answer as a stream.
 	sink *sink
+	// stream, if set, reads a successful answer as it comes.
+	stream func(io.Reader) error
 	// invalid, if set, is why the call must not be made.
 	invalid error
 
@@ -162,6 +164,9 @@ func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Du
 		if call.sink != nil && call.status == http.StatusOK {
 			call.repeat = ifUnsent // what the sink has taken cannot be taken back
 			_, err = io.Copy(call.sink, response.Body)
+		} else if call.stream != nil && call.status == http.StatusOK {
+			call.repeat = ifUnsent
+			err = call.stream(response.Body)
 		} else {
 			buffer := answers.Get().(*bytes.Buffer)
 			defer answers.Put(buffer)

@@ -7,8 +7,9 @@
 // A payload is any value that encodes as JSON. A [jsontext.Value] or an encoding/json RawMessage is sent byte for
 // byte, and payloads arrive in the same way.
 //
-// Single pushes, locks and deletes that are made at the same time share batch calls. No timer is involved: a call
-// that finds none under way goes at once, and each caller gets the outcome that it would have had alone.
+// Single pushes, locks, deletes, bus requests and their replies share batch calls when they are made at the same time.
+// No timer is involved: a call that finds none under way goes at once, and each caller gets the outcome that it would
+// have had alone.
 package client
 
 import (
@@ -76,6 +77,8 @@ type Client struct {
 	deletes merger[string, struct{}]
 	locks   lockMergers
 
+	requests, replies pipeline
+
 	// open ends at Close, and with it all that runs in the background.
 	open  context.Context
 	close context.CancelFunc
@@ -132,6 +135,8 @@ func New(config Config) (*Client, error) {
 	c.home.Store(c.nodes[0])
 	c.pushes.send, c.pushes.size = c.sendPushes, func(message []byte) int { return len(message) }
 	c.deletes.send = c.sendDeletes
+	c.requests.init(c, "requests", ifUnsent)
+	c.replies.init(c, "replies", ifUnapplied)
 	c.open, c.close = context.WithCancel(context.Background())
 	return c, nil
 }

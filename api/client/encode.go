@@ -22,8 +22,6 @@ const Never time.Duration = math.MaxInt64
 // verbatim lets through all that a payload may hold. What it may not is for the server to say.
 var verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-func decode(body []byte, into any) error { return json.Unmarshal(body, into, verbatim) }
-
 // encode is for envelopes, whose types always encode.
 func encode(envelope any) []byte {
 	body, err := json.Marshal(envelope, verbatim)
@@ -35,7 +33,13 @@ func encode(envelope any) []byte {
 
 // Messages are encoded by hand, since a JSON encoder would drop the white space inside a raw payload.
 
+// checked is a payload that appendPayload has already encoded.
+type checked []byte
+
 func appendPayload(body []byte, payload any) ([]byte, error) {
+	if encoded, ok := payload.(checked); ok {
+		return append(body, encoded...), nil
+	}
 	raw, isRaw := payload.(jsontext.Value)
 	if message, ok := payload.(standard.RawMessage); ok {
 		raw, isRaw = jsontext.Value(message), true

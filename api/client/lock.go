@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -51,7 +52,7 @@ type LockOptions struct {
 }
 
 type messageList struct {
-	Messages []Message `json:"messages"`
+	Messages messages `json:"messages"`
 }
 
 // Take removes and returns the oldest ready messages under a pattern. If the answer is lost, so are the messages,
@@ -76,11 +77,14 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 	kind := lockKind{pattern, options.Lease}
 	shared, alone := c.locks.enter(c, kind)
 	defer c.locks.leave(kind)
-	if !alone {
+	// While others wait the queues are most likely empty, and a shared call would only prove it.
+	if !alone && (options.Wait == 0 || shared.parked.Load() == 0) {
 		messages, err := shared.do(ctx, options.Wait > 0)
 		if !errors.Is(err, errGoAlone) {
 			return messages, err
 		}
+		shared.parked.Add(1)
+		defer shared.parked.Add(-1)
 	}
 	return c.lock(ctx, pattern, options)
 }
@@ -109,6 +113,8 @@ type lockKind struct {
 type lockMerger struct {
 	merger[bool, []Message]
 	callers int
+	// parked counts the callers that a shared call left with nothing, and that now wait alone.
+	parked atomic.Int64
 }
 
 // lockMergers holds a merger for each kind of lock that has callers now.

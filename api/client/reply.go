@@ -37,6 +37,17 @@ func (c *Client) Reject(ctx context.Context, replyTo string, reason error) error
 
 func (c *Client) reply(ctx context.Context, replyTo string, body []byte) error {
 	reply := &call{method: http.MethodPost, path: "/v1/replies/" + replyTo, invalid: checkID(replyTo), body: body, bus: strings.HasPrefix(replyTo, "b")}
+	if c.merging && reply.bus {
+		defer c.replies.leave()
+		if alone := c.replies.enter(); !alone {
+			item := appendField(append(make([]byte, 0, len(body)+envelopeBytes), body[:len(body)-1]...), "reply_to", replyTo)
+			_, err := c.replies.do(ctx, append(item, '}'), 0)
+			if !transient(err) && !errors.Is(err, errGoAlone) {
+				return err
+			}
+			reply.doubted = Code(err) == codeOutcomeUnknown
+		}
+	}
 	err := c.do(ctx, reply, nil)
 	if reply.doubted && Code(err) == codeRequestGone {
 		return reply.lastWord(&Error{Detail: "the reply got no answer, and the request has ended since"})

@@ -108,6 +108,16 @@ func (c *Client) Request(ctx context.Context, subject string, payload any, optio
 		return Reply{}, err
 	}
 	timeout := cmp.Or(options.Timeout, wire.DefaultRequestTimeout)
+	if c.merging {
+		defer c.requests.leave()
+		if alone := c.requests.enter(); !alone {
+			item, _ := appendMessage(make([]byte, 0, 2*envelopeBytes+len(subject)+len(body)), subject, checked(body), options.Meta, hopsIn(ctx))
+			item = appendField(appendField(item, "scope", string(options.Scope)), "timeout", durationText(options.Timeout))
+			if reply, err := c.requests.do(ctx, append(item, '}'), timeout); !errors.Is(err, errGoAlone) {
+				return reply, err
+			}
+		}
+	}
 	return fetch[Reply](ctx, c, &call{
 		method: http.MethodPost, path: "/v1/bus/" + subject + "/request", header: header, body: body,
 		query: query("").text("scope", string(options.Scope)).duration("timeout", options.Timeout).number("hops", hopsIn(ctx)),

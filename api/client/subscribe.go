@@ -82,8 +82,12 @@ type Subscription struct {
 // Subscribe returns once every reachable node knows of the subscription. It then calls handle for each message, in
 // order and one at a time, until ctx ends or the subscription is closed.
 func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions, handle func(context.Context, BusMessage)) (*Subscription, error) {
+	var hopped context.Context
 	return c.subscribe(ctx, options, nil, func(ctx context.Context, message *BusMessage) {
-		handle(WithHops(ctx, message.Hops+1), *message)
+		if hopped == nil || hopsIn(hopped) != message.Hops+1 {
+			hopped = WithHops(ctx, message.Hops+1)
+		}
+		handle(hopped, *message)
 	})
 }
 
@@ -159,12 +163,11 @@ func (s *Subscription) create(ctx context.Context) error {
 // listen is the only writer of id once the subscription runs, so it reads it without the lock.
 func (s *Subscription) listen(ctx context.Context, deliver func(context.Context, *BusMessage)) error {
 	var page struct {
-		Messages []BusMessage `json:"messages"`
-		Cursor   uint64       `json:"cursor"`
-		Dropped  int          `json:"dropped"`
+		Messages busMessages `json:"messages"`
+		Cursor   uint64      `json:"cursor"`
+		Dropped  int         `json:"dropped"`
 	}
 	for {
-		clear(page.Messages) // handlers may keep the payloads, which decoding would overwrite
 		page.Messages, page.Dropped = page.Messages[:0], 0
 		err := s.client.do(ctx, &call{
 			method: http.MethodGet, path: "/v1/subscriptions/" + s.id + "/messages",

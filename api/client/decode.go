@@ -1,0 +1,166 @@
+package client
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Lists of messages are most of what a client reads, and neighbours in one mostly share their subject and times.
+// So they are walked by hand, and such a field is decoded once for each run of equal values.
+
+func decode(body []byte, into any) error { return json.Unmarshal(body, into, verbatim) }
+
+// A fieldReader reads the objects of a list. After its first error it does nothing.
+type fieldReader struct {
+	decoder *jsontext.Decoder
+	err     error
+}
+
+// readList calls read for each field of each object, with its name in quotes. Read must consume the value.
+func readList[Item any](decoder *jsontext.Decoder, list *[]Item, read func(r *fieldReader, item *Item, name []byte)) error {
+	r := &fieldReader{decoder: decoder}
+	for r.expect('['); r.more(']'); {
+		*list = append(*list, *new(Item))
+		for r.expect('{'); r.more('}'); {
+			read(r, &(*list)[len(*list)-1], r.value())
+		}
+	}
+	return r.err
+}
+
+func (r *fieldReader) expect(kind jsontext.Kind) {
+	var token jsontext.Token
+	if r.err != nil {
+		return
+	}
+	if token, r.err = r.decoder.ReadToken(); r.err == nil && token.Kind() != kind {
+		r.err = fmt.Errorf("found %v in place of %v", token.Kind(), kind)
+	}
+}
+
+func (r *fieldReader) more(end jsontext.Kind) bool {
+	if r.err == nil && r.decoder.PeekKind() != end {
+		return true
+	}
+	r.expect(end)
+	return false
+}
+
+// value is valid until the next read.
+func (r *fieldReader) value() (value []byte) {
+	if r.err == nil {
+		value, r.err = r.decoder.ReadValue()
+	}
+	return value
+}
+
+func (r *fieldReader) into(field any) {
+	if value := r.value(); r.err == nil {
+		r.err = decode(value, field)
+	}
+}
+
+func (r *fieldReader) text() string {
+	var room [64]byte
+	text, value := room[:0], r.value()
+	if r.err == nil {
+		text, r.err = jsontext.AppendUnquote(text, value)
+	}
+	return string(text)
+}
+
+func (r *fieldReader) number() (n uint64) {
+	if value := r.value(); r.err == nil {
+		n, r.err = strconv.ParseUint(string(value), 10, 64)
+	}
+	return n
+}
+
+// A run is the last value of a field, and the JSON that it came from.
+type run[Value any] struct {
+	raw   []byte
+	value Value
+}
+
+func (last *run[Value]) read(r *fieldReader) Value {
+	if raw := r.value(); r.err == nil && !bytes.Equal(raw, last.raw) {
+		last.raw, last.value = append(last.raw[:0], raw...), *new(Value)
+		r.err = decode(raw, &last.value)
+	}
+	return last.value
+}
+
+type messages []Message
+
+func (list *messages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	var subject run[string]
+	var pushedAt, expiresAt, lockedUntil run[time.Time]
+	return readList(decoder, (*[]Message)(list), func(r *fieldReader, m *Message, name []byte) {
+		switch string(name) {
+		case `"id"`:
+			m.ID = r.text()
+		case `"subject"`:
+			m.Subject = subject.read(r)
+		case `"payload"`:
+			m.Payload = bytes.Clone(r.value())
+		case `"meta"`:
+			r.into(&m.Meta)
+		case `"attempts"`:
+			m.Attempts = int(r.number())
+		case `"pushed_at"`:
+			m.PushedAt = pushedAt.read(r)
+		case `"expires_at"`:
+			if at := expiresAt.read(r); !at.IsZero() {
+				m.ExpiresAt = new(at)
+			}
+		case `"receipt"`:
+			m.Receipt = r.text()
+		case `"locked_until"`:
+			m.LockedUntil = lockedUntil.read(r)
+		case `"reply_to"`:
+			m.ReplyTo = r.text()
+		default:
+			r.value()
+		}
+	})
+}
+
+type busMessages []BusMessage
+
+func (list *busMessages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	var subject, project, scope run[string]
+	var sentAt, deadline run[time.Time]
+	return readList(decoder, (*[]BusMessage)(list), func(r *fieldReader, m *BusMessage, name []byte) {
+		switch string(name) {
+		case `"seq"`:
+			m.Seq = r.number()
+		case `"subject"`:
+			m.Subject = subject.read(r)
+		case `"payload"`:
+			m.Payload = bytes.Clone(r.value())
+		case `"project"`:
+			m.Project = project.read(r)
+		case `"scope"`:
+			m.Scope = Scope(scope.read(r))
+		case `"hops"`:
+			m.Hops = int(r.number())
+		case `"sent_at"`:
+			m.SentAt = sentAt.read(r)
+		case `"meta"`:
+			r.into(&m.Meta)
+		case `"queued_id"`:
+			m.QueuedID = r.text()
+		case `"reply_to"`:
+			m.ReplyTo = r.text()
+		case `"deadline"`:
+			m.Deadline = deadline.read(r)
+		default:
+			r.value()
+		}
+	})
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bus"
+	"github.com/busq/busq/queue"
+	"github.com/busq/busq/queue/state"
+)
+
+// maxReplyMessageBytes bounds the message of an error reply.
+const maxReplyMessageBytes = 64 << 10
+
+var (
+	replyFields          = fields{"payload", "error"}
+	replyBatchFields     = fields{"replies!"}
+	addressedReplyFields = fields{"reply_to!", "payload", "error"}
+	replyErrorFields     = fields{"code", "message", "details"}
+
+	errReplyShape = invalid("a reply has either payload or error; send exactly one")
+)
+
+// A reply answers a request on the bus or a queued one; its address says which.
+type reply struct {
+	to string
+	bus.Reply
+}
+
+func (a *API) reply(c *call) error {
+	only := reply{to: c.param(0)}
+	c.envelope(replyFields, only.read)
+	if c.fail(only.check()); c.err != nil {
+		return c.err
+	}
+	if err := c.deliver(&only); err != nil {
+		return err
+	}
+	return c.noContent()
+}
+
+func (*API) replyBatch(c *call) error {
+	var replies []reply
+	c.envelope(replyBatchFields, func(r *reader, _ string) {
+		r.list(wire.MaxBatch, func() {
+			var next reply
+			r.object(addressedReplyFields, func(field string) { next.read(r, field) })
+			r.place(next.check())
+			replies = append(replies, next)
+		})
+	})
+	if len(replies) == 0 {
+		c.fail(invalid("replies is empty; send at least one"))
+	}
+	if c.err != nil {
+		return c.err
+	}
+	return c.streamOutcomes(len(replies), func(i int) (bus.Response, error) { return bus.Response{}, c.deliver(&replies[i]) })
+}
+
+func (c *call) deliver(r *reply) error {
+	switch {
+	case !queue.IsReplyTo(r.to):
+		return c.api.bus.Reply(c.ctx, c.busCaller(), r.to, r.Reply)
+	case r.Code == "":
+		return c.api.queue.Reply(c.ctx, c.caller(), r.to, state.Outcome{Verdict: state.Answered, Payload: r.Payload})
+	default:
+		return c.api.queue.Reply(c.ctx, c.caller(), r.to, state.Outcome{Verdict: state.Rejected, Payload: r.Details, Message: r.Message})
+	}
+}
+
+func (r *reply) read(from *reader, field string) {
+	switch field {
+	case "reply_to":
+		r.to = from.text()
+	case "payload":
+		r.Payload = from.payload()
+	case "error":
+		from.replyError(&r.Reply)
+	}
+}
+
+func (r *reply) check() error {
+	if (r.Payload == nil) == (r.Code == "") {
+		return errReplyShape
+	}
+	return nil
+}
+
+func (r *reader) replyError(reply *bus.Reply) {
+	r.object(replyErrorFields, func(field string) {
+		switch field {
+		case "code":
+			reply.Code = r.text()
+			if code := wire.Code(reply.Code); code != wire.CodeRejected && code != wire.CodeNoReply && code != wire.CodeReceiverBusy {
+				r.reject("must be rejected, no_reply or receiver_busy; put a code of your own in details")
+			}
+		case "message":
+			if reply.Message = r.text(); len(reply.Message) > maxReplyMessageBytes {
+				r.place(problem(wire.CodeTooLarge, "it is at most %d bytes; put the rest in details", maxReplyMessageBytes))
+			}
+		case "details":
+			reply.Details = r.payload()
+		}
+	})
+	reply.Code = cmp.Or(reply.Code, string(wire.CodeRejected))
+}
