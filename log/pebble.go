@@ -70,7 +70,6 @@ func (d *disk) stateOptions(create bool) *pebble.Options {
 	options.DisableWAL = true
 	options.MemTableSize, options.CacheSize = stateMemtableBytes, stateCacheBytes
 	options.L0StopWritesThreshold = 24
-	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	options.FlushDelayDeleteRange = 10 * time.Second
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Levels[0].BlockSize = 8 << 10
