@@ -46,6 +46,8 @@ func diagnose(what string, err error) error {
 type disk struct {
 	Options
 	opened atomic.Bool
+	// unflushedWork is the time that went into the state since it last began a flush, which a start would spend again.
+	unflushedWork atomic.Int64
 	// condemn notes damage in the identity file.
 	condemn func(reason string)
 

@@ -68,6 +68,7 @@ func (d *disk) logOptions(create bool) *pebble.Options {
 func (d *disk) stateOptions(create bool) *pebble.Options {
 	options := d.commonOptions(create)
 	options.DisableWAL = true
+	options.EventListener.FlushBegin = func(pebble.FlushInfo) { d.unflushedWork.Store(0) }
 	options.MemTableSize, options.CacheSize = stateMemtableBytes, stateCacheBytes
 	options.L0StopWritesThreshold = 24
 	options.FlushDelayDeleteRange = 10 * time.Second

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -158,6 +159,7 @@ func (s *State) Position() Position { return *s.position.Load() }
 
 // Update makes all of a function's writes at once.
 func (s *State) Update(write func(*Tx)) {
+	defer func(began time.Time) { s.unflushedWork.Add(int64(time.Since(began))) }(time.Now())
 	g := s.acquire()
 	defer s.release(g)
 	batch := g.NewIndexedBatch()

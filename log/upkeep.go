@@ -10,6 +10,8 @@ import (
 const (
 	upkeepInterval  = 200 * time.Millisecond
 	reclaimInterval = 2 * time.Second
+	// maxReplay bounds a start after a crash. Bytes alone do not: many small queues are slow to fill a memtable.
+	maxReplay = 400 * time.Millisecond
 	// A busy node reclaims seldom, since most of what it deletes never reached the
 	// disk. A quiet one has nothing better to do.
 	busyGarbageBytes  = 256 << 20
@@ -54,7 +56,7 @@ func (u *upkeep) truncate(ctx context.Context) {
 	for {
 		select {
 		case <-ticks.C:
-			if !u.Log.cutDue() {
+			if !u.Log.cutDue() && time.Duration(u.unflushedWork.Load()) < maxReplay {
 				continue
 			}
 		case <-u.flushWanted:

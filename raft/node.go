@@ -28,7 +28,7 @@ const (
 	// that goes silent is replaced in one to three times this.
 	electionTimeout = 500 * time.Millisecond
 	// commitTimeout is how long an idle follower may go without hearing of a commit.
-	commitTimeout = 40 * time.Millisecond
+	commitTimeout = 80 * time.Millisecond
 	// maxAppendEntries is modest because the library bounds an append by count alone.
 	maxAppendEntries = 16
 	// closePatience is how long Close waits for a disk that has failed or hangs.

@@ -33,7 +33,7 @@ func backlog(ctx context.Context, t *trial) error {
 	if err := t.judgeRestart(ctx, time.Now()); err != nil {
 		return err
 	}
-	return errors.Join(t.expectHeld(ctx, subject, count), t.judgeMemory())
+	return errors.Join(t.expectHeld(ctx, subject, count), t.judgeMemory(maxResident))
 }
 
 // cycleRate has each client push a batch, then lock and delete the oldest, so that the queue keeps its depth.

@@ -32,6 +32,8 @@ var scenarios = []scenario{
 	{"old-message-down", func(ctx context.Context, t *trial) error { return oldMessages(ctx, t, true) }},
 	{"churn", churn},
 	{"expired-start", expiredStart},
+	{"polls", func(ctx context.Context, t *trial) error { return longPolls(ctx, t, "subscribers", pollSubscription) }},
+	{"locks", func(ctx context.Context, t *trial) error { return longPolls(ctx, t, "locks", pollQueue) }},
 	{"ordered", ordered},
 	{"history-cost", historyCost},
 	{"history-lookup", historyLookup},

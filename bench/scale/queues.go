@@ -39,9 +39,6 @@ func manyQueues(ctx context.Context, t *trial) error {
 	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: across("many", count)}); err != nil {
 		return err
 	}
-	if err := t.judgeRestart(ctx, time.Now()); err != nil {
-		return err
-	}
 	if err := t.judgeIdle(ctx); err != nil {
 		return err
 	}
@@ -51,11 +48,18 @@ func manyQueues(ctx context.Context, t *trial) error {
 	}
 	t.judge("median lock under a pattern, against ten queues", fmt.Sprintf("%.2f ms against %.2f ms", many[0], few[0]),
 		fmt.Sprintf("at most %g x", maxLockRatio), many[0] <= maxLockRatio*few[0])
+	// The nodes are killed in the midst of their heaviest work, making queues, which leaves the most to replay.
+	if err := t.fill(ctx, bulkClients, lot{end: count / 10, bytes: payloadBytes, subject: across("more", count)}); err != nil {
+		return err
+	}
+	if err := t.judgeRestart(ctx, time.Now()); err != nil {
+		return err
+	}
 	listed, err := t.client.Queues(ctx, "many.*", client.Page{Max: 1})
 	if held := listed.Totals.Ready + listed.Totals.Locked; err == nil && held != count {
 		err = fmt.Errorf("the queues hold %d messages, and should hold %d", held, count)
 	}
-	return errors.Join(err, t.judgeMemory())
+	return errors.Join(err, t.judgeMemory(maxResident))
 }
 
 // lockTime is the median time, in milliseconds, to lock one message. Each is released again, off the clock.

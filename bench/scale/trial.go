@@ -92,10 +92,10 @@ func (t *trial) notePeak() error {
 	return nil
 }
 
-func (t *trial) judgeMemory() error {
+func (t *trial) judgeMemory(limit int64) error {
 	err := t.notePeak()
 	if err == nil {
-		t.judge("peak resident memory", mebibytes(t.peakResident), "under "+mebibytes(maxResident), t.peakResident < maxResident)
+		t.judge("peak resident memory", mebibytes(t.peakResident), "under "+mebibytes(limit), t.peakResident < limit)
 	}
 	return err
 }

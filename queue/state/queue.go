@@ -90,6 +90,7 @@ type queue struct {
 	header
 	written          header // as stored, and as the project's indexes have it
 	changed, touched bool
+	served           bool // since it was loaded
 
 	rules        Rules
 	rulesVersion uint64 // the project's policyVersion when rules were worked out, plus one
@@ -165,7 +166,12 @@ func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) 
 // There must be one.
 func (s *step) oldest(q *queue, state State) *block {
 	head := q.head(state)
-	if b, cached := s.blocks.get(blockName{q.project, *head}); cached && b.subject == q.subject && b.indexedStates&state != 0 {
+	b, _ := s.blocks.get(blockName{q.project, *head})
+	if b == nil && !q.served {
+		// A queue that was at rest mostly has its head where it was left, and one read is cheaper than a scan.
+		b = s.block(*head)
+	}
+	if q.served = true; b != nil && b.subject == q.subject && b.indexedStates&state != 0 {
 		return b
 	}
 	*head = blocksIn(s.tx, q, state, 0, 1)[0]
