@@ -101,7 +101,11 @@ func (d *disk) openPebble(name string, options *pebble.Options) (*pebble.DB, err
 			}
 			opened <- diagnose("opening "+name, err)
 		}()
-		db, err = pebble.Open(d.path(name), options)
+		permit := new(compactions)
+		options.Experimental.CompactionScheduler = permit
+		if db, err = pebble.Open(d.path(name), options); err == nil {
+			permit.Done()
+		}
 	}()
 	select {
 	case err := <-opened:

@@ -1,0 +1,63 @@
+package log
+
+import (
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// compactions lets a database run one compaction at a time, as Pebble's own scheduler
+// does, but none until it is open. Open waits for any that it starts, and after a
+// crash under load that takes seconds.
+//
+// It is also the permit. Whoever holds that calls Done, and the first holder is the opener.
+type compactions struct {
+	// granting is held while the database is called, which takes the database's lock.
+	granting sync.Mutex
+	db       pebble.DBForCompaction
+
+	// mutex is taken under the database's lock.
+	mutex sync.Mutex
+	free  bool
+	// refused means that a compaction has been turned down since the permit was last offered.
+	refused bool
+}
+
+func (c *compactions) Register(_ int, db pebble.DBForCompaction) { c.serve(db) }
+
+func (c *compactions) Unregister() { c.serve(nil) }
+
+func (c *compactions) serve(db pebble.DBForCompaction) {
+	c.granting.Lock()
+	defer c.granting.Unlock()
+	c.db = db
+}
+
+func (c *compactions) TrySchedule() (bool, pebble.CompactionGrantHandle) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	granted := c.free
+	c.free, c.refused = false, !granted
+	return granted, c
+}
+
+// Done offers the permit to a compaction that waits. One that is refused does not ask again.
+func (c *compactions) Done() {
+	c.granting.Lock()
+	defer c.granting.Unlock()
+	for c.db != nil && !c.db.Schedule(c) && !c.setFree() {
+	}
+}
+
+// setFree fails if a compaction was refused meanwhile.
+func (c *compactions) setFree() bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.free, c.refused = !c.refused, false
+	return c.free
+}
+
+func (*compactions) UpdateGetAllowedWithoutPermission()                {}
+func (*compactions) Started()                                          {}
+func (*compactions) MeasureCPU(pebble.CompactionGoroutineKind)         {}
+func (*compactions) CumulativeStats(pebble.CompactionGrantHandleStats) {}
