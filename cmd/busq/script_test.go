@@ -53,15 +53,19 @@ func variables() []string {
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	runScripts(t, "testdata/scripts", func(*testscript.Env) error { return nil })
+}
+
+func runScripts(t *testing.T, folder string, setUp func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/scripts",
+		Dir: folder,
 		Setup: func(env *testscript.Env) error {
 			addresses, err := local.FreeAddresses(1)
 			if err == nil {
 				// ADDRESS is for a script that starts a node.
 				env.Vars = append(append(env.Vars, variables()...), "ADDRESS="+addresses[0])
 			}
-			return err
+			return errors.Join(err, setUp(env))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": status, "capture": capture, "await": await},
 	})
