@@ -11,6 +11,8 @@ NATS = github.com/nats-io/nats-server/v2@v2.15.3
 VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
 NODE_READY = api/clients/node_modules/.package-lock.json
+# In CI a missing nginx is a failure.
+WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
 .PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale dist clients
 
@@ -26,7 +28,9 @@ cluster: build
 test: test-go test-python test-js
 
 test-go: build clients
-	go test $(shell go list ./... | grep -v /scenarios)
+	go test $(WITHOUT_NGINX) $(shell go list ./... | grep -v /scenarios)
+	$(if $(WITHOUT_NGINX),@echo 'The test behind a proxy did not run: there is no nginx on PATH.')
+	cd bench/peers && go test .
 	go test -count=1 ./api/clients/scenarios -clients go,python,asyncio,js
 
 test-python: build $(PYTHON_READY)
