@@ -89,6 +89,8 @@ type Call struct {
 	Repeatable bool
 
 	Result Result
+	// unseen marks a node's first attempt at a repeatable call: its outcome is unknown, but it ended with the call.
+	unseen bool
 }
 
 // A Result is a call's answer.
@@ -120,7 +122,7 @@ const (
 
 // latest is the last moment at which the call can have taken effect.
 func (c *Call) latest() time.Duration {
-	if c.Result.Unknown {
+	if c.Result.Unknown && !c.unseen {
 		return never
 	}
 	return c.End
@@ -133,7 +135,7 @@ var noDeadline = deadline{never, never}
 
 func (c *Call) after(wait time.Duration) deadline {
 	d := deadline{c.Start + wait - earlySlack, never}
-	if !c.Result.Unknown {
+	if c.latest() != never {
 		d.latest = c.End + wait + lateSlack
 	}
 	return d

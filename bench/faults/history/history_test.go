@@ -44,6 +44,19 @@ func expiring(c Call, expiry time.Duration) Call {
 	return c
 }
 
+// Were the two attempts to leave different states, the search would double with each such lock.
+func TestALockLeavesOneStateWhicheverAttemptTookEffect(t *testing.T) {
+	calls := []Call{push("x"), lock("A", time.Hour, seen("x", "", 1))}
+	calls[1].Repeatable = true
+	all, states := operations(calls), model.Init()
+	for _, i := range []int{0, 2, 1} {
+		_, states = model.Step(states, all[i].Input, nil)
+	}
+	if count := len(states.([]any)); count != 1 {
+		t.Errorf("there are %d states", count)
+	}
+}
+
 func TestBothJudges(t *testing.T) {
 	first, second, empty := seen("x", "", 1), seen("x", "", 2), answer(Peek)
 	for name, test := range map[string]struct {

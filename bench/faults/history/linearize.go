@@ -51,7 +51,7 @@ func operations(calls []Call) []porcupine.Operation {
 			// The answer may be that of the node's second attempt, after a first
 			// that took effect unseen, within the same call.
 			first := c
-			first.Result = Result{Unknown: true}
+			first.Result, first.unseen = Result{Unknown: true}, true
 			all = append(all, porcupine.Operation{ClientId: c.Client, Input: &first, Call: int64(c.Start), Return: int64(c.End)})
 		}
 	}
