@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
@@ -16,6 +16,7 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/machine"
 	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/faults/workload"
 )
 
 func TestPowerLossEverywhereUndoesNothingAcknowledged(t *testing.T) {
@@ -143,15 +144,9 @@ func TestPowerLossAtEachStepOfInstallingASnapshotEndsInEqualDigests(t *testing.T
 		return nil
 	})()
 	pushed := 0
-	for ; pushed < 6*bulkMessages; pushed += bulkMessages {
-		before := flushes.Load()
+	for ; flushes.Load() < 7; pushed += bulkMessages {
 		r.insist(bulk(), nil, leader)
-		r.await(func() error {
-			if flushes.Load() == before {
-				return errors.New("the leader has not flushed")
-			}
-			return nil
-		})
+		workload.Sleep(r.ctx, 200*time.Millisecond) // only to keep the snapshot small: the node cuts no oftener
 	}
 	r.crashAtEachStep(victim, "state-2")
 	r.recover()
