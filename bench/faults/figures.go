@@ -14,6 +14,7 @@ import (
 // figures count what a run did. Calls are counted once their history has passed both judges.
 type figures struct {
 	rounds, histories int
+	undecided         int // histories that only conservation could judge
 	faults            map[string]int
 	calls             map[history.Verb]int
 	unknown           int // calls
@@ -50,6 +51,7 @@ func (f *figures) print(out io.Writer) {
 	fmt.Fprintf(table, "rounds, each ending with equal digests\t%d\n", f.rounds)
 	printCounts(table, "faults", f.faults)
 	fmt.Fprintf(table, "histories judged\t%d\n", f.histories)
+	fmt.Fprintf(table, "  by conservation alone, as the search gave up\t%d\n", f.undecided)
 	printCounts(table, "calls in them", f.calls)
 	fmt.Fprintf(table, "calls of unknown outcome\t%d\n", f.unknown)
 	fmt.Fprintf(table, "acknowledged messages in histories\t%d\n", f.pushed)

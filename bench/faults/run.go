@@ -19,6 +19,9 @@ import (
 	"github.com/busq/busq/bench/faults/workload"
 )
 
+// A search that gives up proves nothing either way. A run counts such histories, and fails if they are not rare.
+const historiesPerUndecided = 1000
+
 // A load is how hard the clients work.
 type load struct {
 	lanes   int // at once
@@ -130,7 +133,13 @@ func (r *run) underLoad(ctx context.Context, work func(context.Context) error) (
 }
 
 func (r *run) judge(lane *workload.Lane) error {
-	if err := errors.Join(history.Conserve(lane.Calls), history.Linearize(lane.Calls)); err != nil {
+	order := history.Linearize(lane.Calls)
+	if errors.Is(order, history.ErrUndecided) && r.figures.undecided <= r.figures.histories/historiesPerUndecided {
+		r.figures.undecided++
+		r.note("%s: %v", lane.Name, order)
+		order = nil
+	}
+	if err := errors.Join(history.Conserve(lane.Calls), order); err != nil {
 		return errors.Join(fmt.Errorf("%s: %w", lane.Name, err), r.keep(lane))
 	}
 	r.figures.count(lane.Calls)

@@ -5,32 +5,60 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 )
 
 // Ports come from below the range that systems use for outgoing connections, one of which could otherwise take a
-// node's port while that node is down.
+// node's port while that node is down. So could another test's process, so each claims blocks of its own, by
+// listening on a block's first port for as long as it lives.
 const (
 	firstPort   = 15_000
-	portCount   = 17_000
+	blockPorts  = 100
+	blockCount  = 170
 	maxAttempts = 1000
 )
 
-var givenPorts sync.Map
+var ports struct {
+	sync.Mutex
+	claims    []net.Listener
+	next, end int
+}
 
 // FreeAddresses returns loopback addresses that nothing listens on and that it has not returned before.
 func FreeAddresses(count int) ([]string, error) {
+	ports.Lock()
+	defer ports.Unlock()
 	var addresses []string
 	for attempt := 0; len(addresses) < count; attempt++ {
-		if attempt == maxAttempts {
-			return nil, fmt.Errorf("found no %d free ports from %d to %d", count, firstPort, firstPort+portCount)
-		}
-		address := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(portCount))
-		if _, given := givenPorts.LoadOrStore(address, true); given {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-			addresses = append(addresses, address)
+		switch {
+		case attempt == maxAttempts:
+			return nil, fmt.Errorf("found no %d free ports from %d to %d", count, firstPort, firstPort+blockCount*blockPorts)
+		case ports.next == ports.end:
+			first := firstPort + rand.IntN(blockCount)*blockPorts
+			if claim, err := net.Listen("tcp", loopback(first)); err == nil {
+				ports.claims, ports.next, ports.end = append(ports.claims, claim), first+1, first+blockPorts
+			}
+		default:
+			if isFree(ports.next) {
+				addresses = append(addresses, loopback(ports.next))
+			}
+			ports.next++
 		}
 	}
 	return addresses, nil
+}
+
+func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+
+// isFree binds but does not listen. A child that is being started holds a copy of every socket for a moment, and a
+// copy that listened would keep the port from its user.
+func isFree(port int) bool {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(socket)
+	syscall.CloseOnExec(socket)
+	return syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1) == nil &&
+		syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }

@@ -91,6 +91,8 @@ type Call struct {
 	Result Result
 	// unseen marks a node's first attempt at a repeatable call: its outcome is unknown, but it ended with the call.
 	unseen bool
+	// spared is what a hand-out of unknown outcome cannot have got.
+	spared map[string]bool
 }
 
 // A Result is a call's answer.

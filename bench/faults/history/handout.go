@@ -68,9 +68,11 @@ func (l *lane) choose(c *Call, from int, chosen []int, closed []string, choices 
 		if !m.in(c.Queue) || !m.may(Ready, c) || slices.Contains(closed, m.queue) {
 			continue
 		}
-		more := append(slices.Clip(chosen), i)
-		*choices = append(*choices, more)
-		l.choose(c, i+1, more, closed, choices)
+		if !c.spared[m.name] {
+			more := append(slices.Clip(chosen), i)
+			*choices = append(*choices, more)
+			l.choose(c, i+1, more, closed, choices)
+		}
 		if m.must(Ready, c) {
 			closed = append(slices.Clip(closed), m.queue)
 		}

@@ -48,6 +48,7 @@ func expiring(c Call, expiry time.Duration) Call {
 func TestALockLeavesOneStateWhicheverAttemptTookEffect(t *testing.T) {
 	calls := []Call{push("x"), lock("A", time.Hour, seen("x", "", 1))}
 	calls[1].Repeatable = true
+	model := new(search).model()
 	all, states := operations(calls), model.Init()
 	for _, i := range []int{0, 2, 1} {
 		_, states = model.Step(states, all[i].Input, nil)
@@ -71,6 +72,7 @@ func TestBothJudges(t *testing.T) {
 		"an unknown push, never":    {calls: []Call{unknown(push("x")), empty}},
 		"an unknown take":           {calls: []Call{push("x"), unknown(answer(Take)), empty}},
 		"a lock repeated by key":    {calls: []Call{push("x"), unknown(lock("A", time.Hour)), answer(Take), lock("A", time.Hour, first), answer(Peek, seen("x", Locked, 1))}},
+		"an unknown lock":           {calls: []Call{push("x"), unknown(lock("A", time.Hour)), answer(Peek, seen("x", Locked, 1))}},
 		"an expiry":                 {calls: []Call{expiring(push("x"), time.Second), empty}},
 
 		"a lost push":                   {[]Call{push("x"), empty}, true, ErrLost},
