@@ -63,8 +63,14 @@ func bulk() rest.Request {
 func (r *rig) crashAtEachStep(n *node, within string) {
 	r.t.Helper()
 	m := n.machine()
-	for step := int64(1); ; step += 1 + step/10 {
+	for step, starts := int64(1), 1; ; step, starts = step+1+step/10, starts+1 {
 		n.Kill()
+		if len(r.members()) > 1 && starts%4 == 0 {
+			// A leader waits twice as long after each snapshot that fails, up to ten seconds. A new term starts afresh.
+			leader := r.leader()
+			leader.Kill()
+			r.must(leader.Start())
+		}
 		var steps atomic.Int64
 		mend := m.Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
 			begun := steps.Load() > 0 || strings.Contains(op.Path, within)
