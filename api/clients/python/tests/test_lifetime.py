@@ -17,7 +17,8 @@ def waiting_calls(api: httpx.Client) -> float:
 
 def test_ctrl_c_withdraws_a_waiting_take(client: busq.Client, api: httpx.Client) -> None:
     script = """
-import busq, sys
+import busq, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 try:
     busq.Client().take("q", wait=60)
 except KeyboardInterrupt:
