@@ -7,7 +7,6 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"slices"
 	"sync/atomic"
@@ -74,7 +73,7 @@ func TestASubscriptionAndAResponderMendThemselvesWhenTheirNodeDies(t *testing.T)
 // lossy returns a client behind a proxy, and a function that has the proxy lose the next answer.
 func lossy(t *testing.T) (*client.Client, func()) {
 	var losing atomic.Bool
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(shared.Nodes[0].URL))(t))
+	proxy := local.Proxy(must(url.Parse(shared.Nodes[0].URL))(t))
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.ModifyResponse = func(*http.Response) error {
 		if losing.Swap(false) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/history"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/local"
 )
 
 // Each test here plants a bug around a sound server, and passes only if the judges catch it.
@@ -110,7 +110,7 @@ func (r *rig) behindProxy(plant func(node http.Handler) http.HandlerFunc) *run {
 	r.recover()
 	address, err := url.Parse(r.nodes[0].url)
 	r.must(err)
-	node := httputil.NewSingleHostReverseProxy(address)
+	node := local.Proxy(address)
 	node.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	proxy := httptest.NewServer(plant(node))
 	r.t.Cleanup(proxy.Close)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"reflect"
 	"strings"
@@ -99,7 +98,7 @@ type lossyNode struct {
 func (s *stage) lossyNode(endings ...string) *lossyNode {
 	target, err := url.Parse(s.cluster.Nodes[0].URL)
 	check(s.T, err)
-	lossy, proxy := &lossyNode{}, httputil.NewSingleHostReverseProxy(target)
+	lossy, proxy := &lossyNode{}, local.Proxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, ending := range endings {
 			if strings.HasSuffix(r.URL.Path, ending) && lossy.calls.Add(1) == 1 {
