@@ -8,17 +8,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench"
 )
 
 const (
-	// maxIdleShare of a core covers heartbeats.
-	maxIdleShare = 0.02
-	// maxLockRatio is "as quick", within what two medians differ by on a noisy machine.
-	maxLockRatio = 1.25
-	lockSamples  = 500
+	// maxRatio is "the same", within what two medians differ by on a noisy machine.
+	maxRatio    = 1.25
+	lockSamples = 500
 )
 
 // across spreads messages over that many queues, in turn.
@@ -26,28 +26,27 @@ func across(prefix string, queues int64) func(int64) string {
 	return func(number int64) string { return prefix + "." + strconv.FormatInt(number%queues, 10) }
 }
 
+// manyQueues measures beside a second cluster that has ten. What a heartbeat or a call costs is up to the machine, and
+// changes from minute to minute.
 func manyQueues(ctx context.Context, t *trial) error {
 	count := t.scaled(1_000_000)
 	t.title = commas(count) + " queues"
-	if err := t.fill(ctx, 1, lot{end: 10, bytes: payloadBytes, subject: across("few", 10)}); err != nil {
-		return err
-	}
-	few, err := t.medians(func() (float64, error) { return t.lockTime(ctx, "few.*") })
-	if err != nil {
-		return err
-	}
 	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: across("many", count)}); err != nil {
 		return err
 	}
-	if err := t.judgeIdle(ctx); err != nil {
-		return err
-	}
-	many, err := t.medians(func() (float64, error) { return t.lockTime(ctx, "many.*") })
+	ten := &trial{settings: t.settings}
+	err := ten.onFreshCluster(ctx, func() error {
+		if err := ten.fill(ctx, 1, lot{end: 10, bytes: payloadBytes, subject: across("many", 10)}); err != nil {
+			return err
+		}
+		if err := t.judgeIdle(ctx, ten); err != nil {
+			return err
+		}
+		return t.judgeLock(ctx, ten)
+	})
 	if err != nil {
 		return err
 	}
-	t.judge("median lock under a pattern, against ten queues", fmt.Sprintf("%.2f ms against %.2f ms", many[0], few[0]),
-		fmt.Sprintf("at most %g x", maxLockRatio), many[0] <= maxLockRatio*few[0])
 	// The nodes are killed in the midst of their heaviest work, making queues, which leaves the most to replay.
 	if err := t.fill(ctx, bulkClients, lot{end: count / 10, bytes: payloadBytes, subject: across("more", count)}); err != nil {
 		return err
@@ -79,26 +78,50 @@ func (t *trial) lockTime(ctx context.Context, pattern string) (float64, error) {
 	return times.Latency().P50, nil
 }
 
+func (t *trial) judgeLock(ctx context.Context, ten *trial) error {
+	times, err := t.medians(
+		func() (float64, error) { return t.lockTime(ctx, "many.*") },
+		func() (float64, error) { return ten.lockTime(ctx, "many.*") },
+	)
+	if err == nil {
+		t.judge("median lock under a pattern, against ten queues", fmt.Sprintf("%.2f ms against %.2f ms", times[0], times[1]),
+			fmt.Sprintf("at most %g x", maxRatio), times[0] <= maxRatio*times[1])
+	}
+	return err
+}
+
 // judgeIdle gives the nodes settleTime to finish compacting and come to rest.
-func (t *trial) judgeIdle(ctx context.Context) error {
-	window := 2 * t.window // processor time is counted in steps of 10 ms
+func (t *trial) judgeIdle(ctx context.Context, ten *trial) error {
 	for startedAt := time.Now(); ; {
-		before, beforeErr := t.processorTimes()
-		sleepErr := sleep(ctx, window)
-		after, afterErr := t.processorTimes()
-		if err := errors.Join(beforeErr, sleepErr, afterErr); err != nil {
+		waited := time.Since(startedAt)
+		var many, few float64
+		var both errgroup.Group
+		both.Go(func() (err error) { many, err = t.processorShare(ctx); return err })
+		both.Go(func() (err error) { few, err = ten.processorShare(ctx); return err })
+		if err := both.Wait(); err != nil {
 			return err
 		}
-		busiest := 0.0
-		for i := range after {
-			busiest = max(busiest, float64(after[i]-before[i])/float64(window))
-		}
-		if waited := time.Since(startedAt) - window; busiest < maxIdleShare || waited > settleTime {
-			t.judge("processor when idle", fmt.Sprintf("%.1f%% of a core after %.0f s", 100*busiest, waited.Seconds()),
-				fmt.Sprintf("under %.0f%%", 100*maxIdleShare), busiest < maxIdleShare)
+		if met := many <= maxRatio*few; met || waited > settleTime {
+			t.judge("processor when idle, against ten queues", fmt.Sprintf("%.1f%% of a core against %.1f%%, after %.0f s", 100*many, 100*few, waited.Seconds()),
+				fmt.Sprintf("at most %g x", maxRatio), met)
 			return nil
 		}
 	}
+}
+
+// processorShare is how much of a core the busiest node uses.
+func (t *trial) processorShare(ctx context.Context) (busiest float64, _ error) {
+	window := 5 * t.window // processor time is counted in steps of 10 ms
+	before, beforeErr := t.processorTimes()
+	sleepErr := sleep(ctx, window)
+	after, afterErr := t.processorTimes()
+	if err := errors.Join(beforeErr, sleepErr, afterErr); err != nil {
+		return 0, err
+	}
+	for i := range after {
+		busiest = max(busiest, float64(after[i]-before[i])/float64(window))
+	}
+	return busiest, nil
 }
 
 func (t *trial) processorTimes() (times []time.Duration, _ error) {

@@ -41,11 +41,17 @@ type trial struct {
 	misses       error
 }
 
-func (t *trial) perform(ctx context.Context) (err error) {
+func (t *trial) perform(ctx context.Context) error {
 	startedAt := time.Now()
 	log.Printf("%s at size %g", t.name, t.size)
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
+	err := t.onFreshCluster(ctx, func() error { return t.run(ctx, t) })
+	log.Printf("%s took %s", t.name, time.Since(startedAt).Round(time.Second))
+	return errors.Join(err, t.misses)
+}
+
+func (t *trial) onFreshCluster(ctx context.Context, work func() error) (err error) {
 	if t.cluster, err = local.Start(ctx, local.Config{Nodes: 3, Parent: t.data}); err != nil {
 		return err
 	}
@@ -54,9 +60,7 @@ func (t *trial) perform(ctx context.Context) (err error) {
 		return err
 	}
 	defer t.client.Close()
-	err = t.run(ctx, t)
-	log.Printf("%s took %s", t.name, time.Since(startedAt).Round(time.Second))
-	return errors.Join(err, t.misses)
+	return work()
 }
 
 // clientConfig makes each call a request of its own, so that the figures are the server's.
