@@ -3,6 +3,7 @@ package log
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -12,16 +13,18 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// blobGuard opens blob files on Pebble's behalf. Pebble panics on one that is
+// blobGuard opens and makes blob files on Pebble's behalf. Pebble panics on one that is
 // missing or has a bad footer, so the node would crash at every start and never rebuild.
 type blobGuard struct {
 	vfs.FS
 	disk *disk
 }
 
+func isBlob(name string) bool { return strings.HasSuffix(name, ".blob") }
+
 func (g blobGuard) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
 	file, err := g.FS.Open(name, options...)
-	if !strings.HasSuffix(name, ".blob") {
+	if !isBlob(name) {
 		return file, err
 	}
 	if err == nil {
@@ -35,6 +38,42 @@ func (g blobGuard) Open(name string, options ...vfs.OpenOption) (vfs.File, error
 	}
 	return nil, err
 }
+
+func (g blobGuard) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := g.FS.Create(name, category)
+	if err != nil || !isBlob(name) {
+		return file, err
+	}
+	return newBlob{file, g.disk}, nil
+}
+
+// A newBlob ends the node if it cannot be written. Told of a failure in a blob
+// file's last write, sync or close, Pebble dereferences nil, and the cause is lost.
+type newBlob struct {
+	vfs.File
+	disk *disk
+}
+
+func (b newBlob) check(err error) error {
+	if err != nil {
+		b.disk.halt(fmt.Errorf("storing payloads: %w", err))
+	}
+	return nil
+}
+
+func (b newBlob) Write(data []byte) (int, error) {
+	n, err := b.File.Write(data)
+	return n, b.check(err)
+}
+
+func (b newBlob) SyncTo(length int64) (bool, error) {
+	whole, err := b.File.SyncTo(length)
+	return whole, b.check(err)
+}
+
+func (b newBlob) SyncData() error { return b.check(b.File.SyncData()) }
+
+func (b newBlob) Close() error { return b.check(b.File.Close()) }
 
 func checkFooter(file vfs.File) error {
 	readable, err := sstable.NewSimpleReadable(file)

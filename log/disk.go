@@ -81,6 +81,12 @@ func (d *disk) fail(err error) error {
 	return d.failure
 }
 
+// halt ends the node from inside Pebble, and never returns.
+func (d *disk) halt(err error) {
+	_ = d.fail(err)
+	select {}
+}
+
 func (d *disk) err() error {
 	select {
 	case <-d.failed:

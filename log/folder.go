@@ -51,6 +51,9 @@ type Options struct {
 	Rebuild bool
 	// Salvage accepts a folder that has lost its latest entries, if the rest opens.
 	Salvage bool
+
+	// impatient makes a failure of upkeep fatal, where a node would try again.
+	impatient bool
 }
 
 // A Folder is an open data folder.

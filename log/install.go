@@ -90,6 +90,14 @@ func (f *Folder) Install(staged *Staged) error {
 // Restore makes a folder from an archive, for a cluster that its node will found.
 // It writes nothing until it has checked the whole archive.
 func Restore(options Options, archive io.ReadSeeker) error {
+	// After a fatal error, Pebble may never return.
+	ended := make(chan error, 2)
+	options.Fatal, options.impatient = func(err error) { ended <- err }, true
+	go func() { ended <- restore(options, archive) }()
+	return <-ended
+}
+
+func restore(options Options, archive io.ReadSeeker) error {
 	if err := checkArchive(archive); err != nil {
 		return err
 	}

@@ -36,6 +36,9 @@ func (d *disk) commonOptions(create bool) *pebble.Options {
 				if pebble.IsCorruptionError(err) {
 					_ = d.foundDamage(d.Dir, err)
 				}
+				if d.impatient {
+					_ = d.fail(err)
+				}
 				complaints.Do(func() { d.Logger.Error("storage could not do its upkeep, and is retrying", "error", err) })
 				time.Sleep(errorPause)
 			},
@@ -141,6 +144,5 @@ func (l pebbleLogger) Errorf(format string, arguments ...any) {
 
 // Fatalf never returns, since Pebble would then report the write as done.
 func (l pebbleLogger) Fatalf(format string, arguments ...any) {
-	_ = l.fail(fmt.Errorf(format, arguments...))
-	select {}
+	l.halt(fmt.Errorf(format, arguments...))
 }

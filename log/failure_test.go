@@ -1,0 +1,74 @@
+package log
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+)
+
+func TestAFlushThatFailsAtAnyStepIsRetriedOrEndsTheNodeAndLosesNothing(t *testing.T) {
+	payload := dataOf(1, 50_000)
+	for step := int64(1); ; step++ {
+		live := vfs.NewCrashableMem()
+		var countdown atomic.Int64
+		f := open(t, Options{FS: errorfs.Wrap(live, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && countdown.Add(-1) == 0 {
+				return syscall.ENOSPC
+			}
+			return nil
+		}))})
+		appendEntries(t, f, 1, 1, 1, 100)
+		f.State.Update(func(tx *Tx) {
+			tx.Set([]byte("payload"), payload)
+			tx.Advance(Position{Index: 1, Term: 1})
+		})
+		countdown.Store(step)
+		err := f.State.flush()
+		unreached := countdown.Swap(0) > 0
+
+		after := open(t, Options{FS: live.CrashClone(vfs.CrashCloneCfg{})})
+		if err == nil || after.State.Position().Index == 1 {
+			after.State.View(func(state Reader) {
+				if got, _ := state.Get([]byte("payload")); !bytes.Equal(got, payload) {
+					t.Errorf("step %d: %d bytes of the payload are left", step, len(got))
+				}
+			})
+		}
+		expectSpan(t, after, 1, 1)
+		must(t, after.Close())
+		if err == nil {
+			must(t, f.Close())
+		}
+		if unreached {
+			return
+		}
+	}
+}
+
+func TestARestoreOntoAFullDiskSaysSo(t *testing.T) {
+	state := OpenMemory()
+	defer state.Close()
+	state.Update(func(tx *Tx) { tx.Set([]byte("payload"), dataOf(1, 50_000)) })
+	snapshot := state.Snapshot()
+	defer snapshot.Close()
+	var archive bytes.Buffer
+	must(t, snapshot.Archive(&archive))
+
+	for _, suffix := range []string{".blob", ".sst"} {
+		full := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, suffix) {
+				return syscall.ENOSPC
+			}
+			return nil
+		}))
+		if err := Restore(Options{Dir: dir, FS: full}, bytes.NewReader(archive.Bytes())); !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("with no room for a %s file, got %v", suffix, err)
+		}
+	}
+}
