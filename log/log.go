@@ -83,13 +83,7 @@ func openLog(d *disk, fresh bool) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{disk: d, db: db, pins: map[*uint64]struct{}{}}
-	if fresh {
-		// The first write-ahead log is made before the format is raised, and so lacks its checks.
-		err = d.flushPebble(db)
-	}
-	if err == nil {
-		err = diagnose("reading the log", l.load())
-	}
+	err = diagnose("reading the log", l.load())
 	if err == nil {
 		l.mark, err = openMark(d, fresh)
 	}

@@ -61,6 +61,7 @@ func (d *disk) foundDamage(path string, cause error) error {
 
 func (d *disk) logOptions(create bool) *pebble.Options {
 	options := d.commonOptions(create)
+	options.FS = walGuard{options.FS, d}
 	options.MemTableSize, options.CacheSize = logMemtableBytes, logCacheBytes
 	// Entries are written in order and cut off whole, so compacting them is waste.
 	options.L0CompactionThreshold, options.L0StopWritesThreshold = 64, 1000
@@ -108,6 +109,10 @@ func (d *disk) openPebble(name string, options *pebble.Options) (*pebble.DB, err
 		options.Experimental.CompactionScheduler = permit
 		if db, err = pebble.Open(d.path(name), options); err == nil {
 			permit.Done()
+			if !options.ErrorIfNotExists && !options.DisableWAL {
+				// The first write-ahead log is made before the format is raised, and so lacks its checks.
+				err = db.Flush()
+			}
 		}
 	}()
 	select {

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -27,10 +28,6 @@ func (l *Log) begin(last uint64, fill func(*pebble.Batch) error) (err error) {
 		return err
 	}
 	defer func() {
-		// Pebble panics if it cannot start a new write-ahead log.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
 		if err != nil {
 			err = l.fail(fmt.Errorf("writing the log: %w", err))
 		}
@@ -65,7 +62,7 @@ func (l *Log) Sync() error {
 }
 
 func (l *Log) finish(w *write) {
-	err := w.batch.SyncWait()
+	err := cmp.Or(w.batch.SyncWait(), l.err()) // see walFile
 	if err == nil && w.last != 0 {
 		if err = l.mark.raise(0, w.last); l.ObserveSync != nil {
 			l.ObserveSync(time.Since(w.started))
