@@ -3,6 +3,7 @@
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
+const { onClose } = require("./closing.cjs");
 
 /** @import { Node } from "./red" */
 
@@ -34,11 +35,10 @@ class Line {
   constructor(node, maxBatch, call) {
     this.#maxBatch = maxBatch;
     this.#call = call;
-    node.on("close", async (/** @type {() => void} */ done) => {
+    onClose(node, async () => {
       await Promise.race([this.#working, sleep(DRAIN_MS, undefined, { ref: false })]);
       const abandoned = this.#waiting.splice(0);
       if (abandoned.length > 0) node.error(`stopped with ${abandoned.length} messages that busq had not yet been given`);
-      done();
     });
   }
 

@@ -14,17 +14,16 @@ function faultStatus(error) {
   return { fill: "red", shape: "ring", text: typeof code === "string" ? code.replaceAll("_", " ") : message };
 }
 
-/** @param {Red} RED @param {string} id */
-function clientOf(RED, id) {
-  const client = /** @type {Server | null} */ (RED.nodes.getNode(id))?.client;
+/** @param {Node | null | undefined} server */
+function clientOf(server) {
+  const client = /** @type {Server | null} */ (server)?.client;
   if (!client) throw new Error("no usable busq server: choose one in the node, and give it URLs and a token");
   return client;
 }
 
 class Link {
-  #RED;
   #node;
-  #serverId;
+  /** Kept, because Node-RED no longer finds a config node by its id once a deployment has begun. */
   #server;
   #closing = new AbortController();
   /** @type {Status} */
@@ -33,9 +32,7 @@ class Link {
 
   /** @param {Red} RED @param {Node} node @param {string} serverId */
   constructor(RED, node, serverId) {
-    this.#RED = RED;
     this.#node = node;
-    this.#serverId = serverId;
     this.#server = /** @type {Server | null} */ (RED.nodes.getNode(serverId));
     this.#server?.on("health", this.#paint);
     node.on("close", () => {
@@ -46,7 +43,7 @@ class Link {
   }
 
   get client() {
-    return clientOf(this.#RED, this.#serverId);
+    return clientOf(this.#server);
   }
 
   /** Aborted when the node closes. */

@@ -2,6 +2,7 @@
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
+const { onClose } = require("../lib/closing.cjs");
 const { countOf, textOf } = require("../lib/fields.cjs");
 const { Link } = require("../lib/link.cjs");
 const { Requests } = require("../lib/requests.cjs");
@@ -54,10 +55,9 @@ module.exports = (RED) => {
       if (cause) throw cause;
     });
 
-    this.on("close", async (/** @type {() => void} */ done) => {
+    onClose(this, async () => {
       await Promise.race([requests.close(), sleep(FAREWELL_MS, undefined, { ref: false })]);
       await subscription?.close();
-      done();
     });
   }
 

@@ -17,7 +17,7 @@ module.exports = (RED) => {
     onInput(this, async (msg) => {
       const { origin, lock, run = "" } = msg._busq ?? {};
       if (lock) {
-        const client = clientOf(RED, lock.server);
+        const client = clientOf(RED.nodes.getNode(lock.server));
         if (releases) await client.release(lock.receipt, { delayMs: durationOf("delay", config.delay), reason: fromCatch(msg.error).message });
         else await client.delete(lock.receipt);
       } else if (origin !== "take") {

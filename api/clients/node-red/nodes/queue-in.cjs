@@ -1,6 +1,7 @@
 // Queue In: fetches as many messages as it has room for, and starts a run for each.
 "use strict";
 
+const { onClose } = require("../lib/closing.cjs");
 const { countOf, durationOf, textOf } = require("../lib/fields.cjs");
 const { Link } = require("../lib/link.cjs");
 const { Slots } = require("../lib/slots.cjs");
@@ -50,14 +51,13 @@ module.exports = (RED) => {
       link.show("green", "connected");
     });
 
-    this.on("close", async (/** @type {() => void} */ done) => {
+    onClose(this, async () => {
       const receipts = slots.close();
       try {
         if (receipts.length > 0) await link.client.extend(receipts, { leaseMs: LAST_LEASE_MS, signal: AbortSignal.timeout(FAREWELL_MS) });
       } catch (error) {
         if (Object(error).code !== "lock_lost") this.warn(`${receipts.length} messages stay locked until their leases end: ${Object(error).message}`);
       }
-      done();
     });
   }
 

@@ -3,6 +3,7 @@
 
 const { setTimeout: sleep } = require("node:timers/promises");
 const { loadClient } = require("../lib/client.cjs");
+const { othersClosed } = require("../lib/closing.cjs");
 const { textOf } = require("../lib/fields.cjs");
 const { faultStatus } = require("../lib/link.cjs");
 const { trackRuns } = require("../lib/tracker.cjs");
@@ -58,9 +59,11 @@ module.exports = async (RED) => {
     const closing = new AbortController();
     this.trouble = { fill: "yellow", shape: "ring", text: "connecting" };
     void watch(this, client, closing.signal);
-    this.on("close", (/** @type {() => void} */ done) => {
+    this.on("close", async (/** @type {() => void} */ done) => {
       closing.abort();
-      void client.close().then(() => done());
+      await othersClosed();
+      await client.close();
+      done();
     });
   }
 

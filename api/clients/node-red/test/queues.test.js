@@ -122,6 +122,23 @@ test("a full redeployment tells askers, and cuts the leases of open runs short",
   assert.deepEqual([messages[0].id, messages[0].attempts], [id, 2]);
 });
 
+test("a full redeployment waits for the pushes that a slow busq has not yet answered", async () => {
+  const parts = code("return [[1, 2, 3].map((payload) => ({ payload })), msg];", { outputs: 2, wires: [["last-push"], ["last-answer"]] });
+  await deploy(
+    chain({ type: "http in", method: "post", url: "/last" }, parts),
+    chain(messageIn({ pattern: "started" })),
+    chain(queuePush({ id: "last-push", subject: "last" })),
+    chain({ id: "last-answer", type: "http response" }),
+  );
+  const stops = () => red.log().split("Stopping flows").length;
+  const before = stops();
+  cluster.nodes.forEach((node) => node.signal("SIGSTOP"));
+  const deployed = red.admin("POST", "/last").then(() => red.admin("POST", "/flows", [{ id: "server", type: "busq-server", urls: "" }]));
+  await until(() => stops() > before).finally(() => cluster.nodes.forEach((node) => node.signal("SIGCONT")));
+  await deployed;
+  await until(async () => (await counts("last")).ready === 3);
+});
+
 test("flows carry on after the leader dies", async () => {
   const nodes = chain(messageIn({ pattern: "survive" }), queuePush({ subject: "survived" }), reply());
   await deploy(nodes, chain(queueIn({ pattern: "survived" }), messageOut({ subject: "unheard" }), queueDone(), probe("survived")));

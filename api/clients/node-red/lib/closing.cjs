@@ -1,0 +1,28 @@
+// Node-RED closes all nodes at once, but a node's last words need its config node's client to be open still.
+"use strict";
+
+const { setImmediate: nextTurn } = require("node:timers/promises");
+
+/** @import { Node } from "./red" */
+
+/** @type {Set<Promise<void>>} */
+const underWay = new Set();
+
+/** @param {Node} node @param {() => Promise<void>} farewell It must end soon, and not throw. */
+function onClose(node, farewell) {
+  node.on("close", (/** @type {() => void} */ done) => {
+    const leaving = farewell().finally(() => {
+      underWay.delete(leaving);
+      done();
+    });
+    underWay.add(leaving);
+  });
+}
+
+/** Resolves once the nodes that are closing with the caller have closed. */
+async function othersClosed() {
+  await nextTurn();
+  await Promise.allSettled(underWay);
+}
+
+module.exports = { onClose, othersClosed };
