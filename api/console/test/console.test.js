@@ -52,6 +52,7 @@ describeInBrowser("the console", () => {
       for (const text of FRAGILE_PAYLOADS) {
         const id = await client.push("exact", raw(text));
         await visit("/messages");
+        await until(async () => (await page.getByLabel("Message id").inputValue()) === "", "the last message to leave the page");
         await page.keyboard.press("/");
         await page.keyboard.type(`${id}\n`);
         assert.equal(await page.locator(".payload pre").textContent(), text);
