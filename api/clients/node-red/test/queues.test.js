@@ -126,7 +126,7 @@ test("a full redeployment waits for the pushes that a slow busq has not yet answ
   const parts = code("return [[1, 2, 3].map((payload) => ({ payload })), msg];", { outputs: 2, wires: [["last-push"], ["last-answer"]] });
   await deploy(
     chain({ type: "http in", method: "post", url: "/last" }, parts),
-    chain(messageIn({ pattern: "started" })),
+    chain(messageIn({ pattern: "started" })), // deploy waits for it, and so for the route above
     chain(queuePush({ id: "last-push", subject: "last" })),
     chain({ id: "last-answer", type: "http response" }),
   );
