@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/local"
 )
 
 type eventStream struct {
@@ -127,9 +128,9 @@ const proxyTimeout = 19 * time.Second
 
 // startNginx balances over the nodes, and returns its URL.
 func startNginx(t *testing.T, nodes []string) string {
-	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := local.FreeAddresses(1)
 	equal(t, err, nil)
-	address, dir := probe.Addr().String(), t.TempDir()
+	address, dir := free[0], t.TempDir()
 	config := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 		http {
 			access_log off;
@@ -140,7 +141,6 @@ func startNginx(t *testing.T, nodes []string) string {
 	equal(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600), nil)
 	nginx := exec.CommandContext(t.Context(), "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 	nginx.Stderr = t.Output()
-	equal(t, probe.Close(), nil)
 	if err := nginx.Start(); err != nil {
 		t.Fatalf("this test needs nginx on PATH: %v", err)
 	}

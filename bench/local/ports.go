@@ -1,11 +1,13 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Ports come from below the range that systems use for outgoing connections, one of which could otherwise take a
@@ -17,6 +19,9 @@ const (
 	blockCount  = 170
 	maxAttempts = 1000
 )
+
+// copyLifetime is far longer than a child takes to start, even on a busy machine.
+const copyLifetime = 10 * time.Second
 
 var ports struct {
 	sync.Mutex
@@ -50,8 +55,18 @@ func FreeAddresses(count int) ([]string, error) {
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 
-// isFree binds but does not listen. A child that is being started holds a copy of every socket for a moment, and a
-// copy that listened would keep the port from its user.
+// Listen opens a port that this process may just have closed. A child that is being started holds a copy of every
+// socket until its own program runs, and a copy that listens keeps the port, so Listen waits that out.
+func Listen(address string) (net.Listener, error) {
+	for giveUp := time.Now().Add(copyLifetime); ; time.Sleep(pollInterval) {
+		listener, err := net.Listen("tcp", address)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(giveUp) {
+			return listener, err
+		}
+	}
+}
+
+// isFree binds but does not listen, so that a child's copy of the socket cannot keep the port from its user.
 func isFree(port int) bool {
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,17 +19,18 @@ import (
 	"github.com/busq/busq/bench/local"
 )
 
-// freePorts finds the first of six in a row, below those that other tests and outgoing connections use.
+// freePorts finds the first of six in a row.
 func freePorts(t *testing.T) int {
-	probe := &devCluster{data: t.TempDir()}
-	if err := eventually(func() error {
-		probe.port = 10_000 + rand.IntN(4000)
-		_, err := probe.prepare()
-		return err
-	}); err != nil {
-		t.Fatal(err)
+	for {
+		free, err := local.FreeAddresses(devPorts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first, last := netip.MustParseAddrPort(free[0]).Port(), netip.MustParseAddrPort(free[devPorts-1]).Port()
+		if last-first == devPorts-1 {
+			return int(first)
+		}
 	}
-	return probe.port
 }
 
 func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {

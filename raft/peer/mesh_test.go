@@ -6,10 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/busq/busq/bench/local"
 )
 
 type meshNode struct {
@@ -98,7 +99,18 @@ func TestNodesThatDialEachOtherLinkOnce(t *testing.T) {
 }
 
 func TestADeadPeerIsGoneAndLinkedAgainWhenItReturns(t *testing.T) {
-	b, a := newMeshNode(t, "b", Config{}, handlers{}), newMeshNode(t, "a", Config{}, handlers{})
+	free, err := local.FreeAddresses(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	start := func() *meshNode {
+		listener, err := local.Listen(free[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		return newMeshNode(t, "a", Config{Listener: listener}, handlers{})
+	}
+	b, a := newMeshNode(t, "b", Config{}, handlers{}), start()
 	b.SetMembers([]Target{a.target})
 	b.expect(t, "up a")
 	a.Close()
@@ -106,11 +118,7 @@ func TestADeadPeerIsGoneAndLinkedAgainWhenItReturns(t *testing.T) {
 	if _, up := b.Remote("a"); up || b.Send("a", nil) {
 		t.Fatal("a dead peer is up")
 	}
-	listener, err := net.Listen("tcp", a.target.Address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	newMeshNode(t, "a", Config{Listener: listener}, handlers{})
+	start()
 	b.expect(t, "up a")
 	if remote, up := b.Remote("a"); !up || remote.Name != "a" {
 		t.Fatalf("got %v, %v", remote, up)

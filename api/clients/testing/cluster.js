@@ -11,8 +11,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const CHECKOUT = resolve(import.meta.dirname, "../../..");
 const PATIENCE_MS = 60_000;
-// Below the range that systems use for outgoing connections, one of which could take a port while its node is down.
-const PORTS = [15_000, 32_000];
+// Ports are claimed in blocks, as in bench/local/ports.go, so that nothing takes one while its node is down.
+const FIRST_PORT = 15_000;
+const BLOCK_PORTS = 100;
+const BLOCK_COUNT = 170;
 
 /** Resolves with the first truthy result of `check`. A throw counts as "not yet". */
 export async function until(check, what = String(check)) {
@@ -28,20 +30,30 @@ export async function until(check, what = String(check)) {
   throw new Error(`gave up waiting for ${what}`, { cause });
 }
 
-const givenPorts = new Set();
+/** Resolves with a server that listens on the port, or with nothing if the port is taken. */
+async function listen(port) {
+  const server = createServer().listen(port, "127.0.0.1");
+  return once(server, "listening").then(() => server, () => undefined);
+}
 
-export async function freePort() {
+async function* ports() {
   for (;;) {
-    const port = randomInt(...PORTS);
-    if (givenPorts.has(port)) continue;
-    givenPorts.add(port);
-    const server = createServer().listen(port, "127.0.0.1");
-    if (await once(server, "listening").catch(() => false)) {
-      await once(server.close(), "close");
-      return port;
+    const first = FIRST_PORT + randomInt(BLOCK_COUNT) * BLOCK_PORTS;
+    const claim = await listen(first);
+    if (!claim) continue;
+    claim.unref();
+    for (let port = first + 1; port < first + BLOCK_PORTS; port++) {
+      const probe = await listen(port);
+      if (!probe) continue;
+      await once(probe.close(), "close");
+      yield port;
     }
   }
 }
+
+const unused = ports();
+
+export const freePort = async () => (await unused.next()).value;
 
 /** BUSQ_BIN, or else bin/busq in the checkout, brought up to date. */
 function binary() {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"sync"
+
+	"github.com/busq/busq/bench/local"
 )
 
 // A cable carries all of one run's connections, to clients and to peers.
@@ -58,7 +60,7 @@ func (c *cable) dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (c *cable) listen(address string) (net.Listener, error) {
-	raw, err := net.Listen("tcp", address)
+	raw, err := local.Listen(address)
 	if err != nil {
 		return nil, err
 	}
