@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus"
@@ -28,17 +27,13 @@ func (a *API) request(c *call) error {
 }
 
 func (a *API) requestBatch(c *call) error {
-	type request struct {
-		bus.Message
-		timeout time.Duration
-	}
-	var requests []request
+	var requests []bus.Question
 	c.envelope(requestBatchFields, func(r *reader, _ string) {
 		r.list(wire.MaxBatch, func() {
-			next := request{bus.Message{Broadcast: c.token.Broadcasts}, wire.DefaultRequestTimeout}
+			next := bus.Question{Message: bus.Message{Broadcast: c.token.Broadcasts}, Timeout: wire.DefaultRequestTimeout}
 			r.object(requestFields, func(field string) {
 				if field == "timeout" {
-					next.timeout = r.duration(anyTimeout)
+					next.Timeout = r.duration(anyTimeout)
 				} else {
 					r.busField(&next.Message, field)
 				}
@@ -52,7 +47,7 @@ func (a *API) requestBatch(c *call) error {
 	if err := c.spend(len(requests)); err != nil {
 		return err
 	}
-	return c.streamOutcomes(len(requests), func(i int) (bus.Response, error) {
-		return a.bus.Request(c.ctx, c.busCaller(), requests[i].Message, requests[i].timeout)
-	})
+	free := func() {}
+	defer func() { free() }()
+	return c.streamOutcomes(len(requests), func(end func(bus.Outcome)) { free = a.bus.RequestAll(c.ctx, c.busCaller(), requests, end) })
 }

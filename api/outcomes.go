@@ -1,40 +1,26 @@
 package api
 
 import (
-	"context"
 	"net/http"
 	"runtime"
 
 	"github.com/busq/busq/bus"
 )
 
-// An outcome is how one item of a batch of requests or replies ended.
-type outcome struct {
-	index    int
-	response bus.Response
-	err      error
-}
-
-// streamOutcomes does count things at once. Its answer is one JSON value, written
-// as each ends, so that a slow one holds up no other.
-func (c *call) streamOutcomes(count int, do func(index int) (bus.Response, error)) error {
+// streamOutcomes begins count things, each of which calls end once. Its answer is
+// one JSON value, written as each ends, so that a slow one holds up no other.
+func (c *call) streamOutcomes(count int, begin func(end func(bus.Outcome))) error {
 	admission := c.api.admission
 	if err := claim(&admission.waiting, int64(count), maxWaitingCalls, &admission.refused.waiting, errTooManyWaits); err != nil {
 		return err
 	}
 	defer admission.waiting.Add(-int64(count))
 
-	ended := make(chan outcome, count)
-	for i := range count {
-		go func() {
-			o := outcome{index: i, err: context.Canceled} // stands if the node ends this goroutine
-			defer func() {
-				admission.bytes.Add(o.bytes())
-				ended <- o
-			}()
-			o.response, o.err = do(i)
-		}()
-	}
+	ended := make(chan bus.Outcome, count)
+	begin(func(o bus.Outcome) {
+		admission.bytes.Add(heldBy(o))
+		ended <- o
+	})
 	out := spool{call: c, buffer: newBuffer(), contentType: jsonType}
 	defer out.free()
 	c.header().Set("X-Accel-Buffering", "no") // or nginx holds outcomes back
@@ -47,14 +33,14 @@ func (c *call) streamOutcomes(count int, do func(index int) (bus.Response, error
 			out.flush()
 		}
 		o := <-ended
-		out.comma(i).raw(`{"index":`).number(int64(o.index))
-		if o.err != nil {
-			out.raw(`,"error":`).problem(c.problemFor(o.err))
-		} else if o.response.Payload != nil {
-			out.raw(`,"payload":`).json(o.response.Payload).raw(`,"project":`).word(o.response.Project)
+		out.comma(i).raw(`{"index":`).number(int64(o.Index))
+		if o.Err != nil {
+			out.raw(`,"error":`).problem(c.problemFor(o.Err))
+		} else if o.Payload != nil {
+			out.raw(`,"payload":`).json(o.Payload).raw(`,"project":`).word(o.Project)
 		}
 		out.raw("}")
-		admission.bytes.Add(-o.bytes())
+		admission.bytes.Add(-heldBy(o))
 	}
 	switch out.raw("]}\n"); {
 	case !c.writer.Written():
@@ -67,11 +53,11 @@ func (c *call) streamOutcomes(count int, do func(index int) (bus.Response, error
 	return out.err
 }
 
-// bytes is what the outcome holds while it waits for a caller who may not be reading.
-func (o *outcome) bytes() int64 {
-	if o.err != nil {
-		p := problemOf(o.err)
+// heldBy is the bytes that an outcome holds while it waits for a caller who may not be reading.
+func heldBy(o bus.Outcome) int64 {
+	if o.Err != nil {
+		p := problemOf(o.Err)
 		return int64(len(p.Detail) + len(p.Details))
 	}
-	return int64(len(o.response.Payload))
+	return int64(len(o.Payload))
 }

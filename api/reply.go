@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus"
@@ -55,7 +56,24 @@ func (*API) replyBatch(c *call) error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.streamOutcomes(len(replies), func(i int) (bus.Response, error) { return bus.Response{}, c.deliver(&replies[i]) })
+	return c.streamOutcomes(len(replies), func(end func(bus.Outcome)) { c.deliverAll(replies, end) })
+}
+
+// deliverAll begins replies, and does not wait.
+func (c *call) deliverAll(replies []reply, end func(bus.Outcome)) {
+	onBus, indexes := make([]bus.Answer, 0, len(replies)), make([]int, 0, len(replies))
+	for i, r := range replies {
+		if !queue.IsReplyTo(r.to) {
+			onBus, indexes = append(onBus, bus.Answer{To: r.to, Reply: r.Reply}), append(indexes, i)
+			continue
+		}
+		go func() {
+			o := bus.Outcome{Index: i, Err: context.Canceled} // stands if the node ends this goroutine
+			defer func() { end(o) }()
+			o.Err = c.deliver(&replies[i])
+		}()
+	}
+	c.api.bus.ReplyAll(c.ctx, c.busCaller(), onBus, func(o bus.Outcome) { end(bus.Outcome{Index: indexes[o.Index], Err: o.Err}) })
 }
 
 func (c *call) deliver(r *reply) error {

@@ -15,9 +15,9 @@ type Correlator struct {
 }
 
 type waiter struct {
-	key   string
-	woken chan struct{}
-	// A bus request's waiters share one woken, and also have these.
+	key string
+	// A watcher has woken, and a bus request's waiters have the other two.
+	woken    chan struct{}
 	request  *request
 	receiver *route
 }
@@ -25,13 +25,13 @@ type waiter struct {
 // A request is a bus request whose asker waits on this node.
 type request struct {
 	project, subject string
-	waiters          []*waiter
-	woken            chan struct{}
+	index            int
+	finished         func(*request, Outcome)
 
-	// These are under the correlator's lock until woken is closed, and fixed after.
-	receivers int // those that have not dropped out; 0 once the request is over
-	response  Response
-	refusal   *Refusal
+	// These are under the correlator's lock.
+	waiters   []*waiter
+	receivers int      // those that have not dropped out; 0 unless the request is under way
+	refusal   *Refusal // why they dropped out
 }
 
 // Watch returns a channel that the next Wake of key closes. Call stop when done.
@@ -103,23 +103,23 @@ func (c *Correlator) begin(r *request) {
 	}
 }
 
-// abandon ends a request, and is false if it was over already.
-func (c *Correlator) abandon(r *request) bool {
+// abandon ends those of the requests that are under way.
+func (c *Correlator) abandon(requests []request, why error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	open := r.receivers > 0
-	if open {
-		c.finish(r)
+	for i := range requests {
+		if r := &requests[i]; r.receivers > 0 {
+			c.finish(r, Response{}, why)
+		}
 	}
-	return open
 }
 
-func (c *Correlator) finish(r *request) {
+func (c *Correlator) finish(r *request, response Response, err error) {
 	for _, w := range r.waiters {
 		c.remove(w)
 	}
-	r.receivers = 0
-	close(r.woken)
+	r.finished(r, Outcome{r.index, response, err})
+	r.waiters, r.receivers, r.refusal = nil, 0, nil
 }
 
 // dropOut takes one receiver out of its request. If it was the last, the request
@@ -131,7 +131,7 @@ func (c *Correlator) dropOut(w *waiter, why *Refusal) {
 	}
 	c.remove(w)
 	if r.receivers--; r.receivers == 0 {
-		c.finish(r)
+		c.finish(r, Response{}, r.refusal)
 	}
 }
 
@@ -162,7 +162,7 @@ func (c *Correlator) retire(r *route, why *Refusal) {
 }
 
 // answer gives a receiver's reply to its request.
-func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) error {
+func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *Refusal {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	w := c.waiterFor(replyTo)
@@ -177,14 +177,12 @@ func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) error {
 		return refuse(codeForbidden, "this token has broadcasts off, so it may not reply to another project")
 	}
 	if reply.Code == "" {
-		r.response, r.refusal = Response{Payload: reply.Payload, Project: caller.Project}, nil
-		c.finish(r)
+		c.finish(r, Response{Payload: reply.Payload, Project: caller.Project}, nil)
 		return nil
 	}
 	refusal := &Refusal{Code: reply.Code, Detail: cmp.Or(reply.Message, defaultDetails[reply.Code]), Details: reply.Details}
 	if reply.Code == codeRejected {
-		r.refusal = refusal
-		c.finish(r)
+		c.finish(r, Response{}, refusal)
 	} else {
 		c.dropOut(w, refusal)
 	}

@@ -152,11 +152,14 @@ func (e *errand) Fields(c *pack.Codec) {
 	case verbResubscribe:
 		pack.List(c, &e.patterns, pack.String)
 	case verbReply:
-		packStrings(c, &e.caller.Project, &e.reply.Code, &e.reply.Message)
+		pack.String(c, &e.caller.Project)
 		pack.List(c, &e.caller.Receive, pack.String)
 		pack.Bool(c, &e.caller.Broadcasts)
-		pack.Bytes(c, &e.reply.Payload)
-		pack.Bytes(c, &e.reply.Details)
+		pack.List(c, &e.answers, func(c *pack.Codec, a *Answer) {
+			packStrings(c, &a.To, &a.Code, &a.Message)
+			pack.Bytes(c, &a.Payload)
+			pack.Bytes(c, &a.Details)
+		})
 	case verbCut, verbUnsubscribe:
 	default:
 		c.Fail(fmt.Errorf("verb %d: %w", e.verb, pack.ErrTooNew))
@@ -167,6 +170,8 @@ func (e *errand) Fields(c *pack.Codec) {
 type outcome struct {
 	refusal Refusal // has no Code after a success
 	batch   Batch
+	// verdicts are the like for each of an errand's answers.
+	verdicts []Refusal
 }
 
 func (o *outcome) Fields(c *pack.Codec) {
@@ -178,6 +183,7 @@ func (o *outcome) Fields(c *pack.Codec) {
 		pack.Bytes(c, &m.Fields)
 		pack.String(c, &m.ReplyTo)
 	})
+	pack.List(c, &o.verdicts, func(c *pack.Codec, r *Refusal) { packStrings(c, &r.Code, &r.Detail) })
 }
 
 func packStrings(c *pack.Codec, fields ...*string) {

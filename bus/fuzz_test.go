@@ -21,7 +21,7 @@ func FuzzFrame(f *testing.F) {
 		&routesFrame{[]routeState{{interest: interest{Options: on("a.*", ">"), serial: 1, project: "p"}}, {interest: interest{serial: 1}, ended: true}}, true},
 		&errand{verb: verbPoll, address: "s1", poll: Poll{Max: 1}},
 		&errand{verb: verbResubscribe, patterns: []string{"a"}},
-		&errand{verb: verbReply, caller: plant, reply: fortyTwo},
+		&errand{verb: verbReply, caller: plant, answers: []Answer{{"b", fortyTwo}}},
 	} {
 		f.Add(encodeFrame(seed))
 	}

@@ -44,7 +44,8 @@ type Delivery struct {
 // Poll reads a subscription, waiting for a message if need be. A poll whose ctx
 // ends counts as cut.
 func (b *Bus) Poll(ctx context.Context, caller Caller, id string, poll Poll) (Batch, error) {
-	return b.relay(ctx, &errand{verb: verbPoll, caller: caller, address: id, poll: poll})
+	result, err := b.relay(ctx, &errand{verb: verbPoll, caller: caller, address: id, poll: poll})
+	return result.batch, err
 }
 
 // Cut says that the caller of a series of polls has gone.

@@ -22,7 +22,7 @@ type errand struct {
 	address  string
 	poll     Poll
 	patterns []string
-	reply    Reply
+	answers  []Answer
 }
 
 type verb uint8
@@ -36,7 +36,7 @@ const (
 )
 
 // relay has an errand served, here or on the node that its address names.
-func (b *Bus) relay(ctx context.Context, e *errand) (Batch, error) {
+func (b *Bus) relay(ctx context.Context, e *errand) (outcome, error) {
 	prefix, gone := subscriptionPrefix, errSubscriptionGone
 	if e.verb == verbReply {
 		prefix, gone = replyPrefix, errRequestGone
@@ -44,11 +44,11 @@ func (b *Bus) relay(ctx context.Context, e *errand) (Batch, error) {
 	home, ok := homeOf(e.address, prefix)
 	switch {
 	case !ok:
-		return Batch{}, gone
+		return outcome{}, gone
 	case home == b.node:
 		return b.perform(ctx, e)
 	case !b.reaches(home):
-		return Batch{}, unreachable(home)
+		return outcome{}, unreachable(home)
 	}
 	answer, err := b.link.Call(ctx, home, encodeFrame(e))
 	var result outcome
@@ -57,18 +57,18 @@ func (b *Bus) relay(ctx context.Context, e *errand) (Batch, error) {
 	}
 	switch {
 	case err == nil && result.refusal.Code != "":
-		return Batch{}, &result.refusal
+		return outcome{}, &result.refusal
 	case err == nil:
 		if len(result.batch.Messages) > 0 {
 			result.batch.CopiedBytes = len(answer)
 		}
-		return result.batch, nil
+		return result, nil
 	case ctx.Err() != nil:
-		return Batch{}, context.Cause(ctx)
+		return outcome{}, context.Cause(ctx)
 	case e.verb == verbPoll:
-		return Batch{}, unreachable(home)
+		return outcome{}, unreachable(home)
 	default:
-		return Batch{}, refuse(codeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
+		return outcome{}, refuse(codeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
 	}
 }
 
@@ -82,21 +82,22 @@ func (b *Bus) reaches(node string) bool {
 	return b.peers[node] != nil
 }
 
-func (b *Bus) perform(ctx context.Context, e *errand) (Batch, error) {
+func (b *Bus) perform(ctx context.Context, e *errand) (outcome, error) {
 	if e.verb == verbReply {
-		return Batch{}, b.correlator.answer(e.caller, e.address, e.reply)
+		return outcome{verdicts: b.acceptAnswers(e.caller, e.answers)}, nil
 	}
 	b.mu.RLock()
 	s := b.byID[e.address]
 	b.mu.RUnlock()
 	if s == nil || s.route.tokenID != e.caller.TokenID {
-		return Batch{}, errSubscriptionGone
+		return outcome{}, errSubscriptionGone
 	}
 	var told news
 	var err error
 	switch e.verb {
 	case verbPoll:
-		return s.poll(ctx, e.poll)
+		batch, err := s.poll(ctx, e.poll)
+		return outcome{batch: batch}, err
 	case verbCut:
 		s.cut()
 	case verbResubscribe:
@@ -105,7 +106,7 @@ func (b *Bus) perform(ctx context.Context, e *errand) (Batch, error) {
 		told = s.end(errSubscriptionGone)
 	}
 	told.await(ctx)
-	return Batch{}, err
+	return outcome{}, err
 }
 
 // receive handles a frame that needs no answer. It runs on the link's reader, so
@@ -134,7 +135,7 @@ func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
 	case *routesFrame:
 		b.learn(ctx, from, f)
 	case *errand:
-		result.batch, err = b.perform(ctx, f)
+		result, err = b.perform(ctx, f)
 	default:
 		b.handle(f)
 	}

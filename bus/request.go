@@ -12,65 +12,89 @@ type Response struct {
 	Project string
 }
 
-// A Reply is a receiver's answer: a Payload, or else an error.
-type Reply struct {
-	Payload []byte
-	// Code is rejected, no_reply or receiver_busy.
-	Code, Message string
-	Details       []byte
+// A Question is a request, and how long its asker waits.
+type Question struct {
+	Message
+	Timeout time.Duration
+}
+
+// An Outcome is how one of several requests or replies ended.
+type Outcome struct {
+	Index int
+	Response
+	Err error
 }
 
 // Request asks the subscriptions that take requests, and returns the first
 // payload. It fails as soon as none can come.
 func (b *Bus) Request(ctx context.Context, caller Caller, m Message, timeout time.Duration) (Response, error) {
-	matched := b.match(nil, requested, caller.Project, &m)
-	receivers := b.choose(matched[:0], matched)
-	if len(receivers) == 0 {
-		return Response{}, errNoReceiver
-	}
-	if err := b.quotas.requests.claim(caller.TokenID, len(receivers)); err != nil {
-		return Response{}, err
-	}
-	defer b.quotas.requests.release(caller.TokenID, len(receivers))
+	ended := make(chan Outcome, 1)
+	defer b.RequestAll(ctx, caller, []Question{{m, timeout}}, func(o Outcome) { ended <- o })()
+	o := <-ended
+	return o.Response, o.Err
+}
 
-	r := &request{project: caller.Project, subject: m.Subject, woken: make(chan struct{}), waiters: make([]*waiter, len(receivers))}
-	for i, receiver := range receivers {
-		r.waiters[i] = &waiter{key: b.newAddress(replyPrefix), woken: r.woken, request: r, receiver: receiver}
+// RequestAll begins requests, in order, and does not wait. It calls end once for
+// each, perhaps under a lock, so end must not wait either. Call free after the last.
+func (b *Bus) RequestAll(ctx context.Context, caller Caller, questions []Question, end func(Outcome)) (free func()) {
+	requests := make([]request, len(questions))
+	finished := func(r *request, o Outcome) {
+		b.quotas.requests.release(caller.TokenID, len(r.waiters))
+		end(o)
 	}
-	timer := time.NewTimer(timeout)
-	defer timer.Stop()
-	b.correlator.begin(r)
-	b.sent.Add(1)
-	b.ask(r, m.encode(newStamp(caller.Project, timeout)), timeout)
-
-	var err error
-	select {
-	case <-r.woken:
-	case <-timer.C:
-		err = errTimeout
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	case <-b.life.Done():
-		err = errClosed
+	stops := make([]func() bool, 0, 3)
+	// Neighbours with one timeout share a stamp and a timer.
+	for next := 0; next < len(questions); {
+		first, timeout := next, questions[next].Timeout
+		for s := newStamp(caller.Project, timeout); next < len(questions) && questions[next].Timeout == timeout; next++ {
+			r := &requests[next]
+			r.index, r.finished = next, finished
+			if err := b.begin(r, caller, &questions[next], s); err != nil {
+				end(Outcome{Index: next, Err: err})
+			}
+		}
+		neighbours := requests[first:next]
+		stops = append(stops, time.AfterFunc(timeout, func() { b.correlator.abandon(neighbours, errTimeout) }).Stop)
 	}
-	switch {
-	case err != nil && b.correlator.abandon(r):
-		return Response{}, err
-	case r.refusal != nil:
-		return Response{}, r.refusal
-	default:
-		return r.response, nil
+	stops = append(stops,
+		context.AfterFunc(ctx, func() { b.correlator.abandon(requests, context.Cause(ctx)) }),
+		context.AfterFunc(b.life, func() { b.correlator.abandon(requests, errClosed) }))
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
 	}
 }
 
+// begin chooses a request's receivers, and asks them.
+func (b *Bus) begin(r *request, caller Caller, q *Question, s stamp) error {
+	matched := b.match(nil, requested, caller.Project, &q.Message)
+	receivers := b.choose(matched[:0], matched)
+	if len(receivers) == 0 {
+		return errNoReceiver
+	}
+	if err := b.quotas.requests.claim(caller.TokenID, len(receivers)); err != nil {
+		return err
+	}
+	waiters := make([]*waiter, len(receivers))
+	for i, receiver := range receivers {
+		waiters[i] = &waiter{key: b.newAddress(replyPrefix), request: r, receiver: receiver}
+	}
+	r.project, r.subject, r.waiters = caller.Project, q.Subject, waiters
+	b.correlator.begin(r)
+	b.sent.Add(1)
+	b.ask(waiters, q.encode(s), q.Timeout)
+	return nil
+}
+
 // ask takes a request to its receivers, in one frame for each peer.
-func (b *Bus) ask(r *request, fields []byte, timeout time.Duration) {
+func (b *Bus) ask(waiters []*waiter, fields []byte, timeout time.Duration) {
 	type load struct {
 		peer    *peer // nil for this node
 		tickets []ticket
 	}
 	var loads []load
-	for _, w := range r.waiters {
+	for _, w := range waiters {
 		at := slices.IndexFunc(loads, func(l load) bool { return l.peer == w.receiver.peer })
 		if at < 0 {
 			at, loads = len(loads), append(loads, load{peer: w.receiver.peer})
@@ -117,10 +141,4 @@ func (b *Bus) excuse(replyTo string, why *Refusal) {
 	} else {
 		b.link.Send(home, encodeFrame(&excuseFrame{replyTo, *why}))
 	}
-}
-
-// Reply answers the request that a reply_to names, wherever its asker waits.
-func (b *Bus) Reply(ctx context.Context, caller Caller, replyTo string, reply Reply) error {
-	_, err := b.relay(ctx, &errand{verb: verbReply, caller: caller, address: replyTo, reply: reply})
-	return err
 }

@@ -1,0 +1,74 @@
+package bus
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// outcomes gathers how the items of a batch ended: as a payload, or as a code.
+type outcomes chan Outcome
+
+func (all outcomes) end(o Outcome) { all <- o }
+
+// news returns those that have ended since it was last called.
+func (all outcomes) news() map[int]string {
+	synctest.Wait()
+	ended := map[int]string{}
+	for len(all) > 0 {
+		o := <-all
+		ended[o.Index] += string(o.Payload)
+		if o.Err != nil {
+			ended[o.Index] += codeOf(o.Err)
+		}
+	}
+	return ended
+}
+
+func question(subject string, timeout time.Duration) Question {
+	return Question{Message{Subject: subject, Payload: []byte("1")}, timeout}
+}
+
+func TestEachRequestOfABatchEndsOnceAndInItsOwnTime(t *testing.T) {
+	onCluster(t, func(t *testing.T, c cluster) {
+		r, asked := c[1].listen(t, plant, responder("")), make(outcomes, 20)
+		ctx, leave := context.WithCancelCause(t.Context())
+		defer c[0].RequestAll(ctx, plant, []Question{
+			question("calc", 2*time.Second), question("nobody", 2*time.Second), question("calc", 2*time.Second),
+			question("calc", time.Second), question("calc", 2*time.Second), question("calc", time.Minute),
+		}, asked.end)()
+		same(t, asked.news(), map[int]string{1: "no_receiver"})
+
+		same(t, r.via.Reply(t.Context(), plant, r.next().Messages[1].ReplyTo, fortyTwo), nil)
+		same(t, asked.news(), map[int]string{2: "42"})
+		pass(time.Second)
+		same(t, asked.news(), map[int]string{3: "timeout"})
+		pass(time.Second)
+		same(t, asked.news(), map[int]string{0: "timeout", 4: "timeout"})
+		same(t, c[0].Stats().PendingRequests, 1)
+
+		leave(errClosed)
+		same(t, asked.news(), map[int]string{5: "unavailable"})
+		pass(time.Minute)
+		same(t, asked.news(), map[int]string{})
+		same(t, c[0].Stats().PendingRequests, 0)
+	})
+}
+
+func TestEachReplyOfABatchReachesItsOwnAskersNode(t *testing.T) {
+	onCluster(t, func(t *testing.T, c cluster) {
+		r, replied := c[0].listen(t, plant, responder("")), make(outcomes, 20)
+		here, far, farToo, lost := c[0].ask(), c[1].ask(), c[1].ask(), c[2].ask()
+		requests := r.next().Messages
+		c.kill(2)
+		lost()
+		synctest.Wait()
+		c[0].ReplyAll(t.Context(), plant, []Answer{
+			{requests[2].ReplyTo, Reply{Code: codeRejected}}, {requests[3].ReplyTo, fortyTwo}, {requests[0].ReplyTo, Reply{Payload: []byte("7")}},
+			{"nowhere", fortyTwo}, {requests[2].ReplyTo, fortyTwo}, {requests[1].ReplyTo, fortyTwo},
+		}, replied.end)
+		same(t, replied.news(), map[int]string{0: "", 1: "unavailable", 2: "", 3: "request_gone", 4: "request_gone", 5: ""})
+		same(t, []string{string(here().response.Payload), string(far().response.Payload), codeOf(farToo().err)}, []string{"7", "42", "rejected"})
+	})
+}

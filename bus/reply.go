@@ -1,0 +1,72 @@
+package bus
+
+import (
+	"context"
+	"errors"
+)
+
+// A Reply is a receiver's answer: a Payload, or else an error.
+type Reply struct {
+	Payload []byte
+	// Code is rejected, no_reply or receiver_busy.
+	Code, Message string
+	Details       []byte
+}
+
+// An Answer is a reply, and the reply_to that it is for.
+type Answer struct {
+	To string
+	Reply
+}
+
+// Reply answers the request that a reply_to names, wherever its asker waits.
+func (b *Bus) Reply(ctx context.Context, caller Caller, replyTo string, reply Reply) (err error) {
+	b.replyAtHome(ctx, caller, []Answer{{replyTo, reply}}, func(_ int, failure error) { err = failure })
+	return err
+}
+
+// ReplyAll begins replies, and does not wait. It calls end once for each. Those
+// whose askers wait on one node travel together.
+func (b *Bus) ReplyAll(ctx context.Context, caller Caller, answers []Answer, end func(Outcome)) {
+	byHome := map[string][]int{}
+	for i, a := range answers {
+		if home, ok := homeOf(a.To, replyPrefix); ok {
+			byHome[home] = append(byHome[home], i)
+		} else {
+			end(Outcome{Index: i, Err: errRequestGone})
+		}
+	}
+	for _, indexes := range byHome {
+		together := make([]Answer, len(indexes))
+		for n, i := range indexes {
+			together[n] = answers[i]
+		}
+		go b.replyAtHome(ctx, caller, together, func(n int, err error) { end(Outcome{Index: indexes[n], Err: err}) })
+	}
+}
+
+// replyAtHome delivers answers that share a home.
+func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, end func(n int, err error)) {
+	result, err := b.relay(ctx, &errand{verb: verbReply, caller: caller, address: answers[0].To, answers: answers})
+	if err == nil && len(result.verdicts) != len(answers) {
+		err = errors.New("the asker's node did not account for every reply")
+	}
+	for n := range answers {
+		if err == nil && result.verdicts[n].Code != "" {
+			end(n, &result.verdicts[n])
+		} else {
+			end(n, err)
+		}
+	}
+}
+
+// acceptAnswers gives replies to the askers that wait on this node.
+func (b *Bus) acceptAnswers(caller Caller, answers []Answer) []Refusal {
+	verdicts := make([]Refusal, len(answers))
+	for n, a := range answers {
+		if refusal := b.correlator.answer(caller, a.To, a.Reply); refusal != nil {
+			verdicts[n] = *refusal
+		}
+	}
+	return verdicts
+}
