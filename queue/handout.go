@@ -62,8 +62,11 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 		if !next.found() {
 			var replaced bool
 			var err error
-			if next, replaced, err = h.await(ctx, deadline); replaced || err != nil {
+			if next, replaced, err = h.await(ctx, deadline); err != nil {
 				return nil, err
+			}
+			if replaced {
+				break // that ends the wait, but proves nothing about the queues
 			}
 		}
 		if next.found() {

@@ -109,6 +109,32 @@ func TestAPausedLeaderDoesNotWakeIntoThePast(t *testing.T) {
 	}
 }
 
+func TestALockThatItsRepeatReplacesProvesItsEmptyAnswer(t *testing.T) {
+	r := startThree(t, processes)
+	ctx, leave := context.WithCancel(r.ctx)
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer leave()
+	leader := r.leader()
+	lock := func() <-chan error {
+		request, answered := rest.Post("/v1/queues/q/lock?wait=60s", nil), make(chan error, 1)
+		request.Key = "same"
+		calls.Go(func() { answered <- r.api.Do(ctx, leader.url, request, nil) })
+		return answered
+	}
+	first := lock()
+	r.awaitMetric(leader, "busq_waiting_locks", 1)
+	second := lock()
+	r.must(<-first)
+
+	// For all that the leader now knows, another has taken its place and has messages.
+	defer r.inflict(isolate, leader)()
+	lock()
+	if err := <-second; !rest.NotApplied(err) && !rest.Unknown(err) {
+		t.Fatalf("with no majority, the replaced lock ended with %v", err)
+	}
+}
+
 func TestAPushRetriedThroughAFailoverIsStoredOnce(t *testing.T) {
 	r := startThree(t, processes)
 	push := pushTo("q")
