@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -29,11 +28,6 @@ type gossip struct {
 	progress progress
 	// orphanedIn and campaignedIn are terms plus one, so that zero is none.
 	orphanedIn, campaignedIn uint64
-}
-
-type holding struct {
-	id    nodeID
-	index uint64
 }
 
 func newGossip(n *Node) *gossip {
@@ -141,29 +135,6 @@ func (g *gossip) receive(name string, frame []byte) {
 	g.remember(other.id, other.applied)
 	if g.heard.flash(); news {
 		n.alert()
-	}
-}
-
-// remember notes that a node holds the committed log up to an index.
-func (g *gossip) remember(id nodeID, index uint64) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	if held := g.held[id.name()]; held.id != id || held.index < index {
-		g.held[id.name()] = holding{id, index}
-	}
-}
-
-// checkMemory ends this node if its folder has gone back in time, as when it was
-// put back from a copy. Its own files cannot show that.
-func (g *gossip) checkMemory(other *report) {
-	n := g.node
-	members := n.members()
-	_, last := n.store.Span()
-	switch reach := max(last, n.folder.State.Position().Index); {
-	case other.remembered == n.id && other.rememberedAt > reach:
-		n.folder.Condemn(fmt.Sprintf("the log ends at entry %d, but %s saw this node hold entry %d", reach, other.id.name(), other.rememberedAt))
-	case other.formed && n.upToDate.Load() != 0 && len(members) == 1 && members.votes(n.id) && !n.fsm.roster.Load().formed:
-		n.folder.Condemn(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.id.name()))
 	}
 }
 

@@ -35,6 +35,10 @@ func (t *transport) serve(link *peer.Conn) {
 		if err != nil || remote.Cluster != n.ClusterID() {
 			return
 		}
+		// A report would say so too, but the leader's appends could first hide what the node has forgotten.
+		if n.condemnIfBehind(request.held, remote.Name) {
+			return
+		}
 		if applied := n.folder.State.Position(); request.kind == kindAppend && request.index == applied.Index && request.indexTerm == applied.Term {
 			// The entry before these is the state's last. The library would look for it in a
 			// log that may start after it, and refuse them.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -96,15 +97,26 @@ func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
 	r.stop(victim)
 	victim.disk = copied
 	must(t, r.start(victim))
-	if err := <-victim.fatal; !errors.Is(err, log.ErrDamaged) {
-		t.Fatal(err)
-	}
+	r.expectCondemned(victim)
 	r.stop(victim)
 	must(t, r.start(victim))
 	r.ready(victim)
 	if r.expectEqual(victim, 3, 1); victim.id == incarnation || leader.members().has(incarnation) {
 		t.Fatal("the node votes under the identity that forgot")
 	}
+}
+
+func TestANodeThatHasGoneBackInTimeAnswersNoRequest(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	victim := followers[0]
+	members := leader.members()
+	address := members[slices.IndexFunc(members, func(s hashicorp.Server) bool { return nodeID(s.ID) == victim.id })].Address
+	leader.gossip.remember(victim.id, victim.Applied()+1000)
+	if answer, err := leader.transport.call(hashicorp.ServerID(victim.id), address, &message{kind: kindPreVote}, true); err == nil {
+		t.Fatalf("it answered %+v", answer)
+	}
+	r.expectCondemned(victim)
 }
 
 func TestMembersComeAndGo(t *testing.T) {

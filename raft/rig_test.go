@@ -3,6 +3,7 @@ package raft
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -152,6 +153,14 @@ func (r *rig) ready(nodes ...*testNode) {
 	r.t.Helper()
 	for _, n := range nodes {
 		eventually(r.t, n.settings.Name+" is ready", func() bool { return n.Readiness().Ready })
+	}
+}
+
+func (r *rig) expectCondemned(n *testNode) {
+	r.t.Helper()
+	eventually(r.t, n.settings.Name+" gives up", func() bool { return len(n.fatal) > 0 })
+	if err := <-n.fatal; !errors.Is(err, log.ErrDamaged) {
+		r.t.Fatal(err)
 	}
 }
 

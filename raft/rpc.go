@@ -35,6 +35,8 @@ type message struct {
 	index, indexTerm uint64
 	commit           uint64
 	entries          []*hashicorp.Log
+	// held is how much of the committed log the sender has seen the receiver hold.
+	held uint64
 	// yes is an answer's success or grant, or says that a vote is for a transfer.
 	yes bool
 	// again asks the leader to go on at once after a no.
@@ -47,6 +49,7 @@ func (m *message) Fields(c *pack.Codec) {
 	pack.Uint(c, &m.index)
 	pack.Uint(c, &m.indexTerm)
 	pack.Uint(c, &m.commit)
+	pack.Uint(c, &m.held)
 	pack.List(c, &m.entries, func(c *pack.Codec, entry **hashicorp.Log) {
 		if c.Reading() {
 			*entry = new(hashicorp.Log)

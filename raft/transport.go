@@ -102,6 +102,7 @@ func (t *transport) keep(id nodeID, c *conn) {
 // requests can all be repeated.
 func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *message, brief bool) (answer message, err error) {
 	id := nodeID(server)
+	request.held = t.node.gossip.heldBy(id)
 	for reused := true; reused; {
 		if t.node.mute() {
 			return answer, errMute
