@@ -8,6 +8,7 @@ import (
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/raft"
 )
 
 // Repeatable reports whether the lock may be proposed again when its outcome is unknown.
@@ -62,11 +63,10 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 		if !next.found() {
 			var replaced bool
 			var err error
-			if next, replaced, err = h.await(ctx, deadline); err != nil {
+			if next, replaced, err = h.await(ctx, deadline); replaced {
+				return nil, h.giveWay(ctx)
+			} else if err != nil {
 				return nil, err
-			}
-			if replaced {
-				break // that ends the wait, but proves nothing about the queues
 			}
 		}
 		if next.found() {
@@ -76,6 +76,19 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 		}
 	}
 	return h.lastChance(ctx)
+}
+
+// giveWay ends a call that a repeat has replaced. Its caller has most likely gone,
+// so it locks nothing, and does not follow the leader. It is empty if that can be
+// proved, and otherwise refused.
+func (h *handOut) giveWay(ctx context.Context) error {
+	h.giveUpPromises()
+	if now, err := h.node.Barrier(ctx); err == nil {
+		if next := h.look(now); !next.found() && !next.overdue {
+			return nil
+		}
+	}
+	return raft.ErrUnavailable
 }
 
 func (h *handOut) lastChance(ctx context.Context) (messages []state.Message, err error) {
