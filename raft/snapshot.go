@@ -130,7 +130,8 @@ func (t *transport) sendSnapshot(id nodeID, address hashicorp.ServerAddress, req
 		return answer, err
 	}
 	defer c.link.Close()
-	if err := c.send(&message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm}); err != nil {
+	offer := &message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, held: t.node.gossip.heldBy(id)}
+	if err := c.send(offer); err != nil {
 		return answer, err
 	}
 	if answer, err = c.receive(); err != nil || !answer.again {
