@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"bytes"
 	"context"
 	"errors"
 )
@@ -64,6 +65,10 @@ func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, 
 func (b *Bus) acceptAnswers(caller Caller, answers []Answer) []Refusal {
 	verdicts := make([]Refusal, len(answers))
 	for n, a := range answers {
+		if len(answers) > 1 {
+			// Or an asker that is slow to read would pin the whole batch.
+			a.Payload, a.Details = bytes.Clone(a.Payload), bytes.Clone(a.Details)
+		}
 		if refusal := b.correlator.answer(caller, a.To, a.Reply); refusal != nil {
 			verdicts[n] = *refusal
 		}
