@@ -11,7 +11,7 @@ import (
 // each attempt to reach a node that is down; what changed is logged here instead.
 func newLibraryLogger(logger *slog.Logger) hclog.Logger {
 	adapter := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	adapter.RegisterSink(librarySink{logger})
+	adapter.RegisterSink(librarySink{logger.WithGroup("raft")}) // it has a field of its own named "time"
 	return adapter
 }
 
