@@ -29,6 +29,7 @@ import (
 // wantCaught plays rounds until one fails, which must be by a judge's verdict and with the history kept.
 func (r *rig) wantCaught(run *run, harm func(context.Context) error) {
 	r.t.Helper()
+	run.planted = true
 	var err error
 	for err == nil {
 		err = run.round(r.ctx, harm)

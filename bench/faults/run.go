@@ -39,6 +39,8 @@ type run struct {
 	ledger  workload.Ledger
 	clients *rand.Rand
 	figures figures
+	// planted is for a run with a known bug, whose histories are often too tangled to decide.
+	planted bool
 }
 
 // newRun prepares clients for a cluster. They call the spare node too, whether it is a member or not.
@@ -134,7 +136,7 @@ func (r *run) underLoad(ctx context.Context, work func(context.Context) error) (
 
 func (r *run) judge(lane *workload.Lane) error {
 	order := history.Linearize(lane.Calls)
-	if errors.Is(order, history.ErrUndecided) && r.figures.undecided <= r.figures.histories/historiesPerUndecided {
+	if errors.Is(order, history.ErrUndecided) && (r.planted || r.figures.undecided <= r.figures.histories/historiesPerUndecided) {
 		r.figures.undecided++
 		r.note("%s: %v", lane.Name, order)
 		order = nil

@@ -44,6 +44,17 @@ func expiring(c Call, expiry time.Duration) Call {
 	return c
 }
 
+func TestAHistoryWithMoreStatesThanOneStepMayHaveIsDrawn(t *testing.T) {
+	calls := make([]Call, maxStates+1)
+	for i := range calls {
+		calls[i] = Call{Verb: Count, Start: time.Duration(2 * i), End: time.Duration(2*i + 1)}
+	}
+	var page bytes.Buffer
+	if err := Draw(calls, &page); err != nil || page.Len() == 0 {
+		t.Errorf("Draw: %v", err)
+	}
+}
+
 // Were the two attempts to leave different states, the search would double with each such lock.
 func TestALockLeavesOneStateWhicheverAttemptTookEffect(t *testing.T) {
 	calls := []Call{push("x"), lock("A", time.Hour, seen("x", "", 1))}

@@ -56,6 +56,10 @@ func (s *search) model() porcupine.Model {
 		s.states = 0
 		return stepAll(ctx, states, input, output)
 	}
+	// Drawing replays the steps through this one.
+	model.Step = func(states, input, output any) (bool, any) {
+		return model.StepContext(context.Background(), states, input, output)
+	}
 	return model
 }
 
