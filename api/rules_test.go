@@ -146,14 +146,16 @@ func TestMetaComesFromHeaders(t *testing.T) {
 
 func TestAnAnswerStopsAtItsSizeAndLosesNothing(t *testing.T) {
 	c := newProject(t)
-	for range 2 {
-		c.post("/v1/queues", batchOf(20, `{"subject":"q","payload":"`+strings.Repeat("x", wire.MaxPayloadBytes-2)+`"}`)).expect(201)
+	// On a starved machine these megabytes can cost the leader its lease. With keys, the node repeats the calls.
+	keyed := func(key any) caller { return c.with(wire.HeaderIdempotencyKey, fmt.Sprint(key)) }
+	for i := range 10 {
+		keyed(i).post("/v1/queues", batchOf(4, `{"subject":"q","payload":"`+strings.Repeat("x", wire.MaxPayloadBytes-2)+`"}`)).expect(201)
 	}
-	first := c.take("q?max=1000")
+	first, rest := keyed("first").post("/v1/queues/q/lock?max=1000", ""), keyed("rest").post("/v1/queues/q/lock?max=1000", "")
 	if len(first.body) > wire.MaxBodyBytes {
 		t.Errorf("the answer has %d bytes", len(first.body))
 	}
-	equal(t, len(first.messages())+len(c.take("q?max=1000").messages()), 40)
+	equal(t, len(first.messages())+len(rest.messages()), 40)
 }
 
 func TestAnswersNameTheLeaderAndWhenToRetry(t *testing.T) {
