@@ -1,4 +1,6 @@
 // Package servertest runs a cluster inside a test's own process, on loopback.
+//
+// Its nodes store in memory, because one slow sync on a busy machine would start an election.
 package servertest
 
 import (
@@ -8,11 +10,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
@@ -28,7 +30,6 @@ const (
 type Cluster struct {
 	Nodes      []*server.Server
 	AdminToken string
-	dir        string
 }
 
 // Start runs a cluster until the test ends.
@@ -43,11 +44,8 @@ func Start(t testing.TB, size int) *Cluster {
 }
 
 // New runs a cluster until it is closed, for a TestMain to share.
-func New(size int) (_ *Cluster, err error) {
+func New(size int) (*Cluster, error) {
 	c := &Cluster{AdminToken: rand.Text() + rand.Text()}
-	if c.dir, err = os.MkdirTemp("", "busq"); err != nil {
-		return nil, err
-	}
 	if err := errors.Join(c.start(size), c.awaitReady()); err != nil {
 		c.Close()
 		return nil, err
@@ -69,9 +67,9 @@ func (c *Cluster) start(size int) error {
 	for i, listener := range listeners {
 		id := fmt.Sprint("n", i+1)
 		node, err := server.Start(server.Config{
-			ID: id, Data: filepath.Join(c.dir, id), Listen: "127.0.0.1:0", Peers: strings.Join(peers, ","), Version: "test",
+			ID: id, Data: "/data", Listen: "127.0.0.1:0", Peers: strings.Join(peers, ","), Version: "test",
 			AdminTokens: []string{c.AdminToken}, ClusterSecrets: []string{secret},
-			Tune: func(config *raft.Config) { config.PeerListener = listener },
+			Tune: func(config *raft.Config) { config.PeerListener, config.FS = listener, vfs.NewMem() },
 		})
 		if err != nil {
 			return err
@@ -132,10 +130,9 @@ func (c *Cluster) URLs() (urls []string) {
 	return urls
 }
 
-// Close kills the nodes and removes their data.
+// Close kills the nodes.
 func (c *Cluster) Close() {
 	for _, node := range c.Nodes {
 		node.Kill()
 	}
-	_ = os.RemoveAll(c.dir) // it is temporary either way
 }
