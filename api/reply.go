@@ -23,13 +23,10 @@ var (
 )
 
 // A reply answers a request on the bus or a queued one; its address says which.
-type reply struct {
-	to string
-	bus.Reply
-}
+type reply bus.Answer
 
 func (a *API) reply(c *call) error {
-	only := reply{to: c.param(0)}
+	only := reply{To: c.param(0)}
 	c.envelope(replyFields, only.read)
 	if c.fail(only.check()); c.err != nil {
 		return c.err
@@ -63,8 +60,8 @@ func (*API) replyBatch(c *call) error {
 func (c *call) deliverAll(replies []reply, end func(bus.Outcome)) {
 	onBus, indexes := make([]bus.Answer, 0, len(replies)), make([]int, 0, len(replies))
 	for i, r := range replies {
-		if !queue.IsReplyTo(r.to) {
-			onBus, indexes = append(onBus, bus.Answer{To: r.to, Reply: r.Reply}), append(indexes, i)
+		if !queue.IsReplyTo(r.To) {
+			onBus, indexes = append(onBus, bus.Answer(r)), append(indexes, i)
 			continue
 		}
 		go func() {
@@ -78,19 +75,19 @@ func (c *call) deliverAll(replies []reply, end func(bus.Outcome)) {
 
 func (c *call) deliver(r *reply) error {
 	switch {
-	case !queue.IsReplyTo(r.to):
-		return c.api.bus.Reply(c.ctx, c.busCaller(), r.to, r.Reply)
+	case !queue.IsReplyTo(r.To):
+		return c.api.bus.Reply(c.ctx, c.busCaller(), r.To, r.Reply)
 	case r.Code == "":
-		return c.api.queue.Reply(c.ctx, c.caller(), r.to, state.Outcome{Verdict: state.Answered, Payload: r.Payload})
+		return c.api.queue.Reply(c.ctx, c.caller(), r.To, state.Outcome{Verdict: state.Answered, Payload: r.Payload})
 	default:
-		return c.api.queue.Reply(c.ctx, c.caller(), r.to, state.Outcome{Verdict: state.Rejected, Payload: r.Details, Message: r.Message})
+		return c.api.queue.Reply(c.ctx, c.caller(), r.To, state.Outcome{Verdict: state.Rejected, Payload: r.Details, Message: r.Message})
 	}
 }
 
 func (r *reply) read(from *reader, field string) {
 	switch field {
 	case "reply_to":
-		r.to = from.text()
+		r.To = from.text()
 	case "payload":
 		r.Payload = from.payload()
 	case "error":
