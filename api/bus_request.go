@@ -15,7 +15,7 @@ var (
 
 func (a *API) request(c *call) error {
 	m := c.singleSend()
-	timeout := c.duration("timeout", wire.DefaultRequestTimeout, anyTimeout)
+	timeout := min(c.duration("timeout", wire.DefaultRequestTimeout, anyTimeout), longestHold)
 	if err := c.spend(1); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (a *API) requestBatch(c *call) error {
 			next := bus.Question{Message: bus.Message{Broadcast: c.token.Broadcasts}, Timeout: wire.DefaultRequestTimeout}
 			r.object(requestFields, func(field string) {
 				if field == "timeout" {
-					next.Timeout = r.duration(anyTimeout)
+					next.Timeout = min(r.duration(anyTimeout), longestHold)
 				} else {
 					r.busField(&next.Message, field)
 				}

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/busq/busq/api/wire"
@@ -11,6 +13,7 @@ import (
 const (
 	// heartbeatInterval keeps an idle stream within every proxy's patience.
 	heartbeatInterval = 15 * time.Second
+	heartbeatComment  = ": listening\n\n"
 	// maxStreamBatchBytes is what a stream takes from its buffer at once. Even a
 	// slow reader is back for more before its subscription can lapse.
 	maxStreamBatchBytes = writeBytes
@@ -29,7 +32,30 @@ func (a *API) listen(c *call) error {
 	}
 	// It may have ended already, with its token or its node.
 	defer func() { _ = a.bus.Unsubscribe(context.WithoutCancel(c.ctx), c.busCaller(), id) }()
-	return c.stream(id, bus.Poll{})
+	opening := heartbeatComment
+	if c.fromEventSource() {
+		// It sends Last-Event-ID only once it has had an id, and may reconnect before its first message.
+		opening = ": listening\nid: 0\n\n"
+	}
+	if c.request.Header.Get("Last-Event-ID") != "" {
+		// Nobody counted what was sent between the two connections.
+		opening += "event: dropped\ndata: {\"dropped\":0}\n\n"
+	}
+	return c.stream(id, bus.Poll{}, opening)
+}
+
+// fromEventSource reports whether the caller looks like a browser's EventSource,
+// which can give its token only in the query. The options may not have been read yet.
+func (c *call) fromEventSource() bool {
+	return c.request.Method == http.MethodGet && c.wantsStream() && c.request.URL.Query().Has(accessToken)
+}
+
+// refuseForNow sends a passing refusal as a stream that ends at once. EventSource
+// reconnects after that, but gives up for good on any status but 200.
+func (c *call) refuseForNow(p *wire.Problem) {
+	event := newBuffer()
+	defer event.free()
+	c.respond(http.StatusOK, eventStreamType, event.raw("retry: 1000\nevent: refused\ndata: ").problem(p).raw("\n\n").bytes)
 }
 
 // resumeStream streams from a subscription that outlives the call.
@@ -41,7 +67,7 @@ func (c *call) resumeStream(id string, after uint64) error {
 	if c.err != nil {
 		return c.err
 	}
-	err := c.stream(id, bus.Poll{After: after, Replay: true})
+	err := c.stream(id, bus.Poll{After: after, Replay: true}, heartbeatComment)
 	if c.writer.Written() {
 		c.api.bus.Cut(c.busCaller(), id)
 	}
@@ -50,34 +76,32 @@ func (c *call) resumeStream(id string, after uint64) error {
 
 // stream turns a series of polls into events, until one fails. The first does not
 // wait, so that a refusal can still be the answer's status.
-func (c *call) stream(id string, poll bus.Poll) error {
+func (c *call) stream(id string, poll bus.Poll, opening string) error {
 	poll.Max, poll.MaxBytes = wire.MaxBatch, maxStreamBatchBytes
-	for heartbeat := time.Now(); ; poll.Wait = time.Until(heartbeat) {
+	preamble := opening
+	for heartbeat := time.Now().Add(heartbeatInterval); ; poll.Wait = time.Until(heartbeat) {
 		batch, err := c.api.bus.Poll(c.ctx, c.busCaller(), id, poll)
 		if err != nil {
 			return err
 		}
-		due := !time.Now().Before(heartbeat)
-		if due {
-			heartbeat = time.Now().Add(heartbeatInterval)
+		if !time.Now().Before(heartbeat) {
+			heartbeat, preamble = time.Now().Add(heartbeatInterval), cmp.Or(preamble, heartbeatComment)
 		}
-		if err := c.writeEvents(batch, due); err != nil {
+		if err := c.writeEvents(preamble, batch); err != nil {
 			return err
 		}
-		poll.After = batch.Cursor
+		poll.After, preamble = batch.Cursor, ""
 	}
 }
 
-func (c *call) writeEvents(batch bus.Batch, heartbeat bool) error {
+func (c *call) writeEvents(preamble string, batch bus.Batch) error {
 	defer c.countCopies(batch)()
 	out := spool{call: c, buffer: newBuffer(), contentType: eventStreamType, oneLine: true}
 	defer out.free()
 	if !c.writer.Written() {
 		c.header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	}
-	if heartbeat {
-		out.raw(": listening\n\n")
-	}
+	out.raw(preamble)
 	if batch.Dropped > 0 {
 		out.raw("event: dropped\ndata: {\"dropped\":").number(int64(batch.Dropped)).raw("}\n\n")
 	}

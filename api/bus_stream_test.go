@@ -28,6 +28,11 @@ type eventStream struct {
 // openStream returns once the opening comment has arrived.
 func (c caller) openStream(path string) eventStream {
 	c.t.Helper()
+	return c.openStreamWith(path, ": listening\n")
+}
+
+func (c caller) openStreamWith(path, opening string) eventStream {
+	c.t.Helper()
 	ctx, cut := context.WithTimeout(c.ctx, 2*patience)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+path, nil)
 	equal(c.t, err, nil)
@@ -39,7 +44,7 @@ func (c caller) openStream(path string) eventStream {
 	equal(c.t, err, nil)
 	equal(c.t, []any{response.StatusCode, response.Header.Get("Content-Type")}, []any{200, "text/event-stream"})
 	s := eventStream{c.t, bufio.NewReader(response.Body), cut}
-	equal(c.t, s.block(), ": listening\n")
+	equal(c.t, s.block(), opening)
 	return s
 }
 

@@ -41,6 +41,10 @@ func (c *call) envelope(allowed fields, read func(r *reader, field string)) {
 		c.fail(invalid("the body is empty; send a JSON object with %s", allowed))
 		return
 	}
+	if c.compressed() {
+		c.fail(invalid(compressedDetail))
+		return
+	}
 	walk := walker(func(decoder *jsontext.Decoder) error {
 		r := &reader{call: c, decoder: decoder}
 		r.object(allowed, func(field string) { read(r, field) })

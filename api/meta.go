@@ -1,6 +1,8 @@
 package api
 
 import (
+	"maps"
+	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -26,9 +28,44 @@ func (c *call) meta() []byte {
 		}
 		entries[strings.ToLower(name)] = strings.Join(values, ",")
 	}
+	if lines := c.request.Header[wire.HeaderMeta]; lines != nil {
+		form, err := parseMetaForm(lines)
+		c.fail(err)
+		// A client sends an entry both ways, for the sake of nodes that know only the other.
+		if entries == nil {
+			entries = form
+		} else {
+			maps.Copy(entries, form)
+		}
+	}
 	encoded, err := encodeMeta(entries)
 	c.fail(err)
 	return encoded
+}
+
+// parseMetaForm reads Busq-Meta headers, which keep names out of the header's
+// own name, where proxies drop those with '_' or '.'. A proxy or a browser may
+// join repeated headers with ", ", which a form never holds.
+func parseMetaForm(lines []string) (map[string]string, error) {
+	entries := map[string]string{}
+	for pair := range strings.SplitSeq(strings.ReplaceAll(strings.Join(lines, "&"), ", ", "&"), "&") {
+		if pair == "" {
+			continue
+		}
+		rawName, rawValue, paired := strings.Cut(pair, "=")
+		name, nameErr := url.QueryUnescape(rawName)
+		value, valueErr := url.QueryUnescape(rawValue)
+		if !paired || nameErr != nil || valueErr != nil {
+			return nil, invalid("Busq-Meta has %.40q; write name=value&name=value, and percent-encode each part", pair)
+		}
+		if _, repeated := entries[name]; repeated {
+			return nil, invalid("the name %.40q is repeated in Busq-Meta; give it once", name)
+		}
+		if entries[name] = value; len(entries) > wire.MaxMetaEntries {
+			return nil, errMetaTooLarge
+		}
+	}
+	return entries, nil
 }
 
 // meta reads an object of strings, and returns it as the call's meta does.

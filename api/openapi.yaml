@@ -26,7 +26,7 @@ paths:
       tags: [queue]
       summary: Push one message
       description: >-
-        Meta comes from Busq-Meta-NAME, traceparent and tracestate headers.
+        Meta comes from Busq-Meta, Busq-Meta-NAME, traceparent and tracestate headers.
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/subject"}
@@ -34,6 +34,7 @@ paths:
         - {$ref: "#/components/parameters/delay"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/meta"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
       requestBody: {$ref: "#/components/requestBodies/Payload"}
@@ -201,6 +202,7 @@ paths:
         - {$ref: "#/components/parameters/delay"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/meta"}
         - {$ref: "#/components/parameters/wait"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
@@ -426,6 +428,7 @@ paths:
         - {$ref: "#/components/parameters/scope"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/meta"}
         - {$ref: "#/components/parameters/project"}
       requestBody: {$ref: "#/components/requestBodies/Payload"}
       responses:
@@ -450,7 +453,9 @@ paths:
         - {$ref: "#/components/parameters/project"}
       responses:
         "200":
-          description: Each unnamed event is a BusMessage. A loss is an event named `dropped`.
+          description: >-
+            Each unnamed event is a BusMessage. A loss is an event named `dropped`; after a reconnect with Last-Event-ID its
+            count is 0, for unknown.
           content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/bus:
@@ -482,6 +487,7 @@ paths:
         - {$ref: "#/components/parameters/scope"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/meta"}
         - {$ref: "#/components/parameters/timeout"}
         - {$ref: "#/components/parameters/project"}
       requestBody: {$ref: "#/components/requestBodies/Payload"}
@@ -630,7 +636,8 @@ paths:
       tags: [tokens]
       summary: Issue a token
       description: >-
-        It is no wider or longer-lived than its issuer, from which it takes what the body leaves out.
+        It is no wider or longer-lived than its issuer, from which it takes what the body leaves out. It cannot be
+        repeated, so an Idempotency-Key is a 400.
       x-roles: [service, admin]
       parameters:
         - {$ref: "#/components/parameters/project"}
@@ -864,6 +871,11 @@ components:
       in: header
       description: The project in which an admin or a monitor acts. It is `default` otherwise.
       schema: {type: string}
+    meta:
+      name: Busq-Meta
+      in: header
+      description: The message's meta, form-encoded. It may be repeated, and wins over Busq-Meta-NAME.
+      schema: {type: string, example: order_id=7&tenant.id=a}
     idempotencyKey:
       name: Idempotency-Key
       in: header
@@ -902,7 +914,7 @@ components:
     wait:
       name: wait
       in: query
-      description: How long to wait for something to answer with; 0 by default, and at most 60s.
+      description: How long to wait for something to answer with; 0 by default, and at most 60s. It ends at 57s at the latest.
       schema: {$ref: "#/components/schemas/Duration"}
     lease:
       name: lease
@@ -952,7 +964,7 @@ components:
     timeout:
       name: timeout
       in: query
-      description: From 100ms to 60s; 5s by default.
+      description: From 100ms to 60s; 5s by default. It ends at 57s at the latest.
       schema: {$ref: "#/components/schemas/Duration"}
     group:
       name: group
@@ -977,7 +989,9 @@ components:
     accessToken:
       name: access_token
       in: query
-      description: A viewer's or an operator's token, for a stream opened by EventSource.
+      description: >-
+        A viewer's or an operator's token, for a stream opened by EventSource. With it, a 429 or a 503 comes as a stream
+        of one event named `refused`, so that EventSource tries again.
       schema: {type: string}
     name:
       name: name
@@ -1020,16 +1034,18 @@ components:
       type: string
       description: A dotted address of at most 16 segments.
       maxLength: 200
-      pattern: '^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$'
+      pattern: '^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+){0,15}$'
       example: line1.motor.start
     Pattern:
       type: string
       description: A subject in which a segment may be `*` (exactly one) or, last only, `>` (one or more).
       maxLength: 200
+      pattern: '^(([A-Za-z0-9_-]+|\*)\.){0,15}([A-Za-z0-9_-]+|\*|>)$'
       example: line1.*.start
     Duration:
       type: string
       description: As in 250ms, 30s, 10m, 1h30m or 7d. An expiry may be `never`.
+      pattern: '^(0|never|(([0-9]+\.?[0-9]*|\.[0-9]+)(ms|s|m|h|d))+)$'
       example: 30s
     Time:
       type: string

@@ -104,7 +104,13 @@ func (c *call) duration(name string, fallback time.Duration, allowed span) time.
 // limit is the option max.
 func (c *call) limit(fallback int) int { return c.number("max", fallback, 1, wire.MaxBatch) }
 
-func (c *call) wait() time.Duration { return c.duration("wait", 0, span{0, wire.MaxWait}) }
+// longestHold ends the longest waits before nginx's default timeout of 60 s,
+// at which it would answer 504 and count the node as dead.
+const longestHold = wire.MaxWait - 3*time.Second
+
+func (c *call) wait() time.Duration {
+	return min(c.duration("wait", 0, span{0, wire.MaxWait}), longestHold)
+}
 
 func (c *call) hops() int {
 	hops := c.number("hops", 0, 0, math.MaxInt32)

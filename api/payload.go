@@ -25,8 +25,21 @@ var (
 // payload returns the body as a payload.
 func (c *call) payload() []byte {
 	payload, err := parsePayload(c.body, c.flag("text", false))
+	if err != nil && c.compressed() {
+		err = problem(wire.CodeInvalidPayload, compressedDetail)
+	}
 	c.fail(err)
 	return payload
+}
+
+const compressedDetail = "the body is compressed, and busq does not unpack bodies; send it uncompressed, with no Content-Encoding"
+
+// compressed explains a body that could not be read. The header alone refuses
+// nothing, since a gateway may unpack a body and leave the header.
+func (c *call) compressed() bool {
+	const gzipMagic = "\x1f\x8b"
+	coding := c.request.Header.Get("Content-Encoding")
+	return bytes.HasPrefix(c.body, []byte(gzipMagic)) || coding != "" && coding != "identity" && !utf8.Valid(c.body)
 }
 
 func parsePayload(body []byte, text bool) ([]byte, error) {

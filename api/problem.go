@@ -86,6 +86,10 @@ func (c *call) refuse(err error) {
 	if p == errDraining {
 		c.header().Set("Connection", "close")
 	}
+	if c.header()["Retry-After"] != nil && c.fromEventSource() {
+		c.refuseForNow(p)
+		return
+	}
 	answer := newBuffer()
 	defer answer.free()
 	c.respond(p.Status, problemType, answer.problem(p).raw("\n").bytes)

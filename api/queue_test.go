@@ -75,10 +75,11 @@ func TestALockRepeatedWithItsKeyReturnsWhatItHolds(t *testing.T) {
 }
 
 func TestAPushRepeatedWithItsKeyStoresOnce(t *testing.T) {
-	c := newProject(t).with(wire.HeaderIdempotencyKey, "k")
+	admin := newProject(t)
+	c := admin.with(wire.HeaderIdempotencyKey, "k")
 	equal(t, c.push("q", "1"), c.leader().push("q", "1"))
 	c.post("/v1/queues/q/messages", "2").refused(wire.CodeKeyReused)
-	c.as(wire.RoleDevice).with(wire.HeaderIdempotencyKey, "k").push("q", "1")
+	admin.as(wire.RoleDevice).with(wire.HeaderIdempotencyKey, "k").push("q", "1")
 	equal(t, c.counts("q"), wire.Counts{Ready: 2})
 }
 

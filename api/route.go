@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"maps"
 	"net/http"
 	"regexp"
@@ -54,6 +55,12 @@ var (
 	}
 )
 
+// unknownMethod is routed in place of any method that is not in methods.
+const unknownMethod = "UNKNOWN"
+
+// sentRequest is the context key of a request that was routed under unknownMethod.
+type sentRequest struct{}
+
 func init() { gin.SetMode(gin.ReleaseMode) }
 
 // newRouter registers every method on every path. Gin's own handling of a
@@ -88,10 +95,27 @@ func (a *API) newRouter(table []route) http.Handler {
 			}
 			engine.Handle(method, path, func(g *gin.Context) { a.dispatch(g, e) })
 		}
+		engine.Handle(unknownMethod, path, a.dispatchAsSent(&endpoint{route: route{handle: otherMethod(allowed)}, meter: unrouted}))
 	}
 	unknown := &endpoint{route: route{handle: (*API).noRoute}, meter: unrouted}
-	engine.NoRoute(func(g *gin.Context) { a.dispatch(g, unknown) })
-	return engine
+	engine.NoRoute(a.dispatchAsSent(unknown))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains(methods, r.Method) {
+			r = r.WithContext(context.WithValue(r.Context(), sentRequest{}, r))
+			r.Method = unknownMethod
+		}
+		engine.ServeHTTP(w, r)
+	})
+}
+
+// dispatchAsSent gives a request its own method back.
+func (a *API) dispatchAsSent(e *endpoint) gin.HandlerFunc {
+	return func(g *gin.Context) {
+		if sent, replaced := g.Request.Context().Value(sentRequest{}).(*http.Request); replaced {
+			g.Request = sent
+		}
+		a.dispatch(g, e)
+	}
 }
 
 func otherMethod(allowed string) func(*API, *call) error {
@@ -100,7 +124,7 @@ func otherMethod(allowed string) func(*API, *call) error {
 		if c.request.Method == http.MethodOptions {
 			return c.preflight(allowed)
 		}
-		return problem(wire.CodeMethodNotAllowed, "this route does not take %s; it takes %s", c.request.Method, allowed)
+		return problem(wire.CodeMethodNotAllowed, "this route does not take %.20s; it takes %s", c.request.Method, allowed)
 	}
 }
 
@@ -110,6 +134,7 @@ func (*API) noRoute(c *call) error {
 		// A page can read the 404 only if its preflight passes.
 		return c.preflight(strings.Join(methods, ", "))
 	case !slices.Contains(methods, method):
+		c.header().Set("Allow", "") // a 405 must have one, and this path allows nothing
 		return problem(wire.CodeMethodNotAllowed, "no route takes the method %.20q; see /openapi.yaml", method)
 	default:
 		return problem(wire.CodeNotFound, "there is no route %.100q; see /openapi.yaml", c.request.URL.Path)

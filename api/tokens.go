@@ -11,6 +11,9 @@ import (
 var issueFields = fields{"name!", "role!", "project", "send", "receive", "broadcasts", "expiry"}
 
 func (a *API) issueToken(c *call) error {
+	if c.request.Header[wire.HeaderIdempotencyKey] != nil {
+		return invalid("a token's secret is not kept, so issuing one cannot be repeated and takes no Idempotency-Key; after a lost answer, revoke the token of that name and issue another")
+	}
 	request := wire.Issue{Project: c.project}
 	c.envelope(issueFields, func(r *reader, field string) {
 		switch field {

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/busq/busq/raft"
 )
@@ -68,10 +71,10 @@ func (c *Config) complete() error {
 // completeOrigins writes each origin as a browser does, since they are compared as text.
 func (c *Config) completeOrigins() error {
 	var origins []string
-	for _, origin := range c.CORSOrigins {
-		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
-		if u, err := url.Parse(origin); origin != "*" && (err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host) {
-			return fmt.Errorf("--cors-origin %q is not an origin such as https://app.example.com", origin)
+	for _, given := range c.CORSOrigins {
+		origin, err := canonicalOrigin(given)
+		if err != nil {
+			return fmt.Errorf("--cors-origin %q can match no page: %w", given, err)
 		}
 		origins = append(origins, origin)
 	}
@@ -79,6 +82,39 @@ func (c *Config) completeOrigins() error {
 		c.CORSOrigins = nil
 	}
 	return nil
+}
+
+var defaultPorts = map[string]uint64{"http": 80, "https": 443}
+
+func canonicalOrigin(origin string) (string, error) {
+	if origin = strings.ToLower(strings.TrimSuffix(origin, "/")); origin == "*" {
+		return origin, nil
+	}
+	u, err := url.Parse(origin)
+	switch {
+	case err != nil || u.Hostname() == "" || origin != u.Scheme+"://"+u.Host:
+		return "", errors.New("give an origin such as https://app.example.com, with no path")
+	case u.Scheme == "ws" || u.Scheme == "wss" || u.Scheme == "file":
+		return "", errors.New("give the scheme that the page is served by, such as https")
+	case strings.Contains(u.Host, "*"):
+		return "", errors.New("a host takes no wildcard; repeat the flag for each origin")
+	case strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII }):
+		return "", errors.New("write the host as browsers send it, in its xn-- form")
+	}
+	host := u.Hostname()
+	if address, err := netip.ParseAddr(host); err == nil && address.Is6() {
+		host = "[" + address.String() + "]"
+	}
+	if u.Port() != "" {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		if err != nil || port == 0 {
+			return "", errors.New("a port is from 1 to 65535")
+		}
+		if port != defaultPorts[u.Scheme] {
+			host += ":" + strconv.FormatUint(port, 10)
+		}
+	}
+	return u.Scheme + "://" + host, nil
 }
 
 // url is where clients reach a node that listens at an address. One that listens

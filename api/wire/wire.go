@@ -13,6 +13,7 @@ import "time"
 const (
 	HeaderLeader         = "Busq-Leader"
 	HeaderProject        = "Busq-Project"
+	HeaderMeta           = "Busq-Meta"
 	HeaderMetaPrefix     = "Busq-Meta-"
 	HeaderIdempotencyKey = "Idempotency-Key"
 )
