@@ -50,6 +50,7 @@ type API struct {
 	admission *admission
 	router    http.Handler
 	console   http.Handler
+	nonces    nonces
 	// routed is set once the node has been ready with every peer's bus routes.
 	routed atomic.Bool
 

@@ -51,6 +51,9 @@ func (a *API) serve(c *call) error {
 	if err := c.readBody(); err != nil {
 		return err
 	}
+	if err := c.refuseRepeat(); err != nil {
+		return err
+	}
 	if waits {
 		return a.serveWaiting(c)
 	}

@@ -114,3 +114,13 @@ func TestAnEventSourceThatReconnectsIsToldOfItsGap(t *testing.T) {
 	c.send("gap", "2")
 	equal(t, string(again.message().Payload), "2")
 }
+
+func TestACallMarkedOnceIsNotCarriedOutAgain(t *testing.T) {
+	c := newProject(t)
+	c.post("/v1/queues", batchOf(3, `{"subject":"q","payload":1}`)).expect(201)
+	marked := c.with(wire.HeaderOnce, c.header.Get(wire.HeaderProject))
+	marked.take("q").only()
+	marked.take("q").refused(wire.CodeOutcomeUnknown, "not carried out again")
+	c.as(wire.RoleDevice).with(wire.HeaderOnce, c.header.Get(wire.HeaderProject)).take("q").only()
+	equal(t, c.counts("q"), wire.Counts{Ready: 1})
+}

@@ -15,6 +15,7 @@ const (
 	HeaderProject        = "Busq-Project"
 	HeaderMeta           = "Busq-Meta"
 	HeaderMetaPrefix     = "Busq-Meta-"
+	HeaderOnce           = "Busq-Once"
 	HeaderIdempotencyKey = "Idempotency-Key"
 )
 
