@@ -6,6 +6,10 @@
 // the reader cannot drift apart. Reading compares every length with the bytes
 // that are left, which msgpack's reflection does not, refuses trailing bytes,
 // and returns byte fields as slices of the input rather than copies.
+//
+// A version is the number of a format. Fields that a later format added follow a call
+// to Codec.Since, and a record is written at the oldest version that holds all that it
+// has. Its bytes therefore depend on its contents alone, never on the binary.
 package pack
 
 import (
@@ -15,11 +19,16 @@ import (
 	"io"
 	"sync"
 
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// Version is the format that this build writes, and the newest that it reads.
-const Version = 1
+// Version is the first format, and MaxVersion the newest that this build knows.
+const (
+	Version    = 1
+	MaxVersion = 2
+)
 
 // ErrTooNew marks a record written by a later release.
 var ErrTooNew = errors.New("written by a newer busq; upgrade this node")
@@ -35,6 +44,9 @@ type Record interface {
 // A Codec moves fields in one direction. After the first error it does nothing.
 type Codec struct {
 	reading bool
+	version int
+	// fixed means that the writer was given its version, and leaves out newer fields.
+	fixed   bool
 	err     error
 	out     output
 	scratch []byte
@@ -49,6 +61,8 @@ type Codec struct {
 var codecs = sync.Pool{New: func() any {
 	c := new(Codec)
 	c.encoder = msgpack.NewEncoder(&c.out)
+	c.encoder.UseArrayEncodedStructs(true)
+	c.encoder.UseCompactInts(true)
 	c.decoder = msgpack.NewDecoder(&c.in)
 	return c
 }}
@@ -63,44 +77,65 @@ func (c *Codec) release() {
 }
 
 // Append adds the encoded record to dst.
-func Append(dst []byte, record Record) []byte {
-	c := codecs.Get().(*Codec)
-	defer c.release()
-	if len(dst) < cap(dst) {
-		return c.write(dst, record)
-	}
-	c.scratch = c.write(c.scratch[:0], record) // so that dst grows once
-	return append(dst, c.scratch...)
-}
+func Append(dst []byte, record Record) []byte { return appendRecord(dst, Version, false, record) }
 
 // Encode returns the encoded record.
 func Encode(record Record) []byte { return Append(nil, record) }
 
-func (c *Codec) write(dst []byte, record Record) []byte {
-	c.reading, c.out = false, dst
-	version := Version
-	Int(c, &version)
-	record.Fields(c)
-	if c.err != nil {
-		panic(fmt.Sprintf("pack: encoding %T: %v", record, c.err)) // writing to memory cannot fail
+// AppendAs is Append at a given version. It leaves out the fields of later ones.
+func AppendAs(dst []byte, version int, record Record) []byte {
+	return appendRecord(dst, version, true, record)
+}
+
+// VersionOf returns the version of an encoded record, which is its first byte.
+func VersionOf(encoded []byte) int { return int(encoded[0]) }
+
+func appendRecord(dst []byte, version int, fixed bool, record Record) []byte {
+	c := codecs.Get().(*Codec)
+	defer c.release()
+	c.reading, c.version, c.fixed = false, version, fixed
+	if len(dst) < cap(dst) {
+		return c.write(dst, record)
 	}
-	return c.out
+	c.scratch = c.write(c.scratch[:0], record) // so that dst grows once
+	if len(dst) == 0 && cap(c.scratch) > maxPooledBytes {
+		return c.scratch // release lets go of it
+	}
+	return append(dst, c.scratch...)
+}
+
+// errLaterField starts the writing of a record again, at a later version.
+var errLaterField = errors.New("a field of a later version is in use")
+
+func (c *Codec) write(dst []byte, record Record) []byte {
+	for {
+		c.out, c.err = append(dst, byte(c.version)), nil
+		switch record.Fields(c); {
+		case c.err == nil:
+			return c.out
+		case !errors.Is(c.err, errLaterField):
+			panic(fmt.Sprintf("pack: encoding %T: %v", record, c.err)) // writing to memory cannot fail
+		}
+	}
 }
 
 // Decode fills record from data. Its byte fields point into data.
 func Decode(data []byte, record Record) error {
-	c := codecs.Get().(*Codec)
-	defer c.release()
-	c.reading, c.input = true, data
-	c.in.Reset(data)
-	var version uint64
-	Uint(c, &version)
-	if c.err == nil && version > Version {
+	if len(data) == 0 || data[0] == 0 || data[0] > msgpcode.PosFixedNumHigh {
+		return fmt.Errorf("decoding %T: no version", record)
+	}
+	return DecodeAs(data[1:], VersionOf(data), record)
+}
+
+// DecodeAs is Decode for fields whose version was sent apart from them.
+func DecodeAs(fields []byte, version int, record Record) error {
+	if version > MaxVersion {
 		return fmt.Errorf("record version %d: %w", version, ErrTooNew)
 	}
-	if version == 0 {
-		c.Fail(errors.New("no version"))
-	}
+	c := codecs.Get().(*Codec)
+	defer c.release()
+	c.reading, c.version, c.input = true, version, fields
+	c.in.Reset(fields)
 	record.Fields(c)
 	if c.in.Len() > 0 {
 		c.Fail(fmt.Errorf("%d bytes follow the record", c.in.Len()))
@@ -110,6 +145,18 @@ func Decode(data []byte, record Record) error {
 	}
 	return nil
 }
+
+// Since reports whether to move the fields that a version added. A writer says whether any of them is in use,
+// which raises the record to that version.
+func (c *Codec) Since(version int, used bool) bool {
+	if used && c.version < version && !c.reading && !c.fixed && c.err == nil {
+		c.version, c.err = version, errLaterField
+	}
+	return c.version >= version
+}
+
+// Version returns the version of the record that is being moved.
+func (c *Codec) Version() int { return c.version }
 
 // Reading reports whether fields are being filled rather than written.
 func (c *Codec) Reading() bool { return c.reading }

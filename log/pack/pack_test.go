@@ -53,7 +53,7 @@ func TestBadRecordsAreRefused(t *testing.T) {
 			t.Errorf("cut to %d bytes: accepted", length)
 		}
 	}
-	if err := Decode(append([]byte{Version + 1}, whole[1:]...), new(sample)); !errors.Is(err, ErrTooNew) {
+	if err := Decode(append([]byte{MaxVersion + 1}, whole[1:]...), new(sample)); !errors.Is(err, ErrTooNew) {
 		t.Errorf("a later version: got %v", err)
 	}
 }

@@ -1,0 +1,19 @@
+package log
+
+import (
+	"testing"
+
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/pack/packtest"
+)
+
+func TestFormat1KeepsItsBytes(t *testing.T) {
+	packtest.Golden(t, "testdata/format1.golden", map[string]pack.Record{
+		"position":          &Position{Index: 300, Term: 2, Time: 1 << 40},
+		"entry":             &Entry{Term: 2, Type: 5, Data: []byte("data"), Note: []byte("note")},
+		"vote":              &Vote{Term: 3, VotedIn: 2, VotedFor: []byte("n1/a")},
+		"identity":          &Identity{Name: "n1", Incarnation: "a", Cluster: "c", Founding: true, generation: 7, damage: "why"},
+		"truncation-points": &cuts{100, 70000},
+		"archive-chunk":     &chunk{[]byte("key"), []byte("value"), []byte("index"), {}},
+	})
+}
