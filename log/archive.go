@@ -20,6 +20,7 @@ import (
 // It holds keys and values rather than Pebble's files. Reading them checks the
 // sender's disk, so damage cannot spread, and it owes nothing to Pebble's format.
 // Each checksum also covers all before it, so chunks cannot be lost or reordered.
+// Its records carry the format that the state is in, so an older binary refuses it.
 const (
 	archiveMagic = "busq archive\n"
 	chunkBytes   = 256 << 10
@@ -41,9 +42,10 @@ func (s *Snapshot) Archive(w io.Writer) error {
 		items       chunk
 		held, frame []byte
 		sum         uint32
+		format      = s.Position().Format()
 	)
 	emit := func() error {
-		frame = pack.Append(append(frame[:0], 0, 0, 0, 0), &items)
+		frame = pack.AppendAs(append(frame[:0], 0, 0, 0, 0), format, &items)
 		binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
 		sum = crc32.Update(sum, castagnoli, frame[4:])
 		frame = binary.BigEndian.AppendUint32(frame, sum)

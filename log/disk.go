@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -48,6 +49,8 @@ type disk struct {
 	opened atomic.Bool
 	// unflushedWork is the time that went into the state since it last began a flush, which a start would spend again.
 	unflushedWork atomic.Int64
+	// syncedAt is when the write-ahead log last reached the disk. A leader learns of that only later.
+	syncedAt atomic.Pointer[time.Time]
 	// condemn notes damage in the identity file.
 	condemn func(reason string)
 

@@ -44,7 +44,7 @@ type Options struct {
 	Fatal func(error)
 	// ObserveSync is told how long each append took to reach the disk.
 	ObserveSync func(time.Duration)
-	// RetainBytes is about how much of the log is kept for followers that lag.
+	// RetainBytes is about how much of the log is always kept; see also Log.Retain.
 	RetainBytes int64
 	// Rebuild sets a damaged folder aside and starts empty, where otherwise Open
 	// would fail with ErrDamaged.
@@ -110,9 +110,6 @@ func (f *Folder) open() (err error) {
 		return err
 	}
 	id := f.Identity()
-	if id.damage != "" && !f.Salvage {
-		return damaged("%s", id.damage)
-	}
 	fresh := id.generation == 0
 	if fresh {
 		err = f.clear(stores, id.Rebuilt)
@@ -121,6 +118,9 @@ func (f *Folder) open() (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if id.damage != "" && !f.Salvage {
+		return damaged("%s", id.damage)
 	}
 	generation := max(id.generation, 1)
 	if f.State, err = openState(f.disk, generation, fresh); err != nil {

@@ -186,7 +186,7 @@ func TestTheSystemsErrorsAndLaterFormatsAreNotDamage(t *testing.T) {
 
 	file, err := disk.Create(dir+"/identity", vfs.WriteCategoryUnspecified)
 	must(t, err)
-	_, err = file.Write(seal([]byte{pack.Version + 1}))
+	_, err = file.Write(seal([]byte{pack.MaxVersion + 1}))
 	must(t, errors.Join(err, file.Close()))
 	if _, err := Open(Options{Dir: dir, FS: disk, Rebuild: true}); !errors.Is(err, pack.ErrTooNew) {
 		t.Fatalf("got %v", err)
@@ -298,4 +298,65 @@ func FuzzArchive(f *testing.F) {
 			t.Fatal("an archive is still whole without its last byte")
 		}
 	})
+}
+
+func TestTheLogIsKeptForAMemberWhileThatIsLessToSendThanTheState(t *testing.T) {
+	f := open(t, Options{FS: vfs.NewMem(), RetainBytes: 20_000})
+	defer f.Close()
+	f.upkeep.stop()
+	f.Log.Retain([]uint64{15})
+	for last := uint64(10); last <= 80; last += 10 {
+		appendEntries(t, f, last-9, last, 1, 1000)
+		must(t, f.Log.cut(last))
+	}
+	must(t, f.Log.truncate(t.Context(), 70_000))
+	expectSpan(t, f, 10, 80)
+	must(t, f.Log.truncate(t.Context(), 60_000))
+	expectSpan(t, f, 60, 80)
+}
+
+func TestAFolderWhoseStateWasDroppedIsRebuiltUnlessTheCopyIsInstalled(t *testing.T) {
+	archive, digest := archiveOf(t, 50)
+	disk := vfs.NewCrashableMem()
+	f := open(t, Options{FS: disk})
+	defer f.Close()
+	appendEntries(t, f, 1, 3, 1, 10)
+	apply(f, 1, 3, 1)
+	staged, err := f.Stage(bytes.NewReader(archive))
+	must(t, errors.Join(err, f.DropState()))
+	if _, err := disk.Stat(dir + "/state-1"); err == nil {
+		t.Fatal("the old state is still on the disk")
+	}
+
+	cut := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{}), Rebuild: true})
+	defer cut.Close()
+	if _, err := cut.FS.Stat(dir + "/" + damagedPrefix + cut.Identity().Incarnation + "/state-2"); err == nil || !cut.Identity().Rebuilt {
+		t.Fatalf("after a crash the half copy was kept, or the node was not rebuilt: %+v", cut.Identity())
+	}
+
+	must(t, f.Install(staged))
+	whole := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{})})
+	defer whole.Close()
+	if whole.State.Digest() != digest {
+		t.Fatal("the installed state differs from the archive")
+	}
+}
+
+func TestAFoldersAndAnArchivesVersionsRiseWithTheFormat(t *testing.T) {
+	f := open(t, Options{FS: vfs.NewMem()})
+	defer f.Close()
+	for format := 1; format <= pack.MaxVersion; format++ {
+		f.State.Update(func(tx *Tx) { tx.Advance(Position{Index: 1, Upgrades: format - 1}) })
+		var archive bytes.Buffer
+		snapshot := f.State.Snapshot()
+		must(t, snapshot.Archive(&archive))
+		snapshot.Close()
+		restored := newDisk(Options{Dir: dir, FS: vfs.NewMem()})
+		must(t, Restore(restored.Options, bytes.NewReader(archive.Bytes())))
+		identity, err := restored.readSealed(identityName)
+		must(t, err)
+		if got := [2]int{pack.VersionOf(archive.Bytes()[len(archiveMagic)+4:]), pack.VersionOf(identity)}; got != [2]int{format, format} {
+			t.Errorf("in format %d, the archive and the restored folder have versions %v", format, got)
+		}
+	}
 }

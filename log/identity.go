@@ -3,6 +3,7 @@ package log
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ type Identity struct {
 
 	generation uint64 // of the state; zero while the stores are being made
 	damage     string // found while running
+	format     int    // zero is the first
 }
 
 // Fields implements pack.Record.
@@ -43,6 +45,17 @@ func (id *Identity) Fields(c *pack.Codec) {
 	pack.Bool(c, &id.Rebuilt)
 	pack.Uint(c, &id.generation)
 	pack.String(c, &id.damage)
+	if c.Since(2, id.format > pack.Version) {
+		pack.Int(c, &id.format)
+	}
+}
+
+// RaiseFormat makes binaries that do not know a format refuse the folder. It must precede any use of that format.
+func (f *Folder) RaiseFormat(format int) error {
+	if format <= max(f.Identity().format, pack.Version) {
+		return nil
+	}
+	return f.Identify(func(id *Identity) { id.format = format })
 }
 
 // NewID returns a name for an incarnation or a cluster.
@@ -76,6 +89,9 @@ func (f *identityFile) load(expected bool) error {
 	if err == nil {
 		err = pack.Decode(data, &id)
 	}
+	if errors.Is(err, pack.ErrTooNew) {
+		return fmt.Errorf("this folder is of format %d, and this busq knows formats up to %d: %w", pack.VersionOf(data), pack.MaxVersion, pack.ErrTooNew)
+	}
 	if err == nil {
 		f.current.Store(&id)
 	}
@@ -97,6 +113,6 @@ func (f *identityFile) update(change func(*Identity)) error {
 // renew makes the node a stranger to its cluster.
 func (f *identityFile) renew() error {
 	return f.update(func(id *Identity) {
-		*id = Identity{Name: id.Name, Incarnation: NewID(), Cluster: id.Cluster, Rebuilt: true}
+		*id = Identity{Name: id.Name, Incarnation: NewID(), Cluster: id.Cluster, Rebuilt: true, format: id.format}
 	})
 }

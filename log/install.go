@@ -2,10 +2,12 @@ package log
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -68,11 +70,16 @@ func (s *Staged) Discard() {
 // the old log, which Open recognizes and drops.
 func (f *Folder) Install(staged *Staged) error {
 	next, position := staged.next, staged.Position
-	err := errors.Join(f.Log.Sync(), f.Log.mark.lower(math.MaxUint64, position.Index))
+	err := errors.Join(f.Log.Sync(), f.Log.mark.lower(math.MaxUint64, position.Index), f.RaiseFormat(position.Format()))
 	if err == nil {
 		// Whether or not the rename fails, it may have happened, so both states must stay.
 		staged.next = nil
-		if err = f.Identify(func(id *Identity) { id.generation = next.number }); err != nil {
+		err = f.Identify(func(id *Identity) {
+			if id.generation = next.number; id.damage == stateDropped {
+				id.damage = ""
+			}
+		})
+		if err != nil {
 			f.State.release(next)
 		}
 	}
@@ -85,6 +92,41 @@ func (f *Folder) Install(staged *Staged) error {
 		return f.fail(fmt.Errorf("installing a snapshot: %w", err))
 	}
 	return nil
+}
+
+// stateDropped is a folder's damage from DropState until Install.
+const stateDropped = "the old state was dropped to make room for a copy from the leader, and the copy did not finish"
+
+// DropState frees the disk of a state that a staged one is about to replace. Until Install, reads find nothing and
+// nothing may be written. If Install never comes, the next Open takes the folder for damaged, and rebuilds it.
+func (f *Folder) DropState() error {
+	if err := f.Identify(func(id *Identity) { id.damage = cmp.Or(id.damage, stateDropped) }); err != nil {
+		return err
+	}
+	empty, err := f.State.openGeneration(0, true)
+	if err != nil {
+		return err
+	}
+	old := f.State.acquire()
+	f.State.swap(empty)
+	f.State.release(old)
+	select {
+	case <-old.closed:
+		return nil
+	case <-f.failed:
+		return f.failure
+	}
+}
+
+// DropDamaged removes what earlier rebuilds set aside, and reports whether there was any.
+func (f *Folder) DropDamaged() (found bool, err error) {
+	names, err := f.FS.List(f.Dir)
+	for _, name := range names {
+		if strings.HasPrefix(name, damagedPrefix) {
+			found, err = true, errors.Join(err, f.FS.RemoveAll(f.path(name)))
+		}
+	}
+	return found, err
 }
 
 // Restore makes a folder from an archive, for a cluster that its node will found.
@@ -129,7 +171,7 @@ func restore(options Options, archive io.ReadSeeker) error {
 // Secede gives the folder a new identity, in a new cluster of its own.
 func (f *Folder) Secede() error {
 	return f.Identify(func(id *Identity) {
-		*id = Identity{Incarnation: NewID(), Cluster: NewID(), Founding: true, generation: id.generation}
+		*id = Identity{Incarnation: NewID(), Cluster: NewID(), Founding: true, generation: id.generation, format: id.format}
 	})
 }
 

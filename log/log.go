@@ -70,11 +70,13 @@ type Log struct {
 	// appendedBytes counts since the last cut.
 	appendedBytes atomic.Int64
 	vote          atomic.Pointer[Vote]
+	cuts          cuts // only upkeep uses them
 
 	mutex       sync.RWMutex
 	first, last uint64 // zero when empty
 	tail        tail
 	pins        map[*uint64]struct{}
+	retained    []uint64
 }
 
 func openLog(d *disk, fresh bool) (*Log, error) {
@@ -102,6 +104,9 @@ func (l *Log) load() error {
 		return err
 	}
 	l.vote.Store(&vote)
+	if _, err := l.read(cutsKey, &l.cuts); err != nil {
+		return err
+	}
 	entries, err := l.db.NewIter(&pebble.IterOptions{LowerBound: entryKey(0), UpperBound: entryKey(math.MaxUint64)})
 	if err != nil {
 		return err

@@ -25,13 +25,24 @@ type Position struct {
 	Index, Term uint64
 	// Time is the cluster's, in Unix milliseconds.
 	Time int64
+	// Skew is how far Time is ahead of the wall clocks, in milliseconds, because they have been set back.
+	Skew int64
+	// Upgrades counts the formats after the first that have come into force.
+	Upgrades int
 }
+
+// Format returns the format in force.
+func (p Position) Format() int { return pack.Version + p.Upgrades }
 
 // Fields implements pack.Record.
 func (p *Position) Fields(c *pack.Codec) {
 	pack.Uint(c, &p.Index)
 	pack.Uint(c, &p.Term)
 	pack.Int(c, &p.Time)
+	if c.Since(2, p.Upgrades > 0) {
+		pack.Int(c, &p.Upgrades)
+		pack.Int(c, &p.Skew)
+	}
 }
 
 // A State is a sorted map of bytes. One goroutine at a time writes; any may read.
@@ -53,6 +64,7 @@ type generation struct {
 	number     uint64
 	users      atomic.Int64
 	superseded atomic.Bool
+	closed     chan struct{}
 }
 
 func stateFolder(generation uint64) string { return fmt.Sprint(statePrefix, generation) }
@@ -83,7 +95,7 @@ func (s *State) openGeneration(number uint64, create bool) (*generation, error) 
 	if err != nil {
 		return nil, err
 	}
-	g := &generation{DB: db, number: number}
+	g := &generation{DB: db, number: number, closed: make(chan struct{})}
 	g.users.Store(1)
 	s.generations.Add(1)
 	return g, nil
@@ -128,6 +140,7 @@ func (s *State) release(g *generation) {
 		return
 	}
 	defer s.generations.Done()
+	defer close(g.closed)
 	err := g.Close()
 	if g.superseded.Load() {
 		err = errors.Join(err, s.FS.RemoveAll(s.path(stateFolder(g.number))))

@@ -65,7 +65,7 @@ func (l *Log) finish(w *write) {
 	err := cmp.Or(w.batch.SyncWait(), l.err()) // see walFile
 	if err == nil && w.last != 0 {
 		if err = l.mark.raise(0, w.last); l.ObserveSync != nil {
-			l.ObserveSync(time.Since(w.started))
+			l.ObserveSync(l.syncedAt.Load().Sub(w.started))
 		}
 	}
 	if err != nil {

@@ -12,8 +12,9 @@ import (
 const (
 	// keptCuts is how many cuts make up Options.RetainBytes.
 	keptCuts = 2
-	// maxPinnedCuts bounds the log that a slow follower can make us keep.
-	maxPinnedCuts = 64
+	// minPinnedCuts is the log that a pin may keep however small the state, and maxCuts the most that anything may.
+	minPinnedCuts = 64
+	maxCuts       = 256
 )
 
 // cuts are indexes at which the state was flushed, a like number of bytes apart.
@@ -34,39 +35,65 @@ func (l *Log) Pin(index uint64) (release func()) {
 	}
 }
 
-func (l *Log) cutDue() bool { return l.appendedBytes.Load() >= l.RetainBytes/keptCuts }
-
-// cut notes that the state is on the disk up to an index, and drops what is then
-// too old to keep. The entry at a cut stays, since replication starts by naming it.
-func (l *Log) cut(ctx context.Context, flushed uint64) error {
-	var all cuts
-	if _, err := l.read(cutsKey, &all); err != nil {
-		return err
-	}
-	l.appendedBytes.Store(0)
-	all = append(all, flushed)
-
+// Retain says how far the other members have got, in place of what it last said. The log is kept from each of
+// those indexes on, for as long as that is less to send than the state.
+func (l *Log) Retain(indexes []uint64) {
 	l.mutex.Lock()
-	oldest := max(len(all)-1-keptCuts, -1)
-	for pin := range l.pins {
-		for oldest >= 0 && all[oldest] > *pin && len(all)-oldest < maxPinnedCuts {
-			oldest--
+	defer l.mutex.Unlock()
+	l.retained = indexes
+}
+
+func (l *Log) cutBytes() int64 { return max(l.RetainBytes/keptCuts, 1) }
+
+func (l *Log) cutDue() bool { return l.appendedBytes.Load() >= l.cutBytes() }
+
+// cut notes that the state is on the disk up to an index.
+func (l *Log) cut(flushed uint64) error {
+	l.appendedBytes.Store(0)
+	return l.storeCuts(append(l.cuts, flushed))
+}
+
+func (l *Log) storeCuts(all cuts) error {
+	l.cuts = all
+	return l.commit(func(batch *pebble.Batch) error { return batch.Set(cutsKey, pack.Encode(&all), nil) })
+}
+
+// truncate drops the entries that nobody is likely to need. The entry at a cut stays, since replication
+// starts by naming it.
+func (l *Log) truncate(ctx context.Context, stateBytes int64) error {
+	all, stateCuts := l.cuts, int(min(stateBytes/l.cutBytes(), maxCuts))
+	kept := keptCuts
+	keep := func(index uint64, most int) {
+		if before, _ := slices.BinarySearch(all, index+1); len(all)-before <= most {
+			kept = max(kept, len(all)-before)
 		}
 	}
+	l.mutex.Lock()
+	for pin := range l.pins {
+		keep(*pin, max(stateCuts, minPinnedCuts))
+	}
+	for _, index := range l.retained {
+		if index+1 >= l.first {
+			keep(index, stateCuts)
+		}
+	}
+	dropped := len(all) - kept
 	var keepFrom uint64
-	if oldest >= 0 {
+	if dropped > 0 {
 		// The state is never ahead of the log, except while a snapshot replaces both.
-		if keepFrom = min(all[oldest], l.last); keepFrom > l.first {
+		if keepFrom = min(all[dropped-1], l.last); keepFrom > l.first {
 			l.first = keepFrom
 		}
-		all = slices.Delete(all, 0, oldest+1)
 	}
 	l.mutex.Unlock()
 
+	if dropped <= 0 {
+		return nil
+	}
 	if keepFrom > 0 {
 		if err := l.db.Excise(ctx, pebble.KeyRange{Start: entryKey(0), End: entryKey(keepFrom)}); err != nil {
 			return err
 		}
 	}
-	return l.commit(func(batch *pebble.Batch) error { return batch.Set(cutsKey, pack.Encode(&all), nil) })
+	return l.storeCuts(all[dropped:])
 }

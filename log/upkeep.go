@@ -25,6 +25,7 @@ type upkeep struct {
 	*Folder
 	flushWanted chan struct{}
 	usedBytes   atomic.Uint64
+	stateBytes  atomic.Int64
 	cancel      context.CancelFunc
 	running     sync.WaitGroup
 }
@@ -54,19 +55,22 @@ func (u *upkeep) truncate(ctx context.Context) {
 	ticks := time.NewTicker(upkeepInterval)
 	defer ticks.Stop()
 	for {
+		flush := true
 		select {
 		case <-ticks.C:
-			if !u.Log.cutDue() && time.Duration(u.unflushedWork.Load()) < maxReplay {
-				continue
-			}
+			flush = u.Log.cutDue() || time.Duration(u.unflushedWork.Load()) >= maxReplay
 		case <-u.flushWanted:
 		case <-ctx.Done():
 			return
 		}
-		applied := u.State.Position().Index
-		err := u.State.flush()
-		if err == nil && u.Log.cutDue() {
-			err = u.Log.cut(context.WithoutCancel(ctx), applied)
+		var err error
+		if applied := u.State.Position().Index; flush {
+			if err = u.State.flush(); err == nil && u.Log.cutDue() {
+				err = u.Log.cut(applied)
+			}
+		}
+		if err == nil {
+			err = u.Log.truncate(context.WithoutCancel(ctx), u.stateBytes.Load())
 		}
 		if err != nil {
 			_ = u.fail(err)
@@ -75,14 +79,21 @@ func (u *upkeep) truncate(ctx context.Context) {
 	}
 }
 
+// measure notes the size of the folder, and about how large an archive of the state would be.
+func (u *upkeep) measure() {
+	g := u.State.acquire()
+	defer u.State.release(g)
+	state := g.Metrics()
+	u.usedBytes.Store(state.DiskSpaceUsage() + u.Log.db.Metrics().DiskSpaceUsage())
+	u.stateBytes.Store(state.Total().TablesSize + int64(state.BlobFiles.ReferencedValueSize))
+}
+
 func (u *upkeep) reclaim(ctx context.Context) {
 	if err := u.State.recallGarbage(); err != nil {
 		u.Logger.Warn("deleted data from before this start may stay on the disk for longer", "error", err)
 	}
 	for before := uint64(0); u.err() == nil; {
-		g := u.State.acquire()
-		u.usedBytes.Store(g.Metrics().DiskSpaceUsage() + u.Log.db.Metrics().DiskSpaceUsage())
-		u.State.release(g)
+		u.measure()
 		select {
 		case <-time.After(reclaimInterval):
 		case <-ctx.Done():

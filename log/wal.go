@@ -3,6 +3,7 @@ package log
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -81,7 +82,10 @@ func (f walFile) SyncTo(length int64) (whole bool, _ error) {
 	return whole, err
 }
 
-func (f walFile) SyncData() error { return f.do(f.File.SyncData) }
+func (f walFile) SyncData() error {
+	defer func() { f.disk.syncedAt.Store(new(time.Now())) }()
+	return f.do(f.File.SyncData)
+}
 
 func (f walFile) Close() error {
 	err := f.File.Close()

@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
 )
 
 // Config describes one node.
@@ -55,6 +56,7 @@ type Config struct {
 	PeerListener net.Listener     // in place of PeerListen; closed with the node
 	Dial         func(ctx context.Context, address string) (net.Conn, error)
 	RetainBytes  int64 // of log kept for followers that lag
+	MaxFormat    int   // the newest format that the node admits to knowing
 }
 
 // A Peer is a node's name and the address at which the others dial it.
@@ -127,6 +129,7 @@ func (c *Config) complete() error {
 	if c.Clock == nil {
 		c.Clock = time.Now
 	}
+	c.MaxFormat = cmp.Or(c.MaxFormat, pack.MaxVersion)
 	return nil
 }
 

@@ -1,14 +1,11 @@
 package raft
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/raft/peer"
@@ -21,26 +18,35 @@ const recallGrace = time.Second
 // A router passes calls from followers to the leader, all over one link.
 type router struct {
 	mesh     *peer.Mesh
-	handlers map[string]Handler[[]byte, []byte]
+	handlers map[string]forwardedHandler
 
 	changeMembers Handler[memberChange, struct{}]
 	markPosition  Handler[positionCall, uint64]
+	upgrade       Handler[upgradeCall, upgraded]
 }
 
+// A forwardedHandler serves a call, and returns the body of its answer.
+type forwardedHandler func(context.Context, *forwardedCall) ([]byte, error)
+
 func (r *router) attach(n *Node) {
-	r.mesh, r.handlers = n.endpoint.Mesh(peer.Calls), map[string]Handler[[]byte, []byte]{}
+	r.mesh, r.handlers = n.endpoint.Mesh(peer.Calls), map[string]forwardedHandler{}
 	r.mesh.Attach(nil, nil, nil, r.serve)
 	r.changeMembers = Route(n, "cluster.members", n.serveMemberChange)
 	r.markPosition = Route(n, "cluster.position", n.servePosition)
+	r.upgrade = RouteSince(2, n, "cluster.upgrade", n.serveUpgrade)
 }
 
+// A forwardedCall is written at the newest version that both ends know. That is also the version of its body and of
+// its answer's, which are the fields of a value.
 type forwardedCall struct {
-	route string
-	wait  time.Duration
-	body  []byte
+	version int
+	route   string
+	wait    time.Duration
+	body    []byte
 }
 
 func (f *forwardedCall) Fields(c *pack.Codec) {
+	f.version = c.Version()
 	pack.String(c, &f.route)
 	pack.Int(c, &f.wait)
 	pack.Bytes(c, &f.body)
@@ -84,7 +90,7 @@ func (r *router) serve(ctx context.Context, _ string, frame []byte) []byte {
 	if handler := r.handlers[call.route]; err == nil && handler == nil {
 		err = fmt.Errorf("the call %q: %w", call.route, pack.ErrTooNew)
 	} else if err == nil {
-		answer.body, err = handler(ctx, call.body, call.wait)
+		answer.body, err = handler(ctx, &call)
 	}
 	if err != nil {
 		answer.fail(err)
@@ -92,26 +98,38 @@ func (r *router) serve(ctx context.Context, _ string, frame []byte) []byte {
 	return pack.Encode(&answer)
 }
 
-func receiveForwarded[Call, Answer any](serve Handler[Call, Answer]) Handler[[]byte, []byte] {
-	return func(ctx context.Context, body []byte, wait time.Duration) ([]byte, error) {
+// A value makes a record of any call or answer.
+type value struct{ pointer any }
+
+func (v value) Fields(c *pack.Codec) { pack.Value(c, v.pointer) }
+
+func receiveForwarded[Call, Answer any](serve Handler[Call, Answer]) forwardedHandler {
+	return func(ctx context.Context, forwarded *forwardedCall) ([]byte, error) {
 		var call Call
-		if err := msgpack.Unmarshal(body, &call); err != nil {
+		if err := pack.DecodeAs(forwarded.body, forwarded.version, value{&call}); err != nil {
 			return nil, err
 		}
-		answer, err := serve(ctx, call, wait)
+		answer, err := serve(ctx, call, forwarded.wait)
 		if err != nil {
 			return nil, err
 		}
-		return marshal(&answer)
+		return pack.AppendAs(nil, forwarded.version, value{&answer})[1:], nil
 	}
 }
 
-func forward[Answer any](ctx context.Context, r *router, leader, route string, call any, wait time.Duration) (result Answer, err error) {
-	body, err := marshal(call)
-	if err != nil {
-		return result, err
+var errOldLeader = refuse("upgrade_needed", "the leader runs an older busq, which lacks this; put this release on every node, then run `busq cluster upgrade`")
+
+// forward sends a call to the leader, unless its route or one of its fields is newer than the leader knows.
+func forward[Answer any](ctx context.Context, n *Node, leader, route string, since int, call any, wait time.Duration) (result Answer, err error) {
+	version := n.formatOf(leader)
+	if version < since || version < pack.MaxVersion && pack.VersionOf(pack.Encode(value{call})) > version {
+		if _, heard := n.gossip.latest(leader); !heard {
+			return result, ErrNotLeader
+		}
+		return result, errOldLeader
 	}
-	frame, err := r.mesh.CallWithGrace(ctx, leader, pack.Encode(&forwardedCall{route, wait, body}), recallGrace)
+	forwarded := forwardedCall{route: route, wait: wait, body: pack.AppendAs(nil, version, value{call})[1:]}
+	frame, err := n.router.mesh.CallWithGrace(ctx, leader, pack.AppendAs(nil, version, &forwarded), recallGrace)
 	var answer forwardedAnswer
 	switch {
 	case errors.Is(err, peer.ErrBusy):
@@ -125,24 +143,14 @@ func forward[Answer any](ctx context.Context, r *router, leader, route string, c
 	case answer.refusal.Code != "":
 		return result, &answer.refusal
 	case answer.fault == 0:
-		err = msgpack.Unmarshal(answer.body, &result)
-		return result, err
+		if err := pack.DecodeAs(answer.body, version, value{&result}); err != nil {
+			n.config.Logger.Error("the leader's answer is unreadable", "route", route, "error", err)
+			return result, ErrOutcomeUnknown
+		}
+		return result, nil
 	case errors.Is(faults[answer.fault-1], context.Canceled):
 		return result, cmp.Or(context.Cause(ctx), ErrNotLeader)
 	default:
 		return result, faults[answer.fault-1]
 	}
-}
-
-// marshal writes structs as arrays, so that a node of another release fails to read
-// a changed one rather than skip a field. Only members' bytes are ever read this way.
-func marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(encoder)
-	encoder.Reset(&out)
-	encoder.UseArrayEncodedStructs(true)
-	encoder.UseCompactInts(true)
-	err := encoder.Encode(value)
-	return out.Bytes(), err
 }

@@ -9,11 +9,12 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
 )
 
 // found makes this node the only member of its cluster, with an entry after all
-// that it holds. A crash midway only repeats it.
-func (n *Node) found() error {
+// that it holds. A crash midway only repeats it. A cluster that holds nothing starts at the given format.
+func (n *Node) found(format int) error {
 	err := n.folder.Identify(func(id *log.Identity) { id.Cluster, id.Founding = cmp.Or(id.Cluster, log.NewID()), true })
 	if err != nil {
 		return err
@@ -25,15 +26,33 @@ func (n *Node) found() error {
 	if err := n.store.SetVote(log.Vote{Term: term}); err != nil {
 		return err
 	}
-	err = n.store.StoreLog(&hashicorp.Log{
+	entries := []*hashicorp.Log{{
 		Index: index + 1, Term: term, Type: hashicorp.LogConfiguration,
 		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(foundingNote),
-	})
-	if err != nil {
+	}}
+	if index == 0 && format > pack.Version {
+		upgrade := entry{commands: []command{clusterChange{format: format}.command()}}
+		entries = append(entries, &hashicorp.Log{Index: 2, Term: term, Type: hashicorp.LogCommand, Data: pack.Encode(&upgrade)})
+	}
+	if err := n.store.StoreLogs(entries); err != nil {
 		return err
 	}
 	n.config.Logger.Info("founded a cluster", "cluster", n.ClusterID())
 	return n.folder.Identify(func(id *log.Identity) { id.Founding = false })
+}
+
+// foundAtStart founds a cluster that needs no other node's word: a lone one, or one that was restored or recovered.
+func (n *Node) foundAtStart() error {
+	id, alone := n.folder.Identity(), len(n.config.Peers) <= 1
+	switch last, _ := n.store.reach(); {
+	case id.Founding && last == 0 && !alone:
+		// A crash came before the first entry. The format depends on the peers, so begin again.
+		return n.folder.Identify(func(id *log.Identity) { id.Cluster, id.Founding = "", false })
+	case id.Founding, id.Cluster == "" && !id.Rebuilt && alone:
+		return n.found(n.config.MaxFormat)
+	default:
+		return nil
+	}
 }
 
 // foundIfDue founds a cluster if every listed node is there and empty, and this
@@ -43,12 +62,15 @@ func (n *Node) foundIfDue() {
 	if id := n.folder.Identity(); id.Cluster != "" || id.Rebuilt {
 		return
 	}
+	format := n.config.MaxFormat
 	for _, seed := range n.config.Peers {
-		if report, heard := n.gossip.latest(seed.Name); !heard || report.bound || seed.Name < n.config.Name {
+		report, heard := n.gossip.latest(seed.Name)
+		if !heard || report.bound || seed.Name < n.config.Name {
 			return
 		}
+		format = min(format, int(report.format))
 	}
-	n.enter(n.found)
+	n.enter(func() error { return n.found(format) })
 }
 
 // join binds an empty node to the cluster of the leader that has called it.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	hashicorp "github.com/hashicorp/raft"
@@ -44,6 +45,9 @@ type fsm struct {
 	advanced  beacon
 	applying  stallMeter
 	verifying verifying
+	// writing is held while the state changes. dropped means that it is gone, until a snapshot replaces it.
+	writing sync.Mutex
+	dropped bool
 	// proposed is the batch that this node's proposer waits for. Whoever takes it answers it.
 	proposed atomic.Pointer[batch]
 }
@@ -71,7 +75,7 @@ func (f *fsm) open() (err error) {
 
 func (f *fsm) publish() {
 	position := f.node.folder.State.Position()
-	f.node.clock.reached(position.Time)
+	f.node.clock.Applied(position.Time, position.Skew)
 	f.applied.Store(position.Index)
 	f.advanced.flash()
 }
@@ -86,6 +90,11 @@ func (f *fsm) must(index uint64, err error) {
 func (f *fsm) Apply(l *hashicorp.Log) any { return f.ApplyBatch([]*hashicorp.Log{l})[0] }
 
 func (f *fsm) ApplyBatch(logs []*hashicorp.Log) []any {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	if f.dropped {
+		f.must(logs[0].Index, errors.New("the state was dropped to make room for a copy from the leader"))
+	}
 	f.applying.begin()
 	defer f.applying.end()
 	for rest := logs; len(rest) > 0; {
@@ -154,7 +163,8 @@ func (f *fsm) applyEntry(tx *log.Tx, position *log.Position, data []byte, own *b
 		f.must(position.Index, pack.Decode(data, &e))
 	}
 	position.Time = max(position.Time, e.time)
-	at := Entry{Index: position.Index, Time: position.Time, Local: own != nil}
+	// A change of the cluster takes effect from the next entry.
+	at := Entry{Index: position.Index, Time: position.Time, Format: position.Format(), Skew: position.Skew, Local: own != nil}
 	if own != nil {
 		own.at = at
 	}
@@ -164,6 +174,8 @@ func (f *fsm) applyEntry(tx *log.Tx, position *log.Position, data []byte, own *b
 		switch {
 		case c.kind == kindVerify:
 			verify, result = true, at.Index
+		case c.kind == kindCluster:
+			err = f.applyChange(position, c.data)
 		case c.kind < kindCount && f.machines[c.kind] != nil:
 			result, err = f.machines[c.kind].Apply(tx, at, c.data)
 		default:

@@ -68,6 +68,7 @@ func (g *gossip) round() {
 	}
 	for _, name := range g.mesh.Linked() {
 		own.remembered, own.rememberedAt = g.held[name].id, g.held[name].index
+		own.notMember = own.serving && own.formed && g.reports[name].format >= 2 && len(members.named(name)) == 0
 		g.mesh.Send(name, pack.Encode(&own))
 	}
 	g.mutex.Unlock()
@@ -75,8 +76,10 @@ func (g *gossip) round() {
 		n.config.Logger.Warn("a member's disk has crossed --min-free-disk; pushes are refused while it is full", "full", full)
 	}
 	if own.leading {
-		g.steerClock()
+		n.steerClock()
 	}
+	n.clock.Watch(n.wallClocks())
+	n.store.Retain(g.progressOf(members, &own))
 	g.campaignIfDue(members)
 	g.heard.flash()
 }
@@ -85,17 +88,18 @@ func (g *gossip) describe() report {
 	n := g.node
 	id := n.folder.Identity()
 	own := report{
-		id: n.id, url: n.config.URL, version: n.config.Version, format: pack.Version, startedAt: n.startedAt.UnixMilli(),
+		id: n.id, url: n.config.URL, version: n.config.Version, format: uint64(n.config.MaxFormat), startedAt: n.startedAt.UnixMilli(),
 		bound: id.Cluster != "" || id.Rebuilt, formed: n.fsm.roster.Load().formed,
 		applied: n.Applied(), caughtUp: g.caughtUp(), leaving: n.leaving.Load() || n.mute(),
 		wall: n.config.Clock().UnixMilli(), heardAt: monotonic(),
 	}
-	if now, anchored := n.clock.read(); anchored {
+	if now, anchored := n.clock.Now(); anchored {
 		own.time = now
 	}
 	var err error
 	own.diskUsed, own.diskFree, err = n.folder.Space()
-	own.diskFull = err == nil && own.diskFree < n.config.MinFreeDisk
+	// A node that is receiving a snapshot makes room for itself, and must not stop the cluster's pushes meanwhile.
+	own.diskFull = err == nil && own.diskFree < n.config.MinFreeDisk && !n.transport.receiver.receiving.Load()
 	if r := n.raft.Load(); r != nil {
 		own.term = r.CurrentTerm()
 		own.leading = r.State() == hashicorp.Leader && !own.leaving
@@ -119,7 +123,7 @@ func (g *gossip) receive(name string, frame []byte) {
 	r := n.raft.Load()
 	current := other.leading && (r == nil || other.term >= r.CurrentTerm())
 	if other.time != 0 {
-		n.clock.follow(other.time, current)
+		n.clock.Follow(other.time, current)
 	}
 
 	g.mutex.Lock()
@@ -184,18 +188,4 @@ func (g *gossip) claimant() (name string) {
 		}
 	}
 	return name
-}
-
-// steerClock is for the leader, and reports whether it has cluster time.
-func (g *gossip) steerClock() bool {
-	members := g.node.members()
-	var walls []int64
-	for _, r := range g.voters(members) {
-		walls = append(walls, r.wall+(monotonic()-r.heardAt).Milliseconds())
-	}
-	if len(walls) >= members.quorum() {
-		g.node.clock.steer(walls)
-	}
-	_, anchored := g.node.clock.read()
-	return anchored
 }

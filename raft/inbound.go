@@ -1,9 +1,12 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"sync"
 
 	hashicorp "github.com/hashicorp/raft"
 
@@ -45,15 +48,77 @@ func (t *transport) serve(link *peer.Conn) {
 			request.index, request.indexTerm = 0, 0
 		}
 		var answer message
-		if request.kind == kindSnapshot {
+		switch request.kind {
+		case kindSnapshot:
 			answer, err = t.receiveSnapshot(w, &request, from)
-		} else {
-			answer, err = t.deliver(request.request(from), nil)
+		case kindVote, kindPreVote:
+			answer, err = t.deliver(t.vouchFor(&request, from), nil)
+		default:
+			if err = t.backlog.admit(n, &request); err == nil {
+				answer, err = t.deliver(request.request(from), nil)
+			}
 		}
 		if err != nil || w.send(&answer) != nil {
 			return
 		}
 	}
+}
+
+// vouchFor lets a candidate stand although this node's members lack it, if its log is ahead of this node's.
+//
+// Raft asks only that, but the library also refuses whoever is not a voter in its latest members, which are stale if it
+// missed a change. It would then never help to elect the one leader that could bring it up to date. It checks
+// the request's ID and records the vote under its Addr, so the ID is swapped for one that passes.
+func (t *transport) vouchFor(m *message, candidate nodeID) any {
+	request, members := m.request(candidate), t.node.members()
+	index, term := t.node.store.reach()
+	voter := slices.IndexFunc(members, func(server hashicorp.Server) bool { return server.Suffrage == hashicorp.Voter })
+	if members.votes(candidate) || voter < 0 || cmp.Or(cmp.Compare(m.indexTerm, term), cmp.Compare(m.index, index)) <= 0 {
+		return request
+	}
+	switch request := request.(type) {
+	case *hashicorp.RequestVoteRequest:
+		request.ID = []byte(members[voter].ID)
+	case *hashicorp.RequestPreVoteRequest:
+		request.ID = []byte(members[voter].ID)
+	}
+	return request
+}
+
+// backlogBytes is how many bytes of entries a follower takes before it checks that it has applied the lot before.
+const backlogBytes = 8 << 20
+
+// A backlog holds appends back while this node is slow to apply. The library would queue a thousand entries of any size.
+type backlog struct {
+	mutex sync.Mutex
+	bytes int
+	// checkpoint is an entry that the state must reach before more than backlogBytes follow it.
+	checkpoint uint64
+}
+
+func (b *backlog) admit(n *Node, m *message) error {
+	if len(m.entries) == 0 {
+		return nil
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for _, entry := range m.entries {
+		b.bytes += len(entry.Data)
+	}
+	r := n.raft.Load()
+	if b.bytes < backlogBytes || r == nil {
+		return nil
+	}
+	if err := n.WaitApplied(n.ctx, b.checkpoint); err != nil {
+		return err
+	}
+	// The library has queued all up to its applied index, except the entries that open a term, which the state never sees.
+	for b.bytes, b.checkpoint = 0, r.AppliedIndex(); b.checkpoint > n.Applied(); b.checkpoint-- {
+		if entry, err := n.store.Get(b.checkpoint); err == nil && hashicorp.LogType(entry.Type) == hashicorp.LogCommand {
+			break
+		}
+	}
+	return nil
 }
 
 // deliver has the library answer a request.

@@ -10,6 +10,7 @@ const (
 	KindQueue Kind = iota + 1
 	KindAuth
 	kindVerify
+	kindCluster
 	kindCount
 )
 
@@ -18,6 +19,9 @@ type Entry struct {
 	Index uint64
 	// Time is cluster time in Unix milliseconds. It never runs backward.
 	Time int64
+	// Format is the format in force, and Skew is what Node.Skew would say.
+	Format int
+	Skew   int64
 	// Local is set if this process proposed the command in this term, so that a
 	// caller wants its result and effects. It must not change what is stored.
 	Local bool

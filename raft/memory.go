@@ -27,6 +27,22 @@ func (g *gossip) heldBy(id nodeID) uint64 {
 	return 0
 }
 
+// spareDiskBytes must be free, beyond twice the minimum, for the log to be kept for members that lag.
+const spareDiskBytes = 256 << 20
+
+// progressOf returns how far the other members are known to have got, unless the disk has no room to wait for them.
+func (g *gossip) progressOf(members servers, own *report) (indexes []uint64) {
+	if own.diskFree < 2*g.node.config.MinFreeDisk+spareDiskBytes {
+		return nil
+	}
+	for _, server := range members {
+		if index := g.heldBy(nodeID(server.ID)); index > 0 {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
 // checkMemory ends this node if a report shows that its folder has gone back in time.
 func (g *gossip) checkMemory(other *report) {
 	n := g.node

@@ -20,6 +20,7 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/raft/internal/clock"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -29,8 +30,9 @@ const (
 	electionTimeout = 500 * time.Millisecond
 	// commitTimeout is how long an idle follower may go without hearing of a commit.
 	commitTimeout = 80 * time.Millisecond
-	// maxAppendEntries is modest because the library bounds an append by count alone.
-	maxAppendEntries = 16
+	// libraryBatch is how many entries the library reads at once, to send or to apply. It is small because the
+	// library counts no bytes; the transport fills each append up.
+	libraryBatch = 8
 	// closePatience is how long Close waits for a disk that has failed or hangs.
 	closePatience = time.Second
 )
@@ -43,7 +45,7 @@ type Node struct {
 	folder    *log.Folder
 	store     *logStore
 	fsm       *fsm
-	clock     clock
+	clock     *clock.Clock
 	endpoint  *peer.Endpoint
 	transport *transport
 	gossip    *gossip
@@ -108,7 +110,7 @@ func (n *Node) assemble() (err error) {
 	}
 	n.id = newNodeID(n.config.Name, n.folder.Identity().Incarnation)
 	n.endpoint, err = peer.New(peer.Config{
-		Listener: listener, Secrets: n.config.Secrets, Vet: n.vet, Dial: n.config.Dial, Logger: n.config.Logger,
+		Listener: listener, Secrets: n.config.Secrets, Vet: n.vet, Format: n.Format, Dial: n.config.Dial, Logger: n.config.Logger,
 		Identity: func() peer.Identity {
 			return peer.Identity{Name: n.config.Name, Incarnation: n.id.incarnation(), Cluster: n.ClusterID()}
 		},
@@ -116,7 +118,7 @@ func (n *Node) assemble() (err error) {
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	n.clock.start(n.config.Clock)
+	n.clock = clock.New(n.config.Clock)
 	n.store, n.fsm, n.transport, n.gossip = &logStore{node: n, Log: n.folder.Log}, newFSM(n), newTransport(n), newGossip(n)
 	n.router.attach(n)
 	return nil
@@ -142,10 +144,8 @@ func (n *Node) Start() error {
 	if err := errors.Join(<-opened, context.Cause(n.ctx)); err != nil {
 		return err
 	}
-	if id := n.folder.Identity(); id.Founding || id.Cluster == "" && !id.Rebuilt && len(n.config.Peers) <= 1 {
-		if err := n.found(); err != nil {
-			return err
-		}
+	if err := n.foundAtStart(); err != nil {
+		return err
 	}
 	if err := n.checkAlone(); err != nil {
 		return err
@@ -157,6 +157,7 @@ func (n *Node) Start() error {
 		}
 	}
 	n.running.Go(n.transport.accept)
+	n.running.Go(n.transport.acceptCallBacks)
 	n.running.Go(n.supervise)
 	n.endpoint.Start()
 	return nil
@@ -167,7 +168,7 @@ func (n *Node) startRaft() error {
 	config.LocalID = hashicorp.ServerID(n.id)
 	config.Logger = newLibraryLogger(n.config.Logger)
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
-	config.CommitTimeout, config.MaxAppendEntries = commitTimeout, maxAppendEntries
+	config.CommitTimeout, config.MaxAppendEntries = commitTimeout, libraryBatch
 	config.ShutdownOnRemove, config.NoLegacyTelemetry = false, true
 	// The state is always its own snapshot, and the log truncates itself.
 	config.NoSnapshotRestoreOnStart, config.SnapshotThreshold, config.SnapshotInterval = true, math.MaxUint64, 24*time.Hour
@@ -232,9 +233,6 @@ func (n *Node) FlushState() { n.folder.Flush() }
 
 // ClusterID is empty until the node belongs to a cluster.
 func (n *Node) ClusterID() string { return n.folder.Identity().Cluster }
-
-// Now returns cluster time, in Unix milliseconds.
-func (n *Node) Now() int64 { return n.clock.now() }
 
 // Applied returns the index of the last entry that the machines have committed.
 func (n *Node) Applied() uint64 { return n.fsm.applied.Load() }

@@ -60,7 +60,7 @@ func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
 	eventually(t, "both logs have moved on", func() bool {
 		first, _ := leader.store.Span()
 		other, _ := followers[1].store.Span()
-		return min(first, other) > stoppedAt+2*maxAppendEntries
+		return min(first, other) > stoppedAt+2*libraryBatch
 	})
 	must(t, r.start(behind))
 	r.ready(behind)
@@ -123,15 +123,19 @@ func TestMembersComeAndGo(t *testing.T) {
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	r.put(leader, "a")
-	must(t, followers[0].AddMember(t.Context(), "n4", "n4:1"))
+	r.change(func() error { return followers[0].AddMember(t.Context(), "n4", "n4:1") })
 	added := r.lay("n4", append([]Peer{{"n4", "n4:1"}}, leader.settings.Peers...), nil)
 	must(t, r.start(added))
 	r.ready(added)
-	must(t, added.RemoveMember(t.Context(), leader.settings.Name))
+	r.change(func() error { return added.RemoveMember(t.Context(), leader.settings.Name) })
 	r.put(added, "b")
 	r.expectEqual(added, 3, 2)
 	if leader.Readiness().Ready {
 		t.Error("a removed node is ready")
+	}
+	eventually(t, "it knows that it was removed", leader.Removed)
+	if added.Removed() {
+		t.Error("a member takes itself for removed")
 	}
 
 	r.stop(followers[0])

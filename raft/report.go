@@ -10,8 +10,7 @@ import (
 type report struct {
 	id           nodeID
 	url, version string
-	// format is the newest version of records that it reads. A later release must see
-	// its own here from every member before it writes any.
+	// format is the newest that it reads.
 	format    uint64
 	startedAt int64
 	// bound means that it belongs to a cluster, and formed that the cluster has had several voters.
@@ -38,6 +37,9 @@ type report struct {
 	remembered   nodeID
 	rememberedAt uint64
 
+	// notMember is the leader's word that the receiver is none of the cluster's members.
+	notMember bool
+
 	heardAt time.Duration // not sent
 }
 
@@ -54,6 +56,9 @@ func (r *report) Fields(c *pack.Codec) {
 	}
 	for _, unixMilli := range [...]*int64{&r.startedAt, &r.wall, &r.time} {
 		pack.Int(c, unixMilli)
+	}
+	if c.Since(2, r.notMember) {
+		pack.Bool(c, &r.notMember)
 	}
 }
 

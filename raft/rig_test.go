@@ -2,6 +2,7 @@ package raft
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -34,7 +35,11 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 // A set is a machine that stores each command once, numbered in order of arrival.
-type set struct{ size atomic.Uint64 }
+type set struct {
+	size atomic.Uint64
+	// paused holds applying up for as long as it is locked.
+	paused sync.RWMutex
+}
 
 var sizeKey = []byte("size")
 
@@ -47,11 +52,14 @@ func (s *set) Open(state log.Reader) error {
 }
 
 func (s *set) Apply(tx *log.Tx, _ Entry, command []byte) (any, error) {
-	key := append([]byte("k"), command...)
+	s.paused.RLock()
+	defer s.paused.RUnlock()
+	hash := sha256.Sum256(command)
+	key := append([]byte("k"), hash[:]...)
 	if value, found := tx.Get(key); found {
 		return binary.BigEndian.Uint64(value), nil
 	}
-	tx.Set(key, binary.BigEndian.AppendUint64(nil, s.size.Add(1)))
+	tx.Set(key, append(binary.BigEndian.AppendUint64(nil, s.size.Add(1)), command...))
 	return s.size.Load(), nil
 }
 
@@ -71,6 +79,8 @@ type testNode struct {
 	fatal    chan error
 	// prepare may register more routes.
 	prepare func(*Node)
+	// wrap may put something between the node and its disk.
+	wrap func(vfs.FS) vfs.FS
 }
 
 // A rig's nodes get a new port at each start, and find each other's by name.
@@ -82,6 +92,11 @@ type rig struct {
 
 func newRig(t *testing.T, size int, tune func(*testNode)) *rig {
 	t.Parallel()
+	return newSoleRig(t, size, tune)
+}
+
+// newSoleRig is for a test that is heavy enough to start elections in those beside it.
+func newSoleRig(t *testing.T, size int, tune func(*testNode)) *rig {
 	r := &rig{t: t}
 	var peers []Peer
 	for i := 1; i <= size; i++ {
@@ -117,6 +132,9 @@ func (r *rig) dial(ctx context.Context, address string) (net.Conn, error) {
 func (r *rig) start(n *testNode) (err error) {
 	config, fatal := n.settings, make(chan error, 1)
 	config.FS, config.Fatal, n.fatal = n.disk, func(err error) { fatal <- err }, fatal
+	if n.wrap != nil {
+		config.FS = n.wrap(n.disk)
+	}
 	if len(config.Peers) > 0 {
 		config.PeerListener, err = net.Listen("tcp", "127.0.0.1:0")
 		must(r.t, err)
@@ -188,6 +206,16 @@ func (r *rig) put(n *testNode, item string) (number uint64) {
 		return err == nil
 	})
 	return number
+}
+
+// change repeats a change of members that an election cut short.
+func (r *rig) change(try func() error) {
+	r.t.Helper()
+	eventually(r.t, "the members change", func() bool {
+		err := try()
+		refusal, _ := errors.AsType[*Refusal](err)
+		return err == nil || refusal != nil && refusal.Code == "not_found"
+	})
 }
 
 func (r *rig) expectEqual(n *testNode, members int, size uint64) {

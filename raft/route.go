@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/busq/busq/log/pack"
 )
 
 const (
@@ -23,6 +25,12 @@ type Handler[Call, Answer any] = func(ctx context.Context, call Call, wait time.
 // ends. On ErrNotLeader the call goes to the next leader. So it does on
 // ErrOutcomeUnknown, if it has a method Repeatable that returns true.
 func Route[Call, Answer any](n *Node, name string, serve Handler[Call, Answer]) Handler[Call, Answer] {
+	return RouteSince(pack.Version, n, name, serve)
+}
+
+// RouteSince is Route for a call that came with a later format. A leader that does not know that format is not
+// asked, and the call is refused with upgrade_needed. So is a call that uses a field of that format; see pack.Value.
+func RouteSince[Call, Answer any](format int, n *Node, name string, serve Handler[Call, Answer]) Handler[Call, Answer] {
 	local := func(ctx context.Context, call Call, wait time.Duration) (answer Answer, err error) {
 		t := n.term.Load()
 		if t == nil {
@@ -45,7 +53,7 @@ func Route[Call, Answer any](n *Node, name string, serve Handler[Call, Answer]) 
 			case n.Leading():
 				answer, err = local(ctx, call, wait)
 			case leader != nil && leader.name != n.config.Name:
-				answer, err = forward[Answer](ctx, &n.router, leader.name, name, &call, wait)
+				answer, err = forward[Answer](ctx, n, leader.name, name, format, &call, wait)
 			default:
 				err = ErrNotLeader
 			}

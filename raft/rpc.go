@@ -23,6 +23,7 @@ const (
 	kindCampaign
 	kindSnapshot
 	kindAnswer
+	kindProgress // the answer is still to come
 )
 
 // A message is any of Raft's requests, or the answer to one. They have so much in
@@ -41,6 +42,8 @@ type message struct {
 	yes bool
 	// again asks the leader to go on at once after a no.
 	again bool
+	// patient says that the sender of a snapshot reads kindProgress.
+	patient bool
 }
 
 func (m *message) Fields(c *pack.Codec) {
@@ -62,6 +65,9 @@ func (m *message) Fields(c *pack.Codec) {
 	})
 	pack.Bool(c, &m.yes)
 	pack.Bool(c, &m.again)
+	if c.Since(2, m.patient) {
+		pack.Bool(c, &m.patient)
+	}
 }
 
 // request is the library's form of a message from a node.

@@ -2,10 +2,10 @@ package raft
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	hashicorp "github.com/hashicorp/raft"
@@ -97,7 +97,10 @@ func (f *fsm) Restore(io.ReadCloser) error {
 	if staged == nil {
 		return errNotStaged
 	}
+	f.writing.Lock()
+	defer f.writing.Unlock()
 	f.must(staged.Position.Index, f.node.folder.Install(staged))
+	f.dropped = false
 	f.must(staged.Position.Index, f.open())
 	f.node.alert()
 	return nil
@@ -131,6 +134,7 @@ func (t *transport) sendSnapshot(id nodeID, address hashicorp.ServerAddress, req
 	}
 	defer c.link.Close()
 	offer := &message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, held: t.node.gossip.heldBy(id)}
+	offer.patient = t.node.formatOf(id.name()) >= 2
 	if err := c.send(offer); err != nil {
 		return answer, err
 	}
@@ -138,51 +142,14 @@ func (t *transport) sendSnapshot(id nodeID, address hashicorp.ServerAddress, req
 		return answer, err
 	}
 	t.node.config.Logger.Info("sending a snapshot", "peer", id.name(), "index", request.LastLogIndex)
-	if err := state.Archive(c.link); err != nil {
-		return answer, err
-	}
-	return c.receive()
-}
-
-// A receiver takes one snapshot at a time.
-type receiver struct {
-	mutex sync.Mutex
-	// staged belongs to whoever takes it: Restore, or the connection if Raft declines.
-	staged atomic.Pointer[log.Staged]
-}
-
-func (t *transport) receiveSnapshot(w *wire, offer *message, from nodeID) (message, error) {
-	n := t.node
-	if !t.receiver.mutex.TryLock() {
-		return message{}, errors.New("another snapshot is arriving")
-	}
-	defer t.receiver.mutex.Unlock()
-	if term := n.store.Vote().Term; offer.term < term || n.store.holds(offer.index, offer.indexTerm) {
-		return message{kind: kindAnswer, term: term, yes: offer.term >= term}, n.store.synced()
-	}
-	if err := w.send(&message{kind: kindAnswer, again: true}); err != nil {
-		return message{}, err
-	}
-	staged, err := n.folder.Stage(w)
-	if err != nil {
-		n.config.Logger.Warn("a snapshot did not arrive whole", "peer", from.name(), "error", err)
-		return message{}, err
-	}
-	t.receiver.staged.Store(staged)
-	defer func() {
-		if declined := t.receiver.staged.Swap(nil); declined != nil {
-			declined.Discard()
-		}
+	sent := make(chan error, 1)
+	go func() {
+		defer close(sent) // a failed read of the state ends this goroutine
+		sent <- state.Archive(c.link)
 	}()
-	request := offer.request(from).(*hashicorp.InstallSnapshotRequest)
-	members, err := readRoster(staged.Reader())
-	if err != nil {
-		return message{}, err
+	for answer.kind = kindProgress; err == nil && answer.kind == kindProgress; {
+		answer, err = c.receive()
 	}
-	request.Configuration, request.ConfigurationIndex = hashicorp.EncodeConfiguration(hashicorp.Configuration{Servers: members.servers}), members.index
-	answer, err := t.deliver(request, new(bytes.Reader))
-	if answer.yes {
-		n.config.Logger.Info("installed a snapshot", "peer", from.name(), "index", offer.index)
-	}
-	return answer, err
+	c.link.Close()
+	return answer, cmp.Or(<-sent, err)
 }

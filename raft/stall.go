@@ -43,6 +43,22 @@ func (m *stallMeter) stalled() bool {
 	return m.waiting > 0 && monotonic()-m.since > stallLimit
 }
 
-func (n *Node) stalled() bool {
-	return n.store.appending.stalled() || n.store.syncing.stalled() || n.fsm.applying.stalled()
+// What a node can be stalled by.
+const (
+	stalledOnDisk  = "the disk is not answering"
+	stalledOnApply = "applying the log is taking too long, though the log's disk answers"
+)
+
+// stall says what has held this node up for longer than stallLimit, or is empty.
+func (n *Node) stall() string {
+	switch {
+	case n.store.appending.stalled() || n.store.syncing.stalled():
+		return stalledOnDisk
+	case n.fsm.applying.stalled():
+		return stalledOnApply
+	default:
+		return ""
+	}
 }
+
+func (n *Node) stalled() bool { return n.stall() != "" }

@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -17,7 +18,9 @@ type Status struct {
 	// Leader is empty while none is known, and Node is the one that answered.
 	ID, Leader, Node string
 	Time             int64
-	Members          []Member
+	// Format is the one in force.
+	Format  int
+	Members []Member
 }
 
 // A Member is one node. What follows Reachable is known only while it is.
@@ -32,18 +35,30 @@ type Member struct {
 	DiskUsed, DiskFree uint64
 	DiskFull           bool
 	Extra              []byte
+	// MaxFormat is the newest format that its binary knows.
+	MaxFormat int
 }
 
-// A controlCall asks a node for its digest at an index, or else for its Extra.
-type controlCall struct{ digestAt uint64 }
+// A controlCall asks a node for its digest at an index, or to dial the caller, or else for its Extra.
+type controlCall struct {
+	digestAt uint64
+	callBack bool
+}
 
-func (c *controlCall) Fields(codec *pack.Codec) { pack.Uint(codec, &c.digestAt) }
+func (c *controlCall) Fields(codec *pack.Codec) {
+	pack.Uint(codec, &c.digestAt)
+	if codec.Since(2, c.callBack) {
+		pack.Bool(codec, &c.callBack)
+	}
+}
 
-func (n *Node) serveControl(ctx context.Context, _ string, frame []byte) []byte {
+func (n *Node) serveControl(ctx context.Context, caller string, frame []byte) []byte {
 	var call controlCall
 	switch {
 	case pack.Decode(frame, &call) != nil:
 		return nil
+	case call.callBack:
+		return n.transport.callBack(ctx, caller)
 	case call.digestAt != 0:
 		return []byte(n.digest(ctx, call.digestAt))
 	case n.config.Extra != nil:
@@ -94,7 +109,7 @@ func (n *Node) Status(ctx context.Context) Status {
 }
 
 func (n *Node) status() Status {
-	status := Status{ID: n.ClusterID(), Node: n.config.Name, Time: n.Now()}
+	status := Status{ID: n.ClusterID(), Node: n.config.Name, Time: n.Now(), Format: n.Format()}
 	if leader := n.leader.Load(); leader != nil {
 		status.Leader = leader.name
 	}
@@ -115,6 +130,7 @@ func (n *Node) status() Status {
 		}
 		member.Reachable, member.URL, member.Version, member.StartedAt = heard, n.gossip.urlOf(name), r.version, r.startedAt
 		member.Applied, member.DiskUsed, member.DiskFree, member.DiskFull = r.applied, r.diskUsed, r.diskFree, r.diskFull
+		member.MaxFormat = int(r.format)
 		front = max(front, member.Applied)
 		status.Members = append(status.Members, member)
 	}
@@ -155,13 +171,21 @@ func (n *Node) Readiness() Readiness {
 	check("leader", leader != nil && n.gossip.serving(leader.name), "no leader is known; a majority of the members must be running and connected")
 	check("voter", n.members().votes(n.id) && n.fsm.roster.Load().servers.votes(n.id), "this node has no vote: it is still joining, or has not been added, or was removed")
 	check("caught_up", n.gossip.caughtUp(), "this node has yet to apply what the leader has")
-	check("disk", !n.stalled() && !n.failed.Load(), "the disk has failed or is not answering")
+	check("disk", !n.stalled() && !n.failed.Load(), cmp.Or(n.stall(), "the disk has failed"))
 	for _, name := range n.memberNames() {
 		if _, heard := n.gossip.latest(name); !heard && name != n.config.Name {
 			readiness.Missing = append(readiness.Missing, name)
 		}
 	}
 	return readiness
+}
+
+// Removed reports whether this node was a member of its cluster, and no longer is.
+func (n *Node) Removed() bool {
+	leader, _ := n.gossip.latest(n.gossip.claimant())
+	// A node that is joining also lacks itself while it replays the log, but it has a leader.
+	unlisted := n.leader.Load() == nil && len(n.members().named(n.config.Name)) == 0
+	return n.fsm.roster.Load().formed && (leader.notMember || unlisted)
 }
 
 // DiskFull reports whether any member that can be reached is short of space.
@@ -175,6 +199,12 @@ type Stats struct {
 	// PendingBytes is what waits for a place in the log.
 	PendingBytes       int64
 	Members, Reachable int
+	// OwnDiskFull is about this node's disk, where DiskFull is about any member's.
+	OwnDiskFull bool
+	// Format is the one in force, and MaxFormat the newest that this node knows.
+	Format, MaxFormat int
+	// ClockOffset is how far this node's wall clock is ahead of the time that the cluster shows.
+	ClockOffset time.Duration
 }
 
 // Stats asks no other node.
@@ -183,6 +213,7 @@ func (n *Node) Stats() Stats {
 	stats := Stats{
 		Leading: n.Leading(), HasLeader: status.Leader != "", DiskFull: n.DiskFull(), Members: len(status.Members),
 		Term: n.store.Vote().Term, Applied: n.Applied(), LeaderChanges: n.leaderChanges.Load(),
+		Format: status.Format, MaxFormat: n.config.MaxFormat, ClockOffset: n.clockOffset(),
 	}
 	if t := n.term.Load(); t != nil {
 		stats.PendingBytes = t.proposer.pendingBytes()
@@ -192,7 +223,7 @@ func (n *Node) Stats() Stats {
 			stats.Reachable++
 		}
 		if member.Name == status.Node {
-			stats.Lag, stats.DiskUsed, stats.DiskFree = member.Lag, member.DiskUsed, member.DiskFree
+			stats.Lag, stats.DiskUsed, stats.DiskFree, stats.OwnDiskFull = member.Lag, member.DiskUsed, member.DiskFree, member.DiskFull
 		}
 	}
 	return stats

@@ -44,8 +44,12 @@ func (s *logStore) GetLog(index uint64, into *hashicorp.Log) error {
 	if err != nil {
 		runtime.Goexit() // the node has failed, and the library would panic
 	}
-	*into = hashicorp.Log{Index: index, Term: entry.Term, Type: hashicorp.LogType(entry.Type), Data: entry.Data, Extensions: entry.Note}
+	*into = *libraryEntry(entry)
 	return nil
+}
+
+func libraryEntry(entry log.Entry) *hashicorp.Log {
+	return &hashicorp.Log{Index: entry.Index, Term: entry.Term, Type: hashicorp.LogType(entry.Type), Data: entry.Data, Extensions: entry.Note}
 }
 
 func (s *logStore) StoreLog(entry *hashicorp.Log) error { return s.StoreLogs([]*hashicorp.Log{entry}) }

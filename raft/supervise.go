@@ -21,14 +21,19 @@ func (n *Node) supervise() {
 	ticks := time.NewTicker(reportInterval)
 	defer ticks.Stop()
 	var current *term
-	stalled := false
+	stall, upgradeWaiting := "", false
 	for {
-		if stalled != n.stalled() {
-			if stalled = !stalled; stalled {
-				n.config.Logger.Error("the disk is not answering; if this node leads, it gives way", "for", stallLimit)
+		if now := n.stall(); now != stall {
+			if stall = now; stall != "" {
+				n.config.Logger.Error(stall+"; if this node leads, it gives way", "for", stallLimit)
 			} else {
-				n.config.Logger.Info("the disk answers again")
+				n.config.Logger.Info("this node is no longer stalled")
 			}
+		}
+		if !upgradeWaiting && n.upgradeWaiting() {
+			upgradeWaiting = true
+			n.config.Logger.Info("an upgrade is waiting: every member knows a newer format; run `busq cluster upgrade` to put it in force",
+				"format", n.Format(), "max_format", n.config.MaxFormat)
 		}
 		n.foundIfDue()
 		current = n.followRole(current)

@@ -36,7 +36,7 @@ func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term
 		if previous != nil {
 			<-previous.finished
 		}
-		for !n.gossip.steerClock() && pause(t.ctx, retryPause) {
+		for !n.steerClock() && pause(t.ctx, retryPause) {
 		}
 		t.runProposer()
 	})
@@ -67,6 +67,7 @@ func (t *term) lead() {
 	n.term.Store(t)
 	n.changed.flash()
 	n.alert()
+	n.running.Go(t.followWallClocks)
 	for _, work := range n.onLead {
 		n.running.Go(func() { work(t.ctx) })
 	}

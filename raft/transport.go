@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// maxAppendBytes is where an append stops taking more entries.
-	maxAppendBytes = 4 << 20
+	// An append stops taking more entries at either of these. One is in flight at a time, so they bound what a
+	// distant follower can take in each round trip.
+	maxAppendBytes   = 4 << 20
+	maxAppendEntries = 4096
 	// A heartbeat or a vote is of no use late. An append may take as long as it moves.
 	briefTimeout = 2 * electionTimeout
 	idleTimeout  = 5 * time.Second
@@ -34,18 +36,21 @@ type transport struct {
 	incoming chan hashicorp.RPC
 	listener net.Listener
 	receiver receiver
+	backlog  backlog
+	// callBacks has the connections that peers dialled for this node's use.
+	callBacks net.Listener
 
 	mutex sync.Mutex
 	idle  map[nodeID][]*conn
-}
-
-type conn struct {
-	link *peer.Conn
-	wire
+	// calledBack passes a peer's call-back to whoever is dialling that peer.
+	calledBack map[nodeID]chan *conn
 }
 
 func newTransport(n *Node) *transport {
-	return &transport{node: n, incoming: make(chan hashicorp.RPC), listener: n.endpoint.Listen(peer.Raft), idle: map[nodeID][]*conn{}}
+	return &transport{
+		node: n, incoming: make(chan hashicorp.RPC), listener: n.endpoint.Listen(peer.Raft), callBacks: n.endpoint.Listen(peer.CallBack),
+		idle: map[nodeID][]*conn{}, calledBack: map[nodeID]chan *conn{},
+	}
 }
 
 func (t *transport) Consumer() <-chan hashicorp.RPC { return t.incoming }
@@ -64,38 +69,6 @@ func (t *transport) SetHeartbeatHandler(func(hashicorp.RPC)) {}
 
 func (t *transport) AppendEntriesPipeline(hashicorp.ServerID, hashicorp.ServerAddress) (hashicorp.AppendPipeline, error) {
 	return nil, hashicorp.ErrPipelineReplicationNotSupported
-}
-
-func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, error) {
-	if id.incarnation() == unmet {
-		return nil, errors.New("that member has not shown up yet")
-	}
-	target := peer.Target{Address: t.node.dialAddress(id, address), Name: id.name(), Incarnation: id.incarnation()}
-	link, err := t.node.endpoint.Dial(t.node.ctx, peer.Raft, target)
-	if err != nil {
-		return nil, err
-	}
-	link.CloseWhenIdle(idleTimeout)
-	return &conn{link: link, wire: wire{ReadWriter: link}}, nil
-}
-
-func (t *transport) reuse(id nodeID) (c *conn) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	if idle := t.idle[id]; len(idle) > 0 {
-		c, t.idle[id] = idle[len(idle)-1], idle[:len(idle)-1]
-	}
-	return c
-}
-
-func (t *transport) keep(id nodeID, c *conn) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	if len(t.idle[id]) == maxIdleConns {
-		c.link.Close()
-		return
-	}
-	t.idle[id] = append(t.idle[id], c)
 }
 
 // call sends a request, again if a kept connection turns out to have closed. Raft's
@@ -142,15 +115,34 @@ func (t *transport) holdFor(id hashicorp.ServerID, term uint64) bool {
 	return pause(t.node.ctx, redialPause) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().has(nodeID(id))
 }
 
-func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.AppendEntriesRequest, response *hashicorp.AppendEntriesResponse) error {
-	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
-	bytes := 0
-	for i, entry := range request.Entries {
+// resize cuts or extends the entries that the library chose, to fill one append.
+func (t *transport) resize(request *hashicorp.AppendEntriesRequest) []*hashicorp.Log {
+	entries, bytes := request.Entries, 0
+	for i, entry := range entries {
 		if bytes += len(entry.Data); bytes > maxAppendBytes {
-			request.Entries = request.Entries[:i+1] // the library reads back what was sent
-			break
+			return entries[:i+1]
 		}
 	}
+	r := t.node.raft.Load()
+	if len(entries) < libraryBatch || r == nil {
+		return entries
+	}
+	for next, last := entries[len(entries)-1].Index+1, r.LastIndex(); next <= last && bytes <= maxAppendBytes && len(entries) < maxAppendEntries; next++ {
+		stored, err := t.node.store.Get(next)
+		if err != nil {
+			break
+		}
+		entries, bytes = append(entries, libraryEntry(stored)), bytes+len(stored.Data)
+	}
+	if r.CurrentTerm() != request.Term { // another leader may have rewritten the log meanwhile
+		return request.Entries
+	}
+	return entries
+}
+
+func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.AppendEntriesRequest, response *hashicorp.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
+	request.Entries = t.resize(request) // the library reads back what was sent
 	// A follower would otherwise commit what it holds beyond these entries, which may be stale.
 	commit := min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 	m := &message{kind: kindAppend, term: request.Term, index: request.PrevLogEntry, indexTerm: request.PrevLogTerm, entries: request.Entries, commit: commit}

@@ -16,6 +16,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/busq/busq/log/pack"
 )
 
 const (
@@ -36,6 +38,8 @@ const (
 	Calls
 	Bus
 	Control
+	// CallBack is Raft on a connection that the answering node dialled.
+	CallBack
 )
 
 // Identity is what a node says of itself.
@@ -63,6 +67,8 @@ type Config struct {
 	// Vet may refuse a node that passed the built-in checks. It runs on both
 	// ends, and both log its error.
 	Vet func(Channel, Identity) error
+	// Format returns the cluster's format, which hellos carry, so that an older binary refuses them. It may be nil.
+	Format func() int
 	// Dial replaces TCP.
 	Dial   func(ctx context.Context, address string) (net.Conn, error)
 	Logger *slog.Logger
@@ -91,6 +97,9 @@ func New(config Config) (*Endpoint, error) {
 	}
 	if config.Logger == nil {
 		config.Logger = slog.Default()
+	}
+	if config.Format == nil {
+		config.Format = func() int { return pack.Version }
 	}
 	if config.Dial == nil {
 		config.Dial = func(ctx context.Context, address string) (net.Conn, error) {

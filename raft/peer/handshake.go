@@ -53,7 +53,7 @@ func (e *Endpoint) Dial(ctx context.Context, channel Channel, target Target) (*C
 }
 
 func (e *Endpoint) introduce(conn *Conn, channel Channel, self Identity, target Target) error {
-	err := writeHello(conn, hello{Channel: channel, From: self, WantName: target.Name, WantIncarnation: target.Incarnation})
+	err := writeHello(conn, hello{Channel: channel, From: self, WantName: target.Name, WantIncarnation: target.Incarnation, version: e.config.Format()})
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (e *Endpoint) welcome(conn *Conn) (func(*Conn), error) {
 	if err != nil {
 		return nil, conn.refuse(self, err)
 	}
-	if err := writeHello(conn, hello{From: self}); err != nil {
+	if err := writeHello(conn, hello{From: self, version: e.config.Format()}); err != nil {
 		return nil, err
 	}
 	verdict, err := readHello(conn)

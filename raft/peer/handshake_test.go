@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/busq/busq/log/pack"
 )
 
 // connect returns both ends of a raw connection.
@@ -167,7 +169,7 @@ func TestNewerHelloAndStrangersAreTurnedAway(t *testing.T) {
 			t.Fatalf("a stranger was told %v", answer)
 		}
 	}
-	if answer, err := greet(a.keys.config(), []byte{0, 0, 0, 1, 2}); err != nil || !strings.Contains(answer.Refusal, "upgrade b") {
+	if answer, err := greet(a.keys.config(), []byte{0, 0, 0, 1, pack.MaxVersion + 1}); err != nil || !strings.Contains(answer.Refusal, "upgrade b") {
 		t.Fatalf("got %v, %v", answer, err)
 	}
 }

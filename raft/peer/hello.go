@@ -15,14 +15,15 @@ const (
 
 // A hello is sent three times: the dialer introduces itself, the acceptor
 // answers with its own identity and verdict, and the dialer gives its verdict.
-// So whichever end refuses, both learn why. The hello's version is also the
-// version of the frames that follow it.
+// So whichever end refuses, both learn why.
 type hello struct {
 	Channel         Channel
 	From            Identity
 	WantName        string
 	WantIncarnation string
 	Refusal         string
+	// version is what to write it at; zero is the first.
+	version int
 }
 
 func (h *hello) Fields(c *pack.Codec) {
@@ -37,7 +38,7 @@ func (h *hello) Fields(c *pack.Codec) {
 
 func writeHello(w io.Writer, h hello) error {
 	h.Refusal = h.Refusal[:min(len(h.Refusal), maxReasonBytes)]
-	data := pack.Append(make([]byte, 4), &h)
+	data := pack.AppendAs(make([]byte, 4), max(h.version, pack.Version), &h)
 	binary.BigEndian.PutUint32(data, uint32(len(data)-4))
 	_, err := w.Write(data)
 	return err

@@ -1,0 +1,63 @@
+package raft
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Now returns cluster time, in Unix milliseconds. It never runs backward; see Skew.
+func (n *Node) Now() int64 {
+	now, _ := n.clock.Now()
+	return now
+}
+
+// Skew is how far cluster time is ahead of the wall clocks, in milliseconds, because they have been set back.
+// Subtract it from a time that callers are shown, and add it to one that they give.
+func (n *Node) Skew() int64 { return n.folder.State.Position().Skew }
+
+// clockOffset is how far this node's wall clock is ahead of the time that the cluster shows.
+func (n *Node) clockOffset() time.Duration {
+	return time.Duration(n.config.Clock().UnixMilli()+n.Skew()-n.Now()) * time.Millisecond
+}
+
+// wallClocks returns the present time by each voter that can be reached, and how many make a quorum.
+func (n *Node) wallClocks() (walls []int64, quorum int) {
+	members := n.members()
+	for _, r := range n.gossip.voters(members) {
+		walls = append(walls, r.wall+(monotonic()-r.heardAt).Milliseconds())
+	}
+	return walls, members.quorum()
+}
+
+// steerClock is for the leader, and reports whether it has cluster time.
+func (n *Node) steerClock() bool {
+	if walls, quorum := n.wallClocks(); len(walls) >= quorum {
+		n.clock.Steer(walls)
+	}
+	_, anchored := n.clock.Now()
+	return anchored
+}
+
+// followWallClocks steps cluster time whenever most wall clocks call for it.
+func (t *term) followWallClocks() {
+	n := t.node
+	complaints := rate.Sometimes{Interval: 10 * time.Minute}
+	for pause(t.ctx, reportInterval) {
+		switch step := n.clock.Watch(n.wallClocks()); {
+		case step > 0:
+			n.clock.Advance(step)
+			n.config.Logger.Warn("cluster time has stepped forward to follow the wall clocks, which counts as time that passed", "by", step)
+			n.alert()
+			_, _ = n.Barrier(t.ctx) // the next entry would record it just as well
+		case step < 0 && n.Format() < 2:
+			complaints.Do(func() {
+				n.config.Logger.Warn("cluster time is ahead of the wall clocks, and can step back only after `busq cluster upgrade`", "by", -step)
+			})
+		case step < 0:
+			if t.proposeChange(t.ctx, clusterChange{skew: n.Skew() - step.Milliseconds()}) == nil {
+				n.config.Logger.Warn("cluster time has stepped back to follow the wall clocks; every deadline keeps the time it had left", "by", -step)
+			}
+		}
+	}
+}
