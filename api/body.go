@@ -86,15 +86,16 @@ func (c *call) hold(total int64) error {
 
 // refuseStrayBody catches options sent in the body, which would be ignored.
 func (c *call) refuseStrayBody() error {
-	if c.endpoint.traits&(payloadBody|envelopeBody) != 0 {
-		return nil
-	}
-	switch string(trimSpace(c.body)) {
-	case "", "{}", "null":
-		return nil
-	default:
+	if c.endpoint.traits&(payloadBody|envelopeBody) == 0 && c.hasFields() {
 		return invalid("%s %s takes no body; options go in the query", c.endpoint.method, c.endpoint.path)
 	}
+	return nil
+}
+
+// hasFields reports whether the body is more than what tools send when there is nothing to say.
+func (c *call) hasFields() bool {
+	body := string(trimSpace(c.body))
+	return body != "" && body != "{}" && body != "null"
 }
 
 // controller reaches past Gin's writer, whose Flush drops errors.

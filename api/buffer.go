@@ -15,11 +15,34 @@ const maxPooledBytes = 1 << 20
 
 // A buffer builds an answer by appending. An encoder would reformat payloads,
 // which must come back byte for byte.
-type buffer struct{ bytes []byte }
+type buffer struct {
+	bytes []byte
+	// skew is what turns cluster time into the time that callers are shown.
+	skew int64
+}
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 func newBuffer() *buffer { return buffers.Get().(*buffer) }
+
+// newBuffer returns a buffer that can show cluster times.
+func (c *call) newBuffer() *buffer {
+	b := newBuffer()
+	b.skew = c.api.node.Skew()
+	return b
+}
+
+// shownTime converts cluster time, where zero is no time, to that of the wall clocks.
+func shownTime(clusterTime, skew int64) wire.Time {
+	if clusterTime == 0 {
+		return wire.Time{}
+	}
+	return wire.TimeOf(clusterTime - skew)
+}
+
+func (c *call) shownTime(clusterTime int64) wire.Time {
+	return shownTime(clusterTime, c.api.node.Skew())
+}
 
 func (b *buffer) free() {
 	if cap(b.bytes) <= maxPooledBytes {
@@ -59,9 +82,9 @@ func (b *buffer) number(n int64) *buffer {
 	return b
 }
 
-// time appends Unix milliseconds as a time, or zero as null.
+// time appends a cluster time, or zero as null.
 func (b *buffer) time(unixMilli int64) *buffer {
-	b.bytes = wire.TimeOf(unixMilli).AppendJSON(b.bytes)
+	b.bytes = shownTime(unixMilli, b.skew).AppendJSON(b.bytes)
 	return b
 }
 

@@ -15,7 +15,7 @@ var memberFields = fields{"id!", "address!"}
 
 func (a *API) showCluster(c *call) error {
 	status := a.node.Status(c.ctx)
-	shown := wire.Cluster{ID: status.ID, Leader: status.Leader, Node: status.Node, Time: wire.TimeOf(status.Time)}
+	shown := wire.Cluster{ID: status.ID, Leader: status.Leader, Node: status.Node, Time: c.shownTime(status.Time), Format: status.Format}
 	for _, member := range status.Members {
 		node := shownNode(member)
 		if n, sum := node.Counters, &shown.Counters; n != nil {
@@ -32,7 +32,7 @@ func (a *API) showCluster(c *call) error {
 func shownNode(m raft.Member) wire.Node {
 	node := wire.Node{
 		ID: m.Name, URL: m.URL, Address: m.Address, Role: m.Role, Reachable: m.Reachable,
-		Applied: m.Applied, Lag: m.Lag, Version: m.Version, StartedAt: wire.TimeOf(m.StartedAt),
+		Applied: m.Applied, Lag: m.Lag, Version: m.Version, StartedAt: wire.TimeOf(m.StartedAt), MaxFormat: m.MaxFormat,
 	}
 	if m.Reachable {
 		node.Disk = &wire.Disk{UsedBytes: m.DiskUsed, FreeBytes: m.DiskFree, Full: m.DiskFull}
@@ -66,6 +66,14 @@ func (a *API) removeNode(c *call) error {
 		return err
 	}
 	return c.noContent()
+}
+
+func (a *API) upgrade(c *call) error {
+	format, err := a.node.Upgrade(c.ctx)
+	if err != nil {
+		return err
+	}
+	return c.answerWith(http.StatusOK, wire.Upgraded{Format: format})
 }
 
 func (a *API) verify(c *call) error {
@@ -106,7 +114,12 @@ func (d download) Write(data []byte) (int, error) {
 	return d.call.Write(data)
 }
 
-func (*API) health(c *call) error { return c.answer(http.StatusOK, newBuffer().raw(`{"ok":true}`)) }
+func (a *API) health(c *call) error {
+	if a.node.Removed() {
+		return problem(wire.CodeUnavailable, "this node has been removed from its cluster; call another, and stop this one")
+	}
+	return c.answer(http.StatusOK, newBuffer().raw(`{"ok":true}`))
+}
 
 func (a *API) readiness(c *call) error {
 	readiness := a.node.Readiness()

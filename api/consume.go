@@ -31,15 +31,34 @@ func (c *call) lease() time.Duration { return c.duration("lease", wire.DefaultLe
 func (a *API) handOut(c *call, lease time.Duration, count *atomic.Uint64) error {
 	handOut := queue.HandOutCall{Caller: c.caller(), Pattern: c.receiveFrom(c.param(0)), Max: c.limit(1), Lease: lease, Key: c.idempotencyKey()}
 	wait := c.wait()
+	var receipts []string
+	if lease > 0 && c.hasFields() {
+		c.envelope(fields{"delete"}, func(r *reader, _ string) { receipts = r.texts(wire.MaxBatch) })
+	}
 	if c.err != nil {
 		return c.err
+	}
+	var settled queue.Settled
+	var err error
+	if len(receipts) > 0 {
+		settled, err = a.queue.Settle(c.ctx, queue.SettleCall{Caller: c.caller(), Verb: state.Delete, Receipts: receipts})
+		if err != nil && problemOf(err).Code != wire.CodeLockLost {
+			return err
+		} else if err != nil {
+			settled.Failed = receipts
+		}
+		a.metrics.counts.deleted.Add(uint64(len(receipts) - len(settled.Failed)))
 	}
 	messages, err := a.queue.HandOut(c.ctx, handOut, wait)
 	if err != nil {
 		return err
 	}
 	count.Add(uint64(len(messages)))
-	return c.answer(http.StatusOK, newBuffer().raw(`{"messages":`).messages(messages, false).raw("}"))
+	answer := c.newBuffer().raw(`{"messages":`).messages(messages, false)
+	if receipts != nil {
+		answer.raw(`,"failed":`).texts(settled.Failed)
+	}
+	return c.answer(http.StatusOK, answer.raw("}"))
 }
 
 func (a *API) deleteLocked(c *call) error {
@@ -51,7 +70,7 @@ func (a *API) extend(c *call) error {
 }
 
 func (a *API) release(c *call) error {
-	settle := queue.SettleCall{Verb: state.Release}
+	settle := queue.SettleCall{Verb: state.Release, Uncounted: !c.flag("count", true)}
 	if c.has("delay") {
 		settle.Delay = new(c.duration("delay", 0, anyDelay))
 	}
@@ -85,9 +104,5 @@ func (a *API) settle(c *call, settle queue.SettleCall, allowed fields) error {
 	} else if settle.Verb == state.Release {
 		a.metrics.counts.released.Add(held)
 	}
-	answer := newBuffer().raw(`{"failed":[`)
-	for i, receipt := range settled.Failed {
-		answer.comma(i).text(receipt) // a failed receipt may be any text
-	}
-	return c.answer(http.StatusOK, answer.raw("]").optionalTime(`,"locked_until":`, settled.LockedUntil).raw("}"))
+	return c.answer(http.StatusOK, c.newBuffer().raw(`{"failed":`).texts(settled.Failed).optionalTime(`,"locked_until":`, settled.LockedUntil).raw("}"))
 }

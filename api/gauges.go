@@ -1,13 +1,16 @@
 package api
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 )
 
-// deepestQueues is how many queues have series of their own.
+// deepestQueues is how many of the deepest queues have series of their own, and how many of the stalest.
 const deepestQueues = 20
 
 // gauges reads what the node's parts count for themselves, at each scrape.
@@ -36,7 +39,10 @@ func (g gauges) collectNode(s scrape) {
 	s.gauge("busq_members_reachable", "Members that this node reaches, itself included.", float64(stats.Reachable))
 	s.gauge("busq_disk_used_bytes", "Size of the data folder.", float64(stats.DiskUsed))
 	s.gauge("busq_disk_free_bytes", "Free space beside the data folder.", float64(stats.DiskFree))
-	s.flag("busq_disk_full", "1 while free space is below the minimum.", stats.DiskFull)
+	s.flag("busq_disk_full", "1 while this node's free space is below the minimum.", stats.OwnDiskFull)
+	s.gauge("busq_format", "The format in force.", float64(stats.Format))
+	s.gauge("busq_max_format", "The newest format that this node knows.", float64(stats.MaxFormat))
+	s.gauge("busq_clock_offset_seconds", "How far this node's wall clock is ahead of cluster time.", stats.ClockOffset.Seconds())
 	s.gauge("busq_tokens", "Issued tokens.", float64(g.api.tokens.Count()))
 }
 
@@ -67,13 +73,16 @@ func (g gauges) collectQueues(s scrape) {
 	s.counts("busq_stored_messages", "Messages in all queues.", census.Totals)
 	s.gauge("busq_stored_bytes", "Size of the messages in all queues.", float64(census.Totals.Bytes))
 	for _, q := range census.Deepest {
-		labels := []string{"project", q.Project, "subject", q.Subject}
-		s.counts("busq_queue_messages", "Messages in one of the deepest queues.", q.Counts, labels...)
-		var age float64
-		if q.OldestReadyAt != 0 {
-			age = float64(max(0, now-q.OldestReadyAt)) / 1000
+		s.counts("busq_queue_messages", "Messages in one of the deepest queues.", q.Counts, "project", q.Project, "subject", q.Subject)
+	}
+	shown := map[[2]string]bool{}
+	for _, q := range slices.Concat(census.Deepest, census.Stalest) {
+		if name := [2]string{q.Project, q.Subject}; !shown[name] {
+			shown[name] = true
+			waited := max(0, now-cmp.Or(q.ReadySince, now))
+			s.gauge("busq_queue_oldest_ready_seconds", "How long the oldest ready message has been ready, in the deepest and the stalest queues.",
+				float64(waited)/1000, "project", q.Project, "subject", q.Subject)
 		}
-		s.gauge("busq_queue_oldest_ready_seconds", "Age of the oldest ready message in one of the deepest queues.", age, labels...)
 	}
 }
 

@@ -27,7 +27,7 @@ func (a *API) feed(c *call) error {
 	return c.answerEvents(a.queue.Feed(c.ctx, c.caller(), query, wait))
 }
 
-// since is that option in Unix milliseconds, or zero without it.
+// since is that option in cluster time, or zero without it.
 func (c *call) since() int64 {
 	if !c.has("since") {
 		return 0
@@ -38,7 +38,7 @@ func (c *call) since() int64 {
 	if err != nil {
 		c.fail(invalid("since is %.40q; it must be an RFC 3339 time, as in 2026-01-31T12:00:00Z", text))
 	}
-	return max(since.UnixMilli(), 1)
+	return max(since.UnixMilli()+c.api.node.Skew(), 1)
 }
 
 func (c *call) answerEvents(events state.Events, err error) error {
@@ -47,7 +47,7 @@ func (c *call) answerEvents(events state.Events, err error) error {
 	}
 	shown := wire.Events{Next: events.Next, Gap: events.Gap}
 	for _, e := range events.Events {
-		shown.Events = append(shown.Events, wire.Event{Type: e.Type, At: wire.TimeOf(e.At), Subject: e.Subject, IDs: e.IDs, By: e.By, Reason: e.Reason})
+		shown.Events = append(shown.Events, wire.Event{Type: e.Type, At: c.shownTime(e.At), Subject: e.Subject, IDs: e.IDs, By: e.By, Reason: e.Reason})
 	}
 	return c.answerWith(http.StatusOK, shown)
 }

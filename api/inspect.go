@@ -24,7 +24,7 @@ func (a *API) listQueues(c *call) error {
 	}
 	page := wire.QueuePage{Totals: wire.Totals{Counts: wire.Counts(listing.Totals)}, Next: nextPage(listing.Next)}
 	for _, summary := range listing.Queues {
-		page.Queues = append(page.Queues, shownQueue(summary))
+		page.Queues = append(page.Queues, c.shownQueue(summary))
 	}
 	return c.answerWith(http.StatusOK, page)
 }
@@ -38,7 +38,7 @@ func (a *API) showQueue(c *call) error {
 	if err != nil {
 		return err
 	}
-	shown, rules := shownQueue(summary), summary.Rules
+	shown, rules := c.shownQueue(summary), summary.Rules
 	shown.Policy = new(shownPolicy(state.Policy{
 		DefaultExpiry: &rules.DefaultExpiry, MaxAttempts: &rules.MaxAttempts, RetryDelay: &rules.RetryDelay,
 		MaxRetryDelay: &rules.MaxRetryDelay, MaxMessages: &rules.MaxMessages, Ordered: &rules.Ordered,
@@ -46,8 +46,8 @@ func (a *API) showQueue(c *call) error {
 	return c.answerWith(http.StatusOK, shown)
 }
 
-func shownQueue(summary state.Summary) wire.Queue {
-	return wire.Queue{Subject: summary.Subject, Counts: wire.Counts(summary.Counts), OldestReadyAt: wire.TimeOf(summary.OldestReadyAt)}
+func (c *call) shownQueue(summary state.Summary) wire.Queue {
+	return wire.Queue{Subject: summary.Subject, Counts: wire.Counts(summary.Counts), OldestReadyAt: c.shownTime(summary.OldestReadyAt)}
 }
 
 // nextPage is a page's next, which is null on the last.
@@ -72,7 +72,7 @@ func (a *API) peek(c *call) error {
 	if err != nil {
 		return err
 	}
-	answer := newBuffer().raw(`{"messages":`).messages(page.Messages, true).raw(`,"next":`)
+	answer := c.newBuffer().raw(`{"messages":`).messages(page.Messages, true).raw(`,"next":`)
 	if page.Next == "" {
 		return c.answer(http.StatusOK, answer.raw("null}"))
 	}
@@ -98,7 +98,15 @@ func (a *API) showMessage(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(http.StatusOK, newBuffer().message(&message, true))
+	return c.answer(http.StatusOK, c.newBuffer().message(&message, true))
+}
+
+func (a *API) findMessage(c *call) error {
+	message, err := a.queue.Find(c.ctx, c.caller(), c.param(0))
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, c.newBuffer().message(&message, true))
 }
 
 func (a *API) deleteMessage(c *call) error {
@@ -140,9 +148,9 @@ func (a *API) redrive(c *call) error {
 	if c.err != nil {
 		return c.err
 	}
-	redriven, err := a.queue.Redrive(c.ctx, c.caller(), name, ids, expired)
+	redriven, err := a.queue.RedriveDead(c.ctx, c.caller(), state.Redrive{Subject: name, IDs: ids, Expired: expired})
 	if err != nil {
 		return err
 	}
-	return c.answerWith(http.StatusOK, wire.Redriven{Redriven: redriven})
+	return c.answerWith(http.StatusOK, wire.Redriven{Redriven: redriven.Count, Expired: redriven.Expired})
 }

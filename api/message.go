@@ -42,3 +42,12 @@ func (b *buffer) words(words []string) *buffer {
 	}
 	return b.raw("]")
 }
+
+// texts appends a list of any strings.
+func (b *buffer) texts(texts []string) *buffer {
+	b.raw("[")
+	for i, text := range texts {
+		b.comma(i).text(text)
+	}
+	return b.raw("]")
+}

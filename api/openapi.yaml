@@ -120,7 +120,8 @@ paths:
       tags: [queue]
       summary: Hand out messages under a lease
       description: >-
-        At least once: a message comes back unless it is deleted before its lease lapses.
+        At least once: a message comes back unless it is deleted before its lease lapses. The receipts in `delete` are
+        deleted first, whether or not the call then waits or finds anything.
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/pattern"}
@@ -129,6 +130,8 @@ paths:
         - {$ref: "#/components/parameters/lease"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Lock"}}}
       responses:
         "200":
           description: The messages, or none if the wait ended.
@@ -179,6 +182,7 @@ paths:
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/count"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
@@ -310,6 +314,20 @@ paths:
         "200":
           description: Redriven.
           content: {application/json: {schema: {$ref: "#/components/schemas/Redriven"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/messages/{id}:
+    get:
+      operationId: findMessage
+      tags: [inspect]
+      summary: Look at one message, whichever queue holds it
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The message, as in a peek.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/messages/{id}/history:
     get:
@@ -731,6 +749,19 @@ paths:
         "204":
           description: Removed.
         default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/upgrade:
+    post:
+      operationId: upgrade
+      tags: [cluster]
+      summary: Put the newest format in force
+      description: >-
+        There is no way back. It is `upgrade_blocked` while a member is older or unreachable.
+      x-roles: [admin]
+      responses:
+        "200":
+          description: The format in force, also when it was already.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Upgraded"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/cluster/verify:
     post:
       operationId: verify
@@ -788,7 +819,7 @@ paths:
       security: []
       responses:
         "200":
-          description: The node serves, leader or no leader.
+          description: The node serves, leader or no leader, and has not been removed from its cluster.
           content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
         default: {$ref: "#/components/responses/Problem"}
   /readyz:
@@ -951,6 +982,11 @@ components:
       in: query
       description: Delete it even if it is locked.
       schema: {type: boolean, default: false}
+    count:
+      name: count
+      in: query
+      description: "`false` gives the attempt back, and skips the policy's retry delay. It needs format 2."
+      schema: {type: boolean, default: true}
     expired:
       name: expired
       in: query
@@ -1073,7 +1109,7 @@ components:
         invalid_subject, invalid_payload, invalid_request, unauthorized, forbidden, not_found, no_receiver,
         subscription_gone, request_gone, method_not_allowed, too_large, lock_lost, locked, hop_limit, key_reused,
         rejected, no_reply, rate_limited, receiver_busy, queue_full, overloaded, unavailable, outcome_unknown, timeout,
-        disk_full, internal]
+        disk_full, upgrade_needed, upgrade_blocked, internal]
     Problem:
       type: object
       description: RFC 9457. `details` is what a receiver attached to its rejection.
@@ -1135,6 +1171,11 @@ components:
       required: [messages]
       properties:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        failed: {type: array, items: {type: string}, description: "The receipts of a lock's `delete` that no longer hold."}
+    Lock:
+      type: object
+      properties:
+        delete: {type: array, maxItems: 1000, items: {type: string}, description: "Receipts to delete first."}
     MessagePage:
       type: object
       required: [messages, next]
@@ -1207,9 +1248,10 @@ components:
         ids: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
     Redriven:
       type: object
-      required: [redriven]
+      required: [redriven, expired]
       properties:
         redriven: {type: integer}
+        expired: {type: integer, description: "Those left dead because they are past their expiry."}
     Event:
       type: object
       required: [type, at, subject, ids]
@@ -1443,7 +1485,7 @@ components:
         next: {$ref: "#/components/schemas/Next"}
     Cluster:
       type: object
-      required: [id, leader, node, time, nodes, counters]
+      required: [id, leader, node, time, nodes, counters, format]
       properties:
         id: {type: string}
         leader: {type: string, description: "Empty while none is known."}
@@ -1451,6 +1493,12 @@ components:
         time: {$ref: "#/components/schemas/TimeOrNull"}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         counters: {$ref: "#/components/schemas/Counters"}
+        format: {type: integer, description: "The format in force."}
+    Upgraded:
+      type: object
+      required: [format]
+      properties:
+        format: {type: integer}
     Node:
       type: object
       required: [id, url, role, reachable, applied, lag]
@@ -1466,6 +1514,7 @@ components:
         started_at: {$ref: "#/components/schemas/Time"}
         disk: {$ref: "#/components/schemas/Disk"}
         counters: {$ref: "#/components/schemas/Counters"}
+        max_format: {type: integer, description: "The newest format that its binary knows, while it is reachable."}
     Disk:
       type: object
       required: [used_bytes, free_bytes, full]

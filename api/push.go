@@ -24,7 +24,7 @@ func (a *API) push(c *call) error {
 		return err
 	}
 	a.metrics.counts.pushed.Add(1)
-	return c.answer(http.StatusCreated, newBuffer().raw(`{"id":`).word(pushed.IDs[0]).raw(`,"expires_at":`).time(pushed.ExpiresAt).raw("}"))
+	return c.answer(http.StatusCreated, c.newBuffer().raw(`{"id":`).word(pushed.IDs[0]).raw(`,"expires_at":`).time(pushed.ExpiresAt).raw("}"))
 }
 
 // singlePush reads a push whose body is the payload.

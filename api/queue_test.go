@@ -212,3 +212,31 @@ func TestAQueuedRequestThatFailsNamesItself(t *testing.T) {
 	equal(t, p.ID+string(p.Details), m.ID+`{"bay":2}`)
 	c.post("/v1/queues/q/request?wait=30s&expiry=50ms", "1").refused(wire.CodeNoReply, "expire")
 }
+
+func TestALockDeletesFirst(t *testing.T) {
+	c := newProject(t)
+	c.post("/v1/queues", batchOf(2, `{"subject":"q","payload":1}`)).expect(201)
+	first := c.lock("q").only()
+	answer := decode[wire.Messages](c.post("/v1/queues/q/lock", `{"delete":["`+first.Receipt+`","nonsense"]}`).expect(200))
+	equal(t, answer.Failed, []string{"nonsense"})
+	equal(t, c.counts("q"), wire.Counts{Locked: 1})
+	equal(t, c.post("/v1/queues/q/lock", `{"delete":["nonsense"]}`).body, `{"messages":[],"failed":["nonsense"]}`+"\n")
+
+	waiting := c.begin("POST", "/v1/queues/q/lock?wait=30s", `{"delete":["`+answer.Messages[0].Receipt+`"]}`)
+	eventually(t, "the delete, while the call waits", func() bool { return c.counts("q") == wire.Counts{} })
+	id := c.push("q", "3")
+	equal(t, waiting().only().ID, id)
+}
+
+func TestAMessageIsFoundByItsIDAndARedriveCountsWhatItLeaves(t *testing.T) {
+	c := newProject(t)
+	id := c.push("q?expiry=2s", "1")
+	m := c.lock("q").only()
+	c.post("/v1/locks/release", `{"receipts":["`+m.Receipt+`"],"dead":true}`).expect(200)
+	equal(t, decode[wire.Message](c.get("/v1/messages/"+id).expect(200)).State, wire.StateDead)
+	c.as(wire.RoleService, `"receive":["other"]`).get("/v1/messages/" + id).refused(wire.CodeForbidden)
+	c.awaitTime(m.ExpiresAt)
+	equal(t, c.post("/v1/queues/q/redrive", "").body, `{"redriven":0,"expired":1}`+"\n")
+	c.do("DELETE", "/v1/queues/q?state=all", "").expect(200)
+	c.get("/v1/messages/" + id).refused(wire.CodeNotFound)
+}

@@ -21,10 +21,10 @@ func routes() []route {
 		{"POST", "/v1/queues/{subject}/messages", workers, "expiry delay hops text", payloadBody, (*API).push},
 		{"POST", "/v1/queues", workers, "", envelopeBody, (*API).pushBatch},
 		{"POST", "/v1/queues/{pattern}/take", workers, "max wait", bulky, (*API).take},
-		{"POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", bulky, (*API).lock},
+		{"POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", envelopeBody | bulky, (*API).lock},
 		{"POST", "/v1/locks/delete", workers, "", envelopeBody, (*API).deleteLocked},
 		{"POST", "/v1/locks/extend", workers, "lease", envelopeBody, (*API).extend},
-		{"POST", "/v1/locks/release", workers, "delay", envelopeBody, (*API).release},
+		{"POST", "/v1/locks/release", workers, "delay count", envelopeBody, (*API).release},
 		{"POST", "/v1/queues/{subject}/request", workers, "expiry delay hops text wait", payloadBody, (*API).queueRequest},
 		{"GET", "/v1/requests/{id}", workers, "wait", plain, (*API).collectAnswer},
 
@@ -35,6 +35,7 @@ func routes() []route {
 		{"DELETE", "/v1/queues/{subject}/messages/{id}", services, "force", plain, (*API).deleteMessage},
 		{"DELETE", "/v1/queues/{subject}", services, "state", plain, (*API).purge},
 		{"POST", "/v1/queues/{subject}/redrive", services, "expired", envelopeBody, (*API).redrive},
+		{"GET", "/v1/messages/{id}", services, "", plain, (*API).findMessage},
 		{"GET", "/v1/messages/{id}/history", services, "", plain, (*API).history},
 		{"GET", "/v1/events", services, "pattern after since max wait", bulky, (*API).feed},
 
@@ -65,6 +66,7 @@ func routes() []route {
 		{"GET", "/v1/cluster", watchers, "", plain, (*API).showCluster},
 		{"POST", "/v1/cluster/nodes", admins, "", envelopeBody, (*API).addNode},
 		{"DELETE", "/v1/cluster/nodes/{id}", admins, "", plain, (*API).removeNode},
+		{"POST", "/v1/cluster/upgrade", admins, "", plain, (*API).upgrade},
 		{"POST", "/v1/cluster/verify", admins, "", lasting, (*API).verify},
 		{"GET", "/v1/backup", admins, "", lasting, (*API).backup},
 		{"GET", "/v1/profiles/{name}", admins, "seconds debug gc", lasting, (*API).profile},

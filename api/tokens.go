@@ -60,7 +60,7 @@ func (a *API) listTokens(c *call) error {
 	}
 	shown := wire.TokenPage{Next: nextPage(page.Next)}
 	for _, grant := range page.Tokens {
-		shown.Tokens = append(shown.Tokens, shownToken(grant))
+		shown.Tokens = append(shown.Tokens, c.shownToken(grant))
 	}
 	return c.answerWith(http.StatusOK, shown)
 }
@@ -74,15 +74,15 @@ func (a *API) revokeToken(c *call) error {
 }
 
 func (*API) whoami(c *call) error {
-	shown := shownToken(c.token.Grant)
+	shown := c.shownToken(c.token.Grant)
 	shown.Project = c.project
 	return c.answerWith(http.StatusOK, shown)
 }
 
-func shownToken(g auth.Grant) wire.Token {
+func (c *call) shownToken(g auth.Grant) wire.Token {
 	return wire.Token{
 		ID: g.ID, Name: g.Name, Role: g.Role, Project: g.Project, Send: shownLimit(g.Send), Receive: shownLimit(g.Receive),
-		Broadcasts: g.Broadcasts, IssuedBy: g.IssuedBy, IssuedAt: wire.TimeOf(g.IssuedAt), ExpiresAt: wire.TimeOf(g.ExpiresAt),
+		Broadcasts: g.Broadcasts, IssuedBy: g.IssuedBy, IssuedAt: c.shownTime(g.IssuedAt), ExpiresAt: c.shownTime(g.ExpiresAt),
 	}
 }
 

@@ -36,7 +36,7 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	})
 	service := slices.Concat(device, []string{
 		"GET /v1/queues", "GET /v1/queues/x", "GET /v1/queues/x/messages", "GET /v1/queues/x/messages/x", "DELETE /v1/queues/x/messages/x",
-		"DELETE /v1/queues/x", "POST /v1/queues/x/redrive", "GET /v1/messages/x/history", "GET /v1/events", "GET /v1/subscriptions",
+		"DELETE /v1/queues/x", "POST /v1/queues/x/redrive", "GET /v1/messages/x", "GET /v1/messages/x/history", "GET /v1/events", "GET /v1/subscriptions",
 		"GET /v1/settings", "GET /v1/policies", "POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/x",
 	})
 	monitor := []string{"GET /v1/whoami", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics"}

@@ -72,6 +72,8 @@ type SettleCall struct {
 	Delay  *time.Duration
 	Reason string
 	Dead   bool
+	// Uncounted makes a release give the attempt back.
+	Uncounted bool `format:"2"`
 }
 
 // MaxReasonBytes is how much of a release's reason is kept.
@@ -110,9 +112,22 @@ func (s *Service) Purge(ctx context.Context, caller Caller, subject string, stat
 	return s.routes.purge(ctx, change[state.Purge]{caller, state.Purge{Subject: subject, States: states}}, 0)
 }
 
+// Redriven counts the messages that a redrive made ready, and those that it left dead because they had expired.
+type Redriven struct{ Count, Expired int64 }
+
 // Redrive makes dead messages ready, and counts them. Nil ids means all.
 func (s *Service) Redrive(ctx context.Context, caller Caller, subject string, ids []string, expired bool) (int64, error) {
-	return s.routes.redrive(ctx, change[state.Redrive]{caller, state.Redrive{Subject: subject, IDs: ids, Expired: expired}}, 0)
+	redriven, err := s.RedriveDead(ctx, caller, state.Redrive{Subject: subject, IDs: ids, Expired: expired})
+	return redriven.Count, err
+}
+
+// RedriveDead is Redrive with its whole answer. A leader of the first release does not count the expired.
+func (s *Service) RedriveDead(ctx context.Context, caller Caller, redrive state.Redrive) (Redriven, error) {
+	redriven, err := s.routes.revive(ctx, change[state.Redrive]{caller, redrive}, 0)
+	if oldLeader(err) {
+		redriven.Count, err = s.routes.redrive(ctx, change[state.Redrive]{caller, redrive}, 0)
+	}
+	return redriven, err
 }
 
 // SetPolicy replaces the project's policy for a pattern.
@@ -161,6 +176,11 @@ func (s *Service) Peek(ctx context.Context, caller Caller, subject string, state
 // Message returns one of a queue's messages, as a peek shows it.
 func (s *Service) Message(ctx context.Context, caller Caller, subject, id string) (state.Message, error) {
 	return s.routes.message(ctx, query{Caller: caller, Subject: subject, ID: id}, 0)
+}
+
+// Find returns a message by its id alone, as a peek shows it.
+func (s *Service) Find(ctx context.Context, caller Caller, id string) (state.Message, error) {
+	return s.routes.find(ctx, query{Caller: caller, ID: id}, 0)
 }
 
 // History returns what happened to one message.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -39,19 +40,31 @@ func (s *Service) serveConfigure(ctx context.Context, call change[state.Configur
 
 // serveRedrive goes through the dead once, oldest first, in as many commands as
 // that takes. A message that dies again meanwhile stays dead.
-func (s *Service) serveRedrive(ctx context.Context, call change[state.Redrive], _ time.Duration) (redriven int64, err error) {
+func (s *Service) serveRedrive(ctx context.Context, call change[state.Redrive], _ time.Duration) (redriven Redriven, err error) {
 	for {
 		result, err := s.propose(ctx, call.Caller, &call.Command)
-		if err != nil && redriven > 0 {
+		if err != nil && redriven.Count > 0 {
 			// Not wrapped: the cause alone would claim that nothing was applied.
-			return 0, fmt.Errorf("%w: the redrive stopped after %d messages (%s)", raft.ErrOutcomeUnknown, redriven, err.Error())
+			return Redriven{}, fmt.Errorf("%w: the redrive stopped after %d messages (%s)", raft.ErrOutcomeUnknown, redriven.Count, err.Error())
 		}
 		if err != nil {
-			return 0, err
+			return Redriven{}, err
 		}
-		redriven += result.Count
+		redriven = Redriven{redriven.Count + result.Count, redriven.Expired + result.Expired}
 		if call.Command.From = result.Next; result.Next == 0 {
 			return redriven, nil
 		}
 	}
+}
+
+// serveRedriveCount answers followers of the first release.
+func (s *Service) serveRedriveCount(ctx context.Context, call change[state.Redrive], _ time.Duration) (int64, error) {
+	redriven, err := s.serveRedrive(ctx, call, 0)
+	return redriven.Count, err
+}
+
+// oldLeader reports whether a call that needs no new format was refused because the leader's binary lacks it.
+func oldLeader(err error) bool {
+	refusal, refused := errors.AsType[*raft.Refusal](err)
+	return refused && refusal.Code == "upgrade_needed"
 }

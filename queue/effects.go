@@ -15,9 +15,13 @@ type applier struct {
 	effects []*state.Effects
 }
 
-func (a *applier) Open(stored log.Reader) error { return a.service.machine.Open(stored) }
+func (a *applier) Open(stored log.Reader) error {
+	a.service.machine.SetFormat(a.service.node.Format())
+	return a.service.machine.Open(stored)
+}
 
 func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, error) {
+	a.service.machine.SetFormat(entry.Format)
 	result, err := a.service.machine.Apply(tx, entry.Time, command, entry.Local)
 	if err == nil && entry.Local {
 		a.effects = append(a.effects, &result.Effects)
@@ -28,6 +32,7 @@ func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, erro
 func (a *applier) Flush(tx *log.Tx) { a.service.machine.Flush(tx) }
 
 func (a *applier) Committed() {
+	a.service.machine.SetFormat(a.service.node.Format())
 	if len(a.effects) == 0 {
 		return
 	}

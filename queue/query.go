@@ -23,8 +23,8 @@ type query struct {
 func (query) Repeatable() bool { return true }
 
 // queryRoute is raft.Route for a call that has no outcome to be unsure of.
-func queryRoute[Answer any](node *raft.Node, name string, serve route[query, Answer]) route[query, Answer] {
-	call := raft.Route(node, name, serve)
+func queryRoute[Answer any](format int, node *raft.Node, name string, serve route[query, Answer]) route[query, Answer] {
+	call := raft.RouteSince(format, node, name, serve)
 	return func(ctx context.Context, q query, wait time.Duration) (Answer, error) {
 		answer, err := call(ctx, q, wait)
 		if errors.Is(err, raft.ErrOutcomeUnknown) {
@@ -79,6 +79,10 @@ func readPage(v *state.View, q query) (state.Page, *state.Refusal) {
 
 func readMessage(v *state.View, q query) (state.Message, *state.Refusal) {
 	return v.Message(q.Subject, q.ID)
+}
+
+func readFound(v *state.View, q query) (state.Message, *state.Refusal) {
+	return v.Find(q.ID, q.Receive)
 }
 
 func readHistory(v *state.View, q query) (state.Events, *state.Refusal) {

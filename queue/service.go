@@ -17,6 +17,7 @@ import (
 
 	"github.com/busq/busq/bus"
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -44,6 +45,8 @@ type routes struct {
 	remove    route[change[state.Remove], int64]
 	purge     route[change[state.Purge], int64]
 	redrive   route[change[state.Redrive], int64]
+	revive    route[change[state.Redrive], Redriven]
+	find      route[query, state.Message]
 	setPolicy route[change[state.SetPolicy], int64]
 	configure route[change[state.Configure], state.Settings]
 	settings  route[query, state.Settings]
@@ -67,18 +70,20 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 		reply:     raft.Route(node, "queue.reply", s.serveReply),
 		remove:    raft.Route(node, "queue.remove", serveChange[state.Remove](s)),
 		purge:     raft.Route(node, "queue.purge", serveChange[state.Purge](s)),
-		redrive:   raft.Route(node, "queue.redrive", s.serveRedrive),
+		redrive:   raft.Route(node, "queue.redrive", s.serveRedriveCount),
+		revive:    raft.RouteSince(2, node, "queue.revive", s.serveRedrive),
+		find:      queryRoute(2, node, "queue.find", serveQuery(s, readFound)),
 		setPolicy: raft.Route(node, "queue.set-policy", serveChange[state.SetPolicy](s)),
 		configure: raft.Route(node, "queue.configure", s.serveConfigure),
-		settings:  queryRoute(node, "queue.settings", serveQuery(s, s.readSettings)),
-		policies:  queryRoute(node, "queue.policies", serveQuery(s, readPolicies)),
-		summary:   queryRoute(node, "queue.summary", serveQuery(s, readSummary)),
-		list:      queryRoute(node, "queue.list", serveQuery(s, readListing)),
-		peek:      queryRoute(node, "queue.peek", serveQuery(s, readPage)),
-		message:   queryRoute(node, "queue.message", serveQuery(s, readMessage)),
-		history:   queryRoute(node, "queue.history", serveQuery(s, readHistory)),
-		outcome:   queryRoute(node, "queue.outcome", s.serveOutcome),
-		feed:      queryRoute(node, "queue.feed", s.serveFeed),
+		settings:  queryRoute(1, node, "queue.settings", serveQuery(s, s.readSettings)),
+		policies:  queryRoute(1, node, "queue.policies", serveQuery(s, readPolicies)),
+		summary:   queryRoute(1, node, "queue.summary", serveQuery(s, readSummary)),
+		list:      queryRoute(1, node, "queue.list", serveQuery(s, readListing)),
+		peek:      queryRoute(1, node, "queue.peek", serveQuery(s, readPage)),
+		message:   queryRoute(1, node, "queue.message", serveQuery(s, readMessage)),
+		history:   queryRoute(1, node, "queue.history", serveQuery(s, readHistory)),
+		outcome:   queryRoute(1, node, "queue.outcome", s.serveOutcome),
+		feed:      queryRoute(1, node, "queue.feed", s.serveFeed),
 	}
 	node.Register(raft.KindQueue, &applier{service: s})
 	node.OnLead(s.keepTime)
@@ -106,6 +111,9 @@ func (s *Service) view(project string, now int64, read func(*state.View)) {
 func (s *Service) propose(ctx context.Context, caller Caller, command state.Command) (*state.Result, error) {
 	stamp := state.Stamp{Project: caller.Project, By: caller.Name, Epoch: s.epoch(), Settings: s.machine.Settings()}
 	encoded := state.Encode(stamp, command)
+	if err := s.node.Need(pack.VersionOf(encoded)); err != nil {
+		return nil, err
+	}
 	for {
 		applied, err := s.node.Propose(ctx, raft.KindQueue, encoded)
 		if err != nil {

@@ -15,7 +15,7 @@ func (call SettleCall) Repeatable() bool { return call.Verb == state.Delete }
 func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Duration) (settled Settled, err error) {
 	result, err := s.propose(ctx, call.Caller, &state.Settle{
 		Verb: call.Verb, Receipts: state.NewSeal(call.Project, s.epoch()).Receipts(call.Receipts), Receive: call.Receive,
-		Lease: call.Lease, Delay: call.Delay, Dead: call.Dead,
+		Lease: call.Lease, Delay: call.Delay, Dead: call.Dead, Uncounted: call.Uncounted,
 		Reason: strings.ToValidUTF8(call.Reason[:min(len(call.Reason), MaxReasonBytes)], ""),
 	})
 	if err != nil {

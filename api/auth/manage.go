@@ -62,7 +62,11 @@ func (s *Service) Issue(ctx context.Context, issuer *Token, request wire.Issue) 
 	if err != nil {
 		return wire.Issued{}, err
 	}
-	return wire.Issued{ID: made.Grant.ID, Token: secret.format(made.Index), ExpiresAt: wire.TimeOf(made.Grant.ExpiresAt)}, nil
+	issued := wire.Issued{ID: made.Grant.ID, Token: secret.format(made.Index)}
+	if made.Grant.ExpiresAt != 0 {
+		issued.ExpiresAt = wire.TimeOf(made.Grant.ExpiresAt - s.node.Skew())
+	}
+	return issued, nil
 }
 
 func checkIssue(request wire.Issue) error {

@@ -132,7 +132,7 @@ func (g *Grant) governs(other *Grant) error {
 	case other.Broadcasts && !g.Broadcasts:
 		return refuse(wire.CodeForbidden, "that token has broadcasts on, and this one has them off")
 	case g.ExpiresAt != 0 && !other.expiredAt(g.ExpiresAt):
-		return refuse(wire.CodeForbidden, "that token outlives this one, which expires at %s; leave out expiry to get the same", wire.TimeOf(g.ExpiresAt))
+		return refuse(wire.CodeForbidden, "that token outlives this one, whose expiry is in GET /v1/whoami; leave out expiry to get the same")
 	default:
 		return nil
 	}

@@ -25,6 +25,12 @@ func (c *Client) RemoveNode(ctx context.Context, id string) error {
 	return c.remove(ctx, &call{method: http.MethodDelete, path: "/v1/cluster/nodes/" + id, invalid: checkID(id), slow: true})
 }
 
+// Upgrade puts the newest format in force, and returns it. There is no way back.
+func (c *Client) Upgrade(ctx context.Context) (format int, err error) {
+	upgraded, err := fetch[wire.Upgraded](ctx, c, &call{method: http.MethodPost, path: "/v1/cluster/upgrade"})
+	return upgraded.Format, err
+}
+
 // Verify compares the nodes' states at one position of the log.
 func (c *Client) Verify(ctx context.Context) (wire.Verified, error) {
 	return fetch[wire.Verified](ctx, c, &call{method: http.MethodPost, path: "/v1/cluster/verify", slow: true})

@@ -11,6 +11,13 @@ type Cluster struct {
 	Nodes []Node `json:"nodes"`
 	// Counters sums those of the nodes that could be reached.
 	Counters Counters `json:"counters"`
+	// Format is the one in force. It is zero from a node of the first release, which knows only format 1.
+	Format int `json:"format"`
+}
+
+// Upgraded answers an upgrade.
+type Upgraded struct {
+	Format int `json:"format"`
 }
 
 // A Node is one member. What follows Applied is known only while it is reachable.
@@ -28,6 +35,8 @@ type Node struct {
 	StartedAt Time      `json:"started_at,omitzero"`
 	Disk      *Disk     `json:"disk,omitzero"`
 	Counters  *Counters `json:"counters,omitzero"`
+	// MaxFormat is the newest format that its binary knows.
+	MaxFormat int `json:"max_format,omitzero"`
 }
 
 // Disk is a node's storage. While it is Full, pushes are refused.

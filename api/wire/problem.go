@@ -40,6 +40,9 @@ const (
 	CodeOutcomeUnknown   Code = "outcome_unknown"
 	CodeTimeout          Code = "timeout"
 	CodeDiskFull         Code = "disk_full"
+	// CodeUpgradeNeeded is a call that needs a newer format, and CodeUpgradeBlocked an upgrade that a member is not ready for.
+	CodeUpgradeNeeded  Code = "upgrade_needed"
+	CodeUpgradeBlocked Code = "upgrade_blocked"
 	// CodeInternal is a fault in busq itself. The node's log has the cause.
 	CodeInternal Code = "internal"
 )
@@ -58,6 +61,8 @@ var statuses = map[Code]int{
 	CodeTooLarge:         http.StatusRequestEntityTooLarge,
 	CodeLockLost:         http.StatusConflict,
 	CodeLocked:           http.StatusConflict,
+	CodeUpgradeNeeded:    http.StatusConflict,
+	CodeUpgradeBlocked:   http.StatusConflict,
 	CodeHopLimit:         http.StatusUnprocessableEntity,
 	CodeKeyReused:        http.StatusUnprocessableEntity,
 	CodeRejected:         http.StatusFailedDependency,

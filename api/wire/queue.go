@@ -62,6 +62,13 @@ type Message struct {
 // Messages answers a take or a lock.
 type Messages struct {
 	Messages []Message `json:"messages"`
+	// Failed lists the receipts of a Lock's Delete that no longer hold.
+	Failed []string `json:"failed,omitzero"`
+}
+
+// Lock is the body of a lock that first deletes messages.
+type Lock struct {
+	Delete []string `json:"delete"`
 }
 
 // A MessagePage answers a peek. Next is nil on the last page.
@@ -130,6 +137,8 @@ type Redrive struct {
 // Redriven answers a redrive.
 type Redriven struct {
 	Redriven int64 `json:"redriven"`
+	// Expired counts those left dead because they are past their expiry.
+	Expired int64 `json:"expired"`
 }
 
 // An Answer is how a queued request stands. Payload is nil while it waits.

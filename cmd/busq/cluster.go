@@ -16,8 +16,8 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	return family("cluster", "See the nodes, add and remove them, and compare their states",
-		a.clusterStatusCommand(), a.clusterAddCommand(), a.clusterRemoveCommand(), a.clusterVerifyCommand())
+	return family("cluster", "See the nodes, add and remove them, compare their states, and upgrade the format",
+		a.clusterStatusCommand(), a.clusterAddCommand(), a.clusterRemoveCommand(), a.clusterVerifyCommand(), a.clusterUpgradeCommand())
 }
 
 func (a *app) clusterStatusCommand() *cobra.Command {
@@ -31,21 +31,46 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]any{{"ID", "ROLE", "STATE", "URL", "APPLIED", "LAG", "USED", "FREE", "UP", "VERSION"}}
+			rows := [][]any{{"ID", "ROLE", "STATE", "URL", "APPLIED", "LAG", "USED", "FREE", "UP", "VERSION", "MAX FORMAT"}}
 			for _, node := range cluster.Nodes {
 				rows = append(rows, nodeRow(node))
 			}
-			if err := a.show(cluster, rows); err != nil || cluster.Leader != "" {
+			if err := a.show(cluster, rows); err != nil {
 				return err
+			}
+			if a.note("%s", formatNotice(cluster)); cluster.Leader != "" {
+				return nil
 			}
 			return fail(wire.CodeUnavailable, "no node leads, so queues are unavailable; a majority must be running and in touch")
 		}),
 	}
 }
 
+// formatNotice gives the format in force, and says whether an upgrade is waiting.
+func formatNotice(cluster wire.Cluster) string {
+	format, newest := max(cluster.Format, 1), 0
+	for _, node := range cluster.Nodes {
+		newest = max(newest, node.MaxFormat)
+	}
+	var behind []string
+	for _, node := range cluster.Nodes {
+		if node.MaxFormat < newest {
+			behind = append(behind, node.ID)
+		}
+	}
+	switch {
+	case newest <= format:
+		return fmt.Sprintf("Format %d is in force.", format)
+	case len(behind) > 0:
+		return fmt.Sprintf("Format %d is in force. The upgrade to format %d needs the newer busq running on %s.", format, newest, strings.Join(behind, ", "))
+	default:
+		return fmt.Sprintf("Format %d is in force. An upgrade to format %d is waiting: run 'busq cluster upgrade'.", format, newest)
+	}
+}
+
 func nodeRow(node wire.Node) []any {
 	if !node.Reachable {
-		return []any{node.ID, node.Role, "UNREACHABLE", node.URL, "", "", "", "", "", ""}
+		return []any{node.ID, node.Role, "UNREACHABLE", node.URL, "", "", "", "", "", "", ""}
 	}
 	state, used, free := "ok", "", ""
 	if disk := node.Disk; disk != nil {
@@ -54,7 +79,7 @@ func nodeRow(node wire.Node) []any {
 			state = "DISK FULL"
 		}
 	}
-	return []any{node.ID, node.Role, state, node.URL, node.Applied, node.Lag, used, free, age(node.StartedAt), node.Version}
+	return []any{node.ID, node.Role, state, node.URL, node.Applied, node.Lag, used, free, age(node.StartedAt), node.Version, max(node.MaxFormat, 1)}
 }
 
 func (a *app) clusterAddCommand() *cobra.Command {
@@ -90,6 +115,25 @@ func (a *app) clusterRemoveCommand() *cobra.Command {
 		return a.done(map[string]string{"removed": arguments[0]}, "Removed %s.", arguments[0])
 	})
 	return command
+}
+
+func (a *app) clusterUpgradeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "upgrade",
+		Short:   "Put the newest format in force, once every node runs this release; there is no way back",
+		Example: "  busq backup before-upgrade.backup && busq cluster upgrade",
+		Args:    between(0, 0),
+		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+			format, err := c.Upgrade(ctx)
+			if codeOf(err) == wire.CodeNotFound {
+				return fail(wire.CodeUpgradeBlocked, "the node that answered runs an older busq; put this release on every node first")
+			}
+			if err != nil {
+				return err
+			}
+			return a.done(wire.Upgraded{Format: format}, "Format %d is in force.", format)
+		}),
+	}
 }
 
 func (a *app) clusterVerifyCommand() *cobra.Command {

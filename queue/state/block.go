@@ -31,6 +31,8 @@ type block struct {
 	bodyBytes int
 	// shrinkAt is when to rewrite a body that is mostly of gone messages.
 	shrinkAt int64
+	// readyAfter is how long after the push the block last came to hold a ready message, while it holds one.
+	readyAfter int64
 
 	// How the queue's indexes list the block. No states means that it is gone.
 	indexedStates   State
@@ -87,6 +89,9 @@ func (b *block) Fields(c *pack.Codec) {
 			rest[i] = rest[0]
 		}
 		rest = rest[run:]
+	}
+	if c.Since(2, b.readyAfter != 0) {
+		pack.Int(c, &b.readyAfter)
 	}
 }
 
@@ -155,6 +160,11 @@ func (s *step) save(q *queue, b *block) {
 	} else {
 		s.planShrink(b, liveBytes)
 		deadline = earlier(deadline, b.shrinkAt)
+	}
+	if states&Ready == 0 {
+		b.readyAfter = 0
+	} else if b.indexedStates&Ready == 0 && s.format() >= 2 {
+		b.readyAfter = s.now - b.pushedAt
 	}
 	for _, state := range eachState {
 		if (states^b.indexedStates)&state == 0 {

@@ -189,3 +189,23 @@ func TestPoliciesAreBounded(t *testing.T) {
 	expect(t, "one more", code(r.do(&SetPolicy{Policy: Policy{Pattern: "more"}}).Refusal), "invalid_request")
 	expect(t, "a replacement", code(r.do(&SetPolicy{Policy: Policy{Pattern: "p1"}}).Refusal), "")
 }
+
+func TestCensusFindsAStalledQueueAmongManyAndCountsNoDelay(t *testing.T) {
+	r := newRig(t)
+	r.machine.SetFormat(2)
+	r.do(&Push{Messages: []Draft{{Subject: "reminder", Delay: time.Hour}}})
+	r.advance(time.Minute)
+	r.do(&Push{Messages: drafts("z.stalled", 1, "1")})
+	r.advance(time.Hour)
+	r.tick()
+	for i := range stallSearchQueues + 10 {
+		r.do(&Push{Messages: drafts(fmt.Sprint("busy.", i), 2, "1")})
+	}
+	r.store.View(func(stored log.Reader) {
+		r.machine.Census(stored, 1)
+		for range 2 { // the second has gone on to other queues
+			stalest := r.machine.Census(stored, 1).Stalest[0]
+			expect(t, "the stalest", fmt.Sprint(stalest.Subject, " since ", clock(stalest.ReadySince)), "z.stalled since 1m0s")
+		}
+	})
+}

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/busq/busq/log"
 )
@@ -17,6 +18,8 @@ type Census struct {
 	// Deepest is the queues with the most messages, deepest first. Among very
 	// many queues of about one depth, the choice is arbitrary.
 	Deepest []Summary
+	// Stalest is the queues whose next message has been ready for longest, of those that censuses have come to.
+	Stalest []Summary
 }
 
 // Census counts all projects, in time that does not grow with their queues.
@@ -32,7 +35,7 @@ func (m *Machine) Census(stored log.Reader, deepest int) (census Census) {
 	for _, q := range candidates {
 		census.Deepest = append(census.Deepest, m.Read(stored, q.project, 0).summarize(q))
 	}
-	census.Totals = totals.counts()
+	census.Totals, census.Stalest = totals.counts(), m.stalls.next(m, stored, deepest)
 	return census
 }
 
@@ -53,4 +56,53 @@ func (v *View) deepCandidates() (candidates []*queue) {
 		}
 	}
 	return candidates
+}
+
+// stallSearchQueues is how many queues with ready messages one census looks at.
+const stallSearchQueues = 2000
+
+// A stallSearch goes round the queues that hold ready messages, a stretch at each census, and remembers the stalest.
+// An index by age would cost every hand-out a write.
+type stallSearch struct {
+	mutex   sync.Mutex
+	last    queueName
+	stalest []Summary
+}
+
+func (s *stallSearch) next(m *Machine, stored log.Reader, count int) []Summary {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	names := map[queueName]bool{}
+	for _, known := range s.stalest {
+		names[queueName{known.Project, known.Subject}] = true
+	}
+	from, looked := s.last, 0
+	s.last = queueName{}
+search:
+	for p := range eachProject(stored) {
+		if p.name < from.project {
+			continue
+		}
+		if p.name > from.project {
+			from.subject = ""
+		}
+		for name := range m.Read(stored, p.name, 0).matching(tableReady, ">", from.subject, "") {
+			names[queueName{p.name, name}] = true
+			if looked++; looked == stallSearchQueues {
+				s.last = queueName{p.name, name}
+				break search
+			}
+		}
+	}
+	var found []Summary
+	for name := range names {
+		if summary := m.Read(stored, name.project, 0).Summary(name.subject); summary.ReadySince != 0 {
+			found = append(found, summary)
+		}
+	}
+	slices.SortFunc(found, func(a, b Summary) int {
+		return cmp.Or(cmp.Compare(a.ReadySince, b.ReadySince), cmp.Compare(a.Project, b.Project), cmp.Compare(a.Subject, b.Subject))
+	})
+	s.stalest = slices.Clone(found[:min(len(found), count)])
+	return s.stalest
 }

@@ -5,7 +5,7 @@ import "github.com/busq/busq/bus/subject"
 // Available counts what one call could be handed from a queue.
 func (v *View) Available(subject string) int {
 	q := v.queue(subject)
-	return q.available(q.messages[ready] > 0 && v.policies().rules(subject).Ordered)
+	return q.available(q.messages[ready] > 0 && v.rules(subject).Ordered)
 }
 
 // Choose returns up to limit queues under a pattern that have something to hand
@@ -20,10 +20,9 @@ func (v *View) Choose(pattern, after string, limit int) (subjects []string) {
 	if v.project().totals.messages[ready] == 0 {
 		return nil
 	}
-	policies := v.policies()
 	gather := func(after, through string) {
 		for name, readiness := range v.matching(tableReady, pattern, after, through) {
-			if readiness[0] == readyAndBusy && policies.rules(name).Ordered {
+			if readiness[0] == readyAndBusy && v.rules(name).Ordered {
 				continue
 			}
 			if subjects = append(subjects, name); len(subjects) == limit {

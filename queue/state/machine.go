@@ -41,6 +41,8 @@ type Machine struct {
 
 	key, value []byte // scratch space for one write
 
+	upgrades atomic.Int64 // formats after the first
+	stalls   stallSearch
 	settings atomic.Pointer[Settings]
 	policies sync.Map // project name to *policySet
 	filters  keyFilters
@@ -78,6 +80,11 @@ func (m *Machine) Open(stored log.Reader) error {
 	m.filters.reset(lastKeyPeriod)
 	return nil
 }
+
+// SetFormat says which format is in force. It decides what commands do from here on, and is the first until set.
+func (m *Machine) SetFormat(format int) { m.upgrades.Store(int64(format - pack.Version)) }
+
+func (m *Machine) format() int { return pack.Version + int(m.upgrades.Load()) }
 
 // Settings returns the cluster's settings as last applied.
 func (m *Machine) Settings() Settings { return *m.settings.Load() }

@@ -76,6 +76,18 @@ func (v *View) Message(subject, text string) (Message, *Refusal) {
 	return v.project().message(b, i, loadBody(v.stored, b.blockName)[i]), nil
 }
 
+// Find returns a message by its id alone, to a token that may receive from its queue.
+func (v *View) Find(text string, receive subject.Limit) (Message, *Refusal) {
+	switch _, b, _ := v.locate(text); {
+	case b == nil:
+		return Message{}, &Refusal{"not_found", "no message with that id is stored; its history may tell what became of it"}
+	case !receive.Allows(b.subject):
+		return Message{}, &Refusal{"forbidden", "this token may not receive from the message's queue"}
+	default:
+		return v.Message(b.subject, text)
+	}
+}
+
 // Outcome tells how a queued request stands, to a token that may send to its queue.
 func (v *View) Outcome(text string, send subject.Limit) (Outcome, *Refusal) {
 	id, b, known := v.locate(text)

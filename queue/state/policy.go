@@ -76,21 +76,26 @@ type policySet struct {
 
 func (set *policySet) Fields(c *pack.Codec) { pack.Records(c, &set.sorted) }
 
-func (set *policySet) rules(name string) Rules {
+func (set *policySet) rules(name string, format int) Rules {
 	if len(set.sorted) == 0 {
 		return defaultRules
 	}
 	var matching []*Policy
 	set.router.Match(name, func(p *Policy) { matching = append(matching, p) })
 	rules := defaultRules
+	var maxRetryDelay *time.Duration
 	for _, p := range slices.Backward(matching) { // the most specific has the last word
 		override(&rules.DefaultExpiry, p.DefaultExpiry)
 		override(&rules.MaxAttempts, p.MaxAttempts)
 		override(&rules.RetryDelay, p.RetryDelay)
-		override(&rules.MaxRetryDelay, p.MaxRetryDelay)
+		maxRetryDelay = cmp.Or(p.MaxRetryDelay, maxRetryDelay)
 		override(&rules.MaxMessages, p.MaxMessages)
 		override(&rules.Ordered, p.Ordered)
 	}
+	if format >= 2 {
+		rules.MaxRetryDelay = max(rules.MaxRetryDelay, rules.RetryDelay)
+	}
+	override(&rules.MaxRetryDelay, maxRetryDelay)
 	return rules
 }
 
@@ -120,8 +125,8 @@ func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
 }
 
 func (s *step) rules(q *queue) Rules {
-	if version := s.project.policyVersion + 1; q.rulesVersion != version {
-		q.rules, q.rulesVersion = s.policiesOf(s.tx, s.project).rules(q.subject), version
+	if version := s.project.policyVersion + uint64(s.format()); q.rulesVersion != version {
+		q.rules, q.rulesVersion = s.policiesOf(s.tx, s.project).rules(q.subject, s.format()), version
 	}
 	return q.rules
 }

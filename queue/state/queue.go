@@ -93,7 +93,7 @@ type queue struct {
 	served           bool // since it was loaded
 
 	rules        Rules
-	rulesVersion uint64 // the project's policyVersion when rules were worked out, plus one
+	rulesVersion uint64 // the project's policyVersion plus the format, when rules were worked out
 }
 
 func (q *queue) weight() int { return 400 + len(q.subject) }

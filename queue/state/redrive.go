@@ -1,8 +1,13 @@
 package state
 
-import "github.com/busq/busq/log/pack"
+import (
+	"slices"
 
-// Redrive makes dead messages ready, with no attempts, and gives their Count.
+	"github.com/busq/busq/log/pack"
+)
+
+// Redrive makes dead messages ready, with no attempts, and gives their Count,
+// and as Expired how many it left dead because they are past their expiry.
 // Without IDs it goes through the queue's dead from block From, as far as its
 // budget goes, and gives the block to go on from as Next.
 type Redrive struct {
@@ -29,8 +34,8 @@ func (r *Redrive) apply(s *step) {
 		return
 	}
 	if r.IDs != nil {
-		for _, id := range r.IDs {
-			if b, i := s.find(q, id); b != nil {
+		for n, id := range r.IDs {
+			if b, i := s.find(q, id); b != nil && !slices.Contains(r.IDs[:n], id) {
 				r.revive(s, q, b, i)
 				s.save(q, b)
 			}
@@ -52,7 +57,11 @@ func (r *Redrive) apply(s *step) {
 
 func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
 	was, expired := b.slots[i], reached(b.expiry(i), s.now)
-	if was.phase != dead || expired && !r.Expired {
+	if was.phase != dead {
+		return
+	}
+	if expired && !r.Expired {
+		s.result.Expired++
 		return
 	}
 	s.move(q, b, i, slot{phase: ready, immortal: was.immortal || expired, reason: was.reason})

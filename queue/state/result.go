@@ -16,8 +16,8 @@ type Result struct {
 	// Repeated means that a lock was answered from its idempotency key.
 	Repeated bool
 	// Failed lists the positions of receipts that no longer hold.
-	Failed []int
-	Count  int64
+	Failed         []int
+	Count, Expired int64
 	// Until is when a pushed message expires or an extended lease ends.
 	Until int64
 	// Next is the block at which a redrive goes on, or zero when it is done.

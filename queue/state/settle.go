@@ -29,6 +29,8 @@ type Settle struct {
 	Delay  *time.Duration
 	Reason string
 	Dead   bool
+	// Uncounted makes a Release give the attempt back.
+	Uncounted bool
 }
 
 func (*Settle) kind() commandKind { return kindSettle }
@@ -42,6 +44,9 @@ func (t *Settle) Fields(c *pack.Codec) {
 	optionalField(c, &t.Delay, pack.Int)
 	pack.String(c, &t.Reason)
 	pack.Bool(c, &t.Dead)
+	if c.Since(2, t.Uncounted) {
+		pack.Bool(c, &t.Uncounted)
+	}
 }
 
 func (t *Settle) apply(s *step) {
@@ -82,11 +87,14 @@ func (t *Settle) release(s *step, c claim) {
 	}
 	rules := s.rules(c.queue)
 	delay := rules.retryDelay(next.attempts)
+	if t.Uncounted { // nothing failed, so there is nothing to back off from
+		next.attempts, delay = next.attempts-1, 0
+	}
 	if t.Delay != nil {
 		delay = *t.Delay
 	}
 	s.record(eventReleased, c.block, c.slot, t.Reason)
-	s.giveBack(c.queue, c.block, c.slot, next, after(s.now, delay), t.Dead || rules.exhausted(next.attempts))
+	s.giveBack(c.queue, c.block, c.slot, next, after(s.now, delay), t.Dead || !t.Uncounted && rules.exhausted(next.attempts))
 }
 
 // A standing is what a receipt is worth now.

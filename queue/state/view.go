@@ -36,6 +36,8 @@ func (v *View) project() *project {
 
 func (v *View) policies() *policySet { return v.machine.policiesOf(v.stored, v.project()) }
 
+func (v *View) rules(subject string) Rules { return v.policies().rules(subject, v.machine.format()) }
+
 func (v *View) queue(subject string) *queue {
 	q := loadQueue(v.stored, queueName{v.name, subject})
 	if q.behind(v.now) {
@@ -69,16 +71,19 @@ type Summary struct {
 	OldestReadyAt int64
 	// Rules has its DefaultExpiry filled in from the settings.
 	Rules Rules
+	// ReadySince is when that message became ready. Format 1 knows only its push.
+	ReadySince int64 `format:"2"`
 }
 
 // Summary describes a queue, used or not.
 func (v *View) Summary(subject string) Summary { return v.summarize(v.queue(subject)) }
 
 func (v *View) summarize(q *queue) Summary {
-	summary := Summary{Project: v.name, Subject: q.subject, Counts: q.counts(), Rules: v.policies().rules(q.subject)}
+	summary := Summary{Project: v.name, Subject: q.subject, Counts: q.counts(), Rules: v.rules(q.subject)}
 	summary.Rules.DefaultExpiry = summary.Rules.expiry(v.machine.Settings())
 	for _, number := range blocksIn(v.stored, q, Ready, 0, 1) {
-		summary.OldestReadyAt = loadBlock(v.stored, blockName{v.name, number}).pushedAt
+		oldest := loadBlock(v.stored, blockName{v.name, number})
+		summary.OldestReadyAt, summary.ReadySince = oldest.pushedAt, oldest.pushedAt+oldest.readyAfter
 	}
 	return summary
 }
