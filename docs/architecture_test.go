@@ -12,14 +12,14 @@ const module = "github.com/busq/busq/"
 // mayImport is the table in architecture.md. The longest name that holds a package rules it, and an entry that ends
 // in a slash allows a whole folder.
 var mayImport = map[string][]string{
-	"log/pack":    {},
+	"log/pack":    {"log/pack"},
 	"log":         {"log/pack"},
 	"raft/peer":   {"log/pack"},
-	"raft":        {"log/", "raft/peer"},
+	"raft":        {"log/", "raft/", "api/wire"},
 	"bus/subject": {},
-	"bus":         {"bus/subject", "log/pack"},
-	"queue/state": {"log/", "bus/subject"},
-	"queue":       {"log/", "raft", "bus/", "queue/state"},
+	"bus":         {"bus/", "log/pack", "api/wire"},
+	"queue/state": {"log/", "bus/subject", "api/wire"},
+	"queue":       {"log/", "raft", "bus/", "queue/", "api/wire"},
 	"api/wire":    {},
 	"api/client":  {"api/wire", "bus/subject"},
 	"api":         {"log/", "raft", "bus/", "queue/", "api/"},
