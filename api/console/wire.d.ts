@@ -11,6 +11,8 @@ export interface Token {
   send: string[];
   receive: string[];
   broadcasts: boolean;
+  issued_by?: string;
+  issued_at?: string;
   expires_at: string | null;
 }
 
@@ -33,7 +35,13 @@ export interface Member {
 export interface Cluster {
   leader: string;
   node: string;
+  time: string;
   nodes: Member[];
+}
+
+export interface Readiness {
+  checks: { name: string; ok: boolean; detail?: string }[];
+  missing: string[] | null;
 }
 
 export type Counts = Record<State | "bytes", number>;

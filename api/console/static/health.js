@@ -1,44 +1,46 @@
 // Watches the cluster for as long as someone is signed in, so that trouble shows on every screen and the charts
 // have a past.
 
-/** @import { Cluster, Counters, Counts } from "../wire.js" */
+/** @import { Cluster, Counters, Counts, Readiness } from "../wire.js" */
 /** @import { Session } from "./session.js" */
 /** @import { Sample } from "./ui/chart.js" */
-import { BASE_URL } from "./session.js";
+import { BASE_URL, codeOf } from "./session.js";
 import { record } from "./ui/chart.js";
+import { followClock, list, seenAt } from "./ui/format.js";
 import { repeat } from "./ui/live.js";
 
 const INTERVAL_MS = 1000;
-/** A node that is frozen closes no connection. */
-const ANSWER_TIMEOUT_MS = 8000;
-
-/** @typedef {{level: "bad" | "warn", title: string, advice: string}} Alarm */
-
-/** @type {Alarm} */
-const UNREACHABLE = {
-  level: "bad",
-  title: "This node does not answer",
-  advice: "What you see is out of date. Check the network and the node, or open the console on another node.",
-};
-
-/** @param {string[]} ids */
-const areDown = (ids) => (ids.length === 1 ? `Node ${ids[0]} is unreachable` : `Nodes ${new Intl.ListFormat("en").format(ids)} are unreachable`);
+/** A node that is frozen closes no connection. Its silence raises the alarm, but a late answer is still taken. */
+const SILENCE_MS = 4000;
+const READINESS_TIMEOUT_MS = 20_000;
 
 /**
- * @param {{hasLeader: boolean, down: string[], full?: string[]}} state
+ * @typedef {{id?: string, url: string}} Address
+ * @typedef {{level: "bad" | "warn", title: string, advice: string, elsewhere?: Address[]}} Alarm
+ * @typedef {{hasLeader: boolean, lacksQuorum?: boolean, down: string[], full?: string[], unready?: string[]}} Finding
+ */
+
+/** @param {string[]} ids */
+export const areDown = (ids) => (ids.length === 1 ? `Node ${ids[0]} is unreachable` : `Nodes ${list(ids)} are unreachable`);
+
+/**
+ * @param {Finding} finding
+ * @param {Address[]} elsewhere
  * @returns {Alarm[]}
  */
-function alarmsOf({ hasLeader, down, full = [] }) {
+function alarmsOf({ hasLeader, lacksQuorum, down, full = [], unready = [] }, elsewhere) {
   /** @type {Alarm[]} */
   const alarms = [];
   if (!hasLeader) {
-    const title = down.length > 0 ? `No quorum. ${areDown(down)}` : "No leader";
-    alarms.push({ level: "bad", title, advice: "Queue calls fail until a majority of the nodes agree on a leader. The bus still works among those that are up." });
+    const title = (lacksQuorum ? "No quorum" : "No leader") + (down.length > 0 ? `. ${areDown(down)}` : "");
+    const advice = "Queue calls fail here until a majority of the nodes agree on a leader. The others may be up, with only this one cut off.";
+    alarms.push({ level: "bad", title, advice, elsewhere });
   } else if (down.length > 0) {
     alarms.push({ level: "warn", title: areDown(down), advice: "Queues still work, but another loss may stop them." });
   }
+  if (hasLeader && unready.length > 0) alarms.push({ level: "warn", title: "This node is not ready", advice: unready.join("; "), elsewhere });
   if (full.length > 0) {
-    alarms.push({ level: "bad", title: `The disk is full on ${full.join(", ")}`, advice: "Pushes are refused until there is room. Take, lock and delete still work." });
+    alarms.push({ level: "bad", title: `The disk is full on ${list(full)}`, advice: "Pushes are refused until there is room. Take, lock and delete still work." });
   }
   return alarms;
 }
@@ -47,53 +49,100 @@ function alarmsOf({ hasLeader, down, full = [] }) {
 export class Health extends EventTarget {
   /** @type {Alarm[]} */
   alarms = [];
-  /** @type {Cluster | undefined} */
+  /** As last seen, by a role that may. @type {Cluster | undefined} */
   cluster;
+  /** The members that the console's node could not reach. @type {string[]} */
+  down = [];
+  /** Whether the latest look failed, so that all of the above is of `answeredAt`. */
+  stale = false;
+  answeredAt = new Date();
+  /** The node that has stopped answering, when that is known. @type {string | undefined} */
+  lostNode;
   /** Per second, across the cluster. @type {Sample<keyof Counters>[]} */
   rates = [];
   /** The project's messages by state, as the overview has seen them. @type {Sample<keyof Counts>[]} */
   depths = [];
   #clusterAt = 0;
+  /** Behind a balancer, several nodes answer at the console's URL. @type {Set<string>} */
+  #answering = new Set();
+  /** The only URLs that a node tells to every role. @type {Set<string>} */
+  #leaderUrls = new Set();
   #session;
 
-  /**
-   * @param {Session} session
-   * @param {AbortSignal} signal
-   */
-  constructor(session, signal) {
+  /** @param {Session} session */
+  constructor(session) {
     super();
     this.#session = session;
-    repeat(INTERVAL_MS, signal, async () => {
-      const timeout = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
-      this.alarms = await (session.can("watch") ? this.#askCluster(timeout) : askReadiness(timeout)).catch(() => [UNREACHABLE]);
-      this.dispatchEvent(new Event("change"));
+    this.refresh = repeat(session.closed, async () => {
+      const silence = setTimeout(() => this.#lose(undefined), SILENCE_MS);
+      try {
+        const finding = await (session.can("watch") ? this.#askCluster() : this.#askReadiness());
+        [this.stale, this.lostNode, this.answeredAt, this.down] = [false, undefined, new Date(), finding.down];
+        this.alarms = alarmsOf(finding, this.#elsewhere());
+        this.dispatchEvent(new Event("change"));
+      } catch (error) {
+        this.#lose(error);
+      }
+      clearTimeout(silence);
+      return INTERVAL_MS;
     });
   }
 
-  /** @param {AbortSignal} signal */
-  async #askCluster(signal) {
+  /** @param {any} error */
+  #lose(error) {
+    const refused = ["overloaded", "internal"].includes(codeOf(error) ?? "");
+    this.stale = true;
+    this.lostNode = !refused && this.#answering.size === 1 ? this.cluster?.node : undefined;
+    const silent = this.lostNode ? `Node ${this.lostNode}, which serves this console, does not answer` : `No node answers at ${BASE_URL}`;
+    const cause = refused ? `${error.message}.` : "Check the node, and the way to it.";
+    const advice = `Its last answer was at ${seenAt(this.answeredAt)}, so what you see is out of date. ${cause}`;
+    this.alarms = [{ level: "bad", title: refused ? "The cluster's status cannot be read" : silent, advice, elsewhere: this.#elsewhere() }];
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** @returns {Address[]} */
+  #elsewhere() {
+    const others = this.cluster?.nodes.filter(({ id }) => this.#answering.size > 1 || id !== this.cluster?.node);
+    return (others ?? [...this.#leaderUrls].map((url) => ({ url }))).filter(({ url }) => url !== BASE_URL);
+  }
+
+  /** @returns {Promise<Finding>} */
+  async #askCluster() {
     /** @type {Cluster} */
-    const cluster = await this.#session.call({ path: "/v1/cluster" }, signal);
+    const cluster = await this.#session.call({ path: "/v1/cluster" }, this.#session.closed);
     const now = performance.now();
     if (this.cluster) record(this.rates, ratesBetween(this.cluster, cluster, (now - this.#clusterAt) / 1000));
+    // A node that has restarted knows no URL of a member that it has yet to hear from.
+    for (const node of cluster.nodes) node.url ||= this.cluster?.nodes.find(({ id }) => id === node.id)?.url ?? "";
     this.cluster = cluster;
     this.#clusterAt = now;
+    this.#answering.add(cluster.node);
     const voters = cluster.nodes.filter((node) => node.role !== "learner");
-    return alarmsOf({
-      hasLeader: Boolean(cluster.leader) && voters.filter((node) => node.reachable).length > voters.length / 2,
+    const lacksQuorum = voters.filter((node) => node.reachable).length <= voters.length / 2;
+    const hasLeader = Boolean(cluster.leader) && !lacksQuorum;
+    if (hasLeader) followClock(Date.parse(cluster.time));
+    return {
+      hasLeader,
+      lacksQuorum,
       down: cluster.nodes.filter((node) => !node.reachable).map((node) => node.id),
       full: cluster.nodes.filter((node) => node.disk?.full).map((node) => node.id),
-    });
+    };
   }
-}
 
-/**
- * What any role may learn of the cluster.
- * @param {AbortSignal} signal
- */
-async function askReadiness(signal) {
-  const { ready, missing } = await (await fetch(`${BASE_URL}/readyz`, { signal })).json();
-  return alarmsOf({ hasLeader: ready, down: missing ?? [] });
+  /**
+   * What any role may learn of the cluster.
+   * @returns {Promise<Finding>}
+   */
+  async #askReadiness() {
+    const response = await fetch(`${BASE_URL}/readyz`, { signal: AbortSignal.timeout(READINESS_TIMEOUT_MS) });
+    /** @type {Readiness} */
+    const { checks, missing } = await response.json();
+    const failing = checks.filter(({ ok }) => !ok);
+    const leaderUrl = response.headers.get("Busq-Leader");
+    if (leaderUrl) this.#leaderUrls.add(leaderUrl);
+    followClock(Date.parse(response.headers.get("Date") ?? ""));
+    return { hasLeader: !failing.some(({ name }) => name === "leader"), down: missing ?? [], unready: failing.map(({ name, detail }) => detail ?? name) };
+  }
 }
 
 /**

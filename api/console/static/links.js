@@ -16,13 +16,30 @@ export const links = {
   queue: (/** @type {string} */ subject, /** @type {{state?: string, after?: string}} */ options = {}) => link(path`/queues/${subject}`, options),
   message: (/** @type {string} */ id, /** @type {string | undefined} */ queue) => link(path`/messages/${id}`, { queue }),
   bus: (/** @type {string} */ pattern) => link("/bus", { pattern }),
-  admin: (/** @type {{name?: string, after?: string}} */ options = {}) => link("/admin", options),
+  admin: (/** @type {{tab?: string, name?: string, projects?: string, after?: string}} */ options = {}) => link("/admin", options),
 };
 
 export function currentPlace() {
   const [, section = "", name = "", search = ""] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
   return { section, name: new URLSearchParams(`name=${name}`).get("name") ?? "", options: Object.fromEntries(new URLSearchParams(search)) };
 }
+
+/** @param {string} target */
+const keyOf = (target) => `busq-last-visit:${location.search}${target.split("?")[0]}`;
+
+export const rememberPlace = () => sessionStorage.setItem(keyOf(location.hash), location.hash);
+
+/**
+ * A view as it was last left, with its filter and its page.
+ * @param {string} target
+ */
+export const backTo = (target) => sessionStorage.getItem(keyOf(target)) ?? target;
+
+/**
+ * This same view in the console of another node. The token does not go along: the user signs in there.
+ * @param {string} url what the node advertises
+ */
+export const onNode = (url) => (/^https?:\/\//i.test(url) ? `${url}/${location.search}${location.hash}` : undefined);
 
 /** @param {string} target */
 export function go(target) {

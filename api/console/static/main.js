@@ -2,9 +2,10 @@
 
 /** @import { Ability } from "./session.js" */
 import { Health } from "./health.js";
-import { currentPlace } from "./links.js";
+import { currentPlace, rememberPlace } from "./links.js";
 import { Session, codeOf } from "./session.js";
 import { applyTheme, shell } from "./shell.js";
+import { closeDialogs } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
 import { empty, heading } from "./ui/parts.js";
 import { adminView } from "./views/admin.js";
@@ -33,8 +34,6 @@ const SECTIONS = [
 
 const REFUSED = new Error("The token has expired or was revoked.");
 
-const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
-
 /** @param {unknown} [failure] why the user is here again */
 function askForToken(failure) {
   document.title = "Sign in · busq";
@@ -44,15 +43,13 @@ function askForToken(failure) {
 
 /** @param {Session} session */
 function enter(session) {
-  const signedIn = new AbortController();
   let visit = new AbortController();
   const sections = SECTIONS.filter(({ needs }) => session.can(needs));
-  const health = new Health(session, signedIn.signal);
-  const frame = shell({ session, health, sections, signOut: () => leave(), signal: signedIn.signal });
+  const health = new Health(session);
+  const frame = shell({ session, health, sections, signOut: () => leave() });
 
   /** @param {unknown} [why] */
   function leave(why) {
-    signedIn.abort();
     visit.abort();
     session.close();
     askForToken(why);
@@ -62,6 +59,7 @@ function enter(session) {
     visit.abort();
     visit = new AbortController();
     closeDialogs();
+    rememberPlace();
     const { section: id, name, options } = currentPlace();
     const section = id === "" ? sections[0] : sections.find((each) => each.id === id);
     const view = (name ? section?.one : section?.list) ?? nowhereView;
@@ -69,8 +67,8 @@ function enter(session) {
     frame.show(section, view({ session, health, name, options, signal: visit.signal }));
   }
 
-  addEventListener("hashchange", show, { signal: signedIn.signal });
-  addEventListener("busq-refused", () => leave(REFUSED), { signal: signedIn.signal });
+  addEventListener("hashchange", show, { signal: session.closed });
+  session.addEventListener("refused", () => leave(REFUSED), { signal: session.closed });
   document.body.replaceChildren(...frame.elements);
   show();
 }

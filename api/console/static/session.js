@@ -2,6 +2,7 @@
 
 /** @import { Role, Token } from "../wire.js" */
 import { Client, raw } from "./js/src/index.js";
+import { narrow } from "./patterns.js";
 
 /**
  * One call to the API, in a form that can be both made and shown as a curl line.
@@ -10,6 +11,9 @@ import { Client, raw } from "./js/src/index.js";
  * @property {string} path
  * @property {Record<string, string | number | boolean | undefined>} [query]
  * @property {string} [body] JSON text
+ * @property {boolean} [everyProject] it names no project, which for an admin's list of tokens means all of them
+ *
+ * @typedef {(call: Call) => Promise<any>} Get
  */
 
 const TOKEN_KEY = "busq-token";
@@ -29,19 +33,33 @@ const ROLES = /** @satisfies {Record<string, Role[]>} */ ({
 
 /** @typedef {keyof typeof ROLES} Ability */
 
-export class Session {
+/**
+ * It repeats nothing: screens refresh by themselves, and an action is the user's to repeat.
+ * @param {string} token
+ * @param {string | undefined} project
+ */
+const connect = (token, project) => new Client({ url: BASE_URL, token, project, retryForMs: 0 });
+
+/** Dispatches "refused" when its token has ended. */
+export class Session extends EventTarget {
+  #closing = new AbortController();
+  /** Aborts at sign-out. */
+  closed = this.#closing.signal;
+  #withoutProject;
+
   /**
-   * @param {Client} client
+   * @param {string} token
    * @param {Token} who
-   * @param {string | undefined} chosenProject
    */
-  constructor(client, who, chosenProject) {
-    this.client = client;
+  constructor(token, who) {
+    super();
     this.who = who;
-    this.chosenProject = chosenProject;
-    this.project = chosenProject ?? (who.project || "default");
-    /** The widest pattern that the token is sure to be allowed. */
-    this.widestPattern = who.receive?.[0] ?? ">";
+    this.project = (this.can("watch") && new URLSearchParams(location.search).get("project")) || who.project;
+    this.client = connect(token, this.project);
+    this.#withoutProject = connect(token, undefined);
+    /** All that the token may receive from. */
+    this.patterns = narrow(">", who.receive);
+    this.confined = this.patterns[0] !== ">";
   }
 
   static savedToken() {
@@ -50,13 +68,7 @@ export class Session {
 
   /** @param {string} token */
   static async open(token) {
-    // Screens refresh by themselves, and an action is the user's to repeat.
-    const connect = (/** @type {string | undefined} */ project) => new Client({ url: BASE_URL, token, project, retryForMs: 0 });
-    /** @type {Token} */
-    const who = await connect(undefined).call("GET", "/v1/whoami");
-    const spansProjects = who.role === "admin" || who.role === "monitor";
-    const project = (spansProjects && new URLSearchParams(location.search).get("project")) || undefined;
-    const session = new Session(connect(project), who, project);
+    const session = new Session(token, await connect(token, undefined).call("GET", "/v1/whoami"));
     sessionStorage.setItem(TOKEN_KEY, token);
     return session;
   }
@@ -70,17 +82,28 @@ export class Session {
    * @param {Call} call
    * @param {AbortSignal} [signal]
    */
-  async call({ method = "GET", path, query, body }, signal) {
+  async call({ method = "GET", path, query, body, everyProject }, signal) {
+    this.closed.throwIfAborted();
+    const client = everyProject ? this.#withoutProject : this.client;
+    return this.watch(client.call(method, path, { query, body: body === undefined ? undefined : raw(body), signal }));
+  }
+
+  /**
+   * Notices the end of the token, in a call that was made on the client itself.
+   * @template Answer
+   * @param {Promise<Answer>} call
+   */
+  async watch(call) {
     try {
-      return await this.client.call(method, path, { query, body: body === undefined ? undefined : raw(body), signal });
+      return await call;
     } catch (error) {
-      if (codeOf(error) === "unauthorized") dispatchEvent(new Event("busq-refused"));
+      if (codeOf(error) === "unauthorized") this.dispatchEvent(new Event("refused"));
       throw error;
     }
   }
 
   /** @param {Call} call */
-  curl({ method = "GET", path, query = {}, body }, flags = "") {
+  curl({ method = "GET", path, query = {}, body, everyProject }, flags = "") {
     const quote = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
     const options = Object.entries(query).filter(([, value]) => value !== undefined);
     const search = options.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join("&");
@@ -90,14 +113,17 @@ export class Session {
       method !== "GET" && `-X ${method}`,
       quote((BASE_URL + path + (search && `?${search}`)).replaceAll("%3E", ">")),
       '-H "Authorization: Bearer $BUSQ_TOKEN"',
-      this.chosenProject && `-H ${quote(`Busq-Project: ${this.chosenProject}`)}`,
+      this.can("watch") && !everyProject && `-H ${quote(`Busq-Project: ${this.project}`)}`,
       body !== undefined && `--data-raw ${quote(body)}`,
     ].filter(Boolean).join(" ");
   }
 
   close() {
-    sessionStorage.removeItem(TOKEN_KEY);
+    // Behind a proxy's prefix, other pages share this storage.
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith("busq-")) sessionStorage.removeItem(key);
+    this.#closing.abort();
     void this.client.close();
+    void this.#withoutProject.close();
   }
 }
 
@@ -105,11 +131,18 @@ export class Session {
 export const codeOf = (error) => /** @type {string | undefined} */ (error?.code);
 
 /**
+ * For a promise's catch: what is not there becomes undefined.
+ * @param {unknown} error
+ */
+export const unlessMissing = (error) => (codeOf(error) === "not_found" ? undefined : Promise.reject(error));
+
+/**
  * A template tag for paths: each value stays one segment, whatever it holds.
  * @param {TemplateStringsArray} parts
  * @param {string[]} values
  */
 export function path(parts, ...values) {
-  // A browser resolves "." and "..", escaped or not. Escaped twice, they reach the server, which refuses them.
-  return String.raw(parts, ...values.map((value) => encodeURIComponent(value).replace(/^\.\.?$/, "%252E")));
+  // A browser resolves "." and "..", escaped or not, and nginx unescapes "/". Escaped twice, they reach the server,
+  // which refuses them.
+  return String.raw(parts, ...values.map((value) => encodeURIComponent(value).replace(/^\.\.?$/, "%252E").replaceAll("%2F", "%252F")));
 }

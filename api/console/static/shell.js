@@ -1,10 +1,12 @@
 // What surrounds every view: the navigation, the alarms, the project and the theme.
 
-/** @import { Health } from "./health.js" */
+/** @import { Alarm, Health } from "./health.js" */
 /** @import { Section } from "./main.js" */
 /** @import { Session } from "./session.js" */
 /** @import { Child } from "./ui/dom.js" */
+import { onNode } from "./links.js";
 import { h, patch } from "./ui/dom.js";
+import { notices } from "./ui/notices.js";
 import { brand, button } from "./ui/parts.js";
 
 const THEME_KEY = "busq-theme";
@@ -28,6 +30,8 @@ function projectChooser(session) {
   const hint = "Letters, digits, _ and -. Press Enter to switch.";
   const input = h("input", { value: session.project, readonly: !session.can("watch"), required: true, pattern: "[\\w\\-]+", title: hint });
   const form = h("form.project", h("label", h("span", "Project"), input));
+  // A name that was typed but not entered would pass for the project on show.
+  input.onblur = () => form.reset();
   form.onsubmit = (event) => {
     event.preventDefault();
     if (!input.readOnly) location.search = new URLSearchParams({ project: input.value }).toString();
@@ -44,29 +48,49 @@ function focusSearch(event) {
   search.select();
 }
 
-/** @param {{session: Session, health: Health, sections: Section[], signOut: () => void, signal: AbortSignal}} parts */
-export function shell({ session, health, sections, signOut, signal }) {
+/** @param {Alarm} alarm */
+function alarmBanner({ level, title, advice, elsewhere = [] }) {
+  const others = elsewhere.flatMap(({ id, url }) => {
+    const href = onNode(url);
+    return href ? h("a", { href, "data-key": url }, id ? `${id} at ${url}` : url) : [];
+  });
+  return h(`div.alarm.${level}`, h("strong", title), h("span", advice), others.length > 0 && h("p", "Sign in on another node:", others));
+}
+
+/** @param {{session: Session, health: Health, sections: Section[], signOut: () => void}} parts */
+export function shell({ session, health, sections, signOut }) {
+  const signal = session.closed;
   const nav = h("nav", { "aria-label": "Sections" });
   const alarms = h("div.alarms", { role: "alert" });
   const main = h("main", { tabindex: -1 });
   const who = h("div.who", h("strong", session.who.name), h("span", session.who.role));
   const header = h("header.side", brand(), nav, projectChooser(session), h("div.account", themeChooser(), who, button("Sign out", signOut)));
 
-  health.addEventListener("change", () => {
-    patch(alarms, health.alarms.map(({ level, title, advice }) => h(`div.alarm.${level}`, h("strong", title), h("span", advice))));
+  function drawAlarms() {
+    patch(alarms, health.alarms.map(alarmBanner));
     // A tab in the background shows it too.
     document.title = (health.alarms.length > 0 ? "⚠ " : "") + document.title.replace("⚠ ", "");
-  }, { signal });
+  }
+  health.addEventListener("change", drawAlarms, { signal });
   addEventListener("keydown", focusSearch, { signal });
 
+  // A view's heading stays in sight, just below the alarms.
+  const sizes = new ResizeObserver(() => document.documentElement.style.setProperty("--alarms-height", `${alarms.offsetHeight}px`));
+  sizes.observe(alarms);
+  signal.addEventListener("abort", () => {
+    sizes.disconnect();
+    notices.replaceChildren();
+  });
+
   return {
-    elements: [h("div.frame", header, h("div.content", alarms, main))],
+    elements: [h("div.frame", header, h("div.content", alarms, main)), notices],
     /**
      * @param {Section | undefined} current
      * @param {Child} view
      */
     show(current, view) {
       patch(nav, sections.map((section) => h("a", { href: `#/${section.id}`, "aria-current": section === current && "page" }, section.title)));
+      drawAlarms();
       main.replaceChildren(h("div.view", view));
       main.focus({ preventScroll: true });
       scrollTo(0, 0);

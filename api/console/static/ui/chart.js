@@ -8,6 +8,8 @@ const MIN_WINDOW_MS = 30_000;
 const MAX_WINDOW_MS = 300_000;
 /** Samples further apart than this are not joined: nobody was looking. */
 const MAX_STEP_MS = 20_000;
+/** The legend gives no figure that is older than this. */
+const CURRENT_MS = 6000;
 const SIZE = 100;
 
 /**
@@ -43,8 +45,8 @@ function ceiling(value) {
  * @param {[label: string, tone: string, pick: (values: Record<Name, number>) => number][]} lines
  */
 export function chart(title, unit, samples, lines) {
-  const last = samples.at(-1);
-  const end = last?.at ?? 0;
+  const last = samples.findLast(({ at }) => performance.now() - at < CURRENT_MS);
+  const end = last?.at ?? performance.now();
   const windowMs = Math.max(MIN_WINDOW_MS, end - (samples[0]?.at ?? end));
   const top = ceiling(Math.max(0, ...samples.flatMap(({ values }) => lines.map(([, , pick]) => pick(values)))));
 

@@ -1,8 +1,10 @@
 // Builds and updates the page. A string always becomes a text node: nothing in the console parses markup.
 
+import { textNodes } from "./text.js";
+
 /**
- * @typedef {Node | string | number | false | null | undefined} Leaf
- * @typedef {Leaf | Leaf[] | (Leaf | Leaf[] | (Leaf | Leaf[])[])[]} Child
+ * @typedef {Node | string | number | false | null | undefined | Children} Child
+ * @typedef {{[index: number]: Child, length: number}} Children an array, which JSDoc cannot nest without end
  * @typedef {Record<string, string | number | boolean | undefined | (() => unknown)>} Attributes
  */
 
@@ -12,7 +14,8 @@
  */
 
 /** @param {unknown[]} children */
-const present = (children) => /** @type {(Node | string)[]} */ (children.flat(Infinity).filter((child) => child || child === 0));
+const nodesOf = (children) =>
+  children.flat(Infinity).flatMap((child) => (child instanceof Node ? child : child || child === 0 ? textNodes(String(child)) : []));
 
 /**
  * @param {(tag: string) => Element} create
@@ -28,7 +31,7 @@ function build(create, selector, rest) {
     if (typeof value === "function") Object.assign(element, { [name]: value });
     else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : String(value));
   }
-  element.append(...present(rest));
+  for (const node of nodesOf(rest)) element.append(node);
   return element;
 }
 
@@ -50,23 +53,38 @@ export function h(selector, ...rest) {
  */
 export const svg = (selector, ...rest) => build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), selector, rest);
 
+/** @param {Node} node */
+const identityOf = (node) => (node instanceof Element ? `${node.nodeName} ${node.classList[0]} ${node.getAttribute("data-key")}` : "");
+
 /**
  * Gives an element new children by changing as little as it can, so that a refresh takes away neither the focus nor
- * a selection of text. Of the handlers, it carries over onclick only.
+ * a selection of text. An element stands only for one with its tag, first class and data-key, so the focus never
+ * passes to another row or button. Of the handlers, it carries over onclick only.
  * @param {Element} parent
  * @param {Child} children
  */
 export function patch(parent, children) {
-  const wanted = present([children]).map((child) => (child instanceof Node ? child : new Text(child)));
-  const existing = [...parent.childNodes];
-  for (const [index, next] of wanted.entries()) {
-    const old = existing[index];
-    if (!old) parent.append(next);
-    else if (old.nodeName !== next.nodeName) old.replaceWith(next);
-    else if (old instanceof Element && next instanceof Element) patchElement(old, next);
-    else if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
+  /** @type {Map<string, ChildNode[]>} */
+  const unused = new Map();
+  for (const old of [...parent.childNodes].reverse()) {
+    const alike = unused.get(identityOf(old)) ?? [];
+    alike.push(old);
+    unused.set(identityOf(old), alike);
   }
-  for (const surplus of existing.slice(wanted.length)) surplus.remove();
+  const wanted = nodesOf([children]).map((next) => {
+    const old = unused.get(identityOf(next))?.pop();
+    if (old instanceof Element && next instanceof Element) patchElement(old, next);
+    else if (old && old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
+    return old ?? next;
+  });
+  for (const surplus of [...unused.values()].flat()) surplus.remove();
+
+  let place = parent.firstChild;
+  for (const node of wanted) {
+    // Moving an element drops its focus, so the others are moved past it instead.
+    if (node === place || node.contains(document.activeElement)) place = node.nextSibling;
+    else parent.insertBefore(node, place);
+  }
 }
 
 /**

@@ -13,6 +13,9 @@ export const compact = (value) => brief.format(value < 10 ? Math.round(value * 1
  */
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+/** @param {string[]} items */
+export const list = (items) => new Intl.ListFormat("en-GB").format(items);
+
 /** @param {number} size */
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, size)) / 10));
@@ -30,12 +33,28 @@ export function span(milliseconds) {
   return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
 }
 
+/** Below this, a difference between two clocks cannot be told from the time that an answer took. */
+const MIN_CLOCK_OFFSET_MS = 5000;
+let clockOffsetMs = 0;
+
+/**
+ * Ages and deadlines are reckoned by the cluster's clock, since the browser's may be wrong.
+ * @param {number} time what the cluster's clock has just read
+ */
+export function followClock(time) {
+  const offsetMs = time - Date.now();
+  clockOffsetMs = Math.abs(offsetMs) >= MIN_CLOCK_OFFSET_MS ? offsetMs : 0;
+}
+
 /** @param {string} time */
-export const age = (time) => span(Date.now() - Date.parse(time));
+export const millisecondsUntil = (time) => Date.parse(time) - Date.now() - clockOffsetMs;
+
+/** @param {string} time */
+export const age = (time) => span(-millisecondsUntil(time));
 
 /** @param {string} time */
 export function relative(time) {
-  const ahead = Date.parse(time) - Date.now();
+  const ahead = millisecondsUntil(time);
   return ahead >= 1000 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
 }
 
@@ -44,6 +63,12 @@ export function relative(time) {
  * @param {Date} time
  */
 export const clock = (time) => time.toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
+
+/**
+ * When something was seen. One that is not of today says its day.
+ * @param {Date} time
+ */
+export const seenAt = (time) => (time.toDateString() === new Date().toDateString() ? time.toLocaleTimeString("en-GB") : time.toLocaleString("en-GB"));
 
 /** @param {Date} time */
 export const moment = (time) => `${time.toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(time)}`;

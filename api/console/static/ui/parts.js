@@ -5,7 +5,6 @@
 import { h } from "./dom.js";
 import { bytes, count, relative } from "./format.js";
 
-const TOAST_MS = 5000;
 /** A list shows this much of a payload. */
 const PREVIEW_CHARACTERS = 400;
 
@@ -21,8 +20,9 @@ export const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "console
  * @param {string} label
  * @param {() => unknown} onclick
  * @param {"" | ".primary" | ".danger" | ".small" | ".small.danger"} [look]
+ * @param {string} [key] for a button that stays the same one when its label changes
  */
-export const button = (label, onclick, look = "") => h(`button${look}`, { type: "button", onclick }, label);
+export const button = (label, onclick, look = "", key = label) => h(`button${look}`, { type: "button", "data-key": key, onclick }, label);
 
 /**
  * @param {Child} title
@@ -45,10 +45,22 @@ export const card = (title, actions, ...body) => h("section.card", { "aria-label
  */
 export const empty = (text, help) => h("div.empty", h("p", text), help);
 
-/** @param {any} error */
-export function problem(error) {
+/**
+ * Says what a list leaves out.
+ * @param {Child} text
+ */
+export const note = (text) => text && h("p.note", text);
+
+/** @param {Child} text */
+export const warning = (text) => h("p.warning", text);
+
+/**
+ * @param {any} error
+ * @param {Child} [advice]
+ */
+export function problem(error, advice) {
   const details = error.details !== undefined && h("pre", JSON.stringify(error.details, null, 2));
-  return h("div.problem", { role: "alert" }, error.code && h("code", error.code), h("span", String(error.message)), details);
+  return h("div.problem", { role: "alert" }, error.code && h("code", error.code), h("span", String(error.message)), details, advice && h("p", advice));
 }
 
 /**
@@ -65,14 +77,6 @@ export const preview = (raw) => h("code.preview", raw.length > PREVIEW_CHARACTER
 
 /** @param {[string, Child][]} pairs those with no value are left out */
 export const facts = (pairs) => h("dl.facts", pairs.map(([term, value]) => (value || value === 0) && h("div", h("dt", term), h("dd", value))));
-
-/** @param {string} text */
-export function toast(text) {
-  document.querySelector(".toast")?.remove();
-  const element = h("div.toast", { role: "status" }, text);
-  document.body.append(element);
-  setTimeout(() => element.remove(), TOAST_MS);
-}
 
 /**
  * Text exactly as given, with a button to copy it.
@@ -97,22 +101,23 @@ export const asCurl = (line) => h("details.curl", h("summary", "As curl"), copya
 /**
  * @template Row
  * @param {Row[]} rows
+ * @param {(row: Row) => string} keyOf what stays the same about a row from one refresh to the next
  * @param {[title: string | HTMLElement, cell: (row: Row) => Child, look?: "main" | "number" | "wide" | "tick" | "end"][]} columns
  */
-export function table(rows, columns) {
+export function table(rows, keyOf, columns) {
   const labelOf = (/** @type {string | HTMLElement} */ title) => (typeof title === "string" ? title : undefined);
   const head = h("tr", columns.map(([title, , look]) => h("th", { scope: "col", class: look }, title)));
-  const line = (/** @type {Row} */ row) => h("tr", columns.map(([title, cell, look]) => h("td", { class: look, "data-label": labelOf(title) }, cell(row))));
+  const line = (/** @type {Row} */ row) =>
+    h("tr", { "data-key": keyOf(row) }, columns.map(([title, cell, look]) => h("td", { class: look, "data-label": labelOf(title) }, cell(row))));
   return h("table", h("thead", head), h("tbody", rows.map(line)));
 }
 
 /**
- * @param {string | false | undefined} first
- * @param {string | false | null} next
+ * @param {string} label
+ * @param {[title: string, target: string, current: boolean][]} choices
  */
-export function pager(first, next) {
-  return (first || next) && h("nav.pager", { "aria-label": "Pages" }, first && h("a", { href: first }, "← First page"), next && h("a", { href: next }, "Next page →"));
-}
+export const tabs = (label, choices) =>
+  h("nav.tabs", { "aria-label": label }, choices.map(([title, href, current]) => h("a", { href, "aria-current": current && "true" }, title)));
 
 /**
  * @param {Counts} counts

@@ -2,13 +2,13 @@
 
 /** @import { Event, Message } from "../../wire.js" */
 /** @import { View } from "../main.js" */
-import { go, links } from "../links.js";
-import { codeOf, path } from "../session.js";
+import { backTo, go, links } from "../links.js";
+import { path, unlessMissing } from "../session.js";
 import { h } from "../ui/dom.js";
 import { bytes, count, moment } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { asCurl, badge, button, capital, card, copyable, empty, facts, heading, search, when } from "../ui/parts.js";
-import { askToDelete, askToRedrive } from "./queue-actions.js";
+import { askToDelete, askToRedrive, messagePath } from "./message-actions.js";
 
 /** @type {Record<string, string>} */
 const TONES = { pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good", dead: "dead" };
@@ -27,44 +27,36 @@ export function findView({ session }) {
   ];
 }
 
-/** @param {unknown} error */
-const unlessMissing = (error) => (codeOf(error) === "not_found" ? undefined : Promise.reject(error));
-
 /** @type {View} */
-export function messageView({ session, name: id, options, signal }) {
+export function messageView(visit) {
+  const { session, name: id, options } = visit;
   const historyCall = { path: path`/v1/messages/${id}/history` };
-  const messageCall = (/** @type {string} */ subject) => ({ path: path`/v1/queues/${subject}/messages/${id}` });
 
-  /** @type {() => void} */
-  const changed = () => region.refresh();
-  const region = live(signal, {
-    async load() {
+  const region = live(visit, {
+    async load(get) {
       /** @type {{events: Event[], gap?: boolean} | undefined} */
-      const history = await session.call(historyCall, signal).catch(unlessMissing);
+      const history = await get(historyCall).catch(unlessMissing);
       // An id does not say which queue it is of. The history does, or the link that led here.
       const subject = history?.events[0]?.subject ?? options.queue;
       /** @type {Message | undefined} */
-      const message = subject && (await session.call(messageCall(subject), signal).catch(unlessMissing));
+      const message = subject && (await get({ path: messagePath({ subject, id }) }).catch(unlessMissing));
       return { history, subject, message };
     },
-    draw: ({ history, subject, message }) => [
-      heading(["Message ", h("span.mono", id)], {
-        above: subject ? h("a", { href: links.queue(subject) }, `← ${subject}`) : h("a", { href: "#/messages" }, "← Messages"),
-        actions: message && [
-          button("Delete", () => askToDelete(session, [message], changed), ".danger"),
-          message.state === "dead" && button("Redrive", () => askToRedrive(session, message.subject, [id], changed), ".primary"),
-        ],
-      }),
+    draw: ({ history, message }) =>
       history || message
         ? h(
             "div.columns",
-            h("div.stack", message ? messageCards(message, session.curl(messageCall(message.subject))) : goneCard(history?.events.at(-1))),
+            h("div.stack", message ? messageCards(message, session.curl({ path: messagePath(message) })) : goneCard(history?.events.at(-1))),
             card("History", [], timeline(history), asCurl(session.curl(historyCall))),
           )
         : h("section.card", empty(`Project ${session.project} knows no message with this id. It may be another project's, or its history may have aged out.`)),
-    ],
   });
-  return region.element;
+  const back = region.slot(({ subject }) => h("a", { href: subject ? backTo(links.queue(subject)) : "#/messages" }, `← ${subject ?? "Messages"}`));
+  const actions = region.slot(({ message }) => message && [
+    message.state === "dead" && button("Redrive", () => askToRedrive(session, [message], region.refresh), ".primary"),
+    button("Delete", () => askToDelete(session, [message], region.refresh), ".danger"),
+  ]);
+  return [heading(["Message ", h("span.mono", id)], { above: back, actions: [region.mark, actions] }), region.element];
 }
 
 /**

@@ -3,12 +3,13 @@
 /** @import { Cluster, Member, QueuePage } from "../../wire.js" */
 /** @import { Health } from "../health.js" */
 /** @import { View } from "../main.js" */
-import { links } from "../links.js";
+import { links, onNode } from "../links.js";
 import { chart, record } from "../ui/chart.js";
 import { h, patch } from "../ui/dom.js";
-import { age, bytes, count, plural } from "../ui/format.js";
+import { age, bytes, count, plural, seenAt } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { asCurl, badge, card, facts, heading, tiles } from "../ui/parts.js";
+import { asCurl, badge, card, facts, heading, note, tiles } from "../ui/parts.js";
+import { queueListing } from "./queue-listing.js";
 import { noQueues, queueTable } from "./queues.js";
 
 /** The API lists queues by name, so the worst are sought among this many. */
@@ -16,39 +17,43 @@ const QUEUES_CONSIDERED = 500;
 const QUEUES_SHOWN = 5;
 
 /** @type {View} */
-export function overviewView({ session, health, signal }) {
-  const listing = { path: "/v1/queues", query: { pattern: session.widestPattern, max: QUEUES_CONSIDERED } };
+export function overviewView(visit) {
+  const { session, health, signal } = visit;
+  const listing = queueListing(session, { max: QUEUES_CONSIDERED });
   const summary = h("span");
   const nodes = h("div.nodes");
   const charts = h("div.charts");
 
   const drawHealth = () => {
-    patch(summary, health.cluster ? describe(health, health.cluster) : `Project ${session.project}`);
-    patch(nodes, health.cluster?.nodes.map(nodeCard));
-    patch(charts, [session.can("watch") && rateCharts(health), depthChart(health, session.project)]);
+    const { cluster } = health;
+    patch(summary, cluster ? describe(health, cluster) : `Project ${session.project}`);
+    patch(nodes, cluster?.nodes.map((node) => (health.stale ? unseenNodeCard(node, health) : nodeCard(node))));
+    patch(charts, [session.can("watch") && rateCharts(health), depthChart(health, session.project + (listing.scope ? ", as far as this token sees" : ""))]);
   };
   health.addEventListener("change", drawHealth, { signal });
   drawHealth();
 
-  const queues = live(signal, {
-    async load() {
-      /** @type {QueuePage} */
-      const page = await session.call(listing, signal);
+  const queues = live(visit, {
+    async load(get) {
+      const page = await listing.load(get);
       record(health.depths, page.totals);
       return page;
     },
     draw: (page) => [
+      note(listing.caveat(page)),
       tiles(page.totals),
       card(
         "Queues to watch",
         h("a", { href: links.queues() }, "All queues →"),
-        page.queues.length > 0 ? queueTable(worstOf(page)) : noQueues(session, ">"),
-        page.next && h("p.note", `The most dead and the longest wait, among the first ${count(page.queues.length)} queues by name.`),
-        asCurl([session.can("watch") && session.curl({ path: "/v1/cluster" }), session.curl(listing)].filter(Boolean).join("\n")),
+        page.queues.length > 0 ? queueTable(worstOf(page)) : noQueues(session, listing.scope),
+        page.queues.length > QUEUES_SHOWN &&
+          note(`The ${QUEUES_SHOWN} with the most dead and the longest wait, among ${page.next ? "only the first " : ""}${count(page.queues.length)} queues${page.next ? " by name" : ""}.`),
+        asCurl([session.can("watch") && session.curl({ path: "/v1/cluster" }), listing.curl].filter(Boolean).join("\n")),
       ),
     ],
   });
-  return [heading("Overview", { below: summary }), nodes, charts, queues.element];
+  const queuesHeading = h("div.subheading", h("h2", `Messages in project ${session.project}`), queues.mark);
+  return [heading("Overview", { below: summary }), nodes, charts, queuesHeading, queues.element];
 }
 
 /** @param {QueuePage} page */
@@ -61,19 +66,42 @@ function worstOf({ queues }) {
  * @param {Health} health
  * @param {Cluster} cluster
  */
-function describe({ alarms }, { nodes, node }) {
+function describe({ alarms, stale, answeredAt }, { nodes, node }) {
+  if (stale) return [badge("Unknown", "warn"), ` The nodes were last seen at ${seenAt(answeredAt)}, from ${node}`];
   const state = alarms.length === 0 ? badge("Healthy", "good") : alarms[0].level === "warn" ? badge("Degraded", "warn") : badge("Failing", "bad");
   return [state, ` ${nodes.filter((each) => each.reachable).length} of ${plural(nodes.length, "node")} up, as seen from ${node}`];
 }
 
 /** @param {Member} node */
-function nodeCard({ id, url, address, role, reachable, lag, disk, version, started_at }) {
+function whereabouts({ url, address, version }) {
+  const href = onNode(url);
+  return h("p.muted", href ? h("a", { href }, url) : address, version && ` · ${version}`);
+}
+
+/**
+ * @param {Member} node
+ * @param {Health} health
+ */
+function unseenNodeCard(node, { lostNode, answeredAt }) {
+  const lost = node.id === lostNode;
+  return h(
+    "section.card.node",
+    { "aria-label": `Node ${node.id}`, "data-key": node.id, "data-tone": lost ? "bad" : "plain" },
+    h("header", h("h2", node.id), lost ? badge("no answer", "bad") : badge("unknown")),
+    whereabouts(node),
+    h("p.muted", `At ${seenAt(answeredAt)} it was ${node.reachable ? `up, as a ${node.role}` : "unreachable"}.`),
+  );
+}
+
+/** @param {Member} node */
+function nodeCard(node) {
+  const { id, role, reachable, lag, disk, started_at } = node;
   const state = reachable ? badge(role, role === "leader" ? "ready" : "plain") : badge("unreachable", "bad");
   return h(
     "section.card.node",
-    { "aria-label": `Node ${id}`, "data-tone": reachable && !disk?.full ? "good" : "bad" },
+    { "aria-label": `Node ${id}`, "data-key": id, "data-tone": reachable && !disk?.full ? "good" : "bad" },
     h("header", h("h2", id), state),
-    h("p.muted", [url || address, version].filter(Boolean).join(" · ")),
+    whereabouts(node),
     reachable
       ? facts([
           ["Lag", count(lag)],
@@ -103,10 +131,10 @@ function rateCharts({ rates }) {
 
 /**
  * @param {Health} health
- * @param {string} project
+ * @param {string} scope
  */
-function depthChart({ depths }, project) {
-  return chart("Depth", `messages in ${project}`, depths, [
+function depthChart({ depths }, scope) {
+  return chart("Depth", `messages in ${scope}`, depths, [
     ["Ready", "ready", (counts) => counts.ready],
     ["Locked", "locked", (counts) => counts.locked],
     ["Dead", "dead", (counts) => counts.dead],

@@ -1,98 +1,99 @@
-// What can be done to a queue and its messages. Each asks first.
+// What can be done to all of a queue's messages in some state. The API takes no count, so each counts twice: to ask,
+// and just before it acts.
 
-/** @import { Message, Queue } from "../../wire.js" */
-/** @import { Session } from "../session.js" */
+/** @import { Queue, State } from "../../wire.js" */
+/** @import { Get, Session } from "../session.js" */
+/** @import { Field } from "../ui/fields.js" */
 import { path } from "../session.js";
-import { PAYLOAD_FIELDS, confirmAction, payloadOf } from "../ui/form.js";
+import { askToConfirm } from "../ui/confirm.js";
+import { h } from "../ui/dom.js";
 import { count, plural } from "../ui/format.js";
-import { STATES, capital, toast } from "../ui/parts.js";
+import { STATES, capital, facts, warning } from "../ui/parts.js";
+
+/** @type {Field} */
+export const EXPIRED_FIELD = { name: "expired", label: "Also those past their expiry, which is then cleared", kind: "checkbox" };
+export const REDRIVE_MEANS = "A redriven message is ready again, in its old place, with its attempts back at 0.";
+
+/** Without it, a queue that never stops growing could never be acted on. @type {Field} */
+const LATER_FIELD = { name: "later", label: "Go ahead even if there are more by then", kind: "checkbox" };
 
 /**
- * @param {Session} session
- * @param {string | undefined} queue
- * @param {(subject: string) => void} changed
+ * @param {string} subject
+ * @returns {(get: Get) => Promise<Queue>}
  */
-export function askToPush(session, queue, changed) {
-  confirmAction(session, "Push a message", "It is stored until it is taken, is deleted or expires.", {
-    verb: "Push",
-    fields: [
-      { name: "subject", label: "Subject", value: queue, fixed: queue !== undefined, placeholder: "orders.new", required: true },
-      ...PAYLOAD_FIELDS,
-      { name: "expiry", label: "Expiry", placeholder: "the queue's default", hint: "Such as 30s, 7d or never.", half: true },
-      { name: "delay", label: "Delay", placeholder: "none", half: true },
-    ],
-    calls: ({ subject = "SUBJECT", expiry, delay, ...values }) => ({
-      method: "POST",
-      path: path`/v1/queues/${subject}/messages`,
-      query: { expiry, delay },
-      body: payloadOf(values),
-    }),
-    done({ id }, { subject = "" }) {
-      toast(`Pushed message ${id}.`);
-      changed(subject);
-    },
-  });
-}
+const counting = (subject) => (get) => get({ path: path`/v1/queues/${subject}` });
 
 /**
- * @param {Session} session
  * @param {Queue} queue
- * @param {string | undefined} state the one to offer first
- * @param {() => void} changed
+ * @param {string} state
  */
-export function askToPurge(session, queue, state, changed) {
-  const total = STATES.reduce((sum, each) => sum + queue[each], 0);
+const countIn = (queue, state) => STATES.filter((each) => state === each || state === "all").reduce((sum, each) => sum + queue[each], 0);
+
+/**
+ * @param {Session} session
+ * @param {string} subject
+ * @param {{state: State | undefined, ticked: number}} view the state on show, and how many rows are ticked
+ * @param {() => void} done
+ */
+export function askToPurge(session, subject, { state: onShow, ticked }, done) {
   /** @type {[string, string][]} */
-  const choices = STATES.map((each) => [each, `${capital(each)} (${count(queue[each])})`]);
-  confirmAction(session, `Purge ${queue.subject}?`, "Every message in the chosen state is deleted. This cannot be undone.", {
+  const choices = ["", ...STATES, "all"].map((each) => [each, each ? capital(each) : "Choose…"]);
+  const messages = (/** @type {number} */ number, /** @type {string} */ state) => plural(number, state === "all" ? "message" : `${state} message`);
+  askToConfirm(session, {
+    title: `Purge ${subject}?`,
     verb: "Purge",
-    destroys: true,
-    fields: [{ name: "state", label: "State", value: state, choices: [...choices, ["all", `All (${count(total)})`]] }],
-    calls: (query) => ({ method: "DELETE", path: path`/v1/queues/${queue.subject}`, query }),
-    done({ deleted }) {
-      toast(`Purged ${plural(deleted, "message")}.`);
-      changed();
+    look: counting(subject),
+    fields: () => [{ name: "state", label: "State", value: ticked > 0 ? undefined : onShow, choices }, LATER_FIELD],
+    explain: (queue, { state, later }) => [
+      ticked > 0 && warning(`A purge pays no heed to the ${plural(ticked, "row")} that you ticked. To remove only those, cancel and choose Delete.`),
+      facts(STATES.map((each) => [capital(each), count(queue[each])])),
+      state
+        ? h("p", "This deletes ", h("strong", messages(countIn(queue, state), state)), later && ", and any more that arrive,", ` from ${subject} in project ${session.project}. It cannot be undone.`)
+        : h("p", "Choose which of them to delete."),
+      ["locked", "all"].includes(state) && queue.locked > 0 && warning("Workers are not stopped: those that hold a lock may still do its work."),
+    ],
+    outgrown: (shown, now, { state, later }) => !later && countIn(now, state) > countIn(shown, state),
+    parts(queue, { state }) {
+      const counted = countIn(queue, state);
+      if (counted === 0) return [];
+      return [{
+        name: `Queue ${subject}`,
+        call: { method: "DELETE", path: path`/v1/queues/${subject}`, query: { state } },
+        outcome: ({ deleted }) =>
+          deleted === counted
+            ? { text: `purged ${messages(deleted, state)}`, tone: "good" }
+            : { text: `purged ${messages(deleted, state)}, where ${count(counted)} had been counted a moment before`, tone: "warn" },
+      }];
     },
+    done,
   });
 }
 
 /**
  * @param {Session} session
  * @param {string} subject
- * @param {string[] | undefined} ids all the dead, if left out
- * @param {() => void} changed
+ * @param {() => void} done
  */
-export function askToRedrive(session, subject, ids, changed) {
-  const title = ids ? `Redrive ${plural(ids.length, "message")}?` : `Redrive all the dead of ${subject}?`;
-  confirmAction(session, title, "A redriven message is ready again, in its old place, with its attempts back at 0.", {
+export function askToRedriveAll(session, subject, done) {
+  askToConfirm(session, {
+    title: `Redrive all the dead of ${subject}?`,
     verb: "Redrive",
-    fields: [{ name: "expired", label: "Also those past their expiry, which is then cleared", kind: "checkbox" }],
-    calls: ({ expired }) => ({ method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired && true }, body: ids && JSON.stringify({ ids }) }),
-    done({ redriven }) {
-      const someStayed = redriven < (ids?.length ?? 1);
-      toast(`Redrove ${plural(redriven, "message")}.${someStayed ? " One past its expiry stays dead unless you include those." : ""}`);
-      changed();
+    destroys: false,
+    look: counting(subject),
+    fields: () => [EXPIRED_FIELD, LATER_FIELD],
+    explain: ({ dead }) => h("p", `${subject} in project ${session.project} holds `, h("strong", plural(dead, "dead message")), `. ${REDRIVE_MEANS}`),
+    outgrown: (shown, now, { later }) => !later && now.dead > shown.dead,
+    parts({ dead }, { expired }) {
+      if (dead === 0) return [];
+      return [{
+        name: `Queue ${subject}`,
+        call: { method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired ? true : undefined } },
+        outcome({ redriven }) {
+          const text = `redrove ${plural(redriven, "message")}`;
+          return redriven === dead ? { text, tone: "good" } : { text: `${text}, where ${count(dead)} had been counted a moment before`, tone: "warn" };
+        },
+      }];
     },
-  });
-}
-
-/**
- * @param {Session} session
- * @param {Message[]} messages
- * @param {() => void} changed
- */
-export function askToDelete(session, messages, changed) {
-  const anyLocked = messages.some(({ state }) => state === "locked");
-  confirmAction(session, `Delete ${plural(messages.length, "message")}?`, "This cannot be undone.", {
-    verb: "Delete",
-    destroys: true,
-    fields: anyLocked ? [{ name: "force", label: "Even if a worker holds the lock", kind: "checkbox" }] : [],
-    calls: ({ force }) => messages.map(({ subject, id }) => ({ method: "DELETE", path: path`/v1/queues/${subject}/messages/${id}`, query: { force: force && true } })),
-    // A worker may have finished one meanwhile, or an earlier try that stopped at a locked one.
-    harmless: "not_found",
-    done() {
-      toast(`Deleted ${plural(messages.length, "message")}.`);
-      changed();
-    },
+    done,
   });
 }

@@ -1,94 +1,77 @@
-// Tokens: list, issue and revoke.
+// The list of tokens.
 
 /** @import { Token } from "../../wire.js" */
-/** @import { Visit } from "../main.js" */
-/** @import { Values } from "../ui/form.js" */
+/** @import { Get } from "../session.js" */
+/** @import { Tab } from "./admin.js" */
 import { go, links } from "../links.js";
-import { path } from "../session.js";
 import { h } from "../ui/dom.js";
-import { confirmAction, openDialog } from "../ui/form.js";
 import { live } from "../ui/live.js";
-import { asCurl, badge, button, card, copyable, empty, pager, search, table, toast, when } from "../ui/parts.js";
+import { emptyPage, pager } from "../ui/pager.js";
+import { asCurl, badge, button, empty, note, search, table, tabs, when } from "../ui/parts.js";
+import { askToIssue, askToRevoke, eachToken, projectOf } from "./token-actions.js";
 
 const PAGE_SIZE = 50;
-
-/** @type {[string, string][]} */
-const SERVICES_ROLES = [
-  ["device", "device: a worker or a connector"],
-  ["operator", "operator: a screen that also sends"],
-  ["viewer", "viewer: a screen that listens"],
-];
-
-/** @type {[string, string][]} */
-const ADMINS_ROLES = [...SERVICES_ROLES, ["service", "service: a script or a back end"], ["monitor", "monitor: counts, never payloads"], ["admin", "admin: everything"]];
-
-/** @param {Values} values */
-function bodyOf({ name = "NAME", role, expiry, send, receive, broadcasts }, /** @type {string} */ project) {
-  const patterns = (/** @type {string | undefined} */ text) => text?.split(/[\s,]+/).filter(Boolean);
-  const spansProjects = role === "admin" || role === "monitor";
-  return JSON.stringify({ name, role, project: spansProjects ? undefined : project, expiry, send: patterns(send), receive: patterns(receive), broadcasts: broadcasts ? undefined : false });
-}
 
 /** @param {string[]} patterns */
 const limit = (patterns) => (patterns.length === 0 ? h("span.muted", "nothing") : h("code", patterns.join(", ")));
 
-/** @param {Visit} visit */
-export function tokensCard({ session, options: { name, after }, signal }) {
-  const listing = { path: "/v1/tokens", query: { name, after, max: PAGE_SIZE } };
+/**
+ * The API finds only whole names, so the console reads on until it has a page of matches.
+ * @param {Get} get
+ * @param {string} text
+ * @param {{everyProject: boolean, after?: string}} from
+ */
+async function findTokens(get, text, from) {
+  /** @type {Token[]} */
+  const tokens = [];
+  for await (const token of eachToken(get, from)) {
+    if (token.id !== text && !token.name.toLowerCase().includes(text.toLowerCase())) continue;
+    if (tokens.length === PAGE_SIZE) return { tokens, next: tokens[PAGE_SIZE - 1].id };
+    tokens.push(token);
+  }
+  return { tokens, next: null };
+}
 
-  function issue() {
-    confirmAction(session, "Issue a token", `For project ${session.project}. A limit left empty is the same as yours.`, {
-      verb: "Issue",
-      fields: [
-        { name: "name", label: "Name", placeholder: "line1-connector", required: true, half: true },
-        { name: "expiry", label: "Expiry", placeholder: "such as 30d", half: true },
-        { name: "role", label: "Role", choices: session.can("configure") ? ADMINS_ROLES : SERVICES_ROLES },
-        { name: "send", label: "May send to", placeholder: "line1.>, alarms.*", half: true },
-        { name: "receive", label: "May receive from", placeholder: "commands.line1.>", half: true },
-        { name: "broadcasts", label: "Sends and hears across projects", kind: "checkbox", value: session.who.broadcasts ? "on" : undefined },
-      ],
-      calls: (values) => ({ method: "POST", path: "/v1/tokens", body: bodyOf(values, session.project) }),
-      done({ token }) {
-        region.refresh();
-        openDialog("Copy the token now", (close) => [
-          h("p.muted", "It is stored only as a hash, so it cannot be shown again."),
-          copyable(token, "the token"),
-          h("div.actions", button("Done", close, ".primary")),
-        ]);
-      },
-    });
+/** @type {Tab} */
+export function tokensTab(visit) {
+  const { session, options: { name, projects, after } } = visit;
+  const isAdmin = session.can("configure");
+  const everyProject = isAdmin && projects === "all";
+  const scope = everyProject ? "any project" : `project ${session.project}`;
+  const listing = { path: "/v1/tokens", query: { after, max: PAGE_SIZE }, everyProject };
+  const linkWith = (/** @type {Parameters<typeof links.admin>[0]} */ changes) => links.admin({ tab: "tokens", name, projects, ...changes });
+
+  /** @type {(tokens: Token[]) => HTMLElement} */
+  const rows = (tokens) =>
+    table(tokens, ({ id }) => id, [
+      ["Name", (token) => [token.name, " ", token.id === session.who.id && badge("yours", "ready"), h("small.mono.id", token.id)], "main"],
+      ["Role", (token) => [badge(token.role), h("small", projectOf(token))]],
+      ["May", ({ send, receive }) => [h("p", h("span.muted", "send to "), limit(send)), h("p", h("span.muted", "receive from "), limit(receive))]],
+      ["Issued", (token) => when(token.issued_at), "number"],
+      ["Expires", (token) => when(token.expires_at), "number"],
+      ["", (token) => button("Revoke", () => askToRevoke(session, token, region.refresh), ".small.danger"), "end"],
+    ]);
+
+  function none() {
+    const wider = isAdmin && !everyProject && h("a", { href: linkWith({ projects: "all" }) }, "Look in all projects");
+    const which = isAdmin ? `No token in ${scope}` : `No token in ${scope} that yours may manage`;
+    return empty(name ? `${which} has “${name}” in its name.` : `${which} is in force. Give each worker, script and screen its own, so that it can be revoked alone.`, wider);
   }
 
-  /** @param {Token} token */
-  function revoke(token) {
-    confirmAction(session, `Revoke ${token.name}?`, "It stops within a second, and so does every token that it issued. This cannot be undone.", {
-      verb: "Revoke",
-      destroys: true,
-      calls: () => ({ method: "DELETE", path: path`/v1/tokens/${token.id}` }),
-      done() {
-        toast("Revoked the token.");
-        region.refresh();
-      },
-    });
-  }
-
-  const region = live(signal, {
-    load: () => session.call(listing, signal),
-    draw: (/** @type {{tokens: Token[], next: string | null}} */ { tokens, next }) => [
-      tokens.length === 0
-        ? empty(name ? `No token is named ${name}.` : "No tokens yet. Give each worker, script and screen its own, so that it can be revoked alone.")
-        : table(tokens, [
-            ["Name", (token) => token.name, "main"],
-            ["Role", ({ role }) => badge(role)],
-            ["Project", ({ project }) => project],
-            ["Sends to", ({ send }) => limit(send)],
-            ["Receives from", ({ receive }) => limit(receive)],
-            ["Expires", (token) => when(token.expires_at)],
-            ["", (token) => button("Revoke", () => revoke(token), ".small.danger"), "end"],
-          ]),
-      pager(after && links.admin({ name }), next && links.admin({ name, after: next })),
-    ],
+  const region = live(visit, {
+    load: (get) => (name ? findTokens(get, name, { everyProject, after }) : get(listing)),
+    draw(/** @type {{tokens: Token[], next: string | null}} */ { tokens, next }) {
+      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => linkWith({ after: cursor }) };
+      if (tokens.length === 0) return [emptyPage(paging, none()), pager(paging)];
+      return [name && note(`Only the tokens in ${scope} with “${name}” in their name, or as their id.`), rows(tokens), pager(paging)];
+    },
   });
-  const finder = search({ label: "Token name", value: name, placeholder: "A token's name", verb: "Find" }, (typed) => go(links.admin({ name: typed })));
-  return card("Tokens", [finder, button("Issue a token", issue, ".small")], region.element, asCurl(session.curl(listing)));
+
+  const finder = search({ label: "Token name", value: name, placeholder: "Part of a name, or an id", verb: "Find" }, (typed) => go(linkWith({ name: typed })));
+  const scopes = tabs("Projects", [[`Project ${session.project}`, linkWith({ projects: undefined }), !everyProject], ["All projects", linkWith({ projects: "all" }), everyProject]]);
+  return {
+    about: `The tokens of ${everyProject ? "all projects" : scope}, oldest first.${isAdmin ? "" : " Only those that yours could have issued are listed."}`,
+    actions: [region.mark, button("Issue a token", () => askToIssue(session, region.refresh), ".primary")],
+    body: h("section.card", { "aria-label": "Tokens" }, h("header", finder, isAdmin && scopes), region.element, asCurl(session.curl(listing))),
+  };
 }

@@ -1,0 +1,151 @@
+// The dialog for what cannot be undone. It looks afresh and names what it will touch. Then it works part by part,
+// can be cancelled between two, and reports what happened to each.
+
+/** @import { Call, Get, Session } from "../session.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Field, Values } from "./fields.js" */
+import { codeOf } from "../session.js";
+import { Dialog } from "./dialog.js";
+import { h, patch } from "./dom.js";
+import { actionForm } from "./form.js";
+import { count, seenAt } from "./format.js";
+import { toast } from "./notices.js";
+import { button, problem, table, warning } from "./parts.js";
+
+/**
+ * @typedef {{text: string, tone: "good" | "warn" | "bad" | "plain"}} Outcome good only if it went exactly as shown
+ *
+ * @typedef {object} Part
+ * @property {string} name
+ * @property {Call} call
+ * @property {(answer: any) => Outcome | Promise<Outcome>} outcome
+ * @property {Record<string, Outcome>} [refusals] by code; any other failure stops the work
+ */
+
+/**
+ * @template Seen
+ * @typedef {object} Confirmation
+ * @property {string} title
+ * @property {string} verb
+ * @property {boolean} [destroys] true if left out
+ * @property {(get: Get) => Promise<Seen>} look
+ * @property {(seen: Seen) => Field[]} [fields]
+ * @property {(seen: Seen, values: Values) => Child} explain
+ * @property {(seen: Seen, values: Values) => Part[]} parts
+ * @property {(shown: Seen, now: Seen, values: Values) => boolean} [outgrown] for a call that may touch more than was
+ *   shown. It is asked just before the call, after a second look.
+ * @property {() => void} done called however the work ended
+ */
+
+/** @type {Outcome} */
+const NOT_TRIED = { text: "not tried", tone: "plain" };
+/** @type {Outcome} */
+const UNKNOWN = { text: "got no answer, so it may or may not have been done", tone: "bad" };
+
+/**
+ * @template Seen
+ * @param {Session} session
+ * @param {Confirmation<Seen>} confirmation
+ */
+export function askToConfirm(session, { title, verb, destroys = true, look, fields, explain, parts, outgrown, done }) {
+  const dialog = new Dialog(title);
+  const cancel = () => button("Cancel", dialog.close);
+  const lookNow = async () => ({ seen: await look((call) => session.call(call)), at: new Date() });
+
+  async function ask() {
+    dialog.show([h("p.muted", "Looking at what is there now…"), h("div.actions", cancel())]);
+    /** @type {{seen: Seen, at: Date}} */
+    let shown;
+    try {
+      shown = await lookNow();
+    } catch (error) {
+      return dialog.show([problem(error, "Nothing was done."), h("div.actions", cancel(), button("Try again", ask))]);
+    }
+
+    /** @param {Values} values */
+    async function act(values) {
+      if (outgrown) {
+        const [before, now] = [shown, await lookNow()];
+        if (!dialog.isOpen) return toast("Cancelled. Nothing was done.");
+        shown = now;
+        if (outgrown(before.seen, now.seen, values) || parts(now.seen, values).length === 0) {
+          dialog.focus();
+          return warning("Nothing was done, because this has changed since it was shown. What is there now is above.");
+        }
+      }
+      await work(session, dialog, parts(shown.seen, values));
+      done();
+    }
+
+    const stamp = () => h("p.muted", `As of ${seenAt(shown.at)}.`, outgrown && " It is checked again before anything is done.");
+    const action = {
+      verb,
+      destroys,
+      fields: fields?.(shown.seen),
+      explain: (/** @type {Values} */ values) => [explain(shown.seen, values), stamp()],
+      calls: (/** @type {Values} */ values) => parts(shown.seen, values).map(({ call }) => call),
+      act,
+    };
+    dialog.show(actionForm(session, action, cancel()));
+  }
+  void ask();
+}
+
+/**
+ * @param {Session} session
+ * @param {Dialog} dialog
+ * @param {Part[]} parts
+ */
+async function work(session, dialog, parts) {
+  const progress = h("div.stack", { role: "status" });
+  /** @type {Outcome[]} */
+  const outcomes = [];
+  let stopped = false;
+
+  function draw() {
+    const text = stopped ? "Stopping. The call that is under way cannot be taken back." : `${count(outcomes.length)} of ${count(parts.length)} done.`;
+    patch(progress, [h("progress", { max: parts.length, value: outcomes.length }), h("p", text)]);
+  }
+  function stop() {
+    stopped = true;
+    draw();
+  }
+
+  dialog.show([progress, h("div.actions", button("Cancel", stop))]);
+  for (const { call, outcome, refusals } of parts) {
+    if (stopped || !dialog.isOpen) break;
+    draw();
+    try {
+      outcomes.push(await outcome(await session.call(call)));
+    } catch (/** @type {any} */ error) {
+      const refusal = refusals?.[error.code];
+      outcomes.push(refusal ?? (codeOf(error) === "outcome_unknown" ? UNKNOWN : { text: `failed: ${error.message}`, tone: "bad" }));
+      stopped ||= !refusal;
+    }
+  }
+  if (!session.closed.aborted) report(dialog, parts.map(({ name }, index) => ({ name, ...(outcomes[index] ?? NOT_TRIED) })));
+}
+
+/**
+ * @param {Dialog} dialog
+ * @param {(Outcome & {name: string})[]} results
+ */
+function report(dialog, results) {
+  const [first] = results;
+  const tally = [...new Set(results.map(({ text }) => text))].map((text) => `${count(results.filter((each) => each.text === text).length)} ${text}`);
+  const summary = results.length === 1 ? `${first.name}: ${first.text}.` : `${tally.join("; ")}.`;
+  if (results.length === 1 && first.tone === "good") {
+    dialog.close();
+    return toast(summary);
+  }
+  const rows = table(results, ({ name }) => name, [
+    ["What", ({ name }) => name, "main"],
+    ["Outcome", ({ text, tone }) => h("span.toned", { "data-tone": tone }, text)],
+  ]);
+  dialog.show([
+    h("p.summary", { role: "status" }, summary),
+    results.length > 1 && h("div.listing", { tabindex: 0 }, rows),
+    h("div.actions", button("Close", dialog.close)),
+  ]);
+  dialog.tellIfClosed(summary);
+}

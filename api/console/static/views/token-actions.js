@@ -1,0 +1,139 @@
+// Issuing and revoking tokens.
+
+/** @import { Token } from "../../wire.js" */
+/** @import { Get, Session } from "../session.js" */
+/** @import { Values } from "../ui/fields.js" */
+import { splitPatterns } from "../patterns.js";
+import { path } from "../session.js";
+import { askToConfirm } from "../ui/confirm.js";
+import { Dialog, askToAct } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { count, plural } from "../ui/format.js";
+import { button, copyable, facts, note, table, warning, when } from "../ui/parts.js";
+
+/** The API's largest page. */
+const SCAN_SIZE = 1000;
+const MAX_NAMED = 100;
+
+/** @type {[string, string][]} */
+const SERVICES_ROLES = [
+  ["device", "device: a worker or a connector"],
+  ["operator", "operator: a screen that also sends"],
+  ["viewer", "viewer: a screen that listens"],
+];
+
+/** @type {[string, string][]} */
+const ADMINS_ROLES = [...SERVICES_ROLES, ["service", "service: a script or a back end"], ["monitor", "monitor: counts, never payloads"], ["admin", "admin: everything"]];
+
+/** @param {string} role */
+const spansProjects = (role) => role === "admin" || role === "monitor";
+
+/** @param {Token} token */
+export const projectOf = ({ role, project }) => (spansProjects(role) ? "every project" : project);
+
+/**
+ * Goes through the tokens that the session may list, oldest first.
+ * @param {Get} get
+ * @param {{everyProject: boolean, after?: string | null}} from
+ * @returns {AsyncGenerator<Token>}
+ */
+export async function* eachToken(get, { everyProject, after }) {
+  do {
+    const page = await get({ path: "/v1/tokens", query: { after: after ?? undefined, max: SCAN_SIZE }, everyProject });
+    yield* page.tokens;
+    after = page.next;
+  } while (after);
+}
+
+/**
+ * @param {Session} session
+ * @param {() => void} done
+ */
+export function askToIssue(session, done) {
+  /** @param {Values} values */
+  function callOf({ name, role, expiry, send, receive, broadcasts }) {
+    const limit = (/** @type {string} */ text) => (text ? splitPatterns(text) : undefined);
+    const project = spansProjects(role) ? undefined : session.project;
+    const body = { name, role, project, expiry: expiry || undefined, send: limit(send), receive: limit(receive), broadcasts: Boolean(broadcasts) };
+    return { method: "POST", path: "/v1/tokens", body: JSON.stringify(body) };
+  }
+  askToAct(session, "Issue a token", `For project ${session.project}. A limit or an expiry left empty is the same as yours.`, {
+    verb: "Issue",
+    fields: [
+      { name: "name", label: "Name", placeholder: "such as line1-connector", required: true, half: true },
+      { name: "expiry", label: "Expiry", placeholder: "such as 30d", half: true },
+      { name: "role", label: "Role", choices: session.can("configure") ? ADMINS_ROLES : SERVICES_ROLES },
+      { name: "send", label: "May send to", placeholder: "such as line1.>, alarms.*", half: true },
+      { name: "receive", label: "May receive from", placeholder: "such as commands.line1.>", half: true },
+      { name: "broadcasts", label: "Sends and hears across projects", kind: "checkbox", value: session.who.broadcasts ? "on" : undefined },
+    ],
+    explain: ({ role }) => spansProjects(role) && warning(`A token with the role ${role} acts in every project, and is listed under default.`),
+    calls: callOf,
+    ifUnknown: "If the list has gained a token of this name, nobody has its secret: revoke it.",
+    async act(values) {
+      const { token } = await session.call(callOf(values));
+      done();
+      const dialog = new Dialog("Copy the token now");
+      dialog.show([
+        h("p.muted", `The token ${values.name} is stored only as a hash, so it cannot be shown again.`),
+        copyable(token, "the token"),
+        h("div.actions", button("Done", dialog.close, ".primary")),
+      ], ".copyable button");
+    },
+  });
+}
+
+/**
+ * The tokens that end with one: those that it issued, and theirs.
+ * @param {Session} session
+ * @param {Get} get
+ * @param {Token} issuer
+ */
+async function issuedBy(session, get, issuer) {
+  /** @type {Map<string | undefined, Token[]>} */
+  const byIssuer = new Map();
+  if (issuer.role === "admin" || issuer.role === "service") {
+    for await (const token of eachToken(get, { everyProject: session.can("configure") })) {
+      const siblings = byIssuer.get(token.issued_by) ?? [];
+      siblings.push(token);
+      byIssuer.set(token.issued_by, siblings);
+    }
+  }
+  const found = new Map([[issuer.id, issuer]]);
+  for (const id of found.keys()) for (const token of byIssuer.get(id) ?? []) found.set(token.id, token);
+  found.delete(issuer.id);
+  return found;
+}
+
+/**
+ * @param {Session} session
+ * @param {Token} token
+ * @param {() => void} done
+ */
+export function askToRevoke(session, token, done) {
+  askToConfirm(session, {
+    title: `Revoke ${token.name}?`,
+    verb: "Revoke",
+    look: (get) => issuedBy(session, get, token),
+    explain: (issued) => [
+      facts([["Id", h("code", token.id)], ["Role", token.role], ["Project", projectOf(token)], ["Issued", when(token.issued_at)]]),
+      h("p", "It stops within a second", issued.size > 0 && [", with ", h("strong", plural(issued.size, "token")), " issued through it"], ". This cannot be undone."),
+      issued.size > 0 &&
+        h(
+          "div.listing",
+          { tabindex: 0 },
+          table([...issued.values()].slice(0, MAX_NAMED), ({ id }) => id, [["Name", ({ name }) => name, "main"], ["Role", ({ role }) => role], ["Project", projectOf]]),
+          issued.size > MAX_NAMED && note(`And ${count(issued.size - MAX_NAMED)} more.`),
+        ),
+      (token.id === session.who.id || issued.has(session.who.id)) && warning("This ends the token that you are signed in with."),
+    ],
+    outgrown: (shown, now) => [...now.keys()].some((id) => !shown.has(id)),
+    parts: ({ size }) => [{
+      name: `Token ${token.name}`,
+      call: { method: "DELETE", path: path`/v1/tokens/${token.id}` },
+      outcome: () => ({ text: size > 0 ? `revoked, with ${plural(size, "token")} issued through it` : "revoked", tone: "good" }),
+      refusals: { not_found: { text: "already revoked or expired", tone: "warn" } },
+    }],
+    done,
+  });
+}

@@ -1,0 +1,158 @@
+// A destructive dialog names exactly what it will touch, with a fresh count, and reports what happened to each part.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Client } from "../../clients/js/src/index.js";
+import { describeConsole, open } from "./rig.js";
+
+const outcomesIn = (dialog) => dialog.locator("td[data-label=Outcome]").allTextContents();
+
+describeConsole("destructive dialogs", () => {
+  test("a bulk delete goes on past a locked message, and counts none that a worker ran", async (t) => {
+    const { page, dialog, client, press, see, visit, fill, counts } = await open(t);
+    const ids = await fill("jobs", 5);
+    await visit("/queues/jobs");
+    await page.getByLabel("Select all").check();
+    await client.take("jobs");
+    await press("Delete");
+    await dialog.getByRole("button", { name: "Delete" }).waitFor();
+    const shown = await dialog.textContent();
+    await client.take("jobs");
+    await client.lock("jobs");
+    await press("Delete", dialog);
+
+    await see("1 already gone, perhaps run by a worker; 1 left, because a worker holds the lock; 2 deleted.", dialog);
+    assert.match(shown, /This deletes 4 messages of the 5 chosen, in jobs of project/);
+    assert.deepEqual(await dialog.locator("td.main").allTextContents(), ids.slice(1).map((id) => `Message ${id}`));
+    assert.deepEqual((await outcomesIn(dialog)).map((text) => text.split(",")[0]), ["already gone", "left", "deleted", "deleted"]);
+    const { ready, locked } = await counts("jobs");
+    assert.deepEqual({ ready, locked }, { ready: 0, locked: 1 });
+
+    await press("Close", dialog);
+    await page.getByLabel(`Select ${ids[2]}`).check();
+    await press("Delete");
+    await see("This deletes 0 messages", dialog);
+    await dialog.getByLabel("Even if a worker holds the lock").check();
+    await press("Delete", dialog);
+    await see(`Message ${ids[2]}: deleted.`);
+  });
+
+  test("Cancel, Escape and a lost answer each stop a bulk delete, and it says how far it got", async (t) => {
+    const { page, dialog, press, see, visit, fill, counts, hold } = await open(t);
+    await fill("jobs", 6);
+    await visit("/queues/jobs");
+    async function start(rows) {
+      await page.locator("tbody tr").nth(rows).waitFor({ state: "detached" });
+      await page.getByLabel("Select all").check();
+      await press("Delete");
+      const first = await hold("DELETE");
+      await press("Delete", dialog);
+      return first.arrived;
+    }
+
+    let route = await start(6);
+    await press("Cancel", dialog);
+    await route.continue();
+    await see("1 deleted; 5 not tried.", dialog);
+    await press("Close", dialog);
+
+    route = await start(5);
+    await page.keyboard.press("Escape");
+    await route.continue();
+    await see("Delete 5 messages: 1 deleted; 4 not tried.");
+    await press("Show");
+    assert.deepEqual(await outcomesIn(dialog), ["deleted", ...Array(4).fill("not tried")]);
+    await press("Close", dialog);
+
+    route = await start(4);
+    await route.fetch();
+    await route.abort();
+    await see("1 got no answer, so it may or may not have been done; 3 not tried.", dialog);
+    assert.equal((await counts("jobs")).ready, 3);
+  });
+
+  test("a purge chooses no state for ticked rows", async (t) => {
+    const { page, dialog, press, see, visit, fill, bury } = await open(t);
+    const [dead] = await fill("jobs", 3);
+    await bury("jobs", 1);
+    await visit("/queues/jobs");
+    await page.getByLabel(`Select ${dead}`).check();
+    await press("Purge");
+    assert.equal(await dialog.getByLabel("State").inputValue(), "");
+    await see("pays no heed to the 1 row that you ticked", dialog);
+    assert.ok(await dialog.getByRole("button", { name: "Purge" }).isDisabled());
+  });
+
+  test("a purge counts afresh, and takes no more than it showed unless told to", async (t) => {
+    const { page, dialog, press, see, visit, fill, counts, hold } = await open(t);
+    await fill("jobs", 2);
+    await visit("/queues/jobs");
+    await page.getByLabel("Select all").check();
+    await fill("jobs", 500);
+    await press("Purge");
+    await dialog.getByLabel("State").selectOption("ready");
+    await see("This deletes 502 ready messages from jobs", dialog);
+
+    await fill("jobs", 8);
+    await dialog.getByRole("button", { name: "Purge" }).dblclick({ delay: 100 });
+    await see("Nothing was done, because this has changed", dialog);
+    await see("This deletes 510 ready messages", dialog);
+    assert.equal((await counts("jobs")).ready, 510);
+
+    await dialog.getByLabel("even if there are more").check();
+    await fill("jobs", 10);
+    const purge = await hold("DELETE");
+    await press("Purge", dialog);
+    const route = await purge.arrived;
+    await fill("jobs", 1);
+    await route.continue();
+    await see("purged 521 ready messages, where 520 had been counted", dialog);
+  });
+
+  test("a purge that is cancelled while it counts deletes nothing", async (t) => {
+    const { dialog, press, see, visit, fill, counts, page } = await open(t);
+    await fill("jobs", 2);
+    await visit("/queues/jobs?state=ready");
+    await press("Purge");
+    await see("2 ready messages", dialog);
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route("**/v1/queues/jobs", (route) => released.then(() => route.continue()));
+    await press("Purge", dialog);
+    await press("Cancel", dialog);
+    release();
+    await see("Cancelled. Nothing was done.");
+    assert.equal((await counts("jobs")).ready, 2);
+  });
+
+  test("revoking names the tokens that end with it", async (t) => {
+    const { page, dialog, cluster, project, press, see, visit } = await open(t);
+    const site = new Client({ url: cluster.url, token: (await cluster.issue({ name: "site", project })).token });
+    const issue = (name) => site.call("POST", "/v1/tokens", { body: { name, role: "device" } });
+    await Promise.all([issue("press-7"), cluster.issue({ name: "bystander", project })]);
+    await visit("/admin?tab=tokens");
+    await press("Revoke", page.getByRole("row").filter({ hasText: "site" }));
+    await see("press-7", dialog);
+    await issue("press-8");
+    await press("Revoke", dialog);
+    await see("Nothing was done", dialog);
+    assert.deepEqual(await dialog.locator("td.main").allTextContents(), ["press-7", "press-8"]);
+    await press("Revoke", dialog);
+    await see("Token site: revoked, with 2 tokens issued through it.");
+  });
+
+  test("deleting a policy shows what it sets now, and how many queues it matches", async (t) => {
+    const { dialog, client, press, see, visit, fill } = await open(t);
+    const set = (body) => client.call("PUT", "/v1/policies/jobs.*", { body });
+    await Promise.all([set({ max_attempts: 3 }), fill("jobs.a", 1), fill("jobs.b", 1), fill("other", 1)]);
+    await visit("/admin");
+    await press("Delete");
+    await see("it matches 2 queues", dialog);
+    await set({ max_attempts: 9 });
+    await press("Delete", dialog);
+    await see("Max attempts9", dialog);
+    await press("Delete", dialog);
+    await see("Policy jobs.*: deleted.");
+    assert.deepEqual((await client.call("GET", "/v1/policies")).policies, []);
+  });
+});
