@@ -21,10 +21,10 @@ describeConsole("destructive dialogs", () => {
     await client.lock("jobs");
     await press("Delete", dialog);
 
-    await see("1 already gone, perhaps run by a worker; 1 left, because a worker holds the lock; 2 deleted.", dialog);
+    await see("2 already gone, perhaps run by a worker; 1 left, because a worker holds the lock; 2 deleted.", dialog);
     assert.match(shown, /This deletes 4 messages of the 5 chosen, in jobs of project/);
-    assert.deepEqual(await dialog.locator("td.main").allTextContents(), ids.slice(1).map((id) => `Message ${id}`));
-    assert.deepEqual((await outcomesIn(dialog)).map((text) => text.split(",")[0]), ["already gone", "left", "deleted", "deleted"]);
+    assert.deepEqual(await dialog.locator("td.main").allTextContents(), ids.map((id) => `Message ${id}`));
+    assert.deepEqual((await outcomesIn(dialog)).map((text) => text.split(",")[0]), ["already gone", "already gone", "left", "deleted", "deleted"]);
     const { ready, locked } = await counts("jobs");
     assert.deepEqual({ ready, locked }, { ready: 0, locked: 1 });
 
@@ -32,7 +32,7 @@ describeConsole("destructive dialogs", () => {
     await page.getByLabel(`Select ${ids[2]}`).check();
     await press("Delete");
     await see("This deletes 0 messages", dialog);
-    await dialog.getByLabel("Even if a worker holds the lock").check();
+    await dialog.getByLabel("Also those that a worker has locked").check();
     await press("Delete", dialog);
     await see(`Message ${ids[2]}: deleted.`);
   });
@@ -79,7 +79,7 @@ describeConsole("destructive dialogs", () => {
     await page.getByLabel(`Select ${dead}`).check();
     await press("Purge");
     assert.equal(await dialog.getByLabel("State").inputValue(), "");
-    await see("pays no heed to the 1 row that you ticked", dialog);
+    await see("ignores the 1 row that you ticked", dialog);
     assert.ok(await dialog.getByRole("button", { name: "Purge" }).isDisabled());
   });
 
@@ -99,7 +99,7 @@ describeConsole("destructive dialogs", () => {
     await see("This deletes 510 ready messages", dialog);
     assert.equal((await counts("jobs")).ready, 510);
 
-    await dialog.getByLabel("even if there are more").check();
+    await dialog.getByLabel("even if more have arrived").check();
     await fill("jobs", 10);
     const purge = await hold("DELETE");
     await press("Purge", dialog);

@@ -15,10 +15,12 @@ import { button, problem, table, warning } from "./parts.js";
 /**
  * @typedef {{text: string, tone: "good" | "warn" | "bad" | "plain"}} Outcome good only if it went exactly as shown
  *
- * @typedef {object} Part
+ * @typedef {Step | {name: string, skipped: Outcome}} Part one that is skipped is only reported
+ *
+ * @typedef {object} Step
  * @property {string} name
  * @property {Call} call
- * @property {(answer: any) => Outcome | Promise<Outcome>} outcome
+ * @property {(answer: any) => Outcome} outcome
  * @property {Record<string, Outcome>} [refusals] by code; any other failure stops the work
  */
 
@@ -41,6 +43,9 @@ import { button, problem, table, warning } from "./parts.js";
 const NOT_TRIED = { text: "not tried", tone: "plain" };
 /** @type {Outcome} */
 const UNKNOWN = { text: "got no answer, so it may or may not have been done", tone: "bad" };
+
+/** @param {Part[]} parts */
+const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call : []));
 
 /**
  * @template Seen
@@ -68,7 +73,7 @@ export function askToConfirm(session, { title, verb, destroys = true, look, fiel
         const [before, now] = [shown, await lookNow()];
         if (!dialog.isOpen) return toast("Cancelled. Nothing was done.");
         shown = now;
-        if (outgrown(before.seen, now.seen, values) || parts(now.seen, values).length === 0) {
+        if (outgrown(before.seen, now.seen, values) || callsOf(parts(now.seen, values)).length === 0) {
           dialog.focus();
           return warning("Nothing was done, because this has changed since it was shown. What is there now is above.");
         }
@@ -83,7 +88,7 @@ export function askToConfirm(session, { title, verb, destroys = true, look, fiel
       destroys,
       fields: fields?.(shown.seen),
       explain: (/** @type {Values} */ values) => [explain(shown.seen, values), stamp()],
-      calls: (/** @type {Values} */ values) => parts(shown.seen, values).map(({ call }) => call),
+      calls: (/** @type {Values} */ values) => callsOf(parts(shown.seen, values)),
       act,
     };
     dialog.show(actionForm(session, action, cancel()));
@@ -111,19 +116,26 @@ async function work(session, dialog, parts) {
     draw();
   }
 
-  dialog.show([progress, h("div.actions", button("Cancel", stop))]);
-  for (const { call, outcome, refusals } of parts) {
-    if (stopped || !dialog.isOpen) break;
+  /**
+   * @param {Step} step
+   * @returns {Promise<Outcome>}
+   */
+  async function attempt({ call, outcome, refusals }) {
+    if (stopped || !dialog.isOpen) return NOT_TRIED;
     draw();
     try {
-      outcomes.push(await outcome(await session.call(call)));
+      return outcome(await session.call(call));
     } catch (/** @type {any} */ error) {
       const refusal = refusals?.[error.code];
-      outcomes.push(refusal ?? (codeOf(error) === "outcome_unknown" ? UNKNOWN : { text: `failed: ${error.message}`, tone: "bad" }));
       stopped ||= !refusal;
+      return refusal ?? (codeOf(error) === "outcome_unknown" ? UNKNOWN : { text: `failed: ${error.message}`, tone: "bad" });
     }
   }
-  if (!session.closed.aborted) report(dialog, parts.map(({ name }, index) => ({ name, ...(outcomes[index] ?? NOT_TRIED) })));
+
+  dialog.dropQuestionMark();
+  dialog.show([progress, h("div.actions", button("Cancel", stop))]);
+  for (const part of parts) outcomes.push("skipped" in part ? part.skipped : await attempt(part));
+  if (!session.closed.aborted) report(dialog, parts.map(({ name }, index) => ({ name, ...outcomes[index] })));
 }
 
 /**

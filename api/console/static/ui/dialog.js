@@ -4,20 +4,20 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Action } from "./form.js" */
 import { codeOf } from "../session.js";
-import { h } from "./dom.js";
+import { h, patch } from "./dom.js";
 import { actionForm } from "./form.js";
 import { notice } from "./notices.js";
 import { button } from "./parts.js";
 
 export class Dialog {
-  #title;
+  #heading;
   #element;
   #body = h("div.slot");
 
   /** @param {string} title */
   constructor(title) {
-    this.#title = title;
-    this.#element = h("dialog", { "aria-label": title }, h("div.stack", h("h2", title), this.#body));
+    this.#heading = h("h2", title);
+    this.#element = h("dialog", { "aria-label": title }, h("div.stack", this.#heading, this.#body));
     this.#element.onclose = () => this.#element.remove();
     this.#open();
   }
@@ -27,6 +27,11 @@ export class Dialog {
   }
 
   close = () => this.#element.close();
+
+  /** For when the title's question has been answered. */
+  dropQuestionMark() {
+    patch(this.#heading, this.#heading.textContent?.replace(/\?$/, ""));
+  }
 
   /**
    * @param {Child} content
@@ -46,7 +51,7 @@ export class Dialog {
    * @param {string} news
    */
   tellIfClosed(news) {
-    if (!this.isOpen) notice(`${this.#title.replace(/\?$/, "")}: ${news}`, () => this.#open());
+    if (!this.isOpen) notice(`${this.#heading.textContent}: ${news}`, () => this.#open());
   }
 
   #open() {

@@ -18,10 +18,11 @@ const MAX_LISTENERS = 200;
 /** @type {View} */
 export function busView(visit) {
   const { session } = visit;
-  const left = h("div.stack", tailCard(visit), session.can("inspect") && listenersCard(visit));
+  const tail = tailCard(visit);
   return [
     heading("Bus", { below: "Nothing here is stored: only those listening now hear it." }),
-    session.can("send") ? h("div.columns", left, card("Send or ask", [], h("div.padded", sendForm(session)))) : left,
+    session.can("send") ? h("div.columns", tail, card("Send or ask", [], h("div.padded", sendForm(session)))) : tail,
+    session.can("inspect") && listenersCard(visit),
   ];
 }
 

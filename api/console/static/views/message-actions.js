@@ -2,15 +2,25 @@
 
 /** @import { Message } from "../../wire.js" */
 /** @import { Get, Session } from "../session.js" */
+/** @import { Outcome, Part, Step } from "../ui/confirm.js" */
 /** @import { Child } from "../ui/dom.js" */
+/** @import { Values } from "../ui/fields.js" */
 import { path, unlessMissing } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { list, millisecondsUntil, plural } from "../ui/format.js";
 import { badge, preview, table, warning } from "../ui/parts.js";
-import { EXPIRED_FIELD, REDRIVE_MEANS } from "./queue-actions.js";
+import { EXPIRED_FIELD, REDRIVE_MEANS, redriveCall } from "./queue-actions.js";
 
 /** @typedef {Message & {now: Message | undefined}} Chosen a message as it was chosen, and as it is now if it is still stored */
+
+/** @type {Record<string, Outcome>} */
+const { GONE, LOCKED, NOT_DEAD, EXPIRED } = {
+  GONE: { text: "already gone, perhaps run by a worker", tone: "warn" },
+  LOCKED: { text: "left, because a worker holds the lock", tone: "warn" },
+  NOT_DEAD: { text: "not dead, so not redriven", tone: "warn" },
+  EXPIRED: { text: "left dead, being past its expiry", tone: "warn" },
+};
 
 /** @param {{subject: string, id: string}} message */
 export const messagePath = ({ subject, id }) => path`/v1/queues/${subject}/messages/${id}`;
@@ -24,6 +34,14 @@ const rereading = (messages) => (get) =>
 
 /** @param {Message | undefined} message */
 const isExpired = (message) => message?.state === "dead" && message.expires_at !== null && millisecondsUntil(message.expires_at) <= 0;
+
+/**
+ * @param {Message} message
+ * @param {Outcome | undefined} skipped
+ * @param {Omit<Step, "name">} step
+ * @returns {Part}
+ */
+const partFor = ({ id }, skipped, step) => ({ name: `Message ${id}`, ...(skipped ? { skipped } : step) });
 
 /**
  * @param {Session} session
@@ -51,28 +69,27 @@ function explainChoice(session, chosen, verb, touched) {
  * @param {() => void} done
  */
 export function askToDelete(session, messages, done) {
-  const stored = (/** @type {Chosen[]} */ chosen) => chosen.filter(({ now }) => now);
-  const locked = (/** @type {Chosen[]} */ chosen) => chosen.filter(({ now }) => now?.state === "locked").length;
+  const anyLocked = (/** @type {Chosen[]} */ chosen) => chosen.some(({ now }) => now?.state === "locked");
+  /** @type {(message: Chosen, values: Values) => Outcome | undefined} */
+  const whyNot = ({ now }, { force }) => (!now ? GONE : now.state === "locked" && !force ? LOCKED : undefined);
   askToConfirm(session, {
     title: `Delete ${plural(messages.length, "message")}?`,
     verb: "Delete",
     look: rereading(messages),
-    fields: (chosen) => (locked(chosen) > 0 ? [{ name: "force", label: "Even if a worker holds the lock", kind: "checkbox" }] : []),
-    explain: (chosen, { force }) => [
-      explainChoice(session, chosen, "deletes", stored(chosen).length - (force ? 0 : locked(chosen))),
-      locked(chosen) > 0 && warning(force ? "Workers are not stopped: one that holds a lock may still do its work." : "Those that are locked are left, unless their lock ends first."),
+    fields: (chosen) => (anyLocked(chosen) ? [{ name: "force", label: "Also those that a worker has locked", kind: "checkbox" }] : []),
+    explain: (chosen, values) => [
+      explainChoice(session, chosen, "deletes", chosen.filter((message) => !whyNot(message, values)).length),
+      values.force && warning("Workers are not stopped: one that holds a lock may still do its work."),
       h("p", "It cannot be undone."),
     ],
-    parts: (chosen, { force }) =>
-      stored(chosen).map((message) => ({
-        name: `Message ${message.id}`,
-        call: { method: "DELETE", path: messagePath(message), query: { force: force ? true : undefined } },
-        outcome: () => ({ text: "deleted", tone: "good" }),
-        refusals: {
-          locked: { text: "left, because a worker holds the lock", tone: "warn" },
-          not_found: { text: "already gone, perhaps run by a worker", tone: "warn" },
-        },
-      })),
+    parts: (chosen, values) =>
+      chosen.map((message) =>
+        partFor(message, whyNot(message, values), {
+          call: { method: "DELETE", path: messagePath(message), query: { force: values.force ? true : undefined } },
+          outcome: () => ({ text: "deleted", tone: "good" }),
+          refusals: { locked: LOCKED, not_found: GONE },
+        }),
+      ),
     done,
   });
 }
@@ -83,23 +100,22 @@ export function askToDelete(session, messages, done) {
  * @param {() => void} done
  */
 export function askToRedrive(session, messages, done) {
-  const dead = (/** @type {Chosen[]} */ chosen) => chosen.filter(({ now }) => now?.state === "dead");
+  /** @type {(message: Chosen, values: Values) => Outcome | undefined} */
+  const whyNot = ({ now }, { expired }) => (!now ? GONE : now.state !== "dead" ? NOT_DEAD : isExpired(now) && !expired ? EXPIRED : undefined);
   askToConfirm(session, {
     title: `Redrive ${plural(messages.length, "message")}?`,
     verb: "Redrive",
     destroys: false,
     look: rereading(messages),
     fields: () => [EXPIRED_FIELD],
-    explain: (chosen, { expired }) => [
-      explainChoice(session, chosen, "redrives", dead(chosen).filter(({ now }) => expired || !isExpired(now)).length),
-      h("p", REDRIVE_MEANS),
-    ],
-    parts: (chosen, { expired }) =>
-      dead(chosen).map(({ subject, id }) => ({
-        name: `Message ${id}`,
-        call: { method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired ? true : undefined }, body: JSON.stringify({ ids: [id] }) },
-        outcome: ({ redriven }) => (redriven > 0 ? { text: "redriven", tone: "good" } : { text: "not redriven", tone: "warn" }),
-      })),
+    explain: (chosen, values) => [explainChoice(session, chosen, "redrives", chosen.filter((message) => !whyNot(message, values)).length), h("p", REDRIVE_MEANS)],
+    parts: (chosen, values) =>
+      chosen.map((message) =>
+        partFor(message, whyNot(message, values), {
+          call: { ...redriveCall(message.subject, values), body: JSON.stringify({ ids: [message.id] }) },
+          outcome: ({ redriven }) => (redriven > 0 ? { text: "redriven", tone: "good" } : { text: "not redriven", tone: "warn" }),
+        }),
+      ),
     done,
   });
 }

@@ -28,6 +28,7 @@ export function overviewView(visit) {
     const { cluster } = health;
     patch(summary, cluster ? describe(health, cluster) : `Project ${session.project}`);
     patch(nodes, cluster?.nodes.map((node) => (health.stale ? unseenNodeCard(node, health) : nodeCard(node))));
+    charts.toggleAttribute("data-stale", health.stale);
     patch(charts, [session.can("watch") && rateCharts(health), depthChart(health, session.project + (listing.scope ? ", as far as this token sees" : ""))]);
   };
   health.addEventListener("change", drawHealth, { signal });
@@ -89,7 +90,7 @@ function unseenNodeCard(node, { lostNode, answeredAt }) {
     { "aria-label": `Node ${node.id}`, "data-key": node.id, "data-tone": lost ? "bad" : "plain" },
     h("header", h("h2", node.id), lost ? badge("no answer", "bad") : badge("unknown")),
     whereabouts(node),
-    h("p.muted", `At ${seenAt(answeredAt)} it was ${node.reachable ? `up, as a ${node.role}` : "unreachable"}.`),
+    h("p.muted", `At ${seenAt(answeredAt)} it was ${node.reachable ? `up (${node.role})` : "unreachable"}.`),
   );
 }
 

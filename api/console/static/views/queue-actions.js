@@ -3,7 +3,7 @@
 
 /** @import { Queue, State } from "../../wire.js" */
 /** @import { Get, Session } from "../session.js" */
-/** @import { Field } from "../ui/fields.js" */
+/** @import { Field, Values } from "../ui/fields.js" */
 import { path } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
@@ -15,7 +15,13 @@ export const EXPIRED_FIELD = { name: "expired", label: "Also those past their ex
 export const REDRIVE_MEANS = "A redriven message is ready again, in its old place, with its attempts back at 0.";
 
 /** Without it, a queue that never stops growing could never be acted on. @type {Field} */
-const LATER_FIELD = { name: "later", label: "Go ahead even if there are more by then", kind: "checkbox" };
+const LATER_FIELD = { name: "later", label: "Go ahead even if more have arrived since they were counted", kind: "checkbox" };
+
+/**
+ * @param {string} subject
+ * @param {Values} values
+ */
+export const redriveCall = (subject, { expired }) => ({ method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired ? true : undefined } });
 
 /**
  * @param {string} subject
@@ -45,7 +51,7 @@ export function askToPurge(session, subject, { state: onShow, ticked }, done) {
     look: counting(subject),
     fields: () => [{ name: "state", label: "State", value: ticked > 0 ? undefined : onShow, choices }, LATER_FIELD],
     explain: (queue, { state, later }) => [
-      ticked > 0 && warning(`A purge pays no heed to the ${plural(ticked, "row")} that you ticked. To remove only those, cancel and choose Delete.`),
+      ticked > 0 && warning(`A purge ignores the ${plural(ticked, "row")} that you ticked. To remove only those, cancel and choose Delete.`),
       facts(STATES.map((each) => [capital(each), count(queue[each])])),
       state
         ? h("p", "This deletes ", h("strong", messages(countIn(queue, state), state)), later && ", and any more that arrive,", ` from ${subject} in project ${session.project}. It cannot be undone.`)
@@ -83,11 +89,11 @@ export function askToRedriveAll(session, subject, done) {
     fields: () => [EXPIRED_FIELD, LATER_FIELD],
     explain: ({ dead }) => h("p", `${subject} in project ${session.project} holds `, h("strong", plural(dead, "dead message")), `. ${REDRIVE_MEANS}`),
     outgrown: (shown, now, { later }) => !later && now.dead > shown.dead,
-    parts({ dead }, { expired }) {
+    parts({ dead }, values) {
       if (dead === 0) return [];
       return [{
         name: `Queue ${subject}`,
-        call: { method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired ? true : undefined } },
+        call: redriveCall(subject, values),
         outcome({ redriven }) {
           const text = `redrove ${plural(redriven, "message")}`;
           return redriven === dead ? { text, tone: "good" } : { text: `${text}, where ${count(dead)} had been counted a moment before`, tone: "warn" };

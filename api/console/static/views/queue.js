@@ -124,12 +124,11 @@ function messagesCard(visit, state, changed) {
   /** @param {Message[]} messages */
   function selectionBar(messages) {
     const chosen = messages.filter((message) => selected.has(message));
-    const dead = chosen.filter((message) => message.state === "dead");
     if (chosen.length === 0) return h("div.selection", h("span.muted", "Peeking changes nothing. Tick rows to delete or redrive them."));
     return h(
-      "div.selection",
-      h("strong", `${chosen.length} selected`),
-      dead.length > 0 && button("Redrive", () => askToRedrive(session, dead, changed), ".small"),
+      "div.selection.active",
+      h("span", h("strong", `${chosen.length} selected`), " · the list is paused"),
+      chosen.some((message) => message.state === "dead") && button("Redrive", () => askToRedrive(session, chosen, changed), ".small"),
       button("Delete", () => askToDelete(session, chosen, changed), ".small.danger"),
       button("Clear", reset, ".small"),
     );
