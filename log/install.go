@@ -98,7 +98,7 @@ func (f *Folder) Install(staged *Staged) error {
 const stateDropped = "the old state was dropped to make room for a copy from the leader, and the copy did not finish"
 
 // DropState frees the disk of a state that a staged one is about to replace. Until Install, reads find nothing and
-// nothing may be written. If Install never comes, the next Open takes the folder for damaged, and rebuilds it.
+// nothing may be written. If the folder is closed before that, the next Open takes the folder for damaged, and rebuilds it.
 func (f *Folder) DropState() error {
 	if err := f.Identify(func(id *Identity) { id.damage = cmp.Or(id.damage, stateDropped) }); err != nil {
 		return err

@@ -54,19 +54,22 @@ func (f *Folder) Flush() {
 func (u *upkeep) truncate(ctx context.Context) {
 	ticks := time.NewTicker(upkeepInterval)
 	defer ticks.Stop()
+	// A start sets the clock by the stored skew, before it replays the log.
+	var flushedSkew int64
 	for {
 		flush := true
 		select {
 		case <-ticks.C:
-			flush = u.Log.cutDue() || time.Duration(u.unflushedWork.Load()) >= maxReplay
+			flush = u.Log.cutDue() || time.Duration(u.unflushedWork.Load()) >= maxReplay || u.State.Position().Skew != flushedSkew
 		case <-u.flushWanted:
 		case <-ctx.Done():
 			return
 		}
 		var err error
-		if applied := u.State.Position().Index; flush {
+		if applied := u.State.Position(); flush {
+			flushedSkew = applied.Skew
 			if err = u.State.flush(); err == nil && u.Log.cutDue() {
-				err = u.Log.cut(applied)
+				err = u.Log.cut(applied.Index)
 			}
 		}
 		if err == nil {

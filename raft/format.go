@@ -47,7 +47,6 @@ func (f *fsm) applyChange(position *log.Position, data []byte) error {
 		f.node.config.Logger.Info("a new format is in force", "format", change.format)
 	}
 	position.Skew = max(position.Skew, change.skew)
-	f.node.folder.Flush() // a start sets the clock by the stored skew, before it replays the log
 	return f.node.folder.RaiseFormat(position.Format())
 }
 

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
 )
 
@@ -103,6 +106,7 @@ func TestClusterTimeFollowsTheWallClocksBothWays(t *testing.T) {
 					if passed := time.Until(time.UnixMilli(n.Now())); (passed - max(step, 0)).Abs() > time.Second {
 						t.Fatalf("%s of cluster time passed", passed)
 					}
+					r.awaitStoredSkew(n)
 				}
 				for _, n := range r.nodes {
 					r.stop(n)
@@ -114,4 +118,25 @@ func TestClusterTimeFollowsTheWallClocksBothWays(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The skew is in the state, and a start sets the clock by it before it replays the log.
+func TestAStepBackSoonSurvivesALossOfPower(t *testing.T) {
+	r := newRig(t, 1, nil)
+	lone := r.nodes[0]
+	lone.set.slowToFlush.Store(true)
+	must(t, lone.term.Load().proposeChange(t.Context(), clusterChange{skew: 1000}))
+	if r.awaitStoredSkew(lone); lone.Skew() != 1000 {
+		t.Fatalf("the skew is %d", lone.Skew())
+	}
+}
+
+func (r *rig) awaitStoredSkew(n *testNode) {
+	r.t.Helper()
+	eventually(r.t, "the skew is on the disk", func() bool {
+		folder, err := log.Open(log.Options{Dir: "/data", FS: n.disk.CrashClone(vfs.CrashCloneCfg{})})
+		must(r.t, err)
+		defer folder.Close()
+		return folder.State.Position().Skew == n.Skew()
+	})
 }

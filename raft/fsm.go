@@ -47,7 +47,7 @@ type fsm struct {
 	verifying verifying
 	// writing is held while the state changes. dropped means that it is gone, until a snapshot replaces it.
 	writing sync.Mutex
-	dropped bool
+	dropped atomic.Bool
 	// proposed is the batch that this node's proposer waits for. Whoever takes it answers it.
 	proposed atomic.Pointer[batch]
 }
@@ -92,8 +92,8 @@ func (f *fsm) Apply(l *hashicorp.Log) any { return f.ApplyBatch([]*hashicorp.Log
 func (f *fsm) ApplyBatch(logs []*hashicorp.Log) []any {
 	f.writing.Lock()
 	defer f.writing.Unlock()
-	if f.dropped {
-		f.must(logs[0].Index, errors.New("the state was dropped to make room for a copy from the leader"))
+	if f.dropped.Load() {
+		return make([]any, len(logs)) // the snapshot holds them
 	}
 	f.applying.begin()
 	defer f.applying.end()

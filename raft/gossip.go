@@ -68,7 +68,7 @@ func (g *gossip) round() {
 	}
 	for _, name := range g.mesh.Linked() {
 		own.remembered, own.rememberedAt = g.held[name].id, g.held[name].index
-		own.notMember = own.serving && own.formed && g.reports[name].format >= 2 && len(members.named(name)) == 0
+		own.notMember = own.caughtUp && own.formed && g.reports[name].format >= 2 && len(members.named(name)) == 0
 		g.mesh.Send(name, pack.Encode(&own))
 	}
 	g.mutex.Unlock()

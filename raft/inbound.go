@@ -48,15 +48,15 @@ func (t *transport) serve(link *peer.Conn) {
 			request.index, request.indexTerm = 0, 0
 		}
 		var answer message
-		switch request.kind {
-		case kindSnapshot:
+		switch {
+		case request.kind == kindSnapshot:
 			answer, err = t.receiveSnapshot(w, &request, from)
-		case kindVote, kindPreVote:
+		case request.kind == kindVote, request.kind == kindPreVote:
 			answer, err = t.deliver(t.vouchFor(&request, from), nil)
+		case len(request.entries) > 0:
+			answer, err = t.receiveEntries(&request, from)
 		default:
-			if err = t.backlog.admit(n, &request); err == nil {
-				answer, err = t.deliver(request.request(from), nil)
-			}
+			answer, err = t.deliver(request.request(from), nil)
 		}
 		if err != nil || w.send(&answer) != nil {
 			return
@@ -96,10 +96,8 @@ type backlog struct {
 	checkpoint uint64
 }
 
+// admit gives up before the leader does, so that the appends which it repeats do not pile up here.
 func (b *backlog) admit(n *Node, m *message) error {
-	if len(m.entries) == 0 {
-		return nil
-	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for _, entry := range m.entries {
@@ -109,7 +107,9 @@ func (b *backlog) admit(n *Node, m *message) error {
 	if b.bytes < backlogBytes || r == nil {
 		return nil
 	}
-	if err := n.WaitApplied(n.ctx, b.checkpoint); err != nil {
+	ctx, cancel := context.WithTimeout(n.ctx, stallLimit)
+	defer cancel()
+	if err := n.WaitApplied(ctx, b.checkpoint); err != nil {
 		return err
 	}
 	// The library has queued all up to its applied index, except the entries that open a term, which the state never sees.

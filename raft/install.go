@@ -18,6 +18,9 @@ import (
 const (
 	// progressInterval is how often a node that is busy with a snapshot tells the sender so.
 	progressInterval = time.Second
+	// maxInstallPause is how long it goes on saying so while it reads nothing. The sender keeps its log and an old state
+	// meanwhile, so a disk that hangs here would in the end fill the sender's.
+	maxInstallPause = 5 * time.Minute
 	// While a snapshot arrives, the disk is looked at after each spaceCheckBytes. It is short of room within
 	// stagingMarginBytes of the minimum, which covers what Pebble has yet to write, or an eighth of a small disk.
 	spaceCheckBytes    = 1 << 20
@@ -29,6 +32,13 @@ type receiver struct {
 	receiving atomic.Bool
 	// staged belongs to whoever takes it: Restore, or the connection if Raft declines.
 	staged atomic.Pointer[log.Staged]
+	// appending is shared by appends, so that none overtakes a snapshot while the state is being dropped for it.
+	appending sync.RWMutex
+}
+
+// wants reports whether a snapshot is from the present leader, and has something that this node lacks.
+func (n *Node) wants(offer *message) bool {
+	return offer.term >= n.store.Vote().Term && !n.store.holds(offer.index, offer.indexTerm)
 }
 
 func (t *transport) receiveSnapshot(w *wire, offer *message, from nodeID) (message, error) {
@@ -37,23 +47,21 @@ func (t *transport) receiveSnapshot(w *wire, offer *message, from nodeID) (messa
 		return message{}, errors.New("another snapshot is arriving")
 	}
 	defer t.receiver.receiving.Store(false)
-	if term := n.store.Vote().Term; offer.term < term || n.store.holds(offer.index, offer.indexTerm) {
+	if !n.wants(offer) {
+		term := n.store.Vote().Term
 		return message{kind: kindAnswer, term: term, yes: offer.term >= term}, n.store.synced()
 	}
 	if err := w.send(&message{kind: kindAnswer, again: true}); err != nil {
 		return message{}, err
 	}
-	arriving := &arrival{node: n, from: w}
+	arriving := &arrival{node: n, offer: offer, from: w}
 	if offer.patient {
 		defer arriving.reportProgress(w)()
 	}
 	answer, err := t.install(arriving, offer, from)
-	switch {
-	case answer.yes:
+	if answer.yes {
 		n.config.Logger.Info("installed a snapshot", "peer", from.name(), "index", offer.index)
-	case arriving.droppedState:
-		n.fail(fmt.Errorf("this node dropped its state to make room for a snapshot, which then failed (%w); it will rebuild when it is started again", err))
-	default:
+	} else {
 		n.config.Logger.Warn("a snapshot was not installed", "peer", from.name(), "error", err)
 	}
 	return answer, err
@@ -81,12 +89,12 @@ func (t *transport) install(archive io.Reader, offer *message, from nodeID) (mes
 
 // An arrival reads a snapshot, and makes room for it on the disk as it comes.
 type arrival struct {
-	node *Node
-	from io.Reader
-	// waiting means that the next step is the sender's.
-	waiting      atomic.Bool
-	unchecked    int
-	droppedState bool
+	node  *Node
+	offer *message
+	from  io.Reader
+	// waiting means that the next step is the sender's, and moved that a read has ended since it was cleared.
+	waiting, moved atomic.Bool
+	unchecked      int
 }
 
 func (a *arrival) Read(data []byte) (int, error) {
@@ -100,11 +108,11 @@ func (a *arrival) Read(data []byte) (int, error) {
 	defer a.waiting.Store(false)
 	n, err := a.from.Read(data)
 	a.unchecked += n
+	a.moved.Store(true)
 	return n, err
 }
 
-// makeRoom gives up the old state if the disk cannot hold two. That loses nothing: the snapshot is committed and this
-// node lacks it, so a majority without this node holds all of it.
+// makeRoom gives up the old state, and then what was set aside as damaged, if the disk cannot hold them and the snapshot.
 func (a *arrival) makeRoom() error {
 	n := a.node
 	for {
@@ -112,13 +120,13 @@ func (a *arrival) makeRoom() error {
 		if err != nil || free >= n.config.MinFreeDisk+min(stagingMarginBytes, (used+free)/8) {
 			return nil
 		}
-		if !a.droppedState && n.Applied() > 0 {
-			n.config.Logger.Warn("the disk cannot hold two copies of the state, so the old one goes before the new one is whole")
-			a.droppedState, err = true, n.fsm.dropState()
+		if n.Applied() > 0 && !n.fsm.dropped.Load() {
+			err = n.dropStateFor(a.offer)
 		} else if found, failure := n.folder.DropDamaged(); found {
 			n.config.Logger.Warn("the damaged data that was set aside has been removed, to make room for a snapshot")
 			err = failure
-		} else if free < n.config.MinFreeDisk {
+		} else if free < min(n.config.MinFreeDisk/2, stagingMarginBytes) {
+			// Under the minimum a node still drains, and the cluster may need this one to do so.
 			return fmt.Errorf("the state does not fit on this disk, which has %d bytes free; give it more space", free)
 		} else {
 			return nil
@@ -134,7 +142,13 @@ func (a *arrival) reportProgress(w *wire) (stop func()) {
 	ctx, cancel := context.WithCancel(a.node.ctx)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
-		for pause(ctx, progressInterval) && (a.waiting.Load() || w.send(&message{kind: kindProgress}) == nil) {
+		for paused := time.Duration(0); paused < maxInstallPause && pause(ctx, progressInterval); paused += progressInterval {
+			if a.moved.Swap(false) {
+				paused = 0
+			}
+			if !a.waiting.Load() && w.send(&message{kind: kindProgress}) != nil {
+				return
+			}
 		}
 	})
 	return func() {
@@ -143,10 +157,43 @@ func (a *arrival) reportProgress(w *wire) (stop func()) {
 	}
 }
 
-func (f *fsm) dropState() error {
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	f.dropped = true
-	f.verifying.close()
-	return f.node.folder.DropState()
+// dropStateFor loses nothing: the snapshot is committed and this node lacks it, so a majority without this node holds all
+// of it. The node keeps its log and its vote, and takes no entries until this snapshot or another is installed.
+func (n *Node) dropStateFor(offer *message) error {
+	n.transport.receiver.appending.Lock()
+	wanted := n.wants(offer)
+	n.fsm.dropped.Store(wanted)
+	n.transport.receiver.appending.Unlock()
+	if !wanted {
+		return errors.New("a later leader has overtaken the snapshot")
+	}
+	n.config.Logger.Warn("the disk cannot hold two copies of the state, so the old one goes before the new one is whole")
+	n.fsm.writing.Lock()
+	defer n.fsm.writing.Unlock()
+	n.fsm.verifying.close()
+	err := n.folder.DropState()
+	if err != nil {
+		n.fail(fmt.Errorf("dropping the state: %w", err))
+	}
+	return err
+}
+
+// receiveEntries has the library answer an append that is more than a heartbeat, unless there is no state to apply it to.
+func (t *transport) receiveEntries(request *message, from nodeID) (message, error) {
+	n := t.node
+	t.receiver.appending.RLock()
+	defer t.receiver.appending.RUnlock()
+	switch {
+	case !n.fsm.dropped.Load():
+		if err := t.backlog.admit(n, request); err != nil {
+			return message{}, err
+		}
+		return t.deliver(request.request(from), nil)
+	case request.entries[0].Index > 1:
+		// The leader goes back to the first entry, finds it gone, and sends a snapshot.
+		return message{kind: kindAnswer, term: n.store.Vote().Term, again: true}, nil
+	default:
+		n.fail(errors.New("this node dropped its state for a copy, and the leader now offers its whole log; it will rebuild when it is started again"))
+		return message{}, context.Cause(n.ctx)
+	}
 }

@@ -3,6 +3,7 @@ package raft
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"reflect"
 	"slices"
@@ -19,7 +20,13 @@ import (
 	"github.com/busq/busq/log"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait, for elections and timeouts, so more fit than there are cores. The flag still overrides.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func TestConcurrentCommandsShareEntriesAndGetTheirOwnResults(t *testing.T) {
 	r := newRig(t, 3, nil)
@@ -256,7 +263,7 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			state := leader.folder.State.Snapshot()
 			defer state.Close()
 			offer := &hashicorp.InstallSnapshotRequest{Term: fresh, LastLogIndex: at.Index, LastLogTerm: at.Term}
-			if answer, err := leader.transport.sendSnapshot(follower.id, address, offer, state); err != nil || !answer.yes {
+			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil || !answer.yes {
 				t.Fatalf("the snapshot: %+v, %v", answer, err)
 			}
 			appendAfter(at.Index, at.Term, fresh, 1)

@@ -37,7 +37,7 @@ type report struct {
 	remembered   nodeID
 	rememberedAt uint64
 
-	// notMember is the leader's word that the receiver is none of the cluster's members.
+	// notMember is the word of a node that has caught up that the receiver is none of the cluster's members.
 	notMember bool
 
 	heardAt time.Duration // not sent

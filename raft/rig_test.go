@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -39,6 +41,8 @@ type set struct {
 	size atomic.Uint64
 	// paused holds applying up for as long as it is locked.
 	paused sync.RWMutex
+	// slowToFlush widens the gap between applying an entry and committing it.
+	slowToFlush atomic.Bool
 }
 
 var sizeKey = []byte("size")
@@ -63,8 +67,32 @@ func (s *set) Apply(tx *log.Tx, _ Entry, command []byte) (any, error) {
 	return s.size.Load(), nil
 }
 
-func (s *set) Flush(tx *log.Tx) { tx.Set(sizeKey, binary.BigEndian.AppendUint64(nil, s.size.Load())) }
-func (s *set) Committed()       {}
+func (s *set) Flush(tx *log.Tx) {
+	if s.slowToFlush.Load() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	tx.Set(sizeKey, binary.BigEndian.AppendUint64(nil, s.size.Load()))
+}
+
+func (s *set) Committed() {}
+
+// A logBook keeps what a node logs.
+type logBook struct {
+	mutex sync.Mutex
+	text  strings.Builder
+}
+
+func (b *logBook) Write(line []byte) (int, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.text.Write(line)
+}
+
+func (b *logBook) has(words string) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return strings.Contains(b.text.String(), words)
+}
 
 type addCall struct{ Item string }
 
@@ -77,6 +105,7 @@ type testNode struct {
 	set      set
 	add      Handler[addCall, uint64]
 	fatal    chan error
+	logs     logBook
 	// prepare may register more routes.
 	prepare func(*Node)
 	// wrap may put something between the node and its disk.
@@ -132,6 +161,7 @@ func (r *rig) dial(ctx context.Context, address string) (net.Conn, error) {
 func (r *rig) start(n *testNode) (err error) {
 	config, fatal := n.settings, make(chan error, 1)
 	config.FS, config.Fatal, n.fatal = n.disk, func(err error) { fatal <- err }, fatal
+	config.Logger = slog.New(slog.NewTextHandler(&n.logs, nil))
 	if n.wrap != nil {
 		config.FS = n.wrap(n.disk)
 	}

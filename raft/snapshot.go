@@ -3,6 +3,7 @@ package raft
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"sync"
@@ -100,7 +101,7 @@ func (f *fsm) Restore(io.ReadCloser) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	f.must(staged.Position.Index, f.node.folder.Install(staged))
-	f.dropped = false
+	f.dropped.Store(false)
 	f.must(staged.Position.Index, f.open())
 	f.node.alert()
 	return nil
@@ -109,7 +110,14 @@ func (f *fsm) Restore(io.ReadCloser) error {
 func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, response *hashicorp.InstallSnapshotResponse, data io.Reader) error {
 	n, snapshot := t.node, data.(*outgoing)
 	unpin := n.store.Pin(request.LastLogIndex)
-	answer, err := t.sendSnapshot(nodeID(id), address, request, snapshot.state)
+	ctx, cancel := context.WithCancel(n.ctx)
+	go func() { // a follower refuses the snapshot of a past term only at its end, and takes no other meanwhile
+		defer cancel()
+		for t.holdFor(id, request.Term) && ctx.Err() == nil {
+		}
+	}()
+	answer, err := t.sendSnapshot(ctx, nodeID(id), address, request, snapshot.state)
+	cancel()
 	snapshot.close()
 	if err == nil {
 		time.AfterFunc(catchUpTime, unpin)
@@ -127,12 +135,13 @@ func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.Ser
 }
 
 // sendSnapshot offers the state, and streams it if the follower asks.
-func (t *transport) sendSnapshot(id nodeID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, state *log.Snapshot) (answer message, err error) {
+func (t *transport) sendSnapshot(ctx context.Context, id nodeID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, state *log.Snapshot) (answer message, err error) {
 	c, err := t.dial(id, address)
 	if err != nil {
 		return answer, err
 	}
 	defer c.link.Close()
+	defer context.AfterFunc(ctx, func() { c.link.Close() })()
 	offer := &message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, held: t.node.gossip.heldBy(id)}
 	offer.patient = t.node.formatOf(id.name()) >= 2
 	if err := c.send(offer); err != nil {

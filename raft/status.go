@@ -182,10 +182,15 @@ func (n *Node) Readiness() Readiness {
 
 // Removed reports whether this node was a member of its cluster, and no longer is.
 func (n *Node) Removed() bool {
-	leader, _ := n.gossip.latest(n.gossip.claimant())
+	leader, heard := n.gossip.latest(n.gossip.claimant())
+	told := leader.notMember
+	if !heard { // the leader may have joined since this node left
+		told = slices.ContainsFunc(n.gossip.all(), func(r report) bool { return r.notMember && r.applied >= n.Applied() })
+	}
 	// A node that is joining also lacks itself while it replays the log, but it has a leader.
 	unlisted := n.leader.Load() == nil && len(n.members().named(n.config.Name)) == 0
-	return n.fsm.roster.Load().formed && (leader.notMember || unlisted)
+	// After a crash the state may be from before the cluster formed, and no leader will have the log replayed.
+	return n.fsm.roster.Load().formed && (told || unlisted) || told && n.members().votes(n.id)
 }
 
 // DiskFull reports whether any member that can be reached is short of space.

@@ -134,15 +134,15 @@ func (t *transport) resize(request *hashicorp.AppendEntriesRequest) []*hashicorp
 		}
 		entries, bytes = append(entries, libraryEntry(stored)), bytes+len(stored.Data)
 	}
-	if r.CurrentTerm() != request.Term { // another leader may have rewritten the log meanwhile
-		return request.Entries
-	}
 	return entries
 }
 
 func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.AppendEntriesRequest, response *hashicorp.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
 	request.Entries = t.resize(request) // the library reads back what was sent
+	if t.node.store.Vote().Term != request.Term {
+		return errors.New("the term is over, so another leader may have rewritten the log while these entries were read")
+	}
 	// A follower would otherwise commit what it holds beyond these entries, which may be stale.
 	commit := min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 	m := &message{kind: kindAppend, term: request.Term, index: request.PrevLogEntry, indexTerm: request.PrevLogTerm, entries: request.Entries, commit: commit}

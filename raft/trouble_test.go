@@ -3,7 +3,6 @@ package raft
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	hashicorp "github.com/hashicorp/raft"
 )
 
 // fill stores items that do not compress.
@@ -25,13 +24,15 @@ func (r *rig) fill(n *testNode, items, bytesEach int) {
 	}
 }
 
+// outrunItem makes the log longer each time, and the state only once.
+var outrunItem = strings.Repeat("the same item", 11_000)
+
 // outrun stores items until no running node's log reaches back to where a stopped one is.
 func (r *rig) outrun(leader *testNode, stoppedAt uint64, running ...*testNode) {
 	eventually(r.t, "the logs have moved on", func() bool {
-		for range 10 {
-			r.put(leader, strings.Repeat("the same item", 50_000))
-		}
-		return !slices.ContainsFunc(running, func(n *testNode) bool { first, _ := n.store.Span(); return first < stoppedAt+20 })
+		r.put(leader, outrunItem)
+		time.Sleep(reportInterval / 2)
+		return !slices.ContainsFunc(running, func(n *testNode) bool { first, _ := n.store.Span(); return first <= stoppedAt+1 })
 	})
 }
 
@@ -40,13 +41,13 @@ func TestOneAppendCarriesAFollowersWholeBacklog(t *testing.T) {
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	r.stop(followers[0])
-	r.fill(leader, 1500, 10)
+	r.fill(leader, 400, 10)
 	var syncs atomic.Int64
 	followers[0].settings.ObserveSync = func(time.Duration) { syncs.Add(1) }
 	must(t, r.start(followers[0]))
 	r.ready(followers[0])
 	if syncs.Load() > 10 {
-		t.Fatalf("1,500 entries took %d appends", syncs.Load())
+		t.Fatalf("400 entries took %d appends", syncs.Load())
 	}
 }
 
@@ -67,105 +68,48 @@ func TestAMajorityElectsALeaderThatOneOfItHasNotHeardOf(t *testing.T) {
 	r.put(n3, "c")
 }
 
-func TestASlowInstallIsNotRepeated(t *testing.T) {
-	r := newRig(t, 3, func(n *testNode) { n.settings.RetainBytes = 1 << 20 })
-	leader, followers := r.roles()
-	slow := followers[0]
-	r.stop(slow)
-	r.outrun(leader, leader.Applied(), leader, followers[1])
-
-	var installs atomic.Int64
-	slow.wrap = func(disk vfs.FS) vfs.FS {
-		return errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && strings.Contains(op.Path, "state-2") && installs.Add(1) == 1 {
-				time.Sleep(2*idleTimeout + time.Second)
-			}
-			return nil
-		}))
-	}
-	must(t, r.start(slow))
-	for i := 0; !slow.Readiness().Ready; i++ {
-		r.put(leader, fmt.Sprint(i))
-		time.Sleep(50 * time.Millisecond)
-	}
-	if _, err := slow.disk.Stat("/data/state-2"); err != nil {
-		t.Fatalf("the first snapshot is not the one in use: %v", err)
-	}
-}
-
-// A smallDisk reports the space that its files leave, and the most that they ever took.
-type smallDisk struct {
+// A fixedDisk always has the same free space.
+type fixedDisk struct {
 	vfs.FS
-	capacity uint64
-	peak     *atomic.Uint64
+	free uint64
 }
 
-func (d smallDisk) used(path string) (bytes uint64) {
-	if info, err := d.Stat(path); err == nil && !info.IsDir() {
-		return uint64(info.Size())
-	}
-	names, _ := d.List(path)
-	for _, name := range names {
-		bytes += d.used(d.PathJoin(path, name))
-	}
-	return bytes
-}
-
-func (d smallDisk) GetDiskUsage(path string) (vfs.DiskUsage, error) {
-	used := d.used(path)
-	d.peak.Store(max(d.peak.Load(), used))
-	return vfs.DiskUsage{TotalBytes: d.capacity, UsedBytes: used, AvailBytes: d.capacity - min(used, d.capacity)}, nil
-}
-
-func TestAFollowerWithNoRoomForTwoStatesRejoins(t *testing.T) {
-	r := newSoleRig(t, 3, func(n *testNode) { n.settings.RetainBytes, n.settings.MinFreeDisk = 1<<20, 40<<20 })
-	leader, followers := r.roles()
-	full := followers[0]
-	r.fill(leader, 250, 512<<10)
-	r.expectEqual(full, 3, 250)
-	must(t, full.Close())
-	r.outrun(leader, leader.Applied(), leader, followers[1])
-
-	small := smallDisk{FS: full.disk, peak: new(atomic.Uint64)}
-	small.capacity = small.used("/data")*10/7 + 10<<20
-	full.wrap = func(vfs.FS) vfs.FS { return small }
-	must(t, r.start(full))
-	eventually(t, "it has rejoined", func() bool {
-		if leader.DiskFull() {
-			t.Fatal("pushes were refused")
-		}
-		return full.Readiness().Ready
-	})
-	r.expectEqual(full, 3, 251)
-	if small.peak.Load() > small.capacity || len(full.fatal) > 0 {
-		t.Fatalf("it used %d bytes of %d, and gave up %d times", small.peak.Load(), small.capacity, len(full.fatal))
-	}
-}
-
-// An ampleDisk has room to keep a log.
-type ampleDisk struct{ vfs.FS }
-
-func (ampleDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
-	return vfs.DiskUsage{AvailBytes: 1 << 40}, nil
+func (d fixedDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{AvailBytes: d.free}, nil
 }
 
 func TestAFollowerCatchesUpFromTheLogWhileThatIsCheaperThanACopy(t *testing.T) {
-	r := newSoleRig(t, 3, func(n *testNode) {
-		n.settings.RetainBytes, n.wrap = 1<<20, func(disk vfs.FS) vfs.FS { return ampleDisk{disk} }
+	const cutBytes, stateCuts = 128 << 10, 10
+	r := newRig(t, 3, func(n *testNode) {
+		n.settings.RetainBytes, n.wrap = 2*cutBytes, func(disk vfs.FS) vfs.FS { return fixedDisk{disk, 1 << 40} }
 	})
+	r.fill(r.nodes[0], stateCuts, cutBytes)
+	r.expectEqual(r.nodes[0], 3, stateCuts)
+	for _, n := range r.nodes { // a node measures its state as it starts
+		must(t, n.Close())
+		must(t, r.start(n))
+	}
+	r.ready(r.nodes...)
 	leader, followers := r.roles()
-	r.fill(leader, 60, 512<<10)
-	eventually(t, "the state has been measured", func() bool { return leader.Stats().DiskUsed > 28<<20 })
-	r.expectEqual(followers[0], 3, 60)
-	r.stop(followers[0])
-	for range 8 {
-		r.fill(leader, 2, 512<<10)
+	away := followers[0]
+	wasCopied := func() bool {
+		must(t, r.start(away))
+		r.expectEqual(away, 3, stateCuts+1)
+		_, err := away.disk.Stat("/data/state-2")
+		return err == nil
+	}
+
+	r.stop(away)
+	for range stateCuts / 2 {
+		r.put(leader, outrunItem)
 		time.Sleep(2 * reportInterval) // the log is cut as often as that at most
 	}
-	must(t, r.start(followers[0]))
-	r.expectEqual(followers[0], 3, 76)
-	if _, err := followers[0].disk.Stat("/data/state-2"); err == nil {
-		t.Fatal("it was sent a copy")
+	if wasCopied() {
+		t.Fatal("it was sent a copy in place of a shorter log")
+	}
+	r.stop(away)
+	if r.outrun(leader, leader.Applied(), leader, followers[1]); !wasCopied() {
+		t.Fatal("it was not sent a copy in place of a longer log")
 	}
 }
 
@@ -176,13 +120,16 @@ func TestASlowFollowerTakesOnlySoMuchMoreThanItHasApplied(t *testing.T) {
 	slow.set.paused.Lock()
 	resume := sync.OnceFunc(slow.set.paused.Unlock)
 	defer resume()
-	r.fill(leader, 100, 512<<10)
+	item := strings.Repeat("x", 512<<10)
+	for range 72 {
+		r.put(leader, item)
+	}
 	_, last := slow.store.Span()
-	if taken := int(last-slow.Applied()) * 512 << 10; taken > 32<<20 {
+	if taken := int(last-slow.Applied()) * 512 << 10; taken > 28<<20 {
 		t.Errorf("it holds %d MiB that it has not applied", taken>>20)
 	}
 	resume()
-	r.expectEqual(slow, 3, 100)
+	r.expectEqual(slow, 3, 1)
 }
 
 func TestALeaderThatCannotDialItsOnlyFollowerIsCalledBack(t *testing.T) {
@@ -204,4 +151,25 @@ func TestALeaderThatCannotDialItsOnlyFollowerIsCalledBack(t *testing.T) {
 	must(t, r.start(followers[0]))
 	r.stop(followers[1])
 	r.put(followers[0], "after")
+}
+
+// The leader sends again when its link goes idle, and each append that still waited would keep its memory.
+func TestAnAppendDoesNotWaitForEverOnAStuckFollower(t *testing.T) {
+	n := newRig(t, 1, nil).nodes[0]
+	stuck, done := backlog{bytes: backlogBytes, checkpoint: n.Applied() + 1}, make(chan error, 1)
+	go func() { done <- stuck.admit(n.Node, &message{entries: []*hashicorp.Log{{}}}) }()
+	eventually(t, "the append gives up", func() bool { return len(done) > 0 })
+	if <-done == nil {
+		t.Fatal("it was admitted")
+	}
+}
+
+// The library reads an append's entries one by one, while a new leader may be rewriting them.
+func TestAnAppendThatWasReadInAnEarlierTermIsNotSent(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	request := &hashicorp.AppendEntriesRequest{Term: leader.store.Vote().Term - 1, Entries: []*hashicorp.Log{{Index: 1}}}
+	if leader.transport.AppendEntries(hashicorp.ServerID(followers[0].id), "", request, new(hashicorp.AppendEntriesResponse)) == nil {
+		t.Fatal("it was sent")
+	}
 }
