@@ -27,6 +27,7 @@ export interface Member {
   applied: number;
   lag: number;
   version?: string;
+  max_format?: number;
   started_at?: string;
   disk?: { used_bytes: number; free_bytes: number; full: boolean };
   counters?: Counters;
@@ -36,6 +37,7 @@ export interface Cluster {
   leader: string;
   node: string;
   time: string;
+  format?: number;
   nodes: Member[];
 }
 
@@ -79,6 +81,11 @@ export interface Event {
   subject: string;
   by?: string;
   reason?: string;
+}
+
+export interface History {
+  events: Event[];
+  gap?: boolean;
 }
 
 export interface Listener {

@@ -6,3 +6,4 @@ import "./destroying.js";
 import "./forms.js";
 import "./size.js";
 import "./nodes.js";
+import "./upgrading.js";

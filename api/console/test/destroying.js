@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client } from "../../clients/js/src/index.js";
+import { until } from "../../clients/testing/cluster.js";
 import { describeConsole, open } from "./rig.js";
 
 const outcomesIn = (dialog) => dialog.locator("td[data-label=Outcome]").allTextContents();
@@ -123,6 +124,32 @@ describeConsole("destructive dialogs", () => {
     release();
     await see("Cancelled. Nothing was done.");
     assert.equal((await counts("jobs")).ready, 2);
+  });
+
+  test("a redrive says how many it left dead, and why", async (t) => {
+    const { page, dialog, client, press, see, visit, fill, counts } = await open(t);
+    await fill("jobs", 2);
+    await fill("jobs", 2, { expiryMs: 3000 });
+    const locked = await client.lock("jobs", { max: 4 });
+    await client.release(locked.map(({ receipt }) => receipt), { dead: true });
+    await visit("/queues/jobs?state=dead");
+    await until(() => Date.now() > locked[3].expiresAt, "the expiry");
+    for (const { id } of [locked[0], locked[2]]) await page.getByLabel(`Select ${id}`).check();
+    await press("Redrive");
+    await see("This redrives 1 message of the 2 chosen", dialog);
+    await press("Redrive", dialog);
+    await see("1 redriven; 1 left dead, being past its expiry.", dialog);
+    await press("Close", dialog);
+
+    await press("Redrive 3 dead");
+    await press("Redrive", dialog);
+    await see("redrove 1 message, and left 2 dead that are past their expiry", dialog);
+    await press("Close", dialog);
+    await press("Redrive 2 dead");
+    await dialog.getByLabel("past their expiry").check();
+    await press("Redrive", dialog);
+    await see("Queue jobs: redrove 2 messages.");
+    assert.equal((await counts("jobs")).ready, 4);
   });
 
   test("revoking names the tokens that end with it", async (t) => {

@@ -107,7 +107,7 @@ describeConsole("at size", () => {
 
     await fill("large", 1);
     await see("Ready41");
-    await see(/refreshed seldom: as of \d\d:/);
+    await see(/Refreshed seldom, as of \d\d:/);
     assert.equal(peeks.length, 1);
     await Promise.all([page.waitForRequest("**/large/messages*"), press("Refresh")]);
   });

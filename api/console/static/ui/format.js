@@ -16,6 +16,12 @@ export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "
 /** @param {string[]} items */
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);
 
+const MAX_PATTERNS_NAMED = 10;
+
+/** @param {string[]} patterns a token may have a hundred */
+export const patternList = (patterns) =>
+  list(patterns.length > MAX_PATTERNS_NAMED ? [...patterns.slice(0, MAX_PATTERNS_NAMED), plural(patterns.length - MAX_PATTERNS_NAMED, "more pattern")] : patterns);
+
 /** @param {number} size */
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, size)) / 10));

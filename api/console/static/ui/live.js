@@ -71,7 +71,7 @@ export function live({ session, signal }, { load, draw, paused = () => false }) 
     mark.dataset.tone = stale ? "warn" : paused() || last.intervalMs > REFRESH_MS ? "plain" : "good";
     if (stale) patch(mark, `Stale, ${asOf}`);
     else if (paused()) patch(mark, `Paused, ${asOf}`);
-    else patch(mark, last.intervalMs > REFRESH_MS ? [`Large, so refreshed seldom: ${asOf}`, button("Refresh", refresh, ".small")] : "Live");
+    else patch(mark, last.intervalMs > REFRESH_MS ? [`Refreshed seldom, ${asOf}`, button("Refresh", refresh, ".small")] : "Live");
   }
 
   function redraw() {

@@ -8,7 +8,7 @@ import { path } from "../session.js";
 import { h } from "../ui/dom.js";
 import { PAYLOAD_FIELDS, payloadOf } from "../ui/fields.js";
 import { actionForm } from "../ui/form.js";
-import { count, list, plural, seenAt } from "../ui/format.js";
+import { count, list, patternList, plural, seenAt } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { asCurl, badge, card, copyable, empty, heading, note, table } from "../ui/parts.js";
 import { tailCard } from "./tail.js";
@@ -75,7 +75,7 @@ function listenersCard(visit) {
             ["Node", ({ node }) => node],
           ]),
       subscriptions.length > MAX_LISTENERS && note(`The first ${MAX_LISTENERS} of ${count(subscriptions.length)}.`),
-      session.confined && note(`Only those within ${list(session.patterns) || "this token's patterns"} are listed: this token may see no others.`),
+      session.confined && note(`Only those within ${patternList(session.patterns) || "this token's patterns"} are listed: this token may see no others.`),
       health.down.length > 0 && note(`Those on ${list(health.down)} cannot be seen from here.`),
     ],
   });

@@ -113,7 +113,7 @@ export function askToRedrive(session, messages, done) {
       chosen.map((message) =>
         partFor(message, whyNot(message, values), {
           call: { ...redriveCall(message.subject, values), body: JSON.stringify({ ids: [message.id] }) },
-          outcome: ({ redriven }) => (redriven > 0 ? { text: "redriven", tone: "good" } : { text: "not redriven", tone: "warn" }),
+          outcome: ({ redriven, expired }) => (redriven > 0 ? { text: "redriven", tone: "good" } : expired > 0 ? EXPIRED : NOT_DEAD),
         }),
       ),
     done,

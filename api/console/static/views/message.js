@@ -1,17 +1,19 @@
 // One message, found by its id: its payload as stored, and its history.
 
-/** @import { Event, Message } from "../../wire.js" */
+/** @import { Event, History, Message } from "../../wire.js" */
 /** @import { View } from "../main.js" */
+/** @import { Call, Get } from "../session.js" */
 import { backTo, go, links } from "../links.js";
-import { path, unlessMissing } from "../session.js";
+import { codeOf, path, unlessMissing } from "../session.js";
 import { h } from "../ui/dom.js";
 import { bytes, count, moment } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { asCurl, badge, button, capital, card, copyable, empty, facts, heading, search, when } from "../ui/parts.js";
+import { asCurl, badge, button, capital, card, copyable, empty, facts, heading, problem, search, when } from "../ui/parts.js";
 import { askToDelete, askToRedrive, messagePath } from "./message-actions.js";
 
 /** @type {Record<string, string>} */
 const TONES = { pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good", dead: "dead" };
+const ENDINGS = ["deleted", "taken", "replied", "expired", "purged"];
 
 /** @param {string} [id] */
 function finder(id) {
@@ -27,29 +29,52 @@ export function findView({ session }) {
   ];
 }
 
+/**
+ * @typedef {object} Found
+ * @property {Message} [message]
+ * @property {Call} call the one that gave the message
+ * @property {string} [subject]
+ * @property {History} [history]
+ * @property {unknown} [historyFailure]
+ */
+
+/** @param {string} id */
+const historyCall = (id) => ({ path: path`/v1/messages/${id}/history` });
+
+/**
+ * @param {Get} get
+ * @param {string} id
+ * @param {string | undefined} linkedQueue
+ * @returns {Promise<Found>}
+ */
+async function find(get, id, linkedQueue) {
+  const byId = { path: path`/v1/messages/${id}` };
+  /** @type {Message | undefined} */
+  const message = await get(byId).catch((error) => (codeOf(error) === "upgrade_needed" ? undefined : unlessMissing(error)));
+  const asking = get(historyCall(id)).catch(unlessMissing);
+  if (message) return { message, call: byId, subject: message.subject, ...(await asking.then((history) => ({ history }), (historyFailure) => ({ historyFailure }))) };
+
+  // A node or a leader of the first release finds a message only in its queue, which the history or the link may name.
+  /** @type {History | undefined} */
+  const history = await asking;
+  const subject = history?.events[0]?.subject ?? linkedQueue;
+  const call = subject ? { path: messagePath({ subject, id }) } : byId;
+  return { message: subject && history && (await get(call).catch(unlessMissing)), call, subject, history };
+}
+
 /** @type {View} */
 export function messageView(visit) {
   const { session, name: id, options } = visit;
-  const historyCall = { path: path`/v1/messages/${id}/history` };
-
   const region = live(visit, {
-    async load(get) {
-      /** @type {{events: Event[], gap?: boolean} | undefined} */
-      const history = await get(historyCall).catch(unlessMissing);
-      // An id does not say which queue it is of. The history does, or the link that led here.
-      const subject = history?.events[0]?.subject ?? options.queue;
-      /** @type {Message | undefined} */
-      const message = subject && (await get({ path: messagePath({ subject, id }) }).catch(unlessMissing));
-      return { history, subject, message };
-    },
-    draw: ({ history, message }) =>
+    load: (get) => find(get, id, options.queue),
+    draw: ({ message, call, history, historyFailure }) =>
       history || message
         ? h(
             "div.columns",
-            h("div.stack", message ? messageCards(message, session.curl({ path: messagePath(message) })) : goneCard(history?.events.at(-1))),
-            card("History", [], timeline(history), asCurl(session.curl(historyCall))),
+            h("div.stack", message ? messageCards(message, session.curl(call)) : absentCard(history?.events.at(-1))),
+            card("History", [], historyFailure ? h("div.padded", problem(historyFailure)) : timeline(history), asCurl(session.curl(historyCall(id)))),
           )
-        : h("section.card", empty(`Project ${session.project} knows no message with this id. It may be another project's, or its history may have aged out.`)),
+        : h("section.card", empty(`Project ${session.project} holds no message with this id, and no history of one. It may have left long ago, or be another project's.`)),
   });
   const back = region.slot(({ subject }) => h("a", { href: subject ? backTo(links.queue(subject)) : "#/messages" }, `← ${subject ?? "Messages"}`));
   const actions = region.slot(({ message }) => message && [
@@ -80,14 +105,18 @@ function messageCards(message, curl) {
   ];
 }
 
-/** @param {Event | undefined} fate */
-function goneCard(fate) {
-  return card("State", badge("gone"), empty(`This message has left its queue${fate ? ` (${fate.type})` : ""}. History keeps no payloads.`));
+/** @param {Event | undefined} last */
+function absentCard(last) {
+  // Only a message that is stored has a history with no events.
+  if (!last) {
+    return card("State", badge("stored"), empty("This message is stored, but an older busq in the cluster cannot find it by its id alone. Open it from its queue."));
+  }
+  return card("State", badge("gone"), empty(`This message has left its queue${ENDINGS.includes(last.type) ? ` (${last.type})` : ""}. History keeps no payloads.`));
 }
 
-/** @param {{events: Event[], gap?: boolean} | undefined} history */
+/** @param {History | undefined} history */
 function timeline(history) {
-  if (!history) return empty("No history is kept for this message. Its retention is set under Admin.");
+  if (!history?.events.length) return empty("This message's history is no longer kept. Its retention is among the settings, under Admin.");
   const entry = (/** @type {Event} */ { type, at, by, reason }) =>
     h(
       "li",

@@ -11,6 +11,7 @@ import { live } from "../ui/live.js";
 import { asCurl, badge, card, facts, heading, note, tiles } from "../ui/parts.js";
 import { queueListing } from "./queue-listing.js";
 import { noQueues, queueTable } from "./queues.js";
+import { formatOf, upgradeNotice } from "./upgrade.js";
 
 /** The API lists queues by name, so the worst are sought among this many. */
 const QUEUES_CONSIDERED = 500;
@@ -21,12 +22,14 @@ export function overviewView(visit) {
   const { session, health, signal } = visit;
   const listing = queueListing(session, { max: QUEUES_CONSIDERED });
   const summary = h("span");
+  const upgrade = h("div.slot");
   const nodes = h("div.nodes");
   const charts = h("div.charts");
 
   const drawHealth = () => {
     const { cluster } = health;
     patch(summary, cluster ? describe(health, cluster) : `Project ${session.project}`);
+    patch(upgrade, cluster && !health.stale && upgradeNotice(visit, cluster));
     patch(nodes, cluster?.nodes.map((node) => (health.stale ? unseenNodeCard(node, health) : nodeCard(node))));
     charts.toggleAttribute("data-stale", health.stale);
     patch(charts, [session.can("watch") && rateCharts(health), depthChart(health, session.project + (listing.scope ? ", as far as this token sees" : ""))]);
@@ -54,7 +57,7 @@ export function overviewView(visit) {
     ],
   });
   const queuesHeading = h("div.subheading", h("h2", `Messages in project ${session.project}`), queues.mark);
-  return [heading("Overview", { below: summary }), nodes, charts, queuesHeading, queues.element];
+  return [heading("Overview", { below: summary }), upgrade, nodes, charts, queuesHeading, queues.element];
 }
 
 /** @param {QueuePage} page */
@@ -67,10 +70,11 @@ function worstOf({ queues }) {
  * @param {Health} health
  * @param {Cluster} cluster
  */
-function describe({ alarms, stale, answeredAt }, { nodes, node }) {
+function describe({ alarms, stale, answeredAt }, cluster) {
+  const { nodes, node } = cluster;
   if (stale) return [badge("Unknown", "warn"), ` The nodes were last seen at ${seenAt(answeredAt)}, from ${node}`];
   const state = alarms.length === 0 ? badge("Healthy", "good") : alarms[0].level === "warn" ? badge("Degraded", "warn") : badge("Failing", "bad");
-  return [state, ` ${nodes.filter((each) => each.reachable).length} of ${plural(nodes.length, "node")} up, as seen from ${node}`];
+  return [state, ` ${nodes.filter((each) => each.reachable).length} of ${plural(nodes.length, "node")} up, as seen from ${node} · Format ${formatOf(cluster)}`];
 }
 
 /** @param {Member} node */

@@ -94,9 +94,15 @@ export function askToRedriveAll(session, subject, done) {
       return [{
         name: `Queue ${subject}`,
         call: redriveCall(subject, values),
-        outcome({ redriven }) {
-          const text = `redrove ${plural(redriven, "message")}`;
-          return redriven === dead ? { text, tone: "good" } : { text: `${text}, where ${count(dead)} had been counted a moment before`, tone: "warn" };
+        // A leader of the first release does not count the expired.
+        outcome({ redriven, expired = 0 }) {
+          const clauses = [
+            `redrove ${plural(redriven, "message")}`,
+            expired > 0 && `and left ${count(expired)} dead that ${expired === 1 ? "is past its" : "are past their"} expiry`,
+            redriven + expired !== dead && `where ${count(dead)} had been counted a moment before`,
+          ].filter(Boolean);
+          const advice = redriven < dead && !values.expired ? ". One past its expiry is redriven only if you include those" : "";
+          return { text: clauses.join(", ") + advice, tone: redriven === dead && expired === 0 ? "good" : "warn" };
         },
       }];
     },

@@ -4,7 +4,7 @@
 /** @import { Counts, QueuePage } from "../../wire.js" */
 /** @import { Get, Session } from "../session.js" */
 import { narrow, overlap } from "../patterns.js";
-import { list } from "../ui/format.js";
+import { patternList } from "../ui/format.js";
 
 /** @typedef {QueuePage & {overcounts: boolean}} Listing with `overcounts`, the totals may count a queue twice */
 
@@ -48,12 +48,12 @@ export function queueListing(session, { pattern = ">", after, max }) {
     load,
     curl: calls.map((call) => session.curl(call)).join("\n"),
     /** What is listed, if it is not the whole project. */
-    scope: patterns[0] === ">" ? undefined : list(patterns),
+    scope: patterns[0] === ">" ? undefined : patternList(patterns),
     /** @param {Listing} listing */
     caveat: ({ overcounts }) =>
       patterns[0] !== ">" &&
       [
-        `Only the queues that match ${list(patterns)} are counted and listed${narrowed ? ": this token may see no others" : ""}.`,
+        `Only the queues that match ${patternList(patterns)} are counted and listed${narrowed ? ": this token may see no others" : ""}.`,
         overcounts && " The totals count a queue once for each of these that it matches.",
       ],
   };

@@ -8,7 +8,7 @@ import { splitPatterns } from "../patterns.js";
 import { path } from "../session.js";
 import { Dialog } from "../ui/dialog.js";
 import { h, patch } from "../ui/dom.js";
-import { clock, count, list, plural } from "../ui/format.js";
+import { clock, count, list, patternList, plural } from "../ui/format.js";
 import { asCurl, badge, button, card, copyable, empty, facts, note, preview, problem, search, warning } from "../ui/parts.js";
 
 const MAX_ROWS = 200;
@@ -25,8 +25,8 @@ export function tailCard(visit) {
   function listen(text) {
     listening.abort();
     listening = new AbortController();
-    const typed = splitPatterns(text);
-    const patterns = typed.length > 0 ? typed : session.patterns;
+    // For a token that may hear nothing, the server's refusal of everything says so.
+    const patterns = [splitPatterns(text), session.patterns].find(({ length }) => length > 0) ?? [">"];
     // Not a navigation, which would clear the form beside the tail.
     history.replaceState(null, "", links.bus(patterns.join(",")));
     body.replaceChildren(tail({ ...visit, signal: listening.signal }, patterns, controls));
@@ -34,7 +34,7 @@ export function tailCard(visit) {
 
   visit.signal.addEventListener("abort", () => listening.abort());
   if (options.pattern) listen(options.pattern);
-  const look = { label: "Pattern", value: options.pattern, placeholder: "Patterns, such as line1.> (empty is all that you may hear)", verb: "Listen" };
+  const look = { label: "Pattern", value: options.pattern, placeholder: "Such as line1.>, or empty for all", verb: "Listen" };
   return card("Live tail", controls, h("div.padded", search(look, listen)), body);
 }
 
@@ -72,8 +72,8 @@ function tail({ session, health, signal }, patterns, controls) {
       button("Clear", () => rows.replaceChildren(), ".small"),
     ]);
     patch(losses, [failure ? problem(failure) : [], missed.length > 0 && warning(missed.join(" "))]);
-    if (heard === 0) patch(extent, !failure && empty(`Nothing has been heard on ${list(patterns)} yet.`));
-    else patch(extent, note(`Showing ${count(shown)} of the ${count(heard)} heard on ${list(patterns)}. Only the latest ${MAX_ROWS} rows are kept.`));
+    if (heard === 0) patch(extent, !failure && empty(`Nothing has been heard on ${patternList(patterns)} yet.`));
+    else patch(extent, note(`Showing ${count(shown)} of the ${count(heard)} heard on ${patternList(patterns)}. Only the latest ${MAX_ROWS} rows are kept.`));
   }
   /** @param {BusMessage | string} entry */
   function add(entry) {
