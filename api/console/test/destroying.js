@@ -68,7 +68,7 @@ describeConsole("destructive dialogs", () => {
     route = await start(4);
     await route.fetch();
     await route.abort();
-    await see("1 got no answer, so it may or may not have been done; 3 not tried.", dialog);
+    await see(/^1 may or may not have been done \(.+\); 3 not tried\.$/, dialog);
     assert.equal((await counts("jobs")).ready, 3);
   });
 

@@ -41,8 +41,12 @@ import { button, problem, table, warning } from "./parts.js";
 
 /** @type {Outcome} */
 const NOT_TRIED = { text: "not tried", tone: "plain" };
-/** @type {Outcome} */
-const UNKNOWN = { text: "got no answer, so it may or may not have been done", tone: "bad" };
+
+/**
+ * @param {any} error
+ * @returns {Outcome}
+ */
+const failure = (error) => ({ text: `${codeOf(error) === "outcome_unknown" ? "may or may not have been done" : "failed"} (${error.message})`, tone: "bad" });
 
 /** @param {Part[]} parts */
 const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call : []));
@@ -128,7 +132,7 @@ async function work(session, dialog, parts) {
     } catch (/** @type {any} */ error) {
       const refusal = refusals?.[error.code];
       stopped ||= !refusal;
-      return refusal ?? (codeOf(error) === "outcome_unknown" ? UNKNOWN : { text: `failed: ${error.message}`, tone: "bad" });
+      return refusal ?? failure(error);
     }
   }
 
