@@ -38,6 +38,9 @@ export async function open(t, { cluster, url, token, viewport = DESKTOP, at = "/
   const secret = issued?.token ?? cluster.adminToken;
   const client = new Client({ url: cluster.url, token: cluster.adminToken, project });
   const page = (!fresh && spare.pop()) || (await (await browser).newPage());
+  const loaded = page.url().startsWith(`${url}/`);
+  // The last calls of an earlier test would count as fetches from elsewhere.
+  if (!loaded && page.url() !== "about:blank") await page.goto("about:blank");
   await page.setViewportSize(viewport);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
@@ -87,7 +90,7 @@ export async function open(t, { cluster, url, token, viewport = DESKTOP, at = "/
       return { arrived };
     },
   };
-  if (page.url().startsWith(`${url}/`)) await page.evaluate((target) => history.replaceState(null, "", target), `?project=${project}#${at}`);
+  if (loaded) await page.evaluate((target) => history.replaceState(null, "", target), `?project=${project}#${at}`);
   else await tools.visit(at);
   if (signedIn) {
     await tools.signIn(secret);
