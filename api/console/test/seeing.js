@@ -83,9 +83,12 @@ describeConsole("what the console states", () => {
     await visit("/bus?pattern=flood");
     const route = await poll.arrived;
     for (let batch = 0; batch < 11; batch++) await flood();
+    // Drawing each poll's rows would take most of the test's time.
+    await press("Pause");
     await route.continue();
     await see("10,000 heard");
     await see("1,000 messages came too fast");
+    await press("Resume");
     await see("Showing 200 of the 10,000 heard");
     await press("Clear");
     await see("Showing 0 of the 10,000 heard");
