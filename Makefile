@@ -14,7 +14,7 @@ NODE_READY = api/clients/node_modules/.package-lock.json
 # In CI a missing nginx is a failure.
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
-.PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale dist clients
+.PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale bench-neighbours dist clients
 
 build:
 	go build -buildvcs=false -o bin/busq ./cmd/busq
@@ -61,6 +61,9 @@ bench-peers: build .tools/nats-server
 
 bench-scale: build
 	go run ./bench/scale $(FLAGS)
+
+bench-neighbours: build
+	go run ./bench/neighbours $(FLAGS)
 
 dist: clients
 	rm -rf dist/release && mkdir -p dist/release

@@ -1,0 +1,40 @@
+package heavy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+const downloadTimeout = 30 * time.Second
+
+var termLine = regexp.MustCompile(`(?m)^busq_term (\d+)$`)
+
+// Download returns a node's answer to a GET.
+func Download(ctx context.Context, url, token, path string) (answer []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	t := &trial{Config: Config{URL: url, Token: token}, transport: &http.Transport{DisableKeepAlives: true}}
+	err = t.call(ctx, http.MethodGet, path, nil, func(body io.Reader) (err error) {
+		answer, err = io.ReadAll(body)
+		return err
+	})
+	return answer, err
+}
+
+// Term returns a node's Raft term, which each election raises.
+func Term(ctx context.Context, url, token string) (int, error) {
+	metrics, err := Download(ctx, url, token, "/metrics")
+	if err != nil {
+		return 0, err
+	}
+	match := termLine.FindSubmatch(metrics)
+	if match == nil {
+		return 0, errors.New("the metrics lack busq_term")
+	}
+	return strconv.Atoi(string(match[1]))
+}
