@@ -32,11 +32,11 @@ func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time
 	return fetch[Answer](ctx, c, &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/request", header: header, body: body, key: options.Key,
 		query: query("").duration("expiry", options.Expiry).duration("delay", options.Delay).number("hops", hopsIn(ctx)),
-		wait:  wait, longPoll: true,
+		wait:  wait, longPoll: true, expect: `"id"`,
 	})
 }
 
 // Answer waits up to wait for the answer to an earlier Ask, and fails as that does.
 func (c *Client) Answer(ctx context.Context, id string, wait time.Duration) (Answer, error) {
-	return fetch[Answer](ctx, c, &call{method: http.MethodGet, path: "/v1/requests/" + id, invalid: checkID(id), wait: wait, longPoll: true})
+	return fetch[Answer](ctx, c, &call{method: http.MethodGet, path: "/v1/requests/" + id, invalid: checkID(id), wait: wait, longPoll: true, expect: `"id"`})
 }

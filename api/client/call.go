@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,8 +20,6 @@ import (
 const (
 	firstBackoff = 10 * time.Millisecond
 	maxBackoff   = time.Second
-	// maxAnswerBytes is well above the 8 MiB of payloads that an answer holds.
-	maxAnswerBytes = 64 << 20
 )
 
 // A repeat says when a failed call may be made again.
@@ -48,22 +44,25 @@ type call struct {
 	// name, and a repeat asks only for what is left of it.
 	wait     time.Duration
 	longPoll bool
-	// slow exempts a call whose work has no bound from answerTimeout.
+	// slow marks a call whose work grows with the data.
 	slow bool
 	bus  bool
 	// retryFor, if set, replaces the client's.
 	retryFor time.Duration
-	// sink takes a successful answer as a stream.
-	sink *sink
-	// stream, if set, reads a successful answer as it comes.
-	stream func(io.Reader) error
+	// expect, if set, is the quoted name of a field that the answer must have.
+	expect string
+	// stream, if set, reads a successful answer of streamType as it comes. sink is where it writes, if anywhere.
+	stream     func(io.Reader) error
+	streamType string
+	sink       *sink
 	// invalid, if set, is why the call must not be made.
 	invalid error
 
-	// status is that of the last answer, and doubted is set once an attempt has had an unknown outcome.
-	status  int
-	doubted bool
+	// doubts counts the attempts that have had an unknown outcome.
+	doubts int
 }
+
+func (call *call) doubted() bool { return call.doubts > 0 }
 
 // newKey returns an idempotency key. Version 7 UUIDs sort by time.
 func newKey() string { return uuid.Must(uuid.NewV7()).String() }
@@ -72,6 +71,9 @@ func newKey() string { return uuid.Must(uuid.NewV7()).String() }
 func (c *Client) do(ctx context.Context, call *call, result any) error {
 	if call.invalid != nil {
 		return call.invalid
+	}
+	if len(call.body) > wire.MaxBodyBytes {
+		return &Error{Code: codeTooLarge, Detail: fmt.Sprintf("a body is at most %d MiB; send smaller batches", wire.MaxBodyBytes>>20)}
 	}
 	route := &c.leader
 	if call.bus {
@@ -87,18 +89,20 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 		target := route.Load()
 		failure := c.try(ctx, target, call, wait, result)
 		switch {
+		case call.sink != nil && call.sink.err != nil:
+			return call.sink.err
 		case failure == nil:
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case c.open.Err() != nil:
 			return ErrClosed
-		case call.sink != nil && call.sink.err != nil:
-			return call.sink.err
 		case !transient(failure):
 			return failure
 		}
-		call.doubted = call.doubted || failure.Code == codeOutcomeUnknown
+		if failure.Code == codeOutcomeUnknown {
+			call.doubts++
+		}
 		if failure.Code != codeOverloaded {
 			c.avoid(target)
 		}
@@ -134,7 +138,7 @@ func (call *call) mayRepeat(failure *Error) bool {
 	case always:
 		return true
 	case ifUnapplied:
-		return failure.Code != codeOutcomeUnknown
+		return failure.Code == codeUnavailable || failure.Code == codeOverloaded
 	default:
 		return failure.Code == codeUnavailable && failure.Status == 0
 	}
@@ -145,7 +149,7 @@ func (call *call) lastWord(failure *Error) *Error {
 	switch {
 	case call.method == http.MethodGet && failure.Code == codeOutcomeUnknown:
 		failure.Code = codeUnavailable
-	case call.method != http.MethodGet && call.doubted:
+	case call.method != http.MethodGet && call.doubted():
 		failure.Code = codeOutcomeUnknown
 	}
 	return failure
@@ -154,49 +158,28 @@ func (call *call) lastWord(failure *Error) *Error {
 func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration, result any) *Error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	a := &attempt{call: call, startedAt: time.Now(), cancel: cancel}
+	a := c.newAttempt(target, call, wait, cancel)
 	target.enter(a)
-	response, err := c.transport.RoundTrip(c.request(ctx, target, call, wait))
-	var body []byte
-	if err == nil {
-		defer response.Body.Close()
-		call.status = response.StatusCode
-		if call.sink != nil && call.status == http.StatusOK {
-			call.repeat = ifUnsent // what the sink has taken cannot be taken back
-			_, err = io.Copy(call.sink, response.Body)
-		} else if call.stream != nil && call.status == http.StatusOK {
-			call.repeat = ifUnsent
-			err = call.stream(response.Body)
-		} else {
-			buffer := answers.Get().(*bytes.Buffer)
-			defer answers.Put(buffer)
-			buffer.Reset()
-			_, err = buffer.ReadFrom(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
-			body = buffer.Bytes()
-		}
-	}
-	target.leave(a, err == nil)
+	defer target.leave(a)
+	response, err := c.transport.RoundTrip(c.request(ctx, a))
 	if err != nil {
 		return networkFailure(target, err)
 	}
+	defer response.Body.Close()
+	a.moved()
+	a.reading.Store(true)
+	target.heard()
 	c.follow(response.Header.Get(wire.HeaderLeader))
-	if call.status >= http.StatusMultipleChoices {
-		return refusal(target, response, body)
-	}
-	if result != nil && len(body) > 0 {
-		if err := decode(body, result); err != nil {
-			return &Error{Status: call.status, Detail: fmt.Sprintf("the answer from %s is not one of busq's: %v", target.url, err), cause: err}
-		}
-	}
-	return nil
+	return a.read(response, result)
 }
 
 var jsonContent = []string{"application/json"}
 
-func (c *Client) request(ctx context.Context, target *node, call *call, wait time.Duration) *http.Request {
-	location, options := target.base, call.query
+func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
+	call := a.call
+	location, options := a.node.base, call.query
 	if call.longPoll {
-		options = options.duration("wait", wait)
+		options = options.duration("wait", a.wait)
 	}
 	location.Path, location.RawQuery = location.Path+call.path, string(options)
 	header := http.Header{"Authorization": c.authorization}
@@ -210,18 +193,15 @@ func (c *Client) request(ctx context.Context, target *node, call *call, wait tim
 	request := http.Request{Method: call.method, URL: &location, Header: header}
 	if len(call.body) > 0 {
 		header["Content-Type"] = jsonContent
-		request.ContentLength, request.Body = int64(len(call.body)), io.NopCloser(bytes.NewReader(call.body))
+		request.ContentLength, request.Body = int64(len(call.body)), a.body()
 		// With GetBody, net/http resends a request of which nothing was written. It would also resend one that has
 		// a key, and so hide an attempt whose outcome is unknown.
 		if call.key == "" {
-			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(call.body)), nil }
+			request.GetBody = func() (io.ReadCloser, error) { return a.body(), nil }
 		}
 	}
 	return request.WithContext(ctx)
 }
-
-// answers lends the buffers that answers are read into. Decoding copies all that it keeps.
-var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func networkFailure(target *node, err error) *Error {
 	failure := &Error{Code: codeOutcomeUnknown, Detail: fmt.Sprintf("no answer from %s: %v", target.url, err), cause: err}

@@ -18,7 +18,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -30,15 +29,15 @@ import (
 )
 
 const (
-	defaultURL      = "http://127.0.0.1:7420"
-	defaultRetryFor = 30 * time.Second
+	defaultURL          = "http://127.0.0.1:7420"
+	defaultRetryFor     = 30 * time.Second
+	defaultStallTimeout = 20 * time.Second
 
 	// LongPoll is a wait that stays below the timeouts of common proxies.
 	LongPoll = wire.ClientWait
 	// MaxBatch is the most messages or receipts that one call may hold or ask for.
 	MaxBatch = wire.MaxBatch
 
-	dialTimeout            = 2 * time.Second
 	tlsTimeout             = 10 * time.Second
 	idleTimeout            = 50 * time.Second
 	idleConnectionsPerNode = 1024
@@ -59,6 +58,9 @@ type Config struct {
 	RetryFor time.Duration
 	// NoMerging gives every call an HTTP request of its own.
 	NoMerging bool
+	// StallTimeout is how long a call may make no progress, past its wait: 20 s by default. A node that answers
+	// nothing at all gets half of it. A call that is moving, however slowly, has no deadline.
+	StallTimeout time.Duration
 }
 
 // Client calls one cluster with one token. It is safe for concurrent use, and quickest when shared.
@@ -67,7 +69,9 @@ type Client struct {
 	authorization []string
 	project       []string
 	retryFor      time.Duration
+	stallTimeout  time.Duration
 	merging       bool
+	startedAt     time.Time
 
 	nodes []*node
 	// Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
@@ -98,7 +102,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			DialContext:         new(dialer).dial,
 			TLSClientConfig:     config.TLS,
 			TLSHandshakeTimeout: tlsTimeout,
 			MaxIdleConnsPerHost: idleConnectionsPerNode,
@@ -109,7 +113,9 @@ func New(config Config) (*Client, error) {
 		},
 		authorization: []string{"Bearer " + token},
 		retryFor:      cmp.Or(config.RetryFor, defaultRetryFor),
+		stallTimeout:  cmp.Or(max(config.StallTimeout, 0), defaultStallTimeout),
 		merging:       !config.NoMerging,
+		startedAt:     time.Now(),
 	}
 	if config.Project != "" {
 		c.project = []string{config.Project}
@@ -146,7 +152,7 @@ func New(config Config) (*Client, error) {
 func (c *Client) Close() {
 	c.close()
 	for _, n := range c.nodes {
-		n.abandon(ErrClosed, func(*attempt) bool { return true })
+		n.close()
 	}
 	c.watchers.Wait()
 	c.transport.CloseIdleConnections()

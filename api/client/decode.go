@@ -24,6 +24,7 @@ type fieldReader struct {
 // readList calls read for each field of each object, with its name in quotes. Read must consume the value.
 func readList[Item any](decoder *jsontext.Decoder, list *[]Item, read func(r *fieldReader, item *Item, name []byte)) error {
 	r := &fieldReader{decoder: decoder}
+	*list = (*list)[:0] // an earlier attempt's answer may have been cut part way
 	for r.expect('['); r.more(']'); {
 		*list = append(*list, *new(Item))
 		for r.expect('{'); r.more('}'); {

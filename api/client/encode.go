@@ -4,7 +4,6 @@ import (
 	standard "encoding/json"
 	"fmt"
 	"math"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -12,8 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/busq/busq/api/wire"
 )
 
 // Never is the expiry of a message that stays until it is consumed, whatever the default.
@@ -154,20 +151,4 @@ func checkKey(key string) error {
 		return &Error{Code: codeInvalidRequest, Detail: "an idempotency key may not contain control characters"}
 	}
 	return nil
-}
-
-// metaHeader carries meta on the routes whose body is the payload.
-func metaHeader(meta map[string]string) (http.Header, error) {
-	if len(meta) == 0 {
-		return nil, nil
-	}
-	header := http.Header{}
-	for name, value := range meta {
-		if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.") != "" || !fitsHeader(value) {
-			return nil, &Error{Code: codeInvalidRequest, Detail: fmt.Sprintf(
-				"meta %q: on a request, a name holds lower-case letters, digits, '_', '-' and '.', and a value no control characters", name)}
-		}
-		header.Set(wire.HeaderMetaPrefix+name, value)
-	}
-	return header, nil
 }

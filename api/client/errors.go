@@ -2,9 +2,6 @@ package client
 
 import (
 	"errors"
-	"fmt"
-	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,7 +11,7 @@ import (
 
 // Error is a refusal by the cluster, or a failure to reach it. [errors.Is] compares two of them by Code.
 type Error struct {
-	// Code is one of the API's stable codes. It is empty for an answer that did not come from busq.
+	// Code is one of the API's stable codes. It is empty for a redirect or a refusal that did not come from busq.
 	Code string `json:"code"`
 	// Detail names the cause and the mend.
 	Detail string `json:"detail"`
@@ -27,6 +24,8 @@ type Error struct {
 
 	cause      error
 	retryAfter time.Duration
+	// foreign marks a refusal by something before the node, which has no code.
+	foreign bool
 }
 
 // The errors that programs commonly act on, for [errors.Is].
@@ -53,6 +52,7 @@ const (
 	codeInvalidPayload   = string(wire.CodeInvalidPayload)
 	codeInvalidRequest   = string(wire.CodeInvalidRequest)
 	codeInvalidSubject   = string(wire.CodeInvalidSubject)
+	codeKeyReused        = string(wire.CodeKeyReused)
 	codeLockLost         = string(wire.CodeLockLost)
 	codeNoReply          = string(wire.CodeNoReply)
 	codeOutcomeUnknown   = string(wire.CodeOutcomeUnknown)
@@ -61,7 +61,9 @@ const (
 	codeRejected         = string(wire.CodeRejected)
 	codeRequestGone      = string(wire.CodeRequestGone)
 	codeSubscriptionGone = string(wire.CodeSubscriptionGone)
+	codeTooLarge         = string(wire.CodeTooLarge)
 	codeUnavailable      = string(wire.CodeUnavailable)
+	codeUpgradeNeeded    = "upgrade_needed"
 )
 
 func (e *Error) Error() string {
@@ -90,21 +92,6 @@ func Code(err error) string {
 
 // transient reports whether the same call could succeed later with nothing changed.
 func transient(err error) bool {
-	code := Code(err)
-	return code == codeUnavailable || code == codeOutcomeUnknown || code == codeOverloaded
-}
-
-func refusal(from *node, response *http.Response, body []byte) *Error {
-	failure := &Error{}
-	if decode(body, failure) != nil || failure.Code == "" {
-		failure = &Error{Detail: fmt.Sprintf("%s answered %s, which is not an answer of busq's", from.url, response.Status)}
-		if response.StatusCode >= http.StatusInternalServerError {
-			failure.Code = codeOutcomeUnknown // a proxy does not say how far the call got
-		}
-	}
-	failure.Status = response.StatusCode
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
-		failure.retryAfter = time.Duration(seconds) * time.Second
-	}
-	return failure
+	failure, ok := errors.AsType[*Error](err)
+	return ok && (failure.foreign || failure.Code == codeUnavailable || failure.Code == codeOutcomeUnknown || failure.Code == codeOverloaded)
 }

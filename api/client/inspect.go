@@ -25,19 +25,19 @@ type MessagePage struct {
 
 // Queues lists the queues under a pattern that hold something; an empty pattern means all. Counts may lag by a second.
 func (c *Client) Queues(ctx context.Context, pattern string, page Page) (wire.QueuePage, error) {
-	return fetch[wire.QueuePage](ctx, c, &call{method: http.MethodGet, path: "/v1/queues", query: page.query().text("pattern", pattern)})
+	return fetch[wire.QueuePage](ctx, c, &call{method: http.MethodGet, path: "/v1/queues", query: page.query().text("pattern", pattern), expect: `"queues"`})
 }
 
 // Queue returns one queue's exact counts and the policy that governs it.
 func (c *Client) Queue(ctx context.Context, subject string) (wire.Queue, error) {
-	return fetch[wire.Queue](ctx, c, &call{method: http.MethodGet, path: "/v1/queues/" + subject, invalid: checkSubject(subject)})
+	return fetch[wire.Queue](ctx, c, &call{method: http.MethodGet, path: "/v1/queues/" + subject, invalid: checkSubject(subject), expect: `"ready"`})
 }
 
 // Peek lists a queue's messages in one state, or in any if state is empty, and changes nothing.
 func (c *Client) Peek(ctx context.Context, subject string, state wire.State, page Page) (MessagePage, error) {
 	return fetch[MessagePage](ctx, c, &call{
 		method: http.MethodGet, path: "/v1/queues/" + subject + "/messages", invalid: checkSubject(subject),
-		query: page.query().text("state", string(state)),
+		query: page.query().text("state", string(state)), expect: `"messages"`,
 	})
 }
 
@@ -54,13 +54,13 @@ func (c *Client) DeleteByID(ctx context.Context, subject, id string, force bool)
 }
 
 func messageCall(method, subject, id string) *call {
-	return &call{method: method, path: "/v1/queues/" + subject + "/messages/" + id, invalid: errors.Join(checkSubject(subject), checkID(id))}
+	return &call{method: method, path: "/v1/queues/" + subject + "/messages/" + id, invalid: errors.Join(checkSubject(subject), checkID(id)), expect: `"id"`}
 }
 
 // remove makes a call that deletes one thing. Not finding it is a success after an attempt that may have deleted it.
 func (c *Client) remove(ctx context.Context, removal *call) error {
 	err := c.do(ctx, removal, nil)
-	if removal.doubted && errors.Is(err, ErrNotFound) {
+	if removal.doubted() && errors.Is(err, ErrNotFound) {
 		return nil
 	}
 	return err
@@ -70,7 +70,7 @@ func (c *Client) remove(ctx context.Context, removal *call) error {
 func (c *Client) Purge(ctx context.Context, subject string, state wire.State) (int64, error) {
 	answer, err := fetch[wire.Purged](ctx, c, &call{
 		method: http.MethodDelete, path: "/v1/queues/" + subject, invalid: checkSubject(subject),
-		query: query("").text("state", string(state)), repeat: ifUnapplied, slow: true,
+		query: query("").text("state", string(state)), repeat: ifUnapplied, slow: true, expect: `"deleted"`,
 	})
 	return answer.Deleted, err
 }
@@ -87,7 +87,7 @@ type RedriveOptions struct {
 func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOptions) (int64, error) {
 	redrive := &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/redrive", invalid: checkSubject(subject),
-		query: query("").flag("expired", options.Expired), repeat: ifUnapplied, slow: true,
+		query: query("").flag("expired", options.Expired), repeat: ifUnapplied, slow: true, expect: `"redriven"`,
 	}
 	if options.IDs != nil {
 		redrive.body = encode(wire.Redrive{IDs: options.IDs})
@@ -98,6 +98,6 @@ func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOpt
 
 // Subscriptions lists who listens in the project, on every node.
 func (c *Client) Subscriptions(ctx context.Context) ([]wire.Subscription, error) {
-	answer, err := fetch[wire.Subscriptions](ctx, c, &call{method: http.MethodGet, path: "/v1/subscriptions", bus: true})
+	answer, err := fetch[wire.Subscriptions](ctx, c, &call{method: http.MethodGet, path: "/v1/subscriptions", bus: true, expect: `"subscriptions"`})
 	return answer.Subscriptions, err
 }

@@ -30,9 +30,10 @@ type Message struct {
 	LockedUntil time.Time `json:"locked_until,omitzero"`
 	ReplyTo     string    `json:"reply_to,omitempty"`
 
-	// State and Reason are set by a peek.
-	State  string `json:"state,omitempty"`
-	Reason string `json:"reason,omitempty"`
+	// State and Reason are set by a peek, and ReadyAt too if the message is delayed.
+	State   string    `json:"state,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+	ReadyAt time.Time `json:"ready_at,omitzero"`
 }
 
 // TakeOptions are the options of a take. The zero value asks for one message and does not wait.
@@ -53,6 +54,8 @@ type LockOptions struct {
 
 type messageList struct {
 	Messages messages `json:"messages"`
+	// Failed lists the receipts that a lock was to delete, and that no longer held.
+	Failed []string `json:"failed"`
 }
 
 // Take removes and returns the oldest ready messages under a pattern. If the answer is lost, so are the messages,
@@ -60,9 +63,12 @@ type messageList struct {
 func (c *Client) Take(ctx context.Context, pattern string, options TakeOptions) ([]Message, error) {
 	answer, err := fetch[messageList](ctx, c, &call{
 		method: http.MethodPost, path: "/v1/queues/" + pattern + "/take", query: query("").number("max", options.Max),
-		wait: options.Wait, longPoll: true, repeat: ifUnapplied, invalid: checkSubject(pattern),
+		wait: options.Wait, longPoll: true, repeat: ifUnapplied, invalid: checkSubject(pattern), expect: `"messages"`,
 	})
-	return answer.Messages, err
+	if err != nil {
+		return nil, err
+	}
+	return answer.Messages, nil
 }
 
 // Lock returns the oldest ready messages under a pattern, and hides them from others until they are deleted or
@@ -90,16 +96,27 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 }
 
 func (c *Client) lock(ctx context.Context, pattern string, options LockOptions) ([]Message, error) {
+	answer, err := c.deleteAndLock(ctx, pattern, options, nil)
+	return answer.Messages, err
+}
+
+func (c *Client) deleteAndLock(ctx context.Context, pattern string, options LockOptions, receipts []string) (messageList, error) {
 	if options.Key == "" {
 		options.Key = newKey()
 	}
-	answer := messageList{Messages: make([]Message, 0, min(max(options.Max, 1), wire.DefaultPageSize))}
-	err := c.do(ctx, &call{
-		method: http.MethodPost, path: "/v1/queues/" + pattern + "/lock",
+	lock := &call{
+		method: http.MethodPost, path: "/v1/queues/" + pattern + "/lock", invalid: checkSubject(pattern),
 		query: query("").number("max", options.Max).duration("lease", options.Lease),
-		key:   options.Key, wait: options.Wait, longPoll: true,
-	}, &answer)
-	return answer.Messages, err
+		key:   options.Key, wait: options.Wait, longPoll: true, expect: `"messages"`,
+	}
+	if len(receipts) > 0 {
+		lock.body = encode(map[string][]string{"delete": receipts})
+	}
+	answer := messageList{Messages: make([]Message, 0, min(max(options.Max, 1), wire.DefaultPageSize))}
+	if err := c.do(ctx, lock, &answer); err != nil {
+		return messageList{}, err
+	}
+	return answer, nil
 }
 
 // A lockKind is what locks must have in common to share a call.

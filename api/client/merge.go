@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 )
 
-// maxMergedBytes keeps a merged call far below the API's limit on a body.
-const maxMergedBytes = 1 << 20
+// maxMergedBytes keeps a merged call, envelope and all, within nginx's default limit on a body.
+const maxMergedBytes = 1000 << 10
 
 // errGoAlone tells a caller that the shared call did nothing for it, and that it should make its own.
 var errGoAlone = errors.New("make the call alone")
@@ -103,14 +103,15 @@ func (m *merger[Item, Result]) board(t *trip) []*rider[Item, Result] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	riders := make([]*rider[Item, Result], 0, min(len(m.waiting), MaxBatch))
-	for bytes := 0; len(m.waiting) > 0 && len(riders) < MaxBatch && bytes < maxMergedBytes; m.waiting = m.waiting[1:] {
+	for bytes := 0; len(m.waiting) > 0 && len(riders) < MaxBatch; m.waiting = m.waiting[1:] {
 		r := m.waiting[0]
-		m.waiting[0] = nil
-		if r.ctx.Err() != nil {
-			continue
+		if r.ctx.Err() == nil && m.size != nil {
+			if bytes += m.size(r.item); bytes > maxMergedBytes && len(riders) > 0 {
+				break
+			}
 		}
-		if m.size != nil {
-			bytes += m.size(r.item)
+		if m.waiting[0] = nil; r.ctx.Err() != nil {
+			continue
 		}
 		r.trip = t
 		riders = append(riders, r)

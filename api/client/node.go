@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,25 +15,24 @@ import (
 )
 
 // A node that is frozen or cut off closes no connection, so its calls would just hang. While a node has calls
-// under way and answers none, a watcher asks it for /healthz. If that goes unanswered too, calls that can be
-// repeated move to another node. The rest would be lost by moving, and are given longer.
+// under way and sends nothing, a watcher asks it for /healthz. If that goes unanswered too, calls that can be
+// repeated move to another node. The rest would be lost by moving, and are given half the stall timeout.
 const (
 	watchInterval = 100 * time.Millisecond
 	// patience is the silence after which a node is probed; waitingPatience, when all its calls are long-polls.
 	patience        = 250 * time.Millisecond
 	waitingPatience = 3 * time.Second
-	probeTimeout    = time.Second
-	// maxSilence is how long a node may fail its probes before all its calls are given up.
-	maxSilence = 10 * time.Second
-	// answerTimeout is how long past its wait a call may take on a node that does answer probes.
-	answerTimeout = 20 * time.Second
+	// minGrace is how long a probe may take before calls move. A node whose probes are slow gets longer.
+	minGrace = time.Second
+	// maxUploadStalls bounds, in stall timeouts, how long a body that fills the link may excuse unanswered probes.
+	maxUploadStalls = 3
 	// shunTime is how long a failed node is avoided, even if the others still call it the leader.
 	shunTime = 3 * time.Second
 )
 
 var (
-	errSilent   = errors.New("the node has gone silent")
-	errNoAnswer = errors.New("the node did not answer in time")
+	errSilent  = errors.New("the node has gone silent")
+	errStalled = errors.New("the call has stalled")
 )
 
 type node struct {
@@ -45,13 +45,10 @@ type node struct {
 	watched  bool
 	heardAt  time.Time
 	failedAt time.Time
-}
-
-// An attempt is one HTTP request under way.
-type attempt struct {
-	call      *call
-	startedAt time.Time
-	cancel    context.CancelCauseFunc
+	// suspectedAt is when the first probe since heardAt left, or zero; probedAt is when the latest did.
+	suspectedAt, probedAt time.Time
+	// roundTrip is how long the last probe that was answered took.
+	roundTrip time.Duration
 }
 
 func (n *node) enter(a *attempt) {
@@ -68,77 +65,95 @@ func (n *node) enter(a *attempt) {
 	}
 }
 
-func (n *node) leave(a *attempt, answered bool) {
+func (n *node) leave(a *attempt) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.attempts, a)
-	if answered {
-		n.heardAt = time.Now()
-	}
 }
 
-func (n *node) abandon(cause error, chosen func(*attempt) bool) {
+func (n *node) heard() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.heardAt, n.suspectedAt = time.Now(), time.Time{}
+}
+
+func (n *node) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for a := range n.attempts {
-		if chosen(a) {
-			a.cancel(cause)
-		}
+		a.cancel(ErrClosed)
 	}
 }
 
 func (n *node) watch() {
 	for sleep(n.client.open, watchInterval) == nil {
-		idle, suspect := n.inspect()
+		idle, silent := n.inspect()
 		if idle {
 			return
 		}
-		if suspect && !n.probe() {
+		if silent {
 			n.client.avoid(n)
-			n.abandon(errSilent, func(a *attempt) bool {
-				movable := a.call.repeat == always && len(n.client.nodes) > 1
-				silence := n.silence(a)
-				return movable && silence > probeTimeout || silence > maxSilence
-			})
 		}
 	}
 }
 
-// silence is how long the attempt has waited with no word from the node. The caller holds mu.
-func (n *node) silence(a *attempt) time.Duration {
-	return min(time.Since(a.startedAt), time.Since(n.heardAt))
-}
-
-// inspect ends overdue attempts. When it reports idle, the watcher has been signed off.
-func (n *node) inspect() (idle, suspect bool) {
+// inspect ends the attempts that have stopped, and probes. When it reports idle, the watcher has been signed off.
+func (n *node) inspect() (idle, silent bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for a := range n.attempts {
-		if a.call.sink == nil && !a.call.slow && time.Since(a.startedAt) > a.call.wait+answerTimeout {
-			a.cancel(errNoAnswer)
-		}
-		silence := n.silence(a)
-		suspect = suspect || silence > waitingPatience || a.call.wait == 0 && silence > patience
+	if n.watched = len(n.attempts) > 0; !n.watched {
+		n.suspectedAt = time.Time{}
+		return true, false
 	}
-	n.watched = len(n.attempts) > 0
-	return !n.watched, suspect
+	stall, suspect := n.client.stallTimeout, !n.suspectedAt.IsZero()
+	grace := max(minGrace, min(3*n.roundTrip, stall/2))
+	var unanswered time.Duration
+	if suspect {
+		unanswered = time.Since(n.suspectedAt)
+	}
+	for a := range n.attempts {
+		limit := stall / 2
+		if !a.reading.Load() {
+			if limit += min(a.upload, maxUploadStalls*stall); a.movable {
+				const enoughDoublings = 8
+				limit = min(limit, grace<<min(a.doubts, enoughDoublings))
+			}
+		}
+		if a.overdue(stall) {
+			a.cancel(errStalled)
+		} else if min(a.idle(), unanswered) > limit {
+			a.cancel(errSilent)
+		}
+		silence := min(a.idle(), time.Since(n.heardAt))
+		suspect = suspect || silence > waitingPatience || a.wait == 0 && silence > patience
+	}
+	// Probes overlap, since one may be slow for the link's sake and another lost with a stale connection.
+	if suspect && (n.suspectedAt.IsZero() || time.Since(n.probedAt) > grace) {
+		n.probedAt = time.Now()
+		n.suspectedAt = cmp.Or(n.suspectedAt, n.probedAt)
+		n.client.watchers.Go(n.probe)
+	}
+	return false, unanswered > grace
 }
 
-func (n *node) probe() bool {
-	ctx, cancel := context.WithTimeout(n.client.open, probeTimeout)
+func (n *node) probe() {
+	ctx, cancel := context.WithTimeout(n.client.open, n.client.stallTimeout/2)
 	defer cancel()
+	startedAt := time.Now()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.url+"/healthz", nil)
 	if err != nil {
-		return false
+		return
 	}
 	response, err := n.client.transport.RoundTrip(request)
 	if err != nil {
-		return false
+		return
 	}
+	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, connectionBufferBytes) // only so that the connection is kept
-	response.Body.Close()
-	n.leave(nil, true)
-	return true
+	n.heard()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.roundTrip = time.Since(startedAt)
 }
 
 func (n *node) lastFailure() time.Time {

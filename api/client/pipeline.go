@@ -86,7 +86,9 @@ func (p *pipeline) depart(ctx context.Context, riders []*rider[ticket, struct{}]
 	defer context.AfterFunc(ctx, cancel)()
 	accepted := make(chan struct{})
 	accept := sync.OnceFunc(func() { close(accepted) })
-	batch.stream = func(answer io.Reader) error {
+	streamed := false
+	batch.streamType, batch.stream = jsonContent[0], func(answer io.Reader) error {
+		streamed = true
 		accept()
 		return readOutcomes(answer, waiting)
 	}
@@ -94,7 +96,7 @@ func (p *pipeline) depart(ctx context.Context, riders []*rider[ticket, struct{}]
 		defer cancel()
 		defer accept()
 		err := cmp.Or(p.client.do(flight, batch, nil), error(&Error{Code: codeOutcomeUnknown, Detail: "the answer left out this item"}))
-		if batch.status != http.StatusOK && Code(err) != "" && !transient(err) {
+		if !streamed && Code(err) != "" && !transient(err) {
 			err = errGoAlone // a refusal may be the fault of just one item, and changed nothing
 		}
 		for _, ended := range waiting {

@@ -9,17 +9,17 @@ import (
 
 // Settings returns the cluster's settings.
 func (c *Client) Settings(ctx context.Context) (wire.Settings, error) {
-	return fetch[wire.Settings](ctx, c, &call{method: http.MethodGet, path: "/v1/settings"})
+	return fetch[wire.Settings](ctx, c, &call{method: http.MethodGet, path: "/v1/settings", expect: `"default_expiry"`})
 }
 
 // ChangeSettings sets the fields that are not nil, and returns all settings.
 func (c *Client) ChangeSettings(ctx context.Context, change wire.Settings) (wire.Settings, error) {
-	return fetch[wire.Settings](ctx, c, &call{method: http.MethodPatch, path: "/v1/settings", body: encode(change)})
+	return fetch[wire.Settings](ctx, c, &call{method: http.MethodPatch, path: "/v1/settings", body: encode(change), expect: `"default_expiry"`})
 }
 
 // Policies lists the project's policies.
 func (c *Client) Policies(ctx context.Context) ([]wire.Policy, error) {
-	answer, err := fetch[wire.Policies](ctx, c, &call{method: http.MethodGet, path: "/v1/policies"})
+	answer, err := fetch[wire.Policies](ctx, c, &call{method: http.MethodGet, path: "/v1/policies", expect: `"policies"`})
 	return answer.Policies, err
 }
 
@@ -28,7 +28,7 @@ func (c *Client) SetPolicy(ctx context.Context, policy wire.Policy) (wire.Policy
 	pattern := policy.Pattern
 	policy.Pattern = ""
 	return fetch[wire.Policy](ctx, c, &call{
-		method: http.MethodPut, path: "/v1/policies/" + pattern, invalid: checkSubject(pattern), body: encode(policy),
+		method: http.MethodPut, path: "/v1/policies/" + pattern, invalid: checkSubject(pattern), body: encode(policy), expect: `"pattern"`,
 	})
 }
 

@@ -16,6 +16,7 @@ type PushOptions struct {
 	Delay time.Duration
 	Meta  map[string]string
 	// Key replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
+	// It belongs to the token and the subject.
 	Key string
 }
 
@@ -33,14 +34,17 @@ type Batch struct {
 	Messages []Draft
 	// Delete holds receipts to finish in the same step. Unless all still hold, the error is [ErrLockLost].
 	Delete []string
-	// Key is as in [PushOptions].
+	// Key is as in [PushOptions], but belongs to the token alone.
 	Key string
 }
 
 // Push stores one message and returns its id. It is stored once, however often the client has to try.
 func (c *Client) Push(ctx context.Context, subject string, payload any, options PushOptions) (string, error) {
 	draft := Draft{Subject: subject, Payload: payload, Expiry: options.Expiry, Delay: options.Delay, Meta: options.Meta}
-	if c.merging && options.Key == "" {
+	if options.Key != "" {
+		return c.pushWithKey(ctx, draft, options.Key)
+	}
+	if c.merging {
 		message, err := draft.append(make([]byte, 0, sizeHint(subject, payload)), hopsIn(ctx))
 		if err != nil {
 			return "", err
@@ -49,7 +53,11 @@ func (c *Client) Push(ctx context.Context, subject string, payload any, options 
 			return id, err
 		}
 	}
-	ids, err := c.PushBatch(ctx, Batch{Messages: []Draft{draft}, Key: options.Key})
+	return c.pushAsBatch(ctx, draft, "")
+}
+
+func (c *Client) pushAsBatch(ctx context.Context, draft Draft, key string) (string, error) {
+	ids, err := c.PushBatch(ctx, Batch{Messages: []Draft{draft}, Key: key})
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +101,7 @@ func (d Draft) append(body []byte, hops int) ([]byte, error) {
 }
 
 func (c *Client) push(ctx context.Context, call *call, count int) ([]string, error) {
-	call.method, call.path = http.MethodPost, "/v1/queues"
+	call.method, call.path, call.expect = http.MethodPost, "/v1/queues", `"ids"`
 	if call.key == "" {
 		call.key = newKey()
 	}
@@ -117,7 +125,7 @@ func (c *Client) sendPushes(ctx context.Context, riders []*rider[[]byte, string]
 	}
 	shared := &call{body: append(body[:len(body)-1], "]}"...)}
 	ids, err := c.push(ctx, shared, len(riders))
-	if err != nil && shared.doubted && len(riders) > 1 && !transient(err) {
+	if err != nil && shared.doubted() && len(riders) > 1 && !transient(err) {
 		// The earlier attempt could still be applied, so going alone under new keys might store copies.
 		err = &Error{Code: codeOutcomeUnknown, Detail: "the push got no answer, and its repeat was refused: " + err.Error()}
 	}

@@ -45,11 +45,13 @@ func (c *Client) reply(ctx context.Context, replyTo string, body []byte) error {
 			if !transient(err) && !errors.Is(err, errGoAlone) {
 				return err
 			}
-			reply.doubted = Code(err) == codeOutcomeUnknown
+			if Code(err) == codeOutcomeUnknown {
+				reply.doubts++
+			}
 		}
 	}
 	err := c.do(ctx, reply, nil)
-	if reply.doubted && Code(err) == codeRequestGone {
+	if reply.doubted() && Code(err) == codeRequestGone {
 		return reply.lastWord(&Error{Detail: "the reply got no answer, and the request has ended since"})
 	}
 	return err

@@ -92,7 +92,7 @@ func (c *Client) SendBatch(ctx context.Context, drafts []BusDraft) ([]int, error
 	}
 	answer, err := fetch[struct {
 		Receivers []int `json:"receivers"`
-	}](ctx, c, &call{method: http.MethodPost, path: "/v1/bus", body: append(body, "]}"...), bus: true, repeat: ifUnapplied})
+	}](ctx, c, &call{method: http.MethodPost, path: "/v1/bus", body: append(body, "]}"...), bus: true, repeat: ifUnapplied, expect: `"receivers"`})
 	if err == nil && len(answer.Receivers) != len(drafts) {
 		err = fmt.Errorf("the answer has %d counts for %d messages", len(answer.Receivers), len(drafts))
 	}
@@ -121,6 +121,6 @@ func (c *Client) Request(ctx context.Context, subject string, payload any, optio
 	return fetch[Reply](ctx, c, &call{
 		method: http.MethodPost, path: "/v1/bus/" + subject + "/request", header: header, body: body,
 		query: query("").text("scope", string(options.Scope)).duration("timeout", options.Timeout).number("hops", hopsIn(ctx)),
-		wait:  timeout, retryFor: min(timeout, c.retryFor), bus: true, repeat: ifUnsent,
+		wait:  timeout, retryFor: min(timeout, c.retryFor), bus: true, repeat: ifUnsent, expect: `"payload"`,
 	})
 }

@@ -17,6 +17,9 @@ type ReleaseOptions struct {
 	Reason string
 	// Dead sets the messages aside until they are redriven.
 	Dead bool
+	// Uncounted gives the attempt back, for work that was put off or cut short rather than failed. A cluster that has
+	// not been upgraded counts it all the same.
+	Uncounted bool
 }
 
 type settlement struct {
@@ -54,8 +57,16 @@ func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts .
 			release.query = "delay=0"
 		}
 	}
-	_, err := c.settle(ctx, release, settlement{Receipts: receipts, Reason: options.Reason, Dead: options.Dead})
-	if release.doubted && errors.Is(err, ErrLockLost) {
+	body, counted := settlement{Receipts: receipts, Reason: options.Reason, Dead: options.Dead}, release.query
+	if options.Uncounted {
+		release.query = counted.text("count", "false")
+	}
+	_, err := c.settle(ctx, release, body)
+	if options.Uncounted && (Code(err) == codeUpgradeNeeded || Code(err) == codeInvalidRequest) {
+		release.query = counted
+		_, err = c.settle(ctx, release, body)
+	}
+	if release.doubted() && errors.Is(err, ErrLockLost) {
 		// Most likely the attempt that got no answer released them. Either way they are no longer held.
 		if options.Dead {
 			return &Error{Code: codeOutcomeUnknown, Detail: "the messages are no longer locked, but may not be dead"}
@@ -66,7 +77,7 @@ func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts .
 }
 
 func (c *Client) settle(ctx context.Context, call *call, body settlement) (time.Time, error) {
-	call.method, call.body = http.MethodPost, encode(body)
+	call.method, call.body, call.expect = http.MethodPost, encode(body), `"failed"`
 	answer, err := fetch[struct {
 		Failed      []string  `json:"failed"`
 		LockedUntil time.Time `json:"locked_until"`

@@ -153,7 +153,7 @@ func (s *Subscription) create(ctx context.Context) error {
 	defer s.mu.Unlock()
 	created, err := fetch[struct {
 		ID string `json:"id"`
-	}](ctx, s.client, &call{method: http.MethodPost, path: "/v1/subscriptions", body: encode(s.body), bus: true})
+	}](ctx, s.client, &call{method: http.MethodPost, path: "/v1/subscriptions", body: encode(s.body), bus: true, expect: `"id"`})
 	if err == nil {
 		s.id = created.ID
 	}
@@ -172,10 +172,11 @@ func (s *Subscription) listen(ctx context.Context, deliver func(context.Context,
 		err := s.client.do(ctx, &call{
 			method: http.MethodGet, path: "/v1/subscriptions/" + s.id + "/messages",
 			query: query("").text("after", strconv.FormatUint(page.Cursor, 10)).number("max", MaxBatch),
-			wait:  LongPoll, longPoll: true, bus: true, retryFor: pollRetryFor,
+			wait:  LongPoll, longPoll: true, bus: true, retryFor: pollRetryFor, expect: `"cursor"`,
 		}, &page)
 		if transient(err) || Code(err) == codeSubscriptionGone {
-			err, page.Cursor = s.mend(ctx, err), 0
+			page.Messages, page.Cursor, page.Dropped = page.Messages[:0], 0, 0 // an answer that was cut may have left some
+			err = s.mend(ctx, err)
 		}
 		if err != nil {
 			return err

@@ -9,12 +9,12 @@ import (
 
 // IssueToken makes a token. Its secret is in the answer and nowhere else.
 func (c *Client) IssueToken(ctx context.Context, issue wire.Issue) (wire.Issued, error) {
-	return fetch[wire.Issued](ctx, c, &call{method: http.MethodPost, path: "/v1/tokens", body: encode(issue), repeat: ifUnapplied})
+	return fetch[wire.Issued](ctx, c, &call{method: http.MethodPost, path: "/v1/tokens", body: encode(issue), repeat: ifUnapplied, expect: `"token"`})
 }
 
 // Tokens lists the tokens that the caller may manage: those of one name, or all if name is empty.
 func (c *Client) Tokens(ctx context.Context, name string, page Page) (wire.TokenPage, error) {
-	return fetch[wire.TokenPage](ctx, c, &call{method: http.MethodGet, path: "/v1/tokens", query: page.query().text("name", name)})
+	return fetch[wire.TokenPage](ctx, c, &call{method: http.MethodGet, path: "/v1/tokens", query: page.query().text("name", name), expect: `"tokens"`})
 }
 
 // RevokeToken ends a token, and those that it issued.
@@ -24,5 +24,5 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 
 // WhoAmI describes the client's own token.
 func (c *Client) WhoAmI(ctx context.Context) (wire.Token, error) {
-	return fetch[wire.Token](ctx, c, &call{method: http.MethodGet, path: "/v1/whoami"})
+	return fetch[wire.Token](ctx, c, &call{method: http.MethodGet, path: "/v1/whoami", expect: `"role"`})
 }

@@ -41,10 +41,14 @@ func (e deadError) Unwrap() error { return e.error }
 func Dead(err error) error { return deadError{cmp.Or(err, errors.New("given up by its handler"))} }
 
 type worker struct {
-	client  *Client
-	options WorkOptions
-	handle  func(context.Context, Message) error
-	leases  leases
+	client   *Client
+	options  WorkOptions
+	handle   func(context.Context, Message) error
+	leases   leases
+	deletes  deletes
+	policies policies
+	// feeding ends when the worker locks no more, and handling when it can no longer wait for its handlers.
+	feeding, handling context.Context
 	// slots holds a token for each message that is held or being asked for.
 	slots   chan struct{}
 	running sync.WaitGroup
@@ -52,10 +56,12 @@ type worker struct {
 
 // Work locks messages under a pattern and calls handle for each. It deletes a message whose handler returns nil, and
 // releases one whose handler fails or panics, with the error as the reason. If a lock is lost, the handler's context
-// ends with the cause [ErrLockLost].
+// ends with the cause [ErrLockLost]. From its third attempt a failed message is put off by a second, doubling to a
+// minute, unless a policy sets its retry delay.
 //
-// When ctx ends, Work lets running handlers finish, settles their messages and returns nil. It outlasts outages, and
-// returns an error only if locking is refused.
+// When ctx ends, Work lets running handlers finish, settles their messages and returns nil. A handler that fails once
+// Drain is over, or with [ErrShutdown], spends no attempt. Work outlasts outages, and returns an error only if busq
+// itself refuses to lock.
 func (c *Client) Work(ctx context.Context, pattern string, options WorkOptions, handle func(context.Context, Message) error) error {
 	if options.Concurrency < 0 || options.Count < 0 || options.Lease != 0 && options.Lease < time.Second {
 		return &Error{Code: codeInvalidRequest, Detail: "concurrency and count may not be negative, and a lease is at least 1s"}
@@ -66,6 +72,8 @@ func (c *Client) Work(ctx context.Context, pattern string, options WorkOptions, 
 
 	handling, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
+	feeding, stopFeeding := context.WithCancel(ctx)
+	w.feeding, w.handling, w.deletes = feeding, handling, deletes{client: c, report: w.report}
 	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	background.Go(func() { w.leases.renew(renewing) })
@@ -79,14 +87,18 @@ func (c *Client) Work(ctx context.Context, pattern string, options WorkOptions, 
 		}
 	})
 
-	err := w.feed(ctx, handling, pattern)
+	err := w.feed(ctx, pattern)
+	stopFeeding()
+	w.deletes.stop()
 	w.running.Wait()
+	w.deletes.calls.Wait()
 	stopRenewing()
 	background.Wait()
 	return err
 }
 
-func (w *worker) feed(ctx, handling context.Context, pattern string) error {
+func (w *worker) feed(ctx context.Context, pattern string) error {
+	key := newKey()
 	for started := 0; w.options.Count == 0 || started < w.options.Count; {
 		limit := MaxBatch
 		if w.options.Count > 0 {
@@ -96,12 +108,16 @@ func (w *worker) feed(ctx, handling context.Context, pattern string) error {
 		if free == 0 {
 			return nil
 		}
-		messages, err := w.lock(ctx, pattern, free)
+		messages, err := w.lock(ctx, pattern, LockOptions{Max: free, Lease: w.options.Lease, Key: key})
+		// After a failure the key stays, to fetch whatever that call may have locked.
+		if err == nil {
+			key = newKey()
+		}
 		for range free - len(messages) {
 			<-w.slots
 		}
 		for _, message := range messages {
-			held := w.leases.hold(handling, message.Receipt)
+			held := w.leases.hold(w.handling, message.Receipt)
 			w.running.Go(func() { w.process(held, message) })
 		}
 		started += len(messages)
@@ -134,17 +150,24 @@ func (w *worker) reserve(ctx context.Context, limit int) int {
 	return free
 }
 
-func (w *worker) lock(ctx context.Context, pattern string, count int) ([]Message, error) {
-	options := LockOptions{Max: count, Wait: LongPoll, Lease: w.options.Lease, Key: newKey()}
-	messages, err := w.client.Lock(ctx, pattern, options)
-	if err != nil && ctx.Err() != nil {
+func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) ([]Message, error) {
+	// A lock that deletes does not wait, so that its deletes are soon known to be done.
+	carried := w.deletes.take()
+	if len(carried) == 0 {
+		options.Wait = LongPoll
+	}
+	answer, err := w.client.deleteAndLock(ctx, pattern, options, receiptsOf(carried))
+	switch refused := w.deletes.locked(carried, answer.Failed, err); {
+	case err != nil && ctx.Err() != nil:
 		// The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 		defer cancel()
 		options.Wait = 0
-		return w.client.Lock(last, pattern, options)
+		return w.client.lock(last, pattern, options)
+	case refused:
+		return w.lock(ctx, pattern, options)
 	}
-	return messages, err
+	return answer.Messages, err
 }
 
 func (w *worker) process(held *lease, message Message) {
@@ -153,14 +176,14 @@ func (w *worker) process(held *lease, message Message) {
 	w.leases.drop(message.Receipt)
 
 	// Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
-	ctx := context.WithoutCancel(held.ctx)
-	var err error
 	if failure == nil {
-		err = w.client.Delete(ctx, message.Receipt)
+		w.deletes.add(finished{message.ID, message.Receipt})
 	} else {
-		_, dead := errors.AsType[deadError](failure)
-		err = w.client.Release(ctx, ReleaseOptions{Reason: clip(failure.Error()), Dead: dead}, message.Receipt)
+		w.reportOn(message, w.release(context.WithoutCancel(held.ctx), message, failure))
 	}
+}
+
+func (w *worker) reportOn(message Message, err error) {
 	if err != nil {
 		w.report(fmt.Errorf("message %s: %w", message.ID, err))
 	}

@@ -1,0 +1,84 @@
+package client
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// maxAnswerBytes is well above the 8 MiB of payloads that an answer holds.
+const maxAnswerBytes = 64 << 20
+
+// answers lends the buffers that answers are read into. Decoding copies all that it keeps.
+var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// read takes in an answer, and believes it only if it is whole and busq's own.
+func (a *attempt) read(response *http.Response, result any) *Error {
+	call, body := a.call, answerBody{response.Body, a}
+	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	if call.stream != nil && response.StatusCode == http.StatusOK && kind == call.streamType {
+		call.repeat = ifUnsent // what has been passed on cannot be taken back
+		if err := call.stream(body); err != nil {
+			return networkFailure(a.node, err)
+		}
+		return nil
+	}
+
+	buffer := answers.Get().(*bytes.Buffer)
+	defer answers.Put(buffer)
+	buffer.Reset()
+	_, err := buffer.ReadFrom(http.MaxBytesReader(nil, io.NopCloser(body), maxAnswerBytes))
+	text := buffer.Bytes()
+	switch {
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return refusal(a.node, response, kind, text)
+	case err != nil:
+		return networkFailure(a.node, err)
+	case call.stream == nil && result == nil && response.StatusCode == http.StatusNoContent:
+		return nil
+	case result == nil || !bytes.Contains(text, []byte(call.expect)) || decode(text, result) != nil:
+		return foreign(a.node, response)
+	}
+	return nil
+}
+
+func refusal(from *node, response *http.Response, kind string, body []byte) *Error {
+	failure := &Error{}
+	if kind != wire.ProblemContentType || decode(body, failure) != nil || failure.Code == "" {
+		failure = foreign(from, response)
+	}
+	failure.Status = response.StatusCode
+	// A node calls this the request's fault, but it is the link's.
+	if failure.Code == codeInvalidRequest && (strings.HasPrefix(failure.Detail, "the body stalled") || strings.HasPrefix(failure.Detail, "the body broke off")) {
+		failure.Code = codeUnavailable
+	}
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		failure.retryAfter = time.Duration(seconds) * time.Second
+	}
+	return failure
+}
+
+// foreign is the failure for an answer that came from something before the node, or was cut short. Only a refusal of
+// the request's size is final: whatever else a proxy says, it may not say tomorrow.
+func foreign(from *node, response *http.Response) *Error {
+	failure := &Error{Status: response.StatusCode, Detail: fmt.Sprintf("%s answered %s, which is not an answer of busq's", from.url, response.Status)}
+	switch status := response.StatusCode; {
+	case status == http.StatusRequestEntityTooLarge, status == http.StatusRequestHeaderFieldsTooLarge:
+		failure.Code = codeTooLarge
+		failure.Detail = fmt.Sprintf("a proxy at %s answered %s; send less at once, or raise its limit", from.url, response.Status)
+	case status == http.StatusTooManyRequests:
+		failure.Code = codeOverloaded
+	case status < http.StatusMultipleChoices, status >= http.StatusInternalServerError:
+		failure.Code = codeOutcomeUnknown // nothing says how far the call got
+	default:
+		failure.foreign = true
+	}
+	return failure
+}

@@ -1,0 +1,119 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// maxDeleteDelay is how long a finished message waits for a lock to carry its delete.
+	maxDeleteDelay = 50 * time.Millisecond
+	// carryAgainAfter is how long deletes go by themselves once a node has refused to take them with a lock.
+	carryAgainAfter = time.Minute
+)
+
+// deletes finishes a worker's messages without holding it up. A delete travels with the worker's next lock, in one
+// commit, if that is about to leave; otherwise it goes at once by itself.
+type deletes struct {
+	client *Client
+	report func(error)
+	calls  sync.WaitGroup
+
+	mu      sync.Mutex
+	waiting []finished
+	timer   *time.Timer
+	// polling is set while the worker's lock is a long-poll, or it will lock no more.
+	polling   bool
+	refusedAt time.Time
+}
+
+type finished struct{ id, receipt string }
+
+func receiptsOf(messages []finished) (receipts []string) {
+	for _, m := range messages {
+		receipts = append(receipts, m.receipt)
+	}
+	return receipts
+}
+
+func (d *deletes) add(message finished) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.polling || time.Since(d.refusedAt) < carryAgainAfter || len(d.waiting) == MaxBatch {
+		d.send([]finished{message})
+		return
+	}
+	if d.waiting = append(d.waiting, message); len(d.waiting) == 1 {
+		d.timer = time.AfterFunc(maxDeleteDelay, func() {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.send(d.drain())
+		})
+	}
+}
+
+// drain needs mu.
+func (d *deletes) drain() (messages []finished) {
+	if messages, d.waiting = d.waiting, nil; messages != nil {
+		d.timer.Stop()
+	}
+	return messages
+}
+
+// take returns what the next lock is to carry. A lock that carries nothing may wait.
+func (d *deletes) take() []finished {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.polling = len(d.waiting) == 0
+	return d.drain()
+}
+
+// locked is told how that lock ended. It reports whether the lock may have been refused for what it carried.
+func (d *deletes) locked(carried []finished, failed []string, err error) (refused bool) {
+	d.reportLost(carried, failed)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.polling = false; err == nil || len(carried) == 0 {
+		return false
+	}
+	d.send(carried)
+	if refused = Code(err) != "" && !transient(err); refused {
+		d.refusedAt = time.Now()
+	}
+	return refused
+}
+
+// stop has all deletes go by themselves from now on.
+func (d *deletes) stop() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.polling = true
+	d.send(d.drain())
+}
+
+func (d *deletes) send(messages []finished) {
+	if len(messages) == 0 {
+		return
+	}
+	d.calls.Go(func() {
+		err := d.client.Delete(context.Background(), receiptsOf(messages)...)
+		if failed := failedReceipts(err); err == nil || len(failed) > 0 {
+			d.reportLost(messages, failed)
+			return
+		}
+		for _, m := range messages {
+			d.report(fmt.Errorf("message %s: %w", m.id, err))
+		}
+	})
+}
+
+func (d *deletes) reportLost(messages []finished, failed []string) {
+	for _, m := range messages {
+		if slices.Contains(failed, m.receipt) {
+			d.report(fmt.Errorf("message %s: %w", m.id, locksLost([]string{m.receipt}, 1)))
+		}
+	}
+}

@@ -1,0 +1,14 @@
+//go:build !linux && !darwin
+
+package client
+
+import (
+	"syscall"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// maxUnseenBytes is how much of a body can have been written and not yet have arrived: here, all of it.
+const maxUnseenBytes = wire.MaxBodyBytes
+
+func limitUnsent(string, string, syscall.RawConn) error { return nil }
