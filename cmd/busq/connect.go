@@ -21,14 +21,17 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// defaultRetryFor outlasts an election, and still tells a person soon that nothing is running.
-const defaultRetryFor = 10 * time.Second
+const (
+	// defaultRetryFor outlasts an election, and still tells a person soon that nothing is running.
+	defaultRetryFor     = 10 * time.Second
+	defaultStallTimeout = 20 * time.Second
+)
 
 // A connection holds the flags of the commands that call a cluster.
 type connection struct {
 	flags                            *pflag.FlagSet
 	urls, tokenFile, project, caFile string
-	retryFor                         time.Duration
+	retryFor, stallTimeout           time.Duration
 }
 
 // connected gives commands, and those under them, the connection's flags.
@@ -41,6 +44,7 @@ func (a *app) connected(commands ...*cobra.Command) []*cobra.Command {
 		c.flags.StringVar(&c.project, "project", "", "the `PROJECT` in which an admin or a monitor acts")
 		c.flags.StringVar(&c.caFile, "ca-file", "", "trust the certificate authority in this PEM `FILE`")
 		durationFlag(c.flags, &c.retryFor, "retry-for", defaultRetryFor, "how long to keep trying when no node serves")
+		positiveDurationFlag(c.flags, &c.stallTimeout, "stall-timeout", defaultStallTimeout, "how long a call may make no progress")
 		nameVariables(c.flags)
 	}
 	for _, command := range commands {
@@ -75,7 +79,7 @@ func (c *connection) config() (client.Config, error) {
 	if err := readVariables(c.flags); err != nil {
 		return client.Config{}, err
 	}
-	config := client.Config{URLs: splitList(c.urls), Project: c.project, RetryFor: cmp.Or(c.retryFor, -1)}
+	config := client.Config{URLs: splitList(c.urls), Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout}
 	var err error
 	if config.Token, err = c.token(config.URLs); err != nil {
 		return client.Config{}, err

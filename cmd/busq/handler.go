@@ -3,26 +3,19 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 )
 
-const (
-	// killDelay is how long a command has to end after SIGTERM.
-	killDelay = 5 * time.Second
-	// reasonBytes is how much of the end of a command's standard error is searched for its last line.
-	reasonBytes = 512
-)
+// reasonBytes is how much of the end of a command's standard error is searched for its last line.
+const reasonBytes = 512
 
 // A handler is the user's command, which work and reply run once for each message.
 type handler struct {
@@ -66,10 +59,8 @@ func (h *handler) run(ctx context.Context, j job, stdout io.Writer) error {
 	complaint := &tail{limit: reasonBytes}
 	process.Stdin = io.MultiReader(bytes.NewReader(j.payload), strings.NewReader("\n"))
 	process.Stdout, process.Stderr = stdout, io.MultiWriter(complaint, h.notes)
-	process.SysProcAttr, process.WaitDelay = childAttributes(), killDelay
-	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGTERM) }
-	switch err := process.Run(); {
-	case err == nil, errors.Is(err, exec.ErrWaitDelay): // it succeeded, and left something running in the background
+	switch err := runGroup(process); {
+	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return fmt.Errorf("stopped: %w", context.Cause(ctx))

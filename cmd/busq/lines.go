@@ -9,37 +9,83 @@ import (
 	"os"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/busq/busq/api/wire"
 )
 
 const readBufferBytes = 64 << 10
 
-// eachPayload calls visit with the payload on each line that is not blank. The payload is good only until it returns.
+// eachPayload calls visit with the payload on each line that is not blank. An object or an array goes on until it
+// closes, as take writes one that was pushed with line breaks. The payload is good only until visit returns.
 func eachPayload(input io.Reader, isText bool, visit func(line int, payload jsontext.Value) error) error {
 	scanner := bufio.NewScanner(decoded(input))
 	scanner.Buffer(make([]byte, readBufferBytes), maxInputBytes)
 	scanner.Split(splitLines)
-	line := 1
-	for ; scanner.Scan(); line++ {
-		// Files that were joined bring their byte-order marks along.
-		text := bytes.TrimPrefix(scanner.Bytes(), []byte("\ufeff"))
-		if len(bytes.Trim(text, jsonSpace)) == 0 {
-			continue
+	var text []byte
+	line, first, depth := 1, 1, 0
+	finish := func() error {
+		payload, err := parsePayload(bytes.TrimRight(text, "\r\n"), isText)
+		// What never closes swallows the lines after it, and its fault is not its size.
+		if depth > 0 && errors.Is(err, errTooLarge) && syntaxFault(text) != endsTooSoon {
+			err = notJSON(text)
 		}
-		payload, err := parsePayload(text, isText)
 		if err != nil {
-			return fmt.Errorf("line %d: %w", line, err)
+			return fmt.Errorf("line %d: %w", first, err)
 		}
-		if err := visit(line, payload); err != nil {
-			return err
+		text, depth = text[:0], 0
+		return visit(first, payload)
+	}
+	for ; scanner.Scan(); line++ {
+		part := scanner.Bytes()
+		if len(text) == 0 {
+			// Files that were joined bring their byte-order marks along.
+			if part, first = bytes.TrimPrefix(part, []byte("\ufeff")), line; len(bytes.Trim(part, jsonSpace)) == 0 {
+				continue
+			}
+		}
+		if text = append(text, part...); !isText {
+			depth = depthAfter(depth, part)
+		}
+		if depth <= 0 || len(text) > maxInputBytes {
+			if err := finish(); err != nil {
+				return err
+			}
 		}
 	}
-	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+	switch err := scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("line %d: %w", line, errTooLarge)
+	case err == nil && len(text) > 0:
+		return finish()
+	default:
+		return err
 	}
-	return scanner.Err()
 }
 
-// splitLines is a bufio.SplitFunc for lines that end in LF, CRLF or CR.
+// depthAfter is how many objects and arrays are open after a line of JSON. A string cannot go on past its line, so
+// after one that tries, nothing is.
+func depthAfter(depth int, line []byte) int {
+	quoted := false
+	for i := 0; i < len(line); i++ {
+		switch b := line[i]; {
+		case b == '"':
+			quoted = !quoted
+		case quoted && b == '\\':
+			i++
+		case quoted:
+		case b == '[' || b == '{':
+			depth++
+		case b == ']' || b == '}':
+			depth--
+		}
+	}
+	if quoted {
+		return 0
+	}
+	return depth
+}
+
+// splitLines is a bufio.SplitFunc for lines that end in LF, CRLF or CR. It leaves them their ends.
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	end := bytes.IndexAny(data, "\r\n")
 	switch {
@@ -48,9 +94,9 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	case end < 0, end == len(data)-1 && data[end] == '\r' && !atEOF:
 		return 0, nil, nil
 	case bytes.HasPrefix(data[end:], []byte("\r\n")):
-		return end + 2, data[:end], nil
+		end++
 	}
-	return end + 1, data[:end], nil
+	return end + 1, data[:end+1], nil
 }
 
 // A rereadable is input that can be read twice. What is appended to it after it was opened is not part of it.
@@ -96,4 +142,20 @@ func (r *rereadable) pass(what string, isText bool, visit func(line int, payload
 	bar, finish := progress(what, r.size)
 	defer finish()
 	return eachPayload(io.TeeReader(io.NewSectionReader(r.file, r.start, r.size), bar), isText, visit)
+}
+
+// check reads all of the input, and pushes nothing.
+func (r *rereadable) check(isText bool) error {
+	payloads, lists := 0, 0
+	err := r.pass("checking", isText, func(_ int, payload jsontext.Value) error {
+		if payloads++; payload.Kind() == '[' && bytes.ContainsAny(payload, "\r\n") {
+			lists++
+		}
+		return nil
+	})
+	if err == nil && payloads == 1 && lists == 1 {
+		return fail(wire.CodeInvalidPayload, "the file is one array; for a message of each item, pass it through jq -c '.[]', "+
+			"and for one message, give it on standard input without --file")
+	}
+	return err
 }

@@ -46,7 +46,8 @@ func TestABadLineIsNamed(t *testing.T) {
 	quoted := func(size int) string { return `"` + strings.Repeat("x", size-2) + `"` }
 	good := nested(wire.MaxPayloadDepth) + "\r\n\r\n" + quoted(wire.MaxPayloadBytes) + "\n"
 	for line, want := range map[string]string{
-		"{":                              "it ends too soon",
+		"{": "it ends too soon",
+		"{\"a\": 1\n" + strings.Repeat("{\"b\": 2}\n", 100_000): "at byte 9",
 		"1 2":                            "at byte 3",
 		"\"caf\xe9\"":                    "not UTF-8",
 		nested(wire.MaxPayloadDepth + 1): "256 levels",
@@ -87,13 +88,21 @@ func TestAMessageThatWasCutShortIsNotSettled(t *testing.T) {
 
 func FuzzLines(f *testing.F) {
 	f.Add("{\"a\": 1}\r\n\n[2]", false)
+	f.Add("{\r\n\"a\\\"]\": [\r1,\n\n2]\n}", false)
 	f.Add("\xff\xfe1\x00\n\x00", false)
 	f.Add("say \"hi\"\t\x00\n", true)
 	f.Fuzz(func(t *testing.T, file string, isText bool) {
 		payloads, _ := payloadsIn(file, isText)
 		for _, payload := range payloads {
-			if !json.Valid([]byte(payload)) || strings.ContainsAny(payload, "\r\n") {
-				t.Errorf("%q is not one line of JSON", payload)
+			if !json.Valid([]byte(payload)) {
+				t.Errorf("%q is not JSON", payload)
+			}
+		}
+		// Whatever take can write, push can read.
+		if payload, err := parsePayload([]byte(file), false); err == nil {
+			got, err := payloadsIn("1\n"+string(payload)+"\n2\n", false)
+			if err != nil || !slices.Equal(got, []string{"1", string(payload), "2"}) {
+				t.Errorf("around %q: got %q, %v", payload, got, err)
 			}
 		}
 	})

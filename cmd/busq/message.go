@@ -21,7 +21,7 @@ func messageJSON(m client.Message) []byte {
 	message := wire.Message{
 		ID: m.ID, Subject: m.Subject, Meta: m.Meta, Attempts: m.Attempts, PushedAt: wire.Time{Time: m.PushedAt},
 		Receipt: m.Receipt, LockedUntil: wire.Time{Time: m.LockedUntil}, ReplyTo: m.ReplyTo,
-		State: wire.State(m.State), Reason: m.Reason,
+		State: wire.State(m.State), Reason: m.Reason, ReadyAt: wire.Time{Time: m.ReadyAt},
 	}
 	if m.ExpiresAt != nil {
 		message.ExpiresAt.Time = *m.ExpiresAt

@@ -52,19 +52,25 @@ func parsePayload(input []byte, isText bool) (jsontext.Value, error) {
 	case len(payload) == 0:
 		return nil, fail(wire.CodeInvalidPayload, "it is empty; for no data, write null")
 	case !payload.IsValid(anyNames):
-		return nil, fail(wire.CodeInvalidPayload, "not one JSON value (%s); for plain text, add --text", syntaxFault(payload))
+		return nil, notJSON(payload)
 	case tooDeep(payload):
 		return nil, fail(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it", wire.MaxPayloadDepth)
 	}
 	return payload, nil
 }
 
+func notJSON(payload []byte) error {
+	return fail(wire.CodeInvalidPayload, "not one JSON value (%s); for plain text, add --text", syntaxFault(payload))
+}
+
+const endsTooSoon = "it ends too soon"
+
 func syntaxFault(payload []byte) string {
 	err := json.Unmarshal(payload, new(jsontext.Value), anyNames)
 	if fault, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Sprintf("%v, at byte %d", fault.Err, fault.ByteOffset+1)
 	}
-	return "it ends too soon"
+	return endsTooSoon
 }
 
 func tooDeep(payload []byte) bool {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,8 +74,9 @@ func (a *app) policySetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "set PATTERN",
 		Short: "Replace the policy for a pattern",
-		Long: `Replace the policy for a pattern with one that has just the given fields. A queue
-takes each field from the most specific matching policy that sets it.`,
+		Long: `Replace the policy for a pattern with one that has just the given fields, and say
+which that erases. A queue takes each field from the most specific matching policy
+that sets it.`,
 		Example: `  busq policy set 'jobs.>' --max-attempts 5 --retry-delay 10s
   busq policy set 'orders.*' --ordered`,
 		Args: between(1, 1),
@@ -88,6 +91,10 @@ takes each field from the most specific matching policy that sets it.`,
 	ordered := flags.Bool("ordered", false, "hand out one message of each queue at a time")
 	command.MarkFlagsOneRequired("default-expiry", "max-attempts", "retry-delay", "max-retry-delay", "max-messages", "ordered")
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+		before, err := c.Policies(ctx)
+		if err != nil {
+			return err
+		}
 		policy, err := c.SetPolicy(ctx, wire.Policy{
 			Pattern:       arguments[0],
 			DefaultExpiry: givenDuration(command, "default-expiry", expiry),
@@ -100,9 +107,27 @@ takes each field from the most specific matching policy that sets it.`,
 		if err != nil {
 			return err
 		}
+		if erased := erasedFields(before, policy); len(erased) > 0 {
+			a.note("The policy for %s no longer sets %s.", arguments[0], strings.Join(erased, ", "))
+		}
 		return a.show(policy, append([][]any{{"pattern", arguments[0]}}, policyRows(policy)...))
 	})
 	return command
+}
+
+// erasedFields names what the policy that was replaced had set, and its replacement does not.
+func erasedFields(before []wire.Policy, policy wire.Policy) (erased []string) {
+	replaced := slices.IndexFunc(before, func(p wire.Policy) bool { return p.Pattern == policy.Pattern })
+	if replaced < 0 {
+		return nil
+	}
+	now := policyRows(policy)
+	for i, field := range policyRows(before[replaced]) {
+		if field[1] != "" && now[i][1] == "" {
+			erased = append(erased, fmt.Sprintf("%s (was %v)", field...))
+		}
+	}
+	return erased
 }
 
 func (a *app) policyDeleteCommand() *cobra.Command {

@@ -13,8 +13,13 @@ import (
 	"github.com/busq/busq/bus/subject"
 )
 
-// batchBytes keeps a batch well inside a body's limit, and short enough not to hold up other callers.
-const batchBytes = 1 << 20
+// A batch ends with the line that reaches one of these.
+const (
+	// batchBytes keeps it within nginx's default limit on a body, and short enough not to hold up other callers.
+	batchBytes = 512 << 10
+	// keyedBatchBytes can never change: each batch has a key of its own, under which a repeat must find the same lines.
+	keyedBatchBytes = 1 << 20
+)
 
 func pushFlags(command *cobra.Command) *client.PushOptions {
 	options := &client.PushOptions{}
@@ -31,8 +36,9 @@ func (a *app) pushCommand() *cobra.Command {
 		Long: `Store a message in a queue and print its id. The payload is one JSON value, given
 as an argument or on standard input.
 
-With --file, each line that is not blank becomes a message, in order. The whole
-file is checked first, so a bad one is refused with nothing pushed.`,
+With --file, each line that is not blank becomes a message, in order; an object or
+an array may go on over several lines. The whole file is checked first, so a bad one
+is refused with nothing pushed.`,
 		Example: `  busq push jobs.resize '{"image": 17}' --expiry 1h
   busq push notes --text 'call back'
   busq push jobs.resize --file jobs.jsonl`,
@@ -82,10 +88,13 @@ type upload struct {
 	fromLine int
 	isText   bool
 
-	batch               []client.Draft
-	bytes               int
-	firstLine, lastLine int // of the batch
-	pushed              int
+	batch []client.Draft
+	// lines holds the line on which each message of the batch begins.
+	lines           []int
+	bytes, maxBytes int
+	pushed          int
+	// nextLine is where to go on, and doubtedLine where the last message of a batch that got no answer begins.
+	nextLine, doubtedLine int
 }
 
 func (u *upload) run(ctx context.Context, path string) error {
@@ -94,25 +103,25 @@ func (u *upload) run(ctx context.Context, path string) error {
 		return err
 	}
 	defer input.file.Close()
-	if err := input.pass("checking", u.isText, func(int, jsontext.Value) error { return nil }); err != nil {
+	if err := input.check(u.isText); err != nil {
 		return fmt.Errorf("%w\nNothing was pushed. --file wants one message on each line", err)
 	}
 
 	ctx, stop := interruptible(ctx)
 	defer stop()
+	if u.maxBytes = batchBytes; u.options.Key != "" {
+		u.maxBytes = keyedBatchBytes
+	}
 	overhead := len(u.subject) + len(encode(u.options.Meta))
 	err = input.pass("pushing", u.isText, func(line int, payload jsontext.Value) error {
 		if line < u.fromLine {
 			return nil
 		}
-		if len(u.batch) == 0 {
-			u.firstLine = line
-		}
-		u.lastLine, u.bytes = line, u.bytes+overhead+len(payload)
+		u.lines, u.bytes = append(u.lines, line), u.bytes+overhead+len(payload)
 		u.batch = append(u.batch, client.Draft{
 			Subject: u.subject, Payload: slices.Clone(payload), Expiry: u.options.Expiry, Delay: u.options.Delay, Meta: u.options.Meta,
 		})
-		if len(u.batch) < client.MaxBatch && u.bytes < batchBytes {
+		if len(u.batch) < client.MaxBatch && u.bytes < u.maxBytes {
 			return nil
 		}
 		return u.flush(ctx)
@@ -124,20 +133,37 @@ func (u *upload) run(ctx context.Context, path string) error {
 }
 
 func (u *upload) flush(ctx context.Context) error {
+	err := u.push(ctx, u.batch, u.lines)
+	u.batch, u.lines, u.bytes = u.batch[:0], u.lines[:0], 0
+	return err
+}
+
+// push halves a batch that a proxy finds too large. The first half keeps the key, so a repeat that goes by another way
+// finds the key taken, and halves the batch likewise; a key that was used for other lines is still refused in the end.
+func (u *upload) push(ctx context.Context, drafts []client.Draft, lines []int) error {
+	u.nextLine, u.doubtedLine = lines[0], lines[len(lines)-1]
 	if ctx.Err() != nil {
 		return fmt.Errorf("interrupted: %w", ctx.Err())
 	}
-	batch := client.Batch{Messages: u.batch}
+	batch := client.Batch{Messages: drafts}
 	if u.options.Key != "" {
-		batch.Key = fmt.Sprintf("%s/%d", u.options.Key, u.firstLine)
+		batch.Key = fmt.Sprintf("%s/%d", u.options.Key, lines[0])
 	}
 	// Ctrl-C lets the batch under way finish, so that the count of what was pushed is exact.
-	if _, err := u.client.PushBatch(context.WithoutCancel(ctx), batch); err != nil {
-		return err
+	_, err := u.client.PushBatch(context.WithoutCancel(ctx), batch)
+	if code, half := codeOf(err), len(drafts)/2; half > 0 && (code == wire.CodeTooLarge || code == wire.CodeKeyReused) {
+		if u.options.Key == "" {
+			u.maxBytes = min(u.maxBytes, u.bytes*half/len(u.batch))
+		}
+		if err := u.push(ctx, drafts[:half], lines[:half]); err != nil {
+			return err
+		}
+		return u.push(ctx, drafts[half:], lines[half:])
 	}
-	u.pushed += len(u.batch)
-	u.batch, u.bytes, u.firstLine = u.batch[:0], 0, u.lastLine+1
-	return nil
+	if err == nil {
+		u.pushed, u.nextLine = u.pushed+len(drafts), u.doubtedLine+1
+	}
+	return err
 }
 
 // explain adds to an error how far the push got.
@@ -147,9 +173,9 @@ func (u *upload) explain(err error) error {
 		return nil
 	case codeOf(err) == wire.CodeOutcomeUnknown:
 		return fmt.Errorf("%w\nPushed %s. Lines %d to %d were stored all or not at all: look, then go on with --from-line %[3]d or %[5]d",
-			err, count(u.pushed, "message"), u.firstLine, u.lastLine, u.lastLine+1)
+			err, count(u.pushed, "message"), u.nextLine, u.doubtedLine, u.doubtedLine+1)
 	case u.pushed == 0:
 		return fmt.Errorf("%w\nNothing was pushed", err)
 	}
-	return fmt.Errorf("%w\nPushed %s. Go on with --from-line %d", err, count(u.pushed, "message"), u.firstLine)
+	return fmt.Errorf("%w\nPushed %s. Go on with --from-line %d", err, count(u.pushed, "message"), u.nextLine)
 }

@@ -112,14 +112,19 @@ has them whole. With an id, print that message's payload.`,
 			}
 			return a.messages([]client.Message{message})
 		}
-		rows := [][]any{{"ID", "STATE", "ATTEMPTS", "AGE", "REASON", "PAYLOAD"}}
+		rows := [][]any{{"ID", "STATE", "ATTEMPTS", "AGE", "REASON", "READY IN", "PAYLOAD"}}
+		delayed := false
 		err := pager.each(func(page client.Page) (int, *string, error) {
 			answer, err := c.Peek(ctx, arguments[0], state, page)
 			if err == nil && a.json {
 				return len(answer.Messages), answer.Next, a.messages(answer.Messages)
 			}
 			for _, m := range answer.Messages {
-				rows = append(rows, []any{m.ID, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), shorten(m.Reason), preview(m.Payload)})
+				readyIn := ""
+				if !m.ReadyAt.IsZero() {
+					readyIn, delayed = wire.Duration(max(time.Until(m.ReadyAt), 0).Round(time.Second)).String(), true
+				}
+				rows = append(rows, []any{m.ID, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), shorten(m.Reason), readyIn, preview(m.Payload)})
 			}
 			return len(answer.Messages), answer.Next, err
 		})
@@ -129,6 +134,11 @@ has them whole. With an id, print that message's payload.`,
 		if len(rows) == 1 {
 			a.note("There is no such message in %s.", arguments[0])
 			return nil
+		}
+		if column := slices.Index(rows[0], "READY IN"); !delayed {
+			for i, row := range rows {
+				rows[i] = slices.Delete(row, column, column+1)
+			}
 		}
 		return a.table(rows)
 	})

@@ -34,7 +34,7 @@ Queued requests are answered by 'busq work'.`,
 	var concurrency int
 	positiveFlag(command.Flags(), &concurrency, "concurrency", defaultOpenReplies, "how many commands may run at once; further askers are told it is busy")
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		ctx, stop := interruptible(ctx)
+		ctx, stop := interruptible(ctx, hangUps()...)
 		defer stop()
 		subscription, err := c.Respond(ctx, client.RespondOptions{
 			Patterns: arguments[:1], Group: hearing.group, Name: hearing.name, NoBroadcasts: !hearing.broadcasts,

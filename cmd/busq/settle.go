@@ -108,7 +108,7 @@ func (a *app) settling(outcome string, command *cobra.Command, call func(context
 
 // readReceipts hands on the receipt that starts each line, whenever it has a batch or would have to wait for more.
 func readReceipts(input io.Reader, settle func([]string) error) error {
-	reader := bufio.NewReaderSize(input, batchBytes)
+	reader := bufio.NewReaderSize(input, 2*maxInputBytes)
 	var receipts []string
 	// unfinished is the payload after a receipt, for as long as it goes on over further lines.
 	var unfinished jsontext.Value

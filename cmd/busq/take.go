@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,9 +15,9 @@ func (a *app) takeCommand() *cobra.Command {
 	return a.handingOut(&cobra.Command{
 		Use:   "take PATTERN",
 		Short: "Remove the oldest messages and print them",
-		Long: `Remove the oldest ready messages and print their payloads, one to a line. If this
-command is cut short, what it was taking is lost; lock and work lose nothing.
-The exit status is 3 if there was no message.`,
+		Long: `Remove the oldest ready messages and print their payloads, each on a new line, as
+'busq push --file' reads them. If this command is cut short, what it was taking is
+lost; lock and work lose nothing. The exit status is 3 if there was no message.`,
 		Example: `  busq take jobs.resize --wait 30s
   busq take 'jobs.>' --all > jobs.jsonl`,
 	}, func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error) {
@@ -32,7 +33,7 @@ func (a *app) lockCommand() *cobra.Command {
 		Long: `Lock the oldest ready messages and print, for each, its receipt, a tab and its
 payload. Nobody else gets them until the lease lapses. Give the receipts, or the
 whole output, to delete, extend or release. The exit status is 3 if there was no
-message.`,
+message, and 5 if one that it has printed comes back while it runs.`,
 		Example: `  busq lock jobs.resize --lease 5m > held
   busq delete - < held`,
 	}, func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error) {
@@ -51,7 +52,7 @@ func (a *app) handingOut(command *cobra.Command, call handOut) *cobra.Command {
 	durationFlag(command.Flags(), &wait, "wait", 0, "how long to wait for a message; any length")
 	command.Args, command.ValidArgsFunction = between(1, 1), a.completeQueue
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		got := 0
+		got, printed := 0, map[string]struct{}{}
 		for limit.next(got) > 0 {
 			patience := wait
 			if got > 0 && !limit.all {
@@ -68,8 +69,14 @@ func (a *app) handingOut(command *cobra.Command, call handOut) *cobra.Command {
 			if len(messages) == 0 {
 				break
 			}
-			if err := a.messages(messages); err != nil {
+			fresh, again := sift(messages, printed)
+			if err := a.messages(fresh); err != nil {
 				return err
+			}
+			if len(again) > 0 {
+				return errors.Join(
+					fail(wire.CodeLockLost, "%s came back after being printed, so those receipts no longer hold and no more are locked; use a longer --lease", count(len(again), "message")),
+					c.Release(ctx, client.ReleaseOptions{Delay: new(time.Duration(0)), Uncounted: true}, again...))
 			}
 			got += len(messages)
 		}
@@ -79,4 +86,19 @@ func (a *app) handingOut(command *cobra.Command, call handOut) *cobra.Command {
 		return nil
 	})
 	return command
+}
+
+// sift finds the messages that this command has locked before. They are first in their queues, so it would lock
+// them for ever.
+func sift(messages []client.Message, printed map[string]struct{}) (fresh []client.Message, receiptsAgain []string) {
+	for _, m := range messages {
+		if _, again := printed[m.ID]; again {
+			receiptsAgain = append(receiptsAgain, m.Receipt)
+			continue
+		}
+		if fresh = append(fresh, m); m.Receipt != "" {
+			printed[m.ID] = struct{}{}
+		}
+	}
+	return fresh, receiptsAgain
 }

@@ -12,10 +12,18 @@ import (
 
 // interruptible returns a context that ends at the first SIGINT or SIGTERM. A second one kills the program, as the
 // first does in the commands that have nothing to put in order.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+func interruptible(ctx context.Context, more ...os.Signal) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, append(more, os.Interrupt, syscall.SIGTERM)...)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+// hangUps is the signal of a terminal that closes, unless nohup has asked for it to be ignored.
+func hangUps() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return nil
+	}
+	return []os.Signal{syscall.SIGHUP}
 }
 
 // pause reports whether the whole time passed before ctx ended.

@@ -2,8 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"os/exec"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,15 +21,16 @@ func (a *app) workCommand() *cobra.Command {
 		Short: "Run a command for each message in a queue",
 		Long: `Run a command for each message, with the payload on its standard input. Exit 0
 deletes the message; anything else releases it, with the last line of standard
-error as the reason. The lock is extended while the command runs, and the command
-gets SIGTERM if the lock is lost. What it prints answers a queued request.
+error as the reason. The lock is extended while the command runs. If the lock is
+lost or the command fails, its whole process group gets SIGTERM, and SIGKILL after
+5s. What it prints answers a queued request.
 
 The command finds BUSQ_SUBJECT, BUSQ_MESSAGE_ID, BUSQ_ATTEMPTS and BUSQ_META (JSON)
 in its environment. Ctrl-C lets running commands finish. With --json, each outcome
 is a line on standard output, and the command's own output goes to standard error.
 
-A failed message is retried at once and for ever, unless 'busq policy set' gives
-its queue --retry-delay and --max-attempts.`,
+A failed message is retried for ever: at once, and from its third attempt after 1s,
+doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attempts.`,
 		Example: `  busq work 'jobs.*' --concurrency 4 -- ./resize.sh
   busq work jobs.resize --count 1 -- jq .image`,
 		ValidArgsFunction: a.completeQueue,
@@ -37,16 +42,29 @@ its queue --retry-delay and --max-attempts.`,
 	positiveDurationFlag(command.Flags(), &options.Lease, "lease", time.Minute, "how long a message stays locked should this worker die")
 	positiveDurationFlag(command.Flags(), &options.Drain, "drain", 30*time.Second, "how long running commands get to finish after Ctrl-C")
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		ctx, stop := interruptible(ctx)
+		working, stop := interruptible(ctx, hangUps()...)
 		defer stop()
 		a.hint("Working on %s.", arguments[0])
-		return c.Work(ctx, arguments[0], options, func(ctx context.Context, message client.Message) error {
+		return c.Work(working, arguments[0], options, func(ctx context.Context, message client.Message) error {
 			err := handler.work(ctx, c, message)
+			// A service manager signals the commands along with their worker.
+			if working.Err() != nil && endedBySignal(err) {
+				err = fmt.Errorf("stopped: %w", client.ErrShutdown)
+			}
 			handler.tell(message.Subject, message.ID, err)
 			return err
 		})
 	})
 	return command
+}
+
+func endedBySignal(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return false
+	}
+	status, _ := exit.Sys().(syscall.WaitStatus)
+	return status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGINT || status.Signal() == syscall.SIGHUP
 }
 
 func (h *handler) work(ctx context.Context, c *client.Client, m client.Message) error {
