@@ -30,6 +30,7 @@ func TestQueuesAreInspectedAndMended(t *testing.T) {
 	wantError(t, c.DeleteByID(ctx, "mail.out", first, false), client.ErrLocked)
 	check(t, c.Release(ctx, client.ReleaseOptions{Dead: true, Reason: "bounced"}, receipt))
 	equal(t, must(c.Message(ctx, "mail.out", first))(t).Reason, "bounced")
+	equal(t, must(c.FindMessage(ctx, first))(t).Subject, "mail.out")
 	equal(t, must(c.Redrive(ctx, "mail.out", client.RedriveOptions{IDs: []string{first}}))(t), 1)
 	check(t, c.DeleteByID(ctx, "mail.out", first, true))
 	wantError(t, errorOf(c.Message(ctx, "mail.out", first)), client.ErrNotFound)
@@ -85,6 +86,7 @@ func TestTheClusterIsShownVerifiedAndBackedUp(t *testing.T) {
 	ctx, c := begin(t)
 	equal(t, len(must(c.Cluster(ctx))(t).Nodes), 3)
 	equal(t, must(c.Verify(ctx))(t).Equal, true)
+	equal(t, must(c.Upgrade(ctx))(t), must(c.Cluster(ctx))(t).Format)
 	wantError(t, c.RemoveNode(ctx, "n9"), client.ErrNotFound)
 	equal(t, client.Code(c.AddNode(ctx, "n9", "")), "invalid_request")
 

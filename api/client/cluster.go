@@ -26,7 +26,7 @@ func (c *Client) RemoveNode(ctx context.Context, id string) error {
 
 // Upgrade puts the newest format in force, and returns it. There is no way back.
 func (c *Client) Upgrade(ctx context.Context) (format int, err error) {
-	upgraded, err := fetch[wire.Upgraded](ctx, c, &call{method: http.MethodPost, path: "/v1/cluster/upgrade"})
+	upgraded, err := fetch[wire.Upgraded](ctx, c, &call{method: http.MethodPost, path: "/v1/cluster/upgrade", expect: `"format"`})
 	return upgraded.Format, err
 }
 

@@ -46,6 +46,11 @@ func (c *Client) Message(ctx context.Context, subject, id string) (Message, erro
 	return fetch[Message](ctx, c, messageCall(http.MethodGet, subject, id))
 }
 
+// FindMessage is [Client.Message] for a caller who has only the id.
+func (c *Client) FindMessage(ctx context.Context, id string) (Message, error) {
+	return fetch[Message](ctx, c, &call{method: http.MethodGet, path: "/v1/messages/" + id, invalid: checkID(id), expect: `"id"`})
+}
+
 // DeleteByID removes a message without a receipt. A locked one is refused with [ErrLocked], unless force is set.
 func (c *Client) DeleteByID(ctx context.Context, subject, id string, force bool) error {
 	removal := messageCall(http.MethodDelete, subject, id)
@@ -85,6 +90,12 @@ type RedriveOptions struct {
 
 // Redrive makes dead messages ready again, with no attempts, and returns how many.
 func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOptions) (int64, error) {
+	report, err := c.RedriveReport(ctx, subject, options)
+	return report.Redriven, err
+}
+
+// RedriveReport is [Client.Redrive], and also says how many it left dead because they have expired.
+func (c *Client) RedriveReport(ctx context.Context, subject string, options RedriveOptions) (wire.Redriven, error) {
 	redrive := &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/redrive", invalid: checkSubject(subject),
 		query: query("").flag("expired", options.Expired), repeat: ifUnapplied, slow: true, expect: `"redriven"`,
@@ -92,8 +103,7 @@ func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOpt
 	if options.IDs != nil {
 		redrive.body = encode(wire.Redrive{IDs: options.IDs})
 	}
-	answer, err := fetch[wire.Redriven](ctx, c, redrive)
-	return answer.Redriven, err
+	return fetch[wire.Redriven](ctx, c, redrive)
 }
 
 // Subscriptions lists who listens in the project, on every node.

@@ -95,6 +95,16 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 	return c.lock(ctx, pattern, options)
 }
 
+// DeleteAndLock finishes locked messages and then locks, in one call. Failed lists the receipts that no longer held.
+// A node of the first release refuses the call as invalid_request, and changes nothing.
+func (c *Client) DeleteAndLock(ctx context.Context, receipts []string, pattern string, options LockOptions) (locked []Message, failed []string, err error) {
+	if err := checkKey(options.Key); err != nil {
+		return nil, nil, err
+	}
+	answer, err := c.deleteAndLock(ctx, pattern, options, receipts)
+	return answer.Messages, answer.Failed, err
+}
+
 func (c *Client) lock(ctx context.Context, pattern string, options LockOptions) ([]Message, error) {
 	answer, err := c.deleteAndLock(ctx, pattern, options, nil)
 	return answer.Messages, err

@@ -73,7 +73,9 @@ func TestAHandlerThatOutlastsTheDrainIsCancelledAndItsMessageReleased(t *testing
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}))
-	equal(t, must(c.Message(ctx, "jobs", id))(t).Reason, client.ErrShutdown.Error())
+	released := must(c.Message(ctx, "jobs", id))(t)
+	equal(t, released.Reason, client.ErrShutdown.Error())
+	equal(t, released.Attempts, 0)
 }
 
 func TestAWorkerExtendsItsLeaseAndCancelsTheHandlerOnceItIsLost(t *testing.T) {

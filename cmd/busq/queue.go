@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ var states = []wire.State{wire.StateReady, wire.StateLocked, wire.StateDelayed, 
 
 func (a *app) queueCommand() *cobra.Command {
 	command := family("queue", "Look into queues, purge them, and redrive dead messages",
-		a.queueListCommand(), a.queueShowCommand(), a.queuePeekCommand(),
+		a.queueListCommand(), a.queueShowCommand(), a.queuePeekCommand(), a.queueFindCommand(),
 		a.queueDeleteCommand(), a.queuePurgeCommand(), a.queueRedriveCommand())
 	for _, member := range command.Commands() {
 		member.ValidArgsFunction = a.completeQueue
@@ -145,6 +146,28 @@ has them whole. With an id, print that message's payload.`,
 	return command
 }
 
+func (a *app) queueFindCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "find ID",
+		Short:   "Show where a message is, given only its id",
+		Example: `  busq queue find "$id" --json`,
+		Args:    between(1, 1),
+		RunE: a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+			m, err := c.FindMessage(ctx, arguments[0])
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.messages([]client.Message{m})
+			}
+			return a.table([][]any{
+				{"SUBJECT", "STATE", "ATTEMPTS", "AGE", "REASON", "PAYLOAD"},
+				{m.Subject, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), shorten(m.Reason), preview(m.Payload)},
+			})
+		}),
+	}
+}
+
 func (a *app) queueDeleteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "delete SUBJECT ID",
@@ -213,15 +236,20 @@ func (a *app) queueRedriveCommand() *cobra.Command {
 		if len(batches) == 0 {
 			batches = [][]string{nil} // no ids means all the dead
 		}
-		var total int64
+		var total wire.Redriven
 		for _, ids := range batches {
-			redriven, err := c.Redrive(ctx, arguments[0], client.RedriveOptions{IDs: ids, Expired: *expired})
+			report, err := c.RedriveReport(ctx, arguments[0], client.RedriveOptions{IDs: ids, Expired: *expired})
 			if err != nil {
 				return err
 			}
-			total += redriven
+			total.Redriven += report.Redriven
+			total.Expired += report.Expired
 		}
-		return a.done(wire.Redriven{Redriven: total}, "Redrove %s in %s.", count(total, "message"), arguments[0])
+		left := ""
+		if total.Expired > 0 {
+			left = fmt.Sprintf(" Left %s dead; --expired redrives those too.", count(total.Expired, "expired message"))
+		}
+		return a.done(total, "Redrove %s in %s.%s", count(total.Redriven, "message"), arguments[0], left)
 	})
 	return command
 }

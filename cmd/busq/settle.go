@@ -65,6 +65,7 @@ func (a *app) releaseCommand() *cobra.Command {
 	durationFlag(command.Flags(), &delay, "delay", 0, "how long until they are ready again (default: the queue's retry delay)")
 	command.Flags().StringVar(&options.Reason, "reason", "", "`TEXT` to show in peeks and in history")
 	command.Flags().BoolVar(&options.Dead, "dead", false, "set them aside until they are redriven")
+	command.Flags().BoolVar(&options.Uncounted, "uncounted", false, "give the attempt back, for work that was put off rather than failed")
 	return a.settling("released", command, func(ctx context.Context, c *client.Client, receipts []string) error {
 		options.Delay = given(command, "delay", &delay)
 		return c.Release(ctx, options, receipts...)
@@ -100,10 +101,14 @@ func (a *app) settling(outcome string, command *cobra.Command, call func(context
 		if err != nil || len(failed) == 0 {
 			return err
 		}
-		return &client.Error{Code: string(wire.CodeLockLost), Failed: failed, Detail: fmt.Sprintf(
-			"%d of %s no longer held; use a longer lease, or extend it in time", len(failed), count(total, "receipt"))}
+		return receiptsLost(failed, total)
 	})
 	return command
+}
+
+func receiptsLost(failed []string, total int) error {
+	return &client.Error{Code: string(wire.CodeLockLost), Failed: failed, Detail: fmt.Sprintf(
+		"%d of %s no longer held; use a longer lease, or extend it in time", len(failed), count(total, "receipt"))}
 }
 
 // readReceipts hands on the receipt that starts each line, whenever it has a batch or would have to wait for more.

@@ -27,18 +27,31 @@ lost; lock and work lose nothing. The exit status is 3 if there was no message.`
 
 func (a *app) lockCommand() *cobra.Command {
 	var lease time.Duration
+	var finished, lost []string
 	command := a.handingOut(&cobra.Command{
 		Use:   "lock PATTERN",
 		Short: "Hold the oldest messages for a while and print them",
 		Long: `Lock the oldest ready messages and print, for each, its receipt, a tab and its
 payload. Nobody else gets them until the lease lapses. Give the receipts, or the
 whole output, to delete, extend or release. The exit status is 3 if there was no
-message, and 5 if one that it has printed comes back while it runs.`,
+message, and 5 if one that it has printed comes back while it runs, or if a
+receipt given to --delete no longer held.`,
 		Example: `  busq lock jobs.resize --lease 5m > held
   busq delete - < held`,
 	}, func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error) {
-		return c.Lock(ctx, pattern, client.LockOptions{Max: most, Wait: wait, Lease: lease})
+		messages, failed, err := c.DeleteAndLock(ctx, finished, pattern, client.LockOptions{Max: most, Wait: wait, Lease: lease})
+		finished, lost = nil, append(lost, failed...)
+		return messages, err
 	})
+	lock := command.RunE
+	command.RunE = func(command *cobra.Command, arguments []string) error {
+		total := len(finished)
+		if err := lock(command, arguments); len(lost) == 0 || err != nil && client.Code(err) != string(wire.CodeNotFound) {
+			return err
+		}
+		return receiptsLost(lost, total)
+	}
+	command.Flags().StringSliceVar(&finished, "delete", nil, "first finish the message of this `RECEIPT`, in the same call")
 	positiveDurationFlag(command.Flags(), &lease, "lease", wire.DefaultLease, "how long the lock lasts, from 1s to 12h")
 	return command
 }
