@@ -108,3 +108,19 @@ type Limit []string
 func (l Limit) Allows(pattern string) bool {
 	return l == nil || slices.ContainsFunc(l, func(outer string) bool { return Contains(outer, pattern) })
 }
+
+// Overlap reports whether some subject matches both patterns.
+func Overlap(a, b string) bool {
+	for a != "" && b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		if x == anyRest || y == anyRest {
+			return true
+		}
+		if x != y && x != anyOne && y != anyOne {
+			return false
+		}
+	}
+	return a == b
+}

@@ -183,6 +183,9 @@ func (s *step) save(q *queue, b *block) {
 			*head = b.number
 		}
 	}
+	if deadline != b.indexedDeadline {
+		q.firstDeadline.noteInsert(deadline)
+	}
 	reindex(s.tx, b.indexedDeadline, deadline, func(at int64) key {
 		return s.scratchKey(tableDeadline).name(q.subject).time(at).number(b.number)
 	})

@@ -30,15 +30,18 @@ func (r *rig) pushBlocks(subject string, count int, expiry time.Duration) (ids [
 }
 
 func TestAnExpiredBacklogIsSweptInStepsAndNeverHandedOut(t *testing.T) {
-	r := newRig(t)
-	r.pushBlocks("jobs", 2000, time.Second)
-	r.do(&Push{Messages: drafts("jobs", 1, "survivor")})
-	r.advance(time.Minute)
-	r.restart()
-	messages := r.do(&HandOut{Subjects: []string{"jobs"}, Max: 10}).Messages
-	expect(t, "messages", len(messages), 1)
-	expect(t, "payload", string(messages[0].Payload), "survivor")
-	expect(t, "commands that only swept", r.repeats, 2000/stepBudget)
+	for format, steps := range map[int]int{1: 2000 / stepBudget, 2: 2000 / (sideBudget + 10)} {
+		r := newRig(t)
+		r.format = format
+		r.pushBlocks("jobs", 2000, time.Second)
+		r.do(&Push{Messages: drafts("jobs", 1, "survivor")})
+		r.advance(time.Minute)
+		r.restart()
+		messages := r.do(&HandOut{Subjects: []string{"jobs"}, Max: 10}).Messages
+		expect(t, "messages", len(messages), 1)
+		expect(t, "payload", string(messages[0].Payload), "survivor")
+		expect(t, "commands that only swept", r.repeats, steps)
+	}
 }
 
 func TestTicksAloneClearExpiredMessagesBehindTheHead(t *testing.T) {
@@ -192,7 +195,6 @@ func TestPoliciesAreBounded(t *testing.T) {
 
 func TestCensusFindsAStalledQueueAmongManyAndCountsNoDelay(t *testing.T) {
 	r := newRig(t)
-	r.machine.SetFormat(2)
 	r.do(&Push{Messages: []Draft{{Subject: "reminder", Delay: time.Hour}}})
 	r.advance(time.Minute)
 	r.do(&Push{Messages: drafts("z.stalled", 1, "1")})

@@ -86,7 +86,7 @@ search:
 		if p.name > from.project {
 			from.subject = ""
 		}
-		for name := range m.Read(stored, p.name, 0).matching(tableReady, ">", from.subject, "") {
+		for name := range m.Read(stored, p.name, 0).matching(tableReady, ">", from.subject) {
 			names[queueName{p.name, name}] = true
 			if looked++; looked == stallSearchQueues {
 				s.last = queueName{p.name, name}

@@ -5,11 +5,13 @@ import "github.com/busq/busq/bus/subject"
 // Available counts what one call could be handed from a queue.
 func (v *View) Available(subject string) int {
 	q := v.queue(subject)
-	return q.available(q.messages[ready] > 0 && v.rules(subject).Ordered)
+	return q.available(v.rules(subject))
 }
 
 // Choose returns up to limit queues under a pattern that have something to hand
 // out. It starts after a subject and wraps round, so that queues take turns.
+//
+// Deprecated: its time has no bound. Use Search and Supply.
 func (v *View) Choose(pattern, after string, limit int) (subjects []string) {
 	if subject.IsLiteral(pattern) {
 		if v.Available(pattern) > 0 || v.Behind != "" {
@@ -21,7 +23,10 @@ func (v *View) Choose(pattern, after string, limit int) (subjects []string) {
 		return nil
 	}
 	gather := func(after, through string) {
-		for name, readiness := range v.matching(tableReady, pattern, after, through) {
+		for name, readiness := range v.matching(tableReady, pattern, after) {
+			if through != "" && name > through {
+				return
+			}
 			if readiness[0] == readyAndBusy && v.rules(name).Ordered {
 				continue
 			}

@@ -62,7 +62,16 @@ type Stamp struct {
 
 // Encode returns the bytes to propose for a command.
 func Encode(stamp Stamp, command Command) []byte {
-	return pack.Encode(&envelope{stamp, command})
+	var room []byte
+	if push, ok := command.(*Push); ok { // so that its payloads are copied once
+		const fieldBytes = 32
+		size := 512 + len(push.Delete)*fieldBytes
+		for i := range push.Messages {
+			size += len(push.Messages[i].Subject) + push.Messages[i].size() + fieldBytes
+		}
+		room = make([]byte, 0, size)
+	}
+	return pack.Append(room, &envelope{stamp, command})
 }
 
 type envelope struct {

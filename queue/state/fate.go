@@ -31,26 +31,26 @@ func (s *step) giveBack(q *queue, b *block, i int, next slot, readyAt int64, die
 	s.move(q, b, i, next)
 }
 
-// advance makes every change in a block that time has brought about. Each wait
+// advance expires a block's messages, and ends the leases and delays that were due by a time. Each wait
 // counts from the deadline before it, so it does not matter how late this runs.
-func (s *step) advance(q *queue, b *block) {
+func (s *step) advance(q *queue, b *block, through int64) {
 	var contents body
 	announcing := false
 	for i, current := range b.slots {
 		switch {
-		case current.phase == locked && reached(current.due, s.now):
+		case current.phase == locked && reached(current.due, through):
 			rules := s.rules(q)
 			s.record(eventLapsed, b, i, "")
 			s.giveBack(q, b, i, current, after(current.due, rules.retryDelay(current.attempts)), rules.exhausted(current.attempts))
 		case current.phase.expires() && reached(b.expiry(i), s.now):
 			s.finish(q, b, i, eventExpired)
-		case current.phase.expires() && reached(current.due, s.now):
+		case current.phase.expires() && reached(current.due, through):
 			if current.phase == delayed {
 				announcing = true
-				if s.wanted {
-					if contents == nil {
-						contents = s.body(b)
-					}
+				if contents == nil && s.wanted && (s.Hears == nil || s.Hears(q.project, q.subject)) {
+					contents = s.body(b)
+				}
+				if contents != nil {
 					s.announce(b, i, contents[i])
 				}
 			}
@@ -65,4 +65,23 @@ func (s *step) advance(q *queue, b *block) {
 		s.shrink(b)
 	}
 	s.save(q, b)
+}
+
+// dropExpired keeps a queue that is behind from serving a block's expired messages, and reports whether it held any.
+func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
+	if !reached(b.expiresAt, s.now) || !reached(b.indexedDeadline, s.now) {
+		return false
+	}
+	s.byTime(func() {
+		for i := range b.slots {
+			if b.slots[i].phase.expires() && reached(b.expiry(i), s.now) {
+				dropped = true
+				s.finish(q, b, i, eventExpired)
+			}
+		}
+	})
+	if dropped {
+		s.save(q, b)
+	}
+	return dropped
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/busq/busq/log/pack"
@@ -16,6 +18,8 @@ type HandOut struct {
 	Lease time.Duration
 	// Key is a hashed idempotency key, or empty.
 	Key []byte
+	// MaxBytes bounds the answer, from format 2. Zero is MaxAnswerBytes.
+	MaxBytes int
 }
 
 func (*HandOut) kind() commandKind { return kindHandOut }
@@ -26,20 +30,23 @@ func (h *HandOut) Fields(c *pack.Codec) {
 	pack.Int(c, &h.Max)
 	pack.Int(c, &h.Lease)
 	pack.Bytes(c, &h.Key)
+	if c.Since(2, h.MaxBytes != 0) {
+		pack.Int(c, &h.MaxBytes)
+	}
 }
 
 // A delivery is a hand-out under way.
 type delivery struct {
 	*step
-	lease  time.Duration
-	serial uint64
-	seal   *Seal
-	ids    idList
-	bytes  int
+	lease           time.Duration
+	serial          uint64
+	seal            *Seal
+	ids             idList
+	bytes, maxBytes int
 }
 
 func (h *HandOut) apply(s *step) {
-	d := delivery{step: s, lease: h.Lease, serial: s.project.lastSerial + 1}
+	d := delivery{step: s, lease: h.Lease, serial: s.project.lastSerial + 1, maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes)}
 	if s.wanted {
 		d.seal = NewSeal(s.Project, s.Epoch)
 	}
@@ -50,14 +57,21 @@ func (h *HandOut) apply(s *step) {
 	queues := make([]*queue, 0, len(h.Subjects))
 	for _, subject := range h.Subjects {
 		q := s.queue(subject)
-		if !s.catchUp(q) {
+		if !s.serve(q) {
 			return
 		}
 		queues = append(queues, q)
 	}
-	for i, share := range h.shares(s, queues) {
+	available := make([]int, len(queues))
+	for i, q := range queues {
+		available[i] = q.available(s.rules(q))
+	}
+	for i, share := range Shares(h.Max, available) {
 		// Bytes are shared too, or one queue of large messages would fill every answer.
-		d.drain(queues[i], share, d.bytes+(MaxAnswerBytes-d.bytes)/(len(queues)-i))
+		d.drain(queues[i], share, d.bytes+(d.maxBytes-d.bytes)/(len(queues)-i))
+	}
+	if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 && len(d.ids) == 0 && !s.result.Truncated {
+		s.again(queues[late])
 	}
 	if len(d.ids) > 0 && h.Lease > 0 {
 		s.project.lastSerial = d.serial
@@ -66,15 +80,15 @@ func (h *HandOut) apply(s *step) {
 	}
 }
 
-// shares deals Max out to the queues in turn, as far as each can give.
-func (h *HandOut) shares(s *step, queues []*queue) []int {
-	shares := make([]int, len(queues))
-	left := min(h.Max, maxListedIDs)
-	for giving := len(queues); left > 0 && giving > 0; {
+// Shares deals some messages out to queues in turn, as far as each has them available.
+func Shares(count int, available []int) []int {
+	shares := make([]int, len(available))
+	left := min(count, maxListedIDs)
+	for giving := len(available); left > 0 && giving > 0; {
 		turn := max(1, left/giving)
 		giving = 0
-		for i, q := range queues {
-			spare := q.available(s.rules(q).Ordered) - shares[i]
+		for i := range available {
+			spare := available[i] - shares[i]
 			given := min(turn, spare, left)
 			shares[i] += given
 			left -= given
@@ -89,20 +103,26 @@ func (h *HandOut) shares(s *step, queues []*queue) []int {
 // drain hands out up to count of a queue's messages. After the first, it stops
 // before the answer passes byteLimit.
 func (d *delivery) drain(q *queue, count, byteLimit int) {
-	limit := MaxAnswerBytes
+	limit := d.maxBytes
 	for count > 0 && q.messages[ready] > 0 {
 		b := d.oldest(q, Ready)
-		var contents body
-		if d.wanted {
-			contents = d.body(b)
+		if d.dropExpired(q, b) {
+			if d.budget--; d.budget <= -count {
+				return
+			}
+			continue
 		}
+		var contents body
 		for i := 0; i < len(b.slots) && count > 0; i++ {
 			if b.slots[i].phase != ready {
 				continue
 			}
 			if d.bytes+answerBytes(b, i) > limit {
-				d.result.Truncated, count = true, 0
+				d.result.Truncated, d.result.Needs, count = true, answerBytes(b, i), 0
 				break
+			}
+			if d.wanted && contents == nil {
+				contents = d.body(b)
 			}
 			d.deliver(q, b, i, contents)
 			count, limit = count-1, byteLimit
@@ -132,6 +152,7 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 
 func (d *delivery) answer(b *block, i int, contents body) {
 	message := d.project.message(b, i, contents[i])
+	d.result.Bytes += answerBytes(b, i)
 	if slot := &b.slots[i]; slot.phase == locked {
 		receipt := Receipt{b.id(i), slot.serial}
 		message.Receipt = d.seal.format(receiptLetter, receipt)
@@ -157,7 +178,7 @@ func (d *delivery) repeat(first keyRecord) {
 	}
 	d.result.Repeated = true
 	for _, c := range claims {
-		if d.wanted && c.standing == holding && c.block.slots[c.slot].phase == locked {
+		if d.wanted && c.standing == holding && c.block.slots[c.slot].phase == locked && c.block.slots[c.slot].due > d.now {
 			d.answer(c.block, c.slot, d.body(c.block))
 		}
 	}

@@ -11,6 +11,10 @@ const (
 	maxStoryEvents = 1000
 	// maxFeedScan bounds the events that one read of the feed passes over.
 	maxFeedScan = 50_000
+	// stretchLooks bounds the search for a pattern among a stretch's subjects.
+	stretchLooks = 32
+	// maxEventBytes is more than any event takes in an answer.
+	maxEventBytes = 32 << 10
 	// eventOverheadBytes covers an event's type, time and field names.
 	eventOverheadBytes = 128
 )
@@ -106,21 +110,42 @@ func (v *View) Feed(query FeedQuery) (feed Events, refusal *Refusal) {
 		feed.Gap = span.first > 1 && query.Since <= span.trimmedThrough
 	}
 
-	it := v.stored.Range(newKey(v.name, tableEvent).number(from), newKey(v.name, tableEvent).number(from+maxFeedScan))
-	defer it.Close()
-	bytes := 0
-	for ok := it.First(); ok && len(feed.Events) < query.Max; ok = it.Next() {
-		var e event
-		mustDecode(it.Value(), &e)
-		if e.at >= query.Since && subject.Matches(query.Pattern, e.subject) {
-			bytes += eventOverheadBytes + len(e.subject) + len(e.by) + len(e.reason) + len(e.ids)*(idCharacters+len(`"",`))
-			if bytes > MaxAnswerBytes {
-				break
-			}
-			feed.Events = append(feed.Events, v.export(&e))
+	room := v.reserve(maxEventBytes, min(query.Max*maxEventBytes, MaxAnswerBytes))
+	for scanned, full := 0, room == 0; from < span.next && scanned < maxFeedScan && !full; {
+		end := min((from>>stretchBits+1)<<stretchBits, span.next)
+		if scanned += stretchLooks; !v.mayHoldEvents(from, query.Pattern) {
+			from = end
+			continue
 		}
-		from++
+		it := v.stored.Range(newKey(v.name, tableEvent).number(from), newKey(v.name, tableEvent).number(end))
+		for ok := it.First(); ok && !full; ok = it.Next() {
+			var e event
+			if mustDecode(it.Value(), &e); e.at >= query.Since && subject.Matches(query.Pattern, e.subject) {
+				bytes := eventOverheadBytes + len(e.subject) + len(e.by) + len(e.reason) + len(e.ids)*(idCharacters+len(`"",`))
+				if full = v.Bytes+bytes > room; full {
+					break
+				}
+				feed.Events, v.Bytes = append(feed.Events, v.export(&e)), v.Bytes+bytes
+				full = len(feed.Events) >= query.Max
+			}
+			from, scanned = from+1, scanned+1
+		}
+		it.Close()
 	}
 	feed.Next, feed.More = strconv.FormatUint(from-1, 10), from < span.next
 	return feed, nil
+}
+
+// mayHoldEvents is false if the stretch of history from an event on is known to have nothing under a pattern.
+func (v *View) mayHoldEvents(from uint64, pattern string) bool {
+	if first := v.project().indexedFrom; first == 0 || from < first {
+		return true
+	}
+	looks := 0
+	for _, matches := range v.search(newKey(v.name, tableEventSubject).number(from>>stretchBits), pattern, "") {
+		if looks++; matches != nil || looks == stretchLooks {
+			return true
+		}
+	}
+	return false
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/busq/busq/log/pack"
@@ -12,7 +13,13 @@ import (
 // name its messages. It is cut into segments by event number, so that old
 // history goes with a range delete and finding a message's events takes one
 // seek a segment.
-const segmentBits = 17
+//
+// From format 2 a third table lists the subjects in each stretch of events, so that a reader of the feed can pass
+// over those that hold nothing for it.
+const (
+	segmentBits = 17
+	stretchBits = 13
+)
 
 type eventType uint8
 
@@ -131,6 +138,9 @@ func (s *step) writeEvent(e *event) uint64 {
 		}
 		s.writeTrail(number, first, named)
 	}
+	if s.format() >= 2 {
+		s.indexSubject(number, e.subject)
+	}
 	s.trimHistoryBySize()
 	if recorded := &s.result.Effects.Recorded; s.wanted && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
 		*recorded = append(*recorded, e.subject)
@@ -144,5 +154,14 @@ func (s *step) writeTrail(eventNumber, block uint64, named slotSet) {
 		value := append(s.value[:0], bytes.TrimRight(named[:], "\x00")...)
 		s.tx.Set(at, value)
 		span.endOffset += int64(len(at) + len(value))
+	}
+}
+
+func (s *step) indexSubject(event uint64, subject string) {
+	s.project.indexedFrom = cmp.Or(s.project.indexedFrom, event)
+	// Writing the entry again changes nothing, so it is only to save time that the queue remembers.
+	if q, stretch := s.queue(subject), event>>stretchBits; q.indexedAt <= s.project.history.first || (q.indexedAt-1)>>stretchBits != stretch {
+		q.indexedAt = event + 1
+		s.tx.Set(s.scratchKey(tableEventSubject).number(stretch).text(subject), nil)
 	}
 }

@@ -9,20 +9,21 @@ import "encoding/binary"
 //	p project                      the project's counters and deadlines
 //	q project 0 table ...          one of the tables below
 const (
-	tableBody     = 'b' // block: its payloads, written once
-	tableDeadline = 'd' // subject, time, block: when a block next changes by itself
-	tableEvent    = 'e' // event number: a history event
-	tableTrail    = 'f' // segment, block, event number: which of its messages the event names
-	tableQueue    = 'h' // subject: the queue's header
-	tableState    = 'i' // subject, state, block: the block has messages in that state
-	tableKey      = 'k' // period, idempotency key: the first answer
-	tableBlock    = 'm' // block: the state of its messages
-	tableOutcome  = 'n' // block: the outcome of a queued request
-	tableOutcomes = 'o' // time, block, size: outcomes by age
-	tablePolicies = 'p' // the project's policies
-	tableReady    = 'r' // subject: the queue has ready messages
-	tableTimer    = 't' // time, subject: when to look at a queue's deadlines
-	tableDepth    = 'z' // magnitude, subject: deep queues
+	tableBody         = 'b' // block: its payloads, written once
+	tableDeadline     = 'd' // subject, time, block: when a block next changes by itself
+	tableEvent        = 'e' // event number: a history event
+	tableTrail        = 'f' // segment, block, event number: which of its messages the event names
+	tableEventSubject = 'g' // stretch, subject: the stretch of history has an event of that queue
+	tableQueue        = 'h' // subject: the queue's header
+	tableState        = 'i' // subject, state, block: the block has messages in that state
+	tableKey          = 'k' // period, idempotency key: the first answer
+	tableBlock        = 'm' // block: the state of its messages
+	tableOutcome      = 'n' // block: the outcome of a queued request
+	tableOutcomes     = 'o' // time, block, size: outcomes by age
+	tablePolicies     = 'p' // the project's policies
+	tableReady        = 'r' // subject: the queue has ready messages
+	tableTimer        = 't' // time, subject: when to look at a queue's deadlines
+	tableDepth        = 'z' // magnitude, subject: deep queues
 )
 
 var settingsKey = []byte{'s'}

@@ -7,8 +7,8 @@
 // entries were batched and wherever it restarted. Caches only save reads.
 //
 // A command does bounded work. It first brings the queues that it touches up to
-// the entry's time; if that takes more than its budget it changes nothing else
-// and answers Again.
+// the entry's time, as far as its budget goes. If that is not far enough for what
+// it has to do, it changes nothing else and answers Again.
 package state
 
 import (
@@ -29,6 +29,9 @@ const (
 // A Machine applies commands. One goroutine calls Open, Apply and Flush; any
 // may call Settings and Read.
 type Machine struct {
+	// Hears, if set, says whether anyone listens to a subject. Delayed messages are read to be announced only then.
+	Hears func(project, subject string) bool
+
 	projects map[string]*project
 	queues   cache[queueName, *queue]
 	blocks   cache[blockName, *block]
@@ -97,7 +100,7 @@ func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Re
 	if err := pack.Decode(command, &decoded); err != nil {
 		return nil, err
 	}
-	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wanted: wanted, budget: stepBudget}
+	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wanted: wanted}
 	s.run(decoded.command)
 	return &s.result, nil
 }

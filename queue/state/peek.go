@@ -32,25 +32,58 @@ func (v *View) Peek(subject string, states State, after string, limit int) (page
 		}
 	}
 	slices.Sort(numbers)
-	bytes := 0
+	var found []place
+	bytes, more := 0, false
 	for _, number := range slices.Compact(numbers) {
+		if more {
+			break
+		}
 		b := loadBlock(v.stored, blockName{v.name, number})
-		var contents body
-		for i, slot := range b.slots {
-			if slot.phase.state()&states == 0 || b.id(i) <= last {
-				continue
+		for i := 0; i < len(b.slots) && !more; i++ {
+			if at := (place{b, i}); b.slots[i].phase.state()&states != 0 && b.id(i) > last {
+				if more = len(found) == limit || bytes+at.answerBytes() > MaxAnswerBytes; !more {
+					found, bytes = append(found, at), bytes+at.answerBytes()
+				}
 			}
-			if bytes += answerBytes(b, i) + len(slot.reason); len(page.Messages) == limit || bytes > MaxAnswerBytes {
-				page.Next = page.Messages[len(page.Messages)-1].ID
-				return page, nil
-			}
-			if contents == nil {
-				contents = loadBody(v.stored, b.blockName)
-			}
-			page.Messages = append(page.Messages, v.project().message(b, i, contents[i]))
 		}
 	}
+	if page.Messages = v.messages(found); len(page.Messages) > 0 && (more || len(page.Messages) < len(found)) {
+		page.Next = page.Messages[len(page.Messages)-1].ID
+	}
 	return page, nil
+}
+
+// A place is one slot of a block.
+type place struct {
+	block *block
+	slot  int
+}
+
+func (p place) answerBytes() int {
+	return answerBytes(p.block, p.slot) + len(p.block.slots[p.slot].reason)
+}
+
+// messages reads as many of some messages as there is room for.
+func (v *View) messages(places []place) (messages []Message) {
+	if len(places) == 0 {
+		return nil
+	}
+	bytes := 0
+	for _, at := range places {
+		bytes += at.answerBytes()
+	}
+	room := v.reserve(places[0].answerBytes(), bytes)
+	var contents body
+	for n, at := range places {
+		if room -= at.answerBytes(); room < 0 {
+			break
+		}
+		if n == 0 || at.block != places[n-1].block {
+			contents = loadBody(v.stored, at.block.blockName)
+		}
+		messages, v.Bytes = append(messages, v.project().message(at.block, at.slot, contents[at.slot])), v.Bytes+at.answerBytes()
+	}
+	return messages
 }
 
 // locate returns the number of an id, and its block if that still holds it.
@@ -73,7 +106,7 @@ func (v *View) Message(subject, text string) (Message, *Refusal) {
 		return Message{}, noSuchMessage(subject)
 	}
 	_, i := splitID(id)
-	return v.project().message(b, i, loadBody(v.stored, b.blockName)[i]), nil
+	return append(v.messages([]place{{b, i}}), Message{})[0], nil
 }
 
 // Find returns a message by its id alone, to a token that may receive from its queue.
@@ -104,6 +137,9 @@ func (v *View) Outcome(text string, send subject.Limit) (Outcome, *Refusal) {
 	case !send.Allows(record.subject):
 		return Outcome{}, &Refusal{"forbidden", "this token may not send to the request's queue"}
 	default:
+		if v.Bytes = len(record.Payload) + len(record.Message); v.Bytes > 0 && v.reserve(v.Bytes, v.Bytes) == 0 {
+			return Outcome{}, nil
+		}
 		return record.Outcome, nil
 	}
 }

@@ -162,5 +162,5 @@ func (p *SetPolicy) apply(s *step) {
 	}
 	s.put(s.tx, s.scratchKey(tablePolicies), &policySet{sorted: sorted})
 	s.project.policyVersion++
-	s.result.Effects.RulesChanged = true
+	s.result.Effects.RulesChanged, s.result.Effects.RulesPattern = true, p.Policy.Pattern
 }

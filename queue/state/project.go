@@ -27,7 +27,12 @@ type project struct {
 	firstKeyPeriod, lastKeyPeriod int64
 	history                       historySpan
 
-	changed bool
+	// tickedAt is when a Tick last swept, and indexedFrom the first event whose subject is in tableEventSubject.
+	tickedAt    int64
+	indexedFrom uint64
+
+	changed    bool
+	firstTimer dueEntry
 }
 
 func newProject(name string) *project {
@@ -45,6 +50,10 @@ func (p *project) Fields(c *pack.Codec) {
 	pack.Int(c, &p.firstKeyPeriod)
 	pack.Int(c, &p.lastKeyPeriod)
 	p.history.Fields(c)
+	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0) {
+		pack.Int(c, &p.tickedAt)
+		pack.Uint(c, &p.indexedFrom)
+	}
 }
 
 // due returns when the project next needs a Tick, or zero.

@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 func TestMachineAgreesWithModel(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		c := &comparison{t: t, rig: newRig(t), model: &model{now: rigStart, defaultExpiry: Never, policies: map[string]Policy{}}}
+		c.format = pick(c, 1, 2, 2)
+		c.restart()
 		actions := map[string]func(*rapid.T){}
 		for name, action := range map[string]func(){
 			"push": c.push, "push again": c.push, "hand out": c.handOut, "hand out again": c.handOut,

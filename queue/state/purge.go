@@ -40,6 +40,9 @@ func (s *step) continuePurge(q *queue) {
 			}
 			s.budget--
 			b := s.oldest(q, state)
+			if q.purgeThrough != 0 && b.number > q.purgeThrough {
+				break
+			}
 			var purged slotSet
 			for i := range b.slots {
 				if b.slots[i].phase.state()&q.purging != 0 {
@@ -51,7 +54,7 @@ func (s *step) continuePurge(q *queue) {
 			s.save(q, b)
 		}
 	}
-	q.purging, q.purgeEvent = 0, 0
+	q.purging, q.purgeEvent, q.purgeThrough = 0, 0, 0
 }
 
 // Remove deletes one message by its id.
@@ -72,7 +75,7 @@ func (r *Remove) Fields(c *pack.Codec) {
 
 func (r *Remove) apply(s *step) {
 	q := s.queue(r.Subject)
-	if !s.catchUp(q) {
+	if !s.serve(q) {
 		return
 	}
 	switch b, i := s.find(q, r.ID); {
@@ -91,7 +94,9 @@ func (s *step) find(q *queue, text string) (*block, int) {
 	if id, ok := s.project.parseID(text); ok {
 		number, i := splitID(id)
 		if b := s.block(number); b.has(i) && b.subject == q.subject {
-			return b, i
+			if s.dropExpired(q, b); b.has(i) {
+				return b, i
+			}
 		}
 	}
 	return nil, 0

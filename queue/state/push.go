@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,6 +24,10 @@ func (d *Draft) Fields(c *pack.Codec) {
 	d.Content.Fields(c)
 	pack.Int(c, &d.Expiry)
 	pack.Int(c, &d.Delay)
+}
+
+func (d *Draft) sharesBlockWith(other *Draft) bool {
+	return d.Expiry == other.Expiry && d.Delay == other.Delay
 }
 
 // Push stores messages and deletes locked ones, all or nothing. It gives IDs,
@@ -71,8 +76,18 @@ func (p *Push) apply(s *step) {
 	arrivals, bySubject := p.arrivals(s)
 	for _, a := range arrivals {
 		// Only a limit or a purge cares what else is in the queue.
-		if (a.rules.MaxMessages > 0 || a.queue.purging != 0) && !s.catchUp(a.queue) {
-			return
+		switch q := a.queue; {
+		case s.format() < 2:
+			if (a.rules.MaxMessages > 0 || q.purging != 0) && !s.catchUp(q) {
+				return
+			}
+		default:
+			if a.rules.MaxMessages > 0 {
+				s.sweep(q)
+			}
+			if q.purging != 0 {
+				q.purgeThrough = cmp.Or(q.purgeThrough, s.project.lastBlock)
+			}
 		}
 	}
 	claims, caughtUp := s.claim(p.Delete, p.Receive)
@@ -139,6 +154,9 @@ func (p *Push) arrivals(s *step) ([]*arrival, map[string]*arrival) {
 func (p *Push) admit(s *step, a *arrival) bool {
 	held := a.queue.in(AnyState&^Dead) - a.deleted
 	if limit := a.rules.MaxMessages; limit > 0 && held+int64(len(a.messages)) > limit {
+		if a.queue.behind(s.now) { // catching up may make room
+			return s.again(a.queue)
+		}
 		s.refuse("queue_full", "queue %q holds %d messages and its policy allows %d, so %d more do not fit; consume some or raise max_messages",
 			a.queue.subject, held, limit, len(a.messages))
 		return false
@@ -171,7 +189,7 @@ func (p *Push) blockLength(positions []int) int {
 	length, bytes := 1, first.size()
 	for ; !p.Request && length < min(len(positions), maxBlockMessages); length++ {
 		next := &p.Messages[positions[length]]
-		if bytes += next.size(); bytes > maxBlockBytes || next.Expiry != first.Expiry || next.Delay != first.Delay {
+		if bytes += next.size(); bytes > maxBlockBytes || !next.sharesBlockWith(first) {
 			break
 		}
 	}
@@ -195,6 +213,9 @@ func (p *Push) storeBlock(s *step, a *arrival, positions []int, ids idList) {
 	for i, position := range positions {
 		contents[i] = p.Messages[position].Content
 		b.sizes[i] = uint32(contents[i].size())
+		if s.format() >= 2 {
+			a.queue.largest = max(a.queue.largest, b.sizes[i])
+		}
 		ids[position] = b.id(i)
 		s.move(a.queue, b, i, start)
 		s.record(eventPushed, b, i, "")
@@ -211,7 +232,7 @@ func (p *Push) storeBlock(s *step, a *arrival, positions []int, ids idList) {
 func (s *step) announce(b *block, i int, contents ...Content) {
 	all := &s.result.Effects.Announcements
 	if len(*all) == 0 || (*all)[len(*all)-1].Subject != b.subject {
-		*all = append(*all, Announcement{Subject: b.subject, project: s.project})
+		*all = append(*all, Announcement{Subject: b.subject, project: &project{epochs: s.project.epochs}})
 	}
 	last := &(*all)[len(*all)-1]
 	last.Contents, last.ids = append(last.Contents, contents...), slices.Grow(last.ids, len(contents))

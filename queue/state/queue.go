@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/busq/busq/log"
@@ -22,8 +23,11 @@ type header struct {
 	due int64
 	// purging is the states that a purge has counted and is still deleting.
 	// Every command finishes that first, which makes a purge of any size atomic.
-	purging    State
-	purgeEvent uint64
+	// From format 2 a push need not, and sets purgeThrough to the last block that the purge covers.
+	purging                  State
+	purgeEvent, purgeThrough uint64
+	// largest is the size of the largest message pushed under format 2 since the queue was empty.
+	largest uint32
 }
 
 func (h *header) Fields(c *pack.Codec) {
@@ -34,6 +38,10 @@ func (h *header) Fields(c *pack.Codec) {
 	pack.Int(c, &h.due)
 	pack.Uint(c, &h.purging)
 	pack.Uint(c, &h.purgeEvent)
+	if c.Since(2, h.purgeThrough != 0 || h.largest != 0) {
+		pack.Uint(c, &h.purgeThrough)
+		pack.Uint(c, &h.largest)
+	}
 }
 
 func (h *header) empty() bool { return h.in(AnyState) == 0 }
@@ -43,20 +51,28 @@ func (h *header) head(state State) *uint64 { return &h.heads[bits.TrailingZeros8
 // busy reports whether the queue would be held up if it were ordered.
 func (h *header) busy() bool { return h.messages[locked]+h.messages[retrying] > 0 }
 
-// available counts what one call could be handed.
-func (h *header) available(ordered bool) int {
+// limit is how many messages a queue's rules let one call be handed now.
+func (h *header) limit(rules Rules) int {
 	switch {
-	case !ordered:
-		return int(h.messages[ready])
+	case !rules.Ordered:
+		return math.MaxInt
 	case h.busy():
 		return 0
 	default:
-		return int(min(h.messages[ready], 1))
+		return 1
 	}
 }
 
+// available counts what one call could be handed.
+func (h *header) available(rules Rules) int { return min(int(h.messages[ready]), h.limit(rules)) }
+
 // behind reports whether the queue has work to do before it is true at now.
 func (h *header) behind(now int64) bool { return h.purging != 0 || reached(h.due, now) }
+
+// stalled reports whether that work must be done before the queue can hand anything out.
+func (h *header) stalled(now int64, format int) bool {
+	return h.purging != 0 || format < 2 && h.behind(now)
+}
 
 // Values in the table of ready queues. They leave the policy out, because a
 // change of policy rewrites nothing.
@@ -91,6 +107,9 @@ type queue struct {
 	written          header // as stored, and as the project's indexes have it
 	changed, touched bool
 	served           bool // since it was loaded
+	firstDeadline    dueEntry
+	// indexedAt is the event for which this queue was last put in tableEventSubject, plus one.
+	indexedAt uint64
 
 	rules        Rules
 	rulesVersion uint64 // the project's policyVersion plus the format, when rules were worked out
@@ -124,6 +143,9 @@ func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 		} else {
 			tx.Set(in(tableReady).text(q.subject), []byte{readiness})
 		}
+	}
+	if was.due != now.due {
+		m.projects[q.project].firstTimer.noteInsert(now.due)
 	}
 	reindex(tx, was.due, now.due, func(due int64) key { return in(tableTimer).time(due).text(q.subject) })
 	reindex(tx, was.magnitude(), now.magnitude(), func(m byte) key { return in(tableDepth).tag(m).text(q.subject) })

@@ -142,7 +142,7 @@ func (s *step) trimOutcomes() {
 		return
 	}
 	var old []dueEntry
-	old, s.project.oldestOutcome = s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, s.now-outcomeLife.Milliseconds())
+	old, s.project.oldestOutcome = s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, s.now-outcomeLife.Milliseconds(), new(dueEntry))
 	for _, entry := range old {
 		s.tx.Delete(append(s.scratchKey(tableOutcomes).time(entry.at), entry.rest...))
 		s.tx.DeleteSized(s.scratchKey(tableOutcome).number(lastNumber(entry.rest[:8])), int(lastNumber(entry.rest)))

@@ -4,8 +4,9 @@ package state
 // its comment names.
 type Result struct {
 	// Again means that the command spent its budget on catching up and did
-	// nothing else, so it should be proposed again.
-	Again bool
+	// nothing else, so it should be proposed again once the queue Behind has been swept.
+	Again  bool
+	Behind string
 	// Refusal means that the command changed nothing.
 	Refusal *Refusal
 
@@ -13,6 +14,8 @@ type Result struct {
 	Messages []Message
 	// Truncated means that the answer's size, not Max, ended a hand-out.
 	Truncated bool
+	// Bytes is the size of a hand-out's answer, and Needs that of the next message if it was truncated.
+	Bytes, Needs int
 	// Repeated means that a lock was answered from its idempotency key.
 	Repeated bool
 	// Failed lists the positions of receipts that no longer hold.
@@ -45,6 +48,8 @@ type Effects struct {
 	LockKey []byte
 	// RulesChanged means that any queue may now offer more, or be due sooner.
 	RulesChanged bool
+	// RulesPattern narrows that to the queues under a pattern, unless it is the settings that changed.
+	RulesPattern string
 	// Due is when the project next needs a Tick, or zero.
 	Due int64
 }
@@ -63,7 +68,7 @@ type Announcement struct {
 	ids      idList
 }
 
-// IDs are written out only if someone listens. Call it on the goroutine that applies.
+// IDs are written out only if someone listens.
 func (a *Announcement) IDs() []string { return a.project.formatIDs(a.ids) }
 
 // A Message is a stored message as callers see it. Times are Unix

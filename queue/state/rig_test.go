@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
 )
 
 // rigStart is on a ten-minute boundary, so scripts can tell where key periods end.
@@ -18,6 +19,7 @@ type rig struct {
 	now     int64
 	project string
 	epoch   uint64
+	format  int
 	entries []rigEntry
 	repeats int
 	effects []Effects
@@ -26,6 +28,7 @@ type rig struct {
 type rigEntry struct {
 	now     int64
 	command []byte
+	format  int
 }
 
 // A tester is a *testing.T, a *testing.B or a *rapid.T.
@@ -35,7 +38,7 @@ type tester interface {
 }
 
 func newRig(t tester) *rig {
-	r := &rig{t: t, store: log.OpenMemory(), now: rigStart, project: "plant", epoch: 1}
+	r := &rig{t: t, store: log.OpenMemory(), now: rigStart, project: "plant", epoch: 1, format: pack.MaxVersion}
 	t.Cleanup(func() { r.store.Close() })
 	r.restart()
 	return r
@@ -43,6 +46,7 @@ func newRig(t tester) *rig {
 
 func (r *rig) restart() {
 	r.machine = new(Machine)
+	r.machine.SetFormat(r.format)
 	r.store.View(func(stored log.Reader) {
 		if err := r.machine.Open(stored); err != nil {
 			r.t.Fatal(err)
@@ -55,6 +59,7 @@ func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 	r.store.Update(func(tx *log.Tx) {
 		for _, entry := range entries {
 			var err error
+			r.machine.SetFormat(max(entry.format, pack.Version))
 			if result, err = r.machine.Apply(tx, entry.now, entry.command, wanted); err != nil {
 				r.t.Fatal(err)
 			}
@@ -65,7 +70,7 @@ func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 }
 
 func (r *rig) once(command Command) *Result {
-	entry := rigEntry{r.now, Encode(Stamp{r.project, "tester", r.epoch, r.machine.Settings()}, command)}
+	entry := rigEntry{r.now, Encode(Stamp{r.project, "tester", r.epoch, r.machine.Settings()}, command), r.format}
 	r.entries = append(r.entries, entry)
 	result := r.applyBatch([]rigEntry{entry}, true)
 	r.effects = append(r.effects, result.Effects)
@@ -105,7 +110,7 @@ func (r *rig) read(read func(*View)) {
 		if behind == "" {
 			return
 		}
-		r.do(&Sweep{behind})
+		r.do(&Sweep{Subject: behind})
 	}
 }
 

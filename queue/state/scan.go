@@ -3,40 +3,47 @@ package state
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log"
 )
 
-// matching yields the entries of a table keyed by subject that a pattern
-// matches, from after one subject through another; either may be empty for no
-// bound. It seeks past whole branches that cannot match.
-func (v *View) matching(table byte, pattern, after, through string) iter.Seq2[string, []byte] {
+// matching yields the entries of a table keyed by subject that a pattern matches, after a subject.
+func (v *View) matching(table byte, pattern, after string) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
+		for name, at := range v.search(newKey(v.name, table), pattern, after) {
+			if at != nil && !yield(name, at.Value()) {
+				return
+			}
+		}
+	}
+}
+
+// search yields each subject that it comes to in an index, after a given one, with the iterator if a pattern
+// matches it and otherwise nil. It seeks past whole branches that cannot match.
+func (v *View) search(prefix key, pattern, after string) iter.Seq2[string, *log.Iter] {
+	return func(yield func(string, *log.Iter) bool) {
 		literal := pattern
 		if wildcard := strings.IndexAny(pattern, "*>"); wildcard >= 0 {
 			literal = pattern[:wildcard]
 		}
-		at := func(name string) key { return newKey(v.name, table).text(name) }
-		lower, upper := at(literal), at(literal).end()
+		at := func(name string) key { return slices.Clip(prefix).text(name) }
+		lower, upper := at(literal), at(literal).tag(0xff)
 		if start := at(after).tag(0); bytes.Compare(start, lower) > 0 {
 			lower = start
-		}
-		if stop := at(through).tag(0); through != "" && bytes.Compare(stop, upper) < 0 {
-			upper = stop
 		}
 		if bytes.Compare(lower, upper) >= 0 {
 			return
 		}
 		it := v.stored.Range(lower, upper)
 		defer it.Close()
-		prefixLength := len(at(""))
 		for ok := it.First(); ok; {
-			name := string(it.Key()[prefixLength:])
-			if !subject.Matches(pattern, name) {
-				ok = it.SeekGE(at(nextCandidate(pattern, name)))
-			} else if ok = yield(name, it.Value()); ok {
-				ok = it.Next()
+			if name := string(it.Key()[len(prefix):]); subject.Matches(pattern, name) {
+				ok = yield(name, it) && it.Next()
+			} else {
+				ok = yield(name, nil) && it.SeekGE(at(nextCandidate(pattern, name)))
 			}
 		}
 	}

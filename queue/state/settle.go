@@ -116,7 +116,7 @@ type claim struct {
 	slot     int
 }
 
-// claim looks receipts up once their queues have caught up.
+// claim looks receipts up once their queues can serve.
 func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim, caughtUp bool) {
 	claims = make([]claim, len(receipts))
 	var last claim
@@ -137,9 +137,10 @@ func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim,
 			}
 			last, lastNumber, named = claim{block: s.block(number)}, number, namedByBlock[number]
 			if last.block != nil && receive.Allows(last.block.subject) {
-				if last.queue = s.queue(last.block.subject); !s.catchUp(last.queue) {
+				if last.queue = s.queue(last.block.subject); !s.serve(last.queue) {
 					return nil, false
 				}
+				s.dropExpired(last.queue, last.block)
 			}
 		}
 		c := last

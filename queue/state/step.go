@@ -6,10 +6,13 @@ import (
 	"github.com/busq/busq/log"
 )
 
-// stepBudget bounds the catching up that one command does. A block costs one,
-// and one more for each budgetBytes of payload that has to be read.
+// A command's budget bounds its catching up. A block costs one, and one more for each budgetBytes of payload that has to be read.
 const (
-	stepBudget  = 512
+	// stepBudget is every command's in format 1, and a redrive's in any.
+	stepBudget = 512
+	// From format 2, a command that is not a Sweep or a Tick has sideBudget, and leastBudget for each queue once that is spent.
+	sideBudget  = 8
+	leastBudget = 2
 	budgetBytes = 16 << 10
 )
 
@@ -32,6 +35,9 @@ func (s *step) run(command Command) {
 		command.apply(s)
 		return
 	}
+	if s.budget = stepBudget; s.format() >= 2 {
+		s.budget = sideBudget
+	}
 	s.openProject()
 	command.apply(s)
 	s.writeJournal()
@@ -42,7 +48,7 @@ func (s *step) run(command Command) {
 		}
 		s.project.timersDue = earlier(s.project.timersDue, q.due)
 		if s.wanted {
-			if count := q.available(s.rules(q).Ordered); count > 0 {
+			if count := q.available(s.rules(q)); count > 0 {
 				s.result.Effects.Offers = append(s.result.Effects.Offers, Offer{q.subject, count})
 			}
 		}

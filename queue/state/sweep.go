@@ -1,46 +1,90 @@
 package state
 
-import "github.com/busq/busq/log/pack"
+import (
+	"bytes"
+	"cmp"
+	"slices"
 
-// Sweep brings one queue up to the entry's time.
-type Sweep struct{ Subject string }
+	"github.com/busq/busq/log/pack"
+)
+
+// Sweep brings one queue up to the entry's time, or answers Again.
+type Sweep struct {
+	Subject string
+	// Budget is the work that it may do, from format 2. Zero is the most.
+	Budget int
+}
 
 func (*Sweep) kind() commandKind { return kindSweep }
 
 // Fields lists the fields in the log.
-func (w *Sweep) Fields(c *pack.Codec) { pack.String(c, &w.Subject) }
+func (w *Sweep) Fields(c *pack.Codec) {
+	pack.String(c, &w.Subject)
+	if c.Since(2, w.Budget != 0) {
+		pack.Int(c, &w.Budget)
+	}
+}
 
-func (w *Sweep) apply(s *step) { s.catchUp(s.queue(w.Subject)) }
+func (w *Sweep) apply(s *step) {
+	s.budget = cmp.Or(w.Budget, stepBudget)
+	s.catchUp(s.queue(w.Subject))
+}
 
-// Tick lets time pass in a project: it sweeps the queues that are due, and
-// trims old idempotency keys, outcomes and history. Effects.Due tells whether
-// more is left.
-type Tick struct{}
+// catchUp is for a command that needs a queue to be exact. If the budget ends first, it asks for the command
+// again and returns false.
+func (s *step) catchUp(q *queue) bool {
+	s.sweep(q)
+	return !q.behind(s.now) || s.again(q)
+}
 
-func (*Tick) kind() commandKind { return kindTick }
+// serve is for a command that needs only the messages that it touches to be current. From format 2, only a purge holds it up.
+func (s *step) serve(q *queue) bool {
+	s.sweep(q)
+	return !q.stalled(s.now, s.format()) || s.again(q)
+}
 
-// Fields lists the fields in the log.
-func (*Tick) Fields(*pack.Codec) {}
+func (s *step) again(q *queue) bool {
+	s.result.Again, s.result.Behind = true, q.subject
+	return false
+}
 
-func (*Tick) apply(s *step) {
-	s.trimKeys()
-	s.trimHistoryByAge()
-	if reached(s.project.timersDue, s.now) {
-		s.flushQueues(s.tx) // the timers follow from the headers
-		prefix := newKey(s.Project, tableTimer)
-		var timers []dueEntry
-		timers, s.project.timersDue = s.dueEntries(prefix, s.project.timersDue, s.now)
-		for _, timer := range timers {
+// sweep finishes a queue's purge and applies its deadlines in order, as far as the budget goes.
+func (s *step) sweep(q *queue) {
+	if !q.behind(s.now) {
+		return
+	}
+	if s.format() >= 2 {
+		s.budget = max(s.budget, leastBudget)
+	}
+	s.byTime(func() {
+		if s.continuePurge(q); q.purging != 0 || !reached(q.due, s.now) {
+			return
+		}
+		var deadlines []dueEntry
+		deadlines, q.due = s.dueEntries(newKey(q.project, tableDeadline).name(q.subject), q.due, s.now, &q.firstDeadline)
+		through := s.now
+		if s.format() >= 2 {
+			through = earlier(s.now, q.due)
+		}
+		for _, deadline := range deadlines {
 			if s.budget <= 0 {
-				s.project.timersDue = timer.at
+				q.due = deadline.at
 				break
 			}
-			s.catchUp(s.queue(string(timer.rest)))
 			s.budget--
+			s.advance(q, s.block(lastNumber(deadline.rest)), through)
 		}
-	}
-	s.trimOutcomes()
-	s.result.Again = false
+	})
+}
+
+// byTime records changes as nobody's doing.
+func (s *step) byTime(change func()) {
+	s.writeJournal()
+	by := s.By
+	s.By = ""
+	change()
+	s.writeJournal()
+	s.By = by
 }
 
 // A dueEntry is an entry of an index by time: that time, and the rest of its key.
@@ -49,45 +93,35 @@ type dueEntry struct {
 	rest []byte
 }
 
-// dueEntries reads an index by time from one time through another, as far as
-// the budget goes. It also returns the time of the next entry, or zero.
-func (s *step) dueEntries(prefix key, from, through int64) (entries []dueEntry, next int64) {
-	it := s.tx.Range(prefix.time(from), prefix.end())
+// noteInsert forgets where an index's live entries begin, if one is being put beside that place.
+func (first *dueEntry) noteInsert(at int64) {
+	if at == first.at {
+		*first = dueEntry{}
+	}
+}
+
+// dueEntries reads an index by time from one time through another, as far as the budget goes. It also returns the
+// time of the next entry, or zero.
+//
+// first is where the last read found the index to begin, and is kept in memory only. When a great many entries
+// share a time, it spares each read a walk over all that were deleted before.
+func (s *step) dueEntries(prefix key, from, through int64, first *dueEntry) (entries []dueEntry, next int64) {
+	start := slices.Clip(prefix).time(from)
+	if first.at == from {
+		start = append(start, first.rest...)
+	}
+	it := s.tx.Range(start, prefix.end())
 	defer it.Close()
 	for ok := it.First(); ok; ok = it.Next() {
 		at := timeAt(it.Key(), len(prefix))
 		if at > through || len(entries) >= s.budget {
-			return entries, at
+			next = at
+			break
 		}
-		entries = append(entries, dueEntry{at, append([]byte(nil), it.Key()[len(prefix)+8:]...)})
+		entries = append(entries, dueEntry{at, bytes.Clone(it.Key()[len(prefix)+8:])})
 	}
-	return entries, 0
-}
-
-// catchUp finishes a queue's purge and applies its deadlines up to now. If the
-// budget ends first, it asks for the command again and returns false.
-func (s *step) catchUp(q *queue) bool {
-	if !q.behind(s.now) {
-		return true
+	if len(entries) > 0 {
+		*first = entries[0]
 	}
-	s.continuePurge(q)
-	if q.purging == 0 && reached(q.due, s.now) {
-		var deadlines []dueEntry
-		deadlines, q.due = s.dueEntries(newKey(q.project, tableDeadline).name(q.subject), q.due, s.now)
-		for _, deadline := range deadlines {
-			if s.budget <= 0 {
-				q.due = deadline.at
-				break
-			}
-			s.budget--
-			s.advance(q, s.block(lastNumber(deadline.rest)))
-		}
-	}
-	// What time did is nobody's doing, and comes before what the command does.
-	by := s.By
-	s.By = ""
-	s.writeJournal()
-	s.By = by
-	s.result.Again = q.behind(s.now)
-	return !s.result.Again
+	return entries, next
 }

@@ -20,6 +20,17 @@ type View struct {
 
 	// Behind is the queue to sweep before the answers can be trusted, if any.
 	Behind string
+	// Reserve, if set, is asked for room before a large answer is read. It returns between least and most bytes,
+	// or zero, which leaves the answer empty. Bytes is the size of what was then read.
+	Reserve func(least, most int) int
+	Bytes   int
+}
+
+func (v *View) reserve(least, most int) int {
+	if v.Reserve == nil {
+		return most
+	}
+	return v.Reserve(least, most)
 }
 
 // Read returns a view of a project at cluster time now, for one goroutine.
@@ -99,7 +110,14 @@ type Listing struct {
 
 // List returns up to limit queues under a pattern that sort after a subject.
 // Deadlines that have only just passed may be missing from its counts.
-func (v *View) List(pattern, after string, limit int) (listing Listing) {
+func (v *View) List(pattern, after string, limit int) Listing {
+	listing := v.ListPage(pattern, after, limit)
+	listing.Totals = v.Totals(pattern)
+	return listing
+}
+
+// ListPage is List without the totals, whose cost grows with the queues on all pages.
+func (v *View) ListPage(pattern, after string, limit int) (listing Listing) {
 	for q := range v.queues(pattern, after) {
 		if len(listing.Queues) == limit {
 			listing.Next = listing.Queues[limit-1].Subject
@@ -107,21 +125,25 @@ func (v *View) List(pattern, after string, limit int) (listing Listing) {
 		}
 		listing.Queues = append(listing.Queues, v.summarize(q))
 	}
-	totals := v.project().totals
-	if pattern != ">" {
-		totals = tally{}
-		for q := range v.queues(pattern, "") {
-			totals.include(&q.tally)
-		}
-	}
-	listing.Totals = totals.counts()
 	return listing
+}
+
+// Totals sums the queues under a pattern.
+func (v *View) Totals(pattern string) Counts {
+	if pattern == ">" {
+		return v.project().totals.counts()
+	}
+	var totals tally
+	for q := range v.queues(pattern, "") {
+		totals.include(&q.tally)
+	}
+	return totals.counts()
 }
 
 // queues yields the stored queues under a pattern that sort after a subject.
 func (v *View) queues(pattern, after string) iter.Seq[*queue] {
 	return func(yield func(*queue) bool) {
-		for name, value := range v.matching(tableQueue, pattern, after, "") {
+		for name, value := range v.matching(tableQueue, pattern, after) {
 			q := &queue{queueName: queueName{v.name, name}}
 			mustDecode(value, &q.header)
 			if !yield(q) {
