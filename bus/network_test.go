@@ -22,12 +22,12 @@ type node struct {
 	sent, calls atomic.Int64
 	sentBytes   atomic.Int64
 
-	mu    sync.Mutex
-	wires map[string]*wire
+	mu     sync.Mutex
+	cables map[string]*cable
 }
 
-// A wire is one direction of a link.
-type wire struct {
+// A cable is one direction of a link.
+type cable struct {
 	to    *node
 	ctx   context.Context
 	cut   context.CancelFunc
@@ -41,17 +41,17 @@ func (n *node) Attach(up, down func(string), receive func(string, []byte), serve
 	n.up, n.down, n.receive, n.serve = up, down, receive, serve
 }
 
-func (n *node) wireTo(peer string) *wire {
+func (n *node) cableTo(peer string) *cable {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if w := n.wires[peer]; w != nil && w.ctx.Err() == nil {
+	if w := n.cables[peer]; w != nil && w.ctx.Err() == nil {
 		return w
 	}
 	return nil
 }
 
 func (n *node) Send(peer string, frame []byte) bool {
-	w := n.wireTo(peer)
+	w := n.cableTo(peer)
 	if w == nil || n.full.Load() {
 		return false
 	}
@@ -62,7 +62,7 @@ func (n *node) Send(peer string, frame []byte) bool {
 }
 
 func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, error) {
-	w := n.wireTo(peer)
+	w := n.cableTo(peer)
 	if w == nil {
 		return nil, errCut
 	}
@@ -82,7 +82,7 @@ func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, err
 }
 
 func newNode(name string) *node {
-	n := &node{name: name, wires: map[string]*wire{}}
+	n := &node{name: name, cables: map[string]*cable{}}
 	n.Bus = New(Config{Node: name, Link: n})
 	return n
 }
@@ -96,14 +96,14 @@ func connect(a, b *node) {
 	synctest.Wait()
 }
 
-func (n *node) lay(ctx context.Context, cut context.CancelFunc, to *node) *wire {
+func (n *node) lay(ctx context.Context, cut context.CancelFunc, to *node) *cable {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.wires[to.name] = &wire{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
-	return n.wires[to.name]
+	n.cables[to.name] = &cable{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
+	return n.cables[to.name]
 }
 
-func (w *wire) run(from string) {
+func (w *cable) run(from string) {
 	defer close(w.done)
 	w.to.up(from)
 	defer w.to.down(from)
@@ -118,7 +118,7 @@ func (w *wire) run(from string) {
 }
 
 func disconnect(a, b *node) {
-	if there, back := a.wireTo(b.name), b.wireTo(a.name); there != nil {
+	if there, back := a.cableTo(b.name), b.cableTo(a.name); there != nil {
 		there.cut()
 		<-there.done
 		<-back.done

@@ -1,6 +1,10 @@
 package bus
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/busq/busq/api/wire"
+)
 
 // A Refusal is a failure with one of the API's codes.
 type Refusal struct {
@@ -10,6 +14,13 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Code + ": " + r.Detail }
+
+// Unwrap returns the refusal as a *wire.Problem.
+func (r *Refusal) Unwrap() error {
+	problem := wire.NewProblem(wire.Code(r.Code), r.Detail)
+	problem.Details = r.Details
+	return problem
+}
 
 const (
 	codeInvalid     = "invalid_request"

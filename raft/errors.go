@@ -1,22 +1,40 @@
 package raft
 
 import (
-	"errors"
 	"fmt"
+
+	api "github.com/busq/busq/api/wire"
 )
 
+// Each of these, like every error that a caller may be shown, unwraps to a *wire.Problem.
 var (
 	// ErrNotLeader says that nothing was applied and another node should be asked.
-	ErrNotLeader = errors.New("this node does not lead")
+	ErrNotLeader = newFault(api.CodeUnavailable, "this node does not lead", retryElsewhere)
 	// ErrUnavailable says that no leader was found in time and nothing was applied.
-	ErrUnavailable = errors.New("the cluster has no leader that this node can reach")
+	ErrUnavailable = newFault(api.CodeUnavailable, "the cluster has no leader that this node can reach", retryElsewhere)
 	// ErrOutcomeUnknown says that the change may or may not have been applied.
-	ErrOutcomeUnknown = errors.New("the leader was lost before it answered")
+	ErrOutcomeUnknown = newFault(api.CodeOutcomeUnknown, "the leader was lost before it answered",
+		"check before repeating the call, or send pushes and locks with an Idempotency-Key")
 	// ErrOverloaded says that too much is waiting already and nothing was applied.
-	ErrOverloaded = errors.New("too many calls are waiting")
+	ErrOverloaded = newFault(api.CodeOverloaded, "too many calls are waiting", "nothing was changed, so retry shortly")
 )
 
-// A Refusal is an error with a code of the HTTP API. It crosses nodes whole.
+const retryElsewhere = "nothing was changed, so retry, on another node if there is one"
+
+// A fault is a failure that is nothing to do with what was asked.
+type fault struct {
+	cause   string
+	problem *api.Problem
+}
+
+func newFault(code api.Code, cause, advice string) error {
+	return &fault{cause, api.NewProblem(code, cause+"; "+advice)}
+}
+
+func (f *fault) Error() string { return f.cause }
+func (f *fault) Unwrap() error { return f.problem }
+
+// A Refusal is the part of a *wire.Problem that crosses nodes.
 type Refusal struct {
 	Code, Detail string
 	Details      []byte
@@ -24,6 +42,13 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Code + ": " + r.Detail }
 
-func refuse(code, format string, arguments ...any) error {
-	return &Refusal{Code: code, Detail: fmt.Sprintf(format, arguments...)}
+// Unwrap returns the refusal as a *wire.Problem.
+func (r *Refusal) Unwrap() error {
+	problem := api.NewProblem(api.Code(r.Code), r.Detail)
+	problem.Details = r.Details
+	return problem
+}
+
+func refuse(code api.Code, format string, arguments ...any) error {
+	return &Refusal{Code: string(code), Detail: fmt.Sprintf(format, arguments...)}
 }

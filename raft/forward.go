@@ -15,6 +15,9 @@ import (
 // the leader had already acted on it.
 const recallGrace = time.Second
 
+// frameFieldBytes is room for the fields around a body, so that it is copied once.
+const frameFieldBytes = 64
+
 // A router passes calls from followers to the leader, all over one link.
 type router struct {
 	mesh     *peer.Mesh
@@ -74,6 +77,9 @@ func (f *forwardedAnswer) fail(err error) {
 		f.refusal = *refusal
 		return
 	}
+	if errors.Is(err, ErrOutcomeUnknown) { // whatever else it is
+		err = ErrOutcomeUnknown
+	}
 	for i, fault := range faults {
 		if errors.Is(err, fault) {
 			f.fault = uint8(i + 1)
@@ -83,19 +89,19 @@ func (f *forwardedAnswer) fail(err error) {
 	f.refusal = Refusal{Code: "internal", Detail: "the leader failed to serve the call: " + err.Error()}
 }
 
-func (r *router) serve(ctx context.Context, _ string, frame []byte) []byte {
+func (r *router) serve(ctx context.Context, from string, frame []byte) []byte {
 	var call forwardedCall
 	var answer forwardedAnswer
 	err := pack.Decode(frame, &call)
 	if handler := r.handlers[call.route]; err == nil && handler == nil {
 		err = fmt.Errorf("the call %q: %w", call.route, pack.ErrTooNew)
 	} else if err == nil {
-		answer.body, err = handler(ctx, &call)
+		answer.body, err = handler(context.WithValue(ctx, deliveryKey{}, &delivery{ctx, from, call.version}), &call)
 	}
 	if err != nil {
 		answer.fail(err)
 	}
-	return pack.Encode(&answer)
+	return pack.Append(make([]byte, 0, len(answer.body)+frameFieldBytes), &answer)
 }
 
 // A value makes a record of any call or answer.
@@ -129,7 +135,9 @@ func forward[Answer any](ctx context.Context, n *Node, leader, route string, sin
 		return result, errOldLeader
 	}
 	forwarded := forwardedCall{route: route, wait: wait, body: pack.AppendAs(nil, version, value{call})[1:]}
-	frame, err := n.router.mesh.CallWithGrace(ctx, leader, pack.AppendAs(nil, version, &forwarded), recallGrace)
+	ctx, returned := untilDelivered(ctx)
+	defer returned()
+	frame, err := n.router.mesh.CallWithGrace(ctx, leader, pack.AppendAs(make([]byte, 0, len(forwarded.body)+frameFieldBytes), version, &forwarded), recallGrace)
 	var answer forwardedAnswer
 	switch {
 	case errors.Is(err, peer.ErrBusy):

@@ -52,8 +52,9 @@ type Node struct {
 	router    router
 	raft      atomic.Pointer[hashicorp.Raft] // nil until Start
 
-	onLead []func(context.Context)
-	term   atomic.Pointer[term] // while this node serves as leader
+	onLead     []func(context.Context)
+	beforeLead []func(Leadership) func()
+	term       atomic.Pointer[term] // while this node serves as leader
 	// upToDate is the last term in which this node, as leader, applied an entry of its own.
 	upToDate atomic.Uint64
 	leader   atomic.Pointer[leaderInfo]

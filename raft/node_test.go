@@ -218,7 +218,7 @@ func TestAProposerIsBoundedAndDropsCallersThatHaveLeft(t *testing.T) {
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	propose := func(ctx context.Context, size int) (*proposal, error) {
-		p := &proposal{ctx: ctx, command: command{KindQueue, make([]byte, size)}, done: make(chan struct{}, 1)}
+		p := &proposal{ctx: ctx, kind: KindQueue, commands: [][]byte{make([]byte, size)}, done: make(chan struct{}, 1)}
 		return p, q.add(p)
 	}
 	left, _ := propose(gone, maxPendingBytes-maxEntryBytes)

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// maxEntryBytes is where an entry stops taking more commands.
-	maxEntryBytes = 1 << 20
-	// maxEntryCommands bounds the work of applying one entry.
-	maxEntryCommands = 1024
+	// An entry stops taking proposed commands at either of these. They are a small part of its work, since the queue
+	// fills its own through Leadership.Commit.
+	maxEntryBytes    = 1 << 20
+	maxEntryCommands = 128
 	// Past these, waiting commands are refused as overloaded.
 	maxPendingBytes    = 64 << 20
 	maxPendingCommands = 64 << 10
@@ -24,17 +24,23 @@ const (
 	verdictPatience = 250 * time.Millisecond
 )
 
-// A proposal is a command, or a barrier if it has no kind, and its caller.
+// A proposal is some commands of one kind, or a barrier if it has none, and their caller.
 type proposal struct {
-	ctx context.Context
-	command
-	done   chan struct{}
-	at     Entry
-	result any
-	err    error
+	ctx      context.Context
+	kind     Kind
+	commands [][]byte
+	done     chan struct{}
+	at       Entry
+	results  []any
+	err      error
 }
 
-var proposals = sync.Pool{New: func() any { return &proposal{done: make(chan struct{}, 1)} }}
+func (p *proposal) size() (bytes int) {
+	for _, data := range p.commands {
+		bytes += len(data)
+	}
+	return bytes
+}
 
 func (p *proposal) answer(err error) {
 	p.err = err
@@ -57,13 +63,13 @@ func (b *batch) is(data []byte) bool { return len(data) > 0 && &data[0] == &b.en
 
 func (b *batch) answer(err error) {
 	b.answering.Do(func() {
-		applied := 0
+		var rest []any
+		if err == nil { // otherwise the machines may be adding to them
+			rest = b.results
+		}
 		for _, p := range b.proposals {
 			if err == nil {
-				if p.at = b.at; p.kind != 0 {
-					p.result = b.results[applied]
-					applied++
-				}
+				p.at, p.results, rest = b.at, rest[:len(p.commands)], rest[len(p.commands):]
 			}
 			p.answer(err)
 		}
@@ -104,17 +110,17 @@ func (t *term) propose(ctx context.Context, c command) (any, Entry, error) {
 	if t == nil {
 		return nil, Entry{}, ErrNotLeader
 	}
-	p := proposals.Get().(*proposal)
-	defer func() {
-		*p = proposal{done: p.done}
-		proposals.Put(p)
-	}()
-	p.ctx, p.command = ctx, c
+	p := &proposal{ctx: ctx, kind: c.kind, done: make(chan struct{}, 1)}
+	if c.kind != 0 {
+		p.commands = [][]byte{c.data}
+	}
 	if err := t.proposer.add(p); err != nil {
 		return nil, Entry{}, err
 	}
-	<-p.done
-	return p.result, p.at, p.err
+	if <-p.done; len(p.results) == 0 {
+		return nil, p.at, p.err
+	}
+	return p.results[0], p.at, nil
 }
 
 func (q *proposer) add(p *proposal) error {
@@ -123,10 +129,10 @@ func (q *proposer) add(p *proposal) error {
 	switch {
 	case q.closed:
 		return ErrNotLeader
-	case q.bytes+int64(len(p.data)) > maxPendingBytes || len(q.waiting) >= maxPendingCommands:
+	case q.bytes+int64(p.size()) > maxPendingBytes || len(q.waiting) >= maxPendingCommands:
 		return ErrOverloaded
 	}
-	q.bytes += int64(len(p.data))
+	q.bytes += int64(p.size())
 	if q.waiting = append(q.waiting, p); len(q.waiting) == 1 {
 		nudge(q.arrived)
 	}
@@ -143,15 +149,15 @@ func (q *proposer) pendingBytes() int64 {
 func (q *proposer) take() (taken []*proposal) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	count, bytes := 0, 0
-	for ; count < len(q.waiting) && bytes < maxEntryBytes && len(taken) < maxEntryCommands; count++ {
+	count, bytes, commands := 0, 0, 0
+	for ; count < len(q.waiting) && bytes < maxEntryBytes && commands < maxEntryCommands; count++ {
 		p := q.waiting[count]
-		q.bytes -= int64(len(p.data))
+		q.bytes -= int64(p.size())
 		if p.ctx.Err() != nil {
 			p.answer(context.Cause(p.ctx))
 			continue
 		}
-		taken, bytes = append(taken, p), bytes+len(p.data)
+		taken, bytes, commands = append(taken, p), bytes+p.size(), commands+len(p.commands)
 	}
 	q.waiting = q.waiting[:copy(q.waiting, q.waiting[count:])]
 	return taken
@@ -166,29 +172,45 @@ func (q *proposer) close() {
 	q.waiting, q.bytes, q.closed = nil, 0, true
 }
 
+// runProposer commits what is proposed. It returns once the term is over and none of its entries is awaited.
 func (t *term) runProposer() {
-	defer t.proposer.close()
+	defer func() {
+		t.proposer.close()
+		t.turn <- struct{}{}
+	}()
 	for t.ctx.Err() == nil {
-		if taken := t.proposer.take(); len(taken) > 0 {
-			t.commit(taken)
-			continue
-		}
-		select {
-		case <-t.proposer.arrived:
-		case <-t.ctx.Done():
+		if !t.commitProposed() {
+			select {
+			case <-t.proposer.arrived:
+			case <-t.ctx.Done():
+			}
 		}
 	}
+}
+
+func (t *term) commitProposed() (found bool) {
+	if !t.takeTurn() {
+		return false
+	}
+	defer t.endTurn()
+	taken := t.proposer.take()
+	if len(taken) > 0 {
+		t.commit(taken)
+	}
+	return len(taken) > 0
 }
 
 func (t *term) commit(taken []*proposal) {
 	n, started := t.node, time.Now()
 	b := &batch{proposals: taken, entry: entry{time: n.Now()}, done: make(chan struct{})}
+	const fieldBytes = 16
+	size := fieldBytes
 	for _, p := range taken {
-		if p.kind != 0 {
-			b.entry.commands = append(b.entry.commands, p.command)
+		for _, data := range p.commands {
+			b.entry.commands, size = append(b.entry.commands, command{p.kind, data}), size+len(data)+fieldBytes
 		}
 	}
-	b.encoded = pack.Encode(&b.entry)
+	b.encoded = pack.Append(make([]byte, 0, size), &b.entry)
 	n.fsm.proposed.Store(b)
 	future := t.raft.Apply(b.encoded, stallLimit)
 	// The machines tell of success sooner than the future, but only it tells of failure.

@@ -19,6 +19,8 @@ type term struct {
 	ctx      context.Context // ends with the cause ErrNotLeader
 	end      context.CancelCauseFunc
 	proposer proposer
+	// turn is held while an entry is in flight.
+	turn     chan struct{}
 	patience *time.Timer
 	// finished is closed once no entry of this term is awaited.
 	finished chan struct{}
@@ -28,7 +30,7 @@ type term struct {
 func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term {
 	t := &term{
 		node: n, raft: r, number: number, patience: time.NewTimer(electionTimeout),
-		proposer: proposer{arrived: make(chan struct{}, 1)}, finished: make(chan struct{}),
+		proposer: proposer{arrived: make(chan struct{}, 1)}, finished: make(chan struct{}), turn: make(chan struct{}, 1),
 	}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
 	n.running.Go(func() {
@@ -63,6 +65,9 @@ func (t *term) lead() {
 		if !pause(t.ctx, retryPause) {
 			return
 		}
+	}
+	for _, prepare := range n.beforeLead {
+		n.running.Go(prepare(Leadership{t}))
 	}
 	n.term.Store(t)
 	n.changed.flash()

@@ -16,7 +16,7 @@ import (
 // are many and plain.
 //
 // A struct is a list of its exported fields, with those of an embedded struct in its place. A field that a later
-// format added says so with a tag, as in `format:"2"`.
+// format added says so with a tag, as in `format:"2"`, and one that stays on its node has `format:"-"`.
 func Value(c *Codec, pointer any) {
 	v := reflect.ValueOf(pointer).Elem()
 	moverOf(v.Type())(c, v)
@@ -140,7 +140,7 @@ func structFields(t reflect.Type, outer []int, since int) (fields []structField)
 		tagged, _ := strconv.Atoi(field.Tag.Get("format"))
 		if version := max(since, tagged); field.Anonymous && field.Type.Kind() == reflect.Struct {
 			fields = append(fields, structFields(field.Type, index, version)...)
-		} else if field.IsExported() {
+		} else if field.IsExported() && field.Tag.Get("format") != "-" {
 			fields = append(fields, structField{index, version, moverOf(field.Type)})
 		}
 	}

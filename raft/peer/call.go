@@ -29,6 +29,7 @@ var (
 type outcome struct {
 	body []byte
 	err  error
+	held bool
 }
 
 type call struct {
@@ -45,6 +46,13 @@ func (l *link) call(ctx context.Context, body []byte, grace time.Duration) ([]by
 	}
 	select {
 	case result := <-c.outcome:
+		if result.held {
+			context.AfterFunc(ctx, func() {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				l.enqueue(frame{kind: frameCancel, call: id})
+			})
+		}
 		return result.body, result.err
 	case <-ctx.Done():
 	}
@@ -92,7 +100,7 @@ func (l *link) begin(ctx context.Context, c *call, body []byte) (uint64, error) 
 }
 
 func (l *link) finish(answer frame) {
-	result := outcome{body: answer.body}
+	result := outcome{body: answer.body, held: answer.kind == frameHeld}
 	switch answer.kind {
 	case frameBusy:
 		result = outcome{err: ErrBusy}
@@ -115,21 +123,46 @@ func (l *link) serve(request frame) {
 		l.enqueue(frame{kind: frameBusy, call: request.call})
 		return
 	}
-	ctx, cancel := context.WithCancel(l.conn.ctx)
+	held := new(bool)
+	ctx, cancel := context.WithCancel(context.WithValue(l.conn.ctx, heldKey{}, held))
 	l.serving[request.call] = cancel
 	l.running.Go(func() {
-		defer cancel()
-		answer := frame{kind: frameReply, call: request.call, body: l.handlers.serve(ctx, l.conn.remote.Name, request.body)}
-		if len(answer.body) > MaxFrame {
-			answer = frame{kind: frameOversize, call: request.call}
+		id := request.call
+		end := func() {
+			cancel()
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.serving, id)
+		}
+		answer := frame{kind: frameReply, call: id}
+		defer func() {
+			if answer.kind == frameHeld {
+				context.AfterFunc(ctx, end)
+			} else {
+				end()
+			}
+		}()
+		if answer.body = l.handlers.serve(ctx, l.conn.remote.Name, request.body); len(answer.body) > MaxFrame {
+			answer = frame{kind: frameOversize, call: id}
+		} else if *held {
+			answer.kind = frameHeld
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.awaitRoom(l.conn.ctx, answer.body) {
 			l.enqueue(answer)
 		}
-		delete(l.serving, request.call)
 	})
+}
+
+type heldKey struct{}
+
+// Hold keeps a handler's ctx alive after it has answered, until the caller's own ends or the link does. Only the
+// handler's goroutine may call it, and only for a peer that knows format 2.
+func Hold(ctx context.Context) {
+	if held, serving := ctx.Value(heldKey{}).(*bool); serving {
+		*held = true
+	}
 }
 
 func (l *link) cancel(id uint64) {

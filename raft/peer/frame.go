@@ -22,6 +22,7 @@ const (
 	frameBusy                          // the handler did not run
 	frameOversize                      // the handler's answer exceeds MaxFrame
 	frameCancel                        // the caller has left
+	frameHeld                          // a frameReply that the caller is to follow with a frameCancel; from format 2
 )
 
 type frame struct {
@@ -49,7 +50,7 @@ func (r *frameReader) next() (frame, error) {
 	}
 	f := frame{kind: frameKind(r.header[0]), call: binary.BigEndian.Uint64(r.header[5:])}
 	length := binary.BigEndian.Uint32(r.header[1:])
-	if f.kind < framePing || f.kind > frameCancel {
+	if f.kind < framePing || f.kind > frameHeld {
 		return frame{}, fmt.Errorf("unknown frame kind %d", f.kind)
 	}
 	if length > MaxFrame {

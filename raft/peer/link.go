@@ -151,7 +151,7 @@ func (l *link) read() error {
 			l.serve(f)
 		case frameCancel:
 			l.cancel(f.call)
-		case frameReply, frameBusy, frameOversize:
+		case frameReply, frameHeld, frameBusy, frameOversize:
 			l.finish(f)
 		}
 	}
