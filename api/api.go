@@ -40,17 +40,16 @@ const StallTimeout = 10 * time.Second
 
 // An API is one node's HTTP handler.
 type API struct {
-	node      *raft.Node
-	queue     *queue.Service
-	bus       *bus.Bus
-	tokens    *auth.Service
-	metrics   *Metrics
-	origins   []string
-	logger    *slog.Logger
-	admission *admission
-	router    http.Handler
-	console   http.Handler
-	nonces    nonces
+	node    *raft.Node
+	queue   *queue.Service
+	bus     *bus.Bus
+	tokens  *auth.Service
+	metrics *Metrics
+	origins []string
+	logger  *slog.Logger
+	router  http.Handler
+	console http.Handler
+	nonces  nonces
 	// routed is set once the node has been ready with every peer's bus routes.
 	routed atomic.Bool
 
@@ -62,7 +61,7 @@ type API struct {
 func New(config Config) *API {
 	a := &API{
 		node: config.Node, queue: config.Queue, bus: config.Bus, tokens: config.Tokens, metrics: config.Metrics,
-		origins: config.CORSOrigins, logger: config.Logger, admission: newAdmission(), console: console.Handler(),
+		origins: config.CORSOrigins, logger: config.Logger, console: console.Handler(),
 	}
 	a.draining, a.drain = context.WithCancel(context.Background())
 	a.router = a.newRouter(routes())

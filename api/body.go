@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue"
 )
 
 const (
-	// firstBufferBytes is what a body gets on the word of its Content-Length. More
-	// is allocated only as bytes arrive, so a stalled upload holds little.
-	firstBufferBytes = 64 << 10
-	bufferGrowth     = 4
+	// bufferGrowth is for a body of unknown length.
+	bufferGrowth = 4
 	// progressBytes must move within each StallTimeout.
 	progressBytes = 16 << 10
 	// maxPayloadBodyBytes leaves room for white space around the largest payload.
 	maxPayloadBodyBytes = wire.MaxPayloadBytes + 64<<10
+	// maxDiscardedBytes is how much of a refused body is read, so that its sender gets to see the refusal.
+	maxDiscardedBytes = 128 << 20
 )
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
@@ -38,50 +39,90 @@ func (c *call) readBody() error {
 	if length > limit {
 		return tooLarge
 	}
-	next := min(length, firstBufferBytes)
-	if length < 0 {
-		length, next = limit, smallBytes-1
+	known := length > 0
+	if !known {
+		length = limit
 	}
-
-	// Each buffer has a spare byte, in which to see the end or the excess.
-	var body []byte
-	for progress := 0; ; {
-		if len(body) == cap(body) {
-			if err := c.hold(next + 1); err != nil {
-				return err
-			}
-			body = append(make([]byte, 0, next+1), body...)
-			next = min(next*bufferGrowth, length)
-		}
-		n, err := c.request.Body.Read(body[len(body):cap(body)])
+	// The first part is read before any room is asked for, so that an upload that never begins holds little. Each
+	// buffer has a spare byte, in which to see the end or the excess.
+	first := min(length, queue.SmallBodyBytes)
+	body, reader := make([]byte, 0, first+1), c.bodyReader()
+	for {
+		n, err := reader.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		switch {
 		case int64(len(body)) > length:
 			return tooLarge
-		case err == io.EOF:
-			c.body = bytes.TrimPrefix(body, byteOrderMark)
+		case errors.Is(err, io.EOF):
+			c.admission.BodyRead(cap(body))
+			c.body, c.bodyRead = bytes.TrimPrefix(body, byteOrderMark), true
 			return c.refuseStrayBody()
 		case errors.Is(err, os.ErrDeadlineExceeded):
+			c.bodyRead = true
 			return invalid("the body stalled after %d bytes; send at least %d KiB every %s", len(body), progressBytes>>10, StallTimeout)
 		case err != nil:
+			c.bodyRead = true
 			return invalid("the body broke off after %d bytes: %v", len(body), err)
-		case len(body)-progress >= progressBytes:
-			progress = len(body)
-			_ = c.controller().SetReadDeadline(time.Now().Add(StallTimeout)) // on failure the next read fails too
+		case len(body) < cap(body):
+			continue
+		case int64(len(body)) == first+1:
+			reader.extend(2 * StallTimeout) // for the wait
+			if err := c.admission.AwaitBody(c.ctx, int(length)); err != nil {
+				return err
+			}
+			reader.extend(StallTimeout)
 		}
+		next := length
+		if !known {
+			next = min(int64(len(body))*bufferGrowth, length)
+		}
+		body = append(make([]byte, 0, next+1), body...)
 	}
 }
 
-// hold raises the call's share of the bytes in flight to total.
-func (c *call) hold(total int64) error {
-	if total <= smallBytes {
-		return nil
+// A bodyReader gives a body more time for as long as it makes progress.
+type bodyReader struct {
+	call *call
+	// unrewarded counts the bytes since the deadline last moved.
+	unrewarded int
+}
+
+func (c *call) bodyReader() *bodyReader {
+	c.bodyBegun = true
+	return &bodyReader{call: c}
+}
+
+func (r *bodyReader) Read(into []byte) (int, error) {
+	n, err := r.call.request.Body.Read(into)
+	if r.unrewarded += n; err == nil && r.unrewarded >= progressBytes {
+		r.extend(StallTimeout)
 	}
-	if err := c.api.admission.reserve(total - c.heldBytes); err != nil {
-		return err
+	return n, err
+}
+
+func (r *bodyReader) extend(by time.Duration) {
+	r.unrewarded = 0
+	_ = r.call.controller().SetReadDeadline(time.Now().Add(by)) // on failure the next read fails too
+}
+
+// expectsUnreadBody reports whether the caller may still be sending a large body.
+func (c *call) expectsUnreadBody() bool {
+	length := c.request.ContentLength
+	awaitsContinue := !c.bodyBegun && c.request.Header["Expect"] != nil
+	return c.request.ProtoMajor == 1 && !c.bodyRead && !awaitsContinue && (length < 0 || length > queue.SmallBodyBytes)
+}
+
+// discardBody comes before a refusal, and returns what is to follow it. Many clients read nothing until they have
+// sent everything. If the connection closed on them, they would see a broken pipe, and not know that nothing changed.
+func (c *call) discardBody() (afterAnswer func()) {
+	c.header().Set("Connection", "close")
+	_ = c.controller().EnableFullDuplex() // without it the rest is not read, as with any other handler
+	return func() {
+		reader := c.bodyReader()
+		if reader.extend(StallTimeout); c.controller().Flush() == nil {
+			_, _ = io.CopyN(io.Discard, reader, maxDiscardedBytes) // however it ends, so does the connection
+		}
 	}
-	c.heldBytes = total
-	return nil
 }
 
 // refuseStrayBody catches options sent in the body, which would be ignored.

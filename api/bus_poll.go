@@ -28,7 +28,7 @@ func (a *API) poll(c *call) error {
 	if err != nil {
 		return err
 	}
-	defer c.countCopies(batch)()
+	defer c.admission.Charge(batch.CopiedBytes)()
 	out := spool{call: c, buffer: newBuffer(), contentType: jsonType}
 	out.raw(`{"messages":[`)
 	for i, m := range batch.Messages {
@@ -45,13 +45,6 @@ func (a *API) poll(c *call) error {
 		a.bus.Cut(c.busCaller(), c.param(0))
 	}
 	return out.err
-}
-
-// countCopies counts a relayed batch among the node's bytes in flight until it is
-// written, so that callers who do not read cannot pile them up.
-func (c *call) countCopies(batch bus.Batch) (written func()) {
-	c.api.admission.bytes.Add(int64(batch.CopiedBytes))
-	return func() { c.api.admission.bytes.Add(-int64(batch.CopiedBytes)) }
 }
 
 func (c *call) busCursor(name, text string) uint64 {

@@ -95,7 +95,7 @@ func (c *call) stream(id string, poll bus.Poll, opening string) error {
 }
 
 func (c *call) writeEvents(preamble string, batch bus.Batch) error {
-	defer c.countCopies(batch)()
+	defer c.admission.Charge(batch.CopiedBytes)()
 	out := spool{call: c, buffer: newBuffer(), contentType: eventStreamType, oneLine: true}
 	defer out.free()
 	if !c.writer.Written() {

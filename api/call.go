@@ -10,7 +10,6 @@ import (
 
 	"github.com/busq/busq/api/auth"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/queue"
 )
 
@@ -36,8 +35,9 @@ type call struct {
 	body    []byte
 	err     error
 
-	// heldBytes is this call's share of the node's bytes in flight.
-	heldBytes int64
+	// admission is the call's share of the node. bodyRead is set once no more of the body will come.
+	admission           queue.Admission
+	bodyBegun, bodyRead bool
 }
 
 // fail notes a fault, unless it is nil or follows another.
@@ -57,40 +57,21 @@ func (c *call) param(position int) string {
 	return unescaped
 }
 
-// sendTo checks that name is a subject, and one that the token may send to.
+// sendTo checks that name is a subject, and one that the token may send to. The queue service checks its own calls.
 func (c *call) sendTo(name string) string {
-	c.confine(name, subject.Check(name), c.token.Send, "send to")
+	c.fail(new(c.caller()).MaySend(name))
 	return name
 }
 
 // receiveFrom checks that pattern is one, and that the token may receive from it.
 func (c *call) receiveFrom(pattern string) string {
-	c.confine(pattern, subject.CheckPattern(pattern), c.token.Receive, "receive from")
+	c.fail(new(c.caller()).MayReceive(pattern))
 	return pattern
-}
-
-// inspect checks that name is a subject, and one that the token may receive from.
-func (c *call) inspect(name string) string {
-	c.confine(name, subject.Check(name), c.token.Receive, "receive from")
-	return name
-}
-
-func (c *call) confine(name string, malformed error, limit subject.Limit, verb string) {
-	switch {
-	case c.err != nil:
-	case malformed != nil:
-		c.err = problem(wire.CodeInvalidSubject, "%v", malformed)
-	case limit.Allows(name):
-	case len(limit) == 0:
-		c.err = problem(wire.CodeForbidden, "this token may not %s %q, or any subject", verb, name)
-	default:
-		c.err = problem(wire.CodeForbidden, "this token may not %s %q; it is confined to %s", verb, name, strings.Join(limit, ", "))
-	}
 }
 
 // caller is the call's token, as the queue knows it.
 func (c *call) caller() queue.Caller {
-	return queue.Caller{Project: c.project, TokenID: c.token.ID, Name: c.token.Name, Send: c.token.Send, Receive: c.token.Receive}
+	return queue.Caller{Project: c.project, TokenID: c.token.ID, Name: c.token.Name, Send: c.token.Send, Receive: c.token.Receive, Role: c.token.Role}
 }
 
 // idempotencyKey returns the header's value, or "" without one.

@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/busq/busq/api/wire"
@@ -19,17 +18,17 @@ func (a *API) take(c *call) error {
 	if c.request.Header[wire.HeaderIdempotencyKey] != nil {
 		return invalid("take is at-most-once and cannot be repeated, so it takes no Idempotency-Key; use lock, then delete")
 	}
-	return a.handOut(c, 0, &a.metrics.counts.taken)
+	return a.handOut(c, 0)
 }
 
 func (a *API) lock(c *call) error {
-	return a.handOut(c, c.lease(), &a.metrics.counts.locked)
+	return a.handOut(c, c.lease())
 }
 
 func (c *call) lease() time.Duration { return c.duration("lease", wire.DefaultLease, anyLease) }
 
-func (a *API) handOut(c *call, lease time.Duration, count *atomic.Uint64) error {
-	handOut := queue.HandOutCall{Caller: c.caller(), Pattern: c.receiveFrom(c.param(0)), Max: c.limit(1), Lease: lease, Key: c.idempotencyKey()}
+func (a *API) handOut(c *call, lease time.Duration) error {
+	handOut := queue.HandOutCall{Caller: c.caller(), Pattern: c.param(0), Max: c.limit(1), Lease: lease, Key: c.idempotencyKey()}
 	wait := c.wait()
 	var receipts []string
 	if lease > 0 && c.hasFields() {
@@ -38,25 +37,13 @@ func (a *API) handOut(c *call, lease time.Duration, count *atomic.Uint64) error 
 	if c.err != nil {
 		return c.err
 	}
-	var settled queue.Settled
-	var err error
-	if len(receipts) > 0 {
-		settled, err = a.queue.Settle(c.ctx, queue.SettleCall{Caller: c.caller(), Verb: state.Delete, Receipts: receipts})
-		if err != nil && problemOf(err).Code != wire.CodeLockLost {
-			return err
-		} else if err != nil {
-			settled.Failed = receipts
-		}
-		a.metrics.counts.deleted.Add(uint64(len(receipts) - len(settled.Failed)))
-	}
-	messages, err := a.queue.HandOut(c.ctx, handOut, wait)
+	locked, err := a.queue.LockNext(c.ctx, handOut, receipts, wait)
 	if err != nil {
 		return err
 	}
-	count.Add(uint64(len(messages)))
-	answer := c.newBuffer().raw(`{"messages":`).messages(messages, false)
+	answer := c.newBuffer().raw(`{"messages":`).messages(locked.Messages, false)
 	if receipts != nil {
-		answer.raw(`,"failed":`).texts(settled.Failed)
+		answer.raw(`,"failed":`).texts(locked.Failed)
 	}
 	return c.answer(http.StatusOK, answer.raw("}"))
 }
@@ -98,11 +85,6 @@ func (a *API) settle(c *call, settle queue.SettleCall, allowed fields) error {
 	settled, err := a.queue.Settle(c.ctx, settle)
 	if err != nil {
 		return err
-	}
-	if held := uint64(len(settle.Receipts) - len(settled.Failed)); settle.Verb == state.Delete {
-		a.metrics.counts.deleted.Add(held)
-	} else if settle.Verb == state.Release {
-		a.metrics.counts.released.Add(held)
 	}
 	return c.answer(http.StatusOK, c.newBuffer().raw(`{"failed":`).texts(settled.Failed).optionalTime(`,"locked_until":`, settled.LockedUntil).raw("}"))
 }

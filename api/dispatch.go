@@ -11,6 +11,7 @@ import (
 	"github.com/busq/busq/api/auth"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/queue"
 )
 
 func (a *API) dispatch(g *gin.Context, e *endpoint) {
@@ -44,10 +45,12 @@ func (a *API) serve(c *call) error {
 		return c.err
 	}
 	waits := c.endpoint.traits&lasting != 0 || c.wait() > 0 || c.takes(accessToken) && c.wantsStream()
-	if err := a.admission.enter(waits, c.endpoint.traits&bulky != 0); err != nil {
+	var err error
+	if c.admission, err = a.queue.Admit(c.project, waits); err != nil {
 		return err
 	}
-	defer func() { a.admission.leave(waits, c.heldBytes) }()
+	defer c.admission.Leave()
+	c.ctx = queue.Answering(c.ctx)
 	if err := c.readBody(); err != nil {
 		return err
 	}
@@ -58,7 +61,7 @@ func (a *API) serve(c *call) error {
 		return a.serveWaiting(c)
 	}
 	start := time.Now()
-	err := c.endpoint.handle(a, c)
+	err = c.endpoint.handle(a, c)
 	c.endpoint.meter.seconds.Observe(time.Since(start).Seconds())
 	return err
 }

@@ -34,7 +34,7 @@ func (g gauges) collectNode(s scrape) {
 	s.counter("busq_leader_changes_total", "Changes of leader that this node has seen.", stats.LeaderChanges)
 	s.gauge("busq_applied_index", "The last log entry applied.", float64(stats.Applied))
 	s.gauge("busq_apply_lag_entries", "Entries that this node has yet to apply.", float64(stats.Lag))
-	s.gauge("busq_pending_bytes", "Bytes of commands waiting to be committed.", float64(stats.PendingBytes))
+	s.gauge("busq_pending_bytes", "Bytes of commands waiting to be committed.", float64(stats.PendingBytes+g.api.queue.Stats().PendingBytes))
 	s.gauge("busq_members", "Members of the cluster.", float64(stats.Members))
 	s.gauge("busq_members_reachable", "Members that this node reaches, itself included.", float64(stats.Reachable))
 	s.gauge("busq_disk_used_bytes", "Size of the data folder.", float64(stats.DiskUsed))
@@ -47,21 +47,22 @@ func (g gauges) collectNode(s scrape) {
 }
 
 func (g gauges) collectCalls(s scrape) {
-	admission, m := g.api.admission, g.api.metrics
-	for kind, n := range map[string]int64{"working": admission.working.Load(), "waiting": admission.waiting.Load()} {
+	stats, m := g.api.queue.Stats(), g.api.metrics
+	for kind, n := range map[string]int64{"working": stats.WorkingCalls, "waiting": stats.WaitingCalls} {
 		s.gauge("busq_http_calls_in_flight", "Calls being served.", float64(n), "kind", kind)
 	}
-	s.gauge("busq_http_bytes_in_flight", "Bytes of bodies being read, served or written.", float64(admission.bytes.Load()))
+	s.gauge("busq_http_bytes_in_flight", "Bytes of large bodies being read or served.", float64(stats.BodyBytes))
+	s.gauge("busq_answer_bytes_in_flight", "Bytes of large answers on their way through any node, as the leader counts them.", float64(stats.AnswerBytes))
 	s.gauge("busq_http_connections", "Open connections.", float64(m.Connections.Load()))
 	for limit, n := range map[string]uint64{
-		"calls": admission.refused.working.Load(), "waits": admission.refused.waiting.Load(),
-		"bytes": admission.refused.bytes.Load(), "connections": m.RefusedConnections.Load(),
+		"calls": stats.RefusedCalls, "waits": stats.RefusedWaits,
+		"bytes": stats.RefusedBytes, "connections": m.RefusedConnections.Load(),
 	} {
 		s.counter("busq_admission_refused_total", "Callers turned away at a limit.", n, "limit", limit)
 	}
 	for verb, n := range map[string]uint64{
-		"pushed": m.counts.pushed.Load(), "taken": m.counts.taken.Load(), "locked": m.counts.locked.Load(),
-		"deleted": m.counts.deleted.Load(), "released": m.counts.released.Load(),
+		"pushed": stats.Pushed, "taken": stats.Taken, "locked": stats.Locked,
+		"deleted": stats.Deleted, "released": stats.Released,
 	} {
 		s.counter("busq_messages_total", "Queued messages that callers handled through this node.", n, "verb", verb)
 	}
@@ -94,7 +95,7 @@ func (g gauges) collectBus(s scrape) {
 	s.gauge("busq_bus_buffered_bytes", "Bytes in subscriptions' buffers.", float64(stats.BufferedBytes))
 	s.counter("busq_bus_sent_total", "Bus messages accepted by this node.", stats.Sent)
 	s.counter("busq_bus_delivered_total", "Bus messages put in subscriptions' buffers.", stats.Delivered)
-	s.counter("busq_bus_dropped_total", "Bus messages dropped for want of room.", stats.Dropped)
+	s.counter("busq_bus_dropped_total", "Bus messages dropped for want of room.", stats.Dropped+g.api.queue.Stats().Unannounced)
 }
 
 // A scrape takes samples. Labels are names and values, in turn.

@@ -15,7 +15,7 @@ func (a *API) history(c *call) error {
 
 func (a *API) feed(c *call) error {
 	query := state.FeedQuery{
-		Pattern: c.receiveFrom(c.text("pattern", ">")), After: c.text("after", ""), Since: c.since(), Max: c.limit(wire.DefaultPageSize),
+		Pattern: c.text("pattern", ">"), After: c.text("after", ""), Since: c.since(), Max: c.limit(wire.DefaultPageSize),
 	}
 	if query.After != "" && c.has("since") {
 		c.fail(invalid("after and since both say where to start; send one"))

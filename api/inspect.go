@@ -11,7 +11,7 @@ import (
 var redriveFields = fields{"ids!"}
 
 func (a *API) listQueues(c *call) error {
-	pattern, after, limit := c.receiveFrom(c.text("pattern", ">")), c.text("after", ""), c.limit(wire.DefaultPageSize)
+	pattern, after, limit := c.text("pattern", ">"), c.text("after", ""), c.limit(wire.DefaultPageSize)
 	if after != "" && subject.Check(after) != nil {
 		c.fail(invalid("after is %.40q, which is no queue's subject; send the last answer's next", after))
 	}
@@ -30,11 +30,7 @@ func (a *API) listQueues(c *call) error {
 }
 
 func (a *API) showQueue(c *call) error {
-	name := c.inspect(c.param(0))
-	if c.err != nil {
-		return c.err
-	}
-	summary, err := a.queue.Summary(c.ctx, c.caller(), name)
+	summary, err := a.queue.Summary(c.ctx, c.caller(), c.param(0))
 	if err != nil {
 		return err
 	}
@@ -59,16 +55,11 @@ func nextPage(after string) *string {
 }
 
 func (a *API) peek(c *call) error {
-	name, states, limit := c.inspect(c.param(0)), c.states(), c.limit(wire.DefaultPageSize)
+	name, states, limit := c.param(0), c.states(), c.limit(wire.DefaultPageSize)
 	if c.err != nil {
 		return c.err
 	}
-	done, err := a.admission.awaitPeek(c.ctx)
-	if err != nil {
-		return err
-	}
 	page, err := a.queue.Peek(c.ctx, c.caller(), name, states, c.text("after", ""), limit)
-	done()
 	if err != nil {
 		return err
 	}
@@ -90,11 +81,7 @@ func (c *call) states() state.State {
 }
 
 func (a *API) showMessage(c *call) error {
-	name := c.inspect(c.param(0))
-	if c.err != nil {
-		return c.err
-	}
-	message, err := a.queue.Message(c.ctx, c.caller(), name, c.param(1))
+	message, err := a.queue.Message(c.ctx, c.caller(), c.param(0), c.param(1))
 	if err != nil {
 		return err
 	}
@@ -110,19 +97,18 @@ func (a *API) findMessage(c *call) error {
 }
 
 func (a *API) deleteMessage(c *call) error {
-	name, force := c.inspect(c.param(0)), c.flag("force", false)
+	name, force := c.param(0), c.flag("force", false)
 	if c.err != nil {
 		return c.err
 	}
 	if err := a.queue.Remove(c.ctx, c.caller(), name, c.param(1), force); err != nil {
 		return err
 	}
-	a.metrics.counts.deleted.Add(1)
 	return c.noContent()
 }
 
 func (a *API) purge(c *call) error {
-	name, states := c.inspect(c.param(0)), c.states()
+	name, states := c.param(0), c.states()
 	if !c.has("state") {
 		c.fail(invalid("a purge needs the option state: ready, locked, delayed, dead or all"))
 	}
@@ -137,7 +123,7 @@ func (a *API) purge(c *call) error {
 }
 
 func (a *API) redrive(c *call) error {
-	name, expired := c.inspect(c.param(0)), c.flag("expired", false)
+	name, expired := c.param(0), c.flag("expired", false)
 	var ids []string
 	if body := string(trimSpace(c.body)); body != "" && body != "{}" {
 		c.envelope(redriveFields, func(r *reader, _ string) { ids = r.texts(wire.MaxBatch) })

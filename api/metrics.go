@@ -28,7 +28,7 @@ type Metrics struct {
 
 	registry *prometheus.Registry
 	api      *API
-	counts   struct{ calls, errors, pushed, taken, locked, deleted, released atomic.Uint64 }
+	counts   struct{ calls, errors atomic.Uint64 }
 
 	calls, problems             *prometheus.CounterVec
 	callSeconds                 *prometheus.HistogramVec
@@ -77,10 +77,10 @@ func (m *Metrics) ObserveSync(took time.Duration) { m.syncSeconds.Observe(took.S
 
 // Counters encodes this node's part of the cluster's status.
 func (m *Metrics) Counters() []byte {
-	n := &m.counts
+	n, queued := &m.counts, m.api.queue.Stats()
 	encoded, _ := json.Marshal(wire.Counters{ // numbers always encode
-		Calls: n.calls.Load(), Errors: n.errors.Load(), Pushed: n.pushed.Load(), Taken: n.taken.Load(),
-		Locked: n.locked.Load(), Deleted: n.deleted.Load(), Released: n.released.Load(), Sent: m.api.bus.Stats().Sent,
+		Calls: n.calls.Load(), Errors: n.errors.Load(), Pushed: queued.Pushed, Taken: queued.Taken,
+		Locked: queued.Locked, Deleted: queued.Deleted, Released: queued.Released, Sent: m.api.bus.Stats().Sent,
 	})
 	return encoded
 }

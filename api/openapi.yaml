@@ -935,7 +935,7 @@ components:
     maxMessages:
       name: max
       in: query
-      description: The most messages. An answer also stops at 8 MiB.
+      description: The most messages. An answer also stops at 8 MiB, or sooner if the node is short of room.
       schema: {type: integer, minimum: 1, maximum: 1000, default: 1}
     max:
       name: max

@@ -10,17 +10,15 @@ import (
 // streamOutcomes begins count things, each of which calls end once. Its answer is
 // one JSON value, written as each ends, so that a slow one holds up no other.
 func (c *call) streamOutcomes(count int, begin func(end func(bus.Outcome))) error {
-	admission := c.api.admission
-	if err := claim(&admission.waiting, int64(count), maxWaitingCalls, &admission.refused.waiting, errTooManyWaits); err != nil {
+	if err := c.admission.AddWaits(count); err != nil {
 		return err
 	}
-	defer admission.waiting.Add(-int64(count))
-
-	ended := make(chan bus.Outcome, count)
-	begin(func(o bus.Outcome) {
-		admission.bytes.Add(heldBy(o))
-		ended <- o
-	})
+	type held struct {
+		bus.Outcome
+		release func()
+	}
+	ended := make(chan held, count)
+	begin(func(o bus.Outcome) { ended <- held{o, c.admission.Charge(heldBy(o))} })
 	out := spool{call: c, buffer: newBuffer(), contentType: jsonType}
 	defer out.free()
 	c.header().Set("X-Accel-Buffering", "no") // or nginx holds outcomes back
@@ -40,7 +38,7 @@ func (c *call) streamOutcomes(count int, begin func(end func(bus.Outcome))) erro
 			out.raw(`,"payload":`).json(o.Payload).raw(`,"project":`).word(o.Project)
 		}
 		out.raw("}")
-		admission.bytes.Add(-heldBy(o))
+		o.release()
 	}
 	switch out.raw("]}\n"); {
 	case !c.writer.Written():
@@ -54,10 +52,10 @@ func (c *call) streamOutcomes(count int, begin func(end func(bus.Outcome))) erro
 }
 
 // heldBy is the bytes that an outcome holds while it waits for a caller who may not be reading.
-func heldBy(o bus.Outcome) int64 {
+func heldBy(o bus.Outcome) int {
 	if o.Err != nil {
 		p := problemOf(o.Err)
-		return int64(len(p.Detail) + len(p.Details))
+		return len(p.Detail) + len(p.Details)
 	}
-	return int64(len(o.Payload))
+	return len(o.Payload)
 }

@@ -54,7 +54,7 @@ func (a *API) listPolicies(c *call) error {
 }
 
 func (a *API) setPolicy(c *call) error {
-	policy := state.Policy{Pattern: c.receiveFrom(c.param(0))}
+	policy := state.Policy{Pattern: c.param(0)}
 	c.envelope(policyFields, func(r *reader, field string) {
 		switch field {
 		case "default_expiry":
@@ -85,11 +85,7 @@ func (a *API) setPolicy(c *call) error {
 }
 
 func (a *API) deletePolicy(c *call) error {
-	pattern := c.receiveFrom(c.param(0))
-	if c.err != nil {
-		return c.err
-	}
-	if err := a.queue.DeletePolicy(c.ctx, c.caller(), pattern); err != nil {
+	if err := a.queue.DeletePolicy(c.ctx, c.caller(), c.param(0)); err != nil {
 		return err
 	}
 	return c.noContent()

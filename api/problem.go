@@ -7,8 +7,6 @@ import (
 	"net/http"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bus"
-	"github.com/busq/busq/raft"
 )
 
 func problem(code wire.Code, format string, args ...any) *wire.Problem {
@@ -24,30 +22,10 @@ func problemOf(err error) *wire.Problem {
 	if p, ok := errors.AsType[*wire.Problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[*raft.Refusal](err); ok {
-		return refusalProblem(refusal.Code, refusal.Detail, refusal.Details)
-	}
-	if refusal, ok := errors.AsType[*bus.Refusal](err); ok {
-		return refusalProblem(refusal.Code, refusal.Detail, refusal.Details)
-	}
-	switch {
-	case errors.Is(err, raft.ErrOutcomeUnknown):
-		return problem(wire.CodeOutcomeUnknown, "%v; check before repeating the call, or send pushes and locks with an Idempotency-Key", err)
-	case errors.Is(err, raft.ErrUnavailable), errors.Is(err, raft.ErrNotLeader):
-		return problem(wire.CodeUnavailable, "%v; nothing was changed, so retry, on another node if there is one", err)
-	case errors.Is(err, raft.ErrOverloaded):
-		return problem(wire.CodeOverloaded, "%v; nothing was changed, so retry shortly", err)
-	case errors.Is(err, context.Canceled):
+	if errors.Is(err, context.Canceled) {
 		return errHungUp
-	default:
-		return errInternal
 	}
-}
-
-func refusalProblem(code, detail string, details []byte) *wire.Problem {
-	p := wire.NewProblem(wire.Code(code), detail)
-	p.Details = details
-	return p
+	return errInternal
 }
 
 var (
@@ -92,6 +70,9 @@ func (c *call) refuse(err error) {
 	}
 	answer := newBuffer()
 	defer answer.free()
+	if c.expectsUnreadBody() {
+		defer c.discardBody()()
+	}
 	c.respond(p.Status, problemType, answer.problem(p).raw("\n").bytes)
 }
 

@@ -23,14 +23,13 @@ func (a *API) push(c *call) error {
 	if err != nil {
 		return err
 	}
-	a.metrics.counts.pushed.Add(1)
 	return c.answer(http.StatusCreated, c.newBuffer().raw(`{"id":`).word(pushed.IDs[0]).raw(`,"expires_at":`).time(pushed.ExpiresAt).raw("}"))
 }
 
 // singlePush reads a push whose body is the payload.
 func (c *call) singlePush() queue.PushCall {
 	return queue.PushCall{Caller: c.caller(), Messages: []state.Draft{{
-		Subject: c.sendTo(c.param(0)),
+		Subject: c.param(0),
 		Expiry:  storedExpiry(c.duration("expiry", 0, anyExpiry)),
 		Delay:   c.duration("delay", 0, anyDelay),
 		Content: state.Content{Hops: c.hops(), Meta: c.meta(), Payload: c.payload()},
@@ -46,8 +45,6 @@ func (a *API) pushBatch(c *call) error {
 	if err != nil {
 		return err
 	}
-	a.metrics.counts.pushed.Add(uint64(len(pushed.IDs)))
-	a.metrics.counts.deleted.Add(uint64(len(push.Delete)))
 	return c.answer(http.StatusCreated, newBuffer().raw(`{"ids":`).words(pushed.IDs).raw("}"))
 }
 
@@ -107,11 +104,7 @@ func (a *API) queueRequest(c *call) error {
 	if c.err != nil {
 		return c.err
 	}
-	answer, err := a.queue.Request(c.ctx, push, wait)
-	if answer.ID != "" {
-		a.metrics.counts.pushed.Add(1)
-	}
-	return c.answerRequest(answer, err)
+	return c.answerRequest(a.queue.Request(c.ctx, push, wait))
 }
 
 func (a *API) collectAnswer(c *call) error {

@@ -18,8 +18,12 @@ var (
 	noStore     = []string{"no-store"}
 )
 
-// writeBytes is how much of an answer the caller must read in each StallTimeout.
-const writeBytes = 256 << 10
+const (
+	// writeBytes is how much of an answer the caller must read in each StallTimeout.
+	writeBytes = 256 << 10
+	// smallBytes is an answer that a socket takes at once, and so needs no deadline.
+	smallBytes = 4 << 10
+)
 
 func (c *call) header() http.Header { return c.writer.Header() }
 
@@ -53,9 +57,6 @@ func (c *call) respond(status int, contentType []string, body []byte) {
 		_, _ = c.writer.Write(body)
 		return
 	}
-	// It is too late to refuse these bytes, but they count against later calls.
-	c.api.admission.bytes.Add(int64(len(body)))
-	defer c.api.admission.bytes.Add(-int64(len(body)))
 	_, _ = c.Write(body)
 }
 

@@ -34,8 +34,6 @@ const (
 	payloadBody trait = 1 << iota
 	// envelopeBody means that the body is a JSON object of fields.
 	envelopeBody
-	// bulky means that the answer may be megabytes.
-	bulky
 	// lasting means that the call stays open with or without the option wait.
 	lasting
 )

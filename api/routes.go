@@ -20,8 +20,8 @@ func routes() []route {
 	return []route{
 		{"POST", "/v1/queues/{subject}/messages", workers, "expiry delay hops text", payloadBody, (*API).push},
 		{"POST", "/v1/queues", workers, "", envelopeBody, (*API).pushBatch},
-		{"POST", "/v1/queues/{pattern}/take", workers, "max wait", bulky, (*API).take},
-		{"POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", envelopeBody | bulky, (*API).lock},
+		{"POST", "/v1/queues/{pattern}/take", workers, "max wait", plain, (*API).take},
+		{"POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", envelopeBody, (*API).lock},
 		{"POST", "/v1/locks/delete", workers, "", envelopeBody, (*API).deleteLocked},
 		{"POST", "/v1/locks/extend", workers, "lease", envelopeBody, (*API).extend},
 		{"POST", "/v1/locks/release", workers, "delay count", envelopeBody, (*API).release},
@@ -30,14 +30,14 @@ func routes() []route {
 
 		{"GET", "/v1/queues", counters, "pattern after max", plain, (*API).listQueues},
 		{"GET", "/v1/queues/{subject}", counters, "", plain, (*API).showQueue},
-		{"GET", "/v1/queues/{subject}/messages", services, "state after max", bulky, (*API).peek},
+		{"GET", "/v1/queues/{subject}/messages", services, "state after max", plain, (*API).peek},
 		{"GET", "/v1/queues/{subject}/messages/{id}", services, "", plain, (*API).showMessage},
 		{"DELETE", "/v1/queues/{subject}/messages/{id}", services, "force", plain, (*API).deleteMessage},
 		{"DELETE", "/v1/queues/{subject}", services, "state", plain, (*API).purge},
 		{"POST", "/v1/queues/{subject}/redrive", services, "expired", envelopeBody, (*API).redrive},
 		{"GET", "/v1/messages/{id}", services, "", plain, (*API).findMessage},
 		{"GET", "/v1/messages/{id}/history", services, "", plain, (*API).history},
-		{"GET", "/v1/events", services, "pattern after since max wait", bulky, (*API).feed},
+		{"GET", "/v1/events", services, "pattern after since max wait", plain, (*API).feed},
 
 		{"GET", "/v1/settings", services, "", plain, (*API).showSettings},
 		{"PATCH", "/v1/settings", admins, "", envelopeBody, (*API).changeSettings},
@@ -54,7 +54,7 @@ func routes() []route {
 		{"GET", "/v1/bus/{pattern}", listeners, "group broadcasts queued requests access_token", lasting, (*API).listen},
 		{"POST", "/v1/subscriptions", listeners, "", envelopeBody, (*API).subscribe},
 		{"GET", "/v1/subscriptions", services, "", plain, (*API).listSubscriptions},
-		{"GET", "/v1/subscriptions/{id}/messages", listeners, "after max wait access_token", bulky, (*API).poll},
+		{"GET", "/v1/subscriptions/{id}/messages", listeners, "after max wait access_token", plain, (*API).poll},
 		{"PUT", "/v1/subscriptions/{id}", listeners, "", envelopeBody, (*API).resubscribe},
 		{"DELETE", "/v1/subscriptions/{id}", listeners, "", plain, (*API).unsubscribe},
 

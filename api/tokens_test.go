@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -59,7 +60,13 @@ func TestEveryRouteThatNamesASubjectIsConfined(t *testing.T) {
 		confined := c.as(wire.RoleAdmin, limits)
 		for _, r := range api.Routes() {
 			if strings.Contains(r.Path, "{subject}") || strings.Contains(r.Path, "{pattern}") || slices.Contains(r.Options, "pattern") {
-				confined.do(r.Method, filled(r), "").refused(wire.CodeForbidden)
+				path, body := filled(r), ""
+				if r.Method == http.MethodDelete && slices.Contains(r.Options, "state") {
+					path += "?state=all"
+				} else if r.Method == http.MethodPut {
+					body = "{}"
+				}
+				confined.do(r.Method, path, body).refused(wire.CodeForbidden)
 			}
 		}
 		for _, path := range []string{"/v1/queues", "/v1/bus"} {

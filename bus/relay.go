@@ -13,6 +13,8 @@ import (
 const (
 	largeAnswerBytes = 16 << 10
 	maxLargeAnswers  = 8
+	// maxRelayedBytes is where a relayed answer stops, so that a caller who does not read it holds little.
+	maxRelayedBytes = 256 << 10
 )
 
 // An errand is a call that only the home of its address can serve.
@@ -50,6 +52,7 @@ func (b *Bus) relay(ctx context.Context, e *errand) (outcome, error) {
 	case !b.reaches(home):
 		return outcome{}, unreachable(home)
 	}
+	e.poll.MaxBytes = min(e.poll.MaxBytes, maxRelayedBytes)
 	answer, err := b.link.Call(ctx, home, encodeFrame(e))
 	var result outcome
 	if err == nil {

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -21,11 +22,20 @@ type Pushed struct {
 	ID            string
 	Payload, Meta []byte
 	Hops          int
+	// Subject, if set, stands in for the one given to Announce.
+	Subject string
 }
 
 // Hears reports whether a push to this subject would reach any subscription.
-func (b *Bus) Hears(project, subject string) bool {
-	return len(b.match(nil, pushed, project, &Message{Subject: subject})) > 0
+func (b *Bus) Hears(project, subject string) (hears bool) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if own := b.router.projects[project]; own != nil {
+		own.Match(subject, func(routes []*route) {
+			hears = hears || slices.ContainsFunc(routes, func(r *route) bool { return r.hears(pushed) })
+		})
+	}
+	return hears
 }
 
 // Announce sends copies of pushed messages. It never waits, and keeps none of
@@ -33,7 +43,7 @@ func (b *Bus) Hears(project, subject string) bool {
 func (b *Bus) Announce(project, subject string, ready []Pushed) {
 	messages := make([]Message, len(ready))
 	for i, p := range ready {
-		messages[i] = Message{Subject: subject, Payload: p.Payload, Meta: p.Meta, Hops: p.Hops, queuedID: p.ID}
+		messages[i] = Message{Subject: cmp.Or(p.Subject, subject), Payload: p.Payload, Meta: p.Meta, Hops: p.Hops, queuedID: p.ID}
 	}
 	d := dispatch{bus: b, transmit: func(p *peer, frame []byte) bool { return b.link.Send(p.name, frame) }}
 	d.run(pushed, project, messages)

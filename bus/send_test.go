@@ -129,7 +129,10 @@ func TestAHugeBatchIsSplitAndStaysInOrder(t *testing.T) {
 		}
 		c[0].sayAll("a", payloads)
 		same(t, c[0].sent.Load(), 2)
-		same(t, slices.Equal(r.through(c[2]).heard(), payloads), true)
+		relayed := r.through(c[2])
+		for _, payload := range payloads { // each is most of what a relayed answer holds
+			same(t, slices.Equal(relayed.heard(), []string{payload}), true)
+		}
 	})
 }
 

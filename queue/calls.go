@@ -4,22 +4,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 )
 
 // Never is the expiry of a message that stays until it is consumed.
 const Never = state.Never
-
-// A Caller is the token behind a call. Whoever calls the service has checked its
-// role, and its limits against any subject or pattern in the call; the service
-// checks the limits where an id or a receipt names the target.
-type Caller struct {
-	Project string
-	// TokenID scopes idempotency keys, and Name appears in history.
-	TokenID, Name string
-	Send, Receive subject.Limit
-}
 
 // A PushRoute is one of the ways to push. Each has its own idempotency keys.
 type PushRoute uint8
@@ -86,30 +76,89 @@ type Settled struct {
 	LockedUntil int64
 }
 
+// Locked is the answer to LockNext.
+type Locked struct {
+	Messages []state.Message
+	// Failed lists the receipts that no longer held.
+	Failed []string
+}
+
+// checked makes a call that has passed its check.
+func checked[Call, Answer any](ctx context.Context, k *check, route route[Call, Answer], call Call, wait time.Duration) (answer Answer, err error) {
+	if k.err != nil {
+		return answer, k.err
+	}
+	return route(ctx, call, wait)
+}
+
 // Push stores messages.
 func (s *Service) Push(ctx context.Context, call PushCall) (Pushed, error) {
-	return s.routes.push(ctx, call, 0)
+	pushed, err := checked(ctx, call.check(), s.routes.push, call, 0)
+	if err == nil {
+		s.counts.pushed.Add(uint64(len(pushed.IDs)))
+		s.counts.deleted.Add(uint64(len(call.Delete)))
+	}
+	return pushed, err
 }
 
 // HandOut takes or locks messages, waiting up to wait for the first.
 func (s *Service) HandOut(ctx context.Context, call HandOutCall, wait time.Duration) ([]state.Message, error) {
-	return s.routes.handOut(ctx, s.keyedIfForwarded(call, wait), wait)
+	messages, err := checked(ctx, call.check(wait), s.routes.handOut, s.keyedIfForwarded(call, wait), wait)
+	if call.Lease == 0 {
+		s.counts.taken.Add(uint64(len(messages)))
+	} else {
+		s.counts.locked.Add(uint64(len(messages)))
+	}
+	return messages, err
+}
+
+// LockNext deletes locked messages and then locks others, in one commit if there are any.
+func (s *Service) LockNext(ctx context.Context, call HandOutCall, receipts []string, wait time.Duration) (locked Locked, err error) {
+	if len(receipts) == 0 {
+		locked.Messages, err = s.HandOut(ctx, call, wait)
+		return locked, err
+	}
+	k := call.check(wait).lease(call.Lease).batch("the number of receipts", len(receipts))
+	next := lockNextCall{s.keyedIfForwarded(call, wait), receipts}
+	if locked, err = checked(ctx, k, s.routes.lockNext, next, wait); oldLeader(err) {
+		locked, err = s.deleteThenLock(ctx, next, wait)
+	}
+	if err == nil {
+		s.counts.deleted.Add(uint64(len(receipts) - len(locked.Failed)))
+		s.counts.locked.Add(uint64(len(locked.Messages)))
+	}
+	return locked, err
 }
 
 // Settle deletes, extends or releases locked messages.
 func (s *Service) Settle(ctx context.Context, call SettleCall) (Settled, error) {
-	return s.routes.settle(ctx, call, 0)
+	k := call.as(mayWork).batch("the number of receipts", len(call.Receipts))
+	if call.Verb == state.Extend {
+		k.lease(call.Lease)
+	}
+	settled, err := checked(ctx, k, s.routes.settle, call, 0)
+	if held := uint64(len(call.Receipts) - len(settled.Failed)); err == nil && call.Verb == state.Delete {
+		s.counts.deleted.Add(held)
+	} else if err == nil && call.Verb == state.Release {
+		s.counts.released.Add(held)
+	}
+	return settled, err
 }
 
 // Remove deletes one message by its id.
 func (s *Service) Remove(ctx context.Context, caller Caller, subject, id string, force bool) error {
-	_, err := s.routes.remove(ctx, change[state.Remove]{caller, state.Remove{Subject: subject, ID: id, Force: force}}, 0)
+	removal := change[state.Remove]{caller, state.Remove{Subject: subject, ID: id, Force: force}}
+	_, err := checked(ctx, caller.as(mayInspect).queue(subject), s.routes.remove, removal, 0)
+	if err == nil {
+		s.counts.deleted.Add(1)
+	}
 	return err
 }
 
 // Purge deletes a queue's messages in some states, and counts them.
 func (s *Service) Purge(ctx context.Context, caller Caller, subject string, states state.State) (int64, error) {
-	return s.routes.purge(ctx, change[state.Purge]{caller, state.Purge{Subject: subject, States: states}}, 0)
+	purge := change[state.Purge]{caller, state.Purge{Subject: subject, States: states}}
+	return checked(ctx, caller.as(mayInspect).queue(subject), s.routes.purge, purge, 0)
 }
 
 // Redriven counts the messages that a redrive made ready, and those that it left dead because they had expired.
@@ -123,7 +172,8 @@ func (s *Service) Redrive(ctx context.Context, caller Caller, subject string, id
 
 // RedriveDead is Redrive with its whole answer. A leader of the first release does not count the expired.
 func (s *Service) RedriveDead(ctx context.Context, caller Caller, redrive state.Redrive) (Redriven, error) {
-	redriven, err := s.routes.revive(ctx, change[state.Redrive]{caller, redrive}, 0)
+	k := caller.as(mayInspect).queue(redrive.Subject).count("the number of ids", len(redrive.IDs), 0, wire.MaxBatch)
+	redriven, err := checked(ctx, k, s.routes.revive, change[state.Redrive]{caller, redrive}, 0)
 	if oldLeader(err) {
 		redriven.Count, err = s.routes.redrive(ctx, change[state.Redrive]{caller, redrive}, 0)
 	}
@@ -132,18 +182,20 @@ func (s *Service) RedriveDead(ctx context.Context, caller Caller, redrive state.
 
 // SetPolicy replaces the project's policy for a pattern.
 func (s *Service) SetPolicy(ctx context.Context, caller Caller, policy state.Policy) error {
-	_, err := s.routes.setPolicy(ctx, change[state.SetPolicy]{caller, state.SetPolicy{Policy: policy}}, 0)
-	return err
+	return s.changePolicy(ctx, caller, state.SetPolicy{Policy: policy})
 }
 
 // DeletePolicy removes the project's policy for a pattern, if it has one.
 func (s *Service) DeletePolicy(ctx context.Context, caller Caller, pattern string) error {
-	removal := state.SetPolicy{Policy: state.Policy{Pattern: pattern}, Remove: true}
-	_, err := s.routes.setPolicy(ctx, change[state.SetPolicy]{caller, removal}, 0)
+	return s.changePolicy(ctx, caller, state.SetPolicy{Policy: state.Policy{Pattern: pattern}, Remove: true})
+}
+
+func (s *Service) changePolicy(ctx context.Context, caller Caller, command state.SetPolicy) error {
+	_, err := checked(ctx, caller.as(mayAdminister).pattern(command.Policy.Pattern), s.routes.setPolicy, change[state.SetPolicy]{caller, command}, 0)
 	return err
 }
 
-// Configure changes some of the cluster's settings, and returns them all.
+// Configure changes some of the cluster's settings, and returns them all. It has no caller to check.
 func (s *Service) Configure(ctx context.Context, settings state.Configure) (state.Settings, error) {
 	return s.routes.configure(ctx, change[state.Configure]{Command: settings}, 0)
 }
@@ -155,40 +207,44 @@ func (s *Service) Settings(ctx context.Context) (state.Settings, error) {
 
 // Policies returns the project's policies, sorted by pattern.
 func (s *Service) Policies(ctx context.Context, caller Caller) ([]state.Policy, error) {
-	return s.routes.policies(ctx, query{Caller: caller}, 0)
+	return checked(ctx, caller.as(mayInspect), s.routes.policies, query{Caller: caller}, 0)
 }
 
 // Summary describes one queue.
 func (s *Service) Summary(ctx context.Context, caller Caller, subject string) (state.Summary, error) {
-	return s.routes.summary(ctx, query{Caller: caller, Subject: subject}, 0)
+	return checked(ctx, caller.as(mayCount).queue(subject), s.routes.summary, query{Caller: caller, Subject: subject}, 0)
 }
 
-// List returns a page of the queues under a pattern that hold something.
+// List returns a page of the queues under a pattern that hold something. After the first page, its totals may be
+// up to 10 s old.
 func (s *Service) List(ctx context.Context, caller Caller, pattern, after string, limit int) (state.Listing, error) {
-	return s.routes.list(ctx, query{Caller: caller, Subject: pattern, After: after, Max: limit}, 0)
+	q := query{Caller: caller, Subject: pattern, After: after, Max: limit}
+	return checked(ctx, caller.as(mayCount).pattern(pattern).batch("max", limit), s.routes.list, q, 0)
 }
 
 // Peek returns a page of a queue's messages in some states.
 func (s *Service) Peek(ctx context.Context, caller Caller, subject string, states state.State, after string, limit int) (state.Page, error) {
-	return s.routes.peek(ctx, query{Caller: caller, Subject: subject, States: states, After: after, Max: limit}, 0)
+	q := query{Caller: caller, Subject: subject, States: states, After: after, Max: limit}
+	return checked(ctx, caller.as(mayInspect).queue(subject).batch("max", limit), s.routes.peek, q, 0)
 }
 
 // Message returns one of a queue's messages, as a peek shows it.
 func (s *Service) Message(ctx context.Context, caller Caller, subject, id string) (state.Message, error) {
-	return s.routes.message(ctx, query{Caller: caller, Subject: subject, ID: id}, 0)
+	return checked(ctx, caller.as(mayInspect).queue(subject), s.routes.message, query{Caller: caller, Subject: subject, ID: id}, 0)
 }
 
 // Find returns a message by its id alone, as a peek shows it.
 func (s *Service) Find(ctx context.Context, caller Caller, id string) (state.Message, error) {
-	return s.routes.find(ctx, query{Caller: caller, ID: id}, 0)
+	return checked(ctx, caller.as(mayInspect), s.routes.find, query{Caller: caller, ID: id}, 0)
 }
 
 // History returns what happened to one message.
 func (s *Service) History(ctx context.Context, caller Caller, id string) (state.Events, error) {
-	return s.routes.history(ctx, query{Caller: caller, ID: id}, 0)
+	return checked(ctx, caller.as(mayInspect), s.routes.history, query{Caller: caller, ID: id}, 0)
 }
 
 // Feed returns the project's events, waiting up to wait for the first.
 func (s *Service) Feed(ctx context.Context, caller Caller, feed state.FeedQuery, wait time.Duration) (state.Events, error) {
-	return s.routes.feed(ctx, query{Caller: caller, Subject: feed.Pattern, After: feed.After, Since: feed.Since, Max: feed.Max}, wait)
+	q := query{Caller: caller, Subject: feed.Pattern, After: feed.After, Since: feed.Since, Max: feed.Max}
+	return checked(ctx, caller.as(mayInspect).pattern(feed.Pattern).batch("max", feed.Max).wait(wait), s.routes.feed, q, wait)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -64,7 +65,9 @@ func (s *Service) serveRedriveCount(ctx context.Context, call change[state.Redri
 }
 
 // oldLeader reports whether a call that needs no new format was refused because the leader's binary lacks it.
-func oldLeader(err error) bool {
-	refusal, refused := errors.AsType[*raft.Refusal](err)
-	return refused && refusal.Code == "upgrade_needed"
+func oldLeader(err error) bool { return hasCode(err, wire.CodeUpgradeNeeded) }
+
+func hasCode(err error, code wire.Code) bool {
+	problem, found := errors.AsType[*wire.Problem](err)
+	return found && problem.Code == code
 }

@@ -1,77 +1,109 @@
 package queue
 
 import (
-	"container/list"
 	"context"
 	"sync"
 	"time"
 
+	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
 
+// maxFollowers bounds the readers that wait for the feed.
+const maxFollowers = 100_000
+
 // followers are the readers that wait for the feed to grow.
 type followers struct {
-	mutex sync.Mutex
-	lines lines
+	mutex    sync.Mutex
+	projects map[string]*subject.Trie[*watch]
+	count    int
 }
 
-func (f *followers) follow(project, pattern string) (woken chan struct{}, stop func(), err error) {
+// A watch is shared by the followers of one pattern.
+type watch struct {
+	followers int
+	grown     chan struct{} // nil unless someone has asked for it since it last grew
+}
+
+// follow returns a channel that is closed once a matching subject gains history, and a function to call after that.
+func (f *followers) follow(project, pattern string) (grown <-chan struct{}, stop func(), err error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.lines.length >= maxWaiting {
+	if f.count >= maxFollowers {
 		return nil, nil, raft.ErrOverloaded
 	}
-	woken = make(chan struct{}, 1)
-	place := f.lines.join(project, pattern, woken)
-	return woken, func() {
+	trie := f.projects[project]
+	if trie == nil {
+		trie = new(subject.Trie[*watch])
+		f.projects[project] = trie
+	}
+	w, exists := trie.Get(pattern)
+	if !exists {
+		w = new(watch)
+		trie.Set(pattern, w)
+	}
+	if w.grown == nil {
+		w.grown = make(chan struct{})
+	}
+	f.count, w.followers = f.count+1, w.followers+1
+	return w.grown, func() {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
-		f.lines.leave(place)
+		if f.count, w.followers = f.count-1, w.followers-1; w.followers > 0 {
+			return
+		}
+		if trie.Delete(pattern); trie.Len() == 0 {
+			delete(f.projects, project)
+		}
 	}, nil
 }
 
 func (f *followers) wake(project string, subjects []string) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	trie := f.projects[project]
+	if trie == nil {
+		return
+	}
 	for _, name := range subjects {
-		f.lines.matching(project, name, func(line *list.List) {
-			for e := line.Front(); e != nil; e = e.Next() {
-				signal(e.Value.(chan struct{}))
+		trie.Match(name, func(w *watch) {
+			if w.grown != nil {
+				close(w.grown)
+				w.grown = nil
 			}
 		})
 	}
 }
 
-// serveFeed needs one barrier only: whatever it reads later is newer still.
+// serveFeed reads a bounded stretch at a time, and at the feed's end waits for more. It needs one barrier only:
+// whatever it reads later is newer still.
 func (s *Service) serveFeed(ctx context.Context, q query, wait time.Duration) (feed state.Events, err error) {
-	woken, stop, err := s.followers.follow(q.Project, q.Subject)
-	if err != nil {
-		return feed, err
-	}
-	defer stop()
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	now, err := s.node.Barrier(ctx)
-	for err == nil {
-		var refusal *state.Refusal
-		gap := feed.Gap
-		s.view(q.Project, now, func(v *state.View) {
-			feed, refusal = v.Feed(state.FeedQuery{Pattern: q.Subject, After: q.After, Since: q.Since, Max: q.Max})
-		})
-		feed.Gap = feed.Gap || gap
-		if refusal != nil || len(feed.Events) > 0 || feed.Gap && !feed.More {
-			return feed, refused(refusal)
+	for done := false; err == nil && !done; q.After = feed.Next {
+		grown, stop, refusal := s.followers.follow(q.Project, q.Subject)
+		if refusal != nil {
+			return feed, refusal
 		}
-		if q.After = feed.Next; !feed.More {
+		gap := feed.Gap
+		feed, _, err = read(ctx, s, q, now, readFeed, scanning)
+		feed.Gap = feed.Gap || gap
+		if done = err != nil || len(feed.Events) > 0 || feed.Gap && !feed.More; !done && !feed.More {
 			select {
-			case <-woken:
+			case <-grown:
 			case <-timer.C:
-				return feed, nil
+				done = true
 			case <-ctx.Done():
+				err = context.Cause(ctx)
 			}
 		}
-		err = context.Cause(ctx)
+		stop()
 	}
 	return feed, err
+}
+
+func readFeed(v *state.View, q query) (state.Events, *state.Refusal) {
+	return v.Feed(state.FeedQuery{Pattern: q.Subject, After: q.After, Since: q.Since, Max: q.Max})
 }

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/busq/busq/queue/state"
@@ -34,31 +35,6 @@ func queryRoute[Answer any](format int, node *raft.Node, name string, serve rout
 	}
 }
 
-// A reading works out a query's answer from a view.
-type reading[Answer any] = func(*state.View, query) (Answer, *state.Refusal)
-
-// serveQuery makes a reading linearizable. It waits for an entry through the
-// log, which proves that this node still leads and gives the time of the read,
-// and it sweeps any queue that the reading finds to be behind that time.
-func serveQuery[Answer any](s *Service, read reading[Answer]) route[query, Answer] {
-	return func(ctx context.Context, q query, _ time.Duration) (answer Answer, err error) {
-		now, err := s.node.Barrier(ctx)
-		for err == nil {
-			var refusal *state.Refusal
-			var behind string
-			s.view(q.Project, now, func(v *state.View) {
-				answer, refusal = read(v, q)
-				behind = v.Behind
-			})
-			if behind == "" {
-				return answer, refused(refusal)
-			}
-			_, err = s.propose(ctx, q.Caller, &state.Sweep{Subject: behind})
-		}
-		return answer, err
-	}
-}
-
 func (s *Service) readSettings(*state.View, query) (state.Settings, *state.Refusal) {
 	return s.machine.Settings(), nil
 }
@@ -69,8 +45,40 @@ func readSummary(v *state.View, q query) (state.Summary, *state.Refusal) {
 	return v.Summary(q.Subject), nil
 }
 
-func readListing(v *state.View, q query) (state.Listing, *state.Refusal) {
-	return v.List(q.Subject, q.After, q.Max), nil
+const (
+	// totalsLifeMillis is how long a pattern's totals serve for its later pages, each of which would otherwise cost
+	// as much as all of them.
+	totalsLifeMillis = 10_000
+	maxCachedTotals  = 1024
+)
+
+type totalsCache struct {
+	mutex     sync.Mutex
+	byPattern map[[2]string]cachedTotals
+}
+
+type cachedTotals struct {
+	counts state.Counts
+	at     int64
+}
+
+func (s *Service) readListing(v *state.View, q query) (state.Listing, *state.Refusal) {
+	listing := v.ListPage(q.Subject, q.After, q.Max)
+	cache, name, now := &s.totals, [2]string{q.Project, q.Subject}, s.node.Now()
+	cache.mutex.Lock()
+	totals, found := cache.byPattern[name]
+	cache.mutex.Unlock()
+	if !found || q.After == "" || now-totals.at >= totalsLifeMillis {
+		totals = cachedTotals{v.Totals(q.Subject), now}
+		cache.mutex.Lock()
+		if len(cache.byPattern) >= maxCachedTotals {
+			clear(cache.byPattern)
+		}
+		cache.byPattern[name] = totals
+		cache.mutex.Unlock()
+	}
+	listing.Totals = totals.counts
+	return listing, nil
 }
 
 func readPage(v *state.View, q query) (state.Page, *state.Refusal) {
@@ -87,13 +95,4 @@ func readFound(v *state.View, q query) (state.Message, *state.Refusal) {
 
 func readHistory(v *state.View, q query) (state.Events, *state.Refusal) {
 	return v.History(q.ID, q.Receive)
-}
-
-// nothingApplied rewords the failure of a barrier or a sweep. Whatever became of
-// it, the caller's own command was not applied, and the next leader may try.
-func nothingApplied(err error) error {
-	if errors.Is(err, raft.ErrOutcomeUnknown) {
-		return raft.ErrNotLeader
-	}
-	return err
 }

@@ -20,6 +20,9 @@ type Answer struct {
 // wait for its answer. The ID is set whenever the push succeeded, even beside
 // an error, which is then rejected or no_reply.
 func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration) (Answer, error) {
+	if err := call.as(mayWork).wait(wait).err; err != nil {
+		return Answer{}, err
+	}
 	call.Route = pushRequest
 	pushed, err := s.Push(ctx, call)
 	if err != nil {
@@ -38,6 +41,9 @@ func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration
 // Answer collects the answer to a queued request, waiting up to wait for it. A
 // request that ended without one gives the error rejected or no_reply.
 func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait time.Duration) (Answer, error) {
+	if err := caller.as(mayWork).wait(wait).err; err != nil {
+		return Answer{ID: id}, err
+	}
 	outcome, err := s.routes.outcome(ctx, query{Caller: caller, ID: id}, wait)
 	switch {
 	case err != nil:
@@ -55,7 +61,7 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 func outcomeKey(id string) string { return "queued/" + id }
 
 func (s *Service) serveOutcome(ctx context.Context, q query, wait time.Duration) (state.Outcome, error) {
-	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *state.Refusal) { return v.Outcome(q.ID, q.Send) })
+	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *state.Refusal) { return v.Outcome(q.ID, q.Send) }, lookup)
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	for waiting := wait > 0; ; {
@@ -92,7 +98,7 @@ func (replyCall) Repeatable() bool { return true }
 // Reply stores the outcome of a queued request, which is Answered or Rejected,
 // and deletes its message.
 func (s *Service) Reply(ctx context.Context, caller Caller, replyTo string, outcome state.Outcome) error {
-	_, err := s.routes.reply(ctx, replyCall{caller, replyTo, outcome}, 0)
+	_, err := checked(ctx, caller.as(mayWork).payload(outcome.Payload), s.routes.reply, replyCall{caller, replyTo, outcome}, 0)
 	return err
 }
 

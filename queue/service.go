@@ -1,23 +1,24 @@
-// Package queue is the durable queue's service. It turns calls into commands
-// for the state machine in queue/state, and parks the calls that wait.
+// Package queue is the durable queue's service, on which every door stands. It checks and admits calls, and turns
+// them into commands for the state machine in queue/state.
 //
-// Any node takes any call, and the leader serves it. Everything that is a choice
-// (which queues a pattern means now, which waiting call to wake, when to let
-// time pass) is made here, on the leader, and lives in memory: a new leader
-// starts with none of it and loses nothing.
+// Any node takes any call, and the leader serves it. Everything that is a choice (which queues a pattern means now,
+// which waiting call is served, when to let time pass) is made by the leader's dispatcher, and lives in memory: a new
+// leader starts with none of it and loses nothing.
 //
-// Errors are *raft.Refusal, with a code from the HTTP API, or raft's own.
+// Errors unwrap to a *wire.Problem, unless they are the cause of a context's end.
 package queue
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/busq/busq/bus"
-	"github.com/busq/busq/log"
-	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/queue/internal/dispatch"
+	"github.com/busq/busq/queue/internal/room"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -28,10 +29,16 @@ type Service struct {
 	bus       *bus.Bus
 	machine   state.Machine
 	routes    routes
-	waiting   waitingRoom
-	followers followers
-	turns     turns
-	alarm     *alarm
+	admission admission
+	counts    counts
+
+	// These are used while the node leads. The dispatcher is that of its latest term.
+	dispatcher atomic.Pointer[dispatch.Dispatcher]
+	answers    answerRooms
+	scanners   *scanners
+	totals     totalsCache
+	followers  followers
+	announcer  announcer
 }
 
 type route[Call, Answer any] = func(context.Context, Call, time.Duration) (Answer, error)
@@ -40,6 +47,7 @@ type route[Call, Answer any] = func(context.Context, Call, time.Duration) (Answe
 type routes struct {
 	push      route[PushCall, Pushed]
 	handOut   route[HandOutCall, []state.Message]
+	lockNext  route[lockNextCall, Locked]
 	settle    route[SettleCall, Settled]
 	reply     route[replyCall, struct{}]
 	remove    route[change[state.Remove], int64]
@@ -62,73 +70,42 @@ type routes struct {
 
 // New registers the queue with a node that has not started.
 func New(node *raft.Node, b *bus.Bus) *Service {
-	s := &Service{node: node, bus: b, alarm: newAlarm()}
+	s := &Service{
+		node: node, bus: b, scanners: newScanners(),
+		admission: admission{bodies: room.New(bodyRoomBytes, nil)},
+		totals:    totalsCache{byPattern: map[[2]string]cachedTotals{}},
+		followers: followers{projects: map[string]*subject.Trie[*watch]{}},
+		announcer: announcer{bus: b, projects: map[string]*unannounced{}},
+	}
+	s.machine.Hears = b.Hears
+	s.answers.freed = func() { s.dispatcher.Load().RoomFreed() }
+	s.dispatcher.Store(dispatch.New()) // it is given no call, since this node does not lead yet
 	s.routes = routes{
 		push:      raft.Route(node, "queue.push", s.servePush),
 		handOut:   raft.Route(node, "queue.hand-out", s.serveHandOut),
+		lockNext:  raft.RouteSince(2, node, "queue.lock-next", s.serveLockNext),
 		settle:    raft.Route(node, "queue.settle", s.serveSettle),
 		reply:     raft.Route(node, "queue.reply", s.serveReply),
 		remove:    raft.Route(node, "queue.remove", serveChange[state.Remove](s)),
 		purge:     raft.Route(node, "queue.purge", serveChange[state.Purge](s)),
 		redrive:   raft.Route(node, "queue.redrive", s.serveRedriveCount),
 		revive:    raft.RouteSince(2, node, "queue.revive", s.serveRedrive),
-		find:      queryRoute(2, node, "queue.find", serveQuery(s, readFound)),
+		find:      queryRoute(2, node, "queue.find", serveQuery(s, readFound, lookup)),
 		setPolicy: raft.Route(node, "queue.set-policy", serveChange[state.SetPolicy](s)),
 		configure: raft.Route(node, "queue.configure", s.serveConfigure),
-		settings:  queryRoute(1, node, "queue.settings", serveQuery(s, s.readSettings)),
-		policies:  queryRoute(1, node, "queue.policies", serveQuery(s, readPolicies)),
-		summary:   queryRoute(1, node, "queue.summary", serveQuery(s, readSummary)),
-		list:      queryRoute(1, node, "queue.list", serveQuery(s, readListing)),
-		peek:      queryRoute(1, node, "queue.peek", serveQuery(s, readPage)),
-		message:   queryRoute(1, node, "queue.message", serveQuery(s, readMessage)),
-		history:   queryRoute(1, node, "queue.history", serveQuery(s, readHistory)),
+		settings:  queryRoute(1, node, "queue.settings", serveQuery(s, s.readSettings, lookup)),
+		policies:  queryRoute(1, node, "queue.policies", serveQuery(s, readPolicies, lookup)),
+		summary:   queryRoute(1, node, "queue.summary", serveQuery(s, readSummary, lookup)),
+		list:      queryRoute(1, node, "queue.list", serveQuery(s, s.readListing, scanning)),
+		peek:      queryRoute(1, node, "queue.peek", serveQuery(s, readPage, scanning)),
+		message:   queryRoute(1, node, "queue.message", serveQuery(s, readMessage, lookup)),
+		history:   queryRoute(1, node, "queue.history", serveQuery(s, readHistory, lookup)),
 		outcome:   queryRoute(1, node, "queue.outcome", s.serveOutcome),
 		feed:      queryRoute(1, node, "queue.feed", s.serveFeed),
 	}
-	node.Register(raft.KindQueue, &applier{service: s})
-	node.OnLead(s.keepTime)
+	node.Register(raft.KindQueue, applier{node, &s.machine})
+	node.BeforeLead(s.lead)
 	return s
 }
 
-// Census counts the messages that this node holds, in all projects, and names
-// the deepest queues. It asks no leader, so it may be behind.
-func (s *Service) Census(deepest int) (census state.Census) {
-	s.node.View(func(stored log.Reader) { census = s.machine.Census(stored, deepest) })
-	return census
-}
-
-// Waiting counts the takes and locks that are parked on this node.
-func (s *Service) Waiting() int { return s.waiting.count() }
-
 func (s *Service) epoch() uint64 { return xxhash.Sum64String(s.node.ClusterID()) }
-
-// view reads a project as this node has it.
-func (s *Service) view(project string, now int64, read func(*state.View)) {
-	s.node.View(func(stored log.Reader) { read(s.machine.Read(stored, project, now)) })
-}
-
-// propose commits a command, as often as it takes for its queues to catch up.
-func (s *Service) propose(ctx context.Context, caller Caller, command state.Command) (*state.Result, error) {
-	stamp := state.Stamp{Project: caller.Project, By: caller.Name, Epoch: s.epoch(), Settings: s.machine.Settings()}
-	encoded := state.Encode(stamp, command)
-	if err := s.node.Need(pack.VersionOf(encoded)); err != nil {
-		return nil, err
-	}
-	for {
-		applied, err := s.node.Propose(ctx, raft.KindQueue, encoded)
-		if err != nil {
-			return nil, err
-		}
-		if result := applied.(*state.Result); !result.Again {
-			return result, refused(result.Refusal)
-		}
-	}
-}
-
-// refused turns a refusal, if there is one, into an error that crosses nodes.
-func refused(refusal *state.Refusal) error {
-	if refusal == nil {
-		return nil
-	}
-	return &raft.Refusal{Code: refusal.Code, Detail: refusal.Detail}
-}

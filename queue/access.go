@@ -1,0 +1,142 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/raft"
+)
+
+// A Caller is the token behind a call. The node that takes the call checks its role, the subjects that it names and
+// the API's limits, so that a door only translates. The state machine checks where an id or a receipt names the target.
+type Caller struct {
+	Project string
+	// TokenID scopes idempotency keys, and Name appears in history.
+	TokenID, Name string
+	Send, Receive subject.Limit
+	// Role is empty for the program that embeds the service, whose calls are taken as they come.
+	Role wire.Role `format:"-"`
+}
+
+// The roles that may do each kind of thing.
+var (
+	mayWork       = []wire.Role{wire.RoleDevice, wire.RoleService, wire.RoleAdmin}
+	mayCount      = []wire.Role{wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
+	mayInspect    = []wire.Role{wire.RoleService, wire.RoleAdmin}
+	mayAdminister = []wire.Role{wire.RoleAdmin}
+)
+
+func refuse(code wire.Code, format string, arguments ...any) error {
+	return &raft.Refusal{Code: string(code), Detail: fmt.Sprintf(format, arguments...)}
+}
+
+// MaySend says why a name is not a subject that the caller may send to, or is nil.
+func (c *Caller) MaySend(name string) error {
+	return confine(name, subject.Check(name), c.Send, "send to")
+}
+
+// MayReceive says why the caller may not receive from a pattern, or is nil.
+func (c *Caller) MayReceive(pattern string) error {
+	return confine(pattern, subject.CheckPattern(pattern), c.Receive, "receive from")
+}
+
+func confine(name string, malformed error, limit subject.Limit, verb string) error {
+	switch {
+	case malformed != nil:
+		return refuse(wire.CodeInvalidSubject, "%v", malformed)
+	case limit.Allows(name):
+		return nil
+	case len(limit) == 0:
+		return refuse(wire.CodeForbidden, "this token may not %s %q, or any subject", verb, name)
+	default:
+		return refuse(wire.CodeForbidden, "this token may not %s %q; it is confined to %s", verb, name, strings.Join(limit, ", "))
+	}
+}
+
+// A check keeps the first fault that it finds in a call.
+type check struct {
+	caller *Caller
+	err    error
+}
+
+func (c *Caller) as(roles []wire.Role) *check {
+	if c.Role != "" && !slices.Contains(roles, c.Role) {
+		return &check{c, refuse(wire.CodeForbidden, "this token's role is %s, and the call needs one of %v", c.Role, roles)}
+	}
+	return &check{caller: c}
+}
+
+func (k *check) open() bool { return k.err == nil && k.caller.Role != "" }
+
+func (k *check) pattern(pattern string) *check {
+	if k.open() {
+		k.err = k.caller.MayReceive(pattern)
+	}
+	return k
+}
+
+// queue checks a subject that is to be looked at or mended.
+func (k *check) queue(name string) *check {
+	if k.open() {
+		k.err = confine(name, subject.Check(name), k.caller.Receive, "receive from")
+	}
+	return k
+}
+
+func (k *check) count(what string, count, least, most int) *check {
+	if k.open() && (count < least || count > most) {
+		k.err = refuse(wire.CodeInvalidRequest, "%s is %d; it must be %d to %d", what, count, least, most)
+	}
+	return k
+}
+
+func (k *check) batch(what string, count int) *check { return k.count(what, count, 1, wire.MaxBatch) }
+
+func (k *check) duration(what string, d, least, most time.Duration) *check {
+	if k.open() && (d < least || d > most) {
+		k.err = refuse(wire.CodeInvalidRequest, "%s is %s; it must be %s to %s", what, d, wire.Duration(least), wire.Duration(most))
+	}
+	return k
+}
+
+func (k *check) wait(wait time.Duration) *check { return k.duration("wait", wait, 0, wire.MaxWait) }
+
+func (k *check) lease(lease time.Duration) *check {
+	return k.duration("lease", lease, wire.MinLease, wire.MaxLease)
+}
+
+func (k *check) key(key string) *check {
+	return k.count("the length of the idempotency key", len(key), 0, wire.MaxIdempotencyKeyBytes)
+}
+
+func (k *check) payload(payload []byte) *check {
+	if k.open() && len(payload) > wire.MaxPayloadBytes {
+		k.err = refuse(wire.CodeTooLarge, "a payload is at most %d KiB", wire.MaxPayloadBytes>>10)
+	}
+	return k
+}
+
+func (call *PushCall) check() *check {
+	k := call.as(mayWork).batch("the number of messages", len(call.Messages)).key(call.Key)
+	k.count("the number of receipts", len(call.Delete), 0, wire.MaxBatch)
+	for i := 0; i < len(call.Messages) && k.open(); i++ {
+		draft := &call.Messages[i]
+		if i == 0 || draft.Subject != call.Messages[i-1].Subject {
+			k.err = call.MaySend(draft.Subject)
+		}
+		k.payload(draft.Payload).duration("delay", draft.Delay, 0, time.Duration(wire.MaxDuration))
+	}
+	return k
+}
+
+func (call *HandOutCall) check(wait time.Duration) *check {
+	k := call.as(mayWork).pattern(call.Pattern).batch("max", call.Max).wait(wait).key(call.Key)
+	if call.Lease != 0 {
+		k.lease(call.Lease)
+	}
+	return k
+}

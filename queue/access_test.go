@@ -1,0 +1,94 @@
+package queue
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/queue/internal/room"
+	"github.com/busq/busq/queue/state"
+)
+
+func codeOf(err error) wire.Code {
+	if problem, found := errors.AsType[*wire.Problem](err); found {
+		return problem.Code
+	}
+	return ""
+}
+
+func second[T any](_ T, err error) error { return err }
+
+// The service has no node, so a call that passed its checks would panic.
+func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
+	s, ctx := new(Service), t.Context()
+	calls := func(c Caller, name string) map[string]func() error {
+		draft := []state.Draft{{Subject: "mine"}, {Subject: name}}
+		lock := HandOutCall{Caller: c, Pattern: name, Max: 1, Lease: time.Minute}
+		return map[string]func() error{
+			"push":      func() error { return second(s.Push(ctx, PushCall{Caller: c, Messages: draft})) },
+			"request":   func() error { return second(s.Request(ctx, PushCall{Caller: c, Messages: draft[1:]}, 0)) },
+			"lock":      func() error { return second(s.HandOut(ctx, lock, 0)) },
+			"lock next": func() error { return second(s.LockNext(ctx, lock, []string{"receipt"}, 0)) },
+			"remove":    func() error { return s.Remove(ctx, c, name, "id", false) },
+			"purge":     func() error { return second(s.Purge(ctx, c, name, state.Ready)) },
+			"redrive":   func() error { return second(s.Redrive(ctx, c, name, nil, false)) },
+			"policy":    func() error { return s.SetPolicy(ctx, c, state.Policy{Pattern: name}) },
+			"no policy": func() error { return s.DeletePolicy(ctx, c, name) },
+			"summary":   func() error { return second(s.Summary(ctx, c, name)) },
+			"list":      func() error { return second(s.List(ctx, c, name, "", 1)) },
+			"peek":      func() error { return second(s.Peek(ctx, c, name, state.Ready, "", 1)) },
+			"message":   func() error { return second(s.Message(ctx, c, name, "id")) },
+			"feed":      func() error { return second(s.Feed(ctx, c, state.FeedQuery{Pattern: name, Max: 1}, 0)) },
+		}
+	}
+	confined := Caller{Role: wire.RoleAdmin, Send: subject.Limit{"mine"}, Receive: subject.Limit{"mine"}}
+	for _, c := range []struct {
+		caller Caller
+		name   string
+		want   wire.Code
+	}{{confined, "theirs", wire.CodeForbidden}, {confined, "a..b", wire.CodeInvalidSubject}, {Caller{Role: wire.RoleViewer}, "mine", wire.CodeForbidden}} {
+		for what, call := range calls(c.caller, c.name) {
+			if err := call(); codeOf(err) != c.want {
+				t.Errorf("%s of %q by a %s: got %v, want %s", what, c.name, c.caller.Role, err, c.want)
+			}
+		}
+	}
+
+	device := Caller{Role: wire.RoleDevice}
+	large := state.Draft{Subject: "q", Content: state.Content{Payload: make([]byte, wire.MaxPayloadBytes+1)}}
+	for mention, err := range map[string]error{
+		"role is device": second(s.History(ctx, device, "id")),
+		"256 KiB":        second(s.Push(ctx, PushCall{Caller: device, Messages: []state.Draft{large}})),
+		"messages is 0":  second(s.Push(ctx, PushCall{Caller: device})),
+		"max is 1001":    second(s.HandOut(ctx, HandOutCall{Caller: device, Pattern: "q", Max: 1001}, 0)),
+		"wait is 1h":     second(s.HandOut(ctx, HandOutCall{Caller: device, Pattern: "q", Max: 1}, time.Hour)),
+		"lease is 1ms":   second(s.Settle(ctx, SettleCall{Caller: device, Verb: state.Extend, Receipts: []string{"r"}, Lease: time.Millisecond})),
+	} {
+		if codeOf(err) == "" || !strings.Contains(err.Error(), mention) {
+			t.Errorf("got %v, want a problem with %q", err, mention)
+		}
+	}
+}
+
+func TestAFullNodeRefusesAndRecovers(t *testing.T) {
+	s := &Service{admission: admission{bodies: room.New(bodyRoomBytes, nil)}}
+	for waits, limit := range map[bool]int{false: maxWorkingCalls, true: maxWaitingCalls} {
+		var last Admission
+		for i := range limit {
+			var err error
+			if last, err = s.Admit("plant", waits); err != nil {
+				t.Fatalf("call %d: %v", i, err)
+			}
+		}
+		if _, err := s.Admit("plant", waits); codeOf(err) != wire.CodeOverloaded {
+			t.Fatalf("past the limit: %v", err)
+		}
+		last.Leave()
+		if _, err := s.Admit("plant", waits); err != nil {
+			t.Fatalf("after one has left: %v", err)
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package dispatch
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/busq/busq/queue/state"
+)
+
+const (
+	// maxChores bounds the ticks and sweeps that share one entry's budget.
+	maxChores = 16
+	// tickPauseMillis lets deadlines that are a moment apart share an entry, when nothing else needs one.
+	tickPauseMillis = 5
+	// lookAheadMillis covers the time between planning an entry and stamping it.
+	lookAheadMillis = 50
+)
+
+// background is the catching up that is to be done: a tick for each project whose deadline has come, and a sweep
+// for each queue that a call waits for.
+type background struct {
+	// ticks is nil until it is read from the state.
+	ticks map[string]*tick
+	// firstDue is no later than any tick's time.
+	firstDue int64
+	tickedAt int64
+	sweeps   map[queueName]*sweep
+}
+
+// A chore is what ticks and sweeps share. The one that was planned longest ago goes first.
+type chore struct {
+	queueName
+	plannedIn uint64
+}
+
+type tick struct {
+	chore
+	due int64
+}
+
+type sweep struct {
+	chore
+	jobs []*Job
+	// stalled means that the queue hands out nothing meanwhile, whatever it holds.
+	stalled bool
+}
+
+// catchUp has a queue swept until it is up to date.
+func (p *planner) catchUp(name queueName) *sweep {
+	s := p.sweeps[name]
+	if s == nil {
+		s = &sweep{chore: chore{queueName: name}}
+		p.sweeps[name] = s
+	}
+	return s
+}
+
+// park holds a job until a queue has caught up.
+func (p *planner) park(job *Job, subject string) {
+	s := p.catchUp(queueName{job.project, subject})
+	if len(s.jobs) == cap(s.jobs) {
+		s.jobs = slices.DeleteFunc(s.jobs, func(job *Job) bool { return job.ended })
+	}
+	s.jobs = append(s.jobs, job)
+}
+
+func (p *planner) noteDue(effects *state.Effects) {
+	switch {
+	case effects.RulesChanged && effects.RulesPattern == "":
+		p.ticks = nil // the settings bear on every project
+	case p.ticks != nil:
+		p.setDue(effects.Project, effects.Due)
+	}
+}
+
+func (p *planner) setDue(project string, due int64) {
+	if due == 0 {
+		delete(p.ticks, project)
+		return
+	}
+	if p.ticks[project] == nil {
+		p.ticks[project] = &tick{chore: chore{queueName: queueName{project: project}}}
+	}
+	p.ticks[project].due, p.firstDue = due, min(p.firstDue, due)
+}
+
+// nextDue is the cluster time at which there is something to plan, if no call comes before.
+func (p *planner) nextDue() int64 { return max(p.firstDue, p.tickedAt+tickPauseMillis) }
+
+// planBackground puts chores at the front of the entry, so that its other commands find their queues up to date.
+func (p *plan) planBackground() {
+	type due struct {
+		*chore
+		step
+	}
+	var chores []due
+	for _, s := range p.sweeps {
+		chores = append(chores, due{&s.chore, s})
+	}
+	for _, t := range p.dueTicks(p.needed || len(chores) > 0) {
+		chores = append(chores, due{&t.chore, t})
+	}
+	if len(chores) == 0 {
+		return
+	}
+	slices.SortFunc(chores, func(a, b due) int {
+		return cmp.Or(cmp.Compare(a.plannedIn, b.plannedIn), cmp.Compare(a.project, b.project), cmp.Compare(a.subject, b.subject))
+	})
+	var front entry
+	share, spent := backgroundBudget/min(len(chores), maxChores), 0
+	p.tickedAt = p.now
+	for _, c := range chores {
+		if spent+share > backgroundBudget {
+			p.tickedAt = 0
+			break
+		}
+		budget := share
+		if spent += share + p.surcharge(c.project); p.legacy {
+			budget = 0
+		}
+		var command state.Command = &state.Tick{Budget: budget}
+		if c.subject != "" {
+			command = &state.Sweep{Subject: c.subject, Budget: budget}
+		}
+		c.plannedIn = p.entries + 1
+		front.add(state.Encode(p.snapshot.Stamp(c.project), command), c.step)
+	}
+	p.commands, p.steps, p.needed = append(front.commands, p.commands...), append(front.steps, p.steps...), true
+}
+
+func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
+	if p.ticks == nil {
+		p.ticks, p.firstDue = map[string]*tick{}, math.MaxInt64
+		for project, at := range p.snapshot.Deadlines() {
+			p.setDue(project, at)
+		}
+	}
+	if p.firstDue > p.now || !entryNeeded && p.nextDue() > p.now {
+		return nil
+	}
+	p.firstDue = math.MaxInt64
+	for _, t := range p.ticks {
+		if p.firstDue = min(p.firstDue, t.due); t.due <= p.now {
+			due = append(due, t)
+		}
+	}
+	return due
+}
+
+func (t *tick) applied(p *planner, result *state.Result) {
+	if due := result.Effects.Due; due != 0 && due <= p.tickedAt {
+		p.tickedAt = 0 // it has not finished, so there is no pause
+	}
+}
+
+func (*tick) failed(*planner, error) {}
+
+func (s *sweep) applied(p *planner, result *state.Result) {
+	if result.Again {
+		return
+	}
+	delete(p.sweeps, s.queueName)
+	for _, job := range s.jobs {
+		switch {
+		case job.ended:
+		case job.command == nil:
+			job.end(nil)
+		default:
+			p.submit(job)
+		}
+	}
+}
+
+func (*sweep) failed(*planner, error) {}
+
+// surcharge is what any of a project's commands may spend on catching up, beyond its estimate.
+func (p *plan) surcharge(project string) int {
+	if !p.legacy {
+		return 0
+	}
+	far, known := p.far[project]
+	if !known {
+		far = p.queues(project).FarBehind(p.now + lookAheadMillis)
+		p.setFarBehind(project, far)
+	}
+	if far {
+		return state.CatchUpWork
+	}
+	return 0
+}
+
+func (p *plan) setFarBehind(project string, far bool) {
+	if p.far == nil {
+		p.far = map[string]bool{}
+	}
+	p.far[project] = far
+}

@@ -1,0 +1,115 @@
+package dispatch
+
+import "container/heap"
+
+// A fairQueue orders items so that projects share the work equally, and so do the flows within a project. An item
+// is tagged with the virtual time at which it would end if all flows were served at once, so a small one passes
+// large ones and none waits for ever. This is self-clocked fair queueing (Golestani, 1994).
+type fairQueue[T any] struct {
+	items    turns[T]
+	now      int64
+	pushed   uint64
+	flows    map[flowName]*flow
+	projects map[string]int // their flows
+
+	// owed is a large item that the last entry had no room for. It is in no flow, and first in the next entry.
+	owed *turn[T]
+}
+
+type flowName struct{ project, name string }
+
+type flow struct {
+	flowName
+	items int
+	ends  int64
+}
+
+type turn[T any] struct {
+	item  T
+	flow  *flow
+	ends  int64
+	order uint64
+}
+
+func (q *fairQueue[T]) empty() bool { return len(q.items) == 0 && q.owed == nil }
+
+func (q *fairQueue[T]) push(name flowName, work int, item T) {
+	f := q.flows[name]
+	if f == nil {
+		if q.flows == nil {
+			q.flows, q.projects = map[flowName]*flow{}, map[string]int{}
+		}
+		f = &flow{flowName: name}
+		q.flows[name] = f
+		q.projects[name.project]++
+	}
+	f.items++
+	f.ends = max(f.ends, q.now) + int64(work*q.projects[name.project])
+	q.pushed++
+	heap.Push(&q.items, &turn[T]{item, f, f.ends, q.pushed})
+}
+
+func (q *fairQueue[T]) pop() *turn[T] {
+	t := heap.Pop(&q.items).(*turn[T])
+	q.now = t.ends
+	if t.flow.items--; t.flow.items == 0 {
+		delete(q.flows, t.flow.flowName)
+		if q.projects[t.flow.project]--; q.projects[t.flow.project] == 0 {
+			delete(q.projects, t.flow.project)
+		}
+	}
+	return t
+}
+
+// fill spends one entry's budget. price gives an item's work now, and take, which follows it, puts that in the
+// entry. take may push.
+//
+// An item may be larger than the budget. It goes when it is first, or else in the next entry, but never in two
+// entries running while smaller ones wait, so these wait for at most one such entry.
+func (q *fairQueue[T]) fill(budget int, price func(T) int, take func(T)) {
+	spent, extra := 0, 0
+	if owed := q.owed; owed != nil {
+		q.owed, extra = nil, price(owed.item)
+		take(owed.item)
+	}
+	for len(q.items) > 0 && spent < budget {
+		work := price(q.items[0].item)
+		if spent+extra > 0 && spent+work > budget {
+			if spent+extra <= budget {
+				q.owed = q.pop()
+			}
+			return
+		}
+		spent += work
+		take(q.pop().item)
+	}
+}
+
+// all returns every item, in no order.
+func (q *fairQueue[T]) all() (items []T) {
+	for _, t := range q.items {
+		items = append(items, t.item)
+	}
+	if q.owed != nil {
+		items = append(items, q.owed.item)
+	}
+	return items
+}
+
+// turns is a heap.
+type turns[T any] []*turn[T]
+
+func (h turns[T]) Len() int      { return len(h) }
+func (h turns[T]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *turns[T]) Push(t any)   { *h = append(*h, t.(*turn[T])) }
+
+func (h turns[T]) Less(i, j int) bool {
+	return h[i].ends < h[j].ends || h[i].ends == h[j].ends && h[i].order < h[j].order
+}
+
+func (h *turns[T]) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return t
+}

@@ -1,0 +1,176 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/queue/state"
+)
+
+func eachFormat(t *testing.T, test func(*testing.T, *rig)) {
+	for format := pack.Version; format <= pack.MaxVersion; format++ {
+		t.Run(fmt.Sprint("format ", format), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.setFormat(format)
+			test(t, r)
+		})
+	}
+}
+
+// roundTrip counts the entries that a small queue's push takes to reach a waiting lock.
+func (r *rig) roundTrip(project string) int {
+	defer func(was string) { r.project = was }(r.project)
+	r.project = project
+	c := r.lock("small", 1, taking)
+	r.job(messages("small", 1, 1))
+	entries := r.until(func() bool { return c.ended })
+	expect(r.t, "the small queue", told(c), "small")
+	return entries
+}
+
+func TestSmallCommandsPassLargeOnesAndLargeOnesStillGo(t *testing.T) {
+	r := newRig(t)
+	var large []*Job
+	for i := range 8 {
+		large = append(large, r.job(messages(fmt.Sprint("large.", i), 8, 256<<10)))
+	}
+	for n := range large {
+		for range 2 {
+			expect(t, "entries in its project", r.roundTrip("plant"), 1)
+		}
+		expect(t, "large pushes done", fmt.Sprint(large[n].ended, n+1 < len(large) && large[n+1].ended), "true false")
+	}
+}
+
+func TestProjectsShareAnEntryHoweverManyQueuesEachHas(t *testing.T) {
+	r := newRig(t)
+	for i := range 4 * commandBudget {
+		r.job(messages(fmt.Sprint("q.", i), 1, 1))
+	}
+	r.project = "office"
+	var few []*Job
+	for range commandBudget / 3 {
+		few = append(few, r.job(messages("q", 1, 1)))
+	}
+	expect(t, "commands in an entry", len(r.next().commands), commandBudget)
+	for _, job := range few {
+		expect(t, "in the first entry", contains(r.current, job), true)
+	}
+}
+
+func contains(e *entry, wanted step) bool {
+	for _, step := range e.steps {
+		if step == wanted {
+			return true
+		}
+	}
+	return false
+}
+
+func TestNoMessageIsTakenForAnAnswerThatHasNoRoom(t *testing.T) {
+	eachFormat(t, func(t *testing.T, r *rig) {
+		const batches, each = 5, 31
+		for range batches {
+			r.do(messages("big", each, 256<<10))
+		}
+		var takers []*Consumer
+		for range 40 {
+			takers = append(takers, r.lock("big", 1000, taking, noWait))
+		}
+		handed := func() (count int) {
+			for _, c := range takers {
+				if c.Result != nil {
+					count += len(c.Result.Messages)
+				}
+			}
+			return count
+		}
+		r.settle()
+		atMost(t, "room in use", r.room.Used(), roomBytes/2+256<<10)
+		atMost(t, "bytes handed out", handed()*256<<10, r.room.Used())
+		expect(t, "the last", told(takers[len(takers)-1]), "waiting")
+		expect(t, "entries for a small queue", r.roundTrip("plant"), 1)
+
+		elsewhere := r.lock("big", 1, via(r.newRoom()), taking)
+		r.settle()
+		expect(t, "through another node", told(elsewhere), "big")
+
+		for _, c := range takers {
+			r.until(func() bool { return c.ended })
+			c.Grant.Release()
+		}
+		expect(t, "messages handed out", handed(), batches*each-1)
+		expect(t, "room in use", r.room.Used(), 0)
+	})
+}
+
+func TestAPurgeIsDoneOnceAndHoldsUpNoOtherQueue(t *testing.T) {
+	eachFormat(t, func(t *testing.T, r *rig) {
+		const blocks = 6000
+		for range blocks / 1000 {
+			r.do(singly(messages("big", 1000, 1), 0))
+		}
+		r.do(&state.Purge{Subject: "big", States: state.AnyState})
+		var jobs []*Job
+		for range 50 {
+			reader := CatchUp("plant", "big")
+			reader.begin(context.Background())
+			r.submit(reader)
+			jobs = append(jobs, reader, r.job(messages("big", 1, 1)))
+		}
+		entries := map[int]int{1: 4, 2: 1}[r.format]
+		atMost(t, "entries for another project", r.roundTrip("office"), entries)
+		atMost(t, "entries for the same", r.roundTrip("plant"), entries)
+		expect(t, "a reader, in mid-purge", jobs[0].ended, false)
+		atMost(t, "entries", r.settle(), 2*blocks/backgroundBudget)
+		for _, job := range jobs {
+			expect(t, "done", job.ended && job.err == nil, true)
+		}
+		c := r.lock("big", 1000)
+		r.settle()
+		expect(t, "pushed meanwhile", len(c.Result.Messages), 50)
+	})
+}
+
+func TestAWaveOfDeadlinesDelaysNoOtherQueuesNorItsOwnFirstLock(t *testing.T) {
+	r := newRig(t)
+	for range 6 {
+		r.do(singly(messages("wave", 1000, 1), time.Second))
+	}
+	r.do(singly(messages("alarm", 1, 1), 2*time.Second))
+	r.now += 1500
+	first, idle := r.lock("wave", 1), r.lock("idle.*", 1, noWait)
+	atMost(t, "entries for the first lock", r.until(func() bool { return first.ended && idle.ended }), 2)
+	r.now += 500
+	alarm := r.lock("alarm", 1)
+	atMost(t, "entries for another queue's delay", r.until(func() bool { return alarm.ended }), 2)
+	expect(t, "answers", told(first, idle, alarm), "wave empty alarm")
+	if entries := r.settle(); entries < 10 {
+		t.Fatalf("the wave was over after %d more entries", entries)
+	}
+}
+
+func TestWhatCannotServeAPatternIsPassedOverOnceAndInSteps(t *testing.T) {
+	r := newRig(t)
+	r.do(ordered("dev.*.blocked", true))
+	for range 2 {
+		r.do(spread("dev.%d.blocked", 1000))
+	}
+	r.lock("dev.*.blocked", 1000)
+	r.do(spread("dev.%d.cmd", 3000))
+	for _, pattern := range []string{"dev.*.status", "dev.*.blocked"} {
+		first := r.lock(pattern, 1, noWait)
+		for r.looks = 0; !first.ended; r.looks = 0 {
+			r.step()
+			atMost(t, "looks in one entry", r.looks, 3*manyPasses+1000)
+		}
+		second := r.lock(pattern, 1, noWait)
+		r.settle()
+		expect(t, "answers", told(first, second), "empty empty")
+		expect(t, "looks for the second", r.looks, 0)
+	}
+}

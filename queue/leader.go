@@ -1,0 +1,87 @@
+package queue
+
+import (
+	"context"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/queue/internal/dispatch"
+	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/raft"
+)
+
+// A leader joins one term's dispatcher to the log.
+type leader struct {
+	*Service
+	term raft.Leadership
+}
+
+func (s *Service) lead(term raft.Leadership) (work func()) {
+	d := dispatch.New()
+	s.dispatcher.Store(d)
+	return func() { d.Run(term.Context(), leader{s, term}) }
+}
+
+func (l leader) Now() int64 { return l.node.Now() }
+
+func (l leader) View(read func(dispatch.Snapshot)) {
+	l.node.View(func(stored log.Reader) { read(snapshot{l.Service, stored}) })
+}
+
+func (l leader) Commit(commands [][]byte) ([]*state.Result, error) {
+	applied, err := l.term.Commit(raft.KindQueue, commands)
+	results := make([]*state.Result, len(applied))
+	for i := range applied {
+		results[i] = applied[i].(*state.Result)
+	}
+	return results, err
+}
+
+// Applied carries out the effects of commands, whether or not their callers are still there.
+func (l leader) Applied(results []*state.Result) {
+	for _, result := range results {
+		effects := &result.Effects
+		l.followers.wake(effects.Project, effects.Recorded)
+		for _, id := range effects.Outcomes {
+			l.bus.Correlator().Wake(outcomeKey(id))
+		}
+		l.announcer.add(effects.Project, effects.Announcements)
+	}
+}
+
+type snapshot struct {
+	*Service
+	stored log.Reader
+}
+
+func (s snapshot) Read(project string, now int64) dispatch.Queues {
+	return s.machine.Read(s.stored, project, now)
+}
+
+func (s snapshot) Deadlines() map[string]int64      { return s.machine.Deadlines(s.stored) }
+func (s snapshot) Stamp(project string) state.Stamp { return s.stamp(Caller{Project: project}) }
+func (s snapshot) Format() int                      { return s.node.Format() }
+
+func (s *Service) stamp(caller Caller) state.Stamp {
+	return state.Stamp{Project: caller.Project, By: caller.Name, Epoch: s.epoch(), Settings: s.machine.Settings()}
+}
+
+// propose commits a command once its queues have caught up enough for it.
+func (s *Service) propose(ctx context.Context, caller Caller, command state.Command) (*state.Result, error) {
+	job := dispatch.NewJob(s.stamp(caller), command)
+	if err := s.node.Need(pack.VersionOf(job.Command())); err != nil {
+		return nil, err
+	}
+	if err := s.dispatcher.Load().Do(ctx, job); err != nil {
+		return nil, err
+	}
+	return job.Result, refused(job.Result.Refusal)
+}
+
+// refused turns a refusal, if there is one, into an error that crosses nodes.
+func refused(refusal *state.Refusal) error {
+	if refusal == nil {
+		return nil
+	}
+	return &raft.Refusal{Code: refusal.Code, Detail: refusal.Detail}
+}

@@ -1,0 +1,50 @@
+package queue
+
+import (
+	"sync/atomic"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/queue/state"
+)
+
+// counts are the messages that callers have handled through this node.
+type counts struct{ pushed, taken, locked, deleted, released atomic.Uint64 }
+
+// Stats are one node's figures.
+type Stats struct {
+	// The messages that callers have handled through this node.
+	Pushed, Taken, Locked, Deleted, Released uint64
+	// What has been admitted, and the callers turned away at each limit.
+	WorkingCalls, WaitingCalls, BodyBytes    int64
+	RefusedCalls, RefusedWaits, RefusedBytes uint64
+	// A leader's commands that have not been answered, and the answers that have not been delivered by any node.
+	PendingBytes, AnswerBytes int64
+	// Unannounced counts the pushed messages that subscribers did not hear because too many were waiting.
+	Unannounced uint64
+}
+
+// Stats returns the node's figures.
+func (s *Service) Stats() Stats {
+	n, a := &s.counts, &s.admission
+	stats := Stats{
+		Pushed: n.pushed.Load(), Taken: n.taken.Load(), Locked: n.locked.Load(), Deleted: n.deleted.Load(), Released: n.released.Load(),
+		WorkingCalls: a.working.used.Load(), WaitingCalls: a.waiting.used.Load(), BodyBytes: int64(a.bodies.Used()),
+		RefusedCalls: a.working.refused.Load(), RefusedWaits: a.waiting.refused.Load(), RefusedBytes: a.refusedBodies.Load(),
+		AnswerBytes: int64(s.answers.used()), Unannounced: s.announcer.dropped.Load(),
+	}
+	stats.PendingBytes, _ = s.dispatcher.Load().Pending()
+	return stats
+}
+
+// Census counts the messages that this node holds, in all projects, and names
+// the deepest queues. It asks no leader, so it may be behind.
+func (s *Service) Census(deepest int) (census state.Census) {
+	s.node.View(func(stored log.Reader) { census = s.machine.Census(stored, deepest) })
+	return census
+}
+
+// Waiting counts the takes and locks that this node is serving, as leader.
+func (s *Service) Waiting() int {
+	_, consumers := s.dispatcher.Load().Pending()
+	return int(consumers)
+}
