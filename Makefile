@@ -8,13 +8,19 @@ PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 NATS = github.com/nats-io/nats-server/v2@v2.15.3
 
+# The last release, which this build must keep working with.
+RELEASE = 5304959
+RELEASED = .tools/released
+HAS_RELEASE := $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
+NO_RELEASE = did not run: git does not have the released commit $(RELEASE) here.
+
 VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
 NODE_READY = api/clients/node_modules/.package-lock.json
 # In CI a missing nginx is a failure.
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
-.PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale bench-neighbours dist clients
+.PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale bench-neighbours dist clients released
 
 build:
 	go build -buildvcs=false -o bin/busq ./cmd/busq
@@ -30,6 +36,7 @@ test: test-go test-python test-js
 test-go: build clients
 	go test $(WITHOUT_NGINX) $(shell go list ./... | grep -v /scenarios)
 	$(if $(WITHOUT_NGINX),@echo 'The test behind a proxy did not run: there is no nginx on PATH.')
+	$(if $(HAS_RELEASE),,@echo 'The tests beside the last release $(NO_RELEASE)')
 	cd bench/peers && go test .
 	go test -count=1 ./api/clients/scenarios -clients go,python,asyncio,js
 
@@ -88,6 +95,16 @@ $(PYTHON_READY): api/clients/python/pyproject.toml
 
 $(NODE_READY): api/clients/package-lock.json
 	cd api/clients && npm ci --no-audit --no-fund
+
+released: $(if $(HAS_RELEASE),$(RELEASED)/bin/busq)
+
+$(RELEASED)/bin/busq: $(RELEASED)/$(RELEASE)
+	cd $(RELEASED) && go build -buildvcs=false -ldflags '-s -w -X main.version=$(RELEASE)' -o bin/busq ./cmd/busq
+
+$(RELEASED)/$(RELEASE):
+	rm -rf $(RELEASED) && mkdir -p $(RELEASED)
+	git archive $(RELEASE) | tar -x -C $(RELEASED)
+	touch $@
 
 .tools/nats-server:
 	GOBIN=$(CURDIR)/.tools go install $(NATS)

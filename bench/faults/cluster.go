@@ -44,6 +44,8 @@ type node struct {
 	member      bool
 	// excused marks a node whose disk gave it reason to exit. Any other exit fails the run.
 	excused bool
+	// away marks a member that a fault keeps down while the cluster is supervised.
+	away bool
 }
 
 func (n *node) process() *local.Node      { return n.host.(*local.Node) }
@@ -56,6 +58,11 @@ type cluster struct {
 	token   string
 	api     *rest.Client
 	logs    []*os.File
+	// current is this build's program, and released the last release's, if the run began on that.
+	current, released string
+	// clocks is how far the simulated machines' clocks have all been stepped, and leaps are the steps forward.
+	clocks time.Duration
+	leaps  []leap
 }
 
 // newCluster lays a cluster out in a folder, and starts nothing.
@@ -64,7 +71,7 @@ func newCluster(folder string, size int, simulated bool, seed uint64) (*cluster,
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{network: network.New(), token: layout.AdminToken, api: rest.New(layout.AdminToken)}
+	c := &cluster{network: network.New(), token: layout.AdminToken, api: rest.New(layout.AdminToken), current: layout.Nodes[0].Binary}
 	var peers []string
 	for i, process := range layout.Nodes {
 		n := &node{host: process, id: process.ID, url: process.URL, logPath: process.Data + ".log", member: i < size}
@@ -117,6 +124,8 @@ func (c *cluster) others(but *node) []*node {
 	return slices.DeleteFunc(c.members(), func(n *node) bool { return n == but })
 }
 
+func (c *cluster) spare() *node { return c.nodes[len(c.nodes)-1] }
+
 func urls(nodes []*node) (all []string) {
 	for _, n := range nodes {
 		all = append(all, n.url)
@@ -127,7 +136,7 @@ func urls(nodes []*node) (all []string) {
 // revive starts those of the nodes that are members and are not running.
 func revive(nodes ...*node) error {
 	for _, n := range nodes {
-		if n.member && !n.Running() {
+		if n.member && !n.away && !n.Running() {
 			if err := n.Start(); err != nil {
 				return fmt.Errorf("starting %s: %w", n.id, err)
 			}
@@ -139,7 +148,7 @@ func revive(nodes ...*node) error {
 // supervise restarts the members that had reason to exit, and reports one that had none.
 func (c *cluster) supervise() error {
 	for _, n := range c.members() {
-		if !n.Running() && !n.excused {
+		if !n.Running() && !n.excused && !n.away {
 			return fmt.Errorf("%s exited for no reason; see %s", n.id, n.logPath)
 		}
 	}
@@ -172,6 +181,14 @@ func (c *cluster) leaderAmong(ctx context.Context, nodes []*node) (leader *node,
 
 // awaitWhole waits until every member is ready and votes, and the cluster has no other.
 func (c *cluster) awaitWhole(ctx context.Context) error {
+	if err := c.awaitSupervised(ctx, c.whole); err != nil {
+		return fmt.Errorf("the cluster did not recover: %w", err)
+	}
+	return nil
+}
+
+// awaitSupervised repeats a check until it passes, a member exits for no reason, or recoveryTimeout is over.
+func (c *cluster) awaitSupervised(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	var exited error
@@ -179,12 +196,13 @@ func (c *cluster) awaitWhole(ctx context.Context) error {
 		if exited = c.supervise(); exited != nil {
 			return nil
 		}
-		return c.whole(ctx)
+		return check(ctx)
 	})
-	if err != nil {
-		return fmt.Errorf("the cluster did not recover: %w", err)
-	}
-	return exited
+	return errors.Join(err, exited)
+}
+
+func (c *cluster) awaitReady(ctx context.Context, n *node) error {
+	return c.awaitSupervised(ctx, func(ctx context.Context) error { return c.probe(ctx, n, "/readyz", nil) })
 }
 
 func (c *cluster) whole(ctx context.Context) error {
@@ -244,18 +262,11 @@ func (c *cluster) dismiss(ctx context.Context, n *node) error {
 
 // changeMembers repeats a change until it is accepted. An earlier attempt may have made it already.
 func (c *cluster) changeMembers(ctx context.Context, n *node, change rest.Request) error {
-	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
-	defer cancel()
-	var exited error
-	err := local.Await(ctx, func() error {
-		if exited = c.supervise(); exited != nil {
-			return nil
-		}
+	return c.awaitSupervised(ctx, func(ctx context.Context) error {
 		err := c.api.Insist(ctx, urls(c.others(n)), change, nil)
 		if !n.member && rest.Code(err) == wire.CodeNotFound {
 			return nil
 		}
 		return err
 	})
-	return errors.Join(err, exited)
 }

@@ -22,6 +22,23 @@ import (
 	"github.com/busq/busq/bench/local"
 )
 
+func TestOnlyTheNodeWhoseDiskIsFullSaysSo(t *testing.T) {
+	r := startThree(t, simulated)
+	leader := r.leader()
+	full := r.others(leader)[0]
+	defer r.inflict(fillDisk, full)()
+	r.awaitMetric(full, "busq_disk_full", 1)
+	r.await(func() error {
+		if err := r.api.Do(r.ctx, leader.url, rest.Post("/v1/queues/q/messages", 0), nil); rest.Code(err) != wire.CodeDiskFull {
+			return errors.Join(errors.New("the push was not refused for want of space"), err)
+		}
+		return nil
+	})
+	for _, n := range r.others(full) {
+		r.awaitMetric(n, "busq_disk_full", 0)
+	}
+}
+
 func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 	const room = 32 << 20
 	r := startThree(t, simulated)

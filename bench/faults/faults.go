@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"syscall"
@@ -17,6 +18,8 @@ const (
 	startupSpan = 300 * time.Millisecond
 	// dyingSpan is how long syncs hang before the power goes, so that an answer that did not wait for one gets out.
 	dyingSpan = 20 * time.Millisecond
+	// maxDelay is the most that a fault adds to a round trip between nodes.
+	maxDelay = 100 * time.Millisecond
 )
 
 // A strike is one fault at work.
@@ -30,7 +33,7 @@ type strike struct {
 type fault struct {
 	name    string
 	inflict func(context.Context, strike) (mend func() error, err error)
-	// needsWhole marks a fault that takes a copy of the data away, which is safe only while all the others are there.
+	// needsWhole marks a fault that is safe only while every member is there, as when it takes a copy of the data away.
 	needsWhole bool
 }
 
@@ -42,6 +45,10 @@ var (
 	empty     = fault{name: "emptied folder", inflict: emptyNode, needsWhole: true}
 	replace   = fault{name: "member removed, then added", inflict: replaceMember, needsWhole: true}
 	grow      = fault{name: "member added, then removed", inflict: addSpare, needsWhole: true}
+	reshuffle = fault{name: "members changed while one is down", inflict: changeMembersWithoutVictim, needsWhole: true}
+
+	swap    = fault{name: "binary swapped", inflict: swapBinary}
+	upgrade = fault{name: "upgrade", inflict: upgradeCluster, needsWhole: true}
 
 	isolate = partition("full partition", func(victim, other string) []network.Cut {
 		return []network.Cut{{From: victim, To: other}, {From: other, To: victim}}
@@ -57,22 +64,34 @@ var (
 	})
 	cutLink = fault{name: "partition of one link", inflict: cutOneLink}
 
+	slowLink  = fault{name: "delay on one link", inflict: delayLinks(func(s strike) []network.Link { return []network.Link{s.link()} })}
+	slowLinks = fault{name: "delay on every link", inflict: delayLinks(strike.links)}
+
 	powerLoss = fault{name: "power loss", inflict: cutPower(func(s strike) []*node { return []*node{s.victim} })}
 	blackout  = fault{name: "power loss on every node", inflict: cutPower(func(s strike) []*node { return s.members() })}
 
-	failSyncs  = diskFault("failing syncs", func(d *machine.Disk) func() { return d.Fail(machine.Syncs, syscall.EIO) })
-	hangSyncs  = diskFault("hanging syncs", (*machine.Disk).Hang)
-	failWrites = diskFault("no space left", func(d *machine.Disk) func() { return d.Fail(machine.Writes, syscall.ENOSPC) })
-	fillDisk   = fault{name: "nearly full disk", inflict: shrinkDisk}
+	failSyncs   = diskFault("failing syncs", func(d *machine.Disk) func() { return d.Fail(machine.Syncs, syscall.EIO) })
+	hangSyncs   = diskFault("hanging syncs", (*machine.Disk).Hang)
+	failWrites  = diskFault("no space left", func(d *machine.Disk) func() { return d.Fail(machine.Writes, syscall.ENOSPC) })
+	fillDisk    = fault{name: "nearly full disk", inflict: shrinkDisk}
+	slowInstall = fault{name: "slow install of a snapshot", inflict: holdInstall, needsWhole: true}
+
 	wrongClock = fault{name: "wrong clock", inflict: stepClock}
+	allClocks  = fault{name: "step of every clock", inflict: stepAllClocks, needsWhole: true}
 )
 
 // deck lists the faults of one round, which deals them in an order that the seed decides.
 func deck(simulated bool) []fault {
 	if simulated {
-		return []fault{powerLoss, powerLoss, blackout, blackout, failSyncs, hangSyncs, failWrites, fillDisk, wrongClock, isolate, empty}
+		return []fault{
+			powerLoss, powerLoss, blackout, blackout, failSyncs, hangSyncs, failWrites, fillDisk, slowInstall,
+			wrongClock, allClocks, isolate, slowLinks, empty,
+		}
 	}
-	return []fault{kill, kill, killAll, killEarly, pause, pause, isolate, isolate, mute, deafen, firewall, cutLink, empty, replace, grow}
+	return []fault{
+		kill, kill, killAll, killEarly, pause, pause, isolate, isolate, mute, deafen, firewall, cutLink, slowLink, slowLinks,
+		empty, replace, grow, reshuffle,
+	}
 }
 
 func infallible(mend func()) func() error { return func() error { mend(); return nil } }
@@ -114,8 +133,41 @@ func replaceMember(ctx context.Context, s strike) (func() error, error) {
 }
 
 func addSpare(ctx context.Context, s strike) (func() error, error) {
-	spare := s.nodes[len(s.nodes)-1]
-	return func() error { return s.dismiss(ctx, spare) }, s.admit(ctx, spare)
+	return func() error { return s.dismiss(ctx, s.spare()) }, s.admit(ctx, s.spare())
+}
+
+// changeMembersWithoutVictim replaces one member by the spare while the victim is down, and then swaps the victim for
+// another. Of three, that leaves a majority in which one has never heard of the other.
+func changeMembersWithoutVictim(ctx context.Context, s strike) (func() error, error) {
+	others, spare := s.others(s.victim), s.spare()
+	removed, killed := others[0], others[1]
+	s.victim.Kill()
+	s.victim.away = true
+	if err := s.admit(ctx, spare); err != nil {
+		return nil, err
+	}
+	if err := s.awaitReady(ctx, spare); err != nil {
+		return nil, err
+	}
+	if err := s.dismiss(ctx, removed); err != nil {
+		return nil, err
+	}
+	killed.Kill()
+	s.victim.away, killed.away = false, true
+	err := revive(s.victim)
+	if err == nil && !s.runsReleased(s.victim) { // the last release waits here for the node that was killed
+		err = s.awaitReady(ctx, s.victim)
+	}
+	return func() error {
+		killed.away = false
+		if err := errors.Join(revive(killed), s.admit(ctx, removed)); err != nil {
+			return err
+		}
+		if err := s.awaitWhole(ctx); err != nil {
+			return err
+		}
+		return s.dismiss(ctx, spare)
+	}, err
 }
 
 // partition makes the same cuts between the victim and each other node.
@@ -129,10 +181,30 @@ func partition(name string, cuts func(victim, other string) []network.Cut) fault
 	}}
 }
 
-func cutOneLink(_ context.Context, s strike) (func() error, error) {
+// link picks one of the victim's links.
+func (s strike) link() network.Link {
 	others := s.others(s.victim)
-	one, other := s.victim.id, others[s.random.IntN(len(others))].id
-	return infallible(s.network.Sever(network.Cut{From: one, To: other}, network.Cut{From: other, To: one})), nil
+	return network.Link{One: s.victim.id, Other: others[s.random.IntN(len(others))].id}
+}
+
+func (s strike) links() (all []network.Link) {
+	for i, one := range s.nodes {
+		for _, other := range s.nodes[:i] {
+			all = append(all, network.Link{One: one.id, Other: other.id})
+		}
+	}
+	return all
+}
+
+func cutOneLink(_ context.Context, s strike) (func() error, error) {
+	link := s.link()
+	return infallible(s.network.Sever(network.Cut{From: link.One, To: link.Other}, network.Cut{From: link.Other, To: link.One})), nil
+}
+
+func delayLinks(choose func(strike) []network.Link) func(context.Context, strike) (func() error, error) {
+	return func(_ context.Context, s strike) (func() error, error) {
+		return infallible(s.network.Delay(upTo(s.random, maxDelay), choose(s)...)), nil
+	}
 }
 
 func cutPower(choose func(strike) []*node) func(context.Context, strike) (func() error, error) {
@@ -160,11 +232,6 @@ func shrinkDisk(_ context.Context, s strike) (func() error, error) {
 	disk := &s.victim.machine().Disk
 	disk.Resize(minFreeDisk)
 	return infallible(func() { disk.Resize(0) }), nil
-}
-
-func stepClock(_ context.Context, s strike) (func() error, error) {
-	s.victim.machine().SetClock(time.Duration(2*s.random.IntN(2)-1) * time.Hour)
-	return infallible(func() { s.victim.machine().SetClock(0) }), nil
 }
 
 func upTo(random *rand.Rand, limit time.Duration) time.Duration {

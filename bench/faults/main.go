@@ -24,6 +24,7 @@ type options struct {
 	duration  time.Duration // zero is one whole round
 	nodes     int
 	simulated bool
+	upgrade   bool
 	parent    string // of the run's folder
 	span      time.Duration
 	load      load
@@ -32,12 +33,13 @@ type options struct {
 func main() {
 	o := options{span: 3 * time.Second, load: load{lanes: 8, backlog: 30_000, pace: 50 * time.Millisecond}}
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the faults; 0 picks one")
-	flag.DurationVar(&o.duration, "duration", 30*time.Minute, "how long to deal faults; 0 deals one round")
+	flag.DurationVar(&o.duration, "duration", 30*time.Minute, "how long to deal faults; 0 deals one round, or two with -upgrade")
 	flag.IntVar(&o.nodes, "nodes", 3, "members of the cluster: 3 or 5")
 	flag.BoolVar(&o.simulated, "simulated", false, "run the nodes on simulated machines, for faults of power, disks and clocks")
+	flag.BoolVar(&o.upgrade, "upgrade", false, "start on the last release, swap binaries both ways, and upgrade after two thirds of the run; not with -simulated")
 	flag.StringVar(&o.parent, "dir", "", "where to put the nodes' data and the evidence (default: the temporary folder)")
 	flag.Parse()
-	if flag.NArg() > 0 || o.nodes != 3 && o.nodes != 5 || o.duration < 0 {
+	if flag.NArg() > 0 || o.nodes != 3 && o.nodes != 5 || o.duration < 0 || o.upgrade && o.simulated {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -84,6 +86,11 @@ func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figu
 		return figures{}, err
 	}
 	defer c.close()
+	if o.upgrade {
+		if err := c.startReleased(); err != nil {
+			return figures{}, err
+		}
+	}
 	if err := revive(c.nodes...); err != nil {
 		return figures{}, err
 	}
@@ -93,10 +100,15 @@ func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figu
 
 	r, random := newRun(c, folder, journal, o.load, o.seed), seeded(o.seed)
 	began := time.Now()
-	for more := true; more; more = time.Since(began) < o.duration {
+	upgradeAhead := func() bool { return o.upgrade && r.figures.faults[upgrade.name] == 0 }
+	for more := true; more; more = time.Since(began) < o.duration || upgradeAhead() {
+		faults := deck(o.simulated)
+		if upgradeAhead() {
+			faults = append(faults, c.upgradeFaults(r.figures.rounds > 0 && time.Since(began) >= o.duration*2/3)...)
+		}
 		err := r.round(ctx, func(ctx context.Context) error {
-			for _, b := range deal(random, deck(o.simulated), o.span) {
-				if err := r.land(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration {
+			for _, b := range deal(random, faults, o.span) {
+				if err := r.land(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration && !upgradeAhead() {
 					return err
 				}
 			}

@@ -135,6 +135,7 @@ func (r *run) underLoad(ctx context.Context, work func(context.Context) error) (
 }
 
 func (r *run) judge(lane *workload.Lane) error {
+	r.allowForLeaps(lane.Calls)
 	order := history.Linearize(lane.Calls)
 	if errors.Is(order, history.ErrUndecided) && (r.planted || r.figures.undecided <= r.figures.histories/historiesPerUndecided) {
 		r.figures.undecided++

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/local"
 )
 
 func TestASeededRoundFindsNothing(t *testing.T) {
@@ -25,6 +29,28 @@ func TestASeededRoundFindsNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The whole deck has its round above. These few faults keep the test short.
+func TestARoundOfSwapsAndAnUpgradeFindsNothing(t *testing.T) {
+	local.ReleasedTest(t)
+	r := layOut(t, 3, processes)
+	r.must(r.startReleased())
+	r.recover()
+	run, random := r.newRun(), seeded(1)
+	for _, upgrading := range []bool{false, true} {
+		r.must(run.round(r.ctx, func(ctx context.Context) error {
+			for _, b := range deal(random, append(r.upgradeFaults(upgrading), kill, isolate), time.Second) {
+				r.must(run.land(ctx, b))
+			}
+			return nil
+		}))
+		var status wire.Cluster
+		if r.insist(rest.Get("/v1/cluster"), &status); (status.Format > 1) != upgrading {
+			t.Fatalf("the format is %d", status.Format)
+		}
+	}
+	r.must(run.finish(r.ctx))
 }
 
 func TestAFailedRunNamesItsSeedAndKeepsItsFolder(t *testing.T) {

@@ -65,7 +65,7 @@ func (r *run) land(ctx context.Context, b blow) error {
 		if s.victim = members[s.random.IntN(len(members))]; f.atLeader && slices.Contains(members, leader) {
 			s.victim = leader
 		}
-		r.note("%s: %s, leading: %t", f.name, s.victim.id, s.victim == leader)
+		r.note("%s: %s, leading: %t, on the last release: %t", f.name, s.victim.id, s.victim == leader, r.runsReleased(s.victim))
 		mend, err := f.inflict(ctx, s)
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)

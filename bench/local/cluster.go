@@ -57,7 +57,7 @@ func New(config Config) (*Cluster, error) {
 			Data:        filepath.Join(folder, id),
 			Flags:       append([]string(nil), config.Flags...),
 			Env:         append([]string(nil), config.Env...),
-			binary:      binary,
+			Binary:      binary,
 			cluster:     c,
 		})
 		peers = append(peers, id+"="+addresses[1])

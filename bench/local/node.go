@@ -26,6 +26,7 @@ var prober = &http.Client{Timeout: probeTimeout, Transport: &http.Transport{Disa
 type Node struct {
 	*Process // the latest run; nil before the first
 
+	Binary      string // the program to run
 	ID          string
 	Address     string // --listen
 	URL         string
@@ -35,7 +36,6 @@ type Node struct {
 	Flags       []string
 	Env         []string
 
-	binary  string
 	cluster *Cluster
 }
 
@@ -48,7 +48,7 @@ func (n *Node) Start() error {
 	if n.Peers != "" {
 		arguments = append(arguments, "--peer-listen", n.PeerAddress, "--peers", n.Peers)
 	}
-	command := exec.Command(n.binary, append(arguments, n.Flags...)...)
+	command := exec.Command(n.Binary, append(arguments, n.Flags...)...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BUSQ_") })
 	secrets := []string{"BUSQ_ADMIN_TOKEN=" + n.cluster.AdminToken, "BUSQ_CLUSTER_SECRET=" + n.cluster.ClusterSecret}
 	command.Env = slices.Concat(inherited, secrets, n.Env)

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 )
@@ -39,4 +40,16 @@ func StartTest(tb testing.TB, config Config) *Cluster {
 		tb.Fatal(err)
 	}
 	return c
+}
+
+// ReleasedTest is Released for a test, which is skipped where there is no git history.
+func ReleasedTest(tb testing.TB) string {
+	tb.Helper()
+	path, err := Released()
+	if errors.Is(err, ErrNoHistory) {
+		tb.Skip("did not run:", err)
+	} else if err != nil {
+		tb.Fatal(err)
+	}
+	return path
 }

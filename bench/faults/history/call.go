@@ -87,6 +87,8 @@ type Call struct {
 	Force  bool
 	// Repeatable marks a call that a node may itself repeat after an election.
 	Repeatable bool
+	// Leap is how far cluster time may step forward before the call's deadlines fall.
+	Leap time.Duration
 
 	Result Result
 	// unseen marks a node's first attempt at a repeatable call: its outcome is unknown, but it ended with the call.
@@ -136,7 +138,7 @@ type deadline struct{ earliest, latest time.Duration }
 var noDeadline = deadline{never, never}
 
 func (c *Call) after(wait time.Duration) deadline {
-	d := deadline{c.Start + wait - earlySlack, never}
+	d := deadline{c.Start + wait - earlySlack - c.Leap, never}
 	if c.latest() != never {
 		d.latest = c.End + wait + lateSlack
 	}

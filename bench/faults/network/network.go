@@ -1,4 +1,4 @@
-// Package network puts a proxy before each node's peer port, so that partitions need no root.
+// Package network puts a proxy before each node's peer port, so that partitions and distance need no root.
 //
 // A cut is silent, as a real one is: bytes wait, nothing is refused, and an end that hangs up goes unnoticed. When
 // the cut is mended, what waited arrives late. The proxy knows who is calling from the name that a node puts, in the
@@ -15,6 +15,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/busq/busq/bench/local"
 )
@@ -22,6 +25,8 @@ import (
 const (
 	callerPrefix = "node="
 	bufferBytes  = 32 << 10
+	// maxChunks is how many reads of one flow can be on their way.
+	maxChunks = 256
 )
 
 // A Cut stops what goes from one node to another, and not the reverse.
@@ -30,6 +35,15 @@ type Cut struct {
 	// Firewall stops both directions of the connections that From opens, and leaves alone those that To opens.
 	// Otherwise the cut stops From's bytes on every connection.
 	Firewall bool
+}
+
+// A Link is the path between two nodes, in both directions.
+type Link struct{ One, Other string }
+
+// A distance is what some links add to a round trip.
+type distance struct {
+	links     []Link
+	roundTrip time.Duration
 }
 
 // A flow is one direction of one connection.
@@ -49,9 +63,10 @@ type Network struct {
 	close   context.CancelFunc
 	running sync.WaitGroup
 
-	mu     sync.Mutex
-	cuts   []Cut
-	mended chan struct{} // closed and replaced whenever cuts are removed
+	mu        sync.Mutex
+	distances []*distance
+	cuts      []Cut
+	mended    chan struct{} // closed and replaced whenever cuts are removed
 }
 
 // New returns a network with no nodes.
@@ -105,6 +120,30 @@ func (n *Network) Sever(cuts ...Cut) (mend func()) {
 	}
 }
 
+// Delay adds to the round trip over each link, half in each direction, and returns what undoes that.
+func (n *Network) Delay(roundTrip time.Duration, links ...Link) (mend func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	added := &distance{links, roundTrip}
+	n.distances = append(n.distances, added)
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.distances = slices.DeleteFunc(n.distances, func(d *distance) bool { return d == added })
+	}
+}
+
+func (n *Network) travelTime(f flow) (oneWay time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, d := range n.distances {
+		if slices.Contains(d.links, Link{f.dialer, f.acceptor}) || slices.Contains(d.links, Link{f.acceptor, f.dialer}) {
+			oneWay += d.roundTrip / 2
+		}
+	}
+	return oneWay
+}
+
 // pass waits until nothing stops the flow. It reports false if the network closes first.
 func (n *Network) pass(f flow) bool {
 	for {
@@ -143,16 +182,42 @@ func (n *Network) relay(in net.Conn, acceptor, port string) {
 	back.Wait()
 }
 
+// A chunk is bytes on their way. The last of a flow stands for its end as well.
+type chunk struct {
+	data    []byte
+	arrives time.Time
+}
+
+// pump goes on reading while bytes travel, so that distance does not also limit the rate.
 func (n *Network) pump(to net.Conn, from io.Reader, f flow) {
-	defer to.Close()
-	for buffer := make([]byte, bufferBytes); ; {
-		count, readErr := from.Read(buffer)
+	travelling := make(chan chunk, maxChunks)
+	n.running.Go(func() {
+		defer close(travelling)
+		for buffer, err := make([]byte, bufferBytes), error(nil); err == nil; {
+			var count int
+			count, err = from.Read(buffer)
+			travelling <- chunk{bytes.Clone(buffer[:count]), time.Now().Add(n.travelTime(f))}
+		}
+	})
+	for c := range travelling {
+		sleepUntil(c.arrives)
 		if !n.pass(f) {
-			return
+			break
 		}
-		if _, err := to.Write(buffer[:count]); err != nil || readErr != nil {
-			return
+		if _, err := to.Write(c.data); err != nil {
+			break
 		}
+	}
+	to.Close()
+	for range travelling { // the opposite flow now ends, and closes this one's source
+	}
+}
+
+// sleepUntil blocks a thread, because Go's timers round a short sleep up to a millisecond.
+func sleepUntil(moment time.Time) {
+	for left := time.Until(moment); left > 0; left = time.Until(moment) {
+		timeout := unix.NsecToTimeval(int64(left))
+		_, _ = unix.Select(0, nil, nil, nil, &timeout) // fails only when a signal interrupts it
 	}
 }
 

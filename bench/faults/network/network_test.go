@@ -95,3 +95,19 @@ func TestACutHoldsBytesUntilItIsMended(t *testing.T) {
 		})
 	}
 }
+
+func TestADelayHoldsBytesForHalfTheRoundTripEachWay(t *testing.T) {
+	n := New()
+	defer n.Close()
+	a, b := link(t, n)
+	defer n.Delay(time.Hour, Link{"a", "c"})()
+	n.Delay(time.Hour, Link{"a", "b"})()
+	defer n.Delay(quiet, Link{"b", "a"})()
+	for _, ends := range [][2]net.Conn{{a, b}, {b, a}} {
+		sent := time.Now()
+		must(t, <-send(t, ends[0], ends[1]))
+		if took := time.Since(sent); took < quiet/2 {
+			t.Errorf("a byte arrived after %v", took)
+		}
+	}
+}
