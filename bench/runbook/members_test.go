@@ -1,12 +1,9 @@
 package runbook
 
 import (
-	"context"
 	"net/http"
 	"testing"
-	"time"
 
-	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/bench/local"
 )
 
@@ -25,25 +22,7 @@ func TestFormACluster(t *testing.T) {
 func TestRollingRestart(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 3)
-	c, pushed, failure := s.client(), int64(0), make(chan error, 1)
-	rolling, rolled := context.WithCancel(s.ctx)
-	defer rolled()
-	go func() {
-		var err error
-		for pace := time.Tick(5 * time.Millisecond); err == nil && rolling.Err() == nil; <-pace {
-			_, err = c.Push(s.ctx, "load", pushed, client.PushOptions{})
-			pushed++
-		}
-		failure <- err
-	}()
-	s.roll()
-	rolled()
-	s.check(<-failure)
-	queue, err := c.Queue(s.ctx, "load")
-	s.check(err)
-	if queue.Ready != pushed {
-		t.Fatalf("%d were pushed, and %d are stored", pushed, queue.Ready)
-	}
+	s.underLoad(func() { s.roll() })
 	s.awaitVoters("n1", "n2", "n3")
 }
 
@@ -93,6 +72,7 @@ func TestAddAndRemoveMembers(t *testing.T) {
 
 	removed := s.Nodes[0] // which founded the cluster, and so most likely leads it
 	s.busq("cluster", "remove", removed.ID, "--yes")
+	s.awaitAnswer(removed.URL+"/healthz", "", http.StatusServiceUnavailable, "removed")
 	removed.Kill()
 	s.awaitVoters("n2", "n3", "n4")
 

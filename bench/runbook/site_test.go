@@ -28,6 +28,8 @@ type site struct {
 	ctx   context.Context
 	token string // BUSQ_TOKEN
 	web   *http.Client
+	// program is the busq on the operator's PATH.
+	program string
 }
 
 // newSite starts nothing, so that a procedure can say how.
@@ -35,7 +37,7 @@ func newSite(t *testing.T, nodes int) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	cluster := local.NewTest(t, local.Config{Nodes: nodes})
-	return &site{t, cluster, ctx, cluster.AdminToken, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	return &site{t, cluster, ctx, cluster.AdminToken, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, cluster.Nodes[0].Binary}
 }
 
 // startSite gives a running cluster with the messages 1 and 2 in the queue "kept".
@@ -67,21 +69,23 @@ func (s *site) await(check func() error) {
 	s.check(local.Await(s.ctx, check))
 }
 
-// try runs the busq command against the nodes that are running. It returns the output, and the notes in the error.
-func (s *site) try(arguments ...string) (string, error) {
-	binary, err := local.Binary()
-	if err != nil {
-		return "", err
-	}
+// command is busq, aimed at the nodes that are running.
+func (s *site) command(arguments ...string) *exec.Cmd {
 	var urls []string
 	for _, node := range s.Nodes {
 		if node.Running() {
 			urls = append(urls, node.URL)
 		}
 	}
-	var notes strings.Builder
-	command := exec.CommandContext(s.ctx, binary, arguments...)
+	command := exec.CommandContext(s.ctx, s.program, arguments...)
 	command.Env = []string{"BUSQ_URL=" + strings.Join(urls, ","), "BUSQ_TOKEN=" + s.token, "BUSQ_RETRY_FOR=1m"}
+	return command
+}
+
+// try returns a command's output, and its notes in the error.
+func (s *site) try(arguments ...string) (string, error) {
+	var notes strings.Builder
+	command := s.command(arguments...)
 	command.Stderr = &notes
 	output, err := command.Output()
 	if err != nil {
@@ -220,6 +224,30 @@ func (s *site) roll(variables ...string) {
 		s.stop(node)
 		node.Env = append(node.Env, variables...)
 		s.start(node)
+	}
+}
+
+// underLoad pushes for as long as work takes. No push may fail, and each must be stored once.
+func (s *site) underLoad(work func()) {
+	s.Helper()
+	c, pushed, failure := s.client(), int64(0), make(chan error, 1)
+	working, done := context.WithCancel(s.ctx)
+	defer done()
+	go func() {
+		var err error
+		for pace := time.Tick(5 * time.Millisecond); err == nil && working.Err() == nil; <-pace {
+			_, err = c.Push(s.ctx, "load", pushed, client.PushOptions{})
+			pushed++
+		}
+		failure <- err
+	}()
+	work()
+	done()
+	s.check(<-failure)
+	queue, err := c.Queue(s.ctx, "load")
+	s.check(err)
+	if queue.Ready != pushed {
+		s.Fatalf("%d were pushed, and %d are stored", pushed, queue.Ready)
 	}
 }
 
