@@ -63,6 +63,20 @@ groups:
         annotations:
           summary: "Syncs on {{ $labels.instance }} take over 250 ms."
 
+      - alert: BusqClockWrong
+        expr: abs(busq_clock_offset_seconds) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is {{ $value }} s from cluster time. See: Wrong clocks."
+
+      - alert: BusqUpgradeWaiting
+        expr: min by (job) (busq_max_format) > max by (job) (busq_format) and count by (job) (busq_max_format) >= max by (job) (busq_members)
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "Every node has known a newer format for a day. See: Upgrade from the first release."
+
       - alert: BusqCallsFailing
         expr: rate(busq_http_errors_total{code=~"internal|unavailable|outcome_unknown|overloaded|queue_full"}[5m]) > 0.1
         for: 10m

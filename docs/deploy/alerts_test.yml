@@ -16,6 +16,7 @@ tests:
       - {series: 'busq_log_sync_seconds_bucket{job="busq", instance="well", le="+Inf"}', values: 0+60x60}
       - {series: 'busq_http_errors_total{job="busq", instance="well", code="no_receiver"}', values: 0+60x60}
       - {series: 'busq_bus_dropped_total{job="busq", instance="well"}', values: 7x60}
+      - {series: 'busq_clock_offset_seconds{job="busq", instance="well"}', values: -0.5x60}
 
       - {series: 'up{job="busq", instance="sick"}', values: 0x60}
       - {series: 'busq_leading{job="busq", instance="sick"}', values: 0x60}
@@ -30,11 +31,12 @@ tests:
       - {series: 'busq_log_sync_seconds_bucket{job="busq", instance="sick", le="+Inf"}', values: 0+60x60}
       - {series: 'busq_http_errors_total{job="busq", instance="sick", code="overloaded"}', values: 0+60x60}
       - {series: 'busq_bus_dropped_total{job="busq", instance="sick"}', values: 0+1x60}
+      - {series: 'busq_clock_offset_seconds{job="busq", instance="sick"}', values: -30x60}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 1h
         exp_samples:
-          - {labels: '{instance="sick"}', value: 9}
+          - {labels: '{instance="sick"}', value: 10}
 
   - name: trouble of the whole cluster is raised once, not for each node
     interval: 1m
@@ -53,3 +55,23 @@ tests:
           - {labels: '{alertname="BusqNoLeader"}', value: 1}
           - {labels: '{alertname="BusqDeadMessages"}', value: 1}
           - {labels: '{alertname="BusqQueueStalled"}', value: 1}
+
+  - name: an upgrade waits only once every member knows the newer format
+    interval: 4m
+    input_series:
+      - {series: 'busq_members{job="waiting", instance="a"}', values: 1x380}
+      - {series: 'busq_format{job="waiting", instance="a"}', values: 1x380}
+      - {series: 'busq_max_format{job="waiting", instance="a"}', values: 2x380}
+      - {series: 'busq_members{job="upgraded", instance="a"}', values: 1x380}
+      - {series: 'busq_format{job="upgraded", instance="a"}', values: 2x380}
+      - {series: 'busq_max_format{job="upgraded", instance="a"}', values: 2x380}
+      # The first release has no metrics for formats.
+      - {series: 'busq_members{job="mixed", instance="a"}', values: 2x380}
+      - {series: 'busq_members{job="mixed", instance="older"}', values: 2x380}
+      - {series: 'busq_format{job="mixed", instance="a"}', values: 1x380}
+      - {series: 'busq_max_format{job="mixed", instance="a"}', values: 2x380}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="BusqUpgradeWaiting", alertstate="firing"})
+        eval_time: 25h
+        exp_samples:
+          - {labels: '{job="waiting"}', value: 1}

@@ -40,8 +40,11 @@ spec:
   serviceName: busq-nodes
   # Changing this changes no membership: see docs/operations.md.
   replicas: 3
-  # The first pod would otherwise wait for ever for the others. Updates still go one pod at a time.
+  # The first pod would otherwise wait for ever for the others.
   podManagementPolicy: Parallel
+  # With Parallel, a rolling update deletes a healthy pod while another is down (kubernetes/kubernetes#96218).
+  # Pods are evicted instead, which the disruption budget holds to one at a time: see README.md.
+  updateStrategy: {type: OnDelete}
   selector:
     matchLabels: {app.kubernetes.io/name: busq}
   template:
@@ -51,7 +54,7 @@ spec:
       automountServiceAccountToken: false
       # The links would be variables that start with BUSQ_.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 15
+      terminationGracePeriodSeconds: 20
       securityContext:
         runAsNonRoot: true
         runAsUser: 7420
@@ -85,6 +88,10 @@ spec:
           ports:
             - {name: http, containerPort: 7420}
             - {name: peer, containerPort: 7421}
+          # The node serves on while the Service stops sending to it.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
