@@ -38,11 +38,11 @@ func (s *step) continuePurge(q *queue) {
 			if s.budget <= 0 {
 				return
 			}
-			s.budget--
 			b := s.oldest(q, state)
 			if q.purgeThrough != 0 && b.number > q.purgeThrough {
-				break
+				break // at no cost, or a small budget would never reach the later states
 			}
+			s.budget--
 			var purged slotSet
 			for i := range b.slots {
 				if b.slots[i].phase.state()&q.purging != 0 {
