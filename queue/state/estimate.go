@@ -54,6 +54,9 @@ func EstimateOf(command Command) Estimate {
 	}
 }
 
+// LogWork is the least that a command of some size takes, whatever it does.
+func LogWork(bytes int) int { return bytes / pushedBytesPerWork }
+
 // HandOutWork is the most that handing out some messages takes: each may have a block of its own.
 func HandOutWork(messages, bytes int) int { return messages + bytes/answerBytesPerWork }
 

@@ -26,9 +26,11 @@ type background struct {
 	firstDue int64
 	tickedAt int64
 	sweeps   map[queueName]*sweep
+	// stalled has the queues that hand out nothing until their sweep is over, whatever they hold.
+	stalled map[queueName]bool
 }
 
-// A chore is what ticks and sweeps share. The one that was planned longest ago goes first.
+// A chore is what ticks and sweeps share. Projects take turns, and the one that was planned longest ago goes first.
 type chore struct {
 	queueName
 	plannedIn uint64
@@ -42,15 +44,13 @@ type tick struct {
 type sweep struct {
 	chore
 	jobs []*Job
-	// stalled means that the queue hands out nothing meanwhile, whatever it holds.
-	stalled bool
 }
 
 // catchUp has a queue swept until it is up to date.
 func (p *planner) catchUp(name queueName) *sweep {
 	s := p.sweeps[name]
 	if s == nil {
-		s = &sweep{chore: chore{queueName: name}}
+		s = &sweep{chore: chore{name, p.entries}} // behind those that are waiting already
 		p.sweeps[name] = s
 	}
 	return s
@@ -93,13 +93,15 @@ func (p *plan) planBackground() {
 	type due struct {
 		*chore
 		step
+		// ahead counts its project's chores that go before it.
+		ahead int
 	}
 	var chores []due
 	for _, s := range p.sweeps {
-		chores = append(chores, due{&s.chore, s})
+		chores = append(chores, due{chore: &s.chore, step: s})
 	}
 	for _, t := range p.dueTicks(p.needed || len(chores) > 0) {
-		chores = append(chores, due{&t.chore, t})
+		chores = append(chores, due{chore: &t.chore, step: t})
 	}
 	if len(chores) == 0 {
 		return
@@ -107,6 +109,12 @@ func (p *plan) planBackground() {
 	slices.SortFunc(chores, func(a, b due) int {
 		return cmp.Or(cmp.Compare(a.plannedIn, b.plannedIn), cmp.Compare(a.project, b.project), cmp.Compare(a.subject, b.subject))
 	})
+	byProject := map[string]int{}
+	for i := range chores {
+		chores[i].ahead = byProject[chores[i].project]
+		byProject[chores[i].project]++
+	}
+	slices.SortStableFunc(chores, func(a, b due) int { return cmp.Compare(a.ahead, b.ahead) })
 	var front entry
 	share, spent := backgroundBudget/min(len(chores), maxChores), 0
 	p.tickedAt = p.now
@@ -161,6 +169,7 @@ func (s *sweep) applied(p *planner, result *state.Result) {
 		return
 	}
 	delete(p.sweeps, s.queueName)
+	delete(p.stalled, s.queueName)
 	for _, job := range s.jobs {
 		switch {
 		case job.ended:

@@ -27,6 +27,8 @@ type Consumer struct {
 	arrival uint64
 	line    *line
 	place   *list.Element // while it stands in line
+	// after is the job that goes before it, if any. It may be held up once the consumer is in line.
+	after *Job
 	// needs is the least room that its answer is known to take.
 	needs int
 	// A final consumer waits no more, and is answered empty if there was nothing for it at the time since. That
@@ -34,6 +36,8 @@ type Consumer struct {
 	final bool
 	since int64
 	proof uint64
+	// late is the sweep that its empty answer was last found to wait for.
+	late *sweep
 	// replaced means that a repeat under its key has come. Its caller has most likely gone, so it takes nothing.
 	replaced bool
 }
@@ -100,7 +104,7 @@ func (p *planner) finish(c *Consumer, err error) {
 // proves, and the state then has nothing for it.
 func (p *plan) concludeFinals() {
 	p.finals = slices.DeleteFunc(p.finals, func(c *Consumer) bool {
-		if c.ended || c.proof == 0 || c.proof > p.entries {
+		if c.ended || c.proof == 0 || c.proof > p.entries || c.after != nil && !c.after.ended {
 			return c.ended
 		}
 		switch dry := p.dry(c); {
@@ -126,7 +130,7 @@ func (p *plan) proveFinals() {
 // dry reports whether there is nothing for a consumer. If that is not known yet, it sets about finding out.
 func (p *plan) dry(c *Consumer) bool {
 	l := c.line
-	if l.repeat {
+	if l.repeat || c.late != nil && p.sweeps[c.late.queueName] == c.late {
 		return false
 	}
 	if len(p.gather(l, 1, fewPasses)) > 0 {
@@ -137,14 +141,25 @@ func (p *plan) dry(c *Consumer) bool {
 		p.search(l)
 		return false
 	}
-	for name, s := range p.sweeps {
-		if s.stalled && name.project == l.project && subject.Matches(l.pattern, name.subject) {
-			return false
-		}
+	if p.awaitsPurge(l) {
+		return false
 	}
 	if late := p.queues(l.project).Overdue(l.pattern, c.since); late != "" {
-		p.catchUp(queueName{l.project, late})
+		c.late = p.catchUp(queueName{l.project, late})
 		return false
 	}
 	return true
+}
+
+// awaitsPurge reports whether one of a line's queues is stalled.
+func (p *plan) awaitsPurge(l *line) bool {
+	if l.literal {
+		return p.stalled[queueName{l.project, l.pattern}]
+	}
+	for name := range p.stalled {
+		if name.project == l.project && subject.Matches(l.pattern, name.subject) {
+			return true
+		}
+	}
+	return false
 }

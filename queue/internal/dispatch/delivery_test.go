@@ -217,3 +217,22 @@ func TestAFailedEntryEndsEveryCallAndReturnsItsRoom(t *testing.T) {
 	expect(t, "errors", [3]error{inEntry.err, waiting.err, job.err}, [3]error{raft.ErrOutcomeUnknown, raft.ErrNotLeader, raft.ErrNotLeader})
 	expect(t, "room in use", r.room.Used(), 0)
 }
+
+// purging leaves a queue with one message locked, one ready, and a long purge of delayed ones under way.
+func (r *rig) purging(subject string) (locked []state.Message) {
+	r.do(messages(subject, 2, 1))
+	r.do(singly(messages(subject, 1000, 1), time.Minute))
+	first := r.lock(subject, 1)
+	r.settle()
+	r.do(&state.Purge{Subject: subject, States: state.Delayed})
+	return first.Result.Messages
+}
+
+func TestALockIsNotAnsweredEmptyBeforeItsDeleteIsApplied(t *testing.T) {
+	r := newRig(t)
+	r.do(ordered("jobs", true))
+	deletion, next := r.job(r.deletion(r.purging("jobs"))), r.consumer("jobs", 1, noWait)
+	deletion.then = next
+	r.settle()
+	expect(t, "the message after the deleted one", told(next), "jobs")
+}

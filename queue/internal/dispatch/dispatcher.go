@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -139,7 +140,10 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 		return d.await(c, wait, 0)
 	}
 	if first.ended {
-		_ = d.withdraw(c, err) // the job's failure is the call's
+		// The job's failure is the call's, unless the consumer was served while the job was held up.
+		if failure := d.withdraw(c, err); c.Result != nil || errors.Is(failure, raft.ErrOutcomeUnknown) {
+			err = raft.ErrOutcomeUnknown
+		}
 		c.Grant.Release()
 	}
 	return err

@@ -122,3 +122,25 @@ func TestItGoesOnAfterAFailedEntryAndEndsWithItsTerm(t *testing.T) {
 		expect(t, "pending", bytes+consumers, 0)
 	})
 }
+
+func TestALockWhoseDeleteIsHeldUpDoesNotClaimThatNothingChanged(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *bubble) {
+		ctx := t.Context()
+		expect(t, "push", b.commit(messages("other", 1, 1)), nil)
+		expect(t, "push", b.commit(messages("jobs", 1, 1)), nil)
+		expect(t, "push", b.commit(singly(messages("jobs", 1000, 1), time.Minute)), nil)
+		first, next := b.consumer("jobs", 1), b.consumer("other", 1)
+		expect(t, "lock", b.Serve(ctx, nil, first, 0), nil)
+		expect(t, "purge", b.commit(&state.Purge{Subject: "jobs", States: state.Delayed}), nil)
+		failure := make(chan error)
+		go func() {
+			failure <- b.Serve(ctx, NewJob(b.stamp(b.project), b.deletion(first.Result.Messages)), next, 0)
+		}()
+		synctest.Wait()
+		time.Sleep(commitTime * 3 / 2)
+		b.endTerm()
+		err := <-failure
+		expect(t, "what it locked", told(next), "other")
+		expect(t, fmt.Sprintf("%q admits to a change", err), errors.Is(err, raft.ErrOutcomeUnknown), true)
+	})
+}

@@ -27,6 +27,7 @@ type flow struct {
 type turn[T any] struct {
 	item  T
 	flow  *flow
+	work  int
 	ends  int64
 	order uint64
 }
@@ -46,12 +47,12 @@ func (q *fairQueue[T]) push(name flowName, work int, item T) {
 	f.items++
 	f.ends = max(f.ends, q.now) + int64(work*q.projects[name.project])
 	q.pushed++
-	heap.Push(&q.items, &turn[T]{item, f, f.ends, q.pushed})
+	heap.Push(&q.items, &turn[T]{item, f, work, f.ends, q.pushed})
 }
 
 func (q *fairQueue[T]) pop() *turn[T] {
 	t := heap.Pop(&q.items).(*turn[T])
-	q.now = t.ends
+	q.now = max(q.now, t.ends)
 	if t.flow.items--; t.flow.items == 0 {
 		delete(q.flows, t.flow.flowName)
 		if q.projects[t.flow.project]--; q.projects[t.flow.project] == 0 {
@@ -64,24 +65,36 @@ func (q *fairQueue[T]) pop() *turn[T] {
 // fill spends one entry's budget. price gives an item's work now, and take, which follows it, puts that in the
 // entry. take may push.
 //
-// An item may be larger than the budget. It goes when it is first, or else in the next entry, but never in two
-// entries running while smaller ones wait, so these wait for at most one such entry.
+// An item may be larger than the budget. It goes when it is first, or else in the next entry. An entry takes one such
+// item, and spends its budget on smaller ones, which pass the other large ones whatever their tags.
 func (q *fairQueue[T]) fill(budget int, price func(T) int, take func(T)) {
 	spent, extra := 0, 0
 	if owed := q.owed; owed != nil {
 		q.owed, extra = nil, price(owed.item)
 		take(owed.item)
 	}
+	var passed []*turn[T]
 	for len(q.items) > 0 && spent < budget {
+		if extra > budget && q.items[0].work > budget {
+			passed = append(passed, heap.Pop(&q.items).(*turn[T]))
+			continue
+		}
 		work := price(q.items[0].item)
 		if spent+extra > 0 && spent+work > budget {
 			if spent+extra <= budget {
 				q.owed = q.pop()
 			}
-			return
+			break
 		}
-		spent += work
+		if work > budget {
+			extra = work
+		} else {
+			spent += work
+		}
 		take(q.pop().item)
+	}
+	for _, t := range passed {
+		heap.Push(&q.items, t)
 	}
 }
 

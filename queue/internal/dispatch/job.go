@@ -39,7 +39,9 @@ type Job struct {
 
 // NewJob encodes a command.
 func NewJob(stamp state.Stamp, command state.Command) *Job {
-	return &Job{project: stamp.Project, by: stamp.By, command: state.Encode(stamp, command), estimate: state.EstimateOf(command)}
+	job := &Job{project: stamp.Project, by: stamp.By, command: state.Encode(stamp, command), estimate: state.EstimateOf(command)}
+	job.estimate.Work = max(job.estimate.Work, state.LogWork(len(job.command)))
+	return job
 }
 
 // CatchUp returns a job that ends once a queue has been brought up to the time of some entry. All such jobs of a
@@ -91,7 +93,7 @@ func (p *plan) planCommands() {
 		}
 		if job.then != nil {
 			p.enter(job.then)
-			job.then = nil
+			job.then.after, job.then = job, nil
 		}
 	})
 	for _, job := range planned {

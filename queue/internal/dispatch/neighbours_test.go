@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -171,6 +172,95 @@ func TestWhatCannotServeAPatternIsPassedOverOnceAndInSteps(t *testing.T) {
 		second := r.lock(pattern, 1, noWait)
 		r.settle()
 		expect(t, "answers", told(first, second), "empty empty")
-		expect(t, "looks for the second", r.looks, 0)
+		expect(t, "looks for the second, which asks only what is overdue", r.looks, 1)
+	}
+}
+
+func TestNewSweepsDoNotKeepAnotherProjectsDeadlinesWaiting(t *testing.T) {
+	r := newRig(t)
+	r.do(singly(messages("alarm", 1, 1), time.Second))
+	r.do(singly(messages("alarm", 1, 1), 2*time.Second))
+	r.now += 1000
+	r.settle()
+	r.lock("alarm", 1)
+	waiting := r.lock("alarm", 1)
+	r.settle()
+	r.project, r.now = "office", r.now+1000
+	for entry := 0; !waiting.ended; entry++ {
+		atMost(t, "entries", entry, 3)
+		for i := range maxChores {
+			r.count(fmt.Sprint("dev.", entry, ".", i))
+		}
+		r.step()
+	}
+	expect(t, "the delayed message", told(waiting), "alarm")
+}
+
+func TestAnEntryIsBoundedInBytesWhateverItsCommandsAre(t *testing.T) {
+	r := newRig(t)
+	for range 8 {
+		r.job(&state.Redrive{Subject: "jobs", IDs: []string{strings.Repeat("x", 2<<20)}})
+	}
+	expect(t, "commands of 2 MiB in an entry", len(r.next().commands), 1)
+}
+
+func TestASmallCallPassesEqualLargeOnesOfManyProjects(t *testing.T) {
+	r := newRig(t)
+	for i := range 20 {
+		r.project = fmt.Sprint("p", i)
+		r.job(messages("big", 8, 200<<10))
+	}
+	r.step()
+	r.project = "small"
+	j := r.job(messages("s", 1, 1))
+	expect(t, "entries", r.until(func() bool { return j.ended }), 1)
+}
+
+func TestCallsThatWaitForManySweepsAreLookedAtSeldomAndDelayNoOtherProject(t *testing.T) {
+	r := newRig(t)
+	const queues = 500
+	r.do(singly(spread("dev.%d", queues), time.Second))
+	r.now += 1000
+	for i := range queues {
+		r.lock(fmt.Sprint("dev.", i), 1, noWait)
+	}
+	r.step()
+	r.step()
+	r.project, r.looks = "warehouse", 0
+	count := r.count("stock")
+	if entries := r.until(func() bool { return count.ended }); entries != 1 {
+		t.Errorf("another project's count took %d entries", entries)
+	}
+	r.settle()
+	atMost(t, "looks", r.looks, 4*queues)
+}
+
+func TestPurgesEndThoughTheirQueuesArePushedToAndShareATick(t *testing.T) {
+	r := newRig(t)
+	const queues = 200
+	for i := range queues {
+		q := fmt.Sprint("q", i)
+		r.do(singly(messages(q, 40, 1), 0))
+		c := r.lock(q, 40)
+		r.settle()
+		d := r.deletion(c.Result.Messages)
+		d.Verb, d.Dead = state.Release, true
+		r.do(d)
+	}
+	var commands [][]byte
+	for i := range queues {
+		q := fmt.Sprint("q", i)
+		for _, c := range []state.Command{&state.Purge{Subject: q, States: state.AnyState}, messages(q, 1, 1), singly(messages(q, 1, 1), time.Minute)} {
+			commands = append(commands, state.Encode(r.stamp(r.project), c))
+		}
+	}
+	_, _ = r.Commit(commands)
+	r.ticks = nil
+	for entries := 0; r.step(); entries++ {
+		atMost(t, "entries", entries, 200)
+		r.now++
+	}
+	for i := range queues {
+		expect(t, "what was pushed afterwards", r.do(&state.Purge{Subject: fmt.Sprint("q", i), States: state.AnyState}).Count, 2)
 	}
 }

@@ -57,7 +57,7 @@ type planner struct {
 
 func newPlanner() *planner {
 	return &planner{
-		background: background{sweeps: map[queueName]*sweep{}},
+		background: background{sweeps: map[queueName]*sweep{}, stalled: map[queueName]bool{}},
 		lines:      lines{projects: map[string]*lineTrie{}, byKey: map[keyName]*Consumer{}, idle: list.New()},
 	}
 }

@@ -85,6 +85,11 @@ func (q countedQueues) Search(pattern, after string, limit, passes int) ([]strin
 	return q.View.Search(pattern, after, limit, passes)
 }
 
+func (q countedQueues) Overdue(pattern string, through int64) string {
+	*q.looks++
+	return q.View.Overdue(pattern, through)
+}
+
 func (r *rig) View(read func(Snapshot)) {
 	r.store.View(func(stored log.Reader) { read(rigSnapshot{r, stored}) })
 }
@@ -235,4 +240,11 @@ func atMost(t tester, what string, got, limit int) {
 	if got > limit {
 		t.Fatalf("%s: got %d, want at most %d", what, got, limit)
 	}
+}
+
+func (r *rig) count(subject string) *Job {
+	job := CatchUp(r.project, subject)
+	job.begin(context.Background())
+	r.submit(job)
+	return job
 }

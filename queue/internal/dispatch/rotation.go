@@ -169,7 +169,8 @@ func (p *plan) weed(l *line, live, count int, passes *int) int {
 func (p *plan) available(name queueName) int {
 	supply := p.supply(name)
 	if supply.Stalled {
-		p.catchUp(name).stalled = true
+		p.catchUp(name)
+		p.stalled[name] = true
 		return 0
 	}
 	return min(supply.Ready, supply.Limit)

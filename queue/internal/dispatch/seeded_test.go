@@ -211,6 +211,6 @@ func (c *trial) drain() {
 	for c.idle.Len() > 0 {
 		c.forget(c.idle.Remove(c.idle.Front()).(*line))
 	}
-	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.finals), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows)}
+	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.finals), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows)}
 	expect(c.t, "what the planner keeps", left, [len(left)]int{})
 }
