@@ -43,7 +43,7 @@ func (s settings) try(ctx context.Context, load heavy.Load) (found findings, err
 	}
 
 	found.load, err = load.Run(ctx, heavy.Config{
-		URL: entry.URL, Token: cluster.AdminToken, Scale: s.scale,
+		URL: entry.URL, Token: cluster.AdminToken, Project: smallProjects[0], Scale: s.scale,
 		Watch: func(ctx context.Context, press func(context.Context) error) (err error) {
 			found.small, err = probe(ctx, entry.URL, cluster.AdminToken, func() error {
 				return s.profile(ctx, cluster, load.Name, func() error { return s.linger(ctx, press) })

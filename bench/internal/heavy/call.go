@@ -80,6 +80,7 @@ func (t *trial) attempt(ctx context.Context, method, path, key string, body []by
 		return 0, err
 	}
 	request.Header.Set("Authorization", "Bearer "+t.Token)
+	request.Header.Set(wire.HeaderProject, t.Project)
 	if key != "" {
 		request.Header.Set(wire.HeaderIdempotencyKey, key)
 	}

@@ -52,11 +52,13 @@ var Loads = []Load{
 type Config struct {
 	// URL is the node that the load calls. Token is an admin's.
 	URL, Token string
+	// Project must be one in which no load has run, since a push whose caller hung up may be stored late.
+	Project string
 	// Scale multiplies the load's counts and durations. It is above 0, and at most 1.
 	Scale float64
 	// Watch, if set, must run press, which is the heavy part of the load, without the preparation and the audit.
 	Watch func(ctx context.Context, press func(context.Context) error) error
-	// CleanUp removes the load's messages afterwards, so that another load can follow.
+	// CleanUp removes the load's messages, policies and subscriptions afterwards.
 	CleanUp bool
 }
 

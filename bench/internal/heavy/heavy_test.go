@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -19,25 +20,38 @@ func loneNode(t *testing.T) Config {
 	return Config{URL: cluster.Nodes[0].URL, Token: cluster.AdminToken, Scale: tiny, CleanUp: true}
 }
 
-// A load that left messages behind would show as a surplus in the next.
+func stranger(config Config) *trial {
+	return &trial{Config: config, transport: &http.Transport{DisableKeepAlives: true}}
+}
+
 func TestEveryLoadBalancesItsBooksAndCleansUp(t *testing.T) {
 	t.Parallel()
-	config := loneNode(t)
+	shared := loneNode(t)
+	var loads sync.WaitGroup
 	for _, load := range Loads {
-		result, err := load.Run(t.Context(), config)
-		if err = errors.Join(err, result.Err()); err != nil || result.Acknowledged == 0 {
-			t.Errorf("%s: %v, with %+v", load.Name, err, result)
-		}
+		loads.Go(func() {
+			config := shared
+			config.Project = load.Name
+			result, err := load.Run(t.Context(), config)
+			if err = errors.Join(err, result.Err()); err != nil || result.Acknowledged == 0 {
+				t.Errorf("%s: %v, with %+v", load.Name, err, result)
+			}
+			// An uploader's last push may be stored after the clean-up.
+			if left, err := stranger(config).countQueues(t.Context(), ">"); err != nil || left > 0 && !strings.Contains(load.Name, "upload") {
+				t.Errorf("%s left %d queues: %v", load.Name, left, err)
+			}
+		})
 	}
+	loads.Wait()
 }
 
 func TestMessagesThatGoOrComeUnseenAreFound(t *testing.T) {
 	t.Parallel()
 	config := loneNode(t)
-	stranger := &trial{Config: config, transport: &http.Transport{DisableKeepAlives: true}}
+	config.Project = "meddled"
 	for want, meddle := range map[string]step{
-		"31 of 31 acknowledged messages were lost": func(ctx context.Context) error { return stranger.purge(ctx, largeQueue) },
-		"1 more messages were found":               func(ctx context.Context) error { return stranger.pushOne(ctx, deepQueue, "") },
+		"31 of 31 acknowledged messages were lost": func(ctx context.Context) error { return stranger(config).purge(ctx, largeQueue) },
+		"1 more messages were found":               func(ctx context.Context) error { return stranger(config).pushOne(ctx, deepQueue, "") },
 	} {
 		config.Watch = func(ctx context.Context, press step) error { return errors.Join(meddle(ctx), press(ctx)) }
 		result, err := Loads[0].Run(t.Context(), config)

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/busq/busq/api/wire"
 )
 
 const downloadTimeout = 30 * time.Second
@@ -18,7 +20,7 @@ var termLine = regexp.MustCompile(`(?m)^busq_term (\d+)$`)
 func Download(ctx context.Context, url, token, path string) (answer []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	t := &trial{Config: Config{URL: url, Token: token}, transport: &http.Transport{DisableKeepAlives: true}}
+	t := &trial{Config: Config{URL: url, Token: token, Project: wire.DefaultProject}, transport: &http.Transport{DisableKeepAlives: true}}
 	err = t.call(ctx, http.MethodGet, path, nil, func(body io.Reader) (err error) {
 		answer, err = io.ReadAll(body)
 		return err

@@ -82,8 +82,8 @@ func (t *trial) atOnce(callers int, call func(caller int) error) {
 	group.Wait()
 }
 
-// repeatedly has the callers call again and again, until the time is up and some call has ended. Then they hang up.
-// A caller stops at its first failure. The result is the latency of the calls that succeeded.
+// repeatedly has the callers call again and again, until the time is up and some call has succeeded. Then they hang
+// up. A caller stops at its first failure. The result is the latency of the calls that succeeded.
 func (t *trial) repeatedly(ctx context.Context, callers int, duration time.Duration, call func(ctx context.Context, caller int) error) bench.Latency {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
@@ -97,9 +97,10 @@ func (t *trial) repeatedly(ctx context.Context, callers int, duration time.Durat
 			if ctx.Err() != nil {
 				return nil
 			}
-			if startTimer(); err != nil {
+			if err != nil {
 				return err
 			}
+			startTimer()
 			latency.Add(time.Since(startedAt))
 		}
 	})
