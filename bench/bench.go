@@ -40,7 +40,8 @@ const (
 // A Put hands over a batch of payloads and returns once the system has acknowledged them. It does not keep them.
 type Put func(ctx context.Context, payloads [][]byte) error
 
-// A Get waits for messages, deletes them and returns their payloads, which may be none.
+// A Get deletes the messages that it gave last, waits for more, and returns their payloads as soon as they arrive.
+// There may be none.
 type Get func(ctx context.Context) ([][]byte, error)
 
 // A Call makes one request and returns the reply.
@@ -110,7 +111,7 @@ type Result struct {
 	PerSecond float64 `json:"per_second"`
 	// Call is the latency of a push, a send or a request.
 	Call Latency `json:"call_ms"`
-	// EndToEnd is from a message's push to its deletion, or from its send to its delivery.
+	// EndToEnd is from when a message's push or send was due to its arrival at a receiver.
 	EndToEnd Latency `json:"end_to_end_ms,omitzero"`
 	// LongestGap is the longest time in which no call was acknowledged, in milliseconds.
 	LongestGap float64 `json:"longest_gap_ms"`

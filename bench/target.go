@@ -25,6 +25,7 @@ type Target struct {
 	shared        *client.Client
 	clients       []*client.Client
 	subscriptions []*client.Subscription
+	consumers     []*consumer
 	pushed        bool
 }
 
@@ -59,17 +60,12 @@ func (t *Target) Producer(context.Context) (Put, error) {
 
 // Consumer implements [Queue].
 func (t *Target) Consumer(_ context.Context, batch int) (Get, error) {
-	return func(ctx context.Context) ([][]byte, error) {
-		messages, err := t.shared.Lock(ctx, t.subject, client.LockOptions{Max: batch, Wait: client.LongPoll})
-		if len(messages) == 0 {
-			return nil, err
-		}
-		payloads, receipts := make([][]byte, len(messages)), make([]string, len(messages))
-		for i := range messages {
-			payloads[i], receipts[i] = messages[i].Payload, messages[i].Receipt
-		}
-		return payloads, t.shared.Delete(ctx, receipts...)
-	}, nil
+	c := &consumer{
+		client: t.shared, subject: t.subject, options: client.LockOptions{Max: batch, Wait: client.LongPoll},
+		deletesApart: batch == 1 && !t.config.NoMerging,
+	}
+	t.consumers = append(t.consumers, c)
+	return c.get, nil
 }
 
 // Sender implements [Bus].
@@ -134,6 +130,9 @@ func (t *Target) Close() (err error) {
 	if t.pushed {
 		ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
 		defer cancel()
+		for _, c := range t.consumers {
+			err = errors.Join(err, c.finish(ctx))
+		}
 		if _, failure := t.shared.Purge(ctx, t.subject, wire.StateAll); !errors.Is(failure, client.ErrForbidden) {
 			err = errors.Join(err, failure)
 		}

@@ -72,7 +72,7 @@ func compare(ctx context.Context, s settings) error {
 				continue
 			}
 			if s.limit > 0 && time.Since(startedAt) > s.limit {
-				log.Printf("round %d  %-13s left out: past -limit", round+1, r.name)
+				log.Printf("round %d  %-14s left out: past -limit", round+1, r.name)
 				continue
 			}
 			for i := range s.systems {

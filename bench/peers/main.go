@@ -49,7 +49,7 @@ func parseFlags() (settings, error) {
 	systemList := flag.String("systems", names(contenders, systemName), "the systems to measure")
 	seconds := flag.Float64("seconds", 1.5, "how long each run lasts")
 	flag.IntVar(&s.rounds, "rounds", 0, "how many runs make a median (default 3, and 1 for the row silent)")
-	flag.DurationVar(&s.limit, "limit", 8*time.Minute+30*time.Second, "begin no row after this long; 0 for no limit")
+	flag.DurationVar(&s.limit, "limit", 12*time.Minute, "begin no row after this long; 0 for no limit")
 	flag.StringVar(&s.data, "data", os.TempDir(), "where the nodes keep their data: a real disk, or syncing costs nothing")
 	flag.StringVar(&s.out, "out", ".", "the folder for peers.md, peers.svg and peers.json")
 	flag.StringVar(&s.nats, "nats-server", setting("NATS_SERVER", "nats-server"), "the NATS program (NATS_SERVER)")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/bench"
 	"github.com/busq/busq/bench/local"
@@ -174,19 +175,35 @@ func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) 
 		return nil, err
 	}
 	q.pulls = append(q.pulls, pull)
+	var messages []jetstream.Msg
+	var confirming errgroup.Group
 	return func(ctx context.Context) ([][]byte, error) {
-		messages, err := gather(ctx, deliveries, batch)
+		// As in a busq consumer, one batch's acknowledgement may be under way while the next batch arrives.
+		err := confirming.Wait()
+		if err != nil {
+			return nil, err
+		}
+		if done := messages; len(done) > 0 {
+			confirming.Go(func() error { return acknowledge(ctx, done) })
+		}
+		messages, err = gather(ctx, deliveries, batch)
 		payloads := make([][]byte, len(messages))
 		for i, message := range messages {
-			// A work queue has no way to acknowledge many at once, so only the last waits to be confirmed.
-			if payloads[i] = message.Data(); i < len(messages)-1 {
-				err = errors.Join(err, message.Ack())
-			} else {
-				err = errors.Join(err, message.DoubleAck(ctx))
-			}
+			payloads[i] = message.Data()
 		}
 		return payloads, err
 	}, nil
+}
+
+// acknowledge waits for only the last message to be confirmed, since a work queue cannot acknowledge many at once.
+func acknowledge(ctx context.Context, messages []jetstream.Msg) error {
+	last := len(messages) - 1
+	for _, message := range messages[:last] {
+		if err := message.Ack(); err != nil {
+			return err
+		}
+	}
+	return messages[last].DoubleAck(ctx)
 }
 
 func (q *natsQueue) close(ctx context.Context) error {

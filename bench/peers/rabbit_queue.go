@@ -76,17 +76,20 @@ func (q *rabbitQueue) Consumer(ctx context.Context, batch int) (bench.Get, error
 			}
 		}
 	}()
-	return func(ctx context.Context) ([][]byte, error) {
-		messages, err := gather(ctx, deliveries, batch)
-		if err != nil {
-			return nil, err
+	var messages []amqp.Delivery
+	return func(ctx context.Context) (_ [][]byte, err error) {
+		if len(messages) > 0 {
+			// AMQP does not confirm an acknowledgement, so there is nothing to wait for.
+			if err := messages[len(messages)-1].Ack(true); err != nil {
+				return nil, err
+			}
 		}
+		messages, err = gather(ctx, deliveries, batch)
 		payloads := make([][]byte, len(messages))
 		for i := range messages {
 			payloads[i] = messages[i].Body
 		}
-		// AMQP does not confirm an acknowledgement, so there is nothing to wait for.
-		return payloads, messages[len(messages)-1].Ack(true)
+		return payloads, err
 	}, nil
 }
 

@@ -43,7 +43,7 @@ func (rec *record) add(round int, r row, system string, result bench.Result, err
 		added.Error, outcome = err.Error(), "failed: "+err.Error()
 	}
 	rec.Runs = append(rec.Runs, added)
-	log.Printf("round %d  %-13s %-9s %9s  (p50 %.2f ms)", round+1, r.name, system, outcome, result.Call.P50)
+	log.Printf("round %d  %-14s %-9s %9s  (p50 %.2f ms)", round+1, r.name, system, outcome, result.Call.P50)
 }
 
 // values gives one figure of each run that passed.

@@ -32,7 +32,8 @@ type row struct {
 }
 
 // A goal is a multiple of a peer's rate that busq must reach. For a gap it is a multiple that busq must stay under:
-// of a peer's, or of a millisecond if no peer is named.
+// of a peer's, or of a millisecond if no peer is named. At a fixed rate it is how many times as quickly the median
+// message must arrive, with a p99 that is no worse.
 type goal struct {
 	times float64
 	of    string
@@ -76,6 +77,19 @@ var rows = []row{
 		load: load(bench.Push, 64, 4, 1), separate: true,
 	},
 	{
+		name: "cycle-separate", title: "push, lock, delete; one a call; 32 + 32 clients that share nothing",
+		load: load(bench.PushLockDelete, 32, 32, 1), separate: true, goals: []goal{{1.5, rabbitMQ}},
+	},
+	{
+		name: "large-separate", title: "push, lock, delete; 16 KiB payloads in batches of 10; 32 + 32 clients that share nothing",
+		load:     bench.Load{Workload: bench.PushLockDelete, Clients: 32, Receivers: 32, Batch: 10, Size: 16 << 10},
+		separate: true, goals: []goal{{1.2, rabbitMQ}},
+	},
+	{
+		name: "batch-separate", title: "push, lock, delete; batches of 100; 32 + 32 clients that share nothing",
+		load: load(bench.PushLockDelete, 32, 32, 100), separate: true, goals: []goal{{3.5, natsSyncing}},
+	},
+	{
 		name: "large", title: "push, lock, delete; 16 KiB payloads in batches of 10; 4 + 4 clients",
 		load: bench.Load{Workload: bench.PushLockDelete, Clients: 4, Receivers: 4, Batch: 10, Size: 16 << 10},
 	},
@@ -86,6 +100,11 @@ var rows = []row{
 	{
 		name: "latency", title: "push, lock, delete; one a call; 500 a second",
 		load: bench.Load{Workload: bench.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 500},
+	},
+	{
+		name: "arrival", title: "push to a waiting worker; 200 a second; clients that share nothing",
+		load:     bench.Load{Workload: bench.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 200},
+		separate: true, goals: []goal{{1.2, rabbitMQ}},
 	},
 	{
 		name: "failover", title: "longest gap in pushes when the leader is killed",

@@ -44,7 +44,7 @@ var contenders = []contender{
 }
 
 // prefetchBatches is how far ahead a peer may send to a consumer, so that it never waits for a round trip. A busq
-// consumer has no such help: it asks for each batch after deleting the last.
+// consumer has no such help: it asks for each batch as it deletes the last.
 const prefetchBatches = 2
 
 // gather waits for one delivery, and adds those that have arrived too, up to batch.

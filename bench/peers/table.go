@@ -52,8 +52,11 @@ func (rec *record) markdown(s settings) string {
 		for _, c := range s.systems {
 			if rec.median(r, c.name) > 0 {
 				line(latencyCells(c.title+": push", rec.latency(r, c.name, func(r bench.Result) bench.Latency { return r.Call }))...)
-				line(latencyCells(c.title+": end to end", rec.latency(r, c.name, func(r bench.Result) bench.Latency { return r.EndToEnd }))...)
+				line(latencyCells(c.title+": push to arrival", rec.arrival(r, c.name))...)
 			}
+		}
+		for _, g := range r.goals {
+			fmt.Fprintf(&text, "\nbusq's goal, from push to arrival: %s.\n", rec.judgeArrival(r, g))
 		}
 	}
 	if err := rec.failures(); err != nil {
@@ -85,8 +88,8 @@ func (rec *record) cells(s settings, r row) []string {
 
 func (rec *record) judge(r row, g goal) string {
 	ours, theirs, wanted := rec.median(r, busq), 1.0, "under "+r.format(g.times)
-	if i := slices.IndexFunc(contenders, func(c contender) bool { return c.name == g.of }); i >= 0 {
-		theirs, wanted = rec.median(r, g.of), fmt.Sprintf("%g x %s", g.times, contenders[i].title)
+	if g.of != "" {
+		theirs, wanted = rec.median(r, g.of), fmt.Sprintf("%g x %s", g.times, g.peerTitle())
 		if r.fault != nil {
 			wanted = "under " + wanted
 		}
@@ -94,14 +97,36 @@ func (rec *record) judge(r row, g goal) string {
 	if ours == 0 || theirs == 0 {
 		return wanted + ": not measured"
 	}
-	verdict := "**missed**"
-	if reached := ours >= g.times*theirs; reached == (r.fault == nil) {
-		verdict = "met"
-	}
+	met := (ours >= g.times*theirs) == (r.fault == nil)
 	if g.of == "" {
-		return wanted + ": " + verdict
+		return wanted + ": " + verdict(met)
 	}
-	return fmt.Sprintf("%s: %s (%.2f x)", wanted, verdict, ours/theirs)
+	return fmt.Sprintf("%s: %s (%.2f x)", wanted, verdict(met), ours/theirs)
+}
+
+func (rec *record) judgeArrival(r row, g goal) string {
+	wanted := fmt.Sprintf("a median %g x as quick as %s", g.times, g.peerTitle())
+	if rec.median(r, busq) == 0 || rec.median(r, g.of) == 0 {
+		return wanted + ": not measured"
+	}
+	ours, theirs := rec.arrival(r, busq), rec.arrival(r, g.of)
+	median, tail := theirs.P50/ours.P50, theirs.P99/ours.P99
+	return fmt.Sprintf("%s: %s (%.2f x); a p99 as quick: %s (%.2f x)", wanted, verdict(median >= g.times), median, verdict(tail >= 1), tail)
+}
+
+func (g goal) peerTitle() string {
+	return contenders[slices.IndexFunc(contenders, func(c contender) bool { return c.name == g.of })].title
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
+}
+
+func (rec *record) arrival(r row, system string) bench.Latency {
+	return rec.latency(r, system, func(result bench.Result) bench.Latency { return result.EndToEnd })
 }
 
 // latency takes the median of each percentile.

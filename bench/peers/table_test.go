@@ -11,7 +11,7 @@ import (
 
 func TestTheReportJudgesMediansAndShowsFailures(t *testing.T) {
 	s := settings{rows: rows, systems: contenders}
-	cycle, failover, silent := rows[0], rows[len(rows)-2], rows[len(rows)-1]
+	cycle, arrival, failover, silent := rows[0], rows[len(rows)-3], rows[len(rows)-2], rows[len(rows)-1]
 	rec := &record{}
 	for round, rate := range []float64{90_000, 10_000, 60_049} {
 		rec.add(round, cycle, busq, bench.Result{PerSecond: rate}, nil)
@@ -22,11 +22,14 @@ func TestTheReportJudgesMediansAndShowsFailures(t *testing.T) {
 	rec.add(0, failover, busq, bench.Result{LongestGap: 200}, nil)
 	rec.add(0, failover, rabbitMQ, bench.Result{LongestGap: 400}, nil)
 	rec.add(0, silent, busq, bench.Result{LongestGap: 2500}, nil)
+	rec.add(0, arrival, busq, bench.Result{PerSecond: 200, EndToEnd: bench.Latency{P50: 2, P99: 10}}, nil)
+	rec.add(0, arrival, rabbitMQ, bench.Result{PerSecond: 200, EndToEnd: bench.Latency{P50: 3, P99: 8}}, nil)
 
 	table := rec.markdown(s)
 	for _, want := range []string{
 		"| 3 | 60,000 (10,000 to 90,000) | 15,000 | 50,000 |  | 3 x NATS syncing: met (4.00 x); 1.5 x NATS default: **missed** (1.20 x) |",
 		"under 1 x RabbitMQ: met (0.50 x)", "under 2.00 s: **missed**", "0.9 x NATS syncing: not measured",
+		"a median 1.2 x as quick as RabbitMQ: met (1.50 x); a p99 as quick: **missed** (0.80 x)",
 		"cycle-batch on rabbitmq: message 9 came out twice",
 	} {
 		if !strings.Contains(table, want) {
