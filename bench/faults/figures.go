@@ -16,6 +16,7 @@ type figures struct {
 	rounds, histories int
 	undecided         int // histories that only conservation could judge
 	faults            map[string]int
+	neighbours        map[string]int // heavy loads
 	calls             map[history.Verb]int
 	unknown           int // calls
 	pushed            int // messages that lanes saw acknowledged
@@ -50,6 +51,7 @@ func (f *figures) print(out io.Writer) {
 	defer table.Flush()
 	fmt.Fprintf(table, "rounds, each ending with equal digests\t%d\n", f.rounds)
 	printCounts(table, "faults", f.faults)
+	printCounts(table, "heavy loads, with no election", f.neighbours)
 	fmt.Fprintf(table, "histories judged\t%d\n", f.histories)
 	fmt.Fprintf(table, "  by conservation alone, as the search gave up\t%d\n", f.undecided)
 	printCounts(table, "calls in them", f.calls)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/busq/busq/bench/faults/history"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/internal/heavy"
 )
 
 // A search that gives up proves nothing either way. A run counts such histories, and fails if they are not rare.
@@ -27,6 +28,9 @@ type load struct {
 	lanes   int // at once
 	backlog int // of the ledger, in messages
 	pace    time.Duration
+	// neighbours is how many heavy loads end each round, and neighbourScale their size.
+	neighbours     int
+	neighbourScale float64
 }
 
 // A run is a cluster, its clients and what has been found so far.
@@ -39,6 +43,8 @@ type run struct {
 	ledger  workload.Ledger
 	clients *rand.Rand
 	figures figures
+	// nextNeighbour counts through the heavy loads, from where the seed says.
+	nextNeighbour int
 	// planted is for a run with a known bug, whose histories are often too tangled to decide.
 	planted bool
 }
@@ -50,7 +56,9 @@ func newRun(c *cluster, folder string, journal io.Writer, l load, seed uint64) *
 		cluster: c, folder: folder, journal: journal, load: l, target: target,
 		ledger:  workload.Ledger{Target: target, Backlog: l.backlog, Pace: l.pace},
 		clients: seeded(^seed),
-		figures: figures{faults: map[string]int{}, calls: map[history.Verb]int{}},
+		figures: figures{faults: map[string]int{}, neighbours: map[string]int{}, calls: map[history.Verb]int{}},
+
+		nextNeighbour: int(seed % uint64(len(heavy.Loads))),
 	}
 }
 
@@ -59,8 +67,8 @@ func (r *run) note(format string, arguments ...any) {
 	fmt.Fprintf(r.journal, "%s %10.3fs %s\n", time.Now().Format("15:04:05.000"), workload.Now().Seconds(), fmt.Sprintf(format, arguments...))
 }
 
-// round keeps the clients busy while harm runs, lets the cluster recover, and judges all that was seen. It keeps
-// nothing but counts, so memory and the time to judge do not grow with the length of a run.
+// round keeps the clients busy while harm runs, the cluster recovers and heavy loads follow, and judges all that was
+// seen. It keeps nothing but counts, so memory and the time to judge do not grow with the length of a run.
 func (r *run) round(ctx context.Context, harm func(context.Context) error) error {
 	r.figures.rounds++
 	lanes, err := r.underLoad(ctx, func(ctx context.Context) error {
@@ -70,7 +78,10 @@ func (r *run) round(ctx context.Context, harm func(context.Context) error) error
 		mended := time.Now()
 		err := r.awaitWhole(ctx)
 		r.figures.slowestRecovery = max(r.figures.slowestRecovery, time.Since(mended))
-		return err
+		if err != nil {
+			return err
+		}
+		return r.bearNeighbours(ctx)
 	})
 	if err != nil {
 		return err

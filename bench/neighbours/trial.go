@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"time"
 
@@ -37,7 +36,7 @@ func (s settings) try(ctx context.Context, load heavy.Load) (found findings, err
 	if load.ThroughFollower {
 		entry = cluster.Others(entry)[0]
 	}
-	before, err := highestTerm(ctx, cluster)
+	before, err := heavy.HighestTerm(ctx, cluster.URLs(), cluster.AdminToken)
 	if err != nil {
 		return found, err
 	}
@@ -52,7 +51,7 @@ func (s settings) try(ctx context.Context, load heavy.Load) (found findings, err
 		},
 	})
 
-	after, termErr := highestTerm(context.WithoutCancel(ctx), cluster)
+	after, termErr := heavy.HighestTerm(context.WithoutCancel(ctx), cluster.URLs(), cluster.AdminToken)
 	found.elections = max(after-before, 0)
 	for _, node := range cluster.Nodes {
 		usage, usageErr := node.Usage()
@@ -69,15 +68,4 @@ func (s settings) linger(ctx context.Context, press func(context.Context) error)
 		time.Sleep(max(time.Duration(s.scale*float64(aftermath)), time.Duration(s.scale*float64(shortestWatch))-time.Since(startedAt)))
 	}
 	return err
-}
-
-func highestTerm(ctx context.Context, cluster *local.Cluster) (highest int, _ error) {
-	for _, node := range cluster.Nodes {
-		term, err := heavy.Term(ctx, node.URL, cluster.AdminToken)
-		if err != nil {
-			return 0, fmt.Errorf("node %s: %w", node.ID, err)
-		}
-		highest = max(highest, term)
-	}
-	return highest, nil
 }

@@ -2,7 +2,7 @@ package heavy
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -28,15 +28,22 @@ func Download(ctx context.Context, url, token, path string) (answer []byte, err 
 	return answer, err
 }
 
-// Term returns a node's Raft term, which each election raises.
-func Term(ctx context.Context, url, token string) (int, error) {
-	metrics, err := Download(ctx, url, token, "/metrics")
-	if err != nil {
-		return 0, err
+// HighestTerm returns the highest Raft term among the nodes, which each election raises.
+func HighestTerm(ctx context.Context, urls []string, token string) (highest int, _ error) {
+	for _, url := range urls {
+		metrics, err := Download(ctx, url, token, "/metrics")
+		if err != nil {
+			return 0, err
+		}
+		match := termLine.FindSubmatch(metrics)
+		if match == nil {
+			return 0, fmt.Errorf("the metrics of %s lack busq_term", url)
+		}
+		term, err := strconv.Atoi(string(match[1]))
+		if err != nil {
+			return 0, err
+		}
+		highest = max(highest, term)
 	}
-	match := termLine.FindSubmatch(metrics)
-	if match == nil {
-		return 0, errors.New("the metrics lack busq_term")
-	}
-	return strconv.Atoi(string(match[1]))
+	return highest, nil
 }

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/internal/heavy"
+)
+
+const (
+	// settleSpan outlasts the election timeout, so that an election which the last fault set off has begun by its end.
+	settleSpan = 3 * time.Second
+	// neighbourTimeout ends a heavy load that is stuck.
+	neighbourTimeout = 3 * time.Minute
+)
+
+var errElection = errors.New("an election that no fault explains")
+
+// bearNeighbours runs the next few heavy loads, on a cluster that is whole and with no fault in force.
+func (r *run) bearNeighbours(ctx context.Context) error {
+	// Until its upgrade, a cluster may rightly suffer from these loads as the last release does.
+	if r.load.neighbours == 0 || r.released != "" && r.figures.faults[upgrade.name] == 0 {
+		return nil
+	}
+	term, err := r.settledTerm(ctx)
+	if err != nil {
+		return err
+	}
+	for range r.load.neighbours {
+		load := heavy.Loads[r.nextNeighbour%len(heavy.Loads)]
+		r.nextNeighbour++
+		if err := errors.Join(r.bear(ctx, load), r.wantTerm(ctx, term)); err != nil {
+			return fmt.Errorf("under the heavy load %s: %w", load.Name, err)
+		}
+		r.figures.neighbours[load.Name]++
+	}
+	return nil
+}
+
+func (r *run) bear(ctx context.Context, load heavy.Load) error {
+	ctx, cancel := context.WithTimeout(ctx, neighbourTimeout)
+	defer cancel()
+	entry, err := r.leaderAmong(ctx, r.members())
+	if err != nil {
+		return err
+	}
+	if followers := r.others(entry); load.ThroughFollower && len(followers) > 0 {
+		entry = followers[0]
+	}
+	r.note("heavy load %s: through %s", load.Name, entry.id)
+	result, err := load.Run(ctx, heavy.Config{
+		URL: entry.url, Token: r.token, Project: fmt.Sprint("heavy", r.nextNeighbour), Scale: r.load.neighbourScale, CleanUp: true,
+	})
+	return errors.Join(err, result.Err())
+}
+
+// settledTerm waits until the cluster has been whole in one term for settleSpan.
+func (c *cluster) settledTerm(ctx context.Context) (term int, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	for {
+		if err := c.awaitWhole(ctx); err != nil {
+			return 0, err
+		}
+		now, err := c.highestTerm(ctx)
+		if err != nil || now == term {
+			return term, err
+		}
+		if term = now; !workload.Sleep(ctx, settleSpan) {
+			return 0, fmt.Errorf("the elections did not end: %w", context.Cause(ctx))
+		}
+	}
+}
+
+func (c *cluster) wantTerm(ctx context.Context, want int) error {
+	term, err := c.highestTerm(ctx)
+	if err == nil && term != want {
+		return fmt.Errorf("%w: the term went from %d to %d", errElection, want, term)
+	}
+	return err
+}
+
+func (c *cluster) highestTerm(ctx context.Context) (int, error) {
+	return heavy.HighestTerm(ctx, urls(c.members()), c.token)
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/busq/busq/bench/internal/heavy"
+)
+
+// A lone node is used, since three that are starved by other tests may well hold an election.
+func TestARoundEndsWithHeavyLoads(t *testing.T) {
+	r := layOut(t, 1, processes)
+	r.recover()
+	run := r.newRun()
+	run.load.neighbours, run.load.neighbourScale, run.nextNeighbour = 2, 0.002, len(heavy.Loads)-1
+	r.must(run.round(r.ctx, func(context.Context) error { return nil }))
+	if first, last := heavy.Loads[0].Name, heavy.Loads[len(heavy.Loads)-1].Name; run.figures.neighbours[first] != 1 || run.figures.neighbours[last] != 1 {
+		t.Errorf("the loads were %v, want %s and %s", run.figures.neighbours, last, first)
+	}
+}
+
+func TestAnElectionAfterTheClusterHasSettledIsCaught(t *testing.T) {
+	r := startThree(t, processes)
+	term, err := r.settledTerm(r.ctx)
+	r.must(err)
+	r.inflict(kill, r.leader())()
+	r.must(r.awaitWhole(r.ctx))
+	if err := r.wantTerm(r.ctx, term); !errors.Is(err, errElection) {
+		t.Errorf("got %v", err)
+	}
+}
