@@ -1109,7 +1109,7 @@ components:
         invalid_subject, invalid_payload, invalid_request, unauthorized, forbidden, not_found, no_receiver,
         subscription_gone, request_gone, method_not_allowed, too_large, lock_lost, locked, hop_limit, key_reused,
         rejected, no_reply, rate_limited, receiver_busy, queue_full, overloaded, unavailable, outcome_unknown, timeout,
-        disk_full, upgrade_needed, upgrade_blocked, internal]
+        disk_full, upgrade_needed, upgrade_blocked, project_full, internal]
     Problem:
       type: object
       description: RFC 9457. `details` is what a receiver attached to its rejection.

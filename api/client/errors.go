@@ -36,6 +36,7 @@ var (
 	ErrLockLost       error = &Error{Code: codeLockLost, Detail: "the lock no longer holds its message"}
 	ErrLocked         error = &Error{Code: "locked", Detail: "the message is locked"}
 	ErrQueueFull      error = &Error{Code: "queue_full", Detail: "the queue is full"}
+	ErrProjectFull    error = &Error{Code: "project_full", Detail: "the project is full"}
 	ErrNoReceiver     error = &Error{Code: "no_receiver", Detail: "no receiver is listening"}
 	ErrRejected       error = &Error{Code: codeRejected, Detail: "the request was rejected"}
 	ErrNoReply        error = &Error{Code: codeNoReply, Detail: "the receiver finished without replying"}

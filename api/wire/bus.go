@@ -64,6 +64,8 @@ type Subscribe struct {
 	Queued     *bool    `json:"queued,omitzero"`
 	Requests   bool     `json:"requests,omitzero"`
 	Name       string   `json:"name,omitzero"`
+	// Retained starts it with the newest message of each entity in each matching queue whose policy has retain.
+	Retained bool `json:"retained,omitzero"`
 }
 
 // Subscribed answers a Subscribe.
@@ -86,9 +88,10 @@ type Subscription struct {
 	Queued     bool     `json:"queued"`
 	Requests   bool     `json:"requests"`
 	// Node holds the subscription, and By is the name of its token.
-	Node    string `json:"node"`
-	By      string `json:"by,omitzero"`
-	Present bool   `json:"present"`
+	Node     string `json:"node"`
+	By       string `json:"by,omitzero"`
+	Present  bool   `json:"present"`
+	Retained bool   `json:"retained,omitzero"`
 }
 
 // Subscriptions lists who listens in a project.
@@ -110,6 +113,16 @@ type BusMessage struct {
 	QueuedID string            `json:"queued_id,omitzero"`
 	ReplyTo  string            `json:"reply_to,omitzero"`
 	Deadline Time              `json:"deadline,omitzero"`
+
+	// Only the copy of a push has the rest, which a Message describes.
+	Entity   string `json:"entity,omitzero"`
+	Priority int    `json:"priority,omitzero"`
+	Binary   bool   `json:"binary,omitzero"`
+	Origin   string `json:"origin,omitzero"`
+	// Omitted means that the payload is past MaxPayloadBytes, and null here.
+	Omitted bool `json:"omitted,omitzero"`
+	// Retained marks the stored values that a subscription starts with.
+	Retained bool `json:"retained,omitzero"`
 }
 
 // A Poll answers a subscription's long-poll. Cursor is the next after.

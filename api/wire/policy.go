@@ -2,7 +2,7 @@ package wire
 
 // A Policy governs the queues under a pattern. A nil field is not set, and a
 // limit of zero is no limit. A queue's own policy, the result of all that
-// match, has every field but Pattern.
+// match, has every field but Pattern, and Rate only if it has one.
 type Policy struct {
 	Pattern       string    `json:"pattern,omitzero"`
 	DefaultExpiry *Duration `json:"default_expiry,omitzero"`
@@ -11,6 +11,12 @@ type Policy struct {
 	MaxRetryDelay *Duration `json:"max_retry_delay,omitzero"`
 	MaxMessages   *int64    `json:"max_messages,omitzero"`
 	Ordered       *bool     `json:"ordered,omitzero"`
+	MaxLocked     *int64    `json:"max_locked,omitzero"`
+	Rate          *Rate     `json:"rate,omitzero"`
+	Paused        *bool     `json:"paused,omitzero"`
+	MaxPayload    *int64    `json:"max_payload,omitzero"`
+	CopyOnly      *bool     `json:"copy_only,omitzero"`
+	Retain        *bool     `json:"retain,omitzero"`
 }
 
 // Policies lists a project's policies.

@@ -43,6 +43,8 @@ const (
 	// CodeUpgradeNeeded is a call that needs a newer format, and CodeUpgradeBlocked an upgrade that a member is not ready for.
 	CodeUpgradeNeeded  Code = "upgrade_needed"
 	CodeUpgradeBlocked Code = "upgrade_blocked"
+	// CodeProjectFull is a push that would take a project past its max_bytes.
+	CodeProjectFull Code = "project_full"
 	// CodeInternal is a fault in busq itself. The node's log has the cause.
 	CodeInternal Code = "internal"
 )
@@ -70,6 +72,7 @@ var statuses = map[Code]int{
 	CodeRateLimited:      http.StatusTooManyRequests,
 	CodeReceiverBusy:     http.StatusTooManyRequests,
 	CodeQueueFull:        http.StatusTooManyRequests,
+	CodeProjectFull:      http.StatusTooManyRequests,
 	CodeOverloaded:       http.StatusTooManyRequests,
 	CodeUnavailable:      http.StatusServiceUnavailable,
 	CodeOutcomeUnknown:   http.StatusServiceUnavailable,
@@ -100,6 +103,8 @@ type Problem struct {
 	Details json.RawMessage `json:"details,omitzero"`
 	// ID is the queued request that was rejected or got no reply.
 	ID string `json:"id,omitzero"`
+	// Moved is how many messages a move had moved when it stopped.
+	Moved *int64 `json:"moved,omitzero"`
 }
 
 // NewProblem fills in the status and title that go with a code.

@@ -22,7 +22,31 @@ type Draft struct {
 	Delay   Duration          `json:"delay,omitzero"`
 	Meta    map[string]string `json:"meta,omitzero"`
 	Hops    int               `json:"hops,omitzero"`
+	// Entity is what the message is about. An entity's messages go out one at a time, in push order.
+	Entity    string    `json:"entity,omitzero"`
+	IfWaiting IfWaiting `json:"if_waiting,omitzero"`
+	Priority  int       `json:"priority,omitzero"`
+	// At is when it becomes ready, in place of Delay.
+	At Time `json:"at,omitzero"`
+	// Binary means that Payload is a JSON string of base64, and is stored as the bytes.
+	Binary bool `json:"binary,omitzero"`
+
+	// Only an import takes these. ExpiresAt stands in place of Expiry.
+	Dead      bool   `json:"dead,omitzero"`
+	Reason    string `json:"reason,omitzero"`
+	Origin    string `json:"origin,omitzero"`
+	ExpiresAt Time   `json:"expires_at,omitzero"`
 }
+
+// IfWaiting says what a push does when its entity already has a waiting message.
+type IfWaiting string
+
+// The choices. All but IfWaitingAdd, the default, need an entity.
+const (
+	IfWaitingAdd     IfWaiting = "add"
+	IfWaitingKeep    IfWaiting = "keep"
+	IfWaitingReplace IfWaiting = "replace"
+)
 
 // A Batch pushes messages and deletes locked ones, all or nothing.
 type Batch struct {
@@ -34,11 +58,22 @@ type Batch struct {
 type Pushed struct {
 	ID        string `json:"id"`
 	ExpiresAt Time   `json:"expires_at"`
+	// Kept means that nothing was stored, and that ID is the entity's oldest waiting message.
+	Kept     bool  `json:"kept,omitzero"`
+	Replaced int64 `json:"replaced,omitzero"`
+	// Copies is nil unless a binding took the message. It is a pointer so that a Pushed can be compared with ==.
+	Copies *Copies `json:"copies,omitzero"`
 }
+
+// Copies gives the id of each of a message's copies, by the subject of its queue.
+type Copies map[string]string
 
 // PushedBatch answers a Batch.
 type PushedBatch struct {
 	IDs []string `json:"ids"`
+	// Kept lists the positions of the messages that were not stored, and Replaced counts those that were removed.
+	Kept     []int `json:"kept,omitzero"`
+	Replaced int64 `json:"replaced,omitzero"`
 }
 
 // A Message is a queued message, as a take, a lock or a peek gives it.
@@ -57,6 +92,14 @@ type Message struct {
 	// ReadyAt is when a delayed message becomes ready, in a peek.
 	ReadyAt Time   `json:"ready_at,omitzero"`
 	Reason  string `json:"reason,omitzero"`
+
+	Entity   string `json:"entity,omitzero"`
+	Priority int    `json:"priority,omitzero"`
+	// Binary means that Payload is a JSON string that holds the bytes in base64.
+	Binary bool `json:"binary,omitzero"`
+	// Origin is the subject that a binding's copy was pushed to, and FirstID the id that a moved message had first.
+	Origin  string `json:"origin,omitzero"`
+	FirstID string `json:"first_id,omitzero"`
 }
 
 // Messages answers a take or a lock.
@@ -139,6 +182,11 @@ type Redriven struct {
 	Redriven int64 `json:"redriven"`
 	// Expired counts those left dead because they are past their expiry.
 	Expired int64 `json:"expired"`
+}
+
+// Moved answers a move.
+type Moved struct {
+	Moved int64 `json:"moved"`
 }
 
 // An Answer is how a queued request stands. Payload is nil while it waits.

@@ -17,6 +17,8 @@ const (
 	HeaderMetaPrefix     = "Busq-Meta-"
 	HeaderOnce           = "Busq-Once"
 	HeaderIdempotencyKey = "Idempotency-Key"
+	// HeaderReplayed is "true" on a push that its idempotency key answered.
+	HeaderReplayed = "Idempotent-Replayed"
 )
 
 // DefaultProject is where an admin or a monitor acts unless it names a project.
@@ -24,7 +26,15 @@ const DefaultProject = "default"
 
 // Limits on a call.
 const (
-	MaxPayloadBytes = 256 << 10
+	// MaxPayloadBytes holds on the bus, and in a queue whose policy sets no max_payload, which is at most MaxQueuePayloadBytes.
+	MaxPayloadBytes      = 256 << 10
+	MaxQueuePayloadBytes = 4 << 20
+	MaxEntityBytes       = 256
+	MaxPriority          = 9
+	// MaxBindingPatterns bounds a binding's from.
+	MaxBindingPatterns = 64
+	// MinEvery is a schedule's shortest interval.
+	MinEvery        = time.Second
 	MaxPayloadDepth = 256
 	MaxBodyBytes    = 8 << 20
 	// MaxBatch bounds the messages, receipts or ids in a body, and the option max.

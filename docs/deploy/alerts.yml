@@ -78,7 +78,7 @@ groups:
           summary: "Every node has known a newer format for a day. See: Upgrade from the first release."
 
       - alert: BusqCallsFailing
-        expr: rate(busq_http_errors_total{code=~"internal|unavailable|outcome_unknown|overloaded|queue_full"}[5m]) > 0.1
+        expr: rate(busq_http_errors_total{code=~"internal|unavailable|outcome_unknown|overloaded|queue_full|project_full"}[5m]) > 0.1
         for: 10m
         labels: {severity: warning}
         annotations:

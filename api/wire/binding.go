@@ -1,0 +1,32 @@
+package wire
+
+// WhenFull says what becomes of a push whose copy a binding's queue cannot take.
+type WhenFull string
+
+// The choices.
+const (
+	// WhenFullRefuse, the default, refuses the whole push.
+	WhenFullRefuse WhenFull = "refuse"
+	// WhenFullSkip lets the queue go without its copy.
+	WhenFullSkip WhenFull = "skip"
+)
+
+// A BindingSpec is the body that makes or replaces a binding.
+type BindingSpec struct {
+	From     []string `json:"from"`
+	WhenFull WhenFull `json:"when_full,omitzero"`
+}
+
+// A Binding stores a copy of each message that is pushed under one of its patterns in the queue Subject.
+type Binding struct {
+	Subject string `json:"subject"`
+	BindingSpec
+	// By names the token that made it.
+	By string `json:"by,omitzero"`
+}
+
+// A BindingPage lists bindings by subject. Next is nil on the last page.
+type BindingPage struct {
+	Bindings []Binding `json:"bindings"`
+	Next     *string   `json:"next"`
+}

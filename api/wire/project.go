@@ -1,0 +1,35 @@
+package wire
+
+// A ProjectSpec is the body that sets a project's limit. Zero is no limit.
+type ProjectSpec struct {
+	MaxBytes int64 `json:"max_bytes"`
+}
+
+// A Project is one that has been used, or has a limit.
+type Project struct {
+	Name   string `json:"name"`
+	Totals Totals `json:"totals"`
+	ProjectSpec
+}
+
+// A ProjectPage lists projects by name. Next is nil on the last page.
+type ProjectPage struct {
+	Projects []Project `json:"projects"`
+	Next     *string   `json:"next"`
+}
+
+// A Consumer is a token and a pattern that took or locked in the last hour.
+type Consumer struct {
+	// By names the token.
+	By      string `json:"by"`
+	Pattern string `json:"pattern"`
+	// Waiting counts its calls that wait now.
+	Waiting  int  `json:"waiting"`
+	LastSeen Time `json:"last_seen"`
+}
+
+// A ConsumerPage lists consumers by pattern and then name. Next is nil on the last page.
+type ConsumerPage struct {
+	Consumers []Consumer `json:"consumers"`
+	Next      *string    `json:"next"`
+}
