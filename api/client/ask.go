@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -21,19 +22,10 @@ type Answer struct {
 // whoever locks it replies, however much later that is. It fails with [ErrRejected] if the reply is an error, and
 // with [ErrNoReply] if the message ends without one.
 func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time.Duration, options PushOptions) (Answer, error) {
-	body, payloadErr := appendPayload(nil, payload)
-	header, metaErr := metaHeader(options.Meta)
-	if err := errors.Join(checkSubject(subject), payloadErr, metaErr, checkKey(options.Key)); err != nil {
-		return Answer{}, err
-	}
-	if options.Key == "" {
-		options.Key = newKey()
-	}
-	return fetch[Answer](ctx, c, &call{
-		method: http.MethodPost, path: "/v1/queues/" + subject + "/request", header: header, body: body, key: options.Key,
-		query: query("").duration("expiry", options.Expiry).duration("delay", options.Delay).number("hops", hopsIn(ctx)),
-		wait:  wait, longPoll: true, expect: `"id"`,
-	})
+	ask := options.draft(subject, payload).single(ctx, "request", cmp.Or(options.Key, newKey()))
+	header, err := metaHeader(options.Meta)
+	ask.header, ask.invalid, ask.wait, ask.longPoll = header, errors.Join(ask.invalid, err), wait, true
+	return fetch[Answer](ctx, c, ask)
 }
 
 // Answer waits up to wait for the answer to an earlier Ask, and fails as that does.

@@ -39,6 +39,8 @@ type call struct {
 	body   []byte
 	key    string
 	repeat repeat
+	// binary marks a body that is not JSON. It goes with no type, which would become the message's meta.
+	binary bool
 
 	// wait is how long the node may hold the call on purpose. If longPoll is set, it is sent as the option of that
 	// name, and a repeat asks only for what is left of it.
@@ -192,7 +194,9 @@ func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 	}
 	request := http.Request{Method: call.method, URL: &location, Header: header}
 	if len(call.body) > 0 {
-		header["Content-Type"] = jsonContent
+		if !call.binary {
+			header["Content-Type"] = jsonContent
+		}
 		request.ContentLength, request.Body = int64(len(call.body)), a.body()
 		// With GetBody, net/http resends a request of which nothing was written. It would also resend one that has
 		// a key, and so hide an attempt whose outcome is unknown.

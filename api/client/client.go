@@ -5,7 +5,7 @@
 // applied ends in [ErrOutcomeUnknown], and a bus request is sent once at most.
 //
 // A payload is any value that encodes as JSON. A [jsontext.Value] or an encoding/json RawMessage is sent byte for
-// byte, and payloads arrive in the same way.
+// byte, and payloads arrive in the same way. A queue also takes [Bytes], which [Message.Bytes] gives back.
 //
 // Single pushes, locks, deletes, bus requests and their replies share batch calls when they are made at the same time.
 // No timer is involved: a call that finds none under way goes at once, and each caller gets the outcome that it would

@@ -123,6 +123,16 @@ func (list *messages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 			m.Receipt = r.text()
 		case `"locked_until"`:
 			m.LockedUntil = lockedUntil.read(r)
+		case `"entity"`:
+			m.Entity = r.text()
+		case `"priority"`:
+			m.Priority = int(r.number())
+		case `"binary"`:
+			r.into(&m.Binary)
+		case `"origin"`:
+			m.Origin = r.text()
+		case `"first_id"`:
+			m.FirstID = r.text()
 		case `"reply_to"`:
 			m.ReplyTo = r.text()
 		default:
@@ -160,6 +170,18 @@ func (list *busMessages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 			m.ReplyTo = r.text()
 		case `"deadline"`:
 			m.Deadline = deadline.read(r)
+		case `"entity"`:
+			m.Entity = r.text()
+		case `"priority"`:
+			m.Priority = int(r.number())
+		case `"binary"`:
+			r.into(&m.Binary)
+		case `"origin"`:
+			m.Origin = r.text()
+		case `"omitted"`:
+			r.into(&m.Omitted)
+		case `"retained"`:
+			r.into(&m.Retained)
 		default:
 			r.value()
 		}

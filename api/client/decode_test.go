@@ -11,9 +11,9 @@ func FuzzListsDecodeAsByReflection(f *testing.F) {
 	for _, seed := range []string{
 		`[]`,
 		`[{"id":"a","subject":"s","payload":[1.10, "\u00e9"],"meta":{"k":"v"},"attempts":2,"pushed_at":` + at + `,"expires_at":` + at +
-			`,"receipt":"r","locked_until":` + at + `,"reply_to":"q","later":{"id":1}},{"id":"b","subject":"t","payload":null,"expires_at":null}]`,
+			`,"receipt":"r","locked_until":` + at + `,"reply_to":"q","entity":"e","priority":9,"binary":true,"origin":"o","first_id":"f","later":{"id":1}},{"id":"b","subject":"t","payload":null,"expires_at":null}]`,
 		`[{"seq":7,"subject":"s","payload":{"a":1,"a":2},"project":"p","scope":"all","hops":3,"sent_at":` + at +
-			`,"meta":{"k":"v"},"queued_id":"i","reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
+			`,"meta":{"k":"v"},"queued_id":"i","entity":"e","priority":1,"binary":true,"origin":"o","omitted":true,"retained":true,"reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
 	} {
 		if decode([]byte(seed), new(messages)) != nil || decode([]byte(seed), new(busMessages)) != nil {
 			f.Errorf("%s was refused", seed)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	standard "encoding/json"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,6 +39,9 @@ func appendPayload(body []byte, payload any) ([]byte, error) {
 	if encoded, ok := payload.(checked); ok {
 		return append(body, encoded...), nil
 	}
+	if _, binary := payload.(Bytes); binary {
+		return nil, &Error{Code: codeInvalidPayload, Detail: "only a push or a queued request takes Bytes; the bus and replies carry JSON"}
+	}
 	raw, isRaw := payload.(jsontext.Value)
 	if message, ok := payload.(standard.RawMessage); ok {
 		raw, isRaw = jsontext.Value(message), true
@@ -52,6 +57,17 @@ func appendPayload(body []byte, payload any) ([]byte, error) {
 		return nil, &Error{Code: codeInvalidPayload, Detail: "the payload does not encode as JSON: " + err.Error(), cause: err}
 	}
 	return append(body, encoded...), nil
+}
+
+// appendWithPayload encodes an envelope whose payload is nil, and puts the real one in its place. Nil stays null.
+func appendWithPayload(body []byte, envelope any, payload standard.RawMessage) ([]byte, error) {
+	if payload == nil {
+		payload = standard.RawMessage("null")
+	}
+	encoded, _ := json.Marshal(envelope, verbatim, json.Deterministic(true))
+	before, after, _ := bytes.Cut(encoded, []byte(`"payload":null`))
+	body, err := appendPayload(append(append(body, before...), `"payload":`...), payload)
+	return append(body, after...), err
 }
 
 func appendString(body []byte, text string) []byte {
@@ -103,6 +119,14 @@ func durationText(duration time.Duration) string {
 	return strconv.FormatInt(milliseconds, 10) + "ms"
 }
 
+// timeText is empty for the zero time.
+func timeText(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339Nano)
+}
+
 // A query is a call's options, encoded. Each method leaves out a zero value, which gives the server's default.
 type query string
 
@@ -134,6 +158,8 @@ func (q query) duration(name string, value time.Duration) query {
 	return q.text(name, durationText(value))
 }
 
+func (q query) time(name string, value time.Time) query { return q.text(name, timeText(value)) }
+
 // checkSegment refuses a name that would change which route a path means.
 func checkSegment(code, what, name string) error {
 	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
@@ -145,6 +171,14 @@ func checkSegment(code, what, name string) error {
 func checkSubject(subject string) error { return checkSegment(codeInvalidSubject, "subject", subject) }
 
 func checkID(id string) error { return checkSegment(codeInvalidRequest, "id", id) }
+
+// checkEntity refuses what JSON would respell, and so make two entities one.
+func checkEntity(entity string) error {
+	if !utf8.ValidString(entity) {
+		return &Error{Code: codeInvalidRequest, Detail: fmt.Sprintf("entity %q is not UTF-8", entity)}
+	}
+	return nil
+}
 
 func checkKey(key string) error {
 	if !fitsHeader(key) {

@@ -21,6 +21,8 @@ type Error struct {
 	Status int `json:"status,omitzero"`
 	// Failed lists the receipts that no longer held, for [ErrLockLost]. The call's other receipts took effect.
 	Failed []string `json:"failed,omitempty"`
+	// Moved is how many messages a move had moved when it stopped.
+	Moved int64 `json:"moved,omitzero"`
 
 	cause      error
 	retryAfter time.Duration
@@ -64,7 +66,7 @@ const (
 	codeSubscriptionGone = string(wire.CodeSubscriptionGone)
 	codeTooLarge         = string(wire.CodeTooLarge)
 	codeUnavailable      = string(wire.CodeUnavailable)
-	codeUpgradeNeeded    = "upgrade_needed"
+	codeUpgradeNeeded    = string(wire.CodeUpgradeNeeded)
 )
 
 func (e *Error) Error() string {

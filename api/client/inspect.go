@@ -25,7 +25,14 @@ type MessagePage struct {
 
 // Queues lists the queues under a pattern that hold something; an empty pattern means all. Counts may lag by a second.
 func (c *Client) Queues(ctx context.Context, pattern string, page Page) (wire.QueuePage, error) {
-	return fetch[wire.QueuePage](ctx, c, &call{method: http.MethodGet, path: "/v1/queues", query: page.query().text("pattern", pattern), expect: `"queues"`})
+	return c.QueuesHolding(ctx, pattern, "", page)
+}
+
+// QueuesHolding is [Client.Queues] for the queues that hold a message in one state.
+func (c *Client) QueuesHolding(ctx context.Context, pattern string, state wire.State, page Page) (wire.QueuePage, error) {
+	return fetch[wire.QueuePage](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/queues", query: page.query().text("pattern", pattern).text("state", string(state)), expect: `"queues"`,
+	})
 }
 
 // Queue returns one queue's exact counts and the policy that governs it.
@@ -35,9 +42,14 @@ func (c *Client) Queue(ctx context.Context, subject string) (wire.Queue, error) 
 
 // Peek lists a queue's messages in one state, or in any if state is empty, and changes nothing.
 func (c *Client) Peek(ctx context.Context, subject string, state wire.State, page Page) (MessagePage, error) {
+	return c.PeekEntity(ctx, subject, "", state, page)
+}
+
+// PeekEntity is [Client.Peek] for one entity's messages, or for all if entity is empty.
+func (c *Client) PeekEntity(ctx context.Context, subject, entity string, state wire.State, page Page) (MessagePage, error) {
 	return fetch[MessagePage](ctx, c, &call{
 		method: http.MethodGet, path: "/v1/queues/" + subject + "/messages", invalid: checkSubject(subject),
-		query: page.query().text("state", string(state)), expect: `"messages"`,
+		query: page.query().text("state", string(state)).text("entity", entity), expect: `"messages"`,
 	})
 }
 
@@ -73,9 +85,21 @@ func (c *Client) remove(ctx context.Context, removal *call) error {
 
 // Purge deletes a queue's messages in one state, or in [wire.StateAll], and returns how many.
 func (c *Client) Purge(ctx context.Context, subject string, state wire.State) (int64, error) {
+	return c.purge(ctx, subject, "", state)
+}
+
+// PurgeEntity is [Client.Purge] for one entity's messages. An empty entity is an error, and deletes nothing.
+func (c *Client) PurgeEntity(ctx context.Context, subject, entity string, state wire.State) (int64, error) {
+	if entity == "" {
+		return 0, &Error{Code: codeInvalidRequest, Detail: "the entity is empty; use Purge to delete every entity's messages"}
+	}
+	return c.purge(ctx, subject, entity, state)
+}
+
+func (c *Client) purge(ctx context.Context, subject, entity string, state wire.State) (int64, error) {
 	answer, err := fetch[wire.Purged](ctx, c, &call{
 		method: http.MethodDelete, path: "/v1/queues/" + subject, invalid: checkSubject(subject),
-		query: query("").text("state", string(state)), repeat: ifUnapplied, slow: true, expect: `"deleted"`,
+		query: query("").text("state", string(state)).text("entity", entity), repeat: ifUnapplied, slow: true, expect: `"deleted"`,
 	})
 	return answer.Deleted, err
 }
@@ -86,6 +110,8 @@ type RedriveOptions struct {
 	IDs []string
 	// Expired includes those past their expiry, and clears it.
 	Expired bool
+	// Entity, if set, leaves other entities' messages dead.
+	Entity string
 }
 
 // Redrive makes dead messages ready again, with no attempts, and returns how many.
@@ -98,7 +124,7 @@ func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOpt
 func (c *Client) RedriveReport(ctx context.Context, subject string, options RedriveOptions) (wire.Redriven, error) {
 	redrive := &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/redrive", invalid: checkSubject(subject),
-		query: query("").flag("expired", options.Expired), repeat: ifUnapplied, slow: true, expect: `"redriven"`,
+		query: query("").flag("expired", options.Expired).text("entity", options.Entity), repeat: ifUnapplied, slow: true, expect: `"redriven"`,
 	}
 	if options.IDs != nil {
 		redrive.body = encode(wire.Redrive{IDs: options.IDs})

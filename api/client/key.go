@@ -5,24 +5,24 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"net/http"
 	"time"
+
+	"github.com/busq/busq/api/wire"
 )
 
 // keyLife is how long a node remembers an idempotency key.
 const keyLife = 10 * time.Minute
 
 // pushWithKey stores a message under a key of the caller's, which belongs to its subject.
-func (c *Client) pushWithKey(ctx context.Context, draft Draft, key string) (string, error) {
-	payload, err := appendPayload(nil, draft.Payload)
-	if err := errors.Join(checkSubject(draft.Subject), checkKey(key), err); err != nil {
-		return "", err
+func (c *Client) pushWithKey(ctx context.Context, draft Draft, key string) (wire.Pushed, error) {
+	push := draft.single(ctx, "messages", key)
+	if push.invalid != nil {
+		return wire.Pushed{}, push.invalid
 	}
-	draft.Payload = checked(payload)
 	usedForBatch, err := c.usedForBatch(ctx, draft.Subject, key)
 	switch {
 	case err != nil:
-		return "", err
+		return wire.Pushed{}, err
 	case usedForBatch:
 		return c.pushAsBatch(ctx, draft, key)
 	case !passesAnyProxy(draft.Meta):
@@ -30,14 +30,8 @@ func (c *Client) pushWithKey(ctx context.Context, draft Draft, key string) (stri
 		sum := sha256.Sum256([]byte(draft.Subject + " " + key))
 		return c.pushAsBatch(ctx, draft, hex.EncodeToString(sum[:]))
 	}
-	header, _ := metaHeader(draft.Meta)
-	answer, err := fetch[struct {
-		ID string `json:"id"`
-	}](ctx, c, &call{
-		method: http.MethodPost, path: "/v1/queues/" + draft.Subject + "/messages", header: header, body: payload, key: key, expect: `"id"`,
-		query: query("").duration("expiry", draft.Expiry).duration("delay", draft.Delay).number("hops", hopsIn(ctx)),
-	})
-	return answer.ID, err
+	push.header, _ = metaHeader(draft.Meta)
+	return fetch[wire.Pushed](ctx, c, push)
 }
 
 // usedForBatch reports whether a key is in use on the batch's route, by which the first release of this client made

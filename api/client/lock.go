@@ -34,6 +34,14 @@ type Message struct {
 	State   string    `json:"state,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
 	ReadyAt time.Time `json:"ready_at,omitzero"`
+
+	Entity   string `json:"entity,omitempty"`
+	Priority int    `json:"priority,omitzero"`
+	// Binary means that Payload is a string of base64, which [Message.Bytes] decodes.
+	Binary bool `json:"binary,omitzero"`
+	// Origin is the subject that a binding's copy was pushed to, and FirstID the id that a moved message had first.
+	Origin  string `json:"origin,omitempty"`
+	FirstID string `json:"first_id,omitempty"`
 }
 
 // TakeOptions are the options of a take. The zero value asks for one message and does not wait.

@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -47,4 +48,13 @@ func metaHeader(meta map[string]string) (http.Header, error) {
 		}
 	}
 	return header, nil
+}
+
+// formHeader carries any meta at all, but only to a node that reads Busq-Meta.
+func formHeader(meta map[string]string) http.Header {
+	form := url.Values{}
+	for name, value := range meta {
+		form.Set(name, value)
+	}
+	return http.Header{wire.HeaderMeta: {form.Encode()}}
 }

@@ -34,6 +34,16 @@ type BusMessage struct {
 	// ReplyTo and Deadline are set on a request.
 	ReplyTo  string    `json:"reply_to,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
+
+	// Entity, Priority, Binary and Origin are those of a pushed [Message].
+	Entity   string `json:"entity,omitempty"`
+	Priority int    `json:"priority,omitzero"`
+	Binary   bool   `json:"binary,omitzero"`
+	Origin   string `json:"origin,omitempty"`
+	// Omitted means that the payload is too large for the bus, and null here. [Client.FindMessage] has it.
+	Omitted bool `json:"omitted,omitzero"`
+	// Retained marks the stored values that a subscription starts with.
+	Retained bool `json:"retained,omitzero"`
 }
 
 // Gap tells a subscriber that it has missed messages, or may have.
@@ -54,6 +64,9 @@ type SubscribeOptions struct {
 	NoBroadcasts, NoQueued bool
 	// OnGap is called between messages, at the place of the gap.
 	OnGap func(Gap)
+	// Retained starts with the newest message of each entity in each matching queue whose policy has retain. A
+	// subscription that was lost starts with them again.
+	Retained bool
 }
 
 type subscriptionBody struct {
@@ -63,6 +76,7 @@ type subscriptionBody struct {
 	Broadcasts *bool    `json:"broadcasts,omitzero"`
 	Queued     *bool    `json:"queued,omitzero"`
 	Requests   bool     `json:"requests,omitzero"`
+	Retained   bool     `json:"retained,omitzero"`
 }
 
 // Subscription listens on the bus, and makes itself again when it is lost.
@@ -94,7 +108,7 @@ func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions, handle
 // subscribe hears requests if it is given drain, which waits for those that are being handled.
 func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, drain func(), deliver func(context.Context, *BusMessage)) (*Subscription, error) {
 	s := &Subscription{client: c, onGap: options.OnGap, done: make(chan struct{}), body: subscriptionBody{
-		Patterns: slices.Clone(options.Patterns), Group: options.Group, Name: options.Name, Requests: drain != nil,
+		Patterns: slices.Clone(options.Patterns), Group: options.Group, Name: options.Name, Requests: drain != nil, Retained: options.Retained,
 	}}
 	if options.NoBroadcasts {
 		s.body.Broadcasts = new(false)

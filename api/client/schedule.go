@@ -1,0 +1,37 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// SetSchedule makes or replaces a schedule. The next run stays as it was if the timing does.
+func (c *Client) SetSchedule(ctx context.Context, name string, spec wire.ScheduleSpec) (wire.Schedule, error) {
+	payload := spec.Message.Payload
+	spec.Message.Payload = nil
+	body, err := appendWithPayload(nil, spec, payload)
+	return fetch[wire.Schedule](ctx, c, &call{
+		method: http.MethodPut, path: "/v1/schedules/" + name, body: body, expect: `"next_at"`,
+		invalid: errors.Join(checkScheduleName(name), checkEntity(spec.Message.Entity), err),
+	})
+}
+
+// Schedule returns one schedule, or [ErrNotFound].
+func (c *Client) Schedule(ctx context.Context, name string) (wire.Schedule, error) {
+	return fetch[wire.Schedule](ctx, c, &call{method: http.MethodGet, path: "/v1/schedules/" + name, invalid: checkScheduleName(name), expect: `"next_at"`})
+}
+
+// Schedules lists the schedules that the token could have made, by name.
+func (c *Client) Schedules(ctx context.Context, page Page) (wire.SchedulePage, error) {
+	return fetch[wire.SchedulePage](ctx, c, &call{method: http.MethodGet, path: "/v1/schedules", query: page.query(), expect: `"schedules"`})
+}
+
+// DeleteSchedule ends a schedule, if there is one. The messages that it has pushed stay.
+func (c *Client) DeleteSchedule(ctx context.Context, name string) error {
+	return c.do(ctx, &call{method: http.MethodDelete, path: "/v1/schedules/" + name, invalid: checkScheduleName(name)}, nil)
+}
+
+func checkScheduleName(name string) error { return checkSegment(codeInvalidSubject, "name", name) }
