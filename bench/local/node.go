@@ -75,13 +75,15 @@ func (n *Node) Empty() error {
 	return os.RemoveAll(n.Data)
 }
 
+// Ready asks /readyz once.
+func (n *Node) Ready(ctx context.Context) error {
+	_, err := n.get(ctx, "/readyz")
+	return err
+}
+
 // WaitReady waits for /readyz. It gives up as soon as the process ends.
 func (n *Node) WaitReady(ctx context.Context) error {
-	err := n.Await(ctx, func() error {
-		_, err := n.get(ctx, "/readyz")
-		return err
-	})
-	if err != nil {
+	if err := n.Await(ctx, func() error { return n.Ready(ctx) }); err != nil {
 		return fmt.Errorf("node %s is not ready: %w", n.ID, err)
 	}
 	return nil

@@ -10,9 +10,11 @@ import (
 	"github.com/busq/busq/api/client"
 )
 
+const backlogMessages = 10_000_000
+
 func backlog(ctx context.Context, t *trial) error {
 	const subject = "backlog"
-	count := t.scaled(10_000_000)
+	count := t.scaled(backlogMessages)
 	t.title = commas(count) + " messages"
 	cycle := func() (float64, error) { return t.cycleRate(ctx, subject) }
 	empty, err := t.medians(cycle)
@@ -36,21 +38,28 @@ func backlog(ctx context.Context, t *trial) error {
 	return errors.Join(t.expectHeld(ctx, subject, count), t.judgeMemory(maxResident))
 }
 
-// cycleRate has each client push a batch, then lock and delete the oldest, so that the queue keeps its depth.
+// cycleClients, each with a batch of cycleBatch, are a full load.
+const cycleClients, cycleBatch = 8, 100
+
+// cycle pushes a batch, then locks and deletes the oldest, so that the queue keeps its depth.
+func (t *trial) cycle(ctx context.Context, subject string, pushed *atomic.Int64) error {
+	end := pushed.Add(cycleBatch)
+	if _, err := (lot{first: end - cycleBatch, end: end, bytes: payloadBytes, subject: into(subject)}).push(ctx, t.client); err != nil {
+		return err
+	}
+	messages, err := t.lockExactly(ctx, subject, cycleBatch)
+	if err != nil {
+		return err
+	}
+	return t.client.Delete(ctx, receipts(messages)...)
+}
+
 func (t *trial) cycleRate(ctx context.Context, subject string) (float64, error) {
-	const clients, batch = 8, 100
 	var pushed atomic.Int64
 	startedAt := time.Now()
-	err := repeat(ctx, clients, func(ctx context.Context) (bool, error) {
-		end := pushed.Add(batch)
-		if _, err := (lot{first: end - batch, end: end, bytes: payloadBytes, subject: into(subject)}).push(ctx, t.client); err != nil {
-			return false, err
-		}
-		messages, err := t.lockExactly(ctx, subject, batch)
-		if err != nil {
-			return false, err
-		}
-		return time.Since(startedAt) < t.window, t.client.Delete(ctx, receipts(messages)...)
+	err := repeat(ctx, cycleClients, func(ctx context.Context) (bool, error) {
+		err := t.cycle(ctx, subject, &pushed)
+		return time.Since(startedAt) < t.window, err
 	})
 	return float64(pushed.Load()) / time.Since(startedAt).Seconds(), err
 }

@@ -37,6 +37,50 @@ func repeat(ctx context.Context, clients int, step func(ctx context.Context) (mo
 	return group.Wait()
 }
 
+// A traffic is clients that each repeat one step.
+type traffic struct {
+	clients int
+	step    func(context.Context) error
+}
+
+// during keeps the traffic going for as long as work takes, and times its steps. A step that fails ends the work.
+func (tr traffic) during(ctx context.Context, work func(context.Context) error) (bench.Latency, error) {
+	var times bench.Histogram
+	var done atomic.Bool
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer done.Store(true)
+		return work(ctx)
+	})
+	group.Go(func() error {
+		return repeat(ctx, tr.clients, func(ctx context.Context) (bool, error) {
+			startedAt := time.Now()
+			err := tr.step(ctx)
+			times.Add(time.Since(startedAt))
+			return !done.Load(), err
+		})
+	})
+	err := group.Wait()
+	return times.Latency(), err
+}
+
+func longest(times bench.Latency) time.Duration {
+	return time.Duration(times.Max * float64(time.Millisecond))
+}
+
+// singlePushes push one message a call.
+func (t *trial) singlePushes(clients int, subject string, pushed *atomic.Int64) traffic {
+	return traffic{clients, func(ctx context.Context) error {
+		payload := jsontext.Value(bench.AppendPayload(nil, pushed.Add(1), payloadBytes))
+		_, err := t.client.Push(ctx, subject, payload, client.PushOptions{})
+		return err
+	}}
+}
+
+func (t *trial) fullLoad(subject string, pushed *atomic.Int64) traffic {
+	return traffic{cycleClients, func(ctx context.Context) error { return t.cycle(ctx, subject, pushed) }}
+}
+
 // A lot is the messages numbered from first up to, but not including, end.
 type lot struct {
 	first, end int64
@@ -112,6 +156,15 @@ func (t *trial) expectHeld(ctx context.Context, subject string, want int64) erro
 	queue, err := t.client.Queue(ctx, subject)
 	if held := queue.Ready + queue.Locked + queue.Delayed + queue.Dead; err == nil && held != want {
 		return fmt.Errorf("%s holds %d messages, and should hold %d", subject, held, want)
+	}
+	return err
+}
+
+// expectEqual checks that all three nodes hold the same state.
+func (t *trial) expectEqual(ctx context.Context) error {
+	verified, err := t.client.Verify(ctx)
+	if err == nil && (!verified.Equal || len(verified.Digests) != 3) {
+		return fmt.Errorf("the nodes' states are not known to be equal: %+v", verified)
 	}
 	return err
 }

@@ -37,6 +37,11 @@ var scenarios = []scenario{
 	{"ordered", ordered},
 	{"history-cost", historyCost},
 	{"history-lookup", historyLookup},
+	{"upgrade", upgrade},
+	{"restart", restartUnderLoad},
+	{"tight-disk", tightDisk},
+	{"far-follower", farFollower},
+	{"distance", distance},
 }
 
 // settings are what every trial shares.

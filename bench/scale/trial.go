@@ -63,6 +63,14 @@ func (t *trial) onFreshCluster(ctx context.Context, work func() error) (err erro
 	return work()
 }
 
+// emptyCluster stops the nodes and removes their data, for a scenario that starts them in its own way.
+func (t *trial) emptyCluster() (err error) {
+	for _, node := range t.cluster.Nodes {
+		err = errors.Join(err, node.Empty())
+	}
+	return err
+}
+
 // clientConfig makes each call a request of its own, so that the figures are the server's.
 func (t *trial) clientConfig() client.Config {
 	return client.Config{URLs: t.cluster.URLs(), Token: t.cluster.AdminToken, NoMerging: true}
@@ -77,6 +85,15 @@ func (t *trial) judge(figure, measured, limit string, met bool) {
 		verdict, t.misses = "**missed**", errors.Join(t.misses, fmt.Errorf("%s is %s, and must be %s", figure, measured, limit))
 	}
 	fmt.Fprintf(t.out, "| %s | %s | %s | %s | %s |\n", t.title, figure, measured, limit, verdict)
+}
+
+// report shows a figure that has no limit.
+func (t *trial) report(figure, measured string) {
+	fmt.Fprintf(t.out, "| %s | %s | %s | | |\n", t.title, figure, measured)
+}
+
+func (t *trial) judgeTime(figure string, took, limit time.Duration) {
+	t.judge(figure, seconds(took), "within "+limit.String(), took <= limit)
 }
 
 // judgeShare compares two rates.
@@ -117,8 +134,7 @@ func (t *trial) judgeRestart(ctx context.Context, downUntil time.Time) error {
 	if err := t.cluster.Start(ctx); err != nil {
 		return err
 	}
-	took := time.Since(startedAt)
-	t.judge("all nodes ready after kill -9", fmt.Sprintf("%.2f s", took.Seconds()), "within "+maxStartUp.String(), took <= maxStartUp)
+	t.judgeTime("all nodes ready after kill -9", time.Since(startedAt), maxStartUp)
 	return nil
 }
 
@@ -155,6 +171,8 @@ func (t *trial) judgeDisk(ctx context.Context, figure string, limit int64) error
 }
 
 func mebibytes(bytes int64) string { return commas(bytes>>20) + " MiB" }
+
+func seconds(duration time.Duration) string { return fmt.Sprintf("%.2f s", duration.Seconds()) }
 
 func commas(count int64) string { return humanize.Comma(count) }
 

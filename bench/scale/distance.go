@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/faults/network"
+)
+
+// busyClients keep an entry always in flight.
+const busyClients = 64
+
+// behindProxies starts the cluster again with a network between its nodes.
+func (t *trial) behindProxies(ctx context.Context, between *network.Network) error {
+	if err := t.emptyCluster(); err != nil {
+		return err
+	}
+	var peers []string
+	for _, node := range t.cluster.Nodes {
+		address, err := between.Add(node.ID, node.PeerAddress)
+		if err != nil {
+			return err
+		}
+		peers = append(peers, node.ID+"="+address)
+	}
+	for _, node := range t.cluster.Nodes {
+		node.Peers = strings.Join(peers, ",")
+	}
+	return t.cluster.Start(ctx)
+}
+
+// farFollower loads a cluster whose commits need not wait for its distant follower, and then makes them wait.
+func farFollower(ctx context.Context, t *trial) error {
+	const roundTrip, maxGap = 50 * time.Millisecond, 2 * time.Second
+	span := time.Duration(t.scaled(int64(15 * time.Second)))
+	t.title = fmt.Sprintf("one follower %v away, and the near one lost after %v", roundTrip, span)
+	between := network.New()
+	defer between.Close()
+	if err := t.behindProxies(ctx, between); err != nil {
+		return err
+	}
+	var singles atomic.Int64
+	for _, load := range []struct {
+		figure string
+		traffic
+	}{
+		{"the longest push of one client", t.singlePushes(1, "single", &singles)},
+		{"the longest push, lock and delete under full load", t.fullLoad("cycle", new(atomic.Int64))},
+	} {
+		leader, err := t.cluster.Leader(ctx)
+		if err != nil {
+			return err
+		}
+		near, far := t.cluster.Others(leader)[0], t.cluster.Others(leader)[1]
+		mend := between.Delay(roundTrip, network.Link{One: far.ID, Other: leader.ID}, network.Link{One: far.ID, Other: near.ID})
+		times, err := load.during(ctx, func(ctx context.Context) error {
+			err := sleep(ctx, span)
+			near.Kill()
+			return errors.Join(err, sleep(ctx, t.window))
+		})
+		mend()
+		if err := errors.Join(err, t.cluster.Start(ctx)); err != nil {
+			return err
+		}
+		t.judgeTime(load.figure, longest(times), maxGap)
+	}
+	return errors.Join(t.expectHeld(ctx, "single", singles.Load()), t.expectEqual(ctx))
+}
+
+// distance times pushes with every node the same way from the others. The client is beside the leader.
+func distance(ctx context.Context, t *trial) error {
+	between := network.New()
+	defer between.Close()
+	if err := t.behindProxies(ctx, between); err != nil {
+		return err
+	}
+	links := []network.Link{{One: "n1", Other: "n2"}, {One: "n1", Other: "n3"}, {One: "n2", Other: "n3"}}
+	roundTrips := []time.Duration{0, time.Millisecond, 20 * time.Millisecond}
+	var pushed atomic.Int64
+	for _, load := range []struct {
+		title   string
+		clients int
+		// A busy push waits for the entry in flight, and then for its own.
+		maxRoundTrips float64
+	}{{"a lone push", 1, 1.25}, {fmt.Sprintf("pushes of %d clients", busyClients), busyClients, 2.25}} {
+		var measures []func() (float64, error)
+		for _, roundTrip := range roundTrips {
+			measures = append(measures, func() (float64, error) {
+				defer between.Delay(roundTrip, links...)()
+				times, err := t.singlePushes(load.clients, "q", &pushed).during(ctx, func(ctx context.Context) error { return sleep(ctx, t.window) })
+				return times.P50, err
+			})
+		}
+		medians, err := t.medians(measures...)
+		if err != nil {
+			return err
+		}
+		t.title = load.title
+		for i, roundTrip := range roundTrips {
+			t.report(fmt.Sprintf("p50 with %v between nodes", roundTrip), fmt.Sprintf("%.2f ms", medians[i]))
+		}
+		last := len(roundTrips) - 1
+		added := (medians[last] - medians[0]) / bench.Milliseconds(roundTrips[last])
+		t.judge(fmt.Sprintf("round trips that %v adds", roundTrips[last]), fmt.Sprintf("%.2f", added), fmt.Sprint("at most ", load.maxRoundTrips), added <= load.maxRoundTrips)
+	}
+	return t.expectHeld(ctx, "q", pushed.Load())
+}

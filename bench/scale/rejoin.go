@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/busq/busq/api/server"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/faults/machine"
+	"github.com/busq/busq/bench/local"
+)
+
+// restartUnderLoad keeps a follower down while the others are under full load, which goes on until it has caught up.
+func restartUnderLoad(ctx context.Context, t *trial) error {
+	const subject = "backlog"
+	count, away := t.scaled(backlogMessages), time.Duration(t.scaled(int64(30*time.Second)))
+	t.title = fmt.Sprintf("a follower down for %v under full load, with %s messages", away, commas(count))
+	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
+		return err
+	}
+	leader, err := t.cluster.Leader(ctx)
+	if err != nil {
+		return err
+	}
+	follower := t.cluster.Others(leader)[0]
+	logged := len(follower.Log())
+
+	var pushed atomic.Int64
+	var missedBytes int64
+	var took time.Duration
+	follower.Kill()
+	if _, err := t.fullLoad(subject, &pushed).during(ctx, func(ctx context.Context) error {
+		if err := sleep(ctx, away); err != nil {
+			return err
+		}
+		startedAt := time.Now()
+		missedBytes = pushed.Load() * payloadBytes
+		err := follower.Restart(ctx)
+		took = time.Since(startedAt)
+		return err
+	}); err != nil {
+		return err
+	}
+	source, copied := "the log", strings.Contains(follower.Log()[logged:], "installed a snapshot")
+	if copied {
+		source = "a copy"
+	}
+	storedBytes := count * payloadBytes
+	t.judge("it catches up from", fmt.Sprintf("%s, having missed %s of payloads beside %s stored", source, mebibytes(missedBytes), mebibytes(storedBytes)),
+		"the log, unless it missed more than is stored", !copied || missedBytes > storedBytes)
+	t.judgeTime("ready again", took, settleTime)
+	return errors.Join(t.expectHeld(ctx, subject, count), t.expectEqual(ctx))
+}
+
+// tightDisk has a follower with no room for two states fall behind the log. Only root could give a process a small
+// disk, so that node runs on a simulated machine, whose disk is in this program's memory.
+func tightDisk(ctx context.Context, t *trial) error {
+	const minFreeDisk, logBytes = 256 << 20, 128 << 20
+	count := t.scaled(bulkyMessages)
+	t.title = fmt.Sprintf("a follower whose disk is 70%% full of %s messages of 1 KiB", commas(count))
+	if err := t.emptyCluster(); err != nil {
+		return err
+	}
+	node := t.cluster.Nodes[2]
+	t.cluster.Nodes = t.cluster.Nodes[:2]
+	tight := machine.New(server.Config{
+		ID: node.ID, Listen: node.Address, PeerListen: node.PeerAddress, Peers: node.Peers,
+		AdminTokens: []string{t.cluster.AdminToken}, ClusterSecrets: []string{t.cluster.ClusterSecret},
+		MinFreeDisk: uint64(t.scaled(minFreeDisk)), Logger: slog.New(slog.DiscardHandler),
+	}, 1)
+	defer tight.Kill()
+	if err := errors.Join(tight.Start(), t.cluster.Start(ctx)); err != nil {
+		return err
+	}
+	if err := errors.Join(t.setHistory(ctx, 0), t.fill(ctx, bulkClients, bulky(0, count)), t.expectEqual(ctx)); err != nil {
+		return err
+	}
+	tight.Kill()
+	capacity := bytesOn(tight) * 10 / 7
+	tight.Disk.Resize(uint64(capacity))
+
+	// The others keep their logs for it until those are longer than their states.
+	for passed := int64(0); passed < capacity+2*logBytes; passed += logBytes / 4 {
+		passing := lot{end: logBytes / 4 / bulkyBytes, bytes: bulkyBytes, subject: into("passing")}
+		if err := t.fill(ctx, bulkClients, passing); err != nil {
+			return err
+		}
+		if _, err := t.client.Purge(ctx, "passing", wire.StateAll); err != nil {
+			return err
+		}
+	}
+
+	var pushed atomic.Int64
+	var peak int64
+	startedAt, first := time.Now(), tight.Files()
+	times, err := t.singlePushes(1, bulkySubject, &pushed).during(ctx, func(ctx context.Context) error {
+		if err := tight.Start(); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, settleTime)
+		defer cancel()
+		return errors.Join(local.Await(ctx, func() error {
+			peak = max(peak, bytesOn(tight))
+			return node.Ready(ctx)
+		}), tight.Err())
+	})
+	if err != nil {
+		return err
+	}
+	t.judgeTime("ready again", time.Since(startedAt), settleTime)
+	t.judge("the most that it used", mebibytes(peak), "under "+mebibytes(capacity), peak < capacity)
+	t.judgeTime(fmt.Sprintf("the longest of %s pushes meanwhile, none refused", commas(pushed.Load())), longest(times), time.Second)
+	for path := range tight.Files() {
+		if _, kept := first[path]; kept && strings.Contains(path, "/state-") {
+			return errors.New("the follower caught up without a copy, so its room was not put to the test")
+		}
+	}
+	return errors.Join(t.expectHeld(ctx, bulkySubject, count+pushed.Load()), t.expectEqual(ctx))
+}
+
+func bytesOn(m *machine.Machine) (total int64) {
+	for _, size := range m.Files() {
+		total += size
+	}
+	return total
+}
