@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -61,17 +62,23 @@ func restartUnderLoad(ctx context.Context, t *trial) error {
 // disk, so that node runs on a simulated machine, whose disk is in this program's memory.
 func tightDisk(ctx context.Context, t *trial) error {
 	const minFreeDisk, logBytes = 256 << 20, 128 << 20
-	count := t.scaled(bulkyMessages)
+	// With fewer messages the log takes so much of the disk that 30% of that holds a second state.
+	count := max(t.scaled(bulkyMessages), bulkyMessages/4)
 	t.title = fmt.Sprintf("a follower whose disk is 70%% full of %s messages of 1 KiB", commas(count))
 	if err := t.emptyCluster(); err != nil {
 		return err
 	}
 	node := t.cluster.Nodes[2]
 	t.cluster.Nodes = t.cluster.Nodes[:2]
+	logFile, err := os.Create(node.Data + ".log")
+	if err != nil {
+		return err
+	}
+	defer logFile.Close()
 	tight := machine.New(server.Config{
 		ID: node.ID, Listen: node.Address, PeerListen: node.PeerAddress, Peers: node.Peers,
 		AdminTokens: []string{t.cluster.AdminToken}, ClusterSecrets: []string{t.cluster.ClusterSecret},
-		MinFreeDisk: uint64(t.scaled(minFreeDisk)), Logger: slog.New(slog.DiscardHandler),
+		MinFreeDisk: uint64(t.scaled(minFreeDisk)), Logger: slog.New(slog.NewTextHandler(logFile, nil)),
 	}, 1)
 	defer tight.Kill()
 	if err := errors.Join(tight.Start(), t.cluster.Start(ctx)); err != nil {
@@ -97,7 +104,7 @@ func tightDisk(ctx context.Context, t *trial) error {
 
 	var pushed atomic.Int64
 	var peak int64
-	startedAt, first := time.Now(), tight.Files()
+	startedAt := time.Now()
 	times, err := t.singlePushes(1, bulkySubject, &pushed).during(ctx, func(ctx context.Context) error {
 		if err := tight.Start(); err != nil {
 			return err
@@ -115,10 +122,8 @@ func tightDisk(ctx context.Context, t *trial) error {
 	t.judgeTime("ready again", time.Since(startedAt), settleTime)
 	t.judge("the most that it used", mebibytes(peak), "under "+mebibytes(capacity), peak < capacity)
 	t.judgeTime(fmt.Sprintf("the longest of %s pushes meanwhile, none refused", commas(pushed.Load())), longest(times), time.Second)
-	for path := range tight.Files() {
-		if _, kept := first[path]; kept && strings.Contains(path, "/state-") {
-			return errors.New("the follower caught up without a copy, so its room was not put to the test")
-		}
+	if logged, err := os.ReadFile(logFile.Name()); !strings.Contains(string(logged), "cannot hold two copies") {
+		return errors.Join(fmt.Errorf("the follower never lacked room for a copy, so that was not put to the test. Its log:\n%s", logged), err)
 	}
 	return errors.Join(t.expectHeld(ctx, bulkySubject, count+pushed.Load()), t.expectEqual(ctx))
 }
