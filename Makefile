@@ -7,12 +7,18 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 NATS = github.com/nats-io/nats-server/v2@v2.15.3
+APIDIFF = golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+OASDIFF = github.com/oasdiff/oasdiff@v1.39.0
+MODULE = github.com/busq/busq
 
 # The last release, which this build must keep working with.
 RELEASE = 5304959
 RELEASED = .tools/released
 HAS_RELEASE := $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
 NO_RELEASE = did not run: git does not have the released commit $(RELEASE) here.
+# New error codes break nothing. Nor do the patterns, which spell out grammars that the release enforced without stating them.
+OPENAPI_ALLOWED = response-property-enum-value-added response-property-pattern-changed \
+	$(foreach part,parameter property,request-$(part)-pattern-added request-$(part)-pattern-changed)
 
 VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
@@ -20,7 +26,7 @@ NODE_READY = api/clients/node_modules/.package-lock.json
 # In CI a missing nginx is a failure.
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
-.PHONY: build run cluster test test-go test-python test-js test-race lint faults bench-peers bench-scale bench-neighbours dist clients released
+.PHONY: build run cluster test test-go test-python test-js test-race lint lint-api faults bench-peers bench-scale bench-neighbours dist clients released
 
 build:
 	go build -buildvcs=false -o bin/busq ./cmd/busq
@@ -48,15 +54,27 @@ test-js: build clients
 
 # The packages that run nodes inside the test's own process. The detector needs a C compiler.
 test-race: build
-	CGO_ENABLED=1 go test -race ./log ./raft/... ./queue ./bus ./api ./api/auth ./api/server ./api/client
+	CGO_ENABLED=1 go test -race ./log ./raft/... ./queue/... ./bus ./api ./api/auth ./api/server ./api/client
 
-lint: clients
+lint: clients lint-api
 	$(GOLANGCI_LINT) run
 	cd bench/peers && $(GOLANGCI_LINT) run
 	$(VENV)/bin/ruff check api/clients
 	$(VENV)/bin/ruff format --check api/clients
 	cd api/clients/python && $(VENV)/bin/mypy
 	cd api/clients && npm run lint && npm run typecheck
+
+# Programs written against the last release must keep working. apidiff reports a break only by printing it.
+ifeq ($(HAS_RELEASE),yes)
+lint-api: $(RELEASED)/exports .tools/apidiff .tools/oasdiff
+	.tools/apidiff -m -incompatible $(RELEASED)/exports $(MODULE) > .tools/incompatible
+	@! grep . .tools/incompatible
+	printf '%s info\n' $(OPENAPI_ALLOWED) > .tools/allowed
+	.tools/oasdiff breaking --fail-on WARN --severity-levels .tools/allowed $(RELEASED)/api/openapi.yaml api/openapi.yaml
+else
+lint-api:
+	@echo 'apidiff and oasdiff $(NO_RELEASE)'
+endif
 
 # FLAGS go to the program: make faults FLAGS='-duration 5m'. FLAGS=-help lists them.
 faults: build
@@ -101,6 +119,9 @@ released: $(if $(HAS_RELEASE),$(RELEASED)/bin/busq)
 $(RELEASED)/bin/busq: $(RELEASED)/$(RELEASE)
 	cd $(RELEASED) && go build -buildvcs=false -ldflags '-s -w -X main.version=$(RELEASE)' -o bin/busq ./cmd/busq
 
+$(RELEASED)/exports: $(RELEASED)/$(RELEASE) .tools/apidiff
+	cd $(RELEASED) && ../apidiff -m -w exports $(MODULE)
+
 $(RELEASED)/$(RELEASE):
 	rm -rf $(RELEASED) && mkdir -p $(RELEASED)
 	git archive $(RELEASE) | tar -x -C $(RELEASED)
@@ -108,3 +129,9 @@ $(RELEASED)/$(RELEASE):
 
 .tools/nats-server:
 	GOBIN=$(CURDIR)/.tools go install $(NATS)
+
+.tools/apidiff:
+	GOBIN=$(CURDIR)/.tools go install $(APIDIFF)
+
+.tools/oasdiff:
+	GOBIN=$(CURDIR)/.tools go install $(OASDIFF)
