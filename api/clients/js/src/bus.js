@@ -2,6 +2,7 @@
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
+import { NO_CONTENT } from "./answer.js";
 import { BusqError, reasonOf } from "./errors.js";
 import { currentHops } from "./hops.js";
 import { encode, encodeFields } from "./json.js";
@@ -38,7 +39,7 @@ export async function send(transport, subject, payload = null, options = {}) {
   if (isLocalScope(scope)) return sendInTab(subject, encode(payload), { ...options, scope, hops });
   // The batch's route takes any meta, and costs a browser one preflight for all subjects.
   const body = `{"messages":[${encodeFields({ subject, payload, scope: checkScope(scope), meta, hops })}]}`;
-  const { receivers } = await transport.call({ method: "POST", path: "/v1/bus", body, bus: true, repeat: "unapplied", signal });
+  const { receivers } = await transport.call({ method: "POST", path: "/v1/bus", body, bus: true, repeat: "unapplied", expect: "receivers", signal });
   return receivers[0];
 }
 
@@ -62,6 +63,7 @@ export async function request(transport, subject, payload, options = {}) {
     retryForMs: Math.min(timeoutMs, transport.retryForMs),
     bus: true,
     repeat: "unsent",
+    expect: "payload",
     signal,
   });
 }
@@ -72,7 +74,7 @@ export async function request(transport, subject, payload, options = {}) {
  * @param {string} body
  */
 async function postReply(transport, replyTo, body) {
-  await transport.call({ method: "POST", path: `/v1/replies/${checkId(replyTo)}`, body, bus: replyTo.startsWith("b") });
+  await transport.call({ method: "POST", path: `/v1/replies/${checkId(replyTo)}`, body, bus: replyTo.startsWith("b"), expect: NO_CONTENT });
 }
 
 /**

@@ -15,6 +15,8 @@ export interface ClientOptions {
   project?: string;
   /** How long a call goes on through an outage: 30 s by default. */
   retryForMs?: number;
+  /** How long a call may make no progress, past its wait: 20 s by default. A node that answers nothing at all gets half. */
+  stallTimeoutMs?: number;
   /** Told when `onMessage` handlers have missed messages, or may have. */
   onGap?(gap: Gap): void;
   /** Told when the subscription of `onMessage` loses its node or has one again. */
@@ -51,7 +53,7 @@ export interface PushOptions extends Envelope {
   /** `Infinity` is never, whatever the queue's default. */
   expiryMs?: number;
   delayMs?: number;
-  /** Replaces the client's own idempotency key. */
+  /** Replaces the client's own idempotency key. It belongs to the token and the subject. */
   key?: string;
 }
 
@@ -86,10 +88,19 @@ export interface ReleaseOptions {
   reason?: string;
   /** Sets the message aside instead of trying it again. */
   dead?: boolean;
+  /** `false` gives the attempt back, for work that was put off or cut short. A cluster that has not been upgraded counts it all the same. */
+  count?: boolean;
 }
 
 export interface ExtendOptions extends CallOptions {
   leaseMs?: number;
+}
+
+export interface RedriveOptions extends CallOptions {
+  /** All the dead by default. */
+  ids?: string[];
+  /** Includes those past their expiry, and clears it. */
+  expired?: boolean;
 }
 
 export interface Settled {
@@ -134,6 +145,13 @@ export interface Message extends Carried {
   attempts: number;
   pushedAt: Date;
   expiresAt: Date | null;
+}
+
+export interface StoredMessage extends Message {
+  state: "ready" | "locked" | "delayed" | "dead";
+  reason?: string;
+  /** Set while it is delayed. */
+  readyAt?: Date;
 }
 
 export interface LockedMessage extends Message {
@@ -256,13 +274,19 @@ export class Client {
   /** Removes and returns messages. If the answer is lost, so are they. */
   take(pattern: string, options?: TakeOptions): Promise<Message[]>;
   lock(pattern: string, options?: LockOptions): Promise<LockedMessage[]>;
+  /**
+   * Finishes locked messages and then locks, in one call. `failed` lists the receipts that no longer held. A node of the
+   * first release refuses it as `invalid_request`, and changes nothing.
+   */
+  deleteAndLock(receipts: string | string[], pattern: string, options?: LockOptions): Promise<{ messages: LockedMessage[]; failed: string[] }>;
   /** These three act on bare receipts, many in one call. */
   delete(receipts: string | string[]): Promise<Settled>;
   release(receipts: string | string[], options?: ReleaseOptions): Promise<Settled>;
   extend(receipts: string | string[], options?: ExtendOptions): Promise<Settled & { lockedUntil: Date }>;
   /**
    * Locks messages and handles each. One whose handler returns is deleted or, if it is a queued request, answered
-   * with the result. One whose handler throws is released, with the error as the reason.
+   * with the result. One whose handler throws is released, with the error as the reason. From its third attempt it is put
+   * off by a second, doubling to a minute, unless a policy sets its retry delay.
    */
   work(pattern: string, handler: (message: LockedMessage, context: HandlerContext) => unknown, options?: WorkOptions): Running;
   /** Pushes a question, which stays in its queue until whoever locks it replies. */
@@ -270,6 +294,12 @@ export class Client {
   /** Collects the answer to an earlier `ask`. */
   answer(id: string, options?: WaitOptions): Promise<Answer>;
 
+  /** Peeks at a message, wherever it is, or fails with `not_found`. */
+  findMessage(id: string, options?: CallOptions): Promise<StoredMessage>;
+  /** Makes dead messages ready again. `expired` counts those that it left dead for having expired. */
+  redrive(subject: string, options?: RedriveOptions): Promise<{ redriven: number; expired: number }>;
+  /** Puts the cluster's newest format in force, and resolves with it. There is no way back. */
+  upgrade(): Promise<number>;
   /** Calls any route, and resolves with its JSON. Beside each `payload` is its `raw`. */
   call(method: string, path: string, options?: ApiOptions): Promise<any>;
   /** Closes subscriptions and workers, then ends the calls that are still under way. */
@@ -291,5 +321,5 @@ export class BusqError extends Error {
 
 /** Marks JSON text to be sent as the payload exactly as it is. */
 export function raw(json: string): object;
-/** Turns a free-form name into a subject: `Motor Start` gives `Motor_Start`. */
+/** Turns a free-form name into a subject: `Motor Start` gives `Motor_Start`. Only ASCII is kept, so two names can give one subject. */
 export function toSubject(name: string): string;

@@ -5,12 +5,13 @@ import * as bus from "./bus.js";
 import { BusqError, logError } from "./errors.js";
 import { Handlers } from "./handlers.js";
 import { encode } from "./json.js";
+import * as mend from "./mend.js";
 import { deleteLocked, extendLocked, releaseLocked } from "./message.js";
 import { checkHandler, checkOptions } from "./options.js";
 import * as queue from "./queue.js";
 import { newResponder } from "./responder.js";
 import { Subscription } from "./subscription.js";
-import { Transport } from "./transport.js";
+import { Transport, transports } from "./transport.js";
 import { Worker } from "./worker.js";
 
 const LISTEN_OPTIONS = "group name broadcasts onGap onStatus onError";
@@ -27,9 +28,10 @@ export class Client {
 
   /** @param {api.ClientOptions} options */
   constructor(options = {}) {
-    checkOptions(options, "url token project retryForMs onGap onStatus onError");
+    checkOptions(options, "url token project retryForMs stallTimeoutMs onGap onStatus onError");
     const { onGap, onStatus, onError = logError } = options;
     this.#transport = new Transport(options);
+    transports.set(this, this.#transport);
     this.#handlers = new Handlers(this.#transport, { onGap, onStatus, onError });
     this.#onError = onError;
   }
@@ -101,6 +103,11 @@ export class Client {
     return queue.lock(this.#transport, pattern, options);
   }
 
+  /** @type {api.Client["deleteAndLock"]} */
+  deleteAndLock(receipts, pattern, options) {
+    return queue.deleteAndLock(this.#transport, pattern, options, [receipts].flat());
+  }
+
   /** @type {api.Client["delete"]} */
   delete(receipts) {
     return deleteLocked(this.#transport, [receipts].flat());
@@ -131,6 +138,21 @@ export class Client {
   /** @type {api.Client["answer"]} */
   answer(id, options) {
     return queue.answer(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["findMessage"]} */
+  findMessage(id, options) {
+    return mend.findMessage(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["redrive"]} */
+  redrive(subject, options) {
+    return mend.redrive(this.#transport, subject, options);
+  }
+
+  /** @type {api.Client["upgrade"]} */
+  upgrade() {
+    return mend.upgrade(this.#transport);
   }
 
   /** @type {api.Client["call"]} */

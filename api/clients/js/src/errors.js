@@ -24,7 +24,7 @@ export const codeOf = (error) => (error instanceof BusqError ? error.code : unde
  * Whether the same call could succeed later with nothing changed.
  * @param {unknown} error
  */
-export const isTransient = (error) => ["unavailable", "outcome_unknown", "overloaded"].includes(codeOf(error) ?? "");
+export const isTransient = (error) => ["unavailable", "outcome_unknown", "overloaded", "bad_answer"].includes(codeOf(error) ?? "");
 
 /** As much of an error's text as the server keeps. */
 const MAX_REASON_BYTES = 1024;

@@ -25,12 +25,24 @@ export function raw(json) {
   return new Raw(json.trim());
 }
 
+/** What JSON.stringify makes of NaN, of a Map or a Blob, and of a typed array. */
+const SIGNS_OF_LOSS = /null|\{\}|\{"0":/;
+
 /**
- * @param {string} _key
+ * @this {any} the object that holds the value
+ * @param {string} key
  * @param {unknown} value
  */
-function refuseNonFinite(_key, value) {
+function refuseLosses(key, value) {
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`JSON has no ${value}`);
+  if (typeof value !== "object") return value;
+  // By its tag, since an object of another realm, as from a Function node, is no instance of anything here.
+  const kind = Object.prototype.toString.call(value ?? this[key]).slice("[object ".length, -1);
+  if (value === null && kind === "Date") throw new Error("JSON has no invalid Date");
+  if (value === null || ["Object", "Array", "Number", "String", "Boolean"].includes(kind)) return value;
+  if (ArrayBuffer.isView(value) || Object.keys(value).length === 0) {
+    throw new Error(`it would lose what its ${kind} holds; convert that to text, an array or a plain object`);
+  }
   return value;
 }
 
@@ -40,8 +52,8 @@ export function encode(payload = null) {
   try {
     const text = JSON.stringify(payload);
     if (text === undefined) throw new Error(`it is a ${typeof payload}`);
-    // NaN would silently become null. A replacer is slow, so only a text that has a null pays for one.
-    return text.includes("null") ? JSON.stringify(payload, refuseNonFinite) : text;
+    // A replacer is slow, so only a text that may have lost something pays for one.
+    return SIGNS_OF_LOSS.test(text) ? JSON.stringify(payload, refuseLosses) : text;
   } catch (cause) {
     throw new BusqError("invalid_payload", `the payload cannot be written as JSON: ${reasonOf(cause)}`, { cause });
   }

@@ -3,7 +3,7 @@
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
 import { reject, reply } from "./bus.js";
-import { BusqError, reasonOf } from "./errors.js";
+import { BusqError, codeOf, reasonOf } from "./errors.js";
 import { checkOptions, duration } from "./options.js";
 
 /**
@@ -20,7 +20,7 @@ export function toMessage({ id, subject, payload, raw, meta = {}, attempts, push
  * @returns {Promise<api.Settled>}
  */
 export function deleteLocked(transport, receipts) {
-  return transport.call({ method: "POST", path: "/v1/locks/delete", body: JSON.stringify({ receipts }) });
+  return transport.call({ method: "POST", path: "/v1/locks/delete", body: JSON.stringify({ receipts }), expect: "failed" });
 }
 
 /**
@@ -30,9 +30,14 @@ export function deleteLocked(transport, receipts) {
  * @returns {Promise<api.Settled>}
  */
 export async function releaseLocked(transport, receipts, options = {}) {
-  checkOptions(options, "delayMs reason dead");
+  checkOptions(options, "delayMs reason dead count");
   const body = JSON.stringify({ receipts, reason: reasonOf(options.reason) || undefined, dead: options.dead || undefined });
-  return transport.call({ method: "POST", path: "/v1/locks/release", query: { delay: duration("delayMs", options.delayMs) }, body });
+  const release = { method: "POST", path: "/v1/locks/release", query: { delay: duration("delayMs", options.delayMs) }, body, expect: "failed" };
+  if (options.count !== false) return transport.call(release);
+  return transport.call({ ...release, query: { ...release.query, count: false } }).catch((error) => {
+    if (codeOf(error) !== "upgrade_needed" && codeOf(error) !== "invalid_request") throw error;
+    return transport.call(release);
+  });
 }
 
 /**
@@ -44,7 +49,7 @@ export async function extendLocked(transport, receipts, options = {}) {
   checkOptions(options, "leaseMs signal");
   const { leaseMs, signal } = options;
   const query = { lease: duration("leaseMs", leaseMs) };
-  const extended = await transport.call({ method: "POST", path: "/v1/locks/extend", query, body: JSON.stringify({ receipts }), signal });
+  const extended = await transport.call({ method: "POST", path: "/v1/locks/extend", query, body: JSON.stringify({ receipts }), expect: "failed", signal });
   return { failed: /** @type {string[]} */ (extended.failed), lockedUntil: new Date(extended.locked_until) };
 }
 

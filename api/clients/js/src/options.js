@@ -50,21 +50,33 @@ export function checkId(id) {
 /** @param {[string, unknown]} entry */
 const fitsHeader = ([name, value]) => /^[a-z0-9_.-]+$/.test(name) && typeof value === "string" && !/\p{Cc}|^ | $/u.test(value);
 
-/** @param {Record<string, string>} [meta] */
-export const fitsHeaders = (meta = {}) => Object.entries(meta).every(fitsHeader);
+/**
+ * A Map is no object of entries, and would pass for an empty one.
+ * @param {Record<string, string>} [meta]
+ */
+export const fitsHeaders = (meta = {}) => !(Symbol.iterator in Object(meta)) && Object.entries(meta).every(fitsHeader);
+
+/** @param {string} name of a meta entry. nginx drops a header that has these in its name. */
+export const mayBeDropped = (name) => /[_.]/.test(name);
 
 /**
- * Meta as headers, for the routes whose body is the payload.
+ * Meta as headers, for the routes whose body is the payload. Each entry has a header of its name, which any node reads.
+ * One that a proxy may drop is also in Busq-Meta, which the first release's nodes ignore.
  * @param {Record<string, string>} [meta]
  */
 export function metaHeaders(meta = {}) {
   if (!fitsHeaders(meta)) {
     throw new BusqError(
       "invalid_request",
-      "a request's meta travels in headers: use lower-case names, and strings with no control characters or spaces at their ends",
+      "a request's meta travels in headers: use a plain object with lower-case names, and strings with no control characters or spaces at their ends",
     );
   }
+  const entries = Object.entries(meta);
+  const headers = entries.map(([name, value]) => [`Busq-Meta-${name}`, value]);
+  // No more is escaped than must be, since proxies limit a header's size.
+  const form = entries.filter(([name]) => mayBeDropped(name)).map(([name, value]) => `${name}=${value.replace(/[%&+]/g, encodeURIComponent).replaceAll(" ", "+")}`);
+  if (form.length > 0) headers.push(["Busq-Meta", form.join("&")]);
   // A header's characters are its bytes.
   const bytesOf = (/** @type {string} */ text) => Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join("");
-  return Object.fromEntries(Object.entries(meta).map(([name, value]) => [`Busq-Meta-${name}`, bytesOf(value)]));
+  return Object.fromEntries(headers.map(([name, value]) => [name, bytesOf(value)]));
 }

@@ -2,6 +2,7 @@
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
+import { NO_CONTENT } from "./answer.js";
 import { codeOf, isTransient, notify } from "./errors.js";
 import { withHops } from "./hops.js";
 import { onAbort, pause } from "./signals.js";
@@ -81,7 +82,7 @@ export class Subscription {
     const checked = checkPatterns(patterns);
     await this.#inTurn(async () => {
       try {
-        await this.#call("PUT", this.#id, { body: JSON.stringify({ patterns: checked }), retryForMs: POLL_RETRY_FOR_MS });
+        await this.#call("PUT", this.#id, { body: JSON.stringify({ patterns: checked }), expect: NO_CONTENT, retryForMs: POLL_RETRY_FOR_MS });
       } catch (error) {
         if (!isTransient(error) && codeOf(error) !== "subscription_gone") throw error;
         // Whatever the old one hears now, it is not known to be this.
@@ -109,7 +110,7 @@ export class Subscription {
 
   async #create(patterns = this.#patterns) {
     const { group, name, broadcasts, queued, requests } = this.#options;
-    ({ id: this.#id } = await this.#call("POST", "", { body: JSON.stringify({ patterns, group, name, broadcasts, queued, requests }) }));
+    ({ id: this.#id } = await this.#call("POST", "", { body: JSON.stringify({ patterns, group, name, broadcasts, queued, requests }), expect: "id" }));
     void notify(this.#options.onStatus, "connected");
   }
 
@@ -189,7 +190,7 @@ export class Subscription {
     try {
       if (!held) await pause(SHORT_POLL_INTERVAL_MS, poll.signal);
       const terms = { waitMs: held ? LONG_POLL_MS : 0, retryForMs: POLL_RETRY_FOR_MS, signal: poll.signal };
-      return await this.#call("GET", `${id}/messages`, { query: { after, max: MAX_BATCH }, ...terms });
+      return await this.#call("GET", `${id}/messages`, { query: { after, max: MAX_BATCH }, expect: "cursor", ...terms });
     } catch (error) {
       if (!poll.signal.aborted) throw error;
       return { messages: [], cursor: after, dropped: 0 };

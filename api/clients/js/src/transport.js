@@ -1,10 +1,11 @@
 // Makes a call on one node after another until one answers, as far as repeating it is safe.
 
+import { readAnswer } from "./answer.js";
 import { BusqError, codeOf, isTransient } from "./errors.js";
-import { decode } from "./json.js";
 import { Node } from "./node.js";
 import { duration } from "./options.js";
 import { onAbort, pause } from "./signals.js";
+import { inBrowser } from "./tab.js";
 import { Token } from "./token.js";
 
 /** Below proxies' timeouts. */
@@ -15,6 +16,17 @@ const FIRST_BACKOFF_MS = 20;
 const DEFAULT_RETRY_FOR_MS = 30_000;
 /** How long a failed node is avoided, even if the others still call it the leader. */
 const SHUN_MS = 3000;
+const DEFAULT_STALL_TIMEOUT_MS = 20_000;
+const MAX_BODY_BYTES = 8 << 20;
+/**
+ * A body gets the time that it would take at a rate, in bytes a millisecond: that of a poor mobile link at first, and
+ * when the call has no further chance or has failed before, the least that a node accepts.
+ */
+const POOR_RATE = 8.192;
+const LEAST_RATE = 1.6;
+
+/** Each client's transport, for the Node-RED nodes, which are built from this package's parts. @type {WeakMap<object, Transport>} */
+export const transports = new WeakMap();
 
 /**
  * @typedef {object} Call
@@ -26,6 +38,7 @@ const SHUN_MS = 3000;
  * @property {string} [key] the idempotency key
  * @property {"always" | "unapplied" | "unsent"} [repeat] when it may be made again: always, the default; only if it
  *   certainly had no effect; or only if no node has seen it
+ * @property {string} [expect] a field that the answer must have, or NO_CONTENT
  * @property {number} [waitMs] the option `wait`, of which a repeat asks only for what is left
  * @property {number} [heldMs] how long the node may hold it for another reason
  * @property {boolean} [bus] it stays on one node, for the sake of order, instead of following the leader
@@ -50,22 +63,10 @@ function parseUrls(urls) {
 }
 
 /**
- * @param {Node} node
- * @param {Response} response
- * @param {string} text
+ * Encoding is put off for a short body, whose exact size matters to nothing.
+ * @param {string} [body]
  */
-function readAnswer(node, { ok, status }, text) {
-  let answer;
-  try {
-    answer = status === 204 ? null : decode(text);
-  } catch {
-    // reported below, as is JSON that is not a problem
-  }
-  if (ok && answer !== undefined) return answer;
-  if (typeof answer?.code === "string") throw new BusqError(answer.code, answer.detail, { details: answer.details, id: answer.id, status });
-  // A proxy does not say how far the call got.
-  throw new BusqError(status >= 500 ? "outcome_unknown" : "bad_answer", `${node.url} answered ${status}, and not as busq does`, { status });
-}
+const sizeOf = (body = "") => (body.length < 4096 ? body.length : new TextEncoder().encode(body).length);
 
 export class Transport {
   #nodes;
@@ -76,11 +77,13 @@ export class Transport {
   /** @type {Set<AbortController>} */
   #underWay = new Set();
   #closed = false;
+  startedAt = performance.now();
 
   /** @param {import("./busq.js").ClientOptions} options */
-  constructor({ url, token, project, retryForMs = DEFAULT_RETRY_FOR_MS }) {
+  constructor({ url, token, project, retryForMs = DEFAULT_RETRY_FOR_MS, stallTimeoutMs = DEFAULT_STALL_TIMEOUT_MS }) {
+    if (!(stallTimeoutMs > 0)) throw new BusqError("invalid_request", "stallTimeoutMs is a number of milliseconds, more than 0");
     const environment = globalThis.process?.env ?? {};
-    this.#nodes = parseUrls(url ?? (environment.BUSQ_URL || globalThis.location?.origin || "http://127.0.0.1:7420")).map((each) => new Node(each));
+    this.#nodes = parseUrls(url ?? (environment.BUSQ_URL || globalThis.location?.origin || "http://127.0.0.1:7420")).map((each) => new Node(each, stallTimeoutMs));
     this.#routes = { home: this.#nodes[0], leader: this.#nodes[0] };
     this.#token = new Token(token ?? environment.BUSQ_TOKEN ?? "");
     if (project && /[^\w-]/.test(project)) throw new BusqError("invalid_subject", "a project may only contain letters, digits, '_' and '-'");
@@ -95,6 +98,7 @@ export class Transport {
   close() {
     this.#closed = true;
     for (const call of this.#underWay) call.abort(new BusqError("closed", "the client was closed during the call"));
+    for (const node of this.#nodes) node.close();
   }
 
   /**
@@ -125,29 +129,31 @@ export class Transport {
     let { waitMs } = call;
     let backoffMs = FIRST_BACKOFF_MS;
     let giveUpAt;
-    let doubted = false;
+    let doubts = 0;
     let renewed = false;
+    const bytes = sizeOf(call.body);
+    if (bytes > MAX_BODY_BYTES) throw new BusqError("too_large", "a body is at most 8 MiB; send smaller batches");
     for (let failures = 1; ; failures++) {
       signal.throwIfAborted();
       const node = call.bus ? this.#routes.home : this.#routes.leader;
       const token = this.#token.get();
       try {
-        return await this.#try(node, { ...call, waitMs }, await token, signal);
+        return await this.#try(node, { ...call, waitMs }, await token, { signal, bytes, doubts });
       } catch (error) {
         signal.throwIfAborted();
         if (!(error instanceof BusqError)) throw error;
         if (error.code === "unauthorized" && this.#token.renew(token) && !renewed) {
           // A key belongs to its token, so under a new one the call could take effect twice.
-          if (doubted && call.key) throw lastWord(call, error, doubted);
+          if (doubts > 0 && call.key) throw lastWord(call, error, true);
           renewed = true;
           continue;
         }
         if (!isTransient(error)) throw error;
-        doubted ||= error.code === "outcome_unknown";
+        if (error.code === "outcome_unknown") doubts++;
         if (error.code === "overloaded") backoffMs = MAX_BACKOFF_MS;
         else this.#avoid(node);
         giveUpAt ??= performance.now() + (call.retryForMs ?? this.retryForMs);
-        if (!mayRepeat(call, error) || performance.now() >= giveUpAt) throw lastWord(call, error, doubted);
+        if (!mayRepeat(call, error) || performance.now() >= giveUpAt) throw lastWord(call, error, doubts > 0);
         // Each node is tried once without delay, because another is likely to answer.
         if (codeOf(error) === "overloaded" || failures % this.#nodes.length === 0) {
           await pause((backoffMs * (1 + Math.random())) / 2, signal);
@@ -162,9 +168,9 @@ export class Transport {
    * @param {Node} node
    * @param {Call} call
    * @param {string} token
-   * @param {AbortSignal} signal
+   * @param {{signal: AbortSignal, bytes: number, doubts: number}} circumstances
    */
-  async #try(node, { method, path, query, headers, body, key, repeat = "always", waitMs, heldMs, keepalive }, token, signal) {
+  async #try(node, { method, path, query, headers, body, key, repeat = "always", expect, waitMs, heldMs, keepalive }, token, { signal, bytes, doubts }) {
     const hasOthers = this.#nodes.length > 1;
     // A call that gets one chance is not spent on a node that may be gone.
     if (repeat !== "always" && hasOthers && !(await node.answers())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
@@ -178,14 +184,17 @@ export class Transport {
       Authorization: `Bearer ${token}`,
       ...(this.#project && { "Busq-Project": this.#project }),
       ...(key && { "Idempotency-Key": key }),
+      // A browser repeats a request by itself when a kept connection closes before the answer. The node refuses that.
+      ...(repeat !== "always" && (inBrowser() || !globalThis.process) && { "Busq-Once": newKey() }),
     };
+    const uploadMs = bytes / (repeat === "always" && doubts === 0 && this.retryForMs > 0 ? POOR_RATE : LEAST_RATE);
     const { response, text } = await node.exchange(
       `${path}?${options}`.replace(/\?$/, ""),
       { method, headers: allHeaders, body, keepalive },
-      { signal, heldMs: heldMs ?? waitMs ?? 0, movable: repeat === "always" && hasOthers },
+      { signal, heldMs: heldMs ?? waitMs ?? 0, uploadMs, movable: repeat === "always" && hasOthers, doubts },
     );
     this.#follow(response.headers.get("Busq-Leader"));
-    return readAnswer(node, response, text);
+    return readAnswer(node.url, response, text, expect);
   }
 
   /**
@@ -211,7 +220,7 @@ export class Transport {
  * @param {BusqError} failure
  */
 function mayRepeat({ repeat }, { code, status }) {
-  if (repeat === "unapplied") return code !== "outcome_unknown";
+  if (repeat === "unapplied") return code === "unavailable" || code === "overloaded";
   if (repeat === "unsent") return code === "unavailable" && status === 0;
   return true;
 }

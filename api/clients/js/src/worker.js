@@ -1,16 +1,16 @@
 // A worker: it locks no more than it can start on, keeps those leases alive, and settles each message by how its
-// handler ended. It outlasts outages, and ends only when it is closed or locking is refused.
+// handler ended. It outlasts outages, and ends only when it is closed or busq itself refuses to lock.
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
 import { BusqError, codeOf, isTransient, notify, reasonOf } from "./errors.js";
+import { Feed } from "./feed.js";
 import { withHops } from "./hops.js";
 import { LockedMessage, extendLocked } from "./message.js";
 import { checkConcurrency } from "./options.js";
-import { lock } from "./queue.js";
 import { onAbort, pause } from "./signals.js";
 import { checkPattern } from "./subject.js";
-import { LONG_POLL_MS, MAX_BACKOFF_MS, MAX_BATCH, newKey } from "./transport.js";
+import { LONG_POLL_MS, MAX_BACKOFF_MS, MAX_BATCH } from "./transport.js";
 
 /** Short because it is extended: it is how long the messages of a dead worker stay hidden. */
 const DEFAULT_LEASE_MS = 60_000;
@@ -45,6 +45,7 @@ class Lease {
 export class Worker {
   #transport;
   #handler;
+  #feed;
   #options;
   #stop = new AbortController();
   /** @type {Map<api.LockedMessage, Lease>} */
@@ -52,6 +53,8 @@ export class Worker {
   /** @type {Set<Promise<void>>} */
   #running = new Set();
   #onFreed = () => {};
+  /** Set once running handlers have had their time to finish. */
+  #cut = false;
 
   /**
    * @param {Transport} transport
@@ -66,7 +69,8 @@ export class Worker {
     this.#handler = handler;
     this.#options = { concurrency, leaseMs, drainMs, onError };
     onAbort([this.#stop.signal], () => this.#onFreed());
-    this.closed = this.#run(checkPattern(pattern));
+    this.#feed = new Feed(transport, checkPattern(pattern), (error) => this.#report(error));
+    this.closed = this.#run();
   }
 
   async close() {
@@ -74,37 +78,33 @@ export class Worker {
     await this.closed;
   }
 
-  /**
-   * @param {string} pattern
-   * @returns {Promise<api.BusqError | undefined>}
-   */
-  async #run(pattern) {
+  /** @returns {Promise<api.BusqError | undefined>} */
+  async #run() {
     const drained = new AbortController();
     void this.#renew(drained.signal);
-    const failure = await this.#feed(pattern).catch((error) => error);
+    const failure = await this.#fill().catch((error) => error);
     if (failure) this.#report(failure);
     const impatience = setTimeout(() => {
+      this.#cut = true;
       for (const lease of this.#leases.values()) lease.lose(new BusqError("closed", "the worker is shutting down"));
     }, this.#options.drainMs);
-    await Promise.all(this.#running);
+    await Promise.all([this.#feed.stop(), ...this.#running]);
     clearTimeout(impatience);
+    await this.#feed.stop();
     drained.abort();
     return failure;
   }
 
-  /** @param {string} pattern */
-  async #feed(pattern) {
-    for (let key = newKey(), max = 0; !this.#stop.signal.aborted; ) {
-      max ||= Math.min(this.#options.concurrency - this.#running.size, MAX_BATCH);
+  async #fill() {
+    while (!this.#stop.signal.aborted) {
+      const max = Math.min(this.#options.concurrency - this.#running.size, MAX_BATCH);
       if (max === 0) {
         await new Promise((resolve) => (this.#onFreed = () => resolve(undefined)));
         continue;
       }
       try {
-        for (const message of await this.#lock(pattern, { key, max, leaseMs: this.#options.leaseMs })) this.#start(message);
-        [key, max] = [newKey(), 0];
+        for (const message of await this.#lock({ max, leaseMs: this.#options.leaseMs })) this.#start(message);
       } catch (error) {
-        // The same call is made again, key and all, to fetch whatever this one may have locked.
         if (!isTransient(error)) throw error;
         this.#report(error);
         await pause(MAX_BACKOFF_MS, this.#stop.signal);
@@ -112,17 +112,14 @@ export class Worker {
     }
   }
 
-  /**
-   * @param {string} pattern
-   * @param {api.LockOptions} options
-   */
-  async #lock(pattern, options) {
+  /** @param {{max: number, leaseMs: number}} options */
+  async #lock(options) {
     try {
-      return await lock(this.#transport, pattern, { ...options, waitMs: LONG_POLL_MS, signal: this.#stop.signal });
+      return await this.#feed.lock({ ...options, waitMs: LONG_POLL_MS, signal: this.#stop.signal });
     } catch (error) {
       if (!this.#stop.signal.aborted) throw error;
       // The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
-      return lock(this.#transport, pattern, { ...options, signal: AbortSignal.timeout(LAST_LOCK_TIMEOUT_MS) }).catch(() => []);
+      return this.#feed.lock({ ...options, waitMs: 0, signal: AbortSignal.timeout(LAST_LOCK_TIMEOUT_MS) }).catch(() => []);
     }
   }
 
@@ -150,9 +147,10 @@ export class Worker {
       if (isOpen() && message.replyTo && result !== undefined) await message.reply(result);
     } catch (error) {
       if (!isOpen()) throw error;
-      return message.release({ reason: reasonOf(error) });
+      const reason = reasonOf(error);
+      return this.#cut ? message.release({ reason, delayMs: 0, count: false }) : this.#feed.retries.release(message, reason);
     }
-    if (isOpen()) await message.delete();
+    if (isOpen()) this.#feed.delete(message.receipt).catch((error) => this.#report(error));
   }
 
   /** @param {api.LockedMessage} message */

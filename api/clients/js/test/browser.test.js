@@ -1,6 +1,8 @@
 // The client in Chromium, on a page whose origin is not the node's.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { after, before, test } from "node:test";
 import { describeInBrowser, launchBrowser, serveSite } from "../../testing/browser.js";
 import { freePort, startCluster, until } from "../../testing/cluster.js";
@@ -98,6 +100,73 @@ describeInBrowser("a screen", () => {
     await backEnd.send("renewed", "still here");
     assert.deepEqual(await heardIn(page, 1), ["still here"]);
     assert.equal(issued.length, 2);
+  });
+
+  /** Passes bytes on to the node, except that `tamper` may put others in the place of an answer, or null to cut it. */
+  async function link(t, tamper) {
+    const sockets = new Set();
+    const server = createServer((near) => {
+      const far = connect(new URL(cluster.url).port, "127.0.0.1");
+      let request = "";
+      near.on("data", (data) => {
+        if (/^[A-Z]+ \//.test(data)) request = String(data);
+        far.write(data);
+      });
+      far.on("data", (data) => {
+        const passed = tamper(request, data);
+        if (passed === null) near.destroy();
+        else near.write(passed);
+      });
+      for (const socket of [near, far]) sockets.add(socket.on("error", () => {}).on("close", () => [near, far].forEach((each) => each.destroy())));
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const cutAll = () => sockets.forEach((socket) => socket.destroy());
+    t.after(() => server.close() && cutAll());
+    return { url: `http://127.0.0.1:${server.address().port}`, cutAll };
+  }
+
+  test("a send or a request whose answer is lost happens once, although the browser repeats it", async (t) => {
+    let losing = false;
+    const { url } = await link(t, (request, answer) => {
+      if (!losing || !request.startsWith("POST")) return answer;
+      losing = false;
+      return null;
+    });
+    const page = await (await openWindow(t)).openTab(url);
+    const arrived = [];
+    await backEnd.subscribe("once.send", ({ payload }) => arrived.push(payload));
+    await backEnd.respond("once.request", ({ payload }) => arrived.push(payload));
+    for (const verb of ["send", "request"]) {
+      const call = (payload) => page.evaluate(([verb, payload]) => client[verb](`once.${verb}`, payload).then(() => "done", (error) => error.code), [verb, payload]);
+      await call("before"); // the browser repeats only on a connection that it has used
+      losing = true;
+      const outcome = await call("lost");
+      await call("after");
+      await until(() => arrived.includes("after"));
+      assert.deepEqual([outcome, arrived.splice(0)], ["outcome_unknown", ["before", "lost", "after"]]);
+    }
+  });
+
+  test("a redirect is not followed", async (t) => {
+    const redirect = "HTTP/1.1 302 Found\r\nAccess-Control-Allow-Origin: *\r\nLocation: /healthz\r\nContent-Length: 0\r\n\r\n";
+    const { url } = await link(t, (request, answer) => (request.startsWith("POST") ? redirect : answer));
+    const page = await (await openWindow(t)).openTab(url);
+    assert.equal(await page.evaluate(() => client.call("POST", "/v1/bus/moved").catch((error) => error.code)), "bad_answer");
+  });
+
+  test("an EventSource is told of the gap when it reconnects, even before its first message", async (t) => {
+    const { url, cutAll } = await link(t, (_, answer) => answer);
+    const page = await (await openWindow(t)).openTab();
+    const { token } = await cluster.issue({ role: "viewer" });
+    await page.evaluate((url) => {
+      const source = new EventSource(url);
+      for (const type of ["open", "dropped", "message"]) source.addEventListener(type, () => heard.push(type));
+    }, `${url}/v1/bus/streamed?access_token=${token}`);
+    await heardIn(page, 1);
+    cutAll();
+    await heardIn(page, 3);
+    await backEnd.send("streamed");
+    assert.deepEqual(await heardIn(page, 4), ["open", "open", "dropped", "message"]);
   });
 
   test("eight tabs of ten patterns each leave the browser connections to spare", async (t) => {

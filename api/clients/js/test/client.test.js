@@ -55,6 +55,33 @@ describe("the client", { concurrency: true }, () => {
     assert.deepEqual((await client.take(">", { max: 10 })).map(({ subject }) => subject), ["next"]);
   });
 
+  test("finds a message by its id, and says what a redrive left dead", async (t) => {
+    const client = await connect(t);
+    const id = await client.push("old", 1, { expiryMs: 2000 });
+    const [{ receipt }] = await client.lock("old");
+    await client.release(receipt, { dead: true, reason: "bounced" });
+    await client.push("clock", 1, { delayMs: 2000 });
+    await client.take("clock", { waitMs: 50_000 });
+    const { subject, state, reason, payload } = await client.findMessage(id);
+    assert.deepEqual([subject, state, reason, payload], ["old", "dead", "bounced", 1]);
+    assert.deepEqual(await client.redrive("old"), { redriven: 0, expired: 1 });
+    assert.deepEqual(await client.redrive("old", { ids: [id], expired: true }), { redriven: 1, expired: 0 });
+  });
+
+  test("deletes and locks in one call", async (t) => {
+    const client = await connect(t);
+    const [first, second] = await client.pushBatch([{ subject: "q" }, { subject: "q" }]);
+    const [{ receipt }] = await client.lock("q");
+    const { messages, failed } = await client.deleteAndLock([receipt, "stale"], "q");
+    assert.deepEqual([messages.map(({ id }) => id), failed], [[second], ["stale"]]);
+    await assert.rejects(client.findMessage(first), { code: "not_found" });
+  });
+
+  test("upgrades the cluster", async (t) => {
+    const admin = await connect(t, {}, { token: cluster.adminToken });
+    assert.equal(await admin.upgrade(), (await admin.call("GET", "/v1/cluster")).format);
+  });
+
   test("tells an asker at once of a handler's failure, silence or overload", async (t) => {
     const client = await connect(t, {}, { onError() {} });
     await client.respond("fails", () => assert.fail("no such motor"), { name: "motors" });

@@ -74,3 +74,15 @@ test("a mistaken call is refused with what to do instead", async () => {
   await assert.rejects(client.send("a"), { code: "closed" });
   assert.throws(() => new Client({ url: "127.0.0.1:7420" }), /each like http:/);
 });
+
+test("what JSON would empty or garble is refused, wherever it is", () => {
+  const bytes = new Uint8Array([1, 2]);
+  const odd = [new Blob(["a"]), bytes.buffer, bytes, new DataView(bytes.buffer), new Map([[1, 2]]), new Set([1]), /a/, new Error("a"), Promise.resolve(), new URLSearchParams("a=1"), new Date(NaN)];
+  for (const value of odd) {
+    for (const payload of [value, { deep: [value] }]) assert.throws(() => encode(payload), { code: "invalid_payload", message: new RegExp(value.constructor.name) });
+  }
+  class Order {
+    lines = {};
+  }
+  assert.equal(encode([new Order(), Object.create(null), new Date(0), { 0: null }]), '[{"lines":{}},{},"1970-01-01T00:00:00.000Z",{"0":null}]');
+});

@@ -5,12 +5,18 @@ const { join } = require("node:path");
 const { pathToFileURL } = require("node:url");
 
 /**
- * Loads the JavaScript client: the copy that a packed file carries, or in a checkout the original.
- * @returns {Promise<typeof import("busq")>}
+ * Loads a module of the JavaScript client: from the copy that a packed file carries, or in a checkout the original.
+ * @param {string} name
  */
-function loadClient() {
-  const carried = join(__dirname, "../client/index.js");
-  return import(pathToFileURL(existsSync(carried) ? carried : join(__dirname, "../../js/src/index.js")).href);
+function load(name) {
+  const carried = join(__dirname, "../client", name);
+  return import(pathToFileURL(existsSync(carried) ? carried : join(__dirname, "../../js/src", name)).href);
 }
 
-module.exports = { loadClient };
+/** @returns {Promise<typeof import("busq")>} */
+const loadClient = () => load("index.js");
+
+/** @returns {Promise<typeof import("../../js/src/feed.js")>} */
+const loadFeed = () => load("feed.js");
+
+module.exports = { loadClient, loadFeed };

@@ -16,7 +16,7 @@ const DRAIN_MS = 5000;
  * Whether busq, or the client before asking it, turned a call down and so changed nothing.
  * @param {unknown} error
  */
-const wasRefused = (error) => !["unavailable", "outcome_unknown", "overloaded", "closed"].includes(Object(error).code);
+const wasRefused = (error) => !["unavailable", "outcome_unknown", "overloaded", "bad_answer", "closed"].includes(Object(error).code);
 
 /** @template Item, Result */
 class Line {

@@ -10,8 +10,8 @@ export interface Mark {
   run?: string;
   /** The `hops` for whatever the run sends. */
   hops: number;
-  /** For a lock: the id of the config node that made it, and its receipt. */
-  lock?: { server: string; receipt: string };
+  /** For a lock: the ids of the config node and the Queue In that made it, and what settling it needs. */
+  lock?: { server: string; queueIn: string; receipt: string; subject: string; attempts: number };
 }
 
 export interface Msg {

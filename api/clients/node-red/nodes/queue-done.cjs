@@ -1,6 +1,7 @@
 // Queue Done: the receipt travels on the message, so it works even after its Queue In was redeployed.
 "use strict";
 
+const { feeds } = require("../lib/feeds.cjs");
 const { durationOf } = require("../lib/fields.cjs");
 const { fromCatch, onInput } = require("../lib/input.cjs");
 const { clientOf } = require("../lib/link.cjs");
@@ -18,8 +19,15 @@ module.exports = (RED) => {
       const { origin, lock, run = "" } = msg._busq ?? {};
       if (lock) {
         const client = clientOf(RED.nodes.getNode(lock.server));
-        if (releases) await client.release(lock.receipt, { delayMs: durationOf("delay", config.delay), reason: fromCatch(msg.error).message });
-        else await client.delete(lock.receipt);
+        const feed = feeds.get(lock.queueIn);
+        if (releases) {
+          const [delayMs, reason] = [durationOf("delay", config.delay), fromCatch(msg.error).message];
+          await (feed && delayMs === undefined ? feed.retries.release(lock, reason) : client.release(lock.receipt, { delayMs, reason }));
+        } else {
+          const deleted = feed ? feed.delete(lock.receipt) : client.delete(lock.receipt);
+          freeSlot(run); // now, so that the next lock carries the delete
+          await deleted;
+        }
       } else if (origin !== "take") {
         throw new Error("nothing to finish: no queue in node started this run");
       } else if (releases) {

@@ -1,7 +1,10 @@
 // Queue In: fetches as many messages as it has room for, and starts a run for each.
 "use strict";
 
+const { setTimeout: sleep } = require("node:timers/promises");
+const { loadFeed } = require("../lib/client.cjs");
 const { onClose } = require("../lib/closing.cjs");
+const { feeds } = require("../lib/feeds.cjs");
 const { countOf, durationOf, textOf } = require("../lib/fields.cjs");
 const { Link } = require("../lib/link.cjs");
 const { Slots } = require("../lib/slots.cjs");
@@ -24,7 +27,9 @@ function toMsg({ subject, payload, raw, id, attempts, meta }) {
 }
 
 /** @param {Red} RED */
-module.exports = (RED) => {
+module.exports = async (RED) => {
+  const { Feed } = await loadFeed();
+
   /** @this {Node} @param {{server: string, pattern?: string, mode?: string, lease?: string, limit?: unknown}} config */
   function QueueIn(config) {
     RED.nodes.createNode(this, config);
@@ -35,16 +40,22 @@ module.exports = (RED) => {
     const { signal } = link;
     // After a failure the next call does not wait, so that the dot clears as soon as the fault has.
     let waitMs = 0;
+    /** @type {InstanceType<typeof Feed> | undefined} */
+    let feed;
 
     void link.repeat(async () => {
       const options = { max: Math.min(await slots.room(), MAX_FETCH), waitMs, signal };
+      signal.throwIfAborted();
       waitMs = 0;
       if (mode === "take") {
         for (const message of await link.client.take(pattern, options)) slots.start(toMsg(message), undefined, MAX_TAKEN_RUN_MS);
       } else {
         const leaseMs = durationOf("lease", config.lease) ?? DEFAULT_LEASE_MS;
-        for (const message of await link.client.lock(pattern, { ...options, leaseMs })) {
-          slots.start(toMsg(message), { server, receipt: message.receipt }, leaseMs);
+        feed ??= Feed.of(link.client, pattern, (error) => this.warn(Object(error).message));
+        feeds.set(this.id, feed);
+        for (const message of await feed.lock({ ...options, leaseMs })) {
+          const { receipt, subject, attempts } = message;
+          slots.start(toMsg(message), { server, queueIn: this.id, receipt, subject, attempts }, leaseMs);
         }
       }
       waitMs = LONG_POLL_MS;
@@ -53,11 +64,14 @@ module.exports = (RED) => {
 
     onClose(this, async () => {
       const receipts = slots.close();
+      feeds.delete(this.id);
+      const settled = Promise.race([feed?.stop(), sleep(FAREWELL_MS, undefined, { ref: false })]);
       try {
         if (receipts.length > 0) await link.client.extend(receipts, { leaseMs: LAST_LEASE_MS, signal: AbortSignal.timeout(FAREWELL_MS) });
       } catch (error) {
         if (Object(error).code !== "lock_lost") this.warn(`${receipts.length} messages stay locked until their leases end: ${Object(error).message}`);
       }
+      await settled;
     });
   }
 

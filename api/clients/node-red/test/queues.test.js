@@ -72,6 +72,16 @@ test("Queue Done releases with a delay, and with the caught error as the reason"
   assert.deepEqual([state, reason], ["delayed", "jammed"]);
 });
 
+test("a message that is always released neither spins nor blocks its queue", async () => {
+  await push("mixed", "bad", "good");
+  await deploy(
+    chain(queueIn({ pattern: "mixed", limit: 1 }), gate("mixed"), code('if (msg.payload === "bad") throw new Error("jammed"); return msg;'), queueDone()),
+    chain(caught(), queueDone({ action: "release" })),
+  );
+  await open("mixed");
+  assert.deepEqual((await arrivals("mixed", 4)).slice(0, 4).map((msg) => msg.payload), ["bad", "bad", "bad", "good"]);
+});
+
 test("a run that ends without Queue Done makes room but deletes nothing", async () => {
   await push("undone", "a", "b");
   await deploy(chain(queueIn({ pattern: "undone", limit: 1 }), probe("undone")));
