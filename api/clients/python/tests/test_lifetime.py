@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import signal
 import subprocess
 import sys
@@ -85,3 +86,31 @@ def test_a_proxy_is_not_used_for_loopback(api: httpx.Client, monkeypatch: pytest
     monkeypatch.setenv("no_proxy", "")
     with busq.Client(retry_for=0) as client:
         assert client.send("nobody") == 0
+
+
+def test_many_connections_are_all_kept() -> None:
+    callers, connections = 64, []
+
+    async def main() -> None:
+        arrived: list[asyncio.StreamWriter] = []
+
+        async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            connections.append(writer)
+            with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError):
+                while request := await reader.readuntil(b"\r\n\r\n"):
+                    if b"/healthz" in request:
+                        return
+                    arrived.append(writer)
+                    if len(arrived) % callers == 0:
+                        for waiting in arrived[-callers:]:
+                            waiting.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+
+        async with await asyncio.start_server(serve, "127.0.0.1") as server:
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            async with busq.AsyncClient(url, "token") as client:
+                for _ in range(3):
+                    await asyncio.gather(*(client.call("GET", "/v1/whoami") for _ in range(callers)))
+            await asyncio.gather(*(writer.wait_closed() for writer in connections))
+
+    asyncio.run(main())
+    assert len(connections) < callers * 3 / 2  # a slow machine adds some probes

@@ -17,6 +17,9 @@ def test_the_readme_runs_on_the_built_wheel(api: httpx.Client, tmp_path: Path) -
         ).stdout
 
     source = shutil.copytree(PACKAGE, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info"))
+    before = set(source.rglob("*"))
+    python("-m", "pip", "wheel", "--no-index", "--no-deps", "--no-build-isolation", "--wheel-dir", "direct", source)
+    assert set(source.rglob("*")) == before
     python("-m", "build", "--no-isolation", "--outdir", "dist", source)
     shutil.rmtree(source)
     [wheel] = tmp_path.glob("dist/*.whl")

@@ -38,6 +38,19 @@ def test_a_batch_of_locks_names_those_that_were_lost(client: busq.Client, api: h
     assert [m["payload"] for m in peek(api, "q")] == [1]
 
 
+def test_a_lock_deletes_first(client: busq.Client, api: httpx.Client) -> None:
+    client.push_batch(busq.Draft("q", n) for n in range(2))
+    [second], failed = client.delete_and_lock([*client.lock("q"), "stale"], "q")
+    second.release(count=False)
+    assert (failed, [(m["payload"], m["attempts"]) for m in peek(api, "q")]) == (["stale"], [(1, 0)])
+
+
+def test_a_reason_names_an_exception_whose_text_is_only_a_value(client: busq.Client) -> None:
+    client.push("q", {})
+    client.work("q", lambda message: message.payload["sku"], count=1).wait()
+    assert client.peek("q").messages[0].reason == "KeyError: 'sku'"
+
+
 def test_a_push_repeated_with_its_key_is_stored_once(client: busq.Client) -> None:
     assert client.push("q", 1, key="order-7") == client.push("q", 1, key="order-7")
     assert len(client.take("q", max=9)) == 1
@@ -110,7 +123,7 @@ def test_a_handler_that_overruns_the_drain_keeps_its_message_from_being_deleted(
     with client.work("q", handle, drain="10ms"):
         assert started.wait(PATIENCE)
     finish.set()
-    assert [m["state"] for m in peek(api, "q")] == ["locked"]
+    assert [(m["state"], m["attempts"]) for m in peek(api, "q")] == [("delayed", 0)]
 
 
 def test_a_worker_that_may_not_lock_says_why(client: busq.Client) -> None:

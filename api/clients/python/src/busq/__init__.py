@@ -12,8 +12,27 @@ from ._client import AsyncClient
 from ._errors import Dead, Error, SystemCallError
 from ._json import Raw
 from ._locks import AsyncLockedMessage
-from ._messages import Answer, BusMessage, Draft, Gap, Message, Reply
-from ._options import Duration, Scope
+from ._messages import Answer, BusMessage, Draft, Gap, Message, Reply, StoredMessage
+from ._options import Duration, Role, Scope, State
+from ._records import (
+    Cluster,
+    Counts,
+    Disk,
+    Event,
+    Events,
+    IssuedToken,
+    Listener,
+    MessagePage,
+    Node,
+    Policy,
+    Queue,
+    QueuePage,
+    Redriven,
+    Settings,
+    Token,
+    TokenPage,
+    Verified,
+)
 from ._subject import to_subject
 from ._subscription import AsyncSubscription
 from ._worker import AsyncWorker
@@ -28,18 +47,38 @@ __all__ = [
     "AsyncWorker",
     "BusMessage",
     "Client",
+    "Cluster",
+    "Counts",
     "Dead",
+    "Disk",
     "Draft",
     "Duration",
     "Error",
+    "Event",
+    "Events",
     "Gap",
+    "IssuedToken",
+    "Listener",
     "LockedMessage",
     "Message",
+    "MessagePage",
+    "Node",
+    "Policy",
+    "Queue",
+    "QueuePage",
     "Raw",
+    "Redriven",
     "Reply",
+    "Role",
     "Scope",
+    "Settings",
+    "State",
+    "StoredMessage",
     "Subscription",
     "SystemCallError",
+    "Token",
+    "TokenPage",
+    "Verified",
     "Worker",
     "toSubject",
     "to_subject",

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ._background import Background
-from ._client import DEFAULT_RETRY_FOR, AsyncClient
+from ._client import DEFAULT_RETRY_FOR, DEFAULT_STALL_TIMEOUT, AsyncClient
 from ._errors import Error
 from ._locks import AsyncLockedMessage, Held
 from ._options import Duration
@@ -98,6 +98,10 @@ class LockedMessage(Held):
     reject = _blocking(AsyncLockedMessage.reject)
 
 
+def _locked(messages: list[AsyncLockedMessage]) -> list[LockedMessage]:
+    return [LockedMessage(message) for message in messages]
+
+
 class _Background:
     def __init__(self, inner: Background) -> None:
         self._inner = inner
@@ -127,6 +131,7 @@ class Client:
 
     `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
     `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
+    `stall_timeout` is how long a call may make no progress, past its wait. A node that answers nothing gets half.
     """
 
     def __init__(
@@ -137,9 +142,10 @@ class Client:
         project: str | None = None,
         tls: ssl.SSLContext | None = None,
         retry_for: Duration = DEFAULT_RETRY_FOR,
+        stall_timeout: Duration = DEFAULT_STALL_TIMEOUT,
     ) -> None:
         self._connect: Callable[[], AsyncClient] = lambda: _ThreadedClient(
-            url, token, project=project, tls=tls, retry_for=retry_for
+            url, token, project=project, tls=tls, retry_for=retry_for, stall_timeout=stall_timeout
         )
         self._by_process: dict[int, AsyncClient] = {os.getpid(): self._connect()}
 
@@ -156,13 +162,43 @@ class Client:
     push = _blocking(AsyncClient.push)
     push_batch = _blocking(AsyncClient.push_batch)
     take = _blocking(AsyncClient.take)
-    lock = _wrapping(AsyncClient.lock, lambda messages: [LockedMessage(message) for message in messages])
+    lock = _wrapping(AsyncClient.lock, _locked)
+    delete_and_lock = _wrapping(AsyncClient.delete_and_lock, lambda answer: (_locked(answer[0]), answer[1]))
     delete = _blocking(AsyncClient.delete)
     extend = _blocking(AsyncClient.extend)
     release = _blocking(AsyncClient.release)
     ask = _blocking(AsyncClient.ask)
     answer = _blocking(AsyncClient.answer)
+    call = _blocking(AsyncClient.call)
     close = _blocking(AsyncClient.close)
+
+    queues = _blocking(AsyncClient.queues)
+    queue = _blocking(AsyncClient.queue)
+    peek = _blocking(AsyncClient.peek)
+    message = _blocking(AsyncClient.message)
+    find_message = _blocking(AsyncClient.find_message)
+    delete_by_id = _blocking(AsyncClient.delete_by_id)
+    purge = _blocking(AsyncClient.purge)
+    redrive = _blocking(AsyncClient.redrive)
+    history = _blocking(AsyncClient.history)
+    events = _blocking(AsyncClient.events)
+    subscriptions = _blocking(AsyncClient.subscriptions)
+
+    policies = _blocking(AsyncClient.policies)
+    set_policy = _blocking(AsyncClient.set_policy)
+    delete_policy = _blocking(AsyncClient.delete_policy)
+    settings = _blocking(AsyncClient.settings)
+    change_settings = _blocking(AsyncClient.change_settings)
+    issue_token = _blocking(AsyncClient.issue_token)
+    tokens = _blocking(AsyncClient.tokens)
+    revoke_token = _blocking(AsyncClient.revoke_token)
+    whoami = _blocking(AsyncClient.whoami)
+    cluster = _blocking(AsyncClient.cluster)
+    add_node = _blocking(AsyncClient.add_node)
+    remove_node = _blocking(AsyncClient.remove_node)
+    upgrade = _blocking(AsyncClient.upgrade)
+    verify = _blocking(AsyncClient.verify)
+    backup = _blocking(AsyncClient.backup)
 
     def work(
         self,

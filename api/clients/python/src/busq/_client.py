@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from . import _locks
+from . import _locks, _push
+from ._administration import Administration
 from ._background import Background, check_concurrency
 from ._errors import Error
-from ._json import Fields, encode_object, encode_payload
+from ._inspection import Inspection
+from ._json import encode_object, encode_payload
 from ._locks import AsyncLockedMessage, Locks
 from ._messages import Answer, Draft, Message, Reply
-from ._options import Duration, Scope, duration_text, hops, key_header, meta_headers, seconds
+from ._options import MAX_WAIT_SECONDS, Duration, Scope, duration_text, hops, key_header, meta_headers, seconds
 from ._subject import id_in_path, in_path
 from ._subscription import AsyncSubscription, BusHandler, GapHandler, Patterns, Responder
 from ._transport import Call, Repeat, Transport
@@ -21,17 +23,19 @@ from ._worker import DEFAULT_DRAIN, DEFAULT_LEASE, AsyncWorker
 T = TypeVar("T")
 
 DEFAULT_RETRY_FOR = "30s"
+DEFAULT_STALL_TIMEOUT = "20s"
 _DEFAULT_TIMEOUT = "5s"
 _DEFAULT_OPEN_REQUESTS = 256
 
 Meta = Mapping[str, str]
 
 
-class AsyncClient:
+class AsyncClient(Inspection, Administration):
     """Calls one cluster with one token, from one event loop. Handlers may be `async def`, or plain and quick.
 
     `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
     `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
+    `stall_timeout` is how long a call may make no progress, past its wait. A node that answers nothing gets half.
     """
 
     def __init__(
@@ -42,8 +46,9 @@ class AsyncClient:
         project: str | None = None,
         tls: ssl.SSLContext | None = None,
         retry_for: Duration = DEFAULT_RETRY_FOR,
+        stall_timeout: Duration = DEFAULT_STALL_TIMEOUT,
     ) -> None:
-        self._transport = Transport(url, token, project, tls, seconds(retry_for))
+        self._transport = Transport(url, token, project, tls, seconds(retry_for), seconds(stall_timeout))
         self._running: set[Background] = set()
 
     async def close(self) -> None:
@@ -64,9 +69,9 @@ class AsyncClient:
 
         Unless the token forbids it, the default scope is "all", which reaches other projects too.
         """
-        body = encode_object({}, messages=b"[%s]" % _encode_message(subject, payload, meta, scope=scope))
-        answer = await self._transport.call(Call("POST", "/v1/bus", body, bus=True, repeat=Repeat.IF_UNAPPLIED))
-        return int(answer["receivers"][0])
+        body = encode_object({}, messages=b"[%s]" % _push.encode_message(subject, payload, meta, scope=scope))
+        call = Call("POST", "/v1/bus", body, expect="receivers", bus=True, repeat=Repeat.IF_UNAPPLIED)
+        return int((await self._transport.call(call))["receivers"][0])
 
     async def request(
         self,
@@ -97,6 +102,7 @@ class AsyncClient:
             "POST",
             f"/v1/bus/{in_path(subject)}/request",
             encode_payload(payload),
+            expect="payload",
             query={"scope": scope, "timeout": duration_text(timeout), "hops": hops.get()},
             headers=meta_headers(meta),
             repeat=Repeat.IF_UNSENT,
@@ -162,20 +168,13 @@ class AsyncClient:
         """Stores a message and returns its id. It is stored once, however often the client has to try.
 
         `key` replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
+        It belongs to the token and the subject.
         """
-        return (await self.push_batch([Draft(subject, payload, expiry=expiry, delay=delay, meta=meta)], key=key))[0]
+        return await _push.push(self._transport, Draft(subject, payload, expiry=expiry, delay=delay, meta=meta), key)
 
     async def push_batch(self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None) -> list[str]:
         """Stores up to 1,000 messages and finishes the locks in `delete`, all or nothing. Returns the new ids."""
-        messages = b",".join(
-            _encode_message(d.subject, d.payload, d.meta, expiry=duration_text(d.expiry), delay=duration_text(d.delay))
-            for d in drafts
-        )
-        body = encode_object({"delete": _locks.receipts_of(delete) or None}, messages=b"[%s]" % messages)
-        answer = await self._transport.call(Call("POST", "/v1/queues", body, headers=key_header(key)))
-        for hold in _locks.holds_of(delete).values():
-            hold.settled = True
-        return list(answer["ids"])
+        return await _push.push_batch(self._transport, drafts, delete, key)
 
     async def take(self, pattern: str, *, max: int = 1, wait: Duration = 0) -> list[Message]:
         """Removes and returns the oldest ready messages, waiting up to `wait` (60 s at most) for the first.
@@ -183,14 +182,30 @@ class AsyncClient:
         If the answer is lost, so are the messages, and the error is `outcome_unknown`; use `lock` where that matters.
         """
         path = f"/v1/queues/{in_path(pattern)}/take"
-        call = Call("POST", path, query={"max": max}, wait=seconds(wait), repeat=Repeat.IF_UNAPPLIED)
+        call = Call("POST", path, expect="messages", query={"max": max}, wait=seconds(wait), repeat=Repeat.IF_UNAPPLIED)
         return [Message(fields) for fields in (await self._transport.call(call))["messages"]]
 
     async def lock(
         self, pattern: str, *, max: int = 1, wait: Duration = 0, lease: Duration | None = None, key: str | None = None
     ) -> list[AsyncLockedMessage]:
         """Returns the oldest ready messages, and hides them from others for `lease`, 10 minutes by default."""
-        return await _locks.lock(self._transport, pattern, max, wait, lease, key)
+        return (await self.delete_and_lock((), pattern, max=max, wait=wait, lease=lease, key=key))[0]
+
+    async def delete_and_lock(
+        self,
+        locks: Locks,
+        pattern: str,
+        *,
+        max: int = 1,
+        wait: Duration = 0,
+        lease: Duration | None = None,
+        key: str | None = None,
+    ) -> tuple[list[AsyncLockedMessage], list[str]]:
+        """Finishes `locks` and then locks, in one call. Returns the new locks, and the receipts that no longer held.
+
+        A node of the first release refuses it as `invalid_request`, and changes nothing.
+        """
+        return await _locks.delete_and_lock(self._transport, locks, pattern, max, wait, lease, key)
 
     async def delete(self, locks: Locks) -> None:
         """Finishes locked messages in one call. If some no longer hold, the others still take effect, and the error
@@ -202,10 +217,16 @@ class AsyncClient:
         return await _locks.extend(self._transport, locks, lease)
 
     async def release(
-        self, locks: Locks, *, delay: Duration | None = None, reason: str | None = None, dead: bool = False
+        self,
+        locks: Locks,
+        *,
+        delay: Duration | None = None,
+        reason: str | None = None,
+        dead: bool = False,
+        count: bool = True,
     ) -> None:
-        """Gives locked messages back to their queues."""
-        await _locks.release(self._transport, locks, delay, reason, dead)
+        """Gives locked messages back to their queues, with the options of one message's `release`."""
+        await _locks.release(self._transport, locks, delay, reason, dead, count)
 
     async def work(
         self,
@@ -219,9 +240,10 @@ class AsyncClient:
     ) -> AsyncWorker:
         """Starts calling handler for each message under a pattern, extending its lease for as long as that takes.
 
-        A message is deleted when its handler returns, and released, with the reason, when it raises. A queued request
+        A message is deleted when its handler returns, and released, with the reason, when it raises. From its third
+        attempt it is put off by a second, doubling to a minute, unless a policy sets its retry delay. A queued request
         is answered with what the handler returns. The worker ends after `count` messages, or when it is closed;
-        running handlers then get `drain` to finish.
+        running handlers then get `drain` to finish, and one that overruns it spends no attempt.
         """
         check_concurrency(concurrency)
         if seconds(lease) < 1:
@@ -252,6 +274,7 @@ class AsyncClient:
             "POST",
             f"/v1/queues/{in_path(subject)}/request",
             encode_payload(payload),
+            expect="id",
             query={"expiry": duration_text(expiry), "delay": duration_text(delay), "hops": hops.get()},
             headers=meta_headers(meta) | key_header(key),
             wait=seconds(wait),
@@ -260,7 +283,29 @@ class AsyncClient:
 
     async def answer(self, id: str, *, wait: Duration = 0) -> Answer:
         """Waits up to `wait` for the answer to an earlier `ask`, and raises as that does."""
-        return Answer(await self._transport.call(Call("GET", f"/v1/requests/{id_in_path(id)}", wait=seconds(wait))))
+        call = Call("GET", f"/v1/requests/{id_in_path(id)}", expect="id", wait=seconds(wait))
+        return Answer(await self._transport.call(call))
+
+    async def call(
+        self, method: str, path: str, *, query: Mapping[str, str | int | None] | None = None, body: object = None
+    ) -> dict[str, Any]:
+        """Calls any route that answers JSON, and returns the decoded answer, which is empty for a 204.
+
+        A GET or a PUT is repeated after any outage, and the rest only if they were certainly not applied.
+        """
+        # Joined to a node's URL, anything else could name another host, and the token would go there.
+        if not (path.startswith("/") and path.isprintable()):
+            raise Error("a path starts with /, as in /v1/whoami", code="invalid_request")
+        call = Call(
+            method.upper(),
+            path,
+            b"" if body is None else encode_payload(body),
+            expect=None,
+            query=query or {},
+            repeat=Repeat.ALWAYS if method.upper() in ("GET", "PUT") else Repeat.IF_UNAPPLIED,
+            held=MAX_WAIT_SECONDS,
+        )
+        return await self._transport.call(call)
 
     def _adapt(self, handler: Callable[[T], object], concurrency: int = 1) -> Callable[[T], object]:
         """Where the blocking client moves handlers to threads."""
@@ -270,8 +315,3 @@ class AsyncClient:
         await subscription._create()
         subscription._start(self._running)
         return subscription
-
-
-def _encode_message(subject: str, payload: object, meta: Meta | None, **options: object) -> bytes:
-    fields: Fields = {"subject": subject, "meta": dict(meta) if meta else None, "hops": hops.get(), **options}
-    return encode_object(fields, payload=encode_payload(payload))

@@ -31,7 +31,8 @@ class Error(Exception):
     @property
     def transient(self) -> bool:
         """Whether the same call could succeed later with nothing changed."""
-        return self.code in ("unavailable", "outcome_unknown", "overloaded")
+        refused_by_proxy = self.code == "" and self.status != 0
+        return refused_by_proxy or self.code in ("unavailable", "outcome_unknown", "overloaded")
 
 
 SystemCallError = Error
@@ -47,4 +48,8 @@ def clip(text: str, limit: int = _MAX_REASON_BYTES) -> str:
 
 
 def reason_of(failure: BaseException) -> str:
-    return clip(str(failure) or type(failure).__name__)
+    text, kind = str(failure), type(failure).__name__
+    # Such an exception's text is only a value, as in KeyError: 'sku'.
+    if isinstance(failure, KeyError) or (len(failure.args) == 1 and not isinstance(failure.args[0], str)):
+        text = text and f"{kind}: {text}"
+    return clip(text or kind)

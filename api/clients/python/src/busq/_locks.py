@@ -7,6 +7,7 @@ from datetime import datetime
 from time import monotonic
 
 from . import _replies
+from ._background import log
 from ._errors import Error, clip
 from ._json import Fields, encode_object
 from ._messages import Message, parse_time
@@ -56,9 +57,15 @@ class AsyncLockedMessage(Held):
         """Finishes the message."""
         await delete(self._transport, [self])
 
-    async def release(self, *, delay: Duration | None = None, reason: str | None = None, dead: bool = False) -> None:
-        """Gives the message back: after delay, or else as its queue's policy says. `dead` sets it aside."""
-        await release(self._transport, [self], delay, reason, dead)
+    async def release(
+        self, *, delay: Duration | None = None, reason: str | None = None, dead: bool = False, count: bool = True
+    ) -> None:
+        """Gives the message back: after delay, or else as its queue's policy says. `dead` sets it aside.
+
+        `count=False` gives the attempt back, for work that was put off or cut short. A cluster that has not been
+        upgraded counts it all the same.
+        """
+        await release(self._transport, [self], delay, reason, dead, count)
 
     async def extend(self, lease: Duration | None = None) -> datetime:
         """Starts a new lease, of 10 minutes by default, and returns when it ends."""
@@ -94,28 +101,56 @@ def holds_of(locks: Locks) -> dict[str, Hold]:
     return {lock.receipt: lock._hold for lock in locks if isinstance(lock, Held)}
 
 
-async def lock(
-    transport: Transport, pattern: str, count: int, wait: Duration, lease: Duration | None, key: str | None
-) -> list[AsyncLockedMessage]:
-    query: Fields = {"max": count, "lease": duration_text(lease)}
-    call = Call("POST", f"/v1/queues/{in_path(pattern)}/lock", query=query, headers=key_header(key), wait=seconds(wait))
-    return [AsyncLockedMessage(fields, transport) for fields in (await transport.call(call))["messages"]]
+def log_unsettled(message: Held, why: object) -> None:
+    log.warning("message %s on %s was not settled: %s", message.id, message.subject, why)
+
+
+async def delete_and_lock(
+    transport: Transport,
+    locks: Locks,
+    pattern: str,
+    count: int,
+    wait: Duration,
+    lease: Duration | None,
+    key: str | None,
+) -> tuple[list[AsyncLockedMessage], list[str]]:
+    """Gives the new locks, and those of the receipts to delete that no longer held."""
+    receipts = receipts_of(locks)
+    call = Call(
+        "POST",
+        f"/v1/queues/{in_path(pattern)}/lock",
+        encode_object({"delete": receipts}) if receipts else b"",
+        expect="messages",
+        query={"max": count, "lease": duration_text(lease)},
+        headers=key_header(key),
+        wait=seconds(wait),
+    )
+    answer = await transport.call(call)
+    failed = answer.get("failed", [])
+    _record(locks, set(failed))
+    return [AsyncLockedMessage(fields, transport) for fields in answer["messages"]], failed
 
 
 async def delete(transport: Transport, locks: Locks) -> None:
-    await _settle(transport, Call("POST", "/v1/locks/delete"), locks)
+    await _settle(transport, Call("POST", "/v1/locks/delete", expect="failed"), locks)
 
 
 async def extend(transport: Transport, locks: Locks, lease: Duration | None) -> datetime:
-    answer = await _settle(transport, Call("POST", "/v1/locks/extend", query={"lease": duration_text(lease)}), locks)
+    call = Call("POST", "/v1/locks/extend", expect="failed", query={"lease": duration_text(lease)})
+    answer = await _settle(transport, call, locks)
     return parse_time(answer["locked_until"])
 
 
-async def release(transport: Transport, locks: Locks, delay: Duration | None, reason: str | None, dead: bool) -> None:
-    call = Call("POST", "/v1/locks/release", query={"delay": duration_text(delay)})
+async def release(
+    transport: Transport, locks: Locks, delay: Duration | None, reason: str | None, dead: bool, count: bool = True
+) -> None:
+    query = {"delay": duration_text(delay), "count": None if count else "false"}
+    call = Call("POST", "/v1/locks/release", expect="failed", query=query)
     try:
         await _settle(transport, call, locks, reason=reason and clip(reason), dead=dead or None)
     except Error as failure:
+        if not count and failure.code in ("upgrade_needed", "invalid_request"):
+            return await release(transport, locks, delay, reason, dead)
         if not (call.doubted and failure.code == "lock_lost"):
             raise
         # Most likely the attempt that got no answer released them. Either way they are no longer held.
@@ -135,13 +170,7 @@ async def _settle(transport: Transport, call: Call, locks: Locks, **options: obj
                 hold.lost = True
         raise
     failed = set(answer["failed"])
-    for receipt, hold in holds_of(locks).items():
-        if receipt in failed:
-            hold.lost = True
-        elif until := answer.get("locked_until"):
-            hold.until = parse_time(until)
-        else:
-            hold.settled = True
+    _record(locks, failed, answer.get("locked_until"))
     if failed:
         raise Error(
             f"{len(failed)} of {len(receipts)} receipts no longer hold their messages; "
@@ -150,3 +179,13 @@ async def _settle(transport: Transport, call: Call, locks: Locks, **options: obj
             failed=answer["failed"],
         )
     return answer
+
+
+def _record(locks: Locks, failed: set[str], extended_until: str | None = None) -> None:
+    for receipt, hold in holds_of(locks).items():
+        if receipt in failed:
+            hold.lost = True
+        elif extended_until:
+            hold.until = parse_time(extended_until)
+        else:
+            hold.settled = True

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ._json import Fields
-from ._options import Duration, Scope
+from ._options import Duration, Scope, State
 
 
 def parse_time(text: str) -> datetime:
@@ -82,6 +82,18 @@ class Message(_Carrier):
         """The times it was handed out, this one included."""
         self.pushed_at = parse_time(fields["pushed_at"])
         self.expires_at = parse_time(fields["expires_at"]) if fields["expires_at"] else None
+
+
+class StoredMessage(Message):
+    """A message as a peek shows it."""
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.state: State = fields["state"]
+        self.reason: str | None = fields.get("reason")
+        """Why it was last released, or is dead."""
+        self.ready_at = parse_time(fields["ready_at"]) if fields.get("ready_at") else None
+        self.locked_until = parse_time(fields["locked_until"]) if fields.get("locked_until") else None
 
 
 @dataclass(frozen=True)

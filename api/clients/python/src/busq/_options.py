@@ -14,9 +14,12 @@ Duration = float | timedelta | str
 """Seconds, a timedelta, or text such as "250ms" or "1h30m". An expiry may also be "never"."""
 
 Scope = Literal["all", "project"]
+State = Literal["ready", "locked", "delayed", "dead"]
+Role = Literal["viewer", "operator", "device", "service", "monitor", "admin"]
 
 MAX_BATCH = 1000
 LONG_POLL_SECONDS = 25.0
+MAX_WAIT_SECONDS = 60.0
 
 hops: ContextVar[int | None] = ContextVar("busq.hops", default=None)
 """What is sent from this context carries these hops. A handler's context has one more than its message."""
@@ -24,6 +27,9 @@ hops: ContextVar[int | None] = ContextVar("busq.hops", default=None)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|[smhd])")
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
+_PLAIN_NAME = re.compile(r"[a-z0-9-]+")  # what every proxy allows in a header's name
+# No more is escaped than must be, since proxies limit a header's size.
+_FORM_ESCAPES = str.maketrans({"%": "%25", "&": "%26", "+": "%2B", " ": "+"})
 
 
 def seconds(duration: Duration) -> float:
@@ -50,15 +56,29 @@ def duration_text(duration: Duration | None) -> str | None:
     return f"{max(1, round(length * 1000))}ms" if length else "0"
 
 
+def _fits_header(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable() and value == value.strip()
+
+
 def header_value(what: str, value: str) -> bytes:
     """Never repeats the value in its error, since it may be a token."""
-    if not value.isprintable() or value != value.strip():
-        raise Error(f"{what} may not have control characters, or spaces at its ends", code="invalid_request")
+    if not _fits_header(value):
+        raise Error(f"{what} is text with no control characters, or spaces at its ends", code="invalid_request")
     return value.encode()
 
 
+def passes_any_proxy(meta: Mapping[str, str] | None) -> bool:
+    """Whether meta arrives unchanged as Busq-Meta-NAME headers."""
+    return all(
+        isinstance(name, str) and _PLAIN_NAME.fullmatch(name) and _fits_header(value)
+        for name, value in (meta or {}).items()
+    )
+
+
 def meta_headers(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    headers = {}
+    """Each entry has a header of its name, which any node reads. One that a proxy may drop is also in Busq-Meta, which
+    the first release's nodes ignore."""
+    headers, form = {}, []
     for name, value in (meta or {}).items():
         if not _HEADER_NAME.fullmatch(name):
             raise Error(
@@ -66,6 +86,10 @@ def meta_headers(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
                 code="invalid_request",
             )
         headers[b"Busq-Meta-" + name.encode()] = header_value(f"meta {name!r}", value)
+        if not _PLAIN_NAME.fullmatch(name):
+            form.append(f"{name}={value.translate(_FORM_ESCAPES)}")
+    if form:
+        headers[b"Busq-Meta"] = "&".join(form).encode()
     return headers
 
 

@@ -2,6 +2,7 @@
 
 import traceback
 
+from ._answer import NO_CONTENT
 from ._errors import Error, reason_of
 from ._json import encode_object, encode_payload
 from ._subject import id_in_path
@@ -30,7 +31,7 @@ async def reject(transport: Transport, reply_to: str, failure: BaseException, so
 
 
 async def _post(transport: Transport, reply_to: str, body: bytes) -> None:
-    call = Call("POST", f"/v1/replies/{id_in_path(reply_to)}", body, bus=reply_to.startswith("b"))
+    call = Call("POST", f"/v1/replies/{id_in_path(reply_to)}", body, expect=NO_CONTENT, bus=reply_to.startswith("b"))
     try:
         await transport.call(call)
     except Error as failure:

@@ -11,7 +11,10 @@ _STRAY = re.compile(r"[^\w-]+", re.ASCII)
 
 
 def to_subject(name: str) -> str:
-    """Turns a free-form name into a subject: "Motor Start" gives "Motor_Start". Dots still divide segments."""
+    """Turns a free-form name into a subject: "Motor Start" gives "Motor_Start". Dots still divide segments.
+
+    Only ASCII is kept, so two names can give one subject.
+    """
     segments = [_STRAY.sub("_", segment.strip()) for segment in name.split(".") if segment.strip()]
     subject = ".".join(segments)
     if not 0 < len(subject) <= _MAX_LENGTH or len(segments) > _MAX_SEGMENTS:
@@ -21,6 +24,13 @@ def to_subject(name: str) -> str:
             code="invalid_subject",
         )
     return subject
+
+
+def matches(pattern: str, subject: str) -> bool:
+    wanted, segments = pattern.split("."), subject.split(".")
+    if wanted[-1] == ">":
+        wanted[-1:] = ["*"] * max(1, len(segments) - len(wanted) + 1)
+    return len(wanted) == len(segments) and all(w in ("*", s) for w, s in zip(wanted, segments, strict=True))
 
 
 def in_path(subject: str) -> str:

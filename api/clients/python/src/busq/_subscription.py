@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from . import _replies
+from ._answer import NO_CONTENT
 from ._background import FAREWELL_TIMEOUT, Background, invoke, log
 from ._errors import Error
 from ._json import Fields, encode_object
@@ -51,7 +52,7 @@ class AsyncSubscription(Background):
         async with self._changing:
             try:
                 body = encode_object({"patterns": _listed(patterns)})
-                await self._transport.call(Call("PUT", self._path, body, bus=True))
+                await self._transport.call(Call("PUT", self._path, body, expect=NO_CONTENT, bus=True))
             except Error as failure:
                 # One that is gone is about to be made again, with these patterns.
                 if failure.code != "subscription_gone" or self._task.done():
@@ -61,7 +62,7 @@ class AsyncSubscription(Background):
     async def _create(self) -> None:
         async with self._changing:
             body = encode_object({"patterns": self._patterns, **self._options})
-            created = await self._transport.call(Call("POST", "/v1/subscriptions", body, bus=True))
+            created = await self._transport.call(Call("POST", "/v1/subscriptions", body, expect="id", bus=True))
             self._path = f"/v1/subscriptions/{created['id']}"
 
     async def _run(self) -> None:
@@ -86,7 +87,13 @@ class AsyncSubscription(Background):
         try:
             return await self._transport.call(
                 Call(
-                    "GET", f"{path}/messages", query=query, wait=LONG_POLL_SECONDS, bus=True, retry_for=_POLL_RETRY_FOR
+                    "GET",
+                    f"{path}/messages",
+                    query=query,
+                    expect="cursor",
+                    wait=LONG_POLL_SECONDS,
+                    bus=True,
+                    retry_for=_POLL_RETRY_FOR,
                 )
             )
         except Error as failure:
@@ -128,7 +135,7 @@ class AsyncSubscription(Background):
 
     async def _farewell(self, method: str, path: str, body: bytes = b"") -> None:
         with contextlib.suppress(Error, asyncio.TimeoutError):
-            call = Call(method, path, body, bus=True, retry_for=0)
+            call = Call(method, path, body, expect=NO_CONTENT, bus=True, retry_for=0)
             await asyncio.wait_for(self._transport.call(call), FAREWELL_TIMEOUT)
 
 

@@ -9,8 +9,10 @@ from time import monotonic
 from . import _locks
 from ._background import FAREWELL_TIMEOUT, Background, invoke, log
 from ._errors import Dead, Error, reason_of
-from ._locks import AsyncLockedMessage
-from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops, new_key
+from ._feed import Feed
+from ._locks import AsyncLockedMessage, log_unsettled
+from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops
+from ._retries import Retries
 from ._transport import MAX_BACKOFF, Transport
 
 # Short because it is extended: it is how long the messages of a dead worker stay hidden.
@@ -42,6 +44,8 @@ class AsyncWorker(Background):
         self._left = math.inf if count is None else count
         self._drain = drain
         self._held: set[AsyncLockedMessage] = set()
+        self._feed = Feed(transport, pattern, lease)
+        self._retries = Retries(transport)
 
     def __repr__(self) -> str:
         return f"the worker on {self._pattern}"
@@ -50,13 +54,15 @@ class AsyncWorker(Background):
         hops.set(None)  # a queued message starts a new chain, even if a bus handler started the worker
         renewing = asyncio.create_task(self._renew())
         try:
-            await self._feed()
+            await self._fill()
+            self._feed.stop()
             await self._unless_stopped(self._below(1))
         finally:
             await self._finish()
+            await asyncio.gather(self._feed.close(), self._retries.close())
             renewing.cancel()
 
-    async def _feed(self) -> None:
+    async def _fill(self) -> None:
         while self._left > 0:
             await self._unless_stopped(self._below(self._concurrency))
             if self._stopping.is_set():
@@ -76,25 +82,30 @@ class AsyncWorker(Background):
                 self._spawn(self._process(message))
 
     async def _lock(self, count: int) -> list[AsyncLockedMessage]:
-        key = new_key()
-        waiting = _locks.lock(self._transport, self._pattern, count, LONG_POLL_SECONDS, self._lease, key)
-        if (messages := await self._unless_stopped(waiting)) is not None:
+        if (messages := await self._unless_stopped(self._feed.lock(count, LONG_POLL_SECONDS))) is not None:
             return messages
         # The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
         with contextlib.suppress(Error, asyncio.TimeoutError):
-            repeat = _locks.lock(self._transport, self._pattern, count, 0, self._lease, key)
-            return await asyncio.wait_for(repeat, FAREWELL_TIMEOUT)
+            return await asyncio.wait_for(self._feed.lock(count, 0), FAREWELL_TIMEOUT)
         return []
 
     async def _finish(self) -> None:
-        """Gives running handlers their time. The messages of those that overrun it return when their leases lapse."""
+        """Gives running handlers their time. The messages of those that overrun it get their attempts back."""
         if self._handlers:
             await asyncio.wait(self._handlers, timeout=self._drain)
-        for message in self._held:
+        cut = [message for message in self._held if not message._hold.settled]
+        for message in cut:
             message._hold.lost = True
         for task in self._handlers:
             task.cancel()
         await self._below(1)
+        # A thread cannot be stopped, so its message stays away for as long as its lock would have lasted.
+        for at in range(0, len(cut), MAX_BATCH):
+            batch = cut[at : at + MAX_BATCH]
+            delay = max(0, *(message._hold.renew_by - monotonic() for message in batch))
+            with contextlib.suppress(Error, asyncio.TimeoutError):
+                releasing = _locks.release(self._transport, batch, delay, "the worker is shutting down", False, False)
+                await asyncio.wait_for(releasing, FAREWELL_TIMEOUT)
 
     async def _process(self, message: AsyncLockedMessage) -> None:
         result, failure = None, None
@@ -110,13 +121,15 @@ class AsyncWorker(Background):
             try:
                 await self._settle(message, result, failure)
             except Error as refusal:
-                log.warning("message %s on %s was not settled: %s", message.id, message.subject, refusal)
+                log_unsettled(message, refusal)
 
     async def _settle(self, message: AsyncLockedMessage, result: object, failure: Exception | None) -> None:
-        if failure is not None:
-            await message.release(reason=reason_of(failure), dead=isinstance(failure, Dead))
+        if isinstance(failure, Dead):
+            await message.release(reason=reason_of(failure), dead=True)
+        elif failure is not None:
+            await self._retries.release(message, reason_of(failure))
         elif message.reply_to is None or result is None:
-            await message.delete()
+            self._feed.delete(message)
         else:
             try:
                 await message.reply(result)

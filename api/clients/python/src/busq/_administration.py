@@ -1,0 +1,120 @@
+"""Policies, settings, tokens and the cluster. Most changes need an admin's token."""
+
+import functools
+from collections.abc import Sequence
+from typing import BinaryIO
+
+from ._answer import NO_CONTENT
+from ._backup import save_archive
+from ._json import Fields, encode_object
+from ._options import Duration, Role, duration_text
+from ._records import Cluster, IssuedToken, Policy, Settings, Token, TokenPage, Verified, load
+from ._subject import id_in_path, in_path
+from ._transport import SLOW_WORK, Call, Repeat, Transport
+
+
+class Administration:
+    _transport: Transport
+
+    async def policies(self) -> list[Policy]:
+        """Lists the project's policies."""
+        answer = await self._transport.call(Call("GET", "/v1/policies", expect="policies"))
+        return [load(Policy, fields) for fields in answer["policies"]]
+
+    async def set_policy(
+        self,
+        pattern: str,
+        *,
+        default_expiry: Duration | None = None,
+        max_attempts: int | None = None,
+        retry_delay: Duration | None = None,
+        max_retry_delay: Duration | None = None,
+        max_messages: int | None = None,
+        ordered: bool | None = None,
+    ) -> Policy:
+        """Replaces the whole policy of a pattern, so a field that is left out is no longer set."""
+        policy = {
+            "default_expiry": duration_text(default_expiry),
+            "max_attempts": max_attempts,
+            "retry_delay": duration_text(retry_delay),
+            "max_retry_delay": duration_text(max_retry_delay),
+            "max_messages": max_messages,
+            "ordered": ordered,
+        }
+        call = Call("PUT", f"/v1/policies/{in_path(pattern)}", encode_object(policy), expect="pattern")
+        return load(Policy, await self._transport.call(call))
+
+    async def delete_policy(self, pattern: str) -> None:
+        await self._transport.remove(Call("DELETE", f"/v1/policies/{in_path(pattern)}", expect=NO_CONTENT))
+
+    async def settings(self) -> Settings:
+        return load(Settings, await self._transport.call(Call("GET", "/v1/settings", expect="default_expiry")))
+
+    async def change_settings(
+        self, *, default_expiry: Duration | None = None, history_retention: Duration | None = None
+    ) -> Settings:
+        """Changes those that are given, for the whole cluster, and returns them all."""
+        change = {
+            "default_expiry": duration_text(default_expiry),
+            "history_retention": duration_text(history_retention),
+        }
+        call = Call("PATCH", "/v1/settings", encode_object(change), expect="default_expiry")
+        return load(Settings, await self._transport.call(call))
+
+    async def issue_token(
+        self,
+        name: str,
+        role: Role,
+        *,
+        project: str | None = None,
+        send: Sequence[str] | None = None,
+        receive: Sequence[str] | None = None,
+        broadcasts: bool | None = None,
+        expiry: Duration | None = None,
+    ) -> IssuedToken:
+        """`send` and `receive` are lists of patterns. An empty one allows nothing."""
+        rights = {"send": send, "receive": receive, "broadcasts": broadcasts}
+        body = encode_object(
+            {"name": name, "role": role, "project": project, "expiry": duration_text(expiry), **rights}
+        )
+        call = Call("POST", "/v1/tokens", body, expect="token", repeat=Repeat.IF_UNAPPLIED)
+        return load(IssuedToken, await self._transport.call(call))
+
+    async def tokens(self, name: str | None = None, *, after: str | None = None, max: int = 100) -> TokenPage:
+        """Lists the tokens that the caller may manage: those of one name, or all."""
+        query: Fields = {"name": name, "after": after, "max": max}
+        return load(TokenPage, await self._transport.call(Call("GET", "/v1/tokens", expect="tokens", query=query)))
+
+    async def revoke_token(self, id: str) -> None:
+        """Ends a token, and those that it issued."""
+        await self._transport.remove(Call("DELETE", f"/v1/tokens/{id_in_path(id)}", expect=NO_CONTENT))
+
+    async def whoami(self) -> Token:
+        return load(Token, await self._transport.call(Call("GET", "/v1/whoami", expect="role")))
+
+    async def cluster(self) -> Cluster:
+        """Gives the members and their state, as the node that answers sees them."""
+        return load(Cluster, await self._transport.call(Call("GET", "/v1/cluster", expect="nodes")))
+
+    async def add_node(self, id: str, address: str) -> None:
+        """Makes a node a member. The address is its peer address."""
+        body = encode_object({"id": id, "address": address})
+        await self._transport.call(Call("POST", "/v1/cluster/nodes", body, expect="id", held=SLOW_WORK))
+
+    async def remove_node(self, id: str) -> None:
+        path = f"/v1/cluster/nodes/{id_in_path(id)}"
+        await self._transport.remove(Call("DELETE", path, expect=NO_CONTENT, held=SLOW_WORK))
+
+    async def upgrade(self) -> int:
+        """Puts the newest format in force, and returns it. There is no way back."""
+        return int((await self._transport.call(Call("POST", "/v1/cluster/upgrade", expect="format")))["format"])
+
+    async def verify(self) -> Verified:
+        """Compares the nodes' states at one position of the log."""
+        call = Call("POST", "/v1/cluster/verify", expect="equal", held=SLOW_WORK)
+        return load(Verified, await self._transport.call(call))
+
+    async def backup(self, file: BinaryIO) -> None:
+        """Writes a consistent archive, and checks that it is whole. After an error, what was written is of no use."""
+        download = functools.partial(save_archive, file)
+        await self._transport.call(Call("GET", "/v1/backup", expect=NO_CONTENT, download=download))

@@ -1,0 +1,198 @@
+"""What inspection and administration give. Fields have the API's names, and a duration is its text, such as "1h30m"."""
+
+import dataclasses
+import functools
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from ._json import Fields
+from ._messages import StoredMessage, parse_time
+from ._options import Role
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A field that is None is not set."""
+
+    pattern: str | None = None
+    default_expiry: str | None = None
+    max_attempts: int | None = None
+    retry_delay: str | None = None
+    max_retry_delay: str | None = None
+    max_messages: int | None = None
+    ordered: bool | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    default_expiry: str
+    history_retention: str
+
+
+@dataclass(frozen=True)
+class Counts:
+    ready: int
+    locked: int
+    delayed: int
+    dead: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Queue(Counts):
+    subject: str
+    oldest_ready_at: datetime | None = None
+    policy: Policy | None = None
+
+
+@dataclass(frozen=True)
+class QueuePage:
+    queues: list[Queue]
+    totals: Counts
+    """Over every page."""
+    next: str | None = None
+    """The `after` of the next page, or None on the last."""
+
+
+@dataclass(frozen=True)
+class MessagePage:
+    messages: list[StoredMessage]
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Redriven:
+    redriven: int
+    expired: int = 0
+    """Those left dead because they have expired. A node of the first release does not say."""
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    at: datetime
+    subject: str
+    ids: list[str]
+    by: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Events:
+    events: list[Event]
+    next: str | None = None
+    gap: bool = False
+    """Whether some earlier events are no longer kept."""
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A subscription, as others see it."""
+
+    patterns: list[str]
+    node: str
+    broadcasts: bool
+    queued: bool
+    requests: bool
+    present: bool
+    id: str | None = None
+    name: str | None = None
+    group: str | None = None
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class IssuedToken:
+    id: str
+    token: str = dataclasses.field(repr=False)
+    """The secret, which is here and nowhere else."""
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Token:
+    id: str
+    name: str
+    role: Role
+    project: str
+    send: list[str]
+    receive: list[str]
+    broadcasts: bool
+    issued_by: str | None = None
+    issued_at: datetime | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class TokenPage:
+    tokens: list[Token]
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Disk:
+    used_bytes: int
+    free_bytes: int
+    full: bool
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    url: str
+    role: str
+    reachable: bool
+    applied: int
+    lag: int
+    address: str | None = None
+    version: str | None = None
+    started_at: datetime | None = None
+    disk: Disk | None = None
+    counters: dict[str, int] | None = None
+    max_format: int | None = None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    id: str
+    leader: str
+    node: str
+    """The one that answered."""
+    time: datetime
+    nodes: list[Node]
+    counters: dict[str, int]
+    format: int = 1
+
+
+@dataclass(frozen=True)
+class Verified:
+    equal: bool
+    index: int
+    digests: dict[str, str]
+    missing: list[str] = dataclasses.field(default_factory=list)
+
+
+_hints: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
+
+
+def load(record: type[T], fields: Fields) -> T:
+    """Passes over the fields that a newer node adds."""
+    known = _hints(record)
+    return record(**{name: _convert(known[name], value) for name, value in fields.items() if name in known})
+
+
+def _convert(kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.UnionType):
+        return None if value is None else _convert(get_args(kind)[0], value)
+    if get_origin(kind) is list:
+        return [_convert(get_args(kind)[0], item) for item in value or ()]
+    if kind is datetime:
+        return parse_time(value)
+    if kind is StoredMessage:
+        return StoredMessage(value)
+    return load(kind, value) if isinstance(kind, type) and dataclasses.is_dataclass(kind) else value
