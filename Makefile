@@ -23,7 +23,8 @@ OPENAPI_ALLOWED = response-property-enum-value-added response-property-pattern-c
 VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
 NODE_READY = api/clients/node_modules/.package-lock.json
-# In CI a missing nginx is a failure.
+# In CI a missing proxy is a failure.
+MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
 .PHONY: build run cluster test test-go test-python test-js test-race lint lint-api faults bench-peers bench-scale bench-neighbours dist clients released
@@ -41,10 +42,10 @@ test: test-go test-python test-js
 
 test-go: build clients
 	go test $(WITHOUT_NGINX) $(shell go list ./... | grep -v /scenarios)
-	$(if $(WITHOUT_NGINX),@echo 'The test behind a proxy did not run: there is no nginx on PATH.')
 	$(if $(HAS_RELEASE),,@echo 'The tests beside the last release $(NO_RELEASE)')
 	cd bench/peers && go test .
 	go test -count=1 ./api/clients/scenarios -clients go,python,asyncio,js
+	$(if $(MISSING_PROXIES),@echo 'The tests behind these proxies did not run; they are not on PATH: $(MISSING_PROXIES).')
 
 test-python: build $(PYTHON_READY)
 	cd api/clients/python && $(VENV)/bin/pytest -q

@@ -11,13 +11,16 @@ import (
 )
 
 func subscriberHears(s *stage) {
-	listener, sender := s.connect(s.cluster.Nodes[1].URL), s.connect(s.cluster.Nodes[2].URL)
+	listener, sender := s.connect(s.node(1)), s.connect(s.node(2))
 	listener.do(command{Op: "subscribe", Subject: "line.*"})
 	// A handler's failure is its own affair, and does not end the subscription.
 	want, meta := []string{`"first"`}, map[string]string{"unit": "rpm"}
 	sender.do(command{Op: "send", Subject: "line.fail", Payload: want[0], Meta: meta})
 	for i := range 20 {
 		want = append(want, strconv.Itoa(i))
+		if s.unordered {
+			listener.heard(i + 1)
+		}
 		s.equal("receivers", sender.do(command{Op: "send", Subject: "line.speed", Payload: strconv.Itoa(i)}).Count, 1)
 	}
 	heard := listener.heard(len(want))
@@ -32,7 +35,7 @@ func subscriberHears(s *stage) {
 
 func scopeConfines(s *stage) {
 	abroad := newStage(s.T, s.cluster, s.driver)
-	abroad.project = s.project // for its subjects; its token keeps the other project
+	abroad.front, abroad.project = s.front, s.project // for its subjects; its token keeps the other project
 	listener, sender := abroad.connect(), s.connect()
 	listener.do(command{Op: "subscribe", Subject: "news"})
 	s.equal("receivers in the project", sender.do(command{Op: "send", Subject: "news", Payload: `1`, Scope: "project"}).Count, 0)
@@ -41,7 +44,7 @@ func scopeConfines(s *stage) {
 }
 
 func groupShares(s *stage) {
-	first, second := s.connect(s.cluster.Nodes[0].URL), s.connect(s.cluster.Nodes[1].URL)
+	first, second := s.connect(s.node(0)), s.connect(s.node(1))
 	first.do(command{Op: "subscribe", Subject: "task", Group: "pool"})
 	second.do(command{Op: "subscribe", Subject: "task", Group: "pool"})
 	want := []string{`0`, `1`, `2`, `3`, `4`, `5`}
@@ -54,7 +57,7 @@ func groupShares(s *stage) {
 
 // The timeouts are long, so an answer with the right code is one that did not wait for its timeout.
 func askerLearnsFate(s *stage) {
-	responder, asker := s.connect(s.cluster.Nodes[1].URL), s.connect(s.cluster.Nodes[2].URL)
+	responder, asker := s.connect(s.node(1)), s.connect(s.node(2))
 	request := func(subject string) command {
 		return command{Op: "request", Subject: subject, Payload: `[1]`, TimeoutMs: longWaitMs}
 	}
@@ -97,7 +100,7 @@ func hopsEndLoop(s *stage) {
 
 func overflowIsReported(s *stage) {
 	const batches = 11 // of 1,000, for a buffer of 10,000
-	a := s.connect(s.cluster.Nodes[0].URL)
+	a := s.connect(s.node(0))
 	a.do(command{Op: "subscribe", Subject: "flood.*"})
 	a.do(command{Op: "send", Subject: "flood.hold", Payload: `0`})
 	a.heard(1)

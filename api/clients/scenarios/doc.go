@@ -5,6 +5,10 @@
 // Without the flag only the Go client runs, so that Go alone is enough for `go test ./...`. Python is BUSQ_PYTHON, or
 // else .tools/venv/bin/python in the checkout, with api/clients/python installed; Node.js is found on PATH.
 //
+// The scenarios are played straight against the nodes, and through nginx and HAProxy, with Debian's settings and with
+// those of docs/deploy. A proxy that is not on PATH is skipped, unless CI is set. The hostile ones go through a link
+// that is slow, stalls, cuts an answer, or answers in the node's place.
+//
 // # Drivers
 //
 // A scenario reaches a client through its driver, a program that reads commands as lines of JSON and makes one call of
@@ -30,6 +34,7 @@
 //	fail    fails with the message "boom"
 //	silent  returns nothing
 //	hold    waits for proceed, then returns the payload
+//	linger  waits until its worker gives it up, or else for proceed
 //	bounce  sends on the same subject
 //	other   returns the payload
 package scenarios

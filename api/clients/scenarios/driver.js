@@ -22,22 +22,27 @@ class Actor {
 
   /**
    * @param {string} name
-   * @param {{urls: string[], token: string}} connection
+   * @param {{urls: string[], token: string}} connection and any options
    */
-  constructor(name, { urls, token }) {
+  constructor(name, { urls, ...options }) {
     this.name = name;
     // The scenarios make handlers fail on purpose.
-    this.client = new Client({ url: urls, token, onError() {} });
+    this.client = new Client({ url: urls, ...options, onError() {} });
   }
 
-  /** @param {Parameters<typeof describe>[0]} message */
-  handle = async (message) => {
+  /**
+   * @param {Parameters<typeof describe>[0]} message
+   * @param {{signal: AbortSignal}} [context]
+   */
+  handle = async (message, context) => {
     emit({ client: this.name, heard: describe(message) });
     switch (message.subject.split(".").at(-1)) {
       case "fail":
         throw new Error("boom");
       case "silent":
         return undefined;
+      case "linger":
+        return new Promise((_, reject) => context?.signal.addEventListener("abort", () => reject(context.signal.reason)));
       case "bounce":
         await Promise.resolve(); // hops must outlast an await
         return this.client.send(message.subject);

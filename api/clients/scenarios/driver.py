@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -15,7 +16,7 @@ Fields = dict[str, Any]
 
 BLOCKING = sys.argv[1] == "python"
 MAX_OPEN_CALLS = 256
-PLAIN_OPTIONS = ("meta", "scope", "group", "max", "concurrency")
+PLAIN_OPTIONS = ("meta", "scope", "group", "max", "concurrency", "key")
 
 writing = threading.Lock()
 
@@ -30,6 +31,12 @@ def describe(message: busq.Message | busq.BusMessage) -> Fields:
     return {"payload": message.raw} | {name: getattr(message, name, None) or None for name in names}
 
 
+def options_of(command: Fields) -> Fields:
+    durations = {name[:-2]: value / 1000 for name, value in command.items() if name.endswith("Ms")}
+    plain = {name: command[name] for name in PLAIN_OPTIONS if name in command}
+    return plain | {re.sub("(?=[A-Z])", "_", name).lower(): value for name, value in durations.items()}
+
+
 async def call(method: Callable[..., Any], *arguments: object, **options: object) -> Any:
     if BLOCKING:
         return await asyncio.to_thread(method, *arguments, **options)
@@ -37,9 +44,10 @@ async def call(method: Callable[..., Any], *arguments: object, **options: object
 
 
 class Actor:
-    def __init__(self, name: str, urls: list[str], token: str) -> None:
+    def __init__(self, name: str, command: Fields) -> None:
         self.name = name
-        self.client: Any = (busq.Client if BLOCKING else busq.AsyncClient)(urls, token)
+        connect = busq.Client if BLOCKING else busq.AsyncClient
+        self.client: Any = connect(command["urls"], command["token"], **options_of(command))
         self.gate: Any = threading.Event() if BLOCKING else asyncio.Event()
         self.locked: dict[str, Any] = {}
         self.running: Any = None
@@ -55,9 +63,9 @@ class Actor:
                 return None
             case "bounce":
                 return self.client.send(message.subject)
-            case "hold" if BLOCKING:
+            case "hold" | "linger" if BLOCKING:
                 self.gate.wait()
-            case "hold":
+            case "hold" | "linger":
                 return self.after_gate(payload)
         return payload
 
@@ -70,8 +78,7 @@ class Actor:
 
     async def perform(self, command: Fields) -> Fields:
         op, subject, payload = command["op"], command.get("subject"), busq.Raw(command.get("payload", "null"))
-        options = {name: command[name] for name in PLAIN_OPTIONS if name in command}
-        options |= {name.removesuffix("Ms"): value / 1000 for name, value in command.items() if name.endswith("Ms")}
+        options = options_of(command)
         match op:
             case "send":
                 return {"count": await call(self.client.send, subject, payload, **options)}
@@ -110,7 +117,7 @@ async def answer(actors: dict[str, Actor], command: Fields) -> None:
     name = command["client"]
     try:
         if command["op"] == "connect":
-            actors[name] = Actor(name, command["urls"], command["token"])
+            actors[name] = Actor(name, command)
         emit(call=command["call"], **await actors[name].perform(command))
     except Exception as failure:
         emit(call=command["call"], error={"code": getattr(failure, "code", ""), "message": str(failure)})

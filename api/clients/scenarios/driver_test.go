@@ -39,6 +39,10 @@ type command struct {
 	DelayMs     int               `json:"delayMs,omitempty"`
 	ExpiryMs    int               `json:"expiryMs,omitempty"`
 	TimeoutMs   int               `json:"timeoutMs,omitempty"`
+	DrainMs     int               `json:"drainMs,omitempty"`
+	Key         string            `json:"key,omitempty"`
+	RetryForMs  int               `json:"retryForMs,omitempty"`
+	StallMs     int               `json:"stallTimeoutMs,omitempty"`
 }
 
 // A report answers the command with its Call or, without one, tells what a handler of Client was given.

@@ -14,45 +14,11 @@ import (
 func deadURLIsPassedOver(s *stage) {
 	unused, err := local.FreeAddresses(1)
 	check(s.T, err)
-	urls := []string{"http://" + unused[0], s.cluster.Nodes[0].URL}
+	urls := []string{"http://" + unused[0], s.node(0)}
 	s.connect(urls...).do(command{Op: "push", Subject: "q", Payload: `1`})
 	// Even the calls that are never repeated move on from a node that has certainly not seen them.
 	s.connect(urls...).one(command{Op: "take", Subject: "q"})
 	s.connect(urls...).refused(command{Op: "request", Subject: "q", Payload: `1`}, wire.CodeNoReceiver, "")
-}
-
-func lostPushIsStoredOnce(s *stage) {
-	lossy := s.lossyNode("/v1/queues", "/messages")
-	id := s.connect(lossy.url).do(command{Op: "push", Subject: "q", Payload: `1`}).ID
-	s.equal("tries", lossy.calls.Load(), int64(2))
-	stored := s.peek("q")
-	s.equal("stored", len(stored), 1)
-	s.equal("id", stored[0].ID, id)
-}
-
-func lostLockHidesNothing(s *stage) {
-	lossy := s.lossyNode("/lock")
-	a := s.connect(lossy.url)
-	a.do(command{Op: "push", Subject: "q", Payload: `1`})
-	s.equal("attempts", a.one(command{Op: "lock", Subject: "q"}).Attempts, 1)
-	s.equal("tries", lossy.calls.Load(), int64(2))
-}
-
-func lostTakeIsNotRepeated(s *stage) {
-	a := s.connect(s.lossyNode("/take").url, s.cluster.Nodes[1].URL+"/")
-	for _, payload := range []string{`1`, `2`} {
-		s.connect().do(command{Op: "push", Subject: "q", Payload: payload})
-	}
-	a.refused(command{Op: "take", Subject: "q"}, wire.CodeOutcomeUnknown, "")
-	s.equal("left", len(s.peek("q")), 1)
-}
-
-func lostRequestIsNotRepeated(s *stage) {
-	responder, asker := s.connect(), s.connect(s.lossyNode("/request").url, s.cluster.Nodes[1].URL)
-	responder.do(command{Op: "respond", Subject: "echo"})
-	asker.refused(command{Op: "request", Subject: "echo", Payload: `1`}, wire.CodeOutcomeUnknown, "")
-	asker.do(command{Op: "request", Subject: "echo", Payload: `2`})
-	s.equal("requests handled", payloads(responder.heard(2)), []string{`1`, `2`})
 }
 
 // loseLeader gives every client work under way on the leader, strikes that node once, and has each carry on.

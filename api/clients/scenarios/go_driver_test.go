@@ -54,18 +54,18 @@ func runGoDriver() {
 func (a *goActor) perform(ctx context.Context, c command) (r report, err error) {
 	payload, scope := json.RawMessage(c.Payload), client.Scope(c.Scope)
 	wait, lease := milliseconds(c.WaitMs), milliseconds(c.LeaseMs)
-	push := client.PushOptions{Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta}
+	push := client.PushOptions{Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta, Key: c.Key}
 	stored, _ := a.locked.Load(c.ID)
 	held, _ := stored.(client.Message)
 	switch c.Op {
 	case "connect":
 		gate, proceed := context.WithCancel(ctx)
 		a.gate, a.proceed, a.stop = gate.Done(), proceed, func() {}
-		a.Client, err = client.New(client.Config{URLs: c.URLs, Token: c.Token})
+		a.Client, err = client.New(client.Config{URLs: c.URLs, Token: c.Token, RetryFor: milliseconds(c.RetryForMs), StallTimeout: milliseconds(c.StallMs)})
 	case "send":
 		r.Count, err = a.Send(ctx, c.Subject, payload, client.SendOptions{Scope: scope, Meta: c.Meta})
 	case "request":
-		reply, err := a.Request(ctx, c.Subject, payload, client.RequestOptions{Timeout: milliseconds(c.TimeoutMs)})
+		reply, err := a.Request(ctx, c.Subject, payload, client.RequestOptions{Meta: c.Meta, Timeout: milliseconds(c.TimeoutMs)})
 		return report{Payload: string(reply.Payload)}, err
 	case "push":
 		r.ID, err = a.Push(ctx, c.Subject, payload, push)
@@ -92,7 +92,7 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 		options := client.RespondOptions{Patterns: []string{c.Subject}, Concurrency: c.Concurrency, OnGap: a.onGap}
 		err = a.listening(a.Respond(ctx, options, a.onBus))
 	case "work":
-		a.work(ctx, c.Subject, client.WorkOptions{Concurrency: c.Concurrency, Lease: lease})
+		a.work(ctx, c.Subject, client.WorkOptions{Concurrency: c.Concurrency, Lease: lease, Drain: milliseconds(c.DrainMs)})
 	case "proceed":
 		a.proceed()
 	case "stop":
@@ -150,6 +150,9 @@ func (a *goActor) handle(ctx context.Context, m message) (any, error) {
 		return nil, nil
 	case "hold":
 		<-a.gate
+	case "linger":
+		<-ctx.Done()
+		return nil, ctx.Err()
 	case "bounce":
 		return a.Send(ctx, m.Subject, nil, client.SendOptions{})
 	}

@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -60,7 +62,7 @@ func lockIsSettled(s *stage) {
 }
 
 func waitingLockIsWoken(s *stage) {
-	waiter, pusher := s.connect(s.cluster.Nodes[1].URL), s.connect(s.cluster.Nodes[2].URL)
+	waiter, pusher := s.connect(s.node(1)), s.connect(s.node(2))
 	waiting := waiter.start(command{Op: "lock", Subject: "q.*", WaitMs: longWaitMs})
 	pusher.do(command{Op: "push", Subject: "q.a", Payload: `1`, DelayMs: 200})
 	s.equal("payloads", payloads(s.succeeded(waiting()).Messages), []string{`1`})
@@ -114,4 +116,92 @@ func badInputIsRefused(s *stage) {
 	a.refused(command{Op: "push", Subject: "q", Payload: `"` + strings.Repeat("x", wire.MaxPayloadBytes) + `"`}, wire.CodeTooLarge, "")
 	s.token.Token = strings.Repeat("x", len(s.token.Token))
 	s.connect().refused(command{Op: "push", Subject: "q", Payload: `1`}, wire.CodeUnauthorized, "")
+}
+
+func metaArrives(s *stage) {
+	a, responder := s.connect(), s.connect()
+	responder.do(command{Op: "respond", Subject: "echo"})
+	for i, meta := range []map[string]string{
+		{"order_id": "7", "tenant.id": "a=b&c+d, 100% é", "plain": "b", "empty_": ""},
+		{"as_large.as": strings.Repeat("温", (wire.MaxMetaBytes-20)/3)},
+	} {
+		for _, c := range []command{{Op: "push"}, {Op: "push", Key: fmt.Sprint("key", i)}, {Op: "ask"}} {
+			c.Subject, c.Payload, c.Meta = "q", `1`, meta
+			a.do(c)
+			s.equal("the meta of "+c.Op+" "+c.Key, a.one(command{Op: "take", Subject: "q"}).Meta, meta)
+		}
+		a.do(command{Op: "request", Subject: "echo", Payload: `1`, Meta: meta, TimeoutMs: longWaitMs})
+		s.equal("the meta of a request", responder.heard(i + 1)[i].Meta, meta)
+	}
+}
+
+// Some meta cannot travel in headers, and such a push takes another route.
+var metaForEachRoute = []map[string]string{nil, {"order_id": "7"}, {"Order": "7"}}
+
+func keyBelongsToItsSubject(s *stage) {
+	a := s.connect()
+	for i, meta := range metaForEachRoute {
+		push := func(subject, payload string) command {
+			return command{Op: "push", Subject: subject, Payload: payload, Meta: meta, Key: fmt.Sprint("order-", i)}
+		}
+		first, other := a.do(push("a", `1`)).ID, a.do(push("b", `1`)).ID
+		s.equal("the repeats", []string{s.connect().do(push("a", `1`)).ID, a.do(push("b", `1`)).ID}, []string{first, other})
+		a.refused(push("a", `2`), wire.CodeKeyReused, "")
+		s.equal("stored", []int{len(s.peek("a")), len(s.peek("b"))}, []int{i + 1, i + 1})
+	}
+	s.equal("a repeat of curl's", a.do(command{Op: "push", Subject: "c", Payload: `1`, Key: "curl"}).ID,
+		s.pushWithKey("/v1/queues/"+s.subject("c")+"/messages", "curl", `1`, nil))
+}
+
+// Release 1's clients pushed by the batch's route, except for JavaScript when the meta fitted in headers.
+func releasedKeyStillHolds(s *stage) {
+	for i, meta := range metaForEachRoute {
+		key := fmt.Sprint("order-", i)
+		var first string
+		if s.driver.name == "js" && meta["Order"] == "" {
+			first = s.pushWithKey("/v1/queues/"+s.subject("q")+"/messages", key, `1`, meta)
+		} else {
+			body, err := json.Marshal(wire.Batch{Messages: []wire.Draft{{Subject: s.subject("q"), Payload: []byte(`1`), Meta: meta}}})
+			check(s.T, err)
+			first = s.pushWithKey("/v1/queues", key, string(body), nil)
+		}
+		a := s.connect()
+		s.equal("the repeat", a.do(command{Op: "push", Subject: "q", Payload: `1`, Meta: meta, Key: key}).ID, first)
+		a.refused(command{Op: "push", Subject: "q", Payload: `2`, Meta: meta, Key: key}, wire.CodeKeyReused, "")
+		s.equal("stored", len(s.peek("q")), i+1)
+	}
+}
+
+// pushWithKey pushes one message with the stage's token, past the client under test, and returns its id.
+func (s *stage) pushWithKey(path, key, body string, meta map[string]string) string {
+	request, err := http.NewRequestWithContext(s.Context(), http.MethodPost, s.cluster.Nodes[0].URL+path, strings.NewReader(body))
+	check(s.T, err)
+	request.Header.Set("Authorization", "Bearer "+s.token.Token)
+	request.Header.Set(wire.HeaderIdempotencyKey, key)
+	for name, value := range meta {
+		request.Header.Set(wire.HeaderMetaPrefix+name, value)
+	}
+	response, err := http.DefaultClient.Do(request)
+	check(s.T, err)
+	defer response.Body.Close()
+	var pushed struct {
+		wire.Pushed
+		wire.PushedBatch
+	}
+	check(s.T, json.NewDecoder(response.Body).Decode(&pushed))
+	s.equal("the status", response.StatusCode, http.StatusCreated)
+	return append(pushed.IDs, pushed.ID)[0]
+}
+
+// Together these pass nginx's limit on a body, and a client may merge them.
+func largePushesAtOnceAllArrive(s *stage) {
+	a := s.connect()
+	var pushing []func() report
+	for range 16 {
+		pushing = append(pushing, a.start(command{Op: "push", Subject: "q", Payload: text(250_000)}))
+	}
+	for _, pushed := range pushing {
+		s.succeeded(pushed())
+	}
+	s.equal("stored", len(s.peek("q")), len(pushing))
 }

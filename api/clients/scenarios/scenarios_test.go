@@ -18,10 +18,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var scenarios = []struct {
+type scenario struct {
 	name string
 	play func(*stage)
-}{
+}
+
+// scenarios are played straight against the nodes, and then through each proxy.
+var scenarios = []scenario{
 	{"a queue keeps order, meta and expiry", queueKeepsOrder},
 	{"payloads come back byte for byte", payloadsSurvive},
 	{"a lock is extended, released and deleted", lockIsSettled},
@@ -30,6 +33,10 @@ var scenarios = []struct {
 	{"a worker extends its leases and finishes before it stops", workerExtends},
 	{"a queued request is answered later", queuedRequestIsAnswered},
 	{"bad input is refused with its code", badInputIsRefused},
+	{"meta arrives, whatever its names", metaArrives},
+	{"a key belongs to its subject", keyBelongsToItsSubject},
+	{"a key that a released client used still holds", releasedKeyStillHolds},
+	{"large pushes made at once all arrive", largePushesAtOnceAllArrive},
 
 	{"a subscriber hears sends in order, and pushes", subscriberHears},
 	{"scope keeps a send in its project", scopeConfines},
@@ -37,14 +44,9 @@ var scenarios = []struct {
 	{"an asker learns each fate of its request", askerLearnsFate},
 	{"a full responder says that it is busy", responderIsBusy},
 	{"hops end a loop", hopsEndLoop},
-	{"a subscriber that falls behind is told how much it lost", overflowIsReported},
 	{"a revoked token ends a subscription", revocationEndsSubscription},
 
 	{"a dead URL is passed over", deadURLIsPassedOver},
-	{"a push whose answer is lost is stored once", lostPushIsStoredOnce},
-	{"a lock whose answer is lost hides nothing", lostLockHidesNothing},
-	{"a take whose answer is lost is not repeated", lostTakeIsNotRepeated},
-	{"a request whose answer is lost is not repeated", lostRequestIsNotRepeated},
 }
 
 func TestClients(t *testing.T) {
@@ -53,16 +55,69 @@ func TestClients(t *testing.T) {
 	for name := range strings.SplitSeq(*clientsFlag, ",") {
 		drivers = append(drivers, startDriver(t, name))
 	}
-	for _, scenario := range scenarios {
+	// Scenarios mostly wait, so the clients play together, whatever the number of cores.
+	play := func(t *testing.T, scenario scenario, front string, unordered bool) {
 		t.Run(scenario.name, func(t *testing.T) {
-			// Scenarios mostly wait, so the clients play together, whatever the number of cores.
-			var playing sync.WaitGroup
-			for _, d := range drivers {
-				playing.Go(func() { t.Run(d.name, func(t *testing.T) { scenario.play(newStage(t, cluster, d)) }) })
-			}
-			playing.Wait()
+			together(drivers, func(d *driver) {
+				// The blocking client runs the same code, and a proxy cannot tell them apart.
+				if front != "" && d.name == "asyncio" && strings.Contains(*clientsFlag, "python") {
+					return
+				}
+				t.Run(d.name, func(t *testing.T) {
+					s := newStage(t, cluster, d)
+					s.front, s.unordered = front, unordered
+					scenario.play(s)
+				})
+			})
 		})
 	}
+	t.Run("direct", func(t *testing.T) {
+		for _, scenario := range scenarios {
+			play(t, scenario, "", false)
+		}
+		// It needs to know which node holds the subscription.
+		play(t, scenario{"a subscriber that falls behind is told how much it lost", overflowIsReported}, "", false)
+	})
+	t.Run("hostile", func(t *testing.T) {
+		together(slices.Concat(hostileScenarios, workerScenarios), func(scenario scenario) { play(t, scenario, "", false) })
+	})
+	together(proxies, func(p proxy) {
+		t.Run(p.name, func(t *testing.T) {
+			front := p.start(t, cluster)
+			for _, scenario := range scenarios {
+				play(t, scenario, front, !p.sticky)
+			}
+		})
+	})
+
+	// These have no client to drive.
+	behind := func(p proxy, play func(*stage)) func(*testing.T) {
+		return func(t *testing.T) {
+			s := newStage(t, cluster, nil)
+			s.front = p.start(t, cluster)
+			play(s)
+		}
+	}
+	for _, p := range proxies {
+		if p.manual {
+			t.Run("the settings of "+p.name, behind(p, manualsSettingsHold))
+		}
+	}
+	t.Run("busq push passes nginx's limit", behind(defaultNginx, fileIsPushedPastTheLimitOnBodies))
+
 	t.Run("the leader is killed", func(t *testing.T) { loseLeader(t, cluster, drivers, (*local.Process).Kill) })
 	t.Run("the leader freezes", func(t *testing.T) { loseLeader(t, cluster, drivers, (*local.Process).Pause) })
+}
+
+// It has a node of its own, whose backup is small.
+func TestACutBackupReplacesNothing(t *testing.T) {
+	cutBackupReplacesNothing(newStage(t, local.StartTest(t, local.Config{}), nil))
+}
+
+func together[T any](all []T, do func(T)) {
+	var doing sync.WaitGroup
+	for _, each := range all {
+		doing.Go(func() { do(each) })
+	}
+	doing.Wait()
 }

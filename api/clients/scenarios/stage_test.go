@@ -1,17 +1,16 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
 	"reflect"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +28,9 @@ type stage struct {
 	driver  *driver
 	project string
 	token   wire.Issued
+	// front is the URL of the proxy that clients go through, if there is one. Unless it is sticky, sends may overtake each other.
+	front     string
+	unordered bool
 }
 
 func newStage(t *testing.T, cluster *local.Cluster, d *driver) *stage {
@@ -44,7 +46,14 @@ func (s *stage) subject(rest string) string { return s.project + "." + rest }
 // http calls the cluster as its admin, past the client under test, and decodes the answer into result if given.
 func (s *stage) http(method, path, body string, result any) {
 	s.Helper()
-	request, err := http.NewRequestWithContext(s.Context(), method, s.cluster.Nodes[0].URL+path, strings.NewReader(body))
+	if answer := s.httpAt(s.cluster.Nodes[0].URL, method, path, body); result != nil {
+		check(s.T, json.Unmarshal(answer, result))
+	}
+}
+
+func (s *stage) httpAt(url, method, path, body string) []byte {
+	s.Helper()
+	request, err := http.NewRequestWithContext(s.Context(), method, url+path, strings.NewReader(body))
 	check(s.T, err)
 	request.Header.Set("Authorization", "Bearer "+s.cluster.AdminToken)
 	request.Header.Set(wire.HeaderProject, s.project)
@@ -56,9 +65,7 @@ func (s *stage) http(method, path, body string, result any) {
 	if response.StatusCode >= http.StatusMultipleChoices {
 		s.Fatalf("%s %s: %s", method, path, answer)
 	}
-	if result != nil {
-		check(s.T, json.Unmarshal(answer, result))
-	}
+	return answer
 }
 
 // peek lists what a queue holds.
@@ -71,7 +78,12 @@ func (s *stage) peek(subject string) []wire.Message {
 
 func (s *stage) await(what string, happened func() bool) {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	s.awaitWithin(patience, what, happened)
+}
+
+func (s *stage) awaitWithin(limit time.Duration, what string, happened func() bool) {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), limit)
 	defer cancel()
 	check(s.T, local.Await(ctx, func() error {
 		if happened() {
@@ -88,30 +100,15 @@ func (s *stage) equal(what string, got, want any) {
 	}
 }
 
-// A lossyNode stands before a node. It lets the first call whose path has a given ending take effect, and then cuts
-// the connection in place of the answer.
-type lossyNode struct {
-	url   string
-	calls atomic.Int64 // with that ending
+// fill pushes one payload many times, past the client under test.
+func (s *stage) fill(subject string, count int, payload string) {
+	s.Helper()
+	one := fmt.Sprintf(`{"subject": %q, "payload": %s}`, s.subject(subject), payload)
+	s.http(http.MethodPost, "/v1/queues", `{"messages": [`+strings.Repeat(one+",", count-1)+one+`]}`, nil)
 }
 
-func (s *stage) lossyNode(endings ...string) *lossyNode {
-	target, err := url.Parse(s.cluster.Nodes[0].URL)
-	check(s.T, err)
-	lossy, proxy := &lossyNode{}, local.Proxy(target)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for _, ending := range endings {
-			if strings.HasSuffix(r.URL.Path, ending) && lossy.calls.Add(1) == 1 {
-				proxy.ServeHTTP(httptest.NewRecorder(), r)
-				panic(http.ErrAbortHandler)
-			}
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	s.Cleanup(server.Close)
-	lossy.url = server.URL
-	return lossy
-}
+// node is the URL at which clients reach a node, or the proxy before them all.
+func (s *stage) node(index int) string { return cmp.Or(s.front, s.cluster.Nodes[index].URL) }
 
 // An actor is one client in the driver. Its commands' subjects are put under the stage's project.
 type actor struct {
@@ -123,10 +120,16 @@ type actor struct {
 func (s *stage) connect(urls ...string) *actor {
 	s.Helper()
 	if len(urls) == 0 {
-		urls = s.cluster.URLs()
+		urls = slices.Compact([]string{s.node(0), s.node(1), s.node(2)})
 	}
+	return s.connectWith(command{URLs: urls})
+}
+
+func (s *stage) connectWith(options command) *actor {
+	s.Helper()
 	a := &actor{s, rand.Text()}
-	a.do(command{Op: "connect", URLs: urls, Token: s.token.Token})
+	options.Op, options.Token = "connect", s.token.Token
+	a.do(options)
 	s.Cleanup(func() {
 		a.do(command{Op: "proceed"})
 		a.do(command{Op: "close"})
