@@ -99,7 +99,9 @@ func TestTheCommandsOfEachPageRun(t *testing.T) {
 			shell.Env = append(withoutBusq(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
 			if page != "../README.md" { // which tells the reader to set them
 				token := strings.TrimSpace(read(t, filepath.Join(folder, "busq-data", "admin-token")))
-				shell.Env = append(shell.Env, "BUSQ_URL=http://"+address, "BUSQ_TOKEN="+token)
+				// `make cluster` prints three URLs. One node stands for all, at a third of the cost.
+				urls := strings.Join(slices.Repeat([]string{"http://" + address}, 3), ",")
+				shell.Env = append(shell.Env, "BUSQ_URL="+urls, "BUSQ_TOKEN="+token)
 			}
 			output, err := shell.CombinedOutput()
 			// Plain curl succeeds on an error's answer, so look for one as well.
