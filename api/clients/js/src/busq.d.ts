@@ -83,7 +83,7 @@ export interface LockOptions extends TakeOptions {
   key?: string;
 }
 
-export interface ReleaseOptions {
+export interface ReleaseOptions extends CallOptions {
   delayMs?: number;
   reason?: string;
   /** Sets the message aside instead of trying it again. */

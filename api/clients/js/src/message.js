@@ -30,9 +30,9 @@ export function deleteLocked(transport, receipts) {
  * @returns {Promise<api.Settled>}
  */
 export async function releaseLocked(transport, receipts, options = {}) {
-  checkOptions(options, "delayMs reason dead count");
+  checkOptions(options, "delayMs reason dead count signal");
   const body = JSON.stringify({ receipts, reason: reasonOf(options.reason) || undefined, dead: options.dead || undefined });
-  const release = { method: "POST", path: "/v1/locks/release", query: { delay: duration("delayMs", options.delayMs) }, body, expect: "failed" };
+  const release = { method: "POST", path: "/v1/locks/release", query: { delay: duration("delayMs", options.delayMs) }, body, expect: "failed", signal: options.signal };
   if (options.count !== false) return transport.call(release);
   return transport.call({ ...release, query: { ...release.query, count: false } }).catch((error) => {
     if (codeOf(error) !== "upgrade_needed" && codeOf(error) !== "invalid_request") throw error;

@@ -7,6 +7,7 @@ const { onClose } = require("../lib/closing.cjs");
 const { feeds } = require("../lib/feeds.cjs");
 const { countOf, durationOf, textOf } = require("../lib/fields.cjs");
 const { Link } = require("../lib/link.cjs");
+const { adoptOrphans } = require("../lib/orphans.cjs");
 const { Slots } = require("../lib/slots.cjs");
 
 /** @import { Message } from "busq" */
@@ -17,8 +18,6 @@ const DEFAULT_LEASE_MS = 600_000;
 const MAX_TAKEN_RUN_MS = 600_000;
 const MAX_FETCH = 1000;
 const LONG_POLL_MS = 25_000;
-/** What is left of a lease once its node has closed. A run that outlives the node may still finish. */
-const LAST_LEASE_MS = 5000;
 const FAREWELL_MS = 2000;
 
 /** @param {Message} message @returns {Msg} */
@@ -66,11 +65,7 @@ module.exports = async (RED) => {
       const receipts = slots.close();
       feeds.delete(this.id);
       const settled = Promise.race([feed?.stop(), sleep(FAREWELL_MS, undefined, { ref: false })]);
-      try {
-        if (receipts.length > 0) await link.client.extend(receipts, { leaseMs: LAST_LEASE_MS, signal: AbortSignal.timeout(FAREWELL_MS) });
-      } catch (error) {
-        if (Object(error).code !== "lock_lost") this.warn(`${receipts.length} messages stay locked until their leases end: ${Object(error).message}`);
-      }
+      if (receipts.length > 0) await adoptOrphans(link.client, receipts, (problem) => this.warn(problem));
       await settled;
     });
   }

@@ -6,6 +6,7 @@ const { loadClient } = require("../lib/client.cjs");
 const { othersClosed } = require("../lib/closing.cjs");
 const { textOf } = require("../lib/fields.cjs");
 const { faultStatus } = require("../lib/link.cjs");
+const { releaseOrphans } = require("../lib/orphans.cjs");
 const { trackRuns } = require("../lib/tracker.cjs");
 
 /** @import { Client } from "busq" */
@@ -62,6 +63,7 @@ module.exports = async (RED) => {
     this.on("close", async (/** @type {() => void} */ done) => {
       closing.abort();
       await othersClosed();
+      await releaseOrphans(client);
       await client.close();
       done();
     });

@@ -118,7 +118,18 @@ test("a removed Queue In takes nothing more", async () => {
   assert.equal((await arrivals("successor"))[0].payload, 2);
 });
 
-test("a full redeployment tells askers, and cuts the leases of open runs short", async () => {
+test("a run may finish after its Queue In is removed, and one that does not spends no attempt", async () => {
+  const [, stuck] = await push("outlived", "finishes", "stuck");
+  await deploy(chain({ type: "link in", id: "outlived-in", links: [] }, gate("outlived"), code('return msg.payload === "stuck" ? new Promise(() => {}) : msg;'), queueDone()));
+  const id = await deploy(chain(queueIn({ pattern: "outlived", lease: "12h" }), { type: "link out", links: ["outlived-in"] }));
+  await arrivals("outlived", 2);
+  await red.admin("DELETE", `/flow/${id}`);
+  await open("outlived");
+  const { messages } = await call("POST", "queues/outlived/lock?wait=50s&max=2");
+  assert.deepEqual(messages.map((/** @type {{id: string, attempts: number}} */ { id, attempts }) => [id, attempts]), [[stuck, 1]]);
+});
+
+test("a full redeployment tells askers, and gives back the messages of open runs, with their attempts", async () => {
   const [id] = await push("orphaned", 1);
   await deploy(
     chain(queueIn({ pattern: "orphaned", lease: "12h" }), gate("orphaned"), queueDone()),
@@ -129,7 +140,7 @@ test("a full redeployment tells askers, and cuts the leases of open runs short",
   await red.admin("POST", "/flows", [{ id: "server", type: "busq-server", urls: "" }]);
   assert.equal((await answer).detail, "receiving pipeline was stopped before replying");
   const { messages } = await call("POST", "queues/orphaned/lock?wait=50s");
-  assert.deepEqual([messages[0].id, messages[0].attempts], [id, 2]);
+  assert.deepEqual([messages[0].id, messages[0].attempts], [id, 1]);
 });
 
 test("a full redeployment waits for the pushes that a slow busq has not yet answered", async () => {
