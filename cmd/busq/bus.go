@@ -30,7 +30,7 @@ nobody listens. The payload is one JSON value, as an argument or on standard inp
 	}
 	content, scope := contentFlags(command), scopeFlag(command)
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		payload, err := content.payload(arguments[1:])
+		payload, err := content.payload(arguments[1:], wire.MaxPayloadBytes)
 		if err != nil {
 			return err
 		}
@@ -71,11 +71,13 @@ func (a *app) listenCommand() *cobra.Command {
 		Short: "Print messages as they are sent",
 		Long:  "Print each message's subject, a tab and its payload, until interrupted.",
 		Example: `  busq listen 'line1.>'
-  busq listen 'alarm.*' --count 1 --json`,
+  busq listen 'alarm.*' --count 1 --json
+  busq listen 'sensors.>' --retained`,
 		Args: between(1, math.MaxInt),
 	}
 	hearing := hearingFlags(command)
 	queued := command.Flags().Bool("queued", true, "with =false, leave out the copies of pushed messages")
+	retained := command.Flags().Bool("retained", false, "start with the last values of the queues whose policy has retain")
 	var most int
 	positiveFlag(command.Flags(), &most, "count", 0, "end after this many messages")
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, patterns []string) error {
@@ -85,7 +87,7 @@ func (a *app) listenCommand() *cobra.Command {
 		var writeErr error
 		subscription, err := c.Subscribe(ctx, client.SubscribeOptions{
 			Patterns: patterns, Group: hearing.group, Name: hearing.name,
-			NoBroadcasts: !hearing.broadcasts, NoQueued: !*queued, OnGap: a.gap,
+			NoBroadcasts: !hearing.broadcasts, NoQueued: !*queued, Retained: *retained, OnGap: a.gap,
 		}, func(_ context.Context, message client.BusMessage) {
 			writeErr = a.busMessage(message)
 			if heard++; heard == most || writeErr != nil {

@@ -50,6 +50,7 @@ var exitByCode = map[wire.Code]int{
 	wire.CodeTimeout:        exitUnanswered,
 	wire.CodeRateLimited:    exitTryLater,
 	wire.CodeQueueFull:      exitTryLater,
+	wire.CodeProjectFull:    exitTryLater,
 	wire.CodeOverloaded:     exitTryLater,
 	wire.CodeUnavailable:    exitTryLater,
 	wire.CodeDiskFull:       exitTryLater,
@@ -87,4 +88,12 @@ func codeOf(err error) wire.Code {
 		return own.code
 	}
 	return wire.Code(client.Code(err))
+}
+
+// stoppedAfter adds to an error how far long work got, and how to finish it.
+func stoppedAfter(err error, progress, remedy string) error {
+	if errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("interrupted: %w", context.Canceled)
+	}
+	return fmt.Errorf("%w\n%s. To finish, %s", err, progress, remedy)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -108,6 +109,28 @@ func choiceFlag[Word ~string](command *cobra.Command, target *Word, name string,
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
 }
 
+// entityFlag refuses an empty entity: from a variable that is not set, it would widen a purge to every entity.
+func entityFlag(flags *pflag.FlagSet, target *string, help string) {
+	flags.Func("entity", help, func(text string) error {
+		*target = text
+		return checkEntity(text)
+	})
+}
+
+// pastFlag declares a flag that takes a time, or how long ago that was.
+func pastFlag(flags *pflag.FlagSet, target *time.Time, name, help string) {
+	flags.Func(name, help+": 2026-01-31T08:00:00Z, or 10m for that long ago", func(text string) (err error) {
+		if ago, err := wire.ParseDuration(text); err == nil && ago != wire.Never {
+			*target = time.Now().Add(-time.Duration(ago))
+			return nil
+		}
+		if *target, err = time.Parse(time.RFC3339, text); err != nil {
+			return errors.New("write a time like 2026-01-31T08:00:00Z, or a duration like 10m")
+		}
+		return nil
+	})
+}
+
 // A positive flag refuses zero, which the client would take to mean its default: --expiry 0 must not mean never.
 type positive struct {
 	pflag.Value
@@ -145,12 +168,18 @@ type byteSize uint64
 
 func (s *byteSize) Set(text string) error {
 	size, err := humanize.ParseBytes(text)
-	if err != nil {
+	if err != nil || size > math.MaxInt64 {
 		return fmt.Errorf("%q is not a size: write it like 256MiB or 2GB", text)
 	}
 	*s = byteSize(size)
 	return nil
 }
 
-func (s *byteSize) String() string { return strings.ReplaceAll(humanize.IBytes(uint64(*s)), " ", "") }
-func (*byteSize) Type() string     { return "size" }
+func (s *byteSize) String() string {
+	if *s == 0 {
+		return "0" // help leaves out a default that is spelled so
+	}
+	return strings.ReplaceAll(humanize.IBytes(uint64(*s)), " ", "")
+}
+
+func (*byteSize) Type() string { return "size" }

@@ -12,7 +12,12 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/api/wire"
 )
+
+// answerBytes bounds what a command prints as an answer, and leaves room for white space around it.
+const answerBytes = 2 * wire.MaxPayloadBytes
 
 // reasonBytes is how much of the end of a command's standard error is searched for its last line.
 const reasonBytes = 512
@@ -44,12 +49,12 @@ func (o *output) handlerFor(command *cobra.Command) *handler {
 // A job is one message, as the command sees it.
 type job struct {
 	subject   string
-	payload   []byte
+	input     []byte
 	meta      map[string]string
 	variables []string
 }
 
-// run gives the command the payload on standard input. Its error ends with the last line of its standard error.
+// run gives the command its input. Its error ends with the last line of its standard error.
 func (h *handler) run(ctx context.Context, j job, stdout io.Writer) error {
 	if j.meta == nil {
 		j.meta = map[string]string{}
@@ -57,7 +62,7 @@ func (h *handler) run(ctx context.Context, j job, stdout io.Writer) error {
 	process := exec.CommandContext(ctx, h.words[0], h.words[1:]...)
 	process.Env = slices.Concat(os.Environ(), j.variables, []string{"BUSQ_SUBJECT=" + j.subject, "BUSQ_META=" + string(encode(j.meta))})
 	complaint := &tail{limit: reasonBytes}
-	process.Stdin = io.MultiReader(bytes.NewReader(j.payload), strings.NewReader("\n"))
+	process.Stdin = bytes.NewReader(j.input)
 	process.Stdout, process.Stderr = stdout, io.MultiWriter(complaint, h.notes)
 	switch err := runGroup(process); {
 	case err == nil:
@@ -74,12 +79,12 @@ func (h *handler) run(ctx context.Context, j job, stdout io.Writer) error {
 // parseAnswer makes a payload of what the command printed: nil if that was nothing.
 func (h *handler) parseAnswer(printed *tail) (jsontext.Value, error) {
 	if printed.cut {
-		return nil, fmt.Errorf("the command's output: %w", errTooLarge)
+		return nil, fmt.Errorf("the command's output: %w", tooLarge(wire.MaxPayloadBytes))
 	}
 	if len(bytes.TrimSpace(printed.kept)) == 0 {
 		return nil, nil
 	}
-	payload, err := parsePayload(withoutLineEnd(printed.kept), h.isText)
+	payload, err := parsePayload(withoutLineEnd(printed.kept), h.isText, wire.MaxPayloadBytes)
 	if err != nil {
 		return nil, fmt.Errorf("the command's output: %w", err)
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -56,10 +55,7 @@ On ending it notes a cursor, from which --after goes on.`,
 	var most int
 	follow := command.Flags().BoolP("follow", "f", false, "wait for more, until interrupted")
 	command.Flags().StringVar(&options.After, "after", "", "go on from this `CURSOR`")
-	command.Flags().Func("since", "start at this `TIME`: 2026-01-31T08:00:00Z, or 10m for that long ago", func(text string) (err error) {
-		options.Since, err = parseSince(text)
-		return err
-	})
+	pastFlag(command.Flags(), &options.Since, "since", "start at this `TIME`")
 	positiveFlag(command.Flags(), &most, "max", 0, "end after this many")
 	command.MarkFlagsMutuallyExclusive("after", "since")
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
@@ -79,17 +75,6 @@ On ending it notes a cursor, from which --after goes on.`,
 		return err
 	})
 	return command
-}
-
-func parseSince(text string) (time.Time, error) {
-	if ago, err := wire.ParseDuration(text); err == nil && ago != wire.Never {
-		return time.Now().Add(-time.Duration(ago)), nil
-	}
-	since, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return since, errors.New("write a time like 2026-01-31T08:00:00Z, or a duration like 10m")
-	}
-	return since, nil
 }
 
 // feed prints events and moves the cursor in options. If those wait, it goes on past the end, and through outages.

@@ -15,18 +15,26 @@ import (
 
 const readBufferBytes = 64 << 10
 
+// byteOrderMark may start any line, since files that were joined bring theirs along.
+var byteOrderMark = []byte("\ufeff")
+
+func lineScanner(input io.Reader, maxLineBytes int) *bufio.Scanner {
+	scanner := bufio.NewScanner(decoded(input))
+	scanner.Buffer(make([]byte, readBufferBytes), maxLineBytes)
+	scanner.Split(splitLines())
+	return scanner
+}
+
 // eachPayload calls visit with the payload on each line that is not blank. An object or an array goes on until it
 // closes, as take writes one that was pushed with line breaks. The payload is good only until visit returns.
 func eachPayload(input io.Reader, isText bool, visit func(line int, payload jsontext.Value) error) error {
-	scanner := bufio.NewScanner(decoded(input))
-	scanner.Buffer(make([]byte, readBufferBytes), maxInputBytes)
-	scanner.Split(splitLines)
+	scanner := lineScanner(input, maxInputBytes)
 	var text []byte
 	line, first, depth := 1, 1, 0
 	finish := func() error {
-		payload, err := parsePayload(bytes.TrimRight(text, "\r\n"), isText)
+		payload, err := parsePayload(bytes.TrimRight(text, "\r\n"), isText, wire.MaxQueuePayloadBytes)
 		// What never closes swallows the lines after it, and its fault is not its size.
-		if depth > 0 && errors.Is(err, errTooLarge) && syntaxFault(text) != endsTooSoon {
+		if depth > 0 && codeOf(err) == wire.CodeTooLarge && syntaxFault(text) != endsTooSoon {
 			err = notJSON(text)
 		}
 		if err != nil {
@@ -38,8 +46,7 @@ func eachPayload(input io.Reader, isText bool, visit func(line int, payload json
 	for ; scanner.Scan(); line++ {
 		part := scanner.Bytes()
 		if len(text) == 0 {
-			// Files that were joined bring their byte-order marks along.
-			if part, first = bytes.TrimPrefix(part, []byte("\ufeff")), line; len(bytes.Trim(part, jsonSpace)) == 0 {
+			if part, first = bytes.TrimPrefix(part, byteOrderMark), line; len(bytes.Trim(part, jsonSpace)) == 0 {
 				continue
 			}
 		}
@@ -54,7 +61,7 @@ func eachPayload(input io.Reader, isText bool, visit func(line int, payload json
 	}
 	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("line %d: %w", line, errTooLarge)
+		return fmt.Errorf("line %d: %w", line, tooLarge(wire.MaxQueuePayloadBytes))
 	case err == nil && len(text) > 0:
 		return finish()
 	default:
@@ -85,18 +92,25 @@ func depthAfter(depth int, line []byte) int {
 	return depth
 }
 
-// splitLines is a bufio.SplitFunc for lines that end in LF, CRLF or CR. It leaves them their ends.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	switch {
-	case end < 0 && atEOF && len(data) > 0:
-		return len(data), data, nil
-	case end < 0, end == len(data)-1 && data[end] == '\r' && !atEOF:
-		return 0, nil, nil
-	case bytes.HasPrefix(data[end:], []byte("\r\n")):
-		end++
+// splitLines splits at LF, CRLF or CR, and leaves the lines their ends. A long line comes in many reads, so it
+// remembers how far it has searched.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		end := len(data)
+		if found := bytes.IndexAny(data[searched:], "\r\n"); found >= 0 {
+			end = searched + found
+		}
+		switch rest := string(data[end:min(end+2, len(data))]); {
+		case len(data) == 0, !atEOF && (rest == "" || rest == "\r"):
+			searched = end
+			return 0, nil, nil
+		case rest == "\r\n":
+			end++
+		}
+		searched, end = 0, min(end+1, len(data))
+		return end, data[:end], nil
 	}
-	return end + 1, data[:end+1], nil
 }
 
 // A rereadable is input that can be read twice. What is appended to it after it was opened is not part of it.
@@ -123,7 +137,7 @@ func openRereadable(path string) (*rereadable, error) {
 		return nil, usage("%s is a folder; name a file of JSON Lines", path)
 	}
 	defer file.Close()
-	spool, err := os.CreateTemp("", "busq-push-")
+	spool, err := os.CreateTemp("", "busq-input-")
 	if err != nil {
 		return nil, err
 	}
@@ -137,25 +151,30 @@ func openRereadable(path string) (*rereadable, error) {
 	return &rereadable{spool, 0, size}, nil
 }
 
-// pass reads all of the input once, under a progress bar.
-func (r *rereadable) pass(what string, isText bool, visit func(line int, payload jsontext.Value) error) error {
+// pass gives read all of the input, under a progress bar.
+func (r *rereadable) pass(what string, read func(io.Reader) error) error {
 	bar, finish := progress(what, r.size)
 	defer finish()
-	return eachPayload(io.TeeReader(io.NewSectionReader(r.file, r.start, r.size), bar), isText, visit)
+	return read(io.TeeReader(io.NewSectionReader(r.file, r.start, r.size), bar))
 }
 
-// check reads all of the input, and pushes nothing.
-func (r *rereadable) check(isText bool) error {
+// checkPayloads reads all of the input and pushes nothing. It returns the size and the line of the largest payload.
+func checkPayloads(input *rereadable, isText bool) (largest, largestLine int, err error) {
 	payloads, lists := 0, 0
-	err := r.pass("checking", isText, func(_ int, payload jsontext.Value) error {
-		if payloads++; payload.Kind() == '[' && bytes.ContainsAny(payload, "\r\n") {
-			lists++
-		}
-		return nil
+	err = input.pass("checking", func(text io.Reader) error {
+		return eachPayload(text, isText, func(line int, payload jsontext.Value) error {
+			if payloads++; payload.Kind() == '[' && bytes.ContainsAny(payload, "\r\n") {
+				lists++
+			}
+			if len(payload) > largest {
+				largest, largestLine = len(payload), line
+			}
+			return nil
+		})
 	})
 	if err == nil && payloads == 1 && lists == 1 {
-		return fail(wire.CodeInvalidPayload, "the file is one array; for a message of each item, pass it through jq -c '.[]', "+
+		err = fail(wire.CodeInvalidPayload, "the file is one array; for a message of each item, pass it through jq -c '.[]', "+
 			"and for one message, give it on standard input without --file")
 	}
-	return err
+	return largest, largestLine, err
 }

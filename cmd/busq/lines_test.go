@@ -44,15 +44,15 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 func TestABadLineIsNamed(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	quoted := func(size int) string { return `"` + strings.Repeat("x", size-2) + `"` }
-	good := nested(wire.MaxPayloadDepth) + "\r\n\r\n" + quoted(wire.MaxPayloadBytes) + "\n"
+	good := nested(wire.MaxPayloadDepth) + "\r\n\r\n" + quoted(wire.MaxQueuePayloadBytes) + "\n"
 	for line, want := range map[string]string{
 		"{": "it ends too soon",
-		"{\"a\": 1\n" + strings.Repeat("{\"b\": 2}\n", 100_000): "at byte 9",
-		"1 2":                            "at byte 3",
-		"\"caf\xe9\"":                    "not UTF-8",
-		nested(wire.MaxPayloadDepth + 1): "256 levels",
-		quoted(wire.MaxPayloadBytes + 1): "262144 bytes",
-		quoted(2 * maxInputBytes):        "262144 bytes",
+		"{\"a\": 1\n" + strings.Repeat("{\"b\": 2}\n", 1_000_000): "at byte 9",
+		"1 2":                                 "at byte 3",
+		"\"caf\xe9\"":                         "not UTF-8",
+		nested(wire.MaxPayloadDepth + 1):      "256 levels",
+		quoted(wire.MaxQueuePayloadBytes + 1): "4194304 bytes",
+		quoted(2 * maxInputBytes):             "4194304 bytes",
 	} {
 		_, err := payloadsIn(good+line+"\n", false)
 		if err == nil || !strings.HasPrefix(err.Error(), "line 4: ") || !strings.Contains(err.Error(), want) || exitStatus(err) != exitUsage {
@@ -99,7 +99,7 @@ func FuzzLines(f *testing.F) {
 			}
 		}
 		// Whatever take can write, push can read.
-		if payload, err := parsePayload([]byte(file), false); err == nil {
+		if payload, err := parsePayload([]byte(file), false, wire.MaxQueuePayloadBytes); err == nil {
 			got, err := payloadsIn("1\n"+string(payload)+"\n2\n", false)
 			if err != nil || !slices.Equal(got, []string{"1", string(payload), "2"}) {
 				t.Errorf("around %q: got %q, %v", payload, got, err)
@@ -114,7 +114,7 @@ func FuzzReceipts(f *testing.F) {
 	f.Add("[\r\n\r\n1\n]")
 	f.Fuzz(func(t *testing.T, input string) {
 		_, _ = receiptsIn(input) // it must end, whatever it says
-		payload, err := parsePayload([]byte(input), false)
+		payload, err := parsePayload([]byte(input), false, wire.MaxQueuePayloadBytes)
 		if err != nil {
 			return
 		}

@@ -62,8 +62,22 @@ func (p *pager) each(show func(client.Page) (items int, next *string, err error)
 	return nil
 }
 
-// list writes items as JSON Lines, or as a table with a row for each. An empty table is replaced by the note none.
-func list[Item any](o *output, items []Item, none string, header []any, row func(Item) []any) error {
+// gather reads the pages of a list, as far as the flags say.
+func gather[Item any](p *pager, read func(client.Page) ([]Item, *string, error)) (all []Item, err error) {
+	err = p.each(func(page client.Page) (int, *string, error) {
+		items, next, err := read(page)
+		all = append(all, items...)
+		return len(items), next, err
+	})
+	return all, err
+}
+
+// everyPage is the pager of a command that needs a whole list.
+func everyPage() *pager { return &pager{limit: &limit{all: true}} }
+
+// list writes items as JSON Lines, or as a table with a row for each. An empty table is replaced by the note none,
+// and the optional columns are shown only if they hold something.
+func list[Item any](o *output, items []Item, none string, header []any, row func(Item) []any, optional ...any) error {
 	if o.json {
 		for _, item := range items {
 			if err := o.object(item); err != nil {
@@ -80,7 +94,7 @@ func list[Item any](o *output, items []Item, none string, header []any, row func
 	for _, item := range items {
 		rows = append(rows, row(item))
 	}
-	return o.table(rows)
+	return o.table(withoutEmpty(rows, optional...))
 }
 
 // show writes one value as JSON, or as the given rows of names and values.

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -63,6 +64,9 @@ lone node on the default folder and port they need neither.
 			if err := command.ValidateFlagGroups(); err != nil {
 				return err
 			}
+			if a.json && a.raw {
+				return errors.New("give --json or --raw, not both")
+			}
 			a.started = true
 			return nil
 		},
@@ -78,10 +82,10 @@ lone node on the default folder and port they need neither.
 		}
 	}
 	section("Queue", a.connected(a.pushCommand(), a.takeCommand(), a.lockCommand(), a.deleteCommand(), a.extendCommand(),
-		a.releaseCommand(), a.workCommand(), a.queueCommand(), a.historyCommand(), a.eventsCommand())...)
+		a.releaseCommand(), a.workCommand(), a.queueCommand(), a.consumersCommand(), a.historyCommand(), a.eventsCommand())...)
 	section("Bus and requests", a.connected(a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
-	section("Administration", a.connected(a.tokenCommand(), a.policyCommand(), a.settingsCommand(), a.clusterCommand(),
-		a.backupCommand(), a.benchCommand())...)
+	section("Administration", a.connected(a.tokenCommand(), a.policyCommand(), a.bindingCommand(), a.scheduleCommand(), a.applyCommand(),
+		a.projectCommand(), a.settingsCommand(), a.clusterCommand(), a.backupCommand(), a.benchCommand())...)
 	section("Nodes", a.serveCommand(), a.devCommand(), a.restoreCommand(), a.recoverCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultCompletionCmd()

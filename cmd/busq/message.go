@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
@@ -22,6 +25,7 @@ func messageJSON(m client.Message) []byte {
 		ID: m.ID, Subject: m.Subject, Meta: m.Meta, Attempts: m.Attempts, PushedAt: wire.Time{Time: m.PushedAt},
 		Receipt: m.Receipt, LockedUntil: wire.Time{Time: m.LockedUntil}, ReplyTo: m.ReplyTo,
 		State: wire.State(m.State), Reason: m.Reason, ReadyAt: wire.Time{Time: m.ReadyAt},
+		Entity: m.Entity, Priority: m.Priority, Binary: m.Binary, Origin: m.Origin, FirstID: m.FirstID,
 	}
 	if m.ExpiresAt != nil {
 		message.ExpiresAt.Time = *m.ExpiresAt
@@ -33,6 +37,12 @@ func messageJSON(m client.Message) []byte {
 func (o *output) messages(messages []client.Message) error {
 	var text []byte
 	for _, m := range messages {
+		if data, binary := m.Bytes(); binary && o.raw {
+			text = append(text, data...)
+			continue
+		} else if binary && !o.json {
+			o.warnOfBase64()
+		}
 		switch {
 		case o.json:
 			text = append(text, messageJSON(m)...)
@@ -47,13 +57,28 @@ func (o *output) messages(messages []client.Message) error {
 	return err
 }
 
+// rawFlag is for the commands that can print one payload alone.
+func (o *output) rawFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&o.raw, "raw", false, "write a binary payload as its bytes, rather than as a string of base64")
+}
+
+func (o *output) warnOfBase64() {
+	o.warned.Do(func() { o.note("Bytes are shown as a string of base64; --json marks them as binary.") })
+}
+
 func (o *output) busMessage(m client.BusMessage) error {
 	if !o.json {
+		if m.Omitted {
+			o.note("The payload of %s is too large for the bus, and shows as null; see 'busq queue peek %s %[1]s'.", m.QueuedID, m.Subject)
+		} else if m.Binary {
+			o.warnOfBase64()
+		}
 		return o.line("%s\t%s", m.Subject, []byte(m.Payload))
 	}
 	return o.line("%s", withPayload(wire.BusMessage{
 		Seq: m.Seq, Subject: m.Subject, Project: m.Project, Scope: m.Scope, Hops: m.Hops,
 		SentAt: wire.Time{Time: m.SentAt}, Meta: m.Meta, QueuedID: m.QueuedID,
+		Entity: m.Entity, Priority: m.Priority, Binary: m.Binary, Origin: m.Origin, Omitted: m.Omitted, Retained: m.Retained,
 	}, m.Payload))
 }
 
@@ -87,6 +112,9 @@ func shorten(text string) string {
 }
 
 // preview is the start of a payload, on one line.
-func preview(payload []byte) string {
+func preview(payload []byte, binary bool) string {
+	if binary {
+		return fmt.Sprintf("(%s)", count(base64.RawStdEncoding.DecodedLen(len(bytes.Trim(payload, `"=`))), "byte"))
+	}
 	return shorten(strings.Join(strings.Fields(string(payload)), " "))
 }

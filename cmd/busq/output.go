@@ -3,12 +3,15 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 	"unicode"
@@ -26,7 +29,9 @@ const progressInterval = 100 * time.Millisecond
 // An output is where a command's data and notes go. Each method makes one write, so they may be called concurrently.
 type output struct {
 	data, notes io.Writer
-	json        bool
+	json, raw   bool
+	// warned keeps the note about base64 from being repeated.
+	warned sync.Once
 }
 
 func newOutput() *output { return &output{data: guard(os.Stdout), notes: guard(os.Stderr)} }
@@ -123,6 +128,19 @@ func (o *output) table(rows [][]any) error {
 	return err
 }
 
+// withoutEmpty drops those of the named columns in which no row has anything.
+func withoutEmpty(rows [][]any, names ...any) [][]any {
+	for _, name := range names {
+		column := slices.Index(rows[0], name)
+		if !slices.ContainsFunc(rows[1:], func(row []any) bool { return row[column] != "" }) {
+			for i, row := range rows {
+				rows[i] = slices.Delete(row, column, column+1)
+			}
+		}
+	}
+	return rows
+}
+
 // report tells why a command failed.
 func (o *output) report(err error) {
 	problem := struct {
@@ -149,19 +167,21 @@ func (o *output) report(err error) {
 
 // progress draws a bar of bytes on standard error, if that is a terminal. A total of -1 is unknown.
 func progress(what string, totalBytes int64) (counter io.Writer, finish func()) {
-	if !isTerminal(os.Stderr) || totalBytes == 0 {
-		return io.Discard, func() {}
-	}
-	bar := progressbar.NewOptions64(totalBytes,
+	bar := newBar(what, totalBytes, progressbar.OptionShowBytes(true))
+	return bar, func() { _ = bar.Finish() }
+}
+
+// newBar counts anything, and draws only on a terminal.
+func newBar(what string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(cmp.Or(total, -1), append(options,
+		progressbar.OptionSetVisibility(isTerminal(os.Stderr) && total != 0),
 		progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetDescription(what),
 		progressbar.OptionSetWidth(20),
-		progressbar.OptionShowBytes(true),
 		progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(progressInterval),
 		progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionClearOnFinish())
-	return bar, func() { _ = bar.Finish() }
+		progressbar.OptionClearOnFinish())...)
 }
 
 // A consent is the --yes flag of a command that destroys something.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,22 +16,27 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
 )
 
 const (
 	// maxInputBytes bounds what is read for one payload, and leaves room for white space around it.
-	maxInputBytes = 2 * wire.MaxPayloadBytes
+	maxInputBytes = 2 * wire.MaxQueuePayloadBytes
 	jsonSpace     = " \t\r\n"
 )
 
 var (
-	errTooLarge = fail(wire.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", wire.MaxPayloadBytes)
-	errNotUTF8  = fail(wire.CodeInvalidPayload, "not UTF-8; save it as UTF-8, or send binary data as base64")
+	errTooDeep = fail(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it", wire.MaxPayloadDepth)
+	errNotUTF8 = fail(wire.CodeInvalidPayload, "not UTF-8; save it as UTF-8, or push it with --binary")
 
 	// A payload may repeat a name.
 	anyNames = jsontext.AllowDuplicateNames(true)
 )
+
+func tooLarge(limit int) error {
+	return fail(wire.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", limit)
+}
 
 // decoded drops a byte-order mark, and follows one that says UTF-16, which is what Windows PowerShell saves.
 func decoded(input io.Reader) io.Reader {
@@ -38,7 +44,7 @@ func decoded(input io.Reader) io.Reader {
 }
 
 // parsePayload applies the server's rules, so that a whole file can be judged before any of it is sent.
-func parsePayload(input []byte, isText bool) (jsontext.Value, error) {
+func parsePayload(input []byte, isText bool, limit int) (jsontext.Value, error) {
 	if !utf8.Valid(input) {
 		return nil, errNotUTF8
 	}
@@ -47,14 +53,14 @@ func parsePayload(input []byte, isText bool) (jsontext.Value, error) {
 		payload, _ = jsontext.AppendQuote(nil, input) // fails only on what is not UTF-8
 	}
 	switch {
-	case len(payload) > wire.MaxPayloadBytes:
-		return nil, errTooLarge
+	case len(payload) > limit:
+		return nil, tooLarge(limit)
 	case len(payload) == 0:
 		return nil, fail(wire.CodeInvalidPayload, "it is empty; for no data, write null")
 	case !payload.IsValid(anyNames):
 		return nil, notJSON(payload)
 	case tooDeep(payload):
-		return nil, fail(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it", wire.MaxPayloadDepth)
+		return nil, errTooDeep
 	}
 	return payload, nil
 }
@@ -92,8 +98,10 @@ func withoutLineEnd(text []byte) []byte {
 
 // A content holds the flags that say what a message carries.
 type content struct {
-	isText bool
-	meta   metaFlag
+	isText, isBinary bool
+	meta             metaFlag
+	// path, if set, is the file to read in place of standard input.
+	path string
 }
 
 func contentFlags(command *cobra.Command) *content {
@@ -103,29 +111,62 @@ func contentFlags(command *cobra.Command) *content {
 	return c
 }
 
-// payload returns the argument, or what is on standard input if there is none or it is "-".
-func (c *content) payload(arguments []string) (jsontext.Value, error) {
-	var input []byte
+// queueContentFlags are those of a message for a queue, which unlike the bus takes bytes.
+func queueContentFlags(command *cobra.Command) *content {
+	c := contentFlags(command)
+	command.Flags().BoolVar(&c.isBinary, "binary", false, "the input is bytes, to be stored as they are")
+	command.MarkFlagsMutuallyExclusive("text", "binary")
+	return c
+}
+
+// payload returns the argument, or what is on standard input if there is none or it is "-". It is a jsontext.Value,
+// or with --binary a client.Bytes.
+func (c *content) payload(arguments []string, limit int) (any, error) {
+	input, err := c.read(arguments)
 	switch {
-	case len(arguments) == 0 && isTerminal(os.Stdin):
-		return nil, usage("the payload is missing: give it as an argument, or on standard input")
-	case len(arguments) > 0 && arguments[0] != "-":
-		input = []byte(arguments[0])
-	default:
-		var err error
-		if input, err = io.ReadAll(io.LimitReader(decoded(os.Stdin), maxInputBytes+1)); err != nil {
-			return nil, err
-		}
-		if len(input) > maxInputBytes {
-			return nil, errTooLarge
-		}
-		input = withoutLineEnd(input)
+	case err != nil:
+		return nil, err
+	case len(input) > maxInputBytes, c.isBinary && len(input) > limit:
+		return nil, tooLarge(limit)
+	case c.isBinary:
+		return client.Bytes(input), nil
 	}
-	payload, err := parsePayload(input, c.isText)
+	payload, err := parsePayload(input, c.isText, limit)
 	if err != nil {
 		return nil, fmt.Errorf("payload: %w", err)
 	}
 	return payload, nil
+}
+
+func (c *content) read(arguments []string) ([]byte, error) {
+	switch {
+	case len(arguments) > 0 && arguments[0] != "-":
+		return []byte(arguments[0]), nil
+	case c.path == "" && len(arguments) == 0 && isTerminal(os.Stdin):
+		return nil, usage("the payload is missing: give it as an argument, or on standard input")
+	case c.isBinary:
+		return readFile(cmp.Or(c.path, "-"), maxInputBytes)
+	}
+	input, err := io.ReadAll(io.LimitReader(decoded(os.Stdin), maxInputBytes+1))
+	if len(input) > maxInputBytes {
+		return input, err
+	}
+	return withoutLineEnd(input), err
+}
+
+// readFile reads a file, or standard input for "-". It stops one byte past the limit.
+func readFile(path string, limit int64) (data []byte, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, usage("%v", err)
+		}
+		defer file.Close()
+	}
+	if data, err = io.ReadAll(io.LimitReader(file, limit+1)); err != nil {
+		return nil, usage("%v", err)
+	}
+	return data, nil
 }
 
 // A metaFlag gathers NAME=VALUE pairs. Unlike pflag's own map, it lets a value hold commas and quotes.

@@ -2,8 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -13,18 +18,26 @@ import (
 	"github.com/busq/busq/bus/subject"
 )
 
-// A batch ends with the line that reaches one of these.
-const (
-	// batchBytes keeps it within nginx's default limit on a body, and short enough not to hold up other callers.
-	batchBytes = 512 << 10
-	// keyedBatchBytes can never change: each batch has a key of its own, under which a repeat must find the same lines.
-	keyedBatchBytes = 1 << 20
-)
+// draftFlags are the options of a message, whether it is pushed now or by a schedule.
+func draftFlags(command *cobra.Command) *client.PushOptions {
+	options, flags := &client.PushOptions{}, command.Flags()
+	positiveDurationFlag(flags, &options.Expiry, "expiry", 0, "drop the message after this long, or never (default: the queue's)")
+	durationFlag(flags, &options.Delay, "delay", 0, "how long the message waits before it is ready")
+	entityFlag(flags, &options.Entity, "what the message is about; one `ENTITY`'s messages go out one at a time, in order")
+	choiceFlag(command, &options.IfWaiting, "if-waiting", ifWaitingChoices, "the `CHOICE` if the entity has a message waiting")
+	flags.IntVar(&options.Priority, "priority", 0, "from 0 to 9; a higher one goes first")
+	return options
+}
 
 func pushFlags(command *cobra.Command) *client.PushOptions {
-	options := &client.PushOptions{}
-	positiveDurationFlag(command.Flags(), &options.Expiry, "expiry", 0, "drop the message after this long, or never (default: the queue's)")
-	durationFlag(command.Flags(), &options.Delay, "delay", 0, "how long the message waits before it is ready")
+	options := draftFlags(command)
+	command.Flags().Func("at", "the `TIME` at which it is ready, like 2026-01-31T08:00:00+01:00", func(text string) (err error) {
+		if options.At, err = time.Parse(time.RFC3339, text); err != nil {
+			return errors.New("write a time with its offset, like 2026-01-31T08:00:00Z")
+		}
+		return nil
+	})
+	command.MarkFlagsMutuallyExclusive("at", "delay")
 	command.Flags().StringVar(&options.Key, "key", "", "a repeat with the same `KEY` within 10 minutes stores nothing")
 	return options
 }
@@ -34,18 +47,21 @@ func (a *app) pushCommand() *cobra.Command {
 		Use:   "push SUBJECT [PAYLOAD]",
 		Short: "Store a message, or a file of them, in a queue",
 		Long: `Store a message in a queue and print its id. The payload is one JSON value, given
-as an argument or on standard input.
+as an argument or on standard input. With --binary it is any bytes, which may also
+come from --file.
 
-With --file, each line that is not blank becomes a message, in order; an object or
-an array may go on over several lines. The whole file is checked first, so a bad one
-is refused with nothing pushed.`,
+Otherwise, with --file, each line that is not blank becomes a message, in order; an
+object or an array may go on over several lines. The whole file is checked first, so
+a bad one is refused with nothing pushed.`,
 		Example: `  busq push jobs.resize '{"image": 17}' --expiry 1h
   busq push notes --text 'call back'
+  busq push setpoints 22 --entity boiler-7 --if-waiting replace
+  busq push invoices --binary --meta content-type=application/pdf < invoice.pdf
   busq push jobs.resize --file jobs.jsonl`,
 		Args:              between(1, 2),
 		ValidArgsFunction: a.completeQueue,
 	}
-	content, options := contentFlags(command), pushFlags(command)
+	content, options := queueContentFlags(command), pushFlags(command)
 	path := command.Flags().StringP("file", "f", "", "push each line of this JSON Lines `FILE`; - is standard input")
 	var fromLine int
 	positiveFlag(command.Flags(), &fromLine, "from-line", 0, "with --file, start at this line, to finish a push that was cut short")
@@ -58,124 +74,97 @@ is refused with nothing pushed.`,
 			if len(arguments) > 1 {
 				return usage("give a payload or --file, not both")
 			}
-			load := &upload{client: c, subject: arguments[0], options: *options, fromLine: fromLine, isText: content.isText}
-			if err := load.run(ctx, *path); err != nil {
-				return err
+			if !content.isBinary {
+				return a.pushFile(ctx, c, arguments[0], *path, content.isText, fromLine, *options)
 			}
-			return a.done(map[string]int{"pushed": load.pushed}, "Pushed %s to %s.", count(load.pushed, "message"), load.subject)
+			content.path = *path
 		}
-		if err := needs(command, "--file", "from-line"); err != nil {
+		if err := needs(command, "--file, without --binary", "from-line"); err != nil {
 			return err
 		}
-		payload, err := content.payload(arguments[1:])
+		payload, err := content.payload(arguments[1:], wire.MaxQueuePayloadBytes)
 		if err != nil {
 			return err
 		}
-		id, err := c.Push(ctx, arguments[0], payload, *options)
+		pushed, err := c.PushReport(ctx, arguments[0], payload, *options)
 		if err != nil {
 			return err
 		}
-		return a.id(id)
+		return a.pushed(pushed)
 	})
 	return command
 }
 
-// An upload pushes a file's lines in batches, one at a time so that they keep their order.
-type upload struct {
-	client   *client.Client
-	subject  string
-	options  client.PushOptions
-	fromLine int
-	isText   bool
-
-	batch []client.Draft
-	// lines holds the line on which each message of the batch begins.
-	lines           []int
-	bytes, maxBytes int
-	pushed          int
-	// nextLine is where to go on, and doubtedLine where the last message of a batch that got no answer begins.
-	nextLine, doubtedLine int
+// pushed prints the id, and notes what else the push did.
+func (o *output) pushed(p wire.Pushed) error {
+	if o.json {
+		return o.object(struct {
+			ID       string       `json:"id"`
+			Kept     bool         `json:"kept,omitzero"`
+			Replaced int64        `json:"replaced,omitzero"`
+			Copies   *wire.Copies `json:"copies,omitzero"`
+		}{p.ID, p.Kept, p.Replaced, p.Copies})
+	}
+	if p.Kept {
+		o.note("Kept the entity's waiting message, which has this id.")
+	}
+	if p.Replaced > 0 {
+		o.note("Replaced %s.", count(p.Replaced, "message"))
+	}
+	if p.Copies != nil && len(*p.Copies) > 0 {
+		o.note("Copied to %s.", strings.Join(slices.Sorted(maps.Keys(*p.Copies)), ", "))
+	}
+	return o.id(p.ID)
 }
 
-func (u *upload) run(ctx context.Context, path string) error {
+func (a *app) pushFile(ctx context.Context, c *client.Client, queue, path string, isText bool, fromLine int, options client.PushOptions) error {
 	input, err := openRereadable(path)
 	if err != nil {
 		return err
 	}
 	defer input.file.Close()
-	if err := input.check(u.isText); err != nil {
+	largest, largestLine, err := checkPayloads(input, isText)
+	if err != nil {
 		return fmt.Errorf("%w\nNothing was pushed. --file wants one message on each line", err)
 	}
-
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	if u.maxBytes = batchBytes; u.options.Key != "" {
-		u.maxBytes = keyedBatchBytes
-	}
-	overhead := len(u.subject) + len(encode(u.options.Meta))
-	err = input.pass("pushing", u.isText, func(line int, payload jsontext.Value) error {
-		if line < u.fromLine {
-			return nil
-		}
-		u.lines, u.bytes = append(u.lines, line), u.bytes+overhead+len(payload)
-		u.batch = append(u.batch, client.Draft{
-			Subject: u.subject, Payload: slices.Clone(payload), Expiry: u.options.Expiry, Delay: u.options.Delay, Meta: u.options.Meta,
-		})
-		if len(u.batch) < client.MaxBatch && u.bytes < u.maxBytes {
-			return nil
-		}
-		return u.flush(ctx)
-	})
-	if err == nil && len(u.batch) > 0 {
-		err = u.flush(ctx)
-	}
-	return u.explain(err)
-}
-
-func (u *upload) flush(ctx context.Context) error {
-	err := u.push(ctx, u.batch, u.lines)
-	u.batch, u.lines, u.bytes = u.batch[:0], u.lines[:0], 0
-	return err
-}
-
-// push halves a batch that a proxy finds too large. The first half keeps the key, so a repeat that goes by another way
-// finds the key taken, and halves the batch likewise; a key that was used for other lines is still refused in the end.
-func (u *upload) push(ctx context.Context, drafts []client.Draft, lines []int) error {
-	u.nextLine, u.doubtedLine = lines[0], lines[len(lines)-1]
-	if ctx.Err() != nil {
-		return fmt.Errorf("interrupted: %w", ctx.Err())
-	}
-	batch := client.Batch{Messages: drafts}
-	if u.options.Key != "" {
-		batch.Key = fmt.Sprintf("%s/%d", u.options.Key, lines[0])
-	}
-	// Ctrl-C lets the batch under way finish, so that the count of what was pushed is exact.
-	_, err := u.client.PushBatch(context.WithoutCancel(ctx), batch)
-	if code, half := codeOf(err), len(drafts)/2; half > 0 && (code == wire.CodeTooLarge || code == wire.CodeKeyReused) {
-		if u.options.Key == "" {
-			u.maxBytes = min(u.maxBytes, u.bytes*half/len(u.batch))
-		}
-		if err := u.push(ctx, drafts[:half], lines[:half]); err != nil {
-			return err
-		}
-		return u.push(ctx, drafts[half:], lines[half:])
-	}
-	if err == nil {
-		u.pushed, u.nextLine = u.pushed+len(drafts), u.doubtedLine+1
-	}
-	return err
-}
-
-// explain adds to an error how far the push got.
-func (u *upload) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case codeOf(err) == wire.CodeOutcomeUnknown:
-		return fmt.Errorf("%w\nPushed %s. Lines %d to %d were stored all or not at all: look, then go on with --from-line %[3]d or %[5]d",
-			err, count(u.pushed, "message"), u.nextLine, u.doubtedLine, u.doubtedLine+1)
-	case u.pushed == 0:
+	fits, err := payloadLimits(ctx, c)
+	if err != nil {
 		return fmt.Errorf("%w\nNothing was pushed", err)
 	}
-	return fmt.Errorf("%w\nPushed %s. Go on with --from-line %d", err, count(u.pushed, "message"), u.nextLine)
+	if err := fits(queue, largest); err != nil {
+		return fmt.Errorf("line %d: %w\nNothing was pushed", largestLine, err)
+	}
+
+	var total struct {
+		Pushed   int   `json:"pushed"`
+		Kept     int   `json:"kept,omitzero"`
+		Replaced int64 `json:"replaced,omitzero"`
+	}
+	load := upload[client.Draft]{key: options.Key, fromLine: fromLine, verb: "Pushed"}
+	load.send = func(ctx context.Context, drafts []client.Draft, key string) error {
+		report, err := c.PushBatchReport(ctx, client.Batch{Messages: drafts, Key: key})
+		total.Kept, total.Replaced = total.Kept+len(report.Kept), total.Replaced+report.Replaced
+		return err
+	}
+	overhead := len(queue) + len(encode(options.Meta)) + len(options.Entity)
+	err = load.run(ctx, func(add func(line, size int, draft client.Draft) error) error {
+		return input.pass("pushing", func(text io.Reader) error {
+			return eachPayload(text, isText, func(line int, payload jsontext.Value) error {
+				return add(line, overhead+len(payload), client.Draft{
+					Subject: queue, Payload: slices.Clone(payload), Expiry: options.Expiry, Delay: options.Delay, Meta: options.Meta,
+					Entity: options.Entity, IfWaiting: options.IfWaiting, Priority: options.Priority, At: options.At,
+				})
+			})
+		})
+	})
+	if err != nil {
+		return err
+	}
+	more := ""
+	if total.Pushed = load.sent - total.Kept; total.Kept > 0 {
+		more = fmt.Sprintf(" Left out %d, since the entity had one waiting.", total.Kept)
+	} else if total.Replaced > 0 {
+		more = fmt.Sprintf(" They replaced %d.", total.Replaced)
+	}
+	return a.done(total, "Pushed %s to %s.%s", count(total.Pushed, "message"), queue, more)
 }

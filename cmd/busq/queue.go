@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"math"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -17,35 +15,37 @@ import (
 var states = []wire.State{wire.StateReady, wire.StateLocked, wire.StateDelayed, wire.StateDead, wire.StateAll}
 
 func (a *app) queueCommand() *cobra.Command {
-	command := family("queue", "Look into queues, purge them, and redrive dead messages",
+	command := family("queue", "Look into queues; purge, redrive, move, export and import messages",
 		a.queueListCommand(), a.queueShowCommand(), a.queuePeekCommand(), a.queueFindCommand(),
-		a.queueDeleteCommand(), a.queuePurgeCommand(), a.queueRedriveCommand())
+		a.queueDeleteCommand(), a.queuePurgeCommand(), a.queueRedriveCommand(), a.queueMoveCommand(), a.queueExportCommand())
 	for _, member := range command.Commands() {
 		member.ValidArgsFunction = a.completeQueue
 	}
+	command.AddCommand(a.queueImportCommand())
 	return command
 }
 
 func (a *app) queueListCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "list [PATTERN]",
-		Short:   "List the queues that hold something",
-		Example: "  busq queue list 'jobs.>'",
-		Args:    between(0, 1),
+		Use:   "list [PATTERN]",
+		Short: "List the queues that hold something",
+		Example: `  busq queue list 'jobs.>'
+  busq queue list --state dead`,
+		Args: between(0, 1),
 	}
+	var state wire.State
+	choiceFlag(command, &state, "state", states, "only queues that hold a message in this `STATE`")
 	pager := a.pagerFor(command)
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
 		pattern := patternOrAll(arguments)
-		var queues []wire.Queue
-		err := pager.each(func(page client.Page) (int, *string, error) {
-			answer, err := c.Queues(ctx, pattern, page)
-			queues = append(queues, answer.Queues...)
-			return len(answer.Queues), answer.Next, err
+		queues, err := gather(pager, func(page client.Page) ([]wire.Queue, *string, error) {
+			answer, err := c.QueuesHolding(ctx, pattern, narrowed(state), page)
+			return answer.Queues, answer.Next, err
 		})
 		if err != nil {
 			return err
 		}
-		return list(a.output, queues, "No queue under "+pattern+" holds anything.",
+		return list(a.output, queues, "No queue under "+pattern+" holds anything"+strings.TrimRight(" "+string(narrowed(state)), " ")+".",
 			[]any{"SUBJECT", "READY", "LOCKED", "DELAYED", "DEAD", "SIZE", "OLDEST"},
 			func(q wire.Queue) []any {
 				return []any{q.Subject, q.Ready, q.Locked, q.Delayed, q.Dead, humanize.IBytes(uint64(q.Bytes)), age(q.OldestReadyAt)}
@@ -99,11 +99,15 @@ func (a *app) queuePeekCommand() *cobra.Command {
 		Long: `Show a queue's messages and change nothing. The table shortens payloads; --json
 has them whole. With an id, print that message's payload.`,
 		Example: `  busq queue peek jobs.resize --state dead
-  busq queue peek jobs.resize --all --json`,
+  busq queue peek jobs.resize --all --json
+  busq queue peek reminders --entity cart-7`,
 		Args: between(1, 2),
 	}
 	var state wire.State
 	choiceFlag(command, &state, "state", states, "only messages in this `STATE`")
+	var entity string
+	entityFlag(command.Flags(), &entity, "only this `ENTITY`'s messages")
+	a.rawFlag(command)
 	pager := a.pagerFor(command)
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
 		if len(arguments) == 2 {
@@ -113,19 +117,17 @@ has them whole. With an id, print that message's payload.`,
 			}
 			return a.messages([]client.Message{message})
 		}
-		rows := [][]any{{"ID", "STATE", "ATTEMPTS", "AGE", "REASON", "READY IN", "PAYLOAD"}}
-		delayed := false
+		if err := needs(command, "one message, named by its id", "raw"); err != nil {
+			return err
+		}
+		rows := [][]any{messageHeader("ID")}
 		err := pager.each(func(page client.Page) (int, *string, error) {
-			answer, err := c.Peek(ctx, arguments[0], state, page)
+			answer, err := c.PeekEntity(ctx, arguments[0], entity, state, page)
 			if err == nil && a.json {
 				return len(answer.Messages), answer.Next, a.messages(answer.Messages)
 			}
 			for _, m := range answer.Messages {
-				readyIn := ""
-				if !m.ReadyAt.IsZero() {
-					readyIn, delayed = wire.Duration(max(time.Until(m.ReadyAt), 0).Round(time.Second)).String(), true
-				}
-				rows = append(rows, []any{m.ID, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), shorten(m.Reason), readyIn, preview(m.Payload)})
+				rows = append(rows, messageRow(m.ID, m))
 			}
 			return len(answer.Messages), answer.Next, err
 		})
@@ -136,14 +138,29 @@ has them whole. With an id, print that message's payload.`,
 			a.note("There is no such message in %s.", arguments[0])
 			return nil
 		}
-		if column := slices.Index(rows[0], "READY IN"); !delayed {
-			for i, row := range rows {
-				rows[i] = slices.Delete(row, column, column+1)
-			}
-		}
-		return a.table(rows)
+		return a.table(withoutEmpty(rows, optionalColumns...))
 	})
 	return command
+}
+
+var optionalColumns = []any{"READY IN", "ENTITY", "PRIORITY", "ORIGIN"}
+
+func messageHeader(first string) []any {
+	return []any{first, "STATE", "ATTEMPTS", "AGE", "REASON", "READY IN", "ENTITY", "PRIORITY", "ORIGIN", "PAYLOAD"}
+}
+
+func messageRow(first string, m client.Message) []any {
+	var readyIn, priority any = "", ""
+	if !m.ReadyAt.IsZero() {
+		readyIn = wire.Duration(max(time.Until(m.ReadyAt), 0).Round(time.Second))
+	}
+	if m.Priority != 0 {
+		priority = m.Priority
+	}
+	return []any{
+		first, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), shorten(m.Reason),
+		readyIn, shorten(m.Entity), priority, m.Origin, preview(m.Payload, m.Binary),
+	}
 }
 
 func (a *app) queueFindCommand() *cobra.Command {
@@ -160,10 +177,7 @@ func (a *app) queueFindCommand() *cobra.Command {
 			if a.json {
 				return a.messages([]client.Message{m})
 			}
-			return a.table([][]any{
-				{"SUBJECT", "STATE", "ATTEMPTS", "AGE", "REASON", "PAYLOAD"},
-				{m.Subject, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), shorten(m.Reason), preview(m.Payload)},
-			})
+			return a.table(withoutEmpty([][]any{messageHeader("SUBJECT"), messageRow(m.Subject, m)}, optionalColumns...))
 		}),
 	}
 }
@@ -184,72 +198,6 @@ func (a *app) queueDeleteCommand() *cobra.Command {
 			return err
 		}
 		return a.done(map[string]int{"deleted": 1}, "Deleted %s.", arguments[1])
-	})
-	return command
-}
-
-func (a *app) queuePurgeCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "purge SUBJECT --state STATE",
-		Short:   "Delete a queue's messages",
-		Example: "  busq queue purge jobs.resize --state dead",
-		Args:    between(1, 1),
-	}
-	var state wire.State
-	choiceFlag(command, &state, "state", states, "the `STATE` of the messages to delete")
-	cobra.CheckErr(command.MarkFlagRequired("state"))
-	consent := a.consentFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		q, err := c.Queue(ctx, arguments[0])
-		if err != nil {
-			return err
-		}
-		doomed := map[wire.State]string{
-			wire.StateReady:   count(q.Ready, "ready message"),
-			wire.StateLocked:  count(q.Locked, "locked message"),
-			wire.StateDelayed: count(q.Delayed, "delayed message"),
-			wire.StateDead:    count(q.Dead, "dead message"),
-			wire.StateAll:     count(q.Ready+q.Locked+q.Delayed+q.Dead, "message"),
-		}
-		if err := consent.ask("delete %s from %s", doomed[state], q.Subject); err != nil {
-			return err
-		}
-		deleted, err := c.Purge(ctx, q.Subject, state)
-		if err != nil {
-			return err
-		}
-		return a.done(wire.Purged{Deleted: deleted}, "Deleted %s from %s.", count(deleted, "message"), q.Subject)
-	})
-	return command
-}
-
-func (a *app) queueRedriveCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "redrive SUBJECT [ID...]",
-		Short:   "Make dead messages ready again: all, or those named",
-		Example: "  busq queue redrive jobs.resize",
-		Args:    between(1, math.MaxInt),
-	}
-	expired := command.Flags().Bool("expired", false, "also those past their expiry, which is cleared")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		batches := slices.Collect(slices.Chunk(arguments[1:], client.MaxBatch))
-		if len(batches) == 0 {
-			batches = [][]string{nil} // no ids means all the dead
-		}
-		var total wire.Redriven
-		for _, ids := range batches {
-			report, err := c.RedriveReport(ctx, arguments[0], client.RedriveOptions{IDs: ids, Expired: *expired})
-			if err != nil {
-				return err
-			}
-			total.Redriven += report.Redriven
-			total.Expired += report.Expired
-		}
-		left := ""
-		if total.Expired > 0 {
-			left = fmt.Sprintf(" Left %s dead; --expired redrives those too.", count(total.Expired, "expired message"))
-		}
-		return a.done(total, "Redrove %s in %s.%s", count(total.Redriven, "message"), arguments[0], left)
 	})
 	return command
 }

@@ -54,8 +54,8 @@ Queued requests are answered by 'busq work'.`,
 }
 
 func (h *handler) reply(ctx context.Context, m client.BusMessage) (any, error) {
-	printed := &tail{limit: maxInputBytes}
-	if err := h.run(ctx, job{m.Subject, m.Payload, m.Meta, []string{hopsVariable + "=" + strconv.Itoa(m.Hops+1)}}, printed); err != nil {
+	printed := &tail{limit: answerBytes}
+	if err := h.run(ctx, job{m.Subject, append(m.Payload, '\n'), m.Meta, []string{hopsVariable + "=" + strconv.Itoa(m.Hops+1)}}, printed); err != nil {
 		return nil, err
 	}
 	payload, err := h.parseAnswer(printed)

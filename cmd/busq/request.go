@@ -24,20 +24,22 @@ outage. That prints its id, for 'busq answer'; or with --wait, the answer.`,
   busq request press7.calibrate '{"axis": "z"}' --queued --expiry 1d --wait 1m`,
 		Args: between(1, 2),
 	}
-	content, scope, push := contentFlags(command), scopeFlag(command), pushFlags(command)
+	content, scope, push := queueContentFlags(command), scopeFlag(command), pushFlags(command)
 	queued := command.Flags().Bool("queued", false, "store the question until it is answered")
 	var timeout, wait time.Duration
 	positiveDurationFlag(command.Flags(), &timeout, "timeout", wire.DefaultRequestTimeout, "how long to wait on the bus, up to 60s")
 	durationFlag(command.Flags(), &wait, "wait", 0, "with --queued, how long to wait for the answer; any length")
 	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		misplaced := needs(command, "--queued", "wait", "expiry", "delay", "key")
+		limit := wire.MaxPayloadBytes
+		misplaced := needs(command, "--queued", "wait", "expiry", "delay", "key", "at", "entity", "if-waiting", "priority", "binary")
 		if *queued {
+			limit = wire.MaxQueuePayloadBytes
 			misplaced = needs(command, "a request on the bus, without --queued", "timeout", "scope")
 		}
 		if misplaced != nil {
 			return misplaced
 		}
-		payload, err := content.payload(arguments[1:])
+		payload, err := content.payload(arguments[1:], limit)
 		if err != nil {
 			return err
 		}

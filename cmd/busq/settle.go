@@ -113,10 +113,11 @@ func receiptsLost(failed []string, total int) error {
 
 // readReceipts hands on the receipt that starts each line, whenever it has a batch or would have to wait for more.
 func readReceipts(input io.Reader, settle func([]string) error) error {
-	reader := bufio.NewReaderSize(input, 2*maxInputBytes)
+	reader := bufio.NewReaderSize(input, maxInputBytes)
 	var receipts []string
 	// unfinished is the payload after a receipt, for as long as it goes on over further lines.
 	var unfinished jsontext.Value
+	depth := 0
 	for {
 		line, err := reader.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) || len(unfinished) > maxInputBytes || err != nil && len(line) == 0 && len(unfinished) > 0 {
@@ -131,7 +132,8 @@ func readReceipts(input io.Reader, settle func([]string) error) error {
 				receipts = append(receipts, string(receipt))
 			}
 		}
-		if unfinished = append(unfinished, line...); len(bytes.TrimSpace(unfinished)) == 0 || unfinished.IsValid(anyNames) {
+		unfinished, depth = append(unfinished, line...), depthAfter(depth, line)
+		if depth <= 0 && (len(bytes.TrimSpace(unfinished)) == 0 || unfinished.IsValid(anyNames)) {
 			unfinished = unfinished[:0]
 		}
 		// A message is not settled until all of it has come through.

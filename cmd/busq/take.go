@@ -12,17 +12,22 @@ import (
 )
 
 func (a *app) takeCommand() *cobra.Command {
-	return a.handingOut(&cobra.Command{
+	command := a.handingOut(&cobra.Command{
 		Use:   "take PATTERN",
 		Short: "Remove the oldest messages and print them",
 		Long: `Remove the oldest ready messages and print their payloads, each on a new line, as
 'busq push --file' reads them. If this command is cut short, what it was taking is
 lost; lock and work lose nothing. The exit status is 3 if there was no message.`,
 		Example: `  busq take jobs.resize --wait 30s
-  busq take 'jobs.>' --all > jobs.jsonl`,
+  busq take 'jobs.>' --all > jobs.jsonl
+  busq take invoices --raw > invoice.pdf`,
 	}, func(ctx context.Context, c *client.Client, pattern string, most int, wait time.Duration) ([]client.Message, error) {
 		return c.Take(ctx, pattern, client.TakeOptions{Max: most, Wait: wait})
 	})
+	a.rawFlag(command)
+	command.MarkFlagsMutuallyExclusive("raw", "max")
+	command.MarkFlagsMutuallyExclusive("raw", "all")
+	return command
 }
 
 func (a *app) lockCommand() *cobra.Command {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -25,9 +26,12 @@ error as the reason. The lock is extended while the command runs. If the lock is
 lost or the command fails, its whole process group gets SIGTERM, and SIGKILL after
 5s. What it prints answers a queued request.
 
-The command finds BUSQ_SUBJECT, BUSQ_MESSAGE_ID, BUSQ_ATTEMPTS and BUSQ_META (JSON)
-in its environment. Ctrl-C lets running commands finish. With --json, each outcome
-is a line on standard output, and the command's own output goes to standard error.
+JSON comes with a line break after it, and bytes exactly as they were pushed. The
+command finds BUSQ_SUBJECT, BUSQ_MESSAGE_ID, BUSQ_ATTEMPTS, BUSQ_META (JSON),
+BUSQ_ENTITY, BUSQ_PRIORITY, BUSQ_ORIGIN and BUSQ_BINARY in its environment.
+
+Ctrl-C lets running commands finish. With --json, each outcome is a line on standard
+output, and the command's own output goes to standard error.
 
 A failed message is retried for ever: at once, and from its third attempt after 1s,
 doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attempts.`,
@@ -68,7 +72,15 @@ func endedBySignal(err error) bool {
 }
 
 func (h *handler) work(ctx context.Context, c *client.Client, m client.Message) error {
-	j := job{m.Subject, m.Payload, m.Meta, []string{"BUSQ_MESSAGE_ID=" + m.ID, "BUSQ_ATTEMPTS=" + strconv.Itoa(m.Attempts)}}
+	input, binary := m.Bytes()
+	if !binary {
+		input = append(client.Bytes(m.Payload), '\n')
+	}
+	j := job{m.Subject, input, m.Meta, []string{
+		"BUSQ_MESSAGE_ID=" + m.ID, "BUSQ_ATTEMPTS=" + strconv.Itoa(m.Attempts), "BUSQ_BINARY=" + strconv.FormatBool(binary),
+		"BUSQ_PRIORITY=" + strconv.Itoa(m.Priority), "BUSQ_ORIGIN=" + m.Origin,
+		"BUSQ_ENTITY=" + strings.ReplaceAll(m.Entity, "\x00", "\ufffd"), // no variable can hold a NUL
+	}}
 	if m.ReplyTo == "" {
 		if h.json {
 			return h.run(ctx, j, h.notes)
@@ -76,7 +88,7 @@ func (h *handler) work(ctx context.Context, c *client.Client, m client.Message) 
 		// The output passes through this program, so that a closed pipe ends the worker and does not fail every message.
 		return h.run(ctx, j, struct{ io.Writer }{h.data})
 	}
-	printed := &tail{limit: maxInputBytes}
+	printed := &tail{limit: answerBytes}
 	if err := h.run(ctx, j, printed); err != nil {
 		return err
 	}
