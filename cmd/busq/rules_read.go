@@ -63,8 +63,10 @@ func parseDocument(text []byte) (*yaml.Node, error) {
 	switch fault, known := errors.AsType[*yaml.LoadError](err); {
 	case known && fault.Stage == yaml.ReaderStage:
 		return nil, usage("line %d: not UTF-8 text: %s", lineAt(int64(min(fault.Mark.Index, len(text)))), fault.Message)
+	case known && (strings.Contains(err.Error(), "alias") || strings.Contains(err.Error(), "block scalar")):
+		return nil, usage("line %d: not YAML: %s; a value that starts with * or > needs quotes", fault.Mark.Line, fault.Message)
 	case known:
-		return nil, usage("line %d: not YAML: %s (a pattern that starts with * or > needs quotes)", fault.Mark.Line, fault.Message)
+		return nil, usage("line %d: not YAML: %s", fault.Mark.Line, fault.Message)
 	case err != nil:
 		return nil, usage("not YAML: %v", err)
 	case len(documents) == 0 || isNull(documents[0].Content[0]):
