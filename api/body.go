@@ -17,8 +17,8 @@ const (
 	bufferGrowth = 4
 	// progressBytes must move within each StallTimeout.
 	progressBytes = 16 << 10
-	// maxPayloadBodyBytes leaves room for white space around the largest payload.
-	maxPayloadBodyBytes = wire.MaxPayloadBytes + 64<<10
+	// paddingBytes leaves room for white space around the largest payload.
+	paddingBytes = 64 << 10
 	// maxDiscardedBytes is how much of a refused body is read, so that its sender gets to see the refusal.
 	maxDiscardedBytes = 128 << 20
 )
@@ -32,12 +32,12 @@ func (c *call) readBody() error {
 	if length == 0 {
 		return nil
 	}
-	limit, tooLarge := int64(wire.MaxBodyBytes), errBodyTooLarge
-	if c.endpoint.traits&payloadBody != 0 {
-		limit, tooLarge = maxPayloadBodyBytes, errPayloadTooLarge
+	limit := int64(wire.MaxBodyBytes)
+	if payloadBytes := c.endpoint.payloadBytes(); payloadBytes > 0 {
+		limit = int64(payloadBytes) + paddingBytes
 	}
 	if length > limit {
-		return tooLarge
+		return c.bodyTooLarge()
 	}
 	known := length > 0
 	if !known {
@@ -52,10 +52,12 @@ func (c *call) readBody() error {
 		body = body[:len(body)+n]
 		switch {
 		case int64(len(body)) > length:
-			return tooLarge
+			return c.bodyTooLarge()
 		case errors.Is(err, io.EOF):
 			c.admission.BodyRead(cap(body))
-			c.body, c.bodyRead = bytes.TrimPrefix(body, byteOrderMark), true
+			if c.body, c.bodyRead = body, true; !c.flag("binary", false) {
+				c.body = bytes.TrimPrefix(body, byteOrderMark)
+			}
 			return c.refuseStrayBody()
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			c.bodyRead = true
@@ -148,4 +150,9 @@ func (c *call) rawWriter() http.ResponseWriter {
 	return c.writer.(interface{ Unwrap() http.ResponseWriter }).Unwrap()
 }
 
-var errBodyTooLarge = problem(wire.CodeTooLarge, "a body is at most %d MiB; send smaller batches", wire.MaxBodyBytes>>20)
+func (c *call) bodyTooLarge() error {
+	if payloadBytes := c.endpoint.payloadBytes(); payloadBytes > 0 {
+		return payloadTooLarge(payloadBytes)
+	}
+	return problem(wire.CodeTooLarge, "a body is at most %d MiB; send smaller batches", wire.MaxBodyBytes>>20)
+}

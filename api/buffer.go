@@ -103,6 +103,21 @@ func (b *buffer) optionalText(prefix, text string) *buffer {
 	return b
 }
 
+func (b *buffer) optionalNumber(prefix string, n int64) *buffer {
+	if n != 0 {
+		b.raw(prefix).number(n)
+	}
+	return b
+}
+
+// next appends a page's next, which is null on the last.
+func (b *buffer) next(after string) *buffer {
+	if after == "" {
+		return b.raw(`,"next":null`)
+	}
+	return b.raw(`,"next":`).word(after)
+}
+
 func (b *buffer) optionalJSON(prefix string, value []byte) *buffer {
 	if len(value) > 0 {
 		b.raw(prefix).json(value)

@@ -33,7 +33,7 @@ func (c *call) broadcasts(scope string) (bool, error) {
 
 // singleSend reads a message whose body is the payload.
 func (c *call) singleSend() bus.Message {
-	m := bus.Message{Subject: c.sendTo(c.param(0)), Broadcast: c.token.Broadcasts, Hops: c.hops(), Meta: c.meta(), Payload: c.payload()}
+	m := bus.Message{Subject: c.sendTo(c.param(0)), Broadcast: c.token.Broadcasts, Hops: c.hops(), Meta: c.meta(), Payload: c.payload(wire.MaxPayloadBytes)}
 	if c.has("scope") {
 		var err error
 		m.Broadcast, err = c.broadcasts(c.text("scope", ""))

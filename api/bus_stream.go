@@ -25,7 +25,7 @@ var eventStreamType = []string{"text/event-stream"}
 func (a *API) listen(c *call) error {
 	id, err := c.openSubscription(bus.Options{
 		Patterns: []string{c.receiveFrom(c.param(0))}, Group: c.text("group", ""),
-		Broadcasts: c.flag("broadcasts", true), Queued: c.flag("queued", true), Requests: c.flag("requests", false),
+		Broadcasts: c.flag("broadcasts", true), Queued: c.flag("queued", true), Requests: c.flag("requests", false), Retained: c.flag("retained", false),
 	})
 	if err != nil {
 		return err

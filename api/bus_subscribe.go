@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	subscribeFields   = fields{"patterns!", "group", "broadcasts", "queued", "requests", "name"}
+	subscribeFields   = fields{"patterns!", "group", "broadcasts", "queued", "requests", "retained", "name"}
 	resubscribeFields = fields{"patterns!"}
 )
 
@@ -34,6 +34,8 @@ func (a *API) subscribe(c *call) error {
 			options.Queued = r.flag()
 		case "requests":
 			options.Requests = r.flag()
+		case "retained":
+			options.Retained = r.flag()
 		case "name":
 			options.Name = r.text()
 		}
@@ -66,6 +68,10 @@ func (c *call) openSubscription(options bus.Options) (id string, err error) {
 		return "", invalid("group is not UTF-8; check its percent-encoding")
 	case c.token.IsScreen() && (options.Group != "" || options.Requests):
 		return "", problem(wire.CodeForbidden, "this token's role is %s, which may only watch; leave out group and requests, or use a device's token", c.token.Role)
+	case options.Retained && (options.Group != "" || !options.Queued):
+		return "", invalid("retained values are pushes, and each subscription hears them all; leave out group, and leave queued on")
+	case options.Retained:
+		return c.api.queue.SubscribeRetained(c.ctx, c.token.Context(), c.busCaller(), options)
 	default:
 		return c.api.bus.Subscribe(c.ctx, c.token.Context(), c.busCaller(), options)
 	}
@@ -95,7 +101,7 @@ func (a *API) listSubscriptions(c *call) error {
 	for _, l := range a.bus.List(c.busCaller()) {
 		shown.Subscriptions = append(shown.Subscriptions, wire.Subscription{
 			ID: l.ID, Name: l.Name, Patterns: l.Patterns, Group: l.Group,
-			Broadcasts: l.Broadcasts, Queued: l.Queued, Requests: l.Requests, Node: l.Node, By: l.By, Present: l.Present,
+			Broadcasts: l.Broadcasts, Queued: l.Queued, Requests: l.Requests, Retained: l.Retained, Node: l.Node, By: l.By, Present: l.Present,
 		})
 	}
 	return c.answerWith(http.StatusOK, shown)

@@ -28,7 +28,7 @@ func (c *call) allowOrigin() {
 	default:
 		return
 	}
-	header.Set("Access-Control-Expose-Headers", wire.HeaderLeader+", Retry-After")
+	header.Set("Access-Control-Expose-Headers", wire.HeaderLeader+", Retry-After, "+wire.HeaderReplayed)
 }
 
 func (c *call) preflight(methods string) error {

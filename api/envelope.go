@@ -156,6 +156,15 @@ func (r *reader) duration(allowed span) time.Duration {
 	return d
 }
 
+// time reads a time, and returns it in cluster time.
+func (r *reader) time() int64 {
+	at, err := r.call.parseTime(string(r.unquoted()))
+	if err != nil {
+		r.reject("%v", err)
+	}
+	return at
+}
+
 // sendTo reads a subject that the token may send to.
 func (r *reader) sendTo() string {
 	name := r.text()
@@ -169,7 +178,9 @@ func (r *reader) sendTo() string {
 }
 
 // payload reads any JSON value, and returns it as a slice of the body.
-func (r *reader) payload() []byte {
+func (r *reader) payload() []byte { return r.payloadUpTo(wire.MaxPayloadBytes) }
+
+func (r *reader) payloadUpTo(limit int) []byte {
 	if r.err != nil {
 		return nil
 	}
@@ -178,7 +189,7 @@ func (r *reader) payload() []byte {
 		r.place(problem(wire.CodeInvalidPayload, "not one JSON value in UTF-8 (%s)", syntaxFault(err)))
 		return nil
 	}
-	r.place(checkPayloadBounds(value))
+	r.place(checkPayloadBounds(value, limit))
 	end := int(r.decoder.InputOffset())
 	return r.body[end-len(value) : end : end]
 }

@@ -48,7 +48,7 @@ func FuzzPayload(f *testing.F) {
 		f.Add([]byte(seed), true)
 	}
 	f.Fuzz(func(t *testing.T, body []byte, text bool) {
-		payload, err := parsePayload(body, text)
+		payload, err := parsePayload(body, text, wire.MaxPayloadBytes)
 		if err != nil {
 			return
 		}

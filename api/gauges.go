@@ -62,9 +62,15 @@ func (g gauges) collectCalls(s scrape) {
 	}
 	for verb, n := range map[string]uint64{
 		"pushed": stats.Pushed, "taken": stats.Taken, "locked": stats.Locked,
-		"deleted": stats.Deleted, "released": stats.Released,
+		"deleted": stats.Deleted, "released": stats.Released, "kept": stats.Kept, "replaced": stats.Replaced,
 	} {
 		s.counter("busq_messages_total", "Queued messages that callers handled through this node.", n, "verb", verb)
+	}
+	s.counter("busq_copies_total", "Copies that bindings stored while this node led.", stats.Copied)
+	s.counter("busq_copies_skipped_total", "Copies that a binding's queue went without while this node led.", stats.Skipped)
+	s.counter("busq_moved_total", "Messages that moves took or copied while this node led.", stats.Moved)
+	for outcome, n := range map[string]uint64{"pushed": stats.Fired, "refused": stats.Misfired} {
+		s.counter("busq_schedule_runs_total", "Runs of schedules while this node led.", n, "outcome", outcome)
 	}
 }
 
@@ -76,9 +82,12 @@ func (g gauges) collectQueues(s scrape) {
 	for _, q := range census.Deepest {
 		s.counts("busq_queue_messages", "Messages in one of the deepest queues.", q.Counts, "project", q.Project, "subject", q.Subject)
 	}
+	for project, count := range g.api.queue.Unconsumed() {
+		s.gauge("busq_queues_without_consumer", "Queues with ready messages that nobody has asked for in an hour, on the leader.", float64(count), "project", project)
+	}
 	shown := map[[2]string]bool{}
 	for _, q := range slices.Concat(census.Deepest, census.Stalest) {
-		if name := [2]string{q.Project, q.Subject}; !shown[name] {
+		if name := [2]string{q.Project, q.Subject}; !shown[name] && !q.Rules.Rests() {
 			shown[name] = true
 			waited := max(0, now-cmp.Or(q.ReadySince, now))
 			s.gauge("busq_queue_oldest_ready_seconds", "How long the oldest ready message has been ready, in the deepest and the stalest queues.",

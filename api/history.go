@@ -2,8 +2,6 @@ package api
 
 import (
 	"net/http"
-	"strings"
-	"time"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
@@ -15,7 +13,7 @@ func (a *API) history(c *call) error {
 
 func (a *API) feed(c *call) error {
 	query := state.FeedQuery{
-		Pattern: c.text("pattern", ">"), After: c.text("after", ""), Since: c.since(), Max: c.limit(wire.DefaultPageSize),
+		Pattern: c.text("pattern", ">"), After: c.text("after", ""), Since: c.time("since"), Max: c.limit(wire.DefaultPageSize),
 	}
 	if query.After != "" && c.has("since") {
 		c.fail(invalid("after and since both say where to start; send one"))
@@ -25,20 +23,6 @@ func (a *API) feed(c *call) error {
 		return c.err
 	}
 	return c.answerEvents(a.queue.Feed(c.ctx, c.caller(), query, wait))
-}
-
-// since is that option in cluster time, or zero without it.
-func (c *call) since() int64 {
-	if !c.has("since") {
-		return 0
-	}
-	// An offset's '+' arrives as a space unless the caller escapes it.
-	text := strings.ReplaceAll(c.text("since", ""), " ", "+")
-	since, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		c.fail(invalid("since is %.40q; it must be an RFC 3339 time, as in 2026-01-31T12:00:00Z", text))
-	}
-	return max(since.UnixMilli()+c.api.node.Skew(), 1)
 }
 
 func (c *call) answerEvents(events state.Events, err error) error {

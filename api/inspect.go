@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/busq/busq/api/wire"
@@ -8,17 +9,12 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-var redriveFields = fields{"ids!"}
-
 func (a *API) listQueues(c *call) error {
-	pattern, after, limit := c.text("pattern", ">"), c.text("after", ""), c.limit(wire.DefaultPageSize)
-	if after != "" && subject.Check(after) != nil {
-		c.fail(invalid("after is %.40q, which is no queue's subject; send the last answer's next", after))
-	}
+	pattern, states, after, limit := c.text("pattern", ">"), c.states(), c.afterName(), c.limit(wire.DefaultPageSize)
 	if c.err != nil {
 		return c.err
 	}
-	listing, err := a.queue.List(c.ctx, c.caller(), pattern, after, limit)
+	listing, err := a.queue.ListHolding(c.ctx, c.caller(), pattern, states, after, limit)
 	if err != nil {
 		return err
 	}
@@ -38,12 +34,23 @@ func (a *API) showQueue(c *call) error {
 	shown.Policy = new(shownPolicy(state.Policy{
 		DefaultExpiry: &rules.DefaultExpiry, MaxAttempts: &rules.MaxAttempts, RetryDelay: &rules.RetryDelay,
 		MaxRetryDelay: &rules.MaxRetryDelay, MaxMessages: &rules.MaxMessages, Ordered: &rules.Ordered,
+		MaxLocked: &rules.MaxLocked, Rate: &rules.Rate, Paused: &rules.Paused, MaxPayload: new(cmp.Or(rules.MaxPayload, state.DefaultMaxPayload)),
+		CopyOnly: &rules.CopyOnly, Retain: &rules.Retain,
 	}))
 	return c.answerWith(http.StatusOK, shown)
 }
 
 func (c *call) shownQueue(summary state.Summary) wire.Queue {
 	return wire.Queue{Subject: summary.Subject, Counts: wire.Counts(summary.Counts), OldestReadyAt: c.shownTime(summary.OldestReadyAt)}
+}
+
+// afterName is the option after, in a list of things that are named like subjects.
+func (c *call) afterName() string {
+	after := c.text("after", "")
+	if after != "" && subject.Check(after) != nil {
+		c.fail(invalid("after is %.40q, which is no name in this list; send the last answer's next", after))
+	}
+	return after
 }
 
 // nextPage is a page's next, which is null on the last.
@@ -55,19 +62,15 @@ func nextPage(after string) *string {
 }
 
 func (a *API) peek(c *call) error {
-	name, states, limit := c.param(0), c.states(), c.limit(wire.DefaultPageSize)
+	name, entity, states, limit := c.param(0), c.entity(), c.states(), c.limit(wire.DefaultPageSize)
 	if c.err != nil {
 		return c.err
 	}
-	page, err := a.queue.Peek(c.ctx, c.caller(), name, states, c.text("after", ""), limit)
+	page, err := a.queue.PeekEntity(c.ctx, c.caller(), name, entity, states, c.text("after", ""), limit)
 	if err != nil {
 		return err
 	}
-	answer := c.newBuffer().raw(`{"messages":`).messages(page.Messages, true).raw(`,"next":`)
-	if page.Next == "" {
-		return c.answer(http.StatusOK, answer.raw("null}"))
-	}
-	return c.answer(http.StatusOK, answer.word(page.Next).raw("}"))
+	return c.answer(http.StatusOK, c.newBuffer().raw(`{"messages":`).messages(page.Messages, true).next(page.Next).raw("}"))
 }
 
 // states is the option state.
@@ -96,47 +99,20 @@ func (a *API) findMessage(c *call) error {
 	return c.answer(http.StatusOK, c.newBuffer().message(&message, true))
 }
 
-func (a *API) deleteMessage(c *call) error {
-	name, force := c.param(0), c.flag("force", false)
+func (a *API) listConsumers(c *call) error {
+	pattern, limit := c.text("pattern", ">"), c.limit(wire.DefaultPageSize)
 	if c.err != nil {
 		return c.err
 	}
-	if err := a.queue.Remove(c.ctx, c.caller(), name, c.param(1), force); err != nil {
-		return err
-	}
-	return c.noContent()
-}
-
-func (a *API) purge(c *call) error {
-	name, states := c.param(0), c.states()
-	if !c.has("state") {
-		c.fail(invalid("a purge needs the option state: ready, locked, delayed, dead or all"))
-	}
-	if c.err != nil {
-		return c.err
-	}
-	deleted, err := a.queue.Purge(c.ctx, c.caller(), name, states)
+	page, err := a.queue.Consumers(c.ctx, c.caller(), pattern, c.text("after", ""), limit)
 	if err != nil {
 		return err
 	}
-	return c.answerWith(http.StatusOK, wire.Purged{Deleted: deleted})
-}
-
-func (a *API) redrive(c *call) error {
-	name, expired := c.param(0), c.flag("expired", false)
-	var ids []string
-	if body := string(trimSpace(c.body)); body != "" && body != "{}" {
-		c.envelope(redriveFields, func(r *reader, _ string) { ids = r.texts(wire.MaxBatch) })
-		if len(ids) == 0 {
-			c.fail(invalid("ids is empty; name at least one, or send no body to redrive all the dead"))
-		}
+	shown := wire.ConsumerPage{Next: nextPage(page.Next)}
+	for _, consumer := range page.Consumers {
+		shown.Consumers = append(shown.Consumers, wire.Consumer{
+			By: consumer.By, Pattern: consumer.Pattern, Waiting: consumer.Waiting, LastSeen: c.shownTime(consumer.LastSeen),
+		})
 	}
-	if c.err != nil {
-		return c.err
-	}
-	redriven, err := a.queue.RedriveDead(c.ctx, c.caller(), state.Redrive{Subject: name, IDs: ids, Expired: expired})
-	if err != nil {
-		return err
-	}
-	return c.answerWith(http.StatusOK, wire.Redriven{Redriven: redriven.Count, Expired: redriven.Expired})
+	return c.answerWith(http.StatusOK, shown)
 }

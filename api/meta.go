@@ -38,6 +38,12 @@ func (c *call) meta() []byte {
 			maps.Copy(entries, form)
 		}
 	}
+	if kind := c.request.Header.Get("Content-Type"); kind != "" && c.flag("binary", false) && entries["content-type"] == "" {
+		if entries == nil {
+			entries = map[string]string{}
+		}
+		entries["content-type"] = kind
+	}
 	encoded, err := encodeMeta(entries)
 	c.fail(err)
 	return encoded

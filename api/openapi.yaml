@@ -15,7 +15,7 @@ security:
 tags:
   - {name: queue, description: "The durable path. A success is on disk on a majority of nodes."}
   - {name: inspect, description: "Looking into queues, mending them, and their history."}
-  - {name: policies, description: "Defaults for the cluster, and rules for queues."}
+  - {name: policies, description: "Defaults for the cluster, rules for queues, schedules, bindings and projects."}
   - {name: bus, description: "The ephemeral path. Only those listening now hear a message."}
   - {name: tokens, description: "Who may do what."}
   - {name: cluster, description: "Health, members and backups."}
@@ -32,15 +32,23 @@ paths:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/expiry"}
         - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/at"}
+        - {$ref: "#/components/parameters/entity"}
+        - {$ref: "#/components/parameters/ifWaiting"}
+        - {$ref: "#/components/parameters/priority"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/binary"}
         - {$ref: "#/components/parameters/meta"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
       requestBody: {$ref: "#/components/requestBodies/Payload"}
       responses:
+        "200":
+          description: Kept. Nothing was stored, and the answer is of the entity's oldest waiting message.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Pushed"}}}
         "201":
-          description: Stored.
+          description: "Stored. A repeat that its Idempotency-Key answered has the header `Idempotent-Replayed: true`."
           content: {application/json: {schema: {$ref: "#/components/schemas/Pushed"}}}
         default: {$ref: "#/components/responses/Problem"}
     get:
@@ -51,6 +59,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/ofEntity"}
         - {$ref: "#/components/parameters/after"}
         - {$ref: "#/components/parameters/max"}
         - {$ref: "#/components/parameters/project"}
@@ -70,6 +79,7 @@ paths:
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/import"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
@@ -88,6 +98,7 @@ paths:
       x-roles: [service, monitor, admin]
       parameters:
         - {$ref: "#/components/parameters/under"}
+        - {$ref: "#/components/parameters/holding"}
         - {$ref: "#/components/parameters/after"}
         - {$ref: "#/components/parameters/max"}
         - {$ref: "#/components/parameters/project"}
@@ -204,8 +215,13 @@ paths:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/expiry"}
         - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/at"}
+        - {$ref: "#/components/parameters/entity"}
+        - {$ref: "#/components/parameters/ifWaiting"}
+        - {$ref: "#/components/parameters/priority"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
+        - {$ref: "#/components/parameters/binary"}
         - {$ref: "#/components/parameters/meta"}
         - {$ref: "#/components/parameters/wait"}
         - {$ref: "#/components/parameters/idempotencyKey"}
@@ -261,6 +277,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/purgeState"}
+        - {$ref: "#/components/parameters/ofEntity"}
         - {$ref: "#/components/parameters/project"}
       responses:
         "200":
@@ -307,6 +324,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/expired"}
+        - {$ref: "#/components/parameters/ofEntity"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Redrive"}}}
@@ -314,6 +332,48 @@ paths:
         "200":
           description: Redriven.
           content: {application/json: {schema: {$ref: "#/components/schemas/Redriven"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}/move:
+    post:
+      operationId: move
+      tags: [inspect]
+      summary: Move messages to another queue, or copy them there
+      description: >-
+        It takes what was there when it began, in order. At a limit it stops with that error, which has `moved`. A repeat
+        under the same Idempotency-Key goes on from there, and counts all that were moved.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/to"}
+        - {$ref: "#/components/parameters/moveState"}
+        - {$ref: "#/components/parameters/ofEntity"}
+        - {$ref: "#/components/parameters/pushedSince"}
+        - {$ref: "#/components/parameters/pushedUntil"}
+        - {$ref: "#/components/parameters/keep"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Moved.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Moved"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/consumers:
+    get:
+      operationId: listConsumers
+      tags: [inspect]
+      summary: List who took or locked in the last hour
+      description: >-
+        The list starts empty after an election.
+      x-roles: [service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/overlapping"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ConsumerPage"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/messages/{id}:
     get:
@@ -435,6 +495,141 @@ paths:
         "204":
           description: It has none now.
         default: {$ref: "#/components/responses/Problem"}
+  /v1/schedules:
+    get:
+      operationId: listSchedules
+      tags: [policies]
+      summary: List the schedules that the token could have made
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SchedulePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/schedules/{name}:
+    get:
+      operationId: showSchedule
+      tags: [policies]
+      summary: Read a schedule
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/schedule"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The schedule.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: setSchedule
+      tags: [policies]
+      summary: Make or replace a schedule
+      description: >-
+        Each due time pushes once, with `scheduled-for` in its meta. The same timing again keeps `next_at`.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/schedule"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ScheduleSpec"}}}
+      responses:
+        "200":
+          description: The schedule.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteSchedule
+      tags: [policies]
+      summary: Remove a schedule
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/schedule"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: There is none now.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/bindings:
+    get:
+      operationId: listBindings
+      tags: [policies]
+      summary: List the bindings that the token could have made
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/BindingPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/bindings/{subject}:
+    put:
+      operationId: setBinding
+      tags: [policies]
+      summary: Fill a queue with copies of what is pushed elsewhere
+      description: >-
+        The token must be allowed to receive `from` and to send to the queue.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/BindingSpec"}}}
+      responses:
+        "200":
+          description: The binding.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Binding"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteBinding
+      tags: [policies]
+      summary: Remove a queue's binding
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: It has none now. The copies stay.
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/projects:
+    get:
+      operationId: listProjects
+      tags: [policies]
+      summary: List the projects that have been used or have a limit
+      x-roles: [monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ProjectPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/projects/{name}:
+    put:
+      operationId: limitProject
+      tags: [policies]
+      summary: Limit the bytes of a project's messages
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/projectName"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ProjectSpec"}}}
+      responses:
+        "200":
+          description: The project.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Project"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/bus/{subject}:
     post:
       operationId: send
@@ -467,6 +662,7 @@ paths:
         - {$ref: "#/components/parameters/broadcasts"}
         - {$ref: "#/components/parameters/queued"}
         - {$ref: "#/components/parameters/requests"}
+        - {$ref: "#/components/parameters/retained"}
         - {$ref: "#/components/parameters/accessToken"}
         - {$ref: "#/components/parameters/project"}
       responses:
@@ -1055,12 +1251,102 @@ components:
       required: true
       description: Which messages to delete.
       schema: {type: string, enum: [ready, locked, delayed, dead, all]}
+    at:
+      name: at
+      in: query
+      description: When the message is ready, in place of `delay`. It needs an offset.
+      schema: {type: string, format: date-time}
+    entity:
+      name: entity
+      in: query
+      description: What the message is about. An entity's messages go out one at a time, in push order.
+      schema: {$ref: "#/components/schemas/Entity"}
+    ifWaiting:
+      name: if_waiting
+      in: query
+      description: What to do about the entity's waiting messages.
+      schema: {$ref: "#/components/schemas/IfWaiting"}
+    priority:
+      name: priority
+      in: query
+      description: A higher one goes first.
+      schema: {$ref: "#/components/schemas/Priority"}
+    binary:
+      name: binary
+      in: query
+      description: The body is the payload as it is, and its Content-Type goes in the meta.
+      schema: {type: boolean, default: false}
+    import:
+      name: import
+      in: query
+      description: Store the messages as a move does, and take `dead`, `reason`, `origin` and `expires_at`. It is not for devices.
+      schema: {type: boolean, default: false}
+    ofEntity:
+      name: entity
+      in: query
+      description: Only this entity's messages.
+      schema: {$ref: "#/components/schemas/Entity"}
+    holding:
+      name: state
+      in: query
+      description: Only the queues that hold a message in this state.
+      schema: {type: string, enum: [ready, locked, delayed, dead, all], default: all}
+    to:
+      name: to
+      in: query
+      required: true
+      description: Another queue.
+      schema: {$ref: "#/components/schemas/Subject"}
+    moveState:
+      name: state
+      in: query
+      required: true
+      description: Which messages to move. The locked and the expired stay.
+      schema: {type: string, enum: [ready, delayed, dead, all]}
+    pushedSince:
+      name: since
+      in: query
+      description: Only those pushed at this time or later.
+      schema: {type: string, format: date-time}
+    pushedUntil:
+      name: until
+      in: query
+      description: Only those pushed at this time or earlier.
+      schema: {type: string, format: date-time}
+    keep:
+      name: keep
+      in: query
+      description: Leave the messages, and make plain copies.
+      schema: {type: boolean, default: false}
+    overlapping:
+      name: pattern
+      in: query
+      description: Only consumers whose patterns overlap this one; `>` by default, so a confined token must give one.
+      schema: {$ref: "#/components/schemas/Pattern"}
+    retained:
+      name: retained
+      in: query
+      description: Start with the newest message of each entity in each matching `retain` queue.
+      schema: {type: boolean, default: false}
+    schedule:
+      name: name
+      in: path
+      required: true
+      description: It is spelled like a subject.
+      schema: {$ref: "#/components/schemas/Subject"}
+    projectName:
+      name: name
+      in: path
+      required: true
+      description: One segment of a subject.
+      schema: {type: string}
   requestBodies:
     Payload:
       description: The payload. An empty body is null.
       content:
         application/json: {schema: {$ref: "#/components/schemas/Payload"}}
         text/plain: {schema: {type: string}}
+        application/octet-stream: {schema: {type: string, format: binary}}
   responses:
     Problem:
       description: An error. 429 and 503 carry Retry-After.
@@ -1092,7 +1378,9 @@ components:
     Next: {type: string, nullable: true, description: "The following page's `after`, or null on the last."}
     Payload:
       nullable: true
-      description: Any JSON value of at most 262,144 bytes and 256 levels. It comes back byte for byte.
+      description: >-
+        Any JSON value of at most 256 levels, and of at most 262,144 bytes or its queue's `max_payload`. It comes back byte
+        for byte. Beside `binary` it is a string of base64.
     Meta:
       type: object
       description: At most 4 KiB in all.
@@ -1121,6 +1409,7 @@ components:
         detail: {type: string, description: "The cause and the mend, for people."}
         details: {$ref: "#/components/schemas/Payload"}
         id: {type: string, description: "The queued request that was rejected or got no reply."}
+        moved: {type: integer, description: "How many messages a move had moved when it stopped."}
     Draft:
       type: object
       required: [subject, payload]
@@ -1131,6 +1420,15 @@ components:
         delay: {$ref: "#/components/schemas/Duration"}
         meta: {$ref: "#/components/schemas/Meta"}
         hops: {type: integer}
+        entity: {$ref: "#/components/schemas/Entity"}
+        priority: {$ref: "#/components/schemas/Priority"}
+        binary: {type: boolean}
+        if_waiting: {$ref: "#/components/schemas/IfWaiting"}
+        at: {type: string, format: date-time}
+        dead: {type: boolean, description: "Only in an import, like the next three."}
+        reason: {type: string}
+        origin: {$ref: "#/components/schemas/Subject"}
+        expires_at: {type: string, format: date-time}
     Batch:
       type: object
       required: [messages]
@@ -1143,11 +1441,16 @@ components:
       properties:
         id: {type: string}
         expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+        kept: {type: boolean}
+        replaced: {type: integer, description: "The messages that it removed."}
+        copies: {type: object, additionalProperties: {type: string}, description: "The id of each copy, by its queue."}
     PushedBatch:
       type: object
       required: [ids]
       properties:
         ids: {type: array, items: {type: string}}
+        kept: {type: array, items: {type: integer}, description: "The positions of the messages that were not stored."}
+        replaced: {type: integer, description: "The messages that it removed."}
     Message:
       type: object
       description: A lock adds `receipt`, `locked_until` and, for a request, `reply_to`. A peek adds `state`.
@@ -1166,6 +1469,11 @@ components:
         state: {type: string, enum: [ready, locked, delayed, dead]}
         ready_at: {$ref: "#/components/schemas/Time"}
         reason: {type: string, description: "Why it was last released."}
+        entity: {$ref: "#/components/schemas/Entity"}
+        priority: {$ref: "#/components/schemas/Priority"}
+        binary: {type: boolean}
+        origin: {type: string, description: "The subject that a binding's copy was pushed to."}
+        first_id: {type: string, description: "The id of a moved message in its first queue."}
     Messages:
       type: object
       required: [messages]
@@ -1206,6 +1514,7 @@ components:
       properties:
         id: {type: string}
         payload: {$ref: "#/components/schemas/Payload"}
+        replaced: {type: integer, description: "The messages that it removed."}
     Counts:
       type: object
       required: [ready, locked, delayed, dead, bytes]
@@ -1256,12 +1565,14 @@ components:
       type: object
       required: [type, at, subject, ids]
       properties:
-        type: {type: string, enum: [pushed, locked, extended, released, lapsed, deleted, taken, expired, dead, redriven, replied, purged]}
+        type:
+          type: string
+          enum: [pushed, locked, extended, released, lapsed, deleted, taken, expired, dead, redriven, replied, purged, replaced, moved, skipped]
         at: {$ref: "#/components/schemas/Time"}
         subject: {$ref: "#/components/schemas/Subject"}
         ids: {type: array, items: {type: string}, description: "A purge names none."}
         by: {type: string, description: "The token's name."}
-        reason: {type: string}
+        reason: {type: string, description: "For `moved` the other queue, and for `skipped` the one that got no copy."}
     Events:
       type: object
       required: [events]
@@ -1286,11 +1597,108 @@ components:
         max_retry_delay: {$ref: "#/components/schemas/Duration"}
         max_messages: {type: integer, description: "A push past it is `queue_full`. 0 is no limit."}
         ordered: {type: boolean, description: "Hand out one message at a time, in order."}
+        max_locked: {type: integer, description: "The most that are locked at once. 0 is no limit."}
+        rate: {type: string, example: 10/1s, description: "The most hand-outs in any stretch of that length."}
+        paused: {type: boolean, description: "Hand nothing out."}
+        max_payload: {type: integer, minimum: 1, maximum: 4194304}
+        copy_only: {type: boolean, description: "Store a push only in the queues that are bound to it."}
+        retain: {type: boolean, description: "Keep only the last message of each entity."}
     Policies:
       type: object
       required: [policies]
       properties:
         policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+    Entity: {type: string, minLength: 1, description: "At most 256 bytes, compared exactly.", example: cart-7}
+    Priority: {type: integer, minimum: 0, maximum: 9}
+    IfWaiting:
+      type: string
+      description: "`keep` stores nothing if one waits, and `replace` removes all that are not locked. Both need an entity."
+      enum: [add, keep, replace]
+    Moved:
+      type: object
+      required: [moved]
+      properties:
+        moved: {type: integer}
+    Consumer:
+      type: object
+      required: [by, pattern, waiting, last_seen]
+      properties:
+        by: {type: string, description: "The token's name."}
+        pattern: {$ref: "#/components/schemas/Pattern"}
+        waiting: {type: integer, description: "Its calls that wait now."}
+        last_seen: {$ref: "#/components/schemas/Time"}
+    ConsumerPage:
+      type: object
+      required: [consumers, next]
+      properties:
+        consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}
+        next: {$ref: "#/components/schemas/Next"}
+    ScheduleSpec:
+      type: object
+      description: It has `cron`, or `every` of at least 1s. Its message has no `at`.
+      required: [message]
+      properties:
+        cron: {type: string, example: 0 2 * * *, description: "Five fields, or `@daily` and its like."}
+        every: {$ref: "#/components/schemas/Duration"}
+        timezone: {type: string, default: UTC, example: Europe/Berlin}
+        message: {$ref: "#/components/schemas/Draft"}
+    Schedule:
+      type: object
+      required: [name, timezone, message, next_at, last_at, last_error]
+      properties:
+        name: {$ref: "#/components/schemas/Subject"}
+        cron: {type: string, example: 0 2 * * *, description: "Five fields, or `@daily` and its like."}
+        every: {$ref: "#/components/schemas/Duration"}
+        timezone: {type: string, default: UTC, example: Europe/Berlin}
+        message: {$ref: "#/components/schemas/Draft"}
+        by: {type: string, description: "The name of the token that made it."}
+        next_at: {$ref: "#/components/schemas/TimeOrNull"}
+        last_at: {$ref: "#/components/schemas/TimeOrNull"}
+        last_error: {type: string, nullable: true, description: "Why the last push was refused."}
+    SchedulePage:
+      type: object
+      required: [schedules, next]
+      properties:
+        schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
+        next: {$ref: "#/components/schemas/Next"}
+    BindingSpec:
+      type: object
+      required: [from]
+      properties:
+        from: {type: array, minItems: 1, maxItems: 64, items: {$ref: "#/components/schemas/Pattern"}}
+        when_full: {type: string, enum: [refuse, skip], default: refuse}
+    Binding:
+      type: object
+      required: [subject, from, when_full]
+      properties:
+        subject: {$ref: "#/components/schemas/Subject"}
+        from: {type: array, minItems: 1, maxItems: 64, items: {$ref: "#/components/schemas/Pattern"}}
+        when_full: {type: string, enum: [refuse, skip], default: refuse}
+        by: {type: string, description: "The name of the token that made it."}
+    BindingPage:
+      type: object
+      required: [bindings, next]
+      properties:
+        bindings: {type: array, items: {$ref: "#/components/schemas/Binding"}}
+        next: {$ref: "#/components/schemas/Next"}
+    ProjectSpec:
+      type: object
+      required: [max_bytes]
+      properties:
+        max_bytes: {type: integer, minimum: 0, description: "A push past it is `project_full`. 0 is no limit."}
+    Project:
+      type: object
+      required: [name, totals, max_bytes]
+      properties:
+        name: {type: string}
+        totals: {$ref: "#/components/schemas/Counts"}
+        max_bytes: {type: integer, minimum: 0, description: "A push past it is `project_full`. 0 is no limit."}
+    ProjectPage:
+      type: object
+      required: [projects, next]
+      properties:
+        projects: {type: array, items: {$ref: "#/components/schemas/Project"}}
+        next: {$ref: "#/components/schemas/Next"}
     Send:
       type: object
       required: [subject, payload]
@@ -1392,6 +1800,7 @@ components:
         queued: {type: boolean}
         requests: {type: boolean}
         name: {type: string, maxLength: 200}
+        retained: {type: boolean, description: "Start with the retained values. It needs `queued`, and no `group`."}
     Subscribed:
       type: object
       required: [id]
@@ -1416,6 +1825,7 @@ components:
         node: {type: string}
         by: {type: string}
         present: {type: boolean}
+        retained: {type: boolean}
     Subscriptions:
       type: object
       required: [subscriptions]
@@ -1437,6 +1847,12 @@ components:
         queued_id: {type: string}
         reply_to: {type: string}
         deadline: {$ref: "#/components/schemas/Time"}
+        entity: {$ref: "#/components/schemas/Entity"}
+        priority: {$ref: "#/components/schemas/Priority"}
+        binary: {type: boolean}
+        origin: {type: string, description: "The subject that a binding's copy was pushed to."}
+        omitted: {type: boolean, description: "The payload is past 256 KiB, and null here."}
+        retained: {type: boolean, description: "It is a value that the subscription started with. `sent_at` is then its push."}
     Poll:
       type: object
       required: [messages, cursor, dropped]

@@ -13,7 +13,7 @@ import (
 )
 
 // maxOptions bounds the options of one route.
-const maxOptions = 6
+const maxOptions = 10
 
 type option struct {
 	value string
@@ -99,6 +99,28 @@ func (c *call) duration(name string, fallback time.Duration, allowed span) time.
 		return fallback
 	}
 	return d
+}
+
+// time is an option in cluster time, or zero without it.
+func (c *call) time(name string) int64 {
+	if !c.has(name) {
+		return 0
+	}
+	// An offset's '+' arrives as a space unless the caller escapes it.
+	at, err := c.parseTime(strings.ReplaceAll(c.text(name, ""), " ", "+"))
+	if err != nil {
+		c.fail(invalid("%s %v", name, err))
+	}
+	return at
+}
+
+// parseTime's error follows the name of what was read.
+func (c *call) parseTime(text string) (int64, error) {
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return 0, fmt.Errorf("is %.40q; it must be an RFC 3339 time with an offset, as in 2026-01-31T12:00:00Z", text)
+	}
+	return max(at.UnixMilli()+c.api.node.Skew(), 1), nil
 }
 
 // limit is the option max.

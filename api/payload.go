@@ -18,13 +18,16 @@ var (
 	lenientNames = jsontext.AllowDuplicateNames(true)
 	nullPayload  = []byte("null")
 
-	errPayloadTooLarge = problem(wire.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", wire.MaxPayloadBytes)
-	errPayloadTooDeep  = problem(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it", wire.MaxPayloadDepth)
+	errPayloadTooDeep = problem(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it", wire.MaxPayloadDepth)
 )
 
-// payload returns the body as a payload.
-func (c *call) payload() []byte {
-	payload, err := parsePayload(c.body, c.flag("text", false))
+func payloadTooLarge(limit int) error {
+	return problem(wire.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", limit)
+}
+
+// payload returns the body as a payload of at most limit bytes.
+func (c *call) payload(limit int) []byte {
+	payload, err := parsePayload(c.body, c.flag("text", false), limit)
 	if err != nil && c.compressed() {
 		err = problem(wire.CodeInvalidPayload, compressedDetail)
 	}
@@ -42,19 +45,19 @@ func (c *call) compressed() bool {
 	return bytes.HasPrefix(c.body, []byte(gzipMagic)) || coding != "" && coding != "identity" && !utf8.Valid(c.body)
 }
 
-func parsePayload(body []byte, text bool) ([]byte, error) {
+func parsePayload(body []byte, text bool, limit int) ([]byte, error) {
 	if text {
 		if !utf8.Valid(body) {
 			return nil, problem(wire.CodeInvalidPayload, "the text is not UTF-8; convert it, or send binary data as base64")
 		}
 		quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(body)+2), body)
-		return quoted, checkPayloadBounds(quoted)
+		return quoted, checkPayloadBounds(quoted, limit)
 	}
 	payload := trimSpace(body)
 	if len(payload) == 0 {
 		return nullPayload, nil
 	}
-	if err := checkPayloadBounds(payload); err != nil {
+	if err := checkPayloadBounds(payload, limit); err != nil {
 		return nil, err
 	}
 	if !jsontext.Value(payload).IsValid(lenientNames) {
@@ -64,10 +67,10 @@ func parsePayload(body []byte, text bool) ([]byte, error) {
 	return payload, nil
 }
 
-func checkPayloadBounds(payload []byte) error {
+func checkPayloadBounds(payload []byte, limit int) error {
 	switch {
-	case len(payload) > wire.MaxPayloadBytes:
-		return errPayloadTooLarge
+	case len(payload) > limit:
+		return payloadTooLarge(limit)
 	case tooDeep(payload):
 		return errPayloadTooDeep
 	default:

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"math"
 	"net/http"
 	"time"
@@ -12,7 +13,10 @@ import (
 var (
 	settingsFields = fields{"default_expiry", "history_retention"}
 	// A policy may name its pattern, so that one read from the list can be put back.
-	policyFields = fields{"default_expiry", "max_attempts", "retry_delay", "max_retry_delay", "max_messages", "ordered", "pattern"}
+	policyFields = fields{
+		"default_expiry", "max_attempts", "retry_delay", "max_retry_delay", "max_messages", "ordered",
+		"max_locked", "rate", "paused", "max_payload", "copy_only", "retain", "pattern",
+	}
 )
 
 func (a *API) showSettings(c *call) error { return c.answerSettings(a.queue.Settings(c.ctx)) }
@@ -69,6 +73,21 @@ func (a *API) setPolicy(c *call) error {
 			policy.MaxMessages = new(int64(r.number(0, math.MaxInt)))
 		case "ordered":
 			policy.Ordered = new(r.flag())
+		case "max_locked":
+			policy.MaxLocked = new(int64(r.number(0, math.MaxInt32)))
+		case "rate":
+			rate, err := wire.ParseRate(string(bytes.Trim(r.value(), `"`)))
+			if policy.Rate = (&state.Rate{Count: rate.Count, Per: time.Duration(rate.Per)}); err != nil {
+				r.place(invalid("%v", err))
+			}
+		case "paused":
+			policy.Paused = new(r.flag())
+		case "max_payload":
+			policy.MaxPayload = new(int64(r.number(1, wire.MaxQueuePayloadBytes)))
+		case "copy_only":
+			policy.CopyOnly = new(r.flag())
+		case "retain":
+			policy.Retain = new(r.flag())
 		case "pattern":
 			if r.text() != policy.Pattern {
 				r.reject("differs from the pattern in the path; leave it out")
@@ -95,6 +114,10 @@ func shownPolicy(policy state.Policy) wire.Policy {
 	shown := wire.Policy{
 		Pattern: policy.Pattern, DefaultExpiry: shownDuration(policy.DefaultExpiry), RetryDelay: shownDuration(policy.RetryDelay),
 		MaxRetryDelay: shownDuration(policy.MaxRetryDelay), MaxMessages: policy.MaxMessages, Ordered: policy.Ordered,
+		MaxLocked: policy.MaxLocked, Paused: policy.Paused, MaxPayload: policy.MaxPayload, CopyOnly: policy.CopyOnly, Retain: policy.Retain,
+	}
+	if policy.Rate != nil && policy.Rate.Count > 0 {
+		shown.Rate = &wire.Rate{Count: policy.Rate.Count, Per: wire.Duration(policy.Rate.Per)}
 	}
 	if policy.MaxAttempts != nil {
 		shown.MaxAttempts = new(int(*policy.MaxAttempts))

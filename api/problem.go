@@ -79,5 +79,8 @@ func (c *call) refuse(err error) {
 func (b *buffer) problem(p *wire.Problem) *buffer {
 	b.raw(`{"title":`).text(p.Title).raw(`,"status":`).number(int64(p.Status))
 	b.raw(`,"code":`).text(string(p.Code)).raw(`,"detail":`).text(p.Detail)
+	if p.Moved != nil {
+		b.raw(`,"moved":`).number(*p.Moved)
+	}
 	return b.optionalJSON(`,"details":`, p.Details).optionalText(`,"id":`, p.ID).raw("}")
 }

@@ -36,7 +36,21 @@ const (
 	envelopeBody
 	// lasting means that the call stays open with or without the option wait.
 	lasting
+	// queued means that a payload's limit is its queue's.
+	queued
 )
+
+// payloadBytes is the most that the body may hold as a payload, or zero if it is not one.
+func (r *route) payloadBytes() int {
+	switch {
+	case r.traits&payloadBody == 0:
+		return 0
+	case r.traits&queued == 0:
+		return wire.MaxPayloadBytes
+	default:
+		return wire.MaxQueuePayloadBytes
+	}
+}
 
 // An endpoint is a route, ready to serve.
 type endpoint struct {

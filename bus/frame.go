@@ -130,6 +130,9 @@ func (f *routesFrame) Fields(c *pack.Codec) {
 		pack.Bool(c, &r.Queued)
 		pack.Bool(c, &r.Requests)
 		pack.Uint(c, &r.standing)
+		if c.Since(2, r.Retained) {
+			pack.Bool(c, &r.Retained)
+		}
 	})
 	pack.Bool(c, &f.complete)
 }

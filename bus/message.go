@@ -15,7 +15,8 @@ type Message struct {
 	// Broadcast is the scope "all": other projects may hear it too.
 	Broadcast bool
 
-	queuedID string
+	// queued is set in the copy of a push.
+	queued *Pushed
 }
 
 // A parcel is a message as buffers hold it. All of a node's subscriptions share
@@ -23,6 +24,8 @@ type Message struct {
 type parcel struct {
 	fields  []byte
 	holders atomic.Int32
+	// order is that of a retained value, and otherwise zero.
+	order uint64
 
 	replyTo string
 	// deadline is on this node's clock. Zeroing it withdraws the request.
@@ -37,7 +40,10 @@ type stamp []byte
 
 // newStamp takes a timeout for a request, and otherwise zero.
 func newStamp(project string, timeout time.Duration) stamp {
-	now := time.Now()
+	return stampAt(project, time.Now(), timeout)
+}
+
+func stampAt(project string, now time.Time, timeout time.Duration) stamp {
 	s := appendWord(make([]byte, 0, 96+len(project)), `,"project":`, project)
 	s = appendTime(append(s, `,"sent_at":`...), now)
 	if timeout > 0 {
@@ -48,10 +54,13 @@ func newStamp(project string, timeout time.Duration) stamp {
 
 // encode writes the message's JSON fields, which every subscriber then gets as they are.
 func (m *Message) encode(s stamp) []byte {
-	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"meta":,"queued_id":""`)
-	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(s)+len(m.Meta)+len(m.queuedID))
-	fields = appendWord(fields, `"subject":`, m.Subject)
-	fields = append(append(append(fields, `,"payload":`...), m.Payload...), s...)
+	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"meta":`)
+	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(s)+len(m.Meta)+m.queued.fieldBytes())
+	fields = append(appendWord(fields, `"subject":`, m.Subject), `,"payload":`...)
+	if m.queued != nil {
+		fields = m.queued.appendPayload(fields)
+	}
+	fields = append(append(fields, m.Payload...), s...)
 	scope := "project"
 	if m.Broadcast {
 		scope = "all"
@@ -61,8 +70,8 @@ func (m *Message) encode(s stamp) []byte {
 	if len(m.Meta) > 0 {
 		fields = append(append(fields, `,"meta":`...), m.Meta...)
 	}
-	if m.queuedID != "" {
-		fields = appendWord(fields, `,"queued_id":`, m.queuedID)
+	if m.queued != nil {
+		fields = m.queued.appendFields(fields)
 	}
 	return fields
 }

@@ -13,6 +13,8 @@ type Options struct {
 	Name, Group                  string
 	Patterns                     []string
 	Broadcasts, Queued, Requests bool
+	// Retained is set by SubscribeRetained.
+	Retained bool
 }
 
 // An interest is all that other nodes know of a subscription. Only its Patterns
@@ -104,12 +106,19 @@ const (
 	sent kind = iota
 	pushed
 	requested
+	// A push to a queue that retains is also an update, which is how subscriptions to its values hear it.
+	pushedToRetain
+	updated
 )
 
 func (r *route) hears(k kind) bool {
 	switch k {
 	case pushed:
 		return r.Queued
+	case pushedToRetain:
+		return r.Queued && !r.Retained
+	case updated:
+		return r.Retained && r.local != nil
 	case requested:
 		return r.Requests && standing(r.standing.Load()) != absent
 	default:

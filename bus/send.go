@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"slices"
 )
@@ -15,38 +14,6 @@ const maxFrameBytes = 4 << 20
 func (b *Bus) Send(ctx context.Context, project string, messages []Message) []int {
 	d := dispatch{bus: b, transmit: func(p *peer, frame []byte) bool { return b.transmit(ctx, p, frame) }}
 	return d.run(sent, project, messages)
-}
-
-// A Pushed is a queued message that has just become ready.
-type Pushed struct {
-	ID            string
-	Payload, Meta []byte
-	Hops          int
-	// Subject, if set, stands in for the one given to Announce.
-	Subject string
-}
-
-// Hears reports whether a push to this subject would reach any subscription.
-func (b *Bus) Hears(project, subject string) (hears bool) {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if own := b.router.projects[project]; own != nil {
-		own.Match(subject, func(routes []*route) {
-			hears = hears || slices.ContainsFunc(routes, func(r *route) bool { return r.hears(pushed) })
-		})
-	}
-	return hears
-}
-
-// Announce sends copies of pushed messages. It never waits, and keeps none of
-// their bytes.
-func (b *Bus) Announce(project, subject string, ready []Pushed) {
-	messages := make([]Message, len(ready))
-	for i, p := range ready {
-		messages[i] = Message{Subject: cmp.Or(p.Subject, subject), Payload: p.Payload, Meta: p.Meta, Hops: p.Hops, queuedID: p.ID}
-	}
-	d := dispatch{bus: b, transmit: func(p *peer, frame []byte) bool { return b.link.Send(p.name, frame) }}
-	d.run(pushed, project, messages)
 }
 
 func (b *Bus) match(found []*route, k kind, project string, m *Message) []*route {

@@ -10,6 +10,15 @@ import (
 // Subscribe makes a subscription on this node, which ends with life if not
 // before. It returns the id once every reachable node knows.
 func (b *Bus) Subscribe(ctx, life context.Context, caller Caller, options Options) (string, error) {
+	options.Retained = false
+	s, err := b.subscribe(ctx, life, caller, options)
+	if err != nil {
+		return "", err
+	}
+	return s.route.id, nil
+}
+
+func (b *Bus) subscribe(ctx, life context.Context, caller Caller, options Options) (*subscription, error) {
 	patterns := distinct(options.Patterns)
 	options.Patterns, options.Broadcasts = nil, options.Broadcasts && caller.Broadcasts
 	s := &subscription{bus: b, buffer: buffer{memory: &b.memory}}
@@ -18,13 +27,13 @@ func (b *Bus) Subscribe(ctx, life context.Context, caller Caller, options Option
 	s.route.standing.Store(uint32(busy))
 	told, err := s.begin(life, patterns)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if told.await(ctx); ctx.Err() != nil {
 		s.end(errSubscriptionGone) // nobody will learn its id
-		return "", context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	return s.route.id, nil
+	return s, nil
 }
 
 func distinct(patterns []string) []string {

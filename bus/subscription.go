@@ -16,12 +16,17 @@ type subscription struct {
 	buffer  buffer
 	handed  uint64        // the highest cursor given out
 	arrived chan struct{} // if a poll waits, closed when there is news for it
+	// valuesThrough is the order of the last value that it could have started with.
+	valuesThrough uint64
 	presence
 }
 
 func (s *subscription) offer(parcels []*parcel) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for len(parcels) > 0 && parcels[0].order != 0 && parcels[0].order <= s.valuesThrough {
+		parcels = parcels[1:]
+	}
 	if s.ended != nil {
 		return
 	}

@@ -1,13 +1,16 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
 
@@ -27,6 +30,7 @@ var (
 	mayWork       = []wire.Role{wire.RoleDevice, wire.RoleService, wire.RoleAdmin}
 	mayCount      = []wire.Role{wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
 	mayInspect    = []wire.Role{wire.RoleService, wire.RoleAdmin}
+	mayWatch      = []wire.Role{wire.RoleMonitor, wire.RoleAdmin}
 	mayAdminister = []wire.Role{wire.RoleAdmin}
 )
 
@@ -113,24 +117,77 @@ func (k *check) key(key string) *check {
 	return k.count("the length of the idempotency key", len(key), 0, wire.MaxIdempotencyKeyBytes)
 }
 
-func (k *check) payload(payload []byte) *check {
-	if k.open() && len(payload) > wire.MaxPayloadBytes {
-		k.err = refuse(wire.CodeTooLarge, "a payload is at most %d KiB", wire.MaxPayloadBytes>>10)
+func (k *check) require(holds bool, otherwise string) *check {
+	if !holds && k.open() {
+		k.err = refuse(wire.CodeInvalidRequest, "%s", otherwise)
 	}
 	return k
 }
 
-func (call *PushCall) check() *check {
-	k := call.as(mayWork).batch("the number of messages", len(call.Messages)).key(call.Key)
+func (k *check) sendTo(name string) *check {
+	if k.open() {
+		k.err = k.caller.MaySend(name)
+	}
+	return k
+}
+
+// name checks what is spelled like a subject, and is not one.
+func (k *check) name(name string) *check {
+	if k.open() {
+		k.err = confine(name, subject.Check(name), nil, "")
+	}
+	return k
+}
+
+func (k *check) payload(payload []byte, limit int) *check {
+	if k.open() && len(payload) > limit {
+		k.err = refuse(wire.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", limit)
+	}
+	return k
+}
+
+func (k *check) entity(entity string) *check {
+	return k.count("the length of entity", len(entity), 0, wire.MaxEntityBytes).
+		require(utf8.ValidString(entity), "entity is not UTF-8; check its percent-encoding")
+}
+
+func (k *check) draft(draft *state.Draft, payloadBytes int) *check {
+	return k.payload(draft.Payload, payloadBytes).duration("delay", draft.Delay, 0, time.Duration(wire.MaxDuration)).
+		entity(draft.Entity).count("priority", int(draft.Priority), 0, wire.MaxPriority).
+		require(draft.IfWaiting == state.Add || draft.Entity != "", "if_waiting=keep and if_waiting=replace need an entity; give one, or use add").
+		require(draft.At == 0 || draft.Delay == 0, "at and delay both say when the message is ready; give one")
+}
+
+const onlyImports = "dead, reason, origin and expires_at are only for an import; leave them out, or add import=true"
+
+func (call *PushCall) check(payloadBytes int) *check {
+	roles := mayWork
+	if call.Route == PushImport {
+		roles = mayInspect
+	}
+	k := call.as(roles).batch("the number of messages", len(call.Messages)).key(call.Key)
 	k.count("the number of receipts", len(call.Delete), 0, wire.MaxBatch)
 	for i := 0; i < len(call.Messages) && k.open(); i++ {
 		draft := &call.Messages[i]
 		if i == 0 || draft.Subject != call.Messages[i-1].Subject {
-			k.err = call.MaySend(draft.Subject)
+			k.sendTo(draft.Subject)
 		}
-		k.payload(draft.Payload).duration("delay", draft.Delay, 0, time.Duration(wire.MaxDuration))
+		k.draft(draft, payloadBytes).require(call.Route == PushImport || draft.Past == nil && draft.Origin == "", onlyImports).
+			require(call.Route != pushRequest || draft.IfWaiting != state.Keep, "a queued request cannot be kept, since it would get another's answer; give if_waiting=add or replace")
+		if draft.Origin != "" {
+			k.name(draft.Origin)
+		}
+		if k.err != nil && len(call.Messages) > 1 {
+			k.err = within(fmt.Sprintf("messages[%d]", i), k.err)
+		}
 	}
 	return k
+}
+
+// within says where in a call a fault is.
+func within(place string, fault error) error {
+	problem, _ := errors.AsType[*wire.Problem](fault)
+	return refuse(problem.Code, "%s: %s", place, problem.Detail)
 }
 
 func (call *HandOutCall) check(wait time.Duration) *check {

@@ -18,11 +18,15 @@ const (
 // An announcer tells subscribers of pushes, in order within a project. Each project that has something waiting
 // has a goroutine, so that its subscribers delay neither the log nor other projects' subscribers.
 type announcer struct {
-	bus     *bus.Bus
+	send    func(project string, pushed []bus.Pushed)
 	dropped atomic.Uint64
 
 	mutex    sync.Mutex
 	projects map[string]*unannounced
+}
+
+func newAnnouncer(send func(project string, pushed []bus.Pushed)) *announcer {
+	return &announcer{send: send, projects: map[string]*unannounced{}}
 }
 
 type unannounced struct {
@@ -37,15 +41,8 @@ func announcedBytes(announcement *state.Announcement) (bytes int) {
 	return bytes
 }
 
-func (a *announcer) add(project string, announcements []state.Announcement) {
-	for _, announcement := range announcements {
-		if a.bus.Hears(project, announcement.Subject) {
-			a.enqueue(project, announcement)
-		}
-	}
-}
-
-func (a *announcer) enqueue(project string, announcement state.Announcement) {
+// enqueue is false if there is no room.
+func (a *announcer) enqueue(project string, announcement state.Announcement) bool {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	u := a.projects[project]
@@ -56,9 +53,10 @@ func (a *announcer) enqueue(project string, announcement state.Announcement) {
 	}
 	if u.bytes > maxUnannouncedBytes {
 		a.dropped.Add(uint64(len(announcement.Contents)))
-		return
+		return false
 	}
 	u.waiting, u.bytes = append(u.waiting, announcement), u.bytes+announcedBytes(&announcement)
+	return true
 }
 
 // announce sends all that has gathered as one batch, which wakes each subscriber once.
@@ -75,12 +73,21 @@ func (a *announcer) announce(project string, u *unannounced) {
 		a.mutex.Unlock()
 
 		var pushed []bus.Pushed
-		for _, announcement := range batch {
-			for i, id := range announcement.IDs() {
-				content := &announcement.Contents[i]
-				pushed = append(pushed, bus.Pushed{ID: id, Subject: announcement.Subject, Payload: content.Payload, Meta: content.Meta, Hops: content.Hops})
-			}
+		for i := range batch {
+			pushed = appendPushed(pushed, &batch[i])
 		}
-		a.bus.Announce(project, "", pushed)
+		a.send(project, pushed)
 	}
+}
+
+func appendPushed(pushed []bus.Pushed, a *state.Announcement) []bus.Pushed {
+	for i, id := range a.IDs() {
+		content := &a.Contents[i]
+		entity, priority := a.Rank(i)
+		pushed = append(pushed, bus.Pushed{
+			ID: id, Subject: a.Subject, Payload: content.Payload, Meta: content.Meta, Hops: content.Hops, Binary: content.Binary,
+			Origin: content.Origin, Entity: entity, Priority: priority, Retained: a.Retained, Order: a.Order(i),
+		})
+	}
+	return pushed
 }

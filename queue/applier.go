@@ -8,20 +8,37 @@ import (
 
 // An applier joins the state machine to the log.
 type applier struct {
-	node    *raft.Node
-	machine *state.Machine
+	*Service
+	// unsent are the effects with retained values, of the commands that have not been committed to the state.
+	unsent []*state.Effects
 }
 
-func (a applier) Open(stored log.Reader) error {
+func (a *applier) Open(stored log.Reader) error {
+	a.bus.EndRetained("") // a snapshot has passed over values that nobody counted
 	a.machine.SetFormat(a.node.Format())
 	return a.machine.Open(stored)
 }
 
-func (a applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, error) {
+func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, error) {
 	a.machine.SetFormat(entry.Format)
-	return a.machine.Apply(tx, entry.Time, command, entry.Local)
+	result, err := a.machine.Apply(tx, entry.Time, command, entry.Local)
+	if err == nil && len(result.Effects.Values) > 0 {
+		a.unsent = append(a.unsent, &result.Effects)
+	}
+	return result, err
 }
 
-func (a applier) Flush(tx *log.Tx) { a.machine.Flush(tx) }
+func (a *applier) Flush(tx *log.Tx) { a.machine.Flush(tx) }
 
-func (a applier) Committed() { a.machine.SetFormat(a.node.Format()) }
+func (a *applier) Committed() {
+	a.machine.SetFormat(a.node.Format())
+	for _, effects := range a.unsent {
+		for _, values := range effects.Values {
+			if !a.values.enqueue(effects.Project, values) {
+				a.bus.EndRetained(effects.Project)
+				break
+			}
+		}
+	}
+	a.unsent = nil
+}

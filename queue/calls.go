@@ -19,6 +19,8 @@ const (
 	PushOne PushRoute = iota
 	PushBatch
 	pushRequest
+	// PushImport stores a batch as a move does.
+	PushImport
 )
 
 // A PushCall stores messages, all or none.
@@ -37,6 +39,13 @@ type Pushed struct {
 	IDs []string
 	// ExpiresAt is the first message's, in Unix milliseconds, or zero for never.
 	ExpiresAt int64
+	// Kept lists the positions of the messages that were not stored, and Replaced counts those that were removed.
+	Kept     []int `format:"2"`
+	Replaced int64 `format:"2"`
+	// Copies are those of a lone message.
+	Copies []state.Copy `format:"2"`
+	// Replayed means that the call's key answered it.
+	Replayed bool `format:"2"`
 }
 
 // A HandOutCall takes or locks messages.
@@ -93,9 +102,20 @@ func checked[Call, Answer any](ctx context.Context, k *check, route route[Call, 
 
 // Push stores messages.
 func (s *Service) Push(ctx context.Context, call PushCall) (Pushed, error) {
-	pushed, err := checked(ctx, call.check(), s.routes.push, call, 0)
+	k := call.check(wire.MaxQueuePayloadBytes)
+	if k.err == nil && s.node.Format() < 2 {
+		// Format 1's state machine does not check sizes, and a leader of the first release would take an import for a push.
+		if call.Route == PushImport {
+			k.err = s.need(ctx, 2)
+		} else {
+			k = call.check(wire.MaxPayloadBytes)
+		}
+	}
+	pushed, err := checked(ctx, k, s.routes.push, call, 0)
 	if err == nil {
-		s.counts.pushed.Add(uint64(len(pushed.IDs)))
+		s.counts.pushed.Add(uint64(len(pushed.IDs) - len(pushed.Kept)))
+		s.counts.kept.Add(uint64(len(pushed.Kept)))
+		s.counts.replaced.Add(uint64(pushed.Replaced))
 		s.counts.deleted.Add(uint64(len(call.Delete)))
 	}
 	return pushed, err
@@ -157,8 +177,13 @@ func (s *Service) Remove(ctx context.Context, caller Caller, subject, id string,
 
 // Purge deletes a queue's messages in some states, and counts them.
 func (s *Service) Purge(ctx context.Context, caller Caller, subject string, states state.State) (int64, error) {
-	purge := change[state.Purge]{caller, state.Purge{Subject: subject, States: states}}
-	return checked(ctx, caller.as(mayInspect).queue(subject), s.routes.purge, purge, 0)
+	return s.PurgeEntity(ctx, caller, subject, "", states)
+}
+
+// PurgeEntity is Purge for the messages of one entity, or of any if that is empty.
+func (s *Service) PurgeEntity(ctx context.Context, caller Caller, subject, entity string, states state.State) (int64, error) {
+	purge := change[state.Purge]{caller, state.Purge{Subject: subject, States: states, Entity: entity}}
+	return checked(ctx, caller.as(mayInspect).queue(subject).entity(entity), s.routes.purge, purge, 0)
 }
 
 // Redriven counts the messages that a redrive made ready, and those that it left dead because they had expired.
@@ -172,7 +197,7 @@ func (s *Service) Redrive(ctx context.Context, caller Caller, subject string, id
 
 // RedriveDead is Redrive with its whole answer. A leader of the first release does not count the expired.
 func (s *Service) RedriveDead(ctx context.Context, caller Caller, redrive state.Redrive) (Redriven, error) {
-	k := caller.as(mayInspect).queue(redrive.Subject).count("the number of ids", len(redrive.IDs), 0, wire.MaxBatch)
+	k := caller.as(mayInspect).queue(redrive.Subject).entity(redrive.Entity).count("the number of ids", len(redrive.IDs), 0, wire.MaxBatch)
 	redriven, err := checked(ctx, k, s.routes.revive, change[state.Redrive]{caller, redrive}, 0)
 	if oldLeader(err) {
 		redriven.Count, err = s.routes.redrive(ctx, change[state.Redrive]{caller, redrive}, 0)
@@ -218,14 +243,27 @@ func (s *Service) Summary(ctx context.Context, caller Caller, subject string) (s
 // List returns a page of the queues under a pattern that hold something. After the first page, its totals may be
 // up to 10 s old.
 func (s *Service) List(ctx context.Context, caller Caller, pattern, after string, limit int) (state.Listing, error) {
+	return s.ListHolding(ctx, caller, pattern, state.AnyState, after, limit)
+}
+
+// ListHolding is List for the queues that hold a message in some states.
+func (s *Service) ListHolding(ctx context.Context, caller Caller, pattern string, states state.State, after string, limit int) (state.Listing, error) {
 	q := query{Caller: caller, Subject: pattern, After: after, Max: limit}
+	if states != state.AnyState {
+		q.Holding = states
+	}
 	return checked(ctx, caller.as(mayCount).pattern(pattern).batch("max", limit), s.routes.list, q, 0)
 }
 
 // Peek returns a page of a queue's messages in some states.
 func (s *Service) Peek(ctx context.Context, caller Caller, subject string, states state.State, after string, limit int) (state.Page, error) {
-	q := query{Caller: caller, Subject: subject, States: states, After: after, Max: limit}
-	return checked(ctx, caller.as(mayInspect).queue(subject).batch("max", limit), s.routes.peek, q, 0)
+	return s.PeekEntity(ctx, caller, subject, "", states, after, limit)
+}
+
+// PeekEntity is Peek for the messages of one entity, or of any if that is empty.
+func (s *Service) PeekEntity(ctx context.Context, caller Caller, subject, entity string, states state.State, after string, limit int) (state.Page, error) {
+	q := query{Caller: caller, Subject: subject, Entity: entity, States: states, After: after, Max: limit}
+	return checked(ctx, caller.as(mayInspect).queue(subject).entity(entity).batch("max", limit), s.routes.peek, q, 0)
 }
 
 // Message returns one of a queue's messages, as a peek shows it.

@@ -34,6 +34,8 @@ func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOut
 	if call.Key != "" {
 		c.Key = hashKey(call.Caller, "lock", call.Pattern, call.Key)
 	}
+	roster := s.roster.Load()
+	defer func(listed *rostered) { roster.leave(listed, s.node.Now()) }(roster.enter(&call))
 	if err := s.dispatcher.Load().Serve(ctx, first, c, max(wait, 0)); err != nil || c.Result == nil {
 		return nil, err
 	}
@@ -48,7 +50,7 @@ type lockNextCall struct {
 
 func (s *Service) serveLockNext(ctx context.Context, call lockNextCall, wait time.Duration) (locked Locked, err error) {
 	receipts := state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete)
-	deletion := dispatch.NewJob(s.stamp(call.Caller), &state.Settle{Verb: state.Delete, Receipts: receipts, Receive: call.Receive})
+	deletion := s.newJob(call.Caller, &state.Settle{Verb: state.Delete, Receipts: receipts, Receive: call.Receive})
 	if locked.Messages, err = s.consume(ctx, deletion, call.HandOutCall, wait); deletion.Result == nil {
 		return Locked{}, err
 	}

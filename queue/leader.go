@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"sync"
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
@@ -17,9 +18,18 @@ type leader struct {
 }
 
 func (s *Service) lead(term raft.Leadership) (work func()) {
-	d := dispatch.New()
+	d, schedules := dispatch.New(), newScheduler(s)
 	s.dispatcher.Store(d)
-	return func() { d.Run(term.Context(), leader{s, term}) }
+	s.scheduler.Store(schedules)
+	s.roster.Store(newRoster())
+	return func() {
+		var running sync.WaitGroup
+		defer running.Wait()
+		ctx, stop := context.WithCancel(term.Context())
+		defer stop() // also if a failing disk ends this goroutine
+		running.Go(func() { schedules.run(ctx) })
+		d.Run(ctx, leader{s, term})
+	}
 }
 
 func (l leader) Now() int64 { return l.node.Now() }
@@ -45,7 +55,16 @@ func (l leader) Applied(results []*state.Result) {
 		for _, id := range effects.Outcomes {
 			l.bus.Correlator().Wake(outcomeKey(id))
 		}
-		l.announcer.add(effects.Project, effects.Announcements)
+		for _, announcement := range effects.Announcements {
+			if l.bus.Hears(effects.Project, announcement.Subject) {
+				l.announcer.enqueue(effects.Project, announcement)
+			}
+		}
+		if effects.Copied+effects.Skipped+effects.Moved > 0 {
+			l.counts.copied.Add(uint64(effects.Copied))
+			l.counts.skipped.Add(uint64(effects.Skipped))
+			l.counts.moved.Add(uint64(effects.Moved))
+		}
 	}
 }
 
@@ -66,9 +85,13 @@ func (s *Service) stamp(caller Caller) state.Stamp {
 	return state.Stamp{Project: caller.Project, By: caller.Name, Epoch: s.epoch(), Settings: s.machine.Settings()}
 }
 
-// propose commits a command once its queues have caught up enough for it.
+func (s *Service) newJob(caller Caller, command state.Command) *dispatch.Job {
+	return dispatch.NewJob(s.stamp(caller), command, s.machine.Estimate(caller.Project, command))
+}
+
+// propose commits a command once its queues have caught up enough for it. A refused one has its result too.
 func (s *Service) propose(ctx context.Context, caller Caller, command state.Command) (*state.Result, error) {
-	job := dispatch.NewJob(s.stamp(caller), command)
+	job := s.newJob(caller, command)
 	if err := s.node.Need(pack.VersionOf(job.Command())); err != nil {
 		return nil, err
 	}

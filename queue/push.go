@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,32 +16,36 @@ import (
 	"github.com/busq/busq/raft"
 )
 
+var errDiskFull = &raft.Refusal{
+	Code:   "disk_full",
+	Detail: "the cluster's disk is nearly full, so pushes are refused; consume or purge messages, or free some space",
+}
+
+func (r PushRoute) batch() bool { return r == PushBatch || r == PushImport }
+
 // Repeatable reports whether the push may be proposed again when its outcome is unknown.
 func (call PushCall) Repeatable() bool { return call.Key != "" }
 
 func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration) (Pushed, error) {
-	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest}
+	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest, Import: call.Route == PushImport}
 	if len(call.Delete) > 0 {
 		push.Delete, push.Receive = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete), call.Receive
 	}
 	if call.Key != "" {
 		target := ""
-		if call.Route != PushBatch {
+		if !call.Route.batch() {
 			target = call.Messages[0].Subject
 		}
 		push.Key, push.Fingerprint = hashKey(call.Caller, fmt.Sprint("push", call.Route), target, call.Key), call.fingerprint()
 	}
 	if s.node.DiskFull() && !s.keyUsed(call.Project, push.Key) {
-		return Pushed{}, &raft.Refusal{
-			Code:   "disk_full",
-			Detail: "the cluster's disk is nearly full, so pushes are refused; consume or purge messages, or free some space",
-		}
+		return Pushed{}, errDiskFull
 	}
 	result, err := s.propose(ctx, call.Caller, push)
 	if err != nil {
 		return Pushed{}, err
 	}
-	return Pushed{IDs: result.IDs, ExpiresAt: result.Until}, nil
+	return Pushed{IDs: result.IDs, ExpiresAt: result.Until, Kept: result.Kept, Replaced: result.Replaced, Copies: result.Copies, Replayed: result.Repeated}, nil
 }
 
 func (s *Service) keyUsed(project string, hashed []byte) (used bool) {
@@ -65,7 +70,7 @@ func (call PushCall) fingerprint() uint64 {
 	for i := range call.Messages {
 		draft := &call.Messages[i]
 		meta := draft.Meta
-		if call.Route != PushBatch {
+		if !call.Route.batch() {
 			meta = withoutTracing(meta)
 		}
 		head = head[:0]
@@ -73,6 +78,16 @@ func (call PushCall) fingerprint() uint64 {
 			head = binary.AppendVarint(head, n)
 		}
 		head = append(append(head, draft.Subject...), meta...)
+		// The rest counts only where it is used, so that a key from before the upgrade holds after it.
+		if draft.At != 0 || draft.Entity != "" || draft.Priority != 0 || draft.Binary || draft.Origin != "" {
+			for _, n := range [...]int64{draft.At, int64(draft.Priority), int64(draft.IfWaiting), int64(len(draft.Entity)), int64(len(draft.Origin))} {
+				head = binary.AppendVarint(head, n)
+			}
+			head = strconv.AppendBool(append(append(head, draft.Entity...), draft.Origin...), draft.Binary)
+		}
+		if draft.Past != nil {
+			head = fmt.Append(head, *draft.Past)
+		}
 		_, _ = sum.Write(head)
 		_, _ = sum.Write(draft.Payload)
 	}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -18,6 +19,9 @@ type query struct {
 	States             state.State
 	Since              int64
 	Max                int
+	Entity             string `format:"2"`
+	// Holding confines a list to the queues with a message in these states, unless it is zero.
+	Holding state.State `format:"2"`
 }
 
 // Repeatable lets a query be sent again to the next leader.
@@ -54,7 +58,12 @@ const (
 
 type totalsCache struct {
 	mutex     sync.Mutex
-	byPattern map[[2]string]cachedTotals
+	byPattern map[totalsName]cachedTotals
+}
+
+type totalsName struct {
+	project, pattern string
+	states           state.State
 }
 
 type cachedTotals struct {
@@ -63,13 +72,14 @@ type cachedTotals struct {
 }
 
 func (s *Service) readListing(v *state.View, q query) (state.Listing, *state.Refusal) {
-	listing := v.ListPage(q.Subject, q.After, q.Max)
-	cache, name, now := &s.totals, [2]string{q.Project, q.Subject}, s.node.Now()
+	states := cmp.Or(q.Holding, state.AnyState)
+	listing := v.ListPage(q.Subject, states, q.After, q.Max)
+	cache, name, now := &s.totals, totalsName{q.Project, q.Subject, states}, s.node.Now()
 	cache.mutex.Lock()
 	totals, found := cache.byPattern[name]
 	cache.mutex.Unlock()
 	if !found || q.After == "" || now-totals.at >= totalsLifeMillis {
-		totals = cachedTotals{v.Totals(q.Subject), now}
+		totals = cachedTotals{v.Totals(q.Subject, states), now}
 		cache.mutex.Lock()
 		if len(cache.byPattern) >= maxCachedTotals {
 			clear(cache.byPattern)
@@ -82,7 +92,7 @@ func (s *Service) readListing(v *state.View, q query) (state.Listing, *state.Ref
 }
 
 func readPage(v *state.View, q query) (state.Page, *state.Refusal) {
-	return v.Peek(q.Subject, q.States, q.After, q.Max)
+	return v.PeekEntity(q.Subject, q.Entity, q.States, q.After, q.Max)
 }
 
 func readMessage(v *state.View, q query) (state.Message, *state.Refusal) {

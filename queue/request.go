@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -14,6 +15,9 @@ import (
 type Answer struct {
 	ID      string
 	Payload []byte
+	// Replayed and Replaced are those of its push.
+	Replayed bool
+	Replaced int64
 }
 
 // Request pushes the call's one message as a queued request, and waits up to
@@ -29,9 +33,10 @@ func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration
 		return Answer{}, err
 	}
 	if wait == 0 && call.Key == "" { // a repeat may find the answer there already
-		return Answer{ID: pushed.IDs[0]}, nil
+		return Answer{ID: pushed.IDs[0], Replaced: pushed.Replaced}, nil
 	}
 	answer, err := s.Answer(ctx, call.Caller, pushed.IDs[0], wait)
+	answer.Replayed, answer.Replaced = pushed.Replayed, pushed.Replaced
 	if _, final := errors.AsType[*raft.Refusal](err); !final {
 		err = nil // the request is stored, and its answer can be collected later
 	}
@@ -98,7 +103,7 @@ func (replyCall) Repeatable() bool { return true }
 // Reply stores the outcome of a queued request, which is Answered or Rejected,
 // and deletes its message.
 func (s *Service) Reply(ctx context.Context, caller Caller, replyTo string, outcome state.Outcome) error {
-	_, err := checked(ctx, caller.as(mayWork).payload(outcome.Payload), s.routes.reply, replyCall{caller, replyTo, outcome}, 0)
+	_, err := checked(ctx, caller.as(mayWork).payload(outcome.Payload, wire.MaxPayloadBytes), s.routes.reply, replyCall{caller, replyTo, outcome}, 0)
 	return err
 }
 

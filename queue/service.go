@@ -31,14 +31,18 @@ type Service struct {
 	routes    routes
 	admission admission
 	counts    counts
+	// values takes retained values to this node's subscriptions.
+	values *announcer
 
-	// These are used while the node leads. The dispatcher is that of its latest term.
+	// These are used while the node leads. The dispatcher, the scheduler and the roster are those of its latest term.
 	dispatcher atomic.Pointer[dispatch.Dispatcher]
 	answers    answerRooms
 	scanners   *scanners
 	totals     totalsCache
 	followers  followers
-	announcer  announcer
+	announcer  *announcer
+	scheduler  atomic.Pointer[scheduler]
+	roster     atomic.Pointer[roster]
 }
 
 type route[Call, Answer any] = func(context.Context, Call, time.Duration) (Answer, error)
@@ -66,6 +70,17 @@ type routes struct {
 	outcome   route[query, state.Outcome]
 	history   route[query, state.Events]
 	feed      route[query, state.Events]
+
+	setSchedule  route[change[state.SetSchedule], state.Schedule]
+	schedule     route[query, state.Schedule]
+	schedules    route[query, state.Schedules]
+	setBinding   route[change[state.SetBinding], int64]
+	bindings     route[query, state.Bindings]
+	move         route[moveCall, moved]
+	limitProject route[change[state.LimitProject], state.Project]
+	projects     route[query, state.Projects]
+	consumers    route[query, Consumers]
+	applied      route[query, uint64]
 }
 
 // New registers the queue with a node that has not started.
@@ -73,13 +88,15 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 	s := &Service{
 		node: node, bus: b, scanners: newScanners(),
 		admission: admission{bodies: room.New(bodyRoomBytes, nil)},
-		totals:    totalsCache{byPattern: map[[2]string]cachedTotals{}},
+		totals:    totalsCache{byPattern: map[totalsName]cachedTotals{}},
 		followers: followers{projects: map[string]*subject.Trie[*watch]{}},
-		announcer: announcer{bus: b, projects: map[string]*unannounced{}},
+		announcer: newAnnouncer(func(project string, pushed []bus.Pushed) { b.Announce(project, "", pushed) }),
+		values:    newAnnouncer(b.Update),
 	}
-	s.machine.Hears = b.Hears
+	s.machine.Hears, s.machine.HearsValues = b.Hears, b.HearsValues
 	s.answers.freed = func() { s.dispatcher.Load().RoomFreed() }
 	s.dispatcher.Store(dispatch.New()) // it is given no call, since this node does not lead yet
+	s.roster.Store(newRoster())
 	s.routes = routes{
 		push:      raft.Route(node, "queue.push", s.servePush),
 		handOut:   raft.Route(node, "queue.hand-out", s.serveHandOut),
@@ -102,8 +119,19 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 		history:   queryRoute(1, node, "queue.history", serveQuery(s, readHistory, lookup)),
 		outcome:   queryRoute(1, node, "queue.outcome", s.serveOutcome),
 		feed:      queryRoute(1, node, "queue.feed", s.serveFeed),
+
+		setSchedule:  raft.RouteSince(2, node, "queue.set-schedule", s.serveSetSchedule),
+		schedule:     queryRoute(2, node, "queue.schedule", serveQuery(s, readSchedule, lookup)),
+		schedules:    queryRoute(2, node, "queue.schedules", serveQuery(s, readSchedules, scanning)),
+		setBinding:   raft.RouteSince(2, node, "queue.set-binding", serveChange[state.SetBinding](s)),
+		bindings:     queryRoute(2, node, "queue.bindings", serveQuery(s, readBindings, scanning)),
+		move:         raft.RouteSince(2, node, "queue.move", s.serveMove),
+		limitProject: raft.RouteSince(2, node, "queue.limit-project", s.serveLimitProject),
+		projects:     queryRoute(2, node, "queue.projects", serveQuery(s, readProjects, scanning)),
+		consumers:    queryRoute(2, node, "queue.consumers", serveQuery(s, s.readConsumers, scanning)),
+		applied:      queryRoute(2, node, "queue.applied", serveQuery(s, s.readApplied, lookup)),
 	}
-	node.Register(raft.KindQueue, applier{node, &s.machine})
+	node.Register(raft.KindQueue, &applier{Service: s})
 	node.BeforeLead(s.lead)
 	return s
 }

@@ -16,7 +16,7 @@ func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Durat
 	result, err := s.propose(ctx, call.Caller, &state.Settle{
 		Verb: call.Verb, Receipts: state.NewSeal(call.Project, s.epoch()).Receipts(call.Receipts), Receive: call.Receive,
 		Lease: call.Lease, Delay: call.Delay, Dead: call.Dead, Uncounted: call.Uncounted,
-		Reason: strings.ToValidUTF8(call.Reason[:min(len(call.Reason), MaxReasonBytes)], ""),
+		Reason: CutReason(call.Reason),
 	})
 	if err != nil {
 		return settled, err
@@ -26,4 +26,9 @@ func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Durat
 	}
 	settled.LockedUntil = result.Until
 	return settled, nil
+}
+
+// CutReason returns as much of a reason as is kept.
+func CutReason(reason string) string {
+	return strings.ToValidUTF8(reason[:min(len(reason), MaxReasonBytes)], "")
 }

@@ -8,12 +8,19 @@ import (
 )
 
 // counts are the messages that callers have handled through this node.
-type counts struct{ pushed, taken, locked, deleted, released atomic.Uint64 }
+type counts struct {
+	pushed, taken, locked, deleted, released, kept, replaced atomic.Uint64
+	// These are counted while it leads.
+	copied, skipped, moved, fired, misfired atomic.Uint64
+}
 
 // Stats are one node's figures.
 type Stats struct {
 	// The messages that callers have handled through this node.
-	Pushed, Taken, Locked, Deleted, Released uint64
+	Pushed, Taken, Locked, Deleted, Released, Kept, Replaced uint64
+	// As leader: the copies that bindings stored and went without, the messages moved, and the runs of schedules that
+	// pushed and that were refused.
+	Copied, Skipped, Moved, Fired, Misfired uint64
 	// What has been admitted, and the callers turned away at each limit.
 	WorkingCalls, WaitingCalls, BodyBytes    int64
 	RefusedCalls, RefusedWaits, RefusedBytes uint64
@@ -28,6 +35,8 @@ func (s *Service) Stats() Stats {
 	n, a := &s.counts, &s.admission
 	stats := Stats{
 		Pushed: n.pushed.Load(), Taken: n.taken.Load(), Locked: n.locked.Load(), Deleted: n.deleted.Load(), Released: n.released.Load(),
+		Kept: n.kept.Load(), Replaced: n.replaced.Load(),
+		Copied: n.copied.Load(), Skipped: n.skipped.Load(), Moved: n.moved.Load(), Fired: n.fired.Load(), Misfired: n.misfired.Load(),
 		WorkingCalls: a.working.used.Load(), WaitingCalls: a.waiting.used.Load(), BodyBytes: int64(a.bodies.Used()),
 		RefusedCalls: a.working.refused.Load(), RefusedWaits: a.waiting.refused.Load(), RefusedBytes: a.refusedBodies.Load(),
 		AnswerBytes: int64(s.answers.used()), Unannounced: s.announcer.dropped.Load(),

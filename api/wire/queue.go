@@ -193,4 +193,6 @@ type Moved struct {
 type Answer struct {
 	ID      string          `json:"id"`
 	Payload json.RawMessage `json:"payload,omitzero"`
+	// Replaced counts the messages that its push removed.
+	Replaced int64 `json:"replaced,omitzero"`
 }

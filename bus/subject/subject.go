@@ -124,3 +124,22 @@ func Overlap(a, b string) bool {
 	}
 	return a == b
 }
+
+// Intersect returns the pattern of the subjects that match both patterns, or "" if there are none.
+func Intersect(a, b string) string {
+	if !Overlap(a, b) {
+		return ""
+	}
+	x, y := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range x {
+		switch {
+		case x[i] == anyRest:
+			return strings.Join(append(x[:i], y[i:]...), ".")
+		case y[i] == anyRest:
+			return strings.Join(x, ".")
+		case x[i] == anyOne:
+			x[i] = y[i]
+		}
+	}
+	return strings.Join(x, ".")
+}

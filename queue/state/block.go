@@ -33,6 +33,15 @@ type block struct {
 	shrinkAt int64
 	// readyAfter is how long after the push the block last came to hold a ready message, while it holds one.
 	readyAfter int64
+	// ranks is nil unless some message has an entity or a priority. binary means that some payload is bytes.
+	ranks  []rank
+	binary bool
+	// provenance is the most that a message's origin and first id take in an answer.
+	provenance int
+	// voice is how its delayed messages are announced.
+	voice voice
+	// sharedBody names the body of copies, and askedAs is the first block of a request that was moved. Both may be zero.
+	sharedBody, askedAs uint64
 
 	// How the queue's indexes list the block. No states means that it is gone.
 	indexedStates   State
@@ -90,12 +99,21 @@ func (b *block) Fields(c *pack.Codec) {
 		}
 		rest = rest[run:]
 	}
-	if c.Since(2, b.readyAfter != 0) {
+	if c.Since(2, b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenance != 0 || b.voice != asItsQueue) {
 		pack.Int(c, &b.readyAfter)
+		pack.Records(c, &b.ranks)
+		pack.Bool(c, &b.binary)
+		pack.Uint(c, &b.voice)
+		if pack.Int(c, &b.provenance); b.provenance != 0 {
+			pack.Uint(c, &b.sharedBody)
+			pack.Uint(c, &b.askedAs)
+		}
 	}
 }
 
-func (b *block) weight() int { return 250 + len(b.subject) + len(b.slots)*(44+len(b.slots[0].reason)) }
+func (b *block) weight() int {
+	return 300 + len(b.subject) + len(b.slots)*(44+len(b.slots[0].reason)) + len(b.ranks)*(32+len(b.rank(0).entity))
+}
 
 func (b *block) id(i int) uint64 { return b.number<<slotBits | uint64(i) }
 
@@ -113,7 +131,7 @@ func (b *block) expiry(i int) int64 {
 	return b.expiresAt
 }
 
-// survey returns the states in the block, the first time that one of its
+// survey returns the indexes that the block belongs in, the first time that one of its
 // messages changes by itself, and the bytes of those that are left.
 func (b *block) survey() (states State, deadline int64, liveBytes int) {
 	for i := range b.slots {
@@ -127,6 +145,9 @@ func (b *block) survey() (states State, deadline int64, liveBytes int) {
 		if slot.phase.expires() {
 			deadline = earlier(deadline, b.expiry(i))
 		}
+	}
+	if b.ranks != nil && states&Ready != 0 {
+		states ^= Ready | rankedReady
 	}
 	return states, deadline, liveBytes
 }
@@ -148,6 +169,9 @@ func (s *step) move(q *queue, b *block, i int, next slot) {
 		t.add(b.slots[i].phase, -1, b.sizes[i])
 		t.add(next.phase, 1, b.sizes[i])
 	}
+	if from := b.slots[i].phase; b.ranks != nil && from != next.phase {
+		s.rerank(q, b, i, from, next.phase)
+	}
 	b.slots[i] = next
 }
 
@@ -155,18 +179,17 @@ func (s *step) move(q *queue, b *block, i int, next slot) {
 func (s *step) save(q *queue, b *block) {
 	states, deadline, liveBytes := b.survey()
 	if states == 0 {
-		s.tx.DeleteSized(s.scratchKey(tableBody).number(b.number), b.bodyBytes)
-		s.bodies.remove(b.blockName)
+		s.dropBody(b)
 	} else {
 		s.planShrink(b, liveBytes)
 		deadline = earlier(deadline, b.shrinkAt)
 	}
-	if states&Ready == 0 {
+	if states&(Ready|rankedReady) == 0 {
 		b.readyAfter = 0
-	} else if b.indexedStates&Ready == 0 && s.format() >= 2 {
+	} else if b.indexedStates&(Ready|rankedReady) == 0 && s.format() >= 2 {
 		b.readyAfter = s.now - b.pushedAt
 	}
-	for _, state := range eachState {
+	for _, state := range eachIndex {
 		if (states^b.indexedStates)&state == 0 {
 			continue
 		}
@@ -177,7 +200,7 @@ func (s *step) save(q *queue, b *block) {
 			s.tx.Set(entry, nil)
 		}
 		switch head := q.head(state); {
-		case q.in(state) == 0:
+		case q.indexed(state) == 0:
 			*head = 0
 		case states&state != 0 && (*head == 0 || b.number < *head):
 			*head = b.number

@@ -57,7 +57,7 @@ func TestTicksAloneClearExpiredMessagesBehindTheHead(t *testing.T) {
 func TestALongPurgeIsAtomic(t *testing.T) {
 	r := newRig(t)
 	ids := r.pushBlocks("jobs", 2000, time.Hour)
-	expect(t, "purged", r.once(&Purge{"jobs", Ready}).Count, 2000)
+	expect(t, "purged", r.once(&Purge{Subject: "jobs", States: Ready}).Count, 2000)
 	r.restart()
 	expect(t, "a take in mid-purge waits", r.once(&HandOut{Subjects: []string{"jobs"}, Max: 1}).Again, true)
 	r.do(&Push{Messages: drafts("jobs", 1, "after")})
@@ -68,7 +68,7 @@ func TestALongPurgeIsAtomic(t *testing.T) {
 	})
 
 	r.pushBlocks("left", 1500, time.Hour)
-	r.once(&Purge{"left", AnyState})
+	r.once(&Purge{Subject: "left", States: AnyState})
 	r.tick()
 	keys, _ := r.tables()
 	expect(t, "blocks once ticks have finished a purge", keys[tableBlock], 1)

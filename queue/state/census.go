@@ -96,7 +96,7 @@ search:
 	}
 	var found []Summary
 	for name := range names {
-		if summary := m.Read(stored, name.project, 0).Summary(name.subject); summary.ReadySince != 0 {
+		if summary := m.Read(stored, name.project, 0).Summary(name.subject); summary.ReadySince != 0 && !summary.Rules.Rests() {
 			found = append(found, summary)
 		}
 	}
@@ -105,4 +105,22 @@ search:
 	})
 	s.stalest = slices.Clone(found[:min(len(found), count)])
 	return s.stalest
+}
+
+// Unconsumed counts, by project, the queues that have something to hand out and no consumer. It looks at the first
+// stallSearchQueues of each project that hold ready messages.
+func (m *Machine) Unconsumed(stored log.Reader, consumed func(project, subject string) bool) map[string]int {
+	counts := map[string]int{}
+	for p := range eachProject(stored) {
+		v, looked := m.Read(stored, p.name, 0), 0
+		for name := range v.matching(tableReady, ">", "") {
+			if !consumed(p.name, name) && !v.rules(name).Rests() {
+				counts[p.name]++
+			}
+			if looked++; looked == stallSearchQueues {
+				break
+			}
+		}
+	}
+	return counts
 }

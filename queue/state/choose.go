@@ -27,7 +27,7 @@ func (v *View) Choose(pattern, after string, limit int) (subjects []string) {
 			if through != "" && name > through {
 				return
 			}
-			if readiness[0] == readyAndBusy && v.rules(name).Ordered {
+			if rules := v.rules(name); rules.Paused || rules.Ordered && readiness[0] == readyAndBusy {
 				continue
 			}
 			if subjects = append(subjects, name); len(subjects) == limit {

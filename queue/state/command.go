@@ -33,20 +33,30 @@ const (
 	kindTick
 	kindSetPolicy
 	kindConfigure
+	kindSetSchedule
+	kindFire
+	kindSetBinding
+	kindMove
+	kindLimitProject
 )
 
 var commands = map[commandKind]func() Command{
-	kindPush:      func() Command { return new(Push) },
-	kindHandOut:   func() Command { return new(HandOut) },
-	kindSettle:    func() Command { return new(Settle) },
-	kindRemove:    func() Command { return new(Remove) },
-	kindPurge:     func() Command { return new(Purge) },
-	kindRedrive:   func() Command { return new(Redrive) },
-	kindReply:     func() Command { return new(Reply) },
-	kindSweep:     func() Command { return new(Sweep) },
-	kindTick:      func() Command { return new(Tick) },
-	kindSetPolicy: func() Command { return new(SetPolicy) },
-	kindConfigure: func() Command { return new(Configure) },
+	kindPush:         func() Command { return new(Push) },
+	kindHandOut:      func() Command { return new(HandOut) },
+	kindSettle:       func() Command { return new(Settle) },
+	kindRemove:       func() Command { return new(Remove) },
+	kindPurge:        func() Command { return new(Purge) },
+	kindRedrive:      func() Command { return new(Redrive) },
+	kindReply:        func() Command { return new(Reply) },
+	kindSweep:        func() Command { return new(Sweep) },
+	kindTick:         func() Command { return new(Tick) },
+	kindSetPolicy:    func() Command { return new(SetPolicy) },
+	kindConfigure:    func() Command { return new(Configure) },
+	kindSetSchedule:  func() Command { return new(SetSchedule) },
+	kindFire:         func() Command { return new(Fire) },
+	kindSetBinding:   func() Command { return new(SetBinding) },
+	kindMove:         func() Command { return new(Move) },
+	kindLimitProject: func() Command { return new(LimitProject) },
 }
 
 // A Stamp is what the leader adds to every command, so that applying it reads
@@ -64,10 +74,10 @@ type Stamp struct {
 func Encode(stamp Stamp, command Command) []byte {
 	var room []byte
 	if push, ok := command.(*Push); ok { // so that its payloads are copied once
-		const fieldBytes = 32
+		const fieldBytes = 56
 		size := 512 + len(push.Delete)*fieldBytes
 		for i := range push.Messages {
-			size += len(push.Messages[i].Subject) + push.Messages[i].size() + fieldBytes
+			size += len(push.Messages[i].Subject) + len(push.Messages[i].Entity) + push.Messages[i].size() + fieldBytes
 		}
 		room = make([]byte, 0, size)
 	}

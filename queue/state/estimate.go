@@ -5,6 +5,7 @@ import "cmp"
 // Work is counted in blocks changed. These take about as long as one.
 const (
 	messagesPerWork = 16
+	entitiesPerWork = 2
 	// pushedBytesPerWork go through the log and the state of every node, and answerBytesPerWork are only read.
 	pushedBytesPerWork = 2 << 10
 	answerBytesPerWork = 8 << 10
@@ -28,9 +29,10 @@ type Estimate struct {
 	Stalls bool
 }
 
-// An Arrival is some messages for one queue. Bytes and Largest are what they take in an answer.
+// An Arrival is some messages of one priority for one queue. Bytes and Largest are what they take in an answer.
 type Arrival struct {
 	Subject               string
+	Priority              int
 	Count, Bytes, Largest int
 }
 
@@ -49,6 +51,14 @@ func EstimateOf(command Command) Estimate {
 		return Estimate{Work: sideBudget, Subject: c.Subject, Stalls: true}
 	case *Redrive:
 		return Estimate{Work: cmp.Or(len(c.IDs), stepBudget), Subject: c.Subject}
+	case *SetSchedule:
+		return Estimate{Work: 3 + c.Message.size()/pushedBytesPerWork}
+	case *Fire:
+		return Estimate{Work: 2*len(c.Firings) + c.Bytes/pushedBytesPerWork + 1}
+	case *Move:
+		return Estimate{Work: moveBudget, Subject: c.Subject}
+	case *SetBinding:
+		return Estimate{Work: 2 + len(c.Binding.From)/messagesPerWork}
 	default:
 		return Estimate{Work: policyWork}
 	}
@@ -71,24 +81,56 @@ func receiptsWork(receipts []Receipt) int {
 }
 
 func (p *Push) estimate() (e Estimate) {
-	bytes := 0
+	bytes, entities := 0, 0
 	for i := range p.Messages {
 		draft := &p.Messages[i]
 		if bytes += draft.size(); i == 0 || draft.Subject != p.Messages[i-1].Subject || !draft.sharesBlockWith(&p.Messages[i-1]) {
 			e.Work++
 		}
-		if draft.Delay > 0 {
+		if draft.Entity != "" {
+			entities++
+		}
+		if draft.Delay > 0 || draft.At != 0 || draft.Past != nil || i > 0 && draft.Entity != "" && draft.Entity == p.Messages[i-1].Entity {
 			continue
 		}
-		if len(e.Arrivals) == 0 || e.Arrivals[len(e.Arrivals)-1].Subject != draft.Subject {
-			e.Arrivals = append(e.Arrivals, Arrival{Subject: draft.Subject})
+		if n := len(e.Arrivals); n == 0 || e.Arrivals[n-1].Subject != draft.Subject || e.Arrivals[n-1].Priority != int(draft.Priority) {
+			e.Arrivals = append(e.Arrivals, Arrival{Subject: draft.Subject, Priority: int(draft.Priority)})
 		}
-		last, size := &e.Arrivals[len(e.Arrivals)-1], draft.size()+len(draft.Subject)+messageOverheadBytes
+		last, size := &e.Arrivals[len(e.Arrivals)-1], draft.answerBytes()
 		last.Count, last.Bytes, last.Largest = last.Count+1, last.Bytes+size, max(last.Largest, size)
 	}
 	if len(p.Messages) > 0 {
 		e.Subject = p.Messages[0].Subject
 	}
-	e.Work += receiptsWork(p.Delete) + len(p.Messages)/messagesPerWork + bytes/pushedBytesPerWork
+	e.Work += receiptsWork(p.Delete) + len(p.Messages)/messagesPerWork + entities/entitiesPerWork + bytes/pushedBytesPerWork
+	return e
+}
+
+// Estimate is EstimateOf with the copies that a project's bindings would make. Any goroutine may call it.
+func (m *Machine) Estimate(project string, command Command) Estimate {
+	e, router := EstimateOf(command), m.bindingsOf(project)
+	push, isPush := command.(*Push)
+	if router == nil || !isPush || push.Request || push.Import {
+		return e
+	}
+	var bindings []*Binding
+	copies := 0
+	for rest := push.Messages; len(rest) > 0 && copies <= maxStoredMessages; {
+		length := 1
+		for length < len(rest) && rest[length].Subject == rest[0].Subject {
+			length++
+		}
+		if bindings = router.match(bindings[:0], rest[0].Subject); len(bindings) > 0 {
+			run := (&Push{Messages: rest[:length]}).estimate()
+			for _, binding := range bindings {
+				for _, arrival := range run.Arrivals {
+					extra := len(binding.Subject) + (&Content{Origin: arrival.Subject}).provenanceBytes()
+					e.Arrivals = append(e.Arrivals, Arrival{binding.Subject, arrival.Priority, arrival.Count, arrival.Bytes + arrival.Count*extra, arrival.Largest + extra})
+				}
+			}
+			e.Work, copies = e.Work+len(bindings)*run.Work, copies+len(bindings)*length
+		}
+		rest = rest[length:]
+	}
 	return e
 }

@@ -16,6 +16,9 @@ func (s *step) discard(q *queue, b *block, i int, how eventType) {
 // Death comes before expiry, so that a failure is never hidden by one.
 func (s *step) giveBack(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
 	switch {
+	case s.replaced(q, b, i):
+		s.finish(q, b, i, eventReplaced)
+		return
 	case dies:
 		next.phase, next.serial, next.due = dead, 0, 0
 		s.record(eventDead, b, i, next.reason)
@@ -47,11 +50,11 @@ func (s *step) advance(q *queue, b *block, through int64) {
 		case current.phase.expires() && reached(current.due, through):
 			if current.phase == delayed {
 				announcing = true
-				if contents == nil && s.wanted && (s.Hears == nil || s.Hears(q.project, q.subject)) {
+				if contents == nil && s.heard(b) {
 					contents = s.body(b)
 				}
 				if contents != nil {
-					s.announce(b, i, contents[i])
+					s.announce(b, b.voice, false, i, contents[i])
 				}
 			}
 			current.phase, current.due = ready, 0

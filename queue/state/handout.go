@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -8,8 +9,8 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// HandOut takes or locks the oldest ready messages of some queues, which share
-// Max evenly. It gives Messages and Truncated; a repeat under the same Key
+// HandOut takes or locks the most urgent and then the oldest ready messages of some queues, which at each
+// priority share Max evenly. It gives Messages and Truncated; a repeat under the same Key
 // gives what the first lock still holds, and sets Repeated.
 type HandOut struct {
 	Subjects []string
@@ -62,13 +63,22 @@ func (h *HandOut) apply(s *step) {
 		}
 		queues = append(queues, q)
 	}
-	available := make([]int, len(queues))
+	s.advanceHeads()
+	supplies, given := make([]*Supply, len(queues)), make([]int, len(queues))
 	for i, q := range queues {
-		available[i] = q.available(s.rules(q))
+		supplies[i] = new(supplyOf(s.tx, q, s.rules(q), s.now))
 	}
-	for i, share := range Shares(h.Max, available) {
-		// Bytes are shared too, or one queue of large messages would fill every answer.
-		d.drain(queues[i], share, d.bytes+(d.maxBytes-d.bytes)/(len(queues)-i))
+	for priority, shares := range Deal(h.Max, h.Lease > 0, supplies) {
+		if s.result.Truncated {
+			break
+		}
+		for i, share := range shares {
+			// Bytes are shared too, or one queue of large messages would fill every answer.
+			given[i] += d.drain(queues[i], priority, share, d.bytes+(d.maxBytes-d.bytes)/(len(queues)-i))
+		}
+	}
+	for i, q := range queues {
+		s.spend(q, given[i])
 	}
 	if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 && len(d.ids) == 0 && !s.result.Truncated {
 		s.again(queues[late])
@@ -80,55 +90,58 @@ func (h *HandOut) apply(s *step) {
 	}
 }
 
-// Shares deals some messages out to queues in turn, as far as each has them available.
-func Shares(count int, available []int) []int {
-	shares := make([]int, len(available))
-	left := min(count, maxListedIDs)
-	for giving := len(available); left > 0 && giving > 0; {
-		turn := max(1, left/giving)
-		giving = 0
-		for i := range available {
-			spare := available[i] - shares[i]
-			given := min(turn, spare, left)
-			shares[i] += given
-			left -= given
-			if given < spare {
-				giving++
-			}
-		}
-	}
-	return shares
-}
-
-// drain hands out up to count of a queue's messages. After the first, it stops
+// drain hands out up to count of a queue's messages of one priority, and counts them. After the first, it stops
 // before the answer passes byteLimit.
-func (d *delivery) drain(q *queue, count, byteLimit int) {
-	limit := d.maxBytes
-	for count > 0 && q.messages[ready] > 0 {
-		b := d.oldest(q, Ready)
+func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
+	lowest, highest := priority, priority
+	if d.rules(q).Ordered {
+		lowest, highest = 0, Priorities-1
+	}
+	for limit := d.maxBytes; given < count; {
+		b, from, to := d.nextRun(q, lowest, highest)
+		if b == nil {
+			break
+		}
 		if d.dropExpired(q, b) {
-			if d.budget--; d.budget <= -count {
-				return
+			if d.budget--; d.budget <= given-count {
+				break
 			}
 			continue
 		}
 		var contents body
-		for i := 0; i < len(b.slots) && count > 0; i++ {
+		for i := from; i < to && given < count; i++ {
 			if b.slots[i].phase != ready {
 				continue
 			}
 			if d.bytes+answerBytes(b, i) > limit {
-				d.result.Truncated, d.result.Needs, count = true, answerBytes(b, i), 0
+				d.result.Truncated, d.result.Needs, count = true, answerBytes(b, i), given
 				break
 			}
 			if d.wanted && contents == nil {
 				contents = d.body(b)
 			}
 			d.deliver(q, b, i, contents)
-			count, limit = count-1, byteLimit
+			given, limit = given+1, byteLimit
 		}
 		d.save(q, b)
 	}
+	return given
+}
+
+// nextRun returns the slots that hold a queue's next messages of some priorities, or no block. No other message has
+// a place among those of a block without ranks.
+func (d *delivery) nextRun(q *queue, lowest, highest int) (b *block, from, to int) {
+	place, id := d.firstInLine(q, lowest, highest)
+	if lowest == 0 && q.indexed(Ready) > 0 {
+		if b = d.oldest(q, Ready); id == 0 || b.id(0) < place {
+			return b, 0, len(b.slots)
+		}
+	}
+	if id == 0 {
+		return nil, 0, 0
+	}
+	number, i := splitID(id)
+	return d.block(number), i, i + 1
 }
 
 func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
@@ -152,6 +165,9 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 
 func (d *delivery) answer(b *block, i int, contents body) {
 	message := d.project.message(b, i, contents[i])
+	if b.ranks != nil && len(b.slots) > 1 { // or each message of an answer could pin a body of its own
+		message.Payload, message.Meta = bytes.Clone(message.Payload), bytes.Clone(message.Meta)
+	}
 	d.result.Bytes += answerBytes(b, i)
 	if slot := &b.slots[i]; slot.phase == locked {
 		receipt := Receipt{b.id(i), slot.serial}

@@ -52,7 +52,7 @@ func (v *View) History(text string, receive subject.Limit) (story Events, refusa
 	if known {
 		for _, number := range v.trail(id) {
 			e := loadEvent(v.stored, v.name, number)
-			if name = e.subject; e.kind != eventPurged {
+			if name = e.subject; len(e.ids) > 0 { // a purge of a whole queue names none
 				e.ids = idList{id}
 			}
 			story.Events = append(story.Events, v.export(&e))
@@ -64,7 +64,11 @@ func (v *View) History(text string, receive subject.Limit) (story Events, refusa
 	case !receive.Allows(name):
 		return Events{}, &Refusal{"forbidden", "this token may not receive from the message's queue"}
 	}
-	story.Gap = len(story.Events) == 0 || story.Events[0].Type != eventNames[eventPushed]
+	story.Gap = true
+	if len(story.Events) > 0 {
+		first := story.Events[0].Type
+		story.Gap = first != eventNames[eventPushed] && (first != eventNames[eventMoved] || b == nil && len(story.Events) == 1)
+	}
 	return story, nil
 }
 

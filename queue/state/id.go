@@ -41,6 +41,9 @@ func (p *project) enterEpoch(tag uint32) {
 	}
 }
 
+// lastID is no lower than the number of any message so far, and lower than that of any to come.
+func (p *project) lastID() uint64 { return (p.lastBlock+1)<<slotBits - 1 }
+
 func (p *project) tagOf(id uint64) uint32 {
 	number, _ := splitID(id)
 	for i := len(p.epochs) - 1; i >= 0; i-- {

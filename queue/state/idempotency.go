@@ -23,8 +23,18 @@ type keyRecord struct {
 	// For a push.
 	fingerprint uint64
 	expiresAt   int64
+	kept        []int
+	replaced    int64
+	copies      []copyRecord
 	// For a lock.
 	serial uint64
+	// For a move.
+	progress progress
+}
+
+type copyRecord struct {
+	subject string
+	id      uint64
 }
 
 func (k *keyRecord) Fields(c *pack.Codec) {
@@ -33,6 +43,17 @@ func (k *keyRecord) Fields(c *pack.Codec) {
 	pack.Uint(c, &k.fingerprint)
 	pack.Int(c, &k.expiresAt)
 	pack.Uint(c, &k.serial)
+	if c.Since(2, k.kept != nil || k.replaced != 0 || k.copies != nil || k.progress.through != 0) {
+		pack.List(c, &k.kept, pack.Int)
+		pack.Int(c, &k.replaced)
+		pack.List(c, &k.copies, func(c *pack.Codec, r *copyRecord) {
+			pack.String(c, &r.subject)
+			pack.Uint(c, &r.id)
+		})
+		pack.Uint(c, &k.progress.next)
+		pack.Uint(c, &k.progress.through)
+		pack.Int(c, &k.progress.moved)
+	}
 }
 
 func (m *Machine) lookUpKey(stored log.Reader, project string, hashed []byte, now int64) (keyRecord, bool) {
@@ -47,6 +68,14 @@ func (m *Machine) lookUpKey(stored log.Reader, project string, hashed []byte, no
 
 func (s *step) recall(hashed []byte) (keyRecord, bool) {
 	return s.lookUpKey(s.tx, s.Project, hashed, s.now)
+}
+
+// sameCall refuses a call that is not the one for which its key was used.
+func (s *step) sameCall(first keyRecord, fingerprint uint64) bool {
+	if first.fingerprint != fingerprint {
+		s.refuse("key_reused", "this Idempotency-Key was used for a call with other options or another body; use a new key")
+	}
+	return first.fingerprint == fingerprint
 }
 
 func (s *step) remember(hashed []byte, answer keyRecord) {

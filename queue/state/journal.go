@@ -37,11 +37,14 @@ const (
 	eventRedriven
 	eventReplied
 	eventPurged
+	eventReplaced
+	eventMoved
+	eventSkipped
 )
 
 var eventNames = [...]string{
 	"pushed", "locked", "extended", "released", "lapsed", "deleted",
-	"taken", "expired", "dead", "redriven", "replied", "purged",
+	"taken", "expired", "dead", "redriven", "replied", "purged", "replaced", "moved", "skipped",
 }
 
 type event struct {
@@ -85,7 +88,11 @@ func (e *event) name() eventName { return eventName{e.kind, e.subject, e.reason}
 
 // record notes a change to one message.
 func (s *step) record(kind eventType, b *block, i int, reason string) {
-	j, name := &s.journal, eventName{kind, b.subject, reason}
+	s.recordID(kind, b.subject, b.id(i), reason)
+}
+
+func (s *step) recordID(kind eventType, subject string, id uint64, reason string) {
+	j, name := &s.journal, eventName{kind, subject, reason}
 	e := j.last
 	if e != nil && e.name() != name {
 		if j.open == nil {
@@ -95,18 +102,18 @@ func (s *step) record(kind eventType, b *block, i int, reason string) {
 		e = j.open[name]
 	}
 	if e == nil || len(e.ids) == maxListedIDs {
-		e = &event{kind: kind, subject: b.subject, reason: reason, ids: make(idList, 0, min(len(b.slots)-i, 16))}
+		e = &event{kind: kind, subject: subject, reason: reason}
 		j.events = append(j.events, e)
 	}
-	e.ids, j.last = append(e.ids, b.id(i)), e
+	e.ids, j.last = append(e.ids, id), e
 }
 
-// writeJournal stores the gathered events: first the causes, then the deaths
-// and expiries that follow from them.
+// writeJournal stores the gathered events: first the causes, then the deaths,
+// expiries, replacements and skips that follow from them.
 func (s *step) writeJournal() {
 	for _, consequences := range [...]bool{false, true} {
 		for _, e := range s.journal.events {
-			if (e.kind == eventDead || e.kind == eventExpired) == consequences {
+			if (e.kind == eventDead || e.kind == eventExpired || e.kind == eventReplaced || e.kind == eventSkipped) == consequences {
 				s.writeEvent(e)
 			}
 		}

@@ -24,6 +24,21 @@ const (
 	tableReady        = 'r' // subject: the queue has ready messages
 	tableTimer        = 't' // time, subject: when to look at a queue's deadlines
 	tableDepth        = 'z' // magnitude, subject: deep queues
+
+	// From format 2. An entity is its length and its name.
+	tableBinding         = 'B' // subject: the binding that fills its queue
+	tableClearing        = 'C' // subject, entity: some of its messages count as gone, and are being removed
+	tableEntity          = 'E' // subject, entity: its messages by phase
+	tableEntityMember    = 'F' // subject, entity, phase, message: those that its record has no room for
+	tableLines           = 'L' // subject: the ranked messages that could go now, by priority
+	tableLineMember      = 'M' // subject, priority, place: those that its record has no room for
+	tableUrgent          = 'P' // priority, subject: the highest, above zero, that the queue could hand out
+	tableBodyUsers       = 'R' // block: how many blocks share the body that is named after it
+	tableSchedule        = 'S' // name: a schedule
+	tableScheduleMessage = 'T' // name: its message
+	tableScheduleDue     = 'U' // time by the wall clocks, name: when it is next due
+	tableWindow          = 'W' // subject: the hand-outs that count against its rate
+	tableWindows         = 'X' // time, subject: when that record goes
 )
 
 var settingsKey = []byte{'s'}

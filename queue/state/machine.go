@@ -21,9 +21,10 @@ import (
 
 // Cache sizes, in estimated bytes per generation; a cache holds two.
 const (
-	queueCacheBytes = 4 << 20
-	blockCacheBytes = 3 << 20
-	bodyCacheBytes  = 2 << 20
+	queueCacheBytes  = 4 << 20
+	blockCacheBytes  = 3 << 20
+	bodyCacheBytes   = 2 << 20
+	entityCacheBytes = 8 << 20
 )
 
 // A Machine applies commands. One goroutine calls Open, Apply and Flush; any
@@ -31,16 +32,20 @@ const (
 type Machine struct {
 	// Hears, if set, says whether anyone listens to a subject. Delayed messages are read to be announced only then.
 	Hears func(project, subject string) bool
+	// HearsValues, if set, says whether anyone on this node listens to a queue's retained values.
+	HearsValues func(project, subject string) bool
 
 	projects map[string]*project
 	queues   cache[queueName, *queue]
 	blocks   cache[blockName, *block]
 	bodies   cache[blockName, body]
+	entities cache[entityName, *entity]
 
 	// Records changed since the last Flush, which writes each of them once.
 	changedProjects []*project
 	changedQueues   []*queue
 	changedBlocks   []*block
+	changedEntities []*entity
 
 	key, value []byte // scratch space for one write
 
@@ -48,6 +53,7 @@ type Machine struct {
 	stalls   stallSearch
 	settings atomic.Pointer[Settings]
 	policies sync.Map // project name to *policySet
+	bindings sync.Map // project name to *bindingRouter
 	filters  keyFilters
 }
 
@@ -59,13 +65,15 @@ type blockName struct {
 }
 
 // Open drops everything cached and starts from the stored state. It reads one
-// record per project and nothing that grows with queues or messages.
+// record per project, and its bindings, and nothing that grows with queues or messages.
 func (m *Machine) Open(stored log.Reader) error {
 	m.projects = map[string]*project{}
 	m.queues = cache[queueName, *queue]{limit: queueCacheBytes}
 	m.blocks = cache[blockName, *block]{limit: blockCacheBytes}
 	m.bodies = cache[blockName, body]{limit: bodyCacheBytes}
+	m.entities = cache[entityName, *entity]{limit: entityCacheBytes}
 	m.policies.Clear()
+	m.bindings.Clear()
 
 	settings := defaultSettings
 	if value, ok := stored.Get(settingsKey); ok {
@@ -77,7 +85,9 @@ func (m *Machine) Open(stored log.Reader) error {
 
 	var lastKeyPeriod int64
 	for p := range eachProject(stored) {
-		m.projects[p.name] = p
+		if m.projects[p.name] = p; p.bound {
+			m.loadBindings(stored, p.name)
+		}
 		lastKeyPeriod = max(lastKeyPeriod, p.lastKeyPeriod)
 	}
 	m.filters.reset(lastKeyPeriod)
@@ -109,6 +119,7 @@ func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Re
 // commits.
 func (m *Machine) Flush(tx *log.Tx) {
 	m.changedBlocks = drain(m.changedBlocks, func(b *block) { m.writeBlock(tx, b) })
+	m.changedEntities = drain(m.changedEntities, func(e *entity) { m.writeEntity(tx, e) })
 	m.flushQueues(tx)
 	m.changedProjects = drain(m.changedProjects, func(p *project) {
 		p.changed = false
@@ -117,6 +128,7 @@ func (m *Machine) Flush(tx *log.Tx) {
 	m.queues.age()
 	m.blocks.age()
 	m.bodies.age()
+	m.entities.age()
 }
 
 func (m *Machine) flushQueues(tx *log.Tx) {

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"slices"
-
 	"github.com/busq/busq/bus/subject"
 )
 
@@ -14,7 +12,12 @@ type Page struct {
 }
 
 // Peek returns up to limit of a queue's messages in some states, after an id.
-func (v *View) Peek(subject string, states State, after string, limit int) (page Page, refusal *Refusal) {
+func (v *View) Peek(subject string, states State, after string, limit int) (Page, *Refusal) {
+	return v.PeekEntity(subject, "", states, after, limit)
+}
+
+// PeekEntity is Peek for the messages of one entity, or of any if that is empty.
+func (v *View) PeekEntity(subject, name string, states State, after string, limit int) (page Page, refusal *Refusal) {
 	var last uint64
 	if after != "" {
 		var ok bool
@@ -24,23 +27,21 @@ func (v *View) Peek(subject string, states State, after string, limit int) (page
 	}
 	q := v.queue(subject)
 	from, _ := splitID(last)
-	var numbers []uint64
-	for _, state := range eachState {
-		if states&state != 0 {
-			// The first block may have nothing left to show, and one more tells whether a page follows.
-			numbers = append(numbers, blocksIn(v.stored, q, state, from, limit+2)...)
-		}
+	var e *entity
+	if name != "" {
+		e = loadEntity(v.stored, entityName{q.queueName, name})
 	}
-	slices.Sort(numbers)
+	// The first block may have nothing left to show, and one more tells whether a page follows.
+	numbers := blocksOf(v.stored, q, e, states, from, limit+2)
 	var found []place
 	bytes, more := 0, false
-	for _, number := range slices.Compact(numbers) {
+	for _, number := range numbers {
 		if more {
 			break
 		}
 		b := loadBlock(v.stored, blockName{v.name, number})
 		for i := 0; i < len(b.slots) && !more; i++ {
-			if at := (place{b, i}); b.slots[i].phase.state()&states != 0 && b.id(i) > last {
+			if at := (place{b, i}); b.slots[i].phase.state()&states != 0 && b.id(i) > last && (e == nil || b.rank(i).entity == name) {
 				if more = len(found) == limit || bytes+at.answerBytes() > MaxAnswerBytes; !more {
 					found, bytes = append(found, at), bytes+at.answerBytes()
 				}
@@ -79,7 +80,7 @@ func (v *View) messages(places []place) (messages []Message) {
 			break
 		}
 		if n == 0 || at.block != places[n-1].block {
-			contents = loadBody(v.stored, at.block.blockName)
+			contents = loadBody(v.stored, at.block.bodyName())
 		}
 		messages, v.Bytes = append(messages, v.project().message(at.block, at.slot, contents[at.slot])), v.Bytes+at.answerBytes()
 	}

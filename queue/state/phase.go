@@ -15,7 +15,19 @@ const (
 	AnyState = Ready | Locked | Delayed | Dead
 )
 
-var eachState = [...]State{Ready, Locked, Delayed, Dead}
+// rankedReady stands in for Ready in the index of a block that has ranks.
+const rankedReady = Dead << 1
+
+// eachIndex lists the states by which a queue's blocks are indexed.
+var eachIndex = [...]State{Ready, Locked, Delayed, Dead, rankedReady}
+
+// shown returns the state of the messages in an index.
+func (s State) shown() State {
+	if s == rankedReady {
+		return Ready
+	}
+	return s
+}
 
 var stateNames = map[State]string{Ready: "ready", Locked: "locked", Delayed: "delayed", Dead: "dead", AnyState: "all"}
 

@@ -16,13 +16,18 @@ const MaxPolicies = 1000
 // A Policy sets some rules for the queues under a pattern. A nil field is left
 // to less specific policies. A limit of zero is no limit.
 type Policy struct {
-	Pattern       string
-	DefaultExpiry *time.Duration
-	MaxAttempts   *int64
-	RetryDelay    *time.Duration
-	MaxRetryDelay *time.Duration
-	MaxMessages   *int64
-	Ordered       *bool
+	Pattern          string
+	DefaultExpiry    *time.Duration
+	MaxAttempts      *int64
+	RetryDelay       *time.Duration
+	MaxRetryDelay    *time.Duration
+	MaxMessages      *int64
+	Ordered          *bool
+	MaxLocked        *int64 `format:"2"`
+	Rate             *Rate  `format:"2"`
+	Paused           *bool  `format:"2"`
+	MaxPayload       *int64 `format:"2"`
+	CopyOnly, Retain *bool  `format:"2"`
 }
 
 // Fields lists the stored fields.
@@ -34,6 +39,14 @@ func (p *Policy) Fields(c *pack.Codec) {
 	optionalField(c, &p.MaxRetryDelay, pack.Int)
 	optionalField(c, &p.MaxMessages, pack.Int)
 	optionalField(c, &p.Ordered, pack.Bool)
+	if c.Since(2, p.MaxLocked != nil || p.Rate != nil || p.Paused != nil || p.MaxPayload != nil || p.CopyOnly != nil || p.Retain != nil) {
+		optionalField(c, &p.MaxLocked, pack.Int)
+		optionalField(c, &p.Rate, rateField)
+		optionalField(c, &p.Paused, pack.Bool)
+		optionalField(c, &p.MaxPayload, pack.Int)
+		optionalField(c, &p.CopyOnly, pack.Bool)
+		optionalField(c, &p.Retain, pack.Bool)
+	}
 }
 
 // Rules are what the matching policies come to for one queue.
@@ -45,9 +58,22 @@ type Rules struct {
 	MaxRetryDelay time.Duration
 	MaxMessages   int64
 	Ordered       bool
+	MaxLocked     int64 `format:"2"`
+	Rate          Rate  `format:"2"`
+	Paused        bool  `format:"2"`
+	// MaxPayload is zero for DefaultMaxPayload.
+	MaxPayload int64 `format:"2"`
+	// CopyOnly leaves a push to its bindings, and Retain makes each push replace.
+	CopyOnly, Retain bool `format:"2"`
 }
 
+// DefaultMaxPayload is the largest payload of a queue whose policy sets none.
+const DefaultMaxPayload = 256 << 10
+
 var defaultRules = Rules{MaxRetryDelay: time.Hour}
+
+// Rests reports whether ready messages are meant to stay in the queue.
+func (r Rules) Rests() bool { return r.Paused || r.Retain }
 
 func (r Rules) expiry(settings Settings) time.Duration {
 	return cmp.Or(r.DefaultExpiry, settings.DefaultExpiry)
@@ -72,6 +98,8 @@ type policySet struct {
 	version uint64
 	sorted  []Policy
 	router  subject.Trie[*Policy]
+	// routes means that some policy has copy_only or retain.
+	routes bool
 }
 
 func (set *policySet) Fields(c *pack.Codec) { pack.Records(c, &set.sorted) }
@@ -91,6 +119,12 @@ func (set *policySet) rules(name string, format int) Rules {
 		maxRetryDelay = cmp.Or(p.MaxRetryDelay, maxRetryDelay)
 		override(&rules.MaxMessages, p.MaxMessages)
 		override(&rules.Ordered, p.Ordered)
+		override(&rules.MaxLocked, p.MaxLocked)
+		override(&rules.Rate, p.Rate)
+		override(&rules.Paused, p.Paused)
+		override(&rules.MaxPayload, p.MaxPayload)
+		override(&rules.CopyOnly, p.CopyOnly)
+		override(&rules.Retain, p.Retain)
 	}
 	if format >= 2 {
 		rules.MaxRetryDelay = max(rules.MaxRetryDelay, rules.RetryDelay)
@@ -118,7 +152,9 @@ func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
 	set := &policySet{version: p.policyVersion}
 	load(stored, newKey(p.name, tablePolicies), set)
 	for i := range set.sorted {
-		set.router.Set(set.sorted[i].Pattern, &set.sorted[i])
+		policy := &set.sorted[i]
+		set.router.Set(policy.Pattern, policy)
+		set.routes = set.routes || policy.CopyOnly != nil || policy.Retain != nil
 	}
 	m.policies.Store(p.name, set)
 	return set

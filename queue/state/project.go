@@ -30,6 +30,14 @@ type project struct {
 	// tickedAt is when a Tick last swept, and indexedFrom the first event whose subject is in tableEventSubject.
 	tickedAt    int64
 	indexedFrom uint64
+	// schedulesDue is by the wall clocks.
+	windowsDue, schedulesDue int64
+	schedules                int64
+	// priorities has a bit for each that a ranked message has had, and bound means that there are bindings.
+	priorities uint16
+	bound      bool
+	// maxBytes limits the bytes of its messages, unless it is zero.
+	maxBytes int64
 
 	changed    bool
 	firstTimer dueEntry
@@ -50,15 +58,21 @@ func (p *project) Fields(c *pack.Codec) {
 	pack.Int(c, &p.firstKeyPeriod)
 	pack.Int(c, &p.lastKeyPeriod)
 	p.history.Fields(c)
-	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0) {
+	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 || p.bound || p.maxBytes != 0) {
 		pack.Int(c, &p.tickedAt)
 		pack.Uint(c, &p.indexedFrom)
+		pack.Int(c, &p.windowsDue)
+		pack.Int(c, &p.schedulesDue)
+		pack.Int(c, &p.schedules)
+		pack.Uint(c, &p.priorities)
+		pack.Bool(c, &p.bound)
+		pack.Int(c, &p.maxBytes)
 	}
 }
 
 // due returns when the project next needs a Tick, or zero.
 func (p *project) due(retention time.Duration) int64 {
-	return earlier(earlier(p.timersDue, p.outcomesDue()), earlier(p.keysDue(), p.history.due(retention)))
+	return earlier(earlier(earlier(p.timersDue, p.windowsDue), p.outcomesDue()), earlier(p.keysDue(), p.history.due(retention)))
 }
 
 func loadProject(stored log.Reader, name string) *project {
@@ -67,10 +81,12 @@ func loadProject(stored log.Reader, name string) *project {
 	return p
 }
 
-func eachProject(stored log.Reader) iter.Seq[*project] {
+func eachProject(stored log.Reader) iter.Seq[*project] { return projectsAfter(stored, "") }
+
+func projectsAfter(stored log.Reader, after string) iter.Seq[*project] {
 	return func(yield func(*project) bool) {
 		prefix := key(projectKey(nil, ""))
-		it := stored.Range(prefix, prefix.end())
+		it := stored.Range(key(projectKey(nil, after)).tag(0), prefix.end())
 		defer it.Close()
 		for ok := it.First(); ok; ok = it.Next() {
 			p := newProject(string(it.Key()[len(prefix):]))

@@ -7,6 +7,8 @@ import "github.com/busq/busq/log/pack"
 type Purge struct {
 	Subject string
 	States  State
+	// Entity, if set, confines it to the messages of that one.
+	Entity string `format:"2"`
 }
 
 func (*Purge) kind() commandKind { return kindPurge }
@@ -15,11 +17,20 @@ func (*Purge) kind() commandKind { return kindPurge }
 func (p *Purge) Fields(c *pack.Codec) {
 	pack.String(c, &p.Subject)
 	pack.Uint(c, &p.States)
+	if c.Since(2, p.Entity != "") {
+		pack.String(c, &p.Entity)
+	}
 }
 
 func (p *Purge) apply(s *step) {
 	q := s.queue(p.Subject)
 	if !s.catchUp(q) {
+		return
+	}
+	if p.Entity != "" {
+		e := s.entity(q, p.Entity)
+		s.result.Count = e.in(p.States)
+		s.clear(q, e, p.States, eventPurged)
 		return
 	}
 	if s.result.Count = q.in(p.States); s.result.Count == 0 {
@@ -33,8 +44,8 @@ func (p *Purge) apply(s *step) {
 }
 
 func (s *step) continuePurge(q *queue) {
-	for _, state := range eachState {
-		for q.purging&state != 0 && q.in(state) > 0 {
+	for _, state := range eachIndex {
+		for q.purging&state.shown() != 0 && q.indexed(state) > 0 {
 			if s.budget <= 0 {
 				return
 			}

@@ -16,7 +16,7 @@ type header struct {
 	tally
 	// heads holds, for each state, a block number below which the queue has
 	// nothing in that state. Scans start there, past the deleted keys.
-	heads [len(eachState)]uint64
+	heads [len(eachIndex)]uint64
 	// due is no later than any block's deadline, and zero only if there is none.
 	// It moves forward only when it is reached, so locks that are deleted in
 	// time cost no timer.
@@ -26,21 +26,33 @@ type header struct {
 	// From format 2 a push need not, and sets purgeThrough to the last block that the purge covers.
 	purging                  State
 	purgeEvent, purgeThrough uint64
-	// largest is the size of the largest message pushed under format 2 since the queue was empty.
+	// largest is the most that any message pushed under format 2, since the queue was empty, takes in an answer.
 	largest uint32
+	// ranked counts the ready messages in blocks with ranks, and inLine those of them that could go now.
+	ranked int64
+	inLine Levels
+	// clearing counts the entities in tableClearing. Like a purge, they come before all else.
+	clearing int64
 }
 
 func (h *header) Fields(c *pack.Codec) {
 	h.tally.Fields(c)
-	for i := range h.heads {
+	for i := range len(h.heads) - 1 {
 		pack.Uint(c, &h.heads[i])
 	}
 	pack.Int(c, &h.due)
 	pack.Uint(c, &h.purging)
 	pack.Uint(c, &h.purgeEvent)
-	if c.Since(2, h.purgeThrough != 0 || h.largest != 0) {
+	if c.Since(2, h.purgeThrough != 0 || h.largest != 0 || h.ranked != 0 || h.clearing != 0) {
 		pack.Uint(c, &h.purgeThrough)
 		pack.Uint(c, &h.largest)
+		pack.Int(c, &h.clearing)
+		if pack.Int(c, &h.ranked); h.ranked != 0 {
+			pack.Uint(c, h.head(rankedReady))
+			for i := range h.inLine {
+				pack.Int(c, &h.inLine[i])
+			}
+		}
 	}
 }
 
@@ -51,27 +63,56 @@ func (h *header) head(state State) *uint64 { return &h.heads[bits.TrailingZeros8
 // busy reports whether the queue would be held up if it were ordered.
 func (h *header) busy() bool { return h.messages[locked]+h.messages[retrying] > 0 }
 
-// limit is how many messages a queue's rules let one call be handed now.
-func (h *header) limit(rules Rules) int {
-	switch {
-	case !rules.Ordered:
-		return math.MaxInt
-	case h.busy():
-		return 0
+// indexed counts the messages for which blocks are in one index.
+func (h *header) indexed(index State) int64 {
+	switch index {
+	case Ready:
+		return h.messages[ready] - h.ranked
+	case rankedReady:
+		return h.ranked
 	default:
-		return 1
+		return h.in(index)
 	}
 }
 
-// available counts what one call could be handed.
-func (h *header) available(rules Rules) int { return min(int(h.messages[ready]), h.limit(rules)) }
+// levels counts the messages that could go now if no limit held them back. An ordered queue's are all as urgent as
+// the most urgent, which waits behind them.
+func (h *header) levels(rules Rules) Levels {
+	levels := h.inLine
+	if levels[0] += int(h.indexed(Ready)); rules.Ordered {
+		var merged Levels
+		merged[levels.Top()] = levels.Total()
+		return merged
+	}
+	return levels
+}
+
+// limit is how many messages a queue's rules let one call be handed now, its rate and max_locked aside.
+func (h *header) limit(rules Rules) int {
+	switch {
+	case rules.Paused || rules.Ordered && h.busy():
+		return 0
+	case rules.Ordered:
+		return 1
+	default:
+		return math.MaxInt
+	}
+}
+
+// available counts what one call could be handed, the queue's rate and max_locked aside.
+func (h *header) available(rules Rules) int {
+	return min(h.inLine.Total()+int(h.indexed(Ready)), h.limit(rules))
+}
+
+// removing reports whether the queue holds messages that have been counted as gone.
+func (h *header) removing() bool { return h.purging != 0 || h.clearing > 0 }
 
 // behind reports whether the queue has work to do before it is true at now.
-func (h *header) behind(now int64) bool { return h.purging != 0 || reached(h.due, now) }
+func (h *header) behind(now int64) bool { return h.removing() || reached(h.due, now) }
 
 // stalled reports whether that work must be done before the queue can hand anything out.
 func (h *header) stalled(now int64, format int) bool {
-	return h.purging != 0 || format < 2 && h.behind(now)
+	return h.removing() || format < 2 && h.behind(now)
 }
 
 // Values in the table of ready queues. They leave the policy out, because a
@@ -83,7 +124,7 @@ const (
 
 func (h *header) readiness() byte {
 	switch {
-	case h.messages[ready] == 0:
+	case h.available(Rules{}) == 0:
 		return 0
 	case h.busy():
 		return readyAndBusy
@@ -108,6 +149,8 @@ type queue struct {
 	changed, touched bool
 	served           bool // since it was loaded
 	firstDeadline    dueEntry
+	lines            *lines // loaded on first use
+	linesChanged     bool
 	// indexedAt is the event for which this queue was last put in tableEventSubject, plus one.
 	indexedAt uint64
 
@@ -115,7 +158,12 @@ type queue struct {
 	rulesVersion uint64 // the project's policyVersion plus the format, when rules were worked out
 }
 
-func (q *queue) weight() int { return 400 + len(q.subject) }
+func (q *queue) weight() int {
+	if q.lines != nil {
+		return 4 << 10
+	}
+	return 640 + len(q.subject)
+}
 
 func loadQueue(stored log.Reader, name queueName) *queue {
 	q := &queue{queueName: name}
@@ -127,7 +175,9 @@ func loadQueue(stored log.Reader, name queueName) *queue {
 // writeQueue stores a header and mends the indexes that follow from it.
 func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 	was, now := &q.written, &q.header
-	q.changed = false
+	if q.changed = false; q.linesChanged {
+		m.writeLines(tx, q)
+	}
 	if *was == *now {
 		return
 	}
@@ -149,6 +199,7 @@ func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 	}
 	reindex(tx, was.due, now.due, func(due int64) key { return in(tableTimer).time(due).text(q.subject) })
 	reindex(tx, was.magnitude(), now.magnitude(), func(m byte) key { return in(tableDepth).tag(m).text(q.subject) })
+	reindex(tx, byte(was.inLine.Top()), byte(now.inLine.Top()), func(top byte) key { return in(tableUrgent).tag(top).text(q.subject) })
 	*was = *now
 }
 
@@ -165,10 +216,10 @@ func reindex[T int64 | byte](tx *log.Tx, from, to T, at func(T) key) {
 	}
 }
 
-// blocksIn returns up to limit of a queue's blocks that hold messages in one
-// state, oldest first, starting no lower than from.
+// blocksIn returns up to limit of a queue's blocks in one
+// index, oldest first, starting no lower than from.
 func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) []uint64 {
-	if q.in(state) == 0 || limit <= 0 {
+	if q.indexed(state) == 0 || limit <= 0 {
 		return nil
 	}
 	prefix := newKey(q.project, tableState).name(q.subject).tag(byte(state))
@@ -184,7 +235,7 @@ func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) 
 	return numbers
 }
 
-// oldest returns the queue's first block that holds a message in one state.
+// oldest returns the queue's first block in one index.
 // There must be one.
 func (s *step) oldest(q *queue, state State) *block {
 	head := q.head(state)

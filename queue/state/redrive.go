@@ -16,6 +16,8 @@ type Redrive struct {
 	// Expired also revives messages past their expiry, and clears it.
 	Expired bool
 	From    uint64
+	// Entity, if set, confines it to the messages of that one.
+	Entity string `format:"2"`
 }
 
 func (*Redrive) kind() commandKind { return kindRedrive }
@@ -26,6 +28,9 @@ func (r *Redrive) Fields(c *pack.Codec) {
 	pack.List(c, &r.IDs, pack.String)
 	pack.Bool(c, &r.Expired)
 	pack.Uint(c, &r.From)
+	if c.Since(2, r.Entity != "") {
+		pack.String(c, &r.Entity)
+	}
 }
 
 func (r *Redrive) apply(s *step) {
@@ -42,7 +47,7 @@ func (r *Redrive) apply(s *step) {
 		}
 		return
 	}
-	numbers := blocksIn(s.tx, q, Dead, r.From, stepBudget+1)
+	numbers := blocksOf(s.tx, q, s.entityOrNil(q, r.Entity), Dead, r.From, stepBudget+1)
 	if len(numbers) > stepBudget {
 		numbers, s.result.Next = numbers[:stepBudget], numbers[stepBudget]
 	}
@@ -57,7 +62,7 @@ func (r *Redrive) apply(s *step) {
 
 func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
 	was, expired := b.slots[i], reached(b.expiry(i), s.now)
-	if was.phase != dead {
+	if was.phase != dead || r.Entity != "" && b.rank(i).entity != r.Entity {
 		return
 	}
 	if expired && !r.Expired {

@@ -55,7 +55,7 @@ func (o *outcomeRecord) Fields(c *pack.Codec) {
 
 func loadOutcome(stored log.Reader, name blockName, now int64) (o outcomeRecord, ok bool) {
 	ok = load(stored, newKey(name.project, tableOutcome).number(name.number), &o)
-	return o, ok && now < after(o.at, outcomeLife)
+	return o, ok && (o.Verdict == Pending || now < after(o.at, outcomeLife))
 }
 
 // Reply stores the outcome of a queued request and deletes its message.
@@ -102,11 +102,12 @@ func (r *Reply) apply(s *step) {
 }
 
 var unansweredBecause = map[eventType]string{
-	eventExpired: "the request expired before anyone answered",
-	eventDead:    "the request is dead: it failed without an answer",
-	eventTaken:   "the request was taken, which leaves no way to answer; lock it instead",
-	eventDeleted: "the request was deleted without an answer",
-	eventPurged:  "the request was purged: deleted without an answer",
+	eventExpired:  "the request expired before anyone answered",
+	eventDead:     "the request is dead: it failed without an answer",
+	eventTaken:    "the request was taken, which leaves no way to answer; lock it instead",
+	eventDeleted:  "the request was deleted without an answer",
+	eventReplaced: "the request was replaced by a later message of its entity",
+	eventPurged:   "the request was purged: deleted without an answer",
 }
 
 // abandon tells the asker, if the block has one, that no answer will come.
@@ -116,14 +117,29 @@ func (s *step) abandon(b *block, how eventType) {
 	}
 }
 
+// forward keeps a request that is about to be moved pending under its first id.
+func (s *step) forward(b *block) {
+	if b.request && b.askedAs == 0 {
+		s.put(s.tx, s.scratchKey(tableOutcome).number(b.number), &outcomeRecord{subject: b.subject})
+	}
+}
+
 // conclude stores a request's outcome, which leaves a plain message.
 func (s *step) conclude(b *block, outcome Outcome, serial uint64) {
-	b.request = false
-	s.put(s.tx, s.scratchKey(tableOutcome).number(b.number), &outcomeRecord{outcome, b.subject, s.now, serial})
-	s.tx.Set(s.scratchKey(tableOutcomes).time(s.now).number(b.number).number(uint64(len(s.value))), nil)
+	s.storeOutcome(b.number, &outcomeRecord{outcome, b.subject, s.now, serial})
+	if b.askedAs != 0 {
+		asked, _ := loadOutcome(s.tx, blockName{s.Project, b.askedAs}, s.now)
+		s.storeOutcome(b.askedAs, &outcomeRecord{outcome, asked.subject, s.now, 0})
+	}
+	b.request, b.askedAs = false, 0
+}
+
+func (s *step) storeOutcome(number uint64, record *outcomeRecord) {
+	s.put(s.tx, s.scratchKey(tableOutcome).number(number), record)
+	s.tx.Set(s.scratchKey(tableOutcomes).time(s.now).number(number).number(uint64(len(s.value))), nil)
 	s.project.oldestOutcome = earlier(s.project.oldestOutcome, s.now)
 	if s.wanted {
-		s.result.Effects.Outcomes = append(s.result.Effects.Outcomes, s.project.formatID(b.id(0)))
+		s.result.Effects.Outcomes = append(s.result.Effects.Outcomes, s.project.formatID(number<<slotBits))
 	}
 }
 

@@ -1,5 +1,7 @@
 package state
 
+import "fmt"
+
 // A Result is the answer to one command. Each command fills the fields that
 // its comment names.
 type Result struct {
@@ -7,7 +9,7 @@ type Result struct {
 	// nothing else, so it should be proposed again once the queue Behind has been swept.
 	Again  bool
 	Behind string
-	// Refusal means that the command changed nothing.
+	// Refusal means that the command changed nothing, but for what a Move did before it stopped.
 	Refusal *Refusal
 
 	IDs      []string
@@ -16,22 +18,38 @@ type Result struct {
 	Truncated bool
 	// Bytes is the size of a hand-out's answer, and Needs that of the next message if it was truncated.
 	Bytes, Needs int
-	// Repeated means that a lock was answered from its idempotency key.
+	// Repeated means that a push or a lock was answered from its idempotency key.
 	Repeated bool
 	// Failed lists the positions of receipts that no longer hold.
 	Failed         []int
 	Count, Expired int64
+	// Kept lists the positions of the messages that a push did not store, and Replaced counts those that it removed.
+	Kept     []int
+	Replaced int64
+	// Copies lists a lone message's copies, by subject.
+	Copies []Copy
+	// Refused counts the schedules whose pushes were.
+	Refused  int64
+	Schedule *Schedule
+	Project  *Project
 	// Until is when a pushed message expires or an extended lease ends.
 	Until int64
-	// Next is the block at which a redrive goes on, or zero when it is done.
+	// Next is the block at which a redrive or a move goes on, or zero when it is done.
 	Next     uint64
 	Settings Settings
 
 	Effects Effects
 }
 
+// A Copy is a message that a binding stored.
+type Copy struct{ Subject, ID string }
+
 // A Refusal is a command's error, with a code from the HTTP API.
 type Refusal struct{ Code, Detail string }
+
+func refusef(code, format string, args ...any) *Refusal {
+	return &Refusal{code, fmt.Sprintf(format, args...)}
+}
 
 // Effects are what the leader that proposed a command does once it is applied.
 type Effects struct {
@@ -52,24 +70,20 @@ type Effects struct {
 	RulesPattern string
 	// Due is when the project next needs a Tick, or zero.
 	Due int64
+	// Values lists what was stored in queues that retain. Every node gets those that it hears, whether or not it proposed.
+	Values []Announcement
+	// Copied counts the copies that bindings stored, and Skipped those that they went without.
+	Copied, Skipped int
+	// Moved counts the messages that a move took or copied.
+	Moved int
 }
 
-// An Offer says how many messages one queue could hand out.
+// An Offer says how many messages one queue could hand out, its rate and max_locked aside, and their highest priority.
 type Offer struct {
-	Subject string
-	Count   int
-}
-
-// An Announcement is a run of one queue's messages for subscribers to hear.
-type Announcement struct {
 	Subject  string
-	Contents []Content
-	project  *project
-	ids      idList
+	Count    int
+	Priority int
 }
-
-// IDs are written out only if someone listens.
-func (a *Announcement) IDs() []string { return a.project.formatIDs(a.ids) }
 
 // A Message is a stored message as callers see it. Times are Unix
 // milliseconds, and zero where they do not apply.
@@ -86,6 +100,11 @@ type Message struct {
 	ReadyAt int64
 	// Receipt and ReplyTo are set only by a lock.
 	Receipt, ReplyTo string
+	Entity           string `format:"2"`
+	Priority         int    `format:"2"`
+	Binary           bool   `format:"2"`
+	// Origin is the subject that a copy was pushed to, and FirstID the id of a moved message in its first queue.
+	Origin, FirstID string `format:"2"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.
@@ -95,7 +114,15 @@ const MaxAnswerBytes = 8 << 20
 const messageOverheadBytes = 320
 
 func answerBytes(b *block, i int) int {
-	return int(b.sizes[i]) + len(b.subject) + messageOverheadBytes
+	return shownBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenance
+}
+
+// shownBytes allows for base64, and for an entity that is all escapes.
+func shownBytes(size int, binary bool, subject, entity string) int {
+	if binary {
+		size += size / 3
+	}
+	return size + len(subject) + 6*len(entity) + messageOverheadBytes
 }
 
 // message describes one slot of a block.
@@ -105,6 +132,10 @@ func (p *project) message(b *block, i int, content Content) Message {
 		ID: p.formatID(b.id(i)), Subject: b.subject, Payload: content.Payload, Meta: content.Meta,
 		Attempts: int(slot.attempts), PushedAt: b.pushedAt, ExpiresAt: b.expiry(i),
 		State: slot.phase.state(), Reason: slot.reason,
+		Entity: b.rank(i).shownEntity(), Priority: int(b.rank(i).priority), Binary: content.Binary, Origin: content.Origin,
+	}
+	if content.firstID != 0 {
+		message.FirstID = p.formatID(content.firstID)
 	}
 	if slot.phase == locked {
 		message.LockedUntil = slot.due

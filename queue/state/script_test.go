@@ -50,7 +50,8 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 		"counts": s.summary, "peek": s.peek, "outcome": s.outcome, "history": s.history, "feed": s.feed,
 		"restart": s.restart, "tick": s.tick, "restore": func() { s.epoch++ }, "project": func() { s.project = s.words[0] },
 		"advance": func() { s.options["by"] = s.words[0]; s.advance(s.duration("by")) },
-		"stored":  s.stored,
+		"stored":  s.stored, "bind": s.bind, "move": s.move, "limit": s.limitProject, "values": s.values, "heard": func() { s.push(); s.showEffects() },
+		"schedule": s.schedule, "fire": s.fire,
 	}
 	verb, known := verbs[d.Cmd]
 	if !known {
@@ -127,30 +128,98 @@ func (s *script) named(ids []string) string {
 
 // push takes a subject and payloads; a payload may name another subject, as b@other.
 func (s *script) push() {
-	push := &Push{Key: s.key(), Request: s.flag("request"), Receive: s.limit("receive")}
+	push := &Push{Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Receive: s.limit("receive")}
 	push.Fingerprint = crc64.Checksum([]byte(fmt.Sprint(s.words, s.options)), crc64.MakeTable(crc64.ISO))
 	if names := s.options["delete"]; names != "" {
 		push.Delete = s.held(strings.Split(names, "+"))
 	}
 	for _, word := range s.words[1:] {
 		payload, other, _ := strings.Cut(word, "@")
-		push.Messages = append(push.Messages, Draft{cmp.Or(other, s.words[0]), Content{Payload: []byte(payload)}, s.duration("expiry"), s.duration("delay")})
+		push.Messages = append(push.Messages, s.draft(cmp.Or(other, s.words[0]), payload))
 	}
 	result := s.do(push)
 	if s.refused(result.Refusal) {
 		return
 	}
-	if _, repeated := s.names[result.IDs[0]]; repeated {
+	if result.Repeated {
 		s.say("the ids of %s", s.named(result.IDs))
 		return
 	}
 	for i, id := range result.IDs {
-		name := string(push.Messages[i].Payload)
-		s.ids[name], s.names[id] = id, name
+		if name := string(push.Messages[i].Payload); slices.Contains(result.Kept, i) {
+			s.say("%s kept as %s", name, s.names[id])
+		} else {
+			s.ids[name], s.names[id] = id, name
+		}
+	}
+	if result.Replaced > 0 {
+		s.say("%d replaced", result.Replaced)
+	}
+	for _, stored := range result.Copies {
+		s.say("copied to %s", stored.Subject)
 	}
 	if result.Until != 0 {
 		s.say("expires at %s", clock(result.Until))
 	}
+}
+
+func (s *script) draft(subject, payload string) Draft {
+	draft := Draft{
+		Subject: subject, Content: Content{Payload: []byte(payload)}, Expiry: s.duration("expiry"), Delay: s.duration("delay"),
+		Entity: s.options["entity"], Priority: uint8(s.number("priority")), IfWaiting: map[string]IfWaiting{"keep": Keep, "replace": Replace}[s.options["if_waiting"]],
+	}
+	if s.flag("dead") {
+		draft.Past = &Past{Dead: true, Reason: s.options["reason"]}
+	}
+	return draft
+}
+
+func (s *script) bind() {
+	binding := Binding{Subject: s.words[0], From: s.words[1:], Skip: s.flag("skip")}
+	s.refused(s.do(&SetBinding{binding, s.flag("remove"), nil, s.limit("receive")}).Refusal)
+}
+
+func (s *script) limitProject() { s.do(&LimitProject{s.number("max_bytes")}) }
+
+func (s *script) move() {
+	key := cmp.Or(s.options["key"], fmt.Sprint(len(s.entries)))
+	result := s.do(&Move{Subject: s.words[0], To: s.words[1], States: s.states(), Keep: s.flag("keep"), Key: []byte(key)})
+	s.refused(result.Refusal)
+	s.say("%d moved", result.Count)
+}
+
+func (s *script) values() {
+	s.read(func(v *View) {
+		_, left := v.Retained(s.words, int(cmp.Or(s.number("max"), 100)), func(value *Announcement, _ int64) bool {
+			entity, _ := value.Rank(0)
+			s.say("%s", strings.TrimSpace(fmt.Sprintf("%s %s %s", value.Subject, value.Contents[0].Payload, entity)))
+			return true
+		})
+		if left > 0 {
+			s.say("%d left", left)
+		}
+	})
+}
+
+// schedule takes a name, a subject and a payload.
+func (s *script) schedule() {
+	every := s.duration("every")
+	result := s.do(&SetSchedule{s.words[0], Timing{Every: every}, s.draft(s.words[1], s.words[2]), after(s.now, every), s.flag("remove"), s.limit("send")})
+	if !s.refused(result.Refusal) && result.Schedule != nil {
+		s.say("next at %s", clock(result.Schedule.NextAt))
+	}
+}
+
+// fire proposes the run of a schedule that its leader believes to be due.
+func (s *script) fire() {
+	every, due := s.duration("every"), rigStart+s.duration("due").Milliseconds()
+	s.say("%d fired", s.do(&Fire{Firings: []Firing{{s.words[0], Timing{Every: every}, due, due, after(due, every)}}}).Count)
+	s.read(func(v *View) {
+		if schedule, _ := v.Schedule(s.words[0], nil); schedule.LastError != "" {
+			code, _, _ := strings.Cut(schedule.LastError, ":")
+			s.say("last error %s", code)
+		}
+	})
 }
 
 func (s *script) handOut(lease time.Duration) {
@@ -175,7 +244,7 @@ func (s *script) handOut(lease time.Duration) {
 func (s *script) settle(verb Verb) {
 	result := s.do(&Settle{
 		Verb: verb, Receipts: s.held(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
-		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"),
+		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"), Uncounted: s.options["count"] == "false",
 	})
 	if !s.refused(result.Refusal) {
 		for _, i := range result.Failed {
@@ -193,7 +262,9 @@ func (s *script) states() State {
 	return states
 }
 
-func (s *script) purge() { s.say("%d deleted", s.do(&Purge{s.words[0], s.states()}).Count) }
+func (s *script) purge() {
+	s.say("%d deleted", s.do(&Purge{Subject: s.words[0], States: s.states(), Entity: s.options["entity"]}).Count)
+}
 
 func (s *script) redrive() {
 	redrive := &Redrive{Subject: s.words[0], Expired: s.flag("expired")}
@@ -213,8 +284,11 @@ func (s *script) reply() {
 
 func (s *script) policy() {
 	s.do(&SetPolicy{Remove: s.flag("remove"), Policy: Policy{
-		s.words[0], given(s, "default_expiry", s.duration), given(s, "max_attempts", s.number), given(s, "retry_delay", s.duration),
-		given(s, "max_retry_delay", s.duration), given(s, "max_messages", s.number), given(s, "ordered", s.flag),
+		Pattern: s.words[0], DefaultExpiry: given(s, "default_expiry", s.duration), MaxAttempts: given(s, "max_attempts", s.number),
+		RetryDelay: given(s, "retry_delay", s.duration), MaxRetryDelay: given(s, "max_retry_delay", s.duration),
+		MaxMessages: given(s, "max_messages", s.number), Ordered: given(s, "ordered", s.flag), MaxLocked: given(s, "max_locked", s.number),
+		Rate: given(s, "rate", func(string) Rate { return Rate{s.number("rate"), s.duration("per")} }), Paused: given(s, "paused", s.flag),
+		MaxPayload: given(s, "max_payload", s.number), CopyOnly: given(s, "copy_only", s.flag), Retain: given(s, "retain", s.flag),
 	}})
 }
 
@@ -239,6 +313,15 @@ func (s *script) peek() {
 		}
 		if m.ExpiresAt != 0 {
 			line += fmt.Sprint(", expires at ", clock(m.ExpiresAt))
+		}
+		if m.Origin != "" {
+			line += ", from " + m.Origin
+		}
+		if m.FirstID != "" {
+			line += ", first " + s.names[m.FirstID]
+		}
+		if len(m.Meta) > 0 {
+			line += fmt.Sprintf(", %s", m.Meta)
 		}
 		s.say("%s", strings.TrimSuffix(line+": "+m.Reason, ": "))
 	}
@@ -293,7 +376,7 @@ func (s *script) showEffects() {
 			s.say("%s offers %d", offer.Subject, offer.Count)
 		}
 		for _, announcement := range effects.Announcements {
-			s.say("subscribers hear %s", s.named(announcement.IDs()))
+			s.say("subscribers of %s hear %s", announcement.Subject, s.named(announcement.IDs()))
 		}
 		if len(effects.Outcomes) > 0 {
 			s.say("askers of %s wake", s.named(effects.Outcomes))

@@ -54,6 +54,9 @@ func (t *Settle) apply(s *step) {
 	if !caughtUp {
 		return
 	}
+	if t.Verb == Extend {
+		t.extend(s, claims)
+	}
 	for i, c := range claims {
 		if c.standing == lost || c.standing == forbidden || c.standing == finished && t.Verb != Delete {
 			s.result.Failed = append(s.result.Failed, i)
@@ -67,15 +70,27 @@ func (t *Settle) apply(s *step) {
 	case Delete:
 		s.settle(claims, func(c claim) { s.finish(c.queue, c.block, c.slot, eventDeleted) })
 	case Extend:
-		s.result.Until = after(s.now, t.Lease)
-		s.settle(claims, func(c claim) {
-			next := c.block.slots[c.slot]
-			next.phase, next.due = locked, s.result.Until
-			s.move(c.queue, c.block, c.slot, next)
-			s.record(eventExtended, c.block, c.slot, "")
-		})
 	case Release:
 		s.settle(claims, func(c claim) { t.release(s, c) })
+	}
+}
+
+// extend renews the locks. A lapsed one that cannot be renewed is lost, for this call.
+func (t *Settle) extend(s *step, claims []claim) {
+	until := after(s.now, t.Lease)
+	s.settle(claims, func(c claim) {
+		next := c.block.slots[c.slot]
+		if next.phase != locked && !s.mayRelock(c.queue, c.block, c.slot) {
+			return
+		}
+		next.phase, next.due, s.result.Until = locked, until, until
+		s.move(c.queue, c.block, c.slot, next)
+		s.record(eventExtended, c.block, c.slot, "")
+	})
+	for i, c := range claims {
+		if (c.standing == holding || c.standing == repeated) && c.block.slots[c.slot].phase != locked {
+			claims[i].standing = lost
+		}
 	}
 }
 

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"fmt"
-
 	"github.com/busq/busq/log"
 )
 
@@ -20,14 +18,15 @@ const (
 type step struct {
 	*Machine
 	Stamp
-	tx      *log.Tx
-	now     int64
-	wanted  bool
-	budget  int
-	project *project
-	touched []*queue
-	journal journal
-	result  Result
+	tx              *log.Tx
+	now             int64
+	wanted          bool
+	budget          int
+	project         *project
+	touched         []*queue
+	touchedEntities []*entity
+	journal         journal
+	result          Result
 }
 
 func (s *step) run(command Command) {
@@ -40,6 +39,7 @@ func (s *step) run(command Command) {
 	}
 	s.openProject()
 	command.apply(s)
+	s.advanceHeads()
 	s.writeJournal()
 	for _, q := range s.touched {
 		q.touched = false
@@ -48,8 +48,8 @@ func (s *step) run(command Command) {
 		}
 		s.project.timersDue = earlier(s.project.timersDue, q.due)
 		if s.wanted {
-			if count := q.available(s.rules(q)); count > 0 {
-				s.result.Effects.Offers = append(s.result.Effects.Offers, Offer{q.subject, count})
+			if levels := q.levels(s.rules(q)); q.available(s.rules(q)) > 0 {
+				s.result.Effects.Offers = append(s.result.Effects.Offers, Offer{q.subject, q.available(s.rules(q)), levels.Top()})
 			}
 		}
 	}
@@ -107,11 +107,11 @@ func (s *step) block(number uint64) *block {
 
 // body returns a block's payloads.
 func (s *step) body(b *block) body {
-	contents, cached := s.bodies.get(b.blockName)
+	contents, cached := s.bodies.get(b.bodyName())
 	if !cached {
-		contents = loadBody(s.tx, b.blockName)
+		contents = loadBody(s.tx, b.bodyName())
 		if len(contents) > 1 { // the next call probably wants its neighbours
-			s.bodies.put(b.blockName, contents)
+			s.bodies.put(b.bodyName(), contents)
 		}
 	}
 	return contents
@@ -124,5 +124,5 @@ func (s *step) scratchKey(table byte) key {
 }
 
 func (s *step) refuse(code, format string, args ...any) {
-	s.result.Refusal = &Refusal{Code: code, Detail: fmt.Sprintf(format, args...)}
+	s.result.Refusal = refusef(code, format, args...)
 }

@@ -2,36 +2,113 @@ package state
 
 import (
 	"cmp"
+	"iter"
+	"math"
 	"slices"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log"
 )
 
 // A Supply is what one queue could hand out.
 type Supply struct {
-	// Ready counts the messages that could go if the queue's policy allowed, and Limit those that it allows now.
-	Ready, Limit int
+	// Ready counts the messages that could go if the queue's policy allowed.
+	Ready Levels
+	// Limit is how many it allows now, and LockLimit how many of those may be locked. FreeAt is when its rate next
+	// allows more, or zero.
+	Limit, LockLimit int
+	FreeAt           int64
 	// Average is about what one of them takes in an answer, and Largest the most, as far as is known.
 	Average, Largest int
 	// Behind means that the queue is due a sweep, and Stalled that it hands out nothing until its purge is over.
 	Behind, Stalled bool
 }
 
-// Supply describes a queue, used or not.
-func (v *View) Supply(subject string) Supply {
-	q := loadQueue(v.stored, queueName{v.name, subject})
-	supply := Supply{Ready: int(q.messages[ready]), Limit: q.limit(v.rules(subject)), Behind: q.behind(v.now), Stalled: q.purging != 0}
+func supplyOf(stored log.Reader, q *queue, rules Rules, now int64) Supply {
+	supply := Supply{Ready: q.levels(rules), Limit: q.limit(rules), LockLimit: math.MaxInt, Behind: q.behind(now), Stalled: q.removing()}
+	if rules.MaxLocked > 0 {
+		supply.LockLimit = int(max(rules.MaxLocked-q.messages[locked], 0))
+	}
+	if rules.Rate.Count > 0 {
+		var allowed int
+		allowed, supply.FreeAt = new(loadWindow(stored, q.queueName, rules.Rate, now)).allowance(rules.Rate)
+		supply.Limit = min(supply.Limit, allowed)
+	}
 	if count := q.in(AnyState); count > 0 {
-		average, overhead := int(q.bytes/count)+1, len(subject)+messageOverheadBytes
-		supply.Average, supply.Largest = average+overhead, max(cmp.Or(int(q.largest), 2*average), average)+overhead
+		average := shownBytes(int(q.bytes/count)+1, false, q.subject, "")
+		supply.Average, supply.Largest = average, max(cmp.Or(int(q.largest), 2*average), average)
 	}
 	return supply
 }
 
-// Search returns up to limit queues under a pattern that hold ready messages, after a subject. It passes over a
-// bounded number that do not match, and returns where to go on from, which is empty at the end.
-func (v *View) Search(pattern, after string, limit, passes int) (subjects []string, next string) {
-	for name, match := range v.search(newKey(v.name, tableReady), pattern, after) {
+// Supply describes a queue, used or not.
+func (v *View) Supply(subject string) Supply {
+	return supplyOf(v.stored, loadQueue(v.stored, queueName{v.name, subject}), v.rules(subject), v.now)
+}
+
+// Allows counts the messages that one take or lock could be handed.
+func (s *Supply) Allows(lock bool) int {
+	if lock {
+		return min(s.Ready.Total(), s.Limit, s.LockLimit)
+	}
+	return min(s.Ready.Total(), s.Limit)
+}
+
+// Deal shares some messages out among queues, and takes them from their supplies. For each priority that has any,
+// the highest first, it yields how many each queue gives.
+func Deal(count int, lock bool, supplies []*Supply) iter.Seq2[int, []int] {
+	return func(yield func(int, []int) bool) {
+		left, top := min(count, maxListedIDs), 0
+		for _, supply := range supplies {
+			top = max(top, supply.Ready.Top())
+		}
+		available := make([]int, len(supplies))
+		for priority := top; priority >= 0 && left > 0; priority-- {
+			for i, supply := range supplies {
+				available[i] = min(supply.Ready[priority], supply.Allows(lock))
+			}
+			shares, before := shareEvenly(left, available), left
+			for i, supply := range supplies {
+				supply.Ready[priority], supply.Limit, left = supply.Ready[priority]-shares[i], supply.Limit-shares[i], left-shares[i]
+				if lock {
+					supply.LockLimit -= shares[i]
+				}
+			}
+			if left < before && !yield(priority, shares) {
+				return
+			}
+		}
+	}
+}
+
+// shareEvenly deals some messages out to queues in turn, as far as each has them available.
+func shareEvenly(left int, available []int) []int {
+	shares := make([]int, len(available))
+	for giving := len(available); left > 0 && giving > 0; {
+		turn := max(1, left/giving)
+		giving = 0
+		for i := range available {
+			spare := available[i] - shares[i]
+			given := min(turn, spare, left)
+			shares[i] += given
+			left -= given
+			if given < spare {
+				giving++
+			}
+		}
+	}
+	return shares
+}
+
+// Search returns up to limit queues under a pattern, after a subject, that hold ready messages; or if a priority is
+// given, whose most urgent have that one. It passes over a bounded number that do not match, and returns where to go
+// on from, which is empty at the end.
+func (v *View) Search(pattern, after string, priority, limit, passes int) (subjects []string, next string) {
+	index := newKey(v.name, tableReady)
+	if priority > 0 {
+		index = newKey(v.name, tableUrgent).tag(byte(priority))
+	}
+	for name, match := range v.search(index, pattern, after) {
 		if match != nil {
 			subjects = append(subjects, name)
 		} else {
@@ -43,6 +120,9 @@ func (v *View) Search(pattern, after string, limit, passes int) (subjects []stri
 	}
 	return subjects, ""
 }
+
+// Priorities has a bit for each priority that the project's messages may have.
+func (v *View) Priorities() uint16 { return v.project().priorities | 1 }
 
 // RepeatBytes is the most that the repeat of a lock under a hashed key could take, or zero if the key is unused.
 func (v *View) RepeatBytes(hashed []byte) (bytes int) {

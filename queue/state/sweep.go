@@ -57,7 +57,8 @@ func (s *step) sweep(q *queue) {
 		s.budget = max(s.budget, leastBudget)
 	}
 	s.byTime(func() {
-		if s.continuePurge(q); q.purging != 0 || !reached(q.due, s.now) {
+		s.continuePurge(q)
+		if s.finishClearing(q); q.removing() || !reached(q.due, s.now) {
 			return
 		}
 		var deadlines []dueEntry

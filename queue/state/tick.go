@@ -36,6 +36,7 @@ func (t *Tick) apply(s *step) {
 		}
 	}
 	s.trimOutcomes()
+	s.trimWindows()
 }
 
 // sweepFairly gives the queues that have fallen due since the last tick the first half of the budget, so that

@@ -92,8 +92,8 @@ func (v *View) Summary(subject string) Summary { return v.summarize(v.queue(subj
 func (v *View) summarize(q *queue) Summary {
 	summary := Summary{Project: v.name, Subject: q.subject, Counts: q.counts(), Rules: v.rules(q.subject)}
 	summary.Rules.DefaultExpiry = summary.Rules.expiry(v.machine.Settings())
-	for _, number := range blocksIn(v.stored, q, Ready, 0, 1) {
-		oldest := loadBlock(v.stored, blockName{v.name, number})
+	if numbers := blocksOf(v.stored, q, nil, Ready, 0, 1); len(numbers) > 0 {
+		oldest := loadBlock(v.stored, blockName{v.name, numbers[0]})
 		summary.OldestReadyAt, summary.ReadySince = oldest.pushedAt, oldest.pushedAt+oldest.readyAfter
 	}
 	return summary
@@ -111,14 +111,15 @@ type Listing struct {
 // List returns up to limit queues under a pattern that sort after a subject.
 // Deadlines that have only just passed may be missing from its counts.
 func (v *View) List(pattern, after string, limit int) Listing {
-	listing := v.ListPage(pattern, after, limit)
-	listing.Totals = v.Totals(pattern)
+	listing := v.ListPage(pattern, AnyState, after, limit)
+	listing.Totals = v.Totals(pattern, AnyState)
 	return listing
 }
 
-// ListPage is List without the totals, whose cost grows with the queues on all pages.
-func (v *View) ListPage(pattern, after string, limit int) (listing Listing) {
-	for q := range v.queues(pattern, after) {
+// ListPage is List for the queues that hold a message in some states. It leaves out the totals, whose cost grows
+// with the queues on all pages.
+func (v *View) ListPage(pattern string, states State, after string, limit int) (listing Listing) {
+	for q := range v.holding(pattern, states, after) {
 		if len(listing.Queues) == limit {
 			listing.Next = listing.Queues[limit-1].Subject
 			break
@@ -128,16 +129,29 @@ func (v *View) ListPage(pattern, after string, limit int) (listing Listing) {
 	return listing
 }
 
-// Totals sums the queues under a pattern.
-func (v *View) Totals(pattern string) Counts {
-	if pattern == ">" {
+// Totals sums the queues under a pattern that hold a message in some states.
+func (v *View) Totals(pattern string, states State) Counts {
+	if pattern == ">" && states == AnyState {
 		return v.project().totals.counts()
 	}
 	var totals tally
-	for q := range v.queues(pattern, "") {
+	for q := range v.holding(pattern, states, "") {
 		totals.include(&q.tally)
 	}
 	return totals.counts()
+}
+
+// holding is queues for those that hold a message in some states. It stops once it has seen all that the project has.
+func (v *View) holding(pattern string, states State, after string) iter.Seq[*queue] {
+	return func(yield func(*queue) bool) {
+		left := v.project().totals.in(states)
+		for q := range v.queues(pattern, after) {
+			if left == 0 || q.in(states) > 0 && !yield(q) {
+				return
+			}
+			left -= q.in(states)
+		}
+	}
 }
 
 // queues yields the stored queues under a pattern that sort after a subject.

@@ -86,7 +86,9 @@ func (p *planner) setDue(project string, due int64) {
 }
 
 // nextDue is the cluster time at which there is something to plan, if no call comes before.
-func (p *planner) nextDue() int64 { return max(p.firstDue, p.tickedAt+tickPauseMillis) }
+func (p *planner) nextDue() int64 { return min(p.nextTick(), p.rates.next()) }
+
+func (p *planner) nextTick() int64 { return max(p.firstDue, p.tickedAt+tickPauseMillis) }
 
 // planBackground puts chores at the front of the entry, so that its other commands find their queues up to date.
 func (p *plan) planBackground() {
@@ -144,7 +146,7 @@ func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
 			p.setDue(project, at)
 		}
 	}
-	if p.firstDue > p.now || !entryNeeded && p.nextDue() > p.now {
+	if p.firstDue > p.now || !entryNeeded && p.nextTick() > p.now {
 		return nil
 	}
 	p.firstDue = math.MaxInt64

@@ -67,7 +67,7 @@ func (p *plan) enter(c *Consumer) {
 	if c.needs > 0 {
 		p.attach(c, p.repeatLine(c))
 	} else {
-		p.attach(c, p.lineFor(c.Stamp.Project, c.Pattern))
+		p.attach(c, p.lineFor(c))
 	}
 	p.join(c)
 	if c.final {
@@ -137,7 +137,7 @@ func (p *plan) dry(c *Consumer) bool {
 		p.stir(l)
 		return false
 	}
-	if l.searching {
+	if l.searching() {
 		p.search(l)
 		return false
 	}

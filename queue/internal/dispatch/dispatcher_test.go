@@ -70,7 +70,7 @@ func (b *bubble) serve(ctx context.Context, first *Job, pattern string, wait tim
 }
 
 func (b *bubble) commit(command state.Command) error {
-	return b.Do(b.t.Context(), NewJob(b.stamp(b.project), command))
+	return b.Do(b.t.Context(), b.newJob(command))
 }
 
 func TestCallsEndOnTime(t *testing.T) {
@@ -78,7 +78,7 @@ func TestCallsEndOnTime(t *testing.T) {
 		ctx := t.Context()
 		expect(t, "no wait", b.serve(ctx, nil, "jobs", 0)(), "empty after 10ms")
 		expect(t, "a wait", b.serve(ctx, nil, "jobs", time.Second)(), "empty after 1.01s")
-		expect(t, "after a delete", b.serve(ctx, NewJob(b.stamp(b.project), b.deletion(nil)), "jobs", time.Second)(), "empty after 1.01s")
+		expect(t, "after a delete", b.serve(ctx, b.newJob(b.deletion(nil)), "jobs", time.Second)(), "empty after 1.01s")
 
 		waiting := b.serve(ctx, nil, "jobs", time.Minute)
 		expect(t, "push", b.commit(messages("jobs", 1, 1)), nil)
@@ -134,7 +134,7 @@ func TestALockWhoseDeleteIsHeldUpDoesNotClaimThatNothingChanged(t *testing.T) {
 		expect(t, "purge", b.commit(&state.Purge{Subject: "jobs", States: state.Delayed}), nil)
 		failure := make(chan error)
 		go func() {
-			failure <- b.Serve(ctx, NewJob(b.stamp(b.project), b.deletion(first.Result.Messages)), next, 0)
+			failure <- b.Serve(ctx, b.newJob(b.deletion(first.Result.Messages)), next, 0)
 		}()
 		synctest.Wait()
 		time.Sleep(commitTime * 3 / 2)

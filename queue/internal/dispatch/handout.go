@@ -12,9 +12,7 @@ import (
 // A handOut is one consumer's part of an entry.
 type handOut struct {
 	consumer *Consumer
-	subjects []string
-	// shares is what each queue is expected to give.
-	shares []int
+	picks    []pick
 	// The answer is likely to hold count messages, and takes between least and most bytes of room.
 	count, least, most int
 	largest, work      int
@@ -29,9 +27,10 @@ func (p *plan) expect(project string, arrival state.Arrival) {
 		return
 	}
 	supply := p.supply(name)
-	supply.Average = (supply.Average*supply.Ready + arrival.Bytes) / (supply.Ready + arrival.Count)
-	supply.Ready, supply.Largest = supply.Ready+arrival.Count, max(supply.Largest, arrival.Largest)
-	p.notify(name)
+	ready := supply.Ready.Total()
+	supply.Average, supply.Largest = (supply.Average*ready+arrival.Bytes)/(ready+arrival.Count), max(supply.Largest, arrival.Largest)
+	supply.Ready[arrival.Priority] += arrival.Count
+	p.notify(name, supply.Ready.Top())
 }
 
 func (p *plan) enterArrived() {
@@ -43,6 +42,7 @@ func (p *plan) enterArrived() {
 }
 
 func (p *plan) planHandOuts() {
+	p.freeRates()
 	p.advanceSearches()
 	p.queueStirred()
 	var next *handOut
@@ -66,7 +66,7 @@ func (p *plan) advanceSearches() {
 		if p.searched, l.searched = p.searched[1:], false; l.attached == 0 {
 			continue
 		}
-		if len(p.gather(l, 1, manyPasses)) == 0 && l.searching {
+		if len(p.gather(l, 1, manyPasses)) == 0 && l.searching() {
 			p.search(l)
 		} else {
 			p.stir(l)
@@ -112,8 +112,8 @@ func (p *plan) offer(l *line) *handOut {
 		h := &handOut{consumer: c, least: c.needs, most: c.needs}
 		if l.repeat {
 			h.work = state.HandOutWork(c.Max, c.needs)
-		} else if h.subjects = p.gather(l, c.Max, fewPasses); len(h.subjects) == 0 {
-			if l.searching {
+		} else if h.picks = p.gather(l, c.Max, fewPasses); len(h.picks) == 0 {
+			if l.searching() {
 				p.search(l)
 			}
 			return nil
@@ -133,11 +133,9 @@ func (p *plan) size(h *handOut) bool {
 	if l.repeat {
 		return c.Room.Available(l.holder(), h.least, h.most) > 0
 	}
-	available, average := make([]int, len(h.subjects)), 1
-	for i, subject := range h.subjects {
-		name := queueName{l.project, subject}
-		supply := p.supply(name)
-		available[i], average, h.largest = p.available(name), max(average, supply.Average), max(h.largest, supply.Largest)
+	average := 1
+	for _, supply := range p.suppliesOf(h) {
+		average, h.largest = max(average, supply.Average), max(h.largest, supply.Largest)
 		if supply.Behind {
 			h.work = state.SideWork
 		}
@@ -146,23 +144,51 @@ func (p *plan) size(h *handOut) bool {
 		average, h.largest = max(average, l.lastAverage), max(h.largest, l.lastAverage)
 	}
 	// The queues share the bytes evenly, so each needs as many as the one that gives most.
-	h.least = max(h.least, min(average, p.supply(queueName{l.project, h.subjects[0]}).Average))
-	h.most = max(h.least, min(len(h.subjects)*slices.Max(state.Shares(c.Max, available))*h.largest, state.MaxAnswerBytes))
+	shares := p.shares(h, c.Max)
+	h.least = max(h.least, min(average, p.supply(queueName{l.project, h.picks[0].subject}).Average))
+	h.most = max(h.least, min(len(shares)*slices.Max(shares)*h.largest, state.MaxAnswerBytes))
 	bytes := c.Room.Available(l.holder(), h.least, h.most)
 	if bytes == 0 {
 		return false
 	}
-	limit := c.Max
 	if bytes < h.most || h.most == state.MaxAnswerBytes {
-		limit = min(limit, max(1, bytes/average))
+		shares = p.shares(h, min(c.Max, max(1, bytes/average)))
 	}
-	h.subjects = h.subjects[:min(len(h.subjects), limit)]
-	h.shares = state.Shares(limit, available[:len(h.subjects)])
-	for _, share := range h.shares {
+	h.picks = h.picks[:len(shares)]
+	for _, share := range shares {
 		h.count += share
 	}
-	h.work += len(h.subjects) + state.HandOutWork(h.count, min(bytes, h.count*average))
+	h.work += len(h.picks) + state.HandOutWork(h.count, min(bytes, h.count*average))
 	return true
+}
+
+func (p *plan) suppliesOf(h *handOut) []*state.Supply {
+	supplies := make([]*state.Supply, len(h.picks))
+	for i, queue := range h.picks {
+		supplies[i] = p.supply(queueName{h.consumer.line.project, queue.subject})
+	}
+	return supplies
+}
+
+// shares returns what each of a hand-out's queues would give of some messages, as far as the last that gives any.
+func (p *plan) shares(h *handOut, count int) []int {
+	supplies, totals := p.suppliesOf(h), make([]int, len(h.picks))
+	if len(supplies) == 1 {
+		totals[0] = min(count, supplies[0].Allows(h.consumer.line.lock))
+		return totals
+	}
+	for i, supply := range supplies {
+		supplies[i] = new(*supply)
+	}
+	for _, shares := range state.Deal(count, h.consumer.line.lock, supplies) {
+		for i, share := range shares {
+			totals[i] += share
+		}
+	}
+	for totals[len(totals)-1] == 0 {
+		totals = totals[:len(totals)-1]
+	}
+	return totals
 }
 
 func (p *plan) planHandOut(h *handOut) {
@@ -171,8 +197,10 @@ func (p *plan) planHandOut(h *handOut) {
 		return // a peek got there first
 	}
 	l.leave(c)
-	h.subjects = slices.Clone(h.subjects)
-	command := &state.HandOut{Subjects: h.subjects, Max: c.Max, Lease: c.Lease, Key: c.Key}
+	command := &state.HandOut{Max: c.Max, Lease: c.Lease, Key: c.Key}
+	for _, queue := range h.picks {
+		command.Subjects = append(command.Subjects, queue.subject)
+	}
 	switch {
 	case l.repeat:
 	case !p.legacy:
@@ -181,14 +209,12 @@ func (p *plan) planHandOut(h *handOut) {
 		command.Max = min(c.Max, max(1, c.Grant.Bytes/h.largest))
 	}
 	p.add(state.Encode(c.Stamp, command), h)
-	if !l.literal && !l.repeat {
-		p.spend(l, len(h.subjects))
-	}
-	for i, subject := range h.subjects {
-		name := queueName{l.project, subject}
-		supply := p.supply(name)
-		if supply.Ready, supply.Limit = supply.Ready-h.shares[i], supply.Limit-h.shares[i]; p.available(name) > 0 {
-			p.remember(l, subject)
+	supplies := p.suppliesOf(h)
+	state.Deal(h.count, l.lock, supplies)(func(int, []int) bool { return true })
+	for i := 0; i < len(h.picks) && !l.literal; i++ {
+		queue := h.picks[i]
+		if p.spend(l.rotations[queue.priority], 1); supplies[i].Allows(l.lock) > 0 {
+			p.remember(l, pick{queue.subject, supplies[i].Ready.Top()})
 		}
 	}
 }
@@ -196,12 +222,12 @@ func (p *plan) planHandOut(h *handOut) {
 func (h *handOut) applied(p *planner, result *state.Result) {
 	c, l := h.consumer, h.consumer.line
 	if result.Truncated && !l.literal && len(result.Messages) > 0 {
-		last := slices.Index(h.subjects, result.Messages[len(result.Messages)-1].Subject)
-		p.restore(l, slices.Clone(h.subjects[last+1:]))
+		last := result.Messages[len(result.Messages)-1].Subject
+		p.restore(l, h.picks[1+slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last }):])
 	}
 	// Other lines were told that these had run out, which may not have come true.
-	for _, subject := range h.subjects {
-		p.notify(queueName{l.project, subject})
+	for _, queue := range h.picks {
+		p.notify(queueName{l.project, queue.subject}, queue.priority)
 	}
 	if c.Grant.Resize(result.Bytes); len(result.Messages) > 0 || result.Repeated {
 		c.Result, l.lastAverage = result, result.Bytes/max(len(result.Messages), 1)
@@ -212,9 +238,9 @@ func (h *handOut) applied(p *planner, result *state.Result) {
 		p.catchUp(queueName{l.project, result.Behind})
 	} else if c.needs = result.Needs; l.repeat { // its key has expired meanwhile
 		p.detach(c)
-		p.attach(c, p.lineFor(l.project, c.Pattern))
+		p.attach(c, p.lineFor(c))
 	} else if result.Truncated && !l.literal {
-		p.restore(l, slices.Clone(h.subjects))
+		p.restore(l, h.picks)
 	}
 	p.join(c)
 }

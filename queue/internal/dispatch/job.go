@@ -38,8 +38,8 @@ type Job struct {
 }
 
 // NewJob encodes a command.
-func NewJob(stamp state.Stamp, command state.Command) *Job {
-	job := &Job{project: stamp.Project, by: stamp.By, command: state.Encode(stamp, command), estimate: state.EstimateOf(command)}
+func NewJob(stamp state.Stamp, command state.Command, estimate state.Estimate) *Job {
+	job := &Job{project: stamp.Project, by: stamp.By, command: state.Encode(stamp, command), estimate: estimate}
 	job.estimate.Work = max(job.estimate.Work, state.LogWork(len(job.command)))
 	return job
 }

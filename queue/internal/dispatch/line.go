@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"container/list"
+	"iter"
 	"slices"
 
 	"github.com/busq/busq/bus/subject"
@@ -14,16 +15,19 @@ import (
 // again, and starts from its first queue.
 const maxIdleLines = 10_000
 
-// A line is the consumers of one pattern, first come first.
+// A line is the takes or the locks of one pattern, first come first.
 //
 // No wake-up is lost, because a line that has a consumer and might have a message for it is always stirred, queued,
 // starved or searched, and every command reports the queues that it leaves with something to hand out.
 type line struct {
-	project, pattern string
-	literal          bool
+	lineSet
+	pattern string
+	literal bool
 	// A repeat line holds one lock whose key has been answered before.
 	repeat bool
-	rotation
+	// A wildcard has a rotation for each priority in use. unseen means that all are to be searched afresh.
+	rotations [state.Priorities]*rotation
+	unseen    bool
 
 	// waiting has a list for each node's room, so that a full node holds up no other's callers.
 	waiting []roomList
@@ -41,11 +45,17 @@ type roomList struct {
 	consumers *list.List
 }
 
+// Takes and locks stand apart, since max_locked holds up only the locks.
+type lineSet struct {
+	project string
+	lock    bool
+}
+
 type lineTrie = subject.Trie[*line]
 
 // lines is all that is known of consumers.
 type lines struct {
-	projects map[string]*lineTrie
+	projects map[lineSet]*lineTrie
 	repeats  map[*line]*Consumer
 	idle     *list.List
 	byKey    map[keyName]*Consumer
@@ -60,23 +70,34 @@ type lines struct {
 	queued                     fairQueue[*line]
 }
 
-func (s *lines) lineFor(project, pattern string) *line {
-	trie := s.projects[project]
+func (s *lines) lineFor(c *Consumer) *line {
+	set := lineSet{c.Stamp.Project, c.Lease > 0}
+	trie := s.projects[set]
 	if trie == nil {
 		trie = new(lineTrie)
-		s.projects[project] = trie
+		s.projects[set] = trie
 	}
-	l, exists := trie.Get(pattern)
+	l, exists := trie.Get(c.Pattern)
 	if !exists {
-		l = &line{project: project, pattern: pattern, literal: subject.IsLiteral(pattern)}
-		l.stale = !l.literal
-		trie.Set(pattern, l)
+		l = &line{lineSet: set, pattern: c.Pattern, literal: subject.IsLiteral(c.Pattern), unseen: true}
+		trie.Set(c.Pattern, l)
 	}
 	return l
 }
 
+// tries yields a project's takes and locks, if it has any.
+func (s *lines) tries(project string) iter.Seq[*lineTrie] {
+	return func(yield func(*lineTrie) bool) {
+		for _, lock := range [...]bool{true, false} {
+			if trie := s.projects[lineSet{project, lock}]; trie != nil && !yield(trie) {
+				return
+			}
+		}
+	}
+}
+
 func (s *lines) repeatLine(c *Consumer) *line {
-	l := &line{project: c.Stamp.Project, pattern: c.Pattern + " repeated", repeat: true}
+	l := &line{lineSet: lineSet{c.Stamp.Project, true}, pattern: c.Pattern + " repeated", repeat: true}
 	if s.repeats == nil {
 		s.repeats = map[*line]*Consumer{}
 	}
@@ -107,11 +128,14 @@ func (s *lines) detach(c *Consumer) {
 }
 
 func (s *lines) forget(l *line) {
-	s.candidates -= l.size()
-	l.rotation = rotation{}
-	trie := s.projects[l.project]
+	for priority, r := range l.rotations {
+		if r != nil {
+			s.candidates, l.rotations[priority] = s.candidates-len(r.now)-len(r.next), nil
+		}
+	}
+	trie := s.projects[l.lineSet]
 	if trie.Delete(l.pattern); trie.Len() == 0 {
-		delete(s.projects, l.project)
+		delete(s.projects, l.lineSet)
 	}
 }
 
@@ -183,11 +207,11 @@ func (s *lines) roomFreed() {
 	s.starved = nil
 }
 
-// notify tells the lines of a queue that it may have something for them.
-func (s *lines) notify(name queueName) {
-	if trie := s.projects[name.project]; trie != nil {
+// notify tells the lines of a queue that it may have something for them, of at most some priority.
+func (s *lines) notify(name queueName, priority int) {
+	for trie := range s.tries(name.project) {
 		trie.Match(name.subject, func(l *line) {
-			s.remember(l, name.subject)
+			s.remember(l, pick{name.subject, priority})
 			s.stir(l)
 		})
 	}
@@ -195,7 +219,7 @@ func (s *lines) notify(name queueName) {
 
 // awaited reports whether anyone stands in line for a queue.
 func (s *lines) awaited(name queueName) (awaited bool) {
-	if trie := s.projects[name.project]; trie != nil {
+	for trie := range s.tries(name.project) {
 		trie.Match(name.subject, func(l *line) { awaited = awaited || len(l.waiting) > 0 })
 	}
 	return awaited
@@ -203,12 +227,15 @@ func (s *lines) awaited(name queueName) (awaited bool) {
 
 func (s *lines) noteOffers(effects *state.Effects) {
 	for _, offer := range effects.Offers {
-		s.notify(queueName{effects.Project, offer.Subject})
+		s.notify(queueName{effects.Project, offer.Subject}, offer.Priority)
 	}
-	if trie := s.projects[effects.Project]; trie != nil && effects.RulesPattern != "" {
+	if effects.RulesPattern == "" {
+		return
+	}
+	for trie := range s.tries(effects.Project) {
 		for pattern, l := range trie.All() {
 			if subject.Overlap(pattern, effects.RulesPattern) {
-				l.stale = !l.literal
+				l.unseen = true
 				s.stir(l)
 			}
 		}

@@ -36,7 +36,8 @@ type Snapshot interface {
 // Queues is the part of a state.View that planning needs.
 type Queues interface {
 	Supply(subject string) state.Supply
-	Search(pattern, after string, limit, passes int) (subjects []string, next string)
+	Search(pattern, after string, priority, limit, passes int) (subjects []string, next string)
+	Priorities() uint16
 	Overdue(pattern string, through int64) (subject string)
 	RepeatBytes(hashed []byte) int
 	FarBehind(through int64) bool
@@ -53,12 +54,13 @@ type planner struct {
 	jobs fairQueue[*Job]
 	background
 	lines
+	rates rateTimers
 }
 
 func newPlanner() *planner {
 	return &planner{
 		background: background{sweeps: map[queueName]*sweep{}, stalled: map[queueName]bool{}},
-		lines:      lines{projects: map[string]*lineTrie{}, byKey: map[keyName]*Consumer{}, idle: list.New()},
+		lines:      lines{projects: map[lineSet]*lineTrie{}, byKey: map[keyName]*Consumer{}, idle: list.New()},
 	}
 }
 

@@ -80,9 +80,9 @@ func (q countedQueues) Supply(subject string) state.Supply {
 	return q.View.Supply(subject)
 }
 
-func (q countedQueues) Search(pattern, after string, limit, passes int) ([]string, string) {
+func (q countedQueues) Search(pattern, after string, priority, limit, passes int) ([]string, string) {
 	*q.looks += passes
-	return q.View.Search(pattern, after, limit, passes)
+	return q.View.Search(pattern, after, priority, limit, passes)
 }
 
 func (q countedQueues) Overdue(pattern string, through int64) string {
@@ -140,8 +140,12 @@ func (r *rig) until(done func() bool) int {
 	return int(r.entries - before)
 }
 
+func (r *rig) newJob(command state.Command) *Job {
+	return NewJob(r.stamp(r.project), command, r.machine.Estimate(r.project, command))
+}
+
 func (r *rig) job(command state.Command) *Job {
-	job := NewJob(r.stamp(r.project), command)
+	job := r.newJob(command)
 	job.begin(context.Background())
 	r.submit(job)
 	return job

@@ -2,6 +2,8 @@ package dispatch
 
 import (
 	"slices"
+
+	"github.com/busq/busq/queue/state"
 )
 
 const (
@@ -18,11 +20,12 @@ const (
 	searchBatch = 32
 )
 
-// A rotation gives a pattern's queues their turns, a round at a time. It follows the commands' reports, so the state
-// is searched only when the pattern is new, a policy has changed, or a round is too long to remember.
+// A rotation gives turns, a round at a time, to those of a pattern's queues whose most urgent messages have one priority.
+// It follows the commands' reports, so the state is searched only when
+// the pattern is new, a policy has changed, or a round is too long to remember.
 //
-// Every matching queue that has something to hand out is in now or next, or ahead of the search, unless stale is set.
-// They may also hold queues that have nothing.
+// Every matching queue that has something to hand out is in now or next, or ahead of the search, at its own
+// priority or a higher one, unless stale is set. They may also hold queues that have nothing.
 type rotation struct {
 	now, next []string
 	rounds    map[string]round
@@ -31,6 +34,25 @@ type rotation struct {
 	cursor    string
 	// stale makes the next round a search.
 	stale bool
+	// unseen holds up lower priorities until a search has ended, because nothing is known of this one.
+	unseen bool
+}
+
+// A pick is a queue, and the priority at which it has a turn.
+type pick struct {
+	subject  string
+	priority int
+}
+
+func (l *line) rotation(priority int) *rotation {
+	if l.rotations[priority] == nil {
+		l.rotations[priority] = new(rotation)
+	}
+	return l.rotations[priority]
+}
+
+func (l *line) searching() bool {
+	return slices.ContainsFunc(l.rotations[:], func(r *rotation) bool { return r != nil && r.searching })
 }
 
 type round uint8
@@ -39,8 +61,6 @@ const (
 	thisRound round = 1 << iota
 	nextRound
 )
-
-func (r *rotation) size() int { return len(r.now) + len(r.next) }
 
 // mark notes that a subject is in a round, and is false if it was already.
 func (r *rotation) mark(subject string, in round) bool {
@@ -61,117 +81,62 @@ func (r *rotation) unmark(subject string, in round) {
 }
 
 // remember gives a queue a turn in the next round.
-func (s *lines) remember(l *line, subject string) {
-	switch {
-	case l.literal || l.rounds[subject]&nextRound != 0:
-	case len(l.next) >= maxRoundSubjects || s.candidates >= maxCandidates:
-		l.stale = true
+func (s *lines) remember(l *line, queue pick) {
+	if l.literal {
+		return
+	}
+	switch r := l.rotation(queue.priority); {
+	case r.rounds[queue.subject]&nextRound != 0:
+	case len(r.next) >= maxRoundSubjects || s.candidates >= maxCandidates:
+		r.stale = true
 	default:
-		l.mark(subject, nextRound)
-		l.next = append(l.next, subject)
+		r.mark(queue.subject, nextRound)
+		r.next = append(r.next, queue.subject)
 		s.candidates++
 	}
 }
 
 // extend adds queues to the end of this round.
-func (s *lines) extend(l *line, subjects []string) {
+func (s *lines) extend(r *rotation, subjects []string) {
 	for _, subject := range subjects {
-		if l.mark(subject, thisRound) {
-			l.now = append(l.now, subject)
+		if r.mark(subject, thisRound) {
+			r.now = append(r.now, subject)
 			s.candidates++
 		}
 	}
 }
 
 // restore gives queues back the turns that they could not use.
-func (s *lines) restore(l *line, subjects []string) {
-	subjects = slices.DeleteFunc(subjects, func(subject string) bool { return !l.mark(subject, thisRound) })
-	l.now = append(subjects, l.now...)
-	s.candidates += len(subjects)
+func (s *lines) restore(l *line, picks []pick) {
+	var fronts [state.Priorities][]string
+	for _, queue := range picks {
+		if l.rotation(queue.priority).mark(queue.subject, thisRound) {
+			fronts[queue.priority] = append(fronts[queue.priority], queue.subject)
+		}
+	}
+	for priority, front := range fronts {
+		if r := l.rotations[priority]; front != nil {
+			r.now, s.candidates = append(front, r.now...), s.candidates+len(front)
+		}
+	}
 }
 
 // spend ends the turns of this round's first queues.
-func (s *lines) spend(l *line, count int) {
-	for _, subject := range l.now[:count] {
-		l.unmark(subject, thisRound)
+func (s *lines) spend(r *rotation, count int) {
+	for _, subject := range r.now[:count] {
+		r.unmark(subject, thisRound)
 	}
-	l.now = l.now[count:]
+	r.now = r.now[count:]
 	s.candidates -= count
 }
 
 // endNextRound empties the next round, and returns what it held.
-func (s *lines) endNextRound(l *line) []string {
-	subjects := l.next
+func (s *lines) endNextRound(r *rotation) []string {
+	subjects := r.next
 	for _, subject := range subjects {
-		l.unmark(subject, nextRound)
+		r.unmark(subject, nextRound)
 	}
-	l.next = nil
+	r.next = nil
 	s.candidates -= len(subjects)
 	return subjects
-}
-
-// gather returns up to count queues that have something to hand out, in turn. For a pattern they are the front of
-// this round. If it returns none, there are none, unless the line is still searching.
-func (p *plan) gather(l *line, count, passes int) []string {
-	if l.literal {
-		if p.available(queueName{l.project, l.pattern}) == 0 {
-			return nil
-		}
-		return []string{l.pattern}
-	}
-	live, searched, tookNext := 0, false, false
-	for {
-		if live = p.weed(l, live, count, &passes); live == count {
-			break
-		}
-		if l.searching && passes > 0 {
-			want := max(count-live, searchBatch)
-			var found []string
-			found, l.cursor = p.queues(l.project).Search(l.pattern, l.cursor, want, passes)
-			if l.searching = l.cursor != ""; l.searching && len(found) < want {
-				passes = 0
-			}
-			p.extend(l, found)
-		} else if l.stale && !l.searching && !searched {
-			l.searching, l.stale, searched = true, false, true
-		} else if !tookNext && (!l.searching || live == 0) { // a long search holds up no queue that is known
-			p.extend(l, p.endNextRound(l))
-			tookNext = true
-		} else {
-			break
-		}
-	}
-	return l.now[:live]
-}
-
-// weed drops the queues that have nothing from this round, until its first count have something. The first live
-// are known to. It returns how many are then known.
-func (p *plan) weed(l *line, live, count int, passes *int) int {
-	seen := live
-	for ; seen < len(l.now) && live < count; seen++ {
-		if p.available(queueName{l.project, l.now[seen]}) > 0 {
-			l.now[live], l.now[seen] = l.now[seen], l.now[live]
-			live++
-		} else if l.searching {
-			*passes--
-		}
-	}
-	// The dead are now between the live and the unseen. Moving them to the front keeps the cost to what was seen.
-	dead := seen - live
-	for i := live - 1; i >= 0 && dead > 0; i-- {
-		l.now[i], l.now[i+dead] = l.now[i+dead], l.now[i]
-	}
-	p.spend(l, dead)
-	return live
-}
-
-// available counts what one more call could be handed from a queue in this entry.
-func (p *plan) available(name queueName) int {
-	supply := p.supply(name)
-	if supply.Stalled {
-		p.catchUp(name)
-		p.stalled[name] = true
-		return 0
-	}
-	return min(supply.Ready, supply.Limit)
 }

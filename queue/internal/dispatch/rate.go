@@ -1,0 +1,41 @@
+package dispatch
+
+import (
+	"container/heap"
+	"math"
+)
+
+// maxFreedPerEntry bounds the queues that one plan looks at because their rates allow more.
+const maxFreedPerEntry = 256
+
+// rateTimers are the queues that a line has found held back by their rates. No command says when that ends.
+type rateTimers struct {
+	freeAt map[queueName]int64
+	order  turns[queueName]
+}
+
+func (t *rateTimers) set(name queueName, at int64) {
+	if known, exists := t.freeAt[name]; exists && known <= at {
+		return
+	}
+	if t.freeAt == nil {
+		t.freeAt = map[queueName]int64{}
+	}
+	t.freeAt[name] = at
+	heap.Push(&t.order, &turn[queueName]{item: name, ends: at})
+}
+
+func (t *rateTimers) next() int64 {
+	if len(t.order) == 0 {
+		return math.MaxInt64
+	}
+	return t.order[0].ends
+}
+
+func (p *plan) freeRates() {
+	for n := 0; n < maxFreedPerEntry && p.rates.next() <= p.now; n++ {
+		name := heap.Pop(&p.rates.order).(*turn[queueName]).item
+		delete(p.rates.freeAt, name)
+		p.notify(name, p.supply(name).Ready.Top())
+	}
+}

@@ -1,0 +1,137 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+)
+
+// What one push may store at most, its copies included.
+const (
+	maxStoredMessages = 10_000
+	maxStoredBytes    = 64 << 20
+)
+
+// A skip is a copy that its queue goes without.
+type skip struct {
+	source  int
+	subject string
+	refusal *Refusal
+}
+
+// route makes the drafts what bindings, copy_only and retain make of them. It is false if the push is refused.
+func (n *intake) route() bool {
+	router := n.bindingsOf(n.Project)
+	if n.request {
+		router = nil
+	}
+	if router == nil && !n.policiesOf(n.tx, n.project).routes {
+		return true
+	}
+	messages := n.drafts
+	var rules Rules
+	var bindings []*Binding
+	stored := 0
+	for i := range messages {
+		message := &messages[i]
+		if i == 0 || message.Subject != messages[i-1].Subject {
+			rules, bindings = n.rules(n.queue(message.Subject)), router.match(bindings[:0], message.Subject)
+		}
+		onlyCopied := rules.CopyOnly && !n.request
+		switch {
+		case rules.Retain && n.request:
+			n.refuse("invalid_request", "queue %q retains its last values, so it takes no queued request", message.Subject)
+			return false
+		case onlyCopied && len(bindings) == 0:
+			n.refuse("no_receiver", "%q is copy_only, and no binding takes from it, so nothing was stored; make a binding first", message.Subject)
+			return false
+		case len(bindings) > 0 && !n.routed:
+			n.routed, n.drafts = true, append(make([]Draft, 0, min(len(messages)*(1+len(bindings)), maxStoredMessages)), messages[:i]...)
+		}
+		message.source = uint16(i)
+		own := *message
+		if rules.Retain {
+			own.IfWaiting = Replace
+		}
+		before := len(n.drafts)
+		if !n.routed {
+			*message, stored = own, stored+own.size()
+			continue
+		}
+		if !onlyCopied {
+			n.drafts = append(n.drafts, own)
+		}
+		for _, binding := range bindings {
+			n.addCopy(*message, binding)
+		}
+		if stored += (len(n.drafts) - before) * message.size(); len(n.drafts)+len(n.skips) > maxStoredMessages || stored > maxStoredBytes {
+			n.refuse("too_large", "with their copies these are more than %d messages or %d MiB; push fewer at a time", maxStoredMessages, maxStoredBytes>>20)
+			return false
+		}
+	}
+	return true
+}
+
+func (n *intake) addCopy(draft Draft, binding *Binding) {
+	draft.Origin, draft.Subject, draft.copied, draft.optional = draft.Subject, binding.Subject, true, binding.Skip
+	rules := n.rules(n.queue(binding.Subject))
+	if rules.Retain {
+		draft.Entity, draft.IfWaiting = cmp.Or(draft.Entity, draft.Origin), Replace
+	}
+	if draft.optional {
+		if refusal := n.vet(&draft, &rules); refusal != nil {
+			n.skips = append(n.skips, skip{int(draft.source), draft.Subject, refusal})
+			return
+		}
+	}
+	n.drafts = append(n.drafts, draft)
+}
+
+// skipLast takes an arrival's last optional copies out until some places are free, and is false if it has none
+// that takes a place.
+func (n *intake) skipLast(a *arrival, places int64, refusal *Refusal) bool {
+	before := len(n.skips)
+	for _, position := range slices.Backward(a.messages) {
+		draft := &n.drafts[position]
+		if places == 0 || !draft.optional || n.fates[position].kept || draft.IfWaiting == Replace && n.entity(a.queue, draft.Entity).in(Ready|Delayed) > 0 {
+			continue
+		}
+		if n.stands(position) {
+			places--
+		}
+		n.fates[position].skipped, n.skips = true, append(n.skips, skip{int(draft.source), draft.Subject, refusal})
+	}
+	if len(n.skips) == before {
+		return false
+	}
+	a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.fates[position].skipped })
+	return true
+}
+
+// chooseVoices has each message heard once, through the first of its drafts that is stored. It refuses the push if
+// a message is stored nowhere because all its copies were skipped.
+func (n *intake) chooseVoices(messages int) bool {
+	if !n.routed {
+		return true
+	}
+	taken, heard := make([]bool, messages), make([]bool, messages)
+	for position := range n.drafts {
+		draft, f := &n.drafts[position], &n.fates[position]
+		if taken[draft.source] = taken[draft.source] || !f.skipped; f.skipped || f.kept {
+			continue
+		}
+		if heard[draft.source] {
+			draft.voice = silent
+		} else if draft.copied {
+			draft.voice = asItsOrigin
+		}
+		heard[draft.source] = true
+	}
+	slices.SortFunc(n.skips, func(a, b skip) int { return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.subject, b.subject)) })
+	for _, skip := range n.skips {
+		if !taken[skip.source] {
+			n.result.Refusal = skip.refusal
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,138 @@
+package state
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/busq/busq/log/pack"
+)
+
+// A Draft is a message to push.
+type Draft struct {
+	Subject string
+	Content
+	// Expiry is zero for the default, or Never.
+	Expiry time.Duration
+	Delay  time.Duration
+	// At, if set, is the cluster time at which it becomes ready, in place of Delay.
+	At int64 `format:"2"`
+	// Entity is what it is about. An entity's messages go out one at a time, in order.
+	Entity string `format:"2"`
+	// Past is set only in an import.
+	Past      *Past     `format:"2"`
+	IfWaiting IfWaiting `format:"2"`
+	Priority  uint8     `format:"2"`
+
+	// A binding's copy has the position of its message as source, and is optional if the binding skips.
+	copied, optional bool
+	source           uint16
+	voice            voice
+}
+
+// A Past is what a message brings from the queue that it was in.
+type Past struct {
+	// ExpiresAt, if set, is in cluster time, and stands in place of the draft's Expiry.
+	ExpiresAt int64
+	Dead      bool
+	Reason    string
+
+	// A move also keeps these. movedFrom is empty if it only copies.
+	movedFrom string
+	pushedAt  int64
+	askedAs   uint64
+	retrying  bool
+}
+
+// A voice is the subject under which subscribers hear of a message, when it first becomes ready.
+type voice uint8
+
+// These numbers are stored.
+const (
+	asItsQueue voice = iota
+	asItsOrigin
+	silent
+)
+
+// Fields lists the fields in a command.
+func (d *Draft) Fields(c *pack.Codec) {
+	pack.String(c, &d.Subject)
+	d.Content.Fields(c)
+	pack.Int(c, &d.Expiry)
+	pack.Int(c, &d.Delay)
+	if c.Since(2, d.At != 0 || d.ranked() || d.Past != nil) {
+		pack.Int(c, &d.At)
+		pack.String(c, &d.Entity)
+		pack.Uint(c, &d.IfWaiting)
+		pack.Uint(c, &d.Priority)
+		optionalField(c, &d.Past, func(c *pack.Codec, past *Past) {
+			pack.Int(c, &past.ExpiresAt)
+			pack.Bool(c, &past.Dead)
+			pack.String(c, &past.Reason)
+		})
+	}
+}
+
+func (d *Draft) ranked() bool { return d.Entity != "" || d.Priority != 0 }
+
+func (d *Draft) answerBytes() int {
+	return shownBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes()
+}
+
+func (d *Draft) past() (past Past) {
+	if d.Past != nil {
+		past = *d.Past
+	}
+	return past
+}
+
+func (d *Draft) sharesBlockWith(other *Draft) bool {
+	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At && d.voice == other.voice && d.copied == other.copied &&
+		(d.Past == other.Past || d.past().ExpiresAt == other.past().ExpiresAt)
+}
+
+// start returns the slot with which a draft is stored.
+func (d *Draft) start(now int64) slot {
+	start := slot{phase: ready}
+	if d.Delay > 0 {
+		start = slot{phase: delayed, due: after(now, d.Delay)}
+	}
+	if past := d.Past; past != nil {
+		if past.Dead {
+			start = slot{phase: dead}
+		} else if past.retrying {
+			start.phase = retrying
+		}
+		start.reason = past.Reason
+	}
+	return start
+}
+
+func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
+	if draft.Past != nil && draft.Past.ExpiresAt != 0 {
+		return draft.Past.ExpiresAt
+	}
+	expiry := cmp.Or(draft.Expiry, rules.expiry(s.Stamp.Settings))
+	if expiry <= 0 {
+		return 0
+	}
+	return after(s.now, expiry)
+}
+
+// vet says why a queue would not take a draft even if it had room, or is nil.
+func (s *step) vet(draft *Draft, rules *Rules) *Refusal {
+	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.format() >= 2 {
+		return refusef("too_large", "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
+			limit, draft.Subject, len(draft.Payload))
+	}
+	if draft.Past != nil || draft.Delay <= 0 {
+		return nil
+	}
+	if rules.Retain {
+		return refusef("invalid_request", "queue %q retains its last values, so it takes no delay or at", draft.Subject)
+	}
+	if expiresAt := s.expiresAt(draft, rules); reached(expiresAt, after(s.now, draft.Delay)) {
+		return refusef("invalid_request", "a delay of %s reaches the expiry of %s on %q; shorten the delay or give a longer expiry",
+			draft.Delay, time.Duration(expiresAt-s.now)*time.Millisecond, draft.Subject)
+	}
+	return nil
+}

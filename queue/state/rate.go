@@ -1,0 +1,94 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
+)
+
+// A Rate is the most hand-outs in any stretch of time of some length. The zero Rate is no limit.
+type Rate struct {
+	Count int64
+	Per   time.Duration
+}
+
+func rateField(c *pack.Codec, r *Rate) {
+	pack.Int(c, &r.Count)
+	pack.Int(c, &r.Per)
+}
+
+// windowBuckets is about the most that a window has. Hand-outs that share one count as if all were as late as the
+// last, which costs a backlog at most one part in this many.
+const windowBuckets = 32
+
+// A window is the recent hand-outs of a queue that has a rate. It is a record of its own, since it outlives the
+// queue's messages.
+type window struct {
+	buckets []bucket
+	// until is when a tick removes it.
+	until int64
+}
+
+type bucket struct{ first, last, count int64 }
+
+func (w *window) Fields(c *pack.Codec) {
+	pack.List(c, &w.buckets, func(c *pack.Codec, b *bucket) {
+		pack.Int(c, &b.first)
+		pack.Int(c, &b.last)
+		pack.Int(c, &b.count)
+	})
+	pack.Int(c, &w.until)
+}
+
+// loadWindow returns the hand-outs that still count at a time.
+func loadWindow(stored log.Reader, name queueName, rate Rate, now int64) (w window) {
+	load(stored, newKey(name.project, tableWindow).text(name.subject), &w)
+	w.buckets = slices.DeleteFunc(w.buckets, func(b bucket) bool { return after(b.last, rate.Per) < now })
+	return w
+}
+
+// allowance is how many more may go now. freeAt is when that next grows, if it is less than the whole.
+func (w *window) allowance(rate Rate) (allowed int, freeAt int64) {
+	left := rate.Count
+	for _, b := range w.buckets {
+		left -= b.count
+	}
+	if len(w.buckets) > 0 {
+		freeAt = after(w.buckets[0].last, rate.Per) + 1
+	}
+	return int(max(left, 0)), freeAt
+}
+
+// spend counts some hand-outs against a queue's rate.
+func (s *step) spend(q *queue, count int) {
+	rate := s.rules(q).Rate
+	if rate.Count == 0 || count == 0 {
+		return
+	}
+	w := loadWindow(s.tx, q.queueName, rate, s.now)
+	if n := len(w.buckets); n == 0 || s.now-w.buckets[n-1].first > rate.Per.Milliseconds()/windowBuckets {
+		w.buckets = append(w.buckets, bucket{first: s.now})
+	}
+	last := &w.buckets[len(w.buckets)-1]
+	last.last, last.count = s.now, last.count+int64(count)
+	if needed := after(s.now, rate.Per); w.until <= needed {
+		until := after(needed, max(rate.Per, time.Minute))
+		reindex(s.tx, w.until, until, func(at int64) key { return s.scratchKey(tableWindows).time(at).text(q.subject) })
+		w.until, s.project.windowsDue = until, earlier(s.project.windowsDue, until)
+	}
+	s.put(s.tx, s.scratchKey(tableWindow).text(q.subject), &w)
+}
+
+func (s *step) trimWindows() {
+	if !reached(s.project.windowsDue, s.now) {
+		return
+	}
+	var old []dueEntry
+	old, s.project.windowsDue = s.dueEntries(newKey(s.Project, tableWindows), s.project.windowsDue, s.now, new(dueEntry))
+	for _, entry := range old {
+		s.tx.Delete(append(s.scratchKey(tableWindows).time(entry.at), entry.rest...))
+		s.tx.Delete(append(s.scratchKey(tableWindow), entry.rest...))
+	}
+}
