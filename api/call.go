@@ -34,6 +34,8 @@ type call struct {
 	options [maxOptions]option
 	body    []byte
 	err     error
+	// skew is what turns a time that the caller gives into cluster time.
+	skew int64
 
 	// admission is the call's share of the node. bodyRead is set once no more of the body will come.
 	admission           queue.Admission

@@ -16,7 +16,7 @@ import (
 
 func (a *API) dispatch(g *gin.Context, e *endpoint) {
 	// A call holds no pointer to g, which Gin reuses.
-	c := &call{api: a, endpoint: e, request: g.Request, writer: g.Writer, params: g.Params, ctx: g.Request.Context()}
+	c := &call{api: a, endpoint: e, request: g.Request, writer: g.Writer, params: g.Params, ctx: g.Request.Context(), skew: a.node.Skew()}
 	c.allowOrigin()
 	var err error
 	switch {

@@ -18,11 +18,12 @@ func FuzzBatchEnvelope(f *testing.F) {
 		`{"messages":[{"subject":"a.b","payload":{"a":1.10,"a":1e400},"expiry":"1h","delay":0,"meta":{"k":"\u00e9"},"hops":2}],"delete":["r"]}`,
 		` { "messages" : [ { "payload" : null , "s\u0075bject" : "a", "meta": null } , {"subject":"a","payload": [ 1 ] } ] } `,
 		`{"messages":[{"subject":"a","payload":[1,]}]}`, `{"messages":[null]}`, `{"messages":{`, `null`, `{"delete":[1]}`,
+		`{"messages":[{"binary":true,"subject":"a","payload":"AP\/+","entity":"é","if_waiting":"keep","priority":9,"at":"2030-01-01T00:00:00+01:00"}]}`,
 	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		c := &call{request: new(http.Request), token: new(auth.Token), body: body}
+		c := &call{endpoint: new(endpoint), request: new(http.Request), token: new(auth.Token), body: body}
 		push := c.batchPush()
 		if c.err != nil {
 			if p := problemOf(c.err); p.Status >= http.StatusInternalServerError {
@@ -35,7 +36,15 @@ func FuzzBatchEnvelope(f *testing.F) {
 			t.Fatalf("accepted as %+v, but it is %+v (%v)", push, want, err)
 		}
 		for i, got := range push.Messages {
-			if m := want.Messages[i]; got.Subject != m.Subject || !bytes.Equal(got.Payload, m.Payload) || got.Hops != m.Hops || wire.Duration(got.Delay) != m.Delay {
+			m := want.Messages[i]
+			if m.Binary {
+				var decoded []byte
+				if err := json.Unmarshal(m.Payload, &decoded); err != nil {
+					t.Fatal(err)
+				}
+				m.Payload = decoded
+			}
+			if got.Entity != m.Entity || got.Subject != m.Subject || !bytes.Equal(got.Payload, m.Payload) || got.Hops != m.Hops || wire.Duration(got.Delay) != m.Delay {
 				t.Fatalf("message %d is %+v, want %+v", i, got, m)
 			}
 		}

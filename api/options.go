@@ -120,7 +120,7 @@ func (c *call) parseTime(text string) (int64, error) {
 	if err != nil {
 		return 0, fmt.Errorf("is %.40q; it must be an RFC 3339 time with an offset, as in 2026-01-31T12:00:00Z", text)
 	}
-	return max(at.UnixMilli()+c.api.node.Skew(), 1), nil
+	return max(at.UnixMilli()+c.skew, 1), nil
 }
 
 // limit is the option max.

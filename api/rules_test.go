@@ -54,7 +54,7 @@ func TestEveryRouteNamesAnUnknownOrRepeatedOption(t *testing.T) {
 		c.do(r.Method, filled(r)+"?expirey=1s", "").refused(wire.CodeInvalidRequest, "expirey")
 		for _, option := range r.Options {
 			c.do(r.Method, fmt.Sprintf("%s?%s=1&%[2]s=1", filled(r), option), "").refused(wire.CodeInvalidRequest, option, "repeated")
-			if !slices.Contains([]string{"after", "name", "group", "pattern", "access_token"}, option) {
+			if !slices.Contains([]string{"after", "name", "group", "pattern", "access_token", "entity", "to"}, option) {
 				c.do(r.Method, fmt.Sprintf("%s?%s=nonsense", filled(r), option), "").refused(wire.CodeInvalidRequest, option)
 			}
 		}

@@ -39,8 +39,10 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 		"GET /v1/queues", "GET /v1/queues/x", "GET /v1/queues/x/messages", "GET /v1/queues/x/messages/x", "DELETE /v1/queues/x/messages/x",
 		"DELETE /v1/queues/x", "POST /v1/queues/x/redrive", "GET /v1/messages/x", "GET /v1/messages/x/history", "GET /v1/events", "GET /v1/subscriptions",
 		"GET /v1/settings", "GET /v1/policies", "POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/x",
+		"POST /v1/queues/x/move", "GET /v1/consumers", "GET /v1/bindings", "PUT /v1/bindings/x", "DELETE /v1/bindings/x",
+		"GET /v1/schedules", "GET /v1/schedules/x", "PUT /v1/schedules/x", "DELETE /v1/schedules/x",
 	})
-	monitor := []string{"GET /v1/whoami", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics"}
+	monitor := []string{"GET /v1/whoami", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics", "GET /v1/consumers", "GET /v1/projects"}
 	for role, allowed := range map[wire.Role][]string{"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor} {
 		holder := c.as(role)
 		for _, r := range api.Routes() {
@@ -63,6 +65,10 @@ func TestEveryRouteThatNamesASubjectIsConfined(t *testing.T) {
 				path, body := filled(r), ""
 				if r.Method == http.MethodDelete && slices.Contains(r.Options, "state") {
 					path += "?state=all"
+				} else if slices.Contains(r.Options, "to") {
+					path += "?state=all&to=y"
+				} else if r.Method == http.MethodPut && strings.Contains(path, "bindings") {
+					body = `{"from":["y.a"]}`
 				} else if r.Method == http.MethodPut {
 					body = "{}"
 				}
@@ -73,6 +79,7 @@ func TestEveryRouteThatNamesASubjectIsConfined(t *testing.T) {
 			confined.post(path, batchOf(1, `{"subject":"x","payload":1}`)).refused(wire.CodeForbidden)
 		}
 		confined.post("/v1/subscriptions", `{"patterns":["x"]}`).refused(wire.CodeForbidden)
+		confined.get("/v1/projects").refused(wire.CodeForbidden)
 		confined.get("/v1/backup").refused(wire.CodeForbidden)
 		confined.get("/metrics").refused(wire.CodeForbidden)
 	}

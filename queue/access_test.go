@@ -41,7 +41,18 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 			"list":      func() error { return second(s.List(ctx, c, name, "", 1)) },
 			"peek":      func() error { return second(s.Peek(ctx, c, name, state.Ready, "", 1)) },
 			"message":   func() error { return second(s.Message(ctx, c, name, "id")) },
-			"feed":      func() error { return second(s.Feed(ctx, c, state.FeedQuery{Pattern: name, Max: 1}, 0)) },
+			"move":      func() error { return second(s.Move(ctx, c, state.Move{Subject: name, To: "mine"}, "")) },
+			"move to":   func() error { return second(s.Move(ctx, c, state.Move{Subject: "mine", To: name}, "")) },
+			"binding": func() error {
+				return second(s.SetBinding(ctx, c, state.Binding{Subject: name, From: []string{"mine"}}))
+			},
+			"binding from": func() error {
+				return second(s.SetBinding(ctx, c, state.Binding{Subject: "mine", From: []string{"mine", name}}))
+			},
+			"no binding": func() error { return s.DeleteBinding(ctx, c, name) },
+			"schedule":   func() error { return second(s.SetSchedule(ctx, c, "s", state.Timing{}, draft[1])) },
+			"consumers":  func() error { return second(s.Consumers(ctx, c, name, "", 1)) },
+			"feed":       func() error { return second(s.Feed(ctx, c, state.FeedQuery{Pattern: name, Max: 1}, 0)) },
 		}
 	}
 	confined := Caller{Role: wire.RoleAdmin, Send: subject.Limit{"mine"}, Receive: subject.Limit{"mine"}}
@@ -58,10 +69,10 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 	}
 
 	device := Caller{Role: wire.RoleDevice}
-	large := state.Draft{Subject: "q", Content: state.Content{Payload: make([]byte, wire.MaxPayloadBytes+1)}}
+	large := state.Draft{Subject: "q", Content: state.Content{Payload: make([]byte, wire.MaxQueuePayloadBytes+1)}}
 	for mention, err := range map[string]error{
 		"role is device": second(s.History(ctx, device, "id")),
-		"256 KiB":        second(s.Push(ctx, PushCall{Caller: device, Messages: []state.Draft{large}})),
+		"4194304 bytes":  second(s.Push(ctx, PushCall{Caller: device, Messages: []state.Draft{large}})),
 		"messages is 0":  second(s.Push(ctx, PushCall{Caller: device})),
 		"max is 1001":    second(s.HandOut(ctx, HandOutCall{Caller: device, Pattern: "q", Max: 1001}, 0)),
 		"wait is 1h":     second(s.HandOut(ctx, HandOutCall{Caller: device, Pattern: "q", Max: 1}, time.Hour)),

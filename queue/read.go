@@ -75,7 +75,7 @@ func read[Answer any](ctx context.Context, s *Service, q query, now int64, readi
 		var bytes int
 		err = s.inTurn(ctx, q.Project, cost, func() {
 			s.view(q.Project, now, func(v *state.View) {
-				v.Reserve = claim.reserve
+				v.Room = &claim
 				answer, refusal = reading(v, q)
 				behind, bytes = v.Behind, v.Bytes
 			})
@@ -119,7 +119,8 @@ type claim struct {
 	least, most int
 }
 
-func (c *claim) reserve(least, most int) int {
+// Reserve implements state.Room.
+func (c *claim) Reserve(least, most int) int {
 	if c.grant.Bytes < least {
 		c.grant.Release()
 		if c.grant = c.room.TryReserve(c.holder, least, most); c.grant.Bytes == 0 {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/queue/internal/timing"
 	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/queue/timing"
 )
 
 // SetSchedule makes or replaces a schedule. No Timezone means UTC.
@@ -30,15 +30,13 @@ func (s *Service) DeleteSchedule(ctx context.Context, caller Caller, name string
 func (s *Service) serveSetSchedule(ctx context.Context, call change[state.SetSchedule], _ time.Duration) (state.Schedule, error) {
 	command, project := &call.Command, call.Caller.Project
 	if !command.Remove {
-		t, err := timing.Parse(command.Timing)
+		t, err := timing.Parse(command.Timing.Cron, command.Timing.Timezone, command.Timing.Every)
 		if err != nil {
 			return state.Schedule{}, refuse(wire.CodeInvalidRequest, "%v", err)
 		}
 		after := s.wallTime()
 		s.view(project, 0, func(v *state.View) { after = max(after, v.LastRun(command.Name)) })
-		if command.NextAt = t.Next(after); command.NextAt == 0 {
-			return state.Schedule{}, refuse(wire.CodeInvalidRequest, "cron is %.60q, which never comes; give a day that its month has", command.Timing.Cron)
-		}
+		command.NextAt = t.Next(after)
 	}
 	result, err := s.propose(ctx, call.Caller, command)
 	if err != nil || command.Remove {

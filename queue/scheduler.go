@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/busq/busq/log"
-	"github.com/busq/busq/queue/internal/timing"
 	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/queue/timing"
 )
 
 const (
@@ -127,8 +127,8 @@ func firingOf(schedule *state.Schedule, timings map[state.Timing]timing.Timing, 
 	t, known := timings[schedule.Timing]
 	if !known {
 		var err error
-		if t, err = timing.Parse(schedule.Timing); err != nil { // only another node's zone files have its zone
-			t, _ = timing.Parse(state.Timing{Cron: schedule.Cron, Every: schedule.Every})
+		if t, err = timing.Parse(schedule.Cron, schedule.Timezone, schedule.Every); err != nil { // only another node's zone files have its zone
+			t, _ = timing.Parse(schedule.Cron, "UTC", schedule.Every)
 		}
 		timings[schedule.Timing] = t
 	}

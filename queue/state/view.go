@@ -20,17 +20,19 @@ type View struct {
 
 	// Behind is the queue to sweep before the answers can be trusted, if any.
 	Behind string
-	// Reserve, if set, is asked for room before a large answer is read. It returns between least and most bytes,
-	// or zero, which leaves the answer empty. Bytes is the size of what was then read.
-	Reserve func(least, most int) int
-	Bytes   int
+	// Room, if set, is asked before a large answer is read. Bytes is the size of what was then read.
+	Room  Room
+	Bytes int
 }
 
+// A Room grants between least and most bytes, or zero, which leaves the answer empty.
+type Room interface{ Reserve(least, most int) int }
+
 func (v *View) reserve(least, most int) int {
-	if v.Reserve == nil {
+	if v.Room == nil {
 		return most
 	}
-	return v.Reserve(least, most)
+	return v.Room.Reserve(least, most)
 }
 
 // Read returns a view of a project at cluster time now, for one goroutine.

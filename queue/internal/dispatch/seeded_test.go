@@ -79,8 +79,11 @@ func (c *trial) push() {
 	if draw(c, false, true) {
 		singly(push, draw(c, 0, time.Second))
 	}
+	priority, entity := draw[uint8](c, 0, 0, 4, 9), draw(c, "", "", "e")
 	for i := range push.Messages {
-		push.Messages[i].Expiry *= 1000
+		if push.Messages[i].Expiry *= 1000; c.format > 1 {
+			push.Messages[i].Priority, push.Messages[i].Entity = priority, entity
+		}
 	}
 	c.jobs = append(c.jobs, c.job(push))
 }
@@ -117,7 +120,12 @@ func (c *trial) deliver() {
 
 func (c *trial) mend() {
 	if draw(c, true, true, false) {
-		c.job(ordered(draw(c, "a.*", ">"), draw(c, true, false)))
+		set := ordered(draw(c, "a.*", ">"), draw(c, true, false))
+		if c.format > 1 {
+			set.Policy.Paused, set.Policy.MaxLocked = new(draw(c, false, false, true)), new(draw[int64](c, 0, 2))
+			set.Policy.Rate = draw(c, nil, &state.Rate{Count: 2, Per: time.Second})
+		}
+		c.job(set)
 		return
 	}
 	c.purged = true
@@ -125,10 +133,10 @@ func (c *trial) mend() {
 }
 
 // offered names a queue under a pattern that could hand something out now.
-func (c *trial) offered(pattern string) (found string) {
+func (c *trial) offered(pattern string, lock bool) (found string) {
 	c.store.View(func(stored log.Reader) {
 		for _, name := range someSubjects {
-			if subject.Matches(pattern, name) && c.machine.Read(stored, c.project, c.now).Available(name) > 0 {
+			if subject.Matches(pattern, name) && new(c.machine.Read(stored, c.project, c.now).Supply(name)).Allows(lock) > 0 {
 				found = name
 			}
 		}
@@ -141,7 +149,7 @@ func (c *trial) stepOnce() { c.judgedStep() }
 func (c *trial) judgedStep() bool {
 	offered := map[*Consumer]string{}
 	for _, consumer := range c.open {
-		offered[consumer] = c.offered(consumer.Pattern)
+		offered[consumer] = c.offered(consumer.Pattern, consumer.Lease > 0)
 	}
 	busy := c.step()
 	c.jobs = slices.DeleteFunc(c.jobs, func(job *Job) bool {
@@ -189,7 +197,7 @@ func (c *trial) rest() {
 	expect(c.t, "jobs left", len(c.jobs), 0)
 	for _, consumer := range c.open {
 		expect(c.t, "a final consumer left waiting", consumer.final, false)
-		expect(c.t, "a queue with messages for a waiting consumer", c.offered(consumer.Pattern), "")
+		expect(c.t, "a queue with messages for a waiting consumer", c.offered(consumer.Pattern, consumer.Lease > 0), "")
 	}
 }
 
@@ -201,7 +209,7 @@ func (c *trial) drain() {
 	c.job(ordered(">", false))
 	c.rest()
 	c.now += 2 * time.Minute.Milliseconds()
-	for c.rest(); c.offered(">") != ""; c.rest() {
+	for c.rest(); c.offered(">", false) != ""; c.rest() {
 		c.open = append(c.open, c.lock(">", 1000, taking, noWait))
 	}
 	if !c.purged {
@@ -211,6 +219,6 @@ func (c *trial) drain() {
 	for c.idle.Len() > 0 {
 		c.forget(c.idle.Remove(c.idle.Front()).(*line))
 	}
-	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.finals), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows)}
+	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.finals), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows), len(c.rates.freeAt)}
 	expect(c.t, "what the planner keeps", left, [len(left)]int{})
 }

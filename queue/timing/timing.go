@@ -14,7 +14,6 @@ import (
 	"github.com/hashicorp/cronexpr"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/queue/state"
 )
 
 // maxCronBytes bounds a cron line.
@@ -32,20 +31,21 @@ var descriptors = map[string]string{
 	"@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@hourly": "0 * * * *",
 }
 
-// Parse's error names the field that is wrong, and what it accepts.
-func Parse(given state.Timing) (t Timing, err error) {
-	if t.zone, err = loadZone(given.Timezone); err != nil {
+// Parse takes a cron line and its zone, or an interval. Its error names the field that is wrong, and what it accepts.
+func Parse(cron, zone string, every time.Duration) (t Timing, err error) {
+	if t.zone, err = loadZone(zone); err != nil {
 		return t, err
 	}
-	switch {
-	case (given.Cron == "") == (given.Every == 0):
+	switch t.every = every.Milliseconds(); {
+	case (cron == "") == (every == 0):
 		err = errors.New(`a schedule has either cron, as in "0 2 * * *", or every, as in "15m"; give exactly one`)
-	case given.Cron != "":
-		t.cron, err = parseCron(given.Cron)
-	case given.Every < wire.MinEvery || given.Every > time.Duration(wire.MaxDuration):
+	case cron != "":
+		if t.cron, err = parseCron(cron); err == nil && t.Next(0) == 0 {
+			err = fmt.Errorf("cron is %.60q, which never comes; give a day that its month has", cron)
+		}
+	case every < wire.MinEvery || every > time.Duration(wire.MaxDuration):
 		err = fmt.Errorf("every must be from %s to %s", wire.MinEvery, wire.MaxDuration)
 	}
-	t.every = given.Every.Milliseconds()
 	return t, err
 }
 
