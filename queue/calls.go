@@ -104,12 +104,7 @@ func checked[Call, Answer any](ctx context.Context, k *check, route route[Call, 
 func (s *Service) Push(ctx context.Context, call PushCall) (Pushed, error) {
 	k := call.check(wire.MaxQueuePayloadBytes)
 	if k.err == nil && s.node.Format() < 2 {
-		// Format 1's state machine does not check sizes, and a leader of the first release would take an import for a push.
-		if call.Route == PushImport {
-			k.err = s.need(ctx, 2)
-		} else {
-			k = call.check(wire.MaxPayloadBytes)
-		}
+		k.err = s.checkInFirstFormat(ctx, &call)
 	}
 	pushed, err := checked(ctx, k, s.routes.push, call, 0)
 	if err == nil {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -12,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json"
 
+	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -25,6 +27,20 @@ func (r PushRoute) batch() bool { return r == PushBatch || r == PushImport }
 
 // Repeatable reports whether the push may be proposed again when its outcome is unknown.
 func (call PushCall) Repeatable() bool { return call.Key != "" }
+
+// checkInFirstFormat does what format 1's state machine does not: it holds payloads to its limit, and keeps a leader
+// of the first release from taking an import for a push.
+func (s *Service) checkInFirstFormat(ctx context.Context, call *PushCall) error {
+	tooLarge := call.check(wire.MaxPayloadBytes).err
+	if tooLarge == nil && call.Route != PushImport {
+		return nil
+	}
+	err := s.need(ctx, 2)
+	if hasCode(err, wire.CodeUpgradeNeeded) {
+		return cmp.Or(tooLarge, err)
+	}
+	return err
+}
 
 func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration) (Pushed, error) {
 	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest, Import: call.Route == PushImport}

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // for machines that have no zone files
 
-	"github.com/hashicorp/cronexpr"
+	"github.com/robfig/cron/v3"
 
 	"github.com/busq/busq/api/wire"
 )
@@ -22,7 +23,7 @@ const maxCronBytes = 512
 // A Timing is a schedule's, parsed. One goroutine may use it at a time.
 type Timing struct {
 	every int64
-	cron  *cronexpr.Expression
+	cron  *cron.SpecSchedule
 	zone  *time.Location
 }
 
@@ -32,16 +33,16 @@ var descriptors = map[string]string{
 }
 
 // Parse takes a cron line and its zone, or an interval. Its error names the field that is wrong, and what it accepts.
-func Parse(cron, zone string, every time.Duration) (t Timing, err error) {
+func Parse(line, zone string, every time.Duration) (t Timing, err error) {
 	if t.zone, err = loadZone(zone); err != nil {
 		return t, err
 	}
 	switch t.every = every.Milliseconds(); {
-	case (cron == "") == (every == 0):
+	case (line == "") == (every == 0):
 		err = errors.New(`a schedule has either cron, as in "0 2 * * *", or every, as in "15m"; give exactly one`)
-	case cron != "":
-		if t.cron, err = parseCron(cron); err == nil && t.Next(0) == 0 {
-			err = fmt.Errorf("cron is %.60q, which never comes; give a day that its month has", cron)
+	case line != "":
+		if t.cron, err = parseCron(line); err == nil && t.Next(0) == 0 {
+			err = fmt.Errorf("cron is %.60q, which never comes; give a day that its month has", line)
 		}
 	case every < wire.MinEvery || every > time.Duration(wire.MaxDuration):
 		err = fmt.Errorf("every must be from %s to %s", wire.MinEvery, wire.MaxDuration)
@@ -49,17 +50,35 @@ func Parse(cron, zone string, every time.Duration) (t Timing, err error) {
 	return t, err
 }
 
-func parseCron(line string) (*cronexpr.Expression, error) {
+func parseCron(line string) (*cron.SpecSchedule, error) {
 	const accepts = "five fields (minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-7), or @hourly, @daily, @weekly, @monthly or @yearly"
 	fields := strings.Fields(cmp.Or(descriptors[line], line))
-	if len(fields) != 5 || len(line) > maxCronBytes || strings.Contains(line, "@") && descriptors[line] == "" {
+	if len(fields) != 5 || len(line) > maxCronBytes || strings.Contains(line, "=") { // which would name a zone
 		return nil, fmt.Errorf("cron is %.60q; it must be %s, in at most %d bytes", line, accepts, maxCronBytes)
 	}
-	parsed, err := cronexpr.Parse(strings.Join(fields, " "))
+	// The library lacks 7 for Sunday, so such weekdays are read as if they were hours.
+	var weekdays uint64
+	if asHours, err := parseFields("0", fields[4], "*", "*", "*"); err == nil && asHours.Hour>>7 == 1 {
+		weekdays, fields[4] = asHours.Hour&^(1<<7)|1, "0"
+	}
+	parsed, err := parseFields(fields...)
 	if err != nil {
 		return nil, fmt.Errorf("cron is %.60q (%.100s); it must be %s", line, err.Error(), accepts)
 	}
+	parsed.Dow |= weekdays
 	return parsed, nil
+}
+
+func parseFields(fields ...string) (*cron.SpecSchedule, error) {
+	parsed, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(strings.Join(fields, " "))
+	if err != nil {
+		return nil, err
+	}
+	spec := parsed.(*cron.SpecSchedule)
+	if spec.Location = time.UTC; slices.Contains([]uint64{spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow}, 0) {
+		return nil, errors.New("a field is empty") // the library would search for ever
+	}
+	return spec, nil
 }
 
 var zones sync.Map // by name

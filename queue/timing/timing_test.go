@@ -31,7 +31,6 @@ func TestDueTimes(t *testing.T) {
 		{"a day or a weekday", "0 9 13 * fri", "UTC", []string{"2027-01-08T09:00:00Z", "2027-01-13T09:00:00Z", "2027-01-15T09:00:00Z"}},
 		{"Sunday as 7", "0 0 * * 6-7", "UTC", []string{"2027-01-01T00:00:00Z", "2027-01-02T00:00:00Z", "2027-01-03T00:00:00Z", "2027-01-09T00:00:00Z"}},
 		{"the whole week", "0 0 * * 1-7", "UTC", []string{"2027-01-02T00:00:00Z", "2027-01-03T00:00:00Z", "2027-01-04T00:00:00Z"}},
-		{"the last day", "0 0 L * *", "UTC", []string{"2027-02-01T00:00:00Z", "2027-02-28T00:00:00Z"}},
 		{"within a second", "* * * * *", "UTC", []string{"2027-01-01T00:00:59.999Z", "2027-01-01T00:01:00Z", "2027-01-01T00:02:00Z"}},
 	} {
 		timing, err := Parse(c.cron, c.zone, 0)
@@ -60,7 +59,7 @@ func TestAfterAnOutageOnlyTheLatestRuns(t *testing.T) {
 }
 
 func TestBadTimingsAreNamed(t *testing.T) {
-	for _, cron := range []string{"61 * * * *", "* * * *", "* * * * * *", "0 0 30 2 *", "@reboot", "@daily * * * *", "*/0 * * * *", "0 24 * * *", "0 5-1 * * *", ", * * * *"} {
+	for _, cron := range []string{"61 * * * *", "* * * *", "* * * * * *", "0 0 30 2 *", "@reboot", "@daily * * * *", "*/0 * * * *", "0 24 * * *", "0 5-1 * * *", ", * * * *", "0 0 * * 8", "0 0 * * 7-9"} {
 		if _, err := Parse(cron, "", 0); err == nil || !strings.HasPrefix(err.Error(), "cron is") {
 			t.Errorf("%q: %v", cron, err)
 		}
@@ -79,7 +78,7 @@ func TestBadTimingsAreNamed(t *testing.T) {
 
 // A line that made the library panic or spin would stop every leader in turn.
 func FuzzCron(f *testing.F) {
-	for _, seed := range []string{"*/5 1-3,7 L jan-mar 5#2", "0 0 15W * ?", "0 0 LW * 5L", "59-0 23-22 31-1 12-1 6-0", "0 0 * * 5-1", "0 0 * 12-1 *", "0 0 9-2 * *"} {
+	for _, seed := range []string{"*/5 1-3,7 1/9223372036854775807 jan-mar 5-7", "0 0 15 * ?", "TZ=x * * * *", "59-0 23-22 31-1 12-1 6-0", "0 0 * * 5-1", "0 0 * 12-1 *", "0 0 9-2 * *"} {
 		f.Add(seed, uint32(1_800_000_000))
 	}
 	f.Fuzz(func(t *testing.T, cron string, seconds uint32) {

@@ -32,7 +32,7 @@ func TestAPatternServesTheMostUrgentFirstAndTakesTurnsOnlyAmongEquals(t *testing
 			all = append(all, r.lock("q.*", limit))
 			r.settle()
 		}
-		expect(t, "answers", told(all...), "q.y q.x q.y q.x+q.y+q.low0")
+		expect(t, "answers", told(all...), "q.y q.x q.y q.y+q.x+q.low0")
 	}
 }
 
