@@ -22,6 +22,7 @@ OPENAPI_ALLOWED = response-property-enum-value-added response-property-pattern-c
 
 VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
+SQS = api/clients/sqs
 NODE_READY = api/clients/node_modules/.package-lock.json
 # In CI a missing proxy is a failure.
 MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
@@ -44,6 +45,7 @@ test-go: build clients
 	go test $(WITHOUT_NGINX) $(shell go list ./... | grep -v /scenarios)
 	$(if $(HAS_RELEASE),,@echo 'The tests beside the last release $(NO_RELEASE)')
 	cd bench/peers && go test .
+	cd $(SQS)/go && go test -count=1 .
 	go test -count=1 ./api/clients/scenarios -clients go,python,asyncio,js
 	$(if $(MISSING_PROXIES),@echo 'The tests behind these proxies did not run; they are not on PATH: $(MISSING_PROXIES).')
 
@@ -60,6 +62,7 @@ test-race: build
 lint: clients lint-api
 	$(GOLANGCI_LINT) run
 	cd bench/peers && $(GOLANGCI_LINT) run
+	cd $(SQS)/go && $(GOLANGCI_LINT) run
 	$(VENV)/bin/ruff check api/clients
 	$(VENV)/bin/ruff format --check api/clients
 	cd api/clients/python && $(VENV)/bin/mypy
