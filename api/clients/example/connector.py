@@ -1,4 +1,4 @@
-"""Carries out the motor's queued commands, and tells every open screen the result."""
+"""Carries out the motor's queued commands, and keeps its state for the screens."""
 
 import busq
 
@@ -9,11 +9,8 @@ def main() -> None:
         def start_motor(command: busq.LockedMessage) -> None:
             # A real connector would write to the drive here. The command is deleted once this returns.
             rpm = command.payload["rpm"]
-            screens = client.send("motor.state", {"rpm": rpm}, scope="project")
-            print(
-                f"started the motor at {rpm} rpm, and told {screens} screens",
-                flush=True,
-            )
+            client.push("motor.state", {"rpm": rpm})
+            print(f"started the motor at {rpm} rpm", flush=True)
 
         client.work("commands.motor", start_motor).wait()
 

@@ -22,7 +22,7 @@ async function firstLine(t, program, script, env) {
 }
 
 describeInBrowser("the example", () => {
-  test("a button asks a flow, which queues a command for a connector that updates every screen", { timeout: 180_000 }, async (t) => {
+  test("a button asks a flow, which queues a command for a connector that updates every screen, even one opened later", { timeout: 180_000 }, async (t) => {
     const cluster = await startCluster({ size: 1 });
     t.after(() => cluster.stop());
     const env = { BUSQ_URL: cluster.url, BUSQ_TOKEN: (await cluster.issue()).token };
@@ -30,7 +30,7 @@ describeInBrowser("the example", () => {
     t.after(() => red.stop());
     await until(async () => (await cluster.call("GET", "/v1/subscriptions")).subscriptions.length > 0, "the flow to listen");
 
-    const link = await firstLine(t, process.execPath, "serve.js", env);
+    const link = await firstLine(t, process.execPath, "serve.js", { ...env, BUSQ_TOKEN: cluster.adminToken });
     const browser = await launchBrowser();
     t.after(() => browser.close());
     const screens = [await browser.newPage(), await browser.newPage()];
@@ -50,8 +50,11 @@ describeInBrowser("the example", () => {
     assert.equal((await queue()).ready, 1);
     assert.equal(await screens[1].locator("#state").textContent(), "no news yet");
 
-    assert.equal(await firstLine(t, PYTHON, "connector.py", env), "started the motor at 1500 rpm, and told 2 screens");
+    assert.equal(await firstLine(t, PYTHON, "connector.py", env), "started the motor at 1500 rpm");
     for (const screen of screens) await screen.getByText("running at 1500 rpm").waitFor();
+    const latecomer = await browser.newPage();
+    await latecomer.goto(link);
+    await latecomer.getByText("running at 1500 rpm").waitFor();
     await until(() => queue().then(({ ready, locked }) => ready + locked === 0), "the command to be deleted");
   });
 });

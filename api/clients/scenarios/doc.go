@@ -14,12 +14,20 @@
 // A scenario reaches a client through its driver, a program that reads commands as lines of JSON and makes one call of
 // its client for each, concurrently. A driver decides nothing and checks nothing. It answers with a line that has the
 // command's number and either "error" or the result. Payloads travel as strings that hold their JSON text, and durations
-// in milliseconds. The types command and report give the fields.
+// in milliseconds. With binary, that text is base64, and the driver gives its client the language's bytes. The types
+// command and report give the fields.
 //
 //	connect               makes the client that later commands name
 //	send, push            give count, and id
+//	pushReport            gives id, kept, replaced and copies
+//	pushBatch, import     give ids, and the first keptAt and replaced
 //	request, ask, answer  give payload, and for the last two id
-//	take, lock            give messages
+//	take, lock, peek      give messages
+//	purge, redrive, move  give count
+//	setPolicy, setSchedule, setBinding, setProject, deletePolicy, deleteSchedule, deleteBinding
+//	                      act on the subject, or on the name in id
+//	queues, policies, schedules, bindings, consumers, projects
+//	                      give rows, each with a few fields of one item
 //	delete, extend, release, reply
 //	                      act on the locked message with that id
 //	subscribe, respond, work

@@ -1,6 +1,7 @@
 """Drives the Python client for the scenarios: `driver.py python` blocks, `driver.py asyncio` does not. See doc.go."""
 
 import asyncio
+import base64
 import json
 import logging
 import re
@@ -8,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import Any
 
 import busq
@@ -16,7 +18,16 @@ Fields = dict[str, Any]
 
 BLOCKING = sys.argv[1] == "python"
 MAX_OPEN_CALLS = 256
-PLAIN_OPTIONS = ("meta", "scope", "group", "max", "concurrency", "key")
+NOT_OPTIONS = ("call", "op", "client", "urls", "token", "subject", "payload", "binary", "id", "drafts", "from")
+TIMES = ("at", "since", "expiresAt")
+ROWS: dict[str, Callable[[Any], list[object]]] = {
+    "queues": lambda it: [it.subject, it.dead],
+    "policies": lambda it: [it.pattern, it.max_locked, it.rate, it.paused, it.max_payload],
+    "schedules": lambda it: [it.name, it.cron, it.timezone, it.next_at.timestamp(), it.message.payload.text],
+    "bindings": lambda it: [it.subject, it.from_, it.when_full],
+    "consumers": lambda it: [it.by, it.pattern, it.waiting],
+    "projects": lambda it: [it.name, it.totals.ready, it.max_bytes],
+}
 
 writing = threading.Lock()
 
@@ -27,14 +38,48 @@ def emit(**report: object) -> None:
 
 
 def describe(message: busq.Message | busq.BusMessage) -> Fields:
-    names = ("id", "subject", "meta", "attempts", "hops")
-    return {"payload": message.raw} | {name: getattr(message, name, None) or None for name in names}
+    names = (
+        "id",
+        "subject",
+        "meta",
+        "attempts",
+        "hops",
+        "entity",
+        "priority",
+        "origin",
+        "firstId",
+        "omitted",
+        "retained",
+    )
+    fields = {name: getattr(message, snake_case(name), None) or None for name in names}
+    if message.binary and message.payload is not None:
+        return fields | {"payload": f'"{base64.b64encode(message.payload).decode()}"', "binary": True}
+    return fields | {"payload": message.raw}
+
+
+def snake_case(name: str) -> str:
+    return re.sub("(?=[A-Z])", "_", name).lower()
 
 
 def options_of(command: Fields) -> Fields:
-    durations = {name[:-2]: value / 1000 for name, value in command.items() if name.endswith("Ms")}
-    plain = {name: command[name] for name in PLAIN_OPTIONS if name in command}
-    return plain | {re.sub("(?=[A-Z])", "_", name).lower(): value for name, value in durations.items()}
+    options = {}
+    for name, value in command.items():
+        if name.endswith("Ms"):
+            options[snake_case(name[:-2])] = value / 1000
+        elif name in TIMES:
+            options[snake_case(name)] = datetime.fromisoformat(re.sub(r"\.\d+", "", value).replace("Z", "+00:00"))
+        elif name not in NOT_OPTIONS:
+            options[snake_case(name)] = value
+    return options
+
+
+def payload_of(command: Fields) -> object:
+    text = command.get("payload", "null")
+    return base64.b64decode(json.loads(text)) if command.get("binary") else busq.Raw(text)
+
+
+def drafts_of(command: Fields, kind: type[busq.Draft] = busq.Draft) -> list[busq.Draft]:
+    return [kind(draft["subject"], payload_of(draft), **options_of(draft)) for draft in command["drafts"]]
 
 
 async def call(method: Callable[..., Any], *arguments: object, **options: object) -> Any:
@@ -77,7 +122,7 @@ class Actor:
         emit(client=self.name, gap={"dropped": gap.dropped})
 
     async def perform(self, command: Fields) -> Fields:
-        op, subject, payload = command["op"], command.get("subject"), busq.Raw(command.get("payload", "null"))
+        op, subject, payload = command["op"], command.get("subject"), payload_of(command)
         options = options_of(command)
         match op:
             case "send":
@@ -86,6 +131,12 @@ class Actor:
                 return {"payload": (await call(self.client.request_reply, subject, payload, **options)).raw}
             case "push":
                 return {"id": await call(self.client.push, subject, payload, **options)}
+            case "pushReport":
+                pushed = await call(self.client.push_report, subject, payload, **options)
+                return {name: getattr(pushed, name) for name in ("id", "kept", "replaced", "copies")}
+            case "pushBatch":
+                pushed = await call(self.client.push_batch_report, drafts_of(command))
+                return {"ids": pushed.ids, "keptAt": pushed.kept, "replaced": pushed.replaced}
             case "take" | "lock":
                 messages = await call(getattr(self.client, op), subject, **options)
                 self.locked |= {message.id: message for message in messages}
@@ -110,6 +161,26 @@ class Actor:
                 await call(self.running.wait)
             case "close":
                 await call(self.client.close)
+            case _ if op != "connect":
+                return await self.manage(op, command, options)
+        return {}
+
+    async def manage(self, op: str, command: Fields, options: Fields) -> Fields:
+        """Performs the commands that inspect, fix or set rules."""
+        method = getattr(self.client, "import_batch" if op == "import" else snake_case(op))
+        arguments = [command[name] for name in ("subject", "id", "from") if name in command]
+        if op == "import":
+            return {"ids": await call(method, drafts_of(command, busq.ImportDraft))}
+        if op == "setSchedule":
+            arguments += drafts_of(command)
+        result = await call(method, *arguments, **options)
+        match op:
+            case "peek":
+                return {"messages": [describe(message) for message in result.messages]}
+            case "purge" | "move" | "redrive":
+                return {"count": getattr(result, "redriven", result)}
+            case _ if op in ROWS:
+                return {"rows": [ROWS[op](item) for item in getattr(result, op, result)]}
         return {}
 
 
@@ -120,7 +191,8 @@ async def answer(actors: dict[str, Actor], command: Fields) -> None:
             actors[name] = Actor(name, command)
         emit(call=command["call"], **await actors[name].perform(command))
     except Exception as failure:
-        emit(call=command["call"], error={"code": getattr(failure, "code", ""), "message": str(failure)})
+        known = {name: getattr(failure, name, None) for name in ("code", "moved")}
+        emit(call=command["call"], error={"message": str(failure), **known})
 
 
 async def main() -> None:

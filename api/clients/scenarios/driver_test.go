@@ -11,6 +11,9 @@ import (
 	"os/exec"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/busq/busq/api/wire"
 )
 
 var clientsFlag = flag.String("clients", "go", "the clients to test, with commas: go, python, asyncio, js")
@@ -19,14 +22,18 @@ var clientsFlag = flag.String("clients", "go", "the clients to test, with commas
 const maxLineBytes = 16 << 20
 
 type command struct {
-	Call    int      `json:"call"`
-	Op      string   `json:"op"`
-	Client  string   `json:"client"`
+	Call    int      `json:"call,omitzero"`
+	Op      string   `json:"op,omitempty"`
+	Client  string   `json:"client,omitempty"`
 	URLs    []string `json:"urls,omitempty"`
 	Token   string   `json:"token,omitempty"`
+	Project string   `json:"project,omitempty"`
 	Subject string   `json:"subject,omitempty"` // or a pattern
 	Payload string   `json:"payload,omitempty"`
-	ID      string   `json:"id,omitempty"`
+	Binary  bool     `json:"binary,omitzero"`
+	ID      string   `json:"id,omitempty"` // or a name
+	// Drafts are the messages of a batch, or the one of a schedule.
+	Drafts []command `json:"drafts,omitzero"`
 
 	// Options, left out unless they are set.
 	Meta        map[string]string `json:"meta,omitempty"`
@@ -43,16 +50,52 @@ type command struct {
 	Key         string            `json:"key,omitempty"`
 	RetryForMs  int               `json:"retryForMs,omitempty"`
 	StallMs     int               `json:"stallTimeoutMs,omitempty"`
+	Entity      string            `json:"entity,omitzero"`
+	IfWaiting   wire.IfWaiting    `json:"ifWaiting,omitzero"`
+	Priority    int               `json:"priority,omitzero"`
+	At          time.Time         `json:"at,omitzero"`
+	Count       *bool             `json:"count,omitzero"`
+	Dead        bool              `json:"dead,omitzero"`
+	Retained    bool              `json:"retained,omitzero"`
+
+	// Those of a move and an import.
+	State     wire.State `json:"state,omitzero"`
+	To        string     `json:"to,omitzero"`
+	Since     time.Time  `json:"since,omitzero"`
+	Keep      bool       `json:"keep,omitzero"`
+	Reason    string     `json:"reason,omitzero"`
+	Origin    string     `json:"origin,omitzero"`
+	ExpiresAt time.Time  `json:"expiresAt,omitzero"`
+
+	// The fields of a policy, a schedule, a binding and a project.
+	MaxLocked  int64         `json:"maxLocked,omitzero"`
+	Rate       string        `json:"rate,omitzero"`
+	Paused     bool          `json:"paused,omitzero"`
+	MaxPayload int64         `json:"maxPayload,omitzero"`
+	CopyOnly   bool          `json:"copyOnly,omitzero"`
+	Retain     bool          `json:"retain,omitzero"`
+	Cron       string        `json:"cron,omitzero"`
+	EveryMs    int           `json:"everyMs,omitzero"`
+	Timezone   string        `json:"timezone,omitzero"`
+	From       []string      `json:"from,omitzero"`
+	WhenFull   wire.WhenFull `json:"whenFull,omitzero"`
+	MaxBytes   int64         `json:"maxBytes,omitzero"`
 }
 
 // A report answers the command with its Call or, without one, tells what a handler of Client was given.
 type report struct {
-	Call     int       `json:"call"`
-	Error    *failure  `json:"error"`
-	ID       string    `json:"id"`
-	Count    int       `json:"count"`
-	Payload  string    `json:"payload"`
-	Messages []message `json:"messages"`
+	Call     int         `json:"call"`
+	Error    *failure    `json:"error"`
+	ID       string      `json:"id"`
+	Count    int         `json:"count"`
+	Payload  string      `json:"payload"`
+	Messages []message   `json:"messages"`
+	IDs      []string    `json:"ids"`
+	Kept     bool        `json:"kept"`
+	KeptAt   []int       `json:"keptAt"`
+	Replaced int         `json:"replaced"`
+	Copies   wire.Copies `json:"copies"`
+	Rows     [][]any     `json:"rows"`
 
 	Client string   `json:"client"`
 	Heard  *message `json:"heard"`
@@ -62,6 +105,7 @@ type report struct {
 type failure struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	Moved   int    `json:"moved"`
 }
 
 type message struct {
@@ -71,6 +115,13 @@ type message struct {
 	Meta     map[string]string `json:"meta"`
 	Attempts int               `json:"attempts"`
 	Hops     int               `json:"hops"`
+	Entity   string            `json:"entity,omitzero"`
+	Priority int               `json:"priority,omitzero"`
+	Binary   bool              `json:"binary,omitzero"`
+	Origin   string            `json:"origin,omitzero"`
+	FirstID  string            `json:"firstId,omitzero"`
+	Omitted  bool              `json:"omitted,omitzero"`
+	Retained bool              `json:"retained,omitzero"`
 }
 
 // A gap's Dropped is 0 when nobody knows.

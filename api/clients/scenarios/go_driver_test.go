@@ -4,13 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
 )
 
 // goDriverArgument makes the test binary the Go client's driver.
@@ -44,7 +44,7 @@ func runGoDriver() {
 			a, _ := actors.LoadOrStore(c.Client, &goActor{name: c.Client, emit: emit})
 			r, err := a.(*goActor).perform(context.Background(), c)
 			if r.Call = c.Call; err != nil {
-				r.Error = &failure{Code: client.Code(err), Message: err.Error()}
+				r.Error = &failure{Code: client.Code(err), Message: err.Error(), Moved: r.Count}
 			}
 			emit(r)
 		}()
@@ -52,16 +52,21 @@ func runGoDriver() {
 }
 
 func (a *goActor) perform(ctx context.Context, c command) (r report, err error) {
-	payload, scope := json.RawMessage(c.Payload), client.Scope(c.Scope)
+	payload, scope := payloadOf(c), client.Scope(c.Scope)
 	wait, lease := milliseconds(c.WaitMs), milliseconds(c.LeaseMs)
-	push := client.PushOptions{Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta, Key: c.Key}
+	push := client.PushOptions{
+		Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta, Key: c.Key,
+		Entity: c.Entity, IfWaiting: c.IfWaiting, Priority: c.Priority, At: c.At,
+	}
 	stored, _ := a.locked.Load(c.ID)
 	held, _ := stored.(client.Message)
 	switch c.Op {
 	case "connect":
 		gate, proceed := context.WithCancel(ctx)
 		a.gate, a.proceed, a.stop = gate.Done(), proceed, func() {}
-		a.Client, err = client.New(client.Config{URLs: c.URLs, Token: c.Token, RetryFor: milliseconds(c.RetryForMs), StallTimeout: milliseconds(c.StallMs)})
+		a.Client, err = client.New(client.Config{
+			URLs: c.URLs, Token: c.Token, Project: c.Project, RetryFor: milliseconds(c.RetryForMs), StallTimeout: milliseconds(c.StallMs),
+		})
 	case "send":
 		r.Count, err = a.Send(ctx, c.Subject, payload, client.SendOptions{Scope: scope, Meta: c.Meta})
 	case "request":
@@ -69,6 +74,11 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 		return report{Payload: string(reply.Payload)}, err
 	case "push":
 		r.ID, err = a.Push(ctx, c.Subject, payload, push)
+	case "pushReport":
+		return reported(a.PushReport(ctx, c.Subject, payload, push))
+	case "pushBatch":
+		pushed, err := a.PushBatchReport(ctx, client.Batch{Messages: each(c.Drafts, clientDraft)})
+		return report{IDs: pushed.IDs, KeptAt: pushed.Kept, Replaced: int(pushed.Replaced)}, err
 	case "take":
 		return a.received(a.Take(ctx, c.Subject, client.TakeOptions{Max: c.Max, Wait: wait}))
 	case "lock":
@@ -78,7 +88,7 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 	case "extend":
 		_, err = a.Extend(ctx, lease, held.Receipt)
 	case "release":
-		err = a.Release(ctx, client.ReleaseOptions{}, held.Receipt)
+		err = a.Release(ctx, client.ReleaseOptions{Dead: c.Dead, Uncounted: c.Count != nil && !*c.Count}, held.Receipt)
 	case "reply":
 		err = a.Reply(ctx, held.ReplyTo, payload)
 	case "ask":
@@ -86,7 +96,7 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 	case "answer":
 		return answered(a.Answer(ctx, c.ID, wait))
 	case "subscribe":
-		options := client.SubscribeOptions{Patterns: []string{c.Subject}, Group: c.Group, OnGap: a.onGap}
+		options := client.SubscribeOptions{Patterns: []string{c.Subject}, Group: c.Group, Retained: c.Retained, OnGap: a.onGap}
 		err = a.listening(a.Subscribe(ctx, options, func(ctx context.Context, m client.BusMessage) { _, _ = a.onBus(ctx, m) }))
 	case "respond":
 		options := client.RespondOptions{Patterns: []string{c.Subject}, Concurrency: c.Concurrency, OnGap: a.onGap}
@@ -103,7 +113,7 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 		a.stop()
 		a.Close()
 	default:
-		err = fmt.Errorf("no such command: %s", c.Op)
+		return a.manage(ctx, c)
 	}
 	return r, err
 }
@@ -138,7 +148,11 @@ func (a *goActor) work(ctx context.Context, pattern string, options client.WorkO
 func (a *goActor) onGap(g client.Gap) { a.emit(report{Client: a.name, Gap: &gap{g.Dropped}}) }
 
 func (a *goActor) onBus(ctx context.Context, m client.BusMessage) (any, error) {
-	return a.handle(ctx, message{Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Hops: m.Hops})
+	heard := message{
+		Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Hops: m.Hops,
+		Entity: m.Entity, Priority: m.Priority, Origin: m.Origin, Omitted: m.Omitted, Retained: m.Retained,
+	}
+	return a.handle(ctx, heard.with(m.Bytes()))
 }
 
 func (a *goActor) handle(ctx context.Context, m message) (any, error) {
@@ -160,7 +174,37 @@ func (a *goActor) handle(ctx context.Context, m message) (any, error) {
 }
 
 func describe(m client.Message) message {
-	return message{ID: m.ID, Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Attempts: m.Attempts}
+	return message{
+		ID: m.ID, Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Attempts: m.Attempts,
+		Entity: m.Entity, Priority: m.Priority, Origin: m.Origin, FirstID: m.FirstID,
+	}.with(m.Bytes())
+}
+
+func (m message) with(data client.Bytes, binary bool) message {
+	if binary {
+		m.Payload, m.Binary = bytesOf(data), true
+	}
+	return m
+}
+
+func payloadOf(c command) any {
+	var data client.Bytes
+	if c.Binary && json.Unmarshal([]byte(c.Payload), &data) == nil {
+		return data
+	}
+	return json.RawMessage(c.Payload)
+}
+
+func clientDraft(c command) client.Draft {
+	return client.Draft{Subject: c.Subject, Payload: payloadOf(c), Entity: c.Entity, IfWaiting: c.IfWaiting, Priority: c.Priority}
+}
+
+func reported(pushed wire.Pushed, err error) (report, error) {
+	r := report{ID: pushed.ID, Kept: pushed.Kept, Replaced: int(pushed.Replaced)}
+	if pushed.Copies != nil {
+		r.Copies = *pushed.Copies
+	}
+	return r, err
 }
 
 func answered(answer client.Answer, err error) (report, error) {

@@ -185,8 +185,8 @@ func (s *stage) pushWithKey(path, key, body string, meta map[string]string) stri
 	check(s.T, err)
 	defer response.Body.Close()
 	var pushed struct {
-		wire.Pushed
-		wire.PushedBatch
+		ID  string   `json:"id"`
+		IDs []string `json:"ids"`
 	}
 	check(s.T, json.NewDecoder(response.Body).Decode(&pushed))
 	s.equal("the status", response.StatusCode, http.StatusCreated)

@@ -37,6 +37,8 @@ var scenarios = []scenario{
 	{"a key belongs to its subject", keyBelongsToItsSubject},
 	{"a key that a released client used still holds", releasedKeyStillHolds},
 	{"large pushes made at once all arrive", largePushesAtOnceAllArrive},
+	{"bytes come back as bytes", bytesSurvive},
+	{"a push says whether it was kept out, and what it replaced", pushIsKeptOrReplaces},
 
 	{"a subscriber hears sends in order, and pushes", subscriberHears},
 	{"scope keeps a send in its project", scopeConfines},
@@ -77,6 +79,12 @@ func TestClients(t *testing.T) {
 		}
 		// It needs to know which node holds the subscription.
 		play(t, scenario{"a subscriber that falls behind is told how much it lost", overflowIsReported}, "", false)
+	})
+	t.Run("jobs", func(t *testing.T) {
+		together(jobScenarios, func(scenario scenario) { play(t, scenario, "", false) })
+	})
+	t.Run("routing", func(t *testing.T) {
+		together(routingScenarios, func(scenario scenario) { play(t, scenario, "", false) })
 	})
 	t.Run("hostile", func(t *testing.T) {
 		together(slices.Concat(hostileScenarios, workerScenarios), func(scenario scenario) { play(t, scenario, "", false) })

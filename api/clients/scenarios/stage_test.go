@@ -125,10 +125,15 @@ func (s *stage) connect(urls ...string) *actor {
 	return s.connectWith(command{URLs: urls})
 }
 
+func (s *stage) connectAsAdmin() *actor {
+	s.Helper()
+	return s.connectWith(command{URLs: []string{s.node(0)}, Token: s.cluster.AdminToken, Project: s.project})
+}
+
 func (s *stage) connectWith(options command) *actor {
 	s.Helper()
 	a := &actor{s, rand.Text()}
-	options.Op, options.Token = "connect", s.token.Token
+	options.Op, options.Token = "connect", cmp.Or(options.Token, s.token.Token)
 	a.do(options)
 	s.Cleanup(func() {
 		a.do(command{Op: "proceed"})

@@ -25,7 +25,7 @@ export function readAnswer(url, { ok, status, headers }, text, expect) {
   if (ok || typeof answer?.code !== "string" || !headers.get("Content-Type")?.startsWith("application/problem+json")) throw foreign(url, status);
   // A node calls this the request's fault, but it is the link's.
   const code = answer.code === "invalid_request" && /^the body (stalled|broke off)/.test(answer.detail) ? "unavailable" : answer.code;
-  throw new BusqError(code, answer.detail, { details: answer.details, id: answer.id, status });
+  throw new BusqError(code, answer.detail, { details: answer.details, id: answer.id, moved: answer.moved, status });
 }
 
 /**

@@ -6,7 +6,8 @@ import { NO_CONTENT } from "./answer.js";
 import { BusqError, reasonOf } from "./errors.js";
 import { currentHops } from "./hops.js";
 import { encode, encodeFields } from "./json.js";
-import { checkId, checkOptions, duration, metaHeaders } from "./options.js";
+import { metaHeaders } from "./meta.js";
+import { checkId, checkOptions, duration } from "./options.js";
 import { checkSubject } from "./subject.js";
 import { isLocalScope, sendInTab } from "./tab.js";
 

@@ -5,6 +5,9 @@ export type Scope = "all" | "project";
 /** Scopes that never leave a browser's tab. */
 export type LocalScope = "tab" | "view" | "component";
 export type Meta = Record<string, string>;
+/** A date, or RFC 3339 text with an offset. */
+export type Time = Date | string;
+export type State = "ready" | "locked" | "delayed" | "dead";
 
 export interface ClientOptions {
   /** One or several nodes. By default BUSQ_URL, else a page's origin, else http://127.0.0.1:7420. */
@@ -53,13 +56,47 @@ export interface PushOptions extends Envelope {
   /** `Infinity` is never, whatever the queue's default. */
   expiryMs?: number;
   delayMs?: number;
+  /** When it becomes ready, in place of `delayMs`. */
+  at?: Time;
+  /** What it is about. An entity's messages go out one at a time, in push order. */
+  entity?: string;
+  /** If the entity has a waiting message: store this one too (the default), keep that one alone, or replace it. */
+  ifWaiting?: "add" | "keep" | "replace";
+  /** From 0, the default, to 9, which goes first. */
+  priority?: number;
   /** Replaces the client's own idempotency key. It belongs to the token and the subject. */
   key?: string;
 }
 
-export interface Draft extends Pick<PushOptions, "expiryMs" | "delayMs" | "meta" | "hops"> {
+export interface Draft extends Omit<PushOptions, "key" | "signal"> {
   subject: string;
   payload?: unknown;
+}
+
+export interface ImportDraft extends Draft {
+  dead?: boolean;
+  reason?: string;
+  origin?: string;
+  /** In place of `expiryMs`. */
+  expiresAt?: Time;
+}
+
+export interface Pushed {
+  id: string;
+  expiresAt: Date | null;
+  /** Nothing was stored, and `id` is the entity's oldest waiting message. */
+  kept: boolean;
+  /** How many messages it removed. */
+  replaced: number;
+  /** The ids of the copies that bindings made, by their queues' subjects. */
+  copies: Record<string, string>;
+}
+
+export interface PushedBatch {
+  ids: string[];
+  /** The positions of the drafts that were not stored. */
+  kept: number[];
+  replaced: number;
 }
 
 export interface BatchOptions extends CallOptions {
@@ -96,7 +133,54 @@ export interface ExtendOptions extends CallOptions {
   leaseMs?: number;
 }
 
-export interface RedriveOptions extends CallOptions {
+export interface PageOptions extends CallOptions {
+  /** The last page's `next`. */
+  after?: string | null;
+  max?: number;
+}
+
+export interface Page {
+  /** Null on the last page. */
+  next: string | null;
+}
+
+export interface QueuesOptions extends PageOptions {
+  pattern?: string;
+  /** Only the queues that hold a message in this state. */
+  state?: State;
+}
+
+export interface ConsumersOptions extends PageOptions {
+  /** Only those whose patterns overlap it. */
+  pattern?: string;
+}
+
+export interface EntityFilter extends CallOptions {
+  /** Only this entity's messages. */
+  entity?: string;
+}
+
+export interface PeekOptions extends PageOptions, EntityFilter {
+  state?: State | "all";
+}
+
+export interface PurgeOptions extends EntityFilter {
+  state: State | "all";
+}
+
+export interface MoveOptions extends EntityFilter {
+  to: string;
+  state: "ready" | "delayed" | "dead" | "all";
+  /** Only those pushed between these times. */
+  since?: Time;
+  until?: Time;
+  /** Copies the messages, and leaves them where they are. */
+  keep?: boolean;
+  /** Replaces the client's own idempotency key. A repeat under it, within 10 minutes, resumes the move. */
+  key?: string;
+}
+
+export interface RedriveOptions extends EntityFilter {
   /** All the dead by default. */
   ids?: string[];
   /** Includes those past their expiry, and clears it. */
@@ -121,7 +205,17 @@ export interface Reply extends Carried {
 
 export type Answer = ({ id: string; answered: true } & Carried) | { id: string; answered: false };
 
-export interface BusMessage extends Carried {
+/** What a pushed message, or the copy that a subscriber hears, has only if it is set. */
+export interface Queued {
+  entity?: string;
+  priority?: number;
+  /** The payload is a Uint8Array, which in Node.js is a Buffer. `raw` then holds it in base64. */
+  binary?: boolean;
+  /** For a binding's copy, the subject that it was pushed to. */
+  origin?: string;
+}
+
+export interface BusMessage extends Carried, Queued {
   subject: string;
   scope: Scope | LocalScope;
   hops: number;
@@ -132,12 +226,16 @@ export interface BusMessage extends Carried {
   seq?: number;
   /** Set on the copy of a pushed message. */
   queuedId?: string;
+  /** The pushed payload is past 256 KiB, and null here. */
+  omitted?: boolean;
+  /** One of the stored values that a subscription starts with. */
+  retained?: boolean;
   /** Set on a request. */
   replyTo?: string;
   deadline?: Date;
 }
 
-export interface Message extends Carried {
+export interface Message extends Carried, Queued {
   id: string;
   subject: string;
   meta: Meta;
@@ -145,10 +243,12 @@ export interface Message extends Carried {
   attempts: number;
   pushedAt: Date;
   expiresAt: Date | null;
+  /** For a moved message, the id that it had first. */
+  firstId?: string;
 }
 
 export interface StoredMessage extends Message {
-  state: "ready" | "locked" | "delayed" | "dead";
+  state: State;
   reason?: string;
   /** Set while it is delayed. */
   readyAt?: Date;
@@ -166,6 +266,96 @@ export interface LockedMessage extends Message {
   /** Answers a queued request, and deletes it in the same step. */
   reply(payload?: unknown): Promise<void>;
   reject(reason?: unknown): Promise<void>;
+}
+
+export interface Counts {
+  ready: number;
+  locked: number;
+  delayed: number;
+  dead: number;
+  bytes: number;
+}
+
+export interface Queue extends Counts {
+  subject: string;
+  oldestReadyAt: Date | null;
+}
+
+export interface Consumer {
+  /** Its token's name. */
+  by: string;
+  pattern: string;
+  /** How many of its calls wait now. */
+  waiting: number;
+  lastSeen: Date;
+}
+
+export interface Project {
+  name: string;
+  totals: Counts;
+  /** 0 is no limit. */
+  maxBytes: number;
+}
+
+/** A field that is left out is not set, and a limit of 0 is no limit. */
+export interface PolicyFields {
+  /** `Infinity` is never. */
+  defaultExpiryMs?: number;
+  maxAttempts?: number;
+  retryDelayMs?: number;
+  maxRetryDelayMs?: number;
+  maxMessages?: number;
+  ordered?: boolean;
+  maxLocked?: number;
+  /** The most hand-outs in any window, as in "10/1s". */
+  rate?: string;
+  /** Nothing is handed out. */
+  paused?: boolean;
+  /** In bytes, up to 4 MiB. */
+  maxPayload?: number;
+  /** The subject stores nothing itself; only bindings' queues do. */
+  copyOnly?: boolean;
+  /** The queue keeps each entity's last value, for subscriptions with `retained`. */
+  retain?: boolean;
+}
+
+export interface Policy extends PolicyFields {
+  pattern: string;
+}
+
+/** It has `cron` or `everyMs`. */
+export interface ScheduleFields {
+  /** Five fields, or `@daily` and its like. */
+  cron?: string;
+  /** At least 1000. */
+  everyMs?: number;
+  /** An IANA name; UTC by default. */
+  timezone?: string;
+  message: Omit<Draft, "at">;
+}
+
+export interface Schedule extends ScheduleFields {
+  name: string;
+  message: Omit<Draft, "at"> & Carried & Pick<Queued, "binary">;
+  /** The name of the token that made it. */
+  by?: string;
+  nextAt: Date;
+  lastAt: Date | null;
+  /** Why its last push was refused. */
+  lastError: string | null;
+}
+
+export interface BindingFields {
+  from: string | string[];
+  /** If the queue cannot take its copy: refuse the whole push (the default), or go without. */
+  whenFull?: "refuse" | "skip";
+}
+
+export interface Binding extends Required<BindingFields> {
+  subject: string;
+  from: string[];
+  /** The name of the token that made it. */
+  by?: string;
 }
 
 export interface Gap {
@@ -191,6 +381,8 @@ export interface SubscribeOptions extends ListenOptions {
   queued?: boolean;
   /** Also hear requests, to answer with `Client.reply` or `Client.reject`. */
   requests?: boolean;
+  /** Start with each entity's last value in the matching `retain` queues, and again whenever the subscription is made anew. */
+  retained?: boolean;
 }
 
 export interface RespondOptions extends ListenOptions {
@@ -230,6 +422,8 @@ export interface HandlerOptions {
   component?: unknown;
   /** Hear only this tab, and ask nothing of the server. */
   local?: boolean;
+  /** As in `subscribe`. Such a handler has a subscription of its own, so give a screen one, with a wide pattern. */
+  retained?: boolean;
 }
 
 /** Call it to remove the handler. */
@@ -267,10 +461,17 @@ export class Client {
   /** The reason is a text or `{message, details?, code?}`, as an error is; `code` may be `no_reply` or `receiver_busy`. */
   reject(replyTo: string, reason?: unknown): Promise<void>;
 
-  /** Stores a message, once however often the call is retried. Resolves with its id. */
+  /**
+   * Stores a message, once however often the call is retried. Resolves with its id. A payload that is a Uint8Array, a
+   * Buffer, an ArrayBuffer or a Blob is stored as bytes, and a Blob's type as the meta `content-type`.
+   */
   push(subject: string, payload?: unknown, options?: PushOptions): Promise<string>;
+  /** As `push`, with what `ifWaiting` and bindings did. A node of the first release refuses it. */
+  pushReport(subject: string, payload?: unknown, options?: PushOptions): Promise<Pushed>;
   /** Stores all of the messages or none. */
   pushBatch(drafts: Draft[], options?: BatchOptions): Promise<string[]>;
+  /** As `pushBatch`, with what `ifWaiting` did. */
+  pushBatchReport(drafts: Draft[], options?: BatchOptions): Promise<PushedBatch>;
   /** Removes and returns messages. If the answer is lost, so are they. */
   take(pattern: string, options?: TakeOptions): Promise<Message[]>;
   lock(pattern: string, options?: LockOptions): Promise<LockedMessage[]>;
@@ -294,10 +495,42 @@ export class Client {
   /** Collects the answer to an earlier `ask`. */
   answer(id: string, options?: WaitOptions): Promise<Answer>;
 
+  /** Lists the queues that hold something. `totals` is over every page. */
+  queues(options?: QueuesOptions): Promise<Page & { queues: Queue[]; totals: Counts }>;
+  /** Lists a queue's messages, and changes nothing. */
+  peek(subject: string, options?: PeekOptions): Promise<Page & { messages: StoredMessage[] }>;
   /** Peeks at a message, wherever it is, or fails with `not_found`. */
   findMessage(id: string, options?: CallOptions): Promise<StoredMessage>;
+  /** Lists the tokens and patterns that took or locked in the last hour. */
+  consumers(options?: ConsumersOptions): Promise<Page & { consumers: Consumer[] }>;
+  /** Deletes a queue's messages, and resolves with how many. */
+  purge(subject: string, options: PurgeOptions): Promise<number>;
   /** Makes dead messages ready again. `expired` counts those that it left dead for having expired. */
   redrive(subject: string, options?: RedriveOptions): Promise<{ redriven: number; expired: number }>;
+  /** Moves messages to another queue, and resolves with how many. At a limit it fails, and the error has `moved`. */
+  move(subject: string, options: MoveOptions): Promise<number>;
+  /** Stores messages as a move does: it triggers no binding, and ignores `ifWaiting`, `retain` and `copyOnly`. */
+  importBatch(drafts: ImportDraft[], options?: Omit<BatchOptions, "delete">): Promise<string[]>;
+
+  policies(): Promise<Policy[]>;
+  /** Replaces the pattern's whole policy. */
+  setPolicy(pattern: string, fields: PolicyFields): Promise<Policy>;
+  deletePolicy(pattern: string): Promise<void>;
+  schedules(options?: PageOptions): Promise<Page & { schedules: Schedule[] }>;
+  /** Fails with `not_found` if there is none. */
+  schedule(name: string): Promise<Schedule>;
+  /** Has the cluster push a message at each due time. The name is spelled like a subject. */
+  setSchedule(name: string, fields: ScheduleFields): Promise<Schedule>;
+  deleteSchedule(name: string): Promise<void>;
+  bindings(options?: PageOptions): Promise<Page & { bindings: Binding[] }>;
+  /** From now on, the queue `subject` gets a copy of each message that is pushed under `from`. */
+  setBinding(subject: string, fields: BindingFields): Promise<Binding>;
+  deleteBinding(subject: string): Promise<void>;
+
+  /** For an admin or a monitor. */
+  projects(options?: PageOptions): Promise<Page & { projects: Project[] }>;
+  /** For an admin. A push that would take the project past `maxBytes` fails with `project_full`; 0 is no limit. */
+  setProject(name: string, fields: { maxBytes: number }): Promise<Project>;
   /** Puts the cluster's newest format in force, and resolves with it. There is no way back. */
   upgrade(): Promise<number>;
   /** Calls any route, and resolves with its JSON. Beside each `payload` is its `raw`. */
@@ -308,7 +541,7 @@ export class Client {
 
 /** A refusal by the cluster, or a failure to reach it. */
 export class BusqError extends Error {
-  constructor(code: string, message: string, more?: { details?: unknown; status?: number; id?: string; cause?: unknown });
+  constructor(code: string, message: string, more?: { details?: unknown; status?: number; id?: string; moved?: number; cause?: unknown });
   /** One of the API's stable codes, or the client's own: `closed`, `untrusted` or `bad_answer`. */
   code: string;
   /** What a receiver attached to its rejection. */
@@ -317,6 +550,8 @@ export class BusqError extends Error {
   status: number;
   /** The queued request that was rejected or got no reply. */
   id?: string;
+  /** How many messages a move had moved when it stopped. */
+  moved?: number;
 }
 
 /** Marks JSON text to be sent as the payload exactly as it is. */

@@ -1,15 +1,18 @@
 // The class that users hold. It joins the parts, and owns whatever runs in the background.
 
 /** @import * as api from "./busq.js" */
+import * as administration from "./administration.js";
 import * as bus from "./bus.js";
 import { BusqError, logError } from "./errors.js";
 import { Handlers } from "./handlers.js";
+import * as inspection from "./inspection.js";
 import { encode } from "./json.js";
-import * as mend from "./mend.js";
 import { deleteLocked, extendLocked, releaseLocked } from "./message.js";
 import { checkHandler, checkOptions } from "./options.js";
+import * as pushing from "./push.js";
 import * as queue from "./queue.js";
 import { newResponder } from "./responder.js";
+import * as rules from "./rules.js";
 import { Subscription } from "./subscription.js";
 import { Transport, transports } from "./transport.js";
 import { Worker } from "./worker.js";
@@ -54,7 +57,7 @@ export class Client {
   /** @type {api.Client["subscribe"]} */
   async subscribe(patterns, handler, options = {}) {
     checkHandler(handler);
-    checkOptions(options, `${LISTEN_OPTIONS} queued requests`);
+    checkOptions(options, `${LISTEN_OPTIONS} queued requests retained`);
     return this.#own(await new Subscription(this.#transport, patterns, handler, this.#reporting(options)).open());
   }
 
@@ -68,7 +71,7 @@ export class Client {
   /** @type {api.Client["onMessage"]} */
   onMessage(pattern, callback, options = {}) {
     checkHandler(callback);
-    checkOptions(options, "view component local");
+    checkOptions(options, "view component local retained");
     this.#transport.checkOpen();
     return this.#handlers.add(pattern, callback, options);
   }
@@ -85,12 +88,22 @@ export class Client {
 
   /** @type {api.Client["push"]} */
   push(subject, payload, options) {
-    return queue.push(this.#transport, subject, payload, options);
+    return pushing.push(this.#transport, subject, payload, options);
+  }
+
+  /** @type {api.Client["pushReport"]} */
+  pushReport(subject, payload, options) {
+    return pushing.pushReport(this.#transport, subject, payload, options);
   }
 
   /** @type {api.Client["pushBatch"]} */
-  pushBatch(drafts, options) {
-    return queue.pushBatch(this.#transport, drafts, options);
+  async pushBatch(drafts, options) {
+    return (await this.pushBatchReport(drafts, options)).ids;
+  }
+
+  /** @type {api.Client["pushBatchReport"]} */
+  pushBatchReport(drafts, options) {
+    return pushing.pushBatch(this.#transport, drafts, options);
   }
 
   /** @type {api.Client["take"]} */
@@ -132,27 +145,117 @@ export class Client {
 
   /** @type {api.Client["ask"]} */
   ask(subject, payload, options) {
-    return queue.ask(this.#transport, subject, payload, options);
+    return pushing.ask(this.#transport, subject, payload, options);
   }
 
   /** @type {api.Client["answer"]} */
   answer(id, options) {
-    return queue.answer(this.#transport, id, options);
+    return pushing.answer(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["queues"]} */
+  queues(options) {
+    return inspection.queues(this.#transport, options);
+  }
+
+  /** @type {api.Client["peek"]} */
+  peek(subject, options) {
+    return inspection.peek(this.#transport, subject, options);
   }
 
   /** @type {api.Client["findMessage"]} */
   findMessage(id, options) {
-    return mend.findMessage(this.#transport, id, options);
+    return inspection.findMessage(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["consumers"]} */
+  consumers(options) {
+    return inspection.consumers(this.#transport, options);
+  }
+
+  /** @type {api.Client["purge"]} */
+  purge(subject, options) {
+    return inspection.purge(this.#transport, subject, options);
   }
 
   /** @type {api.Client["redrive"]} */
   redrive(subject, options) {
-    return mend.redrive(this.#transport, subject, options);
+    return inspection.redrive(this.#transport, subject, options);
+  }
+
+  /** @type {api.Client["move"]} */
+  move(subject, options) {
+    return inspection.move(this.#transport, subject, options);
+  }
+
+  /** @type {api.Client["importBatch"]} */
+  importBatch(drafts, options) {
+    return pushing.importBatch(this.#transport, drafts, options);
+  }
+
+  /** @type {api.Client["policies"]} */
+  policies() {
+    return rules.policies(this.#transport);
+  }
+
+  /** @type {api.Client["setPolicy"]} */
+  setPolicy(pattern, fields) {
+    return rules.setPolicy(this.#transport, pattern, fields);
+  }
+
+  /** @type {api.Client["deletePolicy"]} */
+  deletePolicy(pattern) {
+    return rules.deletePolicy(this.#transport, pattern);
+  }
+
+  /** @type {api.Client["schedules"]} */
+  schedules(options) {
+    return rules.schedules(this.#transport, options);
+  }
+
+  /** @type {api.Client["schedule"]} */
+  schedule(name) {
+    return rules.schedule(this.#transport, name);
+  }
+
+  /** @type {api.Client["setSchedule"]} */
+  setSchedule(name, fields) {
+    return rules.setSchedule(this.#transport, name, fields);
+  }
+
+  /** @type {api.Client["deleteSchedule"]} */
+  deleteSchedule(name) {
+    return rules.deleteSchedule(this.#transport, name);
+  }
+
+  /** @type {api.Client["bindings"]} */
+  bindings(options) {
+    return rules.bindings(this.#transport, options);
+  }
+
+  /** @type {api.Client["setBinding"]} */
+  setBinding(subject, fields) {
+    return rules.setBinding(this.#transport, subject, fields);
+  }
+
+  /** @type {api.Client["deleteBinding"]} */
+  deleteBinding(subject) {
+    return rules.deleteBinding(this.#transport, subject);
+  }
+
+  /** @type {api.Client["projects"]} */
+  projects(options) {
+    return administration.projects(this.#transport, options);
+  }
+
+  /** @type {api.Client["setProject"]} */
+  setProject(name, fields) {
+    return administration.setProject(this.#transport, name, fields);
   }
 
   /** @type {api.Client["upgrade"]} */
   upgrade() {
-    return mend.upgrade(this.#transport);
+    return administration.upgrade(this.#transport);
   }
 
   /** @type {api.Client["call"]} */

@@ -5,15 +5,16 @@ export class BusqError extends Error {
   /**
    * @param {string} code
    * @param {string} message
-   * @param {{details?: unknown, status?: number, id?: string, cause?: unknown}} [more]
+   * @param {{details?: unknown, status?: number, id?: string, moved?: number, cause?: unknown}} [more]
    */
-  constructor(code, message, { details, status = 0, id, cause } = {}) {
+  constructor(code, message, { details, status = 0, id, moved, cause } = {}) {
     super(message, cause === undefined ? undefined : { cause });
     this.name = "BusqError";
     this.code = code;
     this.details = details;
     this.status = status;
     this.id = id;
+    if (moved !== undefined) this.moved = moved;
   }
 }
 

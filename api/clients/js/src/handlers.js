@@ -21,12 +21,14 @@ export class Handlers {
   #accepted = [];
   /** The patterns that it has refused, with why. @type {Map<string, unknown>} */
   #refused = new Map();
+  /** Only a new subscription is given retained values, so each handler that wants them has its own. @type {Set<Handlers>} */
+  #retaining = new Set();
   #syncing = Promise.resolve();
   #stop = new AbortController();
 
   /**
    * @param {Transport} transport
-   * @param {Pick<api.ClientOptions, "onGap" | "onStatus"> & Pick<Handler, "onError">} options
+   * @param {Pick<api.ClientOptions, "onGap" | "onStatus"> & Pick<Handler, "onError"> & {retained?: boolean}} options
    */
   constructor(transport, options) {
     this.#transport = transport;
@@ -35,6 +37,7 @@ export class Handlers {
 
   /** @type {api.Client["onMessage"]} */
   add(pattern, callback, options = {}) {
+    if (options.retained && !options.local && !this.#options.retained) return this.#addRetaining(checkPattern(pattern), callback, options);
     const handler = { pattern: checkPattern(pattern), callback, options, onError: this.#options.onError };
     this.#all.add(handler);
     tabHandlers.add(handler);
@@ -52,7 +55,19 @@ export class Handlers {
     this.#stop.abort();
     for (const handler of this.#all) tabHandlers.delete(handler);
     this.#all.clear();
-    await this.#subscription?.close();
+    await Promise.all([this.#subscription, ...this.#retaining].map((running) => running?.close()));
+  }
+
+  /** @type {api.Client["onMessage"]} */
+  #addRetaining(pattern, callback, options) {
+    const own = new Handlers(this.#transport, { ...this.#options, retained: true });
+    this.#retaining.add(own);
+    const remove = own.add(pattern, callback, options);
+    const off = () => {
+      remove();
+      void own.#syncing.then(() => this.#retaining.delete(own));
+    };
+    return Object.assign(off, { ready: remove.ready });
   }
 
   /** @param {string} pattern */

@@ -1,6 +1,7 @@
 // JSON that keeps a payload's text. JSON.parse rounds large numbers and JSON.stringify cannot write them, so
 // payloads are cut out of answers, and pasted into bodies, as text.
 
+import { kindOf } from "./bytes.js";
 import { BusqError, reasonOf } from "./errors.js";
 
 class Raw {
@@ -36,12 +37,11 @@ const SIGNS_OF_LOSS = /null|\{\}|\{"0":/;
 function refuseLosses(key, value) {
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`JSON has no ${value}`);
   if (typeof value !== "object") return value;
-  // By its tag, since an object of another realm, as from a Function node, is no instance of anything here.
-  const kind = Object.prototype.toString.call(value ?? this[key]).slice("[object ".length, -1);
+  const kind = kindOf(value ?? this[key]);
   if (value === null && kind === "Date") throw new Error("JSON has no invalid Date");
   if (value === null || ["Object", "Array", "Number", "String", "Boolean"].includes(kind)) return value;
   if (ArrayBuffer.isView(value) || Object.keys(value).length === 0) {
-    throw new Error(`it would lose what its ${kind} holds; convert that to text, an array or a plain object`);
+    throw new Error(`it would lose what its ${kind} holds; convert that to text, an array or a plain object. Bytes can only be a push's whole payload`);
   }
   return value;
 }
@@ -99,8 +99,8 @@ function endOfValue(text, start) {
  * @param {string} text
  */
 export function decode(text) {
-  // Within these three fields the keys are the user's, so they are stepped over whole.
-  const usersField = /[{,]\s*"(payload|meta|details)"\s*:/g;
+  // Within these fields the keys are the user's, so they are stepped over whole.
+  const usersField = /[{,]\s*"(payload|meta|details|copies)"\s*:/g;
   let marked = "";
   let copied = 0;
   for (let found; (found = usersField.exec(text)); ) {

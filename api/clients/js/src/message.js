@@ -3,6 +3,7 @@
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
 import { reject, reply } from "./bus.js";
+import { payloadOf } from "./bytes.js";
 import { BusqError, codeOf, reasonOf } from "./errors.js";
 import { checkOptions, duration } from "./options.js";
 
@@ -10,8 +11,23 @@ import { checkOptions, duration } from "./options.js";
  * @param {any} wire
  * @returns {api.Message}
  */
-export function toMessage({ id, subject, payload, raw, meta = {}, attempts, pushed_at, expires_at }) {
-  return { id, subject, payload, raw, meta, attempts, pushedAt: new Date(pushed_at), expiresAt: expires_at ? new Date(expires_at) : null };
+export function toMessage(wire) {
+  const { id, subject, raw, meta = {}, attempts, pushed_at, expires_at, entity, priority, binary, origin, first_id } = wire;
+  return {
+    id,
+    subject,
+    payload: payloadOf(wire),
+    raw,
+    meta,
+    attempts,
+    pushedAt: new Date(pushed_at),
+    expiresAt: expires_at ? new Date(expires_at) : null,
+    ...(entity && { entity }),
+    ...(priority && { priority }),
+    ...(binary && { binary }),
+    ...(origin && { origin }),
+    ...(first_id && { firstId: first_id }),
+  };
 }
 
 /**
@@ -77,6 +93,11 @@ export class LockedMessage {
     this.attempts = message.attempts;
     this.pushedAt = message.pushedAt;
     this.expiresAt = message.expiresAt;
+    this.entity = message.entity;
+    this.priority = message.priority;
+    this.binary = message.binary;
+    this.origin = message.origin;
+    this.firstId = message.firstId;
     this.receipt = wire.receipt;
     this.lockedUntil = new Date(wire.locked_until);
     this.replyTo = wire.reply_to;

@@ -31,6 +31,7 @@ const UNTRUSTED = /CERT|^ERR_SSL|^UNABLE_TO_VERIFY/;
  * @property {number} doubts how many attempts before this one got no answer
  */
 
+/** @typedef {RequestInit & {body?: string | Uint8Array<ArrayBuffer>}} Outgoing */
 /** @typedef {{movedAt: number, reading: boolean}} Progress */
 
 export class Node {
@@ -106,7 +107,7 @@ export class Node {
 
   /**
    * @param {string} target the path and query
-   * @param {RequestInit & {body?: string}} request
+   * @param {Outgoing} request
    * @param {Terms} terms
    */
   async exchange(target, request, terms) {
@@ -116,7 +117,7 @@ export class Node {
     void this.#watch(attempt, progress, terms);
     try {
       // Followed, a redirect could turn a push into a peek that succeeds.
-      /** @type {RequestInit & {body?: string}} */
+      /** @type {Outgoing} */
       const sent = { ...request, redirect: "manual", signal: attempt.signal };
       const response = await fetch(this.url + target, sent).catch((error) => this.#askWhy(target, sent, error));
       return { response, text: await this.#read(response, progress) };
@@ -132,12 +133,12 @@ export class Node {
    * A server that refuses a large body closes the connection under its writer, and Node.js then drops the refusal
    * unread. The same request, with its body held back, gets it.
    * @param {string} target
-   * @param {RequestInit & {body?: string}} request
+   * @param {Outgoing} request
    * @param {any} error
    */
   async #askWhy(target, request, error) {
     if (error?.cause?.syscall !== "write" || !request.body) throw error;
-    const bytes = new TextEncoder().encode(request.body);
+    const bytes = typeof request.body === "string" ? new TextEncoder().encode(request.body) : request.body;
     const heldBack = {
       headers: { ...request.headers, "Content-Length": String(bytes.length) },
       body: new ReadableStream({ start: (body) => body.enqueue(bytes.subarray(0, Math.min(1, bytes.length - 1))) }),

@@ -1,3 +1,4 @@
+import { kindOf } from "./bytes.js";
 import { BusqError } from "./errors.js";
 
 /**
@@ -47,36 +48,26 @@ export function checkId(id) {
   return encodeURIComponent(id);
 }
 
-/** @param {[string, unknown]} entry */
-const fitsHeader = ([name, value]) => /^[a-z0-9_.-]+$/.test(name) && typeof value === "string" && !/\p{Cc}|^ | $/u.test(value);
-
 /**
- * A Map is no object of entries, and would pass for an empty one.
- * @param {Record<string, string>} [meta]
+ * Writes a date as the API's time. Text is left for the node to judge.
+ * @param {string} name
+ * @param {Date | string | undefined} value
  */
-export const fitsHeaders = (meta = {}) => !(Symbol.iterator in Object(meta)) && Object.entries(meta).every(fitsHeader);
-
-/** @param {string} name of a meta entry. nginx drops a header that has these in its name. */
-export const mayBeDropped = (name) => /[_.]/.test(name);
-
-/**
- * Meta as headers, for the routes whose body is the payload. Each entry has a header of its name, which any node reads.
- * One that a proxy may drop is also in Busq-Meta, which the first release's nodes ignore.
- * @param {Record<string, string>} [meta]
- */
-export function metaHeaders(meta = {}) {
-  if (!fitsHeaders(meta)) {
-    throw new BusqError(
-      "invalid_request",
-      "a request's meta travels in headers: use a plain object with lower-case names, and strings with no control characters or spaces at their ends",
-    );
+export function time(name, value) {
+  if (value === undefined || typeof value === "string") return value;
+  if (kindOf(value) !== "Date" || Number.isNaN(value.getTime())) {
+    throw new BusqError("invalid_request", `${name} is a valid Date, or text such as 2030-01-31T09:00:00+01:00`);
   }
-  const entries = Object.entries(meta);
-  const headers = entries.map(([name, value]) => [`Busq-Meta-${name}`, value]);
-  // No more is escaped than must be, since proxies limit a header's size.
-  const form = entries.filter(([name]) => mayBeDropped(name)).map(([name, value]) => `${name}=${value.replace(/[%&+]/g, encodeURIComponent).replaceAll(" ", "+")}`);
-  if (form.length > 0) headers.push(["Busq-Meta", form.join("&")]);
-  // A header's characters are its bytes.
-  const bytesOf = (/** @type {string} */ text) => Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join("");
-  return Object.fromEntries(headers.map(([name, value]) => [name, bytesOf(value)]));
+  return value.toISOString();
+}
+
+/**
+ * An empty one would pass for none, and so widen a purge. Half a surrogate pair would be changed on its way.
+ * @param {string | undefined} entity
+ */
+export function checkEntity(entity) {
+  if (entity !== undefined && (typeof entity !== "string" || entity === "" || /\p{Cs}/u.test(entity))) {
+    throw new BusqError("invalid_request", "entity is a string of 1 to 256 bytes of text");
+  }
+  return entity;
 }

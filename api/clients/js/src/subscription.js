@@ -3,6 +3,7 @@
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
 import { NO_CONTENT } from "./answer.js";
+import { payloadOf } from "./bytes.js";
 import { codeOf, isTransient, notify } from "./errors.js";
 import { withHops } from "./hops.js";
 import { onAbort, pause } from "./signals.js";
@@ -26,6 +27,7 @@ const checkPatterns = (patterns) => [patterns].flat().map(checkPattern);
 function toMessage({ sent_at, queued_id, reply_to, deadline, meta = {}, ...same }) {
   return {
     ...same,
+    payload: payloadOf(same),
     meta,
     sentAt: new Date(sent_at),
     ...(queued_id && { queuedId: queued_id }),
@@ -109,8 +111,9 @@ export class Subscription {
   }
 
   async #create(patterns = this.#patterns) {
-    const { group, name, broadcasts, queued, requests } = this.#options;
-    ({ id: this.#id } = await this.#call("POST", "", { body: JSON.stringify({ patterns, group, name, broadcasts, queued, requests }), expect: "id" }));
+    const { group, name, broadcasts, queued, requests, retained } = this.#options;
+    const body = JSON.stringify({ patterns, group, name, broadcasts, queued, requests, retained: retained || undefined });
+    ({ id: this.#id } = await this.#call("POST", "", { body, expect: "id" }));
     void notify(this.#options.onStatus, "connected");
   }
 

@@ -1,6 +1,7 @@
 // The scopes that never leave a browser's tab. The handlers are the tab's, whichever client added them.
 
 /** @import * as api from "./busq.js" */
+import { payloadOf } from "./bytes.js";
 import { BusqError, notify } from "./errors.js";
 import { MAX_HOPS, withHops } from "./hops.js";
 import { matches } from "./subject.js";
@@ -32,7 +33,8 @@ export const isLocalScope = (scope) => scope === "tab" || scope === "view" || sc
 export async function deliver(handler, message) {
   if (!tabHandlers.has(handler)) return;
   try {
-    await withHops(message.hops + 1, () => handler.callback({ ...message, payload: JSON.parse(message.raw) }));
+    const payload = payloadOf({ payload: JSON.parse(message.raw), binary: message.binary });
+    await withHops(message.hops + 1, () => handler.callback({ ...message, payload }));
   } catch (error) {
     await notify(handler.onError, error);
   }

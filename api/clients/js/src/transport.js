@@ -34,7 +34,7 @@ export const transports = new WeakMap();
  * @property {string} path
  * @property {Record<string, string | number | boolean | undefined>} [query]
  * @property {Record<string, string>} [headers]
- * @property {string} [body]
+ * @property {string | Uint8Array<ArrayBuffer>} [body]
  * @property {string} [key] the idempotency key
  * @property {"always" | "unapplied" | "unsent"} [repeat] when it may be made again: always, the default; only if it
  *   certainly had no effect; or only if no node has seen it
@@ -64,9 +64,9 @@ function parseUrls(urls) {
 
 /**
  * Encoding is put off for a short body, whose exact size matters to nothing.
- * @param {string} [body]
+ * @param {Call["body"]} [body]
  */
-const sizeOf = (body = "") => (body.length < 4096 ? body.length : new TextEncoder().encode(body).length);
+const sizeOf = (body = "") => (typeof body !== "string" || body.length < 4096 ? body.length : new TextEncoder().encode(body).length);
 
 export class Transport {
   #nodes;

@@ -59,6 +59,18 @@ describeInBrowser("a screen", () => {
     await until(async () => (await backEnd.send("line.one")) === 0, "the subscription to end with its page");
   });
 
+  test("pushes a file, and takes it as bytes", async (t) => {
+    const page = await (await openWindow(t)).openTab();
+    const taken = await page.evaluate(async ({ url, token }) => {
+      const device = new client.constructor({ url, token });
+      const bytes = new Uint8Array(200_000).map((_, at) => at);
+      await device.pushReport("uploads", new File([bytes], "a.png", { type: "image/png" }));
+      await device.pushBatch([{ subject: "uploads", payload: bytes }]);
+      return (await device.take("uploads", { max: 2 })).map(({ payload, meta }) => [String(payload) === String(bytes), meta]);
+    }, { url: cluster.url, token: (await cluster.issue({ role: "device" })).token });
+    assert.deepEqual(taken, [[true, { "content-type": "image/png" }], [true, {}]]);
+  });
+
   test("keeps the scopes tab, view and component inside the tab", async (t) => {
     const { openTab, issued } = await openWindow(t);
     const page = await openTab();

@@ -65,6 +65,14 @@ test("a mistaken call is refused with what to do instead", async () => {
   await client.close(); // so that a call which passed its checks would fail differently
   await assert.rejects(client.push("a", 1, { expiry: "1h" }), /unknown option "expiry".*expiryMs/);
   await assert.rejects(client.push("a", 1, { expiryMs: "1h" }), /expiryMs is a number/);
+  await assert.rejects(client.push("a", 1, { at: Date.now() }), /at is a valid Date/);
+  await assert.rejects(client.push("a", 1, { entity: "\ud800" }), /entity is a string/);
+  await assert.rejects(client.push("a", { file: new Uint8Array(1) }), /only be a push's whole payload/);
+  await assert.rejects(client.send("a", new Uint8Array(1)), /only be a push's whole payload/);
+  await assert.rejects(client.pushReport("a", 1, { meta: new Map([["a", "b"]]) }), /meta is a plain object/);
+  await assert.rejects(client.pushBatch([{ subject: "a", dead: true }]), /unknown option "dead"/);
+  for (const entity of ["", null, 7]) await assert.rejects(client.purge("a", { state: "all", entity }), /entity is a string/);
+  await assert.rejects(client.setPolicy("a", { max_locked: 1 }), /unknown option "max_locked".*maxLocked/);
   await assert.rejects(client.send("a", 1, { scope: "user" }), /use "project" with the user in the subject/);
   await assert.rejects(client.send("a", 1, { scope: "session" }), /use "tab"/);
   await assert.rejects(client.send("a", 1, { scope: "page" }), /use "tab"/);

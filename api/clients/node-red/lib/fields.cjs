@@ -33,6 +33,13 @@ function countOf(field, value, usual) {
   return Number(text);
 }
 
+/** @param {unknown} value */
+function priorityOf(value) {
+  const text = textOf(value);
+  if (!/^\d?$/.test(text)) throw new Error(`priority "${text}": give a whole number from 0 to 9`);
+  return Number(text);
+}
+
 /** @param {unknown} typed The node's own subject. @param {Msg} msg */
 function subjectOf(typed, msg) {
   const subject = textOf(typed) || msg.topic;
@@ -40,4 +47,4 @@ function subjectOf(typed, msg) {
   return subject;
 }
 
-module.exports = { countOf, durationOf, subjectOf, textOf };
+module.exports = { countOf, durationOf, priorityOf, subjectOf, textOf };

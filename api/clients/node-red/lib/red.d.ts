@@ -85,6 +85,7 @@ export interface Hooks {
 
 export interface Red {
   hooks: Hooks;
+  util: { getMessageProperty(msg: Msg, path: string): any };
   nodes: {
     createNode(node: Node, config: object): void;
     getNode(id: string): Node | null;

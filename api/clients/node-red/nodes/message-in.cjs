@@ -15,15 +15,16 @@ const DEFAULT_LIMIT = 100;
 const FAREWELL_MS = 2000;
 
 /** @param {BusMessage} message @returns {Msg} */
-function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo }) {
-  return { topic: subject, payload, busq: { request: replyTo !== undefined, project, scope, hops, meta, queuedId, raw } };
+function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo, entity, origin, omitted, retained }) {
+  const pushed = { queuedId, entity, origin, omitted, retained };
+  return { topic: subject, payload, busq: { request: replyTo !== undefined, project, scope, hops, meta, raw, ...pushed } };
 }
 
 /** @param {Red} RED */
 module.exports = (RED) => {
   /**
    * @this {Node}
-   * @param {{server: string, pattern?: string, broadcasts?: boolean, group?: string, limit?: unknown, reportEnd?: boolean}} config
+   * @param {{server: string, pattern?: string, broadcasts?: boolean, retained?: boolean, group?: string, limit?: unknown, reportEnd?: boolean}} config
    */
   function MessageIn(config) {
     RED.nodes.createNode(this, config);
@@ -43,6 +44,7 @@ module.exports = (RED) => {
     void link.repeat(async () => {
       subscription = await link.client.subscribe(textOf(config.pattern), hear, {
         requests: true,
+        retained: config.retained,
         group: textOf(config.group) || undefined,
         // Left unsaid when on, so that a token which may not hear other projects still subscribes.
         broadcasts: config.broadcasts === false ? false : undefined,

@@ -21,8 +21,8 @@ const LONG_POLL_MS = 25_000;
 const FAREWELL_MS = 2000;
 
 /** @param {Message} message @returns {Msg} */
-function toMsg({ subject, payload, raw, id, attempts, meta }) {
-  return { topic: subject, payload, busq: { id, attempts, meta, raw } };
+function toMsg({ subject, payload, raw, id, attempts, meta, entity, priority, origin, firstId }) {
+  return { topic: subject, payload, busq: { id, attempts, meta, raw, entity, priority, origin, firstId } };
 }
 
 /** @param {Red} RED */

@@ -1,33 +1,59 @@
 // Queue Push: inputs that arrive while a push is under way share the next one, and its wait for the disks.
 "use strict";
 
-const { durationOf, subjectOf, textOf } = require("../lib/fields.cjs");
+const { durationOf, priorityOf, subjectOf, textOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
 const { Line } = require("../lib/line.cjs");
 const { Link } = require("../lib/link.cjs");
 const { hopsOf } = require("../lib/marks.cjs");
 
 /** @import { Draft } from "busq" */
-/** @import { Node, Red } from "../lib/red" */
+/** @import { Msg, Node, Red } from "../lib/red" */
 
 const MAX_BATCH = 200;
 
+/** @typedef {"at" | "entity" | "priority"} TypedField */
+/** @typedef {{server: string, ifWaiting?: Draft["ifWaiting"]} & Partial<Record<"subject" | "expiry" | "delay" | TypedField | `${TypedField}Type`, string>>} Config */
+
 /** @param {Red} RED */
 module.exports = (RED) => {
-  /** @this {Node} @param {{server: string, subject?: string, expiry?: string, delay?: string}} config */
+  /**
+   * Reads a field that holds either its value, or the name of the message's property that does.
+   * @param {Config} config
+   * @param {TypedField} field
+   * @param {Msg} msg
+   */
+  function valueOf(config, field, msg) {
+    const text = textOf(config[field]);
+    if (text === "" || config[`${field}Type`] !== "msg") return text || undefined;
+    const value = RED.util.getMessageProperty(msg, text);
+    if (value === undefined || value === null) throw new Error(`no ${field}: set msg.${text}, or empty that field of the node`);
+    return value;
+  }
+
+  /** @this {Node} @param {Config} config */
   function QueuePush(config) {
     RED.nodes.createNode(this, config);
     const link = new Link(RED, this, config.server);
-    const line = new Line(this, MAX_BATCH, async (/** @type {Draft[]} */ drafts) => link.client.pushBatch(drafts));
+    const line = new Line(this, MAX_BATCH, async (/** @type {Draft[]} */ drafts) => {
+      const { ids, kept } = await link.client.pushBatchReport(drafts);
+      return ids.map((pushedId, at) => ({ pushedId, kept: kept.includes(at) }));
+    });
     onInput(this, async (msg) => {
-      const pushedId = await line.add({
+      const [at, entity] = [valueOf(config, "at", msg), valueOf(config, "entity", msg)];
+      const pushed = await line.add({
         subject: subjectOf(config.subject, msg),
         payload: msg.payload,
         expiryMs: textOf(config.expiry) === "never" ? Infinity : durationOf("expiry", config.expiry),
         delayMs: durationOf("delay", config.delay),
+        at: typeof at === "number" ? new Date(at) : at,
+        entity: typeof entity === "number" ? String(entity) : entity,
+        // The defaults are left unsaid, since a node of the first release knows none of these.
+        ifWaiting: config.ifWaiting === "add" ? undefined : config.ifWaiting || undefined,
+        priority: priorityOf(valueOf(config, "priority", msg)) || undefined,
         hops: hopsOf(msg),
       });
-      msg.busq = { ...msg.busq, pushedId };
+      msg.busq = { ...msg.busq, ...pushed };
     });
   }
 

@@ -7,10 +7,10 @@ import { startNodeRed } from "./node-red.js";
 
 /** What each dialog must show for a new node, by the id of its field. */
 const DEFAULTS = {
-  "busq-message-in": { pattern: "", broadcasts: true, group: "", limit: "100", reportEnd: true },
+  "busq-message-in": { pattern: "", broadcasts: true, retained: false, group: "", limit: "100", reportEnd: true },
   "busq-message-out": { subject: "", scope: "all", mode: "send" },
   "busq-message-reply": { outcome: "ok" },
-  "busq-queue-push": { subject: "", expiry: "", delay: "" },
+  "busq-queue-push": { subject: "", expiry: "", delay: "", ifWaiting: "add" },
   "busq-queue-in": { pattern: "", mode: "lock", lease: "10m", limit: "10" },
   "busq-queue-done": { action: "delete" },
 };
@@ -46,6 +46,18 @@ describeInBrowser("in the editor", () => {
       await page.locator("#dialog-form").waitFor({ state: "detached" });
     }
     assert.deepEqual(faults, []);
+  });
+
+  test("a Queue Push from before entities opens with their defaults, and saves what is typed", async () => {
+    await page.evaluate(() => {
+      RED.nodes.import([{ id: "older", type: "busq-queue-push", z: "tab", x: 99, y: 99, subject: "q", expiry: "", delay: "", wires: [[]] }]);
+      RED.editor.edit(RED.nodes.node("older"));
+    });
+    await page.locator("#node-input-entity + .red-ui-typedInput-container input").fill("payload.device");
+    await page.click("#node-dialog-ok");
+    await page.locator("#dialog-form").waitFor({ state: "detached" });
+    const saved = await page.evaluate(() => ["entity", "entityType", "ifWaiting", "priority", "at"].map((field) => RED.nodes.node("older")[field]));
+    assert.deepEqual(saved, ["payload.device", "msg", "add", "", ""]);
   });
 
   test("a bad subject, pattern or duration is explained", async () => {

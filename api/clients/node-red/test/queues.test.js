@@ -41,6 +41,38 @@ test("Queue Push keeps a burst in order, and one bad message fails alone", async
   assert.deepEqual(seen("bulk-failed").map((msg) => msg.payload), [7]);
 });
 
+test("Queue Push tells each input of a burst whether its entity's waiting message was kept", async () => {
+  const byDevice = { entity: "payload.device", entityType: "msg", ifWaiting: "keep" };
+  await deploy(chain(messageIn({ pattern: "polls" }), { type: "split", arraySplt: 1 }, queuePush({ subject: "polled", ...byDevice }), probe("polled")), chain(caught(), probe("unpolled")));
+  await call("POST", "bus/polls", [{ device: 7 }, { device: "温度" }, { device: 7 }, {}, { device: "温度" }, { device: 8 }]);
+  const answers = (await arrivals("polled", 5)).map(({ busq }) => [busq.pushedId, busq.kept]);
+  const stored = (await call("GET", "queues/polled/messages")).messages;
+  assert.deepEqual(stored.map((/** @type {{entity: string}} */ { entity }) => entity), ["7", "温度", "8"]);
+  assert.deepEqual(answers, [[stored[0].id, false], [stored[1].id, false], [stored[0].id, true], [stored[1].id, true], [stored[2].id, false]]);
+  assert.match((await arrivals("unpolled"))[0].error.message, /no entity: set msg.payload.device/);
+});
+
+test("a Buffer goes through a queue as bytes, with its entity, priority and due time", async () => {
+  const options = { entity: "cam-1", entityType: "str", priority: "7", priorityType: "num", at: "due", atType: "msg" };
+  await deploy(
+    chain(messageIn({ pattern: "snap" }), code("msg.due = msg.payload; msg.payload = Buffer.from([0, 255]); return msg;"), queuePush({ subject: "photos", ...options }), code("msg.payload = 1; return msg;"), reply()),
+    chain(queueIn({ pattern: "photos" }), code("msg.payload = msg.payload.toString('hex'); return msg;"), queueDone(), probe("photos")),
+  );
+  await ask("snap", new Date(Date.now() + 3_600_000));
+  await ask("snap", 1);
+  const [{ payload, busq }] = await arrivals("photos");
+  assert.deepEqual([payload, busq.entity, busq.priority], ["00ff", "cam-1", 7]);
+  assert.equal((await counts("photos")).delayed, 1);
+});
+
+test("Message In starts with the retained values", async () => {
+  await call("PUT", "policies/levels", { retain: true });
+  await push("levels", 1, 2);
+  await deploy(chain(messageIn({ pattern: "levels", retained: true }), probe("levels")));
+  await push("levels", 3);
+  assert.deepEqual((await arrivals("levels", 2)).map(({ payload, busq }) => [payload, busq.retained]), [[2, true], [3, undefined]]);
+});
+
 test("Queue In locks no more than its limit, and Queue Done deletes", async () => {
   await push("jobs.a", 1, 2, 3, 4, 5);
   await deploy(chain(queueIn({ pattern: "jobs.*", limit: 2 }), gate("jobs"), code("return { payload: msg.payload };"), queueDone(), probe("jobs-done")));

@@ -65,7 +65,7 @@ def test_a_redrive_says_what_it_left_dead(client: busq.Client) -> None:
 
 def test_the_feed_and_the_listeners_are_read(client: busq.Client) -> None:
     client.push("feed.a")
-    after = client.events("feed.*", since=datetime.now() - timedelta(hours=1)).next
+    after = client.events("feed.*", since=datetime.now().astimezone() - timedelta(hours=1)).next
     pushed = client.push("feed.b")
     assert [event.ids for event in client.events("feed.*", after=after, wait=PATIENCE).events] == [[pushed]]
     client.subscribe("news.>", print, name="screen")

@@ -1,4 +1,4 @@
-"""Policies, settings, tokens and the cluster. Most changes need an admin's token."""
+"""Projects, settings, tokens and the cluster. Most changes need an admin's token."""
 
 import functools
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from ._answer import NO_CONTENT
 from ._backup import save_archive
 from ._json import Fields, encode_object
 from ._options import Duration, Role, duration_text
-from ._records import Cluster, IssuedToken, Policy, Settings, Token, TokenPage, Verified, load
+from ._records import Cluster, IssuedToken, Project, ProjectPage, Settings, Token, TokenPage, Verified, load
 from ._subject import id_in_path, in_path
 from ._transport import SLOW_WORK, Call, Repeat, Transport
 
@@ -16,36 +16,15 @@ from ._transport import SLOW_WORK, Call, Repeat, Transport
 class Administration:
     _transport: Transport
 
-    async def policies(self) -> list[Policy]:
-        """Lists the project's policies."""
-        answer = await self._transport.call(Call("GET", "/v1/policies", expect="policies"))
-        return [load(Policy, fields) for fields in answer["policies"]]
+    async def projects(self, *, after: str | None = None, max: int = 100) -> ProjectPage:
+        """Lists the projects, with what each holds."""
+        call = Call("GET", "/v1/projects", expect="projects", query={"after": after, "max": max})
+        return load(ProjectPage, await self._transport.call(call))
 
-    async def set_policy(
-        self,
-        pattern: str,
-        *,
-        default_expiry: Duration | None = None,
-        max_attempts: int | None = None,
-        retry_delay: Duration | None = None,
-        max_retry_delay: Duration | None = None,
-        max_messages: int | None = None,
-        ordered: bool | None = None,
-    ) -> Policy:
-        """Replaces the whole policy of a pattern, so a field that is left out is no longer set."""
-        policy = {
-            "default_expiry": duration_text(default_expiry),
-            "max_attempts": max_attempts,
-            "retry_delay": duration_text(retry_delay),
-            "max_retry_delay": duration_text(max_retry_delay),
-            "max_messages": max_messages,
-            "ordered": ordered,
-        }
-        call = Call("PUT", f"/v1/policies/{in_path(pattern)}", encode_object(policy), expect="pattern")
-        return load(Policy, await self._transport.call(call))
-
-    async def delete_policy(self, pattern: str) -> None:
-        await self._transport.remove(Call("DELETE", f"/v1/policies/{in_path(pattern)}", expect=NO_CONTENT))
+    async def set_project(self, name: str, *, max_bytes: int) -> Project:
+        """A push that would take the project past `max_bytes` raises `project_full`. 0 is no limit."""
+        call = Call("PUT", f"/v1/projects/{in_path(name)}", encode_object({"max_bytes": max_bytes}), expect="name")
+        return load(Project, await self._transport.call(call))
 
     async def settings(self) -> Settings:
         return load(Settings, await self._transport.call(Call("GET", "/v1/settings", expect="default_expiry")))

@@ -34,7 +34,7 @@ def read_answer(url: str, response: httpx.Response, body: bytes, expect: str | N
     # A node calls this the request's fault, but it is the link's.
     if code == "invalid_request" and detail.startswith(("the body stalled", "the body broke off")):
         code = "unavailable"
-    raise Error(detail, code=code, details=fields.get("details"), status=status)
+    raise Error(detail, code=code, details=fields.get("details"), status=status, moved=fields.get("moved"))
 
 
 def foreign(url: str, response: httpx.Response) -> Error:

@@ -14,7 +14,9 @@ from ._inspection import Inspection
 from ._json import encode_object, encode_payload
 from ._locks import AsyncLockedMessage, Locks
 from ._messages import Answer, Draft, Message, Reply
-from ._options import MAX_WAIT_SECONDS, Duration, Scope, duration_text, hops, key_header, meta_headers, seconds
+from ._options import MAX_WAIT_SECONDS, Duration, IfWaiting, Scope, Time, duration_text, hops, meta_headers, seconds
+from ._records import Pushed, PushedBatch
+from ._rules import Rules
 from ._subject import id_in_path, in_path
 from ._subscription import AsyncSubscription, BusHandler, GapHandler, Patterns, Responder
 from ._transport import Call, Repeat, Transport
@@ -30,7 +32,7 @@ _DEFAULT_OPEN_REQUESTS = 256
 Meta = Mapping[str, str]
 
 
-class AsyncClient(Inspection, Administration):
+class AsyncClient(Inspection, Rules, Administration):
     """Calls one cluster with one token, from one event loop. Handlers may be `async def`, or plain and quick.
 
     `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
@@ -121,14 +123,23 @@ class AsyncClient(Inspection, Administration):
         name: str | None = None,
         broadcasts: bool | None = None,
         queued: bool | None = None,
+        retained: bool = False,
         on_gap: GapHandler | None = None,
     ) -> AsyncSubscription:
         """Returns once every reachable node knows, and then calls handler for each message, one at a time.
 
         Subscriptions with one `group` share the messages. `broadcasts=False` leaves out other projects' messages, and
         `queued=False` the copies of pushed ones. `on_gap` is called where messages were missed, or may have been.
+        With `retained` it starts with each entity's last value in the matching `retain` queues, and does so again
+        whenever it is made anew.
         """
-        options = {"group": group, "name": name, "broadcasts": broadcasts, "queued": queued}
+        options = {
+            "group": group,
+            "name": name,
+            "broadcasts": broadcasts,
+            "queued": queued,
+            "retained": retained or None,
+        }
         return await self._open(
             AsyncSubscription(self._transport, patterns, options, self._adapt(handler), on_gap and self._adapt(on_gap))
         )
@@ -164,16 +175,69 @@ class AsyncClient(Inspection, Administration):
         delay: Duration | None = None,
         meta: Meta | None = None,
         key: str | None = None,
+        at: Time | None = None,
+        entity: str | None = None,
+        if_waiting: IfWaiting | None = None,
+        priority: int | None = None,
     ) -> str:
         """Stores a message and returns its id. It is stored once, however often the client has to try.
+
+        A payload of bytes, a bytearray or a memoryview is stored as bytes. `at` stands in place of `delay`. An
+        `entity`'s messages go out one at a time, in push order; if it has one waiting, `if_waiting` may keep that one
+        alone, or replace it. A `priority` is from 0 to 9, which goes first.
 
         `key` replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
         It belongs to the token and the subject.
         """
-        return await _push.push(self._transport, Draft(subject, payload, expiry=expiry, delay=delay, meta=meta), key)
+        draft = Draft(
+            subject,
+            payload,
+            expiry=expiry,
+            delay=delay,
+            meta=meta,
+            at=at,
+            entity=entity,
+            if_waiting=if_waiting,
+            priority=priority,
+        )
+        return await _push.push(self._transport, draft, key)
+
+    async def push_report(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        expiry: Duration | None = None,
+        delay: Duration | None = None,
+        meta: Meta | None = None,
+        key: str | None = None,
+        at: Time | None = None,
+        entity: str | None = None,
+        if_waiting: IfWaiting | None = None,
+        priority: int | None = None,
+    ) -> Pushed:
+        """As `push`, with what `if_waiting` and bindings did. A node of the first release refuses it."""
+        draft = Draft(
+            subject,
+            payload,
+            expiry=expiry,
+            delay=delay,
+            meta=meta,
+            at=at,
+            entity=entity,
+            if_waiting=if_waiting,
+            priority=priority,
+        )
+        return await _push.push_report(self._transport, draft, key)
 
     async def push_batch(self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None) -> list[str]:
         """Stores up to 1,000 messages and finishes the locks in `delete`, all or nothing. Returns the new ids."""
+        return (await self.push_batch_report(drafts, delete=delete, key=key)).ids
+
+    async def push_batch_report(
+        self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None
+    ) -> PushedBatch:
+        """As `push_batch`, with what `if_waiting` did."""
         return await _push.push_batch(self._transport, drafts, delete, key)
 
     async def take(self, pattern: str, *, max: int = 1, wait: Duration = 0) -> list[Message]:
@@ -265,20 +329,27 @@ class AsyncClient(Inspection, Administration):
         delay: Duration | None = None,
         meta: Meta | None = None,
         key: str | None = None,
+        at: Time | None = None,
+        entity: str | None = None,
+        if_waiting: IfWaiting | None = None,
+        priority: int | None = None,
     ) -> Answer:
         """Queues a question, which stays until whoever locks it replies, and waits up to `wait` for the answer.
 
         It raises `rejected` if the reply is an error, and `no_reply` if the message ends without one.
         """
-        call = Call(
-            "POST",
-            f"/v1/queues/{in_path(subject)}/request",
-            encode_payload(payload),
-            expect="id",
-            query={"expiry": duration_text(expiry), "delay": duration_text(delay), "hops": hops.get()},
-            headers=meta_headers(meta) | key_header(key),
-            wait=seconds(wait),
+        draft = Draft(
+            subject,
+            payload,
+            expiry=expiry,
+            delay=delay,
+            meta=meta,
+            at=at,
+            entity=entity,
+            if_waiting=if_waiting,
+            priority=priority,
         )
+        call = _push.single_call("request", draft, meta_headers(meta), key, seconds(wait))
         return Answer(await self._transport.call(call))
 
     async def answer(self, id: str, *, wait: Duration = 0) -> Answer:

@@ -11,7 +11,14 @@ class Error(Exception):
     """A refusal by the cluster, or a failure to reach it. A responder may raise one to choose what its asker sees."""
 
     def __init__(
-        self, message: str, *, code: str = "rejected", details: Any = None, status: int = 0, failed: Sequence[str] = ()
+        self,
+        message: str,
+        *,
+        code: str = "rejected",
+        details: Any = None,
+        status: int = 0,
+        failed: Sequence[str] = (),
+        moved: int | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -24,6 +31,8 @@ class Error(Exception):
         """The HTTP status, or 0 if there was no answer."""
         self.failed = list(failed)
         """For `lock_lost`, the receipts that no longer held. The call's other receipts took effect."""
+        self.moved = moved
+        """How many messages a move had moved when it stopped."""
 
     def __repr__(self) -> str:
         return f"busq.Error({self.message!r}, code={self.code!r})"

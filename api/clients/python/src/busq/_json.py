@@ -53,7 +53,7 @@ def encode_object(fields: Mapping[str, object], **encoded: bytes) -> bytes:
 
 
 def decode_answer(text: str) -> Fields:
-    """Decodes an object in which `payload`, also that of each of its `messages`, stays text. Raises ValueError."""
+    """Decodes an object in which `payload`, also that of each message in it, stays text. Raises ValueError."""
     reader = _Reader(text)
     fields = reader.read_object()
     if reader.at != len(text):
@@ -74,7 +74,9 @@ class _Reader:
         if not isinstance(name, str):
             raise ValueError(f"expected a name before {self.at}")
         self._expect(":")
-        if name == "messages":
+        if name == "message":
+            return name, self.read_object()
+        if name in ("messages", "schedules"):
             return name, self._read_list("[", "]", self.read_object)
         if name == "payload":
             start = self.at

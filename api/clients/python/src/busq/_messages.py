@@ -1,5 +1,6 @@
 """What calls take and give."""
 
+import base64
 import json
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -8,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ._json import Fields
-from ._options import Duration, Scope, State
+from ._options import Duration, IfWaiting, Scope, State, Time
 
 
 def parse_time(text: str) -> datetime:
@@ -20,11 +21,14 @@ class _Carrier:
         self._fields = fields
         self.raw: str = fields.get("payload", "null")
         """The payload's JSON text, exactly as it was sent."""
+        self.binary: bool = fields.get("binary", False)
+        """Whether the payload is bytes. `raw` then holds them in base64."""
 
     @cached_property
     def payload(self) -> Any:
         """The payload, decoded."""
-        return json.loads(self.raw)
+        value = json.loads(self.raw)
+        return base64.b64decode(value) if self.binary and value is not None else value
 
     def __repr__(self) -> str:
         shown = [f"{name}={self._fields[name]!r}" for name in ("id", "subject") if name in self._fields]
@@ -51,33 +55,48 @@ class Answer(_Carrier):
         """False while the question waits; the payload is then None."""
 
 
-class BusMessage(_Carrier):
+class _Addressed(_Carrier):
+    """What a message of a queue has in common with the copy that a subscriber hears."""
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.subject: str = fields["subject"]
+        self.meta: dict[str, str] = fields.get("meta", {})
+        self.entity: str | None = fields.get("entity")
+        self.priority: int = fields.get("priority", 0)
+        self.origin: str | None = fields.get("origin")
+        """For a binding's copy, the subject that it was pushed to."""
+
+
+class BusMessage(_Addressed):
     """A message or a request that arrived on the bus."""
 
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.seq: int = fields["seq"]
-        self.subject: str = fields["subject"]
         self.project: str = fields["project"]
         self.scope: Scope = fields["scope"]
         self.hops: int = fields["hops"]
         self.sent_at = parse_time(fields["sent_at"])
-        self.meta: dict[str, str] = fields.get("meta", {})
         self.queued_id: str | None = fields.get("queued_id")
         """Set on the copy of a pushed message."""
+        self.omitted: bool = fields.get("omitted", False)
+        """Whether the pushed payload is past 256 KiB, and None here."""
+        self.retained: bool = fields.get("retained", False)
+        """Whether it is one of the stored values that a subscription starts with."""
         self.reply_to: str | None = fields.get("reply_to")
         self.deadline = parse_time(fields["deadline"]) if fields.get("deadline") else None
         """When a request's asker stops waiting, by the server's clock."""
 
 
-class Message(_Carrier):
+class Message(_Addressed):
     """A message of a queue."""
 
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.id: str = fields["id"]
-        self.subject: str = fields["subject"]
-        self.meta: dict[str, str] = fields.get("meta", {})
+        self.first_id: str | None = fields.get("first_id")
+        """For a moved message, the id that it had first."""
         self.attempts: int = fields["attempts"]
         """The times it was handed out, this one included."""
         self.pushed_at = parse_time(fields["pushed_at"])
@@ -98,7 +117,7 @@ class StoredMessage(Message):
 
 @dataclass(frozen=True)
 class Draft:
-    """One message for `push_batch`."""
+    """One message for `push_batch` or a schedule, with the options of `push`."""
 
     subject: str
     payload: object = None
@@ -106,6 +125,21 @@ class Draft:
     expiry: Duration | None = None
     delay: Duration | None = None
     meta: Mapping[str, str] | None = None
+    at: Time | None = None
+    entity: str | None = None
+    if_waiting: IfWaiting | None = None
+    priority: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportDraft(Draft):
+    """One message for `import_batch`."""
+
+    dead: bool = False
+    reason: str | None = None
+    origin: str | None = None
+    expires_at: Time | None = None
+    """In place of `expiry`."""
 
 
 @dataclass(frozen=True)

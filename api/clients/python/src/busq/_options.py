@@ -1,11 +1,11 @@
-"""Options as the API wants them: durations, meta, keys and hops."""
+"""Options as the API wants them: durations, times, meta, keys and hops."""
 
 import math
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Literal
 
 from ._errors import Error
@@ -13,6 +13,11 @@ from ._errors import Error
 Duration = float | timedelta | str
 """Seconds, a timedelta, or text such as "250ms" or "1h30m". An expiry may also be "never"."""
 
+Time = datetime | str
+"""A datetime with a zone, or RFC 3339 text with an offset."""
+
+IfWaiting = Literal["add", "keep", "replace"]
+WhenFull = Literal["refuse", "skip"]
 Scope = Literal["all", "project"]
 State = Literal["ready", "locked", "delayed", "dead"]
 Role = Literal["viewer", "operator", "device", "service", "monitor", "admin"]
@@ -26,10 +31,11 @@ hops: ContextVar[int | None] = ContextVar("busq.hops", default=None)
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|[smhd])")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
 _PLAIN_NAME = re.compile(r"[a-z0-9-]+")  # what every proxy allows in a header's name
 # No more is escaped than must be, since proxies limit a header's size.
-_FORM_ESCAPES = str.maketrans({"%": "%25", "&": "%26", "+": "%2B", " ": "+"})
+_FORM_ESCAPES = {code: f"%{code:02X}" for code in (*range(32), 127, *b"%&+=")} | {ord(" "): "+"}
 
 
 def seconds(duration: Duration) -> float:
@@ -56,6 +62,30 @@ def duration_text(duration: Duration | None) -> str | None:
     return f"{max(1, round(length * 1000))}ms" if length else "0"
 
 
+def time_text(name: str, time: Time | None) -> str | None:
+    """Text is left for the node to judge."""
+    if time is None or isinstance(time, str):
+        return time
+    if not isinstance(time, datetime) or time.utcoffset() is None:
+        raise Error(f"{name} is a datetime with a zone; for local time, call its astimezone()", code="invalid_request")
+    return time.astimezone(timezone.utc).isoformat()
+
+
+def listed(patterns: str | Sequence[str]) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and not _SURROGATE.search(value)
+
+
+def check_entity(entity: str | None) -> str | None:
+    """An empty one would pass for none, and so widen a purge."""
+    if entity is not None and not (entity and _is_text(entity)):
+        raise Error("entity is a string of 1 to 256 bytes of text", code="invalid_request")
+    return entity
+
+
 def _fits_header(value: object) -> bool:
     return isinstance(value, str) and value.isprintable() and value == value.strip()
 
@@ -75,10 +105,19 @@ def passes_any_proxy(meta: Mapping[str, str] | None) -> bool:
     )
 
 
+def meta_form(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
+    """The header Busq-Meta, which holds any meta and passes any proxy, but which the first release's nodes ignore."""
+    if not meta:
+        return {}
+    if not all(map(_is_text, (*meta, *meta.values()))):
+        raise Error("the names and values of meta are text", code="invalid_request")
+    pairs = ("=".join(text.translate(_FORM_ESCAPES) for text in entry) for entry in meta.items())
+    return {b"Busq-Meta": "&".join(pairs).encode()}
+
+
 def meta_headers(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    """Each entry has a header of its name, which any node reads. One that a proxy may drop is also in Busq-Meta, which
-    the first release's nodes ignore."""
-    headers, form = {}, []
+    """Each entry has a header of its name, which any node reads. One that a proxy may drop is also in Busq-Meta."""
+    headers, droppable = {}, {}
     for name, value in (meta or {}).items():
         if not _HEADER_NAME.fullmatch(name):
             raise Error(
@@ -87,10 +126,8 @@ def meta_headers(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
             )
         headers[b"Busq-Meta-" + name.encode()] = header_value(f"meta {name!r}", value)
         if not _PLAIN_NAME.fullmatch(name):
-            form.append(f"{name}={value.translate(_FORM_ESCAPES)}")
-    if form:
-        headers[b"Busq-Meta"] = "&".join(form).encode()
-    return headers
+            droppable[name] = value
+    return headers | meta_form(droppable)
 
 
 def new_key() -> str:

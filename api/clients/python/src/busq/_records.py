@@ -1,18 +1,41 @@
-"""What inspection and administration give. Fields have the API's names, and a duration is its text, such as "1h30m"."""
+"""What calls give, other than messages. Fields have the API's names, and a duration is its text, such as "1h30m"."""
 
+import base64
 import dataclasses
 import functools
+import json
+import keyword
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from ._json import Fields
-from ._messages import StoredMessage, parse_time
-from ._options import Role
+from ._json import Fields, Raw
+from ._messages import Draft, StoredMessage, parse_time
+from ._options import Role, WhenFull
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Pushed:
+    id: str
+    expires_at: datetime | None = None
+    kept: bool = False
+    """Whether nothing was stored, and `id` is the entity's oldest waiting message."""
+    replaced: int = 0
+    """How many messages it removed."""
+    copies: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The ids of the copies that bindings made, by their queues' subjects."""
+
+
+@dataclass(frozen=True)
+class PushedBatch:
+    ids: list[str]
+    kept: list[int] = dataclasses.field(default_factory=list)
+    """The positions of the drafts that were not stored."""
+    replaced: int = 0
 
 
 @dataclass(frozen=True)
@@ -26,6 +49,48 @@ class Policy:
     max_retry_delay: str | None = None
     max_messages: int | None = None
     ordered: bool | None = None
+    max_locked: int | None = None
+    rate: str | None = None
+    paused: bool | None = None
+    max_payload: int | None = None
+    copy_only: bool | None = None
+    retain: bool | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    message: Draft
+    """Its payload is `Raw`, or bytes, so that it can be set again unchanged."""
+    next_at: datetime
+    cron: str | None = None
+    every: str | None = None
+    timezone: str | None = None
+    by: str | None = None
+    """The name of the token that made it."""
+    last_at: datetime | None = None
+    last_error: str | None = None
+    """Why its last push was refused."""
+
+
+@dataclass(frozen=True)
+class SchedulePage:
+    schedules: list[Schedule]
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Binding:
+    subject: str
+    from_: list[str]
+    when_full: WhenFull = "refuse"
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class BindingPage:
+    bindings: list[Binding]
+    next: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +127,36 @@ class QueuePage:
 @dataclass(frozen=True)
 class MessagePage:
     messages: list[StoredMessage]
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Consumer:
+    by: str
+    """Its token's name."""
+    pattern: str
+    waiting: int
+    """How many of its calls wait now."""
+    last_seen: datetime
+
+
+@dataclass(frozen=True)
+class ConsumerPage:
+    consumers: list[Consumer]
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    totals: Counts
+    max_bytes: int
+    """0 is no limit."""
+
+
+@dataclass(frozen=True)
+class ProjectPage:
+    projects: list[Project]
     next: str | None = None
 
 
@@ -104,6 +199,7 @@ class Listener:
     name: str | None = None
     group: str | None = None
     by: str | None = None
+    retained: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,7 +279,8 @@ _hints: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
 def load(record: type[T], fields: Fields) -> T:
     """Passes over the fields that a newer node adds."""
     known = _hints(record)
-    return record(**{name: _convert(known[name], value) for name, value in fields.items() if name in known})
+    named = {f"{name}_" if keyword.iskeyword(name) else name: value for name, value in fields.items()}
+    return record(**{name: _convert(known[name], value) for name, value in named.items() if name in known})
 
 
 def _convert(kind: Any, value: Any) -> Any:
@@ -193,6 +290,11 @@ def _convert(kind: Any, value: Any) -> Any:
         return [_convert(get_args(kind)[0], item) for item in value or ()]
     if kind is datetime:
         return parse_time(value)
+    if kind is Draft:
+        text = value.get("payload", "null")
+        return load(
+            Draft, value | {"payload": base64.b64decode(json.loads(text)) if value.get("binary") else Raw(text)}
+        )
     if kind is StoredMessage:
         return StoredMessage(value)
     return load(kind, value) if isinstance(kind, type) and dataclasses.is_dataclass(kind) else value

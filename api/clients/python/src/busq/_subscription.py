@@ -10,7 +10,7 @@ from ._background import FAREWELL_TIMEOUT, Background, invoke, log
 from ._errors import Error
 from ._json import Fields, encode_object
 from ._messages import BusMessage, Gap
-from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops
+from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops, listed
 from ._transport import MAX_BACKOFF, Call, Transport
 
 # How long, in seconds, a subscription's node may be away before a new subscription is made elsewhere.
@@ -24,10 +24,6 @@ BusHandler = Callable[[BusMessage], object]
 GapHandler = Callable[[Gap], object]
 
 
-def _listed(patterns: Patterns) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else list(patterns)
-
-
 class AsyncSubscription(Background):
     """Listens on the bus, and makes itself again when it is lost."""
 
@@ -36,7 +32,7 @@ class AsyncSubscription(Background):
     ) -> None:
         super().__init__()
         self._transport = transport
-        self._patterns = _listed(patterns)
+        self._patterns = listed(patterns)
         self._options = options
         self._handler = handler
         self._on_gap = on_gap
@@ -51,13 +47,13 @@ class AsyncSubscription(Background):
         """Replaces the subscription's patterns."""
         async with self._changing:
             try:
-                body = encode_object({"patterns": _listed(patterns)})
+                body = encode_object({"patterns": listed(patterns)})
                 await self._transport.call(Call("PUT", self._path, body, expect=NO_CONTENT, bus=True))
             except Error as failure:
                 # One that is gone is about to be made again, with these patterns.
                 if failure.code != "subscription_gone" or self._task.done():
                     raise
-            self._patterns = _listed(patterns)
+            self._patterns = listed(patterns)
 
     async def _create(self) -> None:
         async with self._changing:

@@ -158,10 +158,12 @@ class Transport:
             raise Error("the client is closed", code="closed")
         query = {**call.query, **({"wait": duration_text(wait)} if wait else {})}
         url = httpx.URL(node.url + call.path)
+        # With bytes, a Content-Type would be stored as their meta.
+        content_type = {} if query.get("binary") else {b"Content-Type": b"application/json"}
         request = httpx.Request(
             call.method,
             url.copy_merge_params({name: value for name, value in query.items() if value is not None}),
-            headers={**self._headers, **call.headers, b"Content-Type": b"application/json"},
+            headers={**self._headers, **call.headers, **content_type},
             content=call.body,
         )
         repeatable = call.repeat is Repeat.ALWAYS

@@ -1,0 +1,36 @@
+// An admin's calls on projects and on the cluster. The client's `call` reaches the other such routes.
+
+/** @import * as api from "./busq.js" */
+/** @import { Transport } from "./transport.js" */
+import { encodeFields } from "./json.js";
+import { checkOptions } from "./options.js";
+import { readPage, toRecord, toWire } from "./records.js";
+import { checkSubject } from "./subject.js";
+
+/**
+ * @param {Transport} transport
+ * @param {api.PageOptions} options
+ */
+export async function projects(transport, options = {}) {
+  checkOptions(options, "after max signal");
+  return readPage(transport, "projects", options);
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string} name
+ * @param {{maxBytes: number}} fields
+ * @returns {Promise<api.Project>}
+ */
+export async function setProject(transport, name, fields) {
+  checkOptions(fields, "maxBytes");
+  return toRecord(await transport.call({ method: "PUT", path: `/v1/projects/${checkSubject(name)}`, body: encodeFields(toWire(fields)), expect: "name" }));
+}
+
+/**
+ * @param {Transport} transport
+ * @returns {Promise<number>}
+ */
+export async function upgrade(transport) {
+  return (await transport.call({ method: "POST", path: "/v1/cluster/upgrade", expect: "format" })).format;
+}

@@ -1,0 +1,59 @@
+// A message on its way in, as a push, a batch, an import and a schedule take it.
+
+/** @import * as api from "./busq.js" */
+import { bytesOf, isBlob, toBase64 } from "./bytes.js";
+import { currentHops } from "./hops.js";
+import { encode, encodeFields } from "./json.js";
+import { copyMeta } from "./meta.js";
+import { checkEntity, checkOptions, duration, time } from "./options.js";
+import { checkSubject } from "./subject.js";
+
+export const DRAFT_OPTIONS = "expiryMs delayMs at entity ifWaiting priority meta hops";
+export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead reason origin expiresAt`;
+
+/**
+ * @typedef {object} Sealed
+ * @property {string} subject
+ * @property {string | Uint8Array<ArrayBuffer>} body the payload's JSON, or its bytes
+ * @property {api.Meta} [meta]
+ * @property {Record<string, string | number | boolean | undefined>} options under the API's names
+ */
+
+/**
+ * Checks a draft, and copies it before the caller can change it: only a Blob, which cannot change, is read later.
+ * @param {api.ImportDraft} draft
+ * @param {string} known its options
+ * @returns {Promise<Sealed>}
+ */
+export async function seal(draft, known = DRAFT_OPTIONS) {
+  checkOptions(draft, `subject payload ${known}`);
+  const { payload, hops = currentHops(), priority, dead, reason, origin } = draft;
+  const subject = checkSubject(draft.subject);
+  const meta = copyMeta(draft.meta);
+  const options = {
+    expiry: duration("expiryMs", draft.expiryMs),
+    delay: duration("delayMs", draft.delayMs),
+    hops,
+    at: time("at", draft.at),
+    entity: checkEntity(draft.entity),
+    if_waiting: draft.ifWaiting,
+    priority,
+    dead,
+    reason,
+    origin,
+    expires_at: time("expiresAt", draft.expiresAt),
+  };
+  const bytes = isBlob(payload) ? new Uint8Array(await payload.arrayBuffer()) : bytesOf(payload);
+  if (!bytes) return { subject, body: encode(payload), meta, options };
+  const type = isBlob(payload) && payload.type;
+  return { subject, body: bytes, meta: type ? { "content-type": type, ...meta } : meta, options: { ...options, binary: true } };
+}
+
+/**
+ * Writes a message as a batch or a schedule holds it.
+ * @param {Sealed} sealed
+ */
+export function encodeSealed({ subject, body, meta, options }) {
+  const payload = typeof body === "string" ? body : `"${toBase64(body)}"`;
+  return `{"payload":${payload},${encodeFields({ subject, meta, ...options }).slice(1)}`;
+}

@@ -1,0 +1,126 @@
+// Storing messages, and asking through a queue.
+
+/** @import * as api from "./busq.js" */
+/** @import { Sealed } from "./draft.js" */
+/** @import { Transport } from "./transport.js" */
+import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeSealed, seal } from "./draft.js";
+import { batchKey } from "./key.js";
+import { LockedMessage } from "./message.js";
+import { fitsHeaders, mayBeDropped, metaForm, metaHeaders } from "./meta.js";
+import { checkId, checkOptions } from "./options.js";
+import { newKey } from "./transport.js";
+
+const PUSH_OPTIONS = `${DRAFT_OPTIONS} key signal`;
+
+/**
+ * The call for a route whose body is the payload.
+ * @param {"messages" | "request"} route
+ * @param {Sealed} sealed
+ * @param {Record<string, string>} headers
+ * @param {string} key
+ */
+function singleCall(route, { subject, body, options }, headers, key = newKey()) {
+  return { method: "POST", path: `/v1/queues/${subject}/${route}`, query: options, headers, body, key, expect: "id" };
+}
+
+/**
+ * @param {Transport} transport
+ * @param {Sealed[]} messages
+ * @param {api.BatchOptions} options
+ * @param {{import?: boolean}} [query]
+ * @returns {Promise<api.PushedBatch>}
+ */
+async function storeBatch(transport, messages, { delete: finished = [], key = newKey(), signal }, query) {
+  const receipts = finished.map((each) => (typeof each === "string" ? each : each.receipt));
+  const body = `{"messages":[${messages.map(encodeSealed).join(",")}]${receipts.length > 0 ? `,"delete":${JSON.stringify(receipts)}` : ""}}`;
+  const { ids, kept = [], replaced = 0 } = await transport.call({ method: "POST", path: "/v1/queues", query, body, key, expect: "ids", signal });
+  for (const each of finished) if (each instanceof LockedMessage) LockedMessage.settled.add(each);
+  return { ids, kept, replaced };
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string} subject
+ * @param {unknown} payload
+ * @param {api.PushOptions} options
+ * @returns {Promise<string>}
+ */
+export async function push(transport, subject, payload, options = {}) {
+  checkOptions(options, PUSH_OPTIONS);
+  const { key, signal, ...draft } = options;
+  const sealed = await seal({ subject, payload, ...draft });
+  // A caller's key must keep to the route that it has always taken. Without one, meta is safest in a body.
+  if (fitsHeaders(sealed.meta) && (key !== undefined || !Object.keys(sealed.meta ?? {}).some(mayBeDropped))) {
+    return (await transport.call({ ...singleCall("messages", sealed, metaHeaders(sealed.meta), key), signal })).id;
+  }
+  const scoped = key === undefined ? key : await batchKey(transport, subject, key, signal);
+  return (await storeBatch(transport, [sealed], { key: scoped, signal })).ids[0];
+}
+
+/**
+ * Only the route for one message names its copies, so all meta must travel in a header.
+ * @param {Transport} transport
+ * @param {string} subject
+ * @param {unknown} payload
+ * @param {api.PushOptions} options
+ * @returns {Promise<api.Pushed>}
+ */
+export async function pushReport(transport, subject, payload, options = {}) {
+  checkOptions(options, PUSH_OPTIONS);
+  const { key, signal, ...draft } = options;
+  // A node of the first release would ignore that header. A priority makes it refuse the call instead.
+  const sealed = await seal({ subject, payload, ...draft, priority: draft.priority ?? 0 });
+  const answer = await transport.call({ ...singleCall("messages", sealed, metaForm(sealed.meta), key), signal });
+  const { id, expires_at, kept = false, replaced = 0, copies = {} } = answer;
+  return { id, expiresAt: expires_at ? new Date(expires_at) : null, kept, replaced, copies };
+}
+
+/**
+ * @param {Transport} transport
+ * @param {api.Draft[]} drafts
+ * @param {api.BatchOptions} options
+ */
+export async function pushBatch(transport, drafts, options = {}) {
+  checkOptions(options, "delete key signal");
+  const terms = { ...options, delete: options.delete?.slice() };
+  return storeBatch(transport, await Promise.all(drafts.map((draft) => seal(draft))), terms);
+}
+
+/**
+ * @param {Transport} transport
+ * @param {api.ImportDraft[]} drafts
+ * @param {Omit<api.BatchOptions, "delete">} options
+ */
+export async function importBatch(transport, drafts, options = {}) {
+  checkOptions(options, "key signal");
+  return (await storeBatch(transport, await Promise.all(drafts.map((draft) => seal(draft, IMPORT_OPTIONS))), options, { import: true })).ids;
+}
+
+/**
+ * @param {any} wire
+ * @returns {api.Answer}
+ */
+const toAnswer = (wire) => ({ ...wire, answered: "payload" in wire });
+
+/**
+ * @param {Transport} transport
+ * @param {string} subject
+ * @param {unknown} payload
+ * @param {api.PushOptions & api.WaitOptions} options
+ */
+export async function ask(transport, subject, payload, options = {}) {
+  checkOptions(options, `waitMs ${PUSH_OPTIONS}`);
+  const { key, signal, waitMs, ...draft } = options;
+  const sealed = await seal({ subject, payload, ...draft });
+  return toAnswer(await transport.call({ ...singleCall("request", sealed, metaHeaders(sealed.meta), key), waitMs, signal }));
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string} id
+ * @param {api.WaitOptions} options
+ */
+export async function answer(transport, id, options = {}) {
+  checkOptions(options, "waitMs signal");
+  return toAnswer(await transport.call({ method: "GET", path: `/v1/requests/${checkId(id)}`, expect: "id", ...options }));
+}
