@@ -16,6 +16,8 @@ type Answer struct {
 	ID string `json:"id"`
 	// Payload is nil while nobody has answered.
 	Payload jsontext.Value `json:"payload,omitzero"`
+	// Replaced counts the messages that an Ask with [IfWaitingReplace] removed.
+	Replaced int64 `json:"replaced,omitzero"`
 }
 
 // Ask pushes a question and waits up to wait, 60 s at most, for its answer. The question stays in its queue until

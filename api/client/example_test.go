@@ -34,6 +34,33 @@ func Example() {
 	// Output: jobs.resize {"image":17}
 }
 
+func ExampleBytes() {
+	ctx := context.Background()
+	c, err := client.New(client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	// Only the latest picture of each camera waits.
+	latest := client.PushOptions{Entity: "camera-7", IfWaiting: client.IfWaitingReplace}
+	for _, picture := range []client.Bytes{{0xff, 1}, {0xff, 2}} {
+		if _, err := c.Push(ctx, "pictures", picture, latest); err != nil {
+			log.Fatal(err)
+		}
+	}
+	messages, err := c.Take(ctx, "pictures", client.TakeOptions{Max: 10})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, message := range messages {
+		if picture, binary := message.Bytes(); binary {
+			fmt.Println(message.Entity, picture)
+		}
+	}
+	// Output: camera-7 [255 2]
+}
+
 func ExampleClient_Work() {
 	ctx := context.Background()
 	c, err := client.New(client.Config{})

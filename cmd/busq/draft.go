@@ -74,29 +74,51 @@ func checkMeta(meta map[string]string) error {
 	return nil
 }
 
-// payloadLimits returns a check of a payload's size against its queue's max_payload. For a token that may not read
-// the policies, the check passes whatever some queue could take.
-func payloadLimits(ctx context.Context, c *client.Client) (func(queue string, size int) error, error) {
+// queueLimits is what a project's policies let its queues store.
+type queueLimits struct {
+	policies subject.Trie[*wire.Policy]
+	// maxPayload holds where no policy sets one.
+	maxPayload int64
+}
+
+// readLimits gives a token that may not read the policies the limits of the most generous queue.
+func readLimits(ctx context.Context, c *client.Client) (*queueLimits, error) {
+	limits := &queueLimits{maxPayload: wire.MaxPayloadBytes}
 	policies, err := c.Policies(ctx)
-	usual := int64(wire.MaxPayloadBytes)
 	if errors.Is(err, client.ErrForbidden) {
-		usual = wire.MaxQueuePayloadBytes
-	} else if err != nil {
-		return nil, err
+		return &queueLimits{maxPayload: wire.MaxQueuePayloadBytes}, nil
 	}
-	var limits subject.Trie[int64]
 	for _, policy := range policies {
-		if policy.MaxPayload != nil {
-			limits.Set(policy.Pattern, *policy.MaxPayload)
-		}
+		limits.policies.Set(policy.Pattern, &policy)
 	}
-	return func(queue string, size int) error {
-		var limit int64
-		limits.Match(queue, func(set int64) { limit = cmp.Or(limit, set) })
-		if limit = cmp.Or(limit, usual); int64(size) > limit {
-			return fail(wire.CodeTooLarge, "the payload has %d bytes, and %s takes at most %d bytes; a policy's max_payload allows up to %d",
-				size, queue, limit, wire.MaxQueuePayloadBytes)
-		}
-		return nil
-	}, nil
+	return limits, err
+}
+
+// of returns the fields of a queue's policy that decide what it stores, each from the most specific that sets it.
+func (l *queueLimits) of(queue string) (maxPayload int64, copyOnly, retain bool) {
+	var p wire.Policy
+	l.policies.Match(queue, func(wider *wire.Policy) {
+		p.MaxPayload, p.CopyOnly, p.Retain = cmp.Or(p.MaxPayload, wider.MaxPayload), cmp.Or(p.CopyOnly, wider.CopyOnly), cmp.Or(p.Retain, wider.Retain)
+	})
+	return *cmp.Or(p.MaxPayload, &l.maxPayload), p.CopyOnly != nil && *p.CopyOnly, p.Retain != nil && *p.Retain
+}
+
+// checkImport judges a payload of that size for a queue.
+func (l *queueLimits) checkImport(queue string, size int) error {
+	if limit, _, _ := l.of(queue); int64(size) > limit {
+		return fail(wire.CodeTooLarge, "the payload has %d bytes, and %s takes at most %d bytes; a policy's max_payload allows up to %d",
+			size, queue, limit, wire.MaxQueuePayloadBytes)
+	}
+	return nil
+}
+
+// checkPush is checkImport for a push, which copy_only and retain also govern.
+func (l *queueLimits) checkPush(queue string, size int, delayed bool) error {
+	switch _, copyOnly, retain := l.of(queue); {
+	case copyOnly && size <= wire.MaxQueuePayloadBytes:
+		return nil // the queues of its bindings will judge
+	case retain && delayed:
+		return usage("%s has retain, so it takes no delay", queue)
+	}
+	return l.checkImport(queue, size)
 }

@@ -63,7 +63,7 @@ func checkImport(ctx context.Context, c *client.Client, input *rereadable) error
 	if err != nil {
 		return err
 	}
-	fits, err := payloadLimits(ctx, c)
+	limits, err := readLimits(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func checkImport(ctx context.Context, c *client.Client, input *rereadable) error
 			if err := maySend(token, draft.Subject); err != nil {
 				return fail(wire.CodeForbidden, "line %d: %v", line, err)
 			}
-			if err := fits(draft.Subject, size); err != nil {
+			if err := limits.checkImport(draft.Subject, size); err != nil {
 				return fmt.Errorf("line %d: %w", line, err)
 			}
 			return nil

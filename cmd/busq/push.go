@@ -127,11 +127,11 @@ func (a *app) pushFile(ctx context.Context, c *client.Client, queue, path string
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was pushed. --file wants one message on each line", err)
 	}
-	fits, err := payloadLimits(ctx, c)
+	limits, err := readLimits(ctx, c)
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was pushed", err)
 	}
-	if err := fits(queue, largest); err != nil {
+	if err := limits.checkPush(queue, largest, false); err != nil {
 		return fmt.Errorf("line %d: %w\nNothing was pushed", largestLine, err)
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 
 	"github.com/busq/busq/api/client"
@@ -44,6 +45,9 @@ var ruleKinds = []*ruleKind{
 	{"policy", "policies", 1000, func() rule { return &policyRule{} }, listPolicies, (*client.Client).DeletePolicy},
 	{"schedule", "schedules", 100_000, func() rule { return &scheduleRule{} }, listSchedules, (*client.Client).DeleteSchedule},
 }
+
+// maxBoundPatterns is how many patterns a project's bindings hold together.
+const maxBoundPatterns = 50_000
 
 // A ruleSet holds rules by kind, in the order of their file or their list.
 type ruleSet map[*ruleKind][]rule
@@ -196,6 +200,12 @@ func (s *scheduleRule) check() error {
 	}
 	if _, err := checkDraft(&s.Message); err != nil {
 		return fmt.Errorf("message: %w", err)
+	}
+	const added = "scheduled-for"
+	meta := map[string]string{added: wire.TimeOf(1).String()}
+	maps.Copy(meta, s.Message.Meta)
+	if len(meta) == len(s.Message.Meta) || checkMeta(meta) != nil {
+		return fmt.Errorf("message: meta must leave room for %q, which each run sets", added)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ import (
 
 // maxRulesBytes bounds a file of rules, and also what its aliases expand to.
 const maxRulesBytes = 64 << 20
+
+// wantsQuotes matches the library's errors for a pattern or a cron line that it took for YAML's own syntax.
+var wantsQuotes = regexp.MustCompile(`alias|anchor|block scalar|start any token`)
 
 // A rulesFile is a file's rules, and the line on which each begins.
 type rulesFile struct {
@@ -63,8 +67,8 @@ func parseDocument(text []byte) (*yaml.Node, error) {
 	switch fault, known := errors.AsType[*yaml.LoadError](err); {
 	case known && fault.Stage == yaml.ReaderStage:
 		return nil, usage("line %d: not UTF-8 text: %s", lineAt(int64(min(fault.Mark.Index, len(text)))), fault.Message)
-	case known && (strings.Contains(err.Error(), "alias") || strings.Contains(err.Error(), "block scalar")):
-		return nil, usage("line %d: not YAML: %s; a value that starts with * or > needs quotes", fault.Mark.Line, fault.Message)
+	case known && wantsQuotes.MatchString(err.Error()):
+		return nil, usage("line %d: not YAML: %s; a value that starts with *, > or @ needs quotes", fault.Mark.Line, fault.Message)
 	case known:
 		return nil, usage("line %d: not YAML: %s", fault.Mark.Line, fault.Message)
 	case err != nil:
@@ -121,9 +125,6 @@ func (file *rulesFile) readEntry(node *yaml.Node, known fields) error {
 func (file *rulesFile) readSection(node *yaml.Node, kind *ruleKind) error {
 	if node.Kind != yaml.SequenceNode && !isNull(node) {
 		return at(node, "%s is a list: start each %s with '- %s: ...'", kind.section, kind.name, kind.make().fields()[0].name)
-	}
-	if len(node.Content) > kind.most {
-		return at(node.Content[kind.most], "a project holds at most %d %s", kind.most, kind.section)
 	}
 	named := map[string]int{}
 	for _, entry := range node.Content {
