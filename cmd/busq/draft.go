@@ -77,8 +77,9 @@ func checkMeta(meta map[string]string) error {
 // queueLimits is what a project's policies let its queues store.
 type queueLimits struct {
 	policies subject.Trie[*wire.Policy]
-	// maxPayload holds where no policy sets one.
+	// These hold where no policy sets them.
 	maxPayload int64
+	expiry     *wire.Duration
 }
 
 // readLimits gives a token that may not read the policies the limits of the most generous queue.
@@ -95,30 +96,35 @@ func readLimits(ctx context.Context, c *client.Client) (*queueLimits, error) {
 }
 
 // of returns the fields of a queue's policy that decide what it stores, each from the most specific that sets it.
-func (l *queueLimits) of(queue string) (maxPayload int64, copyOnly, retain bool) {
-	var p wire.Policy
-	l.policies.Match(queue, func(wider *wire.Policy) {
-		p.MaxPayload, p.CopyOnly, p.Retain = cmp.Or(p.MaxPayload, wider.MaxPayload), cmp.Or(p.CopyOnly, wider.CopyOnly), cmp.Or(p.Retain, wider.Retain)
-	})
-	return *cmp.Or(p.MaxPayload, &l.maxPayload), p.CopyOnly != nil && *p.CopyOnly, p.Retain != nil && *p.Retain
+func (l *queueLimits) of(queue string) (p wire.Policy) {
+	inherit := func(wider *wire.Policy) {
+		p.MaxPayload, p.DefaultExpiry = cmp.Or(p.MaxPayload, wider.MaxPayload), cmp.Or(p.DefaultExpiry, wider.DefaultExpiry)
+		p.CopyOnly, p.Retain = cmp.Or(p.CopyOnly, wider.CopyOnly), cmp.Or(p.Retain, wider.Retain)
+	}
+	l.policies.Match(queue, inherit)
+	inherit(&wire.Policy{MaxPayload: &l.maxPayload, DefaultExpiry: cmp.Or(l.expiry, new(wire.Never)), CopyOnly: new(false), Retain: new(false)})
+	return p
 }
 
 // checkImport judges a payload of that size for a queue.
 func (l *queueLimits) checkImport(queue string, size int) error {
-	if limit, _, _ := l.of(queue); int64(size) > limit {
+	if limit := *l.of(queue).MaxPayload; int64(size) > limit {
 		return fail(wire.CodeTooLarge, "the payload has %d bytes, and %s takes at most %d bytes; a policy's max_payload allows up to %d",
 			size, queue, limit, wire.MaxQueuePayloadBytes)
 	}
 	return nil
 }
 
-// checkPush is checkImport for a push, which copy_only and retain also govern.
-func (l *queueLimits) checkPush(queue string, size int, delayed bool) error {
-	switch _, copyOnly, retain := l.of(queue); {
-	case copyOnly && size <= wire.MaxQueuePayloadBytes:
+// checkPush is checkImport for a push, which more of the policy governs.
+func (l *queueLimits) checkPush(d *wire.Draft, size int) error {
+	policy := l.of(d.Subject)
+	switch expiry := *cmp.Or(d.Expiry, policy.DefaultExpiry); {
+	case *policy.CopyOnly && size <= wire.MaxQueuePayloadBytes:
 		return nil // the queues of its bindings will judge
-	case retain && delayed:
-		return usage("%s has retain, so it takes no delay", queue)
+	case *policy.Retain && d.Delay > 0:
+		return usage("%s has retain, so it takes no delay", d.Subject)
+	case d.Delay >= expiry:
+		return usage("a delay of %s reaches the expiry of %s", d.Delay, expiry)
 	}
-	return l.checkImport(queue, size)
+	return l.checkImport(d.Subject, size)
 }

@@ -47,8 +47,12 @@ func planFile(ctx context.Context, c *client.Client, path string, prune bool) ([
 	if err != nil {
 		return nil, err
 	}
+	settings, err := c.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
 	changes := plan(file, current, prune)
-	if err := checkLimits(changes, current); err != nil {
+	if err := checkLimits(changes, current, settings); err != nil {
 		return nil, err
 	}
 	return changes, checkAllowed(ctx, c, changes)
@@ -104,8 +108,8 @@ func differences(old, now fields) (found []string) {
 
 // checkLimits finds what the cluster would refuse part way, for a project's limits or a queue's. Deletions come last,
 // so they make no room.
-func checkLimits(changes []change, current ruleSet) error {
-	limits := &queueLimits{maxPayload: wire.MaxPayloadBytes}
+func checkLimits(changes []change, current ruleSet, settings wire.Settings) error {
+	limits := &queueLimits{maxPayload: wire.MaxPayloadBytes, expiry: settings.DefaultExpiry}
 	held, bound := map[*ruleKind]int{}, map[string]int{}
 	patterns := 0
 	hold := func(r rule) error {
@@ -119,7 +123,7 @@ func checkLimits(changes []change, current ruleSet) error {
 			}
 		case *scheduleRule:
 			size, _ := checkDraft(&r.Message)
-			return limits.checkPush(r.Message.Subject, size, r.Message.Delay > 0)
+			return limits.checkPush(&r.Message, size)
 		}
 		return nil
 	}

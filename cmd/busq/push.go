@@ -131,7 +131,7 @@ func (a *app) pushFile(ctx context.Context, c *client.Client, queue, path string
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was pushed", err)
 	}
-	if err := limits.checkPush(queue, largest, false); err != nil {
+	if err := limits.checkPush(&wire.Draft{Subject: queue}, largest); err != nil {
 		return fmt.Errorf("line %d: %w\nNothing was pushed", largestLine, err)
 	}
 
