@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"time"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/queue/timing"
 )
 
 // A rule is a policy, a binding or a schedule.
@@ -195,8 +197,8 @@ func (s *scheduleRule) fields() fields {
 }
 
 func (s *scheduleRule) check() error {
-	if (s.Cron == "") == (s.Every == 0) {
-		return errors.New("give either cron or every")
+	if _, err := timing.Parse(s.Cron, s.Timezone, time.Duration(s.Every)); err != nil {
+		return err
 	}
 	if _, err := checkDraft(&s.Message); err != nil {
 		return fmt.Errorf("message: %w", err)
