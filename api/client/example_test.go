@@ -55,10 +55,10 @@ func ExampleBytes() {
 	}
 	for _, message := range messages {
 		if picture, binary := message.Bytes(); binary {
-			fmt.Println(message.Entity, picture)
+			fmt.Printf("%s %x\n", message.Entity, picture)
 		}
 	}
-	// Output: camera-7 [255 2]
+	// Output: camera-7 ff02
 }
 
 func ExampleClient_Work() {
