@@ -21,8 +21,11 @@ const (
 
 var clockOffset = regexp.MustCompile(`(?m)^busq_clock_offset_seconds (.+)$`)
 
-// A leap is a span of the histories' clock in which cluster time stepped forward.
-type leap struct{ from, to time.Duration }
+// A leap is a span of the histories' clock in which cluster time stepped.
+type leap struct {
+	from, to time.Duration
+	forward  bool
+}
 
 func stepClock(_ context.Context, s strike) (func() error, error) {
 	s.victim.machine().SetClock(s.clocks + time.Duration(2*s.random.IntN(2)-1)*time.Hour)
@@ -42,9 +45,7 @@ func stepAllClocks(ctx context.Context, s strike) (func() error, error) {
 		return nil, err
 	}
 	err := s.awaitSupervised(ctx, s.followsClocks)
-	if step > 0 {
-		s.leaps = append(s.leaps, leap{began, workload.Now()})
-	}
+	s.leaps = append(s.leaps, leap{began, workload.Now(), step > 0})
 	return infallible(func() {}), err
 }
 
@@ -72,7 +73,7 @@ func (c *cluster) followsClocks(ctx context.Context) error {
 func (c *cluster) allowForLeaps(calls []history.Call) {
 	for _, l := range c.leaps {
 		for i, call := range calls {
-			if l.from <= call.Start && call.Start <= l.to {
+			if l.forward && l.from <= call.Start && call.Start <= l.to {
 				calls[i].Leap = stepForward
 			}
 		}

@@ -17,6 +17,7 @@ type figures struct {
 	undecided         int // histories that only conservation could judge
 	faults            map[string]int
 	neighbours        map[string]int // heavy loads
+	features          map[string]int // histories, by their kind
 	calls             map[history.Verb]int
 	unknown           int // calls
 	pushed            int // messages that lanes saw acknowledged
@@ -58,6 +59,7 @@ func (f *figures) print(out io.Writer) {
 	fmt.Fprintf(table, "calls of unknown outcome\t%d\n", f.unknown)
 	fmt.Fprintf(table, "acknowledged messages in histories\t%d\n", f.pushed)
 	fmt.Fprintf(table, "acknowledged messages in the ledger\t%d\n", f.ledger)
+	printCounts(table, "histories of features judged", f.features)
 	fmt.Fprintf(table, "slowest recovery at the end of a round\t%v\n", f.slowestRecovery.Round(time.Millisecond))
 }
 

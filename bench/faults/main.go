@@ -31,7 +31,7 @@ type options struct {
 }
 
 func main() {
-	o := options{span: 3 * time.Second, load: load{lanes: 8, backlog: 30_000, pace: 50 * time.Millisecond, neighbourScale: 0.1}}
+	o := options{span: 3 * time.Second, load: load{lanes: 8, features: 4, backlog: 30_000, pace: 50 * time.Millisecond, neighbourScale: 0.1}}
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the faults; 0 picks one")
 	flag.DurationVar(&o.duration, "duration", 30*time.Minute, "how long to deal faults; 0 deals one round, or two with -upgrade")
 	flag.IntVar(&o.nodes, "nodes", 3, "members of the cluster: 3 or 5")
@@ -103,15 +103,14 @@ func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figu
 
 	r, random := newRun(c, folder, journal, o.load, o.seed), seeded(o.seed)
 	began := time.Now()
-	upgradeAhead := func() bool { return o.upgrade && r.figures.faults[upgrade.name] == 0 }
-	for more := true; more; more = time.Since(began) < o.duration || upgradeAhead() {
+	for more := true; more; more = time.Since(began) < o.duration || !r.upgraded() {
 		faults := deck(o.simulated)
-		if upgradeAhead() {
+		if !r.upgraded() {
 			faults = append(faults, c.upgradeFaults(r.figures.rounds > 0 && time.Since(began) >= o.duration*2/3)...)
 		}
 		err := r.round(ctx, func(ctx context.Context) error {
 			for _, b := range deal(random, faults, o.span) {
-				if err := r.land(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration && !upgradeAhead() {
+				if err := r.land(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration && r.upgraded() {
 					return err
 				}
 			}

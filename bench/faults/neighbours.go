@@ -22,7 +22,7 @@ var errElection = errors.New("an election that no fault explains")
 // bearNeighbours runs the next few heavy loads, on a cluster that is whole and with no fault in force.
 func (r *run) bearNeighbours(ctx context.Context) error {
 	// Until its upgrade, a cluster may rightly suffer from these loads as the last release does.
-	if r.load.neighbours == 0 || r.released != "" && r.figures.faults[upgrade.name] == 0 {
+	if r.load.neighbours == 0 || !r.upgraded() {
 		return nil
 	}
 	term, err := r.settledTerm(ctx)

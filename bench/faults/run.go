@@ -16,6 +16,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/internal/lanes"
 	"github.com/busq/busq/bench/faults/workload"
 	"github.com/busq/busq/bench/internal/heavy"
 )
@@ -25,9 +26,11 @@ const historiesPerUndecided = 1000
 
 // A load is how hard the clients work.
 type load struct {
-	lanes   int // at once
-	backlog int // of the ledger, in messages
-	pace    time.Duration
+	lanes int // at once
+	// features is how many lanes on the features of format 2 run beside those.
+	features int
+	backlog  int // of the ledger, in messages
+	pace     time.Duration
 	// neighbours is how many heavy loads end each round, and neighbourScale their size.
 	neighbours     int
 	neighbourScale float64
@@ -45,6 +48,8 @@ type run struct {
 	figures figures
 	// nextNeighbour counts through the heavy loads, from where the seed says.
 	nextNeighbour int
+	// nextFeature counts through the kinds of feature lane.
+	nextFeature int
 	// planted is for a run with a known bug, whose histories are often too tangled to decide.
 	planted bool
 }
@@ -56,7 +61,7 @@ func newRun(c *cluster, folder string, journal io.Writer, l load, seed uint64) *
 		cluster: c, folder: folder, journal: journal, load: l, target: target,
 		ledger:  workload.Ledger{Target: target, Backlog: l.backlog, Pace: l.pace},
 		clients: seeded(^seed),
-		figures: figures{faults: map[string]int{}, neighbours: map[string]int{}, calls: map[history.Verb]int{}},
+		figures: figures{faults: map[string]int{}, neighbours: map[string]int{}, features: map[string]int{}, calls: map[history.Verb]int{}},
 
 		nextNeighbour: int(seed % uint64(len(heavy.Loads))),
 	}
@@ -71,7 +76,7 @@ func (r *run) note(format string, arguments ...any) {
 // seen. It keeps nothing but counts, so memory and the time to judge do not grow with the length of a run.
 func (r *run) round(ctx context.Context, harm func(context.Context) error) error {
 	r.figures.rounds++
-	lanes, err := r.underLoad(ctx, func(ctx context.Context) error {
+	lanes, features, err := r.underLoad(ctx, func(ctx context.Context) error {
 		if err := harm(ctx); err != nil {
 			return err
 		}
@@ -100,6 +105,14 @@ func (r *run) round(ctx context.Context, harm func(context.Context) error) error
 	}
 	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), recoveryTimeout)
 	defer cancel()
+	for _, lane := range features {
+		if err := lane.Finish(ctx); err != nil {
+			return err
+		}
+		if err := r.judgeFeature(lane); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(r.ledger.Audit(ctx), r.verify(ctx), r.supervise()); err != nil {
 		return err
 	}
@@ -110,7 +123,7 @@ func (r *run) round(ctx context.Context, harm func(context.Context) error) error
 }
 
 // underLoad runs the clients for as long as work takes. A client that gets an impossible answer ends the work.
-func (r *run) underLoad(ctx context.Context, work func(context.Context) error) ([]*workload.Lane, error) {
+func (r *run) underLoad(ctx context.Context, work func(context.Context) error) ([]*workload.Lane, []*lanes.Lane, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	busy, stop := context.WithCancel(ctx)
@@ -120,6 +133,11 @@ func (r *run) underLoad(ctx context.Context, work func(context.Context) error) (
 			fail(err)
 		}
 	})
+	var features []*lanes.Lane
+	if r.upgraded() {
+		seed := r.clients.Uint64()
+		clients.Go(func() { features = r.workFeatures(busy, seed, fail) })
+	}
 	var mu sync.Mutex
 	var lanes []*workload.Lane
 	for range r.load.lanes {
@@ -142,17 +160,12 @@ func (r *run) underLoad(ctx context.Context, work func(context.Context) error) (
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return lanes, err
+	return lanes, features, err
 }
 
 func (r *run) judge(lane *workload.Lane) error {
 	r.allowForLeaps(lane.Calls)
-	order := history.Linearize(lane.Calls)
-	if errors.Is(order, history.ErrUndecided) && (r.planted || r.figures.undecided <= r.figures.histories/historiesPerUndecided) {
-		r.figures.undecided++
-		r.note("%s: %v", lane.Name, order)
-		order = nil
-	}
+	order := r.excuseUndecided(lane.Name, history.Linearize(lane.Calls))
 	if err := errors.Join(history.Conserve(lane.Calls), order); err != nil {
 		return errors.Join(fmt.Errorf("%s: %w", lane.Name, err), r.keep(lane))
 	}
@@ -160,18 +173,31 @@ func (r *run) judge(lane *workload.Lane) error {
 	return nil
 }
 
+// excuseUndecided counts a search that gave up, and passes on any other verdict.
+func (r *run) excuseUndecided(lane string, verdict error) error {
+	if errors.Is(verdict, history.ErrUndecided) && (r.planted || r.figures.undecided <= r.figures.histories/historiesPerUndecided) {
+		r.figures.undecided++
+		r.note("%s: %v", lane, verdict)
+		return nil
+	}
+	return verdict
+}
+
 // keep writes a lane's calls as JSON, and as a page that shows where putting them in order broke down.
 func (r *run) keep(lane *workload.Lane) error {
-	path := filepath.Join(r.folder, lane.Name)
-	calls, err := json.Marshal(lane.Calls, jsontext.Multiline(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
+	page, err := os.Create(filepath.Join(r.folder, lane.Name+".html"))
 	if err != nil {
 		return err
 	}
-	page, err := os.Create(path + ".html")
+	return errors.Join(r.keepJSON(lane.Name, lane.Calls), history.Draw(lane.Calls, page), page.Close())
+}
+
+func (r *run) keepJSON(lane string, evidence any) error {
+	text, err := json.Marshal(evidence, jsontext.Multiline(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(path+".json", calls, 0o600), history.Draw(lane.Calls, page), page.Close())
+	return os.WriteFile(filepath.Join(r.folder, lane+".json"), text, 0o600)
 }
 
 // finish checks the messages that are still in the ledger.

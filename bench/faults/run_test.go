@@ -14,17 +14,20 @@ import (
 	"github.com/busq/busq/bench/local"
 )
 
+// withFeatures gets through every kind of feature lane several times in a round.
+var withFeatures = load{lanes: lightLoad.lanes, features: 3, backlog: lightLoad.backlog, pace: lightLoad.pace}
+
 func TestASeededRoundFindsNothing(t *testing.T) {
 	t.Parallel()
 	for name, simulated := range map[string]bool{"processes": processes, "simulated machines": simulated} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// The default parent, so that the evidence of a failure outlives the test.
-			found, err := prove(t.Context(), options{seed: 1, nodes: 3, simulated: simulated, span: 2 * time.Second, load: lightLoad}, t.Output())
+			found, err := prove(t.Context(), options{seed: 1, nodes: 3, simulated: simulated, span: 2 * time.Second, load: withFeatures}, t.Output())
 			if err != nil {
 				t.Fatal(err)
 			}
-			if sum(found.faults) != len(deck(simulated)) || found.pushed == 0 || found.ledger == 0 {
+			if sum(found.faults) != len(deck(simulated)) || found.pushed == 0 || found.ledger == 0 || len(found.features) != 6 {
 				t.Errorf("the round did too little to prove anything: %+v", found)
 			}
 		})
@@ -38,6 +41,7 @@ func TestARoundOfSwapsAndAnUpgradeFindsNothing(t *testing.T) {
 	r.must(r.startReleased())
 	r.recover()
 	run, random := r.newRun(), seeded(1)
+	run.load = withFeatures // which would be refused before the upgrade
 	for _, upgrading := range []bool{false, true} {
 		r.must(run.round(r.ctx, func(ctx context.Context) error {
 			for _, b := range deal(random, append(r.upgradeFaults(upgrading), kill, isolate), time.Second) {
@@ -49,6 +53,10 @@ func TestARoundOfSwapsAndAnUpgradeFindsNothing(t *testing.T) {
 		if r.insist(rest.Get("/v1/cluster"), &status); (status.Format > 1) != upgrading {
 			t.Fatalf("the format is %d", status.Format)
 		}
+	}
+	r.must(run.round(r.ctx, justWork))
+	if len(run.figures.features) == 0 {
+		t.Error("no feature was used after the upgrade")
 	}
 	r.must(run.finish(r.ctx))
 }

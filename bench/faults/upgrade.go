@@ -29,6 +29,9 @@ func (c *cluster) runsReleased(n *node) bool {
 	return c.released != "" && n.process().Binary == c.released
 }
 
+// upgraded is also true of a cluster that began on this build.
+func (r *run) upgraded() bool { return r.released == "" || r.figures.faults[upgrade.name] > 0 }
+
 // upgradeFaults are what a round adds to its deck while the upgrade is still to come. With more swaps than members,
 // some node goes both ways.
 func (c *cluster) upgradeFaults(now bool) []fault {

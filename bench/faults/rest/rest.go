@@ -27,7 +27,7 @@ const (
 
 var errBadAnswer = errors.New("the answer is not what the API describes")
 
-// A Request is one call. Body is sent as JSON unless it is nil.
+// A Request is one call. Body is sent as JSON unless it is nil, or is bytes.
 type Request struct {
 	Method, Path string
 	Body         any
@@ -62,8 +62,8 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // Do sends a request to the node at url, and decodes the answer unless that is nil; a *string gets it as text.
 // A refusal is a *wire.Problem.
 func (c *Client) Do(ctx context.Context, url string, r Request, answer any) error {
-	var body []byte
-	if r.Body != nil {
+	body, raw := r.Body.([]byte)
+	if r.Body != nil && !raw {
 		var err error
 		if body, err = json.Marshal(r.Body); err != nil {
 			return err

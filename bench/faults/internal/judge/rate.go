@@ -1,0 +1,36 @@
+package judge
+
+import "time"
+
+// earlySlack is how far cluster time may be ahead of the clients' clock after an election.
+const earlySlack = 250 * time.Millisecond
+
+// Rate is the history of a queue that may hand out Count messages in any window of length Per.
+type Rate struct {
+	Count int
+	Per   time.Duration
+	// HandOuts leaves out those of unknown outcome, which could only add to a window.
+	HandOuts []HandOut
+}
+
+// A HandOut is a take or a lock that got Count messages.
+type HandOut struct {
+	Span
+	Count int
+}
+
+// Judge counts the calls that lay wholly within a window, for the window that starts with each call.
+func (h *Rate) Judge(clockSteps []Span) error {
+	for _, first := range h.HandOuts {
+		window, count := Span{first.Start, first.Start + h.Per - earlySlack}, 0
+		for _, c := range h.HandOuts {
+			if window.Start <= c.Start && c.End <= window.End {
+				count += c.Count
+			}
+		}
+		if count > h.Count && !window.overlapsAny(clockSteps) {
+			return broken("%d messages went out from %v to %v, at a rate of %d/%v", count, window.Start, window.End, h.Count, h.Per)
+		}
+	}
+	return nil
+}

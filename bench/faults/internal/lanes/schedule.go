@@ -1,0 +1,94 @@
+package lanes
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/faults/workload"
+)
+
+// scheduleRuns is how many runs a lane watches, however long the faults make that take.
+const scheduleRuns = 4
+
+type schedule struct {
+	judge.Schedule
+	lane *Lane
+	// running means that the schedule was made, and that nobody has tried to delete it.
+	running bool
+}
+
+func newSchedule(l *Lane) feature {
+	return &schedule{lane: l, Schedule: judge.Schedule{Every: wire.MinEvery}}
+}
+
+func (s *schedule) path() string { return "/v1/schedules/" + s.lane.Name }
+
+// run makes the schedule with one call. A repeat could arrive after the delete, and make a second.
+func (s *schedule) run(ctx context.Context) error {
+	c := s.lane.newClient()
+	spec := wire.ScheduleSpec{Every: wire.Duration(s.Every), Message: s.lane.draft("q", judge.Text)}
+	call, err := c.call(ctx, rest.Request{Method: http.MethodPut, Path: s.path(), Body: spec}, nil)
+	if s.running = call.Outcome == judge.Answered; !s.running {
+		return err
+	}
+	if err := s.watch(ctx, c, scheduleRuns); err != nil {
+		return err
+	}
+	return s.stop(ctx)
+}
+
+// watch reads the schedule until it has reported that many runs, or waits for clocks that were set back.
+func (s *schedule) watch(ctx context.Context, c *client, runs int) error {
+	for len(s.Runs) < runs {
+		if !workload.Sleep(ctx, s.Every/4) {
+			return fmt.Errorf("the schedule did not run: %w", ctx.Err())
+		}
+		var now wire.Schedule
+		if _, err := c.call(ctx, rest.Get(s.path()), &now); err != nil {
+			return err
+		}
+		if !now.LastAt.IsZero() && (s.Runs == nil || !s.Runs[len(s.Runs)-1].Due.Equal(now.LastAt.Time)) {
+			s.Runs = append(s.Runs, judge.Run{Due: now.LastAt.Time, Next: now.NextAt.Time, Refused: now.LastError != nil})
+		}
+		var cluster wire.Cluster
+		call, err := c.call(ctx, rest.Get("/v1/cluster"), &cluster)
+		if err != nil || call.Outcome == judge.Answered && now.NextAt.Sub(cluster.Time.Time) > time.Minute {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *schedule) stop(ctx context.Context) error {
+	s.running = false
+	return s.lane.insist(ctx, rest.Delete(s.path()), nil)
+}
+
+// finish has a schedule that the round's end overtook show that it still runs.
+func (s *schedule) finish(ctx context.Context) error {
+	if s.running {
+		if err := s.watch(ctx, s.lane.closingClient(), len(s.Runs)+1); err != nil {
+			return err
+		}
+	}
+	if err := s.stop(ctx); err != nil {
+		return err
+	}
+	var page wire.MessagePage
+	if err := s.lane.insist(ctx, rest.Get(s.lane.path("q")+"/messages?max=1000"), &page); err != nil {
+		return err
+	}
+	for _, m := range page.Messages {
+		due, err := time.Parse(time.RFC3339, m.Meta["scheduled-for"])
+		if err != nil {
+			return fmt.Errorf("the due time of %s: %w", m.ID, err)
+		}
+		s.Pushed = append(s.Pushed, due)
+	}
+	return nil
+}
