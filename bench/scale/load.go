@@ -37,6 +37,18 @@ func repeat(ctx context.Context, clients int, step func(ctx context.Context) (mo
 	return group.Wait()
 }
 
+// each has the clients share the numbers below count.
+func each(ctx context.Context, clients int, count int64, call func(ctx context.Context, number int64) error) error {
+	var claimed atomic.Int64
+	return repeat(ctx, clients, func(ctx context.Context) (bool, error) {
+		number := claimed.Add(1) - 1
+		if number >= count {
+			return false, nil
+		}
+		return true, call(ctx, number)
+	})
+}
+
 // A traffic is clients that each repeat one step.
 type traffic struct {
 	clients int
@@ -88,6 +100,8 @@ type lot struct {
 	subject    func(number int64) string
 	// expiry, if set, is asked for each batch.
 	expiry func() time.Duration
+	// options, if set, completes each draft.
+	options func(number int64, draft *client.Draft)
 }
 
 func into(subject string) func(int64) string { return func(int64) string { return subject } }
@@ -101,6 +115,9 @@ func (l lot) push(ctx context.Context, c *client.Client) ([]string, error) {
 	for number := l.first; number < l.end; number++ {
 		payloads = bench.AppendPayload(payloads, number, l.bytes)
 		drafts = append(drafts, client.Draft{Subject: l.subject(number), Payload: jsontext.Value(payloads[len(payloads)-l.bytes:]), Expiry: expiry})
+		if l.options != nil {
+			l.options(number, &drafts[len(drafts)-1])
+		}
 	}
 	return c.PushBatch(ctx, client.Batch{Messages: drafts})
 }

@@ -42,11 +42,20 @@ var scenarios = []scenario{
 	{"tight-disk", tightDisk},
 	{"far-follower", farFollower},
 	{"distance", distance},
+	{"entities", func(ctx context.Context, t *trial) error { return entityBacklog(ctx, t, false) }},
+	{"one-entity", func(ctx context.Context, t *trial) error { return entityBacklog(ctx, t, true) }},
+	{"job-rates", jobRates},
+	{"replacements", replacements},
+	{"schedules", schedules},
+	{"plain-speed", plainSpeed},
+	{"bindings", unmatchedBindings},
+	{"retained", retainedValues},
+	{"transfer", transfer},
 }
 
 // settings are what every trial shares.
 type settings struct {
-	data string
+	data, baseline string
 	// window is how long a rate is measured, in each of its rounds.
 	window time.Duration
 	rounds int
@@ -72,6 +81,7 @@ func run(ctx context.Context, arguments []string, out io.Writer) error {
 	chosen := flags.String("scenarios", strings.Join(names, ","), "the scenarios to run")
 	sizeList := flags.String("size", "0.1,1", "the sizes at which to run them, as shares of the full size")
 	flags.StringVar(&s.data, "data", os.TempDir(), "where the nodes keep their data; the full size needs 12 GB")
+	flags.StringVar(&s.baseline, "baseline", "", "the busq program that plain-speed compares with (default: the last release)")
 	flags.DurationVar(&s.window, "window", 2*time.Second, "how long each round measures a rate")
 	flags.IntVar(&s.rounds, "rounds", 3, "how many rounds make a rate's median")
 	_ = flags.Parse(arguments) // exits on an error

@@ -39,7 +39,7 @@ func manyQueues(ctx context.Context, t *trial) error {
 		if err := ten.fill(ctx, 1, lot{end: 10, bytes: payloadBytes, subject: across("many", 10)}); err != nil {
 			return err
 		}
-		if err := t.judgeIdle(ctx, ten); err != nil {
+		if err := t.judgeIdle(ctx, ten, "ten queues"); err != nil {
 			return err
 		}
 		return t.judgeLock(ctx, ten)
@@ -61,8 +61,8 @@ func manyQueues(ctx context.Context, t *trial) error {
 	return errors.Join(err, t.judgeMemory(maxResident))
 }
 
-// lockTime is the median time, in milliseconds, to lock one message. Each is released again, off the clock.
-func (t *trial) lockTime(ctx context.Context, pattern string) (float64, error) {
+// lockTime is the median time, in milliseconds, to lock one message. Each is settled off the clock.
+func (t *trial) lockTime(ctx context.Context, pattern string, settle func(context.Context, ...string) error) (float64, error) {
 	var times bench.Histogram
 	for i, until := 0, time.Now().Add(t.window); i == 0 || i < lockSamples && time.Now().Before(until); i++ {
 		startedAt := time.Now()
@@ -71,38 +71,41 @@ func (t *trial) lockTime(ctx context.Context, pattern string) (float64, error) {
 			return 0, err
 		}
 		times.Add(time.Since(startedAt))
-		if err := t.client.Release(ctx, client.ReleaseOptions{}, messages[0].Receipt); err != nil {
+		if err := settle(ctx, messages[0].Receipt); err != nil {
 			return 0, err
 		}
 	}
 	return times.Latency().P50, nil
 }
 
+func (t *trial) release(ctx context.Context, receipts ...string) error {
+	return t.client.Release(ctx, client.ReleaseOptions{}, receipts...)
+}
+
 func (t *trial) judgeLock(ctx context.Context, ten *trial) error {
 	times, err := t.medians(
-		func() (float64, error) { return t.lockTime(ctx, "many.*") },
-		func() (float64, error) { return ten.lockTime(ctx, "many.*") },
+		func() (float64, error) { return t.lockTime(ctx, "many.*", t.release) },
+		func() (float64, error) { return ten.lockTime(ctx, "many.*", ten.release) },
 	)
 	if err == nil {
-		t.judge("median lock under a pattern, against ten queues", fmt.Sprintf("%.2f ms against %.2f ms", times[0], times[1]),
-			fmt.Sprintf("at most %g x", maxRatio), times[0] <= maxRatio*times[1])
+		t.judgeRatio("median lock under a pattern, against ten queues", times[0], times[1], maxRatio)
 	}
 	return err
 }
 
 // judgeIdle gives the nodes settleTime to finish compacting and come to rest.
-func (t *trial) judgeIdle(ctx context.Context, ten *trial) error {
+func (t *trial) judgeIdle(ctx context.Context, other *trial, otherHas string) error {
 	for startedAt := time.Now(); ; {
 		waited := time.Since(startedAt)
 		var many, few float64
 		var both errgroup.Group
 		both.Go(func() (err error) { many, err = t.processorShare(ctx); return err })
-		both.Go(func() (err error) { few, err = ten.processorShare(ctx); return err })
+		both.Go(func() (err error) { few, err = other.processorShare(ctx); return err })
 		if err := both.Wait(); err != nil {
 			return err
 		}
 		if met := many <= maxRatio*few; met || waited > settleTime {
-			t.judge("processor when idle, against ten queues", fmt.Sprintf("%.1f%% of a core against %.1f%%, after %.0f s", 100*many, 100*few, waited.Seconds()),
+			t.judge("processor when idle, against "+otherHas, fmt.Sprintf("%.1f%% of a core against %.1f%%, after %.0f s", 100*many, 100*few, waited.Seconds()),
 				fmt.Sprintf("at most %g x", maxRatio), met)
 			return nil
 		}

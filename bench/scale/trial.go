@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/local"
 )
 
@@ -36,6 +37,8 @@ type trial struct {
 
 	cluster *local.Cluster
 	client  *client.Client
+	// api is for the calls that the client would hide or add to.
+	api *rest.Client
 	// peakResident survives restarts.
 	peakResident int64
 	misses       error
@@ -60,6 +63,8 @@ func (t *trial) onFreshCluster(ctx context.Context, work func() error) (err erro
 		return err
 	}
 	defer t.client.Close()
+	t.api = rest.New(t.cluster.AdminToken)
+	defer t.api.Close()
 	return work()
 }
 
@@ -69,6 +74,17 @@ func (t *trial) emptyCluster() (err error) {
 		err = errors.Join(err, node.Empty())
 	}
 	return err
+}
+
+// restartOn starts an empty cluster on another build of busq.
+func (t *trial) restartOn(ctx context.Context, binary string) error {
+	if err := t.emptyCluster(); err != nil {
+		return err
+	}
+	for _, node := range t.cluster.Nodes {
+		node.Binary = binary
+	}
+	return t.cluster.Start(ctx)
 }
 
 // clientConfig makes each call a request of its own, so that the figures are the server's.
@@ -100,6 +116,11 @@ func (t *trial) judgeTime(figure string, took, limit time.Duration) {
 func (t *trial) judgeShare(figure string, rate, base, least float64) {
 	t.judge(figure, fmt.Sprintf("%.0f%% (%s against %s a second)", 100*rate/base, commas(int64(rate)), commas(int64(base))),
 		fmt.Sprintf("at least %.0f%%", 100*least), rate >= least*base)
+}
+
+// judgeRatio compares two times in milliseconds.
+func (t *trial) judgeRatio(figure string, took, base, most float64) {
+	t.judge(figure, fmt.Sprintf("%.2f ms against %.2f ms", took, base), fmt.Sprintf("at most %g x", most), took <= most*base)
 }
 
 func (t *trial) notePeak() error {

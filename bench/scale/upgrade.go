@@ -20,14 +20,11 @@ func upgrade(ctx context.Context, t *trial) error {
 		t.report("did not run", err.Error())
 		return nil
 	}
-	if err := errors.Join(err, t.emptyCluster()); err != nil {
+	if err != nil {
 		return err
 	}
 	current := t.cluster.Nodes[0].Binary
-	for _, node := range t.cluster.Nodes {
-		node.Binary = released
-	}
-	if err := t.cluster.Start(ctx); err != nil {
+	if err := t.restartOn(ctx, released); err != nil {
 		return err
 	}
 	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/internal/heavy"
+	"github.com/busq/busq/bench/local"
+)
+
+// overEntities gives messages that many entities, in turn.
+func overEntities(entities int64) func(int64, *client.Draft) {
+	return func(number int64, draft *client.Draft) {
+		draft.Entity = "customer-" + strconv.FormatInt(number%entities, 10)
+	}
+}
+
+// entityBacklog times locks on a backlog in which each message has its own entity, or all have the same.
+func entityBacklog(ctx context.Context, t *trial, oneEntity bool) error {
+	const subject, plain, maxLockRatio = "entities", "plain", 1.5
+	samples := int64(t.rounds * lockSamples)
+	count := max(t.scaled(1_000_000), samples+1)
+	backlog := lot{end: count, bytes: payloadBytes, subject: into(subject), options: overEntities(count)}
+	if t.title = commas(count) + " entities in one queue"; oneEntity {
+		t.title, backlog.options = commas(count)+" messages of one entity", overEntities(1)
+	}
+	if err := errors.Join(t.fill(ctx, bulkClients, backlog), t.fill(ctx, 1, lot{end: 2 * samples, bytes: payloadBytes, subject: into(plain)})); err != nil {
+		return err
+	}
+	judgeLock := func(figure string) error {
+		times, err := t.medians(
+			func() (float64, error) { return t.lockTime(ctx, subject, t.client.Delete) },
+			func() (float64, error) { return t.lockTime(ctx, plain, t.client.Delete) },
+		)
+		if err == nil {
+			t.judgeRatio(figure, times[0], times[1], maxLockRatio)
+		}
+		return err
+	}
+	if err := judgeLock("median lock, against a plain queue"); err != nil {
+		return err
+	}
+	if oneEntity {
+		others := lot{end: samples, bytes: payloadBytes, subject: into(subject), options: func(_ int64, draft *client.Draft) { draft.Entity = "other" }}
+		if _, err := t.lockExactly(ctx, subject, 1); err != nil {
+			return err
+		}
+		if err := errors.Join(t.fill(ctx, 1, others), judgeLock("the same for another entity, while that one is locked")); err != nil {
+			return err
+		}
+	}
+	return t.judgeMemory(maxResident)
+}
+
+// jobRates compares three queues that each keep a backlog. Neighbours in a batch differ in entity, or in priority.
+func jobRates(ctx context.Context, t *trial) error {
+	const depth = 2
+	entities := max(t.scaled(10_000), cycleClients*cycleBatch)
+	t.title = fmt.Sprintf("push, lock and delete in batches of %d, with %s waiting", cycleBatch, commas(depth*entities))
+	var measures []func() (float64, error)
+	for i, options := range []func(int64, *client.Draft){
+		nil,
+		overEntities(entities),
+		func(number int64, draft *client.Draft) { draft.Priority = int(number % (wire.MaxPriority + 1)) },
+	} {
+		subject := fmt.Sprint("jobs", i)
+		backlog := lot{end: depth * entities, bytes: payloadBytes, subject: into(subject), options: options}
+		if err := t.fill(ctx, 1, backlog); err != nil {
+			return err
+		}
+		var pushed atomic.Int64
+		pushed.Store(backlog.end)
+		measures = append(measures, func() (float64, error) { return t.finishRate(ctx, subject, backlog, &pushed) })
+	}
+	rates, err := t.medians(measures...)
+	if err == nil {
+		t.judgeShare("over "+commas(entities)+" entities, against a plain queue", rates[1], rates[0], 0.5)
+		t.judgeShare("with ten priorities, against a plain queue", rates[2], rates[0], 0.7)
+	}
+	return err
+}
+
+// finishRate is like cycleRate for a queue whose locks may come short, so it counts the messages that are deleted.
+func (t *trial) finishRate(ctx context.Context, subject string, like lot, pushed *atomic.Int64) (float64, error) {
+	var deleted atomic.Int64
+	startedAt := time.Now()
+	err := repeat(ctx, cycleClients, func(ctx context.Context) (bool, error) {
+		batch := like
+		batch.end = pushed.Add(cycleBatch)
+		batch.first = batch.end - cycleBatch
+		if _, err := batch.push(ctx, t.client); err != nil {
+			return false, err
+		}
+		messages, err := t.client.Lock(ctx, subject, client.LockOptions{Max: cycleBatch})
+		if len(messages) > 0 {
+			err = t.client.Delete(ctx, receipts(messages)...)
+			deleted.Add(int64(len(messages)))
+		}
+		return time.Since(startedAt) < t.window, err
+	})
+	return float64(deleted.Load()) / time.Since(startedAt).Seconds(), err
+}
+
+// replacements also weighs the state itself, by its backup, since the disk's slack would hide a small leak. Its pushes
+// have no idempotency keys, which the state would keep for ten minutes.
+func replacements(ctx context.Context, t *trial) error {
+	const entities = wire.MaxBatch
+	rounds := t.scaled(1000)
+	t.title = fmt.Sprintf("%s replacements of 1 KiB over %s entities", commas(rounds*entities), commas(entities))
+	replaceAll := func(ctx context.Context, round int64) error {
+		batch := wire.Batch{Messages: make([]wire.Draft, entities)}
+		for i := range batch.Messages {
+			payload := bench.AppendPayload(nil, round*entities+int64(i), bulkyBytes)
+			batch.Messages[i] = wire.Draft{Subject: bulkySubject, Payload: payload, Entity: strconv.Itoa(i), IfWaiting: wire.IfWaitingReplace}
+		}
+		return t.api.Insist(ctx, t.cluster.URLs(), rest.Post("/v1/queues", batch), nil)
+	}
+	backup := func() ([]byte, error) {
+		return heavy.Download(ctx, t.cluster.Nodes[0].URL, t.cluster.AdminToken, "/v1/backup")
+	}
+	if err := errors.Join(t.setHistory(ctx, 0), replaceAll(ctx, rounds)); err != nil {
+		return err
+	}
+	before, err := backup()
+	if err := errors.Join(err, each(ctx, bulkClients, rounds, replaceAll)); err != nil {
+		return err
+	}
+	after, err := backup()
+	if err != nil {
+		return err
+	}
+	t.judge("a backup, against one before the replacements", fmt.Sprintf("%s against %s bytes", commas(int64(len(after))), commas(int64(len(before)))),
+		"at most 1.1 x", len(after) <= len(before)*11/10)
+	return errors.Join(t.judgeDisk(ctx, "disk", diskLimit(entities)), t.expectHeld(ctx, bulkySubject, entities))
+}
+
+// plainSpeed measures a queue that uses no option beside a second cluster, which runs an earlier build.
+func plainSpeed(ctx context.Context, t *trial) (err error) {
+	t.title = "a plain queue, against an earlier build"
+	earlier, binary := &trial{settings: t.settings}, t.baseline
+	if binary == "" {
+		if binary, err = local.Released(); errors.Is(err, local.ErrNoHistory) {
+			t.report("did not run", err.Error())
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return earlier.onFreshCluster(ctx, func() error {
+		if err := earlier.restartOn(ctx, binary); err != nil {
+			return err
+		}
+		rates, err := t.medians(
+			func() (float64, error) { return t.cycleRate(ctx, "plain") },
+			func() (float64, error) { return earlier.cycleRate(ctx, "plain") },
+		)
+		if err == nil {
+			t.judgeShare("push, lock and delete", rates[0], rates[1], 0.95)
+		}
+		return err
+	})
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/local"
+)
+
+const (
+	scheduledSubject = "scheduled"
+	// farAhead is an interval that no trial outlasts.
+	farAhead = 24 * time.Hour
+)
+
+func (t *trial) setSchedule(ctx context.Context, number int64, every time.Duration) (wire.Schedule, error) {
+	message := wire.Draft{Subject: scheduledSubject, Payload: fmt.Append(nil, number)}
+	return t.client.SetSchedule(ctx, fmt.Sprint("job", number), wire.ScheduleSpec{Every: wire.Duration(every), Message: message})
+}
+
+// schedules measures many at rest beside a second cluster that has none, and then has a tenth of them fall due together.
+func schedules(ctx context.Context, t *trial) error {
+	count := t.scaled(100_000)
+	t.title = commas(count) + " schedules"
+	startedAt := time.Now()
+	err := each(ctx, busyClients, count, func(ctx context.Context, number int64) error {
+		_, err := t.setSchedule(ctx, number, farAhead+time.Duration(number)*time.Second)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	making := time.Since(startedAt)
+	none := &trial{settings: t.settings}
+	if err := none.onFreshCluster(ctx, func() error { return t.judgeIdle(ctx, none, "none") }); err != nil {
+		return err
+	}
+	if err := t.judgeWave(ctx, max(count/10, 1), 2*making/10); err != nil {
+		return err
+	}
+	return t.judgeMemory(maxResident)
+}
+
+// judgeWave aims that many schedules at one moment, which should take no longer than aiming.
+func (t *trial) judgeWave(ctx context.Context, count int64, aiming time.Duration) error {
+	// No interval is shorter than this, so none runs a second time within the limit.
+	const shortest, limit = 3 * time.Second, 2 * time.Second
+	aim, due := time.Now().Add(aiming+shortest), make([]time.Time, count)
+	err := each(ctx, busyClients, count, func(ctx context.Context, number int64) error {
+		made, err := t.setSchedule(ctx, number, max(time.Until(aim), shortest).Truncate(time.Millisecond))
+		due[number] = made.NextAt.Time
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	first, last := slices.MinFunc(due, time.Time.Compare), slices.MaxFunc(due, time.Time.Compare)
+	if last.Sub(first) > time.Second {
+		return fmt.Errorf("the schedules fall due over %v, and not in one second", last.Sub(first))
+	}
+	if err := sleep(ctx, time.Until(first)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
+	err = local.Await(ctx, func() error {
+		queue, err := t.client.Queue(ctx, scheduledSubject)
+		if err == nil && queue.Ready < count {
+			return fmt.Errorf("%d of %d schedules have run", queue.Ready, count)
+		}
+		return err
+	})
+	if err == nil {
+		t.judgeTime(fmt.Sprintf("%s that are due within %v are pushed, from the first due time", commas(count), last.Sub(first)), time.Since(first), limit)
+	}
+	return err
+}
