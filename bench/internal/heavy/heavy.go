@@ -46,6 +46,10 @@ var Loads = []Load{
 	{"paging", "paging 100,000 queues under a pattern", false, paging},
 	{"events", "a quiet pattern's events, among 100,000", false, quietEvents},
 	{"policies", "policy changes beside 2,000 waiting locks", false, policyChanges},
+	{"largest", "48 callers push and take payloads of 4 MiB", false, largestPayloads},
+	{"move", "a move of 1,000,000", false, move},
+	{"export", "an export of 1,000,000", false, export},
+	{"import", "an import of 1,000,000", false, importAll},
 }
 
 // Config says where a load runs, and how large it is.

@@ -4,6 +4,8 @@ package heavy
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -135,4 +137,31 @@ func allAsk(ctx context.Context, t *trial) (step, error) {
 		t.report(Figure{Name: "received", Unit: "MiB", Value: float64(messages.Load() * largeBytes >> 20)})
 		return ctx.Err()
 	}, t.fillLarge(ctx, largeQueue, t.scaled(64))
+}
+
+// largestPayloads has each caller push and take the largest payload that a queue can allow, half of them as bytes.
+// Nobody hangs up, since that would lose what a take removed.
+func largestPayloads(ctx context.Context, t *trial) (step, error) {
+	noise := make([]byte, wire.MaxQueuePayloadBytes)
+	_, _ = rand.Read(noise) // never fails
+	body := []byte(`"` + base64.StdEncoding.EncodeToString(noise)[:len(noise)-2] + `"`)
+	const policy = "/v1/policies/" + largeQueue
+	t.leftovers = append(t.leftovers, policy)
+	return func(ctx context.Context) error {
+		end := time.Now().Add(t.lasting(6 * time.Second))
+		t.atOnce(t.scaled(48), func(caller int) error {
+			for more := true; more; more = time.Now().Before(end) {
+				if err := t.push(ctx, fmt.Sprintf("/v1/queues/%s/messages?binary=%t", largeQueue, caller%2 == 0), "", body, 1); err != nil {
+					return err
+				}
+				count, err := t.fetch(ctx, http.MethodPost, "/v1/queues/"+largeQueue+"/take")
+				if t.removed.Add(int64(count)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		t.report(Figure{Name: "pushed and taken", Unit: "MiB", Value: float64(t.removed.Load() * wire.MaxQueuePayloadBytes >> 20)})
+		return ctx.Err()
+	}, t.call(ctx, http.MethodPut, policy, fmt.Appendf(nil, `{"max_payload":%d}`, wire.MaxQueuePayloadBytes), discard)
 }

@@ -83,26 +83,29 @@ func paging(ctx context.Context, t *trial) (step, error) {
 	return func(ctx context.Context) error {
 		t.timed("every page", 0, func() error {
 			listed, err := t.countQueues(ctx, "heavy.dev.>")
-			if want := t.scaled(wideCount); err == nil && listed != want {
-				return fmt.Errorf("the pages list %d queues, not %d", listed, want)
-			}
-			return err
+			return expectCount(err, "queues were listed", listed, t.scaled(wideCount))
 		})
 		return ctx.Err()
 	}, t.fillDevices(ctx)
 }
 
-func (t *trial) countQueues(ctx context.Context, pattern string) (count int, _ error) {
-	for query := (url.Values{"pattern": {pattern}, "max": {"1000"}}); ; {
+func (t *trial) countQueues(ctx context.Context, pattern string) (int, error) {
+	return t.countPages(ctx, "/v1/queues?max=1000&pattern="+url.QueryEscape(pattern))
+}
+
+// countPages counts the queues or the messages on all the pages of a list.
+func (t *trial) countPages(ctx context.Context, path string) (count int, _ error) {
+	for after := ""; ; {
 		var page struct {
-			Queues []struct{} `json:"queues"`
-			Next   string     `json:"next"`
+			Queues   []struct{} `json:"queues"`
+			Messages []struct{} `json:"messages"`
+			Next     string     `json:"next"`
 		}
-		err := t.call(ctx, http.MethodGet, "/v1/queues?"+query.Encode(), nil, decode(&page))
-		if count += len(page.Queues); err != nil || page.Next == "" {
+		err := t.call(ctx, http.MethodGet, path+after, nil, decode(&page))
+		if count += len(page.Queues) + len(page.Messages); err != nil || page.Next == "" {
 			return count, err
 		}
-		query.Set("after", page.Next)
+		after = "&after=" + url.QueryEscape(page.Next)
 	}
 }
 
