@@ -44,7 +44,11 @@ func (b *busqCluster) open(ctx context.Context, r row) (*session, error) {
 		// Given more than one URL, the client would find the leader.
 		urls = []string{urls[r.entry(slices.Index(b.cluster.Nodes, leader))]}
 	}
-	target, err := bench.NewTarget(client.Config{URLs: urls, Token: b.cluster.AdminToken, NoMerging: r.separate})
+	config := client.Config{URLs: urls, Token: b.cluster.AdminToken, NoMerging: r.separate}
+	if r.bound {
+		return openBindings(ctx, config, r.load.Batch)
+	}
+	target, err := bench.NewTarget(config)
 	if err != nil {
 		return nil, err
 	}

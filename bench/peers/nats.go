@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/busq/busq/bench"
 	"github.com/busq/busq/bench/local"
 )
 
@@ -106,6 +107,9 @@ func (n *natsCluster) open(ctx context.Context, r row) (*session, error) {
 	if err != nil {
 		_ = connections.close(ctx)
 		return nil, err
+	}
+	if r.bound {
+		return boundSession(queue.Producer, func(ctx context.Context) (bench.Get, error) { return queue.bind(ctx, r.load.Batch) }, queue.close), nil
 	}
 	return &session{queue: queue, leader: n.processes[slices.Index(natsNames, queue.leader)], close: queue.close}, nil
 }

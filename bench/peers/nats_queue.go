@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	natsConsumer = "workers"
 	// natsAckWait equals busq's default lease.
 	natsAckWait = 10 * time.Minute
 	// natsTimeout leaves it to the run to decide that a call has stalled.
@@ -30,6 +29,7 @@ const (
 )
 
 // natsQueue is a work-queue stream with three replicas, and one pull consumer that all the run's consumers share.
+// For a fan-out it is an interest stream, and each has its own.
 type natsQueue struct {
 	connections *natsConnections
 	admin       jetstream.JetStream
@@ -38,18 +38,24 @@ type natsQueue struct {
 	entry       int
 	timeout     time.Duration
 
-	hasConsumer bool
-	pulls       []jetstream.ConsumeContext
+	retention jetstream.RetentionPolicy
+
+	// consumer names the latest that was made.
+	consumer string
+	pulls    []jetstream.ConsumeContext
 }
 
 func newNATSQueue(ctx context.Context, connections *natsConnections, r row) (*natsQueue, error) {
-	q := &natsQueue{connections: connections, name: rand.Text(), timeout: natsTimeout}
+	q := &natsQueue{connections: connections, name: rand.Text(), timeout: natsTimeout, retention: jetstream.WorkQueuePolicy}
+	if r.bound {
+		q.retention = jetstream.InterestPolicy
+	}
 	if err := q.connectAdmin(); err != nil {
 		return nil, err
 	}
 	err := persist(ctx, func(ctx context.Context) error {
 		stream, err := q.admin.CreateStream(ctx, jetstream.StreamConfig{
-			Name: q.name, Subjects: []string{q.name}, Retention: jetstream.WorkQueuePolicy,
+			Name: q.name, Subjects: []string{q.name}, Retention: q.retention,
 			Storage: jetstream.FileStorage, Replicas: nodeCount, AllowBatchPublish: true,
 		})
 		if err != nil {
@@ -99,10 +105,14 @@ func (q *natsQueue) connect() (jetstream.JetStream, error) {
 
 // createConsumer has the consumer led by the given node. On the stream's leader, messages reach it with no hop.
 func (q *natsQueue) createConsumer(ctx context.Context, node string) error {
-	q.hasConsumer = true
+	q.consumer = rand.Text()
+	acknowledgement := jetstream.AckExplicitPolicy
+	if q.acknowledgesAll() {
+		acknowledgement = jetstream.AckAllPolicy
+	}
 	err := persist(ctx, func(ctx context.Context) error {
 		_, err := q.admin.CreateConsumer(ctx, q.name, jetstream.ConsumerConfig{
-			Durable: natsConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: natsAckWait, MaxAckPending: -1,
+			Durable: q.consumer, AckPolicy: acknowledgement, AckWait: natsAckWait, MaxAckPending: -1,
 		})
 		return err
 	})
@@ -110,7 +120,7 @@ func (q *natsQueue) createConsumer(ctx context.Context, node string) error {
 		return err
 	}
 	return persist(ctx, func(ctx context.Context) error {
-		consumer, err := q.admin.Consumer(ctx, q.name, natsConsumer)
+		consumer, err := q.admin.Consumer(ctx, q.name, q.consumer)
 		if err != nil {
 			return err
 		}
@@ -118,7 +128,7 @@ func (q *natsQueue) createConsumer(ctx context.Context, node string) error {
 		if leader == node {
 			return nil
 		}
-		_, err = q.admin.Conn().RequestWithContext(ctx, "$JS.API.CONSUMER.LEADER.STEPDOWN."+q.name+"."+natsConsumer,
+		_, err = q.admin.Conn().RequestWithContext(ctx, "$JS.API.CONSUMER.LEADER.STEPDOWN."+q.name+"."+q.consumer,
 			fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, node))
 		return errors.Join(fmt.Errorf("the consumer is led by %q, not %s", leader, node), err)
 	})
@@ -146,8 +156,16 @@ func (q *natsQueue) Producer(context.Context) (bench.Put, error) {
 	}, err
 }
 
+// bind adds a consumer that gets every message.
+func (q *natsQueue) bind(ctx context.Context, batch int) (bench.Get, error) {
+	if err := q.createConsumer(ctx, q.leader); err != nil {
+		return nil, err
+	}
+	return q.Consumer(ctx, batch)
+}
+
 func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) {
-	if !q.hasConsumer {
+	if q.consumer == "" {
 		if err := q.createConsumer(ctx, q.leader); err != nil {
 			return nil, err
 		}
@@ -158,7 +176,7 @@ func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) 
 	}
 	var consumer jetstream.Consumer
 	err = persist(ctx, func(ctx context.Context) (err error) {
-		consumer, err = js.Consumer(ctx, q.name, natsConsumer)
+		consumer, err = js.Consumer(ctx, q.name, q.consumer)
 		return err
 	})
 	if err != nil {
@@ -184,7 +202,7 @@ func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) 
 			return nil, err
 		}
 		if done := messages; len(done) > 0 {
-			confirming.Go(func() error { return acknowledge(ctx, done) })
+			confirming.Go(func() error { return q.acknowledge(ctx, done) })
 		}
 		messages, err = gather(ctx, deliveries, batch)
 		payloads := make([][]byte, len(messages))
@@ -195,11 +213,14 @@ func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) 
 	}, nil
 }
 
-// acknowledge waits for only the last message to be confirmed, since a work queue cannot acknowledge many at once.
-func acknowledge(ctx context.Context, messages []jetstream.Msg) error {
+// acknowledgesAll reports whether one acknowledgement covers all before it, which a work queue does not allow.
+func (q *natsQueue) acknowledgesAll() bool { return q.retention != jetstream.WorkQueuePolicy }
+
+// acknowledge waits for only the last message to be confirmed.
+func (q *natsQueue) acknowledge(ctx context.Context, messages []jetstream.Msg) error {
 	last := len(messages) - 1
-	for _, message := range messages[:last] {
-		if err := message.Ack(); err != nil {
+	for i := 0; i < last && !q.acknowledgesAll(); i++ {
+		if err := messages[i].Ack(); err != nil {
 			return err
 		}
 	}

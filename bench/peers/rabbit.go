@@ -14,6 +14,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/busq/busq/bench"
 	"github.com/busq/busq/bench/local"
 )
 
@@ -30,6 +31,9 @@ cluster_formation.classic_config.nodes.3 = n3@localhost
 
 // erlangFlags keep every Erlang process on loopback, and stop idle schedulers from spinning on shared cores.
 const erlangFlags = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none"
+
+// rabbitLeader declares every queue, and so leads it.
+const rabbitLeader = 0
 
 type rabbitCluster struct {
 	program, epmdProgram, folder, release string
@@ -148,9 +152,46 @@ func (r *rabbitCluster) onNode(node int, act func(*amqp.Channel) error) error {
 }
 
 func (r *rabbitCluster) open(_ context.Context, workload row) (*session, error) {
-	const leader = 0 // a queue is led by the node that declares it
-	q := &rabbitQueue{cluster: r, name: rand.Text(), entry: workload.entry(leader), share: workload.sharesConnection()}
-	err := r.onNode(leader, func(channel *amqp.Channel) error {
+	if workload.bound {
+		return r.openExchange(workload)
+	}
+	q, err := r.declare(workload)
+	return &session{queue: q, leader: r.processes[rabbitLeader], close: q.close}, err
+}
+
+// openExchange makes a fan-out exchange, with a quorum queue for each subscriber.
+func (r *rabbitCluster) openExchange(workload row) (*session, error) {
+	publisher := &rabbitQueue{cluster: r, exchange: rand.Text(), entry: rabbitLeader}
+	var queues []*rabbitQueue
+	bind := func(ctx context.Context) (bench.Get, error) {
+		q, err := r.declare(workload)
+		queues = append(queues, q)
+		if err == nil {
+			err = r.onNode(rabbitLeader, func(channel *amqp.Channel) error {
+				return channel.QueueBind(q.name, "", publisher.exchange, false, nil)
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+		return q.Consumer(ctx, workload.load.Batch)
+	}
+	remove := func(ctx context.Context) (err error) {
+		publisher.disconnect()
+		for _, q := range queues {
+			err = errors.Join(err, q.close(ctx))
+		}
+		return err
+	}
+	return boundSession(publisher.Producer, bind, remove), r.onNode(rabbitLeader, func(channel *amqp.Channel) error {
+		const durable, goesWithItsQueues = true, true
+		return channel.ExchangeDeclare(publisher.exchange, amqp.ExchangeFanout, durable, goesWithItsQueues, false, false, nil)
+	})
+}
+
+func (r *rabbitCluster) declare(workload row) (*rabbitQueue, error) {
+	q := &rabbitQueue{cluster: r, name: rand.Text(), entry: workload.entry(rabbitLeader), share: workload.sharesConnection()}
+	err := r.onNode(rabbitLeader, func(channel *amqp.Channel) error {
 		_, err := channel.QueueDeclare(q.name, true, false, false, false, amqp.Table{
 			"x-queue-type": "quorum", "x-quorum-initial-group-size": nodeCount, "x-queue-leader-locator": "client-local",
 		})
@@ -163,5 +204,5 @@ func (r *rabbitCluster) open(_ context.Context, workload row) (*session, error) 
 			return err
 		})
 	}
-	return &session{queue: q, leader: r.processes[leader], close: q.close}, err
+	return q, err
 }

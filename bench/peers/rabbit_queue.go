@@ -11,8 +11,10 @@ import (
 
 // rabbitQueue is a quorum queue. Each client has a channel of its own, even on a shared connection.
 type rabbitQueue struct {
-	cluster     *rabbitCluster
-	name        string
+	cluster *rabbitCluster
+	name    string
+	// exchange, if set, is where producers publish.
+	exchange    string
 	entry       int
 	share       bool
 	connections []*amqp.Connection
@@ -38,7 +40,7 @@ func (q *rabbitQueue) Producer(context.Context) (bench.Put, error) {
 	return func(ctx context.Context, payloads [][]byte) error {
 		confirmations = confirmations[:0]
 		for _, payload := range payloads {
-			confirmation, err := channel.PublishWithDeferredConfirm("", q.name, false, false,
+			confirmation, err := channel.PublishWithDeferredConfirm(q.exchange, q.name, false, false,
 				amqp.Publishing{DeliveryMode: amqp.Persistent, Body: payload})
 			if err != nil {
 				return err
@@ -93,10 +95,14 @@ func (q *rabbitQueue) Consumer(ctx context.Context, batch int) (bench.Get, error
 	}, nil
 }
 
-func (q *rabbitQueue) close(context.Context) error {
+func (q *rabbitQueue) disconnect() {
 	for _, connection := range q.connections {
 		_ = connection.Close() // the run has been judged, and the queue is about to go
 	}
+}
+
+func (q *rabbitQueue) close(context.Context) error {
+	q.disconnect()
 	return q.cluster.onNode(q.entry, func(channel *amqp.Channel) error {
 		_, err := channel.QueueDelete(q.name, false, false, false)
 		return err

@@ -24,6 +24,8 @@ type row struct {
 	separate bool
 	// follower connects the clients to a follower of the queue, and not to its leader.
 	follower bool
+	// bound gives each subscriber of a fan-out a durable queue, in place of the bus.
+	bound bool
 	// fault strikes the leader during the run, whose figure is then the longest gap.
 	fault func(*local.Process)
 	// once marks a slow row whose figure is set by timers, so that one run is enough by default.
@@ -98,6 +100,10 @@ var rows = []row{
 		load: load(bench.PushLockDelete, 4, 4, 100), follower: true,
 	},
 	{
+		name: "bindings", title: "fan-out to 10 queues, consumed to the end; batches of 100; deliveries",
+		load: load(bench.FanOut, 4, 10, 100), bound: true, goals: []goal{{2, rabbitMQ}, {2, natsSyncing}},
+	},
+	{
 		name: "latency", title: "push, lock, delete; one a call; 500 a second",
 		load: bench.Load{Workload: bench.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 500},
 	},
@@ -116,7 +122,9 @@ var rows = []row{
 	},
 }
 
-func (r row) onBus() bool { return r.load.Workload == bench.Request || r.load.Workload == bench.FanOut }
+func (r row) onBus() bool {
+	return r.load.Workload == bench.Request || r.load.Workload == bench.FanOut && !r.bound
+}
 
 // sharesConnection is false for batches, which have nothing to gain from sharing.
 func (r row) sharesConnection() bool { return r.load.Batch == 1 && !r.separate }
