@@ -92,6 +92,14 @@ groups:
         annotations:
           summary: "A message has waited over an hour in {{ $labels.subject }} of {{ $labels.project }}."
 
+      # Only the leader reports this, and a new one takes a while to hear from the consumers.
+      - alert: BusqBacklogWithoutConsumer
+        expr: max by (job, project) (busq_queues_without_consumer) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} queues of {{ $labels.project }} have ready messages and no consumer. Compare busq queue list with busq consumers."
+
       - alert: BusqDeadMessages
         expr: max by (job) (busq_stored_messages{state="dead"}) > 0
         for: 15m

@@ -75,3 +75,14 @@ tests:
         eval_time: 25h
         exp_samples:
           - {labels: '{job="waiting"}', value: 1}
+
+  - name: a backlog without a consumer names its project
+    interval: 1m
+    input_series:
+      - {series: 'busq_queues_without_consumer{job="busq", instance="leader", project="idle"}', values: 2x60}
+      - {series: 'busq_queues_without_consumer{job="busq", instance="leader", project="busy"}', values: 0x60}
+    promql_expr_test:
+      - expr: count by (project) (ALERTS{alertname="BusqBacklogWithoutConsumer", alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{project="idle"}', value: 1}
