@@ -174,6 +174,7 @@ func (call *PushCall) check(payloadBytes int) *check {
 		}
 		k.draft(draft, payloadBytes).require(call.Route == PushImport || draft.Past == nil && draft.Origin == "", onlyImports).
 			require(call.Route != pushRequest || draft.IfWaiting != state.Keep, "a queued request cannot be kept, since it would get another's answer; give if_waiting=add or replace")
+		k.require(call.Declared == 0 || draft.Subject == call.Messages[0].Subject && len(call.Delete) == 0, "a push under a declaration is to one queue, and deletes nothing")
 		if draft.Origin != "" {
 			k.name(draft.Origin)
 		}
@@ -192,6 +193,9 @@ func within(place string, fault error) error {
 
 func (call *HandOutCall) check(wait time.Duration) *check {
 	k := call.as(mayWork).pattern(call.Pattern).batch("max", call.Max).wait(wait).key(call.Key)
+	if call.Declared != 0 {
+		k.queue(call.Pattern)
+	}
 	if call.Lease != 0 {
 		k.lease(call.Lease)
 	}

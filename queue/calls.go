@@ -32,6 +32,8 @@ type PushCall struct {
 	Messages []state.Draft
 	// Delete holds receipts to finish in the same step.
 	Delete []string
+	// Declared, if set, is the version of the declaration of the one queue that all the messages are for.
+	Declared uint64 `format:"2"`
 }
 
 // Pushed is the answer to a push.
@@ -57,6 +59,9 @@ type HandOutCall struct {
 	Lease time.Duration
 	// Key is a lock's Idempotency-Key, or empty.
 	Key string
+	// Declared, if set, is the version of the declaration of the queue Pattern. The call is then a lock under its
+	// terms, and a Lease of zero lapses at once.
+	Declared uint64 `format:"2"`
 }
 
 // A SettleCall deletes, extends or releases locked messages.
@@ -73,6 +78,10 @@ type SettleCall struct {
 	Dead   bool
 	// Uncounted makes a release give the attempt back.
 	Uncounted bool `format:"2"`
+	// Queue, if set, confines the receipts to that queue, and lets an extend end a lease at once.
+	Queue string `format:"2"`
+	// Current makes a receipt hold only until its lease ends.
+	Current bool `format:"2"`
 }
 
 // MaxReasonBytes is how much of a release's reason is kept.
@@ -119,7 +128,7 @@ func (s *Service) Push(ctx context.Context, call PushCall) (Pushed, error) {
 // HandOut takes or locks messages, waiting up to wait for the first.
 func (s *Service) HandOut(ctx context.Context, call HandOutCall, wait time.Duration) ([]state.Message, error) {
 	messages, err := checked(ctx, call.check(wait), s.routes.handOut, s.keyedIfForwarded(call, wait), wait)
-	if call.Lease == 0 {
+	if !call.locks() {
 		s.counts.taken.Add(uint64(len(messages)))
 	} else {
 		s.counts.locked.Add(uint64(len(messages)))
@@ -148,7 +157,10 @@ func (s *Service) LockNext(ctx context.Context, call HandOutCall, receipts []str
 // Settle deletes, extends or releases locked messages.
 func (s *Service) Settle(ctx context.Context, call SettleCall) (Settled, error) {
 	k := call.as(mayWork).batch("the number of receipts", len(call.Receipts))
-	if call.Verb == state.Extend {
+	if call.Queue != "" {
+		k.queue(call.Queue)
+	}
+	if call.Verb == state.Extend && (call.Queue == "" || call.Lease != 0) {
 		k.lease(call.Lease)
 	}
 	settled, err := checked(ctx, k, s.routes.settle, call, 0)

@@ -15,10 +15,12 @@ import (
 // Repeatable reports whether the lock may be proposed again when its outcome is unknown.
 func (call HandOutCall) Repeatable() bool { return call.Key != "" }
 
+func (call HandOutCall) locks() bool { return call.Lease > 0 || call.Declared != 0 }
+
 // keyedIfForwarded gives a lock that will wait on another node a key, so that it
 // can go on waiting at the next leader if that node dies.
 func (s *Service) keyedIfForwarded(call HandOutCall, wait time.Duration) HandOutCall {
-	if call.Key == "" && call.Lease > 0 && wait > 0 && !s.node.Leading() {
+	if call.Key == "" && call.locks() && wait > 0 && !s.node.Leading() {
 		call.Key = rand.Text()
 	}
 	return call
@@ -31,6 +33,11 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 // consume waits in line for messages, after a job if there is one.
 func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOutCall, wait time.Duration) ([]state.Message, error) {
 	c := &dispatch.Consumer{Stamp: s.stamp(call.Caller), Pattern: call.Pattern, Max: call.Max, Lease: call.Lease, Room: s.answers.of(ctx)}
+	if c.Declared = call.Declared != 0; c.Declared {
+		if err := s.checkDeclared(ctx, &call); err != nil {
+			return nil, err
+		}
+	}
 	if call.Key != "" {
 		c.Key = hashKey(call.Caller, "lock", call.Pattern, call.Key)
 	}
@@ -40,7 +47,7 @@ func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOut
 		return nil, err
 	}
 	releaseOnDelivery(ctx, c.Grant)
-	return c.Result.Messages, nil
+	return c.Result.Messages, refused(c.Result.Refusal)
 }
 
 type lockNextCall struct {

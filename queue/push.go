@@ -31,6 +31,9 @@ func (call PushCall) Repeatable() bool { return call.Key != "" }
 // checkInFirstFormat does what format 1's state machine does not: it holds payloads to its limit, and keeps a leader
 // of the first release from taking an import for a push.
 func (s *Service) checkInFirstFormat(ctx context.Context, call *PushCall) error {
+	if call.Declared != 0 {
+		return s.need(ctx, 2)
+	}
 	tooLarge := call.check(wire.MaxPayloadBytes).err
 	if tooLarge == nil && call.Route != PushImport {
 		return nil
@@ -43,7 +46,7 @@ func (s *Service) checkInFirstFormat(ctx context.Context, call *PushCall) error 
 }
 
 func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration) (Pushed, error) {
-	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest, Import: call.Route == PushImport}
+	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest, Import: call.Route == PushImport, Declared: call.Declared}
 	if len(call.Delete) > 0 {
 		push.Delete, push.Receive = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete), call.Receive
 	}
@@ -101,6 +104,7 @@ func (call PushCall) fingerprint() uint64 {
 			}
 			head = strconv.AppendBool(append(append(head, draft.Entity...), draft.Origin...), draft.Binary)
 		}
+		head = append(head, draft.Dedup...)
 		if draft.Past != nil {
 			head = fmt.Append(head, *draft.Past)
 		}

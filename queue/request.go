@@ -63,7 +63,7 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 }
 
 // outcomeKey is where the correlator holds those who wait for a queued request.
-func outcomeKey(id string) string { return "queued/" + id }
+func outcomeKey(id string) string { return "queued/" + state.NativeID(id) }
 
 func (s *Service) serveOutcome(ctx context.Context, q query, wait time.Duration) (state.Outcome, error) {
 	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *state.Refusal) { return v.Outcome(q.ID, q.Send) }, lookup)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/busq/busq/log"
@@ -15,17 +16,21 @@ const (
 	// One Fire holds at most so many schedules, or about so many bytes of their messages.
 	maxFirings     = 200
 	maxFiringBytes = 512 << 10
-	// rereadInterval finds a schedule whose caller never learnt that it was made.
+	// rereadInterval finds a schedule or a task whose caller never learnt that it was made.
 	rereadInterval = 10 * time.Second
 	// firePause follows a Fire that could do nothing.
 	firePause = 20 * time.Millisecond
 )
 
-// A scheduler proposes the runs of schedules, for one term. The state machine keeps each from happening twice.
+// A scheduler proposes the runs of schedules and the steps of move tasks, for one term.
+// The state machine keeps each from happening twice.
 // A project has a goroutine while it has schedules due, so that it holds up no other's.
 type scheduler struct {
 	*Service
 	wake chan struct{}
+	// stale asks for the state to be read again, and tasks has a key for each move task that is being run.
+	stale atomic.Bool
+	tasks sync.Map
 
 	mutex sync.Mutex
 	// due is no later than each project's next schedule, by the wall clocks. Those that are firing may be missing.
@@ -52,13 +57,19 @@ func (s *scheduler) note(project string, due int64) {
 	}
 }
 
+func (s *scheduler) reread() {
+	s.stale.Store(true)
+	s.note("", 0)
+}
+
 func (s *scheduler) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for reread := time.Now(); ctx.Err() == nil; {
-		if !time.Now().Before(reread) {
+		if s.stale.Swap(false) || !time.Now().Before(reread) {
 			reread = time.Now().Add(rereadInterval)
 			s.node.View(func(stored log.Reader) {
+				s.startTasks(ctx, stored, &running)
 				for project, due := range state.ScheduleDeadlines(stored) {
 					s.note(project, due)
 				}

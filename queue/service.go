@@ -81,6 +81,12 @@ type routes struct {
 	projects     route[query, state.Projects]
 	consumers    route[query, Consumers]
 	applied      route[query, uint64]
+
+	declare      route[change[state.Declare], state.Declaration]
+	declared     route[query, state.Declaration]
+	declarations route[query, state.Declarations]
+	startTask    route[change[state.StartTask], state.MoveTask]
+	cancelTask   route[change[state.RunTask], state.MoveTask]
 }
 
 // New registers the queue with a node that has not started.
@@ -130,6 +136,12 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 		projects:     queryRoute(2, node, "queue.projects", serveQuery(s, readProjects, scanning)),
 		consumers:    queryRoute(2, node, "queue.consumers", serveQuery(s, s.readConsumers, scanning)),
 		applied:      queryRoute(2, node, "queue.applied", serveQuery(s, s.readApplied, lookup)),
+
+		declare:      raft.RouteSince(2, node, "queue.declare", s.serveDeclare),
+		declared:     queryRoute(2, node, "queue.declared", serveQuery(s, readDeclared, lookup)),
+		declarations: queryRoute(2, node, "queue.declarations", serveQuery(s, readDeclarations, scanning)),
+		startTask:    raft.RouteSince(2, node, "queue.start-task", serveTask[state.StartTask](s)),
+		cancelTask:   raft.RouteSince(2, node, "queue.cancel-task", serveTask[state.RunTask](s)),
 	}
 	node.Register(raft.KindQueue, &applier{Service: s})
 	node.BeforeLead(s.lead)

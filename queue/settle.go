@@ -13,9 +13,12 @@ import (
 func (call SettleCall) Repeatable() bool { return call.Verb == state.Delete }
 
 func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Duration) (settled Settled, err error) {
+	if call.Queue != "" {
+		call.Receive = []string{call.Queue}
+	}
 	result, err := s.propose(ctx, call.Caller, &state.Settle{
 		Verb: call.Verb, Receipts: state.NewSeal(call.Project, s.epoch()).Receipts(call.Receipts), Receive: call.Receive,
-		Lease: call.Lease, Delay: call.Delay, Dead: call.Dead, Uncounted: call.Uncounted,
+		Lease: call.Lease, Delay: call.Delay, Dead: call.Dead, Uncounted: call.Uncounted, Current: call.Current,
 		Reason: CutReason(call.Reason),
 	})
 	if err != nil {

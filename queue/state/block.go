@@ -54,12 +54,15 @@ type slot struct {
 	phase phase
 	// immortal means that a redrive cleared the expiry.
 	immortal bool
+	// declared means that its last lock named a declaration, and firstReceivedAt is when the first such did.
+	declared bool
 	attempts uint32
 	// serial names the lock whose receipt holds, or is zero. It outlasts a lapse.
 	serial uint64
 	// due is when the lease or the delay ends.
-	due    int64
-	reason string
+	due             int64
+	reason          string
+	firstReceivedAt int64
 }
 
 func (s *slot) Fields(c *pack.Codec) {
@@ -69,6 +72,11 @@ func (s *slot) Fields(c *pack.Codec) {
 	pack.Uint(c, &s.serial)
 	pack.Int(c, &s.due)
 	pack.String(c, &s.reason)
+	if c.Since(2, s.firstReceivedAt != 0) {
+		if pack.Int(c, &s.firstReceivedAt); s.firstReceivedAt != 0 {
+			pack.Bool(c, &s.declared)
+		}
+	}
 }
 
 func (b *block) Fields(c *pack.Codec) {
@@ -99,20 +107,22 @@ func (b *block) Fields(c *pack.Codec) {
 		}
 		rest = rest[run:]
 	}
-	if c.Since(2, b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenance != 0 || b.voice != asItsQueue) {
+	if c.Since(2, b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenance != 0 || b.voice != asItsQueue || b.askedAs != 0) {
 		pack.Int(c, &b.readyAfter)
 		pack.Records(c, &b.ranks)
 		pack.Bool(c, &b.binary)
 		pack.Uint(c, &b.voice)
 		if pack.Int(c, &b.provenance); b.provenance != 0 {
 			pack.Uint(c, &b.sharedBody)
+		}
+		if b.request {
 			pack.Uint(c, &b.askedAs)
 		}
 	}
 }
 
 func (b *block) weight() int {
-	return 300 + len(b.subject) + len(b.slots)*(44+len(b.slots[0].reason)) + len(b.ranks)*(32+len(b.rank(0).entity))
+	return 300 + len(b.subject) + len(b.slots)*(52+len(b.slots[0].reason)) + len(b.ranks)*(32+len(b.rank(0).entity))
 }
 
 func (b *block) id(i int) uint64 { return b.number<<slotBits | uint64(i) }

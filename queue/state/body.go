@@ -35,6 +35,8 @@ type Content struct {
 	Origin string `format:"2"`
 	// firstID is the number that a moved message had in its first queue.
 	firstID uint64
+	// movedFrom is its last queue.
+	movedFrom string
 }
 
 // Fields lists the stored fields.
@@ -45,7 +47,9 @@ func (content *Content) Fields(c *pack.Codec) {
 	if c.Since(2, content.Binary || content.provenanceBytes() > 0) {
 		pack.Bool(c, &content.Binary)
 		pack.String(c, &content.Origin)
-		pack.Uint(c, &content.firstID)
+		if pack.Uint(c, &content.firstID); content.firstID != 0 {
+			pack.String(c, &content.movedFrom)
+		}
 	}
 }
 

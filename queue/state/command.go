@@ -38,6 +38,9 @@ const (
 	kindSetBinding
 	kindMove
 	kindLimitProject
+	kindDeclare
+	kindStartTask
+	kindRunTask
 )
 
 var commands = map[commandKind]func() Command{
@@ -57,6 +60,9 @@ var commands = map[commandKind]func() Command{
 	kindSetBinding:   func() Command { return new(SetBinding) },
 	kindMove:         func() Command { return new(Move) },
 	kindLimitProject: func() Command { return new(LimitProject) },
+	kindDeclare:      func() Command { return new(Declare) },
+	kindStartTask:    func() Command { return new(StartTask) },
+	kindRunTask:      func() Command { return new(RunTask) },
 }
 
 // A Stamp is what the leader adds to every command, so that applying it reads
@@ -77,7 +83,7 @@ func Encode(stamp Stamp, command Command) []byte {
 		const fieldBytes = 56
 		size := 512 + len(push.Delete)*fieldBytes
 		for i := range push.Messages {
-			size += len(push.Messages[i].Subject) + len(push.Messages[i].Entity) + push.Messages[i].size() + fieldBytes
+			size += len(push.Messages[i].Subject) + len(push.Messages[i].Entity) + len(push.Messages[i].Dedup) + push.Messages[i].size() + fieldBytes
 		}
 		room = make([]byte, 0, size)
 	}

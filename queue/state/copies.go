@@ -73,6 +73,7 @@ func (n *intake) route() bool {
 
 func (n *intake) addCopy(draft Draft, binding *Binding) {
 	draft.Origin, draft.Subject, draft.copied, draft.optional = draft.Subject, binding.Subject, true, binding.Skip
+	draft.unbounded = false
 	rules := n.rules(n.queue(binding.Subject))
 	if rules.Retain {
 		draft.Entity, draft.IfWaiting = cmp.Or(draft.Entity, draft.Origin), Replace

@@ -18,6 +18,8 @@ type Draft struct {
 	At int64 `format:"2"`
 	// Entity is what it is about. An entity's messages go out one at a time, in order.
 	Entity string `format:"2"`
+	// Dedup, in a push to a declared queue, drops the message if another had the same bytes within dedupLife.
+	Dedup []byte `format:"2"`
 	// Past is set only in an import.
 	Past      *Past     `format:"2"`
 	IfWaiting IfWaiting `format:"2"`
@@ -27,6 +29,8 @@ type Draft struct {
 	copied, optional bool
 	source           uint16
 	voice            voice
+	// unbounded means that its queue's declaration, not the policy, has set its size and times.
+	unbounded bool
 }
 
 // A Past is what a message brings from the queue that it was in.
@@ -36,11 +40,14 @@ type Past struct {
 	Dead      bool
 	Reason    string
 
-	// A move also keeps these. movedFrom is empty if it only copies.
-	movedFrom string
-	pushedAt  int64
-	askedAs   uint64
-	retrying  bool
+	// A move also keeps these. left names the queue, and is empty if it only copies.
+	left     string
+	pushedAt int64
+	askedAs  uint64
+	retrying bool
+	// A dead letter keeps these too.
+	attempts        uint32
+	firstReceivedAt int64
 }
 
 // A voice is the subject under which subscribers hear of a message, when it first becomes ready.
@@ -59,11 +66,12 @@ func (d *Draft) Fields(c *pack.Codec) {
 	d.Content.Fields(c)
 	pack.Int(c, &d.Expiry)
 	pack.Int(c, &d.Delay)
-	if c.Since(2, d.At != 0 || d.ranked() || d.Past != nil) {
+	if c.Since(2, d.At != 0 || d.ranked() || d.Past != nil || d.Dedup != nil) {
 		pack.Int(c, &d.At)
 		pack.String(c, &d.Entity)
 		pack.Uint(c, &d.IfWaiting)
 		pack.Uint(c, &d.Priority)
+		pack.Bytes(c, &d.Dedup)
 		optionalField(c, &d.Past, func(c *pack.Codec, past *Past) {
 			pack.Int(c, &past.ExpiresAt)
 			pack.Bool(c, &past.Dead)
@@ -102,7 +110,7 @@ func (d *Draft) start(now int64) slot {
 		} else if past.retrying {
 			start.phase = retrying
 		}
-		start.reason = past.Reason
+		start.reason, start.attempts, start.firstReceivedAt = past.Reason, past.attempts, past.firstReceivedAt
 	}
 	return start
 }
@@ -120,6 +128,9 @@ func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
 
 // vet says why a queue would not take a draft even if it had room, or is nil.
 func (s *step) vet(draft *Draft, rules *Rules) *Refusal {
+	if draft.unbounded && !rules.Retain {
+		return nil
+	}
 	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.format() >= 2 {
 		return refusef("too_large", "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
 			limit, draft.Subject, len(draft.Payload))

@@ -57,6 +57,10 @@ func EstimateOf(command Command) Estimate {
 		return Estimate{Work: 2*len(c.Firings) + c.Bytes/pushedBytesPerWork + 1}
 	case *Move:
 		return Estimate{Work: moveBudget, Subject: c.Subject}
+	case *RunTask:
+		return Estimate{Work: min(4*c.Max+2, moveBudget), Subject: c.Subject}
+	case *Declare:
+		return Estimate{Work: 2, Subject: c.Declaration.Subject}
 	case *SetBinding:
 		return Estimate{Work: 2 + len(c.Binding.From)/messagesPerWork}
 	default:

@@ -42,7 +42,10 @@ func (s *step) advance(q *queue, b *block, through int64) {
 	for i, current := range b.slots {
 		switch {
 		case current.phase == locked && reached(current.due, through):
-			rules := s.rules(q)
+			var rules Rules
+			if !current.declared {
+				rules = s.rules(q)
+			}
 			s.record(eventLapsed, b, i, "")
 			s.giveBack(q, b, i, current, after(current.due, rules.retryDelay(current.attempts)), rules.exhausted(current.attempts))
 		case current.phase.expires() && reached(b.expiry(i), s.now):

@@ -21,6 +21,8 @@ type HandOut struct {
 	Key []byte
 	// MaxBytes bounds the answer, from format 2. Zero is MaxAnswerBytes.
 	MaxBytes int
+	// Declared makes it a lock on one declared queue, under its terms. A Lease of zero then lapses at once.
+	Declared bool
 }
 
 func (*HandOut) kind() commandKind { return kindHandOut }
@@ -31,15 +33,19 @@ func (h *HandOut) Fields(c *pack.Codec) {
 	pack.Int(c, &h.Max)
 	pack.Int(c, &h.Lease)
 	pack.Bytes(c, &h.Key)
-	if c.Since(2, h.MaxBytes != 0) {
+	if c.Since(2, h.MaxBytes != 0 || h.Declared) {
 		pack.Int(c, &h.MaxBytes)
+		pack.Bool(c, &h.Declared)
 	}
 }
 
 // A delivery is a hand-out under way.
 type delivery struct {
 	*step
-	lease           time.Duration
+	lock  bool
+	lease time.Duration
+	// terms is nil unless the hand-out names a declaration.
+	terms           *Declaration
 	serial          uint64
 	seal            *Seal
 	ids             idList
@@ -47,7 +53,7 @@ type delivery struct {
 }
 
 func (h *HandOut) apply(s *step) {
-	d := delivery{step: s, lease: h.Lease, serial: s.project.lastSerial + 1, maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes)}
+	d := delivery{step: s, lock: h.Lease > 0 || h.Declared, lease: h.Lease, serial: s.project.lastSerial + 1, maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes)}
 	if s.wanted {
 		d.seal = NewSeal(s.Project, s.Epoch)
 	}
@@ -61,14 +67,22 @@ func (h *HandOut) apply(s *step) {
 		if !s.serve(q) {
 			return
 		}
-		queues = append(queues, q)
+		if queues = append(queues, q); h.Declared {
+			if d.terms = s.terms(q); d.terms.Version == 0 {
+				s.result.Refusal = notDeclared(subject)
+				return
+			}
+		}
 	}
 	s.advanceHeads()
 	supplies, given := make([]*Supply, len(queues)), make([]int, len(queues))
 	for i, q := range queues {
 		supplies[i] = new(supplyOf(s.tx, q, s.rules(q), s.now))
+		if d.terms != nil && d.terms.Runs { // what waits behind a head may follow it
+			supplies[i].Ready[supplies[i].Ready.Top()] += int(q.ranked) - q.inLine.Total()
+		}
 	}
-	for priority, shares := range Deal(h.Max, h.Lease > 0, supplies) {
+	for priority, shares := range Deal(h.Max, d.lock, supplies) {
 		if s.result.Truncated {
 			break
 		}
@@ -83,7 +97,7 @@ func (h *HandOut) apply(s *step) {
 	if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 && len(d.ids) == 0 && !s.result.Truncated {
 		s.again(queues[late])
 	}
-	if len(d.ids) > 0 && h.Lease > 0 {
+	if len(d.ids) > 0 && d.lock {
 		s.project.lastSerial = d.serial
 		s.remember(h.Key, keyRecord{serial: d.serial, ids: d.ids})
 		s.result.Effects.LockKey = h.Key
@@ -113,6 +127,11 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 			if b.slots[i].phase != ready {
 				continue
 			}
+			if target := d.deadLetters(b, i); target != nil {
+				d.deadLetter(q, b, i, target)
+				count--
+				continue
+			}
 			if d.bytes+answerBytes(b, i) > limit {
 				d.result.Truncated, d.result.Needs, count = true, answerBytes(b, i), given
 				break
@@ -121,7 +140,9 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 				contents = d.body(b)
 			}
 			d.deliver(q, b, i, contents)
-			given, limit = given+1, byteLimit
+			if given, limit = given+1, byteLimit; d.terms != nil && d.terms.Runs && b.rank(i).entity != "" {
+				given += d.continueRun(q, b.rank(i).entity, count-given)
+			}
 		}
 		d.save(q, b)
 	}
@@ -149,14 +170,17 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	d.ids = append(d.ids, b.id(i))
 	next := b.slots[i]
 	next.attempts++
-	if d.lease > 0 {
+	if d.lock {
 		next.phase, next.serial, next.due = locked, d.serial, after(d.now, d.lease)
+		if next.declared = d.terms != nil; next.declared {
+			next.firstReceivedAt = cmp.Or(next.firstReceivedAt, d.now)
+		}
 	}
 	d.move(q, b, i, next)
 	if d.wanted {
 		d.answer(b, i, contents)
 	}
-	if d.lease > 0 {
+	if d.lock {
 		d.record(eventLocked, b, i, "")
 	} else {
 		d.finish(q, b, i, eventTaken)

@@ -3,7 +3,10 @@ package state
 import (
 	"encoding/base32"
 	"encoding/binary"
+	"encoding/hex"
+	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"github.com/busq/busq/log/pack"
 )
@@ -67,7 +70,7 @@ func (p *project) formatID(id uint64) string {
 
 // parseID returns the number of an id that this project could have given out.
 func (p *project) parseID(text string) (id uint64, ok bool) {
-	if len(text) != idCharacters {
+	if text = NativeID(text); len(text) != idCharacters {
 		return 0, false
 	}
 	raw, err := idEncoding.DecodeString(text)
@@ -111,4 +114,31 @@ func (p *project) formatIDs(ids idList) []string {
 		texts[i], rest = rest[:idCharacters], rest[idCharacters:]
 	}
 	return texts
+}
+
+// UUID writes an id as a UUID of version 4, for clients that insist on one. Calls that take an id take that too.
+func UUID(id string) string {
+	var raw [idBytes]byte
+	_, _ = idEncoding.Decode(raw[:], []byte(id[:min(len(id), idCharacters)]))
+	return fmt.Sprintf("%x-%x-4000-8000-%x", raw[:4], raw[4:6], raw[6:])
+}
+
+// NativeID undoes UUID, and returns any other text as it is.
+func NativeID(text string) string {
+	const uuidCharacters = 36
+	if len(text) != uuidCharacters {
+		return text
+	}
+	raw, err := hex.DecodeString(text[:8] + text[9:13] + text[24:])
+	if id := idEncoding.EncodeToString(raw); err == nil && strings.EqualFold(UUID(id), text) {
+		return id
+	}
+	return text
+}
+
+// Sequence returns the number in an id, which grows with each message that its project stores.
+func Sequence(id string) uint64 {
+	var raw [idBytes]byte
+	_, _ = idEncoding.Decode(raw[:], []byte(id[:min(len(id), idCharacters)]))
+	return binary.BigEndian.Uint64(raw[:])
 }

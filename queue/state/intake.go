@@ -78,12 +78,17 @@ func (n *intake) prepare() bool {
 			if a.rules.MaxMessages > 0 {
 				n.sweep(q)
 			}
-			if q.purging != 0 {
-				q.purgeThrough = cmp.Or(q.purgeThrough, n.project.lastBlock)
-			}
+			n.passPurge(q)
 		}
 	}
 	return true
+}
+
+// passPurge keeps a purge that is under way from taking what is about to be stored.
+func (s *step) passPurge(q *queue) {
+	if q.purging != 0 {
+		q.purgeThrough = cmp.Or(q.purgeThrough, s.project.lastBlock)
+	}
 }
 
 // admit checks the drafts against their queues' rules and the project's limit, given what the same step deletes.

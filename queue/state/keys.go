@@ -28,8 +28,10 @@ const (
 	// From format 2. An entity is its length and its name.
 	tableBinding         = 'B' // subject: the binding that fills its queue
 	tableClearing        = 'C' // subject, entity: some of its messages count as gone, and are being removed
+	tableDeclaration     = 'D' // subject: that the queue has been created, and its terms
 	tableEntity          = 'E' // subject, entity: its messages by phase
 	tableEntityMember    = 'F' // subject, entity, phase, message: those that its record has no room for
+	tableTasks           = 'J' // subject: its latest move tasks
 	tableLines           = 'L' // subject: the ranked messages that could go now, by priority
 	tableLineMember      = 'M' // subject, priority, place: those that its record has no room for
 	tableUrgent          = 'P' // priority, subject: the highest, above zero, that the queue could hand out

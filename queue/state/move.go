@@ -25,6 +25,10 @@ type Move struct {
 	// Key is hashed, and Fingerprint sums up the call.
 	Key         []byte
 	Fingerprint uint64
+
+	// These are set for a task's, which pauses once it has moved stopAt in all.
+	task   *MoveTask
+	stopAt int64
 }
 
 // A progress is how far a move has come: the number of its next message, and the last that was there when it began.
@@ -61,39 +65,41 @@ func (m *Move) apply(s *step) {
 	if s.result.Count = at.moved; at.next > at.through {
 		return
 	}
-	from, to := s.queue(m.Subject), s.queue(m.To)
-	if !s.catchUp(from) || !s.catchUp(to) {
+	from := s.queue(m.Subject)
+	if !s.catchUp(from) || !s.catchUp(s.queue(m.To)) {
 		return
 	}
-	first, _ := splitID(at.next)
-	numbers := blocksOf(s.tx, from, s.entityOrNil(from, m.Entity), m.States&^Locked, first, moveBudget+1)
-	end := at.through + 1
-	s.budget = moveBudget
-	for _, number := range numbers {
-		if number<<slotBits > at.through {
-			break
-		}
-		if at.next = max(at.next, number<<slotBits); s.budget <= 0 || !m.moveBlock(s, from, to, s.block(number), at) {
-			end = at.next
-			break
-		}
-	}
-	if at.next = end; end <= at.through {
-		s.result.Next = end >> slotBits
+	if m.advance(s, from, at); at.next <= at.through {
+		s.result.Next = at.next >> slotBits
 	}
 	s.result.Count = at.moved
 	s.remember(m.Key, record)
 }
 
-// moveBlock is false if it comes to a message that cannot go, which is then the move's next.
-func (m *Move) moveBlock(s *step, from, to *queue, b *block, at *progress) bool {
+// advance moves as many as the budget allows.
+func (m *Move) advance(s *step, from *queue, at *progress) {
+	first, _ := splitID(at.next)
+	s.budget = moveBudget
+	for _, number := range blocksOf(s.tx, from, s.entityOrNil(from, m.Entity), m.States&^Locked, first, moveBudget+1) {
+		if number<<slotBits > at.through {
+			break
+		}
+		if at.next = max(at.next, number<<slotBits); s.budget <= 0 || !m.moveBlock(s, from, s.block(number), at) {
+			return
+		}
+	}
+	at.next = at.through + 1
+}
+
+// moveBlock is false if it stops at a message, which is then the move's next.
+func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bool) {
 	if s.budget--; b.pushedAt < m.Since || m.Until != 0 && b.pushedAt > m.Until {
 		return true
 	}
-	n := intake{step: s, request: b.request && !m.Keep}
-	rules, held, bytes := s.rules(to), to.in(AnyState&^Dead), 0
+	n, added, bytes := intake{step: s, request: b.request && !m.Keep}, map[string]int64{}, 0
 	var contents body
-	for i := range b.slots {
+	whole = true
+	for i := 0; i < len(b.slots) && whole; i++ {
 		if b.id(i) < at.next || b.slots[i].phase.state()&m.States&^Locked == 0 || reached(b.expiry(i), s.now) || m.Entity != "" && b.rank(i).entity != m.Entity {
 			continue
 		}
@@ -101,33 +107,60 @@ func (m *Move) moveBlock(s *step, from, to *queue, b *block, at *progress) bool 
 			contents = s.body(b)
 		}
 		draft := m.draftOf(s, b, i, contents[i])
-		refusal := s.vet(&draft, &rules)
-		if bytes += draft.size(); refusal == nil && m.Keep {
-			refusal = s.project.vetGrowth(int64(bytes))
+		bytes += draft.size()
+		if whole = m.task == nil || at.moved < m.stopAt; whole {
+			s.result.Refusal = m.vet(s, &draft, contents[i].movedFrom, added, bytes)
 		}
-		if held++; refusal == nil && rules.MaxMessages > 0 && held > rules.MaxMessages {
-			refusal = queueFull(to, held-1, rules.MaxMessages, 1)
-		}
-		if s.result.Refusal = refusal; refusal != nil {
+		if whole = whole && s.result.Refusal == nil; !whole {
 			at.next = b.id(i)
-			break
-		}
-		if n.drafts = append(n.drafts, draft); !m.Keep {
-			s.forward(b)
-			s.record(eventMoved, b, i, m.To)
-			s.move(from, b, i, slot{})
+		} else if n.drafts, at.moved = append(n.drafts, draft), at.moved+1; !m.Keep {
+			s.moveOut(from, b, i, draft.Subject)
 		}
 	}
 	if len(n.drafts) > 0 {
 		if !m.Keep {
 			s.save(from, b)
 		}
-		n.group()
-		n.store()
-		at.moved, s.result.Effects.Moved = at.moved+int64(len(n.drafts)), s.result.Effects.Moved+len(n.drafts)
+		n.storeMoved()
 	}
 	s.budget -= 1 + 2*len(n.drafts)/messagesPerWork + min(len(b.ranks), len(n.drafts)) + len(contents)/messagesPerWork + bytes/pushedBytesPerWork
-	return s.result.Refusal == nil
+	return whole
+}
+
+// vet says why a message cannot go, given what others of its block add to their queues, and the bytes of them all.
+func (m *Move) vet(s *step, draft *Draft, cameFrom string, added map[string]int64, bytes int) *Refusal {
+	if m.task != nil {
+		if refusal := m.task.redirect(s, draft, cameFrom); refusal != nil {
+			return refusal
+		}
+	}
+	to := s.queue(draft.Subject)
+	rules, held := s.rules(to), to.in(AnyState&^Dead)+added[to.subject]
+	added[to.subject]++
+	refusal := s.vet(draft, &rules)
+	if refusal == nil && m.Keep {
+		refusal = s.project.vetGrowth(int64(bytes))
+	}
+	if refusal == nil && rules.MaxMessages > 0 && held >= rules.MaxMessages {
+		refusal = queueFull(to, held, rules.MaxMessages, 1)
+	}
+	return refusal
+}
+
+// moveOut takes a message out of its queue, and leaves its asker waiting. The caller saves the block.
+func (s *step) moveOut(q *queue, b *block, i int, to string) {
+	s.forward(b)
+	s.record(eventMoved, b, i, to)
+	s.move(q, b, i, slot{})
+}
+
+func (n *intake) storeMoved() {
+	n.group()
+	for _, a := range n.arrivals {
+		n.passPurge(a.queue)
+	}
+	n.store()
+	n.result.Effects.Moved += len(n.drafts)
 }
 
 func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
@@ -138,10 +171,10 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 		draft.Delay = time.Duration(slot.due-s.now) * time.Millisecond
 	}
 	if m.Keep {
-		draft.firstID = 0
+		draft.firstID, draft.movedFrom = 0, ""
 		return draft
 	}
-	draft.firstID, past.movedFrom, past.Reason = cmp.Or(content.firstID, b.id(i)), m.Subject, slot.reason
+	draft.firstID, draft.movedFrom, past.left, past.Reason = cmp.Or(content.firstID, b.id(i)), m.Subject, m.Subject, slot.reason
 	if slot.phase == delayed { // nobody has heard it yet
 		draft.voice = b.voice
 	}

@@ -38,6 +38,9 @@ type project struct {
 	bound      bool
 	// maxBytes limits the bytes of its messages, unless it is zero.
 	maxBytes int64
+	// lastDeclaration numbers the versions of declarations, and move tasks. tasks lists the queues whose task runs.
+	lastDeclaration uint64
+	tasks           []string
 
 	changed    bool
 	firstTimer dueEntry
@@ -58,7 +61,8 @@ func (p *project) Fields(c *pack.Codec) {
 	pack.Int(c, &p.firstKeyPeriod)
 	pack.Int(c, &p.lastKeyPeriod)
 	p.history.Fields(c)
-	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 || p.bound || p.maxBytes != 0) {
+	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 || p.bound || p.maxBytes != 0 ||
+		p.lastDeclaration != 0) {
 		pack.Int(c, &p.tickedAt)
 		pack.Uint(c, &p.indexedFrom)
 		pack.Int(c, &p.windowsDue)
@@ -67,6 +71,8 @@ func (p *project) Fields(c *pack.Codec) {
 		pack.Uint(c, &p.priorities)
 		pack.Bool(c, &p.bound)
 		pack.Int(c, &p.maxBytes)
+		pack.Uint(c, &p.lastDeclaration)
+		pack.List(c, &p.tasks, pack.String)
 	}
 }
 

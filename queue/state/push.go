@@ -23,6 +23,8 @@ type Push struct {
 	Receive subject.Limit
 	// Import stores the messages as they are: unannounced, with no copies, and whatever else their entities hold.
 	Import bool
+	// Declared, if set, is the version of the declaration of the one queue that all the messages are for.
+	Declared uint64
 }
 
 func (*Push) kind() commandKind { return kindPush }
@@ -35,8 +37,9 @@ func (p *Push) Fields(c *pack.Codec) {
 	pack.Bool(c, &p.Request)
 	pack.Records(c, &p.Delete)
 	limitField(c, &p.Receive)
-	if c.Since(2, p.Import) {
+	if c.Since(2, p.Import || p.Declared != 0) {
 		pack.Bool(c, &p.Import)
+		pack.Uint(c, &p.Declared)
 	}
 }
 
@@ -56,33 +59,53 @@ func (p *Push) apply(s *step) {
 			draft.Past, draft.IfWaiting, draft.voice = new(draft.past()), Add, silent
 		}
 	}
-	n := intake{step: s, drafts: p.Messages, request: p.Request}
+	var answer keyRecord
+	if p.Declared == 0 {
+		if !p.store(s, p.Messages, &answer) {
+			return
+		}
+	} else {
+		terms := s.terms(s.queue(p.Messages[0].Subject))
+		if s.result.Refusal = terms.Check(p.Declared); s.result.Refusal != nil {
+			return
+		}
+		sifted := s.sift(p.Messages, terms)
+		if len(sifted.fresh) > 0 && !p.store(s, sifted.fresh, &answer) {
+			return
+		}
+		sifted.widen(s, &answer)
+	}
+	answer.fingerprint = p.Fingerprint
+	s.remember(p.Key, answer)
+	s.answerPush(answer)
+}
+
+// store is false if it changed nothing.
+func (p *Push) store(s *step, messages []Draft, answer *keyRecord) bool {
+	n := intake{step: s, drafts: messages, request: p.Request}
 	if !p.Import && !n.route() {
-		return
+		return false
 	}
 	if n.group(); !n.prepare() {
-		return
+		return false
 	}
 	claims, caughtUp := s.claim(p.Delete, p.Receive)
 	if !caughtUp {
-		return
+		return false
 	}
 	for i, c := range claims {
 		if c.standing != holding && c.standing != repeated {
 			s.refuse("lock_lost", "receipt %d of delete no longer holds its message, so nothing was stored or deleted", i+1)
-			return
+			return false
 		}
 	}
-	if !n.admit(claims) || !n.chooseVoices(len(p.Messages)) {
-		return
+	if !n.admit(claims) || !n.chooseVoices(len(messages)) {
+		return false
 	}
-
 	s.settle(claims, func(c claim) { s.finish(c.queue, c.block, c.slot, eventDeleted) })
 	n.store()
-	answer := n.answer(len(p.Messages))
-	answer.fingerprint = p.Fingerprint
-	s.remember(p.Key, answer)
-	s.answerPush(answer)
+	*answer = n.answer(len(messages))
+	return true
 }
 
 // answer speaks for each message by its first draft that was not skipped, which is its own unless it is only copied.

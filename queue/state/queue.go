@@ -151,6 +151,7 @@ type queue struct {
 	firstDeadline    dueEntry
 	lines            *lines // loaded on first use
 	linesChanged     bool
+	terms            *Declaration // loaded on first use
 	// indexedAt is the event for which this queue was last put in tableEventSubject, plus one.
 	indexedAt uint64
 
@@ -162,7 +163,7 @@ func (q *queue) weight() int {
 	if q.lines != nil {
 		return 4 << 10
 	}
-	return 640 + len(q.subject)
+	return 800 + len(q.subject)
 }
 
 func loadQueue(stored log.Reader, name queueName) *queue {

@@ -29,9 +29,11 @@ type Result struct {
 	// Copies lists a lone message's copies, by subject.
 	Copies []Copy
 	// Refused counts the schedules whose pushes were.
-	Refused  int64
-	Schedule *Schedule
-	Project  *Project
+	Refused     int64
+	Schedule    *Schedule
+	Project     *Project
+	Declaration *Declaration
+	Task        *MoveTask
 	// Until is when a pushed message expires or an extended lease ends.
 	Until int64
 	// Next is the block at which a redrive or a move goes on, or zero when it is done.
@@ -105,6 +107,9 @@ type Message struct {
 	Binary           bool   `format:"2"`
 	// Origin is the subject that a copy was pushed to, and FirstID the id of a moved message in its first queue.
 	Origin, FirstID string `format:"2"`
+	// MovedFrom is its last queue, and FirstReceivedAt the first lock that named a declaration.
+	MovedFrom       string `format:"2"`
+	FirstReceivedAt int64  `format:"2"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.
@@ -133,6 +138,7 @@ func (p *project) message(b *block, i int, content Content) Message {
 		Attempts: int(slot.attempts), PushedAt: b.pushedAt, ExpiresAt: b.expiry(i),
 		State: slot.phase.state(), Reason: slot.reason,
 		Entity: b.rank(i).shownEntity(), Priority: int(b.rank(i).priority), Binary: content.Binary, Origin: content.Origin,
+		MovedFrom: content.movedFrom, FirstReceivedAt: slot.firstReceivedAt,
 	}
 	if content.firstID != 0 {
 		message.FirstID = p.formatID(content.firstID)

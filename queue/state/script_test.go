@@ -29,12 +29,14 @@ type script struct {
 	*rig
 	ids, names map[string]string
 	locks      map[string]Message
+	verb       string
 	words      []string
 	options    map[string]string
 	out        []string
 }
 
 func (s *script) run(t *testing.T, d *datadriven.TestData) string {
+	s.verb = d.Cmd
 	s.words, s.options, s.out, s.effects = nil, map[string]string{}, nil, nil
 	for _, arg := range d.CmdArgs {
 		if len(arg.Vals) == 0 {
@@ -51,7 +53,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 		"restart": s.restart, "tick": s.tick, "restore": func() { s.epoch++ }, "project": func() { s.project = s.words[0] },
 		"advance": func() { s.options["by"] = s.words[0]; s.advance(s.duration("by")) },
 		"stored":  s.stored, "bind": s.bind, "move": s.move, "limit": s.limitProject, "values": s.values, "heard": func() { s.push(); s.showEffects() },
-		"schedule": s.schedule, "fire": s.fire,
+		"declare": s.declare, "receive": func() { s.handOut(s.duration("lease")) }, "task": s.task, "schedule": s.schedule, "fire": s.fire,
 	}
 	verb, known := verbs[d.Cmd]
 	if !known {
@@ -128,7 +130,7 @@ func (s *script) named(ids []string) string {
 
 // push takes a subject and payloads; a payload may name another subject, as b@other.
 func (s *script) push() {
-	push := &Push{Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Receive: s.limit("receive")}
+	push := &Push{Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Declared: uint64(s.number("version")), Receive: s.limit("receive")}
 	push.Fingerprint = crc64.Checksum([]byte(fmt.Sprint(s.words, s.options)), crc64.MakeTable(crc64.ISO))
 	if names := s.options["delete"]; names != "" {
 		push.Delete = s.held(strings.Split(names, "+"))
@@ -168,10 +170,35 @@ func (s *script) draft(subject, payload string) Draft {
 		Subject: subject, Content: Content{Payload: []byte(payload)}, Expiry: s.duration("expiry"), Delay: s.duration("delay"),
 		Entity: s.options["entity"], Priority: uint8(s.number("priority")), IfWaiting: map[string]IfWaiting{"keep": Keep, "replace": Replace}[s.options["if_waiting"]],
 	}
+	if s.flag("dedup") {
+		draft.Dedup = []byte(payload[:1])
+	}
 	if s.flag("dead") {
 		draft.Past = &Past{Dead: true, Reason: s.options["reason"]}
 	}
 	return draft
+}
+
+func (s *script) declare() {
+	result := s.do(&Declare{Remove: s.flag("remove"), Send: s.limit("send"), Declaration: Declaration{
+		Subject: s.words[0], Version: uint64(s.number("version")), Expiry: s.duration("expiry"), Runs: s.flag("runs"),
+		DeadLetterQueue: s.options["dead_letters"], MaxReceives: int(s.number("max_receives")),
+	}})
+	if !s.refused(result.Refusal) && result.Declaration != nil {
+		s.say("version %d", result.Declaration.Version)
+	}
+}
+
+// task starts one, or with an id runs or cancels it.
+func (s *script) task() {
+	var command Command = &StartTask{Subject: s.words[0], To: s.options["to"], Send: s.limit("send")}
+	if id := s.number("id"); id != 0 {
+		command = &RunTask{s.words[0], uint64(id), int(s.number("max")), s.flag("cancel")}
+	}
+	if result := s.do(command); !s.refused(result.Refusal) {
+		task := result.Task
+		s.say("task %d %s, %d of %d", task.ID, []string{"running", "completed", "cancelled", "failed"}[task.Status], task.Moved, task.Total)
+	}
 }
 
 func (s *script) bind() {
@@ -223,10 +250,13 @@ func (s *script) fire() {
 }
 
 func (s *script) handOut(lease time.Duration) {
-	result := s.do(&HandOut{Subjects: s.words, Max: int(max(s.number("max"), 1)), Lease: lease, Key: s.key()})
+	result := s.do(&HandOut{Subjects: s.words, Max: int(max(s.number("max"), 1)), Lease: lease, Key: s.key(), Declared: s.verb == "receive"})
+	if s.refused(result.Refusal) {
+		return
+	}
 	for _, m := range result.Messages {
 		name := fmt.Sprintf("%s#%d", m.Payload, m.Attempts)
-		if lease == 0 {
+		if m.Receipt == "" {
 			s.say("%s", name)
 			continue
 		}
@@ -244,7 +274,7 @@ func (s *script) handOut(lease time.Duration) {
 func (s *script) settle(verb Verb) {
 	result := s.do(&Settle{
 		Verb: verb, Receipts: s.held(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
-		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"), Uncounted: s.options["count"] == "false",
+		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"), Uncounted: s.options["count"] == "false", Current: s.flag("current"),
 	})
 	if !s.refused(result.Refusal) {
 		for _, i := range result.Failed {

@@ -31,6 +31,8 @@ type Settle struct {
 	Dead   bool
 	// Uncounted makes a Release give the attempt back.
 	Uncounted bool
+	// Current makes a receipt hold only until its lease ends.
+	Current bool
 }
 
 func (*Settle) kind() commandKind { return kindSettle }
@@ -44,8 +46,9 @@ func (t *Settle) Fields(c *pack.Codec) {
 	optionalField(c, &t.Delay, pack.Int)
 	pack.String(c, &t.Reason)
 	pack.Bool(c, &t.Dead)
-	if c.Since(2, t.Uncounted) {
+	if c.Since(2, t.Uncounted || t.Current) {
 		pack.Bool(c, &t.Uncounted)
+		pack.Bool(c, &t.Current)
 	}
 }
 
@@ -53,6 +56,11 @@ func (t *Settle) apply(s *step) {
 	claims, caughtUp := s.claim(t.Receipts, t.Receive)
 	if !caughtUp {
 		return
+	}
+	for i := 0; t.Current && i < len(claims); i++ {
+		if c := &claims[i]; c.standing >= holding && (c.block.slots[c.slot].phase != locked || c.block.slots[c.slot].due <= s.now) {
+			c.standing = lost
+		}
 	}
 	if t.Verb == Extend {
 		t.extend(s, claims)

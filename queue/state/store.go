@@ -56,7 +56,7 @@ func (n *intake) storeBlock(a *arrival, positions []int) {
 		b.ranks = make([]rank, len(positions))
 	}
 	arrived := eventPushed
-	if past.movedFrom != "" {
+	if past.left != "" {
 		arrived = eventMoved
 	}
 	contents := make(body, len(positions))
@@ -68,7 +68,7 @@ func (n *intake) storeBlock(a *arrival, positions []int) {
 			b.ranks[i] = rank{draft.Entity, draft.Priority, a.byEntity[draft.Entity].lead(draft, b.id(i))}
 			n.project.priorities |= 1 << draft.Priority
 		}
-		if n.record(arrived, b, i, past.movedFrom); !n.stands(position) {
+		if n.record(arrived, b, i, past.left); !n.stands(position) {
 			n.record(eventReplaced, b, i, "")
 			continue
 		}

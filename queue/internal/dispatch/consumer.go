@@ -19,6 +19,8 @@ type Consumer struct {
 	// Lease is zero for a take, and Key is a lock's hashed idempotency key, or empty.
 	Lease time.Duration
 	Key   []byte
+	// Declared makes it a lock under the terms of its queue's declaration, whatever its Lease.
+	Declared bool
 	// Room is for answers at the caller's node. Grant is this one's part of it, which the caller releases.
 	Room  *room.Room
 	Grant room.Grant

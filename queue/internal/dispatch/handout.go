@@ -147,6 +147,9 @@ func (p *plan) size(h *handOut) bool {
 	shares := p.shares(h, c.Max)
 	h.least = max(h.least, min(average, p.supply(queueName{l.project, h.picks[0].subject}).Average))
 	h.most = max(h.least, min(len(shares)*slices.Max(shares)*h.largest, state.MaxAnswerBytes))
+	if c.Declared { // it may be given a run, of which the supply counts only the head
+		h.most = max(h.most, min(c.Max*h.largest, state.MaxAnswerBytes))
+	}
 	bytes := c.Room.Available(l.holder(), h.least, h.most)
 	if bytes == 0 {
 		return false
@@ -197,7 +200,7 @@ func (p *plan) planHandOut(h *handOut) {
 		return // a peek got there first
 	}
 	l.leave(c)
-	command := &state.HandOut{Max: c.Max, Lease: c.Lease, Key: c.Key}
+	command := &state.HandOut{Max: c.Max, Lease: c.Lease, Key: c.Key, Declared: c.Declared}
 	for _, queue := range h.picks {
 		command.Subjects = append(command.Subjects, queue.subject)
 	}
@@ -229,7 +232,7 @@ func (h *handOut) applied(p *planner, result *state.Result) {
 	for _, queue := range h.picks {
 		p.notify(queueName{l.project, queue.subject}, queue.priority)
 	}
-	if c.Grant.Resize(result.Bytes); len(result.Messages) > 0 || result.Repeated {
+	if c.Grant.Resize(result.Bytes); len(result.Messages) > 0 || result.Repeated || result.Refusal != nil {
 		c.Result, l.lastAverage = result, result.Bytes/max(len(result.Messages), 1)
 		p.finish(c, nil)
 		return

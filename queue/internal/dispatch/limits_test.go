@@ -16,7 +16,7 @@ func urgent(push *state.Push, priority uint8) *state.Push {
 }
 
 func TestAPatternServesTheMostUrgentFirstAndTakesTurnsOnlyAmongEquals(t *testing.T) {
-	for _, known := range []bool{false, true} {
+	for known, last := range map[bool]string{false: "q.y+q.x", true: "q.x+q.y"} {
 		r := newRig(t)
 		if known {
 			r.lock("q.*", 1, noWait)
@@ -32,7 +32,7 @@ func TestAPatternServesTheMostUrgentFirstAndTakesTurnsOnlyAmongEquals(t *testing
 			all = append(all, r.lock("q.*", limit))
 			r.settle()
 		}
-		expect(t, "answers", told(all...), "q.y q.x q.y q.y+q.x+q.low0")
+		expect(t, "answers", told(all...), "q.y q.x q.y "+last+"+q.low0")
 	}
 }
 

@@ -71,7 +71,7 @@ type lines struct {
 }
 
 func (s *lines) lineFor(c *Consumer) *line {
-	set := lineSet{c.Stamp.Project, c.Lease > 0}
+	set := lineSet{c.Stamp.Project, c.Lease > 0 || c.Declared}
 	trie := s.projects[set]
 	if trie == nil {
 		trie = new(lineTrie)
