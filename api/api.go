@@ -4,7 +4,8 @@
 // Every call takes one path, in dispatch.go: token, role, options, admission,
 // body, handler. What each route allows is in the table in routes.go, so a
 // handler never sees a role, an option or a body that its route does not take.
-// A payload is validated here, once, and is opaque bytes from then on.
+// A payload is validated here, once, and is opaque bytes from then on. A call
+// for the SQS door takes the same steps in sqs.go.
 package api
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"github.com/busq/busq/api/auth"
 	"github.com/busq/busq/api/console"
+	"github.com/busq/busq/api/internal/sqs"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus"
 	"github.com/busq/busq/queue"
@@ -31,7 +33,9 @@ type Config struct {
 	Metrics *Metrics
 	// CORSOrigins are the pages that may call. None means any.
 	CORSOrigins []string
-	Logger      *slog.Logger
+	// SQSSecrets make the keys of the SQS door. None means the admin tokens.
+	SQSSecrets []string
+	Logger     *slog.Logger
 }
 
 // StallTimeout is how long a caller may take over a request's headers, or over
@@ -50,6 +54,11 @@ type API struct {
 	router  http.Handler
 	console http.Handler
 	nonces  nonces
+
+	sqs        *sqs.Door
+	keys       *auth.Keys
+	sqsActions map[string]*endpoint
+
 	// routed is set once the node has been ready with every peer's bus routes.
 	routed atomic.Bool
 
@@ -64,6 +73,7 @@ func New(config Config) *API {
 		origins: config.CORSOrigins, logger: config.Logger, console: console.Handler(),
 	}
 	a.draining, a.drain = context.WithCancel(context.Background())
+	a.sqs, a.keys, a.sqsActions = sqs.New(a.queue), a.tokens.Keys(config.SQSSecrets), a.sqsEndpoints()
 	a.router = a.newRouter(routes())
 	a.metrics.watch(a)
 	return a

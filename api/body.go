@@ -55,7 +55,7 @@ func (c *call) readBody() error {
 			return c.bodyTooLarge()
 		case errors.Is(err, io.EOF):
 			c.admission.BodyRead(cap(body))
-			if c.body, c.bodyRead = body, true; !c.flag("binary", false) {
+			if c.body, c.signedBody, c.bodyRead = body, body, true; !c.flag("binary", false) {
 				c.body = bytes.TrimPrefix(body, byteOrderMark)
 			}
 			return c.refuseStrayBody()

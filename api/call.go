@@ -32,8 +32,9 @@ type call struct {
 	token   *auth.Token
 	project string
 	options [maxOptions]option
-	body    []byte
-	err     error
+	// body is signedBody without a byte-order mark.
+	body, signedBody []byte
+	err              error
 	// skew is what turns a time that the caller gives into cluster time.
 	skew int64
 

@@ -9,12 +9,17 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/busq/busq/api/auth"
+	"github.com/busq/busq/api/internal/sqs"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/queue"
 )
 
 func (a *API) dispatch(g *gin.Context, e *endpoint) {
+	if sqs.Claims(g.Request) {
+		a.dispatchSQS(g)
+		return
+	}
 	// A call holds no pointer to g, which Gin reuses.
 	c := &call{api: a, endpoint: e, request: g.Request, writer: g.Writer, params: g.Params, ctx: g.Request.Context(), skew: a.node.Skew()}
 	c.allowOrigin()
@@ -58,7 +63,8 @@ func (a *API) serve(c *call) error {
 		return err
 	}
 	if waits {
-		return a.serveWaiting(c)
+		defer c.endWithToken()()
+		return c.endpoint.handle(a, c)
 	}
 	start := time.Now()
 	err = c.endpoint.handle(a, c)
@@ -66,14 +72,26 @@ func (a *API) serve(c *call) error {
 	return err
 }
 
-func (a *API) serveWaiting(c *call) error {
+// endWithToken makes the context of a call that waits end when its token does, or the node drains.
+func (c *call) endWithToken() (stop func()) {
 	ctx, cancel := context.WithCancelCause(c.ctx)
-	defer cancel(nil)
 	life := c.token.Context()
-	defer context.AfterFunc(life, func() { cancel(context.Cause(life)) })()
-	defer context.AfterFunc(a.draining, func() { cancel(errDraining) })()
+	stopForToken := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
+	stopForDrain := context.AfterFunc(c.api.draining, func() { cancel(errDraining) })
 	c.ctx = ctx
-	return c.endpoint.handle(a, c)
+	return func() {
+		stopForDrain()
+		stopForToken()
+		cancel(nil)
+	}
+}
+
+// bearer returns the token in the Authorization header, if that has one.
+func (c *call) bearer() (secret string, found bool) {
+	if scheme, rest, _ := strings.Cut(c.request.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(rest), true
+	}
+	return "", false
 }
 
 // accessToken is the option that carries a screen's token to a stream.
@@ -81,12 +99,8 @@ const accessToken = "access_token"
 
 // authorize finds the call's token and project, and checks its role.
 func (c *call) authorize() (err error) {
-	secret, inQuery := "", c.has(accessToken)
-	if header := c.request.Header["Authorization"]; len(header) > 0 {
-		if scheme, rest, _ := strings.Cut(header[0], " "); strings.EqualFold(scheme, "Bearer") {
-			secret, inQuery = strings.TrimSpace(rest), false
-		}
-	}
+	secret, inHeader := c.bearer()
+	inQuery := !inHeader && c.has(accessToken)
 	if inQuery {
 		if c.endpoint.traits&lasting == 0 && !c.wantsStream() {
 			return problem(wire.CodeUnauthorized, "access_token is only for event streams; send the header Authorization: Bearer TOKEN")

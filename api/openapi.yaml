@@ -906,6 +906,20 @@ paths:
           description: The token.
           content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sqs-credentials:
+    get:
+      operationId: showSQSCredentials
+      tags: [tokens]
+      summary: The keys with which an Amazon SQS client acts as the caller's token
+      description: They have the token's project, role, confinement and life. The SQS calls themselves are in docs/sqs.md.
+      x-roles: [viewer, operator, device, service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The same keys each time, until BUSQ_SQS_SECRET changes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SQSCredentials"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/cluster:
     get:
       operationId: showCluster
@@ -1879,6 +1893,12 @@ components:
         id: {type: string}
         token: {type: string}
         expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    SQSCredentials:
+      type: object
+      required: [access_key_id, secret_access_key]
+      properties:
+        access_key_id: {type: string}
+        secret_access_key: {type: string}
     Token:
       type: object
       required: [id, name, role, project, send, receive, broadcasts, expires_at]

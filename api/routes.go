@@ -73,6 +73,7 @@ func routes() []route {
 		{"GET", "/v1/tokens", services, "name after max", plain, (*API).listTokens},
 		{"DELETE", "/v1/tokens/{id}", services, "", plain, (*API).revokeToken},
 		{"GET", "/v1/whoami", everyToken, "", plain, (*API).whoami},
+		{"GET", "/v1/sqs-credentials", everyToken, "", plain, (*API).showSQSCredentials},
 
 		{"GET", "/v1/cluster", watchers, "", plain, (*API).showCluster},
 		{"POST", "/v1/cluster/nodes", admins, "", envelopeBody, (*API).addNode},

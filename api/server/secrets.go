@@ -21,7 +21,8 @@ func (c *Config) checkSecrets() error {
 	if strings.TrimSpace(c.Peers) != "" && (len(c.AdminTokens) == 0 || len(c.ClusterSecrets) == 0) {
 		return errors.New("--peers needs BUSQ_ADMIN_TOKEN and BUSQ_CLUSTER_SECRET, the same on every node; make each with: openssl rand -hex 32")
 	}
-	return cmp.Or(checkLengths("BUSQ_ADMIN_TOKEN", c.AdminTokens), checkLengths("BUSQ_CLUSTER_SECRET", c.ClusterSecrets))
+	return cmp.Or(checkLengths("BUSQ_ADMIN_TOKEN", c.AdminTokens), checkLengths("BUSQ_CLUSTER_SECRET", c.ClusterSecrets),
+		checkLengths("BUSQ_SQS_SECRET", c.SQSSecrets))
 }
 
 func checkLengths(source string, secrets []string) error {

@@ -131,7 +131,7 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *api.Metric
 	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Logger: s.logger})
 	s.api = api.New(api.Config{
 		Node: s.node, Queue: queue.New(s.node, s.bus), Bus: s.bus, Tokens: auth.New(s.node, config.AdminTokens),
-		Metrics: metrics, CORSOrigins: config.CORSOrigins, Logger: s.logger,
+		Metrics: metrics, CORSOrigins: config.CORSOrigins, SQSSecrets: config.SQSSecrets, Logger: s.logger,
 	})
 	if err := s.node.Start(); err != nil {
 		s.bus.Close()

@@ -48,6 +48,12 @@ type Token struct {
 	ExpiresAt Time   `json:"expires_at"`
 }
 
+// SQSCredentials are the keys with which a token signs calls to the SQS door.
+type SQSCredentials struct {
+	AccessKeyID     string `json:"access_key_id"`
+	SecretAccessKey string `json:"secret_access_key"`
+}
+
 // A TokenPage lists tokens, oldest first.
 type TokenPage struct {
 	Tokens []Token `json:"tokens"`

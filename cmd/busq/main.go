@@ -85,7 +85,7 @@ lone node on the default folder and port they need neither.
 		a.releaseCommand(), a.workCommand(), a.queueCommand(), a.consumersCommand(), a.historyCommand(), a.eventsCommand())...)
 	section("Bus and requests", a.connected(a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
 	section("Administration", a.connected(a.tokenCommand(), a.policyCommand(), a.bindingCommand(), a.scheduleCommand(), a.applyCommand(),
-		a.projectCommand(), a.settingsCommand(), a.clusterCommand(), a.backupCommand(), a.benchCommand())...)
+		a.projectCommand(), a.settingsCommand(), a.clusterCommand(), a.backupCommand(), a.sqsCommand(), a.benchCommand())...)
 	section("Nodes", a.serveCommand(), a.devCommand(), a.restoreCommand(), a.recoverCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultCompletionCmd()

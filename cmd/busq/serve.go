@@ -48,7 +48,8 @@ Secrets come from BUSQ_ADMIN_TOKEN and BUSQ_CLUSTER_SECRET, or from the files
 named in BUSQ_ADMIN_TOKEN_FILE and BUSQ_CLUSTER_SECRET_FILE. They are random, at
 least 32 characters, and the same on every node; list several, comma-separated,
 to rotate them. --peers needs both. A lone node given no admin token makes one,
-in admin-token in its data folder.
+in admin-token in its data folder. BUSQ_SQS_SECRET, given in the same ways, makes
+the keys of the SQS door; without it, the admin tokens do.
 
 SIGTERM or Ctrl-C answers waiting calls, hands over leadership and stops.`,
 		Example: `  busq serve
@@ -63,11 +64,12 @@ SIGTERM or Ctrl-C answers waiting calls, hands over leadership and stops.`,
 				logFormat = "json"
 			}
 			a.json = logFormat == "json"
-			var logErr, tokenErr, secretErr error
+			var logErr, tokenErr, secretErr, sqsErr error
 			config.Logger, logErr = a.logger(logFormat, logLevel)
 			config.AdminTokens, tokenErr = readSecrets("BUSQ_ADMIN_TOKEN")
 			config.ClusterSecrets, secretErr = readSecrets("BUSQ_CLUSTER_SECRET")
-			if err := errors.Join(logErr, tokenErr, secretErr); err != nil {
+			config.SQSSecrets, sqsErr = readSecrets("BUSQ_SQS_SECRET")
+			if err := errors.Join(logErr, tokenErr, secretErr, sqsErr); err != nil {
 				return err
 			}
 			return a.serve(command.Context(), config)

@@ -1,0 +1,34 @@
+package sqs
+
+import "sync"
+
+// maxCached bounds each cache.
+const maxCached = 4096
+
+// A cache holds what can be worked out again. When full, it drops any one entry.
+type cache[Key comparable, Value any] struct {
+	mutex   sync.RWMutex
+	entries map[Key]Value
+}
+
+func (c *cache[Key, Value]) get(key Key) (Value, bool) {
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	value, found := c.entries[key]
+	return value, found
+}
+
+func (c *cache[Key, Value]) put(key Key, value Value) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.entries == nil {
+		c.entries = map[Key]Value{}
+	}
+	if len(c.entries) >= maxCached {
+		for victim := range c.entries {
+			delete(c.entries, victim)
+			break
+		}
+	}
+	c.entries[key] = value
+}

@@ -1,0 +1,64 @@
+package sqs
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Bounds on a request in either format, well above what a valid one needs. They keep what it decodes to near its size.
+const (
+	maxDepth      = 16
+	maxParameters = 2000
+)
+
+// repeatedNames lets the last of a repeated name stand, which spares the decoder a set of names.
+var repeatedNames = jsontext.AllowDuplicateNames(true)
+
+func decodeJSON(body []byte, input any) error {
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil
+	}
+	if !withinBounds(body, maxDepth, maxParameters) {
+		return malformedJSON.fault("a request is at most %d levels deep, with at most %d values", maxDepth, maxParameters)
+	}
+	err := json.Unmarshal(body, input, repeatedNames)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if syntax.JSONPointer.LastToken() == "MessageBody" && jsontext.Value(body).IsValid(repeatedNames, jsontext.AllowInvalidUTF8(true)) {
+			return errForbiddenCharacter
+		}
+		return malformedJSON.fault("the body is not JSON in UTF-8: %v, at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
+		return malformedJSON.fault("the value at %.200q is not of the type that SQS takes there", meaning.JSONPointer)
+	}
+	if err != nil {
+		return malformedJSON.fault("the body is not JSON: it ends too soon")
+	}
+	return nil
+}
+
+// withinBounds measures what may be JSON, without parsing it.
+func withinBounds(text []byte, depth, values int) bool {
+	for i := 0; i < len(text) && depth >= 0 && values > 0; i++ {
+		switch text[i] {
+		case '"':
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case '[', '{':
+			depth--
+		case ']', '}':
+			depth++
+		case ',':
+			values--
+		}
+	}
+	return depth >= 0 && values > 0
+}
+
+func encodeJSON(output any) ([]byte, error) { return json.Marshal(output, repeatedNames) }

@@ -1,0 +1,126 @@
+package sqs
+
+import (
+	"crypto/md5"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// extrasName is the entry of meta that holds a message's extras. SQS reserves the prefix, so no attribute has it.
+const extrasName = "aws.sqs"
+
+var errForbiddenCharacter = invalidContents.fault("Invalid characters found. Valid unicode characters are " +
+	"#x9 | #xA | #xD | #x20 to #xD7FF | #xE000 to #xFFFD | #x10000 to #x10FFFF")
+
+// extras are what a message has beside its body, where a native message has no place for it.
+type extras struct {
+	// Attributes holds, when stored, only those whose type is not plain String.
+	Attributes      messageAttributes `json:"attributes,omitempty"`
+	TraceHeader     string            `json:"trace_header,omitempty"`
+	GroupID         string            `json:"group_id,omitempty"`
+	DeduplicationID string            `json:"deduplication_id,omitempty"`
+}
+
+// forbidden reports whether a character is one that XML, and so SQS, cannot carry.
+func forbidden(r rune) bool {
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
+}
+
+func isText(text string) bool {
+	for i := range len(text) {
+		if text[i]-' ' >= utf8.RuneSelf-' ' { // most text is printable ASCII throughout
+			return utf8.ValidString(text[i:]) && !strings.ContainsFunc(text[i:], forbidden)
+		}
+	}
+	return true
+}
+
+// payloadOf stores a JSON object or array as it is, and any other body as a string.
+func payloadOf(body []byte) []byte {
+	if first, last := body[0], body[len(body)-1]; first == '{' && last == '}' || first == '[' && last == ']' {
+		shallow := len(body) <= 2*wire.MaxPayloadDepth || withinBounds(body, wire.MaxPayloadDepth, len(body))
+		if shallow && jsontext.Value(body).IsValid(repeatedNames) {
+			return body
+		}
+	}
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(body)+2), body) // it has been checked
+	return quoted
+}
+
+// bodyOf is the reverse of payloadOf, and gives a body to what only a native push can store.
+func bodyOf(payload []byte, binary bool) []byte {
+	switch {
+	case binary:
+		return base64.StdEncoding.AppendEncode(nil, payload)
+	case len(payload) > 0 && payload[0] == '"':
+		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(payload)), payload) // a stored payload is valid
+		return text
+	default:
+		return payload
+	}
+}
+
+// meta encodes the extras as a message's meta, with the same bytes each time.
+func (e extras) meta() []byte {
+	if len(e.Attributes) == 0 && e.TraceHeader == "" && e.GroupID == "" && e.DeduplicationID == "" {
+		return nil
+	}
+	entries, typed := map[string]string{}, messageAttributes{}
+	for name, attribute := range e.Attributes {
+		if attribute.DataType == stringType {
+			entries[name] = attribute.StringValue
+		} else {
+			typed[name] = attribute
+		}
+	}
+	e.Attributes = typed
+	if rest := encodeStored(e); string(rest) != "{}" {
+		entries[extrasName] = string(rest)
+	}
+	return encodeStored(entries)
+}
+
+// extrasOf reads meta that either door wrote. It leaves out what is not valid in SQS.
+func extrasOf(meta []byte) (e extras) {
+	var entries map[string]string
+	if len(meta) == 0 || json.Unmarshal(meta, &entries) != nil {
+		return e
+	}
+	if rest, found := entries[extrasName]; found && (json.Unmarshal([]byte(rest), &e) != nil || e.Attributes.check() != nil) {
+		e = extras{}
+	}
+	if e.Attributes == nil {
+		e.Attributes = messageAttributes{}
+	}
+	for name, value := range entries {
+		if isAttributeName(name) && value != "" && isText(value) {
+			e.Attributes[name] = messageAttribute{DataType: stringType, StringValue: value}
+		}
+	}
+	return e
+}
+
+// encodeStored is for values of this package whose text has been checked, which always encode.
+func encodeStored(value any) []byte {
+	encoded, _ := json.Marshal(value, json.Deterministic(true))
+	return encoded
+}
+
+func md5Hex(data []byte) string {
+	sum := md5.Sum(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// contentID is the deduplication id of a message that was given none.
+func contentID(body []byte) string {
+	sum := sha256.Sum256(body)
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,129 @@
+package sqs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/busq/busq/queue"
+	"github.com/busq/busq/queue/state"
+)
+
+const (
+	maxWaitSeconds       = 20
+	maxVisibilitySeconds = 43_200
+	// all selects every attribute.
+	all = "All"
+)
+
+type receiveInput struct {
+	queueInput
+	AttributeNames                                          []string `xml:"AttributeName"`
+	MessageSystemAttributeNames                             []string `xml:"MessageSystemAttributeName"`
+	MessageAttributeNames                                   []string `xml:"MessageAttributeName"`
+	MaxNumberOfMessages, VisibilityTimeout, WaitTimeSeconds *int
+	AttemptID                                               string `json:"ReceiveRequestAttemptId" xml:"ReceiveRequestAttemptId"`
+}
+
+type receiveOutput struct {
+	Messages []incoming `json:",omitempty" xml:"Message"`
+}
+
+type incoming struct {
+	MessageID                      string `json:"MessageId" xml:"MessageId"`
+	ReceiptHandle, MD5OfBody, Body string
+	Attributes                     attributes        `json:",omitempty" xml:"Attribute"`
+	MD5OfMessageAttributes         string            `json:",omitzero" xml:",omitempty"`
+	MessageAttributes              messageAttributes `json:",omitempty" xml:"MessageAttribute"`
+}
+
+func (d *Door) receiveMessage(ctx context.Context, c *Call, in *receiveInput) (out receiveOutput, err error) {
+	if err := cmp.Or(
+		checkRange("MaxNumberOfMessages", valueOr(in.MaxNumberOfMessages, 1), 1, maxEntries),
+		checkRange("VisibilityTimeout", valueOr(in.VisibilityTimeout, 0), 0, maxVisibilitySeconds),
+		checkRange("WaitTimeSeconds", valueOr(in.WaitTimeSeconds, 0), 0, maxWaitSeconds),
+		checkToken("ReceiveRequestAttemptId", in.AttemptID),
+	); err != nil {
+		return out, err
+	}
+	start, waiting := time.Now(), false
+	err = d.withQueue(ctx, c, in.queueInput, cached, func(q *declared) (err error) {
+		handOut := queue.HandOutCall{
+			Caller: c.Caller, Pattern: q.Subject, Declared: q.Version, Key: c.idempotencyKey(),
+			Max: valueOr(in.MaxNumberOfMessages, 1), Lease: seconds(valueOr(in.VisibilityTimeout, q.visibilitySeconds)),
+		}
+		if q.fifo && in.AttemptID != "" {
+			handOut.Key = "attempt " + in.AttemptID
+		}
+		// The queue may change while the call waits, and it then waits out the rest.
+		wait := max(seconds(valueOr(in.WaitTimeSeconds, q.waitSeconds))-time.Since(start), 0)
+		if wait > 0 && !waiting {
+			if ctx, err = c.BeginWait(); err != nil {
+				return err
+			}
+			waiting = true
+		}
+		messages, err := d.service.HandOut(ctx, handOut, wait)
+		out.Messages = make([]incoming, len(messages))
+		for i := range messages {
+			out.Messages[i] = c.incoming(in, q, &messages[i])
+		}
+		return err
+	})
+	return out, err
+}
+
+func (c *Call) incoming(in *receiveInput, q *declared, m *state.Message) incoming {
+	body := bodyOf(m.Payload, m.Binary)
+	if !c.speaksJSON {
+		// A native push can store what XML cannot carry, and the digest must be of what arrives.
+		body = bytes.Map(func(r rune) rune {
+			if forbidden(r) {
+				return utf8.RuneError
+			}
+			return r
+		}, body)
+	}
+	shown := incoming{MessageID: state.UUID(cmp.Or(m.FirstID, m.ID)), ReceiptHandle: m.Receipt, MD5OfBody: md5Hex(body), Body: string(body)}
+	wanted := slices.Concat(in.AttributeNames, in.MessageSystemAttributeNames)
+	if len(wanted)+len(in.MessageAttributeNames) == 0 {
+		return shown
+	}
+	kept := extrasOf(m.Meta)
+	kept.Attributes.keep(in.MessageAttributeNames)
+	shown.MessageAttributes, shown.MD5OfMessageAttributes = kept.Attributes, kept.Attributes.digest()
+	if len(wanted) > 0 {
+		if q.fifo && kept.DeduplicationID == "" {
+			kept.DeduplicationID = contentID(body)
+		}
+		shown.Attributes = c.systemAttributes(q, m, &kept)
+		everything := slices.Contains(wanted, all) || slices.Contains(wanted, ".*")
+		maps.DeleteFunc(shown.Attributes, func(name, value string) bool { return value == "" || !everything && !slices.Contains(wanted, name) })
+	}
+	return shown
+}
+
+// systemAttributes has "" for those that a message lacks.
+func (c *Call) systemAttributes(q *declared, m *state.Message, kept *extras) attributes {
+	shown := attributes{
+		"SenderId":                         account,
+		"SentTimestamp":                    strconv.FormatInt(c.wallTime(m.PushedAt), 10),
+		"ApproximateReceiveCount":          strconv.Itoa(m.Attempts),
+		"ApproximateFirstReceiveTimestamp": strconv.FormatInt(c.wallTime(m.FirstReceivedAt), 10),
+		"MessageGroupId":                   cmp.Or(m.Entity, kept.GroupID),
+		"MessageDeduplicationId":           kept.DeduplicationID,
+		traceHeader:                        kept.TraceHeader,
+	}
+	if q.fifo {
+		shown["SequenceNumber"] = sequenceNumber(m.ID)
+	}
+	if m.MovedFrom != "" {
+		shown["DeadLetterQueueSourceArn"] = c.queueARN(m.MovedFrom)
+	}
+	return shown
+}

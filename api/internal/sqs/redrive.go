@@ -1,0 +1,112 @@
+package sqs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/busq/busq/queue/state"
+)
+
+const (
+	defaultMaxReceives = 10
+	mostMaxReceives    = 1000
+	maxAllowedSources  = 10
+)
+
+// A redrivePolicy says where a queue's dead letters go, and when.
+type redrivePolicy struct {
+	queue       string
+	maxReceives int
+}
+
+func parseRedrivePolicy(text string) (p redrivePolicy, reason string) {
+	var fields struct {
+		ARN string `json:"deadLetterTargetArn"`
+		// Count may be a number or a string.
+		Count jsontext.Value `json:"maxReceiveCount"`
+	}
+	if json.Unmarshal([]byte(text), &fields, json.RejectUnknownMembers(true)) != nil {
+		return p, "it must be a JSON object of deadLetterTargetArn and maxReceiveCount"
+	}
+	var valid bool
+	if p.queue, valid = nameInARN(fields.ARN); !valid {
+		return p, "deadLetterTargetArn must be the ARN of a queue"
+	}
+	if p.maxReceives = defaultMaxReceives; fields.Count != nil {
+		p.maxReceives, _ = strconv.Atoi(strings.Trim(string(fields.Count), `"`)) // a failure is out of range
+	}
+	if p.maxReceives < 1 || p.maxReceives > mostMaxReceives {
+		return p, "maxReceiveCount must be an integer from 1 to " + strconv.Itoa(mostMaxReceives)
+	}
+	return p, ""
+}
+
+// An allowPolicy says which queues may name this one for their dead letters.
+type allowPolicy struct {
+	Permission string   `json:"redrivePermission"`
+	Sources    []string `json:"sourceQueueArns"`
+}
+
+func parseAllowPolicy(text string) (p allowPolicy, reason string) {
+	if json.Unmarshal([]byte(text), &p, json.RejectUnknownMembers(true)) != nil || !slices.Contains([]string{"allowAll", "denyAll", "byQueue"}, p.Permission) {
+		return p, "it must be a JSON object whose redrivePermission is allowAll, denyAll or byQueue"
+	}
+	if (p.Permission == "byQueue") != (len(p.Sources) > 0) || len(p.Sources) > maxAllowedSources {
+		return p, "byQueue, and only that, takes 1 to " + strconv.Itoa(maxAllowedSources) + " sourceQueueArns"
+	}
+	for i, arn := range p.Sources {
+		var valid bool
+		if p.Sources[i], valid = nameInARN(arn); !valid {
+			return p, "each of sourceQueueArns must be the ARN of a queue"
+		}
+	}
+	return p, ""
+}
+
+// checkDeadLetterQueue checks a declaration that names one.
+func (d *Door) checkDeadLetterQueue(ctx context.Context, c *Call, source *state.Declaration) error {
+	refuse := func(reason string) error {
+		return invalidParameter.fault("The value for parameter RedrivePolicy is invalid. Reason: %s.", reason)
+	}
+	if source.DeadLetterQueue == source.Subject {
+		return refuse("A queue cannot be its own dead-letter queue")
+	}
+	target, err := d.lookUp(ctx, c, source.DeadLetterQueue, fresh)
+	switch {
+	case errors.Is(err, errNoQueue):
+		return refuse("Dead letter target does not exist")
+	case err != nil:
+		return err
+	case target.fifo != source.Runs:
+		return refuse("Dead-letter queue must be same type of queue as the source")
+	}
+	allowed, _ := parseAllowPolicy(target.values["RedriveAllowPolicy"]) // with none, all are
+	if allowed.Permission == "denyAll" || allowed.Permission == "byQueue" && !slices.Contains(allowed.Sources, source.Subject) {
+		return refuse("The RedriveAllowPolicy of the dead-letter queue does not allow this queue")
+	}
+	return nil
+}
+
+type sourcesInput struct {
+	queueInput
+	pageInput
+}
+
+type sourcesOutput struct {
+	QueueURLs []string `json:"queueUrls,omitempty" xml:"QueueUrl"`
+	NextToken string   `json:",omitzero" xml:",omitempty"`
+}
+
+func (d *Door) listDeadLetterSources(ctx context.Context, c *Call, in *sourcesInput) (out sourcesOutput, err error) {
+	err = d.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) (err error) {
+		out.QueueURLs, out.NextToken, err = d.page(ctx, c, state.DeclarationQuery{DeadLetterQueue: q.Subject}, in.pageInput)
+		return err
+	})
+	return out, err
+}

@@ -1,0 +1,141 @@
+package sqs
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue"
+	"github.com/busq/busq/queue/state"
+)
+
+var (
+	errReceiptExpired = invalidParameter.fault("The value for parameter ReceiptHandle is invalid. Reason: The receipt handle has expired.")
+	errNotInflight    = messageNotInflight.fault("The message is not in flight: its visibility timeout has ended, or it was deleted or received again.")
+)
+
+// A settlement is a message to delete, or whose visibility is to change.
+type settlement struct {
+	entryID
+	ReceiptHandle     string
+	VisibilityTimeout *int
+}
+
+type settleInput struct {
+	queueInput
+	settlement
+}
+
+type deleteBatchInput struct {
+	queueInput
+	Entries []settlement `xml:"DeleteMessageBatchRequestEntry"`
+}
+
+type deleteBatchOutput struct {
+	Successful []entryID     `json:",omitempty" xml:"DeleteMessageBatchResultEntry"`
+	Failed     []failedEntry `json:",omitempty" xml:"BatchResultErrorEntry"`
+}
+
+type visibilityBatchInput struct {
+	queueInput
+	Entries []settlement `xml:"ChangeMessageVisibilityBatchRequestEntry"`
+}
+
+type visibilityBatchOutput struct {
+	Successful []entryID     `json:",omitempty" xml:"ChangeMessageVisibilityBatchResultEntry"`
+	Failed     []failedEntry `json:",omitempty" xml:"BatchResultErrorEntry"`
+}
+
+func (d *Door) deleteMessage(ctx context.Context, c *Call, in *settleInput) (none, error) {
+	return none{}, d.settleOne(ctx, c, state.Delete, in)
+}
+
+func (d *Door) changeVisibility(ctx context.Context, c *Call, in *settleInput) (none, error) {
+	if in.VisibilityTimeout == nil {
+		return none{}, missing("VisibilityTimeout")
+	}
+	return none{}, d.settleOne(ctx, c, state.Extend, in)
+}
+
+func (d *Door) deleteMessageBatch(ctx context.Context, c *Call, in *deleteBatchInput) (out deleteBatchOutput, err error) {
+	out.Successful, out.Failed, err = d.settleBatch(ctx, c, state.Delete, in.queueInput, in.Entries)
+	return out, err
+}
+
+func (d *Door) changeVisibilityBatch(ctx context.Context, c *Call, in *visibilityBatchInput) (out visibilityBatchOutput, err error) {
+	out.Successful, out.Failed, err = d.settleBatch(ctx, c, state.Extend, in.queueInput, in.Entries)
+	return out, err
+}
+
+func (d *Door) settleOne(ctx context.Context, c *Call, verb state.Verb, in *settleInput) error {
+	faults, err := d.settle(ctx, c, verb, in.queueInput, []settlement{in.settlement})
+	return cmp.Or(err, faults[0])
+}
+
+func (d *Door) settleBatch(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) (done []entryID, failed []failedEntry, err error) {
+	if err := checkBatch(entries); err != nil {
+		return nil, nil, err
+	}
+	faults, err := d.settle(ctx, c, verb, from, entries)
+	done = make([]entryID, 0, len(entries))
+	for i, entry := range entries {
+		if faults[i] != nil {
+			failed = append(failed, failure(entry.entryID, faults[i]))
+		} else {
+			done = append(done, entry.entryID)
+		}
+	}
+	return done, failed, err
+}
+
+// settle returns each entry's fault, or nil. Entries with the same timeout share a command.
+func (d *Door) settle(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) ([]error, error) {
+	faults := make([]error, len(entries))
+	return faults, d.withQueue(ctx, c, from, cached, func(q *declared) error {
+		byTimeout := map[int][]string{}
+		for i, entry := range entries {
+			timeout := 0
+			if verb == state.Extend {
+				timeout = valueOr(entry.VisibilityTimeout, q.visibilitySeconds)
+			}
+			if faults[i] = cmp.Or(checkRange("VisibilityTimeout", timeout, 0, maxVisibilitySeconds), d.checkReceipt(c, entry.ReceiptHandle)); faults[i] == nil {
+				byTimeout[timeout] = append(byTimeout[timeout], entry.ReceiptHandle)
+			}
+		}
+		// A stale delete on a standard queue succeeds, whatever it did.
+		var ifStale error
+		if verb == state.Extend {
+			ifStale = errNotInflight
+		} else if q.fifo {
+			ifStale = errReceiptExpired
+		}
+		for _, timeout := range slices.Sorted(maps.Keys(byTimeout)) {
+			call := queue.SettleCall{Caller: c.Caller, Verb: verb, Queue: q.Subject, Current: ifStale != nil, Receipts: byTimeout[timeout], Lease: seconds(timeout)}
+			settled, err := d.service.Settle(ctx, call)
+			if hasCode(err, wire.CodeLockLost) {
+				settled.Failed = call.Receipts
+			} else if err != nil {
+				return err
+			}
+			for i, entry := range entries {
+				if faults[i] == nil && slices.Contains(settled.Failed, entry.ReceiptHandle) {
+					faults[i] = ifStale
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (d *Door) checkReceipt(c *Call, receipt string) error {
+	switch {
+	case receipt == "":
+		return missing("ReceiptHandle")
+	case !d.service.IsReceipt(c.Caller.Project, receipt):
+		return receiptIsInvalid.fault("The input receipt handle %.80q is not a valid receipt handle.", receipt)
+	default:
+		return nil
+	}
+}

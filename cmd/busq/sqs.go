@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/api/client"
+)
+
+// sqsRegion is for the SDKs, which need one. busq takes any.
+const sqsRegion = "us-east-1"
+
+func (a *app) sqsCommand() *cobra.Command {
+	return family("sqs", "Connect programs written for Amazon SQS", a.sqsEnvCommand())
+}
+
+func (a *app) sqsEnvCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "env",
+		Short: "Print the token's SQS keys, an endpoint and a region, as shell exports",
+		Long: `Print the variables that point an AWS SDK at busq. The keys have the rights and
+the life of the token in use. The endpoint is the first of the URLs.`,
+		Example: `  eval "$(busq sqs env)"`,
+		Args:    between(0, 0),
+		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+			keys, err := c.SQSCredentials(ctx)
+			if err != nil {
+				return err
+			}
+			endpoint := strings.TrimRight(splitList(a.connection.urls)[0], "/")
+			if a.json {
+				return a.object(map[string]string{
+					"access_key_id": keys.AccessKeyID, "secret_access_key": keys.SecretAccessKey, "endpoint": endpoint, "region": sqsRegion,
+				})
+			}
+			for _, variable := range [][2]string{
+				{"AWS_ACCESS_KEY_ID", keys.AccessKeyID}, {"AWS_SECRET_ACCESS_KEY", keys.SecretAccessKey},
+				{"AWS_ENDPOINT_URL_SQS", endpoint}, {"AWS_REGION", sqsRegion}, {"AWS_DEFAULT_REGION", sqsRegion},
+			} {
+				if err := a.line("export %s='%s'", variable[0], strings.ReplaceAll(variable[1], "'", `'\''`)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}),
+	}
+}
