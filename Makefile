@@ -28,7 +28,7 @@ NODE_READY = api/clients/node_modules/.package-lock.json
 MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
-.PHONY: build run cluster test test-go test-python test-js test-race lint lint-api faults bench-peers bench-scale bench-neighbours dist clients released
+.PHONY: build run cluster test test-go test-python test-js test-sqs test-race lint lint-api faults bench-peers bench-scale bench-neighbours bench-sqs dist clients released
 
 build:
 	go build -buildvcs=false -o bin/busq ./cmd/busq
@@ -54,6 +54,10 @@ test-python: build $(PYTHON_READY)
 
 test-js: build clients
 	cd api/clients && npm test
+
+# Programs written for Amazon SQS, by others. CI leaves them out, since they take a gigabyte and some minutes.
+test-sqs: build sqs-programs
+	cd $(SQS)/go && go test -count=1 -parallel 8 -v $(FLAGS) ./programs
 
 # The packages that run nodes inside the test's own process. The detector needs a C compiler.
 test-race: build
@@ -93,6 +97,9 @@ bench-scale: build
 
 bench-neighbours: build
 	go run ./bench/neighbours $(FLAGS)
+
+bench-sqs: build .tools/sqs/elasticmq/ready
+	cd $(SQS)/go && go run ./bench -elasticmq $(CURDIR)/.tools/sqs/elasticmq/target/dependency $(FLAGS)
 
 dist: clients
 	rm -rf dist/release && mkdir -p dist/release
@@ -139,3 +146,5 @@ $(RELEASED)/$(RELEASE):
 
 .tools/oasdiff:
 	GOBIN=$(CURDIR)/.tools go install $(OASDIFF)
+
+include $(SQS)/tools.mk
