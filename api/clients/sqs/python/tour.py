@@ -85,7 +85,9 @@ def batches() -> None:
     equal(len(sqs.change_message_visibility_batch(QueueUrl=url, Entries=longer)["Successful"]), 3)
     deleted = sqs.delete_message_batch(QueueUrl=url, Entries=[*handles, {"Id": "bad", "ReceiptHandle": "garbage"}])
     equal(len(deleted["Successful"]), 3)
-    equal([(f["Id"], f["Code"], f["SenderFault"]) for f in deleted["Failed"]], [("bad", "ReceiptHandleIsInvalid", True)])
+    equal(
+        [(f["Id"], f["Code"], f["SenderFault"]) for f in deleted["Failed"]], [("bad", "ReceiptHandleIsInvalid", True)]
+    )
 
 
 def dead_letters() -> None:
