@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The features and the timeout are those with which Watermill runs this suite on its own SQS driver.
+// The features are those with which Watermill runs this suite on its own SQS driver. A refused message returns only after
+// the visibility timeout, so that is short.
 func TestWatermillConformance(t *testing.T) {
 	t.Parallel()
 	_, endpoint := StartTest(t, 1)
-	attributes := sqs.QueueConfigAttributes{VisibilityTimeout: "1"}
+	attributes := sqs.QueueConfigAttributes{VisibilityTimeout: "3"}
 	connect := func(t *testing.T) (message.Publisher, message.Subscriber) {
 		publisher, err := sqs.NewPublisher(sqs.PublisherConfig{AWSConfig: endpoint.Config(), CreateQueueConfig: attributes}, watermill.NopLogger{})
 		require.NoError(t, err)
