@@ -88,21 +88,32 @@ func (n *intake) addCopy(draft Draft, binding *Binding) {
 }
 
 // skipLast takes an arrival's last optional copies out until some places are free, and is false if it has none
-// that takes a place.
+// that takes a place. The copies that would only take their places go with them.
 func (n *intake) skipLast(a *arrival, places int64, refusal *Refusal) bool {
-	before := len(n.skips)
+	before, unreplaced := len(n.skips), map[string]bool{}
+	leaveOut := func(position int) {
+		n.fates[position].skipped, n.skips = true, append(n.skips, skip{int(n.drafts[position].source), a.queue.subject, refusal})
+	}
 	for _, position := range slices.Backward(a.messages) {
 		draft := &n.drafts[position]
-		if places == 0 || !draft.optional || n.fates[position].kept || draft.IfWaiting == Replace && n.entity(a.queue, draft.Entity).in(Ready|Delayed) > 0 {
+		if places == 0 && !unreplaced[draft.Entity] || !draft.optional || n.fates[position].kept ||
+			draft.IfWaiting == Replace && n.entity(a.queue, draft.Entity).in(Ready|Delayed) > 0 {
 			continue
 		}
 		if n.stands(position) {
 			places--
 		}
-		n.fates[position].skipped, n.skips = true, append(n.skips, skip{int(draft.source), draft.Subject, refusal})
+		if leaveOut(position); draft.IfWaiting == Replace {
+			unreplaced[draft.Entity] = true
+		}
 	}
 	if len(n.skips) == before {
 		return false
+	}
+	for _, position := range a.messages {
+		if f := &n.fates[position]; f.kept && f.stored == 0 && n.fates[f.sameAs].skipped && n.drafts[position].optional {
+			leaveOut(position)
+		}
 	}
 	a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.fates[position].skipped })
 	return true

@@ -142,7 +142,9 @@ func (m *Move) vet(s *step, draft *Draft, cameFrom string, added map[string]int6
 		refusal = s.project.vetGrowth(int64(bytes))
 	}
 	if refusal == nil && rules.MaxMessages > 0 && held >= rules.MaxMessages {
-		refusal = queueFull(to, held, rules.MaxMessages, 1)
+		if refusal = queueFull(to, held, rules.MaxMessages, 1); m.task != nil && to.behind(s.now) {
+			s.again(to) // catching up may make room
+		}
 	}
 	return refusal
 }

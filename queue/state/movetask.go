@@ -127,7 +127,8 @@ func (t *StartTask) apply(s *step) {
 	}
 }
 
-// RunTask moves up to Max more of a running task's messages, or cancels it, and gives the Task.
+// RunTask moves up to Max more of a running task's messages, or cancels it, and gives the Task. What it moved
+// before it answers Again stays moved.
 type RunTask struct {
 	Subject string
 	ID      uint64
@@ -163,7 +164,9 @@ func (r *RunTask) apply(s *step) {
 		s.By = task.by
 		at, move := progress{task.next, task.through, task.Moved}, Move{Subject: r.Subject, To: task.To, States: Ready, task: task, stopAt: task.Moved + int64(r.Max)}
 		move.advance(s, q, &at)
-		if task.next, task.Moved = at.next, at.moved; s.result.Refusal != nil {
+		if task.next, task.Moved = at.next, at.moved; s.result.Again {
+			s.result.Refusal = nil
+		} else if s.result.Refusal != nil {
 			task.Status, task.Failure, s.result.Refusal = TaskFailed, s.result.Refusal.Detail, nil
 		} else if at.next > at.through {
 			task.Status = TaskCompleted

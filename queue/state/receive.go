@@ -7,6 +7,10 @@ func (d *delivery) deadLetters(b *block, i int) *queue {
 	if d.terms == nil || d.terms.DeadLetterQueue == "" || int(b.slots[i].attempts) < d.terms.MaxReceives {
 		return nil
 	}
+	// What came from another queue is received here first, or two that name each other would pass it to and fro.
+	if b.provenance != 0 && !b.slots[i].declared {
+		return nil
+	}
 	if target := d.queue(d.terms.DeadLetterQueue); d.step.terms(target).Version != 0 {
 		return target
 	}

@@ -98,7 +98,9 @@ func (v *View) newestByEntity(q *queue, limit int) (ids []uint64, b *block, unse
 			if slot.phase == gone {
 				continue
 			}
-			unseen--
+			if unseen--; v.countedGone(q, b, i) {
+				continue
+			}
 			if name := b.rank(i).shownEntity(); slot.phase != delayed && !seen[name] {
 				if seen[name] = true; !reached(b.expiry(i), v.now) {
 					ids = append(ids, b.id(i))
@@ -107,4 +109,17 @@ func (v *View) newestByEntity(q *queue, limit int) (ids []uint64, b *block, unse
 		}
 	}
 	return ids, b, unseen
+}
+
+// countedGone reports whether a message is among those that a purge or a replacement is still removing.
+func (v *View) countedGone(q *queue, b *block, i int) bool {
+	state := b.slots[i].phase.state()
+	if state&q.purging != 0 && (q.purgeThrough == 0 || b.number <= q.purgeThrough) {
+		return true
+	}
+	if q.clearing == 0 {
+		return false
+	}
+	e := loadEntity(v.stored, entityName{q.queueName, b.rank(i).entity})
+	return state&e.clearing != 0 && b.id(i) <= e.clearThrough
 }

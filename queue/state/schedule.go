@@ -180,14 +180,16 @@ func (f *Fire) Fields(c *pack.Codec) {
 }
 
 func (f *Fire) apply(s *step) {
+	copies := 0 // stored or not, since one that is kept or refused is work too
 	for _, firing := range f.Firings {
-		if s.result.Effects.Copied+s.result.Effects.Skipped >= maxFiredCopies {
+		if copies >= maxFiredCopies {
 			break
 		}
 		r, found := loadSchedule(s.tx, s.Project, firing.Name)
 		if !found || r.Timing != firing.Timing || r.NextAt != firing.Due {
 			continue
 		}
+		copies += len(s.bindingsOf(s.Project).match(nil, r.Message.Subject))
 		if r.LastError = f.Refusal; f.Refusal == "" && !s.pushScheduled(&r, firing.For) {
 			continue
 		}
