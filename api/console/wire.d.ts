@@ -61,11 +61,23 @@ export interface QueuePage {
   next: string | null;
 }
 
-export interface Message {
+/** What a queued message, a schedule's message and a bus message have in common. */
+export interface Content {
+  /** The payload's JSON text: for bytes, a string of base64. */
+  raw: string;
+  binary?: boolean;
+  meta?: Record<string, string>;
+  entity?: string;
+  priority?: number;
+  origin?: string;
+  /** On the bus, a payload that is too large to be heard. */
+  omitted?: boolean;
+}
+
+export interface Message extends Content {
   id: string;
   subject: string;
-  raw: string;
-  meta?: Record<string, string>;
+  first_id?: string;
   attempts: number;
   state: State;
   reason?: string;
@@ -96,4 +108,43 @@ export interface Listener {
   node: string;
   by?: string;
   present: boolean;
+}
+
+export interface Draft extends Content {
+  subject: string;
+  if_waiting?: string;
+  expiry?: string;
+  delay?: string;
+}
+
+export interface Schedule {
+  name: string;
+  cron?: string;
+  every?: string;
+  timezone?: string;
+  message: Draft;
+  by?: string;
+  next_at: string | null;
+  last_at: string | null;
+  last_error: string | null;
+}
+
+export interface Binding {
+  subject: string;
+  from: string[];
+  when_full?: "refuse" | "skip";
+  by?: string;
+}
+
+export interface Consumer {
+  by: string;
+  pattern: string;
+  waiting: number;
+  last_seen: string;
+}
+
+export interface Project {
+  name: string;
+  totals: Counts;
+  max_bytes: number;
 }

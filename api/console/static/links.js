@@ -13,9 +13,14 @@ function link(place, options = {}) {
 
 export const links = {
   queues: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/queues", options),
-  queue: (/** @type {string} */ subject, /** @type {{state?: string, after?: string}} */ options = {}) => link(path`/queues/${subject}`, options),
+  queue: (/** @type {string} */ subject, /** @type {{state?: string, entity?: string, after?: string}} */ options = {}) => link(path`/queues/${subject}`, options),
   message: (/** @type {string} */ id, /** @type {string | undefined} */ queue) => link(path`/messages/${id}`, { queue }),
-  bus: (/** @type {string} */ pattern) => link("/bus", { pattern }),
+  entity: (/** @type {{entity?: string, pattern?: string, after?: string}} */ options) => link("/messages", options),
+  dead: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/dead", options),
+  schedules: (/** @type {{name?: string, after?: string}} */ options = {}) => link("/schedules", options),
+  bindings: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/bindings", options),
+  projects: (/** @type {{after?: string}} */ options = {}) => link("/projects", options),
+  bus: (/** @type {{pattern: string, retained?: string}} */ options) => link("/bus", options),
   admin: (/** @type {{tab?: string, name?: string, projects?: string, after?: string}} */ options = {}) => link("/admin", options),
 };
 
@@ -40,6 +45,13 @@ export const backTo = (target) => sessionStorage.getItem(keyOf(target)) ?? targe
  * @param {string} url what the node advertises
  */
 export const onNode = (url) => (/^https?:\/\//i.test(url) ? `${url}/${location.search}${location.hash}` : undefined);
+
+/**
+ * A view of another project. Following it loads the page again.
+ * @param {string} project
+ * @param {string} target
+ */
+export const inProject = (project, target) => `?${new URLSearchParams({ project })}${target}`;
 
 /** @param {string} target */
 export function go(target) {

@@ -9,11 +9,16 @@ import { closeDialogs } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
 import { empty, heading } from "./ui/parts.js";
 import { adminView } from "./views/admin.js";
+import { bindingsView } from "./views/bindings.js";
 import { busView } from "./views/bus.js";
-import { findView, messageView } from "./views/message.js";
+import { deadView } from "./views/dead.js";
+import { findView } from "./views/find.js";
+import { messageView } from "./views/message.js";
 import { overviewView } from "./views/overview.js";
+import { projectsView } from "./views/projects.js";
 import { queueView } from "./views/queue.js";
 import { queuesView } from "./views/queues.js";
+import { schedulesView } from "./views/schedules.js";
 import { signInView } from "./views/sign-in.js";
 
 /**
@@ -28,7 +33,11 @@ const SECTIONS = [
   { id: "", title: "Overview", needs: "count", list: overviewView },
   { id: "queues", title: "Queues", needs: "count", list: queuesView, one: queueView },
   { id: "messages", title: "Messages", needs: "inspect", list: findView, one: messageView },
+  { id: "dead", title: "Dead messages", needs: "inspect", list: deadView },
+  { id: "schedules", title: "Schedules", needs: "inspect", list: schedulesView },
+  { id: "bindings", title: "Bindings", needs: "inspect", list: bindingsView },
   { id: "bus", title: "Bus", needs: "listen", list: busView },
+  { id: "projects", title: "Projects", needs: "watch", list: projectsView },
   { id: "admin", title: "Admin", needs: "inspect", list: adminView },
 ];
 

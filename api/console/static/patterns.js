@@ -27,8 +27,15 @@ export function narrow(wanted, allowed) {
   return common.filter((inner) => !common.some((outer) => outer !== inner && intersect(inner, outer) === inner));
 }
 
+/**
+ * Whether some subject matches both `wanted` and one of the patterns.
+ * @param {string[]} patterns
+ * @param {string} wanted
+ */
+export const meets = (patterns, wanted) => patterns.some((each) => intersect(each, wanted) !== undefined);
+
 /** @param {string[]} patterns */
-export const overlap = (patterns) => patterns.some((first, index) => patterns.slice(index + 1).some((second) => intersect(first, second) !== undefined));
+export const overlap = (patterns) => patterns.some((first, index) => meets(patterns.slice(index + 1), first));
 
 /** @param {string} text patterns, with commas or spaces between */
 export const splitPatterns = (text) => text.split(/[\s,]+/).filter(Boolean);

@@ -1,7 +1,8 @@
 // Who is signed in, what they may see, and the one way to the API. The token is kept for this tab only.
 
 /** @import { Role, Token } from "../wire.js" */
-import { Client, raw } from "./js/src/index.js";
+import { Client } from "./js/src/index.js";
+import { Transport, newKey } from "./js/src/transport.js";
 import { narrow } from "./patterns.js";
 
 /**
@@ -11,12 +12,16 @@ import { narrow } from "./patterns.js";
  * @property {string} path
  * @property {Record<string, string | number | boolean | undefined>} [query]
  * @property {string} [body] JSON text
+ * @property {File} [file] the body, as bytes
+ * @property {boolean} [keyed] it has an idempotency key, which the same call has again until it is known to have been done, or not begun
  * @property {boolean} [everyProject] it names no project, which for an admin's list of tokens means all of them
  *
  * @typedef {(call: Call) => Promise<any>} Get
  */
 
 const TOKEN_KEY = "busq-token";
+/** How long a node may work on a call, such as a purge or a move, before it answers. */
+const WORK_MS = 60_000;
 
 /** The console may be served under a prefix, by a proxy. */
 export const BASE_URL = new URL(".", location.href).href.replace(/\/$/, "");
@@ -38,14 +43,22 @@ const ROLES = /** @satisfies {Record<string, Role[]>} */ ({
  * @param {string} token
  * @param {string | undefined} project
  */
-const connect = (token, project) => new Client({ url: BASE_URL, token, project, retryForMs: 0 });
+const clientOptions = (token, project) => ({ url: BASE_URL, token, project, retryForMs: 0 });
+
+/** @param {File} file */
+const typeOf = (file) => file.type || "application/octet-stream";
 
 /** Dispatches "refused" when its token has ended. */
 export class Session extends EventTarget {
   #closing = new AbortController();
   /** Aborts at sign-out. */
   closed = this.#closing.signal;
+  /** Whether the cluster was last seen at format 1. Only a role that may watch it knows. */
+  awaitsUpgrade = false;
+  #inProject;
   #withoutProject;
+  /** By call. They outlive a dialog, since a user who had no answer may well close it and start again. @type {Map<string, string>} */
+  #keys = new Map();
 
   /**
    * @param {string} token
@@ -55,11 +68,15 @@ export class Session extends EventTarget {
     super();
     this.who = who;
     this.project = (this.can("watch") && new URLSearchParams(location.search).get("project")) || who.project;
-    this.client = connect(token, this.project);
-    this.#withoutProject = connect(token, undefined);
+    /** For the bus. */
+    this.client = new Client(clientOptions(token, this.project));
+    this.#inProject = new Transport(clientOptions(token, this.project));
+    this.#withoutProject = new Transport(clientOptions(token, undefined));
     /** All that the token may receive from. */
     this.patterns = narrow(">", who.receive);
     this.confined = this.patterns[0] !== ">";
+    /** Whether it is confined in sending or in receiving, and so may not see every schedule and binding. */
+    this.limited = this.confined || !who.send.includes(">");
   }
 
   static savedToken() {
@@ -68,7 +85,7 @@ export class Session extends EventTarget {
 
   /** @param {string} token */
   static async open(token) {
-    const session = new Session(token, await connect(token, undefined).call("GET", "/v1/whoami"));
+    const session = new Session(token, await new Client(clientOptions(token, undefined)).call("GET", "/v1/whoami"));
     sessionStorage.setItem(TOKEN_KEY, token);
     return session;
   }
@@ -82,10 +99,33 @@ export class Session extends EventTarget {
    * @param {Call} call
    * @param {AbortSignal} [signal]
    */
-  async call({ method = "GET", path, query, body, everyProject }, signal) {
+  async call(call, signal) {
     this.closed.throwIfAborted();
-    const client = everyProject ? this.#withoutProject : this.client;
-    return this.watch(client.call(method, path, { query, body: body === undefined ? undefined : raw(body), signal }));
+    if (!call.keyed) return this.#send(call, undefined, signal);
+    const what = JSON.stringify([call, call.file?.name, call.file?.size, call.file?.lastModified]);
+    const earlier = this.#keys.get(what);
+    const key = earlier ?? newKey();
+    this.#keys.set(what, key);
+    try {
+      const answer = await this.#send(call, key, signal);
+      this.#keys.delete(what);
+      return answer;
+    } catch (/** @type {any} */ error) {
+      // Under a new key, a move that keeps its messages would copy again those that it had copied when it stopped.
+      if (!earlier && codeOf(error) !== "outcome_unknown" && !error.moved) this.#keys.delete(what);
+      throw error;
+    }
+  }
+
+  /**
+   * @param {Call} call
+   * @param {string | undefined} key
+   * @param {AbortSignal | undefined} signal
+   */
+  async #send({ method = "GET", path, query, body, file, everyProject }, key, signal) {
+    const content = file ? { headers: { "Content-Type": typeOf(file) }, body: new Uint8Array(await file.arrayBuffer()) } : { body };
+    const transport = everyProject ? this.#withoutProject : this.#inProject;
+    return this.watch(transport.call({ method, path, query, ...content, key, heldMs: WORK_MS, signal }));
   }
 
   /**
@@ -103,7 +143,7 @@ export class Session extends EventTarget {
   }
 
   /** @param {Call} call */
-  curl({ method = "GET", path, query = {}, body, everyProject }, flags = "") {
+  curl({ method = "GET", path, query = {}, body, file, everyProject }, flags = "") {
     const quote = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
     const options = Object.entries(query).filter(([, value]) => value !== undefined);
     const search = options.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join("&");
@@ -115,6 +155,7 @@ export class Session extends EventTarget {
       '-H "Authorization: Bearer $BUSQ_TOKEN"',
       this.can("watch") && !everyProject && `-H ${quote(`Busq-Project: ${this.project}`)}`,
       body !== undefined && `--data-raw ${quote(body)}`,
+      file && `-H ${quote(`Content-Type: ${typeOf(file)}`)} --data-binary ${quote(`@./${file.name}`)}`,
     ].filter(Boolean).join(" ");
   }
 
@@ -123,7 +164,8 @@ export class Session extends EventTarget {
     for (const key of Object.keys(sessionStorage)) if (key.startsWith("busq-")) sessionStorage.removeItem(key);
     this.#closing.abort();
     void this.client.close();
-    void this.#withoutProject.close();
+    this.#inProject.close();
+    this.#withoutProject.close();
   }
 }
 
@@ -131,10 +173,14 @@ export class Session extends EventTarget {
 export const codeOf = (error) => /** @type {string | undefined} */ (error?.code);
 
 /**
- * For a promise's catch: what is not there becomes undefined.
- * @param {unknown} error
+ * For a promise's catch: the error with this code becomes undefined.
+ * @param {string} code
  */
-export const unlessMissing = (error) => (codeOf(error) === "not_found" ? undefined : Promise.reject(error));
+const unless = (code) => (/** @type {unknown} */ error) => (codeOf(error) === code ? undefined : Promise.reject(error));
+
+export const unlessMissing = unless("not_found");
+export const unlessForbidden = unless("forbidden");
+export const unlessUpgradeNeeded = unless("upgrade_needed");
 
 /**
  * A template tag for paths: each value stays one segment, whatever it holds.

@@ -1,15 +1,17 @@
 // What surrounds every view: the navigation, the alarms, the project and the theme.
 
+/** @import { Project } from "../wire.js" */
 /** @import { Alarm, Health } from "./health.js" */
 /** @import { Section } from "./main.js" */
 /** @import { Session } from "./session.js" */
 /** @import { Child } from "./ui/dom.js" */
-import { onNode } from "./links.js";
+import { currentPlace, go, inProject, links, onNode } from "./links.js";
 import { h, patch } from "./ui/dom.js";
 import { notices } from "./ui/notices.js";
 import { brand, button } from "./ui/parts.js";
 
 const THEME_KEY = "busq-theme";
+const PROJECTS_OFFERED = 200;
 
 export function applyTheme() {
   document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "system";
@@ -27,16 +29,33 @@ function themeChooser() {
 
 /** @param {Session} session */
 function projectChooser(session) {
-  const hint = "Letters, digits, _ and -. Press Enter to switch.";
-  const input = h("input", { value: session.project, readonly: !session.can("watch"), required: true, pattern: "[\\w\\-]+", title: hint });
-  const form = h("form.project", h("label", h("span", "Project"), input));
-  // A name that was typed but not entered would pass for the project on show.
-  input.onblur = () => form.reset();
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    if (!input.readOnly) location.search = new URLSearchParams({ project: input.value }).toString();
+  const field = (/** @type {HTMLElement} */ control) => h("label.project", h("span", "Project"), control);
+  if (!session.can("watch")) return field(h("input", { value: session.project, readonly: true }));
+  const select = h("select", { "aria-label": "Project" });
+
+  /** @param {string[]} names */
+  function offer(names) {
+    const options = [...new Set([session.project, ...names])].sort().map((name) => h("option", { "data-key": name }, name));
+    patch(select, [options, h("option", { value: "" }, "Other…")]);
+    select.value = session.project;
+  }
+  async function load() {
+    // "Other…" leads to the page that has the rest, or says why they cannot be listed.
+    const page = await session.call({ path: "/v1/projects", query: { max: PROJECTS_OFFERED } }, session.closed).catch(() => undefined);
+    if (page) offer(page.projects.map((/** @type {Project} */ { name }) => name));
+  }
+
+  offer([]);
+  void load();
+  select.onfocus = load;
+  select.onchange = () => {
+    const chosen = select.value;
+    // The page may be come back to, and must then name its own project.
+    select.value = session.project;
+    if (chosen) location.assign(inProject(chosen, `#/${currentPlace().section}`));
+    else go(links.projects());
   };
-  return form;
+  return field(select);
 }
 
 /** @param {KeyboardEvent} event */

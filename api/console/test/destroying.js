@@ -174,7 +174,7 @@ describeConsole("destructive dialogs", () => {
     await Promise.all([set({ max_attempts: 3 }), fill("jobs.a", 1), fill("jobs.b", 1), fill("other", 1)]);
     await visit("/admin");
     await press("Delete");
-    await see("it matches 2 queues", dialog);
+    await see("It matches 2 queues", dialog);
     await set({ max_attempts: 9 });
     await press("Delete", dialog);
     await see("Max attempts9", dialog);

@@ -7,9 +7,7 @@ import { promisify } from "node:util";
 import { Client, raw } from "../../clients/js/src/index.js";
 import { until } from "../../clients/testing/cluster.js";
 import { FRAGILE_PAYLOADS } from "../../clients/testing/payloads.js";
-import { describeConsole, open } from "./rig.js";
-
-const MARKUP = "<img src=x onerror=alert(1)><b>it's bold</b>";
+import { MARKUP, describeConsole, open } from "./rig.js";
 
 describeConsole("everyday work", () => {
   test("shows payloads exactly as stored, and pushes them exactly as typed", async (t) => {
@@ -26,7 +24,7 @@ describeConsole("everyday work", () => {
     await press("Push a message");
     await dialog.getByLabel("Expiry").fill("5");
     await press("Push", dialog);
-    await see("Expiry is not a duration", dialog);
+    await see(/expiry.* is not a duration/, dialog);
     await dialog.getByLabel("Expiry").fill("1d1.5h");
     await dialog.getByLabel("Payload").fill("{not json");
     await press("Push", dialog);
@@ -90,7 +88,7 @@ describeConsole("everyday work", () => {
     await visit("/queues/quoted");
     await press("Push a message");
     await dialog.getByLabel("Payload").fill(`${MARKUP} $HOME`);
-    await dialog.getByLabel("plain text").check();
+    await dialog.getByLabel("Format").selectOption("text");
     const line = await dialog.locator("pre").textContent();
     assert.ok(!line.includes(cluster.adminToken));
     await promisify(execFile)("sh", ["-c", line], { env: { PATH: process.env.PATH, BUSQ_TOKEN: cluster.adminToken } });
@@ -108,7 +106,7 @@ describeConsole("everyday work", () => {
     await page.getByRole("link", { name: "Next page" }).click();
     await see("many.1100");
     assert.equal(await page.locator("tbody tr").count(), 1);
-    for (const [place, sign] of [["/", "Queues to watch"], [`/queues/${long}`, "Max attempts"], [`/messages/${id}`, "exactly as stored"], ["/bus", "Live tail"], ["/admin", "No policies"], ["/admin?tab=tokens", "No token"]]) {
+    for (const [place, sign] of [[`/queues/${long}`, "Max attempts"], [`/messages/${id}`, "exactly as stored"], ["/bus", "Live tail"]]) {
       await visit(place);
       await see(sign);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, place);
@@ -168,10 +166,11 @@ describeConsole("everyday work", () => {
   test("shows each role what it may see, and signs out one that is revoked", async (t) => {
     const { page, cluster, client, issued, press, see, visit, signIn } = await open(t, { token: { role: "monitor" } });
     const sections = () => page.getByRole("navigation", { name: "Sections" }).getByRole("link").allTextContents();
-    assert.deepEqual(await sections(), ["Overview", "Queues"]);
+    assert.deepEqual(await sections(), ["Overview", "Queues", "Projects"]);
     await client.push("private");
     await visit("/queues/private");
     await see("A monitor sees counts, never messages.");
+    await see("None has been seen", page.getByRole("region", { name: "Consumers" }));
     await cluster.call("DELETE", `/v1/tokens/${issued.id}`);
     await see("expired or was revoked");
     await signIn("not-a-token");

@@ -6,6 +6,8 @@ import { Client } from "../../clients/js/src/index.js";
 import { describeInBrowser, launchBrowser } from "../../clients/testing/browser.js";
 import { startCluster } from "../../clients/testing/cluster.js";
 
+export const MARKUP = "<img src=x onerror=alert(1)><b>it's bold</b>";
+
 const DESKTOP = { width: 1280, height: 720 };
 
 let browser, loneNode;
@@ -72,10 +74,21 @@ export async function open(t, { cluster, url, token, viewport = DESKTOP, at = "/
     counts: (subject) => client.call("GET", `/v1/queues/${subject}`),
     /** Pushes `count` messages, and resolves with their ids. */
     fill: (subject, count, more) => client.pushBatch(Array.from({ length: count }, (_, payload) => ({ subject, payload, ...more }))),
+    /** Pushes with the API's own options, and resolves with its answer. */
+    push: (subject, body, query) => client.call("POST", `/v1/queues/${subject}/messages`, { body, query }),
+    put: (path, body) => client.call("PUT", `/v1/${path}`, { body }),
+    peek: async (subject) => (await client.call("GET", `/v1/queues/${subject}/messages`)).messages,
+    /** Fills in a dialog's fields, by their labels. */
+    async enter(values) {
+      for (const [label, value] of Object.entries(values)) {
+        const field = tools.dialog.locator("label").filter({ has: page.getByText(label, { exact: true }) }).locator("input, select, textarea");
+        await ((await field.evaluate(({ tagName }) => tagName)) === "SELECT" ? field.selectOption(value) : field.fill(value));
+      }
+    },
     /** Makes the oldest ready messages dead. */
-    async bury(subject, max) {
+    async bury(subject, max, reason) {
       const locked = await client.lock(subject, { max });
-      await client.release(locked.map(({ receipt }) => receipt), { dead: true });
+      await client.release(locked.map(({ receipt }) => receipt), { dead: true, reason });
     },
     /** Holds back the page's next call with this method. Resolves, once it is made, with its route. */
     async hold(method, glob = "**/v1/**") {

@@ -112,18 +112,29 @@ describeConsole("at size", () => {
     await Promise.all([page.waitForRequest("**/large/messages*"), press("Refresh")]);
   });
 
-  test("nothing overflows at 1,024 px", async (t) => {
-    const { page, cluster, client, project, see, visit, fill } = await open(t, { viewport: SMALL });
+  test("nothing overflows at 1,024 px, or on a phone", async (t) => {
+    const { page, cluster, client, project, see, visit, push, put, bury } = await open(t, { viewport: SMALL });
     const long = `plant.${"conveyor_".repeat(12)}`;
     const body = { max_attempts: 1000, max_messages: 1_000_000_000, retry_delay: "1m30s", max_retry_delay: "1h30m", default_expiry: "36500d", ordered: true };
     await client.call("PUT", `/v1/policies/${long}`, { body });
     await cluster.issue({ name: "n".repeat(60), project, send: [long], receive: [long, "a.>"], expiry: "300d" });
-    const [id] = await fill(long, 1);
-    for (const [place, sign] of [["/admin", "36500d"], ["/admin?tab=tokens", "nnn"], ["/", long], ["/queues", "Oldest"], [`/queues/${long}`, id], [`/messages/${id}`, "Pushed"]]) {
+    await put(`bindings/copy.${long}`, { from: [long, `${long}.>`] });
+    await put(`schedules/${long}`, { cron: "0,15,30,45 1-5 * * MON-FRI", timezone: "America/Argentina/Buenos_Aires", message: { subject: long, payload: long, entity: long } });
+    const { id } = await push(long, long, { entity: long, priority: 9 });
+    await bury(long, 1, long.repeat(5));
+    const places = [
+      ["/admin", "36500d"], ["/admin?tab=tokens", "nnn"], ["/", long], ["/queues", "Oldest"], [`/queues/${long}`, `copy.${long}`], [`/messages/${id}`, "Pushed"],
+      [`/messages?entity=${long}`, id], ["/dead", "The oldest"], ["/schedules", "Buenos_Aires"], ["/bindings", "Refuse the push"], ["/projects", "current"],
+    ];
+    for (const [place, sign] of places) {
+      await page.setViewportSize(SMALL);
       await visit(place);
       await see(sign);
-      const overflowing = await page.evaluate(() => [...document.querySelectorAll("html, .card")].filter((each) => each.scrollWidth > each.clientWidth).length);
-      assert.equal(overflowing, 0, place);
+      for (const width of [SMALL.width, 360]) {
+        await page.setViewportSize({ ...SMALL, width });
+        const overflowing = await page.evaluate(() => [...document.querySelectorAll("html, .card")].filter((each) => each.scrollWidth > each.clientWidth).length);
+        assert.equal(overflowing, 0, `${place} at ${width} px`);
+      }
     }
   });
 });

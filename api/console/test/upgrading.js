@@ -10,13 +10,68 @@ import { describeConsole, open } from "./rig.js";
 
 const FORMAT_1 = join(import.meta.dirname, "../../../cmd/busq/testdata/released/v1/data");
 
+async function startAtFormat1(t) {
+  const folder = mkdtempSync(join(tmpdir(), "busq-format-1-"));
+  cpSync(FORMAT_1, folder, { recursive: true });
+  const peer = `127.0.0.1:${await freePort()}`;
+  const cluster = await startCluster({ size: 1, flags: ["--data", folder, "--peer-listen", peer, "--peers", `n1=${peer}`] });
+  t.after(() => cluster.stop().then(() => rmSync(folder, { recursive: true })));
+  return cluster;
+}
+
 describeConsole("upgrades and history", () => {
+  test("before the upgrade the console works, and says what needs it", async (t) => {
+    const cluster = await startAtFormat1(t);
+    const { page, dialog, project, press, see, enter, visit, signIn, refresh, fill, bury, counts } = await open(t, { cluster, at: "/" });
+    await see("Format 1");
+    await fill("jobs", 2);
+    await bury("jobs", 2, "broken");
+    await visit("/dead");
+    await press("Redrive");
+    await press("Redrive", dialog);
+    await see("Queue jobs: redrove 2 messages.");
+
+    await visit("/queues/jobs");
+    await press("Push a message");
+    await see(/To use .*“Entity”.*, an admin must first run busq cluster upgrade/, dialog);
+    await press("Push", dialog);
+    await see("Ready3");
+    for (const [opener, what] of [["Pause", "pausing"], ["Move", "a move"]]) {
+      await press(opener);
+      await see(`To use ${what}, an admin must first run`, dialog);
+      await press("Cancel", dialog);
+    }
+    await see("To use bindings and schedules");
+    assert.equal(await page.locator(".problem").count(), 0);
+
+    await visit("/admin");
+    await press("Add a policy");
+    await see("“Max locked”", dialog);
+    await enter({ Pattern: "jobs", "Max attempts": "3" });
+    await press("Save", dialog);
+    await see("Added the policy for jobs.");
+    for (const [place, what] of [["/bindings", "bindings"], ["/projects", "the list of projects"], ["/bus?pattern=>&retained=true", "retained values"], ["/schedules", "schedules"]]) {
+      await visit(place);
+      await see(`To use ${what}, an admin must first run`);
+    }
+
+    // A service may not ask for the format, and hears of it from the refusal.
+    await press("Sign out");
+    await signIn((await cluster.issue({ project })).token);
+    await press("Add a schedule");
+    await enter({ Name: "nightly", "Cron line": "@daily", Subject: "jobs" });
+    await press("Save", dialog);
+    await see("busq cluster upgrade", dialog);
+    await cluster.call("POST", "/v1/cluster/upgrade");
+    await press("Save", dialog);
+    await see("Added the schedule named nightly.");
+    await refresh();
+    await see("@daily", page.getByRole("table"));
+    assert.equal((await counts("jobs")).ready, 3);
+  });
+
   test("an upgrade is shown as waiting or blocked, and an admin makes it after a warning", async (t) => {
-    const folder = mkdtempSync(join(tmpdir(), "busq-format-1-"));
-    cpSync(FORMAT_1, folder, { recursive: true });
-    const peer = `127.0.0.1:${await freePort()}`;
-    const cluster = await startCluster({ size: 1, flags: ["--data", folder, "--peer-listen", peer, "--peers", `n1=${peer}`] });
-    t.after(() => cluster.stop().then(() => rmSync(folder, { recursive: true })));
+    const cluster = await startAtFormat1(t);
     const { page, dialog, press, see, signIn } = await open(t, { cluster, token: { role: "monitor" }, at: "/" });
     const notice = page.getByRole("region", { name: "Upgrade" });
     await see("Format 1");

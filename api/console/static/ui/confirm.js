@@ -22,6 +22,7 @@ import { button, problem, table, warning } from "./parts.js";
  * @property {Call} call
  * @property {(answer: any) => Outcome} outcome
  * @property {Record<string, Outcome>} [refusals] by code; any other failure stops the work
+ * @property {(error: any) => string} [aftermath] how things stand after such a failure
  */
 
 /**
@@ -30,6 +31,7 @@ import { button, problem, table, warning } from "./parts.js";
  * @property {string} title
  * @property {string} verb
  * @property {boolean} [destroys] true if left out
+ * @property {string} [needsFormat2] what it is, if it cannot be done before the upgrade
  * @property {(get: Get) => Promise<Seen>} look
  * @property {(seen: Seen) => Field[]} [fields]
  * @property {(seen: Seen, values: Values) => Child} explain
@@ -44,9 +46,13 @@ const NOT_TRIED = { text: "not tried", tone: "plain" };
 
 /**
  * @param {any} error
+ * @param {string} [aftermath]
  * @returns {Outcome}
  */
-const failure = (error) => ({ text: `${codeOf(error) === "outcome_unknown" ? "may or may not have been done" : "failed"} (${error.message})`, tone: "bad" });
+function failure(error, aftermath) {
+  const verdict = codeOf(error) === "outcome_unknown" ? "may or may not have been done" : "failed";
+  return { text: `${verdict} (${error.message})${aftermath ? `. ${aftermath}` : ""}`, tone: "bad" };
+}
 
 /** @param {Part[]} parts */
 const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call : []));
@@ -56,7 +62,7 @@ const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call :
  * @param {Session} session
  * @param {Confirmation<Seen>} confirmation
  */
-export function askToConfirm(session, { title, verb, destroys = true, look, fields, explain, parts, outgrown, done }) {
+export function askToConfirm(session, { title, verb, destroys = true, needsFormat2, look, fields, explain, parts, outgrown, done }) {
   const dialog = new Dialog(title);
   const cancel = () => button("Cancel", dialog.close);
   const lookNow = async () => ({ seen: await look((call) => session.call(call)), at: new Date() });
@@ -90,6 +96,7 @@ export function askToConfirm(session, { title, verb, destroys = true, look, fiel
     const action = {
       verb,
       destroys,
+      needsFormat2,
       fields: fields?.(shown.seen),
       explain: (/** @type {Values} */ values) => [explain(shown.seen, values), stamp()],
       calls: (/** @type {Values} */ values) => callsOf(parts(shown.seen, values)),
@@ -124,7 +131,7 @@ async function work(session, dialog, parts) {
    * @param {Step} step
    * @returns {Promise<Outcome>}
    */
-  async function attempt({ call, outcome, refusals }) {
+  async function attempt({ call, outcome, refusals, aftermath }) {
     if (stopped || !dialog.isOpen) return NOT_TRIED;
     draw();
     try {
@@ -132,7 +139,7 @@ async function work(session, dialog, parts) {
     } catch (/** @type {any} */ error) {
       const refusal = refusals?.[error.code];
       stopped ||= !refusal;
-      return refusal ?? failure(error);
+      return refusal ?? failure(error, aftermath?.(error));
     }
   }
 

@@ -1,25 +1,28 @@
 // Changes a record that others may be changing too. Only the fields that the user touched are saved.
 
 /** @import { Call, Session } from "../session.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Field, Values } from "./fields.js" */
 import { askToAct } from "./dialog.js";
 import { list } from "./format.js";
 import { toast } from "./notices.js";
 
 /**
- * @template {Record<string, unknown>} Stored
+ * @template Stored
  * @param {Session} session
  * @param {object} edit
  * @param {string} edit.title
  * @param {string} edit.consequence
- * @param {Field[]} edit.fields each named as in the record
+ * @param {Field[]} edit.fields
  * @param {Stored} edit.record as it was last seen
+ * @param {(stored: Stored) => Record<string, unknown>} edit.flatten gives what each field holds
  * @param {() => Promise<Stored>} edit.reread
+ * @param {(values: Values) => Child} [edit.explain]
  * @param {(changes: Values, current: Stored) => Call} edit.save an emptied field is among the changes as ""
  * @param {() => void} edit.done
  */
-export function askToEdit(session, { title, consequence, fields, record, reread, save, done }) {
-  const textOf = (/** @type {Stored} */ stored, /** @type {Field} */ { name }) => String(stored[name] ?? "");
+export function askToEdit(session, { title, consequence, fields, record, flatten, reread, explain, save, done }) {
+  const textOf = (/** @type {Stored} */ stored, /** @type {Field} */ { name }) => String(flatten(stored)[name] ?? "");
   /** What the user has been told that each field holds. */
   const known = new Map(fields.map((field) => [field, textOf(record, field)]));
   let current = record;
@@ -30,6 +33,7 @@ export function askToEdit(session, { title, consequence, fields, record, reread,
   askToAct(session, title, consequence, {
     verb: "Save",
     fields: fields.map((field) => ({ ...field, value: known.get(field) })),
+    explain,
     calls: (values) => (touched(values).length > 0 ? callFor(values) : []),
     async act(values) {
       current = await reread();

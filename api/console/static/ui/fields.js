@@ -6,7 +6,7 @@ import { h } from "./dom.js";
  * @typedef {object} Field
  * @property {string} name
  * @property {string} label
- * @property {"code" | "checkbox" | "number"} [kind] a line of text, if left out
+ * @property {"code" | "checkbox" | "number" | "datetime-local" | "file"} [kind] a line of text, if left out
  * @property {[value: string, label: string][]} [choices]
  * @property {string} [value]
  * @property {string} [placeholder]
@@ -14,26 +14,31 @@ import { h } from "./dom.js";
  * @property {boolean} [required]
  * @property {boolean} [fixed]
  * @property {boolean} [half] it shares its row with the next
+ * @property {boolean} [exact] spaces at its ends are part of it
+ * @property {boolean} [needsFormat2]
+ * @property {(values: Values) => boolean} [shown] while it is not, its value is ""
+ * @property {(values: Values) => unknown} [check] throws if its value cannot be sent
+ * @property {(file: File | undefined) => void} [chosen] told of a file, whose value is only its name
  *
  * @typedef {Record<string, string>} Values a field left empty, or a box left unticked, is ""
  */
 
-/** @type {Field[]} */
-export const PAYLOAD_FIELDS = [
-  { name: "payload", label: "Payload", kind: "code", placeholder: 'JSON, such as {"speed": 1450}. Left empty, it is null.' },
-  { name: "text", label: "It is plain text, not JSON", kind: "checkbox" },
-];
-
-/** @param {Values} values */
-export const payloadOf = ({ payload, text }) => (text ? JSON.stringify(payload) : payload.trim() || "null");
+/**
+ * A time field's value, which is in the browser's zone, for the API.
+ * @param {string} value
+ */
+export const timeOf = (value) => (value ? new Date(value).toISOString() : undefined);
 
 /** @param {Field} field */
-function control({ name, kind, choices, value, placeholder, required, fixed }) {
+function control({ name, kind, choices, value, placeholder, required, fixed, chosen }) {
   const common = { name, placeholder, "aria-required": required && "true", readonly: fixed, spellcheck: "false", autocapitalize: "off", autocomplete: "off" };
   if (choices) return h("select", common, choices.map(([each, label]) => h("option", { value: each, selected: each === value }, label)));
   if (kind === "code") return h("textarea", { ...common, rows: 4 }, value && new Text(value));
   if (kind === "checkbox") return h("input", { name, type: kind, checked: Boolean(value) });
-  return h("input", { ...common, type: kind ?? "text", min: kind && 0, value });
+  if (kind === "datetime-local") return h("input", { ...common, type: kind, step: 1, max: "9999-12-31T00:00" });
+  const input = h("input", { ...common, type: kind ?? "text", min: kind === "number" && 0, value });
+  if (chosen) input.oninput = () => chosen(input.files?.[0]);
+  return input;
 }
 
 /** @param {Field} field */
@@ -50,16 +55,25 @@ export function labelled(field) {
  */
 export function valuesOf(form, fields) {
   const data = new FormData(form);
-  const valueOf = (/** @type {Field} */ { name, kind }) => {
-    const typed = String(data.get(name) ?? "");
-    return kind === "code" ? typed : typed.trim();
+  const valueOf = (/** @type {Field} */ { name, kind, exact }) => {
+    const typed = data.get(name) ?? "";
+    if (typed instanceof File) return typed.name;
+    return kind === "code" || exact ? typed : typed.trim();
   };
-  return Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
+  const values = Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
+  for (const field of fields) if (!isShown(field, values)) values[field.name] = "";
+  return values;
 }
+
+/**
+ * @param {Field} field
+ * @param {Values} values
+ */
+export const isShown = ({ shown }, values) => shown?.(values) ?? true;
 
 /**
  * The browser's own check would pass a field that holds only spaces.
  * @param {Field[]} fields
  * @param {Values} values
  */
-export const blankRequired = (fields, values) => fields.filter(({ name, required }) => required && !values[name]);
+export const blankRequired = (fields, values) => fields.filter((field) => field.required && isShown(field, values) && !values[field.name]);

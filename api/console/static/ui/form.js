@@ -5,14 +5,16 @@
 /** @import { Field, Values } from "./fields.js" */
 import { codeOf } from "../session.js";
 import { h, patch } from "./dom.js";
-import { blankRequired, labelled, valuesOf } from "./fields.js";
-import { copyable, problem } from "./parts.js";
+import { blankRequired, isShown, labelled, valuesOf } from "./fields.js";
+import { list } from "./format.js";
+import { copyable, problem, upgradeNote } from "./parts.js";
 
 /**
  * @typedef {object} Action
  * @property {string} verb
  * @property {boolean} [destroys]
  * @property {Field[]} [fields]
+ * @property {string} [needsFormat2] what it is, if none of it can be done before the upgrade
  * @property {(values: Values) => Call | Call[]} calls
  * @property {(values: Values) => Child} [explain] what the action would do with these values
  * @property {(values: Values) => Promise<Child | void>} act what it returns or throws is shown
@@ -24,18 +26,22 @@ import { copyable, problem } from "./parts.js";
  * @param {Action} action
  * @param {Child} [otherButtons]
  */
-export function actionForm(session, { verb, destroys, fields = [], calls, explain, act, ifUnknown = "Look before you try again." }, otherButtons) {
+export function actionForm(session, { verb, destroys, fields = [], needsFormat2, calls, explain, act, ifUnknown = "Look before you try again." }, otherButtons) {
   const explanation = h("div.explanation", { "aria-live": "polite" });
   const curl = h("div.slot");
   const outcome = h("div.outcome", { "aria-live": "polite" });
   const submit = h(destroys ? "button.destroy" : "button.primary", verb);
-  const form = h("form.action", fields.length > 0 && h("div.fields", fields.map(labelled)), explanation, curl, h("div.submit", outcome, h("div.actions", otherButtons, submit)));
+  const controls = fields.map(labelled);
+  const notYet = needsFormat2 ?? list(fields.filter((field) => field.needsFormat2).map(({ label }) => `“${label}”`));
+  const upgrade = session.awaitsUpgrade && notYet && upgradeNote(notYet);
+  const form = h("form.action", upgrade, fields.length > 0 && h("div.fields", controls), explanation, curl, h("div.submit", outcome, h("div.actions", otherButtons, submit)));
   let busy = false;
 
   function draw() {
     const values = valuesOf(form, fields);
     const standIns = Object.fromEntries(blankRequired(fields, values).map(({ name }) => [name, name.toUpperCase()]));
     const lines = [calls({ ...values, ...standIns })].flat().map((call) => session.curl(call));
+    for (const [index, field] of fields.entries()) controls[index].hidden = !isShown(field, values);
     patch(explanation, explain?.(values));
     patch(curl, lines.length > 0 && copyable(lines.join("\n"), "the curl line"));
     // A button that is really disabled would drop the keyboard's focus.
@@ -45,9 +51,12 @@ export function actionForm(session, { verb, destroys, fields = [], calls, explai
   async function attempt() {
     const values = valuesOf(form, fields);
     const [blank] = blankRequired(fields, values);
-    if (!blank) return act(values);
-    /** @type {HTMLElement} */ (form.elements.namedItem(blank.name)).focus();
-    throw new Error(`${blank.label} is required.`);
+    if (blank) {
+      /** @type {HTMLElement} */ (form.elements.namedItem(blank.name)).focus();
+      throw new Error(`${blank.label} is required.`);
+    }
+    for (const field of fields) field.check?.(values);
+    return act(values);
   }
 
   draw();

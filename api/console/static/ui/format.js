@@ -22,11 +22,32 @@ const MAX_PATTERNS_NAMED = 10;
 export const patternList = (patterns) =>
   list(patterns.length > MAX_PATTERNS_NAMED ? [...patterns.slice(0, MAX_PATTERNS_NAMED), plural(patterns.length - MAX_PATTERNS_NAMED, "more pattern")] : patterns);
 
+const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+
 /** @param {number} size */
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, size)) / 10));
   const scaled = size / 1024 ** power;
-  return `${scaled.toFixed(power > 0 && scaled < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return `${scaled.toFixed(power > 0 && scaled < 10 ? 1 : 0)} ${UNITS[power]}`;
+}
+
+/**
+ * In the largest unit that needs no rounding.
+ * @param {number} size
+ */
+export function exactBytes(size) {
+  const power = UNITS.findLastIndex((_, each) => size % 1024 ** each === 0);
+  return `${size / 1024 ** power} ${UNITS[power]}`;
+}
+
+/**
+ * Reads what `bytes` writes, or a bare number. Anything else is NaN.
+ * @param {string} text
+ */
+export function parseBytes(text) {
+  const [, number, unit] = /^(\d+(?:\.\d+)?) *([a-z]*)$/i.exec(text) ?? [];
+  const power = UNITS.findIndex((each) => each.toLowerCase() === (unit || "B").toLowerCase());
+  return power < 0 ? NaN : Math.ceil(Number(number) * 1024 ** power);
 }
 
 /** @param {number} milliseconds */

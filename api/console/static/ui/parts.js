@@ -5,9 +5,6 @@
 import { h } from "./dom.js";
 import { bytes, count, relative } from "./format.js";
 
-/** A list shows this much of a payload. */
-const PREVIEW_CHARACTERS = 400;
-
 /** @type {State[]} */
 export const STATES = ["ready", "locked", "delayed", "dead"];
 
@@ -54,6 +51,9 @@ export const note = (text) => text && h("p.note", text);
 /** @param {Child} text */
 export const warning = (text) => h("p.warning", text);
 
+/** @param {string} what */
+export const upgradeNote = (what) => warning([`The cluster is at format 1. To use ${what}, an admin must first run `, h("code.command", "busq cluster upgrade"), "."]);
+
 /**
  * @param {any} error
  * @param {Child} [advice]
@@ -71,9 +71,6 @@ export const badge = (text, tone = "plain") => h("span.badge", { "data-tone": to
 
 /** @param {string | null | undefined} time */
 export const when = (time) => (time ? h("time", { datetime: time, title: time }, relative(time)) : h("span.muted", "never"));
-
-/** @param {string} raw */
-export const preview = (raw) => h("code.preview", raw.length > PREVIEW_CHARACTERS ? `${raw.slice(0, PREVIEW_CHARACTERS)}…` : raw);
 
 /** @param {[string, Child][]} pairs those with no value are left out */
 export const facts = (pairs) => h("dl.facts", pairs.map(([term, value]) => (value || value === 0) && h("div", h("dt", term), h("dd", value))));
@@ -131,17 +128,20 @@ export function tiles(counts, { linkTo, current } = {}) {
   return h("div.tiles", STATES.map(tile), h("div.tile", h("span", "Size"), h("strong", bytes(counts.bytes))));
 }
 
+/** @typedef {{label: string, value?: string, placeholder: string, exact?: boolean}} SearchBox with `exact`, spaces at its ends count */
+
 /**
  * A one-line search, which "/" reaches from the keyboard.
- * @param {{label: string, value?: string, placeholder: string, verb: string}} look
- * @param {(text: string) => void} submit
+ * @param {SearchBox & {verb: string, also?: SearchBox}} look
+ * @param {(...texts: string[]) => void} submit
  */
-export function search({ label, value, placeholder, verb }, submit) {
-  const input = h("input", { type: "search", "aria-label": label, value, placeholder, spellcheck: "false", autocapitalize: "off" });
-  const form = h("form.search", { role: "search" }, input, h("button", verb));
+export function search({ verb, also, ...first }, submit) {
+  const boxes = also ? [first, also] : [first];
+  const inputs = boxes.map(({ label, value, placeholder }) => h("input", { type: "search", "aria-label": label, value, placeholder, spellcheck: "false", autocapitalize: "off" }));
+  const form = h("form.search", { role: "search" }, inputs, h("button", verb));
   form.onsubmit = (event) => {
     event.preventDefault();
-    submit(input.value.trim());
+    submit(...inputs.map(({ value }, index) => (boxes[index].exact ? value : value.trim())));
   };
   return form;
 }

@@ -6,11 +6,11 @@
 import { raw } from "../js/src/index.js";
 import { path } from "../session.js";
 import { h } from "../ui/dom.js";
-import { PAYLOAD_FIELDS, payloadOf } from "../ui/fields.js";
 import { actionForm } from "../ui/form.js";
 import { count, list, patternList, plural, seenAt } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { asCurl, badge, card, copyable, empty, heading, note, table } from "../ui/parts.js";
+import { PAYLOAD_FIELD, formatField, payloadOf } from "../ui/payload.js";
 import { tailCard } from "./tail.js";
 
 const MAX_LISTENERS = 200;
@@ -20,7 +20,7 @@ export function busView(visit) {
   const { session } = visit;
   const tail = tailCard(visit);
   return [
-    heading("Bus", { below: "Nothing here is stored: only those listening now hear it." }),
+    heading("Bus", { below: "A send is not stored: only those listening now hear it." }),
     session.can("send") ? h("div.columns", tail, card("Send or ask", [], h("div.padded", sendForm(session)))) : tail,
     session.can("inspect") && listenersCard(visit),
   ];
@@ -34,7 +34,8 @@ function sendForm(session) {
     verb: "Send",
     fields: [
       { name: "subject", label: "Subject", placeholder: "such as line1.motor.start", required: true },
-      ...PAYLOAD_FIELDS,
+      { ...formatField(), half: false },
+      PAYLOAD_FIELD,
       { name: "kind", label: "Kind", choices: [["send", "Send"], ["ask", "Ask for a reply"]], half: true },
       { name: "scope", label: "Scope", choices: session.who.broadcasts ? scopes : scopes.slice(0, 1), half: true },
     ],

@@ -8,9 +8,10 @@
 import { path, unlessMissing } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
-import { list, millisecondsUntil, plural } from "../ui/format.js";
-import { badge, preview, table, warning } from "../ui/parts.js";
-import { EXPIRED_FIELD, REDRIVE_MEANS, redriveCall } from "./queue-actions.js";
+import { list, plural } from "../ui/format.js";
+import { badge, table, warning } from "../ui/parts.js";
+import { preview } from "../ui/payload.js";
+import { EXPIRED_FIELD, REDRIVE_MEANS, isExpired, redriveCall } from "./redrive.js";
 
 /** @typedef {Message & {now: Message | undefined}} Chosen a message as it was chosen, and as it is now if it is still stored */
 
@@ -32,9 +33,6 @@ export const messagePath = ({ subject, id }) => path`/v1/queues/${subject}/messa
 const rereading = (messages) => (get) =>
   Promise.all(messages.map(async (message) => ({ ...message, now: await get({ path: messagePath(message) }).catch(unlessMissing) })));
 
-/** @param {Message | undefined} message */
-const isExpired = (message) => message?.state === "dead" && message.expires_at !== null && millisecondsUntil(message.expires_at) <= 0;
-
 /**
  * @param {Message} message
  * @param {Outcome | undefined} skipped
@@ -55,7 +53,7 @@ function explainChoice(session, chosen, verb, touched) {
   const rows = table(chosen, ({ id }) => id, [
     ["Id", ({ id }) => h("span.mono.id", id)],
     ["State now", ({ now }) => [now ? badge(now.state, now.state) : badge("gone"), isExpired(now) && badge("expired")]],
-    ["Payload", ({ raw }) => preview(raw), "wide"],
+    ["Payload", preview, "wide"],
   ]);
   return [
     h("p", `This ${verb} `, h("strong", plural(touched, "message")), touched < chosen.length && ` of the ${chosen.length} chosen`, `, in ${queues} of project ${session.project}.`),

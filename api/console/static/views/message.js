@@ -3,31 +3,19 @@
 /** @import { Event, History, Message } from "../../wire.js" */
 /** @import { View } from "../main.js" */
 /** @import { Call, Get } from "../session.js" */
-import { backTo, go, links } from "../links.js";
-import { codeOf, path, unlessMissing } from "../session.js";
+import { backTo, links } from "../links.js";
+import { path, unlessMissing, unlessUpgradeNeeded } from "../session.js";
 import { h } from "../ui/dom.js";
-import { bytes, count, moment } from "../ui/format.js";
+import { count, moment } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { asCurl, badge, button, capital, card, copyable, empty, facts, heading, problem, search, when } from "../ui/parts.js";
+import { asCurl, badge, button, capital, card, empty, facts, heading, problem, when } from "../ui/parts.js";
+import { payloadSize, wholePayload } from "../ui/payload.js";
 import { askToDelete, askToRedrive, messagePath } from "./message-actions.js";
+import { entityLink, queueLink } from "./references.js";
 
 /** @type {Record<string, string>} */
-const TONES = { pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good", dead: "dead" };
-const ENDINGS = ["deleted", "taken", "replied", "expired", "purged"];
-
-/** @param {string} [id] */
-function finder(id) {
-  return search({ label: "Message id", value: id, placeholder: "A message's id", verb: "Find" }, (typed) => typed && go(links.message(typed, undefined)));
-}
-
-/** @type {View} */
-export function findView({ session }) {
-  return [
-    heading("Messages", { below: `Find a message of project ${session.project} by its id, also after it has gone.` }),
-    finder(),
-    h("section.card", empty("A push answers with the message's id. If you have none:", h("a", { href: links.queues() }, "Browse the queues"))),
-  ];
-}
+const TONES = { pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good", dead: "dead", moved: "delayed", skipped: "warn" };
+const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced"];
 
 /**
  * @typedef {object} Found
@@ -50,7 +38,7 @@ const historyCall = (id) => ({ path: path`/v1/messages/${id}/history` });
 async function find(get, id, linkedQueue) {
   const byId = { path: path`/v1/messages/${id}` };
   /** @type {Message | undefined} */
-  const message = await get(byId).catch((error) => (codeOf(error) === "upgrade_needed" ? undefined : unlessMissing(error)));
+  const message = await get(byId).catch(unlessUpgradeNeeded).catch(unlessMissing);
   const asking = get(historyCall(id)).catch(unlessMissing);
   if (message) return { message, call: byId, subject: message.subject, ...(await asking.then((history) => ({ history }), (historyFailure) => ({ historyFailure }))) };
 
@@ -89,18 +77,23 @@ export function messageView(visit) {
  * @param {string} curl
  */
 function messageCards(message, curl) {
+  const { id, subject, entity, priority, origin, first_id: firstId } = message;
   const meta = Object.entries(message.meta ?? {});
   const standing = facts([
+    ["Entity", entity && entityLink(subject, entity)],
+    ["Priority", priority],
     ["Attempts", count(message.attempts)],
     ["Pushed", when(message.pushed_at)],
     ["Expires", when(message.expires_at)],
     ["Lease ends", message.locked_until && when(message.locked_until)],
     ["Ready", message.ready_at && when(message.ready_at)],
+    ["Origin", origin && queueLink(origin)],
+    ["First id", firstId && h("a.mono", { href: links.message(firstId, undefined) }, firstId)],
   ]);
-  const size = h("span.muted", `${bytes(new Blob([message.raw]).size)}, exactly as stored`);
+  const size = h("span.muted", `${payloadSize(message)}, exactly as stored`);
   return [
     card("State", badge(message.state, message.state), standing, message.reason && h("p.last-reason", h("span", "Last reason"), message.reason)),
-    card("Payload", size, h("div.payload", copyable(message.raw, "the payload")), asCurl(curl)),
+    card("Payload", size, wholePayload(message, id), asCurl(curl)),
     meta.length > 0 && card("Meta", [], facts(meta.map(([name, value]) => [name, h("code", value)]))),
   ];
 }
@@ -111,19 +104,32 @@ function absentCard(last) {
   if (!last) {
     return card("State", badge("stored"), empty("This message is stored, but an older busq in the cluster cannot find it by its id alone. Open it from its queue."));
   }
+  if (last.type === "moved" && last.reason) {
+    return card("State", badge("moved"), empty("This message has left its queue. One that is moved gets a new id.", h("p", "It was moved ", otherQueue(last, false))));
+  }
   return card("State", badge("gone"), empty(`This message has left its queue${ENDINGS.includes(last.type) ? ` (${last.type})` : ""}. History keeps no payloads.`));
 }
+
+/**
+ * The reason of a move or a skip is a queue's subject.
+ * @param {Event} event
+ * @param {boolean} first whether the message began with it
+ */
+const otherQueue = ({ type, reason = "" }, first) => (type === "skipped" ? [queueLink(reason), " went without its copy"] : [first ? "from " : "to ", queueLink(reason)]);
 
 /** @param {History | undefined} history */
 function timeline(history) {
   if (!history?.events.length) return empty("This message's history is no longer kept. Its retention is among the settings, under Admin.");
-  const entry = (/** @type {Event} */ { type, at, by, reason }) =>
-    h(
+  /** @type {(event: Event, index: number) => HTMLElement} */
+  const entry = (event, index) => {
+    const { type, at, by, reason } = event;
+    return h(
       "li",
       { "data-tone": TONES[type] ?? "plain" },
       h("p", h("strong", capital(type)), by && h("span.muted", ` by ${by}`)),
       h("time", { datetime: at, title: at }, moment(new Date(at))),
-      reason && h("span.reason", reason),
+      reason && (type === "moved" || type === "skipped" ? h("p", otherQueue(event, index === 0 && !history.gap)) : h("span.reason", reason)),
     );
+  };
   return h("ol.timeline", history.gap && h("li.muted", { "data-tone": "plain" }, "Earlier events are no longer kept."), history.events.map(entry));
 }

@@ -3,6 +3,7 @@
 /** @import { Cluster, Member, QueuePage } from "../../wire.js" */
 /** @import { Health } from "../health.js" */
 /** @import { View } from "../main.js" */
+import { formatOf } from "../health.js";
 import { links, onNode } from "../links.js";
 import { chart, record } from "../ui/chart.js";
 import { h, patch } from "../ui/dom.js";
@@ -11,7 +12,7 @@ import { live } from "../ui/live.js";
 import { asCurl, badge, card, facts, heading, note, tiles } from "../ui/parts.js";
 import { queueListing } from "./queue-listing.js";
 import { noQueues, queueTable } from "./queues.js";
-import { formatOf, upgradeNotice } from "./upgrade.js";
+import { upgradeNotice } from "./upgrade.js";
 
 /** The API lists queues by name, so the worst are sought among this many. */
 const QUEUES_CONSIDERED = 500;
@@ -48,7 +49,7 @@ export function overviewView(visit) {
       tiles(page.totals),
       card(
         "Queues to watch",
-        h("a", { href: links.queues() }, "All queues →"),
+        [page.totals.dead > 0 && session.can("inspect") && h("a", { href: links.dead() }, "Dead messages →"), h("a", { href: links.queues() }, "All queues →")],
         page.queues.length > 0 ? queueTable(worstOf(page)) : noQueues(session, listing.scope),
         page.queues.length > QUEUES_SHOWN &&
           note(`The ${QUEUES_SHOWN} with the most dead and the longest wait, among ${page.next ? "only the first " : ""}${count(page.queues.length)} queues${page.next ? " by name" : ""}.`),

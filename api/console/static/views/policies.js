@@ -1,24 +1,21 @@
 // A project's policies, and the one that results for a queue.
 
 /** @import { Policy, QueuePage } from "../../wire.js" */
-/** @import { Get, Session } from "../session.js" */
-/** @import { Field, Values } from "../ui/fields.js" */
+/** @import { Field } from "../ui/fields.js" */
 /** @import { Tab } from "./admin.js" */
-import { links } from "../links.js";
+import { MAX_PAGE } from "../scan.js";
 import { path } from "../session.js";
-import { askToConfirm } from "../ui/confirm.js";
-import { askToAct } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { askToEdit } from "../ui/edit.js";
-import { count, plural } from "../ui/format.js";
+import { count, exactBytes, plural } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { toast } from "../ui/notices.js";
-import { asCurl, button, empty, facts, table } from "../ui/parts.js";
+import { asCurl, empty, facts, table } from "../ui/parts.js";
+import { recordActions } from "./records.js";
+import { patternLink } from "./references.js";
 
-const LISTING = { path: "/v1/policies" };
-/** The API's largest page. */
-const QUEUES_COUNTED = 1000;
-const INHERITANCE = "A field left empty comes from the next most specific policy that sets it.";
+export const POLICIES = { path: "/v1/policies" };
+
+/** @type {[string, string][]} */
+const YES_OR_NO = [["", "not set"], ["true", "yes"], ["false", "no"]];
 
 /** @type {Field[]} */
 const FIELDS = [
@@ -27,128 +24,80 @@ const FIELDS = [
   { name: "retry_delay", label: "Retry delay", hint: "Such as 5s. It doubles with each attempt." },
   { name: "max_retry_delay", label: "Max retry delay", hint: "No wait is longer, not even the first." },
   { name: "default_expiry", label: "Default expiry", hint: "Such as 7d, or never." },
-  { name: "ordered", label: "Ordered", choices: [["", "not set"], ["true", "yes"], ["false", "no"]], hint: "One message of a queue at a time." },
+  { name: "ordered", label: "Ordered", choices: YES_OR_NO, hint: "One message of a queue at a time." },
+  { name: "max_locked", label: "Max locked", kind: "number", hint: "At once, in each queue. 0 is no limit.", needsFormat2: true },
+  { name: "rate", label: "Rate", hint: "Hand-outs of each queue, such as 10/1s.", needsFormat2: true },
+  { name: "max_payload", label: "Max payload", kind: "number", hint: "In bytes, up to 4194304.", needsFormat2: true },
+  { name: "paused", label: "Paused", choices: YES_OR_NO, hint: "Nothing is handed out. Pushes go on.", needsFormat2: true },
+  { name: "copy_only", label: "Copy only", choices: YES_OR_NO, hint: "Only the bindings' queues store a push.", needsFormat2: true },
+  { name: "retain", label: "Retain", choices: YES_OR_NO, hint: "A push replaces its entity's messages.", needsFormat2: true },
 ];
-const FORM_FIELDS = FIELDS.map((field) => ({ ...field, placeholder: "not set", half: true }));
 
-/** @param {Policy[string]} value */
-function describe(value) {
+/**
+ * @param {string} name
+ * @param {Policy[string]} value
+ */
+function describe(name, value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
-  return typeof value === "number" && value > 0 ? count(value) : value || "no limit";
+  if (typeof value === "number" && value > 0) return name === "max_payload" ? exactBytes(value) : count(value);
+  return value || "no limit";
 }
 
 /** @param {Policy} policy */
 export function policyFacts(policy) {
   const set = FIELDS.filter(({ name }) => name in policy);
-  return set.length > 0 ? facts(set.map(({ name, label }) => [label, describe(policy[name])])) : h("span.muted", "nothing");
+  return set.length > 0 ? facts(set.map(({ name, label }) => [label, describe(name, policy[name])])) : h("span.muted", "nothing");
 }
 
-/**
- * A policy is put whole, so what is not changed is sent as it is, fields that the console does not know included.
- * @param {Values} changes
- * @param {Policy} current
- */
-function put(changes, { pattern, ...current }) {
-  for (const { name, kind, choices } of FIELDS.filter((field) => field.name in changes)) {
-    const text = changes[name];
-    current[name] = text === "" ? undefined : kind === "number" ? Number(text) : choices ? text === "true" : text;
-  }
-  return { method: "PUT", path: path`/v1/policies/${String(pattern)}`, body: JSON.stringify(current) };
-}
-
-/**
- * @param {Get} get
- * @param {string} pattern
- * @returns {Promise<Policy | undefined>}
- */
-const find = async (get, pattern) => (await get(LISTING)).policies.find((/** @type {Policy} */ policy) => policy.pattern === pattern);
-
-/**
- * @param {Session} session
- * @param {() => void} done
- */
-function askToAdd(session, done) {
-  const callOf = (/** @type {Values} */ { pattern, ...values }) => put(values, { pattern });
-  askToAct(session, "Add a policy", `For project ${session.project}. ${INHERITANCE}`, {
-    verb: "Save",
-    fields: [{ name: "pattern", label: "Pattern", placeholder: "such as orders.>", required: true }, ...FORM_FIELDS],
-    calls: callOf,
-    async act(values) {
-      if (await find((call) => session.call(call), values.pattern)) {
-        throw new Error(`Nothing was saved: there is already a policy for ${values.pattern}. To alter it, choose Change beside it in the list.`);
-      }
-      await session.call(callOf(values));
-      toast(`Added the policy for ${values.pattern}.`);
-      done();
-    },
-  });
-}
-
-/**
- * @param {Session} session
- * @param {Policy} record
- * @param {() => void} done
- */
-function askToChange(session, record, done) {
-  const pattern = String(record.pattern);
-  async function reread() {
-    const current = await find((call) => session.call(call), pattern);
-    if (!current) throw new Error(`Nothing was saved: the policy for ${pattern} has been deleted since you opened this.`);
-    return current;
-  }
-  askToEdit(session, { title: `Change the policy for ${pattern}`, consequence: `In project ${session.project}. ${INHERITANCE}`, fields: FORM_FIELDS, record, reread, save: put, done });
-}
-
-/**
- * @param {Session} session
- * @param {string} pattern
- * @param {() => void} done
- */
-function askToRemove(session, pattern, done) {
-  askToConfirm(session, {
-    title: `Delete the policy for ${pattern}?`,
-    verb: "Delete",
-    /** @returns {Promise<[Policy | undefined, QueuePage]>} */
-    look: (get) => Promise.all([find(get, pattern), get({ path: "/v1/queues", query: { pattern, max: QUEUES_COUNTED } })]),
-    explain: ([policy, { queues, next }]) =>
-      policy
-        ? [
-            h("div", h("p.muted", "It sets"), policyFacts(policy)),
-            h("p", `In project ${session.project} it matches `, h("strong", `${next ? "more than " : ""}${plural(queues.length, "queue")}`), " with messages. Less specific policies take over. No message is deleted."),
-          ]
-        : h("p", "It has already been deleted."),
-    outgrown: ([shown], [now]) => JSON.stringify(shown) !== JSON.stringify(now),
-    parts: ([policy]) =>
-      policy ? [{ name: `Policy ${pattern}`, call: { method: "DELETE", path: path`/v1/policies/${pattern}` }, outcome: () => ({ text: "deleted", tone: "good" }) }] : [],
-    done,
-  });
-}
+/** @type {import("./records.js").Kind<Policy>} */
+export const POLICY = {
+  noun: "policy",
+  phrase: (pattern) => `policy for ${pattern}`,
+  about: "A field left empty comes from the next most specific policy that sets it.",
+  key: { name: "pattern", label: "Pattern", placeholder: "such as orders.>" },
+  fields: () => FIELDS.map((field) => ({ ...field, placeholder: "not set", half: true })),
+  path: (pattern) => path`/v1/policies/${pattern}`,
+  find: async (get, pattern) => (await get(POLICIES)).policies.find((/** @type {Policy} */ policy) => policy.pattern === pattern),
+  flatten: (policy) => policy,
+  body(changes, current) {
+    /** @type {Policy} */
+    const policy = { ...current, pattern: undefined };
+    for (const { name, kind, choices } of FIELDS.filter((field) => field.name in changes)) {
+      const text = changes[name];
+      policy[name] = text === "" ? undefined : kind === "number" ? Number(text) : choices ? text === "true" : text;
+    }
+    return JSON.stringify(policy);
+  },
+  async explainDeletion(get, policy) {
+    /** @type {QueuePage} */
+    const { queues, next } = await get({ path: "/v1/queues", query: { pattern: String(policy.pattern), max: MAX_PAGE } });
+    return () => [
+      h("div", h("p.muted", "It sets"), policyFacts(policy)),
+      h("p", "It matches ", h("strong", `${next ? "more than " : ""}${plural(queues.length, "queue")}`), " with messages. Less specific policies take over."),
+    ];
+  },
+};
 
 /** @type {Tab} */
 export function policiesTab(visit) {
   const { session } = visit;
   const mayChange = session.can("configure");
   const patternOf = (/** @type {Policy} */ policy) => String(policy.pattern);
-
-  /** @type {(policy: Policy) => HTMLElement[]} */
-  const rowActions = (policy) => [
-    button("Change", () => askToChange(session, policy, region.refresh), ".small"),
-    button("Delete", () => askToRemove(session, patternOf(policy), region.refresh), ".small.danger"),
-  ];
+  const actions = recordActions(session, POLICY, () => region.refresh());
   const region = live(visit, {
-    load: (get) => get(LISTING),
+    load: (get) => get(POLICIES),
     draw: (/** @type {{policies: Policy[]}} */ { policies }) =>
       policies.length === 0
         ? empty("No policies. Without one, a message that fails is tried again for ever.")
         : table(policies, patternOf, [
-            ["Pattern", (policy) => h("a.mono", { href: links.queues({ pattern: patternOf(policy) }) }, patternOf(policy)), "main"],
+            ["Pattern", (policy) => patternLink(patternOf(policy)), "main"],
             ["Sets", policyFacts],
-            ["", (policy) => mayChange && rowActions(policy), "end"],
+            ["", (policy) => mayChange && actions.forRow(patternOf(policy), policy), "end"],
           ]),
   });
   return {
     about: `The policies of project ${session.project}.${mayChange ? "" : " Only an admin may change them."}`,
-    actions: [region.mark, mayChange && button("Add a policy", () => askToAdd(session, region.refresh), ".primary")],
-    body: h("section.card", { "aria-label": "Policies" }, region.element, asCurl(session.curl(LISTING))),
+    actions: [region.mark, mayChange && actions.add],
+    body: h("section.card", { "aria-label": "Policies" }, region.element, asCurl(session.curl(POLICIES))),
   };
 }

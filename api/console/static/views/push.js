@@ -1,70 +1,119 @@
 // Pushing a message by hand.
 
-/** @import { Session } from "../session.js" */
-/** @import { Values } from "../ui/fields.js" */
-import { raw } from "../js/src/index.js";
-import { path } from "../session.js";
+/** @import { Call, Session } from "../session.js" */
+/** @import { Field, Values } from "../ui/fields.js" */
+import { path, unlessForbidden } from "../session.js";
 import { askToAct } from "../ui/dialog.js";
-import { PAYLOAD_FIELDS, payloadOf } from "../ui/fields.js";
+import { timeOf } from "../ui/fields.js";
+import { count, list, patternList, plural } from "../ui/format.js";
 import { toast } from "../ui/notices.js";
+import { warning } from "../ui/parts.js";
+import { PAYLOAD_FIELD, formatField, payloadOf } from "../ui/payload.js";
+import { counting } from "./counting.js";
 
-/** @type {Record<string, number>} */
-const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const TERM = /(\d+\.?\d*|\.\d+)(ms|s|m|h|d)/g;
+/** The most that any policy allows. A larger file is not even read. */
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
-/**
- * The idempotency keys of the pushes that have not succeeded, by what was pushed. They outlive the dialog, since a
- * user who had no answer may well close it and start again.
- * @type {Map<string, string>}
- */
-const keys = new Map();
+/** The options that a schedule's message has too. @type {Field[]} */
+export const OPTION_FIELDS = [
+  { name: "entity", label: "Entity", placeholder: "none", hint: "Its messages go out one at a time, in order.", exact: true, half: true, needsFormat2: true },
+  {
+    name: "if_waiting",
+    label: "If one is waiting",
+    choices: [["", "Add this one"], ["keep", "Keep that one"], ["replace", "Replace it"]],
+    hint: "Among the messages of the entity.",
+    half: true,
+    needsFormat2: true,
+  },
+  {
+    name: "priority",
+    label: "Priority",
+    choices: [["", "0, the lowest"], ...["1", "2", "3", "4", "5", "6", "7", "8"].map((each) => /** @type {[string, string]} */ ([each, each])), ["9", "9, the highest"]],
+    half: true,
+    needsFormat2: true,
+  },
+  { name: "expiry", label: "Expiry", placeholder: "the queue's, or such as 7d or never", half: true },
+  { name: "delay", label: "Delay", placeholder: "none, or such as 30s", half: true },
+];
 
-const newKey = () => ["console", ...crypto.getRandomValues(new Uint32Array(4))].join("-");
-
-/**
- * The client takes milliseconds, where people write the API's durations.
- * @param {string} label
- * @param {string} text
- */
-function milliseconds(label, text) {
-  if (text === "") return undefined;
-  if (text === "never") return Infinity;
-  if (text !== "0" && text.replace(TERM, "") !== "") throw new Error(`${label} is not a duration: give a number and a unit, as in 30s, 1h30m or 7d.`);
-  return [...text.matchAll(TERM)].reduce((total, [, number, unit]) => total + Number(number) * UNIT_MS[unit], 0);
+/** @param {{id: string, kept?: boolean, replaced?: number, copies?: Record<string, string>}} pushed */
+function describe({ id, kept, replaced, copies = {} }) {
+  const queues = patternList(Object.keys(copies));
+  if (kept) return `Kept message ${id}, which was waiting, in place of this one.${queues && ` The push also went to ${queues}.`}`;
+  return `Pushed message ${id}${replaced ? `, which replaced ${count(replaced)}` : ""}.${queues && ` Copied to ${queues}.`}`;
 }
 
-/** @param {Values} values */
-const callOf = ({ subject, expiry, delay, ...values }) => ({
-  method: "POST",
-  path: path`/v1/queues/${subject}/messages`,
-  query: { expiry: expiry || undefined, delay: delay || undefined },
-  body: payloadOf(values),
-});
+/**
+ * Names what a replacing push would remove now, if anything.
+ * @param {Session} session
+ * @param {Values} values
+ */
+async function toBeReplaced(session, { subject, entity }) {
+  const census = await counting({ subject, entity })((call) => session.call(call)).catch(unlessForbidden);
+  if (!census) return `the messages of entity “${entity}” in ${subject}, which this token may not count`;
+  const { counts, atLeast } = census;
+  const removed = /** @type {const} */ (["ready", "delayed", "dead"]).filter((state) => counts[state] > 0).map((state) => plural(counts[state], `${state} message`));
+  return removed.length > 0 ? `${atLeast ? "at least " : ""}${list(removed)} of entity “${entity}” in ${subject}` : undefined;
+}
 
 /**
  * @param {Session} session
- * @param {string | undefined} queue
+ * @param {{subject?: string, entity?: string, retains?: boolean}} scope
  * @param {(subject: string) => void} changed
  */
-export function askToPush(session, queue, changed) {
+export function askToPush(session, scope, changed) {
+  /** @type {File | undefined} */
+  let file;
+  /** What the user has been told that the push replaces. @type {string | undefined} */
+  let told;
+  const replaces = (/** @type {Values} */ values) => scope.retains || values.if_waiting === "replace";
+
+  /** @type {(values: Values) => Call} */
+  const callOf = (values) => ({
+    method: "POST",
+    path: path`/v1/queues/${values.subject}/messages`,
+    query: { ...Object.fromEntries(OPTION_FIELDS.map(({ name }) => [name, values[name] || undefined])), at: timeOf(values.at), binary: values.format === "bytes" || undefined },
+    ...(values.format === "bytes" ? { file: file ?? new File([], values.file) } : { body: payloadOf(values) }),
+    keyed: true,
+  });
+
   askToAct(session, "Push a message", `It is stored in project ${session.project} until it is taken, is deleted or expires.`, {
     verb: "Push",
     fields: [
-      { name: "subject", label: "Subject", value: queue, fixed: queue !== undefined, placeholder: "such as orders.new", required: true },
-      ...PAYLOAD_FIELDS,
-      { name: "expiry", label: "Expiry", placeholder: "the queue's default", hint: "Such as 30s, 7d or never.", half: true },
-      { name: "delay", label: "Delay", placeholder: "none", half: true },
+      { name: "subject", label: "Subject", value: scope.subject, fixed: scope.subject !== undefined, placeholder: "such as orders.new", required: true, half: true },
+      formatField("Bytes, from a file"),
+      PAYLOAD_FIELD,
+      {
+        name: "file",
+        label: "File",
+        kind: "file",
+        required: true,
+        needsFormat2: true,
+        shown: ({ format }) => format === "bytes",
+        chosen: (each) => (file = each),
+        check(values) {
+          if (values.file && file && file.size > MAX_FILE_BYTES) throw new Error(`${file.name} is larger than 4 MiB, which is the most that a queue can take.`);
+        },
+      },
+      ...OPTION_FIELDS.map((field) => (field.name === "entity" ? { ...field, value: scope.entity } : field)),
+      { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true },
     ],
+    explain: (values) =>
+      replaces(values) &&
+      warning([
+        scope.retains && "This queue retains: each push replaces. ",
+        "It removes the entity's messages that are not locked, the dead too",
+        values.if_waiting === "replace" ? ", here and in each queue that gets a copy." : ".",
+      ]),
     calls: callOf,
     ifUnknown: "Push it again unchanged, from this page and within 10 minutes, and it is stored only once.",
     async act(values) {
-      const timing = { expiryMs: milliseconds("Expiry", values.expiry), delayMs: milliseconds("Delay", values.delay) };
-      const what = JSON.stringify(callOf(values));
-      const key = keys.get(what) ?? newKey();
-      keys.set(what, key);
-      const id = await session.watch(session.client.push(values.subject, raw(payloadOf(values)), { ...timing, key }));
-      keys.delete(what);
-      toast(`Pushed message ${id}.`);
+      const replaced = replaces(values) && values.entity && (await toBeReplaced(session, values));
+      if (replaced && replaced !== told) {
+        told = replaced;
+        throw new Error(`Nothing was pushed yet: this would remove ${replaced}. Push again to go ahead.`);
+      }
+      toast(describe(await session.call(callOf(values))));
       changed(values.subject);
     },
   });

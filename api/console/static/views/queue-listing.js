@@ -19,13 +19,13 @@ function sum(all) {
 
 /**
  * @param {Session} session
- * @param {{pattern?: string, after?: string, max: number}} options
+ * @param {{pattern?: string, state?: string, after?: string, max: number}} options
  */
-export function queueListing(session, { pattern = ">", after, max }) {
+export function queueListing(session, { pattern = ">", state, after, max }) {
   const allowed = narrow(pattern, session.patterns);
   // With nothing in common, the server's refusal says why.
   const patterns = allowed.length > 0 ? allowed : [pattern];
-  const calls = patterns.map((each) => ({ path: "/v1/queues", query: { pattern: each, after, max } }));
+  const calls = patterns.map((each) => ({ path: "/v1/queues", query: { pattern: each, state, after, max } }));
   const narrowed = patterns.length > 1 || patterns[0] !== pattern;
 
   /**

@@ -11,6 +11,7 @@ import { emptyPage, pager } from "../ui/pager.js";
 import { asCurl, button, copyable, empty, heading, note, search, table, tiles } from "../ui/parts.js";
 import { askToPush } from "./push.js";
 import { queueListing } from "./queue-listing.js";
+import { queueLink } from "./references.js";
 
 const PAGE_SIZE = 100;
 
@@ -27,7 +28,7 @@ export function queuesView(visit) {
       return [note(listing.caveat(page)), tiles(page.totals), h("section.card", rows, pager(paging), asCurl(listing.curl))];
     },
   });
-  const push = () => askToPush(session, undefined, (subject) => go(links.queue(subject)));
+  const push = () => askToPush(session, {}, (subject) => go(links.queue(subject)));
   const filter = { label: "Pattern", value: pattern, placeholder: "Filter by pattern: orders.* or line1.>", verb: "Filter" };
   return [
     heading("Queues", {
@@ -44,7 +45,7 @@ export function queueTable(queues) {
   const countOf = (/** @type {State} */ state) => (/** @type {Queue} */ queue) =>
     queue[state] === 0 ? h("span.zero", "0") : h("a.count", { href: links.queue(queue.subject, { state }), "data-tone": state }, count(queue[state]));
   return table(queues, ({ subject }) => subject, [
-    ["Queue", ({ subject }) => h("a.mono", { href: links.queue(subject) }, subject), "main"],
+    ["Queue", ({ subject }) => queueLink(subject), "main"],
     ["Ready", countOf("ready"), "number"],
     ["Locked", countOf("locked"), "number"],
     ["Delayed", countOf("delayed"), "number"],

@@ -30,6 +30,7 @@ export function settingsTab(visit) {
       consequence: "They hold for every project in the cluster.",
       fields: FIELDS,
       record,
+      flatten: (settings) => settings,
       reread: () => session.call(SETTINGS),
       save: (changes) => ({ ...SETTINGS, method: "PATCH", body: JSON.stringify(changes) }),
       done: region.refresh,

@@ -5,11 +5,12 @@
 import { areDown } from "../health.js";
 import { links } from "../links.js";
 import { splitPatterns } from "../patterns.js";
-import { path } from "../session.js";
+import { codeOf, path } from "../session.js";
 import { Dialog } from "../ui/dialog.js";
 import { h, patch } from "../ui/dom.js";
-import { clock, count, list, patternList, plural } from "../ui/format.js";
-import { asCurl, badge, button, card, copyable, empty, facts, note, preview, problem, search, warning } from "../ui/parts.js";
+import { clock, count, list, moment, patternList, plural, seenAt } from "../ui/format.js";
+import { asCurl, badge, button, card, empty, facts, note, problem, search, upgradeNote, warning } from "../ui/parts.js";
+import { preview, wholePayload } from "../ui/payload.js";
 
 const MAX_ROWS = 200;
 const DRAW_INTERVAL_MS = 100;
@@ -19,6 +20,7 @@ export function tailCard(visit) {
   const { session, options } = visit;
   const controls = h("div.actions");
   const body = h("div", empty("Listen to a pattern to see sends, and copies of pushes, as they happen."));
+  const retained = h("input", { type: "checkbox", checked: Boolean(options.retained) });
   let listening = new AbortController();
 
   /** @param {string} text */
@@ -28,22 +30,25 @@ export function tailCard(visit) {
     // For a token that may hear nothing, the server's refusal of everything says so.
     const patterns = [splitPatterns(text), session.patterns].find(({ length }) => length > 0) ?? [">"];
     // Not a navigation, which would clear the form beside the tail.
-    history.replaceState(null, "", links.bus(patterns.join(",")));
-    body.replaceChildren(tail({ ...visit, signal: listening.signal }, patterns, controls));
+    history.replaceState(null, "", links.bus({ pattern: patterns.join(","), retained: retained.checked ? "true" : undefined }));
+    body.replaceChildren(tail({ ...visit, signal: listening.signal }, patterns, retained.checked, controls));
   }
 
   visit.signal.addEventListener("abort", () => listening.abort());
   if (options.pattern) listen(options.pattern);
   const look = { label: "Pattern", value: options.pattern, placeholder: "Such as line1.>, or empty for all", verb: "Listen" };
-  return card("Live tail", controls, h("div.padded", search(look, listen)), body);
+  const form = search(look, listen);
+  retained.onchange = () => body.querySelector(".tail") && form.requestSubmit();
+  return card("Live tail", controls, h("div.padded.listen", form, h("label.check", retained, "Start with the retained values")), body);
 }
 
 /**
  * @param {Visit} visit
  * @param {string[]} patterns
+ * @param {boolean} retained
  * @param {HTMLElement} controls
  */
-function tail({ session, health, signal }, patterns, controls) {
+function tail({ session, health, signal }, patterns, retained, controls) {
   const losses = h("div.losses", { role: "status" });
   const rows = h("ol.tail");
   const extent = h("div");
@@ -56,7 +61,7 @@ function tail({ session, health, signal }, patterns, controls) {
   let failure;
 
   function draw() {
-    if (!paused) rows.prepend(...waiting.splice(0).reverse().map((each) => (typeof each === "string" ? h("li.gap", each) : tailRow(each, session.project))));
+    if (!paused) rows.prepend(...waiting.splice(0).reverse().map((each) => (typeof each === "string" ? h("li.gap", each) : tailRow(each, session))));
     while (rows.children.length > MAX_ROWS) rows.lastChild?.remove();
     const shown = rows.querySelectorAll("li:not(.gap)").length;
     const trouble = status !== "connected" ? status : health.stale && "no answer";
@@ -71,7 +76,7 @@ function tail({ session, health, signal }, patterns, controls) {
       button(paused ? "Resume" : "Pause", () => (paused = !paused), ".small", "pause"),
       button("Clear", () => rows.replaceChildren(), ".small"),
     ]);
-    patch(losses, [failure ? problem(failure) : [], missed.length > 0 && warning(missed.join(" "))]);
+    patch(losses, [retained && (session.awaitsUpgrade || codeOf(failure) === "upgrade_needed") ? upgradeNote("retained values") : failure ? problem(failure) : [], missed.length > 0 && warning(missed.join(" "))]);
     if (heard === 0) patch(extent, !failure && empty(`Nothing has been heard on ${patternList(patterns)} yet.`));
     else patch(extent, note(`Showing ${count(shown)} of the ${count(heard)} heard on ${patternList(patterns)}. Only the latest ${MAX_ROWS} rows are kept.`));
   }
@@ -94,7 +99,7 @@ function tail({ session, health, signal }, patterns, controls) {
   async function subscribe() {
     const onStatus = (/** @type {string} */ news) => (status = news);
     // Its failure is also what `closed` resolves with.
-    const subscription = await session.client.subscribe(patterns, add, { name: "console", onStatus, onGap, onError: () => {} });
+    const subscription = await session.client.subscribe(patterns, add, { name: "console", retained: retained || undefined, onStatus, onGap, onError: () => {} });
     if (signal.aborted) return subscription.close();
     signal.addEventListener("abort", () => subscription.close());
     const error = await subscription.closed;
@@ -106,27 +111,34 @@ function tail({ session, health, signal }, patterns, controls) {
   health.addEventListener("change", noteCutOff, { signal });
   session.watch(subscribe()).catch((error) => ([status, failure] = ["stopped", error]));
   draw();
-  return h("div", losses, rows, extent, asCurl(patterns.map((pattern) => session.curl({ path: path`/v1/bus/${pattern}` }, "-N")).join("\n")));
+  return h("div", losses, rows, extent, asCurl(patterns.map((pattern) => session.curl({ path: path`/v1/bus/${pattern}`, query: { retained: retained || undefined } }, "-N")).join("\n")));
 }
 
 /**
  * @param {BusMessage} message
- * @param {string} ownProject
+ * @param {Visit["session"]} session
  */
-function tailRow(message, ownProject) {
-  const { subject, raw, sentAt, queuedId, project, scope, hops, meta } = message;
+function tailRow(message, session) {
+  const { subject, sentAt, queuedId, project, scope, hops, meta, entity, priority, origin, retained } = message;
   function open() {
     const dialog = new Dialog(subject);
     dialog.show([
-      facts([["Sent", clock(sentAt)], ["Project", project], ["Scope", scope], ["Hops", hops], ...Object.entries(meta)]),
-      h("div.payload", copyable(raw, "the payload")),
-      h("div.actions", button("Close", dialog.close)),
+      facts([["Sent", moment(sentAt)], ["Project", project], ["Scope", scope], ["Hops", hops], ["Entity", entity], ["Priority", priority], ["Origin", origin], ...Object.entries(meta)]),
+      wholePayload(message, queuedId ?? subject),
+      h("div.actions", session.can("inspect") && queuedId && h("a", { href: links.message(queuedId, subject) }, "Open the message"), button("Close", dialog.close)),
     ]);
   }
   return h(
     "li",
-    h("time", clock(sentAt)),
-    h("div", h("button.link.mono", { type: "button", onclick: open }, subject), queuedId && badge("queued", "ready"), project !== ownProject && badge(`from ${project}`)),
-    preview(raw),
+    // A retained value may be days old, which the time of day alone would hide.
+    h("time", retained ? seenAt(sentAt) : clock(sentAt)),
+    h(
+      "div",
+      h("button.link.mono", { type: "button", onclick: open }, subject),
+      entity && h("code.muted", entity),
+      retained ? badge("retained", "delayed") : queuedId && badge("queued", "ready"),
+      project !== session.project && badge(`from ${project}`),
+    ),
+    preview(message),
   );
 }

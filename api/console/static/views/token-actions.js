@@ -4,6 +4,7 @@
 /** @import { Get, Session } from "../session.js" */
 /** @import { Values } from "../ui/fields.js" */
 import { splitPatterns } from "../patterns.js";
+import { MAX_PAGE } from "../scan.js";
 import { path } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { Dialog, askToAct } from "../ui/dialog.js";
@@ -11,8 +12,6 @@ import { h } from "../ui/dom.js";
 import { count, plural } from "../ui/format.js";
 import { button, copyable, facts, note, table, warning, when } from "../ui/parts.js";
 
-/** The API's largest page. */
-const SCAN_SIZE = 1000;
 const MAX_NAMED = 100;
 
 /** @type {[string, string][]} */
@@ -39,7 +38,7 @@ export const projectOf = ({ role, project }) => (spansProjects(role) ? "every pr
  */
 export async function* eachToken(get, { everyProject, after }) {
   do {
-    const page = await get({ path: "/v1/tokens", query: { after: after ?? undefined, max: SCAN_SIZE }, everyProject });
+    const page = await get({ path: "/v1/tokens", query: { after: after ?? undefined, max: MAX_PAGE }, everyProject });
     yield* page.tokens;
     after = page.next;
   } while (after);

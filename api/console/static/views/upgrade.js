@@ -2,16 +2,11 @@
 
 /** @import { Cluster } from "../../wire.js" */
 /** @import { Visit } from "../main.js" */
+import { formatOf } from "../health.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { list } from "../ui/format.js";
 import { button, warning } from "../ui/parts.js";
-
-/**
- * A node of the first release names no format, and knows only the first.
- * @param {Cluster} cluster
- */
-export const formatOf = (cluster) => cluster.format || 1;
 
 /**
  * The upgrade that some member knows of, if there is one, and what stands in its way.

@@ -1,0 +1,95 @@
+// The cluster's projects, with what each holds and may hold.
+
+/** @import { Project } from "../../wire.js" */
+/** @import { View } from "../main.js" */
+/** @import { Session } from "../session.js" */
+import { inProject, links } from "../links.js";
+import { scan } from "../scan.js";
+import { path } from "../session.js";
+import { h } from "../ui/dom.js";
+import { askToEdit } from "../ui/edit.js";
+import { bytes, count, exactBytes, parseBytes } from "../ui/format.js";
+import { live } from "../ui/live.js";
+import { emptyPage, pager } from "../ui/pager.js";
+import { STATES, asCurl, badge, button, capital, empty, heading, search, table, warning } from "../ui/parts.js";
+
+const PROJECTS = { path: "/v1/projects" };
+const PAGE_SIZE = 100;
+const NEARLY_FULL = 0.9;
+
+/** @param {Project} project */
+function limit({ totals, max_bytes: max }) {
+  if (max === 0) return h("span.zero", "no limit");
+  const share = totals.bytes / max;
+  const tone = share >= 1 ? "bad" : share >= NEARLY_FULL ? "warn" : "ready";
+  return [`${Math.floor(share * 100)}% of ${bytes(max)}`, h("progress.use", { max, value: totals.bytes, "data-tone": tone, "aria-hidden": "true" })];
+}
+
+/** @param {string} text */
+const limitOf = (text) => (text ? parseBytes(text) : 0);
+
+/**
+ * @param {Session} session
+ * @param {Project} record
+ * @param {() => void} done
+ */
+function askToLimit(session, record, done) {
+  const { name, totals } = record;
+  askToEdit(session, {
+    title: `Limit project ${name}`,
+    consequence: `A push that would take it past the limit is refused. Copies and the dead count. It held ${bytes(totals.bytes)} when this was opened.`,
+    fields: [{
+      name: "max_bytes",
+      label: "Limit",
+      placeholder: "none, or such as 10 GiB",
+      check(values) {
+        if (Number.isNaN(limitOf(values.max_bytes))) throw new Error("Limit is not a size: give a number of bytes, or a number with KiB, MiB, GiB or TiB.");
+      },
+    }],
+    record,
+    flatten: ({ max_bytes: max }) => ({ max_bytes: max > 0 ? exactBytes(max) : "" }),
+    async reread() {
+      const { items } = await scan((call) => session.call(call), PROJECTS, "projects", Infinity);
+      return items.find((project) => project.name === name) ?? { ...record, max_bytes: 0 };
+    },
+    explain: ({ max_bytes: text }) => limitOf(text) > 0 && limitOf(text) <= totals.bytes && warning("That is no more than it holds, so pushes are refused until it holds less. No message is deleted."),
+    save: ({ max_bytes: text }) => ({ method: "PUT", path: path`/v1/projects/${name}`, body: JSON.stringify({ max_bytes: limitOf(text) }) }),
+    done,
+  });
+}
+
+/** @type {View} */
+export function projectsView(visit) {
+  const { session, options: { after } } = visit;
+  const listing = { ...PROJECTS, query: { after, max: PAGE_SIZE } };
+  /** @type {Parameters<typeof table<Project>>[2]} */
+  const counts = STATES.map((state) => [capital(state), ({ totals }) => h(totals[state] > 0 ? "span.count" : "span.zero", { "data-tone": state }, count(totals[state])), "number"]);
+  /** @type {(project: Project) => HTMLElement} */
+  const limitButton = (project) => button("Set limit", () => askToLimit(session, project, region.refresh), ".small");
+  const region = live(visit, {
+    needsFormat2: "the list of projects",
+    load: (get) => get(listing),
+    draw(/** @type {{projects: Project[], next: string | null}} */ { projects, next }) {
+      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.projects({ after: cursor }) };
+      return [
+        projects.length === 0
+          ? emptyPage(paging, empty("No project has been used yet."))
+          : table(projects, ({ name }) => name, [
+              ["Project", ({ name }) => [h("a", { href: inProject(name, "#/") }, name), " ", name === session.project && badge("current", "ready")], "main"],
+              ...counts,
+              ["Size", ({ totals }) => bytes(totals.bytes), "number"],
+              ["Limit", limit, "number"],
+              ["", (project) => session.can("configure") && limitButton(project), "end"],
+            ]),
+        pager(paging),
+      ];
+    },
+  });
+  const opener = search({ label: "Project name", placeholder: "Open a project by its name, even one not yet used", verb: "Open" }, (name) => location.assign(inProject(name, "#/")));
+  Object.assign(opener.elements[0], { required: true, pattern: "\\s*[\\w\\-]+\\s*", title: "Letters, digits, _ and -" });
+  return [
+    heading("Projects", { below: "Those that have been used, or have a limit.", actions: region.mark }),
+    opener,
+    h("section.card", { "aria-label": "Projects" }, region.element, asCurl(session.curl(listing))),
+  ];
+}
