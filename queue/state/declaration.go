@@ -66,10 +66,10 @@ func (s *step) terms(q *queue) *Declaration {
 
 // Check says why a call that names a version of the declaration cannot go ahead, or is nil.
 func (d *Declaration) Check(version uint64) *Refusal {
-	switch {
-	case d.Version == version:
+	switch d.Version {
+	case version:
 		return nil
-	case d.Version == 0:
+	case 0:
 		return notDeclared(d.Subject)
 	default:
 		return refusef(CodeChanged, "queue %q has been declared anew meanwhile; read it again", d.Subject)
