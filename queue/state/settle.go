@@ -139,8 +139,27 @@ type claim struct {
 	slot     int
 }
 
-// claim looks receipts up once their queues can serve.
+// serveReceipts is false if one of their queues cannot serve yet.
+func (s *step) serveReceipts(receipts []Receipt, receive subject.Limit) bool {
+	var last uint64
+	for _, receipt := range receipts {
+		number, _ := splitID(receipt.id)
+		if receipt.serial == 0 || number == last {
+			continue
+		}
+		last = number
+		if b := s.block(number); b != nil && receive.Allows(b.subject) && !s.serve(s.queue(b.subject)) {
+			return false
+		}
+	}
+	return true
+}
+
+// claim looks receipts up once all their queues can serve, since catching up may end a message that was found before.
 func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim, caughtUp bool) {
+	if !s.serveReceipts(receipts, receive) {
+		return nil, false
+	}
 	claims = make([]claim, len(receipts))
 	var last claim
 	var lastNumber uint64
@@ -160,9 +179,7 @@ func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim,
 			}
 			last, lastNumber, named = claim{block: s.block(number)}, number, namedByBlock[number]
 			if last.block != nil && receive.Allows(last.block.subject) {
-				if last.queue = s.queue(last.block.subject); !s.serve(last.queue) {
-					return nil, false
-				}
+				last.queue = s.queue(last.block.subject)
 				s.dropExpired(last.queue, last.block)
 			}
 		}
