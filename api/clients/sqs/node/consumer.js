@@ -20,7 +20,7 @@ const consumer = Consumer.create({
   sqs,
   queueUrl: QueueUrl,
   batchSize: 10,
-  visibilityTimeout: 3,
+  visibilityTimeout: 10,
   heartbeatInterval: 1,
   terminateVisibilityTimeout: true,
   messageAttributeNames: ["All"],
@@ -28,7 +28,7 @@ const consumer = Consumer.create({
   async handleMessage(message) {
     if (message.Attributes.ApproximateReceiveCount === "1") throw new Error("the first try fails");
     working.add(message);
-    if (message.Body === "slow") await sleep(3500);
+    if (message.Body === "slow") await sleep(10_500);
     working.delete(message);
     return message;
   },
