@@ -57,7 +57,7 @@ test-js: build clients
 
 # Programs written for Amazon SQS, by others. CI leaves them out, since they take a gigabyte and some minutes.
 test-sqs: build sqs-programs
-	cd $(SQS)/go && go test -count=1 -parallel 8 -v $(FLAGS) ./programs
+	cd $(SQS)/go && go test -count=1 -parallel 8 -timeout 15m -v $(FLAGS) ./programs
 
 # The packages that run nodes inside the test's own process. The detector needs a C compiler.
 test-race: build

@@ -15,8 +15,8 @@ import (
 	"github.com/busq/busq/bench/local"
 )
 
-// patience bounds a whole test, on a busy machine.
-const patience = 5 * time.Minute
+// patience bounds a whole test, on a busy machine. OpenTofu watches each new or deleted queue for a minute or two.
+const patience = 12 * time.Minute
 
 // A site is a cluster, and a folder in which programs run against it.
 type site struct {
