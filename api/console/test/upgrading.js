@@ -42,7 +42,14 @@ describeConsole("upgrades and history", () => {
       await press("Cancel", dialog);
     }
     await see("To use bindings and schedules");
+    const consumers = page.getByRole("region", { name: "Consumers" });
+    await see("admin on jobs", consumers);
+    assert.doesNotMatch(await consumers.textContent(), /upgrade/);
     assert.equal(await page.locator(".problem").count(), 0);
+
+    await visit("/projects");
+    await press("Set limit", page.getByRole("row").filter({ hasText: "current" }));
+    await see("To use “Limit”, an admin must first run", dialog);
 
     await visit("/admin");
     await press("Add a policy");
@@ -50,7 +57,7 @@ describeConsole("upgrades and history", () => {
     await enter({ Pattern: "jobs", "Max attempts": "3" });
     await press("Save", dialog);
     await see("Added the policy for jobs.");
-    for (const [place, what] of [["/bindings", "bindings"], ["/projects", "the list of projects"], ["/bus?pattern=>&retained=true", "retained values"], ["/schedules", "schedules"]]) {
+    for (const [place, what] of [["/bindings", "bindings"], ["/bus?pattern=>&retained=true", "retained values"], ["/schedules", "schedules"]]) {
       await visit(place);
       await see(`To use ${what}, an admin must first run`);
     }

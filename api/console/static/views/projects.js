@@ -41,6 +41,7 @@ function askToLimit(session, record, done) {
     fields: [{
       name: "max_bytes",
       label: "Limit",
+      needsFormat2: true,
       placeholder: "none, or such as 10 GiB",
       check(values) {
         if (Number.isNaN(limitOf(values.max_bytes))) throw new Error("Limit is not a size: give a number of bytes, or a number with KiB, MiB, GiB or TiB.");
@@ -67,7 +68,6 @@ export function projectsView(visit) {
   /** @type {(project: Project) => HTMLElement} */
   const limitButton = (project) => button("Set limit", () => askToLimit(session, project, region.refresh), ".small");
   const region = live(visit, {
-    needsFormat2: "the list of projects",
     load: (get) => get(listing),
     draw(/** @type {{projects: Project[], next: string | null}} */ { projects, next }) {
       const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.projects({ after: cursor }) };

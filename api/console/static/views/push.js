@@ -96,7 +96,7 @@ export function askToPush(session, scope, changed) {
         },
       },
       ...OPTION_FIELDS.map((field) => (field.name === "entity" ? { ...field, value: scope.entity } : field)),
-      { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true },
+      { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true, needsFormat2: true },
     ],
     explain: (values) =>
       replaces(values) &&

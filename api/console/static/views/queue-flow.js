@@ -74,7 +74,6 @@ function consumersCard(visit) {
     waiting > 0 ? badge(`${plural(waiting, "call")} waiting`, "good") : h("span.muted", "· ", when(lastSeen)),
   ];
   const region = live(visit, {
-    needsFormat2: "the list of consumers",
     /** @returns {Promise<Scan<Consumer>>} */
     load: (get) => scan(get, { path: "/v1/consumers", query: { pattern: subject } }, "consumers", MAX_PAGE),
     draw: ({ items, whole }) => [
