@@ -37,6 +37,9 @@ func (a *API) showQueue(c *call) error {
 		MaxLocked: &rules.MaxLocked, Rate: &rules.Rate, Paused: &rules.Paused, MaxPayload: new(cmp.Or(rules.MaxPayload, state.DefaultMaxPayload)),
 		CopyOnly: &rules.CopyOnly, Retain: &rules.Retain,
 	}))
+	if shown.SQS, err = a.sqs.Describe(c.ctx, c.caller(), summary.Subject); err != nil {
+		return err
+	}
 	return c.answerWith(http.StatusOK, shown)
 }
 

@@ -1551,6 +1551,14 @@ components:
         bytes: {type: integer}
         oldest_ready_at: {$ref: "#/components/schemas/TimeOrNull"}
         policy: {$ref: "#/components/schemas/Policy"}
+        sqs: {$ref: "#/components/schemas/SQSQueue"}
+    SQSQueue:
+      type: object
+      description: What a queue has been given through the SQS door, if it was created there. A list leaves it out.
+      required: [attributes, tags]
+      properties:
+        attributes: {type: object, additionalProperties: {type: string}}
+        tags: {type: object, additionalProperties: {type: string}}
     QueuePage:
       type: object
       description: "`totals` covers every page."

@@ -29,7 +29,7 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 // The routes are spelled out here, so that a slip in the table cannot pass.
 func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	c := newProject(t)
-	viewer := []string{"GET /v1/whoami", "GET /v1/bus/x", "POST /v1/subscriptions", "GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x"}
+	viewer := []string{"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/bus/x", "POST /v1/subscriptions", "GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x"}
 	operator := slices.Concat(viewer, []string{"POST /v1/bus", "POST /v1/bus/x", "POST /v1/bus/x/request", "POST /v1/requests"})
 	device := slices.Concat(operator, []string{
 		"POST /v1/replies", "POST /v1/replies/x", "POST /v1/queues", "POST /v1/queues/x/messages", "POST /v1/queues/x/request", "GET /v1/requests/x",
@@ -42,7 +42,7 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 		"POST /v1/queues/x/move", "GET /v1/consumers", "GET /v1/bindings", "PUT /v1/bindings/x", "DELETE /v1/bindings/x",
 		"GET /v1/schedules", "GET /v1/schedules/x", "PUT /v1/schedules/x", "DELETE /v1/schedules/x",
 	})
-	monitor := []string{"GET /v1/whoami", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics", "GET /v1/consumers", "GET /v1/projects"}
+	monitor := []string{"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics", "GET /v1/consumers", "GET /v1/projects"}
 	for role, allowed := range map[wire.Role][]string{"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor} {
 		holder := c.as(role)
 		for _, r := range api.Routes() {

@@ -147,12 +147,20 @@ type Counts struct {
 	Bytes   int64 `json:"bytes"`
 }
 
-// A Queue is one queue's summary. A list leaves out Policy.
+// A Queue is one queue's summary. A list leaves out Policy and SQS.
 type Queue struct {
 	Subject string `json:"subject"`
 	Counts
 	OldestReadyAt Time    `json:"oldest_ready_at"`
 	Policy        *Policy `json:"policy,omitzero"`
+	// SQS is set if the queue was created through the SQS door.
+	SQS *SQSQueue `json:"sqs,omitzero"`
+}
+
+// An SQSQueue is what a queue has been given through the SQS door.
+type SQSQueue struct {
+	Attributes map[string]string `json:"attributes"`
+	Tags       map[string]string `json:"tags"`
 }
 
 // A QueuePage lists the queues that hold something. Totals covers every page.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue"
@@ -15,6 +16,8 @@ const (
 	fifoSuffix        = ".fifo"
 	// maxLookups bounds how often a call starts over because its queue has changed.
 	maxLookups = 32
+	// queueCacheLife bounds how stale a queue is to a delete or a change of visibility. Sends and receives name its version.
+	queueCacheLife = time.Second
 
 	// Where a look-up reads: this node's copy, or the leader's.
 	cached, fresh = false, true
@@ -32,17 +35,19 @@ type queueInput struct {
 	QueueURL string `json:"QueueUrl" xml:"QueueUrl"`
 }
 
-// declared is a queue that was created through this door.
+// declared is a queue that was created through this door. Unless it is fresh, its Declaration may have only a Subject and a Version.
 type declared struct {
 	state.Declaration
 	*settings
 	fresh bool
 }
 
-// A settingsKey is the stored attributes, which most queues share, and whether the queue is FIFO.
-type settingsKey struct {
-	attributes string
-	fifo       bool
+// A queueKey names a queue as one token looks it up, so that a cached one has passed the check of that token's rights.
+type queueKey struct{ project, tokenID, name string }
+
+type cachedQueue struct {
+	*declared
+	readAt time.Time
 }
 
 // isName reports whether text is 1 to limit letters, digits, '_' and '-'.
@@ -82,6 +87,10 @@ func (d *Door) lookUp(ctx context.Context, c *Call, name string, fromLeader bool
 	if !isQueueName(name) {
 		return nil, errNoQueue
 	}
+	key := queueKey{c.Caller.Project, c.Caller.TokenID, name}
+	if known, found := d.queues.get(key); found && !fromLeader && time.Since(known.readAt) < queueCacheLife {
+		return known.declared, nil
+	}
 	declaration, err := d.service.Declared(ctx, c.Caller, name, fromLeader)
 	switch absent := hasCode(err, wire.CodeNotFound); {
 	case absent && !fromLeader:
@@ -91,14 +100,14 @@ func (d *Door) lookUp(ctx context.Context, c *Call, name string, fromLeader bool
 	case err != nil:
 		return nil, err
 	}
-	key := settingsKey{string(declaration.Attributes), declaration.Runs}
-	parsed, found := d.settings.get(key)
-	if !found {
-		if parsed, err = storedSettings(&declaration); err != nil {
-			return nil, err
-		}
-		d.settings.put(key, parsed)
+	parsed, err := storedSettings(&declaration)
+	if err != nil {
+		return nil, err
 	}
+	// The names are copied because they may be parts of a large request.
+	key.project, key.name = strings.Clone(key.project), strings.Clone(name)
+	brief := state.Declaration{Subject: key.name, Version: declaration.Version}
+	d.queues.put(key, cachedQueue{&declared{brief, parsed, cached}, time.Now()})
 	return &declared{declaration, parsed, fromLeader}, nil
 }
 

@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -29,10 +31,7 @@ type urlOutput struct {
 
 func (d *Door) createQueue(ctx context.Context, c *Call, in *createInput) (urlOutput, error) {
 	name, fifo := in.QueueName, strings.EqualFold(in.Attributes["FifoQueue"], "true")
-	switch {
-	case name == "":
-		return urlOutput{}, missing("QueueName")
-	case !isQueueName(name) || strings.HasSuffix(name, fifoSuffix) != fifo:
+	if !isQueueName(name) || strings.HasSuffix(name, fifoSuffix) != fifo {
 		return urlOutput{}, invalidParameter.fault("The name of a queue can only include alphanumeric characters, hyphens, or underscores, 1 to %d in length. "+
 			"It ends with %s if, and only if, the attribute FifoQueue is true.", maxQueueNameBytes, fifoSuffix)
 	}
@@ -82,7 +81,7 @@ func (d *Door) deleteQueue(ctx context.Context, c *Call, in *queueInput) (none, 
 
 func (d *Door) purgeQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
 	return none{}, d.withQueue(ctx, c, *in, fresh, func(q *declared) error {
-		_, err := d.service.Purge(ctx, c.Caller, q.Subject, state.Ready|state.Locked|state.Delayed|state.Dead)
+		_, err := d.service.Purge(ctx, c.Caller, q.Subject, state.AnyState)
 		return err
 	})
 }
@@ -178,6 +177,18 @@ func (d *Door) getQueueAttributes(ctx context.Context, c *Call, in *getAttribute
 		return nil
 	})
 	return out, err
+}
+
+// Describe returns what a queue has been given through this door, or nil if it was not created here.
+func (d *Door) Describe(ctx context.Context, caller queue.Caller, name string) (*wire.SQSQueue, error) {
+	q, err := d.lookUp(ctx, &Call{Caller: caller}, name, fresh)
+	if errors.Is(err, errNoQueue) || hasCode(err, wire.CodeUpgradeNeeded) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	stored, err := q.tags()
+	return &wire.SQSQueue{Attributes: q.values, Tags: stored}, err
 }
 
 type setAttributesInput struct {

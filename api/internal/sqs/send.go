@@ -104,15 +104,18 @@ func (d *Door) send(ctx context.Context, c *Call, to queueInput, messages []outg
 		push := queue.PushCall{Caller: c.Caller, Route: queue.PushBatch, Key: c.idempotencyKey(), Declared: q.Version}
 		push.Messages = make([]state.Draft, 0, len(messages))
 		for i := range messages {
-			if results[i].err = messages[i].check(q.settings); results[i].err != nil {
-				if !q.fresh {
-					return errStale
-				}
-				continue
+			m, result := &messages[i], &results[i]
+			fatal := m.checkIDs(q.settings)
+			switch result.err = cmp.Or(fatal, m.check(q.settings)); {
+			case result.err == nil:
+				var draft state.Draft
+				draft, result.sendOutput = m.draft(q)
+				push.Messages = append(push.Messages, draft)
+			case !q.fresh:
+				return errStale
+			case fatal != nil:
+				return fatal
 			}
-			var draft state.Draft
-			draft, results[i].sendOutput = messages[i].draft(q)
-			push.Messages = append(push.Messages, draft)
 		}
 		ids, refusal, err := d.push(ctx, push)
 		for i := range results {
@@ -161,6 +164,18 @@ func sequenceNumber(id string) string { return fmt.Sprintf("%020d", state.Sequen
 
 func (m *outgoing) size() int { return len(m.MessageBody) + m.Attributes.size() }
 
+// checkIDs finds the faults that fail a whole batch, in which later entries would otherwise overtake this one.
+func (m *outgoing) checkIDs(s *settings) error {
+	switch {
+	case s.fifo && m.GroupID == "":
+		return missing("MessageGroupId")
+	case s.fifo && m.DeduplicationID == "" && !s.deduplicatesContent:
+		return invalidParameter.fault("The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly")
+	default:
+		return nil
+	}
+}
+
 func (m *outgoing) check(s *settings) error {
 	switch {
 	case m.MessageBody == "":
@@ -169,10 +184,6 @@ func (m *outgoing) check(s *settings) error {
 		return invalidParameter.fault("One or more parameters are invalid. Reason: Message must be shorter than %d bytes.", s.maxMessageBytes)
 	case !isText(m.MessageBody):
 		return errForbiddenCharacter
-	case s.fifo && m.GroupID == "":
-		return missing("MessageGroupId")
-	case s.fifo && m.DeduplicationID == "" && !s.deduplicatesContent:
-		return invalidParameter.fault("The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly")
 	case s.fifo && valueOr(m.DelaySeconds, 0) != 0:
 		return notForQueueType("DelaySeconds", *m.DelaySeconds)
 	case !s.fifo && m.DeduplicationID != "":

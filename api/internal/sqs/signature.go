@@ -138,17 +138,21 @@ func (d *Door) Verify(c *Call, body []byte, secrets func() []string) error {
 		return nil
 	}
 	for _, secret := range secrets() {
-		key := []byte("AWS4" + secret)
-		for part := range strings.SplitSeq(s.scope, "/") {
-			key = sign(key, []byte(part))
-		}
-		if signedBy(key) {
+		if key := s.signingKey(secret); signedBy(key) {
 			d.signingKeys.put(strings.Clone(s.credential), key)
 			return nil
 		}
 	}
 	return signatureDoesNotMatch.fault("The request signature we calculated does not match the signature you provided. " +
 		"Check the secret access key, and that no proxy changes the Host header.")
+}
+
+func (s *signature) signingKey(secret string) []byte {
+	key := []byte("AWS4" + secret)
+	for part := range strings.SplitSeq(s.scope, "/") {
+		key = sign(key, []byte(part))
+	}
+	return key
 }
 
 func sign(key, text []byte) []byte {

@@ -3,7 +3,8 @@
 //
 // A call goes through NewCall, ReadSignature, Door.Verify, Call.Decode and Door.Serve, in that order. Between them,
 // package api finds the token, admits the call and reads its body, as for a native call. Both wire formats, JSON 1.0
-// and Query with XML, share the types of each action. What the door caches is checked by every command that relies on it.
+// and Query with XML, share the types of each action. A send or a receive names the version of the queue whose attributes
+// it used, so a stale copy of them decides nothing.
 package sqs
 
 import (
@@ -19,7 +20,7 @@ type Door struct {
 	service *queue.Service
 	// signingKeys is by credential: a key id with a day and a region.
 	signingKeys cache[string, []byte]
-	settings    cache[settingsKey, *settings]
+	queues      cache[queueKey, cachedQueue]
 }
 
 // New returns the door to a queue service.
