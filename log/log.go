@@ -64,7 +64,7 @@ type Log struct {
 	*disk
 	db      *pebble.DB
 	mark    *mark
-	scratch []byte
+	pieces  pack.Pieces
 	writing sync.Mutex
 	latest  atomic.Pointer[write]
 	// appendedBytes counts since the last cut.
@@ -202,8 +202,7 @@ func (l *Log) Append(entries []Entry) error {
 	}
 	err := l.begin(last, func(batch *pebble.Batch) (err error) {
 		for i := 0; i < len(entries) && err == nil; i++ {
-			l.scratch = pack.Append(l.scratch[:0], &entries[i])
-			err = batch.Set(entryKey(entries[i].Index), l.scratch, nil)
+			err = setRecord(batch, entryKey(entries[i].Index), &entries[i], &l.pieces)
 			l.appendedBytes.Add(entries[i].size())
 		}
 		return err

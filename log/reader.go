@@ -85,11 +85,26 @@ type Tx struct {
 	source
 	batch    *pebble.Batch
 	garbage  *garbage
+	pieces   *pack.Pieces
 	position *Position
 }
 
 // Set stores a value.
 func (t *Tx) Set(key, value []byte) { t.must(t.batch.Set(key, value, nil)) }
+
+// SetLarge stores a record, and copies its large byte fields once.
+func (t *Tx) SetLarge(key []byte, record pack.Record) {
+	t.must(setRecord(t.batch, key, record, t.pieces))
+}
+
+func setRecord(batch *pebble.Batch, key []byte, record pack.Record, pieces *pack.Pieces) error {
+	defer pieces.Reset()
+	pieces.Encode(record)
+	set := batch.SetDeferred(len(key), pieces.Len())
+	copy(set.Key, key)
+	pieces.CopyTo(set.Value)
+	return set.Finish()
+}
 
 // Delete removes a key.
 func (t *Tx) Delete(key []byte) { t.must(t.batch.Delete(key, nil)) }

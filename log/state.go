@@ -50,6 +50,7 @@ type State struct {
 	*disk
 	position atomic.Pointer[Position]
 	garbage  garbage
+	pieces   pack.Pieces // the writer's
 	// generations counts those not yet closed.
 	generations sync.WaitGroup
 
@@ -177,7 +178,7 @@ func (s *State) Update(write func(*Tx)) {
 	defer s.release(g)
 	batch := g.NewIndexedBatch()
 	defer batch.Close()
-	tx := &Tx{source: source{s.disk, batch}, batch: batch, garbage: &s.garbage}
+	tx := &Tx{source: source{s.disk, batch}, batch: batch, garbage: &s.garbage, pieces: &s.pieces}
 	write(tx)
 	s.must(batch.Commit(pebble.NoSync))
 	if tx.position != nil {

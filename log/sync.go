@@ -9,9 +9,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// maxScratchBytes keeps one huge entry from pinning its buffer for good.
-const maxScratchBytes = 1 << 20
-
 // A write is a batch on its way to the disk. There is one at a time.
 type write struct {
 	batch   *pebble.Batch
@@ -35,9 +32,6 @@ func (l *Log) begin(last uint64, fill func(*pebble.Batch) error) (err error) {
 	w := &write{batch: l.db.NewBatch(), last: last, started: time.Now()}
 	if err := fill(w.batch); err != nil {
 		return err
-	}
-	if cap(l.scratch) > maxScratchBytes {
-		l.scratch = nil
 	}
 	if err := l.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
 		return err

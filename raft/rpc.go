@@ -108,23 +108,37 @@ func answerOf(response any) message {
 	}
 }
 
-// maxKeptBytes keeps one large message from pinning a connection's buffer.
-const maxKeptBytes = 2 << 20
-
 // A wire carries messages, each after its length.
 type wire struct {
 	io.ReadWriter
+	pieces pack.Pieces
 	out    []byte
 	length [4]byte
 }
 
+// gatheredBytes is how much of a message is gathered for one write. Most of a larger piece is written from where it lies.
+const gatheredBytes = 64 << 10
+
 func (w *wire) send(m *message) error {
-	w.out = pack.Append(append(w.out[:0], 0, 0, 0, 0), m)
-	binary.BigEndian.PutUint32(w.out, uint32(len(w.out)-4))
-	_, err := w.Write(w.out)
-	if cap(w.out) > maxKeptBytes {
-		w.out = nil
+	defer w.pieces.Reset()
+	w.pieces.Encode(m)
+	w.out = binary.BigEndian.AppendUint32(w.out[:0], uint32(w.pieces.Len()))
+	for piece := range w.pieces.All {
+		if room := gatheredBytes - len(w.out); len(piece) > room {
+			w.out = append(w.out, piece[:room]...)
+			if _, err := w.Write(w.out); err != nil {
+				return err
+			}
+			// The rest of its last write waits for what follows it.
+			whole := room + (len(piece)-room)/gatheredBytes*gatheredBytes
+			if _, err := w.Write(piece[room:whole]); err != nil {
+				return err
+			}
+			w.out, piece = w.out[:0], piece[whole:]
+		}
+		w.out = append(w.out, piece...)
 	}
+	_, err := w.Write(w.out)
 	return err
 }
 

@@ -50,6 +50,7 @@ type Codec struct {
 	err     error
 	out     output
 	scratch []byte
+	pieces  *Pieces // if large byte fields are borrowed
 	encoder *msgpack.Encoder
 	input   []byte
 	in      bytes.Reader
@@ -68,7 +69,7 @@ var codecs = sync.Pool{New: func() any {
 }}
 
 func (c *Codec) release() {
-	c.err, c.input, c.out, c.lastText = nil, nil, nil, ""
+	c.err, c.input, c.out, c.pieces, c.lastText = nil, nil, nil, nil, ""
 	c.in.Reset(nil)
 	if cap(c.scratch) > maxPooledBytes {
 		c.scratch = nil
@@ -109,7 +110,9 @@ var errLaterField = errors.New("a field of a later version is in use")
 
 func (c *Codec) write(dst []byte, record Record) []byte {
 	for {
-		c.out, c.err = append(dst, byte(c.version)), nil
+		if c.out, c.err = append(dst, byte(c.version)), nil; c.pieces != nil {
+			c.pieces.unborrow()
+		}
 		switch record.Fields(c); {
 		case c.err == nil:
 			return c.out
@@ -168,16 +171,33 @@ func (c *Codec) Fail(err error) {
 	}
 }
 
+// Most fields are small numbers, flags and short strings, for which the library's calls cost more than their bytes.
+// A number up to smallNumber is its own byte.
+const smallNumber = 0x7f
+
+func (c *Codec) atSmallNumber() bool {
+	return c.reading && c.in.Len() > 0 && c.input[len(c.input)-c.in.Len()] <= smallNumber
+}
+
+func (c *Codec) takeByte() byte {
+	b, _ := c.in.ReadByte() // it has been seen
+	return b
+}
+
 // Int moves a signed number.
 func Int[T ~int | ~int32 | ~int64](c *Codec, v *T) {
 	switch {
 	case c.err != nil:
+	case c.atSmallNumber():
+		*v = T(c.takeByte())
 	case c.reading:
 		n, err := c.decoder.DecodeInt64()
 		*v, c.err = T(n), err
 		if int64(*v) != n {
 			c.Fail(fmt.Errorf("%d is out of range", n))
 		}
+	case *v >= 0 && int64(*v) <= smallNumber:
+		c.out = append(c.out, byte(*v))
 	default:
 		c.err = c.encoder.EncodeInt(int64(*v))
 	}
@@ -187,12 +207,16 @@ func Int[T ~int | ~int32 | ~int64](c *Codec, v *T) {
 func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, v *T) {
 	switch {
 	case c.err != nil:
+	case c.atSmallNumber():
+		*v = T(c.takeByte())
 	case c.reading:
 		n, err := c.decoder.DecodeUint64()
 		*v, c.err = T(n), err
 		if uint64(*v) != n {
 			c.Fail(fmt.Errorf("%d is out of range", n))
 		}
+	case uint64(*v) <= smallNumber:
+		c.out = append(c.out, byte(*v))
 	default:
 		c.err = c.encoder.EncodeUint(uint64(*v))
 	}
@@ -204,8 +228,10 @@ func Bool(c *Codec, v *bool) {
 	case c.err != nil:
 	case c.reading:
 		*v, c.err = c.decoder.DecodeBool()
+	case *v:
+		c.out = append(c.out, msgpcode.True)
 	default:
-		c.err = c.encoder.EncodeBool(*v)
+		c.out = append(c.out, msgpcode.False)
 	}
 }
 
@@ -220,6 +246,9 @@ func Bytes(c *Codec, v *[]byte) {
 			*v = c.input[start : start+n : start+n]
 			_, c.err = c.in.Seek(int64(n), io.SeekCurrent)
 		}
+	case c.pieces != nil && len(*v) >= minBorrowedBytes:
+		c.err = c.encoder.EncodeBytesLen(len(*v))
+		c.pieces.borrowed = append(c.pieces.borrowed, loan{len(c.out), *v})
 	default:
 		c.err = c.encoder.EncodeBytes(*v)
 	}
@@ -239,6 +268,8 @@ func String[T ~string](c *Codec, v *T) {
 			c.lastText = string(raw)
 		}
 		*v = T(c.lastText)
+	case len(*v) <= int(msgpcode.FixedStrMask):
+		c.out = append(append(c.out, msgpcode.FixedStrLow|byte(len(*v))), *v...)
 	default:
 		c.err = c.encoder.EncodeString(string(*v))
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,37 @@ func BenchmarkLockBacklog(b *testing.B) {
 			b.ResetTimer()
 			for range b.N {
 				r.do(&HandOut{Subjects: []string{"jobs"}, Max: 100, Lease: time.Minute})
+			}
+		})
+	}
+}
+
+// BenchmarkCycle pushes, locks and deletes 100 messages at a time, behind a backlog.
+func BenchmarkCycle(b *testing.B) {
+	const batch, entities = 100, 10_000
+	for name, rank := range map[string]func(*Draft, int){
+		"plain":      func(*Draft, int) {},
+		"priorities": func(d *Draft, n int) { d.Priority = uint8(n % Priorities) },
+		"entities":   func(d *Draft, n int) { d.Entity = strconv.Itoa(n % entities) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			r, pushed := newRig(b), 0
+			r.onDisk(b)
+			push := func() {
+				messages := drafts("jobs", batch, strings.Repeat("x", 256))
+				for i := range messages {
+					rank(&messages[i], pushed)
+					pushed++
+				}
+				r.do(&Push{Messages: messages})
+				r.entries, r.effects = nil, nil
+			}
+			for pushed < 2*entities {
+				push()
+			}
+			for b.Loop() {
+				push()
+				r.do(&Settle{Verb: Delete, Receipts: r.receipts(r.do(&HandOut{Subjects: []string{"jobs"}, Max: batch, Lease: time.Minute}).Messages)})
 			}
 		})
 	}

@@ -90,7 +90,7 @@ func (b *block) bodyName() blockName {
 }
 
 func (s *step) writeBody(b *block, contents body) {
-	s.put(s.tx, s.scratchKey(tableBody).number(b.bodyName().number), &contents)
+	s.tx.SetLarge(s.scratchKey(tableBody).number(b.bodyName().number), &contents)
 }
 
 // dropBody ends a block's use of its body.

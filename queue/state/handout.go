@@ -50,6 +50,8 @@ type delivery struct {
 	seal            *Seal
 	ids             idList
 	bytes, maxBytes int
+	// likely is how many messages the answer is expected to hold.
+	likely int
 }
 
 func (h *HandOut) apply(s *step) {
@@ -82,6 +84,9 @@ func (h *HandOut) apply(s *step) {
 			supplies[i].Ready[supplies[i].Ready.Top()] += int(q.ranked) - q.inLine.Total()
 		}
 	}
+	for _, supply := range supplies {
+		d.likely = min(d.likely+supply.Allows(d.lock), h.Max, maxBlockMessages)
+	}
 	for priority, shares := range Deal(h.Max, d.lock, supplies) {
 		if s.result.Truncated {
 			break
@@ -111,8 +116,13 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 	if d.rules(q).Ordered {
 		lowest, highest = 0, Priorities-1
 	}
+	var unsaved *block // a ranked block gives one message at a time, and is saved once it has given its last
 	for limit := d.maxBytes; given < count; {
 		b, from, to := d.nextRun(q, lowest, highest)
+		if unsaved != nil && unsaved != b {
+			d.save(q, unsaved)
+			unsaved = nil
+		}
 		if b == nil {
 			break
 		}
@@ -144,7 +154,13 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 				given += d.continueRun(q, b.rank(i).entity, count-given)
 			}
 		}
-		d.save(q, b)
+		if unsaved = b; b.ranks == nil {
+			d.save(q, b)
+			unsaved = nil
+		}
+	}
+	if unsaved != nil {
+		d.save(q, unsaved)
 	}
 	return given
 }
@@ -201,7 +217,7 @@ func (d *delivery) answer(b *block, i int, contents body) {
 		}
 	}
 	if d.result.Messages == nil {
-		d.result.Messages = make([]Message, 0, len(b.slots)-i)
+		d.result.Messages = make([]Message, 0, d.likely)
 	}
 	d.result.Messages = append(d.result.Messages, message)
 }
