@@ -158,7 +158,7 @@ func (r *reader) duration(allowed span) time.Duration {
 
 // time reads a time, and returns it in cluster time.
 func (r *reader) time() int64 {
-	at, err := r.call.parseTime(string(r.unquoted()))
+	at, err := r.parseTime(string(r.unquoted()))
 	if err != nil {
 		r.reject("%v", err)
 	}
