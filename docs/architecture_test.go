@@ -26,6 +26,7 @@ var mayImport = map[string][]string{
 	"bench":       {"api/client", "api/wire", "bench/"},
 	// Simulated machines run a node inside the process.
 	"bench/faults": {"api/client", "api/wire", "api/server", "raft", "bench/"},
+	"bench/scale":  {"api/client", "api/wire", "api/server", "bench/"},
 	"cmd":          {"api/", "bench", "bus/subject", "queue/timing", "raft"},
 }
 

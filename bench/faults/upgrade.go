@@ -10,11 +10,13 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/local"
-	"github.com/busq/busq/log/pack"
 )
 
 // stopTimeout is how long a node has to obey SIGTERM. One that is paused never does.
 const stopTimeout = 3 * time.Second
+
+// releasedFormat is the newest that the last release knows.
+const releasedFormat = 1
 
 // startReleased has every node begin on the last release.
 func (c *cluster) startReleased() (err error) {
@@ -80,7 +82,7 @@ func upgradeCluster(ctx context.Context, s strike) (func() error, error) {
 		upgraded <- local.Await(ctx, func() error {
 			var answer wire.Upgraded
 			err := s.api.Insist(ctx, members, rest.Post("/v1/cluster/upgrade", nil), &answer)
-			if err == nil && answer.Format != pack.MaxVersion {
+			if err == nil && answer.Format <= releasedFormat {
 				err = fmt.Errorf("the upgrade gave format %d", answer.Format)
 			}
 			return err
