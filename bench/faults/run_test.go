@@ -14,8 +14,8 @@ import (
 	"github.com/busq/busq/bench/local"
 )
 
-// withFeatures gets through every kind of feature lane several times in a round.
-var withFeatures = load{lanes: lightLoad.lanes, features: 3, backlog: lightLoad.backlog, pace: lightLoad.pace}
+// withFeatures gets through every kind of feature lane in a round.
+var withFeatures = load{lanes: lightLoad.lanes, features: 4, backlog: lightLoad.backlog, pace: lightLoad.pace}
 
 func TestASeededRoundFindsNothing(t *testing.T) {
 	t.Parallel()
@@ -27,7 +27,7 @@ func TestASeededRoundFindsNothing(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if sum(found.faults) != len(deck(simulated)) || found.pushed == 0 || found.ledger == 0 || len(found.features) != 6 {
+			if sum(found.faults) != len(deck(simulated)) || found.pushed == 0 || found.ledger == 0 || len(found.features) != 8 {
 				t.Errorf("the round did too little to prove anything: %+v", found)
 			}
 		})

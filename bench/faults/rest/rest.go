@@ -4,6 +4,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,12 @@ type Request struct {
 	Method, Path string
 	Body         any
 	Key          string
+	// Action is set for a call to the SQS door.
+	Action string
+	keys   wire.SQSCredentials
 }
+
+func (r Request) String() string { return cmp.Or(r.Action, r.Method+" "+r.Path) }
 
 // Get returns a request that reads.
 func Get(path string) Request { return Request{Method: http.MethodGet, Path: path} }
@@ -74,7 +80,9 @@ func (c *Client) Do(ctx context.Context, url string, r Request, answer any) erro
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
-	if r.Key != "" {
+	if r.Action != "" {
+		r.sign(request, body)
+	} else if r.Key != "" {
 		// Under its canonical name, the header would make net/http repeat the request unseen.
 		request.Header["idempotency-key"] = []string{r.Key}
 	}
@@ -87,13 +95,16 @@ func (c *Client) Do(ctx context.Context, url string, r Request, answer any) erro
 		return err
 	}
 	if response.StatusCode >= http.StatusBadRequest {
+		if r.Action != "" {
+			return sqsRefusal(response, body)
+		}
 		problem := new(wire.Problem)
 		answer, err = problem, problem
 	}
 	if text, ok := answer.(*string); ok {
 		*text = string(body)
 	} else if answer != nil && response.StatusCode != http.StatusNoContent && json.Unmarshal(body, answer) != nil {
-		return fmt.Errorf("%w: %s %s gave %s: %.200s", errBadAnswer, r.Method, r.Path, response.Status, body)
+		return fmt.Errorf("%w: %v gave %s: %.200s", errBadAnswer, r, response.Status, body)
 	}
 	return err
 }
@@ -110,7 +121,7 @@ func (c *Client) Insist(ctx context.Context, urls []string, r Request, answer an
 		}
 		return nil
 	}); late != nil {
-		return fmt.Errorf("%s %s: %w", r.Method, r.Path, late)
+		return fmt.Errorf("%v: %w", r, late)
 	}
 	return err
 }

@@ -30,8 +30,8 @@ func (l *Lane) newClient() *client {
 	}
 }
 
-// closingClient is for Finish, and repeats every call until it is answered.
-func (l *Lane) closingClient() *client { return &client{lane: l} }
+// insistentClient repeats every call until it is answered.
+func (l *Lane) insistentClient() *client { return &client{lane: l} }
 
 // call sends a request once or, if it has a key, until it is answered. An error is a refusal that no fault explains.
 func (c *client) call(ctx context.Context, request rest.Request, answer any) (judge.Call, error) {
@@ -56,7 +56,7 @@ func (c *client) call(ctx context.Context, request rest.Request, answer any) (ju
 	case rest.Unknown(err):
 		call.Outcome = judge.Unknown
 	case !rest.NotApplied(err):
-		return call, fmt.Errorf("%s %s: %w", request.Method, request.Path, err)
+		return call, fmt.Errorf("%v: %w", request, err)
 	}
 	c.url = pick(c.random, c.lane.target.URLs...)
 	return call, nil

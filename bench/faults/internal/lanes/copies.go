@@ -51,5 +51,5 @@ func (f *copies) push(ctx context.Context, c *client) error {
 
 // finish reads each queue after each of the others.
 func (f *copies) finish(ctx context.Context) error {
-	return f.lane.closingClient().readInto(ctx, &f.Reads, slices.Repeat(copyQueues, 2)...)
+	return f.lane.insistentClient().readInto(ctx, &f.Reads, slices.Repeat(copyQueues, 2)...)
 }

@@ -39,7 +39,7 @@ func (j *jobs) run(ctx context.Context) error {
 	return j.lane.race(ctx, pick(j.lane.random, 5*time.Millisecond, 200*time.Millisecond), j.step, j.step, j.step)
 }
 
-func (j *jobs) finish(ctx context.Context) error { return j.peek(ctx, j.lane.closingClient()) }
+func (j *jobs) finish(ctx context.Context) error { return j.peek(ctx, j.lane.insistentClient()) }
 
 func (j *jobs) step(ctx context.Context, c *client) error {
 	j.lane.mu.Lock()

@@ -35,7 +35,7 @@ var kinds = []struct {
 	start func(*Lane) feature
 }{
 	{"jobs", newJobs}, {"copies", newCopies}, {"rate", newRate}, {"jobs", newJobs}, {"moves", newMoves},
-	{"schedule", newSchedule}, {"jobs", newJobs}, {"retained", newRetained},
+	{"schedule", newSchedule}, {"jobs", newJobs}, {"retained", newRetained}, {"sqs", newStandardSQS}, {"sqs fifo", newFIFOSQS},
 }
 
 // A Lane is one feature at work.
@@ -46,16 +46,18 @@ type Lane struct {
 	target  workload.Target
 	random  *rand.Rand
 	serial  atomic.Int64
+	// prefix and suffix make a subject of the name of one of its queues.
+	prefix, suffix string
 	// rules are the paths of the policies and bindings that it has made.
 	rules []string
 	// mu guards the feature's history while clients race.
 	mu sync.Mutex
 }
 
-// New returns a lane whose subjects start with name, which no other lane may have. Its turn decides its kind.
+// New returns a lane whose subjects are made from name, which no other lane may have. Its turn decides its kind.
 func New(target workload.Target, name string, turn int, random *rand.Rand) *Lane {
 	kind := kinds[turn%len(kinds)]
-	l := &Lane{Name: name, Kind: kind.name, target: target, random: random}
+	l := &Lane{Name: name, Kind: kind.name, target: target, random: random, prefix: name + "."}
 	l.feature = kind.start(l)
 	return l
 }
@@ -76,7 +78,7 @@ func (l *Lane) Finish(ctx context.Context) error {
 	var page wire.QueuePage
 	err := l.feature.finish(ctx)
 	if err == nil {
-		err = l.insist(ctx, rest.Get("/v1/queues?pattern="+l.subject("*")), &page)
+		err = l.insist(ctx, rest.Get("/v1/queues?pattern="+l.Name+".*"), &page)
 	}
 	for _, queue := range page.Queues {
 		l.rules = append(l.rules, "/v1/queues/"+queue.Subject+"?state=all")
@@ -90,7 +92,7 @@ func (l *Lane) Finish(ctx context.Context) error {
 	return nil
 }
 
-func (l *Lane) subject(queue string) string { return l.Name + "." + queue }
+func (l *Lane) subject(queue string) string { return l.prefix + queue + l.suffix }
 func (l *Lane) path(queue string) string    { return "/v1/queues/" + l.subject(queue) }
 
 // unique returns a name for a message or a key.

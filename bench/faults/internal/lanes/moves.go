@@ -54,5 +54,5 @@ func (m *moves) move(ctx context.Context, c *client) error {
 }
 
 func (m *moves) finish(ctx context.Context) error {
-	return m.lane.closingClient().readInto(ctx, &m.Reads, "from", "to", "from")
+	return m.lane.insistentClient().readInto(ctx, &m.Reads, "from", "to", "from")
 }

@@ -72,7 +72,7 @@ func (s *schedule) stop(ctx context.Context) error {
 // finish has a schedule that the round's end overtook show that it still runs.
 func (s *schedule) finish(ctx context.Context) error {
 	if s.running {
-		if err := s.watch(ctx, s.lane.closingClient(), len(s.Runs)+1); err != nil {
+		if err := s.watch(ctx, s.lane.insistentClient(), len(s.Runs)+1); err != nil {
 			return err
 		}
 	}
