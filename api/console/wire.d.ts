@@ -53,6 +53,7 @@ export interface Queue extends Counts {
   subject: string;
   oldest_ready_at: string | null;
   policy?: Policy;
+  sqs?: { attributes: Record<string, string>; tags: Record<string, string> };
 }
 
 export interface QueuePage {

@@ -7,6 +7,7 @@ import "./forms.js";
 import "./jobs.js";
 import "./schedules.js";
 import "./routing.js";
+import "./sqs.js";
 import "./mending.js";
 import "./size.js";
 import "./nodes.js";

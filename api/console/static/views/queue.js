@@ -1,4 +1,4 @@
-// One queue: its counts, what holds it back, its routes and consumers, its messages, and its policy.
+// One queue: its counts, what holds it back, its routes and consumers, its messages, its SQS attributes and its policy.
 
 /** @import { Queue } from "../../wire.js" */
 /** @import { View } from "../main.js" */
@@ -16,6 +16,7 @@ import { askToPurge } from "./purge.js";
 import { askToPush } from "./push.js";
 import { flowCards } from "./queue-flow.js";
 import { messagesCard } from "./queue-messages.js";
+import { sqsCards } from "./queue-sqs.js";
 import { askToRedriveAll } from "./redrive.js";
 
 /** @type {View} */
@@ -58,6 +59,7 @@ export function queueView(visit) {
     summary.element,
     flowCards(visit),
     messages?.element ?? card("Messages", [], empty("A monitor sees counts, never messages.")),
+    summary.slot(sqsCards),
     summary.slot(({ policy = {} }) => card("Policy", messages && h("a", { href: links.admin() }, "Policies →"), policyFacts(policy), asCurl(session.curl(summaryCall(subject))))),
   ];
 }
