@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,6 +49,23 @@ func FuzzDecode(f *testing.F) {
 		}
 		if err != nil {
 			checkRefusal(t, c, err)
+		}
+	})
+}
+
+func FuzzBoundsAgreeWithTheDecoder(f *testing.F) {
+	f.Add(`{"a\\":["\"[[",[{}]],"":"\\\\"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		shallow := withinBounds([]byte(text), 2, maxParameters)
+		if !jsontext.Value(text).IsValid() || len(text) >= maxParameters {
+			return
+		}
+		decoder, deepest := jsontext.NewDecoder(strings.NewReader(text)), 0
+		for _, err := decoder.ReadToken(); err == nil; _, err = decoder.ReadToken() {
+			deepest = max(deepest, decoder.StackDepth())
+		}
+		if shallow != (deepest <= 2) {
+			t.Fatalf("%s is %d levels deep", text, deepest)
 		}
 	})
 }

@@ -45,11 +45,7 @@ func withinBounds(text []byte, depth, values int) bool {
 	for i := 0; i < len(text) && depth >= 0 && values > 0; i++ {
 		switch text[i] {
 		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
+			i = closingQuote(text, i)
 		case '[', '{':
 			depth--
 		case ']', '}':
@@ -59,6 +55,24 @@ func withinBounds(text []byte, depth, values int) bool {
 		}
 	}
 	return depth >= 0 && values > 0
+}
+
+// closingQuote finds the end of the string that opens at a position, or else of the text.
+func closingQuote(text []byte, at int) int {
+	for {
+		ahead := bytes.IndexByte(text[at+1:], '"')
+		if ahead < 0 {
+			return len(text)
+		}
+		at += 1 + ahead
+		backslashes := 0
+		for text[at-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return at
+		}
+	}
 }
 
 func encodeJSON(output any) ([]byte, error) { return json.Marshal(output, repeatedNames) }

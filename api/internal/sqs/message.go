@@ -1,6 +1,7 @@
 package sqs
 
 import (
+	"bytes"
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/base64"
@@ -60,11 +61,13 @@ func bodyOf(payload []byte, binary bool) []byte {
 	switch {
 	case binary:
 		return base64.StdEncoding.AppendEncode(nil, payload)
-	case len(payload) > 0 && payload[0] == '"':
+	case len(payload) == 0 || payload[0] != '"':
+		return payload
+	case bytes.IndexByte(payload, '\\') < 0:
+		return payload[1 : len(payload)-1]
+	default:
 		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(payload)), payload) // a stored payload is valid
 		return text
-	default:
-		return payload
 	}
 }
 
