@@ -34,7 +34,7 @@ func main() {
 	flag.IntVar(&o.workers, "workers", 32, "callers at once")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each door, in turns")
 	flag.DurationVar(&o.round, "round", 4*time.Second, "the length of a round")
-	flag.DurationVar(&o.warmUp, "warm-up", 30*time.Second, "how long Java may compile ElasticMQ under load before the rounds")
+	flag.DurationVar(&o.warmUp, "warm-up", time.Minute, "how long Java may compile ElasticMQ under load before the rounds")
 	flag.IntVar(&o.waiting, "waiting", 10_000, "calls that wait at once")
 	flag.IntVar(&o.queues, "queues", 100_000, "queues to create and list")
 	flag.Parse()
