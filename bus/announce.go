@@ -45,7 +45,7 @@ func (b *Bus) anyoneHears(k kind, project, subject string) (hears bool) {
 // Announce sends copies of pushed messages. It never waits, and keeps none of
 // their bytes.
 func (b *Bus) Announce(project, subject string, ready []Pushed) {
-	d := dispatch{bus: b, transmit: func(p *peer, frame []byte) bool { return b.link.Send(p.name, frame) }}
+	d := fanOut{bus: b, transmit: func(p *peer, frame []byte) bool { return b.link.Send(p.name, frame) }}
 	messages := make([]Message, 0, len(ready))
 	for i := range ready {
 		if messages = append(messages, ready[i].message(subject)); i+1 < len(ready) && ready[i+1].Retained == ready[i].Retained {

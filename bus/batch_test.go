@@ -12,8 +12,8 @@ type outcomes chan Outcome
 
 func (all outcomes) end(o Outcome) { all <- o }
 
-// news returns those that have ended since it was last called.
-func (all outcomes) news() map[int]string {
+// received returns those that have ended since it was last called.
+func (all outcomes) received() map[int]string {
 	synctest.Wait()
 	ended := map[int]string{}
 	for len(all) > 0 {
@@ -38,20 +38,20 @@ func TestEachRequestOfABatchEndsOnceAndInItsOwnTime(t *testing.T) {
 			question("calc", 2*time.Second), question("nobody", 2*time.Second), question("calc", 2*time.Second),
 			question("calc", time.Second), question("calc", 2*time.Second), question("calc", time.Minute),
 		}, asked.end)()
-		same(t, asked.news(), map[int]string{1: "no_receiver"})
+		same(t, asked.received(), map[int]string{1: "no_receiver"})
 
 		same(t, r.via.Reply(t.Context(), plant, r.next().Messages[1].ReplyTo, fortyTwo), nil)
-		same(t, asked.news(), map[int]string{2: "42"})
+		same(t, asked.received(), map[int]string{2: "42"})
 		pass(time.Second)
-		same(t, asked.news(), map[int]string{3: "timeout"})
+		same(t, asked.received(), map[int]string{3: "timeout"})
 		pass(time.Second)
-		same(t, asked.news(), map[int]string{0: "timeout", 4: "timeout"})
+		same(t, asked.received(), map[int]string{0: "timeout", 4: "timeout"})
 		same(t, c[0].Stats().PendingRequests, 1)
 
 		leave(errClosed)
-		same(t, asked.news(), map[int]string{5: "unavailable"})
+		same(t, asked.received(), map[int]string{5: "unavailable"})
 		pass(time.Minute)
-		same(t, asked.news(), map[int]string{})
+		same(t, asked.received(), map[int]string{})
 		same(t, c[0].Stats().PendingRequests, 0)
 	})
 }
@@ -68,7 +68,7 @@ func TestEachReplyOfABatchReachesItsOwnAskersNode(t *testing.T) {
 			{requests[2].ReplyTo, Reply{Code: codeRejected}}, {requests[3].ReplyTo, fortyTwo}, {requests[0].ReplyTo, Reply{Payload: []byte("7")}},
 			{"nowhere", fortyTwo}, {requests[2].ReplyTo, fortyTwo}, {requests[1].ReplyTo, fortyTwo},
 		}, replied.end)
-		same(t, replied.news(), map[int]string{0: "", 1: "unavailable", 2: "", 3: "request_gone", 4: "request_gone", 5: ""})
+		same(t, replied.received(), map[int]string{0: "", 1: "unavailable", 2: "", 3: "request_gone", 4: "request_gone", 5: ""})
 		same(t, []string{string(here().response.Payload), string(far().response.Payload), codeOf(farToo().err)}, []string{"7", "42", "rejected"})
 	})
 }

@@ -14,14 +14,14 @@ const (
 	maxNodeBufferedBytes = 256 << 20
 
 	// What holding a message costs beside its JSON: once, and in each buffer.
-	parcelBytes = 96
-	slotBytes   = 16
+	messageOverheadBytes = 96
+	slotBytes            = 16
 	// maxIdleSlots keeps one burst from pinning a buffer's array for good.
 	maxIdleSlots = 64
 )
 
-// memory counts the bytes in a node's buffers.
-type memory struct {
+// bufferUsage counts the bytes in a node's buffers.
+type bufferUsage struct {
 	limit    int64
 	used     atomic.Int64
 	shedding sync.Mutex
@@ -29,49 +29,49 @@ type memory struct {
 
 // A buffer holds a subscription's messages, numbered from gone+1.
 type buffer struct {
-	memory  *memory
-	parcels []*parcel
-	gone    uint64
-	bytes   int
+	usage    *bufferUsage
+	messages []*bufferedMessage
+	removed  uint64
+	bytes    int
 }
 
-func (b *buffer) last() uint64 { return b.gone + uint64(len(b.parcels)) }
+func (b *buffer) last() uint64 { return b.removed + uint64(len(b.messages)) }
 
 func (b *buffer) exceeds(messages, bytes int) bool {
-	return len(b.parcels) > messages || b.bytes > bytes
+	return len(b.messages) > messages || b.bytes > bytes
 }
 
-func (b *buffer) add(parcels ...*parcel) {
-	cost := slotBytes * len(parcels)
-	for _, p := range parcels {
+func (b *buffer) add(messages ...*bufferedMessage) {
+	cost := slotBytes * len(messages)
+	for _, p := range messages {
 		b.bytes += len(p.fields)
-		if p.holders.Add(1) == 1 {
-			cost += parcelBytes + len(p.fields)
+		if p.refs.Add(1) == 1 {
+			cost += messageOverheadBytes + len(p.fields)
 		}
 	}
-	b.parcels = append(b.parcels, parcels...)
-	b.memory.used.Add(int64(cost))
+	b.messages = append(b.messages, messages...)
+	b.usage.used.Add(int64(cost))
 }
 
 // trim removes the oldest message for as long as there is one and more says so.
-func (b *buffer) trim(more func(oldest *parcel) bool) {
-	all, freed := b.parcels, 0
-	for len(b.parcels) > 0 && more(b.parcels[0]) {
-		p := b.parcels[0]
-		b.parcels[0], b.parcels = nil, b.parcels[1:]
-		b.gone++
+func (b *buffer) trim(more func(oldest *bufferedMessage) bool) {
+	all, freed := b.messages, 0
+	for len(b.messages) > 0 && more(b.messages[0]) {
+		p := b.messages[0]
+		b.messages[0], b.messages = nil, b.messages[1:]
+		b.removed++
 		b.bytes -= len(p.fields)
-		if freed += slotBytes; p.holders.Add(-1) == 0 {
-			freed += parcelBytes + len(p.fields)
+		if freed += slotBytes; p.refs.Add(-1) == 0 {
+			freed += messageOverheadBytes + len(p.fields)
 		}
 	}
 	if freed == 0 {
 		return
 	}
-	b.memory.used.Add(-int64(freed))
-	if len(b.parcels) == 0 {
-		if b.parcels = all[:0]; cap(all) > maxIdleSlots {
-			b.parcels = nil
+	b.usage.used.Add(-int64(freed))
+	if len(b.messages) == 0 {
+		if b.messages = all[:0]; cap(all) > maxIdleSlots {
+			b.messages = nil
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (b *buffer) trim(more func(oldest *parcel) bool) {
 // rare. The tokens that hold most lose first, from their fullest buffers, and a
 // subscriber that keeps up loses last.
 func (b *Bus) shed() {
-	m := &b.memory
+	m := &b.usage
 	if m.used.Load() <= m.limit {
 		return
 	}
@@ -89,20 +89,20 @@ func (b *Bus) shed() {
 	if m.used.Load() <= m.limit {
 		return
 	}
-	type holding struct{ total, largest int }
+	type tokenUsage struct{ total, largest int }
 	all := b.subscriptions()
 	for m.used.Load() > m.limit-m.limit/8 {
-		holdings, most := map[string]holding{}, 0
+		byToken, most := map[string]tokenUsage{}, 0
 		for _, s := range all {
-			bytes, h := s.bufferedBytes(), holdings[s.route.tokenID]
-			holdings[s.route.tokenID] = holding{h.total + bytes, max(h.largest, bytes)}
+			bytes, h := s.bufferedBytes(), byToken[s.route.tokenID]
+			byToken[s.route.tokenID] = tokenUsage{h.total + bytes, max(h.largest, bytes)}
 			most = max(most, h.total+bytes)
 		}
 		if most == 0 {
 			return
 		}
 		for _, s := range all {
-			if h := holdings[s.route.tokenID]; h.total > most*3/4 {
+			if h := byToken[s.route.tokenID]; h.total > most*3/4 {
 				s.shrink(h.largest * 3 / 4)
 			}
 		}

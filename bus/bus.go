@@ -65,12 +65,12 @@ type Bus struct {
 	link   Link
 	logger *slog.Logger
 
-	life    context.Context
+	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	correlator Correlator
-	memory     memory
+	usage      bufferUsage
 	quotas     quotas
 	// largeAnswers holds a slot for each large relayed answer that waits for its link.
 	largeAnswers chan struct{}
@@ -95,8 +95,8 @@ func New(config Config) *Bus {
 		// A message on its way to this node's last life must not fit a subscription of this one.
 		lastSerial: rand.Uint64() >> 1,
 	}
-	b.memory.limit = maxNodeBufferedBytes
-	b.life, b.stop = context.WithCancel(context.Background())
+	b.usage.limit = maxNodeBufferedBytes
+	b.ctx, b.stop = context.WithCancel(context.Background())
 	if b.link != nil {
 		b.link.Attach(b.peerUp, b.peerDown, b.receive, b.serve)
 	}
@@ -137,12 +137,12 @@ type Stats struct {
 func (b *Bus) Stats() Stats {
 	stats := Stats{
 		Subscriptions: b.quotas.subscriptions.used(), Patterns: b.quotas.patterns.used(), PendingRequests: b.quotas.requests.used(),
-		BufferedBytes: b.memory.used.Load(), Sent: b.sent.Load(), Delivered: b.delivered.Load(), Dropped: b.dropped.Load(),
+		BufferedBytes: b.usage.used.Load(), Sent: b.sent.Load(), Delivered: b.delivered.Load(), Dropped: b.dropped.Load(),
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for _, p := range b.peers {
-		if p.told.Load() && p.heard {
+		if p.sentAll.Load() && p.receivedAll {
 			stats.Peers++
 		}
 	}

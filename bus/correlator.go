@@ -63,11 +63,11 @@ func (c *Correlator) add(w *waiter) {
 	}
 	c.waiters[w.key] = append(c.waiters[w.key], w)
 	if r := w.receiver; r != nil {
-		if r.asked == nil {
-			r.asked = map[*waiter]struct{}{}
+		if r.pending == nil {
+			r.pending = map[*waiter]struct{}{}
 		}
-		r.asked[w] = struct{}{}
-		r.owed.Add(1)
+		r.pending[w] = struct{}{}
+		r.pendingCount.Add(1)
 	}
 }
 
@@ -83,8 +83,8 @@ func (c *Correlator) remove(w *waiter) {
 		c.waiters[w.key] = slices.Delete(waiters, at, at+1)
 	}
 	if r := w.receiver; r != nil {
-		delete(r.asked, w)
-		r.owed.Add(-1)
+		delete(r.pending, w)
+		r.pendingCount.Add(-1)
 	}
 }
 
@@ -142,8 +142,8 @@ func (c *Correlator) waiterFor(replyTo string) *waiter {
 	return nil
 }
 
-// excuse drops out a receiver that will never be handed its request.
-func (c *Correlator) excuse(replyTo string, why *Refusal) {
+// refuseFor drops out a receiver that will never be handed its request.
+func (c *Correlator) refuseFor(replyTo string, why *Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if w := c.waiterFor(replyTo); w != nil {
@@ -156,7 +156,7 @@ func (c *Correlator) retire(r *route, why *Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.ended = why
-	for w := range r.asked {
+	for w := range r.pending {
 		c.dropOut(w, why)
 	}
 }

@@ -17,9 +17,9 @@ type frame interface {
 const (
 	tagMessages byte = iota + 1
 	tagRequest
-	tagExcuse
+	tagRefusal
 	tagRoutes
-	tagErrand
+	tagRelayedCall
 )
 
 // serialBytes is the most that naming one receiver adds to a frame.
@@ -37,12 +37,12 @@ func decodeFrame(data []byte) (frame, error) {
 		f = new(messagesFrame)
 	case tagRequest:
 		f = new(requestFrame)
-	case tagExcuse:
-		f = new(excuseFrame)
+	case tagRefusal:
+		f = new(refusalFrame)
 	case tagRoutes:
 		f = new(routesFrame)
-	case tagErrand:
-		f = new(errand)
+	case tagRelayedCall:
+		f = new(relayedCall)
 	default:
 		return nil, fmt.Errorf("frame tag %d: %w", data[0], pack.ErrTooNew)
 	}
@@ -70,13 +70,13 @@ func (f *messagesFrame) Fields(c *pack.Codec) {
 }
 
 type requestFrame struct {
-	fields  []byte
-	timeout time.Duration
-	tickets []ticket
+	fields     []byte
+	timeout    time.Duration
+	recipients []recipient
 }
 
-// A ticket is one receiver's part in a request.
-type ticket struct {
+// A recipient is one receiver's part in a request.
+type recipient struct {
 	serial  uint64
 	replyTo string
 }
@@ -86,21 +86,21 @@ func (*requestFrame) tag() byte { return tagRequest }
 func (f *requestFrame) Fields(c *pack.Codec) {
 	pack.Bytes(c, &f.fields)
 	pack.Int(c, &f.timeout)
-	pack.List(c, &f.tickets, func(c *pack.Codec, t *ticket) {
+	pack.List(c, &f.recipients, func(c *pack.Codec, t *recipient) {
 		pack.Uint(c, &t.serial)
 		pack.String(c, &t.replyTo)
 	})
 }
 
-// An excuseFrame says that a receiver will not be handed a request.
-type excuseFrame struct {
+// A refusalFrame says that a receiver will not be handed a request.
+type refusalFrame struct {
 	replyTo string
 	why     Refusal
 }
 
-func (*excuseFrame) tag() byte { return tagExcuse }
+func (*refusalFrame) tag() byte { return tagRefusal }
 
-func (f *excuseFrame) Fields(c *pack.Codec) {
+func (f *refusalFrame) Fields(c *pack.Codec) {
 	packStrings(c, &f.replyTo, &f.why.Code, &f.why.Detail)
 }
 
@@ -111,9 +111,9 @@ type routesFrame struct {
 }
 
 type routeState struct {
-	interest
-	standing standing
-	ended    bool
+	subscriptionInfo
+	availability availability
+	ended        bool
 }
 
 func (*routesFrame) tag() byte { return tagRoutes }
@@ -129,7 +129,7 @@ func (f *routesFrame) Fields(c *pack.Codec) {
 		pack.Bool(c, &r.Broadcasts)
 		pack.Bool(c, &r.Queued)
 		pack.Bool(c, &r.Requests)
-		pack.Uint(c, &r.standing)
+		pack.Uint(c, &r.availability)
 		if c.Since(2, r.Retained) {
 			pack.Bool(c, &r.Retained)
 		}
@@ -137,9 +137,9 @@ func (f *routesFrame) Fields(c *pack.Codec) {
 	pack.Bool(c, &f.complete)
 }
 
-func (*errand) tag() byte { return tagErrand }
+func (*relayedCall) tag() byte { return tagRelayedCall }
 
-func (e *errand) Fields(c *pack.Codec) {
+func (e *relayedCall) Fields(c *pack.Codec) {
 	pack.Uint(c, &e.verb)
 	packStrings(c, &e.address, &e.caller.TokenID)
 	switch e.verb {
@@ -169,15 +169,15 @@ func (e *errand) Fields(c *pack.Codec) {
 	}
 }
 
-// An outcome answers a frame that was sent as a call.
-type outcome struct {
+// A relayResult answers a frame that was sent as a call.
+type relayResult struct {
 	refusal Refusal // has no Code after a success
 	batch   Batch
-	// verdicts are the like for each of an errand's answers.
-	verdicts []Refusal
+	// refusals are the like for each of an errand's answers.
+	refusals []Refusal
 }
 
-func (o *outcome) Fields(c *pack.Codec) {
+func (o *relayResult) Fields(c *pack.Codec) {
 	packStrings(c, &o.refusal.Code, &o.refusal.Detail)
 	pack.Uint(c, &o.batch.Cursor)
 	pack.Uint(c, &o.batch.Dropped)
@@ -186,7 +186,7 @@ func (o *outcome) Fields(c *pack.Codec) {
 		pack.Bytes(c, &m.Fields)
 		pack.String(c, &m.ReplyTo)
 	})
-	pack.List(c, &o.verdicts, func(c *pack.Codec, r *Refusal) { packStrings(c, &r.Code, &r.Detail) })
+	pack.List(c, &o.refusals, func(c *pack.Codec, r *Refusal) { packStrings(c, &r.Code, &r.Detail) })
 }
 
 func packStrings(c *pack.Codec, fields ...*string) {

@@ -16,12 +16,12 @@ import (
 func FuzzFrame(f *testing.F) {
 	for _, seed := range []frame{
 		&messagesFrame{[]run{{[]uint64{1, 2}, [][]byte{[]byte(`"payload":1`)}}}},
-		&requestFrame{[]byte(`"payload":1`), time.Second, []ticket{{1, "b1"}}},
-		&excuseFrame{"b1", *errReceiverFull},
-		&routesFrame{[]routeState{{interest: interest{Options: on("a.*", ">"), serial: 1, project: "p"}}, {interest: interest{serial: 1}, ended: true}}, true},
-		&errand{verb: verbPoll, address: "s1", poll: Poll{Max: 1}},
-		&errand{verb: verbResubscribe, patterns: []string{"a"}},
-		&errand{verb: verbReply, caller: plant, answers: []Answer{{"b", fortyTwo}}},
+		&requestFrame{[]byte(`"payload":1`), time.Second, []recipient{{1, "b1"}}},
+		&refusalFrame{"b1", *errReceiverFull},
+		&routesFrame{[]routeState{{subscriptionInfo: subscriptionInfo{Options: on("a.*", ">"), serial: 1, project: "p"}}, {subscriptionInfo: subscriptionInfo{serial: 1}, ended: true}}, true},
+		&relayedCall{verb: verbPoll, address: "s1", poll: Poll{Max: 1}},
+		&relayedCall{verb: verbResubscribe, patterns: []string{"a"}},
+		&relayedCall{verb: verbReply, caller: plant, answers: []Answer{{"b", fortyTwo}}},
 	} {
 		f.Add(encodeFrame(seed))
 	}
@@ -31,7 +31,7 @@ func FuzzFrame(f *testing.F) {
 		n.logger, n.lastSerial = slog.New(slog.DiscardHandler), 0
 		n.listen(t, plant, responder(""))
 		n.up("n2")
-		same(t, pack.Decode(n.serve(context.Background(), "n2", data), new(outcome)), nil)
+		same(t, pack.Decode(n.serve(context.Background(), "n2", data), new(relayResult)), nil)
 		n.say("a.b", "1")
 		n.down("n2")
 

@@ -11,24 +11,24 @@ import (
 
 func TestFormat1KeepsItsBytes(t *testing.T) {
 	caller := Caller{Project: "plant", TokenID: "token", Receive: []string{"a.>"}, Broadcasts: true}
-	listener := interest{serial: 1, id: "id", project: "plant", tokenID: "token", by: "by", Options: Options{
+	listener := subscriptionInfo{serial: 1, id: "id", project: "plant", tokenID: "token", by: "by", Options: Options{
 		Name: "name", Group: "group", Patterns: []string{"a.*"}, Broadcasts: true, Requests: true,
 	}}
 	frames := map[string]frame{
 		"messages":    &messagesFrame{[]run{{serials: []uint64{1, 300}, messages: [][]byte{[]byte("fields")}}}},
-		"request":     &requestFrame{fields: []byte("fields"), timeout: time.Second, tickets: []ticket{{serial: 2, replyTo: "reply"}}},
-		"refusal":     &excuseFrame{replyTo: "reply", why: Refusal{Code: "code", Detail: "detail"}},
-		"routes":      &routesFrame{routes: []routeState{{interest: listener, standing: 1}, {interest: interest{serial: 2}, ended: true}}, complete: true},
-		"poll":        &errand{verb: verbPoll, caller: caller, address: "id", poll: Poll{After: 1, Max: 2, MaxBytes: 3, Wait: time.Second, Replay: true}},
-		"cut":         &errand{verb: verbCut, caller: caller, address: "id"},
-		"resubscribe": &errand{verb: verbResubscribe, caller: caller, address: "id", patterns: []string{"b"}},
-		"unsubscribe": &errand{verb: verbUnsubscribe, caller: caller, address: "id"},
-		"reply": &errand{verb: verbReply, caller: caller, address: "id", answers: []Answer{
+		"request":     &requestFrame{fields: []byte("fields"), timeout: time.Second, recipients: []recipient{{serial: 2, replyTo: "reply"}}},
+		"refusal":     &refusalFrame{replyTo: "reply", why: Refusal{Code: "code", Detail: "detail"}},
+		"routes":      &routesFrame{routes: []routeState{{subscriptionInfo: listener, availability: 1}, {subscriptionInfo: subscriptionInfo{serial: 2}, ended: true}}, complete: true},
+		"poll":        &relayedCall{verb: verbPoll, caller: caller, address: "id", poll: Poll{After: 1, Max: 2, MaxBytes: 3, Wait: time.Second, Replay: true}},
+		"cut":         &relayedCall{verb: verbCut, caller: caller, address: "id"},
+		"resubscribe": &relayedCall{verb: verbResubscribe, caller: caller, address: "id", patterns: []string{"b"}},
+		"unsubscribe": &relayedCall{verb: verbUnsubscribe, caller: caller, address: "id"},
+		"reply": &relayedCall{verb: verbReply, caller: caller, address: "id", answers: []Answer{
 			{To: "reply", Reply: Reply{Payload: []byte("1"), Code: "code", Message: "message", Details: []byte("2")}},
 		}},
 	}
-	records := map[string]pack.Record{"outcome": &outcome{
-		refusal: Refusal{Code: "code", Detail: "detail"}, verdicts: []Refusal{{Code: "other"}},
+	records := map[string]pack.Record{"outcome": &relayResult{
+		refusal: Refusal{Code: "code", Detail: "detail"}, refusals: []Refusal{{Code: "other"}},
 		batch: Batch{Cursor: 1, Dropped: 2, Messages: []Delivery{{Seq: 3, Fields: []byte("fields"), ReplyTo: "reply"}}},
 	}}
 	for name, f := range frames {

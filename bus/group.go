@@ -11,22 +11,22 @@ func (b *Bus) choose(chosen, matched []*route) []*route {
 			for members < len(matched) && matched[members].Group == first.Group && matched[members].project == first.project {
 				members++
 			}
-			first = b.takeTurn(matched[:members])
+			first = b.pickMember(matched[:members])
 		}
 		chosen, matched = append(chosen, first), matched[members:]
 	}
 	return chosen
 }
 
-// takeTurn picks the member in the best standing; among equals the one that owes
+// pickMember picks the member in the best standing; among equals the one that owes
 // this node the fewest replies, and then the one that has waited longest. A
 // counter for the group would not do: its members may hear different subjects.
-func (b *Bus) takeTurn(members []*route) *route {
+func (b *Bus) pickMember(members []*route) *route {
 	for {
 		best, itsTurn := members[0], members[0].lastTurn.Load()
 		for _, r := range members[1:] {
 			turn := r.lastTurn.Load()
-			if cmp.Or(cmp.Compare(r.standing.Load(), best.standing.Load()), cmp.Compare(r.owed.Load(), best.owed.Load()), cmp.Compare(turn, itsTurn)) < 0 {
+			if cmp.Or(cmp.Compare(r.availability.Load(), best.availability.Load()), cmp.Compare(r.pendingCount.Load(), best.pendingCount.Load()), cmp.Compare(turn, itsTurn)) < 0 {
 				best, itsTurn = r, turn
 			}
 		}

@@ -19,11 +19,11 @@ type Message struct {
 	queued *Pushed
 }
 
-// A parcel is a message as buffers hold it. All of a node's subscriptions share
+// A bufferedMessage is a message as buffers hold it. All of a node's subscriptions share
 // one, except that each receiver of a request has its own.
-type parcel struct {
-	fields  []byte
-	holders atomic.Int32
+type bufferedMessage struct {
+	fields []byte
+	refs   atomic.Int32
 	// order is that of a retained value, and otherwise zero.
 	order uint64
 
@@ -33,17 +33,19 @@ type parcel struct {
 }
 
 // stale reports whether the parcel is a request that may no longer be handed out.
-func (p *parcel) stale(now time.Time) bool { return p.replyTo != "" && !now.Before(p.deadline) }
-
-// A stamp is what the messages of one call have in common, as JSON.
-type stamp []byte
-
-// newStamp takes a timeout for a request, and otherwise zero.
-func newStamp(project string, timeout time.Duration) stamp {
-	return stampAt(project, time.Now(), timeout)
+func (p *bufferedMessage) stale(now time.Time) bool {
+	return p.replyTo != "" && !now.Before(p.deadline)
 }
 
-func stampAt(project string, now time.Time, timeout time.Duration) stamp {
+// A sharedFields is what the messages of one call have in common, as JSON.
+type sharedFields []byte
+
+// newSharedFields takes a timeout for a request, and otherwise zero.
+func newSharedFields(project string, timeout time.Duration) sharedFields {
+	return sharedFieldsAt(project, time.Now(), timeout)
+}
+
+func sharedFieldsAt(project string, now time.Time, timeout time.Duration) sharedFields {
 	s := appendWord(make([]byte, 0, 96+len(project)), `,"project":`, project)
 	s = appendTime(append(s, `,"sent_at":`...), now)
 	if timeout > 0 {
@@ -53,7 +55,7 @@ func stampAt(project string, now time.Time, timeout time.Duration) stamp {
 }
 
 // encode writes the message's JSON fields, which every subscriber then gets as they are.
-func (m *Message) encode(s stamp) []byte {
+func (m *Message) encode(s sharedFields) []byte {
 	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"meta":`)
 	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(s)+len(m.Meta)+m.queued.fieldBytes())
 	fields = append(appendWord(fields, `"subject":`, m.Subject), `,"payload":`...)

@@ -23,11 +23,11 @@ type node struct {
 	sentBytes   atomic.Int64
 
 	mu     sync.Mutex
-	cables map[string]*cable
+	cables map[string]*fakeLink
 }
 
-// A cable is one direction of a link.
-type cable struct {
+// A fakeLink is one direction of a link.
+type fakeLink struct {
 	to    *node
 	ctx   context.Context
 	cut   context.CancelFunc
@@ -41,7 +41,7 @@ func (n *node) Attach(up, down func(string), receive func(string, []byte), serve
 	n.up, n.down, n.receive, n.serve = up, down, receive, serve
 }
 
-func (n *node) cableTo(peer string) *cable {
+func (n *node) linkTo(peer string) *fakeLink {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if w := n.cables[peer]; w != nil && w.ctx.Err() == nil {
@@ -51,7 +51,7 @@ func (n *node) cableTo(peer string) *cable {
 }
 
 func (n *node) Send(peer string, frame []byte) bool {
-	w := n.cableTo(peer)
+	w := n.linkTo(peer)
 	if w == nil || n.full.Load() {
 		return false
 	}
@@ -62,7 +62,7 @@ func (n *node) Send(peer string, frame []byte) bool {
 }
 
 func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, error) {
-	w := n.cableTo(peer)
+	w := n.linkTo(peer)
 	if w == nil {
 		return nil, errCut
 	}
@@ -82,7 +82,7 @@ func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, err
 }
 
 func newNode(name string) *node {
-	n := &node{name: name, cables: map[string]*cable{}}
+	n := &node{name: name, cables: map[string]*fakeLink{}}
 	n.Bus = New(Config{Node: name, Link: n})
 	return n
 }
@@ -90,20 +90,20 @@ func newNode(name string) *node {
 // connect links two nodes, and returns when they have exchanged their routes.
 func connect(a, b *node) {
 	ctx, cut := context.WithCancel(context.Background())
-	there, back := a.lay(ctx, cut, b), b.lay(ctx, cut, a)
+	there, back := a.addLink(ctx, cut, b), b.addLink(ctx, cut, a)
 	go there.run(a.name)
 	go back.run(b.name)
 	synctest.Wait()
 }
 
-func (n *node) lay(ctx context.Context, cut context.CancelFunc, to *node) *cable {
+func (n *node) addLink(ctx context.Context, cut context.CancelFunc, to *node) *fakeLink {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.cables[to.name] = &cable{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
+	n.cables[to.name] = &fakeLink{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
 	return n.cables[to.name]
 }
 
-func (w *cable) run(from string) {
+func (w *fakeLink) run(from string) {
 	defer close(w.done)
 	w.to.up(from)
 	defer w.to.down(from)
@@ -118,7 +118,7 @@ func (w *cable) run(from string) {
 }
 
 func disconnect(a, b *node) {
-	if there, back := a.cableTo(b.name), b.cableTo(a.name); there != nil {
+	if there, back := a.linkTo(b.name), b.linkTo(a.name); there != nil {
 		there.cut()
 		<-there.done
 		<-back.done

@@ -23,68 +23,68 @@ const (
 // present state, one call at a time. So changes share frames, and a link with no
 // room delays them but cannot lose them.
 type peer struct {
-	name string
-	ctx  context.Context // ends with the link
-	stop context.CancelFunc
-	wake chan struct{}
-	told atomic.Bool // it has had all of this node's routes
+	name    string
+	ctx     context.Context // ends with the link
+	stop    context.CancelFunc
+	wake    chan struct{}
+	sentAll atomic.Bool // it has had all of this node's routes
 
 	// These are under the Bus's lock.
-	routes map[uint64]*route
-	heard  bool // this node has had all of its routes
+	routes      map[uint64]*route
+	receivedAll bool // this node has had all of its routes
 
 	mu      sync.Mutex
 	changed map[uint64]struct{}
-	known   chan struct{} // closed when the peer knows what is now in changed
+	synced  chan struct{} // closed when the peer knows what is now in changed
 }
 
-// news is a change on its way to the peers.
-type news []telling
+// routeSync is a change on its way to the peers.
+type routeSync []peerSync
 
-type telling struct {
-	peer  *peer
-	known chan struct{}
+type peerSync struct {
+	peer   *peer
+	synced chan struct{}
 }
 
 // await returns when each peer knows or cannot be reached, or ctx ends.
-func (n news) await(ctx context.Context) {
+func (n routeSync) await(ctx context.Context) {
 	for _, t := range n {
 		select {
-		case <-t.known:
+		case <-t.synced:
 		case <-t.peer.ctx.Done():
 		case <-ctx.Done():
 		}
 	}
 }
 
-// tellPeers notes that one of this node's routes has changed. It needs mu.
-func (b *Bus) tellPeers(r *route) (told news) {
+// syncRoute notes that one of this node's routes has changed. It needs mu.
+func (b *Bus) syncRoute(r *route) (pending routeSync) {
 	for _, p := range b.peers {
 		p.mu.Lock()
 		p.changed[r.serial] = struct{}{}
-		told = append(told, telling{p, p.known})
+		pending = append(pending, peerSync{p, p.synced})
 		p.mu.Unlock()
 		select {
 		case p.wake <- struct{}{}:
 		default:
 		}
 	}
-	return told
+	return pending
 }
 
 func (b *Bus) peerUp(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.life.Err() != nil {
+	if b.ctx.Err() != nil {
 		return
 	}
-	p := &peer{name: name, wake: make(chan struct{}, 1), routes: map[uint64]*route{}, changed: map[uint64]struct{}{}, known: make(chan struct{})}
-	p.ctx, p.stop = context.WithCancel(b.life)
+	p := &peer{name: name, wake: make(chan struct{}, 1), routes: map[uint64]*route{}, changed: map[uint64]struct{}{}, synced: make(chan struct{})}
+	p.ctx, p.stop = context.WithCancel(b.ctx)
 	for serial := range b.bySerial {
 		p.changed[serial] = struct{}{}
 	}
 	b.peers[name] = p
-	b.running.Go(func() { b.keepTold(p) })
+	b.running.Go(func() { b.syncRoutesLoop(p) })
 }
 
 func (b *Bus) peerDown(name string) {
@@ -102,19 +102,19 @@ func (b *Bus) peerDown(name string) {
 	}
 }
 
-func (b *Bus) keepTold(p *peer) {
+func (b *Bus) syncRoutesLoop(p *peer) {
 	for {
 		p.mu.Lock()
-		changed, known := p.changed, p.known
-		p.changed, p.known = map[uint64]struct{}{}, make(chan struct{})
+		changed, synced := p.changed, p.synced
+		p.changed, p.synced = map[uint64]struct{}{}, make(chan struct{})
 		p.mu.Unlock()
 
 		serials := slices.Sorted(maps.Keys(changed))
-		for len(serials) > 0 || !p.told.Load() {
-			f := b.describe(serials)
+		for len(serials) > 0 || !p.sentAll.Load() {
+			f := b.routesFrameFor(serials)
 			if _, err := b.link.Call(p.ctx, p.name, encodeFrame(f)); err == nil {
 				serials = serials[len(f.routes):]
-				p.told.CompareAndSwap(false, f.complete)
+				p.sentAll.CompareAndSwap(false, f.complete)
 				continue
 			}
 			select {
@@ -123,7 +123,7 @@ func (b *Bus) keepTold(p *peer) {
 				return
 			}
 		}
-		close(known)
+		close(synced)
 		select {
 		case <-p.wake:
 		case <-p.ctx.Done():
@@ -132,15 +132,15 @@ func (b *Bus) keepTold(p *peer) {
 	}
 }
 
-// describe returns the state of as many of these subscriptions as fit a frame.
-func (b *Bus) describe(serials []uint64) *routesFrame {
+// routesFrameFor returns the state of as many of these subscriptions as fit a frame.
+func (b *Bus) routesFrameFor(serials []uint64) *routesFrame {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	f := new(routesFrame)
 	for size := 0; size < maxRoutesPerFrame && len(f.routes) < len(serials); size++ {
-		state := routeState{interest: interest{serial: serials[len(f.routes)]}, ended: true}
+		state := routeState{subscriptionInfo: subscriptionInfo{serial: serials[len(f.routes)]}, ended: true}
 		if s := b.bySerial[state.serial]; s != nil {
-			state = routeState{interest: s.route.interest, standing: s.standing()}
+			state = routeState{subscriptionInfo: s.route.subscriptionInfo, availability: s.availability()}
 		}
 		f.routes = append(f.routes, state)
 		size += len(state.Patterns)
@@ -149,15 +149,15 @@ func (b *Bus) describe(serials []uint64) *routesFrame {
 	return f
 }
 
-// learn applies what a peer says of its subscriptions.
-func (b *Bus) learn(ctx context.Context, name string, f *routesFrame) {
+// applyRoutes applies what a peer says of its subscriptions.
+func (b *Bus) applyRoutes(ctx context.Context, name string, f *routesFrame) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p := b.peers[name]
 	if p == nil || ctx.Err() != nil { // the frame came over a link that has since gone down
 		return
 	}
-	p.heard = p.heard || f.complete
+	p.receivedAll = p.receivedAll || f.complete
 	for _, state := range f.routes {
 		r := p.routes[state.serial]
 		if state.ended {
@@ -168,10 +168,10 @@ func (b *Bus) learn(ctx context.Context, name string, f *routesFrame) {
 			continue
 		}
 		if r == nil {
-			r = &route{interest: state.interest, peer: p}
+			r = &route{subscriptionInfo: state.subscriptionInfo, peer: p}
 			r.Patterns, p.routes[state.serial] = nil, r
 		}
-		r.standing.Store(uint32(state.standing))
+		r.availability.Store(uint32(state.availability))
 		b.router.setPatterns(r, state.Patterns)
 	}
 }

@@ -44,53 +44,53 @@ type Delivery struct {
 // Poll reads a subscription, waiting for a message if need be. A poll whose ctx
 // ends counts as cut.
 func (b *Bus) Poll(ctx context.Context, caller Caller, id string, poll Poll) (Batch, error) {
-	result, err := b.relay(ctx, &errand{verb: verbPoll, caller: caller, address: id, poll: poll})
+	result, err := b.relay(ctx, &relayedCall{verb: verbPoll, caller: caller, address: id, poll: poll})
 	return result.batch, err
 }
 
 // Cut says that the caller of a series of polls has gone.
 func (b *Bus) Cut(caller Caller, id string) {
 	// If its home cannot be reached, the subscription ends in its own time.
-	_, _ = b.relay(b.life, &errand{verb: verbCut, caller: caller, address: id})
+	_, _ = b.relay(b.ctx, &relayedCall{verb: verbCut, caller: caller, address: id})
 }
 
 func (s *subscription) poll(ctx context.Context, poll Poll) (Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if poll.After > s.handed {
+	if poll.After > s.maxCursor {
 		return Batch{}, refuse(codeInvalid, "after is %d, a cursor that this subscription never gave out; send the cursor of the last answer, or 0 at first", poll.After)
 	}
-	s.buffer.trim(func(*parcel) bool {
-		return s.buffer.gone < poll.After && (!poll.Replay || s.buffer.exceeds(maxReplayMessages, maxReplayBytes))
+	s.buffer.trim(func(*bufferedMessage) bool {
+		return s.buffer.removed < poll.After && (!poll.Replay || s.buffer.exceeds(maxReplayMessages, maxReplayBytes))
 	})
 
 	s.open++
 	s.opened++
 	s.cutAt = time.Time{}
 	defer s.closePoll(ctx, s.opened)
-	if s.standing() == absent {
-		told := s.review(time.Now())
+	if s.availability() == absent {
+		pending := s.updateAvailability(time.Now())
 		s.mu.Unlock()
-		told.await(ctx)
+		pending.await(ctx)
 		s.mu.Lock()
 	}
 
 	var timeout <-chan time.Time
-	for patient := poll.Wait > 0; ; {
+	for mayWait := poll.Wait > 0; ; {
 		switch {
 		case ctx.Err() != nil:
 			return Batch{}, context.Cause(ctx)
 		case s.ended != nil:
 			return Batch{}, s.ended
 		}
-		if batch := s.read(poll); len(batch.Messages) > 0 || batch.Dropped > 0 || !patient {
-			s.handed = max(s.handed, batch.Cursor)
+		if batch := s.read(poll); len(batch.Messages) > 0 || batch.Dropped > 0 || !mayWait {
+			s.maxCursor = max(s.maxCursor, batch.Cursor)
 			return batch, nil
 		}
 		if timeout == nil {
 			timeout = time.After(poll.Wait)
 		}
-		patient = s.await(ctx, timeout)
+		mayWait = s.await(ctx, timeout)
 	}
 }
 
@@ -101,7 +101,7 @@ func (s *subscription) await(ctx context.Context, timeout <-chan time.Time) (inT
 	}
 	arrived := s.arrived
 	s.waiting++
-	s.review(time.Now())
+	s.updateAvailability(time.Now())
 	s.mu.Unlock()
 	select {
 	case <-arrived:
@@ -122,17 +122,17 @@ func (s *subscription) closePoll(ctx context.Context, number uint64) {
 	if ctx.Err() != nil && number == s.opened {
 		s.cutAt = s.closedAt
 	}
-	s.review(s.closedAt)
+	s.updateAvailability(s.closedAt)
 }
 
 // read passes over requests that are past their deadline or were withdrawn.
 func (s *subscription) read(poll Poll) Batch {
-	start := max(poll.After, s.buffer.gone)
+	start := max(poll.After, s.buffer.removed)
 	batch := Batch{Cursor: start, Dropped: start - poll.After}
 	if start == s.buffer.last() {
 		return batch
 	}
-	unread := s.buffer.parcels[start-s.buffer.gone:]
+	unread := s.buffer.messages[start-s.buffer.removed:]
 	batch.Messages = make([]Delivery, 0, min(len(unread), poll.Max))
 	now, bytes := time.Now(), 0
 	for _, p := range unread {

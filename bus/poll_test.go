@@ -90,7 +90,7 @@ func TestASubscriberThatStopsReadingLosesOnlyItsOwnOldest(t *testing.T) {
 
 func TestAFullNodeShedsFromTheTokenThatHoldsMost(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		c[1].memory.limit = 1 << 20
+		c[1].usage.limit = 1 << 20
 		careful := plant
 		careful.TokenID = "careful"
 		modest := c[1].listen(t, careful, on("modest"))
@@ -100,7 +100,7 @@ func TestAFullNodeShedsFromTheTokenThatHoldsMost(t *testing.T) {
 			hoarders = append(hoarders, c[1].listen(t, plant, on(subject)))
 			c[0].sayAll(subject, slices.Repeat([]string{textOf(10_000)}, 15))
 			synctest.Wait()
-			if held := c[1].Stats().BufferedBytes; held > c[1].memory.limit {
+			if held := c[1].Stats().BufferedBytes; held > c[1].usage.limit {
 				t.Fatalf("the node holds %d bytes", held)
 			}
 		}

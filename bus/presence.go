@@ -12,13 +12,13 @@ const (
 	busyAfter = 25 * time.Millisecond
 )
 
-// A standing says how ready a subscription is for a message, the best first.
-type standing uint32
+// An availability says how ready a subscription is for a message, the best first.
+type availability uint32
 
 const (
-	free   standing = iota // a member of a group that is waiting for a message
-	busy                   // anyone else who is present
-	absent                 // its poll was cut and has not come back
+	free   availability = iota // a member of a group that is waiting for a message
+	busy                       // anyone else who is present
+	absent                     // its poll was cut and has not come back
 )
 
 // presence is what a subscription's standing and lifetime follow from.
@@ -33,11 +33,11 @@ type presence struct {
 	due   time.Time // when timer fires; zero if it is not set
 }
 
-func (s *subscription) standing() standing { return standing(s.route.standing.Load()) }
+func (s *subscription) availability() availability { return availability(s.route.availability.Load()) }
 
-// review brings the standing up to date, and sets the timer for the next change
+// updateAvailability brings the standing up to date, and sets the timer for the next change
 // that time alone would make. It needs mu.
-func (s *subscription) review(now time.Time) (told news) {
+func (s *subscription) updateAvailability(now time.Time) (pending routeSync) {
 	if s.ended != nil {
 		return nil
 	}
@@ -63,24 +63,24 @@ func (s *subscription) review(now time.Time) (told news) {
 	case s.route.Group != "" && (s.waiting > 0 || !passed(s.waitedAt.Add(busyAfter))):
 		current = free
 	}
-	if standing(s.route.standing.Swap(uint32(current))) == current {
+	if availability(s.route.availability.Swap(uint32(current))) == current {
 		return nil
 	}
 	if current == absent {
-		for _, p := range s.buffer.parcels[max(s.handed, s.buffer.gone)-s.buffer.gone:] {
+		for _, p := range s.buffer.messages[max(s.maxCursor, s.buffer.removed)-s.buffer.removed:] {
 			s.withdraw(p, errReceiverAbsent)
 		}
 	}
 	s.bus.mu.RLock()
 	defer s.bus.mu.RUnlock()
-	return s.bus.tellPeers(&s.route)
+	return s.bus.syncRoute(&s.route)
 }
 
 func (s *subscription) onTimer() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.due = time.Time{}
-	s.review(time.Now())
+	s.updateAvailability(time.Now())
 }
 
 // cut notes that a stream broke between two of its polls.
@@ -89,6 +89,6 @@ func (s *subscription) cut() {
 	defer s.mu.Unlock()
 	if s.open == 0 && s.cutAt.IsZero() {
 		s.cutAt = time.Now()
-		s.review(s.cutAt)
+		s.updateAvailability(s.cutAt)
 	}
 }

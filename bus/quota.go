@@ -25,7 +25,7 @@ func newQuotas() quotas {
 
 // A quota counts one kind of thing, by token and in all.
 type quota struct {
-	things, mend      string
+	noun, advice      string
 	perToken, perNode int
 
 	mu      sync.Mutex
@@ -33,30 +33,30 @@ type quota struct {
 	byToken map[string]int
 }
 
-func newQuota(things, mend string, perToken, perNode int) *quota {
-	return &quota{things: things, mend: mend, perToken: perToken, perNode: perNode, byToken: map[string]int{}}
+func newQuota(noun, advice string, perToken, perNode int) *quota {
+	return &quota{noun: noun, advice: advice, perToken: perToken, perNode: perNode, byToken: map[string]int{}}
 }
 
-// claim changes a token's count, which cannot fail when it goes down.
-func (q *quota) claim(tokenID string, count int) error {
+// acquire changes a token's count, which cannot fail when it goes down.
+func (q *quota) acquire(tokenID string, count int) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	held := q.byToken[tokenID] + count
+	total := q.byToken[tokenID] + count
 	switch {
-	case held > q.perToken:
-		return refuse(codeOverloaded, "a token may have %d %s on one node; %s", q.perToken, q.things, q.mend)
+	case total > q.perToken:
+		return refuse(codeOverloaded, "a token may have %d %s on one node; %s", q.perToken, q.noun, q.advice)
 	case q.total+count > q.perNode:
-		return refuse(codeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode, q.things, q.mend)
-	case held == 0:
+		return refuse(codeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode, q.noun, q.advice)
+	case total == 0:
 		delete(q.byToken, tokenID)
 	default:
-		q.byToken[tokenID] = held
+		q.byToken[tokenID] = total
 	}
 	q.total += count
 	return nil
 }
 
-func (q *quota) release(tokenID string, count int) { _ = q.claim(tokenID, -count) }
+func (q *quota) release(tokenID string, count int) { _ = q.acquire(tokenID, -count) }
 
 func (q *quota) used() int64 {
 	q.mu.Lock()

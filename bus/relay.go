@@ -17,8 +17,8 @@ const (
 	maxRelayedBytes = 256 << 10
 )
 
-// An errand is a call that only the home of its address can serve.
-type errand struct {
+// A relayedCall is a call that only the home of its address can serve.
+type relayedCall struct {
 	verb     verb
 	caller   Caller
 	address  string
@@ -38,7 +38,7 @@ const (
 )
 
 // relay has an errand served, here or on the node that its address names.
-func (b *Bus) relay(ctx context.Context, e *errand) (outcome, error) {
+func (b *Bus) relay(ctx context.Context, e *relayedCall) (relayResult, error) {
 	prefix, gone := subscriptionPrefix, errSubscriptionGone
 	if e.verb == verbReply {
 		prefix, gone = replyPrefix, errRequestGone
@@ -46,32 +46,32 @@ func (b *Bus) relay(ctx context.Context, e *errand) (outcome, error) {
 	home, ok := homeOf(e.address, prefix)
 	switch {
 	case !ok:
-		return outcome{}, gone
+		return relayResult{}, gone
 	case home == b.node:
-		return b.perform(ctx, e)
+		return b.serveLocally(ctx, e)
 	case !b.reaches(home):
-		return outcome{}, unreachable(home)
+		return relayResult{}, unreachable(home)
 	}
 	e.poll.MaxBytes = min(e.poll.MaxBytes, maxRelayedBytes)
 	answer, err := b.link.Call(ctx, home, encodeFrame(e))
-	var result outcome
+	var result relayResult
 	if err == nil {
 		err = pack.Decode(answer, &result)
 	}
 	switch {
 	case err == nil && result.refusal.Code != "":
-		return outcome{}, &result.refusal
+		return relayResult{}, &result.refusal
 	case err == nil:
 		if len(result.batch.Messages) > 0 {
 			result.batch.CopiedBytes = len(answer)
 		}
 		return result, nil
 	case ctx.Err() != nil:
-		return outcome{}, context.Cause(ctx)
+		return relayResult{}, context.Cause(ctx)
 	case e.verb == verbPoll:
-		return outcome{}, unreachable(home)
+		return relayResult{}, unreachable(home)
 	default:
-		return outcome{}, refuse(codeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
+		return relayResult{}, refuse(codeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
 	}
 }
 
@@ -85,31 +85,31 @@ func (b *Bus) reaches(node string) bool {
 	return b.peers[node] != nil
 }
 
-func (b *Bus) perform(ctx context.Context, e *errand) (outcome, error) {
+func (b *Bus) serveLocally(ctx context.Context, e *relayedCall) (relayResult, error) {
 	if e.verb == verbReply {
-		return outcome{verdicts: b.acceptAnswers(e.caller, e.answers)}, nil
+		return relayResult{refusals: b.acceptAnswers(e.caller, e.answers)}, nil
 	}
 	b.mu.RLock()
 	s := b.byID[e.address]
 	b.mu.RUnlock()
 	if s == nil || s.route.tokenID != e.caller.TokenID {
-		return outcome{}, errSubscriptionGone
+		return relayResult{}, errSubscriptionGone
 	}
-	var told news
+	var pending routeSync
 	var err error
 	switch e.verb {
 	case verbPoll:
 		batch, err := s.poll(ctx, e.poll)
-		return outcome{batch: batch}, err
+		return relayResult{batch: batch}, err
 	case verbCut:
 		s.cut()
 	case verbResubscribe:
-		told, err = s.setPatterns(distinct(e.patterns))
+		pending, err = s.setPatterns(distinct(e.patterns))
 	case verbUnsubscribe:
-		told = s.end(errSubscriptionGone)
+		pending = s.end(errSubscriptionGone)
 	}
-	told.await(ctx)
-	return outcome{}, err
+	pending.await(ctx)
+	return relayResult{}, err
 }
 
 // receive handles a frame that needs no answer. It runs on the link's reader, so
@@ -126,19 +126,19 @@ func (b *Bus) handle(f frame) {
 		b.accept(f)
 	case *requestFrame:
 		b.acceptRequest(f)
-	case *excuseFrame:
-		b.correlator.excuse(f.replyTo, &f.why)
+	case *refusalFrame:
+		b.correlator.refuseFor(f.replyTo, &f.why)
 	}
 }
 
 func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
-	var result outcome
+	var result relayResult
 	f, err := b.decode(from, data)
 	switch f := f.(type) {
 	case *routesFrame:
-		b.learn(ctx, from, f)
-	case *errand:
-		result, err = b.perform(ctx, f)
+		b.applyRoutes(ctx, from, f)
+	case *relayedCall:
+		result, err = b.serveLocally(ctx, f)
 	default:
 		b.handle(f)
 	}
@@ -146,9 +146,9 @@ func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
 		err = b.admitAnswer(ctx, result.batch)
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		result = outcome{refusal: *refusal}
+		result = relayResult{refusal: *refusal}
 	} else if err != nil {
-		result = outcome{refusal: *refuse(codeUnavailable, "node %q could not serve the call: %v", b.node, err)}
+		result = relayResult{refusal: *refuse(codeUnavailable, "node %q could not serve the call: %v", b.node, err)}
 	}
 	return pack.Encode(&result)
 }

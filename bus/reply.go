@@ -48,13 +48,13 @@ func (b *Bus) ReplyAll(ctx context.Context, caller Caller, answers []Answer, end
 
 // replyAtHome delivers answers that share a home.
 func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, end func(n int, err error)) {
-	result, err := b.relay(ctx, &errand{verb: verbReply, caller: caller, address: answers[0].To, answers: answers})
-	if err == nil && len(result.verdicts) != len(answers) {
+	result, err := b.relay(ctx, &relayedCall{verb: verbReply, caller: caller, address: answers[0].To, answers: answers})
+	if err == nil && len(result.refusals) != len(answers) {
 		err = errors.New("the asker's node did not account for every reply")
 	}
 	for n := range answers {
-		if err == nil && result.verdicts[n].Code != "" {
-			end(n, &result.verdicts[n])
+		if err == nil && result.refusals[n].Code != "" {
+			end(n, &result.refusals[n])
 		} else {
 			end(n, err)
 		}
@@ -63,15 +63,15 @@ func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, 
 
 // acceptAnswers gives replies to the askers that wait on this node.
 func (b *Bus) acceptAnswers(caller Caller, answers []Answer) []Refusal {
-	verdicts := make([]Refusal, len(answers))
+	refusals := make([]Refusal, len(answers))
 	for n, a := range answers {
 		if len(answers) > 1 {
 			// Or an asker that is slow to read would pin the whole batch.
 			a.Payload, a.Details = bytes.Clone(a.Payload), bytes.Clone(a.Details)
 		}
 		if refusal := b.correlator.answer(caller, a.To, a.Reply); refusal != nil {
-			verdicts[n] = *refusal
+			refusals[n] = *refusal
 		}
 	}
-	return verdicts
+	return refusals
 }

@@ -46,7 +46,7 @@ func (b *Bus) RequestAll(ctx context.Context, caller Caller, questions []Questio
 	// Neighbours with one timeout share a stamp and a timer.
 	for next := 0; next < len(questions); {
 		first, timeout := next, questions[next].Timeout
-		for s := newStamp(caller.Project, timeout); next < len(questions) && questions[next].Timeout == timeout; next++ {
+		for s := newSharedFields(caller.Project, timeout); next < len(questions) && questions[next].Timeout == timeout; next++ {
 			r := &requests[next]
 			r.index, r.finished = next, finished
 			if err := b.begin(r, caller, &questions[next], s); err != nil {
@@ -58,7 +58,7 @@ func (b *Bus) RequestAll(ctx context.Context, caller Caller, questions []Questio
 	}
 	stops = append(stops,
 		context.AfterFunc(ctx, func() { b.correlator.abandon(requests, context.Cause(ctx)) }),
-		context.AfterFunc(b.life, func() { b.correlator.abandon(requests, errClosed) }))
+		context.AfterFunc(b.ctx, func() { b.correlator.abandon(requests, errClosed) }))
 	return func() {
 		for _, stop := range stops {
 			stop()
@@ -67,13 +67,13 @@ func (b *Bus) RequestAll(ctx context.Context, caller Caller, questions []Questio
 }
 
 // begin chooses a request's receivers, and asks them.
-func (b *Bus) begin(r *request, caller Caller, q *Question, s stamp) error {
+func (b *Bus) begin(r *request, caller Caller, q *Question, s sharedFields) error {
 	matched := b.match(nil, requested, caller.Project, &q.Message)
 	receivers := b.choose(matched[:0], matched)
 	if len(receivers) == 0 {
 		return errNoReceiver
 	}
-	if err := b.quotas.requests.claim(caller.TokenID, len(receivers)); err != nil {
+	if err := b.quotas.requests.acquire(caller.TokenID, len(receivers)); err != nil {
 		return err
 	}
 	waiters := make([]*waiter, len(receivers))
@@ -91,7 +91,7 @@ func (b *Bus) begin(r *request, caller Caller, q *Question, s stamp) error {
 func (b *Bus) ask(waiters []*waiter, fields []byte, timeout time.Duration) {
 	type load struct {
 		peer    *peer // nil for this node
-		tickets []ticket
+		tickets []recipient
 	}
 	var loads []load
 	for _, w := range waiters {
@@ -99,10 +99,10 @@ func (b *Bus) ask(waiters []*waiter, fields []byte, timeout time.Duration) {
 		if at < 0 {
 			at, loads = len(loads), append(loads, load{peer: w.receiver.peer})
 		}
-		loads[at].tickets = append(loads[at].tickets, ticket{w.receiver.serial, w.key})
+		loads[at].tickets = append(loads[at].tickets, recipient{w.receiver.serial, w.key})
 	}
 	for _, l := range loads {
-		f := &requestFrame{fields: fields, timeout: timeout, tickets: l.tickets}
+		f := &requestFrame{fields: fields, timeout: timeout, recipients: l.tickets}
 		if l.peer == nil {
 			b.acceptRequest(f)
 		} else if !b.link.Send(l.peer.name, encodeFrame(f)) {
@@ -111,7 +111,7 @@ func (b *Bus) ask(waiters []*waiter, fields []byte, timeout time.Duration) {
 				why = errReceiverCutOff
 			}
 			for _, t := range l.tickets {
-				b.correlator.excuse(t.replyTo, why)
+				b.correlator.refuseFor(t.replyTo, why)
 			}
 		}
 	}
@@ -121,24 +121,24 @@ func (b *Bus) ask(waiters []*waiter, fields []byte, timeout time.Duration) {
 // starts again here, since two nodes' clocks need not agree.
 func (b *Bus) acceptRequest(f *requestFrame) {
 	deadline := time.Now().Add(f.timeout)
-	for _, t := range f.tickets {
+	for _, t := range f.recipients {
 		why := errReceiverEnded
 		if s := b.subscriptionAt(t.serial); s != nil {
-			why = s.offerRequest(&parcel{fields: f.fields, replyTo: t.replyTo, deadline: deadline})
+			why = s.offerRequest(&bufferedMessage{fields: f.fields, replyTo: t.replyTo, deadline: deadline})
 		}
 		if why != nil {
-			b.excuse(t.replyTo, why)
+			b.sendRefusal(t.replyTo, why)
 		}
 	}
 	b.shed()
 }
 
-// excuse tells an asker that a receiver will not be handed its request. If the
+// sendRefusal tells an asker that a receiver will not be handed its request. If the
 // link has no room for that, the asker times out.
-func (b *Bus) excuse(replyTo string, why *Refusal) {
+func (b *Bus) sendRefusal(replyTo string, why *Refusal) {
 	if home, _ := homeOf(replyTo, replyPrefix); home == b.node {
-		b.correlator.excuse(replyTo, why)
+		b.correlator.refuseFor(replyTo, why)
 	} else {
-		b.link.Send(home, encodeFrame(&excuseFrame{replyTo, *why}))
+		b.link.Send(home, encodeFrame(&refusalFrame{replyTo, *why}))
 	}
 }

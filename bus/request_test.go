@@ -36,7 +36,7 @@ func TestTheFirstPayloadWinsThroughAnyNode(t *testing.T) {
 		late := slow.next().Messages[0]
 		same(t, string(fieldsOf(t, late)["deadline"]), `"2000-01-01T00:00:05.000Z"`)
 		quick.answer(fortyTwo)
-		same(t, ended(), fate{response: Response{Payload: []byte("42"), Project: "office"}})
+		same(t, ended(), requestResult{response: Response{Payload: []byte("42"), Project: "office"}})
 		for _, replyTo := range []string{late.ReplyTo, "b", ""} {
 			same(t, codeOf(c[1].Reply(t.Context(), plant, replyTo, fortyTwo)), "request_gone")
 		}
@@ -44,47 +44,47 @@ func TestTheFirstPayloadWinsThroughAnyNode(t *testing.T) {
 	})
 }
 
-func TestARequestFailsAsSoonAsItsFateIsKnown(t *testing.T) {
+func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
 	busy, silent := Reply{Code: codeBusy}, Reply{Code: codeNoReply, Message: "it crashed"}
 	for name, test := range map[string]struct {
 		then func(c cluster, near, far *reader)
-		want fate
+		want requestResult
 	}{
 		"one rejects": {
 			func(_ cluster, _, far *reader) { far.answer(Reply{Code: codeRejected, Details: []byte("[1]")}) },
-			fate{err: &Refusal{codeRejected, "request rejected", []byte("[1]")}},
+			requestResult{err: &Refusal{codeRejected, "request rejected", []byte("[1]")}},
 		},
 		"one drops out and the other answers": {
 			func(_ cluster, near, far *reader) { near.answer(silent); far.answer(fortyTwo) },
-			fate{response: Response{[]byte("42"), "plant"}},
+			requestResult{response: Response{[]byte("42"), "plant"}},
 		},
 		"all are busy": {
 			func(_ cluster, near, far *reader) { near.answer(busy); far.answer(busy) },
-			fate{err: &Refusal{Code: codeBusy, Detail: "receiver is busy"}},
+			requestResult{err: &Refusal{Code: codeBusy, Detail: "receiver is busy"}},
 		},
 		"only the last is busy": {
 			func(_ cluster, near, far *reader) { near.answer(silent); far.answer(busy) },
-			fate{err: &Refusal{Code: codeNoReply, Detail: "it crashed"}},
+			requestResult{err: &Refusal{Code: codeNoReply, Detail: "it crashed"}},
 		},
 		"they end": {
 			func(_ cluster, near, far *reader) { near.unsubscribe(); far.next(); far.unsubscribe() },
-			fate{err: errReceiverEnded},
+			requestResult{err: errReceiverEnded},
 		},
 		"a node dies": {
 			func(c cluster, near, _ *reader) { near.answer(busy); c.kill(1) },
-			fate{err: errReceiverCutOff},
+			requestResult{err: errReceiverCutOff},
 		},
 		"they go absent before they are handed it": {
 			func(c cluster, near, far *reader) { c[2].Cut(plant, near.id); c[2].Cut(plant, far.id) },
-			fate{err: errReceiverAbsent, took: absentAfter},
+			requestResult{err: errReceiverAbsent, took: absentAfter},
 		},
 		"one goes absent after it was handed it": {
 			func(c cluster, near, far *reader) { near.answer(busy); far.next(); c[2].Cut(plant, far.id) },
-			fate{err: errTimeout, took: requestTimeout},
+			requestResult{err: errTimeout, took: requestTimeout},
 		},
 		"the asker's node closes": {
 			func(c cluster, _, _ *reader) { c[0].Close() },
-			fate{err: errClosed},
+			requestResult{err: errClosed},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,7 +104,7 @@ func TestAnAbsentSubscriptionGetsNoRequestsUntilItIsBack(t *testing.T) {
 		r.wait()()
 		same(t, c[0].ask()().err, error(errReceiverAbsent))
 		pass(0)
-		same(t, c[0].ask()(), fate{err: errNoReceiver})
+		same(t, c[0].ask()(), requestResult{err: errNoReceiver})
 		same(t, r.heard(), nil)
 		ended := c[0].ask()
 		r.answer(fortyTwo)
@@ -115,7 +115,7 @@ func TestAnAbsentSubscriptionGetsNoRequestsUntilItIsBack(t *testing.T) {
 func TestARequestIsNotHandedOutPastItsDeadline(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		r := c[1].listen(t, plant, responder(""))
-		same(t, c[0].ask()(), fate{err: errTimeout, took: requestTimeout})
+		same(t, c[0].ask()(), requestResult{err: errTimeout, took: requestTimeout})
 		c[0].say("calc", "2")
 		batch := r.next()
 		same(t, []any{seqs(batch), batch.Dropped}, []any{[]uint64{2}, uint64(0)})
@@ -127,14 +127,14 @@ func TestAFullBufferMakesItsReceiverBusy(t *testing.T) {
 		r := c[1].listen(t, plant, responder(""))
 		pushedOut := c[0].ask()
 		c[0].sayAll("calc", numbers(0, maxBufferedMessages))
-		for _, ended := range []func() fate{pushedOut, c[0].ask(), c[1].ask()} {
-			same(t, ended(), fate{err: errReceiverFull})
+		for _, ended := range []func() requestResult{pushedOut, c[0].ask(), c[1].ask()} {
+			same(t, ended(), requestResult{err: errReceiverFull})
 		}
 		same(t, len(r.next().Messages), maxBufferedMessages)
 	})
 }
 
-func TestAGroupGivesARequestToTheMemberThatOwesLeast(t *testing.T) {
+func TestAGroupGivesARequestToTheMemberWithFewestPending(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		slow, quick := c[1].listen(t, plant, responder("w")), c[2].listen(t, plant, responder("w"))
 		first := c[0].ask()

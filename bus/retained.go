@@ -22,19 +22,19 @@ type Values struct {
 	Through uint64
 	Left    int64
 
-	project string
-	parcels []*parcel
-	bytes   int
+	project  string
+	messages []*bufferedMessage
+	bytes    int
 }
 
 // Add is false if there is no room for the value.
 func (v *Values) Add(value Pushed, pushedAt time.Time) bool {
-	fields := append(new(value.message("")).encode(stampAt(v.project, pushedAt, 0)), `,"retained":true`...)
+	fields := append(new(value.message("")).encode(sharedFieldsAt(v.project, pushedAt, 0)), `,"retained":true`...)
 	// One that is omitted had to be read all the same.
 	if v.bytes += max(len(fields), min(len(value.Payload), wire.MaxPayloadBytes)); v.bytes > maxBufferedBytes {
 		return false
 	}
-	v.parcels = append(v.parcels, &parcel{fields: fields})
+	v.messages = append(v.messages, &bufferedMessage{fields: fields})
 	return true
 }
 
@@ -63,15 +63,15 @@ func (s *subscription) startWith(values *Values) {
 	if s.ended != nil {
 		return
 	}
-	heard := slices.DeleteFunc(slices.Clone(s.buffer.parcels), func(p *parcel) bool { return p.order != 0 && p.order <= values.Through })
-	lost := s.buffer.gone
-	s.buffer.trim(func(*parcel) bool { return true })
-	s.buffer.gone, s.valuesThrough = lost+uint64(values.Left), values.Through
-	s.buffer.add(values.parcels...)
+	heard := slices.DeleteFunc(slices.Clone(s.buffer.messages), func(p *bufferedMessage) bool { return p.order != 0 && p.order <= values.Through })
+	lost := s.buffer.removed
+	s.buffer.trim(func(*bufferedMessage) bool { return true })
+	s.buffer.removed, s.valuesThrough = lost+uint64(values.Left), values.Through
+	s.buffer.add(values.messages...)
 	s.buffer.add(heard...)
-	s.bus.delivered.Add(uint64(len(values.parcels)))
+	s.bus.delivered.Add(uint64(len(values.messages)))
 	s.bus.dropped.Add(uint64(values.Left))
-	s.evict(func(*parcel) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
+	s.evict(func(*bufferedMessage) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
 }
 
 // HearsValues reports whether a subscription on this node would hear a queue's values.
@@ -81,20 +81,20 @@ func (b *Bus) HearsValues(project, subject string) bool {
 
 // Update gives a project's new retained values, in order, to the subscriptions on this node.
 func (b *Bus) Update(project string, values []Pushed) {
-	bySubscription, stamp := map[*subscription][]*parcel{}, newStamp(project, 0)
+	bySubscription, shared := map[*subscription][]*bufferedMessage{}, newSharedFields(project, 0)
 	var matched []*route
 	for i := range values {
 		m := values[i].message("")
 		if i == 0 || values[i].Subject != values[i-1].Subject {
 			matched = b.match(matched[:0], updated, project, &m)
 		}
-		p := &parcel{fields: m.encode(stamp), order: values[i].Order}
+		p := &bufferedMessage{fields: m.encode(shared), order: values[i].Order}
 		for _, r := range matched {
 			bySubscription[r.local] = append(bySubscription[r.local], p)
 		}
 		if i+1 == len(values) || i%updateBatch == updateBatch-1 {
-			for s, parcels := range bySubscription {
-				s.offer(parcels)
+			for s, messages := range bySubscription {
+				s.offer(messages)
 			}
 			clear(bySubscription)
 			b.shed()

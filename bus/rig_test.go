@@ -142,8 +142,8 @@ func numbers(from, to int) (payloads []string) {
 
 func textOf(bytes int) string { return `"` + strings.Repeat("x", bytes-2) + `"` }
 
-// A fate is how a request ended, and how long that took.
-type fate struct {
+// A requestResult is how a request ended, and how long that took.
+type requestResult struct {
 	response Response
 	err      error
 	took     time.Duration
@@ -152,15 +152,15 @@ type fate struct {
 const requestTimeout = 5 * time.Second
 
 // ask starts a request to "calc", and returns a function that waits for its end.
-func (n *node) ask() func() fate {
-	ended := make(chan fate, 1)
+func (n *node) ask() func() requestResult {
+	ended := make(chan requestResult, 1)
 	go func() {
 		start := time.Now()
 		response, err := n.Request(context.Background(), plant, Message{Subject: "calc", Payload: []byte("1"), Broadcast: true}, requestTimeout)
-		ended <- fate{response, err, time.Since(start)}
+		ended <- requestResult{response, err, time.Since(start)}
 	}()
 	synctest.Wait()
-	return func() fate { return <-ended }
+	return func() requestResult { return <-ended }
 }
 
 func pass(d time.Duration) {

@@ -17,9 +17,9 @@ type Options struct {
 	Retained bool
 }
 
-// An interest is all that other nodes know of a subscription. Only its Patterns
+// A subscriptionInfo is all that other nodes know of a subscription. Only its Patterns
 // change, under the Bus's lock.
-type interest struct {
+type subscriptionInfo struct {
 	Options
 	serial               uint64 // names it on its home node
 	id                   string
@@ -28,18 +28,18 @@ type interest struct {
 
 // A route leads to one subscription, on this node or another.
 type route struct {
-	interest
+	subscriptionInfo
 	local *subscription // exactly one of these two is set
 	peer  *peer
 
-	ordinal  uint64 // orders this node's routes
-	standing atomic.Uint32
-	lastTurn atomic.Uint64 // when this node last chose it from its group
-	owed     atomic.Int32  // len(asked), for those who do not hold the correlator's lock
+	ordinal      uint64 // orders this node's routes
+	availability atomic.Uint32
+	lastTurn     atomic.Uint64 // when this node last chose it from its group
+	pendingCount atomic.Int32  // len(asked), for those who do not hold the correlator's lock
 
 	// These belong to the correlator.
-	asked map[*waiter]struct{}
-	ended *Refusal
+	pending map[*waiter]struct{}
+	ended   *Refusal
 }
 
 // A router finds the routes that match a subject. Each project has a trie, and
@@ -73,9 +73,9 @@ func (t *router) setPatterns(r *route, patterns []string) {
 		own = new(routeTrie)
 		t.projects[r.project] = own
 	}
-	refile(own, r, patterns)
+	reindex(own, r, patterns)
 	if r.Broadcasts {
-		refile(&t.broadcasts, r, patterns)
+		reindex(&t.broadcasts, r, patterns)
 	}
 	if own.Len() == 0 {
 		delete(t.projects, r.project)
@@ -83,7 +83,7 @@ func (t *router) setPatterns(r *route, patterns []string) {
 	r.Patterns = patterns
 }
 
-func refile(trie *routeTrie, r *route, patterns []string) {
+func reindex(trie *routeTrie, r *route, patterns []string) {
 	for _, pattern := range r.Patterns {
 		routes, _ := trie.Get(pattern)
 		if at, found := slices.BinarySearchFunc(routes, r, byOrdinal); found && len(routes) > 1 {
@@ -120,7 +120,7 @@ func (r *route) hears(k kind) bool {
 	case updated:
 		return r.Retained && r.local != nil
 	case requested:
-		return r.Requests && standing(r.standing.Load()) != absent
+		return r.Requests && availability(r.availability.Load()) != absent
 	default:
 		return true
 	}

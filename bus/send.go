@@ -12,7 +12,7 @@ const maxFrameBytes = 4 << 20
 // Send sends messages from a project, in order, and returns how many receivers
 // each had. It waits only if a link to another node has no room.
 func (b *Bus) Send(ctx context.Context, project string, messages []Message) []int {
-	d := dispatch{bus: b, transmit: func(p *peer, frame []byte) bool { return b.transmit(ctx, p, frame) }}
+	d := fanOut{bus: b, transmit: func(p *peer, frame []byte) bool { return b.transmit(ctx, p, frame) }}
 	return d.run(sent, project, messages)
 }
 
@@ -31,10 +31,10 @@ func (b *Bus) transmit(ctx context.Context, p *peer, frame []byte) bool {
 	return err == nil
 }
 
-// A dispatch takes one call's messages to their receivers. It works in runs of
+// A fanOut takes one call's messages to their receivers. It works in runs of
 // messages that have the same receivers, so that a batch usually costs each
 // subscription one lock and one wake-up, and each peer one frame.
-type dispatch struct {
+type fanOut struct {
 	bus      *Bus
 	transmit func(*peer, []byte) bool
 	outboxes []*outbox
@@ -49,14 +49,14 @@ type outbox struct {
 	counts [][]int
 }
 
-func (d *dispatch) run(k kind, project string, messages []Message) []int {
+func (d *fanOut) run(k kind, project string, messages []Message) []int {
 	d.bus.sent.Add(uint64(len(messages)))
 	counts := make([]int, len(messages))
 	var (
 		matched, chosen, receivers []*route
 		fields                     [][]byte // the run so far
 		runBytes                   int
-		common                     stamp
+		common                     sharedFields
 	)
 	for i := range messages {
 		m := &messages[i]
@@ -72,7 +72,7 @@ func (d *dispatch) run(k kind, project string, messages []Message) []int {
 			continue
 		}
 		if common == nil {
-			common = newStamp(project, 0)
+			common = newSharedFields(project, 0)
 		}
 		fields = append(fields, m.encode(common))
 		runBytes += len(fields[len(fields)-1])
@@ -84,17 +84,17 @@ func (d *dispatch) run(k kind, project string, messages []Message) []int {
 	return counts
 }
 
-func (d *dispatch) deliver(receivers []*route, fields [][]byte, counts []int) {
-	var parcels []*parcel
+func (d *fanOut) deliver(receivers []*route, fields [][]byte, counts []int) {
+	var messages []*bufferedMessage
 	for _, r := range receivers {
 		if r.local == nil {
 			d.outboxFor(r.peer).add(r.serial, fields, counts)
 			continue
 		}
-		if parcels == nil {
-			parcels = wrap(fields)
+		if messages == nil {
+			messages = wrap(fields)
 		}
-		r.local.offer(parcels)
+		r.local.offer(messages)
 	}
 	d.bus.shed()
 	for _, o := range d.outboxes {
@@ -104,15 +104,15 @@ func (d *dispatch) deliver(receivers []*route, fields [][]byte, counts []int) {
 	}
 }
 
-func wrap(fields [][]byte) []*parcel {
-	parcels := make([]*parcel, len(fields))
+func wrap(fields [][]byte) []*bufferedMessage {
+	messages := make([]*bufferedMessage, len(fields))
 	for i := range fields {
-		parcels[i] = &parcel{fields: fields[i]}
+		messages[i] = &bufferedMessage{fields: fields[i]}
 	}
-	return parcels
+	return messages
 }
 
-func (d *dispatch) outboxFor(p *peer) *outbox {
+func (d *fanOut) outboxFor(p *peer) *outbox {
 	for _, o := range d.outboxes {
 		if o.peer == p {
 			return o
@@ -137,7 +137,7 @@ func (o *outbox) add(serial uint64, fields [][]byte, counts []int) {
 }
 
 // flush sends what an outbox holds. Receivers that it cannot reach do not count.
-func (d *dispatch) flush(o *outbox) {
+func (d *fanOut) flush(o *outbox) {
 	if len(o.runs) > 0 && !d.transmit(o.peer, encodeFrame(&messagesFrame{o.runs})) {
 		for i, lost := range o.runs {
 			d.bus.dropped.Add(uint64(len(lost.serials) * len(lost.messages)))
@@ -152,15 +152,15 @@ func (d *dispatch) flush(o *outbox) {
 // accept buffers what a peer sent.
 func (b *Bus) accept(f *messagesFrame) {
 	for _, r := range f.runs {
-		parcels := wrap(r.messages)
-		if len(f.runs) > 1 || len(parcels) > 1 {
-			for _, p := range parcels {
+		messages := wrap(r.messages)
+		if len(f.runs) > 1 || len(messages) > 1 {
+			for _, p := range messages {
 				p.fields = slices.Clone(p.fields) // or one message would pin the whole frame
 			}
 		}
 		for _, serial := range r.serials {
 			if s := b.subscriptionAt(serial); s != nil {
-				s.offer(parcels)
+				s.offer(messages)
 			}
 		}
 		b.shed()

@@ -21,15 +21,15 @@ func (b *Bus) Subscribe(ctx, life context.Context, caller Caller, options Option
 func (b *Bus) subscribe(ctx, life context.Context, caller Caller, options Options) (*subscription, error) {
 	patterns := distinct(options.Patterns)
 	options.Patterns, options.Broadcasts = nil, options.Broadcasts && caller.Broadcasts
-	s := &subscription{bus: b, buffer: buffer{memory: &b.memory}}
+	s := &subscription{bus: b, buffer: buffer{usage: &b.usage}}
 	s.route.local = s
-	s.route.interest = interest{Options: options, id: b.newAddress(subscriptionPrefix), project: caller.Project, tokenID: caller.TokenID, by: caller.Name}
-	s.route.standing.Store(uint32(busy))
-	told, err := s.begin(life, patterns)
+	s.route.subscriptionInfo = subscriptionInfo{Options: options, id: b.newAddress(subscriptionPrefix), project: caller.Project, tokenID: caller.TokenID, by: caller.Name}
+	s.route.availability.Store(uint32(busy))
+	pending, err := s.begin(life, patterns)
 	if err != nil {
 		return nil, err
 	}
-	if told.await(ctx); ctx.Err() != nil {
+	if pending.await(ctx); ctx.Err() != nil {
 		s.end(errSubscriptionGone) // nobody will learn its id
 		return nil, context.Cause(ctx)
 	}
@@ -40,19 +40,19 @@ func distinct(patterns []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(patterns)))
 }
 
-func (s *subscription) begin(life context.Context, patterns []string) (news, error) {
+func (s *subscription) begin(life context.Context, patterns []string) (routeSync, error) {
 	b, r := s.bus, &s.route
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.life.Err() != nil {
+	if b.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if err := b.quotas.subscriptions.claim(r.tokenID, 1); err != nil {
+	if err := b.quotas.subscriptions.acquire(r.tokenID, 1); err != nil {
 		return nil, err
 	}
-	if err := b.quotas.patterns.claim(r.tokenID, len(patterns)); err != nil {
+	if err := b.quotas.patterns.acquire(r.tokenID, len(patterns)); err != nil {
 		b.quotas.subscriptions.release(r.tokenID, 1)
 		return nil, err
 	}
@@ -64,33 +64,33 @@ func (s *subscription) begin(life context.Context, patterns []string) (news, err
 	s.closedAt = time.Now()
 	s.due, s.timer = s.closedAt.Add(idleLifetime), time.AfterFunc(idleLifetime, s.onTimer)
 	s.unbind = context.AfterFunc(life, func() { s.end(errTokenEnded) })
-	return b.tellPeers(r), nil
+	return b.syncRoute(r), nil
 }
 
 // Resubscribe replaces a subscription's patterns, and returns once every
 // reachable node knows.
 func (b *Bus) Resubscribe(ctx context.Context, caller Caller, id string, patterns []string) error {
-	_, err := b.relay(ctx, &errand{verb: verbResubscribe, caller: caller, address: id, patterns: patterns})
+	_, err := b.relay(ctx, &relayedCall{verb: verbResubscribe, caller: caller, address: id, patterns: patterns})
 	return err
 }
 
-func (s *subscription) setPatterns(patterns []string) (news, error) {
+func (s *subscription) setPatterns(patterns []string) (routeSync, error) {
 	b, r := s.bus, &s.route
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byID[r.id] == nil {
 		return nil, errSubscriptionGone
 	}
-	if err := b.quotas.patterns.claim(r.tokenID, len(patterns)-len(r.Patterns)); err != nil {
+	if err := b.quotas.patterns.acquire(r.tokenID, len(patterns)-len(r.Patterns)); err != nil {
 		return nil, err
 	}
 	b.router.setPatterns(r, patterns)
-	return b.tellPeers(r), nil
+	return b.syncRoute(r), nil
 }
 
 // Unsubscribe ends a subscription, and returns once every reachable node knows.
 func (b *Bus) Unsubscribe(ctx context.Context, caller Caller, id string) error {
-	_, err := b.relay(ctx, &errand{verb: verbUnsubscribe, caller: caller, address: id})
+	_, err := b.relay(ctx, &relayedCall{verb: verbUnsubscribe, caller: caller, address: id})
 	return err
 }
 
@@ -115,7 +115,7 @@ func (b *Bus) List(caller Caller) []Listener {
 		if r.project != caller.Project || slices.ContainsFunc(r.Patterns, func(p string) bool { return !caller.Receive.Allows(p) }) {
 			return
 		}
-		l := Listener{Options: r.Options, Node: node, By: r.by, Present: standing(r.standing.Load()) != absent}
+		l := Listener{Options: r.Options, Node: node, By: r.by, Present: availability(r.availability.Load()) != absent}
 		if r.tokenID == caller.TokenID {
 			l.ID = r.id
 		}

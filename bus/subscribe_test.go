@@ -68,7 +68,7 @@ func TestWithNoPatternsASubscriptionDrains(t *testing.T) {
 	})
 }
 
-func TestOnlyACutThatIsNotMendedMakesASubscriptionAbsent(t *testing.T) {
+func TestASubscriptionIsAbsentOnlyIfACutPollDoesNotReturn(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		r := c[1].listen(t, plant, on("a")).through(c[2])
 		presentAfter := func(d time.Duration) bool {
@@ -92,7 +92,7 @@ func TestOnlyACutThatIsNotMendedMakesASubscriptionAbsent(t *testing.T) {
 	})
 }
 
-func TestRoutesMendAfterAPartition(t *testing.T) {
+func TestRoutesRecoverAfterAPartition(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		kept, deleted := c[1].listen(t, plant, on("kept")), c[1].listen(t, plant, on("deleted"))
 		disconnect(c[0], c[1])

@@ -10,45 +10,45 @@ type subscription struct {
 	bus   *Bus
 	route route
 
-	mu      sync.Mutex
-	ended   *Refusal    // what its open polls are told; nil while it lasts
-	unbind  func() bool // from its token's life
-	buffer  buffer
-	handed  uint64        // the highest cursor given out
-	arrived chan struct{} // if a poll waits, closed when there is news for it
+	mu        sync.Mutex
+	ended     *Refusal    // what its open polls are told; nil while it lasts
+	unbind    func() bool // from its token's life
+	buffer    buffer
+	maxCursor uint64        // the highest cursor given out
+	arrived   chan struct{} // if a poll waits, closed when there is news for it
 	// valuesThrough is the order of the last value that it could have started with.
 	valuesThrough uint64
 	presence
 }
 
-func (s *subscription) offer(parcels []*parcel) {
+func (s *subscription) offer(messages []*bufferedMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(parcels) > 0 && parcels[0].order != 0 && parcels[0].order <= s.valuesThrough {
-		parcels = parcels[1:]
+	for len(messages) > 0 && messages[0].order != 0 && messages[0].order <= s.valuesThrough {
+		messages = messages[1:]
 	}
 	if s.ended != nil {
 		return
 	}
-	s.buffer.add(parcels...)
-	s.bus.delivered.Add(uint64(len(parcels)))
-	s.evict(func(*parcel) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
+	s.buffer.add(messages...)
+	s.bus.delivered.Add(uint64(len(messages)))
+	s.evict(func(*bufferedMessage) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
 	s.wake()
 }
 
 // offerRequest buffers a request, or says why not. A request pushes out nothing
 // but others that are past their deadline.
-func (s *subscription) offerRequest(p *parcel) *Refusal {
+func (s *subscription) offerRequest(p *bufferedMessage) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.ended != nil:
 		return errReceiverEnded
-	case s.standing() == absent:
+	case s.availability() == absent:
 		return errReceiverAbsent
 	}
 	full := func() bool { return s.buffer.exceeds(maxBufferedMessages-1, maxBufferedBytes-len(p.fields)) }
-	if s.evict(func(oldest *parcel) bool { return full() && oldest.stale(time.Now()) }); full() {
+	if s.evict(func(oldest *bufferedMessage) bool { return full() && oldest.stale(time.Now()) }); full() {
 		return errReceiverFull
 	}
 	s.buffer.add(p)
@@ -58,12 +58,12 @@ func (s *subscription) offerRequest(p *parcel) *Refusal {
 }
 
 // evict drops the oldest messages while more says so. It needs mu.
-func (s *subscription) evict(more func(oldest *parcel) bool) {
-	s.buffer.trim(func(oldest *parcel) bool {
+func (s *subscription) evict(more func(oldest *bufferedMessage) bool) {
+	s.buffer.trim(func(oldest *bufferedMessage) bool {
 		if !more(oldest) {
 			return false
 		}
-		if s.buffer.gone >= s.handed {
+		if s.buffer.removed >= s.maxCursor {
 			s.bus.dropped.Add(1)
 			s.withdraw(oldest, errReceiverFull)
 		}
@@ -72,10 +72,10 @@ func (s *subscription) evict(more func(oldest *parcel) bool) {
 }
 
 // withdraw takes back a message that was never handed out, if it is a request.
-func (s *subscription) withdraw(p *parcel, why *Refusal) {
+func (s *subscription) withdraw(p *bufferedMessage, why *Refusal) {
 	if p.replyTo != "" && !p.stale(time.Now()) {
 		p.deadline = time.Time{}
-		s.bus.excuse(p.replyTo, why)
+		s.bus.sendRefusal(p.replyTo, why)
 	}
 }
 
@@ -88,7 +88,7 @@ func (s *subscription) bufferedBytes() int {
 func (s *subscription) shrink(bytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.evict(func(*parcel) bool { return s.buffer.bytes > bytes })
+	s.evict(func(*bufferedMessage) bool { return s.buffer.bytes > bytes })
 }
 
 func (s *subscription) wake() {
@@ -99,20 +99,20 @@ func (s *subscription) wake() {
 }
 
 // end removes the subscription, and returns the means to wait until peers know.
-func (s *subscription) end(why *Refusal) news {
+func (s *subscription) end(why *Refusal) routeSync {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.endLocked(why)
 }
 
-func (s *subscription) endLocked(why *Refusal) news {
+func (s *subscription) endLocked(why *Refusal) routeSync {
 	if s.ended != nil {
 		return nil
 	}
 	s.ended = why
 	s.unbind()
 	s.timer.Stop()
-	s.buffer.trim(func(*parcel) bool { return true })
+	s.buffer.trim(func(*bufferedMessage) bool { return true })
 	s.wake()
 
 	b, r := s.bus, &s.route
@@ -123,7 +123,7 @@ func (s *subscription) endLocked(why *Refusal) news {
 	delete(b.byID, r.id)
 	delete(b.bySerial, r.serial)
 	b.removeRoute(r, errReceiverEnded)
-	return b.tellPeers(r)
+	return b.syncRoute(r)
 }
 
 // removeRoute needs mu.

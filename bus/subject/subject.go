@@ -24,7 +24,7 @@ const (
 	anyRest = ">"
 )
 
-var errStray = errors.New("a segment may only contain letters, digits, '_' and '-'")
+var errBadCharacter = errors.New("a segment may only contain letters, digits, '_' and '-'")
 
 // Check says what keeps text from being a subject.
 func Check(text string) error { return describe("subject", text, check(text, false)) }
@@ -35,7 +35,7 @@ func CheckPattern(text string) error { return describe("pattern", text, check(te
 // CheckProject says what keeps text from being a project's name: one segment.
 func CheckProject(text string) error {
 	if strings.ContainsAny(text, ".*>") {
-		return describe("project", text, errStray)
+		return describe("project", text, errBadCharacter)
 	}
 	return describe("project", text, check(text, false))
 }
@@ -63,17 +63,17 @@ func check(text string, wildcards bool) error {
 		case segment == "":
 			return errors.New("a segment is empty; look for a dot too many")
 		case wild && !wildcards:
-			return fmt.Errorf("%w; wildcards are for receivers' patterns", errStray)
+			return fmt.Errorf("%w; wildcards are for receivers' patterns", errBadCharacter)
 		case segment == anyRest && more:
 			return errors.New("'>' may only be the last segment")
-		case !wild && strings.ContainsFunc(segment, stray):
-			return errStray
+		case !wild && strings.ContainsFunc(segment, badCharacter):
+			return errBadCharacter
 		}
 	}
 	return nil
 }
 
-func stray(r rune) bool {
+func badCharacter(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
 }
 
