@@ -21,7 +21,7 @@ func (a *Announcement) Rank(i int) (entity string, priority int) {
 	if i >= len(a.ranks) {
 		return "", 0
 	}
-	return a.ranks[i].shownEntity(), int(a.ranks[i].priority)
+	return a.ranks[i].publicEntity(), int(a.ranks[i].priority)
 }
 
 // Order returns a number that is greater for each message that its project stored later.
@@ -47,24 +47,24 @@ func (p *project) announce(all []Announcement, subject string, retained bool, b 
 }
 
 // announce notes messages that have become ready for the first time, from slot i on.
-func (s *step) announce(b *block, as voice, retained bool, i int, contents ...Content) {
+func (s *step) announce(b *block, as announceMode, retained bool, i int, contents ...Content) {
 	all := &s.result.Effects.Announcements
 	switch as {
-	case asItsQueue:
+	case announceAsQueue:
 		*all = s.project.announce(*all, b.subject, retained, b, i, contents...)
-	case asItsOrigin:
+	case announceAsOrigin:
 		for n, content := range contents {
 			origin := content.Origin
 			content.Origin = ""
 			*all = s.project.announce(*all, origin, false, b, i+n, content)
 		}
-	case silent:
+	case announceNever:
 	}
 }
 
 // announceBlock is for a new block that is not delayed.
-func (s *step) announceBlock(b *block, contents body, as voice, retained bool) {
-	if s.wanted {
+func (s *step) announceBlock(b *block, contents body, as announceMode, retained bool) {
+	if s.wantResult {
 		s.announce(b, as, retained, 0, contents...)
 	}
 	if retained && s.HearsValues != nil && s.HearsValues(s.Project, b.subject) {
@@ -76,7 +76,7 @@ func (s *step) announceBlock(b *block, contents body, as voice, retained bool) {
 	}
 }
 
-// heard reports whether the body of a delayed block is worth reading, to announce it.
-func (s *step) heard(b *block) bool {
-	return s.wanted && b.voice != silent && (b.voice == asItsOrigin || s.Hears == nil || s.Hears(b.project, b.subject))
+// hasListeners reports whether the body of a delayed block is worth reading, to announce it.
+func (s *step) hasListeners(b *block) bool {
+	return s.wantResult && b.announceMode != announceNever && (b.announceMode == announceAsOrigin || s.Hears == nil || s.Hears(b.project, b.subject))
 }

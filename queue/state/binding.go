@@ -140,7 +140,7 @@ func (t *SetBinding) apply(s *step) {
 		router.add(&binding)
 		s.put(s.tx, at, &binding)
 	}
-	if s.project.bound = router.count > 0; s.project.bound {
+	if s.project.hasBindings = router.count > 0; s.project.hasBindings {
 		s.bindings.Store(s.Project, router)
 	} else {
 		s.bindings.Delete(s.Project)

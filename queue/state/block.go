@@ -36,12 +36,12 @@ type block struct {
 	// ranks is nil unless some message has an entity or a priority. binary means that some payload is bytes.
 	ranks  []rank
 	binary bool
-	// provenance is the most that a message's origin and first id take in an answer.
-	provenance int
-	// voice is how its delayed messages are announced.
-	voice voice
+	// provenanceBytes is the most that a message's origin and first id take in an answer.
+	provenanceBytes int
+	// announceMode is how its delayed messages are announced.
+	announceMode announceMode
 	// sharedBody names the body of copies, and askedAs is the first block of a request that was moved. Both may be zero.
-	sharedBody, askedAs uint64
+	sharedBody, firstRequestBlock uint64
 
 	// How the queue's indexes list the block. No states means that it is gone.
 	indexedStates   State
@@ -52,8 +52,8 @@ type block struct {
 // A slot is the state of one message. A gone message's is all zeros.
 type slot struct {
 	phase phase
-	// immortal means that a redrive cleared the expiry.
-	immortal bool
+	// noExpiry means that a redrive cleared the expiry.
+	noExpiry bool
 	// declared means that its last lock named a declaration, and firstReceivedAt is when the first such did.
 	declared bool
 	attempts uint32
@@ -67,7 +67,7 @@ type slot struct {
 
 func (s *slot) Fields(c *pack.Codec) {
 	pack.Uint(c, &s.phase)
-	pack.Bool(c, &s.immortal)
+	pack.Bool(c, &s.noExpiry)
 	pack.Uint(c, &s.attempts)
 	pack.Uint(c, &s.serial)
 	pack.Int(c, &s.due)
@@ -107,16 +107,16 @@ func (b *block) Fields(c *pack.Codec) {
 		}
 		rest = rest[run:]
 	}
-	if c.Since(2, b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenance != 0 || b.voice != asItsQueue || b.askedAs != 0) {
+	if c.Since(2, b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenanceBytes != 0 || b.announceMode != announceAsQueue || b.firstRequestBlock != 0) {
 		pack.Int(c, &b.readyAfter)
 		pack.Records(c, &b.ranks)
 		pack.Bool(c, &b.binary)
-		pack.Uint(c, &b.voice)
-		if pack.Int(c, &b.provenance); b.provenance != 0 {
+		pack.Uint(c, &b.announceMode)
+		if pack.Int(c, &b.provenanceBytes); b.provenanceBytes != 0 {
 			pack.Uint(c, &b.sharedBody)
 		}
 		if b.request {
-			pack.Uint(c, &b.askedAs)
+			pack.Uint(c, &b.firstRequestBlock)
 		}
 	}
 }
@@ -135,15 +135,15 @@ func splitID(id uint64) (block uint64, slot int) {
 func (b *block) has(i int) bool { return b != nil && i < len(b.slots) && b.slots[i].phase != gone }
 
 func (b *block) expiry(i int) int64 {
-	if b.slots[i].immortal {
+	if b.slots[i].noExpiry {
 		return 0
 	}
 	return b.expiresAt
 }
 
-// survey returns the indexes that the block belongs in, the first time that one of its
+// summarize returns the indexes that the block belongs in, the first time that one of its
 // messages changes by itself, and the bytes of those that are left.
-func (b *block) survey() (states State, deadline int64, liveBytes int) {
+func (b *block) summarize() (states State, deadline int64, liveBytes int) {
 	for i := range b.slots {
 		slot := &b.slots[i]
 		if slot.phase == gone {
@@ -167,15 +167,15 @@ func loadBlock(stored log.Reader, name blockName) *block {
 	if !load(stored, newKey(name.project, tableBlock).number(name.number), b) {
 		return nil
 	}
-	b.indexedStates, b.indexedDeadline, _ = b.survey()
+	b.indexedStates, b.indexedDeadline, _ = b.summarize()
 	b.indexedDeadline = earlier(b.indexedDeadline, b.shrinkAt)
 	return b
 }
 
-// move gives a message its next slot, and keeps the counts. The caller saves
+// setSlot gives a message its next slot, and keeps the counts. The caller saves
 // the block afterwards.
-func (s *step) move(q *queue, b *block, i int, next slot) {
-	for _, t := range [...]*tally{&q.tally, &s.project.totals} {
+func (s *step) setSlot(q *queue, b *block, i int, next slot) {
+	for _, t := range [...]*counters{&q.counters, &s.project.totals} {
 		t.add(b.slots[i].phase, -1, b.sizes[i])
 		t.add(next.phase, 1, b.sizes[i])
 	}
@@ -187,7 +187,7 @@ func (s *step) move(q *queue, b *block, i int, next slot) {
 
 // save brings the queue's indexes in line with a changed block.
 func (s *step) save(q *queue, b *block) {
-	states, deadline, liveBytes := b.survey()
+	states, deadline, liveBytes := b.summarize()
 	if states == 0 {
 		s.dropBody(b)
 	} else {

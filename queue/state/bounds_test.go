@@ -30,7 +30,7 @@ func (r *rig) pushBlocks(subject string, count int, expiry time.Duration) (ids [
 }
 
 func TestAnExpiredBacklogIsSweptInStepsAndNeverHandedOut(t *testing.T) {
-	for format, steps := range map[int]int{1: 2000 / stepBudget, 2: 2000 / (sideBudget + 10)} {
+	for format, steps := range map[int]int{1: 2000 / stepBudget, 2: 2000 / (inlineBudget + 10)} {
 		r := newRig(t)
 		r.format = format
 		r.pushBlocks("jobs", 2000, time.Second)
@@ -149,7 +149,7 @@ func TestHistoryIsTrimmedBySizeAndFoundAcrossSegments(t *testing.T) {
 	r.do(&Settle{Verb: Delete, Receipts: receipts})
 	expect(t, "history past the cap", story(), "deleted gap=true")
 	keys, _ := r.tables()
-	expect(t, "events and trail kept", [2]int{keys[tableEvent], keys[tableTrail]}, [2]int{1, 2})
+	expect(t, "events and trail kept", [2]int{keys[tableEvent], keys[tableHistoryIndex]}, [2]int{1, 2})
 }
 
 func TestIDsAreNotUsedAgainAfterARestoreOrInAnotherProject(t *testing.T) {
@@ -200,7 +200,7 @@ func TestCensusFindsAStalledQueueAmongManyAndCountsNoDelay(t *testing.T) {
 	r.do(&Push{Messages: drafts("z.stalled", 1, "1")})
 	r.advance(time.Hour)
 	r.tick()
-	for i := range stallSearchQueues + 10 {
+	for i := range staleSearchQueues + 10 {
 		r.do(&Push{Messages: drafts(fmt.Sprint("busy.", i), 2, "1")})
 	}
 	r.store.View(func(stored log.Reader) {

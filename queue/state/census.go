@@ -24,7 +24,7 @@ type Census struct {
 
 // Census counts all projects, in time that does not grow with their queues.
 func (m *Machine) Census(stored log.Reader, deepest int) (census Census) {
-	var totals tally
+	var totals counters
 	var candidates []*queue
 	for p := range eachProject(stored) {
 		totals.include(&p.totals)
@@ -35,7 +35,7 @@ func (m *Machine) Census(stored log.Reader, deepest int) (census Census) {
 	for _, q := range candidates {
 		census.Deepest = append(census.Deepest, m.Read(stored, q.project, 0).summarize(q))
 	}
-	census.Totals, census.Stalest = totals.counts(), m.stalls.next(m, stored, deepest)
+	census.Totals, census.Stalest = totals.counts(), m.staleSearch.next(m, stored, deepest)
 	return census
 }
 
@@ -51,25 +51,25 @@ func (v *View) deepCandidates() (candidates []*queue) {
 		if read++; read > deepestCandidates {
 			break
 		}
-		if q.magnitude() == 0 {
+		if q.depthClass() == 0 {
 			candidates = append(candidates, q)
 		}
 	}
 	return candidates
 }
 
-// stallSearchQueues is how many queues with ready messages one census looks at.
-const stallSearchQueues = 2000
+// staleSearchQueues is how many queues with ready messages one census looks at.
+const staleSearchQueues = 2000
 
-// A stallSearch goes round the queues that hold ready messages, a stretch at each census, and remembers the stalest.
+// A staleSearch goes round the queues that hold ready messages, a stretch at each census, and remembers the stalest.
 // An index by age would cost every hand-out a write.
-type stallSearch struct {
+type staleSearch struct {
 	mutex   sync.Mutex
 	last    queueName
 	stalest []Summary
 }
 
-func (s *stallSearch) next(m *Machine, stored log.Reader, count int) []Summary {
+func (s *staleSearch) next(m *Machine, stored log.Reader, count int) []Summary {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	names := map[queueName]bool{}
@@ -88,7 +88,7 @@ search:
 		}
 		for name := range m.Read(stored, p.name, 0).matching(tableReady, ">", from.subject) {
 			names[queueName{p.name, name}] = true
-			if looked++; looked == stallSearchQueues {
+			if looked++; looked == staleSearchQueues {
 				s.last = queueName{p.name, name}
 				break search
 			}
@@ -117,7 +117,7 @@ func (m *Machine) Unconsumed(stored log.Reader, consumed func(project, subject s
 			if !consumed(p.name, name) && !v.rules(name).Rests() {
 				counts[p.name]++
 			}
-			if looked++; looked == stallSearchQueues {
+			if looked++; looked == staleSearchQueues {
 				break
 			}
 		}

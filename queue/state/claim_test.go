@@ -8,13 +8,13 @@ import (
 func TestSettlingInAQueueThatIsBehindRevivesNothing(t *testing.T) {
 	for _, verb := range []Verb{Release, Extend} {
 		r := newRig(t)
-		for range 3 * sideBudget {
+		for range 3 * inlineBudget {
 			r.do(&Push{Messages: []Draft{{Subject: "a", Expiry: 2 * time.Second, Content: Content{Payload: []byte("1")}}}})
 		}
 		receipts := r.receipts(r.do(&HandOut{Subjects: []string{"a"}, Max: 100, Lease: time.Second}).Messages)
 		r.advance(3 * time.Second)
 		// The first is still locked when it is looked up. Catching up for the others ends it.
-		r.do(&Settle{Verb: verb, Lease: time.Minute, Receipts: []Receipt{receipts[sideBudget], receipts[0], receipts[len(receipts)-1]}})
+		r.do(&Settle{Verb: verb, Lease: time.Minute, Receipts: []Receipt{receipts[inlineBudget], receipts[0], receipts[len(receipts)-1]}})
 		r.read(func(v *View) {
 			page, _ := v.Peek("a", AnyState, "", 100)
 			for _, m := range page.Messages {

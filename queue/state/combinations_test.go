@@ -52,7 +52,7 @@ func TestRetainedValuesLeaveOutWhatAPurgeHasCounted(t *testing.T) {
 		store := func(entity, payload string) {
 			r.do(&Push{Import: true, Messages: []Draft{{Subject: "a", Entity: entity, Content: Content{Payload: []byte(payload)}}}})
 		}
-		for range 2 * sideBudget {
+		for range 2 * inlineBudget {
 			store("e", "purged")
 		}
 		store("f", "other")
@@ -76,7 +76,7 @@ func TestAMoveTaskWaitsForAPurgeToMakeRoom(t *testing.T) {
 	r.do(&Declare{Declaration: Declaration{Subject: "a"}})
 	r.do(&Declare{Declaration: Declaration{Subject: "b"}})
 	r.do(&Push{Messages: drafts("a", 2, "1")})
-	for range 2 * sideBudget {
+	for range 2 * inlineBudget {
 		r.do(&Push{Messages: drafts("b", 1, "2")})
 	}
 	r.do(&SetPolicy{Policy: Policy{Pattern: "b", MaxMessages: new(int64(2))}})
@@ -107,7 +107,7 @@ func TestAFullQueueSkipsABatchOfOneEntityAtOnce(t *testing.T) {
 			s := &step{Machine: r.machine, Stamp: Stamp{Project: r.project}, tx: tx, now: r.now}
 			s.openProject()
 			n := intake{step: s, drafts: batch}
-			n.route()
+			n.applyRouting()
 			if n.group(); !n.admit(nil) || len(n.skips) != len(batch) {
 				t.Errorf("choice %d: %d copies were skipped, with the refusal %v", choice, len(n.skips), s.result.Refusal)
 			}

@@ -18,13 +18,13 @@ type skip struct {
 	refusal *Refusal
 }
 
-// route makes the drafts what bindings, copy_only and retain make of them. It is false if the push is refused.
-func (n *intake) route() bool {
+// applyRouting makes the drafts what bindings, copy_only and retain make of them. It is false if the push is refused.
+func (n *intake) applyRouting() bool {
 	router := n.bindingsOf(n.Project)
 	if n.request {
 		router = nil
 	}
-	if router == nil && !n.policiesOf(n.tx, n.project).routes {
+	if router == nil && !n.policiesOf(n.tx, n.project).affectsRouting {
 		return true
 	}
 	messages := n.drafts
@@ -73,13 +73,13 @@ func (n *intake) route() bool {
 
 func (n *intake) addCopy(draft Draft, binding *Binding) {
 	draft.Origin, draft.Subject, draft.copied, draft.optional = draft.Subject, binding.Subject, true, binding.Skip
-	draft.unbounded = false
+	draft.ignoresPolicy = false
 	rules := n.rules(n.queue(binding.Subject))
 	if rules.Retain {
 		draft.Entity, draft.IfWaiting = cmp.Or(draft.Entity, draft.Origin), Replace
 	}
 	if draft.optional {
-		if refusal := n.vet(&draft, &rules); refusal != nil {
+		if refusal := n.checkDraft(&draft, &rules); refusal != nil {
 			n.skips = append(n.skips, skip{int(draft.source), draft.Subject, refusal})
 			return
 		}
@@ -89,18 +89,18 @@ func (n *intake) addCopy(draft Draft, binding *Binding) {
 
 // skipLast takes an arrival's last optional copies out until some places are free, and is false if it has none
 // that takes a place. The copies that would only take their places go with them.
-func (n *intake) skipLast(a *arrival, places int64, refusal *Refusal) bool {
+func (n *intake) skipLast(a *queueBatch, places int64, refusal *Refusal) bool {
 	before, unreplaced := len(n.skips), map[string]bool{}
 	leaveOut := func(position int) {
-		n.fates[position].skipped, n.skips = true, append(n.skips, skip{int(n.drafts[position].source), a.queue.subject, refusal})
+		n.plans[position].skipped, n.skips = true, append(n.skips, skip{int(n.drafts[position].source), a.queue.subject, refusal})
 	}
 	for _, position := range slices.Backward(a.messages) {
 		draft := &n.drafts[position]
-		if places == 0 && !unreplaced[draft.Entity] || !draft.optional || n.fates[position].kept ||
+		if places == 0 && !unreplaced[draft.Entity] || !draft.optional || n.plans[position].kept ||
 			draft.IfWaiting == Replace && n.entity(a.queue, draft.Entity).in(Ready|Delayed) > 0 {
 			continue
 		}
-		if n.stands(position) {
+		if n.survives(position) {
 			places--
 		}
 		if leaveOut(position); draft.IfWaiting == Replace {
@@ -111,32 +111,32 @@ func (n *intake) skipLast(a *arrival, places int64, refusal *Refusal) bool {
 		return false
 	}
 	for _, position := range a.messages {
-		if f := &n.fates[position]; f.kept && f.stored == 0 && n.fates[f.sameAs].skipped && n.drafts[position].optional {
+		if f := &n.plans[position]; f.kept && f.stored == 0 && n.plans[f.sameAs].skipped && n.drafts[position].optional {
 			leaveOut(position)
 		}
 	}
-	a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.fates[position].skipped })
+	a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.plans[position].skipped })
 	return true
 }
 
-// chooseVoices has each message heard once, through the first of its drafts that is stored. It refuses the push if
+// chooseAnnounceModes has each message heard once, through the first of its drafts that is stored. It refuses the push if
 // a message is stored nowhere because all its copies were skipped.
-func (n *intake) chooseVoices(messages int) bool {
+func (n *intake) chooseAnnounceModes(messages int) bool {
 	if !n.routed {
 		return true
 	}
-	taken, heard := make([]bool, messages), make([]bool, messages)
+	taken, announced := make([]bool, messages), make([]bool, messages)
 	for position := range n.drafts {
-		draft, f := &n.drafts[position], &n.fates[position]
+		draft, f := &n.drafts[position], &n.plans[position]
 		if taken[draft.source] = taken[draft.source] || !f.skipped; f.skipped || f.kept {
 			continue
 		}
-		if heard[draft.source] {
-			draft.voice = silent
+		if announced[draft.source] {
+			draft.announceMode = announceNever
 		} else if draft.copied {
-			draft.voice = asItsOrigin
+			draft.announceMode = announceAsOrigin
 		}
-		heard[draft.source] = true
+		announced[draft.source] = true
 	}
 	slices.SortFunc(n.skips, func(a, b skip) int { return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.subject, b.subject)) })
 	for _, skip := range n.skips {

@@ -55,13 +55,13 @@ func loadDeclaration(stored log.Reader, name queueName) (d Declaration) {
 	return d
 }
 
-// terms returns a queue's declaration without the door's parts. Its Version is zero if there is none.
-func (s *step) terms(q *queue) *Declaration {
-	if q.terms == nil {
-		q.terms = new(loadDeclaration(s.tx, q.queueName))
-		q.terms.Attributes, q.terms.Tags = nil, nil
+// declaration returns a queue's declaration without the door's parts. Its Version is zero if there is none.
+func (s *step) declaration(q *queue) *Declaration {
+	if q.declaration == nil {
+		q.declaration = new(loadDeclaration(s.tx, q.queueName))
+		q.declaration.Attributes, q.declaration.Tags = nil, nil
 	}
-	return q.terms
+	return q.declaration
 }
 
 // Check says why a call that names a version of the declaration cannot go ahead, or is nil.
@@ -104,7 +104,7 @@ func (t *Declare) Fields(c *pack.Codec) {
 
 func (t *Declare) apply(s *step) {
 	next, q := t.Declaration, s.queue(t.Declaration.Subject)
-	old := s.terms(q)
+	old := s.declaration(q)
 	if t.Remove {
 		t.remove(s, q)
 		return
@@ -117,7 +117,7 @@ func (t *Declare) apply(s *step) {
 			s.refuse("forbidden", "moving dead letters needs the rights to receive from %q and to send to %q", q.subject, target)
 			return
 		}
-		if target == q.subject || s.terms(s.queue(target)).Version == 0 {
+		if target == q.subject || s.declaration(s.queue(target)).Version == 0 {
 			s.refuse("invalid_request", "the dead-letter queue %q must be another queue, and must have been created", target)
 			return
 		}
@@ -126,11 +126,11 @@ func (t *Declare) apply(s *step) {
 	next.Version, next.ChangedAt, next.CreatedAt = s.project.lastDeclaration, s.now, cmp.Or(old.CreatedAt, s.now)
 	next.firstVersion, next.Tasks = cmp.Or(old.firstVersion, next.Version), loadTasks(s.tx, q.queueName)
 	s.put(s.tx, s.scratchKey(tableDeclaration).text(q.subject), &next)
-	q.terms, s.result.Declaration = nil, &next
+	q.declaration, s.result.Declaration = nil, &next
 }
 
 func (*Declare) remove(s *step, q *queue) {
-	if s.terms(q).Version == 0 {
+	if s.declaration(q).Version == 0 {
 		s.result.Refusal = notDeclared(q.subject)
 		return
 	}
@@ -139,7 +139,7 @@ func (*Declare) remove(s *step, q *queue) {
 	}
 	s.tx.Delete(s.scratchKey(tableDeclaration).text(q.subject))
 	s.saveTasks(q, loadTasks(s.tx, q.queueName), nil)
-	q.terms = nil
+	q.declaration = nil
 }
 
 // Declaration returns a queue's. Its Version is zero if there is none.

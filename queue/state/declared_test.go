@@ -133,7 +133,7 @@ func (d *declaredModel) push(subject string) {
 	}
 	var duplicates []int
 	for i, draft := range push.Messages {
-		if first := q.firsts[string(draft.Dedup)]; draft.Dedup != nil && first != nil && d.now < after(first.PushedAt, dedupLife) {
+		if first := q.firsts[string(draft.Dedup)]; draft.Dedup != nil && first != nil && d.now < after(first.PushedAt, dedupWindow) {
 			duplicates = append(duplicates, i)
 			d.equal("the id of a duplicate", result.IDs[i], first.ID)
 			continue
@@ -145,8 +145,8 @@ func (d *declaredModel) push(subject string) {
 	d.equal("duplicates", result.Kept, duplicates)
 }
 
-// inLine returns the ready messages that no other of their entity holds up.
-func (q *declaredQueue) inLine() (line []*declaredMessage) {
+// eligible returns the ready messages that no other of their entity holds up.
+func (q *declaredQueue) eligible() (line []*declaredMessage) {
 	blocked := map[string]bool{}
 	for _, m := range q.messages {
 		blocked[m.Entity] = blocked[m.Entity] || m.State == Locked
@@ -171,7 +171,7 @@ func (d *declaredModel) receive(subject string) {
 	}
 	var given []*declaredMessage
 	left := call.Max
-	for _, head := range q.inLine() {
+	for _, head := range q.eligible() {
 		if left > 0 && d.spent(q, head) {
 			d.deadLetter(q, head)
 			left--

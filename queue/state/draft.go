@@ -28,9 +28,9 @@ type Draft struct {
 	// A binding's copy has the position of its message as source, and is optional if the binding skips.
 	copied, optional bool
 	source           uint16
-	voice            voice
-	// unbounded means that its queue's declaration, not the policy, has set its size and times.
-	unbounded bool
+	announceMode     announceMode
+	// ignoresPolicy means that its queue's declaration, not the policy, has set its size and times.
+	ignoresPolicy bool
 }
 
 // A Past is what a message brings from the queue that it was in.
@@ -41,23 +41,23 @@ type Past struct {
 	Reason    string
 
 	// A move also keeps these. left names the queue, and is empty if it only copies.
-	left     string
-	pushedAt int64
-	askedAs  uint64
-	retrying bool
+	movedFrom         string
+	pushedAt          int64
+	firstRequestBlock uint64
+	retrying          bool
 	// A dead letter keeps these too.
 	attempts        uint32
 	firstReceivedAt int64
 }
 
-// A voice is the subject under which subscribers hear of a message, when it first becomes ready.
-type voice uint8
+// An announceMode is the subject under which subscribers hear of a message, when it first becomes ready.
+type announceMode uint8
 
 // These numbers are stored.
 const (
-	asItsQueue voice = iota
-	asItsOrigin
-	silent
+	announceAsQueue announceMode = iota
+	announceAsOrigin
+	announceNever
 )
 
 // Fields lists the fields in a command.
@@ -83,7 +83,7 @@ func (d *Draft) Fields(c *pack.Codec) {
 func (d *Draft) ranked() bool { return d.Entity != "" || d.Priority != 0 }
 
 func (d *Draft) answerBytes() int {
-	return shownBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes()
+	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes()
 }
 
 func (d *Draft) past() (past Past) {
@@ -94,12 +94,12 @@ func (d *Draft) past() (past Past) {
 }
 
 func (d *Draft) sharesBlockWith(other *Draft) bool {
-	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At && d.voice == other.voice && d.copied == other.copied &&
+	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At && d.announceMode == other.announceMode && d.copied == other.copied &&
 		(d.Past == other.Past || d.past().ExpiresAt == other.past().ExpiresAt)
 }
 
-// start returns the slot with which a draft is stored.
-func (d *Draft) start(now int64) slot {
+// initialSlot returns the slot with which a draft is stored.
+func (d *Draft) initialSlot(now int64) slot {
 	start := slot{phase: ready}
 	if d.Delay > 0 {
 		start = slot{phase: delayed, due: after(now, d.Delay)}
@@ -126,9 +126,9 @@ func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
 	return after(s.now, expiry)
 }
 
-// vet says why a queue would not take a draft even if it had room, or is nil.
-func (s *step) vet(draft *Draft, rules *Rules) *Refusal {
-	if draft.unbounded && !rules.Retain {
+// checkDraft says why a queue would not take a draft even if it had room, or is nil.
+func (s *step) checkDraft(draft *Draft, rules *Rules) *Refusal {
+	if draft.ignoresPolicy && !rules.Retain {
 		return nil
 	}
 	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.format() >= 2 {

@@ -58,7 +58,7 @@ func (e *entity) weight() int { return 600 + len(e.name) + 16*cap(e.members[read
 const priorityBits = 4
 
 func (m member) rank() rank {
-	return rank{priority: uint8(m.value % (1 << priorityBits)), lead: m.value >> priorityBits}
+	return rank{priority: uint8(m.value % (1 << priorityBits)), headStart: m.value >> priorityBits}
 }
 
 // in counts the entity's messages in some states.
@@ -114,10 +114,10 @@ func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 		e.members[from].remove(s.tx, e.keys(from), id)
 	}
 	if to != gone {
-		e.members[to].add(s.tx, e.keys(to), member{id, r.lead<<priorityBits | uint64(r.priority)})
+		e.members[to].add(s.tx, e.keys(to), member{id, r.headStart<<priorityBits | uint64(r.priority)})
 	}
 	if e.head.key != 0 && e.head != e.next() {
-		s.leaveLine(q, e.head.key, e.head.rank())
+		s.removeEligible(q, e.head.key, e.head.rank())
 		e.head = member{}
 	}
 }
@@ -133,7 +133,7 @@ func (e *entity) next() member {
 func (s *step) advanceHeads() {
 	s.touchedEntities = drain(s.touchedEntities, func(e *entity) {
 		if next := e.next(); next != e.head {
-			s.joinLine(e.queue, next.key, next.rank())
+			s.addEligible(e.queue, next.key, next.rank())
 			e.head = next
 		}
 		if e.touched, e.queue = false, nil; e.members[locked].size() == 0 {
@@ -144,13 +144,13 @@ func (s *step) advanceHeads() {
 
 func (m *Machine) writeEntity(tx *log.Tx, e *entity) {
 	at := e.key(tableKeyIn(m.key[:0], e.project, tableEntity))
-	held := e.in(AnyState) > 0
-	if held {
+	hasMessages := e.in(AnyState) > 0
+	if hasMessages {
 		m.put(tx, at, e)
 	} else if e.stored {
 		tx.Delete(at)
 	}
-	e.changed, e.stored = false, held
+	e.changed, e.stored = false, hasMessages
 }
 
 // replaced reports whether a locked message has been replaced.
@@ -181,7 +181,7 @@ func (s *step) mayRelock(q *queue, b *block, i int) bool {
 // out anything more, which makes it one step for any number.
 func (s *step) clear(q *queue, e *entity, states State, how eventType) {
 	e.clearing, e.clearThrough, e.clearedAs = states, s.project.lastID(), how
-	if s.budget = max(s.budget, leastBudget); !s.continueClearing(q, e) {
+	if s.budget = max(s.budget, minBudget); !s.continueClearing(q, e) {
 		s.tx.Set(e.key(s.scratchKey(tableClearing)), nil)
 		q.clearing, q.due = q.clearing+1, earlier(q.due, s.now)
 	}
@@ -233,7 +233,7 @@ func (s *step) entityOrNil(q *queue, name string) *entity {
 // states: an entity's, or with none, any of the queue's.
 func blocksOf(stored log.Reader, q *queue, e *entity, states State, from uint64, limit int) (numbers []uint64) {
 	for _, index := range eachIndex {
-		if e == nil && index.shown()&states != 0 {
+		if e == nil && index.public()&states != 0 {
 			numbers = append(numbers, blocksIn(stored, q, index, from, limit)...)
 		}
 	}

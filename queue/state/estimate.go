@@ -12,10 +12,10 @@ const (
 	policyWork         = 64
 )
 
-// CatchUpWork is the most that a command of format 1 spends on catching up, and SideWork about the most in later ones.
+// CatchUpWork is the most that a command of format 1 spends on catching up, and InlineWork about the most in later ones.
 const (
 	CatchUpWork = stepBudget
-	SideWork    = sideBudget
+	InlineWork  = inlineBudget
 )
 
 // An Estimate is what a command is likely to cost and to do, for whoever fills entries.
@@ -48,7 +48,7 @@ func EstimateOf(command Command) Estimate {
 	case *Remove:
 		return Estimate{Work: 1, Subject: c.Subject}
 	case *Purge:
-		return Estimate{Work: sideBudget, Subject: c.Subject, Stalls: true}
+		return Estimate{Work: inlineBudget, Subject: c.Subject, Stalls: true}
 	case *Redrive:
 		return Estimate{Work: cmp.Or(len(c.IDs), stepBudget), Subject: c.Subject}
 	case *SetSchedule:

@@ -18,7 +18,7 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		return &envelope{Stamp{Project: "plant", By: "by", Epoch: 1 << 63, Settings: defaultSettings}, c}
 	}
 	receipts, limit := []Receipt{{id: 129, serial: 2}}, []string{"a.>"}
-	counts := tally{messages: [phases]int64{ready: 1, locked: 2, delayed: 3, retrying: 4, dead: 5}, bytes: 6}
+	counts := counters{messages: [phases]int64{ready: 1, locked: 2, delayed: 3, retrying: 4, dead: 5}, bytes: 6}
 	content := Content{Payload: []byte("1"), Meta: []byte("{}"), Hops: 2}
 	policy := Policy{
 		Pattern: "a.*", DefaultExpiry: new(Never), MaxAttempts: new(int64(1)), RetryDelay: new(time.Second),
@@ -42,10 +42,10 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		"configure":  command(&Configure{HistoryRetention: new(time.Hour)}),
 
 		"block": &block{subject: "a", pushedAt: 1, expiresAt: 2, request: true, bodyBytes: 3, shrinkAt: 4, sizes: []uint32{5, 6, 7}, slots: []slot{
-			{phase: ready}, {phase: ready}, {phase: locked, immortal: true, attempts: 8, serial: 9, due: 10, reason: "why"},
+			{phase: ready}, {phase: ready}, {phase: locked, noExpiry: true, attempts: 8, serial: 9, due: 10, reason: "why"},
 		}},
 		"body":   &body{content, {}},
-		"header": &header{tally: counts, heads: [len(header{}.heads)]uint64{7, 8, 9, 10}, due: 11, purging: Dead, purgeEvent: 12},
+		"header": &header{counters: counts, heads: [len(header{}.heads)]uint64{7, 8, 9, 10}, due: 11, purging: Dead, purgeEvent: 12},
 		"project": &project{
 			lastBlock: 1, lastSerial: 2, epochs: []epoch{{3, 4}}, totals: counts, policyVersion: 5, timersDue: 6, oldestOutcome: 7,
 			firstKeyPeriod: 8, lastKeyPeriod: 9, history: historySpan{10, 11, 12, 13, 14, 15},

@@ -44,33 +44,33 @@ type delivery struct {
 	*step
 	lock  bool
 	lease time.Duration
-	// terms is nil unless the hand-out names a declaration.
-	terms           *Declaration
+	// declaration is nil unless the hand-out names a declaration.
+	declaration     *Declaration
 	serial          uint64
 	seal            *Seal
 	ids             idList
 	bytes, maxBytes int
-	// likely is how many messages the answer is expected to hold.
-	likely int
+	// expected is how many messages the answer is expected to hold.
+	expected int
 }
 
 func (h *HandOut) apply(s *step) {
 	d := delivery{step: s, lock: h.Lease > 0 || h.Declared, lease: h.Lease, serial: s.project.lastSerial + 1, maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes)}
-	if s.wanted {
+	if s.wantResult {
 		d.seal = NewSeal(s.Project, s.Epoch)
 	}
-	if first, repeated := s.recall(h.Key); repeated {
+	if first, repeated := s.findKey(h.Key); repeated {
 		d.repeat(first)
 		return
 	}
 	queues := make([]*queue, 0, len(h.Subjects))
 	for _, subject := range h.Subjects {
 		q := s.queue(subject)
-		if !s.serve(q) {
+		if !s.canServe(q) {
 			return
 		}
 		if queues = append(queues, q); h.Declared {
-			if d.terms = s.terms(q); d.terms.Version == 0 {
+			if d.declaration = s.declaration(q); d.declaration.Version == 0 {
 				s.result.Refusal = notDeclared(subject)
 				return
 			}
@@ -80,14 +80,14 @@ func (h *HandOut) apply(s *step) {
 	supplies, given := make([]*Supply, len(queues)), make([]int, len(queues))
 	for i, q := range queues {
 		supplies[i] = new(supplyOf(s.tx, q, s.rules(q), s.now))
-		if d.terms != nil && d.terms.Runs { // what waits behind a head may follow it
-			supplies[i].Ready[supplies[i].Ready.Top()] += int(q.ranked) - q.inLine.Total()
+		if d.declaration != nil && d.declaration.Runs { // what waits behind a head may follow it
+			supplies[i].Ready[supplies[i].Ready.Top()] += int(q.ranked) - q.eligible.Total()
 		}
 	}
 	for _, supply := range supplies {
-		d.likely = min(d.likely+supply.Allows(d.lock), h.Max, maxBlockMessages)
+		d.expected = min(d.expected+supply.Allows(d.lock), h.Max, maxBlockMessages)
 	}
-	for priority, shares := range Deal(h.Max, d.lock, supplies) {
+	for priority, shares := range Distribute(h.Max, d.lock, supplies) {
 		if s.result.Truncated {
 			break
 		}
@@ -97,14 +97,14 @@ func (h *HandOut) apply(s *step) {
 		}
 	}
 	for i, q := range queues {
-		s.spend(q, given[i])
+		s.chargeRate(q, given[i])
 	}
 	if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 && len(d.ids) == 0 && !s.result.Truncated {
-		s.again(queues[late])
+		s.retryLater(queues[late])
 	}
 	if len(d.ids) > 0 && d.lock {
 		s.project.lastSerial = d.serial
-		s.remember(h.Key, keyRecord{serial: d.serial, ids: d.ids})
+		s.saveKey(h.Key, keyRecord{serial: d.serial, ids: d.ids})
 		s.result.Effects.LockKey = h.Key
 	}
 }
@@ -137,7 +137,7 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 			if b.slots[i].phase != ready {
 				continue
 			}
-			if target := d.deadLetters(b, i); target != nil {
+			if target := d.deadLetterTarget(b, i); target != nil {
 				d.deadLetter(q, b, i, target)
 				count--
 				continue
@@ -146,11 +146,11 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 				d.result.Truncated, d.result.Needs, count = true, answerBytes(b, i), given
 				break
 			}
-			if d.wanted && contents == nil {
+			if d.wantResult && contents == nil {
 				contents = d.body(b)
 			}
 			d.deliver(q, b, i, contents)
-			if given, limit = given+1, byteLimit; d.terms != nil && d.terms.Runs && b.rank(i).entity != "" {
+			if given, limit = given+1, byteLimit; d.declaration != nil && d.declaration.Runs && b.rank(i).entity != "" {
 				given += d.continueRun(q, b.rank(i).entity, count-given)
 			}
 		}
@@ -168,9 +168,9 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 // nextRun returns the slots that hold a queue's next messages of some priorities, or no block. No other message has
 // a place among those of a block without ranks.
 func (d *delivery) nextRun(q *queue, lowest, highest int) (b *block, from, to int) {
-	place, id := d.firstInLine(q, lowest, highest)
+	sortKey, id := d.firstEligible(q, lowest, highest)
 	if lowest == 0 && q.indexed(Ready) > 0 {
-		if b = d.oldest(q, Ready); id == 0 || b.id(0) < place {
+		if b = d.oldest(q, Ready); id == 0 || b.id(0) < sortKey {
 			return b, 0, len(b.slots)
 		}
 	}
@@ -188,12 +188,12 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	next.attempts++
 	if d.lock {
 		next.phase, next.serial, next.due = locked, d.serial, after(d.now, d.lease)
-		if next.declared = d.terms != nil; next.declared {
+		if next.declared = d.declaration != nil; next.declared {
 			next.firstReceivedAt = cmp.Or(next.firstReceivedAt, d.now)
 		}
 	}
-	d.move(q, b, i, next)
-	if d.wanted {
+	d.setSlot(q, b, i, next)
+	if d.wantResult {
 		d.answer(b, i, contents)
 	}
 	if d.lock {
@@ -217,7 +217,7 @@ func (d *delivery) answer(b *block, i int, contents body) {
 		}
 	}
 	if d.result.Messages == nil {
-		d.result.Messages = make([]Message, 0, d.likely)
+		d.result.Messages = make([]Message, 0, d.expected)
 	}
 	d.result.Messages = append(d.result.Messages, message)
 }
@@ -234,7 +234,7 @@ func (d *delivery) repeat(first keyRecord) {
 	}
 	d.result.Repeated = true
 	for _, c := range claims {
-		if d.wanted && c.standing == holding && c.block.slots[c.slot].phase == locked && c.block.slots[c.slot].due > d.now {
+		if d.wantResult && c.status == receiptValid && c.block.slots[c.slot].phase == locked && c.block.slots[c.slot].due > d.now {
 			d.answer(c.block, c.slot, d.body(c.block))
 		}
 	}

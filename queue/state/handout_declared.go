@@ -2,16 +2,16 @@ package state
 
 // A hand-out that names a declaration follows its terms, in place of the policy's attempts and retry delays.
 
-// deadLetters returns the queue to which a ready message must go rather than be handed out, or nil.
-func (d *delivery) deadLetters(b *block, i int) *queue {
-	if d.terms == nil || d.terms.DeadLetterQueue == "" || int(b.slots[i].attempts) < d.terms.MaxReceives {
+// deadLetterTarget returns the queue to which a ready message must go rather than be handed out, or nil.
+func (d *delivery) deadLetterTarget(b *block, i int) *queue {
+	if d.declaration == nil || d.declaration.DeadLetterQueue == "" || int(b.slots[i].attempts) < d.declaration.MaxReceives {
 		return nil
 	}
 	// What came from another queue is received here first, or two that name each other would pass it to and fro.
-	if b.provenance != 0 && !b.slots[i].declared {
+	if b.provenanceBytes != 0 && !b.slots[i].declared {
 		return nil
 	}
-	if target := d.queue(d.terms.DeadLetterQueue); d.step.terms(target).Version != 0 {
+	if target := d.queue(d.declaration.DeadLetterQueue); d.step.declaration(target).Version != 0 {
 		return target
 	}
 	return nil
@@ -22,10 +22,10 @@ func (d *delivery) deadLetter(q *queue, b *block, i int, target *queue) {
 	move := Move{Subject: q.subject, To: target.subject}
 	draft := move.draftOf(d.step, b, i, d.body(b)[i])
 	past := draft.Past
-	if past.attempts, past.firstReceivedAt = b.slots[i].attempts, b.slots[i].firstReceivedAt; d.terms.Runs {
+	if past.attempts, past.firstReceivedAt = b.slots[i].attempts, b.slots[i].firstReceivedAt; d.declaration.Runs {
 		past.pushedAt = d.now
 	}
-	if expiry := d.step.terms(target).Expiry; expiry > 0 {
+	if expiry := d.step.declaration(target).Expiry; expiry > 0 {
 		past.ExpiresAt = after(past.pushedAt, expiry)
 	}
 	n := intake{step: d.step, drafts: []Draft{draft}, request: b.request}
@@ -38,11 +38,11 @@ func (d *delivery) continueRun(q *queue, name string, count int) (given int) {
 	for ready := &d.entity(q, name).members[ready]; given < count && ready.size() > 0; given++ {
 		number, i := splitID(ready.front[0].key)
 		b := d.block(number)
-		if reached(b.expiry(i), d.now) || d.deadLetters(b, i) != nil || d.bytes+answerBytes(b, i) > d.maxBytes {
+		if reached(b.expiry(i), d.now) || d.deadLetterTarget(b, i) != nil || d.bytes+answerBytes(b, i) > d.maxBytes {
 			break
 		}
 		var contents body
-		if d.wanted {
+		if d.wantResult {
 			contents = d.body(b)
 		}
 		d.deliver(q, b, i, contents)

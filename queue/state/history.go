@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	// maxStoryEvents bounds one message's history; the latest are kept.
-	maxStoryEvents = 1000
+	// maxHistoryEvents bounds one message's history; the latest are kept.
+	maxHistoryEvents = 1000
 	// maxFeedScan bounds the events that one read of the feed passes over.
 	maxFeedScan = 50_000
-	// stretchLooks bounds the search for a pattern among a stretch's subjects.
-	stretchLooks = 32
+	// maxPageProbes bounds the search for a pattern among a stretch's subjects.
+	maxPageProbes = 32
 	// maxEventBytes is more than any event takes in an answer.
 	maxEventBytes = 32 << 10
 	// eventOverheadBytes covers an event's type, time and field names.
@@ -43,19 +43,19 @@ func (v *View) export(e *event) Event {
 
 // History returns the events of one message, each naming it alone, to a token
 // that may receive from its queue.
-func (v *View) History(text string, receive subject.Limit) (story Events, refusal *Refusal) {
+func (v *View) History(text string, receive subject.Limit) (history Events, refusal *Refusal) {
 	id, b, known := v.locate(text)
 	var name string
 	if b != nil {
 		name = b.subject
 	}
 	if known {
-		for _, number := range v.trail(id) {
+		for _, number := range v.eventsNaming(id) {
 			e := loadEvent(v.stored, v.name, number)
 			if name = e.subject; len(e.ids) > 0 { // a purge of a whole queue names none
 				e.ids = idList{id}
 			}
-			story.Events = append(story.Events, v.export(&e))
+			history.Events = append(history.Events, v.export(&e))
 		}
 	}
 	switch {
@@ -64,25 +64,25 @@ func (v *View) History(text string, receive subject.Limit) (story Events, refusa
 	case !receive.Allows(name):
 		return Events{}, &Refusal{"forbidden", "this token may not receive from the message's queue"}
 	}
-	story.Gap = true
-	if len(story.Events) > 0 {
-		first := story.Events[0].Type
-		story.Gap = first != eventNames[eventPushed] && (first != eventNames[eventMoved] || b == nil && len(story.Events) == 1)
+	history.Gap = true
+	if len(history.Events) > 0 {
+		first := history.Events[0].Type
+		history.Gap = first != eventNames[eventPushed] && (first != eventNames[eventMoved] || b == nil && len(history.Events) == 1)
 	}
-	return story, nil
+	return history, nil
 }
 
-// trail returns the numbers of the kept events that name a message.
-func (v *View) trail(id uint64) (numbers []uint64) {
+// eventsNaming returns the numbers of the kept events that name a message.
+func (v *View) eventsNaming(id uint64) (numbers []uint64) {
 	span := &v.project().history
 	block, i := splitID(id)
 	for segment := span.first >> segmentBits; segment <= span.next>>segmentBits; segment++ {
-		at := func(block uint64) key { return newKey(v.name, tableTrail).number(segment).number(block) }
+		at := func(block uint64) key { return newKey(v.name, tableHistoryIndex).number(segment).number(block) }
 		it := v.stored.Range(at(block).number(span.first), at(block+1))
 		for ok := it.First(); ok; ok = it.Next() {
 			var named slotSet
 			if copy(named[:], it.Value()); named.has(i) {
-				numbers = append(numbers[max(0, len(numbers)+1-maxStoryEvents):], lastNumber(it.Key()))
+				numbers = append(numbers[max(0, len(numbers)+1-maxHistoryEvents):], lastNumber(it.Key()))
 			}
 		}
 		it.Close()
@@ -116,8 +116,8 @@ func (v *View) Feed(query FeedQuery) (feed Events, refusal *Refusal) {
 
 	room := v.reserve(maxEventBytes, min(query.Max*maxEventBytes, MaxAnswerBytes))
 	for scanned, full := 0, room == 0; from < span.next && scanned < maxFeedScan && !full; {
-		end := min((from>>stretchBits+1)<<stretchBits, span.next)
-		if scanned += stretchLooks; !v.mayHoldEvents(from, query.Pattern) {
+		end := min((from>>pageBits+1)<<pageBits, span.next)
+		if scanned += maxPageProbes; !v.mayHoldEvents(from, query.Pattern) {
 			from = end
 			continue
 		}
@@ -145,9 +145,9 @@ func (v *View) mayHoldEvents(from uint64, pattern string) bool {
 	if first := v.project().indexedFrom; first == 0 || from < first {
 		return true
 	}
-	looks := 0
-	for _, matches := range v.search(newKey(v.name, tableEventSubject).number(from>>stretchBits), pattern, "") {
-		if looks++; matches != nil || looks == stretchLooks {
+	probes := 0
+	for _, matches := range v.search(newKey(v.name, tableEventSubject).number(from>>pageBits), pattern, "") {
+		if probes++; matches != nil || probes == maxPageProbes {
 			return true
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// keyLife is how long an idempotency key is honoured. Keys are stored by the
+// keyTTL is how long an idempotency key is honoured. Keys are stored by the
 // period of that length in which they were used, so a lookup tries two periods
 // and a whole period is dropped with one range delete.
-const keyLife = 10 * time.Minute
+const keyTTL = 10 * time.Minute
 
-func keyPeriod(now int64) int64 { return now/keyLife.Milliseconds() + 1 }
+func keyPeriod(now int64) int64 { return now/keyTTL.Milliseconds() + 1 }
 
 // A keyRecord is the first answer to a call with a key.
 type keyRecord struct {
@@ -60,13 +60,13 @@ func (m *Machine) lookUpKey(stored log.Reader, project string, hashed []byte, no
 	for period := keyPeriod(now); len(hashed) > 0 && period >= keyPeriod(now)-1; period-- {
 		var first keyRecord
 		if m.filters.mayHold(period, hashed) && load(stored, append(newKey(project, tableKey).time(period), hashed...), &first) {
-			return first, now <= after(first.at, keyLife)
+			return first, now <= after(first.at, keyTTL)
 		}
 	}
 	return keyRecord{}, false
 }
 
-func (s *step) recall(hashed []byte) (keyRecord, bool) {
+func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 	return s.lookUpKey(s.tx, s.Project, hashed, s.now)
 }
 
@@ -78,7 +78,7 @@ func (s *step) sameCall(first keyRecord, fingerprint uint64) bool {
 	return first.fingerprint == fingerprint
 }
 
-func (s *step) remember(hashed []byte, answer keyRecord) {
+func (s *step) saveKey(hashed []byte, answer keyRecord) {
 	if len(hashed) == 0 {
 		return
 	}
@@ -94,7 +94,7 @@ func (p *project) keysDue() int64 {
 	if p.firstKeyPeriod == 0 {
 		return 0
 	}
-	return (p.firstKeyPeriod + 1) * keyLife.Milliseconds()
+	return (p.firstKeyPeriod + 1) * keyTTL.Milliseconds()
 }
 
 func (s *step) trimKeys() {

@@ -18,7 +18,7 @@ import (
 // over those that hold nothing for it.
 const (
 	segmentBits = 17
-	stretchBits = 13
+	pageBits    = 13
 )
 
 type eventType uint8
@@ -143,21 +143,21 @@ func (s *step) writeEvent(e *event) uint64 {
 		for ; len(rest) > 0 && rest[0]>>slotBits == first; rest = rest[1:] {
 			named.add(int(rest[0] % maxBlockMessages))
 		}
-		s.writeTrail(number, first, named)
+		s.writeHistoryIndex(number, first, named)
 	}
 	if s.format() >= 2 {
 		s.indexSubject(number, e.subject)
 	}
 	s.trimHistoryBySize()
-	if recorded := &s.result.Effects.Recorded; s.wanted && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
+	if recorded := &s.result.Effects.Recorded; s.wantResult && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
 		*recorded = append(*recorded, e.subject)
 	}
 	return number
 }
 
-func (s *step) writeTrail(eventNumber, block uint64, named slotSet) {
+func (s *step) writeHistoryIndex(eventNumber, block uint64, named slotSet) {
 	if span := &s.project.history; eventNumber >= span.first {
-		at := s.scratchKey(tableTrail).number(eventNumber >> segmentBits).number(block).number(eventNumber)
+		at := s.scratchKey(tableHistoryIndex).number(eventNumber >> segmentBits).number(block).number(eventNumber)
 		value := append(s.value[:0], bytes.TrimRight(named[:], "\x00")...)
 		s.tx.Set(at, value)
 		span.endOffset += int64(len(at) + len(value))
@@ -167,8 +167,8 @@ func (s *step) writeTrail(eventNumber, block uint64, named slotSet) {
 func (s *step) indexSubject(event uint64, subject string) {
 	s.project.indexedFrom = cmp.Or(s.project.indexedFrom, event)
 	// Writing the entry again changes nothing, so it is only to save time that the queue remembers.
-	if q, stretch := s.queue(subject), event>>stretchBits; q.indexedAt <= s.project.history.first || (q.indexedAt-1)>>stretchBits != stretch {
+	if q, page := s.queue(subject), event>>pageBits; q.indexedAt <= s.project.history.first || (q.indexedAt-1)>>pageBits != page {
 		q.indexedAt = event + 1
-		s.tx.Set(s.scratchKey(tableEventSubject).number(stretch).text(subject), nil)
+		s.tx.Set(s.scratchKey(tableEventSubject).number(page).text(subject), nil)
 	}
 }

@@ -12,7 +12,7 @@ const (
 	tableBody         = 'b' // block: its payloads, written once
 	tableDeadline     = 'd' // subject, time, block: when a block next changes by itself
 	tableEvent        = 'e' // event number: a history event
-	tableTrail        = 'f' // segment, block, event number: which of its messages the event names
+	tableHistoryIndex = 'f' // segment, block, event number: which of its messages the event names
 	tableEventSubject = 'g' // stretch, subject: the stretch of history has an event of that queue
 	tableQueue        = 'h' // subject: the queue's header
 	tableState        = 'i' // subject, state, block: the block has messages in that state
@@ -32,9 +32,9 @@ const (
 	tableEntity          = 'E' // subject, entity: its messages by phase
 	tableEntityMember    = 'F' // subject, entity, phase, message: those that its record has no room for
 	tableTasks           = 'J' // subject: its latest move tasks
-	tableLines           = 'L' // subject: the ranked messages that could go now, by priority
-	tableLineMember      = 'M' // subject, priority, place: those that its record has no room for
-	tableUrgent          = 'P' // priority, subject: the highest, above zero, that the queue could hand out
+	tableReadySets       = 'L' // subject: the ranked messages that could go now, by priority
+	tableReadySetMember  = 'M' // subject, priority, place: those that its record has no room for
+	tableTopPriority     = 'P' // priority, subject: the highest, above zero, that the queue could hand out
 	tableBodyUsers       = 'R' // block: how many blocks share the body that is named after it
 	tableSchedule        = 'S' // name: a schedule
 	tableScheduleMessage = 'T' // name: its message

@@ -8,13 +8,13 @@ func (s *step) finish(q *queue, b *block, i int, how eventType) {
 
 // discard is finish without the history.
 func (s *step) discard(q *queue, b *block, i int, how eventType) {
-	s.abandon(b, how)
-	s.move(q, b, i, slot{})
+	s.concludeUnanswered(b, how)
+	s.setSlot(q, b, i, slot{})
 }
 
-// giveBack decides where a message goes when its lock ends without a delete.
+// requeue decides where a message goes when its lock ends without a delete.
 // Death comes before expiry, so that a failure is never hidden by one.
-func (s *step) giveBack(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
+func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
 	switch {
 	case s.replaced(q, b, i):
 		s.finish(q, b, i, eventReplaced)
@@ -22,7 +22,7 @@ func (s *step) giveBack(q *queue, b *block, i int, next slot, readyAt int64, die
 	case dies:
 		next.phase, next.serial, next.due = dead, 0, 0
 		s.record(eventDead, b, i, next.reason)
-		s.abandon(b, eventDead)
+		s.concludeUnanswered(b, eventDead)
 	case reached(b.expiry(i), s.now):
 		s.finish(q, b, i, eventExpired)
 		return
@@ -31,12 +31,12 @@ func (s *step) giveBack(q *queue, b *block, i int, next slot, readyAt int64, die
 	default:
 		next.phase, next.due = ready, 0
 	}
-	s.move(q, b, i, next)
+	s.setSlot(q, b, i, next)
 }
 
-// advance expires a block's messages, and ends the leases and delays that were due by a time. Each wait
+// applyDeadlines expires a block's messages, and ends the leases and delays that were due by a time. Each wait
 // counts from the deadline before it, so it does not matter how late this runs.
-func (s *step) advance(q *queue, b *block, through int64) {
+func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	var contents body
 	announcing := false
 	for i, current := range b.slots {
@@ -47,27 +47,27 @@ func (s *step) advance(q *queue, b *block, through int64) {
 				rules = s.rules(q)
 			}
 			s.record(eventLapsed, b, i, "")
-			s.giveBack(q, b, i, current, after(current.due, rules.retryDelay(current.attempts)), rules.exhausted(current.attempts))
+			s.requeue(q, b, i, current, after(current.due, rules.retryDelay(current.attempts)), rules.exhausted(current.attempts))
 		case current.phase.expires() && reached(b.expiry(i), s.now):
 			s.finish(q, b, i, eventExpired)
 		case current.phase.expires() && reached(current.due, through):
 			if current.phase == delayed {
 				announcing = true
-				if contents == nil && s.heard(b) {
+				if contents == nil && s.hasListeners(b) {
 					contents = s.body(b)
 				}
 				if contents != nil {
-					s.announce(b, b.voice, false, i, contents[i])
+					s.announce(b, b.announceMode, false, i, contents[i])
 				}
 			}
 			current.phase, current.due = ready, 0
-			s.move(q, b, i, current)
+			s.setSlot(q, b, i, current)
 		}
 	}
 	if announcing {
 		s.budget -= b.bodyBytes / budgetBytes
 	}
-	if states, _, _ := b.survey(); states != 0 && reached(b.shrinkAt, s.now) {
+	if states, _, _ := b.summarize(); states != 0 && reached(b.shrinkAt, s.now) {
 		s.shrink(b)
 	}
 	s.save(q, b)
@@ -78,7 +78,7 @@ func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
 	if !reached(b.expiresAt, s.now) || !reached(b.indexedDeadline, s.now) {
 		return false
 	}
-	s.byTime(func() {
+	s.unattributed(func() {
 		for i := range b.slots {
 			if b.slots[i].phase.expires() && reached(b.expiry(i), s.now) {
 				dropped = true

@@ -49,12 +49,12 @@ type Machine struct {
 
 	key, value []byte // scratch space for one write
 
-	upgrades atomic.Int64 // formats after the first
-	stalls   stallSearch
-	settings atomic.Pointer[Settings]
-	policies sync.Map // project name to *policySet
-	bindings sync.Map // project name to *bindingRouter
-	filters  keyFilters
+	upgrades    atomic.Int64 // formats after the first
+	staleSearch staleSearch
+	settings    atomic.Pointer[Settings]
+	policies    sync.Map // project name to *policySet
+	bindings    sync.Map // project name to *bindingRouter
+	filters     keyFilters
 }
 
 type queueName struct{ project, subject string }
@@ -85,7 +85,7 @@ func (m *Machine) Open(stored log.Reader) error {
 
 	var lastKeyPeriod int64
 	for p := range eachProject(stored) {
-		if m.projects[p.name] = p; p.bound {
+		if m.projects[p.name] = p; p.hasBindings {
 			m.loadBindings(stored, p.name)
 		}
 		lastKeyPeriod = max(lastKeyPeriod, p.lastKeyPeriod)
@@ -110,7 +110,7 @@ func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Re
 	if err := pack.Decode(command, &decoded); err != nil {
 		return nil, err
 	}
-	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wanted: wanted}
+	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wantResult: wanted}
 	s.run(decoded.command)
 	return &s.result, nil
 }

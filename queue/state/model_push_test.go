@@ -113,7 +113,7 @@ func (m *model) route(draft Draft, request bool) (drafts []Draft) {
 	}
 	for i, d := range drafts {
 		if m.retains(d.Subject) {
-			drafts[i].IfWaiting, drafts[i].Entity = Replace, cmp.Or(d.Entity, d.Origin, soleEntity)
+			drafts[i].IfWaiting, drafts[i].Entity = Replace, cmp.Or(d.Entity, d.Origin, defaultEntity)
 		}
 	}
 	return drafts
@@ -188,11 +188,11 @@ func (m *model) move(call *Move) (moved []*modelMessage, code string) {
 		}
 		next := &modelMessage{
 			subject: call.To, payload: message.payload, place: len(m.messages), pushedAt: message.pushedAt, expiresAt: message.expiresAt,
-			entity: rank{entity: message.entity}.shownEntity(), priority: message.priority, origin: message.origin,
+			entity: rank{entity: message.entity}.publicEntity(), priority: message.priority, origin: message.origin,
 			state: Ready, story: []string{"pushed"},
 		}
 		if m.retains(call.To) {
-			next.entity = cmp.Or(next.entity, soleEntity)
+			next.entity = cmp.Or(next.entity, defaultEntity)
 		}
 		if message.state == Delayed {
 			next.state, next.until, next.retry = Delayed, message.until, message.retry

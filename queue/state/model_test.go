@@ -155,8 +155,8 @@ func (m *model) settleTime() {
 	}
 }
 
-// inLine returns what a queue could hand out if no limit held it back, in order.
-func (m *model) inLine(subject string) (line []*modelMessage) {
+// eligible returns what a queue could hand out if no limit held it back, in order.
+func (m *model) eligible(subject string) (line []*modelMessage) {
 	blocked := map[string]bool{}
 	for _, message := range m.in(subject, AnyState) {
 		blocked[message.entity] = blocked[message.entity] || message.busy()
@@ -177,7 +177,7 @@ func (m *model) inLine(subject string) (line []*modelMessage) {
 
 // available returns what one call could be handed from a queue, in order, its rate and max_locked aside.
 func (m *model) available(subject string) []*modelMessage {
-	line := m.inLine(subject)
+	line := m.eligible(subject)
 	switch {
 	case rule(m, subject, func(p Policy) *bool { return p.Paused }, false):
 		return nil
@@ -194,7 +194,7 @@ func (m *model) available(subject string) []*modelMessage {
 func (m *model) urgency(message *modelMessage) int {
 	urgency := message.priority
 	if m.ordered(message.subject) {
-		for _, behind := range m.inLine(message.subject) {
+		for _, behind := range m.eligible(message.subject) {
 			urgency = max(urgency, behind.priority)
 		}
 	}
@@ -301,7 +301,7 @@ func (m *model) values() (payloads []string) {
 		newest := map[string]*modelMessage{}
 		for _, message := range m.in(subject, AnyState) {
 			if m.retains(subject) && (message.state != Delayed || message.retry) {
-				newest[rank{entity: message.entity}.shownEntity()] = message
+				newest[rank{entity: message.entity}.publicEntity()] = message
 			}
 		}
 		for _, message := range newest {

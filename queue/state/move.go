@@ -55,7 +55,7 @@ func (m *Move) Fields(c *pack.Codec) {
 }
 
 func (m *Move) apply(s *step) {
-	record, resumed := s.recall(m.Key)
+	record, resumed := s.findKey(m.Key)
 	if !resumed {
 		record = keyRecord{fingerprint: m.Fingerprint, progress: progress{through: s.project.lastID()}}
 	} else if !s.sameCall(record, m.Fingerprint) {
@@ -73,7 +73,7 @@ func (m *Move) apply(s *step) {
 		s.result.Next = at.next >> slotBits
 	}
 	s.result.Count = at.moved
-	s.remember(m.Key, record)
+	s.saveKey(m.Key, record)
 }
 
 // advance moves as many as the budget allows.
@@ -109,7 +109,7 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 		draft := m.draftOf(s, b, i, contents[i])
 		bytes += draft.size()
 		if whole = m.task == nil || at.moved < m.stopAt; whole {
-			s.result.Refusal = m.vet(s, &draft, contents[i].movedFrom, added, bytes)
+			s.result.Refusal = m.checkDraft(s, &draft, contents[i].movedFrom, added, bytes)
 		}
 		if whole = whole && s.result.Refusal == nil; !whole {
 			at.next = b.id(i)
@@ -127,23 +127,23 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 	return whole
 }
 
-// vet says why a message cannot go, given what others of its block add to their queues, and the bytes of them all.
-func (m *Move) vet(s *step, draft *Draft, cameFrom string, added map[string]int64, bytes int) *Refusal {
+// checkDraft says why a message cannot go, given what others of its block add to their queues, and the bytes of them all.
+func (m *Move) checkDraft(s *step, draft *Draft, cameFrom string, added map[string]int64, bytes int) *Refusal {
 	if m.task != nil {
 		if refusal := m.task.redirect(s, draft, cameFrom); refusal != nil {
 			return refusal
 		}
 	}
 	to := s.queue(draft.Subject)
-	rules, held := s.rules(to), to.in(AnyState&^Dead)+added[to.subject]
+	rules, depth := s.rules(to), to.in(AnyState&^Dead)+added[to.subject]
 	added[to.subject]++
-	refusal := s.vet(draft, &rules)
+	refusal := s.checkDraft(draft, &rules)
 	if refusal == nil && m.Keep {
-		refusal = s.project.vetGrowth(int64(bytes))
+		refusal = s.project.checkGrowth(int64(bytes))
 	}
-	if refusal == nil && rules.MaxMessages > 0 && held >= rules.MaxMessages {
-		if refusal = queueFull(to, held, rules.MaxMessages, 1); m.task != nil && to.behind(s.now) {
-			s.again(to) // catching up may make room
+	if refusal == nil && rules.MaxMessages > 0 && depth >= rules.MaxMessages {
+		if refusal = queueFull(to, depth, rules.MaxMessages, 1); m.task != nil && to.behind(s.now) {
+			s.retryLater(to) // catching up may make room
 		}
 	}
 	return refusal
@@ -151,15 +151,15 @@ func (m *Move) vet(s *step, draft *Draft, cameFrom string, added map[string]int6
 
 // moveOut takes a message out of its queue, and leaves its asker waiting. The caller saves the block.
 func (s *step) moveOut(q *queue, b *block, i int, to string) {
-	s.forward(b)
+	s.keepPending(b)
 	s.record(eventMoved, b, i, to)
-	s.move(q, b, i, slot{})
+	s.setSlot(q, b, i, slot{})
 }
 
 func (n *intake) storeMoved() {
 	n.group()
-	for _, a := range n.arrivals {
-		n.passPurge(a.queue)
+	for _, a := range n.batches {
+		n.boundPurge(a.queue)
 	}
 	n.store()
 	n.result.Effects.Moved += len(n.drafts)
@@ -168,7 +168,7 @@ func (n *intake) storeMoved() {
 func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	slot, r := &b.slots[i], b.rank(i)
 	past := &Past{ExpiresAt: b.expiry(i), pushedAt: b.pushedAt, retrying: slot.phase == retrying}
-	draft := Draft{Subject: m.To, Content: content, Expiry: Never, Entity: r.shownEntity(), Priority: r.priority, Past: past, voice: silent}
+	draft := Draft{Subject: m.To, Content: content, Expiry: Never, Entity: r.publicEntity(), Priority: r.priority, Past: past, announceMode: announceNever}
 	if slot.phase.state() == Delayed {
 		draft.Delay = time.Duration(slot.due-s.now) * time.Millisecond
 	}
@@ -176,12 +176,12 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 		draft.firstID, draft.movedFrom = 0, ""
 		return draft
 	}
-	draft.firstID, draft.movedFrom, past.left, past.Reason = cmp.Or(content.firstID, b.id(i)), m.Subject, m.Subject, slot.reason
+	draft.firstID, draft.movedFrom, past.movedFrom, past.Reason = cmp.Or(content.firstID, b.id(i)), m.Subject, m.Subject, slot.reason
 	if slot.phase == delayed { // nobody has heard it yet
-		draft.voice = b.voice
+		draft.announceMode = b.announceMode
 	}
 	if b.request {
-		past.askedAs = cmp.Or(b.askedAs, b.number)
+		past.firstRequestBlock = cmp.Or(b.firstRequestBlock, b.number)
 	}
 	return draft
 }

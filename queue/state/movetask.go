@@ -109,9 +109,9 @@ func (t *StartTask) Fields(c *pack.Codec) {
 func (t *StartTask) apply(s *step) {
 	q := s.queue(t.Subject)
 	switch old := loadTasks(s.tx, q.queueName); {
-	case s.terms(q).Version == 0:
+	case s.declaration(q).Version == 0:
 		s.result.Refusal = notDeclared(t.Subject)
-	case t.To != "" && s.terms(s.queue(t.To)).Version == 0:
+	case t.To != "" && s.declaration(s.queue(t.To)).Version == 0:
 		s.result.Refusal = notDeclared(t.To)
 	case old.running():
 		s.refuse("locked", "a move task is running on %q already; wait for it, or cancel it", t.Subject)
@@ -181,16 +181,16 @@ func (t *MoveTask) redirect(s *step, draft *Draft, cameFrom string) *Refusal {
 	if draft.Subject = cmp.Or(t.To, cameFrom); draft.Subject == "" {
 		return refusef("invalid_request", "a message was not moved here from another queue, so it has none to go back to; name a destination")
 	}
-	terms := s.terms(s.queue(draft.Subject))
-	if terms.Version == 0 {
+	declaration := s.declaration(s.queue(draft.Subject))
+	if declaration.Version == 0 {
 		return notDeclared(draft.Subject)
 	}
 	if !t.send.Allows(draft.Subject) {
 		return refusef("forbidden", "the token that started the task may not send to %q", draft.Subject)
 	}
-	draft.firstID, draft.movedFrom, draft.unbounded, draft.Past.pushedAt = 0, "", true, s.now
-	if terms.Expiry > 0 {
-		draft.Past.ExpiresAt = after(s.now, terms.Expiry)
+	draft.firstID, draft.movedFrom, draft.ignoresPolicy, draft.Past.pushedAt = 0, "", true, s.now
+	if declaration.Expiry > 0 {
+		draft.Past.ExpiresAt = after(s.now, declaration.Expiry)
 	}
 	return nil
 }

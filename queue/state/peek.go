@@ -33,7 +33,7 @@ func (v *View) PeekEntity(subject, name string, states State, after string, limi
 	}
 	// The first block may have nothing left to show, and one more tells whether a page follows.
 	numbers := blocksOf(v.stored, q, e, states, from, limit+2)
-	var found []place
+	var found []slotRef
 	bytes, more := 0, false
 	for _, number := range numbers {
 		if more {
@@ -41,7 +41,7 @@ func (v *View) PeekEntity(subject, name string, states State, after string, limi
 		}
 		b := loadBlock(v.stored, blockName{v.name, number})
 		for i := 0; i < len(b.slots) && !more; i++ {
-			if at := (place{b, i}); b.slots[i].phase.state()&states != 0 && b.id(i) > last && (e == nil || b.rank(i).entity == name) {
+			if at := (slotRef{b, i}); b.slots[i].phase.state()&states != 0 && b.id(i) > last && (e == nil || b.rank(i).entity == name) {
 				if more = len(found) == limit || bytes+at.answerBytes() > MaxAnswerBytes; !more {
 					found, bytes = append(found, at), bytes+at.answerBytes()
 				}
@@ -54,18 +54,18 @@ func (v *View) PeekEntity(subject, name string, states State, after string, limi
 	return page, nil
 }
 
-// A place is one slot of a block.
-type place struct {
+// A slotRef is one slot of a block.
+type slotRef struct {
 	block *block
 	slot  int
 }
 
-func (p place) answerBytes() int {
+func (p slotRef) answerBytes() int {
 	return answerBytes(p.block, p.slot) + len(p.block.slots[p.slot].reason)
 }
 
 // messages reads as many of some messages as there is room for.
-func (v *View) messages(places []place) (messages []Message) {
+func (v *View) messages(places []slotRef) (messages []Message) {
 	if len(places) == 0 {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (v *View) Message(subject, text string) (Message, *Refusal) {
 		return Message{}, noSuchMessage(subject)
 	}
 	_, i := splitID(id)
-	return append(v.messages([]place{{b, i}}), Message{})[0], nil
+	return append(v.messages([]slotRef{{b, i}}), Message{})[0], nil
 }
 
 // Find returns a message by its id alone, to a token that may receive from its queue.

@@ -21,8 +21,8 @@ const rankedReady = Dead << 1
 // eachIndex lists the states by which a queue's blocks are indexed.
 var eachIndex = [...]State{Ready, Locked, Delayed, Dead, rankedReady}
 
-// shown returns the state of the messages in an index.
-func (s State) shown() State {
+// public returns the state of the messages in an index.
+func (s State) public() State {
 	if s == rankedReady {
 		return Ready
 	}
@@ -64,27 +64,27 @@ func (p phase) state() State {
 // expires reports whether a message in this phase ends with its expiry.
 func (p phase) expires() bool { return p == ready || p == delayed || p == retrying }
 
-// A tally counts messages by phase, and their bytes.
-type tally struct {
+// A counters counts messages by phase, and their bytes.
+type counters struct {
 	messages [phases]int64
 	bytes    int64
 }
 
-func (t *tally) Fields(c *pack.Codec) {
+func (t *counters) Fields(c *pack.Codec) {
 	for p := ready; p < phases; p++ {
 		pack.Int(c, &t.messages[p])
 	}
 	pack.Int(c, &t.bytes)
 }
 
-func (t *tally) add(p phase, messages int64, size uint32) {
+func (t *counters) add(p phase, messages int64, size uint32) {
 	if p != gone {
 		t.messages[p] += messages
 		t.bytes += messages * int64(size)
 	}
 }
 
-func (t *tally) include(other *tally) {
+func (t *counters) include(other *counters) {
 	for p := range phases {
 		t.messages[p] += other.messages[p]
 	}
@@ -92,7 +92,7 @@ func (t *tally) include(other *tally) {
 }
 
 // in counts the messages in a set of states.
-func (t *tally) in(states State) (count int64) {
+func (t *counters) in(states State) (count int64) {
 	for p := ready; p < phases; p++ {
 		if p.state()&states != 0 {
 			count += t.messages[p]
@@ -104,6 +104,6 @@ func (t *tally) in(states State) (count int64) {
 // Counts are the messages in each state, and the bytes of their payloads and meta.
 type Counts struct{ Ready, Locked, Delayed, Dead, Bytes int64 }
 
-func (t *tally) counts() Counts {
+func (t *counters) counts() Counts {
 	return Counts{t.in(Ready), t.in(Locked), t.in(Delayed), t.in(Dead), t.bytes}
 }

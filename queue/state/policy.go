@@ -98,8 +98,8 @@ type policySet struct {
 	version uint64
 	sorted  []Policy
 	router  subject.Trie[*Policy]
-	// routes means that some policy has copy_only or retain.
-	routes bool
+	// affectsRouting means that some policy has copy_only or retain.
+	affectsRouting bool
 }
 
 func (set *policySet) Fields(c *pack.Codec) { pack.Records(c, &set.sorted) }
@@ -154,7 +154,7 @@ func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
 	for i := range set.sorted {
 		policy := &set.sorted[i]
 		set.router.Set(policy.Pattern, policy)
-		set.routes = set.routes || policy.CopyOnly != nil || policy.Retain != nil
+		set.affectsRouting = set.affectsRouting || policy.CopyOnly != nil || policy.Retain != nil
 	}
 	m.policies.Store(p.name, set)
 	return set

@@ -16,7 +16,7 @@ type project struct {
 	lastBlock  uint64
 	lastSerial uint64
 	epochs     []epoch
-	totals     tally
+	totals     counters
 	// policyVersion counts changes of policy, so that caches can tell.
 	policyVersion uint64
 
@@ -34,8 +34,8 @@ type project struct {
 	windowsDue, schedulesDue int64
 	schedules                int64
 	// priorities has a bit for each that a ranked message has had, and bound means that there are bindings.
-	priorities uint16
-	bound      bool
+	priorities  uint16
+	hasBindings bool
 	// maxBytes limits the bytes of its messages, unless it is zero.
 	maxBytes int64
 	// lastDeclaration numbers the versions of declarations, and move tasks. tasks lists the queues whose task runs.
@@ -61,7 +61,7 @@ func (p *project) Fields(c *pack.Codec) {
 	pack.Int(c, &p.firstKeyPeriod)
 	pack.Int(c, &p.lastKeyPeriod)
 	p.history.Fields(c)
-	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 || p.bound || p.maxBytes != 0 ||
+	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 || p.hasBindings || p.maxBytes != 0 ||
 		p.lastDeclaration != 0) {
 		pack.Int(c, &p.tickedAt)
 		pack.Uint(c, &p.indexedFrom)
@@ -69,7 +69,7 @@ func (p *project) Fields(c *pack.Codec) {
 		pack.Int(c, &p.schedulesDue)
 		pack.Int(c, &p.schedules)
 		pack.Uint(c, &p.priorities)
-		pack.Bool(c, &p.bound)
+		pack.Bool(c, &p.hasBindings)
 		pack.Int(c, &p.maxBytes)
 		pack.Uint(c, &p.lastDeclaration)
 		pack.List(c, &p.tasks, pack.String)

@@ -53,7 +53,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 		t.Repeat(actions)
 		c.t = t
 		c.inspect()
-		c.compareFates()
+		c.compareFinalStates()
 		c.replay()
 		c.leaveNothing()
 	})
@@ -181,7 +181,7 @@ func (c *comparison) handOut() {
 	}
 	c.model.locks++
 	// lowest is the least urgency handed out, and passedOver the greatest of what could have been.
-	lowest, passedOver, given, left := Priorities, -1, map[string]*Levels{}, map[string]int{}
+	lowest, passedOver, given, left := Priorities, -1, map[string]*PriorityCounts{}, map[string]int{}
 	for _, subject := range call.Subjects {
 		available := c.model.available(subject)
 		if call.Lease > 0 {
@@ -193,7 +193,7 @@ func (c *comparison) handOut() {
 			left[subject] = c.model.urgency(available[n])
 			passedOver = max(passedOver, left[subject])
 		}
-		given[subject] = new(Levels)
+		given[subject] = new(PriorityCounts)
 		for i := range got[subject] {
 			urgency := c.model.urgency(available[i])
 			lowest, given[subject][urgency] = min(lowest, urgency), given[subject][urgency]+1
@@ -386,7 +386,7 @@ func (c *comparison) inspect() {
 		}
 		for _, m := range c.model.of(subject, entity, states) {
 			want = append(want, fmt.Sprint(m.id, m.payload, m.state, m.attempts, m.until, m.expiresAt, m.reason,
-				rank{entity: m.entity}.shownEntity(), m.priority, m.origin, cmp.Or(m.first, new(modelMessage)).id, m.pushedAt))
+				rank{entity: m.entity}.publicEntity(), m.priority, m.origin, cmp.Or(m.first, new(modelMessage)).id, m.pushedAt))
 		}
 		c.equal("peek at "+subject, got, want)
 		c.equal("ids sort in push order", slices.IsSorted(got), true)
@@ -416,7 +416,7 @@ func (c *comparison) inspect() {
 	})
 }
 
-func (c *comparison) compareFates() {
+func (c *comparison) compareFinalStates() {
 	c.read(func(v *View) {
 		for _, message := range c.model.messages {
 			history, _ := v.History(message.id, nil)

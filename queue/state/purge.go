@@ -45,7 +45,7 @@ func (p *Purge) apply(s *step) {
 
 func (s *step) continuePurge(q *queue) {
 	for _, state := range eachIndex {
-		for q.purging&state.shown() != 0 && q.indexed(state) > 0 {
+		for q.purging&state.public() != 0 && q.indexed(state) > 0 {
 			if s.budget <= 0 {
 				return
 			}
@@ -61,7 +61,7 @@ func (s *step) continuePurge(q *queue) {
 					s.discard(q, b, i, eventPurged)
 				}
 			}
-			s.writeTrail(q.purgeEvent, b.number, purged)
+			s.writeHistoryIndex(q.purgeEvent, b.number, purged)
 			s.save(q, b)
 		}
 	}
@@ -86,7 +86,7 @@ func (r *Remove) Fields(c *pack.Codec) {
 
 func (r *Remove) apply(s *step) {
 	q := s.queue(r.Subject)
-	if !s.serve(q) {
+	if !s.canServe(q) {
 		return
 	}
 	switch b, i := s.find(q, r.ID); {

@@ -44,7 +44,7 @@ func (p *Push) Fields(c *pack.Codec) {
 }
 
 func (p *Push) apply(s *step) {
-	if first, repeated := s.recall(p.Key); repeated {
+	if first, repeated := s.findKey(p.Key); repeated {
 		if s.result.Repeated = s.sameCall(first, p.Fingerprint); s.result.Repeated {
 			s.answerPush(first)
 		}
@@ -56,7 +56,7 @@ func (p *Push) apply(s *step) {
 			draft.At, draft.Delay = 0, time.Duration(min(max(draft.At-s.now, 0), math.MaxInt64/int64(time.Millisecond)))*time.Millisecond
 		}
 		if p.Import {
-			draft.Past, draft.IfWaiting, draft.voice = new(draft.past()), Add, silent
+			draft.Past, draft.IfWaiting, draft.announceMode = new(draft.past()), Add, announceNever
 		}
 	}
 	var answer keyRecord
@@ -65,25 +65,25 @@ func (p *Push) apply(s *step) {
 			return
 		}
 	} else {
-		terms := s.terms(s.queue(p.Messages[0].Subject))
-		if s.result.Refusal = terms.Check(p.Declared); s.result.Refusal != nil {
+		declaration := s.declaration(s.queue(p.Messages[0].Subject))
+		if s.result.Refusal = declaration.Check(p.Declared); s.result.Refusal != nil {
 			return
 		}
-		sifted := s.sift(p.Messages, terms)
-		if len(sifted.fresh) > 0 && !p.store(s, sifted.fresh, &answer) {
+		filtered := s.filterDuplicates(p.Messages, declaration)
+		if len(filtered.fresh) > 0 && !p.store(s, filtered.fresh, &answer) {
 			return
 		}
-		sifted.widen(s, &answer)
+		filtered.completeAnswer(s, &answer)
 	}
 	answer.fingerprint = p.Fingerprint
-	s.remember(p.Key, answer)
+	s.saveKey(p.Key, answer)
 	s.answerPush(answer)
 }
 
 // store is false if it changed nothing.
 func (p *Push) store(s *step, messages []Draft, answer *keyRecord) bool {
 	n := intake{step: s, drafts: messages, request: p.Request}
-	if !p.Import && !n.route() {
+	if !p.Import && !n.applyRouting() {
 		return false
 	}
 	if n.group(); !n.prepare() {
@@ -94,12 +94,12 @@ func (p *Push) store(s *step, messages []Draft, answer *keyRecord) bool {
 		return false
 	}
 	for i, c := range claims {
-		if c.standing != holding && c.standing != repeated {
+		if c.status != receiptValid && c.status != receiptDuplicate {
 			s.refuse("lock_lost", "receipt %d of delete no longer holds its message, so nothing was stored or deleted", i+1)
 			return false
 		}
 	}
-	if !n.admit(claims) || !n.chooseVoices(len(messages)) {
+	if !n.admit(claims) || !n.chooseAnnounceModes(len(messages)) {
 		return false
 	}
 	s.settle(claims, func(c claim) { s.finish(c.queue, c.block, c.slot, eventDeleted) })
@@ -110,13 +110,13 @@ func (p *Push) store(s *step, messages []Draft, answer *keyRecord) bool {
 
 // answer speaks for each message by its first draft that was not skipped, which is its own unless it is only copied.
 func (n *intake) answer(messages int) (answer keyRecord) {
-	if n.fates == nil {
-		return keyRecord{ids: n.ids, expiresAt: n.expiresAt(&n.drafts[0], &n.arrivals[0].rules)}
+	if n.plans == nil {
+		return keyRecord{ids: n.ids, expiresAt: n.expiresAt(&n.drafts[0], &n.batches[0].rules)}
 	}
 	answer.ids = make(idList, messages)
 	subjects := make([]string, messages)
 	for position := range n.drafts {
-		draft, f, source := &n.drafts[position], &n.fates[position], n.sourceOf(position)
+		draft, f, source := &n.drafts[position], &n.plans[position], n.sourceOf(position)
 		if f.skipped {
 			continue
 		}
@@ -149,7 +149,7 @@ func (n *intake) answer(messages int) (answer keyRecord) {
 }
 
 func (s *step) answerPush(answer keyRecord) {
-	if !s.wanted {
+	if !s.wantResult {
 		return
 	}
 	s.result.IDs, s.result.Until = s.project.formatIDs(answer.ids), answer.expiresAt

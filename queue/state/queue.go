@@ -13,7 +13,7 @@ const deepQueueMessages = 64
 
 // A header is what is stored for a queue. An empty queue has none.
 type header struct {
-	tally
+	counters
 	// heads holds, for each state, a block number below which the queue has
 	// nothing in that state. Scans start there, past the deleted keys.
 	heads [len(eachIndex)]uint64
@@ -29,14 +29,14 @@ type header struct {
 	// largest is the most that any message pushed under format 2, since the queue was empty, takes in an answer.
 	largest uint32
 	// ranked counts the ready messages in blocks with ranks, and inLine those of them that could go now.
-	ranked int64
-	inLine Levels
+	ranked   int64
+	eligible PriorityCounts
 	// clearing counts the entities in tableClearing. Like a purge, they come before all else.
 	clearing int64
 }
 
 func (h *header) Fields(c *pack.Codec) {
-	h.tally.Fields(c)
+	h.counters.Fields(c)
 	for i := range len(h.heads) - 1 {
 		pack.Uint(c, &h.heads[i])
 	}
@@ -49,8 +49,8 @@ func (h *header) Fields(c *pack.Codec) {
 		pack.Int(c, &h.clearing)
 		if pack.Int(c, &h.ranked); h.ranked != 0 {
 			pack.Uint(c, h.head(rankedReady))
-			for i := range h.inLine {
-				pack.Int(c, &h.inLine[i])
+			for i := range h.eligible {
+				pack.Int(c, &h.eligible[i])
 			}
 		}
 	}
@@ -77,10 +77,10 @@ func (h *header) indexed(index State) int64 {
 
 // levels counts the messages that could go now if no limit held them back. An ordered queue's are all as urgent as
 // the most urgent, which waits behind them.
-func (h *header) levels(rules Rules) Levels {
-	levels := h.inLine
+func (h *header) levels(rules Rules) PriorityCounts {
+	levels := h.eligible
 	if levels[0] += int(h.indexed(Ready)); rules.Ordered {
-		var merged Levels
+		var merged PriorityCounts
 		merged[levels.Top()] = levels.Total()
 		return merged
 	}
@@ -101,7 +101,7 @@ func (h *header) limit(rules Rules) int {
 
 // available counts what one call could be handed, the queue's rate and max_locked aside.
 func (h *header) available(rules Rules) int {
-	return min(h.inLine.Total()+int(h.indexed(Ready)), h.limit(rules))
+	return min(h.eligible.Total()+int(h.indexed(Ready)), h.limit(rules))
 }
 
 // removing reports whether the queue holds messages that have been counted as gone.
@@ -122,7 +122,7 @@ const (
 	readyAndBusy
 )
 
-func (h *header) readiness() byte {
+func (h *header) readyFlag() byte {
 	switch {
 	case h.available(Rules{}) == 0:
 		return 0
@@ -133,8 +133,8 @@ func (h *header) readiness() byte {
 	}
 }
 
-// magnitude is the queue's place in the table of deep queues, or zero.
-func (h *header) magnitude() byte {
+// depthClass is the queue's place in the table of deep queues, or zero.
+func (h *header) depthClass() byte {
 	if depth := h.in(AnyState); depth >= deepQueueMessages {
 		return byte(bits.Len64(uint64(depth)))
 	}
@@ -149,9 +149,9 @@ type queue struct {
 	changed, touched bool
 	served           bool // since it was loaded
 	firstDeadline    dueEntry
-	lines            *lines // loaded on first use
-	linesChanged     bool
-	terms            *Declaration // loaded on first use
+	readySets        *readySets // loaded on first use
+	readySetsChanged bool
+	declaration      *Declaration // loaded on first use
 	// indexedAt is the event for which this queue was last put in tableEventSubject, plus one.
 	indexedAt uint64
 
@@ -160,7 +160,7 @@ type queue struct {
 }
 
 func (q *queue) weight() int {
-	if q.lines != nil {
+	if q.readySets != nil {
 		return 4 << 10
 	}
 	return 800 + len(q.subject)
@@ -176,8 +176,8 @@ func loadQueue(stored log.Reader, name queueName) *queue {
 // writeQueue stores a header and mends the indexes that follow from it.
 func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 	was, now := &q.written, &q.header
-	if q.changed = false; q.linesChanged {
-		m.writeLines(tx, q)
+	if q.changed = false; q.readySetsChanged {
+		m.writeReadySets(tx, q)
 	}
 	if *was == *now {
 		return
@@ -188,7 +188,7 @@ func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 	} else {
 		m.put(tx, in(tableQueue).text(q.subject), now)
 	}
-	if readiness := now.readiness(); readiness != was.readiness() {
+	if readiness := now.readyFlag(); readiness != was.readyFlag() {
 		if readiness == 0 {
 			tx.Delete(in(tableReady).text(q.subject))
 		} else {
@@ -199,8 +199,8 @@ func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 		m.projects[q.project].firstTimer.noteInsert(now.due)
 	}
 	reindex(tx, was.due, now.due, func(due int64) key { return in(tableTimer).time(due).text(q.subject) })
-	reindex(tx, was.magnitude(), now.magnitude(), func(m byte) key { return in(tableDepth).tag(m).text(q.subject) })
-	reindex(tx, byte(was.inLine.Top()), byte(now.inLine.Top()), func(top byte) key { return in(tableUrgent).tag(top).text(q.subject) })
+	reindex(tx, was.depthClass(), now.depthClass(), func(m byte) key { return in(tableDepth).tag(m).text(q.subject) })
+	reindex(tx, byte(was.eligible.Top()), byte(now.eligible.Top()), func(top byte) key { return in(tableTopPriority).tag(top).text(q.subject) })
 	*was = *now
 }
 

@@ -21,8 +21,8 @@ func (l *LimitProject) apply(s *step) {
 	s.result.Project = new(s.project.describe())
 }
 
-// vetGrowth says why the project cannot grow by some bytes, or is nil.
-func (p *project) vetGrowth(bytes int64) *Refusal {
+// checkGrowth says why the project cannot grow by some bytes, or is nil.
+func (p *project) checkGrowth(bytes int64) *Refusal {
 	if p.maxBytes == 0 || bytes <= 0 || p.totals.bytes+bytes <= p.maxBytes {
 		return nil
 	}

@@ -8,11 +8,11 @@ import (
 // Priorities is how many there are. The highest goes first.
 const Priorities = 10
 
-// Levels counts messages by priority.
-type Levels [Priorities]int
+// PriorityCounts counts messages by priority.
+type PriorityCounts [Priorities]int
 
 // Total sums them.
-func (l *Levels) Total() (total int) {
+func (l *PriorityCounts) Total() (total int) {
 	for _, count := range l {
 		total += count
 	}
@@ -20,7 +20,7 @@ func (l *Levels) Total() (total int) {
 }
 
 // Top returns the highest priority that has any, or zero.
-func (l *Levels) Top() int {
+func (l *PriorityCounts) Top() int {
 	top := Priorities - 1
 	for top > 0 && l[top] == 0 {
 		top--
@@ -33,18 +33,18 @@ func (l *Levels) Top() int {
 type rank struct {
 	entity   string
 	priority uint8
-	// lead is how far its place in line is ahead of its number, because it replaced an older message.
-	lead uint64
+	// headStart is how far its place in line is ahead of its number, because it replaced an older message.
+	headStart uint64
 }
 
 func (r *rank) Fields(c *pack.Codec) {
 	pack.String(c, &r.entity)
 	pack.Uint(c, &r.priority)
-	pack.Uint(c, &r.lead)
+	pack.Uint(c, &r.headStart)
 }
 
-func (r rank) shownEntity() string {
-	if r.entity == soleEntity {
+func (r rank) publicEntity() string {
+	if r.entity == defaultEntity {
 		return ""
 	}
 	return r.entity
@@ -57,52 +57,52 @@ func (b *block) rank(i int) rank {
 	return b.ranks[i]
 }
 
-// lines are a queue's ranked messages that could go now, by priority. A member's key is its place, and its value its lead.
-type lines [Priorities]orderedSet
+// readySets are a queue's ranked messages that could go now, by priority. A member's key is its place, and its value its lead.
+type readySets [Priorities]orderedSet
 
-func (l *lines) Fields(c *pack.Codec) {
+func (l *readySets) Fields(c *pack.Codec) {
 	for i := range l {
 		l[i].Fields(c)
 	}
 }
 
-func (s *step) lines(q *queue) *lines {
-	if q.lines == nil {
-		if q.lines = new(lines); q.inLine.Total() > 0 {
-			load(s.tx, newKey(q.project, tableLines).text(q.subject), q.lines)
+func (s *step) readySets(q *queue) *readySets {
+	if q.readySets == nil {
+		if q.readySets = new(readySets); q.eligible.Total() > 0 {
+			load(s.tx, newKey(q.project, tableReadySets).text(q.subject), q.readySets)
 		}
 		s.queues.put(q.queueName, q) // it weighs more now
 	}
-	return q.lines
+	return q.readySets
 }
 
-func (s *step) lineKeys(q *queue, priority uint8) setKeys {
-	return func() key { return s.scratchKey(tableLineMember).name(q.subject).tag(priority) }
+func (s *step) readySetKeys(q *queue, priority uint8) setKeys {
+	return func() key { return s.scratchKey(tableReadySetMember).name(q.subject).tag(priority) }
 }
 
-func (s *step) joinLine(q *queue, id uint64, r rank) {
-	s.lines(q)[r.priority].add(s.tx, s.lineKeys(q, r.priority), member{id - r.lead, r.lead})
-	q.inLine[r.priority]++
-	q.linesChanged = true
+func (s *step) addEligible(q *queue, id uint64, r rank) {
+	s.readySets(q)[r.priority].add(s.tx, s.readySetKeys(q, r.priority), member{id - r.headStart, r.headStart})
+	q.eligible[r.priority]++
+	q.readySetsChanged = true
 }
 
-func (s *step) leaveLine(q *queue, id uint64, r rank) {
-	s.lines(q)[r.priority].remove(s.tx, s.lineKeys(q, r.priority), id-r.lead)
-	q.inLine[r.priority]--
-	q.linesChanged = true
+func (s *step) removeEligible(q *queue, id uint64, r rank) {
+	s.readySets(q)[r.priority].remove(s.tx, s.readySetKeys(q, r.priority), id-r.headStart)
+	q.eligible[r.priority]--
+	q.readySetsChanged = true
 }
 
-// firstInLine returns the place and the number of the next ranked message of some priorities, or zeros.
-func (s *step) firstInLine(q *queue, lowest, highest int) (place, id uint64) {
+// firstEligible returns the place and the number of the next ranked message of some priorities, or zeros.
+func (s *step) firstEligible(q *queue, lowest, highest int) (sortKey, id uint64) {
 	for priority := lowest; priority <= highest; priority++ {
-		if q.inLine[priority] == 0 {
+		if q.eligible[priority] == 0 {
 			continue
 		}
-		if first := s.lines(q)[priority].front[0]; place == 0 || first.key < place {
-			place, id = first.key, first.key+first.value
+		if first := s.readySets(q)[priority].front[0]; sortKey == 0 || first.key < sortKey {
+			sortKey, id = first.key, first.key+first.value
 		}
 	}
-	return place, id
+	return sortKey, id
 }
 
 // rerank follows a ranked message from one phase to another.
@@ -116,17 +116,17 @@ func (s *step) rerank(q *queue, b *block, i int, from, to phase) {
 	case r.entity != "":
 		s.moveInEntity(q, b, i, from, to)
 	case from == ready:
-		s.leaveLine(q, b.id(i), r)
+		s.removeEligible(q, b.id(i), r)
 	case to == ready:
-		s.joinLine(q, b.id(i), r)
+		s.addEligible(q, b.id(i), r)
 	}
 }
 
-func (m *Machine) writeLines(tx *log.Tx, q *queue) {
-	at := tableKeyIn(m.key[:0], q.project, tableLines).text(q.subject)
-	if q.linesChanged = false; q.inLine.Total() > 0 {
-		m.put(tx, at, q.lines)
-	} else if q.written.inLine.Total() > 0 {
+func (m *Machine) writeReadySets(tx *log.Tx, q *queue) {
+	at := tableKeyIn(m.key[:0], q.project, tableReadySets).text(q.subject)
+	if q.readySetsChanged = false; q.eligible.Total() > 0 {
+		m.put(tx, at, q.readySets)
+	} else if q.written.eligible.Total() > 0 {
 		tx.Delete(at)
 	}
 }

@@ -61,8 +61,8 @@ func (w *window) allowance(rate Rate) (allowed int, freeAt int64) {
 	return int(max(left, 0)), freeAt
 }
 
-// spend counts some hand-outs against a queue's rate.
-func (s *step) spend(q *queue, count int) {
+// chargeRate counts some hand-outs against a queue's rate.
+func (s *step) chargeRate(q *queue, count int) {
 	rate := s.rules(q).Rate
 	if rate.Count == 0 || count == 0 {
 		return

@@ -69,7 +69,7 @@ func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
 		s.result.Expired++
 		return
 	}
-	s.move(q, b, i, slot{phase: ready, immortal: was.immortal || expired, reason: was.reason})
+	s.setSlot(q, b, i, slot{phase: ready, noExpiry: was.noExpiry || expired, reason: was.reason})
 	s.record(eventRedriven, b, i, "")
 	s.result.Count++
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// outcomeLife is how long the outcome of a queued request can be collected.
-const outcomeLife = 24 * time.Hour
+// outcomeTTL is how long the outcome of a queued request can be collected.
+const outcomeTTL = 24 * time.Hour
 
 // A Verdict is how a queued request ended.
 type Verdict uint8
@@ -55,7 +55,7 @@ func (o *outcomeRecord) Fields(c *pack.Codec) {
 
 func loadOutcome(stored log.Reader, name blockName, now int64) (o outcomeRecord, ok bool) {
 	ok = load(stored, newKey(name.project, tableOutcome).number(name.number), &o)
-	return o, ok && (o.Verdict == Pending || now < after(o.at, outcomeLife))
+	return o, ok && (o.Verdict == Pending || now < after(o.at, outcomeTTL))
 }
 
 // Reply stores the outcome of a queued request and deletes its message.
@@ -80,19 +80,19 @@ func (r *Reply) apply(s *step) {
 		return
 	}
 	c := claims[0]
-	if c.standing == finished {
+	if c.status == receiptFinished {
 		number, _ := splitID(r.Receipt.id)
 		if first, ok := loadOutcome(s.tx, blockName{s.Project, number}, s.now); ok && first.serial == r.Receipt.serial {
 			if r.Receive.Allows(first.subject) {
 				return
 			}
-			c.standing = forbidden
+			c.status = receiptForbidden
 		}
 	}
 	switch {
-	case c.standing == forbidden:
+	case c.status == receiptForbidden:
 		s.refuse("forbidden", "this token may not receive from the request's queue")
-	case c.standing != holding || !c.block.request:
+	case c.status != receiptValid || !c.block.request:
 		s.refuse("lock_lost", "the lock on this request no longer holds: it was released, handed out again, dead or gone")
 	default:
 		s.conclude(c.block, r.Outcome, r.Receipt.serial)
@@ -110,16 +110,16 @@ var unansweredBecause = map[eventType]string{
 	eventPurged:   "the request was purged: deleted without an answer",
 }
 
-// abandon tells the asker, if the block has one, that no answer will come.
-func (s *step) abandon(b *block, how eventType) {
+// concludeUnanswered tells the asker, if the block has one, that no answer will come.
+func (s *step) concludeUnanswered(b *block, how eventType) {
 	if b.request {
 		s.conclude(b, Outcome{Verdict: Unanswered, Message: unansweredBecause[how]}, 0)
 	}
 }
 
-// forward keeps a request that is about to be moved pending under its first id.
-func (s *step) forward(b *block) {
-	if b.request && b.askedAs == 0 {
+// keepPending keeps a request that is about to be moved pending under its first id.
+func (s *step) keepPending(b *block) {
+	if b.request && b.firstRequestBlock == 0 {
 		s.put(s.tx, s.scratchKey(tableOutcome).number(b.number), &outcomeRecord{subject: b.subject})
 	}
 }
@@ -127,18 +127,18 @@ func (s *step) forward(b *block) {
 // conclude stores a request's outcome, which leaves a plain message.
 func (s *step) conclude(b *block, outcome Outcome, serial uint64) {
 	s.storeOutcome(b.number, &outcomeRecord{outcome, b.subject, s.now, serial})
-	if b.askedAs != 0 {
-		asked, _ := loadOutcome(s.tx, blockName{s.Project, b.askedAs}, s.now)
-		s.storeOutcome(b.askedAs, &outcomeRecord{outcome, asked.subject, s.now, 0})
+	if b.firstRequestBlock != 0 {
+		asked, _ := loadOutcome(s.tx, blockName{s.Project, b.firstRequestBlock}, s.now)
+		s.storeOutcome(b.firstRequestBlock, &outcomeRecord{outcome, asked.subject, s.now, 0})
 	}
-	b.request, b.askedAs = false, 0
+	b.request, b.firstRequestBlock = false, 0
 }
 
 func (s *step) storeOutcome(number uint64, record *outcomeRecord) {
 	s.put(s.tx, s.scratchKey(tableOutcome).number(number), record)
 	s.tx.Set(s.scratchKey(tableOutcomes).time(s.now).number(number).number(uint64(len(s.value))), nil)
 	s.project.oldestOutcome = earlier(s.project.oldestOutcome, s.now)
-	if s.wanted {
+	if s.wantResult {
 		s.result.Effects.Outcomes = append(s.result.Effects.Outcomes, s.project.formatID(number<<slotBits))
 	}
 }
@@ -150,7 +150,7 @@ func (p *project) outcomesDue() int64 {
 	if p.oldestOutcome == 0 {
 		return 0
 	}
-	return after(p.oldestOutcome, outcomeLife+outcomeTrimSlack)
+	return after(p.oldestOutcome, outcomeTTL+outcomeTrimSlack)
 }
 
 func (s *step) trimOutcomes() {
@@ -158,7 +158,7 @@ func (s *step) trimOutcomes() {
 		return
 	}
 	var old []dueEntry
-	old, s.project.oldestOutcome = s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, s.now-outcomeLife.Milliseconds(), new(dueEntry))
+	old, s.project.oldestOutcome = s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, s.now-outcomeTTL.Milliseconds(), new(dueEntry))
 	for _, entry := range old {
 		s.tx.Delete(append(s.scratchKey(tableOutcomes).time(entry.at), entry.rest...))
 		s.tx.DeleteSized(s.scratchKey(tableOutcome).number(lastNumber(entry.rest[:8])), int(lastNumber(entry.rest)))

@@ -119,11 +119,11 @@ const MaxAnswerBytes = 8 << 20
 const messageOverheadBytes = 320
 
 func answerBytes(b *block, i int) int {
-	return shownBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenance
+	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenanceBytes
 }
 
-// shownBytes allows for base64, and for an entity that is all escapes.
-func shownBytes(size int, binary bool, subject, entity string) int {
+// encodedBytes allows for base64, and for an entity that is all escapes.
+func encodedBytes(size int, binary bool, subject, entity string) int {
 	if binary {
 		size += size / 3
 	}
@@ -137,7 +137,7 @@ func (p *project) message(b *block, i int, content Content) Message {
 		ID: p.formatID(b.id(i)), Subject: b.subject, Payload: content.Payload, Meta: content.Meta,
 		Attempts: int(slot.attempts), PushedAt: b.pushedAt, ExpiresAt: b.expiry(i),
 		State: slot.phase.state(), Reason: slot.reason,
-		Entity: b.rank(i).shownEntity(), Priority: int(b.rank(i).priority), Binary: content.Binary, Origin: content.Origin,
+		Entity: b.rank(i).publicEntity(), Priority: int(b.rank(i).priority), Binary: content.Binary, Origin: content.Origin,
 		MovedFrom: content.movedFrom, FirstReceivedAt: slot.firstReceivedAt,
 	}
 	if content.firstID != 0 {

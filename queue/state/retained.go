@@ -7,8 +7,8 @@ import (
 	"github.com/busq/busq/bus/subject"
 )
 
-// soleEntity is that of a message that names none, in a queue that retains. It is not UTF-8, so no caller can name it.
-const soleEntity = "\xff"
+// defaultEntity is that of a message that names none, in a queue that retains. It is not UTF-8, so no caller can name it.
+const defaultEntity = "\xff"
 
 // maxValueBlocks bounds the search for one queue's values.
 const maxValueBlocks = 20_000
@@ -17,7 +17,7 @@ const maxValueBlocks = 20_000
 // of its push. After limit of them, or once visit returns false, it only counts the messages that are left.
 // Any value that it could have seen has an Order of at most through.
 func (v *View) Retained(patterns []string, limit int, visit func(value *Announcement, pushedAt int64) bool) (through uint64, left int64) {
-	for q := range v.retaining(patterns) {
+	for q := range v.retainingQueues(patterns) {
 		if limit <= 0 {
 			left += q.in(AnyState)
 			continue
@@ -45,8 +45,8 @@ func (v *View) Retained(patterns []string, limit int, visit func(value *Announce
 	return v.project().lastID(), left
 }
 
-// retaining yields each such queue under some patterns once. It looks only where a policy may make them so.
-func (v *View) retaining(patterns []string) iter.Seq[*queue] {
+// retainingQueues yields each such queue under some patterns once. It looks only where a policy may make them so.
+func (v *View) retainingQueues(patterns []string) iter.Seq[*queue] {
 	return func(yield func(*queue) bool) {
 		var searched subject.Trie[struct{}]
 		for _, policy := range v.Policies() {
@@ -98,10 +98,10 @@ func (v *View) newestByEntity(q *queue, limit int) (ids []uint64, b *block, unse
 			if slot.phase == gone {
 				continue
 			}
-			if unseen--; v.countedGone(q, b, i) {
+			if unseen--; v.beingRemoved(q, b, i) {
 				continue
 			}
-			if name := b.rank(i).shownEntity(); slot.phase != delayed && !seen[name] {
+			if name := b.rank(i).publicEntity(); slot.phase != delayed && !seen[name] {
 				if seen[name] = true; !reached(b.expiry(i), v.now) {
 					ids = append(ids, b.id(i))
 				}
@@ -111,8 +111,8 @@ func (v *View) newestByEntity(q *queue, limit int) (ids []uint64, b *block, unse
 	return ids, b, unseen
 }
 
-// countedGone reports whether a message is among those that a purge or a replacement is still removing.
-func (v *View) countedGone(q *queue, b *block, i int) bool {
+// beingRemoved reports whether a message is among those that a purge or a replacement is still removing.
+func (v *View) beingRemoved(q *queue, b *block, i int) bool {
 	state := b.slots[i].phase.state()
 	if state&q.purging != 0 && (q.purgeThrough == 0 || b.number <= q.purgeThrough) {
 		return true

@@ -81,10 +81,10 @@ func (s *step) trimHistory(first uint64) {
 		return
 	}
 	span.trimmedThrough = loadEvent(s.tx, name, first-1).at
-	keptSegment, keptStretch := first>>segmentBits, first>>stretchBits
+	keptSegment, keptPage := first>>segmentBits, first>>pageBits
 	if first == span.next {
 		keptSegment++
-		keptStretch++
+		keptPage++
 		span.firstOffset, span.oldestAt = span.endOffset, 0
 	} else {
 		oldest := loadEvent(s.tx, name, first)
@@ -92,10 +92,10 @@ func (s *step) trimHistory(first uint64) {
 	}
 	s.tx.DeleteRange(newKey(name, tableEvent).number(span.first), newKey(name, tableEvent).number(first))
 	if from := span.first >> segmentBits; from < keptSegment {
-		s.tx.DeleteRange(newKey(name, tableTrail).number(from), newKey(name, tableTrail).number(keptSegment))
+		s.tx.DeleteRange(newKey(name, tableHistoryIndex).number(from), newKey(name, tableHistoryIndex).number(keptSegment))
 	}
-	if from := span.first >> stretchBits; from < keptStretch && s.project.indexedFrom != 0 {
-		s.tx.DeleteRange(newKey(name, tableEventSubject).number(from), newKey(name, tableEventSubject).number(keptStretch))
+	if from := span.first >> pageBits; from < keptPage && s.project.indexedFrom != 0 {
+		s.tx.DeleteRange(newKey(name, tableEventSubject).number(from), newKey(name, tableEventSubject).number(keptPage))
 	}
 	span.first = first
 }

@@ -74,7 +74,7 @@ func (s *step) saveSchedule(r *scheduleRecord, wasDue int64) {
 	s.put(s.tx, s.scratchKey(tableSchedule).text(r.Name), r)
 }
 
-func notItsSchedule(name string) *Refusal {
+func scheduleForbidden(name string) *Refusal {
 	return &Refusal{"forbidden", "the schedule " + strconv.Quote(name) + " pushes to a queue that this token may not send to"}
 }
 
@@ -107,7 +107,7 @@ func (t *SetSchedule) apply(s *step) {
 	r, found := loadSchedule(s.tx, s.Project, t.Name)
 	switch wasDue := r.NextAt; {
 	case found && !t.Send.Allows(r.Message.Subject):
-		s.result.Refusal = notItsSchedule(t.Name)
+		s.result.Refusal = scheduleForbidden(t.Name)
 	case t.Remove && found:
 		s.tx.Delete(s.scratchKey(tableSchedule).text(t.Name))
 		s.tx.DeleteSized(s.scratchKey(tableScheduleMessage).text(t.Name), r.bytes)
@@ -120,7 +120,7 @@ func (t *SetSchedule) apply(s *step) {
 		s.refuse("invalid_request", "a project has at most %d schedules; delete one", MaxSchedules)
 	default:
 		if rules := s.rules(s.queue(t.Message.Subject)); !rules.CopyOnly {
-			if s.result.Refusal = s.vet(&t.Message, &rules); s.result.Refusal != nil {
+			if s.result.Refusal = s.checkDraft(&t.Message, &rules); s.result.Refusal != nil {
 				return
 			}
 		}
@@ -276,7 +276,7 @@ func (v *View) Schedule(name string, send subject.Limit) (Schedule, *Refusal) {
 	case !found:
 		return Schedule{}, &Refusal{"not_found", "there is no schedule " + strconv.Quote(name)}
 	case !send.Allows(r.Message.Subject):
-		return Schedule{}, notItsSchedule(name)
+		return Schedule{}, scheduleForbidden(name)
 	default:
 		return append(v.withMessages([]scheduleRecord{r}), Schedule{})[0], nil
 	}

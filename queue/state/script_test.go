@@ -112,7 +112,7 @@ func (s *script) refused(refusal *Refusal) bool {
 	return refusal != nil
 }
 
-func (s *script) held(names []string) []Receipt {
+func (s *script) receiptsNamed(names []string) []Receipt {
 	var texts []string
 	for _, name := range names {
 		texts = append(texts, cmp.Or(s.locks[name].Receipt, name))
@@ -133,7 +133,7 @@ func (s *script) push() {
 	push := &Push{Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Declared: uint64(s.number("version")), Receive: s.limit("receive")}
 	push.Fingerprint = crc64.Checksum([]byte(fmt.Sprint(s.words, s.options)), crc64.MakeTable(crc64.ISO))
 	if names := s.options["delete"]; names != "" {
-		push.Delete = s.held(strings.Split(names, "+"))
+		push.Delete = s.receiptsNamed(strings.Split(names, "+"))
 	}
 	for _, word := range s.words[1:] {
 		payload, other, _ := strings.Cut(word, "@")
@@ -273,7 +273,7 @@ func (s *script) handOut(lease time.Duration) {
 
 func (s *script) settle(verb Verb) {
 	result := s.do(&Settle{
-		Verb: verb, Receipts: s.held(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
+		Verb: verb, Receipts: s.receiptsNamed(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
 		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"), Uncounted: s.options["count"] == "false", Current: s.flag("current"),
 	})
 	if !s.refused(result.Refusal) {

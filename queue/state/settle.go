@@ -58,15 +58,15 @@ func (t *Settle) apply(s *step) {
 		return
 	}
 	for i := 0; t.Current && i < len(claims); i++ {
-		if c := &claims[i]; c.standing >= holding && (c.block.slots[c.slot].phase != locked || c.block.slots[c.slot].due <= s.now) {
-			c.standing = lost
+		if c := &claims[i]; c.status >= receiptValid && (c.block.slots[c.slot].phase != locked || c.block.slots[c.slot].due <= s.now) {
+			c.status = receiptLost
 		}
 	}
 	if t.Verb == Extend {
 		t.extend(s, claims)
 	}
 	for i, c := range claims {
-		if c.standing == lost || c.standing == forbidden || c.standing == finished && t.Verb != Delete {
+		if c.status == receiptLost || c.status == receiptForbidden || c.status == receiptFinished && t.Verb != Delete {
 			s.result.Failed = append(s.result.Failed, i)
 		}
 	}
@@ -92,12 +92,12 @@ func (t *Settle) extend(s *step, claims []claim) {
 			return
 		}
 		next.phase, next.due, s.result.Until = locked, until, until
-		s.move(c.queue, c.block, c.slot, next)
+		s.setSlot(c.queue, c.block, c.slot, next)
 		s.record(eventExtended, c.block, c.slot, "")
 	})
 	for i, c := range claims {
-		if (c.standing == holding || c.standing == repeated) && c.block.slots[c.slot].phase != locked {
-			claims[i].standing = lost
+		if (c.status == receiptValid || c.status == receiptDuplicate) && c.block.slots[c.slot].phase != locked {
+			claims[i].status = receiptLost
 		}
 	}
 }
@@ -117,30 +117,30 @@ func (t *Settle) release(s *step, c claim) {
 		delay = *t.Delay
 	}
 	s.record(eventReleased, c.block, c.slot, t.Reason)
-	s.giveBack(c.queue, c.block, c.slot, next, after(s.now, delay), t.Dead || !t.Uncounted && rules.exhausted(next.attempts))
+	s.requeue(c.queue, c.block, c.slot, next, after(s.now, delay), t.Dead || !t.Uncounted && rules.exhausted(next.attempts))
 }
 
-// A standing is what a receipt is worth now.
-type standing uint8
+// A receiptStatus is what a receipt is worth now.
+type receiptStatus uint8
 
 const (
-	lost      standing = iota // malformed, or its message has moved on
-	forbidden                 // its queue is outside the token's limit
-	finished                  // its message is gone
-	holding
-	repeated // holding, and named earlier in the same call
+	receiptLost      receiptStatus = iota // malformed, or its message has moved on
+	receiptForbidden                      // its queue is outside the token's limit
+	receiptFinished                       // its message is gone
+	receiptValid
+	receiptDuplicate // holding, and named earlier in the same call
 )
 
 // A claim is a receipt, looked up.
 type claim struct {
-	standing standing
-	queue    *queue
-	block    *block
-	slot     int
+	status receiptStatus
+	queue  *queue
+	block  *block
+	slot   int
 }
 
-// serveReceipts is false if one of their queues cannot serve yet.
-func (s *step) serveReceipts(receipts []Receipt, receive subject.Limit) bool {
+// canServeReceipts is false if one of their queues cannot serve yet.
+func (s *step) canServeReceipts(receipts []Receipt, receive subject.Limit) bool {
 	var last uint64
 	for _, receipt := range receipts {
 		number, _ := splitID(receipt.id)
@@ -148,7 +148,7 @@ func (s *step) serveReceipts(receipts []Receipt, receive subject.Limit) bool {
 			continue
 		}
 		last = number
-		if b := s.block(number); b != nil && receive.Allows(b.subject) && !s.serve(s.queue(b.subject)) {
+		if b := s.block(number); b != nil && receive.Allows(b.subject) && !s.canServe(s.queue(b.subject)) {
 			return false
 		}
 	}
@@ -157,7 +157,7 @@ func (s *step) serveReceipts(receipts []Receipt, receive subject.Limit) bool {
 
 // claim looks receipts up once all their queues can serve, since catching up may end a message that was found before.
 func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim, caughtUp bool) {
-	if !s.serveReceipts(receipts, receive) {
+	if !s.canServeReceipts(receipts, receive) {
 		return nil, false
 	}
 	claims = make([]claim, len(receipts))
@@ -187,15 +187,15 @@ func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim,
 		c.slot = i
 		switch {
 		case c.block != nil && c.queue == nil:
-			c.standing = forbidden
+			c.status = receiptForbidden
 		case !c.block.has(i):
-			c.standing = finished
+			c.status = receiptFinished
 		case !receipt.holds(c.block):
-			c.standing = lost
+			c.status = receiptLost
 		case named.has(i):
-			c.standing = repeated
+			c.status = receiptDuplicate
 		default:
-			c.standing = holding
+			c.status = receiptValid
 			named.add(i)
 		}
 		claims[n] = c
@@ -207,7 +207,7 @@ func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim,
 func (s *step) settle(claims []claim, change func(claim)) {
 	var open claim
 	for _, c := range claims {
-		if c.standing != holding {
+		if c.status != receiptValid {
 			continue
 		}
 		if open.block != nil && open.block != c.block {

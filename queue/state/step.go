@@ -9,9 +9,9 @@ const (
 	// stepBudget is every command's in format 1, and a redrive's in any.
 	stepBudget = 512
 	// From format 2, a command that is not a Sweep or a Tick has sideBudget, and leastBudget for each queue once that is spent.
-	sideBudget  = 8
-	leastBudget = 2
-	budgetBytes = 16 << 10
+	inlineBudget = 8
+	minBudget    = 2
+	budgetBytes  = 16 << 10
 )
 
 // A step is one command being applied.
@@ -20,7 +20,7 @@ type step struct {
 	Stamp
 	tx              *log.Tx
 	now             int64
-	wanted          bool
+	wantResult      bool
 	budget          int
 	project         *project
 	touched         []*queue
@@ -35,7 +35,7 @@ func (s *step) run(command Command) {
 		return
 	}
 	if s.budget = stepBudget; s.format() >= 2 {
-		s.budget = sideBudget
+		s.budget = inlineBudget
 	}
 	s.openProject()
 	command.apply(s)
@@ -47,7 +47,7 @@ func (s *step) run(command Command) {
 			q.header = header{}
 		}
 		s.project.timersDue = earlier(s.project.timersDue, q.due)
-		if s.wanted {
+		if s.wantResult {
 			if levels := q.levels(s.rules(q)); q.available(s.rules(q)) > 0 {
 				s.result.Effects.Offers = append(s.result.Effects.Offers, Offer{q.subject, q.available(s.rules(q)), levels.Top()})
 			}

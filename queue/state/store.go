@@ -10,13 +10,13 @@ import (
 func (n *intake) store() {
 	n.project.enterEpoch(epochTag(n.Project, n.Epoch))
 	n.ids = make(idList, len(n.drafts))
-	if n.fates != nil {
+	if n.plans != nil {
 		n.budget = max(n.budget, replaceBudget)
 	}
-	for _, a := range n.arrivals {
+	for _, a := range n.batches {
 		if a.conditional {
 			n.replaceStored(a)
-			a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.fates[position].kept })
+			a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.plans[position].kept })
 		}
 		for rest := a.messages; len(rest) > 0; {
 			length := n.blockLength(rest)
@@ -39,40 +39,40 @@ func (n *intake) blockLength(positions []int) int {
 	return length
 }
 
-func (n *intake) storeBlock(a *arrival, positions []int) {
+func (n *intake) storeBlock(a *queueBatch, positions []int) {
 	first := &n.drafts[positions[0]]
 	past := first.past()
 	n.project.lastBlock++
 	b := &block{
 		blockName: blockName{n.project.name, n.project.lastBlock},
 		subject:   a.queue.subject, pushedAt: cmp.Or(past.pushedAt, n.now), expiresAt: n.expiresAt(first, &a.rules),
-		request: n.request, askedAs: past.askedAs,
+		request: n.request, firstRequestBlock: past.firstRequestBlock,
 		slots: make([]slot, len(positions)), sizes: make([]uint32, len(positions)),
 	}
 	if first.Delay > 0 {
-		b.voice = first.voice
+		b.announceMode = first.announceMode
 	}
 	if slices.ContainsFunc(positions, func(position int) bool { return n.drafts[position].ranked() }) {
 		b.ranks = make([]rank, len(positions))
 	}
 	arrived := eventPushed
-	if past.left != "" {
+	if past.movedFrom != "" {
 		arrived = eventMoved
 	}
 	contents := make(body, len(positions))
 	for i, position := range positions {
 		draft := &n.drafts[position]
 		contents[i], b.sizes[i], n.ids[position] = draft.Content, uint32(draft.size()), b.id(i)
-		b.bodyBytes, b.binary, b.provenance = b.bodyBytes+draft.size(), b.binary || draft.Binary, max(b.provenance, draft.provenanceBytes())
+		b.bodyBytes, b.binary, b.provenanceBytes = b.bodyBytes+draft.size(), b.binary || draft.Binary, max(b.provenanceBytes, draft.provenanceBytes())
 		if b.ranks != nil {
-			b.ranks[i] = rank{draft.Entity, draft.Priority, a.byEntity[draft.Entity].lead(draft, b.id(i))}
+			b.ranks[i] = rank{draft.Entity, draft.Priority, a.byEntity[draft.Entity].headStart(draft, b.id(i))}
 			n.project.priorities |= 1 << draft.Priority
 		}
-		if n.record(arrived, b, i, past.left); !n.stands(position) {
+		if n.record(arrived, b, i, past.movedFrom); !n.survives(position) {
 			n.record(eventReplaced, b, i, "")
 			continue
 		}
-		if n.move(a.queue, b, i, draft.start(n.now)); b.slots[i].phase == dead {
+		if n.setSlot(a.queue, b, i, draft.initialSlot(n.now)); b.slots[i].phase == dead {
 			n.record(eventDead, b, i, b.slots[i].reason)
 		}
 	}
@@ -80,7 +80,7 @@ func (n *intake) storeBlock(a *arrival, positions []int) {
 		a.queue.largest = max(a.queue.largest, uint32(answerBytes(b, i)))
 	}
 	if first.Delay <= 0 {
-		n.announceBlock(b, contents, first.voice, a.rules.Retain)
+		n.announceBlock(b, contents, first.announceMode, a.rules.Retain)
 	}
 	if first.copied && b.bodyBytes >= minSharedBytes {
 		n.shareBody(b, positions, contents)

@@ -13,7 +13,7 @@ import (
 // A Supply is what one queue could hand out.
 type Supply struct {
 	// Ready counts the messages that could go if the queue's policy allowed.
-	Ready Levels
+	Ready PriorityCounts
 	// Limit is how many it allows now, and LockLimit how many of those may be locked. FreeAt is when its rate next
 	// allows more, or zero.
 	Limit, LockLimit int
@@ -35,7 +35,7 @@ func supplyOf(stored log.Reader, q *queue, rules Rules, now int64) Supply {
 		supply.Limit = min(supply.Limit, allowed)
 	}
 	if count := q.in(AnyState); count > 0 {
-		average := shownBytes(int(q.bytes/count)+1, false, q.subject, "")
+		average := encodedBytes(int(q.bytes/count)+1, false, q.subject, "")
 		supply.Average, supply.Largest = average, max(cmp.Or(int(q.largest), 2*average), average)
 	}
 	return supply
@@ -54,9 +54,9 @@ func (s *Supply) Allows(lock bool) int {
 	return min(s.Ready.Total(), s.Limit)
 }
 
-// Deal shares some messages out among queues, and takes them from their supplies. For each priority that has any,
+// Distribute shares some messages out among queues, and takes them from their supplies. For each priority that has any,
 // the highest first, it yields how many each queue gives.
-func Deal(count int, lock bool, supplies []*Supply) iter.Seq2[int, []int] {
+func Distribute(count int, lock bool, supplies []*Supply) iter.Seq2[int, []int] {
 	return func(yield func(int, []int) bool) {
 		left, top := min(count, maxListedIDs), 0
 		for _, supply := range supplies {
@@ -106,7 +106,7 @@ func shareEvenly(left int, available []int) []int {
 func (v *View) Search(pattern, after string, priority, limit, passes int) (subjects []string, next string) {
 	index := newKey(v.name, tableReady)
 	if priority > 0 {
-		index = newKey(v.name, tableUrgent).tag(byte(priority))
+		index = newKey(v.name, tableTopPriority).tag(byte(priority))
 	}
 	for name, match := range v.search(index, pattern, after) {
 		if match != nil {
@@ -143,8 +143,8 @@ func (v *View) RepeatBytes(hashed []byte) (bytes int) {
 	return max(bytes, 1)
 }
 
-// overdueLooks bounds the queues that Overdue passes over.
-const overdueLooks = 256
+// maxOverdueProbes bounds the queues that Overdue passes over.
+const maxOverdueProbes = 256
 
 // Overdue returns a queue under a pattern that has a deadline to apply from no later than a time, if it finds one.
 func (v *View) Overdue(pattern string, through int64) string {
@@ -160,7 +160,7 @@ func (v *View) Overdue(pattern string, through int64) string {
 	prefix := newKey(v.name, tableTimer)
 	it := v.stored.Range(slices.Clip(prefix).time(v.project().timersDue), slices.Clip(prefix).time(through+1))
 	defer it.Close()
-	for ok, looks := it.First(), 0; ok && looks < overdueLooks; ok, looks = it.Next(), looks+1 {
+	for ok, probes := it.First(), 0; ok && probes < maxOverdueProbes; ok, probes = it.Next(), probes+1 {
 		if name := string(it.Key()[len(prefix)+8:]); subject.Matches(pattern, name) {
 			return name
 		}

@@ -34,16 +34,16 @@ func (w *Sweep) apply(s *step) {
 // again and returns false.
 func (s *step) catchUp(q *queue) bool {
 	s.sweep(q)
-	return !q.behind(s.now) || s.again(q)
+	return !q.behind(s.now) || s.retryLater(q)
 }
 
-// serve is for a command that needs only the messages that it touches to be current. From format 2, only a purge holds it up.
-func (s *step) serve(q *queue) bool {
+// canServe is for a command that needs only the messages that it touches to be current. From format 2, only a purge holds it up.
+func (s *step) canServe(q *queue) bool {
 	s.sweep(q)
-	return !q.stalled(s.now, s.format()) || s.again(q)
+	return !q.stalled(s.now, s.format()) || s.retryLater(q)
 }
 
-func (s *step) again(q *queue) bool {
+func (s *step) retryLater(q *queue) bool {
 	s.result.Again, s.result.Behind = true, q.subject
 	return false
 }
@@ -54,9 +54,9 @@ func (s *step) sweep(q *queue) {
 		return
 	}
 	if s.format() >= 2 {
-		s.budget = max(s.budget, leastBudget)
+		s.budget = max(s.budget, minBudget)
 	}
-	s.byTime(func() {
+	s.unattributed(func() {
 		s.continuePurge(q)
 		if s.finishClearing(q); q.removing() || !reached(q.due, s.now) {
 			return
@@ -73,13 +73,13 @@ func (s *step) sweep(q *queue) {
 				break
 			}
 			s.budget--
-			s.advance(q, s.block(lastNumber(deadline.rest)), through)
+			s.applyDeadlines(q, s.block(lastNumber(deadline.rest)), through)
 		}
 	})
 }
 
-// byTime records changes as nobody's doing.
-func (s *step) byTime(change func()) {
+// unattributed records changes as nobody's doing.
+func (s *step) unattributed(change func()) {
 	s.writeJournal()
 	by := s.By
 	s.By = ""

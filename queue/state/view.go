@@ -121,7 +121,7 @@ func (v *View) List(pattern, after string, limit int) Listing {
 // ListPage is List for the queues that hold a message in some states. It leaves out the totals, whose cost grows
 // with the queues on all pages.
 func (v *View) ListPage(pattern string, states State, after string, limit int) (listing Listing) {
-	for q := range v.holding(pattern, states, after) {
+	for q := range v.queuesIn(pattern, states, after) {
 		if len(listing.Queues) == limit {
 			listing.Next = listing.Queues[limit-1].Subject
 			break
@@ -136,15 +136,15 @@ func (v *View) Totals(pattern string, states State) Counts {
 	if pattern == ">" && states == AnyState {
 		return v.project().totals.counts()
 	}
-	var totals tally
-	for q := range v.holding(pattern, states, "") {
-		totals.include(&q.tally)
+	var totals counters
+	for q := range v.queuesIn(pattern, states, "") {
+		totals.include(&q.counters)
 	}
 	return totals.counts()
 }
 
-// holding is queues for those that hold a message in some states. It stops once it has seen all that the project has.
-func (v *View) holding(pattern string, states State, after string) iter.Seq[*queue] {
+// queuesIn is queues for those that hold a message in some states. It stops once it has seen all that the project has.
+func (v *View) queuesIn(pattern string, states State, after string) iter.Seq[*queue] {
 	return func(yield func(*queue) bool) {
 		left := v.project().totals.in(states)
 		for q := range v.queues(pattern, after) {

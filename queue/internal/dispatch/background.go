@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxChores bounds the ticks and sweeps that share one entry's budget.
-	maxChores = 16
+	// maxCatchUps bounds the ticks and sweeps that share one entry's budget.
+	maxCatchUps = 16
 	// tickPauseMillis lets deadlines that are a moment apart share an entry, when nothing else needs one.
 	tickPauseMillis = 5
 	// lookAheadMillis covers the time between planning an entry and stamping it.
@@ -30,19 +30,19 @@ type background struct {
 	stalled map[queueName]bool
 }
 
-// A chore is what ticks and sweeps share. Projects take turns, and the one that was planned longest ago goes first.
-type chore struct {
+// A catchUpTask is what ticks and sweeps share. Projects take turns, and the one that was planned longest ago goes first.
+type catchUpTask struct {
 	queueName
 	plannedIn uint64
 }
 
 type tick struct {
-	chore
+	catchUpTask
 	due int64
 }
 
 type sweep struct {
-	chore
+	catchUpTask
 	jobs []*Job
 }
 
@@ -50,7 +50,7 @@ type sweep struct {
 func (p *planner) catchUp(name queueName) *sweep {
 	s := p.sweeps[name]
 	if s == nil {
-		s = &sweep{chore: chore{name, p.entries}} // behind those that are waiting already
+		s = &sweep{catchUpTask: catchUpTask{name, p.entries}} // behind those that are waiting already
 		p.sweeps[name] = s
 	}
 	return s
@@ -80,7 +80,7 @@ func (p *planner) setDue(project string, due int64) {
 		return
 	}
 	if p.ticks[project] == nil {
-		p.ticks[project] = &tick{chore: chore{queueName: queueName{project: project}}}
+		p.ticks[project] = &tick{catchUpTask: catchUpTask{queueName: queueName{project: project}}}
 	}
 	p.ticks[project].due, p.firstDue = due, min(p.firstDue, due)
 }
@@ -93,40 +93,40 @@ func (p *planner) nextTick() int64 { return max(p.firstDue, p.tickedAt+tickPause
 // planBackground puts chores at the front of the entry, so that its other commands find their queues up to date.
 func (p *plan) planBackground() {
 	type due struct {
-		*chore
-		step
+		*catchUpTask
+		resultHandler
 		// ahead counts its project's chores that go before it.
 		ahead int
 	}
-	var chores []due
+	var tasks []due
 	for _, s := range p.sweeps {
-		chores = append(chores, due{chore: &s.chore, step: s})
+		tasks = append(tasks, due{catchUpTask: &s.catchUpTask, resultHandler: s})
 	}
-	for _, t := range p.dueTicks(p.needed || len(chores) > 0) {
-		chores = append(chores, due{chore: &t.chore, step: t})
+	for _, t := range p.dueTicks(p.needed || len(tasks) > 0) {
+		tasks = append(tasks, due{catchUpTask: &t.catchUpTask, resultHandler: t})
 	}
-	if len(chores) == 0 {
+	if len(tasks) == 0 {
 		return
 	}
-	slices.SortFunc(chores, func(a, b due) int {
+	slices.SortFunc(tasks, func(a, b due) int {
 		return cmp.Or(cmp.Compare(a.plannedIn, b.plannedIn), cmp.Compare(a.project, b.project), cmp.Compare(a.subject, b.subject))
 	})
 	byProject := map[string]int{}
-	for i := range chores {
-		chores[i].ahead = byProject[chores[i].project]
-		byProject[chores[i].project]++
+	for i := range tasks {
+		tasks[i].ahead = byProject[tasks[i].project]
+		byProject[tasks[i].project]++
 	}
-	slices.SortStableFunc(chores, func(a, b due) int { return cmp.Compare(a.ahead, b.ahead) })
+	slices.SortStableFunc(tasks, func(a, b due) int { return cmp.Compare(a.ahead, b.ahead) })
 	var front entry
-	share, spent := backgroundBudget/min(len(chores), maxChores), 0
+	share, spent := backgroundBudget/min(len(tasks), maxCatchUps), 0
 	p.tickedAt = p.now
-	for _, c := range chores {
+	for _, c := range tasks {
 		if spent+share > backgroundBudget {
 			p.tickedAt = 0
 			break
 		}
 		budget := share
-		if spent += share + p.surcharge(c.project); p.legacy {
+		if spent += share + p.catchUpCost(c.project); p.format1 {
 			budget = 0
 		}
 		var command state.Command = &state.Tick{Budget: budget}
@@ -134,9 +134,9 @@ func (p *plan) planBackground() {
 			command = &state.Sweep{Subject: c.subject, Budget: budget}
 		}
 		c.plannedIn = p.entries + 1
-		front.add(state.Encode(p.snapshot.Stamp(c.project), command), c.step)
+		front.add(state.Encode(p.snapshot.Stamp(c.project), command), c.resultHandler)
 	}
-	p.commands, p.steps, p.needed = append(front.commands, p.commands...), append(front.steps, p.steps...), true
+	p.commands, p.handlers, p.needed = append(front.commands, p.commands...), append(front.handlers, p.handlers...), true
 }
 
 func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
@@ -185,12 +185,12 @@ func (s *sweep) applied(p *planner, result *state.Result) {
 
 func (*sweep) failed(*planner, error) {}
 
-// surcharge is what any of a project's commands may spend on catching up, beyond its estimate.
-func (p *plan) surcharge(project string) int {
-	if !p.legacy {
+// catchUpCost is what any of a project's commands may spend on catching up, beyond its estimate.
+func (p *plan) catchUpCost(project string) int {
+	if !p.format1 {
 		return 0
 	}
-	far, known := p.far[project]
+	far, known := p.farBehind[project]
 	if !known {
 		far = p.queues(project).FarBehind(p.now + lookAheadMillis)
 		p.setFarBehind(project, far)
@@ -202,8 +202,8 @@ func (p *plan) surcharge(project string) int {
 }
 
 func (p *plan) setFarBehind(project string, far bool) {
-	if p.far == nil {
-		p.far = map[string]bool{}
+	if p.farBehind == nil {
+		p.farBehind = map[string]bool{}
 	}
-	p.far[project] = far
+	p.farBehind[project] = far
 }

@@ -26,20 +26,20 @@ type Consumer struct {
 	Grant room.Grant
 
 	call
-	arrival uint64
-	line    *line
-	place   *list.Element // while it stands in line
+	arrival  uint64
+	waitlist *waitlist
+	element  *list.Element // while it stands in line
 	// after is the job that goes before it, if any. It may be held up once the consumer is in line.
 	after *Job
-	// needs is the least room that its answer is known to take.
-	needs int
-	// A final consumer waits no more, and is answered empty if there was nothing for it at the time since. That
+	// minBytes is the least room that its answer is known to take.
+	minBytes int
+	// An expired consumer waits no more, and is answered empty if there was nothing for it at the time since. That
 	// can be told once the entry numbered proof has been applied.
-	final bool
-	since int64
-	proof uint64
-	// late is the sweep that its empty answer was last found to wait for.
-	late *sweep
+	expired   bool
+	expiredAt int64
+	barrier   uint64
+	// awaitedSweep is the sweep that its empty answer was last found to wait for.
+	awaitedSweep *sweep
 	// replaced means that a repeat under its key has come. Its caller has most likely gone, so it takes nothing.
 	replaced bool
 }
@@ -60,30 +60,30 @@ func (p *plan) enter(c *Consumer) {
 	if len(c.Key) > 0 {
 		if earlier := p.byKey[c.keyName()]; earlier != nil {
 			earlier.replaced = true
-			earlier.line.leave(earlier)
-			p.close(earlier)
+			earlier.waitlist.leave(earlier)
+			p.expire(earlier)
 		}
 		p.byKey[c.keyName()] = c
-		c.needs = p.queues(c.Stamp.Project).RepeatBytes(c.Key)
+		c.minBytes = p.queues(c.Stamp.Project).RepeatBytes(c.Key)
 	}
-	if c.needs > 0 {
-		p.attach(c, p.repeatLine(c))
+	if c.minBytes > 0 {
+		p.attach(c, p.repeatWaitlist(c))
 	} else {
-		p.attach(c, p.lineFor(c))
+		p.attach(c, p.waitlistFor(c))
 	}
 	p.join(c)
-	if c.final {
-		p.finals = append(p.finals, c)
+	if c.expired {
+		p.expired = append(p.expired, c)
 	}
 }
 
-// close ends a consumer's wait.
-func (p *planner) close(c *Consumer) {
-	if c.ended || c.final {
+// expire ends a consumer's wait.
+func (p *planner) expire(c *Consumer) {
+	if c.ended || c.expired {
 		return
 	}
-	if c.final = true; c.line != nil {
-		p.finals = append(p.finals, c)
+	if c.expired = true; c.waitlist != nil {
+		p.expired = append(p.expired, c)
 	}
 }
 
@@ -92,8 +92,8 @@ func (p *planner) finish(c *Consumer, err error) {
 	if c.ended {
 		return
 	}
-	if c.line != nil {
-		c.line.leave(c)
+	if c.waitlist != nil {
+		c.waitlist.leave(c)
 		p.detach(c)
 	}
 	if len(c.Key) > 0 && p.byKey[c.keyName()] == c {
@@ -102,59 +102,59 @@ func (p *planner) finish(c *Consumer, err error) {
 	c.end(err)
 }
 
-// concludeFinals gives empty answers. One is true only if this node still led after the call began, which an entry
+// answerExpired gives empty answers. One is true only if this node still led after the call began, which an entry
 // proves, and the state then has nothing for it.
-func (p *plan) concludeFinals() {
-	p.finals = slices.DeleteFunc(p.finals, func(c *Consumer) bool {
-		if c.ended || c.proof == 0 || c.proof > p.entries || c.after != nil && !c.after.ended {
+func (p *plan) answerExpired() {
+	p.expired = slices.DeleteFunc(p.expired, func(c *Consumer) bool {
+		if c.ended || c.barrier == 0 || c.barrier > p.entries || c.after != nil && !c.after.ended {
 			return c.ended
 		}
-		switch dry := p.dry(c); {
-		case c.replaced && (!dry || p.queues(c.Stamp.Project).RepeatBytes(c.Key) > 0):
+		switch empty := p.nothingAvailable(c); {
+		case c.replaced && (!empty || p.queues(c.Stamp.Project).RepeatBytes(c.Key) > 0):
 			p.finish(c, raft.ErrUnavailable)
-		case dry:
+		case empty:
 			p.finish(c, nil)
 		}
 		return c.ended
 	})
 }
 
-// proveFinals makes sure of an entry for the consumers that have just become final.
-func (p *plan) proveFinals() {
-	for _, c := range slices.Backward(p.finals) {
-		if c.proof != 0 {
+// requestBarrier makes sure of an entry for the consumers that have just become final.
+func (p *plan) requestBarrier() {
+	for _, c := range slices.Backward(p.expired) {
+		if c.barrier != 0 {
 			break
 		}
-		c.proof, c.since, p.needed = p.entries+1, p.now, p.needed || !c.ended
+		c.barrier, c.expiredAt, p.needed = p.entries+1, p.now, p.needed || !c.ended
 	}
 }
 
-// dry reports whether there is nothing for a consumer. If that is not known yet, it sets about finding out.
-func (p *plan) dry(c *Consumer) bool {
-	l := c.line
-	if l.repeat || c.late != nil && p.sweeps[c.late.queueName] == c.late {
+// nothingAvailable reports whether there is nothing for a consumer. If that is not known yet, it sets about finding out.
+func (p *plan) nothingAvailable(c *Consumer) bool {
+	l := c.waitlist
+	if l.repeat || c.awaitedSweep != nil && p.sweeps[c.awaitedSweep.queueName] == c.awaitedSweep {
 		return false
 	}
-	if len(p.gather(l, 1, fewPasses)) > 0 {
-		p.stir(l)
+	if len(p.pickQueues(l, 1, shortScan)) > 0 {
+		p.markDirty(l)
 		return false
 	}
 	if l.searching() {
-		p.search(l)
+		p.requestSearch(l)
 		return false
 	}
 	if p.awaitsPurge(l) {
 		return false
 	}
-	if late := p.queues(l.project).Overdue(l.pattern, c.since); late != "" {
-		c.late = p.catchUp(queueName{l.project, late})
+	if overdue := p.queues(l.project).Overdue(l.pattern, c.expiredAt); overdue != "" {
+		c.awaitedSweep = p.catchUp(queueName{l.project, overdue})
 		return false
 	}
 	return true
 }
 
 // awaitsPurge reports whether one of a line's queues is stalled.
-func (p *plan) awaitsPurge(l *line) bool {
+func (p *plan) awaitsPurge(l *waitlist) bool {
 	if l.literal {
 		return p.stalled[queueName{l.project, l.pattern}]
 	}

@@ -32,7 +32,7 @@ func TestALockThatDeletesTakesOneEntry(t *testing.T) {
 	first, second := r.lock("jobs", 1), r.consumer("jobs", 1)
 	r.settle()
 	deletion := r.job(r.deletion(first.Result.Messages))
-	deletion.then = second
+	deletion.consumer = second
 	expect(t, "entries", r.settle(), 1)
 	expect(t, "answers", fmt.Sprint(deletion.Result.Failed, told(second)), "[]jobs")
 }
@@ -232,7 +232,7 @@ func TestALockIsNotAnsweredEmptyBeforeItsDeleteIsApplied(t *testing.T) {
 	r := newRig(t)
 	r.do(ordered("jobs", true))
 	deletion, next := r.job(r.deletion(r.purging("jobs"))), r.consumer("jobs", 1, noWait)
-	deletion.then = next
+	deletion.consumer = next
 	r.settle()
 	expect(t, "the message after the deleted one", told(next), "jobs")
 }

@@ -56,7 +56,7 @@ type event struct {
 	consumer *Consumer
 	// withdrawn ends the call with that error, and closed ends a consumer's wait.
 	withdrawn error
-	closed    bool
+	waitOver  bool
 }
 
 // New returns a dispatcher that takes calls, and holds them until it runs.
@@ -70,10 +70,10 @@ func (d *Dispatcher) Pending() (bytes, consumers int64) {
 // RoomFreed is to be called whenever a consumer's room gets bytes back.
 func (d *Dispatcher) RoomFreed() {
 	d.freed.Store(true)
-	d.nudge()
+	d.notify()
 }
 
-func (d *Dispatcher) nudge() {
+func (d *Dispatcher) notify() {
 	select {
 	case d.wake <- struct{}{}:
 	default:
@@ -87,7 +87,7 @@ func (d *Dispatcher) post(e event) bool {
 		return false
 	}
 	if d.inbox = append(d.inbox, e); len(d.inbox) == 1 {
-		d.nudge()
+		d.notify()
 	}
 	return true
 }
@@ -122,7 +122,7 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 		return raft.ErrOverloaded
 	}
 	c.begin(ctx)
-	c.final = wait == 0
+	c.expired = wait == 0
 	started := time.Now()
 	if first == nil {
 		if !d.post(event{consumer: c}) {
@@ -130,7 +130,7 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 		}
 		return d.await(c, wait, Patience)
 	}
-	first.then = c
+	first.consumer = c
 	err := d.Do(ctx, first)
 	if err == nil {
 		if wait > 0 {
@@ -151,10 +151,10 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 
 // await ends a consumer's wait after a time, if that is not zero, and gives it up after some patience more, if
 // that is not zero.
-func (d *Dispatcher) await(c *Consumer, wait, patience time.Duration) error {
+func (d *Dispatcher) await(c *Consumer, wait, grace time.Duration) error {
 	var timeout <-chan time.Time
-	if wait+patience > 0 {
-		timeout = time.After(cmp.Or(wait, patience))
+	if wait+grace > 0 {
+		timeout = time.After(cmp.Or(wait, grace))
 	}
 	select {
 	case <-c.done:
@@ -166,8 +166,8 @@ func (d *Dispatcher) await(c *Consumer, wait, patience time.Duration) error {
 	if wait == 0 {
 		return d.withdraw(c, raft.ErrOverloaded)
 	}
-	d.post(event{consumer: c, closed: true})
-	return d.await(c, 0, patience)
+	d.post(event{consumer: c, waitOver: true})
+	return d.await(c, 0, grace)
 }
 
 func (d *Dispatcher) withdraw(c *Consumer, cause error) error {
@@ -180,11 +180,11 @@ func (d *Dispatcher) withdraw(c *Consumer, cause error) error {
 func (d *Dispatcher) Run(ctx context.Context, log Log) {
 	p, timer := newPlanner(), time.NewTimer(0)
 	defer func() { // also if a failing disk ends this goroutine
-		d.deliver(p, true)
+		d.drainInbox(p, true)
 		p.abort(raft.ErrOutcomeUnknown, raft.ErrNotLeader)
 	}()
 	for ctx.Err() == nil {
-		d.deliver(p, false)
+		d.drainInbox(p, false)
 		var e *entry
 		log.View(func(snapshot Snapshot) { e = p.plan(snapshot, log.Now()) })
 		if !e.needed {
@@ -218,8 +218,8 @@ func (d *Dispatcher) sleep(ctx context.Context, timer *time.Timer, duration time
 	}
 }
 
-// deliver passes what has happened since the last entry to the planner.
-func (d *Dispatcher) deliver(p *planner, last bool) {
+// drainInbox passes what has happened since the last entry to the planner.
+func (d *Dispatcher) drainInbox(p *planner, last bool) {
 	d.mutex.Lock()
 	events := d.inbox
 	d.inbox, d.closed = make([]event, 0, min(len(events), commandBudget)), last
@@ -232,8 +232,8 @@ func (d *Dispatcher) deliver(p *planner, last bool) {
 			p.submit(e.job)
 		case e.withdrawn != nil:
 			p.finish(e.consumer, e.withdrawn)
-		case e.closed:
-			p.close(e.consumer)
+		case e.waitOver:
+			p.expire(e.consumer)
 		default:
 			p.arrive(e.consumer)
 		}

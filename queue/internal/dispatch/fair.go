@@ -6,33 +6,33 @@ import "container/heap"
 // is tagged with the virtual time at which it would end if all flows were served at once, so a small one passes
 // large ones and none waits for ever. This is self-clocked fair queueing (Golestani, 1994).
 type fairQueue[T any] struct {
-	items    turns[T]
-	now      int64
-	pushed   uint64
-	flows    map[flowName]*flow
-	projects map[string]int // their flows
+	items       fairHeap[T]
+	virtualTime int64
+	pushed      uint64
+	flows       map[flowName]*flow
+	projects    map[string]int // their flows
 
-	// owed is a large item that the last entry had no room for. It is in no flow, and first in the next entry.
-	owed *turn[T]
+	// deferred is a large item that the last entry had no room for. It is in no flow, and first in the next entry.
+	deferred *fairItem[T]
 }
 
 type flowName struct{ project, name string }
 
 type flow struct {
 	flowName
-	items int
-	ends  int64
+	items     int
+	finishTag int64
 }
 
-type turn[T any] struct {
-	item  T
-	flow  *flow
-	work  int
-	ends  int64
-	order uint64
+type fairItem[T any] struct {
+	item      T
+	flow      *flow
+	work      int
+	finishTag int64
+	order     uint64
 }
 
-func (q *fairQueue[T]) empty() bool { return len(q.items) == 0 && q.owed == nil }
+func (q *fairQueue[T]) empty() bool { return len(q.items) == 0 && q.deferred == nil }
 
 func (q *fairQueue[T]) push(name flowName, work int, item T) {
 	f := q.flows[name]
@@ -45,14 +45,14 @@ func (q *fairQueue[T]) push(name flowName, work int, item T) {
 		q.projects[name.project]++
 	}
 	f.items++
-	f.ends = max(f.ends, q.now) + int64(work*q.projects[name.project])
+	f.finishTag = max(f.finishTag, q.virtualTime) + int64(work*q.projects[name.project])
 	q.pushed++
-	heap.Push(&q.items, &turn[T]{item, f, work, f.ends, q.pushed})
+	heap.Push(&q.items, &fairItem[T]{item, f, work, f.finishTag, q.pushed})
 }
 
-func (q *fairQueue[T]) pop() *turn[T] {
-	t := heap.Pop(&q.items).(*turn[T])
-	q.now = max(q.now, t.ends)
+func (q *fairQueue[T]) pop() *fairItem[T] {
+	t := heap.Pop(&q.items).(*fairItem[T])
+	q.virtualTime = max(q.virtualTime, t.finishTag)
 	if t.flow.items--; t.flow.items == 0 {
 		delete(q.flows, t.flow.flowName)
 		if q.projects[t.flow.project]--; q.projects[t.flow.project] == 0 {
@@ -67,22 +67,22 @@ func (q *fairQueue[T]) pop() *turn[T] {
 //
 // An item may be larger than the budget. It goes when it is first, or else in the next entry. An entry takes one such
 // item, and spends its budget on smaller ones, which pass the other large ones whatever their tags.
-func (q *fairQueue[T]) fill(budget int, price func(T) int, take func(T)) {
+func (q *fairQueue[T]) fill(budget int, cost func(T) int, take func(T)) {
 	spent, extra := 0, 0
-	if owed := q.owed; owed != nil {
-		q.owed, extra = nil, price(owed.item)
-		take(owed.item)
+	if deferred := q.deferred; deferred != nil {
+		q.deferred, extra = nil, cost(deferred.item)
+		take(deferred.item)
 	}
-	var passed []*turn[T]
+	var passed []*fairItem[T]
 	for len(q.items) > 0 && spent < budget {
 		if extra > budget && q.items[0].work > budget {
-			passed = append(passed, heap.Pop(&q.items).(*turn[T]))
+			passed = append(passed, heap.Pop(&q.items).(*fairItem[T]))
 			continue
 		}
-		work := price(q.items[0].item)
+		work := cost(q.items[0].item)
 		if spent+extra > 0 && spent+work > budget {
 			if spent+extra <= budget {
-				q.owed = q.pop()
+				q.deferred = q.pop()
 			}
 			break
 		}
@@ -103,24 +103,24 @@ func (q *fairQueue[T]) all() (items []T) {
 	for _, t := range q.items {
 		items = append(items, t.item)
 	}
-	if q.owed != nil {
-		items = append(items, q.owed.item)
+	if q.deferred != nil {
+		items = append(items, q.deferred.item)
 	}
 	return items
 }
 
-// turns is a heap.
-type turns[T any] []*turn[T]
+// fairHeap is a heap.
+type fairHeap[T any] []*fairItem[T]
 
-func (h turns[T]) Len() int      { return len(h) }
-func (h turns[T]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *turns[T]) Push(t any)   { *h = append(*h, t.(*turn[T])) }
+func (h fairHeap[T]) Len() int      { return len(h) }
+func (h fairHeap[T]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *fairHeap[T]) Push(t any)   { *h = append(*h, t.(*fairItem[T])) }
 
-func (h turns[T]) Less(i, j int) bool {
-	return h[i].ends < h[j].ends || h[i].ends == h[j].ends && h[i].order < h[j].order
+func (h fairHeap[T]) Less(i, j int) bool {
+	return h[i].finishTag < h[j].finishTag || h[i].finishTag == h[j].finishTag && h[i].order < h[j].order
 }
 
-func (h *turns[T]) Pop() any {
+func (h *fairHeap[T]) Pop() any {
 	last := len(*h) - 1
 	t := (*h)[last]
 	(*h)[last], *h = nil, (*h)[:last]

@@ -18,7 +18,7 @@ type handOut struct {
 	largest, work      int
 }
 
-func (l *line) holder() room.Holder { return room.Holder{Project: l.project, Flow: l.pattern} }
+func (l *waitlist) holder() room.Holder { return room.Holder{Project: l.project, Flow: l.pattern} }
 
 // expect counts on messages that this entry pushes, so that it can hand them out too.
 func (p *plan) expect(project string, arrival state.Arrival) {
@@ -30,7 +30,7 @@ func (p *plan) expect(project string, arrival state.Arrival) {
 	ready := supply.Ready.Total()
 	supply.Average, supply.Largest = (supply.Average*ready+arrival.Bytes)/(ready+arrival.Count), max(supply.Largest, arrival.Largest)
 	supply.Ready[arrival.Priority] += arrival.Count
-	p.notify(name, supply.Ready.Top())
+	p.noteAvailable(name, supply.Ready.Top())
 }
 
 func (p *plan) enterArrived() {
@@ -44,92 +44,92 @@ func (p *plan) enterArrived() {
 func (p *plan) planHandOuts() {
 	p.freeRates()
 	p.advanceSearches()
-	p.queueStirred()
+	p.queueDirty()
 	var next *handOut
-	p.queued.fill(handOutBudget, func(l *line) int {
-		if next = p.offer(l); next == nil {
+	p.queued.fill(handOutBudget, func(l *waitlist) int {
+		if next = p.nextHandOut(l); next == nil {
 			return 0
 		}
 		return next.work
-	}, func(l *line) {
+	}, func(l *waitlist) {
 		if l.queued = false; next != nil {
 			p.planHandOut(next)
 			p.enqueue(l)
 		}
 	})
-	p.proveFinals()
+	p.requestBarrier()
 }
 
 func (p *plan) advanceSearches() {
-	for range min(len(p.searched), searchesPerEntry) {
-		l := p.searched[0]
-		if p.searched, l.searched = p.searched[1:], false; l.attached == 0 {
+	for range min(len(p.needSearch), searchesPerEntry) {
+		l := p.needSearch[0]
+		if p.needSearch, l.needsSearch = p.needSearch[1:], false; l.consumerCount == 0 {
 			continue
 		}
-		if len(p.gather(l, 1, manyPasses)) == 0 && l.searching() {
-			p.search(l)
+		if len(p.pickQueues(l, 1, longScan)) == 0 && l.searching() {
+			p.requestSearch(l)
 		} else {
-			p.stir(l)
+			p.markDirty(l)
 			p.unfinished = true // its final consumers may now be answered
 		}
 	}
 }
 
-// queueStirred gives the stirred lines their turns, in the order in which their consumers came.
-func (p *plan) queueStirred() {
+// queueDirty gives the stirred lines their turns, in the order in which their consumers came.
+func (p *plan) queueDirty() {
 	type waiting struct {
-		*line
+		*waitlist
 		since uint64
 	}
-	var stirred []waiting
-	for _, l := range p.stirred {
-		if l.stirred = false; !l.queued && len(l.waiting) > 0 {
-			stirred = append(stirred, waiting{l, l.heads()[0].arrival})
+	var dirty []waiting
+	for _, l := range p.dirty {
+		if l.dirty = false; !l.queued && len(l.waiting) > 0 {
+			dirty = append(dirty, waiting{l, l.heads()[0].arrival})
 		}
 	}
-	clear(p.stirred)
-	p.stirred = p.stirred[:0]
-	slices.SortFunc(stirred, func(a, b waiting) int { return cmp.Compare(a.since, b.since) })
-	for _, l := range stirred {
-		p.enqueue(l.line)
+	clear(p.dirty)
+	p.dirty = p.dirty[:0]
+	slices.SortFunc(dirty, func(a, b waiting) int { return cmp.Compare(a.since, b.since) })
+	for _, l := range dirty {
+		p.enqueue(l.waitlist)
 	}
 }
 
-func (p *plan) enqueue(l *line) {
-	if next := p.offer(l); next != nil {
+func (p *plan) enqueue(l *waitlist) {
+	if next := p.nextHandOut(l); next != nil {
 		l.queued = true
 		p.queued.push(flowName{l.project, l.pattern}, next.work, l)
 	}
 }
 
-// offer works out a line's next hand-out. With none, the line is left to wait for whatever it lacks.
-func (p *plan) offer(l *line) *handOut {
+// nextHandOut works out a line's next hand-out. With none, the line is left to wait for whatever it lacks.
+func (p *plan) nextHandOut(l *waitlist) *handOut {
 	for _, c := range l.heads() {
 		if c.ctx.Err() != nil {
 			p.finish(c, context.Cause(c.ctx))
-			return p.offer(l)
+			return p.nextHandOut(l)
 		}
-		h := &handOut{consumer: c, least: c.needs, most: c.needs}
+		h := &handOut{consumer: c, least: c.minBytes, most: c.minBytes}
 		if l.repeat {
-			h.work = state.HandOutWork(c.Max, c.needs)
-		} else if h.picks = p.gather(l, c.Max, fewPasses); len(h.picks) == 0 {
+			h.work = state.HandOutWork(c.Max, c.minBytes)
+		} else if h.picks = p.pickQueues(l, c.Max, shortScan); len(h.picks) == 0 {
 			if l.searching() {
-				p.search(l)
+				p.requestSearch(l)
 			}
 			return nil
 		}
-		if p.size(h) {
-			h.work += p.surcharge(l.project)
+		if p.fitToRoom(h) {
+			h.work += p.catchUpCost(l.project)
 			return h
 		}
-		p.starve(l)
+		p.waitForRoom(l)
 	}
 	return nil
 }
 
-// size fits a hand-out to the room that its consumer can have, and is false if that is too little.
-func (p *plan) size(h *handOut) bool {
-	c, l := h.consumer, h.consumer.line
+// fitToRoom fits a hand-out to the room that its consumer can have, and is false if that is too little.
+func (p *plan) fitToRoom(h *handOut) bool {
+	c, l := h.consumer, h.consumer.waitlist
 	if l.repeat {
 		return c.Room.Available(l.holder(), h.least, h.most) > 0
 	}
@@ -137,10 +137,10 @@ func (p *plan) size(h *handOut) bool {
 	for _, supply := range p.suppliesOf(h) {
 		average, h.largest = max(average, supply.Average), max(h.largest, supply.Largest)
 		if supply.Behind {
-			h.work = state.SideWork
+			h.work = state.InlineWork
 		}
 	}
-	if p.legacy { // which keeps no record of its largest message
+	if p.format1 { // which keeps no record of its largest message
 		average, h.largest = max(average, l.lastAverage), max(h.largest, l.lastAverage)
 	}
 	// The queues share the bytes evenly, so each needs as many as the one that gives most.
@@ -168,7 +168,7 @@ func (p *plan) size(h *handOut) bool {
 func (p *plan) suppliesOf(h *handOut) []*state.Supply {
 	supplies := make([]*state.Supply, len(h.picks))
 	for i, queue := range h.picks {
-		supplies[i] = p.supply(queueName{h.consumer.line.project, queue.subject})
+		supplies[i] = p.supply(queueName{h.consumer.waitlist.project, queue.subject})
 	}
 	return supplies
 }
@@ -177,13 +177,13 @@ func (p *plan) suppliesOf(h *handOut) []*state.Supply {
 func (p *plan) shares(h *handOut, count int) []int {
 	supplies, totals := p.suppliesOf(h), make([]int, len(h.picks))
 	if len(supplies) == 1 {
-		totals[0] = min(count, supplies[0].Allows(h.consumer.line.lock))
+		totals[0] = min(count, supplies[0].Allows(h.consumer.waitlist.lock))
 		return totals
 	}
 	for i, supply := range supplies {
 		supplies[i] = new(*supply)
 	}
-	for _, shares := range state.Deal(count, h.consumer.line.lock, supplies) {
+	for _, shares := range state.Distribute(count, h.consumer.waitlist.lock, supplies) {
 		for i, share := range shares {
 			totals[i] += share
 		}
@@ -195,7 +195,7 @@ func (p *plan) shares(h *handOut, count int) []int {
 }
 
 func (p *plan) planHandOut(h *handOut) {
-	c, l := h.consumer, h.consumer.line
+	c, l := h.consumer, h.consumer.waitlist
 	if c.Grant = c.Room.TryReserve(l.holder(), h.least, h.most); c.Grant.Bytes == 0 {
 		return // a peek got there first
 	}
@@ -206,31 +206,31 @@ func (p *plan) planHandOut(h *handOut) {
 	}
 	switch {
 	case l.repeat:
-	case !p.legacy:
+	case !p.format1:
 		command.MaxBytes = c.Grant.Bytes
 	case c.Grant.Bytes < h.most:
 		command.Max = min(c.Max, max(1, c.Grant.Bytes/h.largest))
 	}
 	p.add(state.Encode(c.Stamp, command), h)
 	supplies := p.suppliesOf(h)
-	state.Deal(h.count, l.lock, supplies)(func(int, []int) bool { return true })
+	state.Distribute(h.count, l.lock, supplies)(func(int, []int) bool { return true })
 	for i := 0; i < len(h.picks) && !l.literal; i++ {
 		queue := h.picks[i]
-		if p.spend(l.rotations[queue.priority], 1); supplies[i].Allows(l.lock) > 0 {
-			p.remember(l, pick{queue.subject, supplies[i].Ready.Top()})
+		if p.endTurns(l.rotations[queue.priority], 1); supplies[i].Allows(l.lock) > 0 {
+			p.addToNextRound(l, pick{queue.subject, supplies[i].Ready.Top()})
 		}
 	}
 }
 
 func (h *handOut) applied(p *planner, result *state.Result) {
-	c, l := h.consumer, h.consumer.line
+	c, l := h.consumer, h.consumer.waitlist
 	if result.Truncated && !l.literal && len(result.Messages) > 0 {
 		last := result.Messages[len(result.Messages)-1].Subject
-		p.restore(l, h.picks[1+slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last }):])
+		p.restoreTurns(l, h.picks[1+slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last }):])
 	}
 	// Other lines were told that these had run out, which may not have come true.
 	for _, queue := range h.picks {
-		p.notify(queueName{l.project, queue.subject}, queue.priority)
+		p.noteAvailable(queueName{l.project, queue.subject}, queue.priority)
 	}
 	if c.Grant.Resize(result.Bytes); len(result.Messages) > 0 || result.Repeated || result.Refusal != nil {
 		c.Result, l.lastAverage = result, result.Bytes/max(len(result.Messages), 1)
@@ -239,11 +239,11 @@ func (h *handOut) applied(p *planner, result *state.Result) {
 	}
 	if result.Again {
 		p.catchUp(queueName{l.project, result.Behind})
-	} else if c.needs = result.Needs; l.repeat { // its key has expired meanwhile
+	} else if c.minBytes = result.Needs; l.repeat { // its key has expired meanwhile
 		p.detach(c)
-		p.attach(c, p.lineFor(c))
+		p.attach(c, p.waitlistFor(c))
 	} else if result.Truncated && !l.literal {
-		p.restore(l, h.picks)
+		p.restoreTurns(l, h.picks)
 	}
 	p.join(c)
 }

@@ -33,8 +33,8 @@ type Job struct {
 	// command is nil for a job that only waits for its queue to catch up.
 	command  []byte
 	estimate state.Estimate
-	// then enters its line as the job enters an entry.
-	then *Consumer
+	// consumer enters its line as the job enters an entry.
+	consumer *Consumer
 }
 
 // NewJob encodes a command.
@@ -75,25 +75,25 @@ func (p *planner) withdrawJob(job *Job, cause error) {
 	}
 	job.command = nil
 	job.end(cause)
-	if job.then != nil {
-		p.finish(job.then, cause)
+	if job.consumer != nil {
+		p.finish(job.consumer, cause)
 	}
 }
 
 func (p *plan) planCommands() {
 	var planned []*Job
-	p.jobs.fill(commandBudget, p.priceJob, func(job *Job) {
+	p.jobs.fill(commandBudget, p.jobCost, func(job *Job) {
 		if job.ended {
 			return
 		}
 		p.add(job.command, job)
 		planned = append(planned, job)
-		if job.estimate.Stalls && p.legacy {
+		if job.estimate.Stalls && p.format1 {
 			p.setFarBehind(job.project, true)
 		}
-		if job.then != nil {
-			p.enter(job.then)
-			job.then.after, job.then = job, nil
+		if job.consumer != nil {
+			p.enter(job.consumer)
+			job.consumer.after, job.consumer = job, nil
 		}
 	})
 	for _, job := range planned {
@@ -103,14 +103,14 @@ func (p *plan) planCommands() {
 	}
 }
 
-func (p *plan) priceJob(job *Job) int {
+func (p *plan) jobCost(job *Job) int {
 	if job.ctx.Err() != nil {
 		p.withdrawJob(job, context.Cause(job.ctx))
 	}
 	if job.ended {
 		return 0
 	}
-	return max(job.estimate.Work, 1) + p.surcharge(job.project)
+	return max(job.estimate.Work, 1) + p.catchUpCost(job.project)
 }
 
 func (j *Job) applied(p *planner, result *state.Result) {

@@ -63,8 +63,8 @@ func TestProjectsShareAnEntryHoweverManyQueuesEachHas(t *testing.T) {
 	}
 }
 
-func contains(e *entry, wanted step) bool {
-	for _, step := range e.steps {
+func contains(e *entry, wanted resultHandler) bool {
+	for _, step := range e.handlers {
 		if step == wanted {
 			return true
 		}
@@ -167,7 +167,7 @@ func TestWhatCannotServeAPatternIsPassedOverOnceAndInSteps(t *testing.T) {
 		first := r.lock(pattern, 1, noWait)
 		for r.looks = 0; !first.ended; r.looks = 0 {
 			r.step()
-			atMost(t, "looks in one entry", r.looks, 3*manyPasses+1000)
+			atMost(t, "looks in one entry", r.looks, 3*longScan+1000)
 		}
 		second := r.lock(pattern, 1, noWait)
 		r.settle()
@@ -188,7 +188,7 @@ func TestNewSweepsDoNotKeepAnotherProjectsDeadlinesWaiting(t *testing.T) {
 	r.project, r.now = "office", r.now+1000
 	for entry := 0; !waiting.ended; entry++ {
 		atMost(t, "entries", entry, 3)
-		for i := range maxChores {
+		for i := range maxCatchUps {
 			r.count(fmt.Sprint("dev.", entry, ".", i))
 		}
 		r.step()

@@ -53,28 +53,28 @@ type planner struct {
 
 	jobs fairQueue[*Job]
 	background
-	lines
+	waitlists
 	rates rateTimers
 }
 
 func newPlanner() *planner {
 	return &planner{
 		background: background{sweeps: map[queueName]*sweep{}, stalled: map[queueName]bool{}},
-		lines:      lines{projects: map[lineSet]*lineTrie{}, byKey: map[keyName]*Consumer{}, idle: list.New()},
+		waitlists:  waitlists{projects: map[waitlistScope]*waitlistTrie{}, byKey: map[keyName]*Consumer{}, idle: list.New()},
 	}
 }
 
 // An entry is a plan for one log entry.
 type entry struct {
 	commands [][]byte
-	steps    []step
+	handlers []resultHandler
 	// needed is set if the entry is to be committed, even with no commands. unfinished means that there is
 	// more to plan without waiting for anything.
 	needed, unfinished bool
 }
 
-// A step is what follows from one command's result, or from the entry's failure.
-type step interface {
+// A resultHandler is what follows from one command's result, or from the entry's failure.
+type resultHandler interface {
 	applied(*planner, *state.Result)
 	failed(*planner, error)
 }
@@ -85,28 +85,28 @@ type plan struct {
 	entry
 	snapshot Snapshot
 	now      int64
-	// legacy is format 1, in which a command has no budget of its own, and a hand-out no bound in bytes.
-	legacy bool
+	// format1 is format 1, in which a command has no budget of its own, and a hand-out no bound in bytes.
+	format1 bool
 
-	views    map[string]Queues
-	far      map[string]bool
-	supplies map[queueName]*state.Supply
+	views     map[string]Queues
+	farBehind map[string]bool
+	supplies  map[queueName]*state.Supply
 }
 
 func (p *planner) plan(snapshot Snapshot, now int64) *entry {
-	next := &plan{planner: p, snapshot: snapshot, now: now, legacy: snapshot.Format() == pack.Version}
+	next := &plan{planner: p, snapshot: snapshot, now: now, format1: snapshot.Format() == pack.Version}
 	p.current = &next.entry
-	next.concludeFinals()
+	next.answerExpired()
 	next.enterArrived()
 	next.planCommands()
 	next.planHandOuts()
 	next.planBackground()
-	next.unfinished = next.unfinished || len(p.searched) > 0 || !p.jobs.empty() || !p.queued.empty()
+	next.unfinished = next.unfinished || len(p.needSearch) > 0 || !p.jobs.empty() || !p.queued.empty()
 	return &next.entry
 }
 
-func (e *entry) add(command []byte, then step) {
-	e.commands, e.steps, e.needed = append(e.commands, command), append(e.steps, then), true
+func (e *entry) add(command []byte, then resultHandler) {
+	e.commands, e.handlers, e.needed = append(e.commands, command), append(e.handlers, then), true
 }
 
 func (p *plan) queues(project string) Queues {
@@ -139,7 +139,7 @@ func (p *planner) applied(results []*state.Result) {
 	e := p.current
 	p.entries, p.current = p.entries+1, nil
 	for i, result := range results {
-		e.steps[i].applied(p, result)
+		e.handlers[i].applied(p, result)
 		p.noteDue(&result.Effects)
 		p.noteOffers(&result.Effects)
 	}
@@ -149,7 +149,7 @@ func (p *planner) applied(results []*state.Result) {
 // The planner is of no use afterwards.
 func (p *planner) abort(failure, others error) {
 	if p.current != nil {
-		for _, step := range p.current.steps {
+		for _, step := range p.current.handlers {
 			step.failed(p, failure)
 		}
 	}

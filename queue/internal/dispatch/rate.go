@@ -11,7 +11,7 @@ const maxFreedPerEntry = 256
 // rateTimers are the queues that a line has found held back by their rates. No command says when that ends.
 type rateTimers struct {
 	freeAt map[queueName]int64
-	order  turns[queueName]
+	order  fairHeap[queueName]
 }
 
 func (t *rateTimers) set(name queueName, at int64) {
@@ -22,20 +22,20 @@ func (t *rateTimers) set(name queueName, at int64) {
 		t.freeAt = map[queueName]int64{}
 	}
 	t.freeAt[name] = at
-	heap.Push(&t.order, &turn[queueName]{item: name, ends: at})
+	heap.Push(&t.order, &fairItem[queueName]{item: name, finishTag: at})
 }
 
 func (t *rateTimers) next() int64 {
 	if len(t.order) == 0 {
 		return math.MaxInt64
 	}
-	return t.order[0].ends
+	return t.order[0].finishTag
 }
 
 func (p *plan) freeRates() {
 	for n := 0; n < maxFreedPerEntry && p.rates.next() <= p.now; n++ {
-		name := heap.Pop(&p.rates.order).(*turn[queueName]).item
+		name := heap.Pop(&p.rates.order).(*fairItem[queueName]).item
 		delete(p.rates.freeAt, name)
-		p.notify(name, p.supply(name).Ready.Top())
+		p.noteAvailable(name, p.supply(name).Ready.Top())
 	}
 }

@@ -197,7 +197,7 @@ func (r *rig) lock(pattern string, limit int, changes ...func(*Consumer)) *Consu
 	return c
 }
 
-func noWait(c *Consumer)                 { c.final = true }
+func noWait(c *Consumer)                 { c.expired = true }
 func taking(c *Consumer)                 { c.Lease = 0 }
 func keyed(key string) func(*Consumer)   { return func(c *Consumer) { c.Key = []byte(key) } }
 func via(r *room.Room) func(c *Consumer) { return func(c *Consumer) { c.Room = r } }

@@ -13,8 +13,8 @@ const (
 
 	// A search passes over fewPasses queues that have nothing for it whenever its line is looked at. In each entry,
 	// searchesPerEntry lines get manyPasses.
-	fewPasses        = 16
-	manyPasses       = 512
+	shortScan        = 16
+	longScan         = 512
 	searchesPerEntry = 4
 	// searchBatch is the fewest subjects worth opening the index for.
 	searchBatch = 32
@@ -27,15 +27,15 @@ const (
 // Every matching queue that has something to hand out is in now or next, or ahead of the search, at its own
 // priority or a higher one, unless stale is set. They may also hold queues that have nothing.
 type rotation struct {
-	now, next []string
-	rounds    map[string]round
+	current, next []string
+	rounds        map[string]round
 	// searching means that this round goes on with the queues after cursor.
 	searching bool
 	cursor    string
 	// stale makes the next round a search.
 	stale bool
-	// unseen holds up lower priorities until a search has ended, because nothing is known of this one.
-	unseen bool
+	// unexplored holds up lower priorities until a search has ended, because nothing is known of this one.
+	unexplored bool
 }
 
 // A pick is a queue, and the priority at which it has a turn.
@@ -44,14 +44,14 @@ type pick struct {
 	priority int
 }
 
-func (l *line) rotation(priority int) *rotation {
+func (l *waitlist) rotation(priority int) *rotation {
 	if l.rotations[priority] == nil {
 		l.rotations[priority] = new(rotation)
 	}
 	return l.rotations[priority]
 }
 
-func (l *line) searching() bool {
+func (l *waitlist) searching() bool {
 	return slices.ContainsFunc(l.rotations[:], func(r *rotation) bool { return r != nil && r.searching })
 }
 
@@ -80,8 +80,8 @@ func (r *rotation) unmark(subject string, in round) {
 	}
 }
 
-// remember gives a queue a turn in the next round.
-func (s *lines) remember(l *line, queue pick) {
+// addToNextRound gives a queue a turn in the next round.
+func (s *waitlists) addToNextRound(l *waitlist, queue pick) {
 	if l.literal {
 		return
 	}
@@ -96,18 +96,18 @@ func (s *lines) remember(l *line, queue pick) {
 	}
 }
 
-// extend adds queues to the end of this round.
-func (s *lines) extend(r *rotation, subjects []string) {
+// addToThisRound adds queues to the end of this round.
+func (s *waitlists) addToThisRound(r *rotation, subjects []string) {
 	for _, subject := range subjects {
 		if r.mark(subject, thisRound) {
-			r.now = append(r.now, subject)
+			r.current = append(r.current, subject)
 			s.candidates++
 		}
 	}
 }
 
-// restore gives queues back the turns that they could not use.
-func (s *lines) restore(l *line, picks []pick) {
+// restoreTurns gives queues back the turns that they could not use.
+func (s *waitlists) restoreTurns(l *waitlist, picks []pick) {
 	var fronts [state.Priorities][]string
 	for _, queue := range picks {
 		if l.rotation(queue.priority).mark(queue.subject, thisRound) {
@@ -116,22 +116,22 @@ func (s *lines) restore(l *line, picks []pick) {
 	}
 	for priority, front := range fronts {
 		if r := l.rotations[priority]; front != nil {
-			r.now, s.candidates = append(front, r.now...), s.candidates+len(front)
+			r.current, s.candidates = append(front, r.current...), s.candidates+len(front)
 		}
 	}
 }
 
-// spend ends the turns of this round's first queues.
-func (s *lines) spend(r *rotation, count int) {
-	for _, subject := range r.now[:count] {
+// endTurns ends the turns of this round's first queues.
+func (s *waitlists) endTurns(r *rotation, count int) {
+	for _, subject := range r.current[:count] {
 		r.unmark(subject, thisRound)
 	}
-	r.now = r.now[count:]
+	r.current = r.current[count:]
 	s.candidates -= count
 }
 
 // endNextRound empties the next round, and returns what it held.
-func (s *lines) endNextRound(r *rotation) []string {
+func (s *waitlists) endNextRound(r *rotation) []string {
 	subjects := r.next
 	for _, subject := range subjects {
 		r.unmark(subject, nextRound)

@@ -57,7 +57,7 @@ func TestNoWakeUpIsLostAndNothingIsHandedOutTwice(outer *testing.T) {
 		actions := map[string]func(*rapid.T){}
 		for name, action := range map[string]func(){
 			"push": c.push, "push again": c.push, "consume": c.consume, "consume again": c.consume, "step": c.stepOnce, "step again": c.stepOnce,
-			"give up": c.giveUp, "deliver": c.deliver, "mend": c.mend, "rest": c.rest,
+			"give up": c.giveUp, "deliver": c.deliver, "mend": c.changePolicy, "rest": c.rest,
 			"advance": func() { c.now += draw[int64](c, 1, 1000, 61_000) },
 		} {
 			actions[name] = func(t *rapid.T) {
@@ -94,7 +94,7 @@ func (c *trial) consume() {
 		consumer.Key = append(consumer.Key, consumer.Pattern...)
 	}
 	if c.open = append(c.open, consumer); draw(c, false, true) {
-		c.job(&state.Settle{Verb: state.Delete}).then = consumer
+		c.job(&state.Settle{Verb: state.Delete}).consumer = consumer
 	} else {
 		c.arrive(consumer)
 	}
@@ -105,7 +105,7 @@ func (c *trial) giveUp() {
 		return
 	}
 	if consumer := draw(c, c.open...); draw(c, true, false) {
-		c.close(consumer)
+		c.expire(consumer)
 	} else {
 		c.finish(consumer, context.Canceled)
 	}
@@ -118,7 +118,7 @@ func (c *trial) deliver() {
 	c.delivered = nil
 }
 
-func (c *trial) mend() {
+func (c *trial) changePolicy() {
 	if draw(c, true, true, false) {
 		set := ordered(draw(c, "a.*", ">"), draw(c, true, false))
 		if c.format > 1 {
@@ -196,14 +196,14 @@ func (c *trial) rest() {
 	}
 	expect(c.t, "jobs left", len(c.jobs), 0)
 	for _, consumer := range c.open {
-		expect(c.t, "a final consumer left waiting", consumer.final, false)
+		expect(c.t, "a final consumer left waiting", consumer.expired, false)
 		expect(c.t, "a queue with messages for a waiting consumer", c.offered(consumer.Pattern, consumer.Lease > 0), "")
 	}
 }
 
 func (c *trial) drain() {
 	for _, consumer := range c.open {
-		c.close(consumer)
+		c.expire(consumer)
 	}
 	c.job(ordered("a.*", false))
 	c.job(ordered(">", false))
@@ -217,8 +217,8 @@ func (c *trial) drain() {
 	}
 	expect(c.t, "room in use", c.rooms[0].Used()+c.rooms[1].Used(), 0)
 	for c.idle.Len() > 0 {
-		c.forget(c.idle.Remove(c.idle.Front()).(*line))
+		c.forget(c.idle.Remove(c.idle.Front()).(*waitlist))
 	}
-	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.finals), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows), len(c.rates.freeAt)}
+	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.expired), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows), len(c.rates.freeAt)}
 	expect(c.t, "what the planner keeps", left, [len(left)]int{})
 }

@@ -11,33 +11,33 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// maxIdleLines bounds the patterns that are remembered with nobody waiting. One that is forgotten is searched
+// maxIdleWaitlists bounds the patterns that are remembered with nobody waiting. One that is forgotten is searched
 // again, and starts from its first queue.
-const maxIdleLines = 10_000
+const maxIdleWaitlists = 10_000
 
-// A line is the takes or the locks of one pattern, first come first.
+// A waitlist is the takes or the locks of one pattern, first come first.
 //
 // No wake-up is lost, because a line that has a consumer and might have a message for it is always stirred, queued,
 // starved or searched, and every command reports the queues that it leaves with something to hand out.
-type line struct {
-	lineSet
+type waitlist struct {
+	waitlistScope
 	pattern string
 	literal bool
 	// A repeat line holds one lock whose key has been answered before.
 	repeat bool
 	// A wildcard has a rotation for each priority in use. unseen means that all are to be searched afresh.
-	rotations [state.Priorities]*rotation
-	unseen    bool
+	rotations   [state.Priorities]*rotation
+	needsRescan bool
 
 	// waiting has a list for each node's room, so that a full node holds up no other's callers.
 	waiting []roomList
-	// attached counts its consumers, in line or not.
-	attached int
-	idle     *list.Element
+	// consumerCount counts its consumers, in line or not.
+	consumerCount int
+	idle          *list.Element
 	// lastAverage is the size of a message in its last answer.
 	lastAverage int
 
-	stirred, queued, starved, searched bool
+	dirty, queued, needsRoom, needsSearch bool
 }
 
 type roomList struct {
@@ -46,132 +46,132 @@ type roomList struct {
 }
 
 // Takes and locks stand apart, since max_locked holds up only the locks.
-type lineSet struct {
+type waitlistScope struct {
 	project string
 	lock    bool
 }
 
-type lineTrie = subject.Trie[*line]
+type waitlistTrie = subject.Trie[*waitlist]
 
-// lines is all that is known of consumers.
-type lines struct {
-	projects map[lineSet]*lineTrie
-	repeats  map[*line]*Consumer
+// waitlists is all that is known of consumers.
+type waitlists struct {
+	projects map[waitlistScope]*waitlistTrie
+	repeats  map[*waitlist]*Consumer
 	idle     *list.List
 	byKey    map[keyName]*Consumer
 	arrivals uint64
 	// candidates counts the subjects in all rotations.
 	candidates int
 
-	arrived, finals []*Consumer
-	// A stirred line is to be looked at, a queued one waits its turn, a starved one waits for room, and a searched
+	arrived, expired []*Consumer
+	// A dirty line is to be looked at, a queued one waits its turn, a starved one waits for room, and a searched
 	// one has queues that nobody has looked at yet.
-	stirred, starved, searched []*line
-	queued                     fairQueue[*line]
+	dirty, needRoom, needSearch []*waitlist
+	queued                      fairQueue[*waitlist]
 }
 
-func (s *lines) lineFor(c *Consumer) *line {
-	set := lineSet{c.Stamp.Project, c.Lease > 0 || c.Declared}
+func (s *waitlists) waitlistFor(c *Consumer) *waitlist {
+	set := waitlistScope{c.Stamp.Project, c.Lease > 0 || c.Declared}
 	trie := s.projects[set]
 	if trie == nil {
-		trie = new(lineTrie)
+		trie = new(waitlistTrie)
 		s.projects[set] = trie
 	}
 	l, exists := trie.Get(c.Pattern)
 	if !exists {
-		l = &line{lineSet: set, pattern: c.Pattern, literal: subject.IsLiteral(c.Pattern), unseen: true}
+		l = &waitlist{waitlistScope: set, pattern: c.Pattern, literal: subject.IsLiteral(c.Pattern), needsRescan: true}
 		trie.Set(c.Pattern, l)
 	}
 	return l
 }
 
 // tries yields a project's takes and locks, if it has any.
-func (s *lines) tries(project string) iter.Seq[*lineTrie] {
-	return func(yield func(*lineTrie) bool) {
+func (s *waitlists) tries(project string) iter.Seq[*waitlistTrie] {
+	return func(yield func(*waitlistTrie) bool) {
 		for _, lock := range [...]bool{true, false} {
-			if trie := s.projects[lineSet{project, lock}]; trie != nil && !yield(trie) {
+			if trie := s.projects[waitlistScope{project, lock}]; trie != nil && !yield(trie) {
 				return
 			}
 		}
 	}
 }
 
-func (s *lines) repeatLine(c *Consumer) *line {
-	l := &line{lineSet: lineSet{c.Stamp.Project, true}, pattern: c.Pattern + " repeated", repeat: true}
+func (s *waitlists) repeatWaitlist(c *Consumer) *waitlist {
+	l := &waitlist{waitlistScope: waitlistScope{c.Stamp.Project, true}, pattern: c.Pattern + " repeated", repeat: true}
 	if s.repeats == nil {
-		s.repeats = map[*line]*Consumer{}
+		s.repeats = map[*waitlist]*Consumer{}
 	}
 	s.repeats[l] = c
 	return l
 }
 
-func (s *lines) attach(c *Consumer, l *line) {
-	if c.line, l.attached = l, l.attached+1; l.idle != nil {
+func (s *waitlists) attach(c *Consumer, l *waitlist) {
+	if c.waitlist, l.consumerCount = l, l.consumerCount+1; l.idle != nil {
 		s.idle.Remove(l.idle)
 		l.idle = nil
 	}
 }
 
-func (s *lines) detach(c *Consumer) {
-	l := c.line
-	switch c.line, l.attached = nil, l.attached-1; {
-	case l.attached > 0:
+func (s *waitlists) detach(c *Consumer) {
+	l := c.waitlist
+	switch c.waitlist, l.consumerCount = nil, l.consumerCount-1; {
+	case l.consumerCount > 0:
 	case l.repeat:
 		delete(s.repeats, l)
 	case l.literal:
 		s.forget(l)
 	default:
-		if l.idle = s.idle.PushBack(l); s.idle.Len() > maxIdleLines {
-			s.forget(s.idle.Remove(s.idle.Front()).(*line))
+		if l.idle = s.idle.PushBack(l); s.idle.Len() > maxIdleWaitlists {
+			s.forget(s.idle.Remove(s.idle.Front()).(*waitlist))
 		}
 	}
 }
 
-func (s *lines) forget(l *line) {
+func (s *waitlists) forget(l *waitlist) {
 	for priority, r := range l.rotations {
 		if r != nil {
-			s.candidates, l.rotations[priority] = s.candidates-len(r.now)-len(r.next), nil
+			s.candidates, l.rotations[priority] = s.candidates-len(r.current)-len(r.next), nil
 		}
 	}
-	trie := s.projects[l.lineSet]
+	trie := s.projects[l.waitlistScope]
 	if trie.Delete(l.pattern); trie.Len() == 0 {
-		delete(s.projects, l.lineSet)
+		delete(s.projects, l.waitlistScope)
 	}
 }
 
 // join puts a consumer in its line, at the place that its arrival gives it.
-func (s *lines) join(c *Consumer) {
-	l := c.line
+func (s *waitlists) join(c *Consumer) {
+	l := c.waitlist
 	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Room })
 	if at < 0 {
 		at, l.waiting = len(l.waiting), append(l.waiting, roomList{c.Room, list.New()})
 	}
 	consumers := l.waiting[at].consumers
 	if last := consumers.Back(); last == nil || last.Value.(*Consumer).arrival < c.arrival {
-		c.place = consumers.PushBack(c)
+		c.element = consumers.PushBack(c)
 	} else {
 		next := consumers.Front()
 		for next.Value.(*Consumer).arrival < c.arrival {
 			next = next.Next()
 		}
-		c.place = consumers.InsertBefore(c, next)
+		c.element = consumers.InsertBefore(c, next)
 	}
-	s.stir(l)
+	s.markDirty(l)
 }
 
-func (l *line) leave(c *Consumer) {
-	if c.place == nil {
+func (l *waitlist) leave(c *Consumer) {
+	if c.element == nil {
 		return
 	}
 	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Room })
-	if l.waiting[at].consumers.Remove(c.place); l.waiting[at].consumers.Len() == 0 {
+	if l.waiting[at].consumers.Remove(c.element); l.waiting[at].consumers.Len() == 0 {
 		l.waiting = slices.Delete(l.waiting, at, at+1)
 	}
-	c.place = nil
+	c.element = nil
 }
 
 // heads returns each node's first consumer, the longest-waiting first.
-func (l *line) heads() []*Consumer {
+func (l *waitlist) heads() []*Consumer {
 	heads := make([]*Consumer, len(l.waiting))
 	for i, r := range l.waiting {
 		heads[i] = r.consumers.Front().Value.(*Consumer)
@@ -180,54 +180,54 @@ func (l *line) heads() []*Consumer {
 	return heads
 }
 
-func (s *lines) stir(l *line) {
-	if !l.stirred && len(l.waiting) > 0 {
-		l.stirred, s.stirred = true, append(s.stirred, l)
+func (s *waitlists) markDirty(l *waitlist) {
+	if !l.dirty && len(l.waiting) > 0 {
+		l.dirty, s.dirty = true, append(s.dirty, l)
 	}
 }
 
-func (s *lines) starve(l *line) {
-	if !l.starved {
-		l.starved, s.starved = true, append(s.starved, l)
+func (s *waitlists) waitForRoom(l *waitlist) {
+	if !l.needsRoom {
+		l.needsRoom, s.needRoom = true, append(s.needRoom, l)
 	}
 }
 
-func (s *lines) search(l *line) {
-	if !l.searched {
-		l.searched, s.searched = true, append(s.searched, l)
+func (s *waitlists) requestSearch(l *waitlist) {
+	if !l.needsSearch {
+		l.needsSearch, s.needSearch = true, append(s.needSearch, l)
 	}
 }
 
 // roomFreed is called when any room has got bytes back.
-func (s *lines) roomFreed() {
-	for _, l := range s.starved {
-		l.starved = false
-		s.stir(l)
+func (s *waitlists) roomFreed() {
+	for _, l := range s.needRoom {
+		l.needsRoom = false
+		s.markDirty(l)
 	}
-	s.starved = nil
+	s.needRoom = nil
 }
 
-// notify tells the lines of a queue that it may have something for them, of at most some priority.
-func (s *lines) notify(name queueName, priority int) {
+// noteAvailable tells the lines of a queue that it may have something for them, of at most some priority.
+func (s *waitlists) noteAvailable(name queueName, priority int) {
 	for trie := range s.tries(name.project) {
-		trie.Match(name.subject, func(l *line) {
-			s.remember(l, pick{name.subject, priority})
-			s.stir(l)
+		trie.Match(name.subject, func(l *waitlist) {
+			s.addToNextRound(l, pick{name.subject, priority})
+			s.markDirty(l)
 		})
 	}
 }
 
 // awaited reports whether anyone stands in line for a queue.
-func (s *lines) awaited(name queueName) (awaited bool) {
+func (s *waitlists) awaited(name queueName) (awaited bool) {
 	for trie := range s.tries(name.project) {
-		trie.Match(name.subject, func(l *line) { awaited = awaited || len(l.waiting) > 0 })
+		trie.Match(name.subject, func(l *waitlist) { awaited = awaited || len(l.waiting) > 0 })
 	}
 	return awaited
 }
 
-func (s *lines) noteOffers(effects *state.Effects) {
+func (s *waitlists) noteOffers(effects *state.Effects) {
 	for _, offer := range effects.Offers {
-		s.notify(queueName{effects.Project, offer.Subject}, offer.Priority)
+		s.noteAvailable(queueName{effects.Project, offer.Subject}, offer.Priority)
 	}
 	if effects.RulesPattern == "" {
 		return
@@ -235,16 +235,16 @@ func (s *lines) noteOffers(effects *state.Effects) {
 	for trie := range s.tries(effects.Project) {
 		for pattern, l := range trie.All() {
 			if subject.Overlap(pattern, effects.RulesPattern) {
-				l.unseen = true
-				s.stir(l)
+				l.needsRescan = true
+				s.markDirty(l)
 			}
 		}
 	}
 }
 
 // consumers returns those that have not been answered, and some that have.
-func (s *lines) consumers() []*Consumer {
-	all := slices.Concat(s.arrived, s.finals)
+func (s *waitlists) consumers() []*Consumer {
+	all := slices.Concat(s.arrived, s.expired)
 	for _, c := range s.repeats {
 		all = append(all, c)
 	}
