@@ -39,17 +39,17 @@ func (c *chunk) Fields(codec *pack.Codec) { pack.List(codec, c, pack.Bytes) }
 // Archive writes the snapshot out.
 func (s *Snapshot) Archive(w io.Writer) error {
 	var (
-		items       chunk
-		held, frame []byte
-		sum         uint32
-		format      = s.Position().Format()
+		items         chunk
+		buffer, frame []byte
+		sum           uint32
+		format        = s.Position().Format()
 	)
 	emit := func() error {
 		frame = pack.AppendAs(append(frame[:0], 0, 0, 0, 0), format, &items)
 		binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
 		sum = crc32.Update(sum, castagnoli, frame[4:])
 		frame = binary.BigEndian.AppendUint32(frame, sum)
-		items, held = items[:0], held[:0]
+		items, buffer = items[:0], buffer[:0]
 		_, err := w.Write(frame)
 		return err
 	}
@@ -58,10 +58,10 @@ func (s *Snapshot) Archive(w io.Writer) error {
 	defer all.Close()
 	for ok := all.First(); ok && err == nil; ok = all.Next() {
 		for _, item := range [...][]byte{all.Key(), all.Value()} {
-			held = append(held, item...)
-			items = append(items, held[len(held)-len(item):])
+			buffer = append(buffer, item...)
+			items = append(items, buffer[len(buffer)-len(item):])
 		}
-		if len(held) >= chunkBytes {
+		if len(buffer) >= chunkBytes {
 			err = emit()
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// compactions lets a database run one compaction at a time, as Pebble's own scheduler
+// compactionScheduler lets a database run one compaction at a time, as Pebble's own scheduler
 // does, but none until it is open. Open waits for any that it starts, and after a
 // crash under load that takes seconds.
 //
 // It is also the permit. Whoever holds that calls Done, and the first holder is the opener.
-type compactions struct {
+type compactionScheduler struct {
 	// granting is held while the database is called, which takes the database's lock.
 	granting sync.Mutex
 	db       pebble.DBForCompaction
@@ -23,17 +23,17 @@ type compactions struct {
 	refused bool
 }
 
-func (c *compactions) Register(_ int, db pebble.DBForCompaction) { c.serve(db) }
+func (c *compactionScheduler) Register(_ int, db pebble.DBForCompaction) { c.serve(db) }
 
-func (c *compactions) Unregister() { c.serve(nil) }
+func (c *compactionScheduler) Unregister() { c.serve(nil) }
 
-func (c *compactions) serve(db pebble.DBForCompaction) {
+func (c *compactionScheduler) serve(db pebble.DBForCompaction) {
 	c.granting.Lock()
 	defer c.granting.Unlock()
 	c.db = db
 }
 
-func (c *compactions) TrySchedule() (bool, pebble.CompactionGrantHandle) {
+func (c *compactionScheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	granted := c.free
@@ -42,7 +42,7 @@ func (c *compactions) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 }
 
 // Done offers the permit to a compaction that waits. One that is refused does not ask again.
-func (c *compactions) Done() {
+func (c *compactionScheduler) Done() {
 	c.granting.Lock()
 	defer c.granting.Unlock()
 	for c.db != nil && !c.db.Schedule(c) && !c.setFree() {
@@ -50,14 +50,14 @@ func (c *compactions) Done() {
 }
 
 // setFree fails if a compaction was refused meanwhile.
-func (c *compactions) setFree() bool {
+func (c *compactionScheduler) setFree() bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.free, c.refused = !c.refused, false
 	return c.free
 }
 
-func (*compactions) UpdateGetAllowedWithoutPermission()                {}
-func (*compactions) Started()                                          {}
-func (*compactions) MeasureCPU(pebble.CompactionGoroutineKind)         {}
-func (*compactions) CumulativeStats(pebble.CompactionGrantHandleStats) {}
+func (*compactionScheduler) UpdateGetAllowedWithoutPermission()                {}
+func (*compactionScheduler) Started()                                          {}
+func (*compactionScheduler) MeasureCPU(pebble.CompactionGoroutineKind)         {}
+func (*compactionScheduler) CumulativeStats(pebble.CompactionGrantHandleStats) {}

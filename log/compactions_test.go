@@ -15,7 +15,7 @@ type waitingDB struct {
 	afterOffer func()
 }
 
-func (db *waitingDB) ask(c *compactions) {
+func (db *waitingDB) ask(c *compactionScheduler) {
 	if granted, _ := c.TrySchedule(); granted {
 		db.started++
 	} else {
@@ -36,7 +36,7 @@ func (db *waitingDB) Schedule(pebble.CompactionGrantHandle) bool {
 }
 
 func TestCompactionsWaitForTheOpeningAndForEachOtherAndNoneIsForgotten(t *testing.T) {
-	c, db := new(compactions), new(waitingDB)
+	c, db := new(compactionScheduler), new(waitingDB)
 	c.Register(1, db)
 	for _, step := range []struct {
 		name    string

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// harm changes the one file that matches a pattern.
-func harm(t *testing.T, pattern string, change func(data []byte) []byte) {
+// corrupt changes the one file that matches a pattern.
+func corrupt(t *testing.T, pattern string, change func(data []byte) []byte) {
 	t.Helper()
 	paths, _ := filepath.Glob(pattern)
 	if len(paths) != 1 {
@@ -31,7 +31,7 @@ func TestDamageInTheFirstEntriesIsFoundAtOpen(t *testing.T) {
 	apply(f, 1, 100, 1)
 	must(t, f.flushPebble(f.Log.db))
 	must(t, f.Close())
-	harm(t, options.Dir+"/log/*.sst", func(data []byte) []byte { data[500] ^= 1; return data })
+	corrupt(t, options.Dir+"/log/*.sst", func(data []byte) []byte { data[500] ^= 1; return data })
 	if _, err := Open(options); !errors.Is(err, ErrDamaged) {
 		t.Fatalf("opening gave %v", err)
 	}
@@ -48,7 +48,7 @@ func withBlob(t *testing.T, options Options) (pattern string) {
 
 func TestAMissingBlobIsFoundAtOpen(t *testing.T) {
 	options := Options{Dir: t.TempDir()}
-	harm(t, withBlob(t, options), func([]byte) []byte { return nil })
+	corrupt(t, withBlob(t, options), func([]byte) []byte { return nil })
 	if _, err := Open(options); !errors.Is(err, ErrDamaged) {
 		t.Fatalf("opening gave %v", err)
 	}
@@ -62,7 +62,7 @@ func TestADamagedBlobEndsTheNodeAndIsRemembered(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			failures := make(chan error, 1)
 			options := Options{Dir: t.TempDir(), Fatal: func(err error) { failures <- err }}
-			harm(t, withBlob(t, options), change)
+			corrupt(t, withBlob(t, options), change)
 			f, err := Open(options)
 			must(t, err)
 			go func() {

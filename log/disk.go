@@ -29,9 +29,9 @@ func damaged(format string, arguments ...any) error {
 	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, arguments...))
 }
 
-// diagnose takes a failure to open or read as damage, unless it is the system's
+// classify takes a failure to open or read as damage, unless it is the system's
 // (no descriptors, no space, no permission) or a later release's format.
-func diagnose(what string, err error) error {
+func classify(what string, err error) error {
 	_, system := errors.AsType[syscall.Errno](err)
 	switch {
 	case err == nil:
@@ -51,8 +51,8 @@ type disk struct {
 	unflushedWork atomic.Int64
 	// syncedAt is when the write-ahead log last reached the disk. A leader learns of that only later.
 	syncedAt atomic.Pointer[time.Time]
-	// condemn notes damage in the identity file.
-	condemn func(reason string)
+	// recordDamage notes damage in the identity file.
+	recordDamage func(reason string)
 
 	failing sync.Once
 	failure error
@@ -74,8 +74,8 @@ func (d *disk) fail(err error) error {
 		}
 		d.failure = err
 		close(d.failed)
-		if errors.Is(err, ErrDamaged) && d.condemn != nil {
-			d.condemn(err.Error())
+		if errors.Is(err, ErrDamaged) && d.recordDamage != nil {
+			d.recordDamage(err.Error())
 		}
 		if d.Fatal != nil {
 			d.Fatal(err)
@@ -131,23 +131,23 @@ func (d *disk) syncFolder(path string) error {
 
 // replaceFile puts a record in place of a file, wholly or not at all.
 func (d *disk) replaceFile(name string, record pack.Record) error {
-	draft := d.path(name + ".new")
-	file, err := d.FS.Create(draft, vfs.WriteCategoryUnspecified)
+	temporary := d.path(name + ".new")
+	file, err := d.FS.Create(temporary, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(seal(pack.Encode(record)))
+	_, err = file.Write(appendChecksum(pack.Encode(record)))
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return cmp.Or(d.FS.Rename(draft, d.path(name)), d.syncFolder(d.Dir))
+	return cmp.Or(d.FS.Rename(temporary, d.path(name)), d.syncFolder(d.Dir))
 }
 
 // maxFileBytes bounds the folder's own small files.
 const maxFileBytes = 64 << 10
 
-// readSealed returns a small file's contents, if their checksum holds.
-func (d *disk) readSealed(name string) ([]byte, error) {
+// readChecksummed returns a small file's contents, if their checksum holds.
+func (d *disk) readChecksummed(name string) ([]byte, error) {
 	file, err := d.FS.Open(d.path(name))
 	if err != nil {
 		return nil, err
@@ -166,6 +166,6 @@ func (d *disk) readSealed(name string) ([]byte, error) {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func seal(data []byte) []byte {
+func appendChecksum(data []byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }

@@ -52,8 +52,8 @@ type Options struct {
 	// Salvage accepts a folder that has lost its latest entries, if the rest opens.
 	Salvage bool
 
-	// impatient makes a failure of upkeep fatal, where a node would try again.
-	impatient bool
+	// failFast makes a failure of upkeep fatal, where a node would try again.
+	failFast bool
 }
 
 // A Folder is an open data folder.
@@ -62,9 +62,9 @@ type Folder struct {
 	State *State
 
 	*disk
-	identity identityFile
-	lock     io.Closer
-	upkeep   *upkeep
+	identity    identityFile
+	lock        io.Closer
+	maintenance *maintenance
 }
 
 // Open locks a folder, making it if need be, and checks that it is whole.
@@ -85,7 +85,7 @@ func Open(options Options) (*Folder, error) {
 		return nil, errors.Join(fmt.Errorf("%s: %w", options.Dir, err), f.closeStores(), f.lock.Close())
 	}
 	f.opened.Store(true)
-	f.upkeep = startUpkeep(f)
+	f.maintenance = startMaintenance(f)
 	return f, nil
 }
 
@@ -142,7 +142,7 @@ func (f *Folder) open() (err error) {
 func (f *Folder) stores() (stores []string, err error) {
 	names, err := f.FS.List(f.Dir)
 	for _, name := range names {
-		if name == logFolder || name == markFile || strings.HasPrefix(name, statePrefix) {
+		if name == logFolder || name == highWaterFile || strings.HasPrefix(name, statePrefix) {
 			stores = append(stores, name)
 		}
 	}
@@ -185,12 +185,12 @@ func (f *Folder) Condemn(reason string) { _ = f.fail(damaged("%s", reason)) }
 // Space returns the bytes that the stores take, and those free on their disk.
 func (f *Folder) Space() (used, free uint64, err error) {
 	usage, err := f.FS.GetDiskUsage(f.Dir)
-	return f.upkeep.usedBytes.Load(), usage.AvailBytes, err
+	return f.maintenance.usedBytes.Load(), usage.AvailBytes, err
 }
 
 // Close flushes the state, so that the next start has nothing to replay.
 func (f *Folder) Close() error {
-	f.upkeep.stop()
+	f.maintenance.stop()
 	return errors.Join(f.State.flush(), f.closeStores(), f.lock.Close())
 }
 

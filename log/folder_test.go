@@ -115,7 +115,7 @@ func TestTheLogIsTruncatedBySizeUnlessPinned(t *testing.T) {
 		apply(f, last+1, last+10, 1)
 		last += 10
 		f.Flush()
-		eventually(t, "a cut", func() bool { return !f.Log.cutDue() })
+		eventually(t, "a truncation point", func() bool { return !f.Log.segmentFull() })
 	}
 	release := f.Log.Pin(5)
 	for range 6 {
@@ -186,7 +186,7 @@ func TestTheSystemsErrorsAndLaterFormatsAreNotDamage(t *testing.T) {
 
 	file, err := disk.Create(dir+"/identity", vfs.WriteCategoryUnspecified)
 	must(t, err)
-	_, err = file.Write(seal([]byte{pack.MaxVersion + 1}))
+	_, err = file.Write(appendChecksum([]byte{pack.MaxVersion + 1}))
 	must(t, errors.Join(err, file.Close()))
 	if _, err := Open(Options{Dir: dir, FS: disk, Rebuild: true}); !errors.Is(err, pack.ErrTooNew) {
 		t.Fatalf("got %v", err)
@@ -303,11 +303,11 @@ func FuzzArchive(f *testing.F) {
 func TestTheLogIsKeptForAMemberWhileThatIsLessToSendThanTheState(t *testing.T) {
 	f := open(t, Options{FS: vfs.NewMem(), RetainBytes: 20_000})
 	defer f.Close()
-	f.upkeep.stop()
+	f.maintenance.stop()
 	f.Log.Retain([]uint64{15})
 	for last := uint64(10); last <= 80; last += 10 {
 		appendEntries(t, f, last-9, last, 1, 1000)
-		must(t, f.Log.cut(last))
+		must(t, f.Log.endSegment(last))
 	}
 	must(t, f.Log.truncate(t.Context(), 70_000))
 	expectSpan(t, f, 10, 80)
@@ -328,10 +328,10 @@ func TestAFolderWhoseStateWasDroppedIsRebuiltUnlessTheCopyIsInstalled(t *testing
 		t.Fatal("the old state is still on the disk")
 	}
 
-	cut := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{}), Rebuild: true})
-	defer cut.Close()
-	if _, err := cut.FS.Stat(dir + "/" + damagedPrefix + cut.Identity().Incarnation + "/state-2"); err == nil || !cut.Identity().Rebuilt {
-		t.Fatalf("after a crash the half copy was kept, or the node was not rebuilt: %+v", cut.Identity())
+	crashed := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{}), Rebuild: true})
+	defer crashed.Close()
+	if _, err := crashed.FS.Stat(dir + "/" + damagedPrefix + crashed.Identity().Incarnation + "/state-2"); err == nil || !crashed.Identity().Rebuilt {
+		t.Fatalf("after a crash the half copy was kept, or the node was not rebuilt: %+v", crashed.Identity())
 	}
 
 	must(t, f.Install(staged))
@@ -353,7 +353,7 @@ func TestAFoldersAndAnArchivesVersionsRiseWithTheFormat(t *testing.T) {
 		snapshot.Close()
 		restored := newDisk(Options{Dir: dir, FS: vfs.NewMem()})
 		must(t, Restore(restored.Options, bytes.NewReader(archive.Bytes())))
-		identity, err := restored.readSealed(identityName)
+		identity, err := restored.readChecksummed(identityName)
 		must(t, err)
 		if got := [2]int{pack.VersionOf(archive.Bytes()[len(archiveMagic)+4:]), pack.VersionOf(identity)}; got != [2]int{format, format} {
 			t.Errorf("in format %d, the archive and the restored folder have versions %v", format, got)

@@ -53,33 +53,33 @@ func (g *garbage) add(first, last []byte, size int64) {
 }
 
 // take returns the spans and forgets them, if they hold at least some bytes.
-func (g *garbage) take(least int64) (spans map[string]*span) {
+func (g *garbage) take(minBytes int64) (spans map[string]*span) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if g.bytes >= least {
+	if g.bytes >= minBytes {
 		spans, g.spans, g.bytes = g.spans, nil, 0
 	}
 	return spans
 }
 
 // reclaim compacts where at least some bytes have been deleted.
-func (s *State) reclaim(ctx context.Context, least int64) (err error) {
+func (s *State) reclaim(ctx context.Context, minBytes int64) (err error) {
 	g := s.acquire()
 	defer s.release(g)
-	for _, span := range s.garbage.take(least) {
+	for _, span := range s.garbage.take(minBytes) {
 		if err == nil {
 			err = g.Compact(ctx, span.first, append(span.last, 0), false)
 		}
 		if err != nil {
-			s.garbage.add(span.first, span.last, least)
+			s.garbage.add(span.first, span.last, minBytes)
 		}
 	}
 	return err
 }
 
-// recallGarbage finds what was deleted but not reclaimed before the last stop. The
+// findGarbage finds what was deleted but not reclaimed before the last stop. The
 // tables say how much their tombstones cover, so it reads none of their contents.
-func (s *State) recallGarbage() error {
+func (s *State) findGarbage() error {
 	g := s.acquire()
 	defer s.release(g)
 	levels, err := g.SSTables(pebble.WithProperties())

@@ -13,7 +13,7 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		"entry":             &Entry{Term: 2, Type: 5, Data: []byte("data"), Note: []byte("note")},
 		"vote":              &Vote{Term: 3, VotedIn: 2, VotedFor: []byte("n1/a")},
 		"identity":          &Identity{Name: "n1", Incarnation: "a", Cluster: "c", Founding: true, generation: 7, damage: "why"},
-		"truncation-points": &cuts{100, 70000},
+		"truncation-points": &truncationPoints{100, 70000},
 		"archive-chunk":     &chunk{[]byte("key"), []byte("value"), []byte("index"), {}},
 	})
 }

@@ -75,13 +75,13 @@ type identityFile struct {
 
 func (f *identityFile) load(expected bool) error {
 	f.current.Store(new(Identity))
-	f.condemn = func(reason string) {
+	f.recordDamage = func(reason string) {
 		reason = strings.TrimPrefix(reason, ErrDamaged.Error()+": ")
 		if err := f.update(func(id *Identity) { id.damage = reason[:min(len(reason), maxDamageBytes)] }); err != nil {
 			f.Logger.Error("the damage could not be recorded; empty the data folder before starting again", "error", err)
 		}
 	}
-	data, err := f.readSealed(identityName)
+	data, err := f.readChecksummed(identityName)
 	if errors.Is(err, fs.ErrNotExist) && !expected {
 		return f.update(func(id *Identity) { id.Incarnation = NewID() })
 	}
@@ -95,7 +95,7 @@ func (f *identityFile) load(expected bool) error {
 	if err == nil {
 		f.current.Store(&id)
 	}
-	return diagnose("the identity file", err)
+	return classify("the identity file", err)
 }
 
 func (f *identityFile) update(change func(*Identity)) error {

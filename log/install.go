@@ -54,7 +54,7 @@ func (f *Folder) Stage(archive io.Reader) (staged *Staged, err error) {
 }
 
 // Reader reads the staged state, until it is installed or discarded.
-func (s *Staged) Reader() Reader { return source{s.state.disk, s.next} }
+func (s *Staged) Reader() Reader { return pebbleReader{s.state.disk, s.next} }
 
 // Discard removes a staged state, unless it has been installed.
 func (s *Staged) Discard() {
@@ -70,7 +70,7 @@ func (s *Staged) Discard() {
 // the old log, which Open recognizes and drops.
 func (f *Folder) Install(staged *Staged) error {
 	next, position := staged.next, staged.Position
-	err := errors.Join(f.Log.Sync(), f.Log.mark.lower(math.MaxUint64, position.Index), f.RaiseFormat(position.Format()))
+	err := errors.Join(f.Log.Sync(), f.Log.highWater.lower(math.MaxUint64, position.Index), f.RaiseFormat(position.Format()))
 	if err == nil {
 		// Whether or not the rename fails, it may have happened, so both states must stay.
 		staged.next = nil
@@ -86,7 +86,7 @@ func (f *Folder) Install(staged *Staged) error {
 	if err == nil {
 		f.State.swap(next)
 		f.State.position.Store(&position)
-		err = errors.Join(f.Log.drop(0, position.Index), f.Log.mark.raise(0, position.Index))
+		err = errors.Join(f.Log.drop(0, position.Index), f.Log.highWater.raise(0, position.Index))
 	}
 	if err != nil {
 		return f.fail(fmt.Errorf("installing a snapshot: %w", err))
@@ -134,7 +134,7 @@ func (f *Folder) DropDamaged() (found bool, err error) {
 func Restore(options Options, archive io.ReadSeeker) error {
 	// After a fatal error, Pebble may never return.
 	ended := make(chan error, 2)
-	options.Fatal, options.impatient = func(err error) { ended <- err }, true
+	options.Fatal, options.failFast = func(err error) { ended <- err }, true
 	go func() { ended <- restore(options, archive) }()
 	return <-ended
 }

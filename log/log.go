@@ -19,8 +19,8 @@ var ErrNoEntry = errors.New("no such entry")
 
 // The log's keys.
 var (
-	voteKey = []byte("v")
-	cutsKey = []byte("c")
+	voteKey             = []byte("v")
+	truncationPointsKey = []byte("c")
 )
 
 func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte("e"), index) }
@@ -62,15 +62,15 @@ func (v *Vote) Fields(c *pack.Codec) {
 // drops and votes; any may read.
 type Log struct {
 	*disk
-	db      *pebble.DB
-	mark    *mark
-	pieces  pack.Pieces
-	writing sync.Mutex
-	latest  atomic.Pointer[write]
+	db        *pebble.DB
+	highWater *highWaterMark
+	pieces    pack.Pieces
+	writing   sync.Mutex
+	latest    atomic.Pointer[pendingWrite]
 	// appendedBytes counts since the last cut.
 	appendedBytes atomic.Int64
 	vote          atomic.Pointer[Vote]
-	cuts          cuts // only upkeep uses them
+	points        truncationPoints // only upkeep uses them
 
 	mutex       sync.RWMutex
 	first, last uint64 // zero when empty
@@ -85,9 +85,9 @@ func openLog(d *disk, fresh bool) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{disk: d, db: db, pins: map[*uint64]struct{}{}}
-	err = diagnose("reading the log", l.load())
+	err = classify("reading the log", l.load())
 	if err == nil {
-		l.mark, err = openMark(d, fresh)
+		l.highWater, err = openHighWaterMark(d, fresh)
 	}
 	if err != nil && d.err() == nil {
 		err = errors.Join(err, db.Close())
@@ -104,7 +104,7 @@ func (l *Log) load() error {
 		return err
 	}
 	l.vote.Store(&vote)
-	if _, err := l.read(cutsKey, &l.cuts); err != nil {
+	if _, err := l.read(truncationPointsKey, &l.points); err != nil {
 		return err
 	}
 	entries, err := l.db.NewIter(&pebble.IterOptions{LowerBound: entryKey(0), UpperBound: entryKey(math.MaxUint64)})
@@ -135,18 +135,18 @@ func (l *Log) read(key []byte, record pack.Record) (found bool, err error) {
 // reconcile checks that the log goes on from the state and has lost nothing, and
 // finishes the installing of a snapshot that a crash cut short.
 func (l *Log) reconcile(applied Position, salvage bool) error {
-	term, reach := l.Vote().Term, max(l.last, applied.Index)
+	term, lastIndex := l.Vote().Term, max(l.last, applied.Index)
 	switch {
 	case l.first > applied.Index+1:
 		return damaged("the state ends at entry %d but the log starts at %d", applied.Index, l.first)
 	case salvage:
-		if err := l.mark.lower(term, reach); err != nil {
+		if err := l.highWater.lower(term, lastIndex); err != nil {
 			return err
 		}
-	case reach < l.mark.index:
-		return damaged("the log ends at entry %d but once reached %d", reach, l.mark.index)
-	case term < l.mark.term:
-		return damaged("the log is in term %d but was once in %d", term, l.mark.term)
+	case lastIndex < l.highWater.index:
+		return damaged("the log ends at entry %d but once reached %d", lastIndex, l.highWater.index)
+	case term < l.highWater.term:
+		return damaged("the log is in term %d but was once in %d", term, l.highWater.term)
 	}
 	if l.last == 0 {
 		return nil
@@ -156,7 +156,7 @@ func (l *Log) reconcile(applied Position, salvage bool) error {
 		found, err := l.read(entryKey(index), &entry)
 		switch {
 		case err != nil:
-			return diagnose("reading the log", err)
+			return classify("reading the log", err)
 		case index == applied.Index && (!found || entry.Term != applied.Term):
 			return l.drop(l.first, applied.Index)
 		case !found:
@@ -177,17 +177,17 @@ func (l *Log) Span() (first, last uint64) {
 // Get returns an entry, or ErrNoEntry.
 func (l *Log) Get(index uint64) (Entry, error) {
 	l.mutex.RLock()
-	held := l.first <= index && index <= l.last
+	inRange := l.first <= index && index <= l.last
 	entry, found := l.tail.get(index)
 	l.mutex.RUnlock()
-	if held && !found {
+	if inRange && !found {
 		var err error
 		entry.Index = index
 		if found, err = l.read(entryKey(index), &entry); err != nil {
 			return Entry{}, l.fail(fmt.Errorf("reading entry %d: %w", index, err))
 		}
 	}
-	if !held || !found {
+	if !inRange || !found {
 		return Entry{}, ErrNoEntry
 	}
 	return entry, nil
@@ -224,11 +224,11 @@ func (l *Log) Append(entries []Entry) error {
 func (l *Log) DropFrom(index uint64) error { return l.drop(index, index-1) }
 
 // drop leaves the node with nothing past reach.
-func (l *Log) drop(from, reach uint64) error {
+func (l *Log) drop(from, lastIndex uint64) error {
 	if err := l.Sync(); err != nil {
 		return err
 	}
-	if err := l.mark.lower(math.MaxUint64, reach); err != nil {
+	if err := l.highWater.lower(math.MaxUint64, lastIndex); err != nil {
 		return l.fail(err)
 	}
 	l.mutex.Lock()
@@ -250,7 +250,7 @@ func (l *Log) SetVote(vote Vote) error {
 		return err
 	}
 	l.vote.Store(&vote)
-	if err := l.mark.raise(vote.Term, 0); err != nil {
+	if err := l.highWater.raise(vote.Term, 0); err != nil {
 		return l.fail(err)
 	}
 	return nil
@@ -260,7 +260,7 @@ func (l *Log) close() error {
 	if l.db == nil {
 		return nil
 	}
-	err := errors.Join(l.Sync(), l.mark.close(), l.db.Close())
+	err := errors.Join(l.Sync(), l.highWater.close(), l.db.Close())
 	l.db = nil
 	return err
 }

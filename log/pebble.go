@@ -16,14 +16,14 @@ const (
 	logMemtableBytes   = 8 << 20
 	logCacheBytes      = 8 << 20
 
-	// errorPause slows Pebble's retries of a failed flush, which have no back-off.
-	errorPause = 20 * time.Millisecond
+	// retryDelay slows Pebble's retries of a failed flush, which have no back-off.
+	retryDelay = 20 * time.Millisecond
 )
 
 func (d *disk) commonOptions(create bool) *pebble.Options {
-	complaints := &rate.Sometimes{Interval: 10 * time.Second}
+	logLimit := &rate.Sometimes{Interval: 10 * time.Second}
 	options := &pebble.Options{
-		FS:               markerGuard{blobGuard{d.FS, d}, d},
+		FS:               manifestGuard{blobGuard{d.FS, d}, d},
 		ErrorIfNotExists: !create,
 		// Older formats cannot tell a damaged write-ahead log from one that ends early.
 		FormatMajorVersion:          pebble.FormatValueSeparation,
@@ -34,15 +34,15 @@ func (d *disk) commonOptions(create bool) *pebble.Options {
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				if pebble.IsCorruptionError(err) {
-					_ = d.foundDamage(d.Dir, err)
+					_ = d.reportDamage(d.Dir, err)
 				}
-				if d.impatient {
+				if d.failFast {
 					_ = d.fail(err)
 				}
-				complaints.Do(func() { d.Logger.Error("storage could not do its upkeep, and is retrying", "error", err) })
-				time.Sleep(errorPause)
+				logLimit.Do(func() { d.Logger.Error("a storage flush or compaction failed, and is being retried", "error", err) })
+				time.Sleep(retryDelay)
 			},
-			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.foundDamage(info.Path, info.Details) },
+			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.reportDamage(info.Path, info.Details) },
 		},
 	}
 	options.TargetFileSizes[0] = 4 << 20
@@ -50,8 +50,8 @@ func (d *disk) commonOptions(create bool) *pebble.Options {
 	return options
 }
 
-// foundDamage ends a node that has started. Before that, opening fails with the error, or Pebble meets it again.
-func (d *disk) foundDamage(path string, cause error) error {
+// reportDamage ends a node that has started. Before that, opening fails with the error, or Pebble meets it again.
+func (d *disk) reportDamage(path string, cause error) error {
 	err := damaged("%s: %v", path, cause)
 	if d.opened.Load() {
 		_ = d.fail(err)
@@ -103,12 +103,12 @@ func (d *disk) openPebble(name string, options *pebble.Options) (*pebble.DB, err
 					err = fmt.Errorf("%v", cause)
 				}
 			}
-			opened <- diagnose("opening "+name, err)
+			opened <- classify("opening "+name, err)
 		}()
-		permit := new(compactions)
-		options.Experimental.CompactionScheduler = permit
+		scheduler := new(compactionScheduler)
+		options.Experimental.CompactionScheduler = scheduler
 		if db, err = pebble.Open(d.path(name), options); err == nil {
-			permit.Done()
+			scheduler.Done()
 			if !options.ErrorIfNotExists && !options.DisableWAL {
 				// The first write-ahead log is made before the format is raised, and so lacks its checks.
 				err = db.Flush()

@@ -16,12 +16,12 @@ type Reader interface {
 	Range(lower, upper []byte) *Iter
 }
 
-type source struct {
+type pebbleReader struct {
 	*disk
 	from pebble.Reader
 }
 
-func (s source) Get(key []byte) ([]byte, bool) {
+func (s pebbleReader) Get(key []byte) ([]byte, bool) {
 	value, closer, err := s.from.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, false
@@ -31,7 +31,7 @@ func (s source) Get(key []byte) ([]byte, bool) {
 	return append([]byte{}, value...), true
 }
 
-func (s source) Range(lower, upper []byte) *Iter {
+func (s pebbleReader) Range(lower, upper []byte) *Iter {
 	iterator, err := s.from.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
 	s.must(err)
 	return &Iter{s.disk, iterator}
@@ -82,7 +82,7 @@ func (i *Iter) Close() { _ = i.iterator.Close() } // its error has ended the nod
 // A Tx gathers writes, and reads the state as it will be after them. It copies
 // what it is given.
 type Tx struct {
-	source
+	pebbleReader
 	batch    *pebble.Batch
 	garbage  *garbage
 	pieces   *pack.Pieces

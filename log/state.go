@@ -84,7 +84,7 @@ func openState(d *disk, number uint64, create bool) (*State, error) {
 	position, err := readPosition(g)
 	if err != nil {
 		s.release(g)
-		return nil, diagnose("reading the state", err)
+		return nil, classify("reading the state", err)
 	}
 	s.current = g
 	s.position.Store(&position)
@@ -178,7 +178,7 @@ func (s *State) Update(write func(*Tx)) {
 	defer s.release(g)
 	batch := g.NewIndexedBatch()
 	defer batch.Close()
-	tx := &Tx{source: source{s.disk, batch}, batch: batch, garbage: &s.garbage, pieces: &s.pieces}
+	tx := &Tx{pebbleReader: pebbleReader{s.disk, batch}, batch: batch, garbage: &s.garbage, pieces: &s.pieces}
 	write(tx)
 	s.must(batch.Commit(pebble.NoSync))
 	if tx.position != nil {
@@ -195,7 +195,7 @@ func (s *State) View(read func(Reader)) {
 
 // A Snapshot is the state at one moment. It holds on to disk until it is closed.
 type Snapshot struct {
-	source
+	pebbleReader
 	Close func()
 }
 
@@ -203,7 +203,7 @@ type Snapshot struct {
 func (s *State) Snapshot() *Snapshot {
 	g := s.acquire()
 	snapshot := g.NewSnapshot()
-	return &Snapshot{source{s.disk, snapshot}, func() {
+	return &Snapshot{pebbleReader{s.disk, snapshot}, func() {
 		_ = snapshot.Close() // it fails only if closed twice
 		s.release(g)
 	}}

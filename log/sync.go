@@ -9,8 +9,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// A write is a batch on its way to the disk. There is one at a time.
-type write struct {
+// A pendingWrite is a batch on its way to the disk. There is one at a time.
+type pendingWrite struct {
 	batch   *pebble.Batch
 	last    uint64 // the last entry in it, or zero
 	started time.Time
@@ -29,7 +29,7 @@ func (l *Log) begin(last uint64, fill func(*pebble.Batch) error) (err error) {
 			err = l.fail(fmt.Errorf("writing the log: %w", err))
 		}
 	}()
-	w := &write{batch: l.db.NewBatch(), last: last, started: time.Now()}
+	w := &pendingWrite{batch: l.db.NewBatch(), last: last, started: time.Now()}
 	if err := fill(w.batch); err != nil {
 		return err
 	}
@@ -55,10 +55,10 @@ func (l *Log) Sync() error {
 	return l.err()
 }
 
-func (l *Log) finish(w *write) {
+func (l *Log) finish(w *pendingWrite) {
 	err := cmp.Or(w.batch.SyncWait(), l.err()) // see walFile
 	if err == nil && w.last != 0 {
-		if err = l.mark.raise(0, w.last); l.ObserveSync != nil {
+		if err = l.highWater.raise(0, w.last); l.ObserveSync != nil {
 			l.ObserveSync(l.syncedAt.Load().Sub(w.started))
 		}
 	}

@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// keptCuts is how many cuts make up Options.RetainBytes.
-	keptCuts = 2
-	// minPinnedCuts is the log that a pin may keep however small the state, and maxCuts the most that anything may.
-	minPinnedCuts = 64
-	maxCuts       = 256
+	// keptSegments is how many cuts make up Options.RetainBytes.
+	keptSegments = 2
+	// minPinnedSegments is the log that a pin may keep however small the state, and maxSegments the most that anything may.
+	minPinnedSegments = 64
+	maxSegments       = 256
 )
 
-// cuts are indexes at which the state was flushed, a like number of bytes apart.
+// truncationPoints are indexes at which the state was flushed, a like number of bytes apart.
 // The log is truncated from one to the next, and so by size, without counting.
-type cuts []uint64
+type truncationPoints []uint64
 
-func (c *cuts) Fields(codec *pack.Codec) { pack.List(codec, c, pack.Uint[uint64]) }
+func (c *truncationPoints) Fields(codec *pack.Codec) { pack.List(codec, c, pack.Uint[uint64]) }
 
 // Pin keeps the log from an index on, within a bound, until release is called.
 func (l *Log) Pin(index uint64) (release func()) {
@@ -43,26 +43,26 @@ func (l *Log) Retain(indexes []uint64) {
 	l.retained = indexes
 }
 
-func (l *Log) cutBytes() int64 { return max(l.RetainBytes/keptCuts, 1) }
+func (l *Log) segmentBytes() int64 { return max(l.RetainBytes/keptSegments, 1) }
 
-func (l *Log) cutDue() bool { return l.appendedBytes.Load() >= l.cutBytes() }
+func (l *Log) segmentFull() bool { return l.appendedBytes.Load() >= l.segmentBytes() }
 
-// cut notes that the state is on the disk up to an index.
-func (l *Log) cut(flushed uint64) error {
+// endSegment notes that the state is on the disk up to an index.
+func (l *Log) endSegment(flushed uint64) error {
 	l.appendedBytes.Store(0)
-	return l.storeCuts(append(l.cuts, flushed))
+	return l.storePoints(append(l.points, flushed))
 }
 
-func (l *Log) storeCuts(all cuts) error {
-	l.cuts = all
-	return l.commit(func(batch *pebble.Batch) error { return batch.Set(cutsKey, pack.Encode(&all), nil) })
+func (l *Log) storePoints(all truncationPoints) error {
+	l.points = all
+	return l.commit(func(batch *pebble.Batch) error { return batch.Set(truncationPointsKey, pack.Encode(&all), nil) })
 }
 
 // truncate drops the entries that nobody is likely to need. The entry at a cut stays, since replication
 // starts by naming it.
 func (l *Log) truncate(ctx context.Context, stateBytes int64) error {
-	all, stateCuts := l.cuts, int(min(stateBytes/l.cutBytes(), maxCuts))
-	kept := keptCuts
+	all, stateSegments := l.points, int(min(stateBytes/l.segmentBytes(), maxSegments))
+	kept := keptSegments
 	keep := func(index uint64, most int) {
 		if before, _ := slices.BinarySearch(all, index+1); len(all)-before <= most {
 			kept = max(kept, len(all)-before)
@@ -70,11 +70,11 @@ func (l *Log) truncate(ctx context.Context, stateBytes int64) error {
 	}
 	l.mutex.Lock()
 	for pin := range l.pins {
-		keep(*pin, max(stateCuts, minPinnedCuts))
+		keep(*pin, max(stateSegments, minPinnedSegments))
 	}
 	for _, index := range l.retained {
 		if index+1 >= l.first {
-			keep(index, stateCuts)
+			keep(index, stateSegments)
 		}
 	}
 	dropped := len(all) - kept
@@ -95,5 +95,5 @@ func (l *Log) truncate(ctx context.Context, stateBytes int64) error {
 			return err
 		}
 	}
-	return l.storeCuts(all[dropped:])
+	return l.storePoints(all[dropped:])
 }

@@ -40,7 +40,7 @@ func AfterDelivery(ctx context.Context, done func()) {
 		return
 	}
 	if d.version > pack.Version {
-		peer.Hold(d.ctx)
+		peer.KeepOpen(d.ctx)
 	}
 	context.AfterFunc(d.ctx, done)
 }

@@ -17,19 +17,19 @@ const callBackDelay = 100 * time.Millisecond
 // A conn carries this node's requests to one peer, whichever of them dialled.
 type conn struct {
 	link *peer.Conn
-	wire
+	stream
 }
 
 func openConn(link *peer.Conn) *conn {
 	link.CloseWhenIdle(idleTimeout)
-	return &conn{link: link, wire: wire{ReadWriter: link}}
+	return &conn{link: link, stream: stream{ReadWriter: link}}
 }
 
 // dial connects to a peer. A name can be stale at one end only, as after a restart under Kubernetes. Reports then
 // still arrive, since either end dials for those, and the peer is asked to call back.
 func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, error) {
-	if id.incarnation() == unmet {
-		return nil, errors.New("that member has not shown up yet")
+	if id.incarnation() == unknownIncarnation {
+		return nil, errors.New("that member has not connected yet")
 	}
 	n := t.node
 	ctx, cancel := context.WithCancel(n.ctx)
@@ -48,7 +48,7 @@ func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, err
 		}
 	}()
 	go func() {
-		if pause(ctx, callBackDelay) {
+		if sleep(ctx, callBackDelay) {
 			failed <- t.askToCallBack(ctx, id)
 		}
 	}()
@@ -72,15 +72,15 @@ func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, err
 var errNoCallBack = errors.New("the peer did not call back")
 
 func (t *transport) mayCallBack(id nodeID) bool {
-	latest, heard := t.node.gossip.latest(id.name())
+	latest, heard := t.node.reports.latest(id.name())
 	return heard && latest.id == id && latest.format >= 2
 }
 
 // askToCallBack returns once it is clear that no connection is coming.
 func (t *transport) askToCallBack(ctx context.Context, id nodeID) error {
 	if t.mayCallBack(id) {
-		if dialled, _ := t.node.gossip.mesh.Call(ctx, id.name(), pack.Encode(&controlCall{callBack: true})); len(dialled) > 0 {
-			pause(ctx, briefTimeout)
+		if dialled, _ := t.node.reports.mesh.Call(ctx, id.name(), pack.Encode(&controlCall{callBack: true})); len(dialled) > 0 {
+			sleep(ctx, shortTimeout)
 		}
 	}
 	return errNoCallBack

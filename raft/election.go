@@ -13,42 +13,42 @@ import (
 // unseating a leader, and naming one candidate avoids a split vote. If it fails, the
 // timeouts are still running.
 
-// orphaned notes that a term has no leader to wait for.
-func (g *gossip) orphaned(term uint64) {
+// markLeaderless notes that a term has no leader to wait for.
+func (g *reporter) markLeaderless(term uint64) {
 	g.mutex.Lock()
-	g.orphanedIn = term + 1
+	g.leaderlessIn = term + 1
 	g.mutex.Unlock()
-	g.node.alert()
+	g.node.wakeSupervisor()
 }
 
-func (g *gossip) gone(name string) {
+func (g *reporter) peerGone(name string) {
 	if r := g.node.raft.Load(); r != nil {
 		term := r.CurrentTerm()
 		if _, leader := r.LeaderWithID(); leader == "" || nodeID(leader).name() == name {
-			g.orphaned(term)
+			g.markLeaderless(term)
 		}
 	}
 }
 
-func (g *gossip) isOrphan(r *hashicorp.Raft) bool {
+func (g *reporter) isLeaderless(r *hashicorp.Raft) bool {
 	_, leader := r.LeaderWithID()
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if _, alive := g.reports[nodeID(leader).name()]; alive {
-		g.orphanedIn = 0
+		g.leaderlessIn = 0
 	}
-	return g.orphanedIn == r.CurrentTerm()+1
+	return g.leaderlessIn == r.CurrentTerm()+1
 }
 
-func (g *gossip) campaignIfDue(members servers) {
-	orphans := slices.DeleteFunc(g.voters(members), func(r report) bool { return !r.orphaned || r.leaving })
-	if len(orphans) < members.quorum() {
+func (g *reporter) campaignIfDue(members servers) {
+	leaderless := slices.DeleteFunc(g.voters(members), func(r report) bool { return !r.leaderless || r.leaving })
+	if len(leaderless) < members.quorum() {
 		return
 	}
-	best := &orphans[0]
-	for i := range orphans {
-		if orphans[i].ahead(best) {
-			best = &orphans[i]
+	best := &leaderless[0]
+	for i := range leaderless {
+		if leaderless[i].ahead(best) {
+			best = &leaderless[i]
 		}
 	}
 	// A node that has just started has not heard of the leader that the others may have.
@@ -65,7 +65,7 @@ func (g *gossip) campaignIfDue(members servers) {
 }
 
 // successor picks the voter that is best placed to take over from this node.
-func (g *gossip) successor() (successor hashicorp.Server, found bool) {
+func (g *reporter) successor() (successor hashicorp.Server, found bool) {
 	members := g.node.members()
 	var applied uint64
 	for _, server := range members {

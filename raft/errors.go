@@ -9,30 +9,30 @@ import (
 // Each of these, like every error that a caller may be shown, unwraps to a *wire.Problem.
 var (
 	// ErrNotLeader says that nothing was applied and another node should be asked.
-	ErrNotLeader = newFault(api.CodeUnavailable, "this node does not lead", retryElsewhere)
+	ErrNotLeader = newClusterError(api.CodeUnavailable, "this node does not lead", retryElsewhere)
 	// ErrUnavailable says that no leader was found in time and nothing was applied.
-	ErrUnavailable = newFault(api.CodeUnavailable, "the cluster has no leader that this node can reach", retryElsewhere)
+	ErrUnavailable = newClusterError(api.CodeUnavailable, "the cluster has no leader that this node can reach", retryElsewhere)
 	// ErrOutcomeUnknown says that the change may or may not have been applied.
-	ErrOutcomeUnknown = newFault(api.CodeOutcomeUnknown, "the leader was lost before it answered",
+	ErrOutcomeUnknown = newClusterError(api.CodeOutcomeUnknown, "the leader was lost before it answered",
 		"check before repeating the call, or send pushes and locks with an Idempotency-Key")
 	// ErrOverloaded says that too much is waiting already and nothing was applied.
-	ErrOverloaded = newFault(api.CodeOverloaded, "too many calls are waiting", "nothing was changed, so retry shortly")
+	ErrOverloaded = newClusterError(api.CodeOverloaded, "too many calls are waiting", "nothing was changed, so retry shortly")
 )
 
 const retryElsewhere = "nothing was changed, so retry, on another node if there is one"
 
-// A fault is a failure that is nothing to do with what was asked.
-type fault struct {
+// A clusterError is a failure that is nothing to do with what was asked.
+type clusterError struct {
 	cause   string
 	problem *api.Problem
 }
 
-func newFault(code api.Code, cause, advice string) error {
-	return &fault{cause, api.NewProblem(code, cause+"; "+advice)}
+func newClusterError(code api.Code, cause, advice string) error {
+	return &clusterError{cause, api.NewProblem(code, cause+"; "+advice)}
 }
 
-func (f *fault) Error() string { return f.cause }
-func (f *fault) Unwrap() error { return f.problem }
+func (e *clusterError) Error() string { return e.cause }
+func (e *clusterError) Unwrap() error { return e.problem }
 
 // A Refusal is the part of a *wire.Problem that crosses nodes.
 type Refusal struct {

@@ -64,7 +64,7 @@ func (n *Node) Need(format int) error {
 
 // formatOf returns the newest format that a peer is known to read.
 func (n *Node) formatOf(name string) int {
-	latest, _ := n.gossip.latest(name)
+	latest, _ := n.reports.latest(name)
 	return min(max(int(latest.format), n.Format()), n.config.MaxFormat)
 }
 
@@ -72,7 +72,7 @@ func (n *Node) formatOf(name string) int {
 func (n *Node) upgradeBlockers() (blockers []string) {
 	members := n.members()
 	for _, name := range n.memberNames() {
-		switch latest, heard := n.gossip.latest(name); {
+		switch latest, heard := n.reports.latest(name); {
 		case !heard || !members.has(latest.id):
 			blockers = append(blockers, name+" is unreachable")
 		case int(latest.format) < n.config.MaxFormat:
@@ -83,7 +83,7 @@ func (n *Node) upgradeBlockers() (blockers []string) {
 }
 
 func (n *Node) upgradeWaiting() bool {
-	return n.Format() < n.config.MaxFormat && n.formed() && n.gossip.caughtUp() && len(n.upgradeBlockers()) == 0
+	return n.Format() < n.config.MaxFormat && n.formed() && n.reports.caughtUp() && len(n.upgradeBlockers()) == 0
 }
 
 func (n *Node) refuseUpgrade(blockers []string) error {
@@ -101,7 +101,7 @@ type upgraded struct {
 
 // Upgrade puts the newest format in force, once every member reads it, and returns that format.
 func (n *Node) Upgrade(ctx context.Context) (format int, err error) {
-	done, err := n.router.upgrade(ctx, upgradeCall{}, 0)
+	done, err := n.forwarder.upgrade(ctx, upgradeCall{}, 0)
 	if errors.Is(err, errOldLeader) {
 		return 0, n.refuseUpgrade(n.upgradeBlockers())
 	}
@@ -114,8 +114,8 @@ func (n *Node) Upgrade(ctx context.Context) (format int, err error) {
 }
 
 func (n *Node) serveUpgrade(ctx context.Context, _ upgradeCall, _ time.Duration) (upgraded, error) {
-	n.membership.Lock() // nobody joins between the check and the command
-	defer n.membership.Unlock()
+	n.changingMembers.Lock() // nobody joins between the check and the command
+	defer n.changingMembers.Unlock()
 	if n.Format() < n.config.MaxFormat {
 		if blockers := n.upgradeBlockers(); len(blockers) > 0 {
 			return upgraded{}, n.refuseUpgrade(blockers)

@@ -11,32 +11,32 @@ import (
 	"github.com/busq/busq/raft/peer"
 )
 
-// recallGrace is how long a follower that withdraws a call waits to hear whether
+// cancelGrace is how long a follower that withdraws a call waits to hear whether
 // the leader had already acted on it.
-const recallGrace = time.Second
+const cancelGrace = time.Second
 
 // frameFieldBytes is room for the fields around a body, so that it is copied once.
 const frameFieldBytes = 64
 
-// A router passes calls from followers to the leader, all over one link.
-type router struct {
+// A forwarder passes calls from followers to the leader, all over one link.
+type forwarder struct {
 	mesh     *peer.Mesh
 	handlers map[string]forwardedHandler
 
 	changeMembers Handler[memberChange, struct{}]
-	markPosition  Handler[positionCall, uint64]
+	position      Handler[positionCall, uint64]
 	upgrade       Handler[upgradeCall, upgraded]
 }
 
 // A forwardedHandler serves a call, and returns the body of its answer.
 type forwardedHandler func(context.Context, *forwardedCall) ([]byte, error)
 
-func (r *router) attach(n *Node) {
-	r.mesh, r.handlers = n.endpoint.Mesh(peer.Calls), map[string]forwardedHandler{}
-	r.mesh.Attach(nil, nil, nil, r.serve)
-	r.changeMembers = Route(n, "cluster.members", n.serveMemberChange)
-	r.markPosition = Route(n, "cluster.position", n.servePosition)
-	r.upgrade = RouteSince(2, n, "cluster.upgrade", n.serveUpgrade)
+func (f *forwarder) attach(n *Node) {
+	f.mesh, f.handlers = n.endpoint.Mesh(peer.Calls), map[string]forwardedHandler{}
+	f.mesh.Attach(nil, nil, nil, f.serve)
+	f.changeMembers = Route(n, "cluster.members", n.serveMemberChange)
+	f.position = Route(n, "cluster.position", n.servePosition)
+	f.upgrade = RouteSince(2, n, "cluster.upgrade", n.serveUpgrade)
 }
 
 // A forwardedCall is written at the newest version that both ends know. That is also the version of its body and of
@@ -55,17 +55,17 @@ func (f *forwardedCall) Fields(c *pack.Codec) {
 	pack.Bytes(c, &f.body)
 }
 
-// faults are the errors that cross nodes as their position here, plus one.
-var faults = [...]error{ErrNotLeader, ErrUnavailable, ErrOutcomeUnknown, ErrOverloaded, context.Canceled}
+// forwardedErrors are the errors that cross nodes as their position here, plus one.
+var forwardedErrors = [...]error{ErrNotLeader, ErrUnavailable, ErrOutcomeUnknown, ErrOverloaded, context.Canceled}
 
 type forwardedAnswer struct {
-	fault   uint8
-	refusal Refusal
-	body    []byte
+	errorNumber uint8
+	refusal     Refusal
+	body        []byte
 }
 
 func (f *forwardedAnswer) Fields(c *pack.Codec) {
-	pack.Uint(c, &f.fault)
+	pack.Uint(c, &f.errorNumber)
 	pack.String(c, &f.refusal.Code)
 	pack.String(c, &f.refusal.Detail)
 	pack.Bytes(c, &f.refusal.Details)
@@ -80,20 +80,20 @@ func (f *forwardedAnswer) fail(err error) {
 	if errors.Is(err, ErrOutcomeUnknown) { // whatever else it is
 		err = ErrOutcomeUnknown
 	}
-	for i, fault := range faults {
-		if errors.Is(err, fault) {
-			f.fault = uint8(i + 1)
+	for i, known := range forwardedErrors {
+		if errors.Is(err, known) {
+			f.errorNumber = uint8(i + 1)
 			return
 		}
 	}
 	f.refusal = Refusal{Code: "internal", Detail: "the leader failed to serve the call: " + err.Error()}
 }
 
-func (r *router) serve(ctx context.Context, from string, frame []byte) []byte {
+func (f *forwarder) serve(ctx context.Context, from string, frame []byte) []byte {
 	var call forwardedCall
 	var answer forwardedAnswer
 	err := pack.Decode(frame, &call)
-	if handler := r.handlers[call.route]; err == nil && handler == nil {
+	if handler := f.handlers[call.route]; err == nil && handler == nil {
 		err = fmt.Errorf("the call %q: %w", call.route, pack.ErrTooNew)
 	} else if err == nil {
 		answer.body, err = handler(context.WithValue(ctx, deliveryKey{}, &delivery{ctx, from, call.version}), &call)
@@ -129,7 +129,7 @@ var errOldLeader = refuse("upgrade_needed", "the leader runs an older busq, whic
 func forward[Answer any](ctx context.Context, n *Node, leader, route string, since int, call any, wait time.Duration) (result Answer, err error) {
 	version := n.formatOf(leader)
 	if version < since || version < pack.MaxVersion && pack.VersionOf(pack.Encode(value{call})) > version {
-		if _, heard := n.gossip.latest(leader); !heard {
+		if _, heard := n.reports.latest(leader); !heard {
 			return result, ErrNotLeader
 		}
 		return result, errOldLeader
@@ -137,7 +137,7 @@ func forward[Answer any](ctx context.Context, n *Node, leader, route string, sin
 	forwarded := forwardedCall{route: route, wait: wait, body: pack.AppendAs(nil, version, value{call})[1:]}
 	ctx, returned := untilDelivered(ctx)
 	defer returned()
-	frame, err := n.router.mesh.CallWithGrace(ctx, leader, pack.AppendAs(make([]byte, 0, len(forwarded.body)+frameFieldBytes), version, &forwarded), recallGrace)
+	frame, err := n.forwarder.mesh.CallWithGrace(ctx, leader, pack.AppendAs(make([]byte, 0, len(forwarded.body)+frameFieldBytes), version, &forwarded), cancelGrace)
 	var answer forwardedAnswer
 	switch {
 	case errors.Is(err, peer.ErrBusy):
@@ -146,19 +146,19 @@ func forward[Answer any](ctx context.Context, n *Node, leader, route string, sin
 		return result, refuse("too_large", "the call is too large to pass between nodes; send smaller batches")
 	case errors.Is(err, peer.ErrNotSent):
 		return result, ErrNotLeader
-	case err != nil || pack.Decode(frame, &answer) != nil || int(answer.fault) > len(faults):
+	case err != nil || pack.Decode(frame, &answer) != nil || int(answer.errorNumber) > len(forwardedErrors):
 		return result, ErrOutcomeUnknown
 	case answer.refusal.Code != "":
 		return result, &answer.refusal
-	case answer.fault == 0:
+	case answer.errorNumber == 0:
 		if err := pack.DecodeAs(answer.body, version, value{&result}); err != nil {
 			n.config.Logger.Error("the leader's answer is unreadable", "route", route, "error", err)
 			return result, ErrOutcomeUnknown
 		}
 		return result, nil
-	case errors.Is(faults[answer.fault-1], context.Canceled):
+	case errors.Is(forwardedErrors[answer.errorNumber-1], context.Canceled):
 		return result, cmp.Or(context.Cause(ctx), ErrNotLeader)
 	default:
-		return result, faults[answer.fault-1]
+		return result, forwardedErrors[answer.errorNumber-1]
 	}
 }

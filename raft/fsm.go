@@ -38,13 +38,13 @@ func (m *command) Fields(c *pack.Codec) {
 // An fsm applies committed entries. The library calls it from one goroutine, and
 // cannot be told of an error: one ends the node and that goroutine.
 type fsm struct {
-	node      *Node
-	machines  [kindCount]Machine
-	roster    atomic.Pointer[roster]
-	applied   atomic.Uint64
-	advanced  beacon
-	applying  stallMeter
-	verifying verifying
+	node     *Node
+	machines [kindCount]Machine
+	config   atomic.Pointer[memberConfig]
+	applied  atomic.Uint64
+	advanced signal
+	applying stallMeter
+	digests  digestSnapshots
 	// writing is held while the state changes. dropped means that it is gone, until a snapshot replaces it.
 	writing sync.Mutex
 	dropped atomic.Bool
@@ -54,15 +54,15 @@ type fsm struct {
 
 func newFSM(n *Node) *fsm {
 	f := &fsm{node: n}
-	f.roster.Store(new(roster))
+	f.config.Store(new(memberConfig))
 	return f
 }
 
 func (f *fsm) open() (err error) {
 	f.node.View(func(state log.Reader) {
-		var stored *roster
-		stored, err = readRoster(state)
-		f.roster.Store(stored)
+		var stored *memberConfig
+		stored, err = readMemberConfig(state)
+		f.config.Store(stored)
 		for _, machine := range f.machines {
 			if machine != nil {
 				err = errors.Join(err, machine.Open(state))
@@ -77,7 +77,7 @@ func (f *fsm) publish() {
 	position := f.node.folder.State.Position()
 	f.node.clock.Applied(position.Time, position.Skew)
 	f.applied.Store(position.Index)
-	f.advanced.flash()
+	f.advanced.broadcast()
 }
 
 func (f *fsm) must(index uint64, err error) {
@@ -108,7 +108,7 @@ func (f *fsm) ApplyBatch(logs []*hashicorp.Log) []any {
 func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
 	var (
 		position = f.node.folder.State.Position()
-		members  = f.roster.Load()
+		members  = f.config.Load()
 		own      *batch
 		verify   bool
 	)
@@ -121,7 +121,7 @@ func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
 			position.Index, position.Term = l.Index, l.Term
 			if l.Type == hashicorp.LogConfiguration {
 				members = members.after(l)
-				tx.Set(rosterKey, pack.Encode(members))
+				tx.Set(memberConfigKey, pack.Encode(members))
 				continue
 			}
 			var mine *batch
@@ -138,15 +138,15 @@ func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
 		tx.Advance(position)
 	})
 	if verify {
-		f.verifying.hold(position.Index, f.node.folder.State.Snapshot())
+		f.digests.add(position.Index, f.node.folder.State.Snapshot())
 	}
 	for _, machine := range f.machines {
 		if machine != nil {
 			machine.Committed()
 		}
 	}
-	if f.roster.Swap(members) != members {
-		f.node.alert()
+	if f.config.Swap(members) != members {
+		f.node.wakeSupervisor()
 	}
 	f.publish()
 	if own != nil {

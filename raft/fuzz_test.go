@@ -15,7 +15,7 @@ func FuzzRecords(f *testing.F) {
 		&entry{time: 1, commands: []command{{KindQueue, []byte("push")}}},
 		&message{kind: kindAppend, term: 2, entries: []*hashicorp.Log{{Index: 3, Term: 2, Data: []byte("entry")}}},
 		&report{id: "n1/a", leading: true, time: 5},
-		&roster{servers: servers{{ID: "n1/a", Address: "n1/a@a:1"}}, formed: true},
+		&memberConfig{servers: servers{{ID: "n1/a", Address: "n1/a@a:1"}}, formed: true},
 		&forwardedCall{route: "queue.push", body: []byte{1}},
 		&forwardedAnswer{refusal: Refusal{Code: "locked"}},
 	}

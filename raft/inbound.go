@@ -29,7 +29,7 @@ func (t *transport) serve(link *peer.Conn) {
 	link.CloseWhenIdle(idleTimeout)
 	n, remote := t.node, link.Remote()
 	from := newNodeID(remote.Name, remote.Incarnation)
-	w := &wire{ReadWriter: link}
+	w := &stream{ReadWriter: link}
 	for {
 		request, err := w.receive()
 		if err == nil && n.raft.Load() == nil {
@@ -39,7 +39,7 @@ func (t *transport) serve(link *peer.Conn) {
 			return
 		}
 		// A report would say so too, but the leader's appends could first hide what the node has forgotten.
-		if n.condemnIfBehind(request.held, remote.Name) {
+		if n.failIfRolledBack(request.knownIndex, remote.Name) {
 			return
 		}
 		if applied := n.folder.State.Position(); request.kind == kindAppend && request.index == applied.Index && request.indexTerm == applied.Term {
@@ -52,7 +52,7 @@ func (t *transport) serve(link *peer.Conn) {
 		case request.kind == kindSnapshot:
 			answer, err = t.receiveSnapshot(w, &request, from)
 		case request.kind == kindVote, request.kind == kindPreVote:
-			answer, err = t.deliver(t.vouchFor(&request, from), nil)
+			answer, err = t.deliver(t.voteRequest(&request, from), nil)
 		case len(request.entries) > 0:
 			answer, err = t.receiveEntries(&request, from)
 		default:
@@ -64,14 +64,14 @@ func (t *transport) serve(link *peer.Conn) {
 	}
 }
 
-// vouchFor lets a candidate stand although this node's members lack it, if its log is ahead of this node's.
+// voteRequest lets a candidate stand although this node's members lack it, if its log is ahead of this node's.
 //
 // Raft asks only that, but the library also refuses whoever is not a voter in its latest members, which are stale if it
 // missed a change. It would then never help to elect the one leader that could bring it up to date. It checks
 // the request's ID and records the vote under its Addr, so the ID is swapped for one that passes.
-func (t *transport) vouchFor(m *message, candidate nodeID) any {
+func (t *transport) voteRequest(m *message, candidate nodeID) any {
 	request, members := m.request(candidate), t.node.members()
-	index, term := t.node.store.reach()
+	index, term := t.node.store.lastEntry()
 	voter := slices.IndexFunc(members, func(server hashicorp.Server) bool { return server.Suffrage == hashicorp.Voter })
 	if members.votes(candidate) || voter < 0 || cmp.Or(cmp.Compare(m.indexTerm, term), cmp.Compare(m.index, index)) <= 0 {
 		return request
@@ -136,7 +136,7 @@ func (t *transport) deliver(request any, body io.Reader) (message, error) {
 	select {
 	case response := <-responses:
 		// A former leader may be vouching for entries that it has yet to sync; see StoreLogs.
-		return answerOf(response.Response), errors.Join(response.Error, n.store.synced(), context.Cause(n.ctx))
+		return answerOf(response.Response), errors.Join(response.Error, n.store.waitSynced(), context.Cause(n.ctx))
 	case <-n.ctx.Done():
 		return message{}, context.Cause(n.ctx)
 	}
@@ -144,5 +144,5 @@ func (t *transport) deliver(request any, body io.Reader) (message, error) {
 
 // campaign has this node stand for election now.
 func (t *transport) campaign() {
-	_, _ = t.deliver((&message{kind: kindCampaign}).request(t.node.id), nil) // the timeouts remain
+	_, _ = t.deliver((&message{kind: kindCampaign}).request(t.node.id), nil) // the election timeout still runs
 }

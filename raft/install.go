@@ -36,30 +36,30 @@ type receiver struct {
 	appending sync.RWMutex
 }
 
-// wants reports whether a snapshot is from the present leader, and has something that this node lacks.
-func (n *Node) wants(offer *message) bool {
-	return offer.term >= n.store.Vote().Term && !n.store.holds(offer.index, offer.indexTerm)
+// needsSnapshot reports whether a snapshot is from the present leader, and has something that this node lacks.
+func (n *Node) needsSnapshot(offer *message) bool {
+	return offer.term >= n.store.Vote().Term && !n.store.contains(offer.index, offer.indexTerm)
 }
 
-func (t *transport) receiveSnapshot(w *wire, offer *message, from nodeID) (message, error) {
+func (t *transport) receiveSnapshot(w *stream, offer *message, from nodeID) (message, error) {
 	n := t.node
 	if !t.receiver.receiving.CompareAndSwap(false, true) {
 		return message{}, errors.New("another snapshot is arriving")
 	}
 	defer t.receiver.receiving.Store(false)
-	if !n.wants(offer) {
+	if !n.needsSnapshot(offer) {
 		term := n.store.Vote().Term
-		return message{kind: kindAnswer, term: term, yes: offer.term >= term}, n.store.synced()
+		return message{kind: kindAnswer, term: term, ok: offer.term >= term}, n.store.waitSynced()
 	}
-	if err := w.send(&message{kind: kindAnswer, again: true}); err != nil {
+	if err := w.send(&message{kind: kindAnswer, proceed: true}); err != nil {
 		return message{}, err
 	}
-	arriving := &arrival{node: n, offer: offer, from: w}
-	if offer.patient {
+	arriving := &snapshotReader{node: n, offer: offer, from: w}
+	if offer.wantsProgress {
 		defer arriving.reportProgress(w)()
 	}
 	answer, err := t.install(arriving, offer, from)
-	if answer.yes {
+	if answer.ok {
 		n.config.Logger.Info("installed a snapshot", "peer", from.name(), "index", offer.index)
 	} else {
 		n.config.Logger.Warn("a snapshot was not installed", "peer", from.name(), "error", err)
@@ -78,7 +78,7 @@ func (t *transport) install(archive io.Reader, offer *message, from nodeID) (mes
 			declined.Discard()
 		}
 	}()
-	members, err := readRoster(staged.Reader())
+	members, err := readMemberConfig(staged.Reader())
 	if err != nil {
 		return message{}, err
 	}
@@ -87,8 +87,8 @@ func (t *transport) install(archive io.Reader, offer *message, from nodeID) (mes
 	return t.deliver(request, new(bytes.Reader))
 }
 
-// An arrival reads a snapshot, and makes room for it on the disk as it comes.
-type arrival struct {
+// An snapshotReader reads a snapshot, and makes room for it on the disk as it comes.
+type snapshotReader struct {
 	node  *Node
 	offer *message
 	from  io.Reader
@@ -97,7 +97,7 @@ type arrival struct {
 	unchecked      int
 }
 
-func (a *arrival) Read(data []byte) (int, error) {
+func (a *snapshotReader) Read(data []byte) (int, error) {
 	if a.unchecked >= spaceCheckBytes {
 		if err := a.makeRoom(); err != nil {
 			return 0, err
@@ -113,7 +113,7 @@ func (a *arrival) Read(data []byte) (int, error) {
 }
 
 // makeRoom gives up the old state, and then what was set aside as damaged, if the disk cannot hold them and the snapshot.
-func (a *arrival) makeRoom() error {
+func (a *snapshotReader) makeRoom() error {
 	n := a.node
 	for {
 		used, free, err := n.folder.Space()
@@ -138,11 +138,11 @@ func (a *arrival) makeRoom() error {
 }
 
 // reportProgress keeps the link from looking idle while this node, and not the sender, is what the snapshot waits for.
-func (a *arrival) reportProgress(w *wire) (stop func()) {
+func (a *snapshotReader) reportProgress(w *stream) (stop func()) {
 	ctx, cancel := context.WithCancel(a.node.ctx)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
-		for paused := time.Duration(0); paused < maxInstallPause && pause(ctx, progressInterval); paused += progressInterval {
+		for paused := time.Duration(0); paused < maxInstallPause && sleep(ctx, progressInterval); paused += progressInterval {
 			if a.moved.Swap(false) {
 				paused = 0
 			}
@@ -161,7 +161,7 @@ func (a *arrival) reportProgress(w *wire) (stop func()) {
 // of it. The node keeps its log and its vote, and takes no entries until this snapshot or another is installed.
 func (n *Node) dropStateFor(offer *message) error {
 	n.transport.receiver.appending.Lock()
-	wanted := n.wants(offer)
+	wanted := n.needsSnapshot(offer)
 	n.fsm.dropped.Store(wanted)
 	n.transport.receiver.appending.Unlock()
 	if !wanted {
@@ -170,7 +170,7 @@ func (n *Node) dropStateFor(offer *message) error {
 	n.config.Logger.Warn("the disk cannot hold two copies of the state, so the old one goes before the new one is whole")
 	n.fsm.writing.Lock()
 	defer n.fsm.writing.Unlock()
-	n.fsm.verifying.close()
+	n.fsm.digests.close()
 	err := n.folder.DropState()
 	if err != nil {
 		n.fail(fmt.Errorf("dropping the state: %w", err))
@@ -191,7 +191,7 @@ func (t *transport) receiveEntries(request *message, from nodeID) (message, erro
 		return t.deliver(request.request(from), nil)
 	case request.entries[0].Index > 1:
 		// The leader goes back to the first entry, finds it gone, and sends a snapshot.
-		return message{kind: kindAnswer, term: n.store.Vote().Term, again: true}, nil
+		return message{kind: kindAnswer, term: n.store.Vote().Term, proceed: true}, nil
 	default:
 		n.fail(errors.New("this node dropped its state for a copy, and the leader now offers its whole log; it will rebuild when it is started again"))
 		return message{}, context.Cause(n.ctx)

@@ -155,7 +155,7 @@ func TestAStateIsNotDroppedForASnapshotThatTheLogHasOvertaken(t *testing.T) {
 	defer c.link.Close()
 	at := leader.folder.State.Position()
 	must(t, c.send(&message{kind: kindSnapshot, term: at.Term, index: at.Index + 1, indexTerm: at.Term}))
-	if answer, err := c.receive(); !answer.again {
+	if answer, err := c.receive(); !answer.proceed {
 		t.Fatalf("the offer got %+v, %v", answer, err)
 	}
 
@@ -195,20 +195,20 @@ func TestASnapshotEndsWithItsSendersTerm(t *testing.T) {
 	<-arriving
 	r.stop(other)
 	must(t, stuck.raft.Load().Shutdown().Error())
-	eventually(t, "the former leader lets go of the state that it was sending", func() bool { return leader.logs.has("a snapshot did not get through") })
+	eventually(t, "the former leader lets go of the state that it was sending", func() bool { return leader.logs.has("sending a snapshot failed") })
 }
 
 func TestAnInstallThatHangsStopsKeepingItsSenderWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent bytes.Buffer
-		a := &arrival{node: &Node{ctx: t.Context()}, from: strings.NewReader("x")}
-		stop := a.reportProgress(&wire{ReadWriter: &sent})
+		a := &snapshotReader{node: &Node{ctx: t.Context()}, from: strings.NewReader("x")}
+		stop := a.reportProgress(&stream{ReadWriter: &sent})
 		time.Sleep(maxInstallPause / 2)
 		_, _ = a.Read(make([]byte, 1))
 		time.Sleep(3 * maxInstallPause)
 		stop()
 		var reported time.Duration
-		for w := (&wire{ReadWriter: &sent}); sent.Len() > 0; reported += progressInterval {
+		for w := (&stream{ReadWriter: &sent}); sent.Len() > 0; reported += progressInterval {
 			_, err := w.receive()
 			must(t, err)
 		}

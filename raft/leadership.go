@@ -21,10 +21,10 @@ func (l Leadership) Context() context.Context { return l.term.ctx }
 // waits in Propose or Barrier rides along.
 func (l Leadership) Commit(kind Kind, commands [][]byte) ([]any, error) {
 	t := l.term
-	if !t.takeTurn() {
+	if !t.acquireSlot() {
 		return nil, ErrNotLeader
 	}
-	defer t.endTurn()
+	defer t.releaseSlot()
 	p := &proposal{kind: kind, commands: commands, done: make(chan struct{}, 1)}
 	t.commit(append(t.proposer.take(), p))
 	if <-p.done; len(commands) == 0 && errors.Is(p.err, ErrOutcomeUnknown) {
@@ -33,18 +33,18 @@ func (l Leadership) Commit(kind Kind, commands [][]byte) ([]any, error) {
 	return p.results, p.err
 }
 
-// takeTurn waits until no entry is in flight, and is false if the term ends first.
-func (t *term) takeTurn() bool {
+// acquireSlot waits until no entry is in flight, and is false if the term ends first.
+func (t *term) acquireSlot() bool {
 	select {
-	case t.turn <- struct{}{}:
+	case t.inFlight <- struct{}{}:
 	case <-t.ctx.Done():
 		return false
 	}
 	if t.ctx.Err() != nil {
-		t.endTurn()
+		t.releaseSlot()
 		return false
 	}
 	return true
 }
 
-func (t *term) endTurn() { <-t.turn }
+func (t *term) releaseSlot() { <-t.inFlight }

@@ -13,8 +13,8 @@ import (
 
 const (
 	maxMembers = 9
-	// unmet is the incarnation of a member that has been added but has not shown up.
-	unmet = "unmet"
+	// unknownIncarnation is the incarnation of a member that has been added but has not shown up.
+	unknownIncarnation = "unmet"
 )
 
 // vet admits only members to the channels that carry users' data.
@@ -41,12 +41,12 @@ func (n *Node) targets() (targets []peer.Target) {
 	return targets
 }
 
-// keepMembers takes one step at a time toward every member being a voter under
+// reconcileMembers takes one step at a time toward every member being a voter under
 // its present incarnation.
-func (t *term) keepMembers() {
+func (t *term) reconcileMembers() {
 	for t.ctx.Err() == nil {
-		heard := t.node.gossip.heard.next()
-		if stepped, err := t.stepMembers(); err != nil || !stepped {
+		heard := t.node.reports.updated.next()
+		if stepped, err := t.reconcileStep(); err != nil || !stepped {
 			select {
 			case <-heard:
 			case <-t.ctx.Done():
@@ -55,36 +55,36 @@ func (t *term) keepMembers() {
 	}
 }
 
-func (t *term) stepMembers() (stepped bool, err error) {
+func (t *term) reconcileStep() (stepped bool, err error) {
 	n := t.node
-	n.membership.Lock()
-	defer n.membership.Unlock()
+	n.changingMembers.Lock()
+	defer n.changingMembers.Unlock()
 	members := n.members()
 	if !n.formed() {
 		missing, ready := n.missingSeed(members)
 		if !ready {
 			return false, nil
 		}
-		if report, heard := n.gossip.latest(missing.Name); heard {
-			return true, t.addLearner(report.id, missing.Address)
+		if latest, heard := n.reports.latest(missing.Name); heard {
+			return true, t.addLearner(latest.id, missing.Address)
 		}
 	}
 	for _, server := range members {
 		id := nodeID(server.ID)
-		report, heard := n.gossip.latest(id.name())
+		latest, heard := n.reports.latest(id.name())
 		address := n.dialAddress(id, server.Address)
 		switch {
 		case !heard:
-		case report.id != id && !members.has(report.id):
-			return true, t.addLearner(report.id, address)
-		case report.id != id:
-			n.config.Logger.Info("removing a node's former self", "member", id.name())
-			return true, t.change(t.raft.RemoveServer(server.ID, 0, stallLimit))
+		case latest.id != id && !members.has(latest.id):
+			return true, t.addLearner(latest.id, address)
+		case latest.id != id:
+			n.config.Logger.Info("removing a node's previous incarnation", "member", id.name())
+			return true, t.awaitChange(t.raft.RemoveServer(server.ID, 0, stallLimit))
 		case addressIn(server.Address) == "" && address != "": // it founded the cluster as a lone node
-			return true, t.change(t.raft.AddVoter(server.ID, serverAddress(id, address), 0, stallLimit))
-		case server.Suffrage != hashicorp.Voter && report.caughtUp && len(members.named(id.name())) == 1:
+			return true, t.awaitChange(t.raft.AddVoter(server.ID, serverAddress(id, address), 0, stallLimit))
+		case server.Suffrage != hashicorp.Voter && latest.caughtUp && len(members.named(id.name())) == 1:
 			n.config.Logger.Info("a learner has caught up, and now votes", "member", id.name())
-			return true, t.change(t.raft.AddVoter(server.ID, server.Address, 0, stallLimit))
+			return true, t.awaitChange(t.raft.AddVoter(server.ID, server.Address, 0, stallLimit))
 		}
 	}
 	return false, nil
@@ -97,7 +97,7 @@ func (n *Node) missingSeed(members servers) (missing Peer, ready bool) {
 		if len(members.named(seed.Name)) > 0 {
 			continue
 		}
-		if report, heard := n.gossip.latest(seed.Name); !heard || report.formed {
+		if latest, heard := n.reports.latest(seed.Name); !heard || latest.formed {
 			return Peer{}, false
 		}
 		missing = seed
@@ -107,12 +107,12 @@ func (n *Node) missingSeed(members servers) (missing Peer, ready bool) {
 
 func (t *term) addLearner(id nodeID, address string) error {
 	t.node.config.Logger.Info("adding a learner", "member", id.name(), "address", address)
-	return t.change(t.raft.AddNonvoter(hashicorp.ServerID(id), serverAddress(id, address), 0, stallLimit))
+	return t.awaitChange(t.raft.AddNonvoter(hashicorp.ServerID(id), serverAddress(id, address), 0, stallLimit))
 }
 
-func (t *term) change(future hashicorp.Future) error {
-	defer t.node.alert()
-	return t.verdict(future)
+func (t *term) awaitChange(future hashicorp.Future) error {
+	defer t.node.wakeSupervisor()
+	return t.awaitResult(future)
 }
 
 type memberChange struct {
@@ -127,19 +127,19 @@ func (n *Node) AddMember(ctx context.Context, name, address string) error {
 	if err := added.check(); err != nil {
 		return refuse("invalid_request", "%v", err)
 	}
-	_, err := n.router.changeMembers(ctx, memberChange{Peer: added}, 0)
+	_, err := n.forwarder.changeMembers(ctx, memberChange{Peer: added}, 0)
 	return err
 }
 
 // RemoveMember removes a node, unless those left could not form a majority now.
 func (n *Node) RemoveMember(ctx context.Context, name string) error {
-	_, err := n.router.changeMembers(ctx, memberChange{Peer{Name: name}, true}, 0)
+	_, err := n.forwarder.changeMembers(ctx, memberChange{Peer{Name: name}, true}, 0)
 	return err
 }
 
 func (n *Node) serveMemberChange(_ context.Context, call memberChange, _ time.Duration) (struct{}, error) {
-	n.membership.Lock()
-	defer n.membership.Unlock()
+	n.changingMembers.Lock()
+	defer n.changingMembers.Unlock()
 	t := n.term.Load()
 	switch {
 	case t == nil:
@@ -168,7 +168,7 @@ func (t *term) add(added Peer) error {
 	if len(members) >= maxMembers {
 		return refuse("invalid_request", "a cluster has at most %d members; remove one first", maxMembers)
 	}
-	return t.addLearner(newNodeID(added.Name, unmet), added.Address)
+	return t.addLearner(newNodeID(added.Name, unknownIncarnation), added.Address)
 }
 
 func (t *term) remove(name string) error {
@@ -179,13 +179,13 @@ func (t *term) remove(name string) error {
 		return refuse("not_found", "the cluster has no node %.63q", name)
 	}
 	staying := slices.DeleteFunc(slices.Clone(members), func(server hashicorp.Server) bool { return slices.Contains(leaving, server) })
-	if reachable := len(n.gossip.voters(staying)); reachable < staying.quorum() {
+	if reachable := len(n.reports.voters(staying)); reachable < staying.quorum() {
 		return refuse("invalid_request", "without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
 			name, reachable, staying.voters())
 	}
 	n.config.Logger.Info("removing a member", "member", name)
 	for _, server := range leaving {
-		if err := t.change(t.raft.RemoveServer(server.ID, 0, stallLimit)); err != nil {
+		if err := t.awaitChange(t.raft.RemoveServer(server.ID, 0, stallLimit)); err != nil {
 			return err
 		}
 	}

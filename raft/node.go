@@ -33,8 +33,8 @@ const (
 	// libraryBatch is how many entries the library reads at once, to send or to apply. It is small because the
 	// library counts no bytes; the transport fills each append up.
 	libraryBatch = 8
-	// closePatience is how long Close waits for a disk that has failed or hangs.
-	closePatience = time.Second
+	// closeTimeout is how long Close waits for a disk that has failed or hangs.
+	closeTimeout = time.Second
 )
 
 // A Node is one member of a cluster.
@@ -48,22 +48,22 @@ type Node struct {
 	clock     *clock.Clock
 	endpoint  *peer.Endpoint
 	transport *transport
-	gossip    *gossip
-	router    router
+	reports   *reporter
+	forwarder forwarder
 	raft      atomic.Pointer[hashicorp.Raft] // nil until Start
 
 	onLead     []func(context.Context)
 	beforeLead []func(Leadership) func()
 	term       atomic.Pointer[term] // while this node serves as leader
-	// upToDate is the last term in which this node, as leader, applied an entry of its own.
-	upToDate atomic.Uint64
-	leader   atomic.Pointer[leaderInfo]
-	changed  beacon // of the leader, or of this node's term
-	// attention asks the supervisor to look again.
-	attention     chan struct{}
-	leaving       atomic.Bool
-	leaderChanges atomic.Uint64
-	membership    sync.Mutex // one change of members at a time
+	// servingTerm is the last term in which this node, as leader, applied an entry of its own.
+	servingTerm atomic.Uint64
+	leader      atomic.Pointer[leaderInfo]
+	changed     signal // of the leader, or of this node's term
+	// supervisorWake asks the supervisor to look again.
+	supervisorWake  chan struct{}
+	leaving         atomic.Bool
+	leaderChanges   atomic.Uint64
+	changingMembers sync.Mutex // one change of members at a time
 
 	ctx     context.Context // ends at Close, or with a fatal error
 	cancel  context.CancelCauseFunc
@@ -79,7 +79,7 @@ func New(config Config) (n *Node, err error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	n = &Node{config: config, startedAt: config.Clock(), attention: make(chan struct{}, 1)}
+	n = &Node{config: config, startedAt: config.Clock(), supervisorWake: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	if n.folder, err = log.Open(config.storage(n.fail)); errors.Is(err, log.ErrDamaged) {
@@ -120,8 +120,8 @@ func (n *Node) assemble() (err error) {
 		return errors.Join(err, listener.Close())
 	}
 	n.clock = clock.New(n.config.Clock)
-	n.store, n.fsm, n.transport, n.gossip = &logStore{node: n, Log: n.folder.Log}, newFSM(n), newTransport(n), newGossip(n)
-	n.router.attach(n)
+	n.store, n.fsm, n.transport, n.reports = &logStore{node: n, Log: n.folder.Log}, newFSM(n), newTransport(n), newReporter(n)
+	n.forwarder.attach(n)
 	return nil
 }
 
@@ -145,7 +145,7 @@ func (n *Node) Start() error {
 	if err := errors.Join(<-opened, context.Cause(n.ctx)); err != nil {
 		return err
 	}
-	if err := n.foundAtStart(); err != nil {
+	if err := n.bootstrapAtStart(); err != nil {
 		return err
 	}
 	if err := n.checkAlone(); err != nil {
@@ -179,11 +179,11 @@ func (n *Node) startRaft() error {
 	}
 	// The filter is the only part of an observer that neither blocks nor drops.
 	r.RegisterObserver(hashicorp.NewObserver(nil, false, func(*hashicorp.Observation) bool {
-		n.alert()
+		n.wakeSupervisor()
 		return false
 	}))
 	n.raft.Store(r)
-	n.gossip.orphaned(r.CurrentTerm())
+	n.reports.markLeaderless(r.CurrentTerm())
 	return nil
 }
 
@@ -211,14 +211,14 @@ func (n *Node) shutDown() error {
 		if r := n.raft.Load(); r != nil {
 			err = errors.Join(err, r.Shutdown().Error())
 		}
-		n.fsm.verifying.close()
+		n.fsm.digests.close()
 		done <- errors.Join(err, n.folder.Close())
 	}()
 	for {
 		select {
 		case err := <-done:
 			return err
-		case <-time.After(closePatience):
+		case <-time.After(closeTimeout):
 			if n.failed.Load() || n.stalled() {
 				return errors.New("the disk does not answer, so the data folder was left open")
 			}

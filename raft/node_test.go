@@ -60,7 +60,7 @@ func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
 	loading, stop := context.WithCancel(t.Context())
 	var load sync.WaitGroup
 	load.Go(func() {
-		for pause(loading, time.Millisecond) {
+		for sleep(loading, time.Millisecond) {
 			r.put(leader, fmt.Sprint(items.Add(1), strings.Repeat(" ", 1000)))
 		}
 	})
@@ -82,14 +82,14 @@ func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
 	r.expectEqual(behind, 3, items.Load())
 }
 
-func TestASnapshotThatIsNoNewsIsNotInstalled(t *testing.T) {
+func TestAStaleSnapshotIsNotInstalled(t *testing.T) {
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	r.put(leader, "old")
 	old := leader.folder.State.Position()
 	r.put(leader, "new")
 	must(t, followers[0].WaitApplied(t.Context(), leader.Applied()))
-	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term, snapshotMeta(old, new(roster)).Configuration, 0, nil); err == nil {
+	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term, snapshotMeta(old, new(memberConfig)).Configuration, 0, nil); err == nil {
 		t.Fatal("the follower would go back to an older state")
 	}
 }
@@ -104,7 +104,7 @@ func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
 	r.stop(victim)
 	victim.disk = copied
 	must(t, r.start(victim))
-	r.expectCondemned(victim)
+	r.expectDamaged(victim)
 	r.stop(victim)
 	must(t, r.start(victim))
 	r.ready(victim)
@@ -113,17 +113,17 @@ func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
 	}
 }
 
-func TestANodeThatHasGoneBackInTimeAnswersNoRequest(t *testing.T) {
+func TestARolledBackNodeAnswersNoRequest(t *testing.T) {
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	victim := followers[0]
 	members := leader.members()
 	address := members[slices.IndexFunc(members, func(s hashicorp.Server) bool { return nodeID(s.ID) == victim.id })].Address
-	leader.gossip.remember(victim.id, victim.Applied()+1000)
+	leader.reports.noteIndex(victim.id, victim.Applied()+1000)
 	if answer, err := leader.transport.call(hashicorp.ServerID(victim.id), address, &message{kind: kindPreVote}, true); err == nil {
 		t.Fatalf("it answered %+v", answer)
 	}
-	r.expectCondemned(victim)
+	r.expectDamaged(victim)
 }
 
 func TestMembersComeAndGo(t *testing.T) {
@@ -131,7 +131,7 @@ func TestMembersComeAndGo(t *testing.T) {
 	leader, followers := r.roles()
 	r.put(leader, "a")
 	r.change(func() error { return followers[0].AddMember(t.Context(), "n4", "n4:1") })
-	added := r.lay("n4", append([]Peer{{"n4", "n4:1"}}, leader.settings.Peers...), nil)
+	added := r.addNode("n4", append([]Peer{{"n4", "n4:1"}}, leader.settings.Peers...), nil)
 	must(t, r.start(added))
 	r.ready(added)
 	r.change(func() error { return added.RemoveMember(t.Context(), leader.settings.Name) })
@@ -206,7 +206,7 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	r.put(leader, "a")
 	applied, term := leader.Applied(), leader.Stats().Term
 	for range 10 {
-		<-followers[0].gossip.heard.next()
+		<-followers[0].reports.updated.next()
 	}
 	if _, last := leader.store.Span(); last != applied && leader.Stats().Term == term {
 		t.Fatalf("the log grew from %d to %d", applied, last)
@@ -243,7 +243,7 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			r.stop(followers[1])
 			must(t, leader.raft.Load().Shutdown().Error())
 			_, base := follower.store.Span()
-			_, baseTerm := follower.store.reach()
+			_, baseTerm := follower.store.lastEntry()
 			stale, fresh, newer := baseTerm+10, baseTerm+20, baseTerm+30
 			id, address := hashicorp.ServerID(follower.id), hashicorp.ServerAddress("")
 			appendAfter := func(index, indexTerm, term, count uint64) {
@@ -252,7 +252,7 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 				for i := range count {
 					m.entries = append(m.entries, &hashicorp.Log{Index: index + 1 + i, Term: term, Type: hashicorp.LogNoop})
 				}
-				if answer, err := leader.transport.call(id, address, m, false); err != nil || !answer.yes {
+				if answer, err := leader.transport.call(id, address, m, false); err != nil || !answer.ok {
 					t.Fatalf("an append after entry %d: %+v, %v", index, answer, err)
 				}
 			}
@@ -263,12 +263,12 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			state := leader.folder.State.Snapshot()
 			defer state.Close()
 			offer := &hashicorp.InstallSnapshotRequest{Term: fresh, LastLogIndex: at.Index, LastLogTerm: at.Term}
-			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil || !answer.yes {
+			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil || !answer.ok {
 				t.Fatalf("the snapshot: %+v, %v", answer, err)
 			}
 			appendAfter(at.Index, at.Term, fresh, 1)
 			appendAfter(at.Index, at.Term, newer, 1)
-			if index, term := follower.store.reach(); index != at.Index+1 || term != newer {
+			if index, term := follower.store.lastEntry(); index != at.Index+1 || term != newer {
 				t.Fatalf("the log ends at entry %d of term %d", index, term)
 			}
 		})

@@ -20,8 +20,8 @@ const (
 	// Past these, waiting commands are refused as overloaded.
 	maxPendingBytes    = 64 << 20
 	maxPendingCommands = 64 << 10
-	// verdictPatience is how long an entry in flight gets to learn its fate once the term is over.
-	verdictPatience = 250 * time.Millisecond
+	// resultGrace is how long an entry in flight gets to learn its fate once the term is over.
+	resultGrace = 250 * time.Millisecond
 )
 
 // A proposal is some commands of one kind, or a barrier if it has none, and their caller.
@@ -134,7 +134,7 @@ func (q *proposer) add(p *proposal) error {
 	}
 	q.bytes += int64(p.size())
 	if q.waiting = append(q.waiting, p); len(q.waiting) == 1 {
-		nudge(q.arrived)
+		notify(q.arrived)
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (q *proposer) close() {
 func (t *term) runProposer() {
 	defer func() {
 		t.proposer.close()
-		t.turn <- struct{}{}
+		t.inFlight <- struct{}{}
 	}()
 	for t.ctx.Err() == nil {
 		if !t.commitProposed() {
@@ -189,10 +189,10 @@ func (t *term) runProposer() {
 }
 
 func (t *term) commitProposed() (found bool) {
-	if !t.takeTurn() {
+	if !t.acquireSlot() {
 		return false
 	}
-	defer t.endTurn()
+	defer t.releaseSlot()
 	taken := t.proposer.take()
 	if len(taken) > 0 {
 		t.commit(taken)
@@ -214,25 +214,25 @@ func (t *term) commit(taken []*proposal) {
 	n.fsm.proposed.Store(b)
 	future := t.raft.Apply(b.encoded, stallLimit)
 	// The machines tell of success sooner than the future, but only it tells of failure.
-	t.patience.Reset(electionTimeout)
+	t.slowTimer.Reset(electionTimeout)
 	select {
 	case <-b.done:
-	case <-t.patience.C:
-		b.answer(cmp.Or(t.verdict(future), ErrOutcomeUnknown)) // on success they have answered
+	case <-t.slowTimer.C:
+		b.answer(cmp.Or(t.awaitResult(future), ErrOutcomeUnknown)) // on success they have answered
 	case <-t.ctx.Done():
-		b.answer(cmp.Or(t.verdict(future), ErrOutcomeUnknown))
+		b.answer(cmp.Or(t.awaitResult(future), ErrOutcomeUnknown))
 	}
 	if !n.fsm.proposed.CompareAndSwap(b, nil) && n.config.ObserveCommit != nil {
 		n.config.ObserveCommit(time.Since(started), len(b.entry.commands), len(b.encoded))
 	}
 }
 
-// verdict says how an entry fared. It waits a little longer than the term lasts,
+// awaitResult says how an entry fared. It waits a little longer than the term lasts,
 // since a leader that removes itself ends its term by succeeding.
-func (t *term) verdict(future hashicorp.Future) error {
+func (t *term) awaitResult(future hashicorp.Future) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	defer context.AfterFunc(t.ctx, func() { time.AfterFunc(verdictPatience, cancel) })()
+	defer context.AfterFunc(t.ctx, func() { time.AfterFunc(resultGrace, cancel) })()
 	switch err := await(ctx, future); {
 	case err == nil:
 		return nil

@@ -13,14 +13,14 @@ type report struct {
 	// format is the newest that it reads.
 	format    uint64
 	startedAt int64
-	// bound means that it belongs to a cluster, and formed that the cluster has had several voters.
-	bound, formed bool
+	// hasCluster means that it belongs to a cluster, and formed that the cluster has had several voters.
+	hasCluster, formed bool
 
 	term uint64
 	// leading means that it leads in term, and serving that its state is up to date.
 	leading, serving bool
-	// orphaned means that it knows that term has no living leader.
-	orphaned            bool
+	// leaderless means that it knows that term has no living leader.
+	leaderless          bool
 	lastIndex, lastTerm uint64
 	applied             uint64
 	caughtUp            bool
@@ -33,25 +33,25 @@ type report struct {
 	diskUsed, diskFree uint64
 	diskFull           bool
 
-	// The receiver, under the id remembered, once held every entry up to rememberedAt.
-	remembered   nodeID
-	rememberedAt uint64
+	// The receiver, under the id remembered, once held every entry up to knownIndex.
+	receiver   nodeID
+	knownIndex uint64
 
 	// notMember is the word of a node that has caught up that the receiver is none of the cluster's members.
 	notMember bool
 
-	heardAt time.Duration // not sent
+	receivedAt time.Duration // not sent
 }
 
 func (r *report) Fields(c *pack.Codec) {
 	pack.String(c, &r.id)
 	pack.String(c, &r.url)
 	pack.String(c, &r.version)
-	pack.String(c, &r.remembered)
-	for _, flag := range [...]*bool{&r.bound, &r.formed, &r.leading, &r.serving, &r.orphaned, &r.caughtUp, &r.leaving, &r.diskFull} {
+	pack.String(c, &r.receiver)
+	for _, flag := range [...]*bool{&r.hasCluster, &r.formed, &r.leading, &r.serving, &r.leaderless, &r.caughtUp, &r.leaving, &r.diskFull} {
 		pack.Bool(c, flag)
 	}
-	for _, number := range [...]*uint64{&r.format, &r.term, &r.lastIndex, &r.lastTerm, &r.applied, &r.diskUsed, &r.diskFree, &r.rememberedAt} {
+	for _, number := range [...]*uint64{&r.format, &r.term, &r.lastIndex, &r.lastTerm, &r.applied, &r.diskUsed, &r.diskFree, &r.knownIndex} {
 		pack.Uint(c, number)
 	}
 	for _, unixMilli := range [...]*int64{&r.startedAt, &r.wall, &r.time} {
@@ -77,23 +77,23 @@ func (r *report) ahead(other *report) bool {
 // catchUpWindow is how far behind the leader a node may be and count as caught up.
 const catchUpWindow = 3 * time.Second
 
-// progress works out how recent a state of the leader's this node has reached.
-type progress struct {
+// catchUp works out how recent a state of the leader's this node has reached.
+type catchUp struct {
 	target   uint64
 	targetAt time.Duration
 	// reachedAt is when the leader had the last target that this node has met, or zero.
 	reachedAt time.Duration
 }
 
-func (p *progress) caughtUp(applied uint64) bool {
+func (p *catchUp) caughtUp(applied uint64) bool {
 	if applied >= p.target {
 		p.reachedAt = p.targetAt
 	}
 	return p.reachedAt != 0 && monotonic()-p.reachedAt < catchUpWindow
 }
 
-// aim keeps an earlier target until it is met, or a busy leader could never be caught.
-func (p *progress) aim(applied, leaderApplied uint64) {
+// setTarget keeps an earlier target until it is met, or a busy leader could never be caught.
+func (p *catchUp) setTarget(applied, leaderApplied uint64) {
 	if p.caughtUp(applied); applied >= p.target || monotonic()-p.targetAt > catchUpWindow {
 		p.target, p.targetAt = leaderApplied, monotonic()
 	}

@@ -76,19 +76,19 @@ func (s *set) Flush(tx *log.Tx) {
 
 func (s *set) Committed() {}
 
-// A logBook keeps what a node logs.
-type logBook struct {
+// A logBuffer keeps what a node logs.
+type logBuffer struct {
 	mutex sync.Mutex
 	text  strings.Builder
 }
 
-func (b *logBook) Write(line []byte) (int, error) {
+func (b *logBuffer) Write(line []byte) (int, error) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return b.text.Write(line)
 }
 
-func (b *logBook) has(words string) bool {
+func (b *logBuffer) has(words string) bool {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return strings.Contains(b.text.String(), words)
@@ -105,7 +105,7 @@ type testNode struct {
 	set      set
 	add      Handler[addCall, uint64]
 	fatal    chan error
-	logs     logBook
+	logs     logBuffer
 	// prepare may register more routes.
 	prepare func(*Node)
 	// wrap may put something between the node and its disk.
@@ -132,7 +132,7 @@ func newSoleRig(t *testing.T, size int, tune func(*testNode)) *rig {
 		peers = append(peers, Peer{fmt.Sprint("n", i), fmt.Sprintf("n%d:1", i)})
 	}
 	for _, p := range peers {
-		r.lay(p.Name, peers, tune)
+		r.addNode(p.Name, peers, tune)
 	}
 	for _, n := range r.nodes {
 		must(t, r.start(n))
@@ -141,7 +141,7 @@ func newSoleRig(t *testing.T, size int, tune func(*testNode)) *rig {
 	return r
 }
 
-func (r *rig) lay(name string, peers []Peer, tune func(*testNode)) *testNode {
+func (r *rig) addNode(name string, peers []Peer, tune func(*testNode)) *testNode {
 	n := &testNode{disk: vfs.NewCrashableMem(), settings: Config{Name: name, Dir: "/data", Peers: peers, Secrets: []string{"secret"}, Dial: r.dial}}
 	if tune != nil {
 		tune(n)
@@ -204,7 +204,7 @@ func (r *rig) ready(nodes ...*testNode) {
 	}
 }
 
-func (r *rig) expectCondemned(n *testNode) {
+func (r *rig) expectDamaged(n *testNode) {
 	r.t.Helper()
 	eventually(r.t, n.settings.Name+" gives up", func() bool { return len(n.fatal) > 0 })
 	if err := <-n.fatal; !errors.Is(err, log.ErrDamaged) {

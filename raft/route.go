@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// holdLimit is how long a call waits for a leader before it fails.
-	holdLimit = 5 * time.Second
-	// holdPause is between attempts when nothing is seen to change.
-	holdPause = 20 * time.Millisecond
+	// leaderWaitLimit is how long a call waits for a leader before it fails.
+	leaderWaitLimit = 5 * time.Second
+	// leaderRetryInterval is between attempts when nothing is seen to change.
+	leaderRetryInterval = 20 * time.Millisecond
 )
 
 // A Handler serves a call, waiting up to wait if the call is one that waits.
@@ -44,10 +44,10 @@ func RouteSince[Call, Answer any](format int, n *Node, name string, serve Handle
 		}
 		return serve(ctx, call, wait)
 	}
-	n.router.handlers[name] = receiveForwarded(local)
+	n.forwarder.handlers[name] = receiveForwarded(local)
 
 	return func(ctx context.Context, call Call, wait time.Duration) (answer Answer, err error) {
-		held := hold{node: n}
+		waiting := leaderWait{node: n}
 		for deadline := time.Now().Add(wait); ; wait = max(time.Until(deadline), 0) {
 			switch leader := n.leader.Load(); {
 			case n.Leading():
@@ -61,51 +61,51 @@ func RouteSince[Call, Answer any](format int, n *Node, name string, serve Handle
 				return answer, nil
 			}
 			repeatable, _ := any(call).(interface{ Repeatable() bool })
-			if err = held.after(ctx, err, repeatable != nil && repeatable.Repeatable()); err != nil {
+			if err = waiting.waitToRetry(ctx, err, repeatable != nil && repeatable.Repeatable()); err != nil {
 				return answer, err
 			}
 		}
 	}
 }
 
-// A hold is one call's wait for a leader.
-type hold struct {
-	node            *Node
-	since, retrying time.Time
+// A leaderWait is one call's wait for a leader.
+type leaderWait struct {
+	node             *Node
+	since, lastRetry time.Time
 	// unknown means that an earlier attempt may have been applied.
 	unknown bool
 }
 
-// after returns nil when it is time to try again, or else the call's error.
-func (h *hold) after(ctx context.Context, err error, repeatable bool) error {
+// waitToRetry returns nil when it is time to try again, or else the call's error.
+func (w *leaderWait) waitToRetry(ctx context.Context, err error, repeatable bool) error {
 	unknown := errors.Is(err, ErrOutcomeUnknown)
 	if !errors.Is(err, ErrNotLeader) && (!unknown || !repeatable) {
-		return h.reword(err)
+		return w.finalError(err)
 	}
 	// A call that has been waiting at a leader gets a new hold when it loses it.
-	if now := time.Now(); h.since.IsZero() || now.Sub(h.retrying) > holdLimit {
-		h.since = now
+	if now := time.Now(); w.since.IsZero() || now.Sub(w.lastRetry) > leaderWaitLimit {
+		w.since = now
 	}
-	h.unknown = h.unknown || unknown
-	if time.Since(h.since) > holdLimit {
-		return h.reword(ErrUnavailable)
+	w.unknown = w.unknown || unknown
+	if time.Since(w.since) > leaderWaitLimit {
+		return w.finalError(ErrUnavailable)
 	}
 	select {
-	case <-h.node.changed.next():
-	case <-time.After(holdPause):
+	case <-w.node.changed.next():
+	case <-time.After(leaderRetryInterval):
 	case <-ctx.Done():
-		return h.reword(context.Cause(ctx))
-	case <-h.node.ctx.Done():
-		return h.reword(ErrUnavailable)
+		return w.finalError(context.Cause(ctx))
+	case <-w.node.ctx.Done():
+		return w.finalError(ErrUnavailable)
 	}
-	h.retrying = time.Now()
+	w.lastRetry = time.Now()
 	return nil
 }
 
-// reword keeps the last attempt's failure from claiming that none was applied. A
+// finalError keeps the last attempt's failure from claiming that none was applied. A
 // refusal stands, since the leader made it knowing of any that was.
-func (h *hold) reword(err error) error {
-	if _, refused := errors.AsType[*Refusal](err); h.unknown && !refused {
+func (w *leaderWait) finalError(err error) error {
+	if _, refused := errors.AsType[*Refusal](err); w.unknown && !refused {
 		return ErrOutcomeUnknown
 	}
 	return err

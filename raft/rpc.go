@@ -36,14 +36,14 @@ type message struct {
 	index, indexTerm uint64
 	commit           uint64
 	entries          []*hashicorp.Log
-	// held is how much of the committed log the sender has seen the receiver hold.
-	held uint64
-	// yes is an answer's success or grant, or says that a vote is for a transfer.
-	yes bool
-	// again asks the leader to go on at once after a no.
-	again bool
-	// patient says that the sender of a snapshot reads kindProgress.
-	patient bool
+	// knownIndex is how much of the committed log the sender has seen the receiver hold.
+	knownIndex uint64
+	// ok is an answer's success or grant, or says that a vote is for a transfer.
+	ok bool
+	// proceed asks the leader to go on at once after a no.
+	proceed bool
+	// wantsProgress says that the sender of a snapshot reads kindProgress.
+	wantsProgress bool
 }
 
 func (m *message) Fields(c *pack.Codec) {
@@ -52,7 +52,7 @@ func (m *message) Fields(c *pack.Codec) {
 	pack.Uint(c, &m.index)
 	pack.Uint(c, &m.indexTerm)
 	pack.Uint(c, &m.commit)
-	pack.Uint(c, &m.held)
+	pack.Uint(c, &m.knownIndex)
 	pack.List(c, &m.entries, func(c *pack.Codec, entry **hashicorp.Log) {
 		if c.Reading() {
 			*entry = new(hashicorp.Log)
@@ -63,10 +63,10 @@ func (m *message) Fields(c *pack.Codec) {
 		pack.Bytes(c, &(*entry).Data)
 		pack.Bytes(c, &(*entry).Extensions)
 	})
-	pack.Bool(c, &m.yes)
-	pack.Bool(c, &m.again)
-	if c.Since(2, m.patient) {
-		pack.Bool(c, &m.patient)
+	pack.Bool(c, &m.ok)
+	pack.Bool(c, &m.proceed)
+	if c.Since(2, m.wantsProgress) {
+		pack.Bool(c, &m.wantsProgress)
 	}
 }
 
@@ -79,7 +79,7 @@ func (m *message) request(from nodeID) any {
 			RPCHeader: header, Term: m.term, PrevLogEntry: m.index, PrevLogTerm: m.indexTerm, Entries: m.entries, LeaderCommitIndex: m.commit,
 		}
 	case kindVote:
-		return &hashicorp.RequestVoteRequest{RPCHeader: header, Term: m.term, LastLogIndex: m.index, LastLogTerm: m.indexTerm, LeadershipTransfer: m.yes}
+		return &hashicorp.RequestVoteRequest{RPCHeader: header, Term: m.term, LastLogIndex: m.index, LastLogTerm: m.indexTerm, LeadershipTransfer: m.ok}
 	case kindPreVote:
 		return &hashicorp.RequestPreVoteRequest{RPCHeader: header, Term: m.term, LastLogIndex: m.index, LastLogTerm: m.indexTerm}
 	case kindCampaign:
@@ -96,20 +96,20 @@ func (m *message) request(from nodeID) any {
 func answerOf(response any) message {
 	switch r := response.(type) {
 	case *hashicorp.AppendEntriesResponse:
-		return message{kind: kindAnswer, term: r.Term, index: r.LastLog, yes: r.Success, again: r.NoRetryBackoff}
+		return message{kind: kindAnswer, term: r.Term, index: r.LastLog, ok: r.Success, proceed: r.NoRetryBackoff}
 	case *hashicorp.RequestVoteResponse:
-		return message{kind: kindAnswer, term: r.Term, yes: r.Granted}
+		return message{kind: kindAnswer, term: r.Term, ok: r.Granted}
 	case *hashicorp.RequestPreVoteResponse:
-		return message{kind: kindAnswer, term: r.Term, yes: r.Granted}
+		return message{kind: kindAnswer, term: r.Term, ok: r.Granted}
 	case *hashicorp.InstallSnapshotResponse:
-		return message{kind: kindAnswer, term: r.Term, yes: r.Success}
+		return message{kind: kindAnswer, term: r.Term, ok: r.Success}
 	default:
 		return message{kind: kindAnswer}
 	}
 }
 
-// A wire carries messages, each after its length.
-type wire struct {
+// A stream carries messages, each after its length.
+type stream struct {
 	io.ReadWriter
 	pieces pack.Pieces
 	out    []byte
@@ -119,7 +119,7 @@ type wire struct {
 // gatheredBytes is how much of a message is gathered for one write. Most of a larger piece is written from where it lies.
 const gatheredBytes = 64 << 10
 
-func (w *wire) send(m *message) error {
+func (w *stream) send(m *message) error {
 	defer w.pieces.Reset()
 	w.pieces.Encode(m)
 	w.out = binary.BigEndian.AppendUint32(w.out[:0], uint32(w.pieces.Len()))
@@ -143,7 +143,7 @@ func (w *wire) send(m *message) error {
 }
 
 // receive gives each message memory of its own, since the log keeps its entries.
-func (w *wire) receive() (m message, err error) {
+func (w *stream) receive() (m message, err error) {
 	if _, err := io.ReadFull(w, w.length[:]); err != nil {
 		return m, err
 	}

@@ -27,7 +27,7 @@ const (
 
 type snapshotStore struct{ node *Node }
 
-func snapshotMeta(position log.Position, members *roster) *hashicorp.SnapshotMeta {
+func snapshotMeta(position log.Position, members *memberConfig) *hashicorp.SnapshotMeta {
 	return &hashicorp.SnapshotMeta{
 		Version: hashicorp.SnapshotVersionMax, ID: liveSnapshot, Index: position.Index, Term: position.Term,
 		Configuration: hashicorp.Configuration{Servers: members.servers}, ConfigurationIndex: members.index,
@@ -40,17 +40,17 @@ func (s snapshotStore) List() ([]*hashicorp.SnapshotMeta, error) {
 	if position.Index == 0 {
 		return nil, nil
 	}
-	return []*hashicorp.SnapshotMeta{snapshotMeta(position, s.node.fsm.roster.Load())}, nil
+	return []*hashicorp.SnapshotMeta{snapshotMeta(position, s.node.fsm.config.Load())}, nil
 }
 
-// An outgoing snapshot is opened for the transport, which knows what it is.
-type outgoing struct {
+// An outgoingSnapshot snapshot is opened for the transport, which knows what it is.
+type outgoingSnapshot struct {
 	io.Reader
 	state *log.Snapshot
 	close func()
 }
 
-func (o *outgoing) Close() error {
+func (o *outgoingSnapshot) Close() error {
 	o.close()
 	return nil
 }
@@ -64,28 +64,28 @@ func (s snapshotStore) Open(id string) (*hashicorp.SnapshotMeta, io.ReadCloser, 
 		return &hashicorp.SnapshotMeta{ID: id, Index: staged.Position.Index, Term: staged.Position.Term}, io.NopCloser(new(bytes.Reader)), nil
 	}
 	state := s.node.folder.State.Snapshot()
-	members, err := readRoster(state)
+	members, err := readMemberConfig(state)
 	if err != nil {
 		state.Close()
 		return nil, nil, err
 	}
-	return snapshotMeta(state.Position(), members), &outgoing{Reader: new(bytes.Reader), state: state, close: sync.OnceFunc(state.Close)}, nil
+	return snapshotMeta(state.Position(), members), &outgoingSnapshot{Reader: new(bytes.Reader), state: state, close: sync.OnceFunc(state.Close)}, nil
 }
 
 // Create runs on the library's own goroutine, where the log cannot move. It must
 // refuse what is not news: the library would install it and erase later entries.
 func (s snapshotStore) Create(_ hashicorp.SnapshotVersion, index, term uint64, _ hashicorp.Configuration, _ uint64, _ hashicorp.Transport) (hashicorp.SnapshotSink, error) {
-	if s.node.store.holds(index, term) {
+	if s.node.store.contains(index, term) {
 		return nil, errors.New("this node already holds what the snapshot does")
 	}
-	return sink{io.Discard}, nil
+	return discardSink{io.Discard}, nil
 }
 
-type sink struct{ io.Writer }
+type discardSink struct{ io.Writer }
 
-func (sink) ID() string    { return stagedSnapshot }
-func (sink) Close() error  { return nil }
-func (sink) Cancel() error { return nil }
+func (discardSink) ID() string    { return stagedSnapshot }
+func (discardSink) Close() error  { return nil }
+func (discardSink) Cancel() error { return nil }
 
 var errNotStaged = errors.New("no snapshot is staged")
 
@@ -103,17 +103,17 @@ func (f *fsm) Restore(io.ReadCloser) error {
 	f.must(staged.Position.Index, f.node.folder.Install(staged))
 	f.dropped.Store(false)
 	f.must(staged.Position.Index, f.open())
-	f.node.alert()
+	f.node.wakeSupervisor()
 	return nil
 }
 
 func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, response *hashicorp.InstallSnapshotResponse, data io.Reader) error {
-	n, snapshot := t.node, data.(*outgoing)
+	n, snapshot := t.node, data.(*outgoingSnapshot)
 	unpin := n.store.Pin(request.LastLogIndex)
 	ctx, cancel := context.WithCancel(n.ctx)
 	go func() { // a follower refuses the snapshot of a past term only at its end, and takes no other meanwhile
 		defer cancel()
-		for t.holdFor(id, request.Term) && ctx.Err() == nil {
+		for t.waitToRetry(id, request.Term) && ctx.Err() == nil {
 		}
 	}()
 	answer, err := t.sendSnapshot(ctx, nodeID(id), address, request, snapshot.state)
@@ -121,13 +121,13 @@ func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.Ser
 	snapshot.close()
 	if err == nil {
 		time.AfterFunc(catchUpTime, unpin)
-		response.Term, response.Success = answer.term, answer.yes
+		response.Term, response.Success = answer.term, answer.ok
 		return nil
 	}
 	unpin()
-	n.config.Logger.Warn("a snapshot did not get through", "peer", nodeID(id).name(), "error", err)
-	for t.holdFor(id, request.Term) {
-		if latest, heard := n.gossip.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
+	n.config.Logger.Warn("sending a snapshot failed", "peer", nodeID(id).name(), "error", err)
+	for t.waitToRetry(id, request.Term) {
+		if latest, heard := n.reports.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
 			break
 		}
 	}
@@ -142,12 +142,12 @@ func (t *transport) sendSnapshot(ctx context.Context, id nodeID, address hashico
 	}
 	defer c.link.Close()
 	defer context.AfterFunc(ctx, func() { c.link.Close() })()
-	offer := &message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, held: t.node.gossip.heldBy(id)}
-	offer.patient = t.node.formatOf(id.name()) >= 2
+	offer := &message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, knownIndex: t.node.reports.knownIndex(id)}
+	offer.wantsProgress = t.node.formatOf(id.name()) >= 2
 	if err := c.send(offer); err != nil {
 		return answer, err
 	}
-	if answer, err = c.receive(); err != nil || !answer.again {
+	if answer, err = c.receive(); err != nil || !answer.proceed {
 		return answer, err
 	}
 	t.node.config.Logger.Info("sending a snapshot", "peer", id.name(), "index", request.LastLogIndex)

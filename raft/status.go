@@ -77,7 +77,7 @@ func (n *Node) askAll(ctx context.Context, names []string, call *controlCall) []
 			if name == n.config.Name {
 				answers[i] = n.serveControl(ctx, name, frame)
 			} else {
-				answers[i], _ = n.gossip.mesh.Call(ctx, name, frame)
+				answers[i], _ = n.reports.mesh.Call(ctx, name, frame)
 			}
 		})
 	}
@@ -114,11 +114,11 @@ func (n *Node) status() Status {
 		status.Leader = leader.name
 	}
 	members, names := n.members(), n.memberNames()
-	var front uint64
+	var maxApplied uint64
 	for _, name := range names {
 		seed, _ := n.config.seed(name)
 		member := Member{Name: name, Address: seed.Address, Role: "learner"}
-		r, heard := n.gossip.latest(name)
+		r, heard := n.reports.latest(name)
 		for _, server := range members.named(name) {
 			id := nodeID(server.ID)
 			if member.Address = n.dialAddress(id, server.Address); members.votes(id) && (!heard || r.id == id) {
@@ -128,15 +128,15 @@ func (n *Node) status() Status {
 		if name == status.Leader {
 			member.Role = "leader"
 		}
-		member.Reachable, member.URL, member.Version, member.StartedAt = heard, n.gossip.urlOf(name), r.version, r.startedAt
+		member.Reachable, member.URL, member.Version, member.StartedAt = heard, n.reports.urlOf(name), r.version, r.startedAt
 		member.Applied, member.DiskUsed, member.DiskFree, member.DiskFull = r.applied, r.diskUsed, r.diskFree, r.diskFull
 		member.MaxFormat = int(r.format)
-		front = max(front, member.Applied)
+		maxApplied = max(maxApplied, member.Applied)
 		status.Members = append(status.Members, member)
 	}
 	for i := range status.Members {
 		if member := &status.Members[i]; member.Reachable {
-			member.Lag = front - member.Applied
+			member.Lag = maxApplied - member.Applied
 		}
 	}
 	return status
@@ -168,12 +168,12 @@ func (n *Node) Readiness() Readiness {
 	}
 	leader := n.leader.Load()
 	check("formed", n.formed(), "a new cluster forms once every node in --peers is running; an emptied node waits for a majority of the others")
-	check("leader", leader != nil && n.gossip.serving(leader.name), "no leader is known; a majority of the members must be running and connected")
-	check("voter", n.members().votes(n.id) && n.fsm.roster.Load().servers.votes(n.id), "this node has no vote: it is still joining, or has not been added, or was removed")
-	check("caught_up", n.gossip.caughtUp(), "this node has yet to apply what the leader has")
+	check("leader", leader != nil && n.reports.serving(leader.name), "no leader is known; a majority of the members must be running and connected")
+	check("voter", n.members().votes(n.id) && n.fsm.config.Load().servers.votes(n.id), "this node has no vote: it is still joining, or has not been added, or was removed")
+	check("caught_up", n.reports.caughtUp(), "this node has yet to apply what the leader has")
 	check("disk", !n.stalled() && !n.failed.Load(), cmp.Or(n.stall(), "the disk has failed"))
 	for _, name := range n.memberNames() {
-		if _, heard := n.gossip.latest(name); !heard && name != n.config.Name {
+		if _, heard := n.reports.latest(name); !heard && name != n.config.Name {
 			readiness.Missing = append(readiness.Missing, name)
 		}
 	}
@@ -182,19 +182,19 @@ func (n *Node) Readiness() Readiness {
 
 // Removed reports whether this node was a member of its cluster, and no longer is.
 func (n *Node) Removed() bool {
-	leader, heard := n.gossip.latest(n.gossip.claimant())
+	leader, heard := n.reports.latest(n.reports.reportedLeader())
 	told := leader.notMember
 	if !heard { // the leader may have joined since this node left
-		told = slices.ContainsFunc(n.gossip.all(), func(r report) bool { return r.notMember && r.applied >= n.Applied() })
+		told = slices.ContainsFunc(n.reports.all(), func(r report) bool { return r.notMember && r.applied >= n.Applied() })
 	}
 	// A node that is joining also lacks itself while it replays the log, but it has a leader.
 	unlisted := n.leader.Load() == nil && len(n.members().named(n.config.Name)) == 0
 	// After a crash the state may be from before the cluster formed, and no leader will have the log replayed.
-	return n.fsm.roster.Load().formed && (told || unlisted) || told && n.members().votes(n.id)
+	return n.fsm.config.Load().formed && (told || unlisted) || told && n.members().votes(n.id)
 }
 
 // DiskFull reports whether any member that can be reached is short of space.
-func (n *Node) DiskFull() bool { return n.gossip.diskFull.Load() }
+func (n *Node) DiskFull() bool { return n.reports.diskFull.Load() }
 
 // Stats are this node's figures, for metrics.
 type Stats struct {

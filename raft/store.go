@@ -76,8 +76,8 @@ func (s *logStore) StoreLogs(logs []*hashicorp.Log) error {
 	return s.Sync()
 }
 
-// synced returns once all that has been stored is on the disk.
-func (s *logStore) synced() error {
+// waitSynced returns once all that has been stored is on the disk.
+func (s *logStore) waitSynced() error {
 	s.syncing.begin()
 	defer s.syncing.end()
 	return s.Sync()
@@ -95,8 +95,8 @@ func (s *logStore) DeleteRange(from, to uint64) error {
 	return s.DropFrom(from)
 }
 
-// reach returns the last entry that this node holds, in its log or its state.
-func (s *logStore) reach() (index, term uint64) {
+// lastEntry returns the last entry that this node holds, in its log or its state.
+func (s *logStore) lastEntry() (index, term uint64) {
 	applied := s.node.folder.State.Position()
 	if _, last := s.Span(); last > applied.Index {
 		if entry, err := s.Get(last); err == nil {
@@ -106,8 +106,8 @@ func (s *logStore) reach() (index, term uint64) {
 	return applied.Index, applied.Term
 }
 
-// holds reports whether this node has a committed entry, and so all before it.
-func (s *logStore) holds(index, term uint64) bool {
+// contains reports whether this node has a committed entry, and so all before it.
+func (s *logStore) contains(index, term uint64) bool {
 	entry, err := s.Get(index)
 	return index <= s.node.folder.State.Position().Index || err == nil && entry.Term == term
 }

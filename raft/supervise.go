@@ -11,8 +11,8 @@ const reportInterval = 200 * time.Millisecond
 
 type leaderInfo struct{ name, url string }
 
-// alert has the supervisor look again now.
-func (n *Node) alert() { nudge(n.attention) }
+// wakeSupervisor has the supervisor look again now.
+func (n *Node) wakeSupervisor() { notify(n.supervisorWake) }
 
 // supervise brings all that follows from the node's role into line with it. It
 // works from how things stand, not from events, so a missed one costs only time.
@@ -25,7 +25,7 @@ func (n *Node) supervise() {
 	for {
 		if now := n.stall(); now != stall {
 			if stall = now; stall != "" {
-				n.config.Logger.Error(stall+"; if this node leads, it gives way", "for", stallLimit)
+				n.config.Logger.Error(stall+"; if this node leads, it steps down", "for", stallLimit)
 			} else {
 				n.config.Logger.Info("this node is no longer stalled")
 			}
@@ -35,13 +35,13 @@ func (n *Node) supervise() {
 			n.config.Logger.Info("an upgrade is waiting: every member knows a newer format; run `busq cluster upgrade` to put it in force",
 				"format", n.Format(), "max_format", n.config.MaxFormat)
 		}
-		n.foundIfDue()
-		current = n.followRole(current)
-		n.gossip.round()
-		n.noteLeader()
+		n.bootstrapIfDue()
+		current = n.reconcileTerm(current)
+		n.reports.publish()
+		n.updateLeader()
 		select {
 		case <-ticks.C:
-		case <-n.attention:
+		case <-n.supervisorWake:
 		case <-n.ctx.Done():
 			if current != nil {
 				current.end(ErrNotLeader)
@@ -51,16 +51,16 @@ func (n *Node) supervise() {
 	}
 }
 
-// mute reports whether the node should let the others elect a leader without it.
-func (n *Node) mute() bool { return n.failed.Load() || n.stalled() && n.members().voters() > 1 }
+// mustStepDown reports whether the node should let the others elect a leader without it.
+func (n *Node) mustStepDown() bool { return n.failed.Load() || n.stalled() && n.members().voters() > 1 }
 
-func (n *Node) followRole(latest *term) *term {
+func (n *Node) reconcileTerm(latest *term) *term {
 	r := n.raft.Load()
 	if r == nil {
 		return nil
 	}
 	number := r.CurrentTerm()
-	leads := r.State() == hashicorp.Leader && !n.mute() && !n.leaving.Load()
+	leads := r.State() == hashicorp.Leader && !n.mustStepDown() && !n.leaving.Load()
 	if latest != nil && (!leads || latest.number != number) {
 		latest.end(ErrNotLeader)
 	}
@@ -70,15 +70,15 @@ func (n *Node) followRole(latest *term) *term {
 	return latest
 }
 
-func (n *Node) noteLeader() {
+func (n *Node) updateLeader() {
 	var now leaderInfo
-	if r := n.raft.Load(); n.mute() {
-		now.name = n.gossip.claimant() // the library is stuck, and knows no better
+	if r := n.raft.Load(); n.mustStepDown() {
+		now.name = n.reports.reportedLeader() // the library is stuck, and knows no better
 	} else if r != nil {
 		_, id := r.LeaderWithID()
 		now.name = nodeID(id).name()
 	}
-	now.url = n.gossip.urlOf(now.name)
+	now.url = n.reports.urlOf(now.name)
 	var before leaderInfo
 	if known := n.leader.Load(); known != nil {
 		before = *known
@@ -95,7 +95,7 @@ func (n *Node) noteLeader() {
 			n.config.Logger.Info("the cluster has a leader", "leader", now.name)
 		}
 	}
-	n.changed.flash()
+	n.changed.broadcast()
 }
 
 // LeaderURL is empty while no leader is known.

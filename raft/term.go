@@ -8,8 +8,8 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 )
 
-// retryPause is between looks at something that should change within moments.
-const retryPause = 10 * time.Millisecond
+// retryInterval is between looks at something that should change within moments.
+const retryInterval = 10 * time.Millisecond
 
 // A term is one spell of this node's leadership.
 type term struct {
@@ -19,9 +19,9 @@ type term struct {
 	ctx      context.Context // ends with the cause ErrNotLeader
 	end      context.CancelCauseFunc
 	proposer proposer
-	// turn is held while an entry is in flight.
-	turn     chan struct{}
-	patience *time.Timer
+	// inFlight is held while an entry is in flight.
+	inFlight  chan struct{}
+	slowTimer *time.Timer
 	// finished is closed once no entry of this term is awaited.
 	finished chan struct{}
 }
@@ -29,8 +29,8 @@ type term struct {
 // beginTerm starts to lead. The previous term, if any, has been ended.
 func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term {
 	t := &term{
-		node: n, raft: r, number: number, patience: time.NewTimer(electionTimeout),
-		proposer: proposer{arrived: make(chan struct{}, 1)}, finished: make(chan struct{}), turn: make(chan struct{}, 1),
+		node: n, raft: r, number: number, slowTimer: time.NewTimer(electionTimeout),
+		proposer: proposer{arrived: make(chan struct{}, 1)}, finished: make(chan struct{}), inFlight: make(chan struct{}, 1),
 	}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
 	n.running.Go(func() {
@@ -38,7 +38,7 @@ func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term
 		if previous != nil {
 			<-previous.finished
 		}
-		for !n.steerClock() && pause(t.ctx, retryPause) {
+		for !n.steerClock() && sleep(t.ctx, retryInterval) {
 		}
 		t.runProposer()
 	})
@@ -54,15 +54,15 @@ func (t *term) lead() {
 		if _, _, err := t.propose(t.ctx, command{}); err == nil {
 			break
 		}
-		if !pause(t.ctx, retryPause) {
+		if !sleep(t.ctx, retryInterval) {
 			return
 		}
 	}
-	n.upToDate.Store(t.number)
-	n.alert()
-	n.running.Go(t.keepMembers)
+	n.servingTerm.Store(t.number)
+	n.wakeSupervisor()
+	n.running.Go(t.reconcileMembers)
 	for !n.formed() {
-		if !pause(t.ctx, retryPause) {
+		if !sleep(t.ctx, retryInterval) {
 			return
 		}
 	}
@@ -70,15 +70,15 @@ func (t *term) lead() {
 		n.running.Go(prepare(Leadership{t}))
 	}
 	n.term.Store(t)
-	n.changed.flash()
-	n.alert()
+	n.changed.broadcast()
+	n.wakeSupervisor()
 	n.running.Go(t.followWallClocks)
 	for _, work := range n.onLead {
 		n.running.Go(func() { work(t.ctx) })
 	}
 	<-t.ctx.Done()
 	n.term.CompareAndSwap(t, nil)
-	n.changed.flash()
+	n.changed.broadcast()
 }
 
 // Leading reports whether this node serves calls itself.
@@ -93,7 +93,7 @@ func (n *Node) Handover(ctx context.Context) {
 		return
 	}
 	n.leaving.Store(true)
-	n.alert()
+	n.wakeSupervisor()
 	if t != nil {
 		t.end(ErrNotLeader)
 		select {
@@ -101,7 +101,7 @@ func (n *Node) Handover(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	successor, found := n.gossip.successor()
+	successor, found := n.reports.successor()
 	if !found || r.State() != hashicorp.Leader {
 		return
 	}

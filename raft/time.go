@@ -24,8 +24,8 @@ func (n *Node) clockOffset() time.Duration {
 // wallClocks returns the present time by each voter that can be reached, and how many make a quorum.
 func (n *Node) wallClocks() (walls []int64, quorum int) {
 	members := n.members()
-	for _, r := range n.gossip.voters(members) {
-		walls = append(walls, r.wall+(monotonic()-r.heardAt).Milliseconds())
+	for _, r := range n.reports.voters(members) {
+		walls = append(walls, r.wall+(monotonic()-r.receivedAt).Milliseconds())
 	}
 	return walls, members.quorum()
 }
@@ -42,16 +42,16 @@ func (n *Node) steerClock() bool {
 // followWallClocks steps cluster time whenever most wall clocks call for it.
 func (t *term) followWallClocks() {
 	n := t.node
-	complaints := rate.Sometimes{Interval: 10 * time.Minute}
-	for pause(t.ctx, reportInterval) {
+	logLimit := rate.Sometimes{Interval: 10 * time.Minute}
+	for sleep(t.ctx, reportInterval) {
 		switch step := n.clock.Watch(n.wallClocks()); {
 		case step > 0:
 			n.clock.Advance(step)
 			n.config.Logger.Warn("cluster time has stepped forward to follow the wall clocks, which counts as time that passed", "by", step)
-			n.alert()
+			n.wakeSupervisor()
 			_, _ = n.Barrier(t.ctx) // the next entry would record it just as well
 		case step < 0 && n.Format() < 2:
-			complaints.Do(func() {
+			logLimit.Do(func() {
 				n.config.Logger.Warn("cluster time is ahead of the wall clocks, and can step back only after `busq cluster upgrade`", "by", -step)
 			})
 		case step < 0:

@@ -18,14 +18,14 @@ const (
 	maxAppendBytes   = 4 << 20
 	maxAppendEntries = 4096
 	// A heartbeat or a vote is of no use late. An append may take as long as it moves.
-	briefTimeout = 2 * electionTimeout
-	idleTimeout  = 5 * time.Second
-	redialPause  = 25 * time.Millisecond
+	shortTimeout   = 2 * electionTimeout
+	idleTimeout    = 5 * time.Second
+	redialInterval = 25 * time.Millisecond
 	// maxIdleConns covers a peer's appends, heartbeats and votes at once.
 	maxIdleConns = 3
 )
 
-var errMute = errors.New("this node's disk has failed or hangs")
+var errSteppingDown = errors.New("this node's disk has failed or hangs")
 
 // A transport carries the library's calls over the peer link.
 //
@@ -73,12 +73,12 @@ func (t *transport) AppendEntriesPipeline(hashicorp.ServerID, hashicorp.ServerAd
 
 // call sends a request, again if a kept connection turns out to have closed. Raft's
 // requests can all be repeated.
-func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *message, brief bool) (answer message, err error) {
+func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *message, short bool) (answer message, err error) {
 	id := nodeID(server)
-	request.held = t.node.gossip.heldBy(id)
+	request.knownIndex = t.node.reports.knownIndex(id)
 	for reused := true; reused; {
-		if t.node.mute() {
-			return answer, errMute
+		if t.node.mustStepDown() {
+			return answer, errSteppingDown
 		}
 		c := t.reuse(id)
 		if reused = c != nil; !reused {
@@ -87,8 +87,8 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 			}
 		}
 		var deadline time.Time
-		if brief {
-			deadline = time.Now().Add(briefTimeout)
+		if short {
+			deadline = time.Now().Add(shortTimeout)
 		}
 		if err = c.link.SetDeadline(deadline); err == nil {
 			err = c.send(request)
@@ -106,13 +106,13 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 	return answer, err
 }
 
-// holdFor waits a moment, and reports whether a follower is still this term's to feed.
+// waitToRetry waits a moment, and reports whether a follower is still this term's to feed.
 //
 // A call that fails makes the library sleep, for up to ten seconds, after which the
 // follower may have been back for long. So calls to a follower that is down are held.
-func (t *transport) holdFor(id hashicorp.ServerID, term uint64) bool {
+func (t *transport) waitToRetry(id hashicorp.ServerID, term uint64) bool {
 	r := t.node.raft.Load()
-	return pause(t.node.ctx, redialPause) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().has(nodeID(id))
+	return sleep(t.node.ctx, redialInterval) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().has(nodeID(id))
 }
 
 // resize cuts or extends the entries that the library chose, to fill one append.
@@ -147,31 +147,31 @@ func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.Serve
 	commit := min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 	m := &message{kind: kindAppend, term: request.Term, index: request.PrevLogEntry, indexTerm: request.PrevLogTerm, entries: request.Entries, commit: commit}
 	answer, err := t.call(id, address, m, heartbeat)
-	for err != nil && !heartbeat && t.holdFor(id, request.Term) {
-		if latest, heard := t.node.gossip.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
+	for err != nil && !heartbeat && t.waitToRetry(id, request.Term) {
+		if latest, heard := t.node.reports.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
 			answer, err = t.call(id, address, m, false)
 		}
 	}
 	if err == nil && !heartbeat {
-		err = t.node.store.synced() // see StoreLogs
+		err = t.node.store.waitSynced() // see StoreLogs
 	}
-	if err == nil && answer.yes && !heartbeat {
-		t.node.gossip.remember(nodeID(id), commit)
+	if err == nil && answer.ok && !heartbeat {
+		t.node.reports.noteIndex(nodeID(id), commit)
 	}
-	*response = hashicorp.AppendEntriesResponse{Term: answer.term, LastLog: answer.index, Success: answer.yes, NoRetryBackoff: answer.again}
+	*response = hashicorp.AppendEntriesResponse{Term: answer.term, LastLog: answer.index, Success: answer.ok, NoRetryBackoff: answer.proceed}
 	return err
 }
 
 func (t *transport) RequestVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestVoteRequest, response *hashicorp.RequestVoteResponse) error {
-	m := &message{kind: kindVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, yes: request.LeadershipTransfer}
+	m := &message{kind: kindVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, ok: request.LeadershipTransfer}
 	answer, err := t.call(id, address, m, true)
-	response.Term, response.Granted = answer.term, answer.yes
+	response.Term, response.Granted = answer.term, answer.ok
 	return err
 }
 
 func (t *transport) RequestPreVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestPreVoteRequest, response *hashicorp.RequestPreVoteResponse) error {
 	answer, err := t.call(id, address, &message{kind: kindPreVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm}, true)
-	response.Term, response.Granted = answer.term, answer.yes
+	response.Term, response.Granted = answer.term, answer.ok
 	return err
 }
 

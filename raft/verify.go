@@ -13,28 +13,28 @@ import (
 )
 
 const (
-	// verifyHold is how long a node keeps its state at a verified position, for
+	// snapshotLifetime is how long a node keeps its state at a verified position, for
 	// whoever asked to come for its digest.
-	verifyHold = 15 * time.Second
+	snapshotLifetime = 15 * time.Second
 	// verifyCatchUp is how long a node gets to reach that position.
 	verifyCatchUp = 5 * time.Second
-	maxHeldStates = 16
+	maxSnapshots  = 16
 )
 
-// verifying holds the state as it stood at each recent verify command. A digest
+// digestSnapshots holds the state as it stood at each recent verify command. A digest
 // reads all of it, so none is made until asked for, and a replay makes none.
-type verifying struct {
-	mutex sync.Mutex
-	held  map[uint64]*heldState
+type digestSnapshots struct {
+	mutex   sync.Mutex
+	byIndex map[uint64]*digestSnapshot
 }
 
-type heldState struct {
+type digestSnapshot struct {
 	reading sync.Mutex
 	state   *log.Snapshot // nil once let go
 	digest  string
 }
 
-func (h *heldState) letGo() {
+func (h *digestSnapshot) release() {
 	h.reading.Lock()
 	defer h.reading.Unlock()
 	if h.state != nil {
@@ -43,27 +43,27 @@ func (h *heldState) letGo() {
 	}
 }
 
-func (v *verifying) hold(index uint64, state *log.Snapshot) {
+func (v *digestSnapshots) add(index uint64, state *log.Snapshot) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	if v.held == nil {
-		v.held = map[uint64]*heldState{}
+	if v.byIndex == nil {
+		v.byIndex = map[uint64]*digestSnapshot{}
 	}
-	if len(v.held) >= maxHeldStates {
-		oldest := slices.Min(slices.Collect(maps.Keys(v.held)))
-		go v.held[oldest].letGo()
-		delete(v.held, oldest)
+	if len(v.byIndex) >= maxSnapshots {
+		oldest := slices.Min(slices.Collect(maps.Keys(v.byIndex)))
+		go v.byIndex[oldest].release()
+		delete(v.byIndex, oldest)
 	}
-	held := &heldState{state: state}
-	v.held[index] = held
-	time.AfterFunc(verifyHold, held.letGo)
+	snapshot := &digestSnapshot{state: state}
+	v.byIndex[index] = snapshot
+	time.AfterFunc(snapshotLifetime, snapshot.release)
 }
 
-func (v *verifying) close() {
+func (v *digestSnapshots) close() {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	for _, held := range v.held {
-		held.letGo()
+	for _, snapshot := range v.byIndex {
+		snapshot.release()
 	}
 }
 
@@ -74,20 +74,20 @@ func (n *Node) digest(ctx context.Context, index uint64) string {
 	if n.WaitApplied(ctx, index) != nil {
 		return ""
 	}
-	v := &n.fsm.verifying
+	v := &n.fsm.digests
 	v.mutex.Lock()
-	held := v.held[index]
+	snapshot := v.byIndex[index]
 	v.mutex.Unlock()
-	if held == nil {
+	if snapshot == nil {
 		return ""
 	}
-	defer held.letGo()
-	held.reading.Lock()
-	defer held.reading.Unlock()
-	if held.state != nil {
-		held.digest = held.state.Digest()
+	defer snapshot.release()
+	snapshot.reading.Lock()
+	defer snapshot.reading.Unlock()
+	if snapshot.state != nil {
+		snapshot.digest = snapshot.state.Digest()
 	}
-	return held.digest
+	return snapshot.digest
 }
 
 // A positionCall puts an entry through the log and learns its index.
@@ -118,7 +118,7 @@ type Verified struct {
 
 // Verify has every member read all its state, which also checks its disk.
 func (n *Node) Verify(ctx context.Context) (Verified, error) {
-	index, err := n.router.markPosition(ctx, positionCall{Verify: true}, 0)
+	index, err := n.forwarder.position(ctx, positionCall{Verify: true}, 0)
 	if err != nil {
 		return Verified{}, err
 	}
@@ -138,11 +138,11 @@ func (n *Node) Verify(ctx context.Context) (Verified, error) {
 
 // Backup writes an archive that holds all that was acknowledged before the call.
 func (n *Node) Backup(ctx context.Context, w io.Writer) error {
-	index, err := n.router.markPosition(ctx, positionCall{}, 0)
+	index, err := n.forwarder.position(ctx, positionCall{}, 0)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, holdLimit, ErrUnavailable)
+	ctx, cancel := context.WithTimeoutCause(ctx, leaderWaitLimit, ErrUnavailable)
 	defer cancel()
 	if err := n.WaitApplied(ctx, index); err != nil {
 		return err

@@ -111,7 +111,7 @@ var errLaterField = errors.New("a field of a later version is in use")
 func (c *Codec) write(dst []byte, record Record) []byte {
 	for {
 		if c.out, c.err = append(dst, byte(c.version)), nil; c.pieces != nil {
-			c.pieces.unborrow()
+			c.pieces.dropBorrowed()
 		}
 		switch record.Fields(c); {
 		case c.err == nil:
@@ -248,7 +248,7 @@ func Bytes(c *Codec, v *[]byte) {
 		}
 	case c.pieces != nil && len(*v) >= minBorrowedBytes:
 		c.err = c.encoder.EncodeBytesLen(len(*v))
-		c.pieces.borrowed = append(c.pieces.borrowed, loan{len(c.out), *v})
+		c.pieces.borrowed = append(c.pieces.borrowed, borrowedField{len(c.out), *v})
 	default:
 		c.err = c.encoder.EncodeBytes(*v)
 	}

@@ -7,11 +7,11 @@ const minBorrowedBytes = 8 << 10
 // The zero value is ready for use.
 type Pieces struct {
 	own      []byte
-	borrowed []loan
+	borrowed []borrowedField
 }
 
-// A loan is bytes that belong before a position in the rest.
-type loan struct {
+// A borrowedField is bytes that belong before a position in the rest.
+type borrowedField struct {
 	before int
 	bytes  []byte
 }
@@ -26,12 +26,12 @@ func (p *Pieces) Encode(record Record) {
 
 // Reset lets go of the record, and keeps a small buffer for the next.
 func (p *Pieces) Reset() {
-	if p.unborrow(); cap(p.own) > maxPooledBytes {
+	if p.dropBorrowed(); cap(p.own) > maxPooledBytes {
 		p.own = nil
 	}
 }
 
-func (p *Pieces) unborrow() {
+func (p *Pieces) dropBorrowed() {
 	clear(p.borrowed)
 	p.borrowed = p.borrowed[:0]
 }
@@ -39,8 +39,8 @@ func (p *Pieces) unborrow() {
 // Len returns the size of the whole.
 func (p *Pieces) Len() int {
 	size := len(p.own)
-	for _, l := range p.borrowed {
-		size += len(l.bytes)
+	for _, field := range p.borrowed {
+		size += len(field.bytes)
 	}
 	return size
 }
@@ -48,11 +48,11 @@ func (p *Pieces) Len() int {
 // All yields the pieces in order.
 func (p *Pieces) All(yield func([]byte) bool) {
 	from := 0
-	for _, l := range p.borrowed {
-		if !yield(p.own[from:l.before]) || !yield(l.bytes) {
+	for _, field := range p.borrowed {
+		if !yield(p.own[from:field.before]) || !yield(field.bytes) {
 			return
 		}
-		from = l.before
+		from = field.before
 	}
 	yield(p.own[from:])
 }

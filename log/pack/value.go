@@ -19,26 +19,26 @@ import (
 // format added says so with a tag, as in `format:"2"`, and one that stays on its node has `format:"-"`.
 func Value(c *Codec, pointer any) {
 	v := reflect.ValueOf(pointer).Elem()
-	moverOf(v.Type())(c, v)
+	coderOf(v.Type())(c, v)
 }
 
-// A mover moves an addressable value of one type.
-type mover func(*Codec, reflect.Value)
+// A valueCoder moves an addressable value of one type.
+type valueCoder func(*Codec, reflect.Value)
 
-var movers sync.Map // by reflect.Type
+var valueCoders sync.Map // by reflect.Type
 
-func moverOf(t reflect.Type) mover {
-	known, found := movers.Load(t)
+func coderOf(t reflect.Type) valueCoder {
+	known, found := valueCoders.Load(t)
 	if !found {
 		// It is made at its first use, so that a type may contain itself.
-		made := sync.OnceValue(func() mover { return newMover(t) })
-		known, _ = movers.LoadOrStore(t, mover(func(c *Codec, v reflect.Value) {
+		made := sync.OnceValue(func() valueCoder { return newCoder(t) })
+		known, _ = valueCoders.LoadOrStore(t, valueCoder(func(c *Codec, v reflect.Value) {
 			if c.err == nil {
 				made()(c, v)
 			}
 		}))
 	}
-	return known.(mover)
+	return known.(valueCoder)
 }
 
 // encodesItself lists the interfaces by which a type, such as time.Time, gives msgpack its own encoding.
@@ -47,25 +47,25 @@ var encodesItself = []reflect.Type{
 	reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.TextMarshaler](),
 }
 
-func newMover(t reflect.Type) mover {
+func newCoder(t reflect.Type) valueCoder {
 	switch zero := reflect.Zero(t); {
 	case slices.ContainsFunc(encodesItself, reflect.PointerTo(t).Implements):
 	case zero.CanInt():
-		return scalar(Int[int64], reflect.Value.Int, reflect.Value.SetInt)
+		return scalarCoder(Int[int64], reflect.Value.Int, reflect.Value.SetInt)
 	case zero.CanUint():
-		return scalar(Uint[uint64], reflect.Value.Uint, reflect.Value.SetUint)
+		return scalarCoder(Uint[uint64], reflect.Value.Uint, reflect.Value.SetUint)
 	case t.Kind() == reflect.Bool:
-		return scalar(Bool, reflect.Value.Bool, reflect.Value.SetBool)
+		return scalarCoder(Bool, reflect.Value.Bool, reflect.Value.SetBool)
 	case t.Kind() == reflect.String:
-		return scalar(String[string], reflect.Value.String, reflect.Value.SetString)
+		return scalarCoder(String[string], reflect.Value.String, reflect.Value.SetString)
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		return scalar(Bytes, reflect.Value.Bytes, reflect.Value.SetBytes)
+		return scalarCoder(Bytes, reflect.Value.Bytes, reflect.Value.SetBytes)
 	case t.Kind() == reflect.Slice:
-		return sliceMover(t)
+		return sliceCoder(t)
 	case t.Kind() == reflect.Pointer:
-		return pointerMover(t)
+		return pointerCoder(t)
 	case t.Kind() == reflect.Struct:
-		return structMover(t)
+		return structCoder(t)
 	}
 	return func(c *Codec, v reflect.Value) {
 		if c.reading {
@@ -76,21 +76,21 @@ func newMover(t reflect.Type) mover {
 	}
 }
 
-func scalar[T any](move func(*Codec, *T), get func(reflect.Value) T, set func(reflect.Value, T)) mover {
+func scalarCoder[T any](code func(*Codec, *T), get func(reflect.Value) T, set func(reflect.Value, T)) valueCoder {
 	return func(c *Codec, v reflect.Value) {
 		if v.Type().Size() == reflect.TypeFor[T]().Size() { // it differs from T in name only, and needs no copy
-			move(c, (*T)(v.Addr().UnsafePointer()))
+			code(c, (*T)(v.Addr().UnsafePointer()))
 			return
 		}
 		wide := get(v)
-		if move(c, &wide); c.reading {
+		if code(c, &wide); c.reading {
 			set(v, wide)
 		}
 	}
 }
 
-func sliceMover(t reflect.Type) mover {
-	item := moverOf(t.Elem())
+func sliceCoder(t reflect.Type) valueCoder {
+	item := coderOf(t.Elem())
 	return func(c *Codec, v reflect.Value) {
 		switch {
 		case c.reading:
@@ -109,8 +109,8 @@ func sliceMover(t reflect.Type) mover {
 	}
 }
 
-func pointerMover(t reflect.Type) mover {
-	target := moverOf(t.Elem())
+func pointerCoder(t reflect.Type) valueCoder {
+	target := coderOf(t.Elem())
 	return func(c *Codec, v reflect.Value) {
 		if c.reading {
 			if code, _ := c.decoder.PeekCode(); code == msgpcode.Nil {
@@ -131,7 +131,7 @@ func pointerMover(t reflect.Type) mover {
 type structField struct {
 	index   []int
 	version int
-	move    mover
+	code    valueCoder
 }
 
 func structFields(t reflect.Type, outer []int, since int) (fields []structField) {
@@ -141,13 +141,13 @@ func structFields(t reflect.Type, outer []int, since int) (fields []structField)
 		if version := max(since, tagged); field.Anonymous && field.Type.Kind() == reflect.Struct {
 			fields = append(fields, structFields(field.Type, index, version)...)
 		} else if field.IsExported() && field.Tag.Get("format") != "-" {
-			fields = append(fields, structField{index, version, moverOf(field.Type)})
+			fields = append(fields, structField{index, version, coderOf(field.Type)})
 		}
 	}
 	return fields
 }
 
-func structMover(t reflect.Type) mover {
+func structCoder(t reflect.Type) valueCoder {
 	fields := structFields(t, nil, Version)
 	return func(c *Codec, v reflect.Value) {
 		count := 0
@@ -163,7 +163,7 @@ func structMover(t reflect.Type) mover {
 		}
 		for _, field := range fields {
 			if c.version >= field.version {
-				field.move(c, v.FieldByIndex(field.index))
+				field.code(c, v.FieldByIndex(field.index))
 			}
 		}
 	}

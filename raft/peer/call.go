@@ -26,27 +26,27 @@ var (
 	errOversize = fmt.Errorf("%w: it exceeds %d bytes", ErrBroken, MaxFrame)
 )
 
-type outcome struct {
-	body []byte
-	err  error
-	held bool
+type callResult struct {
+	body     []byte
+	err      error
+	keptOpen bool
 }
 
 type call struct {
-	batch   uint64 // the batch that carries it
-	outcome chan outcome
+	batch  uint64 // the batch that carries it
+	result chan callResult
 }
 
 // call waits up to grace, after ctx has ended, for what the handler then says.
 func (l *link) call(ctx context.Context, body []byte, grace time.Duration) ([]byte, error) {
-	c := &call{outcome: make(chan outcome, 1)}
+	c := &call{result: make(chan callResult, 1)}
 	id, err := l.begin(ctx, c, body)
 	if err != nil {
 		return nil, err
 	}
 	select {
-	case result := <-c.outcome:
-		if result.held {
+	case result := <-c.result:
+		if result.keptOpen {
 			context.AfterFunc(ctx, func() {
 				l.mu.Lock()
 				defer l.mu.Unlock()
@@ -65,14 +65,14 @@ func (l *link) call(ctx context.Context, body []byte, grace time.Duration) ([]by
 	}
 	l.mu.Unlock()
 	select {
-	case result := <-c.outcome:
+	case result := <-c.result:
 		return result.body, result.err
 	case <-time.After(grace):
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.calling[id] == nil {
-		result := <-c.outcome // it came first after all
+		result := <-c.result // it came first after all
 		return result.body, result.err
 	}
 	delete(l.calling, id)
@@ -100,18 +100,18 @@ func (l *link) begin(ctx context.Context, c *call, body []byte) (uint64, error) 
 }
 
 func (l *link) finish(answer frame) {
-	result := outcome{body: answer.body, held: answer.kind == frameHeld}
+	result := callResult{body: answer.body, keptOpen: answer.kind == frameOpenReply}
 	switch answer.kind {
 	case frameBusy:
-		result = outcome{err: ErrBusy}
+		result = callResult{err: ErrBusy}
 	case frameOversize:
-		result = outcome{err: errOversize}
+		result = callResult{err: errOversize}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c := l.calling[answer.call]; c != nil {
 		delete(l.calling, answer.call)
-		c.outcome <- result
+		c.result <- result
 	}
 }
 
@@ -123,8 +123,8 @@ func (l *link) serve(request frame) {
 		l.enqueue(frame{kind: frameBusy, call: request.call})
 		return
 	}
-	held := new(bool)
-	ctx, cancel := context.WithCancel(context.WithValue(l.conn.ctx, heldKey{}, held))
+	keepOpen := new(bool)
+	ctx, cancel := context.WithCancel(context.WithValue(l.conn.ctx, keepOpenKey{}, keepOpen))
 	l.serving[request.call] = cancel
 	l.running.Go(func() {
 		id := request.call
@@ -136,7 +136,7 @@ func (l *link) serve(request frame) {
 		}
 		answer := frame{kind: frameReply, call: id}
 		defer func() {
-			if answer.kind == frameHeld {
+			if answer.kind == frameOpenReply {
 				context.AfterFunc(ctx, end)
 			} else {
 				end()
@@ -144,8 +144,8 @@ func (l *link) serve(request frame) {
 		}()
 		if answer.body = l.handlers.serve(ctx, l.conn.remote.Name, request.body); len(answer.body) > MaxFrame {
 			answer = frame{kind: frameOversize, call: id}
-		} else if *held {
-			answer.kind = frameHeld
+		} else if *keepOpen {
+			answer.kind = frameOpenReply
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -155,13 +155,13 @@ func (l *link) serve(request frame) {
 	})
 }
 
-type heldKey struct{}
+type keepOpenKey struct{}
 
-// Hold keeps a handler's ctx alive after it has answered, until the caller's own ends or the link does. Only the
+// KeepOpen keeps a handler's ctx alive after it has answered, until the caller's own ends or the link does. Only the
 // handler's goroutine may call it, and only for a peer that knows format 2.
-func Hold(ctx context.Context) {
-	if held, serving := ctx.Value(heldKey{}).(*bool); serving {
-		*held = true
+func KeepOpen(ctx context.Context) {
+	if keepOpen, serving := ctx.Value(keepOpenKey{}).(*bool); serving {
+		*keepOpen = true
 	}
 }
 

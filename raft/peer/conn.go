@@ -51,7 +51,7 @@ func (c *Conn) Close() error {
 // least limit, and at most twice that.
 func (c *Conn) CloseWhenIdle(limit time.Duration) {
 	go func() {
-		for pause(c.ctx, limit) && c.socket.moved.Swap(false) {
+		for sleep(c.ctx, limit) && c.socket.moved.Swap(false) {
 		}
 		c.Close()
 	}()

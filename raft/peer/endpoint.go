@@ -25,8 +25,8 @@ const (
 	handshakeTimeout = 5 * time.Second
 	// maxHandshakes bounds what callers who have proved nothing can occupy.
 	maxHandshakes = 256
-	// acceptPause waits out a shortage of file descriptors.
-	acceptPause = 50 * time.Millisecond
+	// acceptRetryDelay waits out a shortage of file descriptors.
+	acceptRetryDelay = 50 * time.Millisecond
 )
 
 // A Channel is one kind of traffic between nodes.
@@ -165,13 +165,13 @@ func (e *Endpoint) accept() {
 		raw, err := e.config.Listener.Accept()
 		if err != nil {
 			<-slots
-			if errors.Is(err, net.ErrClosed) || !pause(e.ctx, acceptPause) {
+			if errors.Is(err, net.ErrClosed) || !sleep(e.ctx, acceptRetryDelay) {
 				return
 			}
 			continue
 		}
 		e.running.Go(func() {
-			conn, handle := e.answer(raw)
+			conn, handle := e.acceptConn(raw)
 			<-slots
 			if conn != nil {
 				handle(conn)
@@ -188,13 +188,13 @@ func (e *Endpoint) handler(channel Channel) func(*Conn) {
 		return l.deliver
 	}
 	if m := e.meshes[channel]; m != nil {
-		return func(conn *Conn) { m.adopt(conn) }
+		return func(conn *Conn) { m.runLink(conn) }
 	}
 	return nil
 }
 
-// pause reports whether the whole wait passed before ctx ended.
-func pause(ctx context.Context, wait time.Duration) bool {
+// sleep reports whether the whole wait passed before ctx ended.
+func sleep(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-time.After(wait):
 		return true

@@ -15,14 +15,14 @@ const headerBytes = 13
 type frameKind byte
 
 const (
-	framePing     frameKind = iota + 1 // the first one also says "use this connection"
-	frameSend                          // one way
-	frameCall                          // answered by exactly one of the next three
-	frameReply                         // the handler's answer
-	frameBusy                          // the handler did not run
-	frameOversize                      // the handler's answer exceeds MaxFrame
-	frameCancel                        // the caller has left
-	frameHeld                          // a frameReply that the caller is to follow with a frameCancel; from format 2
+	framePing      frameKind = iota + 1 // the first one also says "use this connection"
+	frameSend                           // one way
+	frameCall                           // answered by exactly one of the next three
+	frameReply                          // the handler's answer
+	frameBusy                           // the handler did not run
+	frameOversize                       // the handler's answer exceeds MaxFrame
+	frameCancel                         // the caller has left
+	frameOpenReply                      // a frameReply that the caller is to follow with a frameCancel; from format 2
 )
 
 type frame struct {
@@ -50,7 +50,7 @@ func (r *frameReader) next() (frame, error) {
 	}
 	f := frame{kind: frameKind(r.header[0]), call: binary.BigEndian.Uint64(r.header[5:])}
 	length := binary.BigEndian.Uint32(r.header[1:])
-	if f.kind < framePing || f.kind > frameHeld {
+	if f.kind < framePing || f.kind > frameOpenReply {
 		return frame{}, fmt.Errorf("unknown frame kind %d", f.kind)
 	}
 	if length > MaxFrame {

@@ -17,7 +17,7 @@ import (
 // maxCallerBytes keeps the dialer's name within what TLS allows a protocol.
 const maxCallerBytes = 200
 
-var errLone = errors.New("this node has no peer port; start it with --peers")
+var errNoPeerPort = errors.New("this node has no peer port; start it with --peers")
 
 // Gone reports whether a failed Dial found nobody at the address: the host
 // refused or dropped the connection. Silence proves nothing and is not Gone.
@@ -30,7 +30,7 @@ func Gone(err error) bool {
 // *RefusedError, and both ends have logged it.
 func (e *Endpoint) Dial(ctx context.Context, channel Channel, target Target) (*Conn, error) {
 	if e.keys == nil {
-		return nil, errLone
+		return nil, errNoPeerPort
 	}
 	if e.ctx.Err() != nil {
 		return nil, net.ErrClosed
@@ -46,13 +46,13 @@ func (e *Endpoint) Dial(ctx context.Context, channel Channel, target Target) (*C
 	config := e.keys.config()
 	config.NextProtos = append(config.NextProtos, callerPrefix+self.Name[:min(len(self.Name), maxCallerBytes)])
 	conn := newConn(e.ctx, raw, tls.Client, config)
-	if err := conn.within(ctx, func() error { return e.introduce(conn, channel, self, target) }); err != nil {
-		return nil, e.refusals.note(target.Name, target.Address, err)
+	if err := conn.runHandshake(ctx, func() error { return e.clientHandshake(conn, channel, self, target) }); err != nil {
+		return nil, e.refusals.record(target.Name, target.Address, err)
 	}
 	return conn, nil
 }
 
-func (e *Endpoint) introduce(conn *Conn, channel Channel, self Identity, target Target) error {
+func (e *Endpoint) clientHandshake(conn *Conn, channel Channel, self Identity, target Target) error {
 	err := writeHello(conn, hello{Channel: channel, From: self, WantName: target.Name, WantIncarnation: target.Incarnation, version: e.config.Format()})
 	if err != nil {
 		return err
@@ -74,8 +74,8 @@ func (e *Endpoint) introduce(conn *Conn, channel Channel, self Identity, target 
 	return writeHello(conn, hello{})
 }
 
-// answer runs the acceptor's half. It returns nil unless both ends agreed.
-func (e *Endpoint) answer(raw net.Conn) (*Conn, func(*Conn)) {
+// acceptConn runs the acceptor's half. It returns nil unless both ends agreed.
+func (e *Endpoint) acceptConn(raw net.Conn) (*Conn, func(*Conn)) {
 	var caller string
 	config := e.keys.config()
 	config.GetConfigForClient = func(offer *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -90,9 +90,9 @@ func (e *Endpoint) answer(raw net.Conn) (*Conn, func(*Conn)) {
 	defer cancel()
 	conn := newConn(e.ctx, raw, tls.Server, config)
 	var handle func(*Conn)
-	err := conn.within(ctx, func() (err error) {
-		if handle, err = e.welcome(conn); err != nil {
-			err = e.refusals.note(caller, raw.RemoteAddr().String(), err)
+	err := conn.runHandshake(ctx, func() (err error) {
+		if handle, err = e.serverHandshake(conn); err != nil {
+			err = e.refusals.record(caller, raw.RemoteAddr().String(), err)
 		}
 		if _, refused := errors.AsType[*RefusedError](err); refused {
 			// Closing with unread input resets the connection, which could
@@ -107,8 +107,8 @@ func (e *Endpoint) answer(raw net.Conn) (*Conn, func(*Conn)) {
 	return conn, handle
 }
 
-func (e *Endpoint) welcome(conn *Conn) (func(*Conn), error) {
-	greeting, err := readHello(conn)
+func (e *Endpoint) serverHandshake(conn *Conn) (func(*Conn), error) {
+	request, err := readHello(conn)
 	if errors.Is(err, pack.ErrTooNew) {
 		self := e.config.Identity()
 		return nil, conn.refuse(self, tooNew(self))
@@ -116,17 +116,17 @@ func (e *Endpoint) welcome(conn *Conn) (func(*Conn), error) {
 	if err != nil {
 		return nil, err
 	}
-	conn.remote = greeting.From
-	self, handle := e.config.Identity(), e.handler(greeting.Channel)
+	conn.remote = request.From
+	self, handle := e.config.Identity(), e.handler(request.Channel)
 	switch {
-	case greeting.WantName != "" && greeting.WantName != self.Name:
-		err = fmt.Errorf("%s dialled %s but reached %s; check the addresses in --peers", conn.remote.Name, greeting.WantName, self.Name)
-	case greeting.WantIncarnation != "" && greeting.WantIncarnation != self.Incarnation && !otherCluster(self, conn.remote):
+	case request.WantName != "" && request.WantName != self.Name:
+		err = fmt.Errorf("%s dialled %s but reached %s; check the addresses in --peers", conn.remote.Name, request.WantName, self.Name)
+	case request.WantIncarnation != "" && request.WantIncarnation != self.Incarnation && !otherCluster(self, conn.remote):
 		err = fmt.Errorf("%s no longer has the data folder that %s knew; it must join anew", self.Name, conn.remote.Name)
 	case handle == nil:
-		err = fmt.Errorf("%s does not serve channel %d", self.Name, greeting.Channel)
+		err = fmt.Errorf("%s does not serve channel %d", self.Name, request.Channel)
 	default:
-		err = e.vet(greeting.Channel, self, conn.remote)
+		err = e.vet(request.Channel, self, conn.remote)
 	}
 	if err != nil {
 		return nil, conn.refuse(self, err)
@@ -134,9 +134,9 @@ func (e *Endpoint) welcome(conn *Conn) (func(*Conn), error) {
 	if err := writeHello(conn, hello{From: self, version: e.config.Format()}); err != nil {
 		return nil, err
 	}
-	verdict, err := readHello(conn)
-	if err == nil && verdict.Refusal != "" {
-		err = &RefusedError{Remote: conn.remote, Reason: verdict.Refusal}
+	confirmation, err := readHello(conn)
+	if err == nil && confirmation.Refusal != "" {
+		err = &RefusedError{Remote: conn.remote, Reason: confirmation.Refusal}
 	}
 	return handle, err
 }
@@ -169,8 +169,8 @@ func (c *Conn) refuse(self Identity, reason error) error {
 	return refusal
 }
 
-// within closes the connection unless the handshake succeeds before ctx ends.
-func (c *Conn) within(ctx context.Context, handshake func() error) error {
+// runHandshake closes the connection unless the handshake succeeds before ctx ends.
+func (c *Conn) runHandshake(ctx context.Context, handshake func() error) error {
 	stop := context.AfterFunc(ctx, func() { c.Close() })
 	err := handshake()
 	if !stop() {

@@ -148,7 +148,7 @@ func TestClusterIsReadAtEachHandshake(t *testing.T) {
 	}
 }
 
-func TestNewerHelloAndStrangersAreTurnedAway(t *testing.T) {
+func TestANewerHelloAndOtherProtocolsAreRefused(t *testing.T) {
 	a, b, _, _ := rawPair(t)
 	anonymous, older := a.keys.config(), a.keys.config()
 	anonymous.Certificates = nil
@@ -166,7 +166,7 @@ func TestNewerHelloAndStrangersAreTurnedAway(t *testing.T) {
 	_ = writeHello(&valid, hello{Channel: Raft, From: Identity{Name: "a"}})
 	for _, config := range []*tls.Config{anonymous, older} {
 		if answer, err := greet(config, valid.Bytes()); err == nil {
-			t.Fatalf("a stranger was told %v", answer)
+			t.Fatalf("an unauthenticated caller was told %v", answer)
 		}
 	}
 	if answer, err := greet(a.keys.config(), []byte{0, 0, 0, 1, pack.MaxVersion + 1}); err != nil || !strings.Contains(answer.Refusal, "upgrade b") {

@@ -92,7 +92,7 @@ func (l *link) awaitRoom(ctx context.Context, body []byte) bool {
 	return false
 }
 
-func (l *link) announceRoom() {
+func (l *link) broadcastRoom() {
 	if l.room != nil {
 		close(l.room)
 		l.room = nil
@@ -106,7 +106,7 @@ func (l *link) take(spare []byte) []byte {
 	batch := l.queued
 	l.queued = spare[:0]
 	l.batch++
-	l.announceRoom()
+	l.broadcastRoom()
 	return batch
 }
 
@@ -151,7 +151,7 @@ func (l *link) read() error {
 			l.serve(f)
 		case frameCancel:
 			l.cancel(f.call)
-		case frameReply, frameHeld, frameBusy, frameOversize:
+		case frameReply, frameOpenReply, frameBusy, frameOversize:
 			l.finish(f)
 		}
 	}
@@ -163,12 +163,12 @@ func (l *link) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed, l.queued = true, nil
-	l.announceRoom()
+	l.broadcastRoom()
 	for _, c := range l.calling {
 		if c.batch == l.batch {
-			c.outcome <- outcome{err: errDown}
+			c.result <- callResult{err: errDown}
 		} else {
-			c.outcome <- outcome{err: ErrBroken}
+			c.result <- callResult{err: ErrBroken}
 		}
 	}
 	clear(l.calling)

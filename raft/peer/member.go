@@ -72,7 +72,7 @@ func (m *Mesh) keepLinked(ctx context.Context, peer *member) {
 			return
 		}
 	}
-	for wait := minRedial; pause(ctx, wait); {
+	for wait := minRedial; sleep(ctx, wait); {
 		if l := m.link(peer.target.Name); l != nil {
 			select {
 			case <-l.done:
@@ -87,7 +87,7 @@ func (m *Mesh) keepLinked(ctx context.Context, peer *member) {
 			wait = refusedRedial
 		} else if Gone(err) {
 			m.reportGone(peer)
-		} else if err == nil && m.adopt(conn) {
+		} else if err == nil && m.runLink(conn) {
 			wait = minRedial
 		}
 	}
@@ -96,10 +96,10 @@ func (m *Mesh) keepLinked(ctx context.Context, peer *member) {
 func (m *Mesh) reportGone(peer *member) {
 	m.mu.Lock()
 	gone := m.gone
-	news := peer.lostLink && m.links[peer.target.Name] == nil
+	newlyGone := peer.lostLink && m.links[peer.target.Name] == nil
 	peer.lostLink = false
 	m.mu.Unlock()
-	if news && gone != nil {
+	if newlyGone && gone != nil {
 		gone(peer.target.Name)
 	}
 }

@@ -104,9 +104,9 @@ func (m *Mesh) link(peer string) *link {
 	return m.links[peer]
 }
 
-// adopt runs conn as its peer's link until it fails, and reports whether it
+// runLink runs conn as its peer's link until it fails, and reports whether it
 // was chosen at all.
-func (m *Mesh) adopt(conn *Conn) bool {
+func (m *Mesh) runLink(conn *Conn) bool {
 	defer conn.Close()
 	select {
 	case <-m.attached:
@@ -122,7 +122,7 @@ func (m *Mesh) adopt(conn *Conn) bool {
 		}
 	}
 	l := newLink(conn, &m.handlers, &m.endpoint.running)
-	for old := m.claim(name, l); old != nil; old = m.claim(name, l) {
+	for old := m.setLink(name, l); old != nil; old = m.setLink(name, l) {
 		if choosing {
 			return false
 		}
@@ -150,8 +150,8 @@ func (m *Mesh) adopt(conn *Conn) bool {
 	return true
 }
 
-// claim makes l the peer's link, or returns the one that is.
-func (m *Mesh) claim(peer string, l *link) *link {
+// setLink makes l the peer's link, or returns the one that is.
+func (m *Mesh) setLink(peer string, l *link) *link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links[peer]

@@ -227,7 +227,7 @@ func TestCallsAreBoundedAtBothEnds(t *testing.T) {
 		end.mu.Lock()
 		for id := range uint64(maxCalls) {
 			if end == caller {
-				end.calling[^id] = &call{outcome: make(chan outcome, 1)}
+				end.calling[^id] = &call{result: make(chan callResult, 1)}
 			} else {
 				end.serving[^id] = func() {}
 			}
@@ -259,7 +259,7 @@ func TestALoneNodeHasAPeerlessMesh(t *testing.T) {
 	if _, err := mesh.Call(t.Context(), "b", nil); !errors.Is(err, ErrNotSent) || mesh.Send("b", nil) {
 		t.Fatalf("got %v", err)
 	}
-	if _, err := lone.Dial(t.Context(), Raft, Target{}); !errors.Is(err, errLone) {
+	if _, err := lone.Dial(t.Context(), Raft, Target{}); !errors.Is(err, errNoPeerPort) {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -30,9 +30,9 @@ type refusalLog struct {
 	seen   map[[2]string]bool
 }
 
-// note logs a handshake's error if it is a refusal, and returns it as callers
+// record logs a handshake's error if it is a refusal, and returns it as callers
 // should see it.
-func (l *refusalLog) note(name, address string, err error) error {
+func (l *refusalLog) record(name, address string, err error) error {
 	if wrongSecret(err) {
 		err = &RefusedError{Reason: errWrongSecret.Error()}
 	}

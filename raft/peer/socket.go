@@ -14,8 +14,8 @@ const (
 	socketBufferBytes = 64 << 10
 
 	// A watched socket is silent after this many looks found nothing.
-	silentLooks  = 6
-	lookInterval = 200 * time.Millisecond
+	maxEmptyReads = 6
+	readInterval  = 200 * time.Millisecond
 )
 
 var errSilent = errors.New("the peer has gone silent")
@@ -39,7 +39,7 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // buffer is called once the peer has proved itself, so that strangers cost little.
 func (s *socket) buffer() {
-	s.in = bufio.NewReaderSize(readerFunc(s.look), socketBufferBytes)
+	s.in = bufio.NewReaderSize(readerFunc(s.readWatched), socketBufferBytes)
 	s.out = bufio.NewWriterSize(s.Conn, socketBufferBytes)
 }
 
@@ -53,15 +53,15 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// look measures silence in attempts to read, not in time. However long this
+// readWatched measures silence in attempts to read, not in time. However long this
 // process is paused or starved, that costs it one look, and the next finds what
 // the peer sent meanwhile.
-func (s *socket) look(p []byte) (int, error) {
+func (s *socket) readWatched(p []byte) (int, error) {
 	if !s.watched {
 		return s.Conn.Read(p)
 	}
-	for range silentLooks {
-		if err := s.SetReadDeadline(time.Now().Add(lookInterval)); err != nil {
+	for range maxEmptyReads {
+		if err := s.SetReadDeadline(time.Now().Add(readInterval)); err != nil {
 			return 0, err
 		}
 		if n, err := s.Conn.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {

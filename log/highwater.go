@@ -9,44 +9,44 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-const markFile = "mark"
+const highWaterFile = "mark"
 
-// A mark is how far the log has got, in a file of its own.
+// A highWaterMark is how far the log has got, in a file of its own.
 //
 // Pebble takes damage near the end of its write-ahead log, or anywhere in its
 // manifest, for the end of the file, and opens without what followed. A node that
 // went on from there could vote against what it had acknowledged. The mark is
 // raised after each sync, without one of its own, so it is never ahead of the
 // truth; a log that is behind it has lost something.
-type mark struct {
+type highWaterMark struct {
 	mutex       sync.Mutex
 	file        vfs.File
 	term, index uint64
 }
 
-func openMark(d *disk, fresh bool) (m *mark, err error) {
-	m = new(mark)
-	if data, err := d.readSealed(markFile); err == nil && len(data) == 16 {
+func openHighWaterMark(d *disk, fresh bool) (m *highWaterMark, err error) {
+	m = new(highWaterMark)
+	if data, err := d.readChecksummed(highWaterFile); err == nil && len(data) == 16 {
 		m.term, m.index = binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])
 	} else if !fresh {
-		d.Logger.Warn("the mark is unreadable, so the log's length goes unchecked at this start", "error", err)
+		d.Logger.Warn("the high-water mark is unreadable, so the log's length goes unchecked at this start", "error", err)
 	}
-	if m.file, err = d.FS.Create(d.path(markFile+".new"), vfs.WriteCategoryUnspecified); err != nil {
+	if m.file, err = d.FS.Create(d.path(highWaterFile+".new"), vfs.WriteCategoryUnspecified); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(m.write(), m.file.Sync()); err != nil {
 		return nil, errors.Join(err, m.file.Close())
 	}
-	return m, cmp.Or(d.FS.Rename(d.path(markFile+".new"), d.path(markFile)), d.syncFolder(d.Dir))
+	return m, cmp.Or(d.FS.Rename(d.path(highWaterFile+".new"), d.path(highWaterFile)), d.syncFolder(d.Dir))
 }
 
-func (m *mark) write() error {
+func (m *highWaterMark) write() error {
 	data := binary.BigEndian.AppendUint64(make([]byte, 0, 20), m.term)
-	_, err := m.file.WriteAt(seal(binary.BigEndian.AppendUint64(data, m.index)), 0)
+	_, err := m.file.WriteAt(appendChecksum(binary.BigEndian.AppendUint64(data, m.index)), 0)
 	return err
 }
 
-func (m *mark) raise(term, index uint64) error {
+func (m *highWaterMark) raise(term, index uint64) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.term, m.index = max(m.term, term), max(m.index, index)
@@ -54,11 +54,11 @@ func (m *mark) raise(term, index uint64) error {
 }
 
 // lower must come before the log is rightly made shorter.
-func (m *mark) lower(term, index uint64) error {
+func (m *highWaterMark) lower(term, index uint64) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.term, m.index = min(m.term, term), min(m.index, index)
 	return cmp.Or(m.write(), m.file.SyncData())
 }
 
-func (m *mark) close() error { return errors.Join(m.file.SyncData(), m.file.Close()) }
+func (m *highWaterMark) close() error { return errors.Join(m.file.SyncData(), m.file.Close()) }

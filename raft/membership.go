@@ -83,20 +83,20 @@ func (s servers) named(name string) servers {
 	return slices.DeleteFunc(slices.Clone(s), func(server hashicorp.Server) bool { return nodeID(server.ID).name() != name })
 }
 
-var rosterKey = []byte{1}
+var memberConfigKey = []byte{1}
 
-// foundingNote marks the entry that makes a node the only member of a new cluster.
-const foundingNote = "founding"
+// bootstrapNote marks the entry that makes a node the only member of a new cluster.
+const bootstrapNote = "founding"
 
-// A roster is the members as of the last entry applied.
-type roster struct {
+// A memberConfig is the members as of the last entry applied.
+type memberConfig struct {
 	servers servers
 	index   uint64
 	// formed means that the cluster has had all its first members as voters.
 	formed bool
 }
 
-func (r *roster) Fields(c *pack.Codec) {
+func (r *memberConfig) Fields(c *pack.Codec) {
 	pack.List(c, &r.servers, func(c *pack.Codec, server *hashicorp.Server) {
 		pack.Int(c, &server.Suffrage)
 		pack.String(c, &server.ID)
@@ -106,23 +106,23 @@ func (r *roster) Fields(c *pack.Codec) {
 	pack.Bool(c, &r.formed)
 }
 
-func readRoster(state log.Reader) (*roster, error) {
-	r := new(roster)
-	if value, found := state.Get(rosterKey); found {
+func readMemberConfig(state log.Reader) (*memberConfig, error) {
+	r := new(memberConfig)
+	if value, found := state.Get(memberConfigKey); found {
 		return r, pack.Decode(value, r)
 	}
 	return r, nil
 }
 
 // after relies on a founder adding every learner before it promotes any.
-func (r *roster) after(change *hashicorp.Log) *roster {
+func (r *memberConfig) after(change *hashicorp.Log) *memberConfig {
 	members := servers(hashicorp.DecodeConfiguration(change.Data).Servers)
 	formed := r.formed || len(members) > 1 && members.voters() == len(members)
-	return &roster{servers: members, index: change.Index, formed: formed && string(change.Extensions) != foundingNote}
+	return &memberConfig{servers: members, index: change.Index, formed: formed && string(change.Extensions) != bootstrapNote}
 }
 
 // formed reports whether the cluster may serve calls.
 func (n *Node) formed() bool {
-	applied := n.fsm.roster.Load()
+	applied := n.fsm.config.Load()
 	return applied.formed || len(n.config.Peers) <= 1 && len(applied.servers) == 1
 }

@@ -57,7 +57,7 @@ func TestAMajorityElectsALeaderThatOneOfItHasNotHeardOf(t *testing.T) {
 	r.stop(n3)
 	r.put(n2, "a")
 	r.change(func() error { return n2.AddMember(t.Context(), "n4", "n4:1") })
-	n4 := r.lay("n4", append([]Peer{{"n4", "n4:1"}}, n1.settings.Peers...), nil)
+	n4 := r.addNode("n4", append([]Peer{{"n4", "n4:1"}}, n1.settings.Peers...), nil)
 	must(t, r.start(n4))
 	r.ready(n4)
 	r.change(func() error { return n2.RemoveMember(t.Context(), "n1") })
@@ -79,12 +79,12 @@ func (d fixedDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 }
 
 func TestAFollowerCatchesUpFromTheLogWhileThatIsCheaperThanACopy(t *testing.T) {
-	const cutBytes, stateCuts = 128 << 10, 10
+	const segmentBytes, stateSegments = 128 << 10, 10
 	r := newRig(t, 3, func(n *testNode) {
-		n.settings.RetainBytes, n.wrap = 2*cutBytes, func(disk vfs.FS) vfs.FS { return fixedDisk{disk, 1 << 40} }
+		n.settings.RetainBytes, n.wrap = 2*segmentBytes, func(disk vfs.FS) vfs.FS { return fixedDisk{disk, 1 << 40} }
 	})
-	r.fill(r.nodes[0], stateCuts, cutBytes)
-	r.expectEqual(r.nodes[0], 3, stateCuts)
+	r.fill(r.nodes[0], stateSegments, segmentBytes)
+	r.expectEqual(r.nodes[0], 3, stateSegments)
 	for _, n := range r.nodes { // a node measures its state as it starts
 		must(t, n.Close())
 		must(t, r.start(n))
@@ -94,13 +94,13 @@ func TestAFollowerCatchesUpFromTheLogWhileThatIsCheaperThanACopy(t *testing.T) {
 	away := followers[0]
 	wasCopied := func() bool {
 		must(t, r.start(away))
-		r.expectEqual(away, 3, stateCuts+1)
+		r.expectEqual(away, 3, stateSegments+1)
 		_, err := away.disk.Stat("/data/state-2")
 		return err == nil
 	}
 
 	r.stop(away)
-	for range stateCuts / 2 {
+	for range stateSegments / 2 {
 		r.put(leader, outrunItem)
 		time.Sleep(2 * reportInterval) // the log is cut as often as that at most
 	}

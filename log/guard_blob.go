@@ -34,7 +34,7 @@ func (g blobGuard) Open(name string, options ...vfs.OpenOption) (vfs.File, error
 		file.Close()
 	}
 	if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
-		err = g.disk.foundDamage(name, err)
+		err = g.disk.reportDamage(name, err)
 	}
 	return nil, err
 }
@@ -44,36 +44,36 @@ func (g blobGuard) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	if err != nil || !isBlob(name) {
 		return file, err
 	}
-	return newBlob{file, g.disk}, nil
+	return blobFile{file, g.disk}, nil
 }
 
-// A newBlob ends the node if it cannot be written. Told of a failure in a blob
+// A blobFile ends the node if it cannot be written. Told of a failure in a blob
 // file's last write, sync or close, Pebble dereferences nil, and the cause is lost.
-type newBlob struct {
+type blobFile struct {
 	vfs.File
 	disk *disk
 }
 
-func (b newBlob) check(err error) error {
+func (b blobFile) check(err error) error {
 	if err != nil {
 		b.disk.halt(fmt.Errorf("storing payloads: %w", err))
 	}
 	return nil
 }
 
-func (b newBlob) Write(data []byte) (int, error) {
+func (b blobFile) Write(data []byte) (int, error) {
 	n, err := b.File.Write(data)
 	return n, b.check(err)
 }
 
-func (b newBlob) SyncTo(length int64) (bool, error) {
+func (b blobFile) SyncTo(length int64) (bool, error) {
 	whole, err := b.File.SyncTo(length)
 	return whole, b.check(err)
 }
 
-func (b newBlob) SyncData() error { return b.check(b.File.SyncData()) }
+func (b blobFile) SyncData() error { return b.check(b.File.SyncData()) }
 
-func (b newBlob) Close() error { return b.check(b.File.Close()) }
+func (b blobFile) Close() error { return b.check(b.File.Close()) }
 
 func checkFooter(file vfs.File) error {
 	readable, err := sstable.NewSimpleReadable(file)
@@ -97,5 +97,5 @@ func (d *disk) checkBlobs(name string) error {
 			break
 		}
 	}
-	return errors.Join(diagnose("opening "+name, err), db.Close())
+	return errors.Join(classify("opening "+name, err), db.Close())
 }

@@ -54,7 +54,7 @@ func TestALongApplyIsNotBlamedOnTheDisk(t *testing.T) {
 	slow.set.paused.Lock()
 	defer slow.set.paused.Unlock()
 	r.put(leader, "slow")
-	eventually(t, "the stall is logged", func() bool { return slow.logs.has("it gives way") })
+	eventually(t, "the stall is logged", func() bool { return slow.logs.has("it steps down") })
 	if slow.logs.has("the disk is not answering") || !slow.logs.has("applying the log is taking too long") {
 		t.Fatal("the log blames the disk")
 	}
@@ -85,7 +85,7 @@ func TestARemovedNodeKnowsItUnderALeaderThatItNeverMet(t *testing.T) {
 	gone, stays := r.nodes[2], r.nodes[1]
 	r.stop(gone)
 	r.change(func() error { return stays.AddMember(t.Context(), "n4", "n4:1") })
-	added := r.lay("n4", append([]Peer{{"n4", "n4:1"}}, stays.settings.Peers...), nil)
+	added := r.addNode("n4", append([]Peer{{"n4", "n4:1"}}, stays.settings.Peers...), nil)
 	must(t, r.start(added))
 	r.ready(added)
 	r.change(func() error { return stays.RemoveMember(t.Context(), "n3") })

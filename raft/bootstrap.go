@@ -12,14 +12,14 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// found makes this node the only member of its cluster, with an entry after all
+// bootstrap makes this node the only member of its cluster, with an entry after all
 // that it holds. A crash midway only repeats it. A cluster that holds nothing starts at the given format.
-func (n *Node) found(format int) error {
+func (n *Node) bootstrap(format int) error {
 	err := n.folder.Identify(func(id *log.Identity) { id.Cluster, id.Founding = cmp.Or(id.Cluster, log.NewID()), true })
 	if err != nil {
 		return err
 	}
-	index, term := n.store.reach()
+	index, term := n.store.lastEntry()
 	term = max(term, n.store.Vote().Term) + 1
 	seed, _ := n.config.seed(n.config.Name)
 	alone := hashicorp.Configuration{Servers: servers{{ID: hashicorp.ServerID(n.id), Address: serverAddress(n.id, seed.Address)}}}
@@ -28,7 +28,7 @@ func (n *Node) found(format int) error {
 	}
 	entries := []*hashicorp.Log{{
 		Index: index + 1, Term: term, Type: hashicorp.LogConfiguration,
-		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(foundingNote),
+		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(bootstrapNote),
 	}}
 	if index == 0 && format > pack.Version {
 		upgrade := entry{commands: []command{clusterChange{format: format}.command()}}
@@ -37,58 +37,58 @@ func (n *Node) found(format int) error {
 	if err := n.store.StoreLogs(entries); err != nil {
 		return err
 	}
-	n.config.Logger.Info("founded a cluster", "cluster", n.ClusterID())
+	n.config.Logger.Info("bootstrapped a cluster", "cluster", n.ClusterID())
 	return n.folder.Identify(func(id *log.Identity) { id.Founding = false })
 }
 
-// foundAtStart founds a cluster that needs no other node's word: a lone one, or one that was restored or recovered.
-func (n *Node) foundAtStart() error {
+// bootstrapAtStart founds a cluster that needs no other node's word: a lone one, or one that was restored or recovered.
+func (n *Node) bootstrapAtStart() error {
 	id, alone := n.folder.Identity(), len(n.config.Peers) <= 1
-	switch last, _ := n.store.reach(); {
+	switch last, _ := n.store.lastEntry(); {
 	case id.Founding && last == 0 && !alone:
 		// A crash came before the first entry. The format depends on the peers, so begin again.
 		return n.folder.Identify(func(id *log.Identity) { id.Cluster, id.Founding = "", false })
 	case id.Founding, id.Cluster == "" && !id.Rebuilt && alone:
-		return n.found(n.config.MaxFormat)
+		return n.bootstrap(n.config.MaxFormat)
 	default:
 		return nil
 	}
 }
 
-// foundIfDue founds a cluster if every listed node is there and empty, and this
+// bootstrapIfDue founds a cluster if every listed node is there and empty, and this
 // one has the lowest id. An empty folder alone is never a reason: the others may
 // hold a cluster that this node has forgotten.
-func (n *Node) foundIfDue() {
+func (n *Node) bootstrapIfDue() {
 	if id := n.folder.Identity(); id.Cluster != "" || id.Rebuilt {
 		return
 	}
 	format := n.config.MaxFormat
 	for _, seed := range n.config.Peers {
-		report, heard := n.gossip.latest(seed.Name)
-		if !heard || report.bound || seed.Name < n.config.Name {
+		latest, heard := n.reports.latest(seed.Name)
+		if !heard || latest.hasCluster || seed.Name < n.config.Name {
 			return
 		}
-		format = min(format, int(report.format))
+		format = min(format, int(latest.format))
 	}
-	n.enter(func() error { return n.found(format) })
+	n.enterCluster(func() error { return n.bootstrap(format) })
 }
 
 // join binds an empty node to the cluster of the leader that has called it.
-func (n *Node) join(cluster string) {
-	n.enter(func() error {
-		n.config.Logger.Info("joining a cluster", "cluster", cluster)
-		return n.folder.Identify(func(id *log.Identity) { id.Cluster = cluster })
+func (n *Node) join(clusterID string) {
+	n.enterCluster(func() error {
+		n.config.Logger.Info("joining a cluster", "cluster", clusterID)
+		return n.folder.Identify(func(id *log.Identity) { id.Cluster = clusterID })
 	})
 }
 
-// enter gives a node its cluster and starts the library, unless it has both.
-func (n *Node) enter(bind func() error) {
-	n.membership.Lock()
-	defer n.membership.Unlock()
+// enterCluster gives a node its cluster and starts the library, unless it has both.
+func (n *Node) enterCluster(setCluster func() error) {
+	n.changingMembers.Lock()
+	defer n.changingMembers.Unlock()
 	if n.ClusterID() != "" {
 		return
 	}
-	err := bind()
+	err := setCluster()
 	if err == nil {
 		err = n.startRaft()
 	}
@@ -102,7 +102,7 @@ func (n *Node) checkAlone() error {
 	if len(n.config.Peers) > 0 {
 		return nil
 	}
-	members := n.fsm.roster.Load().servers
+	members := n.fsm.config.Load().servers
 	_, last := n.store.Span()
 	for index := n.Applied() + 1; index <= last; index++ {
 		entry, err := n.store.Get(index)

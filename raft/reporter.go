@@ -12,54 +12,54 @@ import (
 	"github.com/busq/busq/raft/peer"
 )
 
-// gossip is what this node knows of the others outside the log: who is there,
+// reporter is what this node knows of the others outside the log: who is there,
 // what time it is, whose disk is full. None of it is needed for safety.
-type gossip struct {
+type reporter struct {
 	node     *Node
 	mesh     *peer.Mesh
-	heard    beacon
+	updated  signal
 	diskFull atomic.Bool // anywhere in the cluster
 
 	mutex   sync.Mutex
 	reports map[string]report // by name, of this node and those linked to it
-	// held is how much of the committed log each node is known to have had.
-	held     map[string]holding
-	urls     map[string]string // as last heard, for members that are down
-	progress progress
-	// orphanedIn and campaignedIn are terms plus one, so that zero is none.
-	orphanedIn, campaignedIn uint64
+	// known is how much of the committed log each node is known to have had.
+	known   map[string]knownProgress
+	urls    map[string]string // as last heard, for members that are down
+	catchUp catchUp
+	// leaderlessIn and campaignedIn are terms plus one, so that zero is none.
+	leaderlessIn, campaignedIn uint64
 }
 
-func newGossip(n *Node) *gossip {
-	g := &gossip{node: n, mesh: n.endpoint.Mesh(peer.Control), reports: map[string]report{}, held: map[string]holding{}, urls: map[string]string{}}
+func newReporter(n *Node) *reporter {
+	g := &reporter{node: n, mesh: n.endpoint.Mesh(peer.Control), reports: map[string]report{}, known: map[string]knownProgress{}, urls: map[string]string{}}
 	g.mesh.Attach(g.up, g.down, g.receive, n.serveControl)
-	g.mesh.OnGone(g.gone)
+	g.mesh.OnGone(g.peerGone)
 	return g
 }
 
-func (g *gossip) up(name string) {
+func (g *reporter) up(name string) {
 	g.node.config.Logger.Info("a peer is reachable", "peer", name)
-	g.node.alert()
+	g.node.wakeSupervisor()
 }
 
-func (g *gossip) down(name string) {
+func (g *reporter) down(name string) {
 	g.mutex.Lock()
 	delete(g.reports, name)
 	g.mutex.Unlock()
 	if g.node.ctx.Err() == nil {
 		g.node.config.Logger.Warn("a peer is unreachable", "peer", name)
 	}
-	g.node.alert()
+	g.node.wakeSupervisor()
 }
 
-// round looks this node over, tells the others, and acts on what they have said.
-func (g *gossip) round() {
+// publish looks this node over, tells the others, and acts on what they have said.
+func (g *reporter) publish() {
 	n := g.node
 	targets := n.targets()
 	for _, channel := range [...]peer.Channel{peer.Control, peer.Calls, peer.Bus} {
 		n.endpoint.Mesh(channel).SetMembers(targets)
 	}
-	own, members := g.describe(), n.members()
+	own, members := g.ownReport(), n.members()
 	g.mutex.Lock()
 	g.reports[n.config.Name], g.urls[n.config.Name] = own, own.url
 	full := false
@@ -67,7 +67,7 @@ func (g *gossip) round() {
 		full = full || other.diskFull && members.has(other.id)
 	}
 	for _, name := range g.mesh.Linked() {
-		own.remembered, own.rememberedAt = g.held[name].id, g.held[name].index
+		own.receiver, own.knownIndex = g.known[name].id, g.known[name].index
 		own.notMember = own.caughtUp && own.formed && g.reports[name].format >= 2 && len(members.named(name)) == 0
 		g.mesh.Send(name, pack.Encode(&own))
 	}
@@ -79,19 +79,19 @@ func (g *gossip) round() {
 		n.steerClock()
 	}
 	n.clock.Watch(n.wallClocks())
-	n.store.Retain(g.progressOf(members, &own))
+	n.store.Retain(g.indexesToRetain(members, &own))
 	g.campaignIfDue(members)
-	g.heard.flash()
+	g.updated.broadcast()
 }
 
-func (g *gossip) describe() report {
+func (g *reporter) ownReport() report {
 	n := g.node
 	id := n.folder.Identity()
 	own := report{
 		id: n.id, url: n.config.URL, version: n.config.Version, format: uint64(n.config.MaxFormat), startedAt: n.startedAt.UnixMilli(),
-		bound: id.Cluster != "" || id.Rebuilt, formed: n.fsm.roster.Load().formed,
-		applied: n.Applied(), caughtUp: g.caughtUp(), leaving: n.leaving.Load() || n.mute(),
-		wall: n.config.Clock().UnixMilli(), heardAt: monotonic(),
+		hasCluster: id.Cluster != "" || id.Rebuilt, formed: n.fsm.config.Load().formed,
+		applied: n.Applied(), caughtUp: g.caughtUp(), leaving: n.leaving.Load() || n.mustStepDown(),
+		wall: n.config.Clock().UnixMilli(), receivedAt: monotonic(),
 	}
 	if now, anchored := n.clock.Now(); anchored {
 		own.time = now
@@ -103,23 +103,23 @@ func (g *gossip) describe() report {
 	if r := n.raft.Load(); r != nil {
 		own.term = r.CurrentTerm()
 		own.leading = r.State() == hashicorp.Leader && !own.leaving
-		own.serving = own.leading && n.upToDate.Load() == own.term
-		if own.orphaned = g.isOrphan(r); own.orphaned {
-			own.lastIndex, own.lastTerm = n.store.reach()
+		own.serving = own.leading && n.servingTerm.Load() == own.term
+		if own.leaderless = g.isLeaderless(r); own.leaderless {
+			own.lastIndex, own.lastTerm = n.store.lastEntry()
 		}
 	}
 	return own
 }
 
-func (g *gossip) receive(name string, frame []byte) {
+func (g *reporter) receive(name string, frame []byte) {
 	n := g.node
 	var other report
 	if err := pack.Decode(frame, &other); err != nil || other.id.name() != name {
 		n.config.Logger.Warn("a peer's report is unreadable", "peer", name, "error", err)
 		return
 	}
-	other.heardAt = monotonic()
-	g.checkMemory(&other)
+	other.receivedAt = monotonic()
+	g.checkRollback(&other)
 	r := n.raft.Load()
 	current := other.leading && (r == nil || other.term >= r.CurrentTerm())
 	if other.time != 0 {
@@ -129,58 +129,58 @@ func (g *gossip) receive(name string, frame []byte) {
 	g.mutex.Lock()
 	before, known := g.reports[name]
 	g.reports[name], g.urls[name] = other, other.url
-	wasCaughtUp := g.progress.caughtUp(n.Applied())
+	wasCaughtUp := g.catchUp.caughtUp(n.Applied())
 	if current && other.serving {
-		g.progress.aim(n.Applied(), other.applied)
+		g.catchUp.setTarget(n.Applied(), other.applied)
 	}
-	news := !known || other.orphaned != before.orphaned || other.leading != before.leading || other.bound != before.bound ||
-		other.diskFull != before.diskFull || wasCaughtUp != g.progress.caughtUp(n.Applied())
+	changed := !known || other.leaderless != before.leaderless || other.leading != before.leading || other.hasCluster != before.hasCluster ||
+		other.diskFull != before.diskFull || wasCaughtUp != g.catchUp.caughtUp(n.Applied())
 	g.mutex.Unlock()
-	g.remember(other.id, other.applied)
-	if g.heard.flash(); news {
-		n.alert()
+	g.noteIndex(other.id, other.applied)
+	if g.updated.broadcast(); changed {
+		n.wakeSupervisor()
 	}
 }
 
-func (g *gossip) caughtUp() bool {
+func (g *reporter) caughtUp() bool {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	return g.node.Leading() || g.progress.caughtUp(g.node.Applied())
+	return g.node.Leading() || g.catchUp.caughtUp(g.node.Applied())
 }
 
 // latest returns what a node last said, if it can be reached.
-func (g *gossip) latest(name string) (report, bool) {
+func (g *reporter) latest(name string) (report, bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	latest, heard := g.reports[name]
 	return latest, heard
 }
 
-func (g *gossip) urlOf(name string) string {
+func (g *reporter) urlOf(name string) string {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	return g.urls[name]
 }
 
 // serving reports whether a leader can be reached and is up to date.
-func (g *gossip) serving(name string) bool {
+func (g *reporter) serving(name string) bool {
 	latest, _ := g.latest(name)
 	return latest.serving
 }
 
-func (g *gossip) all() []report {
+func (g *reporter) all() []report {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	return slices.Collect(maps.Values(g.reports))
 }
 
 // voters returns the reports of those among members that vote and can be reached.
-func (g *gossip) voters(members servers) []report {
+func (g *reporter) voters(members servers) []report {
 	return slices.DeleteFunc(g.all(), func(r report) bool { return !members.votes(r.id) })
 }
 
-// claimant names the node that says it leads the latest term.
-func (g *gossip) claimant() (name string) {
+// reportedLeader names the node that says it leads the latest term.
+func (g *reporter) reportedLeader() (name string) {
 	var term uint64
 	for _, r := range g.all() {
 		if r.leading && r.term > term {

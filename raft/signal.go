@@ -6,41 +6,41 @@ import (
 	"time"
 )
 
-// A beacon wakes all who wait for something to change.
-type beacon struct {
+// A signal wakes all who wait for something to change.
+type signal struct {
 	mutex   sync.Mutex
 	waiting chan struct{}
 }
 
 // next must be called before looking at what may change.
-func (b *beacon) next() <-chan struct{} {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if b.waiting == nil {
-		b.waiting = make(chan struct{})
+func (s *signal) next() <-chan struct{} {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.waiting == nil {
+		s.waiting = make(chan struct{})
 	}
-	return b.waiting
+	return s.waiting
 }
 
-func (b *beacon) flash() {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if b.waiting != nil {
-		close(b.waiting)
-		b.waiting = nil
+func (s *signal) broadcast() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.waiting != nil {
+		close(s.waiting)
+		s.waiting = nil
 	}
 }
 
-// nudge wakes the one goroutine that waits on a channel with room for one.
-func nudge(c chan struct{}) {
+// notify wakes the one goroutine that waits on a channel with room for one.
+func notify(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
 	}
 }
 
-// pause reports whether the whole wait passed before ctx ended.
-func pause(ctx context.Context, wait time.Duration) bool {
+// sleep reports whether the whole wait passed before ctx ended.
+func sleep(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-time.After(wait):
 		return true

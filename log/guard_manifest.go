@@ -7,16 +7,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// markerGuard orders the steps by which Pebble changes to a new manifest, as it does at every start.
+// manifestGuard orders the steps by which Pebble changes to a new manifest, as it does at every start.
 //
 // Pebble makes the manifest, makes a marker that names it, removes the old marker, and only then syncs the folder.
 // A file system may keep any of those without the others, and a power loss would leave a database that cannot open.
-type markerGuard struct {
+type manifestGuard struct {
 	vfs.FS
 	disk *disk
 }
 
-func (g markerGuard) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+func (g manifestGuard) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if !strings.HasPrefix(g.PathBase(name), "marker.") {
 		return g.FS.Create(name, category)
 	}
