@@ -3,6 +3,7 @@ package api
 import (
 	"strings"
 
+	"github.com/busq/busq/api/internal/rest"
 	"github.com/busq/busq/api/wire"
 )
 
@@ -17,8 +18,8 @@ type Route struct {
 // Routes lists the table, less the console's files.
 func Routes() (table []Route) {
 	for _, r := range routes() {
-		if !strings.HasPrefix(r.path, "/console/") {
-			table = append(table, Route{r.method, r.path, r.roles, strings.Fields(r.options), r.traits&(payloadBody|envelopeBody) != 0})
+		if !strings.HasPrefix(r.Path, "/console/") {
+			table = append(table, Route{r.Method, r.Path, r.Roles, strings.Fields(r.Options), r.Traits&(rest.PayloadBody|rest.EnvelopeBody) != 0})
 		}
 	}
 	return table

@@ -1,6 +1,12 @@
 package api
 
-import "github.com/busq/busq/api/wire"
+import (
+	"github.com/busq/busq/api/internal/adminapi"
+	"github.com/busq/busq/api/internal/busapi"
+	"github.com/busq/busq/api/internal/queueapi"
+	"github.com/busq/busq/api/internal/rest"
+	"github.com/busq/busq/api/wire"
+)
 
 // Who may call a route.
 var (
@@ -16,77 +22,82 @@ var (
 )
 
 // routes is the whole API. A test holds openapi.yaml to it.
-func routes() []route {
-	return []route{
-		{"POST", "/v1/queues/{subject}/messages", workers, draftOptions, payloadBody | queued, (*API).push},
-		{"POST", "/v1/queues", workers, "import", envelopeBody, (*API).pushBatch},
-		{"POST", "/v1/queues/{pattern}/take", workers, "max wait", plain, (*API).take},
-		{"POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", envelopeBody, (*API).lock},
-		{"POST", "/v1/locks/delete", workers, "", envelopeBody, (*API).deleteLocked},
-		{"POST", "/v1/locks/extend", workers, "lease", envelopeBody, (*API).extend},
-		{"POST", "/v1/locks/release", workers, "delay count", envelopeBody, (*API).release},
-		{"POST", "/v1/queues/{subject}/request", workers, draftOptions + " wait", payloadBody | queued, (*API).queueRequest},
-		{"GET", "/v1/requests/{id}", workers, "wait", plain, (*API).collectAnswer},
+func routes() []rest.Route {
+	serveConsole := consoleHandler()
+	return []rest.Route{
+		newRoute("POST", "/v1/queues/{subject}/messages", workers, queueapi.DraftOptions, rest.PayloadBody|rest.Queued, queueapi.Push),
+		newRoute("POST", "/v1/queues", workers, "import", rest.EnvelopeBody, queueapi.PushBatch),
+		newRoute("POST", "/v1/queues/{pattern}/take", workers, "max wait", rest.Plain, queueapi.Take),
+		newRoute("POST", "/v1/queues/{pattern}/lock", workers, "max wait lease", rest.EnvelopeBody, queueapi.Lock),
+		newRoute("POST", "/v1/locks/delete", workers, "", rest.EnvelopeBody, queueapi.DeleteLocked),
+		newRoute("POST", "/v1/locks/extend", workers, "lease", rest.EnvelopeBody, queueapi.Extend),
+		newRoute("POST", "/v1/locks/release", workers, "delay count", rest.EnvelopeBody, queueapi.Release),
+		newRoute("POST", "/v1/queues/{subject}/request", workers, queueapi.DraftOptions+" wait", rest.PayloadBody|rest.Queued, queueapi.QueueRequest),
+		newRoute("GET", "/v1/requests/{id}", workers, "wait", rest.Plain, queueapi.CollectAnswer),
 
-		{"GET", "/v1/queues", counters, "pattern state after max", plain, (*API).listQueues},
-		{"GET", "/v1/queues/{subject}", counters, "", plain, (*API).showQueue},
-		{"GET", "/v1/queues/{subject}/messages", services, "state entity after max", plain, (*API).peek},
-		{"GET", "/v1/queues/{subject}/messages/{id}", services, "", plain, (*API).showMessage},
-		{"DELETE", "/v1/queues/{subject}/messages/{id}", services, "force", plain, (*API).deleteMessage},
-		{"DELETE", "/v1/queues/{subject}", services, "state entity", plain, (*API).purge},
-		{"POST", "/v1/queues/{subject}/redrive", services, "expired entity", envelopeBody, (*API).redrive},
-		{"POST", "/v1/queues/{subject}/move", services, "to state entity since until keep", plain, (*API).move},
-		{"GET", "/v1/consumers", counters, "pattern after max", plain, (*API).listConsumers},
-		{"GET", "/v1/messages/{id}", services, "", plain, (*API).findMessage},
-		{"GET", "/v1/messages/{id}/history", services, "", plain, (*API).history},
-		{"GET", "/v1/events", services, "pattern after since max wait", plain, (*API).feed},
+		newRoute("GET", "/v1/queues", counters, "pattern state after max", rest.Plain, queueapi.ListQueues),
+		newRoute("GET", "/v1/queues/{subject}", counters, "", rest.Plain, queueapi.ShowQueue),
+		newRoute("GET", "/v1/queues/{subject}/messages", services, "state entity after max", rest.Plain, queueapi.Peek),
+		newRoute("GET", "/v1/queues/{subject}/messages/{id}", services, "", rest.Plain, queueapi.ShowMessage),
+		newRoute("DELETE", "/v1/queues/{subject}/messages/{id}", services, "force", rest.Plain, queueapi.DeleteMessage),
+		newRoute("DELETE", "/v1/queues/{subject}", services, "state entity", rest.Plain, queueapi.Purge),
+		newRoute("POST", "/v1/queues/{subject}/redrive", services, "expired entity", rest.EnvelopeBody, queueapi.Redrive),
+		newRoute("POST", "/v1/queues/{subject}/move", services, "to state entity since until keep", rest.Plain, queueapi.Move),
+		newRoute("GET", "/v1/consumers", counters, "pattern after max", rest.Plain, queueapi.ListConsumers),
+		newRoute("GET", "/v1/messages/{id}", services, "", rest.Plain, queueapi.FindMessage),
+		newRoute("GET", "/v1/messages/{id}/history", services, "", rest.Plain, queueapi.History),
+		newRoute("GET", "/v1/events", services, "pattern after since max wait", rest.Plain, queueapi.Feed),
 
-		{"GET", "/v1/settings", services, "", plain, (*API).showSettings},
-		{"PATCH", "/v1/settings", admins, "", envelopeBody, (*API).changeSettings},
-		{"GET", "/v1/policies", services, "", plain, (*API).listPolicies},
-		{"PUT", "/v1/policies/{pattern}", admins, "", envelopeBody, (*API).setPolicy},
-		{"DELETE", "/v1/policies/{pattern}", admins, "", plain, (*API).deletePolicy},
-		{"GET", "/v1/schedules", services, "after max", plain, (*API).listSchedules},
-		{"GET", "/v1/schedules/{name}", services, "", plain, (*API).showSchedule},
-		{"PUT", "/v1/schedules/{name}", services, "", envelopeBody, (*API).setSchedule},
-		{"DELETE", "/v1/schedules/{name}", services, "", plain, (*API).deleteSchedule},
-		{"GET", "/v1/bindings", services, "after max", plain, (*API).listBindings},
-		{"PUT", "/v1/bindings/{subject}", services, "", envelopeBody, (*API).setBinding},
-		{"DELETE", "/v1/bindings/{subject}", services, "", plain, (*API).deleteBinding},
-		{"GET", "/v1/projects", watchers, "after max", plain, (*API).listProjects},
-		{"PUT", "/v1/projects/{name}", admins, "", envelopeBody, (*API).limitProject},
+		newRoute("GET", "/v1/settings", services, "", rest.Plain, queueapi.ShowSettings),
+		newRoute("PATCH", "/v1/settings", admins, "", rest.EnvelopeBody, queueapi.ChangeSettings),
+		newRoute("GET", "/v1/policies", services, "", rest.Plain, queueapi.ListPolicies),
+		newRoute("PUT", "/v1/policies/{pattern}", admins, "", rest.EnvelopeBody, queueapi.SetPolicy),
+		newRoute("DELETE", "/v1/policies/{pattern}", admins, "", rest.Plain, queueapi.DeletePolicy),
+		newRoute("GET", "/v1/schedules", services, "after max", rest.Plain, queueapi.ListSchedules),
+		newRoute("GET", "/v1/schedules/{name}", services, "", rest.Plain, queueapi.ShowSchedule),
+		newRoute("PUT", "/v1/schedules/{name}", services, "", rest.EnvelopeBody, queueapi.SetSchedule),
+		newRoute("DELETE", "/v1/schedules/{name}", services, "", rest.Plain, queueapi.DeleteSchedule),
+		newRoute("GET", "/v1/bindings", services, "after max", rest.Plain, queueapi.ListBindings),
+		newRoute("PUT", "/v1/bindings/{subject}", services, "", rest.EnvelopeBody, queueapi.SetBinding),
+		newRoute("DELETE", "/v1/bindings/{subject}", services, "", rest.Plain, queueapi.DeleteBinding),
+		newRoute("GET", "/v1/projects", watchers, "after max", rest.Plain, queueapi.ListProjects),
+		newRoute("PUT", "/v1/projects/{name}", admins, "", rest.EnvelopeBody, queueapi.LimitProject),
 
-		{"POST", "/v1/bus/{subject}", senders, "scope hops text", payloadBody, (*API).send},
-		{"POST", "/v1/bus", senders, "", envelopeBody, (*API).sendBatch},
-		{"POST", "/v1/bus/{subject}/request", senders, "scope hops text timeout", payloadBody | lasting, (*API).request},
-		{"POST", "/v1/requests", senders, "", envelopeBody | lasting, (*API).requestBatch},
-		{"POST", "/v1/replies/{reply_to}", workers, "", envelopeBody, (*API).reply},
-		{"POST", "/v1/replies", workers, "", envelopeBody, (*API).replyBatch},
-		{"GET", "/v1/bus/{pattern}", listeners, "group broadcasts queued requests retained access_token", lasting, (*API).listen},
-		{"POST", "/v1/subscriptions", listeners, "", envelopeBody, (*API).subscribe},
-		{"GET", "/v1/subscriptions", services, "", plain, (*API).listSubscriptions},
-		{"GET", "/v1/subscriptions/{id}/messages", listeners, "after max wait access_token", plain, (*API).poll},
-		{"PUT", "/v1/subscriptions/{id}", listeners, "", envelopeBody, (*API).resubscribe},
-		{"DELETE", "/v1/subscriptions/{id}", listeners, "", plain, (*API).unsubscribe},
+		newRoute("POST", "/v1/bus/{subject}", senders, "scope hops text", rest.PayloadBody, busapi.Send),
+		newRoute("POST", "/v1/bus", senders, "", rest.EnvelopeBody, busapi.SendBatch),
+		newRoute("POST", "/v1/bus/{subject}/request", senders, "scope hops text timeout", rest.PayloadBody|rest.Lasting, busapi.Request),
+		newRoute("POST", "/v1/requests", senders, "", rest.EnvelopeBody|rest.Lasting, busapi.RequestBatch),
+		newRoute("POST", "/v1/replies/{reply_to}", workers, "", rest.EnvelopeBody, busapi.Reply),
+		newRoute("POST", "/v1/replies", workers, "", rest.EnvelopeBody, busapi.ReplyBatch),
+		newRoute("GET", "/v1/bus/{pattern}", listeners, "group broadcasts queued requests retained access_token", rest.Lasting, busapi.Listen),
+		newRoute("POST", "/v1/subscriptions", listeners, "", rest.EnvelopeBody, busapi.Subscribe),
+		newRoute("GET", "/v1/subscriptions", services, "", rest.Plain, busapi.ListSubscriptions),
+		newRoute("GET", "/v1/subscriptions/{id}/messages", listeners, "after max wait access_token", rest.Plain, busapi.Poll),
+		newRoute("PUT", "/v1/subscriptions/{id}", listeners, "", rest.EnvelopeBody, busapi.Resubscribe),
+		newRoute("DELETE", "/v1/subscriptions/{id}", listeners, "", rest.Plain, busapi.Unsubscribe),
 
-		{"POST", "/v1/tokens", services, "", envelopeBody, (*API).issueToken},
-		{"GET", "/v1/tokens", services, "name after max", plain, (*API).listTokens},
-		{"DELETE", "/v1/tokens/{id}", services, "", plain, (*API).revokeToken},
-		{"GET", "/v1/whoami", everyToken, "", plain, (*API).whoami},
-		{"GET", "/v1/sqs-credentials", everyToken, "", plain, (*API).showSQSCredentials},
+		newRoute("POST", "/v1/tokens", services, "", rest.EnvelopeBody, adminapi.IssueToken),
+		newRoute("GET", "/v1/tokens", services, "name after max", rest.Plain, adminapi.ListTokens),
+		newRoute("DELETE", "/v1/tokens/{id}", services, "", rest.Plain, adminapi.RevokeToken),
+		newRoute("GET", "/v1/whoami", everyToken, "", rest.Plain, adminapi.Whoami),
+		newRoute("GET", "/v1/sqs-credentials", everyToken, "", rest.Plain, adminapi.ShowSQSCredentials),
 
-		{"GET", "/v1/cluster", watchers, "", plain, (*API).showCluster},
-		{"POST", "/v1/cluster/nodes", admins, "", envelopeBody, (*API).addNode},
-		{"DELETE", "/v1/cluster/nodes/{id}", admins, "", plain, (*API).removeNode},
-		{"POST", "/v1/cluster/upgrade", admins, "", plain, (*API).upgrade},
-		{"POST", "/v1/cluster/verify", admins, "", lasting, (*API).verify},
-		{"GET", "/v1/backup", admins, "", lasting, (*API).backup},
-		{"GET", "/v1/profiles/{name}", admins, "seconds debug gc", lasting, (*API).profile},
-		{"GET", "/metrics", watchers, "", plain, (*API).showMetrics},
-		{"GET", "/healthz", public, "", plain, (*API).health},
-		{"GET", "/readyz", public, "", plain, (*API).readiness},
-		{"GET", "/openapi.yaml", public, "", plain, (*API).describe},
-		{"GET", "/", public, "", plain, (*API).showConsole},
-		{"GET", "/console/*file", public, "", plain, (*API).showConsole},
+		newRoute("GET", "/v1/cluster", watchers, "", rest.Plain, adminapi.ShowCluster),
+		newRoute("POST", "/v1/cluster/nodes", admins, "", rest.EnvelopeBody, adminapi.AddNode),
+		newRoute("DELETE", "/v1/cluster/nodes/{id}", admins, "", rest.Plain, adminapi.RemoveNode),
+		newRoute("POST", "/v1/cluster/upgrade", admins, "", rest.Plain, adminapi.Upgrade),
+		newRoute("POST", "/v1/cluster/verify", admins, "", rest.Lasting, adminapi.Verify),
+		newRoute("GET", "/v1/backup", admins, "", rest.Lasting, adminapi.Backup),
+		newRoute("GET", "/v1/profiles/{name}", admins, "seconds debug gc", rest.Lasting, adminapi.Profile),
+		newRoute("GET", "/metrics", watchers, "", rest.Plain, adminapi.ShowMetrics),
+		newRoute("GET", "/healthz", public, "", rest.Plain, adminapi.Health),
+		newRoute("GET", "/readyz", public, "", rest.Plain, new(adminapi.ReadinessProbe).Serve),
+		newRoute("GET", "/openapi.yaml", public, "", rest.Plain, serveOpenAPI),
+		newRoute("GET", "/", public, "", rest.Plain, serveConsole),
+		newRoute("GET", "/console/*file", public, "", rest.Plain, serveConsole),
 	}
+}
+
+func newRoute(method, path string, roles []wire.Role, options string, traits rest.Trait, handle func(*rest.Call) error) rest.Route {
+	return rest.Route{Method: method, Path: path, Roles: roles, Options: options, Traits: traits, Handle: handle}
 }

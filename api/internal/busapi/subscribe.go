@@ -1,0 +1,112 @@
+package busapi
+
+import (
+	"net/http"
+	"unicode/utf8"
+
+	"github.com/busq/busq/api/internal/decode"
+	"github.com/busq/busq/api/internal/encode"
+	"github.com/busq/busq/api/internal/problem"
+	"github.com/busq/busq/api/internal/rest"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bus"
+)
+
+const (
+	// maxSubscriptionPatterns bounds the patterns of one subscription.
+	maxSubscriptionPatterns = 1000
+	// maxSubscriptionNameBytes bounds its name, and its group's.
+	maxSubscriptionNameBytes = 200
+)
+
+var (
+	subscribeFields   = decode.Fields{"patterns!", "group", "broadcasts", "queued", "requests", "retained", "name"}
+	resubscribeFields = decode.Fields{"patterns!"}
+)
+
+func Subscribe(c *rest.Call) error {
+	options := bus.Options{Broadcasts: true, Queued: true}
+	c.Envelope(subscribeFields, func(r *decode.Reader, field string) {
+		switch field {
+		case "patterns":
+			options.Patterns = readPatterns(c, r)
+		case "group":
+			options.Group = r.Text()
+		case "broadcasts":
+			options.Broadcasts = r.Flag()
+		case "queued":
+			options.Queued = r.Flag()
+		case "requests":
+			options.Requests = r.Flag()
+		case "retained":
+			options.Retained = r.Flag()
+		case "name":
+			options.Name = r.Text()
+		}
+	})
+	id, err := openSubscription(c, options)
+	if err != nil {
+		return err
+	}
+	return c.Answer(http.StatusCreated, encode.NewBuffer().Raw(`{"id":`).Word(id).Raw("}"))
+}
+
+func readPatterns(c *rest.Call, r *decode.Reader) []string {
+	patterns := r.Texts(maxSubscriptionPatterns)
+	for _, pattern := range patterns {
+		r.Fail(new(c.Caller()).MayReceive(pattern))
+	}
+	return patterns
+}
+
+// openSubscription subscribes, unless the call's input has a fault.
+func openSubscription(c *rest.Call, options bus.Options) (id string, err error) {
+	switch {
+	case c.Err != nil:
+		return "", c.Err
+	case len(options.Patterns) == 0:
+		return "", problem.Invalid("patterns is empty; give at least one")
+	case len(options.Group) > maxSubscriptionNameBytes || len(options.Name) > maxSubscriptionNameBytes:
+		return "", problem.Invalid("group and name are at most %d bytes each; shorten them", maxSubscriptionNameBytes)
+	case !utf8.ValidString(options.Group):
+		return "", problem.Invalid("group is not UTF-8; check its percent-encoding")
+	case c.Token.IsScreen() && (options.Group != "" || options.Requests):
+		return "", problem.New(wire.CodeForbidden, "this token's role is %s, which may only watch; leave out group and requests, or use a device's token", c.Token.Role)
+	case options.Retained && (options.Group != "" || !options.Queued):
+		return "", problem.Invalid("retained values are pushes, and each subscription hears them all; leave out group, and leave queued on")
+	case options.Retained:
+		return c.Queue.SubscribeRetained(c.Ctx, c.Token.Context(), busCaller(c), options)
+	default:
+		return c.Bus.Subscribe(c.Ctx, c.Token.Context(), busCaller(c), options)
+	}
+}
+
+func Resubscribe(c *rest.Call) error {
+	var patterns []string
+	c.Envelope(resubscribeFields, func(r *decode.Reader, _ string) { patterns = readPatterns(c, r) })
+	if c.Err != nil {
+		return c.Err
+	}
+	if err := c.Bus.Resubscribe(c.Ctx, busCaller(c), c.Param(0), patterns); err != nil {
+		return err
+	}
+	return c.NoContent()
+}
+
+func Unsubscribe(c *rest.Call) error {
+	if err := c.Bus.Unsubscribe(c.Ctx, busCaller(c), c.Param(0)); err != nil {
+		return err
+	}
+	return c.NoContent()
+}
+
+func ListSubscriptions(c *rest.Call) error {
+	var shown wire.Subscriptions
+	for _, l := range c.Bus.List(busCaller(c)) {
+		shown.Subscriptions = append(shown.Subscriptions, wire.Subscription{
+			ID: l.ID, Name: l.Name, Patterns: l.Patterns, Group: l.Group,
+			Broadcasts: l.Broadcasts, Queued: l.Queued, Requests: l.Requests, Retained: l.Retained, Node: l.Node, By: l.By, Present: l.Present,
+		})
+	}
+	return c.AnswerJSON(http.StatusOK, shown)
+}

@@ -1,0 +1,44 @@
+package queueapi
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/busq/busq/api/internal/decode"
+	"github.com/busq/busq/api/internal/rest"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue/state"
+)
+
+func LimitProject(c *rest.Call) error {
+	var maxBytes int64
+	c.Envelope(decode.Fields{"max_bytes!"}, func(r *decode.Reader, _ string) { maxBytes = int64(r.Number(0, math.MaxInt)) })
+	if c.Err != nil {
+		return c.Err
+	}
+	project, err := c.Queue.LimitProject(c.Ctx, c.Caller(), c.Param(0), maxBytes)
+	if err != nil {
+		return err
+	}
+	return c.AnswerJSON(http.StatusOK, shownProject(project))
+}
+
+func ListProjects(c *rest.Call) error {
+	after, limit := c.AfterName(), c.Max(wire.DefaultPageSize)
+	if c.Err != nil {
+		return c.Err
+	}
+	page, err := c.Queue.Projects(c.Ctx, c.Caller(), after, limit)
+	if err != nil {
+		return err
+	}
+	shown := wire.ProjectPage{Next: rest.NextPage(page.Next)}
+	for _, project := range page.Projects {
+		shown.Projects = append(shown.Projects, shownProject(project))
+	}
+	return c.AnswerJSON(http.StatusOK, shown)
+}
+
+func shownProject(p state.Project) wire.Project {
+	return wire.Project{Name: p.Name, Totals: wire.Totals{Counts: wire.Counts(p.Totals)}, ProjectSpec: wire.ProjectSpec{MaxBytes: p.MaxBytes}}
+}

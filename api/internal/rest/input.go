@@ -1,0 +1,43 @@
+package rest
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/busq/busq/api/internal/decode"
+	"github.com/busq/busq/api/internal/problem"
+	"github.com/busq/busq/api/wire"
+)
+
+// Envelope reads the body as an object, calling read with each field's name.
+func (c *Call) Envelope(allowed decode.Fields, read func(r *decode.Reader, field string)) {
+	switch {
+	case c.Err != nil:
+	case len(decode.TrimSpace(c.Body)) == 0:
+		c.Fail(problem.Invalid("the body is empty; send a JSON object with %s", allowed))
+	case c.compressed():
+		c.Fail(problem.Invalid(compressedDetail))
+	default:
+		c.Fail(decode.Object(decode.Input{Body: c.Body, Skew: c.skew, Sender: c}, allowed, read))
+	}
+}
+
+// Payload returns the body as a payload of at most limit bytes.
+func (c *Call) Payload(limit int) []byte {
+	payload, err := decode.Payload(c.Body, c.Flag("text", false), limit)
+	if err != nil && c.compressed() {
+		err = problem.New(wire.CodeInvalidPayload, compressedDetail)
+	}
+	c.Fail(err)
+	return payload
+}
+
+const compressedDetail = "the body is compressed, and busq does not unpack bodies; send it uncompressed, with no Content-Encoding"
+
+// compressed explains a body that could not be read. The header alone refuses
+// nothing, since a gateway may unpack a body and leave the header.
+func (c *Call) compressed() bool {
+	const gzipMagic = "\x1f\x8b"
+	coding := c.Request.Header.Get("Content-Encoding")
+	return bytes.HasPrefix(c.Body, []byte(gzipMagic)) || coding != "" && coding != "identity" && !utf8.Valid(c.Body)
+}
