@@ -6,13 +6,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/busq/busq/api/internal/decode"
+	"github.com/busq/busq/api/internal/problem"
 	"github.com/busq/busq/api/internal/rest"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/raft"
 )
-
-var memberFields = decode.Fields{"id!", "address!"}
 
 func ShowCluster(c *rest.Call) error {
 	status := c.Node.Status(c.Ctx)
@@ -46,13 +44,9 @@ func shownNode(m raft.Member) wire.Node {
 
 func AddNode(c *rest.Call) error {
 	var member wire.Member
-	c.Envelope(memberFields, func(r *decode.Reader, field string) {
-		if field == "id" {
-			member.ID = r.Text()
-		} else {
-			member.Address = r.Text()
-		}
-	})
+	if c.Decode(&member); member.ID == "" || member.Address == "" {
+		c.Fail(problem.Invalid(`the body needs the fields "id" and "address"`))
+	}
 	if c.Err != nil {
 		return c.Err
 	}

@@ -1,6 +1,7 @@
 package adminapi
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/busq/busq/api/auth"
@@ -11,31 +12,17 @@ import (
 	"github.com/busq/busq/bus/subject"
 )
 
-var issueFields = decode.Fields{"name!", "role!", "project", "send", "receive", "broadcasts", "expiry"}
-
 func IssueToken(c *rest.Call) error {
 	if c.Request.Header[wire.HeaderIdempotencyKey] != nil {
 		return problem.Invalid("a token's secret is not kept, so issuing one cannot be repeated and takes no Idempotency-Key; after a lost answer, revoke the token of that name and issue another")
 	}
-	request := wire.Issue{Project: c.Project}
-	c.Envelope(issueFields, func(r *decode.Reader, field string) {
-		switch field {
-		case "name":
-			request.Name = r.Text()
-		case "role":
-			request.Role = wire.Role(r.Text())
-		case "project":
-			request.Project = r.Text()
-		case "send":
-			request.Send = r.Texts(auth.MaxPatterns)
-		case "receive":
-			request.Receive = r.Texts(auth.MaxPatterns)
-		case "broadcasts":
-			request.Broadcasts = new(r.Flag())
-		case "expiry":
-			request.Expiry = new(wire.Duration(r.Duration(decode.AnyExpiry)))
-		}
-	})
+	var request wire.Issue
+	c.Decode(&request)
+	c.DurationField("expiry", request.Expiry, decode.AnyExpiry)
+	request.Project = cmp.Or(request.Project, c.Project)
+	if len(request.Send) > auth.MaxPatterns || len(request.Receive) > auth.MaxPatterns {
+		c.Fail(problem.New(wire.CodeTooLarge, "send and receive each hold at most %d patterns; use wildcards", auth.MaxPatterns))
+	}
 	if c.Err != nil {
 		return c.Err
 	}

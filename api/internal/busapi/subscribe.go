@@ -4,57 +4,31 @@ import (
 	"net/http"
 	"unicode/utf8"
 
-	"github.com/busq/busq/api/internal/decode"
-	"github.com/busq/busq/api/internal/encode"
 	"github.com/busq/busq/api/internal/problem"
 	"github.com/busq/busq/api/internal/rest"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus"
 )
 
-const (
-	// maxSubscriptionPatterns bounds the patterns of one subscription.
-	maxSubscriptionPatterns = 1000
-	// maxSubscriptionNameBytes bounds its name, and its group's.
-	maxSubscriptionNameBytes = 200
-)
-
-var (
-	subscribeFields   = decode.Fields{"patterns!", "group", "broadcasts", "queued", "requests", "retained", "name"}
-	resubscribeFields = decode.Fields{"patterns!"}
-)
+// maxSubscriptionNameBytes bounds a subscription's name, and its group's.
+const maxSubscriptionNameBytes = 200
 
 func Subscribe(c *rest.Call) error {
-	options := bus.Options{Broadcasts: true, Queued: true}
-	c.Envelope(subscribeFields, func(r *decode.Reader, field string) {
-		switch field {
-		case "patterns":
-			options.Patterns = readPatterns(c, r)
-		case "group":
-			options.Group = r.Text()
-		case "broadcasts":
-			options.Broadcasts = r.Flag()
-		case "queued":
-			options.Queued = r.Flag()
-		case "requests":
-			options.Requests = r.Flag()
-		case "retained":
-			options.Retained = r.Flag()
-		case "name":
-			options.Name = r.Text()
-		}
+	var given wire.Subscribe
+	c.Decode(&given)
+	id, err := openSubscription(c, bus.Options{
+		Patterns: allowedPatterns(c, given.Patterns), Group: given.Group, Name: given.Name, Requests: given.Requests, Retained: given.Retained,
+		Broadcasts: given.Broadcasts == nil || *given.Broadcasts, Queued: given.Queued == nil || *given.Queued,
 	})
-	id, err := openSubscription(c, options)
 	if err != nil {
 		return err
 	}
-	return c.Answer(http.StatusCreated, encode.NewBuffer().Raw(`{"id":`).Word(id).Raw("}"))
+	return c.AnswerJSON(http.StatusCreated, wire.Subscribed{ID: id})
 }
 
-func readPatterns(c *rest.Call, r *decode.Reader) []string {
-	patterns := r.Texts(maxSubscriptionPatterns)
+func allowedPatterns(c *rest.Call, patterns []string) []string {
 	for _, pattern := range patterns {
-		r.Fail(new(c.Caller()).MayReceive(pattern))
+		c.ReceiveFrom(pattern)
 	}
 	return patterns
 }
@@ -82,8 +56,11 @@ func openSubscription(c *rest.Call, options bus.Options) (id string, err error) 
 }
 
 func Resubscribe(c *rest.Call) error {
-	var patterns []string
-	c.Envelope(resubscribeFields, func(r *decode.Reader, _ string) { patterns = readPatterns(c, r) })
+	var given wire.Patterns
+	if c.Decode(&given); given.Patterns == nil {
+		c.Fail(problem.Invalid(`the body needs the field "patterns"`))
+	}
+	patterns := allowedPatterns(c, given.Patterns)
 	if c.Err != nil {
 		return c.Err
 	}

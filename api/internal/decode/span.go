@@ -23,16 +23,24 @@ var (
 	AnyLease    = Span{wire.MinLease, wire.MaxLease}
 )
 
+// Parse reads a duration that the span allows.
 func (s Span) Parse(text string) (time.Duration, error) {
-	parsed, err := wire.ParseDuration(text)
-	d := time.Duration(parsed)
+	d, err := wire.ParseDuration(text)
+	if err != nil {
+		return 0, err
+	}
+	return time.Duration(d), s.Check(d)
+}
+
+// Check says why the span does not allow a duration, or is nil.
+func (s Span) Check(d wire.Duration) error {
 	switch {
-	case err != nil || s.least <= d && d <= s.most:
-		return d, err
+	case s.least <= time.Duration(d) && time.Duration(d) <= s.most:
+		return nil
 	case s.most == never:
-		return 0, fmt.Errorf("%q is too short; give at least %s, or never", text, wire.Duration(s.least))
+		return fmt.Errorf("%q is too short; give at least %s, or never", d, wire.Duration(s.least))
 	default:
-		return 0, fmt.Errorf("%.40q is out of range; give %s to %s", text, wire.Duration(s.least), wire.Duration(s.most))
+		return fmt.Errorf("%q is out of range; give %s to %s", d, wire.Duration(s.least), wire.Duration(s.most))
 	}
 }
 

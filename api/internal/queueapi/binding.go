@@ -3,26 +3,19 @@ package queueapi
 import (
 	"net/http"
 
-	"github.com/busq/busq/api/internal/decode"
+	"github.com/busq/busq/api/internal/problem"
 	"github.com/busq/busq/api/internal/rest"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 )
 
-var bindingFields = decode.Fields{"from!", "when_full"}
-
 func SetBinding(c *rest.Call) error {
-	binding := state.Binding{Subject: c.Param(0)}
-	c.Envelope(bindingFields, func(r *decode.Reader, field string) {
-		if field == "from" {
-			binding.From = r.Texts(wire.MaxBindingPatterns)
-			return
-		}
-		choice := wire.WhenFull(r.Text())
-		if binding.Skip = choice == wire.WhenFullSkip; !binding.Skip && choice != wire.WhenFullRefuse {
-			r.Reject("must be refuse or skip")
-		}
-	})
+	var given wire.BindingSpec
+	c.Decode(&given)
+	binding := state.Binding{Subject: c.Param(0), From: given.From, Skip: given.WhenFull == wire.WhenFullSkip}
+	if !binding.Skip && given.WhenFull != "" && given.WhenFull != wire.WhenFullRefuse {
+		c.Fail(problem.Invalid("when_full must be refuse or skip"))
+	}
 	if c.Err != nil {
 		return c.Err
 	}

@@ -1,7 +1,6 @@
 package queueapi
 
 import (
-	"bytes"
 	"math"
 	"net/http"
 	"time"
@@ -14,29 +13,18 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-var (
-	settingsFields = decode.Fields{"default_expiry", "history_retention"}
-	// A policy may name its pattern, so that one read from the list can be put back.
-	policyFields = decode.Fields{
-		"default_expiry", "max_attempts", "retry_delay", "max_retry_delay", "max_messages", "ordered",
-		"max_locked", "rate", "paused", "max_payload", "copy_only", "retain", "pattern",
-	}
-)
-
 func ShowSettings(c *rest.Call) error {
 	settings, err := c.Queue.Settings(c.Ctx)
 	return answerSettings(c, settings, err)
 }
 
 func ChangeSettings(c *rest.Call) error {
-	var change state.Configure
-	c.Envelope(settingsFields, func(r *decode.Reader, field string) {
-		if field == "default_expiry" {
-			change.DefaultExpiry = new(decode.StoredExpiry(r.Duration(decode.AnyExpiry)))
-		} else {
-			change.HistoryRetention = new(r.Duration(decode.AnyDelay))
-		}
-	})
+	var given wire.Settings
+	c.Decode(&given)
+	change := state.Configure{
+		DefaultExpiry:    c.DurationField("default_expiry", given.DefaultExpiry, decode.AnyExpiry),
+		HistoryRetention: c.DurationField("history_retention", given.HistoryRetention, decode.AnyDelay),
+	}
 	if c.Err != nil {
 		return c.Err
 	}
@@ -66,42 +54,7 @@ func ListPolicies(c *rest.Call) error {
 }
 
 func SetPolicy(c *rest.Call) error {
-	policy := state.Policy{Pattern: c.Param(0)}
-	c.Envelope(policyFields, func(r *decode.Reader, field string) {
-		switch field {
-		case "default_expiry":
-			policy.DefaultExpiry = new(decode.StoredExpiry(r.Duration(decode.AnyExpiry)))
-		case "max_attempts":
-			policy.MaxAttempts = new(int64(r.Number(0, math.MaxInt32)))
-		case "retry_delay":
-			policy.RetryDelay = new(r.Duration(decode.AnyDelay))
-		case "max_retry_delay":
-			policy.MaxRetryDelay = new(r.Duration(decode.AnyDelay))
-		case "max_messages":
-			policy.MaxMessages = new(int64(r.Number(0, math.MaxInt)))
-		case "ordered":
-			policy.Ordered = new(r.Flag())
-		case "max_locked":
-			policy.MaxLocked = new(int64(r.Number(0, math.MaxInt32)))
-		case "rate":
-			rate, err := wire.ParseRate(string(bytes.Trim(r.Value(), `"`)))
-			if policy.Rate = (&state.Rate{Count: rate.Count, Per: time.Duration(rate.Per)}); err != nil {
-				r.Place(problem.Invalid("%v", err))
-			}
-		case "paused":
-			policy.Paused = new(r.Flag())
-		case "max_payload":
-			policy.MaxPayload = new(int64(r.Number(1, wire.MaxQueuePayloadBytes)))
-		case "copy_only":
-			policy.CopyOnly = new(r.Flag())
-		case "retain":
-			policy.Retain = new(r.Flag())
-		case "pattern":
-			if r.Text() != policy.Pattern {
-				r.Reject("differs from the pattern in the path; leave it out")
-			}
-		}
-	})
+	policy := readPolicy(c)
 	if c.Err != nil {
 		return c.Err
 	}
@@ -109,6 +62,33 @@ func SetPolicy(c *rest.Call) error {
 		return err
 	}
 	return c.AnswerJSON(http.StatusOK, shownPolicy(policy))
+}
+
+func readPolicy(c *rest.Call) state.Policy {
+	var given wire.Policy
+	c.Decode(&given)
+	policy := state.Policy{
+		Pattern: c.Param(0), DefaultExpiry: c.DurationField("default_expiry", given.DefaultExpiry, decode.AnyExpiry),
+		RetryDelay:    c.DurationField("retry_delay", given.RetryDelay, decode.AnyDelay),
+		MaxRetryDelay: c.DurationField("max_retry_delay", given.MaxRetryDelay, decode.AnyDelay),
+		MaxMessages:   given.MaxMessages, Ordered: given.Ordered, MaxLocked: given.MaxLocked, Paused: given.Paused,
+		MaxPayload: given.MaxPayload, CopyOnly: given.CopyOnly, Retain: given.Retain,
+	}
+	if given.MaxAttempts != nil {
+		policy.MaxAttempts = new(int64(*given.MaxAttempts))
+	}
+	if given.Rate != nil {
+		policy.Rate = &state.Rate{Count: given.Rate.Count, Per: time.Duration(given.Rate.Per)}
+	}
+	c.Fail(decode.Within("max_attempts", given.MaxAttempts, 0, math.MaxInt32))
+	c.Fail(decode.Within("max_messages", given.MaxMessages, 0, math.MaxInt64))
+	c.Fail(decode.Within("max_locked", given.MaxLocked, 0, math.MaxInt32))
+	c.Fail(decode.Within("max_payload", given.MaxPayload, 1, wire.MaxQueuePayloadBytes))
+	// A policy may name its pattern, so that one read from the list can be put back.
+	if given.Pattern != "" && given.Pattern != policy.Pattern {
+		c.Fail(problem.Invalid("pattern differs from the pattern in the path; leave it out"))
+	}
+	return policy
 }
 
 func DeletePolicy(c *rest.Call) error {

@@ -1,22 +1,25 @@
 package queueapi
 
 import (
-	"math"
 	"net/http"
 
-	"github.com/busq/busq/api/internal/decode"
+	"github.com/busq/busq/api/internal/problem"
 	"github.com/busq/busq/api/internal/rest"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/queue/state"
 )
 
 func LimitProject(c *rest.Call) error {
-	var maxBytes int64
-	c.Envelope(decode.Fields{"max_bytes!"}, func(r *decode.Reader, _ string) { maxBytes = int64(r.Number(0, math.MaxInt)) })
+	var given struct {
+		MaxBytes *int64 `json:"max_bytes"`
+	}
+	if c.Decode(&given); given.MaxBytes == nil {
+		c.Fail(problem.Invalid(`the body needs the field "max_bytes"; give 0 for no limit`))
+	}
 	if c.Err != nil {
 		return c.Err
 	}
-	project, err := c.Queue.LimitProject(c.Ctx, c.Caller(), c.Param(0), maxBytes)
+	project, err := c.Queue.LimitProject(c.Ctx, c.Caller(), c.Param(0), *given.MaxBytes)
 	if err != nil {
 		return err
 	}

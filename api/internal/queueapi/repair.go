@@ -10,8 +10,6 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-var redriveFields = decode.Fields{"ids!"}
-
 func DeleteMessage(c *rest.Call) error {
 	name, force := c.Param(0), c.Flag("force", false)
 	if c.Err != nil {
@@ -40,17 +38,16 @@ func Purge(c *rest.Call) error {
 
 func Redrive(c *rest.Call) error {
 	name, entity, expired := c.Param(0), entityOption(c), c.Flag("expired", false)
-	var ids []string
+	var given wire.Redrive
 	if body := string(decode.TrimSpace(c.Body)); body != "" && body != "{}" {
-		c.Envelope(redriveFields, func(r *decode.Reader, _ string) { ids = r.Texts(wire.MaxBatch) })
-		if len(ids) == 0 {
+		if c.Decode(&given); len(given.IDs) == 0 {
 			c.Fail(problem.Invalid("ids is empty; name at least one, or send no body to redrive all the dead"))
 		}
 	}
 	if c.Err != nil {
 		return c.Err
 	}
-	redriven, err := c.Queue.RedriveDead(c.Ctx, c.Caller(), state.Redrive{Subject: name, IDs: ids, Expired: expired, Entity: entity})
+	redriven, err := c.Queue.RedriveDead(c.Ctx, c.Caller(), state.Redrive{Subject: name, IDs: given.IDs, Expired: expired, Entity: entity})
 	if err != nil {
 		return err
 	}

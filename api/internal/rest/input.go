@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"time"
 	"unicode/utf8"
 
 	"github.com/busq/busq/api/internal/decode"
@@ -40,4 +41,25 @@ func (c *Call) compressed() bool {
 	const gzipMagic = "\x1f\x8b"
 	coding := c.Request.Header.Get("Content-Encoding")
 	return bytes.HasPrefix(c.Body, []byte(gzipMagic)) || coding != "" && coding != "identity" && !utf8.Valid(c.Body)
+}
+
+// Decode reads a body that holds no payload into one of wire's types.
+func (c *Call) Decode(into any) {
+	if c.compressed() {
+		c.Fail(problem.Invalid(compressedDetail))
+	}
+	if c.Err == nil {
+		c.Err = decode.Value(c.Body, into)
+	}
+}
+
+// DurationField checks a field that Decode has read. It is nil if that was left out.
+func (c *Call) DurationField(name string, d *wire.Duration, allowed decode.Span) *time.Duration {
+	if d == nil {
+		return nil
+	}
+	if err := allowed.Check(*d); err != nil {
+		c.Fail(problem.Invalid("%s: %v", name, err))
+	}
+	return new(decode.StoredExpiry(time.Duration(*d)))
 }
