@@ -14,7 +14,8 @@ const highWaterFile = "mark"
 // A highWaterMark is how far the log has got, in a file of its own.
 //
 // Pebble takes damage near the end of its write-ahead log, or anywhere in its
-// manifest, for the end of the file, and opens without what followed. A node that
+// manifest, for the end of the file, and opens without what followed
+// (cockroachdb/pebble#4560). A node that
 // went on from there could vote against what it had acknowledged. The mark is
 // raised after each sync, without one of its own, so it is never ahead of the
 // truth; a log that is behind it has lost something.

@@ -40,7 +40,7 @@ func (d *disk) commonOptions(create bool) *pebble.Options {
 					_ = d.fail(err)
 				}
 				logLimit.Do(func() { d.Logger.Error("a storage flush or compaction failed, and is being retried", "error", err) })
-				time.Sleep(retryDelay)
+				time.Sleep(retryDelay) // Pebble retries with no back-off (cockroachdb/pebble#6139)
 			},
 			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.reportDamage(info.Path, info.Details) },
 		},

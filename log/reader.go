@@ -117,7 +117,7 @@ func (t *Tx) DeleteSized(key []byte, valueBytes int) {
 }
 
 // DeleteRange removes the keys that Range would cover. Each call slows reads
-// until the next flush, so it is for large, rare deletions.
+// until the next flush (cockroachdb/pebble#2415), so it is for large, rare deletions.
 func (t *Tx) DeleteRange(lower, upper []byte) {
 	t.must(t.batch.DeleteRange(lower, upper, nil))
 	t.garbage.add(lower, upper, rangeGarbageBytes)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/membership"
 )
 
 // bootstrap makes this node the only member of its cluster, with an entry after all
@@ -22,13 +23,13 @@ func (n *Node) bootstrap(format int) error {
 	index, term := n.store.lastEntry()
 	term = max(term, n.store.Vote().Term) + 1
 	seed, _ := n.config.seed(n.config.Name)
-	alone := hashicorp.Configuration{Servers: servers{{ID: hashicorp.ServerID(n.id), Address: serverAddress(n.id, seed.Address)}}}
+	alone := hashicorp.Configuration{Servers: membership.Servers{{ID: hashicorp.ServerID(n.id), Address: membership.ServerAddress(n.id, seed.Address)}}}
 	if err := n.store.SetVote(log.Vote{Term: term}); err != nil {
 		return err
 	}
 	entries := []*hashicorp.Log{{
 		Index: index + 1, Term: term, Type: hashicorp.LogConfiguration,
-		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(bootstrapNote),
+		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(membership.BootstrapNote),
 	}}
 	if index == 0 && format > pack.Version {
 		upgrade := entry{commands: []command{clusterChange{format: format}.command()}}
@@ -65,10 +66,10 @@ func (n *Node) bootstrapIfDue() {
 	format := n.config.MaxFormat
 	for _, seed := range n.config.Peers {
 		latest, heard := n.reports.latest(seed.Name)
-		if !heard || latest.hasCluster || seed.Name < n.config.Name {
+		if !heard || latest.HasCluster || seed.Name < n.config.Name {
 			return
 		}
-		format = min(format, int(latest.format))
+		format = min(format, int(latest.Format))
 	}
 	n.enterCluster(func() error { return n.bootstrap(format) })
 }
@@ -102,7 +103,7 @@ func (n *Node) checkAlone() error {
 	if len(n.config.Peers) > 0 {
 		return nil
 	}
-	members := n.fsm.config.Load().servers
+	members := n.fsm.config.Load().Servers
 	_, last := n.store.Span()
 	for index := n.Applied() + 1; index <= last; index++ {
 		entry, err := n.store.Get(index)
@@ -113,7 +114,7 @@ func (n *Node) checkAlone() error {
 			members = hashicorp.DecodeConfiguration(entry.Data).Servers
 		}
 	}
-	if members.voters() == 1 && members.votes(n.id) {
+	if members.Voters() == 1 && members.Votes(n.id) {
 		return nil
 	}
 	return fmt.Errorf("%s belongs to a member of a cluster: start it with --peers, or, if the others are lost for good, run `busq recover` on it", n.config.Dir)

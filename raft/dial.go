@@ -8,6 +8,9 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
+	"github.com/busq/busq/raft/internal/wake"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -17,18 +20,18 @@ const callBackDelay = 100 * time.Millisecond
 // A conn carries this node's requests to one peer, whichever of them dialled.
 type conn struct {
 	link *peer.Conn
-	stream
+	rpc.Stream
 }
 
 func openConn(link *peer.Conn) *conn {
 	link.CloseWhenIdle(idleTimeout)
-	return &conn{link: link, stream: stream{ReadWriter: link}}
+	return &conn{link: link, Stream: rpc.Stream{ReadWriter: link}}
 }
 
 // dial connects to a peer. A name can be stale at one end only, as after a restart under Kubernetes. Reports then
 // still arrive, since either end dials for those, and the peer is asked to call back.
-func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, error) {
-	if id.incarnation() == unknownIncarnation {
+func (t *transport) dial(id membership.ID, address hashicorp.ServerAddress) (*conn, error) {
+	if id.Incarnation() == unknownIncarnation {
 		return nil, errors.New("that member has not connected yet")
 	}
 	n := t.node
@@ -36,7 +39,7 @@ func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, err
 	defer cancel()
 	connected, failed := make(chan *conn), make(chan error, 2)
 	go func() {
-		link, err := n.endpoint.Dial(ctx, peer.Raft, peer.Target{Address: n.dialAddress(id, address), Name: id.name(), Incarnation: id.incarnation()})
+		link, err := n.endpoint.Dial(ctx, peer.Raft, peer.Target{Address: n.dialAddress(id, address), Name: id.Name(), Incarnation: id.Incarnation()})
 		if err != nil {
 			failed <- err
 			return
@@ -48,7 +51,7 @@ func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, err
 		}
 	}()
 	go func() {
-		if sleep(ctx, callBackDelay) {
+		if wake.Sleep(ctx, callBackDelay) {
 			failed <- t.askToCallBack(ctx, id)
 		}
 	}()
@@ -71,16 +74,16 @@ func (t *transport) dial(id nodeID, address hashicorp.ServerAddress) (*conn, err
 
 var errNoCallBack = errors.New("the peer did not call back")
 
-func (t *transport) mayCallBack(id nodeID) bool {
-	latest, heard := t.node.reports.latest(id.name())
-	return heard && latest.id == id && latest.format >= 2
+func (t *transport) mayCallBack(id membership.ID) bool {
+	latest, heard := t.node.reports.latest(id.Name())
+	return heard && latest.ID == id && latest.Format >= 2
 }
 
 // askToCallBack returns once it is clear that no connection is coming.
-func (t *transport) askToCallBack(ctx context.Context, id nodeID) error {
+func (t *transport) askToCallBack(ctx context.Context, id membership.ID) error {
 	if t.mayCallBack(id) {
-		if dialled, _ := t.node.reports.mesh.Call(ctx, id.name(), pack.Encode(&controlCall{callBack: true})); len(dialled) > 0 {
-			sleep(ctx, shortTimeout)
+		if dialled, _ := t.node.reports.mesh.Call(ctx, id.Name(), pack.Encode(&controlCall{callBack: true})); len(dialled) > 0 {
+			wake.Sleep(ctx, shortTimeout)
 		}
 	}
 	return errNoCallBack
@@ -107,7 +110,7 @@ func (t *transport) acceptCallBacks() {
 			return
 		}
 		link := accepted.(*peer.Conn)
-		id, c := newNodeID(link.Remote().Name, link.Remote().Incarnation), openConn(link)
+		id, c := membership.NewID(link.Remote().Name, link.Remote().Incarnation), openConn(link)
 		select {
 		case t.calledBackBy(id) <- c:
 		default:
@@ -116,7 +119,7 @@ func (t *transport) acceptCallBacks() {
 	}
 }
 
-func (t *transport) calledBackBy(id nodeID) chan *conn {
+func (t *transport) calledBackBy(id membership.ID) chan *conn {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.calledBack[id] == nil {
@@ -125,7 +128,7 @@ func (t *transport) calledBackBy(id nodeID) chan *conn {
 	return t.calledBack[id]
 }
 
-func (t *transport) reuse(id nodeID) (c *conn) {
+func (t *transport) reuse(id membership.ID) (c *conn) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if idle := t.idle[id]; len(idle) > 0 {
@@ -134,7 +137,7 @@ func (t *transport) reuse(id nodeID) (c *conn) {
 	return c
 }
 
-func (t *transport) keep(id nodeID, c *conn) {
+func (t *transport) keep(id membership.ID, c *conn) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if len(t.idle[id]) == maxIdleConns {

@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
 )
 
 // Raft finds a dead leader by waiting for its heartbeats. Often the node knows
@@ -24,7 +27,7 @@ func (g *reporter) markLeaderless(term uint64) {
 func (g *reporter) peerGone(name string) {
 	if r := g.node.raft.Load(); r != nil {
 		term := r.CurrentTerm()
-		if _, leader := r.LeaderWithID(); leader == "" || nodeID(leader).name() == name {
+		if _, leader := r.LeaderWithID(); leader == "" || membership.ID(leader).Name() == name {
 			g.markLeaderless(term)
 		}
 	}
@@ -34,30 +37,30 @@ func (g *reporter) isLeaderless(r *hashicorp.Raft) bool {
 	_, leader := r.LeaderWithID()
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if _, alive := g.reports[nodeID(leader).name()]; alive {
+	if _, alive := g.reports[membership.ID(leader).Name()]; alive {
 		g.leaderlessIn = 0
 	}
 	return g.leaderlessIn == r.CurrentTerm()+1
 }
 
-func (g *reporter) campaignIfDue(members servers) {
-	leaderless := slices.DeleteFunc(g.voters(members), func(r report) bool { return !r.leaderless || r.leaving })
-	if len(leaderless) < members.quorum() {
+func (g *reporter) campaignIfDue(members membership.Servers) {
+	leaderless := slices.DeleteFunc(g.voters(members), func(r health.Report) bool { return !r.Leaderless || r.Leaving })
+	if len(leaderless) < members.Quorum() {
 		return
 	}
 	best := &leaderless[0]
 	for i := range leaderless {
-		if leaderless[i].ahead(best) {
+		if leaderless[i].Ahead(best) {
 			best = &leaderless[i]
 		}
 	}
 	// A node that has just started has not heard of the leader that the others may have.
-	if best.id != g.node.id || slices.ContainsFunc(g.all(), func(r report) bool { return r.leading }) {
+	if best.ID != g.node.id || slices.ContainsFunc(g.all(), func(r health.Report) bool { return r.Leading }) {
 		return
 	}
 	g.mutex.Lock()
-	first := g.campaignedIn != best.term+1
-	g.campaignedIn = best.term + 1
+	first := g.campaignedIn != best.Term+1
+	g.campaignedIn = best.Term + 1
 	g.mutex.Unlock()
 	if first {
 		g.node.running.Go(g.node.transport.campaign)
@@ -69,9 +72,9 @@ func (g *reporter) successor() (successor hashicorp.Server, found bool) {
 	members := g.node.members()
 	var applied uint64
 	for _, server := range members {
-		r, heard := g.latest(nodeID(server.ID).name())
-		if heard && r.id == nodeID(server.ID) && r.id != g.node.id && members.votes(r.id) && !r.leaving && r.applied >= applied {
-			successor, applied, found = server, r.applied, true
+		r, heard := g.latest(membership.ID(server.ID).Name())
+		if heard && r.ID == membership.ID(server.ID) && r.ID != g.node.id && members.Votes(r.ID) && !r.Leaving && r.Applied >= applied {
+			successor, applied, found = server, r.Applied, true
 		}
 	}
 	return successor, found

@@ -65,7 +65,7 @@ func (n *Node) Need(format int) error {
 // formatOf returns the newest format that a peer is known to read.
 func (n *Node) formatOf(name string) int {
 	latest, _ := n.reports.latest(name)
-	return min(max(int(latest.format), n.Format()), n.config.MaxFormat)
+	return min(max(int(latest.Format), n.Format()), n.config.MaxFormat)
 }
 
 // upgradeBlockers describes each member that may not read this binary's newest format.
@@ -73,10 +73,10 @@ func (n *Node) upgradeBlockers() (blockers []string) {
 	members := n.members()
 	for _, name := range n.memberNames() {
 		switch latest, heard := n.reports.latest(name); {
-		case !heard || !members.has(latest.id):
+		case !heard || !members.Has(latest.ID):
 			blockers = append(blockers, name+" is unreachable")
-		case int(latest.format) < n.config.MaxFormat:
-			blockers = append(blockers, fmt.Sprintf("%s runs an older busq (%s)", name, cmp.Or(latest.version, "of no version")))
+		case int(latest.Format) < n.config.MaxFormat:
+			blockers = append(blockers, fmt.Sprintf("%s runs an older busq (%s)", name, cmp.Or(latest.Version, "of no version")))
 		}
 	}
 	return blockers

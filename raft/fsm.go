@@ -11,6 +11,10 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/digest"
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 // An entry is what one record of the log holds: every command that was waiting
@@ -40,11 +44,11 @@ func (m *command) Fields(c *pack.Codec) {
 type fsm struct {
 	node     *Node
 	machines [kindCount]Machine
-	config   atomic.Pointer[memberConfig]
+	config   atomic.Pointer[membership.Config]
 	applied  atomic.Uint64
-	advanced signal
-	applying stallMeter
-	digests  digestSnapshots
+	advanced wake.Signal
+	applying health.StallMeter
+	digests  digest.Snapshots
 	// writing is held while the state changes. dropped means that it is gone, until a snapshot replaces it.
 	writing sync.Mutex
 	dropped atomic.Bool
@@ -54,14 +58,14 @@ type fsm struct {
 
 func newFSM(n *Node) *fsm {
 	f := &fsm{node: n}
-	f.config.Store(new(memberConfig))
+	f.config.Store(new(membership.Config))
 	return f
 }
 
 func (f *fsm) open() (err error) {
 	f.node.View(func(state log.Reader) {
-		var stored *memberConfig
-		stored, err = readMemberConfig(state)
+		var stored *membership.Config
+		stored, err = membership.Read(state)
 		f.config.Store(stored)
 		for _, machine := range f.machines {
 			if machine != nil {
@@ -77,7 +81,7 @@ func (f *fsm) publish() {
 	position := f.node.folder.State.Position()
 	f.node.clock.Applied(position.Time, position.Skew)
 	f.applied.Store(position.Index)
-	f.advanced.broadcast()
+	f.advanced.Broadcast()
 }
 
 func (f *fsm) must(index uint64, err error) {
@@ -95,8 +99,8 @@ func (f *fsm) ApplyBatch(logs []*hashicorp.Log) []any {
 	if f.dropped.Load() {
 		return make([]any, len(logs)) // the snapshot holds them
 	}
-	f.applying.begin()
-	defer f.applying.end()
+	f.applying.Begin()
+	defer f.applying.End()
 	for rest := logs; len(rest) > 0; {
 		rest = f.commit(rest)
 	}
@@ -120,8 +124,8 @@ func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
 			}
 			position.Index, position.Term = l.Index, l.Term
 			if l.Type == hashicorp.LogConfiguration {
-				members = members.after(l)
-				tx.Set(memberConfigKey, pack.Encode(members))
+				members = members.After(l)
+				tx.Set(membership.Key, pack.Encode(members))
 				continue
 			}
 			var mine *batch
@@ -138,7 +142,7 @@ func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
 		tx.Advance(position)
 	})
 	if verify {
-		f.digests.add(position.Index, f.node.folder.State.Snapshot())
+		f.digests.Add(position.Index, f.node.folder.State.Snapshot())
 	}
 	for _, machine := range f.machines {
 		if machine != nil {

@@ -7,15 +7,18 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
 )
 
 // Whatever decodes must mean the same when encoded and decoded again.
 func FuzzRecords(f *testing.F) {
 	seeds := []pack.Record{
 		&entry{time: 1, commands: []command{{KindQueue, []byte("push")}}},
-		&message{kind: kindAppend, term: 2, entries: []*hashicorp.Log{{Index: 3, Term: 2, Data: []byte("entry")}}},
-		&report{id: "n1/a", leading: true, time: 5},
-		&memberConfig{servers: servers{{ID: "n1/a", Address: "n1/a@a:1"}}, formed: true},
+		&rpc.Message{Kind: rpc.KindAppend, Term: 2, Entries: []*hashicorp.Log{{Index: 3, Term: 2, Data: []byte("entry")}}},
+		&health.Report{ID: "n1/a", Leading: true, Time: 5},
+		&membership.Config{Servers: membership.Servers{{ID: "n1/a", Address: "n1/a@a:1"}}, Formed: true},
 		&forwardedCall{route: "queue.push", body: []byte{1}},
 		&forwardedAnswer{refusal: Refusal{Code: "locked"}},
 	}

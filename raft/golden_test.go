@@ -8,25 +8,28 @@ import (
 
 	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/log/pack/packtest"
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
 )
 
 func TestFormat1KeepsItsBytes(t *testing.T) {
 	packtest.Golden(t, "testdata/format1.golden", map[string]pack.Record{
 		"entry":  &entry{time: 1 << 40, commands: []command{{KindQueue, []byte("q")}, {KindAuth, []byte("a")}, {kind: kindVerify}}},
-		"roster": &memberConfig{servers: servers{{Suffrage: hashicorp.Nonvoter, ID: "n1/a", Address: "n1/a@host:1"}}, index: 9, formed: true},
-		"report": &report{
-			id: "n1/a", url: "http://n1", version: "v1", format: 1, startedAt: 2, hasCluster: true, term: 3, leading: true, lastIndex: 4, lastTerm: 5,
-			applied: 6, caughtUp: true, wall: 7, time: 8, diskUsed: 9, diskFree: 10, diskFull: true, receiver: "n2/b", knownIndex: 11,
+		"roster": &membership.Config{Servers: membership.Servers{{Suffrage: hashicorp.Nonvoter, ID: "n1/a", Address: "n1/a@host:1"}}, Index: 9, Formed: true},
+		"report": &health.Report{
+			ID: "n1/a", URL: "http://n1", Version: "v1", Format: 1, StartedAt: 2, HasCluster: true, Term: 3, Leading: true, LastIndex: 4, LastTerm: 5,
+			Applied: 6, CaughtUp: true, Wall: 7, Time: 8, DiskUsed: 9, DiskFree: 10, DiskFull: true, Receiver: "n2/b", KnownIndex: 11,
 		},
-		"report-flags": &report{formed: true, leading: true, leaderless: true, caughtUp: true},
-		"append": &message{kind: kindAppend, term: 2, index: 3, indexTerm: 4, commit: 5, knownIndex: 6, entries: []*hashicorp.Log{
-			{Index: 7, Term: 8, Type: hashicorp.LogConfiguration, Data: []byte("data"), Extensions: []byte(bootstrapNote)},
+		"report-flags": &health.Report{Formed: true, Leading: true, Leaderless: true, CaughtUp: true},
+		"append": &rpc.Message{Kind: rpc.KindAppend, Term: 2, Index: 3, IndexTerm: 4, Commit: 5, KnownIndex: 6, Entries: []*hashicorp.Log{
+			{Index: 7, Term: 8, Type: hashicorp.LogConfiguration, Data: []byte("data"), Extensions: []byte(membership.BootstrapNote)},
 		}},
-		"vote":             &message{kind: kindVote, ok: true},
-		"pre-vote":         &message{kind: kindPreVote},
-		"campaign":         &message{kind: kindCampaign},
-		"snapshot":         &message{kind: kindSnapshot},
-		"answer":           &message{kind: kindAnswer, proceed: true},
+		"vote":             &rpc.Message{Kind: rpc.KindVote, OK: true},
+		"pre-vote":         &rpc.Message{Kind: rpc.KindPreVote},
+		"campaign":         &rpc.Message{Kind: rpc.KindCampaign},
+		"snapshot":         &rpc.Message{Kind: rpc.KindSnapshot},
+		"answer":           &rpc.Message{Kind: rpc.KindAnswer, Proceed: true},
 		"control-call":     &controlCall{digestAt: 300},
 		"forwarded-call":   &forwardedCall{route: "queue.push", wait: time.Second, body: []byte("call")},
 		"forwarded-answer": &forwardedAnswer{errorNumber: 2, refusal: Refusal{Code: "code", Detail: "detail", Details: []byte("1")}, body: []byte("answer")},

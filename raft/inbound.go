@@ -10,6 +10,9 @@ import (
 
 	hashicorp "github.com/hashicorp/raft"
 
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -28,37 +31,38 @@ func (t *transport) serve(link *peer.Conn) {
 	defer link.Close()
 	link.CloseWhenIdle(idleTimeout)
 	n, remote := t.node, link.Remote()
-	from := newNodeID(remote.Name, remote.Incarnation)
-	w := &stream{ReadWriter: link}
+	from := membership.NewID(remote.Name, remote.Incarnation)
+	w := &rpc.Stream{ReadWriter: link}
 	for {
-		request, err := w.receive()
+		request, err := w.Receive()
 		if err == nil && n.raft.Load() == nil {
 			n.join(remote.Cluster)
 		}
 		if err != nil || remote.Cluster != n.ClusterID() {
 			return
 		}
-		// A report would say so too, but the leader's appends could first hide what the node has forgotten.
-		if n.failIfRolledBack(request.knownIndex, remote.Name) {
+		// Check for a folder that was put back from a copy before taking any entry. The periodic reports detect that too,
+		// but appends could refill the log first, and hide that this node has also forgotten its votes.
+		if n.failIfRolledBack(request.KnownIndex, remote.Name) {
 			return
 		}
-		if applied := n.folder.State.Position(); request.kind == kindAppend && request.index == applied.Index && request.indexTerm == applied.Term {
+		if applied := n.folder.State.Position(); request.Kind == rpc.KindAppend && request.Index == applied.Index && request.IndexTerm == applied.Term {
 			// The entry before these is the state's last. The library would look for it in a
 			// log that may start after it, and refuse them.
-			request.index, request.indexTerm = 0, 0
+			request.Index, request.IndexTerm = 0, 0
 		}
-		var answer message
+		var answer rpc.Message
 		switch {
-		case request.kind == kindSnapshot:
+		case request.Kind == rpc.KindSnapshot:
 			answer, err = t.receiveSnapshot(w, &request, from)
-		case request.kind == kindVote, request.kind == kindPreVote:
+		case request.Kind == rpc.KindVote, request.Kind == rpc.KindPreVote:
 			answer, err = t.deliver(t.voteRequest(&request, from), nil)
-		case len(request.entries) > 0:
+		case len(request.Entries) > 0:
 			answer, err = t.receiveEntries(&request, from)
 		default:
-			answer, err = t.deliver(request.request(from), nil)
+			answer, err = t.deliver(request.Request(from), nil)
 		}
-		if err != nil || w.send(&answer) != nil {
+		if err != nil || w.Send(&answer) != nil {
 			return
 		}
 	}
@@ -69,11 +73,11 @@ func (t *transport) serve(link *peer.Conn) {
 // Raft asks only that, but the library also refuses whoever is not a voter in its latest members, which are stale if it
 // missed a change. It would then never help to elect the one leader that could bring it up to date. It checks
 // the request's ID and records the vote under its Addr, so the ID is swapped for one that passes.
-func (t *transport) voteRequest(m *message, candidate nodeID) any {
-	request, members := m.request(candidate), t.node.members()
+func (t *transport) voteRequest(m *rpc.Message, candidate membership.ID) any {
+	request, members := m.Request(candidate), t.node.members()
 	index, term := t.node.store.lastEntry()
 	voter := slices.IndexFunc(members, func(server hashicorp.Server) bool { return server.Suffrage == hashicorp.Voter })
-	if members.votes(candidate) || voter < 0 || cmp.Or(cmp.Compare(m.indexTerm, term), cmp.Compare(m.index, index)) <= 0 {
+	if members.Votes(candidate) || voter < 0 || cmp.Or(cmp.Compare(m.IndexTerm, term), cmp.Compare(m.Index, index)) <= 0 {
 		return request
 	}
 	switch request := request.(type) {
@@ -97,17 +101,17 @@ type backlog struct {
 }
 
 // admit gives up before the leader does, so that the appends which it repeats do not pile up here.
-func (b *backlog) admit(n *Node, m *message) error {
+func (b *backlog) admit(n *Node, m *rpc.Message) error {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	for _, entry := range m.entries {
+	for _, entry := range m.Entries {
 		b.bytes += len(entry.Data)
 	}
 	r := n.raft.Load()
 	if b.bytes < backlogBytes || r == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, stallLimit)
+	ctx, cancel := context.WithTimeout(n.ctx, health.StallLimit)
 	defer cancel()
 	if err := n.WaitApplied(ctx, b.checkpoint); err != nil {
 		return err
@@ -122,27 +126,27 @@ func (b *backlog) admit(n *Node, m *message) error {
 }
 
 // deliver has the library answer a request.
-func (t *transport) deliver(request any, body io.Reader) (message, error) {
+func (t *transport) deliver(request any, body io.Reader) (rpc.Message, error) {
 	n := t.node
 	if request == nil || n.raft.Load() == nil {
-		return message{}, errors.New("not a request that this node can answer")
+		return rpc.Message{}, errors.New("not a request that this node can answer")
 	}
 	responses := make(chan hashicorp.RPCResponse, 1)
 	select {
 	case t.incoming <- hashicorp.RPC{Command: request, Reader: body, RespChan: responses}:
 	case <-n.ctx.Done():
-		return message{}, context.Cause(n.ctx)
+		return rpc.Message{}, context.Cause(n.ctx)
 	}
 	select {
 	case response := <-responses:
 		// A former leader may be vouching for entries that it has yet to sync; see StoreLogs.
-		return answerOf(response.Response), errors.Join(response.Error, n.store.waitSynced(), context.Cause(n.ctx))
+		return rpc.AnswerOf(response.Response), errors.Join(response.Error, n.store.waitSynced(), context.Cause(n.ctx))
 	case <-n.ctx.Done():
-		return message{}, context.Cause(n.ctx)
+		return rpc.Message{}, context.Cause(n.ctx)
 	}
 }
 
 // campaign has this node stand for election now.
 func (t *transport) campaign() {
-	_, _ = t.deliver((&message{kind: kindCampaign}).request(t.node.id), nil) // the election timeout still runs
+	_, _ = t.deliver((&rpc.Message{Kind: rpc.KindCampaign}).Request(t.node.id), nil) // the election timeout still runs
 }

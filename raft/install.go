@@ -13,6 +13,9 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 const (
@@ -37,40 +40,40 @@ type receiver struct {
 }
 
 // needsSnapshot reports whether a snapshot is from the present leader, and has something that this node lacks.
-func (n *Node) needsSnapshot(offer *message) bool {
-	return offer.term >= n.store.Vote().Term && !n.store.contains(offer.index, offer.indexTerm)
+func (n *Node) needsSnapshot(offer *rpc.Message) bool {
+	return offer.Term >= n.store.Vote().Term && !n.store.contains(offer.Index, offer.IndexTerm)
 }
 
-func (t *transport) receiveSnapshot(w *stream, offer *message, from nodeID) (message, error) {
+func (t *transport) receiveSnapshot(w *rpc.Stream, offer *rpc.Message, from membership.ID) (rpc.Message, error) {
 	n := t.node
 	if !t.receiver.receiving.CompareAndSwap(false, true) {
-		return message{}, errors.New("another snapshot is arriving")
+		return rpc.Message{}, errors.New("another snapshot is arriving")
 	}
 	defer t.receiver.receiving.Store(false)
 	if !n.needsSnapshot(offer) {
 		term := n.store.Vote().Term
-		return message{kind: kindAnswer, term: term, ok: offer.term >= term}, n.store.waitSynced()
+		return rpc.Message{Kind: rpc.KindAnswer, Term: term, OK: offer.Term >= term}, n.store.waitSynced()
 	}
-	if err := w.send(&message{kind: kindAnswer, proceed: true}); err != nil {
-		return message{}, err
+	if err := w.Send(&rpc.Message{Kind: rpc.KindAnswer, Proceed: true}); err != nil {
+		return rpc.Message{}, err
 	}
 	arriving := &snapshotReader{node: n, offer: offer, from: w}
-	if offer.wantsProgress {
+	if offer.WantsProgress {
 		defer arriving.reportProgress(w)()
 	}
 	answer, err := t.install(arriving, offer, from)
-	if answer.ok {
-		n.config.Logger.Info("installed a snapshot", "peer", from.name(), "index", offer.index)
+	if answer.OK {
+		n.config.Logger.Info("installed a snapshot", "peer", from.Name(), "index", offer.Index)
 	} else {
-		n.config.Logger.Warn("a snapshot was not installed", "peer", from.name(), "error", err)
+		n.config.Logger.Warn("a snapshot was not installed", "peer", from.Name(), "error", err)
 	}
 	return answer, err
 }
 
-func (t *transport) install(archive io.Reader, offer *message, from nodeID) (message, error) {
+func (t *transport) install(archive io.Reader, offer *rpc.Message, from membership.ID) (rpc.Message, error) {
 	staged, err := t.node.folder.Stage(archive)
 	if err != nil {
-		return message{}, err
+		return rpc.Message{}, err
 	}
 	t.receiver.staged.Store(staged)
 	defer func() {
@@ -78,19 +81,19 @@ func (t *transport) install(archive io.Reader, offer *message, from nodeID) (mes
 			declined.Discard()
 		}
 	}()
-	members, err := readMemberConfig(staged.Reader())
+	members, err := membership.Read(staged.Reader())
 	if err != nil {
-		return message{}, err
+		return rpc.Message{}, err
 	}
-	request := offer.request(from).(*hashicorp.InstallSnapshotRequest)
-	request.Configuration, request.ConfigurationIndex = hashicorp.EncodeConfiguration(hashicorp.Configuration{Servers: members.servers}), members.index
+	request := offer.Request(from).(*hashicorp.InstallSnapshotRequest)
+	request.Configuration, request.ConfigurationIndex = hashicorp.EncodeConfiguration(hashicorp.Configuration{Servers: members.Servers}), members.Index
 	return t.deliver(request, new(bytes.Reader))
 }
 
 // An snapshotReader reads a snapshot, and makes room for it on the disk as it comes.
 type snapshotReader struct {
 	node  *Node
-	offer *message
+	offer *rpc.Message
 	from  io.Reader
 	// waiting means that the next step is the sender's, and moved that a read has ended since it was cleared.
 	waiting, moved atomic.Bool
@@ -138,15 +141,15 @@ func (a *snapshotReader) makeRoom() error {
 }
 
 // reportProgress keeps the link from looking idle while this node, and not the sender, is what the snapshot waits for.
-func (a *snapshotReader) reportProgress(w *stream) (stop func()) {
+func (a *snapshotReader) reportProgress(w *rpc.Stream) (stop func()) {
 	ctx, cancel := context.WithCancel(a.node.ctx)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
-		for paused := time.Duration(0); paused < maxInstallPause && sleep(ctx, progressInterval); paused += progressInterval {
+		for paused := time.Duration(0); paused < maxInstallPause && wake.Sleep(ctx, progressInterval); paused += progressInterval {
 			if a.moved.Swap(false) {
 				paused = 0
 			}
-			if !a.waiting.Load() && w.send(&message{kind: kindProgress}) != nil {
+			if !a.waiting.Load() && w.Send(&rpc.Message{Kind: rpc.KindProgress}) != nil {
 				return
 			}
 		}
@@ -159,7 +162,7 @@ func (a *snapshotReader) reportProgress(w *stream) (stop func()) {
 
 // dropStateFor loses nothing: the snapshot is committed and this node lacks it, so a majority without this node holds all
 // of it. The node keeps its log and its vote, and takes no entries until this snapshot or another is installed.
-func (n *Node) dropStateFor(offer *message) error {
+func (n *Node) dropStateFor(offer *rpc.Message) error {
 	n.transport.receiver.appending.Lock()
 	wanted := n.needsSnapshot(offer)
 	n.fsm.dropped.Store(wanted)
@@ -170,7 +173,7 @@ func (n *Node) dropStateFor(offer *message) error {
 	n.config.Logger.Warn("the disk cannot hold two copies of the state, so the old one goes before the new one is whole")
 	n.fsm.writing.Lock()
 	defer n.fsm.writing.Unlock()
-	n.fsm.digests.close()
+	n.fsm.digests.Close()
 	err := n.folder.DropState()
 	if err != nil {
 		n.fail(fmt.Errorf("dropping the state: %w", err))
@@ -179,21 +182,21 @@ func (n *Node) dropStateFor(offer *message) error {
 }
 
 // receiveEntries has the library answer an append that is more than a heartbeat, unless there is no state to apply it to.
-func (t *transport) receiveEntries(request *message, from nodeID) (message, error) {
+func (t *transport) receiveEntries(request *rpc.Message, from membership.ID) (rpc.Message, error) {
 	n := t.node
 	t.receiver.appending.RLock()
 	defer t.receiver.appending.RUnlock()
 	switch {
 	case !n.fsm.dropped.Load():
 		if err := t.backlog.admit(n, request); err != nil {
-			return message{}, err
+			return rpc.Message{}, err
 		}
-		return t.deliver(request.request(from), nil)
-	case request.entries[0].Index > 1:
+		return t.deliver(request.Request(from), nil)
+	case request.Entries[0].Index > 1:
 		// The leader goes back to the first entry, finds it gone, and sends a snapshot.
-		return message{kind: kindAnswer, term: n.store.Vote().Term, proceed: true}, nil
+		return rpc.Message{Kind: rpc.KindAnswer, Term: n.store.Vote().Term, Proceed: true}, nil
 	default:
 		n.fail(errors.New("this node dropped its state for a copy, and the leader now offers its whole log; it will rebuild when it is started again"))
-		return message{}, context.Cause(n.ctx)
+		return rpc.Message{}, context.Cause(n.ctx)
 	}
 }

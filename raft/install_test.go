@@ -14,6 +14,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
 )
 
 const (
@@ -68,7 +71,7 @@ func (d tightDisk) RemoveAll(name string) error {
 	return d.FS.RemoveAll(name)
 }
 
-func (r *rig) expectRejoined(n *testNode, as nodeID) {
+func (r *rig) expectRejoined(n *testNode, as membership.ID) {
 	r.t.Helper()
 	eventually(r.t, "it has rejoined", func() bool { return len(n.fatal) > 0 || n.Readiness().Ready })
 	if len(n.fatal) > 0 {
@@ -154,8 +157,8 @@ func TestAStateIsNotDroppedForASnapshotThatTheLogHasOvertaken(t *testing.T) {
 	must(t, err)
 	defer c.link.Close()
 	at := leader.folder.State.Position()
-	must(t, c.send(&message{kind: kindSnapshot, term: at.Term, index: at.Index + 1, indexTerm: at.Term}))
-	if answer, err := c.receive(); !answer.proceed {
+	must(t, c.Send(&rpc.Message{Kind: rpc.KindSnapshot, Term: at.Term, Index: at.Index + 1, IndexTerm: at.Term}))
+	if answer, err := c.Receive(); !answer.Proceed {
 		t.Fatalf("the offer got %+v, %v", answer, err)
 	}
 
@@ -164,7 +167,7 @@ func TestAStateIsNotDroppedForASnapshotThatTheLogHasOvertaken(t *testing.T) {
 	var archive bytes.Buffer
 	must(t, leader.Backup(t.Context(), &archive))
 	_, err = c.link.Write(archive.Bytes())
-	if answer, unanswered := c.receive(); errors.Join(err, unanswered) == nil {
+	if answer, unanswered := c.Receive(); errors.Join(err, unanswered) == nil {
 		t.Fatalf("the snapshot got %+v", answer)
 	}
 	r.expectRejoined(follower, id)
@@ -201,15 +204,15 @@ func TestASnapshotEndsWithItsSendersTerm(t *testing.T) {
 func TestAnInstallThatHangsStopsKeepingItsSenderWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent bytes.Buffer
-		a := &snapshotReader{node: &Node{ctx: t.Context()}, from: strings.NewReader("x")}
-		stop := a.reportProgress(&stream{ReadWriter: &sent})
+		a := &snapshotReader{node: &Node{lifetime: lifetime{ctx: t.Context()}}, from: strings.NewReader("x")}
+		stop := a.reportProgress(&rpc.Stream{ReadWriter: &sent})
 		time.Sleep(maxInstallPause / 2)
 		_, _ = a.Read(make([]byte, 1))
 		time.Sleep(3 * maxInstallPause)
 		stop()
 		var reported time.Duration
-		for w := (&stream{ReadWriter: &sent}); sent.Len() > 0; reported += progressInterval {
-			_, err := w.receive()
+		for w := (&rpc.Stream{ReadWriter: &sent}); sent.Len() > 0; reported += progressInterval {
+			_, err := w.Receive()
 			must(t, err)
 		}
 		if want := maxInstallPause * 3 / 2; (reported - want).Abs() > 2*progressInterval {

@@ -8,6 +8,8 @@ import (
 
 	hashicorp "github.com/hashicorp/raft"
 
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -30,10 +32,10 @@ func (n *Node) vet(channel peer.Channel, remote peer.Identity) error {
 func (n *Node) targets() (targets []peer.Target) {
 	members := n.members()
 	for _, server := range members {
-		id := nodeID(server.ID)
-		targets = append(targets, peer.Target{Name: id.name(), Address: n.dialAddress(id, server.Address)})
+		id := membership.ID(server.ID)
+		targets = append(targets, peer.Target{Name: id.Name(), Address: n.dialAddress(id, server.Address)})
 	}
-	if !n.formed() || !members.has(n.id) {
+	if !n.formed() || !members.Has(n.id) {
 		for _, seed := range n.config.Peers {
 			targets = append(targets, peer.Target{Name: seed.Name, Address: seed.Address})
 		}
@@ -45,7 +47,7 @@ func (n *Node) targets() (targets []peer.Target) {
 // its present incarnation.
 func (t *term) reconcileMembers() {
 	for t.ctx.Err() == nil {
-		heard := t.node.reports.updated.next()
+		heard := t.node.reports.updated.Next()
 		if stepped, err := t.reconcileStep(); err != nil || !stepped {
 			select {
 			case <-heard:
@@ -66,25 +68,25 @@ func (t *term) reconcileStep() (stepped bool, err error) {
 			return false, nil
 		}
 		if latest, heard := n.reports.latest(missing.Name); heard {
-			return true, t.addLearner(latest.id, missing.Address)
+			return true, t.addLearner(latest.ID, missing.Address)
 		}
 	}
 	for _, server := range members {
-		id := nodeID(server.ID)
-		latest, heard := n.reports.latest(id.name())
+		id := membership.ID(server.ID)
+		latest, heard := n.reports.latest(id.Name())
 		address := n.dialAddress(id, server.Address)
 		switch {
 		case !heard:
-		case latest.id != id && !members.has(latest.id):
-			return true, t.addLearner(latest.id, address)
-		case latest.id != id:
-			n.config.Logger.Info("removing a node's previous incarnation", "member", id.name())
-			return true, t.awaitChange(t.raft.RemoveServer(server.ID, 0, stallLimit))
-		case addressIn(server.Address) == "" && address != "": // it founded the cluster as a lone node
-			return true, t.awaitChange(t.raft.AddVoter(server.ID, serverAddress(id, address), 0, stallLimit))
-		case server.Suffrage != hashicorp.Voter && latest.caughtUp && len(members.named(id.name())) == 1:
-			n.config.Logger.Info("a learner has caught up, and now votes", "member", id.name())
-			return true, t.awaitChange(t.raft.AddVoter(server.ID, server.Address, 0, stallLimit))
+		case latest.ID != id && !members.Has(latest.ID):
+			return true, t.addLearner(latest.ID, address)
+		case latest.ID != id:
+			n.config.Logger.Info("removing a node's previous incarnation", "member", id.Name())
+			return true, t.awaitChange(t.raft.RemoveServer(server.ID, 0, health.StallLimit))
+		case membership.AddressIn(server.Address) == "" && address != "": // it founded the cluster as a lone node
+			return true, t.awaitChange(t.raft.AddVoter(server.ID, membership.ServerAddress(id, address), 0, health.StallLimit))
+		case server.Suffrage != hashicorp.Voter && latest.CaughtUp && len(members.Named(id.Name())) == 1:
+			n.config.Logger.Info("a learner has caught up, and now votes", "member", id.Name())
+			return true, t.awaitChange(t.raft.AddVoter(server.ID, server.Address, 0, health.StallLimit))
 		}
 	}
 	return false, nil
@@ -92,12 +94,12 @@ func (t *term) reconcileStep() (stepped bool, err error) {
 
 // missingSeed returns a node in --peers that is not yet a member, if there is one.
 // Nothing is ready to be done until all such nodes are there.
-func (n *Node) missingSeed(members servers) (missing Peer, ready bool) {
+func (n *Node) missingSeed(members membership.Servers) (missing Peer, ready bool) {
 	for _, seed := range slices.Backward(n.config.Peers) {
-		if len(members.named(seed.Name)) > 0 {
+		if len(members.Named(seed.Name)) > 0 {
 			continue
 		}
-		if latest, heard := n.reports.latest(seed.Name); !heard || latest.formed {
+		if latest, heard := n.reports.latest(seed.Name); !heard || latest.Formed {
 			return Peer{}, false
 		}
 		missing = seed
@@ -105,9 +107,9 @@ func (n *Node) missingSeed(members servers) (missing Peer, ready bool) {
 	return missing, true
 }
 
-func (t *term) addLearner(id nodeID, address string) error {
-	t.node.config.Logger.Info("adding a learner", "member", id.name(), "address", address)
-	return t.awaitChange(t.raft.AddNonvoter(hashicorp.ServerID(id), serverAddress(id, address), 0, stallLimit))
+func (t *term) addLearner(id membership.ID, address string) error {
+	t.node.config.Logger.Info("adding a learner", "member", id.Name(), "address", address)
+	return t.awaitChange(t.raft.AddNonvoter(hashicorp.ServerID(id), membership.ServerAddress(id, address), 0, health.StallLimit))
 }
 
 func (t *term) awaitChange(future hashicorp.Future) error {
@@ -158,36 +160,59 @@ func (t *term) add(added Peer) error {
 		return refuse("invalid_request", "a lone node has no peer port; restart it with --peers beside the new nodes")
 	}
 	for _, server := range members {
-		if id := nodeID(server.ID); id.name() != added.Name && addressIn(server.Address) == added.Address {
-			return refuse("invalid_request", "%s is the address of %s; give each node its own", added.Address, id.name())
+		if id := membership.ID(server.ID); id.Name() != added.Name && membership.AddressIn(server.Address) == added.Address {
+			return refuse("invalid_request", "%s is the address of %s; give each node its own", added.Address, id.Name())
 		}
 	}
-	if same := members.named(added.Name); len(same) > 0 {
-		return t.addLearner(nodeID(same[len(same)-1].ID), added.Address) // a voter stays one
+	if same := members.Named(added.Name); len(same) > 0 {
+		return t.addLearner(membership.ID(same[len(same)-1].ID), added.Address) // a voter stays one
 	}
 	if len(members) >= maxMembers {
 		return refuse("invalid_request", "a cluster has at most %d members; remove one first", maxMembers)
 	}
-	return t.addLearner(newNodeID(added.Name, unknownIncarnation), added.Address)
+	return t.addLearner(membership.NewID(added.Name, unknownIncarnation), added.Address)
 }
 
 func (t *term) remove(name string) error {
 	n := t.node
 	members := n.members()
-	leaving := members.named(name)
+	leaving := members.Named(name)
 	if len(leaving) == 0 {
 		return refuse("not_found", "the cluster has no node %.63q", name)
 	}
 	staying := slices.DeleteFunc(slices.Clone(members), func(server hashicorp.Server) bool { return slices.Contains(leaving, server) })
-	if reachable := len(n.reports.voters(staying)); reachable < staying.quorum() {
+	if reachable := len(n.reports.voters(staying)); reachable < staying.Quorum() {
 		return refuse("invalid_request", "without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
-			name, reachable, staying.voters())
+			name, reachable, staying.Voters())
 	}
 	n.config.Logger.Info("removing a member", "member", name)
 	for _, server := range leaving {
-		if err := t.awaitChange(t.raft.RemoveServer(server.ID, 0, stallLimit)); err != nil {
+		if err := t.awaitChange(t.raft.RemoveServer(server.ID, 0, health.StallLimit)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// dialAddress prefers --peers to what the cluster has stored, so that addresses
+// can be changed without a quorum.
+func (n *Node) dialAddress(id membership.ID, stored hashicorp.ServerAddress) string {
+	if seed, listed := n.config.seed(id.Name()); listed {
+		return seed.Address
+	}
+	return membership.AddressIn(stored)
+}
+
+// members returns the latest members that this node has heard of, committed or not.
+func (n *Node) members() membership.Servers {
+	if r := n.raft.Load(); r != nil {
+		return r.GetConfiguration().Configuration().Servers
+	}
+	return nil
+}
+
+// formed reports whether the cluster may serve calls.
+func (n *Node) formed() bool {
+	applied := n.fsm.config.Load()
+	return applied.Formed || len(n.config.Peers) <= 1 && len(applied.Servers) == 1
 }

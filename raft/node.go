@@ -21,6 +21,9 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/raft/internal/clock"
+	"github.com/busq/busq/raft/internal/library"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/wake"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -40,7 +43,7 @@ const (
 // A Node is one member of a cluster.
 type Node struct {
 	config    Config
-	id        nodeID
+	id        membership.ID
 	startedAt time.Time
 	folder    *log.Folder
 	store     *logStore
@@ -52,20 +55,29 @@ type Node struct {
 	forwarder forwarder
 	raft      atomic.Pointer[hashicorp.Raft] // nil until Start
 
+	leaderState
+	lifetime
+}
+
+// leaderState is who leads, and this node's part in that.
+type leaderState struct {
 	onLead     []func(context.Context)
 	beforeLead []func(Leadership) func()
 	term       atomic.Pointer[term] // while this node serves as leader
 	// servingTerm is the last term in which this node, as leader, applied an entry of its own.
 	servingTerm atomic.Uint64
 	leader      atomic.Pointer[leaderInfo]
-	changed     signal // of the leader, or of this node's term
+	changed     wake.Signal // of the leader, or of this node's term
 	// supervisorWake asks the supervisor to look again.
 	supervisorWake  chan struct{}
 	leaving         atomic.Bool
 	leaderChanges   atomic.Uint64
 	changingMembers sync.Mutex // one change of members at a time
+}
 
-	ctx     context.Context // ends at Close, or with a fatal error
+// lifetime is how a node ends: by Close, or with a fatal error.
+type lifetime struct {
+	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	running sync.WaitGroup
 	failing sync.Once
@@ -79,7 +91,7 @@ func New(config Config) (n *Node, err error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	n = &Node{config: config, startedAt: config.Clock(), supervisorWake: make(chan struct{}, 1)}
+	n = &Node{config: config, startedAt: config.Clock(), leaderState: leaderState{supervisorWake: make(chan struct{}, 1)}}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	if n.folder, err = log.Open(config.storage(n.fail)); errors.Is(err, log.ErrDamaged) {
@@ -109,11 +121,11 @@ func (n *Node) assemble() (err error) {
 	if err != nil {
 		return err
 	}
-	n.id = newNodeID(n.config.Name, n.folder.Identity().Incarnation)
+	n.id = membership.NewID(n.config.Name, n.folder.Identity().Incarnation)
 	n.endpoint, err = peer.New(peer.Config{
 		Listener: listener, Secrets: n.config.Secrets, Vet: n.vet, Format: n.Format, Dial: n.config.Dial, Logger: n.config.Logger,
 		Identity: func() peer.Identity {
-			return peer.Identity{Name: n.config.Name, Incarnation: n.id.incarnation(), Cluster: n.ClusterID()}
+			return peer.Identity{Name: n.config.Name, Incarnation: n.id.Incarnation(), Cluster: n.ClusterID()}
 		},
 	})
 	if err != nil {
@@ -167,13 +179,13 @@ func (n *Node) Start() error {
 func (n *Node) startRaft() error {
 	config := hashicorp.DefaultConfig()
 	config.LocalID = hashicorp.ServerID(n.id)
-	config.Logger = newLibraryLogger(n.config.Logger)
+	config.Logger = library.NewLogger(n.config.Logger)
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	config.CommitTimeout, config.MaxAppendEntries = commitTimeout, libraryBatch
 	config.ShutdownOnRemove, config.NoLegacyTelemetry = false, true
 	// The state is always its own snapshot, and the log truncates itself.
 	config.NoSnapshotRestoreOnStart, config.SnapshotThreshold, config.SnapshotInterval = true, math.MaxUint64, 24*time.Hour
-	r, err := hashicorp.NewRaft(config, n.fsm, n.store, &voteStore{Log: n.folder.Log}, snapshotStore{n}, n.transport)
+	r, err := hashicorp.NewRaft(config, n.fsm, n.store, &library.VoteStore{Log: n.folder.Log}, snapshotStore{n}, n.transport)
 	if err != nil {
 		return err
 	}
@@ -211,7 +223,7 @@ func (n *Node) shutDown() error {
 		if r := n.raft.Load(); r != nil {
 			err = errors.Join(err, r.Shutdown().Error())
 		}
-		n.fsm.digests.close()
+		n.fsm.digests.Close()
 		done <- errors.Join(err, n.folder.Close())
 	}()
 	for {
@@ -241,7 +253,7 @@ func (n *Node) Applied() uint64 { return n.fsm.applied.Load() }
 // WaitApplied waits until Applied reaches an index.
 func (n *Node) WaitApplied(ctx context.Context, index uint64) error {
 	for {
-		advanced := n.fsm.advanced.next()
+		advanced := n.fsm.advanced.Next()
 		if n.Applied() >= index {
 			return nil
 		}

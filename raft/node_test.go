@@ -18,6 +18,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 func TestMain(m *testing.M) {
@@ -60,7 +63,7 @@ func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
 	loading, stop := context.WithCancel(t.Context())
 	var load sync.WaitGroup
 	load.Go(func() {
-		for sleep(loading, time.Millisecond) {
+		for wake.Sleep(loading, time.Millisecond) {
 			r.put(leader, fmt.Sprint(items.Add(1), strings.Repeat(" ", 1000)))
 		}
 	})
@@ -89,7 +92,7 @@ func TestAStaleSnapshotIsNotInstalled(t *testing.T) {
 	old := leader.folder.State.Position()
 	r.put(leader, "new")
 	must(t, followers[0].WaitApplied(t.Context(), leader.Applied()))
-	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term, snapshotMeta(old, new(memberConfig)).Configuration, 0, nil); err == nil {
+	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term, snapshotMeta(old, new(membership.Config)).Configuration, 0, nil); err == nil {
 		t.Fatal("the follower would go back to an older state")
 	}
 }
@@ -108,7 +111,7 @@ func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
 	r.stop(victim)
 	must(t, r.start(victim))
 	r.ready(victim)
-	if r.expectEqual(victim, 3, 1); victim.id == incarnation || leader.members().has(incarnation) {
+	if r.expectEqual(victim, 3, 1); victim.id == incarnation || leader.members().Has(incarnation) {
 		t.Fatal("the node votes under the identity that forgot")
 	}
 }
@@ -118,9 +121,9 @@ func TestARolledBackNodeAnswersNoRequest(t *testing.T) {
 	leader, followers := r.roles()
 	victim := followers[0]
 	members := leader.members()
-	address := members[slices.IndexFunc(members, func(s hashicorp.Server) bool { return nodeID(s.ID) == victim.id })].Address
+	address := members[slices.IndexFunc(members, func(s hashicorp.Server) bool { return membership.ID(s.ID) == victim.id })].Address
 	leader.reports.noteIndex(victim.id, victim.Applied()+1000)
-	if answer, err := leader.transport.call(hashicorp.ServerID(victim.id), address, &message{kind: kindPreVote}, true); err == nil {
+	if answer, err := leader.transport.call(hashicorp.ServerID(victim.id), address, &rpc.Message{Kind: rpc.KindPreVote}, true); err == nil {
 		t.Fatalf("it answered %+v", answer)
 	}
 	r.expectDamaged(victim)
@@ -206,7 +209,7 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	r.put(leader, "a")
 	applied, term := leader.Applied(), leader.Stats().Term
 	for range 10 {
-		<-followers[0].reports.updated.next()
+		<-followers[0].reports.updated.Next()
 	}
 	if _, last := leader.store.Span(); last != applied && leader.Stats().Term == term {
 		t.Fatalf("the log grew from %d to %d", applied, last)
@@ -248,11 +251,11 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			id, address := hashicorp.ServerID(follower.id), hashicorp.ServerAddress("")
 			appendAfter := func(index, indexTerm, term, count uint64) {
 				t.Helper()
-				m := &message{kind: kindAppend, term: term, index: index, indexTerm: indexTerm}
+				m := &rpc.Message{Kind: rpc.KindAppend, Term: term, Index: index, IndexTerm: indexTerm}
 				for i := range count {
-					m.entries = append(m.entries, &hashicorp.Log{Index: index + 1 + i, Term: term, Type: hashicorp.LogNoop})
+					m.Entries = append(m.Entries, &hashicorp.Log{Index: index + 1 + i, Term: term, Type: hashicorp.LogNoop})
 				}
-				if answer, err := leader.transport.call(id, address, m, false); err != nil || !answer.ok {
+				if answer, err := leader.transport.call(id, address, m, false); err != nil || !answer.OK {
 					t.Fatalf("an append after entry %d: %+v, %v", index, answer, err)
 				}
 			}
@@ -263,7 +266,7 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			state := leader.folder.State.Snapshot()
 			defer state.Close()
 			offer := &hashicorp.InstallSnapshotRequest{Term: fresh, LastLogIndex: at.Index, LastLogTerm: at.Term}
-			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil || !answer.ok {
+			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil || !answer.OK {
 				t.Fatalf("the snapshot: %+v, %v", answer, err)
 			}
 			appendAfter(at.Index, at.Term, fresh, 1)

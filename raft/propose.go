@@ -10,6 +10,9 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/library"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 const (
@@ -134,7 +137,7 @@ func (q *proposer) add(p *proposal) error {
 	}
 	q.bytes += int64(p.size())
 	if q.waiting = append(q.waiting, p); len(q.waiting) == 1 {
-		notify(q.arrived)
+		wake.Notify(q.arrived)
 	}
 	return nil
 }
@@ -212,7 +215,7 @@ func (t *term) commit(taken []*proposal) {
 	}
 	b.encoded = pack.Append(make([]byte, 0, size), &b.entry)
 	n.fsm.proposed.Store(b)
-	future := t.raft.Apply(b.encoded, stallLimit)
+	future := t.raft.Apply(b.encoded, health.StallLimit)
 	// The machines tell of success sooner than the future, but only it tells of failure.
 	t.slowTimer.Reset(electionTimeout)
 	select {
@@ -233,7 +236,7 @@ func (t *term) awaitResult(future hashicorp.Future) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer context.AfterFunc(t.ctx, func() { time.AfterFunc(resultGrace, cancel) })()
-	switch err := await(ctx, future); {
+	switch err := library.Await(ctx, future); {
 	case err == nil:
 		return nil
 	case errors.Is(err, hashicorp.ErrNotLeader), errors.Is(err, hashicorp.ErrEnqueueTimeout), errors.Is(err, hashicorp.ErrLeadershipTransferInProgress):

@@ -13,6 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/internal/rpc"
 )
 
 // fill stores items that do not compress.
@@ -157,7 +159,7 @@ func TestALeaderThatCannotDialItsOnlyFollowerIsCalledBack(t *testing.T) {
 func TestAnAppendDoesNotWaitForEverOnAStuckFollower(t *testing.T) {
 	n := newRig(t, 1, nil).nodes[0]
 	stuck, done := backlog{bytes: backlogBytes, checkpoint: n.Applied() + 1}, make(chan error, 1)
-	go func() { done <- stuck.admit(n.Node, &message{entries: []*hashicorp.Log{{}}}) }()
+	go func() { done <- stuck.admit(n.Node, &rpc.Message{Entries: []*hashicorp.Log{{}}}) }()
 	eventually(t, "the append gives up", func() bool { return len(done) > 0 })
 	if <-done == nil {
 		t.Fatal("it was admitted")

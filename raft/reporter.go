@@ -9,6 +9,9 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/wake"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -17,21 +20,21 @@ import (
 type reporter struct {
 	node     *Node
 	mesh     *peer.Mesh
-	updated  signal
+	updated  wake.Signal
 	diskFull atomic.Bool // anywhere in the cluster
 
 	mutex   sync.Mutex
-	reports map[string]report // by name, of this node and those linked to it
+	reports map[string]health.Report // by name, of this node and those linked to it
 	// known is how much of the committed log each node is known to have had.
 	known   map[string]knownProgress
 	urls    map[string]string // as last heard, for members that are down
-	catchUp catchUp
+	catchUp health.CatchUp
 	// leaderlessIn and campaignedIn are terms plus one, so that zero is none.
 	leaderlessIn, campaignedIn uint64
 }
 
 func newReporter(n *Node) *reporter {
-	g := &reporter{node: n, mesh: n.endpoint.Mesh(peer.Control), reports: map[string]report{}, known: map[string]knownProgress{}, urls: map[string]string{}}
+	g := &reporter{node: n, mesh: n.endpoint.Mesh(peer.Control), reports: map[string]health.Report{}, known: map[string]knownProgress{}, urls: map[string]string{}}
 	g.mesh.Attach(g.up, g.down, g.receive, n.serveControl)
 	g.mesh.OnGone(g.peerGone)
 	return g
@@ -61,51 +64,51 @@ func (g *reporter) publish() {
 	}
 	own, members := g.ownReport(), n.members()
 	g.mutex.Lock()
-	g.reports[n.config.Name], g.urls[n.config.Name] = own, own.url
+	g.reports[n.config.Name], g.urls[n.config.Name] = own, own.URL
 	full := false
 	for _, other := range g.reports {
-		full = full || other.diskFull && members.has(other.id)
+		full = full || other.DiskFull && members.Has(other.ID)
 	}
 	for _, name := range g.mesh.Linked() {
-		own.receiver, own.knownIndex = g.known[name].id, g.known[name].index
-		own.notMember = own.caughtUp && own.formed && g.reports[name].format >= 2 && len(members.named(name)) == 0
+		own.Receiver, own.KnownIndex = g.known[name].id, g.known[name].index
+		own.NotMember = own.CaughtUp && own.Formed && g.reports[name].Format >= 2 && len(members.Named(name)) == 0
 		g.mesh.Send(name, pack.Encode(&own))
 	}
 	g.mutex.Unlock()
 	if g.diskFull.Swap(full) != full {
 		n.config.Logger.Warn("a member's disk has crossed --min-free-disk; pushes are refused while it is full", "full", full)
 	}
-	if own.leading {
+	if own.Leading {
 		n.steerClock()
 	}
 	n.clock.Watch(n.wallClocks())
 	n.store.Retain(g.indexesToRetain(members, &own))
 	g.campaignIfDue(members)
-	g.updated.broadcast()
+	g.updated.Broadcast()
 }
 
-func (g *reporter) ownReport() report {
+func (g *reporter) ownReport() health.Report {
 	n := g.node
 	id := n.folder.Identity()
-	own := report{
-		id: n.id, url: n.config.URL, version: n.config.Version, format: uint64(n.config.MaxFormat), startedAt: n.startedAt.UnixMilli(),
-		hasCluster: id.Cluster != "" || id.Rebuilt, formed: n.fsm.config.Load().formed,
-		applied: n.Applied(), caughtUp: g.caughtUp(), leaving: n.leaving.Load() || n.mustStepDown(),
-		wall: n.config.Clock().UnixMilli(), receivedAt: monotonic(),
+	own := health.Report{
+		ID: n.id, URL: n.config.URL, Version: n.config.Version, Format: uint64(n.config.MaxFormat), StartedAt: n.startedAt.UnixMilli(),
+		HasCluster: id.Cluster != "" || id.Rebuilt, Formed: n.fsm.config.Load().Formed,
+		Applied: n.Applied(), CaughtUp: g.caughtUp(), Leaving: n.leaving.Load() || n.mustStepDown(),
+		Wall: n.config.Clock().UnixMilli(), ReceivedAt: health.Monotonic(),
 	}
 	if now, anchored := n.clock.Now(); anchored {
-		own.time = now
+		own.Time = now
 	}
 	var err error
-	own.diskUsed, own.diskFree, err = n.folder.Space()
+	own.DiskUsed, own.DiskFree, err = n.folder.Space()
 	// A node that is receiving a snapshot makes room for itself, and must not stop the cluster's pushes meanwhile.
-	own.diskFull = err == nil && own.diskFree < n.config.MinFreeDisk && !n.transport.receiver.receiving.Load()
+	own.DiskFull = err == nil && own.DiskFree < n.config.MinFreeDisk && !n.transport.receiver.receiving.Load()
 	if r := n.raft.Load(); r != nil {
-		own.term = r.CurrentTerm()
-		own.leading = r.State() == hashicorp.Leader && !own.leaving
-		own.serving = own.leading && n.servingTerm.Load() == own.term
-		if own.leaderless = g.isLeaderless(r); own.leaderless {
-			own.lastIndex, own.lastTerm = n.store.lastEntry()
+		own.Term = r.CurrentTerm()
+		own.Leading = r.State() == hashicorp.Leader && !own.Leaving
+		own.Serving = own.Leading && n.servingTerm.Load() == own.Term
+		if own.Leaderless = g.isLeaderless(r); own.Leaderless {
+			own.LastIndex, own.LastTerm = n.store.lastEntry()
 		}
 	}
 	return own
@@ -113,31 +116,31 @@ func (g *reporter) ownReport() report {
 
 func (g *reporter) receive(name string, frame []byte) {
 	n := g.node
-	var other report
-	if err := pack.Decode(frame, &other); err != nil || other.id.name() != name {
+	var other health.Report
+	if err := pack.Decode(frame, &other); err != nil || other.ID.Name() != name {
 		n.config.Logger.Warn("a peer's report is unreadable", "peer", name, "error", err)
 		return
 	}
-	other.receivedAt = monotonic()
+	other.ReceivedAt = health.Monotonic()
 	g.checkRollback(&other)
 	r := n.raft.Load()
-	current := other.leading && (r == nil || other.term >= r.CurrentTerm())
-	if other.time != 0 {
-		n.clock.Follow(other.time, current)
+	current := other.Leading && (r == nil || other.Term >= r.CurrentTerm())
+	if other.Time != 0 {
+		n.clock.Follow(other.Time, current)
 	}
 
 	g.mutex.Lock()
 	before, known := g.reports[name]
-	g.reports[name], g.urls[name] = other, other.url
-	wasCaughtUp := g.catchUp.caughtUp(n.Applied())
-	if current && other.serving {
-		g.catchUp.setTarget(n.Applied(), other.applied)
+	g.reports[name], g.urls[name] = other, other.URL
+	wasCaughtUp := g.catchUp.CaughtUp(n.Applied())
+	if current && other.Serving {
+		g.catchUp.SetTarget(n.Applied(), other.Applied)
 	}
-	changed := !known || other.leaderless != before.leaderless || other.leading != before.leading || other.hasCluster != before.hasCluster ||
-		other.diskFull != before.diskFull || wasCaughtUp != g.catchUp.caughtUp(n.Applied())
+	changed := !known || other.Leaderless != before.Leaderless || other.Leading != before.Leading || other.HasCluster != before.HasCluster ||
+		other.DiskFull != before.DiskFull || wasCaughtUp != g.catchUp.CaughtUp(n.Applied())
 	g.mutex.Unlock()
-	g.noteIndex(other.id, other.applied)
-	if g.updated.broadcast(); changed {
+	g.noteIndex(other.ID, other.Applied)
+	if g.updated.Broadcast(); changed {
 		n.wakeSupervisor()
 	}
 }
@@ -145,11 +148,11 @@ func (g *reporter) receive(name string, frame []byte) {
 func (g *reporter) caughtUp() bool {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	return g.node.Leading() || g.catchUp.caughtUp(g.node.Applied())
+	return g.node.Leading() || g.catchUp.CaughtUp(g.node.Applied())
 }
 
 // latest returns what a node last said, if it can be reached.
-func (g *reporter) latest(name string) (report, bool) {
+func (g *reporter) latest(name string) (health.Report, bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	latest, heard := g.reports[name]
@@ -165,26 +168,26 @@ func (g *reporter) urlOf(name string) string {
 // serving reports whether a leader can be reached and is up to date.
 func (g *reporter) serving(name string) bool {
 	latest, _ := g.latest(name)
-	return latest.serving
+	return latest.Serving
 }
 
-func (g *reporter) all() []report {
+func (g *reporter) all() []health.Report {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	return slices.Collect(maps.Values(g.reports))
 }
 
 // voters returns the reports of those among members that vote and can be reached.
-func (g *reporter) voters(members servers) []report {
-	return slices.DeleteFunc(g.all(), func(r report) bool { return !members.votes(r.id) })
+func (g *reporter) voters(members membership.Servers) []health.Report {
+	return slices.DeleteFunc(g.all(), func(r health.Report) bool { return !members.Votes(r.ID) })
 }
 
 // reportedLeader names the node that says it leads the latest term.
 func (g *reporter) reportedLeader() (name string) {
 	var term uint64
 	for _, r := range g.all() {
-		if r.leading && r.term > term {
-			name, term = r.id.name(), r.term
+		if r.Leading && r.Term > term {
+			name, term = r.ID.Name(), r.Term
 		}
 	}
 	return name

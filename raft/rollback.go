@@ -1,27 +1,32 @@
 package raft
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+)
 
 // A knownProgress is how far one node's log was seen to reach. A folder that was put
 // back from a copy cannot show that it has gone back in time, but its peers can.
 type knownProgress struct {
-	id    nodeID
+	id    membership.ID
 	index uint64
 }
 
 // noteIndex notes that a node holds the committed log up to an index.
-func (g *reporter) noteIndex(id nodeID, index uint64) {
+func (g *reporter) noteIndex(id membership.ID, index uint64) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if known := g.known[id.name()]; known.id != id || known.index < index {
-		g.known[id.name()] = knownProgress{id, index}
+	if known := g.known[id.Name()]; known.id != id || known.index < index {
+		g.known[id.Name()] = knownProgress{id, index}
 	}
 }
 
-func (g *reporter) knownIndex(id nodeID) uint64 {
+func (g *reporter) knownIndex(id membership.ID) uint64 {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if known := g.known[id.name()]; known.id == id {
+	if known := g.known[id.Name()]; known.id == id {
 		return known.index
 	}
 	return 0
@@ -31,12 +36,12 @@ func (g *reporter) knownIndex(id nodeID) uint64 {
 const spareDiskBytes = 256 << 20
 
 // indexesToRetain returns how far the other members are known to have got, unless the disk has no room to wait for them.
-func (g *reporter) indexesToRetain(members servers, own *report) (indexes []uint64) {
-	if own.diskFree < 2*g.node.config.MinFreeDisk+spareDiskBytes {
+func (g *reporter) indexesToRetain(members membership.Servers, own *health.Report) (indexes []uint64) {
+	if own.DiskFree < 2*g.node.config.MinFreeDisk+spareDiskBytes {
 		return nil
 	}
 	for _, server := range members {
-		if index := g.knownIndex(nodeID(server.ID)); index > 0 {
+		if index := g.knownIndex(membership.ID(server.ID)); index > 0 {
 			indexes = append(indexes, index)
 		}
 	}
@@ -44,13 +49,13 @@ func (g *reporter) indexesToRetain(members servers, own *report) (indexes []uint
 }
 
 // checkRollback ends this node if a report shows that its folder has gone back in time.
-func (g *reporter) checkRollback(other *report) {
+func (g *reporter) checkRollback(other *health.Report) {
 	n := g.node
-	if other.receiver == n.id && n.failIfRolledBack(other.knownIndex, other.id.name()) {
+	if other.Receiver == n.id && n.failIfRolledBack(other.KnownIndex, other.ID.Name()) {
 		return
 	}
-	if members := n.members(); other.formed && n.servingTerm.Load() != 0 && len(members) == 1 && members.votes(n.id) && !n.fsm.config.Load().formed {
-		n.folder.Condemn(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.id.name()))
+	if members := n.members(); other.Formed && n.servingTerm.Load() != 0 && len(members) == 1 && members.Votes(n.id) && !n.fsm.config.Load().Formed {
+		n.folder.Condemn(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.ID.Name()))
 	}
 }
 

@@ -91,7 +91,7 @@ func (w *leaderWait) waitToRetry(ctx context.Context, err error, repeatable bool
 		return w.finalError(ErrUnavailable)
 	}
 	select {
-	case <-w.node.changed.next():
+	case <-w.node.changed.Next():
 	case <-time.After(leaderRetryInterval):
 	case <-ctx.Done():
 		return w.finalError(context.Cause(ctx))

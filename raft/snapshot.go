@@ -12,11 +12,14 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
 )
 
 // The library never makes a snapshot here, and never sees one's bytes. To send one,
 // the transport streams the live state. The receiver stages it while Raft goes on,
 // and only then shows the library an empty snapshot, whose Restore switches to it.
+// So no local snapshot can race an install (hashicorp/raft#248).
 
 const (
 	liveSnapshot   = "live"
@@ -27,10 +30,10 @@ const (
 
 type snapshotStore struct{ node *Node }
 
-func snapshotMeta(position log.Position, members *memberConfig) *hashicorp.SnapshotMeta {
+func snapshotMeta(position log.Position, members *membership.Config) *hashicorp.SnapshotMeta {
 	return &hashicorp.SnapshotMeta{
 		Version: hashicorp.SnapshotVersionMax, ID: liveSnapshot, Index: position.Index, Term: position.Term,
-		Configuration: hashicorp.Configuration{Servers: members.servers}, ConfigurationIndex: members.index,
+		Configuration: hashicorp.Configuration{Servers: members.Servers}, ConfigurationIndex: members.Index,
 	}
 }
 
@@ -43,7 +46,7 @@ func (s snapshotStore) List() ([]*hashicorp.SnapshotMeta, error) {
 	return []*hashicorp.SnapshotMeta{snapshotMeta(position, s.node.fsm.config.Load())}, nil
 }
 
-// An outgoingSnapshot snapshot is opened for the transport, which knows what it is.
+// An outgoingSnapshot is opened for the transport, which knows what it is.
 type outgoingSnapshot struct {
 	io.Reader
 	state *log.Snapshot
@@ -64,7 +67,7 @@ func (s snapshotStore) Open(id string) (*hashicorp.SnapshotMeta, io.ReadCloser, 
 		return &hashicorp.SnapshotMeta{ID: id, Index: staged.Position.Index, Term: staged.Position.Term}, io.NopCloser(new(bytes.Reader)), nil
 	}
 	state := s.node.folder.State.Snapshot()
-	members, err := readMemberConfig(state)
+	members, err := membership.Read(state)
 	if err != nil {
 		state.Close()
 		return nil, nil, err
@@ -116,18 +119,18 @@ func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.Ser
 		for t.waitToRetry(id, request.Term) && ctx.Err() == nil {
 		}
 	}()
-	answer, err := t.sendSnapshot(ctx, nodeID(id), address, request, snapshot.state)
+	answer, err := t.sendSnapshot(ctx, membership.ID(id), address, request, snapshot.state)
 	cancel()
 	snapshot.close()
 	if err == nil {
 		time.AfterFunc(catchUpTime, unpin)
-		response.Term, response.Success = answer.term, answer.ok
+		response.Term, response.Success = answer.Term, answer.OK
 		return nil
 	}
 	unpin()
-	n.config.Logger.Warn("sending a snapshot failed", "peer", nodeID(id).name(), "error", err)
+	n.config.Logger.Warn("sending a snapshot failed", "peer", membership.ID(id).Name(), "error", err)
 	for t.waitToRetry(id, request.Term) {
-		if latest, heard := n.reports.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
+		if latest, heard := n.reports.latest(membership.ID(id).Name()); heard && latest.ID == membership.ID(id) {
 			break
 		}
 	}
@@ -135,29 +138,29 @@ func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.Ser
 }
 
 // sendSnapshot offers the state, and streams it if the follower asks.
-func (t *transport) sendSnapshot(ctx context.Context, id nodeID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, state *log.Snapshot) (answer message, err error) {
+func (t *transport) sendSnapshot(ctx context.Context, id membership.ID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, state *log.Snapshot) (answer rpc.Message, err error) {
 	c, err := t.dial(id, address)
 	if err != nil {
 		return answer, err
 	}
 	defer c.link.Close()
 	defer context.AfterFunc(ctx, func() { c.link.Close() })()
-	offer := &message{kind: kindSnapshot, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, knownIndex: t.node.reports.knownIndex(id)}
-	offer.wantsProgress = t.node.formatOf(id.name()) >= 2
-	if err := c.send(offer); err != nil {
+	offer := &rpc.Message{Kind: rpc.KindSnapshot, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm, KnownIndex: t.node.reports.knownIndex(id)}
+	offer.WantsProgress = t.node.formatOf(id.Name()) >= 2
+	if err := c.Send(offer); err != nil {
 		return answer, err
 	}
-	if answer, err = c.receive(); err != nil || !answer.proceed {
+	if answer, err = c.Receive(); err != nil || !answer.Proceed {
 		return answer, err
 	}
-	t.node.config.Logger.Info("sending a snapshot", "peer", id.name(), "index", request.LastLogIndex)
+	t.node.config.Logger.Info("sending a snapshot", "peer", id.Name(), "index", request.LastLogIndex)
 	sent := make(chan error, 1)
 	go func() {
 		defer close(sent) // a failed read of the state ends this goroutine
 		sent <- state.Archive(c.link)
 	}()
-	for answer.kind = kindProgress; err == nil && answer.kind == kindProgress; {
-		answer, err = c.receive()
+	for answer.Kind = rpc.KindProgress; err == nil && answer.Kind == rpc.KindProgress; {
+		answer, err = c.Receive()
 	}
 	c.link.Close()
 	return answer, cmp.Or(<-sent, err)

@@ -11,6 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/internal/membership"
 )
 
 func TestALeadersSyncTimeLeavesOutTheWaitForItsFollowers(t *testing.T) {
@@ -92,7 +94,7 @@ func TestARemovedNodeKnowsItUnderALeaderThatItNeverMet(t *testing.T) {
 	eventually(t, "the new member leads", func() bool {
 		leader, _ := r.roles()
 		members := leader.members()
-		if i := slices.IndexFunc(members, func(s hashicorp.Server) bool { return nodeID(s.ID) == added.id }); leader != added {
+		if i := slices.IndexFunc(members, func(s hashicorp.Server) bool { return membership.ID(s.ID) == added.id }); leader != added {
 			_ = leader.raft.Load().LeadershipTransferToServer(members[i].ID, members[i].Address).Error()
 		}
 		return leader == added

@@ -4,18 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/raft/internal/health"
 )
 
 // A logStore is the log, as the library wants it.
 type logStore struct {
 	node *Node
 	*log.Log
-	appending, syncing stallMeter
+	appending, syncing health.StallMeter
 }
 
 func (s *logStore) IsMonotonic() bool { return true }
@@ -34,7 +34,7 @@ func (s *logStore) GetLog(index uint64, into *hashicorp.Log) error {
 	entry, err := s.Get(index)
 	if errors.Is(err, log.ErrNoEntry) {
 		// After a snapshot has emptied the log, the library still believes in any stale tail
-		// that reached past it. An entry of no term conflicts, which makes it forget.
+		// that reached past it (hashicorp/raft#697). An entry of no term conflicts, which makes it forget.
 		if _, last := s.Span(); last == 0 && index > s.node.folder.State.Position().Index {
 			*into = hashicorp.Log{Index: index, Type: hashicorp.LogNoop}
 			return nil
@@ -63,13 +63,13 @@ func (s *logStore) StoreLog(entry *hashicorp.Log) error { return s.StoreLogs([]*
 func (s *logStore) StoreLogs(logs []*hashicorp.Log) error {
 	entries := make([]log.Entry, len(logs))
 	r := s.node.raft.Load()
-	overlap := r != nil && r.State() == hashicorp.Leader && s.node.members().voters() > 1
+	overlap := r != nil && r.State() == hashicorp.Leader && s.node.members().Voters() > 1
 	for i, l := range logs {
 		entries[i] = log.Entry{Index: l.Index, Term: l.Term, Type: uint8(l.Type), Data: l.Data, Note: l.Extensions}
 		overlap = overlap && l.Type == hashicorp.LogCommand
 	}
-	s.appending.begin()
-	defer s.appending.end()
+	s.appending.Begin()
+	defer s.appending.End()
 	if err := s.Append(entries); err != nil || overlap {
 		return err
 	}
@@ -78,8 +78,8 @@ func (s *logStore) StoreLogs(logs []*hashicorp.Log) error {
 
 // waitSynced returns once all that has been stored is on the disk.
 func (s *logStore) waitSynced() error {
-	s.syncing.begin()
-	defer s.syncing.end()
+	s.syncing.Begin()
+	defer s.syncing.End()
 	return s.Sync()
 }
 
@@ -111,59 +111,3 @@ func (s *logStore) contains(index, term uint64) bool {
 	entry, err := s.Get(index)
 	return index <= s.node.folder.State.Position().Index || err == nil && entry.Term == term
 }
-
-// The keys under which the library keeps its vote.
-const (
-	keyTerm     = "CurrentTerm"
-	keyVotedIn  = "LastVoteTerm"
-	keyVotedFor = "LastVoteCand"
-)
-
-// A voteStore writes the two halves of a vote at once. The library sets them in
-// turn, and a crash between would pair the new term with the old candidate.
-type voteStore struct {
-	*log.Log
-	votingIn uint64
-}
-
-func (s *voteStore) GetUint64(key []byte) (uint64, error) {
-	switch string(key) {
-	case keyTerm:
-		return s.Vote().Term, nil
-	case keyVotedIn:
-		return s.Vote().VotedIn, nil
-	}
-	return 0, unknownKey(key)
-}
-
-func (s *voteStore) SetUint64(key []byte, value uint64) error {
-	switch vote := s.Vote(); string(key) {
-	case keyTerm:
-		if value != vote.Term {
-			vote.Term = value
-			// The library would panic. The node has failed, and so says nothing more to anyone.
-			_ = s.SetVote(vote)
-		}
-	case keyVotedIn:
-		s.votingIn = value
-	default:
-		return unknownKey(key)
-	}
-	return nil
-}
-
-func (s *voteStore) Get(key []byte) ([]byte, error) {
-	if string(key) != keyVotedFor {
-		return nil, unknownKey(key)
-	}
-	return s.Vote().VotedFor, nil
-}
-
-func (s *voteStore) Set(key, value []byte) error {
-	if string(key) != keyVotedFor {
-		return unknownKey(key)
-	}
-	return s.SetVote(log.Vote{Term: s.Vote().Term, VotedIn: s.votingIn, VotedFor: slices.Clone(value)})
-}
-
-func unknownKey(key []byte) error { return fmt.Errorf("the vote has no field %q", key) }

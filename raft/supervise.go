@@ -4,6 +4,10 @@ import (
 	"time"
 
 	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 // reportInterval is how often a node looks itself over and tells the others.
@@ -12,7 +16,7 @@ const reportInterval = 200 * time.Millisecond
 type leaderInfo struct{ name, url string }
 
 // wakeSupervisor has the supervisor look again now.
-func (n *Node) wakeSupervisor() { notify(n.supervisorWake) }
+func (n *Node) wakeSupervisor() { wake.Notify(n.supervisorWake) }
 
 // supervise brings all that follows from the node's role into line with it. It
 // works from how things stand, not from events, so a missed one costs only time.
@@ -25,7 +29,7 @@ func (n *Node) supervise() {
 	for {
 		if now := n.stall(); now != stall {
 			if stall = now; stall != "" {
-				n.config.Logger.Error(stall+"; if this node leads, it steps down", "for", stallLimit)
+				n.config.Logger.Error(stall+"; if this node leads, it steps down", "for", health.StallLimit)
 			} else {
 				n.config.Logger.Info("this node is no longer stalled")
 			}
@@ -52,7 +56,7 @@ func (n *Node) supervise() {
 }
 
 // mustStepDown reports whether the node should let the others elect a leader without it.
-func (n *Node) mustStepDown() bool { return n.failed.Load() || n.stalled() && n.members().voters() > 1 }
+func (n *Node) mustStepDown() bool { return n.failed.Load() || n.stalled() && n.members().Voters() > 1 }
 
 func (n *Node) reconcileTerm(latest *term) *term {
 	r := n.raft.Load()
@@ -76,7 +80,7 @@ func (n *Node) updateLeader() {
 		now.name = n.reports.reportedLeader() // the library is stuck, and knows no better
 	} else if r != nil {
 		_, id := r.LeaderWithID()
-		now.name = nodeID(id).name()
+		now.name = membership.ID(id).Name()
 	}
 	now.url = n.reports.urlOf(now.name)
 	var before leaderInfo
@@ -95,7 +99,7 @@ func (n *Node) updateLeader() {
 			n.config.Logger.Info("the cluster has a leader", "leader", now.name)
 		}
 	}
-	n.changed.broadcast()
+	n.changed.Broadcast()
 }
 
 // LeaderURL is empty while no leader is known.
@@ -105,3 +109,23 @@ func (n *Node) LeaderURL() string {
 	}
 	return ""
 }
+
+// stall says what has held this node up for longer than stallLimit, or is empty.
+func (n *Node) stall() string {
+	switch {
+	case n.store.appending.Stalled() || n.store.syncing.Stalled():
+		return stalledOnDisk
+	case n.fsm.applying.Stalled():
+		return stalledOnApply
+	default:
+		return ""
+	}
+}
+
+func (n *Node) stalled() bool { return n.stall() != "" }
+
+// What a node can be stalled by.
+const (
+	stalledOnDisk  = "the disk is not answering"
+	stalledOnApply = "applying the log is taking too long, though the log's disk answers"
+)

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	hashicorp "github.com/hashicorp/raft"
+
+	"github.com/busq/busq/raft/internal/library"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 // retryInterval is between looks at something that should change within moments.
@@ -38,7 +41,7 @@ func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term
 		if previous != nil {
 			<-previous.finished
 		}
-		for !n.steerClock() && sleep(t.ctx, retryInterval) {
+		for !n.steerClock() && wake.Sleep(t.ctx, retryInterval) {
 		}
 		t.runProposer()
 	})
@@ -54,7 +57,7 @@ func (t *term) lead() {
 		if _, _, err := t.propose(t.ctx, command{}); err == nil {
 			break
 		}
-		if !sleep(t.ctx, retryInterval) {
+		if !wake.Sleep(t.ctx, retryInterval) {
 			return
 		}
 	}
@@ -62,7 +65,7 @@ func (t *term) lead() {
 	n.wakeSupervisor()
 	n.running.Go(t.reconcileMembers)
 	for !n.formed() {
-		if !sleep(t.ctx, retryInterval) {
+		if !wake.Sleep(t.ctx, retryInterval) {
 			return
 		}
 	}
@@ -70,7 +73,7 @@ func (t *term) lead() {
 		n.running.Go(prepare(Leadership{t}))
 	}
 	n.term.Store(t)
-	n.changed.broadcast()
+	n.changed.Broadcast()
 	n.wakeSupervisor()
 	n.running.Go(t.followWallClocks)
 	for _, work := range n.onLead {
@@ -78,7 +81,7 @@ func (t *term) lead() {
 	}
 	<-t.ctx.Done()
 	n.term.CompareAndSwap(t, nil)
-	n.changed.broadcast()
+	n.changed.Broadcast()
 }
 
 // Leading reports whether this node serves calls itself.
@@ -86,10 +89,10 @@ func (n *Node) Leading() bool { return n.term.Load() != nil }
 
 // Handover passes leadership on, if this node has it, and keeps it from leading
 // again. It is only for just before Close: a transfer that is interrupted can leave
-// the library refusing writes for good.
+// the library refusing writes for good (hashicorp/raft#696).
 func (n *Node) Handover(ctx context.Context) {
 	r, t := n.raft.Load(), n.term.Load()
-	if r == nil || n.members().voters() < 2 {
+	if r == nil || n.members().Voters() < 2 {
 		return
 	}
 	n.leaving.Store(true)
@@ -107,9 +110,9 @@ func (n *Node) Handover(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*electionTimeout)
 	defer cancel()
-	err := await(ctx, r.LeadershipTransferToServer(successor.ID, successor.Address))
+	err := library.Await(ctx, r.LeadershipTransferToServer(successor.ID, successor.Address))
 	for err == nil {
-		changed := n.changed.next()
+		changed := n.changed.Next()
 		if leader := n.leader.Load(); leader != nil && leader.name != n.config.Name {
 			n.config.Logger.Info("handed leadership over", "leader", leader.name)
 			return

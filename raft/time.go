@@ -4,6 +4,9 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/busq/busq/raft/internal/health"
+	"github.com/busq/busq/raft/internal/wake"
 )
 
 // Now returns cluster time, in Unix milliseconds. It never runs backward; see Skew.
@@ -25,9 +28,9 @@ func (n *Node) clockOffset() time.Duration {
 func (n *Node) wallClocks() (walls []int64, quorum int) {
 	members := n.members()
 	for _, r := range n.reports.voters(members) {
-		walls = append(walls, r.wall+(monotonic()-r.receivedAt).Milliseconds())
+		walls = append(walls, r.Wall+(health.Monotonic()-r.ReceivedAt).Milliseconds())
 	}
-	return walls, members.quorum()
+	return walls, members.Quorum()
 }
 
 // steerClock is for the leader, and reports whether it has cluster time.
@@ -43,7 +46,7 @@ func (n *Node) steerClock() bool {
 func (t *term) followWallClocks() {
 	n := t.node
 	logLimit := rate.Sometimes{Interval: 10 * time.Minute}
-	for sleep(t.ctx, reportInterval) {
+	for wake.Sleep(t.ctx, reportInterval) {
 		switch step := n.clock.Watch(n.wallClocks()); {
 		case step > 0:
 			n.clock.Advance(step)

@@ -9,6 +9,9 @@ import (
 
 	hashicorp "github.com/hashicorp/raft"
 
+	"github.com/busq/busq/raft/internal/membership"
+	"github.com/busq/busq/raft/internal/rpc"
+	"github.com/busq/busq/raft/internal/wake"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -29,8 +32,8 @@ var errSteppingDown = errors.New("this node's disk has failed or hangs")
 
 // A transport carries the library's calls over the peer link.
 //
-// It has no pipelining, which can deadlock in the library, and no fast path for
-// heartbeats, which can let a deposed leader write in its successor's term.
+// It has no pipelining, which can deadlock in the library after a refused append (reported in grafana/pyroscope#5518).
+// It has no fast path for heartbeats, which can let a deposed leader write in its successor's term (hashicorp/raft#695).
 type transport struct {
 	node     *Node
 	incoming chan hashicorp.RPC
@@ -41,15 +44,15 @@ type transport struct {
 	callBacks net.Listener
 
 	mutex sync.Mutex
-	idle  map[nodeID][]*conn
+	idle  map[membership.ID][]*conn
 	// calledBack passes a peer's call-back to whoever is dialling that peer.
-	calledBack map[nodeID]chan *conn
+	calledBack map[membership.ID]chan *conn
 }
 
 func newTransport(n *Node) *transport {
 	return &transport{
 		node: n, incoming: make(chan hashicorp.RPC), listener: n.endpoint.Listen(peer.Raft), callBacks: n.endpoint.Listen(peer.CallBack),
-		idle: map[nodeID][]*conn{}, calledBack: map[nodeID]chan *conn{},
+		idle: map[membership.ID][]*conn{}, calledBack: map[membership.ID]chan *conn{},
 	}
 }
 
@@ -73,9 +76,9 @@ func (t *transport) AppendEntriesPipeline(hashicorp.ServerID, hashicorp.ServerAd
 
 // call sends a request, again if a kept connection turns out to have closed. Raft's
 // requests can all be repeated.
-func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *message, short bool) (answer message, err error) {
-	id := nodeID(server)
-	request.knownIndex = t.node.reports.knownIndex(id)
+func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *rpc.Message, short bool) (answer rpc.Message, err error) {
+	id := membership.ID(server)
+	request.KnownIndex = t.node.reports.knownIndex(id)
 	for reused := true; reused; {
 		if t.node.mustStepDown() {
 			return answer, errSteppingDown
@@ -91,10 +94,10 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 			deadline = time.Now().Add(shortTimeout)
 		}
 		if err = c.link.SetDeadline(deadline); err == nil {
-			err = c.send(request)
+			err = c.Send(request)
 		}
 		if err == nil {
-			answer, err = c.receive()
+			answer, err = c.Receive()
 		}
 		if err == nil {
 			t.keep(id, c)
@@ -112,7 +115,7 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 // follower may have been back for long. So calls to a follower that is down are held.
 func (t *transport) waitToRetry(id hashicorp.ServerID, term uint64) bool {
 	r := t.node.raft.Load()
-	return sleep(t.node.ctx, redialInterval) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().has(nodeID(id))
+	return wake.Sleep(t.node.ctx, redialInterval) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().Has(membership.ID(id))
 }
 
 // resize cuts or extends the entries that the library chose, to fill one append.
@@ -145,37 +148,37 @@ func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.Serve
 	}
 	// A follower would otherwise commit what it holds beyond these entries, which may be stale.
 	commit := min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-	m := &message{kind: kindAppend, term: request.Term, index: request.PrevLogEntry, indexTerm: request.PrevLogTerm, entries: request.Entries, commit: commit}
+	m := &rpc.Message{Kind: rpc.KindAppend, Term: request.Term, Index: request.PrevLogEntry, IndexTerm: request.PrevLogTerm, Entries: request.Entries, Commit: commit}
 	answer, err := t.call(id, address, m, heartbeat)
 	for err != nil && !heartbeat && t.waitToRetry(id, request.Term) {
-		if latest, heard := t.node.reports.latest(nodeID(id).name()); heard && latest.id == nodeID(id) {
+		if latest, heard := t.node.reports.latest(membership.ID(id).Name()); heard && latest.ID == membership.ID(id) {
 			answer, err = t.call(id, address, m, false)
 		}
 	}
 	if err == nil && !heartbeat {
 		err = t.node.store.waitSynced() // see StoreLogs
 	}
-	if err == nil && answer.ok && !heartbeat {
-		t.node.reports.noteIndex(nodeID(id), commit)
+	if err == nil && answer.OK && !heartbeat {
+		t.node.reports.noteIndex(membership.ID(id), commit)
 	}
-	*response = hashicorp.AppendEntriesResponse{Term: answer.term, LastLog: answer.index, Success: answer.ok, NoRetryBackoff: answer.proceed}
+	*response = hashicorp.AppendEntriesResponse{Term: answer.Term, LastLog: answer.Index, Success: answer.OK, NoRetryBackoff: answer.Proceed}
 	return err
 }
 
 func (t *transport) RequestVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestVoteRequest, response *hashicorp.RequestVoteResponse) error {
-	m := &message{kind: kindVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm, ok: request.LeadershipTransfer}
+	m := &rpc.Message{Kind: rpc.KindVote, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm, OK: request.LeadershipTransfer}
 	answer, err := t.call(id, address, m, true)
-	response.Term, response.Granted = answer.term, answer.ok
+	response.Term, response.Granted = answer.Term, answer.OK
 	return err
 }
 
 func (t *transport) RequestPreVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestPreVoteRequest, response *hashicorp.RequestPreVoteResponse) error {
-	answer, err := t.call(id, address, &message{kind: kindPreVote, term: request.Term, index: request.LastLogIndex, indexTerm: request.LastLogTerm}, true)
-	response.Term, response.Granted = answer.term, answer.ok
+	answer, err := t.call(id, address, &rpc.Message{Kind: rpc.KindPreVote, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm}, true)
+	response.Term, response.Granted = answer.Term, answer.OK
 	return err
 }
 
 func (t *transport) TimeoutNow(id hashicorp.ServerID, address hashicorp.ServerAddress, _ *hashicorp.TimeoutNowRequest, _ *hashicorp.TimeoutNowResponse) error {
-	_, err := t.call(id, address, &message{kind: kindCampaign}, true)
+	_, err := t.call(id, address, &rpc.Message{Kind: rpc.KindCampaign}, true)
 	return err
 }

@@ -1,4 +1,4 @@
-package raft
+package library
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 func TestTheLibrarysFieldsDoNotReplaceARecordsOwn(t *testing.T) {
 	var line bytes.Buffer
 	logger := slog.New(slog.NewJSONHandler(&line, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	newLibraryLogger(logger).Warn("failed to contact", "time", time.Second)
+	NewLogger(logger).Warn("failed to contact", "time", time.Second)
 	var record struct {
 		Time time.Time
 		Raft struct{ Time time.Duration }

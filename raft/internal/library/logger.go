@@ -1,4 +1,4 @@
-package raft
+package library
 
 import (
 	"io"
@@ -7,9 +7,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// newLibraryLogger passes the library's lines on at debug level. It complains of
+// NewLogger passes the library's lines on at debug level. It complains of
 // each attempt to reach a node that is down; what changed is logged here instead.
-func newLibraryLogger(logger *slog.Logger) hclog.Logger {
+func NewLogger(logger *slog.Logger) hclog.Logger {
 	adapter := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	adapter.RegisterSink(librarySink{logger.WithGroup("raft")}) // it has a field of its own named "time"
 	return adapter

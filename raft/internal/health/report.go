@@ -1,0 +1,102 @@
+// Package health has what a node measures of itself, and the report in which it tells the others.
+package health
+
+import (
+	"time"
+
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/raft/internal/membership"
+)
+
+// A Report is what a node tells each of the others, several times a second.
+type Report struct {
+	ID           membership.ID
+	URL, Version string
+	// Format is the newest that it reads.
+	Format    uint64
+	StartedAt int64
+	// HasCluster means that it belongs to a cluster, and formed that the cluster has had several voters.
+	HasCluster, Formed bool
+
+	Term uint64
+	// Leading means that it leads in term, and serving that its state is up to date.
+	Leading, Serving bool
+	// Leaderless means that it knows that term has no living leader.
+	Leaderless          bool
+	LastIndex, LastTerm uint64
+	Applied             uint64
+	CaughtUp            bool
+	// Leaving means that it is shutting down, or that its disk hangs.
+	Leaving bool
+
+	// time is zero if it does not have cluster time.
+	Wall, Time int64
+
+	DiskUsed, DiskFree uint64
+	DiskFull           bool
+
+	// The Receiver, under the id remembered, once held every entry up to knownIndex.
+	Receiver   membership.ID
+	KnownIndex uint64
+
+	// NotMember is the word of a node that has caught up that the receiver is none of the cluster's members.
+	NotMember bool
+
+	ReceivedAt time.Duration // not sent
+}
+
+func (r *Report) Fields(c *pack.Codec) {
+	pack.String(c, &r.ID)
+	pack.String(c, &r.URL)
+	pack.String(c, &r.Version)
+	pack.String(c, &r.Receiver)
+	for _, flag := range [...]*bool{&r.HasCluster, &r.Formed, &r.Leading, &r.Serving, &r.Leaderless, &r.CaughtUp, &r.Leaving, &r.DiskFull} {
+		pack.Bool(c, flag)
+	}
+	for _, number := range [...]*uint64{&r.Format, &r.Term, &r.LastIndex, &r.LastTerm, &r.Applied, &r.DiskUsed, &r.DiskFree, &r.KnownIndex} {
+		pack.Uint(c, number)
+	}
+	for _, unixMilli := range [...]*int64{&r.StartedAt, &r.Wall, &r.Time} {
+		pack.Int(c, unixMilli)
+	}
+	if c.Since(2, r.NotMember) {
+		pack.Bool(c, &r.NotMember)
+	}
+}
+
+// Ahead orders logs as Raft's elections do, and equal ones by name.
+func (r *Report) Ahead(other *Report) bool {
+	switch {
+	case r.LastTerm != other.LastTerm:
+		return r.LastTerm > other.LastTerm
+	case r.LastIndex != other.LastIndex:
+		return r.LastIndex > other.LastIndex
+	default:
+		return r.ID < other.ID
+	}
+}
+
+// catchUpWindow is how far behind the leader a node may be and count as caught up.
+const catchUpWindow = 3 * time.Second
+
+// CatchUp works out how recent a state of the leader's this node has reached.
+type CatchUp struct {
+	target   uint64
+	targetAt time.Duration
+	// reachedAt is when the leader had the last target that this node has met, or zero.
+	reachedAt time.Duration
+}
+
+func (p *CatchUp) CaughtUp(applied uint64) bool {
+	if applied >= p.target {
+		p.reachedAt = p.targetAt
+	}
+	return p.reachedAt != 0 && Monotonic()-p.reachedAt < catchUpWindow
+}
+
+// SetTarget keeps an earlier target until it is met, or a busy leader could never be caught.
+func (p *CatchUp) SetTarget(applied, leaderApplied uint64) {
+	if p.CaughtUp(applied); applied >= p.target || Monotonic()-p.targetAt > catchUpWindow {
+		p.target, p.targetAt = leaderApplied, Monotonic()
+	}
+}

@@ -1,0 +1,43 @@
+package raft
+
+import (
+	"time"
+)
+
+// Stats are this node's figures, for metrics.
+type Stats struct {
+	Leading, HasLeader, DiskFull      bool
+	Term, Applied, Lag, LeaderChanges uint64
+	DiskUsed, DiskFree                uint64
+	// PendingBytes is what waits for a place in the log.
+	PendingBytes       int64
+	Members, Reachable int
+	// OwnDiskFull is about this node's disk, where DiskFull is about any member's.
+	OwnDiskFull bool
+	// Format is the one in force, and MaxFormat the newest that this node knows.
+	Format, MaxFormat int
+	// ClockOffset is how far this node's wall clock is ahead of the time that the cluster shows.
+	ClockOffset time.Duration
+}
+
+// Stats asks no other node.
+func (n *Node) Stats() Stats {
+	status := n.status()
+	stats := Stats{
+		Leading: n.Leading(), HasLeader: status.Leader != "", DiskFull: n.DiskFull(), Members: len(status.Members),
+		Term: n.store.Vote().Term, Applied: n.Applied(), LeaderChanges: n.leaderChanges.Load(),
+		Format: status.Format, MaxFormat: n.config.MaxFormat, ClockOffset: n.clockOffset(),
+	}
+	if t := n.term.Load(); t != nil {
+		stats.PendingBytes = t.proposer.pendingBytes()
+	}
+	for _, member := range status.Members {
+		if member.Reachable {
+			stats.Reachable++
+		}
+		if member.Name == status.Node {
+			stats.Lag, stats.DiskUsed, stats.DiskFree, stats.OwnDiskFull = member.Lag, member.DiskUsed, member.DiskFree, member.DiskFull
+		}
+	}
+	return stats
+}
