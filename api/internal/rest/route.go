@@ -78,7 +78,7 @@ type sentRequest struct{}
 func init() { gin.SetMode(gin.ReleaseMode) }
 
 // NewRouter registers every method on every path. Gin's own handling of a
-// wrong method can panic where static and variable segments are siblings.
+// wrong method can panic where static and variable segments are siblings (gin-gonic/gin#4818).
 func NewRouter(b *Backend, table []Route) http.Handler {
 	b.sqsActions = b.sqsEndpoints()
 	engine := gin.New()
