@@ -20,6 +20,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/internal/judge"
 	"github.com/busq/busq/bench/faults/workload"
 	"github.com/busq/busq/bench/local"
 )
@@ -175,4 +176,30 @@ func TestAStaleReadIsCaught(t *testing.T) {
 		}
 	})
 	r.wantCaught(run, justWork)
+}
+
+// The limit is one too high. No message is lost or doubled by that, and the lanes of format 1 set no such limit.
+func TestOneLockOverTheLimitIsCaught(t *testing.T) {
+	r := layOut(t, 1, simulated)
+	run := r.behindProxy(func(node http.Handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, request *http.Request) {
+			body, _ := io.ReadAll(request.Body)
+			var policy wire.Policy
+			if request.Method == http.MethodPut && json.Unmarshal(body, &policy) == nil && policy.MaxLocked != nil && *policy.MaxLocked > 0 {
+				*policy.MaxLocked++
+				body, _ = json.Marshal(policy)
+			}
+			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+			node.ServeHTTP(w, request)
+		}
+	})
+	r.must(run.round(r.ctx, justWork))
+	run.load, run.planted = withFeatures, true
+	var err error
+	for err == nil {
+		err = run.round(r.ctx, justWork)
+	}
+	if !strings.Contains(err.Error(), "(jobs)") || !errors.Is(err, judge.ErrBroken) {
+		t.Fatalf("the run ended, but not with the verdict of the jobs' judge: %v", err)
+	}
 }
