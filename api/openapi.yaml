@@ -14,7 +14,7 @@ security:
   - token: []
 tags:
   - {name: queue, description: "The durable path. A success is on disk on a majority of nodes."}
-  - {name: inspect, description: "Looking into queues, mending them, and their history."}
+  - {name: inspect, description: "Looking into queues, repairing them, and their history."}
   - {name: policies, description: "Defaults for the cluster, rules for queues, schedules, bindings and projects."}
   - {name: bus, description: "The ephemeral path. Only those listening now hear a message."}
   - {name: tokens, description: "Who may do what."}
@@ -1420,7 +1420,7 @@ components:
         title: {type: string}
         status: {type: integer}
         code: {$ref: "#/components/schemas/Code"}
-        detail: {type: string, description: "The cause and the mend, for people."}
+        detail: {type: string, description: "The cause and the fix, for people."}
         details: {$ref: "#/components/schemas/Payload"}
         id: {type: string, description: "The queued request that was rejected or got no reply."}
         moved: {type: integer, description: "How many messages a move had moved when it stopped."}

@@ -163,11 +163,11 @@ func TestPoisonDiesAndIsRedriven(t *testing.T) {
 	c.do("DELETE", "/v1/queues/jobs.a/messages/"+id, "").refused(wire.CodeLocked)
 	c.do("DELETE", "/v1/queues/jobs.a/messages/"+id+"?force=true", "").expect(204)
 
-	var story []string
+	var types []string
 	for _, event := range decode[wire.Events](c.get("/v1/messages/" + id + "/history").expect(200)).Events {
-		story = append(story, event.Type)
+		types = append(types, event.Type)
 	}
-	equal(t, story, []string{"pushed", "locked", "released", "locked", "released", "dead", "redriven", "locked", "deleted"})
+	equal(t, types, []string{"pushed", "locked", "released", "locked", "released", "dead", "redriven", "locked", "deleted"})
 }
 
 func TestPoliciesAreListedCombinedAndRemoved(t *testing.T) {

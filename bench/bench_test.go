@@ -139,7 +139,7 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	}
 }
 
-func TestABadLoadIsRefusedWithItsMend(t *testing.T) {
+func TestABadLoadIsRefusedWithItsFix(t *testing.T) {
 	for want, spoil := range map[string]func(*Config){
 		"choose push":         func(c *Config) { c.Workload = "pull" },
 		"cannot run fan-out":  func(c *Config) { c.Workload = FanOut },

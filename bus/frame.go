@@ -173,7 +173,7 @@ func (e *relayedCall) Fields(c *pack.Codec) {
 type relayResult struct {
 	refusal Refusal // has no Code after a success
 	batch   Batch
-	// refusals are the like for each of an errand's answers.
+	// refusals has one for each of a relayed call's answers.
 	refusals []Refusal
 }
 

@@ -32,7 +32,7 @@ type bufferedMessage struct {
 	deadline time.Time
 }
 
-// stale reports whether the parcel is a request that may no longer be handed out.
+// stale reports whether the message is a request that may no longer be handed out.
 func (p *bufferedMessage) stale(now time.Time) bool {
 	return p.replyTo != "" && !now.Before(p.deadline)
 }

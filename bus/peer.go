@@ -17,7 +17,7 @@ const (
 
 // A peer is another node, for the life of one link to it.
 //
-// Routes mend themselves because none outlives its link: each end forgets the
+// Routes repair themselves because none outlives its link: each end forgets the
 // other's when the link goes down, and tells all of its own when one comes up.
 // After that it keeps the set of subscriptions that have changed, and tells their
 // present state, one call at a time. So changes share frames, and a link with no

@@ -94,7 +94,7 @@ func (s *subscription) poll(ctx context.Context, poll Poll) (Batch, error) {
 	}
 }
 
-// await releases mu until there is news, and is false if the time ran out.
+// await releases mu until a message arrives or the subscription changes, and is false if the time ran out.
 func (s *subscription) await(ctx context.Context, timeout <-chan time.Time) (inTime bool) {
 	if s.arrived == nil {
 		s.arrived = make(chan struct{})

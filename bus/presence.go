@@ -8,7 +8,7 @@ const (
 	// absentAfter is how long a poll that was cut has to come back.
 	absentAfter = time.Second
 	// busyAfter is how long a group member still counts as free after its poll is
-	// answered. Without it, each poll of a quick member would be news for every node.
+	// answered. Without it, each poll of a quick member would be announced to every node.
 	busyAfter = 25 * time.Millisecond
 )
 

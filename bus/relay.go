@@ -37,7 +37,7 @@ const (
 	verbReply
 )
 
-// relay has an errand served, here or on the node that its address names.
+// relay has a call served, here or on the node that its address names.
 func (b *Bus) relay(ctx context.Context, e *relayedCall) (relayResult, error) {
 	prefix, gone := subscriptionPrefix, errSubscriptionGone
 	if e.verb == verbReply {

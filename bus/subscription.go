@@ -15,7 +15,7 @@ type subscription struct {
 	unbind    func() bool // from its token's life
 	buffer    buffer
 	maxCursor uint64        // the highest cursor given out
-	arrived   chan struct{} // if a poll waits, closed when there is news for it
+	arrived   chan struct{} // if a poll waits, closed when it should look again
 	// valuesThrough is the order of the last value that it could have started with.
 	valuesThrough uint64
 	presence

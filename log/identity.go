@@ -110,7 +110,7 @@ func (f *identityFile) update(change func(*Identity)) error {
 	return nil
 }
 
-// renew makes the node a stranger to its cluster.
+// renew gives the node a new id, which its cluster does not know.
 func (f *identityFile) renew() error {
 	return f.update(func(id *Identity) {
 		*id = Identity{Name: id.Name, Incarnation: NewID(), Cluster: id.Cluster, Rebuilt: true, format: id.format}

@@ -83,7 +83,7 @@ func (k *check) pattern(pattern string) *check {
 	return k
 }
 
-// queue checks a subject that is to be looked at or mended.
+// queue checks a subject that is to be looked at or changed.
 func (k *check) queue(name string) *check {
 	if k.open() {
 		k.err = confine(name, subject.Check(name), k.caller.Receive, "receive from")

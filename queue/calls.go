@@ -205,9 +205,9 @@ func (s *Service) Redrive(ctx context.Context, caller Caller, subject string, id
 // RedriveDead is Redrive with its whole answer. A leader of the first release does not count the expired.
 func (s *Service) RedriveDead(ctx context.Context, caller Caller, redrive state.Redrive) (Redriven, error) {
 	k := caller.as(mayInspect).queue(redrive.Subject).entity(redrive.Entity).count("the number of ids", len(redrive.IDs), 0, wire.MaxBatch)
-	redriven, err := checked(ctx, k, s.routes.revive, change[state.Redrive]{caller, redrive}, 0)
+	redriven, err := checked(ctx, k, s.routes.redrive, change[state.Redrive]{caller, redrive}, 0)
 	if oldLeader(err) {
-		redriven.Count, err = s.routes.redrive(ctx, change[state.Redrive]{caller, redrive}, 0)
+		redriven.Count, err = s.routes.redriveCount(ctx, change[state.Redrive]{caller, redrive}, 0)
 	}
 	return redriven, err
 }

@@ -37,34 +37,36 @@ type Consumers struct {
 
 func (c *Consumer) cursor() string { return c.Pattern + " " + c.By }
 
-// A roster is the consumers that this node has served in one term as leader.
-type roster struct {
+// A consumerTable is the consumers that this node has served in one term as leader.
+type consumerTable struct {
 	mutex    sync.Mutex
-	projects map[string]map[consumerName]*rostered
-	idle     list.List // of *rostered, the one seen longest ago first
+	projects map[string]map[consumerName]*listedConsumer
+	idle     list.List // of *listedConsumer, the one seen longest ago first
 }
 
 type consumerName struct{ by, pattern string }
 
-type rostered struct {
+type listedConsumer struct {
 	Consumer
 	project string
 	idle    *list.Element
 }
 
-func newRoster() *roster { return &roster{projects: map[string]map[consumerName]*rostered{}} }
+func newConsumerTable() *consumerTable {
+	return &consumerTable{projects: map[string]map[consumerName]*listedConsumer{}}
+}
 
-func (r *roster) enter(call *HandOutCall) *rostered {
+func (r *consumerTable) enter(call *HandOutCall) *listedConsumer {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	name := consumerName{call.Name, call.Pattern}
 	c := r.projects[call.Project][name]
 	if c == nil {
 		if r.projects[call.Project] == nil {
-			r.projects[call.Project] = map[consumerName]*rostered{}
+			r.projects[call.Project] = map[consumerName]*listedConsumer{}
 		}
 		// The call's strings may be slices of a large request.
-		c = &rostered{Consumer: Consumer{By: call.Name, Pattern: strings.Clone(call.Pattern)}, project: call.Project}
+		c = &listedConsumer{Consumer: Consumer{By: call.Name, Pattern: strings.Clone(call.Pattern)}, project: call.Project}
 		r.projects[call.Project][consumerName{c.By, c.Pattern}] = c
 	}
 	if c.Waiting++; c.idle != nil {
@@ -74,7 +76,7 @@ func (r *roster) enter(call *HandOutCall) *rostered {
 	return c
 }
 
-func (r *roster) leave(c *rostered, now int64) {
+func (r *consumerTable) leave(c *listedConsumer, now int64) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if c.Waiting, c.LastSeen = c.Waiting-1, now; c.Waiting == 0 {
@@ -83,9 +85,9 @@ func (r *roster) leave(c *rostered, now int64) {
 	r.forget(now)
 }
 
-func (r *roster) forget(now int64) {
+func (r *consumerTable) forget(now int64) {
 	for r.idle.Len() > 0 {
-		c := r.idle.Front().Value.(*rostered)
+		c := r.idle.Front().Value.(*listedConsumer)
 		if r.idle.Len() <= maxIdleConsumers && now-c.LastSeen <= consumerLifeMillis {
 			return
 		}
@@ -97,7 +99,7 @@ func (r *roster) forget(now int64) {
 }
 
 // of returns a project's consumers, in no order.
-func (r *roster) of(project string, now int64) []Consumer {
+func (r *consumerTable) of(project string, now int64) []Consumer {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.forget(now)
@@ -121,7 +123,7 @@ func (s *Service) readConsumers(_ *state.View, q query) (page Consumers, _ *stat
 	compare := func(a, b Consumer) int { return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By)) }
 	var last Consumer
 	last.Pattern, last.By, _ = strings.Cut(q.After, " ")
-	page.Consumers = slices.DeleteFunc(s.roster.Load().of(q.Project, s.node.Now()), func(c Consumer) bool {
+	page.Consumers = slices.DeleteFunc(s.consumers.Load().of(q.Project, s.node.Now()), func(c Consumer) bool {
 		return !subject.Overlap(c.Pattern, q.Subject) || compare(c, last) <= 0
 	})
 	if slices.SortFunc(page.Consumers, compare); len(page.Consumers) > q.Max {
@@ -141,7 +143,7 @@ func (s *Service) Unconsumed() (counts map[string]int) {
 		counts = s.machine.Unconsumed(stored, func(project, name string) (consumed bool) {
 			if project != current {
 				current, patterns = project, new(subject.Trie[struct{}])
-				for _, c := range s.roster.Load().of(project, s.node.Now()) {
+				for _, c := range s.consumers.Load().of(project, s.node.Now()) {
 					patterns.Set(c.Pattern, struct{}{})
 				}
 			}

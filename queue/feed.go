@@ -10,27 +10,27 @@ import (
 	"github.com/busq/busq/raft"
 )
 
-// maxFollowers bounds the readers that wait for the feed.
-const maxFollowers = 100_000
+// maxFeedReaders bounds the readers that wait for the feed.
+const maxFeedReaders = 100_000
 
-// followers are the readers that wait for the feed to grow.
-type followers struct {
+// feedReaders are the readers that wait for the feed to grow.
+type feedReaders struct {
 	mutex    sync.Mutex
 	projects map[string]*subject.Trie[*watch]
 	count    int
 }
 
-// A watch is shared by the followers of one pattern.
+// A watch is shared by the readers of one pattern.
 type watch struct {
-	followers int
-	grown     chan struct{} // nil unless someone has asked for it since it last grew
+	readers int
+	grown   chan struct{} // nil unless someone has asked for it since it last grew
 }
 
 // follow returns a channel that is closed once a matching subject gains history, and a function to call after that.
-func (f *followers) follow(project, pattern string) (grown <-chan struct{}, stop func(), err error) {
+func (f *feedReaders) follow(project, pattern string) (grown <-chan struct{}, stop func(), err error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.count >= maxFollowers {
+	if f.count >= maxFeedReaders {
 		return nil, nil, raft.ErrOverloaded
 	}
 	trie := f.projects[project]
@@ -46,11 +46,11 @@ func (f *followers) follow(project, pattern string) (grown <-chan struct{}, stop
 	if w.grown == nil {
 		w.grown = make(chan struct{})
 	}
-	f.count, w.followers = f.count+1, w.followers+1
+	f.count, w.readers = f.count+1, w.readers+1
 	return w.grown, func() {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
-		if f.count, w.followers = f.count-1, w.followers-1; w.followers > 0 {
+		if f.count, w.readers = f.count-1, w.readers-1; w.readers > 0 {
 			return
 		}
 		if trie.Delete(pattern); trie.Len() == 0 {
@@ -59,7 +59,7 @@ func (f *followers) follow(project, pattern string) (grown <-chan struct{}, stop
 	}, nil
 }
 
-func (f *followers) wake(project string, subjects []string) {
+func (f *feedReaders) wake(project string, subjects []string) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	trie := f.projects[project]
@@ -83,7 +83,7 @@ func (s *Service) serveFeed(ctx context.Context, q query, wait time.Duration) (f
 	defer timer.Stop()
 	now, err := s.node.Barrier(ctx)
 	for done := false; err == nil && !done; q.After = feed.Next {
-		grown, stop, refusal := s.followers.follow(q.Project, q.Subject)
+		grown, stop, refusal := s.feedReaders.follow(q.Project, q.Subject)
 		if refusal != nil {
 			return feed, refusal
 		}

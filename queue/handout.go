@@ -41,8 +41,8 @@ func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOut
 	if call.Key != "" {
 		c.Key = hashKey(call.Caller, "lock", call.Pattern, call.Key)
 	}
-	roster := s.roster.Load()
-	defer func(listed *rostered) { roster.leave(listed, s.node.Now()) }(roster.enter(&call))
+	table := s.consumers.Load()
+	defer func(listed *listedConsumer) { table.leave(listed, s.node.Now()) }(table.enter(&call))
 	if err := s.dispatcher.Load().Serve(ctx, first, c, max(wait, 0)); err != nil || c.Result == nil {
 		return nil, err
 	}

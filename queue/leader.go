@@ -21,7 +21,7 @@ func (s *Service) lead(term raft.Leadership) (work func()) {
 	d, schedules := dispatch.New(), newScheduler(s)
 	s.dispatcher.Store(d)
 	s.scheduler.Store(schedules)
-	s.roster.Store(newRoster())
+	s.consumers.Store(newConsumerTable())
 	return func() {
 		var running sync.WaitGroup
 		defer running.Wait()
@@ -51,7 +51,7 @@ func (l leader) Commit(commands [][]byte) ([]*state.Result, error) {
 func (l leader) Applied(results []*state.Result) {
 	for _, result := range results {
 		effects := &result.Effects
-		l.followers.wake(effects.Project, effects.Recorded)
+		l.feedReaders.wake(effects.Project, effects.Recorded)
 		for _, id := range effects.Outcomes {
 			l.bus.Correlator().Wake(outcomeKey(id))
 		}

@@ -34,42 +34,42 @@ type Service struct {
 	// values takes retained values to this node's subscriptions.
 	values *announcer
 
-	// These are used while the node leads. The dispatcher, the scheduler and the roster are those of its latest term.
-	dispatcher atomic.Pointer[dispatch.Dispatcher]
-	answers    answerRooms
-	scanners   *scanners
-	totals     totalsCache
-	followers  followers
-	announcer  *announcer
-	scheduler  atomic.Pointer[scheduler]
-	roster     atomic.Pointer[roster]
+	// These are used while the node leads. The dispatcher, the scheduler and the consumers are those of its latest term.
+	dispatcher  atomic.Pointer[dispatch.Dispatcher]
+	answers     answerRooms
+	scanners    *scanners
+	totals      totalsCache
+	feedReaders feedReaders
+	announcer   *announcer
+	scheduler   atomic.Pointer[scheduler]
+	consumers   atomic.Pointer[consumerTable]
 }
 
 type route[Call, Answer any] = func(context.Context, Call, time.Duration) (Answer, error)
 
 // routes are the calls that the leader serves.
 type routes struct {
-	push      route[PushCall, Pushed]
-	handOut   route[HandOutCall, []state.Message]
-	lockNext  route[lockNextCall, Locked]
-	settle    route[SettleCall, Settled]
-	reply     route[replyCall, struct{}]
-	remove    route[change[state.Remove], int64]
-	purge     route[change[state.Purge], int64]
-	redrive   route[change[state.Redrive], int64]
-	revive    route[change[state.Redrive], Redriven]
-	find      route[query, state.Message]
-	setPolicy route[change[state.SetPolicy], int64]
-	configure route[change[state.Configure], state.Settings]
-	settings  route[query, state.Settings]
-	policies  route[query, []state.Policy]
-	summary   route[query, state.Summary]
-	list      route[query, state.Listing]
-	peek      route[query, state.Page]
-	message   route[query, state.Message]
-	outcome   route[query, state.Outcome]
-	history   route[query, state.Events]
-	feed      route[query, state.Events]
+	push         route[PushCall, Pushed]
+	handOut      route[HandOutCall, []state.Message]
+	lockNext     route[lockNextCall, Locked]
+	settle       route[SettleCall, Settled]
+	reply        route[replyCall, struct{}]
+	remove       route[change[state.Remove], int64]
+	purge        route[change[state.Purge], int64]
+	redriveCount route[change[state.Redrive], int64]
+	redrive      route[change[state.Redrive], Redriven]
+	find         route[query, state.Message]
+	setPolicy    route[change[state.SetPolicy], int64]
+	configure    route[change[state.Configure], state.Settings]
+	settings     route[query, state.Settings]
+	policies     route[query, []state.Policy]
+	summary      route[query, state.Summary]
+	list         route[query, state.Listing]
+	peek         route[query, state.Page]
+	message      route[query, state.Message]
+	outcome      route[query, state.Outcome]
+	history      route[query, state.Events]
+	feed         route[query, state.Events]
 
 	setSchedule  route[change[state.SetSchedule], state.Schedule]
 	schedule     route[query, state.Schedule]
@@ -93,38 +93,38 @@ type routes struct {
 func New(node *raft.Node, b *bus.Bus) *Service {
 	s := &Service{
 		node: node, bus: b, scanners: newScanners(),
-		admission: admission{bodies: room.New(bodyRoomBytes, nil)},
-		totals:    totalsCache{byPattern: map[totalsName]cachedTotals{}},
-		followers: followers{projects: map[string]*subject.Trie[*watch]{}},
-		announcer: newAnnouncer(func(project string, pushed []bus.Pushed) { b.Announce(project, "", pushed) }),
-		values:    newAnnouncer(b.Update),
+		admission:   admission{bodies: room.New(bodyRoomBytes, nil)},
+		totals:      totalsCache{byPattern: map[totalsName]cachedTotals{}},
+		feedReaders: feedReaders{projects: map[string]*subject.Trie[*watch]{}},
+		announcer:   newAnnouncer(func(project string, pushed []bus.Pushed) { b.Announce(project, "", pushed) }),
+		values:      newAnnouncer(b.Update),
 	}
 	s.machine.Hears, s.machine.HearsValues = b.Hears, b.HearsValues
 	s.answers.freed = func() { s.dispatcher.Load().RoomFreed() }
 	s.dispatcher.Store(dispatch.New()) // it is given no call, since this node does not lead yet
-	s.roster.Store(newRoster())
+	s.consumers.Store(newConsumerTable())
 	s.routes = routes{
-		push:      raft.Route(node, "queue.push", s.servePush),
-		handOut:   raft.Route(node, "queue.hand-out", s.serveHandOut),
-		lockNext:  raft.RouteSince(2, node, "queue.lock-next", s.serveLockNext),
-		settle:    raft.Route(node, "queue.settle", s.serveSettle),
-		reply:     raft.Route(node, "queue.reply", s.serveReply),
-		remove:    raft.Route(node, "queue.remove", serveChange[state.Remove](s)),
-		purge:     raft.Route(node, "queue.purge", serveChange[state.Purge](s)),
-		redrive:   raft.Route(node, "queue.redrive", s.serveRedriveCount),
-		revive:    raft.RouteSince(2, node, "queue.revive", s.serveRedrive),
-		find:      queryRoute(2, node, "queue.find", serveQuery(s, readFound, lookup)),
-		setPolicy: raft.Route(node, "queue.set-policy", serveChange[state.SetPolicy](s)),
-		configure: raft.Route(node, "queue.configure", s.serveConfigure),
-		settings:  queryRoute(1, node, "queue.settings", serveQuery(s, s.readSettings, lookup)),
-		policies:  queryRoute(1, node, "queue.policies", serveQuery(s, readPolicies, lookup)),
-		summary:   queryRoute(1, node, "queue.summary", serveQuery(s, readSummary, lookup)),
-		list:      queryRoute(1, node, "queue.list", serveQuery(s, s.readListing, scanning)),
-		peek:      queryRoute(1, node, "queue.peek", serveQuery(s, readPage, scanning)),
-		message:   queryRoute(1, node, "queue.message", serveQuery(s, readMessage, lookup)),
-		history:   queryRoute(1, node, "queue.history", serveQuery(s, readHistory, lookup)),
-		outcome:   queryRoute(1, node, "queue.outcome", s.serveOutcome),
-		feed:      queryRoute(1, node, "queue.feed", s.serveFeed),
+		push:         raft.Route(node, "queue.push", s.servePush),
+		handOut:      raft.Route(node, "queue.hand-out", s.serveHandOut),
+		lockNext:     raft.RouteSince(2, node, "queue.lock-next", s.serveLockNext),
+		settle:       raft.Route(node, "queue.settle", s.serveSettle),
+		reply:        raft.Route(node, "queue.reply", s.serveReply),
+		remove:       raft.Route(node, "queue.remove", serveChange[state.Remove](s)),
+		purge:        raft.Route(node, "queue.purge", serveChange[state.Purge](s)),
+		redriveCount: raft.Route(node, "queue.redrive", s.serveRedriveCount),
+		redrive:      raft.RouteSince(2, node, "queue.redrive-report", s.serveRedrive),
+		find:         queryRoute(2, node, "queue.find", serveQuery(s, readFound, lookup)),
+		setPolicy:    raft.Route(node, "queue.set-policy", serveChange[state.SetPolicy](s)),
+		configure:    raft.Route(node, "queue.configure", s.serveConfigure),
+		settings:     queryRoute(1, node, "queue.settings", serveQuery(s, s.readSettings, lookup)),
+		policies:     queryRoute(1, node, "queue.policies", serveQuery(s, readPolicies, lookup)),
+		summary:      queryRoute(1, node, "queue.summary", serveQuery(s, readSummary, lookup)),
+		list:         queryRoute(1, node, "queue.list", serveQuery(s, s.readListing, scanning)),
+		peek:         queryRoute(1, node, "queue.peek", serveQuery(s, readPage, scanning)),
+		message:      queryRoute(1, node, "queue.message", serveQuery(s, readMessage, lookup)),
+		history:      queryRoute(1, node, "queue.history", serveQuery(s, readHistory, lookup)),
+		outcome:      queryRoute(1, node, "queue.outcome", s.serveOutcome),
+		feed:         queryRoute(1, node, "queue.feed", s.serveFeed),
 
 		setSchedule:  raft.RouteSince(2, node, "queue.set-schedule", s.serveSetSchedule),
 		schedule:     queryRoute(2, node, "queue.schedule", serveQuery(s, readSchedule, lookup)),

@@ -21,7 +21,7 @@ type Stats struct {
 	// As leader: the copies that bindings stored and went without, the messages moved, and the runs of schedules that
 	// pushed and that were refused.
 	Copied, Skipped, Moved, Fired, Misfired uint64
-	// What has been admitted, and the callers turned away at each limit.
+	// What has been admitted, and the callers refused at each limit.
 	WorkingCalls, WaitingCalls, BodyBytes    int64
 	RefusedCalls, RefusedWaits, RefusedBytes uint64
 	// A leader's commands that have not been answered, and the answers that have not been delivered by any node.

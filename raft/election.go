@@ -11,8 +11,8 @@ import (
 
 // Raft finds a dead leader by waiting for its heartbeats. Often the node knows
 // sooner: the leader's port refuses connections, or the node has only just started.
-// It then reports itself orphaned, and once a majority does, the one among them with
-// the best log stands at once. Asking for a majority keeps one node's bad link from
+// It then reports itself leaderless, and once a majority does, the one among them with
+// the best log starts an election at once. Asking for a majority keeps one node's bad link from
 // unseating a leader, and naming one candidate avoids a split vote. If it fails, the
 // timeouts are still running.
 

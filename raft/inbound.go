@@ -68,7 +68,7 @@ func (t *transport) serve(link *peer.Conn) {
 	}
 }
 
-// voteRequest lets a candidate stand although this node's members lack it, if its log is ahead of this node's.
+// voteRequest lets a candidate get a vote although this node's members lack it, if its log is ahead of this node's.
 //
 // Raft asks only that, but the library also refuses whoever is not a voter in its latest members, which are stale if it
 // missed a change. It would then never help to elect the one leader that could bring it up to date. It checks
@@ -146,7 +146,7 @@ func (t *transport) deliver(request any, body io.Reader) (rpc.Message, error) {
 	}
 }
 
-// campaign has this node stand for election now.
+// campaign has this node start an election now.
 func (t *transport) campaign() {
 	_, _ = t.deliver((&rpc.Message{Kind: rpc.KindCampaign}).Request(t.node.id), nil) // the election timeout still runs
 }

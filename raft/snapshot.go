@@ -76,7 +76,7 @@ func (s snapshotStore) Open(id string) (*hashicorp.SnapshotMeta, io.ReadCloser, 
 }
 
 // Create runs on the library's own goroutine, where the log cannot move. It must
-// refuse what is not news: the library would install it and erase later entries.
+// refuse what this node already holds: the library would install it and erase later entries.
 func (s snapshotStore) Create(_ hashicorp.SnapshotVersion, index, term uint64, _ hashicorp.Configuration, _ uint64, _ hashicorp.Transport) (hashicorp.SnapshotSink, error) {
 	if s.node.store.contains(index, term) {
 		return nil, errors.New("this node already holds what the snapshot does")

@@ -36,11 +36,11 @@ func TestQueuesAreInspectedAndMended(t *testing.T) {
 	wantError(t, errorOf(c.Message(ctx, "mail.out", first)), client.ErrNotFound)
 	equal(t, must(c.Purge(ctx, "mail.out", wire.StateAll))(t), 1)
 
-	var story []string
+	var types []string
 	for _, event := range must(c.History(ctx, first))(t).Events {
-		story = append(story, event.Type)
+		types = append(types, event.Type)
 	}
-	equal(t, story, []string{"pushed", "locked", "released", "dead", "redriven", "deleted"})
+	equal(t, types, []string{"pushed", "locked", "released", "dead", "redriven", "deleted"})
 }
 
 func TestTheFeedIsFollowedByItsCursor(t *testing.T) {

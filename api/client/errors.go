@@ -13,7 +13,7 @@ import (
 type Error struct {
 	// Code is one of the API's stable codes. It is empty for a redirect or a refusal that did not come from busq.
 	Code string `json:"code"`
-	// Detail names the cause and the mend.
+	// Detail names the cause and the fix.
 	Detail string `json:"detail"`
 	// Details is what a receiver attached to its rejection.
 	Details jsontext.Value `json:"details,omitzero"`

@@ -76,7 +76,7 @@ func ExampleClient_Work() {
 	err = c.Work(ctx, "mail.*", client.WorkOptions{Concurrency: 8, Count: 1}, func(_ context.Context, message client.Message) error {
 		var address string
 		if err := json.Unmarshal(message.Payload, &address); err != nil {
-			return client.Dead(err) // no retry will mend it
+			return client.Dead(err) // no retry will fix it
 		}
 		fmt.Println("welcome,", address)
 		return nil

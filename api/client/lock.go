@@ -163,7 +163,7 @@ func (l *lockMergers) enter(c *Client, kind lockKind) (shared *lockMerger, alone
 	defer l.mu.Unlock()
 	if shared = l.byKind[kind]; shared == nil {
 		shared = &lockMerger{}
-		shared.send = func(ctx context.Context, riders []*rider[bool, []Message]) { c.sendLocks(ctx, kind, riders) }
+		shared.send = func(ctx context.Context, callers []*mergedCaller[bool, []Message]) { c.sendLocks(ctx, kind, callers) }
 		if l.byKind == nil {
 			l.byKind = map[lockKind]*lockMerger{}
 		}
@@ -181,15 +181,15 @@ func (l *lockMergers) leave(kind lockKind) {
 	}
 }
 
-func (c *Client) sendLocks(ctx context.Context, kind lockKind, riders []*rider[bool, []Message]) {
-	messages, err := c.lock(ctx, kind.pattern, LockOptions{Max: len(riders), Lease: kind.lease})
+func (c *Client) sendLocks(ctx context.Context, kind lockKind, callers []*mergedCaller[bool, []Message]) {
+	messages, err := c.lock(ctx, kind.pattern, LockOptions{Max: len(callers), Lease: kind.lease})
 	if err != nil {
-		failAll(riders, err)
+		failAll(callers, err)
 		return
 	}
 	// A short answer does not prove the queues empty, since an answer is also limited in bytes.
 	empty := len(messages) == 0
-	for _, r := range riders {
+	for _, r := range callers {
 		switch willWait := r.item; {
 		case r.ctx.Err() != nil:
 			r.err = r.ctx.Err()

@@ -16,40 +16,40 @@ var errGoAlone = errors.New("make the call alone")
 
 // A merger has one call under way at most. Callers that arrive meanwhile share the next.
 type merger[Item, Result any] struct {
-	// send makes one call for all the riders, and sets the result or the error of each.
-	send func(ctx context.Context, riders []*rider[Item, Result])
+	// send makes one call for all the callers, and sets the result or the error of each.
+	send func(ctx context.Context, callers []*mergedCaller[Item, Result])
 	// size, if set, gives an item's bytes.
 	size func(Item) int
 
 	mu      sync.Mutex
 	busy    bool
-	waiting []*rider[Item, Result]
+	waiting []*mergedCaller[Item, Result]
 }
 
-// A rider is one caller's part in a merged call.
-type rider[Item, Result any] struct {
+// A mergedCaller is one caller's part in a merged call.
+type mergedCaller[Item, Result any] struct {
 	item   Item
 	result Result
 	err    error
 
-	ctx  context.Context
-	done chan struct{}
-	trip *trip // nil until its call has begun; guarded by the merger's mu
+	ctx        context.Context
+	done       chan struct{}
+	mergedCall *mergedCall // nil until its call has begun; guarded by the merger's mu
 }
 
-// A trip is a merged call under way. It is cancelled once every rider has given up.
-type trip struct {
-	aboard atomic.Int64
-	cancel context.CancelFunc
+// A mergedCall is a merged call under way. It is cancelled once every caller has given up.
+type mergedCall struct {
+	remaining atomic.Int64
+	cancel    context.CancelFunc
 }
 
 func (m *merger[Item, Result]) do(ctx context.Context, item Item) (Result, error) {
-	r := &rider[Item, Result]{item: item, ctx: ctx}
+	r := &mergedCaller[Item, Result]{item: item, ctx: ctx}
 	m.mu.Lock()
 	if !m.busy {
 		m.busy = true
 		m.mu.Unlock()
-		m.send(ctx, []*rider[Item, Result]{r})
+		m.send(ctx, []*mergedCaller[Item, Result]{r})
 		m.handOver()
 		return r.result, r.err
 	}
@@ -63,8 +63,8 @@ func (m *merger[Item, Result]) do(ctx context.Context, item Item) (Result, error
 	case <-ctx.Done():
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if r.trip != nil && r.trip.aboard.Add(-1) == 0 {
-			r.trip.cancel()
+		if r.mergedCall != nil && r.mergedCall.remaining.Add(-1) == 0 {
+			r.mergedCall.cancel()
 		}
 		var none Result
 		return none, ctx.Err()
@@ -85,49 +85,49 @@ func (m *merger[Item, Result]) drain() {
 		// The callers that were just answered often call again at once. Yielding lets them into this batch.
 		runtime.Gosched()
 		ctx, cancel := context.WithCancel(context.Background())
-		riders := m.board(&trip{cancel: cancel})
-		if len(riders) == 0 {
+		callers := m.nextBatch(&mergedCall{cancel: cancel})
+		if len(callers) == 0 {
 			cancel()
 			return
 		}
-		m.send(ctx, riders)
+		m.send(ctx, callers)
 		cancel()
-		for _, r := range riders {
+		for _, r := range callers {
 			close(r.done)
 		}
 	}
 }
 
-// board takes the next batch, passing over callers that have given up. If there is none, the merger is free.
-func (m *merger[Item, Result]) board(t *trip) []*rider[Item, Result] {
+// nextBatch takes the next batch, passing over callers that have given up. If there is none, the merger is free.
+func (m *merger[Item, Result]) nextBatch(t *mergedCall) []*mergedCaller[Item, Result] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	riders := make([]*rider[Item, Result], 0, min(len(m.waiting), MaxBatch))
-	for bytes := 0; len(m.waiting) > 0 && len(riders) < MaxBatch; m.waiting = m.waiting[1:] {
+	callers := make([]*mergedCaller[Item, Result], 0, min(len(m.waiting), MaxBatch))
+	for bytes := 0; len(m.waiting) > 0 && len(callers) < MaxBatch; m.waiting = m.waiting[1:] {
 		r := m.waiting[0]
 		if r.ctx.Err() == nil && m.size != nil {
-			if bytes += m.size(r.item); bytes > maxMergedBytes && len(riders) > 0 {
+			if bytes += m.size(r.item); bytes > maxMergedBytes && len(callers) > 0 {
 				break
 			}
 		}
 		if m.waiting[0] = nil; r.ctx.Err() != nil {
 			continue
 		}
-		r.trip = t
-		riders = append(riders, r)
+		r.mergedCall = t
+		callers = append(callers, r)
 	}
-	t.aboard.Store(int64(len(riders)))
-	m.busy = len(riders) > 0
-	return riders
+	t.remaining.Store(int64(len(callers)))
+	m.busy = len(callers) > 0
+	return callers
 }
 
-// failAll gives every rider the error of their shared call. A refusal may be the fault of just one of them, and
+// failAll gives every caller the error of their shared call. A refusal may be the fault of just one of them, and
 // changed nothing, so then each tries alone.
-func failAll[Item, Result any](riders []*rider[Item, Result], err error) {
-	if len(riders) > 1 && Code(err) != "" && !transient(err) {
+func failAll[Item, Result any](callers []*mergedCaller[Item, Result], err error) {
+	if len(callers) > 1 && Code(err) != "" && !transient(err) {
 		err = errGoAlone
 	}
-	for _, r := range riders {
+	for _, r := range callers {
 		r.err = err
 	}
 }

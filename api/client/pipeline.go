@@ -18,15 +18,15 @@ import (
 // last, whose outcomes then arrive one by one, so a slow item holds up no other. A caller that gives up leaves its
 // item to end by itself.
 type pipeline struct {
-	merger[ticket, struct{}]
+	merger[batchItem, struct{}]
 	client  *Client
 	name    string
 	repeat  repeat
 	callers atomic.Int64
 }
 
-// A ticket is one item of a batch, and the way back to its caller.
-type ticket struct {
+// A batchItem is one item of a batch, and the way back to its caller.
+type batchItem struct {
 	body    []byte
 	timeout time.Duration
 	ended   chan outcome
@@ -40,7 +40,7 @@ type outcome struct {
 // init names the route under /v1, which is also the field that lists the items.
 func (p *pipeline) init(c *Client, name string, repeat repeat) {
 	p.client, p.name, p.repeat = c, name, repeat
-	p.send, p.size = p.depart, func(t ticket) int { return len(t.body) }
+	p.send, p.size = p.sendBatch, func(t batchItem) int { return len(t.body) }
 }
 
 // enter reports whether the caller is the only one, for whom the plain route is quicker.
@@ -49,7 +49,7 @@ func (p *pipeline) enter() (alone bool) { return p.callers.Add(1) == 1 }
 func (p *pipeline) leave() { p.callers.Add(-1) }
 
 func (p *pipeline) do(ctx context.Context, body []byte, timeout time.Duration) (Reply, error) {
-	t := ticket{body: body, timeout: timeout, ended: make(chan outcome, 1)}
+	t := batchItem{body: body, timeout: timeout, ended: make(chan outcome, 1)}
 	if _, err := p.merger.do(ctx, t); err != nil {
 		return Reply{}, err
 	}
@@ -61,22 +61,22 @@ func (p *pipeline) do(ctx context.Context, body []byte, timeout time.Duration) (
 	}
 }
 
-// depart returns once the batch has been accepted or has failed.
-func (p *pipeline) depart(ctx context.Context, riders []*rider[ticket, struct{}]) {
+// sendBatch returns once the batch has been accepted or has failed.
+func (p *pipeline) sendBatch(ctx context.Context, callers []*mergedCaller[batchItem, struct{}]) {
 	if err := ctx.Err(); err != nil {
-		failAll(riders, err)
+		failAll(callers, err)
 		return
 	}
-	waiting, size := make([]chan outcome, len(riders)), envelopeBytes
+	waiting, size := make([]chan outcome, len(callers)), envelopeBytes
 	batch := &call{method: http.MethodPost, path: "/v1/" + p.name, bus: true, repeat: p.repeat, retryFor: p.client.retryFor}
-	for i, r := range riders {
+	for i, r := range callers {
 		waiting[i], size = r.item.ended, size+len(r.item.body)+1
 		if timeout := r.item.timeout; timeout > 0 {
 			batch.wait, batch.retryFor = max(batch.wait, timeout), min(batch.retryFor, timeout)
 		}
 	}
 	batch.body = append(appendString(append(make([]byte, 0, size), '{'), p.name), ":["...)
-	for _, r := range riders {
+	for _, r := range callers {
 		batch.body = append(append(batch.body, r.item.body...), ',')
 	}
 	batch.body = append(batch.body[:len(batch.body)-1], "]}"...)

@@ -164,26 +164,26 @@ func (c *Client) push(ctx context.Context, call *call, count int) (wire.PushedBa
 	return answer, err
 }
 
-func (c *Client) sendPushes(ctx context.Context, riders []*rider[[]byte, string]) {
+func (c *Client) sendPushes(ctx context.Context, callers []*mergedCaller[[]byte, string]) {
 	size := envelopeBytes
-	for _, r := range riders {
+	for _, r := range callers {
 		size += len(r.item) + 1
 	}
 	body := append(make([]byte, 0, size), `{"messages":[`...)
-	for _, r := range riders {
+	for _, r := range callers {
 		body = append(append(body, r.item...), ',')
 	}
 	shared := &call{body: append(body[:len(body)-1], "]}"...)}
-	answer, err := c.push(ctx, shared, len(riders))
-	if err != nil && shared.doubted() && len(riders) > 1 && !transient(err) {
+	answer, err := c.push(ctx, shared, len(callers))
+	if err != nil && shared.doubted() && len(callers) > 1 && !transient(err) {
 		// The earlier attempt could still be applied, so going alone under new keys might store copies.
 		err = &Error{Code: codeOutcomeUnknown, Detail: "the push got no answer, and its repeat was refused: " + err.Error()}
 	}
 	if err != nil {
-		failAll(riders, err)
+		failAll(callers, err)
 		return
 	}
-	for i, r := range riders {
+	for i, r := range callers {
 		r.result = answer.IDs[i]
 	}
 }

@@ -103,18 +103,18 @@ func failedReceipts(err error) []string {
 	return nil
 }
 
-func (c *Client) sendDeletes(ctx context.Context, riders []*rider[string, struct{}]) {
-	receipts := make([]string, len(riders))
-	for i, r := range riders {
+func (c *Client) sendDeletes(ctx context.Context, callers []*mergedCaller[string, struct{}]) {
+	receipts := make([]string, len(callers))
+	for i, r := range callers {
 		receipts[i] = r.item
 	}
 	err := c.delete(ctx, receipts)
 	failed := failedReceipts(err)
-	if err != nil && (len(failed) == 0 || len(riders) == 1) {
-		failAll(riders, err)
+	if err != nil && (len(failed) == 0 || len(callers) == 1) {
+		failAll(callers, err)
 		return
 	}
-	for _, r := range riders {
+	for _, r := range callers {
 		if slices.Contains(failed, r.item) {
 			r.err = locksLost([]string{r.item}, 1)
 		}

@@ -190,7 +190,7 @@ func (s *Subscription) listen(ctx context.Context, deliver func(context.Context,
 		}, &page)
 		if transient(err) || Code(err) == codeSubscriptionGone {
 			page.Messages, page.Cursor, page.Dropped = page.Messages[:0], 0, 0 // an answer that was cut may have left some
-			err = s.mend(ctx, err)
+			err = s.resubscribe(ctx, err)
 		}
 		if err != nil {
 			return err
@@ -207,7 +207,7 @@ func (s *Subscription) listen(ctx context.Context, deliver func(context.Context,
 	}
 }
 
-func (s *Subscription) mend(ctx context.Context, cause error) error {
+func (s *Subscription) resubscribe(ctx context.Context, cause error) error {
 	old := s.id
 	err := s.create(ctx)
 	for transient(err) {

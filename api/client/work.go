@@ -37,7 +37,7 @@ type deadError struct{ error }
 
 func (e deadError) Unwrap() error { return e.error }
 
-// Dead marks a handler's error as one that no retry will mend, so that its message is set aside at once.
+// Dead marks a handler's error as one that no retry will fix, so that its message is set aside at once.
 func Dead(err error) error { return deadError{cmp.Or(err, errors.New("given up by its handler"))} }
 
 type worker struct {

@@ -97,7 +97,7 @@ type Problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Code   Code   `json:"code"`
-	// Detail names the cause and the mend.
+	// Detail names the cause and the fix.
 	Detail string `json:"detail"`
 	// Details is what a receiver attached to its rejection.
 	Details json.RawMessage `json:"details,omitzero"`

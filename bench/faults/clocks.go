@@ -21,19 +21,19 @@ const (
 
 var clockOffset = regexp.MustCompile(`(?m)^busq_clock_offset_seconds (.+)$`)
 
-// A leap is a span of the histories' clock in which cluster time stepped.
-type leap struct {
+// A clockStep is a span of the histories' clock in which cluster time stepped.
+type clockStep struct {
 	from, to time.Duration
 	forward  bool
 }
 
-func stepClock(_ context.Context, s strike) (func() error, error) {
+func stepClock(_ context.Context, s injection) (func() error, error) {
 	s.victim.machine().SetClock(s.clocks + time.Duration(2*s.random.IntN(2)-1)*time.Hour)
 	return infallible(func() { s.victim.machine().SetClock(s.clocks) }), nil
 }
 
 // stepAllClocks moves every clock for good, and has the victim lose power before the cluster follows them.
-func stepAllClocks(ctx context.Context, s strike) (func() error, error) {
+func stepAllClocks(ctx context.Context, s injection) (func() error, error) {
 	step, began := []time.Duration{stepForward, stepBack}[s.random.IntN(2)], workload.Now()
 	s.clocks += step
 	for _, n := range s.nodes {
@@ -41,11 +41,11 @@ func stepAllClocks(ctx context.Context, s strike) (func() error, error) {
 	}
 	workload.Sleep(ctx, upTo(s.random, followSpan))
 	s.victim.Kill()
-	if err := revive(s.victim); err != nil {
+	if err := restart(s.victim); err != nil {
 		return nil, err
 	}
 	err := s.awaitSupervised(ctx, s.followsClocks)
-	s.leaps = append(s.leaps, leap{began, workload.Now(), step > 0})
+	s.clockSteps = append(s.clockSteps, clockStep{began, workload.Now(), step > 0})
 	return infallible(func() {}), err
 }
 
@@ -69,9 +69,9 @@ func (c *cluster) followsClocks(ctx context.Context) error {
 	return nil
 }
 
-// allowForLeaps tells the judges which calls' deadlines may have fallen early by the clients' clock.
-func (c *cluster) allowForLeaps(calls []history.Call) {
-	for _, l := range c.leaps {
+// allowForClockSteps tells the judges which calls' deadlines may have fallen early by the clients' clock.
+func (c *cluster) allowForClockSteps(calls []history.Call) {
+	for _, l := range c.clockSteps {
 		for i, call := range calls {
 			if l.forward && l.from <= call.Start && call.Start <= l.to {
 				calls[i].Leap = stepForward

@@ -42,8 +42,8 @@ type node struct {
 	peerAddress string // its proxy's
 	logPath     string
 	member      bool
-	// excused marks a node whose disk gave it reason to exit. Any other exit fails the run.
-	excused bool
+	// mayExit marks a node whose disk gave it reason to exit. Any other exit fails the run.
+	mayExit bool
 	// away marks a member that a fault keeps down while the cluster is supervised.
 	away bool
 }
@@ -60,9 +60,9 @@ type cluster struct {
 	logs    []*os.File
 	// current is this build's program, and released the last release's, if the run began on that.
 	current, released string
-	// clocks is how far the simulated machines' clocks have all been stepped, and leaps are the steps forward.
-	clocks time.Duration
-	leaps  []leap
+	// clocks is how far the simulated machines' clocks have all been stepped, and clockSteps are the steps forward.
+	clocks     time.Duration
+	clockSteps []clockStep
 }
 
 // newCluster lays a cluster out in a folder, and starts nothing.
@@ -133,8 +133,8 @@ func urls(nodes []*node) (all []string) {
 	return all
 }
 
-// revive starts those of the nodes that are members and are not running.
-func revive(nodes ...*node) error {
+// restart starts those of the nodes that are members and are not running.
+func restart(nodes ...*node) error {
 	for _, n := range nodes {
 		if n.member && !n.away && !n.Running() {
 			if err := n.Start(); err != nil {
@@ -148,11 +148,11 @@ func revive(nodes ...*node) error {
 // supervise restarts the members that had reason to exit, and reports one that had none.
 func (c *cluster) supervise() error {
 	for _, n := range c.members() {
-		if !n.Running() && !n.excused && !n.away {
+		if !n.Running() && !n.mayExit && !n.away {
 			return fmt.Errorf("%s exited for no reason; see %s", n.id, n.logPath)
 		}
 	}
-	return revive(c.members()...)
+	return restart(c.members()...)
 }
 
 func (c *cluster) probe(ctx context.Context, n *node, path string, answer any) error {
@@ -248,7 +248,7 @@ func (c *cluster) verify(ctx context.Context) error {
 // admit starts a node on an empty folder and adds it to the cluster.
 func (c *cluster) admit(ctx context.Context, n *node) error {
 	n.member = true
-	if err := revive(n); err != nil {
+	if err := restart(n); err != nil {
 		return err
 	}
 	return c.changeMembers(ctx, n, rest.Post("/v1/cluster/nodes", wire.Member{ID: n.id, Address: n.peerAddress}))

@@ -14,7 +14,7 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-var harms = map[string]func(path string, data []byte) error{
+var damages = map[string]func(path string, data []byte) error{
 	"a flipped bit": func(path string, data []byte) error {
 		// A write-ahead log may be mostly padding, so aim at the middle of what is not.
 		data[len(strings.TrimRight(string(data), "\x00"))/2] ^= 0x10
@@ -42,11 +42,11 @@ func (r *rig) largestOfEachKind(folder string) map[string]string {
 }
 
 func TestARottenNodeRebuildsAndSpreadsNothing(t *testing.T) {
-	for name, harm := range harms {
+	for name, damage := range damages {
 		t.Run(name, func(t *testing.T) {
 			r := startThree(t, processes)
 			victim := r.nodes[0]
-			victim.excused = true // it may find the damage while it runs, and exit to rebuild
+			victim.mayExit = true // it may find the damage while it runs, and exit to rebuild
 			// Small entries, since Pebble's time to diagnose a bad checksum grows with the block.
 			for range bulkMessages {
 				r.push("bulk", 1, client.Draft{Meta: map[string]string{"noise": noise(2 << 10)}})
@@ -72,7 +72,7 @@ func TestARottenNodeRebuildsAndSpreadsNothing(t *testing.T) {
 					continue
 				}
 				t.Log(kind)
-				r.must(harm(files[kind], data))
+				r.must(damage(files[kind], data))
 				files = nil
 				leader := r.leaderOf(r.others(victim))
 				r.must(victim.Start())

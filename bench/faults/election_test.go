@@ -33,7 +33,7 @@ func TestAnEmptiedNodeDoesNotOutvoteTheTruth(t *testing.T) {
 	ids := r.push("q", 1, client.Draft{})
 	knows.Kill()
 	r.must(emptied.Empty())
-	r.must(revive(emptied, missed))
+	r.must(restart(emptied, missed))
 	r.await(func() error {
 		return errors.Join(r.probe(r.ctx, emptied, "/healthz", nil), r.probe(r.ctx, missed, "/healthz", nil))
 	})
@@ -48,10 +48,10 @@ func TestALeaderThatIsCutOffAcknowledgesNothing(t *testing.T) {
 	r.must(run.round(r.ctx, func(ctx context.Context) error {
 		for _, cut := range slices.Repeat([]fault{isolate, mute}, 3) {
 			old := r.leader()
-			mend := r.inflict(cut, old)
+			heal := r.inject(cut, old)
 			r.wantNoAnswer(old, time.Second)
 			r.insist(pushTo("majority"), nil, r.leaderOf(r.others(old)))
-			mend()
+			heal()
 			r.must(r.awaitWhole(ctx))
 		}
 		return nil
@@ -64,14 +64,14 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	r.push("q", 10, client.Draft{})
 	held := r.lock("q", client.LockOptions{Max: 10})
 	old := r.leader()
-	mend, hung := r.inflict(hangSyncs, old), time.Now()
+	heal, hung := r.inject(hangSyncs, old), time.Now()
 	r.wantNoAnswer(old, time.Second)
 	next := r.leaderOf(r.others(old))
 	if took := time.Since(hung); took > 10*time.Second {
 		t.Errorf("another node led only after %v", took)
 	}
 	r.insist(pushTo("meanwhile"), nil, next)
-	mend()
+	heal()
 	r.recover()
 	r.wantCounts("q", wire.Counts{Locked: 10})
 	r.must(r.client.Delete(r.ctx, receipts(held)...))
@@ -83,14 +83,14 @@ func TestAPausedLeaderDoesNotWakeIntoThePast(t *testing.T) {
 		queue := fmt.Sprint("q", round)
 		gone := r.push(queue, 1, client.Draft{})
 		old := r.leader()
-		wake := r.inflict(pause, old)
+		wake := r.inject(pause, old)
 		next := r.leaderOf(r.others(old))
 		r.insist(rest.Delete("/v1/queues/"+queue+"/messages/"+gone[0]), nil, next)
 		var fresh wire.Pushed
 		r.insist(pushTo(queue), &fresh, next)
 
 		// It wakes cut off, so that nobody tells it of its successor, with reads waiting at its door.
-		mend := r.inflict(isolate, old)
+		heal := r.inject(isolate, old)
 		var reads sync.WaitGroup
 		for range 4 {
 			reads.Go(func() {
@@ -103,7 +103,7 @@ func TestAPausedLeaderDoesNotWakeIntoThePast(t *testing.T) {
 		}
 		wake()
 		reads.Wait()
-		mend()
+		heal()
 		r.wantIDs(queue, []string{fresh.ID}, old)
 		r.recover()
 	}
@@ -128,7 +128,7 @@ func TestALockThatItsRepeatReplacesProvesItsEmptyAnswer(t *testing.T) {
 	r.must(<-first)
 
 	// For all that the leader now knows, another has taken its place and has messages.
-	defer r.inflict(isolate, leader)()
+	defer r.inject(isolate, leader)()
 	lock()
 	if err := <-second; !rest.NotApplied(err) && !rest.Unknown(err) {
 		t.Fatalf("with no majority, the replaced lock ended with %v", err)
@@ -141,14 +141,14 @@ func TestAPushRetriedThroughAFailoverIsStoredOnce(t *testing.T) {
 	push.Key = "once"
 	// The push reaches the followers, but their answers do not reach the leader, which then dies.
 	old := r.leader()
-	mend := r.inflict(deafen, old)
+	heal := r.inject(deafen, old)
 	ctx, cancel := context.WithTimeout(r.ctx, 200*time.Millisecond)
 	defer cancel()
 	if err := r.api.Do(ctx, old.url, push, nil); err == nil {
 		t.Fatal("a leader that hears nobody acknowledged a push")
 	}
 	old.Kill()
-	mend()
+	heal()
 
 	var first, again wire.Pushed
 	r.insist(push, &first)

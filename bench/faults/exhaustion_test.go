@@ -26,7 +26,7 @@ func TestOnlyTheNodeWhoseDiskIsFullSaysSo(t *testing.T) {
 	r := startThree(t, simulated)
 	leader := r.leader()
 	full := r.others(leader)[0]
-	defer r.inflict(fillDisk, full)()
+	defer r.inject(fillDisk, full)()
 	r.awaitMetric(full, "busq_disk_full", 1)
 	r.await(func() error {
 		if err := r.api.Do(r.ctx, leader.url, rest.Post("/v1/queues/q/messages", 0), nil); rest.Code(err) != wire.CodeDiskFull {
@@ -132,7 +132,7 @@ func TestAStartWithoutDescriptorsTakesNothingForDamaged(t *testing.T) {
 	for allowed, refused := int64(0), true; refused; allowed++ {
 		victim.Kill()
 		var opened atomic.Int64
-		mend := victim.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
+		heal := victim.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
 			if slices.Contains([]errorfs.OpKind{errorfs.OpOpen, errorfs.OpOpenDir, errorfs.OpCreate, errorfs.OpList, errorfs.OpLock}, op.Kind) && opened.Add(1) == allowed+1 {
 				return &os.PathError{Op: "open", Path: op.Path, Err: syscall.EMFILE}
 			}
@@ -145,7 +145,7 @@ func TestAStartWithoutDescriptorsTakesNothingForDamaged(t *testing.T) {
 			}
 			return errors.New("the node neither serves nor exits")
 		})
-		mend()
+		heal()
 		refused = opened.Load() > allowed
 	}
 	r.recover()

@@ -22,33 +22,33 @@ const (
 	maxDelay = 100 * time.Millisecond
 )
 
-// A strike is one fault at work.
-type strike struct {
+// An injection is one fault at work.
+type injection struct {
 	*cluster
 	victim *node
 	random *rand.Rand
 }
 
-// A fault does its harm, and returns what mends it.
+// A fault breaks something, and returns what heals it.
 type fault struct {
-	name    string
-	inflict func(context.Context, strike) (mend func() error, err error)
+	name   string
+	inject func(context.Context, injection) (heal func() error, err error)
 	// needsWhole marks a fault that is safe only while every member is there, as when it takes a copy of the data away.
 	needsWhole bool
 }
 
 var (
-	kill      = fault{name: "kill -9", inflict: killNodes(func(s strike) []*node { return []*node{s.victim} })}
-	killAll   = fault{name: "kill -9 of every node", inflict: killNodes(func(s strike) []*node { return s.members() })}
-	killEarly = fault{name: "kill -9 while starting", inflict: killWhileStarting}
-	pause     = fault{name: "pause", inflict: pauseNode}
-	empty     = fault{name: "emptied folder", inflict: emptyNode, needsWhole: true}
-	replace   = fault{name: "member removed, then added", inflict: replaceMember, needsWhole: true}
-	grow      = fault{name: "member added, then removed", inflict: addSpare, needsWhole: true}
-	reshuffle = fault{name: "members changed while one is down", inflict: changeMembersWithoutVictim, needsWhole: true}
+	kill      = fault{name: "kill -9", inject: killNodes(func(s injection) []*node { return []*node{s.victim} })}
+	killAll   = fault{name: "kill -9 of every node", inject: killNodes(func(s injection) []*node { return s.members() })}
+	killEarly = fault{name: "kill -9 while starting", inject: killWhileStarting}
+	pause     = fault{name: "pause", inject: pauseNode}
+	empty     = fault{name: "emptied folder", inject: emptyNode, needsWhole: true}
+	replace   = fault{name: "member removed, then added", inject: replaceMember, needsWhole: true}
+	grow      = fault{name: "member added, then removed", inject: addSpare, needsWhole: true}
+	reshuffle = fault{name: "members changed while one is down", inject: changeMembersWithoutVictim, needsWhole: true}
 
-	swap    = fault{name: "binary swapped", inflict: swapBinary}
-	upgrade = fault{name: "upgrade", inflict: upgradeCluster, needsWhole: true}
+	swap    = fault{name: "binary swapped", inject: swapBinary}
+	upgrade = fault{name: "upgrade", inject: upgradeCluster, needsWhole: true}
 
 	isolate = partition("full partition", func(victim, other string) []network.Cut {
 		return []network.Cut{{From: victim, To: other}, {From: other, To: victim}}
@@ -62,22 +62,22 @@ var (
 	firewall = partition("one-way partition, by firewall", func(victim, other string) []network.Cut {
 		return []network.Cut{{From: other, To: victim, Firewall: true}}
 	})
-	cutLink = fault{name: "partition of one link", inflict: cutOneLink}
+	cutLink = fault{name: "partition of one link", inject: cutOneLink}
 
-	slowLink  = fault{name: "delay on one link", inflict: delayLinks(func(s strike) []network.Link { return []network.Link{s.link()} })}
-	slowLinks = fault{name: "delay on every link", inflict: delayLinks(strike.links)}
+	slowLink  = fault{name: "delay on one link", inject: delayLinks(func(s injection) []network.Link { return []network.Link{s.link()} })}
+	slowLinks = fault{name: "delay on every link", inject: delayLinks(injection.links)}
 
-	powerLoss = fault{name: "power loss", inflict: cutPower(func(s strike) []*node { return []*node{s.victim} })}
-	blackout  = fault{name: "power loss on every node", inflict: cutPower(func(s strike) []*node { return s.members() })}
+	powerLoss = fault{name: "power loss", inject: cutPower(func(s injection) []*node { return []*node{s.victim} })}
+	blackout  = fault{name: "power loss on every node", inject: cutPower(func(s injection) []*node { return s.members() })}
 
 	failSyncs   = diskFault("failing syncs", func(d *machine.Disk) func() { return d.Fail(machine.Syncs, syscall.EIO) })
 	hangSyncs   = diskFault("hanging syncs", (*machine.Disk).Hang)
 	failWrites  = diskFault("no space left", func(d *machine.Disk) func() { return d.Fail(machine.Writes, syscall.ENOSPC) })
-	fillDisk    = fault{name: "nearly full disk", inflict: shrinkDisk}
-	slowInstall = fault{name: "slow install of a snapshot", inflict: holdInstall, needsWhole: true}
+	fillDisk    = fault{name: "nearly full disk", inject: shrinkDisk}
+	slowInstall = fault{name: "slow install of a snapshot", inject: holdInstall, needsWhole: true}
 
-	wrongClock = fault{name: "wrong clock", inflict: stepClock}
-	allClocks  = fault{name: "step of every clock", inflict: stepAllClocks, needsWhole: true}
+	wrongClock = fault{name: "wrong clock", inject: stepClock}
+	allClocks  = fault{name: "step of every clock", inject: stepAllClocks, needsWhole: true}
 )
 
 // deck lists the faults of one round, which deals them in an order that the seed decides.
@@ -94,51 +94,51 @@ func deck(simulated bool) []fault {
 	}
 }
 
-func infallible(mend func()) func() error { return func() error { mend(); return nil } }
+func infallible(heal func()) func() error { return func() error { heal(); return nil } }
 
-func killNodes(choose func(strike) []*node) func(context.Context, strike) (func() error, error) {
-	return func(_ context.Context, s strike) (func() error, error) {
+func killNodes(choose func(injection) []*node) func(context.Context, injection) (func() error, error) {
+	return func(_ context.Context, s injection) (func() error, error) {
 		victims := choose(s)
 		for _, n := range victims {
 			n.Kill()
 		}
-		return func() error { return revive(victims...) }, nil
+		return func() error { return restart(victims...) }, nil
 	}
 }
 
-func killWhileStarting(ctx context.Context, s strike) (func() error, error) {
+func killWhileStarting(ctx context.Context, s injection) (func() error, error) {
 	s.victim.Kill()
-	err := revive(s.victim)
+	err := restart(s.victim)
 	workload.Sleep(ctx, upTo(s.random, startupSpan))
 	s.victim.Kill()
-	return func() error { return revive(s.victim) }, err
+	return func() error { return restart(s.victim) }, err
 }
 
-func pauseNode(_ context.Context, s strike) (func() error, error) {
+func pauseNode(_ context.Context, s injection) (func() error, error) {
 	process := s.victim.process().Process
 	process.Pause()
 	return infallible(process.Resume), nil
 }
 
 // emptyNode starts the node again at once, so that a second fault finds it rebuilding.
-func emptyNode(_ context.Context, s strike) (func() error, error) {
+func emptyNode(_ context.Context, s injection) (func() error, error) {
 	if err := s.victim.Empty(); err != nil {
 		return nil, err
 	}
-	return infallible(func() {}), revive(s.victim)
+	return infallible(func() {}), restart(s.victim)
 }
 
-func replaceMember(ctx context.Context, s strike) (func() error, error) {
+func replaceMember(ctx context.Context, s injection) (func() error, error) {
 	return func() error { return s.admit(ctx, s.victim) }, s.dismiss(ctx, s.victim)
 }
 
-func addSpare(ctx context.Context, s strike) (func() error, error) {
+func addSpare(ctx context.Context, s injection) (func() error, error) {
 	return func() error { return s.dismiss(ctx, s.spare()) }, s.admit(ctx, s.spare())
 }
 
 // changeMembersWithoutVictim replaces one member by the spare while the victim is down, and then swaps the victim for
 // another. Of three, that leaves a majority in which one has never heard of the other.
-func changeMembersWithoutVictim(ctx context.Context, s strike) (func() error, error) {
+func changeMembersWithoutVictim(ctx context.Context, s injection) (func() error, error) {
 	others, spare := s.others(s.victim), s.spare()
 	removed, killed := others[0], others[1]
 	s.victim.Kill()
@@ -154,13 +154,13 @@ func changeMembersWithoutVictim(ctx context.Context, s strike) (func() error, er
 	}
 	killed.Kill()
 	s.victim.away, killed.away = false, true
-	err := revive(s.victim)
+	err := restart(s.victim)
 	if err == nil && !s.runsReleased(s.victim) { // the last release waits here for the node that was killed
 		err = s.awaitReady(ctx, s.victim)
 	}
 	return func() error {
 		killed.away = false
-		if err := errors.Join(revive(killed), s.admit(ctx, removed)); err != nil {
+		if err := errors.Join(restart(killed), s.admit(ctx, removed)); err != nil {
 			return err
 		}
 		if err := s.awaitWhole(ctx); err != nil {
@@ -172,7 +172,7 @@ func changeMembersWithoutVictim(ctx context.Context, s strike) (func() error, er
 
 // partition makes the same cuts between the victim and each other node.
 func partition(name string, cuts func(victim, other string) []network.Cut) fault {
-	return fault{name: name, inflict: func(_ context.Context, s strike) (func() error, error) {
+	return fault{name: name, inject: func(_ context.Context, s injection) (func() error, error) {
 		var all []network.Cut
 		for _, other := range s.others(s.victim) {
 			all = slices.Concat(all, cuts(s.victim.id, other.id))
@@ -182,12 +182,12 @@ func partition(name string, cuts func(victim, other string) []network.Cut) fault
 }
 
 // link picks one of the victim's links.
-func (s strike) link() network.Link {
+func (s injection) link() network.Link {
 	others := s.others(s.victim)
 	return network.Link{One: s.victim.id, Other: others[s.random.IntN(len(others))].id}
 }
 
-func (s strike) links() (all []network.Link) {
+func (s injection) links() (all []network.Link) {
 	for i, one := range s.nodes {
 		for _, other := range s.nodes[:i] {
 			all = append(all, network.Link{One: one.id, Other: other.id})
@@ -196,19 +196,19 @@ func (s strike) links() (all []network.Link) {
 	return all
 }
 
-func cutOneLink(_ context.Context, s strike) (func() error, error) {
+func cutOneLink(_ context.Context, s injection) (func() error, error) {
 	link := s.link()
 	return infallible(s.network.Sever(network.Cut{From: link.One, To: link.Other}, network.Cut{From: link.Other, To: link.One})), nil
 }
 
-func delayLinks(choose func(strike) []network.Link) func(context.Context, strike) (func() error, error) {
-	return func(_ context.Context, s strike) (func() error, error) {
+func delayLinks(choose func(injection) []network.Link) func(context.Context, injection) (func() error, error) {
+	return func(_ context.Context, s injection) (func() error, error) {
 		return infallible(s.network.Delay(upTo(s.random, maxDelay), choose(s)...)), nil
 	}
 }
 
-func cutPower(choose func(strike) []*node) func(context.Context, strike) (func() error, error) {
-	return func(ctx context.Context, s strike) (func() error, error) {
+func cutPower(choose func(injection) []*node) func(context.Context, injection) (func() error, error) {
+	return func(ctx context.Context, s injection) (func() error, error) {
 		victims := choose(s)
 		for _, n := range victims {
 			defer n.machine().Disk.Hang()()
@@ -217,18 +217,18 @@ func cutPower(choose func(strike) []*node) func(context.Context, strike) (func()
 		for _, n := range victims {
 			n.machine().LosePower(50 * s.random.IntN(2))
 		}
-		return func() error { return revive(victims...) }, nil
+		return func() error { return restart(victims...) }, nil
 	}
 }
 
-func diskFault(name string, harm func(*machine.Disk) (mend func())) fault {
-	return fault{name: name, inflict: func(_ context.Context, s strike) (func() error, error) {
-		s.victim.excused = true
-		return infallible(harm(&s.victim.machine().Disk)), nil
+func diskFault(name string, breakDisk func(*machine.Disk) (heal func())) fault {
+	return fault{name: name, inject: func(_ context.Context, s injection) (func() error, error) {
+		s.victim.mayExit = true
+		return infallible(breakDisk(&s.victim.machine().Disk)), nil
 	}}
 }
 
-func shrinkDisk(_ context.Context, s strike) (func() error, error) {
+func shrinkDisk(_ context.Context, s injection) (func() error, error) {
 	disk := &s.victim.machine().Disk
 	disk.Resize(minFreeDisk)
 	return infallible(func() { disk.Resize(0) }), nil

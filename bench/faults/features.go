@@ -34,10 +34,10 @@ func (r *run) workFeatures(ctx context.Context, seed uint64, fail func(error)) (
 
 func (r *run) judgeFeature(lane *lanes.Lane) error {
 	var clockSteps []judge.Span
-	for _, l := range r.leaps {
+	for _, l := range r.clockSteps {
 		clockSteps = append(clockSteps, judge.Span{Start: l.from, End: l.to})
 	}
-	if err := r.excuseUndecided(lane.Name, lane.History().Judge(clockSteps)); err != nil {
+	if err := r.tolerateUndecided(lane.Name, lane.History().Judge(clockSteps)); err != nil {
 		return errors.Join(fmt.Errorf("%s (%s): %w", lane.Name, lane.Kind, err), r.keepJSON(lane.Name, lane.History()))
 	}
 	r.figures.features[lane.Kind]++

@@ -24,7 +24,7 @@ const (
 )
 
 // holdInstall empties the victim when only a snapshot can rebuild it, and stalls its disk in the middle of that.
-func holdInstall(ctx context.Context, s strike) (func() error, error) {
+func holdInstall(ctx context.Context, s injection) (func() error, error) {
 	if err := errors.Join(s.outgrowLog(ctx), s.victim.Empty()); err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func holdInstall(ctx context.Context, s strike) (func() error, error) {
 		}
 		return nil
 	})
-	err := errors.Join(revive(s.victim), s.awaitSupervised(ctx, func(context.Context) error {
+	err := errors.Join(restart(s.victim), s.awaitSupervised(ctx, func(context.Context) error {
 		if until.Load() == nil {
 			return errors.New("no snapshot has arrived")
 		}

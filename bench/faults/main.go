@@ -94,7 +94,7 @@ func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figu
 			return figures{}, err
 		}
 	}
-	if err := revive(c.nodes...); err != nil {
+	if err := restart(c.nodes...); err != nil {
 		return figures{}, err
 	}
 	if err := c.awaitWhole(ctx); err != nil {
@@ -110,7 +110,7 @@ func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figu
 		}
 		err := r.round(ctx, func(ctx context.Context) error {
 			for _, b := range deal(random, faults, o.span) {
-				if err := r.land(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration && r.upgraded() {
+				if err := r.play(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration && r.upgraded() {
 					return err
 				}
 			}

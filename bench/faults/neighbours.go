@@ -19,8 +19,8 @@ const (
 
 var errElection = errors.New("an election that no fault explains")
 
-// bearNeighbours runs the next few heavy loads, on a cluster that is whole and with no fault in force.
-func (r *run) bearNeighbours(ctx context.Context) error {
+// runNeighbours runs the next few heavy loads, on a cluster that is whole and with no fault in force.
+func (r *run) runNeighbours(ctx context.Context) error {
 	// Until its upgrade, a cluster may rightly suffer from these loads as the last release does.
 	if r.load.neighbours == 0 || !r.upgraded() {
 		return nil
@@ -32,7 +32,7 @@ func (r *run) bearNeighbours(ctx context.Context) error {
 	for range r.load.neighbours {
 		load := heavy.Loads[r.nextNeighbour%len(heavy.Loads)]
 		r.nextNeighbour++
-		if err := errors.Join(r.bear(ctx, load), r.wantTerm(ctx, term)); err != nil {
+		if err := errors.Join(r.runNeighbour(ctx, load), r.wantTerm(ctx, term)); err != nil {
 			return fmt.Errorf("under the heavy load %s: %w", load.Name, err)
 		}
 		r.figures.neighbours[load.Name]++
@@ -40,7 +40,7 @@ func (r *run) bearNeighbours(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) bear(ctx context.Context, load heavy.Load) error {
+func (r *run) runNeighbour(ctx context.Context, load heavy.Load) error {
 	ctx, cancel := context.WithTimeout(ctx, neighbourTimeout)
 	defer cancel()
 	entry, err := r.leaderAmong(ctx, r.members())

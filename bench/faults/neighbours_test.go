@@ -24,7 +24,7 @@ func TestAnElectionAfterTheClusterHasSettledIsCaught(t *testing.T) {
 	r := startThree(t, processes)
 	term, err := r.settledTerm(r.ctx)
 	r.must(err)
-	r.inflict(kill, r.leader())()
+	r.inject(kill, r.leader())()
 	r.must(r.awaitWhole(r.ctx))
 	if err := r.wantTerm(r.ctx, term); !errors.Is(err, errElection) {
 		t.Errorf("got %v", err)

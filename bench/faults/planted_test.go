@@ -28,12 +28,12 @@ import (
 // Each test here plants a bug around a sound server, and passes only if the judges catch it.
 
 // wantCaught plays rounds until one fails, which must be by a judge's verdict and with the history kept.
-func (r *rig) wantCaught(run *run, harm func(context.Context) error) {
+func (r *rig) wantCaught(run *run, injectFaults func(context.Context) error) {
 	r.t.Helper()
 	run.planted = true
 	var err error
 	for err == nil {
-		err = run.round(r.ctx, harm)
+		err = run.round(r.ctx, injectFaults)
 	}
 	if !errors.Is(err, history.ErrNotLinearizable) && !errors.Is(err, history.ErrLost) {
 		r.t.Fatalf("the run ended, but not with a verdict: %v", err)
@@ -103,7 +103,7 @@ func TestASkippedSyncIsCaught(t *testing.T) {
 		err := justWork(ctx)
 		r.killAll()
 		lazy.Store(false)
-		return errors.Join(err, revive(r.nodes...))
+		return errors.Join(err, restart(r.nodes...))
 	})
 }
 

@@ -72,7 +72,7 @@ func (r *rig) crashAtEachStep(n *node, within string) {
 			r.must(leader.Start())
 		}
 		var steps atomic.Int64
-		mend := m.Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
+		heal := m.Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
 			begun := steps.Load() > 0 || strings.Contains(op.Path, within)
 			if begun && (machine.Syncs(op) || op.Kind == errorfs.OpRename) && steps.Add(1) == step {
 				m.LosePower(50 * int(step%2))
@@ -81,7 +81,7 @@ func (r *rig) crashAtEachStep(n *node, within string) {
 		})
 		r.must(n.Start())
 		r.awaitReadyOrDown(n)
-		mend()
+		heal()
 		r.must(m.Err())
 		if steps.Load() == 0 {
 			r.t.Fatalf("%s became ready and never wrote to %s", n.id, within)
@@ -116,7 +116,7 @@ func TestPowerLossAtEachStepOfFlushingLosesNothing(t *testing.T) {
 	lone, acknowledged := r.nodes[0], 0
 	for step := range int64(6) {
 		var steps atomic.Int64
-		mend := lone.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
+		heal := lone.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
 			if machine.Syncs(op) && strings.Contains(op.Path, "state-") && steps.Add(1) == step+1 {
 				lone.machine().LosePower(50 * int(step%2))
 			}
@@ -129,7 +129,7 @@ func TestPowerLossAtEachStepOfFlushingLosesNothing(t *testing.T) {
 			err = r.api.Do(r.ctx, lone.url, last, nil)
 		}
 		lone.Kill()
-		mend()
+		heal()
 		r.recover()
 		r.insist(last, nil)
 		r.wantCounts("bulk", wire.Counts{Ready: int64(acknowledged)})

@@ -94,7 +94,7 @@ func (r *rig) log(n *node) string {
 // recover starts every member that is down, and waits until the cluster is whole and its digests are equal.
 func (r *rig) recover() {
 	r.t.Helper()
-	r.must(revive(r.nodes...))
+	r.must(restart(r.nodes...))
 	r.must(r.verify(r.ctx))
 }
 
@@ -116,10 +116,10 @@ func (r *rig) leaderOf(nodes []*node) *node {
 	return leader
 }
 
-// inflict aims a fault at a node.
-func (r *rig) inflict(f fault, victim *node) (mend func()) {
+// inject aims a fault at a node.
+func (r *rig) inject(f fault, victim *node) (heal func()) {
 	r.t.Helper()
-	undo, err := f.inflict(r.ctx, strike{r.cluster, victim, seeded(1)})
+	undo, err := f.inject(r.ctx, injection{r.cluster, victim, seeded(1)})
 	r.must(err)
 	return func() { r.must(undo()) }
 }

@@ -72,21 +72,21 @@ func (r *run) note(format string, arguments ...any) {
 	fmt.Fprintf(r.journal, "%s %10.3fs %s\n", time.Now().Format("15:04:05.000"), workload.Now().Seconds(), fmt.Sprintf(format, arguments...))
 }
 
-// round keeps the clients busy while harm runs, the cluster recovers and heavy loads follow, and judges all that was
+// round keeps the clients busy while injectFaults runs, the cluster recovers and heavy loads follow, and judges all that was
 // seen. It keeps nothing but counts, so memory and the time to judge do not grow with the length of a run.
-func (r *run) round(ctx context.Context, harm func(context.Context) error) error {
+func (r *run) round(ctx context.Context, injectFaults func(context.Context) error) error {
 	r.figures.rounds++
 	lanes, features, err := r.underLoad(ctx, func(ctx context.Context) error {
-		if err := harm(ctx); err != nil {
+		if err := injectFaults(ctx); err != nil {
 			return err
 		}
-		mended := time.Now()
+		healed := time.Now()
 		err := r.awaitWhole(ctx)
-		r.figures.slowestRecovery = max(r.figures.slowestRecovery, time.Since(mended))
+		r.figures.slowestRecovery = max(r.figures.slowestRecovery, time.Since(healed))
 		if err != nil {
 			return err
 		}
-		return r.bearNeighbours(ctx)
+		return r.runNeighbours(ctx)
 	})
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (r *run) round(ctx context.Context, harm func(context.Context) error) error
 		return err
 	}
 	for _, n := range r.nodes {
-		n.excused = false
+		n.mayExit = false
 	}
 	return nil
 }
@@ -164,8 +164,8 @@ func (r *run) underLoad(ctx context.Context, work func(context.Context) error) (
 }
 
 func (r *run) judge(lane *workload.Lane) error {
-	r.allowForLeaps(lane.Calls)
-	order := r.excuseUndecided(lane.Name, history.Linearize(lane.Calls))
+	r.allowForClockSteps(lane.Calls)
+	order := r.tolerateUndecided(lane.Name, history.Linearize(lane.Calls))
 	if err := errors.Join(history.Conserve(lane.Calls), order); err != nil {
 		return errors.Join(fmt.Errorf("%s: %w", lane.Name, err), r.keep(lane))
 	}
@@ -173,8 +173,8 @@ func (r *run) judge(lane *workload.Lane) error {
 	return nil
 }
 
-// excuseUndecided counts a search that gave up, and passes on any other verdict.
-func (r *run) excuseUndecided(lane string, verdict error) error {
+// tolerateUndecided counts a search that gave up, and passes on any other verdict.
+func (r *run) tolerateUndecided(lane string, verdict error) error {
 	if errors.Is(verdict, history.ErrUndecided) && (r.planted || r.figures.undecided <= r.figures.histories/historiesPerUndecided) {
 		r.figures.undecided++
 		r.note("%s: %v", lane, verdict)

@@ -45,7 +45,7 @@ func TestARoundOfSwapsAndAnUpgradeFindsNothing(t *testing.T) {
 	for _, upgrading := range []bool{false, true} {
 		r.must(run.round(r.ctx, func(ctx context.Context) error {
 			for _, b := range deal(random, append(r.upgradeFaults(upgrading), kill, isolate), time.Second) {
-				r.must(run.land(ctx, b))
+				r.must(run.play(ctx, b))
 			}
 			return nil
 		}))

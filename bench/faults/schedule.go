@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// One blow in overlapOdds is two faults at once.
+	// One episode in overlapOdds is two faults at once.
 	overlapOdds = 3
-	// One blow in longOdds lasts longFactor times as long, which outlasts the nodes' own timeouts.
+	// One episode in longOdds lasts longFactor times as long, which outlasts the nodes' own timeouts.
 	longOdds, longFactor = 10, 3
 )
 
-// A blow is one or two faults that hold together. It is drawn from the seed alone, never from what the cluster does.
-type blow struct {
+// An episode is one or two faults that hold together. It is drawn from the seed alone, never from what the cluster does.
+type episode struct {
 	faults     []aimed
 	hold, rest time.Duration
 }
@@ -29,25 +29,25 @@ type aimed struct {
 	seed     uint64 // picks the victim otherwise, and whatever else the fault leaves to chance
 }
 
-// deal shuffles a deck into blows that last up to about span each.
-func deal(random *rand.Rand, deck []fault, span time.Duration) (blows []blow) {
+// deal shuffles a deck into episodes that last up to about span each.
+func deal(random *rand.Rand, deck []fault, span time.Duration) (episodes []episode) {
 	for _, i := range random.Perm(len(deck)) {
 		next := aimed{deck[i], random.IntN(2) == 0, random.Uint64()}
-		if last := len(blows) - 1; last >= 0 && len(blows[last].faults) == 1 && !next.needsWhole && random.IntN(overlapOdds) == 0 {
-			blows[last].faults = append(blows[last].faults, next)
+		if last := len(episodes) - 1; last >= 0 && len(episodes[last].faults) == 1 && !next.needsWhole && random.IntN(overlapOdds) == 0 {
+			episodes[last].faults = append(episodes[last].faults, next)
 			continue
 		}
-		b := blow{faults: []aimed{next}, hold: upTo(random, span), rest: upTo(random, span/2)}
+		b := episode{faults: []aimed{next}, hold: upTo(random, span), rest: upTo(random, span/2)}
 		if random.IntN(longOdds) == 0 {
 			b.hold *= longFactor
 		}
-		blows = append(blows, b)
+		episodes = append(episodes, b)
 	}
-	return blows
+	return episodes
 }
 
-// land inflicts a blow and mends it. It does not wait for the cluster to recover, so the next may find it still hurt.
-func (r *run) land(ctx context.Context, b blow) error {
+// play injects an episode and heals it. It does not wait for the cluster to recover, so the next may find it still hurt.
+func (r *run) play(ctx context.Context, b episode) error {
 	prepare := r.supervise
 	if b.faults[0].needsWhole {
 		prepare = func() error { return r.awaitWhole(ctx) }
@@ -59,27 +59,27 @@ func (r *run) land(ctx context.Context, b blow) error {
 	leader, _ := r.leaderAmong(search, r.members()) // without one, any node will do
 	cancel()
 
-	var mends []func() error
+	var heals []func() error
 	for _, f := range b.faults {
-		s, members := strike{cluster: r.cluster, random: seeded(f.seed)}, r.members()
+		s, members := injection{cluster: r.cluster, random: seeded(f.seed)}, r.members()
 		if s.victim = members[s.random.IntN(len(members))]; f.atLeader && slices.Contains(members, leader) {
 			s.victim = leader
 		}
 		r.note("%s: %s, leading: %t, on the last release: %t", f.name, s.victim.id, s.victim == leader, r.runsReleased(s.victim))
-		mend, err := f.inflict(ctx, s)
+		heal, err := f.inject(ctx, s)
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
-		mends = append(mends, mend)
+		heals = append(heals, heal)
 		r.figures.faults[f.name]++
 	}
 	workload.Sleep(ctx, b.hold)
-	for i, mend := range slices.Backward(mends) {
-		if err := mend(); err != nil {
-			return fmt.Errorf("mending %s: %w", b.faults[i].name, err)
+	for i, heal := range slices.Backward(heals) {
+		if err := heal(); err != nil {
+			return fmt.Errorf("healing %s: %w", b.faults[i].name, err)
 		}
 	}
-	r.note("mended")
+	r.note("healed")
 	workload.Sleep(ctx, b.rest)
 	return context.Cause(ctx)
 }

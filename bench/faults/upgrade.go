@@ -44,7 +44,7 @@ func (c *cluster) upgradeFaults(now bool) []fault {
 }
 
 // stop ends a node, with SIGTERM or without warning.
-func (s strike) stop(ctx context.Context, n *node) {
+func (s injection) stop(ctx context.Context, n *node) {
 	if s.random.IntN(2) == 0 && n.Running() {
 		ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 		defer cancel()
@@ -53,25 +53,25 @@ func (s strike) stop(ctx context.Context, n *node) {
 	n.Kill()
 }
 
-func swapBinary(ctx context.Context, s strike) (func() error, error) {
+func swapBinary(ctx context.Context, s injection) (func() error, error) {
 	s.stop(ctx, s.victim)
 	if s.runsReleased(s.victim) {
 		s.victim.process().Binary = s.current
 	} else {
 		s.victim.process().Binary = s.released
 	}
-	return infallible(func() {}), revive(s.victim)
+	return infallible(func() {}), restart(s.victim)
 }
 
-// upgradeCluster puts this build on every node. The upgrade itself then races with the blow's other fault.
-func upgradeCluster(ctx context.Context, s strike) (func() error, error) {
+// upgradeCluster puts this build on every node. The upgrade itself then races with the episode's other fault.
+func upgradeCluster(ctx context.Context, s injection) (func() error, error) {
 	for _, n := range s.nodes {
 		if !s.runsReleased(n) {
 			continue
 		}
 		s.stop(ctx, n)
 		n.process().Binary = s.current
-		if err := errors.Join(revive(n), s.awaitWhole(ctx)); err != nil {
+		if err := errors.Join(restart(n), s.awaitWhole(ctx)); err != nil {
 			return nil, err
 		}
 	}

@@ -106,19 +106,19 @@ func TestGrowALoneNodeToThree(t *testing.T) {
 func TestANodeWithTheWrongSecretIsTurnedAway(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 3)
-	stranger := s.Nodes[2]
-	s.stop(stranger)
-	stranger.Env = []string{"BUSQ_CLUSTER_SECRET=" + newSecret()}
-	s.check(stranger.Start())
+	outsider := s.Nodes[2]
+	s.stop(outsider)
+	outsider.Env = []string{"BUSQ_CLUSTER_SECRET=" + newSecret()}
+	s.check(outsider.Start())
 	for _, node := range s.Nodes {
 		s.awaitLog(node, "peer connection refused", "the cluster secrets differ", "BUSQ_CLUSTER_SECRET")
 	}
-	s.awaitAnswer(stranger.URL+"/readyz", "", http.StatusServiceUnavailable, "")
+	s.awaitAnswer(outsider.URL+"/readyz", "", http.StatusServiceUnavailable, "")
 
-	s.stop(stranger)
+	s.stop(outsider)
 	s.push(3)
-	stranger.Env = nil
-	s.start(stranger)
+	outsider.Env = nil
+	s.start(outsider)
 	s.awaitVoters("n1", "n2", "n3")
 }
 
@@ -127,16 +127,16 @@ func TestANodeOfAnotherClusterIsTurnedAway(t *testing.T) {
 	s, other := startSite(t, 3), startSite(t, 3)
 	other.push(9)
 	other.Kill()
-	stranger := s.Nodes[2]
-	s.stop(stranger)
-	stranger.Data = other.Nodes[2].Data
-	s.check(stranger.Start())
+	outsider := s.Nodes[2]
+	s.stop(outsider)
+	outsider.Data = other.Nodes[2].Data
+	s.check(outsider.Start())
 	s.awaitLog(s.Nodes[0], "peer connection refused", "another cluster")
-	s.awaitLog(stranger, "peer connection refused", "another cluster")
-	s.awaitAnswer(stranger.URL+"/readyz", "", http.StatusServiceUnavailable, "")
+	s.awaitLog(outsider, "peer connection refused", "another cluster")
+	s.awaitAnswer(outsider.URL+"/readyz", "", http.StatusServiceUnavailable, "")
 
-	s.check(stranger.Empty())
-	s.start(stranger)
+	s.check(outsider.Empty())
+	s.start(outsider)
 	s.awaitVoters("n1", "n2", "n3")
 	s.holds(1, 2)
 }

@@ -57,13 +57,13 @@ func farFollower(ctx context.Context, t *trial) error {
 			return err
 		}
 		near, far := t.cluster.Others(leader)[0], t.cluster.Others(leader)[1]
-		mend := between.Delay(roundTrip, network.Link{One: far.ID, Other: leader.ID}, network.Link{One: far.ID, Other: near.ID})
+		heal := between.Delay(roundTrip, network.Link{One: far.ID, Other: leader.ID}, network.Link{One: far.ID, Other: near.ID})
 		times, err := load.during(ctx, func(ctx context.Context) error {
 			err := sleep(ctx, span)
 			near.Kill()
 			return errors.Join(err, sleep(ctx, t.window))
 		})
-		mend()
+		heal()
 		if err := errors.Join(err, t.cluster.Start(ctx)); err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // History is two tables. Events are numbered in log order, one for each call,
-// queue and kind of change. The trail lists, for each block, the events that
+// queue and kind of change. The history index lists, for each block, the events that
 // name its messages. It is cut into segments by event number, so that old
 // history goes with a range delete and finding a message's events takes one
 // seek a segment.
@@ -121,7 +121,7 @@ func (s *step) writeJournal() {
 	s.journal = journal{}
 }
 
-// writeEvent stores an event and its trail, and returns its number.
+// writeEvent stores an event and its entries in the history index, and returns its number.
 func (s *step) writeEvent(e *event) uint64 {
 	span := &s.project.history
 	number := span.next

@@ -80,7 +80,7 @@ func (m *model) push(push *Push, finish []modelReceipt) (answers [][]modelAnswer
 		if len(stored) == 0 {
 			codes = append(codes, "no_receiver", "invalid_request", "too_large")
 		} else {
-			stored[0].message.story = append(stored[0].message.story, slices.Repeat([]string{"skipped"}, skipped)...)
+			stored[0].message.history = append(stored[0].message.history, slices.Repeat([]string{"skipped"}, skipped)...)
 		}
 		answers = append(answers, stored)
 	}
@@ -189,7 +189,7 @@ func (m *model) move(call *Move) (moved []*modelMessage, code string) {
 		next := &modelMessage{
 			subject: call.To, payload: message.payload, place: len(m.messages), pushedAt: message.pushedAt, expiresAt: message.expiresAt,
 			entity: rank{entity: message.entity}.publicEntity(), priority: message.priority, origin: message.origin,
-			state: Ready, story: []string{"pushed"},
+			state: Ready, history: []string{"pushed"},
 		}
 		if m.retains(call.To) {
 			next.entity = cmp.Or(next.entity, defaultEntity)
@@ -198,9 +198,9 @@ func (m *model) move(call *Move) (moved []*modelMessage, code string) {
 			next.state, next.until, next.retry = Delayed, message.until, message.retry
 		}
 		if !call.Keep {
-			next.first, next.asking, next.reason, next.story = cmp.Or(message.first, message), message.asking, message.reason, []string{"moved"}
+			next.first, next.asking, next.reason, next.history = cmp.Or(message.first, message), message.asking, message.reason, []string{"moved"}
 			message.asking = message.asking && message.first == nil
-			message.state, message.story = 0, append(message.story, "moved")
+			message.state, message.history = 0, append(message.history, "moved")
 		}
 		m.messages, moved = append(m.messages, next), append(moved, next)
 	}

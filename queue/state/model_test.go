@@ -38,7 +38,7 @@ type modelMessage struct {
 	asking               bool
 	verdict              Verdict
 	repliedBy            int
-	story                []string
+	history                []string
 
 	entity, origin string
 	priority       int
@@ -100,7 +100,7 @@ func (m *model) expired(message *modelMessage) bool {
 func (message *modelMessage) become(state State, event string) {
 	message.state, message.until, message.retry = state, 0, false
 	if event != "" {
-		message.story = append(message.story, event)
+		message.history = append(message.history, event)
 	}
 	if message.asking && (state == 0 || state == Dead) {
 		message.conclude(Unanswered)

@@ -420,14 +420,14 @@ func (c *comparison) compareFinalStates() {
 	c.read(func(v *View) {
 		for _, message := range c.model.messages {
 			history, _ := v.History(message.id, nil)
-			var story []string
+			var types []string
 			for _, event := range history.Events {
-				story = append(story, event.Type)
+				types = append(types, event.Type)
 			}
 			// One call's events of a kind are gathered, and skips come among its consequences in any order.
 			skipped := func(event string) bool { return event == "skipped" }
-			c.equal("skips of "+message.id, slices.ContainsFunc(story, skipped), slices.ContainsFunc(message.story, skipped))
-			c.equal("history of "+message.id, slices.DeleteFunc(story, skipped), slices.DeleteFunc(message.story, skipped))
+			c.equal("skips of "+message.id, slices.ContainsFunc(types, skipped), slices.ContainsFunc(message.history, skipped))
+			c.equal("history of "+message.id, slices.DeleteFunc(types, skipped), slices.DeleteFunc(message.history, skipped))
 			outcome, refusal := v.Outcome(message.id, nil)
 			c.equal("outcome", []any{outcome.Verdict, refusal == nil}, []any{message.verdict, message.asking || message.verdict != Pending})
 		}

@@ -173,7 +173,7 @@ func loadQueue(stored log.Reader, name queueName) *queue {
 	return q
 }
 
-// writeQueue stores a header and mends the indexes that follow from it.
+// writeQueue stores a header and updates the indexes that follow from it.
 func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 	was, now := &q.written, &q.header
 	if q.changed = false; q.readySetsChanged {

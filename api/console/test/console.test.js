@@ -8,7 +8,7 @@ import "./jobs.js";
 import "./schedules.js";
 import "./routing.js";
 import "./sqs.js";
-import "./mending.js";
+import "./repairing.js";
 import "./size.js";
 import "./nodes.js";
 import "./upgrading.js";

@@ -61,7 +61,7 @@ func (g gauges) collectCalls(s scrape) {
 		"calls": stats.RefusedCalls, "waits": stats.RefusedWaits,
 		"bytes": stats.RefusedBytes, "connections": m.RefusedConnections.Load(),
 	} {
-		s.counter("busq_admission_refused_total", "Callers turned away at a limit.", n, "limit", limit)
+		s.counter("busq_admission_refused_total", "Callers refused at a limit.", n, "limit", limit)
 	}
 	for verb, n := range map[string]uint64{
 		"pushed": stats.Pushed, "taken": stats.Taken, "locked": stats.Locked,

@@ -26,7 +26,7 @@ var latencyBuckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05,
 // of codes and a fixed number of queues, so no caller can make them grow.
 type Metrics struct {
 	// Connections counts the open connections, and RefusedConnections those
-	// turned away. Whoever listens keeps both.
+	// refused. Whoever listens keeps both.
 	Connections        atomic.Int64
 	RefusedConnections atomic.Uint64
 

@@ -15,7 +15,7 @@ import (
 
 const defaultCapacity = 1 << 40
 
-// A Disk is how a machine's storage misbehaves. Its faults last across restarts, until they are mended.
+// A Disk is how a machine's storage misbehaves. Its faults last across restarts, until they are healed.
 type Disk struct {
 	// Wrap, if set before a start, goes between the node and its files.
 	Wrap func(vfs.FS) vfs.FS
@@ -40,7 +40,7 @@ func Writes(op errorfs.Op) bool {
 }
 
 // Intercept adds a hook, and returns what removes it.
-func (d *Disk) Intercept(hook Hook) (mend func()) {
+func (d *Disk) Intercept(hook Hook) (heal func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.hooks = append(slices.Clip(d.hooks), &hook)
@@ -52,7 +52,7 @@ func (d *Disk) Intercept(hook Hook) (mend func()) {
 }
 
 // Fail makes the selected operations fail with an error such as syscall.EIO.
-func (d *Disk) Fail(selected func(errorfs.Op) bool, cause error) (mend func()) {
+func (d *Disk) Fail(selected func(errorfs.Op) bool, cause error) (heal func()) {
 	return d.Intercept(func(_ context.Context, op errorfs.Op) error {
 		if selected(op) {
 			return &fs.PathError{Op: "access", Path: op.Path, Err: cause}
@@ -61,8 +61,8 @@ func (d *Disk) Fail(selected func(errorfs.Op) bool, cause error) (mend func()) {
 	})
 }
 
-// Hang makes syncs wait until the disk is mended.
-func (d *Disk) Hang() (mend func()) {
+// Hang makes syncs wait until the disk is healed.
+func (d *Disk) Hang() (heal func()) {
 	woken := make(chan struct{})
 	remove := d.Intercept(func(ctx context.Context, op errorfs.Op) error {
 		if Syncs(op) {

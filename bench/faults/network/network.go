@@ -1,7 +1,7 @@
 // Package network puts a proxy before each node's peer port, so that partitions and distance need no root.
 //
 // A cut is silent, as a real one is: bytes wait, nothing is refused, and an end that hangs up goes unnoticed. When
-// the cut is mended, what waited arrives late. The proxy knows who is calling from the name that a node puts, in the
+// the cut is healed, what waited arrives late. The proxy knows who is calling from the name that a node puts, in the
 // clear, in its TLS hello.
 package network
 
@@ -66,12 +66,12 @@ type Network struct {
 	mu        sync.Mutex
 	distances []*distance
 	cuts      []Cut
-	mended    chan struct{} // closed and replaced whenever cuts are removed
+	healed    chan struct{} // closed and replaced whenever cuts are removed
 }
 
 // New returns a network with no nodes.
 func New() *Network {
-	n := &Network{mended: make(chan struct{})}
+	n := &Network{healed: make(chan struct{})}
 	n.open, n.close = context.WithCancel(context.Background())
 	return n
 }
@@ -103,8 +103,8 @@ func (n *Network) Add(node, port string) (string, error) {
 	return addresses[0], nil
 }
 
-// Sever makes the cuts, and returns what mends them.
-func (n *Network) Sever(cuts ...Cut) (mend func()) {
+// Sever makes the cuts, and returns what heals them.
+func (n *Network) Sever(cuts ...Cut) (heal func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cuts = append(n.cuts, cuts...)
@@ -115,13 +115,13 @@ func (n *Network) Sever(cuts ...Cut) (mend func()) {
 			i := slices.Index(n.cuts, cut)
 			n.cuts = slices.Delete(n.cuts, i, i+1)
 		}
-		close(n.mended)
-		n.mended = make(chan struct{})
+		close(n.healed)
+		n.healed = make(chan struct{})
 	}
 }
 
 // Delay adds to the round trip over each link, half in each direction, and returns what undoes that.
-func (n *Network) Delay(roundTrip time.Duration, links ...Link) (mend func()) {
+func (n *Network) Delay(roundTrip time.Duration, links ...Link) (heal func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	added := &distance{links, roundTrip}
@@ -148,13 +148,13 @@ func (n *Network) travelTime(f flow) (oneWay time.Duration) {
 func (n *Network) pass(f flow) bool {
 	for {
 		n.mu.Lock()
-		stopped, mended := slices.ContainsFunc(n.cuts, func(c Cut) bool { return c.stops(f) }), n.mended
+		stopped, healed := slices.ContainsFunc(n.cuts, func(c Cut) bool { return c.stops(f) }), n.healed
 		n.mu.Unlock()
 		if !stopped {
 			return true
 		}
 		select {
-		case <-mended:
+		case <-healed:
 		case <-n.open.Done():
 			return false
 		}

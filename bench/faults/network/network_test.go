@@ -58,7 +58,7 @@ func send(t *testing.T, from, to net.Conn) <-chan error {
 	return arrived
 }
 
-func TestACutHoldsBytesUntilItIsMended(t *testing.T) {
+func TestACutHoldsBytesUntilItIsHealed(t *testing.T) {
 	for name, test := range map[string]struct {
 		cut      Cut
 		toB, toA bool // stopped
@@ -74,7 +74,7 @@ func TestACutHoldsBytesUntilItIsMended(t *testing.T) {
 			n := New()
 			defer n.Close()
 			a, b := link(t, n)
-			mend := n.Sever(test.cut)
+			heal := n.Sever(test.cut)
 			var held []<-chan error
 			for arrived, stopped := range map[<-chan error]bool{send(t, a, b): test.toB, send(t, b, a): test.toA} {
 				if !stopped {
@@ -88,7 +88,7 @@ func TestACutHoldsBytesUntilItIsMended(t *testing.T) {
 					held = append(held, arrived)
 				}
 			}
-			mend()
+			heal()
 			for _, arrived := range held {
 				must(t, <-arrived)
 			}

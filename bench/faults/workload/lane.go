@@ -86,7 +86,7 @@ func NewLane(target Target, name string) *Lane {
 	return &Lane{Name: name, target: target, messages: map[string]known{}, proofs: map[history.Hold]proof{}}
 }
 
-// Run makes calls until the lane is full or ctx ends. An error is an answer that no fault excuses.
+// Run makes calls until the lane is full or ctx ends. An error is an answer that no fault explains.
 func (l *Lane) Run(ctx context.Context, random *rand.Rand) error {
 	pace := pick(random, paces)
 	var clients sync.WaitGroup

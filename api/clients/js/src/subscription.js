@@ -143,7 +143,7 @@ export class Subscription {
     };
     const leavePage = () => {
       leaveTurns();
-      void this.#farewell("DELETE", this.#id); // a page that comes back finds it gone, and mends it
+      void this.#farewell("DELETE", this.#id); // a page that comes back finds it gone, and makes it again
     };
     if (inBrowser()) {
       enterPage();
@@ -176,7 +176,7 @@ export class Subscription {
         for (const message of messages) await this.#handle(toMessage(message));
       } catch (error) {
         if (!isTransient(error) && codeOf(error) !== "subscription_gone") throw error;
-        await this.#mend(id);
+        await this.#resubscribe(id);
       }
     }
   }
@@ -217,7 +217,7 @@ export class Subscription {
   }
 
   /** @param {string} lost the id */
-  async #mend(lost) {
+  async #resubscribe(lost) {
     if (this.#id === lost) void notify(this.#options.onStatus, "reconnecting");
     while (this.#id === lost) {
       try {

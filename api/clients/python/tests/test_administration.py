@@ -1,4 +1,4 @@
-"""Inspection, mending, administration and the plain call."""
+"""Inspection, repair, administration and the plain call."""
 
 import asyncio
 import inspect
@@ -50,8 +50,8 @@ def test_a_queue_is_inspected_and_mended(client: busq.Client) -> None:
     assert client.redrive("mail.out", [first]) == busq.Redriven(1, expired=0)
     client.delete_by_id("mail.out", first, force=True)
     assert client.purge("mail.out", "all") == 1
-    story = [event.type for event in client.history(first).events]
-    assert story == ["pushed", "locked", "released", "dead", "redriven", "deleted"]
+    types = [event.type for event in client.history(first).events]
+    assert types == ["pushed", "locked", "released", "dead", "redriven", "deleted"]
 
 
 def test_a_redrive_says_what_it_left_dead(client: busq.Client) -> None:

@@ -65,7 +65,7 @@ func New(target workload.Target, name string, turn int, random *rand.Rand) *Lane
 // History is complete after Finish.
 func (l *Lane) History() judge.History { return l.feature }
 
-// Run makes calls for a few seconds, or until ctx ends. An error is an answer that no fault excuses.
+// Run makes calls for a few seconds, or until ctx ends. An error is an answer that no fault explains.
 func (l *Lane) Run(ctx context.Context) error {
 	if err := l.feature.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
 		return fmt.Errorf("%s (%s): %w", l.Name, l.Kind, err)

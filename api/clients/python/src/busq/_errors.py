@@ -22,7 +22,7 @@ class Error(Exception):
     ) -> None:
         super().__init__(message)
         self.message = message
-        """The cause and the mend."""
+        """The cause and the fix."""
         self.code = code
         """One of the API's stable codes, `closed`, or empty for an answer that did not come from busq."""
         self.details = details
@@ -48,7 +48,7 @@ SystemCallError = Error
 
 
 class Dead(Exception):
-    """Raised by a worker's handler for a failure that no retry will mend: the message is set aside at once."""
+    """Raised by a worker's handler for a failure that no retry will fix: the message is set aside at once."""
 
 
 def clip(text: str, limit: int = _MAX_REASON_BYTES) -> str:

@@ -1,4 +1,4 @@
-"""Looking into queues, and mending them. These calls need a service's token, or an admin's."""
+"""Looking into queues, and repairing them. These calls need a service's token, or an admin's."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MARKUP, describeConsole, open } from "./rig.js";
 
-describeConsole("mending", () => {
+describeConsole("repairing", () => {
   test("the dead are grouped by queue and reason, and redriven by either", async (t) => {
     const { page, dialog, press, see, visit, fill, bury, counts } = await open(t);
     await Promise.all([fill("mail", 6), fill("print", 2), fill("healthy", 1)]);
