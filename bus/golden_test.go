@@ -36,3 +36,9 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 	}
 	packtest.Golden(t, "testdata/format1.golden", records)
 }
+
+func TestFormat2KeepsItsBytes(t *testing.T) {
+	packtest.Golden(t, "testdata/format2.golden", map[string]pack.Record{
+		"routes": &routesFrame{routes: []routeState{{subscriptionInfo: subscriptionInfo{serial: 1, id: "id", Options: Options{Patterns: []string{"a.*"}, Retained: true}}}}},
+	})
+}

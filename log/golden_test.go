@@ -17,3 +17,10 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		"archive-chunk":     &chunk{[]byte("key"), []byte("value"), []byte("index"), {}},
 	})
 }
+
+func TestFormat2KeepsItsBytes(t *testing.T) {
+	packtest.Golden(t, "testdata/format2.golden", map[string]pack.Record{
+		"position": &Position{Index: 300, Term: 2, Time: 1 << 40, Upgrades: 1, Skew: 5000},
+		"identity": &Identity{Name: "n1", Incarnation: "a", Cluster: "c", generation: 7, format: 2},
+	})
+}

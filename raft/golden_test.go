@@ -38,3 +38,13 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		"nothing":          packtest.Filled[struct{}](),
 	})
 }
+
+func TestFormat2KeepsItsBytes(t *testing.T) {
+	packtest.Golden(t, "testdata/format2.golden", map[string]pack.Record{
+		"cluster-change": &clusterChange{format: 2, skew: 5000},
+		"report":         &health.Report{ID: "n1/a", Format: 2, NotMember: true},
+		"snapshot":       &rpc.Message{Kind: rpc.KindSnapshot, WantsProgress: true},
+		"progress":       &rpc.Message{Kind: rpc.KindProgress},
+		"control-call":   &controlCall{callBack: true},
+	})
+}

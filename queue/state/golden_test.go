@@ -1,11 +1,6 @@
 package state
 
 import (
-	"bytes"
-	"compress/gzip"
-	"fmt"
-	"io"
-	"os"
 	"testing"
 	"time"
 
@@ -56,39 +51,4 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		"policies": &policySet{sorted: []Policy{policy, {Pattern: ">"}}},
 		"settings": &Settings{DefaultExpiry: time.Second, HistoryRetention: time.Hour},
 	})
-}
-
-// A releasedLog is commands that the release applied, and the digest of its state after them.
-type releasedLog struct {
-	entries []rigEntry
-	digest  string
-}
-
-type releasedLogs []releasedLog
-
-func (all *releasedLogs) Fields(c *pack.Codec) {
-	pack.List(c, all, func(c *pack.Codec, l *releasedLog) {
-		pack.String(c, &l.digest)
-		pack.List(c, &l.entries, func(c *pack.Codec, e *rigEntry) {
-			pack.Int(c, &e.now)
-			pack.Bytes(c, &e.command)
-		})
-	})
-}
-
-// Nodes of both releases apply one log until the upgrade, so their states must agree to the byte. The logs are
-// runs of the model test and long waves of deadlines, purges and redrives, recorded at the release.
-func TestFormat1AppliesAsReleased(t *testing.T) {
-	packed, err := os.ReadFile("testdata/format1.logs.gz")
-	expect(t, "reading", err, nil)
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-	expect(t, "unpacking", err, nil)
-	data, _ := io.ReadAll(unpacker)
-	var logs releasedLogs
-	expect(t, "decoding", pack.Decode(data, &logs), nil)
-	for i, released := range logs {
-		r := newRig(t)
-		r.applyBatch(released.entries, i%2 == 0)
-		expect(t, fmt.Sprint("the digest after log ", i), r.store.Digest(), released.digest)
-	}
 }

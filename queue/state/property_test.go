@@ -25,7 +25,11 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	os.Exit(m.Run())
+	code := m.Run()
+	if err := writeRecorded(); err != nil {
+		panic(err)
+	}
+	os.Exit(code)
 }
 
 // TestMachineAgreesWithModel runs random calls against the machine and the

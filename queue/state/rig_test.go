@@ -39,7 +39,10 @@ type tester interface {
 
 func newRig(t tester) *rig {
 	r := &rig{t: t, store: log.OpenMemory(), now: rigStart, project: "plant", epoch: 1, format: pack.MaxVersion}
-	t.Cleanup(func() { r.store.Close() })
+	t.Cleanup(func() {
+		r.record()
+		r.store.Close()
+	})
 	r.restart()
 	return r
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -48,9 +49,12 @@ func Golden(t *testing.T, path string, records map[string]pack.Record) {
 
 // Filled returns a record of a value whose fields of format 1 are all set, each differently. A field that is
 // added without naming a later format therefore changes its bytes.
-func Filled[T any]() pack.Record {
+func Filled[T any]() pack.Record { return FilledIn[T](pack.Version) }
+
+// FilledIn is Filled for the fields of a format, and of those before it.
+func FilledIn[T any](format int) pack.Record {
 	record, count := new(value[T]), 0
-	fill(reflect.ValueOf(&record.value).Elem(), &count)
+	fill(reflect.ValueOf(&record.value).Elem(), &count, format)
 	return record
 }
 
@@ -58,7 +62,7 @@ type value[T any] struct{ value T }
 
 func (v *value[T]) Fields(c *pack.Codec) { pack.Value(c, &v.value) }
 
-func fill(v reflect.Value, count *int) {
+func fill(v reflect.Value, count *int, format int) {
 	*count++
 	switch {
 	case v.CanInt():
@@ -71,15 +75,21 @@ func fill(v reflect.Value, count *int) {
 		v.SetString(fmt.Sprint("text", *count))
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		fill(v.Elem(), count)
+		fill(v.Elem(), count, format)
 	case v.Kind() == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 2, 2))
-		fill(v.Index(0), count) // the second stays zero
+		fill(v.Index(0), count, format) // the second stays zero
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			if field := v.Type().Field(i); field.IsExported() && field.Tag.Get("format") == "" {
-				fill(v.Field(i), count)
+			if field := v.Type().Field(i); field.IsExported() && inFormat(field, format) {
+				fill(v.Field(i), count, format)
 			}
 		}
 	}
+}
+
+func inFormat(field reflect.StructField, format int) bool {
+	tag := field.Tag.Get("format")
+	since, err := strconv.Atoi(tag)
+	return tag == "" || err == nil && since <= format
 }
