@@ -18,10 +18,14 @@ func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 	for _, release := range releases {
 		for _, from := range []string{"data", "backup"} {
 			t.Run(filepath.Base(release)+" "+from, func(t *testing.T) {
-				runScripts(t, "testdata/released", func(env *testscript.Env) error {
+				setUp := func(env *testscript.Env) error {
 					env.Setenv("FROM", from)
 					return os.CopyFS(env.WorkDir, os.DirFS(release))
-				})
+				}
+				runScripts(t, "testdata/released", setUp)
+				if own, _ := filepath.Glob(release + "/*.txtar"); len(own) > 0 {
+					runScripts(t, release, setUp)
+				}
 			})
 		}
 	}
