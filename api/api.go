@@ -27,7 +27,7 @@ type Config struct {
 	Metrics *Metrics
 	// CORSOrigins are the pages that may call. None means any.
 	CORSOrigins []string
-	// SQSSecrets make the keys of the SQS door. None means the admin tokens.
+	// SQSSecrets make the keys of the SQS API. None means the admin tokens.
 	SQSSecrets []string
 	Logger     *slog.Logger
 }
@@ -35,12 +35,6 @@ type Config struct {
 // StallTimeout is how long a caller may take over a request's headers, or over
 // the next part of a body in either direction.
 const StallTimeout = rest.StallTimeout
-
-// Metrics are one node's, for Prometheus and for the cluster's status.
-type Metrics = metrics.Metrics
-
-// NewMetrics comes before the node, which reports its commits to them.
-func NewMetrics(version string) *Metrics { return metrics.New(version) }
 
 // An API is one node's HTTP handler.
 type API struct {
@@ -50,11 +44,15 @@ type API struct {
 
 // New returns the handler for a node.
 func New(config Config) *API {
+	config.Metrics.series.Attach(metrics.Sources{
+		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
+		Connections: &config.Metrics.Connections, RefusedConnections: &config.Metrics.RefusedConnections,
+	})
 	draining, drain := context.WithCancel(context.Background())
 	b := &rest.Backend{
 		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
 		Keys: config.Tokens.Keys(config.SQSSecrets), SQS: sqs.New(config.Queue),
-		Metrics: metrics.Attach(config.Metrics, metrics.Sources{Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens}),
+		Metrics: config.Metrics.series,
 		Logger:  config.Logger, CORSOrigins: config.CORSOrigins, Draining: draining,
 	}
 	return &API{router: rest.NewRouter(b, routes()), drain: drain}

@@ -1554,7 +1554,7 @@ components:
         sqs: {$ref: "#/components/schemas/SQSQueue"}
     SQSQueue:
       type: object
-      description: What a queue has been given through the SQS door, if it was created there. A list leaves it out.
+      description: What a queue has been given through the SQS API, if it was created there. A list leaves it out.
       required: [attributes, tags]
       properties:
         attributes: {type: object, additionalProperties: {type: string}}

@@ -39,7 +39,7 @@ type Config struct {
 	CORSOrigins     []string
 	// The first of AdminTokens and of ClusterSecrets is presented; all are accepted.
 	AdminTokens, ClusterSecrets []string
-	// The first of SQSSecrets makes the keys of the SQS door; all are accepted. None means AdminTokens.
+	// The first of SQSSecrets makes the keys of the SQS API; all are accepted. None means AdminTokens.
 	SQSSecrets []string
 	// MinFreeDisk is in bytes. Zero means that the disk never counts as full.
 	MinFreeDisk uint64

@@ -153,11 +153,11 @@ type Queue struct {
 	Counts
 	OldestReadyAt Time    `json:"oldest_ready_at"`
 	Policy        *Policy `json:"policy,omitzero"`
-	// SQS is set if the queue was created through the SQS door.
+	// SQS is set if the queue was created through the SQS API.
 	SQS *SQSQueue `json:"sqs,omitzero"`
 }
 
-// An SQSQueue is what a queue has been given through the SQS door.
+// An SQSQueue is what a queue has been given through the SQS API.
 type SQSQueue struct {
 	Attributes map[string]string `json:"attributes"`
 	Tags       map[string]string `json:"tags"`

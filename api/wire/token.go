@@ -48,7 +48,7 @@ type Token struct {
 	ExpiresAt Time   `json:"expires_at"`
 }
 
-// SQSCredentials are the keys with which a token signs calls to the SQS door.
+// SQSCredentials are the keys with which a token signs calls to the SQS API.
 type SQSCredentials struct {
 	AccessKeyID     string `json:"access_key_id"`
 	SecretAccessKey string `json:"secret_access_key"`

@@ -103,7 +103,7 @@ func TestGrowALoneNodeToThree(t *testing.T) {
 	s.refusesToStart(lone, "--peers")
 }
 
-func TestANodeWithTheWrongSecretIsTurnedAway(t *testing.T) {
+func TestANodeWithTheWrongSecretIsRefused(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 3)
 	outsider := s.Nodes[2]
@@ -122,7 +122,7 @@ func TestANodeWithTheWrongSecretIsTurnedAway(t *testing.T) {
 	s.awaitVoters("n1", "n2", "n3")
 }
 
-func TestANodeOfAnotherClusterIsTurnedAway(t *testing.T) {
+func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
 	t.Parallel()
 	s, other := startSite(t, 3), startSite(t, 3)
 	other.push(9)

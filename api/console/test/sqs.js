@@ -1,4 +1,4 @@
-// A queue that was created through the SQS door.
+// A queue that was created through the SQS API.
 
 import assert from "node:assert/strict";
 import { createHash, createHmac } from "node:crypto";
@@ -7,7 +7,7 @@ import { MARKUP, describeConsole, open } from "./rig.js";
 
 const sha256 = (text) => createHash("sha256").update(text).digest("hex");
 
-/** Calls the SQS door with a token's keys, signed with Signature Version 4. */
+/** Calls the SQS API with a token's keys, signed with Signature Version 4. */
 async function callSQS(url, token, action, input) {
   const keys = await (await fetch(`${url}/v1/sqs-credentials`, { headers: { Authorization: `Bearer ${token}` } })).json();
   const [body, stamp, target] = [JSON.stringify(input), new Date().toISOString().replace(/[-:]|\.\d+/g, ""), `AmazonSQS.${action}`];
@@ -21,7 +21,7 @@ async function callSQS(url, token, action, input) {
   assert.equal(response.status, 200, await response.text());
 }
 
-describeConsole("the SQS door", () => {
+describeConsole("the SQS API", () => {
   test("a queue shows its attributes and tags, as text, for as long as it exists there", async (t) => {
     const { page, cluster, secret, see, visit, refresh, counts } = await open(t, { token: { name: "worker", role: "service" }, viewport: { width: 360, height: 700 } });
     const sqs = (action, input) => callSQS(cluster.nodes[0].url, secret, action, input);

@@ -25,11 +25,6 @@ var latencyBuckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05,
 // Metrics are one node's. Their labels come from the route table, the catalogue
 // of codes and a fixed number of queues, so no caller can make them grow.
 type Metrics struct {
-	// Connections counts the open connections, and RefusedConnections those
-	// refused. Whoever listens keeps both.
-	Connections        atomic.Int64
-	RefusedConnections atomic.Uint64
-
 	registry *prometheus.Registry
 	sources  Sources
 	counts   struct{ calls, errors atomic.Uint64 }
@@ -89,27 +84,26 @@ type Sources struct {
 	Queue  *queue.Service
 	Bus    *bus.Bus
 	Tokens *auth.Service
+
+	Connections        *atomic.Int64
+	RefusedConnections *atomic.Uint64
 }
 
-// A Recorder counts a node's HTTP calls. It is apart from Metrics, whose methods are public through package api.
-type Recorder struct{ metrics *Metrics }
-
 // Attach joins metrics to their node, once that exists.
-func Attach(m *Metrics, node Sources) Recorder {
+func (m *Metrics) Attach(node Sources) {
 	m.sources = node
-	m.registry.MustRegister(gauges{node, m})
-	return Recorder{m}
+	m.registry.MustRegister(gauges{node})
 }
 
 // CountProblem counts a call that was answered with an error.
-func (r Recorder) CountProblem(code wire.Code) {
-	r.metrics.counts.errors.Add(1)
-	r.metrics.problems.WithLabelValues(string(code)).Inc()
+func (m *Metrics) CountProblem(code wire.Code) {
+	m.counts.errors.Add(1)
+	m.problems.WithLabelValues(string(code)).Inc()
 }
 
 // Text returns every series in Prometheus's text format.
-func (r Recorder) Text() (text []byte, contentType string, err error) {
-	families, err := r.metrics.registry.Gather()
+func (m *Metrics) Text() (text []byte, contentType string, err error) {
+	families, err := m.registry.Gather()
 	if err != nil {
 		return nil, "", err
 	}
@@ -130,8 +124,7 @@ type RouteMeter struct {
 }
 
 // Route returns the meter with a route's label.
-func (r Recorder) Route(label string) RouteMeter {
-	m := r.metrics
+func (m *Metrics) Route(label string) RouteMeter {
 	return RouteMeter{&m.counts.calls, m.calls.WithLabelValues(label), m.callSeconds.WithLabelValues(label)}
 }
 

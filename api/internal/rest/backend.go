@@ -21,7 +21,7 @@ type Backend struct {
 	Tokens  *auth.Service
 	Keys    *auth.Keys
 	SQS     *sqs.Door
-	Metrics metrics.Recorder
+	Metrics *metrics.Metrics
 	Logger  *slog.Logger
 	// CORSOrigins are the pages that may call. None means any.
 	CORSOrigins []string

@@ -1,5 +1,5 @@
 // Package rest takes each HTTP call along one path, in serve.go: token, role, options, admission, body, handler. So a
-// handler never sees a role, an option or a body that its route does not take. A call for the SQS door takes the same
+// handler never sees a role, an option or a body that its route does not take. A call for the SQS API takes the same
 // steps in sqs.go.
 package rest
 

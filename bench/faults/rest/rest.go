@@ -33,7 +33,7 @@ type Request struct {
 	Method, Path string
 	Body         any
 	Key          string
-	// Action is set for a call to the SQS door.
+	// Action is set for a call to the SQS API.
 	Action string
 	keys   wire.SQSCredentials
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// SQS returns a call to the SQS door, in JSON 1.0. The Code of its refusal is SQS's name for the error.
+// SQS returns a call to the SQS API, in JSON 1.0. The Code of its refusal is SQS's name for the error.
 func SQS(keys wire.SQSCredentials, action string, input any) Request {
 	return Request{Method: http.MethodPost, Path: "/", Body: input, Action: action, keys: keys}
 }
 
-// sign sets the headers of a call to the SQS door, with Signature Version 4.
+// sign sets the headers of a call to the SQS API, with Signature Version 4.
 func (r Request) sign(request *http.Request, body []byte) {
 	const algorithm, signed = "AWS4-HMAC-SHA256", "host;x-amz-date;x-amz-target"
 	stamp, target := time.Now().UTC().Format("20060102T150405Z"), "AmazonSQS."+r.Action
@@ -38,7 +38,7 @@ func (r Request) sign(request *http.Request, body []byte) {
 	}
 }
 
-// sqsRefusal reads an error of the SQS door, whose 503 does not say whether the call took effect.
+// sqsRefusal reads an error of the SQS API, whose 503 does not say whether the call took effect.
 func sqsRefusal(response *http.Response, body []byte) error {
 	if response.StatusCode == http.StatusServiceUnavailable {
 		return wire.NewProblem(wire.CodeOutcomeUnknown, string(body))

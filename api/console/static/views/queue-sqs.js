@@ -1,4 +1,4 @@
-// What has been set on a queue through the SQS door.
+// What has been set on a queue through the SQS API.
 
 /** @import { Queue } from "../../wire.js" */
 import { h } from "../ui/dom.js";
@@ -11,7 +11,7 @@ const byName = (values) => facts(Object.keys(values).sort().map((name) => [name,
 export function sqsCards({ sqs }) {
   if (!sqs) return undefined;
   return [
-    card("SQS attributes", [], byName(sqs.attributes), note("These apply to calls through the SQS door, and are changed there.")),
+    card("SQS attributes", [], byName(sqs.attributes), note("These apply to calls through the SQS API, and are changed there.")),
     Object.keys(sqs.tags).length > 0 && card("SQS tags", [], byName(sqs.tags)),
   ];
 }

@@ -8,7 +8,7 @@ import (
 // leaseSlack is how early a visibility timeout may end, by the clients' clock.
 const leaseSlack = 250 * time.Millisecond
 
-// SQS is the history of a queue that is used through the SQS door, and of its dead-letter queue, which is only read.
+// SQS is the history of a queue that is used through the SQS API, and of its dead-letter queue, which is only read.
 // It ends with reads of the queue, the dead-letter queue and the queue again.
 type SQS struct {
 	Queue, DeadLetters string

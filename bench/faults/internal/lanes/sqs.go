@@ -21,7 +21,7 @@ const (
 // fields are the input of an SQS action, or an entry in it.
 type fields = map[string]any
 
-// sqs works a queue and its dead-letter queue through the SQS door, and reads both through the native one.
+// sqs works a queue and its dead-letter queue through the SQS API, and reads both through the native one.
 type sqs struct {
 	judge.SQS
 	lane *Lane

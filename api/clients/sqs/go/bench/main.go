@@ -1,4 +1,4 @@
-// Command bench measures the SQS door beside the native one and ElasticMQ, on loopback. `make bench-sqs` runs it.
+// Command bench measures the SQS API beside the native one and ElasticMQ, on loopback. `make bench-sqs` runs it.
 package main
 
 import (
