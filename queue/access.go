@@ -15,7 +15,7 @@ import (
 )
 
 // A Caller is the token behind a call. The node that takes the call checks its role, the subjects that it names and
-// the API's limits, so that a door only translates. The state machine checks where an id or a receipt names the target.
+// the API's limits, so that an API only translates. The state machine checks where an id or a receipt names the target.
 type Caller struct {
 	Project string
 	// TokenID scopes idempotency keys, and Name appears in history.

@@ -9,7 +9,7 @@ import (
 	"github.com/busq/busq/queue/internal/room"
 )
 
-// What one node has in flight at most, through all its doors.
+// What one node has in flight at most, through all its APIs.
 const (
 	maxWorkingCalls = 4096
 	// maxWaitingCalls bounds long-polls and streams, which cost a goroutine each.
@@ -49,7 +49,7 @@ func (l *callLimit) claim(calls, most int64) bool {
 	return false
 }
 
-// An Admission is one call's share of its node. A door gets one before it reads the call's body, and leaves once
+// An Admission is one call's share of its node. An API gets one before it reads the call's body, and leaves once
 // the answer is written.
 type Admission struct {
 	node             *admission

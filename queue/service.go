@@ -1,4 +1,4 @@
-// Package queue is the durable queue's service, on which every door stands. It checks and admits calls, and turns
+// Package queue is the durable queue's service, on which the native and SQS APIs stand. It checks and admits calls, and turns
 // them into commands for the state machine in queue/state.
 //
 // Any node takes any call, and the leader serves it. Everything that is a choice (which queues a pattern means now,

@@ -86,9 +86,9 @@ func start(config *Config) (*Server, error) {
 	if err := s.assemble(config, peers, metrics); err != nil {
 		return nil, err
 	}
-	door := newDoor(config.Listener, connectionLimit(), secure == nil, metrics, s.logger)
+	listener := newLimitListener(config.Listener, connectionLimit(), secure == nil, metrics, s.logger)
 	s.http = &http.Server{
-		Handler: s.api, TLSConfig: secure, ConnState: door.track,
+		Handler: s.api, TLSConfig: secure, ConnState: listener.track,
 		// The api extends the read deadline while a body makes progress, and sets
 		// its own for writes, since a stream has no end.
 		ReadHeaderTimeout: api.StallTimeout, ReadTimeout: api.StallTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
@@ -102,7 +102,7 @@ func start(config *Config) (*Server, error) {
 		defer s.end(errStopped)
 		return s.node.Close()
 	})
-	go s.serve(door, secure != nil)
+	go s.serve(listener, secure != nil)
 	s.logger.Info("serving", "node", config.ID, "url", s.url, "data", config.Data, "version", config.Version)
 	return s, nil
 }

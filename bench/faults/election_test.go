@@ -89,7 +89,7 @@ func TestAPausedLeaderDoesNotWakeIntoThePast(t *testing.T) {
 		var fresh wire.Pushed
 		r.insist(pushTo(queue), &fresh, next)
 
-		// It wakes cut off, so that nobody tells it of its successor, with reads waiting at its door.
+		// It wakes cut off, so that nobody tells it of its successor, with reads waiting at its port.
 		heal := r.inject(isolate, old)
 		var reads sync.WaitGroup
 		for range 4 {

@@ -13,12 +13,12 @@ import (
 // CodeChanged is the code of a refusal that names a version of a declaration other than the present one.
 const CodeChanged = "declaration_changed"
 
-// A Declaration says that a queue exists, for a door whose queues are created. Its terms bind only the calls that name it.
+// A Declaration says that a queue exists, for an API whose queues are created. Its terms bind only the calls that name it.
 type Declaration struct {
 	Subject string
 	// Version is new with each change, and never zero.
 	Version uint64
-	// Attributes and Tags are the door's own.
+	// Attributes and Tags are the API's own.
 	Attributes, Tags []byte
 	// Expiry is that of a message which another queue moves here, unless it is zero.
 	Expiry time.Duration
@@ -55,7 +55,7 @@ func loadDeclaration(stored log.Reader, name queueName) (d Declaration) {
 	return d
 }
 
-// declaration returns a queue's declaration without the door's parts. Its Version is zero if there is none.
+// declaration returns a queue's declaration without the API's parts. Its Version is zero if there is none.
 func (s *step) declaration(q *queue) *Declaration {
 	if q.declaration == nil {
 		q.declaration = new(loadDeclaration(s.tx, q.queueName))

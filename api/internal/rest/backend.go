@@ -20,7 +20,7 @@ type Backend struct {
 	Bus     *bus.Bus
 	Tokens  *auth.Service
 	Keys    *auth.Keys
-	SQS     *sqs.Door
+	SQS     *sqs.Handler
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
 	// CORSOrigins are the pages that may call. None means any.

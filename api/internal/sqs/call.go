@@ -25,7 +25,7 @@ var (
 	xmlType  = []string{"text/xml"}
 )
 
-// A Call is one SQS request being served. The exported fields are set before Door.Serve.
+// A Call is one SQS request being served. The exported fields are set before Handler.Serve.
 type Call struct {
 	Caller queue.Caller
 	// Skew is how far cluster time is ahead of the wall clocks, in milliseconds.
@@ -41,7 +41,7 @@ type Call struct {
 	input      any
 }
 
-// Claims reports whether a request is for this door.
+// Claims reports whether a request is for the SQS API.
 func Claims(r *http.Request) bool {
 	if r.Header[targetHeader] != nil {
 		return true
@@ -80,7 +80,7 @@ func queueInPath(path string) string {
 
 func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
-// NewCall begins to serve a request that the door claims.
+// NewCall begins to serve a request that Claims accepts.
 func NewCall(r *http.Request) *Call {
 	c := &Call{request: r, id: uuid.NewString(), speaksJSON: r.Header[targetHeader] != nil}
 	if name, ours := strings.CutPrefix(r.Header.Get(targetHeader), targetPrefix); ours && actions[name].serve != nil {

@@ -35,7 +35,7 @@ type queueInput struct {
 	QueueURL string `json:"QueueUrl" xml:"QueueUrl"`
 }
 
-// declared is a queue that was created through this door. Unless it is fresh, its Declaration may have only a Subject and a Version.
+// declared is a queue that was created through the SQS API. Unless it is fresh, its Declaration may have only a Subject and a Version.
 type declared struct {
 	state.Declaration
 	*settings
@@ -83,18 +83,18 @@ func (c *Call) queueName(in queueInput) (string, error) {
 }
 
 // lookUp says that a queue does not exist only on the leader's word.
-func (d *Door) lookUp(ctx context.Context, c *Call, name string, fromLeader bool) (*declared, error) {
+func (h *Handler) lookUp(ctx context.Context, c *Call, name string, fromLeader bool) (*declared, error) {
 	if !isQueueName(name) {
 		return nil, errNoQueue
 	}
 	key := queueKey{c.Caller.Project, c.Caller.TokenID, name}
-	if known, found := d.queues.get(key); found && !fromLeader && time.Since(known.readAt) < queueCacheLife {
+	if known, found := h.queues.get(key); found && !fromLeader && time.Since(known.readAt) < queueCacheLife {
 		return known.declared, nil
 	}
-	declaration, err := d.service.Declared(ctx, c.Caller, name, fromLeader)
+	declaration, err := h.service.Declared(ctx, c.Caller, name, fromLeader)
 	switch absent := hasCode(err, wire.CodeNotFound); {
 	case absent && !fromLeader:
-		return d.lookUp(ctx, c, name, fresh)
+		return h.lookUp(ctx, c, name, fresh)
 	case absent:
 		return nil, errNoQueue
 	case err != nil:
@@ -107,18 +107,18 @@ func (d *Door) lookUp(ctx context.Context, c *Call, name string, fromLeader bool
 	// The names are copied because they may be parts of a large request.
 	key.project, key.name = strings.Clone(key.project), strings.Clone(name)
 	brief := state.Declaration{Subject: key.name, Version: declaration.Version}
-	d.queues.put(key, cachedQueue{&declared{brief, parsed, cached}, time.Now()})
+	h.queues.put(key, cachedQueue{&declared{brief, parsed, cached}, time.Now()})
 	return &declared{declaration, parsed, fromLeader}, nil
 }
 
 // withQueue acts on a queue, and again for as long as the act finds that the queue has changed.
-func (d *Door) withQueue(ctx context.Context, c *Call, in queueInput, fromLeader bool, act func(*declared) error) error {
+func (h *Handler) withQueue(ctx context.Context, c *Call, in queueInput, fromLeader bool, act func(*declared) error) error {
 	name, err := c.queueName(in)
 	if err != nil {
 		return err
 	}
 	return untilCurrent(func() error {
-		q, err := d.lookUp(ctx, c, name, fromLeader)
+		q, err := h.lookUp(ctx, c, name, fromLeader)
 		if fromLeader = fresh; err != nil {
 			return err
 		}

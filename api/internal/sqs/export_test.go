@@ -10,7 +10,7 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// Sign signs a request with the door's own code, which api/clients/sqs/go holds to Amazon's signer.
+// Sign signs a request with the API's own code, which api/clients/sqs/go holds to Amazon's signer.
 func Sign(r *http.Request, body string, keys wire.SQSCredentials, at time.Time) {
 	s := signature{stamp: at.UTC().Format(stampLayout), scope: at.UTC().Format(dayLayout) + "/eu-west-1/" + scopeEnd, signedHeaders: "host;x-amz-date"}
 	if r.Header.Set("X-Amz-Date", s.stamp); r.Header[targetHeader] != nil {

@@ -133,7 +133,7 @@ func faultOf(err error) *fault {
 	return &fault{invalidParameter, problem.Detail}
 }
 
-// Refusal sets the headers of an error, and returns its status and body. The problem is err as the native door words it.
+// Refusal sets the headers of an error, and returns its status and body. The problem is err as the native API words it.
 func (c *Call) Refusal(header http.Header, err error, problem *wire.Problem) (status int, body []byte) {
 	f, ours := errors.AsType[*fault](err)
 	if !ours {

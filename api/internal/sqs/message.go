@@ -91,7 +91,7 @@ func (e extras) meta() []byte {
 	return encodeStored(entries)
 }
 
-// extrasOf reads meta that either door wrote. It leaves out what is not valid in SQS.
+// extrasOf reads meta that either API wrote. It leaves out what is not valid in SQS.
 func extrasOf(meta []byte) (e extras) {
 	var entries map[string]string
 	if len(meta) == 0 || json.Unmarshal(meta, &entries) != nil {

@@ -49,31 +49,31 @@ func handleOf(source string, id uint64) string {
 	return base64.RawURLEncoding.EncodeToString(fmt.Append(nil, source, "/", id))
 }
 
-func (d *Door) lookUpARN(ctx context.Context, c *Call, parameter, arn string) (*declared, error) {
+func (h *Handler) lookUpARN(ctx context.Context, c *Call, parameter, arn string) (*declared, error) {
 	name, valid := nameInARN(arn)
 	if arn == "" {
 		return nil, missing(parameter)
 	} else if !valid {
 		return nil, invalidParameter.fault("The value for parameter %s is invalid. Reason: Must be the ARN of a queue.", parameter)
 	}
-	q, err := d.lookUp(ctx, c, name, fresh)
+	q, err := h.lookUp(ctx, c, name, fresh)
 	if errors.Is(err, errNoQueue) {
 		return nil, resourceNotFound.fault("The resource that you specified for the %s parameter doesn't exist.", parameter)
 	}
 	return q, err
 }
 
-func (d *Door) startMoveTask(ctx context.Context, c *Call, in *startTaskInput) (out taskHandle, err error) {
+func (h *Handler) startMoveTask(ctx context.Context, c *Call, in *startTaskInput) (out taskHandle, err error) {
 	if err := checkRange("MaxNumberOfMessagesPerSecond", valueOr(in.MaxNumberOfMessagesPerSecond, 1), 1, maxMovesPerSecond); err != nil {
 		return out, err
 	}
-	source, err := d.lookUpARN(ctx, c, "SourceArn", in.SourceArn)
+	source, err := h.lookUpARN(ctx, c, "SourceArn", in.SourceArn)
 	if err != nil {
 		return out, err
 	}
 	to := ""
 	if in.DestinationArn != "" {
-		destination, err := d.lookUpARN(ctx, c, "DestinationArn", in.DestinationArn)
+		destination, err := h.lookUpARN(ctx, c, "DestinationArn", in.DestinationArn)
 		if err != nil {
 			return out, err
 		}
@@ -81,17 +81,17 @@ func (d *Door) startMoveTask(ctx context.Context, c *Call, in *startTaskInput) (
 			return out, invalidParameter.fault("The destination must be another queue of the same type as the source.")
 		}
 	}
-	switch users, err := d.service.Declarations(ctx, c.Caller, state.DeclarationQuery{DeadLetterQueue: source.Subject, Max: 1}); {
+	switch users, err := h.service.Declarations(ctx, c.Caller, state.DeclarationQuery{DeadLetterQueue: source.Subject, Max: 1}); {
 	case err != nil:
 		return out, err
 	case len(users.Subjects) == 0 && users.Next == "":
 		return out, invalidParameter.fault("Source queue must be configured as a Dead Letter Queue.")
 	}
-	task, err := d.service.StartMoveTask(ctx, c.Caller, source.Subject, to, valueOr(in.MaxNumberOfMessagesPerSecond, 0))
+	task, err := h.service.StartMoveTask(ctx, c.Caller, source.Subject, to, valueOr(in.MaxNumberOfMessagesPerSecond, 0))
 	return taskHandle{handleOf(source.Subject, task.ID)}, err
 }
 
-func (d *Door) cancelMoveTask(ctx context.Context, c *Call, in *taskHandle) (out cancelTaskOutput, err error) {
+func (h *Handler) cancelMoveTask(ctx context.Context, c *Call, in *taskHandle) (out cancelTaskOutput, err error) {
 	if in.TaskHandle == "" {
 		return out, missing("TaskHandle")
 	}
@@ -101,19 +101,19 @@ func (d *Door) cancelMoveTask(ctx context.Context, c *Call, in *taskHandle) (out
 	if encodingErr != nil || err != nil || !isQueueName(source) {
 		return out, errNoTask
 	}
-	task, err := d.service.CancelMoveTask(ctx, c.Caller, source, id)
+	task, err := h.service.CancelMoveTask(ctx, c.Caller, source, id)
 	if hasCode(err, wire.CodeNotFound) {
 		return out, errNoTask
 	}
 	return cancelTaskOutput{task.Moved}, err
 }
 
-func (d *Door) listMoveTasks(ctx context.Context, c *Call, in *listTasksInput) (out listTasksOutput, err error) {
+func (h *Handler) listMoveTasks(ctx context.Context, c *Call, in *listTasksInput) (out listTasksOutput, err error) {
 	limit := valueOr(in.MaxResults, 1)
 	if err := checkRange("MaxResults", limit, 1, maxListedTasks); err != nil {
 		return out, err
 	}
-	source, err := d.lookUpARN(ctx, c, "SourceArn", in.SourceArn)
+	source, err := h.lookUpARN(ctx, c, "SourceArn", in.SourceArn)
 	if err != nil {
 		return out, err
 	}

@@ -29,7 +29,7 @@ type urlOutput struct {
 	QueueURL string `json:"QueueUrl" xml:"QueueUrl"`
 }
 
-func (d *Door) createQueue(ctx context.Context, c *Call, in *createInput) (urlOutput, error) {
+func (h *Handler) createQueue(ctx context.Context, c *Call, in *createInput) (urlOutput, error) {
 	name, fifo := in.QueueName, strings.EqualFold(in.Attributes["FifoQueue"], "true")
 	if !isQueueName(name) || strings.HasSuffix(name, fifoSuffix) != fifo {
 		return urlOutput{}, invalidParameter.fault("The name of a queue can only include alphanumeric characters, hyphens, or underscores, 1 to %d in length. "+
@@ -40,9 +40,9 @@ func (d *Door) createQueue(ctx context.Context, c *Call, in *createInput) (urlOu
 		return urlOutput{}, err
 	}
 	return urlOutput{c.queueURL(name)}, untilCurrent(func() error {
-		existing, err := d.lookUp(ctx, c, name, fresh)
+		existing, err := h.lookUp(ctx, c, name, fresh)
 		if errors.Is(err, errNoQueue) {
-			return d.declare(ctx, c, state.Declaration{Subject: name, Runs: fifo, Tags: in.Tags.encode()}, values, in.Attributes)
+			return h.declare(ctx, c, state.Declaration{Subject: name, Runs: fifo, Tags: in.Tags.encode()}, values, in.Attributes)
 		} else if err != nil {
 			return err
 		}
@@ -62,37 +62,37 @@ func equivalent(a, b string) bool {
 }
 
 // declare stores a queue's attributes, and what the state must know of them.
-func (d *Door) declare(ctx context.Context, c *Call, declaration state.Declaration, values, changes attributes) error {
+func (h *Handler) declare(ctx context.Context, c *Call, declaration state.Declaration, values, changes attributes) error {
 	declaration.Attributes, declaration.Expiry = encodeStored(values), seconds(values.number("MessageRetentionPeriod"))
 	redrive, _ := parseRedrivePolicy(values["RedrivePolicy"]) // it is valid, or there is none
 	declaration.DeadLetterQueue, declaration.MaxReceives = redrive.queue, redrive.maxReceives
 	if changes["RedrivePolicy"] != "" {
-		if err := d.checkDeadLetterQueue(ctx, c, &declaration); err != nil {
+		if err := h.checkDeadLetterQueue(ctx, c, &declaration); err != nil {
 			return err
 		}
 	}
-	_, err := d.service.Declare(ctx, c.Caller, declaration)
+	_, err := h.service.Declare(ctx, c.Caller, declaration)
 	return err
 }
 
-func (d *Door) deleteQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
-	return none{}, d.withQueue(ctx, c, *in, fresh, func(q *declared) error { return d.service.Undeclare(ctx, c.Caller, q.Subject) })
+func (h *Handler) deleteQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
+	return none{}, h.withQueue(ctx, c, *in, fresh, func(q *declared) error { return h.service.Undeclare(ctx, c.Caller, q.Subject) })
 }
 
-func (d *Door) purgeQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
-	return none{}, d.withQueue(ctx, c, *in, fresh, func(q *declared) error {
-		_, err := d.service.Purge(ctx, c.Caller, q.Subject, state.AnyState)
+func (h *Handler) purgeQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
+	return none{}, h.withQueue(ctx, c, *in, fresh, func(q *declared) error {
+		_, err := h.service.Purge(ctx, c.Caller, q.Subject, state.AnyState)
 		return err
 	})
 }
 
 type nameInput struct{ QueueName string }
 
-func (d *Door) getQueueURL(ctx context.Context, c *Call, in *nameInput) (urlOutput, error) {
+func (h *Handler) getQueueURL(ctx context.Context, c *Call, in *nameInput) (urlOutput, error) {
 	if in.QueueName == "" {
 		return urlOutput{}, missing("QueueName")
 	}
-	_, err := d.lookUp(ctx, c, in.QueueName, fresh)
+	_, err := h.lookUp(ctx, c, in.QueueName, fresh)
 	return urlOutput{c.queueURL(in.QueueName)}, err
 }
 
@@ -111,15 +111,15 @@ type listOutput struct {
 	NextToken string   `json:",omitzero" xml:",omitempty"`
 }
 
-func (d *Door) listQueues(ctx context.Context, c *Call, in *listInput) (out listOutput, err error) {
+func (h *Handler) listQueues(ctx context.Context, c *Call, in *listInput) (out listOutput, err error) {
 	// No name is longer, so the rest of a prefix changes nothing.
 	prefix := in.QueueNamePrefix[:min(len(in.QueueNamePrefix), maxQueueNameBytes+1)]
-	out.QueueURLs, out.NextToken, err = d.page(ctx, c, state.DeclarationQuery{Prefix: prefix}, in.pageInput)
+	out.QueueURLs, out.NextToken, err = h.page(ctx, c, state.DeclarationQuery{Prefix: prefix}, in.pageInput)
 	return out, err
 }
 
 // page lists queues. As in SQS, only a caller who gives MaxResults is told that there are more.
-func (d *Door) page(ctx context.Context, c *Call, query state.DeclarationQuery, in pageInput) (urls []string, next string, err error) {
+func (h *Handler) page(ctx context.Context, c *Call, query state.DeclarationQuery, in pageInput) (urls []string, next string, err error) {
 	after, err := base64.RawURLEncoding.DecodeString(in.NextToken)
 	if query.After, query.Max = string(after), valueOr(in.MaxResults, maxPageSize); err != nil || in.NextToken != "" && !isQueueName(query.After) {
 		return nil, "", invalidParameter.fault("Invalid NextToken value.")
@@ -127,7 +127,7 @@ func (d *Door) page(ctx context.Context, c *Call, query state.DeclarationQuery, 
 	if err := checkRange("MaxResults", query.Max, 1, maxPageSize); err != nil {
 		return nil, "", err
 	}
-	page, err := d.service.Declarations(ctx, c.Caller, query)
+	page, err := h.service.Declarations(ctx, c.Caller, query)
 	for _, name := range page.Subjects {
 		urls = append(urls, c.queueURL(name))
 	}
@@ -148,14 +148,14 @@ type attributesOutput struct {
 
 const countPrefix = "ApproximateNumberOfMessages"
 
-func (d *Door) getQueueAttributes(ctx context.Context, c *Call, in *getAttributesInput) (out attributesOutput, err error) {
+func (h *Handler) getQueueAttributes(ctx context.Context, c *Call, in *getAttributesInput) (out attributesOutput, err error) {
 	wanted := func(name string) bool {
 		return slices.Contains(in.AttributeNames, all) || slices.Contains(in.AttributeNames, name)
 	}
-	err = d.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) (err error) {
+	err = h.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) (err error) {
 		var counts state.Counts
 		if slices.ContainsFunc(in.AttributeNames, func(name string) bool { return name == all || strings.HasPrefix(name, countPrefix) }) {
-			if counts, err = d.service.Count(ctx, c.Caller, q.Subject); err != nil {
+			if counts, err = h.service.Count(ctx, c.Caller, q.Subject); err != nil {
 				return err
 			}
 		}
@@ -179,9 +179,9 @@ func (d *Door) getQueueAttributes(ctx context.Context, c *Call, in *getAttribute
 	return out, err
 }
 
-// Describe returns what a queue has been given through this door, or nil if it was not created here.
-func (d *Door) Describe(ctx context.Context, caller queue.Caller, name string) (*wire.SQSQueue, error) {
-	q, err := d.lookUp(ctx, &Call{Caller: caller}, name, fresh)
+// Describe returns what a queue has been given through the SQS API, or nil if it was not created here.
+func (h *Handler) Describe(ctx context.Context, caller queue.Caller, name string) (*wire.SQSQueue, error) {
+	q, err := h.lookUp(ctx, &Call{Caller: caller}, name, fresh)
 	if errors.Is(err, errNoQueue) || hasCode(err, wire.CodeUpgradeNeeded) {
 		return nil, nil
 	} else if err != nil {
@@ -196,15 +196,15 @@ type setAttributesInput struct {
 	Attributes attributes `xml:"Attribute"`
 }
 
-func (d *Door) setQueueAttributes(ctx context.Context, c *Call, in *setAttributesInput) (none, error) {
+func (h *Handler) setQueueAttributes(ctx context.Context, c *Call, in *setAttributesInput) (none, error) {
 	if len(in.Attributes) == 0 {
 		return none{}, missing("Attributes")
 	}
-	return none{}, d.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) error {
+	return none{}, h.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) error {
 		values, err := q.values.with(in.Attributes, q.fifo)
 		if err != nil {
 			return err
 		}
-		return d.declare(ctx, c, q.Declaration, values, in.Attributes)
+		return h.declare(ctx, c, q.Declaration, values, in.Attributes)
 	})
 }

@@ -42,7 +42,7 @@ type incoming struct {
 	MessageAttributes              messageAttributes `json:",omitempty" xml:"MessageAttribute"`
 }
 
-func (d *Door) receiveMessage(ctx context.Context, c *Call, in *receiveInput) (out receiveOutput, err error) {
+func (h *Handler) receiveMessage(ctx context.Context, c *Call, in *receiveInput) (out receiveOutput, err error) {
 	if err := cmp.Or(
 		checkRange("MaxNumberOfMessages", valueOr(in.MaxNumberOfMessages, 1), 1, maxEntries),
 		checkRange("VisibilityTimeout", valueOr(in.VisibilityTimeout, 0), 0, maxVisibilitySeconds),
@@ -52,7 +52,7 @@ func (d *Door) receiveMessage(ctx context.Context, c *Call, in *receiveInput) (o
 		return out, err
 	}
 	start, waiting := time.Now(), false
-	err = d.withQueue(ctx, c, in.queueInput, cached, func(q *declared) (err error) {
+	err = h.withQueue(ctx, c, in.queueInput, cached, func(q *declared) (err error) {
 		handOut := queue.HandOutCall{
 			Caller: c.Caller, Pattern: q.Subject, Declared: q.Version, Key: c.idempotencyKey(),
 			Max: valueOr(in.MaxNumberOfMessages, 1), Lease: seconds(valueOr(in.VisibilityTimeout, q.visibilitySeconds)),
@@ -68,7 +68,7 @@ func (d *Door) receiveMessage(ctx context.Context, c *Call, in *receiveInput) (o
 			}
 			waiting = true
 		}
-		messages, err := d.service.HandOut(ctx, handOut, wait)
+		messages, err := h.service.HandOut(ctx, handOut, wait)
 		out.Messages = make([]incoming, len(messages))
 		for i := range messages {
 			out.Messages[i] = c.incoming(in, q, &messages[i])

@@ -70,14 +70,14 @@ func parseAllowPolicy(text string) (p allowPolicy, reason string) {
 }
 
 // checkDeadLetterQueue checks a declaration that names one.
-func (d *Door) checkDeadLetterQueue(ctx context.Context, c *Call, source *state.Declaration) error {
+func (h *Handler) checkDeadLetterQueue(ctx context.Context, c *Call, source *state.Declaration) error {
 	refuse := func(reason string) error {
 		return invalidParameter.fault("The value for parameter RedrivePolicy is invalid. Reason: %s.", reason)
 	}
 	if source.DeadLetterQueue == source.Subject {
 		return refuse("A queue cannot be its own dead-letter queue")
 	}
-	target, err := d.lookUp(ctx, c, source.DeadLetterQueue, fresh)
+	target, err := h.lookUp(ctx, c, source.DeadLetterQueue, fresh)
 	switch {
 	case errors.Is(err, errNoQueue):
 		return refuse("Dead letter target does not exist")
@@ -103,9 +103,9 @@ type sourcesOutput struct {
 	NextToken string   `json:",omitzero" xml:",omitempty"`
 }
 
-func (d *Door) listDeadLetterSources(ctx context.Context, c *Call, in *sourcesInput) (out sourcesOutput, err error) {
-	err = d.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) (err error) {
-		out.QueueURLs, out.NextToken, err = d.page(ctx, c, state.DeclarationQuery{DeadLetterQueue: q.Subject}, in.pageInput)
+func (h *Handler) listDeadLetterSources(ctx context.Context, c *Call, in *sourcesInput) (out sourcesOutput, err error) {
+	err = h.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) (err error) {
+		out.QueueURLs, out.NextToken, err = h.page(ctx, c, state.DeclarationQuery{DeadLetterQueue: q.Subject}, in.pageInput)
 		return err
 	})
 	return out, err

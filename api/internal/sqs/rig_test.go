@@ -30,7 +30,7 @@ var shared = sync.OnceValue(func() *servertest.Cluster {
 
 type object = map[string]any
 
-// A user calls one node, through both doors, as one token.
+// A user calls one node, through both APIs, as one token.
 type user struct {
 	*testing.T
 	url, token, project string

@@ -66,15 +66,15 @@ type sendResult struct {
 	err error
 }
 
-func (d *Door) sendMessage(ctx context.Context, c *Call, in *sendInput) (sendOutput, error) {
-	results, err := d.send(ctx, c, in.queueInput, []outgoing{in.outgoing})
+func (h *Handler) sendMessage(ctx context.Context, c *Call, in *sendInput) (sendOutput, error) {
+	results, err := h.send(ctx, c, in.queueInput, []outgoing{in.outgoing})
 	if err != nil {
 		return sendOutput{}, err
 	}
 	return results[0].sendOutput, results[0].err
 }
 
-func (d *Door) sendMessageBatch(ctx context.Context, c *Call, in *sendBatchInput) (out sendBatchOutput, err error) {
+func (h *Handler) sendMessageBatch(ctx context.Context, c *Call, in *sendBatchInput) (out sendBatchOutput, err error) {
 	if err := checkBatch(in.Entries); err != nil {
 		return out, err
 	}
@@ -85,7 +85,7 @@ func (d *Door) sendMessageBatch(ctx context.Context, c *Call, in *sendBatchInput
 	if size > maxMessageBytes {
 		return out, batchTooLong.fault("Batch requests cannot be longer than %d bytes. You have sent %d bytes.", maxMessageBytes, size)
 	}
-	results, err := d.send(ctx, c, in.queueInput, in.Entries)
+	results, err := h.send(ctx, c, in.queueInput, in.Entries)
 	out.Successful = make([]sentEntry, 0, len(results))
 	for i, result := range results {
 		if id := in.Entries[i].entryID; result.err != nil {
@@ -98,8 +98,8 @@ func (d *Door) sendMessageBatch(ctx context.Context, c *Call, in *sendBatchInput
 }
 
 // send pushes the messages that are valid.
-func (d *Door) send(ctx context.Context, c *Call, to queueInput, messages []outgoing) (results []sendResult, err error) {
-	err = d.withQueue(ctx, c, to, cached, func(q *declared) error {
+func (h *Handler) send(ctx context.Context, c *Call, to queueInput, messages []outgoing) (results []sendResult, err error) {
+	err = h.withQueue(ctx, c, to, cached, func(q *declared) error {
 		results = make([]sendResult, len(messages))
 		push := queue.PushCall{Caller: c.Caller, Route: queue.PushBatch, Key: c.idempotencyKey(), Declared: q.Version}
 		push.Messages = make([]state.Draft, 0, len(messages))
@@ -117,7 +117,7 @@ func (d *Door) send(ctx context.Context, c *Call, to queueInput, messages []outg
 				return fatal
 			}
 		}
-		ids, refusal, err := d.push(ctx, push)
+		ids, refusal, err := h.push(ctx, push)
 		for i := range results {
 			switch result := &results[i]; {
 			case result.err != nil:
@@ -136,11 +136,11 @@ func (d *Door) send(ctx context.Context, c *Call, to queueInput, messages []outg
 }
 
 // push stores as many of the first messages as there is room for. If that is only some, refusal says why not the rest.
-func (d *Door) push(ctx context.Context, push queue.PushCall) (ids []string, refusal, err error) {
+func (h *Handler) push(ctx context.Context, push queue.PushCall) (ids []string, refusal, err error) {
 	if len(push.Messages) == 0 {
 		return nil, nil, nil
 	}
-	pushed, err := d.service.Push(ctx, push)
+	pushed, err := h.service.Push(ctx, push)
 	if len(push.Messages) == 1 || !hasCode(err, wire.CodeQueueFull) && !hasCode(err, wire.CodeProjectFull) {
 		return pushed.IDs, nil, err
 	}
@@ -149,7 +149,7 @@ func (d *Door) push(ctx context.Context, push queue.PushCall) (ids []string, ref
 		if one.Messages = push.Messages[i : i+1]; push.Key != "" {
 			one.Key = fmt.Sprint(push.Key, "/", i)
 		}
-		if pushed, err = d.service.Push(ctx, one); err != nil && i == 0 {
+		if pushed, err = h.service.Push(ctx, one); err != nil && i == 0 {
 			return nil, nil, err
 		} else if err != nil {
 			return ids, err, nil

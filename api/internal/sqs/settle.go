@@ -48,37 +48,37 @@ type visibilityBatchOutput struct {
 	Failed     []failedEntry `json:",omitempty" xml:"BatchResultErrorEntry"`
 }
 
-func (d *Door) deleteMessage(ctx context.Context, c *Call, in *settleInput) (none, error) {
-	return none{}, d.settleOne(ctx, c, state.Delete, in)
+func (h *Handler) deleteMessage(ctx context.Context, c *Call, in *settleInput) (none, error) {
+	return none{}, h.settleOne(ctx, c, state.Delete, in)
 }
 
-func (d *Door) changeVisibility(ctx context.Context, c *Call, in *settleInput) (none, error) {
+func (h *Handler) changeVisibility(ctx context.Context, c *Call, in *settleInput) (none, error) {
 	if in.VisibilityTimeout == nil {
 		return none{}, missing("VisibilityTimeout")
 	}
-	return none{}, d.settleOne(ctx, c, state.Extend, in)
+	return none{}, h.settleOne(ctx, c, state.Extend, in)
 }
 
-func (d *Door) deleteMessageBatch(ctx context.Context, c *Call, in *deleteBatchInput) (out deleteBatchOutput, err error) {
-	out.Successful, out.Failed, err = d.settleBatch(ctx, c, state.Delete, in.queueInput, in.Entries)
+func (h *Handler) deleteMessageBatch(ctx context.Context, c *Call, in *deleteBatchInput) (out deleteBatchOutput, err error) {
+	out.Successful, out.Failed, err = h.settleBatch(ctx, c, state.Delete, in.queueInput, in.Entries)
 	return out, err
 }
 
-func (d *Door) changeVisibilityBatch(ctx context.Context, c *Call, in *visibilityBatchInput) (out visibilityBatchOutput, err error) {
-	out.Successful, out.Failed, err = d.settleBatch(ctx, c, state.Extend, in.queueInput, in.Entries)
+func (h *Handler) changeVisibilityBatch(ctx context.Context, c *Call, in *visibilityBatchInput) (out visibilityBatchOutput, err error) {
+	out.Successful, out.Failed, err = h.settleBatch(ctx, c, state.Extend, in.queueInput, in.Entries)
 	return out, err
 }
 
-func (d *Door) settleOne(ctx context.Context, c *Call, verb state.Verb, in *settleInput) error {
-	faults, err := d.settle(ctx, c, verb, in.queueInput, []settlement{in.settlement})
+func (h *Handler) settleOne(ctx context.Context, c *Call, verb state.Verb, in *settleInput) error {
+	faults, err := h.settle(ctx, c, verb, in.queueInput, []settlement{in.settlement})
 	return cmp.Or(err, faults[0])
 }
 
-func (d *Door) settleBatch(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) (done []entryID, failed []failedEntry, err error) {
+func (h *Handler) settleBatch(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) (done []entryID, failed []failedEntry, err error) {
 	if err := checkBatch(entries); err != nil {
 		return nil, nil, err
 	}
-	faults, err := d.settle(ctx, c, verb, from, entries)
+	faults, err := h.settle(ctx, c, verb, from, entries)
 	done = make([]entryID, 0, len(entries))
 	for i, entry := range entries {
 		if faults[i] != nil {
@@ -91,16 +91,16 @@ func (d *Door) settleBatch(ctx context.Context, c *Call, verb state.Verb, from q
 }
 
 // settle returns each entry's fault, or nil. Entries with the same timeout share a command.
-func (d *Door) settle(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) ([]error, error) {
+func (h *Handler) settle(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) ([]error, error) {
 	faults := make([]error, len(entries))
-	return faults, d.withQueue(ctx, c, from, cached, func(q *declared) error {
+	return faults, h.withQueue(ctx, c, from, cached, func(q *declared) error {
 		byTimeout := map[int][]string{}
 		for i, entry := range entries {
 			timeout := 0
 			if verb == state.Extend {
 				timeout = valueOr(entry.VisibilityTimeout, q.visibilitySeconds)
 			}
-			if faults[i] = cmp.Or(checkRange("VisibilityTimeout", timeout, 0, maxVisibilitySeconds), d.checkReceipt(c, entry.ReceiptHandle)); faults[i] == nil {
+			if faults[i] = cmp.Or(checkRange("VisibilityTimeout", timeout, 0, maxVisibilitySeconds), h.checkReceipt(c, entry.ReceiptHandle)); faults[i] == nil {
 				byTimeout[timeout] = append(byTimeout[timeout], entry.ReceiptHandle)
 			}
 		}
@@ -113,7 +113,7 @@ func (d *Door) settle(ctx context.Context, c *Call, verb state.Verb, from queueI
 		}
 		for _, timeout := range slices.Sorted(maps.Keys(byTimeout)) {
 			call := queue.SettleCall{Caller: c.Caller, Verb: verb, Queue: q.Subject, Current: ifStale != nil, Receipts: byTimeout[timeout], Lease: seconds(timeout)}
-			settled, err := d.service.Settle(ctx, call)
+			settled, err := h.service.Settle(ctx, call)
 			if hasCode(err, wire.CodeLockLost) {
 				settled.Failed = call.Receipts
 			} else if err != nil {
@@ -129,11 +129,11 @@ func (d *Door) settle(ctx context.Context, c *Call, verb state.Verb, from queueI
 	})
 }
 
-func (d *Door) checkReceipt(c *Call, receipt string) error {
+func (h *Handler) checkReceipt(c *Call, receipt string) error {
 	switch {
 	case receipt == "":
 		return missing("ReceiptHandle")
-	case !d.service.IsReceipt(c.Caller.Project, receipt):
+	case !h.service.IsReceipt(c.Caller.Project, receipt):
 		return receiptIsInvalid.fault("The input receipt handle %.80q is not a valid receipt handle.", receipt)
 	default:
 		return nil

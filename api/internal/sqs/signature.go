@@ -123,7 +123,7 @@ func (s *signature) checkSignedHeaders(hasTarget bool) error {
 }
 
 // Verify checks that one of the key id's secrets signed the call. It asks for them only if it has not seen the credential.
-func (d *Door) Verify(c *Call, body []byte, secrets func() []string) error {
+func (h *Handler) Verify(c *Call, body []byte, secrets func() []string) error {
 	s := &c.signature
 	claimed, _ := hex.DecodeString(s.digest) // what is not hex matches nothing
 	sum := sha256.Sum256(body)
@@ -134,12 +134,12 @@ func (d *Door) Verify(c *Call, body []byte, secrets func() []string) error {
 	signedBy := func(key []byte) bool {
 		return slices.ContainsFunc(texts, func(text []byte) bool { return hmac.Equal(sign(key, text), claimed) })
 	}
-	if key, known := d.signingKeys.get(s.credential); known && signedBy(key) {
+	if key, known := h.signingKeys.get(s.credential); known && signedBy(key) {
 		return nil
 	}
 	for _, secret := range secrets() {
 		if key := s.signingKey(secret); signedBy(key) {
-			d.signingKeys.put(strings.Clone(s.credential), key)
+			h.signingKeys.put(strings.Clone(s.credential), key)
 			return nil
 		}
 	}

@@ -61,22 +61,22 @@ type tagsOutput struct {
 	Tags tags `json:",omitempty" xml:"Tag"`
 }
 
-func (d *Door) tagQueue(ctx context.Context, c *Call, in *tagInput) (none, error) {
+func (h *Handler) tagQueue(ctx context.Context, c *Call, in *tagInput) (none, error) {
 	if len(in.Tags) == 0 {
 		return none{}, missing("Tags")
 	}
-	return none{}, d.changeTags(ctx, c, in.queueInput, in.Tags, nil)
+	return none{}, h.changeTags(ctx, c, in.queueInput, in.Tags, nil)
 }
 
-func (d *Door) untagQueue(ctx context.Context, c *Call, in *untagInput) (none, error) {
+func (h *Handler) untagQueue(ctx context.Context, c *Call, in *untagInput) (none, error) {
 	if len(in.TagKeys) == 0 {
 		return none{}, missing("TagKeys")
 	}
-	return none{}, d.changeTags(ctx, c, in.queueInput, nil, in.TagKeys)
+	return none{}, h.changeTags(ctx, c, in.queueInput, nil, in.TagKeys)
 }
 
-func (d *Door) changeTags(ctx context.Context, c *Call, in queueInput, set tags, removed []string) error {
-	return d.withQueue(ctx, c, in, fresh, func(q *declared) error {
+func (h *Handler) changeTags(ctx context.Context, c *Call, in queueInput, set tags, removed []string) error {
+	return h.withQueue(ctx, c, in, fresh, func(q *declared) error {
 		changed, err := q.tags()
 		if err != nil {
 			return err
@@ -89,13 +89,13 @@ func (d *Door) changeTags(ctx context.Context, c *Call, in queueInput, set tags,
 			return err
 		}
 		q.Tags = changed.encode()
-		_, err = d.service.Declare(ctx, c.Caller, q.Declaration)
+		_, err = h.service.Declare(ctx, c.Caller, q.Declaration)
 		return err
 	})
 }
 
-func (d *Door) listQueueTags(ctx context.Context, c *Call, in *queueInput) (out tagsOutput, err error) {
-	err = d.withQueue(ctx, c, *in, fresh, func(q *declared) (err error) {
+func (h *Handler) listQueueTags(ctx context.Context, c *Call, in *queueInput) (out tagsOutput, err error) {
+	err = h.withQueue(ctx, c, *in, fresh, func(q *declared) (err error) {
 		out.Tags, err = q.tags()
 		return err
 	})

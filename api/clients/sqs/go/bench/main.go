@@ -32,7 +32,7 @@ func main() {
 	flag.StringVar(&o.elasticMQ, "elasticmq", "", "the folder of ElasticMQ's jars; without it, ElasticMQ is left out")
 	flag.IntVar(&o.nodes, "nodes", 3, "busq's nodes")
 	flag.IntVar(&o.workers, "workers", 32, "callers at once")
-	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each door, in turns")
+	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each API, in turns")
 	flag.DurationVar(&o.round, "round", 4*time.Second, "the length of a round")
 	flag.DurationVar(&o.warmUp, "warm-up", time.Minute, "how long Java may compile ElasticMQ under load before the rounds")
 	flag.IntVar(&o.waiting, "waiting", 10_000, "calls that wait at once")

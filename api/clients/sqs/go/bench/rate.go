@@ -71,7 +71,7 @@ func rate(ctx context.Context, o options) error {
 
 	fmt.Printf("Push, receive and delete %d bytes in batches of %d, with %d callers. busq syncs on %d nodes. Medians of %d rounds of %s.\n\n",
 		len(payload), batchSize, o.workers, o.nodes, o.rounds, o.round)
-	fmt.Println("| door | messages a second | range | of native | servers' CPU a message |\n| --- | --- | --- | --- | --- |")
+	fmt.Println("| API | messages a second | range | of native | servers' CPU a message |\n| --- | --- | --- | --- | --- |")
 	for _, r := range rows {
 		median := bench.Median(r.rates)
 		fmt.Printf("| %s | %.0f | %.0f to %.0f | %.0f%% | %.0f µs |\n",

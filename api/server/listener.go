@@ -35,9 +35,9 @@ func connectionLimit() int64 {
 	return descriptors - min(descriptors/2, reservedDescriptors)
 }
 
-// A door refuses connections past a limit. Leaving them in the kernel's backlog,
+// A limitListener refuses connections past a limit. Leaving them in the kernel's backlog,
 // as netutil.LimitListener does, would keep callers from trying another node.
-type door struct {
+type limitListener struct {
 	net.Listener
 	limit int64
 	// plain means that callers speak HTTP without TLS, and so can read a refusal.
@@ -48,42 +48,42 @@ type door struct {
 	warning  rate.Sometimes
 }
 
-func newDoor(listener net.Listener, limit int64, plain bool, metrics *api.Metrics, logger *slog.Logger) *door {
-	return &door{
+func newLimitListener(listener net.Listener, limit int64, plain bool, metrics *api.Metrics, logger *slog.Logger) *limitListener {
+	return &limitListener{
 		Listener: listener, limit: limit, plain: plain, metrics: metrics, logger: logger,
 		refusals: make(chan struct{}, maxRefusals), warning: rate.Sometimes{Interval: time.Minute},
 	}
 }
 
-func (d *door) track(_ net.Conn, state http.ConnState) {
+func (l *limitListener) track(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		d.metrics.Connections.Add(1)
+		l.metrics.Connections.Add(1)
 	case http.StateClosed, http.StateHijacked:
-		d.metrics.Connections.Add(-1)
+		l.metrics.Connections.Add(-1)
 	case http.StateActive, http.StateIdle:
 	}
 }
 
-func (d *door) Accept() (net.Conn, error) {
+func (l *limitListener) Accept() (net.Conn, error) {
 	for {
-		conn, err := d.Listener.Accept()
-		if err != nil || d.metrics.Connections.Load() < d.limit {
+		conn, err := l.Listener.Accept()
+		if err != nil || l.metrics.Connections.Load() < l.limit {
 			return conn, err
 		}
-		d.metrics.RefusedConnections.Add(1)
-		d.warning.Do(func() { d.logger.Warn("refusing connections; raise the limit on open files", "connections", d.limit) })
-		d.refuse(conn)
+		l.metrics.RefusedConnections.Add(1)
+		l.warning.Do(func() { l.logger.Warn("refusing connections; raise the limit on open files", "connections", l.limit) })
+		l.refuse(conn)
 	}
 }
 
-func (d *door) refuse(conn net.Conn) {
+func (l *limitListener) refuse(conn net.Conn) {
 	// Only Accept's goroutine adds to refusals, so room seen here stays.
-	if !d.plain || len(d.refusals) == cap(d.refusals) {
+	if !l.plain || len(l.refusals) == cap(l.refusals) {
 		_ = conn.Close()
 		return
 	}
-	d.refusals <- struct{}{}
+	l.refusals <- struct{}{}
 	go func() {
 		// Any failure here means that the caller has gone, which is the aim.
 		_ = conn.SetDeadline(time.Now().Add(refusalTimeout))
@@ -91,6 +91,6 @@ func (d *door) refuse(conn net.Conn) {
 		_, _ = io.WriteString(conn, refusal)
 		_, _ = io.Copy(io.Discard, conn) // closing with bytes unread would reset the answer
 		_ = conn.Close()
-		<-d.refusals
+		<-l.refusals
 	}()
 }
