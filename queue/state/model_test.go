@@ -38,7 +38,7 @@ type modelMessage struct {
 	asking               bool
 	verdict              Verdict
 	repliedBy            int
-	history                []string
+	history              []string
 
 	entity, origin string
 	priority       int
