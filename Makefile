@@ -59,9 +59,9 @@ test-js: build clients
 test-sqs: build sqs-programs
 	cd $(SQS)/go && go test -count=1 -parallel 8 -timeout 15m -v $(FLAGS) ./programs
 
-# The packages that run nodes inside the test's own process. The detector needs a C compiler.
+# The packages that have goroutines, and run them inside the test's own process. The detector needs a C compiler.
 test-race: build
-	CGO_ENABLED=1 go test -race ./log ./raft/... ./queue/... ./bus ./api ./api/auth ./api/server ./api/client
+	CGO_ENABLED=1 go test -race $(FLAGS) ./log ./raft/... ./queue/internal/... ./bus ./api ./api/internal/sqs ./api/auth ./api/server ./api/client
 
 lint: clients lint-api
 	$(GOLANGCI_LINT) run

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api"
+	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/raft"
 )
 
@@ -240,7 +241,7 @@ func TestAnOversizedBodyIsRefusedBeforeItEnds(t *testing.T) {
 	s := run(t, Config{})
 	expect(t, receive(send(t, s.URL(), post(s, "/v1/queues", "Content-Length: 9000000\r\n\r\n"))), "413", "too_large")
 	chunk := "10000\r\n" + strings.Repeat("1", 0x10000) + "\r\n"
-	expect(t, receive(send(t, s.URL(), post(s, "/v1/queues/q/messages", "Transfer-Encoding: chunked\r\n\r\n"+strings.Repeat(chunk, 6)))), "413", "too_large")
+	expect(t, receive(send(t, s.URL(), post(s, "/v1/queues/q/messages", "Transfer-Encoding: chunked\r\n\r\n"+strings.Repeat(chunk, wire.MaxQueuePayloadBytes/0x10000+2)))), "413", "too_large")
 }
 
 func TestConnectionsPastTheLimitAreRefusedUntilOneCloses(t *testing.T) {

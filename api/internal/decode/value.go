@@ -44,10 +44,10 @@ func Value(body []byte, into any) error {
 		return problem.Invalid("%s is an unknown field; the fields are %s", place, fieldsOf(wrong.GoType))
 	case errors.Is(err, errListTooLong):
 		return problem.New(wire.CodeTooLarge, "%s has more than %d items; send fewer at a time", listOf(place), wire.MaxBatch)
-	case wrong.GoType == reflect.TypeFor[wire.Duration]():
+	case wrong.Err != nil && (wrong.GoType == reflect.TypeFor[wire.Duration]() || wrong.GoType == reflect.TypeFor[wire.Rate]() && wrong.JSONKind == '"'):
 		return problem.Invalid("%s: %v", place, wrong.Err)
 	case wrong.GoType == reflect.TypeFor[wire.Rate]():
-		return problem.Invalid("%s must be a count from 1 to %d, a slash and a duration from 1ms to %s, as in 10/1s", place, wire.MaxRateCount, wire.MaxRatePer)
+		return problem.Invalid(`%s must be a string with a count of at least 1, a slash and a duration, as in "10/1s"`, place)
 	default:
 		return problem.Invalid("%s must be %s", place, kindNames[wrong.GoType.Kind()])
 	}
