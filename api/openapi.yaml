@@ -94,7 +94,7 @@ paths:
       tags: [inspect]
       summary: List the queues that hold something
       description: >-
-        The counts may lag by a second.
+        The counts may lag by a second, or until a large purge or a wave of deadlines has been worked off.
       x-roles: [service, monitor, admin]
       parameters:
         - {$ref: "#/components/parameters/under"}

@@ -3,6 +3,7 @@ package heavy
 // The loads on one queue with very many messages.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -41,7 +42,8 @@ func busyPurge(ctx context.Context, t *trial) (step, error) {
 			return err
 		}
 		t.timed("the purge", 0, func() error { return t.purge(ctx, deepQueue) })
-		return nil
+		// A read of the queue waits until the purged messages are gone. The totals that the audit reads do not.
+		return t.call(ctx, http.MethodGet, "/v1/queues/"+deepQueue, nil, discard)
 	}, t.fill(ctx, t.scaled(deepCount), apart(deepQueue))
 }
 
@@ -63,8 +65,15 @@ func lapses(ctx context.Context, t *trial) (step, error) {
 	}
 	due, err := t.aim(ctx, func(due time.Time) error {
 		return inBatches(ctx, count, func(ctx context.Context, first, end int) error {
-			lease := max(time.Until(due), wire.MinLease)
-			return t.lockExactly(ctx, end-first, deepQueue, fmt.Sprintf("max=%d&lease=%dms&wait=25s", end-first, lease.Milliseconds()))
+			for left := end - first; left > 0; { // an answer is smaller when room is short
+				lease := max(time.Until(due), wire.MinLease)
+				count, err := t.lock(ctx, deepQueue, fmt.Sprintf("max=%d&lease=%dms&wait=25s", left, lease.Milliseconds()))
+				if err != nil || count == 0 {
+					return cmp.Or(err, fmt.Errorf("%d messages of %s could not be locked", left, deepQueue))
+				}
+				left -= count
+			}
+			return nil
 		})
 	})
 	return t.wave(due, count), err

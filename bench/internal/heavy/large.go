@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -75,8 +76,10 @@ func slowReaders(ctx context.Context, t *trial) (step, error) {
 func readSlowly(ctx context.Context, duration time.Duration) reader {
 	return func(body io.Reader) error {
 		for range duration / slowPause {
-			if _, err := io.CopyN(io.Discard, body, slowBytes); err != nil {
-				return fmt.Errorf("the answer was not a full one: %w", err)
+			if _, err := io.CopyN(io.Discard, body, slowBytes); errors.Is(err, io.EOF) {
+				return nil // the slower the others read, the less room is left for this answer
+			} else if err != nil {
+				return err
 			}
 			if err := sleep(ctx, slowPause); err != nil {
 				return err

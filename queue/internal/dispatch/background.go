@@ -86,7 +86,13 @@ func (p *planner) setDue(project string, due int64) {
 }
 
 // nextDue is the cluster time at which there is something to plan, if no call comes before.
-func (p *planner) nextDue() int64 { return min(p.nextTick(), p.rates.next()) }
+func (p *planner) nextDue() int64 {
+	due := min(p.nextTick(), p.rates.next())
+	if p.pacer.paused != nil {
+		return min(due, p.pacer.resumeAt)
+	}
+	return due
+}
 
 func (p *planner) nextTick() int64 { return max(p.firstDue, p.tickedAt+tickPauseMillis) }
 
@@ -126,6 +132,9 @@ func (p *plan) planBackground() {
 			break
 		}
 		budget := share
+		if p.pacer.paused != nil {
+			budget /= pausedShare
+		}
 		if spent += share + p.catchUpCost(c.project); p.format1 {
 			budget = 0
 		}
@@ -161,6 +170,7 @@ func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
 func (t *tick) applied(p *planner, result *state.Result) {
 	if due := result.Effects.Due; due != 0 && due <= p.tickedAt {
 		p.tickedAt = 0 // it has not finished, so there is no pause
+		p.pacer.spend(flowName{project: t.project}, backgroundBudget)
 	}
 }
 
@@ -168,6 +178,7 @@ func (*tick) failed(*planner, error) {}
 
 func (s *sweep) applied(p *planner, result *state.Result) {
 	if result.Again {
+		p.pacer.spend(flowName{project: s.project}, backgroundBudget)
 		return
 	}
 	delete(p.sweeps, s.queueName)

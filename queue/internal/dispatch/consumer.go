@@ -28,13 +28,13 @@ type Consumer struct {
 	call
 	arrival  uint64
 	waitlist *waitlist
-	element  *list.Element // while it stands in line
+	element  *list.Element // while it is in its waitlist
 	// after is the job that goes before it, if any. It may be held up once the consumer is in line.
 	after *Job
 	// minBytes is the least room that its answer is known to take.
 	minBytes int
-	// An expired consumer waits no more, and is answered empty if there was nothing for it at the time since. That
-	// can be told once the entry numbered proof has been applied.
+	// An expired consumer waits no more, and is answered empty if there was nothing for it at expiredAt. That
+	// can be told once the entry numbered barrier has been applied.
 	expired   bool
 	expiredAt int64
 	barrier   uint64
@@ -49,7 +49,10 @@ type keyName struct{ project, key string }
 func (c *Consumer) keyName() keyName { return keyName{c.Stamp.Project, string(c.Key)} }
 
 // arrive takes a consumer in. It joins its line when the next entry is planned.
-func (p *planner) arrive(c *Consumer) { p.arrived = append(p.arrived, c) }
+func (p *planner) arrive(c *Consumer) {
+	p.pacer.noteCall(c.Stamp.Project, c.Pattern)
+	p.arrived = append(p.arrived, c)
+}
 
 func (p *plan) enter(c *Consumer) {
 	if c.ended {

@@ -62,28 +62,30 @@ func (q *fairQueue[T]) pop() *fairItem[T] {
 	return t
 }
 
-// fill spends one entry's budget. price gives an item's work now, and take, which follows it, puts that in the
-// entry. take may push.
+// fill spends one entry's budget, and reports whether that ran out. cost gives an item's work now, and take, which
+// follows it, puts that in the entry. take may push. Items that the pacer holds keep their places.
 //
 // An item may be larger than the budget. It goes when it is first, or else in the next entry. An entry takes one such
 // item, and spends its budget on smaller ones, which pass the other large ones whatever their tags.
-func (q *fairQueue[T]) fill(budget int, cost func(T) int, take func(T)) {
+func (q *fairQueue[T]) fill(budget int, pace *pacer, cost func(T) int, take func(T)) (full bool) {
 	spent, extra := 0, 0
-	if deferred := q.deferred; deferred != nil {
+	if deferred := q.deferred; deferred != nil && !pace.holds(deferred.flow.flowName, deferred.work) {
 		q.deferred, extra = nil, cost(deferred.item)
+		pace.spend(deferred.flow.flowName, extra)
 		take(deferred.item)
 	}
 	var passed []*fairItem[T]
 	for len(q.items) > 0 && spent < budget {
-		if extra > budget && q.items[0].work > budget {
+		if first := q.items[0]; extra > budget && first.work > budget || pace.holds(first.flow.flowName, first.work) {
 			passed = append(passed, heap.Pop(&q.items).(*fairItem[T]))
 			continue
 		}
 		work := cost(q.items[0].item)
 		if spent+extra > 0 && spent+work > budget {
-			if spent+extra <= budget {
+			if spent+extra <= budget && q.deferred == nil {
 				q.deferred = q.pop()
 			}
+			full = true
 			break
 		}
 		if work > budget {
@@ -91,11 +93,13 @@ func (q *fairQueue[T]) fill(budget int, cost func(T) int, take func(T)) {
 		} else {
 			spent += work
 		}
+		pace.spend(q.items[0].flow.flowName, work)
 		take(q.pop().item)
 	}
 	for _, t := range passed {
 		heap.Push(&q.items, t)
 	}
+	return full || spent >= budget
 }
 
 // all returns every item, in no order.

@@ -42,11 +42,10 @@ func (p *plan) enterArrived() {
 }
 
 func (p *plan) planHandOuts() {
-	p.freeRates()
 	p.advanceSearches()
 	p.queueDirty()
 	var next *handOut
-	p.queued.fill(handOutBudget, func(l *waitlist) int {
+	more := p.queued.fill(handOutBudget, &p.pacer, func(l *waitlist) int {
 		if next = p.nextHandOut(l); next == nil {
 			return 0
 		}
@@ -57,6 +56,7 @@ func (p *plan) planHandOuts() {
 			p.enqueue(l)
 		}
 	})
+	p.unfinished = p.unfinished || more
 	p.requestBarrier()
 }
 
@@ -70,12 +70,12 @@ func (p *plan) advanceSearches() {
 			p.requestSearch(l)
 		} else {
 			p.markDirty(l)
-			p.unfinished = true // its final consumers may now be answered
+			p.unfinished = true // its expired consumers may now be answered
 		}
 	}
 }
 
-// queueDirty gives the stirred lines their turns, in the order in which their consumers came.
+// queueDirty gives the dirty waitlists their turns, in the order in which their consumers came.
 func (p *plan) queueDirty() {
 	type waiting struct {
 		*waitlist
@@ -102,7 +102,7 @@ func (p *plan) enqueue(l *waitlist) {
 	}
 }
 
-// nextHandOut works out a line's next hand-out. With none, the line is left to wait for whatever it lacks.
+// nextHandOut works out a waitlist's next hand-out. With none, the waitlist is left to wait for whatever it lacks.
 func (p *plan) nextHandOut(l *waitlist) *handOut {
 	for _, c := range l.heads() {
 		if c.ctx.Err() != nil {

@@ -7,7 +7,10 @@ import (
 )
 
 // largeWork sets a flow's large commands apart from its small ones.
-const largeWork = 16
+const (
+	largeWork   = 16
+	largeSuffix = " large"
+)
 
 // A call is what jobs and consumers share.
 type call struct {
@@ -58,12 +61,17 @@ func (p *planner) submit(job *Job) {
 		p.park(job, job.estimate.Subject)
 		return
 	}
+	if job.consumer != nil {
+		p.pacer.noteCall(job.project, job.consumer.Pattern)
+	}
 	flow := job.estimate.Subject
 	if flow == "" {
 		flow = " " + job.by
 	}
 	if job.estimate.Work > largeWork {
-		flow += " large"
+		flow += largeSuffix
+	} else {
+		p.pacer.noteCall(job.project, job.estimate.Subject)
 	}
 	p.jobs.push(flowName{job.project, flow}, max(job.estimate.Work, 1), job)
 }
@@ -82,7 +90,7 @@ func (p *planner) withdrawJob(job *Job, cause error) {
 
 func (p *plan) planCommands() {
 	var planned []*Job
-	p.jobs.fill(commandBudget, p.jobCost, func(job *Job) {
+	p.unfinished = p.jobs.fill(commandBudget, &p.pacer, p.jobCost, func(job *Job) {
 		if job.ended {
 			return
 		}
@@ -95,7 +103,7 @@ func (p *plan) planCommands() {
 			p.enter(job.consumer)
 			job.consumer.after, job.consumer = job, nil
 		}
-	})
+	}) || p.unfinished
 	for _, job := range planned {
 		for _, arrival := range job.estimate.Arrivals {
 			p.expect(job.project, arrival)

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -263,4 +264,46 @@ func TestPurgesEndThoughTheirQueuesArePushedToAndShareATick(t *testing.T) {
 	for i := range queues {
 		expect(t, "what was pushed afterwards", r.do(&state.Purge{Subject: fmt.Sprint("q", i), States: state.AnyState}).Count, 2)
 	}
+}
+
+func TestASlowEntryIsFollowedByQuickOnesOnlyIfOthersAreCalling(t *testing.T) {
+	r := newRig(t)
+	var large []*Job
+	for range 4 {
+		large = append(large, r.job(messages("large", 8, 256<<10)))
+	}
+	done := func() int { return slices.IndexFunc(large, func(job *Job) bool { return !job.ended }) }
+	slowStep := func() {
+		r.step()
+		r.now += 200
+	}
+	slowStep()
+	r.job(messages("large", 1, 1))
+	slowStep() // the small push goes first, and the large one is deferred
+	slowStep()
+	expect(t, "large pushes done with the queue's own callers", done(), 2)
+
+	for range 5 {
+		expect(t, "entries for a small queue", r.roundTrip("other"), 1)
+	}
+	expect(t, "the planner rests", r.step(), false)
+	expect(t, "large pushes done in the pause", done(), 2)
+	expect(t, "the pause", r.nextDue()-r.now, (200-r.pacer.lightMillis)/2)
+	r.now += 100
+	r.step()
+	expect(t, "large pushes done after it", done(), 3)
+}
+
+func TestDistanceBetweenNodesCausesNoPause(t *testing.T) {
+	r := newRig(t)
+	for range 30 {
+		r.do(messages("far", 1, 1))
+		r.now += 100
+	}
+	first, second := r.job(messages("large", 8, 256<<10)), r.job(messages("large", 8, 256<<10))
+	r.step()
+	r.now += 110
+	r.roundTrip("other")
+	r.settle()
+	expect(t, "both large pushes done", first.ended && second.ended, true)
 }

@@ -55,6 +55,7 @@ type planner struct {
 	background
 	waitlists
 	rates rateTimers
+	pacer pacer
 }
 
 func newPlanner() *planner {
@@ -96,12 +97,17 @@ type plan struct {
 func (p *planner) plan(snapshot Snapshot, now int64) *entry {
 	next := &plan{planner: p, snapshot: snapshot, now: now, format1: snapshot.Format() == pack.Version}
 	p.current = &next.entry
+	p.pacer.weigh(now)
+	next.freeRates()
 	next.answerExpired()
 	next.enterArrived()
 	next.planCommands()
 	next.planHandOuts()
 	next.planBackground()
-	next.unfinished = next.unfinished || len(p.needSearch) > 0 || !p.jobs.empty() || !p.queued.empty()
+	next.unfinished = next.unfinished || len(p.needSearch) > 0 || p.pacer.paused == nil && (!p.jobs.empty() || !p.queued.empty())
+	if next.needed {
+		p.pacer.plannedAt = now
+	}
 	return &next.entry
 }
 

@@ -252,3 +252,11 @@ func (r *rig) count(subject string) *Job {
 	r.submit(job)
 	return job
 }
+
+// sleepThroughPause moves the clock as an idle dispatcher's timer would, and is false if there is no pause.
+func (r *rig) sleepThroughPause() bool {
+	if r.pacer.paused != nil {
+		r.now = max(r.now+1, r.nextDue())
+	}
+	return r.pacer.paused != nil
+}

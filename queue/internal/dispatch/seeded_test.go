@@ -57,8 +57,9 @@ func TestNoWakeUpIsLostAndNothingIsHandedOutTwice(outer *testing.T) {
 		actions := map[string]func(*rapid.T){}
 		for name, action := range map[string]func(){
 			"push": c.push, "push again": c.push, "consume": c.consume, "consume again": c.consume, "step": c.stepOnce, "step again": c.stepOnce,
-			"give up": c.giveUp, "deliver": c.deliver, "mend": c.changePolicy, "rest": c.rest,
-			"advance": func() { c.now += draw[int64](c, 1, 1000, 61_000) },
+			"give up": c.giveUp, "deliver": c.deliver, "policy": c.changePolicy, "rest": c.rest,
+			"slow step": func() { c.stepOnce(); c.now += 100 },
+			"advance":   func() { c.now += draw[int64](c, 1, 1000, 61_000) },
 		} {
 			actions[name] = func(t *rapid.T) {
 				c.rapid, c.t = t, t
@@ -190,7 +191,7 @@ func (c *trial) judge(consumer *Consumer, offered string) {
 // rest lets the planner finish, with every answer delivered. Whoever still waits must have nothing to wait for.
 func (c *trial) rest() {
 	c.now += tickPauseMillis
-	for steps := 0; c.judgedStep() || len(c.delivered) > 0; steps++ {
+	for steps := 0; c.judgedStep() || len(c.delivered) > 0 || c.sleepThroughPause(); steps++ {
 		atMost(c.t, "steps", steps, 2000)
 		c.deliver()
 	}
