@@ -31,19 +31,21 @@ type options struct {
 }
 
 func main() {
-	o := options{span: 3 * time.Second, load: load{lanes: 8, features: 4, backlog: 30_000, pace: 50 * time.Millisecond, neighbourScale: 0.1}}
+	o := options{span: 3 * time.Second, load: load{backlog: 30_000, neighbourScale: 0.1}}
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the faults; 0 picks one")
 	flag.DurationVar(&o.duration, "duration", 30*time.Minute, "how long to deal faults; 0 deals one round, or two with -upgrade")
 	flag.IntVar(&o.nodes, "nodes", 3, "members of the cluster: 3 or 5")
 	flag.BoolVar(&o.simulated, "simulated", false, "run the nodes on simulated machines, for faults of power, disks and clocks")
 	flag.BoolVar(&o.upgrade, "upgrade", false, "start on the last release, swap binaries both ways, and upgrade after two thirds of the run; not with -simulated")
+	flag.IntVar(&o.load.lanes, "lanes", 8, "lanes at once; the feature lanes and the ledger's rate follow it, so fewer let runs share a machine")
 	flag.IntVar(&o.load.neighbours, "neighbours", 2, "how many heavy loads end each round; an election during them fails it")
 	flag.StringVar(&o.parent, "dir", "", "where to put the nodes' data and the evidence (default: the temporary folder)")
 	flag.Parse()
-	if flag.NArg() > 0 || o.nodes != 3 && o.nodes != 5 || o.duration < 0 || o.load.neighbours < 0 || o.upgrade && o.simulated {
+	if flag.NArg() > 0 || o.nodes != 3 && o.nodes != 5 || o.duration < 0 || o.load.neighbours < 0 || o.load.lanes < 1 || o.upgrade && o.simulated {
 		flag.Usage()
 		os.Exit(2)
 	}
+	o.load.features, o.load.pace = (o.load.lanes+1)/2, 400*time.Millisecond/time.Duration(o.load.lanes)
 	if o.seed == 0 {
 		o.seed = uint64(rand.Uint32()) + 1
 	}
