@@ -18,7 +18,7 @@ func (b *Bus) choose(chosen, matched []*route) []*route {
 	return chosen
 }
 
-// pickMember picks the member in the best standing; among equals the one that owes
+// pickMember picks the member with the best availability; among equals the one that owes
 // this node the fewest replies, and then the one that has waited longest. A
 // counter for the group would not do: its members may hear different subjects.
 func (b *Bus) pickMember(members []*route) *route {

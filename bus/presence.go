@@ -21,7 +21,7 @@ const (
 	absent                     // its poll was cut and has not come back
 )
 
-// presence is what a subscription's standing and lifetime follow from.
+// presence is what a subscription's availability and lifetime follow from.
 type presence struct {
 	open, waiting int    // polls in progress, and those of them that have nothing yet
 	opened        uint64 // polls so far
@@ -35,7 +35,7 @@ type presence struct {
 
 func (s *subscription) availability() availability { return availability(s.route.availability.Load()) }
 
-// updateAvailability brings the standing up to date, and sets the timer for the next change
+// updateAvailability brings the availability up to date, and sets the timer for the next change
 // that time alone would make. It needs mu.
 func (s *subscription) updateAvailability(now time.Time) (pending routeSync) {
 	if s.ended != nil {
@@ -45,7 +45,7 @@ func (s *subscription) updateAvailability(now time.Time) (pending routeSync) {
 		if !now.Before(moment) {
 			return true
 		}
-		// A timer that is set too early only causes another review, so most polls leave it alone.
+		// A timer that is set too early only causes another update, so most polls leave it alone.
 		if s.due.IsZero() || moment.Before(s.due) {
 			s.due = moment
 			s.timer.Reset(moment.Sub(now))

@@ -52,7 +52,7 @@ type Options struct {
 	// Salvage accepts a folder that has lost its latest entries, if the rest opens.
 	Salvage bool
 
-	// failFast makes a failure of upkeep fatal, where a node would try again.
+	// failFast makes a failure of maintenance fatal, where a node would try again.
 	failFast bool
 }
 

@@ -70,7 +70,7 @@ type Log struct {
 	// appendedBytes counts since the last cut.
 	appendedBytes atomic.Int64
 	vote          atomic.Pointer[Vote]
-	points        truncationPoints // only upkeep uses them
+	points        truncationPoints // only maintenance uses them
 
 	mutex       sync.RWMutex
 	first, last uint64 // zero when empty
@@ -223,7 +223,7 @@ func (l *Log) Append(entries []Entry) error {
 // DropFrom removes an entry and all that follow it.
 func (l *Log) DropFrom(index uint64) error { return l.drop(index, index-1) }
 
-// drop leaves the node with nothing past reach.
+// drop leaves the node with nothing past lastIndex.
 func (l *Log) drop(from, lastIndex uint64) error {
 	if err := l.Sync(); err != nil {
 		return err

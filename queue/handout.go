@@ -30,7 +30,7 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 	return s.consume(ctx, nil, call, wait)
 }
 
-// consume waits in line for messages, after a job if there is one.
+// consume waits its turn for messages, after a job if there is one.
 func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOutCall, wait time.Duration) ([]state.Message, error) {
 	c := &dispatch.Consumer{Stamp: s.stamp(call.Caller), Pattern: call.Pattern, Max: call.Max, Lease: call.Lease, Room: s.answers.of(ctx)}
 	if c.Declared = call.Declared != 0; c.Declared {

@@ -90,7 +90,7 @@ func (t *transport) install(archive io.Reader, offer *rpc.Message, from membersh
 	return t.deliver(request, new(bytes.Reader))
 }
 
-// An snapshotReader reads a snapshot, and makes room for it on the disk as it comes.
+// A snapshotReader reads a snapshot, and makes room for it on the disk as it comes.
 type snapshotReader struct {
 	node  *Node
 	offer *rpc.Message

@@ -110,7 +110,7 @@ func (n *Node) LeaderURL() string {
 	return ""
 }
 
-// stall says what has held this node up for longer than stallLimit, or is empty.
+// stall says what has held this node up for longer than health.StallLimit, or is empty.
 func (n *Node) stall() string {
 	switch {
 	case n.store.appending.Stalled() || n.store.syncing.Stalled():

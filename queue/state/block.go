@@ -40,7 +40,7 @@ type block struct {
 	provenanceBytes int
 	// announceMode is how its delayed messages are announced.
 	announceMode announceMode
-	// sharedBody names the body of copies, and askedAs is the first block of a request that was moved. Both may be zero.
+	// sharedBody names the body of copies, and firstRequestBlock is the first block of a request that was moved. Both may be zero.
 	sharedBody, firstRequestBlock uint64
 
 	// How the queue's indexes list the block. No states means that it is gone.

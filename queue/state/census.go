@@ -108,7 +108,7 @@ search:
 }
 
 // Unconsumed counts, by project, the queues that have something to hand out and no consumer. It looks at the first
-// stallSearchQueues of each project that hold ready messages.
+// staleSearchQueues of each project that hold ready messages.
 func (m *Machine) Unconsumed(stored log.Reader, consumed func(project, subject string) bool) map[string]int {
 	counts := map[string]int{}
 	for p := range eachProject(stored) {

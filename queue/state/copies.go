@@ -87,7 +87,7 @@ func (n *intake) addCopy(draft Draft, binding *Binding) {
 	n.drafts = append(n.drafts, draft)
 }
 
-// skipLast takes an arrival's last optional copies out until some places are free, and is false if it has none
+// skipLast takes a batch's last optional copies out until some places are free, and is false if it has none
 // that takes a place. The copies that would only take their places go with them.
 func (n *intake) skipLast(a *queueBatch, places int64, refusal *Refusal) bool {
 	before, unreplaced := len(n.skips), map[string]bool{}

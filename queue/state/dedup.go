@@ -13,7 +13,7 @@ const dedupWindow = 5 * time.Minute
 type dedupFilter struct {
 	fresh []Draft
 	keys  [][]byte // of the fresh
-	// For each message, stored is the number of an earlier push's, or else among has its position among the fresh.
+	// For each message, storedID is the number of an earlier push's, or else freshIndex has its position among the fresh.
 	storedID   []uint64
 	freshIndex []int
 }

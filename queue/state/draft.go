@@ -18,7 +18,7 @@ type Draft struct {
 	At int64 `format:"2"`
 	// Entity is what it is about. An entity's messages go out one at a time, in order.
 	Entity string `format:"2"`
-	// Dedup, in a push to a declared queue, drops the message if another had the same bytes within dedupLife.
+	// Dedup, in a push to a declared queue, drops the message if another had the same bytes within dedupWindow.
 	Dedup []byte `format:"2"`
 	// Past is set only in an import.
 	Past      *Past     `format:"2"`
@@ -40,7 +40,7 @@ type Past struct {
 	Dead      bool
 	Reason    string
 
-	// A move also keeps these. left names the queue, and is empty if it only copies.
+	// A move also keeps these. movedFrom names the queue, and is empty if it only copies.
 	movedFrom         string
 	pushedAt          int64
 	firstRequestBlock uint64

@@ -8,15 +8,15 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// An entity is the messages of one queue that are about one thing. Only its head, the oldest that is ready, stands
-// in the queue's lines, and only while none of them is locked or waits for a retry. One with no messages has no record.
+// An entity is the messages of one queue that are about one thing. Only its head, the oldest that is ready, is
+// in the queue's ready sets, and only while none of them is locked or waits for a retry. One with no messages has no record.
 type entity struct {
 	entityName
 	// members has its messages by phase. A member's key is its number, and its value the rest of its rank.
 	members [phases]orderedSet
 	// unlockedBytes is what replacing would free.
 	unlockedBytes int64
-	// head is the member that stands in line, or zero.
+	// head is the member that is in a ready set, or zero.
 	head member
 	// Messages up to replacedThrough have been replaced, so those that are locked never come back.
 	replacedThrough uint64
@@ -99,7 +99,7 @@ func (s *step) entity(q *queue, name string) *entity {
 	return e
 }
 
-// moveInEntity takes the head out of line at once if it may no longer go. The next joins in advanceHeads, so that
+// moveInEntity takes the head out of its ready set at once if it may no longer go. The next joins in advanceHeads, so that
 // one hand-out never gets two of an entity's messages.
 func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 	id, r := b.id(i), b.ranks[i]

@@ -11,7 +11,7 @@ const (
 	maxHistoryEvents = 1000
 	// maxFeedScan bounds the events that one read of the feed passes over.
 	maxFeedScan = 50_000
-	// maxPageProbes bounds the search for a pattern among a stretch's subjects.
+	// maxPageProbes bounds the search for a pattern among a page's subjects.
 	maxPageProbes = 32
 	// maxEventBytes is more than any event takes in an answer.
 	maxEventBytes = 32 << 10
@@ -140,7 +140,7 @@ func (v *View) Feed(query FeedQuery) (feed Events, refusal *Refusal) {
 	return feed, nil
 }
 
-// mayHoldEvents is false if the stretch of history from an event on is known to have nothing under a pattern.
+// mayHoldEvents is false if the page of history from an event on is known to have nothing under a pattern.
 func (v *View) mayHoldEvents(from uint64, pattern string) bool {
 	if first := v.project().indexedFrom; first == 0 || from < first {
 		return true

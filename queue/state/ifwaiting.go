@@ -44,7 +44,7 @@ type entityPlan struct {
 	sortKey uint64
 }
 
-// resolve works out the fates of an arrival's messages, in their order, and what it removes from the queue.
+// resolve works out the plans for a batch's messages, in their order, and what it removes from the queue.
 // It changes nothing, and is false if the queue must first catch up.
 func (n *intake) resolve(a *queueBatch, claims []claim) bool {
 	a.byEntity, a.entityPlans, a.replaced, a.replacedBytes = make(map[string]*entityPlan, len(a.messages)), nil, 0, 0
@@ -113,7 +113,7 @@ func (s *step) findWaiting(q *queue, name string, f *draftPlan) bool {
 	return true
 }
 
-// replaceStored removes the stored messages that an arrival replaces.
+// replaceStored removes the stored messages that a batch replaces.
 func (n *intake) replaceStored(a *queueBatch) {
 	for _, plan := range a.entityPlans {
 		if !plan.replaces {

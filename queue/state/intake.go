@@ -128,7 +128,7 @@ func (n *intake) survives(position int) bool {
 	return n.plans == nil || !n.plans[position].kept && !n.plans[position].superseded
 }
 
-// enforceMaxMessages holds an arrival to max_messages, skipping as few optional copies as will do.
+// enforceMaxMessages holds a batch to max_messages, skipping as few optional copies as will do.
 func (n *intake) enforceMaxMessages(a *queueBatch, claims []claim, deleted int64) bool {
 	for {
 		if a.conditional && !n.resolve(a, claims) {

@@ -14,7 +14,7 @@ import (
 // history goes with a range delete and finding a message's events takes one
 // seek a segment.
 //
-// From format 2 a third table lists the subjects in each stretch of events, so that a reader of the feed can pass
+// From format 2 a third table lists the subjects in each page of events, so that a reader of the feed can pass
 // over those that hold nothing for it.
 const (
 	segmentBits = 17

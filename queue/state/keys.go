@@ -13,7 +13,7 @@ const (
 	tableDeadline     = 'd' // subject, time, block: when a block next changes by itself
 	tableEvent        = 'e' // event number: a history event
 	tableHistoryIndex = 'f' // segment, block, event number: which of its messages the event names
-	tableEventSubject = 'g' // stretch, subject: the stretch of history has an event of that queue
+	tableEventSubject = 'g' // page, subject: the page of history has an event of that queue
 	tableQueue        = 'h' // subject: the queue's header
 	tableState        = 'i' // subject, state, block: the block has messages in that state
 	tableKey          = 'k' // period, idempotency key: the first answer

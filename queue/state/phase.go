@@ -64,7 +64,7 @@ func (p phase) state() State {
 // expires reports whether a message in this phase ends with its expiry.
 func (p phase) expires() bool { return p == ready || p == delayed || p == retrying }
 
-// A counters counts messages by phase, and their bytes.
+// counters count messages by phase, and their bytes.
 type counters struct {
 	messages [phases]int64
 	bytes    int64

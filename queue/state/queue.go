@@ -28,7 +28,7 @@ type header struct {
 	purgeEvent, purgeThrough uint64
 	// largest is the most that any message pushed under format 2, since the queue was empty, takes in an answer.
 	largest uint32
-	// ranked counts the ready messages in blocks with ranks, and inLine those of them that could go now.
+	// ranked counts the ready messages in blocks with ranks, and eligible those of them that could go now.
 	ranked   int64
 	eligible PriorityCounts
 	// clearing counts the entities in tableClearing. Like a purge, they come before all else.

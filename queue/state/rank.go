@@ -29,11 +29,11 @@ func (l *PriorityCounts) Top() int {
 }
 
 // A rank is what decides a message's turn, other than its age. Only a block in which some message has an entity or a
-// priority has ranks. Its ready messages are handed out from the queue's lines, and other blocks' in order of age.
+// priority has ranks. Its ready messages are handed out from the queue's ready sets, and other blocks' in order of age.
 type rank struct {
 	entity   string
 	priority uint8
-	// headStart is how far its place in line is ahead of its number, because it replaced an older message.
+	// headStart is how far its place in a ready set is ahead of its number, because it replaced an older message.
 	headStart uint64
 }
 
@@ -57,7 +57,7 @@ func (b *block) rank(i int) rank {
 	return b.ranks[i]
 }
 
-// readySets are a queue's ranked messages that could go now, by priority. A member's key is its place, and its value its lead.
+// readySets are a queue's ranked messages that could go now, by priority. A member's key is its place, and its value its head start.
 type readySets [Priorities]orderedSet
 
 func (l *readySets) Fields(c *pack.Codec) {

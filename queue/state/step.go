@@ -8,7 +8,7 @@ import (
 const (
 	// stepBudget is every command's in format 1, and a redrive's in any.
 	stepBudget = 512
-	// From format 2, a command that is not a Sweep or a Tick has sideBudget, and leastBudget for each queue once that is spent.
+	// From format 2, a command that is not a Sweep or a Tick has inlineBudget, and minBudget for each queue once that is spent.
 	inlineBudget = 8
 	minBudget    = 2
 	budgetBytes  = 16 << 10

@@ -17,7 +17,7 @@ import (
 const (
 	// bufferGrowth is for a body of unknown length.
 	bufferGrowth = 4
-	// progressBytes must move within each stallTimeout.
+	// progressBytes must move within each StallTimeout.
 	progressBytes = 16 << 10
 	// paddingBytes leaves room for white space around the largest payload.
 	paddingBytes = 64 << 10

@@ -20,7 +20,7 @@ import (
 // A Call is one request being served.
 //
 // Its readers of parameters, options and the body return a usable value and
-// keep the first fault in err, so a handler reads all its input and then checks
+// keep the first fault in Err, so a handler reads all its input and then checks
 // once. Nothing may use a call after its handler returns, but slices of its body
 // stay valid.
 type Call struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// ProblemFor is problemOf for an error that this call is about to report.
+// ProblemFor is problem.Of for an error that this call is about to report.
 func (c *Call) ProblemFor(err error) *wire.Problem {
 	if errors.Is(err, context.Canceled) && c.Ctx.Err() != nil {
 		err = context.Cause(c.Ctx)

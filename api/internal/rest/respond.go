@@ -20,7 +20,7 @@ var (
 )
 
 const (
-	// WriteBytes is how much of an answer the caller must read in each stallTimeout.
+	// WriteBytes is how much of an answer the caller must read in each StallTimeout.
 	WriteBytes = 256 << 10
 	// SmallBytes is an answer that a socket takes at once, and so needs no deadline.
 	SmallBytes = 4 << 10

@@ -96,12 +96,12 @@ func (p *planner) nextDue() int64 {
 
 func (p *planner) nextTick() int64 { return max(p.firstDue, p.tickedAt+tickPauseMillis) }
 
-// planBackground puts chores at the front of the entry, so that its other commands find their queues up to date.
+// planBackground puts ticks and sweeps at the front of the entry, so that its other commands find their queues up to date.
 func (p *plan) planBackground() {
 	type due struct {
 		*catchUpTask
 		resultHandler
-		// ahead counts its project's chores that go before it.
+		// ahead counts its project's tasks that go before it.
 		ahead int
 	}
 	var tasks []due

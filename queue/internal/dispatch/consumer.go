@@ -29,7 +29,7 @@ type Consumer struct {
 	arrival  uint64
 	waitlist *waitlist
 	element  *list.Element // while it is in its waitlist
-	// after is the job that goes before it, if any. It may be held up once the consumer is in line.
+	// after is the job that goes before it, if any. It may be held up once the consumer is in its waitlist.
 	after *Job
 	// minBytes is the least room that its answer is known to take.
 	minBytes int
@@ -48,7 +48,7 @@ type keyName struct{ project, key string }
 
 func (c *Consumer) keyName() keyName { return keyName{c.Stamp.Project, string(c.Key)} }
 
-// arrive takes a consumer in. It joins its line when the next entry is planned.
+// arrive takes a consumer in. It joins its waitlist when the next entry is planned.
 func (p *planner) arrive(c *Consumer) {
 	p.pacer.noteCall(c.Stamp.Project, c.Pattern)
 	p.arrived = append(p.arrived, c)
@@ -122,7 +122,7 @@ func (p *plan) answerExpired() {
 	})
 }
 
-// requestBarrier makes sure of an entry for the consumers that have just become final.
+// requestBarrier makes sure of an entry for the consumers whose wait has just expired.
 func (p *plan) requestBarrier() {
 	for _, c := range slices.Backward(p.expired) {
 		if c.barrier != 0 {
@@ -156,7 +156,7 @@ func (p *plan) nothingAvailable(c *Consumer) bool {
 	return true
 }
 
-// awaitsPurge reports whether one of a line's queues is stalled.
+// awaitsPurge reports whether one of a waitlist's queues is stalled.
 func (p *plan) awaitsPurge(l *waitlist) bool {
 	if l.literal {
 		return p.stalled[queueName{l.project, l.pattern}]

@@ -54,7 +54,7 @@ type Dispatcher struct {
 type event struct {
 	job      *Job
 	consumer *Consumer
-	// withdrawn ends the call with that error, and closed ends a consumer's wait.
+	// withdrawn ends the call with that error, and waitOver ends a consumer's wait.
 	withdrawn error
 	waitOver  bool
 }
@@ -149,7 +149,7 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 	return err
 }
 
-// await ends a consumer's wait after a time, if that is not zero, and gives it up after some patience more, if
+// await ends a consumer's wait after a time, if that is not zero, and gives it up after some grace more, if
 // that is not zero.
 func (d *Dispatcher) await(c *Consumer, wait, grace time.Duration) error {
 	var timeout <-chan time.Time

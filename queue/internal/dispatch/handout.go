@@ -228,7 +228,7 @@ func (h *handOut) applied(p *planner, result *state.Result) {
 		last := result.Messages[len(result.Messages)-1].Subject
 		p.restoreTurns(l, h.picks[1+slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last }):])
 	}
-	// Other lines were told that these had run out, which may not have come true.
+	// Other waitlists were told that these had run out, which may not have come true.
 	for _, queue := range h.picks {
 		p.noteAvailable(queueName{l.project, queue.subject}, queue.priority)
 	}

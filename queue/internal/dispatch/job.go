@@ -36,7 +36,7 @@ type Job struct {
 	// command is nil for a job that only waits for its queue to catch up.
 	command  []byte
 	estimate state.Estimate
-	// consumer enters its line as the job enters an entry.
+	// consumer enters its waitlist as the job enters an entry.
 	consumer *Consumer
 }
 

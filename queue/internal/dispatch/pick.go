@@ -3,7 +3,7 @@ package dispatch
 import "github.com/busq/busq/queue/state"
 
 // pickQueues returns up to count queues that have something to hand out, the most urgent first and then in turn. For a
-// pattern they are the fronts of its rounds. If it returns none, there are none, unless the line is still searching.
+// pattern they are the fronts of its rounds. If it returns none, there are none, unless the waitlist is still searching.
 func (p *plan) pickQueues(l *waitlist, count, scanBudget int) (picks []pick) {
 	if l.literal {
 		if !p.canHandOut(l, l.pattern) {
@@ -87,7 +87,7 @@ func (p *plan) prune(l *waitlist, priority, live, count int, scanBudget *int) in
 	return live
 }
 
-// canHandOut reports whether one more of a line's calls could be handed something from a queue in this entry. If the
+// canHandOut reports whether one more of a waitlist's calls could be handed something from a queue in this entry. If the
 // queue is held up by what no command will end, it sees to that.
 func (p *plan) canHandOut(l *waitlist, subject string) bool {
 	name := queueName{l.project, subject}

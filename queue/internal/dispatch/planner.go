@@ -86,7 +86,7 @@ type plan struct {
 	entry
 	snapshot Snapshot
 	now      int64
-	// format1 is format 1, in which a command has no budget of its own, and a hand-out no bound in bytes.
+	// format1 means that format 1 is in force, in which a command has no budget of its own, and a hand-out no bound in bytes.
 	format1 bool
 
 	views     map[string]Queues

@@ -8,7 +8,7 @@ import (
 // maxFreedPerEntry bounds the queues that one plan looks at because their rates allow more.
 const maxFreedPerEntry = 256
 
-// rateTimers are the queues that a line has found held back by their rates. No command says when that ends.
+// rateTimers are the queues that a waitlist has found held back by their rates. No command says when that ends.
 type rateTimers struct {
 	freeAt map[queueName]int64
 	order  fairHeap[queueName]

@@ -11,8 +11,8 @@ const (
 	maxRoundSubjects = 1024
 	maxCandidates    = 500_000
 
-	// A search passes over fewPasses queues that have nothing for it whenever its line is looked at. In each entry,
-	// searchesPerEntry lines get manyPasses.
+	// A search passes over shortScan queues that have nothing for it whenever its waitlist is looked at. In each entry,
+	// searchesPerEntry waitlists get longScan.
 	shortScan        = 16
 	longScan         = 512
 	searchesPerEntry = 4
@@ -24,7 +24,7 @@ const (
 // It follows the commands' reports, so the state is searched only when
 // the pattern is new, a policy has changed, or a round is too long to remember.
 //
-// Every matching queue that has something to hand out is in now or next, or ahead of the search, at its own
+// Every matching queue that has something to hand out is in current or next, or ahead of the search, at its own
 // priority or a higher one, unless stale is set. They may also hold queues that have nothing.
 type rotation struct {
 	current, next []string

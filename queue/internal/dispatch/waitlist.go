@@ -17,21 +17,21 @@ const maxIdleWaitlists = 10_000
 
 // A waitlist is the takes or the locks of one pattern, first come first.
 //
-// No wake-up is lost, because a line that has a consumer and might have a message for it is always stirred, queued,
-// starved or searched, and every command reports the queues that it leaves with something to hand out.
+// No wake-up is lost, because a waitlist that has a consumer and might have a message for it is always dirty, queued,
+// or in need of room or a search, and every command reports the queues that it leaves with something to hand out.
 type waitlist struct {
 	waitlistScope
 	pattern string
 	literal bool
-	// A repeat line holds one lock whose key has been answered before.
+	// A repeat waitlist holds one lock whose key has been answered before.
 	repeat bool
-	// A wildcard has a rotation for each priority in use. unseen means that all are to be searched afresh.
+	// A wildcard has a rotation for each priority in use. needsRescan means that all are to be searched afresh.
 	rotations   [state.Priorities]*rotation
 	needsRescan bool
 
 	// waiting has a list for each node's room, so that a full node holds up no other's callers.
 	waiting []roomList
-	// consumerCount counts its consumers, in line or not.
+	// consumerCount counts its consumers, waiting or in an entry.
 	consumerCount int
 	idle          *list.Element
 	// lastAverage is the size of a message in its last answer.
@@ -64,8 +64,8 @@ type waitlists struct {
 	candidates int
 
 	arrived, expired []*Consumer
-	// A dirty line is to be looked at, a queued one waits its turn, a starved one waits for room, and a searched
-	// one has queues that nobody has looked at yet.
+	// A dirty waitlist is to be looked at, and a queued one waits its turn. One that needs a search
+	// has queues that nobody has looked at yet.
 	dirty, needRoom, needSearch []*waitlist
 	queued                      fairQueue[*waitlist]
 }
@@ -139,7 +139,7 @@ func (s *waitlists) forget(l *waitlist) {
 	}
 }
 
-// join puts a consumer in its line, at the place that its arrival gives it.
+// join puts a consumer in its waitlist, at the place that its arrival gives it.
 func (s *waitlists) join(c *Consumer) {
 	l := c.waitlist
 	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Room })
@@ -207,7 +207,7 @@ func (s *waitlists) roomFreed() {
 	s.needRoom = nil
 }
 
-// noteAvailable tells the lines of a queue that it may have something for them, of at most some priority.
+// noteAvailable tells the waitlists of a queue that it may have something for them, of at most some priority.
 func (s *waitlists) noteAvailable(name queueName, priority int) {
 	for trie := range s.tries(name.project) {
 		trie.Match(name.subject, func(l *waitlist) {
@@ -217,7 +217,7 @@ func (s *waitlists) noteAvailable(name queueName, priority int) {
 	}
 }
 
-// awaited reports whether anyone stands in line for a queue.
+// awaited reports whether anyone waits for a queue.
 func (s *waitlists) awaited(name queueName) (awaited bool) {
 	for trie := range s.tries(name.project) {
 		trie.Match(name.subject, func(l *waitlist) { awaited = awaited || len(l.waiting) > 0 })

@@ -15,13 +15,13 @@ type Report struct {
 	// Format is the newest that it reads.
 	Format    uint64
 	StartedAt int64
-	// HasCluster means that it belongs to a cluster, and formed that the cluster has had several voters.
+	// HasCluster means that it belongs to a cluster, and Formed that the cluster has had several voters.
 	HasCluster, Formed bool
 
 	Term uint64
-	// Leading means that it leads in term, and serving that its state is up to date.
+	// Leading means that it leads in Term, and Serving that its state is up to date.
 	Leading, Serving bool
-	// Leaderless means that it knows that term has no living leader.
+	// Leaderless means that it knows that Term has no living leader.
 	Leaderless          bool
 	LastIndex, LastTerm uint64
 	Applied             uint64
@@ -29,13 +29,13 @@ type Report struct {
 	// Leaving means that it is shutting down, or that its disk hangs.
 	Leaving bool
 
-	// time is zero if it does not have cluster time.
+	// Time is zero if it does not have cluster time.
 	Wall, Time int64
 
 	DiskUsed, DiskFree uint64
 	DiskFull           bool
 
-	// The Receiver, under the id remembered, once held every entry up to knownIndex.
+	// The Receiver, under that id, once held every entry up to KnownIndex.
 	Receiver   membership.ID
 	KnownIndex uint64
 

@@ -11,7 +11,7 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// A ID is a node's name and its folder's incarnation, so that a node that has
+// An ID is a node's name and its folder's incarnation, so that a node that has
 // lost its folder gets a new id, which has no vote.
 type ID string
 

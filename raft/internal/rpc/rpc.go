@@ -33,7 +33,7 @@ const (
 type Message struct {
 	Kind Kind
 	Term uint64
-	// Index and indexTerm name the entry before an append, a candidate's or a
+	// Index and IndexTerm name the entry before an append, a candidate's or a
 	// follower's last, or a snapshot's.
 	Index, IndexTerm uint64
 	Commit           uint64
@@ -44,7 +44,7 @@ type Message struct {
 	OK bool
 	// Proceed asks the leader to go on at once after a no.
 	Proceed bool
-	// WantsProgress says that the sender of a snapshot reads kindProgress.
+	// WantsProgress says that the sender of a snapshot reads KindProgress.
 	WantsProgress bool
 }
 
