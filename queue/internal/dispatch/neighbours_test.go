@@ -307,3 +307,19 @@ func TestDistanceBetweenNodesCausesNoPause(t *testing.T) {
 	r.settle()
 	expect(t, "both large pushes done", first.ended && second.ended, true)
 }
+
+func TestPausesThatTakeTurnsDoNotStarveALargeCall(t *testing.T) {
+	r := newRig(t)
+	step := func(i int) {
+		r.job(messages(fmt.Sprint("heavy", i%2), 1, 200<<10))
+		r.step()
+		r.job(messages("other", 1, 1))
+		r.now += 200
+	}
+	step(0)
+	large := r.job(messages("large", 8, 256<<10))
+	for i := 1; i < 8; i++ {
+		step(i)
+	}
+	expect(t, "the large push is done", large.ended, true)
+}

@@ -34,12 +34,13 @@ func (p *pacer) noteCall(project, name string) {
 	}
 }
 
-// weigh comes before each plan, and begins or ends a pause.
+// weigh comes before each plan, and begins or ends a pause. One pause never runs into the next, or calls that are
+// larger than the budget could wait for ever.
 func (p *pacer) weigh(now int64) {
-	if now >= p.resumeAt {
+	switch {
+	case p.paused != nil && now >= p.resumeAt:
 		p.paused = nil
-	}
-	if p.plannedAt != 0 && p.paused == nil {
+	case p.paused == nil && p.plannedAt != 0:
 		p.weighEntry(now, now-p.plannedAt)
 	}
 	p.plannedAt, p.bystander = 0, false
