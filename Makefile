@@ -60,8 +60,9 @@ test-sqs: build sqs-programs
 	cd $(SQS)/go && go test -count=1 -parallel 8 -timeout 15m -v $(FLAGS) ./programs
 
 # The packages that have goroutines, and run them inside the test's own process. The detector needs a C compiler.
+RACE = ./log ./raft/... ./queue/internal/... ./bus ./api ./api/internal/sqs ./api/auth ./api/server ./api/client
 test-race: build
-	CGO_ENABLED=1 go test -race $(FLAGS) ./log ./raft/... ./queue/internal/... ./bus ./api ./api/internal/sqs ./api/auth ./api/server ./api/client
+	CGO_ENABLED=1 go test -race $(FLAGS) $(RACE)
 
 lint: clients lint-api
 	$(GOLANGCI_LINT) run

@@ -57,6 +57,8 @@ type Config struct {
 	Dial         func(ctx context.Context, address string) (net.Conn, error)
 	RetainBytes  int64 // of log kept for followers that lag
 	MaxFormat    int   // the newest format that the node admits to knowing
+	// ElectionTimeout is for nodes that share a process, which a busy machine can stop for longer than the default.
+	ElectionTimeout time.Duration
 }
 
 // A Peer is a node's name and the address at which the others dial it.
@@ -130,6 +132,7 @@ func (c *Config) complete() error {
 		c.Clock = time.Now
 	}
 	c.MaxFormat = cmp.Or(c.MaxFormat, pack.MaxVersion)
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, electionTimeout)
 	return nil
 }
 

@@ -180,7 +180,8 @@ func (n *Node) startRaft() error {
 	config := hashicorp.DefaultConfig()
 	config.LocalID = hashicorp.ServerID(n.id)
 	config.Logger = library.NewLogger(n.config.Logger)
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
+	timeout := n.config.ElectionTimeout
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 	config.CommitTimeout, config.MaxAppendEntries = commitTimeout, libraryBatch
 	config.ShutdownOnRemove, config.NoLegacyTelemetry = false, true
 	// The state is always its own snapshot, and the log truncates itself.

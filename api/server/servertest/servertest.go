@@ -1,6 +1,6 @@
 // Package servertest runs a cluster inside a test's own process, on loopback.
 //
-// Its nodes store in memory, because one slow sync on a busy machine would start an election.
+// Its nodes store in memory and wait 5 s for a silent leader, so that a busy machine starts no election.
 package servertest
 
 import (
@@ -22,8 +22,9 @@ import (
 )
 
 const (
-	readyTimeout = time.Minute
-	pollInterval = 10 * time.Millisecond
+	readyTimeout    = time.Minute
+	electionTimeout = 5 * time.Second
+	pollInterval    = 10 * time.Millisecond
 )
 
 // A Cluster is some nodes that have been ready.
@@ -69,7 +70,9 @@ func (c *Cluster) start(size int) error {
 		node, err := server.Start(server.Config{
 			ID: id, Data: "/data", Listen: "127.0.0.1:0", Peers: strings.Join(peers, ","), Version: "test",
 			AdminTokens: []string{c.AdminToken}, ClusterSecrets: []string{secret},
-			Tune: func(config *raft.Config) { config.PeerListener, config.FS = listener, vfs.NewMem() },
+			Tune: func(config *raft.Config) {
+				config.PeerListener, config.FS, config.ElectionTimeout = listener, vfs.NewMem(), electionTimeout
+			},
 		})
 		if err != nil {
 			return err
