@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"syscall"
 	"time"
@@ -29,11 +30,15 @@ func runGroup(process *exec.Cmd) error {
 	process.SysProcAttr, process.WaitDelay, process.Cancel = childAttributes(), killDelay, terminate
 	watch, dismiss := startGuard()
 	defer dismiss()
+	// The command is running before the guard can be told of it, so its input waits until then.
+	gate, guarded := io.Pipe()
+	process.Stdin = io.MultiReader(gate, process.Stdin)
 	if err := process.Start(); err != nil {
 		return err
 	}
 	group := process.Process.Pid
 	watch(group)
+	guarded.Close()
 
 	err := process.Wait()
 	if killAt.IsZero() {

@@ -14,7 +14,7 @@ import (
 // Each job starts a child that ignores SIGTERM and holds a named pipe open, so the pipe's end is the child's.
 func TestAJobsChildrenDoNotOutliveItsLock(t *testing.T) {
 	t.Parallel()
-	const child = `(trap "" TERM HUP; exec 3>"$0"; echo started >&3; touch "$0.open"; exec sleep 120) >/dev/null 2>&1 &`
+	const child = `cat >/dev/null; (trap "" TERM HUP; exec 3>"$0"; echo started >&3; touch "$0.open"; exec sleep 120) >/dev/null 2>&1 &`
 	for name, c := range map[string]struct {
 		rest   string
 		signal syscall.Signal
