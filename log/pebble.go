@@ -74,7 +74,9 @@ func (d *disk) stateOptions(create bool) *pebble.Options {
 	options.DisableWAL = true
 	options.EventListener.FlushBegin = func(pebble.FlushInfo) { d.unflushedWork.Store(0) }
 	options.MemTableSize, options.CacheSize = stateMemtableBytes, stateCacheBytes
-	options.L0StopWritesThreshold = 24
+	// A queue that keeps up leaves little in each flush, but all over the keyspace, so a compaction rewrites the whole
+	// level below. This waits for six flushes, where Pebble would wait for two.
+	options.L0CompactionThreshold, options.L0StopWritesThreshold = 12, 28
 	options.FlushDelayDeleteRange = 10 * time.Second
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Levels[0].BlockSize = 8 << 10
