@@ -2,6 +2,7 @@ package raft
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -135,7 +136,15 @@ func (n *Node) AddMember(ctx context.Context, name, address string) error {
 
 // RemoveMember removes a node, unless those left could not form a majority now.
 func (n *Node) RemoveMember(ctx context.Context, name string) error {
-	_, err := n.forwarder.changeMembers(ctx, memberChange{Peer{Name: name}, true}, 0)
+	removal := memberChange{Peer{Name: name}, true}
+	_, err := n.forwarder.changeMembers(ctx, removal, 0)
+	if errors.Is(err, ErrOutcomeUnknown) {
+		// A leader that has removed itself drops its links, perhaps before its answer has left. The next one knows.
+		_, again := n.forwarder.changeMembers(ctx, removal, 0)
+		if refusal, refused := errors.AsType[*Refusal](again); again == nil || refused && refusal.Code == "not_found" {
+			return nil
+		}
+	}
 	return err
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/internal/rpc"
+	"github.com/busq/busq/raft/peer"
 	"github.com/busq/busq/raft/internal/wake"
 )
 
@@ -127,6 +128,18 @@ func TestARolledBackNodeAnswersNoRequest(t *testing.T) {
 		t.Fatalf("it answered %+v", answer)
 	}
 	r.expectDamaged(victim)
+}
+
+func TestAFollowerLearnsThatItRemovedTheLeaderThoughTheAnswerIsLost(t *testing.T) {
+	leader, followers := newRig(t, 3, nil).roles()
+	removed := make(chan error, 1)
+	leader.changingMembers.Lock()
+	go func() { removed <- followers[0].RemoveMember(t.Context(), leader.settings.Name) }()
+	time.Sleep(200 * time.Millisecond) // for the call to leave; if it has not, nothing is lost
+	followers[0].endpoint.Mesh(peer.Calls).SetMembers(nil)
+	leader.changingMembers.Unlock()
+	must(t, <-removed)
+	eventually(t, "the leader is no member", func() bool { return len(followers[0].members()) == 2 })
 }
 
 func TestMembersComeAndGo(t *testing.T) {
