@@ -20,8 +20,8 @@ import (
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/internal/rpc"
-	"github.com/busq/busq/raft/peer"
 	"github.com/busq/busq/raft/internal/wake"
+	"github.com/busq/busq/raft/peer"
 )
 
 func TestMain(m *testing.M) {
