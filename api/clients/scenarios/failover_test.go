@@ -87,6 +87,8 @@ func (o *outage) verify() {
 	for _, pushed := range o.pushes {
 		acknowledged = append(acknowledged, o.succeeded(pushed()).ID)
 	}
+	// A signal takes a moment, in which the leader may answer every push. A take is never repeated, so one more push finds a live node for it.
+	acknowledged = append(acknowledged, o.pusher.do(command{Op: "push", Subject: "q", Payload: `0`}).ID)
 	for _, m := range o.pusher.do(command{Op: "take", Subject: "q", Max: wire.MaxBatch}).Messages {
 		stored = append(stored, m.ID)
 	}
