@@ -12,7 +12,7 @@ OASDIFF = github.com/oasdiff/oasdiff@v1.39.0
 MODULE = github.com/busq/busq
 
 # The last release, which this build must keep working with.
-RELEASE = 5304959
+RELEASE = f3cdbc1
 RELEASED = .tools/released
 HAS_RELEASE := $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
 NO_RELEASE = did not run: git does not have the released commit $(RELEASE) here.
@@ -22,7 +22,7 @@ OPENAPI_ALLOWED = response-property-enum-value-added response-property-pattern-c
 
 VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
-SQS = api/clients/sqs
+SQS = bench/e2e/sqs
 NODE_READY = api/clients/node_modules/.package-lock.json
 # In CI a missing proxy is a failure.
 MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
@@ -46,7 +46,7 @@ test-go: build clients
 	$(if $(HAS_RELEASE),,@echo 'The tests beside the last release $(NO_RELEASE)')
 	cd bench/peers && go test .
 	cd $(SQS)/go && go test -count=1 .
-	go test -count=1 ./api/clients/scenarios -clients go,python,asyncio,js
+	go test -count=1 ./bench/e2e/scenarios -clients go,python,asyncio,js
 	$(if $(MISSING_PROXIES),@echo 'The tests behind these proxies did not run; they are not on PATH: $(MISSING_PROXIES).')
 
 test-python: build $(PYTHON_READY)
@@ -60,7 +60,7 @@ test-sqs: build sqs-programs
 	cd $(SQS)/go && go test -count=1 -parallel 8 -timeout 15m -v $(FLAGS) ./programs
 
 # The packages that have goroutines, and run them inside the test's own process. The detector needs a C compiler.
-RACE = ./log ./raft/... ./queue/internal/... ./bus ./api ./api/internal/sqs ./api/auth ./api/server ./api/client
+RACE = ./log ./raft/... ./queue/... ./bus ./api/server/... ./api/client
 test-race: build
 	CGO_ENABLED=1 go test -race $(FLAGS) $(RACE)
 
@@ -68,8 +68,8 @@ lint: clients lint-api
 	$(GOLANGCI_LINT) run
 	cd bench/peers && $(GOLANGCI_LINT) run
 	cd $(SQS)/go && $(GOLANGCI_LINT) run
-	$(VENV)/bin/ruff check api/clients
-	$(VENV)/bin/ruff format --check api/clients
+	$(VENV)/bin/ruff check api/clients bench
+	$(VENV)/bin/ruff format --check api/clients bench
 	cd api/clients/python && $(VENV)/bin/mypy
 	cd api/clients && npm run lint && npm run typecheck
 

@@ -1,65 +1,10 @@
-// Package api serves busq over HTTP. Its handlers translate and decide nothing: queue, bus, auth and raft do the work.
-//
-// The table in routes.go names each route's handler, in queueapi, busapi or adminapi, and all that the route allows.
-// Package rest takes every call through the same checks before that handler sees it.
+// Package api holds the description of busq's HTTP API. The folders below it have the server, the clients and the
+// console.
 package api
 
-import (
-	"context"
-	"log/slog"
-	"net/http"
+import _ "embed" // for OpenAPI
 
-	"github.com/busq/busq/api/auth"
-	"github.com/busq/busq/api/internal/metrics"
-	"github.com/busq/busq/api/internal/rest"
-	"github.com/busq/busq/api/internal/sqs"
-	"github.com/busq/busq/bus"
-	"github.com/busq/busq/queue"
-	"github.com/busq/busq/raft"
-)
-
-// Config is the node that an API serves.
-type Config struct {
-	Node    *raft.Node
-	Queue   *queue.Service
-	Bus     *bus.Bus
-	Tokens  *auth.Service
-	Metrics *Metrics
-	// CORSOrigins are the pages that may call. None means any.
-	CORSOrigins []string
-	// SQSSecrets make the keys of the SQS API. None means the admin tokens.
-	SQSSecrets []string
-	Logger     *slog.Logger
-}
-
-// StallTimeout is how long a caller may take over a request's headers, or over
-// the next part of a body in either direction.
-const StallTimeout = rest.StallTimeout
-
-// An API is one node's HTTP handler.
-type API struct {
-	router http.Handler
-	drain  context.CancelFunc
-}
-
-// New returns the handler for a node.
-func New(config Config) *API {
-	config.Metrics.series.Attach(metrics.Sources{
-		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
-		Connections: &config.Metrics.Connections, RefusedConnections: &config.Metrics.RefusedConnections,
-	})
-	draining, drain := context.WithCancel(context.Background())
-	b := &rest.Backend{
-		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
-		Keys: config.Tokens.Keys(config.SQSSecrets), SQS: sqs.New(config.Queue),
-		Metrics: config.Metrics.series,
-		Logger:  config.Logger, CORSOrigins: config.CORSOrigins, Draining: draining,
-	}
-	return &API{router: rest.NewRouter(b, routes()), drain: drain}
-}
-
-func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
-
-// Drain refuses new calls and ends those that wait, with an error on which
-// callers try another node. Calls that are doing work finish it.
-func (a *API) Drain() { a.drain() }
+// OpenAPI is the text of openapi.yaml.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte

@@ -3,7 +3,7 @@ package bus
 import (
 	"fmt"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 )
 
 // A Refusal is a failure with one of the API's codes.
@@ -15,9 +15,9 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Code + ": " + r.Detail }
 
-// Unwrap returns the refusal as a *wire.Problem.
+// Unwrap returns the refusal as a *problem.Problem.
 func (r *Refusal) Unwrap() error {
-	problem := wire.NewProblem(wire.Code(r.Code), r.Detail)
+	problem := problem.New(problem.Code(r.Code), "%s", r.Detail)
 	problem.Details = r.Details
 	return problem
 }

@@ -8,12 +8,13 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
-	"github.com/busq/busq/queue/internal/room"
+	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/queue/state"
 )
 
-func codeOf(err error) wire.Code {
-	if problem, found := errors.AsType[*wire.Problem](err); found {
+func codeOf(err error) problem.Code {
+	if problem, found := errors.AsType[*problem.Problem](err); found {
 		return problem.Code
 	}
 	return ""
@@ -59,8 +60,8 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 	for _, c := range []struct {
 		caller Caller
 		name   string
-		want   wire.Code
-	}{{confined, "theirs", wire.CodeForbidden}, {confined, "a..b", wire.CodeInvalidSubject}, {Caller{Role: wire.RoleViewer}, "mine", wire.CodeForbidden}} {
+		want   problem.Code
+	}{{confined, "theirs", problem.CodeForbidden}, {confined, "a..b", problem.CodeInvalidSubject}, {Caller{Role: wire.RoleViewer}, "mine", problem.CodeForbidden}} {
 		for what, call := range calls(c.caller, c.name) {
 			if err := call(); codeOf(err) != c.want {
 				t.Errorf("%s of %q by a %s: got %v, want %s", what, c.name, c.caller.Role, err, c.want)
@@ -94,7 +95,7 @@ func TestAFullNodeRefusesAndRecovers(t *testing.T) {
 				t.Fatalf("call %d: %v", i, err)
 			}
 		}
-		if _, err := s.Admit("plant", waits); codeOf(err) != wire.CodeOverloaded {
+		if _, err := s.Admit("plant", waits); codeOf(err) != problem.CodeOverloaded {
 			t.Fatalf("past the limit: %v", err)
 		}
 		last.Leave()

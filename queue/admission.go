@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/queue/internal/dispatch"
-	"github.com/busq/busq/queue/internal/room"
+	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/dispatch"
+	"github.com/busq/busq/queue/room"
 )
 
 // What one node has in flight at most, through all its APIs.
@@ -24,9 +24,9 @@ const (
 const SmallBodyBytes = room.SmallBytes
 
 var (
-	errTooManyCalls = refuse(wire.CodeOverloaded, "this node has %d calls in progress; retry shortly, or send batches", maxWorkingCalls)
-	errTooManyWaits = refuse(wire.CodeOverloaded, "this node has %d polls and streams open; retry shortly, or use another node", maxWaitingCalls)
-	errTooManyBytes = refuse(wire.CodeOverloaded, "this node has had no room for so large a body for %s; retry shortly", dispatch.Patience)
+	errTooManyCalls = refuse(problem.CodeOverloaded, "this node has %d calls in progress; retry shortly, or send batches", maxWorkingCalls)
+	errTooManyWaits = refuse(problem.CodeOverloaded, "this node has %d polls and streams open; retry shortly, or use another node", maxWaitingCalls)
+	errTooManyBytes = refuse(problem.CodeOverloaded, "this node has had no room for so large a body for %s; retry shortly", dispatch.Patience)
 )
 
 type admission struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/busq/busq/queue/internal/room"
+	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/raft"
 )
 

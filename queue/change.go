@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -65,9 +65,9 @@ func (s *Service) serveRedriveCount(ctx context.Context, call change[state.Redri
 }
 
 // oldLeader reports whether a call that needs no new format was refused because the leader's binary lacks it.
-func oldLeader(err error) bool { return hasCode(err, wire.CodeUpgradeNeeded) }
+func oldLeader(err error) bool { return hasCode(err, problem.CodeUpgradeNeeded) }
 
-func hasCode(err error, code wire.Code) bool {
-	problem, found := errors.AsType[*wire.Problem](err)
+func hasCode(err error, code problem.Code) bool {
+	problem, found := errors.AsType[*problem.Problem](err)
 	return found && problem.Code == code
 }

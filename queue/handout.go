@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/queue/internal/dispatch"
+	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -81,7 +81,7 @@ func afterDeleting(err error) error {
 // deleteThenLock is LockNext in two calls, for a leader of the first release.
 func (s *Service) deleteThenLock(ctx context.Context, call lockNextCall, wait time.Duration) (locked Locked, err error) {
 	settled, err := s.routes.settle(ctx, SettleCall{Caller: call.Caller, Verb: state.Delete, Receipts: call.Delete}, 0)
-	if locked.Failed = settled.Failed; hasCode(err, wire.CodeLockLost) {
+	if locked.Failed = settled.Failed; hasCode(err, problem.CodeLockLost) {
 		locked.Failed = call.Delete
 	} else if err != nil {
 		return Locked{}, err

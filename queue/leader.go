@@ -6,7 +6,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
-	"github.com/busq/busq/queue/internal/dispatch"
+	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )

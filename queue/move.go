@@ -9,7 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -28,7 +28,7 @@ func (s *Service) Move(ctx context.Context, caller Caller, move state.Move, key 
 	if err != nil || moved.Refusal == nil {
 		return moved.Count, err
 	}
-	problem := wire.NewProblem(wire.Code(moved.Refusal.Code), fmt.Sprintf("the move stopped after %d messages: %s", moved.Count, moved.Refusal.Detail))
+	problem := problem.New(problem.Code(moved.Refusal.Code), "%s", fmt.Sprintf("the move stopped after %d messages: %s", moved.Count, moved.Refusal.Detail))
 	problem.Moved = &moved.Count
 	return moved.Count, problem
 }
@@ -53,7 +53,7 @@ func (s *Service) serveMove(ctx context.Context, call moveCall, _ time.Duration)
 		case result == nil && begun:
 			// Not wrapped: the cause alone would claim that nothing was applied.
 			return answer, fmt.Errorf("%w: the move stopped after %d messages (%s)", raft.ErrOutcomeUnknown, answer.Count, err.Error())
-		case result == nil || hasCode(err, wire.CodeKeyReused):
+		case result == nil || hasCode(err, problem.CodeKeyReused):
 			return answer, err
 		}
 		if answer = (moved{result.Count, result.Refusal}); result.Refusal != nil || result.Next == 0 {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -70,7 +70,7 @@ func (s *Service) runTask(ctx context.Context, project, subject string, task sta
 	for task.Status == state.TaskRunning {
 		began, pause := time.Now(), firePause
 		result, err := s.propose(ctx, Caller{Project: project}, step)
-		if hasCode(err, wire.CodeNotFound) {
+		if hasCode(err, problem.CodeNotFound) {
 			return
 		}
 		if err == nil {

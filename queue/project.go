@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -13,7 +13,7 @@ import (
 func (s *Service) LimitProject(ctx context.Context, caller Caller, name string, maxBytes int64) (state.Project, error) {
 	k := caller.as(mayAdminister).pattern(">").require(maxBytes >= 0, "max_bytes is negative; give 0 for no limit")
 	if err := subject.CheckProject(name); err != nil && k.err == nil {
-		k.err = refuse(wire.CodeInvalidRequest, "%v", err)
+		k.err = refuse(problem.CodeInvalidRequest, "%v", err)
 	}
 	caller.Project = name
 	return checked(ctx, k, s.routes.limitProject, change[state.LimitProject]{caller, state.LimitProject{MaxBytes: maxBytes}}, 0)

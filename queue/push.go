@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -39,7 +40,7 @@ func (s *Service) checkInFirstFormat(ctx context.Context, call *PushCall) error 
 		return nil
 	}
 	err := s.need(ctx, 2)
-	if hasCode(err, wire.CodeUpgradeNeeded) {
+	if hasCode(err, problem.CodeUpgradeNeeded) {
 		return cmp.Or(tooLarge, err)
 	}
 	return err

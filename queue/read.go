@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/busq/busq/log"
-	"github.com/busq/busq/queue/internal/dispatch"
-	"github.com/busq/busq/queue/internal/room"
+	"github.com/busq/busq/queue/dispatch"
+	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/queue/timing"
 )
@@ -32,7 +33,7 @@ func (s *Service) serveSetSchedule(ctx context.Context, call change[state.SetSch
 	if !command.Remove {
 		t, err := timing.Parse(command.Timing.Cron, command.Timing.Timezone, command.Timing.Every)
 		if err != nil {
-			return state.Schedule{}, refuse(wire.CodeInvalidRequest, "%v", err)
+			return state.Schedule{}, refuse(problem.CodeInvalidRequest, "%v", err)
 		}
 		after := s.wallTime()
 		s.view(project, 0, func(v *state.View) { after = max(after, v.LastRun(command.Name)) })

@@ -5,7 +5,7 @@
 // which waiting call is served, when to let time pass) is made by the leader's dispatcher, and lives in memory: a new
 // leader starts with none of it and loses nothing.
 //
-// Errors unwrap to a *wire.Problem, unless they are the cause of a context's end.
+// Errors unwrap to a *problem.Problem, unless they are the cause of a context's end.
 package queue
 
 import (
@@ -17,8 +17,8 @@ import (
 
 	"github.com/busq/busq/bus"
 	"github.com/busq/busq/bus/subject"
-	"github.com/busq/busq/queue/internal/dispatch"
-	"github.com/busq/busq/queue/internal/room"
+	"github.com/busq/busq/queue/dispatch"
+	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )

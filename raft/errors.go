@@ -3,20 +3,20 @@ package raft
 import (
 	"fmt"
 
-	api "github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 )
 
-// Each of these, like every error that a caller may be shown, unwraps to a *wire.Problem.
+// Each of these, like every error that a caller may be shown, unwraps to a *problem.Problem.
 var (
 	// ErrNotLeader says that nothing was applied and another node should be asked.
-	ErrNotLeader = newClusterError(api.CodeUnavailable, "this node does not lead", retryElsewhere)
+	ErrNotLeader = newClusterError(problem.CodeUnavailable, "this node does not lead", retryElsewhere)
 	// ErrUnavailable says that no leader was found in time and nothing was applied.
-	ErrUnavailable = newClusterError(api.CodeUnavailable, "the cluster has no leader that this node can reach", retryElsewhere)
+	ErrUnavailable = newClusterError(problem.CodeUnavailable, "the cluster has no leader that this node can reach", retryElsewhere)
 	// ErrOutcomeUnknown says that the change may or may not have been applied.
-	ErrOutcomeUnknown = newClusterError(api.CodeOutcomeUnknown, "the leader was lost before it answered",
+	ErrOutcomeUnknown = newClusterError(problem.CodeOutcomeUnknown, "the leader was lost before it answered",
 		"check before repeating the call, or send pushes and locks with an Idempotency-Key")
 	// ErrOverloaded says that too much is waiting already and nothing was applied.
-	ErrOverloaded = newClusterError(api.CodeOverloaded, "too many calls are waiting", "nothing was changed, so retry shortly")
+	ErrOverloaded = newClusterError(problem.CodeOverloaded, "too many calls are waiting", "nothing was changed, so retry shortly")
 )
 
 const retryElsewhere = "nothing was changed, so retry, on another node if there is one"
@@ -24,17 +24,17 @@ const retryElsewhere = "nothing was changed, so retry, on another node if there 
 // A clusterError is a failure that is nothing to do with what was asked.
 type clusterError struct {
 	cause   string
-	problem *api.Problem
+	problem *problem.Problem
 }
 
-func newClusterError(code api.Code, cause, advice string) error {
-	return &clusterError{cause, api.NewProblem(code, cause+"; "+advice)}
+func newClusterError(code problem.Code, cause, advice string) error {
+	return &clusterError{cause, problem.New(code, "%s", cause+"; "+advice)}
 }
 
 func (e *clusterError) Error() string { return e.cause }
 func (e *clusterError) Unwrap() error { return e.problem }
 
-// A Refusal is the part of a *wire.Problem that crosses nodes.
+// A Refusal is the part of a *problem.Problem that crosses nodes.
 type Refusal struct {
 	Code, Detail string
 	Details      []byte
@@ -42,13 +42,13 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Code + ": " + r.Detail }
 
-// Unwrap returns the refusal as a *wire.Problem.
+// Unwrap returns the refusal as a *problem.Problem.
 func (r *Refusal) Unwrap() error {
-	problem := api.NewProblem(api.Code(r.Code), r.Detail)
-	problem.Details = r.Details
-	return problem
+	found := problem.New(problem.Code(r.Code), "%s", r.Detail)
+	found.Details = r.Details
+	return found
 }
 
-func refuse(code api.Code, format string, arguments ...any) error {
+func refuse(code problem.Code, format string, arguments ...any) error {
 	return &Refusal{Code: string(code), Detail: fmt.Sprintf(format, arguments...)}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 var inProject = client.SendOptions{Scope: client.ScopeProject}
@@ -139,7 +139,7 @@ func TestAResponderAtItsLimitSaysSoAndFinishesBeforeItCloses(t *testing.T) {
 	wantError(t, errorOf(request(ctx, c, 2)), client.ErrReceiverBusy)
 
 	go func() { closed <- responder.Close() }()
-	check(t, local.Await(ctx, func() error {
+	check(t, harness.Await(ctx, func() error {
 		if must(c.Send(ctx, "valve", nil, inProject))(t) > 0 {
 			return errors.New("the responder still listens")
 		}

@@ -14,21 +14,22 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
+	"github.com/busq/busq/raft/porttest"
 )
 
 func TestCallersSeeNoElection(t *testing.T) {
 	t.Parallel()
-	for name, strike := range map[string]func(*local.Process){"killed": (*local.Process).Kill, "silent": (*local.Process).Pause} {
+	for name, strike := range map[string]func(*harness.Process){"killed": (*harness.Process).Kill, "silent": (*harness.Process).Pause} {
 		t.Run("leader "+name, func(t *testing.T) {
 			t.Parallel()
-			cluster, ctx := local.StartTest(t, local.Config{Nodes: 3}), bounded(t)
+			cluster, ctx := harness.StartTest(t, harness.Config{Nodes: 3}), bounded(t)
 			leader := must(cluster.Leader(ctx))(t)
-			target := must(bench.NewTarget(client.Config{URLs: cluster.URLs(), Token: cluster.AdminToken}))(t)
+			target := must(load.NewTarget(client.Config{URLs: cluster.URLs(), Token: cluster.AdminToken}))(t)
 			// The run fails on any error, and unless each message comes out exactly once.
-			must(bench.Run(ctx, bench.Config{
-				Load:  bench.Load{Workload: bench.PushLockDelete, Clients: 8, Receivers: 8, Batch: 1, Size: 64},
+			must(load.Run(ctx, load.Config{
+				Load:  load.Load{Workload: load.PushLockDelete, Clients: 8, Receivers: 8, Batch: 1, Size: 64},
 				Queue: &struckQueue{Queue: target, strike: func() { strike(leader.Process) }}, Messages: 600,
 			}))(t)
 			check(t, target.Close())
@@ -38,12 +39,12 @@ func TestCallersSeeNoElection(t *testing.T) {
 
 // A struckQueue strikes in the midst of its pushes.
 type struckQueue struct {
-	bench.Queue
+	load.Queue
 	strike func()
 	pushes atomic.Int64
 }
 
-func (q *struckQueue) Producer(ctx context.Context) (bench.Put, error) {
+func (q *struckQueue) Producer(ctx context.Context) (load.Put, error) {
 	put, err := q.Queue.Producer(ctx)
 	return func(ctx context.Context, payloads [][]byte) error {
 		if q.pushes.Add(1) == 300 {
@@ -55,7 +56,7 @@ func (q *struckQueue) Producer(ctx context.Context) (bench.Put, error) {
 
 func TestASubscriptionAndAResponderMendThemselvesWhenTheirNodeDies(t *testing.T) {
 	t.Parallel()
-	cluster, ctx := local.StartTest(t, local.Config{Nodes: 3}), bounded(t)
+	cluster, ctx := harness.StartTest(t, harness.Config{Nodes: 3}), bounded(t)
 	c := connect(t, client.Config{URLs: cluster.URLs(), Token: cluster.AdminToken})
 	gaps := make(chan client.Gap, 10)
 	_, heard := listen(ctx, t, c, client.SubscribeOptions{Patterns: []string{"news"}, OnGap: func(gap client.Gap) { gaps <- gap }})
@@ -67,13 +68,13 @@ func TestASubscriptionAndAResponderMendThemselvesWhenTheirNodeDies(t *testing.T)
 	equal(t, receive(ctx, t, gaps), client.Gap{})
 	must(c.Send(ctx, "news", 2, inProject))(t)
 	equal(t, string(receive(ctx, t, heard).Payload), "2")
-	check(t, local.Await(ctx, func() error { return errorOf(request(ctx, c, 3)) }))
+	check(t, harness.Await(ctx, func() error { return errorOf(request(ctx, c, 3)) }))
 }
 
 // lossy returns a client behind a proxy, and a function that has the proxy lose the next answer.
 func lossy(t *testing.T) (*client.Client, func()) {
 	var losing atomic.Bool
-	proxy := local.Proxy(must(url.Parse(shared.Nodes[0].URL))(t))
+	proxy := harness.Proxy(must(url.Parse(shared.Nodes[0].URL))(t))
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.ModifyResponse = func(*http.Response) error {
 		if losing.Swap(false) {
@@ -121,7 +122,7 @@ func TestALostAnswerIsRepeatedOnlyWhereThatIsSafe(t *testing.T) {
 
 func TestADeadURLIsPassedOverAndAloneIsUnavailable(t *testing.T) {
 	t.Parallel()
-	ctx, dead := bounded(t), []string{"http://" + must(local.FreeAddresses(1))(t)[0]}
+	ctx, dead := bounded(t), []string{"http://" + must(porttest.FreeAddresses(1))(t)[0]}
 	c := connect(t, client.Config{URLs: slices.Concat(dead, shared.URLs())})
 	equal(t, len(must(c.Take(ctx, "jobs", client.TakeOptions{}))(t)), 0)
 	c = connect(t, client.Config{URLs: dead, RetryFor: -1})

@@ -14,18 +14,18 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 // patience leaves room for a busy machine. No test that passes waits for it.
 const patience = 90 * time.Second
 
 // shared serves the examples, and the tests that harm no node. Each test has a project of its own.
-var shared *local.Cluster
+var shared *harness.Cluster
 
 func TestMain(m *testing.M) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	cluster, err := local.Start(ctx, local.Config{Nodes: 3})
+	cluster, err := harness.Start(ctx, harness.Config{Nodes: 3})
 	cancel()
 	if err != nil {
 		log.Fatal(err)

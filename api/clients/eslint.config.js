@@ -1,9 +1,9 @@
-// Run from api/, so that it covers the console as well as the clients.
+// Run from the root, so that it covers the console and the end-to-end tests as well as the clients.
 import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["**/node_modules/", "clients/python/", "clients/node-red/client/"] },
+  { ignores: ["**/node_modules/", "api/clients/python/", "api/clients/node-red/client/"] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },
@@ -19,5 +19,5 @@ export default [
     },
   },
   // Tests hand functions to a page, so they use the globals of both sides.
-  { files: ["clients/js/**", "console/**", "clients/testing/**", "clients/example/**"], languageOptions: { globals: globals.browser } },
+  { files: ["api/clients/js/**", "api/console/**", "api/clients/example/**"], languageOptions: { globals: globals.browser } },
 ];

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/busq/busq/api"
 )
 
 const (
@@ -42,13 +40,13 @@ type limitListener struct {
 	limit int64
 	// plain means that callers speak HTTP without TLS, and so can read a refusal.
 	plain    bool
-	metrics  *api.Metrics
+	metrics  *Metrics
 	logger   *slog.Logger
 	refusals chan struct{}
 	warning  rate.Sometimes
 }
 
-func newLimitListener(listener net.Listener, limit int64, plain bool, metrics *api.Metrics, logger *slog.Logger) *limitListener {
+func newLimitListener(listener net.Listener, limit int64, plain bool, metrics *Metrics, logger *slog.Logger) *limitListener {
 	return &limitListener{
 		Listener: listener, limit: limit, plain: plain, metrics: metrics, logger: logger,
 		refusals: make(chan struct{}, maxRefusals), warning: rate.Sometimes{Interval: time.Minute},

@@ -15,8 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/busq/busq/api"
-	"github.com/busq/busq/api/auth"
+	"github.com/busq/busq/api/server/auth"
 	"github.com/busq/busq/bus"
 	"github.com/busq/busq/queue"
 	"github.com/busq/busq/raft"
@@ -42,7 +41,7 @@ type Server struct {
 	logger          *slog.Logger
 	node            *raft.Node
 	bus             *bus.Bus
-	api             *api.API
+	api             *handler
 	http            *http.Server
 	// close stops everything, once.
 	close func() error
@@ -82,7 +81,7 @@ func start(config *Config) (*Server, error) {
 
 	s := &Server{url: config.url(config.Listener.Addr(), peers), logger: config.Logger}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	metrics := api.NewMetrics(config.Version)
+	metrics := NewMetrics(config.Version)
 	if err := s.assemble(config, peers, metrics); err != nil {
 		return nil, err
 	}
@@ -91,8 +90,8 @@ func start(config *Config) (*Server, error) {
 		Handler: s.api, TLSConfig: secure, ConnState: listener.track,
 		// The api extends the read deadline while a body makes progress, and sets
 		// its own for writes, since a stream has no end.
-		ReadHeaderTimeout: api.StallTimeout, ReadTimeout: api.StallTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: pingAfter, WriteByteTimeout: api.StallTimeout},
+		ReadHeaderTimeout: StallTimeout, ReadTimeout: StallTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: pingAfter, WriteByteTimeout: StallTimeout},
 		ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 	}
 	s.close = sync.OnceValue(func() error {
@@ -107,7 +106,7 @@ func start(config *Config) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *api.Metrics) (err error) {
+func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *Metrics) (err error) {
 	nodeConfig := raft.Config{
 		Name: config.ID, Dir: config.Data, Peers: peers, PeerListen: config.PeerListen, Secrets: config.ClusterSecrets,
 		URL: s.url, Version: config.Version, MinFreeDisk: config.MinFreeDisk, Logger: s.logger,
@@ -129,7 +128,7 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *api.Metric
 	}
 	s.adminToken = config.AdminTokens[0]
 	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Logger: s.logger})
-	s.api = api.New(api.Config{
+	s.api = newHandler(handlerConfig{
 		Node: s.node, Queue: queue.New(s.node, s.bus), Bus: s.bus, Tokens: auth.New(s.node, config.AdminTokens),
 		Metrics: metrics, CORSOrigins: config.CORSOrigins, SQSSecrets: config.SQSSecrets, Logger: s.logger,
 	})

@@ -1,115 +1,51 @@
 package wire
 
-import (
-	"encoding/json"
-	"maps"
-	"net/http"
-	"slices"
-)
+import "github.com/busq/busq/log/problem"
 
 // ProblemContentType is the media type of every error.
 const ProblemContentType = "application/problem+json"
 
+// A Problem is an error's body, as RFC 9457 lays it out.
+type Problem = problem.Problem
+
 // A Code names a kind of failure. Codes are stable; details are for people.
-type Code string
+type Code = problem.Code
 
 // The catalogue of codes.
 const (
-	CodeInvalidSubject   Code = "invalid_subject"
-	CodeInvalidPayload   Code = "invalid_payload"
-	CodeInvalidRequest   Code = "invalid_request"
-	CodeUnauthorized     Code = "unauthorized"
-	CodeForbidden        Code = "forbidden"
-	CodeNotFound         Code = "not_found"
-	CodeNoReceiver       Code = "no_receiver"
-	CodeSubscriptionGone Code = "subscription_gone"
-	CodeRequestGone      Code = "request_gone"
-	CodeMethodNotAllowed Code = "method_not_allowed"
-	CodeTooLarge         Code = "too_large"
-	CodeLockLost         Code = "lock_lost"
-	CodeLocked           Code = "locked"
-	CodeHopLimit         Code = "hop_limit"
-	CodeKeyReused        Code = "key_reused"
-	CodeRejected         Code = "rejected"
-	CodeNoReply          Code = "no_reply"
-	CodeRateLimited      Code = "rate_limited"
-	CodeReceiverBusy     Code = "receiver_busy"
-	CodeQueueFull        Code = "queue_full"
-	CodeOverloaded       Code = "overloaded"
-	CodeUnavailable      Code = "unavailable"
-	CodeOutcomeUnknown   Code = "outcome_unknown"
-	CodeTimeout          Code = "timeout"
-	CodeDiskFull         Code = "disk_full"
-	// CodeUpgradeNeeded is a call that needs a newer format, and CodeUpgradeBlocked an upgrade that a member is not ready for.
-	CodeUpgradeNeeded  Code = "upgrade_needed"
-	CodeUpgradeBlocked Code = "upgrade_blocked"
-	// CodeProjectFull is a push that would take a project past its max_bytes.
-	CodeProjectFull Code = "project_full"
-	// CodeInternal is a fault in busq itself. The node's log has the cause.
-	CodeInternal Code = "internal"
+	CodeInvalidSubject = problem.CodeInvalidSubject
+	CodeInvalidPayload = problem.CodeInvalidPayload
+	CodeInvalidRequest = problem.CodeInvalidRequest
+	CodeUnauthorized = problem.CodeUnauthorized
+	CodeForbidden = problem.CodeForbidden
+	CodeNotFound = problem.CodeNotFound
+	CodeNoReceiver = problem.CodeNoReceiver
+	CodeSubscriptionGone = problem.CodeSubscriptionGone
+	CodeRequestGone = problem.CodeRequestGone
+	CodeMethodNotAllowed = problem.CodeMethodNotAllowed
+	CodeTooLarge = problem.CodeTooLarge
+	CodeLockLost = problem.CodeLockLost
+	CodeLocked = problem.CodeLocked
+	CodeHopLimit = problem.CodeHopLimit
+	CodeKeyReused = problem.CodeKeyReused
+	CodeRejected = problem.CodeRejected
+	CodeNoReply = problem.CodeNoReply
+	CodeRateLimited = problem.CodeRateLimited
+	CodeReceiverBusy = problem.CodeReceiverBusy
+	CodeQueueFull = problem.CodeQueueFull
+	CodeOverloaded = problem.CodeOverloaded
+	CodeUnavailable = problem.CodeUnavailable
+	CodeOutcomeUnknown = problem.CodeOutcomeUnknown
+	CodeTimeout = problem.CodeTimeout
+	CodeDiskFull = problem.CodeDiskFull
+	CodeUpgradeNeeded = problem.CodeUpgradeNeeded
+	CodeUpgradeBlocked = problem.CodeUpgradeBlocked
+	CodeProjectFull = problem.CodeProjectFull
+	CodeInternal = problem.CodeInternal
 )
 
-var statuses = map[Code]int{
-	CodeInvalidSubject:   http.StatusBadRequest,
-	CodeInvalidPayload:   http.StatusBadRequest,
-	CodeInvalidRequest:   http.StatusBadRequest,
-	CodeUnauthorized:     http.StatusUnauthorized,
-	CodeForbidden:        http.StatusForbidden,
-	CodeNotFound:         http.StatusNotFound,
-	CodeNoReceiver:       http.StatusNotFound,
-	CodeSubscriptionGone: http.StatusNotFound,
-	CodeRequestGone:      http.StatusNotFound,
-	CodeMethodNotAllowed: http.StatusMethodNotAllowed,
-	CodeTooLarge:         http.StatusRequestEntityTooLarge,
-	CodeLockLost:         http.StatusConflict,
-	CodeLocked:           http.StatusConflict,
-	CodeUpgradeNeeded:    http.StatusConflict,
-	CodeUpgradeBlocked:   http.StatusConflict,
-	CodeHopLimit:         http.StatusUnprocessableEntity,
-	CodeKeyReused:        http.StatusUnprocessableEntity,
-	CodeRejected:         http.StatusFailedDependency,
-	CodeNoReply:          http.StatusFailedDependency,
-	CodeRateLimited:      http.StatusTooManyRequests,
-	CodeReceiverBusy:     http.StatusTooManyRequests,
-	CodeQueueFull:        http.StatusTooManyRequests,
-	CodeProjectFull:      http.StatusTooManyRequests,
-	CodeOverloaded:       http.StatusTooManyRequests,
-	CodeUnavailable:      http.StatusServiceUnavailable,
-	CodeOutcomeUnknown:   http.StatusServiceUnavailable,
-	CodeTimeout:          http.StatusGatewayTimeout,
-	CodeDiskFull:         http.StatusInsufficientStorage,
-	CodeInternal:         http.StatusInternalServerError,
-}
-
 // Codes lists the catalogue, sorted.
-func Codes() []Code { return slices.Sorted(maps.Keys(statuses)) }
-
-// Status is the HTTP status that carries the code; 500 for one it does not know.
-func (c Code) Status() int {
-	if status, known := statuses[c]; known {
-		return status
-	}
-	return http.StatusInternalServerError
-}
-
-// A Problem is an error's body, as RFC 9457 lays it out.
-type Problem struct {
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Code   Code   `json:"code"`
-	// Detail names the cause and the fix.
-	Detail string `json:"detail"`
-	// Details is what a receiver attached to its rejection.
-	Details json.RawMessage `json:"details,omitzero"`
-	// ID is the queued request that was rejected or got no reply.
-	ID string `json:"id,omitzero"`
-	// Moved is how many messages a move had moved when it stopped.
-	Moved *int64 `json:"moved,omitzero"`
-}
+func Codes() []Code { return problem.Codes() }
 
 // NewProblem fills in the status and title that go with a code.
-func NewProblem(code Code, detail string) *Problem {
-	return &Problem{Title: http.StatusText(code.Status()), Status: code.Status(), Code: code, Detail: detail}
-}
-
-func (p *Problem) Error() string { return string(p.Code) + ": " + p.Detail }
+func NewProblem(code Code, detail string) *Problem { return problem.New(code, "%s", detail) }

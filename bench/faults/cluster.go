@@ -12,10 +12,10 @@ import (
 
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/machine"
-	"github.com/busq/busq/bench/faults/network"
-	"github.com/busq/busq/bench/faults/rest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/machine"
+	"github.com/busq/busq/bench/harness/network"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
@@ -48,7 +48,7 @@ type node struct {
 	away bool
 }
 
-func (n *node) process() *local.Node      { return n.host.(*local.Node) }
+func (n *node) process() *harness.Node    { return n.host.(*harness.Node) }
 func (n *node) machine() *machine.Machine { return n.host.(*machine.Machine) }
 
 // A cluster is its members and one spare node, with proxies between them. One goroutine drives it.
@@ -67,7 +67,7 @@ type cluster struct {
 
 // newCluster lays a cluster out in a folder, and starts nothing.
 func newCluster(folder string, size int, simulated bool, seed uint64) (*cluster, error) {
-	layout, err := local.New(local.Config{Nodes: size + 1, Parent: folder})
+	layout, err := harness.New(harness.Config{Nodes: size + 1, Parent: folder})
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func (c *cluster) probe(ctx context.Context, n *node, path string, answer any) e
 
 // leaderAmong waits until one of the nodes says that it leads.
 func (c *cluster) leaderAmong(ctx context.Context, nodes []*node) (leader *node, err error) {
-	err = local.Await(ctx, func() error {
+	err = harness.Await(ctx, func() error {
 		for _, n := range nodes {
 			var status wire.Cluster
 			if n.Running() && c.probe(ctx, n, "/v1/cluster", &status) == nil && status.Leader == n.id {
@@ -192,7 +192,7 @@ func (c *cluster) awaitSupervised(ctx context.Context, check func(context.Contex
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	var exited error
-	err := local.Await(ctx, func() error {
+	err := harness.Await(ctx, func() error {
 		if exited = c.supervise(); exited != nil {
 			return nil
 		}
@@ -224,7 +224,7 @@ func (c *cluster) whole(ctx context.Context) error {
 func (c *cluster) verify(ctx context.Context) error {
 	var verified wire.Verified
 	var broken error
-	if err := local.Await(ctx, func() error {
+	if err := harness.Await(ctx, func() error {
 		if broken = c.awaitWhole(ctx); broken != nil {
 			return nil
 		}

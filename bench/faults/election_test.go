@@ -11,7 +11,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 func pushTo(queue string) rest.Request { return rest.Post("/v1/queues/"+queue+"/messages", 0) }

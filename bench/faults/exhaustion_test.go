@@ -18,8 +18,8 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 func TestOnlyTheNodeWhoseDiskIsFullSaysSo(t *testing.T) {
@@ -91,11 +91,11 @@ func TestCallersCannotUseUpTheDescriptorsThatStorageNeeds(t *testing.T) {
 	const descriptors = 256
 	r := layOut(t, 1, processes)
 	lone := r.nodes[0].process()
-	binary, err := local.Binary()
+	binary, err := harness.Binary()
 	r.must(err)
 	command := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, descriptors), "sh", binary, "serve", "--data", lone.Data, "--listen", lone.Address)
 	command.Env = []string{"PATH=" + os.Getenv("PATH"), "BUSQ_ADMIN_TOKEN=" + r.token}
-	lone.Process, err = local.Launch(command, r.nodes[0].logPath)
+	lone.Process, err = harness.Launch(command, r.nodes[0].logPath)
 	r.must(err)
 	r.must(lone.WaitReady(r.ctx))
 	r.insist(bulk(), nil) // this connection stays

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/busq/busq/bench/faults/machine"
-	"github.com/busq/busq/bench/faults/network"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness/machine"
+	"github.com/busq/busq/bench/harness/network"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (

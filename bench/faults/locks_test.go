@@ -10,7 +10,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // clockSlack is how far cluster time may run ahead of the test's across an election.

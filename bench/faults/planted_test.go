@@ -22,7 +22,7 @@ import (
 	"github.com/busq/busq/bench/faults/history"
 	"github.com/busq/busq/bench/faults/internal/judge"
 	"github.com/busq/busq/bench/faults/workload"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 // Each test here plants a bug around a sound server, and passes only if the judges catch it.
@@ -112,7 +112,7 @@ func (r *rig) behindProxy(plant func(node http.Handler) http.HandlerFunc) *run {
 	r.recover()
 	address, err := url.Parse(r.nodes[0].url)
 	r.must(err)
-	node := local.Proxy(address)
+	node := harness.Proxy(address)
 	node.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	proxy := httptest.NewServer(plant(node))
 	r.t.Cleanup(proxy.Close)

@@ -14,9 +14,9 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/machine"
-	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness/machine"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 func TestPowerLossEverywhereUndoesNothingAcknowledged(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
@@ -83,7 +83,7 @@ func (r *rig) must(err error) {
 
 func (r *rig) await(check func() error) {
 	r.t.Helper()
-	r.must(local.Await(r.ctx, check))
+	r.must(harness.Await(r.ctx, check))
 }
 
 func (r *rig) log(n *node) string {

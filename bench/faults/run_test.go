@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // withFeatures gets through every kind of feature lane in a round.
@@ -36,7 +36,7 @@ func TestASeededRoundFindsNothing(t *testing.T) {
 
 // The whole deck has its round above. These few faults keep the test short.
 func TestARoundOfSwapsAndAnUpgradeFindsNothing(t *testing.T) {
-	local.ReleasedTest(t)
+	harness.ReleasedTest(t)
 	r := layOut(t, 3, processes)
 	r.must(r.startReleased())
 	r.recover()

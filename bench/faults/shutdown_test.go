@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 func TestTerminationAnswersAThousandWaitingCalls(t *testing.T) {

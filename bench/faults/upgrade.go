@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // stopTimeout is how long a node has to obey SIGTERM. One that is paused never does.
@@ -20,7 +20,7 @@ const releasedFormat = 1
 
 // startReleased has every node begin on the last release.
 func (c *cluster) startReleased() (err error) {
-	c.released, err = local.Released()
+	c.released, err = harness.Released()
 	for _, n := range c.nodes {
 		n.process().Binary = c.released
 	}
@@ -79,7 +79,7 @@ func upgradeCluster(ctx context.Context, s injection) (func() error, error) {
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 		defer cancel()
-		upgraded <- local.Await(ctx, func() error {
+		upgraded <- harness.Await(ctx, func() error {
 			var answer wire.Upgraded
 			err := s.api.Insist(ctx, members, rest.Post("/v1/cluster/upgrade", nil), &answer)
 			if err == nil && answer.Format <= releasedFormat {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 // smallLoad has payloads that are just large enough to count against a node's limit on bodies in flight. Its many
 // clients let pushes start on time although earlier ones are held up.
-var smallLoad = bench.Load{Workload: bench.PushLockDelete, Clients: 64, Receivers: 4, Batch: 1, Size: 5000, Rate: 50}
+var smallLoad = load.Load{Workload: load.PushLockDelete, Clients: 64, Receivers: 4, Batch: 1, Size: 5000, Rate: 50}
 
 // smallProjects are the heavy load's project, and another.
 var smallProjects = [...]string{wire.DefaultProject, "other"}
@@ -95,13 +95,13 @@ func serveProbe(ctx context.Context, url, token string) error {
 	return errors.Join(err, json.MarshalWrite(os.Stdout, seen))
 }
 
-func useSmallQueue(ctx context.Context, config client.Config, disturb func(context.Context, func() int64) error) (bench.Result, error) {
-	target, err := bench.NewTarget(config)
+func useSmallQueue(ctx context.Context, config client.Config, disturb func(context.Context, func() int64) error) (load.Result, error) {
+	target, err := load.NewTarget(config)
 	if err != nil {
-		return bench.Result{}, err
+		return load.Result{}, err
 	}
 	queue := &strictQueue{Queue: target}
-	result, err := bench.Run(ctx, bench.Config{Load: smallLoad, Queue: queue, WarmUp: warmUp, Disturb: disturb})
+	result, err := load.Run(ctx, load.Config{Load: smallLoad, Queue: queue, WarmUp: warmUp, Disturb: disturb})
 	if failure := queue.failure.Load(); failure != nil {
 		err = errors.Join(err, fmt.Errorf("a push failed: %w", *failure))
 	}
@@ -110,11 +110,11 @@ func useSmallQueue(ctx context.Context, config client.Config, disturb func(conte
 
 // A strictQueue remembers a push that failed, which a disturbed run forgives.
 type strictQueue struct {
-	bench.Queue
+	load.Queue
 	failure atomic.Pointer[error]
 }
 
-func (q *strictQueue) Producer(ctx context.Context) (bench.Put, error) {
+func (q *strictQueue) Producer(ctx context.Context) (load.Put, error) {
 	put, err := q.Queue.Producer(ctx)
 	return func(ctx context.Context, payloads [][]byte) error {
 		err := put(ctx, payloads)

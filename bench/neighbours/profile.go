@@ -10,14 +10,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/internal/heavy"
-	"github.com/busq/busq/bench/local"
 )
 
 // profile saves each node's profiles while work runs, if a folder was given. A node must be told a recording's length
 // beforehand, so CPU profiles come in pieces, which `go tool pprof` adds up. The heap profile is of the moment between
 // two pieces at which the node was largest.
-func (s settings) profile(ctx context.Context, cluster *local.Cluster, load string, work func() error) error {
+func (s settings) profile(ctx context.Context, cluster *harness.Cluster, load string, work func() error) error {
 	if s.profiles == "" {
 		return work()
 	}

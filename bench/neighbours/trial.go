@@ -6,8 +6,8 @@ import (
 	"log"
 	"time"
 
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/internal/heavy"
-	"github.com/busq/busq/bench/local"
 )
 
 const (
@@ -24,7 +24,7 @@ func (s settings) try(ctx context.Context, load heavy.Load) (found findings, err
 	defer func() { log.Printf("%s took %s", load.Name, time.Since(startedAt).Round(time.Second)) }()
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
-	cluster, err := local.Start(ctx, local.Config{Nodes: 3, Parent: s.data})
+	cluster, err := harness.Start(ctx, harness.Config{Nodes: 3, Parent: s.data})
 	if err != nil {
 		return found, err
 	}

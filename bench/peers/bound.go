@@ -6,25 +6,25 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 // boundQueues make a durable fan-out look like a bus, so that it is driven and checked as one. A subscriber is the one
 // consumer of a queue that gets a copy of every message.
 type boundQueues struct {
-	producer func(context.Context) (bench.Put, error)
+	producer func(context.Context) (load.Put, error)
 	// bind makes another queue, and its consumer.
-	bind      func(context.Context) (bench.Get, error)
+	bind      func(context.Context) (load.Get, error)
 	consumers errgroup.Group
 }
 
 // boundSession ends with the consumers' errors, and then removes the queues.
-func boundSession(producer func(context.Context) (bench.Put, error), bind func(context.Context) (bench.Get, error), remove func(context.Context) error) *session {
+func boundSession(producer func(context.Context) (load.Put, error), bind func(context.Context) (load.Get, error), remove func(context.Context) error) *session {
 	b := &boundQueues{producer: producer, bind: bind}
 	return &session{bus: b, close: func(ctx context.Context) error { return errors.Join(b.consumers.Wait(), remove(ctx)) }}
 }
 
-func (b *boundQueues) Sender(ctx context.Context) (bench.Put, error) { return b.producer(ctx) }
+func (b *boundQueues) Sender(ctx context.Context) (load.Put, error) { return b.producer(ctx) }
 
 func (b *boundQueues) Subscribe(ctx context.Context, hear func([]byte)) error {
 	get, err := b.bind(ctx)
@@ -48,5 +48,5 @@ func (b *boundQueues) Subscribe(ctx context.Context, hear func([]byte)) error {
 	return nil
 }
 
-func (*boundQueues) Caller(context.Context) (bench.Call, error) { return nil, errors.ErrUnsupported }
-func (*boundQueues) Echo(context.Context) error                 { return errors.ErrUnsupported }
+func (*boundQueues) Caller(context.Context) (load.Call, error) { return nil, errors.ErrUnsupported }
+func (*boundQueues) Echo(context.Context) error                { return errors.ErrUnsupported }

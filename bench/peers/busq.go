@@ -7,18 +7,18 @@ import (
 	"strings"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
 )
 
 // busqCluster has its defaults: synced on a majority, tokens, TLS between nodes, history on.
 type busqCluster struct {
-	cluster *local.Cluster
+	cluster *harness.Cluster
 	release string
 }
 
 func newBusq(_ settings, folder string) (system, error) {
-	binary, err := local.Binary()
+	binary, err := harness.Binary()
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func newBusq(_ settings, folder string) (system, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := local.New(local.Config{Nodes: nodeCount, Parent: folder})
+	cluster, err := harness.New(harness.Config{Nodes: nodeCount, Parent: folder})
 	return &busqCluster{cluster: cluster, release: strings.TrimSpace(string(release))}, err
 }
 
@@ -48,7 +48,7 @@ func (b *busqCluster) open(ctx context.Context, r row) (*session, error) {
 	if r.bound {
 		return openBindings(ctx, config, r.load.Batch)
 	}
-	target, err := bench.NewTarget(config)
+	target, err := load.NewTarget(config)
 	if err != nil {
 		return nil, err
 	}

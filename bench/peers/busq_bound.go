@@ -10,7 +10,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 // busqBindings is a subject that stores nothing itself, and the queues that are bound to it.
@@ -31,7 +31,7 @@ func openBindings(ctx context.Context, config client.Config, batch int) (*sessio
 	return boundSession(b.producer, b.bind, b.close), err
 }
 
-func (b *busqBindings) producer(context.Context) (bench.Put, error) {
+func (b *busqBindings) producer(context.Context) (load.Put, error) {
 	var drafts []client.Draft
 	return func(ctx context.Context, payloads [][]byte) error {
 		drafts = drafts[:0]
@@ -43,7 +43,7 @@ func (b *busqBindings) producer(context.Context) (bench.Put, error) {
 	}, nil
 }
 
-func (b *busqBindings) bind(ctx context.Context) (bench.Get, error) {
+func (b *busqBindings) bind(ctx context.Context) (load.Get, error) {
 	queue := fmt.Sprint(b.subject, ".", len(b.queues))
 	b.queues = append(b.queues, queue)
 	_, err := b.client.SetBinding(ctx, queue, wire.BindingSpec{From: []string{b.subject}})

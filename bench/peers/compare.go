@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -92,16 +92,16 @@ func bounded(ctx context.Context, step func(context.Context) error) error {
 	return step(ctx)
 }
 
-func runRow(ctx context.Context, system system, r row, duration time.Duration) (bench.Result, error) {
+func runRow(ctx context.Context, system system, r row, duration time.Duration) (load.Result, error) {
 	var opened *session
 	err := bounded(ctx, func(ctx context.Context) (err error) {
 		opened, err = system.open(ctx, r)
 		return err
 	})
 	if err != nil {
-		return bench.Result{}, err
+		return load.Result{}, err
 	}
-	config := bench.Config{Load: r.load, Queue: opened.queue, Bus: opened.bus, WarmUp: duration / warmUpShare, Duration: duration}
+	config := load.Config{Load: r.load, Queue: opened.queue, Bus: opened.bus, WarmUp: duration / warmUpShare, Duration: duration}
 	if r.load.Rate > 0 {
 		config.Duration *= pacedFactor
 	}
@@ -116,7 +116,7 @@ func runRow(ctx context.Context, system system, r row, duration time.Duration) (
 		}
 	}
 	awaitQuiet(ctx)
-	result, err := bench.Run(ctx, config)
+	result, err := load.Run(ctx, config)
 	if r.fault != nil {
 		opened.leader.Kill()
 		err = errors.Join(err, bounded(ctx, system.start))
@@ -126,7 +126,7 @@ func runRow(ctx context.Context, system system, r row, duration time.Duration) (
 
 func awaitPushes(ctx context.Context, acknowledged func() int64) error {
 	enough := acknowledged() + steadyPushes
-	return local.Await(ctx, func() error {
+	return harness.Await(ctx, func() error {
 		if acknowledged() < enough {
 			return errors.New("pushes are not being acknowledged")
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -55,8 +55,8 @@ func describeMachine() string {
 
 // syncTimes is what the disk takes to make one small write durable, which no synced push can beat.
 type syncTimes struct {
-	Append    bench.Latency `json:"append_ms"`
-	Overwrite bench.Latency `json:"overwrite_ms"`
+	Append    load.Latency `json:"append_ms"`
+	Overwrite load.Latency `json:"overwrite_ms"`
 }
 
 func timeSyncs(folder string) (times syncTimes, _ error) {
@@ -66,10 +66,10 @@ func timeSyncs(folder string) (times syncTimes, _ error) {
 	}
 	defer file.Close()
 	// The second pass writes over the first.
-	for _, latency := range []*bench.Latency{&times.Append, &times.Overwrite} {
-		var histogram bench.Histogram
+	for _, latency := range []*load.Latency{&times.Append, &times.Overwrite} {
+		var histogram load.Histogram
 		for i := range int64(syncSamples) {
-			payload, startedAt := bench.AppendPayload(nil, i, syncBytes), time.Now()
+			payload, startedAt := load.AppendPayload(nil, i, syncBytes), time.Now()
 			_, err := file.WriteAt(payload, i*syncBytes)
 			if err = errors.Join(err, syncData(file)); err != nil {
 				return times, err

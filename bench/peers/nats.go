@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
+	"github.com/busq/busq/raft/porttest"
 )
 
 const natsConfig = `server_name: %s
@@ -27,7 +28,7 @@ var natsNames = []string{"n1", "n2", "n3"}
 type natsCluster struct {
 	program, folder, release string
 	addresses, monitors      []string
-	processes                [nodeCount]*local.Process
+	processes                [nodeCount]*harness.Process
 }
 
 func newNATS(s settings, folder string, syncing bool) (system, error) {
@@ -35,7 +36,7 @@ func newNATS(s settings, folder string, syncing bool) (system, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: run `go install github.com/nats-io/nats-server/v2@v2.15.3`, or set NATS_SERVER", err)
 	}
-	addresses, err := local.FreeAddresses(3 * nodeCount)
+	addresses, err := porttest.FreeAddresses(3 * nodeCount)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func newNATS(s settings, folder string, syncing bool) (system, error) {
 func (n *natsCluster) start(ctx context.Context) (err error) {
 	for i, name := range natsNames {
 		if path := filepath.Join(n.folder, name); !n.processes[i].Running() {
-			if n.processes[i], err = local.Launch(exec.Command(n.program, "--config", path+".conf"), path+".log"); err != nil {
+			if n.processes[i], err = harness.Launch(exec.Command(n.program, "--config", path+".conf"), path+".log"); err != nil {
 				return err
 			}
 		}
@@ -109,7 +110,7 @@ func (n *natsCluster) open(ctx context.Context, r row) (*session, error) {
 		return nil, err
 	}
 	if r.bound {
-		return boundSession(queue.Producer, func(ctx context.Context) (bench.Get, error) { return queue.bind(ctx, r.load.Batch) }, queue.close), nil
+		return boundSession(queue.Producer, func(ctx context.Context) (load.Get, error) { return queue.bind(ctx, r.load.Batch) }, queue.close), nil
 	}
 	return &session{queue: queue, leader: n.processes[slices.Index(natsNames, queue.leader)], close: queue.close}, nil
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
 )
 
 // natsConnections are those of one run.
@@ -54,7 +54,7 @@ func newNATSBus(connections *natsConnections) *natsBus {
 }
 
 // Sender does not wait for the server, as is usual with NATS. A busq send waits for its answer.
-func (b *natsBus) Sender(context.Context) (bench.Put, error) {
+func (b *natsBus) Sender(context.Context) (load.Put, error) {
 	connection, err := b.connections.forClient(0)
 	return func(_ context.Context, payloads [][]byte) error {
 		for _, payload := range payloads {
@@ -66,7 +66,7 @@ func (b *natsBus) Sender(context.Context) (bench.Put, error) {
 	}, err
 }
 
-func (b *natsBus) Caller(context.Context) (bench.Call, error) {
+func (b *natsBus) Caller(context.Context) (load.Call, error) {
 	connection, err := b.connections.forClient(0)
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
 		reply, err := connection.RequestWithContext(ctx, b.subject, payload)
@@ -109,7 +109,7 @@ func (b *natsBus) listen(ctx context.Context, handle nats.MsgHandler) error {
 		return err
 	}
 	defer prober.Close()
-	return local.Await(ctx, func() error { return b.callRoll(prober) })
+	return harness.Await(ctx, func() error { return b.callRoll(prober) })
 }
 
 const rollCallTimeout = 50 * time.Millisecond

@@ -12,8 +12,8 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -80,7 +80,7 @@ func newNATSQueue(ctx context.Context, connections *natsConnections, r row) (*na
 
 // persist repeats a change until the cluster has made it.
 func persist(ctx context.Context, change func(context.Context) error) error {
-	return local.Await(ctx, func() error {
+	return harness.Await(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, natsAdminTimeout)
 		defer cancel()
 		return change(ctx)
@@ -134,7 +134,7 @@ func (q *natsQueue) createConsumer(ctx context.Context, node string) error {
 	})
 }
 
-func (q *natsQueue) Producer(context.Context) (bench.Put, error) {
+func (q *natsQueue) Producer(context.Context) (load.Put, error) {
 	js, err := q.connect()
 	return func(ctx context.Context, payloads [][]byte) error {
 		last := len(payloads) - 1
@@ -157,14 +157,14 @@ func (q *natsQueue) Producer(context.Context) (bench.Put, error) {
 }
 
 // bind adds a consumer that gets every message.
-func (q *natsQueue) bind(ctx context.Context, batch int) (bench.Get, error) {
+func (q *natsQueue) bind(ctx context.Context, batch int) (load.Get, error) {
 	if err := q.createConsumer(ctx, q.leader); err != nil {
 		return nil, err
 	}
 	return q.Consumer(ctx, batch)
 }
 
-func (q *natsQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) {
+func (q *natsQueue) Consumer(ctx context.Context, batch int) (load.Get, error) {
 	if q.consumer == "" {
 		if err := q.createConsumer(ctx, q.leader); err != nil {
 			return nil, err

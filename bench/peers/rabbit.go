@@ -14,8 +14,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
+	"github.com/busq/busq/raft/porttest"
 )
 
 // The soft limit is raised from 32 so that a batch of 100 is not held up by flow control.
@@ -41,8 +42,8 @@ type rabbitCluster struct {
 	addresses, distribution []string
 	environment             []string
 	// epmd is Erlang's registry of nodes. This cluster has its own, and so never meets another on the machine.
-	epmd      *local.Process
-	processes [nodeCount]*local.Process
+	epmd      *harness.Process
+	processes [nodeCount]*harness.Process
 }
 
 func newRabbit(s settings, folder string) (system, error) {
@@ -56,7 +57,7 @@ func newRabbit(s settings, folder string) (system, error) {
 			return nil, fmt.Errorf("%w: put Erlang's programs on PATH", err)
 		}
 	}
-	addresses, err := local.FreeAddresses(2*nodeCount + 1)
+	addresses, err := porttest.FreeAddresses(2*nodeCount + 1)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func (r *rabbitCluster) start(ctx context.Context) (err error) {
 	if !r.epmd.Running() {
 		command := exec.Command(r.epmdProgram)
 		command.Env = r.environment
-		if r.epmd, err = local.Launch(command, filepath.Join(r.folder, "epmd.log")); err != nil {
+		if r.epmd, err = harness.Launch(command, filepath.Join(r.folder, "epmd.log")); err != nil {
 			return err
 		}
 	}
@@ -103,7 +104,7 @@ func (r *rabbitCluster) start(ctx context.Context) (err error) {
 			"RABBITMQ_NODENAME=" + filepath.Base(r.path(i)) + "@localhost",
 			"RABBITMQ_DIST_PORT=" + port(r.distribution[i]), "RABBITMQ_CONFIG_FILE=" + r.path(i) + ".conf",
 		})
-		if r.processes[i], err = local.Launch(command, r.path(i)+".log"); err != nil {
+		if r.processes[i], err = harness.Launch(command, r.path(i)+".log"); err != nil {
 			return err
 		}
 	}
@@ -163,7 +164,7 @@ func (r *rabbitCluster) open(_ context.Context, workload row) (*session, error) 
 func (r *rabbitCluster) openExchange(workload row) (*session, error) {
 	publisher := &rabbitQueue{cluster: r, exchange: rand.Text(), entry: rabbitLeader}
 	var queues []*rabbitQueue
-	bind := func(ctx context.Context) (bench.Get, error) {
+	bind := func(ctx context.Context) (load.Get, error) {
 		q, err := r.declare(workload)
 		queues = append(queues, q)
 		if err == nil {

@@ -6,7 +6,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 // rabbitQueue is a quorum queue. Each client has a channel of its own, even on a shared connection.
@@ -31,7 +31,7 @@ func (q *rabbitQueue) channel() (*amqp.Channel, error) {
 	return q.connections[len(q.connections)-1].Channel()
 }
 
-func (q *rabbitQueue) Producer(context.Context) (bench.Put, error) {
+func (q *rabbitQueue) Producer(context.Context) (load.Put, error) {
 	channel, err := q.channel()
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (q *rabbitQueue) Producer(context.Context) (bench.Put, error) {
 	}, channel.Confirm(false)
 }
 
-func (q *rabbitQueue) Consumer(ctx context.Context, batch int) (bench.Get, error) {
+func (q *rabbitQueue) Consumer(ctx context.Context, batch int) (load.Get, error) {
 	channel, err := q.channel()
 	if err != nil {
 		return nil, err

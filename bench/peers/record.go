@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 // A record holds every run. It is written as peers.json.
@@ -21,10 +21,10 @@ type record struct {
 }
 
 type run struct {
-	Row    string       `json:"row"`
-	System string       `json:"system"`
-	Result bench.Result `json:"result,omitzero"`
-	Error  string       `json:"error,omitzero"`
+	Row    string      `json:"row"`
+	System string      `json:"system"`
+	Result load.Result `json:"result,omitzero"`
+	Error  string      `json:"error,omitzero"`
 }
 
 func newRecord(s settings, systems map[string]system) *record {
@@ -37,7 +37,7 @@ func newRecord(s settings, systems map[string]system) *record {
 	return rec
 }
 
-func (rec *record) add(round int, r row, system string, result bench.Result, err error) {
+func (rec *record) add(round int, r row, system string, result load.Result, err error) {
 	added, outcome := run{Row: r.name, System: system, Result: result}, r.format(r.figure(result))
 	if err != nil {
 		added.Error, outcome = err.Error(), "failed: "+err.Error()
@@ -47,7 +47,7 @@ func (rec *record) add(round int, r row, system string, result bench.Result, err
 }
 
 // values gives one figure of each run that passed.
-func (rec *record) values(r row, system string, figure func(bench.Result) float64) (values []float64) {
+func (rec *record) values(r row, system string, figure func(load.Result) float64) (values []float64) {
 	for _, run := range rec.Runs {
 		if run.Row == r.name && run.System == system && run.Error == "" {
 			values = append(values, figure(run.Result))
@@ -59,7 +59,7 @@ func (rec *record) values(r row, system string, figure func(bench.Result) float6
 // median is the row's figure for a system, or 0 if it has none.
 func (rec *record) median(r row, system string) float64 {
 	if values := rec.values(r, system, r.figure); len(values) > 0 {
-		return bench.Median(values)
+		return load.Median(values)
 	}
 	return 0
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/load"
 )
 
 const nodeCount = 3
@@ -23,10 +23,10 @@ type system interface {
 
 // A session is what one run uses. On the bus, senders use the first node and receivers the others in turn.
 type session struct {
-	queue bench.Queue
-	bus   bench.Bus
+	queue load.Queue
+	bus   load.Bus
 	// leader is the node that leads the queue.
-	leader *local.Process
+	leader *harness.Process
 	close  func(ctx context.Context) error
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 // format keeps three digits of a rate, which is more than a noisy machine can repeat.
@@ -51,7 +51,7 @@ func (rec *record) markdown(s settings) string {
 		line(latencyCells("the disk: sync an overwrite", rec.Sync.Overwrite)...)
 		for _, c := range s.systems {
 			if rec.median(r, c.name) > 0 {
-				line(latencyCells(c.title+": push", rec.latency(r, c.name, func(r bench.Result) bench.Latency { return r.Call }))...)
+				line(latencyCells(c.title+": push", rec.latency(r, c.name, func(r load.Result) load.Latency { return r.Call }))...)
 				line(latencyCells(c.title+": push to arrival", rec.arrival(r, c.name))...)
 			}
 		}
@@ -73,7 +73,7 @@ func (rec *record) cells(s settings, r row) []string {
 	for _, c := range s.systems {
 		cell, values := "", rec.values(r, c.name, r.figure)
 		if len(values) > 0 {
-			cell = r.format(bench.Median(values))
+			cell = r.format(load.Median(values))
 		}
 		if len(values) > 1 {
 			cell += fmt.Sprintf(" (%s to %s)", r.format(slices.Min(values)), r.format(slices.Max(values)))
@@ -125,19 +125,19 @@ func verdict(met bool) string {
 	return "**missed**"
 }
 
-func (rec *record) arrival(r row, system string) bench.Latency {
-	return rec.latency(r, system, func(result bench.Result) bench.Latency { return result.EndToEnd })
+func (rec *record) arrival(r row, system string) load.Latency {
+	return rec.latency(r, system, func(result load.Result) load.Latency { return result.EndToEnd })
 }
 
 // latency takes the median of each percentile.
-func (rec *record) latency(r row, system string, of func(bench.Result) bench.Latency) bench.Latency {
-	return bench.Latency{
-		P50:  bench.Median(rec.values(r, system, func(result bench.Result) float64 { return of(result).P50 })),
-		P99:  bench.Median(rec.values(r, system, func(result bench.Result) float64 { return of(result).P99 })),
-		P999: bench.Median(rec.values(r, system, func(result bench.Result) float64 { return of(result).P999 })),
+func (rec *record) latency(r row, system string, of func(load.Result) load.Latency) load.Latency {
+	return load.Latency{
+		P50:  load.Median(rec.values(r, system, func(result load.Result) float64 { return of(result).P50 })),
+		P99:  load.Median(rec.values(r, system, func(result load.Result) float64 { return of(result).P99 })),
+		P999: load.Median(rec.values(r, system, func(result load.Result) float64 { return of(result).P999 })),
 	}
 }
 
-func latencyCells(title string, l bench.Latency) []string {
+func latencyCells(title string, l load.Latency) []string {
 	return []string{title, fmt.Sprintf("%.2f", l.P50), fmt.Sprintf("%.2f", l.P99), fmt.Sprintf("%.2f", l.P999)}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 func TestTheReportJudgesMediansAndShowsFailures(t *testing.T) {
@@ -14,16 +14,16 @@ func TestTheReportJudgesMediansAndShowsFailures(t *testing.T) {
 	cycle, arrival, failover, silent := rows[0], rows[len(rows)-3], rows[len(rows)-2], rows[len(rows)-1]
 	rec := &record{}
 	for round, rate := range []float64{90_000, 10_000, 60_049} {
-		rec.add(round, cycle, busq, bench.Result{PerSecond: rate}, nil)
+		rec.add(round, cycle, busq, load.Result{PerSecond: rate}, nil)
 	}
-	rec.add(0, cycle, natsSyncing, bench.Result{PerSecond: 15_000}, nil)
-	rec.add(0, cycle, natsDefault, bench.Result{PerSecond: 50_000}, nil)
-	rec.add(0, cycle, rabbitMQ, bench.Result{PerSecond: 7}, errors.New("message 9 came out twice"))
-	rec.add(0, failover, busq, bench.Result{LongestGap: 200}, nil)
-	rec.add(0, failover, rabbitMQ, bench.Result{LongestGap: 400}, nil)
-	rec.add(0, silent, busq, bench.Result{LongestGap: 2500}, nil)
-	rec.add(0, arrival, busq, bench.Result{PerSecond: 200, EndToEnd: bench.Latency{P50: 2, P99: 10}}, nil)
-	rec.add(0, arrival, rabbitMQ, bench.Result{PerSecond: 200, EndToEnd: bench.Latency{P50: 3, P99: 8}}, nil)
+	rec.add(0, cycle, natsSyncing, load.Result{PerSecond: 15_000}, nil)
+	rec.add(0, cycle, natsDefault, load.Result{PerSecond: 50_000}, nil)
+	rec.add(0, cycle, rabbitMQ, load.Result{PerSecond: 7}, errors.New("message 9 came out twice"))
+	rec.add(0, failover, busq, load.Result{LongestGap: 200}, nil)
+	rec.add(0, failover, rabbitMQ, load.Result{LongestGap: 400}, nil)
+	rec.add(0, silent, busq, load.Result{LongestGap: 2500}, nil)
+	rec.add(0, arrival, busq, load.Result{PerSecond: 200, EndToEnd: load.Latency{P50: 2, P99: 10}}, nil)
+	rec.add(0, arrival, rabbitMQ, load.Result{PerSecond: 200, EndToEnd: load.Latency{P50: 3, P99: 8}}, nil)
 
 	table := rec.markdown(s)
 	for _, want := range []string{

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/faults/network"
+	"github.com/busq/busq/bench/harness/network"
+	"github.com/busq/busq/bench/load"
 )
 
 // busyClients keep an entry always in flight.
@@ -45,7 +45,7 @@ func farFollower(ctx context.Context, t *trial) error {
 		return err
 	}
 	var singles atomic.Int64
-	for _, load := range []struct {
+	for _, flow := range []struct {
 		figure string
 		traffic
 	}{
@@ -58,7 +58,7 @@ func farFollower(ctx context.Context, t *trial) error {
 		}
 		near, far := t.cluster.Others(leader)[0], t.cluster.Others(leader)[1]
 		heal := between.Delay(roundTrip, network.Link{One: far.ID, Other: leader.ID}, network.Link{One: far.ID, Other: near.ID})
-		times, err := load.during(ctx, func(ctx context.Context) error {
+		times, err := flow.during(ctx, func(ctx context.Context) error {
 			err := sleep(ctx, span)
 			near.Kill()
 			return errors.Join(err, sleep(ctx, t.window))
@@ -67,7 +67,7 @@ func farFollower(ctx context.Context, t *trial) error {
 		if err := errors.Join(err, t.cluster.Start(ctx)); err != nil {
 			return err
 		}
-		t.judgeTime(load.figure, longest(times), maxGap)
+		t.judgeTime(flow.figure, longest(times), maxGap)
 	}
 	return errors.Join(t.expectHeld(ctx, "single", singles.Load()), t.expectEqual(ctx))
 }
@@ -82,7 +82,7 @@ func distance(ctx context.Context, t *trial) error {
 	links := []network.Link{{One: "n1", Other: "n2"}, {One: "n1", Other: "n3"}, {One: "n2", Other: "n3"}}
 	roundTrips := []time.Duration{0, time.Millisecond, 20 * time.Millisecond}
 	var pushed atomic.Int64
-	for _, load := range []struct {
+	for _, flow := range []struct {
 		title   string
 		clients int
 		// A busy push waits for the entry in flight, and then for its own.
@@ -92,7 +92,7 @@ func distance(ctx context.Context, t *trial) error {
 		for _, roundTrip := range roundTrips {
 			measures = append(measures, func() (float64, error) {
 				defer between.Delay(roundTrip, links...)()
-				times, err := t.singlePushes(load.clients, "q", &pushed).during(ctx, func(ctx context.Context) error { return sleep(ctx, t.window) })
+				times, err := t.singlePushes(flow.clients, "q", &pushed).during(ctx, func(ctx context.Context) error { return sleep(ctx, t.window) })
 				return times.P50, err
 			})
 		}
@@ -100,13 +100,13 @@ func distance(ctx context.Context, t *trial) error {
 		if err != nil {
 			return err
 		}
-		t.title = load.title
+		t.title = flow.title
 		for i, roundTrip := range roundTrips {
 			t.report(fmt.Sprintf("p50 with %v between nodes", roundTrip), fmt.Sprintf("%.2f ms", medians[i]))
 		}
 		last := len(roundTrips) - 1
-		added := (medians[last] - medians[0]) / bench.Milliseconds(roundTrips[last])
-		t.judge(fmt.Sprintf("round trips that %v adds", roundTrips[last]), fmt.Sprintf("%.2f", added), fmt.Sprint("at most ", load.maxRoundTrips), added <= load.maxRoundTrips)
+		added := (medians[last] - medians[0]) / load.Milliseconds(roundTrips[last])
+		t.judge(fmt.Sprintf("round trips that %v adds", roundTrips[last]), fmt.Sprintf("%.2f", added), fmt.Sprint("at most ", flow.maxRoundTrips), added <= flow.maxRoundTrips)
 	}
 	return t.expectHeld(ctx, "q", pushed.Load())
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -29,12 +29,12 @@ func historyCost(ctx context.Context, t *trial) error {
 			if err := t.setHistory(ctx, retention); err != nil {
 				return 0, err
 			}
-			target, err := bench.NewTarget(t.clientConfig())
+			target, err := load.NewTarget(t.clientConfig())
 			if err != nil {
 				return 0, err
 			}
-			result, err := bench.Run(ctx, bench.Config{
-				Load:  bench.Load{Workload: bench.PushLockDelete, Clients: 4, Receivers: 4, Batch: 100, Size: payloadBytes},
+			result, err := load.Run(ctx, load.Config{
+				Load:  load.Load{Workload: load.PushLockDelete, Clients: 4, Receivers: 4, Batch: 100, Size: payloadBytes},
 				Queue: target, WarmUp: t.window / 4, Duration: t.window,
 			})
 			return result.PerSecond, errors.Join(err, target.Close())
@@ -77,7 +77,7 @@ func historyLookup(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	var times bench.Histogram
+	var times load.Histogram
 	for i := range min(batches, lookups) {
 		id, startedAt := samples[i*batches/min(batches, lookups)], time.Now()
 		history, err := t.client.History(ctx, id)
@@ -91,13 +91,13 @@ func historyLookup(ctx context.Context, t *trial) error {
 	}
 	latency := times.Latency()
 	t.judge("one message's history, from the oldest to the newest", fmt.Sprintf("%.1f ms at p99, %.1f ms at p50", latency.P99, latency.P50),
-		"under "+maxLookup.String(), latency.P99 < bench.Milliseconds(maxLookup))
+		"under "+maxLookup.String(), latency.P99 < load.Milliseconds(maxLookup))
 	return nil
 }
 
 // liveAndDie takes one message through each queue under a prefix, and returns the id of one.
 func (t *trial) liveAndDie(ctx context.Context, prefix string) (string, error) {
-	ids, err := lot{end: client.MaxBatch, bytes: bench.MinSize, subject: across(prefix, client.MaxBatch)}.push(ctx, t.client)
+	ids, err := lot{end: client.MaxBatch, bytes: load.MinSize, subject: across(prefix, client.MaxBatch)}.push(ctx, t.client)
 	if err != nil {
 		return "", err
 	}

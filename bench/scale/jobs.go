@@ -10,10 +10,10 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 	"github.com/busq/busq/bench/internal/heavy"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/load"
 )
 
 // overEntities gives messages that many entities, in turn.
@@ -118,7 +118,7 @@ func replacements(ctx context.Context, t *trial) error {
 	replaceAll := func(ctx context.Context, round int64) error {
 		batch := wire.Batch{Messages: make([]wire.Draft, entities)}
 		for i := range batch.Messages {
-			payload := bench.AppendPayload(nil, round*entities+int64(i), bulkyBytes)
+			payload := load.AppendPayload(nil, round*entities+int64(i), bulkyBytes)
 			batch.Messages[i] = wire.Draft{Subject: bulkySubject, Payload: payload, Entity: strconv.Itoa(i), IfWaiting: wire.IfWaitingReplace}
 		}
 		return t.api.Insist(ctx, t.cluster.URLs(), rest.Post("/v1/queues", batch), nil)
@@ -147,7 +147,7 @@ func plainSpeed(ctx context.Context, t *trial) (err error) {
 	t.title = "a plain queue, against an earlier build"
 	earlier, binary := &trial{settings: t.settings}, t.baseline
 	if binary == "" {
-		if binary, err = local.Released(); errors.Is(err, local.ErrNoHistory) {
+		if binary, err = harness.Released(); errors.Is(err, harness.ErrNoHistory) {
 			t.report("did not run", err.Error())
 			return nil
 		} else if err != nil {

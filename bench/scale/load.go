@@ -13,7 +13,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -56,8 +56,8 @@ type traffic struct {
 }
 
 // during keeps the traffic going for as long as work takes, and times its steps. A step that fails ends the work.
-func (tr traffic) during(ctx context.Context, work func(context.Context) error) (bench.Latency, error) {
-	var times bench.Histogram
+func (tr traffic) during(ctx context.Context, work func(context.Context) error) (load.Latency, error) {
+	var times load.Histogram
 	var done atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -76,14 +76,14 @@ func (tr traffic) during(ctx context.Context, work func(context.Context) error) 
 	return times.Latency(), err
 }
 
-func longest(times bench.Latency) time.Duration {
+func longest(times load.Latency) time.Duration {
 	return time.Duration(times.Max * float64(time.Millisecond))
 }
 
 // singlePushes push one message a call.
 func (t *trial) singlePushes(clients int, subject string, pushed *atomic.Int64) traffic {
 	return traffic{clients, func(ctx context.Context) error {
-		payload := jsontext.Value(bench.AppendPayload(nil, pushed.Add(1), payloadBytes))
+		payload := jsontext.Value(load.AppendPayload(nil, pushed.Add(1), payloadBytes))
 		_, err := t.client.Push(ctx, subject, payload, client.PushOptions{})
 		return err
 	}}
@@ -113,7 +113,7 @@ func (l lot) push(ctx context.Context, c *client.Client) ([]string, error) {
 	}
 	drafts, payloads := make([]client.Draft, 0, l.end-l.first), make([]byte, 0, int(l.end-l.first)*l.bytes)
 	for number := l.first; number < l.end; number++ {
-		payloads = bench.AppendPayload(payloads, number, l.bytes)
+		payloads = load.AppendPayload(payloads, number, l.bytes)
 		drafts = append(drafts, client.Draft{Subject: l.subject(number), Payload: jsontext.Value(payloads[len(payloads)-l.bytes:]), Expiry: expiry})
 		if l.options != nil {
 			l.options(number, &drafts[len(drafts)-1])
@@ -161,7 +161,7 @@ func receipts(messages []client.Message) []string {
 }
 
 func numberOf(message client.Message, bytes int) (int64, error) {
-	number, intact := bench.PayloadNumber(message.Payload, bytes)
+	number, intact := load.PayloadNumber(message.Payload, bytes)
 	if !intact {
 		return 0, fmt.Errorf("message %s came out changed", message.ID)
 	}
@@ -206,7 +206,7 @@ func (t *trial) medians(measures ...func() (float64, error)) ([]float64, error) 
 	}
 	medians := make([]float64, len(measures))
 	for i := range values {
-		medians[i] = bench.Median(values[i])
+		medians[i] = load.Median(values[i])
 	}
 	return medians, nil
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 const maxResidentWithPolls = 512 << 20
@@ -73,14 +73,14 @@ func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
 	return t.judgeMemory(maxResidentWithPolls)
 }
 
-func (t *trial) awaitWaiting(ctx context.Context, node *local.Node, calls int64) error {
+func (t *trial) awaitWaiting(ctx context.Context, node *harness.Node, calls int64) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.URL+"/metrics", nil)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+t.cluster.AdminToken)
 	line := fmt.Sprintf("busq_http_calls_in_flight{kind=\"waiting\"} %d\n", calls)
-	return local.Await(ctx, func() error {
+	return harness.Await(ctx, func() error {
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			return err

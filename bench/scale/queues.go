@@ -12,7 +12,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -63,7 +63,7 @@ func manyQueues(ctx context.Context, t *trial) error {
 
 // lockTime is the median time, in milliseconds, to lock one message. Each is settled off the clock.
 func (t *trial) lockTime(ctx context.Context, pattern string, settle func(context.Context, ...string) error) (float64, error) {
-	var times bench.Histogram
+	var times load.Histogram
 	for i, until := 0, time.Now().Add(t.window); i == 0 || i < lockSamples && time.Now().Before(until); i++ {
 		startedAt := time.Now()
 		messages, err := t.lockExactly(ctx, pattern, 1)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/machine"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/machine"
 )
 
 // restartUnderLoad keeps a follower down while the others are under full load, which goes on until it has caught up.
@@ -111,7 +111,7 @@ func tightDisk(ctx context.Context, t *trial) error {
 		}
 		ctx, cancel := context.WithTimeout(ctx, settleTime)
 		defer cancel()
-		return errors.Join(local.Await(ctx, func() error {
+		return errors.Join(harness.Await(ctx, func() error {
 			peak = max(peak, bytesOn(tight))
 			return node.Ready(ctx)
 		}), tight.Err())

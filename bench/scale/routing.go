@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // unmatchedBindings measures beside a second cluster that has none. The bindings share a first segment with the pushes,

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 const (
@@ -66,7 +66,7 @@ func (t *trial) judgeWave(ctx context.Context, count int64, aiming time.Duration
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
-	err = local.Await(ctx, func() error {
+	err = harness.Await(ctx, func() error {
 		queue, err := t.client.Queue(ctx, scheduledSubject)
 		if err == nil && queue.Ready < count {
 			return fmt.Errorf("%d of %d schedules have run", queue.Ready, count)

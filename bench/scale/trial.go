@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/bench/faults/rest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
@@ -35,7 +35,7 @@ type trial struct {
 	// title is set by the scenario, once it knows its counts.
 	title string
 
-	cluster *local.Cluster
+	cluster *harness.Cluster
 	client  *client.Client
 	// api is for the calls that the client would hide or add to.
 	api *rest.Client
@@ -55,7 +55,7 @@ func (t *trial) perform(ctx context.Context) error {
 }
 
 func (t *trial) onFreshCluster(ctx context.Context, work func() error) (err error) {
-	if t.cluster, err = local.Start(ctx, local.Config{Nodes: 3, Parent: t.data}); err != nil {
+	if t.cluster, err = harness.Start(ctx, harness.Config{Nodes: 3, Parent: t.data}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, t.cluster.Close()) }()

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 // upgrade fills a cluster of the last release, puts this build on it, and upgrades it while clients work on that backlog.
@@ -15,8 +15,8 @@ func upgrade(ctx context.Context, t *trial) error {
 	const subject = "backlog"
 	count := t.scaled(backlogMessages)
 	t.title = "an upgrade with " + commas(count) + " messages"
-	released, err := local.Released()
-	if errors.Is(err, local.ErrNoHistory) {
+	released, err := harness.Released()
+	if errors.Is(err, harness.ErrNoHistory) {
 		t.report("did not run", err.Error())
 		return nil
 	}

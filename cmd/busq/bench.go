@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const benchHelp = `Put load on a running cluster, and report the rate and the latency.
@@ -26,7 +26,7 @@ message came out exactly once, unchanged. Progress goes to standard error.`
 
 func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 	var (
-		config    bench.Config
+		config    load.Config
 		noMerging bool
 	)
 	command := &cobra.Command{
@@ -36,7 +36,7 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 		Example: `  busq bench --clients 4 --batch 100 --size 256
   busq bench push --clients 64 --batch 1 --rate 2000 --json`,
 		Args:      between(0, 1),
-		ValidArgs: []string{string(bench.PushLockDelete), string(bench.Push), string(bench.Request), string(bench.FanOut)},
+		ValidArgs: []string{string(load.PushLockDelete), string(load.Push), string(load.Request), string(load.FanOut)},
 	}
 	flags := command.Flags()
 	positiveFlag(flags, &config.Clients, "clients", 4, "how many push, send or request at once")
@@ -50,12 +50,12 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 	flags.BoolVar(&noMerging, "no-merging", false, "make each call an HTTP request of its own, as separate programs would")
 
 	command.RunE = func(command *cobra.Command, arguments []string) error {
-		config.Workload = bench.PushLockDelete
+		config.Workload = load.PushLockDelete
 		if len(arguments) > 0 {
-			config.Workload = bench.Workload(arguments[0])
+			config.Workload = load.Workload(arguments[0])
 		}
 		batch, receivers := 100, config.Clients
-		if config.Workload == bench.Request {
+		if config.Workload == load.Request {
 			batch, receivers = 1, 1
 		}
 		config.Batch, config.Receivers = cmp.Or(config.Batch, batch), cmp.Or(config.Receivers, receivers)
@@ -63,7 +63,7 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 			config.Duration = 0
 		}
 		out := newOutput()
-		config.Progress = func(p bench.Progress) {
+		config.Progress = func(p load.Progress) {
 			out.note("%4.0fs  %s acknowledged, %s received", p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged), humanize.Comma(p.Received))
 		}
 		cluster, err := connect()
@@ -83,28 +83,28 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 	return command
 }
 
-func runBench(ctx context.Context, cluster client.Config, config bench.Config) (bench.Result, error) {
-	target, err := bench.NewTarget(cluster)
+func runBench(ctx context.Context, cluster client.Config, config load.Config) (load.Result, error) {
+	target, err := load.NewTarget(cluster)
 	if err != nil {
-		return bench.Result{}, usage("%v", err)
+		return load.Result{}, usage("%v", err)
 	}
 	config.Queue, config.Bus = target, target
 	ctx, stop := interruptible(ctx) // so that the run's queue is purged
 	defer stop()
-	result, err := bench.Run(ctx, config)
-	if errors.Is(err, bench.ErrConfig) {
+	result, err := load.Run(ctx, config)
+	if errors.Is(err, load.ErrConfig) {
 		err = usage("%v", err)
 	}
 	return result, cmp.Or(ctx.Err(), err, target.Close())
 }
 
-func (o *output) benchResult(result bench.Result) error {
+func (o *output) benchResult(result load.Result) error {
 	unit := "messages"
-	if result.Workload == bench.FanOut {
+	if result.Workload == load.FanOut {
 		unit = "deliveries"
 	}
 	rows := [][]any{{"LATENCY (ms)", "P50", "P99", "P99.9", "MAX"}}
-	row := func(name string, latency bench.Latency) {
+	row := func(name string, latency load.Latency) {
 		if latency.Max > 0 {
 			rows = append(rows, []any{name, latency.P50, latency.P99, latency.P999, latency.Max})
 		}

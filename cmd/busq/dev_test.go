@@ -16,13 +16,14 @@ import (
 
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/raft/porttest"
 )
 
 // freePorts finds the first of six in a row.
 func freePorts(t *testing.T) int {
 	for {
-		free, err := local.FreeAddresses(devPorts)
+		free, err := porttest.FreeAddresses(devPorts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -38,7 +39,7 @@ func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	data, port := t.TempDir(), strconv.Itoa(freePorts(t))
-	dev, err := local.Launch(busq(t, nil, "dev", "--data", data, "--port", port, "--restart-after", "0", "--json"), filepath.Join(data, "log"))
+	dev, err := harness.Launch(busq(t, nil, "dev", "--data", data, "--port", port, "--restart-after", "0", "--json"), filepath.Join(data, "log"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,7 +82,7 @@ func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	spare, err := local.FreeAddresses(1)
+	spare, err := porttest.FreeAddresses(1)
 	if err != nil {
 		t.Fatal(err)
 	}

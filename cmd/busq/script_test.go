@@ -16,7 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/busq/busq/api/server/servertest"
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/raft/porttest"
 )
 
 // patience bounds a wait for something that is sure to happen, on a machine that may be busy.
@@ -60,7 +61,7 @@ func runScripts(t *testing.T, folder string, setUp func(*testscript.Env) error) 
 	testscript.Run(t, testscript.Params{
 		Dir: folder,
 		Setup: func(env *testscript.Env) error {
-			addresses, err := local.FreeAddresses(1)
+			addresses, err := porttest.FreeAddresses(1)
 			if err == nil {
 				// ADDRESS is for a script that starts a node.
 				env.Vars = append(append(env.Vars, variables()...), "ADDRESS="+addresses[0])
@@ -108,5 +109,5 @@ func await(ts *testscript.TestScript, _ bool, arguments []string) {
 func eventually(check func() error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	return local.Await(ctx, check)
+	return harness.Await(ctx, check)
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/raft/porttest"
 )
 
 type meshNode struct {
@@ -99,12 +99,12 @@ func TestNodesThatDialEachOtherLinkOnce(t *testing.T) {
 }
 
 func TestADeadPeerIsGoneAndLinkedAgainWhenItReturns(t *testing.T) {
-	free, err := local.FreeAddresses(1)
+	free, err := porttest.FreeAddresses(1)
 	if err != nil {
 		t.Fatal(err)
 	}
 	start := func() *meshNode {
-		listener, err := local.Listen(free[0])
+		listener, err := porttest.Listen(free[0])
 		if err != nil {
 			t.Fatal(err)
 		}

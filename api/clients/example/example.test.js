@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { startNodeRed } from "../node-red/test/node-red.js";
-import { describeInBrowser, launchBrowser } from "../testing/browser.js";
-import { startCluster, until } from "../testing/cluster.js";
+import { describeInBrowser, launchBrowser } from "../js/testing/browser.js";
+import { startCluster, until } from "../js/testing/cluster.js";
 
 const here = (path) => join(import.meta.dirname, path);
 const PYTHON = process.env.BUSQ_PYTHON ?? here("../../../.tools/venv/bin/python");

@@ -1,7 +1,7 @@
 // Has busq retain the motor's state, serves the screen, and prints a link to it with a token that may only start and watch the motor.
 import { readFile } from "node:fs/promises";
 import { Client } from "../js/src/index.js";
-import { serveSite } from "../testing/browser.js";
+import { serveSite } from "../js/testing/browser.js";
 
 const client = new Client();
 await client.setPolicy("motor.state", { retain: true });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client } from "../../clients/js/src/index.js";
-import { until } from "../../clients/testing/cluster.js";
+import { until } from "../../clients/js/testing/cluster.js";
 import { describeConsole, open } from "./rig.js";
 
 const outcomesIn = (dialog) => dialog.locator("td[data-label=Outcome]").allTextContents();

@@ -5,8 +5,8 @@ import { execFile } from "node:child_process";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { Client, raw } from "../../clients/js/src/index.js";
-import { until } from "../../clients/testing/cluster.js";
-import { FRAGILE_PAYLOADS } from "../../clients/testing/payloads.js";
+import { until } from "../../clients/js/testing/cluster.js";
+import { FRAGILE_PAYLOADS } from "../../clients/js/testing/payloads.js";
 import { MARKUP, describeConsole, open } from "./rig.js";
 
 describeConsole("everyday work", () => {

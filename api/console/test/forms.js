@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { until } from "../../clients/testing/cluster.js";
+import { until } from "../../clients/js/testing/cluster.js";
 import { describeConsole, open } from "./rig.js";
 
 describeConsole("forms", () => {

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
-import { freePort, until } from "../../clients/testing/cluster.js";
+import { freePort, until } from "../../clients/js/testing/cluster.js";
 
 const installed = (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, "nginx")));
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { startCluster } from "../../clients/testing/cluster.js";
+import { startCluster } from "../../clients/js/testing/cluster.js";
 import { NEEDS_NGINX, startNginx } from "./nginx.js";
 import { describeConsole, open as openConsole } from "./rig.js";
 

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { after } from "node:test";
 import { Client } from "../../clients/js/src/index.js";
-import { describeInBrowser, launchBrowser } from "../../clients/testing/browser.js";
-import { startCluster } from "../../clients/testing/cluster.js";
+import { describeInBrowser, launchBrowser } from "../../clients/js/testing/browser.js";
+import { startCluster } from "../../clients/js/testing/cluster.js";
 
 export const MARKUP = "<img src=x onerror=alert(1)><b>it's bold</b>";
 

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { raw } from "../../clients/js/src/index.js";
-import { until } from "../../clients/testing/cluster.js";
-import { FRAGILE_PAYLOADS } from "../../clients/testing/payloads.js";
+import { until } from "../../clients/js/testing/cluster.js";
+import { FRAGILE_PAYLOADS } from "../../clients/js/testing/payloads.js";
 import { describeConsole, open } from "./rig.js";
 
 describeConsole("schedules", () => {

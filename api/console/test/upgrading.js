@@ -5,7 +5,7 @@ import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { freePort, startCluster, until } from "../../clients/testing/cluster.js";
+import { freePort, startCluster, until } from "../../clients/js/testing/cluster.js";
 import { describeConsole, open } from "./rig.js";
 
 const FORMAT_1 = join(import.meta.dirname, "../../../cmd/busq/testdata/released/v1/data");

@@ -9,7 +9,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/history"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (

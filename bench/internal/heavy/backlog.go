@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -176,7 +176,7 @@ func singles(ctx context.Context, t *trial) (step, error) {
 				times[subject] = append(times[subject], took)
 			}
 		}
-		t.report(Figure{Name: "against batches", Unit: "x", Value: bench.Median(times[singly]) / bench.Median(times[batched]), Limit: maxSinglesCost})
+		t.report(Figure{Name: "against batches", Unit: "x", Value: load.Median(times[singly]) / load.Median(times[batched]), Limit: maxSinglesCost})
 		return ctx.Err()
 	}, each(ctx, smallCallers, count, func(ctx context.Context, _ int) error { return t.pushOne(ctx, singly, "") })
 }

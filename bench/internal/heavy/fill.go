@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
@@ -48,7 +48,7 @@ func batchBody(first, end int, draft drafter) []byte {
 // fullBody is a batch of nearly 8 MiB of random text.
 func fullBody(subject string) []byte {
 	return batchBody(0, fullCount, func(dst []byte, i int) []byte {
-		return bench.AppendPayload(fmt.Appendf(dst, `"subject":%q,"payload":`, subject), int64(i), largeBytes)
+		return load.AppendPayload(fmt.Appendf(dst, `"subject":%q,"payload":`, subject), int64(i), largeBytes)
 	})
 }
 

@@ -10,13 +10,13 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/busq/busq/bench/local"
+	"github.com/busq/busq/bench/harness"
 )
 
 const tiny = 0.002
 
 func loneNode(t *testing.T) Config {
-	cluster := local.StartTest(t, local.Config{})
+	cluster := harness.StartTest(t, harness.Config{})
 	return Config{URL: cluster.Nodes[0].URL, Token: cluster.AdminToken, Scale: tiny, CleanUp: true}
 }
 

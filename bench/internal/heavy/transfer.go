@@ -8,13 +8,13 @@ import (
 	"net/http"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 const transferCount, transferBytes = 1_000_000, 256
 
 func ordinary(dst []byte, i int) []byte {
-	return bench.AppendPayload(fmt.Appendf(dst, `"subject":%q,"payload":`, deepQueue), int64(i), transferBytes)
+	return load.AppendPayload(fmt.Appendf(dst, `"subject":%q,"payload":`, deepQueue), int64(i), transferBytes)
 }
 
 func move(ctx context.Context, t *trial) (step, error) {

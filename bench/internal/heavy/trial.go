@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/busq/busq/bench"
+	"github.com/busq/busq/bench/load"
 )
 
 // shortestShare keeps a load's durations meaningful at a tiny scale.
@@ -63,14 +63,14 @@ func (t *trial) report(figure Figure) {
 func (t *trial) timed(name string, limit time.Duration, call func() error) {
 	took, err := timeOf(call)
 	t.check(err)
-	t.report(Figure{Name: name, Unit: "ms", Value: took, Limit: bench.Milliseconds(limit)})
+	t.report(Figure{Name: name, Unit: "ms", Value: took, Limit: load.Milliseconds(limit)})
 }
 
 // timeOf is in milliseconds.
 func timeOf(call func() error) (float64, error) {
 	startedAt := time.Now()
 	err := call()
-	return bench.Milliseconds(time.Since(startedAt)), err
+	return load.Milliseconds(time.Since(startedAt)), err
 }
 
 // atOnce has each of the callers make one call, and records those that fail.
@@ -84,12 +84,12 @@ func (t *trial) atOnce(callers int, call func(caller int) error) {
 
 // repeatedly has the callers call again and again, until the time is up and some call has succeeded. Then they hang
 // up. A caller stops at its first failure. The result is the latency of the calls that succeeded.
-func (t *trial) repeatedly(ctx context.Context, callers int, duration time.Duration, call func(ctx context.Context, caller int) error) bench.Latency {
+func (t *trial) repeatedly(ctx context.Context, callers int, duration time.Duration, call func(ctx context.Context, caller int) error) load.Latency {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	deadline := time.Now().Add(duration)
 	startTimer := sync.OnceFunc(func() { time.AfterFunc(time.Until(deadline), hangUp) })
-	var latency bench.Histogram
+	var latency load.Histogram
 	t.atOnce(callers, func(caller int) error {
 		for {
 			startedAt := time.Now()

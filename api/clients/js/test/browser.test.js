@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { after, before, test } from "node:test";
-import { describeInBrowser, launchBrowser, serveSite } from "../../testing/browser.js";
-import { freePort, startCluster, until } from "../../testing/cluster.js";
+import { describeInBrowser, launchBrowser, serveSite } from "../testing/browser.js";
+import { freePort, startCluster, until } from "../testing/cluster.js";
 import { Client, raw } from "../src/index.js";
 
 /* global client, heard, gaps -- the page's, as openTab makes them */

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { after, before, describe, test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { startCluster, until } from "../../testing/cluster.js";
-import { FRAGILE_PAYLOADS } from "../../testing/payloads.js";
+import { startCluster, until } from "../testing/cluster.js";
+import { FRAGILE_PAYLOADS } from "../testing/payloads.js";
 import { Client, raw } from "../src/index.js";
 
 describe("the client", { concurrency: true }, () => {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { after, before, test } from "node:test";
-import { startCluster, until } from "../../testing/cluster.js";
+import { startCluster, until } from "../testing/cluster.js";
 import { Client } from "../src/index.js";
 
 let cluster;

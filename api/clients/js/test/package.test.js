@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { startCluster } from "../../testing/cluster.js";
+import { startCluster } from "../testing/cluster.js";
 
 const PACKAGE = join(import.meta.dirname, "..");
 

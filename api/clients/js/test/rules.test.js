@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { runInNewContext } from "node:vm";
-import { startCluster, until } from "../../testing/cluster.js";
+import { startCluster, until } from "../testing/cluster.js";
 import { Client } from "../src/index.js";
 
 const cluster = await startCluster({ size: 1 });

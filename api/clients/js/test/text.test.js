@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { FRAGILE_PAYLOADS } from "../../testing/payloads.js";
+import { FRAGILE_PAYLOADS } from "../testing/payloads.js";
 import { Client, raw, toSubject } from "../src/index.js";
 import { decode, encode } from "../src/json.js";
 import { checkPattern, checkSubject, matches } from "../src/subject.js";

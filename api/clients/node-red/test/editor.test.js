@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { after, before, test } from "node:test";
-import { describeInBrowser, launchBrowser } from "../../testing/browser.js";
+import { describeInBrowser, launchBrowser } from "../../js/testing/browser.js";
 import { startNodeRed } from "./node-red.js";
 
 /** What each dialog must show for a new node, by the id of its field. */

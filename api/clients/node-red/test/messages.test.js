@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { until } from "../../testing/cluster.js";
+import { until } from "../../js/testing/cluster.js";
 import { caught, chain, code, gate, messageIn, messageOut, probe, reply, startRig } from "./rig.js";
 
 const { ask, arrivals, call, cluster, deploy, open, red, seen, subscriptions } = await startRig();

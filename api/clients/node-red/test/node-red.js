@@ -7,7 +7,7 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { freePort, until } from "../../testing/cluster.js";
+import { freePort, until } from "../../js/testing/cluster.js";
 
 const RED = createRequire(import.meta.url).resolve("node-red/red.js");
 

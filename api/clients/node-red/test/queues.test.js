@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { until } from "../../testing/cluster.js";
+import { until } from "../../js/testing/cluster.js";
 import { caught, chain, code, gate, messageIn, messageOut, probe, queueDone, queueIn, queuePush, reply, startRig } from "./rig.js";
 
 const { ask, arrivals, call, cluster, deploy, listening, open, red, seen } = await startRig(3);

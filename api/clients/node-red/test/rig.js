@@ -2,7 +2,7 @@
 // busq over plain HTTP, so that what they see does not pass through the client under test.
 import { randomUUID } from "node:crypto";
 import { after } from "node:test";
-import { startCluster, until } from "../../testing/cluster.js";
+import { startCluster, until } from "../../js/testing/cluster.js";
 import { startNodeRed } from "./node-red.js";
 
 /** @typedef {{type: string, id?: string, wires?: string[][], [field: string]: unknown}} Spec */

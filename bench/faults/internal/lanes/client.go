@@ -11,8 +11,8 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // A client stays with one node until that fails it, so that some are on each side of a partition.

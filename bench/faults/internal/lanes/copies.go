@@ -7,7 +7,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // smallLimit is reached before a lane ends, unless faults hold it up. From then on one queue refuses each whole push.

@@ -11,7 +11,7 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/history"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // The search for an order is exponential in the calls of unknown outcome, so a lane stops at either limit.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // raceSpan is how long a lane's clients go on starting calls.

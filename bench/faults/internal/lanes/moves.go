@@ -6,7 +6,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // moveBacklog is more than one command moves, so that a fault can fall in the middle of a move.

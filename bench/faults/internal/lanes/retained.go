@@ -8,7 +8,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // maxPolls keeps screens short, since it is their start that races with the writers.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/rest"
 	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // scheduleRuns is how many runs a lane watches, however long the faults make that take.

@@ -1,0 +1,132 @@
+package codec
+
+import (
+	"encoding/base64"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue"
+	"github.com/busq/busq/queue/state"
+)
+
+// messageFieldBytes is about what a message takes beside its subject and content.
+const messageFieldBytes = 256
+
+// Messages appends a list of queued messages.
+func (b *Buffer) Messages(messages []state.Message, peeked bool) *Buffer {
+	size := 0
+	for i := range messages {
+		size += len(messages[i].Subject) + len(messages[i].Payload) + len(messages[i].Meta) + messageFieldBytes
+		if messages[i].Binary {
+			size += len(messages[i].Payload) / 3
+		}
+	}
+	b.grow(size)
+	b.Raw("[")
+	for i := range messages {
+		b.Comma(i).Message(&messages[i], peeked)
+	}
+	return b.Raw("]")
+}
+
+// Message appends a queued message, with its state if it is only being looked at.
+func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
+	b.Raw(`{"id":`).Word(m.ID).Raw(`,"subject":`).Word(m.Subject).payload(m.Payload, m.Binary)
+	b.OptionalJSON(`,"meta":`, m.Meta).Raw(`,"attempts":`).Number(int64(m.Attempts))
+	b.Raw(`,"pushed_at":`).Time(m.PushedAt).Raw(`,"expires_at":`).Time(m.ExpiresAt)
+	b.optionalText(`,"entity":`, m.Entity).OptionalNumber(`,"priority":`, int64(m.Priority))
+	b.optionalText(`,"origin":`, m.Origin).optionalText(`,"first_id":`, m.FirstID)
+	switch {
+	case peeked:
+		b.Raw(`,"state":`).Word(m.State.String()).optionalText(`,"reason":`, m.Reason)
+		b.OptionalTime(`,"locked_until":`, m.LockedUntil).OptionalTime(`,"ready_at":`, m.ReadyAt)
+	case m.Receipt != "":
+		b.Raw(`,"receipt":`).Word(m.Receipt).Raw(`,"locked_until":`).Time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)
+	}
+	return b.Raw("}")
+}
+
+func (b *Buffer) payload(payload []byte, binary bool) *Buffer {
+	if !binary {
+		return b.Raw(`,"payload":`).JSON(payload)
+	}
+	b.Bytes = base64.StdEncoding.AppendEncode(b.Raw(`,"payload":"`).Bytes, payload)
+	return b.Raw(`","binary":true`)
+}
+
+// Words appends a list of strings that need no escapes.
+func (b *Buffer) Words(words []string) *Buffer {
+	b.Raw("[")
+	for i, word := range words {
+		b.Comma(i).Word(word)
+	}
+	return b.Raw("]")
+}
+
+// Texts appends a list of any strings.
+func (b *Buffer) Texts(texts []string) *Buffer {
+	b.Raw("[")
+	for i, text := range texts {
+		b.Comma(i).Text(text)
+	}
+	return b.Raw("]")
+}
+
+// Expiry converts the way in which the queue writes never to wire's.
+func Expiry(expiry time.Duration) time.Duration {
+	if expiry == queue.Never {
+		return time.Duration(wire.Never)
+	}
+	return expiry
+}
+
+func (b *Buffer) Problem(p *wire.Problem) *Buffer {
+	b.Raw(`{"title":`).Text(p.Title).Raw(`,"status":`).Number(int64(p.Status))
+	b.Raw(`,"code":`).Text(string(p.Code)).Raw(`,"detail":`).Text(p.Detail)
+	if p.Moved != nil {
+		b.Raw(`,"moved":`).Number(*p.Moved)
+	}
+	return b.OptionalJSON(`,"details":`, p.Details).optionalText(`,"id":`, p.ID).Raw("}")
+}
+
+// draft appends a message as a batch would have it.
+func (b *Buffer) draft(d *state.Draft) *Buffer {
+	b.Raw(`{"subject":`).Word(d.Subject).payload(d.Payload, d.Binary).OptionalJSON(`,"meta":`, d.Meta)
+	if d.Expiry != 0 {
+		b.Raw(`,"expiry":`).Word(wire.Duration(Expiry(d.Expiry)).String())
+	}
+	if d.Delay != 0 {
+		b.Raw(`,"delay":`).Word(wire.Duration(d.Delay).String())
+	}
+	if d.IfWaiting != state.Add {
+		b.Raw(`,"if_waiting":`).Word(string(IfWaitingNames[d.IfWaiting]))
+	}
+	return b.optionalText(`,"entity":`, d.Entity).OptionalNumber(`,"priority":`, int64(d.Priority)).OptionalNumber(`,"hops":`, int64(d.Hops)).Raw("}")
+}
+
+// IfWaitingNames is in the order of state's choices.
+var IfWaitingNames = []wire.IfWaiting{state.Add: wire.IfWaitingAdd, state.Keep: wire.IfWaitingKeep, state.Replace: wire.IfWaitingReplace}
+
+func (b *Buffer) Schedule(s *state.Schedule) *Buffer {
+	b.Skew = 0 // its times are by the wall clocks already
+	b.Raw(`{"name":`).Word(s.Name).optionalText(`,"cron":`, s.Cron)
+	if s.Every != 0 {
+		b.Raw(`,"every":`).Word(wire.Duration(s.Every).String())
+	}
+	b.Raw(`,"timezone":`).Text(s.Timezone).Raw(`,"message":`).draft(&s.Message).optionalText(`,"by":`, s.By)
+	b.Raw(`,"next_at":`).Time(s.NextAt).Raw(`,"last_at":`).Time(s.LastAt).Raw(`,"last_error":`)
+	if s.LastError == "" {
+		return b.Raw("null}")
+	}
+	return b.Text(s.LastError).Raw("}")
+}
+
+// Replaced appends a count that is not zero, or that was asked for.
+func (b *Buffer) Replaced(drafts []state.Draft, count int64) *Buffer {
+	for i := range drafts {
+		if count > 0 || drafts[i].IfWaiting == state.Replace {
+			return b.Raw(`,"replaced":`).Number(count)
+		}
+	}
+	return b
+}

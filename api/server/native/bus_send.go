@@ -1,0 +1,107 @@
+package native
+
+import (
+	"net/http"
+
+	"github.com/busq/busq/api/server/codec"
+	"github.com/busq/busq/api/server/rest"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bus"
+	"github.com/busq/busq/log/problem"
+)
+
+var (
+	sendBatchFields = codec.Fields{"messages!"}
+	sendFields      = codec.Fields{"subject!", "payload!", "scope", "meta", "hops"}
+)
+
+// busCaller is the call's token, as the bus knows it.
+func busCaller(c *rest.Call) bus.Caller {
+	return bus.Caller{Project: c.Project, TokenID: c.Token.ID, Name: c.Token.Name, Receive: c.Token.Receive, Broadcasts: c.Token.Broadcasts}
+}
+
+// crossesProjects reports whether a scope crosses projects.
+func crossesProjects(c *rest.Call, scope string) (bool, error) {
+	switch {
+	case wire.Scope(scope) == wire.ScopeProject:
+		return false, nil
+	case wire.Scope(scope) != wire.ScopeAll:
+		return false, problem.Invalid("scope is %.40q; it must be all or project", scope)
+	case !c.Token.Broadcasts:
+		return false, problem.New(wire.CodeForbidden, "this token has broadcasts off, so it may not use scope all; leave out scope")
+	default:
+		return true, nil
+	}
+}
+
+// singleSend reads a message whose body is the payload.
+func singleSend(c *rest.Call) bus.Message {
+	name := c.Param(0)
+	c.Fail(c.MaySend(name))
+	m := bus.Message{Subject: name, Broadcast: c.Token.Broadcasts, Hops: c.Hops(), Meta: c.Meta(), Payload: c.Payload(wire.MaxPayloadBytes)}
+	if c.Has("scope") {
+		var err error
+		m.Broadcast, err = crossesProjects(c, c.Text("scope", ""))
+		c.Fail(err)
+	}
+	return m
+}
+
+// spend returns the fault in the call's input, or else charges it to its token's
+// rate limit.
+func spend(c *rest.Call, messages int) error {
+	if c.Err != nil {
+		return c.Err
+	}
+	return c.Token.Spend(messages)
+}
+
+func Send(c *rest.Call) error {
+	m := singleSend(c)
+	if err := spend(c, 1); err != nil {
+		return err
+	}
+	receivers := c.Bus.Send(c.Ctx, c.Project, []bus.Message{m})
+	return c.Answer(http.StatusAccepted, codec.NewBuffer().Raw(`{"receivers":`).Number(int64(receivers[0])).Raw("}"))
+}
+
+func SendBatch(c *rest.Call) error {
+	messages := make([]bus.Message, 0, codec.LikelyMessages(c.Body))
+	c.Envelope(sendBatchFields, func(r *codec.Reader, _ string) {
+		r.List(wire.MaxBatch, func() { messages = append(messages, readMessage(c, r)) })
+	})
+	if len(messages) == 0 {
+		c.Fail(problem.Invalid("messages is empty; send at least one"))
+	}
+	if err := spend(c, len(messages)); err != nil {
+		return err
+	}
+	answer := codec.NewBuffer().Raw(`{"receivers":[`)
+	for i, receivers := range c.Bus.Send(c.Ctx, c.Project, messages) {
+		answer.Comma(i).Number(int64(receivers))
+	}
+	return c.Answer(http.StatusAccepted, answer.Raw("]}"))
+}
+
+func readMessage(c *rest.Call, r *codec.Reader) bus.Message {
+	m := bus.Message{Broadcast: c.Token.Broadcasts}
+	r.Object(sendFields, func(field string) { readField(c, r, &m, field) })
+	return m
+}
+
+func readField(c *rest.Call, r *codec.Reader, m *bus.Message, field string) {
+	switch field {
+	case "subject":
+		m.Subject = r.SendTo()
+	case "payload":
+		m.Payload = r.Payload()
+	case "scope":
+		var err error
+		m.Broadcast, err = crossesProjects(c, string(r.Unquoted()))
+		r.Place(err)
+	case "meta":
+		m.Meta = r.Meta()
+	case "hops":
+		m.Hops = r.Hops()
+	}
+}

@@ -1,0 +1,66 @@
+package native
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/busq/busq/api/server/codec"
+	"github.com/busq/busq/api/server/rest"
+	"github.com/busq/busq/bus"
+)
+
+// spoolBytes is how much of an answer is gathered before it is written.
+const spoolBytes = 64 << 10
+
+// A spool writes bus messages in parts. Subscribers share a message's bytes, and
+// gathering each answer whole would make one large message as many copies as it
+// has readers.
+type spool struct {
+	*codec.Buffer
+	call        *rest.Call
+	contentType []string
+	// oneLine turns the line breaks between a payload's tokens into spaces.
+	oneLine bool
+	err     error
+}
+
+func (s *spool) delivery(m bus.Delivery) {
+	s.Raw(`{"seq":`).Number(int64(m.Seq)).Raw(",")
+	for rest := m.Fields; len(rest) > 0; {
+		part := rest[:min(len(rest), spoolBytes)]
+		rest = rest[len(part):]
+		if len(s.Bytes)+len(part) > spoolBytes {
+			s.flush()
+		}
+		s.JSON(part)
+		if s.oneLine {
+			blankLineBreaks(s.Bytes[len(s.Bytes)-len(part):])
+		}
+	}
+	if m.ReplyTo != "" {
+		s.Raw(`,"reply_to":`).Word(m.ReplyTo)
+	}
+	s.Raw("}")
+}
+
+// blankLineBreaks leaves strings alone, since JSON has no raw line break in one.
+func blankLineBreaks(json []byte) {
+	for _, lineBreak := range [...]byte{'\n', '\r'} {
+		rest := json
+		for at := bytes.IndexByte(rest, lineBreak); at >= 0; at = bytes.IndexByte(rest, lineBreak) {
+			rest[at], rest = ' ', rest[at+1:]
+		}
+	}
+}
+
+// flush writes what is gathered, beginning the answer if need be. After a failure
+// it only discards.
+func (s *spool) flush() {
+	if !s.call.Writer.Written() {
+		s.call.Begin(http.StatusOK, s.contentType)
+	}
+	if s.err == nil && len(s.Bytes) > 0 {
+		_, s.err = s.call.Write(s.Bytes)
+	}
+	s.Bytes = s.Bytes[:0]
+}

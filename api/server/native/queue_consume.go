@@ -1,0 +1,95 @@
+package native
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/busq/busq/api/server/codec"
+	"github.com/busq/busq/api/server/rest"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue"
+	"github.com/busq/busq/queue/state"
+)
+
+var (
+	receiptFields = codec.Fields{"receipts!"}
+	releaseFields = codec.Fields{"receipts!", "reason", "dead"}
+)
+
+func Take(c *rest.Call) error {
+	if c.Request.Header[wire.HeaderIdempotencyKey] != nil {
+		return problem.Invalid("take is at-most-once and cannot be repeated, so it takes no Idempotency-Key; use lock, then delete")
+	}
+	return handOut(c, 0)
+}
+
+func Lock(c *rest.Call) error {
+	return handOut(c, leaseOption(c))
+}
+
+func leaseOption(c *rest.Call) time.Duration {
+	return c.Duration("lease", wire.DefaultLease, codec.AnyLease)
+}
+
+func handOut(c *rest.Call, lease time.Duration) error {
+	call := queue.HandOutCall{Caller: c.Caller(), Pattern: c.Param(0), Max: c.Max(1), Lease: lease, Key: c.IdempotencyKey()}
+	wait := c.Wait()
+	var receipts []string
+	if lease > 0 && c.HasFields() {
+		c.Envelope(codec.Fields{"delete"}, func(r *codec.Reader, _ string) { receipts = r.Texts(wire.MaxBatch) })
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	locked, err := c.Queue.LockNext(c.Ctx, call, receipts, wait)
+	if err != nil {
+		return err
+	}
+	answer := c.NewBuffer().Raw(`{"messages":`).Messages(locked.Messages, false)
+	if receipts != nil {
+		answer.Raw(`,"failed":`).Texts(locked.Failed)
+	}
+	return c.Answer(http.StatusOK, answer.Raw("}"))
+}
+
+func DeleteLocked(c *rest.Call) error {
+	return settle(c, queue.SettleCall{Verb: state.Delete}, receiptFields)
+}
+
+func Extend(c *rest.Call) error {
+	return settle(c, queue.SettleCall{Verb: state.Extend, Lease: leaseOption(c)}, receiptFields)
+}
+
+func Release(c *rest.Call) error {
+	call := queue.SettleCall{Verb: state.Release, Uncounted: !c.Flag("count", true)}
+	if c.Has("delay") {
+		call.Delay = new(c.Duration("delay", 0, codec.AnyDelay))
+	}
+	return settle(c, call, releaseFields)
+}
+
+func settle(c *rest.Call, call queue.SettleCall, allowed codec.Fields) error {
+	call.Caller = c.Caller()
+	c.Envelope(allowed, func(r *codec.Reader, field string) {
+		switch field {
+		case "receipts":
+			call.Receipts = r.Texts(wire.MaxBatch)
+		case "reason":
+			call.Reason = r.Text()
+		case "dead":
+			call.Dead = r.Flag()
+		}
+	})
+	if len(call.Receipts) == 0 {
+		c.Fail(problem.Invalid("receipts is empty; send at least one"))
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	settled, err := c.Queue.Settle(c.Ctx, call)
+	if err != nil {
+		return err
+	}
+	return c.Answer(http.StatusOK, c.NewBuffer().Raw(`{"failed":`).Texts(settled.Failed).OptionalTime(`,"locked_until":`, settled.LockedUntil).Raw("}"))
+}

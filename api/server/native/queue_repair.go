@@ -1,0 +1,74 @@
+package native
+
+import (
+	"net/http"
+
+	"github.com/busq/busq/api/server/codec"
+	"github.com/busq/busq/api/server/rest"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/state"
+)
+
+func DeleteMessage(c *rest.Call) error {
+	name, force := c.Param(0), c.Flag("force", false)
+	if c.Err != nil {
+		return c.Err
+	}
+	if err := c.Queue.Remove(c.Ctx, c.Caller(), name, c.Param(1), force); err != nil {
+		return err
+	}
+	return c.NoContent()
+}
+
+func Purge(c *rest.Call) error {
+	name, entity, states := c.Param(0), entityOption(c), stateOption(c)
+	if !c.Has("state") {
+		c.Fail(problem.Invalid("a purge needs the option state: ready, locked, delayed, dead or all"))
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	deleted, err := c.Queue.PurgeEntity(c.Ctx, c.Caller(), name, entity, states)
+	if err != nil {
+		return err
+	}
+	return c.AnswerJSON(http.StatusOK, wire.Purged{Deleted: deleted})
+}
+
+func Redrive(c *rest.Call) error {
+	name, entity, expired := c.Param(0), entityOption(c), c.Flag("expired", false)
+	var given wire.Redrive
+	if body := string(codec.TrimSpace(c.Body)); body != "" && body != "{}" {
+		if c.Decode(&given); len(given.IDs) == 0 {
+			c.Fail(problem.Invalid("ids is empty; name at least one, or send no body to redrive all the dead"))
+		}
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	redriven, err := c.Queue.RedriveDead(c.Ctx, c.Caller(), state.Redrive{Subject: name, IDs: given.IDs, Expired: expired, Entity: entity})
+	if err != nil {
+		return err
+	}
+	return c.AnswerJSON(http.StatusOK, wire.Redriven{Redriven: redriven.Count, Expired: redriven.Expired})
+}
+
+func Move(c *rest.Call) error {
+	move := state.Move{
+		Subject: c.Param(0), To: c.Text("to", ""), States: stateOption(c), Entity: entityOption(c),
+		Since: c.Time("since"), Until: c.Time("until"), Keep: c.Flag("keep", false),
+	}
+	key := c.IdempotencyKey()
+	if !c.Has("to") || !c.Has("state") {
+		c.Fail(problem.Invalid("a move needs the options to, a subject, and state: ready, delayed, dead or all"))
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	moved, err := c.Queue.Move(c.Ctx, c.Caller(), move, key)
+	if err != nil {
+		return err
+	}
+	return c.AnswerJSON(http.StatusOK, wire.Moved{Moved: moved})
+}

@@ -1,0 +1,169 @@
+package runbook
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/harness"
+)
+
+// startReleasedSite is startSite on the last release. The operator's own program is this build.
+func startReleasedSite(t *testing.T, nodes int) (s *site, released string) {
+	released = harness.ReleasedTest(t)
+	s = newSite(t, nodes)
+	for _, node := range s.Nodes {
+		node.Binary = released
+	}
+	s.check(s.Start(s.ctx))
+	s.push(1, 2)
+	return s, released
+}
+
+// install restarts nodes in turn on another program.
+func (s *site) install(program string, nodes ...*harness.Node) {
+	s.Helper()
+	for _, node := range nodes {
+		s.stop(node)
+		node.Binary = program
+		s.start(node)
+	}
+}
+
+// with returns the site as an operator with another program sees it.
+func (s *site) with(program string) *site {
+	other := *s
+	other.program = program
+	return &other
+}
+
+func (s *site) awaitStatus(saying string) {
+	s.Helper()
+	s.await(func() error {
+		status, err := s.command("cluster", "status").CombinedOutput()
+		if err == nil && !strings.Contains(string(status), saying) {
+			err = errors.New("the status is\n" + string(status))
+		}
+		return err
+	})
+}
+
+// releaseUncounted makes a call that needs format 2.
+func (s *site) releaseUncounted(receipt string) (problem wire.Problem) {
+	s.Helper()
+	request, err := http.NewRequestWithContext(s.ctx, http.MethodPost, s.Nodes[0].URL+"/v1/locks/release?count=false", strings.NewReader(`{"receipts": ["`+receipt+`"]}`))
+	s.check(err)
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := s.web.Do(request)
+	s.check(err)
+	defer response.Body.Close()
+	s.check(json.NewDecoder(response.Body).Decode(&problem))
+	return problem
+}
+
+func (s *site) readFolder(folder string) map[string]string {
+	s.Helper()
+	files := map[string]string{}
+	s.check(filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		var data []byte
+		if err == nil && !entry.IsDir() {
+			data, err = os.ReadFile(path)
+		}
+		files[path] = string(data)
+		return err
+	}))
+	return files
+}
+
+func TestUpgradeFromTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	s, released := startReleasedSite(t, 3)
+	token, receipt := s.busq("token", "issue", "billing", "--role", "service"), s.lock()
+	var backup string
+	s.underLoad(func() {
+		s.install(s.program, s.Nodes...)
+		s.awaitVoters("n1", "n2", "n3")
+		s.install(released, s.Nodes...)
+		s.awaitVoters("n1", "n2", "n3")
+
+		s.install(s.program, s.Nodes[:2]...)
+		s.refused("upgrade_blocked", "cluster", "upgrade", "--json")
+		s.install(s.program, s.Nodes[2])
+		s.awaitStatus("An upgrade to format 2 is waiting")
+		s.awaitLog(s.Nodes[2], "an upgrade is waiting")
+		backup = s.backUp()
+		s.busq("cluster", "upgrade")
+		s.awaitStatus("Format 2 is in force.")
+	})
+	s.awaitVoters("n1", "n2", "n3")
+	s.token = token
+	s.busq("delete", receipt)
+	s.holds(2)
+
+	back := newSite(t, 1).with(released)
+	back.Nodes[0].Binary = released
+	back.busq("restore", "--data", back.Nodes[0].Data, backup)
+	back.start(back.Nodes[0])
+	back.holds(1, 2)
+}
+
+func TestACallThatNeedsTheUpgradeChangesNothing(t *testing.T) {
+	t.Parallel()
+	s, released := startReleasedSite(t, 1)
+	s.install(s.program, s.Nodes...)
+	receipt := s.lock()
+	before := s.busq("queue", "peek", "kept", "--json")
+	problem := s.releaseUncounted(receipt)
+	if problem.Code != wire.CodeUpgradeNeeded || !strings.Contains(problem.Detail, "busq cluster upgrade") {
+		t.Fatalf("the call gave %+v", problem)
+	}
+	s.install(released, s.Nodes...)
+	if after := s.busq("queue", "peek", "kept", "--json"); after != before {
+		t.Fatalf("the queue held\n%s\nand now holds\n%s", before, after)
+	}
+
+	s.install(s.program, s.Nodes...)
+	s.busq("cluster", "upgrade")
+	if problem := s.releaseUncounted(receipt); problem.Code != "" {
+		t.Fatalf("after the upgrade it gave %+v", problem)
+	}
+}
+
+func TestTheFirstReleaseRefusesWhatIsUpgradedAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	released := harness.ReleasedTest(t)
+	s := startSite(t, 3)
+	backup, restored := s.backUp(), filepath.Join(t.TempDir(), "data")
+	s.with(released).refused("newer busq", "restore", "--data", restored, backup)
+	if _, err := os.Stat(restored); !errors.Is(err, fs.ErrNotExist) {
+		t.Error("the refused restore made a folder")
+	}
+
+	node := s.Nodes[2]
+	s.awaitVoters("n1", "n2", "n3")
+	s.stop(node)
+	before, logged := s.readFolder(node.Data), len(node.Log())
+	node.Binary = released
+	s.refusesToStart(node, "written by a newer busq; upgrade this node")
+	s.with(released).refused("newer busq", "recover", "--data", node.Data)
+	if said := strings.TrimSpace(node.Log()[logged:]); strings.Contains(said, "\n") {
+		t.Errorf("it said more than one thing:\n%s", said)
+	}
+	if !maps.Equal(before, s.readFolder(node.Data)) {
+		t.Fatal("the folder has changed")
+	}
+
+	s.check(node.Empty())
+	s.check(node.Start())
+	s.awaitLog(s.leader(), "peer connection refused", "runs an older busq")
+	s.install(s.program, node)
+	s.awaitVoters("n1", "n2", "n3")
+	s.holds(1, 2)
+}

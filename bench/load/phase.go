@@ -1,0 +1,130 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// retryPause keeps a disturbed client from spinning on a system that refuses at once.
+	retryPause = 5 * time.Millisecond
+	// longestNap is how long a client that waits for its turn may overlook the end of a run.
+	longestNap = 50 * time.Millisecond
+)
+
+// A phase is one stretch of load, with its measurements: the warm-up, or the run proper.
+type phase struct {
+	run      *run
+	duration time.Duration
+	messages int64
+	disturb  func(context.Context, func() int64) error
+
+	startedAt time.Duration
+	ended     atomic.Bool
+	// failed counts the messages of calls that failed, which may never come out.
+	failed atomic.Int64
+	// turn is held by the client whose call is next, also while it waits. It guards offered.
+	turn    sync.Mutex
+	offered int64
+
+	calls, endToEnd Histogram
+	elapsed         time.Duration
+	gapMu           sync.Mutex
+	lastAnswerAt    time.Duration
+	longestGap      time.Duration
+}
+
+// apply returns when the load has ended and, if the workload has receivers, they have caught up.
+func (p *phase) apply(ctx context.Context) error {
+	r := p.run
+	noise() // made off the clock
+	r.phase.Store(p)
+	p.startedAt = r.ledger.now()
+	p.lastAnswerAt = p.startedAt
+	var clients sync.WaitGroup
+	for _, put := range r.puts {
+		clients.Go(func() { p.drive(ctx, put) })
+	}
+	if p.disturb != nil {
+		if err := p.disturb(ctx, r.ledger.acknowledged.Load); err != nil {
+			r.fail(err)
+		}
+		p.ended.Store(true)
+	}
+	clients.Wait()
+	err := ctx.Err()
+	if err == nil && r.Workload != Push {
+		err = r.ledger.settle(ctx)
+	}
+	p.elapsed = r.ledger.now() - p.startedAt
+	if r.Rate > 0 {
+		p.elapsed = max(p.elapsed, r.dueAfter(p.offered)) // the last call has its share of the time too
+	}
+	return err
+}
+
+func (p *phase) drive(ctx context.Context, put Put) {
+	r := p.run
+	payloads := make([][]byte, r.Batch)
+	for {
+		first, count, due := p.next(ctx)
+		if count == 0 {
+			return
+		}
+		for i := range count {
+			payloads[i] = appendStamped(payloads[i][:0], first+int64(i), due, r.Size)
+		}
+		switch err := put(ctx, payloads[:count]); {
+		case err == nil:
+			p.answered(due)
+			r.ledger.acknowledge(first, count)
+		case p.disturb != nil:
+			p.failed.Add(int64(count))
+			time.Sleep(retryPause)
+		default:
+			r.fail(fmt.Errorf("%s: %w", r.Workload, err))
+		}
+	}
+}
+
+// next waits until a call is due and there is room for it, and numbers its messages. It gives none at the end.
+func (p *phase) next(ctx context.Context) (first int64, count int, due time.Duration) {
+	r := p.run
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	if count = r.Batch; p.messages > 0 {
+		count = int(min(int64(count), p.messages-p.offered))
+	}
+	if r.Rate > 0 {
+		due = p.startedAt + r.dueAfter(p.offered)
+	}
+	if count == 0 || p.over(ctx, max(due, r.ledger.now())) {
+		return 0, 0, 0
+	}
+	for r.ledger.now() < due && ctx.Err() == nil {
+		nap(min(due-r.ledger.now(), longestNap))
+	}
+	if r.backlog > 0 && r.ledger.await(ctx, r.ledger.issued.Load()-p.failed.Load()-r.backlog) != nil {
+		return 0, 0, 0
+	}
+	if r.Rate == 0 {
+		due = r.ledger.now()
+	}
+	p.offered += int64(count)
+	return r.ledger.issued.Add(int64(count)) - int64(count), count, due
+}
+
+func (p *phase) over(ctx context.Context, at time.Duration) bool {
+	return ctx.Err() != nil || p.ended.Load() || p.duration > 0 && at-p.startedAt >= p.duration
+}
+
+func (p *phase) answered(due time.Duration) {
+	p.gapMu.Lock()
+	defer p.gapMu.Unlock()
+	now := p.run.ledger.now()
+	p.calls.Add(now - due)
+	p.longestGap, p.lastAnswerAt = max(p.longestGap, now-p.lastAnswerAt), now
+}
