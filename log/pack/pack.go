@@ -27,7 +27,7 @@ import (
 // Version is the first format, and MaxVersion the newest that this build knows.
 const (
 	Version    = 1
-	MaxVersion = 2
+	MaxVersion = 3
 )
 
 // ErrTooNew marks a record written by a later release.
