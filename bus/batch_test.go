@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // outcomes gathers how the items of a batch ended: as a payload, or as a code.
@@ -65,7 +67,7 @@ func TestEachReplyOfABatchReachesItsOwnAskersNode(t *testing.T) {
 		lost()
 		synctest.Wait()
 		c[0].ReplyAll(t.Context(), plant, []Answer{
-			{requests[2].ReplyTo, Reply{Code: codeRejected}}, {requests[3].ReplyTo, fortyTwo}, {requests[0].ReplyTo, Reply{Payload: []byte("7")}},
+			{requests[2].ReplyTo, Reply{Code: problem.CodeRejected}}, {requests[3].ReplyTo, fortyTwo}, {requests[0].ReplyTo, Reply{Payload: []byte("7")}},
 			{"nowhere", fortyTwo}, {requests[2].ReplyTo, fortyTwo}, {requests[1].ReplyTo, fortyTwo},
 		}, replied.end)
 		same(t, replied.received(), map[int]string{0: "", 1: "unavailable", 2: "", 3: "request_gone", 4: "request_gone", 5: ""})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // A Correlator joins a reply to the caller that waits for it. A bus request has
@@ -30,8 +32,8 @@ type request struct {
 
 	// These are under the correlator's lock.
 	waiters   []*waiter
-	receivers int      // those that have not dropped out; 0 unless the request is under way
-	refusal   *Refusal // why they dropped out
+	receivers int              // those that have not dropped out; 0 unless the request is under way
+	refusal   *problem.Refusal // why they dropped out
 }
 
 // Watch returns a channel that the next Wake of key closes. Call stop when done.
@@ -124,9 +126,9 @@ func (c *Correlator) finish(r *request, response Response, err error) {
 
 // dropOut takes one receiver out of its request. If it was the last, the request
 // fails: as busy only if all were.
-func (c *Correlator) dropOut(w *waiter, why *Refusal) {
+func (c *Correlator) dropOut(w *waiter, why *problem.Refusal) {
 	r := w.request
-	if r.refusal == nil || r.refusal.Code == codeBusy {
+	if r.refusal == nil || r.refusal.Code == problem.CodeReceiverBusy {
 		r.refusal = why
 	}
 	c.remove(w)
@@ -143,7 +145,7 @@ func (c *Correlator) waiterFor(replyTo string) *waiter {
 }
 
 // refuseFor drops out a receiver that will never be handed its request.
-func (c *Correlator) refuseFor(replyTo string, why *Refusal) {
+func (c *Correlator) refuseFor(replyTo string, why *problem.Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if w := c.waiterFor(replyTo); w != nil {
@@ -152,7 +154,7 @@ func (c *Correlator) refuseFor(replyTo string, why *Refusal) {
 }
 
 // retire drops a receiver out of all its requests, present and to come.
-func (c *Correlator) retire(r *route, why *Refusal) {
+func (c *Correlator) retire(r *route, why *problem.Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.ended = why
@@ -162,7 +164,7 @@ func (c *Correlator) retire(r *route, why *Refusal) {
 }
 
 // answer gives a receiver's reply to its request.
-func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *Refusal {
+func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *problem.Refusal {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	w := c.waiterFor(replyTo)
@@ -171,17 +173,17 @@ func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *Refusal
 	}
 	r := w.request
 	if !caller.Receive.Allows(r.subject) {
-		return refuse(codeForbidden, "this token may not receive from the request's subject, so it may not reply")
+		return problem.Refuse(problem.CodeForbidden, "this token may not receive from the request's subject, so it may not reply")
 	}
 	if !caller.Broadcasts && r.project != caller.Project {
-		return refuse(codeForbidden, "this token has broadcasts off, so it may not reply to another project")
+		return problem.Refuse(problem.CodeForbidden, "this token has broadcasts off, so it may not reply to another project")
 	}
 	if reply.Code == "" {
 		c.finish(r, Response{Payload: reply.Payload, Project: caller.Project}, nil)
 		return nil
 	}
-	refusal := &Refusal{Code: reply.Code, Detail: cmp.Or(reply.Message, defaultDetails[reply.Code]), Details: reply.Details}
-	if reply.Code == codeRejected {
+	refusal := &problem.Refusal{Code: reply.Code, Detail: cmp.Or(reply.Message, defaultDetails[reply.Code]), Details: reply.Details}
+	if reply.Code == problem.CodeRejected {
 		c.finish(r, Response{}, refusal)
 	} else {
 		c.dropOut(w, refusal)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // A frame goes between nodes as a byte for its tag, and then a versioned record.
@@ -95,13 +96,14 @@ func (f *requestFrame) Fields(c *pack.Codec) {
 // A refusalFrame says that a receiver will not be handed a request.
 type refusalFrame struct {
 	replyTo string
-	why     Refusal
+	why     problem.Refusal
 }
 
 func (*refusalFrame) tag() byte { return tagRefusal }
 
 func (f *refusalFrame) Fields(c *pack.Codec) {
-	packStrings(c, &f.replyTo, &f.why.Code, &f.why.Detail)
+	pack.String(c, &f.replyTo)
+	packRefusal(c, &f.why)
 }
 
 type routesFrame struct {
@@ -159,7 +161,9 @@ func (e *relayedCall) Fields(c *pack.Codec) {
 		pack.List(c, &e.caller.Receive, pack.String)
 		pack.Bool(c, &e.caller.Broadcasts)
 		pack.List(c, &e.answers, func(c *pack.Codec, a *Answer) {
-			packStrings(c, &a.To, &a.Code, &a.Message)
+			pack.String(c, &a.To)
+			pack.String(c, &a.Code)
+			pack.String(c, &a.Message)
 			pack.Bytes(c, &a.Payload)
 			pack.Bytes(c, &a.Details)
 		})
@@ -171,14 +175,14 @@ func (e *relayedCall) Fields(c *pack.Codec) {
 
 // A relayResult answers a frame that was sent as a call.
 type relayResult struct {
-	refusal Refusal // has no Code after a success
+	refusal problem.Refusal // has no Code after a success
 	batch   Batch
 	// refusals has one for each of a relayed call's answers.
-	refusals []Refusal
+	refusals []problem.Refusal
 }
 
 func (o *relayResult) Fields(c *pack.Codec) {
-	packStrings(c, &o.refusal.Code, &o.refusal.Detail)
+	packRefusal(c, &o.refusal)
 	pack.Uint(c, &o.batch.Cursor)
 	pack.Uint(c, &o.batch.Dropped)
 	pack.List(c, &o.batch.Messages, func(c *pack.Codec, m *Delivery) {
@@ -186,7 +190,12 @@ func (o *relayResult) Fields(c *pack.Codec) {
 		pack.Bytes(c, &m.Fields)
 		pack.String(c, &m.ReplyTo)
 	})
-	pack.List(c, &o.refusals, func(c *pack.Codec, r *Refusal) { packStrings(c, &r.Code, &r.Detail) })
+	pack.List(c, &o.refusals, packRefusal)
+}
+
+func packRefusal(c *pack.Codec, r *problem.Refusal) {
+	pack.String(c, &r.Code)
+	pack.String(c, &r.Detail)
 }
 
 func packStrings(c *pack.Codec, fields ...*string) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/log/pack/packtest"
+	"github.com/busq/busq/log/problem"
 )
 
 func TestFormat1KeepsItsBytes(t *testing.T) {
@@ -17,7 +18,7 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 	frames := map[string]frame{
 		"messages":    &messagesFrame{[]run{{serials: []uint64{1, 300}, messages: [][]byte{[]byte("fields")}}}},
 		"request":     &requestFrame{fields: []byte("fields"), timeout: time.Second, recipients: []recipient{{serial: 2, replyTo: "reply"}}},
-		"refusal":     &refusalFrame{replyTo: "reply", why: Refusal{Code: "code", Detail: "detail"}},
+		"refusal":     &refusalFrame{replyTo: "reply", why: problem.Refusal{Code: "code", Detail: "detail"}},
 		"routes":      &routesFrame{routes: []routeState{{subscriptionInfo: listener, availability: 1}, {subscriptionInfo: subscriptionInfo{serial: 2}, ended: true}}, complete: true},
 		"poll":        &relayedCall{verb: verbPoll, caller: caller, address: "id", poll: Poll{After: 1, Max: 2, MaxBytes: 3, Wait: time.Second, Replay: true}},
 		"cut":         &relayedCall{verb: verbCut, caller: caller, address: "id"},
@@ -28,7 +29,7 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		}},
 	}
 	records := map[string]pack.Record{"outcome": &relayResult{
-		refusal: Refusal{Code: "code", Detail: "detail"}, refusals: []Refusal{{Code: "other"}},
+		refusal: problem.Refusal{Code: "code", Detail: "detail"}, refusals: []problem.Refusal{{Code: "other"}},
 		batch: Batch{Cursor: 1, Dropped: 2, Messages: []Delivery{{Seq: 3, Fields: []byte("fields"), ReplyTo: "reply"}}},
 	}}
 	for name, f := range frames {

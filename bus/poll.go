@@ -3,6 +3,8 @@ package bus
 import (
 	"context"
 	"time"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // A stream confirms nothing, since what it wrote may not have arrived. While a
@@ -58,7 +60,7 @@ func (s *subscription) poll(ctx context.Context, poll Poll) (Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if poll.After > s.maxCursor {
-		return Batch{}, refuse(codeInvalid, "after is %d, a cursor that this subscription never gave out; send the cursor of the last answer, or 0 at first", poll.After)
+		return Batch{}, problem.Refuse(problem.CodeInvalidRequest, "after is %d, a cursor that this subscription never gave out; send the cursor of the last answer, or 0 at first", poll.After)
 	}
 	s.buffer.trim(func(*bufferedMessage) bool {
 		return s.buffer.removed < poll.After && (!poll.Replay || s.buffer.exceeds(maxReplayMessages, maxReplayBytes))

@@ -1,6 +1,10 @@
 package bus
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/busq/busq/log/problem"
+)
 
 // What one node holds at most, for one token and for all of them.
 const (
@@ -44,9 +48,9 @@ func (q *quota) acquire(tokenID string, count int) error {
 	total := q.byToken[tokenID] + count
 	switch {
 	case total > q.perToken:
-		return refuse(codeOverloaded, "a token may have %d %s on one node; %s", q.perToken, q.noun, q.advice)
+		return problem.Refuse(problem.CodeOverloaded, "a token may have %d %s on one node; %s", q.perToken, q.noun, q.advice)
 	case q.total+count > q.perNode:
-		return refuse(codeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode, q.noun, q.advice)
+		return problem.Refuse(problem.CodeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode, q.noun, q.advice)
 	case total == 0:
 		delete(q.byToken, tokenID)
 	default:

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // Subscribers share a message, but each answer that is relayed is a copy. So
@@ -71,12 +72,12 @@ func (b *Bus) relay(ctx context.Context, e *relayedCall) (relayResult, error) {
 	case e.verb == verbPoll:
 		return relayResult{}, unreachable(home)
 	default:
-		return relayResult{}, refuse(codeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
+		return relayResult{}, problem.Refuse(problem.CodeOutcomeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
 	}
 }
 
 func unreachable(node string) error {
-	return refuse(codeUnavailable, "node %.64q, which serves this call, cannot be reached; retry shortly", node)
+	return problem.Refuse(problem.CodeUnavailable, "node %.64q, which serves this call, cannot be reached; retry shortly", node)
 }
 
 func (b *Bus) reaches(node string) bool {
@@ -145,10 +146,10 @@ func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
 	if err == nil {
 		err = b.admitAnswer(ctx, result.batch)
 	}
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*problem.Refusal](err); ok {
 		result = relayResult{refusal: *refusal}
 	} else if err != nil {
-		result = relayResult{refusal: *refuse(codeUnavailable, "node %q could not serve the call: %v", b.node, err)}
+		result = relayResult{refusal: *problem.Refuse(problem.CodeUnavailable, "node %q could not serve the call: %v", b.node, err)}
 	}
 	return pack.Encode(&result)
 }

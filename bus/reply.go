@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // A Reply is a receiver's answer: a Payload, or else an error.
 type Reply struct {
 	Payload []byte
 	// Code is rejected, no_reply or receiver_busy.
-	Code, Message string
-	Details       []byte
+	Code    problem.Code
+	Message string
+	Details []byte
 }
 
 // An Answer is a reply, and the reply_to that it is for.
@@ -62,8 +65,8 @@ func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, 
 }
 
 // acceptAnswers gives replies to the askers that wait on this node.
-func (b *Bus) acceptAnswers(caller Caller, answers []Answer) []Refusal {
-	refusals := make([]Refusal, len(answers))
+func (b *Bus) acceptAnswers(caller Caller, answers []Answer) []problem.Refusal {
+	refusals := make([]problem.Refusal, len(answers))
 	for n, a := range answers {
 		if len(answers) > 1 {
 			// Or an asker that is slow to read would pin the whole batch.

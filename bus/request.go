@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // A Response is the payload that answered a request, and the project it came from.
@@ -135,7 +137,7 @@ func (b *Bus) acceptRequest(f *requestFrame) {
 
 // sendRefusal tells an asker that a receiver will not be handed its request. If the
 // link has no room for that, the asker times out.
-func (b *Bus) sendRefusal(replyTo string, why *Refusal) {
+func (b *Bus) sendRefusal(replyTo string, why *problem.Refusal) {
 	if home, _ := homeOf(replyTo, replyPrefix); home == b.node {
 		b.correlator.refuseFor(replyTo, why)
 	} else {

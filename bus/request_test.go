@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 )
 
 var fortyTwo = Reply{Payload: []byte("42")}
@@ -45,14 +46,14 @@ func TestTheFirstPayloadWinsThroughAnyNode(t *testing.T) {
 }
 
 func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
-	busy, silent := Reply{Code: codeBusy}, Reply{Code: codeNoReply, Message: "it crashed"}
+	busy, silent := Reply{Code: problem.CodeReceiverBusy}, Reply{Code: problem.CodeNoReply, Message: "it crashed"}
 	for name, test := range map[string]struct {
 		then func(c cluster, near, far *reader)
 		want requestResult
 	}{
 		"one rejects": {
-			func(_ cluster, _, far *reader) { far.answer(Reply{Code: codeRejected, Details: []byte("[1]")}) },
-			requestResult{err: &Refusal{codeRejected, "request rejected", []byte("[1]")}},
+			func(_ cluster, _, far *reader) { far.answer(Reply{Code: problem.CodeRejected, Details: []byte("[1]")}) },
+			requestResult{err: &problem.Refusal{problem.CodeRejected, "request rejected", []byte("[1]")}},
 		},
 		"one drops out and the other answers": {
 			func(_ cluster, near, far *reader) { near.answer(silent); far.answer(fortyTwo) },
@@ -60,11 +61,11 @@ func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
 		},
 		"all are busy": {
 			func(_ cluster, near, far *reader) { near.answer(busy); far.answer(busy) },
-			requestResult{err: &Refusal{Code: codeBusy, Detail: "receiver is busy"}},
+			requestResult{err: &problem.Refusal{Code: problem.CodeReceiverBusy, Detail: "receiver is busy"}},
 		},
 		"only the last is busy": {
 			func(_ cluster, near, far *reader) { near.answer(silent); far.answer(busy) },
-			requestResult{err: &Refusal{Code: codeNoReply, Detail: "it crashed"}},
+			requestResult{err: &problem.Refusal{Code: problem.CodeNoReply, Detail: "it crashed"}},
 		},
 		"they end": {
 			func(_ cluster, near, far *reader) { near.unsubscribe(); far.next(); far.unsubscribe() },

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 )
 
 // MaxValues is the most retained values that a subscription can start with.
 const MaxValues = maxBufferedMessages
 
-var errValuesLost = refuse("subscription_gone", "this node fell behind, so the subscription missed values; subscribe again to get the latest")
+var errValuesLost = problem.Refuse(problem.CodeSubscriptionGone, "this node fell behind, so the subscription missed values; subscribe again to get the latest")
 
 // Values are what a subscription starts with.
 type Values struct {

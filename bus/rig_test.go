@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/busq/busq/log/problem"
 )
 
 var (
@@ -25,8 +27,8 @@ func same[T any](t testing.TB, got, want T) {
 }
 
 func codeOf(err error) string {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return refusal.Code
+	if refusal, ok := errors.AsType[*problem.Refusal](err); ok {
+		return string(refusal.Code)
 	}
 	if err != nil {
 		return err.Error()

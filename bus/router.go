@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 )
 
 // Options say what a subscription hears.
@@ -39,7 +40,7 @@ type route struct {
 
 	// These belong to the correlator.
 	pending map[*waiter]struct{}
-	ended   *Refusal
+	ended   *problem.Refusal
 }
 
 // A router finds the routes that match a subject. Each project has a trie, and

@@ -3,6 +3,8 @@ package bus
 import (
 	"sync"
 	"time"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // A subscription is a buffer on its home node, and the polls that read it.
@@ -11,8 +13,8 @@ type subscription struct {
 	route route
 
 	mu        sync.Mutex
-	ended     *Refusal    // what its open polls are told; nil while it lasts
-	unbind    func() bool // from its token's life
+	ended     *problem.Refusal // what its open polls are told; nil while it lasts
+	unbind    func() bool      // from its token's life
 	buffer    buffer
 	maxCursor uint64        // the highest cursor given out
 	arrived   chan struct{} // if a poll waits, closed when it should look again
@@ -38,7 +40,7 @@ func (s *subscription) offer(messages []*bufferedMessage) {
 
 // offerRequest buffers a request, or says why not. A request pushes out nothing
 // but others that are past their deadline.
-func (s *subscription) offerRequest(p *bufferedMessage) *Refusal {
+func (s *subscription) offerRequest(p *bufferedMessage) *problem.Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -72,7 +74,7 @@ func (s *subscription) evict(more func(oldest *bufferedMessage) bool) {
 }
 
 // withdraw takes back a message that was never handed out, if it is a request.
-func (s *subscription) withdraw(p *bufferedMessage, why *Refusal) {
+func (s *subscription) withdraw(p *bufferedMessage, why *problem.Refusal) {
 	if p.replyTo != "" && !p.stale(time.Now()) {
 		p.deadline = time.Time{}
 		s.bus.sendRefusal(p.replyTo, why)
@@ -99,13 +101,13 @@ func (s *subscription) wake() {
 }
 
 // end removes the subscription, and returns the means to wait until peers know.
-func (s *subscription) end(why *Refusal) routeSync {
+func (s *subscription) end(why *problem.Refusal) routeSync {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.endLocked(why)
 }
 
-func (s *subscription) endLocked(why *Refusal) routeSync {
+func (s *subscription) endLocked(why *problem.Refusal) routeSync {
 	if s.ended != nil {
 		return nil
 	}
@@ -127,7 +129,7 @@ func (s *subscription) endLocked(why *Refusal) routeSync {
 }
 
 // removeRoute needs mu.
-func (b *Bus) removeRoute(r *route, why *Refusal) {
+func (b *Bus) removeRoute(r *route, why *problem.Refusal) {
 	b.router.setPatterns(r, nil)
 	b.correlator.retire(r, why)
 }

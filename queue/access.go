@@ -12,7 +12,6 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
-	"github.com/busq/busq/raft"
 )
 
 // A Caller is the token behind a call. The node that takes the call checks its role, the subjects that it names and
@@ -35,10 +34,6 @@ var (
 	mayAdminister = []wire.Role{wire.RoleAdmin}
 )
 
-func refuse(code problem.Code, format string, arguments ...any) error {
-	return &raft.Refusal{Code: string(code), Detail: fmt.Sprintf(format, arguments...)}
-}
-
 // MaySend says why a name is not a subject that the caller may send to, or is nil.
 func (c *Caller) MaySend(name string) error {
 	return confine(name, subject.Check(name), c.Send, "send to")
@@ -52,13 +47,13 @@ func (c *Caller) MayReceive(pattern string) error {
 func confine(name string, malformed error, limit subject.Limit, verb string) error {
 	switch {
 	case malformed != nil:
-		return refuse(problem.CodeInvalidSubject, "%v", malformed)
+		return problem.Refuse(problem.CodeInvalidSubject, "%v", malformed)
 	case limit.Allows(name):
 		return nil
 	case len(limit) == 0:
-		return refuse(problem.CodeForbidden, "this token may not %s %q, or any subject", verb, name)
+		return problem.Refuse(problem.CodeForbidden, "this token may not %s %q, or any subject", verb, name)
 	default:
-		return refuse(problem.CodeForbidden, "this token may not %s %q; it is confined to %s", verb, name, strings.Join(limit, ", "))
+		return problem.Refuse(problem.CodeForbidden, "this token may not %s %q; it is confined to %s", verb, name, strings.Join(limit, ", "))
 	}
 }
 
@@ -70,7 +65,7 @@ type check struct {
 
 func (c *Caller) as(roles []wire.Role) *check {
 	if c.Role != "" && !slices.Contains(roles, c.Role) {
-		return &check{c, refuse(problem.CodeForbidden, "this token's role is %s, and the call needs one of %v", c.Role, roles)}
+		return &check{c, problem.Refuse(problem.CodeForbidden, "this token's role is %s, and the call needs one of %v", c.Role, roles)}
 	}
 	return &check{caller: c}
 }
@@ -94,7 +89,7 @@ func (k *check) queue(name string) *check {
 
 func (k *check) count(what string, count, least, most int) *check {
 	if k.open() && (count < least || count > most) {
-		k.err = refuse(problem.CodeInvalidRequest, "%s is %d; it must be %d to %d", what, count, least, most)
+		k.err = problem.Refuse(problem.CodeInvalidRequest, "%s is %d; it must be %d to %d", what, count, least, most)
 	}
 	return k
 }
@@ -103,7 +98,7 @@ func (k *check) batch(what string, count int) *check { return k.count(what, coun
 
 func (k *check) duration(what string, d, least, most time.Duration) *check {
 	if k.open() && (d < least || d > most) {
-		k.err = refuse(problem.CodeInvalidRequest, "%s is %s; it must be %s to %s", what, d, wire.Duration(least), wire.Duration(most))
+		k.err = problem.Refuse(problem.CodeInvalidRequest, "%s is %s; it must be %s to %s", what, d, wire.Duration(least), wire.Duration(most))
 	}
 	return k
 }
@@ -120,7 +115,7 @@ func (k *check) key(key string) *check {
 
 func (k *check) require(holds bool, otherwise string) *check {
 	if !holds && k.open() {
-		k.err = refuse(problem.CodeInvalidRequest, "%s", otherwise)
+		k.err = problem.Refuse(problem.CodeInvalidRequest, "%s", otherwise)
 	}
 	return k
 }
@@ -142,7 +137,7 @@ func (k *check) name(name string) *check {
 
 func (k *check) payload(payload []byte, limit int) *check {
 	if k.open() && len(payload) > limit {
-		k.err = refuse(problem.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", limit)
+		k.err = problem.Refuse(problem.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", limit)
 	}
 	return k
 }
@@ -188,8 +183,8 @@ func (call *PushCall) check(payloadBytes int) *check {
 
 // within says where in a call a fault is.
 func within(place string, fault error) error {
-	problem, _ := errors.AsType[*problem.Problem](fault)
-	return refuse(problem.Code, "%s: %s", place, problem.Detail)
+	cause, _ := errors.AsType[*problem.Problem](fault)
+	return problem.Refuse(cause.Code, "%s: %s", place, cause.Detail)
 }
 
 func (call *HandOutCall) check(wait time.Duration) *check {

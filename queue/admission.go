@@ -24,9 +24,9 @@ const (
 const SmallBodyBytes = room.SmallBytes
 
 var (
-	errTooManyCalls = refuse(problem.CodeOverloaded, "this node has %d calls in progress; retry shortly, or send batches", maxWorkingCalls)
-	errTooManyWaits = refuse(problem.CodeOverloaded, "this node has %d polls and streams open; retry shortly, or use another node", maxWaitingCalls)
-	errTooManyBytes = refuse(problem.CodeOverloaded, "this node has had no room for so large a body for %s; retry shortly", dispatch.Patience)
+	errTooManyCalls = problem.Refuse(problem.CodeOverloaded, "this node has %d calls in progress; retry shortly, or send batches", maxWorkingCalls)
+	errTooManyWaits = problem.Refuse(problem.CodeOverloaded, "this node has %d polls and streams open; retry shortly, or use another node", maxWaitingCalls)
+	errTooManyBytes = problem.Refuse(problem.CodeOverloaded, "this node has had no room for so large a body for %s; retry shortly", dispatch.Patience)
 )
 
 type admission struct {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -38,6 +39,6 @@ func (s *Service) Bindings(ctx context.Context, caller Caller, after string, lim
 	return checked(ctx, caller.as(mayInspect).batch("max", limit), s.routes.bindings, query{Caller: caller, After: after, Max: limit}, 0)
 }
 
-func readBindings(v *state.View, q query) (state.Bindings, *state.Refusal) {
+func readBindings(v *state.View, q query) (state.Bindings, *problem.Refusal) {
 	return v.Bindings(q.After, q.Max, q.Send, q.Receive), nil
 }

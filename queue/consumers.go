@@ -10,6 +10,7 @@ import (
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -119,7 +120,7 @@ func (s *Service) Consumers(ctx context.Context, caller Caller, pattern, after s
 	return checked(ctx, caller.as(mayCount).pattern(pattern).batch("max", limit), s.routes.consumers, q, 0)
 }
 
-func (s *Service) readConsumers(_ *state.View, q query) (page Consumers, _ *state.Refusal) {
+func (s *Service) readConsumers(_ *state.View, q query) (page Consumers, _ *problem.Refusal) {
 	compare := func(a, b Consumer) int { return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By)) }
 	var last Consumer
 	last.Pattern, last.By, _ = strings.Cut(q.After, " ")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -46,7 +47,7 @@ func (s *Service) upgraded(ctx context.Context, k *check) *check {
 	return k
 }
 
-func readDeclared(v *state.View, q query) (state.Declaration, *state.Refusal) {
+func readDeclared(v *state.View, q query) (state.Declaration, *problem.Refusal) {
 	declaration := v.Declaration(q.Subject)
 	if declaration.Version == 0 {
 		return declaration, declaration.Check(1)
@@ -57,7 +58,7 @@ func readDeclared(v *state.View, q query) (state.Declaration, *state.Refusal) {
 
 // checkDeclared comes before a lock waits. Its refusal rests on a barrier, since this node may no longer lead.
 func (s *Service) checkDeclared(ctx context.Context, call *HandOutCall) error {
-	check := func() (refusal *state.Refusal) {
+	check := func() (refusal *problem.Refusal) {
 		s.view(call.Project, 0, func(v *state.View) { refusal = new(v.Declaration(call.Pattern)).Check(call.Declared) })
 		return refusal
 	}
@@ -103,7 +104,7 @@ func (s *Service) Declarations(ctx context.Context, caller Caller, wanted state.
 	return checked(ctx, s.upgraded(ctx, caller.as(mayLookUp).batch("max", wanted.Max)), s.routes.declarations, q, 0)
 }
 
-func readDeclarations(v *state.View, q query) (state.Declarations, *state.Refusal) {
+func readDeclarations(v *state.View, q query) (state.Declarations, *problem.Refusal) {
 	return v.Declarations(state.DeclarationQuery{Prefix: q.Subject, DeadLetterQueue: q.ID, After: q.After, Max: q.Max}, q.Send, q.Receive), nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -104,6 +105,6 @@ func (s *Service) serveFeed(ctx context.Context, q query, wait time.Duration) (f
 	return feed, err
 }
 
-func readFeed(v *state.View, q query) (state.Events, *state.Refusal) {
+func readFeed(v *state.View, q query) (state.Events, *problem.Refusal) {
 	return v.Feed(state.FeedQuery{Pattern: q.Subject, After: q.After, Since: q.Since, Max: q.Max})
 }

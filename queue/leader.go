@@ -6,6 +6,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
@@ -101,10 +102,10 @@ func (s *Service) propose(ctx context.Context, caller Caller, command state.Comm
 	return job.Result, refused(job.Result.Refusal)
 }
 
-// refused turns a refusal, if there is one, into an error that crosses nodes.
-func refused(refusal *state.Refusal) error {
+// refused returns a refusal as an error, which is nil if the refusal is.
+func refused(refusal *problem.Refusal) error {
 	if refusal == nil {
 		return nil
 	}
-	return &raft.Refusal{Code: refusal.Code, Detail: refusal.Detail}
+	return refusal
 }

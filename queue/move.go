@@ -28,9 +28,9 @@ func (s *Service) Move(ctx context.Context, caller Caller, move state.Move, key 
 	if err != nil || moved.Refusal == nil {
 		return moved.Count, err
 	}
-	problem := problem.New(problem.Code(moved.Refusal.Code), "%s", fmt.Sprintf("the move stopped after %d messages: %s", moved.Count, moved.Refusal.Detail))
-	problem.Moved = &moved.Count
-	return moved.Count, problem
+	stopped := problem.New(moved.Refusal.Code, "the move stopped after %d messages: %s", moved.Count, moved.Refusal.Detail)
+	stopped.Moved = &moved.Count
+	return moved.Count, stopped
 }
 
 type moveCall change[state.Move]
@@ -40,13 +40,13 @@ func (moveCall) Repeatable() bool { return true }
 
 type moved struct {
 	Count   int64
-	Refusal *state.Refusal
+	Refusal *problem.Refusal
 }
 
 func (s *Service) serveMove(ctx context.Context, call moveCall, _ time.Duration) (answer moved, err error) {
 	for begun := false; ; begun = true {
 		if call.Command.Keep && s.node.DiskFull() {
-			return moved{answer.Count, &state.Refusal{Code: errDiskFull.Code, Detail: errDiskFull.Detail}}, nil
+			return moved{answer.Count, errDiskFull}, nil
 		}
 		result, err := s.propose(ctx, call.Caller, &call.Command)
 		switch {

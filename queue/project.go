@@ -13,7 +13,7 @@ import (
 func (s *Service) LimitProject(ctx context.Context, caller Caller, name string, maxBytes int64) (state.Project, error) {
 	k := caller.as(mayAdminister).pattern(">").require(maxBytes >= 0, "max_bytes is negative; give 0 for no limit")
 	if err := subject.CheckProject(name); err != nil && k.err == nil {
-		k.err = refuse(problem.CodeInvalidRequest, "%v", err)
+		k.err = problem.Refuse(problem.CodeInvalidRequest, "%v", err)
 	}
 	caller.Project = name
 	return checked(ctx, k, s.routes.limitProject, change[state.LimitProject]{caller, state.LimitProject{MaxBytes: maxBytes}}, 0)
@@ -32,6 +32,6 @@ func (s *Service) Projects(ctx context.Context, caller Caller, after string, lim
 	return checked(ctx, caller.as(mayWatch).pattern(">").batch("max", limit), s.routes.projects, query{Caller: caller, After: after, Max: limit}, 0)
 }
 
-func readProjects(v *state.View, q query) (state.Projects, *state.Refusal) {
+func readProjects(v *state.View, q query) (state.Projects, *problem.Refusal) {
 	return v.Projects(q.After, q.Max), nil
 }

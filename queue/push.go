@@ -16,11 +16,10 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
-	"github.com/busq/busq/raft"
 )
 
-var errDiskFull = &raft.Refusal{
-	Code:   "disk_full",
+var errDiskFull = &problem.Refusal{
+	Code:   problem.CodeDiskFull,
 	Detail: "the cluster's disk is nearly full, so pushes are refused; consume or purge messages, or free some space",
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -39,13 +40,15 @@ func queryRoute[Answer any](format int, node *raft.Node, name string, serve rout
 	}
 }
 
-func (s *Service) readSettings(*state.View, query) (state.Settings, *state.Refusal) {
+func (s *Service) readSettings(*state.View, query) (state.Settings, *problem.Refusal) {
 	return s.machine.Settings(), nil
 }
 
-func readPolicies(v *state.View, _ query) ([]state.Policy, *state.Refusal) { return v.Policies(), nil }
+func readPolicies(v *state.View, _ query) ([]state.Policy, *problem.Refusal) {
+	return v.Policies(), nil
+}
 
-func readSummary(v *state.View, q query) (state.Summary, *state.Refusal) {
+func readSummary(v *state.View, q query) (state.Summary, *problem.Refusal) {
 	return v.Summary(q.Subject), nil
 }
 
@@ -71,7 +74,7 @@ type cachedTotals struct {
 	at     int64
 }
 
-func (s *Service) readListing(v *state.View, q query) (state.Listing, *state.Refusal) {
+func (s *Service) readListing(v *state.View, q query) (state.Listing, *problem.Refusal) {
 	states := cmp.Or(q.Holding, state.AnyState)
 	listing := v.ListPage(q.Subject, states, q.After, q.Max)
 	cache, name, now := &s.totals, totalsName{q.Project, q.Subject, states}, s.node.Now()
@@ -91,18 +94,18 @@ func (s *Service) readListing(v *state.View, q query) (state.Listing, *state.Ref
 	return listing, nil
 }
 
-func readPage(v *state.View, q query) (state.Page, *state.Refusal) {
+func readPage(v *state.View, q query) (state.Page, *problem.Refusal) {
 	return v.PeekEntity(q.Subject, q.Entity, q.States, q.After, q.Max)
 }
 
-func readMessage(v *state.View, q query) (state.Message, *state.Refusal) {
+func readMessage(v *state.View, q query) (state.Message, *problem.Refusal) {
 	return v.Message(q.Subject, q.ID)
 }
 
-func readFound(v *state.View, q query) (state.Message, *state.Refusal) {
+func readFound(v *state.View, q query) (state.Message, *problem.Refusal) {
 	return v.Find(q.ID, q.Receive)
 }
 
-func readHistory(v *state.View, q query) (state.Events, *state.Refusal) {
+func readHistory(v *state.View, q query) (state.Events, *problem.Refusal) {
 	return v.History(q.ID, q.Receive)
 }

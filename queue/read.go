@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/queue/state"
@@ -14,7 +15,7 @@ import (
 )
 
 // A reading works out a query's answer from a view.
-type reading[Answer any] = func(*state.View, query) (Answer, *state.Refusal)
+type reading[Answer any] = func(*state.View, query) (Answer, *problem.Refusal)
 
 // A cost says whether a reading looks a few things up, or may go through many.
 type cost bool
@@ -71,7 +72,7 @@ func read[Answer any](ctx context.Context, s *Service, q query, now int64, readi
 	claim := claim{room: s.answers.of(ctx), holder: room.Holder{Project: q.Project, Flow: "read " + q.Subject}}
 	defer func() { claim.grant.Release() }()
 	for err == nil {
-		var refusal *state.Refusal
+		var refusal *problem.Refusal
 		var bytes int
 		err = s.inTurn(ctx, q.Project, cost, func() {
 			s.view(q.Project, now, func(v *state.View) {

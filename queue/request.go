@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
-	"github.com/busq/busq/raft"
 )
 
 // An Answer is how a queued request stands. It has no Payload while it waits.
@@ -37,7 +37,7 @@ func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration
 	}
 	answer, err := s.Answer(ctx, call.Caller, pushed.IDs[0], wait)
 	answer.Replayed, answer.Replaced = pushed.Replayed, pushed.Replaced
-	if _, final := errors.AsType[*raft.Refusal](err); !final {
+	if _, final := errors.AsType[*problem.Refusal](err); !final {
 		err = nil // the request is stored, and its answer can be collected later
 	}
 	return answer, err
@@ -54,9 +54,9 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 	case err != nil:
 		return Answer{ID: id}, err
 	case outcome.Verdict == state.Rejected:
-		return Answer{ID: id}, &raft.Refusal{Code: "rejected", Detail: cmp.Or(outcome.Message, "request rejected"), Details: outcome.Payload}
+		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeRejected, Detail: cmp.Or(outcome.Message, "request rejected"), Details: outcome.Payload}
 	case outcome.Verdict == state.Unanswered:
-		return Answer{ID: id}, &raft.Refusal{Code: "no_reply", Detail: outcome.Message}
+		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeNoReply, Detail: outcome.Message}
 	default:
 		return Answer{ID: id, Payload: outcome.Payload}, nil
 	}
@@ -66,7 +66,7 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 func outcomeKey(id string) string { return "queued/" + state.NativeID(id) }
 
 func (s *Service) serveOutcome(ctx context.Context, q query, wait time.Duration) (state.Outcome, error) {
-	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *state.Refusal) { return v.Outcome(q.ID, q.Send) }, lookup)
+	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *problem.Refusal) { return v.Outcome(q.ID, q.Send) }, lookup)
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	for waiting := wait > 0; ; {

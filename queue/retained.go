@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/bus"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -56,6 +57,6 @@ func (s *Service) catchUp(ctx context.Context) error {
 	return s.node.WaitApplied(ctx, applied)
 }
 
-func (s *Service) readApplied(*state.View, query) (uint64, *state.Refusal) {
+func (s *Service) readApplied(*state.View, query) (uint64, *problem.Refusal) {
 	return s.node.Applied(), nil
 }

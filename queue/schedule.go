@@ -33,7 +33,7 @@ func (s *Service) serveSetSchedule(ctx context.Context, call change[state.SetSch
 	if !command.Remove {
 		t, err := timing.Parse(command.Timing.Cron, command.Timing.Timezone, command.Timing.Every)
 		if err != nil {
-			return state.Schedule{}, refuse(problem.CodeInvalidRequest, "%v", err)
+			return state.Schedule{}, problem.Refuse(problem.CodeInvalidRequest, "%v", err)
 		}
 		after := s.wallTime()
 		s.view(project, 0, func(v *state.View) { after = max(after, v.LastRun(command.Name)) })
@@ -57,10 +57,10 @@ func (s *Service) Schedules(ctx context.Context, caller Caller, after string, li
 	return checked(ctx, caller.as(mayInspect).batch("max", limit), s.routes.schedules, query{Caller: caller, After: after, Max: limit}, 0)
 }
 
-func readSchedule(v *state.View, q query) (state.Schedule, *state.Refusal) {
+func readSchedule(v *state.View, q query) (state.Schedule, *problem.Refusal) {
 	return v.Schedule(q.ID, q.Send)
 }
 
-func readSchedules(v *state.View, q query) (state.Schedules, *state.Refusal) {
+func readSchedules(v *state.View, q query) (state.Schedules, *problem.Refusal) {
 	return v.Schedules(q.After, q.Max, q.Send), nil
 }

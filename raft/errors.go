@@ -1,8 +1,6 @@
 package raft
 
 import (
-	"fmt"
-
 	"github.com/busq/busq/log/problem"
 )
 
@@ -33,22 +31,3 @@ func newClusterError(code problem.Code, cause, advice string) error {
 
 func (e *clusterError) Error() string { return e.cause }
 func (e *clusterError) Unwrap() error { return e.problem }
-
-// A Refusal is the part of a *problem.Problem that crosses nodes.
-type Refusal struct {
-	Code, Detail string
-	Details      []byte
-}
-
-func (r *Refusal) Error() string { return r.Code + ": " + r.Detail }
-
-// Unwrap returns the refusal as a *problem.Problem.
-func (r *Refusal) Unwrap() error {
-	found := problem.New(problem.Code(r.Code), "%s", r.Detail)
-	found.Details = r.Details
-	return found
-}
-
-func refuse(code problem.Code, format string, arguments ...any) error {
-	return &Refusal{Code: string(code), Detail: fmt.Sprintf(format, arguments...)}
-}

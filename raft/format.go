@@ -10,6 +10,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // The format in force is part of the state, and a command raises it. Machines take their behaviour from there and
@@ -57,7 +58,7 @@ func (n *Node) Format() int { return n.folder.State.Position().Format() }
 // that older binaries could not apply.
 func (n *Node) Need(format int) error {
 	if inForce := n.Format(); inForce < format {
-		return refuse("upgrade_needed", "this needs format %d, and the cluster is at format %d; once every node runs this release, run `busq cluster upgrade`", format, inForce)
+		return problem.Refuse(problem.CodeUpgradeNeeded, "this needs format %d, and the cluster is at format %d; once every node runs this release, run `busq cluster upgrade`", format, inForce)
 	}
 	return nil
 }
@@ -87,7 +88,7 @@ func (n *Node) upgradeWaiting() bool {
 }
 
 func (n *Node) refuseUpgrade(blockers []string) error {
-	return refuse("upgrade_blocked", "every member must be running a busq that knows format %d, but %s", n.config.MaxFormat, strings.Join(blockers, ", and "))
+	return problem.Refuse(problem.CodeUpgradeBlocked, "every member must be running a busq that knows format %d, but %s", n.config.MaxFormat, strings.Join(blockers, ", and "))
 }
 
 type upgradeCall struct{}

@@ -13,11 +13,12 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 func codeOf(err error) string {
-	if refusal, refused := errors.AsType[*Refusal](err); refused {
-		return refusal.Code
+	if refusal, refused := errors.AsType[*problem.Refusal](err); refused {
+		return string(refusal.Code)
 	}
 	return fmt.Sprint(err)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -60,7 +61,7 @@ var forwardedErrors = [...]error{ErrNotLeader, ErrUnavailable, ErrOutcomeUnknown
 
 type forwardedAnswer struct {
 	errorNumber uint8
-	refusal     Refusal
+	refusal     problem.Refusal
 	body        []byte
 }
 
@@ -73,7 +74,7 @@ func (f *forwardedAnswer) Fields(c *pack.Codec) {
 }
 
 func (f *forwardedAnswer) fail(err error) {
-	if refusal, refused := errors.AsType[*Refusal](err); refused {
+	if refusal, refused := errors.AsType[*problem.Refusal](err); refused {
 		f.refusal = *refusal
 		return
 	}
@@ -86,7 +87,7 @@ func (f *forwardedAnswer) fail(err error) {
 			return
 		}
 	}
-	f.refusal = Refusal{Code: "internal", Detail: "the leader failed to serve the call: " + err.Error()}
+	f.refusal = problem.Refusal{Code: problem.CodeInternal, Detail: "the leader failed to serve the call: " + err.Error()}
 }
 
 func (f *forwarder) serve(ctx context.Context, from string, frame []byte) []byte {
@@ -123,7 +124,7 @@ func receiveForwarded[Call, Answer any](serve Handler[Call, Answer]) forwardedHa
 	}
 }
 
-var errOldLeader = refuse("upgrade_needed", "the leader runs an older busq, which lacks this; put this release on every node, then run `busq cluster upgrade`")
+var errOldLeader = problem.Refuse(problem.CodeUpgradeNeeded, "the leader runs an older busq, which lacks this; put this release on every node, then run `busq cluster upgrade`")
 
 // forward sends a call to the leader, unless its route or one of its fields is newer than the leader knows.
 func forward[Answer any](ctx context.Context, n *Node, leader, route string, since int, call any, wait time.Duration) (result Answer, err error) {
@@ -143,7 +144,7 @@ func forward[Answer any](ctx context.Context, n *Node, leader, route string, sin
 	case errors.Is(err, peer.ErrBusy):
 		return result, ErrOverloaded
 	case errors.Is(err, peer.ErrTooLarge):
-		return result, refuse("too_large", "the call is too large to pass between nodes; send smaller batches")
+		return result, problem.Refuse(problem.CodeTooLarge, "the call is too large to pass between nodes; send smaller batches")
 	case errors.Is(err, peer.ErrNotSent):
 		return result, ErrNotLeader
 	case err != nil || pack.Decode(frame, &answer) != nil || int(answer.errorNumber) > len(forwardedErrors):

@@ -7,6 +7,7 @@ import (
 	hashicorp "github.com/hashicorp/raft"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft/internal/health"
 	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/internal/rpc"
@@ -20,7 +21,7 @@ func FuzzRecords(f *testing.F) {
 		&health.Report{ID: "n1/a", Leading: true, Time: 5},
 		&membership.Config{Servers: membership.Servers{{ID: "n1/a", Address: "n1/a@a:1"}}, Formed: true},
 		&forwardedCall{route: "queue.push", body: []byte{1}},
-		&forwardedAnswer{refusal: Refusal{Code: "locked"}},
+		&forwardedAnswer{refusal: problem.Refusal{Code: problem.CodeLocked}},
 	}
 	for _, seed := range seeds {
 		f.Add(pack.Encode(seed))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/log/pack/packtest"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft/internal/health"
 	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/internal/rpc"
@@ -32,7 +33,7 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		"answer":           &rpc.Message{Kind: rpc.KindAnswer, Proceed: true},
 		"control-call":     &controlCall{digestAt: 300},
 		"forwarded-call":   &forwardedCall{route: "queue.push", wait: time.Second, body: []byte("call")},
-		"forwarded-answer": &forwardedAnswer{errorNumber: 2, refusal: Refusal{Code: "code", Detail: "detail", Details: []byte("1")}, body: []byte("answer")},
+		"forwarded-answer": &forwardedAnswer{errorNumber: 2, refusal: problem.Refusal{Code: "code", Detail: "detail", Details: []byte("1")}, body: []byte("answer")},
 		"member-change":    packtest.Filled[memberChange](),
 		"position-call":    packtest.Filled[positionCall](),
 		"nothing":          packtest.Filled[struct{}](),

@@ -9,6 +9,7 @@ import (
 
 	hashicorp "github.com/hashicorp/raft"
 
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft/internal/health"
 	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/peer"
@@ -128,7 +129,7 @@ type memberChange struct {
 func (n *Node) AddMember(ctx context.Context, name, address string) error {
 	added := Peer{name, address}
 	if err := added.check(); err != nil {
-		return refuse("invalid_request", "%v", err)
+		return problem.Refuse(problem.CodeInvalidRequest, "%v", err)
 	}
 	_, err := n.forwarder.changeMembers(ctx, memberChange{Peer: added}, 0)
 	return err
@@ -141,7 +142,7 @@ func (n *Node) RemoveMember(ctx context.Context, name string) error {
 	if errors.Is(err, ErrOutcomeUnknown) {
 		// A leader that has removed itself drops its links, perhaps before its answer has left. The next one knows.
 		_, again := n.forwarder.changeMembers(ctx, removal, 0)
-		if refusal, refused := errors.AsType[*Refusal](again); again == nil || refused && refusal.Code == "not_found" {
+		if refusal, refused := errors.AsType[*problem.Refusal](again); again == nil || refused && refusal.Code == problem.CodeNotFound {
 			return nil
 		}
 	}
@@ -166,18 +167,18 @@ func (t *term) add(added Peer) error {
 	n := t.node
 	members := n.members()
 	if len(n.config.Peers) == 0 {
-		return refuse("invalid_request", "a lone node has no peer port; restart it with --peers beside the new nodes")
+		return problem.Refuse(problem.CodeInvalidRequest, "a lone node has no peer port; restart it with --peers beside the new nodes")
 	}
 	for _, server := range members {
 		if id := membership.ID(server.ID); id.Name() != added.Name && membership.AddressIn(server.Address) == added.Address {
-			return refuse("invalid_request", "%s is the address of %s; give each node its own", added.Address, id.Name())
+			return problem.Refuse(problem.CodeInvalidRequest, "%s is the address of %s; give each node its own", added.Address, id.Name())
 		}
 	}
 	if same := members.Named(added.Name); len(same) > 0 {
 		return t.addLearner(membership.ID(same[len(same)-1].ID), added.Address) // a voter stays one
 	}
 	if len(members) >= maxMembers {
-		return refuse("invalid_request", "a cluster has at most %d members; remove one first", maxMembers)
+		return problem.Refuse(problem.CodeInvalidRequest, "a cluster has at most %d members; remove one first", maxMembers)
 	}
 	return t.addLearner(membership.NewID(added.Name, unknownIncarnation), added.Address)
 }
@@ -187,11 +188,11 @@ func (t *term) remove(name string) error {
 	members := n.members()
 	leaving := members.Named(name)
 	if len(leaving) == 0 {
-		return refuse("not_found", "the cluster has no node %.63q", name)
+		return problem.Refuse(problem.CodeNotFound, "the cluster has no node %.63q", name)
 	}
 	staying := slices.DeleteFunc(slices.Clone(members), func(server hashicorp.Server) bool { return slices.Contains(leaving, server) })
 	if reachable := len(n.reports.voters(staying)); reachable < staying.Quorum() {
-		return refuse("invalid_request", "without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
+		return problem.Refuse(problem.CodeInvalidRequest, "without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
 			name, reachable, staying.Voters())
 	}
 	n.config.Logger.Info("removing a member", "member", name)

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft/internal/membership"
 	"github.com/busq/busq/raft/internal/rpc"
 	"github.com/busq/busq/raft/internal/wake"
@@ -164,7 +165,7 @@ func TestMembersComeAndGo(t *testing.T) {
 	r.stop(followers[0])
 	eventually(t, "the loss is noticed", func() bool { return len(added.Readiness().Missing)+len(followers[1].Readiness().Missing) == 2 })
 	r.put(added, "c")
-	if refusal, _ := errors.AsType[*Refusal](added.RemoveMember(t.Context(), "n4")); refusal == nil || !strings.Contains(refusal.Detail, "no majority") {
+	if refusal, _ := errors.AsType[*problem.Refusal](added.RemoveMember(t.Context(), "n4")); refusal == nil || !strings.Contains(refusal.Detail, "no majority") {
 		t.Fatalf("removing one of the last two gave %v", refusal)
 	}
 
@@ -191,7 +192,7 @@ func TestAForwardedCallKeepsItsValuesRefusalsAndHangUps(t *testing.T) {
 					ended <- context.Cause(ctx)
 					return call, context.Cause(ctx)
 				case call.Zero == nil:
-					return call, &Refusal{"rejected", "no", []byte("1")}
+					return call, &problem.Refusal{problem.CodeRejected, "no", []byte("1")}
 				}
 				return call, nil
 			})
@@ -202,7 +203,7 @@ func TestAForwardedCallKeepsItsValuesRefusalsAndHangUps(t *testing.T) {
 	if got, err := route(t.Context(), sent, 0); err != nil || !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %#v, %v", got, err)
 	}
-	if _, err := route(t.Context(), echo{}, 0); !reflect.DeepEqual(err, &Refusal{"rejected", "no", []byte("1")}) {
+	if _, err := route(t.Context(), echo{}, 0); !reflect.DeepEqual(err, &problem.Refusal{problem.CodeRejected, "no", []byte("1")}) {
 		t.Errorf("got %#v", err)
 	}
 	reason := errors.New("draining")

@@ -18,6 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 )
 
 func must(t testing.TB, err error) {
@@ -243,8 +244,8 @@ func (r *rig) change(try func() error) {
 	r.t.Helper()
 	eventually(r.t, "the members change", func() bool {
 		err := try()
-		refusal, _ := errors.AsType[*Refusal](err)
-		return err == nil || refusal != nil && refusal.Code == "not_found"
+		refusal, _ := errors.AsType[*problem.Refusal](err)
+		return err == nil || refusal != nil && refusal.Code == problem.CodeNotFound
 	})
 }
 

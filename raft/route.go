@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 const (
@@ -105,7 +106,7 @@ func (w *leaderWait) waitToRetry(ctx context.Context, err error, repeatable bool
 // finalError keeps the last attempt's failure from claiming that none was applied. A
 // refusal stands, since the leader made it knowing of any that was.
 func (w *leaderWait) finalError(err error) error {
-	if _, refused := errors.AsType[*Refusal](err); w.unknown && !refused {
+	if _, refused := errors.AsType[*problem.Refusal](err); w.unknown && !refused {
 		return ErrOutcomeUnknown
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
@@ -41,7 +42,7 @@ func TestARefusedPushLeavesItsConsumerFirstInLine(t *testing.T) {
 	r := newRig(t)
 	r.do(&state.SetPolicy{Policy: state.Policy{Pattern: "jobs", MaxMessages: new(int64(1))}})
 	first, second := r.lock("jobs", 2), r.lock("jobs", 2)
-	expect(t, "refusal", r.do(messages("jobs", 2, 1)).Refusal.Code, "queue_full")
+	expect(t, "refusal", r.do(messages("jobs", 2, 1)).Refusal.Code, problem.CodeQueueFull)
 	expect(t, "further entries", r.settle(), 0)
 	r.do(messages("jobs", 1, 1))
 	expect(t, "answers", told(first, second), "jobs waiting")

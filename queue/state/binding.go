@@ -8,6 +8,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // MaxBindings bounds the bindings of one project, and maxBoundPatterns the patterns of them all.
@@ -121,11 +122,11 @@ func (t *SetBinding) apply(s *step) {
 	found := load(s.tx, at, &old)
 	switch {
 	case found && !old.within(t.Send, t.Receive):
-		s.refuse("forbidden", "the binding of %q takes from a pattern that this token may not receive from", old.Subject)
+		s.refuse(problem.CodeForbidden, "the binding of %q takes from a pattern that this token may not receive from", old.Subject)
 		return
 	case t.Remove:
 	case !found && router.count >= MaxBindings || router.patterns-len(old.From)+len(t.Binding.From) > maxBoundPatterns:
-		s.refuse("invalid_request", "a project has at most %d bindings, with %d patterns in all; delete one, or use wildcards", MaxBindings, maxBoundPatterns)
+		s.refuse(problem.CodeInvalidRequest, "a project has at most %d bindings, with %d patterns in all; delete one, or use wildcards", MaxBindings, maxBoundPatterns)
 		return
 	}
 	router.mutex.Lock()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 )
 
 func TestDeadLetterQueuesThatNameEachOtherStillDeliver(t *testing.T) {
@@ -102,7 +103,7 @@ func TestAFullQueueSkipsABatchOfOneEntityAtOnce(t *testing.T) {
 		for i := range batch {
 			batch[i].Entity, batch[i].IfWaiting = "e", choice
 		}
-		refusals := map[*Refusal]bool{}
+		refusals := map[*problem.Refusal]bool{}
 		r.store.Update(func(tx *log.Tx) {
 			s := &step{Machine: r.machine, Stamp: Stamp{Project: r.project}, tx: tx, now: r.now}
 			s.openProject()

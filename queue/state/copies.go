@@ -3,6 +3,8 @@ package state
 import (
 	"cmp"
 	"slices"
+
+	"github.com/busq/busq/log/problem"
 )
 
 // What one push may store at most, its copies included.
@@ -15,7 +17,7 @@ const (
 type skip struct {
 	source  int
 	subject string
-	refusal *Refusal
+	refusal *problem.Refusal
 }
 
 // applyRouting makes the drafts what bindings, copy_only and retain make of them. It is false if the push is refused.
@@ -39,10 +41,10 @@ func (n *intake) applyRouting() bool {
 		onlyCopied := rules.CopyOnly && !n.request
 		switch {
 		case rules.Retain && n.request:
-			n.refuse("invalid_request", "queue %q retains its last values, so it takes no queued request", message.Subject)
+			n.refuse(problem.CodeInvalidRequest, "queue %q retains its last values, so it takes no queued request", message.Subject)
 			return false
 		case onlyCopied && len(bindings) == 0:
-			n.refuse("no_receiver", "%q is copy_only, and no binding takes from it, so nothing was stored; make a binding first", message.Subject)
+			n.refuse(problem.CodeNoReceiver, "%q is copy_only, and no binding takes from it, so nothing was stored; make a binding first", message.Subject)
 			return false
 		case len(bindings) > 0 && !n.routed:
 			n.routed, n.drafts = true, append(make([]Draft, 0, min(len(messages)*(1+len(bindings)), maxStoredMessages)), messages[:i]...)
@@ -64,7 +66,7 @@ func (n *intake) applyRouting() bool {
 			n.addCopy(*message, binding)
 		}
 		if stored += (len(n.drafts) - before) * message.size(); len(n.drafts)+len(n.skips) > maxStoredMessages || stored > maxStoredBytes {
-			n.refuse("too_large", "with their copies these are more than %d messages or %d MiB; push fewer at a time", maxStoredMessages, maxStoredBytes>>20)
+			n.refuse(problem.CodeTooLarge, "with their copies these are more than %d messages or %d MiB; push fewer at a time", maxStoredMessages, maxStoredBytes>>20)
 			return false
 		}
 	}
@@ -89,7 +91,7 @@ func (n *intake) addCopy(draft Draft, binding *Binding) {
 
 // skipLast takes a batch's last optional copies out until some places are free, and is false if it has none
 // that takes a place. The copies that would only take their places go with them.
-func (n *intake) skipLast(a *queueBatch, places int64, refusal *Refusal) bool {
+func (n *intake) skipLast(a *queueBatch, places int64, refusal *problem.Refusal) bool {
 	before, unreplaced := len(n.skips), map[string]bool{}
 	leaveOut := func(position int) {
 		n.plans[position].skipped, n.skips = true, append(n.skips, skip{int(n.drafts[position].source), a.queue.subject, refusal})

@@ -8,6 +8,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // CodeChanged is the code of a refusal that names a version of a declaration other than the present one.
@@ -65,19 +66,19 @@ func (s *step) declaration(q *queue) *Declaration {
 }
 
 // Check says why a call that names a version of the declaration cannot go ahead, or is nil.
-func (d *Declaration) Check(version uint64) *Refusal {
+func (d *Declaration) Check(version uint64) *problem.Refusal {
 	switch d.Version {
 	case version:
 		return nil
 	case 0:
 		return notDeclared(d.Subject)
 	default:
-		return refusef(CodeChanged, "queue %q has been declared anew meanwhile; read it again", d.Subject)
+		return problem.Refuse(CodeChanged, "queue %q has been declared anew meanwhile; read it again", d.Subject)
 	}
 }
 
-func notDeclared(subject string) *Refusal {
-	return refusef("not_found", "queue %q has not been created", subject)
+func notDeclared(subject string) *problem.Refusal {
+	return problem.Refuse(problem.CodeNotFound, "queue %q has not been created", subject)
 }
 
 // Declare makes or replaces a declaration, if its Version is the present one or zero for none, and gives the Declaration.
@@ -114,11 +115,11 @@ func (t *Declare) apply(s *step) {
 	}
 	if target := next.DeadLetterQueue; target != "" && (target != old.DeadLetterQueue || next.MaxReceives != old.MaxReceives) {
 		if !t.Receive.Allows(q.subject) || !t.Send.Allows(target) {
-			s.refuse("forbidden", "moving dead letters needs the rights to receive from %q and to send to %q", q.subject, target)
+			s.refuse(problem.CodeForbidden, "moving dead letters needs the rights to receive from %q and to send to %q", q.subject, target)
 			return
 		}
 		if target == q.subject || s.declaration(s.queue(target)).Version == 0 {
-			s.refuse("invalid_request", "the dead-letter queue %q must be another queue, and must have been created", target)
+			s.refuse(problem.CodeInvalidRequest, "the dead-letter queue %q must be another queue, and must have been created", target)
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 )
 
 // TestDeclaredQueuesAgreeWithModel is TestMachineAgreesWithModel for duplicates, runs, dead letters and move tasks.
@@ -103,7 +104,7 @@ func (d *declaredModel) change(subject string) {
 		d.declare(subject)
 		return
 	}
-	d.equal("removing", d.do(&Declare{Declaration: Declaration{Subject: subject}, Remove: true}).Refusal, (*Refusal)(nil))
+	d.equal("removing", d.do(&Declare{Declaration: Declaration{Subject: subject}, Remove: true}).Refusal, (*problem.Refusal)(nil))
 	for _, m := range d.queues[subject].messages {
 		m.gone = true
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // A Draft is a message to push.
@@ -127,22 +128,22 @@ func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
 }
 
 // checkDraft says why a queue would not take a draft even if it had room, or is nil.
-func (s *step) checkDraft(draft *Draft, rules *Rules) *Refusal {
+func (s *step) checkDraft(draft *Draft, rules *Rules) *problem.Refusal {
 	if draft.ignoresPolicy && !rules.Retain {
 		return nil
 	}
 	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.format() >= 2 {
-		return refusef("too_large", "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
+		return problem.Refuse(problem.CodeTooLarge, "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
 			limit, draft.Subject, len(draft.Payload))
 	}
 	if draft.Past != nil || draft.Delay <= 0 {
 		return nil
 	}
 	if rules.Retain {
-		return refusef("invalid_request", "queue %q retains its last values, so it takes no delay or at", draft.Subject)
+		return problem.Refuse(problem.CodeInvalidRequest, "queue %q retains its last values, so it takes no delay or at", draft.Subject)
 	}
 	if expiresAt := s.expiresAt(draft, rules); reached(expiresAt, after(s.now, draft.Delay)) {
-		return refusef("invalid_request", "a delay of %s reaches the expiry of %s on %q; shorten the delay or give a longer expiry",
+		return problem.Refuse(problem.CodeInvalidRequest, "a delay of %s reaches the expiry of %s on %q; shorten the delay or give a longer expiry",
 			draft.Delay, time.Duration(expiresAt-s.now)*time.Millisecond, draft.Subject)
 	}
 	return nil

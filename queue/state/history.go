@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 )
 
 const (
@@ -43,7 +44,7 @@ func (v *View) export(e *event) Event {
 
 // History returns the events of one message, each naming it alone, to a token
 // that may receive from its queue.
-func (v *View) History(text string, receive subject.Limit) (history Events, refusal *Refusal) {
+func (v *View) History(text string, receive subject.Limit) (history Events, refusal *problem.Refusal) {
 	id, b, known := v.locate(text)
 	var name string
 	if b != nil {
@@ -60,9 +61,9 @@ func (v *View) History(text string, receive subject.Limit) (history Events, refu
 	}
 	switch {
 	case name == "":
-		return Events{}, &Refusal{"not_found", "no message with that id is stored or in this project's history"}
+		return Events{}, problem.Refuse(problem.CodeNotFound, "no message with that id is stored or in this project's history")
 	case !receive.Allows(name):
-		return Events{}, &Refusal{"forbidden", "this token may not receive from the message's queue"}
+		return Events{}, problem.Refuse(problem.CodeForbidden, "this token may not receive from the message's queue")
 	}
 	history.Gap = true
 	if len(history.Events) > 0 {
@@ -100,13 +101,13 @@ type FeedQuery struct {
 }
 
 // Feed returns the project's events in log order.
-func (v *View) Feed(query FeedQuery) (feed Events, refusal *Refusal) {
+func (v *View) Feed(query FeedQuery) (feed Events, refusal *problem.Refusal) {
 	span := &v.project().history
 	from := span.first
 	if query.After != "" {
 		last, err := strconv.ParseUint(query.After, 10, 64)
 		if err != nil || last >= span.next {
-			return feed, &Refusal{"invalid_request", "after is not a cursor that this project's feed gave out; send the last answer's next"}
+			return feed, problem.Refuse(problem.CodeInvalidRequest, "after is not a cursor that this project's feed gave out; send the last answer's next")
 		}
 		from, feed.Gap = max(from, last+1), last+1 < span.first
 	} else if query.Since != 0 {

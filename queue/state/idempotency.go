@@ -7,6 +7,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // keyTTL is how long an idempotency key is honoured. Keys are stored by the
@@ -73,7 +74,7 @@ func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 // sameCall refuses a call that is not the one for which its key was used.
 func (s *step) sameCall(first keyRecord, fingerprint uint64) bool {
 	if first.fingerprint != fingerprint {
-		s.refuse("key_reused", "this Idempotency-Key was used for a call with other options or another body; use a new key")
+		s.refuse(problem.CodeKeyReused, "this Idempotency-Key was used for a call with other options or another body; use a new key")
 	}
 	return first.fingerprint == fingerprint
 }

@@ -1,6 +1,10 @@
 package state
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/busq/busq/log/problem"
+)
 
 // An intake is some messages on their way into queues. Nothing changes before store.
 type intake struct {
@@ -158,7 +162,7 @@ func (n *intake) enforceMaxMessages(a *queueBatch, claims []claim, deleted int64
 	}
 }
 
-func queueFull(q *queue, depth, limit, adds int64) *Refusal {
-	return refusef("queue_full", "queue %q holds %d messages and its policy allows %d, so %d more do not fit; consume some or raise max_messages",
+func queueFull(q *queue, depth, limit, adds int64) *problem.Refusal {
+	return problem.Refuse(problem.CodeQueueFull, "queue %q holds %d messages and its policy allows %d, so %d more do not fit; consume some or raise max_messages",
 		q.subject, depth, limit, adds)
 }

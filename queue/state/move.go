@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // moveBudget is the work of one Move, in the units of an Estimate.
@@ -128,7 +129,7 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 }
 
 // checkDraft says why a message cannot go, given what others of its block add to their queues, and the bytes of them all.
-func (m *Move) checkDraft(s *step, draft *Draft, cameFrom string, added map[string]int64, bytes int) *Refusal {
+func (m *Move) checkDraft(s *step, draft *Draft, cameFrom string, added map[string]int64, bytes int) *problem.Refusal {
 	if m.task != nil {
 		if refusal := m.task.redirect(s, draft, cameFrom); refusal != nil {
 			return refusal

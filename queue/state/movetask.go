@@ -7,6 +7,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 const (
@@ -114,9 +115,9 @@ func (t *StartTask) apply(s *step) {
 	case t.To != "" && s.declaration(s.queue(t.To)).Version == 0:
 		s.result.Refusal = notDeclared(t.To)
 	case old.running():
-		s.refuse("locked", "a move task is running on %q already; wait for it, or cancel it", t.Subject)
+		s.refuse(problem.CodeLocked, "a move task is running on %q already; wait for it, or cancel it", t.Subject)
 	case len(s.project.tasks) >= maxRunningTasks:
-		s.refuse("rate_limited", "a project runs at most %d move tasks at once; wait for one to end", maxRunningTasks)
+		s.refuse(problem.CodeRateLimited, "a project runs at most %d move tasks at once; wait for one to end", maxRunningTasks)
 	case s.catchUp(q):
 		s.project.lastDeclaration++
 		s.result.Task = &MoveTask{
@@ -152,7 +153,7 @@ func (r *RunTask) apply(s *step) {
 	q := s.queue(r.Subject)
 	tasks := loadTasks(s.tx, q.queueName)
 	if !tasks.running() || tasks[0].ID != r.ID {
-		s.refuse("not_found", "that move task is not running")
+		s.refuse(problem.CodeNotFound, "that move task is not running")
 		return
 	}
 	task := &tasks[0]
@@ -177,16 +178,16 @@ func (r *RunTask) apply(s *step) {
 }
 
 // redirect makes a moved message a new one of the task's destination, or says why it has none.
-func (t *MoveTask) redirect(s *step, draft *Draft, cameFrom string) *Refusal {
+func (t *MoveTask) redirect(s *step, draft *Draft, cameFrom string) *problem.Refusal {
 	if draft.Subject = cmp.Or(t.To, cameFrom); draft.Subject == "" {
-		return refusef("invalid_request", "a message was not moved here from another queue, so it has none to go back to; name a destination")
+		return problem.Refuse(problem.CodeInvalidRequest, "a message was not moved here from another queue, so it has none to go back to; name a destination")
 	}
 	declaration := s.declaration(s.queue(draft.Subject))
 	if declaration.Version == 0 {
 		return notDeclared(draft.Subject)
 	}
 	if !t.send.Allows(draft.Subject) {
-		return refusef("forbidden", "the token that started the task may not send to %q", draft.Subject)
+		return problem.Refuse(problem.CodeForbidden, "the token that started the task may not send to %q", draft.Subject)
 	}
 	draft.firstID, draft.movedFrom, draft.ignoresPolicy, draft.Past.pushedAt = 0, "", true, s.now
 	if declaration.Expiry > 0 {

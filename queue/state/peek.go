@@ -2,6 +2,7 @@ package state
 
 import (
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 )
 
 // A Page is some of a queue's messages, in push order.
@@ -12,17 +13,17 @@ type Page struct {
 }
 
 // Peek returns up to limit of a queue's messages in some states, after an id.
-func (v *View) Peek(subject string, states State, after string, limit int) (Page, *Refusal) {
+func (v *View) Peek(subject string, states State, after string, limit int) (Page, *problem.Refusal) {
 	return v.PeekEntity(subject, "", states, after, limit)
 }
 
 // PeekEntity is Peek for the messages of one entity, or of any if that is empty.
-func (v *View) PeekEntity(subject, name string, states State, after string, limit int) (page Page, refusal *Refusal) {
+func (v *View) PeekEntity(subject, name string, states State, after string, limit int) (page Page, refusal *problem.Refusal) {
 	var last uint64
 	if after != "" {
 		var ok bool
 		if last, ok = v.project().parseID(after); !ok {
-			return page, &Refusal{"invalid_request", "after is not a message id of this project; send the last page's next"}
+			return page, problem.Refuse(problem.CodeInvalidRequest, "after is not a message id of this project; send the last page's next")
 		}
 	}
 	q := v.queue(subject)
@@ -101,7 +102,7 @@ func (v *View) locate(text string) (id uint64, b *block, known bool) {
 }
 
 // Message returns one of a queue's messages.
-func (v *View) Message(subject, text string) (Message, *Refusal) {
+func (v *View) Message(subject, text string) (Message, *problem.Refusal) {
 	id, b, _ := v.locate(text)
 	if b == nil || b.subject != subject {
 		return Message{}, noSuchMessage(subject)
@@ -111,19 +112,19 @@ func (v *View) Message(subject, text string) (Message, *Refusal) {
 }
 
 // Find returns a message by its id alone, to a token that may receive from its queue.
-func (v *View) Find(text string, receive subject.Limit) (Message, *Refusal) {
+func (v *View) Find(text string, receive subject.Limit) (Message, *problem.Refusal) {
 	switch _, b, _ := v.locate(text); {
 	case b == nil:
-		return Message{}, &Refusal{"not_found", "no message with that id is stored; its history may tell what became of it"}
+		return Message{}, problem.Refuse(problem.CodeNotFound, "no message with that id is stored; its history may tell what became of it")
 	case !receive.Allows(b.subject):
-		return Message{}, &Refusal{"forbidden", "this token may not receive from the message's queue"}
+		return Message{}, problem.Refuse(problem.CodeForbidden, "this token may not receive from the message's queue")
 	default:
 		return v.Message(b.subject, text)
 	}
 }
 
 // Outcome tells how a queued request stands, to a token that may send to its queue.
-func (v *View) Outcome(text string, send subject.Limit) (Outcome, *Refusal) {
+func (v *View) Outcome(text string, send subject.Limit) (Outcome, *problem.Refusal) {
 	id, b, known := v.locate(text)
 	number, i := splitID(id)
 	var record outcomeRecord
@@ -134,9 +135,9 @@ func (v *View) Outcome(text string, send subject.Limit) (Outcome, *Refusal) {
 	}
 	switch {
 	case !known:
-		return Outcome{}, &Refusal{"not_found", "there is no queued request with that id; an outcome is kept for 24 hours"}
+		return Outcome{}, problem.Refuse(problem.CodeNotFound, "there is no queued request with that id; an outcome is kept for 24 hours")
 	case !send.Allows(record.subject):
-		return Outcome{}, &Refusal{"forbidden", "this token may not send to the request's queue"}
+		return Outcome{}, problem.Refuse(problem.CodeForbidden, "this token may not send to the request's queue")
 	default:
 		if v.Bytes = len(record.Payload) + len(record.Message); v.Bytes > 0 && v.reserve(v.Bytes, v.Bytes) == 0 {
 			return Outcome{}, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // MaxPolicies bounds the policies of one project.
@@ -193,7 +194,7 @@ func (p *SetPolicy) apply(s *step) {
 		sorted = slices.Insert(sorted, i, p.Policy)
 	}
 	if len(sorted) > MaxPolicies {
-		s.refuse("invalid_request", "a project has at most %d policies; delete one, or cover several with a wildcard", MaxPolicies)
+		s.refuse(problem.CodeInvalidRequest, "a project has at most %d policies; delete one, or cover several with a wildcard", MaxPolicies)
 		return
 	}
 	s.put(s.tx, s.scratchKey(tablePolicies), &policySet{sorted: sorted})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 )
 
 // TestMain fixes the seed; -rapid.seed and -rapid.checks explore further.
@@ -95,11 +96,11 @@ func (c *comparison) equal(what string, got, want any) {
 	}
 }
 
-func code(refusal *Refusal) string {
+func code(refusal *problem.Refusal) string {
 	if refusal == nil {
 		return ""
 	}
-	return refusal.Code
+	return string(refusal.Code)
 }
 
 // someReceipts favours recent locks, which are likelier to hold.
@@ -141,7 +142,7 @@ func (c *comparison) push() {
 		c.equal(fmt.Sprint("refusal ", result.Refusal, " is one of ", codes), slices.Contains(codes, code(result.Refusal)), true)
 		return
 	}
-	c.equal("refusal", result.Refusal, (*Refusal)(nil))
+	c.equal("refusal", result.Refusal, (*problem.Refusal)(nil))
 	c.learnIDs(c.model.messages[before:])
 	want := Result{Until: answers[0][0].message.expiresAt}
 	for i, stored := range answers {

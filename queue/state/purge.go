@@ -1,6 +1,9 @@
 package state
 
-import "github.com/busq/busq/log/pack"
+import (
+	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
+)
 
 // Purge deletes a queue's messages in some states, and gives their Count. What
 // does not fit its budget is deleted before the queue does anything else.
@@ -93,7 +96,7 @@ func (r *Remove) apply(s *step) {
 	case b == nil:
 		s.result.Refusal = noSuchMessage(r.Subject)
 	case b.slots[i].phase == locked && !r.Force:
-		s.refuse("locked", "the message is locked; delete it with its receipt, or add force=true")
+		s.refuse(problem.CodeLocked, "the message is locked; delete it with its receipt, or add force=true")
 	default:
 		s.finish(q, b, i, eventDeleted)
 		s.save(q, b)
@@ -113,6 +116,6 @@ func (s *step) find(q *queue, text string) (*block, int) {
 	return nil, 0
 }
 
-func noSuchMessage(subject string) *Refusal {
-	return &Refusal{"not_found", "queue \"" + subject + "\" holds no message with that id; its history may tell what became of it"}
+func noSuchMessage(subject string) *problem.Refusal {
+	return &problem.Refusal{Code: problem.CodeNotFound, Detail: "queue \"" + subject + "\" holds no message with that id; its history may tell what became of it"}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // Push stores messages and their copies, and deletes locked ones, all or nothing. It gives IDs, Kept, Replaced,
@@ -95,7 +96,7 @@ func (p *Push) store(s *step, messages []Draft, answer *keyRecord) bool {
 	}
 	for i, c := range claims {
 		if c.status != receiptValid && c.status != receiptDuplicate {
-			s.refuse("lock_lost", "receipt %d of delete no longer holds its message, so nothing was stored or deleted", i+1)
+			s.refuse(problem.CodeLockLost, "receipt %d of delete no longer holds its message, so nothing was stored or deleted", i+1)
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // LimitProject sets how many bytes of messages a project may hold. Zero is no limit. It gives the Project.
@@ -22,11 +23,11 @@ func (l *LimitProject) apply(s *step) {
 }
 
 // checkGrowth says why the project cannot grow by some bytes, or is nil.
-func (p *project) checkGrowth(bytes int64) *Refusal {
+func (p *project) checkGrowth(bytes int64) *problem.Refusal {
 	if p.maxBytes == 0 || bytes <= 0 || p.totals.bytes+bytes <= p.maxBytes {
 		return nil
 	}
-	return refusef("project_full", "project %q holds %d bytes and may hold %d, so %d more do not fit; consume or purge some, the dead included, or have max_bytes raised",
+	return problem.Refuse(problem.CodeProjectFull, "project %q holds %d bytes and may hold %d, so %d more do not fit; consume or purge some, the dead included, or have max_bytes raised",
 		p.name, p.totals.bytes, p.maxBytes, bytes)
 }
 

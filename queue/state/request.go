@@ -6,6 +6,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // outcomeTTL is how long the outcome of a queued request can be collected.
@@ -91,9 +92,9 @@ func (r *Reply) apply(s *step) {
 	}
 	switch {
 	case c.status == receiptForbidden:
-		s.refuse("forbidden", "this token may not receive from the request's queue")
+		s.refuse(problem.CodeForbidden, "this token may not receive from the request's queue")
 	case c.status != receiptValid || !c.block.request:
-		s.refuse("lock_lost", "the lock on this request no longer holds: it was released, handed out again, dead or gone")
+		s.refuse(problem.CodeLockLost, "the lock on this request no longer holds: it was released, handed out again, dead or gone")
 	default:
 		s.conclude(c.block, r.Outcome, r.Receipt.serial)
 		s.finish(c.queue, c.block, c.slot, eventReplied)

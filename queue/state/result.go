@@ -1,6 +1,8 @@
 package state
 
-import "fmt"
+import (
+	"github.com/busq/busq/log/problem"
+)
 
 // A Result is the answer to one command. Each command fills the fields that
 // its comment names.
@@ -10,7 +12,7 @@ type Result struct {
 	Again  bool
 	Behind string
 	// Refusal means that the command changed nothing, but for what a Move did before it stopped.
-	Refusal *Refusal
+	Refusal *problem.Refusal
 
 	IDs      []string
 	Messages []Message
@@ -45,13 +47,6 @@ type Result struct {
 
 // A Copy is a message that a binding stored.
 type Copy struct{ Subject, ID string }
-
-// A Refusal is a command's error, with a code from the HTTP API.
-type Refusal struct{ Code, Detail string }
-
-func refusef(code, format string, args ...any) *Refusal {
-	return &Refusal{code, fmt.Sprintf(format, args...)}
-}
 
 // Effects are what the leader that proposed a command does once it is applied.
 type Effects struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // MaxSchedules bounds the schedules of one project.
@@ -74,8 +75,8 @@ func (s *step) saveSchedule(r *scheduleRecord, wasDue int64) {
 	s.put(s.tx, s.scratchKey(tableSchedule).text(r.Name), r)
 }
 
-func scheduleForbidden(name string) *Refusal {
-	return &Refusal{"forbidden", "the schedule " + strconv.Quote(name) + " pushes to a queue that this token may not send to"}
+func scheduleForbidden(name string) *problem.Refusal {
+	return &problem.Refusal{Code: problem.CodeForbidden, Detail: "the schedule " + strconv.Quote(name) + " pushes to a queue that this token may not send to"}
 }
 
 // SetSchedule makes, replaces or removes a schedule, and gives it as Schedule. One whose timing is unchanged keeps its NextAt.
@@ -117,7 +118,7 @@ func (t *SetSchedule) apply(s *step) {
 		}
 	case t.Remove:
 	case !found && s.project.schedules >= MaxSchedules:
-		s.refuse("invalid_request", "a project has at most %d schedules; delete one", MaxSchedules)
+		s.refuse(problem.CodeInvalidRequest, "a project has at most %d schedules; delete one", MaxSchedules)
 	default:
 		if rules := s.rules(s.queue(t.Message.Subject)); !rules.CopyOnly {
 			if s.result.Refusal = s.checkDraft(&t.Message, &rules); s.result.Refusal != nil {
@@ -223,7 +224,7 @@ func (s *step) pushScheduled(r *scheduleRecord, due int64) bool {
 	}
 	(&Push{Messages: []Draft{draft}}).apply(s)
 	if refusal := s.result.Refusal; refusal != nil {
-		r.LastError = refusal.Code + ": " + refusal.Detail
+		r.LastError = refusal.Error()
 	}
 	caughtUp := !s.result.Again
 	s.result.Again, s.result.Refusal = false, nil
@@ -271,10 +272,10 @@ func (v *View) LastRun(name string) int64 {
 }
 
 // Schedule returns one schedule, to a token that could have made it.
-func (v *View) Schedule(name string, send subject.Limit) (Schedule, *Refusal) {
+func (v *View) Schedule(name string, send subject.Limit) (Schedule, *problem.Refusal) {
 	switch r, found := loadSchedule(v.stored, v.name, name); {
 	case !found:
-		return Schedule{}, &Refusal{"not_found", "there is no schedule " + strconv.Quote(name)}
+		return Schedule{}, &problem.Refusal{Code: problem.CodeNotFound, Detail: "there is no schedule " + strconv.Quote(name)}
 	case !send.Allows(r.Message.Subject):
 		return Schedule{}, scheduleForbidden(name)
 	default:

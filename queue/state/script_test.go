@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 )
 
 // TestScripts runs the stories in testdata. A message goes by its payload, and a
@@ -105,7 +106,7 @@ func (s *script) key() []byte { return []byte(s.options["key"]) }
 func clock(ms int64) time.Duration { return time.Duration(ms-rigStart) * time.Millisecond }
 
 // refused prints a refusal, and reports whether there was one.
-func (s *script) refused(refusal *Refusal) bool {
+func (s *script) refused(refusal *problem.Refusal) bool {
 	if refusal != nil {
 		s.say("%s", refusal.Code)
 	}
@@ -362,7 +363,7 @@ func (s *script) peek() {
 
 func (s *script) outcome() {
 	var outcome Outcome
-	var refusal *Refusal
+	var refusal *problem.Refusal
 	s.read(func(v *View) { outcome, refusal = v.Outcome(s.ids[s.words[0]], s.limit("send")) })
 	if !s.refused(refusal) {
 		verdict := []string{"pending", "answered:", "rejected:", "unanswered:"}[outcome.Verdict]
@@ -370,9 +371,9 @@ func (s *script) outcome() {
 	}
 }
 
-func (s *script) showEvents(read func(*View) (Events, *Refusal)) {
+func (s *script) showEvents(read func(*View) (Events, *problem.Refusal)) {
 	var events Events
-	var refusal *Refusal
+	var refusal *problem.Refusal
 	if s.read(func(v *View) { events, refusal = read(v) }); s.refused(refusal) {
 		return
 	}
@@ -389,7 +390,7 @@ func (s *script) showEvents(read func(*View) (Events, *Refusal)) {
 }
 
 func (s *script) history() {
-	s.showEvents(func(v *View) (Events, *Refusal) { return v.History(s.ids[s.words[0]], s.limit("receive")) })
+	s.showEvents(func(v *View) (Events, *problem.Refusal) { return v.History(s.ids[s.words[0]], s.limit("receive")) })
 }
 
 func (s *script) feed() {
@@ -397,7 +398,7 @@ func (s *script) feed() {
 	if since := given(s, "since", s.duration); since != nil {
 		query.Since = rigStart + since.Milliseconds()
 	}
-	s.showEvents(func(v *View) (Events, *Refusal) { return v.Feed(query) })
+	s.showEvents(func(v *View) (Events, *problem.Refusal) { return v.Feed(query) })
 }
 
 func (s *script) showEffects() {

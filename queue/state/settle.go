@@ -5,6 +5,7 @@ import (
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // A Verb is what a Settle does with its locks.
@@ -71,7 +72,7 @@ func (t *Settle) apply(s *step) {
 		}
 	}
 	if len(s.result.Failed) == len(claims) {
-		s.refuse("lock_lost", "no receipt holds its message: each was released, handed out again, dead or gone, or is not this token's to settle")
+		s.refuse(problem.CodeLockLost, "no receipt holds its message: each was released, handed out again, dead or gone, or is not this token's to settle")
 		return
 	}
 	switch t.Verb {

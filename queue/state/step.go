@@ -2,6 +2,7 @@ package state
 
 import (
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/problem"
 )
 
 // A command's budget bounds its catching up. A block costs one, and one more for each budgetBytes of payload that has to be read.
@@ -123,6 +124,6 @@ func (s *step) scratchKey(table byte) key {
 	return s.key
 }
 
-func (s *step) refuse(code, format string, args ...any) {
-	s.result.Refusal = refusef(code, format, args...)
+func (s *step) refuse(code problem.Code, format string, args ...any) {
+	s.result.Refusal = problem.Refuse(code, format, args...)
 }

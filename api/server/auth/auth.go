@@ -7,18 +7,18 @@
 // a new token. No token is wider or longer-lived than its issuer, and each ends
 // with it.
 //
-// Errors are *raft.Refusal, with a code from the HTTP API, or raft's own.
+// Errors are *problem.Refusal, with a code from the HTTP API, or raft's own.
 package auth
 
 import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft"
 )
 
@@ -33,16 +33,12 @@ const (
 )
 
 var (
-	errUnknown     = refuse(wire.CodeUnauthorized, "the token is unknown, revoked or expired; check that it is whole and is for this cluster, or get a new one")
-	errRevoked     = refuse(wire.CodeUnauthorized, "the token was revoked; get a new one")
-	errExpired     = refuse(wire.CodeUnauthorized, "the token has expired; get a new one")
-	errNoSuchToken = refuse(wire.CodeNotFound, "there is no token with that id; GET /v1/tokens lists them")
-	errBehind      = refuse(wire.CodeUnavailable, "this node cannot check the token until it has caught up with a leader; retry, on another node if there is one")
+	errUnknown     = problem.Refuse(problem.CodeUnauthorized, "the token is unknown, revoked or expired; check that it is whole and is for this cluster, or get a new one")
+	errRevoked     = problem.Refuse(problem.CodeUnauthorized, "the token was revoked; get a new one")
+	errExpired     = problem.Refuse(problem.CodeUnauthorized, "the token has expired; get a new one")
+	errNoSuchToken = problem.Refuse(problem.CodeNotFound, "there is no token with that id; GET /v1/tokens lists them")
+	errBehind      = problem.Refuse(problem.CodeUnavailable, "this node cannot check the token until it has caught up with a leader; retry, on another node if there is one")
 )
-
-func refuse(code wire.Code, format string, args ...any) error {
-	return &raft.Refusal{Code: string(code), Detail: fmt.Sprintf(format, args...)}
-}
 
 type route[Call, Answer any] = func(context.Context, Call, time.Duration) (Answer, error)
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 	secretKeyBytes = 20
 )
 
-var errUnknownKey = refuse(wire.CodeUnauthorized, "the access key id is unknown, or its token is revoked or expired; get keys from GET /v1/sqs-credentials")
+var errUnknownKey = problem.Refuse(problem.CodeUnauthorized, "the access key id is unknown, or its token is revoked or expired; get keys from GET /v1/sqs-credentials")
 
 // Keys are the access keys with which a token signs SQS calls. None is stored: a secret key is derived from the
 // token's hash under a secret of the nodes, so a backup holds nothing that can sign.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft"
 )
 
@@ -134,7 +134,7 @@ func (m *machine) issue(tx *log.Tx, entry raft.Entry, c *command) outcome {
 		r.ExpiresAt = issuer.ExpiresAt
 	}
 	if m.perProject[r.Project] >= maxTokensPerProject {
-		return outcome{refusal: refuse(wire.CodeForbidden, "project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project, maxTokensPerProject)}
+		return outcome{refusal: problem.Refuse(problem.CodeForbidden, "project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project, maxTokensPerProject)}
 	}
 	if end := entry.Time + c.Lifetime; c.Lifetime > 0 && !r.expiredAt(end) {
 		r.ExpiresAt = end

@@ -10,6 +10,7 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft"
 )
 
@@ -71,17 +72,17 @@ func (s *Service) Issue(ctx context.Context, issuer *Token, request wire.Issue) 
 
 func checkIssue(request wire.Issue) error {
 	if name := request.Name; name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
-		return refuse(wire.CodeInvalidRequest, "name must be 1 to %d bytes, with no control characters", maxNameBytes)
+		return problem.Refuse(problem.CodeInvalidRequest, "name must be 1 to %d bytes, with no control characters", maxNameBytes)
 	}
 	if !slices.Contains(roles, request.Role) {
-		return refuse(wire.CodeInvalidRequest, "role is %.40q; it must be one of %v", request.Role, roles)
+		return problem.Refuse(problem.CodeInvalidRequest, "role is %.40q; it must be one of %v", request.Role, roles)
 	}
 	if err := subject.CheckProject(request.Project); err != nil {
-		return refuse(wire.CodeInvalidRequest, "%v", err)
+		return problem.Refuse(problem.CodeInvalidRequest, "%v", err)
 	}
 	for _, pattern := range slices.Concat(request.Send, request.Receive) {
 		if err := subject.CheckPattern(pattern); err != nil {
-			return refuse(wire.CodeInvalidSubject, "%v", err)
+			return problem.Refuse(problem.CodeInvalidSubject, "%v", err)
 		}
 	}
 	return nil
@@ -104,7 +105,7 @@ type revocation struct {
 // Revoke ends a token and all that it issued.
 func (s *Service) Revoke(ctx context.Context, by *Token, id string) error {
 	if id == rootID {
-		return refuse(wire.CodeForbidden, "that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
+		return problem.Refuse(problem.CodeForbidden, "that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
 	}
 	ended, err := s.revoke(ctx, revocation{by.Grant, id}, 0)
 	if err == nil {

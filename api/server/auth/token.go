@@ -11,6 +11,7 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/log/problem"
 )
 
 // What an operator's screen may send through one node.
@@ -106,7 +107,7 @@ func (t *Token) Spend(messages int) error {
 	if t.limiter == nil || t.limiter.AllowN(time.Now(), messages) {
 		return nil
 	}
-	return refuse(wire.CodeRateLimited, "a screen may send %d messages a second, in bursts of at most %d; slow down", screenMessagesPerSecond, screenBurst)
+	return problem.Refuse(problem.CodeRateLimited, "a screen may send %d messages a second, in bursts of at most %d; slow down", screenMessagesPerSecond, screenBurst)
 }
 
 // IsScreen reports whether the token is one that a browser page may hold.
@@ -122,17 +123,17 @@ func (g *Grant) governs(other *Grant) error {
 	admin := g.Role == wire.RoleAdmin
 	switch {
 	case !admin && other.Project != g.Project:
-		return refuse(wire.CodeForbidden, "this token manages only the tokens of project %q; ask an admin", g.Project)
+		return problem.Refuse(problem.CodeForbidden, "this token manages only the tokens of project %q; ask an admin", g.Project)
 	case !admin && !other.IsScreen() && other.Role != wire.RoleDevice:
-		return refuse(wire.CodeForbidden, "a service manages only viewer, operator and device tokens; ask an admin")
+		return problem.Refuse(problem.CodeForbidden, "a service manages only viewer, operator and device tokens; ask an admin")
 	case !within(other.Send, g.Send):
-		return refuse(wire.CodeForbidden, "that token's send is wider than this one's, which is %v", g.Send)
+		return problem.Refuse(problem.CodeForbidden, "that token's send is wider than this one's, which is %v", g.Send)
 	case !within(other.Receive, g.Receive):
-		return refuse(wire.CodeForbidden, "that token's receive is wider than this one's, which is %v", g.Receive)
+		return problem.Refuse(problem.CodeForbidden, "that token's receive is wider than this one's, which is %v", g.Receive)
 	case other.Broadcasts && !g.Broadcasts:
-		return refuse(wire.CodeForbidden, "that token has broadcasts on, and this one has them off")
+		return problem.Refuse(problem.CodeForbidden, "that token has broadcasts on, and this one has them off")
 	case g.ExpiresAt != 0 && !other.expiredAt(g.ExpiresAt):
-		return refuse(wire.CodeForbidden, "that token outlives this one, whose expiry is in GET /v1/whoami; leave out expiry to get the same")
+		return problem.Refuse(problem.CodeForbidden, "that token outlives this one, whose expiry is in GET /v1/whoami; leave out expiry to get the same")
 	default:
 		return nil
 	}

@@ -109,7 +109,7 @@ func readReplyError(r *codec.Reader, reply *bus.Reply) {
 	r.Object(replyErrorFields, func(field string) {
 		switch field {
 		case "code":
-			reply.Code = r.Text()
+			reply.Code = wire.Code(r.Text())
 			if code := wire.Code(reply.Code); code != wire.CodeRejected && code != wire.CodeNoReply && code != wire.CodeReceiverBusy {
 				r.Reject("must be rejected, no_reply or receiver_busy; put a code of your own in details")
 			}
@@ -121,5 +121,5 @@ func readReplyError(r *codec.Reader, reply *bus.Reply) {
 			reply.Details = r.Payload()
 		}
 	})
-	reply.Code = cmp.Or(reply.Code, string(wire.CodeRejected))
+	reply.Code = cmp.Or(reply.Code, wire.CodeRejected)
 }
