@@ -13,35 +13,35 @@ type Code = problem.Code
 
 // The catalogue of codes.
 const (
-	CodeInvalidSubject = problem.CodeInvalidSubject
-	CodeInvalidPayload = problem.CodeInvalidPayload
-	CodeInvalidRequest = problem.CodeInvalidRequest
-	CodeUnauthorized = problem.CodeUnauthorized
-	CodeForbidden = problem.CodeForbidden
-	CodeNotFound = problem.CodeNotFound
-	CodeNoReceiver = problem.CodeNoReceiver
+	CodeInvalidSubject   = problem.CodeInvalidSubject
+	CodeInvalidPayload   = problem.CodeInvalidPayload
+	CodeInvalidRequest   = problem.CodeInvalidRequest
+	CodeUnauthorized     = problem.CodeUnauthorized
+	CodeForbidden        = problem.CodeForbidden
+	CodeNotFound         = problem.CodeNotFound
+	CodeNoReceiver       = problem.CodeNoReceiver
 	CodeSubscriptionGone = problem.CodeSubscriptionGone
-	CodeRequestGone = problem.CodeRequestGone
+	CodeRequestGone      = problem.CodeRequestGone
 	CodeMethodNotAllowed = problem.CodeMethodNotAllowed
-	CodeTooLarge = problem.CodeTooLarge
-	CodeLockLost = problem.CodeLockLost
-	CodeLocked = problem.CodeLocked
-	CodeHopLimit = problem.CodeHopLimit
-	CodeKeyReused = problem.CodeKeyReused
-	CodeRejected = problem.CodeRejected
-	CodeNoReply = problem.CodeNoReply
-	CodeRateLimited = problem.CodeRateLimited
-	CodeReceiverBusy = problem.CodeReceiverBusy
-	CodeQueueFull = problem.CodeQueueFull
-	CodeOverloaded = problem.CodeOverloaded
-	CodeUnavailable = problem.CodeUnavailable
-	CodeOutcomeUnknown = problem.CodeOutcomeUnknown
-	CodeTimeout = problem.CodeTimeout
-	CodeDiskFull = problem.CodeDiskFull
-	CodeUpgradeNeeded = problem.CodeUpgradeNeeded
-	CodeUpgradeBlocked = problem.CodeUpgradeBlocked
-	CodeProjectFull = problem.CodeProjectFull
-	CodeInternal = problem.CodeInternal
+	CodeTooLarge         = problem.CodeTooLarge
+	CodeLockLost         = problem.CodeLockLost
+	CodeLocked           = problem.CodeLocked
+	CodeHopLimit         = problem.CodeHopLimit
+	CodeKeyReused        = problem.CodeKeyReused
+	CodeRejected         = problem.CodeRejected
+	CodeNoReply          = problem.CodeNoReply
+	CodeRateLimited      = problem.CodeRateLimited
+	CodeReceiverBusy     = problem.CodeReceiverBusy
+	CodeQueueFull        = problem.CodeQueueFull
+	CodeOverloaded       = problem.CodeOverloaded
+	CodeUnavailable      = problem.CodeUnavailable
+	CodeOutcomeUnknown   = problem.CodeOutcomeUnknown
+	CodeTimeout          = problem.CodeTimeout
+	CodeDiskFull         = problem.CodeDiskFull
+	CodeUpgradeNeeded    = problem.CodeUpgradeNeeded
+	CodeUpgradeBlocked   = problem.CodeUpgradeBlocked
+	CodeProjectFull      = problem.CodeProjectFull
+	CodeInternal         = problem.CodeInternal
 )
 
 // Codes lists the catalogue, sorted.

@@ -1,16 +1,18 @@
 package wire
 
+import "github.com/busq/busq/log/role"
+
 // A Role is what a token may do.
-type Role string
+type Role = role.Role
 
 // The roles.
 const (
-	RoleViewer   Role = "viewer"
-	RoleOperator Role = "operator"
-	RoleDevice   Role = "device"
-	RoleService  Role = "service"
-	RoleMonitor  Role = "monitor"
-	RoleAdmin    Role = "admin"
+	RoleViewer   = role.Viewer
+	RoleOperator = role.Operator
+	RoleDevice   = role.Device
+	RoleService  = role.Service
+	RoleMonitor  = role.Monitor
+	RoleAdmin    = role.Admin
 )
 
 // Issue asks for a token. What it leaves nil is the issuer's; an empty Send or

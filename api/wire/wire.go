@@ -1,5 +1,5 @@
 // Package wire holds the JSON types of busq's HTTP API, its error codes and its
-// limits. It imports only the standard library, so that clients can share it
+// limits. It imports nothing of the server, so that clients can share it
 // with the server. api/openapi.yaml is the reference for what each field means.
 //
 // A payload is a json.RawMessage. Decoding keeps its bytes, but encoding/json
@@ -7,7 +7,11 @@
 // for byte appends it to the body by hand.
 package wire
 
-import "time"
+import (
+	"time"
+
+	"github.com/busq/busq/log/limits"
+)
 
 // Headers that busq defines or gives a meaning to.
 const (
@@ -24,31 +28,26 @@ const (
 // DefaultProject is where an admin or a monitor acts unless it names a project.
 const DefaultProject = "default"
 
-// Limits on a call.
+// Limits on a call. Package limits says what each one bounds.
 const (
-	// MaxPayloadBytes holds on the bus, and in a queue whose policy sets no max_payload, which is at most MaxQueuePayloadBytes.
-	MaxPayloadBytes      = 256 << 10
-	MaxQueuePayloadBytes = 4 << 20
-	MaxEntityBytes       = 256
-	MaxPriority          = 9
-	// MaxBindingPatterns bounds a binding's from.
-	MaxBindingPatterns = 64
-	// MinEvery is a schedule's shortest interval.
-	MinEvery        = time.Second
-	MaxPayloadDepth = 256
-	MaxBodyBytes    = 8 << 20
-	// MaxBatch bounds the messages, receipts or ids in a body, and the option max.
-	MaxBatch       = 1000
-	MaxMetaEntries = 16
-	// MaxMetaBytes bounds the names and values of a message's meta, together.
-	MaxMetaBytes           = 4 << 10
-	MaxIdempotencyKeyBytes = 255
-	MaxHops                = 8
-	MaxWait                = 60 * time.Second
-	MinLease               = time.Second
-	MaxLease               = 12 * time.Hour
-	MinRequestTimeout      = 100 * time.Millisecond
-	MaxRequestTimeout      = 60 * time.Second
+	MaxPayloadBytes        = limits.MaxPayloadBytes
+	MaxQueuePayloadBytes   = limits.MaxQueuePayloadBytes
+	MaxEntityBytes         = limits.MaxEntityBytes
+	MaxPriority            = limits.MaxPriority
+	MaxBindingPatterns     = limits.MaxBindingPatterns
+	MinEvery               = limits.MinEvery
+	MaxPayloadDepth        = limits.MaxPayloadDepth
+	MaxBodyBytes           = limits.MaxBodyBytes
+	MaxBatch               = limits.MaxBatch
+	MaxMetaEntries         = limits.MaxMetaEntries
+	MaxMetaBytes           = limits.MaxMetaBytes
+	MaxIdempotencyKeyBytes = limits.MaxIdempotencyKeyBytes
+	MaxHops                = limits.MaxHops
+	MaxWait                = limits.MaxWait
+	MinLease               = limits.MinLease
+	MaxLease               = limits.MaxLease
+	MinRequestTimeout      = limits.MinRequestTimeout
+	MaxRequestTimeout      = limits.MaxRequestTimeout
 )
 
 // What a call gets when it does not say.

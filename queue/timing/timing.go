@@ -14,7 +14,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
 )
 
 // maxCronBytes bounds a cron line.
@@ -44,8 +44,8 @@ func Parse(line, zone string, every time.Duration) (t Timing, err error) {
 		if t.cron, err = parseCron(line); err == nil && t.Next(0) == 0 {
 			err = fmt.Errorf("cron is %.60q, which never comes; give a day that its month has", line)
 		}
-	case every < wire.MinEvery || every > time.Duration(wire.MaxDuration):
-		err = fmt.Errorf("every must be from %s to %s", wire.MinEvery, wire.MaxDuration)
+	case every < limits.MinEvery || every > time.Duration(limits.MaxDuration):
+		err = fmt.Errorf("every must be from %s to %s", limits.MinEvery, limits.MaxDuration)
 	}
 	return t, err
 }

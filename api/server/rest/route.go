@@ -13,6 +13,7 @@ import (
 	"github.com/busq/busq/api/server/metrics"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 )
 
 // A Route is one method on one path, with all that it allows.
@@ -21,7 +22,7 @@ type Route struct {
 	// Path names its parameters as OpenAPI does: /v1/queues/{subject}.
 	Path string
 	// Roles is nil for a route that needs no token.
-	Roles []wire.Role
+	Roles role.Right
 	// Options lists the query's options, separated by spaces.
 	Options string
 	Traits  Trait

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -116,7 +115,7 @@ func (c *Call) authorize() (err error) {
 	if inQuery && !c.Token.IsScreen() {
 		return problem.New(wire.CodeUnauthorized, "access_token takes only a viewer's or an operator's token, since URLs get logged; send this one in the Authorization header")
 	}
-	if !slices.Contains(c.endpoint.Roles, c.Token.Role) {
+	if !c.Token.Role.Has(c.endpoint.Roles) {
 		return problem.New(wire.CodeForbidden, "this token's role is %s, and %s %s needs one of %v", c.Token.Role, c.endpoint.Method, c.endpoint.Path, c.endpoint.Roles)
 	}
 	c.Project, err = projectOf(c.Token, c.Request.Header[wire.HeaderProject])
