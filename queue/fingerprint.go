@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/go-json-experiment/json"
+
+	"github.com/busq/busq/queue/state"
+)
+
+// The state machine stores the hashes that this file makes, and compares them with those of a repeated call. So their
+// input must never change for a call that an earlier release accepted. A new field is appended only when it is set.
+
+const hashedKeyBytes = 16
+
+// hashKey scopes an idempotency key to its token, its route, and its subject or pattern.
+func hashKey(caller Caller, route, target, key string) []byte {
+	sum := sha256.Sum256([]byte(strings.Join([]string{caller.TokenID, route, target, key}, "\x00")))
+	return sum[:hashedKeyBytes]
+}
+
+// hashedKey returns the push's idempotency key as it is stored. A batch's key is not tied to a subject.
+func (call PushCall) hashedKey() []byte {
+	target := ""
+	if !call.Route.batch() {
+		target = call.Messages[0].Subject
+	}
+	return hashKey(call.Caller, "push"+strconv.Itoa(int(call.Route)), target, call.Key)
+}
+
+// fingerprint hashes everything that a repeat of the call must leave unchanged. Tracing headers are left out,
+// because each attempt gets a traceparent of its own.
+func (call PushCall) fingerprint() uint64 {
+	var sum xxhash.Digest
+	sum.Reset()
+	var options []byte
+	for i := range call.Messages {
+		draft := &call.Messages[i]
+		meta := draft.Meta
+		if !call.Route.batch() {
+			meta = withoutTracing(meta)
+		}
+		options = appendOptions(options[:0], draft, meta)
+		_, _ = sum.Write(options)
+		_, _ = sum.Write(draft.Payload)
+	}
+	_, _ = sum.WriteString(strings.Join(call.Delete, "\x00"))
+	return sum.Sum64()
+}
+
+// appendOptions appends all of a draft but the bytes of its payload.
+func appendOptions(dst []byte, draft *state.Draft, meta []byte) []byte {
+	dst = appendVarints(dst, int64(len(draft.Subject)), int64(len(draft.Payload)), int64(len(meta)))
+	dst = appendVarints(dst, int64(draft.Hops), int64(draft.Expiry), int64(draft.Delay))
+	dst = append(dst, draft.Subject...)
+	dst = append(dst, meta...)
+	if draft.At != 0 || draft.Entity != "" || draft.Priority != 0 || draft.Binary || draft.Origin != "" {
+		dst = appendVarints(dst, draft.At, int64(draft.Priority), int64(draft.IfWaiting))
+		dst = appendVarints(dst, int64(len(draft.Entity)), int64(len(draft.Origin)))
+		dst = append(dst, draft.Entity...)
+		dst = append(dst, draft.Origin...)
+		dst = strconv.AppendBool(dst, draft.Binary)
+	}
+	dst = append(dst, draft.Dedup...)
+	if draft.Past != nil {
+		dst = appendPast(dst, draft.Past)
+	}
+	return dst
+}
+
+func appendVarints(dst []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendVarint(dst, n)
+	}
+	return dst
+}
+
+// appendPast appends the fields that an import sets, as in "{12 true it broke  0 0 false 0 0}". The constant tail
+// stands for the fields that only a move sets.
+func appendPast(dst []byte, past *state.Past) []byte {
+	dst = append(dst, '{')
+	dst = strconv.AppendInt(dst, past.ExpiresAt, 10)
+	dst = append(dst, ' ')
+	dst = strconv.AppendBool(dst, past.Dead)
+	dst = append(dst, ' ')
+	dst = append(dst, past.Reason...)
+	return append(dst, "  0 0 false 0 0}"...)
+}
+
+// withoutTracing returns the other entries of meta, sorted by name, as in `map["a":"1" "b":"2"]`.
+func withoutTracing(meta []byte) []byte {
+	if len(meta) == 0 {
+		return nil
+	}
+	var entries map[string]string
+	if json.Unmarshal(meta, &entries) != nil {
+		return meta
+	}
+	delete(entries, "traceparent")
+	delete(entries, "tracestate")
+	if len(entries) == 0 {
+		return nil
+	}
+	text := []byte("map[")
+	for i, name := range slices.Sorted(maps.Keys(entries)) {
+		if i > 0 {
+			text = append(text, ' ')
+		}
+		text = strconv.AppendQuote(text, name)
+		text = append(text, ':')
+		text = strconv.AppendQuote(text, entries[name])
+	}
+	return append(text, ']')
+}

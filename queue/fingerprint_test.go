@@ -1,0 +1,49 @@
+package queue
+
+import (
+	"encoding/hex"
+	"testing"
+	"time"
+
+	"github.com/busq/busq/queue/state"
+)
+
+// The fingerprints are those that format 2's release stored. If one changes, a push that is repeated across an
+// upgrade is refused as key_reused.
+func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
+	plain := state.Content{Payload: []byte(`{"a":1}`)}
+	withMeta := state.Content{Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":"","traceparent":"00-1"}`), Hops: 2}
+	for name, test := range map[string]struct {
+		route PushRoute
+		draft state.Draft
+		want  uint64
+	}{
+		"plain":           {route: PushOne, draft: state.Draft{Content: plain}, want: 0x34033cfa83cf0876},
+		"meta":            {route: PushOne, draft: state.Draft{Content: withMeta, Expiry: Never, Delay: time.Second}, want: 0x8a6a6209ee7e0f20},
+		"meta in a batch": {route: PushBatch, draft: state.Draft{Content: withMeta}, want: 0xcffcb4e4243baa03},
+		"entity":          {route: pushRequest, draft: state.Draft{Content: plain, Entity: "e", IfWaiting: state.Replace, Priority: 3, At: 99}, want: 0x9721130f1ef942e8},
+		"deduplicated":    {route: PushBatch, draft: state.Draft{Content: plain, Dedup: []byte("d")}, want: 0x4294196ff57a1102},
+		"imported":        {route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{ExpiresAt: 12}}, want: 0x4bb25a247f0451cc},
+		"imported dead":   {route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{Dead: true, Reason: "it broke"}}, want: 0xe2916a7055e11d71},
+	} {
+		test.draft.Subject = "a.b"
+		call := PushCall{Route: test.route, Messages: []state.Draft{test.draft}, Delete: []string{"r1", "r2"}}
+		if got := call.fingerprint(); got != test.want {
+			t.Errorf("%s: the fingerprint is %#x, want %#x", name, got, test.want)
+		}
+	}
+}
+
+func TestHashedKeysAreThoseAlreadyStored(t *testing.T) {
+	for route, want := range map[PushRoute]string{
+		PushOne:     "7b6a8c1ff169b6345dc66cc2522490a8",
+		PushBatch:   "e1b0c3d5af3b199b5fc8cf14781ab430",
+		pushRequest: "d54a1abd7628c48a0f9a733fc7101da0",
+		PushImport:  "d15ebf146825a307748ba2da656cb1bd",
+	} {
+		call := PushCall{Caller: Caller{TokenID: "t"}, Route: route, Key: "k", Messages: []state.Draft{{Subject: "a.b"}}}
+		if got := hex.EncodeToString(call.hashedKey()); got != want {
+			t.Errorf("route %d: the hashed key is %s, want %s", route, got, want)
+		}
+	}
+}
