@@ -196,7 +196,7 @@ func (s *step) save(q *queue, b *block) {
 	}
 	if states&(Ready|rankedReady) == 0 {
 		b.readyAfter = 0
-	} else if b.indexedStates&(Ready|rankedReady) == 0 && s.format() >= 2 {
+	} else if b.indexedStates&(Ready|rankedReady) == 0 && !s.replayingFormat1() {
 		b.readyAfter = s.now - b.pushedAt
 	}
 	for _, state := range eachIndex {

@@ -132,7 +132,7 @@ func (s *step) checkDraft(draft *Draft, rules *Rules) *problem.Refusal {
 	if draft.ignoresPolicy && !rules.Retain {
 		return nil
 	}
-	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.format() >= 2 {
+	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && !s.replayingFormat1() {
 		return problem.Refuse(problem.CodeTooLarge, "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
 			limit, draft.Subject, len(draft.Payload))
 	}

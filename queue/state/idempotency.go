@@ -160,3 +160,9 @@ func (f *keyFilters) mayHold(period int64, hashed []byte) bool {
 		return word.Load()&bits == bits
 	}
 }
+
+// KeyUsed reports whether a hashed idempotency key has a first answer to repeat.
+func (v *View) KeyUsed(hashed []byte) bool {
+	_, found := v.machine.lookUpKey(v.stored, v.name, hashed, v.now)
+	return found
+}

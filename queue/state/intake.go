@@ -70,7 +70,7 @@ func (n *intake) group() {
 func (n *intake) prepare() bool {
 	for _, a := range n.batches {
 		switch q := a.queue; {
-		case n.format() < 2:
+		case n.replayingFormat1():
 			if (a.rules.MaxMessages > 0 || q.purging != 0) && !n.catchUp(q) {
 				return false
 			}

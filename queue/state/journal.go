@@ -145,7 +145,7 @@ func (s *step) writeEvent(e *event) uint64 {
 		}
 		s.writeHistoryIndex(number, first, named)
 	}
-	if s.format() >= 2 {
+	if !s.replayingFormat1() {
 		s.indexSubject(number, e.subject)
 	}
 	s.trimHistoryBySize()

@@ -94,11 +94,6 @@ func (m *Machine) Open(stored log.Reader) error {
 	return nil
 }
 
-// SetFormat says which format is in force. It decides what commands do from here on, and is the first until set.
-func (m *Machine) SetFormat(format int) { m.upgrades.Store(int64(format - pack.Version)) }
-
-func (m *Machine) format() int { return pack.Version + int(m.upgrades.Load()) }
-
 // Settings returns the cluster's settings as last applied.
 func (m *Machine) Settings() Settings { return *m.settings.Load() }
 

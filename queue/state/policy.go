@@ -105,7 +105,7 @@ type policySet struct {
 
 func (set *policySet) Fields(c *pack.Codec) { pack.Records(c, &set.sorted) }
 
-func (set *policySet) rules(name string, format int) Rules {
+func (set *policySet) rules(name string, replayingFormat1 bool) Rules {
 	if len(set.sorted) == 0 {
 		return defaultRules
 	}
@@ -127,7 +127,7 @@ func (set *policySet) rules(name string, format int) Rules {
 		override(&rules.CopyOnly, p.CopyOnly)
 		override(&rules.Retain, p.Retain)
 	}
-	if format >= 2 {
+	if !replayingFormat1 {
 		rules.MaxRetryDelay = max(rules.MaxRetryDelay, rules.RetryDelay)
 	}
 	override(&rules.MaxRetryDelay, maxRetryDelay)
@@ -163,7 +163,7 @@ func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
 
 func (s *step) rules(q *queue) Rules {
 	if version := s.project.policyVersion + uint64(s.format()); q.rulesVersion != version {
-		q.rules, q.rulesVersion = s.policiesOf(s.tx, s.project).rules(q.subject, s.format()), version
+		q.rules, q.rulesVersion = s.policiesOf(s.tx, s.project).rules(q.subject, s.replayingFormat1()), version
 	}
 	return q.rules
 }

@@ -375,6 +375,7 @@ func (c *comparison) policy() {
 func (c *comparison) inspect() {
 	var totals Counts
 	var offering []string
+	var withPriority [Priorities][]string // at zero, every queue that has an eligible message
 	for _, subject := range modelSubjects {
 		states, entity := pick(c, AnyState, Ready, Locked, Delayed, Dead), c.someEntity()
 		var got, want []string
@@ -406,11 +407,29 @@ func (c *comparison) inspect() {
 		if len(c.model.available(subject)) > 0 {
 			offering = append(offering, subject)
 		}
+		if eligible := c.model.eligible(subject); len(eligible) > 0 {
+			withPriority[0] = append(withPriority[0], subject)
+			top := slices.MaxFunc(eligible, func(a, b *modelMessage) int { return cmp.Compare(a.priority, b.priority) }).priority
+			if top > 0 {
+				withPriority[top] = append(withPriority[top], subject)
+			}
+		}
 	}
 	c.read(func(v *View) {
 		c.equal("totals", v.List(">", "", 1).Totals, totals)
 		c.equal("totals under a pattern", v.List("*.*", "", 1).Totals, totals)
-		c.equal("queues with something to hand out", v.Choose("*.>", "", 9), offering)
+		for priority, want := range withPriority {
+			c.equal(fmt.Sprint("queues found at priority ", priority), searchInSlices(v, "*.>", "", priority), want)
+		}
+		var supplying []string
+		for _, subject := range withPriority[0] {
+			supply := v.Supply(subject)
+			// A queue that its rate holds back is woken later, so it counts as having something to hand out.
+			if supply.Allows(false) > 0 || supply.FreeAt != 0 && slices.Contains(offering, subject) {
+				supplying = append(supplying, subject)
+			}
+		}
+		c.equal("queues with something to hand out", supplying, offering)
 		var values []string
 		_, left := v.Retained([]string{"a.>", "*.x"}, 10_000, func(value *Announcement, _ int64) bool {
 			values = append(values, value.Subject+" "+string(value.Contents[0].Payload))

@@ -110,11 +110,6 @@ func (h *header) removing() bool { return h.purging != 0 || h.clearing > 0 }
 // behind reports whether the queue has work to do before it is true at now.
 func (h *header) behind(now int64) bool { return h.removing() || reached(h.due, now) }
 
-// stalled reports whether that work must be done before the queue can hand anything out.
-func (h *header) stalled(now int64, format int) bool {
-	return h.removing() || format < 2 && h.behind(now)
-}
-
 // Values in the table of ready queues. They leave the policy out, because a
 // change of policy rewrites nothing.
 const (

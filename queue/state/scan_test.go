@@ -15,6 +15,18 @@ func dotted(segments ...string) *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, 3), func(s []string) string { return strings.Join(s, ".") })
 }
 
+// searchInSlices searches as the dispatcher does, a little at a time, until the search reaches the end.
+func searchInSlices(v *View, pattern, after string, priority int) (found []string) {
+	for {
+		subjects, next := v.Search(pattern, after, priority, 2, 2)
+		found = append(found, subjects...)
+		if next == "" {
+			return found
+		}
+		after = next
+	}
+}
+
 func TestPatternScansFindWhatAPlainFilterDoes(t *testing.T) {
 	names := dotted("a", "a-", "a-b", "a0", "b", "-")
 	rapid.Check(t, func(t *rapid.T) {
@@ -37,8 +49,8 @@ func TestPatternScansFindWhatAPlainFilterDoes(t *testing.T) {
 				if !slices.Equal(listed, want[split:]) {
 					t.Fatalf("listed %v, want %v", listed, want[split:])
 				}
-				if chosen, turn := v.Choose(pattern, after, 1000), slices.Concat(want[split:], want[:split]); !slices.Equal(chosen, turn) {
-					t.Fatalf("chose %v, want %v", chosen, turn)
+				if found := searchInSlices(v, pattern, after, 0); !slices.Equal(found, want[split:]) {
+					t.Fatalf("found %v, want %v", found, want[split:])
 				}
 			})
 		}

@@ -35,7 +35,7 @@ func (s *step) run(command Command) {
 		command.apply(s)
 		return
 	}
-	if s.budget = stepBudget; s.format() >= 2 {
+	if s.budget = stepBudget; !s.replayingFormat1() {
 		s.budget = inlineBudget
 	}
 	s.openProject()

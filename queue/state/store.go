@@ -76,7 +76,7 @@ func (n *intake) storeBlock(a *queueBatch, positions []int) {
 			n.record(eventDead, b, i, b.slots[i].reason)
 		}
 	}
-	for i := 0; i < len(positions) && n.format() >= 2; i++ {
+	for i := 0; i < len(positions) && !n.replayingFormat1(); i++ {
 		a.queue.largest = max(a.queue.largest, uint32(answerBytes(b, i)))
 	}
 	if first.Delay <= 0 {

@@ -40,7 +40,8 @@ func (s *step) catchUp(q *queue) bool {
 // canServe is for a command that needs only the messages that it touches to be current. From format 2, only a purge holds it up.
 func (s *step) canServe(q *queue) bool {
 	s.sweep(q)
-	return !q.stalled(s.now, s.format()) || s.retryLater(q)
+	stalled := q.removing() || s.replayingFormat1() && q.behind(s.now)
+	return !stalled || s.retryLater(q)
 }
 
 func (s *step) retryLater(q *queue) bool {
@@ -53,7 +54,7 @@ func (s *step) sweep(q *queue) {
 	if !q.behind(s.now) {
 		return
 	}
-	if s.format() >= 2 {
+	if !s.replayingFormat1() {
 		s.budget = max(s.budget, minBudget)
 	}
 	s.unattributed(func() {
@@ -64,7 +65,7 @@ func (s *step) sweep(q *queue) {
 		var deadlines []dueEntry
 		deadlines, q.due = s.dueEntries(newKey(q.project, tableDeadline).name(q.subject), q.due, s.now, &q.firstDeadline)
 		through := s.now
-		if s.format() >= 2 {
+		if !s.replayingFormat1() {
 			through = earlier(s.now, q.due)
 		}
 		for _, deadline := range deadlines {

@@ -29,7 +29,7 @@ func (t *Tick) apply(s *step) {
 	s.trimHistoryByAge()
 	if reached(s.project.timersDue, s.now) {
 		s.flushQueues(s.tx) // the timers follow from the headers
-		if s.format() >= 2 {
+		if !s.replayingFormat1() {
 			s.sweepFairly()
 		} else {
 			s.project.timersDue = s.sweepTimers(s.project.timersDue, s.now, &s.project.firstTimer)
@@ -61,7 +61,7 @@ func (s *step) sweepTimers(from, through int64, first *dueEntry) (next int64) {
 			return timer.at
 		}
 		var others int
-		if s.format() >= 2 {
+		if !s.replayingFormat1() {
 			others = s.budget - s.budget/(len(timers)-i)
 		}
 		s.budget -= others

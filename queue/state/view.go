@@ -49,7 +49,9 @@ func (v *View) project() *project {
 
 func (v *View) policies() *policySet { return v.machine.policiesOf(v.stored, v.project()) }
 
-func (v *View) rules(subject string) Rules { return v.policies().rules(subject, v.machine.format()) }
+func (v *View) rules(subject string) Rules {
+	return v.policies().rules(subject, v.machine.replayingFormat1())
+}
 
 func (v *View) queue(subject string) *queue {
 	q := loadQueue(v.stored, queueName{v.name, subject})
@@ -61,9 +63,6 @@ func (v *View) queue(subject string) *queue {
 
 // Policies returns the project's policies, sorted by pattern.
 func (v *View) Policies() []Policy { return v.policies().sorted }
-
-// QueuesDue reports whether any of the project's queues may be behind.
-func (v *View) QueuesDue() bool { return reached(v.project().timersDue, v.now) }
 
 // Deadlines returns when each project next needs a Tick, for those that do.
 func (m *Machine) Deadlines(stored log.Reader) map[string]int64 {
