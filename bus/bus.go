@@ -46,8 +46,11 @@ type Link interface {
 type Config struct {
 	Node string
 	// Link may be nil on a node that has no peers.
-	Link   Link
-	Logger *slog.Logger
+	Link Link
+	// Broadcasts lets messages of scope "all" cross between projects. Without it, nothing that is sent through this node
+	// leaves its project, and this node's subscriptions hear no other project, whatever the other nodes allow.
+	Broadcasts bool
+	Logger     *slog.Logger
 }
 
 // A Caller is a token, as the bus knows it.
@@ -90,6 +93,7 @@ type Bus struct {
 func New(config Config) *Bus {
 	b := &Bus{
 		node: config.Node, suffix: addressSuffix(config.Node), link: config.Link, logger: cmp.Or(config.Logger, slog.Default()),
+		router: router{crossesProjects: config.Broadcasts},
 		quotas: newQuotas(), largeAnswers: make(chan struct{}, maxLargeAnswers),
 		byID: map[string]*subscription{}, bySerial: map[uint64]*subscription{}, peers: map[string]*peer{},
 		// A message on its way to this node's last life must not fit a subscription of this one.

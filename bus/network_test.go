@@ -83,7 +83,7 @@ func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, err
 
 func newNode(name string) *node {
 	n := &node{name: name, cables: map[string]*fakeLink{}}
-	n.Bus = New(Config{Node: name, Link: n})
+	n.Bus = New(Config{Node: name, Link: n, Broadcasts: true})
 	return n
 }
 

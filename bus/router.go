@@ -47,9 +47,10 @@ type route struct {
 // routes that hear broadcasts are also in one that all projects share, so a
 // message walks two tries at most, however many projects there are.
 type router struct {
-	projects    map[string]*routeTrie
-	broadcasts  routeTrie
-	lastOrdinal uint64
+	crossesProjects bool
+	projects        map[string]*routeTrie
+	broadcasts      routeTrie
+	lastOrdinal     uint64
 }
 
 // A routeTrie files routes under each of their patterns, sorted by ordinal.
@@ -142,7 +143,7 @@ func (t *router) match(found []*route, k kind, project string, m *Message) []*ro
 	if own := t.projects[project]; own != nil {
 		collect(own, true)
 	}
-	if m.Broadcast {
+	if m.Broadcast && t.crossesProjects {
 		collect(&t.broadcasts, false)
 	}
 	slices.SortFunc(found, func(a, b *route) int {

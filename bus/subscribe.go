@@ -20,7 +20,7 @@ func (b *Bus) Subscribe(ctx, life context.Context, caller Caller, options Option
 
 func (b *Bus) subscribe(ctx, life context.Context, caller Caller, options Options) (*subscription, error) {
 	patterns := distinct(options.Patterns)
-	options.Patterns, options.Broadcasts = nil, options.Broadcasts && caller.Broadcasts
+	options.Patterns, options.Broadcasts = nil, options.Broadcasts && caller.Broadcasts && b.router.crossesProjects
 	s := &subscription{bus: b, buffer: buffer{usage: &b.usage}}
 	s.route.local = s
 	s.route.subscriptionInfo = subscriptionInfo{Options: options, id: b.newAddress(subscriptionPrefix), project: caller.Project, tokenID: caller.TokenID, by: caller.Name}

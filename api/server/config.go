@@ -41,6 +41,8 @@ type Config struct {
 	AdminTokens, ClusterSecrets []string
 	// The first of SQSSecrets makes the keys of the SQS API; all are accepted. None means AdminTokens.
 	SQSSecrets []string
+	// Broadcasts lets bus messages of scope "all" cross between projects on this node.
+	Broadcasts bool
 	// MinFreeDisk is in bytes. Zero means that the disk never counts as full.
 	MinFreeDisk uint64
 	// Logger may be nil.

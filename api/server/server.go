@@ -127,7 +127,7 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *Metrics) (
 		config.AdminTokens = []string{token}
 	}
 	s.adminToken = config.AdminTokens[0]
-	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Logger: s.logger})
+	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Broadcasts: config.Broadcasts, Logger: s.logger})
 	s.api = newHandler(handlerConfig{
 		Node: s.node, Queue: queue.New(s.node, s.bus), Bus: s.bus, Tokens: auth.New(s.node, config.AdminTokens),
 		Metrics: metrics, CORSOrigins: config.CORSOrigins, SQSSecrets: config.SQSSecrets, Logger: s.logger,

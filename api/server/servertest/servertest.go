@@ -1,6 +1,7 @@
 // Package servertest runs a cluster inside a test's own process, on loopback.
 //
-// Its nodes store in memory and wait 5 s for a silent leader, so that a busy machine starts no election.
+// Its nodes store in memory and wait 5 s for a silent leader, so that a busy machine starts no election. They have
+// broadcasts on, so that tests can use both of the bus's scopes.
 package servertest
 
 import (
@@ -68,7 +69,7 @@ func (c *Cluster) start(size int) error {
 	for i, listener := range listeners {
 		id := fmt.Sprint("n", i+1)
 		node, err := server.Start(server.Config{
-			ID: id, Data: "/data", Listen: "127.0.0.1:0", Peers: strings.Join(peers, ","), Version: "test",
+			ID: id, Data: "/data", Listen: "127.0.0.1:0", Peers: strings.Join(peers, ","), Version: "test", Broadcasts: true,
 			AdminTokens: []string{c.AdminToken}, ClusterSecrets: []string{secret},
 			Tune: func(config *raft.Config) {
 				config.PeerListener, config.FS, config.ElectionTimeout = listener, vfs.NewMem(), electionTimeout

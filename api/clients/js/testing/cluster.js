@@ -108,7 +108,12 @@ export async function startCluster({ size = 3, flags = [] } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "busq-"));
   const adminToken = randomBytes(24).toString("hex");
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("BUSQ_"));
-  const env = { ...Object.fromEntries(inherited), BUSQ_ADMIN_TOKEN: adminToken, BUSQ_CLUSTER_SECRET: randomBytes(24).toString("hex") };
+  const env = {
+    ...Object.fromEntries(inherited),
+    BUSQ_ADMIN_TOKEN: adminToken,
+    BUSQ_CLUSTER_SECRET: randomBytes(24).toString("hex"),
+    BUSQ_BROADCASTS: "true", // so that tests can use both of the bus's scopes
+  };
 
   const members = [];
   for (let n = 1; n <= size; n++) members.push({ id: `n${n}`, port: await freePort(), peer: `127.0.0.1:${await freePort()}` });

@@ -42,7 +42,7 @@ def admin(tmp_path_factory: pytest.TempPathFactory) -> Iterator[httpx.Client]:
     binary = os.environ.get("BUSQ_BIN") or PACKAGE.parents[2] / "bin" / "busq"
     address, token = free_address(), secrets.token_hex(32)
     command = [binary, "serve", "--listen", address, "--data", tmp_path_factory.mktemp("node") / "data"]
-    with subprocess.Popen(command, env={"BUSQ_ADMIN_TOKEN": token}) as node:
+    with subprocess.Popen(command, env={"BUSQ_ADMIN_TOKEN": token, "BUSQ_BROADCASTS": "true"}) as node:
         try:
             until(lambda: is_ready(f"http://{address}") or node.poll() is not None)
             with httpx.Client(base_url=f"http://{address}", headers={"Authorization": f"Bearer {token}"}) as http:
