@@ -23,6 +23,8 @@ type block struct {
 	subject   string
 	pushedAt  int64
 	expiresAt int64
+	// underRetention means that the messages were sent through SQS, so expiresAt follows their queue's retention period.
+	underRetention bool
 	// request marks a queued request, alone in its block, that has no outcome yet.
 	request bool
 	slots   []slot
@@ -118,6 +120,9 @@ func (b *block) Fields(c *pack.Codec) {
 		if b.request {
 			pack.Uint(c, &b.firstRequestBlock)
 		}
+	}
+	if c.Since(3, b.underRetention) {
+		pack.Bool(c, &b.underRetention)
 	}
 }
 

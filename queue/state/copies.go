@@ -50,6 +50,7 @@ func (n *intake) applyRouting() bool {
 			n.routed, n.drafts = true, append(make([]Draft, 0, min(len(messages)*(1+len(bindings)), maxStoredMessages)), messages[:i]...)
 		}
 		message.source = uint16(i)
+		message.sizeAccepted = message.ignoresPolicy || int64(len(message.Payload)) <= rules.MaxPayload
 		own := *message
 		if rules.Retain {
 			own.IfWaiting = Replace

@@ -11,35 +11,50 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// CodeChanged is the code of a refusal that names a version of a declaration other than the present one.
+// CodeChanged is the code of the refusal that a call gets when it names a declaration's version that is no longer current.
 const CodeChanged = "declaration_changed"
 
-// A Declaration says that a queue exists, for an API whose queues are created. Its terms bind only the calls that name it.
+// A Declaration is the record that SQS's CreateQueue stores for a queue. Native queues need none. Its settings apply only
+// to pushes and locks that name its version, which are those of the SQS API.
 type Declaration struct {
 	Subject string
-	// Version is new with each change, and never zero.
+	// Version grows with each change. It is zero for a queue that has not been declared.
 	Version uint64
-	// Attributes and Tags are the API's own.
+	// Attributes and Tags are encoded by the SQS API. The state machine only stores them.
 	Attributes, Tags []byte
-	// Expiry is that of a message which another queue moves here, unless it is zero.
+	// Expiry is the retention period of the messages that were sent through SQS. Zero keeps them for ever.
 	Expiry time.Duration
-	// Runs lets one lock have several of an entity's messages, in order.
+	// Runs marks a FIFO queue, where one lock may be given several messages of an entity, in order.
 	Runs bool
-	// A message that has been handed out MaxReceives times goes to DeadLetterQueue in place of the next, while that is declared.
+	// A message that has been handed out MaxReceives times is moved to DeadLetterQueue instead of being handed out again,
+	// provided that DeadLetterQueue is still declared.
 	DeadLetterQueue      string
 	MaxReceives          int
 	CreatedAt, ChangedAt int64
-	// Tasks are its latest move tasks, the newest first. Declare does not change them.
+	// Tasks lists the queue's latest move tasks, the newest first. They are stored apart, and Declare ignores this field.
 	Tasks []MoveTask
 
-	// firstVersion tells it from an earlier queue of its name.
-	firstVersion uint64
+	// dedupScope is hashed into each deduplication id. A purge, or creating the queue again, changes it, which
+	// makes the queue forget the ids that it has seen.
+	dedupScope uint64
+	// format2Expiry is the Expiry that the queue had when format 3 came into force, or zero if it was declared later.
+	format2Expiry time.Duration
 }
 
 // Fields lists the stored fields.
 func (d *Declaration) Fields(c *pack.Codec) {
+	d.commandFields(c)
+	if c.Since(3, d.format2Expiry != d.Expiry) {
+		pack.Int(c, &d.format2Expiry)
+	} else if c.Reading() {
+		d.format2Expiry = d.Expiry
+	}
+}
+
+// commandFields lists the fields that a Declare command carries.
+func (d *Declaration) commandFields(c *pack.Codec) {
 	pack.Uint(c, &d.Version)
-	pack.Uint(c, &d.firstVersion)
+	pack.Uint(c, &d.dedupScope)
 	pack.Bytes(c, &d.Attributes)
 	pack.Bytes(c, &d.Tags)
 	pack.Int(c, &d.Expiry)
@@ -50,22 +65,29 @@ func (d *Declaration) Fields(c *pack.Codec) {
 	pack.Int(c, &d.ChangedAt)
 }
 
-func loadDeclaration(stored log.Reader, name queueName) (d Declaration) {
-	d.Subject = name.subject
-	load(stored, newKey(name.project, tableDeclaration).text(name.subject), &d)
-	return d
+func loadDeclaration(stored log.Reader, name queueName) Declaration {
+	declaration := Declaration{Subject: name.subject}
+	load(stored, newKey(name.project, tableDeclaration).text(name.subject), &declaration)
+	return declaration
 }
 
-// declaration returns a queue's declaration without the API's parts. Its Version is zero if there is none.
+// declaration returns a queue's declaration from the cache, which leaves out Attributes and Tags.
+// Its Version is zero if the queue has not been declared.
 func (s *step) declaration(q *queue) *Declaration {
 	if q.declaration == nil {
 		q.declaration = new(loadDeclaration(s.tx, q.queueName))
-		q.declaration.Attributes, q.declaration.Tags = nil, nil
+		q.declaration.Attributes = nil
+		q.declaration.Tags = nil
 	}
 	return q.declaration
 }
 
-// Check says why a call that names a version of the declaration cannot go ahead, or is nil.
+func (s *step) saveDeclaration(q *queue, declaration *Declaration) {
+	s.put(s.tx, s.scratchKey(tableDeclaration).text(q.subject), declaration)
+	q.declaration = nil
+}
+
+// Check refuses a call that names a version of the declaration other than the current one.
 func (d *Declaration) Check(version uint64) *problem.Refusal {
 	switch d.Version {
 	case version:
@@ -81,12 +103,13 @@ func notDeclared(subject string) *problem.Refusal {
 	return problem.Refuse(problem.CodeNotFound, "queue %q has not been created", subject)
 }
 
-// Declare makes or replaces a declaration, if its Version is the present one or zero for none, and gives the Declaration.
-// With Remove it ends any, and purges the queue.
+// Declare creates or replaces a queue's declaration, and returns it as Result.Declaration. The declaration's Version
+// must be the current one, which is zero for a new queue.
 type Declare struct {
 	Declaration Declaration
-	Remove      bool
-	// Send and Receive confine a change of the dead-letter queue.
+	// Remove deletes the declaration, whatever its version, and purges the queue.
+	Remove bool
+	// Send and Receive are the token's rights, which a change of the dead-letter queue needs.
 	Send, Receive subject.Limit
 }
 
@@ -96,7 +119,7 @@ func (*Declare) kind() commandKind { return kindDeclare }
 func (t *Declare) Fields(c *pack.Codec) {
 	if c.Since(2, true) {
 		pack.String(c, &t.Declaration.Subject)
-		t.Declaration.Fields(c)
+		t.Declaration.commandFields(c)
 		pack.Bool(c, &t.Remove)
 		limitField(c, &t.Send)
 		limitField(c, &t.Receive)
@@ -104,38 +127,63 @@ func (t *Declare) Fields(c *pack.Codec) {
 }
 
 func (t *Declare) apply(s *step) {
-	next, q := t.Declaration, s.queue(t.Declaration.Subject)
-	old := s.declaration(q)
+	q := s.queue(t.Declaration.Subject)
 	if t.Remove {
-		t.remove(s, q)
+		s.removeDeclaration(q)
 		return
 	}
-	if s.result.Refusal = old.Check(next.Version); s.result.Refusal != nil {
+	old := loadDeclaration(s.tx, q.queueName)
+	s.result.Refusal = t.check(s, &old)
+	if s.result.Refusal != nil {
 		return
-	}
-	if target := next.DeadLetterQueue; target != "" && (target != old.DeadLetterQueue || next.MaxReceives != old.MaxReceives) {
-		if !t.Receive.Allows(q.subject) || !t.Send.Allows(target) {
-			s.refuse(problem.CodeForbidden, "moving dead letters needs the rights to receive from %q and to send to %q", q.subject, target)
-			return
-		}
-		if target == q.subject || s.declaration(s.queue(target)).Version == 0 {
-			s.refuse(problem.CodeInvalidRequest, "the dead-letter queue %q must be another queue, and must have been created", target)
-			return
-		}
 	}
 	s.project.lastDeclaration++
-	next.Version, next.ChangedAt, next.CreatedAt = s.project.lastDeclaration, s.now, cmp.Or(old.CreatedAt, s.now)
-	next.firstVersion, next.Tasks = cmp.Or(old.firstVersion, next.Version), loadTasks(s.tx, q.queueName)
-	s.put(s.tx, s.scratchKey(tableDeclaration).text(q.subject), &next)
-	q.declaration, s.result.Declaration = nil, &next
+	next := t.Declaration
+	next.Version = s.project.lastDeclaration
+	next.CreatedAt = cmp.Or(old.CreatedAt, s.now)
+	next.ChangedAt = s.now
+	next.Tasks = loadTasks(s.tx, q.queueName)
+	next.dedupScope = cmp.Or(old.dedupScope, next.Version)
+	next.format2Expiry = old.format2Expiry
+	if !s.format3InForce() {
+		next.format2Expiry = next.Expiry
+	}
+	s.saveDeclaration(q, &next)
+	s.result.Declaration = &next
+	if s.format3InForce() && next.Expiry != old.Expiry {
+		s.startRetentionChange(q)
+	}
 }
 
-func (*Declare) remove(s *step, q *queue) {
+// check returns the reason why the command may not replace the old declaration, or nil.
+func (t *Declare) check(s *step, old *Declaration) *problem.Refusal {
+	next := &t.Declaration
+	if refusal := old.Check(next.Version); refusal != nil {
+		return refusal
+	}
+	target := next.DeadLetterQueue
+	if target == "" || target == old.DeadLetterQueue && next.MaxReceives == old.MaxReceives {
+		return nil
+	}
+	if !t.Receive.Allows(next.Subject) || !t.Send.Allows(target) {
+		return problem.Refuse(problem.CodeForbidden,
+			"moving dead letters needs the rights to receive from %q and to send to %q", next.Subject, target)
+	}
+	if target == next.Subject || s.declaration(s.queue(target)).Version == 0 {
+		return problem.Refuse(problem.CodeInvalidRequest,
+			"the dead-letter queue %q must be another queue, and must have been created", target)
+	}
+	return nil
+}
+
+func (s *step) removeDeclaration(q *queue) {
 	if s.declaration(q).Version == 0 {
 		s.result.Refusal = notDeclared(q.subject)
 		return
 	}
-	if (&Purge{Subject: q.subject, States: AnyState}).apply(s); s.result.Again {
+	purge := Purge{Subject: q.subject, States: AnyState}
+	purge.apply(s)
+	if s.result.Again {
 		return
 	}
 	s.tx.Delete(s.scratchKey(tableDeclaration).text(q.subject))
@@ -143,35 +191,39 @@ func (*Declare) remove(s *step, q *queue) {
 	q.declaration = nil
 }
 
-// Declaration returns a queue's. Its Version is zero if there is none.
+// Declaration returns the record that CreateQueue stored for a queue. Its Version is zero if there is none.
 func (v *View) Declaration(subject string) Declaration {
-	return loadDeclaration(v.stored, queueName{v.name, subject})
+	return loadDeclaration(v.stored, queueName{project: v.name, subject: subject})
 }
 
-// A DeclarationQuery selects the declared queues whose names start with Prefix and, if it is set, that have DeadLetterQueue.
+// A DeclarationQuery selects a page of declared queues.
 type DeclarationQuery struct {
+	// Prefix is how their names start. DeadLetterQueue, if set, is the dead-letter queue that they must have.
+	// After is the previous page's Next.
 	Prefix, DeadLetterQueue, After string
 	Max                            int
 }
 
-// Declarations is a page of declared queues, by name.
+// Declarations is a page of declared queues, sorted by name.
 type Declarations struct {
 	Subjects []string
-	// Next is the following page's After, or empty.
+	// Next is the following page's After, or empty on the last page.
 	Next string
 }
 
-// Declarations lists those that a token may send to or receive from.
+// Declarations lists the declared queues that a token may send to or receive from.
 func (v *View) Declarations(query DeclarationQuery, send, receive subject.Limit) (page Declarations) {
-	at := func(name string) key { return newKey(v.name, tableDeclaration).text(name) }
-	from, end := at(max(query.Prefix, query.After+"\x00")), at(query.Prefix).tag(0xff)
+	keyOf := func(name string) key { return newKey(v.name, tableDeclaration).text(name) }
+	from := keyOf(max(query.Prefix, query.After+"\x00"))
+	end := keyOf(query.Prefix).tag(0xff)
 	if bytes.Compare(from, end) >= 0 {
 		return page
 	}
+	prefixBytes := len(keyOf(""))
 	it := v.stored.Range(from, end)
 	defer it.Close()
-	for ok, table := it.First(), len(at("")); ok; ok = it.Next() {
-		d := Declaration{Subject: string(it.Key()[table:])}
+	for ok := it.First(); ok; ok = it.Next() {
+		d := Declaration{Subject: string(it.Key()[prefixBytes:])}
 		if query.DeadLetterQueue != "" {
 			mustDecode(it.Value(), &d)
 		}

@@ -32,6 +32,8 @@ type Draft struct {
 	announceMode     announceMode
 	// ignoresPolicy means that its queue's declaration, not the policy, has set its size and times.
 	ignoresPolicy bool
+	// sizeAccepted means that the subject which it was pushed to allows a payload of its size.
+	sizeAccepted bool
 }
 
 // A Past is what a message brings from the queue that it was in.
@@ -127,12 +129,22 @@ func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
 	return after(s.now, expiry)
 }
 
+// limitsSize reports whether a queue's limit on payloads applies to a draft. The default limit is for new messages only:
+// a message that one queue has accepted can be copied, moved or imported into any queue whose policy sets no max_payload.
+func (s *step) limitsSize(draft *Draft, rules *Rules) bool {
+	carried := draft.Past != nil || draft.copied && draft.sizeAccepted
+	if carried && rules.MaxPayload == 0 && s.format3InForce() {
+		return false
+	}
+	return !s.replayingFormat1()
+}
+
 // checkDraft says why a queue would not take a draft even if it had room, or is nil.
 func (s *step) checkDraft(draft *Draft, rules *Rules) *problem.Refusal {
 	if draft.ignoresPolicy && !rules.Retain {
 		return nil
 	}
-	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && !s.replayingFormat1() {
+	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.limitsSize(draft, rules) {
 		return problem.Refuse(problem.CodeTooLarge, "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
 			limit, draft.Subject, len(draft.Payload))
 	}

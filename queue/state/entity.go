@@ -24,6 +24,11 @@ type entity struct {
 	clearing     State
 	clearThrough uint64
 	clearedAs    eventType
+	// inRun means that its locked messages were received from an SQS FIFO queue. runReturned means that one of those
+	// has become ready again during this command.
+	inRun, runReturned bool
+	// headPlace, unless it is zero, is the head's place in the ready set, which is then later than its age would make it.
+	headPlace uint64
 
 	queue                    *queue // while it is touched
 	changed, stored, touched bool
@@ -49,6 +54,10 @@ func (e *entity) Fields(c *pack.Codec) {
 	if pack.Uint(c, &e.clearing); e.clearing != 0 {
 		pack.Uint(c, &e.clearThrough)
 		pack.Uint(c, &e.clearedAs)
+	}
+	if c.Since(3, e.inRun || e.headPlace != 0) {
+		pack.Bool(c, &e.inRun)
+		pack.Uint(c, &e.headPlace)
 	}
 }
 
@@ -116,15 +125,19 @@ func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 	if to != gone {
 		e.members[to].add(s.tx, e.keys(to), member{id, r.headStart<<priorityBits | uint64(r.priority)})
 	}
+	if e.inRun && from == locked && to == ready {
+		e.runReturned = true
+	}
 	if e.head.key != 0 && e.head != e.next() {
-		s.removeEligible(q, e.head.key, e.head.rank())
+		s.removeEligible(q, e.head.key, e.headRank())
 		e.head = member{}
+		e.headPlace = 0
 	}
 }
 
 // next returns the member that could go now, or zero.
 func (e *entity) next() member {
-	if e.busy() || e.members[ready].size() == 0 {
+	if e.busy() && !e.runResumes() || e.members[ready].size() == 0 {
 		return member{}
 	}
 	return e.members[ready].front[0]
@@ -133,11 +146,14 @@ func (e *entity) next() member {
 func (s *step) advanceHeads() {
 	s.touchedEntities = drain(s.touchedEntities, func(e *entity) {
 		if next := e.next(); next != e.head {
-			s.addEligible(e.queue, next.key, next.rank())
 			e.head = next
+			s.placeHead(e)
+			s.addEligible(e.queue, next.key, e.headRank())
 		}
+		e.runReturned = false
 		if e.touched, e.queue = false, nil; e.members[locked].size() == 0 {
 			e.replacedThrough = 0
+			e.inRun = false
 		}
 	})
 }

@@ -60,8 +60,13 @@ func (h *HandOut) apply(s *step) {
 		d.seal = NewSeal(s.Project, s.Epoch)
 	}
 	if first, repeated := s.findKey(h.Key); repeated {
-		d.repeat(first)
-		return
+		if !h.Declared || !s.format3InForce() {
+			d.repeat(first)
+			return
+		}
+		if d.repeatReceive(first) {
+			return
+		}
 	}
 	queues := make([]*queue, 0, len(h.Subjects))
 	for _, subject := range h.Subjects {

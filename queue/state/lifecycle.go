@@ -37,6 +37,7 @@ func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies
 // applyDeadlines expires a block's messages, and ends the leases and delays that were due by a time. Each wait
 // counts from the deadline before it, so it does not matter how late this runs.
 func (s *step) applyDeadlines(q *queue, b *block, through int64) {
+	s.followRetention(q, b)
 	var contents body
 	announcing := false
 	for i, current := range b.slots {
@@ -75,6 +76,7 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 
 // dropExpired keeps a queue that is behind from serving a block's expired messages, and reports whether it held any.
 func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
+	s.followRetention(q, b)
 	if !reached(b.expiresAt, s.now) || !reached(b.indexedDeadline, s.now) {
 		return false
 	}

@@ -110,7 +110,7 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 		draft := m.draftOf(s, b, i, contents[i])
 		bytes += draft.size()
 		if whole = m.task == nil || at.moved < m.stopAt; whole {
-			s.result.Refusal = m.checkDraft(s, &draft, contents[i].movedFrom, added, bytes)
+			s.result.Refusal = m.checkDraft(s, b, &draft, contents[i].movedFrom, added, bytes)
 		}
 		if whole = whole && s.result.Refusal == nil; !whole {
 			at.next = b.id(i)
@@ -129,9 +129,9 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 }
 
 // checkDraft says why a message cannot go, given what others of its block add to their queues, and the bytes of them all.
-func (m *Move) checkDraft(s *step, draft *Draft, cameFrom string, added map[string]int64, bytes int) *problem.Refusal {
+func (m *Move) checkDraft(s *step, b *block, draft *Draft, cameFrom string, added map[string]int64, bytes int) *problem.Refusal {
 	if m.task != nil {
-		if refusal := m.task.redirect(s, draft, cameFrom); refusal != nil {
+		if refusal := m.task.redirect(s, b, draft, cameFrom); refusal != nil {
 			return refusal
 		}
 	}
@@ -170,6 +170,10 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	slot, r := &b.slots[i], b.rank(i)
 	past := &Past{ExpiresAt: b.expiry(i), pushedAt: b.pushedAt, retrying: slot.phase == retrying}
 	draft := Draft{Subject: m.To, Content: content, Expiry: Never, Entity: r.publicEntity(), Priority: r.priority, Past: past, announceMode: announceNever}
+	if b.underRetention { // An SQS retention period stays behind in its queue, and the new queue's default expiry applies.
+		past.ExpiresAt = 0
+		draft.Expiry = 0
+	}
 	if slot.phase.state() == Delayed {
 		draft.Delay = time.Duration(slot.due-s.now) * time.Millisecond
 	}

@@ -178,7 +178,7 @@ func (r *RunTask) apply(s *step) {
 }
 
 // redirect makes a moved message a new one of the task's destination, or says why it has none.
-func (t *MoveTask) redirect(s *step, draft *Draft, cameFrom string) *problem.Refusal {
+func (t *MoveTask) redirect(s *step, b *block, draft *Draft, cameFrom string) *problem.Refusal {
 	if draft.Subject = cmp.Or(t.To, cameFrom); draft.Subject == "" {
 		return problem.Refuse(problem.CodeInvalidRequest, "a message was not moved here from another queue, so it has none to go back to; name a destination")
 	}
@@ -190,9 +190,7 @@ func (t *MoveTask) redirect(s *step, draft *Draft, cameFrom string) *problem.Ref
 		return problem.Refuse(problem.CodeForbidden, "the token that started the task may not send to %q", draft.Subject)
 	}
 	draft.firstID, draft.movedFrom, draft.ignoresPolicy, draft.Past.pushedAt = 0, "", true, s.now
-	if declaration.Expiry > 0 {
-		draft.Past.ExpiresAt = after(s.now, declaration.Expiry)
-	}
+	s.carryRetention(b, draft)
 	return nil
 }
 

@@ -36,6 +36,9 @@ func (p *Purge) apply(s *step) {
 		s.clear(q, e, p.States, eventPurged)
 		return
 	}
+	if p.States&Ready != 0 {
+		s.forgetDuplicates(q)
+	}
 	if s.result.Count = q.in(p.States); s.result.Count == 0 {
 		return
 	}

@@ -33,6 +33,8 @@ type header struct {
 	eligible PriorityCounts
 	// clearing counts the entities in tableClearing. Like a purge, they come before all else.
 	clearing int64
+	// retentionChange is how far a new SQS retention period has been applied to the stored messages.
+	retentionChange retentionChange
 }
 
 func (h *header) Fields(c *pack.Codec) {
@@ -53,6 +55,9 @@ func (h *header) Fields(c *pack.Codec) {
 				pack.Int(c, &h.eligible[i])
 			}
 		}
+	}
+	if c.Since(3, h.retentionChange.underWay()) {
+		h.retentionChange.Fields(c)
 	}
 }
 

@@ -22,6 +22,8 @@ type Result struct {
 	Bytes, Needs int
 	// Repeated means that a push or a lock was answered from its idempotency key.
 	Repeated bool
+	// Gone lists the positions of receipts whose messages are no longer stored, or are in a queue that the call may not use.
+	Gone []int
 	// Failed lists the positions of receipts that no longer hold.
 	Failed         []int
 	Count, Expired int64

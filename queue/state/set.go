@@ -98,6 +98,18 @@ func (o *orderedSet) remove(tx *log.Tx, keys setKeys, key uint64) {
 	}
 }
 
+// last returns the highest key of a set that is not empty.
+func (o *orderedSet) last(stored log.Reader, keys setKeys) uint64 {
+	if o.rest == 0 {
+		return o.front[len(o.front)-1].key
+	}
+	prefix := slices.Clip(slices.Clone(keys()))
+	it := stored.Range(prefix.number(o.from), prefix.number(1<<64-1))
+	defer it.Close()
+	it.Last()
+	return lastNumber(it.Key())
+}
+
 // after yields the members above a key, in order.
 func (o *orderedSet) after(stored log.Reader, keys setKeys, key uint64) iter.Seq[member] {
 	front, left, from := o.front, o.rest, max(o.from, key+1)

@@ -70,6 +70,9 @@ func (t *Settle) apply(s *step) {
 		if c.status == receiptLost || c.status == receiptForbidden || c.status == receiptFinished && t.Verb != Delete {
 			s.result.Failed = append(s.result.Failed, i)
 		}
+		if c.status == receiptFinished || c.status == receiptForbidden {
+			s.result.Gone = append(s.result.Gone, i)
+		}
 	}
 	if len(s.result.Failed) == len(claims) {
 		s.refuse(problem.CodeLockLost, "no receipt holds its message: each was released, handed out again, dead or gone, or is not this token's to settle")

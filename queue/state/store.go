@@ -49,6 +49,7 @@ func (n *intake) storeBlock(a *queueBatch, positions []int) {
 		request: n.request, firstRequestBlock: past.firstRequestBlock,
 		slots: make([]slot, len(positions)), sizes: make([]uint32, len(positions)),
 	}
+	n.startRetention(a.queue, b, first)
 	if first.Delay > 0 {
 		b.announceMode = first.announceMode
 	}

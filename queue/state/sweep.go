@@ -62,6 +62,7 @@ func (s *step) sweep(q *queue) {
 		if s.finishClearing(q); q.removing() || !reached(q.due, s.now) {
 			return
 		}
+		s.continueRetentionChange(q)
 		var deadlines []dueEntry
 		deadlines, q.due = s.dueEntries(newKey(q.project, tableDeadline).name(q.subject), q.due, s.now, &q.firstDeadline)
 		through := s.now
@@ -75,6 +76,9 @@ func (s *step) sweep(q *queue) {
 			}
 			s.budget--
 			s.applyDeadlines(q, s.block(lastNumber(deadline.rest)), through)
+		}
+		if q.retentionChange.underWay() { // The queue stays due, so that ticks finish the change.
+			q.due = earlier(q.due, s.now)
 		}
 	})
 }
