@@ -6,9 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/limits"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/queue/state"
 )
@@ -23,7 +24,7 @@ func codeOf(err error) problem.Code {
 func second[T any](_ T, err error) error { return err }
 
 // The service has no node, so a call that passed its checks would panic.
-func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
+func TestTheServiceChecksEveryCallFromEitherAPI(t *testing.T) {
 	s, ctx := new(Service), t.Context()
 	calls := func(c Caller, name string) map[string]func() error {
 		draft := []state.Draft{{Subject: "mine"}, {Subject: name}}
@@ -34,13 +35,13 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 			"lock":      func() error { return second(s.HandOut(ctx, lock, 0)) },
 			"lock next": func() error { return second(s.LockNext(ctx, lock, []string{"receipt"}, 0)) },
 			"remove":    func() error { return s.Remove(ctx, c, name, "id", false) },
-			"purge":     func() error { return second(s.Purge(ctx, c, name, state.Ready)) },
-			"redrive":   func() error { return second(s.Redrive(ctx, c, name, nil, false)) },
+			"purge":     func() error { return second(s.Purge(ctx, c, state.Purge{Subject: name, States: state.Ready})) },
+			"redrive":   func() error { return second(s.Redrive(ctx, c, state.Redrive{Subject: name})) },
 			"policy":    func() error { return s.SetPolicy(ctx, c, state.Policy{Pattern: name}) },
 			"no policy": func() error { return s.DeletePolicy(ctx, c, name) },
 			"summary":   func() error { return second(s.Summary(ctx, c, name)) },
-			"list":      func() error { return second(s.List(ctx, c, name, "", 1)) },
-			"peek":      func() error { return second(s.Peek(ctx, c, name, state.Ready, "", 1)) },
+			"list":      func() error { return second(s.List(ctx, ListQuery{Caller: c, Pattern: name, Max: 1})) },
+			"peek":      func() error { return second(s.Peek(ctx, PeekQuery{Caller: c, Subject: name, Max: 1})) },
 			"message":   func() error { return second(s.Message(ctx, c, name, "id")) },
 			"move":      func() error { return second(s.Move(ctx, c, state.Move{Subject: name, To: "mine"}, "")) },
 			"move to":   func() error { return second(s.Move(ctx, c, state.Move{Subject: "mine", To: name}, "")) },
@@ -56,12 +57,17 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 			"feed":       func() error { return second(s.Feed(ctx, c, state.FeedQuery{Pattern: name, Max: 1}, 0)) },
 		}
 	}
-	confined := Caller{Role: wire.RoleAdmin, Send: subject.Limit{"mine"}, Receive: subject.Limit{"mine"}}
+	confined := Caller{Role: role.Admin, Send: subject.Limit{"mine"}, Receive: subject.Limit{"mine"}}
 	for _, c := range []struct {
 		caller Caller
 		name   string
 		want   problem.Code
-	}{{confined, "theirs", problem.CodeForbidden}, {confined, "a..b", problem.CodeInvalidSubject}, {Caller{Role: wire.RoleViewer}, "mine", problem.CodeForbidden}} {
+	}{
+		{caller: confined, name: "theirs", want: problem.CodeForbidden},
+		{caller: confined, name: "a..b", want: problem.CodeInvalidSubject},
+		{caller: Caller{Role: role.Viewer}, name: "mine", want: problem.CodeForbidden},
+		{caller: Caller{}, name: "mine", want: problem.CodeForbidden},
+	} {
 		for what, call := range calls(c.caller, c.name) {
 			if err := call(); codeOf(err) != c.want {
 				t.Errorf("%s of %q by a %s: got %v, want %s", what, c.name, c.caller.Role, err, c.want)
@@ -69,8 +75,8 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 		}
 	}
 
-	device := Caller{Role: wire.RoleDevice}
-	large := state.Draft{Subject: "q", Content: state.Content{Payload: make([]byte, wire.MaxQueuePayloadBytes+1)}}
+	device := Caller{Role: role.Device}
+	large := state.Draft{Subject: "q", Content: state.Content{Payload: make([]byte, limits.MaxQueuePayloadBytes+1)}}
 	for mention, err := range map[string]error{
 		"role is device": second(s.History(ctx, device, "id")),
 		"4194304 bytes":  second(s.Push(ctx, PushCall{Caller: device, Messages: []state.Draft{large}})),
@@ -86,12 +92,13 @@ func TestTheServiceChecksEveryCallWhicheverDoorItCameThrough(t *testing.T) {
 }
 
 func TestAFullNodeRefusesAndRecovers(t *testing.T) {
-	s := &Service{admission: admission{bodies: room.New(bodyRoomBytes, nil)}}
+	s := &Service{admission: admission{bodies: room.New(bodyMemoryBytes, nil)}}
 	for waits, limit := range map[bool]int{false: maxWorkingCalls, true: maxWaitingCalls} {
 		var last Admission
 		for i := range limit {
 			var err error
-			if last, err = s.Admit("plant", waits); err != nil {
+			last, err = s.Admit("plant", waits)
+			if err != nil {
 				t.Fatalf("call %d: %v", i, err)
 			}
 		}

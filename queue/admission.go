@@ -9,29 +9,32 @@ import (
 	"github.com/busq/busq/queue/room"
 )
 
-// What one node has in flight at most, through all its APIs.
+// These bound what one node has in flight, through all its APIs.
 const (
 	maxWorkingCalls = 4096
 	// maxWaitingCalls bounds long-polls and streams, which cost a goroutine each.
 	maxWaitingCalls = 50_000
-	// bodyRoomBytes is for bodies being read or served. Large ones are a flow of their own, so that they leave
-	// room for a call that settles locks.
-	bodyRoomBytes  = 48 << 20
-	largeBodyBytes = 1 << 20
+	// bodyMemoryBytes is for the bodies of calls that are being read or served. Bodies over largeBodyBytes are
+	// accounted apart, so that they leave memory for a call that settles locks.
+	bodyMemoryBytes = 48 << 20
+	largeBodyBytes  = 1 << 20
 )
 
-// SmallBodyBytes is how much of a body may be read without asking for room.
+// SmallBodyBytes is how much of a body may be read without reserving memory.
 const SmallBodyBytes = room.SmallBytes
 
 var (
-	errTooManyCalls = problem.Refuse(problem.CodeOverloaded, "this node has %d calls in progress; retry shortly, or send batches", maxWorkingCalls)
-	errTooManyWaits = problem.Refuse(problem.CodeOverloaded, "this node has %d polls and streams open; retry shortly, or use another node", maxWaitingCalls)
-	errTooManyBytes = problem.Refuse(problem.CodeOverloaded, "this node has had no room for so large a body for %s; retry shortly", dispatch.Patience)
+	errTooManyCalls = problem.Refuse(problem.CodeOverloaded,
+		"this node has %d calls in progress; retry shortly, or send batches", maxWorkingCalls)
+	errTooManyWaits = problem.Refuse(problem.CodeOverloaded,
+		"this node has %d polls and streams open; retry shortly, or use another node", maxWaitingCalls)
+	errTooManyBytes = problem.Refuse(problem.CodeOverloaded,
+		"this node has had no memory for so large a body for %s; retry shortly", dispatch.Patience)
 )
 
 type admission struct {
 	working, waiting callLimit
-	bodies           *room.Room
+	bodies           *room.MemoryBudget
 	refusedBodies    atomic.Uint64
 }
 
@@ -49,7 +52,7 @@ func (l *callLimit) claim(calls, most int64) bool {
 	return false
 }
 
-// An Admission is one call's share of its node. An API gets one before it reads the call's body, and leaves once
+// An Admission is one call's share of its node. An API gets one before it reads the call's body, and calls Leave once
 // the answer is written.
 type Admission struct {
 	node             *admission
@@ -72,7 +75,7 @@ func (s *Service) Admit(project string, waits bool) (a Admission, err error) {
 	return a, err
 }
 
-// AddWaits admits the parts of a call that each wait by themselves.
+// AddWaits admits a batch's requests, each of which counts as a call that waits.
 func (a *Admission) AddWaits(count int) error {
 	if !a.node.waiting.claim(int64(count), maxWaitingCalls) {
 		return errTooManyWaits
@@ -81,28 +84,30 @@ func (a *Admission) AddWaits(count int) error {
 	return nil
 }
 
-// AwaitBody waits until there is room for a body of at most this size. It may be called once.
+// AwaitBody waits until it has reserved memory for a body of at most this size. It may be called once.
 func (a *Admission) AwaitBody(ctx context.Context, bytes int) (err error) {
 	holder := room.Holder{Project: a.project}
 	if bytes > largeBodyBytes {
 		holder.Flow = "large"
 	}
-	if a.body = a.node.bodies.TryReserve(holder, bytes, bytes); a.body.Bytes > 0 {
+	a.body = a.node.bodies.TryReserve(holder, bytes, bytes)
+	if a.body.Bytes > 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, dispatch.Patience, errTooManyBytes)
 	defer cancel()
-	if a.body, err = a.node.bodies.Reserve(ctx, holder, bytes, bytes); err != nil {
+	a.body, err = a.node.bodies.Reserve(ctx, holder, bytes, bytes)
+	if err != nil {
 		a.node.refusedBodies.Add(1)
 	}
 	return err
 }
 
-// BodyRead gives back the room that the body turned out not to need.
+// BodyRead gives back the memory that the body turned out not to need.
 func (a *Admission) BodyRead(bytes int) { a.body.Resize(min(bytes, a.body.Bytes)) }
 
 // Charge counts bytes that are held for the caller until release is called. It is too late to refuse them, but they
-// leave less room for the project's bodies. Any goroutine may call it.
+// leave less memory for the project's bodies. Any goroutine may call it.
 func (a *Admission) Charge(bytes int) (release func()) {
 	if bytes <= room.SmallBytes {
 		return func() {}

@@ -4,14 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
 // SetBinding makes or replaces the binding that fills a queue, and returns it as it is stored.
 func (s *Service) SetBinding(ctx context.Context, caller Caller, binding state.Binding) (state.Binding, error) {
-	k := caller.as(mayInspect).sendTo(binding.Subject).count("the number of patterns in from", len(binding.From), 1, wire.MaxBindingPatterns)
+	k := caller.may(role.Manage).sendTo(binding.Subject).
+		count("the number of patterns in from", len(binding.From), 1, limits.MaxBindingPatterns)
 	var distinct []string
 	for i := 0; i < len(binding.From) && k.err == nil; i++ {
 		if pattern := binding.From[i]; !slices.Contains(distinct, pattern) {
@@ -19,26 +21,29 @@ func (s *Service) SetBinding(ctx context.Context, caller Caller, binding state.B
 			k.pattern(pattern)
 		}
 	}
-	binding.From, binding.By = distinct, caller.Name
+	binding.From = distinct
+	binding.By = caller.Name
 	return binding, s.changeBinding(ctx, k, state.SetBinding{Binding: binding})
 }
 
 // DeleteBinding removes a queue's binding, if it has one. The copies stay.
 func (s *Service) DeleteBinding(ctx context.Context, caller Caller, subject string) error {
-	return s.changeBinding(ctx, caller.as(mayInspect).sendTo(subject), state.SetBinding{Binding: state.Binding{Subject: subject}, Remove: true})
+	removal := state.SetBinding{Binding: state.Binding{Subject: subject}, Remove: true}
+	return s.changeBinding(ctx, caller.may(role.Manage).sendTo(subject), removal)
 }
 
 func (s *Service) changeBinding(ctx context.Context, k *check, command state.SetBinding) error {
 	command.Send, command.Receive = k.caller.Send, k.caller.Receive
-	_, err := checked(ctx, k, s.routes.setBinding, change[state.SetBinding]{*k.caller, command}, 0)
+	_, err := checked(ctx, k, s.routes.setBinding, newChange(*k.caller, command), 0)
 	return err
 }
 
-// Bindings returns a page of those that the caller could have made.
+// Bindings returns a page of the bindings that the caller could have made.
 func (s *Service) Bindings(ctx context.Context, caller Caller, after string, limit int) (state.Bindings, error) {
-	return checked(ctx, caller.as(mayInspect).batch("max", limit), s.routes.bindings, query{Caller: caller, After: after, Max: limit}, 0)
+	q := pageQuery{Caller: caller, After: after, Max: limit}
+	return checked(ctx, caller.may(role.Manage).batch("max", limit), s.routes.bindings, q, 0)
 }
 
-func readBindings(v *state.View, q query) (state.Bindings, *problem.Refusal) {
+func readBindings(v *state.View, q pageQuery) (state.Bindings, *problem.Refusal) {
 	return v.Bindings(q.After, q.Max, q.Send, q.Receive), nil
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
 const (
 	// consumerLifeMillis is how long a consumer is listed after its last call.
 	consumerLifeMillis = 3_600_000
-	// maxIdleConsumers bounds those with no call open. Past it, the one seen longest ago is forgotten.
+	// maxIdleConsumers bounds the consumers that have no call open. Past it, the one seen longest ago is forgotten.
 	maxIdleConsumers = 50_000
 )
 
@@ -42,7 +43,8 @@ func (c *Consumer) cursor() string { return c.Pattern + " " + c.By }
 type consumerTable struct {
 	mutex    sync.Mutex
 	projects map[string]map[consumerName]*listedConsumer
-	idle     list.List // of *listedConsumer, the one seen longest ago first
+	// idle lists each *listedConsumer that has no call open, the one seen longest ago first.
+	idle list.List
 }
 
 type consumerName struct{ by, pattern string }
@@ -53,59 +55,65 @@ type listedConsumer struct {
 	idle    *list.Element
 }
 
+func (c *Consumer) name() consumerName { return consumerName{by: c.By, pattern: c.Pattern} }
+
 func newConsumerTable() *consumerTable {
 	return &consumerTable{projects: map[string]map[consumerName]*listedConsumer{}}
 }
 
-func (r *consumerTable) enter(call *HandOutCall) *listedConsumer {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	name := consumerName{call.Name, call.Pattern}
-	c := r.projects[call.Project][name]
+func (t *consumerTable) enter(call *HandOutCall) *listedConsumer {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	name := consumerName{by: call.Name, pattern: call.Pattern}
+	c := t.projects[call.Project][name]
 	if c == nil {
-		if r.projects[call.Project] == nil {
-			r.projects[call.Project] = map[consumerName]*listedConsumer{}
+		if t.projects[call.Project] == nil {
+			t.projects[call.Project] = map[consumerName]*listedConsumer{}
 		}
 		// The call's strings may be slices of a large request.
 		c = &listedConsumer{Consumer: Consumer{By: call.Name, Pattern: strings.Clone(call.Pattern)}, project: call.Project}
-		r.projects[call.Project][consumerName{c.By, c.Pattern}] = c
+		t.projects[call.Project][c.name()] = c
 	}
-	if c.Waiting++; c.idle != nil {
-		r.idle.Remove(c.idle)
+	c.Waiting++
+	if c.idle != nil {
+		t.idle.Remove(c.idle)
 		c.idle = nil
 	}
 	return c
 }
 
-func (r *consumerTable) leave(c *listedConsumer, now int64) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if c.Waiting, c.LastSeen = c.Waiting-1, now; c.Waiting == 0 {
-		c.idle = r.idle.PushBack(c)
+func (t *consumerTable) leave(c *listedConsumer, now int64) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	c.Waiting--
+	c.LastSeen = now
+	if c.Waiting == 0 {
+		c.idle = t.idle.PushBack(c)
 	}
-	r.forget(now)
+	t.forget(now)
 }
 
-func (r *consumerTable) forget(now int64) {
-	for r.idle.Len() > 0 {
-		c := r.idle.Front().Value.(*listedConsumer)
-		if r.idle.Len() <= maxIdleConsumers && now-c.LastSeen <= consumerLifeMillis {
+func (t *consumerTable) forget(now int64) {
+	for t.idle.Len() > 0 {
+		c := t.idle.Front().Value.(*listedConsumer)
+		if t.idle.Len() <= maxIdleConsumers && now-c.LastSeen <= consumerLifeMillis {
 			return
 		}
-		r.idle.Remove(c.idle)
-		if delete(r.projects[c.project], consumerName{c.By, c.Pattern}); len(r.projects[c.project]) == 0 {
-			delete(r.projects, c.project)
+		t.idle.Remove(c.idle)
+		delete(t.projects[c.project], c.name())
+		if len(t.projects[c.project]) == 0 {
+			delete(t.projects, c.project)
 		}
 	}
 }
 
 // of returns a project's consumers, in no order.
-func (r *consumerTable) of(project string, now int64) []Consumer {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.forget(now)
-	all := make([]Consumer, 0, len(r.projects[project]))
-	for _, c := range r.projects[project] {
+func (t *consumerTable) of(project string, now int64) []Consumer {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.forget(now)
+	all := make([]Consumer, 0, len(t.projects[project]))
+	for _, c := range t.projects[project] {
 		if c.Waiting > 0 {
 			c.LastSeen = now
 		}
@@ -114,26 +122,40 @@ func (r *consumerTable) of(project string, now int64) []Consumer {
 	return all
 }
 
-// Consumers returns a page of the consumers whose patterns overlap one. After an election the list starts empty.
-func (s *Service) Consumers(ctx context.Context, caller Caller, pattern, after string, limit int) (Consumers, error) {
-	q := query{Caller: caller, Subject: pattern, After: after, Max: limit}
-	return checked(ctx, caller.as(mayCount).pattern(pattern).batch("max", limit), s.routes.consumers, q, 0)
+type consumersQuery struct {
+	Caller
+	Pattern string `forwardedAs:"Subject"`
+	After   string
+	Max     int
 }
 
-func (s *Service) readConsumers(_ *state.View, q query) (page Consumers, _ *problem.Refusal) {
-	compare := func(a, b Consumer) int { return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By)) }
+// Consumers returns a page of the consumers whose patterns overlap the given one. After an election the list starts empty.
+func (s *Service) Consumers(ctx context.Context, caller Caller, pattern, after string, limit int) (Consumers, error) {
+	q := consumersQuery{Caller: caller, Pattern: pattern, After: after, Max: limit}
+	return checked(ctx, caller.may(role.Count).pattern(pattern).batch("max", limit), s.routes.consumers, q, 0)
+}
+
+func compareConsumers(a, b Consumer) int {
+	return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By))
+}
+
+func (s *Service) readConsumers(_ *state.View, q consumersQuery) (Consumers, *problem.Refusal) {
 	var last Consumer
 	last.Pattern, last.By, _ = strings.Cut(q.After, " ")
-	page.Consumers = slices.DeleteFunc(s.consumers.Load().of(q.Project, s.node.Now()), func(c Consumer) bool {
-		return !subject.Overlap(c.Pattern, q.Subject) || compare(c, last) <= 0
+	found := slices.DeleteFunc(s.consumers.Load().of(q.Project, s.node.Now()), func(c Consumer) bool {
+		return !subject.Overlap(c.Pattern, q.Pattern) || compareConsumers(c, last) <= 0
 	})
-	if slices.SortFunc(page.Consumers, compare); len(page.Consumers) > q.Max {
-		page = Consumers{slices.Clone(page.Consumers[:q.Max]), page.Consumers[q.Max-1].cursor()}
+	slices.SortFunc(found, compareConsumers)
+	var page Consumers
+	if len(found) > q.Max {
+		found = found[:q.Max]
+		page.Next = found[q.Max-1].cursor()
 	}
+	page.Consumers = slices.Clone(found) // The answer must not keep the whole table's copy in memory.
 	return page, nil
 }
 
-// Unconsumed counts, by project, the queues that have ready messages and no consumer. Only the leader knows any.
+// Unconsumed counts, by project, the queues that have ready messages and no consumer. A follower returns nil.
 func (s *Service) Unconsumed() (counts map[string]int) {
 	if !s.node.Leading() {
 		return nil
@@ -143,7 +165,8 @@ func (s *Service) Unconsumed() (counts map[string]int) {
 	s.node.View(func(stored log.Reader) {
 		counts = s.machine.Unconsumed(stored, func(project, name string) (consumed bool) {
 			if project != current {
-				current, patterns = project, new(subject.Trie[struct{}])
+				current = project
+				patterns = new(subject.Trie[struct{}])
 				for _, c := range s.consumers.Load().of(project, s.node.Now()) {
 					patterns.Set(c.Pattern, struct{}{})
 				}

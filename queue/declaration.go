@@ -5,23 +5,21 @@ import (
 	"math"
 	"time"
 
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
 // maxDeclaredBytes bounds a declaration's attributes, and its tags.
 const maxDeclaredBytes = 64 << 10
 
-var mayLookUp = []wire.Role{wire.RoleDevice, wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
-
 // IsChanged reports whether a call was refused for naming an old version of a declaration.
 func IsChanged(err error) bool { return hasCode(err, state.CodeChanged) }
 
 // usable checks a queue that the caller may send to or receive from.
 func (k *check) usable(name string) *check {
-	if k.open() && (subject.Check(name) != nil || !k.caller.Send.Allows(name)) {
+	if k.err == nil && (subject.Check(name) != nil || !k.caller.Send.Allows(name)) {
 		return k.queue(name)
 	}
 	return k
@@ -30,24 +28,16 @@ func (k *check) usable(name string) *check {
 // Declared returns a queue's declaration, or not_found. Unless it must be fresh, it may be this node's copy, which
 // can be stale and has no Tasks.
 func (s *Service) Declared(ctx context.Context, caller Caller, name string, fresh bool) (declaration state.Declaration, err error) {
-	k := caller.as(mayLookUp).usable(name)
+	k := caller.may(role.LookUp).usable(name)
 	if k.err == nil && !fresh {
 		if s.view(caller.Project, 0, func(v *state.View) { declaration = v.Declaration(name) }); declaration.Version != 0 {
 			return declaration, nil
 		}
 	}
-	return checked(ctx, s.upgraded(ctx, k), s.routes.declared, query{Caller: caller, Subject: name}, 0)
+	return checked(ctx, k, s.routes.declared, queueQuery{Caller: caller, Subject: name}, 0)
 }
 
-// upgraded adds to a check that format 2 is in force, for a read that would otherwise just find nothing.
-func (s *Service) upgraded(ctx context.Context, k *check) *check {
-	if k.err == nil {
-		k.err = s.need(ctx, 2)
-	}
-	return k
-}
-
-func readDeclared(v *state.View, q query) (state.Declaration, *problem.Refusal) {
+func readDeclared(v *state.View, q queueQuery) (state.Declaration, *problem.Refusal) {
 	declaration := v.Declaration(q.Subject)
 	if declaration.Version == 0 {
 		return declaration, declaration.Check(1)
@@ -73,20 +63,20 @@ func (s *Service) checkDeclared(ctx context.Context, call *HandOutCall) error {
 
 // Declare makes or replaces a declaration. Its Version must be the present one, or zero for a queue that has none.
 func (s *Service) Declare(ctx context.Context, caller Caller, declaration state.Declaration) (state.Declaration, error) {
-	k := caller.as(mayInspect).usable(declaration.Subject).
+	k := caller.may(role.Manage).usable(declaration.Subject).
 		count("the size of the attributes", len(declaration.Attributes), 0, maxDeclaredBytes).
 		count("the size of the tags", len(declaration.Tags), 0, maxDeclaredBytes)
 	if declaration.Tasks = nil; declaration.DeadLetterQueue != "" {
 		k.name(declaration.DeadLetterQueue).count("the most receives", declaration.MaxReceives, 1, math.MaxInt32)
 	}
 	command := state.Declare{Declaration: declaration, Send: caller.Send, Receive: caller.Receive}
-	return checked(ctx, k, s.routes.declare, change[state.Declare]{caller, command}, 0)
+	return checked(ctx, k, s.routes.declare, newChange(caller, command), 0)
 }
 
 // Undeclare ends a queue's declaration, and purges it.
 func (s *Service) Undeclare(ctx context.Context, caller Caller, name string) error {
 	command := state.Declare{Declaration: state.Declaration{Subject: name}, Remove: true}
-	_, err := checked(ctx, caller.as(mayInspect).queue(name), s.routes.declare, change[state.Declare]{caller, command}, 0)
+	_, err := checked(ctx, caller.may(role.Manage).queue(name), s.routes.declare, newChange(caller, command), 0)
 	return err
 }
 
@@ -98,19 +88,31 @@ func (s *Service) serveDeclare(ctx context.Context, call change[state.Declare], 
 	return *result.Declaration, nil
 }
 
-// Declarations returns a page of the declared queues that the caller may send to or receive from.
-func (s *Service) Declarations(ctx context.Context, caller Caller, wanted state.DeclarationQuery) (state.Declarations, error) {
-	q := query{Caller: caller, Subject: wanted.Prefix, ID: wanted.DeadLetterQueue, After: wanted.After, Max: wanted.Max}
-	return checked(ctx, s.upgraded(ctx, caller.as(mayLookUp).batch("max", wanted.Max)), s.routes.declarations, q, 0)
+// A declarationsQuery is a state.DeclarationQuery with its caller.
+type declarationsQuery struct {
+	Caller
+	Prefix          string `forwardedAs:"Subject"`
+	DeadLetterQueue string `forwardedAs:"ID"`
+	After           string
+	Max             int
 }
 
-func readDeclarations(v *state.View, q query) (state.Declarations, *problem.Refusal) {
-	return v.Declarations(state.DeclarationQuery{Prefix: q.Subject, DeadLetterQueue: q.ID, After: q.After, Max: q.Max}, q.Send, q.Receive), nil
+// Declarations returns a page of the declared queues that the caller may send to or receive from.
+func (s *Service) Declarations(ctx context.Context, caller Caller, wanted state.DeclarationQuery) (state.Declarations, error) {
+	q := declarationsQuery{
+		Caller: caller, Prefix: wanted.Prefix, DeadLetterQueue: wanted.DeadLetterQueue, After: wanted.After, Max: wanted.Max,
+	}
+	return checked(ctx, caller.may(role.LookUp).batch("max", wanted.Max), s.routes.declarations, q, 0)
+}
+
+func readDeclarations(v *state.View, q declarationsQuery) (state.Declarations, *problem.Refusal) {
+	wanted := state.DeclarationQuery{Prefix: q.Prefix, DeadLetterQueue: q.DeadLetterQueue, After: q.After, Max: q.Max}
+	return v.Declarations(wanted, q.Send, q.Receive), nil
 }
 
 // Count counts the messages of a queue that the caller may send to or receive from.
 func (s *Service) Count(ctx context.Context, caller Caller, name string) (state.Counts, error) {
-	summary, err := checked(ctx, caller.as(mayLookUp).usable(name), s.routes.summary, query{Caller: caller, Subject: name}, 0)
+	summary, err := checked(ctx, caller.may(role.LookUp).usable(name), s.routes.summary, queueQuery{Caller: caller, Subject: name}, 0)
 	return summary.Counts, err
 }
 

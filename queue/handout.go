@@ -6,19 +6,55 @@ import (
 	"errors"
 	"time"
 
-	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
+
+// A HandOutCall takes or locks messages.
+type HandOutCall struct {
+	Caller
+	Pattern string
+	Max     int
+	// Lease is zero for a take.
+	Lease time.Duration
+	// Key is a lock's Idempotency-Key, or empty.
+	Key string
+	// Declared, if set, is the version of the SQS declaration of the queue that Pattern names. The call is then a
+	// lock that follows the declaration's settings, and a Lease of zero lapses at once.
+	Declared uint64 `format:"2"`
+}
 
 // Repeatable reports whether the lock may be proposed again when its outcome is unknown.
 func (call HandOutCall) Repeatable() bool { return call.Key != "" }
 
 func (call HandOutCall) locks() bool { return call.Lease > 0 || call.Declared != 0 }
 
-// keyedIfForwarded gives a lock that will wait on another node a key, so that it
-// can go on waiting at the next leader if that node dies.
+func (call *HandOutCall) check(wait time.Duration) *check {
+	k := call.may(role.Work).pattern(call.Pattern).batch("max", call.Max).wait(wait).key(call.Key)
+	if call.Declared != 0 {
+		k.queue(call.Pattern)
+	}
+	if call.Lease != 0 {
+		k.lease(call.Lease)
+	}
+	return k
+}
+
+// HandOut takes or locks messages, waiting up to wait for the first.
+func (s *Service) HandOut(ctx context.Context, call HandOutCall, wait time.Duration) ([]state.Message, error) {
+	messages, err := checked(ctx, call.check(wait), s.routes.handOut, s.keyedIfForwarded(call, wait), wait)
+	if call.locks() {
+		s.counts.locked.Add(uint64(len(messages)))
+	} else {
+		s.counts.taken.Add(uint64(len(messages)))
+	}
+	return messages, err
+}
+
+// keyedIfForwarded gives an idempotency key to a lock that will wait on another node, so that it can go on waiting
+// at the next leader if that node dies.
 func (s *Service) keyedIfForwarded(call HandOutCall, wait time.Duration) HandOutCall {
 	if call.Key == "" && call.locks() && wait > 0 && !s.node.Leading() {
 		call.Key = rand.Text()
@@ -30,10 +66,17 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 	return s.consume(ctx, nil, call, wait)
 }
 
-// consume waits its turn for messages, after a job if there is one.
+// consume waits its turn for messages. If first is not nil, that job is committed before any is handed out.
 func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOutCall, wait time.Duration) ([]state.Message, error) {
-	c := &dispatch.Consumer{Stamp: s.stamp(call.Caller), Pattern: call.Pattern, Max: call.Max, Lease: call.Lease, Room: s.answers.of(ctx)}
-	if c.Declared = call.Declared != 0; c.Declared {
+	c := &dispatch.Consumer{
+		Stamp:    s.stamp(call.Caller),
+		Pattern:  call.Pattern,
+		Max:      call.Max,
+		Lease:    call.Lease,
+		Declared: call.Declared != 0,
+		Memory:   s.answers.of(ctx),
+	}
+	if c.Declared {
 		if err := s.checkDeclared(ctx, &call); err != nil {
 			return nil, err
 		}
@@ -42,7 +85,8 @@ func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOut
 		c.Key = hashKey(call.Caller, "lock", call.Pattern, call.Key)
 	}
 	table := s.consumers.Load()
-	defer func(listed *listedConsumer) { table.leave(listed, s.node.Now()) }(table.enter(&call))
+	listed := table.enter(&call)
+	defer func() { table.leave(listed, s.node.Now()) }()
 	if err := s.dispatcher.Load().Serve(ctx, first, c, max(wait, 0)); err != nil || c.Result == nil {
 		return nil, err
 	}
@@ -55,39 +99,46 @@ type lockNextCall struct {
 	Delete []string
 }
 
-func (s *Service) serveLockNext(ctx context.Context, call lockNextCall, wait time.Duration) (locked Locked, err error) {
+// Locked is the answer to LockNext.
+type Locked struct {
+	Messages []state.Message
+	// Failed lists the receipts that no longer held.
+	Failed []string
+}
+
+// LockNext deletes locked messages and then locks others. If others are ready, one commit does both.
+func (s *Service) LockNext(ctx context.Context, call HandOutCall, receipts []string, wait time.Duration) (Locked, error) {
+	if len(receipts) == 0 {
+		messages, err := s.HandOut(ctx, call, wait)
+		return Locked{Messages: messages}, err
+	}
+	k := call.check(wait).lease(call.Lease).batch("the number of receipts", len(receipts))
+	next := lockNextCall{HandOutCall: s.keyedIfForwarded(call, wait), Delete: receipts}
+	locked, err := checked(ctx, k, s.routes.lockNext, next, wait)
+	if err == nil {
+		s.counts.deleted.Add(uint64(len(receipts) - len(locked.Failed)))
+		s.counts.locked.Add(uint64(len(locked.Messages)))
+	}
+	return locked, err
+}
+
+func (s *Service) serveLockNext(ctx context.Context, call lockNextCall, wait time.Duration) (Locked, error) {
 	receipts := state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete)
 	deletion := s.newJob(call.Caller, &state.Settle{Verb: state.Delete, Receipts: receipts, Receive: call.Receive})
-	if locked.Messages, err = s.consume(ctx, deletion, call.HandOutCall, wait); deletion.Result == nil {
+	messages, err := s.consume(ctx, deletion, call.HandOutCall, wait)
+	if deletion.Result == nil {
 		return Locked{}, err
 	}
 	if err != nil {
 		return Locked{}, afterDeleting(err)
 	}
-	for _, position := range deletion.Result.Failed {
-		locked.Failed = append(locked.Failed, call.Delete[position])
-	}
-	return locked, nil
+	return Locked{Messages: messages, Failed: failedReceipts(call.Delete, deletion.Result)}, nil
 }
 
-// afterDeleting keeps the failure of a lock from claiming that nothing was changed. The next leader may still try.
+// afterDeleting keeps the failure of a lock from claiming that nothing was changed. The next leader may still try it.
 func afterDeleting(err error) error {
 	if errors.Is(err, raft.ErrNotLeader) {
 		return errors.Join(raft.ErrOutcomeUnknown, err)
 	}
 	return raft.ErrOutcomeUnknown
-}
-
-// deleteThenLock is LockNext in two calls, for a leader of the first release.
-func (s *Service) deleteThenLock(ctx context.Context, call lockNextCall, wait time.Duration) (locked Locked, err error) {
-	settled, err := s.routes.settle(ctx, SettleCall{Caller: call.Caller, Verb: state.Delete, Receipts: call.Delete}, 0)
-	if locked.Failed = settled.Failed; hasCode(err, problem.CodeLockLost) {
-		locked.Failed = call.Delete
-	} else if err != nil {
-		return Locked{}, err
-	}
-	if locked.Messages, err = s.routes.handOut(ctx, call.HandOutCall, wait); err != nil {
-		return Locked{}, raft.ErrOutcomeUnknown
-	}
-	return locked, nil
 }

@@ -19,7 +19,8 @@ type leader struct {
 }
 
 func (s *Service) lead(term raft.Leadership) (work func()) {
-	d, schedules := dispatch.New(), newScheduler(s)
+	d := dispatch.New()
+	schedules := newScheduler(s)
 	s.dispatcher.Store(d)
 	s.scheduler.Store(schedules)
 	s.consumers.Store(newConsumerTable())
@@ -27,16 +28,16 @@ func (s *Service) lead(term raft.Leadership) (work func()) {
 		var running sync.WaitGroup
 		defer running.Wait()
 		ctx, stop := context.WithCancel(term.Context())
-		defer stop() // also if a failing disk ends this goroutine
+		defer stop() // This runs even if a failing disk ends the goroutine.
 		running.Go(func() { schedules.run(ctx) })
-		d.Run(ctx, leader{s, term})
+		d.Run(ctx, leader{Service: s, term: term})
 	}
 }
 
 func (l leader) Now() int64 { return l.node.Now() }
 
 func (l leader) View(read func(dispatch.Snapshot)) {
-	l.node.View(func(stored log.Reader) { read(snapshot{l.Service, stored}) })
+	l.node.View(func(stored log.Reader) { read(snapshot{Service: l.Service, stored: stored}) })
 }
 
 func (l leader) Commit(commands [][]byte) ([]*state.Result, error) {
@@ -69,6 +70,7 @@ func (l leader) Applied(results []*state.Result) {
 	}
 }
 
+// A snapshot is the state that the dispatcher plans an entry from.
 type snapshot struct {
 	*Service
 	stored log.Reader
@@ -90,7 +92,8 @@ func (s *Service) newJob(caller Caller, command state.Command) *dispatch.Job {
 	return dispatch.NewJob(s.stamp(caller), command, s.machine.Estimate(caller.Project, command))
 }
 
-// propose commits a command once its queues have caught up enough for it. A refused one has its result too.
+// propose commits a command once its queues have caught up enough for it. If the state machine refuses the command,
+// propose returns both its result and the refusal. A command that needs a later format is never put in the log.
 func (s *Service) propose(ctx context.Context, caller Caller, command state.Command) (*state.Result, error) {
 	job := s.newJob(caller, command)
 	if err := s.node.Need(pack.VersionOf(job.Command())); err != nil {

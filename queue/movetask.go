@@ -8,6 +8,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -17,24 +18,24 @@ const taskStepsPerSecond = 10
 // StartMoveTask begins to move a declared queue's ready messages: to another, or with none, each back to the queue
 // that it came from. A perSecond of zero is no limit.
 func (s *Service) StartMoveTask(ctx context.Context, caller Caller, name, to string, perSecond int) (state.MoveTask, error) {
-	k := caller.as(mayInspect).queue(name).count("the rate", perSecond, 0, math.MaxInt32).require(to != name, "the destination is the queue itself; name another")
+	k := caller.may(role.Manage).queue(name).count("the rate", perSecond, 0, math.MaxInt32).require(to != name, "the destination is the queue itself; name another")
 	if to != "" {
 		k.sendTo(to)
 	}
 	command := state.StartTask{Subject: name, To: to, PerSecond: perSecond, Send: caller.Send}
-	return checked(ctx, k, s.routes.startTask, change[state.StartTask]{caller, command}, 0)
+	return checked(ctx, k, s.routes.startTask, newChange(caller, command), 0)
 }
 
 // CancelMoveTask stops a task that is running. What it has moved stays moved.
 func (s *Service) CancelMoveTask(ctx context.Context, caller Caller, name string, id uint64) (state.MoveTask, error) {
 	command := state.RunTask{Subject: name, ID: id, Cancel: true}
-	return checked(ctx, caller.as(mayInspect).queue(name), s.routes.cancelTask, change[state.RunTask]{caller, command}, 0)
+	return checked(ctx, caller.may(role.Manage).queue(name), s.routes.cancelTask, newChange(caller, command), 0)
 }
 
 func serveTask[C any, P interface {
 	*C
 	state.Command
-}](s *Service) route[change[C], state.MoveTask] {
+}](s *Service) leaderCall[change[C], state.MoveTask] {
 	return func(ctx context.Context, call change[C], _ time.Duration) (state.MoveTask, error) {
 		result, err := s.propose(ctx, call.Caller, P(&call.Command))
 		if err != nil {

@@ -6,17 +6,18 @@ import (
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
 // LimitProject sets how many bytes of messages a project may hold. Zero is no limit.
 func (s *Service) LimitProject(ctx context.Context, caller Caller, name string, maxBytes int64) (state.Project, error) {
-	k := caller.as(mayAdminister).pattern(">").require(maxBytes >= 0, "max_bytes is negative; give 0 for no limit")
+	k := caller.may(role.Administer).pattern(">").require(maxBytes >= 0, "max_bytes is negative; give 0 for no limit")
 	if err := subject.CheckProject(name); err != nil && k.err == nil {
 		k.err = problem.Refuse(problem.CodeInvalidRequest, "%v", err)
 	}
 	caller.Project = name
-	return checked(ctx, k, s.routes.limitProject, change[state.LimitProject]{caller, state.LimitProject{MaxBytes: maxBytes}}, 0)
+	return checked(ctx, k, s.routes.limitProject, newChange(caller, state.LimitProject{MaxBytes: maxBytes}), 0)
 }
 
 func (s *Service) serveLimitProject(ctx context.Context, call change[state.LimitProject], _ time.Duration) (state.Project, error) {
@@ -29,9 +30,9 @@ func (s *Service) serveLimitProject(ctx context.Context, call change[state.Limit
 
 // Projects returns a page of the cluster's projects.
 func (s *Service) Projects(ctx context.Context, caller Caller, after string, limit int) (state.Projects, error) {
-	return checked(ctx, caller.as(mayWatch).pattern(">").batch("max", limit), s.routes.projects, query{Caller: caller, After: after, Max: limit}, 0)
+	return checked(ctx, caller.may(role.Watch).pattern(">").batch("max", limit), s.routes.projects, pageQuery{Caller: caller, After: after, Max: limit}, 0)
 }
 
-func readProjects(v *state.View, q query) (state.Projects, *problem.Refusal) {
+func readProjects(v *state.View, q pageQuery) (state.Projects, *problem.Refusal) {
 	return v.Projects(q.After, q.Max), nil
 }

@@ -1,14 +1,57 @@
 package queue
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"time"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
+
+// Never is the expiry of a message that stays until it is consumed.
+const Never = state.Never
+
+// A PushRoute is one of the ways to push. Each has its own idempotency keys.
+type PushRoute uint8
+
+// The routes.
+const (
+	PushOne PushRoute = iota
+	PushBatch
+	pushRequest
+	// PushImport stores messages with their past, such as being dead. It makes no copies and tells no subscriber.
+	PushImport
+)
+
+// A PushCall stores messages, all or none.
+type PushCall struct {
+	Caller
+	Route PushRoute
+	// Key is the Idempotency-Key, or empty.
+	Key      string
+	Messages []state.Draft
+	// Delete holds receipts to finish in the same step.
+	Delete []string
+	// Declared, if set, is the version of the declaration of the one queue that all the messages are for.
+	Declared uint64 `format:"2"`
+}
+
+// Pushed is the answer to a push.
+type Pushed struct {
+	IDs []string
+	// ExpiresAt is the first message's, in Unix milliseconds, or zero for never.
+	ExpiresAt int64
+	// Kept lists the positions of the messages that were not stored, and Replaced counts those that were removed.
+	Kept     []int `format:"2"`
+	Replaced int64 `format:"2"`
+	// Copies lists the copies that bindings made, if the call had one message.
+	Copies []state.Copy `format:"2"`
+	// Replayed means that this is the stored answer to an earlier call with the same idempotency key.
+	Replayed bool `format:"2"`
+}
 
 var errDiskFull = &problem.Refusal{
 	Code:   problem.CodeDiskFull,
@@ -20,27 +63,68 @@ func (r PushRoute) batch() bool { return r == PushBatch || r == PushImport }
 // Repeatable reports whether the push may be proposed again when its outcome is unknown.
 func (call PushCall) Repeatable() bool { return call.Key != "" }
 
-// checkInFirstFormat does what format 1's state machine does not: it holds payloads to its limit, and keeps a leader
-// of the first release from taking an import for a push.
-func (s *Service) checkInFirstFormat(ctx context.Context, call *PushCall) error {
-	if call.Declared != 0 {
-		return s.need(ctx, 2)
+func (call *PushCall) check() *check {
+	right := role.Work
+	if call.Route == PushImport {
+		right = role.Manage
 	}
-	tooLarge := call.check(wire.MaxPayloadBytes).err
-	if tooLarge == nil && call.Route != PushImport {
-		return nil
+	k := call.may(right).batch("the number of messages", len(call.Messages)).key(call.Key)
+	k.count("the number of receipts", len(call.Delete), 0, limits.MaxBatch)
+	for i := 0; i < len(call.Messages) && k.err == nil; i++ {
+		draft := &call.Messages[i]
+		if i == 0 || draft.Subject != call.Messages[i-1].Subject {
+			k.sendTo(draft.Subject)
+		}
+		k.draft(draft)
+		k.require(call.Route == PushImport || draft.Past == nil && draft.Origin == "", onlyImports)
+		k.require(call.Route != pushRequest || draft.IfWaiting != state.Keep,
+			"a queued request cannot be kept, since it would get another's answer; give if_waiting=add or replace")
+		k.require(call.Declared == 0 || draft.Subject == call.Messages[0].Subject && len(call.Delete) == 0,
+			"a push under a declaration is to one queue, and deletes nothing")
+		if draft.Origin != "" {
+			k.name(draft.Origin)
+		}
+		if k.err != nil && len(call.Messages) > 1 {
+			k.err = within(fmt.Sprintf("messages[%d]", i), k.err)
+		}
 	}
-	err := s.need(ctx, 2)
-	if hasCode(err, problem.CodeUpgradeNeeded) {
-		return cmp.Or(tooLarge, err)
+	return k
+}
+
+const onlyImports = "dead, reason, origin and expires_at are only for an import; leave them out, or add import=true"
+
+func (k *check) draft(draft *state.Draft) *check {
+	return k.payload(draft.Payload, limits.MaxQueuePayloadBytes).
+		duration("delay", draft.Delay, 0, time.Duration(limits.MaxDuration)).
+		entity(draft.Entity).
+		count("priority", int(draft.Priority), 0, limits.MaxPriority).
+		require(draft.IfWaiting == state.Add || draft.Entity != "",
+			"if_waiting=keep and if_waiting=replace need an entity; give one, or use add").
+		require(draft.At == 0 || draft.Delay == 0, "at and delay both say when the message is ready; give one")
+}
+
+// Push stores messages.
+func (s *Service) Push(ctx context.Context, call PushCall) (Pushed, error) {
+	pushed, err := checked(ctx, call.check(), s.routes.push, call, 0)
+	if err == nil {
+		s.counts.pushed.Add(uint64(len(pushed.IDs) - len(pushed.Kept)))
+		s.counts.kept.Add(uint64(len(pushed.Kept)))
+		s.counts.replaced.Add(uint64(pushed.Replaced))
+		s.counts.deleted.Add(uint64(len(call.Delete)))
 	}
-	return err
+	return pushed, err
 }
 
 func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration) (Pushed, error) {
-	push := &state.Push{Messages: call.Messages, Request: call.Route == pushRequest, Import: call.Route == PushImport, Declared: call.Declared}
+	push := &state.Push{
+		Messages: call.Messages,
+		Request:  call.Route == pushRequest,
+		Import:   call.Route == PushImport,
+		Declared: call.Declared,
+	}
 	if len(call.Delete) > 0 {
-		push.Delete, push.Receive = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete), call.Receive
+		push.Delete = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete)
+		push.Receive = call.Receive
 	}
 	if call.Key != "" {
 		push.Key = call.hashedKey()
@@ -53,7 +137,14 @@ func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration)
 	if err != nil {
 		return Pushed{}, err
 	}
-	return Pushed{IDs: result.IDs, ExpiresAt: result.Until, Kept: result.Kept, Replaced: result.Replaced, Copies: result.Copies, Replayed: result.Repeated}, nil
+	return Pushed{
+		IDs:       result.IDs,
+		ExpiresAt: result.Until,
+		Kept:      result.Kept,
+		Replaced:  result.Replaced,
+		Copies:    result.Copies,
+		Replayed:  result.Repeated,
+	}, nil
 }
 
 func (s *Service) keyUsed(project string, hashed []byte) (used bool) {

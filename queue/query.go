@@ -4,35 +4,56 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
+	"fmt"
+	"reflect"
 	"time"
 
-	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
 
-// A query is a call that changes nothing. Each uses the fields that it needs.
-type query struct {
+// A query is a call that changes nothing. It is a Caller, or a struct that embeds one.
+type query interface {
+	project() string
+	// target is the queue or pattern that the query reads, or empty. Answers share memory by project and target.
+	target() string
+}
+
+func (c Caller) project() string { return c.Project }
+func (Caller) target() string    { return "" }
+
+// A pageQuery asks for one page of a list that is sorted by name.
+type pageQuery struct {
 	Caller
-	// Subject may be a pattern.
+	After string
+	Max   int
+}
+
+// A forwardedQuery is the one layout in which every query passes between nodes, as it has since format 1. Each field
+// of a query travels in the field here that has its name, or the name in its tag `forwardedAs`.
+type forwardedQuery struct {
+	Caller
 	Subject, ID, After string
 	States             state.State
 	Since              int64
 	Max                int
-	Entity             string `format:"2"`
-	// Holding confines a list to the queues with a message in these states, unless it is zero.
-	Holding state.State `format:"2"`
+	Entity             string      `format:"2"`
+	Holding            state.State `format:"2"`
 }
 
 // Repeatable lets a query be sent again to the next leader.
-func (query) Repeatable() bool { return true }
+func (forwardedQuery) Repeatable() bool { return true }
 
-// queryRoute is raft.Route for a call that has no outcome to be unsure of.
-func queryRoute[Answer any](format int, node *raft.Node, name string, serve route[query, Answer]) route[query, Answer] {
-	call := raft.RouteSince(format, node, name, serve)
-	return func(ctx context.Context, q query, wait time.Duration) (Answer, error) {
-		answer, err := call(ctx, q, wait)
+// registerQuery is register for a query, whose outcome is never in doubt because it changes nothing.
+func registerQuery[Query query, Answer any](
+	s *Service, since int, name string, serve leaderCall[Query, Answer],
+) leaderCall[Query, Answer] {
+	layout := layoutOf[Query]()
+	send := register(s, since, name, func(ctx context.Context, forwarded forwardedQuery, wait time.Duration) (Answer, error) {
+		return serve(ctx, layout.fromForwarded(forwarded), wait)
+	})
+	return func(ctx context.Context, q Query, wait time.Duration) (Answer, error) {
+		answer, err := send(ctx, layout.toForwarded(q), wait)
 		if errors.Is(err, raft.ErrOutcomeUnknown) {
 			err = raft.ErrUnavailable
 		}
@@ -40,72 +61,38 @@ func queryRoute[Answer any](format int, node *raft.Node, name string, serve rout
 	}
 }
 
-func (s *Service) readSettings(*state.View, query) (state.Settings, *problem.Refusal) {
-	return s.machine.Settings(), nil
-}
+// A queryLayout pairs each field of a query with the field of forwardedQuery that carries it.
+type queryLayout[Query any] []fieldPair
 
-func readPolicies(v *state.View, _ query) ([]state.Policy, *problem.Refusal) {
-	return v.Policies(), nil
-}
+// A fieldPair holds two indexes for reflect.Value.FieldByIndex.
+type fieldPair struct{ own, forwarded []int }
 
-func readSummary(v *state.View, q query) (state.Summary, *problem.Refusal) {
-	return v.Summary(q.Subject), nil
-}
-
-const (
-	// totalsLifeMillis is how long a pattern's totals serve for its later pages, each of which would otherwise cost
-	// as much as all of them.
-	totalsLifeMillis = 10_000
-	maxCachedTotals  = 1024
-)
-
-type totalsCache struct {
-	mutex     sync.Mutex
-	byPattern map[totalsName]cachedTotals
-}
-
-type totalsName struct {
-	project, pattern string
-	states           state.State
-}
-
-type cachedTotals struct {
-	counts state.Counts
-	at     int64
-}
-
-func (s *Service) readListing(v *state.View, q query) (state.Listing, *problem.Refusal) {
-	states := cmp.Or(q.Holding, state.AnyState)
-	listing := v.ListPage(q.Subject, states, q.After, q.Max)
-	cache, name, now := &s.totals, totalsName{q.Project, q.Subject, states}, s.node.Now()
-	cache.mutex.Lock()
-	totals, found := cache.byPattern[name]
-	cache.mutex.Unlock()
-	if !found || q.After == "" || now-totals.at >= totalsLifeMillis {
-		totals = cachedTotals{v.Totals(q.Subject, states), now}
-		cache.mutex.Lock()
-		if len(cache.byPattern) >= maxCachedTotals {
-			clear(cache.byPattern)
+func layoutOf[Query any]() (layout queryLayout[Query]) {
+	for _, own := range reflect.VisibleFields(reflect.TypeFor[Query]()) {
+		if own.Anonymous {
+			continue
 		}
-		cache.byPattern[name] = totals
-		cache.mutex.Unlock()
+		forwarded, found := reflect.TypeFor[forwardedQuery]().FieldByName(cmp.Or(own.Tag.Get("forwardedAs"), own.Name))
+		if !found || forwarded.Type != own.Type {
+			panic(fmt.Sprintf("forwardedQuery has no field for %s.%s", reflect.TypeFor[Query](), own.Name))
+		}
+		layout = append(layout, fieldPair{own: own.Index, forwarded: forwarded.Index})
 	}
-	listing.Totals = totals.counts
-	return listing, nil
+	return layout
 }
 
-func readPage(v *state.View, q query) (state.Page, *problem.Refusal) {
-	return v.PeekEntity(q.Subject, q.Entity, q.States, q.After, q.Max)
+func (layout queryLayout[Query]) toForwarded(q Query) (forwarded forwardedQuery) {
+	from, to := reflect.ValueOf(&q).Elem(), reflect.ValueOf(&forwarded).Elem()
+	for _, pair := range layout {
+		to.FieldByIndex(pair.forwarded).Set(from.FieldByIndex(pair.own))
+	}
+	return forwarded
 }
 
-func readMessage(v *state.View, q query) (state.Message, *problem.Refusal) {
-	return v.Message(q.Subject, q.ID)
-}
-
-func readFound(v *state.View, q query) (state.Message, *problem.Refusal) {
-	return v.Find(q.ID, q.Receive)
-}
-
-func readHistory(v *state.View, q query) (state.Events, *problem.Refusal) {
-	return v.History(q.ID, q.Receive)
+func (layout queryLayout[Query]) fromForwarded(forwarded forwardedQuery) (q Query) {
+	from, to := reflect.ValueOf(&forwarded).Elem(), reflect.ValueOf(&q).Elem()
+	for _, pair := range layout {
+		to.FieldByIndex(pair.own).Set(from.FieldByIndex(pair.forwarded))
+	}
+	return q
 }

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"time"
 
 	"github.com/busq/busq/log"
@@ -15,126 +14,67 @@ import (
 )
 
 // A reading works out a query's answer from a view.
-type reading[Answer any] = func(*state.View, query) (Answer, *problem.Refusal)
-
-// A cost says whether a reading looks a few things up, or may go through many.
-type cost bool
-
-const (
-	lookup   cost = false
-	scanning cost = true
-)
-
-// scanners let a project scan on one core at a time, so that the log keeps the others. Projects share them by hash.
-type scanners struct {
-	seed  maphash.Seed
-	turns [64]chan struct{}
-}
-
-func newScanners() *scanners {
-	s := &scanners{seed: maphash.MakeSeed()}
-	for i := range s.turns {
-		s.turns[i] = make(chan struct{}, 1)
-	}
-	return s
-}
-
-func (s *scanners) of(project string) chan struct{} {
-	return s.turns[maphash.String(s.seed, project)%uint64(len(s.turns))]
-}
+type reading[Query, Answer any] = func(*state.View, Query) (Answer, *problem.Refusal)
 
 // view reads a project as this node has it.
 func (s *Service) view(project string, now int64, read func(*state.View)) {
 	s.node.View(func(stored log.Reader) { read(s.machine.Read(stored, project, now)) })
 }
 
-// serveQuery makes a reading linearizable. It waits for an entry through the
-// log, which proves that this node still leads and gives the time of the read,
-// and for any queue that the reading finds to be behind that time to catch up.
-func serveQuery[Answer any](s *Service, reading reading[Answer], cost cost) route[query, Answer] {
-	return func(ctx context.Context, q query, _ time.Duration) (answer Answer, err error) {
+// serveQuery makes a reading linearizable. It waits for an entry through the log, which proves that this node still
+// leads and gives the time of the read. If the reading finds a queue behind that time, it waits for the queue to
+// catch up, and reads again.
+func serveQuery[Query query, Answer any](s *Service, reading reading[Query, Answer], cost cost) leaderCall[Query, Answer] {
+	return func(ctx context.Context, q Query, _ time.Duration) (Answer, error) {
+		var none Answer
 		now, err := s.node.Barrier(ctx)
-		for err == nil {
-			var behind string
-			if answer, behind, err = read(ctx, s, q, now, reading, cost); behind == "" {
+		if err != nil {
+			return none, err
+		}
+		for {
+			answer, behind, err := read(ctx, s, q, now, reading, cost)
+			if behind == "" {
 				return answer, err
 			}
-			if err = s.dispatcher.Load().Do(ctx, dispatch.CatchUp(q.Project, behind)); errors.Is(err, raft.ErrOutcomeUnknown) {
-				err = raft.ErrNotLeader // the query changed nothing, and the next leader may try
+			err = s.dispatcher.Load().Do(ctx, dispatch.CatchUp(q.project(), behind))
+			if errors.Is(err, raft.ErrOutcomeUnknown) {
+				return none, raft.ErrNotLeader // The query changed nothing, so the next leader may try it.
+			}
+			if err != nil {
+				return none, err
 			}
 		}
-		return answer, err
 	}
 }
 
-// read runs a reading once there is room for its answer. If it names a queue that is behind, there is no answer.
-func read[Answer any](ctx context.Context, s *Service, q query, now int64, reading reading[Answer], cost cost) (answer Answer, behind string, err error) {
-	claim := claim{room: s.answers.of(ctx), holder: room.Holder{Project: q.Project, Flow: "read " + q.Subject}}
-	defer func() { claim.grant.Release() }()
-	for err == nil {
+// read runs a reading, and keeps memory reserved for its answer until that is delivered. If the reading meets a
+// queue that is behind, read names the queue in place of an answer.
+func read[Query query, Answer any](
+	ctx context.Context, s *Service, q Query, now int64, reading reading[Query, Answer], cost cost,
+) (_ Answer, behind string, _ error) {
+	var none Answer
+	memory := reservation{budget: s.answers.of(ctx), holder: room.Holder{Project: q.project(), Flow: "read " + q.target()}}
+	defer func() { memory.grant.Release() }()
+	for {
+		var answer Answer
 		var refusal *problem.Refusal
 		var bytes int
-		err = s.inTurn(ctx, q.Project, cost, func() {
-			s.view(q.Project, now, func(v *state.View) {
-				v.Room = &claim
+		err := s.inTurn(ctx, q.project(), cost, func() {
+			s.view(q.project(), now, func(v *state.View) {
+				v.Memory = &memory
 				answer, refusal = reading(v, q)
 				behind, bytes = v.Behind, v.Bytes
 			})
 		})
-		switch {
-		case err != nil || behind != "":
-			return *new(Answer), behind, err
-		case claim.least > 0:
-			err = claim.await(ctx)
-		default:
-			if claim.grant.Bytes > 0 {
-				claim.grant.Resize(bytes)
-				releaseOnDelivery(ctx, claim.grant)
-				claim.grant = room.Grant{}
-			}
+		if err != nil || behind != "" {
+			return none, behind, err
+		}
+		if !memory.denied() {
+			memory.keepUntilDelivered(ctx, bytes)
 			return answer, "", refused(refusal)
 		}
-	}
-	return *new(Answer), "", err
-}
-
-func (s *Service) inTurn(ctx context.Context, project string, cost cost, read func()) error {
-	if cost == scanning {
-		turn := s.scanners.of(project)
-		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := memory.await(ctx); err != nil {
+			return none, "", err
 		}
 	}
-	read()
-	return nil
-}
-
-// A claim is a reading's room. least and most are what it asked for in vain.
-type claim struct {
-	room        *room.Room
-	holder      room.Holder
-	grant       room.Grant
-	least, most int
-}
-
-// Reserve implements state.Room.
-func (c *claim) Reserve(least, most int) int {
-	if c.grant.Bytes < least {
-		c.grant.Release()
-		if c.grant = c.room.TryReserve(c.holder, least, most); c.grant.Bytes == 0 {
-			c.least, c.most = least, most
-		}
-	}
-	return c.grant.Bytes
-}
-
-func (c *claim) await(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, dispatch.Patience, raft.ErrOverloaded)
-	defer cancel()
-	c.grant, err = c.room.Reserve(ctx, c.holder, c.least, c.most)
-	c.least, c.most = 0, 0
-	return err
 }

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -15,7 +16,7 @@ import (
 type Answer struct {
 	ID      string
 	Payload []byte
-	// Replayed and Replaced are those of its push.
+	// Replayed and Replaced are copied from the answer to its push; see Pushed.
 	Replayed bool
 	Replaced int64
 }
@@ -24,7 +25,7 @@ type Answer struct {
 // wait for its answer. The ID is set whenever the push succeeded, even beside
 // an error, which is then rejected or no_reply.
 func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration) (Answer, error) {
-	if err := call.as(mayWork).wait(wait).err; err != nil {
+	if err := call.may(role.Work).wait(wait).err; err != nil {
 		return Answer{}, err
 	}
 	call.Route = pushRequest
@@ -32,13 +33,14 @@ func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration
 	if err != nil {
 		return Answer{}, err
 	}
-	if wait == 0 && call.Key == "" { // a repeat may find the answer there already
+	if wait == 0 && call.Key == "" { // Only the repeat of a keyed call can find an answer there already.
 		return Answer{ID: pushed.IDs[0], Replaced: pushed.Replaced}, nil
 	}
 	answer, err := s.Answer(ctx, call.Caller, pushed.IDs[0], wait)
-	answer.Replayed, answer.Replaced = pushed.Replayed, pushed.Replaced
+	answer.Replayed = pushed.Replayed
+	answer.Replaced = pushed.Replaced
 	if _, final := errors.AsType[*problem.Refusal](err); !final {
-		err = nil // the request is stored, and its answer can be collected later
+		err = nil // The request is stored, and its answer can be collected later.
 	}
 	return answer, err
 }
@@ -46,15 +48,16 @@ func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration
 // Answer collects the answer to a queued request, waiting up to wait for it. A
 // request that ended without one gives the error rejected or no_reply.
 func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait time.Duration) (Answer, error) {
-	if err := caller.as(mayWork).wait(wait).err; err != nil {
+	if err := caller.may(role.Work).wait(wait).err; err != nil {
 		return Answer{ID: id}, err
 	}
-	outcome, err := s.routes.outcome(ctx, query{Caller: caller, ID: id}, wait)
+	outcome, err := s.routes.outcome(ctx, idQuery{Caller: caller, ID: id}, wait)
 	switch {
 	case err != nil:
 		return Answer{ID: id}, err
 	case outcome.Verdict == state.Rejected:
-		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeRejected, Detail: cmp.Or(outcome.Message, "request rejected"), Details: outcome.Payload}
+		detail := cmp.Or(outcome.Message, "request rejected")
+		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeRejected, Detail: detail, Details: outcome.Payload}
 	case outcome.Verdict == state.Unanswered:
 		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeNoReply, Detail: outcome.Message}
 	default:
@@ -62,11 +65,15 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 	}
 }
 
-// outcomeKey is where the correlator holds those who wait for a queued request.
+// outcomeKey is the name under which the correlator wakes the callers who wait for a queued request.
 func outcomeKey(id string) string { return "queued/" + state.NativeID(id) }
 
-func (s *Service) serveOutcome(ctx context.Context, q query, wait time.Duration) (state.Outcome, error) {
-	read := serveQuery(s, func(v *state.View, q query) (state.Outcome, *problem.Refusal) { return v.Outcome(q.ID, q.Send) }, lookup)
+func readOutcome(v *state.View, q idQuery) (state.Outcome, *problem.Refusal) {
+	return v.Outcome(q.ID, q.Send)
+}
+
+func (s *Service) serveOutcome(ctx context.Context, q idQuery, wait time.Duration) (state.Outcome, error) {
+	read := serveQuery(s, readOutcome, lookup)
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	for waiting := wait > 0; ; {
@@ -103,7 +110,8 @@ func (replyCall) Repeatable() bool { return true }
 // Reply stores the outcome of a queued request, which is Answered or Rejected,
 // and deletes its message.
 func (s *Service) Reply(ctx context.Context, caller Caller, replyTo string, outcome state.Outcome) error {
-	_, err := checked(ctx, caller.as(mayWork).payload(outcome.Payload, wire.MaxPayloadBytes), s.routes.reply, replyCall{caller, replyTo, outcome}, 0)
+	k := caller.may(role.Work).payload(outcome.Payload, limits.MaxPayloadBytes)
+	_, err := checked(ctx, k, s.routes.reply, replyCall{Caller: caller, ReplyTo: replyTo, Outcome: outcome}, 0)
 	return err
 }
 

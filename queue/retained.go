@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -20,9 +19,6 @@ const catchUpLimit = 5 * time.Second
 // SubscribeRetained makes a subscription that starts with the newest message of each entity, in each matching queue
 // that retains. The caller checks its patterns, as for any subscription.
 func (s *Service) SubscribeRetained(ctx, life context.Context, caller bus.Caller, options bus.Options) (string, error) {
-	if err := s.need(ctx, 2); err != nil {
-		return "", err
-	}
 	return s.bus.SubscribeRetained(ctx, life, caller, options, func(values *bus.Values) error {
 		// Whatever was applied before the subscription could hear it is then in the state.
 		if err := s.catchUp(ctx); err != nil {
@@ -38,17 +34,9 @@ func (s *Service) SubscribeRetained(ctx, life context.Context, caller bus.Caller
 	})
 }
 
-// need is the node's Need, for a node that may not have heard of the upgrade yet.
-func (s *Service) need(ctx context.Context, format int) error {
-	if s.node.Need(format) == nil {
-		return nil
-	}
-	return cmp.Or(s.catchUp(ctx), s.node.Need(format))
-}
-
 // catchUp returns once this node has applied all that was committed before the call.
 func (s *Service) catchUp(ctx context.Context) error {
-	applied, err := s.routes.applied(ctx, query{}, 0)
+	applied, err := s.routes.applied(ctx, Caller{}, 0)
 	if err != nil {
 		return err
 	}
@@ -57,6 +45,6 @@ func (s *Service) catchUp(ctx context.Context) error {
 	return s.node.WaitApplied(ctx, applied)
 }
 
-func (s *Service) readApplied(*state.View, query) (uint64, *problem.Refusal) {
+func (s *Service) readApplied(*state.View, Caller) (uint64, *problem.Refusal) {
 	return s.node.Applied(), nil
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/queue/timing"
 )
@@ -14,17 +14,17 @@ import (
 // SetSchedule makes or replaces a schedule. No Timezone means UTC.
 func (s *Service) SetSchedule(ctx context.Context, caller Caller, name string, when state.Timing, message state.Draft) (state.Schedule, error) {
 	when.Timezone = cmp.Or(when.Timezone, "UTC")
-	k := caller.as(mayInspect).name(name).sendTo(message.Subject).draft(&message, wire.MaxQueuePayloadBytes).
+	k := caller.may(role.Manage).name(name).sendTo(message.Subject).draft(&message).
 		require(message.At == 0, "a schedule's message takes no at, since each run has a time of its own; give a delay").
 		require(message.Past == nil && message.Origin == "", onlyImports)
-	call := change[state.SetSchedule]{caller, state.SetSchedule{Name: name, Timing: when, Message: message, Send: caller.Send}}
+	call := newChange(caller, state.SetSchedule{Name: name, Timing: when, Message: message, Send: caller.Send})
 	return checked(ctx, k, s.routes.setSchedule, call, 0)
 }
 
 // DeleteSchedule removes a schedule, if there is one.
 func (s *Service) DeleteSchedule(ctx context.Context, caller Caller, name string) error {
-	call := change[state.SetSchedule]{caller, state.SetSchedule{Name: name, Remove: true, Send: caller.Send}}
-	_, err := checked(ctx, caller.as(mayInspect).name(name), s.routes.setSchedule, call, 0)
+	call := newChange(caller, state.SetSchedule{Name: name, Remove: true, Send: caller.Send})
+	_, err := checked(ctx, caller.may(role.Manage).name(name), s.routes.setSchedule, call, 0)
 	return err
 }
 
@@ -47,20 +47,25 @@ func (s *Service) serveSetSchedule(ctx context.Context, call change[state.SetSch
 	return *result.Schedule, nil
 }
 
+type scheduleQuery struct {
+	Caller
+	Name string `forwardedAs:"ID"`
+}
+
 // Schedule returns one schedule. Its times are by the wall clocks.
 func (s *Service) Schedule(ctx context.Context, caller Caller, name string) (state.Schedule, error) {
-	return checked(ctx, caller.as(mayInspect).name(name), s.routes.schedule, query{Caller: caller, ID: name}, 0)
+	return checked(ctx, caller.may(role.Manage).name(name), s.routes.schedule, scheduleQuery{Caller: caller, Name: name}, 0)
 }
 
 // Schedules returns a page of those that the caller could have made.
 func (s *Service) Schedules(ctx context.Context, caller Caller, after string, limit int) (state.Schedules, error) {
-	return checked(ctx, caller.as(mayInspect).batch("max", limit), s.routes.schedules, query{Caller: caller, After: after, Max: limit}, 0)
+	return checked(ctx, caller.may(role.Manage).batch("max", limit), s.routes.schedules, pageQuery{Caller: caller, After: after, Max: limit}, 0)
 }
 
-func readSchedule(v *state.View, q query) (state.Schedule, *problem.Refusal) {
-	return v.Schedule(q.ID, q.Send)
+func readSchedule(v *state.View, q scheduleQuery) (state.Schedule, *problem.Refusal) {
+	return v.Schedule(q.Name, q.Send)
 }
 
-func readSchedules(v *state.View, q query) (state.Schedules, *problem.Refusal) {
+func readSchedules(v *state.View, q pageQuery) (state.Schedules, *problem.Refusal) {
 	return v.Schedules(q.After, q.Max, q.Send), nil
 }

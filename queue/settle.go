@@ -5,31 +5,94 @@ import (
 	"strings"
 	"time"
 
+	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
 
-// Repeatable reports whether the call may be proposed again when its outcome is
-// unknown. Only a delete may: deleting what is gone succeeds.
+// A SettleCall deletes, extends or releases locked messages.
+type SettleCall struct {
+	Caller
+	Verb     state.Verb
+	Receipts []string
+	// Lease is for an extend.
+	Lease time.Duration
+	// Delay, Reason and Dead are for a release. A nil Delay means the policy's, and Reason is cut to MaxReasonBytes.
+	Delay  *time.Duration
+	Reason string
+	Dead   bool
+	// Uncounted makes a release give the attempt back.
+	Uncounted bool `format:"2"`
+	// Queue, if set, confines the receipts to that queue, and lets an extend end a lease at once.
+	Queue string `format:"2"`
+	// Current makes a receipt hold only until its lease ends.
+	Current bool `format:"2"`
+}
+
+// Repeatable reports whether the call may be proposed again when its outcome is unknown. Only a delete may, because
+// deleting a message that is gone succeeds.
 func (call SettleCall) Repeatable() bool { return call.Verb == state.Delete }
 
-func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Duration) (settled Settled, err error) {
+// Settled is the answer to a SettleCall of which at least one receipt held.
+type Settled struct {
+	// Failed lists the receipts that no longer held.
+	Failed []string
+	// LockedUntil is set by an extend, in Unix milliseconds.
+	LockedUntil int64
+}
+
+// Settle deletes, extends or releases locked messages.
+func (s *Service) Settle(ctx context.Context, call SettleCall) (Settled, error) {
+	k := call.may(role.Work).batch("the number of receipts", len(call.Receipts))
+	if call.Queue != "" {
+		k.queue(call.Queue)
+	}
+	if call.Verb == state.Extend && (call.Queue == "" || call.Lease != 0) {
+		k.lease(call.Lease)
+	}
+	settled, err := checked(ctx, k, s.routes.settle, call, 0)
+	if err != nil {
+		return Settled{}, err
+	}
+	held := uint64(len(call.Receipts) - len(settled.Failed))
+	if call.Verb == state.Delete {
+		s.counts.deleted.Add(held)
+	}
+	if call.Verb == state.Release {
+		s.counts.released.Add(held)
+	}
+	return settled, nil
+}
+
+func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Duration) (Settled, error) {
 	if call.Queue != "" {
 		call.Receive = []string{call.Queue}
 	}
 	result, err := s.propose(ctx, call.Caller, &state.Settle{
-		Verb: call.Verb, Receipts: state.NewSeal(call.Project, s.epoch()).Receipts(call.Receipts), Receive: call.Receive,
-		Lease: call.Lease, Delay: call.Delay, Dead: call.Dead, Uncounted: call.Uncounted, Current: call.Current,
-		Reason: CutReason(call.Reason),
+		Verb:      call.Verb,
+		Receipts:  state.NewSeal(call.Project, s.epoch()).Receipts(call.Receipts),
+		Receive:   call.Receive,
+		Lease:     call.Lease,
+		Delay:     call.Delay,
+		Reason:    CutReason(call.Reason),
+		Dead:      call.Dead,
+		Uncounted: call.Uncounted,
+		Current:   call.Current,
 	})
 	if err != nil {
-		return settled, err
+		return Settled{}, err
 	}
-	for _, position := range result.Failed {
-		settled.Failed = append(settled.Failed, call.Receipts[position])
-	}
-	settled.LockedUntil = result.Until
-	return settled, nil
+	return Settled{Failed: failedReceipts(call.Receipts, result), LockedUntil: result.Until}, nil
 }
+
+func failedReceipts(receipts []string, result *state.Result) (failed []string) {
+	for _, position := range result.Failed {
+		failed = append(failed, receipts[position])
+	}
+	return failed
+}
+
+// MaxReasonBytes is how much of a release's reason is kept.
+const MaxReasonBytes = 1024
 
 // CutReason returns as much of a reason as is kept.
 func CutReason(reason string) string {

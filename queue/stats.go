@@ -10,21 +10,22 @@ import (
 // counts are the messages that callers have handled through this node.
 type counts struct {
 	pushed, taken, locked, deleted, released, kept, replaced atomic.Uint64
-	// These are counted while it leads.
+	// These are counted only while the node leads.
 	copied, skipped, moved, fired, misfired atomic.Uint64
 }
 
 // Stats are one node's figures.
 type Stats struct {
-	// The messages that callers have handled through this node.
+	// These count the messages that callers have handled through this node.
 	Pushed, Taken, Locked, Deleted, Released, Kept, Replaced uint64
-	// As leader: the copies that bindings stored and went without, the messages moved, and the runs of schedules that
-	// pushed and that were refused.
+	// While it leads, the node counts the copies that bindings stored or skipped, the messages moved, and the runs
+	// of schedules whose push was stored (Fired) or refused (Misfired).
 	Copied, Skipped, Moved, Fired, Misfired uint64
-	// What has been admitted, and the callers refused at each limit.
+	// These are the calls and bytes that are admitted now, and the number of calls refused at each of those limits.
 	WorkingCalls, WaitingCalls, BodyBytes    int64
 	RefusedCalls, RefusedWaits, RefusedBytes uint64
-	// A leader's commands that have not been answered, and the answers that have not been delivered by any node.
+	// PendingBytes is the size of the commands that wait at the leader. AnswerBytes is the size of the leader's
+	// answers that no node has written to their callers yet.
 	PendingBytes, AnswerBytes int64
 	// Unannounced counts the pushed messages that subscribers did not hear because too many were waiting.
 	Unannounced uint64
@@ -34,12 +35,26 @@ type Stats struct {
 func (s *Service) Stats() Stats {
 	n, a := &s.counts, &s.admission
 	stats := Stats{
-		Pushed: n.pushed.Load(), Taken: n.taken.Load(), Locked: n.locked.Load(), Deleted: n.deleted.Load(), Released: n.released.Load(),
-		Kept: n.kept.Load(), Replaced: n.replaced.Load(),
-		Copied: n.copied.Load(), Skipped: n.skipped.Load(), Moved: n.moved.Load(), Fired: n.fired.Load(), Misfired: n.misfired.Load(),
-		WorkingCalls: a.working.used.Load(), WaitingCalls: a.waiting.used.Load(), BodyBytes: int64(a.bodies.Used()),
-		RefusedCalls: a.working.refused.Load(), RefusedWaits: a.waiting.refused.Load(), RefusedBytes: a.refusedBodies.Load(),
-		AnswerBytes: int64(s.answers.used()), Unannounced: s.announcer.dropped.Load(),
+		Pushed:       n.pushed.Load(),
+		Taken:        n.taken.Load(),
+		Locked:       n.locked.Load(),
+		Deleted:      n.deleted.Load(),
+		Released:     n.released.Load(),
+		Kept:         n.kept.Load(),
+		Replaced:     n.replaced.Load(),
+		Copied:       n.copied.Load(),
+		Skipped:      n.skipped.Load(),
+		Moved:        n.moved.Load(),
+		Fired:        n.fired.Load(),
+		Misfired:     n.misfired.Load(),
+		WorkingCalls: a.working.used.Load(),
+		WaitingCalls: a.waiting.used.Load(),
+		BodyBytes:    int64(a.bodies.Used()),
+		RefusedCalls: a.working.refused.Load(),
+		RefusedWaits: a.waiting.refused.Load(),
+		RefusedBytes: a.refusedBodies.Load(),
+		AnswerBytes:  int64(s.answers.used()),
+		Unannounced:  s.announcer.dropped.Load(),
 	}
 	stats.PendingBytes, _ = s.dispatcher.Load().Pending()
 	return stats

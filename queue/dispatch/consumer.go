@@ -22,8 +22,8 @@ type Consumer struct {
 	// Declared makes it a lock under the terms of its queue's declaration, whatever its Lease.
 	Declared bool
 	// Room is for answers at the caller's node. Grant is this one's part of it, which the caller releases.
-	Room  *room.Room
-	Grant room.Grant
+	Memory *room.MemoryBudget
+	Grant  room.Grant
 
 	call
 	arrival  uint64

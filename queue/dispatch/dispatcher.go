@@ -67,8 +67,8 @@ func (d *Dispatcher) Pending() (bytes, consumers int64) {
 	return d.pendingBytes.Load(), d.consumers.Load()
 }
 
-// RoomFreed is to be called whenever a consumer's room gets bytes back.
-func (d *Dispatcher) RoomFreed() {
+// MemoryFreed is to be called whenever a consumer's room gets bytes back.
+func (d *Dispatcher) MemoryFreed() {
 	d.freed.Store(true)
 	d.notify()
 }

@@ -42,7 +42,7 @@ type bubble struct {
 func inBubble(t *testing.T, test func(*testing.T, *bubble)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bubble{Dispatcher: New(), bubbleLog: &bubbleLog{newRig(t), make(chan error, 1)}, t: t}
-		b.room = room.New(roomBytes, b.RoomFreed)
+		b.room = room.New(roomBytes, b.MemoryFreed)
 		term, end := context.WithCancel(t.Context())
 		ended := make(chan struct{})
 		go func() {

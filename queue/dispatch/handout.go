@@ -131,7 +131,7 @@ func (p *plan) nextHandOut(l *waitlist) *handOut {
 func (p *plan) fitToRoom(h *handOut) bool {
 	c, l := h.consumer, h.consumer.waitlist
 	if l.repeat {
-		return c.Room.Available(l.holder(), h.least, h.most) > 0
+		return c.Memory.Available(l.holder(), h.least, h.most) > 0
 	}
 	average := 1
 	for _, supply := range p.suppliesOf(h) {
@@ -150,7 +150,7 @@ func (p *plan) fitToRoom(h *handOut) bool {
 	if c.Declared { // it may be given a run, of which the supply counts only the head
 		h.most = max(h.most, min(c.Max*h.largest, state.MaxAnswerBytes))
 	}
-	bytes := c.Room.Available(l.holder(), h.least, h.most)
+	bytes := c.Memory.Available(l.holder(), h.least, h.most)
 	if bytes == 0 {
 		return false
 	}
@@ -196,7 +196,7 @@ func (p *plan) shares(h *handOut, count int) []int {
 
 func (p *plan) planHandOut(h *handOut) {
 	c, l := h.consumer, h.consumer.waitlist
-	if c.Grant = c.Room.TryReserve(l.holder(), h.least, h.most); c.Grant.Bytes == 0 {
+	if c.Grant = c.Memory.TryReserve(l.holder(), h.least, h.most); c.Grant.Bytes == 0 {
 		return // a peek got there first
 	}
 	l.leave(c)

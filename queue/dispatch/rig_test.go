@@ -27,7 +27,7 @@ type rig struct {
 	now     int64
 	format  int
 	project string
-	room    *room.Room
+	room    *room.MemoryBudget
 	// looks counts what planning has asked of the state.
 	looks int
 }
@@ -47,7 +47,7 @@ func newRig(t tester) *rig {
 	return r
 }
 
-func (r *rig) newRoom() *room.Room { return room.New(roomBytes, func() { r.roomFreed() }) }
+func (r *rig) newRoom() *room.MemoryBudget { return room.New(roomBytes, func() { r.roomFreed() }) }
 
 func (r *rig) setFormat(format int) {
 	r.format = format
@@ -183,7 +183,7 @@ func spread(format string, count int) *state.Push {
 }
 
 func (r *rig) consumer(pattern string, limit int, changes ...func(*Consumer)) *Consumer {
-	c := &Consumer{Stamp: r.stamp(r.project), Pattern: pattern, Max: limit, Lease: time.Minute, Room: r.room}
+	c := &Consumer{Stamp: r.stamp(r.project), Pattern: pattern, Max: limit, Lease: time.Minute, Memory: r.room}
 	c.begin(context.Background())
 	for _, change := range changes {
 		change(c)
@@ -197,10 +197,10 @@ func (r *rig) lock(pattern string, limit int, changes ...func(*Consumer)) *Consu
 	return c
 }
 
-func noWait(c *Consumer)                 { c.expired = true }
-func taking(c *Consumer)                 { c.Lease = 0 }
-func keyed(key string) func(*Consumer)   { return func(c *Consumer) { c.Key = []byte(key) } }
-func via(r *room.Room) func(c *Consumer) { return func(c *Consumer) { c.Room = r } }
+func noWait(c *Consumer)                         { c.expired = true }
+func taking(c *Consumer)                         { c.Lease = 0 }
+func keyed(key string) func(*Consumer)           { return func(c *Consumer) { c.Key = []byte(key) } }
+func via(r *room.MemoryBudget) func(c *Consumer) { return func(c *Consumer) { c.Memory = r } }
 
 func (r *rig) deletion(handed []state.Message) *state.Settle {
 	var receipts []string

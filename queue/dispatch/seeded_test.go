@@ -34,7 +34,7 @@ var someSubjects = []string{"a.x", "a.y", "b.x"}
 type trial struct {
 	*rig
 	rapid     *rapid.T
-	rooms     []*room.Room
+	rooms     []*room.MemoryBudget
 	jobs      []*Job
 	open      []*Consumer
 	delivered []*Consumer

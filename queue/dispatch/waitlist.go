@@ -41,7 +41,7 @@ type waitlist struct {
 }
 
 type roomList struct {
-	room      *room.Room
+	room      *room.MemoryBudget
 	consumers *list.List
 }
 
@@ -142,9 +142,9 @@ func (s *waitlists) forget(l *waitlist) {
 // join puts a consumer in its waitlist, at the place that its arrival gives it.
 func (s *waitlists) join(c *Consumer) {
 	l := c.waitlist
-	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Room })
+	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Memory })
 	if at < 0 {
-		at, l.waiting = len(l.waiting), append(l.waiting, roomList{c.Room, list.New()})
+		at, l.waiting = len(l.waiting), append(l.waiting, roomList{c.Memory, list.New()})
 	}
 	consumers := l.waiting[at].consumers
 	if last := consumers.Back(); last == nil || last.Value.(*Consumer).arrival < c.arrival {
@@ -163,7 +163,7 @@ func (l *waitlist) leave(c *Consumer) {
 	if c.element == nil {
 		return
 	}
-	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Room })
+	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Memory })
 	if l.waiting[at].consumers.Remove(c.element); l.waiting[at].consumers.Len() == 0 {
 		l.waiting = slices.Delete(l.waiting, at, at+1)
 	}

@@ -18,7 +18,7 @@ const SmallBytes = 32 << 10
 type Holder struct{ Project, Flow string }
 
 // A Room is safe for concurrent use.
-type Room struct {
+type MemoryBudget struct {
 	size  int
 	freed func()
 
@@ -30,27 +30,27 @@ type Room struct {
 }
 
 // New returns an empty room. freed, if set, is called whenever bytes come back.
-func New(size int, freed func()) *Room {
-	return &Room{size: size, freed: freed, byProject: map[string]int{}, byFlow: map[Holder]int{}}
+func New(size int, freed func()) *MemoryBudget {
+	return &MemoryBudget{size: size, freed: freed, byProject: map[string]int{}, byFlow: map[Holder]int{}}
 }
 
 // A Grant is some of a room's bytes. The zero Grant holds nothing.
 type Grant struct {
 	Bytes   int
-	room    *Room
+	room    *MemoryBudget
 	holder  Holder
 	counted int
 }
 
 // Used counts the bytes that are granted.
-func (r *Room) Used() int {
+func (r *MemoryBudget) Used() int {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.used
 }
 
 // Available returns how many bytes TryReserve would grant.
-func (r *Room) Available(holder Holder, least, most int) int {
+func (r *MemoryBudget) Available(holder Holder, least, most int) int {
 	if most <= SmallBytes {
 		return SmallBytes
 	}
@@ -59,7 +59,7 @@ func (r *Room) Available(holder Holder, least, most int) int {
 	return r.available(holder, least, most)
 }
 
-func (r *Room) available(holder Holder, least, most int) int {
+func (r *MemoryBudget) available(holder Holder, least, most int) int {
 	spare := r.size - r.used - (r.byProject[holder.Project]+r.byFlow[holder])/2
 	if least > max(spare, SmallBytes) {
 		return 0
@@ -68,7 +68,7 @@ func (r *Room) available(holder Holder, least, most int) int {
 }
 
 // TryReserve grants between least and most bytes, though never under SmallBytes, or else nothing.
-func (r *Room) TryReserve(holder Holder, least, most int) Grant {
+func (r *MemoryBudget) TryReserve(holder Holder, least, most int) Grant {
 	if most <= SmallBytes {
 		return Grant{Bytes: SmallBytes, room: r, holder: holder}
 	}
@@ -77,7 +77,7 @@ func (r *Room) TryReserve(holder Holder, least, most int) Grant {
 	return r.grant(holder, r.available(holder, least, most))
 }
 
-func (r *Room) grant(holder Holder, bytes int) Grant {
+func (r *MemoryBudget) grant(holder Holder, bytes int) Grant {
 	g := Grant{Bytes: bytes, room: r, holder: holder, counted: counted(bytes)}
 	r.count(holder, g.counted)
 	return g
@@ -90,7 +90,7 @@ func counted(bytes int) int {
 	return bytes
 }
 
-func (r *Room) count(holder Holder, bytes int) {
+func (r *MemoryBudget) count(holder Holder, bytes int) {
 	if bytes == 0 {
 		return
 	}
@@ -104,7 +104,7 @@ func (r *Room) count(holder Holder, bytes int) {
 }
 
 // Charge counts bytes that are in use already, whether or not they fit.
-func (r *Room) Charge(holder Holder, bytes int) Grant {
+func (r *MemoryBudget) Charge(holder Holder, bytes int) Grant {
 	g := Grant{room: r, holder: holder}
 	g.Resize(bytes)
 	return g
@@ -117,7 +117,7 @@ type waiter struct {
 }
 
 // Reserve is TryReserve for a caller that can wait. Those who have waited longest are served first.
-func (r *Room) Reserve(ctx context.Context, holder Holder, least, most int) (Grant, error) {
+func (r *MemoryBudget) Reserve(ctx context.Context, holder Holder, least, most int) (Grant, error) {
 	r.mutex.Lock()
 	if bytes := r.available(holder, least, most); bytes > 0 {
 		defer r.mutex.Unlock()
@@ -164,7 +164,7 @@ func (g *Grant) Resize(bytes int) {
 	}
 }
 
-func (r *Room) serveWaiting() {
+func (r *MemoryBudget) serveWaiting() {
 	for next := r.waiting.Front(); next != nil; {
 		place, w := next, next.Value.(*waiter)
 		next = next.Next()

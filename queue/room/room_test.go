@@ -11,7 +11,7 @@ import (
 
 const size = 48 << 20
 
-func fill(r *Room, holder func(int) Holder) (grants []Grant) {
+func fill(r *MemoryBudget, holder func(int) Holder) (grants []Grant) {
 	for i := 0; ; i++ {
 		g := r.TryReserve(holder(i), 256<<10, 8<<20)
 		if g.Bytes == 0 {

@@ -20,19 +20,19 @@ type View struct {
 
 	// Behind is the queue to sweep before the answers can be trusted, if any.
 	Behind string
-	// Room, if set, is asked before a large answer is read. Bytes is the size of what was then read.
-	Room  Room
-	Bytes int
+	// Memory, if set, is reserved before a large answer is read. Bytes is the size of what was then read.
+	Memory Memory
+	Bytes  int
 }
 
-// A Room grants between least and most bytes, or zero, which leaves the answer empty.
-type Room interface{ Reserve(least, most int) int }
+// Memory grants between least and most bytes for an answer. It may grant zero, which leaves the answer empty.
+type Memory interface{ Reserve(least, most int) int }
 
 func (v *View) reserve(least, most int) int {
-	if v.Room == nil {
+	if v.Memory == nil {
 		return most
 	}
-	return v.Room.Reserve(least, most)
+	return v.Memory.Reserve(least, most)
 }
 
 // Read returns a view of a project at cluster time now, for one goroutine.

@@ -7,6 +7,7 @@ import (
 	"github.com/busq/busq/api/server/rest"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -15,7 +16,7 @@ func ListQueues(c *rest.Call) error {
 	if c.Err != nil {
 		return c.Err
 	}
-	listing, err := c.Queue.ListHolding(c.Ctx, c.Caller(), pattern, states, after, limit)
+	listing, err := c.Queue.List(c.Ctx, queue.ListQuery{Caller: c.Caller(), Pattern: pattern, Holding: states, After: after, Max: limit})
 	if err != nil {
 		return err
 	}
@@ -53,7 +54,9 @@ func Peek(c *rest.Call) error {
 	if c.Err != nil {
 		return c.Err
 	}
-	page, err := c.Queue.PeekEntity(c.Ctx, c.Caller(), name, entity, states, c.Text("after", ""), limit)
+	page, err := c.Queue.Peek(c.Ctx, queue.PeekQuery{
+		Caller: c.Caller(), Subject: name, States: states, Entity: entity, After: c.Text("after", ""), Max: limit,
+	})
 	if err != nil {
 		return err
 	}

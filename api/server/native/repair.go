@@ -29,7 +29,7 @@ func Purge(c *rest.Call) error {
 	if c.Err != nil {
 		return c.Err
 	}
-	deleted, err := c.Queue.PurgeEntity(c.Ctx, c.Caller(), name, entity, states)
+	deleted, err := c.Queue.Purge(c.Ctx, c.Caller(), state.Purge{Subject: name, States: states, Entity: entity})
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func Redrive(c *rest.Call) error {
 	if c.Err != nil {
 		return c.Err
 	}
-	redriven, err := c.Queue.RedriveDead(c.Ctx, c.Caller(), state.Redrive{Subject: name, IDs: given.IDs, Expired: expired, Entity: entity})
+	redriven, err := c.Queue.Redrive(c.Ctx, c.Caller(), state.Redrive{Subject: name, IDs: given.IDs, Expired: expired, Entity: entity})
 	if err != nil {
 		return err
 	}

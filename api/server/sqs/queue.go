@@ -81,7 +81,7 @@ func (h *Handler) deleteQueue(ctx context.Context, c *Call, in *queueInput) (non
 
 func (h *Handler) purgeQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
 	return none{}, h.withQueue(ctx, c, *in, fresh, func(q *declared) error {
-		_, err := h.service.Purge(ctx, c.Caller, q.Subject, state.AnyState)
+		_, err := h.service.Purge(ctx, c.Caller, state.Purge{Subject: q.Subject, States: state.AnyState})
 		return err
 	})
 }
