@@ -7,17 +7,18 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// A block is a run of messages pushed together to one queue, with one expiry
-// and delay. Its payloads are a record of their own, written once, so a lock
-// rewrites only the small record of slots. Every index has one entry per block,
-// not per message, and a message's number is its block's followed by its slot's.
 const (
+	// slotBits is the number of low bits of a message's number that give its slot. The other bits give its block.
 	slotBits         = 7
 	maxBlockMessages = 1 << slotBits
-	// maxBlockBytes ends a block; a larger message has one to itself.
+	// maxBlockBytes bounds the payloads and meta in a block. A larger message gets a block to itself.
 	maxBlockBytes = 64 << 10
 )
 
+// A block is a group of messages that were pushed together to one queue, with the same expiry and delay.
+//
+// Their payloads are in a separate record, the body, which is written once. A lock therefore rewrites only this small
+// record. Every index has one entry for each block, not one for each message.
 type block struct {
 	blockName
 	subject   string
@@ -25,45 +26,56 @@ type block struct {
 	expiresAt int64
 	// underRetention means that the messages were sent through SQS, so expiresAt follows their queue's retention period.
 	underRetention bool
-	// request marks a queued request, alone in its block, that has no outcome yet.
+	// request means that the block's only message is a queued request that has no outcome yet.
 	request bool
-	slots   []slot
-	sizes   []uint32
-	// bodyBytes is the sum of the sizes that the body still carries.
+	// slots has the state of each message, and sizes has the bytes of its payload and meta.
+	slots []slot
+	sizes []uint32
+	// bodyBytes is the sum of the sizes of the messages whose contents are still in the body.
 	bodyBytes int
-	// shrinkAt is when to rewrite a body that is mostly of gone messages.
+	// shrinkAt is when the body is to be rewritten without the messages that are gone, or zero.
 	shrinkAt int64
-	// readyAfter is how long after the push the block last came to hold a ready message, while it holds one.
+	// readyAfter is the time from the push until the block last went from no ready message to some. It is zero while
+	// no message is ready.
 	readyAfter int64
-	// ranks is nil unless some message has an entity or a priority. binary means that some payload is bytes.
-	ranks  []rank
+	// ranks has each message's entity and priority. It is nil if no message has either.
+	ranks []rank
+	// binary means that at least one payload is bytes rather than JSON.
 	binary bool
-	// provenanceBytes is the most that a message's origin and first id take in an answer.
+	// provenanceBytes is the most that the origin and first id of one of the messages add to an answer.
 	provenanceBytes int
-	// announceMode is how its delayed messages are announced.
+	// announceMode says how subscribers hear of the messages when their delay ends.
 	announceMode announceMode
-	// sharedBody names the body of copies, and firstRequestBlock is the first block of a request that was moved. Both may be zero.
-	sharedBody, firstRequestBlock uint64
+	// sharedBody is the number of the body that this block shares with other copies, or zero if it has its own.
+	sharedBody uint64
+	// firstRequestBlock is the block in which a moved request was first stored, or zero if it was never moved.
+	firstRequestBlock uint64
 
-	// How the queue's indexes list the block. No states means that it is gone.
+	// The fields below are not stored.
+
+	// indexedStates and indexedDeadline are the entries that the queue's indexes have for the block. A block with no
+	// indexedStates has no messages left.
 	indexedStates   State
 	indexedDeadline int64
+	// changed means that the next Flush must write the block, and stored that the store has a record of it.
 	changed, stored bool
 }
 
-// A slot is the state of one message. A gone message's is all zeros.
+// A slot is the state of one message. It is all zeros once the message is gone.
 type slot struct {
 	phase phase
-	// noExpiry means that a redrive cleared the expiry.
+	// noExpiry means that a redrive cleared the message's expiry.
 	noExpiry bool
-	// declared means that its last lock named a declaration, and firstReceivedAt is when the first such did.
+	// declared means that the message's last lock came through a declared queue's API, so that the policy's attempts
+	// and retry delay do not apply when it lapses.
 	declared bool
 	attempts uint32
-	// serial names the lock whose receipt holds, or is zero. It outlasts a lapse.
+	// serial identifies the lock whose receipt is valid, or is zero. A lapse does not clear it, so late work can finish.
 	serial uint64
 	// due is when the lease or the delay ends.
-	due             int64
-	reason          string
+	due    int64
+	reason string
+	// firstReceivedAt is the time of the message's first lock through a declared queue's API, or zero.
 	firstReceivedAt int64
 }
 
@@ -75,7 +87,8 @@ func (s *slot) Fields(c *pack.Codec) {
 	pack.Int(c, &s.due)
 	pack.String(c, &s.reason)
 	if c.Since(2, s.firstReceivedAt != 0) {
-		if pack.Int(c, &s.firstReceivedAt); s.firstReceivedAt != 0 {
+		pack.Int(c, &s.firstReceivedAt)
+		if s.firstReceivedAt != 0 {
 			pack.Bool(c, &s.declared)
 		}
 	}
@@ -89,32 +102,16 @@ func (b *block) Fields(c *pack.Codec) {
 	pack.Int(c, &b.bodyBytes)
 	pack.Int(c, &b.shrinkAt)
 	pack.List(c, &b.sizes, pack.Uint)
-	if c.Reading() {
-		b.slots = make([]slot, len(b.sizes))
-	}
-	// Neighbours mostly share their fate, so equal slots are stored once.
-	for rest := b.slots; len(rest) > 0; {
-		run := 1
-		for !c.Reading() && run < len(rest) && rest[run] == rest[0] {
-			run++
-		}
-		pack.Int(c, &run)
-		if run < 1 || run > len(rest) {
-			c.Fail(errors.New("a run of slots leaves its block"))
-			return
-		}
-		rest[0].Fields(c)
-		for i := 1; c.Reading() && i < run; i++ {
-			rest[i] = rest[0]
-		}
-		rest = rest[run:]
-	}
-	if c.Since(2, b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenanceBytes != 0 || b.announceMode != announceAsQueue || b.firstRequestBlock != 0) {
+	b.slotFields(c)
+	usesFormat2 := b.readyAfter != 0 || b.ranks != nil || b.binary || b.provenanceBytes != 0 ||
+		b.announceMode != announceAsQueue || b.firstRequestBlock != 0
+	if c.Since(2, usesFormat2) {
 		pack.Int(c, &b.readyAfter)
 		pack.Records(c, &b.ranks)
 		pack.Bool(c, &b.binary)
 		pack.Uint(c, &b.announceMode)
-		if pack.Int(c, &b.provenanceBytes); b.provenanceBytes != 0 {
+		pack.Int(c, &b.provenanceBytes)
+		if b.provenanceBytes != 0 {
 			pack.Uint(c, &b.sharedBody)
 		}
 		if b.request {
@@ -126,19 +123,46 @@ func (b *block) Fields(c *pack.Codec) {
 	}
 }
 
+// slotFields encodes or decodes the slots. Neighbouring slots are usually equal, so each is stored with a repeat count.
+func (b *block) slotFields(c *pack.Codec) {
+	if c.Reading() {
+		b.slots = make([]slot, len(b.sizes))
+	}
+	for rest := b.slots; len(rest) > 0; {
+		repeats := 1
+		for !c.Reading() && repeats < len(rest) && rest[repeats] == rest[0] {
+			repeats++
+		}
+		pack.Int(c, &repeats)
+		if repeats < 1 || repeats > len(rest) {
+			c.Fail(errors.New("a slot's repeat count does not fit its block"))
+			return
+		}
+		rest[0].Fields(c)
+		for i := 1; c.Reading() && i < repeats; i++ {
+			rest[i] = rest[0]
+		}
+		rest = rest[repeats:]
+	}
+}
+
+// weight estimates the block's bytes in memory, for the cache.
 func (b *block) weight() int {
 	return 300 + len(b.subject) + len(b.slots)*(52+len(b.slots[0].reason)) + len(b.ranks)*(32+len(b.rank(0).entity))
 }
 
+// id returns the number of the message in slot i.
 func (b *block) id(i int) uint64 { return b.number<<slotBits | uint64(i) }
 
+// splitID returns the block and the slot that a message's number names.
 func splitID(id uint64) (block uint64, slot int) {
 	return id >> slotBits, int(id % maxBlockMessages)
 }
 
-// has reports whether the block, which may be nil, still holds slot i.
+// has reports whether slot i still holds a message. The block may be nil.
 func (b *block) has(i int) bool { return b != nil && i < len(b.slots) && b.slots[i].phase != gone }
 
+// expiry returns when the message in slot i expires, or zero.
 func (b *block) expiry(i int) int64 {
 	if b.slots[i].noExpiry {
 		return 0
@@ -146,8 +170,8 @@ func (b *block) expiry(i int) int64 {
 	return b.expiresAt
 }
 
-// summarize returns the indexes that the block belongs in, the first time that one of its
-// messages changes by itself, and the bytes of those that are left.
+// summarize returns the state indexes that should list the block, the earliest deadline of its messages, and the
+// bytes of the messages that are left.
 func (b *block) summarize() (states State, deadline int64, liveBytes int) {
 	for i := range b.slots {
 		slot := &b.slots[i]
@@ -162,35 +186,38 @@ func (b *block) summarize() (states State, deadline int64, liveBytes int) {
 		}
 	}
 	if b.ranks != nil && states&Ready != 0 {
-		states ^= Ready | rankedReady
+		states = states&^Ready | rankedReady
 	}
 	return states, deadline, liveBytes
 }
 
+// loadBlock reads a block from the store. It returns nil if there is none.
 func loadBlock(stored log.Reader, name blockName) *block {
 	b := &block{blockName: name, stored: true}
 	if !load(stored, newKey(name.project, tableBlock).number(name.number), b) {
 		return nil
 	}
-	b.indexedStates, b.indexedDeadline, _ = b.summarize()
-	b.indexedDeadline = earlier(b.indexedDeadline, b.shrinkAt)
+	states, deadline, _ := b.summarize()
+	b.indexedStates = states
+	b.indexedDeadline = earlier(deadline, b.shrinkAt)
 	return b
 }
 
-// setSlot gives a message its next slot, and keeps the counts. The caller saves
-// the block afterwards.
+// setSlot changes the state of one message, and updates the counts and ordered sets that include it. The caller must
+// save the block afterwards.
 func (s *step) setSlot(q *queue, b *block, i int, next slot) {
-	for _, t := range [...]*counters{&q.counters, &s.project.totals} {
-		t.add(b.slots[i].phase, -1, b.sizes[i])
-		t.add(next.phase, 1, b.sizes[i])
+	from := b.slots[i].phase
+	for _, counts := range [...]*counters{&q.counters, &s.project.totals} {
+		counts.add(from, -1, b.sizes[i])
+		counts.add(next.phase, 1, b.sizes[i])
 	}
-	if from := b.slots[i].phase; b.ranks != nil && from != next.phase {
+	if b.ranks != nil && from != next.phase {
 		s.rerank(q, b, i, from, next.phase)
 	}
 	b.slots[i] = next
 }
 
-// save brings the queue's indexes in line with a changed block.
+// save updates the queue's indexes for a block that has changed, and marks the block for the next Flush.
 func (s *step) save(q *queue, b *block) {
 	states, deadline, liveBytes := b.summarize()
 	if states == 0 {
@@ -199,42 +226,57 @@ func (s *step) save(q *queue, b *block) {
 		s.planShrink(b, liveBytes)
 		deadline = earlier(deadline, b.shrinkAt)
 	}
-	if states&(Ready|rankedReady) == 0 {
+	const anyReady = Ready | rankedReady
+	if states&anyReady == 0 {
 		b.readyAfter = 0
-	} else if b.indexedStates&(Ready|rankedReady) == 0 && !s.replayingFormat1() {
+	} else if b.indexedStates&anyReady == 0 && !s.replayingFormat1() {
 		b.readyAfter = s.now - b.pushedAt
 	}
-	for _, state := range eachIndex {
-		if (states^b.indexedStates)&state == 0 {
-			continue
-		}
-		entry := s.scratchKey(tableState).name(q.subject).tag(byte(state)).number(b.number)
-		if states&state == 0 {
-			s.tx.Delete(entry)
-		} else {
-			s.tx.Set(entry, nil)
-		}
-		switch head := q.head(state); {
-		case q.indexed(state) == 0:
-			*head = 0
-		case states&state != 0 && (*head == 0 || b.number < *head):
-			*head = b.number
-		}
-	}
-	if deadline != b.indexedDeadline {
-		q.firstDeadline.noteInsert(deadline)
-	}
-	reindex(s.tx, b.indexedDeadline, deadline, func(at int64) key {
-		return s.scratchKey(tableDeadline).name(q.subject).time(at).number(b.number)
-	})
-	b.indexedStates, b.indexedDeadline = states, deadline
-	q.due = earlier(q.due, deadline)
+	s.indexStates(q, b, states)
+	s.indexDeadline(q, b, deadline)
 	if !b.changed {
 		b.changed = true
 		s.changedBlocks = append(s.changedBlocks, b)
 	}
 }
 
+// indexStates lists a block in the indexes of the given states, and in no others.
+func (s *step) indexStates(q *queue, b *block, states State) {
+	for _, state := range eachIndex {
+		listed := states&state != 0
+		if listed == (b.indexedStates&state != 0) {
+			continue
+		}
+		entry := s.scratchKey(tableState).name(q.subject).tag(byte(state)).number(b.number)
+		if listed {
+			s.tx.Set(entry, nil)
+		} else {
+			s.tx.Delete(entry)
+		}
+		head := q.head(state)
+		switch {
+		case q.indexed(state) == 0:
+			*head = 0
+		case listed && (*head == 0 || b.number < *head):
+			*head = b.number
+		}
+	}
+	b.indexedStates = states
+}
+
+// indexDeadline lists a block in the queue's index of deadlines, or removes it if the deadline is zero.
+func (s *step) indexDeadline(q *queue, b *block, deadline int64) {
+	if deadline != b.indexedDeadline {
+		q.firstDeadline.noteInsert(deadline)
+	}
+	reindex(s.tx, b.indexedDeadline, deadline, func(at int64) key {
+		return s.scratchKey(tableDeadline).name(q.subject).time(at).number(b.number)
+	})
+	b.indexedDeadline = deadline
+	q.due = earlier(q.due, deadline)
+}
+
+// writeBlock stores a block's record, or deletes it if the block has no messages left.
 func (m *Machine) writeBlock(tx *log.Tx, b *block) {
 	b.changed = false
 	at := tableKeyIn(m.key[:0], b.project, tableBlock).number(b.number)

@@ -2,16 +2,12 @@ package state
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/pack"
 )
 
-// Never is the expiry of a message that stays until it is consumed.
-const Never time.Duration = -1
-
-// A Command is one change, to one project or to the settings.
+// A Command is one change to one project, or to the cluster's settings.
 type Command interface {
 	pack.Record
 	kind() commandKind
@@ -20,7 +16,7 @@ type Command interface {
 
 type commandKind uint8
 
-// These numbers are in the log.
+// These numbers are written in the log, so they must not change.
 const (
 	kindPush commandKind = iota + 1
 	kindHandOut
@@ -43,6 +39,7 @@ const (
 	kindRunTask
 )
 
+// commands makes an empty command of each kind, to decode into.
 var commands = map[commandKind]func() Command{
 	kindPush:         func() Command { return new(Push) },
 	kindHandOut:      func() Command { return new(HandOut) },
@@ -69,7 +66,7 @@ var commands = map[commandKind]func() Command{
 // nothing outside its project.
 type Stamp struct {
 	Project string
-	// By names the token, for history.
+	// By is the name of the caller's token, which history records.
 	By string
 	// Epoch identifies the cluster, and changes with a restore or a recovery.
 	Epoch    uint64
@@ -78,18 +75,15 @@ type Stamp struct {
 
 // Encode returns the bytes to propose for a command.
 func Encode(stamp Stamp, command Command) []byte {
-	var room []byte
-	if push, ok := command.(*Push); ok { // so that its payloads are copied once
-		const fieldBytes = 56
-		size := 512 + len(push.Delete)*fieldBytes
-		for i := range push.Messages {
-			size += len(push.Messages[i].Subject) + len(push.Messages[i].Entity) + len(push.Messages[i].Dedup) + push.Messages[i].size() + fieldBytes
-		}
-		room = make([]byte, 0, size)
+	var buffer []byte
+	if push, ok := command.(*Push); ok {
+		// With a buffer that is large enough, the payloads are copied only once.
+		buffer = make([]byte, 0, push.estimateEncodedBytes())
 	}
-	return pack.Append(room, &envelope{stamp, command})
+	return pack.Append(buffer, &envelope{stamp: stamp, command: command})
 }
 
+// An envelope is a command as the log holds it.
 type envelope struct {
 	stamp   Stamp
 	command Command
@@ -116,9 +110,10 @@ func (e *envelope) Fields(c *pack.Codec) {
 	e.command.Fields(c)
 }
 
+// limitField encodes or decodes the patterns that confine a token.
 func limitField(c *pack.Codec, limit *subject.Limit) { pack.List(c, limit, pack.String) }
 
-// optionalField moves a value that may be absent.
+// optionalField encodes or decodes a value that may be absent.
 func optionalField[T any](c *pack.Codec, v **T, field func(*pack.Codec, *T)) {
 	present := *v != nil
 	pack.Bool(c, &present)
@@ -129,22 +124,3 @@ func optionalField[T any](c *pack.Codec, v **T, field func(*pack.Codec, *T)) {
 		field(c, *v)
 	}
 }
-
-// after returns the time that a duration ends, rounded up to a millisecond.
-func after(start int64, d time.Duration) int64 {
-	if d%time.Millisecond > 0 {
-		start++
-	}
-	return start + d.Milliseconds()
-}
-
-// earlier returns the first of two times, where zero is never.
-func earlier(a, b int64) int64 {
-	if a == 0 || b != 0 && b < a {
-		return b
-	}
-	return a
-}
-
-// reached reports whether a time, where zero is never, has come.
-func reached(deadline, now int64) bool { return deadline != 0 && deadline <= now }

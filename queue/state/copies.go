@@ -7,23 +7,26 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// What one push may store at most, its copies included.
+// These bound what one push may store, its copies included.
 const (
 	maxStoredMessages = 10_000
 	maxStoredBytes    = 64 << 20
 )
 
-// A skip is a copy that its queue goes without.
+// A skip is a copy that is left out, because its queue cannot take it and its binding allows that.
 type skip struct {
-	source  int
+	// source is the position of the original message in the push.
+	source int
+	// subject is the queue that the copy was for, and refusal says why that queue could not take it.
 	subject string
 	refusal *problem.Refusal
 }
 
-// applyRouting makes the drafts what bindings, copy_only and retain make of them. It is false if the push is refused.
+// applyRouting adds the copies that bindings make, drops the originals under copy_only, and makes the messages replace
+// under retain. It returns false if the push is refused.
 func (n *intake) applyRouting() bool {
 	router := n.bindingsOf(n.Project)
-	if n.request {
+	if n.request { // queued requests are not copied
 		router = nil
 	}
 	if router == nil && !n.policiesOf(n.tx, n.project).affectsRouting {
@@ -32,106 +35,136 @@ func (n *intake) applyRouting() bool {
 	messages := n.drafts
 	var rules Rules
 	var bindings []*Binding
-	stored := 0
+	storedBytes := 0
 	for i := range messages {
 		message := &messages[i]
 		if i == 0 || message.Subject != messages[i-1].Subject {
-			rules, bindings = n.rules(n.queue(message.Subject)), router.match(bindings[:0], message.Subject)
+			rules = n.rules(n.queue(message.Subject))
+			bindings = router.match(bindings[:0], message.Subject)
 		}
 		onlyCopied := rules.CopyOnly && !n.request
-		switch {
-		case rules.Retain && n.request:
+		if rules.Retain && n.request {
 			n.refuse(problem.CodeInvalidRequest, "queue %q retains its last values, so it takes no queued request", message.Subject)
 			return false
-		case onlyCopied && len(bindings) == 0:
-			n.refuse(problem.CodeNoReceiver, "%q is copy_only, and no binding takes from it, so nothing was stored; make a binding first", message.Subject)
+		}
+		if onlyCopied && len(bindings) == 0 {
+			n.refuse(problem.CodeNoReceiver,
+				"%q is copy_only, and no binding takes from it, so nothing was stored; make a binding first", message.Subject)
 			return false
-		case len(bindings) > 0 && !n.routed:
-			n.routed, n.drafts = true, append(make([]Draft, 0, min(len(messages)*(1+len(bindings)), maxStoredMessages)), messages[:i]...)
+		}
+		if len(bindings) > 0 && !n.hasCopies {
+			// Until the first copy the drafts are changed in place. From here on they go into a new list.
+			n.hasCopies = true
+			n.drafts = make([]Draft, 0, min(len(messages)*(1+len(bindings)), maxStoredMessages))
+			n.drafts = append(n.drafts, messages[:i]...)
 		}
 		message.source = uint16(i)
 		message.sizeAccepted = message.ignoresPolicy || int64(len(message.Payload)) <= rules.MaxPayload
-		own := *message
+		original := *message
 		if rules.Retain {
-			own.IfWaiting = Replace
+			original.IfWaiting = Replace
 		}
-		before := len(n.drafts)
-		if !n.routed {
-			*message, stored = own, stored+own.size()
+		if !n.hasCopies {
+			*message = original
+			storedBytes += original.size()
 			continue
 		}
+		before := len(n.drafts)
 		if !onlyCopied {
-			n.drafts = append(n.drafts, own)
+			n.drafts = append(n.drafts, original)
 		}
 		for _, binding := range bindings {
 			n.addCopy(*message, binding)
 		}
-		if stored += (len(n.drafts) - before) * message.size(); len(n.drafts)+len(n.skips) > maxStoredMessages || stored > maxStoredBytes {
-			n.refuse(problem.CodeTooLarge, "with their copies these are more than %d messages or %d MiB; push fewer at a time", maxStoredMessages, maxStoredBytes>>20)
+		storedBytes += (len(n.drafts) - before) * message.size()
+		if len(n.drafts)+len(n.skips) > maxStoredMessages || storedBytes > maxStoredBytes {
+			n.refuse(problem.CodeTooLarge, "with their copies these are more than %d messages or %d MiB; push fewer at a time",
+				maxStoredMessages, maxStoredBytes>>20)
 			return false
 		}
 	}
 	return true
 }
 
+// addCopy adds a binding's copy of a message to the drafts. It skips an optional copy that its queue would refuse.
 func (n *intake) addCopy(draft Draft, binding *Binding) {
-	draft.Origin, draft.Subject, draft.copied, draft.optional = draft.Subject, binding.Subject, true, binding.Skip
+	draft.Origin = draft.Subject
+	draft.Subject = binding.Subject
+	draft.copied = true
+	draft.optional = binding.Skip
 	draft.ignoresPolicy = false
 	rules := n.rules(n.queue(binding.Subject))
 	if rules.Retain {
-		draft.Entity, draft.IfWaiting = cmp.Or(draft.Entity, draft.Origin), Replace
+		draft.Entity = cmp.Or(draft.Entity, draft.Origin)
+		draft.IfWaiting = Replace
 	}
 	if draft.optional {
 		if refusal := n.checkDraft(&draft, &rules); refusal != nil {
-			n.skips = append(n.skips, skip{int(draft.source), draft.Subject, refusal})
+			n.skips = append(n.skips, skip{source: int(draft.source), subject: draft.Subject, refusal: refusal})
 			return
 		}
 	}
 	n.drafts = append(n.drafts, draft)
 }
 
-// skipLast takes a batch's last optional copies out until some places are free, and is false if it has none
-// that takes a place. The copies that would only take their places go with them.
-func (n *intake) skipLast(a *queueBatch, places int64, refusal *problem.Refusal) bool {
-	before, unreplaced := len(n.skips), map[string]bool{}
+// skipLast shrinks a batch by excess messages, by skipping its last optional copies. It returns false if no optional
+// copy adds to the queue's depth.
+//
+// Skipping one copy can bring another into play: an earlier one that it would have replaced, or a later one that would
+// have been kept out by it. Those are skipped at the same time, or the batch would have to be planned again for each.
+func (n *intake) skipLast(batch *queueBatch, excess int64, refusal *problem.Refusal) bool {
+	before := len(n.skips)
 	leaveOut := func(position int) {
-		n.plans[position].skipped, n.skips = true, append(n.skips, skip{int(n.drafts[position].source), a.queue.subject, refusal})
+		n.plans[position].skipped = true
+		n.skips = append(n.skips, skip{source: int(n.drafts[position].source), subject: batch.queue.subject, refusal: refusal})
 	}
-	for _, position := range slices.Backward(a.messages) {
+	// replacerSkipped has the entities of the skipped copies that would have replaced earlier ones.
+	replacerSkipped := map[string]bool{}
+	for _, position := range slices.Backward(batch.messages) {
 		draft := &n.drafts[position]
-		if places == 0 && !unreplaced[draft.Entity] || !draft.optional || n.plans[position].kept ||
-			draft.IfWaiting == Replace && n.entity(a.queue, draft.Entity).in(Ready|Delayed) > 0 {
+		if !draft.optional || n.plans[position].kept || excess == 0 && !replacerSkipped[draft.Entity] {
 			continue
 		}
-		if n.survives(position) {
-			places--
+		if draft.IfWaiting == Replace && n.entity(batch.queue, draft.Entity).in(Ready|Delayed) > 0 {
+			continue // it takes the place of a stored message, so skipping it would free nothing
 		}
-		if leaveOut(position); draft.IfWaiting == Replace {
-			unreplaced[draft.Entity] = true
+		if n.survives(position) {
+			excess--
+		}
+		leaveOut(position)
+		if draft.IfWaiting == Replace {
+			replacerSkipped[draft.Entity] = true
 		}
 	}
 	if len(n.skips) == before {
 		return false
 	}
-	for _, position := range a.messages {
-		if f := &n.plans[position]; f.kept && f.stored == 0 && n.plans[f.sameAs].skipped && n.drafts[position].optional {
+	for _, position := range batch.messages {
+		plan := &n.plans[position]
+		keptOutBySkipped := plan.kept && plan.stored == 0 && n.plans[plan.sameAs].skipped
+		if keptOutBySkipped && n.drafts[position].optional {
 			leaveOut(position)
 		}
 	}
-	a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.plans[position].skipped })
+	batch.messages = slices.DeleteFunc(batch.messages, func(position int) bool { return n.plans[position].skipped })
 	return true
 }
 
-// chooseAnnounceModes has each message heard once, through the first of its drafts that is stored. It refuses the push if
-// a message is stored nowhere because all its copies were skipped.
+// chooseAnnounceModes arranges that subscribers hear each of a push's messages once, through the first of its drafts
+// that is stored. If a message is stored nowhere because all its copies were skipped, it refuses the push and returns false.
 func (n *intake) chooseAnnounceModes(messages int) bool {
-	if !n.routed {
+	if !n.hasCopies {
 		return true
 	}
-	taken, announced := make([]bool, messages), make([]bool, messages)
+	accepted := make([]bool, messages)
+	announced := make([]bool, messages)
 	for position := range n.drafts {
-		draft, f := &n.drafts[position], &n.plans[position]
-		if taken[draft.source] = taken[draft.source] || !f.skipped; f.skipped || f.kept {
+		draft, plan := &n.drafts[position], &n.plans[position]
+		if plan.skipped {
+			continue
+		}
+		accepted[draft.source] = true
+		if plan.kept {
 			continue
 		}
 		if announced[draft.source] {
@@ -141,9 +174,11 @@ func (n *intake) chooseAnnounceModes(messages int) bool {
 		}
 		announced[draft.source] = true
 	}
-	slices.SortFunc(n.skips, func(a, b skip) int { return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.subject, b.subject)) })
+	slices.SortFunc(n.skips, func(a, b skip) int {
+		return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.subject, b.subject))
+	})
 	for _, skip := range n.skips {
-		if !taken[skip.source] {
+		if !accepted[skip.source] {
 			n.result.Refusal = skip.refusal
 			return false
 		}

@@ -9,19 +9,22 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// HandOut takes or locks the most urgent and then the oldest ready messages of some queues, which at each
-// priority share Max evenly. It gives Messages and Truncated; a repeat under the same Key
-// gives what the first lock still holds, and sets Repeated.
+// HandOut takes or locks ready messages from some queues: the highest priority first, and within it the oldest.
+// At each priority the queues share Max evenly.
+//
+// Its result has Messages and Truncated. If a lock is repeated with the same Key, the result has the messages that the
+// first lock still holds, and Repeated is set.
 type HandOut struct {
 	Subjects []string
 	Max      int
-	// Lease is zero for a take.
+	// Lease is how long the messages are locked. It is zero for a take.
 	Lease time.Duration
 	// Key is a hashed idempotency key, or empty.
 	Key []byte
-	// MaxBytes bounds the answer, from format 2. Zero is MaxAnswerBytes.
+	// MaxBytes bounds the size of the answer. Zero means MaxAnswerBytes.
 	MaxBytes int
-	// Declared makes it a lock on one declared queue, under its terms. A Lease of zero then lapses at once.
+	// Declared makes it a lock on one declared queue, which follows the terms of that queue's declaration. A Lease of
+	// zero is then a lock that lapses at once, not a take.
 	Declared bool
 }
 
@@ -39,23 +42,32 @@ func (h *HandOut) Fields(c *pack.Codec) {
 	}
 }
 
-// A delivery is a hand-out under way.
+// A delivery is a HandOut while it is being applied.
 type delivery struct {
 	*step
+	// lock is false for a take.
 	lock  bool
 	lease time.Duration
-	// declaration is nil unless the hand-out names a declaration.
-	declaration     *Declaration
-	serial          uint64
-	seal            *Seal
+	// declaration is nil unless the HandOut is Declared.
+	declaration *Declaration
+	// serial identifies this lock in the receipts, which seal turns into text.
+	serial uint64
+	seal   *Seal
+	// ids lists the messages handed out so far, and bytes is their size in the answer.
 	ids             idList
 	bytes, maxBytes int
-	// expected is how many messages the answer is expected to hold.
+	// expected is how many messages to allocate room for in the answer.
 	expected int
 }
 
 func (h *HandOut) apply(s *step) {
-	d := delivery{step: s, lock: h.Lease > 0 || h.Declared, lease: h.Lease, serial: s.project.lastSerial + 1, maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes)}
+	d := delivery{
+		step:     s,
+		lock:     h.Lease > 0 || h.Declared,
+		lease:    h.Lease,
+		serial:   s.project.lastSerial + 1,
+		maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes),
+	}
 	if s.wantResult {
 		d.seal = NewSeal(s.Project, s.Epoch)
 	}
@@ -68,44 +80,17 @@ func (h *HandOut) apply(s *step) {
 			return
 		}
 	}
-	queues := make([]*queue, 0, len(h.Subjects))
-	for _, subject := range h.Subjects {
-		q := s.queue(subject)
-		if !s.canServe(q) {
-			return
-		}
-		if queues = append(queues, q); h.Declared {
-			if d.declaration = s.declaration(q); d.declaration.Version == 0 {
-				s.result.Refusal = notDeclared(subject)
-				return
-			}
-		}
+	queues, ok := d.openQueues(h)
+	if !ok {
+		return
 	}
 	s.advanceHeads()
-	supplies, given := make([]*Supply, len(queues)), make([]int, len(queues))
-	for i, q := range queues {
-		supplies[i] = new(supplyOf(s.tx, q, s.rules(q), s.now))
-		if d.declaration != nil && d.declaration.Runs { // what waits behind a head may follow it
-			supplies[i].Ready[supplies[i].Ready.Top()] += int(q.ranked) - q.eligible.Total()
+	d.drainEvenly(queues, h.Max)
+	if len(d.ids) == 0 && !s.result.Truncated {
+		// An empty answer could be wrong while a queue has deadlines to apply, since they may make messages ready.
+		if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 {
+			s.retryLater(queues[late])
 		}
-	}
-	for _, supply := range supplies {
-		d.expected = min(d.expected+supply.Allows(d.lock), h.Max, maxBlockMessages)
-	}
-	for priority, shares := range Distribute(h.Max, d.lock, supplies) {
-		if s.result.Truncated {
-			break
-		}
-		for i, share := range shares {
-			// Bytes are shared too, or one queue of large messages would fill every answer.
-			given[i] += d.drain(queues[i], priority, share, d.bytes+(d.maxBytes-d.bytes)/(len(queues)-i))
-		}
-	}
-	for i, q := range queues {
-		s.chargeRate(q, given[i])
-	}
-	if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 && len(d.ids) == 0 && !s.result.Truncated {
-		s.retryLater(queues[late])
 	}
 	if len(d.ids) > 0 && d.lock {
 		s.project.lastSerial = d.serial
@@ -114,16 +99,69 @@ func (h *HandOut) apply(s *step) {
 	}
 }
 
-// drain hands out up to count of a queue's messages of one priority, and counts them. After the first, it stops
-// before the answer passes byteLimit.
+// openQueues returns the queues to hand out from. It returns false if the command is refused or must be repeated.
+func (d *delivery) openQueues(h *HandOut) ([]*queue, bool) {
+	queues := make([]*queue, 0, len(h.Subjects))
+	for _, subject := range h.Subjects {
+		q := d.queue(subject)
+		if !d.canServe(q) {
+			return nil, false
+		}
+		if h.Declared {
+			d.declaration = d.step.declaration(q)
+			if d.declaration.Version == 0 {
+				d.result.Refusal = notDeclared(subject)
+				return nil, false
+			}
+		}
+		queues = append(queues, q)
+	}
+	return queues, true
+}
+
+// drainEvenly hands out up to count messages, shared among the queues, and charges them to the queues' rates.
+func (d *delivery) drainEvenly(queues []*queue, count int) {
+	supplies := make([]*Supply, len(queues))
+	for i, q := range queues {
+		supply := supplyOf(d.tx, q, d.rules(q), d.now)
+		if d.givesRuns() {
+			// The messages that wait behind an entity's head may be handed out along with it.
+			supply.Ready[supply.Ready.Top()] += int(q.ranked) - q.eligible.Total()
+		}
+		supplies[i] = &supply
+		d.expected = min(d.expected+supply.Allows(d.lock), count, maxBlockMessages)
+	}
+	given := make([]int, len(queues))
+	for priority, shares := range Distribute(count, d.lock, supplies) {
+		if d.result.Truncated {
+			break
+		}
+		for i, share := range shares {
+			// Bytes are shared too, or one queue of large messages would fill every answer.
+			byteLimit := d.bytes + (d.maxBytes-d.bytes)/(len(queues)-i)
+			given[i] += d.drain(queues[i], priority, share, byteLimit)
+		}
+	}
+	for i, q := range queues {
+		d.chargeRate(q, given[i])
+	}
+}
+
+// givesRuns reports whether the lock may have several consecutive messages of one entity.
+func (d *delivery) givesRuns() bool { return d.declaration != nil && d.declaration.Runs }
+
+// drain hands out up to count of a queue's messages of one priority, and returns how many it gave. It stops before the
+// answer would pass byteLimit, except that its first message only has to fit in the whole answer.
 func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 	lowest, highest := priority, priority
 	if d.rules(q).Ordered {
 		lowest, highest = 0, Priorities-1
 	}
-	var unsaved *block // a ranked block gives one message at a time, and is saved once it has given its last
-	for limit := d.maxBytes; given < count; {
-		b, from, to := d.nextRun(q, lowest, highest)
+	limit := d.maxBytes
+	// A block with ranks gives one message each time round, so it is saved only when the loop moves on from it.
+	var unsaved *block
+	for given < count {
+		b, from, to := d.nextSlots(q, lowest, highest)
 		if unsaved != nil && unsaved != b {
 			d.save(q, unsaved)
 			unsaved = nil
@@ -132,7 +170,9 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 			break
 		}
 		if d.dropExpired(q, b) {
-			if d.budget--; d.budget <= given-count {
+			// Each message that is still wanted may pass over one expired block beyond the budget.
+			d.budget--
+			if d.budget+count-given <= 0 {
 				break
 			}
 			continue
@@ -147,21 +187,26 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 				count--
 				continue
 			}
-			if d.bytes+answerBytes(b, i) > limit {
-				d.result.Truncated, d.result.Needs, count = true, answerBytes(b, i), given
+			if size := answerBytes(b, i); d.bytes+size > limit {
+				d.result.Truncated = true
+				d.result.Needs = size
+				count = given
 				break
 			}
 			if d.wantResult && contents == nil {
 				contents = d.body(b)
 			}
 			d.deliver(q, b, i, contents)
-			if given, limit = given+1, byteLimit; d.declaration != nil && d.declaration.Runs && b.rank(i).entity != "" {
+			given++
+			limit = byteLimit
+			if d.givesRuns() && b.rank(i).entity != "" {
 				given += d.continueRun(q, b.rank(i).entity, count-given)
 			}
 		}
-		if unsaved = b; b.ranks == nil {
+		if b.ranks == nil {
 			d.save(q, b)
-			unsaved = nil
+		} else {
+			unsaved = b
 		}
 	}
 	if unsaved != nil {
@@ -170,13 +215,15 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 	return given
 }
 
-// nextRun returns the slots that hold a queue's next messages of some priorities, or no block. No other message has
-// a place among those of a block without ranks.
-func (d *delivery) nextRun(q *queue, lowest, highest int) (b *block, from, to int) {
+// nextSlots returns the block, and the range of its slots, that hold a queue's next messages with priorities from
+// lowest to highest. The block is nil if there are none. A block with ranks gives one slot. A block without ranks gives
+// all its slots, since no other message can be ordered between them.
+func (d *delivery) nextSlots(q *queue, lowest, highest int) (b *block, from, to int) {
 	sortKey, id := d.firstEligible(q, lowest, highest)
 	if lowest == 0 && q.indexed(Ready) > 0 {
-		if b = d.oldest(q, Ready); id == 0 || b.id(0) < sortKey {
-			return b, 0, len(b.slots)
+		unranked := d.oldest(q, Ready)
+		if id == 0 || unranked.id(0) < sortKey {
+			return unranked, 0, len(unranked.slots)
 		}
 	}
 	if id == 0 {
@@ -186,14 +233,18 @@ func (d *delivery) nextRun(q *queue, lowest, highest int) (b *block, from, to in
 	return d.block(number), i, i + 1
 }
 
+// deliver locks or takes one message. The caller must save the block.
 func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	d.bytes += answerBytes(b, i)
 	d.ids = append(d.ids, b.id(i))
 	next := b.slots[i]
 	next.attempts++
 	if d.lock {
-		next.phase, next.serial, next.due = locked, d.serial, after(d.now, d.lease)
-		if next.declared = d.declaration != nil; next.declared {
+		next.phase = locked
+		next.serial = d.serial
+		next.due = after(d.now, d.lease)
+		next.declared = d.declaration != nil
+		if next.declared {
 			next.firstReceivedAt = cmp.Or(next.firstReceivedAt, d.now)
 		}
 	}
@@ -208,14 +259,17 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	}
 }
 
+// answer adds one message to the result, with a receipt if it is locked.
 func (d *delivery) answer(b *block, i int, contents body) {
 	message := d.project.message(b, i, contents[i])
-	if b.ranks != nil && len(b.slots) > 1 { // or each message of an answer could pin a body of its own
-		message.Payload, message.Meta = bytes.Clone(message.Payload), bytes.Clone(message.Meta)
+	if b.ranks != nil && len(b.slots) > 1 {
+		// Each message in the answer may come from a different block. Without a copy, each would keep a whole body in memory.
+		message.Payload = bytes.Clone(message.Payload)
+		message.Meta = bytes.Clone(message.Meta)
 	}
 	d.result.Bytes += answerBytes(b, i)
 	if slot := &b.slots[i]; slot.phase == locked {
-		receipt := Receipt{b.id(i), slot.serial}
+		receipt := Receipt{id: b.id(i), serial: slot.serial}
 		message.Receipt = d.seal.format(receiptLetter, receipt)
 		if b.request {
 			message.ReplyTo = d.seal.format(replyLetter, receipt)
@@ -227,11 +281,11 @@ func (d *delivery) answer(b *block, i int, contents body) {
 	d.result.Messages = append(d.result.Messages, message)
 }
 
-// repeat answers with the messages that an earlier lock has not let go.
+// repeat answers a repeated lock with the messages that the first one still holds.
 func (d *delivery) repeat(first keyRecord) {
 	receipts := make([]Receipt, len(first.ids))
 	for i, id := range first.ids {
-		receipts[i] = Receipt{id, first.serial}
+		receipts[i] = Receipt{id: id, serial: first.serial}
 	}
 	claims, caughtUp := d.claim(receipts, nil)
 	if !caughtUp {
@@ -239,7 +293,7 @@ func (d *delivery) repeat(first keyRecord) {
 	}
 	d.result.Repeated = true
 	for _, c := range claims {
-		if d.wantResult && c.status == receiptValid && c.block.slots[c.slot].phase == locked && c.block.slots[c.slot].due > d.now {
+		if d.wantResult && c.status == receiptValid && c.leased(d.now) {
 			d.answer(c.block, c.slot, d.body(c.block))
 		}
 	}

@@ -6,80 +6,106 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// An intake is some messages on their way into queues. Nothing changes before store.
+// An intake is a group of messages on their way into queues. Its methods run in this order: applyRouting adds the
+// copies, group sorts the drafts by queue, prepare lets those queues catch up, admit checks the limits, and store
+// writes the messages. Only store adds or replaces messages, so a refusal at any earlier stage leaves no trace.
 type intake struct {
 	*step
-	// drafts are the messages, and if routed is set, each is followed by its copies or replaced by them.
-	drafts          []Draft
-	request, routed bool
-	// plans is nil if every draft is a message of the push, and is simply added.
+	// drafts are the messages to store. If hasCopies is set, each message is followed by its copies, or under
+	// copy_only is replaced by them.
+	drafts    []Draft
+	hasCopies bool
+	// request makes each message a queued request.
+	request bool
+	// plans says what becomes of each draft. It is nil if there are no copies and every draft is simply added.
 	plans []draftPlan
+	// skips lists the copies that are left out.
 	skips []skip
-	ids   idList
+	// ids has the number that each draft got when it was stored.
+	ids idList
 
 	batches   []*queueBatch
 	bySubject map[string]*queueBatch
-	// sharedBodies names the bodies that copies share, by their messages' positions.
+	// sharedBodies has the number of each body that copies share. Its key is the positions in the push of the body's
+	// messages.
 	sharedBodies map[string]uint64
 }
 
 // A queueBatch is the part of an intake that goes to one queue.
 type queueBatch struct {
-	queue    *queue
-	rules    Rules
-	messages []int // positions in the drafts
-	// conditional means that some of them keep or replace.
+	queue *queue
+	rules Rules
+	// messages has the positions of the batch's drafts in the intake.
+	messages []int
+	// conditional means that at least one of the drafts keeps or replaces.
 	conditional bool
+	// entityPlans has a plan for each entity that a conditional batch names, in order of first mention.
 	entityPlans []*entityPlan
 	byEntity    map[string]*entityPlan
-	// replaced is the stored messages that they remove, but for the dead, and replacedBytes has the dead too.
+	// replaced is the number of stored messages that the batch removes, not counting dead ones, which max_messages
+	// ignores. replacedBytes is the size of all that it removes, dead ones included.
 	replaced, replacedBytes int64
 }
 
+// sourceOf returns the position in the push of the message that a draft came from.
 func (n *intake) sourceOf(position int) int {
-	if n.routed {
+	if n.hasCopies {
 		return int(n.drafts[position].source)
 	}
 	return position
 }
 
-// group sorts the drafts by queue, in order of first mention.
+// group sorts the drafts into one batch for each queue, in order of first mention.
 func (n *intake) group() {
-	var a *queueBatch
 	n.bySubject = map[string]*queueBatch{}
+	var batch *queueBatch
 	for i := range n.drafts {
 		draft := &n.drafts[i]
-		if a == nil || a.queue.subject != draft.Subject {
-			if a = n.bySubject[draft.Subject]; a == nil {
-				q := n.queue(draft.Subject)
-				a = &queueBatch{queue: q, rules: n.rules(q)}
-				n.batches, n.bySubject[draft.Subject] = append(n.batches, a), a
-			}
+		if batch == nil || batch.queue.subject != draft.Subject {
+			batch = n.batchFor(draft.Subject)
 		}
-		if a.rules.Retain && draft.Entity == "" {
+		if batch.rules.Retain && draft.Entity == "" {
 			draft.Entity = defaultEntity
 		}
-		a.messages, a.conditional = append(a.messages, i), a.conditional || draft.IfWaiting != Add
-		if n.plans == nil && (n.routed || a.conditional) {
+		batch.messages = append(batch.messages, i)
+		if draft.IfWaiting != Add {
+			batch.conditional = true
+		}
+		if n.plans == nil && (n.hasCopies || batch.conditional) {
 			n.plans = make([]draftPlan, len(n.drafts))
 		}
 	}
 }
 
-// prepare is false if a queue must first catch up. Only a limit, a purge or a condition cares what else it holds.
+// batchFor returns the batch for a queue, and starts it if there is none yet.
+func (n *intake) batchFor(subject string) *queueBatch {
+	batch := n.bySubject[subject]
+	if batch == nil {
+		q := n.queue(subject)
+		batch = &queueBatch{queue: q, rules: n.rules(q)}
+		n.batches = append(n.batches, batch)
+		n.bySubject[subject] = batch
+	}
+	return batch
+}
+
+// prepare lets the queues catch up where it matters, which is under max_messages and for if_waiting. A plain push does
+// not depend on what else its queue holds. It returns false if the command must be repeated.
 func (n *intake) prepare() bool {
-	for _, a := range n.batches {
-		switch q := a.queue; {
+	for _, batch := range n.batches {
+		q := batch.queue
+		switch {
 		case n.replayingFormat1():
-			if (a.rules.MaxMessages > 0 || q.purging != 0) && !n.catchUp(q) {
+			mustCatchUp := batch.rules.MaxMessages > 0 || q.purging != 0
+			if mustCatchUp && !n.catchUp(q) {
 				return false
 			}
-		case a.conditional:
+		case batch.conditional:
 			if !n.canServe(q) {
 				return false
 			}
 		default:
-			if a.rules.MaxMessages > 0 {
+			if batch.rules.MaxMessages > 0 {
 				n.sweep(q)
 			}
 			n.boundPurge(q)
@@ -88,34 +114,37 @@ func (n *intake) prepare() bool {
 	return true
 }
 
-// boundPurge keeps a purge that is under way from taking what is about to be stored.
+// boundPurge keeps a purge that is under way from removing the messages that are about to be stored.
 func (s *step) boundPurge(q *queue) {
 	if q.purging != 0 {
 		q.purgeThrough = cmp.Or(q.purgeThrough, s.project.lastBlock)
 	}
 }
 
-// admit checks the drafts against their queues' rules and the project's limit, given what the same step deletes.
+// admit checks the drafts against their queues' rules and the project's quota. The claims are the messages that the
+// same command deletes, which makes room. It returns false if the push is refused or must be repeated.
 func (n *intake) admit(claims []claim) bool {
 	var deleted map[*queue]int64
 	var growth int64
 	for _, c := range claims {
-		if c.status == receiptValid {
-			if deleted == nil {
-				deleted = map[*queue]int64{}
-			}
-			deleted[c.queue]++
-			growth -= int64(c.block.sizes[c.slot])
+		if c.status != receiptValid {
+			continue
 		}
+		if deleted == nil {
+			deleted = map[*queue]int64{}
+		}
+		deleted[c.queue]++
+		growth -= int64(c.block.sizes[c.slot])
 	}
-	for _, a := range n.batches {
-		if !n.enforceMaxMessages(a, claims, deleted[a.queue]) {
+	for _, batch := range n.batches {
+		if !n.enforceMaxMessages(batch, claims, deleted[batch.queue]) {
 			return false
 		}
-		growth -= a.replacedBytes
-		for _, position := range a.messages {
+		growth -= batch.replacedBytes
+		for _, position := range batch.messages {
 			draft := &n.drafts[position]
-			if n.result.Refusal = n.checkDraft(draft, &a.rules); n.result.Refusal != nil {
+			if refusal := n.checkDraft(draft, &batch.rules); refusal != nil {
+				n.result.Refusal = refusal
 				return false
 			}
 			if n.survives(position) {
@@ -127,35 +156,39 @@ func (n *intake) admit(claims []claim) bool {
 	return n.result.Refusal == nil
 }
 
-// survives reports whether a draft will be in its queue once the step is over.
+// survives reports whether a draft will be in its queue once the command is over.
 func (n *intake) survives(position int) bool {
 	return n.plans == nil || !n.plans[position].kept && !n.plans[position].superseded
 }
 
-// enforceMaxMessages holds a batch to max_messages, skipping as few optional copies as will do.
-func (n *intake) enforceMaxMessages(a *queueBatch, claims []claim, deleted int64) bool {
+// enforceMaxMessages plans a batch, and checks that it fits under max_messages. To make it fit, it skips as few optional
+// copies as it can. It returns false if the push is refused or must be repeated.
+func (n *intake) enforceMaxMessages(batch *queueBatch, claims []claim, deleted int64) bool {
+	limit := batch.rules.MaxMessages
 	for {
-		if a.conditional && !n.resolve(a, claims) {
+		if batch.conditional && !n.resolve(batch, claims) {
 			return false
 		}
-		limit, adds := a.rules.MaxMessages, int64(0)
 		if limit == 0 {
 			return true
 		}
-		for _, position := range a.messages {
+		var adds int64
+		for _, position := range batch.messages {
 			if n.survives(position) && !n.drafts[position].past().Dead {
 				adds++
 			}
 		}
-		depth := a.queue.in(AnyState&^Dead) - deleted - a.replaced
-		// What keeps or replaces, and leaves the queue no deeper, passes even a limit that was lowered.
-		if depth+adds <= limit || adds == 0 || a.replaced > 0 && adds <= a.replaced+deleted {
+		depth := batch.queue.in(AnyState&^Dead) - deleted - batch.replaced
+		// A batch that keeps or replaces, and leaves the queue no deeper, passes even if the limit has been lowered.
+		noDeeper := adds == 0 || batch.replaced > 0 && adds <= batch.replaced+deleted
+		if depth+adds <= limit || noDeeper {
 			return true
 		}
-		if a.queue.behind(n.now) { // catching up may make room
-			return n.retryLater(a.queue)
+		if batch.queue.behind(n.now) { // catching up may make room
+			return n.retryLater(batch.queue)
 		}
-		if refusal := queueFull(a.queue, depth, limit, adds); !n.skipLast(a, depth+adds-limit, refusal) {
+		refusal := queueFull(batch.queue, depth, limit, adds)
+		if !n.skipLast(batch, depth+adds-limit, refusal) {
 			n.result.Refusal = refusal
 			return false
 		}
@@ -163,6 +196,7 @@ func (n *intake) enforceMaxMessages(a *queueBatch, claims []claim, deleted int64
 }
 
 func queueFull(q *queue, depth, limit, adds int64) *problem.Refusal {
-	return problem.Refuse(problem.CodeQueueFull, "queue %q holds %d messages and its policy allows %d, so %d more do not fit; consume some or raise max_messages",
+	return problem.Refuse(problem.CodeQueueFull,
+		"queue %q holds %d messages and its policy allows %d, so %d more do not fit; consume some or raise max_messages",
 		q.subject, depth, limit, adds)
 }

@@ -1,41 +1,66 @@
 package state
 
-// finish ends a message. Its asker, if it has one, learns how.
+// finish removes a message, records how it ended, and tells the asker if it was a queued request.
 func (s *step) finish(q *queue, b *block, i int, how eventType) {
 	s.record(how, b, i, "")
 	s.discard(q, b, i, how)
 }
 
-// discard is finish without the history.
+// discard is finish for a caller that records the history itself.
 func (s *step) discard(q *queue, b *block, i int, how eventType) {
 	s.concludeUnanswered(b, how)
 	s.setSlot(q, b, i, slot{})
 }
 
-// requeue decides where a message goes when its lock ends without a delete.
-// Death comes before expiry, so that a failure is never hidden by one.
+// requeue handles a message whose lock has ended without a delete. Unless it is replaced, dies or has expired, it
+// becomes ready at readyAt. Death is checked before expiry, so that an expiry never hides a failure.
 func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
 	switch {
 	case s.replaced(q, b, i):
 		s.finish(q, b, i, eventReplaced)
-		return
 	case dies:
-		next.phase, next.serial, next.due = dead, 0, 0
-		s.record(eventDead, b, i, next.reason)
-		s.concludeUnanswered(b, eventDead)
+		s.markDead(q, b, i, next)
 	case reached(b.expiry(i), s.now):
 		s.finish(q, b, i, eventExpired)
-		return
 	case readyAt > s.now:
-		next.phase, next.due = retrying, readyAt
+		next.phase = retrying
+		next.due = readyAt
+		s.setSlot(q, b, i, next)
 	default:
-		next.phase, next.due = ready, 0
+		s.makeReady(q, b, i, next)
 	}
+}
+
+// markDead makes a message dead, with the attempts and the reason in next.
+func (s *step) markDead(q *queue, b *block, i int, next slot) {
+	next.phase = dead
+	next.serial = 0
+	next.due = 0
+	s.record(eventDead, b, i, next.reason)
+	s.concludeUnanswered(b, eventDead)
 	s.setSlot(q, b, i, next)
 }
 
-// applyDeadlines expires a block's messages, and ends the leases and delays that were due by a time. Each wait
-// counts from the deadline before it, so it does not matter how late this runs.
+// makeReady makes a message ready, with the attempts and the reason in next.
+func (s *step) makeReady(q *queue, b *block, i int, next slot) {
+	next.phase = ready
+	next.due = 0
+	s.setSlot(q, b, i, next)
+}
+
+// lapse handles a lock whose lease has ended. The retry delay counts from the end of the lease, so it does not matter
+// how late this runs.
+func (s *step) lapse(q *queue, b *block, i int) {
+	next := b.slots[i]
+	var rules Rules
+	if !next.declared {
+		rules = s.rules(q)
+	}
+	s.record(eventLapsed, b, i, "")
+	s.requeue(q, b, i, next, after(next.due, rules.retryDelay(next.attempts)), rules.exhausted(next.attempts))
+}
+
+// applyDeadlines removes a block's expired messages, and ends the leases and delays that were due by the time through.
 func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	s.followRetention(q, b)
 	var contents body
@@ -43,12 +68,7 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	for i, current := range b.slots {
 		switch {
 		case current.phase == locked && reached(current.due, through):
-			var rules Rules
-			if !current.declared {
-				rules = s.rules(q)
-			}
-			s.record(eventLapsed, b, i, "")
-			s.requeue(q, b, i, current, after(current.due, rules.retryDelay(current.attempts)), rules.exhausted(current.attempts))
+			s.lapse(q, b, i)
 		case current.phase.expires() && reached(b.expiry(i), s.now):
 			s.finish(q, b, i, eventExpired)
 		case current.phase.expires() && reached(current.due, through):
@@ -61,11 +81,11 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 					s.announce(b, b.announceMode, false, i, contents[i])
 				}
 			}
-			current.phase, current.due = ready, 0
-			s.setSlot(q, b, i, current)
+			s.makeReady(q, b, i, current)
 		}
 	}
 	if announcing {
+		// Every node charges for reading the body, whether or not it had to, so that all spend their budgets alike.
 		s.budget -= b.bodyBytes / budgetBytes
 	}
 	if states, _, _ := b.summarize(); states != 0 && reached(b.shrinkAt, s.now) {
@@ -74,7 +94,8 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	s.save(q, b)
 }
 
-// dropExpired keeps a queue that is behind from serving a block's expired messages, and reports whether it held any.
+// dropExpired removes a block's expired messages, and reports whether there were any. A command calls it before it
+// uses a block, because the queue may be behind with its deadlines.
 func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
 	s.followRetention(q, b)
 	if !reached(b.expiresAt, s.now) || !reached(b.indexedDeadline, s.now) {

@@ -6,9 +6,13 @@
 // map, so every node that replays the log holds the same bytes, however the
 // entries were batched and wherever it restarted. Caches only save reads.
 //
-// A command does bounded work. It first brings the queues that it touches up to
-// the entry's time, as far as its budget goes. If that is not far enough for what
-// it has to do, it changes nothing else and answers Again.
+// A command does bounded work. It first lets the queues that it touches catch up,
+// as far as its budget goes: it applies the deadlines that have passed, and continues
+// any purge. If that is not far enough for what the command has to do, it changes
+// nothing else and answers Again.
+//
+// Messages are stored in blocks (block.go), and keys.go lists every table. Each
+// command is a type with an apply method, which works through a step (step.go).
 package state
 
 import (
@@ -19,7 +23,7 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// Cache sizes, in estimated bytes per generation; a cache holds two.
+// These are the sizes of the caches, in estimated bytes for each of their two generations.
 const (
 	queueCacheBytes  = 4 << 20
 	blockCacheBytes  = 3 << 20
@@ -30,9 +34,10 @@ const (
 // A Machine applies commands. One goroutine calls Open, Apply and Flush; any
 // may call Settings and Read.
 type Machine struct {
-	// Hears, if set, says whether anyone listens to a subject. Delayed messages are read to be announced only then.
+	// Hears, if set, reports whether anyone subscribes to a subject. If nobody does, the machine need not read the
+	// payloads of delayed messages in order to announce them.
 	Hears func(project, subject string) bool
-	// HearsValues, if set, says whether anyone on this node listens to a queue's retained values.
+	// HearsValues, if set, reports whether anyone on this node subscribes to a queue's retained values.
 	HearsValues func(project, subject string) bool
 
 	projects map[string]*project
@@ -41,15 +46,17 @@ type Machine struct {
 	bodies   cache[blockName, body]
 	entities cache[entityName, *entity]
 
-	// Records changed since the last Flush, which writes each of them once.
+	// These records have changed since the last Flush, which writes each of them once.
 	changedProjects []*project
 	changedQueues   []*queue
 	changedBlocks   []*block
 	changedEntities []*entity
 
-	key, value []byte // scratch space for one write
+	// key and value are buffers that every write reuses.
+	key, value []byte
 
-	upgrades    atomic.Int64 // formats after the first
+	// upgrades is the format in force less one, so that its zero value means format 1.
+	upgrades    atomic.Int64
 	staleSearch staleSearch
 	settings    atomic.Pointer[Settings]
 	policies    sync.Map // project name to *policySet
@@ -85,7 +92,8 @@ func (m *Machine) Open(stored log.Reader) error {
 
 	var lastKeyPeriod int64
 	for p := range eachProject(stored) {
-		if m.projects[p.name] = p; p.hasBindings {
+		m.projects[p.name] = p
+		if p.hasBindings {
 			m.loadBindings(stored, p.name)
 		}
 		lastKeyPeriod = max(lastKeyPeriod, p.lastKeyPeriod)
@@ -97,16 +105,16 @@ func (m *Machine) Open(stored log.Reader) error {
 // Settings returns the cluster's settings as last applied.
 func (m *Machine) Settings() Settings { return *m.settings.Load() }
 
-// Apply runs one encoded command at cluster time now. Messages, ids and effects
-// are filled in only when wanted, which spares followers from reading payloads;
-// the stored state does not depend on it.
+// Apply runs one encoded command at cluster time now. The result's messages, ids and
+// effects are filled in only if wanted is set, which spares followers from reading
+// payloads. The stored state is the same either way.
 func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Result, error) {
 	var decoded envelope
 	if err := pack.Decode(command, &decoded); err != nil {
 		return nil, err
 	}
 	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wantResult: wanted}
-	s.run(decoded.command)
+	s.execute(decoded.command)
 	return &s.result, nil
 }
 
@@ -132,7 +140,8 @@ func (m *Machine) flushQueues(tx *log.Tx) {
 
 // put stores a record, and keeps the buffers for the next write.
 func (m *Machine) put(tx *log.Tx, key []byte, record pack.Record) {
-	m.key, m.value = key, pack.Append(m.value[:0], record)
+	m.key = key
+	m.value = pack.Append(m.value[:0], record)
 	tx.Set(key, m.value)
 }
 
@@ -145,7 +154,7 @@ func drain[T any](items []T, visit func(T)) []T {
 	return items[:0]
 }
 
-// load fills record from the value at key, if there is one.
+// load fills record from the value at key, and reports whether there was one.
 func load(stored log.Reader, key []byte, record pack.Record) bool {
 	value, ok := stored.Get(key)
 	if ok {
@@ -154,8 +163,8 @@ func load(stored log.Reader, key []byte, record pack.Record) bool {
 	return ok
 }
 
-// mustDecode reads a record that this package wrote. The store checks it
-// against damage and the folder against newer versions, so failure is a bug.
+// mustDecode reads a record that this package wrote. The store detects damage, and a
+// data folder of a newer format is refused when it is opened, so a failure here is a bug.
 func mustDecode(value []byte, record pack.Record) {
 	if err := pack.Decode(value, record); err != nil {
 		panic(err)

@@ -8,35 +8,43 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// moveBudget is the work of one Move, in the units of an Estimate.
+// moveBudget is the work that one Move command may do, in the units of an Estimate.
 const moveBudget = 192
 
-// Move takes the next of a queue's messages to another queue, or copies them there. How far it has come is kept
-// under its Key, so it is proposed until it gives no Next. It gives the Count of all that were moved under that key,
-// even beside a refusal.
+// Move takes the next of a queue's messages to another queue, or copies them there. A large move takes many commands:
+// its progress is stored under its Key, and it is proposed again until its result has no Next.
+//
+// The result's Count is the number of messages moved under that key so far. It is set even if the move is refused.
 type Move struct {
 	Subject, To string
-	// Locked messages stay, whatever States says.
+	// States chooses the messages to move. Locked messages stay, even if it includes them.
 	States State
-	// Entity, Since and Until confine it, unless they are zero. The times are of the push, and include both ends.
-	Entity       string
+	// Entity, unless it is empty, chooses only the messages of that entity.
+	Entity string
+	// Since and Until, unless they are zero, choose messages by the time of their push. Both ends are included.
 	Since, Until int64
 	// Keep leaves the messages where they are, and makes plain copies.
 	Keep bool
-	// Key is hashed, and Fingerprint sums up the call.
+	// Key is a hashed idempotency key. Fingerprint is a hash of the call, which tells a repeat from another call with the
+	// same Key.
 	Key         []byte
 	Fingerprint uint64
 
-	// These are set for a task's, which pauses once it has moved stopAt in all.
+	// task is set if the move is a step of a move task. The step pauses once the task has moved stopAt messages in all.
 	task   *MoveTask
 	stopAt int64
 }
 
-// A progress is how far a move has come: the number of its next message, and the last that was there when it began.
+// A progress says how far a move has come.
 type progress struct {
-	next, through uint64
-	moved         int64
+	// next is the number of the first message that the move has not looked at.
+	next uint64
+	// through is the project's highest message number when the move began. Later messages are not moved.
+	through uint64
+	moved   int64
 }
+
+func (p *progress) done() bool { return p.next > p.through }
 
 func (*Move) kind() commandKind { return kindMove }
 
@@ -63,21 +71,23 @@ func (m *Move) apply(s *step) {
 		return
 	}
 	at := &record.progress
-	if s.result.Count = at.moved; at.next > at.through {
+	s.result.Count = at.moved
+	if at.done() {
 		return
 	}
 	from := s.queue(m.Subject)
 	if !s.catchUp(from) || !s.catchUp(s.queue(m.To)) {
 		return
 	}
-	if m.advance(s, from, at); at.next <= at.through {
+	m.advance(s, from, at)
+	if !at.done() {
 		s.result.Next = at.next >> slotBits
 	}
 	s.result.Count = at.moved
 	s.saveKey(m.Key, record)
 }
 
-// advance moves as many as the budget allows.
+// advance moves as many messages as moveBudget allows, and updates the progress.
 func (m *Move) advance(s *step, from *queue, at *progress) {
 	first, _ := splitID(at.next)
 	s.budget = moveBudget
@@ -85,23 +95,35 @@ func (m *Move) advance(s *step, from *queue, at *progress) {
 		if number<<slotBits > at.through {
 			break
 		}
-		if at.next = max(at.next, number<<slotBits); s.budget <= 0 || !m.moveBlock(s, from, s.block(number), at) {
+		at.next = max(at.next, number<<slotBits)
+		if s.budget <= 0 {
+			return
+		}
+		if whole := m.moveBlock(s, from, s.block(number), at); !whole {
 			return
 		}
 	}
 	at.next = at.through + 1
 }
 
-// moveBlock is false if it stops at a message, which is then the move's next.
+// chooses reports whether the move's states and entity choose the message in slot i.
+func (m *Move) chooses(b *block, i int) bool {
+	return b.slots[i].phase.state()&m.States&^Locked != 0 && (m.Entity == "" || b.rank(i).entity == m.Entity)
+}
+
+// moveBlock moves the chosen messages of one block. It returns false if it stops at a message, which is then at.next.
 func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bool) {
-	if s.budget--; b.pushedAt < m.Since || m.Until != 0 && b.pushedAt > m.Until {
+	s.budget--
+	if b.pushedAt < m.Since || m.Until != 0 && b.pushedAt > m.Until {
 		return true
 	}
-	n, added, bytes := intake{step: s, request: b.request && !m.Keep}, map[string]int64{}, 0
+	n := intake{step: s, request: b.request && !m.Keep}
 	var contents body
+	added := map[string]int64{}
+	bytes := 0
 	whole = true
-	for i := 0; i < len(b.slots) && whole; i++ {
-		if b.id(i) < at.next || b.slots[i].phase.state()&m.States&^Locked == 0 || reached(b.expiry(i), s.now) || m.Entity != "" && b.rank(i).entity != m.Entity {
+	for i := range b.slots {
+		if b.id(i) < at.next || !m.chooses(b, i) || reached(b.expiry(i), s.now) {
 			continue
 		}
 		if contents == nil {
@@ -109,26 +131,34 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 		}
 		draft := m.draftOf(s, b, i, contents[i])
 		bytes += draft.size()
-		if whole = m.task == nil || at.moved < m.stopAt; whole {
+		paused := m.task != nil && at.moved >= m.stopAt
+		if !paused {
 			s.result.Refusal = m.checkDraft(s, b, &draft, contents[i].movedFrom, added, bytes)
 		}
-		if whole = whole && s.result.Refusal == nil; !whole {
+		if paused || s.result.Refusal != nil {
 			at.next = b.id(i)
-		} else if n.drafts, at.moved = append(n.drafts, draft), at.moved+1; !m.Keep {
+			whole = false
+			break
+		}
+		n.drafts = append(n.drafts, draft)
+		at.moved++
+		if !m.Keep {
 			s.moveOut(from, b, i, draft.Subject)
 		}
 	}
-	if len(n.drafts) > 0 {
+	moved := len(n.drafts)
+	if moved > 0 {
 		if !m.Keep {
 			s.save(from, b)
 		}
 		n.storeMoved()
 	}
-	s.budget -= 1 + 2*len(n.drafts)/messagesPerWork + min(len(b.ranks), len(n.drafts)) + len(contents)/messagesPerWork + bytes/pushedBytesPerWork
+	s.budget -= 1 + 2*moved/messagesPerWork + min(len(b.ranks), moved) + len(contents)/messagesPerWork + bytes/pushedBytesPerWork
 	return whole
 }
 
-// checkDraft says why a message cannot go, given what others of its block add to their queues, and the bytes of them all.
+// checkDraft returns the reason why a message cannot be moved, or nil. The earlier messages of its block are not stored
+// yet, so added counts them for each destination, and bytes is their size together with this message's.
 func (m *Move) checkDraft(s *step, b *block, draft *Draft, cameFrom string, added map[string]int64, bytes int) *problem.Refusal {
 	if m.task != nil {
 		if refusal := m.task.redirect(s, b, draft, cameFrom); refusal != nil {
@@ -136,40 +166,57 @@ func (m *Move) checkDraft(s *step, b *block, draft *Draft, cameFrom string, adde
 		}
 	}
 	to := s.queue(draft.Subject)
-	rules, depth := s.rules(to), to.in(AnyState&^Dead)+added[to.subject]
+	rules := s.rules(to)
+	depth := to.in(AnyState&^Dead) + added[to.subject]
 	added[to.subject]++
-	refusal := s.checkDraft(draft, &rules)
-	if refusal == nil && m.Keep {
-		refusal = s.project.checkGrowth(int64(bytes))
+	if refusal := s.checkDraft(draft, &rules); refusal != nil {
+		return refusal
 	}
-	if refusal == nil && rules.MaxMessages > 0 && depth >= rules.MaxMessages {
-		if refusal = queueFull(to, depth, rules.MaxMessages, 1); m.task != nil && to.behind(s.now) {
-			s.retryLater(to) // catching up may make room
+	if m.Keep {
+		if refusal := s.project.checkGrowth(int64(bytes)); refusal != nil {
+			return refusal
 		}
 	}
-	return refusal
+	if rules.MaxMessages == 0 || depth < rules.MaxMessages {
+		return nil
+	}
+	if m.task != nil && to.behind(s.now) {
+		s.retryLater(to) // catching up may make room
+	}
+	return queueFull(to, depth, rules.MaxMessages, 1)
 }
 
-// moveOut takes a message out of its queue, and leaves its asker waiting. The caller saves the block.
+// moveOut takes a message out of its queue. If it is a queued request, its asker goes on waiting. The caller must save
+// the block.
 func (s *step) moveOut(q *queue, b *block, i int, to string) {
 	s.keepPending(b)
 	s.record(eventMoved, b, i, to)
 	s.setSlot(q, b, i, slot{})
 }
 
+// storeMoved stores the drafts of moved messages, which the caller has checked.
 func (n *intake) storeMoved() {
 	n.group()
-	for _, a := range n.batches {
-		n.boundPurge(a.queue)
+	for _, batch := range n.batches {
+		n.boundPurge(batch.queue)
 	}
 	n.store()
 	n.result.Effects.Moved += len(n.drafts)
 }
 
+// draftOf returns the draft with which the message in slot i arrives in the move's destination.
 func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
-	slot, r := &b.slots[i], b.rank(i)
+	slot, rank := &b.slots[i], b.rank(i)
 	past := &Past{ExpiresAt: b.expiry(i), pushedAt: b.pushedAt, retrying: slot.phase == retrying}
-	draft := Draft{Subject: m.To, Content: content, Expiry: Never, Entity: r.publicEntity(), Priority: r.priority, Past: past, announceMode: announceNever}
+	draft := Draft{
+		Subject:      m.To,
+		Content:      content,
+		Expiry:       Never,
+		Entity:       rank.publicEntity(),
+		Priority:     rank.priority,
+		Past:         past,
+		announceMode: announceNever,
+	}
 	if b.underRetention { // An SQS retention period stays behind in its queue, and the new queue's default expiry applies.
 		past.ExpiresAt = 0
 		draft.Expiry = 0
@@ -178,11 +225,15 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 		draft.Delay = time.Duration(slot.due-s.now) * time.Millisecond
 	}
 	if m.Keep {
-		draft.firstID, draft.movedFrom = 0, ""
+		draft.firstID = 0
+		draft.movedFrom = ""
 		return draft
 	}
-	draft.firstID, draft.movedFrom, past.movedFrom, past.Reason = cmp.Or(content.firstID, b.id(i)), m.Subject, m.Subject, slot.reason
-	if slot.phase == delayed { // nobody has heard it yet
+	draft.firstID = cmp.Or(content.firstID, b.id(i))
+	draft.movedFrom = m.Subject
+	past.movedFrom = m.Subject
+	past.Reason = slot.reason
+	if slot.phase == delayed { // subscribers have not heard it yet
 		draft.announceMode = b.announceMode
 	}
 	if b.request {

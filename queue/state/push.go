@@ -10,21 +10,26 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// Push stores messages and their copies, and deletes locked ones, all or nothing. It gives IDs, Kept, Replaced,
-// the first message's expiry as Until, and the Copies of a lone message.
+// Push stores messages and their copies, and deletes locked messages, all or nothing.
+//
+// Its result has IDs, Kept and Replaced, and the first message's expiry as Until. A push of one message also has Copies.
 type Push struct {
-	// Key is a hashed idempotency key, or empty. Fingerprint sums up the call.
-	Key         []byte
+	// Key is a hashed idempotency key, or empty.
+	Key []byte
+	// Fingerprint is a hash of the call, which tells a repeat from another call with the same Key.
 	Fingerprint uint64
 	Messages    []Draft
 	// Request makes each message a queued request.
 	Request bool
-	Delete  []Receipt
-	// Receive confines Delete.
+	// Delete has the receipts of the messages to delete.
+	Delete []Receipt
+	// Receive has the patterns of the queues whose messages the caller may delete.
 	Receive subject.Limit
-	// Import stores the messages as they are: unannounced, with no copies, and whatever else their entities hold.
+	// Import stores the messages as they are: subscribers do not hear them, bindings do not copy them, and they neither
+	// keep nor replace.
 	Import bool
-	// Declared, if set, is the version of the declaration of the one queue that all the messages are for.
+	// Declared is set if all the messages are for one declared queue. It is the version of the declaration that the
+	// caller read.
 	Declared uint64
 }
 
@@ -44,72 +49,107 @@ func (p *Push) Fields(c *pack.Codec) {
 	}
 }
 
+// estimateEncodedBytes returns a size that the encoded command seldom exceeds.
+func (p *Push) estimateEncodedBytes() int {
+	const commandOverhead, itemOverhead = 512, 56
+	size := commandOverhead + len(p.Delete)*itemOverhead
+	for i := range p.Messages {
+		draft := &p.Messages[i]
+		size += len(draft.Subject) + len(draft.Entity) + len(draft.Dedup) + draft.size() + itemOverhead
+	}
+	return size
+}
+
 func (p *Push) apply(s *step) {
 	if first, repeated := s.findKey(p.Key); repeated {
-		if s.result.Repeated = s.sameCall(first, p.Fingerprint); s.result.Repeated {
+		if s.sameCall(first, p.Fingerprint) {
+			s.result.Repeated = true
 			s.answerPush(first)
 		}
 		return
 	}
 	for i := range p.Messages {
-		draft := &p.Messages[i]
-		if draft.At != 0 {
-			draft.At, draft.Delay = 0, time.Duration(min(max(draft.At-s.now, 0), math.MaxInt64/int64(time.Millisecond)))*time.Millisecond
-		}
-		if p.Import {
-			draft.Past, draft.IfWaiting, draft.announceMode = new(draft.past()), Add, announceNever
-		}
+		p.normalize(&p.Messages[i], s.now)
 	}
 	var answer keyRecord
+	var stored bool
 	if p.Declared == 0 {
-		if !p.store(s, p.Messages, &answer) {
-			return
-		}
+		answer, stored = p.store(s, p.Messages)
 	} else {
-		declaration := s.declaration(s.queue(p.Messages[0].Subject))
-		if s.result.Refusal = declaration.Check(p.Declared); s.result.Refusal != nil {
-			return
-		}
-		filtered := s.filterDuplicates(p.Messages, declaration)
-		if len(filtered.fresh) > 0 && !p.store(s, filtered.fresh, &answer) {
-			return
-		}
-		filtered.completeAnswer(s, &answer)
+		answer, stored = p.storeDeclared(s)
+	}
+	if !stored {
+		return
 	}
 	answer.fingerprint = p.Fingerprint
 	s.saveKey(p.Key, answer)
 	s.answerPush(answer)
 }
 
-// store is false if it changed nothing.
-func (p *Push) store(s *step, messages []Draft, answer *keyRecord) bool {
+// normalize turns a draft's At into a Delay, and applies the rules of an import to it.
+func (p *Push) normalize(draft *Draft, now int64) {
+	if draft.At != 0 {
+		const maxMillis = math.MaxInt64 / int64(time.Millisecond)
+		draft.Delay = time.Duration(min(max(draft.At-now, 0), maxMillis)) * time.Millisecond
+		draft.At = 0
+	}
+	if p.Import {
+		draft.Past = new(draft.past())
+		draft.IfWaiting = Add
+		draft.announceMode = announceNever
+	}
+}
+
+// storeDeclared is store for a declared queue, which drops duplicates.
+func (p *Push) storeDeclared(s *step) (answer keyRecord, stored bool) {
+	declaration := s.declaration(s.queue(p.Messages[0].Subject))
+	if refusal := declaration.Check(p.Declared); refusal != nil {
+		s.result.Refusal = refusal
+		return answer, false
+	}
+	filtered := s.filterDuplicates(p.Messages, declaration)
+	if len(filtered.fresh) > 0 {
+		answer, stored = p.store(s, filtered.fresh)
+		if !stored {
+			return answer, false
+		}
+	}
+	filtered.completeAnswer(s, &answer)
+	return answer, true
+}
+
+// store checks the messages, stores them with their copies, and deletes the messages in p.Delete. It returns false,
+// and changes nothing, if the push is refused or must be repeated.
+func (p *Push) store(s *step, messages []Draft) (answer keyRecord, stored bool) {
 	n := intake{step: s, drafts: messages, request: p.Request}
 	if !p.Import && !n.applyRouting() {
-		return false
+		return answer, false
 	}
-	if n.group(); !n.prepare() {
-		return false
+	n.group()
+	if !n.prepare() {
+		return answer, false
 	}
 	claims, caughtUp := s.claim(p.Delete, p.Receive)
 	if !caughtUp {
-		return false
+		return answer, false
 	}
 	for i, c := range claims {
-		if c.status != receiptValid && c.status != receiptDuplicate {
+		if !c.holds() {
 			s.refuse(problem.CodeLockLost, "receipt %d of delete no longer holds its message, so nothing was stored or deleted", i+1)
-			return false
+			return answer, false
 		}
 	}
 	if !n.admit(claims) || !n.chooseAnnounceModes(len(messages)) {
-		return false
+		return answer, false
 	}
-	s.settle(claims, func(c claim) { s.finish(c.queue, c.block, c.slot, eventDeleted) })
+	s.deleteClaimed(claims)
 	n.store()
-	*answer = n.answer(len(messages))
-	return true
+	return n.answer(len(messages)), true
 }
 
-// answer speaks for each message by its first draft that was not skipped, which is its own unless it is only copied.
+// answer builds the answer to a push of a number of messages, and records the copies that were skipped. The answer for
+// each message comes from its first draft that was not skipped. That is the message itself, or under copy_only its
+// first copy.
 func (n *intake) answer(messages int) (answer keyRecord) {
 	if n.plans == nil {
 		return keyRecord{ids: n.ids, expiresAt: n.expiresAt(&n.drafts[0], &n.batches[0].rules)}
@@ -117,27 +157,31 @@ func (n *intake) answer(messages int) (answer keyRecord) {
 	answer.ids = make(idList, messages)
 	subjects := make([]string, messages)
 	for position := range n.drafts {
-		draft, f, source := &n.drafts[position], &n.plans[position], n.sourceOf(position)
-		if f.skipped {
+		draft, plan := &n.drafts[position], &n.plans[position]
+		if plan.skipped {
 			continue
 		}
 		id := n.ids[position]
-		if f.kept {
-			id = cmp.Or(f.stored, n.ids[f.sameAs])
+		if plan.kept {
+			id = cmp.Or(plan.stored, n.ids[plan.sameAs])
 		} else if draft.copied {
 			n.result.Effects.Copied++
 		}
 		if draft.copied && messages == 1 {
-			answer.copies = append(answer.copies, copyRecord{draft.Subject, id})
+			answer.copies = append(answer.copies, copyRecord{subject: draft.Subject, id: id})
 		}
+		source := n.sourceOf(position)
 		if answer.ids[source] != 0 {
 			continue
 		}
-		if answer.ids[source], subjects[source], answer.replaced = id, draft.Subject, answer.replaced+f.replaced; f.kept {
+		answer.ids[source] = id
+		subjects[source] = draft.Subject
+		answer.replaced += plan.replaced
+		if plan.kept {
 			answer.kept = append(answer.kept, source)
 		}
-		if source == 0 && f.kept {
-			answer.expiresAt = f.expiresAt
+		if source == 0 && plan.kept {
+			answer.expiresAt = plan.expiresAt
 		} else if source == 0 {
 			answer.expiresAt = n.expiresAt(draft, &n.bySubject[draft.Subject].rules)
 		}
@@ -149,13 +193,16 @@ func (n *intake) answer(messages int) (answer keyRecord) {
 	return answer
 }
 
+// answerPush fills the result from the answer to a push, whether that is new or remembered.
 func (s *step) answerPush(answer keyRecord) {
 	if !s.wantResult {
 		return
 	}
-	s.result.IDs, s.result.Until = s.project.formatIDs(answer.ids), answer.expiresAt
-	s.result.Kept, s.result.Replaced = answer.kept, answer.replaced
+	s.result.IDs = s.project.formatIDs(answer.ids)
+	s.result.Until = answer.expiresAt
+	s.result.Kept = answer.kept
+	s.result.Replaced = answer.replaced
 	for _, c := range answer.copies {
-		s.result.Copies = append(s.result.Copies, Copy{c.subject, s.project.formatID(c.id)})
+		s.result.Copies = append(s.result.Copies, Copy{Subject: c.subject, ID: s.project.formatID(c.id)})
 	}
 }

@@ -8,30 +8,34 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// deepQueueMessages is the depth from which a queue is indexed as deep.
+// deepQueueMessages is the number of messages from which a queue is listed in the index of deep queues.
 const deepQueueMessages = 64
 
-// A header is what is stored for a queue. An empty queue has none.
+// A header is the record that is stored for a queue. An empty queue has no record.
 type header struct {
 	counters
-	// heads holds, for each state, a block number below which the queue has
-	// nothing in that state. Scans start there, past the deleted keys.
+	// heads has, for each state index, a block number below which the index has no entry. A scan starts there, so that it
+	// need not pass over deleted keys.
 	heads [len(eachIndex)]uint64
-	// due is no later than any block's deadline, and zero only if there is none.
-	// It moves forward only when it is reached, so locks that are deleted in
-	// time cost no timer.
+	// due is no later than the earliest deadline of any block, and is zero only if no block has one. It moves forward only
+	// once it is reached, so deleting a locked message in time does not rewrite the queue's timer.
 	due int64
-	// purging is the states that a purge has counted and is still deleting.
-	// Every command finishes that first, which makes a purge of any size atomic.
-	// From format 2 a push need not, and sets purgeThrough to the last block that the purge covers.
-	purging                  State
-	purgeEvent, purgeThrough uint64
-	// largest is the most that any message pushed under format 2, since the queue was empty, takes in an answer.
+	// purging has the states of the messages that a purge has counted as gone and is still deleting. Commands that use
+	// the queue's messages finish the purge first, which makes a purge of any size atomic.
+	purging State
+	// purgeEvent is the number of that purge's history event.
+	purgeEvent uint64
+	// purgeThrough is the last block that the purge covers, or zero for all. A push sets it, and so need not wait.
+	purgeThrough uint64
+	// largest is the most that any message stored since the queue was last empty takes in an answer. It leaves out
+	// messages that were stored in format 1.
 	largest uint32
-	// ranked counts the ready messages in blocks with ranks, and eligible those of them that could go now.
-	ranked   int64
+	// ranked is the number of ready messages in blocks that have ranks.
+	ranked int64
+	// eligible counts those ranked messages that no other message of their entity holds up.
 	eligible PriorityCounts
-	// clearing counts the entities in tableClearing. Like a purge, they come before all else.
+	// clearing is the number of entities whose messages count as gone and are still being deleted. Like a purge, that
+	// work is finished before the queue's messages are used.
 	clearing int64
 	// retentionChange is how far a new SQS retention period has been applied to the stored messages.
 	retentionChange retentionChange
@@ -49,7 +53,8 @@ func (h *header) Fields(c *pack.Codec) {
 		pack.Uint(c, &h.purgeThrough)
 		pack.Uint(c, &h.largest)
 		pack.Int(c, &h.clearing)
-		if pack.Int(c, &h.ranked); h.ranked != 0 {
+		pack.Int(c, &h.ranked)
+		if h.ranked != 0 {
 			pack.Uint(c, h.head(rankedReady))
 			for i := range h.eligible {
 				pack.Int(c, &h.eligible[i])
@@ -63,12 +68,13 @@ func (h *header) Fields(c *pack.Codec) {
 
 func (h *header) empty() bool { return h.in(AnyState) == 0 }
 
+// head returns the entry of h.heads for one state index.
 func (h *header) head(state State) *uint64 { return &h.heads[bits.TrailingZeros8(uint8(state))] }
 
-// busy reports whether the queue would be held up if it were ordered.
+// busy reports whether a message is locked or waits for a retry, which holds up an ordered queue.
 func (h *header) busy() bool { return h.messages[locked]+h.messages[retrying] > 0 }
 
-// indexed counts the messages for which blocks are in one index.
+// indexed returns the number of messages that can be found through one state index.
 func (h *header) indexed(index State) int64 {
 	switch index {
 	case Ready:
@@ -80,11 +86,12 @@ func (h *header) indexed(index State) int64 {
 	}
 }
 
-// levels counts the messages that could go now if no limit held them back. An ordered queue's are all as urgent as
-// the most urgent, which waits behind them.
+// levels counts, by priority, the messages that could be handed out now if no limit applied. In an ordered queue all
+// count as having the highest priority among them, because the message with that priority must wait for the others.
 func (h *header) levels(rules Rules) PriorityCounts {
 	levels := h.eligible
-	if levels[0] += int(h.indexed(Ready)); rules.Ordered {
+	levels[0] += int(h.indexed(Ready))
+	if rules.Ordered {
 		var merged PriorityCounts
 		merged[levels.Top()] = levels.Total()
 		return merged
@@ -92,7 +99,7 @@ func (h *header) levels(rules Rules) PriorityCounts {
 	return levels
 }
 
-// limit is how many messages a queue's rules let one call be handed now, its rate and max_locked aside.
+// limit returns how many messages the paused and ordered rules allow one call to be handed now.
 func (h *header) limit(rules Rules) int {
 	switch {
 	case rules.Paused || rules.Ordered && h.busy():
@@ -104,7 +111,7 @@ func (h *header) limit(rules Rules) int {
 	}
 }
 
-// available counts what one call could be handed, the queue's rate and max_locked aside.
+// available returns how many messages one call could be handed. It takes no account of the rate or max_locked.
 func (h *header) available(rules Rules) int {
 	return min(h.eligible.Total()+int(h.indexed(Ready)), h.limit(rules))
 }
@@ -112,16 +119,17 @@ func (h *header) available(rules Rules) int {
 // removing reports whether the queue holds messages that have been counted as gone.
 func (h *header) removing() bool { return h.purging != 0 || h.clearing > 0 }
 
-// behind reports whether the queue has work to do before it is true at now.
+// behind reports whether the queue has deadlines to apply, or messages to delete, before its counts are exact.
 func (h *header) behind(now int64) bool { return h.removing() || reached(h.due, now) }
 
-// Values in the table of ready queues. They leave the policy out, because a
-// change of policy rewrites nothing.
+// These are the values in the index of queues that have eligible messages. They do not depend on the policy, so that a
+// change of policy need not rewrite the index.
 const (
 	readyAndIdle = iota + 1
 	readyAndBusy
 )
 
+// readyFlag returns the queue's value in that index, or zero if it does not belong there.
 func (h *header) readyFlag() byte {
 	switch {
 	case h.available(Rules{}) == 0:
@@ -133,7 +141,8 @@ func (h *header) readyFlag() byte {
 	}
 }
 
-// depthClass is the queue's place in the table of deep queues, or zero.
+// depthClass returns the queue's key in the index of deep queues, which is the number of bits in its depth. It returns
+// zero for a queue that is not deep.
 func (h *header) depthClass() byte {
 	if depth := h.in(AnyState); depth >= deepQueueMessages {
 		return byte(bits.Len64(uint64(depth)))
@@ -141,24 +150,31 @@ func (h *header) depthClass() byte {
 	return 0
 }
 
-// A queue is a header in use.
+// A queue is a header in the machine's cache, with what the machine remembers about it.
 type queue struct {
 	queueName
 	header
-	written          header // as stored, and as the project's indexes have it
+	// written is the header as the store and the project's indexes have it.
+	written header
+	// changed means that the next Flush must write the queue, and touched that the current command has loaded it.
 	changed, touched bool
-	served           bool // since it was loaded
-	firstDeadline    dueEntry
-	readySets        *readySets // loaded on first use
+	// served means that oldest has been called since the queue was loaded.
+	served bool
+	// firstDeadline is where the last sweep found the queue's index of deadlines to begin.
+	firstDeadline dueEntry
+	// readySets and declaration are loaded on first use.
+	readySets        *readySets
 	readySetsChanged bool
-	declaration      *Declaration // loaded on first use
-	// indexedAt is the event for which this queue was last put in tableEventSubject, plus one.
+	declaration      *Declaration
+	// indexedAt is one more than the number of the event for which the queue was last put in tableEventSubject.
 	indexedAt uint64
 
+	// rules caches the queue's rules. rulesVersion is the project's policyVersion plus the format, as they were then.
 	rules        Rules
-	rulesVersion uint64 // the project's policyVersion plus the format, when rules were worked out
+	rulesVersion uint64
 }
 
+// weight estimates the queue's bytes in memory, for the cache.
 func (q *queue) weight() int {
 	if q.readySets != nil {
 		return 4 << 10
@@ -166,6 +182,7 @@ func (q *queue) weight() int {
 	return 800 + len(q.subject)
 }
 
+// loadQueue reads a queue from the store. A queue that has no record is empty.
 func loadQueue(stored log.Reader, name queueName) *queue {
 	q := &queue{queueName: name}
 	load(stored, newKey(name.project, tableQueue).text(name.subject), &q.header)
@@ -176,7 +193,8 @@ func loadQueue(stored log.Reader, name queueName) *queue {
 // writeQueue stores a header and updates the indexes that follow from it.
 func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 	was, now := &q.written, &q.header
-	if q.changed = false; q.readySetsChanged {
+	q.changed = false
+	if q.readySetsChanged {
 		m.writeReadySets(tx, q)
 	}
 	if *was == *now {
@@ -199,12 +217,14 @@ func (m *Machine) writeQueue(tx *log.Tx, q *queue) {
 		m.projects[q.project].firstTimer.noteInsert(now.due)
 	}
 	reindex(tx, was.due, now.due, func(due int64) key { return in(tableTimer).time(due).text(q.subject) })
-	reindex(tx, was.depthClass(), now.depthClass(), func(m byte) key { return in(tableDepth).tag(m).text(q.subject) })
-	reindex(tx, byte(was.eligible.Top()), byte(now.eligible.Top()), func(top byte) key { return in(tableTopPriority).tag(top).text(q.subject) })
+	reindex(tx, was.depthClass(), now.depthClass(), func(class byte) key { return in(tableDepth).tag(class).text(q.subject) })
+	reindex(tx, byte(was.eligible.Top()), byte(now.eligible.Top()), func(top byte) key {
+		return in(tableTopPriority).tag(top).text(q.subject)
+	})
 	*was = *now
 }
 
-// reindex moves an index entry from one place to another; zero is no place.
+// reindex moves an index entry from the key at(from) to the key at(to). A value of zero means that there is no entry.
 func reindex[T int64 | byte](tx *log.Tx, from, to T, at func(T) key) {
 	if from == to {
 		return
@@ -217,8 +237,7 @@ func reindex[T int64 | byte](tx *log.Tx, from, to T, at func(T) key) {
 	}
 }
 
-// blocksIn returns up to limit of a queue's blocks in one
-// index, oldest first, starting no lower than from.
+// blocksIn returns the numbers of up to limit blocks in one of a queue's state indexes, in order, starting at from.
 func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) []uint64 {
 	if q.indexed(state) == 0 || limit <= 0 {
 		return nil
@@ -228,24 +247,24 @@ func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) 
 	defer it.Close()
 	var numbers []uint64
 	for ok := it.First(); ok; ok = it.Next() {
-		// Stopping here, not after Next, avoids a walk over deleted keys.
-		if numbers = append(numbers, lastNumber(it.Key())); len(numbers) == limit {
-			break
+		numbers = append(numbers, lastNumber(it.Key()))
+		if len(numbers) == limit {
+			break // before calling Next, which might have to pass over many deleted keys
 		}
 	}
 	return numbers
 }
 
-// oldest returns the queue's first block in one index.
-// There must be one.
+// oldest returns the first block in one of a queue's state indexes, which must not be empty.
 func (s *step) oldest(q *queue, state State) *block {
 	head := q.head(state)
-	b, _ := s.blocks.get(blockName{q.project, *head})
+	b, _ := s.blocks.get(blockName{project: q.project, number: *head})
 	if b == nil && !q.served {
-		// A queue that was at rest mostly has its head where it was left, and one read is cheaper than a scan.
+		// In a queue that has been idle, the head is usually still the first block, and one read is cheaper than a scan.
 		b = s.block(*head)
 	}
-	if q.served = true; b != nil && b.subject == q.subject && b.indexedStates&state != 0 {
+	q.served = true
+	if b != nil && b.subject == q.subject && b.indexedStates&state != 0 {
 		return b
 	}
 	*head = blocksIn(s.tx, q, state, 0, 1)[0]

@@ -41,7 +41,7 @@ func (r *Redrive) apply(s *step) {
 	if r.IDs != nil {
 		for n, id := range r.IDs {
 			if b, i := s.find(q, id); b != nil && !slices.Contains(r.IDs[:n], id) {
-				r.makeReady(s, q, b, i)
+				r.revive(s, q, b, i)
 				s.save(q, b)
 			}
 		}
@@ -54,13 +54,13 @@ func (r *Redrive) apply(s *step) {
 	for _, number := range numbers {
 		b := s.block(number)
 		for i := range b.slots {
-			r.makeReady(s, q, b, i)
+			r.revive(s, q, b, i)
 		}
 		s.save(q, b)
 	}
 }
 
-func (r *Redrive) makeReady(s *step, q *queue, b *block, i int) {
+func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
 	was, expired := b.slots[i], reached(b.expiry(i), s.now)
 	if was.phase != dead || r.Entity != "" && b.rank(i).entity != r.Entity {
 		return

@@ -1,149 +1,91 @@
 package state
 
-import (
-	"github.com/busq/busq/log/problem"
-)
+import "github.com/busq/busq/log/problem"
 
-// A Result is the answer to one command. Each command fills the fields that
-// its comment names.
+// A Result is the answer to one command. Each command's comment names the fields that it fills.
 type Result struct {
-	// Again means that the command spent its budget on catching up and did
-	// nothing else, so it should be proposed again once the queue Behind has been swept.
+	// Again means that the command spent its budget on catching up and did nothing else. It should be proposed again
+	// once the queue named by Behind has been swept.
 	Again  bool
 	Behind string
-	// Refusal means that the command changed nothing, but for what a Move did before it stopped.
+	// Refusal is the command's error. A refused command has changed nothing, except that a Move keeps what it moved
+	// before it stopped.
 	Refusal *problem.Refusal
 
-	IDs      []string
+	// IDs has the id of each message in a push.
+	IDs []string
+	// Messages has the messages that were handed out.
 	Messages []Message
-	// Truncated means that the answer's size, not Max, ended a hand-out.
+	// Truncated means that a hand-out ended because its answer was full, not because it reached Max.
 	Truncated bool
-	// Bytes is the size of a hand-out's answer, and Needs that of the next message if it was truncated.
+	// Bytes is the size of a hand-out's answer. If that was truncated, Needs is the size of the message that did not fit.
 	Bytes, Needs int
-	// Repeated means that a push or a lock was answered from its idempotency key.
+	// Repeated means that a push or a lock was answered from the record of its idempotency key.
 	Repeated bool
+	// Failed lists the positions of the receipts that no longer hold their messages.
+	Failed []int
 	// Gone lists the positions of receipts whose messages are no longer stored, or are in a queue that the call may not use.
 	Gone []int
-	// Failed lists the positions of receipts that no longer hold.
-	Failed         []int
-	Count, Expired int64
-	// Kept lists the positions of the messages that a push did not store, and Replaced counts those that it removed.
-	Kept     []int
+	// Count is the number of messages that were purged, redriven or moved, or of schedules that ran.
+	Count int64
+	// Expired is the number of messages that a redrive left dead because they are past their expiry.
+	Expired int64
+	// Kept lists the positions of the messages that a push did not store, because an earlier message stands for them.
+	Kept []int
+	// Replaced is the number of messages that a push removed under if_waiting=replace.
 	Replaced int64
-	// Copies lists a lone message's copies, by subject.
+	// Copies lists the copies that bindings made, sorted by subject. It is filled only for a push of one message.
 	Copies []Copy
-	// Refused counts the schedules whose pushes were.
+	// Refused is the number of schedules whose push was rejected.
 	Refused     int64
 	Schedule    *Schedule
 	Project     *Project
 	Declaration *Declaration
 	Task        *MoveTask
-	// Until is when a pushed message expires or an extended lease ends.
+	// Until is when a pushed message expires, or when an extended lease ends.
 	Until int64
-	// Next is the block at which a redrive or a move goes on, or zero when it is done.
+	// Next is the block at which a redrive or a move continues, or zero if it is complete.
 	Next     uint64
 	Settings Settings
 
 	Effects Effects
 }
 
-// A Copy is a message that a binding stored.
+// A Copy identifies a message that a binding stored.
 type Copy struct{ Subject, ID string }
 
-// Effects are what the leader that proposed a command does once it is applied.
+// Effects tell the leader that proposed a command whom to wake, and what to count, once the command is applied.
 type Effects struct {
 	Project string
-	// Offers lists the touched queues that have something to hand out.
+	// Offers lists the queues that the command touched and that have something to hand out.
 	Offers []Offer
 	// Announcements lists the messages that became ready for the first time.
 	Announcements []Announcement
-	// Outcomes lists the ids of queued requests that ended.
+	// Outcomes lists the ids of the queued requests that ended.
 	Outcomes []string
-	// Recorded lists the subjects that gained history.
+	// Recorded lists the subjects that gained history events.
 	Recorded []string
-	// LockKey is the idempotency key under which something was locked.
+	// LockKey is the idempotency key of a lock that was given messages.
 	LockKey []byte
-	// RulesChanged means that any queue may now offer more, or be due sooner.
+	// RulesChanged means that a policy or the settings changed, so any queue may have more to hand out, or be due sooner.
 	RulesChanged bool
-	// RulesPattern narrows that to the queues under a pattern, unless it is the settings that changed.
+	// RulesPattern is the pattern of the policy that changed. It is empty if the settings changed.
 	RulesPattern string
 	// Due is when the project next needs a Tick, or zero.
 	Due int64
-	// Values lists what was stored in queues that retain. Every node gets those that it hears, whether or not it proposed.
+	// Values lists the messages that were stored in queues with the retain policy. Unlike the other effects, it is
+	// filled on every node that has a subscriber to them.
 	Values []Announcement
-	// Copied counts the copies that bindings stored, and Skipped those that they went without.
+	// Copied is the number of copies that bindings stored, and Skipped the number that they left out.
 	Copied, Skipped int
-	// Moved counts the messages that a move took or copied.
+	// Moved is the number of messages that a move took or copied.
 	Moved int
 }
 
-// An Offer says how many messages one queue could hand out, its rate and max_locked aside, and their highest priority.
+// An Offer says how many messages a queue could hand out, and the highest priority among them. It takes no account of
+// the queue's rate or max_locked.
 type Offer struct {
 	Subject  string
 	Count    int
 	Priority int
-}
-
-// A Message is a stored message as callers see it. Times are Unix
-// milliseconds, and zero where they do not apply.
-type Message struct {
-	ID, Subject   string
-	Payload, Meta []byte
-	Attempts      int
-	PushedAt      int64
-	ExpiresAt     int64
-	State         State
-	Reason        string
-	LockedUntil   int64
-	// ReadyAt is when a delayed message becomes ready.
-	ReadyAt int64
-	// Receipt and ReplyTo are set only by a lock.
-	Receipt, ReplyTo string
-	Entity           string `format:"2"`
-	Priority         int    `format:"2"`
-	Binary           bool   `format:"2"`
-	// Origin is the subject that a copy was pushed to, and FirstID the id of a moved message in its first queue.
-	Origin, FirstID string `format:"2"`
-	// MovedFrom is its last queue, and FirstReceivedAt the first lock that named a declaration.
-	MovedFrom       string `format:"2"`
-	FirstReceivedAt int64  `format:"2"`
-}
-
-// MaxAnswerBytes is the size at which an answer stops adding messages.
-const MaxAnswerBytes = 8 << 20
-
-// messageOverheadBytes covers a message's id, receipt, times and field names.
-const messageOverheadBytes = 320
-
-func answerBytes(b *block, i int) int {
-	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenanceBytes
-}
-
-// encodedBytes allows for base64, and for an entity that is all escapes.
-func encodedBytes(size int, binary bool, subject, entity string) int {
-	if binary {
-		size += size / 3
-	}
-	return size + len(subject) + 6*len(entity) + messageOverheadBytes
-}
-
-// message describes one slot of a block.
-func (p *project) message(b *block, i int, content Content) Message {
-	slot := b.slots[i]
-	message := Message{
-		ID: p.formatID(b.id(i)), Subject: b.subject, Payload: content.Payload, Meta: content.Meta,
-		Attempts: int(slot.attempts), PushedAt: b.pushedAt, ExpiresAt: b.expiry(i),
-		State: slot.phase.state(), Reason: slot.reason,
-		Entity: b.rank(i).publicEntity(), Priority: int(b.rank(i).priority), Binary: content.Binary, Origin: content.Origin,
-		MovedFrom: content.movedFrom, FirstReceivedAt: slot.firstReceivedAt,
-	}
-	if content.firstID != 0 {
-		message.FirstID = p.formatID(content.firstID)
-	}
-	if slot.phase == locked {
-		message.LockedUntil = slot.due
-	} else {
-		message.ReadyAt = slot.due
-	}
-	return message
 }

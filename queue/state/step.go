@@ -5,59 +5,58 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// A command's budget bounds its catching up. A block costs one, and one more for each budgetBytes of payload that has to be read.
+// A budget bounds the work that a command spends on catching up, which means applying deadlines that have passed and
+// finishing purges. A block costs one unit, and one more for each budgetBytes of payload that has to be read.
 const (
-	// stepBudget is every command's in format 1, and a redrive's in any.
+	// stepBudget is the budget of a Sweep or a Tick that names none.
 	stepBudget = 512
-	// From format 2, a command that is not a Sweep or a Tick has inlineBudget, and minBudget for each queue once that is spent.
+	// inlineBudget is the budget of any other command.
 	inlineBudget = 8
-	minBudget    = 2
-	budgetBytes  = 16 << 10
+	// minBudget is what a command may still spend on each queue once its budget is used up.
+	minBudget   = 2
+	budgetBytes = 16 << 10
 )
 
-// A step is one command being applied.
+// A step is one command while it is being applied.
 type step struct {
 	*Machine
 	Stamp
-	tx              *log.Tx
-	now             int64
-	wantResult      bool
-	budget          int
-	project         *project
+	tx  *log.Tx
+	now int64
+	// wantResult means that this node proposed the command, and needs its messages, ids and effects.
+	wantResult bool
+	// budget is the work that the command may still do. It can fall below zero.
+	budget  int
+	project *project
+	// touched and touchedEntities list the queues and entities that the command has loaded, and may have changed.
 	touched         []*queue
 	touchedEntities []*entity
 	journal         journal
 	result          Result
 }
 
-func (s *step) run(command Command) {
-	if command.kind() == kindConfigure {
+// execute applies a command, and then does the bookkeeping that all commands share.
+func (s *step) execute(command Command) {
+	if command.kind() == kindConfigure { // the only command that belongs to no project
 		command.apply(s)
 		return
 	}
-	if s.budget = stepBudget; !s.replayingFormat1() {
-		s.budget = inlineBudget
+	s.budget = inlineBudget
+	if s.replayingFormat1() {
+		s.budget = stepBudget
 	}
 	s.openProject()
 	command.apply(s)
 	s.advanceHeads()
 	s.writeJournal()
 	for _, q := range s.touched {
-		q.touched = false
-		if q.empty() {
-			q.header = header{}
-		}
-		s.project.timersDue = earlier(s.project.timersDue, q.due)
-		if s.wantResult {
-			if levels := q.levels(s.rules(q)); q.available(s.rules(q)) > 0 {
-				s.result.Effects.Offers = append(s.result.Effects.Offers, Offer{q.subject, q.available(s.rules(q)), levels.Top()})
-			}
-		}
+		s.closeQueue(q)
 	}
 	s.result.Effects.Project = s.Project
 	s.result.Effects.Due = s.project.due(s.Stamp.Settings.HistoryRetention)
 }
 
+// openProject finds or creates the command's project, and marks it for the next Flush.
 func (s *step) openProject() {
 	p := s.projects[s.Project]
 	if p == nil {
@@ -71,9 +70,26 @@ func (s *step) openProject() {
 	s.project = p
 }
 
-// queue returns a queue for this step to change. An unused one is all zeros.
+// closeQueue ends the command's use of a queue, and tells the dispatcher what the queue could now hand out.
+func (s *step) closeQueue(q *queue) {
+	q.touched = false
+	if q.empty() {
+		q.header = header{}
+	}
+	s.project.timersDue = earlier(s.project.timersDue, q.due)
+	if !s.wantResult {
+		return
+	}
+	rules := s.rules(q)
+	if count := q.available(rules); count > 0 {
+		levels := q.levels(rules)
+		s.result.Effects.Offers = append(s.result.Effects.Offers, Offer{Subject: q.subject, Count: count, Priority: levels.Top()})
+	}
+}
+
+// queue returns a queue for the command to change. A queue that holds no messages has a header of all zeros.
 func (s *step) queue(subject string) *queue {
-	name := queueName{s.project.name, subject}
+	name := queueName{project: s.project.name, subject: subject}
 	q, cached := s.queues.get(name)
 	if !cached {
 		q = loadQueue(s.tx, name)
@@ -90,12 +106,13 @@ func (s *step) queue(subject string) *queue {
 	return q
 }
 
-// block returns a block that still holds messages, or nil.
+// block returns the block with a number, or nil if it has no messages left.
 func (s *step) block(number uint64) *block {
-	name := blockName{s.project.name, number}
+	name := blockName{project: s.project.name, number: number}
 	b, cached := s.blocks.get(name)
 	if !cached {
-		if b = loadBlock(s.tx, name); b == nil {
+		b = loadBlock(s.tx, name)
+		if b == nil {
 			return nil
 		}
 		s.blocks.put(name, b)
@@ -106,24 +123,25 @@ func (s *step) block(number uint64) *block {
 	return b
 }
 
-// body returns a block's payloads.
+// body returns the contents of a block's messages.
 func (s *step) body(b *block) body {
 	contents, cached := s.bodies.get(b.bodyName())
 	if !cached {
 		contents = loadBody(s.tx, b.bodyName())
-		if len(contents) > 1 { // the next call probably wants its neighbours
+		if len(contents) > 1 { // the next call will probably want the block's other messages
 			s.bodies.put(b.bodyName(), contents)
 		}
 	}
 	return contents
 }
 
-// scratchKey starts a key that is good until the next one is started.
+// scratchKey starts a key in a buffer that is reused, so the key is valid only until the next one is started.
 func (s *step) scratchKey(table byte) key {
 	s.key = tableKeyIn(s.key[:0], s.project.name, table)
 	return s.key
 }
 
+// refuse makes the command fail with an error for its caller.
 func (s *step) refuse(code problem.Code, format string, args ...any) {
 	s.result.Refusal = problem.Refuse(code, format, args...)
 }

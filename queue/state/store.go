@@ -6,82 +6,60 @@ import (
 	"slices"
 )
 
-// store puts the drafts that have been admitted in their queues, and notes their numbers in ids.
+// store puts the admitted drafts in their queues, and notes their numbers in n.ids.
 func (n *intake) store() {
 	n.project.enterEpoch(epochTag(n.Project, n.Epoch))
 	n.ids = make(idList, len(n.drafts))
 	if n.plans != nil {
 		n.budget = max(n.budget, replaceBudget)
 	}
-	for _, a := range n.batches {
-		if a.conditional {
-			n.replaceStored(a)
-			a.messages = slices.DeleteFunc(a.messages, func(position int) bool { return n.plans[position].kept })
+	for _, batch := range n.batches {
+		if batch.conditional {
+			n.replaceStored(batch)
+			batch.messages = slices.DeleteFunc(batch.messages, func(position int) bool { return n.plans[position].kept })
 		}
-		for rest := a.messages; len(rest) > 0; {
+		for rest := batch.messages; len(rest) > 0; {
 			length := n.blockLength(rest)
-			n.storeBlock(a, rest[:length])
+			n.storeBlock(batch, rest[:length])
 			rest = rest[length:]
 		}
 	}
 }
 
-// blockLength counts how many of the messages, from the first, share a block.
+// blockLength returns how many of the drafts at some positions, from the first on, can share a block.
 func (n *intake) blockLength(positions []int) int {
+	if n.request {
+		return 1
+	}
 	first := &n.drafts[positions[0]]
-	length, bytes := 1, first.size()
-	for ; !n.request && length < min(len(positions), maxBlockMessages); length++ {
+	bytes := first.size()
+	longest := min(len(positions), maxBlockMessages)
+	for length := 1; length < longest; length++ {
 		next := &n.drafts[positions[length]]
-		if bytes += next.size(); bytes > maxBlockBytes || !next.sharesBlockWith(first) {
-			break
+		bytes += next.size()
+		if bytes > maxBlockBytes || !next.sharesBlockWith(first) {
+			return length
 		}
 	}
-	return length
+	return longest
 }
 
-func (n *intake) storeBlock(a *queueBatch, positions []int) {
+// storeBlock stores the drafts at some positions as one block.
+func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 	first := &n.drafts[positions[0]]
-	past := first.past()
-	n.project.lastBlock++
-	b := &block{
-		blockName: blockName{n.project.name, n.project.lastBlock},
-		subject:   a.queue.subject, pushedAt: cmp.Or(past.pushedAt, n.now), expiresAt: n.expiresAt(first, &a.rules),
-		request: n.request, firstRequestBlock: past.firstRequestBlock,
-		slots: make([]slot, len(positions)), sizes: make([]uint32, len(positions)),
-	}
-	n.startRetention(a.queue, b, first)
-	if first.Delay > 0 {
-		b.announceMode = first.announceMode
-	}
-	if slices.ContainsFunc(positions, func(position int) bool { return n.drafts[position].ranked() }) {
-		b.ranks = make([]rank, len(positions))
-	}
-	arrived := eventPushed
-	if past.movedFrom != "" {
-		arrived = eventMoved
-	}
+	b := n.newBlock(batch, positions)
 	contents := make(body, len(positions))
 	for i, position := range positions {
-		draft := &n.drafts[position]
-		contents[i], b.sizes[i], n.ids[position] = draft.Content, uint32(draft.size()), b.id(i)
-		b.bodyBytes, b.binary, b.provenanceBytes = b.bodyBytes+draft.size(), b.binary || draft.Binary, max(b.provenanceBytes, draft.provenanceBytes())
-		if b.ranks != nil {
-			b.ranks[i] = rank{draft.Entity, draft.Priority, a.byEntity[draft.Entity].headStart(draft, b.id(i))}
-			n.project.priorities |= 1 << draft.Priority
-		}
-		if n.record(arrived, b, i, past.movedFrom); !n.survives(position) {
-			n.record(eventReplaced, b, i, "")
-			continue
-		}
-		if n.setSlot(a.queue, b, i, draft.initialSlot(n.now)); b.slots[i].phase == dead {
-			n.record(eventDead, b, i, b.slots[i].reason)
-		}
+		contents[i] = n.drafts[position].Content
+		n.fillSlot(batch, b, i, position)
 	}
-	for i := 0; i < len(positions) && !n.replayingFormat1(); i++ {
-		a.queue.largest = max(a.queue.largest, uint32(answerBytes(b, i)))
+	if !n.replayingFormat1() {
+		for i := range positions {
+			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
+		}
 	}
 	if first.Delay <= 0 {
-		n.announceBlock(b, contents, first.announceMode, a.rules.Retain)
+		n.announceBlock(b, contents, first.announceMode, batch.rules.Retain)
 	}
 	if first.copied && b.bodyBytes >= minSharedBytes {
 		n.shareBody(b, positions, contents)
@@ -89,10 +67,65 @@ func (n *intake) storeBlock(a *queueBatch, positions []int) {
 		n.writeBody(b, contents)
 	}
 	n.blocks.put(b.blockName, b)
-	n.save(a.queue, b)
+	n.save(batch.queue, b)
 }
 
-// shareBody stores one body for all the blocks that hold copies of the same messages.
+// newBlock returns a block with the project's next number, and an empty slot for each of the drafts at some positions.
+func (n *intake) newBlock(batch *queueBatch, positions []int) *block {
+	first := &n.drafts[positions[0]]
+	past := first.past()
+	n.project.lastBlock++
+	b := &block{
+		blockName:         blockName{project: n.project.name, number: n.project.lastBlock},
+		subject:           batch.queue.subject,
+		pushedAt:          cmp.Or(past.pushedAt, n.now),
+		expiresAt:         n.expiresAt(first, &batch.rules),
+		request:           n.request,
+		firstRequestBlock: past.firstRequestBlock,
+		slots:             make([]slot, len(positions)),
+		sizes:             make([]uint32, len(positions)),
+	}
+	n.startRetention(batch.queue, b, first)
+	if first.Delay > 0 {
+		b.announceMode = first.announceMode
+	}
+	if slices.ContainsFunc(positions, func(position int) bool { return n.drafts[position].ranked() }) {
+		b.ranks = make([]rank, len(positions))
+	}
+	return b
+}
+
+// fillSlot puts the draft at a position in slot i of a new block, and records its arrival.
+func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) {
+	draft := &n.drafts[position]
+	n.ids[position] = b.id(i)
+	b.sizes[i] = uint32(draft.size())
+	b.bodyBytes += draft.size()
+	b.binary = b.binary || draft.Binary
+	b.provenanceBytes = max(b.provenanceBytes, draft.provenanceBytes())
+	if b.ranks != nil {
+		headStart := batch.byEntity[draft.Entity].headStart(draft, b.id(i))
+		b.ranks[i] = rank{entity: draft.Entity, priority: draft.Priority, headStart: headStart}
+		n.project.priorities |= 1 << draft.Priority
+	}
+	if draft.Past != nil && draft.Past.movedFrom != "" {
+		n.record(eventMoved, b, i, draft.Past.movedFrom)
+	} else {
+		n.record(eventPushed, b, i, "")
+	}
+	if !n.survives(position) {
+		// A later message of the same push replaces it. It has an id and a history, but its slot stays empty.
+		n.record(eventReplaced, b, i, "")
+		return
+	}
+	n.setSlot(batch.queue, b, i, draft.initialSlot(n.now))
+	if b.slots[i].phase == dead {
+		n.record(eventDead, b, i, b.slots[i].reason)
+	}
+}
+
+// shareBody makes a block of copies use the same body as the other blocks that hold copies of the same messages. The
+// first such block writes the body.
 func (n *intake) shareBody(b *block, positions []int, contents body) {
 	sources := make([]byte, 0, 2*len(positions))
 	for _, position := range positions {
@@ -102,7 +135,8 @@ func (n *intake) shareBody(b *block, positions []int, contents body) {
 		n.sharedBodies = map[string]uint64{}
 	}
 	b.sharedBody = cmp.Or(n.sharedBodies[string(sources)], b.number)
-	if n.sharedBodies[string(sources)] = b.sharedBody; n.countUsers(b, 1) == 1 {
+	n.sharedBodies[string(sources)] = b.sharedBody
+	if users := n.countUsers(b, 1); users == 1 {
 		n.writeBody(b, contents)
 	}
 }
