@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
 )
 
 // A Pushed is a queued message that has just become ready.
@@ -64,7 +64,7 @@ func (p *Pushed) message(subject string) Message {
 	return Message{Subject: cmp.Or(p.Subject, subject), Meta: p.Meta, Hops: p.Hops, queued: p}
 }
 
-func (p *Pushed) omitted() bool { return len(p.Payload) > wire.MaxPayloadBytes }
+func (p *Pushed) omitted() bool { return len(p.Payload) > limits.MaxPayloadBytes }
 
 // fieldBytes is about what the copy of a push has more than other messages. p may be nil.
 func (p *Pushed) fieldBytes() int {

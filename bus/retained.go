@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
 	"github.com/busq/busq/log/problem"
 )
 
@@ -32,7 +32,7 @@ type Values struct {
 func (v *Values) Add(value Pushed, pushedAt time.Time) bool {
 	fields := append(new(value.message("")).encode(sharedFieldsAt(v.project, pushedAt, 0)), `,"retained":true`...)
 	// One that is omitted had to be read all the same.
-	if v.bytes += max(len(fields), min(len(value.Payload), wire.MaxPayloadBytes)); v.bytes > maxBufferedBytes {
+	if v.bytes += max(len(fields), min(len(value.Payload), limits.MaxPayloadBytes)); v.bytes > maxBufferedBytes {
 		return false
 	}
 	v.messages = append(v.messages, &bufferedMessage{fields: fields})

@@ -136,19 +136,5 @@ func (s *Service) awaitEntry(ctx context.Context, index uint64, timeout time.Dur
 	return s.node.WaitApplied(ctx, index)
 }
 
-// Life returns a context that ends with a token, or has ended if this node
-// knows no such token.
-func (s *Service) Life(tokenID string) context.Context {
-	if tokenID == rootID {
-		return s.root.Context()
-	}
-	if t := s.machine.withID(tokenID); t != nil {
-		return t.Context()
-	}
-	ended, end := context.WithCancelCause(context.Background())
-	end(errRevoked)
-	return ended
-}
-
 // Count is the number of issued tokens that this node holds.
 func (s *Service) Count() int { return s.machine.count() }
