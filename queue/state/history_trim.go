@@ -8,7 +8,7 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// maxHistoryBytes caps a project's history, before compression. It holds about
+// maxHistoryBytes caps the size of a project's history, before compression. That is about
 // twelve million events of one message each.
 const maxHistoryBytes = 1 << 30
 
@@ -22,7 +22,8 @@ const (
 // A historySpan says which of a project's events are kept: first up to, but
 // not including, next.
 type historySpan struct {
-	first, next            uint64
+	first, next uint64
+	// firstOffset and endOffset are where those events begin and end, in the bytes of all events that were ever written.
 	firstOffset, endOffset int64
 	// oldestAt is the time of the first event, or zero if none is kept.
 	oldestAt int64
@@ -39,7 +40,7 @@ func (h *historySpan) Fields(c *pack.Codec) {
 	pack.Int(c, &h.trimmedThrough)
 }
 
-// due returns when enough is past the retention to be worth a trim, or zero.
+// due returns when enough events will be older than the retention to make a trim worthwhile, or zero if there are none.
 func (h *historySpan) due(retention time.Duration) int64 {
 	if h.oldestAt == 0 || retention <= 0 {
 		return h.oldestAt
@@ -52,8 +53,8 @@ func loadEvent(stored log.Reader, project string, number uint64) (e event) {
 	return e
 }
 
-// searchEvents returns the number of the first kept event that passes a test
-// which all later ones pass too, or the next number to come.
+// searchEvents returns the number of the first kept event that passes a test, or the next unused number if none does.
+// It is a binary search, so every event after one that passes must pass too.
 func searchEvents(stored log.Reader, p *project, passes func(event) bool) uint64 {
 	span := &p.history
 	return span.first + uint64(sort.Search(int(span.next-span.first), func(i int) bool {
@@ -74,7 +75,7 @@ func (s *step) trimHistoryBySize() {
 	}
 }
 
-// trimHistory drops the events before first.
+// trimHistory drops the events whose numbers are below first, and their index entries.
 func (s *step) trimHistory(first uint64) {
 	span, name := &s.project.history, s.project.name
 	if first == span.first {
@@ -85,10 +86,12 @@ func (s *step) trimHistory(first uint64) {
 	if first == span.next {
 		keptSegment++
 		keptPage++
-		span.firstOffset, span.oldestAt = span.endOffset, 0
+		span.firstOffset = span.endOffset
+		span.oldestAt = 0
 	} else {
 		oldest := loadEvent(s.tx, name, first)
-		span.firstOffset, span.oldestAt = oldest.offset, oldest.at
+		span.firstOffset = oldest.offset
+		span.oldestAt = oldest.at
 	}
 	s.tx.DeleteRange(newKey(name, tableEvent).number(span.first), newKey(name, tableEvent).number(first))
 	if from := span.first >> segmentBits; from < keptSegment {

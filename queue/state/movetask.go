@@ -11,12 +11,13 @@ import (
 )
 
 const (
-	// keptTasks is how many of a queue's move tasks are remembered, and maxRunningTasks how many of a project's may run.
-	keptTasks       = 10
+	// keptTasks is how many move tasks a queue remembers.
+	keptTasks = 10
+	// maxRunningTasks is how many move tasks a project may run at once.
 	maxRunningTasks = 100
 )
 
-// A TaskStatus is how a move task stands.
+// A TaskStatus says whether a move task is running, or else how it ended.
 type TaskStatus uint8
 
 // The statuses. These numbers are stored.
@@ -27,22 +28,24 @@ const (
 	TaskFailed
 )
 
-// A MoveTask is a move of a declared queue's ready messages that goes on without its caller. They arrive as new
-// messages, with their new queue's Expiry.
+// A MoveTask is SQS's StartMessageMoveTask: the leader moves a declared queue's ready messages in the background.
+// They arrive as new messages, with new ids and no receives.
 type MoveTask struct {
 	ID uint64
 	// To is a declared queue, or empty to send each message back to the queue that it was moved from.
 	To string
-	// PerSecond is for the leader, which paces it. Zero is no limit.
+	// PerSecond is the most messages that the leader moves in a second. Zero is no limit.
 	PerSecond int
 	Status    TaskStatus
 	Failure   string
-	// Total is how many were ready when it began.
+	// Total is the number of messages that were ready when the task began.
 	Moved, Total, StartedAt int64
 
+	// next and through are the numbers of the first and the last message that are left to move.
 	next, through uint64
-	by            string
-	send          subject.Limit
+	// by and send are the name and the rights of the token that started the task.
+	by   string
+	send subject.Limit
 }
 
 // Fields lists the stored fields.
@@ -61,7 +64,7 @@ func (t *MoveTask) Fields(c *pack.Codec) {
 	limitField(c, &t.send)
 }
 
-// A taskList is a queue's tasks, the newest first. Only that one may be running.
+// A taskList is a queue's tasks, the newest first. Only the newest may be running.
 type taskList []MoveTask
 
 func (l *taskList) Fields(c *pack.Codec) { pack.Records(c, l) }
@@ -73,13 +76,15 @@ func loadTasks(stored log.Reader, name queueName) (tasks taskList) {
 	return tasks
 }
 
+// saveTasks replaces a queue's stored tasks, and keeps the project's list of the queues that have a running one.
 func (s *step) saveTasks(q *queue, old, tasks taskList) {
 	if tasks != nil {
 		s.put(s.tx, s.scratchKey(tableTasks).text(q.subject), &tasks)
 	} else if old != nil {
 		s.tx.Delete(s.scratchKey(tableTasks).text(q.subject))
 	}
-	if s.project.tasks = slices.DeleteFunc(s.project.tasks, func(name string) bool { return name == q.subject }); tasks.running() {
+	s.project.tasks = slices.DeleteFunc(s.project.tasks, func(name string) bool { return name == q.subject })
+	if tasks.running() {
 		s.project.tasks = append(s.project.tasks, q.subject)
 	}
 	if len(s.project.tasks) == 0 {
@@ -87,11 +92,11 @@ func (s *step) saveTasks(q *queue, old, tasks taskList) {
 	}
 }
 
-// StartTask begins a move task, and gives the Task.
+// StartTask begins a move task, and returns it as Result.Task.
 type StartTask struct {
 	Subject, To string
 	PerSecond   int
-	// Send confines the queues that messages go back to.
+	// Send is the token's right to send, which limits the queues that messages may go back to.
 	Send subject.Limit
 }
 
@@ -109,27 +114,41 @@ func (t *StartTask) Fields(c *pack.Codec) {
 
 func (t *StartTask) apply(s *step) {
 	q := s.queue(t.Subject)
-	switch old := loadTasks(s.tx, q.queueName); {
+	old := loadTasks(s.tx, q.queueName)
+	s.result.Refusal = t.check(s, q, old)
+	if s.result.Refusal != nil {
+		return
+	}
+	if !s.catchUp(q) {
+		return
+	}
+	s.project.lastDeclaration++
+	task := MoveTask{
+		ID: s.project.lastDeclaration, To: t.To, PerSecond: t.PerSecond, Total: q.in(Ready), StartedAt: s.now,
+		through: s.project.lastID(), by: s.By, send: t.Send,
+	}
+	s.saveTasks(q, old, append(taskList{task}, old[:min(len(old), keptTasks-1)]...))
+	s.result.Task = &task
+}
+
+func (t *StartTask) check(s *step, q *queue, old taskList) *problem.Refusal {
+	switch {
 	case s.declaration(q).Version == 0:
-		s.result.Refusal = notDeclared(t.Subject)
+		return notDeclared(t.Subject)
 	case t.To != "" && s.declaration(s.queue(t.To)).Version == 0:
-		s.result.Refusal = notDeclared(t.To)
+		return notDeclared(t.To)
 	case old.running():
-		s.refuse(problem.CodeLocked, "a move task is running on %q already; wait for it, or cancel it", t.Subject)
+		return problem.Refuse(problem.CodeLocked, "a move task is running on %q already; wait for it, or cancel it", t.Subject)
 	case len(s.project.tasks) >= maxRunningTasks:
-		s.refuse(problem.CodeRateLimited, "a project runs at most %d move tasks at once; wait for one to end", maxRunningTasks)
-	case s.catchUp(q):
-		s.project.lastDeclaration++
-		s.result.Task = &MoveTask{
-			ID: s.project.lastDeclaration, To: t.To, PerSecond: t.PerSecond, Total: q.in(Ready), StartedAt: s.now,
-			through: s.project.lastID(), by: s.By, send: t.Send,
-		}
-		s.saveTasks(q, old, append(taskList{*s.result.Task}, old[:min(len(old), keptTasks-1)]...))
+		return problem.Refuse(problem.CodeRateLimited,
+			"a project runs at most %d move tasks at once; wait for one to end", maxRunningTasks)
+	default:
+		return nil
 	}
 }
 
-// RunTask moves up to Max more of a running task's messages, or cancels it, and gives the Task. What it moved
-// before it answers Again stays moved.
+// RunTask moves up to Max more messages of a running task, or cancels the task, and returns it as Result.Task.
+// Unlike other commands, it may have made progress when it answers Again.
 type RunTask struct {
 	Subject string
 	ID      uint64
@@ -159,51 +178,67 @@ func (r *RunTask) apply(s *step) {
 	task := &tasks[0]
 	if r.Cancel {
 		task.Status = TaskCancelled
-	} else if !s.catchUp(q) {
-		return
 	} else {
-		s.By = task.by
-		at, move := progress{task.next, task.through, task.Moved}, Move{Subject: r.Subject, To: task.To, States: Ready, task: task, stopAt: task.Moved + int64(r.Max)}
-		move.advance(s, q, &at)
-		if task.next, task.Moved = at.next, at.moved; s.result.Again {
-			s.result.Refusal = nil
-		} else if s.result.Refusal != nil {
-			task.Status, task.Failure, s.result.Refusal = TaskFailed, s.result.Refusal.Detail, nil
-		} else if at.next > at.through {
-			task.Status = TaskCompleted
+		if !s.catchUp(q) {
+			return
 		}
+		task.advance(s, q, r.Max)
 	}
 	s.saveTasks(q, tasks, tasks)
 	s.result.Task = task
 }
 
-// redirect makes a moved message a new one of the task's destination, or says why it has none.
+// advance moves up to count more messages. A message that cannot be moved fails the task, not the command.
+func (t *MoveTask) advance(s *step, q *queue, count int) {
+	s.By = t.by
+	at := progress{next: t.next, through: t.through, moved: t.Moved}
+	move := Move{Subject: q.subject, To: t.To, States: Ready, task: t, stopAt: t.Moved + int64(count)}
+	move.advance(s, q, &at)
+	t.next = at.next
+	t.Moved = at.moved
+	refusal := s.result.Refusal
+	s.result.Refusal = nil
+	switch {
+	case s.result.Again: // The destination may have room once it has been swept.
+	case refusal != nil:
+		t.Status = TaskFailed
+		t.Failure = refusal.Detail
+	case at.next > at.through:
+		t.Status = TaskCompleted
+	}
+}
+
+// redirect turns the draft of a message from block b into a new message of the task's destination. If the task names no
+// destination, that is cameFrom, the queue from which the message was moved.
 func (t *MoveTask) redirect(s *step, b *block, draft *Draft, cameFrom string) *problem.Refusal {
-	if draft.Subject = cmp.Or(t.To, cameFrom); draft.Subject == "" {
-		return problem.Refuse(problem.CodeInvalidRequest, "a message was not moved here from another queue, so it has none to go back to; name a destination")
-	}
-	declaration := s.declaration(s.queue(draft.Subject))
-	if declaration.Version == 0 {
+	draft.Subject = cmp.Or(t.To, cameFrom)
+	switch {
+	case draft.Subject == "":
+		return problem.Refuse(problem.CodeInvalidRequest,
+			"a message was not moved here from another queue, so it has none to go back to; name a destination")
+	case s.declaration(s.queue(draft.Subject)).Version == 0:
 		return notDeclared(draft.Subject)
-	}
-	if !t.send.Allows(draft.Subject) {
+	case !t.send.Allows(draft.Subject):
 		return problem.Refuse(problem.CodeForbidden, "the token that started the task may not send to %q", draft.Subject)
 	}
-	draft.firstID, draft.movedFrom, draft.ignoresPolicy, draft.Past.pushedAt = 0, "", true, s.now
+	draft.firstID = 0
+	draft.movedFrom = ""
+	draft.ignoresPolicy = true
+	draft.Past.pushedAt = s.now
 	s.carryRetention(b, draft)
 	return nil
 }
 
 // Tasks returns a queue's latest move tasks, the newest first.
 func (v *View) Tasks(subject string) []MoveTask {
-	return loadTasks(v.stored, queueName{v.name, subject})
+	return loadTasks(v.stored, queueName{project: v.name, subject: subject})
 }
 
-// RunningTasks visits the move tasks that run, in all projects.
+// RunningTasks visits the running move tasks of all projects.
 func RunningTasks(stored log.Reader, visit func(project, subject string, task MoveTask)) {
 	for p := range eachProject(stored) {
 		for _, name := range p.tasks {
-			visit(p.name, name, loadTasks(stored, queueName{p.name, name})[0])
+			visit(p.name, name, loadTasks(stored, queueName{project: p.name, subject: name})[0])
 		}
 	}
 }
