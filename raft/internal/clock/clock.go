@@ -22,6 +22,10 @@ const (
 	agreement = time.Second
 	tolerance = 2 * time.Second
 	patience  = 10 * time.Second
+	// A forward step expires messages, and cannot be undone. One of more than largeStep is more likely a mistake than
+	// a correction, so it must last for largeStepPatience.
+	largeStep         = 24 * time.Hour
+	largeStepPatience = 10 * time.Minute
 )
 
 // A Clock is one node's view of cluster time.
@@ -117,9 +121,14 @@ func (c *Clock) Watch(walls []int64, quorum int) (step time.Duration) {
 		}
 	}
 	if step == 0 || (step-c.drift).Abs() > agreement {
-		c.drift, c.driftingSince = step, c.monotonic()
+		c.driftingSince = c.monotonic()
 	}
-	if c.monotonic()-c.driftingSince < patience {
+	c.drift = step // Slewing shrinks the difference a little between looks, which must not restart the wait.
+	wait := patience
+	if step > largeStep {
+		wait = largeStepPatience
+	}
+	if c.monotonic()-c.driftingSince < wait {
 		return 0
 	}
 	return step

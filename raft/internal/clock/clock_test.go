@@ -111,3 +111,30 @@ func TestAStepNeedsAQuorumThatAgreesForTenSeconds(t *testing.T) {
 		})
 	}
 }
+
+func TestAForwardStepOfMoreThanADayMustLastTenMinutes(t *testing.T) {
+	const year = 365 * 24 * hour
+	synctest.Test(t, func(t *testing.T) {
+		c := New(time.Now)
+		c.Steer(walls(0))
+		// holdClock keeps the wall clock at an offset, as a leader would see it, and returns how long a step took to come.
+		holdClock := func(offset int64, limit time.Duration) time.Duration {
+			began := time.Now()
+			for time.Since(began) < limit && c.Watch(walls(offset), 1) == 0 {
+				c.Steer(walls(offset))
+				time.Sleep(time.Second)
+			}
+			return time.Since(began)
+		}
+		if took := holdClock(year, 9*time.Minute); took < 9*time.Minute {
+			t.Fatalf("it followed after %s", took)
+		}
+		holdClock(0, time.Minute)
+		if took := holdClock(year, time.Hour); took != 10*time.Minute {
+			t.Fatalf("it followed after %s", took)
+		}
+		if took := holdClock(-year, time.Hour); took != patience {
+			t.Fatalf("it followed a step back after %s", took)
+		}
+	})
+}
