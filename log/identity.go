@@ -45,7 +45,8 @@ func (id *Identity) Fields(c *pack.Codec) {
 	pack.Bool(c, &id.Rebuilt)
 	pack.Uint(c, &id.generation)
 	pack.String(c, &id.damage)
-	if c.Since(2, id.format > pack.Version) {
+	c.Since(id.format, true) // The record is written at the folder's format, so that an older binary refuses it.
+	if c.Version() > pack.Version {
 		pack.Int(c, &id.format)
 	}
 }

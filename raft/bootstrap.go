@@ -31,7 +31,7 @@ func (n *Node) bootstrap(format int) error {
 		Index: index + 1, Term: term, Type: hashicorp.LogConfiguration,
 		Data: hashicorp.EncodeConfiguration(alone), Extensions: []byte(membership.BootstrapNote),
 	}}
-	if index == 0 && format > pack.Version {
+	if index == 0 {
 		upgrade := entry{commands: []command{clusterChange{format: format}.command()}}
 		entries = append(entries, &hashicorp.Log{Index: 2, Term: term, Type: hashicorp.LogCommand, Data: pack.Encode(&upgrade)})
 	}

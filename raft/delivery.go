@@ -3,7 +3,6 @@ package raft
 import (
 	"context"
 
-	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/raft/peer"
 )
 
@@ -11,9 +10,8 @@ import (
 type delivery struct {
 	// ctx ends when the answer is no longer in any node's memory.
 	ctx context.Context
-	// origin is the node that forwarded the call, or empty, and version the newest format that it knows.
-	origin  string
-	version int
+	// origin is the node that forwarded the call, or empty.
+	origin string
 }
 
 type deliveryKey struct{}
@@ -32,16 +30,14 @@ func Origin(ctx context.Context) string {
 }
 
 // AfterDelivery calls done once the answer to a handler's call has left the cluster, through whichever node. That
-// is at once for a call that did not come with Delivering, and on handing over to a node of the first release.
+// is at once for a call that did not come with Delivering.
 func AfterDelivery(ctx context.Context, done func()) {
 	d, marked := ctx.Value(deliveryKey{}).(*delivery)
 	if !marked {
 		done()
 		return
 	}
-	if d.version > pack.Version {
-		peer.KeepOpen(d.ctx)
-	}
+	peer.KeepOpen(d.ctx)
 	context.AfterFunc(d.ctx, done)
 }
 

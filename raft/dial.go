@@ -76,7 +76,7 @@ var errNoCallBack = errors.New("the peer did not call back")
 
 func (t *transport) mayCallBack(id membership.ID) bool {
 	latest, heard := t.node.reports.latest(id.Name())
-	return heard && latest.ID == id && latest.Format >= 2
+	return heard && latest.ID == id
 }
 
 // askToCallBack returns once it is clear that no connection is coming.

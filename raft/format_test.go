@@ -32,11 +32,11 @@ func (r *rig) restartAs(n *testNode, format int) {
 }
 
 func TestANewClusterStartsAtTheNewestFormatThatAllItsMembersKnow(t *testing.T) {
-	for name, want := range map[string]int{"n3": 1, "nobody": pack.MaxVersion} {
+	for name, want := range map[string]int{"n3": pack.OldestServed, "nobody": pack.MaxVersion} {
 		t.Run(name+" is older", func(t *testing.T) {
 			r := newRig(t, 3, func(n *testNode) {
 				if n.settings.Name == name {
-					n.settings.MaxFormat = 1
+					n.settings.MaxFormat = pack.OldestServed
 				}
 			})
 			if got := r.nodes[1].Format(); got != want {
@@ -48,53 +48,55 @@ func TestANewClusterStartsAtTheNewestFormatThatAllItsMembersKnow(t *testing.T) {
 
 type laterCall struct {
 	Item  string
-	Later bool `format:"2"`
+	Later bool `format:"3"`
 }
 
-func TestAClusterKeepsItsFormatUntilEveryMemberKnowsTheNextAndItIsTold(t *testing.T) {
+func TestTheFormatRisesByItselfOnceEveryMemberKnowsTheNext(t *testing.T) {
 	echoes := map[string]Handler[laterCall, laterCall]{}
 	r := newRig(t, 3, func(n *testNode) {
-		n.settings.MaxFormat = 1
+		n.settings.MaxFormat = 2
 		n.prepare = func(node *Node) {
-			echoes[n.settings.Name] = Route(node, "echo", func(_ context.Context, call laterCall, _ time.Duration) (laterCall, error) { return call, nil })
+			echo := func(_ context.Context, call laterCall, _ time.Duration) (laterCall, error) { return call, nil }
+			echoes[n.settings.Name] = Route(node, "echo", echo)
 		}
 	})
 	leader, followers := r.roles()
-	newer := followers[0]
-	r.restartAs(newer, 2)
+	newer, last := followers[0], followers[1]
+	r.restartAs(newer, 3)
 	if echo, err := echoes[newer.settings.Name](t.Context(), laterCall{Item: "a"}, 0); echo.Item != "a" || err != nil {
 		t.Fatalf("a call that an older leader knows gave %v, %v", echo, err)
 	}
 	if _, err := echoes[newer.settings.Name](t.Context(), laterCall{Later: true}, 0); codeOf(err) != "upgrade_needed" {
 		t.Fatalf("a field that it does not know gave %v", err)
 	}
-	if _, err := newer.Upgrade(t.Context()); codeOf(err) != "upgrade_blocked" || !strings.Contains(err.Error(), leader.settings.Name+" runs an older") {
+	_, err := newer.Upgrade(t.Context())
+	if codeOf(err) != "upgrade_blocked" || !strings.Contains(err.Error(), leader.settings.Name+" runs an older") {
 		t.Fatalf("an upgrade under an older leader gave %v", err)
 	}
 
-	r.restartAs(leader, 2)
-	r.stop(followers[1])
+	r.restartAs(leader, 3)
+	r.stop(last)
 	eventually(t, "the stopped member is named", func() bool {
 		_, err := newer.Upgrade(t.Context())
-		return codeOf(err) == "upgrade_blocked" && strings.HasSuffix(err.Error(), "but "+followers[1].settings.Name+" is unreachable")
+		return codeOf(err) == "upgrade_blocked" && strings.HasSuffix(err.Error(), "but "+last.settings.Name+" is unreachable")
 	})
-	followers[1].settings.MaxFormat = 2
-	must(t, r.start(followers[1]))
-	eventually(t, "the upgrade is waiting", newer.upgradeWaiting)
-	if codeOf(newer.Need(2)) != "upgrade_needed" {
-		t.Fatal("it upgraded itself")
+	if codeOf(newer.Need(3)) != "upgrade_needed" {
+		t.Fatal("the format rose while a member could not say what it knows")
 	}
-	eventually(t, "the upgrade", func() bool { format, err := newer.Upgrade(t.Context()); return format == 2 && err == nil })
+	last.settings.MaxFormat = 3
+	must(t, r.start(last))
+	eventually(t, "the format rises", func() bool { return newer.Need(3) == nil })
 	r.put(newer, "after")
 	r.expectEqual(newer, 3, 1)
-	r.stop(followers[1])
-	if format, err := newer.Upgrade(t.Context()); format != 2 || err != nil || newer.Need(2) != nil {
-		t.Fatalf("a repeat gave %d, %v", format, err)
-	}
+	r.stop(last)
+	eventually(t, "an upgrade that is done succeeds without the stopped member", func() bool {
+		format, err := newer.Upgrade(t.Context())
+		return format == 3 && err == nil
+	})
 }
 
 func TestClusterTimeFollowsTheWallClocksBothWays(t *testing.T) {
-	for name, step := range map[string]time.Duration{"forward": 24 * time.Hour, "back": -24 * time.Hour} {
+	for name, step := range map[string]time.Duration{"forward": 23 * time.Hour, "back": -24 * time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			var wall atomic.Int64
 			r := newRig(t, 3, func(n *testNode) {

@@ -37,7 +37,7 @@ func (f *forwarder) attach(n *Node) {
 	f.mesh.Attach(nil, nil, nil, f.serve)
 	f.changeMembers = Route(n, "cluster.members", n.serveMemberChange)
 	f.position = Route(n, "cluster.position", n.servePosition)
-	f.upgrade = RouteSince(2, n, "cluster.upgrade", n.serveUpgrade)
+	f.upgrade = Route(n, "cluster.upgrade", n.serveUpgrade)
 }
 
 // A forwardedCall is written at the newest version that both ends know. That is also the version of its body and of
@@ -97,7 +97,7 @@ func (f *forwarder) serve(ctx context.Context, from string, frame []byte) []byte
 	if handler := f.handlers[call.route]; err == nil && handler == nil {
 		err = fmt.Errorf("the call %q: %w", call.route, pack.ErrTooNew)
 	} else if err == nil {
-		answer.body, err = handler(context.WithValue(ctx, deliveryKey{}, &delivery{ctx, from, call.version}), &call)
+		answer.body, err = handler(context.WithValue(ctx, deliveryKey{}, &delivery{ctx: ctx, origin: from}), &call)
 	}
 	if err != nil {
 		answer.fail(err)
@@ -124,16 +124,19 @@ func receiveForwarded[Call, Answer any](serve Handler[Call, Answer]) forwardedHa
 	}
 }
 
-var errOldLeader = problem.Refuse(problem.CodeUpgradeNeeded, "the leader runs an older busq, which lacks this; put this release on every node, then run `busq cluster upgrade`")
-
 // forward sends a call to the leader, unless its route or one of its fields is newer than the leader knows.
 func forward[Answer any](ctx context.Context, n *Node, leader, route string, since int, call any, wait time.Duration) (result Answer, err error) {
 	version := n.formatOf(leader)
-	if version < since || version < pack.MaxVersion && pack.VersionOf(pack.Encode(value{call})) > version {
-		if _, heard := n.reports.latest(leader); !heard {
-			return result, ErrNotLeader
+	if version < pack.MaxVersion {
+		needed := max(since, pack.VersionOf(pack.Encode(value{call})))
+		_, heard := n.reports.latest(leader)
+		switch {
+		case needed <= version:
+		case heard:
+			return result, upgradeNeeded(needed)
+		default:
+			return result, ErrNotLeader // The leader has yet to say which formats it knows.
 		}
-		return result, errOldLeader
 	}
 	forwarded := forwardedCall{route: route, wait: wait, body: pack.AppendAs(nil, version, value{call})[1:]}
 	ctx, returned := untilDelivered(ctx)

@@ -58,9 +58,8 @@ func (t *transport) receiveSnapshot(w *rpc.Stream, offer *rpc.Message, from memb
 		return rpc.Message{}, err
 	}
 	arriving := &snapshotReader{node: n, offer: offer, from: w}
-	if offer.WantsProgress {
-		defer arriving.reportProgress(w)()
-	}
+	stopReporting := arriving.reportProgress(w)
+	defer stopReporting()
 	answer, err := t.install(arriving, offer, from)
 	if answer.OK {
 		n.config.Logger.Info("installed a snapshot", "peer", from.Name(), "index", offer.Index)

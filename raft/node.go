@@ -61,7 +61,6 @@ type Node struct {
 
 // leaderState is who leads, and this node's part in that.
 type leaderState struct {
-	onLead     []func(context.Context)
 	beforeLead []func(Leadership) func()
 	term       atomic.Pointer[term] // while this node serves as leader
 	// servingTerm is the last term in which this node, as leader, applied an entry of its own.
@@ -123,7 +122,7 @@ func (n *Node) assemble() (err error) {
 	}
 	n.id = membership.NewID(n.config.Name, n.folder.Identity().Incarnation)
 	n.endpoint, err = peer.New(peer.Config{
-		Listener: listener, Secrets: n.config.Secrets, Vet: n.vet, Format: n.Format, Dial: n.config.Dial, Logger: n.config.Logger,
+		Listener: listener, Secrets: n.config.Secrets, Vet: n.vet, Format: n.greetingFormat, Dial: n.config.Dial, Logger: n.config.Logger,
 		Identity: func() peer.Identity {
 			return peer.Identity{Name: n.config.Name, Incarnation: n.id.Incarnation(), Cluster: n.ClusterID()}
 		},
@@ -139,10 +138,6 @@ func (n *Node) assemble() (err error) {
 
 // Register gives a machine the commands of one kind. It must precede Start.
 func (n *Node) Register(kind Kind, machine Machine) { n.fsm.machines[kind] = machine }
-
-// OnLead runs a function for as long as each term of this node's leadership
-// lasts. It must precede Start.
-func (n *Node) OnLead(work func(context.Context)) { n.onLead = append(n.onLead, work) }
 
 // BusMesh returns the links that are kept for the bus.
 func (n *Node) BusMesh() *peer.Mesh { return n.endpoint.Mesh(peer.Bus) }

@@ -34,6 +34,9 @@ func (n *Node) Readiness() Readiness {
 	leader := n.leader.Load()
 	check("formed", n.formed(), "a new cluster forms once every node in --peers is running; an emptied node waits for a majority of the others")
 	check("leader", leader != nil && n.reports.serving(leader.name), "no leader is known; a majority of the members must be running and connected")
+	if n.inFirstFormat() {
+		check("format", false, firstFormatAdvice)
+	}
 	check("voter", n.members().Votes(n.id) && n.fsm.config.Load().Servers.Votes(n.id), "this node has no vote: it is still joining, or has not been added, or was removed")
 	check("caught_up", n.reports.caughtUp(), "this node has yet to apply what the leader has")
 	check("disk", !n.stalled() && !n.failed.Load(), cmp.Or(n.stall(), "the disk has failed"))

@@ -71,7 +71,7 @@ func (g *reporter) publish() {
 	}
 	for _, name := range g.mesh.Linked() {
 		own.Receiver, own.KnownIndex = g.known[name].id, g.known[name].index
-		own.NotMember = own.CaughtUp && own.Formed && g.reports[name].Format >= 2 && len(members.Named(name)) == 0
+		own.NotMember = own.CaughtUp && own.Formed && len(members.Named(name)) == 0
 		g.mesh.Send(name, pack.Encode(&own))
 	}
 	g.mutex.Unlock()

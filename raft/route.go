@@ -26,7 +26,7 @@ type Handler[Call, Answer any] = func(ctx context.Context, call Call, wait time.
 // ends. On ErrNotLeader the call goes to the next leader. So it does on
 // ErrOutcomeUnknown, if it has a method Repeatable that returns true.
 func Route[Call, Answer any](n *Node, name string, serve Handler[Call, Answer]) Handler[Call, Answer] {
-	return RouteSince(pack.Version, n, name, serve)
+	return RouteSince(pack.OldestServed, n, name, serve)
 }
 
 // RouteSince is Route for a call that came with a later format. A leader that does not know that format is not
@@ -53,7 +53,7 @@ func RouteSince[Call, Answer any](format int, n *Node, name string, serve Handle
 			switch leader := n.leader.Load(); {
 			case n.Leading():
 				answer, err = local(ctx, call, wait)
-			case leader != nil && leader.name != n.config.Name:
+			case leader != nil && leader.name != n.config.Name && !n.inFirstFormat():
 				answer, err = forward[Answer](ctx, n, leader.name, name, format, &call, wait)
 			default:
 				err = ErrNotLeader

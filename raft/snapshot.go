@@ -145,8 +145,10 @@ func (t *transport) sendSnapshot(ctx context.Context, id membership.ID, address 
 	}
 	defer c.link.Close()
 	defer context.AfterFunc(ctx, func() { c.link.Close() })()
-	offer := &rpc.Message{Kind: rpc.KindSnapshot, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm, KnownIndex: t.node.reports.knownIndex(id)}
-	offer.WantsProgress = t.node.formatOf(id.Name()) >= 2
+	offer := &rpc.Message{
+		Kind: rpc.KindSnapshot, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm,
+		KnownIndex: t.node.reports.knownIndex(id), WantsProgress: true,
+	}
 	if err := c.Send(offer); err != nil {
 		return answer, err
 	}

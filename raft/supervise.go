@@ -25,19 +25,11 @@ func (n *Node) supervise() {
 	ticks := time.NewTicker(reportInterval)
 	defer ticks.Stop()
 	var current *term
-	stall, upgradeWaiting := "", false
+	var stall string
 	for {
 		if now := n.stall(); now != stall {
-			if stall = now; stall != "" {
-				n.config.Logger.Error(stall+"; if this node leads, it steps down", "for", health.StallLimit)
-			} else {
-				n.config.Logger.Info("this node is no longer stalled")
-			}
-		}
-		if !upgradeWaiting && n.upgradeWaiting() {
-			upgradeWaiting = true
-			n.config.Logger.Info("an upgrade is waiting: every member knows a newer format; run `busq cluster upgrade` to put it in force",
-				"format", n.Format(), "max_format", n.config.MaxFormat)
+			stall = now
+			n.logStall(stall)
 		}
 		n.bootstrapIfDue()
 		current = n.reconcileTerm(current)
@@ -52,6 +44,14 @@ func (n *Node) supervise() {
 			}
 			return
 		}
+	}
+}
+
+func (n *Node) logStall(stall string) {
+	if stall == "" {
+		n.config.Logger.Info("this node is no longer stalled")
+	} else {
+		n.config.Logger.Error(stall+"; if this node leads, it steps down", "for", health.StallLimit)
 	}
 }
 

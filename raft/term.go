@@ -41,33 +41,39 @@ func (n *Node) beginTerm(r *hashicorp.Raft, number uint64, previous *term) *term
 		if previous != nil {
 			<-previous.finished
 		}
-		for !n.steerClock() && wake.Sleep(t.ctx, retryInterval) {
-		}
+		t.retry(n.steerClock)
 		t.runProposer()
 	})
 	n.running.Go(t.lead)
 	return t
 }
 
-// lead serves calls once an entry of this term has been applied, which brings the
-// state up to date, and once the cluster has all its first members.
+// retry repeats an attempt until it succeeds, and reports whether that was before the term ended.
+func (t *term) retry(attempt func() bool) bool {
+	for !attempt() {
+		if !wake.Sleep(t.ctx, retryInterval) {
+			return false
+		}
+	}
+	return true
+}
+
+// lead serves calls once an entry of this term has been applied, which brings the state up to date, once the cluster
+// has all its first members, and once the state has left format 1.
 func (t *term) lead() {
 	n := t.node
-	for {
-		if _, _, err := t.propose(t.ctx, command{}); err == nil {
-			break
-		}
-		if !wake.Sleep(t.ctx, retryInterval) {
-			return
-		}
+	applyOwnEntry := func() bool {
+		_, _, err := t.propose(t.ctx, command{})
+		return err == nil
+	}
+	if !t.retry(applyOwnEntry) {
+		return
 	}
 	n.servingTerm.Store(t.number)
 	n.wakeSupervisor()
 	n.running.Go(t.reconcileMembers)
-	for !n.formed() {
-		if !wake.Sleep(t.ctx, retryInterval) {
-			return
-		}
+	if !t.retry(n.formed) || !t.retry(func() bool { return t.leaveFirstFormat() == nil }) {
+		return
 	}
 	for _, prepare := range n.beforeLead {
 		n.running.Go(prepare(Leadership{t}))
@@ -76,9 +82,7 @@ func (t *term) lead() {
 	n.changed.Broadcast()
 	n.wakeSupervisor()
 	n.running.Go(t.followWallClocks)
-	for _, work := range n.onLead {
-		n.running.Go(func() { work(t.ctx) })
-	}
+	n.running.Go(t.raiseFormatWhenKnown)
 	<-t.ctx.Done()
 	n.term.CompareAndSwap(t, nil)
 	n.changed.Broadcast()

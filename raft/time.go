@@ -3,8 +3,6 @@ package raft
 import (
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/busq/busq/raft/internal/health"
 	"github.com/busq/busq/raft/internal/wake"
 )
@@ -45,7 +43,6 @@ func (n *Node) steerClock() bool {
 // followWallClocks steps cluster time whenever most wall clocks call for it.
 func (t *term) followWallClocks() {
 	n := t.node
-	logLimit := rate.Sometimes{Interval: 10 * time.Minute}
 	for wake.Sleep(t.ctx, reportInterval) {
 		switch step := n.clock.Watch(n.wallClocks()); {
 		case step > 0:
@@ -53,10 +50,6 @@ func (t *term) followWallClocks() {
 			n.config.Logger.Warn("cluster time has stepped forward to follow the wall clocks, which counts as time that passed", "by", step)
 			n.wakeSupervisor()
 			_, _ = n.Barrier(t.ctx) // the next entry would record it just as well
-		case step < 0 && n.Format() < 2:
-			logLimit.Do(func() {
-				n.config.Logger.Warn("cluster time is ahead of the wall clocks, and can step back only after `busq cluster upgrade`", "by", -step)
-			})
 		case step < 0:
 			if t.proposeChange(t.ctx, clusterChange{skew: n.Skew() - step.Milliseconds()}) == nil {
 				n.config.Logger.Warn("cluster time has stepped back to follow the wall clocks; every deadline keeps the time it had left", "by", -step)

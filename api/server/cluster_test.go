@@ -76,28 +76,6 @@ func lone(t *testing.T, tune func(*raft.Config)) (caller, *server.Server) {
 	return adminOf(t, &servertest.Cluster{Nodes: []*server.Server{node}, AdminToken: shared.AdminToken}).leader(), node
 }
 
-func TestWhatNeedsFormat2WaitsForTheUpgrade(t *testing.T) {
-	t.Parallel()
-	disk := vfs.NewMem()
-	c, node := lone(t, func(config *raft.Config) { config.FS, config.MaxFormat = disk, 1 })
-	c.do("PUT", "/v1/policies/q", `{"retry_delay":"6h"}`).expect(200)
-	c.push("q", "1")
-	m := c.lock("q").only()
-	node.Kill()
-
-	c, _ = lone(t, func(config *raft.Config) { config.FS = disk })
-	maxRetryDelay := func() string { return decode[wire.Queue](c.get("/v1/queues/q")).Policy.MaxRetryDelay.String() }
-	cluster := decode[wire.Cluster](c.get("/v1/cluster").expect(200))
-	equal(t, fmt.Sprint(cluster.Format, cluster.Nodes[0].MaxFormat, " ", maxRetryDelay()), "1 2 1h")
-	c.settle("release?count=false", m).refused(wire.CodeUpgradeNeeded, "busq cluster upgrade")
-	equal(t, c.counts("q"), wire.Counts{Locked: 1})
-	for range 2 {
-		equal(t, c.post("/v1/cluster/upgrade", "").expect(200).body, `{"format":2}`+"\n")
-	}
-	c.settle("release?count=false", m).expect(200)
-	equal(t, fmt.Sprint(c.lock("q").only().Attempts, " ", maxRetryDelay()), "1 6h")
-}
-
 func TestAfterTheClocksAreSetBackTimesAreShownByThemAndDeadlinesKeepWhatWasLeft(t *testing.T) {
 	t.Parallel()
 	var ahead atomic.Int64

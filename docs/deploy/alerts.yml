@@ -75,7 +75,7 @@ groups:
         for: 1d
         labels: {severity: info}
         annotations:
-          summary: "Every node has known a newer format for a day. See: Upgrade from the first release."
+          summary: "Every node has known a newer format for a day. See: Upgrade."
 
       - alert: BusqCallsFailing
         expr: rate(busq_http_errors_total{code=~"internal|unavailable|outcome_unknown|overloaded|queue_full|project_full"}[5m]) > 0.1

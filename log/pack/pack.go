@@ -24,9 +24,12 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// Version is the first format, and MaxVersion the newest that this build knows.
 const (
-	Version    = 1
+	// Version is the first format. This build reads it, and raises it before serving.
+	Version = 1
+	// OldestServed is the format of the last release, beside which this build runs during an upgrade.
+	OldestServed = 2
+	// MaxVersion is the newest format that this build knows.
 	MaxVersion = 3
 )
 

@@ -158,7 +158,7 @@ func (l *link) serve(request frame) {
 type keepOpenKey struct{}
 
 // KeepOpen keeps a handler's ctx alive after it has answered, until the caller's own ends or the link does. Only the
-// handler's goroutine may call it, and only for a peer that knows format 2.
+// handler's goroutine may call it.
 func KeepOpen(ctx context.Context) {
 	if keepOpen, serving := ctx.Value(keepOpenKey{}).(*bool); serving {
 		*keepOpen = true

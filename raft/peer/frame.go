@@ -22,7 +22,7 @@ const (
 	frameBusy                           // the handler did not run
 	frameOversize                       // the handler's answer exceeds MaxFrame
 	frameCancel                         // the caller has left
-	frameOpenReply                      // a frameReply that the caller is to follow with a frameCancel; from format 2
+	frameOpenReply                      // a frameReply that the caller is to follow with a frameCancel
 )
 
 type frame struct {
