@@ -11,19 +11,19 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// MaxBindings bounds the bindings of one project, and maxBoundPatterns the patterns of them all.
+// MaxBindings bounds the bindings of one project, and maxBoundPatterns the total number of their patterns.
 const (
 	MaxBindings      = 10_000
 	maxBoundPatterns = 50_000
 )
 
-// A Binding stores a copy, in the queue Subject, of each message that is pushed under one of its patterns.
+// A Binding stores a copy, in the queue Subject, of each message that is pushed to a subject that matches From.
 type Binding struct {
 	Subject string
 	From    []string
-	// Skip lets the queue go without a copy that it cannot take. Otherwise the push is refused.
+	// Skip leaves out a copy that the queue cannot take. Without it, the whole push is refused.
 	Skip bool
-	// By names the token that made it.
+	// By is the name of the token that made the binding.
 	By string
 }
 
@@ -35,12 +35,12 @@ func (b *Binding) Fields(c *pack.Codec) {
 	pack.String(c, &b.By)
 }
 
-// within reports whether a token could have made the binding.
+// within reports whether a token with these send and receive patterns could have made the binding.
 func (b *Binding) within(send, receive subject.Limit) bool {
 	return send.Allows(b.Subject) && !slices.ContainsFunc(b.From, func(pattern string) bool { return !receive.Allows(pattern) })
 }
 
-// A bindingRouter finds a project's bindings by pattern. Only applying changes it.
+// A bindingRouter finds a project's bindings by pattern. Only the machine's goroutine changes it, but any may call match.
 type bindingRouter struct {
 	mutex           sync.RWMutex
 	trie            subject.Trie[[]*Binding]
@@ -52,22 +52,26 @@ func (r *bindingRouter) add(b *Binding) {
 		bindings, _ := r.trie.Get(pattern)
 		r.trie.Set(pattern, append(bindings, b))
 	}
-	r.count, r.patterns = r.count+1, r.patterns+len(b.From)
+	r.count++
+	r.patterns += len(b.From)
 }
 
 func (r *bindingRouter) remove(b *Binding) {
 	for _, pattern := range b.From {
 		bindings, _ := r.trie.Get(pattern)
-		if bindings = slices.DeleteFunc(bindings, func(other *Binding) bool { return other.Subject == b.Subject }); len(bindings) == 0 {
+		bindings = slices.DeleteFunc(bindings, func(other *Binding) bool { return other.Subject == b.Subject })
+		if len(bindings) == 0 {
 			r.trie.Delete(pattern)
 		} else {
 			r.trie.Set(pattern, bindings)
 		}
 	}
-	r.count, r.patterns = r.count-1, r.patterns-len(b.From)
+	r.count--
+	r.patterns -= len(b.From)
 }
 
-// match appends the bindings that copy a push to a subject, once each and by name. The router may be nil.
+// match appends the bindings that copy a push to the given subject. It lists each once, sorted by the name of its queue.
+// The router may be nil.
 func (r *bindingRouter) match(found []*Binding, name string) []*Binding {
 	if r == nil {
 		return found
@@ -79,7 +83,7 @@ func (r *bindingRouter) match(found []*Binding, name string) []*Binding {
 	return slices.DeleteFunc(slices.Compact(found), func(b *Binding) bool { return b.Subject == name })
 }
 
-// bindingsOf returns nil for a project that has none.
+// bindingsOf returns a project's router, or nil if the project has no bindings.
 func (m *Machine) bindingsOf(project string) *bindingRouter {
 	found, _ := m.bindings.Load(project)
 	router, _ := found.(*bindingRouter)
@@ -100,7 +104,7 @@ func (m *Machine) loadBindings(stored log.Reader, project string) {
 type SetBinding struct {
 	Binding Binding
 	Remove  bool
-	// Send and Receive confine the bindings that it may replace.
+	// Send and Receive are the caller's rights. It may replace or remove only a binding that it could have made.
 	Send, Receive subject.Limit
 }
 
@@ -117,16 +121,18 @@ func (t *SetBinding) Fields(c *pack.Codec) {
 }
 
 func (t *SetBinding) apply(s *step) {
-	router, at := cmp.Or(s.bindingsOf(s.Project), new(bindingRouter)), newKey(s.Project, tableBinding).text(t.Binding.Subject)
+	router := cmp.Or(s.bindingsOf(s.Project), new(bindingRouter))
+	at := newKey(s.Project, tableBinding).text(t.Binding.Subject)
 	var old Binding
 	found := load(s.tx, at, &old)
-	switch {
-	case found && !old.within(t.Send, t.Receive):
+	if found && !old.within(t.Send, t.Receive) {
 		s.refuse(problem.CodeForbidden, "the binding of %q takes from a pattern that this token may not receive from", old.Subject)
 		return
-	case t.Remove:
-	case !found && router.count >= MaxBindings || router.patterns-len(old.From)+len(t.Binding.From) > maxBoundPatterns:
-		s.refuse(problem.CodeInvalidRequest, "a project has at most %d bindings, with %d patterns in all; delete one, or use wildcards", MaxBindings, maxBoundPatterns)
+	}
+	tooMany := !found && router.count >= MaxBindings || router.patterns-len(old.From)+len(t.Binding.From) > maxBoundPatterns
+	if tooMany && !t.Remove {
+		s.refuse(problem.CodeInvalidRequest, "a project has at most %d bindings, with %d patterns in all; delete one, or use wildcards",
+			MaxBindings, maxBoundPatterns)
 		return
 	}
 	router.mutex.Lock()
@@ -141,36 +147,40 @@ func (t *SetBinding) apply(s *step) {
 		router.add(&binding)
 		s.put(s.tx, at, &binding)
 	}
-	if s.project.hasBindings = router.count > 0; s.project.hasBindings {
+	s.project.hasBindings = router.count > 0
+	if s.project.hasBindings {
 		s.bindings.Store(s.Project, router)
 	} else {
 		s.bindings.Delete(s.Project)
 	}
 }
 
-// Bindings is a page of bindings, by subject.
+// Bindings is a page of bindings, sorted by subject.
 type Bindings struct {
 	Bindings []Binding
-	// Next is the following page's after, or empty.
+	// Next is the value of after that gives the following page. It is empty on the last page.
 	Next string
 }
 
 // maxBindingPageBytes ends a page of long bindings early.
 const maxBindingPageBytes = 1 << 20
 
-// Bindings returns up to limit of those that a token could have made, after a subject.
+// Bindings returns up to limit bindings whose subjects sort after a given one. It lists only those that a token with
+// these send and receive patterns could have made.
 func (v *View) Bindings(after string, limit int, send, receive subject.Limit) (page Bindings) {
 	bytes := 0
 	for _, value := range v.matching(tableBinding, ">", after) {
 		var b Binding
-		if mustDecode(value, &b); !b.within(send, receive) {
+		mustDecode(value, &b)
+		if !b.within(send, receive) {
 			continue
 		}
 		if len(page.Bindings) == limit || bytes > maxBindingPageBytes {
 			page.Next = page.Bindings[len(page.Bindings)-1].Subject
 			break
 		}
-		page.Bindings, bytes = append(page.Bindings, b), bytes+len(value)
+		page.Bindings = append(page.Bindings, b)
+		bytes += len(value)
 	}
 	return page
 }

@@ -10,32 +10,33 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// A body is rewritten without its gone messages once they are more than half of
-// it, so one old message does not pin its neighbours. The wait lets a block
-// that is merely being consumed finish first.
+// A body is rewritten without its gone messages once they make up more than half of it, and at least minShrinkBytes, so
+// that one old message does not keep its neighbours' payloads on disk. The rewrite waits for shrinkDelay, because a
+// block that is being consumed will usually be gone by then.
 const (
 	shrinkDelay    = 20 * time.Second
 	minShrinkBytes = 512
 )
 
-// Copies share a body of at least minSharedBytes. It is kept under the first one's number with sharedBit set, and has
-// a count of the blocks that use it. One that shrinks leaves it for a body of its own.
+// Blocks of copies of the same messages share one body if it has at least minSharedBytes. That body is stored under the
+// first block's number with sharedBit set, and tableBodyUsers counts the blocks that use it. A block that shrinks stops
+// using it, and gets a body of its own.
 const (
 	minSharedBytes = 4 << 10
 	sharedBit      = 1 << 63
 )
 
-// Content is what a message carries. Meta is JSON that the edge has checked, and so is Payload unless it is
-// Binary. Both are opaque here.
+// Content is what a message carries. Meta is JSON that the API has checked, and so is Payload unless Binary is set. This
+// package does not look inside either.
 type Content struct {
 	Payload, Meta []byte
 	Hops          int
 	Binary        bool `format:"2"`
-	// Origin is the subject that a binding's copy was pushed to.
+	// Origin is set in a binding's copy. It is the subject that the original was pushed to.
 	Origin string `format:"2"`
-	// firstID is the number that a moved message had in its first queue.
+	// firstID is set in a moved message. It is the number that the message had in its first queue.
 	firstID uint64
-	// movedFrom is its last queue.
+	// movedFrom is the queue that a moved message was in last.
 	movedFrom string
 }
 
@@ -47,15 +48,17 @@ func (content *Content) Fields(c *pack.Codec) {
 	if c.Since(2, content.Binary || content.provenanceBytes() > 0) {
 		pack.Bool(c, &content.Binary)
 		pack.String(c, &content.Origin)
-		if pack.Uint(c, &content.firstID); content.firstID != 0 {
+		pack.Uint(c, &content.firstID)
+		if content.firstID != 0 {
 			pack.String(c, &content.movedFrom)
 		}
 	}
 }
 
+// size returns the bytes that count towards a queue's size and a project's quota.
 func (content *Content) size() int { return len(content.Payload) + len(content.Meta) }
 
-// provenanceBytes is what its origin and first id take in an answer.
+// provenanceBytes returns the bytes that the message's origin and first id add to an answer.
 func (content *Content) provenanceBytes() int {
 	if content.Origin == "" && content.firstID == 0 {
 		return 0
@@ -68,6 +71,7 @@ type body []Content
 
 func (b *body) Fields(c *pack.Codec) { pack.Records(c, b) }
 
+// weight estimates the body's bytes in memory, for the cache.
 func (b body) weight() (bytes int) {
 	for i := range b {
 		bytes += 96 + b[i].size()
@@ -82,9 +86,10 @@ func loadBody(stored log.Reader, name blockName) (contents body) {
 	return contents
 }
 
+// bodyName returns the name under which the block's body is stored.
 func (b *block) bodyName() blockName {
 	if b.sharedBody != 0 {
-		return blockName{b.project, b.sharedBody | sharedBit}
+		return blockName{project: b.project, number: b.sharedBody | sharedBit}
 	}
 	return b.blockName
 }
@@ -93,9 +98,13 @@ func (s *step) writeBody(b *block, contents body) {
 	s.tx.SetLarge(s.scratchKey(tableBody).number(b.bodyName().number), &contents)
 }
 
-// dropBody ends a block's use of its body.
+// dropBody deletes a block's body, unless other blocks still share it.
 func (s *step) dropBody(b *block) {
-	if b.sharedBody == 0 || s.countUsers(b, -1) == 0 {
+	var users int64
+	if b.sharedBody != 0 {
+		users = s.countUsers(b, -1)
+	}
+	if users == 0 {
 		// The size tells the store how much it can reclaim.
 		s.tx.DeleteSized(s.scratchKey(tableBody).number(b.bodyName().number), b.bodyBytes)
 		s.bodies.remove(b.bodyName())
@@ -108,7 +117,8 @@ func (s *step) countUsers(b *block, change int64) int64 {
 	at := newKey(b.project, tableBodyUsers).number(b.sharedBody)
 	stored, _ := s.tx.Get(at)
 	users, _ := binary.Varint(stored)
-	if users += change; users == 0 {
+	users += change
+	if users == 0 {
 		s.tx.Delete(at)
 	} else {
 		s.tx.Set(at, binary.AppendVarint(nil, users))
@@ -116,17 +126,20 @@ func (s *step) countUsers(b *block, change int64) int64 {
 	return users
 }
 
+// planShrink sets a time to rewrite a block's body, if enough of it belongs to messages that are gone.
 func (s *step) planShrink(b *block, liveBytes int) {
 	if waste := b.bodyBytes - liveBytes; b.shrinkAt == 0 && waste > liveBytes && waste >= minShrinkBytes {
 		b.shrinkAt = after(s.now, shrinkDelay)
 	}
 }
 
+// shrink rewrites a block's body without the messages that are gone.
 func (s *step) shrink(b *block) {
 	s.budget -= b.bodyBytes / budgetBytes
 	contents := slices.Clone(s.body(b))
 	s.dropBody(b)
-	b.bodyBytes, b.shrinkAt = 0, 0
+	b.bodyBytes = 0
+	b.shrinkAt = 0
 	for i := range contents {
 		if !b.has(i) {
 			contents[i] = Content{}

@@ -1,10 +1,12 @@
 package state
 
-// A cache keeps recently used values in two generations. It forgets only in
-// age, so a changed record stays in it until it has been written.
+// A cache keeps recently used values in two generations. It drops values only when its age method is called, which Flush
+// does last, so a changed record stays in the cache until it has been written.
 type cache[K comparable, V interface{ weight() int }] struct {
-	limit      int
-	filled     int // weight put into young, whether or not it is still there
+	// limit is the weight at which the young generation is full.
+	limit int
+	// filled is the weight that has been put into the young generation, including values that were removed since.
+	filled     int
 	young, old map[K]V
 }
 
@@ -36,6 +38,8 @@ func (c *cache[K, V]) remove(key K) {
 // age drops the older generation once the younger is full.
 func (c *cache[K, V]) age() {
 	if c.filled > c.limit {
-		c.old, c.young, c.filled = c.young, nil, 0
+		c.old = c.young
+		c.young = nil
+		c.filled = 0
 	}
 }

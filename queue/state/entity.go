@@ -8,19 +8,24 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// An entity is the messages of one queue that are about one thing. Only its head, the oldest that is ready, is
-// in the queue's ready sets, and only while none of them is locked or waits for a retry. One with no messages has no record.
+// An entity is the messages of one queue that share an entity name, and so are handed out one at a time, in order.
+//
+// Only its head, which is its oldest ready message, is in the queue's ready sets, and only while none of its messages is
+// locked or waits for a retry. An entity with no messages has no record.
 type entity struct {
 	entityName
-	// members has its messages by phase. A member's key is its number, and its value the rest of its rank.
+	// members has the entity's messages, by phase. A member's key is the message's number, and its value packs the
+	// message's priority and head start.
 	members [phases]orderedSet
-	// unlockedBytes is what replacing would free.
+	// unlockedBytes is the size of the messages that are not locked, which a replacement would free.
 	unlockedBytes int64
 	// head is the member that is in a ready set, or zero.
 	head member
-	// Messages up to replacedThrough have been replaced, so those that are locked never come back.
+	// replacedThrough is the highest message number that a replacement covered. A locked message up to that number is
+	// removed when its lock ends.
 	replacedThrough uint64
-	// clearing is the states whose messages, up to clearThrough, are counted as gone and are still being removed.
+	// clearing, unless it is zero, means that a purge or a replacement ran out of budget. The messages in these states,
+	// up to the number clearThrough, count as gone and are still being deleted. History records them as clearedAs.
 	clearing     State
 	clearThrough uint64
 	clearedAs    eventType
@@ -30,8 +35,10 @@ type entity struct {
 	// headPlace, unless it is zero, is the head's place in the ready set, which is then later than its age would make it.
 	headPlace uint64
 
-	queue                    *queue // while it is touched
+	// changed means that the next Flush must write the entity, stored that the store has a record of it, and touched
+	// that the current command has loaded it. queue is set only while it is touched.
 	changed, stored, touched bool
+	queue                    *queue
 }
 
 type entityName struct {
@@ -39,6 +46,7 @@ type entityName struct {
 	name string
 }
 
+// key appends the queue's subject, the length of the entity's name and that name to a table's prefix.
 func (n entityName) key(prefix key) key {
 	return key(binary.BigEndian.AppendUint16(prefix.name(n.subject), uint16(len(n.name)))).text(n.name)
 }
@@ -51,7 +59,8 @@ func (e *entity) Fields(c *pack.Codec) {
 	pack.Uint(c, &e.head.key)
 	pack.Uint(c, &e.head.value)
 	pack.Uint(c, &e.replacedThrough)
-	if pack.Uint(c, &e.clearing); e.clearing != 0 {
+	pack.Uint(c, &e.clearing)
+	if e.clearing != 0 {
 		pack.Uint(c, &e.clearThrough)
 		pack.Uint(c, &e.clearedAs)
 	}
@@ -61,11 +70,13 @@ func (e *entity) Fields(c *pack.Codec) {
 	}
 }
 
+// weight estimates the entity's bytes in memory, for the cache.
 func (e *entity) weight() int { return 600 + len(e.name) + 16*cap(e.members[ready].front) }
 
-// priorityBits is the part of a member's value that holds its priority.
+// priorityBits is the number of low bits of a member's value that hold its priority. The others hold its head start.
 const priorityBits = 4
 
+// rank unpacks the value of an entity's member.
 func (m member) rank() rank {
 	return rank{priority: uint8(m.value % (1 << priorityBits)), headStart: m.value >> priorityBits}
 }
@@ -80,8 +91,10 @@ func (e *entity) in(states State) (count int64) {
 	return count
 }
 
+// busy reports whether one of the entity's messages is locked or waits for a retry, which holds up the others.
 func (e *entity) busy() bool { return e.members[locked].size()+e.members[retrying].size() > 0 }
 
+// keys returns the prefix under which the members in one phase are stored, if the record has no room for them.
 func (e *entity) keys(p phase) setKeys {
 	return func() key { return e.key(newKey(e.project, tableEntityMember)).tag(byte(p)) }
 }
@@ -92,24 +105,29 @@ func loadEntity(stored log.Reader, name entityName) *entity {
 	return e
 }
 
-// entity returns an entity for this step to change.
+// entity returns an entity for the command to change.
 func (s *step) entity(q *queue, name string) *entity {
-	e, cached := s.entities.get(entityName{q.queueName, name})
+	fullName := entityName{queueName: q.queueName, name: name}
+	e, cached := s.entities.get(fullName)
 	if !cached {
-		e = loadEntity(s.tx, entityName{q.queueName, name})
-		s.entities.put(e.entityName, e)
+		e = loadEntity(s.tx, fullName)
+		s.entities.put(fullName, e)
 	}
 	if !e.touched {
-		e.touched, e.queue, s.touchedEntities = true, q, append(s.touchedEntities, e)
+		e.touched = true
+		e.queue = q
+		s.touchedEntities = append(s.touchedEntities, e)
 	}
 	if !e.changed {
-		e.changed, s.changedEntities = true, append(s.changedEntities, e)
+		e.changed = true
+		s.changedEntities = append(s.changedEntities, e)
 	}
 	return e
 }
 
-// moveInEntity takes the head out of its ready set at once if it may no longer go. The next joins in advanceHeads, so that
-// one hand-out never gets two of an entity's messages.
+// moveInEntity updates a message's entity when the message changes phase. If the entity's head may no longer be handed out,
+// it leaves the ready set at once. The next head joins only in advanceHeads, so that one hand-out never gets two messages
+// of an entity.
 func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 	id, r := b.id(i), b.ranks[i]
 	e := s.entity(q, r.entity)
@@ -123,7 +141,7 @@ func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 		e.members[from].remove(s.tx, e.keys(from), id)
 	}
 	if to != gone {
-		e.members[to].add(s.tx, e.keys(to), member{id, r.headStart<<priorityBits | uint64(r.priority)})
+		e.members[to].add(s.tx, e.keys(to), member{key: id, value: r.headStart<<priorityBits | uint64(r.priority)})
 	}
 	if e.inRun && from == locked && to == ready {
 		e.runReturned = true
@@ -135,7 +153,7 @@ func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 	}
 }
 
-// next returns the member that could go now, or zero.
+// next returns the member that may be handed out now, or zero.
 func (e *entity) next() member {
 	if e.busy() && !e.runResumes() || e.members[ready].size() == 0 {
 		return member{}
@@ -143,6 +161,7 @@ func (e *entity) next() member {
 	return e.members[ready].front[0]
 }
 
+// advanceHeads puts the next message of each touched entity in its queue's ready set.
 func (s *step) advanceHeads() {
 	s.touchedEntities = drain(s.touchedEntities, func(e *entity) {
 		if next := e.next(); next != e.head {
@@ -151,13 +170,16 @@ func (s *step) advanceHeads() {
 			s.addEligible(e.queue, next.key, e.headRank())
 		}
 		e.runReturned = false
-		if e.touched, e.queue = false, nil; e.members[locked].size() == 0 {
+		e.touched = false
+		e.queue = nil
+		if e.members[locked].size() == 0 {
 			e.replacedThrough = 0
 			e.inRun = false
 		}
 	})
 }
 
+// writeEntity stores an entity's record, or deletes it if the entity has no messages left.
 func (m *Machine) writeEntity(tx *log.Tx, e *entity) {
 	at := e.key(tableKeyIn(m.key[:0], e.project, tableEntity))
 	hasMessages := e.in(AnyState) > 0
@@ -166,16 +188,18 @@ func (m *Machine) writeEntity(tx *log.Tx, e *entity) {
 	} else if e.stored {
 		tx.Delete(at)
 	}
-	e.changed, e.stored = false, hasMessages
+	e.changed = false
+	e.stored = hasMessages
 }
 
-// replaced reports whether a locked message has been replaced.
+// replaced reports whether a push with if_waiting=replace came while the message in slot i was locked.
 func (s *step) replaced(q *queue, b *block, i int) bool {
 	name := b.rank(i).entity
 	return name != "" && b.id(i) <= s.entity(q, name).replacedThrough
 }
 
-// mayRelock reports whether a message whose lock has lapsed can be locked again without breaking a rule.
+// mayRelock reports whether a message whose lock has lapsed can be locked again without breaking max_locked or
+// its entity's order.
 func (s *step) mayRelock(q *queue, b *block, i int) bool {
 	if limit := s.rules(q).MaxLocked; limit > 0 && q.messages[locked] >= limit {
 		return false
@@ -193,51 +217,7 @@ func (s *step) mayRelock(q *queue, b *block, i int) bool {
 	return e.members[locked].size() == 0
 }
 
-// clear removes an entity's messages in some states. What does not fit the budget is removed before the queue hands
-// out anything more, which makes it one step for any number.
-func (s *step) clear(q *queue, e *entity, states State, how eventType) {
-	e.clearing, e.clearThrough, e.clearedAs = states, s.project.lastID(), how
-	if s.budget = max(s.budget, minBudget); !s.continueClearing(q, e) {
-		s.tx.Set(e.key(s.scratchKey(tableClearing)), nil)
-		q.clearing, q.due = q.clearing+1, earlier(q.due, s.now)
-	}
-}
-
-func (s *step) continueClearing(q *queue, e *entity) (done bool) {
-	for p := ready; p < phases; p++ {
-		set := &e.members[p]
-		for p.state()&e.clearing != 0 && set.size() > 0 && set.front[0].key <= e.clearThrough {
-			if s.budget <= 0 {
-				return false
-			}
-			s.budget--
-			number, _ := splitID(set.front[0].key)
-			b := s.block(number)
-			for set.size() > 0 && set.front[0].key>>slotBits == number {
-				_, i := splitID(set.front[0].key)
-				s.finish(q, b, i, e.clearedAs)
-			}
-			s.save(q, b)
-		}
-	}
-	e.clearing, e.clearThrough, e.clearedAs = 0, 0, 0
-	return true
-}
-
-// finishClearing goes on with a queue's entities that are being cleared, as far as the budget goes.
-func (s *step) finishClearing(q *queue) {
-	for q.clearing > 0 && s.budget > 0 {
-		prefix := newKey(q.project, tableClearing).name(q.subject)
-		it := s.tx.Range(prefix, prefix.end())
-		it.First()
-		e := s.entity(q, string(it.Key()[len(prefix)+2:]))
-		if it.Close(); s.continueClearing(q, e) {
-			s.tx.Delete(e.key(s.scratchKey(tableClearing)))
-			q.clearing--
-		}
-	}
-}
-
+// entityOrNil is like entity, but returns nil for an empty name.
 func (s *step) entityOrNil(q *queue, name string) *entity {
 	if name == "" {
 		return nil
@@ -245,27 +225,37 @@ func (s *step) entityOrNil(q *queue, name string) *entity {
 	return s.entity(q, name)
 }
 
-// blocksOf returns, in order, at least the first limit of the blocks from a number on that hold messages in some
-// states: an entity's, or with none, any of the queue's.
+// blocksOf returns the numbers of the blocks that hold messages in some states, in order, starting at from. It looks at the
+// messages of one entity or, if e is nil, of the whole queue. The first limit numbers have no gaps, but more may follow.
 func blocksOf(stored log.Reader, q *queue, e *entity, states State, from uint64, limit int) (numbers []uint64) {
-	for _, index := range eachIndex {
-		if e == nil && index.public()&states != 0 {
-			numbers = append(numbers, blocksIn(stored, q, index, from, limit)...)
+	if e == nil {
+		for _, index := range eachIndex {
+			if index.public()&states != 0 {
+				numbers = append(numbers, blocksIn(stored, q, index, from, limit)...)
+			}
 		}
-	}
-	for p := ready; e != nil && p < phases; p++ {
-		if p.state()&states == 0 {
-			continue
-		}
-		start := len(numbers)
-		for m := range e.members[p].after(stored, e.keys(p), max(from<<slotBits, 1)-1) {
-			if number, _ := splitID(m.key); len(numbers) == start || numbers[len(numbers)-1] != number {
-				if numbers = append(numbers, number); len(numbers)-start == limit {
-					break
-				}
+	} else {
+		for p := ready; p < phases; p++ {
+			if p.state()&states != 0 {
+				numbers = append(numbers, e.blocksIn(stored, p, from, limit)...)
 			}
 		}
 	}
 	slices.Sort(numbers)
 	return slices.Compact(numbers)
+}
+
+// blocksIn returns the numbers of up to limit blocks that hold the entity's messages in one phase, in order, starting at from.
+func (e *entity) blocksIn(stored log.Reader, p phase, from uint64, limit int) (numbers []uint64) {
+	for m := range e.members[p].after(stored, e.keys(p), max(from<<slotBits, 1)-1) {
+		number, _ := splitID(m.key)
+		if len(numbers) > 0 && numbers[len(numbers)-1] == number {
+			continue
+		}
+		numbers = append(numbers, number)
+		if len(numbers) == limit {
+			break
+		}
+	}
+	return numbers
 }

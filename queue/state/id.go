@@ -11,10 +11,10 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// An id is a message's number and a tag, in an alphabet that sorts as the bytes
-// do. Numbers go on from a backup after a restore, and each project has its own,
-// so the tag, which follows from the project and the cluster's epoch, keeps an
-// id from ever naming a second message.
+// An id, as callers see it, is a message's number followed by a tag, written in an alphabet that sorts as the bytes do.
+//
+// The number alone could name two messages, because each project counts on its own, and because a restore makes the count
+// continue from the backup. The tag is a hash of the project and the cluster's epoch, which tells those apart.
 var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
 const (
@@ -22,7 +22,7 @@ const (
 	idCharacters = 20
 )
 
-// An epoch gives the tag of the blocks from firstBlock on.
+// An epoch records the tag in the ids of the messages in block firstBlock and later ones.
 type epoch struct {
 	firstBlock uint64
 	tag        uint32
@@ -37,14 +37,14 @@ func epochTag(project string, clusterEpoch uint64) uint32 {
 	return crc32.ChecksumIEEE(binary.BigEndian.AppendUint64([]byte(project), clusterEpoch))
 }
 
-// enterEpoch gives the blocks to come this cluster's tag.
+// enterEpoch makes the project's future blocks use a tag.
 func (p *project) enterEpoch(tag uint32) {
 	if len(p.epochs) == 0 || p.epochs[len(p.epochs)-1].tag != tag {
-		p.epochs = append(p.epochs, epoch{p.lastBlock + 1, tag})
+		p.epochs = append(p.epochs, epoch{firstBlock: p.lastBlock + 1, tag: tag})
 	}
 }
 
-// lastID is no lower than the number of any message so far, and lower than that of any to come.
+// lastID returns a number that no stored message exceeds, and that every future message will.
 func (p *project) lastID() uint64 { return (p.lastBlock+1)<<slotBits - 1 }
 
 func (p *project) tagOf(id uint64) uint32 {
@@ -68,9 +68,10 @@ func (p *project) formatID(id uint64) string {
 	return string(p.appendID(make([]byte, 0, idCharacters), id))
 }
 
-// parseID returns the number of an id that this project could have given out.
+// parseID returns the message number in an id, and whether this project could have given that id out.
 func (p *project) parseID(text string) (id uint64, ok bool) {
-	if text = NativeID(text); len(text) != idCharacters {
+	text = NativeID(text)
+	if len(text) != idCharacters {
 		return 0, false
 	}
 	raw, err := idEncoding.DecodeString(text)
@@ -81,25 +82,25 @@ func (p *project) parseID(text string) (id uint64, ok bool) {
 	return id, p.formatID(id) == text
 }
 
-// An idList is message numbers in order, stored as runs.
+// An idList is a list of message numbers. Consecutive numbers are stored as a range.
 type idList []uint64
 
-// maxListedIDs bounds a list: no call names more, and history splits a sweep.
+// maxListedIDs bounds an idList. No call names more messages, and history splits a larger change into several events.
 const maxListedIDs = 1000
 
 func (l *idList) Fields(c *pack.Codec) {
-	var runs []uint64 // first and count, in turn
+	var ranges []uint64 // pairs of a first number and a count
 	for i, id := range *l {
 		if i > 0 && id == (*l)[i-1]+1 {
-			runs[len(runs)-1]++
+			ranges[len(ranges)-1]++
 		} else {
-			runs = append(runs, id, 1)
+			ranges = append(ranges, id, 1)
 		}
 	}
-	pack.List(c, &runs, pack.Uint)
-	for i := 0; c.Reading() && i+1 < len(runs); i += 2 {
-		for n := range runs[i+1] {
-			*l = append(*l, runs[i]+n)
+	pack.List(c, &ranges, pack.Uint)
+	for i := 0; c.Reading() && i+1 < len(ranges); i += 2 {
+		for n := range ranges[i+1] {
+			*l = append(*l, ranges[i]+n)
 		}
 	}
 }
@@ -109,21 +110,22 @@ func (p *project) formatIDs(ids idList) []string {
 	for _, id := range ids {
 		all = p.appendID(all, id)
 	}
-	texts, rest := make([]string, len(ids)), string(all)
+	joined := string(all) // one allocation for all the ids
+	texts := make([]string, len(ids))
 	for i := range texts {
-		texts[i], rest = rest[:idCharacters], rest[idCharacters:]
+		texts[i] = joined[i*idCharacters : (i+1)*idCharacters]
 	}
 	return texts
 }
 
-// UUID writes an id as a UUID of version 4, for clients that insist on one. Calls that take an id take that too.
+// UUID writes an id as a version 4 UUID, for SQS clients that require one. Calls that take an id also accept this form.
 func UUID(id string) string {
 	var raw [idBytes]byte
 	_, _ = idEncoding.Decode(raw[:], []byte(id[:min(len(id), idCharacters)]))
 	return fmt.Sprintf("%x-%x-4000-8000-%x", raw[:4], raw[4:6], raw[6:])
 }
 
-// NativeID undoes UUID, and returns any other text as it is.
+// NativeID turns the result of UUID back into an id. It returns any other text unchanged.
 func NativeID(text string) string {
 	const uuidCharacters = 36
 	if len(text) != uuidCharacters {

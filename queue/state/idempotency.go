@@ -1,8 +1,6 @@
 package state
 
 import (
-	"hash/crc32"
-	"sync/atomic"
 	"time"
 
 	"github.com/busq/busq/log"
@@ -10,29 +8,32 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// keyTTL is how long an idempotency key is honoured. Keys are stored by the
-// period of that length in which they were used, so a lookup tries two periods
-// and a whole period is dropped with one range delete.
+// keyTTL is how long an idempotency key is honoured. Time is cut into periods of that length, and a key is stored under the
+// period in which it was used. A lookup therefore tries two periods, and a whole period is dropped with one range delete.
 const keyTTL = 10 * time.Minute
 
+// keyPeriod returns the number of the period that contains a time. It is never zero.
 func keyPeriod(now int64) int64 { return now/keyTTL.Milliseconds() + 1 }
 
-// A keyRecord is the first answer to a call with a key.
+// A keyRecord remembers the answer to a call with an idempotency key, so that a repeat can get the same answer.
 type keyRecord struct {
+	// at is when the record was written, and ids has the messages that the call stored or locked.
 	at  int64
 	ids idList
-	// For a push.
+	// fingerprint is a hash of a push's or a move's options, which tells a repeat from another call with the same key.
 	fingerprint uint64
-	expiresAt   int64
-	kept        []int
-	replaced    int64
-	copies      []copyRecord
-	// For a lock.
+	// These are the rest of a push's answer. Result describes them.
+	expiresAt int64
+	kept      []int
+	replaced  int64
+	copies    []copyRecord
+	// serial identifies a lock.
 	serial uint64
-	// For a move.
+	// progress is how far a move has come.
 	progress progress
 }
 
+// A copyRecord identifies a copy that a binding made.
 type copyRecord struct {
 	subject string
 	id      uint64
@@ -57,10 +58,17 @@ func (k *keyRecord) Fields(c *pack.Codec) {
 	}
 }
 
+// lookUpKey returns the record of a hashed idempotency key, and whether the key is still honoured. The key may be empty.
 func (m *Machine) lookUpKey(stored log.Reader, project string, hashed []byte, now int64) (keyRecord, bool) {
-	for period := keyPeriod(now); len(hashed) > 0 && period >= keyPeriod(now)-1; period-- {
+	if len(hashed) == 0 {
+		return keyRecord{}, false
+	}
+	for _, period := range [...]int64{keyPeriod(now), keyPeriod(now) - 1} {
+		if !m.filters.mayHold(period, hashed) {
+			continue
+		}
 		var first keyRecord
-		if m.filters.mayHold(period, hashed) && load(stored, append(newKey(project, tableKey).time(period), hashed...), &first) {
+		if found := load(stored, append(newKey(project, tableKey).time(period), hashed...), &first); found {
 			return first, now <= after(first.at, keyTTL)
 		}
 	}
@@ -71,7 +79,7 @@ func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 	return s.lookUpKey(s.tx, s.Project, hashed, s.now)
 }
 
-// sameCall refuses a call that is not the one for which its key was used.
+// sameCall reports whether a call repeats the one that first used its key. If not, it refuses the call.
 func (s *step) sameCall(first keyRecord, fingerprint uint64) bool {
 	if first.fingerprint != fingerprint {
 		s.refuse(problem.CodeKeyReused, "this Idempotency-Key was used for a call with other options or another body; use a new key")
@@ -79,6 +87,7 @@ func (s *step) sameCall(first keyRecord, fingerprint uint64) bool {
 	return first.fingerprint == fingerprint
 }
 
+// saveKey remembers an answer under a hashed idempotency key. It does nothing if the key is empty.
 func (s *step) saveKey(hashed []byte, answer keyRecord) {
 	if len(hashed) == 0 {
 		return
@@ -87,10 +96,11 @@ func (s *step) saveKey(hashed []byte, answer keyRecord) {
 	answer.at = s.now
 	s.filters.add(period, hashed)
 	s.put(s.tx, append(s.scratchKey(tableKey).time(period), hashed...), &answer)
-	s.project.firstKeyPeriod, s.project.lastKeyPeriod = earlier(s.project.firstKeyPeriod, period), period
+	s.project.firstKeyPeriod = earlier(s.project.firstKeyPeriod, period)
+	s.project.lastKeyPeriod = period
 }
 
-// keysDue returns when the first period of keys is past all use, or zero.
+// keysDue returns when every key in the project's oldest period will have expired, or zero if there are no keys.
 func (p *project) keysDue() int64 {
 	if p.firstKeyPeriod == 0 {
 		return 0
@@ -98,6 +108,7 @@ func (p *project) keysDue() int64 {
 	return (p.firstKeyPeriod + 1) * keyTTL.Milliseconds()
 }
 
+// trimKeys deletes the periods whose keys have all expired.
 func (s *step) trimKeys() {
 	p := s.project
 	if !reached(p.keysDue(), s.now) {
@@ -105,59 +116,9 @@ func (s *step) trimKeys() {
 	}
 	kept := keyPeriod(s.now) - 1
 	s.tx.DeleteRange(newKey(p.name, tableKey).time(p.firstKeyPeriod), newKey(p.name, tableKey).time(kept))
-	if p.firstKeyPeriod = kept; p.lastKeyPeriod < kept {
+	p.firstKeyPeriod = kept
+	if p.lastKeyPeriod < kept {
 		p.firstKeyPeriod = 0
-	}
-}
-
-// keyFilters spares the store most lookups of new keys, which are random and so
-// the dearest reads there are. It holds a Bloom filter for each of the two live
-// periods, and answers only for periods that began after the machine was opened.
-type keyFilters struct {
-	openedIn atomic.Int64
-	periods  [2]atomic.Pointer[keyFilter]
-}
-
-// keyFilterWords gives 2 MiB a period: one false hit in 100 at a million keys.
-const keyFilterWords = 1 << 18
-
-type keyFilter struct {
-	period int64
-	words  [keyFilterWords]atomic.Uint64
-}
-
-// probe returns the word that holds a key's bits, and those bits.
-func (f *keyFilter) probe(hashed []byte) (*atomic.Uint64, uint64) {
-	place, bits := crc32.ChecksumIEEE(hashed), crc32.ChecksumIEEE(hashed[len(hashed)/2:])
-	return &f.words[place%keyFilterWords], 1<<(bits%64) | 1<<(bits>>6%64) | 1<<(bits>>12%64) | 1<<(bits>>18%64)
-}
-
-func (f *keyFilters) reset(lastPeriod int64) {
-	f.openedIn.Store(lastPeriod)
-	f.periods[0].Store(nil)
-	f.periods[1].Store(nil)
-}
-
-func (f *keyFilters) add(period int64, hashed []byte) {
-	filter := f.periods[period&1].Load()
-	if filter == nil || filter.period != period {
-		filter = &keyFilter{period: period}
-		f.periods[period&1].Store(filter)
-	}
-	word, bits := filter.probe(hashed)
-	word.Or(bits)
-}
-
-func (f *keyFilters) mayHold(period int64, hashed []byte) bool {
-	filter := f.periods[period&1].Load()
-	switch {
-	case period <= f.openedIn.Load():
-		return true
-	case filter == nil || filter.period != period:
-		return filter != nil && filter.period > period
-	default:
-		word, bits := filter.probe(hashed)
-		return word.Load()&bits == bits
 	}
 }
 

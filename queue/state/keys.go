@@ -2,45 +2,47 @@ package state
 
 import "encoding/binary"
 
-// The keyspace. Numbers are big-endian, so they sort; names end in a zero byte
-// when something follows them.
+// These are the keys in the store. Numbers are big-endian, so that they sort. A name ends in a zero byte if something
+// follows it, except that an entity's name is preceded by its length instead.
 //
 //	s                              the cluster's settings
 //	p project                      the project's counters and deadlines
 //	q project 0 table ...          one of the tables below
+//
+// Each table's comment gives the rest of its key, and then what the entry holds or means.
 const (
-	tableBody         = 'b' // block: its payloads, written once
-	tableDeadline     = 'd' // subject, time, block: when a block next changes by itself
+	tableBody         = 'b' // block: the contents of the block's messages
+	tableDeadline     = 'd' // subject, time, block: the block has a lease, a delay or an expiry that ends then
 	tableEvent        = 'e' // event number: a history event
-	tableHistoryIndex = 'f' // segment, block, event number: which of its messages the event names
-	tableEventSubject = 'g' // page, subject: the page of history has an event of that queue
+	tableHistoryIndex = 'f' // segment, block, event number: which of the block's messages the event names
+	tableEventSubject = 'g' // page, subject: that page of history has an event of that queue
 	tableQueue        = 'h' // subject: the queue's header
 	tableState        = 'i' // subject, state, block: the block has messages in that state
-	tableKey          = 'k' // period, idempotency key: the first answer
-	tableBlock        = 'm' // block: the state of its messages
+	tableKey          = 'k' // period, idempotency key: the answer to the first call with that key
+	tableBlock        = 'm' // block: the state of the block's messages
 	tableOutcome      = 'n' // block: the outcome of a queued request
-	tableOutcomes     = 'o' // time, block, size: outcomes by age
-	tablePolicies     = 'p' // the project's policies
-	tableReady        = 'r' // subject: the queue has ready messages
-	tableTimer        = 't' // time, subject: when to look at a queue's deadlines
-	tableDepth        = 'z' // magnitude, subject: deep queues
+	tableOutcomes     = 'o' // time, block, size: an outcome of that size was stored then
+	tablePolicies     = 'p' // (nothing): all of the project's policies
+	tableReady        = 'r' // subject: the queue has messages that could be handed out
+	tableTimer        = 't' // time, subject: the queue's deadlines must be checked then
+	tableDepth        = 'z' // depth class, subject: the queue is about that deep
 
-	// From format 2. An entity is its length and its name.
-	tableBinding         = 'B' // subject: the binding that fills its queue
-	tableClearing        = 'C' // subject, entity: some of its messages count as gone, and are being removed
-	tableDeclaration     = 'D' // subject: that the queue has been created, and its terms
-	tableEntity          = 'E' // subject, entity: its messages by phase
-	tableEntityMember    = 'F' // subject, entity, phase, message: those that its record has no room for
-	tableTasks           = 'J' // subject: its latest move tasks
-	tableReadySets       = 'L' // subject: the ranked messages that could go now, by priority
-	tableReadySetMember  = 'M' // subject, priority, place: those that its record has no room for
-	tableTopPriority     = 'P' // priority, subject: the highest, above zero, that the queue could hand out
-	tableBodyUsers       = 'R' // block: how many blocks share the body that is named after it
-	tableSchedule        = 'S' // name: a schedule
-	tableScheduleMessage = 'T' // name: its message
-	tableScheduleDue     = 'U' // time by the wall clocks, name: when it is next due
-	tableWindow          = 'W' // subject: the hand-outs that count against its rate
-	tableWindows         = 'X' // time, subject: when that record goes
+	// Format 2 added these.
+	tableBinding         = 'B' // subject: the binding that fills the queue
+	tableClearing        = 'C' // subject, entity: some of the entity's messages count as gone, and are being deleted
+	tableDeclaration     = 'D' // subject: the record that CreateQueue stored for the queue
+	tableEntity          = 'E' // subject, entity: the entity's messages, by phase
+	tableEntityMember    = 'F' // subject, entity, phase, message: a member that the entity's record has no room for
+	tableTasks           = 'J' // subject: the queue's latest move tasks
+	tableReadySets       = 'L' // subject: the queue's eligible messages, by priority
+	tableReadySetMember  = 'M' // subject, priority, place: a member that the ready sets' record has no room for
+	tableTopPriority     = 'P' // priority, subject: the highest priority that the queue could hand out, if it is above zero
+	tableBodyUsers       = 'R' // block: how many blocks share the body that is named after this block
+	tableSchedule        = 'S' // name: a schedule, without its message
+	tableScheduleMessage = 'T' // name: the schedule's message
+	tableScheduleDue     = 'U' // time by the wall clocks, name: the schedule is next due then
+	tableWindow          = 'W' // subject: the recent hand-outs that count against the queue's rate
+	tableWindows         = 'X' // time, subject: the queue's entry in tableWindow is to be deleted then
 )
 
 var settingsKey = []byte{'s'}
@@ -52,9 +54,10 @@ func projectKey(dst []byte, project string) []byte {
 // A key is a stored key under construction.
 type key []byte
 
-// keyBytes is room for most keys, so that building one allocates once.
+// keyBytes is enough capacity for most keys, so that building one allocates once.
 const keyBytes = 64
 
+// tableKeyIn appends the prefix of one of a project's tables to dst.
 func tableKeyIn(dst []byte, project string, table byte) key {
 	return append(append(append(dst, 'q'), project...), 0, table)
 }
@@ -69,8 +72,7 @@ func (k key) tag(b byte) key      { return append(k, b) }
 func (k key) text(s string) key   { return append(k, s...) }
 func (k key) name(s string) key   { return append(k.text(s), 0) }
 
-// end returns the first key past all that start with k, whose last byte is
-// never 0xff.
+// end returns the first key that sorts after all the keys that start with k. The last byte of k must not be 0xff.
 func (k key) end() key {
 	end := append(key(nil), k...)
 	end[len(end)-1]++

@@ -2,11 +2,10 @@ package state
 
 import "github.com/busq/busq/log/pack"
 
-// A State is where a message stands, as callers see it. States combine into
-// sets with |.
+// A State is a message's state as callers see it. Each is one bit, so a State can also be a set of states.
 type State uint8
 
-// The states.
+// These are the states, and the set of them all.
 const (
 	Ready State = 1 << iota
 	Locked
@@ -15,13 +14,13 @@ const (
 	AnyState = Ready | Locked | Delayed | Dead
 )
 
-// rankedReady stands in for Ready in the index of a block that has ranks.
+// rankedReady is the index that lists a block with ranks while it has ready messages. Other blocks are listed under Ready.
 const rankedReady = Dead << 1
 
 // eachIndex lists the states by which a queue's blocks are indexed.
 var eachIndex = [...]State{Ready, Locked, Delayed, Dead, rankedReady}
 
-// public returns the state of the messages in an index.
+// public returns the state, as callers see it, of the messages that an index lists.
 func (s State) public() State {
 	if s == rankedReady {
 		return Ready
@@ -43,8 +42,8 @@ func ParseState(name string) (State, bool) {
 	return 0, false
 }
 
-// A phase is a state as stored. Two phases look delayed to callers: a retry
-// blocks an ordered queue, and a delayed push is yet to be announced.
+// A phase is a message's state as it is stored. Callers see two phases as Delayed. A message that is retrying holds up its
+// entity or its ordered queue. One that is delayed by its push holds up nothing, and subscribers have not heard it yet.
 type phase uint8
 
 const (
@@ -61,10 +60,10 @@ func (p phase) state() State {
 	return [phases]State{ready: Ready, locked: Locked, delayed: Delayed, retrying: Delayed, dead: Dead}[p]
 }
 
-// expires reports whether a message in this phase ends with its expiry.
+// expires reports whether expiry applies to a message in this phase. Locked and dead messages outlast their expiry.
 func (p phase) expires() bool { return p == ready || p == delayed || p == retrying }
 
-// counters count messages by phase, and their bytes.
+// counters has the number of messages in each phase, and the bytes of them all.
 type counters struct {
 	messages [phases]int64
 	bytes    int64
@@ -101,9 +100,9 @@ func (t *counters) in(states State) (count int64) {
 	return count
 }
 
-// Counts are the messages in each state, and the bytes of their payloads and meta.
+// Counts has the number of messages in each state, and the bytes of their payloads and meta.
 type Counts struct{ Ready, Locked, Delayed, Dead, Bytes int64 }
 
 func (t *counters) counts() Counts {
-	return Counts{t.in(Ready), t.in(Locked), t.in(Delayed), t.in(Dead), t.bytes}
+	return Counts{Ready: t.in(Ready), Locked: t.in(Locked), Delayed: t.in(Delayed), Dead: t.in(Dead), Bytes: t.bytes}
 }

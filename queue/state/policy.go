@@ -14,8 +14,8 @@ import (
 // MaxPolicies bounds the policies of one project.
 const MaxPolicies = 1000
 
-// A Policy sets some rules for the queues under a pattern. A nil field is left
-// to less specific policies. A limit of zero is no limit.
+// A Policy sets some rules for the queues under a pattern. A field that is nil takes
+// its value from a less specific policy. A limit of zero is no limit.
 type Policy struct {
 	Pattern          string
 	DefaultExpiry    *time.Duration
@@ -40,7 +40,9 @@ func (p *Policy) Fields(c *pack.Codec) {
 	optionalField(c, &p.MaxRetryDelay, pack.Int)
 	optionalField(c, &p.MaxMessages, pack.Int)
 	optionalField(c, &p.Ordered, pack.Bool)
-	if c.Since(2, p.MaxLocked != nil || p.Rate != nil || p.Paused != nil || p.MaxPayload != nil || p.CopyOnly != nil || p.Retain != nil) {
+	usesFormat2 := p.MaxLocked != nil || p.Rate != nil || p.Paused != nil || p.MaxPayload != nil ||
+		p.CopyOnly != nil || p.Retain != nil
+	if c.Since(2, usesFormat2) {
 		optionalField(c, &p.MaxLocked, pack.Int)
 		optionalField(c, &p.Rate, rateField)
 		optionalField(c, &p.Paused, pack.Bool)
@@ -50,9 +52,9 @@ func (p *Policy) Fields(c *pack.Codec) {
 	}
 }
 
-// Rules are what the matching policies come to for one queue.
+// Rules are the settings that apply to one queue, combined from all the policies that match it.
 type Rules struct {
-	// DefaultExpiry is Never or a duration; zero leaves it to the settings.
+	// DefaultExpiry is Never or a duration. Zero means the cluster's default.
 	DefaultExpiry time.Duration
 	MaxAttempts   int64
 	RetryDelay    time.Duration
@@ -62,9 +64,10 @@ type Rules struct {
 	MaxLocked     int64 `format:"2"`
 	Rate          Rate  `format:"2"`
 	Paused        bool  `format:"2"`
-	// MaxPayload is zero for DefaultMaxPayload.
+	// MaxPayload is the size of the largest payload. Zero means DefaultMaxPayload.
 	MaxPayload int64 `format:"2"`
-	// CopyOnly leaves a push to its bindings, and Retain makes each push replace.
+	// CopyOnly stores a push only in the queues that are bound to its subject. Retain makes each push replace the
+	// earlier messages of its entity.
 	CopyOnly, Retain bool `format:"2"`
 }
 
@@ -73,13 +76,15 @@ const DefaultMaxPayload = 256 << 10
 
 var defaultRules = Rules{MaxRetryDelay: time.Hour}
 
-// Rests reports whether ready messages are meant to stay in the queue.
+// Rests reports whether ready messages are meant to stay in the queue, so that their age is no cause for alarm.
 func (r Rules) Rests() bool { return r.Paused || r.Retain }
 
+// expiry returns the expiry of a message whose push names none.
 func (r Rules) expiry(settings Settings) time.Duration {
 	return cmp.Or(r.DefaultExpiry, settings.DefaultExpiry)
 }
 
+// exhausted reports whether a message has used its last attempt.
 func (r Rules) exhausted(attempts uint32) bool {
 	return r.MaxAttempts > 0 && int64(attempts) >= r.MaxAttempts
 }
@@ -105,6 +110,7 @@ type policySet struct {
 
 func (set *policySet) Fields(c *pack.Codec) { pack.Records(c, &set.sorted) }
 
+// rules combines the policies that match a queue.
 func (set *policySet) rules(name string, replayingFormat1 bool) Rules {
 	if len(set.sorted) == 0 {
 		return defaultRules
@@ -113,7 +119,7 @@ func (set *policySet) rules(name string, replayingFormat1 bool) Rules {
 	set.router.Match(name, func(p *Policy) { matching = append(matching, p) })
 	rules := defaultRules
 	var maxRetryDelay *time.Duration
-	for _, p := range slices.Backward(matching) { // the most specific has the last word
+	for _, p := range slices.Backward(matching) { // the most specific policy comes last, and overrides the others
 		override(&rules.DefaultExpiry, p.DefaultExpiry)
 		override(&rules.MaxAttempts, p.MaxAttempts)
 		override(&rules.RetryDelay, p.RetryDelay)
@@ -134,6 +140,7 @@ func (set *policySet) rules(name string, replayingFormat1 bool) Rules {
 	return rules
 }
 
+// override sets a value to *with, unless with is nil.
 func override[T any](value, with *T) {
 	if with != nil {
 		*value = *with
@@ -142,7 +149,7 @@ func override[T any](value, with *T) {
 
 var noPolicies = new(policySet)
 
-// policiesOf returns the policies that go with a project's record.
+// policiesOf returns the version of a project's policies that its record names.
 func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
 	if p.policyVersion == 0 {
 		return noPolicies
@@ -161,9 +168,11 @@ func (m *Machine) policiesOf(stored log.Reader, p *project) *policySet {
 	return set
 }
 
+// rules returns a queue's rules, which are cached until a policy or the format changes.
 func (s *step) rules(q *queue) Rules {
 	if version := s.project.policyVersion + uint64(s.format()); q.rulesVersion != version {
-		q.rules, q.rulesVersion = s.policiesOf(s.tx, s.project).rules(q.subject, s.replayingFormat1()), version
+		q.rules = s.policiesOf(s.tx, s.project).rules(q.subject, s.replayingFormat1())
+		q.rulesVersion = version
 	}
 	return q.rules
 }
@@ -194,10 +203,12 @@ func (p *SetPolicy) apply(s *step) {
 		sorted = slices.Insert(sorted, i, p.Policy)
 	}
 	if len(sorted) > MaxPolicies {
-		s.refuse(problem.CodeInvalidRequest, "a project has at most %d policies; delete one, or cover several with a wildcard", MaxPolicies)
+		s.refuse(problem.CodeInvalidRequest,
+			"a project has at most %d policies; delete one, or cover several with a wildcard", MaxPolicies)
 		return
 	}
 	s.put(s.tx, s.scratchKey(tablePolicies), &policySet{sorted: sorted})
 	s.project.policyVersion++
-	s.result.Effects.RulesChanged, s.result.Effects.RulesPattern = true, p.Policy.Pattern
+	s.result.Effects.RulesChanged = true
+	s.result.Effects.RulesPattern = p.Policy.Pattern
 }

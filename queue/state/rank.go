@@ -5,13 +5,13 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// Priorities is how many there are. The highest goes first.
+// Priorities is the number of priorities. They start at zero, and the highest is handed out first.
 const Priorities = 10
 
 // PriorityCounts counts messages by priority.
 type PriorityCounts [Priorities]int
 
-// Total sums them.
+// Total returns the number of messages of all priorities.
 func (l *PriorityCounts) Total() (total int) {
 	for _, count := range l {
 		total += count
@@ -19,7 +19,7 @@ func (l *PriorityCounts) Total() (total int) {
 	return total
 }
 
-// Top returns the highest priority that has any, or zero.
+// Top returns the highest priority that has a message, or zero.
 func (l *PriorityCounts) Top() int {
 	top := Priorities - 1
 	for top > 0 && l[top] == 0 {
@@ -28,12 +28,15 @@ func (l *PriorityCounts) Top() int {
 	return top
 }
 
-// A rank is what decides a message's turn, other than its age. Only a block in which some message has an entity or a
-// priority has ranks. Its ready messages are handed out from the queue's ready sets, and other blocks' in order of age.
+// A rank is a message's entity and priority, which together with its age decide when it is handed out.
+//
+// A block has ranks only if one of its messages has an entity or a priority. The ready messages of such a block are found
+// through the queue's ready sets. Those of other blocks are simply handed out in order of age.
 type rank struct {
 	entity   string
 	priority uint8
-	// headStart is how far its place in a ready set is ahead of its number, because it replaced an older message.
+	// headStart is subtracted from the message's number to give its place in a ready set. It is not zero if the message
+	// took the place of an older one that it replaced.
 	headStart uint64
 }
 
@@ -43,6 +46,7 @@ func (r *rank) Fields(c *pack.Codec) {
 	pack.Uint(c, &r.headStart)
 }
 
+// publicEntity returns the entity's name as callers see it.
 func (r rank) publicEntity() string {
 	if r.entity == defaultEntity {
 		return ""
@@ -50,6 +54,7 @@ func (r rank) publicEntity() string {
 	return r.entity
 }
 
+// rank returns the rank of the message in slot i, which is zero in a block without ranks.
 func (b *block) rank(i int) rank {
 	if b.ranks == nil {
 		return rank{}
@@ -57,7 +62,8 @@ func (b *block) rank(i int) rank {
 	return b.ranks[i]
 }
 
-// readySets are a queue's ranked messages that could go now, by priority. A member's key is its place, and its value its head start.
+// readySets hold, by priority, a queue's eligible messages: those with ranks that are ready and that no other message of
+// their entity holds up. A member's key is the message's place in the order, and its value is the message's head start.
 type readySets [Priorities]orderedSet
 
 func (l *readySets) Fields(c *pack.Codec) {
@@ -66,12 +72,14 @@ func (l *readySets) Fields(c *pack.Codec) {
 	}
 }
 
+// readySets returns a queue's ready sets, and loads them on first use.
 func (s *step) readySets(q *queue) *readySets {
 	if q.readySets == nil {
-		if q.readySets = new(readySets); q.eligible.Total() > 0 {
+		q.readySets = new(readySets)
+		if q.eligible.Total() > 0 {
 			load(s.tx, newKey(q.project, tableReadySets).text(q.subject), q.readySets)
 		}
-		s.queues.put(q.queueName, q) // it weighs more now
+		s.queues.put(q.queueName, q) // so that the cache counts its greater weight
 	}
 	return q.readySets
 }
@@ -81,7 +89,7 @@ func (s *step) readySetKeys(q *queue, priority uint8) setKeys {
 }
 
 func (s *step) addEligible(q *queue, id uint64, r rank) {
-	s.readySets(q)[r.priority].add(s.tx, s.readySetKeys(q, r.priority), member{id - r.headStart, r.headStart})
+	s.readySets(q)[r.priority].add(s.tx, s.readySetKeys(q, r.priority), member{key: id - r.headStart, value: r.headStart})
 	q.eligible[r.priority]++
 	q.readySetsChanged = true
 }
@@ -92,20 +100,22 @@ func (s *step) removeEligible(q *queue, id uint64, r rank) {
 	q.readySetsChanged = true
 }
 
-// firstEligible returns the place and the number of the next ranked message of some priorities, or zeros.
+// firstEligible returns the place and the number of the first eligible message with a priority from lowest to highest.
+// It returns zeros if there is none.
 func (s *step) firstEligible(q *queue, lowest, highest int) (sortKey, id uint64) {
 	for priority := lowest; priority <= highest; priority++ {
 		if q.eligible[priority] == 0 {
 			continue
 		}
 		if first := s.readySets(q)[priority].front[0]; sortKey == 0 || first.key < sortKey {
-			sortKey, id = first.key, first.key+first.value
+			sortKey = first.key
+			id = first.key + first.value
 		}
 	}
 	return sortKey, id
 }
 
-// rerank follows a ranked message from one phase to another.
+// rerank updates the ready sets, or the entity, when a message with a rank changes phase.
 func (s *step) rerank(q *queue, b *block, i int, from, to phase) {
 	if from == ready {
 		q.ranked--
@@ -122,9 +132,11 @@ func (s *step) rerank(q *queue, b *block, i int, from, to phase) {
 	}
 }
 
+// writeReadySets stores a queue's ready sets, or deletes their record if they are empty.
 func (m *Machine) writeReadySets(tx *log.Tx, q *queue) {
 	at := tableKeyIn(m.key[:0], q.project, tableReadySets).text(q.subject)
-	if q.readySetsChanged = false; q.eligible.Total() > 0 {
+	q.readySetsChanged = false
+	if q.eligible.Total() > 0 {
 		m.put(tx, at, q.readySets)
 	} else if q.written.eligible.Total() > 0 {
 		tx.Delete(at)

@@ -8,15 +8,14 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// A Receipt names one lock on one message. The zero value holds nothing.
+// A Receipt names one lock on one message. The zero Receipt is valid for no message.
 //
-// As text it is a letter, then the two numbers and a checksum that also covers
-// the letter, the project and the cluster's epoch. So one that is mistyped, of
-// another project or from before a restore fails, even if its message is gone.
-// It is no secret: tokens decide who may settle what.
+// Its text is a letter, followed by the two numbers and a checksum. The checksum also covers the letter, the project and
+// the cluster's epoch. A receipt that is mistyped, is from another project or is from before a restore therefore fails,
+// even if its message is gone. A receipt is not a secret: a token's rights decide which messages it may settle.
 type Receipt struct{ id, serial uint64 }
 
-// The first letters of a receipt and of a queued request's reply_to.
+// These letters start the text of a receipt, and of a queued request's reply_to.
 const (
 	receiptLetter = 'r'
 	replyLetter   = 'q'
@@ -38,10 +37,10 @@ func (r *Receipt) Fields(c *pack.Codec) {
 // A Seal writes and checks the receipts of one project in one epoch.
 type Seal struct {
 	tag uint32
-	raw []byte // scratch space
+	raw []byte // a buffer that each call reuses
 }
 
-// NewSeal returns a seal for one goroutine.
+// NewSeal returns a seal. It is not safe for concurrent use.
 func NewSeal(project string, epoch uint64) *Seal {
 	return &Seal{tag: epochTag(project, epoch), raw: make([]byte, 0, maxReceiptCharacters)}
 }
@@ -74,10 +73,10 @@ func (s *Seal) parse(letter byte, text string) Receipt {
 	if serial == 0 || idLength+serialLength != len(numbers) {
 		return Receipt{}
 	}
-	return Receipt{id, serial}
+	return Receipt{id: id, serial: serial}
 }
 
-// Receipts reads receipts; one that is not this seal's becomes the zero Receipt.
+// Receipts parses receipts. One that is malformed, or was written by another seal, becomes the zero Receipt.
 func (s *Seal) Receipts(texts []string) []Receipt {
 	receipts := make([]Receipt, len(texts))
 	for i, text := range texts {
@@ -86,14 +85,14 @@ func (s *Seal) Receipts(texts []string) []Receipt {
 	return receipts
 }
 
-// ReplyTo reads a queued request's reply_to, as Receipts does a receipt.
+// ReplyTo parses a queued request's reply_to. Like Receipts, it returns the zero Receipt for any other text.
 func (s *Seal) ReplyTo(text string) Receipt { return s.parse(replyLetter, text) }
 
-// IsReplyTo reports whether a reply_to is the queue's rather than the bus's.
+// IsReplyTo reports whether a reply_to belongs to a queued request, rather than to a request on the bus.
 func IsReplyTo(text string) bool { return text != "" && text[0] == replyLetter }
 
-// holds reports whether the receipt's lock is the last on its message, whose
-// block this is.
+// holds reports whether the receipt is from the latest lock on its message, and that lock has not been released. The
+// message must belong to block b.
 func (r Receipt) holds(b *block) bool {
 	_, i := splitID(r.id)
 	return r.serial != 0 && b.has(i) && b.slots[i].serial == r.serial

@@ -6,11 +6,11 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// Settings hold for the whole cluster.
+// Settings apply to the whole cluster.
 type Settings struct {
 	// DefaultExpiry is a duration or Never.
 	DefaultExpiry time.Duration
-	// HistoryRetention of zero turns history off.
+	// HistoryRetention is how long history is kept. Zero turns history off.
 	HistoryRetention time.Duration
 }
 
@@ -22,7 +22,7 @@ func (s *Settings) Fields(c *pack.Codec) {
 	pack.Int(c, &s.HistoryRetention)
 }
 
-// Configure changes the settings that are not nil, and gives all Settings.
+// Configure changes the settings that are not nil, and returns all of them as Result.Settings.
 type Configure struct {
 	DefaultExpiry, HistoryRetention *time.Duration
 }
