@@ -93,14 +93,9 @@ func (call *PushCall) check() *check {
 
 const onlyImports = "dead, reason, origin and expires_at are only for an import; leave them out, or add import=true"
 
+// draft checks the size of a payload. The API that read the draft has checked its options.
 func (k *check) draft(draft *state.Draft) *check {
-	return k.payload(draft.Payload, limits.MaxQueuePayloadBytes).
-		duration("delay", draft.Delay, 0, time.Duration(limits.MaxDuration)).
-		entity(draft.Entity).
-		count("priority", int(draft.Priority), 0, limits.MaxPriority).
-		require(draft.IfWaiting == state.Add || draft.Entity != "",
-			"if_waiting=keep and if_waiting=replace need an entity; give one, or use add").
-		require(draft.At == 0 || draft.Delay == 0, "at and delay both say when the message is ready; give one")
+	return k.payload(draft.Payload, limits.MaxQueuePayloadBytes)
 }
 
 // Push stores messages.

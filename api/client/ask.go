@@ -1,9 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -24,9 +22,9 @@ type Answer struct {
 // whoever locks it replies, however much later that is. It fails with [ErrRejected] if the reply is an error, and
 // with [ErrNoReply] if the message ends without one.
 func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time.Duration, options PushOptions) (Answer, error) {
-	ask := options.draft(subject, payload).single(ctx, "request", cmp.Or(options.Key, newKey()))
-	header, err := metaHeader(options.Meta)
-	ask.header, ask.invalid, ask.wait, ask.longPoll = header, errors.Join(ask.invalid, err), wait, true
+	ask := options.Draft(subject, payload).singleCall(ctx, "request", options.Key)
+	ask.wait = wait
+	ask.longPoll = true
 	return fetch[Answer](ctx, c, ask)
 }
 

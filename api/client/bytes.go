@@ -1,10 +1,6 @@
 package client
 
-import (
-	"encoding/base64"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "github.com/go-json-experiment/json/jsontext"
 
 // Bytes is a payload that is stored as it is, rather than as JSON. Only a push or a queued request takes one. A plain
 // []byte is JSON like any other value: a string of base64, which is stored as that text.
@@ -22,9 +18,4 @@ func bytesOf(payload jsontext.Value, binary bool) (Bytes, bool) {
 		return nil, false
 	}
 	return data, true
-}
-
-func (b Bytes) quoted() checked {
-	text := append(make([]byte, 0, base64.StdEncoding.EncodedLen(len(b))+2), '"')
-	return append(base64.StdEncoding.AppendEncode(text, b), '"')
 }

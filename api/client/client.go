@@ -71,7 +71,6 @@ type Client struct {
 	retryFor      time.Duration
 	stallTimeout  time.Duration
 	merging       bool
-	startedAt     time.Time
 
 	nodes []*node
 	// Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
@@ -115,7 +114,6 @@ func New(config Config) (*Client, error) {
 		retryFor:      cmp.Or(config.RetryFor, defaultRetryFor),
 		stallTimeout:  cmp.Or(max(config.StallTimeout, 0), defaultStallTimeout),
 		merging:       !config.NoMerging,
-		startedAt:     time.Now(),
 	}
 	if config.Project != "" {
 		c.project = []string{config.Project}

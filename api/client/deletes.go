@@ -8,12 +8,8 @@ import (
 	"time"
 )
 
-const (
-	// maxDeleteDelay is how long a finished message waits for a lock to carry its delete.
-	maxDeleteDelay = 50 * time.Millisecond
-	// carryAgainAfter is how long deletes go by themselves once a node has refused to take them with a lock.
-	carryAgainAfter = time.Minute
-)
+// maxDeleteDelay is how long a finished message waits for a lock to carry its delete.
+const maxDeleteDelay = 50 * time.Millisecond
 
 // deletes finishes a worker's messages without holding it up. A delete travels with the worker's next lock, in one
 // commit, if that is about to leave; otherwise it goes at once by itself.
@@ -26,8 +22,7 @@ type deletes struct {
 	waiting []finished
 	timer   *time.Timer
 	// polling is set while the worker's lock is a long-poll, or it will lock no more.
-	polling   bool
-	refusedAt time.Time
+	polling bool
 }
 
 type finished struct{ id, receipt string }
@@ -42,7 +37,7 @@ func receiptsOf(messages []finished) (receipts []string) {
 func (d *deletes) add(message finished) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.polling || time.Since(d.refusedAt) < carryAgainAfter || len(d.waiting) == MaxBatch {
+	if d.polling || len(d.waiting) == MaxBatch {
 		d.send([]finished{message})
 		return
 	}
@@ -71,19 +66,15 @@ func (d *deletes) take() []finished {
 	return d.drain()
 }
 
-// locked is told how that lock ended. It reports whether the lock may have been refused for what it carried.
-func (d *deletes) locked(carried []finished, failed []string, err error) (refused bool) {
+// locked takes the outcome of the lock that carried some deletes. If the lock failed, they go by themselves.
+func (d *deletes) locked(carried []finished, failed []string, err error) {
 	d.reportLost(carried, failed)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.polling = false; err == nil || len(carried) == 0 {
-		return false
+	d.polling = false
+	if err != nil {
+		d.send(carried)
 	}
-	d.send(carried)
-	if refused = Code(err) != "" && !transient(err); refused {
-		d.refusedAt = time.Now()
-	}
-	return refused
 }
 
 // stop has all deletes go by themselves from now on.

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	standard "encoding/json"
 	"fmt"
 	"math"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/busq/busq/api/wire"
 )
 
 // Never is the expiry of a message that stays until it is consumed, whatever the default.
@@ -30,44 +31,30 @@ func encode(envelope any) []byte {
 	return body
 }
 
-// Messages are encoded by hand, since a JSON encoder would drop the white space inside a raw payload.
-
-// checked is a payload that appendPayload has already encoded.
-type checked []byte
-
-func appendPayload(body []byte, payload any) ([]byte, error) {
-	if encoded, ok := payload.(checked); ok {
-		return append(body, encoded...), nil
-	}
-	if _, binary := payload.(Bytes); binary {
-		return nil, &Error{Code: codeInvalidPayload, Detail: "only a push or a queued request takes Bytes; the bus and replies carry JSON"}
-	}
-	raw, isRaw := payload.(jsontext.Value)
-	if message, ok := payload.(standard.RawMessage); ok {
-		raw, isRaw = jsontext.Value(message), true
-	}
-	if isRaw {
-		if !raw.IsValid(verbatim) {
-			return nil, &Error{Code: codeInvalidPayload, Detail: "the payload is not one JSON value; pass a string to send text"}
+// encodePayload returns a payload's JSON. Messages are then put together by hand, since a JSON encoder would drop
+// the white space inside a raw payload.
+func encodePayload(payload any) ([]byte, error) {
+	var raw jsontext.Value
+	switch payload := payload.(type) {
+	case Bytes:
+		return nil, &Error{
+			Code: codeInvalidPayload, Detail: "only a push or a queued request takes Bytes; the bus and replies carry JSON",
 		}
-		return append(body, raw...), nil
+	case jsontext.Value:
+		raw = payload
+	case standard.RawMessage:
+		raw = jsontext.Value(payload)
+	default:
+		encoded, err := standard.Marshal(payload)
+		if err != nil {
+			return nil, &Error{Code: codeInvalidPayload, Detail: "the payload does not encode as JSON: " + err.Error(), cause: err}
+		}
+		return encoded, nil
 	}
-	encoded, err := standard.Marshal(payload)
-	if err != nil {
-		return nil, &Error{Code: codeInvalidPayload, Detail: "the payload does not encode as JSON: " + err.Error(), cause: err}
+	if !raw.IsValid(verbatim) {
+		return nil, &Error{Code: codeInvalidPayload, Detail: "the payload is not one JSON value; pass a string to send text"}
 	}
-	return append(body, encoded...), nil
-}
-
-// appendWithPayload encodes an envelope whose payload is nil, and puts the real one in its place. Nil stays null.
-func appendWithPayload(body []byte, envelope any, payload standard.RawMessage) ([]byte, error) {
-	if payload == nil {
-		payload = standard.RawMessage("null")
-	}
-	encoded, _ := json.Marshal(envelope, verbatim, json.Deterministic(true))
-	before, after, _ := bytes.Cut(encoded, []byte(`"payload":null`))
-	body, err := appendPayload(append(append(body, before...), `"payload":`...), payload)
-	return append(body, after...), err
+	return raw, nil
 }
 
 func appendString(body []byte, text string) []byte {
@@ -75,20 +62,20 @@ func appendString(body []byte, text string) []byte {
 	return body
 }
 
-// appendMessage leaves the object open for more fields.
-func appendMessage(body []byte, subject string, payload any, meta map[string]string, hops int) ([]byte, error) {
+// appendBusMessage appends a message for the bus, and leaves its object open for more fields.
+func appendBusMessage(body []byte, subject string, payload []byte, meta map[string]string, hops int) []byte {
 	body = appendString(append(body, `{"subject":`...), subject)
 	if len(meta) > 0 {
-		// In a fixed order, or a repeat under the caller's own key would have another body.
-		encoded, _ := json.Marshal(meta, verbatim, json.Deterministic(true))
-		body = append(append(body, `,"meta":`...), encoded...)
+		body = wire.AppendMeta(append(body, `,"meta":`...), meta)
 	}
 	if hops != 0 {
 		body = strconv.AppendInt(append(body, `,"hops":`...), int64(hops), 10)
 	}
-	return appendPayload(append(body, `,"payload":`...), payload)
+	body = append(body, `,"payload":`...)
+	return append(body, payload...)
 }
 
+// appendField appends a comma and a field of text, unless the text is empty.
 func appendField(body []byte, name, value string) []byte {
 	if value == "" {
 		return body
@@ -104,19 +91,20 @@ func sizeHint(subject string, payload any) int {
 	return envelopeBytes + len(subject) + len(raw)
 }
 
-// durationText is empty for zero, and otherwise rounds up to the API's unit.
+// roundUp rounds a duration up to the API's unit, a millisecond.
+func roundUp(duration time.Duration) wire.Duration {
+	if part := duration % time.Millisecond; part > 0 && duration < time.Duration(wire.MaxDuration) {
+		duration += time.Millisecond - part
+	}
+	return wire.Duration(duration)
+}
+
+// durationText is empty for zero.
 func durationText(duration time.Duration) string {
-	switch duration {
-	case 0:
+	if duration == 0 {
 		return ""
-	case Never:
-		return "never"
 	}
-	milliseconds := duration.Milliseconds()
-	if duration%time.Millisecond > 0 {
-		milliseconds++
-	}
-	return strconv.FormatInt(milliseconds, 10) + "ms"
+	return roundUp(duration).String()
 }
 
 // timeText is empty for the zero time.

@@ -55,7 +55,6 @@ const (
 	codeInvalidPayload   = string(wire.CodeInvalidPayload)
 	codeInvalidRequest   = string(wire.CodeInvalidRequest)
 	codeInvalidSubject   = string(wire.CodeInvalidSubject)
-	codeKeyReused        = string(wire.CodeKeyReused)
 	codeLockLost         = string(wire.CodeLockLost)
 	codeNoReply          = string(wire.CodeNoReply)
 	codeOutcomeUnknown   = string(wire.CodeOutcomeUnknown)
@@ -66,7 +65,6 @@ const (
 	codeSubscriptionGone = string(wire.CodeSubscriptionGone)
 	codeTooLarge         = string(wire.CodeTooLarge)
 	codeUnavailable      = string(wire.CodeUnavailable)
-	codeUpgradeNeeded    = string(wire.CodeUpgradeNeeded)
 )
 
 func (e *Error) Error() string {

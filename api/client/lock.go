@@ -104,7 +104,6 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 }
 
 // DeleteAndLock finishes locked messages and then locks, in one call. Failed lists the receipts that no longer held.
-// A node of the first release refuses the call as invalid_request, and changes nothing.
 func (c *Client) DeleteAndLock(ctx context.Context, receipts []string, pattern string, options LockOptions) (locked []Message, failed []string, err error) {
 	if err := checkKey(options.Key); err != nil {
 		return nil, nil, err

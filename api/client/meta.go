@@ -2,59 +2,46 @@ package client
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
-	"net/url"
-	"strings"
-	"unicode/utf8"
+	"slices"
 
 	"github.com/busq/busq/api/wire"
 )
 
-// plainName is what every proxy allows in a header's name, and what a node does not change.
-const plainName = "abcdefghijklmnopqrstuvwxyz0123456789-"
+// metaLineBytes is the length past which meta takes another header line. nginx takes 8 KiB in one line.
+const metaLineBytes = 7 << 10
 
-// formEscaper escapes no more than it must, since proxies limit a header's size.
-var formEscaper = strings.NewReplacer("%", "%25", "&", "%26", "+", "%2B", " ", "+")
-
-func plainEntry(name, value string) bool {
-	return name != "" && strings.Trim(name, plainName) == "" && fitsHeader(value) && value == strings.Trim(value, " ") && utf8.ValidString(value)
-}
-
-// passesAnyProxy reports whether meta arrives unchanged as Busq-Meta-NAME headers.
-func passesAnyProxy(meta map[string]string) bool {
-	for name, value := range meta {
-		if !plainEntry(name, value) {
-			return false
-		}
-	}
-	return true
-}
-
-// metaHeader carries meta on the routes whose body is the payload. Each entry has a header of its name, which any
-// node reads. One that a proxy may drop is also in Busq-Meta, which the first release's nodes ignore.
-func metaHeader(meta map[string]string) (http.Header, error) {
+// metaHeader carries meta on the routes whose body is the payload.
+func metaHeader(meta map[string]string) http.Header {
 	if len(meta) == 0 {
-		return nil, nil
+		return nil
 	}
-	header := http.Header{}
-	for name, value := range meta {
-		if name == "" || strings.Trim(name, plainName+"_.") != "" || !fitsHeader(value) {
-			return nil, &Error{Code: codeInvalidRequest, Detail: fmt.Sprintf(
-				"meta %q: on a request, a name holds lower-case letters, digits, '_', '-' and '.', and a value no control characters", name)}
-		}
-		header.Set(wire.HeaderMetaPrefix+name, value)
-		if !plainEntry(name, value) {
-			header.Add(wire.HeaderMeta, name+"="+formEscaper.Replace(value))
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(meta)) {
+		entry := escapeForm(name) + "=" + escapeForm(meta[name])
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(entry) < metaLineBytes {
+			lines[last] += "&" + entry
+		} else {
+			lines = append(lines, entry)
 		}
 	}
-	return header, nil
+	return http.Header{wire.HeaderMeta: lines}
 }
 
-// formHeader carries any meta at all, but only to a node that reads Busq-Meta.
-func formHeader(meta map[string]string) http.Header {
-	form := url.Values{}
-	for name, value := range meta {
-		form.Set(name, value)
+// escapeForm escapes only what a form or a header cannot hold. url.QueryEscape would triple the size of most text
+// that is not English, and so pass a proxy's limit on a header.
+func escapeForm(text string) string {
+	escaped := make([]byte, 0, len(text))
+	for _, b := range []byte(text) {
+		switch {
+		case b == ' ':
+			escaped = append(escaped, '+')
+		case b < ' ', b == 0x7f, b == '%', b == '&', b == '+', b == '=':
+			escaped = fmt.Appendf(escaped, "%%%02X", b)
+		default:
+			escaped = append(escaped, b)
+		}
 	}
-	return http.Header{wire.HeaderMeta: {form.Encode()}}
+	return string(escaped)
 }

@@ -43,18 +43,17 @@ func (c *Client) Move(ctx context.Context, subject string, options MoveOptions) 
 // Import stores up to [MaxBatch] messages in one step, as a move does: no binding copies them, and they may be dead.
 // It returns their ids. The key is as in [Batch], and may be empty.
 func (c *Client) Import(ctx context.Context, drafts []wire.Draft, key string) ([]string, error) {
-	body := []byte(`{"messages":[`)
-	for i, draft := range drafts {
+	body := []byte(batchStart)
+	for i := range drafts {
+		if err := checkWireDraft(&drafts[i]); err != nil {
+			return nil, fmt.Errorf("message %d: %w", i+1, err)
+		}
 		if i > 0 {
 			body = append(body, ',')
 		}
-		payload := draft.Payload
-		draft.Payload = nil
-		var err error
-		if body, err = appendWithPayload(body, draft, payload); err != nil {
-			return nil, fmt.Errorf("message %d: %w", i+1, err)
-		}
+		body = drafts[i].AppendJSON(body)
 	}
-	answer, err := c.push(ctx, &call{query: "import=true", body: append(body, "]}"...), key: key, invalid: checkKey(key)}, len(drafts))
+	body = append(body, "]}"...)
+	answer, err := c.pushBatch(ctx, &call{query: "import=true", body: body, key: key, invalid: checkKey(key)}, len(drafts))
 	return answer.IDs, err
 }

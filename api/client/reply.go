@@ -9,10 +9,12 @@ import (
 
 // Reply answers a request, on the bus or queued. For a queued one it also deletes the message, in the same step.
 func (c *Client) Reply(ctx context.Context, replyTo string, payload any) error {
-	body, err := appendPayload(append(make([]byte, 0, sizeHint("", payload)), `{"payload":`...), payload)
+	encoded, err := encodePayload(payload)
 	if err != nil {
 		return err
 	}
+	body := append(make([]byte, 0, envelopeBytes+len(encoded)), `{"payload":`...)
+	body = append(body, encoded...)
 	return c.reply(ctx, replyTo, append(body, '}'))
 }
 
@@ -27,10 +29,12 @@ func (c *Client) Reject(ctx context.Context, replyTo string, reason error) error
 	}
 	body := appendField(appendString([]byte(`{"error":{"code":`), code), "message", clip(message))
 	if isError && len(failure.Details) > 0 {
-		var err error
-		if body, err = appendPayload(append(body, `,"details":`...), failure.Details); err != nil {
+		details, err := encodePayload(failure.Details)
+		if err != nil {
 			return err
 		}
+		body = append(body, `,"details":`...)
+		body = append(body, details...)
 	}
 	return c.reply(ctx, replyTo, append(body, "}}"...))
 }

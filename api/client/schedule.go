@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -10,12 +11,13 @@ import (
 
 // SetSchedule makes or replaces a schedule. The next run stays as it was if the timing does.
 func (c *Client) SetSchedule(ctx context.Context, name string, spec wire.ScheduleSpec) (wire.Schedule, error) {
-	payload := spec.Message.Payload
-	spec.Message.Payload = nil
-	body, err := appendWithPayload(nil, spec, payload)
+	// The encoder would respell the payload, so it gets an empty message, which is then replaced.
+	message := spec.Message
+	spec.Message = wire.Draft{}
+	body := bytes.Replace(encode(spec), encode(spec.Message), message.AppendJSON(nil), 1)
 	return fetch[wire.Schedule](ctx, c, &call{
 		method: http.MethodPut, path: "/v1/schedules/" + name, body: body, expect: `"next_at"`,
-		invalid: errors.Join(checkScheduleName(name), checkEntity(spec.Message.Entity), err),
+		invalid: errors.Join(checkScheduleName(name), checkWireDraft(&message)),
 	})
 }
 

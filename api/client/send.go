@@ -79,15 +79,17 @@ func (c *Client) SendBatch(ctx context.Context, drafts []BusDraft) ([]int, error
 	for _, draft := range drafts {
 		size += sizeHint(draft.Subject, draft.Payload)
 	}
-	body, hops := append(make([]byte, 0, size), `{"messages":[`...), hopsIn(ctx)
+	body := append(make([]byte, 0, size), batchStart...)
+	hops := hopsIn(ctx)
 	for i, draft := range drafts {
 		if i > 0 {
 			body = append(body, ',')
 		}
-		var err error
-		if body, err = appendMessage(body, draft.Subject, draft.Payload, draft.Meta, hops); err != nil {
+		payload, err := encodePayload(draft.Payload)
+		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", i+1, err)
 		}
+		body = appendBusMessage(body, draft.Subject, payload, draft.Meta, hops)
 		body = append(appendField(body, "scope", string(draft.Scope)), '}')
 	}
 	answer, err := fetch[struct {
@@ -102,16 +104,16 @@ func (c *Client) SendBatch(ctx context.Context, drafts []BusDraft) ([]int, error
 // Request asks whoever responds on a subject now, and returns the first reply. It is never repeated. It fails as soon
 // as its fate is known, with [ErrNoReceiver], [ErrRejected], [ErrNoReply], [ErrReceiverBusy] or [ErrTimeout].
 func (c *Client) Request(ctx context.Context, subject string, payload any, options RequestOptions) (Reply, error) {
-	body, payloadErr := appendPayload(nil, payload)
-	header, metaErr := metaHeader(options.Meta)
-	if err := errors.Join(checkSubject(subject), payloadErr, metaErr); err != nil {
+	body, payloadErr := encodePayload(payload)
+	if err := errors.Join(checkSubject(subject), payloadErr); err != nil {
 		return Reply{}, err
 	}
 	timeout := cmp.Or(options.Timeout, wire.DefaultRequestTimeout)
 	if c.merging {
 		defer c.requests.leave()
 		if alone := c.requests.enter(); !alone {
-			item, _ := appendMessage(make([]byte, 0, 2*envelopeBytes+len(subject)+len(body)), subject, checked(body), options.Meta, hopsIn(ctx))
+			item := make([]byte, 0, 2*envelopeBytes+len(subject)+len(body))
+			item = appendBusMessage(item, subject, body, options.Meta, hopsIn(ctx))
 			item = appendField(appendField(item, "scope", string(options.Scope)), "timeout", durationText(options.Timeout))
 			if reply, err := c.requests.do(ctx, append(item, '}'), timeout); !errors.Is(err, errGoAlone) {
 				return reply, err
@@ -119,7 +121,7 @@ func (c *Client) Request(ctx context.Context, subject string, payload any, optio
 		}
 	}
 	return fetch[Reply](ctx, c, &call{
-		method: http.MethodPost, path: "/v1/bus/" + subject + "/request", header: header, body: body,
+		method: http.MethodPost, path: "/v1/bus/" + subject + "/request", header: metaHeader(options.Meta), body: body,
 		query: query("").text("scope", string(options.Scope)).duration("timeout", options.Timeout).number("hops", hopsIn(ctx)),
 		wait:  timeout, retryFor: min(timeout, c.retryFor), bus: true, repeat: ifUnsent, expect: `"payload"`,
 	})

@@ -17,8 +17,7 @@ type ReleaseOptions struct {
 	Reason string
 	// Dead sets the messages aside until they are redriven.
 	Dead bool
-	// Uncounted gives the attempt back, for work that was put off or cut short rather than failed. A cluster that has
-	// not been upgraded counts it all the same.
+	// Uncounted gives the attempt back, for work that was put off or cut short rather than failed.
 	Uncounted bool
 }
 
@@ -53,19 +52,12 @@ func (c *Client) Extend(ctx context.Context, lease time.Duration, receipts ...st
 func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts ...string) error {
 	release := &call{path: "/v1/locks/release"}
 	if options.Delay != nil {
-		if release.query = query("").duration("delay", *options.Delay); release.query == "" {
-			release.query = "delay=0"
-		}
+		release.query = release.query.text("delay", roundUp(*options.Delay).String())
 	}
-	body, counted := settlement{Receipts: receipts, Reason: options.Reason, Dead: options.Dead}, release.query
 	if options.Uncounted {
-		release.query = counted.text("count", "false")
+		release.query = release.query.text("count", "false")
 	}
-	_, err := c.settle(ctx, release, body)
-	if options.Uncounted && (Code(err) == codeUpgradeNeeded || Code(err) == codeInvalidRequest) {
-		release.query = counted
-		_, err = c.settle(ctx, release, body)
-	}
+	_, err := c.settle(ctx, release, settlement{Receipts: receipts, Reason: options.Reason, Dead: options.Dead})
 	if release.doubted() && errors.Is(err, ErrLockLost) {
 		// Most likely the attempt that got no answer released them. Either way they are no longer held.
 		if options.Dead {

@@ -157,15 +157,13 @@ func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) 
 		options.Wait = LongPoll
 	}
 	answer, err := w.client.deleteAndLock(ctx, pattern, options, receiptsOf(carried))
-	switch refused := w.deletes.locked(carried, answer.Failed, err); {
-	case err != nil && ctx.Err() != nil:
+	w.deletes.locked(carried, answer.Failed, err)
+	if err != nil && ctx.Err() != nil {
 		// The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 		defer cancel()
 		options.Wait = 0
 		return w.client.lock(last, pattern, options)
-	case refused:
-		return w.lock(ctx, pattern, options)
 	}
 	return answer.Messages, err
 }

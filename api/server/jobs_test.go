@@ -51,7 +51,7 @@ func TestAPushSaysWhatItKeptAndReplacedEvenWhenRepeated(t *testing.T) {
 func TestBadOptionsOfAPushAreNamedAndStoreNothing(t *testing.T) {
 	c := newProject(t)
 	for options, mention := range map[string]string{
-		"at=2030-01-01T00:00:00": "offset", "at=2030-01-01T00:00:00Z&delay=0": "at and delay", "if_waiting=replace": "entity", "entity=": "entity is empty",
+		"at=2030-01-01T00:00:00": "offset", "at=2030-01-01T00:00:00Z&delay=1s": "at and delay", "if_waiting=replace": "entity", "entity=": "entity is empty",
 		"entity=%ff": "UTF-8", "entity=" + strings.Repeat("e", 257): "256", "priority=10": "0 to 9", "binary=true&text=true": "binary and text",
 	} {
 		c.post("/v1/queues/q/messages?"+options, "1").refused(wire.CodeInvalidRequest, mention)

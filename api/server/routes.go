@@ -13,14 +13,14 @@ var public role.Right
 func routes() []rest.Route {
 	serveConsole := consoleHandler()
 	return []rest.Route{
-		newRoute("POST", "/v1/queues/{subject}/messages", role.Work, native.DraftOptions, rest.PayloadBody|rest.Queued, native.Push),
+		newRoute("POST", "/v1/queues/{subject}/messages", role.Work, rest.DraftOptions(), rest.PayloadBody|rest.Queued, native.Push),
 		newRoute("POST", "/v1/queues", role.Work, "import", rest.EnvelopeBody, native.PushBatch),
 		newRoute("POST", "/v1/queues/{pattern}/take", role.Work, "max wait", rest.Plain, native.Take),
 		newRoute("POST", "/v1/queues/{pattern}/lock", role.Work, "max wait lease", rest.EnvelopeBody, native.Lock),
 		newRoute("POST", "/v1/locks/delete", role.Work, "", rest.EnvelopeBody, native.DeleteLocked),
 		newRoute("POST", "/v1/locks/extend", role.Work, "lease", rest.EnvelopeBody, native.Extend),
 		newRoute("POST", "/v1/locks/release", role.Work, "delay count", rest.EnvelopeBody, native.Release),
-		newRoute("POST", "/v1/queues/{subject}/request", role.Work, native.DraftOptions+" wait", rest.PayloadBody|rest.Queued, native.QueueRequest),
+		newRoute("POST", "/v1/queues/{subject}/request", role.Work, rest.DraftOptions()+" wait", rest.PayloadBody|rest.Queued, native.QueueRequest),
 		newRoute("GET", "/v1/requests/{id}", role.Work, "wait", rest.Plain, native.CollectAnswer),
 
 		newRoute("GET", "/v1/queues", role.Count, "pattern state after max", rest.Plain, native.ListQueues),

@@ -14,40 +14,6 @@ const (
 	StateAll     State = "all"
 )
 
-// A Draft is a message to push in a batch.
-type Draft struct {
-	Subject string            `json:"subject"`
-	Payload json.RawMessage   `json:"payload"`
-	Expiry  *Duration         `json:"expiry,omitzero"`
-	Delay   Duration          `json:"delay,omitzero"`
-	Meta    map[string]string `json:"meta,omitzero"`
-	Hops    int               `json:"hops,omitzero"`
-	// Entity is what the message is about. An entity's messages go out one at a time, in push order.
-	Entity    string    `json:"entity,omitzero"`
-	IfWaiting IfWaiting `json:"if_waiting,omitzero"`
-	Priority  int       `json:"priority,omitzero"`
-	// At is when it becomes ready, in place of Delay.
-	At Time `json:"at,omitzero"`
-	// Binary means that Payload is a JSON string of base64, and is stored as the bytes.
-	Binary bool `json:"binary,omitzero"`
-
-	// Only an import takes these. ExpiresAt stands in place of Expiry.
-	Dead      bool   `json:"dead,omitzero"`
-	Reason    string `json:"reason,omitzero"`
-	Origin    string `json:"origin,omitzero"`
-	ExpiresAt Time   `json:"expires_at,omitzero"`
-}
-
-// IfWaiting says what a push does when its entity already has a waiting message.
-type IfWaiting string
-
-// The choices. All but IfWaitingAdd, the default, need an entity.
-const (
-	IfWaitingAdd     IfWaiting = "add"
-	IfWaitingKeep    IfWaiting = "keep"
-	IfWaitingReplace IfWaiting = "replace"
-)
-
 // A Batch pushes messages and deletes locked ones, all or nothing.
 type Batch struct {
 	Messages []Draft  `json:"messages"`

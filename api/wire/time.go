@@ -1,6 +1,10 @@
 package wire
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 // A Time is written in RFC 3339, in UTC, with milliseconds. The zero Time is null.
 type Time struct{ time.Time }
@@ -11,6 +15,19 @@ func TimeOf(unixMilli int64) Time {
 		return Time{}
 	}
 	return Time{time.UnixMilli(unixMilli).UTC()}
+}
+
+// ParseTime reads a time in RFC 3339. It takes a space for the '+' of an offset, which a query turns into one unless
+// the caller escapes it.
+func ParseTime(text string) (Time, error) {
+	at, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+"))
+	if err != nil {
+		return Time{}, fmt.Errorf("%.40q is not an RFC 3339 time with an offset, as in 2026-01-31T12:00:00Z", text)
+	}
+	if at.IsZero() {
+		at = at.Add(time.Millisecond) // the zero Time would mean that none was given
+	}
+	return Time{Time: at}, nil
 }
 
 // AppendJSON appends the time as a JSON string, or null.

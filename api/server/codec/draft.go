@@ -1,105 +1,147 @@
 package codec
 
 import (
-	"encoding/base64"
+	"bytes"
 	"slices"
+	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/go-json-experiment/json"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue"
 	"github.com/busq/busq/queue/state"
 )
 
-var (
-	DraftFields  = Fields{"subject!", "payload!", "expiry", "delay", "meta", "hops", "entity", "if_waiting", "priority", "at", "binary"}
-	ImportFields = append(slices.Clip(DraftFields), "dead", "reason", "origin", "expires_at")
+// A DraftForm is the fields of wire.Draft that one kind of call takes.
+type DraftForm struct {
+	// names and fields are in the same order.
+	names  Fields
+	fields []wire.DraftField
+}
 
-	ErrBothDelays = problem.Invalid("at and delay both say when the message is ready; give one")
+var (
+	// PushForm is for a batch or a schedule, and ImportForm for an import.
+	PushForm   = newDraftForm(false)
+	ImportForm = newDraftForm(true)
+
+	// BatchFields are the fields of a batch's body.
+	BatchFields = Fields{"messages!", "delete"}
 )
 
-func IfWaiting(name string) (state.IfWaiting, error) {
-	if choice := slices.Index(IfWaitingNames, wire.IfWaiting(name)); choice >= 0 {
-		return state.IfWaiting(choice), nil
-	}
-	return state.Add, problem.Invalid("if_waiting is %.40q; it must be add, keep or replace", name)
-}
-
-func (r *Reader) Draft(allowed Fields) (draft state.Draft) {
-	var past state.Past
-	delays := 0
-	r.Object(allowed, func(field string) {
-		switch field {
-		case "subject":
-			draft.Subject = r.SendTo()
-		case "payload":
-			draft.Payload = r.payloadUpTo(wire.MaxBodyBytes) // its limit is in bytes, which may be in base64
-		case "expiry":
-			draft.Expiry = StoredExpiry(r.Duration(AnyExpiry))
-		case "delay":
-			draft.Delay, delays = r.Duration(AnyDelay), delays+1
-		case "at":
-			draft.At, delays = r.time(), delays+1
-		case "meta":
-			draft.Meta = r.Meta()
-		case "hops":
-			draft.Hops = r.Hops()
-		case "entity":
-			if draft.Entity = string(r.Unquoted()); draft.Entity == "" {
-				r.Reject("is empty; give 1 to %d bytes of text, or leave it out", wire.MaxEntityBytes)
-			}
-		case "if_waiting":
-			var err error
-			draft.IfWaiting, err = IfWaiting(string(r.Unquoted()))
-			r.Place(err)
-		case "priority":
-			draft.Priority = uint8(r.Number(0, wire.MaxPriority))
-		case "binary":
-			draft.Binary = r.Flag()
-		case "origin":
-			draft.Origin = r.Text()
-		case "dead":
-			past.Dead = r.Flag()
-		case "reason":
-			past.Reason = queue.CutReason(r.Text())
-		case "expires_at":
-			past.ExpiresAt = r.time()
+func newDraftForm(isImport bool) *DraftForm {
+	form := new(DraftForm)
+	for _, field := range wire.DraftFields() {
+		if field.ImportOnly && !isImport {
+			continue
 		}
-	})
-	if delays > 1 {
-		r.Place(ErrBothDelays)
+		name := field.Name
+		if field.Required {
+			name += "!"
+		}
+		form.names = append(form.names, name)
+		form.fields = append(form.fields, field)
 	}
-	if past.ExpiresAt != 0 && draft.Expiry != 0 {
-		r.Reject("has both expiry and expires_at; give one")
-	}
-	if past != (state.Past{}) {
-		draft.Past = new(past)
-	}
-	if draft.Binary && r.err == nil {
-		draft.Payload = r.decodeBytes(draft.Payload)
-	}
-	return draft
+	return form
 }
 
-func (r *Reader) decodeBytes(payload []byte) (decoded []byte) {
-	text, err := jsontext.AppendUnquote(nil, payload)
-	if err == nil {
-		decoded, err = base64.StdEncoding.AppendDecode(nil, text)
-	}
-	if err != nil {
-		r.Place(problem.New(wire.CodeInvalidPayload, "with binary, payload must be a string in standard base64 with padding"))
-	}
-	return decoded
-}
-
-var BatchFields = Fields{"messages!", "delete"}
-
-func BatchField(r *Reader, field string, push *queue.PushCall, draftFields Fields) {
+// BatchField reads one of BatchFields into a push.
+func BatchField(r *Reader, field string, push *queue.PushCall, form *DraftForm) {
 	if field == "delete" {
 		push.Delete = r.Texts(wire.MaxBatch)
 		return
 	}
 	push.Messages = make([]state.Draft, 0, LikelyMessages(r.Body))
-	r.List(wire.MaxBatch, func() { push.Messages = append(push.Messages, r.Draft(draftFields)) })
+	r.List(wire.MaxBatch, func() { push.Messages = append(push.Messages, r.Draft(form)) })
+}
+
+// Draft reads and checks a message to push.
+func (r *Reader) Draft(form *DraftForm) state.Draft {
+	r.draft = wire.Draft{}
+	r.object(form.names, func(i int) { r.draftField(&form.fields[i]) })
+	r.Place(r.draft.Validate())
+	payload, err := r.draft.StoredPayload()
+	r.Place(err)
+	if r.err != nil {
+		return state.Draft{}
+	}
+	return StoredDraft(&r.draft, payload, r.Skew)
+}
+
+func (r *Reader) draftField(field *wire.DraftField) {
+	switch field.Name {
+	case "subject":
+		r.draft.Subject = r.SendTo()
+	case "payload":
+		// The queue checks the size, after any base64 has been decoded.
+		r.draft.Payload = r.payloadUpTo(wire.MaxBodyBytes)
+	case "meta":
+		r.draft.Meta = r.metaEntries()
+	default:
+		text := r.scalar(field.In(&r.draft))
+		r.placeInField(field.Set(&r.draft, string(text)))
+	}
+}
+
+// scalar reads the value of a field with target's type, as the text that a query would have for it.
+func (r *Reader) scalar(target any) []byte {
+	switch target.(type) {
+	case *int, *bool:
+		return r.Value()
+	case *wire.Duration, **wire.Duration:
+		return bytes.Trim(r.Value(), `"`) // a duration of 0 may be a number
+	default:
+		return r.Unquoted()
+	}
+}
+
+// ifWaitingNames is indexed by state.IfWaiting.
+var ifWaitingNames = []wire.IfWaiting{state.Add: "", state.Keep: wire.IfWaitingKeep, state.Replace: wire.IfWaitingReplace}
+
+// StoredDraft converts a draft that has passed Validate to the queue's form, with its times in cluster time.
+func StoredDraft(d *wire.Draft, payload []byte, skew int64) state.Draft {
+	draft := state.Draft{
+		Subject:   d.Subject,
+		Content:   state.Content{Payload: payload, Meta: storedMeta(d.Meta), Hops: d.Hops, Binary: d.Binary, Origin: d.Origin},
+		Delay:     time.Duration(d.Delay),
+		At:        ClusterTime(d.At, skew),
+		Entity:    d.Entity,
+		IfWaiting: state.IfWaiting(max(slices.Index(ifWaitingNames, d.IfWaiting), 0)),
+		Priority:  uint8(d.Priority),
+	}
+	if d.Expiry != nil {
+		draft.Expiry = StoredExpiry(time.Duration(*d.Expiry))
+	}
+	if d.Dead || d.Reason != "" || !d.ExpiresAt.IsZero() {
+		draft.Past = &state.Past{Dead: d.Dead, Reason: queue.CutReason(d.Reason), ExpiresAt: ClusterTime(d.ExpiresAt, skew)}
+	}
+	return draft
+}
+
+// shownDraft is the reverse of StoredDraft, for a schedule's message, which has no times and no past.
+func shownDraft(d *state.Draft) *wire.Draft {
+	draft := &wire.Draft{
+		Subject:   d.Subject,
+		Payload:   d.Payload,
+		Hops:      d.Hops,
+		Binary:    d.Binary,
+		Delay:     wire.Duration(d.Delay),
+		Entity:    d.Entity,
+		IfWaiting: ifWaitingNames[d.IfWaiting],
+		Priority:  int(d.Priority),
+	}
+	if d.Binary {
+		draft.Payload = wire.BinaryPayload(d.Payload)
+	}
+	if len(d.Meta) > 0 {
+		_ = json.Unmarshal(d.Meta, &draft.Meta) // storedMeta wrote it
+	}
+	if d.Expiry != 0 {
+		draft.Expiry = new(wire.Duration(Expiry(d.Expiry)))
+	}
+	return draft
+}
+
+func (b *Buffer) draft(d *state.Draft) *Buffer {
+	b.Bytes = shownDraft(d).AppendJSON(b.Bytes)
+	return b
 }

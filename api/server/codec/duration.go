@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue"
 )
 
@@ -44,20 +43,12 @@ func (s Span) Check(d wire.Duration) error {
 	}
 }
 
-// Time's error follows the name of what was read.
-func ParseTime(text string, skew int64) (int64, error) {
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return 0, fmt.Errorf("is %.40q; it must be an RFC 3339 time with an offset, as in 2026-01-31T12:00:00Z", text)
+// ClusterTime converts a time that a caller gave to cluster time. It is zero only for the zero Time.
+func ClusterTime(at wire.Time, skew int64) int64 {
+	if at.IsZero() {
+		return 0
 	}
-	return max(at.UnixMilli()+skew, 1), nil
-}
-
-func CheckHops(hops int) error {
-	if hops > wire.MaxHops {
-		return problem.New(wire.CodeHopLimit, "the message has made %d hops and the most is %d, so it was dropped; look for receivers that answer each other", hops, wire.MaxHops)
-	}
-	return nil
+	return max(at.UnixMilli()+skew, 1)
 }
 
 // StoredExpiry converts the way in which wire writes never to the queue's.

@@ -25,7 +25,7 @@ func FuzzBatchEnvelope(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var push queue.PushCall
-		err := Object(Input{Body: body, Sender: new(queue.Caller)}, BatchFields, func(r *Reader, field string) { BatchField(r, field, &push, DraftFields) })
+		err := Object(Input{Body: body, Sender: new(queue.Caller)}, BatchFields, func(r *Reader, field string) { BatchField(r, field, &push, PushForm) })
 		if err != nil {
 			if p := problem.Of(err); p.Status >= http.StatusInternalServerError {
 				t.Fatalf("refused with %v", p)

@@ -89,24 +89,6 @@ func (b *Buffer) Problem(p *wire.Problem) *Buffer {
 	return b.OptionalJSON(`,"details":`, p.Details).optionalText(`,"id":`, p.ID).Raw("}")
 }
 
-// draft appends a message as a batch would have it.
-func (b *Buffer) draft(d *state.Draft) *Buffer {
-	b.Raw(`{"subject":`).Word(d.Subject).payload(d.Payload, d.Binary).OptionalJSON(`,"meta":`, d.Meta)
-	if d.Expiry != 0 {
-		b.Raw(`,"expiry":`).Word(wire.Duration(Expiry(d.Expiry)).String())
-	}
-	if d.Delay != 0 {
-		b.Raw(`,"delay":`).Word(wire.Duration(d.Delay).String())
-	}
-	if d.IfWaiting != state.Add {
-		b.Raw(`,"if_waiting":`).Word(string(IfWaitingNames[d.IfWaiting]))
-	}
-	return b.optionalText(`,"entity":`, d.Entity).OptionalNumber(`,"priority":`, int64(d.Priority)).OptionalNumber(`,"hops":`, int64(d.Hops)).Raw("}")
-}
-
-// IfWaitingNames is in the order of state's choices.
-var IfWaitingNames = []wire.IfWaiting{state.Add: wire.IfWaitingAdd, state.Keep: wire.IfWaitingKeep, state.Replace: wire.IfWaitingReplace}
-
 func (b *Buffer) Schedule(s *state.Schedule) *Buffer {
 	b.Skew = 0 // its times are by the wall clocks already
 	b.Raw(`{"name":`).Word(s.Name).optionalText(`,"cron":`, s.Cron)

@@ -1,49 +1,48 @@
 package codec
 
-import (
-	"github.com/go-json-experiment/json"
+import "github.com/busq/busq/api/wire"
 
-	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/log/problem"
-)
-
-var ErrMetaTooLarge = problem.New(wire.CodeTooLarge, "meta is at most %d entries and %d bytes in all; move the rest to the payload", wire.MaxMetaEntries, wire.MaxMetaBytes)
-
-// Meta reads an object of strings, and returns it as the call's meta does.
+// Meta reads and checks an object of strings, and returns it as it is stored.
 func (r *Reader) Meta() []byte {
+	meta, err := EncodeMeta(r.metaEntries())
+	r.placeInField(err)
+	return meta
+}
+
+// metaEntries reads an object of strings. It stops once there are more entries than a message may have.
+func (r *Reader) metaEntries() map[string]string {
 	entries := map[string]string{}
-	for r.enter('{', "an object of strings"); r.more('}'); {
+	r.enter('{', "an object of strings")
+	for r.more('}') {
 		name := r.Text()
 		if _, repeated := entries[name]; repeated {
 			r.Reject("is repeated")
 		}
-		if entries[name] = r.Text(); len(entries) > wire.MaxMetaEntries {
-			r.Fail(ErrMetaTooLarge)
+		entries[name] = r.Text()
+		if len(entries) > wire.MaxMetaEntries {
+			r.Fail(wire.CheckMeta(entries))
 		}
 	}
-	encoded, err := EncodeMeta(entries)
-	r.Fail(err)
-	return encoded
+	return entries
 }
 
-// EncodeMeta sorts the names, so that a repeated push has the same bytes.
+// EncodeMeta checks meta, and returns it as it is stored.
 func EncodeMeta(entries map[string]string) ([]byte, error) {
+	if err := wire.CheckMeta(entries); err != nil {
+		return nil, err
+	}
+	return storedMeta(entries), nil
+}
+
+// storedMeta returns a JSON object, or nil if there are no entries.
+func storedMeta(entries map[string]string) []byte {
 	if len(entries) == 0 {
-		return nil, nil
+		return nil
 	}
-	size := 0
+	const quotesAndSeparators = len(`"":"",`)
+	size := len("{}")
 	for name, value := range entries {
-		if name == "" {
-			return nil, problem.Invalid("a meta entry has no name")
-		}
-		size += len(name) + len(value)
+		size += len(name) + len(value) + quotesAndSeparators
 	}
-	if len(entries) > wire.MaxMetaEntries || size > wire.MaxMetaBytes {
-		return nil, ErrMetaTooLarge
-	}
-	encoded, err := json.Marshal(entries, json.Deterministic(true))
-	if err != nil {
-		return nil, problem.Invalid("a Busq-Meta header is not UTF-8; percent-encode its value")
-	}
-	return encoded, nil
+	return wire.AppendMeta(make([]byte, 0, size), entries)
 }

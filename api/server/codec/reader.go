@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -29,6 +30,8 @@ type Reader struct {
 	lastText string
 	// allowedSubject is the last that was checked, since an error ends the reading.
 	allowedSubject string
+	// draft is the message being read. It is here so that a batch allocates none.
+	draft wire.Draft
 }
 
 // An Input is a body, with what reading it takes from its call.
@@ -80,8 +83,14 @@ func (f Fields) String() string { return strings.ReplaceAll(strings.Join(f, ", "
 // Object reads an object. read must consume the field's value. A null counts as
 // a field left out, except for a payload.
 func (r *Reader) Object(allowed Fields, read func(field string)) {
+	r.object(allowed, func(i int) { read(strings.TrimSuffix(allowed[i], "!")) })
+}
+
+// object is Object for a caller that wants each field's position in allowed.
+func (r *Reader) object(allowed Fields, read func(i int)) {
 	var seen, given uint64
-	for r.enter('{', "an object"); r.more('}'); {
+	r.enter('{', "an object")
+	for r.more('}') {
 		name := r.Unquoted()
 		i := slices.IndexFunc(allowed, func(field string) bool { return strings.TrimSuffix(field, "!") == string(name) })
 		switch {
@@ -95,13 +104,12 @@ func (r *Reader) Object(allowed Fields, read func(field string)) {
 			return
 		}
 		seen |= 1 << i
-		field := strings.TrimSuffix(allowed[i], "!")
-		if field != "payload" && r.decoder.PeekKind() == 'n' {
+		if !strings.HasPrefix(allowed[i], "payload") && r.decoder.PeekKind() == 'n' {
 			r.Value()
 			continue
 		}
 		given |= 1 << i
-		read(field)
+		read(i)
 	}
 	for i, field := range allowed {
 		if name, required := strings.CutSuffix(field, "!"); required && given&(1<<i) == 0 {
@@ -154,7 +162,7 @@ func (r *Reader) Number(least, most int) int {
 
 func (r *Reader) Hops() int {
 	hops := r.Number(0, math.MaxInt32)
-	r.Place(CheckHops(hops))
+	r.placeInField(wire.CheckHops(hops))
 	return hops
 }
 
@@ -164,15 +172,6 @@ func (r *Reader) Duration(allowed Span) time.Duration {
 		r.Place(problem.Invalid("%v", err))
 	}
 	return d
-}
-
-// time reads a time, and returns it in cluster time.
-func (r *Reader) time() int64 {
-	at, err := ParseTime(string(r.Unquoted()), r.Skew)
-	if err != nil {
-		r.Reject("%v", err)
-	}
-	return at
 }
 
 // SendTo reads a subject that the token may send to.
@@ -269,12 +268,30 @@ func (r *Reader) Reject(format string, args ...any) {
 	}
 }
 
-// Place notes a fault, if there is one, as being in the value that was just read.
+// Place records an error, if there is one, as being in the value that was just read. A *wire.FieldError is placed
+// in that value's field.
 func (r *Reader) Place(err error) {
-	if err != nil && r.err == nil {
-		fault := problem.Of(err)
-		r.err = problem.New(fault.Code, "%s: %s", describePlace(r.decoder.StackPointer()), fault.Detail)
+	if err == nil || r.err != nil {
+		return
 	}
+	pointer := r.decoder.StackPointer()
+	if fault, ok := errors.AsType[*wire.FieldError](err); ok {
+		r.err = problem.New(fault.Code, "%s: %s", describePlace(pointer.AppendToken(fault.Field)), fault.Reason)
+		return
+	}
+	fault := problem.Of(err)
+	r.err = problem.New(fault.Code, "%s: %s", describePlace(pointer), fault.Detail)
+}
+
+// placeInField is Place for when the value that was just read is the field that the error names.
+func (r *Reader) placeInField(err error) {
+	if err == nil {
+		return
+	}
+	if fault, ok := errors.AsType[*wire.FieldError](err); ok {
+		err = wire.NewProblem(fault.Code, fault.Reason)
+	}
+	r.Place(err)
 }
 
 // describePlace writes /messages/3/expiry as messages[3].expiry.

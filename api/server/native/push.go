@@ -34,7 +34,7 @@ func Push(c *rest.Call) error {
 
 // singlePush reads a push whose body is the payload.
 func singlePush(c *rest.Call) queue.PushCall {
-	return queue.PushCall{Caller: c.Caller(), Messages: []state.Draft{readDraft(c)}, Key: c.IdempotencyKey()}
+	return queue.PushCall{Caller: c.Caller(), Messages: []state.Draft{c.Draft(c.Param(0))}, Key: c.IdempotencyKey()}
 }
 
 // store stores messages, unless the call's input has a fault.
@@ -71,42 +71,15 @@ func PushBatch(c *rest.Call) error {
 }
 
 func batchPush(c *rest.Call) queue.PushCall {
-	push, allowed := queue.PushCall{Caller: c.Caller(), Route: queue.PushBatch, Key: c.IdempotencyKey()}, codec.DraftFields
+	push := queue.PushCall{Caller: c.Caller(), Route: queue.PushBatch, Key: c.IdempotencyKey()}
+	form := codec.PushForm
 	if c.Flag("import", false) {
-		push.Route, allowed = queue.PushImport, codec.ImportFields
+		push.Route = queue.PushImport
+		form = codec.ImportForm
 	}
-	c.Envelope(codec.BatchFields, func(r *codec.Reader, field string) { codec.BatchField(r, field, &push, allowed) })
+	c.Envelope(codec.BatchFields, func(r *codec.Reader, field string) { codec.BatchField(r, field, &push, form) })
 	if len(push.Messages) == 0 {
 		c.Fail(problem.Invalid("messages is empty; send at least one"))
 	}
 	return push
-}
-
-// DraftOptions are the options of a single push.
-const DraftOptions = "expiry delay at entity if_waiting priority hops text binary"
-
-// readDraft reads a message whose body is the payload.
-func readDraft(c *rest.Call) state.Draft {
-	draft := state.Draft{
-		Subject: c.Param(0), Expiry: codec.StoredExpiry(c.Duration("expiry", 0, codec.AnyExpiry)), Delay: c.Duration("delay", 0, codec.AnyDelay),
-		At: c.Time("at"), Entity: entityOption(c), Priority: uint8(c.Number("priority", 0, 0, wire.MaxPriority)),
-		Content: state.Content{Hops: c.Hops(), Binary: c.Flag("binary", false), Meta: c.Meta()},
-	}
-	if c.Has("at") && c.Has("delay") {
-		c.Fail(codec.ErrBothDelays)
-	}
-	if c.Has("if_waiting") {
-		var err error
-		draft.IfWaiting, err = codec.IfWaiting(c.Text("if_waiting", ""))
-		c.Fail(err)
-	}
-	switch {
-	case !draft.Binary:
-		draft.Payload = c.Payload(wire.MaxQueuePayloadBytes)
-	case c.Flag("text", false):
-		c.Fail(problem.Invalid("binary and text both say what the body is; give one"))
-	default:
-		draft.Payload = c.Body
-	}
-	return draft
 }

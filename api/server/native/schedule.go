@@ -20,7 +20,7 @@ func SetSchedule(c *rest.Call) error {
 	c.Envelope(scheduleFields, func(r *codec.Reader, field string) {
 		switch field {
 		case "message":
-			message = r.Draft(codec.DraftFields)
+			message = r.Draft(codec.PushForm)
 			r.Place(checkScheduledMeta(message.Meta))
 		case "cron":
 			timing.Cron = r.Text()
@@ -47,8 +47,8 @@ func checkScheduledMeta(meta []byte) error {
 		return problem.Invalid("meta has %q, which each run sets; leave it out", state.ScheduledFor)
 	}
 	entries[state.ScheduledFor] = wire.TimeOf(1).String()
-	if _, err := codec.EncodeMeta(entries); err != nil {
-		return problem.New(wire.CodeTooLarge, "with %q, which each run adds, %s", state.ScheduledFor, codec.ErrMetaTooLarge.Detail)
+	if err := wire.CheckMeta(entries); err != nil {
+		return problem.New(wire.CodeTooLarge, "with %q, which each run adds to %v", state.ScheduledFor, err)
 	}
 	return nil
 }

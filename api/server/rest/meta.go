@@ -10,8 +10,16 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// Meta returns the meta in the call's headers as a JSON object, or nil.
+// Meta checks the meta in the call's headers, and returns it as a JSON object, or nil.
 func (c *Call) Meta() []byte {
+	encoded, err := codec.EncodeMeta(c.metaEntries())
+	c.Fail(err)
+	return encoded
+}
+
+// metaEntries collects the meta in the call's headers. Busq-Meta wins over Busq-Meta-NAME, and that over the
+// tracing headers.
+func (c *Call) metaEntries() map[string]string {
 	var entries map[string]string
 	for header, values := range c.Request.Header {
 		name, isMeta := strings.CutPrefix(header, wire.HeaderMetaPrefix)
@@ -21,35 +29,32 @@ func (c *Call) Meta() []byte {
 		if _, overridden := c.Request.Header[wire.HeaderMetaPrefix+header]; overridden && !isMeta {
 			continue
 		}
-		if entries == nil {
-			entries = map[string]string{}
-		}
-		entries[strings.ToLower(name)] = strings.Join(values, ",")
+		entries = withEntry(entries, strings.ToLower(name), strings.Join(values, ","))
 	}
-	if lines := c.Request.Header[wire.HeaderMeta]; lines != nil {
-		form, err := parseMetaForm(lines)
-		c.Fail(err)
-		// A client sends an entry both ways, for the sake of nodes that know only the other.
-		if entries == nil {
-			entries = form
-		} else {
-			maps.Copy(entries, form)
-		}
+	lines := c.Request.Header[wire.HeaderMeta]
+	if lines == nil {
+		return entries
 	}
-	if kind := c.Request.Header.Get("Content-Type"); kind != "" && c.Flag("binary", false) && entries["content-type"] == "" {
-		if entries == nil {
-			entries = map[string]string{}
-		}
-		entries["content-type"] = kind
-	}
-	encoded, err := codec.EncodeMeta(entries)
+	form, err := parseMetaForm(lines)
 	c.Fail(err)
-	return encoded
+	if entries == nil {
+		return form
+	}
+	maps.Copy(entries, form)
+	return entries
 }
 
-// parseMetaForm reads Busq-Meta headers, which keep names out of the header's
-// own name, where proxies drop those with '_' or '.'. A proxy or a browser may
-// join repeated headers with ", ", which a form never holds.
+// withEntry sets an entry. It makes the map only when needed, since most calls have no meta.
+func withEntry(entries map[string]string, name, value string) map[string]string {
+	if entries == nil {
+		entries = map[string]string{}
+	}
+	entries[name] = value
+	return entries
+}
+
+// parseMetaForm reads Busq-Meta headers. They carry names in the header's value, because proxies drop a header whose
+// own name has '_' or '.'. A proxy or a browser may join repeated headers with ", ", which a form never holds.
 func parseMetaForm(lines []string) (map[string]string, error) {
 	entries := map[string]string{}
 	for pair := range strings.SplitSeq(strings.ReplaceAll(strings.Join(lines, "&"), ", ", "&"), "&") {
@@ -65,8 +70,9 @@ func parseMetaForm(lines []string) (map[string]string, error) {
 		if _, repeated := entries[name]; repeated {
 			return nil, problem.Invalid("the name %.40q is repeated in Busq-Meta; give it once", name)
 		}
-		if entries[name] = value; len(entries) > wire.MaxMetaEntries {
-			return nil, codec.ErrMetaTooLarge
+		entries[name] = value
+		if len(entries) > wire.MaxMetaEntries {
+			return nil, wire.CheckMeta(entries)
 		}
 	}
 	return entries, nil

@@ -13,8 +13,8 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// maxOptions bounds the options of one route.
-const maxOptions = 10
+// maxOptions bounds the options of one route, so that a call holds them without allocating.
+const maxOptions = 16
 
 type option struct {
 	value string
@@ -107,12 +107,11 @@ func (c *Call) Time(name string) int64 {
 	if !c.Has(name) {
 		return 0
 	}
-	// An offset's '+' arrives as a space unless the caller escapes it.
-	at, err := codec.ParseTime(strings.ReplaceAll(c.Text(name, ""), " ", "+"), c.skew)
+	at, err := wire.ParseTime(c.Text(name, ""))
 	if err != nil {
-		c.Fail(problem.Invalid("%s %v", name, err))
+		c.Fail(problem.Invalid("%s: %v", name, err))
 	}
-	return at
+	return codec.ClusterTime(at, c.skew)
 }
 
 // LongestHold ends the longest waits before nginx's default timeout of 60 s,
@@ -125,6 +124,6 @@ func (c *Call) Wait() time.Duration {
 
 func (c *Call) Hops() int {
 	hops := c.Number("hops", 0, 0, math.MaxInt32)
-	c.Fail(codec.CheckHops(hops))
+	c.Fail(wire.CheckHops(hops))
 	return hops
 }

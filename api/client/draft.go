@@ -1,0 +1,135 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/busq/busq/api/wire"
+)
+
+// IfWaiting says what a push does when its entity has a message that is ready or delayed.
+type IfWaiting = wire.IfWaiting
+
+// The values of IfWaiting. The zero value adds, and the other two need an entity.
+const (
+	IfWaitingAdd = wire.IfWaitingAdd
+	// IfWaitingKeep stores nothing, and answers with the id of the oldest waiting message.
+	IfWaitingKeep = wire.IfWaitingKeep
+	// IfWaitingReplace removes the entity's messages that are not locked, and stores the new one.
+	IfWaitingReplace = wire.IfWaitingReplace
+)
+
+// PushOptions are the options of one pushed message. The zero value gives the queue's defaults.
+type PushOptions struct {
+	// Expiry counts from the push. [Never] overrides a default.
+	Expiry time.Duration
+	// Delay is how long the message waits before it is ready.
+	Delay time.Duration
+	Meta  map[string]string
+	// Key replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
+	// It belongs to the token and the subject.
+	Key string
+	// Entity is what the message is about. An entity's messages go out one at a time, in push order.
+	Entity    string
+	IfWaiting IfWaiting
+	// Priority is from 0 to 9, and a higher one goes first.
+	Priority int
+	// At is when the message is ready, in place of Delay.
+	At time.Time
+}
+
+// Draft is one message of a [Batch]. Its options are those of [PushOptions].
+type Draft struct {
+	Subject   string
+	Payload   any
+	Expiry    time.Duration
+	Delay     time.Duration
+	Meta      map[string]string
+	Entity    string
+	IfWaiting IfWaiting
+	Priority  int
+	At        time.Time
+}
+
+// Draft returns the message that a push with these options stores, for a [Batch]. It leaves out Key.
+func (o PushOptions) Draft(subject string, payload any) Draft {
+	return Draft{
+		Subject: subject, Payload: payload, Expiry: o.Expiry, Delay: o.Delay, Meta: o.Meta,
+		Entity: o.Entity, IfWaiting: o.IfWaiting, Priority: o.Priority, At: o.At,
+	}
+}
+
+// options converts all of the draft but its payload.
+func (d *Draft) options(hops int) wire.Draft {
+	_, binary := d.Payload.(Bytes)
+	draft := wire.Draft{
+		Subject: d.Subject, Delay: roundUp(d.Delay), Meta: d.Meta, Hops: hops, Binary: binary,
+		Entity: d.Entity, IfWaiting: d.IfWaiting, Priority: d.Priority,
+	}
+	if d.Expiry != 0 {
+		draft.Expiry = new(roundUp(d.Expiry))
+	}
+	if !d.At.IsZero() {
+		draft.At = wire.Time{Time: d.At}
+	}
+	return draft
+}
+
+// Wire returns the draft in the form that a schedule and an import take.
+func (d Draft) Wire() (wire.Draft, error) {
+	draft := d.options(0)
+	var err error
+	if data, binary := d.Payload.(Bytes); binary {
+		draft.Payload = wire.BinaryPayload(data)
+	} else {
+		draft.Payload, err = encodePayload(d.Payload)
+	}
+	return draft, cmp.Or(err, checkEntity(d.Entity))
+}
+
+// appendDrafts appends drafts as JSON, with commas between them. On an error it returns the position of the draft.
+func appendDrafts(body []byte, hops int, drafts ...Draft) (_ []byte, position int, err error) {
+	encoded := new(wire.Draft)
+	for i := range drafts {
+		*encoded, err = drafts[i].Wire()
+		if err != nil {
+			return nil, i, err
+		}
+		encoded.Hops = hops
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = encoded.AppendJSON(body)
+	}
+	return body, 0, nil
+}
+
+// checkWireDraft refuses a draft that its JSON could not carry unchanged.
+func checkWireDraft(draft *wire.Draft) error {
+	if draft.Payload != nil {
+		if _, err := encodePayload(draft.Payload); err != nil {
+			return err
+		}
+	}
+	return checkEntity(draft.Entity)
+}
+
+// singleCall makes the call for a route of one message, whose body is the payload. An empty key gives a new one.
+func (d Draft) singleCall(ctx context.Context, route, key string) *call {
+	body, binary := d.Payload.(Bytes)
+	var payloadErr error
+	if !binary {
+		body, payloadErr = encodePayload(d.Payload)
+	}
+	if key == "" {
+		key = newKey()
+	}
+	options := d.options(hopsIn(ctx))
+	return &call{
+		method: http.MethodPost, path: "/v1/queues/" + d.Subject + "/" + route, query: query(options.Query()),
+		header: metaHeader(d.Meta), body: body, binary: binary, key: key, expect: `"id"`,
+		invalid: cmp.Or(checkSubject(d.Subject), checkKey(key), checkEntity(d.Entity), payloadErr),
+	}
+}
