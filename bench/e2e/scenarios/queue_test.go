@@ -123,6 +123,7 @@ func metaArrives(s *stage) {
 	responder.do(command{Op: "respond", Subject: "echo"})
 	for i, meta := range []map[string]string{
 		{"order_id": "7", "tenant.id": "a=b&c+d, 100% é", "plain": "b", "empty_": ""},
+		{"Mixed Case": " two\nlines "},
 		{"as_large.as": strings.Repeat("温", (wire.MaxMetaBytes-20)/3)},
 	} {
 		for _, c := range []command{{Op: "push"}, {Op: "push", Key: fmt.Sprint("key", i)}, {Op: "ask"}} {
@@ -133,14 +134,19 @@ func metaArrives(s *stage) {
 		a.do(command{Op: "request", Subject: "echo", Payload: `1`, Meta: meta, TimeoutMs: longWaitMs})
 		s.equal("the meta of a request", responder.heard(i + 1)[i].Meta, meta)
 	}
+
+	// Escaped, this meta is longer than the header line that nginx takes.
+	escaped := map[string]string{"a": strings.Repeat("%", wire.MaxMetaBytes-1)}
+	a.do(command{Op: "push", Subject: "q", Payload: `1`, Meta: escaped})
+	s.equal("meta that is all escapes", a.one(command{Op: "take", Subject: "q"}).Meta, escaped)
 }
 
-// Some meta cannot travel in headers, and such a push takes another route.
-var metaForEachRoute = []map[string]string{nil, {"order_id": "7"}, {"Order": "7"}}
+// awkwardMeta has names that a header of their own could not carry through a proxy.
+var awkwardMeta = []map[string]string{nil, {"order_id": "7"}, {"Order": "7"}}
 
 func keyBelongsToItsSubject(s *stage) {
 	a := s.connect()
-	for i, meta := range metaForEachRoute {
+	for i, meta := range awkwardMeta {
 		push := func(subject, payload string) command {
 			return command{Op: "push", Subject: subject, Payload: payload, Meta: meta, Key: fmt.Sprint("order-", i)}
 		}
@@ -150,37 +156,31 @@ func keyBelongsToItsSubject(s *stage) {
 		s.equal("stored", []int{len(s.peek("a")), len(s.peek("b"))}, []int{i + 1, i + 1})
 	}
 	s.equal("a repeat of curl's", a.do(command{Op: "push", Subject: "c", Payload: `1`, Key: "curl"}).ID,
-		s.pushWithKey("/v1/queues/"+s.subject("c")+"/messages", "curl", `1`, nil))
+		s.pushWithKey("/v1/queues/"+s.subject("c")+"/messages", "curl", `1`))
 }
 
-// Release 1's clients pushed by the batch's route, except for JavaScript when the meta fitted in headers.
-func releasedKeyStillHolds(s *stage) {
-	for i, meta := range metaForEachRoute {
-		key := fmt.Sprint("order-", i)
-		var first string
-		if s.driver.name == "js" && meta["Order"] == "" {
-			first = s.pushWithKey("/v1/queues/"+s.subject("q")+"/messages", key, `1`, meta)
-		} else {
-			body, err := json.Marshal(wire.Batch{Messages: []wire.Draft{{Subject: s.subject("q"), Payload: []byte(`1`), Meta: meta}}})
-			check(s.T, err)
-			first = s.pushWithKey("/v1/queues", key, string(body), nil)
-		}
-		a := s.connect()
-		s.equal("the repeat", a.do(command{Op: "push", Subject: "q", Payload: `1`, Meta: meta, Key: key}).ID, first)
-		a.refused(command{Op: "push", Subject: "q", Payload: `2`, Meta: meta, Key: key}, wire.CodeKeyReused, "")
-		s.equal("stored", len(s.peek("q")), i+1)
+func keyHoldsWhateverTheMeta(s *stage) {
+	a := s.connect()
+	a.do(command{Op: "push", Subject: "q", Payload: `1`, Key: "k"})
+	for _, meta := range awkwardMeta {
+		a.refused(command{Op: "push", Subject: "q", Payload: `2`, Meta: meta, Key: "k"}, wire.CodeKeyReused, "")
+	}
+	s.equal("stored", len(s.peek("q")), 1)
+
+	s.pushWithKey("/v1/queues", "batch", fmt.Sprintf(`{"messages":[{"subject":%q,"payload":1}]}`, s.subject("other")))
+	for i, meta := range awkwardMeta {
+		subject := fmt.Sprint("single", i)
+		a.do(command{Op: "push", Subject: subject, Payload: `2`, Meta: meta, Key: "batch"})
+		s.equal("stored under a key that a batch has used", len(s.peek(subject)), 1)
 	}
 }
 
 // pushWithKey pushes one message with the stage's token, past the client under test, and returns its id.
-func (s *stage) pushWithKey(path, key, body string, meta map[string]string) string {
+func (s *stage) pushWithKey(path, key, body string) string {
 	request, err := http.NewRequestWithContext(s.Context(), http.MethodPost, s.cluster.Nodes[0].URL+path, strings.NewReader(body))
 	check(s.T, err)
 	request.Header.Set("Authorization", "Bearer "+s.token.Token)
 	request.Header.Set(wire.HeaderIdempotencyKey, key)
-	for name, value := range meta {
-		request.Header.Set(wire.HeaderMetaPrefix+name, value)
-	}
 	response, err := http.DefaultClient.Do(request)
 	check(s.T, err)
 	defer response.Body.Close()

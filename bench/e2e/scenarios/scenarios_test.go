@@ -35,7 +35,7 @@ var scenarios = []scenario{
 	{"bad input is refused with its code", badInputIsRefused},
 	{"meta arrives, whatever its names", metaArrives},
 	{"a key belongs to its subject", keyBelongsToItsSubject},
-	{"a key that a released client used still holds", releasedKeyStillHolds},
+	{"a key holds whatever the meta, and apart from a batch's", keyHoldsWhateverTheMeta},
 	{"large pushes made at once all arrive", largePushesAtOnceAllArrive},
 	{"bytes come back as bytes", bytesSurvive},
 	{"a push says whether it was kept out, and what it replaced", pushIsKeptOrReplaces},

@@ -16,7 +16,6 @@ var workerScenarios = []scenario{
 	{"a policy's retry delay is left as it is", policyDelayWins},
 	{"a job that a shutdown cuts spends no attempt", cutJobSpendsNoAttempt},
 	{"a worker's deletes travel with its locks", deletesTravelWithLocks},
-	{"a worker falls back on a node of the first release", workerFallsBack},
 }
 
 // failThrice runs one worker on a job that always fails and on another behind it, and returns how long the third attempt's wait was.
@@ -122,23 +121,4 @@ func deletesTravelWithLocks(s *stage) {
 		passOn(l, w, r)
 	}))
 	s.equal("some locks carried deletes", carrying.Load() > 0, true)
-}
-
-func workerFallsBack(s *stage) {
-	var refusals atomic.Int64
-	asReleased := func(l *link, w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Query().Has("count"):
-			answerWith(problem(wire.CodeInvalidRequest, `unknown option "count"; this call takes delay`))(l, w, r)
-		case r.ContentLength > 0 && r.URL.Path != "/v1/locks/release":
-			refusals.Add(1)
-			answerWith(problem(wire.CodeInvalidRequest, "POST /v1/queues/{pattern}/lock takes no body; options go in the query"))(l, w, r)
-		default:
-			passOn(l, w, r)
-		}
-	}
-	l := s.link().plan(locks, always, asReleased).plan(`/release$`, always, asReleased)
-	workWhileDeletesWait(s, l)
-	s.equal("locks refused", refusals.Load(), int64(1))
-	s.equal("attempts", cutJob(s, l.url).Attempts, 1)
 }

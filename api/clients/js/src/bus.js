@@ -6,7 +6,7 @@ import { NO_CONTENT } from "./answer.js";
 import { BusqError, reasonOf } from "./errors.js";
 import { currentHops } from "./hops.js";
 import { encode, encodeFields } from "./json.js";
-import { metaHeaders } from "./meta.js";
+import { metaHeader } from "./meta.js";
 import { checkId, checkOptions, duration } from "./options.js";
 import { checkSubject } from "./subject.js";
 import { isLocalScope, sendInTab } from "./tab.js";
@@ -58,7 +58,7 @@ export async function request(transport, subject, payload, options = {}) {
     method: "POST",
     path: `/v1/bus/${checkSubject(subject)}/request`,
     query: { scope: checkScope(scope), timeout: duration("timeoutMs", timeoutMs), hops },
-    headers: metaHeaders(meta),
+    headers: metaHeader(meta),
     body: encode(payload),
     heldMs: timeoutMs,
     retryForMs: Math.min(timeoutMs, transport.retryForMs),

@@ -125,7 +125,7 @@ export interface ReleaseOptions extends CallOptions {
   reason?: string;
   /** Sets the message aside instead of trying it again. */
   dead?: boolean;
-  /** `false` gives the attempt back, for work that was put off or cut short. A cluster that has not been upgraded counts it all the same. */
+  /** `false` gives the attempt back, for work that was put off or cut short. */
   count?: boolean;
 }
 
@@ -466,7 +466,7 @@ export class Client {
    * Buffer, an ArrayBuffer or a Blob is stored as bytes, and a Blob's type as the meta `content-type`.
    */
   push(subject: string, payload?: unknown, options?: PushOptions): Promise<string>;
-  /** As `push`, with what `ifWaiting` and bindings did. A node of the first release refuses it. */
+  /** As `push`, with what `ifWaiting` and bindings did. */
   pushReport(subject: string, payload?: unknown, options?: PushOptions): Promise<Pushed>;
   /** Stores all of the messages or none. */
   pushBatch(drafts: Draft[], options?: BatchOptions): Promise<string[]>;
@@ -475,10 +475,7 @@ export class Client {
   /** Removes and returns messages. If the answer is lost, so are they. */
   take(pattern: string, options?: TakeOptions): Promise<Message[]>;
   lock(pattern: string, options?: LockOptions): Promise<LockedMessage[]>;
-  /**
-   * Finishes locked messages and then locks, in one call. `failed` lists the receipts that no longer held. A node of the
-   * first release refuses it as `invalid_request`, and changes nothing.
-   */
+  /** Finishes locked messages and then locks, in one call. `failed` lists the receipts that no longer held. */
   deleteAndLock(receipts: string | string[], pattern: string, options?: LockOptions): Promise<{ messages: LockedMessage[]; failed: string[] }>;
   /** These three act on bare receipts, many in one call. */
   delete(receipts: string | string[]): Promise<Settled>;

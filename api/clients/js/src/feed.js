@@ -2,7 +2,7 @@
 // commit, if that is about to leave; otherwise it goes at once by itself.
 
 /** @import { Transport } from "./transport.js" */
-import { BusqError, codeOf, isTransient } from "./errors.js";
+import { BusqError } from "./errors.js";
 import { deleteLocked } from "./message.js";
 import { deleteAndLock } from "./queue.js";
 import { Retries } from "./retries.js";
@@ -10,8 +10,6 @@ import { MAX_BATCH, newKey, transports } from "./transport.js";
 
 /** How long a finished message waits for a lock to carry its delete. */
 const MAX_DELETE_DELAY_MS = 50;
-/** How long deletes go by themselves once a node has refused to take them with a lock. */
-const CARRY_AGAIN_AFTER_MS = 60_000;
 
 /** @typedef {{receipt: string, resolve: () => void, reject: (error: unknown) => void}} Finished */
 
@@ -38,7 +36,7 @@ export class Feed {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
   #polling = false;
-  #carryAgainAt = -Infinity;
+  #stopped = false;
 
   /**
    * @param {Transport} transport
@@ -78,12 +76,10 @@ export class Feed {
       return messages;
     } catch (error) {
       this.#send(carried);
-      if (carried.length === 0 || !codeOf(error) || isTransient(error)) throw error;
-      this.#carryAgainAt = performance.now() + CARRY_AGAIN_AFTER_MS;
+      throw error;
     } finally {
       this.#polling = false;
     }
-    return this.lock(options);
   }
 
   /** @param {string} receipt */
@@ -91,7 +87,7 @@ export class Feed {
     /** @type {Promise<void>} */
     const deleted = new Promise((resolve, reject) => this.#waiting.push({ receipt, resolve, reject }));
     const flush = () => this.#send(this.#drain());
-    if (this.#polling || performance.now() < this.#carryAgainAt || this.#waiting.length === MAX_BATCH) flush();
+    if (this.#polling || this.#stopped || this.#waiting.length === MAX_BATCH) flush();
     else this.#timer ??= setTimeout(flush, MAX_DELETE_DELAY_MS);
     /** @type {Promise<unknown>} */
     const ended = deleted.catch(() => {}).then(() => this.#unconfirmed.delete(ended)); // its caller hears of a failure
@@ -101,7 +97,7 @@ export class Feed {
 
   /** From now on nothing waits for a lock. Resolves once what has been finished so far is settled. */
   async stop() {
-    this.#carryAgainAt = Infinity;
+    this.#stopped = true;
     this.#send(this.#drain());
     await Promise.all([...this.#unconfirmed, this.retries.stop()]);
   }

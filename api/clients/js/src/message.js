@@ -4,7 +4,7 @@
 /** @import { Transport } from "./transport.js" */
 import { reject, reply } from "./bus.js";
 import { payloadOf } from "./bytes.js";
-import { BusqError, codeOf, reasonOf } from "./errors.js";
+import { BusqError, reasonOf } from "./errors.js";
 import { checkOptions, duration } from "./options.js";
 
 /**
@@ -48,12 +48,8 @@ export function deleteLocked(transport, receipts) {
 export async function releaseLocked(transport, receipts, options = {}) {
   checkOptions(options, "delayMs reason dead count signal");
   const body = JSON.stringify({ receipts, reason: reasonOf(options.reason) || undefined, dead: options.dead || undefined });
-  const release = { method: "POST", path: "/v1/locks/release", query: { delay: duration("delayMs", options.delayMs) }, body, expect: "failed", signal: options.signal };
-  if (options.count !== false) return transport.call(release);
-  return transport.call({ ...release, query: { ...release.query, count: false } }).catch((error) => {
-    if (codeOf(error) !== "upgrade_needed" && codeOf(error) !== "invalid_request") throw error;
-    return transport.call(release);
-  });
+  const query = { delay: duration("delayMs", options.delayMs), count: options.count === false ? false : undefined };
+  return transport.call({ method: "POST", path: "/v1/locks/release", query, body, expect: "failed", signal: options.signal });
 }
 
 /**

@@ -4,23 +4,23 @@
 /** @import { Sealed } from "./draft.js" */
 /** @import { Transport } from "./transport.js" */
 import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeSealed, seal } from "./draft.js";
-import { batchKey } from "./key.js";
 import { LockedMessage } from "./message.js";
-import { fitsHeaders, mayBeDropped, metaForm, metaHeaders } from "./meta.js";
+import { metaHeader } from "./meta.js";
 import { checkId, checkOptions } from "./options.js";
 import { newKey } from "./transport.js";
 
 const PUSH_OPTIONS = `${DRAFT_OPTIONS} key signal`;
+/** nginx takes 8 KiB in one header, which meta can pass if most of it must be escaped. */
+const MAX_META_HEADER_BYTES = 8000;
 
 /**
  * The call for a route whose body is the payload.
  * @param {"messages" | "request"} route
  * @param {Sealed} sealed
- * @param {Record<string, string>} headers
  * @param {string} key
  */
-function singleCall(route, { subject, body, options }, headers, key = newKey()) {
-  return { method: "POST", path: `/v1/queues/${subject}/${route}`, query: options, headers, body, key, expect: "id" };
+function singleCall(route, { subject, body, meta, options }, key = newKey()) {
+  return { method: "POST", path: `/v1/queues/${subject}/${route}`, query: options, headers: metaHeader(meta), body, key, expect: "id" };
 }
 
 /**
@@ -49,16 +49,15 @@ export async function push(transport, subject, payload, options = {}) {
   checkOptions(options, PUSH_OPTIONS);
   const { key, signal, ...draft } = options;
   const sealed = await seal({ subject, payload, ...draft });
-  // A caller's key must keep to the route that it has always taken. Without one, meta is safest in a body.
-  if (fitsHeaders(sealed.meta) && (key !== undefined || !Object.keys(sealed.meta ?? {}).some(mayBeDropped))) {
-    return (await transport.call({ ...singleCall("messages", sealed, metaHeaders(sealed.meta), key), signal })).id;
+  const call = singleCall("messages", sealed, key);
+  // A batch has its meta in its body. A caller's key cannot go there, since a batch's key is not tied to a subject.
+  if (key === undefined && call.headers["Busq-Meta"]?.length > MAX_META_HEADER_BYTES) {
+    return (await storeBatch(transport, [sealed], { signal })).ids[0];
   }
-  const scoped = key === undefined ? key : await batchKey(transport, subject, key, signal);
-  return (await storeBatch(transport, [sealed], { key: scoped, signal })).ids[0];
+  return (await transport.call({ ...call, signal })).id;
 }
 
 /**
- * Only the route for one message names its copies, so all meta must travel in a header.
  * @param {Transport} transport
  * @param {string} subject
  * @param {unknown} payload
@@ -68,9 +67,8 @@ export async function push(transport, subject, payload, options = {}) {
 export async function pushReport(transport, subject, payload, options = {}) {
   checkOptions(options, PUSH_OPTIONS);
   const { key, signal, ...draft } = options;
-  // A node of the first release would ignore that header. A priority makes it refuse the call instead.
-  const sealed = await seal({ subject, payload, ...draft, priority: draft.priority ?? 0 });
-  const answer = await transport.call({ ...singleCall("messages", sealed, metaForm(sealed.meta), key), signal });
+  const sealed = await seal({ subject, payload, ...draft });
+  const answer = await transport.call({ ...singleCall("messages", sealed, key), signal });
   const { id, expires_at, kept = false, replaced = 0, copies = {} } = answer;
   return { id, expiresAt: expires_at ? new Date(expires_at) : null, kept, replaced, copies };
 }
@@ -112,7 +110,7 @@ export async function ask(transport, subject, payload, options = {}) {
   checkOptions(options, `waitMs ${PUSH_OPTIONS}`);
   const { key, signal, waitMs, ...draft } = options;
   const sealed = await seal({ subject, payload, ...draft });
-  return toAnswer(await transport.call({ ...singleCall("request", sealed, metaHeaders(sealed.meta), key), waitMs, signal }));
+  return toAnswer(await transport.call({ ...singleCall("request", sealed, key), waitMs, signal }));
 }
 
 /**

@@ -77,7 +77,6 @@ export class Transport {
   /** @type {Set<AbortController>} */
   #underWay = new Set();
   #closed = false;
-  startedAt = performance.now();
 
   /** @param {import("./busq.js").ClientOptions} options */
   constructor({ url, token, project, retryForMs = DEFAULT_RETRY_FOR_MS, stallTimeoutMs = DEFAULT_STALL_TIMEOUT_MS }) {

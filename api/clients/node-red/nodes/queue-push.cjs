@@ -48,9 +48,8 @@ module.exports = (RED) => {
         delayMs: durationOf("delay", config.delay),
         at: typeof at === "number" ? new Date(at) : at,
         entity: typeof entity === "number" ? String(entity) : entity,
-        // The defaults are left unsaid, since a node of the first release knows none of these.
-        ifWaiting: config.ifWaiting === "add" ? undefined : config.ifWaiting || undefined,
-        priority: priorityOf(valueOf(config, "priority", msg)) || undefined,
+        ifWaiting: config.ifWaiting || undefined,
+        priority: priorityOf(valueOf(config, "priority", msg)),
         hops: hopsOf(msg),
       });
       msg.busq = { ...msg.busq, ...pushed };

@@ -14,7 +14,7 @@ from ._inspection import Inspection
 from ._json import encode_object, encode_payload
 from ._locks import AsyncLockedMessage, Locks
 from ._messages import Answer, Draft, Message, Reply
-from ._options import MAX_WAIT_SECONDS, Duration, IfWaiting, Scope, Time, duration_text, hops, meta_headers, seconds
+from ._options import MAX_WAIT_SECONDS, Duration, IfWaiting, Scope, Time, duration_text, hops, meta_header, seconds
 from ._records import Pushed, PushedBatch
 from ._rules import Rules
 from ._subject import id_in_path, in_path
@@ -106,7 +106,7 @@ class AsyncClient(Inspection, Rules, Administration):
             encode_payload(payload),
             expect="payload",
             query={"scope": scope, "timeout": duration_text(timeout), "hops": hops.get()},
-            headers=meta_headers(meta),
+            headers=meta_header(meta),
             repeat=Repeat.IF_UNSENT,
             bus=True,
             held=seconds(timeout),
@@ -216,7 +216,7 @@ class AsyncClient(Inspection, Rules, Administration):
         if_waiting: IfWaiting | None = None,
         priority: int | None = None,
     ) -> Pushed:
-        """As `push`, with what `if_waiting` and bindings did. A node of the first release refuses it."""
+        """As `push`, with what `if_waiting` and bindings did."""
         draft = Draft(
             subject,
             payload,
@@ -265,10 +265,7 @@ class AsyncClient(Inspection, Rules, Administration):
         lease: Duration | None = None,
         key: str | None = None,
     ) -> tuple[list[AsyncLockedMessage], list[str]]:
-        """Finishes `locks` and then locks, in one call. Returns the new locks, and the receipts that no longer held.
-
-        A node of the first release refuses it as `invalid_request`, and changes nothing.
-        """
+        """Finishes `locks` and then locks, in one call. Returns the new locks, and the receipts that no longer held."""
         return await _locks.delete_and_lock(self._transport, locks, pattern, max, wait, lease, key)
 
     async def delete(self, locks: Locks) -> None:
@@ -349,7 +346,7 @@ class AsyncClient(Inspection, Rules, Administration):
             if_waiting=if_waiting,
             priority=priority,
         )
-        call = _push.single_call("request", draft, meta_headers(meta), key, seconds(wait))
+        call = _push.single_call("request", draft, key, seconds(wait))
         return Answer(await self._transport.call(call))
 
     async def answer(self, id: str, *, wait: Duration = 0) -> Answer:

@@ -4,17 +4,12 @@ A delete travels with the next lock, in one commit, if that is about to leave; o
 """
 
 import asyncio
-import math
-from time import monotonic
 
 from . import _locks
 from ._errors import Error
 from ._locks import AsyncLockedMessage, log_unsettled
 from ._options import MAX_BATCH, new_key
 from ._transport import Transport
-
-# How long, in seconds, deletes go by themselves once a node has refused to take them with a lock.
-_CARRY_AGAIN_AFTER = 60.0
 
 
 class Feed:
@@ -26,12 +21,9 @@ class Feed:
         self._finished: list[AsyncLockedMessage] = []
         self._deleting: set[asyncio.Task[None]] = set()
         self._lock_is_due = False  # whether a lock will leave as soon as the worker has room for it
-        self._carry_again_at = -math.inf
 
     async def lock(self, count: int, wait: float) -> list[AsyncLockedMessage]:
         """One at a time. After one that succeeds, the next must follow, or else `stop`."""
-        if monotonic() < self._carry_again_at:
-            self._flush()
         carried, self._finished = self._finished, []
         self._lock_is_due = bool(carried)
         try:
@@ -39,13 +31,10 @@ class Feed:
             messages, _ = await _locks.delete_and_lock(
                 self._transport, carried, self._pattern, count, 0 if carried else wait, self._lease, self._key
             )
-        except BaseException as failure:
+        except BaseException:
             self._send(carried)
             self.stop()
-            if not carried or not isinstance(failure, Error) or failure.transient:
-                raise
-            self._carry_again_at = monotonic() + _CARRY_AGAIN_AFTER
-            return await self.lock(count, wait)
+            raise
         self._key, self._lock_is_due = new_key(), True
         _log_lost(carried, "its lock was lost; use a longer lease")
         return messages

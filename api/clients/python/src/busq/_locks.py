@@ -62,8 +62,7 @@ class AsyncLockedMessage(Held):
     ) -> None:
         """Gives the message back: after delay, or else as its queue's policy says. `dead` sets it aside.
 
-        `count=False` gives the attempt back, for work that was put off or cut short. A cluster that has not been
-        upgraded counts it all the same.
+        `count=False` gives the attempt back, for work that was put off or cut short.
         """
         await release(self._transport, [self], delay, reason, dead, count)
 
@@ -149,8 +148,6 @@ async def release(
     try:
         await _settle(transport, call, locks, reason=reason and clip(reason), dead=dead or None)
     except Error as failure:
-        if not count and failure.code in ("upgrade_needed", "invalid_request"):
-            return await release(transport, locks, delay, reason, dead)
         if not (call.doubted and failure.code == "lock_lost"):
             raise
         # Most likely the attempt that got no answer released them. Either way they are no longer held.

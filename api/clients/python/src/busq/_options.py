@@ -32,8 +32,6 @@ hops: ContextVar[int | None] = ContextVar("busq.hops", default=None)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|[smhd])")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
-_PLAIN_NAME = re.compile(r"[a-z0-9-]+")  # what every proxy allows in a header's name
 # No more is escaped than must be, since proxies limit a header's size.
 _FORM_ESCAPES = {code: f"%{code:02X}" for code in (*range(32), 127, *b"%&+=")} | {ord(" "): "+"}
 
@@ -97,37 +95,14 @@ def header_value(what: str, value: str) -> bytes:
     return value.encode()
 
 
-def passes_any_proxy(meta: Mapping[str, str] | None) -> bool:
-    """Whether meta arrives unchanged as Busq-Meta-NAME headers."""
-    return all(
-        isinstance(name, str) and _PLAIN_NAME.fullmatch(name) and _fits_header(value)
-        for name, value in (meta or {}).items()
-    )
-
-
-def meta_form(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    """The header Busq-Meta, which holds any meta and passes any proxy, but which the first release's nodes ignore."""
+def meta_header(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
+    """Carries meta on the routes whose body is the payload."""
     if not meta:
         return {}
     if not all(map(_is_text, (*meta, *meta.values()))):
         raise Error("the names and values of meta are text", code="invalid_request")
     pairs = ("=".join(text.translate(_FORM_ESCAPES) for text in entry) for entry in meta.items())
     return {b"Busq-Meta": "&".join(pairs).encode()}
-
-
-def meta_headers(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    """Each entry has a header of its name, which any node reads. One that a proxy may drop is also in Busq-Meta."""
-    headers, droppable = {}, {}
-    for name, value in (meta or {}).items():
-        if not _HEADER_NAME.fullmatch(name):
-            raise Error(
-                f"meta {name!r}: a request's meta travels in headers, so name it in lower-case letters, digits and '-'",
-                code="invalid_request",
-            )
-        headers[b"Busq-Meta-" + name.encode()] = header_value(f"meta {name!r}", value)
-        if not _PLAIN_NAME.fullmatch(name):
-            droppable[name] = value
-    return headers | meta_form(droppable)
 
 
 def new_key() -> str:

@@ -164,7 +164,7 @@ class ProjectPage:
 class Redriven:
     redriven: int
     expired: int = 0
-    """Those left dead because they have expired. A node of the first release does not say."""
+    """Those left dead because they have expired."""
 
 
 @dataclass(frozen=True)

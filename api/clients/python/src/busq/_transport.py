@@ -96,7 +96,6 @@ class Transport:
             self._headers[b"Busq-Project"] = header_value("the project", project)
         urls = _parse_urls(url or os.environ.get("BUSQ_URL") or DEFAULT_URL)
         self.retry_for = retry_for
-        self.started_at = monotonic()
         secure = any(httpx.URL(each).scheme == "https" for each in urls)
         self._http = httpx.AsyncClient(
             # Loading the authorities takes longer than many calls. A bare context trusts none, and is never used.
