@@ -10,7 +10,6 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/harness"
 )
 
 func TestQueuesAreInspectedAndMended(t *testing.T) {
@@ -19,12 +18,12 @@ func TestQueuesAreInspectedAndMended(t *testing.T) {
 	page := must(c.Peek(ctx, "mail.out", wire.StateReady, client.Page{Max: 1}))(t)
 	equal(t, page.Messages[0].ID, first)
 	equal(t, must(c.Peek(ctx, "mail.out", "", client.Page{After: *page.Next}))(t).Messages[0].ID, second)
-	check(t, harness.Await(ctx, func() error {
+	await(ctx, t, func() error {
 		if list := must(c.Queues(ctx, "mail.*", client.Page{}))(t); len(list.Queues) != 1 || list.Totals.Ready != 2 {
 			return fmt.Errorf("got %+v", list)
 		}
 		return nil
-	}))
+	})
 
 	receipt := lockOne(ctx, t, c, "mail.>").Receipt
 	wantError(t, c.DeleteByID(ctx, "mail.out", first, false), client.ErrLocked)

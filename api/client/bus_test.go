@@ -10,7 +10,6 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/harness"
 )
 
 var inProject = client.SendOptions{Scope: client.ScopeProject}
@@ -139,12 +138,12 @@ func TestAResponderAtItsLimitSaysSoAndFinishesBeforeItCloses(t *testing.T) {
 	wantError(t, errorOf(request(ctx, c, 2)), client.ErrReceiverBusy)
 
 	go func() { closed <- responder.Close() }()
-	check(t, harness.Await(ctx, func() error {
+	await(ctx, t, func() error {
 		if must(c.Send(ctx, "valve", nil, inProject))(t) > 0 {
 			return errors.New("the responder still listens")
 		}
 		return nil
-	}))
+	})
 	close(finish)
 	check(t, errors.Join(receive(ctx, t, answered), receive(ctx, t, closed)))
 }

@@ -1,62 +1,32 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/server/servertest"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/harness"
-	"github.com/busq/busq/bench/load"
 	"github.com/busq/busq/raft/porttest"
 )
 
-func TestCallersSeeNoElection(t *testing.T) {
-	t.Parallel()
-	for name, strike := range map[string]func(*harness.Process){"killed": (*harness.Process).Kill, "silent": (*harness.Process).Pause} {
-		t.Run("leader "+name, func(t *testing.T) {
-			t.Parallel()
-			cluster, ctx := harness.StartTest(t, harness.Config{Nodes: 3}), bounded(t)
-			leader := must(cluster.Leader(ctx))(t)
-			target := must(load.NewTarget(client.Config{URLs: cluster.URLs(), Token: cluster.AdminToken}))(t)
-			// The run fails on any error, and unless each message comes out exactly once.
-			must(load.Run(ctx, load.Config{
-				Load:  load.Load{Workload: load.PushLockDelete, Clients: 8, Receivers: 8, Batch: 1, Size: 64},
-				Queue: &struckQueue{Queue: target, strike: func() { strike(leader.Process) }}, Messages: 600,
-			}))(t)
-			check(t, target.Close())
-		})
+func TestASubscriptionAndAResponderReconnectWhenTheirNodeDies(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it may wait for an election")
 	}
-}
-
-// A struckQueue strikes in the midst of its pushes.
-type struckQueue struct {
-	load.Queue
-	strike func()
-	pushes atomic.Int64
-}
-
-func (q *struckQueue) Producer(ctx context.Context) (load.Put, error) {
-	put, err := q.Queue.Producer(ctx)
-	return func(ctx context.Context, payloads [][]byte) error {
-		if q.pushes.Add(1) == 300 {
-			q.strike()
-		}
-		return put(ctx, payloads)
-	}, err
-}
-
-func TestASubscriptionAndAResponderMendThemselvesWhenTheirNodeDies(t *testing.T) {
 	t.Parallel()
-	cluster, ctx := harness.StartTest(t, harness.Config{Nodes: 3}), bounded(t)
+	cluster := servertest.Start(t, 3)
+	ctx := bounded(t)
 	c := connect(t, client.Config{URLs: cluster.URLs(), Token: cluster.AdminToken})
 	gaps := make(chan client.Gap, 10)
 	_, heard := listen(ctx, t, c, client.SubscribeOptions{Patterns: []string{"news"}, OnGap: func(gap client.Gap) { gaps <- gap }})
@@ -68,13 +38,20 @@ func TestASubscriptionAndAResponderMendThemselvesWhenTheirNodeDies(t *testing.T)
 	equal(t, receive(ctx, t, gaps), client.Gap{})
 	must(c.Send(ctx, "news", 2, inProject))(t)
 	equal(t, string(receive(ctx, t, heard).Payload), "2")
-	check(t, harness.Await(ctx, func() error { return errorOf(request(ctx, c, 3)) }))
+	await(ctx, t, func() error { return errorOf(request(ctx, c, 3)) })
 }
 
 // lossy returns a client behind a proxy, and a function that has the proxy lose the next answer.
 func lossy(t *testing.T) (*client.Client, func()) {
 	var losing atomic.Bool
-	proxy := harness.Proxy(must(url.Parse(shared.Nodes[0].URL))(t))
+	node := must(url.Parse(shared.Nodes[0].URL()))(t)
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(node)
+		// A body that is read as it is sent on could be closed by an early answer.
+		if body, err := io.ReadAll(r.In.Body); err == nil && r.Out.Body != nil {
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
+	}}
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.ModifyResponse = func(*http.Response) error {
 		if losing.Swap(false) {

@@ -13,20 +13,18 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/server/servertest"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/harness"
 )
 
 // patience leaves room for a busy machine. No test that passes waits for it.
 const patience = 90 * time.Second
 
 // shared serves the examples, and the tests that harm no node. Each test has a project of its own.
-var shared *harness.Cluster
+var shared *servertest.Cluster
 
 func TestMain(m *testing.M) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	cluster, err := harness.Start(ctx, harness.Config{Nodes: 3})
-	cancel()
+	cluster, err := servertest.New(3)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -100,6 +98,18 @@ func receive[T any](ctx context.Context, t *testing.T, from <-chan T) (value T) 
 		t.Fatal("nothing arrived")
 	}
 	return value
+}
+
+// await repeats a check until it passes, for a change that no call can wait for.
+func await(ctx context.Context, t *testing.T, check func() error) {
+	t.Helper()
+	for err := check(); err != nil; err = check() {
+		select {
+		case <-ctx.Done():
+			t.Fatal(err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
 }
 
 func push(ctx context.Context, t *testing.T, c *client.Client, subject string, payload any) string {

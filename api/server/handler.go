@@ -20,7 +20,7 @@ type handlerConfig struct {
 	Queue   *queue.Service
 	Bus     *bus.Bus
 	Tokens  *auth.Service
-	Metrics *Metrics
+	Metrics *metrics.Metrics
 	// CORSOrigins are the pages that may call. None means any.
 	CORSOrigins []string
 	// SQSSecrets make the keys of the SQS API. None means the admin tokens.
@@ -40,15 +40,14 @@ type handler struct {
 
 // newHandler returns the handler for a node.
 func newHandler(config handlerConfig) *handler {
-	config.Metrics.series.Attach(metrics.Sources{
+	config.Metrics.Attach(metrics.Sources{
 		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
-		Connections: &config.Metrics.Connections, RefusedConnections: &config.Metrics.RefusedConnections,
 	})
 	draining, drain := context.WithCancel(context.Background())
 	b := &rest.Backend{
 		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
 		Keys: config.Tokens.Keys(config.SQSSecrets), SQS: sqs.New(config.Queue),
-		Metrics: config.Metrics.series,
+		Metrics: config.Metrics,
 		Logger:  config.Logger, CORSOrigins: config.CORSOrigins, Draining: draining,
 	}
 	return &handler{router: rest.NewRouter(b, routes()), drain: drain}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/busq/busq/api/server/metrics"
 )
 
 const (
@@ -40,15 +42,15 @@ type limitListener struct {
 	limit int64
 	// plain means that callers speak HTTP without TLS, and so can read a refusal.
 	plain    bool
-	metrics  *Metrics
+	metrics  *metrics.Metrics
 	logger   *slog.Logger
 	refusals chan struct{}
 	warning  rate.Sometimes
 }
 
-func newLimitListener(listener net.Listener, limit int64, plain bool, metrics *Metrics, logger *slog.Logger) *limitListener {
+func newLimitListener(listener net.Listener, limit int64, plain bool, measured *metrics.Metrics, logger *slog.Logger) *limitListener {
 	return &limitListener{
-		Listener: listener, limit: limit, plain: plain, metrics: metrics, logger: logger,
+		Listener: listener, limit: limit, plain: plain, metrics: measured, logger: logger,
 		refusals: make(chan struct{}, maxRefusals), warning: rate.Sometimes{Interval: time.Minute},
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/server/auth"
+	"github.com/busq/busq/api/server/metrics"
 	"github.com/busq/busq/bus"
 	"github.com/busq/busq/queue"
 	"github.com/busq/busq/raft"
@@ -81,11 +82,11 @@ func start(config *Config) (*Server, error) {
 
 	s := &Server{url: config.url(config.Listener.Addr(), peers), logger: config.Logger}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	metrics := NewMetrics(config.Version)
-	if err := s.assemble(config, peers, metrics); err != nil {
+	measured := metrics.New(config.Version)
+	if err := s.assemble(config, peers, measured); err != nil {
 		return nil, err
 	}
-	listener := newLimitListener(config.Listener, connectionLimit(), secure == nil, metrics, s.logger)
+	listener := newLimitListener(config.Listener, connectionLimit(), secure == nil, measured, s.logger)
 	s.http = &http.Server{
 		Handler: s.api, TLSConfig: secure, ConnState: listener.track,
 		// The api extends the read deadline while a body makes progress, and sets
@@ -106,11 +107,11 @@ func start(config *Config) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *Metrics) (err error) {
+func (s *Server) assemble(config *Config, peers []raft.Peer, measured *metrics.Metrics) (err error) {
 	nodeConfig := raft.Config{
 		Name: config.ID, Dir: config.Data, Peers: peers, PeerListen: config.PeerListen, Secrets: config.ClusterSecrets,
 		URL: s.url, Version: config.Version, MinFreeDisk: config.MinFreeDisk, Logger: s.logger,
-		ObserveCommit: metrics.ObserveCommit, ObserveSync: metrics.ObserveSync, Extra: metrics.Counters, Fatal: s.end,
+		ObserveCommit: measured.ObserveCommit, ObserveSync: measured.ObserveSync, Extra: measured.Counters, Fatal: s.end,
 	}
 	if config.Tune != nil {
 		config.Tune(&nodeConfig)
@@ -130,7 +131,7 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, metrics *Metrics) (
 	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Broadcasts: config.Broadcasts, Logger: s.logger})
 	s.api = newHandler(handlerConfig{
 		Node: s.node, Queue: queue.New(s.node, s.bus), Bus: s.bus, Tokens: auth.New(s.node, config.AdminTokens),
-		Metrics: metrics, CORSOrigins: config.CORSOrigins, SQSSecrets: config.SQSSecrets, Logger: s.logger,
+		Metrics: measured, CORSOrigins: config.CORSOrigins, SQSSecrets: config.SQSSecrets, Logger: s.logger,
 	})
 	if err := s.node.Start(); err != nil {
 		s.bus.Close()

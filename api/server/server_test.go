@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/busq/busq/api/server/metrics"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/raft"
 )
@@ -247,7 +248,7 @@ func TestConnectionsPastTheLimitAreRefusedUntilOneCloses(t *testing.T) {
 	t.Parallel()
 	const request = "GET / HTTP/1.1\r\nHost: busq\r\n\r\n"
 	s := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	d := newLimitListener(s.Listener, 1, true, NewMetrics(""), slog.New(slog.DiscardHandler))
+	d := newLimitListener(s.Listener, 1, true, metrics.New(""), slog.New(slog.DiscardHandler))
 	s.Listener, s.Config.ConnState = d, d.track
 	s.Start()
 	defer s.Close()

@@ -16,6 +16,7 @@ const deepestQueues = 20
 // gauges reads what the node's parts count for themselves, at each scrape.
 type gauges struct {
 	Sources
+	metrics *Metrics
 }
 
 // Describe sends nothing, which tells the registry that series come and go.
@@ -55,10 +56,10 @@ func (g gauges) collectCalls(s scrape) {
 	}
 	s.gauge("busq_http_bytes_in_flight", "Bytes of large bodies being read or served.", float64(stats.BodyBytes))
 	s.gauge("busq_answer_bytes_in_flight", "Bytes of large answers on their way through any node, as the leader counts them.", float64(stats.AnswerBytes))
-	s.gauge("busq_http_connections", "Open connections.", float64(g.Connections.Load()))
+	s.gauge("busq_http_connections", "Open connections.", float64(g.metrics.Connections.Load()))
 	for limit, n := range map[string]uint64{
 		"calls": stats.RefusedCalls, "waits": stats.RefusedWaits,
-		"bytes": stats.RefusedBytes, "connections": g.RefusedConnections.Load(),
+		"bytes": stats.RefusedBytes, "connections": g.metrics.RefusedConnections.Load(),
 	} {
 		s.counter("busq_admission_refused_total", "Callers refused at a limit.", n, "limit", limit)
 	}

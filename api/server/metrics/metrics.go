@@ -25,6 +25,10 @@ var latencyBuckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05,
 // Metrics are one node's. Their labels come from the route table, the catalogue
 // of codes and a fixed number of queues, so no caller can make them grow.
 type Metrics struct {
+	// Connections counts the open connections, and RefusedConnections those refused. The listener keeps both.
+	Connections        atomic.Int64
+	RefusedConnections atomic.Uint64
+
 	registry *prometheus.Registry
 	sources  Sources
 	counts   struct{ calls, errors atomic.Uint64 }
@@ -84,15 +88,12 @@ type Sources struct {
 	Queue  *queue.Service
 	Bus    *bus.Bus
 	Tokens *auth.Service
-
-	Connections        *atomic.Int64
-	RefusedConnections *atomic.Uint64
 }
 
 // Attach joins metrics to their node, once that exists.
 func (m *Metrics) Attach(node Sources) {
 	m.sources = node
-	m.registry.MustRegister(gauges{node})
+	m.registry.MustRegister(gauges{Sources: node, metrics: m})
 }
 
 // CountProblem counts a call that was answered with an error.

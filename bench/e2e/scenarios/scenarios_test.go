@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"flag"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,10 @@ func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, goDriverArgument) {
 		runGoDriver()
 		return
+	}
+	flag.Parse()
+	if testing.Short() {
+		return // every test here starts real processes
 	}
 	m.Run()
 }
