@@ -104,11 +104,11 @@ func work(t *testing.T, node endpoint, prefix string) (paths []string) {
 
 	if format, _ := node.call(t, "GET", "/v1/cluster", "")["format"].(float64); format >= 2 {
 		queues = append(queues, "entity", "copies", "moved")
-		node.call(t, "PUT", "/v1/bindings/"+prefix+".copies", `{"patterns": ["`+prefix+`.entity"]}`)
+		node.call(t, "PUT", "/v1/bindings/"+prefix+".copies", `{"from": ["`+prefix+`.entity"]}`)
 		push("entity", "?entity=boiler", "1")
 		push("entity", "?entity=boiler&if_waiting=replace", "2")
 		push("entity", "?priority=9", "3")
-		node.call(t, "POST", url("ready")+"/move?keep=true&to="+prefix+".moved", "")
+		node.call(t, "POST", url("ready")+"/move?state=ready&keep=true&to="+prefix+".moved", "")
 	}
 
 	time.Sleep(1500 * time.Millisecond) // the lease lapses
