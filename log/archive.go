@@ -85,14 +85,16 @@ func readArchive(r io.Reader, visit func(chunk) error) error {
 	for sum, number := uint32(0), 1; ; number++ {
 		var length uint32
 		err := binary.Read(r, binary.BigEndian, &length)
-		if frame.Reset(); err == nil && length <= maxChunkBytes {
+		frame.Reset()
+		if err == nil && length <= maxChunkBytes {
 			_, err = io.CopyN(&frame, r, int64(length)+crc32.Size)
 		}
 		if err != nil {
 			return fmt.Errorf("%w: it is cut short in part %d: %w", ErrBadArchive, number, err)
 		}
 		record := frame.Next(int(length))
-		if sum = crc32.Update(sum, castagnoli, record); frame.Len() != crc32.Size || sum != binary.BigEndian.Uint32(frame.Bytes()) {
+		sum = crc32.Update(sum, castagnoli, record)
+		if frame.Len() != crc32.Size || sum != binary.BigEndian.Uint32(frame.Bytes()) {
 			return fmt.Errorf("%w: part %d is damaged", ErrBadArchive, number)
 		}
 		var items chunk

@@ -10,7 +10,7 @@ import (
 // does, but none until it is open. Open waits for any that it starts, and after a
 // crash under load that takes seconds.
 //
-// It is also the permit. Whoever holds that calls Done, and the first holder is the opener.
+// The scheduler is also the one permit to compact. Its holder calls Done to give it back, and openPebble holds it first.
 type compactionScheduler struct {
 	// granting is held while the database is called, which takes the database's lock.
 	granting sync.Mutex
@@ -37,7 +37,8 @@ func (c *compactionScheduler) TrySchedule() (bool, pebble.CompactionGrantHandle)
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	granted := c.free
-	c.free, c.refused = false, !granted
+	c.free = false
+	c.refused = !granted
 	return granted, c
 }
 
@@ -45,7 +46,13 @@ func (c *compactionScheduler) TrySchedule() (bool, pebble.CompactionGrantHandle)
 func (c *compactionScheduler) Done() {
 	c.granting.Lock()
 	defer c.granting.Unlock()
-	for c.db != nil && !c.db.Schedule(c) && !c.setFree() {
+	for c.db != nil {
+		if scheduled := c.db.Schedule(c); scheduled {
+			return
+		}
+		if freed := c.setFree(); freed {
+			return
+		}
 	}
 }
 
@@ -53,7 +60,8 @@ func (c *compactionScheduler) Done() {
 func (c *compactionScheduler) setFree() bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.free, c.refused = !c.refused, false
+	c.free = !c.refused
+	c.refused = false
 	return c.free
 }
 

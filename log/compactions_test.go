@@ -50,7 +50,8 @@ func TestCompactionsWaitForTheOpeningAndForEachOtherAndNoneIsForgotten(t *testin
 		{"asking when busy", func() { db.ask(c) }, 3},
 		{"closed", func() { c.Unregister(); c.Done() }, 3},
 	} {
-		if step.do(); db.started != step.started {
+		step.do()
+		if db.started != step.started {
 			t.Fatalf("%s: %d have started, want %d", step.name, db.started, step.started)
 		}
 	}

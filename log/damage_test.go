@@ -16,7 +16,8 @@ func corrupt(t *testing.T, pattern string, change func(data []byte) []byte) {
 	}
 	data, err := os.ReadFile(paths[0])
 	must(t, err)
-	if data = change(data); data == nil {
+	data = change(data)
+	if data == nil {
 		must(t, os.Remove(paths[0]))
 	} else {
 		must(t, os.WriteFile(paths[0], data, 0o600))

@@ -21,16 +21,16 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// ErrDamaged marks a folder whose contents are wrong, as against one that the
-// system will not let us use just now.
+// ErrDamaged marks a folder whose contents are wrong. A folder that is only out of reach for now, such as for lack of
+// permission or of file descriptors, gives another error.
 var ErrDamaged = errors.New("the data is damaged")
 
 func damaged(format string, arguments ...any) error {
 	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, arguments...))
 }
 
-// classify takes a failure to open or read as damage, unless it is the system's
-// (no descriptors, no space, no permission) or a later release's format.
+// classify treats a failure to open or read as damage, unless the operating system caused it (no descriptors, no
+// space, no permission) or the data is in a later release's format.
 func classify(what string, err error) error {
 	_, system := errors.AsType[syscall.Errno](err)
 	switch {
@@ -47,9 +47,10 @@ func classify(what string, err error) error {
 type disk struct {
 	Options
 	opened atomic.Bool
-	// unflushedWork is the time that went into the state since it last began a flush, which a start would spend again.
+	// unflushedWork is the time spent applying entries since the state's last flush began. A start after a crash would
+	// spend that time again.
 	unflushedWork atomic.Int64
-	// syncedAt is when the write-ahead log last reached the disk. A leader learns of that only later.
+	// syncedAt is when the write-ahead log's last sync ended. A leader asks for the result some time after that.
 	syncedAt atomic.Pointer[time.Time]
 	// recordDamage notes damage in the identity file.
 	recordDamage func(reason string)

@@ -35,7 +35,7 @@ const (
 	defaultRetainBytes = 64 << 20
 )
 
-// Options say where a folder is. All but Dir may be left out.
+// Options configure a folder. Only Dir is required.
 type Options struct {
 	Dir    string
 	FS     vfs.FS
@@ -77,7 +77,8 @@ func Open(options Options) (*Folder, error) {
 	if errors.Is(err, ErrDamaged) && options.Rebuild {
 		f.Logger.Error("the data folder is damaged; setting it aside to rebuild from the other nodes", "error", err)
 		_ = f.closeStores() // what they hold is set aside
-		if err = f.identity.renew(); err == nil {
+		err = f.identity.renew()
+		if err == nil {
 			err = f.open()
 		}
 	}
@@ -123,10 +124,12 @@ func (f *Folder) open() (err error) {
 		return damaged("%s", id.damage)
 	}
 	generation := max(id.generation, 1)
-	if f.State, err = openState(f.disk, generation, fresh); err != nil {
+	f.State, err = openState(f.disk, generation, fresh)
+	if err != nil {
 		return err
 	}
-	if f.Log, err = openLog(f.disk, fresh); err != nil {
+	f.Log, err = openLog(f.disk, fresh)
+	if err != nil {
 		return err
 	}
 	if err := f.Log.reconcile(f.State.Position(), f.Salvage); err != nil {
@@ -138,7 +141,7 @@ func (f *Folder) open() (err error) {
 	return nil
 }
 
-// stores names what the folder holds of a log and a state.
+// stores lists the files and folders that belong to a log or a state.
 func (f *Folder) stores() (stores []string, err error) {
 	names, err := f.FS.List(f.Dir)
 	for _, name := range names {
@@ -149,8 +152,7 @@ func (f *Folder) stores() (stores []string, err error) {
 	return stores, err
 }
 
-// clear makes room for new stores: those that a crash left half made are
-// removed, and damaged ones are kept.
+// clear makes room for new stores. It removes the old ones, or with keep moves them into a folder for damaged data.
 func (f *Folder) clear(stores []string, keep bool) error {
 	aside := f.path(damagedPrefix + f.Identity().Incarnation)
 	for _, name := range stores {
@@ -166,7 +168,7 @@ func (f *Folder) clear(stores []string, keep bool) error {
 	return f.syncFolder(f.Dir)
 }
 
-// removeStaged drops the states that a crash left around the current one.
+// removeStaged removes every state but the current one. A crash while a snapshot arrives leaves such states.
 func (f *Folder) removeStaged(stores []string, generation uint64) error {
 	for _, name := range stores {
 		if strings.HasPrefix(name, statePrefix) && name != stateFolder(generation) {
@@ -178,9 +180,8 @@ func (f *Folder) removeStaged(stores []string, generation uint64) error {
 	return nil
 }
 
-// Condemn records that the folder cannot be trusted, so that the next Open sets
-// it aside, and ends the node.
-func (f *Folder) Condemn(reason string) { _ = f.fail(damaged("%s", reason)) }
+// MarkDamaged records that the folder cannot be trusted, so that the next Open sets it aside, and ends the node.
+func (f *Folder) MarkDamaged(reason string) { _ = f.fail(damaged("%s", reason)) }
 
 // Space returns the bytes that the stores take, and those free on their disk.
 func (f *Folder) Space() (used, free uint64, err error) {

@@ -217,7 +217,8 @@ func TestPowerLossAtEachStepOfAnInstall(t *testing.T) {
 	for range len(crashes) {
 		after := open(t, Options{FS: <-crashes})
 		installed := after.State.Digest() == digest
-		if outcomes[installed]++; installed {
+		outcomes[installed]++
+		if installed {
 			expectSpan(t, after, 0, 0)
 		} else {
 			expectSpan(t, after, 1, 30)

@@ -57,7 +57,9 @@ func (g *garbage) take(minBytes int64) (spans map[string]*span) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if g.bytes >= minBytes {
-		spans, g.spans, g.bytes = g.spans, nil, 0
+		spans = g.spans
+		g.spans = nil
+		g.bytes = 0
 	}
 	return spans
 }

@@ -28,7 +28,8 @@ func (g blobGuard) Open(name string, options ...vfs.OpenOption) (vfs.File, error
 		return file, err
 	}
 	if err == nil {
-		if err = checkFooter(file); err == nil {
+		err = checkFooter(file)
+		if err == nil {
 			return file, nil
 		}
 		file.Close()
@@ -93,7 +94,8 @@ func (d *disk) checkBlobs(name string) error {
 		return err
 	}
 	for file := range db.DebugCurrentVersion().BlobFiles.All() {
-		if _, err = d.FS.Stat(d.FS.PathJoin(d.path(name), file.Physical.FileNum.String()+".blob")); err != nil {
+		_, err = d.FS.Stat(d.FS.PathJoin(d.path(name), file.Physical.FileNum.String()+".blob"))
+		if err != nil {
 			break
 		}
 	}

@@ -58,7 +58,7 @@ func (f walFolder) Sync() error {
 	return nil
 }
 
-// A walFile does nothing once the node has failed, and always tells Pebble that all is well. Log.Sync tells the truth.
+// A walFile hides its errors from Pebble, and does nothing once the node has failed. Log.Sync reports the failure.
 type walFile struct {
 	vfs.File
 	disk *disk

@@ -32,7 +32,8 @@ func openHighWaterMark(d *disk, fresh bool) (m *highWaterMark, err error) {
 	} else if !fresh {
 		d.Logger.Warn("the high-water mark is unreadable, so the log's length goes unchecked at this start", "error", err)
 	}
-	if m.file, err = d.FS.Create(d.path(highWaterFile+".new"), vfs.WriteCategoryUnspecified); err != nil {
+	m.file, err = d.FS.Create(d.path(highWaterFile+".new"), vfs.WriteCategoryUnspecified)
+	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(m.write(), m.file.Sync()); err != nil {
@@ -54,7 +55,7 @@ func (m *highWaterMark) raise(term, index uint64) error {
 	return m.write()
 }
 
-// lower must come before the log is rightly made shorter.
+// lower moves the mark back. It must be called before entries are dropped on purpose.
 func (m *highWaterMark) lower(term, index uint64) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

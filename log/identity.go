@@ -17,23 +17,26 @@ const (
 	maxDamageBytes = 1 << 10
 )
 
-// Identity says whose a folder is. Its record's version is the folder's.
+// Identity says which node and cluster a folder belongs to.
 type Identity struct {
 	// Name is empty until a node first uses the folder.
 	Name string
-	// Incarnation is new whenever the folder starts empty, so that a node that has
-	// forgotten is never taken for the one that knew.
+	// Incarnation is new whenever the folder starts empty, so that a node that has lost its log and its votes is
+	// never mistaken for its former self.
 	Incarnation string
 	// Cluster is empty until the node founds or joins one.
 	Cluster string
-	// Founding means that the log has yet to say that this node is the only member.
+	// Founding means that the node has begun to found a cluster, but has yet to write the entry that makes it the only member.
 	Founding bool
 	// Rebuilt means that damaged data was set aside, so a cluster exists elsewhere.
 	Rebuilt bool
 
-	generation uint64 // of the state; zero while the stores are being made
-	damage     string // found while running
-	format     int    // zero is the first
+	// generation numbers the current state's folder. It is zero while the log and the state are being created.
+	generation uint64
+	// damage describes a fault that was found while the node ran. The next Open reports it.
+	damage string
+	// format is the newest format that the folder may hold. Zero stands for format 1.
+	format int
 }
 
 // Fields implements pack.Record.
@@ -91,7 +94,8 @@ func (f *identityFile) load(expected bool) error {
 		err = pack.Decode(data, &id)
 	}
 	if errors.Is(err, pack.ErrTooNew) {
-		return fmt.Errorf("this folder is of format %d, and this busq knows formats up to %d: %w", pack.VersionOf(data), pack.MaxVersion, pack.ErrTooNew)
+		return fmt.Errorf("this folder is of format %d, and this busq knows formats up to %d: %w",
+			pack.VersionOf(data), pack.MaxVersion, pack.ErrTooNew)
 	}
 	if err == nil {
 		f.current.Store(&id)

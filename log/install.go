@@ -75,7 +75,8 @@ func (f *Folder) Install(staged *Staged) error {
 		// Whether or not the rename fails, it may have happened, so both states must stay.
 		staged.next = nil
 		err = f.Identify(func(id *Identity) {
-			if id.generation = next.number; id.damage == stateDropped {
+			id.generation = next.number
+			if id.damage == stateDropped {
 				id.damage = ""
 			}
 		})
@@ -94,7 +95,7 @@ func (f *Folder) Install(staged *Staged) error {
 	return nil
 }
 
-// stateDropped is a folder's damage from DropState until Install.
+// stateDropped is recorded as the folder's damage from DropState until Install.
 const stateDropped = "the old state was dropped to make room for a copy from the leader, and the copy did not finish"
 
 // DropState frees the disk of a state that a staged one is about to replace. Until Install, reads find nothing and
@@ -123,7 +124,8 @@ func (f *Folder) DropDamaged() (found bool, err error) {
 	names, err := f.FS.List(f.Dir)
 	for _, name := range names {
 		if strings.HasPrefix(name, damagedPrefix) {
-			found, err = true, errors.Join(err, f.FS.RemoveAll(f.path(name)))
+			found = true
+			err = errors.Join(err, f.FS.RemoveAll(f.path(name)))
 		}
 	}
 	return found, err
@@ -163,13 +165,13 @@ func restore(options Options, archive io.ReadSeeker) error {
 		err = f.Install(staged)
 	}
 	if err == nil {
-		err = f.Secede()
+		err = f.StartNewCluster()
 	}
 	return errors.Join(err, f.Close())
 }
 
-// Secede gives the folder a new identity, in a new cluster of its own.
-func (f *Folder) Secede() error {
+// StartNewCluster gives the folder a new identity, in a new cluster of its own.
+func (f *Folder) StartNewCluster() error {
 	return f.Identify(func(id *Identity) {
 		*id = Identity{Incarnation: NewID(), Cluster: NewID(), Founding: true, generation: id.generation, format: id.format}
 	})

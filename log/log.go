@@ -67,7 +67,7 @@ type Log struct {
 	pieces    pack.Pieces
 	writing   sync.Mutex
 	latest    atomic.Pointer[pendingWrite]
-	// appendedBytes counts since the last cut.
+	// appendedBytes is the size of the entries since the last truncation point.
 	appendedBytes atomic.Int64
 	vote          atomic.Pointer[Vote]
 	points        truncationPoints // only maintenance uses them
@@ -113,7 +113,8 @@ func (l *Log) load() error {
 	}
 	// Each move forgets the error of the one before, so none may follow a failure.
 	if entries.First() {
-		if l.first = binary.BigEndian.Uint64(entries.Key()[1:]); entries.Last() {
+		l.first = binary.BigEndian.Uint64(entries.Key()[1:])
+		if entries.Last() {
 			l.last = binary.BigEndian.Uint64(entries.Key()[1:])
 		}
 	}
@@ -183,7 +184,8 @@ func (l *Log) Get(index uint64) (Entry, error) {
 	if inRange && !found {
 		var err error
 		entry.Index = index
-		if found, err = l.read(entryKey(index), &entry); err != nil {
+		found, err = l.read(entryKey(index), &entry)
+		if err != nil {
 			return Entry{}, l.fail(fmt.Errorf("reading entry %d: %w", index, err))
 		}
 	}
@@ -223,7 +225,7 @@ func (l *Log) Append(entries []Entry) error {
 // DropFrom removes an entry and all that follow it.
 func (l *Log) DropFrom(index uint64) error { return l.drop(index, index-1) }
 
-// drop leaves the node with nothing past lastIndex.
+// drop removes the entries from an index on. lastIndex is the last entry that the node then holds, in its log or its state.
 func (l *Log) drop(from, lastIndex uint64) error {
 	if err := l.Sync(); err != nil {
 		return err
@@ -232,8 +234,11 @@ func (l *Log) drop(from, lastIndex uint64) error {
 		return l.fail(err)
 	}
 	l.mutex.Lock()
-	if l.tail, l.last = (tail{}), from-1; from <= l.first {
-		l.first, l.last, from = 0, 0, 0
+	l.tail = tail{}
+	l.last = from - 1
+	if from <= l.first {
+		l.first, l.last = 0, 0
+		from = 0
 	}
 	l.mutex.Unlock()
 	return l.commit(func(batch *pebble.Batch) error {

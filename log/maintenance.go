@@ -10,13 +10,14 @@ import (
 const (
 	maintenanceInterval = 200 * time.Millisecond
 	reclaimInterval     = 2 * time.Second
-	// maxReplay bounds a start after a crash. Bytes alone do not: many small queues are slow to fill a memtable.
+	// maxReplay bounds the work that a start after a crash repeats. A bound in bytes would not, because work on many
+	// small queues takes long to fill a memtable.
 	maxReplay = 400 * time.Millisecond
-	// A busy node reclaims seldom, since most of what it deletes never reached the
-	// disk. A quiet one has nothing better to do.
+	// A node compacts once this many bytes have been deleted. A busy node waits for more, since most of what it
+	// deletes never reached the disk.
 	busyGarbageBytes  = 256 << 20
 	quietGarbageBytes = 4 << 20
-	// quietEntries in a reclaimInterval are ticks and stray calls, not load.
+	// A node is quiet if it applied at most quietEntries in a reclaimInterval.
 	quietEntries = 20
 )
 
@@ -68,7 +69,8 @@ func (m *maintenance) truncateLoop(ctx context.Context) {
 		var err error
 		if applied := m.State.Position(); flush {
 			flushedSkew = applied.Skew
-			if err = m.State.flush(); err == nil && m.Log.segmentFull() {
+			err = m.State.flush()
+			if err == nil && m.Log.segmentFull() {
 				err = m.Log.endSegment(applied.Index)
 			}
 		}

@@ -101,7 +101,8 @@ func (d *disk) openPebble(name string, options *pebble.Options) (*pebble.DB, err
 		var err error
 		defer func() {
 			if cause := recover(); cause != nil {
-				if err, _ = cause.(error); err == nil {
+				err, _ = cause.(error)
+				if err == nil {
 					err = fmt.Errorf("%v", cause)
 				}
 			}
@@ -109,7 +110,8 @@ func (d *disk) openPebble(name string, options *pebble.Options) (*pebble.DB, err
 		}()
 		scheduler := new(compactionScheduler)
 		options.Experimental.CompactionScheduler = scheduler
-		if db, err = pebble.Open(d.path(name), options); err == nil {
+		db, err = pebble.Open(d.path(name), options)
+		if err == nil {
 			scheduler.Done()
 			if !options.ErrorIfNotExists && !options.DisableWAL {
 				// The first write-ahead log is made before the format is raised, and so lacks its checks.

@@ -58,7 +58,8 @@ func (l *Log) Sync() error {
 func (l *Log) finish(w *pendingWrite) {
 	err := cmp.Or(w.batch.SyncWait(), l.err()) // see walFile
 	if err == nil && w.last != 0 {
-		if err = l.highWater.raise(0, w.last); l.ObserveSync != nil {
+		err = l.highWater.raise(0, w.last)
+		if l.ObserveSync != nil {
 			l.ObserveSync(l.syncedAt.Load().Sub(w.started))
 		}
 	}

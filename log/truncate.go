@@ -10,15 +10,16 @@ import (
 )
 
 const (
-	// keptSegments is how many cuts make up Options.RetainBytes.
+	// A segment is the entries between two truncation points. keptSegments of them make up Options.RetainBytes.
 	keptSegments = 2
-	// minPinnedSegments is the log that a pin may keep however small the state, and maxSegments the most that anything may.
+	// minPinnedSegments is how many segments a pin may keep, however small the state is.
 	minPinnedSegments = 64
-	maxSegments       = 256
+	// maxSegments is the most that are kept for any reason.
+	maxSegments = 256
 )
 
-// truncationPoints are indexes at which the state was flushed, a like number of bytes apart.
-// The log is truncated from one to the next, and so by size, without counting.
+// truncationPoints are indexes at which the state was flushed. They are about the same number of bytes apart, so
+// truncating the log from one to the next bounds its size.
 type truncationPoints []uint64
 
 func (c *truncationPoints) Fields(codec *pack.Codec) { pack.List(codec, c, pack.Uint[uint64]) }
@@ -35,8 +36,8 @@ func (l *Log) Pin(index uint64) (release func()) {
 	}
 }
 
-// Retain says how far the other members have got, in place of what it last said. The log is kept from each of
-// those indexes on, for as long as that is less to send than the state.
+// Retain sets the indexes that the other members have reached. The log is kept from each of them on, for as long as
+// those entries are smaller than a snapshot of the state.
 func (l *Log) Retain(indexes []uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -58,7 +59,7 @@ func (l *Log) storePoints(all truncationPoints) error {
 	return l.commit(func(batch *pebble.Batch) error { return batch.Set(truncationPointsKey, pack.Encode(&all), nil) })
 }
 
-// truncate drops the entries that nobody is likely to need. The entry at a cut stays, since replication
+// truncate drops the entries that nobody is likely to need. The entry at a truncation point stays, since replication
 // starts by naming it.
 func (l *Log) truncate(ctx context.Context, stateBytes int64) error {
 	all, stateSegments := l.points, int(min(stateBytes/l.segmentBytes(), maxSegments))
@@ -81,7 +82,8 @@ func (l *Log) truncate(ctx context.Context, stateBytes int64) error {
 	var keepFrom uint64
 	if dropped > 0 {
 		// The state is never ahead of the log, except while a snapshot replaces both.
-		if keepFrom = min(all[dropped-1], l.last); keepFrom > l.first {
+		keepFrom = min(all[dropped-1], l.last)
+		if keepFrom > l.first {
 			l.first = keepFrom
 		}
 	}

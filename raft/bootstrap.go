@@ -23,7 +23,8 @@ func (n *Node) bootstrap(format int) error {
 	index, term := n.store.lastEntry()
 	term = max(term, n.store.Vote().Term) + 1
 	seed, _ := n.config.seed(n.config.Name)
-	alone := hashicorp.Configuration{Servers: membership.Servers{{ID: hashicorp.ServerID(n.id), Address: membership.ServerAddress(n.id, seed.Address)}}}
+	self := hashicorp.Server{ID: hashicorp.ServerID(n.id), Address: membership.ServerAddress(n.id, seed.Address)}
+	alone := hashicorp.Configuration{Servers: membership.Servers{self}}
 	if err := n.store.SetVote(log.Vote{Term: term}); err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (n *Node) bootstrap(format int) error {
 	return n.folder.Identify(func(id *log.Identity) { id.Founding = false })
 }
 
-// bootstrapAtStart founds a cluster that needs no other node's word: a lone one, or one that was restored or recovered.
+// bootstrapAtStart founds a cluster without waiting for peers, if the node is alone or its folder was restored or recovered.
 func (n *Node) bootstrapAtStart() error {
 	id, alone := n.folder.Identity(), len(n.config.Peers) <= 1
 	switch last, _ := n.store.lastEntry(); {
@@ -82,7 +83,7 @@ func (n *Node) join(clusterID string) {
 	})
 }
 
-// enterCluster gives a node its cluster and starts the library, unless it has both.
+// enterCluster records the node's cluster and starts hashicorp/raft. It does nothing if the node has a cluster already.
 func (n *Node) enterCluster(setCluster func() error) {
 	n.changingMembers.Lock()
 	defer n.changingMembers.Unlock()
@@ -117,7 +118,8 @@ func (n *Node) checkAlone() error {
 	if members.Voters() == 1 && members.Votes(n.id) {
 		return nil
 	}
-	return fmt.Errorf("%s belongs to a member of a cluster: start it with --peers, or, if the others are lost for good, run `busq recover` on it", n.config.Dir)
+	return fmt.Errorf("%s belongs to a member of a cluster: start it with --peers, "+
+		"or, if the others are lost for good, run `busq recover` on it", n.config.Dir)
 }
 
 // Restore unpacks a backup into a new folder, whose node will found a new cluster.
@@ -139,5 +141,5 @@ func Recover(dir string) error {
 	if _, last := folder.Log.Span(); last == 0 && folder.State.Position().Index == 0 {
 		return errors.Join(fmt.Errorf("%s is empty: its node had not yet received anything; recover another", dir), folder.Close())
 	}
-	return errors.Join(folder.Secede(), folder.Close())
+	return errors.Join(folder.StartNewCluster(), folder.Close())
 }

@@ -49,15 +49,15 @@ type Config struct {
 	// may return, but must not call Close itself.
 	Fatal func(error)
 
-	// The rest is for tests of faults; the zero values are the real things.
+	// The fields below are for tests. Their zero values give the real disk, clock and network.
 
 	FS           vfs.FS
 	Clock        func() time.Time // the wall clock
 	PeerListener net.Listener     // in place of PeerListen; closed with the node
 	Dial         func(ctx context.Context, address string) (net.Conn, error)
-	RetainBytes  int64 // of log kept for followers that lag
+	RetainBytes  int64 // how much of the log is kept for followers that lag
 	MaxFormat    int   // the newest format that the node admits to knowing
-	// ElectionTimeout is for nodes that share a process, which a busy machine can stop for longer than the default.
+	// ElectionTimeout replaces the default, which is too short for nodes that share a process on a busy machine.
 	ElectionTimeout time.Duration
 }
 
@@ -88,14 +88,15 @@ func (p Peer) check() error {
 func ParsePeers(text string) ([]Peer, error) {
 	var peers []Peer
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		name, address, found := strings.Cut(item, "=")
 		if !found {
 			return nil, fmt.Errorf("--peers: %q is not ID=HOST:PORT", item)
 		}
-		peers = append(peers, Peer{strings.TrimSpace(name), strings.TrimSpace(address)})
+		peers = append(peers, Peer{Name: strings.TrimSpace(name), Address: strings.TrimSpace(address)})
 	}
 	return peers, checkPeers(peers)
 }
@@ -107,7 +108,8 @@ func checkPeers(peers []Peer) error {
 		}
 		for _, earlier := range peers[:i] {
 			if earlier.Name == p.Name || earlier.Address == p.Address {
-				return fmt.Errorf("--peers: %s=%s and %s=%s: each node needs its own id and address", earlier.Name, earlier.Address, p.Name, p.Address)
+				return fmt.Errorf("--peers: %s=%s and %s=%s: each node needs its own id and address",
+					earlier.Name, earlier.Address, p.Name, p.Address)
 			}
 		}
 	}

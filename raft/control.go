@@ -7,7 +7,7 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// A controlCall asks a node for its digest at an index, or to dial the caller, or else for its Extra.
+// A controlCall asks a node for its digest at an index, or to dial the caller, or else for the result of its Config.Extra.
 type controlCall struct {
 	digestAt uint64
 	callBack bool

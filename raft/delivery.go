@@ -6,7 +6,7 @@ import (
 	"github.com/busq/busq/raft/peer"
 )
 
-// A delivery is the way of a call's answer to its caller.
+// A delivery tracks a call's answer until it has been written to the caller.
 type delivery struct {
 	// ctx ends when the answer is no longer in any node's memory.
 	ctx context.Context

@@ -28,8 +28,8 @@ func openConn(link *peer.Conn) *conn {
 	return &conn{link: link, Stream: rpc.Stream{ReadWriter: link}}
 }
 
-// dial connects to a peer. A name can be stale at one end only, as after a restart under Kubernetes. Reports then
-// still arrive, since either end dials for those, and the peer is asked to call back.
+// dial connects to a peer. The peer's DNS name can be stale at this end only, as after a restart under Kubernetes. The
+// control link then still works, because either end dials it, so dial also asks the peer over that link to call back.
 func (t *transport) dial(id membership.ID, address hashicorp.ServerAddress) (*conn, error) {
 	if id.Incarnation() == unknownIncarnation {
 		return nil, errors.New("that member has not connected yet")
@@ -39,7 +39,8 @@ func (t *transport) dial(id membership.ID, address hashicorp.ServerAddress) (*co
 	defer cancel()
 	connected, failed := make(chan *conn), make(chan error, 2)
 	go func() {
-		link, err := n.endpoint.Dial(ctx, peer.Raft, peer.Target{Address: n.dialAddress(id, address), Name: id.Name(), Incarnation: id.Incarnation()})
+		target := peer.Target{Address: n.dialAddress(id, address), Name: id.Name(), Incarnation: id.Incarnation()}
+		link, err := n.endpoint.Dial(ctx, peer.Raft, target)
 		if err != nil {
 			failed <- err
 			return
@@ -63,7 +64,8 @@ func (t *transport) dial(id membership.ID, address hashicorp.ServerAddress) (*co
 		case c := <-t.calledBackBy(id):
 			return c, nil
 		case err := <-failed:
-			if errs = append(errs, err); len(errs) == cap(failed) || !t.mayCallBack(id) && !errors.Is(err, errNoCallBack) {
+			errs = append(errs, err)
+			if len(errs) == cap(failed) || !t.mayCallBack(id) && !errors.Is(err, errNoCallBack) {
 				return nil, errors.Join(errs...)
 			}
 		case <-ctx.Done():
@@ -132,7 +134,8 @@ func (t *transport) reuse(id membership.ID) (c *conn) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if idle := t.idle[id]; len(idle) > 0 {
-		c, t.idle[id] = idle[len(idle)-1], idle[:len(idle)-1]
+		c = idle[len(idle)-1]
+		t.idle[id] = idle[:len(idle)-1]
 	}
 	return c
 }

@@ -74,7 +74,8 @@ func (g *reporter) successor() (successor hashicorp.Server, found bool) {
 	for _, server := range members {
 		r, heard := g.latest(membership.ID(server.ID).Name())
 		if heard && r.ID == membership.ID(server.ID) && r.ID != g.node.id && members.Votes(r.ID) && !r.Leaving && r.Applied >= applied {
-			successor, applied, found = server, r.Applied, true
+			successor, found = server, true
+			applied = r.Applied
 		}
 	}
 	return successor, found

@@ -19,7 +19,7 @@ var (
 
 const retryElsewhere = "nothing was changed, so retry, on another node if there is one"
 
-// A clusterError is a failure that is nothing to do with what was asked.
+// A clusterError is a failure of the cluster, which any call could have met.
 type clusterError struct {
 	cause   string
 	problem *problem.Problem

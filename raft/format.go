@@ -71,7 +71,8 @@ func (n *Node) Need(format int) error {
 
 func upgradeNeeded(format int) error {
 	return problem.Refuse(problem.CodeUpgradeNeeded,
-		"this needs format %d, which comes into force once every node runs this release; `busq cluster upgrade` names those that do not", format)
+		"this needs format %d, which comes into force once every node runs this release; "+
+			"`busq cluster upgrade` names those that do not", format)
 }
 
 // inFirstFormat reports whether this node holds a state of format 1, from which it serves no call. A node that has
@@ -81,7 +82,8 @@ func (n *Node) inFirstFormat() bool {
 	return position.Index > 0 && position.Format() < pack.OldestServed
 }
 
-const firstFormatAdvice = "the cluster's data is in format 1, which only a leader of this release raises; restart the other nodes with this release"
+const firstFormatAdvice = "the cluster's data is in format 1, which only a leader of this release raises; " +
+	"restart the other nodes with this release"
 
 // greetingFormat is the format that a peer must know to connect. It keeps out binaries that know only format 1.
 func (n *Node) greetingFormat() int { return max(n.Format(), pack.OldestServed) }

@@ -96,6 +96,7 @@ func TestTheFormatRisesByItselfOnceEveryMemberKnowsTheNext(t *testing.T) {
 }
 
 func TestClusterTimeFollowsTheWallClocksBothWays(t *testing.T) {
+	skipIfShort(t)
 	for name, step := range map[string]time.Duration{"forward": 23 * time.Hour, "back": -24 * time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			var wall atomic.Int64
@@ -129,7 +130,8 @@ func TestAStepBackSoonSurvivesALossOfPower(t *testing.T) {
 	lone := r.nodes[0]
 	lone.set.slowToFlush.Store(true)
 	must(t, lone.term.Load().proposeChange(t.Context(), clusterChange{skew: 1000}))
-	if r.awaitStoredSkew(lone); lone.Skew() != 1000 {
+	r.awaitStoredSkew(lone)
+	if lone.Skew() != 1000 {
 		t.Fatalf("the skew is %d", lone.Skew())
 	}
 }

@@ -33,7 +33,8 @@ type forwarder struct {
 type forwardedHandler func(context.Context, *forwardedCall) ([]byte, error)
 
 func (f *forwarder) attach(n *Node) {
-	f.mesh, f.handlers = n.endpoint.Mesh(peer.Calls), map[string]forwardedHandler{}
+	f.mesh = n.endpoint.Mesh(peer.Calls)
+	f.handlers = map[string]forwardedHandler{}
 	f.mesh.Attach(nil, nil, nil, f.serve)
 	f.changeMembers = Route(n, "cluster.members", n.serveMemberChange)
 	f.position = Route(n, "cluster.position", n.servePosition)
@@ -78,7 +79,7 @@ func (f *forwardedAnswer) fail(err error) {
 		f.refusal = *refusal
 		return
 	}
-	if errors.Is(err, ErrOutcomeUnknown) { // whatever else it is
+	if errors.Is(err, ErrOutcomeUnknown) { // This takes precedence over any other error that it wraps.
 		err = ErrOutcomeUnknown
 	}
 	for i, known := range forwardedErrors {
@@ -125,7 +126,9 @@ func receiveForwarded[Call, Answer any](serve Handler[Call, Answer]) forwardedHa
 }
 
 // forward sends a call to the leader, unless its route or one of its fields is newer than the leader knows.
-func forward[Answer any](ctx context.Context, n *Node, leader, route string, since int, call any, wait time.Duration) (result Answer, err error) {
+func forward[Answer any](
+	ctx context.Context, n *Node, leader, route string, since int, call any, wait time.Duration,
+) (result Answer, err error) {
 	version := n.formatOf(leader)
 	if version < pack.MaxVersion {
 		needed := max(since, pack.VersionOf(pack.Encode(value{call})))
@@ -141,7 +144,8 @@ func forward[Answer any](ctx context.Context, n *Node, leader, route string, sin
 	forwarded := forwardedCall{route: route, wait: wait, body: pack.AppendAs(nil, version, value{call})[1:]}
 	ctx, returned := untilDelivered(ctx)
 	defer returned()
-	frame, err := n.forwarder.mesh.CallWithGrace(ctx, leader, pack.AppendAs(make([]byte, 0, len(forwarded.body)+frameFieldBytes), version, &forwarded), cancelGrace)
+	request := pack.AppendAs(make([]byte, 0, len(forwarded.body)+frameFieldBytes), version, &forwarded)
+	frame, err := n.forwarder.mesh.CallWithGrace(ctx, leader, request, cancelGrace)
 	var answer forwardedAnswer
 	switch {
 	case errors.Is(err, peer.ErrBusy):

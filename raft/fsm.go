@@ -52,7 +52,7 @@ type fsm struct {
 	// writing is held while the state changes. dropped means that it is gone, until a snapshot replaces it.
 	writing sync.Mutex
 	dropped atomic.Bool
-	// proposed is the batch that this node's proposer waits for. Whoever takes it answers it.
+	// proposed is the batch that this node's proposer waits for. The goroutine that swaps it for nil must answer it.
 	proposed atomic.Pointer[batch]
 }
 
@@ -117,7 +117,8 @@ func (f *fsm) commit(logs []*hashicorp.Log) (rest []*hashicorp.Log) {
 		verify   bool
 	)
 	f.node.folder.State.Update(func(tx *log.Tx) {
-		for rest = logs; len(rest) > 0 && !verify; rest = rest[1:] {
+		rest = logs
+		for ; len(rest) > 0 && !verify; rest = rest[1:] {
 			l := rest[0]
 			if l.Index <= position.Index {
 				continue
@@ -177,7 +178,8 @@ func (f *fsm) applyEntry(tx *log.Tx, position *log.Position, data []byte, own *b
 		var err error
 		switch {
 		case c.kind == kindVerify:
-			verify, result = true, at.Index
+			verify = true
+			result = at.Index
 		case c.kind == kindCluster:
 			err = f.applyChange(position, c.data)
 		case c.kind < kindCount && f.machines[c.kind] != nil:
@@ -185,7 +187,8 @@ func (f *fsm) applyEntry(tx *log.Tx, position *log.Position, data []byte, own *b
 		default:
 			err = fmt.Errorf("a command of kind %d: %w", c.kind, pack.ErrTooNew)
 		}
-		if f.must(at.Index, err); own != nil {
+		f.must(at.Index, err)
+		if own != nil {
 			own.results = append(own.results, result)
 		}
 	}

@@ -46,7 +46,8 @@ func (t *transport) serve(link *peer.Conn) {
 		if n.failIfRolledBack(request.KnownIndex, remote.Name) {
 			return
 		}
-		if applied := n.folder.State.Position(); request.Kind == rpc.KindAppend && request.Index == applied.Index && request.IndexTerm == applied.Term {
+		applied := n.folder.State.Position()
+		if request.Kind == rpc.KindAppend && request.Index == applied.Index && request.IndexTerm == applied.Term {
 			// The entry before these is the state's last. The library would look for it in a
 			// log that may start after it, and refuse them.
 			request.Index, request.IndexTerm = 0, 0
@@ -89,7 +90,7 @@ func (t *transport) voteRequest(m *rpc.Message, candidate membership.ID) any {
 	return request
 }
 
-// backlogBytes is how many bytes of entries a follower takes before it checks that it has applied the lot before.
+// backlogBytes is how many bytes of entries a follower accepts before it waits until the earlier ones have been applied.
 const backlogBytes = 8 << 20
 
 // A backlog holds appends back while this node is slow to apply. The library would queue a thousand entries of any size.
@@ -100,7 +101,8 @@ type backlog struct {
 	checkpoint uint64
 }
 
-// admit gives up before the leader does, so that the appends which it repeats do not pile up here.
+// admit waits until there is room for an append. It times out before the leader does, so that the leader's repeats do
+// not pile up here.
 func (b *backlog) admit(n *Node, m *rpc.Message) error {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
@@ -117,7 +119,9 @@ func (b *backlog) admit(n *Node, m *rpc.Message) error {
 		return err
 	}
 	// The library has queued all up to its applied index, except the entries that open a term, which the state never sees.
-	for b.bytes, b.checkpoint = 0, r.AppliedIndex(); b.checkpoint > n.Applied(); b.checkpoint-- {
+	b.bytes = 0
+	b.checkpoint = r.AppliedIndex()
+	for ; b.checkpoint > n.Applied(); b.checkpoint-- {
 		if entry, err := n.store.Get(b.checkpoint); err == nil && hashicorp.LogType(entry.Type) == hashicorp.LogCommand {
 			break
 		}

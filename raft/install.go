@@ -21,19 +21,19 @@ import (
 const (
 	// progressInterval is how often a node that is busy with a snapshot tells the sender so.
 	progressInterval = time.Second
-	// maxInstallPause is how long it goes on saying so while it reads nothing. The sender keeps its log and an old state
-	// meanwhile, so a disk that hangs here would in the end fill the sender's.
+	// maxInstallPause is how long the node goes on reporting progress while it reads nothing. The sender keeps its log
+	// and an old state meanwhile, so a disk that hangs here would in the end fill the sender's disk.
 	maxInstallPause = 5 * time.Minute
-	// While a snapshot arrives, the disk is looked at after each spaceCheckBytes. It is short of room within
-	// stagingMarginBytes of the minimum, which covers what Pebble has yet to write, or an eighth of a small disk.
-	spaceCheckBytes    = 1 << 20
+	// spaceCheckBytes is how much of a snapshot is read between checks of the free space.
+	spaceCheckBytes = 1 << 20
+	// stagingMarginBytes is kept free above the minimum, for what Pebble has yet to write. A small disk keeps an eighth.
 	stagingMarginBytes = 128 << 20
 )
 
 // A receiver takes one snapshot at a time.
 type receiver struct {
 	receiving atomic.Bool
-	// staged belongs to whoever takes it: Restore, or the connection if Raft declines.
+	// staged is the state that has arrived. Restore takes it, or the connection discards it if Raft declines it.
 	staged atomic.Pointer[log.Staged]
 	// appending is shared by appends, so that none overtakes a snapshot while the state is being dropped for it.
 	appending sync.RWMutex
@@ -85,7 +85,8 @@ func (t *transport) install(archive io.Reader, offer *rpc.Message, from membersh
 		return rpc.Message{}, err
 	}
 	request := offer.Request(from).(*hashicorp.InstallSnapshotRequest)
-	request.Configuration, request.ConfigurationIndex = hashicorp.EncodeConfiguration(hashicorp.Configuration{Servers: members.Servers}), members.Index
+	request.Configuration = hashicorp.EncodeConfiguration(hashicorp.Configuration{Servers: members.Servers})
+	request.ConfigurationIndex = members.Index
 	return t.deliver(request, new(bytes.Reader))
 }
 
@@ -94,9 +95,12 @@ type snapshotReader struct {
 	node  *Node
 	offer *rpc.Message
 	from  io.Reader
-	// waiting means that the next step is the sender's, and moved that a read has ended since it was cleared.
-	waiting, moved atomic.Bool
-	unchecked      int
+	// waiting is true while a read waits for the sender.
+	waiting atomic.Bool
+	// moved is set by each read, and cleared by reportProgress.
+	moved atomic.Bool
+	// unchecked is the number of bytes read since the free space was checked.
+	unchecked int
 }
 
 func (a *snapshotReader) Read(data []byte) (int, error) {
@@ -159,7 +163,9 @@ func (a *snapshotReader) reportProgress(w *rpc.Stream) (stop func()) {
 	}
 }
 
-// dropStateFor loses nothing: the snapshot is committed and this node lacks it, so a majority without this node holds all
+// dropStateFor deletes the state to make room for a snapshot.
+//
+// That loses nothing: the snapshot is committed and this node lacks it, so a majority without this node holds all
 // of it. The node keeps its log and its vote, and takes no entries until this snapshot or another is installed.
 func (n *Node) dropStateFor(offer *rpc.Message) error {
 	n.transport.receiver.appending.Lock()
@@ -195,7 +201,8 @@ func (t *transport) receiveEntries(request *rpc.Message, from membership.ID) (rp
 		// The leader goes back to the first entry, finds it gone, and sends a snapshot.
 		return rpc.Message{Kind: rpc.KindAnswer, Term: n.store.Vote().Term, Proceed: true}, nil
 	default:
-		n.fail(errors.New("this node dropped its state for a copy, and the leader now offers its whole log; it will rebuild when it is started again"))
+		n.fail(errors.New("this node dropped its state for a copy, and the leader now offers its whole log; " +
+			"it will rebuild when it is started again"))
 		return rpc.Message{}, context.Cause(n.ctx)
 	}
 }

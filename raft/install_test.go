@@ -83,6 +83,7 @@ func (r *rig) expectRejoined(n *testNode, as membership.ID) {
 }
 
 func TestASlowInstallIsNotRepeated(t *testing.T) {
+	skipIfShort(t)
 	r, leader, slow, _ := newLaggingRig(t)
 	var installs atomic.Int64
 	slow.wrap = func(disk vfs.FS) vfs.FS {
@@ -114,7 +115,8 @@ func TestAFollowerWithNoRoomForTwoStatesRejoinsWhilePushesGoOn(t *testing.T) {
 	}
 	must(t, r.start(full))
 	r.expectRejoined(full, id)
-	if r.expectEqual(full, 3, stateItems+1); <-refused {
+	r.expectEqual(full, 3, stateItems+1)
+	if <-refused {
 		t.Fatal("pushes were refused")
 	}
 }

@@ -27,7 +27,8 @@ func (l Leadership) Commit(kind Kind, commands [][]byte) ([]any, error) {
 	defer t.releaseSlot()
 	p := &proposal{kind: kind, commands: commands, done: make(chan struct{}, 1)}
 	t.commit(append(t.proposer.take(), p))
-	if <-p.done; len(commands) == 0 && errors.Is(p.err, ErrOutcomeUnknown) {
+	<-p.done
+	if len(commands) == 0 && errors.Is(p.err, ErrOutcomeUnknown) {
 		return nil, ErrNotLeader
 	}
 	return p.results, p.err

@@ -23,7 +23,8 @@ const (
 
 // vet admits only members to the channels that carry users' data.
 func (n *Node) vet(channel peer.Channel, remote peer.Identity) error {
-	if channel != peer.Bus && channel != peer.Calls || slices.ContainsFunc(n.targets(), func(t peer.Target) bool { return t.Name == remote.Name }) {
+	isMember := slices.ContainsFunc(n.targets(), func(t peer.Target) bool { return t.Name == remote.Name })
+	if isMember || channel != peer.Bus && channel != peer.Calls {
 		return nil
 	}
 	return fmt.Errorf("%s is not a member of the cluster that %s knows; add it with `busq cluster add`", remote.Name, n.config.Name)
@@ -94,8 +95,8 @@ func (t *term) reconcileStep() (stepped bool, err error) {
 	return false, nil
 }
 
-// missingSeed returns a node in --peers that is not yet a member, if there is one.
-// Nothing is ready to be done until all such nodes are there.
+// missingSeed returns a node in --peers that is not yet a member, if there is one. ready is false until all such nodes
+// can be reached.
 func (n *Node) missingSeed(members membership.Servers) (missing Peer, ready bool) {
 	for _, seed := range slices.Backward(n.config.Peers) {
 		if len(members.Named(seed.Name)) > 0 {
@@ -127,7 +128,7 @@ type memberChange struct {
 // AddMember adds a node as a learner, which votes once it is running and has
 // caught up. For a member, it changes the stored address.
 func (n *Node) AddMember(ctx context.Context, name, address string) error {
-	added := Peer{name, address}
+	added := Peer{Name: name, Address: address}
 	if err := added.check(); err != nil {
 		return problem.Refuse(problem.CodeInvalidRequest, "%v", err)
 	}
@@ -137,7 +138,7 @@ func (n *Node) AddMember(ctx context.Context, name, address string) error {
 
 // RemoveMember removes a node, unless those left could not form a majority now.
 func (n *Node) RemoveMember(ctx context.Context, name string) error {
-	removal := memberChange{Peer{Name: name}, true}
+	removal := memberChange{Peer: Peer{Name: name}, Remove: true}
 	_, err := n.forwarder.changeMembers(ctx, removal, 0)
 	if errors.Is(err, ErrOutcomeUnknown) {
 		// A leader that has removed itself drops its links, perhaps before its answer has left. The next one knows.
@@ -192,7 +193,8 @@ func (t *term) remove(name string) error {
 	}
 	staying := slices.DeleteFunc(slices.Clone(members), func(server hashicorp.Server) bool { return slices.Contains(leaving, server) })
 	if reachable := len(n.reports.voters(staying)); reachable < staying.Quorum() {
-		return problem.Refuse(problem.CodeInvalidRequest, "without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
+		return problem.Refuse(problem.CodeInvalidRequest,
+			"without %s, %d of %d voters could be reached, which is no majority; bring the others back or add a node first",
 			name, reachable, staying.Voters())
 	}
 	n.config.Logger.Info("removing a member", "member", name)

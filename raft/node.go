@@ -1,6 +1,6 @@
 // Package raft makes a cluster of nodes agree on one sequence of commands, and
-// hands each to the state machine of its kind. It is hashicorp/raft with its own
-// stores and transport, which is where that library's hazards are closed.
+// hands each to the state machine of its kind. It is hashicorp/raft, which the comments here call "the library", with
+// stores and a transport of its own that avoid the library's known faults.
 //
 // A command that Propose reports as applied is synced on a majority. A node that
 // may have forgotten anything never votes again under its old identity. Reads go
@@ -66,7 +66,7 @@ type leaderState struct {
 	// servingTerm is the last term in which this node, as leader, applied an entry of its own.
 	servingTerm atomic.Uint64
 	leader      atomic.Pointer[leaderInfo]
-	changed     wake.Signal // of the leader, or of this node's term
+	changed     wake.Signal // fires when the leader or this node's term changes
 	// supervisorWake asks the supervisor to look again.
 	supervisorWake  chan struct{}
 	leaving         atomic.Bool
@@ -93,13 +93,15 @@ func New(config Config) (n *Node, err error) {
 	n = &Node{config: config, startedAt: config.Clock(), leaderState: leaderState{supervisorWake: make(chan struct{}, 1)}}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
-	if n.folder, err = log.Open(config.storage(n.fail)); errors.Is(err, log.ErrDamaged) {
+	n.folder, err = log.Open(config.storage(n.fail))
+	if errors.Is(err, log.ErrDamaged) {
 		return nil, fmt.Errorf("%w. A lone node has no peers to rebuild from: restore a backup into a new folder with `busq restore`, "+
 			"or keep what still opens with `busq recover`. A member of a cluster rebuilds if started with --peers", err)
 	} else if err != nil {
 		return nil, err
 	}
-	if err = n.assemble(); err != nil {
+	err = n.assemble()
+	if err != nil {
 		return nil, errors.Join(err, n.folder.Close())
 	}
 	return n, nil
@@ -131,7 +133,10 @@ func (n *Node) assemble() (err error) {
 		return errors.Join(err, listener.Close())
 	}
 	n.clock = clock.New(n.config.Clock)
-	n.store, n.fsm, n.transport, n.reports = &logStore{node: n, Log: n.folder.Log}, newFSM(n), newTransport(n), newReporter(n)
+	n.store = &logStore{node: n, Log: n.folder.Log}
+	n.fsm = newFSM(n)
+	n.transport = newTransport(n)
+	n.reports = newReporter(n)
 	n.forwarder.attach(n)
 	return nil
 }
@@ -177,10 +182,14 @@ func (n *Node) startRaft() error {
 	config.Logger = library.NewLogger(n.config.Logger)
 	timeout := n.config.ElectionTimeout
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
-	config.CommitTimeout, config.MaxAppendEntries = commitTimeout, libraryBatch
-	config.ShutdownOnRemove, config.NoLegacyTelemetry = false, true
+	config.CommitTimeout = commitTimeout
+	config.MaxAppendEntries = libraryBatch
+	config.ShutdownOnRemove = false
+	config.NoLegacyTelemetry = true
 	// The state is always its own snapshot, and the log truncates itself.
-	config.NoSnapshotRestoreOnStart, config.SnapshotThreshold, config.SnapshotInterval = true, math.MaxUint64, 24*time.Hour
+	config.NoSnapshotRestoreOnStart = true
+	config.SnapshotThreshold = math.MaxUint64
+	config.SnapshotInterval = 24 * time.Hour
 	r, err := hashicorp.NewRaft(config, n.fsm, n.store, &library.VoteStore{Log: n.folder.Log}, snapshotStore{n}, n.transport)
 	if err != nil {
 		return err

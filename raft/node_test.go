@@ -113,7 +113,8 @@ func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
 	r.stop(victim)
 	must(t, r.start(victim))
 	r.ready(victim)
-	if r.expectEqual(victim, 3, 1); victim.id == incarnation || leader.members().Has(incarnation) {
+	r.expectEqual(victim, 3, 1)
+	if victim.id == incarnation || leader.members().Has(incarnation) {
 		t.Fatal("the node votes under the identity that forgot")
 	}
 }

@@ -23,7 +23,7 @@ const (
 	// Past these, waiting commands are refused as overloaded.
 	maxPendingBytes    = 64 << 20
 	maxPendingCommands = 64 << 10
-	// resultGrace is how long an entry in flight gets to learn its fate once the term is over.
+	// resultGrace is how long the result of an entry in flight is awaited once the term is over.
 	resultGrace = 250 * time.Millisecond
 )
 
@@ -61,7 +61,7 @@ type batch struct {
 	done      chan struct{}
 }
 
-// is compares memory, not contents: the library hands back the very bytes it was given.
+// is reports whether data is this batch's entry. It compares addresses, since the library hands back the slice that it was given.
 func (b *batch) is(data []byte) bool { return len(data) > 0 && &data[0] == &b.encoded[0] }
 
 func (b *batch) answer(err error) {
@@ -72,7 +72,9 @@ func (b *batch) answer(err error) {
 		}
 		for _, p := range b.proposals {
 			if err == nil {
-				p.at, p.results, rest = b.at, rest[:len(p.commands)], rest[len(p.commands):]
+				p.at = b.at
+				p.results = rest[:len(p.commands)]
+				rest = rest[len(p.commands):]
 			}
 			p.answer(err)
 		}
@@ -95,7 +97,7 @@ type proposer struct {
 // the leader; see Route. If ctx ends before the command is put in an entry, nothing
 // is applied, and after that Propose waits to learn the outcome.
 func (n *Node) Propose(ctx context.Context, kind Kind, data []byte) (any, error) {
-	result, _, err := n.term.Load().propose(ctx, command{kind, data})
+	result, _, err := n.term.Load().propose(ctx, command{kind: kind, data: data})
 	return result, err
 }
 
@@ -120,7 +122,8 @@ func (t *term) propose(ctx context.Context, c command) (any, Entry, error) {
 	if err := t.proposer.add(p); err != nil {
 		return nil, Entry{}, err
 	}
-	if <-p.done; len(p.results) == 0 {
+	<-p.done
+	if len(p.results) == 0 {
 		return nil, p.at, p.err
 	}
 	return p.results[0], p.at, nil
@@ -136,7 +139,8 @@ func (q *proposer) add(p *proposal) error {
 		return ErrOverloaded
 	}
 	q.bytes += int64(p.size())
-	if q.waiting = append(q.waiting, p); len(q.waiting) == 1 {
+	q.waiting = append(q.waiting, p)
+	if len(q.waiting) == 1 {
 		wake.Notify(q.arrived)
 	}
 	return nil
@@ -160,7 +164,9 @@ func (q *proposer) take() (taken []*proposal) {
 			p.answer(context.Cause(p.ctx))
 			continue
 		}
-		taken, bytes, commands = append(taken, p), bytes+p.size(), commands+len(p.commands)
+		taken = append(taken, p)
+		bytes += p.size()
+		commands += len(p.commands)
 	}
 	q.waiting = q.waiting[:copy(q.waiting, q.waiting[count:])]
 	return taken
@@ -172,7 +178,8 @@ func (q *proposer) close() {
 	for _, p := range q.waiting {
 		p.answer(ErrNotLeader)
 	}
-	q.waiting, q.bytes, q.closed = nil, 0, true
+	q.waiting, q.bytes = nil, 0
+	q.closed = true
 }
 
 // runProposer commits what is proposed. It returns once the term is over and none of its entries is awaited.
@@ -210,13 +217,14 @@ func (t *term) commit(taken []*proposal) {
 	size := fieldBytes
 	for _, p := range taken {
 		for _, data := range p.commands {
-			b.entry.commands, size = append(b.entry.commands, command{p.kind, data}), size+len(data)+fieldBytes
+			b.entry.commands = append(b.entry.commands, command{kind: p.kind, data: data})
+			size += len(data) + fieldBytes
 		}
 	}
 	b.encoded = pack.Append(make([]byte, 0, size), &b.entry)
 	n.fsm.proposed.Store(b)
 	future := t.raft.Apply(b.encoded, health.StallLimit)
-	// The machines tell of success sooner than the future, but only it tells of failure.
+	// Applying the entry closes b.done, which is the quickest news of success. Only the future reports a failure.
 	t.slowTimer.Reset(electionTimeout)
 	select {
 	case <-b.done:
@@ -239,7 +247,8 @@ func (t *term) awaitResult(future hashicorp.Future) error {
 	switch err := library.Await(ctx, future); {
 	case err == nil:
 		return nil
-	case errors.Is(err, hashicorp.ErrNotLeader), errors.Is(err, hashicorp.ErrEnqueueTimeout), errors.Is(err, hashicorp.ErrLeadershipTransferInProgress):
+	case errors.Is(err, hashicorp.ErrNotLeader), errors.Is(err, hashicorp.ErrEnqueueTimeout),
+		errors.Is(err, hashicorp.ErrLeadershipTransferInProgress):
 		return ErrNotLeader
 	default:
 		return ErrOutcomeUnknown

@@ -26,18 +26,22 @@ type Check struct {
 func (n *Node) Readiness() Readiness {
 	readiness := Readiness{Ready: true}
 	check := func(name string, ok bool, detail string) {
-		if readiness.Ready = readiness.Ready && ok; ok {
+		readiness.Ready = readiness.Ready && ok
+		if ok {
 			detail = ""
 		}
-		readiness.Checks = append(readiness.Checks, Check{name, ok, detail})
+		readiness.Checks = append(readiness.Checks, Check{Name: name, OK: ok, Detail: detail})
 	}
 	leader := n.leader.Load()
-	check("formed", n.formed(), "a new cluster forms once every node in --peers is running; an emptied node waits for a majority of the others")
-	check("leader", leader != nil && n.reports.serving(leader.name), "no leader is known; a majority of the members must be running and connected")
+	check("formed", n.formed(),
+		"a new cluster forms once every node in --peers is running; an emptied node waits for a majority of the others")
+	check("leader", leader != nil && n.reports.serving(leader.name),
+		"no leader is known; a majority of the members must be running and connected")
 	if n.inFirstFormat() {
 		check("format", false, firstFormatAdvice)
 	}
-	check("voter", n.members().Votes(n.id) && n.fsm.config.Load().Servers.Votes(n.id), "this node has no vote: it is still joining, or has not been added, or was removed")
+	check("voter", n.members().Votes(n.id) && n.fsm.config.Load().Servers.Votes(n.id),
+		"this node has no vote: it is still joining, or has not been added, or was removed")
 	check("caught_up", n.reports.caughtUp(), "this node has yet to apply what the leader has")
 	check("disk", !n.stalled() && !n.failed.Load(), cmp.Or(n.stall(), "the disk has failed"))
 	for _, name := range n.memberNames() {

@@ -81,6 +81,7 @@ func (d fixedDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 }
 
 func TestAFollowerCatchesUpFromTheLogWhileThatIsCheaperThanACopy(t *testing.T) {
+	skipIfShort(t)
 	const segmentBytes, stateSegments = 128 << 10, 10
 	r := newRig(t, 3, func(n *testNode) {
 		n.settings.RetainBytes, n.wrap = 2*segmentBytes, func(disk vfs.FS) vfs.FS { return fixedDisk{disk, 1 << 40} }
@@ -110,7 +111,8 @@ func TestAFollowerCatchesUpFromTheLogWhileThatIsCheaperThanACopy(t *testing.T) {
 		t.Fatal("it was sent a copy in place of a shorter log")
 	}
 	r.stop(away)
-	if r.outrun(leader, leader.Applied(), leader, followers[1]); !wasCopied() {
+	r.outrun(leader, leader.Applied(), leader, followers[1])
+	if !wasCopied() {
 		t.Fatal("it was not sent a copy in place of a longer log")
 	}
 }
@@ -157,6 +159,7 @@ func TestALeaderThatCannotDialItsOnlyFollowerIsCalledBack(t *testing.T) {
 
 // The leader sends again when its link goes idle, and each append that still waited would keep its memory.
 func TestAnAppendDoesNotWaitForEverOnAStuckFollower(t *testing.T) {
+	skipIfShort(t)
 	n := newRig(t, 1, nil).nodes[0]
 	stuck, done := backlog{bytes: backlogBytes, checkpoint: n.Applied() + 1}, make(chan error, 1)
 	go func() { done <- stuck.admit(n.Node, &rpc.Message{Entries: []*hashicorp.Log{{}}}) }()

@@ -29,12 +29,16 @@ type reporter struct {
 	known   map[string]knownProgress
 	urls    map[string]string // as last heard, for members that are down
 	catchUp health.CatchUp
-	// leaderlessIn and campaignedIn are terms plus one, so that zero is none.
+	// leaderlessIn is the last term that this node knew to have no leader, and campaignedIn the last in which it
+	// started an early election. Each is stored plus one, so that zero means never.
 	leaderlessIn, campaignedIn uint64
 }
 
 func newReporter(n *Node) *reporter {
-	g := &reporter{node: n, mesh: n.endpoint.Mesh(peer.Control), reports: map[string]health.Report{}, known: map[string]knownProgress{}, urls: map[string]string{}}
+	g := &reporter{
+		node: n, mesh: n.endpoint.Mesh(peer.Control),
+		reports: map[string]health.Report{}, known: map[string]knownProgress{}, urls: map[string]string{},
+	}
 	g.mesh.Attach(g.up, g.down, g.receive, n.serveControl)
 	g.mesh.OnGone(g.peerGone)
 	return g
@@ -55,7 +59,7 @@ func (g *reporter) down(name string) {
 	g.node.wakeSupervisor()
 }
 
-// publish looks this node over, tells the others, and acts on what they have said.
+// publish sends this node's report to the others, and acts on their latest reports.
 func (g *reporter) publish() {
 	n := g.node
 	targets := n.targets()
@@ -107,7 +111,8 @@ func (g *reporter) ownReport() health.Report {
 		own.Term = r.CurrentTerm()
 		own.Leading = r.State() == hashicorp.Leader && !own.Leaving
 		own.Serving = own.Leading && n.servingTerm.Load() == own.Term
-		if own.Leaderless = g.isLeaderless(r); own.Leaderless {
+		own.Leaderless = g.isLeaderless(r)
+		if own.Leaderless {
 			own.LastIndex, own.LastTerm = n.store.lastEntry()
 		}
 	}
@@ -136,11 +141,13 @@ func (g *reporter) receive(name string, frame []byte) {
 	if current && other.Serving {
 		g.catchUp.SetTarget(n.Applied(), other.Applied)
 	}
-	changed := !known || other.Leaderless != before.Leaderless || other.Leading != before.Leading || other.HasCluster != before.HasCluster ||
-		other.DiskFull != before.DiskFull || wasCaughtUp != g.catchUp.CaughtUp(n.Applied())
+	changed := !known || other.Leaderless != before.Leaderless || other.Leading != before.Leading ||
+		other.HasCluster != before.HasCluster || other.DiskFull != before.DiskFull ||
+		wasCaughtUp != g.catchUp.CaughtUp(n.Applied())
 	g.mutex.Unlock()
 	g.noteIndex(other.ID, other.Applied)
-	if g.updated.Broadcast(); changed {
+	g.updated.Broadcast()
+	if changed {
 		n.wakeSupervisor()
 	}
 }

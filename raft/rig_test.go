@@ -260,3 +260,10 @@ func (r *rig) expectEqual(n *testNode, members int, size uint64) {
 		r.t.Fatalf("%d items, want %d; %+v", n.set.size.Load(), size, verified)
 	}
 }
+
+// skipIfShort is for a test that must wait out one of the node's real timeouts.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for several seconds")
+	}
+}

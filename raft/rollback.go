@@ -54,17 +54,19 @@ func (g *reporter) checkRollback(other *health.Report) {
 	if other.Receiver == n.id && n.failIfRolledBack(other.KnownIndex, other.ID.Name()) {
 		return
 	}
-	if members := n.members(); other.Formed && n.servingTerm.Load() != 0 && len(members) == 1 && members.Votes(n.id) && !n.fsm.config.Load().Formed {
-		n.folder.Condemn(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.ID.Name()))
+	members := n.members()
+	leadsAlone := n.servingTerm.Load() != 0 && len(members) == 1 && members.Votes(n.id)
+	if leadsAlone && other.Formed && !n.fsm.config.Load().Formed {
+		n.folder.MarkDamaged(fmt.Sprintf("this folder is from before its cluster grew to include %s", other.ID.Name()))
 	}
 }
 
-// failIfRolledBack ends this node if it lacks an entry that a witness saw it hold.
+// failIfRolledBack ends this node if it lacks an entry that another node saw it hold.
 func (n *Node) failIfRolledBack(known uint64, observer string) bool {
 	_, last := n.store.Span()
 	lastIndex := max(last, n.folder.State.Position().Index)
 	if known > lastIndex {
-		n.folder.Condemn(fmt.Sprintf("the log ends at entry %d, but %s saw this node hold entry %d", lastIndex, observer, known))
+		n.folder.MarkDamaged(fmt.Sprintf("the log ends at entry %d, but %s saw this node hold entry %d", lastIndex, observer, known))
 	}
 	return known > lastIndex
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// leaderWaitLimit is how long a call waits for a leader before it fails.
 	leaderWaitLimit = 5 * time.Second
-	// leaderRetryInterval is between attempts when nothing is seen to change.
+	// leaderRetryInterval is the pause between attempts while the leader does not change.
 	leaderRetryInterval = 20 * time.Millisecond
 )
 
@@ -62,7 +62,8 @@ func RouteSince[Call, Answer any](format int, n *Node, name string, serve Handle
 				return answer, nil
 			}
 			repeatable, _ := any(call).(interface{ Repeatable() bool })
-			if err = waiting.waitToRetry(ctx, err, repeatable != nil && repeatable.Repeatable()); err != nil {
+			err = waiting.waitToRetry(ctx, err, repeatable != nil && repeatable.Repeatable())
+			if err != nil {
 				return answer, err
 			}
 		}
@@ -83,7 +84,7 @@ func (w *leaderWait) waitToRetry(ctx context.Context, err error, repeatable bool
 	if !errors.Is(err, ErrNotLeader) && (!unknown || !repeatable) {
 		return w.finalError(err)
 	}
-	// A call that has been waiting at a leader gets a new hold when it loses it.
+	// A long poll that loses its leader waits leaderWaitLimit for the next one, however long it had polled.
 	if now := time.Now(); w.since.IsZero() || now.Sub(w.lastRetry) > leaderWaitLimit {
 		w.since = now
 	}
@@ -103,8 +104,8 @@ func (w *leaderWait) waitToRetry(ctx context.Context, err error, repeatable bool
 	return nil
 }
 
-// finalError keeps the last attempt's failure from claiming that none was applied. A
-// refusal stands, since the leader made it knowing of any that was.
+// finalError returns ErrOutcomeUnknown if an earlier attempt may have been applied. A refusal is returned as it is,
+// because the leader that refused had seen any such attempt.
 func (w *leaderWait) finalError(err error) error {
 	if _, refused := errors.AsType[*problem.Refusal](err); w.unknown && !refused {
 		return ErrOutcomeUnknown

@@ -37,7 +37,8 @@ func snapshotMeta(position log.Position, members *membership.Config) *hashicorp.
 	}
 }
 
-// List is read in full only at the start, when nothing is being applied.
+// List describes the live state as the only snapshot. The library uses more than its id only at the start, when nothing
+// is being applied.
 func (s snapshotStore) List() ([]*hashicorp.SnapshotMeta, error) {
 	position := s.node.folder.State.Position()
 	if position.Index == 0 {
@@ -46,7 +47,7 @@ func (s snapshotStore) List() ([]*hashicorp.SnapshotMeta, error) {
 	return []*hashicorp.SnapshotMeta{snapshotMeta(position, s.node.fsm.config.Load())}, nil
 }
 
-// An outgoingSnapshot is opened for the transport, which knows what it is.
+// An outgoingSnapshot carries the state from Open, through the library, to InstallSnapshot. Its Reader is empty.
 type outgoingSnapshot struct {
 	io.Reader
 	state *log.Snapshot
@@ -64,7 +65,8 @@ func (s snapshotStore) Open(id string) (*hashicorp.SnapshotMeta, io.ReadCloser, 
 		if staged == nil {
 			return nil, nil, errNotStaged
 		}
-		return &hashicorp.SnapshotMeta{ID: id, Index: staged.Position.Index, Term: staged.Position.Term}, io.NopCloser(new(bytes.Reader)), nil
+		meta := &hashicorp.SnapshotMeta{ID: id, Index: staged.Position.Index, Term: staged.Position.Term}
+		return meta, io.NopCloser(new(bytes.Reader)), nil
 	}
 	state := s.node.folder.State.Snapshot()
 	members, err := membership.Read(state)
@@ -72,12 +74,15 @@ func (s snapshotStore) Open(id string) (*hashicorp.SnapshotMeta, io.ReadCloser, 
 		state.Close()
 		return nil, nil, err
 	}
-	return snapshotMeta(state.Position(), members), &outgoingSnapshot{Reader: new(bytes.Reader), state: state, close: sync.OnceFunc(state.Close)}, nil
+	outgoing := &outgoingSnapshot{Reader: new(bytes.Reader), state: state, close: sync.OnceFunc(state.Close)}
+	return snapshotMeta(state.Position(), members), outgoing, nil
 }
 
 // Create runs on the library's own goroutine, where the log cannot move. It must
 // refuse what this node already holds: the library would install it and erase later entries.
-func (s snapshotStore) Create(_ hashicorp.SnapshotVersion, index, term uint64, _ hashicorp.Configuration, _ uint64, _ hashicorp.Transport) (hashicorp.SnapshotSink, error) {
+func (s snapshotStore) Create(
+	_ hashicorp.SnapshotVersion, index, term uint64, _ hashicorp.Configuration, _ uint64, _ hashicorp.Transport,
+) (hashicorp.SnapshotSink, error) {
 	if s.node.store.contains(index, term) {
 		return nil, errors.New("this node already holds what the snapshot does")
 	}
@@ -110,7 +115,10 @@ func (f *fsm) Restore(io.ReadCloser) error {
 	return nil
 }
 
-func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, response *hashicorp.InstallSnapshotResponse, data io.Reader) error {
+func (t *transport) InstallSnapshot(
+	id hashicorp.ServerID, address hashicorp.ServerAddress,
+	request *hashicorp.InstallSnapshotRequest, response *hashicorp.InstallSnapshotResponse, data io.Reader,
+) error {
 	n, snapshot := t.node, data.(*outgoingSnapshot)
 	unpin := n.store.Pin(request.LastLogIndex)
 	ctx, cancel := context.WithCancel(n.ctx)
@@ -138,7 +146,10 @@ func (t *transport) InstallSnapshot(id hashicorp.ServerID, address hashicorp.Ser
 }
 
 // sendSnapshot offers the state, and streams it if the follower asks.
-func (t *transport) sendSnapshot(ctx context.Context, id membership.ID, address hashicorp.ServerAddress, request *hashicorp.InstallSnapshotRequest, state *log.Snapshot) (answer rpc.Message, err error) {
+func (t *transport) sendSnapshot(
+	ctx context.Context, id membership.ID, address hashicorp.ServerAddress,
+	request *hashicorp.InstallSnapshotRequest, state *log.Snapshot,
+) (answer rpc.Message, err error) {
 	c, err := t.dial(id, address)
 	if err != nil {
 		return answer, err
@@ -152,7 +163,8 @@ func (t *transport) sendSnapshot(ctx context.Context, id membership.ID, address 
 	if err := c.Send(offer); err != nil {
 		return answer, err
 	}
-	if answer, err = c.Receive(); err != nil || !answer.Proceed {
+	answer, err = c.Receive()
+	if err != nil || !answer.Proceed {
 		return answer, err
 	}
 	t.node.config.Logger.Info("sending a snapshot", "peer", id.Name(), "index", request.LastLogIndex)
@@ -161,7 +173,8 @@ func (t *transport) sendSnapshot(ctx context.Context, id membership.ID, address 
 		defer close(sent) // a failed read of the state ends this goroutine
 		sent <- state.Archive(c.link)
 	}()
-	for answer.Kind = rpc.KindProgress; err == nil && answer.Kind == rpc.KindProgress; {
+	answer, err = c.Receive()
+	for err == nil && answer.Kind == rpc.KindProgress {
 		answer, err = c.Receive()
 	}
 	c.link.Close()

@@ -14,13 +14,13 @@ type Stats struct {
 	Members, Reachable int
 	// OwnDiskFull is about this node's disk, where DiskFull is about any member's.
 	OwnDiskFull bool
-	// Format is the one in force, and MaxFormat the newest that this node knows.
+	// Format is the format in force, and MaxFormat is the newest format that this node knows.
 	Format, MaxFormat int
 	// ClockOffset is how far this node's wall clock is ahead of the time that the cluster shows.
 	ClockOffset time.Duration
 }
 
-// Stats asks no other node.
+// Stats returns this node's figures, without asking any other node.
 func (n *Node) Stats() Stats {
 	status := n.status()
 	stats := Stats{

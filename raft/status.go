@@ -13,15 +13,15 @@ const statusTimeout = 300 * time.Millisecond
 
 // Status is the cluster as one node sees it.
 type Status struct {
-	// Leader is empty while none is known, and Node is the one that answered.
+	// ID is the cluster's id. Leader is empty while no leader is known. Node names the node that answered.
 	ID, Leader, Node string
 	Time             int64
-	// Format is the one in force.
+	// Format is the format in force.
 	Format  int
 	Members []Member
 }
 
-// A Member is one node. What follows Reachable is known only while it is.
+// A Member is one node. The fields after Reachable are known only while it can be reached.
 type Member struct {
 	Name, Address string
 	// Role is leader, follower or learner.
@@ -45,7 +45,7 @@ func (n *Node) memberNames() (names []string) {
 	return slices.Compact(names)
 }
 
-// Status needs no leader.
+// Status describes the cluster and each member. It works without a leader.
 func (n *Node) Status(ctx context.Context) Status {
 	status := n.status()
 	names := make([]string, len(status.Members))
@@ -73,15 +73,20 @@ func (n *Node) status() Status {
 		r, heard := n.reports.latest(name)
 		for _, server := range members.Named(name) {
 			id := membership.ID(server.ID)
-			if member.Address = n.dialAddress(id, server.Address); members.Votes(id) && (!heard || r.ID == id) {
+			member.Address = n.dialAddress(id, server.Address)
+			if members.Votes(id) && (!heard || r.ID == id) {
 				member.Role = "follower"
 			}
 		}
 		if name == status.Leader {
 			member.Role = "leader"
 		}
-		member.Reachable, member.URL, member.Version, member.StartedAt = heard, n.reports.urlOf(name), r.Version, r.StartedAt
-		member.Applied, member.DiskUsed, member.DiskFree, member.DiskFull = r.Applied, r.DiskUsed, r.DiskFree, r.DiskFull
+		member.Reachable = heard
+		member.URL = n.reports.urlOf(name)
+		member.Version = r.Version
+		member.StartedAt = r.StartedAt
+		member.Applied = r.Applied
+		member.DiskUsed, member.DiskFree, member.DiskFull = r.DiskUsed, r.DiskFree, r.DiskFull
 		member.MaxFormat = int(r.Format)
 		maxApplied = max(maxApplied, member.Applied)
 		status.Members = append(status.Members, member)

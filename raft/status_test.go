@@ -50,6 +50,7 @@ func TestALeadersSyncTimeLeavesOutTheWaitForItsFollowers(t *testing.T) {
 }
 
 func TestALongApplyIsNotBlamedOnTheDisk(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	slow := followers[0]
@@ -75,7 +76,8 @@ func TestARemovedNodeKnowsIt(t *testing.T) {
 			if down {
 				must(t, r.start(gone))
 			}
-			if eventually(t, "it knows", gone.Removed); leader.Removed() || followers[1].Removed() {
+			eventually(t, "it knows", gone.Removed)
+			if leader.Removed() || followers[1].Removed() {
 				t.Fatal("a member believes that it was removed")
 			}
 		})

@@ -11,7 +11,7 @@ import (
 	"github.com/busq/busq/raft/internal/health"
 )
 
-// A logStore is the log, as the library wants it.
+// A logStore implements hashicorp.LogStore on the node's log.
 type logStore struct {
 	node *Node
 	*log.Log
@@ -49,7 +49,9 @@ func (s *logStore) GetLog(index uint64, into *hashicorp.Log) error {
 }
 
 func libraryEntry(entry log.Entry) *hashicorp.Log {
-	return &hashicorp.Log{Index: entry.Index, Term: entry.Term, Type: hashicorp.LogType(entry.Type), Data: entry.Data, Extensions: entry.Note}
+	return &hashicorp.Log{
+		Index: entry.Index, Term: entry.Term, Type: hashicorp.LogType(entry.Type), Data: entry.Data, Extensions: entry.Note,
+	}
 }
 
 func (s *logStore) StoreLog(entry *hashicorp.Log) error { return s.StoreLogs([]*hashicorp.Log{entry}) }

@@ -10,7 +10,7 @@ import (
 	"github.com/busq/busq/raft/internal/wake"
 )
 
-// reportInterval is how often a node looks itself over and tells the others.
+// reportInterval is how often a node sends its health report to the others.
 const reportInterval = 200 * time.Millisecond
 
 type leaderInfo struct{ name, url string }
@@ -18,8 +18,8 @@ type leaderInfo struct{ name, url string }
 // wakeSupervisor has the supervisor look again now.
 func (n *Node) wakeSupervisor() { wake.Notify(n.supervisorWake) }
 
-// supervise brings all that follows from the node's role into line with it. It
-// works from how things stand, not from events, so a missed one costs only time.
+// supervise begins and ends this node's terms as its Raft role changes, and sends its reports. It looks at the
+// present state and not at events, so a missed wake-up only delays it.
 // It never waits for the disk, except to found a cluster.
 func (n *Node) supervise() {
 	ticks := time.NewTicker(reportInterval)
@@ -94,7 +94,8 @@ func (n *Node) updateLeader() {
 		n.leader.Store(nil)
 		n.config.Logger.Warn("there is no leader")
 	default:
-		if n.leader.Store(&now); now.name != before.name {
+		n.leader.Store(&now)
+		if now.name != before.name {
 			n.leaderChanges.Add(1)
 			n.config.Logger.Info("the cluster has a leader", "leader", now.name)
 		}

@@ -11,10 +11,10 @@ import (
 	"github.com/busq/busq/raft/internal/wake"
 )
 
-// retryInterval is between looks at something that should change within moments.
+// retryInterval is the pause between checks of a condition that should hold very soon.
 const retryInterval = 10 * time.Millisecond
 
-// A term is one spell of this node's leadership.
+// A term is one period in which this node leads.
 type term struct {
 	node     *Node
 	raft     *hashicorp.Raft

@@ -31,7 +31,7 @@ func (n *Node) wallClocks() (walls []int64, quorum int) {
 	return walls, members.Quorum()
 }
 
-// steerClock is for the leader, and reports whether it has cluster time.
+// steerClock slews a leader's clock toward the voters' wall clocks, and reports whether it has cluster time.
 func (n *Node) steerClock() bool {
 	if walls, quorum := n.wallClocks(); len(walls) >= quorum {
 		n.clock.Steer(walls)
@@ -52,7 +52,8 @@ func (t *term) followWallClocks() {
 			_, _ = n.Barrier(t.ctx) // the next entry would record it just as well
 		case step < 0:
 			if t.proposeChange(t.ctx, clusterChange{skew: n.Skew() - step.Milliseconds()}) == nil {
-				n.config.Logger.Warn("cluster time has stepped back to follow the wall clocks; every deadline keeps the time it had left", "by", -step)
+				n.config.Logger.Warn("cluster time has stepped back to follow the wall clocks; every deadline keeps the time it had left",
+					"by", -step)
 			}
 		}
 	}

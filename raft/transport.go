@@ -20,8 +20,9 @@ const (
 	// distant follower can take in each round trip.
 	maxAppendBytes   = 4 << 20
 	maxAppendEntries = 4096
-	// A heartbeat or a vote is of no use late. An append may take as long as it moves.
-	shortTimeout   = 2 * electionTimeout
+	// shortTimeout bounds a heartbeat or a vote, which is useless when late.
+	shortTimeout = 2 * electionTimeout
+	// idleTimeout closes a connection on which no byte moves. It is the only bound on an append or a snapshot.
 	idleTimeout    = 5 * time.Second
 	redialInterval = 25 * time.Millisecond
 	// maxIdleConns covers a peer's appends, heartbeats and votes at once.
@@ -76,7 +77,9 @@ func (t *transport) AppendEntriesPipeline(hashicorp.ServerID, hashicorp.ServerAd
 
 // call sends a request, again if a kept connection turns out to have closed. Raft's
 // requests can all be repeated.
-func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddress, request *rpc.Message, short bool) (answer rpc.Message, err error) {
+func (t *transport) call(
+	server hashicorp.ServerID, address hashicorp.ServerAddress, request *rpc.Message, short bool,
+) (answer rpc.Message, err error) {
 	id := membership.ID(server)
 	request.KnownIndex = t.node.reports.knownIndex(id)
 	for reused := true; reused; {
@@ -84,8 +87,10 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 			return answer, errSteppingDown
 		}
 		c := t.reuse(id)
-		if reused = c != nil; !reused {
-			if c, err = t.dial(id, address); err != nil {
+		reused = c != nil
+		if !reused {
+			c, err = t.dial(id, address)
+			if err != nil {
 				return answer, err
 			}
 		}
@@ -93,7 +98,8 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 		if short {
 			deadline = time.Now().Add(shortTimeout)
 		}
-		if err = c.link.SetDeadline(deadline); err == nil {
+		err = c.link.SetDeadline(deadline)
+		if err == nil {
 			err = c.Send(request)
 		}
 		if err == nil {
@@ -109,20 +115,24 @@ func (t *transport) call(server hashicorp.ServerID, address hashicorp.ServerAddr
 	return answer, err
 }
 
-// waitToRetry waits a moment, and reports whether a follower is still this term's to feed.
+// waitToRetry waits a moment, and reports whether this node still leads the term and the follower is still a member.
 //
 // A call that fails makes the library sleep, for up to ten seconds, after which the
 // follower may have been back for long. So calls to a follower that is down are held.
 func (t *transport) waitToRetry(id hashicorp.ServerID, term uint64) bool {
 	r := t.node.raft.Load()
-	return wake.Sleep(t.node.ctx, redialInterval) && r != nil && r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().Has(membership.ID(id))
+	if !wake.Sleep(t.node.ctx, redialInterval) || r == nil {
+		return false
+	}
+	return r.State() == hashicorp.Leader && r.CurrentTerm() == term && t.node.members().Has(membership.ID(id))
 }
 
 // resize cuts or extends the entries that the library chose, to fill one append.
 func (t *transport) resize(request *hashicorp.AppendEntriesRequest) []*hashicorp.Log {
 	entries, bytes := request.Entries, 0
 	for i, entry := range entries {
-		if bytes += len(entry.Data); bytes > maxAppendBytes {
+		bytes += len(entry.Data)
+		if bytes > maxAppendBytes {
 			return entries[:i+1]
 		}
 	}
@@ -130,17 +140,22 @@ func (t *transport) resize(request *hashicorp.AppendEntriesRequest) []*hashicorp
 	if len(entries) < libraryBatch || r == nil {
 		return entries
 	}
-	for next, last := entries[len(entries)-1].Index+1, r.LastIndex(); next <= last && bytes <= maxAppendBytes && len(entries) < maxAppendEntries; next++ {
+	next, last := entries[len(entries)-1].Index+1, r.LastIndex()
+	for ; next <= last && bytes <= maxAppendBytes && len(entries) < maxAppendEntries; next++ {
 		stored, err := t.node.store.Get(next)
 		if err != nil {
 			break
 		}
-		entries, bytes = append(entries, libraryEntry(stored)), bytes+len(stored.Data)
+		entries = append(entries, libraryEntry(stored))
+		bytes += len(stored.Data)
 	}
 	return entries
 }
 
-func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.AppendEntriesRequest, response *hashicorp.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id hashicorp.ServerID, address hashicorp.ServerAddress,
+	request *hashicorp.AppendEntriesRequest, response *hashicorp.AppendEntriesResponse,
+) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
 	request.Entries = t.resize(request) // the library reads back what was sent
 	if t.node.store.Vote().Term != request.Term {
@@ -148,7 +163,10 @@ func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.Serve
 	}
 	// A follower would otherwise commit what it holds beyond these entries, which may be stale.
 	commit := min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-	m := &rpc.Message{Kind: rpc.KindAppend, Term: request.Term, Index: request.PrevLogEntry, IndexTerm: request.PrevLogTerm, Entries: request.Entries, Commit: commit}
+	m := &rpc.Message{
+		Kind: rpc.KindAppend, Term: request.Term, Index: request.PrevLogEntry, IndexTerm: request.PrevLogTerm,
+		Entries: request.Entries, Commit: commit,
+	}
 	answer, err := t.call(id, address, m, heartbeat)
 	for err != nil && !heartbeat && t.waitToRetry(id, request.Term) {
 		if latest, heard := t.node.reports.latest(membership.ID(id).Name()); heard && latest.ID == membership.ID(id) {
@@ -161,24 +179,38 @@ func (t *transport) AppendEntries(id hashicorp.ServerID, address hashicorp.Serve
 	if err == nil && answer.OK && !heartbeat {
 		t.node.reports.noteIndex(membership.ID(id), commit)
 	}
-	*response = hashicorp.AppendEntriesResponse{Term: answer.Term, LastLog: answer.Index, Success: answer.OK, NoRetryBackoff: answer.Proceed}
+	*response = hashicorp.AppendEntriesResponse{
+		Term: answer.Term, LastLog: answer.Index, Success: answer.OK, NoRetryBackoff: answer.Proceed,
+	}
 	return err
 }
 
-func (t *transport) RequestVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestVoteRequest, response *hashicorp.RequestVoteResponse) error {
-	m := &rpc.Message{Kind: rpc.KindVote, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm, OK: request.LeadershipTransfer}
+func (t *transport) RequestVote(
+	id hashicorp.ServerID, address hashicorp.ServerAddress,
+	request *hashicorp.RequestVoteRequest, response *hashicorp.RequestVoteResponse,
+) error {
+	m := &rpc.Message{
+		Kind: rpc.KindVote, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm,
+		OK: request.LeadershipTransfer,
+	}
 	answer, err := t.call(id, address, m, true)
 	response.Term, response.Granted = answer.Term, answer.OK
 	return err
 }
 
-func (t *transport) RequestPreVote(id hashicorp.ServerID, address hashicorp.ServerAddress, request *hashicorp.RequestPreVoteRequest, response *hashicorp.RequestPreVoteResponse) error {
-	answer, err := t.call(id, address, &rpc.Message{Kind: rpc.KindPreVote, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm}, true)
+func (t *transport) RequestPreVote(
+	id hashicorp.ServerID, address hashicorp.ServerAddress,
+	request *hashicorp.RequestPreVoteRequest, response *hashicorp.RequestPreVoteResponse,
+) error {
+	m := &rpc.Message{Kind: rpc.KindPreVote, Term: request.Term, Index: request.LastLogIndex, IndexTerm: request.LastLogTerm}
+	answer, err := t.call(id, address, m, true)
 	response.Term, response.Granted = answer.Term, answer.OK
 	return err
 }
 
-func (t *transport) TimeoutNow(id hashicorp.ServerID, address hashicorp.ServerAddress, _ *hashicorp.TimeoutNowRequest, _ *hashicorp.TimeoutNowResponse) error {
+func (t *transport) TimeoutNow(
+	id hashicorp.ServerID, address hashicorp.ServerAddress, _ *hashicorp.TimeoutNowRequest, _ *hashicorp.TimeoutNowResponse,
+) error {
 	_, err := t.call(id, address, &rpc.Message{Kind: rpc.KindCampaign}, true)
 	return err
 }

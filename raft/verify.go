@@ -11,7 +11,7 @@ import (
 // verifyCatchUp is how long a node gets to reach the position that is being verified.
 const verifyCatchUp = 5 * time.Second
 
-// digest is empty if this node did not stop at that index, or has moved on.
+// digest returns the digest of the state at an index. It is empty if this node took no snapshot there, or has released it.
 func (n *Node) digest(ctx context.Context, index uint64) string {
 	ctx, cancel := context.WithTimeout(ctx, verifyCatchUp)
 	defer cancel()

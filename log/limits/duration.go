@@ -45,7 +45,8 @@ func ParseDuration(text string) (Duration, error) {
 			return 0, fmt.Errorf("%.40q is not a duration: give a number and a unit, as in 250ms, 30s, 10m, 1h30m or 7d", text)
 		}
 		nanoseconds += number * float64(size)
-		if rest = afterUnit; rest == "" {
+		rest = afterUnit
+		if rest == "" {
 			break
 		}
 	}

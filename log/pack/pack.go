@@ -44,7 +44,8 @@ type Record interface {
 	Fields(c *Codec)
 }
 
-// A Codec moves fields in one direction. After the first error it does nothing.
+// A Codec either writes a record's fields or reads them. The comments here say "moves" for both. After the first error
+// it does nothing.
 type Codec struct {
 	reading bool
 	version int
@@ -72,7 +73,9 @@ var codecs = sync.Pool{New: func() any {
 }}
 
 func (c *Codec) release() {
-	c.err, c.input, c.out, c.pieces, c.lastText = nil, nil, nil, nil, ""
+	c.err = nil
+	c.input, c.out, c.pieces = nil, nil, nil
+	c.lastText = ""
 	c.in.Reset(nil)
 	if cap(c.scratch) > maxPooledBytes {
 		c.scratch = nil
@@ -113,10 +116,13 @@ var errLaterField = errors.New("a field of a later version is in use")
 
 func (c *Codec) write(dst []byte, record Record) []byte {
 	for {
-		if c.out, c.err = append(dst, byte(c.version)), nil; c.pieces != nil {
+		c.out = append(dst, byte(c.version))
+		c.err = nil
+		if c.pieces != nil {
 			c.pieces.dropBorrowed()
 		}
-		switch record.Fields(c); {
+		record.Fields(c)
+		switch {
 		case c.err == nil:
 			return c.out
 		case !errors.Is(c.err, errLaterField):
@@ -263,7 +269,8 @@ func String[T ~string](c *Codec, v *T) {
 	case c.err != nil:
 	case c.reading:
 		var raw []byte
-		if Bytes(c, &raw); len(raw) == 0 {
+		Bytes(c, &raw)
+		if len(raw) == 0 {
 			*v = ""
 			return
 		}
@@ -307,7 +314,7 @@ func Records[S ~[]T, T any, P interface {
 	List(c, v, func(c *Codec, item *T) { P(item).Fields(c) })
 }
 
-// length vets a decoded length, and is negative for nil or after an error.
+// length checks a decoded length against the bytes that are left. It returns -1 for nil, or after an error.
 func (c *Codec) length(n int, err error) int {
 	if err == nil && n > c.in.Len() {
 		err = fmt.Errorf("a length of %d with %d bytes left", n, c.in.Len())

@@ -26,7 +26,8 @@ func (p *Pieces) Encode(record Record) {
 
 // Reset lets go of the record, and keeps a small buffer for the next.
 func (p *Pieces) Reset() {
-	if p.dropBorrowed(); cap(p.own) > maxPooledBytes {
+	p.dropBorrowed()
+	if cap(p.own) > maxPooledBytes {
 		p.own = nil
 	}
 }

@@ -27,7 +27,8 @@ func TestPiecesAreTheBytesOfEncode(t *testing.T) {
 			}
 			pieces.Encode(record)
 			whole := make([]byte, pieces.Len())
-			if pieces.CopyTo(whole); !bytes.Equal(whole, Encode(record)) || len(pieces.own) > 2*minBorrowedBytes {
+			pieces.CopyTo(whole)
+			if !bytes.Equal(whole, Encode(record)) || len(pieces.own) > 2*minBorrowedBytes {
 				t.Errorf("%v, late %t: %d bytes, of which %d were copied", sizes, late, len(whole), len(pieces.own))
 			}
 		}

@@ -83,7 +83,8 @@ func scalarCoder[T any](code func(*Codec, *T), get func(reflect.Value) T, set fu
 			return
 		}
 		wide := get(v)
-		if code(c, &wide); c.reading {
+		code(c, &wide)
+		if c.reading {
 			set(v, wide)
 		}
 	}

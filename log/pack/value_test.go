@@ -40,7 +40,8 @@ func TestAValueIsWrittenAtTheOldestVersionThatHoldsIt(t *testing.T) {
 			t.Errorf("version %d came back as version %d, %+v (error: %v)", version, VersionOf(encoded), got, err)
 		}
 	}
-	if second.hidden = 1; !bytes.Equal(AppendAs(nil, 1, &second), Encode(&first)) {
+	second.hidden = 1
+	if !bytes.Equal(AppendAs(nil, 1, &second), Encode(&first)) {
 		t.Error("at version 1, a later field was not left out")
 	}
 }

@@ -115,7 +115,7 @@ func (l *link) finish(answer frame) {
 	}
 }
 
-// serve counts for itself: handlers that outlive their callers still occupy us.
+// serve runs the handler for a call. It keeps its own count of calls, because a handler can outlive its caller.
 func (l *link) serve(request frame) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -142,7 +142,8 @@ func (l *link) serve(request frame) {
 				end()
 			}
 		}()
-		if answer.body = l.handlers.serve(ctx, l.conn.remote.Name, request.body); len(answer.body) > MaxFrame {
+		answer.body = l.handlers.serve(ctx, l.conn.remote.Name, request.body)
+		if len(answer.body) > MaxFrame {
 			answer = frame{kind: frameOversize, call: id}
 		} else if *keepOpen {
 			answer.kind = frameOpenReply

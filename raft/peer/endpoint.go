@@ -115,7 +115,8 @@ func New(config Config) (*Endpoint, error) {
 	}
 	if config.Listener != nil {
 		var err error
-		if e.keys, err = deriveKeys(config.Secrets); err != nil {
+		e.keys, err = deriveKeys(config.Secrets)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -138,7 +139,8 @@ func (e *Endpoint) Close() error {
 	// The port goes first, so that peers who redial learn that we are gone.
 	var err error
 	if e.config.Listener != nil {
-		if err = e.config.Listener.Close(); errors.Is(err, net.ErrClosed) {
+		err = e.config.Listener.Close()
+		if errors.Is(err, net.ErrClosed) {
 			err = nil
 		}
 	}

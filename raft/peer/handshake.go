@@ -53,7 +53,9 @@ func (e *Endpoint) Dial(ctx context.Context, channel Channel, target Target) (*C
 }
 
 func (e *Endpoint) clientHandshake(conn *Conn, channel Channel, self Identity, target Target) error {
-	err := writeHello(conn, hello{Channel: channel, From: self, WantName: target.Name, WantIncarnation: target.Incarnation, version: e.config.Format()})
+	err := writeHello(conn, hello{
+		Channel: channel, From: self, WantName: target.Name, WantIncarnation: target.Incarnation, version: e.config.Format(),
+	})
 	if err != nil {
 		return err
 	}
@@ -91,7 +93,8 @@ func (e *Endpoint) acceptConn(raw net.Conn) (*Conn, func(*Conn)) {
 	conn := newConn(e.ctx, raw, tls.Server, config)
 	var handle func(*Conn)
 	err := conn.runHandshake(ctx, func() (err error) {
-		if handle, err = e.serverHandshake(conn); err != nil {
+		handle, err = e.serverHandshake(conn)
+		if err != nil {
 			err = e.refusals.record(caller, raw.RemoteAddr().String(), err)
 		}
 		if _, refused := errors.AsType[*RefusedError](err); refused {
@@ -144,7 +147,8 @@ func (e *Endpoint) serverHandshake(conn *Conn) (func(*Conn), error) {
 func (e *Endpoint) vet(channel Channel, self, remote Identity) error {
 	switch {
 	case otherCluster(self, remote):
-		return fmt.Errorf("%s belongs to cluster %s and %s to another cluster, %s; check --peers, or empty the data folder of the node that should join",
+		return fmt.Errorf("%s belongs to cluster %s and %s to another cluster, %s; "+
+			"check --peers, or empty the data folder of the node that should join",
 			self.Name, self.Cluster, remote.Name, remote.Cluster)
 	case remote.Name == self.Name:
 		return fmt.Errorf("both ends are named %s; give each node its own --id and address", self.Name)

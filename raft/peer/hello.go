@@ -22,7 +22,7 @@ type hello struct {
 	WantName        string
 	WantIncarnation string
 	Refusal         string
-	// version is what to write it at; zero is the first.
+	// version is the format in which the hello is written. Zero stands for format 1.
 	version int
 }
 

@@ -21,7 +21,8 @@ const (
 	callerPrefix = "node="
 )
 
-var errWrongSecret = errors.New("the cluster secrets differ; the first secret in each node's BUSQ_CLUSTER_SECRET must be listed on every other node")
+var errWrongSecret = errors.New("the cluster secrets differ; " +
+	"the first secret in each node's BUSQ_CLUSTER_SECRET must be listed on every other node")
 
 // A keyring holds one Ed25519 key per secret. Whoever can sign with one of them
 // knows that secret, so the certificate is only the envelope that TLS demands:

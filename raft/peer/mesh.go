@@ -52,7 +52,11 @@ func (e *Endpoint) Mesh(channel Channel) *Mesh {
 // all on the link's reader: they may Send, but must not wait for a Call to that
 // peer. receive and serve own their frame. serve runs in its own goroutine, and
 // its ctx ends when the caller leaves or the link does.
-func (m *Mesh) Attach(up, down func(peer string), receive func(peer string, frame []byte), serve func(ctx context.Context, peer string, frame []byte) []byte) {
+func (m *Mesh) Attach(
+	up, down func(peer string),
+	receive func(peer string, frame []byte),
+	serve func(ctx context.Context, peer string, frame []byte) []byte,
+) {
 	m.handlers = handlers{up: up, down: down, receive: receive, serve: serve}
 	close(m.attached)
 }

@@ -48,7 +48,8 @@ func newNode(t testing.TB, identity Identity, config Config) *node {
 	n.identity.Store(&identity)
 	var err error
 	if config.Listener == nil {
-		if config.Listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		config.Listener, err = net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -57,7 +58,8 @@ func newNode(t testing.TB, identity Identity, config Config) *node {
 	}
 	config.Identity = func() Identity { return *n.identity.Load() }
 	config.Logger = slog.New(slog.NewTextHandler(n, nil))
-	if n.Endpoint, err = New(config); err != nil {
+	n.Endpoint, err = New(config)
+	if err != nil {
 		t.Fatal(err)
 	}
 	n.target = Target{Address: config.Listener.Addr().String(), Name: identity.Name}

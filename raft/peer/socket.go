@@ -13,7 +13,7 @@ import (
 const (
 	socketBufferBytes = 64 << 10
 
-	// A watched socket is silent after this many looks found nothing.
+	// A watched socket counts as silent after this many reads in a row have timed out.
 	maxEmptyReads = 6
 	readInterval  = 200 * time.Millisecond
 )
@@ -25,7 +25,7 @@ var errSilent = errors.New("the peer has gone silent")
 type socket struct {
 	net.Conn
 	in      *bufio.Reader
-	watched bool        // belongs to the reading goroutine
+	watched bool        // reads fail once the peer is silent; only the reading goroutine uses this
 	moved   atomic.Bool // a byte was read or written since this was cleared
 
 	mu     sync.Mutex // TLS also writes from Read, to send alerts
@@ -37,7 +37,7 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// buffer is called once the peer has proved itself, so that strangers cost little.
+// buffer allocates the buffers. It is called after the handshake, so that a connection without the secret costs little.
 func (s *socket) buffer() {
 	s.in = bufio.NewReaderSize(readerFunc(s.readWatched), socketBufferBytes)
 	s.out = bufio.NewWriterSize(s.Conn, socketBufferBytes)
@@ -47,14 +47,15 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	if s.in == nil {
 		return s.Conn.Read(p)
 	}
-	if n, err = s.in.Read(p); n > 0 {
+	n, err = s.in.Read(p)
+	if n > 0 {
 		s.moved.Store(true)
 	}
 	return n, err
 }
 
 // readWatched measures silence in attempts to read, not in time. However long this
-// process is paused or starved, that costs it one look, and the next finds what
+// process is paused or starved, only one read times out, and the next finds what
 // the peer sent meanwhile.
 func (s *socket) readWatched(p []byte) (int, error) {
 	if !s.watched {

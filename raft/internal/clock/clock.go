@@ -67,7 +67,8 @@ func (c *Clock) Now() (now int64, anchored bool) {
 func (c *Clock) Applied(entryTime, skew int64) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.floor, c.skew = entryTime, skew; c.anchored {
+	c.floor, c.skew = entryTime, skew
+	if c.anchored {
 		c.offset = max(c.offset, c.offsetOf(entryTime))
 	}
 }
@@ -92,8 +93,8 @@ func (c *Clock) allowance() time.Duration {
 	return passed / slewDivisor
 }
 
-// Steer is for a leader that knows a majority's wall clocks, its own included. It
-// slews toward their median, or starts from it if nobody had the time.
+// Steer slews a leader's clock toward the median of a majority's wall clocks, its own included. If no node had
+// cluster time yet, the clock starts from that median.
 func (c *Clock) Steer(walls []int64) {
 	slices.Sort(walls)
 	c.mutex.Lock()

@@ -52,7 +52,8 @@ func TestWhereClusterTimeStarts(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := New(func() time.Time { return time.Now().Add(5 * time.Hour) })
-			if steps(c, time.Now().UnixMilli()); off(c) != 0 {
+			steps(c, time.Now().UnixMilli())
+			if off(c) != 0 {
 				t.Errorf("%s: off by %d ms", name, off(c))
 			}
 		})
@@ -64,7 +65,8 @@ func TestClusterTimeSlewsTowardTheMedian(t *testing.T) {
 		c := New(time.Now)
 		c.Steer(walls(0))
 		time.Sleep(time.Hour)
-		if c.Steer(walls(hour)); off(c) != second/slewDivisor {
+		c.Steer(walls(hour))
+		if off(c) != second/slewDivisor {
 			t.Fatalf("one step moved it by %d ms", off(c))
 		}
 	})

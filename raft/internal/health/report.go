@@ -12,37 +12,38 @@ import (
 type Report struct {
 	ID           membership.ID
 	URL, Version string
-	// Format is the newest that it reads.
+	// Format is the newest format that the sender's binary reads.
 	Format    uint64
 	StartedAt int64
-	// HasCluster means that it belongs to a cluster, and Formed that the cluster has had several voters.
+	// HasCluster means that the sender belongs to a cluster. Formed means that the cluster has had several voters.
 	HasCluster, Formed bool
 
 	Term uint64
-	// Leading means that it leads in Term, and Serving that its state is up to date.
+	// Leading means that the sender leads in Term. Serving means that its state is also up to date.
 	Leading, Serving bool
-	// Leaderless means that it knows that Term has no living leader.
+	// Leaderless means that the sender knows that Term has no living leader.
 	Leaderless          bool
 	LastIndex, LastTerm uint64
 	Applied             uint64
 	CaughtUp            bool
-	// Leaving means that it is shutting down, or that its disk hangs.
+	// Leaving means that the sender is shutting down, or that its disk hangs.
 	Leaving bool
 
-	// Time is zero if it does not have cluster time.
+	// Wall is the sender's wall clock. Time is its cluster time, or zero if it has none yet.
 	Wall, Time int64
 
 	DiskUsed, DiskFree uint64
 	DiskFull           bool
 
-	// The Receiver, under that id, once held every entry up to KnownIndex.
+	// The sender has seen the node with the id Receiver hold every entry up to KnownIndex.
 	Receiver   membership.ID
 	KnownIndex uint64
 
-	// NotMember is the word of a node that has caught up that the receiver is none of the cluster's members.
+	// NotMember means that the sender has caught up, and that the receiver is not among the cluster's members.
 	NotMember bool
 
-	ReceivedAt time.Duration // not sent
+	// ReceivedAt is set by the receiver, by its monotonic clock. It is not sent.
+	ReceivedAt time.Duration
 }
 
 func (r *Report) Fields(c *pack.Codec) {
@@ -53,7 +54,8 @@ func (r *Report) Fields(c *pack.Codec) {
 	for _, flag := range [...]*bool{&r.HasCluster, &r.Formed, &r.Leading, &r.Serving, &r.Leaderless, &r.CaughtUp, &r.Leaving, &r.DiskFull} {
 		pack.Bool(c, flag)
 	}
-	for _, number := range [...]*uint64{&r.Format, &r.Term, &r.LastIndex, &r.LastTerm, &r.Applied, &r.DiskUsed, &r.DiskFree, &r.KnownIndex} {
+	numbers := [...]*uint64{&r.Format, &r.Term, &r.LastIndex, &r.LastTerm, &r.Applied, &r.DiskUsed, &r.DiskFree, &r.KnownIndex}
+	for _, number := range numbers {
 		pack.Uint(c, number)
 	}
 	for _, unixMilli := range [...]*int64{&r.StartedAt, &r.Wall, &r.Time} {
@@ -96,7 +98,8 @@ func (p *CatchUp) CaughtUp(applied uint64) bool {
 
 // SetTarget keeps an earlier target until it is met, or a busy leader could never be caught.
 func (p *CatchUp) SetTarget(applied, leaderApplied uint64) {
-	if p.CaughtUp(applied); applied >= p.target || Monotonic()-p.targetAt > catchUpWindow {
+	p.CaughtUp(applied)
+	if applied >= p.target || Monotonic()-p.targetAt > catchUpWindow {
 		p.target, p.targetAt = leaderApplied, Monotonic()
 	}
 }

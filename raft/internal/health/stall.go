@@ -24,7 +24,8 @@ type StallMeter struct {
 func (m *StallMeter) Begin() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.waiting++; m.waiting == 1 {
+	m.waiting++
+	if m.waiting == 1 {
 		m.since = Monotonic()
 	}
 }
@@ -32,7 +33,8 @@ func (m *StallMeter) Begin() {
 func (m *StallMeter) End() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.waiting--; m.waiting > 0 {
+	m.waiting--
+	if m.waiting > 0 {
 		m.since = Monotonic()
 	}
 }

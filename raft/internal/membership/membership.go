@@ -27,8 +27,8 @@ func (id ID) Incarnation() string {
 	return incarnation
 }
 
-// ServerAddress includes the id because the library wants addresses to differ,
-// and a node shares its own with its former self until that is removed.
+// ServerAddress is the address that hashicorp/raft stores for a member. It includes the id because the library refuses
+// equal addresses, and a rebuilt node has the address of its former incarnation until that is removed.
 func ServerAddress(id ID, address string) hashicorp.ServerAddress {
 	return hashicorp.ServerAddress(string(id) + "@" + address)
 }
@@ -67,6 +67,7 @@ func (s Servers) Named(name string) Servers {
 	return slices.DeleteFunc(slices.Clone(s), func(server hashicorp.Server) bool { return ID(server.ID).Name() != name })
 }
 
+// Key is where the state stores the Config.
 var Key = []byte{1}
 
 // BootstrapNote marks the entry that makes a node the only member of a new cluster.
@@ -98,7 +99,8 @@ func Read(state log.Reader) (*Config, error) {
 	return r, nil
 }
 
-// After relies on a founder adding every learner before it promotes any.
+// After returns the members once a change has been applied. A cluster has formed when all its members vote, because
+// its founder adds every learner before it promotes any.
 func (r *Config) After(change *hashicorp.Log) *Config {
 	members := Servers(hashicorp.DecodeConfiguration(change.Data).Servers)
 	formed := r.Formed || len(members) > 1 && members.Voters() == len(members)

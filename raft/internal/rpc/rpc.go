@@ -42,7 +42,7 @@ type Message struct {
 	KnownIndex uint64
 	// OK is an answer's success or grant, or says that a vote is for a transfer.
 	OK bool
-	// Proceed asks the leader to go on at once after a no.
+	// Proceed asks the leader to retry a refused append at once, or to send the snapshot that it offered.
 	Proceed bool
 	// WantsProgress says that the sender of a snapshot reads KindProgress.
 	WantsProgress bool
@@ -78,10 +78,13 @@ func (m *Message) Request(from membership.ID) any {
 	switch m.Kind {
 	case KindAppend:
 		return &hashicorp.AppendEntriesRequest{
-			RPCHeader: header, Term: m.Term, PrevLogEntry: m.Index, PrevLogTerm: m.IndexTerm, Entries: m.Entries, LeaderCommitIndex: m.Commit,
+			RPCHeader: header, Term: m.Term, PrevLogEntry: m.Index, PrevLogTerm: m.IndexTerm,
+			Entries: m.Entries, LeaderCommitIndex: m.Commit,
 		}
 	case KindVote:
-		return &hashicorp.RequestVoteRequest{RPCHeader: header, Term: m.Term, LastLogIndex: m.Index, LastLogTerm: m.IndexTerm, LeadershipTransfer: m.OK}
+		return &hashicorp.RequestVoteRequest{
+			RPCHeader: header, Term: m.Term, LastLogIndex: m.Index, LastLogTerm: m.IndexTerm, LeadershipTransfer: m.OK,
+		}
 	case KindPreVote:
 		return &hashicorp.RequestPreVoteRequest{RPCHeader: header, Term: m.Term, LastLogIndex: m.Index, LastLogTerm: m.IndexTerm}
 	case KindCampaign:
@@ -136,7 +139,8 @@ func (w *Stream) Send(m *Message) error {
 			if _, err := w.Write(piece[room:whole]); err != nil {
 				return err
 			}
-			w.out, piece = w.out[:0], piece[whole:]
+			w.out = w.out[:0]
+			piece = piece[whole:]
 		}
 		w.out = append(w.out, piece...)
 	}
