@@ -1,9 +1,7 @@
 package bus
 
 import (
-	"cmp"
 	"encoding/base64"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,62 +9,54 @@ import (
 	"github.com/busq/busq/log/limits"
 )
 
-// A Pushed is a queued message that has just become ready.
+// A Pushed describes a queued message to subscribers.
 type Pushed struct {
-	ID            string
+	ID, Subject   string
 	Payload, Meta []byte
 	Hops          int
-	// Subject, if set, stands in for the one given to Announce.
-	Subject string
-	// Binary means that Payload is bytes, not JSON.
+	// Binary is true if Payload is bytes, not JSON.
 	Binary         bool
 	Entity, Origin string
 	Priority       int
-	// Retained means that it is a value of a queue that retains, which Update is given too. Order is then greater
-	// than that of its project's earlier values.
+	// Retained is true if the message is a value of a queue that retains. Such a message is given to Update as well.
 	Retained bool
-	Order    uint64
+	// Order sorts the changes to a project's values: a later change never has a lower one.
+	Order uint64
+	// Removed, if it is not empty, says how the value went, with nothing to replace it. There is then no Payload.
+	Removed string
 }
 
-// Hears reports whether a push to this subject would reach any subscription.
-func (b *Bus) Hears(project, subject string) bool { return b.anyoneHears(pushed, project, subject) }
+// Hears reports whether the copy of a push to a subject would reach any subscription.
+func (b *Bus) Hears(project, subject string) bool { return b.anyoneHears(kindPush, project, subject) }
 
-func (b *Bus) anyoneHears(k kind, project, subject string) (hears bool) {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if own := b.router.projects[project]; own != nil {
-		own.Match(subject, func(routes []*route) {
-			hears = hears || slices.ContainsFunc(routes, func(r *route) bool { return r.hears(k) })
-		})
-	}
-	return hears
-}
-
-// Announce sends copies of pushed messages. It never waits, and keeps none of
-// their bytes.
-func (b *Bus) Announce(project, subject string, ready []Pushed) {
-	d := fanOut{bus: b, transmit: func(p *peer, frame []byte) bool { return b.link.Send(p.name, frame) }}
+// Announce sends copies of the messages that have just become ready. It never waits, and keeps none of their bytes.
+func (b *Bus) Announce(project string, ready []Pushed) {
+	f := fanOut{bus: b, transmit: func(p *peer, frame []byte) bool { return b.link.Send(p.name, frame) }}
 	messages := make([]Message, 0, len(ready))
 	for i := range ready {
-		if messages = append(messages, ready[i].message(subject)); i+1 < len(ready) && ready[i+1].Retained == ready[i].Retained {
-			continue
+		messages = append(messages, ready[i].message())
+		if i+1 < len(ready) && ready[i+1].Retained == ready[i].Retained {
+			continue // neighbours of one kind are sent together
 		}
-		k := pushed
+		kind := kindPush
 		if ready[i].Retained {
-			k = pushedToRetain
+			kind = kindRetainedPush
 		}
-		d.run(k, project, messages)
+		f.send(kind, project, messages)
 		messages = messages[:0]
 	}
 }
 
-func (p *Pushed) message(subject string) Message {
-	return Message{Subject: cmp.Or(p.Subject, subject), Meta: p.Meta, Hops: p.Hops, queued: p}
+func (p *Pushed) message() Message {
+	return Message{Subject: p.Subject, Meta: p.Meta, Hops: p.Hops, queued: p}
 }
 
+func (p *Pushed) position() *ValuePosition { return &ValuePosition{Subject: p.Subject, Order: p.Order} }
+
+// omitted reports whether the payload is too large for the bus.
 func (p *Pushed) omitted() bool { return len(p.Payload) > limits.MaxPayloadBytes }
 
-// fieldBytes is about what the copy of a push has more than other messages. p may be nil.
+// fieldBytes estimates the bytes that appendPayload and appendFields add. p may be nil.
 func (p *Pushed) fieldBytes() int {
 	if p == nil {
 		return 0
@@ -87,10 +77,14 @@ func (p *Pushed) fieldBytes() int {
 
 func (p *Pushed) appendPayload(fields []byte) []byte {
 	switch {
+	case p.Removed != "":
+		return appendWord(fields, `null,"removed":`, p.Removed)
 	case p.omitted():
 		return append(fields, `null,"omitted":true`...)
 	case p.Binary:
-		return append(base64.StdEncoding.AppendEncode(append(fields, '"'), p.Payload), '"')
+		fields = append(fields, '"')
+		fields = base64.StdEncoding.AppendEncode(fields, p.Payload)
+		return append(fields, '"')
 	default:
 		return append(fields, p.Payload...)
 	}
@@ -104,10 +98,12 @@ func (p *Pushed) appendFields(fields []byte) []byte {
 		fields = append(fields, `,"binary":true`...)
 	}
 	if p.Entity != "" {
-		fields, _ = jsontext.AppendQuote(append(fields, `,"entity":`...), p.Entity) // it has been checked to be UTF-8
+		fields = append(fields, `,"entity":`...)
+		fields, _ = jsontext.AppendQuote(fields, p.Entity) // the push checked that the entity is UTF-8
 	}
 	if p.Priority != 0 {
-		fields = strconv.AppendInt(append(fields, `,"priority":`...), int64(p.Priority), 10)
+		fields = append(fields, `,"priority":`...)
+		fields = strconv.AppendInt(fields, int64(p.Priority), 10)
 	}
 	if p.Origin != "" {
 		fields = appendWord(fields, `,"origin":`, p.Origin)

@@ -29,7 +29,7 @@ func (all outcomes) received() map[int]string {
 }
 
 func question(subject string, timeout time.Duration) Question {
-	return Question{Message{Subject: subject, Payload: []byte("1")}, timeout}
+	return Question{Message: Message{Subject: subject, Payload: []byte("1")}, Timeout: timeout}
 }
 
 func TestEachRequestOfABatchEndsOnceAndInItsOwnTime(t *testing.T) {
@@ -67,10 +67,16 @@ func TestEachReplyOfABatchReachesItsOwnAskersNode(t *testing.T) {
 		lost()
 		synctest.Wait()
 		c[0].ReplyAll(t.Context(), plant, []Answer{
-			{requests[2].ReplyTo, Reply{Code: problem.CodeRejected}}, {requests[3].ReplyTo, fortyTwo}, {requests[0].ReplyTo, Reply{Payload: []byte("7")}},
-			{"nowhere", fortyTwo}, {requests[2].ReplyTo, fortyTwo}, {requests[1].ReplyTo, fortyTwo},
+			{To: requests[2].ReplyTo, Reply: Reply{Code: problem.CodeRejected}},
+			{To: requests[3].ReplyTo, Reply: fortyTwo},
+			{To: requests[0].ReplyTo, Reply: Reply{Payload: []byte("7")}},
+			{To: "nowhere", Reply: fortyTwo},
+			{To: requests[2].ReplyTo, Reply: fortyTwo},
+			{To: requests[1].ReplyTo, Reply: fortyTwo},
 		}, replied.end)
 		same(t, replied.received(), map[int]string{0: "", 1: "unavailable", 2: "", 3: "request_gone", 4: "request_gone", 5: ""})
-		same(t, []string{string(here().response.Payload), string(far().response.Payload), codeOf(farToo().err)}, []string{"7", "42", "rejected"})
+		same(t, string(here().response.Payload), "7")
+		same(t, string(far().response.Payload), "42")
+		same(t, codeOf(farToo().err), "rejected")
 	})
 }

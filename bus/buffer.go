@@ -6,17 +6,16 @@ import (
 )
 
 const (
-	// A subscription's buffer drops its oldest message past either of these.
+	// A subscription's buffer drops its oldest message when it passes either of these.
 	maxBufferedMessages = 10_000
 	maxBufferedBytes    = 16 << 20
-	// maxNodeBufferedBytes bounds all of a node's buffers together. A message that
-	// several hold counts once.
+	// maxNodeBufferedBytes bounds all of a node's buffers together. A message that is in several buffers counts once.
 	maxNodeBufferedBytes = 256 << 20
 
-	// What holding a message costs beside its JSON: once, and in each buffer.
+	// Beside its JSON, a message costs messageOverheadBytes once, and slotBytes in each buffer that holds it.
 	messageOverheadBytes = 96
 	slotBytes            = 16
-	// maxIdleSlots keeps one burst from pinning a buffer's array for good.
+	// maxIdleSlots is the largest array that an empty buffer keeps, so that one burst does not hold memory for ever.
 	maxIdleSlots = 64
 )
 
@@ -27,7 +26,7 @@ type bufferUsage struct {
 	shedding sync.Mutex
 }
 
-// A buffer holds a subscription's messages, numbered from gone+1.
+// A buffer holds a subscription's messages. They are numbered in order of arrival, so the first has the number removed+1.
 type buffer struct {
 	usage    *bufferUsage
 	messages []*bufferedMessage
@@ -35,7 +34,21 @@ type buffer struct {
 	bytes    int
 }
 
+// last returns the number of the newest message that was ever added.
 func (b *buffer) last() uint64 { return b.removed + uint64(len(b.messages)) }
+
+// after returns the messages whose numbers are above a cursor, which must not be above last.
+func (b *buffer) after(cursor uint64) []*bufferedMessage {
+	return b.messages[max(cursor, b.removed)-b.removed:]
+}
+
+func (b *buffer) sizeAfter(cursor uint64) (messages, bytes int) {
+	for _, m := range b.after(cursor) {
+		messages++
+		bytes += len(m.fields)
+	}
+	return messages, bytes
+}
 
 func (b *buffer) exceeds(messages, bytes int) bool {
 	return len(b.messages) > messages || b.bytes > bytes
@@ -43,67 +56,92 @@ func (b *buffer) exceeds(messages, bytes int) bool {
 
 func (b *buffer) add(messages ...*bufferedMessage) {
 	cost := slotBytes * len(messages)
-	for _, p := range messages {
-		b.bytes += len(p.fields)
-		if p.refs.Add(1) == 1 {
-			cost += messageOverheadBytes + len(p.fields)
+	for _, m := range messages {
+		b.bytes += len(m.fields)
+		if holders := m.holders.Add(1); holders == 1 {
+			cost += messageOverheadBytes + len(m.fields)
 		}
 	}
 	b.messages = append(b.messages, messages...)
 	b.usage.used.Add(int64(cost))
 }
 
-// trim removes the oldest message for as long as there is one and more says so.
-func (b *buffer) trim(more func(oldest *bufferedMessage) bool) {
-	all, freed := b.messages, 0
-	for len(b.messages) > 0 && more(b.messages[0]) {
-		p := b.messages[0]
-		b.messages[0], b.messages = nil, b.messages[1:]
+// forget accounts for a message that is leaving the buffer. It returns the bytes to take off the node's usage.
+func (b *buffer) forget(m *bufferedMessage) (freed int) {
+	b.bytes -= len(m.fields)
+	if holders := m.holders.Add(-1); holders > 0 {
+		return slotBytes
+	}
+	return slotBytes + messageOverheadBytes + len(m.fields)
+}
+
+// trim removes the oldest message for as long as there is one and shouldRemove returns true.
+func (b *buffer) trim(shouldRemove func(oldest *bufferedMessage) bool) {
+	original := b.messages
+	freed := 0
+	for len(b.messages) > 0 && shouldRemove(b.messages[0]) {
+		freed += b.forget(b.messages[0])
+		b.messages[0] = nil
+		b.messages = b.messages[1:]
 		b.removed++
-		b.bytes -= len(p.fields)
-		if freed += slotBytes; p.refs.Add(-1) == 0 {
-			freed += messageOverheadBytes + len(p.fields)
-		}
 	}
 	if freed == 0 {
 		return
 	}
 	b.usage.used.Add(-int64(freed))
-	if len(b.messages) == 0 {
-		if b.messages = all[:0]; cap(all) > maxIdleSlots {
-			b.messages = nil
-		}
+	if len(b.messages) == 0 && cap(original) > maxIdleSlots {
+		b.messages = nil
+	} else if len(b.messages) == 0 {
+		b.messages = original[:0]
 	}
 }
 
-// shed brings a node that is over its limit well under it, so that the search is
-// rare. The tokens that hold most lose first, from their fullest buffers, and a
-// subscriber that keeps up loses last.
-func (b *Bus) shed() {
-	m := &b.usage
-	if m.used.Load() <= m.limit {
-		return
-	}
-	m.shedding.Lock()
-	defer m.shedding.Unlock()
-	if m.used.Load() <= m.limit {
-		return
-	}
-	type tokenUsage struct{ total, largest int }
-	all := b.subscriptions()
-	for m.used.Load() > m.limit-m.limit/8 {
-		byToken, most := map[string]tokenUsage{}, 0
-		for _, s := range all {
-			bytes, h := s.bufferedBytes(), byToken[s.route.tokenID]
-			byToken[s.route.tokenID] = tokenUsage{h.total + bytes, max(h.largest, bytes)}
-			most = max(most, h.total+bytes)
+func (b *buffer) removeAll() { b.trim(func(*bufferedMessage) bool { return true }) }
+
+// removeIf takes messages out as if they had never been added. It renumbers the rest, so no poll may have read the buffer.
+func (b *buffer) removeIf(shouldRemove func(*bufferedMessage) bool) {
+	var kept []*bufferedMessage
+	for _, m := range b.messages {
+		if shouldRemove(m) {
+			b.usage.used.Add(-int64(b.forget(m)))
+		} else {
+			kept = append(kept, m)
 		}
-		if most == 0 {
+	}
+	b.messages = kept
+}
+
+// shed drops messages if the node's buffers are over their limit. It goes well under the limit, so that it is rarely
+// needed. The tokens that hold most lose first, from their fullest buffers, so a subscriber that keeps up loses last.
+func (b *Bus) shed() {
+	usage := &b.usage
+	if usage.used.Load() <= usage.limit {
+		return
+	}
+	usage.shedding.Lock()
+	defer usage.shedding.Unlock()
+	if usage.used.Load() <= usage.limit {
+		return
+	}
+	type tokenUsage struct{ total, largestBuffer int }
+	all := b.subscriptions()
+	for usage.used.Load() > usage.limit-usage.limit/8 {
+		byToken := map[string]tokenUsage{}
+		largestTotal := 0
+		for _, s := range all {
+			bytes := s.bufferedBytes()
+			token := byToken[s.destination.tokenID]
+			token.total += bytes
+			token.largestBuffer = max(token.largestBuffer, bytes)
+			byToken[s.destination.tokenID] = token
+			largestTotal = max(largestTotal, token.total)
+		}
+		if largestTotal == 0 {
 			return
 		}
 		for _, s := range all {
-			if h := byToken[s.route.tokenID]; h.total > most*3/4 {
-				s.shrink(h.largest * 3 / 4)
+			if token := byToken[s.destination.tokenID]; token.total > largestTotal*3/4 {
+				s.shrink(token.largestBuffer * 3 / 4)
 			}
 		}
 	}

@@ -1,20 +1,19 @@
-// Package bus is busq's ephemeral path: sends, requests and subscriptions,
-// among the nodes that can reach each other. It touches no disk and needs no
-// leader.
+// Package bus carries the messages that busq does not store: sends, requests and their replies. It works among the
+// nodes that can reach each other, touches no disk and needs no leader.
 //
-// A subscription lives on the node that made it, its home. Every other node
-// keeps a route to it for as long as their link is up. The node that accepts a
-// message encodes it once, chooses the receivers from its routes, and sends each
-// peer one copy. A subscription's id and a reply_to name their home, so any node
-// can relay a call on them.
+// A subscription lives on the node that made it, which is called its home. Every node, the home included, keeps a
+// destination for it for as long as the link to the home is up. The node that accepts a message encodes it once,
+// chooses the receivers among its destinations, and sends each peer one copy. A subscription's id and a reply_to name
+// their home, so any node can relay a call that uses them.
 //
 // Invariants:
-//   - A message reaches a subscription at most once, and nothing is ever repeated.
+//   - A message reaches a subscription at most once, and is never sent again.
 //   - No sender waits for a subscriber, and every buffer and table has a limit.
+//   - A message crosses between projects only if the sender's node and the subscription's home both allow broadcasts.
 //   - Locks nest in one order: a subscription's, the Bus's, then any other.
 //
-// Subjects, patterns, payloads and a token's right to them are checked by the
-// caller, except where only this package knows the subject: in a reply and a list.
+// The caller checks subjects, patterns, payloads and a token's right to them. This package checks rights only where
+// the caller cannot know the subject: in a reply, in a list, and in the copies of pushes that a screen hears.
 package bus
 
 import (
@@ -32,13 +31,17 @@ import (
 
 // A Link carries frames between nodes, in order.
 type Link interface {
-	// Attach sets the handlers. For each peer, up and down alternate and receive
-	// runs between them, in order. serve answers a Call in a goroutine of its own;
-	// its ctx ends when the caller leaves, once the answer is queued, or before down.
-	Attach(up, down func(peer string), receive func(peer string, frame []byte), serve func(ctx context.Context, peer string, frame []byte) []byte)
-	// Send never blocks. It is false if the peer is down or too much is queued.
+	// Attach sets the handlers. For each peer, calls of up and down alternate, and receive is called between them, in
+	// the order of the frames. serve answers a Call in a goroutine of its own. Its ctx ends when the caller leaves,
+	// once the answer is queued, or before down is called.
+	Attach(
+		up, down func(peer string),
+		receive func(peer string, frame []byte),
+		serve func(ctx context.Context, peer string, frame []byte) []byte,
+	)
+	// Send queues a frame and never blocks. It returns false if the peer is down or too much is queued for it.
 	Send(peer string, frame []byte) bool
-	// Call waits for room, and is served after earlier Sends were received.
+	// Call waits for room on the link and then for the peer's answer. The peer serves it after all earlier Sends.
 	Call(ctx context.Context, peer string, frame []byte) ([]byte, error)
 }
 
@@ -53,21 +56,25 @@ type Config struct {
 	Logger     *slog.Logger
 }
 
-// A Caller is a token, as the bus knows it.
+// A Caller is what the bus needs to know of the token that makes a call.
 type Caller struct {
 	Project, TokenID, Name string
 	Receive                subject.Limit
-	// Broadcasts is whether the token may talk across projects.
+	// Broadcasts is true if the token may talk across projects.
 	Broadcasts bool
+	// Screen is true for a viewer's or an operator's token.
+	Screen bool
 }
 
 // A Bus is one node's part of the bus.
 type Bus struct {
-	node   string
-	suffix string // ends every address that this node makes
-	link   Link
-	logger *slog.Logger
+	node          string
+	addressSuffix string
+	broadcasts    bool
+	link          Link
+	logger        *slog.Logger
 
+	// ctx ends when the bus is closed.
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -75,10 +82,13 @@ type Bus struct {
 	correlator Correlator
 	usage      bufferUsage
 	quotas     quotas
-	// largeAnswers holds a slot for each large relayed answer that waits for its link.
+	values     ValueSource
+	pages      pageCache
+	// largeAnswers holds one element for each large relayed answer that is waiting for its link.
 	largeAnswers chan struct{}
 
-	turns                    atomic.Uint64 // counts the choices made within groups
+	// turns counts the times that this node has chosen a member of a group.
+	turns                    atomic.Uint64
 	sent, delivered, dropped atomic.Uint64
 
 	mu         sync.RWMutex
@@ -92,14 +102,20 @@ type Bus struct {
 // New starts a node's bus and attaches it to the link.
 func New(config Config) *Bus {
 	b := &Bus{
-		node: config.Node, suffix: addressSuffix(config.Node), link: config.Link, logger: cmp.Or(config.Logger, slog.Default()),
-		router: router{crossesProjects: config.Broadcasts},
-		quotas: newQuotas(), largeAnswers: make(chan struct{}, maxLargeAnswers),
-		byID: map[string]*subscription{}, bySerial: map[uint64]*subscription{}, peers: map[string]*peer{},
-		// A message on its way to this node's last life must not fit a subscription of this one.
+		node:          config.Node,
+		addressSuffix: addressSuffix(config.Node),
+		broadcasts:    config.Broadcasts,
+		link:          config.Link,
+		logger:        cmp.Or(config.Logger, slog.Default()),
+		usage:         bufferUsage{limit: maxNodeBufferedBytes},
+		quotas:        newQuotas(),
+		largeAnswers:  make(chan struct{}, maxLargeAnswers),
+		byID:          map[string]*subscription{},
+		bySerial:      map[uint64]*subscription{},
+		peers:         map[string]*peer{},
+		// Serials start at random, so that a message sent before this node restarted matches no new subscription.
 		lastSerial: rand.Uint64() >> 1,
 	}
-	b.usage.limit = maxNodeBufferedBytes
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	if b.link != nil {
 		b.link.Attach(b.peerUp, b.peerDown, b.receive, b.serve)
@@ -107,7 +123,7 @@ func New(config Config) *Bus {
 	return b
 }
 
-// Close ends this node's subscriptions and the requests that wait on it.
+// Close ends this node's subscriptions, and the requests whose askers wait on this node.
 func (b *Bus) Close() {
 	b.mu.Lock()
 	b.stop()
@@ -124,24 +140,29 @@ func (b *Bus) subscriptions() []*subscription {
 	return slices.Collect(maps.Values(b.byID))
 }
 
-// Correlator returns the node's one table of callers that wait for a reply.
+// Correlator returns the node's table of the callers that wait for a reply.
 func (b *Bus) Correlator() *Correlator { return &b.correlator }
 
 // Stats are one node's figures.
 type Stats struct {
 	Subscriptions, Patterns, PendingRequests, BufferedBytes int64
-	// Peers counts the nodes with which this one has exchanged all routes.
+	// Peers counts the other nodes that know all of this node's subscriptions, and have reported all of their own.
 	Peers int
-	// Sent counts the messages accepted here, Delivered the copies put in this
-	// node's buffers, and Dropped those lost to a full buffer or a failed link.
+	// Sent counts the messages that this node accepted, and Delivered the copies that it put in its buffers. Dropped
+	// counts the copies that were lost to a full buffer or a failed link.
 	Sent, Delivered, Dropped uint64
 }
 
 // Stats returns the node's figures.
 func (b *Bus) Stats() Stats {
 	stats := Stats{
-		Subscriptions: b.quotas.subscriptions.used(), Patterns: b.quotas.patterns.used(), PendingRequests: b.quotas.requests.used(),
-		BufferedBytes: b.usage.used.Load(), Sent: b.sent.Load(), Delivered: b.delivered.Load(), Dropped: b.dropped.Load(),
+		Subscriptions:   b.quotas.subscriptions.used(),
+		Patterns:        b.quotas.patterns.used(),
+		PendingRequests: b.quotas.requests.used(),
+		BufferedBytes:   b.usage.used.Load(),
+		Sent:            b.sent.Load(),
+		Delivered:       b.delivered.Load(),
+		Dropped:         b.dropped.Load(),
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()

@@ -8,9 +8,8 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// A Correlator joins a reply to the caller that waits for it. A bus request has
-// a waiter for each of its receivers, under that receiver's reply_to. The answer
-// to a queued request is stored, so its waiters only need waking.
+// A Correlator joins a reply to the caller that waits for it. A bus request has a waiter for each of its receivers,
+// under that receiver's reply_to. The answer to a queued request is stored, so its waiters only need to be woken.
 type Correlator struct {
 	mu      sync.Mutex
 	waiters map[string][]*waiter
@@ -18,25 +17,28 @@ type Correlator struct {
 
 type waiter struct {
 	key string
-	// A watcher has woken, and a bus request's waiters have the other two.
+	// woken is set if Watch made the waiter. Otherwise request and receiver are set.
 	woken    chan struct{}
 	request  *request
-	receiver *route
+	receiver *destination
 }
 
 // A request is a bus request whose asker waits on this node.
 type request struct {
 	project, subject string
-	index            int
-	finished         func(*request, Outcome)
+	// index is the request's position in its batch.
+	index    int
+	finished func(*request, Outcome)
 
-	// These are under the correlator's lock.
-	waiters   []*waiter
-	receivers int              // those that have not dropped out; 0 unless the request is under way
-	refusal   *problem.Refusal // why they dropped out
+	// The correlator's lock guards the fields below.
+	waiters []*waiter
+	// receivers counts those that have not dropped out. It is zero unless the request is under way.
+	receivers int
+	// refusal is the error that the asker gets if all the receivers drop out.
+	refusal *problem.Refusal
 }
 
-// Watch returns a channel that the next Wake of key closes. Call stop when done.
+// Watch returns a channel that the next Wake of key closes. The caller calls stop when it is done.
 func (c *Correlator) Watch(key string) (woken <-chan struct{}, stop func()) {
 	w := &waiter{key: key, woken: make(chan struct{})}
 	c.mu.Lock()
@@ -49,7 +51,7 @@ func (c *Correlator) Watch(key string) (woken <-chan struct{}, stop func()) {
 	}
 }
 
-// Wake wakes all who watch key.
+// Wake closes the channels of all the callers that watch a key.
 func (c *Correlator) Wake(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,12 +66,12 @@ func (c *Correlator) add(w *waiter) {
 		c.waiters = map[string][]*waiter{}
 	}
 	c.waiters[w.key] = append(c.waiters[w.key], w)
-	if r := w.receiver; r != nil {
-		if r.pending == nil {
-			r.pending = map[*waiter]struct{}{}
+	if d := w.receiver; d != nil {
+		if d.pending == nil {
+			d.pending = map[*waiter]struct{}{}
 		}
-		r.pending[w] = struct{}{}
-		r.pendingCount.Add(1)
+		d.pending[w] = struct{}{}
+		d.pendingCount.Add(1)
 	}
 }
 
@@ -84,13 +86,13 @@ func (c *Correlator) remove(w *waiter) {
 	default:
 		c.waiters[w.key] = slices.Delete(waiters, at, at+1)
 	}
-	if r := w.receiver; r != nil {
-		delete(r.pending, w)
-		r.pendingCount.Add(-1)
+	if d := w.receiver; d != nil {
+		delete(d.pending, w)
+		d.pendingCount.Add(-1)
 	}
 }
 
-// begin files a request's waiters.
+// begin adds a request's waiters to the table.
 func (c *Correlator) begin(r *request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -99,7 +101,8 @@ func (c *Correlator) begin(r *request) {
 		c.add(w)
 	}
 	for _, w := range r.waiters {
-		if w.receiver.ended != nil { // since the router chose it
+		// The receiver may have ended since the router chose it.
+		if w.receiver.ended != nil {
 			c.dropOut(w, w.receiver.ended)
 		}
 	}
@@ -120,19 +123,22 @@ func (c *Correlator) finish(r *request, response Response, err error) {
 	for _, w := range r.waiters {
 		c.remove(w)
 	}
-	r.finished(r, Outcome{r.index, response, err})
-	r.waiters, r.receivers, r.refusal = nil, 0, nil
+	r.finished(r, Outcome{Index: r.index, Response: response, Err: err})
+	r.waiters = nil
+	r.receivers = 0
+	r.refusal = nil
 }
 
-// dropOut takes one receiver out of its request. If it was the last, the request
-// fails: as busy only if all were.
+// dropOut takes one receiver out of its request. If it was the last, the request fails. The error is
+// receiver_busy only if every receiver was busy.
 func (c *Correlator) dropOut(w *waiter, why *problem.Refusal) {
 	r := w.request
 	if r.refusal == nil || r.refusal.Code == problem.CodeReceiverBusy {
 		r.refusal = why
 	}
 	c.remove(w)
-	if r.receivers--; r.receivers == 0 {
+	r.receivers--
+	if r.receivers == 0 {
 		c.finish(r, Response{}, r.refusal)
 	}
 }
@@ -144,7 +150,7 @@ func (c *Correlator) waiterFor(replyTo string) *waiter {
 	return nil
 }
 
-// refuseFor drops out a receiver that will never be handed its request.
+// refuseFor takes a receiver out of a request that it will never be handed.
 func (c *Correlator) refuseFor(replyTo string, why *problem.Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -153,12 +159,12 @@ func (c *Correlator) refuseFor(replyTo string, why *problem.Refusal) {
 	}
 }
 
-// retire drops a receiver out of all its requests, present and to come.
-func (c *Correlator) retire(r *route, why *problem.Refusal) {
+// retire takes a receiver out of all its requests, including those that have chosen it and not yet begun.
+func (c *Correlator) retire(receiver *destination, why *problem.Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r.ended = why
-	for w := range r.pending {
+	receiver.ended = why
+	for w := range receiver.pending {
 		c.dropOut(w, why)
 	}
 }
@@ -176,13 +182,14 @@ func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *problem
 		return problem.Refuse(problem.CodeForbidden, "this token may not receive from the request's subject, so it may not reply")
 	}
 	if !caller.Broadcasts && r.project != caller.Project {
-		return problem.Refuse(problem.CodeForbidden, "this token has broadcasts off, so it may not reply to another project")
+		return problem.Refuse(problem.CodeForbidden, "this token or this node has broadcasts off, so the reply may not go to another project")
 	}
 	if reply.Code == "" {
 		c.finish(r, Response{Payload: reply.Payload, Project: caller.Project}, nil)
 		return nil
 	}
-	refusal := &problem.Refusal{Code: reply.Code, Detail: cmp.Or(reply.Message, defaultDetails[reply.Code]), Details: reply.Details}
+	detail := cmp.Or(reply.Message, defaultDetails[reply.Code])
+	refusal := &problem.Refusal{Code: reply.Code, Detail: detail, Details: reply.Details}
 	if reply.Code == problem.CodeRejected {
 		c.finish(r, Response{}, refusal)
 	} else {

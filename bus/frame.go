@@ -9,7 +9,7 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// A frame goes between nodes as a byte for its tag, and then a versioned record.
+// A frame is what one node's bus sends to another's. It is encoded as a byte for its tag, and then a versioned record.
 type frame interface {
 	pack.Record
 	tag() byte
@@ -19,7 +19,7 @@ const (
 	tagMessages byte = iota + 1
 	tagRequest
 	tagRefusal
-	tagRoutes
+	tagSubscriptions
 	tagRelayedCall
 )
 
@@ -40,8 +40,8 @@ func decodeFrame(data []byte) (frame, error) {
 		f = new(requestFrame)
 	case tagRefusal:
 		f = new(refusalFrame)
-	case tagRoutes:
-		f = new(routesFrame)
+	case tagSubscriptions:
+		f = new(subscriptionsFrame)
 	case tagRelayedCall:
 		f = new(relayedCall)
 	default:
@@ -53,10 +53,11 @@ func decodeFrame(data []byte) (frame, error) {
 	return f, nil
 }
 
-type messagesFrame struct{ runs []run }
+// A messagesFrame carries sends, or copies of pushes.
+type messagesFrame struct{ bundles []bundle }
 
-// A run is messages that all go to the same subscriptions.
-type run struct {
+// A bundle is some encoded messages that all go to the same subscriptions, which are named by their serials.
+type bundle struct {
 	serials  []uint64
 	messages [][]byte
 }
@@ -64,19 +65,20 @@ type run struct {
 func (*messagesFrame) tag() byte { return tagMessages }
 
 func (f *messagesFrame) Fields(c *pack.Codec) {
-	pack.List(c, &f.runs, func(c *pack.Codec, r *run) {
-		pack.List(c, &r.serials, pack.Uint)
-		pack.List(c, &r.messages, pack.Bytes)
+	pack.List(c, &f.bundles, func(c *pack.Codec, b *bundle) {
+		pack.List(c, &b.serials, pack.Uint)
+		pack.List(c, &b.messages, pack.Bytes)
 	})
 }
 
+// A requestFrame carries one request to its receivers on one node.
 type requestFrame struct {
 	fields     []byte
 	timeout    time.Duration
 	recipients []recipient
 }
 
-// A recipient is one receiver's part in a request.
+// A recipient is one receiver of a request, with the reply_to that only it is given.
 type recipient struct {
 	serial  uint64
 	replyTo string
@@ -87,9 +89,9 @@ func (*requestFrame) tag() byte { return tagRequest }
 func (f *requestFrame) Fields(c *pack.Codec) {
 	pack.Bytes(c, &f.fields)
 	pack.Int(c, &f.timeout)
-	pack.List(c, &f.recipients, func(c *pack.Codec, t *recipient) {
-		pack.Uint(c, &t.serial)
-		pack.String(c, &t.replyTo)
+	pack.List(c, &f.recipients, func(c *pack.Codec, to *recipient) {
+		pack.Uint(c, &to.serial)
+		pack.String(c, &to.replyTo)
 	})
 }
 
@@ -106,24 +108,26 @@ func (f *refusalFrame) Fields(c *pack.Codec) {
 	packRefusal(c, &f.why)
 }
 
-type routesFrame struct {
-	routes []routeState
-	// complete means that the sender had nothing more to tell.
+// A subscriptionsFrame reports the present state of some of the sender's subscriptions.
+type subscriptionsFrame struct {
+	subscriptions []subscriptionState
+	// complete is true if the sender had no more subscriptions to report.
 	complete bool
 }
 
-type routeState struct {
+type subscriptionState struct {
 	subscriptionInfo
 	availability availability
 	ended        bool
 }
 
-func (*routesFrame) tag() byte { return tagRoutes }
+func (*subscriptionsFrame) tag() byte { return tagSubscriptions }
 
-func (f *routesFrame) Fields(c *pack.Codec) {
-	pack.List(c, &f.routes, func(c *pack.Codec, r *routeState) {
+func (f *subscriptionsFrame) Fields(c *pack.Codec) {
+	pack.List(c, &f.subscriptions, func(c *pack.Codec, r *subscriptionState) {
 		pack.Uint(c, &r.serial)
-		if pack.Bool(c, &r.ended); r.ended {
+		pack.Bool(c, &r.ended)
+		if r.ended {
 			return
 		}
 		packStrings(c, &r.id, &r.project, &r.tokenID, &r.by, &r.Name, &r.Group)
@@ -141,26 +145,26 @@ func (f *routesFrame) Fields(c *pack.Codec) {
 
 func (*relayedCall) tag() byte { return tagRelayedCall }
 
-func (e *relayedCall) Fields(c *pack.Codec) {
-	pack.Uint(c, &e.verb)
-	packStrings(c, &e.address, &e.caller.TokenID)
-	switch e.verb {
+func (call *relayedCall) Fields(c *pack.Codec) {
+	pack.Uint(c, &call.verb)
+	packStrings(c, &call.address, &call.caller.TokenID)
+	switch call.verb {
 	case verbPoll:
-		pack.Uint(c, &e.poll.After)
-		pack.Int(c, &e.poll.Max)
-		pack.Int(c, &e.poll.MaxBytes)
-		pack.Int(c, &e.poll.Wait)
-		pack.Bool(c, &e.poll.Replay)
-		if c.Reading() && e.poll.Max < 1 {
+		pack.Uint(c, &call.poll.After)
+		pack.Int(c, &call.poll.Max)
+		pack.Int(c, &call.poll.MaxBytes)
+		pack.Int(c, &call.poll.Wait)
+		pack.Bool(c, &call.poll.Replay)
+		if c.Reading() && call.poll.Max < 1 {
 			c.Fail(errors.New("a poll for no messages"))
 		}
 	case verbResubscribe:
-		pack.List(c, &e.patterns, pack.String)
+		pack.List(c, &call.patterns, pack.String)
 	case verbReply:
-		pack.String(c, &e.caller.Project)
-		pack.List(c, &e.caller.Receive, pack.String)
-		pack.Bool(c, &e.caller.Broadcasts)
-		pack.List(c, &e.answers, func(c *pack.Codec, a *Answer) {
+		pack.String(c, &call.caller.Project)
+		pack.List(c, &call.caller.Receive, pack.String)
+		pack.Bool(c, &call.caller.Broadcasts)
+		pack.List(c, &call.answers, func(c *pack.Codec, a *Answer) {
 			pack.String(c, &a.To)
 			pack.String(c, &a.Code)
 			pack.String(c, &a.Message)
@@ -169,28 +173,29 @@ func (e *relayedCall) Fields(c *pack.Codec) {
 		})
 	case verbCut, verbUnsubscribe:
 	default:
-		c.Fail(fmt.Errorf("verb %d: %w", e.verb, pack.ErrTooNew))
+		c.Fail(fmt.Errorf("verb %d: %w", call.verb, pack.ErrTooNew))
 	}
 }
 
 // A relayResult answers a frame that was sent as a call.
 type relayResult struct {
-	refusal problem.Refusal // has no Code after a success
+	// refusal has no Code if the call succeeded.
+	refusal problem.Refusal
 	batch   Batch
-	// refusals has one for each of a relayed call's answers.
+	// refusals has an element for each of a relayed call's answers. It has no Code if that answer was delivered.
 	refusals []problem.Refusal
 }
 
-func (o *relayResult) Fields(c *pack.Codec) {
-	packRefusal(c, &o.refusal)
-	pack.Uint(c, &o.batch.Cursor)
-	pack.Uint(c, &o.batch.Dropped)
-	pack.List(c, &o.batch.Messages, func(c *pack.Codec, m *Delivery) {
+func (r *relayResult) Fields(c *pack.Codec) {
+	packRefusal(c, &r.refusal)
+	pack.Uint(c, &r.batch.Cursor)
+	pack.Uint(c, &r.batch.Dropped)
+	pack.List(c, &r.batch.Messages, func(c *pack.Codec, m *Delivery) {
 		pack.Uint(c, &m.Seq)
 		pack.Bytes(c, &m.Fields)
 		pack.String(c, &m.ReplyTo)
 	})
-	pack.List(c, &o.refusals, packRefusal)
+	pack.List(c, &r.refusals, packRefusal)
 }
 
 func packRefusal(c *pack.Codec, r *problem.Refusal) {

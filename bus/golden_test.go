@@ -12,15 +12,22 @@ import (
 
 func TestFormat1KeepsItsBytes(t *testing.T) {
 	caller := Caller{Project: "plant", TokenID: "token", Receive: []string{"a.>"}, Broadcasts: true}
-	listener := subscriptionInfo{serial: 1, id: "id", project: "plant", tokenID: "token", by: "by", Options: Options{
+	listener := subscriptionInfo{serial: 1, id: "id", owner: caller.owner(), by: "by", Options: Options{
 		Name: "name", Group: "group", Patterns: []string{"a.*"}, Broadcasts: true, Requests: true,
 	}}
 	frames := map[string]frame{
-		"messages":    &messagesFrame{[]run{{serials: []uint64{1, 300}, messages: [][]byte{[]byte("fields")}}}},
-		"request":     &requestFrame{fields: []byte("fields"), timeout: time.Second, recipients: []recipient{{serial: 2, replyTo: "reply"}}},
-		"refusal":     &refusalFrame{replyTo: "reply", why: problem.Refusal{Code: "code", Detail: "detail"}},
-		"routes":      &routesFrame{routes: []routeState{{subscriptionInfo: listener, availability: 1}, {subscriptionInfo: subscriptionInfo{serial: 2}, ended: true}}, complete: true},
-		"poll":        &relayedCall{verb: verbPoll, caller: caller, address: "id", poll: Poll{After: 1, Max: 2, MaxBytes: 3, Wait: time.Second, Replay: true}},
+		"messages": &messagesFrame{bundles: []bundle{{serials: []uint64{1, 300}, messages: [][]byte{[]byte("fields")}}}},
+		"request": &requestFrame{fields: []byte("fields"), timeout: time.Second, recipients: []recipient{
+			{serial: 2, replyTo: "reply"},
+		}},
+		"refusal": &refusalFrame{replyTo: "reply", why: problem.Refusal{Code: "code", Detail: "detail"}},
+		"routes": &subscriptionsFrame{complete: true, subscriptions: []subscriptionState{
+			{subscriptionInfo: listener, availability: 1},
+			{subscriptionInfo: subscriptionInfo{serial: 2}, ended: true},
+		}},
+		"poll": &relayedCall{verb: verbPoll, caller: caller, address: "id", poll: Poll{
+			After: 1, Max: 2, MaxBytes: 3, Wait: time.Second, Replay: true,
+		}},
 		"cut":         &relayedCall{verb: verbCut, caller: caller, address: "id"},
 		"resubscribe": &relayedCall{verb: verbResubscribe, caller: caller, address: "id", patterns: []string{"b"}},
 		"unsubscribe": &relayedCall{verb: verbUnsubscribe, caller: caller, address: "id"},
@@ -40,6 +47,8 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 
 func TestFormat2KeepsItsBytes(t *testing.T) {
 	packtest.Golden(t, "testdata/format2.golden", map[string]pack.Record{
-		"routes": &routesFrame{routes: []routeState{{subscriptionInfo: subscriptionInfo{serial: 1, id: "id", Options: Options{Patterns: []string{"a.*"}, Retained: true}}}}},
+		"routes": &subscriptionsFrame{subscriptions: []subscriptionState{
+			{subscriptionInfo: subscriptionInfo{serial: 1, id: "id", Options: Options{Patterns: []string{"a.*"}, Retained: true}}},
+		}},
 	})
 }

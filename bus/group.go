@@ -2,35 +2,48 @@ package bus
 
 import "cmp"
 
-// choose appends the receivers among what the router matched: one member of
-// each group, and everyone else.
-func (b *Bus) choose(chosen, matched []*route) []*route {
+// choose appends the receivers of a message, given the destinations that the router matched: one member of each group,
+// and every destination that has no group.
+func (b *Bus) choose(chosen, matched []*destination) []*destination {
 	for len(matched) > 0 {
-		first, members := matched[0], 1
-		if first.Group != "" {
-			for members < len(matched) && matched[members].Group == first.Group && matched[members].project == first.project {
+		receiver := matched[0]
+		members := 1
+		if receiver.Group != "" {
+			for members < len(matched) && sameGroup(matched[members], receiver) {
 				members++
 			}
-			first = b.pickMember(matched[:members])
+			receiver = b.pickMember(matched[:members])
 		}
-		chosen, matched = append(chosen, first), matched[members:]
+		chosen = append(chosen, receiver)
+		matched = matched[members:]
 	}
 	return chosen
 }
 
-// pickMember picks the member with the best availability; among equals the one that owes
-// this node the fewest replies, and then the one that has waited longest. A
-// counter for the group would not do: its members may hear different subjects.
-func (b *Bus) pickMember(members []*route) *route {
+func sameGroup(a, b *destination) bool { return a.Group == b.Group && a.project == b.project }
+
+// pickMember picks the member with the best availability. Among equals it picks the one that owes this node the fewest
+// replies, and then the one whose last turn is longest ago. Each member records its own last turn, because the members
+// of a group may hear different subjects.
+func (b *Bus) pickMember(members []*destination) *destination {
 	for {
-		best, itsTurn := members[0], members[0].lastTurn.Load()
-		for _, r := range members[1:] {
-			turn := r.lastTurn.Load()
-			if cmp.Or(cmp.Compare(r.availability.Load(), best.availability.Load()), cmp.Compare(r.pendingCount.Load(), best.pendingCount.Load()), cmp.Compare(turn, itsTurn)) < 0 {
-				best, itsTurn = r, turn
+		best := members[0]
+		bestTurn := best.lastTurn.Load()
+		for _, member := range members[1:] {
+			turn := member.lastTurn.Load()
+			order := cmp.Or(
+				cmp.Compare(member.availability.Load(), best.availability.Load()),
+				cmp.Compare(member.pendingCount.Load(), best.pendingCount.Load()),
+				cmp.Compare(turn, bestTurn),
+			)
+			if order < 0 {
+				best = member
+				bestTurn = turn
 			}
 		}
-		if best.lastTurn.CompareAndSwap(itsTurn, b.turns.Add(1)) {
+		// The swap fails if another sender has just picked the same member.
+		claimed := best.lastTurn.CompareAndSwap(bestTurn, b.turns.Add(1))
+		if claimed {
 			return best
 		}
 	}

@@ -6,71 +6,79 @@ import (
 	"time"
 )
 
-// A Message is something to send or to ask.
+// A Message is the content of a send or of a request.
 type Message struct {
 	Subject string
-	// Payload is one JSON value, and Meta a JSON object or nil.
+	// Payload is one JSON value. Meta is a JSON object, or nil.
 	Payload, Meta []byte
 	Hops          int
-	// Broadcast is the scope "all": other projects may hear it too.
+	// Broadcast is true for the scope "all", in which other projects may hear the message too.
 	Broadcast bool
 
-	// queued is set in the copy of a push.
+	// queued is set if the message is the copy of a push.
 	queued *Pushed
 }
 
-// A bufferedMessage is a message as buffers hold it. All of a node's subscriptions share
-// one, except that each receiver of a request has its own.
+// A bufferedMessage is an encoded message in subscriptions' buffers. All the subscriptions of a node share one, except
+// that each receiver of a request has its own.
 type bufferedMessage struct {
+	// fields is the inside of the message's JSON object.
 	fields []byte
-	refs   atomic.Int32
-	// order is that of a retained value, and otherwise zero.
-	order uint64
+	// holders counts the buffers that hold the message.
+	holders atomic.Int32
+	// value is set if the message is a retained value, or says that one was removed.
+	value *ValuePosition
 
-	replyTo string
-	// deadline is on this node's clock. Zeroing it withdraws the request.
+	// replyTo and deadline are set for a request. The deadline is by this node's clock, and zeroing it withdraws the request.
+	replyTo  string
 	deadline time.Time
 }
 
 // stale reports whether the message is a request that may no longer be handed out.
-func (p *bufferedMessage) stale(now time.Time) bool {
-	return p.replyTo != "" && !now.Before(p.deadline)
+func (m *bufferedMessage) stale(now time.Time) bool {
+	return m.replyTo != "" && !now.Before(m.deadline)
 }
 
-// A sharedFields is what the messages of one call have in common, as JSON.
+// sharedFields are the JSON fields that are the same in all the messages of one call.
 type sharedFields []byte
 
-// newSharedFields takes a timeout for a request, and otherwise zero.
+// newSharedFields encodes the project and the present time. The timeout is zero unless the messages are requests.
 func newSharedFields(project string, timeout time.Duration) sharedFields {
 	return sharedFieldsAt(project, time.Now(), timeout)
 }
 
-func sharedFieldsAt(project string, now time.Time, timeout time.Duration) sharedFields {
-	s := appendWord(make([]byte, 0, 96+len(project)), `,"project":`, project)
-	s = appendTime(append(s, `,"sent_at":`...), now)
+func sharedFieldsAt(project string, sentAt time.Time, timeout time.Duration) sharedFields {
+	fields := make([]byte, 0, 96+len(project))
+	fields = appendWord(fields, `,"project":`, project)
+	fields = appendTime(fields, `,"sent_at":`, sentAt)
 	if timeout > 0 {
-		s = appendTime(append(s, `,"deadline":`...), now.Add(timeout))
+		fields = appendTime(fields, `,"deadline":`, sentAt.Add(timeout))
 	}
-	return s
+	return fields
 }
 
-// encode writes the message's JSON fields, which every subscriber then gets as they are.
-func (m *Message) encode(s sharedFields) []byte {
+// encode returns the message's JSON fields, which every subscriber then gets unchanged.
+func (m *Message) encode(shared sharedFields) []byte {
 	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"meta":`)
-	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(s)+len(m.Meta)+m.queued.fieldBytes())
-	fields = append(appendWord(fields, `"subject":`, m.Subject), `,"payload":`...)
+	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(shared)+len(m.Meta)+m.queued.fieldBytes())
+	fields = appendWord(fields, `"subject":`, m.Subject)
+	fields = append(fields, `,"payload":`...)
 	if m.queued != nil {
 		fields = m.queued.appendPayload(fields)
+	} else {
+		fields = append(fields, m.Payload...)
 	}
-	fields = append(append(fields, m.Payload...), s...)
+	fields = append(fields, shared...)
 	scope := "project"
 	if m.Broadcast {
 		scope = "all"
 	}
 	fields = appendWord(fields, `,"scope":`, scope)
-	fields = strconv.AppendInt(append(fields, `,"hops":`...), int64(m.Hops), 10)
+	fields = append(fields, `,"hops":`...)
+	fields = strconv.AppendInt(fields, int64(m.Hops), 10)
 	if len(m.Meta) > 0 {
-		fields = append(append(fields, `,"meta":`...), m.Meta...)
+		fields = append(fields, `,"meta":`...)
+		fields = append(fields, m.Meta...)
 	}
 	if m.queued != nil {
 		fields = m.queued.appendFields(fields)
@@ -79,12 +87,19 @@ func (m *Message) encode(s sharedFields) []byte {
 }
 
 // appendWord appends a field whose string needs no escapes.
-func appendWord(dst []byte, name, word string) []byte {
-	return append(append(append(append(dst, name...), '"'), word...), '"')
+func appendWord(fields []byte, name, word string) []byte {
+	fields = append(fields, name...)
+	fields = append(fields, '"')
+	fields = append(fields, word...)
+	return append(fields, '"')
 }
 
-func appendTime(dst []byte, t time.Time) []byte {
-	dst = t.UTC().AppendFormat(append(dst, '"'), time.RFC3339) // the one layout that Go writes quickly
+// appendTime appends a field with a time in UTC, to the millisecond. Go has a fast path only for the layout RFC3339, so
+// this uses that layout and puts the milliseconds before its final Z.
+func appendTime(fields []byte, name string, t time.Time) []byte {
+	fields = append(fields, name...)
+	fields = append(fields, '"')
+	fields = t.UTC().AppendFormat(fields, time.RFC3339)
 	milli := t.Nanosecond() / 1e6
-	return append(dst[:len(dst)-1], '.', byte('0'+milli/100), byte('0'+milli/10%10), byte('0'+milli%10), 'Z', '"')
+	return append(fields[:len(fields)-1], '.', byte('0'+milli/100), byte('0'+milli/10%10), byte('0'+milli%10), 'Z', '"')
 }

@@ -22,8 +22,10 @@ type node struct {
 	sent, calls atomic.Int64
 	sentBytes   atomic.Int64
 
-	mu     sync.Mutex
-	cables map[string]*fakeLink
+	stored valueStore
+
+	mu    sync.Mutex
+	links map[string]*fakeLink
 }
 
 // A fakeLink is one direction of a link.
@@ -37,14 +39,19 @@ type fakeLink struct {
 
 var errCut = errors.New("the link is down")
 
-func (n *node) Attach(up, down func(string), receive func(string, []byte), serve func(context.Context, string, []byte) []byte) {
-	n.up, n.down, n.receive, n.serve = up, down, receive, serve
+func (n *node) Attach(
+	up, down func(string), receive func(string, []byte), serve func(context.Context, string, []byte) []byte,
+) {
+	n.up = up
+	n.down = down
+	n.receive = receive
+	n.serve = serve
 }
 
 func (n *node) linkTo(peer string) *fakeLink {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if w := n.cables[peer]; w != nil && w.ctx.Err() == nil {
+	if w := n.links[peer]; w != nil && w.ctx.Err() == nil {
 		return w
 	}
 	return nil
@@ -82,12 +89,13 @@ func (n *node) Call(ctx context.Context, peer string, frame []byte) ([]byte, err
 }
 
 func newNode(name string) *node {
-	n := &node{name: name, cables: map[string]*fakeLink{}}
+	n := &node{name: name, links: map[string]*fakeLink{}}
 	n.Bus = New(Config{Node: name, Link: n, Broadcasts: true})
+	n.SetValueSource(&n.stored)
 	return n
 }
 
-// connect links two nodes, and returns when they have exchanged their routes.
+// connect links two nodes, and returns when they have told each other of their subscriptions.
 func connect(a, b *node) {
 	ctx, cut := context.WithCancel(context.Background())
 	there, back := a.addLink(ctx, cut, b), b.addLink(ctx, cut, a)
@@ -99,8 +107,8 @@ func connect(a, b *node) {
 func (n *node) addLink(ctx context.Context, cut context.CancelFunc, to *node) *fakeLink {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.cables[to.name] = &fakeLink{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
-	return n.cables[to.name]
+	n.links[to.name] = &fakeLink{to: to, ctx: ctx, cut: cut, queue: make(chan func(), 256), done: make(chan struct{})}
+	return n.links[to.name]
 }
 
 func (w *fakeLink) run(from string) {
@@ -161,18 +169,21 @@ func (c cluster) close() {
 }
 
 // onCluster runs a test on three nodes and a fake clock, and then checks that
-// closing them gives back all that they counted.
+// closing them frees all that they held.
 func onCluster(t *testing.T, test func(t *testing.T, c cluster)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(3)
 		defer func() {
 			c.close()
-			synctest.Wait()
+			pass(pageLifetime)
 			for _, n := range c {
 				s := n.Stats()
-				held := []int64{s.Subscriptions, s.Patterns, s.PendingRequests, s.BufferedBytes,
-					int64(len(n.correlator.waiters)), int64(len(n.router.projects)), int64(n.router.broadcasts.Len()), int64(len(n.largeAnswers))}
+				held := []int64{
+					s.Subscriptions, s.Patterns, s.PendingRequests, s.BufferedBytes,
+					int64(len(n.correlator.waiters)), int64(len(n.router.projects)), int64(n.router.broadcasts.Len()),
+					int64(len(n.largeAnswers)), int64(len(n.quotas.subscriptions.byProject)), int64(len(n.pages.sets)), int64(n.pages.bytes),
+				}
 				same(t, held, make([]int64, len(held)))
 			}
 		}()

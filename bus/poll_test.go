@@ -43,7 +43,8 @@ func TestAPollRepeatsUntilItIsConfirmed(t *testing.T) {
 
 func TestAPollWaitsForAMessageOrItsTime(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		r, start := c[1].listen(t, plant, on("a")).through(c[2]), time.Now()
+		r := c[1].listen(t, plant, on("a")).through(c[2])
+		start := time.Now()
 		time.AfterFunc(45*time.Second, func() { c[0].say("a", "1") })
 		same(t, seqs(r.poll(Poll{Max: 1, Wait: time.Minute})), []uint64{1})
 		same(t, time.Since(start), 45*time.Second)
@@ -69,8 +70,8 @@ func TestASubscriberThatStopsReadingLosesOnlyItsOwnOldest(t *testing.T) {
 		batch   int
 		kept    int
 	}{
-		"by count": {"1", 1000, maxBufferedMessages},
-		"by bytes": {textOf(256 << 10), 10, 63},
+		"by count": {payload: "1", batch: 1000, kept: maxBufferedMessages},
+		"by bytes": {payload: textOf(256 << 10), batch: 10, kept: 63},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCluster(t, func(t *testing.T, c cluster) {
@@ -80,7 +81,8 @@ func TestASubscriberThatStopsReadingLosesOnlyItsOwnOldest(t *testing.T) {
 					batch := keen.next()
 					same(t, []int{len(batch.Messages), int(batch.Dropped)}, []int{test.batch, 0})
 				}
-				lost, batch := uint64(12*test.batch-test.kept), stalled.next()
+				lost := uint64(12*test.batch - test.kept)
+				batch := stalled.next()
 				same(t, []uint64{batch.Dropped, batch.Messages[0].Seq - 1, c[1].Stats().Dropped}, []uint64{lost, lost, lost})
 				same(t, len(batch.Messages), test.kept)
 			})

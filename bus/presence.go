@@ -5,85 +5,101 @@ import "time"
 const (
 	// idleLifetime is how long a subscription lasts with no poll open.
 	idleLifetime = 30 * time.Second
-	// absentAfter is how long a poll that was cut has to come back.
+	// absentAfter is how long a subscriber has to come back after its poll was cut, before it counts as absent.
 	absentAfter = time.Second
-	// busyAfter is how long a group member still counts as free after its poll is
-	// answered. Without it, each poll of a quick member would be announced to every node.
+	// busyAfter is how long a group member still counts as free after its poll is answered. Without it, each poll of a
+	// quick member would be reported to every node.
 	busyAfter = 25 * time.Millisecond
 )
 
-// An availability says how ready a subscription is for a message, the best first.
+// An availability says how ready a subscription is for a message. A lower one is better.
 type availability uint32
 
 const (
-	free   availability = iota // a member of a group that is waiting for a message
-	busy                       // anyone else who is present
-	absent                     // its poll was cut and has not come back
+	free   availability = iota // a member of a group whose poll is waiting for a message
+	busy                       // any other subscription that is present
+	absent                     // a subscription whose poll was cut and has not come back
 )
 
-// presence is what a subscription's availability and lifetime follow from.
+// presence records a subscription's polls, from which its availability and its lifetime follow.
 type presence struct {
-	open, waiting int    // polls in progress, and those of them that have nothing yet
-	opened        uint64 // polls so far
-	closedAt      time.Time
-	waitedAt      time.Time // when a poll last stopped waiting
-	cutAt         time.Time // zero unless the latest poll was cut
+	// open counts the polls in progress, and waiting counts those of them that have found no message yet.
+	open, waiting int
+	// opened counts all the polls so far.
+	opened uint64
+	// closedAt is when a poll last ended, and waitedAt is when one last stopped waiting.
+	closedAt, waitedAt time.Time
+	// cutAt is when the latest poll was cut. It is zero if that poll was not cut.
+	cutAt time.Time
 
 	timer *time.Timer
-	due   time.Time // when timer fires; zero if it is not set
+	// timerDue is when the timer fires. It is zero if the timer is not set.
+	timerDue time.Time
 }
 
-func (s *subscription) availability() availability { return availability(s.route.availability.Load()) }
+func (s *subscription) availability() availability {
+	return availability(s.destination.availability.Load())
+}
 
-// updateAvailability brings the availability up to date, and sets the timer for the next change
-// that time alone would make. It needs mu.
-func (s *subscription) updateAvailability(now time.Time) (pending routeSync) {
+// updateAvailability brings the availability up to date, or ends a subscription that has been idle for too long. It sets
+// the timer for the next change that time alone would make. The caller holds s.mu.
+func (s *subscription) updateAvailability(now time.Time) pendingSync {
 	if s.ended != nil {
 		return nil
 	}
-	passed := func(moment time.Time) bool {
-		if !now.Before(moment) {
-			return true
-		}
-		// A timer that is set too early only causes another update, so most polls leave it alone.
-		if s.due.IsZero() || moment.Before(s.due) {
-			s.due = moment
-			s.timer.Reset(moment.Sub(now))
-		}
-		return false
-	}
 	current := busy
+	if s.open == 0 {
+		endsAt := s.closedAt.Add(idleLifetime)
+		if !now.Before(endsAt) {
+			return s.endLocked(errSubscriptionGone)
+		}
+		s.wakeAt(endsAt, now)
+	}
 	switch {
-	case s.open == 0 && passed(s.closedAt.Add(idleLifetime)):
-		return s.endLocked(errSubscriptionGone)
 	case s.open == 0 && !s.cutAt.IsZero():
-		if passed(s.cutAt.Add(absentAfter)) {
+		if absentAt := s.cutAt.Add(absentAfter); now.Before(absentAt) {
+			s.wakeAt(absentAt, now)
+		} else {
 			current = absent
 		}
-	case s.route.Group != "" && (s.waiting > 0 || !passed(s.waitedAt.Add(busyAfter))):
+	case s.destination.Group == "":
+	case s.waiting > 0:
 		current = free
+	case now.Before(s.waitedAt.Add(busyAfter)):
+		current = free
+		s.wakeAt(s.waitedAt.Add(busyAfter), now)
 	}
-	if availability(s.route.availability.Swap(uint32(current))) == current {
+	if current == s.availability() {
 		return nil
 	}
+	s.destination.availability.Store(uint32(current))
 	if current == absent {
-		for _, p := range s.buffer.messages[max(s.maxCursor, s.buffer.removed)-s.buffer.removed:] {
-			s.withdraw(p, errReceiverAbsent)
+		for _, m := range s.buffer.after(s.maxCursor) {
+			s.withdraw(m, errReceiverAbsent)
 		}
 	}
 	s.bus.mu.RLock()
 	defer s.bus.mu.RUnlock()
-	return s.bus.syncRoute(&s.route)
+	return s.bus.tellPeers(&s.destination)
+}
+
+// wakeAt makes the timer fire no later than a moment. A timer that fires too early only causes another update, so most
+// polls can leave it as it is.
+func (s *subscription) wakeAt(moment, now time.Time) {
+	if s.timerDue.IsZero() || moment.Before(s.timerDue) {
+		s.timerDue = moment
+		s.timer.Reset(moment.Sub(now))
+	}
 }
 
 func (s *subscription) onTimer() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.due = time.Time{}
+	s.timerDue = time.Time{}
 	s.updateAvailability(time.Now())
 }
 
-// cut notes that a stream broke between two of its polls.
+// cut records that a stream broke between two of its polls.
 func (s *subscription) cut() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -6,7 +6,7 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// What one node holds at most, for one token and for all of them.
+// These are the most that one node holds, for one token and in all. One project may hold half of the node's total.
 const (
 	maxTokenSubscriptions = 20_000
 	maxNodeSubscriptions  = 150_000
@@ -27,40 +27,58 @@ func newQuotas() quotas {
 	}
 }
 
-// A quota counts one kind of thing, by token and in all.
-type quota struct {
-	noun, advice      string
-	perToken, perNode int
+// An owner is the token and the project against which something is counted.
+type owner struct{ project, tokenID string }
 
-	mu      sync.Mutex
-	total   int
-	byToken map[string]int
+func (c Caller) owner() owner { return owner{project: c.Project, tokenID: c.TokenID} }
+
+// A quota counts and limits one kind of thing: by token, by project and for the whole node.
+type quota struct {
+	noun, advice                  string
+	perToken, perProject, perNode int
+
+	mu                 sync.Mutex
+	total              int
+	byToken, byProject map[string]int
 }
 
 func newQuota(noun, advice string, perToken, perNode int) *quota {
-	return &quota{noun: noun, advice: advice, perToken: perToken, perNode: perNode, byToken: map[string]int{}}
+	return &quota{
+		noun: noun, advice: advice,
+		perToken: perToken, perProject: perNode / 2, perNode: perNode,
+		byToken: map[string]int{}, byProject: map[string]int{},
+	}
 }
 
-// acquire changes a token's count, which cannot fail when it goes down.
-func (q *quota) acquire(tokenID string, count int) error {
+// acquire adds to an owner's count, unless that would pass a limit. A negative count cannot fail.
+func (q *quota) acquire(o owner, count int) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	total := q.byToken[tokenID] + count
 	switch {
-	case total > q.perToken:
+	case q.byToken[o.tokenID]+count > q.perToken:
 		return problem.Refuse(problem.CodeOverloaded, "a token may have %d %s on one node; %s", q.perToken, q.noun, q.advice)
+	case q.byProject[o.project]+count > q.perProject:
+		return problem.Refuse(problem.CodeOverloaded, "a project may have %d %s on one node; use another node, or %s",
+			q.perProject, q.noun, q.advice)
 	case q.total+count > q.perNode:
 		return problem.Refuse(problem.CodeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode, q.noun, q.advice)
-	case total == 0:
-		delete(q.byToken, tokenID)
-	default:
-		q.byToken[tokenID] = total
 	}
+	addCount(q.byToken, o.tokenID, count)
+	addCount(q.byProject, o.project, count)
 	q.total += count
 	return nil
 }
 
-func (q *quota) release(tokenID string, count int) { _ = q.acquire(tokenID, -count) }
+// addCount keeps no entry for a count of zero.
+func addCount(counts map[string]int, key string, count int) {
+	if total := counts[key] + count; total == 0 {
+		delete(counts, key)
+	} else {
+		counts[key] = total
+	}
+}
+
+func (q *quota) release(o owner, count int) { _ = q.acquire(o, -count) }
 
 func (q *quota) used() int64 {
 	q.mu.Lock()

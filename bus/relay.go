@@ -8,17 +8,16 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// Subscribers share a message, but each answer that is relayed is a copy. So
-// that one large message to many does not become as many copies at once, only a
-// few large answers may wait for a link.
+// The subscribers on a node share one message, but each answer to a relayed poll is a copy. Only a few large answers may
+// wait for a link at a time, so that one large message to many subscribers does not become as many copies at once.
 const (
 	largeAnswerBytes = 16 << 10
 	maxLargeAnswers  = 8
-	// maxRelayedBytes is where a relayed answer stops, so that a caller who does not read it holds little.
+	// maxRelayedBytes bounds a relayed answer, so that a caller who does not read it holds little memory.
 	maxRelayedBytes = 256 << 10
 )
 
-// A relayedCall is a call that only the home of its address can serve.
+// A relayedCall is a call on a subscription's id or a reply_to. Only the home of that address can serve it.
 type relayedCall struct {
 	verb     verb
 	caller   Caller
@@ -38,23 +37,23 @@ const (
 	verbReply
 )
 
-// relay has a call served, here or on the node that its address names.
-func (b *Bus) relay(ctx context.Context, e *relayedCall) (relayResult, error) {
+// relay serves a call, either here or on the node that its address names.
+func (b *Bus) relay(ctx context.Context, call *relayedCall) (relayResult, error) {
 	prefix, gone := subscriptionPrefix, errSubscriptionGone
-	if e.verb == verbReply {
+	if call.verb == verbReply {
 		prefix, gone = replyPrefix, errRequestGone
 	}
-	home, ok := homeOf(e.address, prefix)
+	home, ok := homeOf(call.address, prefix)
 	switch {
 	case !ok:
 		return relayResult{}, gone
 	case home == b.node:
-		return b.serveLocally(ctx, e)
+		return b.serveLocally(ctx, call)
 	case !b.reaches(home):
 		return relayResult{}, unreachable(home)
 	}
-	e.poll.MaxBytes = min(e.poll.MaxBytes, maxRelayedBytes)
-	answer, err := b.link.Call(ctx, home, encodeFrame(e))
+	call.poll.MaxBytes = min(call.poll.MaxBytes, maxRelayedBytes)
+	answer, err := b.link.Call(ctx, home, encodeFrame(call))
 	var result relayResult
 	if err == nil {
 		err = pack.Decode(answer, &result)
@@ -69,10 +68,11 @@ func (b *Bus) relay(ctx context.Context, e *relayedCall) (relayResult, error) {
 		return result, nil
 	case ctx.Err() != nil:
 		return relayResult{}, context.Cause(ctx)
-	case e.verb == verbPoll:
+	case call.verb == verbPoll:
 		return relayResult{}, unreachable(home)
 	default:
-		return relayResult{}, problem.Refuse(problem.CodeOutcomeUnknown, "node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
+		return relayResult{}, problem.Refuse(problem.CodeOutcomeUnknown,
+			"node %.64q, which serves this call, did not answer (%v); it is safe to repeat", home, err)
 	}
 }
 
@@ -86,35 +86,31 @@ func (b *Bus) reaches(node string) bool {
 	return b.peers[node] != nil
 }
 
-func (b *Bus) serveLocally(ctx context.Context, e *relayedCall) (relayResult, error) {
-	if e.verb == verbReply {
-		return relayResult{refusals: b.acceptAnswers(e.caller, e.answers)}, nil
+func (b *Bus) serveLocally(ctx context.Context, call *relayedCall) (relayResult, error) {
+	if call.verb == verbReply {
+		return relayResult{refusals: b.acceptAnswers(call.caller, call.answers)}, nil
 	}
 	b.mu.RLock()
-	s := b.byID[e.address]
+	s := b.byID[call.address]
 	b.mu.RUnlock()
-	if s == nil || s.route.tokenID != e.caller.TokenID {
+	if s == nil || s.destination.tokenID != call.caller.TokenID {
 		return relayResult{}, errSubscriptionGone
 	}
-	var pending routeSync
-	var err error
-	switch e.verb {
+	switch call.verb {
 	case verbPoll:
-		batch, err := s.poll(ctx, e.poll)
+		batch, err := s.poll(ctx, call.poll)
 		return relayResult{batch: batch}, err
 	case verbCut:
 		s.cut()
 	case verbResubscribe:
-		pending, err = s.setPatterns(distinct(e.patterns))
+		return relayResult{}, s.resubscribe(ctx, distinct(call.patterns))
 	case verbUnsubscribe:
-		pending = s.end(errSubscriptionGone)
+		s.end(errSubscriptionGone).await(ctx)
 	}
-	pending.await(ctx)
-	return relayResult{}, err
+	return relayResult{}, nil
 }
 
-// receive handles a frame that needs no answer. It runs on the link's reader, so
-// it never waits.
+// receive handles a frame that needs no answer. It runs on the goroutine that reads the link, so it never waits.
 func (b *Bus) receive(from string, data []byte) {
 	if f, err := b.decode(from, data); err == nil {
 		b.handle(f)
@@ -124,7 +120,7 @@ func (b *Bus) receive(from string, data []byte) {
 func (b *Bus) handle(f frame) {
 	switch f := f.(type) {
 	case *messagesFrame:
-		b.accept(f)
+		b.acceptMessages(f)
 	case *requestFrame:
 		b.acceptRequest(f)
 	case *refusalFrame:
@@ -132,12 +128,13 @@ func (b *Bus) handle(f frame) {
 	}
 }
 
+// serve handles a frame that was sent as a call, and returns the encoded relayResult.
 func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
 	var result relayResult
 	f, err := b.decode(from, data)
 	switch f := f.(type) {
-	case *routesFrame:
-		b.applyRoutes(ctx, from, f)
+	case *subscriptionsFrame:
+		b.acceptSubscriptions(ctx, from, f)
 	case *relayedCall:
 		result, err = b.serveLocally(ctx, f)
 	default:
@@ -154,6 +151,8 @@ func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
 	return pack.Encode(&result)
 }
 
+// admitAnswer makes a large answer wait for one of the node's places. The place is freed when ctx ends, which is once
+// the answer is queued on the link.
 func (b *Bus) admitAnswer(ctx context.Context, batch Batch) error {
 	bytes := 0
 	for _, m := range batch.Messages {

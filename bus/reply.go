@@ -8,7 +8,7 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// A Reply is a receiver's answer: a Payload, or else an error.
+// A Reply is a receiver's answer to a request. It has either a Payload, or the Code of an error.
 type Reply struct {
 	Payload []byte
 	// Code is rejected, no_reply or receiver_busy.
@@ -25,12 +25,12 @@ type Answer struct {
 
 // Reply answers the request that a reply_to names, wherever its asker waits.
 func (b *Bus) Reply(ctx context.Context, caller Caller, replyTo string, reply Reply) (err error) {
-	b.replyAtHome(ctx, caller, []Answer{{replyTo, reply}}, func(_ int, failure error) { err = failure })
+	b.replyAtHome(ctx, caller, []Answer{{To: replyTo, Reply: reply}}, func(_ int, failure error) { err = failure })
 	return err
 }
 
-// ReplyAll begins replies, and does not wait. It calls end once for each. Those
-// whose askers wait on one node travel together.
+// ReplyAll begins replies, and does not wait for them. It calls end once for each. Replies whose askers wait on
+// the same node travel in one frame.
 func (b *Bus) ReplyAll(ctx context.Context, caller Caller, answers []Answer, end func(Outcome)) {
 	byHome := map[string][]int{}
 	for i, a := range answers {
@@ -49,8 +49,9 @@ func (b *Bus) ReplyAll(ctx context.Context, caller Caller, answers []Answer, end
 	}
 }
 
-// replyAtHome delivers answers that share a home.
+// replyAtHome delivers answers whose askers all wait on the same node. It calls end with the position of each.
 func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, end func(n int, err error)) {
+	caller.Broadcasts = caller.Broadcasts && b.broadcasts
 	result, err := b.relay(ctx, &relayedCall{verb: verbReply, caller: caller, address: answers[0].To, answers: answers})
 	if err == nil && len(result.refusals) != len(answers) {
 		err = errors.New("the asker's node did not account for every reply")
@@ -69,8 +70,9 @@ func (b *Bus) acceptAnswers(caller Caller, answers []Answer) []problem.Refusal {
 	refusals := make([]problem.Refusal, len(answers))
 	for n, a := range answers {
 		if len(answers) > 1 {
-			// Or an asker that is slow to read would pin the whole batch.
-			a.Payload, a.Details = bytes.Clone(a.Payload), bytes.Clone(a.Details)
+			// Without a copy, one asker that is slow to read would keep the whole batch in memory.
+			a.Payload = bytes.Clone(a.Payload)
+			a.Details = bytes.Clone(a.Details)
 		}
 		if refusal := b.correlator.answer(caller, a.To, a.Reply); refusal != nil {
 			refusals[n] = *refusal

@@ -19,7 +19,7 @@ func TestASubscriptionHoldsEverywhereOnceItReturns(t *testing.T) {
 				c.restart(i / 100 % 3)
 			}
 			r := c[home].listen(t, plant, responder(""))
-			// A timeout shows that it had a receiver, with no pause in which routes could catch up.
+			// A timeout shows that the request had a receiver, though the nodes were given no time to learn of it.
 			_, err := c[asker].Request(t.Context(), plant, Message{Subject: "calc", Payload: []byte("1")}, time.Millisecond)
 			same(t, codeOf(err), "timeout")
 			r.unsubscribe()
@@ -52,40 +52,67 @@ func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
 		want requestResult
 	}{
 		"one rejects": {
-			func(_ cluster, _, far *reader) { far.answer(Reply{Code: problem.CodeRejected, Details: []byte("[1]")}) },
-			requestResult{err: &problem.Refusal{problem.CodeRejected, "request rejected", []byte("[1]")}},
+			then: func(_ cluster, _, far *reader) {
+				far.answer(Reply{Code: problem.CodeRejected, Details: []byte("[1]")})
+			},
+			want: requestResult{err: &problem.Refusal{Code: problem.CodeRejected, Detail: "request rejected", Details: []byte("[1]")}},
 		},
 		"one drops out and the other answers": {
-			func(_ cluster, near, far *reader) { near.answer(silent); far.answer(fortyTwo) },
-			requestResult{response: Response{[]byte("42"), "plant"}},
+			then: func(_ cluster, near, far *reader) {
+				near.answer(silent)
+				far.answer(fortyTwo)
+			},
+			want: requestResult{response: Response{Payload: []byte("42"), Project: "plant"}},
 		},
 		"all are busy": {
-			func(_ cluster, near, far *reader) { near.answer(busy); far.answer(busy) },
-			requestResult{err: &problem.Refusal{Code: problem.CodeReceiverBusy, Detail: "receiver is busy"}},
+			then: func(_ cluster, near, far *reader) {
+				near.answer(busy)
+				far.answer(busy)
+			},
+			want: requestResult{err: &problem.Refusal{Code: problem.CodeReceiverBusy, Detail: "receiver is busy"}},
 		},
 		"only the last is busy": {
-			func(_ cluster, near, far *reader) { near.answer(silent); far.answer(busy) },
-			requestResult{err: &problem.Refusal{Code: problem.CodeNoReply, Detail: "it crashed"}},
+			then: func(_ cluster, near, far *reader) {
+				near.answer(silent)
+				far.answer(busy)
+			},
+			want: requestResult{err: &problem.Refusal{Code: problem.CodeNoReply, Detail: "it crashed"}},
 		},
 		"they end": {
-			func(_ cluster, near, far *reader) { near.unsubscribe(); far.next(); far.unsubscribe() },
-			requestResult{err: errReceiverEnded},
+			then: func(_ cluster, near, far *reader) {
+				near.unsubscribe()
+				far.next()
+				far.unsubscribe()
+			},
+			want: requestResult{err: errReceiverEnded},
 		},
 		"a node dies": {
-			func(c cluster, near, _ *reader) { near.answer(busy); c.kill(1) },
-			requestResult{err: errReceiverCutOff},
+			then: func(c cluster, near, _ *reader) {
+				near.answer(busy)
+				c.kill(1)
+			},
+			want: requestResult{err: errReceiverCutOff},
 		},
 		"they go absent before they are handed it": {
-			func(c cluster, near, far *reader) { c[2].Cut(plant, near.id); c[2].Cut(plant, far.id) },
-			requestResult{err: errReceiverAbsent, took: absentAfter},
+			then: func(c cluster, near, far *reader) {
+				c[2].Cut(plant, near.id)
+				c[2].Cut(plant, far.id)
+			},
+			want: requestResult{err: errReceiverAbsent, took: absentAfter},
 		},
 		"one goes absent after it was handed it": {
-			func(c cluster, near, far *reader) { near.answer(busy); far.next(); c[2].Cut(plant, far.id) },
-			requestResult{err: errTimeout, took: requestTimeout},
+			then: func(c cluster, near, far *reader) {
+				near.answer(busy)
+				far.next()
+				c[2].Cut(plant, far.id)
+			},
+			want: requestResult{err: errTimeout, took: requestTimeout},
 		},
 		"the asker's node closes": {
-			func(c cluster, _, _ *reader) { c[0].Close() },
-			requestResult{err: errClosed},
+			then: func(c cluster, _, _ *reader) {
+				c[0].Close()
+			},
+			want: requestResult{err: errClosed},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -155,7 +182,9 @@ func TestAReplyIsConfinedLikeItsSubscription(t *testing.T) {
 		ended := c[0].ask()
 		replyTo := r.next().Messages[0].ReplyTo
 		narrow, shut, local := office, office, office
-		narrow.Receive, shut.Receive, local.Broadcasts = subject.Limit{"other"}, subject.Limit{}, false
+		narrow.Receive = subject.Limit{"other"}
+		shut.Receive = subject.Limit{}
+		local.Broadcasts = false
 		var codes []string
 		for _, caller := range []Caller{plant, narrow, shut, local, office} {
 			codes = append(codes, codeOf(c[2].Reply(t.Context(), caller, replyTo, fortyTwo)))

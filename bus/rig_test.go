@@ -64,7 +64,8 @@ func (r *reader) through(n *node) *reader {
 }
 
 func (r *reader) try(ctx context.Context, wait time.Duration) (Batch, error) {
-	batch, err := r.via.Poll(ctx, r.caller, r.id, Poll{After: r.cursor, Max: 2 * maxBufferedMessages, MaxBytes: 2 * maxBufferedBytes, Wait: wait})
+	poll := Poll{After: r.cursor, Max: 2 * maxBufferedMessages, MaxBytes: 2 * maxBufferedBytes, Wait: wait}
+	batch, err := r.via.Poll(ctx, r.caller, r.id, poll)
 	if err == nil {
 		r.cursor = batch.Cursor
 	}
@@ -158,14 +159,16 @@ func (n *node) ask() func() requestResult {
 	ended := make(chan requestResult, 1)
 	go func() {
 		start := time.Now()
-		response, err := n.Request(context.Background(), plant, Message{Subject: "calc", Payload: []byte("1"), Broadcast: true}, requestTimeout)
-		ended <- requestResult{response, err, time.Since(start)}
+		m := Message{Subject: "calc", Payload: []byte("1"), Broadcast: true}
+		response, err := n.Request(context.Background(), plant, m, requestTimeout)
+		ended <- requestResult{response: response, err: err, took: time.Since(start)}
 	}()
 	synctest.Wait()
 	return func() requestResult { return <-ended }
 }
 
+// pass advances the fake clock, and lets everything that it wakes run.
 func pass(d time.Duration) {
-	time.Sleep(d) // on the fake clock
+	time.Sleep(d)
 	synctest.Wait()
 }

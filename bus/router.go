@@ -11,146 +11,175 @@ import (
 
 // Options say what a subscription hears.
 type Options struct {
-	Name, Group                  string
-	Patterns                     []string
+	Name, Group string
+	Patterns    []string
+	// Broadcasts adds other projects' messages of scope "all", Queued the copies of pushes, and Requests the requests.
 	Broadcasts, Queued, Requests bool
-	// Retained is set by SubscribeRetained.
+	// Retained makes the subscription start with the stored values of the queues that retain.
 	Retained bool
 }
 
-// A subscriptionInfo is all that other nodes know of a subscription. Only its Patterns
-// change, under the Bus's lock.
+// A subscriptionInfo is all that other nodes know of a subscription. Only its Patterns change, under the Bus's lock.
 type subscriptionInfo struct {
 	Options
-	serial               uint64 // names it on its home node
-	id                   string
-	project, tokenID, by string
+	owner
+	// serial identifies the subscription in frames. It is unique on its home node.
+	serial uint64
+	id     string
+	// by is the name of the token that made the subscription.
+	by string
 }
 
-// A route leads to one subscription, on this node or another.
-type route struct {
+// A destination is the router's record of one subscription, on this node or another.
+type destination struct {
 	subscriptionInfo
-	local *subscription // exactly one of these two is set
+	// Exactly one of local and peer is set.
+	local *subscription
 	peer  *peer
 
-	ordinal      uint64 // orders this node's routes
+	// ordinal sorts this node's destinations in the order in which it learnt of them.
+	ordinal      uint64
 	availability atomic.Uint32
-	lastTurn     atomic.Uint64 // when this node last chose it from its group
-	pendingCount atomic.Int32  // len(asked), for those who do not hold the correlator's lock
+	// lastTurn is the value of Bus.turns when this node last chose the destination from its group.
+	lastTurn atomic.Uint64
+	// pendingCount is len(pending), for readers that do not hold the correlator's lock.
+	pendingCount atomic.Int32
 
-	// These belong to the correlator.
+	// The correlator's lock guards these two. pending has the requests that the subscription has yet to answer, and
+	// ended says why it can answer no more.
 	pending map[*waiter]struct{}
 	ended   *problem.Refusal
 }
 
-// A router finds the routes that match a subject. Each project has a trie, and
-// routes that hear broadcasts are also in one that all projects share, so a
-// message walks two tries at most, however many projects there are.
+// A router finds the destinations that match a subject. Each project has a trie, and destinations that hear broadcasts
+// are also in a trie that all projects share. So a message walks two tries at most, however many projects there are.
 type router struct {
-	crossesProjects bool
-	projects        map[string]*routeTrie
-	broadcasts      routeTrie
-	lastOrdinal     uint64
+	projects    map[string]*destinationTrie
+	broadcasts  destinationTrie
+	lastOrdinal uint64
 }
 
-// A routeTrie files routes under each of their patterns, sorted by ordinal.
-type routeTrie = subject.Trie[[]*route]
+// A destinationTrie lists destinations under each of their patterns, sorted by ordinal.
+type destinationTrie = subject.Trie[[]*destination]
 
-func byOrdinal(a, b *route) int { return cmp.Compare(a.ordinal, b.ordinal) }
+func byOrdinal(a, b *destination) int { return cmp.Compare(a.ordinal, b.ordinal) }
 
-// setPatterns files a route under these patterns alone. They must be distinct.
-func (t *router) setPatterns(r *route, patterns []string) {
-	if slices.Equal(r.Patterns, patterns) {
+// setPatterns replaces the patterns under which a destination is listed. They must be distinct.
+func (r *router) setPatterns(d *destination, patterns []string) {
+	if slices.Equal(d.Patterns, patterns) {
 		return
 	}
-	if r.ordinal == 0 {
-		t.lastOrdinal++
-		r.ordinal = t.lastOrdinal
+	if d.ordinal == 0 {
+		r.lastOrdinal++
+		d.ordinal = r.lastOrdinal
 	}
-	if t.projects == nil {
-		t.projects = map[string]*routeTrie{}
+	if r.projects == nil {
+		r.projects = map[string]*destinationTrie{}
 	}
-	own := t.projects[r.project]
+	own := r.projects[d.project]
 	if own == nil {
-		own = new(routeTrie)
-		t.projects[r.project] = own
+		own = new(destinationTrie)
+		r.projects[d.project] = own
 	}
-	reindex(own, r, patterns)
-	if r.Broadcasts {
-		reindex(&t.broadcasts, r, patterns)
+	reindex(own, d, patterns)
+	if d.Broadcasts {
+		reindex(&r.broadcasts, d, patterns)
 	}
 	if own.Len() == 0 {
-		delete(t.projects, r.project)
+		delete(r.projects, d.project)
 	}
-	r.Patterns = patterns
+	d.Patterns = patterns
 }
 
-func reindex(trie *routeTrie, r *route, patterns []string) {
-	for _, pattern := range r.Patterns {
-		routes, _ := trie.Get(pattern)
-		if at, found := slices.BinarySearchFunc(routes, r, byOrdinal); found && len(routes) > 1 {
-			trie.Set(pattern, slices.Delete(routes, at, at+1))
+// reindex moves a destination, in one trie, from its present patterns to the given ones.
+func reindex(trie *destinationTrie, d *destination, patterns []string) {
+	for _, pattern := range d.Patterns {
+		listed, _ := trie.Get(pattern)
+		at, found := slices.BinarySearchFunc(listed, d, byOrdinal)
+		if found && len(listed) > 1 {
+			trie.Set(pattern, slices.Delete(listed, at, at+1))
 		} else if found {
 			trie.Delete(pattern)
 		}
 	}
 	for _, pattern := range patterns {
-		routes, _ := trie.Get(pattern)
-		at, _ := slices.BinarySearchFunc(routes, r, byOrdinal)
-		trie.Set(pattern, slices.Insert(routes, at, r))
+		listed, _ := trie.Get(pattern)
+		at, _ := slices.BinarySearchFunc(listed, d, byOrdinal)
+		trie.Set(pattern, slices.Insert(listed, at, d))
 	}
 }
 
-// A kind of message is heard by some subscriptions and not by others.
-type kind uint8
+// A messageKind decides which subscriptions hear a message.
+type messageKind uint8
 
 const (
-	sent kind = iota
-	pushed
-	requested
-	// A push to a queue that retains is also an update, which is how subscriptions to its values hear it.
-	pushedToRetain
-	updated
+	kindSend messageKind = iota
+	kindRequest
+	// kindPush is the copy of a push, which the leader announces.
+	kindPush
+	// kindRetainedPush is the leader's copy of a push to a queue that retains. Subscriptions with Retained do not hear
+	// it, because they get the same push as a kindValue.
+	kindRetainedPush
+	// kindValue is a change to a retained value, which each node gives to its own subscriptions as it applies the log.
+	kindValue
 )
 
-func (r *route) hears(k kind) bool {
-	switch k {
-	case pushed:
-		return r.Queued
-	case pushedToRetain:
-		return r.Queued && !r.Retained
-	case updated:
-		return r.Retained && r.local != nil
-	case requested:
-		return r.Requests && availability(r.availability.Load()) != absent
+func (d *destination) hears(kind messageKind) bool {
+	switch kind {
+	case kindPush:
+		return d.Queued
+	case kindRetainedPush:
+		return d.Queued && !d.Retained
+	case kindValue:
+		return d.local != nil && (d.Retained || d.local.copyLimit != nil)
+	case kindRequest:
+		return d.Requests && availability(d.availability.Load()) != absent
 	default:
 		return true
 	}
 }
 
-// match appends each route that hears a message, once, with the members of a
-// group next to each other.
-func (t *router) match(found []*route, k kind, project string, m *Message) []*route {
-	collect := func(trie *routeTrie, own bool) {
-		trie.Match(m.Subject, func(routes []*route) {
-			for _, r := range routes {
-				if (r.project == project) == own && r.hears(k) {
-					found = append(found, r)
+// match appends each destination that hears a message, once. The members of a group end up next to each other.
+func (r *router) match(found []*destination, kind messageKind, project, name string, otherProjects bool) []*destination {
+	collect := func(trie *destinationTrie, sameProject bool) {
+		trie.Match(name, func(listed []*destination) {
+			for _, d := range listed {
+				if (d.project == project) == sameProject && d.hears(kind) {
+					found = append(found, d)
 				}
 			}
 		})
 	}
-	if own := t.projects[project]; own != nil {
+	if own := r.projects[project]; own != nil {
 		collect(own, true)
 	}
-	if m.Broadcast && t.crossesProjects {
-		collect(&t.broadcasts, false)
+	if otherProjects {
+		collect(&r.broadcasts, false)
 	}
-	slices.SortFunc(found, func(a, b *route) int {
+	slices.SortFunc(found, func(a, b *destination) int {
 		if a.Group == "" && b.Group == "" {
 			return byOrdinal(a, b)
 		}
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.project, b.project), byOrdinal(a, b))
 	})
 	return slices.Compact(found)
+}
+
+func (b *Bus) match(found []*destination, kind messageKind, project string, m *Message) []*destination {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.router.match(found, kind, project, m.Subject, m.Broadcast && b.broadcasts)
+}
+
+// anyoneHears reports whether some subscription of a project hears a kind of message under a subject.
+func (b *Bus) anyoneHears(kind messageKind, project, name string) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	hears := false
+	if own := b.router.projects[project]; own != nil {
+		own.Match(name, func(listed []*destination) {
+			hears = hears || slices.ContainsFunc(listed, func(d *destination) bool { return d.hears(kind) })
+		})
+	}
+	return hears
 }

@@ -5,35 +5,28 @@ import (
 	"slices"
 )
 
-// maxFrameBytes is where a frame to a peer is closed and another begun. One more
-// message and its receivers still fit within a link's limit.
+// maxFrameBytes is the size at which a frame to a peer is sent and another is begun. One more message and its
+// receivers still fit within a link's limit.
 const maxFrameBytes = 4 << 20
 
-// Send sends messages from a project, in order, and returns how many receivers
-// each had. It waits only if a link to another node has no room.
+// Send sends messages from a project, in order, and returns the number of receivers of each. It waits only if a link to
+// another node has no room.
 func (b *Bus) Send(ctx context.Context, project string, messages []Message) []int {
-	d := fanOut{bus: b, transmit: func(p *peer, frame []byte) bool { return b.transmit(ctx, p, frame) }}
-	return d.run(sent, project, messages)
+	f := fanOut{bus: b, transmit: func(p *peer, frame []byte) bool { return b.transmit(ctx, p, frame) }}
+	return f.send(kindSend, project, messages)
 }
 
-func (b *Bus) match(found []*route, k kind, project string, m *Message) []*route {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	return b.router.match(found, k, project, m)
-}
-
-// transmit sends a frame, and rather than lose it to a full link waits for room.
+// transmit sends a frame, and waits for room if the link is full. It returns false if the frame was lost.
 func (b *Bus) transmit(ctx context.Context, p *peer, frame []byte) bool {
-	if b.link.Send(p.name, frame) {
+	if queued := b.link.Send(p.name, frame); queued {
 		return true
 	}
 	_, err := b.link.Call(ctx, p.name, frame)
 	return err == nil
 }
 
-// A fanOut takes one call's messages to their receivers. It works in runs of
-// messages that have the same receivers, so that a batch usually costs each
-// subscription one lock and one wake-up, and each peer one frame.
+// A fanOut takes one call's messages to their receivers. It bundles neighbouring messages that have the same receivers,
+// so that a batch usually costs each subscription one lock and one wake-up, and each peer one frame.
 type fanOut struct {
 	bus      *Bus
 	transmit func(*peer, []byte) bool
@@ -42,105 +35,117 @@ type fanOut struct {
 
 // An outbox gathers the frame for one peer.
 type outbox struct {
-	peer  *peer
-	runs  []run
-	bytes int
-	// counts has, for each run, its messages' counts of receivers.
+	peer    *peer
+	bundles []bundle
+	bytes   int
+	// counts has, for each bundle, the part of send's result that counts the receivers of the bundle's messages.
 	counts [][]int
 }
 
-func (d *fanOut) run(k kind, project string, messages []Message) []int {
-	d.bus.sent.Add(uint64(len(messages)))
+// send returns the number of receivers of each message.
+func (f *fanOut) send(kind messageKind, project string, messages []Message) []int {
+	f.bus.sent.Add(uint64(len(messages)))
 	counts := make([]int, len(messages))
 	var (
-		matched, chosen, receivers []*route
-		fields                     [][]byte // the run so far
-		runBytes                   int
-		common                     sharedFields
+		matched, chosen []*destination
+		shared          sharedFields
+		// These describe the bundle that is being gathered.
+		receivers []*destination
+		encoded   [][]byte
+		bytes     int
 	)
 	for i := range messages {
 		m := &messages[i]
 		if i == 0 || m.Subject != messages[i-1].Subject || m.Broadcast != messages[i-1].Broadcast {
-			matched = d.bus.match(matched[:0], k, project, m)
+			matched = f.bus.match(matched[:0], kind, project, m)
 		}
-		chosen = d.bus.choose(chosen[:0], matched)
-		if runBytes > maxFrameBytes || !slices.Equal(chosen, receivers) {
-			d.deliver(receivers, fields, counts[i-len(fields):i])
-			receivers, chosen, fields, runBytes = chosen, receivers, nil, 0
+		chosen = f.bus.choose(chosen[:0], matched)
+		if bytes > maxFrameBytes || !slices.Equal(chosen, receivers) {
+			f.deliver(receivers, encoded, counts[i-len(encoded):i])
+			receivers, chosen = chosen, receivers // the swap reuses both arrays
+			encoded = nil
+			bytes = 0
 		}
-		if counts[i] = len(receivers); counts[i] == 0 {
+		counts[i] = len(receivers)
+		if len(receivers) == 0 {
 			continue
 		}
-		if common == nil {
-			common = newSharedFields(project, 0)
+		if shared == nil {
+			shared = newSharedFields(project, 0)
 		}
-		fields = append(fields, m.encode(common))
-		runBytes += len(fields[len(fields)-1])
+		fields := m.encode(shared)
+		encoded = append(encoded, fields)
+		bytes += len(fields)
 	}
-	d.deliver(receivers, fields, counts[len(counts)-len(fields):])
-	for _, o := range d.outboxes {
-		d.flush(o)
+	f.deliver(receivers, encoded, counts[len(counts)-len(encoded):])
+	for _, o := range f.outboxes {
+		f.flush(o)
 	}
 	return counts
 }
 
-func (d *fanOut) deliver(receivers []*route, fields [][]byte, counts []int) {
+// deliver gives one bundle to the subscriptions on this node, and adds it to the outboxes for the others.
+func (f *fanOut) deliver(receivers []*destination, encoded [][]byte, counts []int) {
 	var messages []*bufferedMessage
-	for _, r := range receivers {
-		if r.local == nil {
-			d.outboxFor(r.peer).add(r.serial, fields, counts)
+	for _, d := range receivers {
+		if d.local == nil {
+			f.outboxFor(d.peer).add(d.serial, encoded, counts)
 			continue
 		}
 		if messages == nil {
-			messages = wrap(fields)
+			messages = newBufferedMessages(encoded)
 		}
-		r.local.offer(messages)
+		d.local.offer(messages)
 	}
-	d.bus.shed()
-	for _, o := range d.outboxes {
+	f.bus.shed()
+	for _, o := range f.outboxes {
 		if o.bytes > maxFrameBytes {
-			d.flush(o)
+			f.flush(o)
 		}
 	}
 }
 
-func wrap(fields [][]byte) []*bufferedMessage {
-	messages := make([]*bufferedMessage, len(fields))
-	for i := range fields {
-		messages[i] = &bufferedMessage{fields: fields[i]}
+func newBufferedMessages(encoded [][]byte) []*bufferedMessage {
+	messages := make([]*bufferedMessage, len(encoded))
+	for i, fields := range encoded {
+		messages[i] = &bufferedMessage{fields: fields}
 	}
 	return messages
 }
 
-func (d *fanOut) outboxFor(p *peer) *outbox {
-	for _, o := range d.outboxes {
+func (f *fanOut) outboxFor(p *peer) *outbox {
+	for _, o := range f.outboxes {
 		if o.peer == p {
 			return o
 		}
 	}
 	o := &outbox{peer: p}
-	d.outboxes = append(d.outboxes, o)
+	f.outboxes = append(f.outboxes, o)
 	return o
 }
 
-// add names one more receiver of a run, which is known by its place in counts.
-func (o *outbox) add(serial uint64, fields [][]byte, counts []int) {
-	if len(o.runs) == 0 || &o.counts[len(o.runs)-1][0] != &counts[0] {
-		o.runs, o.counts = append(o.runs, run{messages: fields}), append(o.counts, counts)
-		for _, message := range fields {
-			o.bytes += len(message)
+// add names one more receiver of a bundle. The address of its counts tells whether the outbox has the bundle already.
+func (o *outbox) add(serial uint64, encoded [][]byte, counts []int) {
+	if len(o.bundles) == 0 || &o.counts[len(o.bundles)-1][0] != &counts[0] {
+		o.bundles = append(o.bundles, bundle{messages: encoded})
+		o.counts = append(o.counts, counts)
+		for _, fields := range encoded {
+			o.bytes += len(fields)
 		}
 	}
-	last := &o.runs[len(o.runs)-1]
+	last := &o.bundles[len(o.bundles)-1]
 	last.serials = append(last.serials, serial)
 	o.bytes += serialBytes
 }
 
-// flush sends what an outbox holds. Receivers that it cannot reach do not count.
-func (d *fanOut) flush(o *outbox) {
-	if len(o.runs) > 0 && !d.transmit(o.peer, encodeFrame(&messagesFrame{o.runs})) {
-		for i, lost := range o.runs {
-			d.bus.dropped.Add(uint64(len(lost.serials) * len(lost.messages)))
+// flush sends what an outbox holds, and empties it. If the frame is lost, its receivers are taken off the counts.
+func (f *fanOut) flush(o *outbox) {
+	if len(o.bundles) == 0 {
+		return
+	}
+	if sent := f.transmit(o.peer, encodeFrame(&messagesFrame{bundles: o.bundles})); !sent {
+		for i, lost := range o.bundles {
+			f.bus.dropped.Add(uint64(len(lost.serials) * len(lost.messages)))
 			for j := range o.counts[i] {
 				o.counts[i][j] -= len(lost.serials)
 			}
@@ -149,16 +154,17 @@ func (d *fanOut) flush(o *outbox) {
 	*o = outbox{peer: o.peer}
 }
 
-// accept buffers what a peer sent.
-func (b *Bus) accept(f *messagesFrame) {
-	for _, r := range f.runs {
-		messages := wrap(r.messages)
-		if len(f.runs) > 1 || len(messages) > 1 {
-			for _, p := range messages {
-				p.fields = slices.Clone(p.fields) // or one message would pin the whole frame
+// acceptMessages buffers the messages that a peer sent.
+func (b *Bus) acceptMessages(f *messagesFrame) {
+	for _, received := range f.bundles {
+		messages := newBufferedMessages(received.messages)
+		if len(f.bundles) > 1 || len(messages) > 1 {
+			// Without a copy, one unread message would keep the whole frame in memory.
+			for _, m := range messages {
+				m.fields = slices.Clone(m.fields)
 			}
 		}
-		for _, serial := range r.serials {
+		for _, serial := range received.serials {
 			if s := b.subscriptionAt(serial); s != nil {
 				s.offer(messages)
 			}

@@ -7,31 +7,88 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+
+	"github.com/busq/busq/bus/subject"
 )
 
 func TestAMessageCarriesItsFields(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		r := c[1].listen(t, plant, on("a.*"))
-		c[0].Bus.Send(t.Context(), "plant", []Message{{Subject: "a.b", Payload: []byte(`{"n": 1.10}`), Meta: []byte(`{"k":"v"}`), Hops: 3, Broadcast: true}})
-		c[0].Announce("plant", "a.c", []Pushed{{ID: "m1", Payload: []byte("null")}})
+		c[0].Bus.Send(t.Context(), "plant", []Message{
+			{Subject: "a.b", Payload: []byte(`{"n": 1.10}`), Meta: []byte(`{"k":"v"}`), Hops: 3, Broadcast: true},
+		})
+		c[0].Announce("plant", []Pushed{{Subject: "a.c", ID: "m1", Payload: []byte("null")}})
 		same(t, r.next().Messages, []Delivery{
-			{Seq: 1, Fields: []byte(`"subject":"a.b","payload":{"n": 1.10},"project":"plant","sent_at":"2000-01-01T00:00:00.000Z","scope":"all","hops":3,"meta":{"k":"v"}`)},
-			{Seq: 2, Fields: []byte(`"subject":"a.c","payload":null,"project":"plant","sent_at":"2000-01-01T00:00:00.000Z","scope":"project","hops":0,"queued_id":"m1"`)},
+			{Seq: 1, Fields: []byte(`"subject":"a.b","payload":{"n": 1.10},"project":"plant",` +
+				`"sent_at":"2000-01-01T00:00:00.000Z","scope":"all","hops":3,"meta":{"k":"v"}`)},
+			{Seq: 2, Fields: []byte(`"subject":"a.c","payload":null,"project":"plant",` +
+				`"sent_at":"2000-01-01T00:00:00.000Z","scope":"project","hops":0,"queued_id":"m1"`)},
 		})
 	})
 }
 
 func TestOnlyABroadcastCrossesProjectsAndOnlyToThoseWhoHearThem(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		wide, confined := Options{Patterns: []string{">"}, Broadcasts: true, Queued: true}, office
+		wide := Options{Patterns: []string{">"}, Broadcasts: true, Queued: true}
+		confined := office
 		confined.Broadcasts = false
 		own, other := c[1].listen(t, plant, wide), c[2].listen(t, office, wide)
 		deaf, barred := c[2].listen(t, office, on(">")), c[0].listen(t, confined, wide)
-		counts := c[0].Bus.Send(t.Context(), "plant", []Message{{Subject: "a", Payload: []byte("1"), Broadcast: true}, {Subject: "a", Payload: []byte("2")}})
-		c[0].Announce("plant", "a", []Pushed{{ID: "m", Payload: []byte("3")}})
+		counts := c[0].Bus.Send(t.Context(), "plant", []Message{
+			{Subject: "a", Payload: []byte("1"), Broadcast: true},
+			{Subject: "a", Payload: []byte("2")},
+		})
+		c[0].Announce("plant", []Pushed{{Subject: "a", ID: "m", Payload: []byte("3")}})
 		same(t, counts, []int{2, 1})
 		same(t, [][]string{own.heard(), other.heard(), deaf.heard(), barred.heard()}, [][]string{{"1", "2", "3"}, {"1"}, nil, nil})
 	})
+}
+
+func TestANodeWithoutBroadcastsLetsNothingCrossProjects(t *testing.T) {
+	onCluster(t, func(t *testing.T, c cluster) {
+		isolating := c[2]
+		isolating.broadcasts = false
+		onIsolating, onOpen := isolating.listen(t, office, responder("")), c[1].listen(t, office, responder(""))
+		broadcast := []Message{{Subject: "calc", Payload: []byte("1"), Broadcast: true}}
+
+		same(t, isolating.Bus.Send(t.Context(), "plant", broadcast), []int{0})
+		same(t, codeOf(isolating.ask()().err), "no_receiver")
+		same(t, c[0].Bus.Send(t.Context(), "plant", broadcast), []int{1})
+		same(t, [][]string{onIsolating.heard(), onOpen.heard()}, [][]string{nil, {"1"}})
+		same(t, isolating.Bus.Send(t.Context(), "office", broadcast), []int{2})
+		onOpen.next()
+
+		ended := c[0].ask()
+		replyTo := onOpen.next().Messages[0].ReplyTo
+		same(t, codeOf(isolating.Reply(t.Context(), office, replyTo, fortyTwo)), "forbidden")
+		same(t, codeOf(ended().err), "timeout")
+	})
+}
+
+func TestAScreenHearsCopiesOfPushesOnlyUnderPatternsThatItsTokenNames(t *testing.T) {
+	for name, test := range map[string]struct {
+		receive subject.Limit
+		want    []string
+	}{
+		"no receive":             {receive: nil, want: []string{`"value"`, `{"queued_id":"sent"}`}},
+		"everything":             {receive: subject.Limit{">"}, want: []string{`"value"`, `{"queued_id":"sent"}`}},
+		"everything and a name":  {receive: subject.Limit{">", "a.named"}, want: []string{`"named"`, `"value"`, `{"queued_id":"sent"}`}},
+		"a name with a wildcard": {receive: subject.Limit{"a.>"}, want: []string{`"job"`, `"named"`, `"value"`, `{"queued_id":"sent"}`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onCluster(t, func(t *testing.T, c cluster) {
+				screen := c[1].listen(t, Caller{Project: "plant", TokenID: "t", Screen: true, Receive: test.receive}, on("a.>"))
+				value := Pushed{ID: "3", Subject: "a.value", Payload: []byte(`"value"`), Retained: true, Order: 1}
+				c[0].Announce("plant", []Pushed{
+					{ID: "1", Subject: "a.job", Payload: []byte(`"job"`)}, {ID: "2", Subject: "a.named", Payload: []byte(`"named"`)}, value,
+				})
+				synctest.Wait()
+				c[1].Update("plant", []Pushed{value, {ID: "3", Subject: "a.value", Removed: "expired", Order: 2}})
+				c[0].say("a.job", `{"queued_id":"sent"}`)
+				same(t, screen.heard(), test.want)
+			})
+		})
+	}
 }
 
 func TestPushesAreHeardOnlyWithQueuedOn(t *testing.T) {
@@ -40,7 +97,7 @@ func TestPushesAreHeardOnlyWithQueuedOn(t *testing.T) {
 		same(t, c[0].Hears("plant", "jobs"), false)
 		r := c[2].listen(t, plant, on("jobs"))
 		same(t, []bool{c[0].Hears("plant", "jobs"), c[0].Hears("office", "jobs")}, []bool{true, false})
-		c[0].Announce("plant", "jobs", []Pushed{{ID: "m", Payload: []byte("1")}})
+		c[0].Announce("plant", []Pushed{{Subject: "jobs", ID: "m", Payload: []byte("1")}})
 		same(t, [][]string{r.heard(), deaf.heard()}, [][]string{{"1"}, nil})
 	})
 }
@@ -130,7 +187,7 @@ func TestAHugeBatchIsSplitAndStaysInOrder(t *testing.T) {
 		c[0].sayAll("a", payloads)
 		same(t, c[0].sent.Load(), 2)
 		relayed := r.through(c[2])
-		for _, payload := range payloads { // each is most of what a relayed answer holds
+		for _, payload := range payloads { // a relayed answer has room for only one of these
 			same(t, slices.Equal(relayed.heard(), []string{payload}), true)
 		}
 	})
@@ -142,7 +199,7 @@ func TestAFullLinkDelaysASendButLosesAnAnnouncement(t *testing.T) {
 		c[0].say("a", "0")
 		c[0].full.Store(true)
 		same(t, c[0].say("a", "1"), 1)
-		c[0].Announce("plant", "a", []Pushed{{ID: "m", Payload: []byte("2")}})
+		c[0].Announce("plant", []Pushed{{Subject: "a", ID: "m", Payload: []byte("2")}})
 		same(t, r.heard(), numbers(0, 2))
 		same(t, c[0].Stats().Dropped, 1)
 	})

@@ -16,7 +16,8 @@ import (
 
 func TestASubscriptionBelongsToItsToken(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		r, stranger := c[1].listen(t, plant, on("a")), plant
+		r := c[1].listen(t, plant, on("a"))
+		stranger := plant
 		stranger.TokenID = "stranger"
 		for _, n := range c {
 			_, err := n.Poll(t.Context(), stranger, r.id, Poll{Max: 1})
@@ -92,7 +93,7 @@ func TestASubscriptionIsAbsentOnlyIfACutPollDoesNotReturn(t *testing.T) {
 	})
 }
 
-func TestRoutesRecoverAfterAPartition(t *testing.T) {
+func TestSubscriptionsAreHeardAgainAfterAPartition(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		kept, deleted := c[1].listen(t, plant, on("kept")), c[1].listen(t, plant, on("deleted"))
 		disconnect(c[0], c[1])
@@ -100,12 +101,13 @@ func TestRoutesRecoverAfterAPartition(t *testing.T) {
 		_, err := kept.through(c[0]).try(t.Context(), 0)
 		same(t, codeOf(err), "unavailable")
 		deleted.unsubscribe()
-		for range 3 { // more than one frame of routes
-			c[1].listen(t, plant, on(numbers(0, maxRoutesPerFrame)...))
+		for range 3 { // these need more than one frame
+			c[1].listen(t, plant, on(numbers(0, maxEntriesPerFrame)...))
 		}
 
 		connect(c[0], c[1])
-		same(t, []int{c[0].say("kept", "3"), c[0].say("deleted", "4"), c[0].say("7", "5"), c[0].Stats().Peers}, []int{1, 0, 3, 2})
+		same(t, []int{c[0].say("kept", "3"), c[0].say("deleted", "4"), c[0].say("7", "5")}, []int{1, 0, 3})
+		same(t, c[0].Stats().Peers, 2)
 		same(t, kept.heard(), []string{"2", "3"})
 
 		c.restart(1)
@@ -127,6 +129,21 @@ func TestAListShowsOneProjectWithinTheCallersReach(t *testing.T) {
 		shown.ID = own.id
 		same(t, c[0].List(colleague), []Listener{shown})
 	})
+}
+
+func TestAProjectLeavesHalfOfANodeToTheOthers(t *testing.T) {
+	all := newQuotas()
+	for _, q := range []*quota{all.subscriptions, all.patterns, all.requests} {
+		for token := range 5 {
+			same(t, q.acquire(owner{project: "plant", tokenID: fmt.Sprint(token)}, q.perNode/10), nil)
+		}
+		err := q.acquire(owner{project: "plant", tokenID: "another"}, 1)
+		same(t, codeOf(err), "overloaded")
+		same(t, strings.Contains(err.Error(), fmt.Sprintf("a project may have %d %s", q.perNode/2, q.noun)), true)
+		same(t, q.acquire(office.owner(), q.perToken), nil)
+		q.release(owner{project: "plant", tokenID: "0"}, 1)
+		same(t, q.acquire(owner{project: "plant", tokenID: "another"}, 1), nil)
+	}
 }
 
 func TestLimitsRefuseAndAreGivenBack(t *testing.T) {
@@ -164,7 +181,7 @@ func TestLimitsRefuseAndAreGivenBack(t *testing.T) {
 	})
 }
 
-// naiveMatch is the contract's rule, with no trie.
+// naiveMatch matches a subject as the manual says, with no trie.
 func naiveMatch(pattern, name string) bool {
 	want, got := strings.Split(pattern, "."), strings.Split(name, ".")
 	if want[len(want)-1] == ">" && len(got) >= len(want) {
@@ -179,7 +196,9 @@ func TestRoutingAgreesWithANaiveMatcherAsSubscriptionsComeAndGo(t *testing.T) {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, 3), func(s []string) string { return strings.Join(s, ".") })
 	}
 	pattern := dotted("a", "b", "bc", "*", ">").Filter(func(p string) bool { return subject.CheckPattern(p) == nil })
-	patterns, nodes, callers := rapid.SliceOfN(pattern, 0, 3), rapid.IntRange(0, 2), rapid.SampledFrom([]Caller{plant, office})
+	patterns := rapid.SliceOfN(pattern, 0, 3)
+	nodes := rapid.IntRange(0, 2)
+	callers := rapid.SampledFrom([]Caller{plant, office})
 	type model struct {
 		*reader
 		Options
@@ -195,7 +214,7 @@ func TestRoutingAgreesWithANaiveMatcherAsSubscriptionsComeAndGo(t *testing.T) {
 				switch action := rapid.IntRange(0, 9).Draw(r, "action"); {
 				case action < 4 || len(live) == 0:
 					options := Options{Patterns: patterns.Draw(r, "patterns"), Broadcasts: rapid.Bool().Draw(r, "broadcasts")}
-					live = append(live, &model{c[at].listen(t, callers.Draw(r, "caller"), options), options, at})
+					live = append(live, &model{reader: c[at].listen(t, callers.Draw(r, "caller"), options), Options: options, home: at})
 				case action == 4:
 					live[0].through(c[at]).unsubscribe()
 					live = live[1:]
@@ -207,13 +226,18 @@ func TestRoutingAgreesWithANaiveMatcherAsSubscriptionsComeAndGo(t *testing.T) {
 					c.restart(at)
 					live = slices.DeleteFunc(live, func(m *model) bool { return m.home == at })
 				}
-				sent := Message{Subject: dotted("a", "b", "bc").Draw(r, "subject"), Payload: fmt.Append(nil, step), Broadcast: rapid.Bool().Draw(r, "broadcast")}
+				sent := Message{
+					Subject:   dotted("a", "b", "bc").Draw(r, "subject"),
+					Payload:   fmt.Append(nil, step),
+					Broadcast: rapid.Bool().Draw(r, "broadcast"),
+				}
 				receivers := c[nodes.Draw(r, "sender")].Bus.Send(context.Background(), "plant", []Message{sent})[0]
 				for _, m := range live {
 					var want []string
 					inScope := m.caller.Project == "plant" || sent.Broadcast && m.Broadcasts
 					if inScope && slices.ContainsFunc(m.Patterns, func(p string) bool { return naiveMatch(p, sent.Subject) }) {
-						want, receivers = []string{string(sent.Payload)}, receivers-1
+						want = []string{string(sent.Payload)}
+						receivers--
 					}
 					if heard := m.through(c[at]).heard(); !slices.Equal(heard, want) {
 						r.Fatalf("%v heard %v of %q, want %v", m.Patterns, heard, sent.Subject, want)

@@ -4,43 +4,61 @@ import (
 	"sync"
 	"time"
 
+	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/problem"
 )
 
-// A subscription is a buffer on its home node, and the polls that read it.
+// A subscription is the state on its home node: a buffer, and the polls that read it.
 type subscription struct {
-	bus   *Bus
-	route route
+	bus         *Bus
+	destination destination
+	// copyLimit, unless it is nil, confines the copies of pushes that the subscription hears. See screen.go.
+	copyLimit subject.Limit
 
-	mu        sync.Mutex
-	ended     *problem.Refusal // what its open polls are told; nil while it lasts
-	unbind    func() bool      // from its token's life
-	buffer    buffer
-	maxCursor uint64        // the highest cursor given out
-	arrived   chan struct{} // if a poll waits, closed when it should look again
-	// valuesThrough is the order of the last value that it could have started with.
-	valuesThrough uint64
+	mu sync.Mutex
+	// ended is the error that polls get once the subscription has ended. It is nil until then.
+	ended             *problem.Refusal
+	stopWatchingToken func() bool
+	buffer            buffer
+	// maxCursor is the highest cursor that a poll has been given.
+	maxCursor uint64
+	// arrived is set while a poll waits, and is closed when that poll should look again.
+	arrived chan struct{}
 	presence
+
+	// backfills lists the reads of stored values, oldest first. While holding is set, live messages wait in held, so that
+	// they come after those values. See backfill.go.
+	backfills []*backfill
+	holding   bool
+	held      buffer
 }
 
+// offer buffers messages, and drops the oldest if there is no room.
 func (s *subscription) offer(messages []*bufferedMessage) {
+	if len(s.copyLimit) > 0 {
+		messages = s.withoutForbiddenCopies(messages)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(messages) > 0 && messages[0].order != 0 && messages[0].order <= s.valuesThrough {
-		messages = messages[1:]
-	}
 	if s.ended != nil {
 		return
 	}
-	s.buffer.add(messages...)
+	if len(s.backfills) > 0 {
+		messages = s.withoutBackfilled(messages)
+	}
 	s.bus.delivered.Add(uint64(len(messages)))
-	s.evict(func(*bufferedMessage) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
+	if s.holding {
+		s.held.add(messages...)
+		s.evictHeld(maxBufferedBytes)
+		return
+	}
+	s.buffer.add(messages...)
+	s.evictExcess()
 	s.wake()
 }
 
-// offerRequest buffers a request, or says why not. A request pushes out nothing
-// but others that are past their deadline.
-func (s *subscription) offerRequest(p *bufferedMessage) *problem.Refusal {
+// offerRequest buffers a request, or says why it cannot. To make room it drops only requests that are past their deadline.
+func (s *subscription) offerRequest(request *bufferedMessage) *problem.Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -49,23 +67,24 @@ func (s *subscription) offerRequest(p *bufferedMessage) *problem.Refusal {
 	case s.availability() == absent:
 		return errReceiverAbsent
 	}
-	full := func() bool { return s.buffer.exceeds(maxBufferedMessages-1, maxBufferedBytes-len(p.fields)) }
-	if s.evict(func(oldest *bufferedMessage) bool { return full() && oldest.stale(time.Now()) }); full() {
+	full := func() bool { return s.buffer.exceeds(maxBufferedMessages-1, maxBufferedBytes-len(request.fields)) }
+	s.evict(func(oldest *bufferedMessage) bool { return full() && oldest.stale(time.Now()) })
+	if full() {
 		return errReceiverFull
 	}
-	s.buffer.add(p)
+	s.buffer.add(request)
 	s.bus.delivered.Add(1)
 	s.wake()
 	return nil
 }
 
-// evict drops the oldest messages while more says so. It needs mu.
-func (s *subscription) evict(more func(oldest *bufferedMessage) bool) {
+// evict drops the oldest message for as long as shouldDrop returns true. The caller holds s.mu.
+func (s *subscription) evict(shouldDrop func(oldest *bufferedMessage) bool) {
 	s.buffer.trim(func(oldest *bufferedMessage) bool {
-		if !more(oldest) {
+		if !shouldDrop(oldest) {
 			return false
 		}
-		if s.buffer.removed >= s.maxCursor {
+		if neverHandedOut := s.buffer.removed >= s.maxCursor; neverHandedOut {
 			s.bus.dropped.Add(1)
 			s.withdraw(oldest, errReceiverFull)
 		}
@@ -73,26 +92,41 @@ func (s *subscription) evict(more func(oldest *bufferedMessage) bool) {
 	})
 }
 
-// withdraw takes back a message that was never handed out, if it is a request.
-func (s *subscription) withdraw(p *bufferedMessage, why *problem.Refusal) {
-	if p.replyTo != "" && !p.stale(time.Now()) {
-		p.deadline = time.Time{}
-		s.bus.sendRefusal(p.replyTo, why)
+// evictExcess brings the buffer within its limits. The caller holds s.mu.
+func (s *subscription) evictExcess() {
+	s.evict(func(*bufferedMessage) bool { return s.buffer.exceeds(maxBufferedMessages, maxBufferedBytes) })
+}
+
+// evictHeld drops the oldest held messages until the rest would fit a buffer, and take at most maxBytes. The caller holds s.mu.
+func (s *subscription) evictHeld(maxBytes int) {
+	before := s.held.removed
+	s.held.trim(func(*bufferedMessage) bool { return s.held.exceeds(maxBufferedMessages, maxBytes) })
+	s.bus.dropped.Add(s.held.removed - before)
+}
+
+// withdraw tells the asker of a request that this subscription will never be handed it. It does nothing to other messages.
+func (s *subscription) withdraw(m *bufferedMessage, why *problem.Refusal) {
+	if m.replyTo != "" && !m.stale(time.Now()) {
+		m.deadline = time.Time{}
+		s.bus.sendRefusal(m.replyTo, why)
 	}
 }
 
 func (s *subscription) bufferedBytes() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.buffer.bytes
+	return s.buffer.bytes + s.held.bytes
 }
 
-func (s *subscription) shrink(bytes int) {
+// shrink drops messages until the subscription holds at most maxBytes. Held messages go before the values that they wait for.
+func (s *subscription) shrink(maxBytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.evict(func(*bufferedMessage) bool { return s.buffer.bytes > bytes })
+	s.evictHeld(maxBytes - s.buffer.bytes)
+	s.evict(func(*bufferedMessage) bool { return s.buffer.bytes > maxBytes })
 }
 
+// wake makes the waiting polls look again. The caller holds s.mu.
 func (s *subscription) wake() {
 	if s.arrived != nil {
 		close(s.arrived)
@@ -100,36 +134,37 @@ func (s *subscription) wake() {
 	}
 }
 
-// end removes the subscription, and returns the means to wait until peers know.
-func (s *subscription) end(why *problem.Refusal) routeSync {
+// end removes the subscription. The caller may wait on the result until the peers know.
+func (s *subscription) end(why *problem.Refusal) pendingSync {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.endLocked(why)
 }
 
-func (s *subscription) endLocked(why *problem.Refusal) routeSync {
+func (s *subscription) endLocked(why *problem.Refusal) pendingSync {
 	if s.ended != nil {
 		return nil
 	}
 	s.ended = why
-	s.unbind()
+	s.stopWatchingToken()
 	s.timer.Stop()
-	s.buffer.trim(func(*bufferedMessage) bool { return true })
+	s.buffer.removeAll()
+	s.held.removeAll()
 	s.wake()
 
-	b, r := s.bus, &s.route
+	b, d := s.bus, &s.destination
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.quotas.subscriptions.release(r.tokenID, 1)
-	b.quotas.patterns.release(r.tokenID, len(r.Patterns))
-	delete(b.byID, r.id)
-	delete(b.bySerial, r.serial)
-	b.removeRoute(r, errReceiverEnded)
-	return b.syncRoute(r)
+	b.quotas.subscriptions.release(d.owner, 1)
+	b.quotas.patterns.release(d.owner, len(d.Patterns))
+	delete(b.byID, d.id)
+	delete(b.bySerial, d.serial)
+	b.removeDestination(d, errReceiverEnded)
+	return b.tellPeers(d)
 }
 
-// removeRoute needs mu.
-func (b *Bus) removeRoute(r *route, why *problem.Refusal) {
-	b.router.setPatterns(r, nil)
-	b.correlator.retire(r, why)
+// removeDestination also drops the destination out of the requests that wait for it. The caller holds b.mu.
+func (b *Bus) removeDestination(d *destination, why *problem.Refusal) {
+	b.router.setPatterns(d, nil)
+	b.correlator.retire(d, why)
 }

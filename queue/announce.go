@@ -9,16 +9,17 @@ import (
 )
 
 const (
-	// maxUnannouncedBytes bounds what one project has waiting to be announced. Past it, subscribers go without.
+	// maxUnannouncedBytes bounds the messages that one project has waiting to be announced. Subscribers miss any more.
 	maxUnannouncedBytes = 32 << 20
-	// announcementBytes is what a message takes there beside its content.
+	// announcementBytes is what a waiting message takes beside its payload and meta.
 	announcementBytes = 128
 )
 
-// An announcer tells subscribers of pushes, in order within a project. Each project that has something waiting
-// has a goroutine, so that its subscribers delay neither the log nor other projects' subscribers.
+// An announcer tells subscribers of pushes, in order within a project. Each project that has something waiting has a
+// goroutine, so that its subscribers delay neither the log nor other projects' subscribers.
 type announcer struct {
-	send    func(project string, pushed []bus.Pushed)
+	send func(project string, pushed []bus.Pushed)
+	// dropped counts the messages for which there was no room.
 	dropped atomic.Uint64
 
 	mutex    sync.Mutex
@@ -29,9 +30,11 @@ func newAnnouncer(send func(project string, pushed []bus.Pushed)) *announcer {
 	return &announcer{send: send, projects: map[string]*unannounced{}}
 }
 
+// unannounced is one project's backlog of announcements.
 type unannounced struct {
 	waiting []state.Announcement
-	bytes   int
+	// bytes is the size of the waiting announcements, and of those that are being sent.
+	bytes int
 }
 
 func announcedBytes(announcement *state.Announcement) (bytes int) {
@@ -41,35 +44,40 @@ func announcedBytes(announcement *state.Announcement) (bytes int) {
 	return bytes
 }
 
-// enqueue is false if there is no room.
+// enqueue has an announcement sent soon. It returns false if the project's backlog has no room for it.
 func (a *announcer) enqueue(project string, announcement state.Announcement) bool {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	u := a.projects[project]
-	if u == nil {
-		u = new(unannounced)
-		a.projects[project] = u
-		go a.announce(project, u)
+	backlog := a.projects[project]
+	if backlog == nil {
+		backlog = new(unannounced)
+		a.projects[project] = backlog
+		go a.drain(project, backlog)
 	}
-	if u.bytes > maxUnannouncedBytes {
+	if backlog.bytes > maxUnannouncedBytes {
 		a.dropped.Add(uint64(len(announcement.Contents)))
 		return false
 	}
-	u.waiting, u.bytes = append(u.waiting, announcement), u.bytes+announcedBytes(&announcement)
+	backlog.waiting = append(backlog.waiting, announcement)
+	backlog.bytes += announcedBytes(&announcement)
 	return true
 }
 
-// announce sends all that has gathered as one batch, which wakes each subscriber once.
-func (a *announcer) announce(project string, u *unannounced) {
-	for bytes := 0; ; {
+// drain sends a project's announcements until none is left. All that have gathered go as one batch, which wakes each
+// subscriber once.
+func (a *announcer) drain(project string, backlog *unannounced) {
+	sentBytes := 0
+	for {
 		a.mutex.Lock()
-		batch := u.waiting
-		if u.waiting, u.bytes = nil, u.bytes-bytes; len(batch) == 0 {
+		batch := backlog.waiting
+		backlog.waiting = nil
+		backlog.bytes -= sentBytes
+		if len(batch) == 0 {
 			delete(a.projects, project)
 			a.mutex.Unlock()
 			return
 		}
-		bytes = u.bytes
+		sentBytes = backlog.bytes
 		a.mutex.Unlock()
 
 		var pushed []bus.Pushed
@@ -80,13 +88,15 @@ func (a *announcer) announce(project string, u *unannounced) {
 	}
 }
 
+// appendPushed appends an announcement's messages in the form that the bus takes.
 func appendPushed(pushed []bus.Pushed, a *state.Announcement) []bus.Pushed {
 	for i, id := range a.IDs() {
 		content := &a.Contents[i]
 		entity, priority := a.Rank(i)
 		pushed = append(pushed, bus.Pushed{
-			ID: id, Subject: a.Subject, Payload: content.Payload, Meta: content.Meta, Hops: content.Hops, Binary: content.Binary,
-			Origin: content.Origin, Entity: entity, Priority: priority, Retained: a.Retained, Order: a.Order(i),
+			ID: id, Subject: a.Subject, Origin: content.Origin, Entity: entity, Priority: priority,
+			Payload: content.Payload, Meta: content.Meta, Hops: content.Hops, Binary: content.Binary,
+			Retained: a.Retained, Order: a.Order(i), Removed: a.Removed,
 		})
 	}
 	return pushed

@@ -20,6 +20,7 @@ func (a *applier) Open(stored log.Reader) error {
 }
 
 func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, error) {
+	a.applying.Store(entry.Index)
 	a.machine.SetFormat(entry.Format)
 	result, err := a.machine.Apply(tx, entry.Time, command, entry.Local)
 	if err == nil && len(result.Effects.Values) > 0 {

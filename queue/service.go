@@ -32,6 +32,8 @@ type Service struct {
 	scanTurns *scanTurns
 	// values takes retained values to this node's subscriptions.
 	values *announcer
+	// applying is the index of the latest log entry whose queue commands this node has begun to apply.
+	applying atomic.Uint64
 
 	// These are used only while the node leads.
 	answers     answerMemory
@@ -54,11 +56,12 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 		admission:   admission{bodies: room.New(bodyMemoryBytes, nil)},
 		totals:      totalsCache{byPattern: map[totalsName]cachedTotals{}},
 		feedReaders: feedReaders{projects: map[string]*subject.Trie[*feedWatch]{}},
-		announcer:   newAnnouncer(func(project string, pushed []bus.Pushed) { b.Announce(project, "", pushed) }),
+		announcer:   newAnnouncer(b.Announce),
 		values:      newAnnouncer(b.Update),
 	}
 	s.machine.Hears = b.Hears
 	s.machine.HearsValues = b.HearsValues
+	b.SetValueSource(valueSource{Service: s})
 	s.answers.freed = func() { s.dispatcher.Load().MemoryFreed() }
 	s.dispatcher.Store(dispatch.New()) // This one is given no call, since the node does not lead yet.
 	s.consumers.Store(newConsumerTable())

@@ -182,6 +182,8 @@ func (list *busMessages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 			r.into(&m.Omitted)
 		case `"retained"`:
 			r.into(&m.Retained)
+		case `"removed"`:
+			m.Removed = r.text()
 		default:
 			r.value()
 		}

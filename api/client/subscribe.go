@@ -44,6 +44,9 @@ type BusMessage struct {
 	Omitted bool `json:"omitted,omitzero"`
 	// Retained marks the stored values that a subscription starts with.
 	Retained bool `json:"retained,omitzero"`
+	// Removed says how the retained value of this Subject and Entity went, with nothing to replace it: "expired", "taken",
+	// "deleted" or "purged". The payload is then null. It is empty in every other message.
+	Removed string `json:"removed,omitempty"`
 }
 
 // Gap tells a subscriber that it has missed messages, or may have.

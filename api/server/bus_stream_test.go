@@ -53,7 +53,8 @@ func (s eventStream) block() (block string) {
 	s.t.Helper()
 	for {
 		line, err := s.lines.ReadString('\n')
-		if equal(s.t, err, nil); line == "\n" {
+		equal(s.t, err, nil)
+		if line == "\n" {
 			return block
 		}
 		block += line

@@ -123,6 +123,8 @@ type BusMessage struct {
 	Omitted bool `json:"omitted,omitzero"`
 	// Retained marks the stored values that a subscription starts with.
 	Retained bool `json:"retained,omitzero"`
+	// Removed says how a retained value went, with nothing to replace it: expired, taken, deleted or purged. The payload is null.
+	Removed string `json:"removed,omitzero"`
 }
 
 // A Poll answers a subscription's long-poll. Cursor is the next after.

@@ -1,8 +1,8 @@
 // Package subject is the grammar of subjects and patterns, and the trie that
-// matches one against the other. It is pure: no clock, goroutine or network.
+// matches one against the other. It uses no clock, goroutine or network.
 //
-// Only the Check functions accept arbitrary text. The rest expect what has
-// passed them.
+// Only the Check functions accept arbitrary text. The other functions expect text that
+// has passed those checks.
 package subject
 
 import (
@@ -26,13 +26,13 @@ const (
 
 var errBadCharacter = errors.New("a segment may only contain letters, digits, '_' and '-'")
 
-// Check says what keeps text from being a subject.
+// Check returns an error that says why text is not a subject, or nil if it is one.
 func Check(text string) error { return describe("subject", text, check(text, false)) }
 
-// CheckPattern says what keeps text from being a pattern.
+// CheckPattern returns an error that says why text is not a pattern, or nil if it is one.
 func CheckPattern(text string) error { return describe("pattern", text, check(text, true)) }
 
-// CheckProject says what keeps text from being a project's name: one segment.
+// CheckProject returns an error unless text is a project's name, which is a subject of one segment.
 func CheckProject(text string) error {
 	if strings.ContainsAny(text, ".*>") {
 		return describe("project", text, errBadCharacter)
@@ -56,19 +56,20 @@ func check(text string, wildcards bool) error {
 	case strings.Count(text, ".") >= MaxSegments:
 		return fmt.Errorf("it has more than %d segments", MaxSegments)
 	}
-	for rest, more := text, true; more; {
-		var segment string
-		segment, rest, more = strings.Cut(rest, ".")
-		switch wild := segment == anyOne || segment == anyRest; {
+	afterAnyRest := false
+	for segment := range strings.SplitSeq(text, ".") {
+		wild := segment == anyOne || segment == anyRest
+		switch {
+		case afterAnyRest:
+			return errors.New("'>' may only be the last segment")
 		case segment == "":
 			return errors.New("a segment is empty; look for a dot too many")
 		case wild && !wildcards:
 			return fmt.Errorf("%w; wildcards are for receivers' patterns", errBadCharacter)
-		case segment == anyRest && more:
-			return errors.New("'>' may only be the last segment")
 		case !wild && strings.ContainsFunc(segment, badCharacter):
 			return errBadCharacter
 		}
+		afterAnyRest = segment == anyRest
 	}
 	return nil
 }
@@ -99,8 +100,8 @@ func Contains(outer, inner string) bool {
 	return outer == inner
 }
 
-// A Limit confines a token to some patterns. Nil allows everything, and an
-// empty one nothing.
+// A Limit confines a token to some patterns. A nil Limit allows everything, and an
+// empty one allows nothing.
 type Limit []string
 
 // Allows reports whether a subject or a pattern lies wholly inside one of the

@@ -7,36 +7,36 @@ import (
 	"strings"
 )
 
-// A Trie files one value under each pattern, and finds those whose patterns
-// match a subject at a cost that does not grow with the others. The zero value
-// is empty. Readers may share it while nobody writes.
+// A Trie stores one value under each pattern, and finds the values whose patterns match a subject. The cost of that does
+// not grow with the patterns that do not match. The zero value is empty. Readers may share a Trie while nobody writes.
 type Trie[V any] struct {
 	root   node[V]
 	length int
 }
 
 type node[V any] struct {
-	// The wildcards are children like any other, since no name can spell them.
+	// The wildcards are children like any other, because no other segment can contain their characters.
 	children map[string]*node[V]
-	pattern  string // empty unless a value is filed here
+	pattern  string // empty unless a value is stored here
 	value    V
 }
 
-// Len counts the patterns.
+// Len returns the number of patterns.
 func (t *Trie[V]) Len() int { return t.length }
 
-// Get returns the value filed under exactly this pattern.
+// Get returns the value stored under exactly this pattern.
 func (t *Trie[V]) Get(pattern string) (value V, found bool) {
 	at := &t.root
 	for segment := range strings.SplitSeq(pattern, ".") {
-		if at = at.children[segment]; at == nil {
+		at = at.children[segment]
+		if at == nil {
 			return value, false
 		}
 	}
 	return at.value, at.pattern != ""
 }
 
-// Set files a value, in place of any other under that pattern.
+// Set stores a value, in place of any other under that pattern.
 func (t *Trie[V]) Set(pattern string, value V) {
 	at := &t.root
 	for segment := range strings.SplitSeq(pattern, ".") {
@@ -51,12 +51,13 @@ func (t *Trie[V]) Set(pattern string, value V) {
 	if at.pattern == "" {
 		t.length++
 	}
-	at.pattern, at.value = pattern, value
+	at.pattern = pattern
+	at.value = value
 }
 
 // Delete removes a pattern, and the nodes that only it needed.
 func (t *Trie[V]) Delete(pattern string) {
-	if t.root.remove(pattern) {
+	if removed := t.root.remove(pattern); removed {
 		t.length--
 	}
 }
@@ -72,7 +73,8 @@ func (n *node[V]) remove(path string) (removed bool) {
 	if child == nil {
 		return false
 	}
-	if removed = child.remove(rest); child.pattern == "" && len(child.children) == 0 {
+	removed = child.remove(rest)
+	if child.pattern == "" && len(child.children) == 0 {
 		delete(n.children, segment)
 	}
 	return removed
@@ -95,7 +97,7 @@ func (n *node[V]) match(path string, visit func(V)) {
 	}
 }
 
-// All yields every pattern and its value, in an order that only they decide.
+// All yields every pattern and its value, in an order that depends only on the patterns.
 func (t *Trie[V]) All() iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) { t.root.walk(yield) }
 }

@@ -5,15 +5,21 @@ import (
 	"slices"
 )
 
-// An Announcement is a run of messages for subscribers to hear under one subject.
+// An Announcement is some messages that subscribers should hear under one subject.
 type Announcement struct {
 	Subject  string
 	Contents []Content
-	// Retained means that the messages are also among the Values, which is how subscriptions to those hear them.
+	// Retained is true if the messages are values of a queue with retain. They are then in Effects.Values as well.
 	Retained bool
-	project  *project
-	ids      idList
-	ranks    []rank
+	// Removed, if it is not empty, says how the one message went. It was a value, and nothing has replaced it.
+	Removed string
+
+	// project has only what is needed to format the ids.
+	project *project
+	ids     idList
+	// ranks may be shorter than ids. The messages past its end have no entity and no priority.
+	ranks        []rank
+	removalOrder uint64
 }
 
 // Rank returns the entity and the priority of one of the messages.
@@ -24,32 +30,39 @@ func (a *Announcement) Rank(i int) (entity string, priority int) {
 	return a.ranks[i].publicEntity(), int(a.ranks[i].priority)
 }
 
-// Order returns a number that is greater for each message that its project stored later.
-func (a *Announcement) Order(i int) uint64 { return a.ids[i] }
+// Order returns the place of one of the messages among its project's changes. A later change never has a lower one.
+func (a *Announcement) Order(i int) uint64 {
+	if a.Removed != "" {
+		return a.removalOrder
+	}
+	return a.ids[i]
+}
 
-// IDs are written out only if someone listens.
+// IDs formats the ids of the messages. That is left until now, because often nobody listens.
 func (a *Announcement) IDs() []string { return a.project.formatIDs(a.ids) }
 
-// announce adds some of a block's messages, from slot i on, to a list.
+// announce appends some of a block's messages, from slot i on, to a list of announcements.
 func (p *project) announce(all []Announcement, subject string, retained bool, b *block, i int, contents ...Content) []Announcement {
 	if n := len(all); n == 0 || all[n-1].Subject != subject || all[n-1].Retained != retained {
 		all = append(all, Announcement{Subject: subject, Retained: retained, project: &project{epochs: p.epochs}})
 	}
 	last := &all[len(all)-1]
-	last.Contents, last.ids = append(last.Contents, contents...), slices.Grow(last.ids, len(contents))
+	last.Contents = append(last.Contents, contents...)
 	if b.ranks != nil {
-		last.ranks = append(append(last.ranks, make([]rank, len(last.ids)-len(last.ranks))...), b.ranks[i:i+len(contents)]...)
+		last.ranks = append(last.ranks, make([]rank, len(last.ids)-len(last.ranks))...)
+		last.ranks = append(last.ranks, b.ranks[i:i+len(contents)]...)
 	}
+	last.ids = slices.Grow(last.ids, len(contents))
 	for n := range contents {
 		last.ids = append(last.ids, b.id(i+n))
 	}
 	return all
 }
 
-// announce notes messages that have become ready for the first time, from slot i on.
-func (s *step) announce(b *block, as announceMode, retained bool, i int, contents ...Content) {
+// announce adds to Effects.Announcements a block's messages, from slot i on, that have become ready for the first time.
+func (s *step) announce(b *block, mode announceMode, retained bool, i int, contents ...Content) {
 	all := &s.result.Effects.Announcements
-	switch as {
+	switch mode {
 	case announceAsQueue:
 		*all = s.project.announce(*all, b.subject, retained, b, i, contents...)
 	case announceAsOrigin:
@@ -62,21 +75,25 @@ func (s *step) announce(b *block, as announceMode, retained bool, i int, content
 	}
 }
 
-// announceBlock is for a new block that is not delayed.
-func (s *step) announceBlock(b *block, contents body, as announceMode, retained bool) {
+// announceBlock announces all the messages of a new block that is not delayed.
+func (s *step) announceBlock(b *block, contents body, mode announceMode, retained bool) {
 	if s.wantResult {
-		s.announce(b, as, retained, 0, contents...)
+		s.announce(b, mode, retained, 0, contents...)
 	}
 	if retained && s.HearsValues != nil && s.HearsValues(s.Project, b.subject) {
 		for i, content := range contents {
-			// It outlives the command, whose bytes are the log's.
-			content.Payload, content.Meta = bytes.Clone(content.Payload), bytes.Clone(content.Meta)
+			// The command's bytes belong to the log, and the announcement outlives them.
+			content.Payload = bytes.Clone(content.Payload)
+			content.Meta = bytes.Clone(content.Meta)
 			s.result.Effects.Values = s.project.announce(s.result.Effects.Values, b.subject, true, b, i, content)
 		}
 	}
 }
 
-// hasListeners reports whether the body of a delayed block is worth reading, to announce it.
+// hasListeners reports whether anyone would hear a delayed block's messages. If not, its body need not be read.
 func (s *step) hasListeners(b *block) bool {
-	return s.wantResult && b.announceMode != announceNever && (b.announceMode == announceAsOrigin || s.Hears == nil || s.Hears(b.project, b.subject))
+	if !s.wantResult || b.announceMode == announceNever {
+		return false
+	}
+	return b.announceMode == announceAsOrigin || s.Hears == nil || s.Hears(b.project, b.subject)
 }

@@ -61,10 +61,9 @@ func TestRetainedValuesLeaveOutWhatAPurgeHasCounted(t *testing.T) {
 		store("g", "after")
 		var got []string
 		r.read(func(v *View) {
-			v.Retained([]string{">"}, 10, func(value *Announcement, _ int64) bool {
+			for _, value := range readValues(v, ">", 10) {
 				got = append(got, string(value.Contents[0].Payload))
-				return true
-			})
+			}
 		})
 		if fmt.Sprint(got) != want {
 			t.Errorf("after a purge of entity %q the values are %v; want %s", entity, got, want)

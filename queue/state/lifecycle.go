@@ -9,6 +9,7 @@ func (s *step) finish(q *queue, b *block, i int, how eventType) {
 // discard is finish for a caller that records the history itself.
 func (s *step) discard(q *queue, b *block, i int, how eventType) {
 	s.concludeUnanswered(b, how)
+	s.noteRemoval(q, b, i, how)
 	s.setSlot(q, b, i, slot{})
 }
 

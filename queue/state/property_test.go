@@ -431,12 +431,11 @@ func (c *comparison) inspect() {
 		}
 		c.equal("queues with something to hand out", supplying, offering)
 		var values []string
-		_, left := v.Retained([]string{"a.>", "*.x"}, 10_000, func(value *Announcement, _ int64) bool {
+		for _, value := range readValues(v, ">", 3) {
 			values = append(values, value.Subject+" "+string(value.Contents[0].Payload))
-			return true
-		})
+		}
 		slices.Sort(values)
-		c.equal("retained values", []any{values, left}, []any{c.model.values(), int64(0)})
+		c.equal("retained values", values, c.model.values())
 	})
 }
 

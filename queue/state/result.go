@@ -73,8 +73,8 @@ type Effects struct {
 	RulesPattern string
 	// Due is when the project next needs a Tick, or zero.
 	Due int64
-	// Values lists the messages that were stored in queues with the retain policy. Unlike the other effects, it is
-	// filled on every node that has a subscriber to them.
+	// Values lists the messages that were stored in queues with the retain policy, and the values that went from them.
+	// Unlike the other effects, it is filled on every node that has a subscriber to them.
 	Values []Announcement
 	// Copied is the number of copies that bindings stored, and Skipped the number that they left out.
 	Copied, Skipped int

@@ -1,114 +1,132 @@
 package state
 
 import (
-	"iter"
+	"math"
 	"slices"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log"
 )
 
-// defaultEntity is that of a message that names none, in a queue that retains. It is not UTF-8, so no caller can name it.
+// In a queue whose policy has retain, the newest message of each entity is that entity's value. A delayed message is not
+// a value yet. The messages that name no entity count as one entity.
+
+// defaultEntity is the entity that a queue with retain gives to a message that names none. It is not UTF-8, so no caller
+// can name it. A message that was stored before the queue had retain keeps the empty entity.
 const defaultEntity = "\xff"
 
-// maxValueBlocks bounds the search for one queue's values.
-const maxValueBlocks = 20_000
+const (
+	// One call of Values looks at no more than this many queues, and this many blocks.
+	maxValueQueues = 1024
+	maxValueBlocks = 2048
+	// maxUnnamedSearchBlocks bounds the search for a queue's newest message that has the empty entity.
+	maxUnnamedSearchBlocks = 20_000
+)
 
-// Retained visits the newest message of each entity, in the queues under some patterns that retain, with the time
-// of its push. After limit of them, or once visit returns false, it only counts the messages that are left.
-// Any value that it could have seen has an Order of at most through.
-func (v *View) Retained(patterns []string, limit int, visit func(value *Announcement, pushedAt int64) bool) (through uint64, left int64) {
-	for q := range v.retainingQueues(patterns) {
-		if limit <= 0 {
-			left += q.in(AnyState)
-			continue
-		}
-		ids, b, unseen := v.newestByEntity(q, limit)
-		var contents body
-		for _, id := range slices.Backward(ids) {
-			if limit <= 0 {
-				left++
-				continue
-			}
-			number, i := splitID(id)
-			if number != b.number {
-				b, contents = loadBlock(v.stored, blockName{v.name, number}), nil
-			}
-			if contents == nil {
-				contents = loadBody(v.stored, b.bodyName())
-			}
-			if limit--; !visit(&v.project().announce(nil, q.subject, true, b, i, contents[i])[0], b.pushedAt) {
-				limit, left = 0, left+1
-			}
-		}
-		left += unseen
-	}
-	return v.project().lastID(), left
+// A ValuePosition is a place among a project's values, which are sorted by Subject and then by Order. The zero value is
+// before all of them.
+type ValuePosition struct {
+	Subject string
+	Order   uint64
 }
 
-// retainingQueues yields each such queue under some patterns once. It looks only where a policy may make them so.
-func (v *View) retainingQueues(patterns []string) iter.Seq[*queue] {
-	return func(yield func(*queue) bool) {
-		var searched subject.Trie[struct{}]
-		for _, policy := range v.Policies() {
-			for i := 0; policy.Retain != nil && *policy.Retain && i < len(patterns); i++ {
-				both := subject.Intersect(policy.Pattern, patterns[i])
-				if _, again := searched.Get(both); both == "" || again {
-					continue
-				}
-				for q := range v.queues(both, "") {
-					seen := false
-					if searched.Match(q.subject, func(struct{}) { seen = true }); !seen && v.rules(q.subject).Retain && !yield(q) {
-						return
-					}
-				}
-				searched.Set(both, struct{}{})
+// endOfQueue is the Order of the position after all of a queue's values.
+const endOfQueue = math.MaxUint64
+
+// A ValueVisitor takes one value and the time of its push, and returns whether it wants another.
+type ValueVisitor = func(value *Announcement, pushedAt int64) bool
+
+// LastOrder returns an Order that is no lower than that of any stored message, and lower than that of any later one.
+func (v *View) LastOrder() uint64 { return v.project().lastID() }
+
+// Values visits the values under a pattern that come after a position, until visit returns false or it has done a bounded
+// amount of work. It returns the position to go on from, and whether there may be more values after that.
+func (v *View) Values(pattern string, after ValuePosition, visit ValueVisitor) (reached ValuePosition, more bool) {
+	subjects := v.retainingCandidates(pattern, after.Subject)
+	more = len(subjects) == maxValueQueues
+	if after.Subject != "" && after.Order != endOfQueue {
+		subjects = slices.Insert(subjects, 0, after.Subject)
+	}
+	scan := valueScan{View: v, visit: visit, reached: after, blocksLeft: maxValueBlocks}
+	for _, name := range subjects {
+		if name != scan.reached.Subject {
+			scan.reached = ValuePosition{Subject: name}
+		}
+		if v.rules(name).Retain {
+			q := loadQueue(v.stored, queueName{project: v.name, subject: name})
+			if finished := scan.visitQueue(q); !finished {
+				return scan.reached, true
 			}
 		}
+		scan.reached.Order = endOfQueue
 	}
+	return scan.reached, more
 }
 
-// newestByEntity returns the numbers of up to limit of a queue's values, the newest first, and the last block that it
-// read. It counts the messages that it did not come to.
-func (v *View) newestByEntity(q *queue, limit int) (ids []uint64, b *block, unseen int64) {
-	var numbers []uint64
-	for _, index := range eachIndex {
-		left := q.indexed(index)
-		if left == 0 {
+// retainingCandidates returns, in order, the first maxValueQueues of the subjects after a given one whose queues match
+// both a pattern and some policy with retain. A more specific policy may still turn retain off for them.
+func (v *View) retainingCandidates(pattern, after string) (subjects []string) {
+	for _, policy := range v.Policies() {
+		if policy.Retain == nil || !*policy.Retain || !subject.Overlap(policy.Pattern, pattern) {
 			continue
 		}
-		prefix := newKey(q.project, tableState).name(q.subject).tag(byte(index))
-		it := v.stored.Range(slices.Clip(prefix).number(*q.head(index)), prefix.end())
-		left = min(left, maxValueBlocks)
-		for ok := it.Last(); ok; ok = it.Prev() {
-			// Stopping here, not after Prev, avoids a walk over the values that were replaced.
-			if numbers, left = append(numbers, lastNumber(it.Key())), left-1; left == 0 {
+		var found []string
+		for name := range v.matching(tableQueue, subject.Intersect(policy.Pattern, pattern), after) {
+			if len(found) == maxValueQueues || len(subjects) == maxValueQueues && name > subjects[maxValueQueues-1] {
 				break
 			}
+			found = append(found, name)
 		}
-		it.Close()
+		subjects = append(subjects, found...)
+		slices.Sort(subjects)
+		subjects = slices.Compact(subjects)
+		subjects = subjects[:min(len(subjects), maxValueQueues)]
 	}
-	slices.Sort(numbers)
-	seen, unseen := map[string]bool{}, q.in(AnyState)
-	for _, number := range slices.Backward(slices.Compact(numbers)) {
-		b = loadBlock(v.stored, blockName{v.name, number})
-		for i, slot := range slices.Backward(b.slots) {
-			if len(ids) == limit {
-				return ids, b, unseen
-			}
-			if slot.phase == gone {
+	return subjects
+}
+
+// A valueScan is one call of Values.
+type valueScan struct {
+	*View
+	visit      ValueVisitor
+	reached    ValuePosition
+	blocksLeft int
+}
+
+// visitQueue visits a queue's values after the position reached. It returns false if it stopped before their end.
+func (s *valueScan) visitQueue(q *queue) (finished bool) {
+	firstBlock, _ := splitID(s.reached.Order + 1)
+	finder := valueFinder{stored: s.stored, queue: q, searchBlocks: maxUnnamedSearchBlocks}
+	finder.block = func(number uint64) *block { return loadBlock(s.stored, blockName{project: s.name, number: number}) }
+	finder.entity = func(name string) *entity { return loadEntity(s.stored, entityName{queueName: q.queueName, name: name}) }
+	alone := q.in(AnyState) == 1 // the common case, which needs no entity's record
+
+	for _, number := range blocksOf(s.stored, q, nil, AnyState, firstBlock, s.blocksLeft) {
+		b := finder.block(number)
+		var contents body
+		for i, slot := range b.slots {
+			if b.id(i) <= s.reached.Order || slot.phase == gone || slot.phase == delayed || reached(b.expiry(i), s.now) {
 				continue
 			}
-			if unseen--; v.beingRemoved(q, b, i) {
+			if s.beingRemoved(q, b, i) || (!alone || slot.phase == locked) && finder.outdated(b.rank(i).entity, b.id(i)) {
 				continue
 			}
-			if name := b.rank(i).publicEntity(); slot.phase != delayed && !seen[name] {
-				if seen[name] = true; !reached(b.expiry(i), v.now) {
-					ids = append(ids, b.id(i))
-				}
+			if contents == nil {
+				contents = loadBody(s.stored, b.bodyName())
+			}
+			s.reached.Order = b.id(i)
+			value := s.project().announce(nil, q.subject, true, b, i, contents[i])
+			if wantsMore := s.visit(&value[0], b.pushedAt); !wantsMore {
+				return false
 			}
 		}
+		s.reached.Order = b.id(maxBlockMessages - 1)
+		s.blocksLeft--
+		if s.blocksLeft == 0 {
+			return false
+		}
 	}
-	return ids, b, unseen
+	return true
 }
 
 // beingRemoved reports whether a message is among those that a purge or a replacement is still removing.
@@ -120,6 +138,85 @@ func (v *View) beingRemoved(q *queue, b *block, i int) bool {
 	if q.clearing == 0 {
 		return false
 	}
-	e := loadEntity(v.stored, entityName{q.queueName, b.rank(i).entity})
+	e := loadEntity(v.stored, entityName{queueName: q.queueName, name: b.rank(i).entity})
 	return state&e.clearing != 0 && b.id(i) <= e.clearThrough
+}
+
+// A valueFinder tells which of one queue's messages are values. It changes nothing.
+type valueFinder struct {
+	stored log.Reader
+	queue  *queue
+	// block and entity read records. A command has to look in its caches, and a view must not.
+	block  func(number uint64) *block
+	entity func(name string) *entity
+	// searchBlocks bounds the search for newestUnnamed, and is zero once that has been made.
+	searchBlocks int
+	// newestUnnamed is the number of the newest message that has the empty entity, or zero.
+	newestUnnamed uint64
+}
+
+// outdated reports whether the message with a number has been replaced, or its entity has a newer value.
+func (f *valueFinder) outdated(name string, id uint64) bool {
+	if name == "" {
+		if f.searchBlocks > 0 {
+			f.newestUnnamed = f.findNewestUnnamed()
+			f.searchBlocks = 0
+		}
+		if id < f.newestUnnamed {
+			return true
+		}
+		name = defaultEntity
+	}
+	e := f.entity(name)
+	if id <= e.replacedThrough {
+		return true
+	}
+	for _, p := range [...]phase{ready, locked, retrying, dead} {
+		for range e.members[p].after(f.stored, e.keys(p), id) {
+			return true
+		}
+	}
+	return false
+}
+
+// findNewestUnnamed looks at the queue's newest blocks. If the search ends without a result while there are older blocks,
+// it returns a number above those, so that none of their messages counts as the value.
+func (f *valueFinder) findNewestUnnamed() uint64 {
+	var numbers []uint64
+	for _, index := range eachIndex {
+		numbers = append(numbers, newestBlocksIn(f.stored, f.queue, index, f.searchBlocks)...)
+	}
+	slices.Sort(numbers)
+	numbers = slices.Compact(numbers)
+	numbers = numbers[max(len(numbers)-f.searchBlocks, 0):]
+	for _, number := range slices.Backward(numbers) {
+		b := f.block(number)
+		for i, slot := range slices.Backward(b.slots) {
+			if slot.phase != gone && slot.phase != delayed && b.rank(i).entity == "" {
+				return b.id(i)
+			}
+		}
+	}
+	if len(numbers) == f.searchBlocks {
+		return numbers[0] << slotBits
+	}
+	return 0
+}
+
+// newestBlocksIn returns the numbers of up to limit blocks in one of a queue's state indexes, the newest first.
+func newestBlocksIn(stored log.Reader, q *queue, index State, limit int) (numbers []uint64) {
+	limit = int(min(q.indexed(index), int64(limit)))
+	if limit == 0 {
+		return nil
+	}
+	prefix := newKey(q.project, tableState).name(q.subject).tag(byte(index))
+	it := stored.Range(slices.Clip(prefix).number(*q.head(index)), prefix.end())
+	defer it.Close()
+	for ok := it.Last(); ok; ok = it.Prev() {
+		numbers = append(numbers, lastNumber(it.Key()))
+		if len(numbers) == limit {
+			break // before calling Prev, which might have to pass over many deleted keys
+		}
+	}
+	return numbers
 }

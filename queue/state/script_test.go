@@ -218,13 +218,9 @@ func (s *script) move() {
 
 func (s *script) values() {
 	s.read(func(v *View) {
-		_, left := v.Retained(s.words, int(cmp.Or(s.number("max"), 100)), func(value *Announcement, _ int64) bool {
+		for _, value := range readValues(v, s.words[0], int(cmp.Or(s.number("page"), 100))) {
 			entity, _ := value.Rank(0)
 			s.say("%s", strings.TrimSpace(fmt.Sprintf("%s %s %s", value.Subject, value.Contents[0].Payload, entity)))
-			return true
-		})
-		if left > 0 {
-			s.say("%d left", left)
 		}
 	})
 }

@@ -31,8 +31,10 @@ type step struct {
 	// touched and touchedEntities list the queues and entities that the command has loaded, and may have changed.
 	touched         []*queue
 	touchedEntities []*entity
-	journal         journal
-	result          Result
+	// removals lists the messages that the command has removed from queues with retain.
+	removals []removal
+	journal  journal
+	result   Result
 }
 
 // execute applies a command, and then does the bookkeeping that all commands share.
@@ -47,6 +49,7 @@ func (s *step) execute(command Command) {
 	}
 	s.openProject()
 	command.apply(s)
+	s.announceRemovals()
 	s.advanceHeads()
 	s.writeJournal()
 	for _, q := range s.touched {

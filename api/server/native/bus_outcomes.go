@@ -10,25 +10,25 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// streamOutcomes begins count things, each of which calls end once. Its answer is
-// one JSON value, written as each ends, so that a slow one holds up no other.
+// streamOutcomes answers a batch of count requests or replies. begin starts them all, and each calls end once. The answer
+// is one JSON value, to which each outcome is written when it ends, so that a slow one holds up no other.
 func streamOutcomes(c *rest.Call, count int, begin func(end func(bus.Outcome))) error {
 	if err := c.Admission.AddWaits(count); err != nil {
 		return err
 	}
-	type held struct {
+	type heldOutcome struct {
 		bus.Outcome
 		release func()
 	}
-	ended := make(chan held, count)
-	begin(func(o bus.Outcome) { ended <- held{o, c.Admission.Charge(heldBy(o))} })
+	ended := make(chan heldOutcome, count)
+	begin(func(o bus.Outcome) { ended <- heldOutcome{Outcome: o, release: c.Admission.Charge(outcomeBytes(o))} })
 	out := spool{call: c, Buffer: codec.NewBuffer(), contentType: rest.JSONType}
 	defer out.Free()
-	c.Header().Set("X-Accel-Buffering", "no") // or nginx holds outcomes back
+	c.Header().Set("X-Accel-Buffering", "no") // without this, nginx holds outcomes back
 	out.Raw(`{"outcomes":[`)
 	for i := range count {
 		if len(ended) == 0 {
-			runtime.Gosched() // outcomes come in bursts, and the rest of one can share this write
+			runtime.Gosched() // outcomes come in bursts, and the rest of this burst can share this write
 		}
 		if len(ended) == 0 || len(out.Bytes) > spoolBytes {
 			out.flush()
@@ -43,19 +43,21 @@ func streamOutcomes(c *rest.Call, count int, begin func(end func(bus.Outcome))) 
 		out.Raw("}")
 		o.release()
 	}
-	switch out.Raw("]}\n"); {
+	out.Raw("]}\n")
+	switch {
 	case !c.Writer.Written():
 		c.Respond(http.StatusOK, rest.JSONType, out.Bytes)
 	case len(out.Bytes) <= rest.SmallBytes && out.err == nil:
-		_, out.err = c.Writer.Write(out.Bytes) // unflushed, it shares a write with the answer's end
+		// This is not flushed, so that it shares one write to the socket with the end of the response.
+		_, out.err = c.Writer.Write(out.Bytes)
 	default:
 		out.flush()
 	}
 	return out.err
 }
 
-// heldBy is the bytes that an outcome holds while it waits for a caller who may not be reading.
-func heldBy(o bus.Outcome) int {
+// outcomeBytes is the memory that an outcome holds while it waits for a caller who may not be reading.
+func outcomeBytes(o bus.Outcome) int {
 	if o.Err != nil {
 		p := problem.Of(o.Err)
 		return len(p.Detail) + len(p.Details)

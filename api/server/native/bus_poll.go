@@ -11,11 +11,17 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// maxPollBytes leaves room in an answer for what each message gains on its way out.
+// maxPollBytes leaves room in an answer for the fields that are added to each message as it is written.
 const maxPollBytes = wire.MaxBodyBytes - wire.MaxBatch*256
 
+// Poll answers with a subscription's next messages, or streams them if the caller accepts events.
 func Poll(c *rest.Call) error {
-	poll := bus.Poll{After: busCursor(c, "after", c.Text("after", "0")), Max: c.Max(wire.DefaultPageSize), MaxBytes: maxPollBytes, Wait: c.Wait()}
+	poll := bus.Poll{
+		After:    busCursor(c, "after", c.Text("after", "0")),
+		Max:      c.Max(wire.DefaultPageSize),
+		MaxBytes: maxPollBytes,
+		Wait:     c.Wait(),
+	}
 	if c.WantsStream() {
 		return resumeStream(c, c.Param(0), poll.After)
 	}
@@ -39,7 +45,8 @@ func Poll(c *rest.Call) error {
 	}
 	defer out.Free()
 	out.Raw("\n")
-	if out.flush(); out.err != nil {
+	out.flush()
+	if out.err != nil {
 		c.Bus.Cut(busCaller(c), c.Param(0))
 	}
 	return out.err

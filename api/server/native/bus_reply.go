@@ -28,10 +28,12 @@ var (
 // A reply answers a request on the bus or a queued one; its address says which.
 type reply bus.Answer
 
+// Reply answers one request.
 func Reply(c *rest.Call) error {
 	only := reply{To: c.Param(0)}
 	c.Envelope(replyFields, only.read)
-	if c.Fail(only.check()); c.Err != nil {
+	c.Fail(only.check())
+	if c.Err != nil {
 		return c.Err
 	}
 	if err := deliver(c, &only); err != nil {
@@ -40,6 +42,7 @@ func Reply(c *rest.Call) error {
 	return c.NoContent()
 }
 
+// ReplyBatch answers several requests. Each reply succeeds or fails by itself.
 func ReplyBatch(c *rest.Call) error {
 	var replies []reply
 	c.Envelope(replyBatchFields, func(r *codec.Reader, _ string) {
@@ -59,16 +62,19 @@ func ReplyBatch(c *rest.Call) error {
 	return streamOutcomes(c, len(replies), func(end func(bus.Outcome)) { deliverAll(c, replies, end) })
 }
 
-// deliverAll begins replies, and does not wait.
+// deliverAll begins replies, and does not wait for them. It calls end once for each.
 func deliverAll(c *rest.Call, replies []reply, end func(bus.Outcome)) {
-	onBus, indexes := make([]bus.Answer, 0, len(replies)), make([]int, 0, len(replies))
+	onBus := make([]bus.Answer, 0, len(replies))
+	indexes := make([]int, 0, len(replies))
 	for i, r := range replies {
 		if !queue.IsReplyTo(r.To) {
-			onBus, indexes = append(onBus, bus.Answer(r)), append(indexes, i)
+			onBus = append(onBus, bus.Answer(r))
+			indexes = append(indexes, i)
 			continue
 		}
 		go func() {
-			o := bus.Outcome{Index: i, Err: context.Canceled} // stands if the node ends this goroutine
+			// A node whose disk fails may end this goroutine inside deliver. The outcome then keeps this error.
+			o := bus.Outcome{Index: i, Err: context.Canceled}
 			defer func() { end(o) }()
 			o.Err = deliver(c, &replies[i])
 		}()
@@ -110,11 +116,12 @@ func readReplyError(r *codec.Reader, reply *bus.Reply) {
 		switch field {
 		case "code":
 			reply.Code = wire.Code(r.Text())
-			if code := wire.Code(reply.Code); code != wire.CodeRejected && code != wire.CodeNoReply && code != wire.CodeReceiverBusy {
+			if reply.Code != wire.CodeRejected && reply.Code != wire.CodeNoReply && reply.Code != wire.CodeReceiverBusy {
 				r.Reject("must be rejected, no_reply or receiver_busy; put a code of your own in details")
 			}
 		case "message":
-			if reply.Message = r.Text(); len(reply.Message) > maxReplyMessageBytes {
+			reply.Message = r.Text()
+			if len(reply.Message) > maxReplyMessageBytes {
 				r.Place(problem.New(wire.CodeTooLarge, "it is at most %d bytes; put the rest in details", maxReplyMessageBytes))
 			}
 		case "details":

@@ -15,6 +15,7 @@ var (
 	requestFields      = codec.Fields{"subject!", "payload!", "scope", "meta", "hops", "timeout"}
 )
 
+// Request asks on the bus, and answers with the first payload that a receiver replies with.
 func Request(c *rest.Call) error {
 	m := singleSend(c)
 	timeout := min(c.Duration("timeout", wire.DefaultRequestTimeout, codec.AnyTimeout), rest.LongestHold)
@@ -25,9 +26,11 @@ func Request(c *rest.Call) error {
 	if err != nil {
 		return err
 	}
-	return c.Answer(http.StatusOK, codec.NewBuffer().Raw(`{"payload":`).JSON(response.Payload).Raw(`,"project":`).Word(response.Project).Raw("}"))
+	answer := codec.NewBuffer().Raw(`{"payload":`).JSON(response.Payload).Raw(`,"project":`).Word(response.Project).Raw("}")
+	return c.Answer(http.StatusOK, answer)
 }
 
+// RequestBatch asks several requests. Each succeeds or fails by itself.
 func RequestBatch(c *rest.Call) error {
 	var requests []bus.Question
 	c.Envelope(requestBatchFields, func(r *codec.Reader, _ string) {
@@ -51,5 +54,7 @@ func RequestBatch(c *rest.Call) error {
 	}
 	free := func() {}
 	defer func() { free() }()
-	return streamOutcomes(c, len(requests), func(end func(bus.Outcome)) { free = c.Bus.RequestAll(c.Ctx, busCaller(c), requests, end) })
+	return streamOutcomes(c, len(requests), func(end func(bus.Outcome)) {
+		free = c.Bus.RequestAll(c.Ctx, busCaller(c), requests, end)
+	})
 }

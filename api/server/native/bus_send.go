@@ -15,13 +15,20 @@ var (
 	sendFields      = codec.Fields{"subject!", "payload!", "scope", "meta", "hops"}
 )
 
-// busCaller is the call's token, as the bus knows it.
+// busCaller describes the call's token to the bus.
 func busCaller(c *rest.Call) bus.Caller {
-	return bus.Caller{Project: c.Project, TokenID: c.Token.ID, Name: c.Token.Name, Receive: c.Token.Receive, Broadcasts: c.Token.Broadcasts}
+	return bus.Caller{
+		Project:    c.Project,
+		TokenID:    c.Token.ID,
+		Name:       c.Token.Name,
+		Receive:    c.Token.Receive,
+		Broadcasts: c.Token.Broadcasts,
+		Screen:     c.Token.IsScreen(),
+	}
 }
 
-// crossesProjects reports whether a scope crosses projects.
-func crossesProjects(c *rest.Call, scope string) (bool, error) {
+// isScopeAll reads the scope that a call names, and checks that its token may use it.
+func isScopeAll(c *rest.Call, scope string) (bool, error) {
 	switch {
 	case wire.Scope(scope) == wire.ScopeProject:
 		return false, nil
@@ -34,21 +41,26 @@ func crossesProjects(c *rest.Call, scope string) (bool, error) {
 	}
 }
 
-// singleSend reads a message whose body is the payload.
+// singleSend reads the message of a call whose body is the payload.
 func singleSend(c *rest.Call) bus.Message {
 	name := c.Param(0)
 	c.Fail(c.MaySend(name))
-	m := bus.Message{Subject: name, Broadcast: c.Token.Broadcasts, Hops: c.Hops(), Meta: c.Meta(), Payload: c.Payload(wire.MaxPayloadBytes)}
+	m := bus.Message{
+		Subject:   name,
+		Broadcast: c.Token.Broadcasts,
+		Hops:      c.Hops(),
+		Meta:      c.Meta(),
+		Payload:   c.Payload(wire.MaxPayloadBytes),
+	}
 	if c.Has("scope") {
 		var err error
-		m.Broadcast, err = crossesProjects(c, c.Text("scope", ""))
+		m.Broadcast, err = isScopeAll(c, c.Text("scope", ""))
 		c.Fail(err)
 	}
 	return m
 }
 
-// spend returns the fault in the call's input, or else charges it to its token's
-// rate limit.
+// spend returns the fault in the call's input, if there is one. Otherwise it charges the messages to the token's rate limit.
 func spend(c *rest.Call, messages int) error {
 	if c.Err != nil {
 		return c.Err
@@ -56,6 +68,7 @@ func spend(c *rest.Call, messages int) error {
 	return c.Token.Spend(messages)
 }
 
+// Send sends one message on the bus.
 func Send(c *rest.Call) error {
 	m := singleSend(c)
 	if err := spend(c, 1); err != nil {
@@ -65,6 +78,7 @@ func Send(c *rest.Call) error {
 	return c.Answer(http.StatusAccepted, codec.NewBuffer().Raw(`{"receivers":`).Number(int64(receivers[0])).Raw("}"))
 }
 
+// SendBatch sends several messages on the bus, in order.
 func SendBatch(c *rest.Call) error {
 	messages := make([]bus.Message, 0, codec.LikelyMessages(c.Body))
 	c.Envelope(sendBatchFields, func(r *codec.Reader, _ string) {
@@ -77,7 +91,8 @@ func SendBatch(c *rest.Call) error {
 		return err
 	}
 	answer := codec.NewBuffer().Raw(`{"receivers":[`)
-	for i, receivers := range c.Bus.Send(c.Ctx, c.Project, messages) {
+	counts := c.Bus.Send(c.Ctx, c.Project, messages)
+	for i, receivers := range counts {
 		answer.Comma(i).Number(int64(receivers))
 	}
 	return c.Answer(http.StatusAccepted, answer.Raw("]}"))
@@ -97,7 +112,7 @@ func readField(c *rest.Call, r *codec.Reader, m *bus.Message, field string) {
 		m.Payload = r.Payload()
 	case "scope":
 		var err error
-		m.Broadcast, err = crossesProjects(c, string(r.Unquoted()))
+		m.Broadcast, err = isScopeAll(c, string(r.Unquoted()))
 		r.Place(err)
 	case "meta":
 		m.Meta = r.Meta()

@@ -12,9 +12,8 @@ import (
 // spoolBytes is how much of an answer is gathered before it is written.
 const spoolBytes = 64 << 10
 
-// A spool writes bus messages in parts. Subscribers share a message's bytes, and
-// gathering each answer whole would make one large message as many copies as it
-// has readers.
+// A spool writes an answer in parts. Subscribers share a message's bytes, so gathering each answer whole would copy a
+// large message once for each of its readers.
 type spool struct {
 	*codec.Buffer
 	call        *rest.Call
@@ -24,6 +23,7 @@ type spool struct {
 	err     error
 }
 
+// delivery adds one message, as a JSON object.
 func (s *spool) delivery(m bus.Delivery) {
 	s.Raw(`{"seq":`).Number(int64(m.Seq)).Raw(",")
 	for rest := m.Fields; len(rest) > 0; {
@@ -43,17 +43,22 @@ func (s *spool) delivery(m bus.Delivery) {
 	s.Raw("}")
 }
 
-// blankLineBreaks leaves strings alone, since JSON has no raw line break in one.
+// blankLineBreaks replaces line breaks with spaces. That changes no value, since a JSON string holds no raw line break.
 func blankLineBreaks(json []byte) {
 	for _, lineBreak := range [...]byte{'\n', '\r'} {
 		rest := json
-		for at := bytes.IndexByte(rest, lineBreak); at >= 0; at = bytes.IndexByte(rest, lineBreak) {
-			rest[at], rest = ' ', rest[at+1:]
+		for {
+			at := bytes.IndexByte(rest, lineBreak)
+			if at < 0 {
+				break
+			}
+			rest[at] = ' '
+			rest = rest[at+1:]
 		}
 	}
 }
 
-// flush writes what is gathered, beginning the answer if need be. After a failure
+// flush writes what has been gathered, after the status and headers if they have not been sent. Once a write has failed,
 // it only discards.
 func (s *spool) flush() {
 	if !s.call.Writer.Written() {

@@ -9,43 +9,57 @@ import (
 	"github.com/busq/busq/api/server/rest"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus"
+	"github.com/busq/busq/log/problem"
 )
 
 const (
-	// heartbeatInterval keeps an idle stream within every proxy's patience.
+	// heartbeatInterval is short enough that no common proxy closes an idle stream.
 	heartbeatInterval = 15 * time.Second
 	heartbeatComment  = ": listening\n\n"
-	// maxStreamBatchBytes is what a stream takes from its buffer at once. Even a
-	// slow reader is back for more before its subscription can lapse.
-	maxStreamBatchBytes = rest.WriteBytes
+	// A stream takes at most this much from its subscription at once. It is little, because thousands of streams may each
+	// hold a batch while they wait for their readers.
+	maxStreamBatchMessages = 256
+	maxStreamBatchBytes    = 32 << 10
 )
+
+// errStreamLost takes the place of subscription_gone for a stream that made its own subscription. Connecting again would
+// succeed, but EventSource never does that after a 404.
+var errStreamLost = problem.New(wire.CodeUnavailable, "the stream's subscription ended because this node fell behind; connect again")
 
 // Listen streams from a subscription that lasts as long as the call.
 func Listen(c *rest.Call) error {
 	id, err := openSubscription(c, bus.Options{
-		Patterns: []string{c.ReceiveFrom(c.Param(0))}, Group: c.Text("group", ""),
-		Broadcasts: c.Flag("broadcasts", true), Queued: c.Flag("queued", true), Requests: c.Flag("requests", false), Retained: c.Flag("retained", false),
+		Patterns:   []string{c.ReceiveFrom(c.Param(0))},
+		Group:      c.Text("group", ""),
+		Broadcasts: c.Flag("broadcasts", true),
+		Queued:     c.Flag("queued", true),
+		Requests:   c.Flag("requests", false),
+		Retained:   c.Flag("retained", false),
 	})
 	if err != nil {
 		return err
 	}
-	// It may have ended already, with its token or its node.
+	// The subscription may have ended already, with its token or its node.
 	defer func() { _ = c.Bus.Unsubscribe(context.WithoutCancel(c.Ctx), busCaller(c), id) }()
 	opening := heartbeatComment
 	if c.FromEventSource() {
-		// It sends Last-Event-ID only once it has had an id, and may reconnect before its first message.
+		// EventSource sends Last-Event-ID only once it has had an id, and it may reconnect before its first message.
 		opening = ": listening\nid: 0\n\n"
 	}
 	if c.Request.Header.Get("Last-Event-ID") != "" {
-		// Nobody counted what was sent between the two connections.
+		// Nobody counted the messages that were sent between the two connections.
 		opening += "event: dropped\ndata: {\"dropped\":0}\n\n"
 	}
-	return stream(c, id, bus.Poll{}, opening)
+	err = stream(c, id, bus.Poll{}, opening)
+	if err != nil && problem.Of(err).Code == wire.CodeSubscriptionGone {
+		return errStreamLost
+	}
+	return err
 }
 
 // resumeStream streams from a subscription that outlives the call.
 func resumeStream(c *rest.Call, id string, after uint64) error {
-	// EventSource reconnects with its first URL, so the header is the newer.
+	// EventSource reconnects with its first URL, so the header is newer than the option.
 	if last := c.Request.Header.Get("Last-Event-ID"); last != "" {
 		after = busCursor(c, "Last-Event-ID", last)
 	}
@@ -59,23 +73,29 @@ func resumeStream(c *rest.Call, id string, after uint64) error {
 	return err
 }
 
-// stream turns a series of polls into events, until one fails. The first does not
-// wait, so that a refusal can still be the answer's status.
+// stream turns a series of polls into events, until a poll or a write fails. The first poll does not wait, so that its
+// error can still become the answer's status.
 func stream(c *rest.Call, id string, poll bus.Poll, opening string) error {
-	poll.Max, poll.MaxBytes = wire.MaxBatch, maxStreamBatchBytes
+	poll.Max = maxStreamBatchMessages
+	poll.MaxBytes = maxStreamBatchBytes
+	caller := busCaller(c)
 	preamble := opening
-	for heartbeat := time.Now().Add(heartbeatInterval); ; poll.Wait = time.Until(heartbeat) {
-		batch, err := c.Bus.Poll(c.Ctx, busCaller(c), id, poll)
+	nextHeartbeat := time.Now().Add(heartbeatInterval)
+	for {
+		batch, err := c.Bus.Poll(c.Ctx, caller, id, poll)
 		if err != nil {
 			return err
 		}
-		if !time.Now().Before(heartbeat) {
-			heartbeat, preamble = time.Now().Add(heartbeatInterval), cmp.Or(preamble, heartbeatComment)
+		if !time.Now().Before(nextHeartbeat) {
+			nextHeartbeat = time.Now().Add(heartbeatInterval)
+			preamble = cmp.Or(preamble, heartbeatComment)
 		}
 		if err := writeEvents(c, preamble, batch); err != nil {
 			return err
 		}
-		poll.After, preamble = batch.Cursor, ""
+		preamble = ""
+		poll.After = batch.Cursor
+		poll.Wait = time.Until(nextHeartbeat)
 	}
 }
 
@@ -84,7 +104,7 @@ func writeEvents(c *rest.Call, preamble string, batch bus.Batch) error {
 	out := spool{call: c, Buffer: codec.NewBuffer(), contentType: rest.EventStreamType, oneLine: true}
 	defer out.Free()
 	if !c.Writer.Written() {
-		c.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
+		c.Header().Set("X-Accel-Buffering", "no") // without this, nginx holds events back
 	}
 	out.Raw(preamble)
 	if batch.Dropped > 0 {

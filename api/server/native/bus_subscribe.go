@@ -13,12 +13,18 @@ import (
 // maxSubscriptionNameBytes bounds a subscription's name, and its group's.
 const maxSubscriptionNameBytes = 200
 
+// Subscribe makes a subscription that outlives the call.
 func Subscribe(c *rest.Call) error {
 	var given wire.Subscribe
 	c.Decode(&given)
 	id, err := openSubscription(c, bus.Options{
-		Patterns: allowedPatterns(c, given.Patterns), Group: given.Group, Name: given.Name, Requests: given.Requests, Retained: given.Retained,
-		Broadcasts: given.Broadcasts == nil || *given.Broadcasts, Queued: given.Queued == nil || *given.Queued,
+		Patterns:   allowedPatterns(c, given.Patterns),
+		Group:      given.Group,
+		Name:       given.Name,
+		Requests:   given.Requests,
+		Retained:   given.Retained,
+		Broadcasts: given.Broadcasts == nil || *given.Broadcasts,
+		Queued:     given.Queued == nil || *given.Queued,
 	})
 	if err != nil {
 		return err
@@ -26,6 +32,7 @@ func Subscribe(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusCreated, wire.Subscribed{ID: id})
 }
 
+// allowedPatterns fails the call unless its token may receive from all the patterns.
 func allowedPatterns(c *rest.Call, patterns []string) []string {
 	for _, pattern := range patterns {
 		c.ReceiveFrom(pattern)
@@ -45,7 +52,8 @@ func openSubscription(c *rest.Call, options bus.Options) (id string, err error) 
 	case !utf8.ValidString(options.Group):
 		return "", problem.Invalid("group is not UTF-8; check its percent-encoding")
 	case c.Token.IsScreen() && (options.Group != "" || options.Requests):
-		return "", problem.New(wire.CodeForbidden, "this token's role is %s, which may only watch; leave out group and requests, or use a device's token", c.Token.Role)
+		return "", problem.New(wire.CodeForbidden,
+			"this token's role is %s, which may only watch; leave out group and requests, or use a device's token", c.Token.Role)
 	case options.Retained && (options.Group != "" || !options.Queued):
 		return "", problem.Invalid("retained values are pushes, and each subscription hears them all; leave out group, and leave queued on")
 	case options.Retained:
@@ -55,9 +63,11 @@ func openSubscription(c *rest.Call, options bus.Options) (id string, err error) 
 	}
 }
 
+// Resubscribe replaces a subscription's patterns.
 func Resubscribe(c *rest.Call) error {
 	var given wire.Patterns
-	if c.Decode(&given); given.Patterns == nil {
+	c.Decode(&given)
+	if given.Patterns == nil {
 		c.Fail(problem.Invalid(`the body needs the field "patterns"`))
 	}
 	patterns := allowedPatterns(c, given.Patterns)
@@ -70,6 +80,7 @@ func Resubscribe(c *rest.Call) error {
 	return c.NoContent()
 }
 
+// Unsubscribe ends a subscription.
 func Unsubscribe(c *rest.Call) error {
 	if err := c.Bus.Unsubscribe(c.Ctx, busCaller(c), c.Param(0)); err != nil {
 		return err
@@ -77,12 +88,13 @@ func Unsubscribe(c *rest.Call) error {
 	return c.NoContent()
 }
 
+// ListSubscriptions answers with the project's subscriptions that the token may see.
 func ListSubscriptions(c *rest.Call) error {
 	var shown wire.Subscriptions
 	for _, l := range c.Bus.List(busCaller(c)) {
 		shown.Subscriptions = append(shown.Subscriptions, wire.Subscription{
-			ID: l.ID, Name: l.Name, Patterns: l.Patterns, Group: l.Group,
-			Broadcasts: l.Broadcasts, Queued: l.Queued, Requests: l.Requests, Retained: l.Retained, Node: l.Node, By: l.By, Present: l.Present,
+			ID: l.ID, Name: l.Name, Patterns: l.Patterns, Group: l.Group, Node: l.Node, By: l.By, Present: l.Present,
+			Broadcasts: l.Broadcasts, Queued: l.Queued, Requests: l.Requests, Retained: l.Retained,
 		})
 	}
 	return c.AnswerJSON(http.StatusOK, shown)
