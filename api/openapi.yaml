@@ -600,6 +600,41 @@ paths:
         "204":
           description: It has none now. The copies stay.
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sqs-queues:
+    get:
+      operationId: listSQSQueues
+      tags: [policies]
+      summary: List the SQS queues that the token may send to or receive from
+      description: A page holds at most 100, whatever `max` is.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SQSQueuePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sqs-queues/{name}:
+    put:
+      operationId: setSQSQueue
+      tags: [policies]
+      summary: Create an SQS queue, or replace its attributes and tags
+      description: >-
+        Attributes that are left out return to their defaults. The queue's messages stay. Only SQS's `DeleteQueue` removes it.
+      x-roles: [service, admin]
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string, maxLength: 80}}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SQSQueueRule"}}}
+      responses:
+        "200":
+          description: The queue, as the list shows it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SQSQueueRule"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/projects:
     get:
       operationId: listProjects
@@ -1397,7 +1432,7 @@ components:
         for byte. Beside `binary` it is a string of base64.
     Meta:
       type: object
-      description: At most 4 KiB in all.
+      description: At most 4 KiB in all, except in a message that was sent through SQS or imported.
       maxProperties: 16
       additionalProperties: {type: string}
     Scope:
@@ -1559,6 +1594,22 @@ components:
       properties:
         attributes: {type: object, additionalProperties: {type: string}}
         tags: {type: object, additionalProperties: {type: string}}
+    SQSQueueRule:
+      type: object
+      description: All that is needed to create an SQS queue. A name that ends in `.fifo` makes a FIFO queue.
+      properties:
+        name: {type: string}
+        attributes:
+          type: object
+          description: By SQS's names. Answers leave out those that have their default values.
+          additionalProperties: {type: string}
+        tags: {type: object, additionalProperties: {type: string}}
+    SQSQueuePage:
+      type: object
+      required: [queues, next]
+      properties:
+        queues: {type: array, items: {$ref: "#/components/schemas/SQSQueueRule"}}
+        next: {$ref: "#/components/schemas/Next"}
     QueuePage:
       type: object
       description: "`totals` covers every page."

@@ -11,13 +11,13 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// maxDeclaredBytes bounds a declaration's attributes, and its tags.
+// maxDeclaredBytes bounds a declaration's encoded attributes, and separately its tags.
 const maxDeclaredBytes = 64 << 10
 
 // IsChanged reports whether a call was refused for naming an old version of a declaration.
 func IsChanged(err error) bool { return hasCode(err, state.CodeChanged) }
 
-// usable checks a queue that the caller may send to or receive from.
+// usable checks that the caller may either send to a queue or receive from it.
 func (k *check) usable(name string) *check {
 	if k.err == nil && (subject.Check(name) != nil || !k.caller.Send.Allows(name)) {
 		return k.queue(name)
@@ -25,16 +25,21 @@ func (k *check) usable(name string) *check {
 	return k
 }
 
-// Declared returns a queue's declaration, or not_found. Unless it must be fresh, it may be this node's copy, which
-// can be stale and has no Tasks.
-func (s *Service) Declared(ctx context.Context, caller Caller, name string, fresh bool) (declaration state.Declaration, err error) {
+// Declared returns a queue's declaration, or not_found. Unless fresh is set, it may return this node's copy, which can be
+// stale and has no Tasks. It answers not_found only after asking the leader.
+func (s *Service) Declared(ctx context.Context, caller Caller, name string, fresh bool) (state.Declaration, error) {
 	k := caller.may(role.LookUp).usable(name)
 	if k.err == nil && !fresh {
-		if s.view(caller.Project, 0, func(v *state.View) { declaration = v.Declaration(name) }); declaration.Version != 0 {
-			return declaration, nil
+		if local := s.localDeclaration(caller.Project, name); local.Version != 0 {
+			return local, nil
 		}
 	}
 	return checked(ctx, k, s.routes.declared, queueQuery{Caller: caller, Subject: name}, 0)
+}
+
+func (s *Service) localDeclaration(project, name string) (declaration state.Declaration) {
+	s.view(project, 0, func(v *state.View) { declaration = v.Declaration(name) })
+	return declaration
 }
 
 func readDeclared(v *state.View, q queueQuery) (state.Declaration, *problem.Refusal) {
@@ -46,11 +51,12 @@ func readDeclared(v *state.View, q queueQuery) (state.Declaration, *problem.Refu
 	return declaration, nil
 }
 
-// checkDeclared comes before a lock waits. Its refusal rests on a barrier, since this node may no longer lead.
+// checkDeclared refuses an SQS receive that names a stale declaration, before it begins to wait. It refuses only after
+// a barrier, because this node may no longer be the leader and its own copy may be the stale one.
 func (s *Service) checkDeclared(ctx context.Context, call *HandOutCall) error {
-	check := func() (refusal *problem.Refusal) {
-		s.view(call.Project, 0, func(v *state.View) { refusal = new(v.Declaration(call.Pattern)).Check(call.Declared) })
-		return refusal
+	check := func() *problem.Refusal {
+		declaration := s.localDeclaration(call.Project, call.Pattern)
+		return declaration.Check(call.Declared)
 	}
 	if check() == nil {
 		return nil
@@ -61,19 +67,20 @@ func (s *Service) checkDeclared(ctx context.Context, call *HandOutCall) error {
 	return refused(check())
 }
 
-// Declare makes or replaces a declaration. Its Version must be the present one, or zero for a queue that has none.
+// Declare creates or replaces a queue's declaration. Its Version must be the current one, which is zero for a new queue.
 func (s *Service) Declare(ctx context.Context, caller Caller, declaration state.Declaration) (state.Declaration, error) {
 	k := caller.may(role.Manage).usable(declaration.Subject).
 		count("the size of the attributes", len(declaration.Attributes), 0, maxDeclaredBytes).
 		count("the size of the tags", len(declaration.Tags), 0, maxDeclaredBytes)
-	if declaration.Tasks = nil; declaration.DeadLetterQueue != "" {
+	declaration.Tasks = nil
+	if declaration.DeadLetterQueue != "" {
 		k.name(declaration.DeadLetterQueue).count("the most receives", declaration.MaxReceives, 1, math.MaxInt32)
 	}
 	command := state.Declare{Declaration: declaration, Send: caller.Send, Receive: caller.Receive}
 	return checked(ctx, k, s.routes.declare, newChange(caller, command), 0)
 }
 
-// Undeclare ends a queue's declaration, and purges it.
+// Undeclare deletes a queue's declaration and all its messages.
 func (s *Service) Undeclare(ctx context.Context, caller Caller, name string) error {
 	command := state.Declare{Declaration: state.Declaration{Subject: name}, Remove: true}
 	_, err := checked(ctx, caller.may(role.Manage).queue(name), s.routes.declare, newChange(caller, command), 0)
@@ -81,6 +88,12 @@ func (s *Service) Undeclare(ctx context.Context, caller Caller, name string) err
 }
 
 func (s *Service) serveDeclare(ctx context.Context, call change[state.Declare], _ time.Duration) (state.Declaration, error) {
+	// Existing queues can still be changed on a full disk, since a shorter retention is one way to free it.
+	creates := call.Command.Declaration.Version == 0 && !call.Command.Remove
+	if creates && s.node.DiskFull() {
+		return state.Declaration{}, problem.Refuse(problem.CodeDiskFull,
+			"the cluster's disk is nearly full, so new queues are refused; consume or purge messages, or free some space")
+	}
 	result, err := s.propose(ctx, call.Caller, &call.Command)
 	if err != nil || call.Command.Remove {
 		return state.Declaration{}, err
@@ -112,11 +125,12 @@ func readDeclarations(v *state.View, q declarationsQuery) (state.Declarations, *
 
 // Count counts the messages of a queue that the caller may send to or receive from.
 func (s *Service) Count(ctx context.Context, caller Caller, name string) (state.Counts, error) {
-	summary, err := checked(ctx, caller.may(role.LookUp).usable(name), s.routes.summary, queueQuery{Caller: caller, Subject: name}, 0)
+	k := caller.may(role.LookUp).usable(name)
+	summary, err := checked(ctx, k, s.routes.summary, queueQuery{Caller: caller, Subject: name}, 0)
 	return summary.Counts, err
 }
 
-// IsReceipt reports whether some text is a receipt of this project, whether or not it still holds.
+// IsReceipt reports whether some text is a receipt of this project, whether or not it still holds its message.
 func (s *Service) IsReceipt(project, text string) bool {
 	return state.NewSeal(project, s.epoch()).Receipts([]string{text})[0] != state.Receipt{}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
 )
@@ -38,6 +39,8 @@ type Settled struct {
 	Failed []string
 	// LockedUntil is set by an extend, in Unix milliseconds.
 	LockedUntil int64
+	// Gone lists the receipts whose messages have left the queue. It is set only for a call that names a Queue.
+	Gone []string `format:"3"`
 }
 
 // Settle deletes, extends or releases locked messages.
@@ -78,10 +81,20 @@ func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Durat
 		Uncounted: call.Uncounted,
 		Current:   call.Current,
 	})
+	// SQS answers for each receipt, so a call that names a queue is not refused when none of them holds.
+	if call.Queue != "" && hasCode(err, problem.CodeLockLost) {
+		err = nil
+	}
 	if err != nil {
 		return Settled{}, err
 	}
-	return Settled{Failed: failedReceipts(call.Receipts, result), LockedUntil: result.Until}, nil
+	settled := Settled{Failed: failedReceipts(call.Receipts, result), LockedUntil: result.Until}
+	if call.Queue != "" {
+		for _, position := range result.Gone {
+			settled.Gone = append(settled.Gone, call.Receipts[position])
+		}
+	}
+	return settled, nil
 }
 
 func failedReceipts(receipts []string, result *state.Result) (failed []string) {

@@ -48,6 +48,8 @@ func routes() []rest.Route {
 		newRoute("GET", "/v1/bindings", role.Manage, "after max", rest.Plain, native.ListBindings),
 		newRoute("PUT", "/v1/bindings/{subject}", role.Manage, "", rest.EnvelopeBody, native.SetBinding),
 		newRoute("DELETE", "/v1/bindings/{subject}", role.Manage, "", rest.Plain, native.DeleteBinding),
+		newRoute("GET", "/v1/sqs-queues", role.Manage, "after max", rest.Plain, native.ListSQSQueues),
+		newRoute("PUT", "/v1/sqs-queues/{name}", role.Manage, "", rest.EnvelopeBody, native.SetSQSQueue),
 		newRoute("GET", "/v1/projects", role.Watch, "after max", rest.Plain, native.ListProjects),
 		newRoute("PUT", "/v1/projects/{name}", role.Administer, "", rest.EnvelopeBody, native.LimitProject),
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/busq/busq/log/limits"
 )
 
 // A Draft is a message to push. This struct is the one definition of a push's fields, and Validate is the one check
@@ -55,7 +57,12 @@ const (
 
 // Validate returns a *FieldError if no queue would accept the draft's options. It leaves out the subject and the
 // payload, whose limits depend on the token and the queue.
-func (d *Draft) Validate() error {
+func (d *Draft) Validate() error { return d.validate(MaxMetaBytes) }
+
+// ValidateImport is Validate for a message of an import, whose meta may be as large as the attributes of an SQS message.
+func (d *Draft) ValidateImport() error { return d.validate(limits.MaxImportedBytes) }
+
+func (d *Draft) validate(maxMetaBytes int) error {
 	conditional := d.IfWaiting == IfWaitingKeep || d.IfWaiting == IfWaitingReplace
 	switch {
 	case d.Expiry != nil && *d.Expiry <= 0:
@@ -80,7 +87,7 @@ func (d *Draft) Validate() error {
 	if err := CheckHops(d.Hops); err != nil {
 		return err
 	}
-	return CheckMeta(d.Meta)
+	return checkMeta(d.Meta, maxMetaBytes)
 }
 
 // CheckHops returns a *FieldError if a message on the bus or in a queue may not have made that many hops.
@@ -97,7 +104,9 @@ func CheckHops(hops int) error {
 }
 
 // CheckMeta returns a *FieldError if a message on the bus or in a queue may not have that meta.
-func CheckMeta(meta map[string]string) error {
+func CheckMeta(meta map[string]string) error { return checkMeta(meta, MaxMetaBytes) }
+
+func checkMeta(meta map[string]string, maxBytes int) error {
 	size := 0
 	for name, value := range meta {
 		if name == "" {
@@ -108,9 +117,9 @@ func CheckMeta(meta map[string]string) error {
 		}
 		size += len(name) + len(value)
 	}
-	if len(meta) > MaxMetaEntries || size > MaxMetaBytes {
+	if len(meta) > MaxMetaEntries || size > maxBytes {
 		return &FieldError{Field: "meta", Code: CodeTooLarge, Reason: fmt.Sprintf(
-			"it is at most %d entries and %d bytes in all; move the rest to the payload", MaxMetaEntries, MaxMetaBytes)}
+			"it is at most %d entries and %d bytes in all; move the rest to the payload", MaxMetaEntries, maxBytes)}
 	}
 	return nil
 }

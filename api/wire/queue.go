@@ -129,6 +129,20 @@ type SQSQueue struct {
 	Tags       map[string]string `json:"tags"`
 }
 
+// An SQSQueueRule is all that is needed to create an SQS queue. A name that ends in .fifo makes a FIFO queue.
+type SQSQueueRule struct {
+	Name string `json:"name,omitzero"`
+	// Attributes have SQS's names and values. Those that have their default values are left out.
+	Attributes map[string]string `json:"attributes,omitempty"`
+	Tags       map[string]string `json:"tags,omitempty"`
+}
+
+// An SQSQueuePage lists the queues that were created through the SQS API, by name.
+type SQSQueuePage struct {
+	Queues []SQSQueueRule `json:"queues"`
+	Next   *string        `json:"next"`
+}
+
 // A QueuePage lists the queues that hold something. Totals covers every page.
 type QueuePage struct {
 	Queues []Queue `json:"queues"`

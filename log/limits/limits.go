@@ -17,7 +17,10 @@ const (
 	MaxMetaEntries  = 16
 	// MaxMetaBytes bounds the names and values of a message's meta, together.
 	MaxMetaBytes = 4 << 10
-	MaxHops      = 8
+	// MaxImportedBytes bounds an imported message's payload and meta together, in place of MaxMetaBytes. It has room for
+	// whatever SQS accepts, whose attributes can grow fourfold as JSON.
+	MaxImportedBytes = 5 << 20
+	MaxHops          = 8
 )
 
 // Limits on a call.

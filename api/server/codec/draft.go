@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/log/limits"
+	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue"
 	"github.com/busq/busq/queue/state"
 )
@@ -15,8 +17,9 @@ import (
 // A DraftForm is the fields of wire.Draft that one kind of call takes.
 type DraftForm struct {
 	// names and fields are in the same order.
-	names  Fields
-	fields []wire.DraftField
+	names    Fields
+	fields   []wire.DraftField
+	isImport bool
 }
 
 var (
@@ -29,7 +32,7 @@ var (
 )
 
 func newDraftForm(isImport bool) *DraftForm {
-	form := new(DraftForm)
+	form := &DraftForm{isImport: isImport}
 	for _, field := range wire.DraftFields() {
 		if field.ImportOnly && !isImport {
 			continue
@@ -58,13 +61,22 @@ func BatchField(r *Reader, field string, push *queue.PushCall, form *DraftForm) 
 func (r *Reader) Draft(form *DraftForm) state.Draft {
 	r.draft = wire.Draft{}
 	r.object(form.names, func(i int) { r.draftField(&form.fields[i]) })
-	r.Place(r.draft.Validate())
+	if form.isImport {
+		r.Place(r.draft.ValidateImport())
+	} else {
+		r.Place(r.draft.Validate())
+	}
 	payload, err := r.draft.StoredPayload()
 	r.Place(err)
 	if r.err != nil {
 		return state.Draft{}
 	}
-	return StoredDraft(&r.draft, payload, r.Skew)
+	draft := StoredDraft(&r.draft, payload, r.Skew)
+	if form.isImport && len(draft.Payload)+len(draft.Meta) > limits.MaxImportedBytes {
+		r.Place(problem.New(wire.CodeTooLarge, "an imported message's payload and meta are at most %d bytes together",
+			limits.MaxImportedBytes))
+	}
+	return draft
 }
 
 func (r *Reader) draftField(field *wire.DraftField) {

@@ -69,7 +69,8 @@ func (c *Call) handleSQS(s *sqs.Call, contentType []string) error {
 		return err
 	}
 	err = s.Decode(c.Body)
-	if c.endpoint = c.sqsActions[s.Action()]; err != nil {
+	c.endpoint = c.sqsActions[s.Action()]
+	if err != nil {
 		return err
 	}
 

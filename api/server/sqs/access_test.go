@@ -125,16 +125,6 @@ func TestKeysFollowTheRotationOfSecrets(t *testing.T) {
 	}
 }
 
-func TestBeforeTheUpgradeTheErrorSaysSo(t *testing.T) {
-	t.Parallel()
-	_, u := startAlone(t, server.Config{AdminTokens: []string{firstSecret}}, 1)
-	for _, refusal := range []answer{u.call("CreateQueue", "", object{"QueueName": "q"}), u.call("ListQueues", "", nil), u.send("q", "m")} {
-		refusal.refused(400, "UnsupportedOperation").has("upgrade")
-	}
-	_, err := u.native.Queue(t.Context(), "q")
-	must(t, err)
-}
-
 func TestAWaitEndsWithAMessageItsTokenOrItsNode(t *testing.T) {
 	t.Parallel()
 	node, u := startAlone(t, server.Config{AdminTokens: []string{firstSecret}}, 0)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -15,34 +17,40 @@ const (
 	binaryType = "Binary"
 
 	maxAttributes = 10
-	// maxLabelBytes bounds the name of an attribute, and likewise its type.
-	maxLabelBytes = 256
-	// A Number has at most so many digits, and is from 1e-128 to 1e126.
-	maxNumberDigits               = 38
-	leastMagnitude, mostMagnitude = 1e-128, 1e126
+	// maxLabelCharacters bounds the name of a message attribute, and also its data type.
+	maxLabelCharacters = 256
+	// These bound the significant digits and the magnitude of an attribute of the type Number.
+	maxNumberDigits = 38
+	leastMagnitude  = 1e-128
+	mostMagnitude   = 1e126
 )
 
 var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 
-// messageAttributes are those that a sender gives a message.
+// messageAttributes are the attributes that a sender attaches to a message, by name.
 type messageAttributes map[string]messageAttribute
 
 type messageAttribute struct {
 	StringValue string `json:",omitempty" xml:",omitempty"`
 	BinaryValue blob   `json:",omitempty" xml:",omitempty"`
 	DataType    string
-	// SQS has reserved these, and refuses them.
+	// AWS has reserved the list fields, and refuses a message that uses them.
 	StringListValues []string `json:",omitempty" xml:"StringListValue"`
 	BinaryListValues []blob   `json:",omitempty" xml:"BinaryListValue"`
 }
 
+// isAttributeName reports whether SQS allows a name for a message attribute. Its letters may be of any alphabet.
 func isAttributeName(name string) bool {
 	first, _, dotted := strings.Cut(name, ".")
-	if len(name) > maxLabelBytes || dotted && (strings.EqualFold(first, "aws") || strings.EqualFold(first, "amazon")) {
+	reserved := dotted && (strings.EqualFold(first, "aws") || strings.EqualFold(first, "amazon"))
+	if reserved || utf8.RuneCountInString(name) > maxLabelCharacters {
 		return false
 	}
+	notAllowed := func(r rune) bool {
+		return r != '_' && r != '-' && !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit)
+	}
 	for part := range strings.SplitSeq(name, ".") {
-		if !isName(part, maxLabelBytes) {
+		if part == "" || strings.ContainsFunc(part, notAllowed) {
 			return false
 		}
 	}
@@ -55,20 +63,22 @@ func (a messageAttributes) check() error {
 	}
 	for name, attribute := range a {
 		if !isAttributeName(name) {
-			return invalidParameter.fault("The message attribute name %.80q is invalid. It is 1 to %d letters, digits, '_', '-' and single inner dots, "+
-				"and does not start with AWS. or Amazon.", name, maxLabelBytes)
+			return invalidParameter.fault("The message attribute name %.80q is invalid. It is 1 to %d letters, digits, "+
+				"'_', '-' and single inner dots, and does not start with AWS. or Amazon.", name, maxLabelCharacters)
 		}
-		if reason := attribute.flaw(); reason != "" {
+		if reason := attribute.whyInvalid(); reason != "" {
 			return invalidParameter.fault("The message attribute '%s' %s.", name, reason)
 		}
 	}
 	return nil
 }
 
-// flaw says what is wrong with an attribute, or is "".
-func (a *messageAttribute) flaw() string {
-	switch base, _, _ := strings.Cut(a.DataType, "."); {
-	case base != stringType && base != numberType && base != binaryType || len(a.DataType) > maxLabelBytes || !isText(a.DataType):
+// whyInvalid says what is wrong with an attribute, or returns "" if nothing is.
+func (a *messageAttribute) whyInvalid() string {
+	base, _, _ := strings.Cut(a.DataType, ".")
+	knownType := base == stringType || base == numberType || base == binaryType
+	switch {
+	case !knownType || utf8.RuneCountInString(a.DataType) > maxLabelCharacters || !isText(a.DataType):
 		return "has an invalid message attribute type, the set of supported type prefixes is Binary, Number, and String"
 	case len(a.StringListValues)+len(a.BinaryListValues) > 0:
 		return "has a list of values, which SQS does not support"
@@ -91,11 +101,11 @@ func isNumber(text string) bool {
 		return false
 	}
 	digits := strings.Trim(strings.Replace(parts[1], ".", "", 1), "0")
-	magnitude, _ := strconv.ParseFloat(parts[1]+parts[2], 64) // out of range, it is 0 or infinite
+	magnitude, _ := strconv.ParseFloat(parts[1]+parts[2], 64) // A number out of range parses as 0 or infinity.
 	return digits == "" || len(digits) <= maxNumberDigits && magnitude >= leastMagnitude && magnitude <= mostMagnitude
 }
 
-// size is what the attributes add to a message, as SQS counts.
+// size returns the bytes that the attributes add to a message's size, as AWS counts them.
 func (a messageAttributes) size() (bytes int) {
 	for name, attribute := range a {
 		bytes += len(name) + len(attribute.DataType) + len(attribute.StringValue) + len(attribute.BinaryValue)
@@ -103,7 +113,7 @@ func (a messageAttributes) size() (bytes int) {
 	return bytes
 }
 
-// digest is the MD5 that SDKs check, or "" for no attributes.
+// digest returns the MD5 of the attributes, which SDKs check, or "" if there are none.
 func (a messageAttributes) digest() string {
 	if len(a) == 0 {
 		return ""

@@ -22,10 +22,10 @@ type failedEntry struct {
 
 func failure(id entryID, err error) failedEntry {
 	f := faultOf(err)
-	return failedEntry{id, f.blame() == "Sender", f.code, f.message}
+	return failedEntry{entryID: id, SenderFault: f.blame() == "Sender", Code: f.code, Message: f.message}
 }
 
-// checkBatch finds the faults that fail a whole batch.
+// checkBatch checks the number and the ids of a batch's entries. An error here fails the whole batch.
 func checkBatch[Entry interface{ id() string }](entries []Entry) error {
 	switch {
 	case len(entries) == 0:
@@ -37,7 +37,8 @@ func checkBatch[Entry interface{ id() string }](entries []Entry) error {
 	for _, entry := range entries {
 		switch id := entry.id(); {
 		case !isName(id, maxEntryIDBytes):
-			return invalidEntryID.fault("A batch entry id can only contain alphanumeric characters, hyphens and underscores. It can be at most %d letters long.", maxEntryIDBytes)
+			return invalidEntryID.fault("A batch entry id can only contain alphanumeric characters, hyphens and underscores. "+
+				"It can be at most %d letters long.", maxEntryIDBytes)
 		case slices.Contains(ids, id):
 			return entryIDsNotDistinct.fault("Id %s repeated.", id)
 		default:

@@ -2,10 +2,10 @@ package sqs
 
 import "sync"
 
-// maxCached bounds each cache.
+// maxCached is the most entries that a cache holds.
 const maxCached = 4096
 
-// A cache holds what can be worked out again. When full, it drops any one entry.
+// A cache is a bounded map that is safe for concurrent use. When it is full, it drops an arbitrary entry.
 type cache[Key comparable, Value any] struct {
 	mutex   sync.RWMutex
 	entries map[Key]Value

@@ -16,7 +16,7 @@ import (
 const (
 	targetHeader = "X-Amz-Target"
 	targetPrefix = "AmazonSQS."
-	// account stands in every URL and ARN. The project comes from the key.
+	// account is the AWS account in every URL and ARN. It means nothing: the access key decides the project.
 	account = "000000000000"
 )
 
@@ -30,7 +30,7 @@ type Call struct {
 	Caller queue.Caller
 	// Skew is how far cluster time is ahead of the wall clocks, in milliseconds.
 	Skew int64
-	// BeginWait admits the call as one that waits, and returns the context to wait under.
+	// BeginWait counts the call among the node's long polls, and returns the context in which it may wait.
 	BeginWait func() (context.Context, error)
 
 	request    *http.Request
@@ -41,7 +41,7 @@ type Call struct {
 	input      any
 }
 
-// Claims reports whether a request is for the SQS API.
+// Claims reports whether a request is meant for the SQS API, which shares its port with the native one.
 func Claims(r *http.Request) bool {
 	if r.Header[targetHeader] != nil {
 		return true
@@ -52,20 +52,20 @@ func Claims(r *http.Request) bool {
 	if hasAction(r.URL.RawQuery) {
 		return true
 	}
-	return r.Method == http.MethodPost && (strings.HasPrefix(r.Header.Get("Authorization"), "AWS") || hasAction(peek(r)))
+	return r.Method == http.MethodPost && (strings.HasPrefix(r.Header.Get("Authorization"), "AWS") || hasAction(peekAtBody(r)))
 }
 
 func hasAction(form string) bool {
 	return strings.HasPrefix(form, "Action=") || strings.Contains(form, "&Action=")
 }
 
-// peek returns the start of a body, and leaves it to be read.
-func peek(r *http.Request) string {
-	start, _ := io.ReadAll(io.LimitReader(r.Body, queue.SmallBodyBytes)) // the next read fails too
+// peekAtBody returns the start of a request's body, and puts it back for the next reader.
+func peekAtBody(r *http.Request) string {
+	start, _ := io.ReadAll(io.LimitReader(r.Body, queue.SmallBodyBytes)) // The next reader meets the error again.
 	r.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(start), r.Body), r.Body}
+	}{Reader: io.MultiReader(bytes.NewReader(start), r.Body), Closer: r.Body}
 	return string(start)
 }
 
@@ -89,7 +89,7 @@ func NewCall(r *http.Request) *Call {
 	return c
 }
 
-// Action is one of Actions, or "" if that is not known, or not yet.
+// Action returns the name of the call's action. It is "" for an unknown action, and for a Query call before Decode.
 func (c *Call) Action() string { return c.action }
 
 // Decode reads the action and its input.
@@ -114,7 +114,8 @@ func (c *Call) Decode(body []byte) error {
 	case actions[name.value].serve == nil:
 		return unknownAction(name.value)
 	default:
-		c.action, c.input = strings.Clone(name.value), actions[name.value].newInput()
+		c.action = strings.Clone(name.value)
+		c.input = actions[c.action].newInput()
 		return parameters.decode(c.input)
 	}
 }
@@ -123,7 +124,7 @@ func unknownAction(name string) error {
 	return invalidAction.fault("the action %.80q is not valid for this endpoint, which serves only SQS", name)
 }
 
-// Headers sets those that every answer has, and returns its content type.
+// Headers sets the headers that every answer has, and returns the answer's content type.
 func (c *Call) Headers(header http.Header) (contentType []string) {
 	header["X-Amzn-Requestid"] = []string{c.id}
 	if c.speaksJSON {
@@ -132,7 +133,7 @@ func (c *Call) Headers(header http.Header) (contentType []string) {
 	return xmlType
 }
 
-// idempotencyKey is the same in each of an SDK's retries of a call, or is "".
+// idempotencyKey returns the id that an AWS SDK repeats in each retry of a call, or "" if there is none.
 func (c *Call) idempotencyKey() string {
 	if id := c.request.Header["Amz-Sdk-Invocation-Id"]; len(id) == 1 && len(id[0]) <= wire.MaxIdempotencyKeyBytes/2 {
 		return id[0]
@@ -142,15 +143,26 @@ func (c *Call) idempotencyKey() string {
 
 func (c *Call) queueURL(name string) string {
 	scheme := "http://"
-	if c.request.TLS != nil || c.request.Header.Get("X-Forwarded-Proto") == "https" {
+	if c.cameOverTLS() {
 		scheme = "https://"
 	}
 	return scheme + c.request.Host + "/" + account + "/" + name
+}
+
+// cameOverTLS reports whether the caller used TLS, to this node or to the first proxy on the way. A caller that forges a
+// proxy's header changes only the URLs in its own answer.
+func (c *Call) cameOverTLS() bool {
+	scheme, _, _ := strings.Cut(c.request.Header.Get("X-Forwarded-Proto"), ",")
+	if c.request.TLS != nil || strings.EqualFold(strings.TrimSpace(scheme), "https") {
+		return true
+	}
+	firstHop, _, _ := strings.Cut(strings.ToLower(c.request.Header.Get("Forwarded")), ",")
+	return strings.Contains(firstHop, "proto=https") || strings.Contains(firstHop, `proto="https"`)
 }
 
 func (c *Call) queueARN(name string) string {
 	return "arn:aws:sqs:" + c.signature.region + ":" + account + ":" + name
 }
 
-// wallTime converts cluster time. Both are in Unix milliseconds.
+// wallTime converts cluster time to the time by the wall clocks. Both are in Unix milliseconds.
 func (c *Call) wallTime(clusterTime int64) int64 { return clusterTime - c.Skew }

@@ -14,39 +14,46 @@ import (
 const (
 	maxQueueNameBytes = 80
 	fifoSuffix        = ".fifo"
-	// maxLookups bounds how often a call starts over because its queue has changed.
+	// maxLookups bounds how often a call starts over because its queue's attributes have changed.
 	maxLookups = 32
-	// queueCacheLife bounds how stale a queue is to a delete or a change of visibility. Sends and receives name its version.
+	// queueCacheLife bounds how stale the attributes can be that a delete or a change of visibility uses. Sends and receives
+	// need no such bound, because they name the version of the attributes.
 	queueCacheLife = time.Second
+)
 
-	// Where a look-up reads: this node's copy, or the leader's.
-	cached, fresh = false, true
+// A freshness says where a look-up reads a queue's attributes.
+type freshness bool
+
+const (
+	fromCache  freshness = false
+	fromLeader freshness = true
 )
 
 var (
 	errNoQueue = queueDoesNotExist.fault("The specified queue does not exist.")
 	errBusy    = serviceUnavailable.fault("the queue's attributes keep changing; retry shortly")
-	// errStale asks for a fresh look, before a refusal that rests on a cached attribute.
+	// errStale makes withQueue read the attributes from the leader, so that no call is refused because of a stale cache.
 	errStale = errors.New("the cached declaration may be stale")
 )
 
-// queueInput is in the input of each action on one queue.
+// queueInput is embedded in the input of each action that names a queue by its URL.
 type queueInput struct {
 	QueueURL string `json:"QueueUrl" xml:"QueueUrl"`
 }
 
-// declared is a queue that was created through the SQS API. Unless it is fresh, its Declaration may have only a Subject and a Version.
-type declared struct {
+// A declaredQueue is a queue that was created through the SQS API. Unless its source is the leader, its Declaration may
+// have only a Subject and a Version.
+type declaredQueue struct {
 	state.Declaration
 	*settings
-	fresh bool
+	source freshness
 }
 
-// A queueKey names a queue as one token looks it up, so that a cached one has passed the check of that token's rights.
+// A queueKey is the key of a cached queue. It includes the token, because a hit skips the check of the token's rights.
 type queueKey struct{ project, tokenID, name string }
 
 type cachedQueue struct {
-	*declared
+	*declaredQueue
 	readAt time.Time
 }
 
@@ -61,7 +68,7 @@ func isQueueName(name string) bool {
 	return len(name) <= maxQueueNameBytes && isName(strings.TrimSuffix(name, fifoSuffix), maxQueueNameBytes)
 }
 
-// nameInARN ignores the partition, the region and the account.
+// nameInARN returns the queue's name in an ARN. It ignores the partition, the region and the account.
 func nameInARN(arn string) (name string, valid bool) {
 	const arnParts = 6
 	parts := strings.SplitN(arn, ":", arnParts)
@@ -71,7 +78,7 @@ func nameInARN(arn string) (name string, valid bool) {
 	return parts[arnParts-1], true
 }
 
-// queueName ignores the scheme, host and account of the URL, for which the request's own may stand.
+// queueName returns the last segment of the call's QueueUrl. Old SDKs leave that out, and post to the queue's URL instead.
 func (c *Call) queueName(in queueInput) (string, error) {
 	if address := strings.TrimSuffix(in.QueueURL, "/"); address != "" {
 		return address[strings.LastIndexByte(address, '/')+1:], nil
@@ -82,53 +89,54 @@ func (c *Call) queueName(in queueInput) (string, error) {
 	return "", missing("QueueUrl")
 }
 
-// lookUp says that a queue does not exist only on the leader's word.
-func (h *Handler) lookUp(ctx context.Context, c *Call, name string, fromLeader bool) (*declared, error) {
+// lookUp finds a queue. It reports that a queue does not exist only after asking the leader.
+func (h *Handler) lookUp(ctx context.Context, c *Call, name string, from freshness) (*declaredQueue, error) {
 	if !isQueueName(name) {
 		return nil, errNoQueue
 	}
-	key := queueKey{c.Caller.Project, c.Caller.TokenID, name}
-	if known, found := h.queues.get(key); found && !fromLeader && time.Since(known.readAt) < queueCacheLife {
-		return known.declared, nil
+	key := queueKey{project: c.Caller.Project, tokenID: c.Caller.TokenID, name: name}
+	if known, found := h.queues.get(key); found && from == fromCache && time.Since(known.readAt) < queueCacheLife {
+		return known.declaredQueue, nil
 	}
-	declaration, err := h.service.Declared(ctx, c.Caller, name, fromLeader)
-	switch absent := hasCode(err, wire.CodeNotFound); {
-	case absent && !fromLeader:
-		return h.lookUp(ctx, c, name, fresh)
-	case absent:
+	declaration, err := h.service.Declared(ctx, c.Caller, name, from == fromLeader)
+	if hasCode(err, wire.CodeNotFound) {
 		return nil, errNoQueue
-	case err != nil:
+	}
+	if err != nil {
 		return nil, err
 	}
 	parsed, err := storedSettings(&declaration)
 	if err != nil {
 		return nil, err
 	}
-	// The names are copied because they may be parts of a large request.
-	key.project, key.name = strings.Clone(key.project), strings.Clone(name)
-	brief := state.Declaration{Subject: key.name, Version: declaration.Version}
-	h.queues.put(key, cachedQueue{&declared{brief, parsed, cached}, time.Now()})
-	return &declared{declaration, parsed, fromLeader}, nil
+	// The names are copied, because they may be substrings that would keep a large request in memory.
+	key.project = strings.Clone(key.project)
+	key.name = strings.Clone(name)
+	brief := &declaredQueue{Declaration: state.Declaration{Subject: key.name, Version: declaration.Version}, settings: parsed}
+	h.queues.put(key, cachedQueue{declaredQueue: brief, readAt: time.Now()})
+	return &declaredQueue{Declaration: declaration, settings: parsed, source: from}, nil
 }
 
-// withQueue acts on a queue, and again for as long as the act finds that the queue has changed.
-func (h *Handler) withQueue(ctx context.Context, c *Call, in queueInput, fromLeader bool, act func(*declared) error) error {
+// withQueue looks up a call's queue and passes it to act. If act finds that the queue has changed meanwhile, withQueue
+// reads it again from the leader and repeats act.
+func (h *Handler) withQueue(ctx context.Context, c *Call, in queueInput, from freshness, act func(*declaredQueue) error) error {
 	name, err := c.queueName(in)
 	if err != nil {
 		return err
 	}
-	return untilCurrent(func() error {
-		q, err := h.lookUp(ctx, c, name, fromLeader)
-		if fromLeader = fresh; err != nil {
+	return retryWhileStale(func() error {
+		q, err := h.lookUp(ctx, c, name, from)
+		if err != nil {
 			return err
 		}
+		from = fromLeader
 		return act(q)
 	})
 }
 
-func untilCurrent(try func() error) error {
+func retryWhileStale(try func() error) error {
 	for range maxLookups {
-		if err := try(); err == nil || !errors.Is(err, errStale) && !queue.IsChanged(err) {
+		if err := try(); !errors.Is(err, errStale) && !queue.IsChanged(err) {
 			return err
 		}
 	}

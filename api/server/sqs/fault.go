@@ -10,61 +10,78 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// A faultKind is one of SQS's errors.
+// A faultKind is one of the errors that the SQS API defines, which AWS calls faults.
 type faultKind struct {
-	// shape is its name in JSON, and code its name in Query, which SDKs also read from a header.
+	// shape is the error's name in JSON. code is its name in Query, which JSON clients get in a header too.
 	shape, code string
 	status      int
 	// counted is the native code under which the metrics count it.
 	counted wire.Code
 }
 
-const (
-	sqsShape     = "com.amazonaws.sqs#"
-	serviceShape = "com.amazon.coral.service#"
-	sqsCode      = "AWS.SimpleQueueService."
-)
+// sqsCode begins the Query names of some errors.
+const sqsCode = "AWS.SimpleQueueService."
 
-func badRequest(shape, code string) *faultKind {
-	return &faultKind{shape, code, http.StatusBadRequest, wire.CodeInvalidRequest}
+// serviceFault is for the errors that all of AWS's services share.
+func serviceFault(shape, code string, status int, counted wire.Code) *faultKind {
+	return &faultKind{shape: "com.amazon.coral.service#" + shape, code: code, status: status, counted: counted}
+}
+
+// sqsFault is for the errors that SQS defines itself.
+func sqsFault(shape, code string, status int, counted wire.Code) *faultKind {
+	return &faultKind{shape: "com.amazonaws.sqs#" + shape, code: code, status: status, counted: counted}
+}
+
+func unauthorized(shape, code string, status int) *faultKind {
+	return serviceFault(shape, code, status, wire.CodeUnauthorized)
+}
+
+func badServiceRequest(shape, code string) *faultKind {
+	return serviceFault(shape, code, http.StatusBadRequest, wire.CodeInvalidRequest)
+}
+
+func badSQSRequest(shape, code string) *faultKind {
+	return sqsFault(shape, code, http.StatusBadRequest, wire.CodeInvalidRequest)
 }
 
 var (
-	missingAuthentication = &faultKind{serviceShape + "MissingAuthenticationTokenException", "MissingAuthenticationToken", http.StatusForbidden, wire.CodeUnauthorized}
-	incompleteSignature   = &faultKind{serviceShape + "IncompleteSignatureException", "IncompleteSignature", http.StatusBadRequest, wire.CodeUnauthorized}
-	signatureDoesNotMatch = &faultKind{serviceShape + "InvalidSignatureException", "SignatureDoesNotMatch", http.StatusForbidden, wire.CodeUnauthorized}
-	invalidClientTokenID  = &faultKind{serviceShape + "UnrecognizedClientException", "InvalidClientTokenId", http.StatusForbidden, wire.CodeUnauthorized}
-	accessDenied          = &faultKind{serviceShape + "AccessDeniedException", "AccessDenied", http.StatusForbidden, wire.CodeForbidden}
-	serviceUnavailable    = &faultKind{serviceShape + "ServiceUnavailableException", "ServiceUnavailable", http.StatusServiceUnavailable, wire.CodeUnavailable}
-	internalFailure       = &faultKind{serviceShape + "InternalFailure", "InternalFailure", http.StatusInternalServerError, wire.CodeInternal}
-	requestTooLarge       = &faultKind{serviceShape + "RequestEntityTooLargeException", "RequestEntityTooLarge", http.StatusRequestEntityTooLarge, wire.CodeTooLarge}
+	missingAuthentication = unauthorized("MissingAuthenticationTokenException", "MissingAuthenticationToken", http.StatusForbidden)
+	incompleteSignature   = unauthorized("IncompleteSignatureException", "IncompleteSignature", http.StatusBadRequest)
+	signatureDoesNotMatch = unauthorized("InvalidSignatureException", "SignatureDoesNotMatch", http.StatusForbidden)
+	invalidClientTokenID  = unauthorized("UnrecognizedClientException", "InvalidClientTokenId", http.StatusForbidden)
+	accessDenied          = serviceFault("AccessDeniedException", "AccessDenied", http.StatusForbidden, wire.CodeForbidden)
+	serviceUnavailable    = serviceFault("ServiceUnavailableException", "ServiceUnavailable",
+		http.StatusServiceUnavailable, wire.CodeUnavailable)
+	internalFailure = serviceFault("InternalFailure", "InternalFailure", http.StatusInternalServerError, wire.CodeInternal)
+	requestTooLarge = serviceFault("RequestEntityTooLargeException", "RequestEntityTooLarge",
+		http.StatusRequestEntityTooLarge, wire.CodeTooLarge)
 
-	queueDoesNotExist  = &faultKind{sqsShape + "QueueDoesNotExist", sqsCode + "NonExistentQueue", http.StatusBadRequest, wire.CodeNotFound}
-	resourceNotFound   = &faultKind{sqsShape + "ResourceNotFoundException", "ResourceNotFoundException", http.StatusNotFound, wire.CodeNotFound}
-	receiptIsInvalid   = &faultKind{sqsShape + "ReceiptHandleIsInvalid", "ReceiptHandleIsInvalid", http.StatusNotFound, wire.CodeInvalidRequest}
-	messageNotInflight = &faultKind{sqsShape + "MessageNotInflight", sqsCode + "MessageNotInflight", http.StatusBadRequest, wire.CodeLockLost}
-	overLimit          = &faultKind{sqsShape + "OverLimit", "OverLimit", http.StatusForbidden, wire.CodeQueueFull}
-	requestThrottled   = &faultKind{sqsShape + "RequestThrottled", "RequestThrottled", http.StatusForbidden, wire.CodeRateLimited}
+	queueDoesNotExist  = sqsFault("QueueDoesNotExist", sqsCode+"NonExistentQueue", http.StatusBadRequest, wire.CodeNotFound)
+	resourceNotFound   = sqsFault("ResourceNotFoundException", "ResourceNotFoundException", http.StatusNotFound, wire.CodeNotFound)
+	receiptIsInvalid   = sqsFault("ReceiptHandleIsInvalid", "ReceiptHandleIsInvalid", http.StatusNotFound, wire.CodeInvalidRequest)
+	messageNotInflight = sqsFault("MessageNotInflight", sqsCode+"MessageNotInflight", http.StatusBadRequest, wire.CodeLockLost)
+	overLimit          = sqsFault("OverLimit", "OverLimit", http.StatusForbidden, wire.CodeQueueFull)
+	requestThrottled   = sqsFault("RequestThrottled", "RequestThrottled", http.StatusForbidden, wire.CodeRateLimited)
 
-	malformedJSON         = badRequest(serviceShape+"SerializationException", "MalformedInput")
-	malformedQuery        = badRequest(serviceShape+"MalformedQueryString", "MalformedQueryString")
-	invalidAction         = badRequest(serviceShape+"UnknownOperationException", "InvalidAction")
-	missingAction         = badRequest(serviceShape+"MissingAction", "MissingAction")
-	missingParameter      = badRequest(serviceShape+"MissingRequiredParameterException", "MissingParameter")
-	invalidParameter      = badRequest(serviceShape+"InvalidParameterValueException", "InvalidParameterValue")
-	invalidAttributeName  = badRequest(sqsShape+"InvalidAttributeName", "InvalidAttributeName")
-	invalidAttributeValue = badRequest(sqsShape+"InvalidAttributeValue", "InvalidAttributeValue")
-	invalidContents       = badRequest(sqsShape+"InvalidMessageContents", "InvalidMessageContents")
-	queueNameExists       = badRequest(sqsShape+"QueueNameExists", "QueueAlreadyExists")
-	unsupportedOperation  = badRequest(sqsShape+"UnsupportedOperation", sqsCode+"UnsupportedOperation")
-	emptyBatch            = badRequest(sqsShape+"EmptyBatchRequest", sqsCode+"EmptyBatchRequest")
-	tooManyEntries        = badRequest(sqsShape+"TooManyEntriesInBatchRequest", sqsCode+"TooManyEntriesInBatchRequest")
-	invalidEntryID        = badRequest(sqsShape+"InvalidBatchEntryId", sqsCode+"InvalidBatchEntryId")
-	entryIDsNotDistinct   = badRequest(sqsShape+"BatchEntryIdsNotDistinct", sqsCode+"BatchEntryIdsNotDistinct")
-	batchTooLong          = badRequest(sqsShape+"BatchRequestTooLong", sqsCode+"BatchRequestTooLong")
+	malformedJSON         = badServiceRequest("SerializationException", "MalformedInput")
+	malformedQuery        = badServiceRequest("MalformedQueryString", "MalformedQueryString")
+	invalidAction         = badServiceRequest("UnknownOperationException", "InvalidAction")
+	missingAction         = badServiceRequest("MissingAction", "MissingAction")
+	missingParameter      = badServiceRequest("MissingRequiredParameterException", "MissingParameter")
+	invalidParameter      = badServiceRequest("InvalidParameterValueException", "InvalidParameterValue")
+	invalidAttributeName  = badSQSRequest("InvalidAttributeName", "InvalidAttributeName")
+	invalidAttributeValue = badSQSRequest("InvalidAttributeValue", "InvalidAttributeValue")
+	invalidContents       = badSQSRequest("InvalidMessageContents", "InvalidMessageContents")
+	queueNameExists       = badSQSRequest("QueueNameExists", "QueueAlreadyExists")
+	unsupportedOperation  = badSQSRequest("UnsupportedOperation", sqsCode+"UnsupportedOperation")
+	emptyBatch            = badSQSRequest("EmptyBatchRequest", sqsCode+"EmptyBatchRequest")
+	tooManyEntries        = badSQSRequest("TooManyEntriesInBatchRequest", sqsCode+"TooManyEntriesInBatchRequest")
+	invalidEntryID        = badSQSRequest("InvalidBatchEntryId", sqsCode+"InvalidBatchEntryId")
+	entryIDsNotDistinct   = badSQSRequest("BatchEntryIdsNotDistinct", sqsCode+"BatchEntryIdsNotDistinct")
+	batchTooLong          = badSQSRequest("BatchRequestTooLong", sqsCode+"BatchRequestTooLong")
 )
 
-// nativeKinds translates the service's codes. What passes by itself is a 503, since some workers stop on any 4xx.
+// nativeKinds translates busq's error codes. A temporary error becomes a 503, because some workers stop on any 4xx.
 var nativeKinds = map[wire.Code]*faultKind{
 	wire.CodeUnauthorized:   invalidClientTokenID,
 	wire.CodeForbidden:      accessDenied,
@@ -89,12 +106,13 @@ type fault struct {
 }
 
 func (k *faultKind) fault(format string, arguments ...any) error {
-	return &fault{k, fmt.Sprintf(format, arguments...)}
+	return &fault{faultKind: k, message: fmt.Sprintf(format, arguments...)}
 }
 
 func (f *fault) Error() string { return f.code + ": " + f.message }
 func (f *fault) Unwrap() error { return wire.NewProblem(f.counted, f.message) }
 
+// blame returns the party that caused the error, as the Query protocol names it.
 func (k *faultKind) blame() string {
 	if k.status >= http.StatusInternalServerError {
 		return "Receiver"
@@ -108,7 +126,8 @@ func missing(parameter string) error {
 
 func checkRange(parameter string, value, least, most int) error {
 	if value < least || value > most {
-		return invalidParameter.fault("Value %d for parameter %s is invalid. Reason: Must be between %d and %d.", value, parameter, least, most)
+		return invalidParameter.fault("Value %d for parameter %s is invalid. Reason: Must be between %d and %d.",
+			value, parameter, least, most)
 	}
 	return nil
 }
@@ -118,22 +137,23 @@ func hasCode(err error, code wire.Code) bool {
 	return known && problem.Code == code
 }
 
-// faultOf translates any error.
+// faultOf translates any error into SQS's terms.
 func faultOf(err error) *fault {
 	if f, ours := errors.AsType[*fault](err); ours {
 		return f
 	}
 	problem, known := errors.AsType[*wire.Problem](err)
 	if !known {
-		return &fault{internalFailure, "the node failed to serve the call"}
+		return &fault{faultKind: internalFailure, message: "the node failed to serve the call"}
 	}
 	if kind := nativeKinds[problem.Code]; kind != nil {
-		return &fault{kind, problem.Detail}
+		return &fault{faultKind: kind, message: problem.Detail}
 	}
-	return &fault{invalidParameter, problem.Detail}
+	return &fault{faultKind: invalidParameter, message: problem.Detail}
 }
 
-// Refusal sets the headers of an error, and returns its status and body. The problem is err as the native API words it.
+// Refusal sets the headers of an error's answer, and returns its status and body. If err is not an SQS fault, it translates
+// problem, which is what the native API would answer for err.
 func (c *Call) Refusal(header http.Header, err error, problem *wire.Problem) (status int, body []byte) {
 	f, ours := errors.AsType[*fault](err)
 	if !ours {
@@ -141,7 +161,7 @@ func (c *Call) Refusal(header http.Header, err error, problem *wire.Problem) (st
 	}
 	header.Set("X-Amzn-Query-Error", f.code+";"+f.blame())
 	message := strings.ToValidUTF8(f.message, "\uFFFD")
-	// Valid text always encodes.
+	// The encoders cannot fail, because the text is valid UTF-8.
 	if c.speaksJSON {
 		body, _ = encodeJSON(map[string]string{"__type": f.shape, "message": message})
 		return f.status, body
@@ -152,6 +172,9 @@ func (c *Call) Refusal(header http.Header, err error, problem *wire.Problem) (st
 		Code      string `xml:"Error>Code"`
 		Message   string `xml:"Error>Message"`
 		RequestID string `xml:"RequestId"`
-	}{xml.Name{Space: namespace, Local: "ErrorResponse"}, f.blame(), f.code, message, c.id})
+	}{
+		XMLName: xml.Name{Space: namespace, Local: "ErrorResponse"},
+		Type:    f.blame(), Code: f.code, Message: message, RequestID: c.id,
+	})
 	return f.status, body
 }

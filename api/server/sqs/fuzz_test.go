@@ -23,16 +23,20 @@ func checkRefusal(t *testing.T, c *Call, err error) {
 		t.Fatalf("%v is not one of SQS's errors", err)
 	}
 	status, body := c.Refusal(http.Header{}, err, nil)
-	if parses := jsontext.Value(body).IsValid() || xml.Unmarshal(body, new(none)) == nil; status/100 != 4 || !parses {
+	parses := jsontext.Value(body).IsValid() || xml.Unmarshal(body, new(none)) == nil
+	if status/100 != 4 || !parses {
 		t.Fatalf("%d %s", status, body)
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add("SendMessageBatch", `{"Entries":[{"Id":"a","MessageBody":"\u00e9","MessageAttributes":{"a":{"DataType":"Binary","BinaryValue":"AA=="}}}]}`)
-	f.Add("", "Action=SendMessage&MessageBody=a+b&DelaySeconds=1&MessageAttribute.1.Name=a&MessageAttribute.1.Value.BinaryListValue.1=AA%3D%3D")
+	f.Add("SendMessageBatch", `{"Entries":[{"Id":"a","MessageBody":"\u00e9",`+
+		`"MessageAttributes":{"a":{"DataType":"Binary","BinaryValue":"AA=="}}}]}`)
+	f.Add("", "Action=SendMessage&MessageBody=a+b&DelaySeconds=1"+
+		"&MessageAttribute.1.Name=a&MessageAttribute.1.Value.BinaryListValue.1=AA%3D%3D")
 	f.Add("", "Action=CreateQueue&Attribute.1.Name=RedrivePolicy&Attribute.1.Value={}&Tag.Key=a&Tag.2.Value=%ff")
-	f.Add("CreateQueue", `{"Attributes":{"RedriveAllowPolicy":"{\"redrivePermission\":\"byQueue\",\"sourceQueueArns\":[\"arn:aws:sqs:r:0:q\"]}"}}`)
+	f.Add("CreateQueue", `{"Attributes":{"RedriveAllowPolicy":`+
+		`"{\"redrivePermission\":\"byQueue\",\"sourceQueueArns\":[\"arn:aws:sqs:r:0:q\"]}"}}`)
 	f.Fuzz(func(t *testing.T, action, body string) {
 		header := http.Header{}
 		if action != "" {
@@ -44,7 +48,7 @@ func FuzzDecode(f *testing.F) {
 		case *sendInput:
 			err = errors.Join(err, in.check(&settings{maxMessageBytes: maxMessageBytes}))
 		case *createInput:
-			_, invalid := presets(true).with(in.Attributes, true)
+			_, invalid := defaultAttributes(true).with(in.Attributes, true)
 			err = errors.Join(err, invalid, in.Tags.check())
 		}
 		if err != nil {
@@ -60,8 +64,12 @@ func FuzzBoundsAgreeWithTheDecoder(f *testing.F) {
 		if !jsontext.Value(text).IsValid() || len(text) >= maxParameters {
 			return
 		}
-		decoder, deepest := jsontext.NewDecoder(strings.NewReader(text)), 0
-		for _, err := decoder.ReadToken(); err == nil; _, err = decoder.ReadToken() {
+		decoder := jsontext.NewDecoder(strings.NewReader(text))
+		deepest := 0
+		for {
+			if _, err := decoder.ReadToken(); err != nil {
+				break
+			}
 			deepest = max(deepest, decoder.StackDepth())
 		}
 		if shallow != (deepest <= 2) {
@@ -73,7 +81,8 @@ func FuzzBoundsAgreeWithTheDecoder(f *testing.F) {
 func FuzzNoSignatureHoldsWithoutTheSecret(f *testing.F) {
 	const stamp, credential = "20260101T000000Z", "BUSQADMIN/20260101/r/sqs/aws4_request"
 	f.Add(algorithm+" Credential="+credential+", SignedHeaders=host;x-amz-date, Signature=00", stamp, "b=%zz&a=+")
-	f.Add("", "", "X-Amz-Algorithm="+algorithm+"&X-Amz-Credential="+credential+"&X-Amz-Date="+stamp+"&X-Amz-Expires=60&X-Amz-SignedHeaders=host&X-Amz-Signature=z")
+	f.Add("", "", "X-Amz-Algorithm="+algorithm+"&X-Amz-Credential="+credential+"&X-Amz-Date="+stamp+
+		"&X-Amz-Expires=60&X-Amz-SignedHeaders=host&X-Amz-Signature=z")
 	f.Fuzz(func(t *testing.T, authorization, date, query string) {
 		c := NewCall(newRequest(query, http.Header{"Authorization": {authorization}, "X-Amz-Date": {date}}))
 		_, err := c.ReadSignature(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
@@ -89,8 +98,9 @@ func FuzzAMessageComesBackAsItWasSent(f *testing.F) {
 	f.Add(`["\ud800"]`, "n", "Number.int", "1e3")
 	f.Add("\"\\\r\n", "aws", "String.x", "{")
 	f.Fuzz(func(t *testing.T, body, name, dataType, value string) {
-		m := outgoing{MessageBody: body, GroupID: "g", Attributes: messageAttributes{name: {DataType: dataType, StringValue: value}}}
-		q := &declared{settings: &settings{maxMessageBytes: maxMessageBytes}}
+		m := outgoingMessage{MessageBody: body, GroupID: new("g")}
+		m.Attributes = messageAttributes{name: {DataType: dataType, StringValue: value}}
+		q := &declaredQueue{settings: &settings{maxMessageBytes: maxMessageBytes}}
 		if m.check(q.settings) != nil {
 			return
 		}

@@ -8,13 +8,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Bounds on a request in either format, well above what a valid one needs. They keep what it decodes to near its size.
+// These bound a request in either wire format, well above what a valid one needs. They keep a small request from decoding
+// into a large structure.
 const (
 	maxDepth      = 16
 	maxParameters = 2000
 )
 
-// repeatedNames lets the last of a repeated name stand, which spares the decoder a set of names.
+// repeatedNames lets an object repeat a name, and keeps the last value. The decoder then needs no set of names.
 var repeatedNames = jsontext.AllowDuplicateNames(true)
 
 func decodeJSON(body []byte, input any) error {
@@ -26,7 +27,8 @@ func decodeJSON(body []byte, input any) error {
 	}
 	err := json.Unmarshal(body, input, repeatedNames)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		if syntax.JSONPointer.LastToken() == "MessageBody" && jsontext.Value(body).IsValid(repeatedNames, jsontext.AllowInvalidUTF8(true)) {
+		inMessageBody := syntax.JSONPointer.LastToken() == "MessageBody"
+		if inMessageBody && jsontext.Value(body).IsValid(repeatedNames, jsontext.AllowInvalidUTF8(true)) {
 			return errForbiddenCharacter
 		}
 		return malformedJSON.fault("the body is not JSON in UTF-8: %v, at byte %d", syntax.Err, syntax.ByteOffset)
@@ -40,7 +42,7 @@ func decodeJSON(body []byte, input any) error {
 	return nil
 }
 
-// withinBounds measures what may be JSON, without parsing it.
+// withinBounds reports whether a text has at most some depth and some number of values. It does not check that it is JSON.
 func withinBounds(text []byte, depth, values int) bool {
 	for i := 0; i < len(text) && depth >= 0 && values > 0; i++ {
 		switch text[i] {
@@ -57,7 +59,7 @@ func withinBounds(text []byte, depth, values int) bool {
 	return depth >= 0 && values > 0
 }
 
-// closingQuote finds the end of the string that opens at a position, or else of the text.
+// closingQuote returns the position of the quote that closes the string which opens at a position, or the text's length.
 func closingQuote(text []byte, at int) int {
 	for {
 		ahead := bytes.IndexByte(text[at+1:], '"')

@@ -15,15 +15,15 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// extrasName is the entry of meta that holds a message's extras. SQS reserves the prefix, so no attribute has it.
+// extrasName is the entry of meta that holds a message's extras. SQS reserves the prefix "aws.", so no attribute has this name.
 const extrasName = "aws.sqs"
 
 var errForbiddenCharacter = invalidContents.fault("Invalid characters found. Valid unicode characters are " +
 	"#x9 | #xA | #xD | #x20 to #xD7FF | #xE000 to #xFFFD | #x10000 to #x10FFFF")
 
-// extras are what a message has beside its body, where a native message has no place for it.
+// extras are the parts of an SQS message for which a native message has no field. They are stored in its meta.
 type extras struct {
-	// Attributes holds, when stored, only those whose type is not plain String.
+	// Attributes of the plain type String are stored as entries of meta, and only the others are stored in this field.
 	Attributes      messageAttributes `json:"attributes,omitempty"`
 	TraceHeader     string            `json:"trace_header,omitempty"`
 	GroupID         string            `json:"group_id,omitempty"`
@@ -35,16 +35,17 @@ func forbidden(r rune) bool {
 	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
 }
 
+// isText reports whether a string is UTF-8 with no forbidden character.
 func isText(text string) bool {
 	for i := range len(text) {
-		if text[i]-' ' >= utf8.RuneSelf-' ' { // most text is printable ASCII throughout
+		if text[i]-' ' >= utf8.RuneSelf-' ' { // Printable ASCII, which most text is, needs no decoding.
 			return utf8.ValidString(text[i:]) && !strings.ContainsFunc(text[i:], forbidden)
 		}
 	}
 	return true
 }
 
-// payloadOf stores a JSON object or array as it is, and any other body as a string.
+// payloadOf returns the native payload for a body. A JSON object or array stays as it is, and any other body becomes a string.
 func payloadOf(body []byte) []byte {
 	if first, last := body[0], body[len(body)-1]; first == '{' && last == '}' || first == '[' && last == ']' {
 		shallow := len(body) <= 2*wire.MaxPayloadDepth || withinBounds(body, wire.MaxPayloadDepth, len(body))
@@ -52,11 +53,11 @@ func payloadOf(body []byte) []byte {
 			return body
 		}
 	}
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(body)+2), body) // it has been checked
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(body)+2), body) // The body has passed isText.
 	return quoted
 }
 
-// bodyOf is the reverse of payloadOf, and gives a body to what only a native push can store.
+// bodyOf is the reverse of payloadOf. A binary payload, which only a native push can store, becomes base64.
 func bodyOf(payload []byte, binary bool) []byte {
 	switch {
 	case binary:
@@ -66,17 +67,18 @@ func bodyOf(payload []byte, binary bool) []byte {
 	case bytes.IndexByte(payload, '\\') < 0:
 		return payload[1 : len(payload)-1]
 	default:
-		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(payload)), payload) // a stored payload is valid
+		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(payload)), payload) // A stored payload is valid JSON.
 		return text
 	}
 }
 
-// meta encodes the extras as a message's meta, with the same bytes each time.
+// meta encodes the extras as a message's meta, always to the same bytes, so that a retry has the same fingerprint.
 func (e extras) meta() []byte {
 	if len(e.Attributes) == 0 && e.TraceHeader == "" && e.GroupID == "" && e.DeduplicationID == "" {
 		return nil
 	}
-	entries, typed := map[string]string{}, messageAttributes{}
+	entries := map[string]string{}
+	typed := messageAttributes{}
 	for name, attribute := range e.Attributes {
 		if attribute.DataType == stringType {
 			entries[name] = attribute.StringValue
@@ -93,12 +95,17 @@ func (e extras) meta() []byte {
 
 // extrasOf reads meta that either API wrote. It leaves out what is not valid in SQS.
 func extrasOf(meta []byte) (e extras) {
-	var entries map[string]string
-	if len(meta) == 0 || json.Unmarshal(meta, &entries) != nil {
+	if len(meta) == 0 {
 		return e
 	}
-	if rest, found := entries[extrasName]; found && (json.Unmarshal([]byte(rest), &e) != nil || e.Attributes.check() != nil) {
-		e = extras{}
+	var entries map[string]string
+	if err := json.Unmarshal(meta, &entries); err != nil {
+		return e
+	}
+	if rest, found := entries[extrasName]; found {
+		if err := json.Unmarshal([]byte(rest), &e); err != nil || e.Attributes.check() != nil {
+			e = extras{}
+		}
 	}
 	if e.Attributes == nil {
 		e.Attributes = messageAttributes{}
@@ -111,7 +118,7 @@ func extrasOf(meta []byte) (e extras) {
 	return e
 }
 
-// encodeStored is for values of this package whose text has been checked, which always encode.
+// encodeStored encodes a value as JSON with sorted names. It cannot fail, because callers have checked the value's text.
 func encodeStored(value any) []byte {
 	encoded, _ := json.Marshal(value, json.Deterministic(true))
 	return encoded
@@ -122,7 +129,7 @@ func md5Hex(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// contentID is the deduplication id of a message that was given none.
+// contentID returns the deduplication id that ContentBasedDeduplication gives a body.
 func contentID(body []byte) string {
 	sum := sha256.Sum256(body)
 	return hex.EncodeToString(sum[:])

@@ -11,7 +11,7 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-func TestBodiesAreSharedWithTheNativeDoor(t *testing.T) {
+func TestBodiesAreSharedWithTheNativeAPI(t *testing.T) {
 	u := newUser(t)
 	u.create("q", nil)
 	deep := strings.Repeat("[", 257) + strings.Repeat("]", 257)
@@ -41,6 +41,7 @@ func TestAttributesKeepTheirTypesAndAreSelected(t *testing.T) {
 	u := newUser(t)
 	u.create("q", nil)
 	given := object{"a.Name": typed("String", "x"), "a.n": typed("Number.int", "-1.5e3"), "b": object{"DataType": "Binary", "BinaryValue": "AP8="}}
+	given["größe"] = typed("String", "XL")
 	sent := u.call("SendMessage", "q", object{
 		"MessageBody": "m", "MessageAttributes": given, "MessageGroupId": "g", "MessageSystemAttributes": object{"AWSTraceHeader": typed("String", "Root=1")},
 	})
@@ -89,6 +90,7 @@ func TestABadMessageIsRefusedAndNotStored(t *testing.T) {
 		{"q", "InvalidParameterValue", object{"MessageSystemAttributes": object{"Other": typed("String", "x")}}},
 		{"q", "InvalidParameterValue", object{"DelaySeconds": 901}},
 		{"q", "InvalidParameterValue", object{"MessageDeduplicationId": "d"}},
+		{"q", "InvalidParameterValue", object{"MessageGroupId": ""}},
 		{"q", "MalformedInput", object{"DelaySeconds": "soon"}},
 		{"q.fifo", "MissingParameter", object{"MessageDeduplicationId": "d"}},
 		{"q.fifo", "InvalidParameterValue", object{"MessageGroupId": "g"}},
@@ -160,7 +162,7 @@ func TestABadBatchFailsWhole(t *testing.T) {
 
 	u.create("q.fifo", object{"FifoQueue": "true", "ContentBasedDeduplication": "true"})
 	ungrouped := []object{{"Id": "a", "MessageBody": "a", "MessageGroupId": "g"}, {"Id": "b", "MessageBody": "b"}}
-	u.call("SendMessageBatch", "q.fifo", object{"Entries": ungrouped}).refused(400, "MissingParameter")
+	u.call("SendMessageBatch", "q.fifo", object{"Entries": ungrouped}).refused(400, "InvalidParameterValue")
 	equal(t, u.receive("q.fifo", 0).ok().body, "{}")
 }
 
@@ -170,15 +172,57 @@ func TestALapsedReceiptDeletesOnlyFromAStandardQueue(t *testing.T) {
 	u.create("q.fifo", object{"FifoQueue": "true", "ContentBasedDeduplication": "true"})
 	lapsed := func(queue string) object {
 		u.call("SendMessage", queue, object{"MessageBody": "m", "MessageGroupId": "g"}).ok()
-		input := object{"ReceiptHandle": u.receive(queue, 0).at("Messages/0/ReceiptHandle"), "VisibilityTimeout": 5}
-		u.call("ChangeMessageVisibility", queue, input).refused(400, "MessageNotInflight")
-		return input
+		return object{"ReceiptHandle": u.receive(queue, 0).at("Messages/0/ReceiptHandle")}
 	}
 	u.call("DeleteMessage", "q", lapsed("q")).ok()
 	equal(t, u.attribute("q", "ApproximateNumberOfMessages"), 0)
 	u.call("DeleteMessage", "q.fifo", lapsed("q.fifo")).refused(400, "InvalidParameterValue")
 	equal(t, u.attribute("q.fifo", "ApproximateNumberOfMessages"), 1)
 	u.call("DeleteMessage", "q", object{"ReceiptHandle": "garbage"}).refused(404, "ReceiptHandleIsInvalid")
+}
+
+func TestALateChangeOfVisibility(t *testing.T) {
+	u := newUser(t)
+	u.create("q", nil)
+	u.create("q.fifo", object{"FifoQueue": "true", "ContentBasedDeduplication": "true"})
+	receipt := func(queue string, visibility int) any {
+		return u.receive(queue, visibility).at("Messages/0/ReceiptHandle")
+	}
+	change := func(queue string, receipt any, visibility int) answer {
+		return u.call("ChangeMessageVisibility", queue, object{"ReceiptHandle": receipt, "VisibilityTimeout": visibility})
+	}
+
+	// In a standard queue it hides the message again, unless someone else has received that since.
+	u.send("q", "m").ok()
+	late := receipt("q", 0)
+	change("q", late, 600).ok()
+	equal(t, u.attribute("q", "ApproximateNumberOfMessagesNotVisible"), 1)
+	change("q", late, 0).ok()
+	current := receipt("q", 600)
+	change("q", late, 0).ok()
+	equal(t, u.attribute("q", "ApproximateNumberOfMessagesNotVisible"), 1)
+	u.call("DeleteMessage", "q", object{"ReceiptHandle": current}).ok()
+	change("q", current, 5).refused(400, "InvalidParameterValue")
+
+	u.call("SendMessage", "q.fifo", object{"MessageBody": "m", "MessageGroupId": "g"}).ok()
+	change("q.fifo", receipt("q.fifo", 0), 5).refused(400, "MessageNotInflight")
+	current = receipt("q.fifo", 600)
+	u.call("DeleteMessage", "q.fifo", object{"ReceiptHandle": current}).ok()
+	change("q.fifo", current, 5).refused(400, "InvalidParameterValue")
+}
+
+func TestARepeatedReceiveAttemptWaitsOnceItsMessagesAreGone(t *testing.T) {
+	u := newUser(t)
+	u.create("q.fifo", object{"FifoQueue": "true", "ContentBasedDeduplication": "true"})
+	u.call("SendMessage", "q.fifo", object{"MessageBody": "first", "MessageGroupId": "g"}).ok()
+	attempt := object{"ReceiveRequestAttemptId": "try", "VisibilityTimeout": 0, "WaitTimeSeconds": 20}
+	equal(t, u.call("ReceiveMessage", "q.fifo", attempt).at("Messages/*/Body"), "[first]")
+	equal(t, u.call("ReceiveMessage", "q.fifo", attempt).at("Messages/*/Body"), "[first]")
+
+	u.call("PurgeQueue", "q.fifo", nil).ok()
+	u.call("SetQueueAttributes", "q.fifo", object{"Attributes": object{"DelaySeconds": "1"}}).ok()
+	u.call("SendMessage", "q.fifo", object{"MessageBody": "second", "MessageGroupId": "g"}).ok()
+	equal(t, u.call("ReceiveMessage", "q.fifo", attempt).at("Messages/*/Body"), "[second]")
 }
 
 func TestFIFODeduplicatesInItsScope(t *testing.T) {

@@ -49,14 +49,15 @@ func handleOf(source string, id uint64) string {
 	return base64.RawURLEncoding.EncodeToString(fmt.Append(nil, source, "/", id))
 }
 
-func (h *Handler) lookUpARN(ctx context.Context, c *Call, parameter, arn string) (*declared, error) {
-	name, valid := nameInARN(arn)
+func (h *Handler) lookUpARN(ctx context.Context, c *Call, parameter, arn string) (*declaredQueue, error) {
 	if arn == "" {
 		return nil, missing(parameter)
-	} else if !valid {
+	}
+	name, valid := nameInARN(arn)
+	if !valid {
 		return nil, invalidParameter.fault("The value for parameter %s is invalid. Reason: Must be the ARN of a queue.", parameter)
 	}
-	q, err := h.lookUp(ctx, c, name, fresh)
+	q, err := h.lookUp(ctx, c, name, fromLeader)
 	if errors.Is(err, errNoQueue) {
 		return nil, resourceNotFound.fault("The resource that you specified for the %s parameter doesn't exist.", parameter)
 	}
@@ -64,7 +65,8 @@ func (h *Handler) lookUpARN(ctx context.Context, c *Call, parameter, arn string)
 }
 
 func (h *Handler) startMoveTask(ctx context.Context, c *Call, in *startTaskInput) (out taskHandle, err error) {
-	if err := checkRange("MaxNumberOfMessagesPerSecond", valueOr(in.MaxNumberOfMessagesPerSecond, 1), 1, maxMovesPerSecond); err != nil {
+	rate := in.MaxNumberOfMessagesPerSecond
+	if err := checkRange("MaxNumberOfMessagesPerSecond", valueOr(rate, 1), 1, maxMovesPerSecond); err != nil {
 		return out, err
 	}
 	source, err := h.lookUpARN(ctx, c, "SourceArn", in.SourceArn)
@@ -77,18 +79,20 @@ func (h *Handler) startMoveTask(ctx context.Context, c *Call, in *startTaskInput
 		if err != nil {
 			return out, err
 		}
-		if to = destination.Subject; to == source.Subject || destination.fifo != source.fifo {
+		to = destination.Subject
+		if to == source.Subject || destination.fifo != source.fifo {
 			return out, invalidParameter.fault("The destination must be another queue of the same type as the source.")
 		}
 	}
-	switch users, err := h.service.Declarations(ctx, c.Caller, state.DeclarationQuery{DeadLetterQueue: source.Subject, Max: 1}); {
-	case err != nil:
+	users, err := h.service.Declarations(ctx, c.Caller, state.DeclarationQuery{DeadLetterQueue: source.Subject, Max: 1})
+	if err != nil {
 		return out, err
-	case len(users.Subjects) == 0 && users.Next == "":
+	}
+	if len(users.Subjects) == 0 {
 		return out, invalidParameter.fault("Source queue must be configured as a Dead Letter Queue.")
 	}
-	task, err := h.service.StartMoveTask(ctx, c.Caller, source.Subject, to, valueOr(in.MaxNumberOfMessagesPerSecond, 0))
-	return taskHandle{handleOf(source.Subject, task.ID)}, err
+	task, err := h.service.StartMoveTask(ctx, c.Caller, source.Subject, to, valueOr(rate, 0))
+	return taskHandle{TaskHandle: handleOf(source.Subject, task.ID)}, err
 }
 
 func (h *Handler) cancelMoveTask(ctx context.Context, c *Call, in *taskHandle) (out cancelTaskOutput, err error) {
@@ -99,13 +103,13 @@ func (h *Handler) cancelMoveTask(ctx context.Context, c *Call, in *taskHandle) (
 	source, number, _ := strings.Cut(string(decoded), "/")
 	id, err := strconv.ParseUint(number, 10, 64)
 	if encodingErr != nil || err != nil || !isQueueName(source) {
-		return out, errNoTask
+		return out, invalidParameter.fault("Value for parameter TaskHandle is invalid.")
 	}
 	task, err := h.service.CancelMoveTask(ctx, c.Caller, source, id)
 	if hasCode(err, wire.CodeNotFound) {
 		return out, errNoTask
 	}
-	return cancelTaskOutput{task.Moved}, err
+	return cancelTaskOutput{ApproximateNumberOfMessagesMoved: task.Moved}, err
 }
 
 func (h *Handler) listMoveTasks(ctx context.Context, c *Call, in *listTasksInput) (out listTasksOutput, err error) {
@@ -119,18 +123,21 @@ func (h *Handler) listMoveTasks(ctx context.Context, c *Call, in *listTasksInput
 	}
 	for _, task := range source.Tasks[:min(len(source.Tasks), limit)] {
 		listed := listedTask{
-			SourceArn: c.queueARN(source.Subject), MaxNumberOfMessagesPerSecond: task.PerSecond, StartedTimestamp: c.wallTime(task.StartedAt),
+			SourceArn: c.queueARN(source.Subject), MaxNumberOfMessagesPerSecond: task.PerSecond,
+			StartedTimestamp:                 c.wallTime(task.StartedAt),
 			ApproximateNumberOfMessagesMoved: task.Moved, ApproximateNumberOfMessagesToMove: task.Total,
 		}
 		switch task.Status {
 		case state.TaskRunning:
-			listed.Status, listed.TaskHandle = "RUNNING", handleOf(source.Subject, task.ID)
+			listed.Status = "RUNNING"
+			listed.TaskHandle = handleOf(source.Subject, task.ID)
 		case state.TaskCompleted:
 			listed.Status = "COMPLETED"
 		case state.TaskCancelled:
 			listed.Status = "CANCELLED"
 		default:
-			listed.Status, listed.FailureReason = "FAILED", task.Failure
+			listed.Status = "FAILED"
+			listed.FailureReason = task.Failure
 		}
 		if task.To != "" {
 			listed.DestinationArn = c.queueARN(task.To)

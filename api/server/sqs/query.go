@@ -20,10 +20,12 @@ type parameter struct {
 
 // parseForms reads URL-encoded forms into one tree.
 func parseForms(forms ...string) (*parameter, error) {
-	root, count := new(parameter), 0
+	root := new(parameter)
+	count := 0
 	for _, form := range forms {
 		for pair := range strings.SplitSeq(form, "&") {
-			if count++; count > maxParameters {
+			count++
+			if count > maxParameters {
 				return nil, malformedQuery.fault("a request has at most %d parameters", maxParameters)
 			}
 			rawName, rawValue, _ := strings.Cut(pair, "=")
@@ -41,10 +43,12 @@ func parseForms(forms ...string) (*parameter, error) {
 	return root, nil
 }
 
+// add returns the node for a dotted name, and creates it and its parents if they are missing.
 func (p *parameter) add(name string) *parameter {
 	end := -1
 	for part := range strings.SplitSeq(name, ".") {
-		if end += 1 + len(part); p.children == nil {
+		end += 1 + len(part)
+		if p.children == nil {
 			p.children = map[string]*parameter{}
 		}
 		if p.children[part] == nil {
@@ -57,7 +61,7 @@ func (p *parameter) add(name string) *parameter {
 
 func (p *parameter) child(name string) *parameter { return p.children[name] }
 
-// items returns the members of a list or map, by number. A lone member may go without one.
+// items returns the members of a list or a map, in the order of their numbers. A sole member may have no number.
 func (p *parameter) items() (items []*parameter) {
 	byNumber := func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
 	for _, number := range slices.SortedFunc(maps.Keys(p.children), byNumber) {
@@ -71,7 +75,7 @@ func (p *parameter) items() (items []*parameter) {
 	return items
 }
 
-// decode fills an action's input. A field's parameter has the name in its xml tag, or else its own.
+// decode fills an action's input. Each field is read from the parameter that its xml tag names, or else its Go name.
 func (p *parameter) decode(input any) error { return p.fill(reflect.ValueOf(input).Elem()) }
 
 func (p *parameter) fill(target reflect.Value) error {
@@ -81,16 +85,21 @@ func (p *parameter) fill(target reflect.Value) error {
 	switch into := target.Addr().Interface().(type) {
 	case *string:
 		*into = p.value
+	case **string:
+		*into = &p.value
 	case **int:
 		number, err := strconv.Atoi(p.value)
-		if *into = &number; err != nil {
-			return invalidParameter.fault("Value %.40q for parameter %.200s is invalid. Reason: Must be an integer.", p.value, p.name)
+		if err != nil {
+			return invalidParameter.fault("Value %.40q for parameter %.200s is invalid. Reason: Must be an integer.",
+				p.value, p.name)
 		}
+		*into = &number
 	case *blob:
-		var err error
-		if *into, err = base64.StdEncoding.DecodeString(p.value); err != nil {
+		decoded, err := base64.StdEncoding.DecodeString(p.value)
+		if err != nil {
 			return invalidParameter.fault("The value for parameter %.200s is invalid. Reason: Must be base64.", p.name)
 		}
+		*into = decoded
 	default:
 		return p.fillComposite(target)
 	}
@@ -108,10 +117,11 @@ func (p *parameter) fillComposite(target reflect.Value) (err error) {
 	case reflect.Map:
 		target.Set(reflect.MakeMap(kind))
 		for _, item := range p.items() {
-			key, value := cmp.Or(item.child("Name"), item.child("Key")), reflect.New(kind.Elem()).Elem()
+			key := cmp.Or(item.child("Name"), item.child("Key"))
 			if key == nil {
 				return missing(item.name[:min(len(item.name), 200)] + ".Name")
 			}
+			value := reflect.New(kind.Elem()).Elem()
 			err = cmp.Or(err, item.child("Value").fill(value))
 			target.SetMapIndex(reflect.ValueOf(key.value), value)
 		}

@@ -12,8 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/queue"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -29,43 +27,55 @@ type urlOutput struct {
 	QueueURL string `json:"QueueUrl" xml:"QueueUrl"`
 }
 
+var errQueueName = invalidParameter.fault("The name of a queue can only include alphanumeric characters, hyphens, or underscores, "+
+	"1 to %d in length. It ends with %s if, and only if, the attribute FifoQueue is true.", maxQueueNameBytes, fifoSuffix)
+
 func (h *Handler) createQueue(ctx context.Context, c *Call, in *createInput) (urlOutput, error) {
-	name, fifo := in.QueueName, strings.EqualFold(in.Attributes["FifoQueue"], "true")
+	name := in.QueueName
+	fifo := strings.EqualFold(in.Attributes["FifoQueue"], "true")
 	if !isQueueName(name) || strings.HasSuffix(name, fifoSuffix) != fifo {
-		return urlOutput{}, invalidParameter.fault("The name of a queue can only include alphanumeric characters, hyphens, or underscores, 1 to %d in length. "+
-			"It ends with %s if, and only if, the attribute FifoQueue is true.", maxQueueNameBytes, fifoSuffix)
+		return urlOutput{}, errQueueName
 	}
-	values, err := presets(fifo).with(in.Attributes, fifo)
+	values, err := defaultAttributes(fifo).with(in.Attributes, fifo)
 	if err := cmp.Or(err, in.Tags.check()); err != nil {
 		return urlOutput{}, err
 	}
-	return urlOutput{c.queueURL(name)}, untilCurrent(func() error {
-		existing, err := h.lookUp(ctx, c, name, fresh)
+	return urlOutput{QueueURL: c.queueURL(name)}, retryWhileStale(func() error {
+		existing, err := h.lookUp(ctx, c, name, fromLeader)
 		if errors.Is(err, errNoQueue) {
 			return h.declare(ctx, c, state.Declaration{Subject: name, Runs: fifo, Tags: in.Tags.encode()}, values, in.Attributes)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		for _, attribute := range slices.Sorted(maps.Keys(in.Attributes)) {
 			if !equivalent(existing.values[attribute], values[attribute]) {
-				return queueNameExists.fault("A queue already exists with the same name and a different value for attribute %s", attribute)
+				return queueNameExists.fault("A queue already exists with the same name and a different value for attribute %s",
+					attribute)
 			}
 		}
 		return nil
 	})
 }
 
-// equivalent compares the values of an attribute, which may be JSON that is laid out in two ways.
+// equivalent reports whether two values of an attribute are equal, or are JSON that differs only in its layout.
 func equivalent(a, b string) bool {
+	if a == b {
+		return true
+	}
 	first, second := jsontext.Value(a), jsontext.Value(b)
-	return a == b || first.Canonicalize() == nil && second.Canonicalize() == nil && slices.Equal(first, second)
+	err := errors.Join(first.Canonicalize(), second.Canonicalize())
+	return err == nil && slices.Equal(first, second)
 }
 
-// declare stores a queue's attributes, and what the state must know of them.
+// declare stores a queue with the attributes in values, and copies into its declaration those that the state machine
+// enforces. changes holds the attributes that the caller has just set.
 func (h *Handler) declare(ctx context.Context, c *Call, declaration state.Declaration, values, changes attributes) error {
-	declaration.Attributes, declaration.Expiry = encodeStored(values), seconds(values.number("MessageRetentionPeriod"))
-	redrive, _ := parseRedrivePolicy(values["RedrivePolicy"]) // it is valid, or there is none
-	declaration.DeadLetterQueue, declaration.MaxReceives = redrive.queue, redrive.maxReceives
+	declaration.Attributes = encodeStored(values)
+	declaration.Expiry = seconds(values.number("MessageRetentionPeriod"))
+	redrive, _ := parseRedrivePolicy(values["RedrivePolicy"]) // The policy is valid or absent.
+	declaration.DeadLetterQueue = redrive.queue
+	declaration.MaxReceives = redrive.maxReceives
 	if changes["RedrivePolicy"] != "" {
 		if err := h.checkDeadLetterQueue(ctx, c, &declaration); err != nil {
 			return err
@@ -76,11 +86,13 @@ func (h *Handler) declare(ctx context.Context, c *Call, declaration state.Declar
 }
 
 func (h *Handler) deleteQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
-	return none{}, h.withQueue(ctx, c, *in, fresh, func(q *declared) error { return h.service.Undeclare(ctx, c.Caller, q.Subject) })
+	return none{}, h.withQueue(ctx, c, *in, fromLeader, func(q *declaredQueue) error {
+		return h.service.Undeclare(ctx, c.Caller, q.Subject)
+	})
 }
 
 func (h *Handler) purgeQueue(ctx context.Context, c *Call, in *queueInput) (none, error) {
-	return none{}, h.withQueue(ctx, c, *in, fresh, func(q *declared) error {
+	return none{}, h.withQueue(ctx, c, *in, fromLeader, func(q *declaredQueue) error {
 		_, err := h.service.Purge(ctx, c.Caller, state.Purge{Subject: q.Subject, States: state.AnyState})
 		return err
 	})
@@ -92,8 +104,8 @@ func (h *Handler) getQueueURL(ctx context.Context, c *Call, in *nameInput) (urlO
 	if in.QueueName == "" {
 		return urlOutput{}, missing("QueueName")
 	}
-	_, err := h.lookUp(ctx, c, in.QueueName, fresh)
-	return urlOutput{c.queueURL(in.QueueName)}, err
+	_, err := h.lookUp(ctx, c, in.QueueName, fromLeader)
+	return urlOutput{QueueURL: c.queueURL(in.QueueName)}, err
 }
 
 type pageInput struct {
@@ -112,16 +124,20 @@ type listOutput struct {
 }
 
 func (h *Handler) listQueues(ctx context.Context, c *Call, in *listInput) (out listOutput, err error) {
-	// No name is longer, so the rest of a prefix changes nothing.
+	// A prefix that is longer than any name matches nothing, so the rest of it need not be sent to the leader.
 	prefix := in.QueueNamePrefix[:min(len(in.QueueNamePrefix), maxQueueNameBytes+1)]
-	out.QueueURLs, out.NextToken, err = h.page(ctx, c, state.DeclarationQuery{Prefix: prefix}, in.pageInput)
+	out.QueueURLs, out.NextToken, err = h.listPage(ctx, c, state.DeclarationQuery{Prefix: prefix}, in.pageInput)
 	return out, err
 }
 
-// page lists queues. As in SQS, only a caller who gives MaxResults is told that there are more.
-func (h *Handler) page(ctx context.Context, c *Call, query state.DeclarationQuery, in pageInput) (urls []string, next string, err error) {
+// listPage returns the URLs of a page of queues. As on AWS, only a caller who gives MaxResults gets a token for the next page.
+func (h *Handler) listPage(
+	ctx context.Context, c *Call, query state.DeclarationQuery, in pageInput,
+) (urls []string, next string, err error) {
 	after, err := base64.RawURLEncoding.DecodeString(in.NextToken)
-	if query.After, query.Max = string(after), valueOr(in.MaxResults, maxPageSize); err != nil || in.NextToken != "" && !isQueueName(query.After) {
+	query.After = string(after)
+	query.Max = valueOr(in.MaxResults, maxPageSize)
+	if err != nil || in.NextToken != "" && !isQueueName(query.After) {
 		return nil, "", invalidParameter.fault("Invalid NextToken value.")
 	}
 	if err := checkRange("MaxResults", query.Max, 1, maxPageSize); err != nil {
@@ -152,24 +168,20 @@ func (h *Handler) getQueueAttributes(ctx context.Context, c *Call, in *getAttrib
 	wanted := func(name string) bool {
 		return slices.Contains(in.AttributeNames, all) || slices.Contains(in.AttributeNames, name)
 	}
-	err = h.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) (err error) {
+	needsCounts := slices.ContainsFunc(in.AttributeNames, func(name string) bool {
+		return name == all || strings.HasPrefix(name, countPrefix)
+	})
+	err = h.withQueue(ctx, c, in.queueInput, fromLeader, func(q *declaredQueue) (err error) {
 		var counts state.Counts
-		if slices.ContainsFunc(in.AttributeNames, func(name string) bool { return name == all || strings.HasPrefix(name, countPrefix) }) {
-			if counts, err = h.service.Count(ctx, c.Caller, q.Subject); err != nil {
+		if needsCounts {
+			counts, err = h.service.Count(ctx, c.Caller, q.Subject)
+			if err != nil {
 				return err
 			}
 		}
-		const millisecondsPerSecond = 1000
-		out.Attributes = maps.Clone(q.values)
-		out.Attributes["QueueArn"] = c.queueARN(q.Subject)
-		for name, number := range map[string]int64{
-			"CreatedTimestamp": c.wallTime(q.CreatedAt) / millisecondsPerSecond, "LastModifiedTimestamp": c.wallTime(q.ChangedAt) / millisecondsPerSecond,
-			countPrefix: counts.Ready, countPrefix + "NotVisible": counts.Locked, countPrefix + "Delayed": counts.Delayed,
-		} {
-			out.Attributes[name] = strconv.FormatInt(number, 10)
-		}
+		out.Attributes = c.queueAttributes(q, counts)
 		for _, name := range in.AttributeNames {
-			if _, settable := rules[name]; !settable && name != all && out.Attributes[name] == "" {
+			if _, settable := attributeRules[name]; !settable && name != all && out.Attributes[name] == "" {
 				return unknownAttribute(name)
 			}
 		}
@@ -179,16 +191,22 @@ func (h *Handler) getQueueAttributes(ctx context.Context, c *Call, in *getAttrib
 	return out, err
 }
 
-// Describe returns what a queue has been given through the SQS API, or nil if it was not created here.
-func (h *Handler) Describe(ctx context.Context, caller queue.Caller, name string) (*wire.SQSQueue, error) {
-	q, err := h.lookUp(ctx, &Call{Caller: caller}, name, fresh)
-	if errors.Is(err, errNoQueue) || hasCode(err, wire.CodeUpgradeNeeded) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// queueAttributes returns all of a queue's attributes, including those that cannot be set.
+func (c *Call) queueAttributes(q *declaredQueue, counts state.Counts) attributes {
+	const millisecondsPerSecond = 1000
+	numbers := map[string]int64{
+		"CreatedTimestamp":         c.wallTime(q.CreatedAt) / millisecondsPerSecond,
+		"LastModifiedTimestamp":    c.wallTime(q.ChangedAt) / millisecondsPerSecond,
+		countPrefix:                counts.Ready,
+		countPrefix + "NotVisible": counts.Locked,
+		countPrefix + "Delayed":    counts.Delayed,
 	}
-	stored, err := q.tags()
-	return &wire.SQSQueue{Attributes: q.values, Tags: stored}, err
+	shown := maps.Clone(q.values)
+	shown["QueueArn"] = c.queueARN(q.Subject)
+	for name, number := range numbers {
+		shown[name] = strconv.FormatInt(number, 10)
+	}
+	return shown
 }
 
 type setAttributesInput struct {
@@ -200,7 +218,7 @@ func (h *Handler) setQueueAttributes(ctx context.Context, c *Call, in *setAttrib
 	if len(in.Attributes) == 0 {
 		return none{}, missing("Attributes")
 	}
-	return none{}, h.withQueue(ctx, c, in.queueInput, fresh, func(q *declared) error {
+	return none{}, h.withQueue(ctx, c, in.queueInput, fromLeader, func(q *declaredQueue) error {
 		values, err := q.values.with(in.Attributes, q.fifo)
 		if err != nil {
 			return err

@@ -40,6 +40,7 @@ func TestBadAttributesAndNamesCreateNothing(t *testing.T) {
 		{"q.fifo", "DelaySeconds", "0", "InvalidParameterValue"},
 		{"q", "FifoQueue", "true", "InvalidParameterValue"},
 		{"q", "ContentBasedDeduplication", "true", "InvalidAttributeName"},
+		{"q", "FifoQueue", "false", "InvalidAttributeName"},
 		{"q", "QueueArn", "x", "InvalidAttributeName"},
 		{"q", "VisibilityTimeout", "43201", "InvalidAttributeValue"},
 		{"q", "MessageRetentionPeriod", "", "InvalidAttributeValue"},
@@ -47,13 +48,27 @@ func TestBadAttributesAndNamesCreateNothing(t *testing.T) {
 		{"q", "KmsMasterKeyId", "alias/aws/sqs", "InvalidAttributeValue"},
 		{"q", "SqsManagedSseEnabled", "true", "InvalidAttributeValue"},
 		{"q", "RedrivePolicy", `{"deadLetterTargetArn":"dead"}`, "InvalidAttributeValue"},
-		{"q", "RedrivePolicy", `{"deadLetterTargetArn":"` + arn("dead") + `"}`, "InvalidParameterValue"},
+		{"q", "RedrivePolicy", `{"deadLetterTargetArn":"` + arn("dead") + `","maxReceiveCount":1}`, "InvalidParameterValue"},
 		{"q", "RedriveAllowPolicy", `{"redrivePermission":"byQueue"}`, "InvalidAttributeValue"},
 	} {
 		u.call("CreateQueue", "", object{"QueueName": c[0], "Attributes": object{c[1]: c[2]}}).refused(400, c[3])
 	}
 	u.call("AddPermission", "q", nil).refused(400, "UnsupportedOperation")
 	equal(t, u.call("ListQueues", "", nil).ok().body, "{}")
+}
+
+func TestQueueURLsHaveTheSchemeThatTheCallerUsed(t *testing.T) {
+	u := newUser(t)
+	u.create("q", nil)
+	for _, c := range []struct{ header, value, scheme string }{
+		{header: "X-Forwarded-Proto", value: "http", scheme: "http"},
+		{header: "X-Forwarded-Proto", value: "HTTPS, http", scheme: "https"},
+		{header: "Forwarded", value: "for=192.0.2.1;proto=https, proto=http", scheme: "https"},
+	} {
+		request := u.request("GetQueueUrl", "/", `{"QueueName":"q"}`)
+		request.Header.Set(c.header, c.value)
+		u.do(request).ok().has(`"` + c.scheme + "://")
+	}
 }
 
 func TestAChangeHoldsAtOnceOnEveryNode(t *testing.T) {
@@ -100,6 +115,8 @@ func TestADeadLetterQueueMustFitAndAgree(t *testing.T) {
 	u.create("dead.fifo", object{"FifoQueue": "true"})
 	u.call("CreateQueue", "", object{"QueueName": "other", "Attributes": redriveTo("dead", 1)}).refused(400, "InvalidParameterValue").has("RedriveAllowPolicy")
 	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": redriveTo("dead.fifo", 1)}).refused(400, "InvalidParameterValue").has("same type")
+	uncounted := object{"RedrivePolicy": `{"deadLetterTargetArn":"` + arn("dead") + `"}`}
+	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": uncounted}).refused(400, "InvalidParameterValue").has("maxReceiveCount")
 	u.create("q", redriveTo("dead", 1))
 	equal(t, u.attribute("q", "RedrivePolicy"), redriveTo("dead", 1)["RedrivePolicy"])
 	equal(t, u.call("ListDeadLetterSourceQueues", "dead", nil).at("queueUrls"), []string{u.url + "/000000000000/q"})
@@ -141,4 +158,5 @@ func TestOneMoveTaskRunsUntilItIsCancelled(t *testing.T) {
 	equal(t, u.attribute("q", "ApproximateNumberOfMessages"), moved)
 	u.call("ListMessageMoveTasks", "", task).has(`"CANCELLED"`, `"ApproximateNumberOfMessagesToMove":100`)
 	u.call("CancelMessageMoveTask", "", handle).refused(404, "ResourceNotFoundException")
+	u.call("CancelMessageMoveTask", "", object{"TaskHandle": "garbage"}).refused(400, "InvalidParameterValue")
 }

@@ -31,10 +31,10 @@ type receiveInput struct {
 }
 
 type receiveOutput struct {
-	Messages []incoming `json:",omitempty" xml:"Message"`
+	Messages []incomingMessage `json:",omitempty" xml:"Message"`
 }
 
-type incoming struct {
+type incomingMessage struct {
 	MessageID                      string `json:"MessageId" xml:"MessageId"`
 	ReceiptHandle, MD5OfBody, Body string
 	Attributes                     attributes        `json:",omitempty" xml:"Attribute"`
@@ -51,8 +51,9 @@ func (h *Handler) receiveMessage(ctx context.Context, c *Call, in *receiveInput)
 	); err != nil {
 		return out, err
 	}
-	start, waiting := time.Now(), false
-	err = h.withQueue(ctx, c, in.queueInput, cached, func(q *declared) (err error) {
+	start := time.Now()
+	waiting := false
+	err = h.withQueue(ctx, c, in.queueInput, fromCache, func(q *declaredQueue) (err error) {
 		handOut := queue.HandOutCall{
 			Caller: c.Caller, Pattern: q.Subject, Declared: q.Version, Key: c.idempotencyKey(),
 			Max: valueOr(in.MaxNumberOfMessages, 1), Lease: seconds(valueOr(in.VisibilityTimeout, q.visibilitySeconds)),
@@ -60,28 +61,30 @@ func (h *Handler) receiveMessage(ctx context.Context, c *Call, in *receiveInput)
 		if q.fifo && in.AttemptID != "" {
 			handOut.Key = "attempt " + in.AttemptID
 		}
-		// The queue may change while the call waits, and it then waits out the rest.
+		// If the queue's attributes change during the wait, this function runs again, and waits for the time that is left.
 		wait := max(seconds(valueOr(in.WaitTimeSeconds, q.waitSeconds))-time.Since(start), 0)
 		if wait > 0 && !waiting {
-			if ctx, err = c.BeginWait(); err != nil {
+			ctx, err = c.BeginWait()
+			if err != nil {
 				return err
 			}
 			waiting = true
 		}
 		messages, err := h.service.HandOut(ctx, handOut, wait)
-		out.Messages = make([]incoming, len(messages))
+		out.Messages = make([]incomingMessage, len(messages))
 		for i := range messages {
-			out.Messages[i] = c.incoming(in, q, &messages[i])
+			out.Messages[i] = c.translate(in, q, &messages[i])
 		}
 		return err
 	})
 	return out, err
 }
 
-func (c *Call) incoming(in *receiveInput, q *declared, m *state.Message) incoming {
+// translate turns a stored message into one that ReceiveMessage returns, with the attributes that the call asked for.
+func (c *Call) translate(in *receiveInput, q *declaredQueue, m *state.Message) incomingMessage {
 	body := bodyOf(m.Payload, m.Binary)
 	if !c.speaksJSON {
-		// A native push can store what XML cannot carry, and the digest must be of what arrives.
+		// A native push can store characters that XML cannot carry. They are replaced before the MD5 is taken.
 		body = bytes.Map(func(r rune) rune {
 			if forbidden(r) {
 				return utf8.RuneError
@@ -89,27 +92,32 @@ func (c *Call) incoming(in *receiveInput, q *declared, m *state.Message) incomin
 			return r
 		}, body)
 	}
-	shown := incoming{MessageID: state.UUID(cmp.Or(m.FirstID, m.ID)), ReceiptHandle: m.Receipt, MD5OfBody: md5Hex(body), Body: string(body)}
+	shown := incomingMessage{
+		MessageID: state.UUID(cmp.Or(m.FirstID, m.ID)), ReceiptHandle: m.Receipt, MD5OfBody: md5Hex(body), Body: string(body),
+	}
 	wanted := slices.Concat(in.AttributeNames, in.MessageSystemAttributeNames)
 	if len(wanted)+len(in.MessageAttributeNames) == 0 {
 		return shown
 	}
 	kept := extrasOf(m.Meta)
 	kept.Attributes.keep(in.MessageAttributeNames)
-	shown.MessageAttributes, shown.MD5OfMessageAttributes = kept.Attributes, kept.Attributes.digest()
+	shown.MessageAttributes = kept.Attributes
+	shown.MD5OfMessageAttributes = kept.Attributes.digest()
 	if len(wanted) > 0 {
 		if q.fifo && kept.DeduplicationID == "" {
 			kept.DeduplicationID = contentID(body)
 		}
 		shown.Attributes = c.systemAttributes(q, m, &kept)
 		everything := slices.Contains(wanted, all) || slices.Contains(wanted, ".*")
-		maps.DeleteFunc(shown.Attributes, func(name, value string) bool { return value == "" || !everything && !slices.Contains(wanted, name) })
+		maps.DeleteFunc(shown.Attributes, func(name, value string) bool {
+			return value == "" || !everything && !slices.Contains(wanted, name)
+		})
 	}
 	return shown
 }
 
-// systemAttributes has "" for those that a message lacks.
-func (c *Call) systemAttributes(q *declared, m *state.Message, kept *extras) attributes {
+// systemAttributes returns the attributes that SQS itself gives a message. Those that the message lacks are "".
+func (c *Call) systemAttributes(q *declaredQueue, m *state.Message, kept *extras) attributes {
 	shown := attributes{
 		"SenderId":                         account,
 		"SentTimestamp":                    strconv.FormatInt(c.wallTime(m.PushedAt), 10),

@@ -1,6 +1,7 @@
 package sqs_test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// shared starts the cluster on first use, so that a fuzzer's workers do not.
+// shared is the cluster that most tests use. It starts on first use, so that a fuzzer's worker processes start none.
 var shared = sync.OnceValue(func() *servertest.Cluster {
 	cluster, err := servertest.New(3)
 	if err != nil {
@@ -38,7 +39,7 @@ type user struct {
 	native              *client.Client
 }
 
-// newUser is an admin in a project of its own, at a follower.
+// newUser returns an admin that works in a project of its own, and calls a follower.
 func newUser(t *testing.T) *user {
 	t.Parallel()
 	cluster := shared()
@@ -52,12 +53,13 @@ func connect(t *testing.T, url, token, project string) *user {
 	t.Cleanup(func() { native.Close() })
 	keys, err := native.SQSCredentials(t.Context())
 	must(t, err)
-	return &user{t, url, token, project, keys, native}
+	return &user{T: t, url: url, token: token, project: project, keys: keys, native: native}
 }
 
 func (u *user) issue(grant wire.Issue) (*user, wire.Issued) {
 	u.Helper()
-	grant.Name, grant.Project = "worker", u.project
+	grant.Name = "worker"
+	grant.Project = u.project
 	issued, err := u.native.IssueToken(u.Context(), grant)
 	must(u, err)
 	return connect(u.T, u.url, issued.Token, u.project), issued
@@ -95,7 +97,7 @@ func (u *user) request(target, path, body string) *http.Request {
 	return request
 }
 
-// do has a status of zero if no answer came. Any goroutine may call it.
+// do sends a request. The answer's status is zero if none came. Any goroutine may call it.
 func (u *user) do(request *http.Request) answer {
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -106,10 +108,10 @@ func (u *user) do(request *http.Request) answer {
 	if err != nil {
 		return answer{TB: u, body: err.Error()}
 	}
-	return answer{u, response.StatusCode, response.Header, string(body)}
+	return answer{TB: u, status: response.StatusCode, header: response.Header, body: string(body)}
 }
 
-// call speaks JSON. A queue's name serves as its URL.
+// call makes an SQS call in JSON. A queue's name serves as its URL.
 func (u *user) call(action, queue string, input object) answer {
 	fields := object{"QueueUrl": queue}
 	for name, value := range input {
@@ -141,7 +143,8 @@ func (a answer) has(parts ...string) answer {
 
 func (a answer) refused(status int, code string) answer {
 	a.Helper()
-	if got, _, _ := strings.Cut(a.header.Get("X-Amzn-Query-Error"), ";"); a.status != status || strings.TrimPrefix(got, "AWS.SimpleQueueService.") != code {
+	got, _, _ := strings.Cut(a.header.Get("X-Amzn-Query-Error"), ";")
+	if a.status != status || strings.TrimPrefix(got, "AWS.SimpleQueueService.") != code {
 		a.Fatalf("got %d %s, want %d %s: %.500s", a.status, got, status, code, a.body)
 	}
 	return a
@@ -203,12 +206,20 @@ func (u *user) eventually(what string, holds func() bool) {
 	}
 }
 
-func (u *user) metrics() answer {
-	request, err := http.NewRequestWithContext(u.Context(), http.MethodGet, u.url+"/metrics", nil)
+// callNative calls the native API with no client in between. A nil input sends no body.
+func (u *user) callNative(method, path string, input object) answer {
+	var body []byte
+	if input != nil {
+		body, _ = json.Marshal(input)
+	}
+	request, err := http.NewRequestWithContext(u.Context(), method, u.url+path, bytes.NewReader(body))
 	must(u, err)
 	request.Header.Set("Authorization", "Bearer "+u.token)
-	return u.do(request).ok()
+	request.Header.Set(wire.HeaderProject, u.project)
+	return u.do(request)
 }
+
+func (u *user) metrics() answer { return u.callNative(http.MethodGet, "/metrics", nil).ok() }
 
 func arn(name string) string { return "arn:aws:sqs:eu-west-1:000000000000:" + name }
 

@@ -12,16 +12,16 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// A rule is what a queue's attribute may be set to.
-type rule struct {
-	// preset is what it is until it is set. One with none is unset by "".
+// An attributeRule says what one attribute of a queue may be set to.
+type attributeRule struct {
+	// preset is the attribute's default. An attribute that has no default is removed by setting it to "".
 	preset   string
 	fifoOnly bool
 	// normalize returns a value as it is stored, or the reason that it is refused.
 	normalize func(value string) (stored, reason string)
 }
 
-var rules = map[string]rule{
+var attributeRules = map[string]attributeRule{
 	"DelaySeconds":                  {preset: "0", normalize: integer(0, maxDelaySeconds)},
 	"MaximumMessageSize":            {preset: "1048576", normalize: integer(1024, maxMessageBytes)},
 	"MessageRetentionPeriod":        {preset: "345600", normalize: integer(60, 1_209_600)},
@@ -43,7 +43,7 @@ var rules = map[string]rule{
 
 const (
 	noEncryption = "busq does not encrypt what it stores; put its data folder on an encrypted disk"
-	// maxPolicyBytes holds ten ARNs, however they are laid out.
+	// maxPolicyBytes bounds a RedrivePolicy or a RedriveAllowPolicy. It leaves room for ten ARNs.
 	maxPolicyBytes = 4096
 )
 
@@ -75,7 +75,7 @@ func only(allowed, reason string) func(string) (string, string) {
 	}
 }
 
-// policy keeps the text as it was given, for tools that read it back and compare.
+// policy checks a policy and keeps its text as it was given, because tools such as Terraform read it back and compare.
 func policy[Policy any](parse func(string) (Policy, string)) func(string) (string, string) {
 	return func(value string) (string, string) {
 		if len(value) > maxPolicyBytes || !isText(value) {
@@ -86,10 +86,10 @@ func policy[Policy any](parse func(string) (Policy, string)) func(string) (strin
 	}
 }
 
-// presets returns the attributes of a new queue.
-func presets(fifo bool) attributes {
+// defaultAttributes returns the attributes of a new queue.
+func defaultAttributes(fifo bool) attributes {
 	values := attributes{}
-	for name, rule := range rules {
+	for name, rule := range attributeRules {
 		if rule.preset != "" && (fifo || !rule.fifoOnly) {
 			values[name] = rule.preset
 		}
@@ -101,21 +101,27 @@ func presets(fifo bool) attributes {
 func (a attributes) with(changes attributes, fifo bool) (attributes, error) {
 	values := maps.Clone(a)
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		switch rule, known := rules[name]; {
-		case rule.fifoOnly && !fifo && strings.EqualFold(changes[name], "false"):
-		case !known || rule.fifoOnly && !fifo:
+		rule, known := attributeRules[name]
+		if !known || rule.fifoOnly && !fifo {
 			return nil, unknownAttribute(name)
-		case changes[name] == "" && rule.preset == "":
-			delete(values, name)
-		default:
-			var reason string
-			if values[name], reason = rule.normalize(changes[name]); reason != "" {
-				return nil, invalidAttributeValue.fault("Invalid value for the parameter %s: %s.", name, reason)
-			}
 		}
+		if changes[name] == "" && rule.preset == "" {
+			delete(values, name)
+			continue
+		}
+		stored, reason := rule.normalize(changes[name])
+		if reason != "" {
+			return nil, invalidAttributeValue.fault("Invalid value for the parameter %s: %s.", name, reason)
+		}
+		values[name] = stored
+	}
+	if redrive, reason := parseRedrivePolicy(changes["RedrivePolicy"]); reason == "" && !redrive.hasCount {
+		return nil, invalidParameter.fault("The value for parameter RedrivePolicy is invalid. " +
+			"Reason: Redrive policy does not contain mandatory attribute: maxReceiveCount.")
 	}
 	if values["FifoThroughputLimit"] == "perMessageGroupId" && values["DeduplicationScope"] != "messageGroup" {
-		return nil, invalidAttributeValue.fault("Invalid value for the parameter FifoThroughputLimit: perMessageGroupId needs a DeduplicationScope of messageGroup.")
+		return nil, invalidAttributeValue.fault("Invalid value for the parameter FifoThroughputLimit: " +
+			"perMessageGroupId needs a DeduplicationScope of messageGroup.")
 	}
 	return values, nil
 }
@@ -124,7 +130,7 @@ func unknownAttribute(name string) error {
 	return invalidAttributeName.fault("Unknown Attribute %.80s.", name)
 }
 
-// settings are a queue's attributes, parsed. They are shared, and never change.
+// settings are a queue's attributes, parsed. Calls share them through the cache, so nothing may change them.
 type settings struct {
 	values                                          attributes
 	fifo, deduplicatesContent, deduplicatesByGroup  bool
@@ -133,18 +139,22 @@ type settings struct {
 }
 
 func storedSettings(declaration *state.Declaration) (*settings, error) {
-	values := presets(declaration.Runs)
+	values := defaultAttributes(declaration.Runs)
 	if len(declaration.Attributes) > 0 {
 		if err := json.Unmarshal(declaration.Attributes, &values); err != nil {
 			return nil, err
 		}
 	}
 	return &settings{
-		values: values, fifo: declaration.Runs,
-		deduplicatesContent: values["ContentBasedDeduplication"] == "true", deduplicatesByGroup: values["DeduplicationScope"] == "messageGroup",
-		maxMessageBytes: values.number("MaximumMessageSize"), visibilitySeconds: values.number("VisibilityTimeout"),
-		waitSeconds: values.number("ReceiveMessageWaitTimeSeconds"),
-		delay:       seconds(values.number("DelaySeconds")), retention: seconds(values.number("MessageRetentionPeriod")),
+		values:              values,
+		fifo:                declaration.Runs,
+		deduplicatesContent: values["ContentBasedDeduplication"] == "true",
+		deduplicatesByGroup: values["DeduplicationScope"] == "messageGroup",
+		maxMessageBytes:     values.number("MaximumMessageSize"),
+		visibilitySeconds:   values.number("VisibilityTimeout"),
+		waitSeconds:         values.number("ReceiveMessageWaitTimeSeconds"),
+		delay:               seconds(values.number("DelaySeconds")),
+		retention:           seconds(values.number("MessageRetentionPeriod")),
 	}, nil
 }
 

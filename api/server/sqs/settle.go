@@ -12,8 +12,11 @@ import (
 )
 
 var (
-	errReceiptExpired = invalidParameter.fault("The value for parameter ReceiptHandle is invalid. Reason: The receipt handle has expired.")
-	errNotInflight    = messageNotInflight.fault("The message is not in flight: its visibility timeout has ended, or it was deleted or received again.")
+	errReceiptExpired = invalidParameter.fault("The value for parameter ReceiptHandle is invalid. " +
+		"Reason: The receipt handle has expired.")
+	errMessageGone = invalidParameter.fault("The value for parameter ReceiptHandle is invalid. " +
+		"Reason: Message does not exist or is not available for visibility timeout change.")
+	errNotInflight = messageNotInflight.fault("The message is not in flight: its visibility timeout has ended.")
 )
 
 // A settlement is a message to delete, or whose visibility is to change.
@@ -64,7 +67,9 @@ func (h *Handler) deleteMessageBatch(ctx context.Context, c *Call, in *deleteBat
 	return out, err
 }
 
-func (h *Handler) changeVisibilityBatch(ctx context.Context, c *Call, in *visibilityBatchInput) (out visibilityBatchOutput, err error) {
+func (h *Handler) changeVisibilityBatch(
+	ctx context.Context, c *Call, in *visibilityBatchInput,
+) (out visibilityBatchOutput, err error) {
 	out.Successful, out.Failed, err = h.settleBatch(ctx, c, state.Extend, in.queueInput, in.Entries)
 	return out, err
 }
@@ -74,7 +79,9 @@ func (h *Handler) settleOne(ctx context.Context, c *Call, verb state.Verb, in *s
 	return cmp.Or(err, faults[0])
 }
 
-func (h *Handler) settleBatch(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) (done []entryID, failed []failedEntry, err error) {
+func (h *Handler) settleBatch(
+	ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement,
+) (done []entryID, failed []failedEntry, err error) {
 	if err := checkBatch(entries); err != nil {
 		return nil, nil, err
 	}
@@ -90,43 +97,57 @@ func (h *Handler) settleBatch(ctx context.Context, c *Call, verb state.Verb, fro
 	return done, failed, err
 }
 
-// settle returns each entry's fault, or nil. Entries with the same timeout share a command.
+// settle deletes messages or changes their visibility, and returns an error or nil for each entry. Entries that have the
+// same timeout share one command.
 func (h *Handler) settle(ctx context.Context, c *Call, verb state.Verb, from queueInput, entries []settlement) ([]error, error) {
 	faults := make([]error, len(entries))
-	return faults, h.withQueue(ctx, c, from, cached, func(q *declared) error {
+	return faults, h.withQueue(ctx, c, from, fromCache, func(q *declaredQueue) error {
 		byTimeout := map[int][]string{}
 		for i, entry := range entries {
 			timeout := 0
 			if verb == state.Extend {
 				timeout = valueOr(entry.VisibilityTimeout, q.visibilitySeconds)
 			}
-			if faults[i] = cmp.Or(checkRange("VisibilityTimeout", timeout, 0, maxVisibilitySeconds), h.checkReceipt(c, entry.ReceiptHandle)); faults[i] == nil {
+			timeoutErr := checkRange("VisibilityTimeout", timeout, 0, maxVisibilitySeconds)
+			faults[i] = cmp.Or(timeoutErr, h.checkReceipt(c, entry.ReceiptHandle))
+			if faults[i] == nil {
 				byTimeout[timeout] = append(byTimeout[timeout], entry.ReceiptHandle)
 			}
 		}
-		// A stale delete on a standard queue succeeds, whatever it did.
-		var ifStale error
-		if verb == state.Extend {
-			ifStale = errNotInflight
-		} else if q.fifo {
-			ifStale = errReceiptExpired
-		}
 		for _, timeout := range slices.Sorted(maps.Keys(byTimeout)) {
-			call := queue.SettleCall{Caller: c.Caller, Verb: verb, Queue: q.Subject, Current: ifStale != nil, Receipts: byTimeout[timeout], Lease: seconds(timeout)}
+			// In a standard queue a receipt holds until its message is received again. In a FIFO queue it ends with the timeout.
+			call := queue.SettleCall{
+				Caller: c.Caller, Verb: verb, Queue: q.Subject, Current: q.fifo, Receipts: byTimeout[timeout], Lease: seconds(timeout),
+			}
 			settled, err := h.service.Settle(ctx, call)
-			if hasCode(err, wire.CodeLockLost) {
+			if hasCode(err, wire.CodeLockLost) { // A leader of the last release refuses a call in which no receipt holds.
 				settled.Failed = call.Receipts
 			} else if err != nil {
 				return err
 			}
 			for i, entry := range entries {
 				if faults[i] == nil && slices.Contains(settled.Failed, entry.ReceiptHandle) {
-					faults[i] = ifStale
+					faults[i] = staleReceiptFault(verb, q.fifo, slices.Contains(settled.Gone, entry.ReceiptHandle))
 				}
 			}
 		}
 		return nil
 	})
+}
+
+// staleReceiptFault returns AWS's answer to a receipt that no longer holds its message. gone means that the message has
+// left the queue. A nil answer is a success that has changed nothing.
+func staleReceiptFault(verb state.Verb, fifo, gone bool) error {
+	switch {
+	case verb == state.Extend && gone:
+		return errMessageGone
+	case !fifo:
+		return nil
+	case verb == state.Extend:
+		return errNotInflight
+	default:
+		return errReceiptExpired
+	}
 }
 
 func (h *Handler) checkReceipt(c *Call, receipt string) error {

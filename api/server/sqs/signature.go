@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-// Signature Version 4, as AWS's "Create a signed AWS API request" lays it out.
+// This file checks Signature Version 4, which AWS describes in "Create a signed AWS API request".
+
 const (
 	algorithm       = "AWS4-HMAC-SHA256"
 	stampLayout     = "20060102T150405Z"
@@ -24,11 +25,11 @@ const (
 	maxClockSkew   = 15 * time.Minute
 	maxPresigned   = 7 * 24 * time.Hour
 	maxRegionBytes = 64
-	// maxSignedHeaders bounds the work, since a list could name one long header again and again.
+	// maxSignedHeaders bounds the work of a check, because a list could name one long header again and again.
 	maxSignedHeaders = 64
 )
 
-// A signature is what a request says of its signing.
+// A signature holds the signing parameters that a request carries, in its Authorization header or in its query.
 type signature struct {
 	// credential is the key id, then the scope: the day, the region and scopeEnd.
 	credential, scope, day, region string
@@ -36,9 +37,10 @@ type signature struct {
 	presigned                      bool
 }
 
-// ReadSignature checks all of a signature that needs no secret and no body, and returns its access key id.
+// ReadSignature parses a call's signature, checks its scope and its time, and returns its access key id. Verify does the rest.
 func (c *Call) ReadSignature(now time.Time) (keyID string, err error) {
-	s, life := &c.signature, maxClockSkew
+	s := &c.signature
+	life := maxClockSkew
 	if header := c.request.Header.Get("Authorization"); header != "" {
 		err = s.readHeader(header, c.request.Header)
 	} else {
@@ -49,7 +51,8 @@ func (c *Call) ReadSignature(now time.Time) (keyID string, err error) {
 	}
 	signedAt, err := time.Parse(stampLayout, s.stamp)
 	if err != nil || s.credential == "" || s.signedHeaders == "" || s.digest == "" {
-		return "", incompleteSignature.fault("a signature needs Credential, SignedHeaders, Signature, and an X-Amz-Date such as 20261231T235959Z")
+		return "", incompleteSignature.fault("a signature needs Credential, SignedHeaders, Signature, " +
+			"and an X-Amz-Date such as 20261231T235959Z")
 	}
 	var rest string
 	keyID, s.scope, _ = strings.Cut(s.credential, "/")
@@ -57,11 +60,14 @@ func (c *Call) ReadSignature(now time.Time) (keyID string, err error) {
 	s.region, rest, _ = strings.Cut(rest, "/")
 	switch {
 	case rest != scopeEnd || s.day != s.stamp[:len(dayLayout)] || s.region != "" && !isName(s.region, maxRegionBytes):
-		return "", signatureDoesNotMatch.fault("the credential should be scoped to %s/<region>/%s", s.stamp[:len(dayLayout)], scopeEnd)
+		return "", signatureDoesNotMatch.fault("the credential should be scoped to %s/<region>/%s",
+			s.stamp[:len(dayLayout)], scopeEnd)
 	case now.After(signedAt.Add(life)):
-		return "", signatureDoesNotMatch.fault("Signature expired: it was made at %s, and the time is %s; check the clocks", s.stamp, now.UTC().Format(stampLayout))
+		return "", signatureDoesNotMatch.fault("Signature expired: it was made at %s, and the time is %s; check the clocks",
+			s.stamp, now.UTC().Format(stampLayout))
 	case signedAt.After(now.Add(maxClockSkew)):
-		return "", signatureDoesNotMatch.fault("Signature not yet current: it was made at %s, and the time is %s; check the clocks", s.stamp, now.UTC().Format(stampLayout))
+		return "", signatureDoesNotMatch.fault("Signature not yet current: it was made at %s, and the time is %s; check the clocks",
+			s.stamp, now.UTC().Format(stampLayout))
 	}
 	return keyID, s.checkSignedHeaders(c.speaksJSON)
 }
@@ -81,7 +87,8 @@ func (s *signature) readHeader(authorization string, header http.Header) error {
 			s.digest = value
 		}
 	}
-	if s.stamp = header.Get("X-Amz-Date"); s.stamp == "" {
+	s.stamp = header.Get("X-Amz-Date")
+	if s.stamp == "" {
 		s.stamp = header.Get("Date")
 		for _, layout := range []string{time.RFC1123, time.RFC1123Z} {
 			if date, err := time.Parse(layout, s.stamp); err == nil {
@@ -94,7 +101,8 @@ func (s *signature) readHeader(authorization string, header http.Header) error {
 
 func (s *signature) readQuery(query url.Values) (life time.Duration, err error) {
 	if query.Get("X-Amz-Algorithm") != algorithm {
-		return 0, missingAuthentication.fault("the request is not signed with %s; GET /v1/sqs-credentials gives a token's keys", algorithm)
+		return 0, missingAuthentication.fault("the request is not signed with %s; "+
+			"GET /v1/sqs-credentials gives a token's keys", algorithm)
 	}
 	*s = signature{
 		credential: query.Get("X-Amz-Credential"), stamp: query.Get("X-Amz-Date"),
@@ -104,13 +112,14 @@ func (s *signature) readQuery(query url.Values) (life time.Duration, err error) 
 		return maxClockSkew, nil
 	}
 	seconds, err := strconv.ParseUint(query.Get("X-Amz-Expires"), 10, 32)
-	if life = time.Duration(seconds) * time.Second; err != nil || life > maxPresigned {
+	life = time.Duration(seconds) * time.Second
+	if err != nil || life > maxPresigned {
 		return 0, incompleteSignature.fault("X-Amz-Expires must be 0 to %d seconds", maxPresigned/time.Second)
 	}
 	return life, nil
 }
 
-// checkSignedHeaders keeps a signed request from being sent again as another action.
+// checkSignedHeaders requires the signature to cover the host and the action, so that it cannot be reused for others.
 func (s *signature) checkSignedHeaders(hasTarget bool) error {
 	names := strings.SplitN(s.signedHeaders, ";", maxSignedHeaders+1)
 	switch {
@@ -122,10 +131,11 @@ func (s *signature) checkSignedHeaders(hasTarget bool) error {
 	return nil
 }
 
-// Verify checks that one of the key id's secrets signed the call. It asks for them only if it has not seen the credential.
+// Verify checks that the call was signed with one of its access key id's secret keys. It calls secrets only if the cached
+// signing key does not match.
 func (h *Handler) Verify(c *Call, body []byte, secrets func() []string) error {
 	s := &c.signature
-	claimed, _ := hex.DecodeString(s.digest) // what is not hex matches nothing
+	claimed, _ := hex.DecodeString(s.digest) // A signature that is not hex simply fails to match.
 	sum := sha256.Sum256(body)
 	texts := [][]byte{s.stringToSign(c.request, hex.EncodeToString(sum[:]))}
 	if s.presigned && len(body) == 0 {
@@ -188,7 +198,7 @@ func appendLines(text []byte, lines ...string) []byte {
 	return text
 }
 
-// headerValues finds a header, be it one of those that net/http moves to fields of the request.
+// headerValues returns a header's values, also for the headers that net/http moves into fields of the request.
 func headerValues(r *http.Request, name string) []string {
 	switch name {
 	case "host":
@@ -198,7 +208,7 @@ func headerValues(r *http.Request, name string) []string {
 	case "transfer-encoding":
 		return r.TransferEncoding
 	}
-	for key, values := range r.Header { // cheaper than making the canonical name
+	for key, values := range r.Header { // This is cheaper than making the canonical name.
 		if len(key) == len(name) && strings.EqualFold(key, name) {
 			return values
 		}
@@ -206,12 +216,13 @@ func headerValues(r *http.Request, name string) []string {
 	return nil
 }
 
-// canonicalPath escapes the escaped path again, as every service but S3 does.
+// canonicalPath escapes the escaped path a second time, as every AWS service but S3 requires.
 func canonicalPath(u *url.URL) string {
 	return strings.ReplaceAll(escape(cmp.Or(u.EscapedPath(), "/")), "%2F", "/")
 }
 
-// canonicalQuery covers every pair that parseForms reads, which url.ParseQuery would not.
+// canonicalQuery returns the query as it is signed. It does not use url.ParseQuery, which drops some pairs that parseForms
+// reads, and would so leave them unsigned.
 func canonicalQuery(u *url.URL) string {
 	var pairs [][2]string
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {

@@ -1,10 +1,12 @@
-// Package sqs is the API for programs written for Amazon SQS. It translates their calls for queue.Service,
-// and decides nothing: rights, order and limits on a queue are the service's.
+// Package sqs serves programs that were written for Amazon SQS. It only translates their calls for queue.Service, which
+// enforces rights, order and limits.
 //
-// A call goes through NewCall, ReadSignature, Handler.Verify, Call.Decode and Handler.Serve, in that order. Between them,
-// package api finds the token, admits the call and reads its body, as for a native call. Both wire formats, JSON 1.0
-// and Query with XML, share the types of each action. A send or a receive names the version of the queue whose attributes
-// it used, so a stale copy of them decides nothing.
+// A call goes through NewCall, ReadSignature, Handler.Verify, Call.Decode and Handler.Serve, in that order. Between those
+// steps, package rest finds the token, admits the call and reads its body, as it does for a native call. The two wire
+// formats, JSON 1.0 and Query with XML, share the input and output types of each action.
+//
+// Each node caches the attributes of queues. A send or a receive names the version of the attributes that it used, and
+// the state machine refuses it if they have changed since, so a stale cache costs only a retry.
 package sqs
 
 import (
@@ -18,7 +20,7 @@ import (
 // A Handler serves the SQS calls of one node.
 type Handler struct {
 	service *queue.Service
-	// signingKeys is by credential: a key id with a day and a region.
+	// signingKeys holds the key that last verified each credential, which is an access key id with a day and a region.
 	signingKeys cache[string, []byte]
 	queues      cache[queueKey, cachedQueue]
 }
@@ -26,7 +28,7 @@ type Handler struct {
 // New returns the handler for a queue service.
 func New(service *queue.Service) *Handler { return &Handler{service: service} }
 
-// An action is one of SQS's calls.
+// An action is one operation of the SQS API, such as SendMessage.
 type action struct {
 	newInput func() any
 	serve    func(*Handler, context.Context, *Call) (any, error)
@@ -35,11 +37,13 @@ type action struct {
 func newAction[Input, Output any](serve func(*Handler, context.Context, *Call, *Input) (Output, error)) action {
 	return action{
 		newInput: func() any { return new(Input) },
-		serve:    func(h *Handler, ctx context.Context, c *Call) (any, error) { return serve(h, ctx, c, c.input.(*Input)) },
+		serve: func(h *Handler, ctx context.Context, c *Call) (any, error) {
+			return serve(h, ctx, c, c.input.(*Input))
+		},
 	}
 }
 
-// none is the output of an action that has none.
+// none stands for the input or the output of an action that has no fields.
 type none struct{}
 
 var actions = map[string]action{

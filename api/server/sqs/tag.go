@@ -22,10 +22,10 @@ func (t tags) check() error {
 		return invalidParameter.fault("Too many tags added for the queue, which may have %d.", maxTags)
 	}
 	for key, value := range t {
-		if key == "" || utf8.RuneCountInString(key) > maxTagKeyCharacters || utf8.RuneCountInString(value) > maxTagValueCharacters ||
-			!isText(key) || !isText(value) || strings.HasPrefix(strings.ToLower(key), "aws:") {
-			return invalidParameter.fault("The tag %.128q is invalid. A key is 1 to %d characters of text and does not start with aws:, and a value is at most %d.",
-				key, maxTagKeyCharacters, maxTagValueCharacters)
+		tooLong := utf8.RuneCountInString(key) > maxTagKeyCharacters || utf8.RuneCountInString(value) > maxTagValueCharacters
+		if key == "" || tooLong || !isText(key) || !isText(value) || strings.HasPrefix(strings.ToLower(key), "aws:") {
+			return invalidParameter.fault("The tag %.128q is invalid. A key is 1 to %d characters of text and does not start with aws:, "+
+				"and a value is at most %d.", key, maxTagKeyCharacters, maxTagValueCharacters)
 		}
 	}
 	return nil
@@ -38,7 +38,7 @@ func (t tags) encode() []byte {
 	return encodeStored(t)
 }
 
-func (q *declared) tags() (tags, error) {
+func (q *declaredQueue) tags() (tags, error) {
 	stored := tags{}
 	if len(q.Tags) == 0 {
 		return stored, nil
@@ -76,7 +76,7 @@ func (h *Handler) untagQueue(ctx context.Context, c *Call, in *untagInput) (none
 }
 
 func (h *Handler) changeTags(ctx context.Context, c *Call, in queueInput, set tags, removed []string) error {
-	return h.withQueue(ctx, c, in, fresh, func(q *declared) error {
+	return h.withQueue(ctx, c, in, fromLeader, func(q *declaredQueue) error {
 		changed, err := q.tags()
 		if err != nil {
 			return err
@@ -95,7 +95,7 @@ func (h *Handler) changeTags(ctx context.Context, c *Call, in queueInput, set ta
 }
 
 func (h *Handler) listQueueTags(ctx context.Context, c *Call, in *queueInput) (out tagsOutput, err error) {
-	err = h.withQueue(ctx, c, *in, fresh, func(q *declared) (err error) {
+	err = h.withQueue(ctx, c, *in, fromLeader, func(q *declaredQueue) (err error) {
 		out.Tags, err = q.tags()
 		return err
 	})

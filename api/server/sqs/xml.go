@@ -24,14 +24,14 @@ func encodeXML(action, requestID string, output any) ([]byte, error) {
 
 func element(name string) xml.StartElement { return xml.StartElement{Name: xml.Name{Local: name}} }
 
-// A blob is bytes, which both formats carry in base64.
+// A blob is binary data, which both wire formats carry in base64.
 type blob []byte
 
 func (b blob) MarshalXML(e *xml.Encoder, start xml.StartElement) error {
 	return e.EncodeElement(base64.StdEncoding.EncodeToString(b), start)
 }
 
-// attributes are those of a queue, or a message's system attributes.
+// attributes are a queue's attributes or a message's system attributes, by name.
 type attributes map[string]string
 
 func (a attributes) MarshalXML(e *xml.Encoder, start xml.StartElement) error {
@@ -46,7 +46,7 @@ func (t tags) MarshalXML(e *xml.Encoder, start xml.StartElement) error {
 	return encodeMap(e, start, "Key", t)
 }
 
-// encodeMap writes an element for each entry.
+// encodeMap writes each entry of a map as one element, which holds the entry's key and its value.
 func encodeMap[Value any](e *xml.Encoder, start xml.StartElement, keyName string, entries map[string]Value) (err error) {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		err = errors.Join(err, e.EncodeToken(start), e.EncodeElement(key, element(keyName)),
