@@ -40,6 +40,7 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 		"DELETE /v1/queues/x", "POST /v1/queues/x/redrive", "GET /v1/messages/x", "GET /v1/messages/x/history", "GET /v1/events", "GET /v1/subscriptions",
 		"GET /v1/settings", "GET /v1/policies", "POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/x",
 		"POST /v1/queues/x/move", "GET /v1/consumers", "GET /v1/bindings", "PUT /v1/bindings/x", "DELETE /v1/bindings/x",
+		"GET /v1/sqs-queues", "PUT /v1/sqs-queues/x",
 		"GET /v1/schedules", "GET /v1/schedules/x", "PUT /v1/schedules/x", "DELETE /v1/schedules/x",
 	})
 	monitor := []string{"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics", "GET /v1/consumers", "GET /v1/projects"}

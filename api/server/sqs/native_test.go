@@ -45,7 +45,7 @@ func TestQueuesAreListedAndSetNatively(t *testing.T) {
 
 func requireCode(t *testing.T, err error, code wire.Code) {
 	t.Helper()
-	if problem, ok := errors.AsType[*wire.Problem](err); !ok || problem.Code != code {
+	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Code != string(code) {
 		t.Fatalf("got %v, want %s", err, code)
 	}
 }
@@ -64,7 +64,7 @@ func TestTheLargestMessagesCanBeCopiedMovedAndImported(t *testing.T) {
 		_, err := u.native.SetBinding(t.Context(), name+"-copy", wire.BindingSpec{From: []string{name}})
 		must(t, err)
 		u.call("SendMessage", name, message).ok()
-		u.callNative("POST", "/v1/queues/"+name+"-copy/move?to="+name+"-moved", nil).ok()
+		u.callNative("POST", "/v1/queues/"+name+"-copy/move?state=all&to="+name+"-moved", nil).ok()
 
 		stored := u.callNative("GET", "/v1/queues/"+name+"-moved/messages", nil).at("messages/0").(object)
 		line := object{"subject": name + "-imported", "payload": stored["payload"]}
