@@ -1,151 +1,50 @@
-// The parts of the API's JSON that the console reads. api/openapi.yaml is the reference.
+// The API's JSON as the console reads it. The types come from api/openapi.yaml, by `npm run generate` in api/clients.
+// The client adds `raw`, the payload's JSON text, beside each payload.
 
-export type Role = "viewer" | "operator" | "device" | "service" | "monitor" | "admin";
-export type State = "ready" | "locked" | "delayed" | "dead";
+import type * as wire from "../clients/js/src/wire.js";
 
-export interface Token {
-  id: string;
-  name: string;
-  role: Role;
-  project: string;
-  send: string[];
-  receive: string[];
-  broadcasts: boolean;
-  issued_by?: string;
-  issued_at?: string;
-  expires_at: string | null;
-}
+export type {
+  Binding,
+  Cluster,
+  Consumer,
+  Counters,
+  Counts,
+  Event,
+  Events as History,
+  Node as Member,
+  Project,
+  Readiness,
+  Role,
+  Subscription as Listener,
+  Token,
+} from "../clients/js/src/wire.js";
 
-export type Counters = Record<"calls" | "errors" | "pushed" | "taken" | "locked" | "deleted" | "released" | "sent", number>;
+export type State = NonNullable<wire.Message["state"]>;
 
-export interface Member {
-  id: string;
-  url: string;
-  address?: string;
-  role: string;
-  reachable: boolean;
-  applied: number;
-  lag: number;
-  version?: string;
-  max_format?: number;
-  started_at?: string;
-  disk?: { used_bytes: number; free_bytes: number; full: boolean };
-  counters?: Counters;
-}
+/** The console's forms go through a policy's fields by name. */
+export type Policy = Record<string, wire.Policy[keyof wire.Policy] | null>;
 
-export interface Cluster {
-  leader: string;
-  node: string;
-  time: string;
-  format?: number;
-  nodes: Member[];
-}
-
-export interface Readiness {
-  checks: { name: string; ok: boolean; detail?: string }[];
-  missing: string[] | null;
-}
-
-export type Counts = Record<State | "bytes", number>;
-export type Policy = Record<string, string | number | boolean | null | undefined>;
-
-export interface Queue extends Counts {
-  subject: string;
-  oldest_ready_at: string | null;
+export interface Queue extends Omit<wire.Queue, "policy"> {
   policy?: Policy;
-  sqs?: { attributes: Record<string, string>; tags: Record<string, string> };
 }
 
-export interface QueuePage {
+export interface QueuePage extends wire.QueuePage {
   queues: Queue[];
-  totals: Counts;
-  next: string | null;
 }
 
 /** What a queued message, a schedule's message and a bus message have in common. */
-export interface Content {
+export interface Content extends Pick<wire.BusMessage, "binary" | "meta" | "entity" | "priority" | "origin" | "omitted"> {
   /** The payload's JSON text: for bytes, a string of base64. */
   raw: string;
-  binary?: boolean;
-  meta?: Record<string, string>;
-  entity?: string;
-  priority?: number;
-  origin?: string;
-  /** On the bus, a payload that is too large to be heard. */
-  omitted?: boolean;
 }
 
-export interface Message extends Content {
-  id: string;
-  subject: string;
-  first_id?: string;
-  attempts: number;
+/** A message as a peek shows it. */
+export interface Message extends Content, Omit<wire.Message, "payload"> {
   state: State;
-  reason?: string;
-  pushed_at: string;
-  expires_at: string | null;
-  locked_until?: string;
-  ready_at?: string;
 }
 
-export interface Event {
-  type: string;
-  at: string;
-  subject: string;
-  by?: string;
-  reason?: string;
-}
+export interface Draft extends Content, Omit<wire.Draft, "payload"> {}
 
-export interface History {
-  events: Event[];
-  gap?: boolean;
-}
-
-export interface Listener {
-  name?: string;
-  patterns: string[];
-  group?: string;
-  requests: boolean;
-  node: string;
-  by?: string;
-  present: boolean;
-}
-
-export interface Draft extends Content {
-  subject: string;
-  if_waiting?: string;
-  expiry?: string;
-  delay?: string;
-}
-
-export interface Schedule {
-  name: string;
-  cron?: string;
-  every?: string;
-  timezone?: string;
+export interface Schedule extends Omit<wire.Schedule, "message"> {
   message: Draft;
-  by?: string;
-  next_at: string | null;
-  last_at: string | null;
-  last_error: string | null;
-}
-
-export interface Binding {
-  subject: string;
-  from: string[];
-  when_full?: "refuse" | "skip";
-  by?: string;
-}
-
-export interface Consumer {
-  by: string;
-  pattern: string;
-  waiting: number;
-  last_seen: string;
-}
-
-export interface Project {
-  name: string;
-  totals: Counts;
-  max_bytes: number;
 }

@@ -1,13 +1,28 @@
 // The public face of the package. The source is checked against it.
 
+import type * as wire from "./wire.js";
+
+type CamelCase<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<CamelCase<Tail>>}` : Name;
+type DurationName = "expiry" | "default_expiry" | "delay" | "retry_delay" | "max_retry_delay" | "every";
+type TimeName = `${string}_at` | "last_seen" | "locked_until" | "deadline";
+
+/** One of the API's types as this client spells it: names in camel case, durations in milliseconds and times as dates. */
+type FromWire<Fields> = {
+  [Name in keyof Fields as Name extends DurationName ? `${CamelCase<Name>}Ms` : CamelCase<Name>]: Name extends DurationName
+    ? number
+    : Name extends TimeName
+      ? Date | Extract<Fields[Name], null>
+      : Fields[Name];
+};
+
 /** `all` also reaches other projects that hear broadcasts. Left out, it is the token's default. */
-export type Scope = "all" | "project";
+export type Scope = wire.Scope;
 /** Scopes that never leave a browser's tab. */
 export type LocalScope = "tab" | "view" | "component";
-export type Meta = Record<string, string>;
+export type Meta = wire.Meta;
 /** A date, or RFC 3339 text with an offset. */
 export type Time = Date | string;
-export type State = "ready" | "locked" | "delayed" | "dead";
+export type State = NonNullable<wire.Message["state"]>;
 
 export interface ClientOptions {
   /** One or several nodes. By default BUSQ_URL, else a page's origin, else http://127.0.0.1:7420. */
@@ -61,7 +76,7 @@ export interface PushOptions extends Envelope {
   /** What it is about. An entity's messages go out one at a time, in push order. */
   entity?: string;
   /** If the entity has a waiting message: store this one too (the default), keep that one alone, or replace it. */
-  ifWaiting?: "add" | "keep" | "replace";
+  ifWaiting?: wire.IfWaiting;
   /** From 0, the default, to 9, which goes first. */
   priority?: number;
   /** Replaces the client's own idempotency key. It belongs to the token and the subject. */
@@ -81,23 +96,11 @@ export interface ImportDraft extends Draft {
   expiresAt?: Time;
 }
 
-export interface Pushed {
-  id: string;
-  expiresAt: Date | null;
-  /** Nothing was stored, and `id` is the entity's oldest waiting message. */
-  kept: boolean;
-  /** How many messages it removed. */
-  replaced: number;
-  /** The ids of the copies that bindings made, by their queues' subjects. */
-  copies: Record<string, string>;
-}
+/** With `kept`, nothing was stored, and `id` is the entity's oldest waiting message. `copies` has each copy's id, by its queue. */
+export interface Pushed extends Required<FromWire<wire.Pushed>> {}
 
-export interface PushedBatch {
-  ids: string[];
-  /** The positions of the drafts that were not stored. */
-  kept: number[];
-  replaced: number;
-}
+/** `kept` has the positions of the drafts that were not stored. */
+export interface PushedBatch extends Required<wire.PushedBatch> {}
 
 export interface BatchOptions extends CallOptions {
   /** Locked messages, or their receipts, to finish in the same step. */
@@ -205,53 +208,30 @@ export interface Reply extends Carried {
 
 export type Answer = ({ id: string; answered: true } & Carried) | { id: string; answered: false };
 
-/** What a pushed message, or the copy that a subscriber hears, has only if it is set. */
-export interface Queued {
-  entity?: string;
-  priority?: number;
-  /** The payload is a Uint8Array, which in Node.js is a Buffer. `raw` then holds it in base64. */
-  binary?: boolean;
-  /** For a binding's copy, the subject that it was pushed to. */
-  origin?: string;
-}
+/**
+ * What a pushed message, or the copy that a subscriber hears, has only if it is set. With `binary` the payload is a
+ * Uint8Array, which in Node.js is a Buffer, and `raw` holds it in base64.
+ */
+export interface Queued extends Pick<wire.Message, "entity" | "priority" | "binary" | "origin"> {}
 
-export interface BusMessage extends Carried, Queued {
-  subject: string;
+/** A request has `replyTo` and `deadline`, and the copy of a pushed message has `queuedId`. */
+export interface BusMessage extends Carried, FromWire<Omit<wire.BusMessage, "payload" | "meta" | "scope" | "project" | "seq">> {
   scope: Scope | LocalScope;
-  hops: number;
   meta: Meta;
-  sentAt: Date;
-  /** The sender's. A message that never left its tab has neither this nor `seq`. */
+  /** The sender's project. A message that never left its tab has neither this nor `seq`. */
   project?: string;
   seq?: number;
-  /** Set on the copy of a pushed message. */
-  queuedId?: string;
-  /** The pushed payload is past 256 KiB, and null here. */
-  omitted?: boolean;
-  /** One of the stored values that a subscription starts with. */
-  retained?: boolean;
-  /** Set on a request. */
-  replyTo?: string;
-  deadline?: Date;
 }
 
-export interface Message extends Carried, Queued {
-  id: string;
-  subject: string;
+type LockFields = "receipt" | "locked_until" | "reply_to";
+type PeekFields = "state" | "reason" | "ready_at";
+
+export interface Message extends Carried, FromWire<Omit<wire.Message, "payload" | "meta" | LockFields | PeekFields>> {
   meta: Meta;
-  /** The times it was handed out, this one included. */
-  attempts: number;
-  pushedAt: Date;
-  expiresAt: Date | null;
-  /** For a moved message, the id that it had first. */
-  firstId?: string;
 }
 
-export interface StoredMessage extends Message {
+export interface StoredMessage extends Message, FromWire<Pick<wire.Message, PeekFields>> {
   state: State;
-  reason?: string;
-  /** Set while it is delayed. */
-  readyAt?: Date;
 }
 
 export interface LockedMessage extends Message {
@@ -268,95 +248,36 @@ export interface LockedMessage extends Message {
   reject(reason?: unknown): Promise<void>;
 }
 
-export interface Counts {
-  ready: number;
-  locked: number;
-  delayed: number;
-  dead: number;
-  bytes: number;
-}
+export interface Counts extends wire.Counts {}
 
-export interface Queue extends Counts {
-  subject: string;
-  oldestReadyAt: Date | null;
-}
+export interface Queue extends FromWire<Omit<wire.Queue, "policy" | "sqs">> {}
 
-export interface Consumer {
-  /** Its token's name. */
-  by: string;
-  pattern: string;
-  /** How many of its calls wait now. */
-  waiting: number;
-  lastSeen: Date;
-}
+export interface Consumer extends FromWire<wire.Consumer> {}
 
-export interface Project {
-  name: string;
-  totals: Counts;
-  /** 0 is no limit. */
-  maxBytes: number;
-}
+export interface Project extends FromWire<wire.Project> {}
 
-/** A field that is left out is not set, and a limit of 0 is no limit. */
-export interface PolicyFields {
-  /** `Infinity` is never. */
-  defaultExpiryMs?: number;
-  maxAttempts?: number;
-  retryDelayMs?: number;
-  maxRetryDelayMs?: number;
-  maxMessages?: number;
-  ordered?: boolean;
-  maxLocked?: number;
-  /** The most hand-outs in any window, as in "10/1s". */
-  rate?: string;
-  /** Nothing is handed out. */
-  paused?: boolean;
-  /** In bytes, up to 4 MiB. */
-  maxPayload?: number;
-  /** The subject stores nothing itself; only bindings' queues do. */
-  copyOnly?: boolean;
-  /** The queue keeps each entity's last value, for subscriptions with `retained`. */
-  retain?: boolean;
-}
+/** A field that is left out is not set, a limit of 0 is no limit, and an expiry of `Infinity` is never. */
+export interface PolicyFields extends FromWire<Omit<wire.Policy, "pattern">> {}
 
 export interface Policy extends PolicyFields {
   pattern: string;
 }
 
-/** It has `cron` or `everyMs`. */
-export interface ScheduleFields {
-  /** Five fields, or `@daily` and its like. */
-  cron?: string;
-  /** At least 1000. */
-  everyMs?: number;
-  /** An IANA name; UTC by default. */
-  timezone?: string;
+/** It has `cron`, or `everyMs` of at least 1000. */
+export interface ScheduleFields extends FromWire<Omit<wire.ScheduleSpec, "message">> {
   message: Omit<Draft, "at">;
 }
 
-export interface Schedule extends ScheduleFields {
-  name: string;
+export interface Schedule extends FromWire<Omit<wire.Schedule, "message" | "next_at">> {
   message: Omit<Draft, "at"> & Carried & Pick<Queued, "binary">;
-  /** The name of the token that made it. */
-  by?: string;
   nextAt: Date;
-  lastAt: Date | null;
-  /** Why its last push was refused. */
-  lastError: string | null;
 }
 
-export interface BindingFields {
+export interface BindingFields extends FromWire<Omit<wire.BindingSpec, "from">> {
   from: string | string[];
-  /** If the queue cannot take its copy: refuse the whole push (the default), or go without. */
-  whenFull?: "refuse" | "skip";
 }
 
-export interface Binding extends Required<BindingFields> {
-  subject: string;
-  from: string[];
-  /** The name of the token that made it. */
-  by?: string;
-}
+export interface Binding extends FromWire<wire.Binding> {}
 
 export interface Gap {
   /** How many a full buffer lost; 0 when the subscription was made again, since nobody knows. */

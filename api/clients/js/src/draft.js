@@ -1,6 +1,7 @@
 // A message on its way in, as a push, a batch, an import and a schedule take it.
 
 /** @import * as api from "./busq.js" */
+/** @import * as wire from "./wire.js" */
 import { bytesOf, isBlob, toBase64 } from "./bytes.js";
 import { currentHops } from "./hops.js";
 import { encode, encodeFields } from "./json.js";
@@ -30,6 +31,8 @@ export async function seal(draft, known = DRAFT_OPTIONS) {
   const { payload, hops = currentHops(), priority, dead, reason, origin } = draft;
   const subject = checkSubject(draft.subject);
   const meta = copyMeta(draft.meta);
+  // The type makes the check fail when the API gains an option that is missing here.
+  /** @type {Record<Exclude<keyof wire.Draft, "subject" | "payload" | "meta" | "binary">, Sealed["options"][string]>} */
   const options = {
     expiry: duration("expiryMs", draft.expiryMs),
     delay: duration("delayMs", draft.delayMs),

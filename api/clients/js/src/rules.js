@@ -10,7 +10,24 @@ import { checkOptions } from "./options.js";
 import { readPage, toRecord, toWire } from "./records.js";
 import { checkPattern, checkSubject } from "./subject.js";
 
-const POLICY_FIELDS = "defaultExpiryMs maxAttempts retryDelayMs maxRetryDelayMs maxMessages ordered maxLocked rate paused maxPayload copyOnly retain";
+// These types make the check fail when the API gains a field that is missing here.
+/** @type {Record<keyof api.PolicyFields, true>} */
+const POLICY_FIELDS = {
+  defaultExpiryMs: true,
+  maxAttempts: true,
+  retryDelayMs: true,
+  maxRetryDelayMs: true,
+  maxMessages: true,
+  ordered: true,
+  maxLocked: true,
+  rate: true,
+  paused: true,
+  maxPayload: true,
+  copyOnly: true,
+  retain: true,
+};
+/** @type {Record<keyof api.ScheduleFields, true>} */
+const SCHEDULE_FIELDS = { cron: true, everyMs: true, timezone: true, message: true };
 
 /**
  * @param {Transport} transport
@@ -33,7 +50,7 @@ export const policies = async (transport) => (await readPage(transport, "policie
  * @returns {Promise<api.Policy>}
  */
 export async function setPolicy(transport, pattern, fields) {
-  checkOptions(fields, POLICY_FIELDS);
+  checkOptions(fields, Object.keys(POLICY_FIELDS).join(" "));
   return toRecord(await transport.call({ method: "PUT", path: `/v1/policies/${checkPattern(pattern)}`, body: encodeFields(toWire(fields)), expect: "pattern" }));
 }
 
@@ -72,7 +89,7 @@ export const schedule = async (transport, name) => toSchedule(await transport.ca
  * @param {api.ScheduleFields} fields
  */
 export async function setSchedule(transport, name, fields) {
-  checkOptions(fields, "cron everyMs timezone message");
+  checkOptions(fields, Object.keys(SCHEDULE_FIELDS).join(" "));
   const { message, ...timing } = fields;
   // Each run starts a chain of hops, whatever handler made the schedule.
   const body = encodeFields({ ...toWire(timing), message: raw(encodeSealed(await seal({ hops: 0, ...message }))) });

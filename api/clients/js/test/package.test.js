@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -20,6 +20,7 @@ test("the packed file runs the README's first example, which then exits by itsel
   await writeFile(join(cwd, "package.json"), '{"type": "module"}');
   const packed = (await run("npm", "pack", "--offline", "--silent", PACKAGE)).trim();
   await run("npm", "install", "--offline", "--no-audit", `./${packed}`);
+  assert.deepEqual((await readdir(join(cwd, "node_modules/busq"))).sort(), ["README.md", "package.json", "src"]);
   const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(cwd, "node_modules/busq/README.md"), "utf8"));
   await writeFile(join(cwd, "example.js"), example);
   assert.equal(await run(process.execPath, "example.js"), "{ rpm: 1450 }\n{ order: 7 }\n");
