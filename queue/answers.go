@@ -6,6 +6,7 @@ import (
 
 	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/room"
+	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
 )
 
@@ -66,6 +67,14 @@ func (r *reservation) Reserve(least, most int) int {
 		r.least, r.most = least, most
 	}
 	return r.grant.Bytes
+}
+
+// reserveFor reserves memory for an answer that was read without knowing its size, and returns that size. If the
+// memory is denied, the answer is dropped and read again later.
+func (r *reservation) reserveFor(encoded []byte) int {
+	bytes := 2 * len(encoded) // As JSON, with the names of its fields, it is about twice as large.
+	r.Reserve(min(bytes, state.MaxAnswerBytes), bytes)
+	return bytes
 }
 
 func (r *reservation) denied() bool { return r.least > 0 }

@@ -162,7 +162,7 @@ func (s *Service) Unconsumed() (counts map[string]int) {
 	}
 	var current string
 	var patterns *subject.Trie[struct{}]
-	s.node.View(func(stored log.Reader) {
+	s.scanAllProjects(func(stored log.Reader) {
 		counts = s.machine.Unconsumed(stored, func(project, name string) (consumed bool) {
 			if project != current {
 				current = project

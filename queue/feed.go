@@ -45,7 +45,7 @@ func (s *Service) serveFeed(ctx context.Context, q feedQuery, wait time.Duration
 		if err != nil {
 			return state.Events{}, err
 		}
-		feed, _, err := read(ctx, s, q, now, readFeed, scanning)
+		feed, _, err := read(ctx, s, q, readFeed, readOptions{now: now, cost: scanning})
 		gap = gap || feed.Gap
 		feed.Gap = gap
 		done := err != nil || len(feed.Events) > 0 || gap && !feed.More

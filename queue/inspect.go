@@ -43,7 +43,7 @@ func (s *Service) Peek(ctx context.Context, q PeekQuery) (state.Page, error) {
 }
 
 func readPage(v *state.View, q PeekQuery) (state.Page, *problem.Refusal) {
-	return v.PeekEntity(q.Subject, q.Entity, q.States, q.After, q.Max)
+	return v.Peek(q.Subject, q.Entity, q.States, q.After, q.Max)
 }
 
 // A messageQuery asks for one message of a queue.

@@ -5,8 +5,6 @@ import (
 	"sync"
 
 	"github.com/busq/busq/log"
-	"github.com/busq/busq/log/pack"
-	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
 	"github.com/busq/busq/raft"
@@ -82,33 +80,3 @@ func (s snapshot) Read(project string, now int64) dispatch.Queues {
 
 func (s snapshot) Deadlines() map[string]int64      { return s.machine.Deadlines(s.stored) }
 func (s snapshot) Stamp(project string) state.Stamp { return s.stamp(Caller{Project: project}) }
-func (s snapshot) Format() int                      { return s.node.Format() }
-
-func (s *Service) stamp(caller Caller) state.Stamp {
-	return state.Stamp{Project: caller.Project, By: caller.Name, Epoch: s.epoch(), Settings: s.machine.Settings()}
-}
-
-func (s *Service) newJob(caller Caller, command state.Command) *dispatch.Job {
-	return dispatch.NewJob(s.stamp(caller), command, s.machine.Estimate(caller.Project, command))
-}
-
-// propose commits a command once its queues have caught up enough for it. If the state machine refuses the command,
-// propose returns both its result and the refusal. A command that needs a later format is never put in the log.
-func (s *Service) propose(ctx context.Context, caller Caller, command state.Command) (*state.Result, error) {
-	job := s.newJob(caller, command)
-	if err := s.node.Need(pack.VersionOf(job.Command())); err != nil {
-		return nil, err
-	}
-	if err := s.dispatcher.Load().Do(ctx, job); err != nil {
-		return nil, err
-	}
-	return job.Result, refused(job.Result.Refusal)
-}
-
-// refused returns a refusal as an error, which is nil if the refusal is.
-func refused(refusal *problem.Refusal) error {
-	if refusal == nil {
-		return nil
-	}
-	return refusal
-}

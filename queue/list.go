@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/log/role"
@@ -28,15 +29,21 @@ func (s *Service) List(ctx context.Context, q ListQuery) (state.Listing, error) 
 	return checked(ctx, q.may(role.Count).pattern(q.Pattern).batch("max", q.Max), s.routes.list, q, 0)
 }
 
-func (s *Service) readListing(v *state.View, q ListQuery) (state.Listing, *problem.Refusal) {
+// serveList reads the queues a bounded stretch at a time, so that a long list takes turns with other scans.
+func (s *Service) serveList(ctx context.Context, q ListQuery, _ time.Duration) (state.Listing, error) {
 	name := totalsName{project: q.Project, pattern: q.Pattern, states: cmp.Or(q.Holding, state.AnyState)}
-	listing := v.ListPage(q.Pattern, name.states, q.After, q.Max)
-	totals, found := s.totals.get(name, s.node.Now())
-	if !found || q.After == "" {
-		totals = v.Totals(q.Pattern, name.states)
-		s.totals.put(name, totals, s.node.Now())
+	totals, cached := s.totals.get(name, s.node.Now())
+	lister := state.Lister{Pattern: q.Pattern, States: name.states, After: q.After, Max: q.Max, WithTotals: !cached || q.After == ""}
+	advance := func(v *state.View, _ ListQuery) (state.Listing, *problem.Refusal) { return lister.Advance(v), nil }
+	listing, err := serveQuery(s, advance, scanning)(ctx, q, 0)
+	if err != nil {
+		return state.Listing{}, err
 	}
-	listing.Totals = totals
+	if lister.WithTotals {
+		s.totals.put(name, listing.Totals, s.node.Now())
+	} else {
+		listing.Totals = totals
+	}
 	return listing, nil
 }
 

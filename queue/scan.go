@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"hash/maphash"
+	"runtime"
 )
 
 // A cost says whether a reading looks a few records up, or may go through many.
@@ -13,35 +14,44 @@ const (
 	scanning cost = true
 )
 
-// scanTurns lets a project scan on one core at a time, so that the log keeps the others. Projects share turns by hash.
+// scanTurns keeps scans from taking the cores that the log needs. A query that scans waits for three turns, in order:
+// its queue's, its project's, and one of the node's. So many scans of one queue hold up the project's other queries by
+// only one scan, and likewise one project's scans hold up other projects'. Queues and projects share turns by hash.
 type scanTurns struct {
 	seed      maphash.Seed
-	byProject [64]chan struct{}
+	byTarget  [256]turn
+	byProject [64]turn
+	node      turn
 }
 
+// A turn is a semaphore, whose capacity is the number of scans that may hold it at once.
+type turn chan struct{}
+
 func newScanTurns() *scanTurns {
-	turns := &scanTurns{seed: maphash.MakeSeed()}
+	turns := &scanTurns{seed: maphash.MakeSeed(), node: make(turn, max(2, runtime.GOMAXPROCS(0)/2))}
+	for i := range turns.byTarget {
+		turns.byTarget[i] = make(turn, 1)
+	}
 	for i := range turns.byProject {
-		turns.byProject[i] = make(chan struct{}, 1)
+		turns.byProject[i] = make(turn, 1)
 	}
 	return turns
 }
 
-func (t *scanTurns) of(project string) chan struct{} {
-	return t.byProject[maphash.String(t.seed, project)%uint64(len(t.byProject))]
-}
-
-// inTurn runs a lookup at once, and a scan when it is the project's turn.
-func (s *Service) inTurn(ctx context.Context, project string, cost cost, read func()) error {
-	if cost == scanning {
-		turn := s.scanTurns.of(project)
+// run calls scan once it has all three turns.
+func (t *scanTurns) run(ctx context.Context, project, target string, scan func()) error {
+	for _, next := range [...]turn{
+		t.byTarget[maphash.Comparable(t.seed, [2]string{project, target})%uint64(len(t.byTarget))],
+		t.byProject[maphash.String(t.seed, project)%uint64(len(t.byProject))],
+		t.node,
+	} {
 		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
+		case next <- struct{}{}:
+			defer func() { <-next }()
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
-	read()
+	scan()
 	return nil
 }

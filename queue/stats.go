@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/busq/busq/log"
@@ -63,8 +64,13 @@ func (s *Service) Stats() Stats {
 // Census counts the messages that this node holds, in all projects, and names
 // the deepest queues. It asks no leader, so it may be behind.
 func (s *Service) Census(deepest int) (census state.Census) {
-	s.node.View(func(stored log.Reader) { census = s.machine.Census(stored, deepest) })
+	s.scanAllProjects(func(stored log.Reader) { census = s.machine.Census(stored, deepest) })
 	return census
+}
+
+// scanAllProjects runs one scan for metrics at a time, however many callers scrape them.
+func (s *Service) scanAllProjects(scan func(log.Reader)) {
+	_ = s.scanTurns.run(context.Background(), "", "", func() { s.node.View(scan) }) // Only a context that ends can fail it.
 }
 
 // Waiting counts the takes and locks that this node is serving, as leader.

@@ -170,6 +170,9 @@ func (c *Codec) Since(version int, used bool) bool {
 // Version returns the version of the record that is being moved.
 func (c *Codec) Version() int { return c.version }
 
+// SkipRest lets a reader leave the remaining fields of a record unread.
+func (c *Codec) SkipRest() { c.in.Reset(nil) }
+
 // Reading reports whether fields are being filled rather than written.
 func (c *Codec) Reading() bool { return c.reading }
 

@@ -13,8 +13,6 @@ const (
 	maxCatchUps = 16
 	// tickPauseMillis lets deadlines that are a moment apart share an entry, when nothing else needs one.
 	tickPauseMillis = 5
-	// lookAheadMillis covers the time between planning an entry and stamping it.
-	lookAheadMillis = 50
 )
 
 // background is the catching up that is to be done: a tick for each project whose deadline has come, and a sweep
@@ -24,23 +22,27 @@ type background struct {
 	ticks map[string]*tick
 	// firstDue is no later than any tick's time.
 	firstDue int64
+	// tickedAt is when ticks were last planned. It is zero if work was left over, so that the next ones do not pause.
 	tickedAt int64
 	sweeps   map[queueName]*sweep
-	// stalled has the queues that hand out nothing until their sweep is over, whatever they hold.
+	// stalled has the queues that hand out nothing until their sweep has finished a purge or a replace.
 	stalled map[queueName]bool
 }
 
 // A catchUpTask is what ticks and sweeps share. Projects take turns, and the one that was planned longest ago goes first.
 type catchUpTask struct {
 	queueName
+	// plannedIn is the number of the last entry that the task was in.
 	plannedIn uint64
 }
 
+// A tick is a project's next Tick command, which is due at a cluster time.
 type tick struct {
 	catchUpTask
 	due int64
 }
 
+// A sweep is the Sweep commands that bring one queue up to date, and the jobs that wait for that.
 type sweep struct {
 	catchUpTask
 	jobs []*Job
@@ -50,7 +52,8 @@ type sweep struct {
 func (p *planner) catchUp(name queueName) *sweep {
 	s := p.sweeps[name]
 	if s == nil {
-		s = &sweep{catchUpTask: catchUpTask{name, p.entries}} // behind those that are waiting already
+		// It goes behind the tasks that are waiting already.
+		s = &sweep{catchUpTask: catchUpTask{queueName: name, plannedIn: p.entries}}
 		p.sweeps[name] = s
 	}
 	return s
@@ -58,17 +61,18 @@ func (p *planner) catchUp(name queueName) *sweep {
 
 // park holds a job until a queue has caught up.
 func (p *planner) park(job *Job, subject string) {
-	s := p.catchUp(queueName{job.project, subject})
+	s := p.catchUp(queueName{project: job.project, subject: subject})
 	if len(s.jobs) == cap(s.jobs) {
 		s.jobs = slices.DeleteFunc(s.jobs, func(job *Job) bool { return job.ended })
 	}
 	s.jobs = append(s.jobs, job)
 }
 
+// noteDue takes the time of a project's next tick from a command's effects.
 func (p *planner) noteDue(effects *state.Effects) {
 	switch {
 	case effects.RulesChanged && effects.RulesPattern == "":
-		p.ticks = nil // the settings bear on every project
+		p.ticks = nil // The settings have changed, which can move every project's deadline.
 	case p.ticks != nil:
 		p.setDue(effects.Project, effects.Due)
 	}
@@ -82,7 +86,8 @@ func (p *planner) setDue(project string, due int64) {
 	if p.ticks[project] == nil {
 		p.ticks[project] = &tick{catchUpTask: catchUpTask{queueName: queueName{project: project}}}
 	}
-	p.ticks[project].due, p.firstDue = due, min(p.firstDue, due)
+	p.ticks[project].due = due
+	p.firstDue = min(p.firstDue, due)
 }
 
 // nextDue is the cluster time at which there is something to plan, if no call comes before.
@@ -96,25 +101,26 @@ func (p *planner) nextDue() int64 {
 
 func (p *planner) nextTick() int64 { return max(p.firstDue, p.tickedAt+tickPauseMillis) }
 
-// planBackground puts ticks and sweeps at the front of the entry, so that its other commands find their queues up to date.
-func (p *plan) planBackground() {
-	type due struct {
-		*catchUpTask
-		resultHandler
-		// ahead counts its project's tasks that go before it.
-		ahead int
-	}
-	var tasks []due
+// A dueTask is a tick or a sweep that could go in this entry.
+type dueTask struct {
+	*catchUpTask
+	handler resultHandler
+	// ahead is the number of its project's tasks that go before it.
+	ahead int
+}
+
+// dueTasks returns the ticks and sweeps that wait, in the order in which they are to go.
+func (p *plan) dueTasks() (tasks []dueTask) {
 	for _, s := range p.sweeps {
-		tasks = append(tasks, due{catchUpTask: &s.catchUpTask, resultHandler: s})
+		tasks = append(tasks, dueTask{catchUpTask: &s.catchUpTask, handler: s})
 	}
 	for _, t := range p.dueTicks(p.needed || len(tasks) > 0) {
-		tasks = append(tasks, due{catchUpTask: &t.catchUpTask, resultHandler: t})
+		tasks = append(tasks, dueTask{catchUpTask: &t.catchUpTask, handler: t})
 	}
-	if len(tasks) == 0 {
-		return
+	if len(tasks) <= 1 {
+		return tasks
 	}
-	slices.SortFunc(tasks, func(a, b due) int {
+	slices.SortFunc(tasks, func(a, b dueTask) int {
 		return cmp.Or(cmp.Compare(a.plannedIn, b.plannedIn), cmp.Compare(a.project, b.project), cmp.Compare(a.subject, b.subject))
 	})
 	byProject := map[string]int{}
@@ -122,35 +128,44 @@ func (p *plan) planBackground() {
 		tasks[i].ahead = byProject[tasks[i].project]
 		byProject[tasks[i].project]++
 	}
-	slices.SortStableFunc(tasks, func(a, b due) int { return cmp.Compare(a.ahead, b.ahead) })
-	var front entry
-	share, spent := backgroundBudget/min(len(tasks), maxCatchUps), 0
-	p.tickedAt = p.now
-	for _, c := range tasks {
-		if spent+share > backgroundBudget {
-			p.tickedAt = 0
-			break
-		}
-		budget := share
-		if p.pacer.paused != nil {
-			budget /= pausedShare
-		}
-		if spent += share + p.catchUpCost(c.project); p.format1 {
-			budget = 0
-		}
-		var command state.Command = &state.Tick{Budget: budget}
-		if c.subject != "" {
-			command = &state.Sweep{Subject: c.subject, Budget: budget}
-		}
-		c.plannedIn = p.entries + 1
-		front.add(state.Encode(p.snapshot.Stamp(c.project), command), c.resultHandler)
-	}
-	p.commands, p.handlers, p.needed = append(front.commands, p.commands...), append(front.handlers, p.handlers...), true
+	slices.SortStableFunc(tasks, func(a, b dueTask) int { return cmp.Compare(a.ahead, b.ahead) })
+	return tasks
 }
 
+// planBackground puts ticks and sweeps at the front of the entry, so that its other commands find their queues up to date.
+func (p *plan) planBackground() {
+	tasks := p.dueTasks()
+	if len(tasks) == 0 {
+		return
+	}
+	p.tickedAt = p.now
+	if len(tasks) > maxCatchUps {
+		tasks = tasks[:maxCatchUps]
+		p.tickedAt = 0
+	}
+	budget := backgroundBudget / len(tasks)
+	if p.pacer.paused != nil {
+		budget /= pausedShare
+	}
+	var front entry
+	for _, task := range tasks {
+		var command state.Command = &state.Tick{Budget: budget}
+		if task.subject != "" {
+			command = &state.Sweep{Subject: task.subject, Budget: budget}
+		}
+		task.plannedIn = p.entries + 1
+		front.add(state.Encode(p.snapshot.Stamp(task.project), command), task.handler)
+	}
+	p.commands = append(front.commands, p.commands...)
+	p.handlers = append(front.handlers, p.handlers...)
+	p.needed = true
+}
+
+// dueTicks returns the ticks whose time has come. Unless an entry is needed anyway, they first wait out tickPauseMillis.
 func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
 	if p.ticks == nil {
-		p.ticks, p.firstDue = map[string]*tick{}, math.MaxInt64
+		p.ticks = map[string]*tick{}
+		p.firstDue = math.MaxInt64
 		for project, at := range p.snapshot.Deadlines() {
 			p.setDue(project, at)
 		}
@@ -160,7 +175,8 @@ func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
 	}
 	p.firstDue = math.MaxInt64
 	for _, t := range p.ticks {
-		if p.firstDue = min(p.firstDue, t.due); t.due <= p.now {
+		p.firstDue = min(p.firstDue, t.due)
+		if t.due <= p.now {
 			due = append(due, t)
 		}
 	}
@@ -169,7 +185,7 @@ func (p *plan) dueTicks(entryNeeded bool) (due []*tick) {
 
 func (t *tick) applied(p *planner, result *state.Result) {
 	if due := result.Effects.Due; due != 0 && due <= p.tickedAt {
-		p.tickedAt = 0 // it has not finished, so there is no pause
+		p.tickedAt = 0 // The tick has work left.
 		p.pacer.spend(flowName{project: t.project}, backgroundBudget)
 	}
 }
@@ -186,7 +202,7 @@ func (s *sweep) applied(p *planner, result *state.Result) {
 	for _, job := range s.jobs {
 		switch {
 		case job.ended:
-		case job.command == nil:
+		case job.command == nil: // The job only waited for this sweep.
 			job.end(nil)
 		default:
 			p.submit(job)
@@ -195,26 +211,3 @@ func (s *sweep) applied(p *planner, result *state.Result) {
 }
 
 func (*sweep) failed(*planner, error) {}
-
-// catchUpCost is what any of a project's commands may spend on catching up, beyond its estimate.
-func (p *plan) catchUpCost(project string) int {
-	if !p.format1 {
-		return 0
-	}
-	far, known := p.farBehind[project]
-	if !known {
-		far = p.queues(project).FarBehind(p.now + lookAheadMillis)
-		p.setFarBehind(project, far)
-	}
-	if far {
-		return state.CatchUpWork
-	}
-	return 0
-}
-
-func (p *plan) setFarBehind(project string, far bool) {
-	if p.farBehind == nil {
-		p.farBehind = map[string]bool{}
-	}
-	p.farBehind[project] = far
-}

@@ -11,6 +11,13 @@ import (
 	"github.com/busq/busq/raft"
 )
 
+const (
+	// overdueStepsPerEntry bounds the steps that long searches for overdue queues take in one plan.
+	overdueStepsPerEntry = 8
+	// repeatReadsPerEntry bounds the messages that one plan reads to learn the sizes of repeated locks.
+	repeatReadsPerEntry = 1000
+)
+
 // A Consumer is a take or a lock.
 type Consumer struct {
 	Stamp   state.Stamp
@@ -19,34 +26,42 @@ type Consumer struct {
 	// Lease is zero for a take, and Key is a lock's hashed idempotency key, or empty.
 	Lease time.Duration
 	Key   []byte
-	// Declared makes it a lock under the terms of its queue's declaration, whatever its Lease.
+	// Declared makes it a lock that follows its queue's SQS declaration, even if its Lease is zero.
 	Declared bool
-	// Room is for answers at the caller's node. Grant is this one's part of it, which the caller releases.
+	// Memory is the budget for answers at the caller's node. Grant is this answer's part of it, which the caller releases.
 	Memory *room.MemoryBudget
 	Grant  room.Grant
 
 	call
+	// arrival numbers the consumers in the order in which they came.
 	arrival  uint64
 	waitlist *waitlist
-	element  *list.Element // while it is in its waitlist
-	// after is the job that goes before it, if any. It may be held up once the consumer is in its waitlist.
+	// element is its place in the waitlist, or nil while it is in an entry.
+	element *list.Element
+	// after is the job that goes before it, if any. That job may still be waiting when the consumer has joined its waitlist.
 	after *Job
-	// minBytes is the least room that its answer is known to take.
+	// minBytes is the least memory that its answer is known to take.
 	minBytes int
+	// repeatedMessages is how many messages the first lock under its key was given, if it repeats one.
+	repeatedMessages int
 	// An expired consumer waits no more, and is answered empty if there was nothing for it at expiredAt. That
 	// can be told once the entry numbered barrier has been applied.
 	expired   bool
 	expiredAt int64
 	barrier   uint64
-	// awaitedSweep is the sweep that its empty answer was last found to wait for.
+	// overdue is the search for queues that must be swept before it is answered empty, and awaitedSweep the last
+	// sweep that the search asked for.
+	overdue      state.OverdueSearch
 	awaitedSweep *sweep
+	// searchIsLong means that the search did not end with its first step, which is not held to overdueStepsPerEntry.
+	searchIsLong bool
 	// replaced means that a repeat under its key has come. Its caller has most likely gone, so it takes nothing.
 	replaced bool
 }
 
 type keyName struct{ project, key string }
 
-func (c *Consumer) keyName() keyName { return keyName{c.Stamp.Project, string(c.Key)} }
+func (c *Consumer) keyName() keyName { return keyName{project: c.Stamp.Project, key: string(c.Key)} }
 
 // arrive takes a consumer in. It joins its waitlist when the next entry is planned.
 func (p *planner) arrive(c *Consumer) {
@@ -54,8 +69,13 @@ func (p *planner) arrive(c *Consumer) {
 	p.arrived = append(p.arrived, c)
 }
 
+// enter puts a consumer in its waitlist. A repeated lock is put off until the next plan if this one has sized enough of them.
 func (p *plan) enter(c *Consumer) {
 	if c.ended {
+		return
+	}
+	if len(c.Key) > 0 && p.repeatReads >= repeatReadsPerEntry && p.keyUsed(c) {
+		p.arrived = append(p.arrived, c)
 		return
 	}
 	p.arrivals++
@@ -67,7 +87,8 @@ func (p *plan) enter(c *Consumer) {
 			p.expire(earlier)
 		}
 		p.byKey[c.keyName()] = c
-		c.minBytes = p.queues(c.Stamp.Project).RepeatBytes(c.Key)
+		c.repeatedMessages, c.minBytes = p.queues(c.Stamp.Project).Repeat(c.Key)
+		p.repeatReads += c.repeatedMessages
 	}
 	if c.minBytes > 0 {
 		p.attach(c, p.repeatWaitlist(c))
@@ -80,12 +101,15 @@ func (p *plan) enter(c *Consumer) {
 	}
 }
 
+func (p *plan) keyUsed(c *Consumer) bool { return p.queues(c.Stamp.Project).KeyUsed(c.Key) }
+
 // expire ends a consumer's wait.
 func (p *planner) expire(c *Consumer) {
 	if c.ended || c.expired {
 		return
 	}
-	if c.expired = true; c.waitlist != nil {
+	c.expired = true
+	if c.waitlist != nil {
 		p.expired = append(p.expired, c)
 	}
 }
@@ -105,15 +129,17 @@ func (p *planner) finish(c *Consumer, err error) {
 	c.end(err)
 }
 
-// answerExpired gives empty answers. One is true only if this node still led after the call began, which an entry
-// proves, and the state then has nothing for it.
+// answerExpired gives empty answers. An empty answer is right only if this node still led after the call began, which
+// an entry proves, and the state then has nothing for the call.
 func (p *plan) answerExpired() {
 	p.expired = slices.DeleteFunc(p.expired, func(c *Consumer) bool {
-		if c.ended || c.barrier == 0 || c.barrier > p.entries || c.after != nil && !c.after.ended {
+		awaitsEntry := c.barrier == 0 || c.barrier > p.entries
+		awaitsJob := c.after != nil && !c.after.ended
+		if c.ended || awaitsEntry || awaitsJob {
 			return c.ended
 		}
 		switch empty := p.nothingAvailable(c); {
-		case c.replaced && (!empty || p.queues(c.Stamp.Project).RepeatBytes(c.Key) > 0):
+		case c.replaced && (!empty || p.keyUsed(c)):
 			p.finish(c, raft.ErrUnavailable)
 		case empty:
 			p.finish(c, nil)
@@ -128,11 +154,14 @@ func (p *plan) requestBarrier() {
 		if c.barrier != 0 {
 			break
 		}
-		c.barrier, c.expiredAt, p.needed = p.entries+1, p.now, p.needed || !c.ended
+		c.barrier = p.entries + 1
+		c.expiredAt = p.now
+		p.needed = p.needed || !c.ended
 	}
 }
 
-// nothingAvailable reports whether there is nothing for a consumer. If that is not known yet, it sets about finding out.
+// nothingAvailable reports whether it is certain that there is nothing for a consumer. If that is not known yet, it
+// starts whatever will tell.
 func (p *plan) nothingAvailable(c *Consumer) bool {
 	l := c.waitlist
 	if l.repeat || c.awaitedSweep != nil && p.sweeps[c.awaitedSweep.queueName] == c.awaitedSweep {
@@ -146,20 +175,35 @@ func (p *plan) nothingAvailable(c *Consumer) bool {
 		p.requestSearch(l)
 		return false
 	}
-	if p.awaitsPurge(l) {
-		return false
+	return !p.awaitsPurge(l) && p.nothingOverdue(c)
+}
+
+// nothingOverdue reports whether it is certain that none of a consumer's queues has a deadline left from before its
+// wait ended. Such a deadline could make a message ready, so a queue that has one is swept.
+func (p *plan) nothingOverdue(c *Consumer) bool {
+	if c.overdue.Pattern == "" {
+		c.overdue = state.OverdueSearch{Pattern: c.Pattern, Through: c.expiredAt}
 	}
-	if overdue := p.queues(l.project).Overdue(l.pattern, c.expiredAt); overdue != "" {
-		c.awaitedSweep = p.catchUp(queueName{l.project, overdue})
-		return false
+	for !c.searchIsLong || p.overdueSteps < overdueStepsPerEntry {
+		overdue, done := p.queues(c.Stamp.Project).FindOverdue(&c.overdue)
+		if !done {
+			p.overdueSteps++
+			c.searchIsLong = true
+			continue
+		}
+		if overdue != "" {
+			c.awaitedSweep = p.catchUp(c.waitlist.queue(overdue))
+		}
+		return overdue == ""
 	}
-	return true
+	p.unfinished = true
+	return false
 }
 
 // awaitsPurge reports whether one of a waitlist's queues is stalled.
 func (p *plan) awaitsPurge(l *waitlist) bool {
 	if l.literal {
-		return p.stalled[queueName{l.project, l.pattern}]
+		return p.stalled[l.queue(l.pattern)]
 	}
 	for name := range p.stalled {
 		if name.project == l.project && subject.Matches(l.pattern, name.subject) {

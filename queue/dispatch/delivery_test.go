@@ -208,15 +208,16 @@ func TestACallerWhoHasGoneChangesNothing(t *testing.T) {
 	expect(t, "answers", fmt.Sprint(job.err, " ", told(first, second)), "context canceled context canceled jobs")
 }
 
-func TestAFailedEntryEndsEveryCallAndReturnsItsRoom(t *testing.T) {
+func TestAFailedEntryEndsEveryCallAndReturnsItsMemory(t *testing.T) {
 	r := newRig(t)
 	r.do(messages("jobs", 4, 256<<10))
 	inEntry, waiting := r.lock("jobs", 4), r.lock("idle.*", 1)
 	r.next()
 	job := r.job(messages("jobs", 1, 1))
 	r.abort(raft.ErrOutcomeUnknown, raft.ErrNotLeader)
-	expect(t, "errors", [3]error{inEntry.err, waiting.err, job.err}, [3]error{raft.ErrOutcomeUnknown, raft.ErrNotLeader, raft.ErrNotLeader})
-	expect(t, "room in use", r.room.Used(), 0)
+	expect(t, "errors", [3]error{inEntry.err, waiting.err, job.err},
+		[3]error{raft.ErrOutcomeUnknown, raft.ErrNotLeader, raft.ErrNotLeader})
+	expect(t, "memory in use", r.memory.Used(), 0)
 }
 
 // purging leaves a queue with one message locked, one ready, and a long purge of delayed ones under way.

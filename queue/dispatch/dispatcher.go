@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// Past these, calls are refused as overloaded. Small commands are not refused for others' bytes.
+	// Past these limits, calls are refused as overloaded. A small command is never refused because of maxPendingBytes.
 	maxPendingBytes = 128 << 20
 	maxPendingJobs  = 64 << 10
 	maxConsumers    = 100_000
 
-	// Patience is how long a call that asked for no more waiting is held for want of room, or for its queue to catch up.
+	// Patience is how long a call is held beyond its own wait, for memory to come free or for its queue to catch up.
 	Patience = 8 * time.Second
-	// maxSleep bounds how far cluster time can move from a timer.
+	// maxSleep bounds a sleep, since cluster time may drift from the timer that ends it.
 	maxSleep = time.Second
 	// failurePause follows an entry that failed although the term goes on.
 	failurePause = 10 * time.Millisecond
@@ -34,7 +34,7 @@ type Log interface {
 	View(func(Snapshot))
 	// Commit appends one entry and returns its commands' results once they can be read.
 	Commit(commands [][]byte) ([]*state.Result, error)
-	// Applied is called with them after the callers have been answered.
+	// Applied is called with the results after the callers have been answered.
 	Applied([]*state.Result)
 }
 
@@ -42,7 +42,8 @@ type Log interface {
 type Dispatcher struct {
 	pendingBytes, pendingJobs, consumers atomic.Int64
 
-	wake  chan struct{}
+	wake chan struct{}
+	// freed means that a memory budget has got bytes back since the last plan.
 	freed atomic.Bool
 
 	mutex  sync.Mutex
@@ -67,7 +68,7 @@ func (d *Dispatcher) Pending() (bytes, consumers int64) {
 	return d.pendingBytes.Load(), d.consumers.Load()
 }
 
-// MemoryFreed is to be called whenever a consumer's room gets bytes back.
+// MemoryFreed is to be called whenever a consumer's memory budget gets bytes back.
 func (d *Dispatcher) MemoryFreed() {
 	d.freed.Store(true)
 	d.notify()
@@ -80,13 +81,15 @@ func (d *Dispatcher) notify() {
 	}
 }
 
+// post passes an event to the goroutine of Run. It returns false if the term has ended.
 func (d *Dispatcher) post(e event) bool {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.closed {
 		return false
 	}
-	if d.inbox = append(d.inbox, e); len(d.inbox) == 1 {
+	d.inbox = append(d.inbox, e)
+	if len(d.inbox) == 1 {
 		d.notify()
 	}
 	return true
@@ -96,13 +99,15 @@ func (d *Dispatcher) post(e event) bool {
 // learn the outcome.
 func (d *Dispatcher) Do(ctx context.Context, job *Job) error {
 	bytes := int64(len(job.command))
-	jobs, pending := d.pendingJobs.Add(1), d.pendingBytes.Add(bytes)
+	jobs := d.pendingJobs.Add(1)
+	pending := d.pendingBytes.Add(bytes)
 	defer d.pendingJobs.Add(-1)
 	defer d.pendingBytes.Add(-bytes)
 	if jobs > maxPendingJobs || pending > maxPendingBytes && bytes > room.SmallBytes {
 		return raft.ErrOverloaded
 	}
-	if job.begin(ctx); !d.post(event{job: job}) {
+	job.begin(ctx)
+	if !d.post(event{job: job}) {
 		return raft.ErrNotLeader
 	}
 	select {
@@ -118,7 +123,8 @@ func (d *Dispatcher) Do(ctx context.Context, job *Job) error {
 // the same entry if there are messages, and has its Result if it was applied.
 func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait time.Duration) error {
 	defer d.consumers.Add(-1)
-	if d.consumers.Add(1) > maxConsumers {
+	consumers := d.consumers.Add(1)
+	if consumers > maxConsumers {
 		return raft.ErrOverloaded
 	}
 	c.begin(ctx)
@@ -136,7 +142,8 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 		if wait > 0 {
 			wait = max(wait-time.Since(started), 1)
 		}
-		// It can no longer be refused with nothing changed, so it waits its turn however long that takes.
+		// The job has been applied, so the call can no longer be refused as if nothing had changed. It waits its turn,
+		// however long that takes.
 		return d.await(c, wait, 0)
 	}
 	if first.ended {
@@ -149,8 +156,8 @@ func (d *Dispatcher) Serve(ctx context.Context, first *Job, c *Consumer, wait ti
 	return err
 }
 
-// await ends a consumer's wait after a time, if that is not zero, and gives it up after some grace more, if
-// that is not zero.
+// await waits for a consumer's answer. After wait, it tells the planner that an empty answer will do. After grace more,
+// it withdraws the consumer as overloaded. A duration of zero skips that step.
 func (d *Dispatcher) await(c *Consumer, wait, grace time.Duration) error {
 	var timeout <-chan time.Time
 	if wait+grace > 0 {
@@ -178,8 +185,9 @@ func (d *Dispatcher) withdraw(c *Consumer, cause error) error {
 
 // Run fills entries until ctx ends, and then ends every call with raft.ErrNotLeader.
 func (d *Dispatcher) Run(ctx context.Context, log Log) {
-	p, timer := newPlanner(), time.NewTimer(0)
-	defer func() { // also if a failing disk ends this goroutine
+	p := newPlanner()
+	timer := time.NewTimer(0)
+	defer func() { // This runs even if a failing disk ends the goroutine.
 		d.drainInbox(p, true)
 		p.abort(raft.ErrOutcomeUnknown, raft.ErrNotLeader)
 	}()
@@ -222,7 +230,8 @@ func (d *Dispatcher) sleep(ctx context.Context, timer *time.Timer, duration time
 func (d *Dispatcher) drainInbox(p *planner, last bool) {
 	d.mutex.Lock()
 	events := d.inbox
-	d.inbox, d.closed = make([]event, 0, min(len(events), commandBudget)), last
+	d.inbox = make([]event, 0, min(len(events), commandBudget))
+	d.closed = last
 	d.mutex.Unlock()
 	for _, e := range events {
 		switch {
@@ -238,7 +247,7 @@ func (d *Dispatcher) drainInbox(p *planner, last bool) {
 			p.arrive(e.consumer)
 		}
 	}
-	if d.freed.Swap(false) {
-		p.roomFreed()
+	if freed := d.freed.Swap(false); freed {
+		p.memoryFreed()
 	}
 }

@@ -26,7 +26,8 @@ func (*bubbleLog) Applied([]*state.Result) {}
 
 func (l *bubbleLog) Commit(commands [][]byte) ([]*state.Result, error) {
 	l.now = l.Now()
-	if time.Sleep(commitTime); len(l.failures) > 0 {
+	time.Sleep(commitTime)
+	if len(l.failures) > 0 {
 		return nil, <-l.failures
 	}
 	return l.rig.Commit(commands)
@@ -41,8 +42,8 @@ type bubble struct {
 
 func inBubble(t *testing.T, test func(*testing.T, *bubble)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bubble{Dispatcher: New(), bubbleLog: &bubbleLog{newRig(t), make(chan error, 1)}, t: t}
-		b.room = room.New(roomBytes, b.MemoryFreed)
+		b := &bubble{Dispatcher: New(), bubbleLog: &bubbleLog{rig: newRig(t), failures: make(chan error, 1)}, t: t}
+		b.memory = room.New(memoryBytes, b.MemoryFreed)
 		term, end := context.WithCancel(t.Context())
 		ended := make(chan struct{})
 		go func() {
@@ -94,15 +95,16 @@ func TestCallsEndOnTime(t *testing.T) {
 	})
 }
 
-func TestACallWithNoRoomWaitsAndIsThenRefusedWithNothingChanged(t *testing.T) {
+func TestACallWithNoMemoryWaitsAndIsThenRefusedWithNothingChanged(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		expect(t, "push", b.commit(messages("big", 1, 256<<10)), nil)
-		full := b.room.Charge(room.Holder{Project: "office"}, roomBytes)
-		expect(t, "with no room", b.serve(t.Context(), nil, "big", 0)(), fmt.Sprint(raft.ErrOverloaded, " after ", Patience))
+		full := b.memory.Charge(room.Holder{Project: "office"}, memoryBytes)
+		expect(t, "with no memory", b.serve(t.Context(), nil, "big", 0)(),
+			fmt.Sprint(raft.ErrOverloaded, " after ", Patience))
 		waiting := b.serve(t.Context(), nil, "big", 0)
 		time.Sleep(time.Second)
 		full.Release()
-		expect(t, "once there is room", waiting(), "big after 1.01s")
+		expect(t, "once there is memory", waiting(), "big after 1.01s")
 	})
 }
 

@@ -10,14 +10,16 @@ type fairQueue[T any] struct {
 	virtualTime int64
 	pushed      uint64
 	flows       map[flowName]*flow
-	projects    map[string]int // their flows
+	// projects has the number of each project's flows.
+	projects map[string]int
 
-	// deferred is a large item that the last entry had no room for. It is in no flow, and first in the next entry.
+	// deferred is a large item that the last entry could not fit. It is in no flow, and first in the next entry.
 	deferred *fairItem[T]
 }
 
 type flowName struct{ project, name string }
 
+// A flow is the items that wait for one queue, pattern or token.
 type flow struct {
 	flowName
 	items     int
@@ -38,7 +40,8 @@ func (q *fairQueue[T]) push(name flowName, work int, item T) {
 	f := q.flows[name]
 	if f == nil {
 		if q.flows == nil {
-			q.flows, q.projects = map[flowName]*flow{}, map[string]int{}
+			q.flows = map[flowName]*flow{}
+			q.projects = map[string]int{}
 		}
 		f = &flow{flowName: name}
 		q.flows[name] = f
@@ -47,36 +50,41 @@ func (q *fairQueue[T]) push(name flowName, work int, item T) {
 	f.items++
 	f.finishTag = max(f.finishTag, q.virtualTime) + int64(work*q.projects[name.project])
 	q.pushed++
-	heap.Push(&q.items, &fairItem[T]{item, f, work, f.finishTag, q.pushed})
+	heap.Push(&q.items, &fairItem[T]{item: item, flow: f, work: work, finishTag: f.finishTag, order: q.pushed})
 }
 
 func (q *fairQueue[T]) pop() *fairItem[T] {
 	t := heap.Pop(&q.items).(*fairItem[T])
 	q.virtualTime = max(q.virtualTime, t.finishTag)
-	if t.flow.items--; t.flow.items == 0 {
+	t.flow.items--
+	if t.flow.items == 0 {
 		delete(q.flows, t.flow.flowName)
-		if q.projects[t.flow.project]--; q.projects[t.flow.project] == 0 {
+		q.projects[t.flow.project]--
+		if q.projects[t.flow.project] == 0 {
 			delete(q.projects, t.flow.project)
 		}
 	}
 	return t
 }
 
-// fill spends one entry's budget, and reports whether that ran out. cost gives an item's work now, and take, which
-// follows it, puts that in the entry. take may push. Items that the pacer holds keep their places.
+// fill spends one entry's budget, and reports whether that ran out. cost returns an item's work as it is now. take
+// always follows cost, puts the item in the entry, and may push more items. Items that the pacer holds keep their places.
 //
 // An item may be larger than the budget. It goes when it is first, or else in the next entry. An entry takes one such
 // item, and spends its budget on smaller ones, which pass the other large ones whatever their tags.
 func (q *fairQueue[T]) fill(budget int, pace *pacer, cost func(T) int, take func(T)) (full bool) {
+	// extra is the work of an item that goes beside the budget, because it was deferred or is larger than the budget.
 	spent, extra := 0, 0
 	if deferred := q.deferred; deferred != nil && !pace.holds(deferred.flow.flowName, deferred.work) {
-		q.deferred, extra = nil, cost(deferred.item)
+		q.deferred = nil
+		extra = cost(deferred.item)
 		pace.spend(deferred.flow.flowName, extra)
 		take(deferred.item)
 	}
 	var passed []*fairItem[T]
 	for len(q.items) > 0 && spent < budget {
-		if first := q.items[0]; extra > budget && first.work > budget || pace.holds(first.flow.flowName, first.work) {
+		first := q.items[0]
+		if extra > budget && first.work > budget || pace.holds(first.flow.flowName, first.work) {
 			passed = append(passed, heap.Pop(&q.items).(*fairItem[T]))
 			continue
 		}
@@ -113,7 +121,7 @@ func (q *fairQueue[T]) all() (items []T) {
 	return items
 }
 
-// fairHeap is a heap.
+// A fairHeap implements heap.Interface. The lowest tag comes first, and among equal tags the item that was pushed first.
 type fairHeap[T any] []*fairItem[T]
 
 func (h fairHeap[T]) Len() int      { return len(h) }
@@ -127,6 +135,7 @@ func (h fairHeap[T]) Less(i, j int) bool {
 func (h *fairHeap[T]) Pop() any {
 	last := len(*h) - 1
 	t := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
 	return t
 }

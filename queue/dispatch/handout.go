@@ -13,45 +13,50 @@ import (
 type handOut struct {
 	consumer *Consumer
 	picks    []pick
-	// The answer is likely to hold count messages, and takes between least and most bytes of room.
+	// The answer is likely to hold count messages, and needs between least and most bytes of memory.
 	count, least, most int
-	largest, work      int
+	// work is what the hand-out takes of the entry's budget.
+	work int
 }
 
 func (l *waitlist) holder() room.Holder { return room.Holder{Project: l.project, Flow: l.pattern} }
 
 // expect counts on messages that this entry pushes, so that it can hand them out too.
 func (p *plan) expect(project string, arrival state.Arrival) {
-	name := queueName{project, arrival.Subject}
+	name := queueName{project: project, subject: arrival.Subject}
 	if !p.awaited(name) {
 		return
 	}
 	supply := p.supply(name)
 	ready := supply.Ready.Total()
-	supply.Average, supply.Largest = (supply.Average*ready+arrival.Bytes)/(ready+arrival.Count), max(supply.Largest, arrival.Largest)
+	supply.Average = (supply.Average*ready + arrival.Bytes) / (ready + arrival.Count)
+	supply.Largest = max(supply.Largest, arrival.Largest)
 	supply.Ready[arrival.Priority] += arrival.Count
 	p.noteAvailable(name, supply.Ready.Top())
 }
 
 func (p *plan) enterArrived() {
-	for _, c := range p.arrived {
-		p.enter(c)
+	arrived := p.arrived
+	for _, c := range arrived {
+		p.enter(c) // This may add the consumer to the end of p.arrived again.
 	}
-	clear(p.arrived)
-	p.arrived = p.arrived[:0]
+	p.arrived = slices.Delete(p.arrived, 0, len(arrived))
 }
 
+// planHandOuts fills the entry's budget for hand-outs. A waitlist that is served goes back in line for its next consumer.
 func (p *plan) planHandOuts() {
 	p.advanceSearches()
 	p.queueDirty()
 	var next *handOut
 	more := p.queued.fill(handOutBudget, &p.pacer, func(l *waitlist) int {
-		if next = p.nextHandOut(l); next == nil {
+		next = p.nextHandOut(l)
+		if next == nil {
 			return 0
 		}
 		return next.work
 	}, func(l *waitlist) {
-		if l.queued = false; next != nil {
+		l.queued = false
+		if next != nil {
 			p.planHandOut(next)
 			p.enqueue(l)
 		}
@@ -60,17 +65,20 @@ func (p *plan) planHandOuts() {
 	p.requestBarrier()
 }
 
+// advanceSearches lets a few waitlists search further for queues that have messages.
 func (p *plan) advanceSearches() {
 	for range min(len(p.needSearch), searchesPerEntry) {
 		l := p.needSearch[0]
-		if p.needSearch, l.needsSearch = p.needSearch[1:], false; l.consumerCount == 0 {
+		p.needSearch = p.needSearch[1:]
+		l.needsSearch = false
+		if l.consumerCount == 0 {
 			continue
 		}
 		if len(p.pickQueues(l, 1, longScan)) == 0 && l.searching() {
 			p.requestSearch(l)
 		} else {
 			p.markDirty(l)
-			p.unfinished = true // its expired consumers may now be answered
+			p.unfinished = true // Its expired consumers may now be answered.
 		}
 	}
 }
@@ -83,8 +91,9 @@ func (p *plan) queueDirty() {
 	}
 	var dirty []waiting
 	for _, l := range p.dirty {
-		if l.dirty = false; !l.queued && len(l.waiting) > 0 {
-			dirty = append(dirty, waiting{l, l.heads()[0].arrival})
+		l.dirty = false
+		if !l.queued && len(l.waiting) > 0 {
+			dirty = append(dirty, waiting{waitlist: l, since: l.heads()[0].arrival})
 		}
 	}
 	clear(p.dirty)
@@ -95,14 +104,15 @@ func (p *plan) queueDirty() {
 	}
 }
 
+// enqueue puts a waitlist in line for the hand-out budget, if it has something to hand out.
 func (p *plan) enqueue(l *waitlist) {
 	if next := p.nextHandOut(l); next != nil {
 		l.queued = true
-		p.queued.push(flowName{l.project, l.pattern}, next.work, l)
+		p.queued.push(flowName{project: l.project, name: l.pattern}, next.work, l)
 	}
 }
 
-// nextHandOut works out a waitlist's next hand-out. With none, the waitlist is left to wait for whatever it lacks.
+// nextHandOut works out a waitlist's next hand-out. If it returns nil, the waitlist waits for a message, a search or memory.
 func (p *plan) nextHandOut(l *waitlist) *handOut {
 	for _, c := range l.heads() {
 		if c.ctx.Err() != nil {
@@ -110,45 +120,44 @@ func (p *plan) nextHandOut(l *waitlist) *handOut {
 			return p.nextHandOut(l)
 		}
 		h := &handOut{consumer: c, least: c.minBytes, most: c.minBytes}
-		if l.repeat {
-			h.work = state.HandOutWork(c.Max, c.minBytes)
-		} else if h.picks = p.pickQueues(l, c.Max, shortScan); len(h.picks) == 0 {
+		if !l.repeat {
+			h.picks = p.pickQueues(l, c.Max, shortScan)
+		}
+		if !l.repeat && len(h.picks) == 0 {
 			if l.searching() {
 				p.requestSearch(l)
 			}
 			return nil
 		}
-		if p.fitToRoom(h) {
-			h.work += p.catchUpCost(l.project)
+		if p.fitToMemory(h) {
 			return h
 		}
-		p.waitForRoom(l)
+		p.waitForMemory(l)
 	}
 	return nil
 }
 
-// fitToRoom fits a hand-out to the room that its consumer can have, and is false if that is too little.
-func (p *plan) fitToRoom(h *handOut) bool {
+// fitToMemory sizes a hand-out to the memory that its consumer can have. It returns false if that is too little.
+func (p *plan) fitToMemory(h *handOut) bool {
 	c, l := h.consumer, h.consumer.waitlist
 	if l.repeat {
+		h.work = state.HandOutWork(c.repeatedMessages, c.minBytes) // A repeat answers as the first lock did, whatever its own Max.
 		return c.Memory.Available(l.holder(), h.least, h.most) > 0
 	}
-	average := 1
+	average, largest := 1, 0
 	for _, supply := range p.suppliesOf(h) {
-		average, h.largest = max(average, supply.Average), max(h.largest, supply.Largest)
+		average = max(average, supply.Average)
+		largest = max(largest, supply.Largest)
 		if supply.Behind {
 			h.work = state.InlineWork
 		}
 	}
-	if p.format1 { // which keeps no record of its largest message
-		average, h.largest = max(average, l.lastAverage), max(h.largest, l.lastAverage)
-	}
-	// The queues share the bytes evenly, so each needs as many as the one that gives most.
+	// The state machine splits the bytes evenly among the queues, so each needs as many as the queue that gives most.
 	shares := p.shares(h, c.Max)
-	h.least = max(h.least, min(average, p.supply(queueName{l.project, h.picks[0].subject}).Average))
-	h.most = max(h.least, min(len(shares)*slices.Max(shares)*h.largest, state.MaxAnswerBytes))
-	if c.Declared { // it may be given a run, of which the supply counts only the head
-		h.most = max(h.most, min(c.Max*h.largest, state.MaxAnswerBytes))
+	h.least = max(h.least, min(average, p.supply(l.queue(h.picks[0].subject)).Average))
+	h.most = max(h.least, min(len(shares)*slices.Max(shares)*largest, state.MaxAnswerBytes))
+	if c.Declared { // A FIFO queue may give several of a group's messages, and the supply counts only the first.
+		h.most = max(h.most, min(c.Max*largest, state.MaxAnswerBytes))
 	}
 	bytes := c.Memory.Available(l.holder(), h.least, h.most)
 	if bytes == 0 {
@@ -168,14 +177,16 @@ func (p *plan) fitToRoom(h *handOut) bool {
 func (p *plan) suppliesOf(h *handOut) []*state.Supply {
 	supplies := make([]*state.Supply, len(h.picks))
 	for i, queue := range h.picks {
-		supplies[i] = p.supply(queueName{h.consumer.waitlist.project, queue.subject})
+		supplies[i] = p.supply(h.consumer.waitlist.queue(queue.subject))
 	}
 	return supplies
 }
 
-// shares returns what each of a hand-out's queues would give of some messages, as far as the last that gives any.
+// shares returns how many of count messages each of a hand-out's queues would give. It leaves out the last queues if
+// they would give none.
 func (p *plan) shares(h *handOut, count int) []int {
-	supplies, totals := p.suppliesOf(h), make([]int, len(h.picks))
+	supplies := p.suppliesOf(h)
+	totals := make([]int, len(h.picks))
 	if len(supplies) == 1 {
 		totals[0] = min(count, supplies[0].Allows(h.consumer.waitlist.lock))
 		return totals
@@ -194,30 +205,29 @@ func (p *plan) shares(h *handOut, count int) []int {
 	return totals
 }
 
+// planHandOut puts a hand-out in the entry, takes its messages from the predicted supplies, and ends its queues' turns.
 func (p *plan) planHandOut(h *handOut) {
 	c, l := h.consumer, h.consumer.waitlist
-	if c.Grant = c.Memory.TryReserve(l.holder(), h.least, h.most); c.Grant.Bytes == 0 {
-		return // a peek got there first
+	c.Grant = c.Memory.TryReserve(l.holder(), h.least, h.most)
+	if c.Grant.Bytes == 0 {
+		return // A peek has reserved the memory meanwhile.
 	}
 	l.leave(c)
 	command := &state.HandOut{Max: c.Max, Lease: c.Lease, Key: c.Key, Declared: c.Declared}
 	for _, queue := range h.picks {
 		command.Subjects = append(command.Subjects, queue.subject)
 	}
-	switch {
-	case l.repeat:
-	case !p.format1:
+	if !l.repeat {
 		command.MaxBytes = c.Grant.Bytes
-	case c.Grant.Bytes < h.most:
-		command.Max = min(c.Max, max(1, c.Grant.Bytes/h.largest))
 	}
 	p.add(state.Encode(c.Stamp, command), h)
 	supplies := p.suppliesOf(h)
 	state.Distribute(h.count, l.lock, supplies)(func(int, []int) bool { return true })
 	for i := 0; i < len(h.picks) && !l.literal; i++ {
 		queue := h.picks[i]
-		if p.endTurns(l.rotations[queue.priority], 1); supplies[i].Allows(l.lock) > 0 {
-			p.addToNextRound(l, pick{queue.subject, supplies[i].Ready.Top()})
+		p.endTurns(l.rotations[queue.priority], 1)
+		if supplies[i].Allows(l.lock) > 0 {
+			p.addToNextRound(l, pick{subject: queue.subject, priority: supplies[i].Ready.Top()})
 		}
 	}
 }
@@ -226,20 +236,26 @@ func (h *handOut) applied(p *planner, result *state.Result) {
 	c, l := h.consumer, h.consumer.waitlist
 	if result.Truncated && !l.literal && len(result.Messages) > 0 {
 		last := result.Messages[len(result.Messages)-1].Subject
-		p.restoreTurns(l, h.picks[1+slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last }):])
+		served := 1 + slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last })
+		p.restoreTurns(l, h.picks[served:])
 	}
-	// Other waitlists were told that these had run out, which may not have come true.
+	// The plan told other waitlists that these queues would run out, which may not have come true.
 	for _, queue := range h.picks {
-		p.noteAvailable(queueName{l.project, queue.subject}, queue.priority)
+		p.noteAvailable(l.queue(queue.subject), queue.priority)
 	}
-	if c.Grant.Resize(result.Bytes); len(result.Messages) > 0 || result.Repeated || result.Refusal != nil {
-		c.Result, l.lastAverage = result, result.Bytes/max(len(result.Messages), 1)
+	c.Grant.Resize(result.Bytes)
+	if len(result.Messages) > 0 || result.Repeated || result.Refusal != nil {
+		c.Result = result
 		p.finish(c, nil)
 		return
 	}
 	if result.Again {
-		p.catchUp(queueName{l.project, result.Behind})
-	} else if c.minBytes = result.Needs; l.repeat { // its key has expired meanwhile
+		p.catchUp(l.queue(result.Behind))
+		p.join(c)
+		return
+	}
+	c.minBytes = result.Needs
+	if l.repeat { // Its key has expired meanwhile, so it waits like any other lock.
 		p.detach(c)
 		p.attach(c, p.waitlistFor(c))
 	} else if result.Truncated && !l.literal {

@@ -6,7 +6,8 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// largeWork sets a flow's large commands apart from its small ones.
+// A queue's commands of more than largeWork are a flow of their own, whose name ends in largeSuffix. Its small commands
+// can then pass them.
 const (
 	largeWork   = 16
 	largeSuffix = " large"
@@ -22,10 +23,14 @@ type call struct {
 	err    error
 }
 
-func (c *call) begin(ctx context.Context) { c.ctx, c.done = ctx, make(chan struct{}) }
+func (c *call) begin(ctx context.Context) {
+	c.ctx = ctx
+	c.done = make(chan struct{})
+}
 
 func (c *call) end(err error) {
-	c.ended, c.err = true, err
+	c.ended = true
+	c.err = err
 	close(c.done)
 }
 
@@ -36,7 +41,7 @@ type Job struct {
 	// command is nil for a job that only waits for its queue to catch up.
 	command  []byte
 	estimate state.Estimate
-	// consumer enters its waitlist as the job enters an entry.
+	// consumer, if set, joins its waitlist when the job is put in an entry.
 	consumer *Consumer
 }
 
@@ -56,6 +61,7 @@ func CatchUp(project, subject string) *Job {
 // Command returns the job's bytes.
 func (j *Job) Command() []byte { return j.command }
 
+// submit puts a job in line for an entry.
 func (p *planner) submit(job *Job) {
 	if job.command == nil {
 		p.park(job, job.estimate.Subject)
@@ -66,14 +72,14 @@ func (p *planner) submit(job *Job) {
 	}
 	flow := job.estimate.Subject
 	if flow == "" {
-		flow = " " + job.by
+		flow = " " + job.by // No subject starts with a space, so this is the token's own flow.
 	}
 	if job.estimate.Work > largeWork {
 		flow += largeSuffix
 	} else {
 		p.pacer.noteCall(job.project, job.estimate.Subject)
 	}
-	p.jobs.push(flowName{job.project, flow}, max(job.estimate.Work, 1), job)
+	p.jobs.push(flowName{project: job.project, name: flow}, max(job.estimate.Work, 1), job)
 }
 
 // withdrawJob ends a job that is in no entry. It is passed over when its turn comes.
@@ -88,22 +94,22 @@ func (p *planner) withdrawJob(job *Job, cause error) {
 	}
 }
 
+// planCommands fills the entry's budget for callers' commands.
 func (p *plan) planCommands() {
 	var planned []*Job
-	p.unfinished = p.jobs.fill(commandBudget, &p.pacer, p.jobCost, func(job *Job) {
+	full := p.jobs.fill(commandBudget, &p.pacer, p.jobCost, func(job *Job) {
 		if job.ended {
 			return
 		}
 		p.add(job.command, job)
 		planned = append(planned, job)
-		if job.estimate.Stalls && p.format1 {
-			p.setFarBehind(job.project, true)
-		}
 		if job.consumer != nil {
 			p.enter(job.consumer)
-			job.consumer.after, job.consumer = job, nil
+			job.consumer.after = job
+			job.consumer = nil
 		}
-	}) || p.unfinished
+	})
+	p.unfinished = p.unfinished || full
 	for _, job := range planned {
 		for _, arrival := range job.estimate.Arrivals {
 			p.expect(job.project, arrival)
@@ -111,6 +117,7 @@ func (p *plan) planCommands() {
 	}
 }
 
+// jobCost returns a job's work. It first withdraws a job whose caller has gone.
 func (p *plan) jobCost(job *Job) int {
 	if job.ctx.Err() != nil {
 		p.withdrawJob(job, context.Cause(job.ctx))
@@ -118,7 +125,7 @@ func (p *plan) jobCost(job *Job) int {
 	if job.ended {
 		return 0
 	}
-	return max(job.estimate.Work, 1) + p.catchUpCost(job.project)
+	return max(job.estimate.Work, 1)
 }
 
 func (j *Job) applied(p *planner, result *state.Result) {
@@ -126,7 +133,8 @@ func (j *Job) applied(p *planner, result *state.Result) {
 		p.park(j, result.Behind)
 		return
 	}
-	j.Result, j.command = result, nil
+	j.Result = result
+	j.command = nil
 	j.end(nil)
 }
 

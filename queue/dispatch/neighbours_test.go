@@ -12,8 +12,11 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// oldestServedFormat is the format in force while a cluster is upgraded from the last release.
+const oldestServedFormat = 2
+
 func eachFormat(t *testing.T, test func(*testing.T, *rig)) {
-	for format := pack.Version; format <= pack.MaxVersion; format++ {
+	for format := oldestServedFormat; format <= pack.MaxVersion; format++ {
 		t.Run(fmt.Sprint("format ", format), func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
@@ -73,7 +76,7 @@ func contains(e *entry, wanted resultHandler) bool {
 	return false
 }
 
-func TestNoMessageIsTakenForAnAnswerThatHasNoRoom(t *testing.T) {
+func TestNoMessageIsTakenForAnAnswerThatHasNoMemory(t *testing.T) {
 	eachFormat(t, func(t *testing.T, r *rig) {
 		const batches, each = 5, 31
 		for range batches {
@@ -92,12 +95,12 @@ func TestNoMessageIsTakenForAnAnswerThatHasNoRoom(t *testing.T) {
 			return count
 		}
 		r.settle()
-		atMost(t, "room in use", r.room.Used(), roomBytes/2+256<<10)
-		atMost(t, "bytes handed out", handed()*256<<10, r.room.Used())
+		atMost(t, "memory in use", r.memory.Used(), memoryBytes/2+256<<10)
+		atMost(t, "bytes handed out", handed()*256<<10, r.memory.Used())
 		expect(t, "the last", told(takers[len(takers)-1]), "waiting")
 		expect(t, "entries for a small queue", r.roundTrip("plant"), 1)
 
-		elsewhere := r.lock("big", 1, via(r.newRoom()), taking)
+		elsewhere := r.lock("big", 1, via(r.newMemory()), taking)
 		r.settle()
 		expect(t, "through another node", told(elsewhere), "big")
 
@@ -106,7 +109,7 @@ func TestNoMessageIsTakenForAnAnswerThatHasNoRoom(t *testing.T) {
 			c.Grant.Release()
 		}
 		expect(t, "messages handed out", handed(), batches*each-1)
-		expect(t, "room in use", r.room.Used(), 0)
+		expect(t, "memory in use", r.memory.Used(), 0)
 	})
 }
 
@@ -124,9 +127,8 @@ func TestAPurgeIsDoneOnceAndHoldsUpNoOtherQueue(t *testing.T) {
 			r.submit(reader)
 			jobs = append(jobs, reader, r.job(messages("big", 1, 1)))
 		}
-		entries := map[int]int{1: 4, 2: 1}[r.format]
-		atMost(t, "entries for another project", r.roundTrip("office"), entries)
-		atMost(t, "entries for the same", r.roundTrip("plant"), entries)
+		atMost(t, "entries for another project", r.roundTrip("office"), 1)
+		atMost(t, "entries for the same", r.roundTrip("plant"), 1)
 		expect(t, "a reader, in mid-purge", jobs[0].ended, false)
 		atMost(t, "entries", r.settle(), 2*blocks/backgroundBudget)
 		for _, job := range jobs {
@@ -166,10 +168,12 @@ func TestWhatCannotServeAPatternIsPassedOverOnceAndInSteps(t *testing.T) {
 	r.do(spread("dev.%d.cmd", 3000))
 	for _, pattern := range []string{"dev.*.status", "dev.*.blocked"} {
 		first := r.lock(pattern, 1, noWait)
-		for r.looks = 0; !first.ended; r.looks = 0 {
+		for !first.ended {
+			r.looks = 0
 			r.step()
 			atMost(t, "looks in one entry", r.looks, 3*longScan+1000)
 		}
+		r.looks = 0
 		second := r.lock(pattern, 1, noWait)
 		r.settle()
 		expect(t, "answers", told(first, second), "empty empty")
@@ -186,7 +190,8 @@ func TestNewSweepsDoNotKeepAnotherProjectsDeadlinesWaiting(t *testing.T) {
 	r.lock("alarm", 1)
 	waiting := r.lock("alarm", 1)
 	r.settle()
-	r.project, r.now = "office", r.now+1000
+	r.project = "office"
+	r.now += 1000
 	for entry := 0; !waiting.ended; entry++ {
 		atMost(t, "entries", entry, 3)
 		for i := range maxCatchUps {
@@ -227,7 +232,8 @@ func TestCallsThatWaitForManySweepsAreLookedAtSeldomAndDelayNoOtherProject(t *te
 	}
 	r.step()
 	r.step()
-	r.project, r.looks = "warehouse", 0
+	r.project = "warehouse"
+	r.looks = 0
 	count := r.count("stock")
 	if entries := r.until(func() bool { return count.ended }); entries != 1 {
 		t.Errorf("another project's count took %d entries", entries)
@@ -245,13 +251,16 @@ func TestPurgesEndThoughTheirQueuesArePushedToAndShareATick(t *testing.T) {
 		c := r.lock(q, 40)
 		r.settle()
 		d := r.deletion(c.Result.Messages)
-		d.Verb, d.Dead = state.Release, true
+		d.Verb = state.Release
+		d.Dead = true
 		r.do(d)
 	}
 	var commands [][]byte
 	for i := range queues {
 		q := fmt.Sprint("q", i)
-		for _, c := range []state.Command{&state.Purge{Subject: q, States: state.AnyState}, messages(q, 1, 1), singly(messages(q, 1, 1), time.Minute)} {
+		for _, c := range []state.Command{
+			&state.Purge{Subject: q, States: state.AnyState}, messages(q, 1, 1), singly(messages(q, 1, 1), time.Minute),
+		} {
 			commands = append(commands, state.Encode(r.stamp(r.project), c))
 		}
 	}
@@ -279,7 +288,7 @@ func TestASlowEntryIsFollowedByQuickOnesOnlyIfOthersAreCalling(t *testing.T) {
 	}
 	slowStep()
 	r.job(messages("large", 1, 1))
-	slowStep() // the small push goes first, and the large one is deferred
+	slowStep() // The small push goes first, and the large one is deferred.
 	slowStep()
 	expect(t, "large pushes done with the queue's own callers", done(), 2)
 
@@ -322,4 +331,41 @@ func TestPausesThatTakeTurnsDoNotStarveALargeCall(t *testing.T) {
 		step(i)
 	}
 	expect(t, "the large push is done", large.ended, true)
+}
+
+func TestAPatternIsNotAnsweredEmptyWhileItsQueueWaitsBehindManyThatAreDue(t *testing.T) {
+	r := newRig(t)
+	for i := range 6 {
+		r.do(singly(spread(fmt.Sprint("a", i, ".%d"), 1000), time.Second))
+	}
+	// The pattern's first queues are not due, so neither of the search's two scans is short.
+	r.do(singly(spread("z.later%d", 1000), time.Minute))
+	r.do(singly(messages("z.mine", 1, 1), time.Second))
+	r.now += 1000
+	c := r.lock("z.*", 1, noWait)
+	idle := r.lock("idle.*", 1, noWait)
+	entries := r.until(func() bool { return c.ended && idle.ended })
+	expect(t, "answers", told(c, idle), "z.mine empty")
+	atMost(t, "entries", entries, 4)
+}
+
+func TestRepeatsOfALargeLockAreBudgetedByItsSizeAndNotByTheirMax(t *testing.T) {
+	r := newRig(t)
+	const locks, each = 5, 1000
+	for i := range locks {
+		r.do(singly(messages("jobs", each, 1), 0))
+		first := r.lock("jobs", each, keyed(fmt.Sprint(i)))
+		r.settle()
+		first.Grant.Release()
+	}
+	var repeats []*Consumer
+	for i := range locks {
+		repeats = append(repeats, r.lock("jobs", 1, keyed(fmt.Sprint(i))))
+	}
+	for _, c := range repeats {
+		r.looks = 0
+		expect(t, "entries for one more repeat", r.until(func() bool { return c.ended }), 1)
+		expect(t, "messages", len(c.Result.Messages), each)
+		atMost(t, "messages read to plan it", r.looks, repeatReadsPerEntry)
+	}
 }

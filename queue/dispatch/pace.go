@@ -10,58 +10,66 @@ const (
 	pausedShare = 8
 )
 
-// A pacer shares time, where a fairQueue shares each entry. A caller gets one call into an entry, so beside entries
-// that take 200 ms a worker would finish five messages a second. So if other queues are in use, a slow entry is
+// A pacer shares out time, as a fairQueue shares out each entry. A caller gets one call into each entry, so while entries
+// take 200 ms a worker would finish only five messages a second. If other queues are in use, a slow entry is therefore
 // followed by a pause of half its length, in which the heavy flows wait and entries are quick.
 type pacer struct {
-	// spent is each flow's work in the last entry, and plannedAt that entry's time, or zero once it has been weighed.
+	// spent is each flow's work in the last entry. plannedAt is that entry's time, or zero once update has judged it.
 	spent     map[flowName]int
 	plannedAt int64
 	// lightMillis is how long an entry without heavy flows takes, which is mostly the distance between nodes.
 	lightMillis int64
-	// bystander is set when a call arrives for a queue that was not heavy in the last entry.
-	bystander bool
+	// othersCalling is set when a call arrives for a queue that was not heavy in the last entry.
+	othersCalling bool
 
-	// paused wait until resumeAt.
+	// paused has the flows that wait until resumeAt. It is nil if there is no pause.
 	paused   map[flowName]bool
 	resumeAt int64
 }
 
-// noteCall takes a call's queue or pattern.
+// noteCall records that a call has arrived for a queue or a pattern.
 func (p *pacer) noteCall(project, name string) {
-	if !p.bystander && p.plannedAt != 0 && name != "" {
-		p.bystander = p.spent[flowName{project, name}]+p.spent[flowName{project, name + largeSuffix}] <= heavyWork
+	if !p.othersCalling && p.plannedAt != 0 && name != "" {
+		small := p.spent[flowName{project: project, name: name}]
+		large := p.spent[flowName{project: project, name: name + largeSuffix}]
+		p.othersCalling = small+large <= heavyWork
 	}
 }
 
-// weigh comes before each plan, and begins or ends a pause. One pause never runs into the next, or calls that are
+// update comes before each plan, and begins or ends a pause. One pause never runs into the next, or calls that are
 // larger than the budget could wait for ever.
-func (p *pacer) weigh(now int64) {
+func (p *pacer) update(now int64) {
 	switch {
 	case p.paused != nil && now >= p.resumeAt:
 		p.paused = nil
 	case p.paused == nil && p.plannedAt != 0:
-		p.weighEntry(now, now-p.plannedAt)
+		p.judgeEntry(now, now-p.plannedAt)
 	}
-	p.plannedAt, p.bystander = 0, false
+	p.plannedAt = 0
+	p.othersCalling = false
 	clear(p.spent)
 }
 
-func (p *pacer) weighEntry(now, took int64) {
-	delay, heavy := took-p.lightMillis, false
+// judgeEntry begins a pause if heavy flows made the last entry slow while others were calling.
+func (p *pacer) judgeEntry(now, took int64) {
+	delay := took - p.lightMillis
+	heavy := false
 	for name, work := range p.spent {
 		if work <= heavyWork {
 			continue
 		}
-		if heavy = true; delay >= slowMillis && p.bystander {
+		heavy = true
+		if delay >= slowMillis && p.othersCalling {
 			if p.paused == nil {
-				p.paused, p.resumeAt = map[flowName]bool{}, now+min(delay/2, maxPauseMillis)
+				p.paused = map[flowName]bool{}
+				p.resumeAt = now + min(delay/2, maxPauseMillis)
 			}
 			p.paused[name] = true
 		}
 	}
 	if !heavy {
-		p.lightMillis = min(took, p.lightMillis+slowMillis/5) // one that met a hiccup counts for little
+		// The estimate rises slowly, so that one light entry which happened to be slow counts for little.
+		p.lightMillis = min(took, p.lightMillis+slowMillis/5)
 	}
 }
 

@@ -2,14 +2,15 @@ package dispatch
 
 import "github.com/busq/busq/queue/state"
 
-// pickQueues returns up to count queues that have something to hand out, the most urgent first and then in turn. For a
-// pattern they are the fronts of its rounds. If it returns none, there are none, unless the waitlist is still searching.
+// pickQueues returns up to count queues that have something to hand out, the most urgent first and then in turn.
+// For a wildcard they come from the fronts of its rounds. If it returns none, then either no queue has anything or the
+// waitlist is still searching.
 func (p *plan) pickQueues(l *waitlist, count, scanBudget int) (picks []pick) {
 	if l.literal {
 		if !p.canHandOut(l, l.pattern) {
 			return nil
 		}
-		return []pick{{l.pattern, p.supply(queueName{l.project, l.pattern}).Ready.Top()}}
+		return []pick{{subject: l.pattern, priority: p.supply(l.queue(l.pattern)).Ready.Top()}}
 	}
 	for priority := 0; l.needsRescan && priority < state.Priorities; priority++ {
 		if p.queues(l.project).Priorities()&(1<<priority) != 0 {
@@ -24,73 +25,81 @@ func (p *plan) pickQueues(l *waitlist, count, scanBudget int) (picks []pick) {
 			continue
 		}
 		for _, subject := range p.pickQueuesAt(l, priority, count-len(picks), scanBudget) {
-			picks = append(picks, pick{subject, priority})
+			picks = append(picks, pick{subject: subject, priority: priority})
 		}
-		if r.unexplored = r.unexplored && (r.searching || r.stale); r.unexplored && r.searching {
+		r.unexplored = r.unexplored && (r.searching || r.stale)
+		if r.unexplored && r.searching {
 			break
 		}
 	}
 	return picks
 }
 
+// pickQueuesAt is pickQueues for one priority. It fills this round from a search or from the next round, as needed.
 func (p *plan) pickQueuesAt(l *waitlist, priority, count, scanBudget int) []string {
 	r := l.rotations[priority]
-	live, searched, tookNext := 0, false, false
+	ready := 0
+	var beganSearch, tookNextRound bool
 	for {
-		if live = p.prune(l, priority, live, count, &scanBudget); live == count {
-			break
-		}
-		if r.searching && scanBudget > 0 {
-			want := max(count-live, searchBatch)
-			var found []string
-			found, r.cursor = p.queues(l.project).Search(l.pattern, r.cursor, priority, want, scanBudget)
-			if r.searching = r.cursor != ""; r.searching && len(found) < want {
+		ready = p.dropEmptyQueues(l, priority, ready, count, &scanBudget)
+		switch {
+		case ready == count:
+			return r.current[:ready]
+		case r.searching && scanBudget > 0:
+			wanted := max(count-ready, searchBatch)
+			found, cursor := p.queues(l.project).Search(l.pattern, r.cursor, priority, wanted, scanBudget)
+			r.cursor = cursor
+			r.searching = cursor != ""
+			if r.searching && len(found) < wanted {
 				scanBudget = 0
 			}
 			p.addToThisRound(r, found)
-		} else if r.stale && !r.searching && !searched {
-			r.searching, r.stale, searched = true, false, true
-		} else if !tookNext && (!r.searching || live == 0) { // a long search holds up no queue that is known
+		case r.stale && !r.searching && !beganSearch:
+			r.searching = true
+			r.stale = false
+			beganSearch = true
+		case !tookNextRound && (!r.searching || ready == 0): // A long search holds up no queue that is known already.
 			p.addToThisRound(r, p.endNextRound(r))
-			tookNext = true
-		} else {
-			break
+			tookNextRound = true
+		default:
+			return r.current[:ready]
 		}
 	}
-	return r.current[:live]
 }
 
-// prune drops the queues that have nothing at a priority from this round, until its first count have something. The
-// first live are known to. It returns how many are then known.
-func (p *plan) prune(l *waitlist, priority, live, count int, scanBudget *int) int {
-	r, seen := l.rotations[priority], live
-	for ; seen < len(r.current) && live < count; seen++ {
-		if subject := r.current[seen]; p.canHandOut(l, subject) {
-			top := p.supply(queueName{l.project, subject}).Ready.Top()
+// dropEmptyQueues drops the queues that have nothing at a priority from this round, until its first count queues all
+// have something. The first `ready` queues are known to have something. It returns how many are known to afterwards.
+func (p *plan) dropEmptyQueues(l *waitlist, priority, ready, count int, scanBudget *int) int {
+	r := l.rotations[priority]
+	checked := ready
+	for ; checked < len(r.current) && ready < count; checked++ {
+		if subject := r.current[checked]; p.canHandOut(l, subject) {
+			top := p.supply(l.queue(subject)).Ready.Top()
 			if top == priority {
-				r.current[live], r.current[seen] = r.current[seen], r.current[live]
-				live++
+				r.current[ready], r.current[checked] = r.current[checked], r.current[ready]
+				ready++
 				continue
 			}
-			p.addToNextRound(l, pick{subject, top})
+			p.addToNextRound(l, pick{subject: subject, priority: top})
 		}
 		if r.searching {
 			*scanBudget--
 		}
 	}
-	// The dead are now between the live and the unseen. Moving them to the front keeps the cost to what was seen.
-	dead := seen - live
-	for i := live - 1; i >= 0 && dead > 0; i-- {
-		r.current[i], r.current[i+dead] = r.current[i+dead], r.current[i]
+	// Empty queues now sit between the ready ones and the unchecked ones. Moving them to the front lets them be dropped
+	// without moving the unchecked ones, of which there may be many.
+	empty := checked - ready
+	for i := ready - 1; i >= 0 && empty > 0; i-- {
+		r.current[i], r.current[i+empty] = r.current[i+empty], r.current[i]
 	}
-	p.endTurns(r, dead)
-	return live
+	p.endTurns(r, empty)
+	return ready
 }
 
-// canHandOut reports whether one more of a waitlist's calls could be handed something from a queue in this entry. If the
-// queue is held up by what no command will end, it sees to that.
+// canHandOut reports whether one more of a waitlist's calls could be handed something from a queue in this entry. If a
+// purge or a rate holds the queue up, it starts the sweep or sets the timer that will wake the waitlist.
 func (p *plan) canHandOut(l *waitlist, subject string) bool {
-	name := queueName{l.project, subject}
+	name := l.queue(subject)
 	supply := p.supply(name)
 	if supply.Stalled {
 		p.catchUp(name)

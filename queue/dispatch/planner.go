@@ -11,11 +11,10 @@ package dispatch
 import (
 	"container/list"
 
-	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/queue/state"
 )
 
-// The budgets of one entry, in the units of state.Estimate. Together they take about 20 ms to apply.
+// These are the budgets of one entry, in the units of state.Estimate. Together they take about 20 ms to apply.
 const (
 	backgroundBudget = 256
 	commandBudget    = 512
@@ -28,9 +27,8 @@ type Snapshot interface {
 	Read(project string, now int64) Queues
 	// Deadlines returns when each project next needs a tick.
 	Deadlines() map[string]int64
-	// Stamp returns the stamp of a command that nobody asked for.
+	// Stamp returns the stamp for a tick or a sweep, which no token asks for.
 	Stamp(project string) state.Stamp
-	Format() int
 }
 
 // Queues is the part of a state.View that planning needs.
@@ -38,15 +36,16 @@ type Queues interface {
 	Supply(subject string) state.Supply
 	Search(pattern, after string, priority, limit, passes int) (subjects []string, next string)
 	Priorities() uint16
-	Overdue(pattern string, through int64) (subject string)
-	RepeatBytes(hashed []byte) int
-	FarBehind(through int64) bool
+	FindOverdue(search *state.OverdueSearch) (subject string, done bool)
+	KeyUsed(hashed []byte) bool
+	Repeat(hashed []byte) (messages, bytes int)
 }
 
 type queueName struct{ project, subject string }
 
+// A planner holds the calls that wait, and decides which of them go in each entry.
 type planner struct {
-	// entries counts those that have been applied.
+	// entries is the number of entries that have been applied.
 	entries uint64
 	// current is the entry being planned or committed.
 	current *entry
@@ -61,11 +60,16 @@ type planner struct {
 func newPlanner() *planner {
 	return &planner{
 		background: background{sweeps: map[queueName]*sweep{}, stalled: map[queueName]bool{}},
-		waitlists:  waitlists{projects: map[waitlistScope]*waitlistTrie{}, byKey: map[keyName]*Consumer{}, idle: list.New()},
+		waitlists: waitlists{
+			projects: map[waitlistScope]*waitlistTrie{},
+			repeats:  map[*waitlist]*Consumer{},
+			byKey:    map[keyName]*Consumer{},
+			idle:     list.New(),
+		},
 	}
 }
 
-// An entry is a plan for one log entry.
+// An entry is the commands of one log entry, each with the handler for its result.
 type entry struct {
 	commands [][]byte
 	handlers []resultHandler
@@ -74,7 +78,7 @@ type entry struct {
 	needed, unfinished bool
 }
 
-// A resultHandler is what follows from one command's result, or from the entry's failure.
+// A resultHandler acts on one command's result, or on the failure of its entry.
 type resultHandler interface {
 	applied(*planner, *state.Result)
 	failed(*planner, error)
@@ -86,33 +90,37 @@ type plan struct {
 	entry
 	snapshot Snapshot
 	now      int64
-	// format1 means that format 1 is in force, in which a command has no budget of its own, and a hand-out no bound in bytes.
-	format1 bool
+	// overdueSteps and repeatReads are what this plan has spent of overdueStepsPerEntry and repeatReadsPerEntry.
+	overdueSteps, repeatReads int
 
-	views     map[string]Queues
-	farBehind map[string]bool
-	supplies  map[queueName]*state.Supply
+	views    map[string]Queues
+	supplies map[queueName]*state.Supply
 }
 
 func (p *planner) plan(snapshot Snapshot, now int64) *entry {
-	next := &plan{planner: p, snapshot: snapshot, now: now, format1: snapshot.Format() == pack.Version}
+	next := &plan{planner: p, snapshot: snapshot, now: now}
 	p.current = &next.entry
-	p.pacer.weigh(now)
+	p.pacer.update(now)
 	next.freeRates()
 	next.answerExpired()
 	next.enterArrived()
 	next.planCommands()
 	next.planHandOuts()
 	next.planBackground()
-	next.unfinished = next.unfinished || len(p.needSearch) > 0 || p.pacer.paused == nil && (!p.jobs.empty() || !p.queued.empty())
+	callsWait := !p.jobs.empty() || !p.queued.empty()
+	if len(p.needSearch) > 0 || len(p.arrived) > 0 || callsWait && p.pacer.paused == nil {
+		next.unfinished = true
+	}
 	if next.needed {
 		p.pacer.plannedAt = now
 	}
 	return &next.entry
 }
 
-func (e *entry) add(command []byte, then resultHandler) {
-	e.commands, e.handlers, e.needed = append(e.commands, command), append(e.handlers, then), true
+func (e *entry) add(command []byte, handler resultHandler) {
+	e.commands = append(e.commands, command)
+	e.handlers = append(e.handlers, handler)
+	e.needed = true
 }
 
 func (p *plan) queues(project string) Queues {
@@ -127,7 +135,7 @@ func (p *plan) queues(project string) Queues {
 	return view
 }
 
-// supply is what a queue will have once the commands planned so far are applied, as far as can be told.
+// supply predicts what a queue will have once the commands that are planned so far have been applied.
 func (p *plan) supply(name queueName) *state.Supply {
 	supply := p.supplies[name]
 	if supply == nil {
@@ -143,7 +151,8 @@ func (p *plan) supply(name queueName) *state.Supply {
 // applied takes the results of the current entry's commands.
 func (p *planner) applied(results []*state.Result) {
 	e := p.current
-	p.entries, p.current = p.entries+1, nil
+	p.current = nil
+	p.entries++
 	for i, result := range results {
 		e.handlers[i].applied(p, result)
 		p.noteDue(&result.Effects)
@@ -151,12 +160,12 @@ func (p *planner) applied(results []*state.Result) {
 	}
 }
 
-// abort ends every call: those in the current entry with its failure, and the rest with another error.
-// The planner is of no use afterwards.
+// abort ends the calls in the current entry with the error failure, and all other calls with the error others. The
+// planner cannot be used afterwards.
 func (p *planner) abort(failure, others error) {
 	if p.current != nil {
-		for _, step := range p.current.handlers {
-			step.failed(p, failure)
+		for _, handler := range p.current.handlers {
+			handler.failed(p, failure)
 		}
 	}
 	for _, job := range p.jobs.all() {

@@ -27,17 +27,17 @@ type rig struct {
 	now     int64
 	format  int
 	project string
-	room    *room.MemoryBudget
+	memory  *room.MemoryBudget
 	// looks counts what planning has asked of the state.
 	looks int
 }
 
-const roomBytes = 48 << 20
+const memoryBytes = 48 << 20
 
 func newRig(t tester) *rig {
 	r := &rig{t: t, planner: newPlanner(), store: log.OpenMemory(), now: 1 << 40, project: "plant"}
 	t.Cleanup(r.store.Close)
-	r.room = r.newRoom()
+	r.memory = r.newMemory()
 	r.setFormat(pack.MaxVersion)
 	r.store.View(func(stored log.Reader) {
 		if err := r.machine.Open(stored); err != nil {
@@ -47,7 +47,9 @@ func newRig(t tester) *rig {
 	return r
 }
 
-func (r *rig) newRoom() *room.MemoryBudget { return room.New(roomBytes, func() { r.roomFreed() }) }
+func (r *rig) newMemory() *room.MemoryBudget {
+	return room.New(memoryBytes, func() { r.memoryFreed() })
+}
 
 func (r *rig) setFormat(format int) {
 	r.format = format
@@ -64,11 +66,10 @@ type rigSnapshot struct {
 }
 
 func (s rigSnapshot) Read(project string, now int64) Queues {
-	return countedQueues{s.machine.Read(s.stored, project, now), &s.looks}
+	return countedQueues{View: s.machine.Read(s.stored, project, now), looks: &s.looks}
 }
 func (s rigSnapshot) Deadlines() map[string]int64      { return s.machine.Deadlines(s.stored) }
 func (s rigSnapshot) Stamp(project string) state.Stamp { return s.stamp(project) }
-func (s rigSnapshot) Format() int                      { return s.format }
 
 type countedQueues struct {
 	*state.View
@@ -85,13 +86,23 @@ func (q countedQueues) Search(pattern, after string, priority, limit, passes int
 	return q.View.Search(pattern, after, priority, limit, passes)
 }
 
-func (q countedQueues) Overdue(pattern string, through int64) string {
+func (q countedQueues) FindOverdue(search *state.OverdueSearch) (string, bool) {
+	subject, done := q.View.FindOverdue(search)
 	*q.looks++
-	return q.View.Overdue(pattern, through)
+	if !done {
+		*q.looks += 2 * state.OverdueProbes
+	}
+	return subject, done
+}
+
+func (q countedQueues) Repeat(hashed []byte) (messages, bytes int) {
+	messages, bytes = q.View.Repeat(hashed)
+	*q.looks += messages
+	return messages, bytes
 }
 
 func (r *rig) View(read func(Snapshot)) {
-	r.store.View(func(stored log.Reader) { read(rigSnapshot{r, stored}) })
+	r.store.View(func(stored log.Reader) { read(rigSnapshot{rig: r, stored: stored}) })
 }
 
 func (r *rig) Commit(commands [][]byte) (results []*state.Result, _ error) {
@@ -158,7 +169,8 @@ func (r *rig) do(command state.Command) *state.Result {
 }
 
 func messages(subject string, count, bytes int) *state.Push {
-	push, payload := new(state.Push), []byte(strings.Repeat("1", bytes))
+	push := new(state.Push)
+	payload := []byte(strings.Repeat("1", bytes))
 	for range count {
 		push.Messages = append(push.Messages, state.Draft{Subject: subject, Content: state.Content{Payload: payload}})
 	}
@@ -168,7 +180,8 @@ func messages(subject string, count, bytes int) *state.Push {
 // singly gives each message a block of its own, as if it had been pushed alone.
 func singly(push *state.Push, delay time.Duration) *state.Push {
 	for i := range push.Messages {
-		push.Messages[i].Expiry, push.Messages[i].Delay = time.Hour+time.Duration(i%2), delay
+		push.Messages[i].Expiry = time.Hour + time.Duration(i%2)
+		push.Messages[i].Delay = delay
 	}
 	return push
 }
@@ -183,7 +196,7 @@ func spread(format string, count int) *state.Push {
 }
 
 func (r *rig) consumer(pattern string, limit int, changes ...func(*Consumer)) *Consumer {
-	c := &Consumer{Stamp: r.stamp(r.project), Pattern: pattern, Max: limit, Lease: time.Minute, Memory: r.room}
+	c := &Consumer{Stamp: r.stamp(r.project), Pattern: pattern, Max: limit, Lease: time.Minute, Memory: r.memory}
 	c.begin(context.Background())
 	for _, change := range changes {
 		change(c)

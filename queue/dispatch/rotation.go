@@ -7,12 +7,13 @@ import (
 )
 
 const (
-	// Past these, a rotation forgets which queues have something, and finds them again by a search.
+	// Past these limits, for one round and for all rounds together, a rotation forgets which queues have messages. It
+	// finds them again by a search.
 	maxRoundSubjects = 1024
 	maxCandidates    = 500_000
 
-	// A search passes over shortScan queues that have nothing for it whenever its waitlist is looked at. In each entry,
-	// searchesPerEntry waitlists get longScan.
+	// Whenever a waitlist is looked at, its search may pass over shortScan queues that have nothing for it. In each
+	// entry, searchesPerEntry waitlists may also pass over longScan queues.
 	shortScan        = 16
 	longScan         = 512
 	searchesPerEntry = 4
@@ -20,21 +21,22 @@ const (
 	searchBatch = 32
 )
 
-// A rotation gives turns, a round at a time, to those of a pattern's queues whose most urgent messages have one priority.
-// It follows the commands' reports, so the state is searched only when
-// the pattern is new, a policy has changed, or a round is too long to remember.
+// A rotation gives turns, a round at a time, to a pattern's queues whose most urgent messages have one priority. It
+// learns of them from the commands' effects, so it searches the state only when the pattern is new, a policy has
+// changed, or a round is too long to remember.
 //
 // Every matching queue that has something to hand out is in current or next, or ahead of the search, at its own
-// priority or a higher one, unless stale is set. They may also hold queues that have nothing.
+// priority or a higher one, unless stale is set. The rounds may also hold queues that have nothing.
 type rotation struct {
+	// current and next are the subjects of this round and the next. rounds says which of the two each subject is in.
 	current, next []string
 	rounds        map[string]round
 	// searching means that this round goes on with the queues after cursor.
 	searching bool
 	cursor    string
-	// stale makes the next round a search.
+	// stale means that the rounds may lack some queues, so the next round must search the state.
 	stale bool
-	// unexplored holds up lower priorities until a search has ended, because nothing is known of this one.
+	// unexplored holds up lower priorities until a search has ended, because nothing is known of this priority yet.
 	unexplored bool
 }
 
@@ -55,6 +57,7 @@ func (l *waitlist) searching() bool {
 	return slices.ContainsFunc(l.rotations[:], func(r *rotation) bool { return r != nil && r.searching })
 }
 
+// A round is a set of bits for this round and the next.
 type round uint8
 
 const (
@@ -62,7 +65,7 @@ const (
 	nextRound
 )
 
-// mark notes that a subject is in a round, and is false if it was already.
+// mark notes that a subject is in a round, and returns false if it was there already.
 func (r *rotation) mark(subject string, in round) bool {
 	if r.rounds[subject]&in != 0 {
 		return false
@@ -75,7 +78,8 @@ func (r *rotation) mark(subject string, in round) bool {
 }
 
 func (r *rotation) unmark(subject string, in round) {
-	if r.rounds[subject] &^= in; r.rounds[subject] == 0 {
+	r.rounds[subject] &^= in
+	if r.rounds[subject] == 0 {
 		delete(r.rounds, subject)
 	}
 }
@@ -116,7 +120,8 @@ func (s *waitlists) restoreTurns(l *waitlist, picks []pick) {
 	}
 	for priority, front := range fronts {
 		if r := l.rotations[priority]; front != nil {
-			r.current, s.candidates = append(front, r.current...), s.candidates+len(front)
+			r.current = append(front, r.current...)
+			s.candidates += len(front)
 		}
 	}
 }

@@ -20,7 +20,9 @@ import (
 
 // TestMain fixes the seed; -rapid.seed and -rapid.checks explore further.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "150", "rapid.steps": "80", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{
+		"rapid.seed": "1", "rapid.checks": "150", "rapid.steps": "80", "rapid.nofailfile": "true",
+	} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -34,7 +36,7 @@ var someSubjects = []string{"a.x", "a.y", "b.x"}
 type trial struct {
 	*rig
 	rapid     *rapid.T
-	rooms     []*room.MemoryBudget
+	memories  []*room.MemoryBudget
 	jobs      []*Job
 	open      []*Consumer
 	delivered []*Consumer
@@ -50,13 +52,14 @@ func draw[T any](c *trial, from ...T) T { return rapid.SampledFrom(from).Draw(c.
 func TestNoWakeUpIsLostAndNothingIsHandedOutTwice(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		c := &trial{rig: newRig(t), rapid: t, stored: map[string]bool{}, lockedUntil: map[string]int64{}}
-		c.setFormat(draw(c, pack.Version, pack.MaxVersion, pack.MaxVersion))
+		c.setFormat(draw(c, oldestServedFormat, pack.MaxVersion, pack.MaxVersion))
 		for range 2 {
-			c.rooms = append(c.rooms, room.New(1<<20, func() { c.roomFreed() }))
+			c.memories = append(c.memories, room.New(1<<20, func() { c.memoryFreed() }))
 		}
 		actions := map[string]func(*rapid.T){}
 		for name, action := range map[string]func(){
-			"push": c.push, "push again": c.push, "consume": c.consume, "consume again": c.consume, "step": c.stepOnce, "step again": c.stepOnce,
+			"push": c.push, "push again": c.push, "consume": c.consume, "consume again": c.consume,
+			"step": c.stepOnce, "step again": c.stepOnce,
 			"give up": c.giveUp, "deliver": c.deliver, "policy": c.changePolicy, "rest": c.rest,
 			"slow step": func() { c.stepOnce(); c.now += 100 },
 			"advance":   func() { c.now += draw[int64](c, 1, 1000, 61_000) },
@@ -82,19 +85,21 @@ func (c *trial) push() {
 	}
 	priority, entity := draw[uint8](c, 0, 0, 4, 9), draw(c, "", "", "e")
 	for i := range push.Messages {
-		if push.Messages[i].Expiry *= 1000; c.format > 1 {
-			push.Messages[i].Priority, push.Messages[i].Entity = priority, entity
-		}
+		push.Messages[i].Expiry *= 1000
+		push.Messages[i].Priority = priority
+		push.Messages[i].Entity = entity
 	}
 	c.jobs = append(c.jobs, c.job(push))
 }
 
 func (c *trial) consume() {
-	consumer := c.consumer(draw(c, "a.x", "b.x", "a.*", "*.x", ">"), draw(c, 1, 2, 100), via(draw(c, c.rooms...)), draw(c, noWait, taking, keyed(""), keyed("k")))
+	consumer := c.consumer(draw(c, "a.x", "b.x", "a.*", "*.x", ">"), draw(c, 1, 2, 100),
+		via(draw(c, c.memories...)), draw(c, noWait, taking, keyed(""), keyed("k")))
 	if len(consumer.Key) > 0 {
 		consumer.Key = append(consumer.Key, consumer.Pattern...)
 	}
-	if c.open = append(c.open, consumer); draw(c, false, true) {
+	c.open = append(c.open, consumer)
+	if draw(c, false, true) {
 		c.job(&state.Settle{Verb: state.Delete}).consumer = consumer
 	} else {
 		c.arrive(consumer)
@@ -122,10 +127,9 @@ func (c *trial) deliver() {
 func (c *trial) changePolicy() {
 	if draw(c, true, true, false) {
 		set := ordered(draw(c, "a.*", ">"), draw(c, true, false))
-		if c.format > 1 {
-			set.Policy.Paused, set.Policy.MaxLocked = new(draw(c, false, false, true)), new(draw[int64](c, 0, 2))
-			set.Policy.Rate = draw(c, nil, &state.Rate{Count: 2, Per: time.Second})
-		}
+		set.Policy.Paused = new(draw(c, false, false, true))
+		set.Policy.MaxLocked = new(draw[int64](c, 0, 2))
+		set.Policy.Rate = draw(c, nil, &state.Rate{Count: 2, Per: time.Second})
 		c.job(set)
 		return
 	}
@@ -181,8 +185,10 @@ func (c *trial) judge(consumer *Consumer, offered string) {
 	}
 	atMost(c.t, "messages", len(consumer.Result.Messages), consumer.Max)
 	for _, m := range consumer.Result.Messages {
-		expect(c.t, "stored, matching and not locked", c.stored[m.ID] && subject.Matches(consumer.Pattern, m.Subject) && c.lockedUntil[m.ID] <= c.now, true)
-		if c.lockedUntil[m.ID] = m.LockedUntil; consumer.Lease == 0 {
+		expect(c.t, "stored, matching and not locked",
+			c.stored[m.ID] && subject.Matches(consumer.Pattern, m.Subject) && c.lockedUntil[m.ID] <= c.now, true)
+		c.lockedUntil[m.ID] = m.LockedUntil
+		if consumer.Lease == 0 {
 			delete(c.stored, m.ID)
 		}
 	}
@@ -191,7 +197,11 @@ func (c *trial) judge(consumer *Consumer, offered string) {
 // rest lets the planner finish, with every answer delivered. Whoever still waits must have nothing to wait for.
 func (c *trial) rest() {
 	c.now += tickPauseMillis
-	for steps := 0; c.judgedStep() || len(c.delivered) > 0 || c.sleepThroughPause(); steps++ {
+	for steps := 0; ; steps++ {
+		busy := c.judgedStep() || len(c.delivered) > 0 || c.sleepThroughPause()
+		if !busy {
+			break
+		}
 		atMost(c.t, "steps", steps, 2000)
 		c.deliver()
 	}
@@ -210,16 +220,21 @@ func (c *trial) drain() {
 	c.job(ordered(">", false))
 	c.rest()
 	c.now += 2 * time.Minute.Milliseconds()
-	for c.rest(); c.offered(">", false) != ""; c.rest() {
+	c.rest()
+	for c.offered(">", false) != "" {
 		c.open = append(c.open, c.lock(">", 1000, taking, noWait))
+		c.rest()
 	}
 	if !c.purged {
 		expect(c.t, "messages that never came out", len(slices.Collect(maps.Keys(c.stored))), 0)
 	}
-	expect(c.t, "room in use", c.rooms[0].Used()+c.rooms[1].Used(), 0)
+	expect(c.t, "memory in use", c.memories[0].Used()+c.memories[1].Used(), 0)
 	for c.idle.Len() > 0 {
 		c.forget(c.idle.Remove(c.idle.Front()).(*waitlist))
 	}
-	left := [...]int{len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.expired), c.candidates, len(c.planner.jobs.flows), len(c.queued.flows), len(c.rates.freeAt)}
+	left := [...]int{
+		len(c.projects), len(c.repeats), len(c.byKey), len(c.sweeps), len(c.stalled), len(c.expired),
+		c.candidates, len(c.planner.jobs.flows), len(c.queued.flows), len(c.rates.freeAt),
+	}
 	expect(c.t, "what the planner keeps", left, [len(left)]int{})
 }

@@ -11,44 +11,49 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// maxIdleWaitlists bounds the patterns that are remembered with nobody waiting. One that is forgotten is searched
-// again, and starts from its first queue.
+// maxIdleWaitlists bounds the patterns that are remembered while nobody waits on them. A pattern that was forgotten
+// is searched again, starting from its first queue.
 const maxIdleWaitlists = 10_000
 
-// A waitlist is the takes or the locks of one pattern, first come first.
+// A waitlist holds the takes or the locks of one pattern, in the order in which they came.
 //
 // No wake-up is lost, because a waitlist that has a consumer and might have a message for it is always dirty, queued,
-// or in need of room or a search, and every command reports the queues that it leaves with something to hand out.
+// or in need of memory or a search, and every command reports the queues that it leaves with something to hand out.
 type waitlist struct {
 	waitlistScope
 	pattern string
 	literal bool
 	// A repeat waitlist holds one lock whose key has been answered before.
 	repeat bool
-	// A wildcard has a rotation for each priority in use. needsRescan means that all are to be searched afresh.
+	// A wildcard has a rotation for each priority in use. needsRescan means that each must search the state again.
 	rotations   [state.Priorities]*rotation
 	needsRescan bool
 
-	// waiting has a list for each node's room, so that a full node holds up no other's callers.
-	waiting []roomList
+	// waiting has a list of consumers for each node, so that a node with no free memory holds up no other node's callers.
+	waiting []nodeList
 	// consumerCount counts its consumers, waiting or in an entry.
 	consumerCount int
-	idle          *list.Element
-	// lastAverage is the size of a message in its last answer.
-	lastAverage int
+	// idle is its place in waitlists.idle, while it has no consumers.
+	idle *list.Element
 
-	dirty, queued, needsRoom, needsSearch bool
+	// Each of these is set while the waitlist is in the matching list of waitlists.
+	dirty, queued, needsMemory, needsSearch bool
 }
 
-type roomList struct {
-	room      *room.MemoryBudget
+// A nodeList holds the consumers that came through one node, which is known by its memory budget.
+type nodeList struct {
+	memory    *room.MemoryBudget
 	consumers *list.List
 }
 
-// Takes and locks stand apart, since max_locked holds up only the locks.
+// A waitlistScope keeps a project's takes apart from its locks, since max_locked holds up only the locks.
 type waitlistScope struct {
 	project string
 	lock    bool
+}
+
+func (s waitlistScope) queue(subject string) queueName {
+	return queueName{project: s.project, subject: subject}
 }
 
 type waitlistTrie = subject.Trie[*waitlist]
@@ -57,21 +62,24 @@ type waitlistTrie = subject.Trie[*waitlist]
 type waitlists struct {
 	projects map[waitlistScope]*waitlistTrie
 	repeats  map[*waitlist]*Consumer
-	idle     *list.List
+	// idle lists the wildcard waitlists that have no consumers, the longest unused first.
+	idle *list.List
+	// byKey has the latest lock under each idempotency key.
 	byKey    map[keyName]*Consumer
 	arrivals uint64
 	// candidates counts the subjects in all rotations.
 	candidates int
 
+	// arrived has the consumers that have not joined a waitlist yet, and expired those whose wait is over.
 	arrived, expired []*Consumer
-	// A dirty waitlist is to be looked at, and a queued one waits its turn. One that needs a search
-	// has queues that nobody has looked at yet.
-	dirty, needRoom, needSearch []*waitlist
-	queued                      fairQueue[*waitlist]
+	// A dirty waitlist is to be looked at in the next plan. One that needs memory has messages, but no memory for the
+	// answer. One that needs a search has queues that nobody has looked at yet. A queued one waits for its turn in an entry.
+	dirty, needMemory, needSearch []*waitlist
+	queued                        fairQueue[*waitlist]
 }
 
 func (s *waitlists) waitlistFor(c *Consumer) *waitlist {
-	set := waitlistScope{c.Stamp.Project, c.Lease > 0 || c.Declared}
+	set := waitlistScope{project: c.Stamp.Project, lock: c.Lease > 0 || c.Declared}
 	trie := s.projects[set]
 	if trie == nil {
 		trie = new(waitlistTrie)
@@ -85,11 +93,11 @@ func (s *waitlists) waitlistFor(c *Consumer) *waitlist {
 	return l
 }
 
-// tries yields a project's takes and locks, if it has any.
+// tries yields the trie of a project's locks and the trie of its takes, where those exist.
 func (s *waitlists) tries(project string) iter.Seq[*waitlistTrie] {
 	return func(yield func(*waitlistTrie) bool) {
 		for _, lock := range [...]bool{true, false} {
-			if trie := s.projects[waitlistScope{project, lock}]; trie != nil && !yield(trie) {
+			if trie := s.projects[waitlistScope{project: project, lock: lock}]; trie != nil && !yield(trie) {
 				return
 			}
 		}
@@ -97,16 +105,17 @@ func (s *waitlists) tries(project string) iter.Seq[*waitlistTrie] {
 }
 
 func (s *waitlists) repeatWaitlist(c *Consumer) *waitlist {
-	l := &waitlist{waitlistScope: waitlistScope{c.Stamp.Project, true}, pattern: c.Pattern + " repeated", repeat: true}
-	if s.repeats == nil {
-		s.repeats = map[*waitlist]*Consumer{}
-	}
+	scope := waitlistScope{project: c.Stamp.Project, lock: true}
+	l := &waitlist{waitlistScope: scope, pattern: c.Pattern + " repeated", repeat: true}
 	s.repeats[l] = c
 	return l
 }
 
+// attach makes a consumer belong to a waitlist until it is answered, even while it is in an entry.
 func (s *waitlists) attach(c *Consumer, l *waitlist) {
-	if c.waitlist, l.consumerCount = l, l.consumerCount+1; l.idle != nil {
+	c.waitlist = l
+	l.consumerCount++
+	if l.idle != nil {
 		s.idle.Remove(l.idle)
 		l.idle = nil
 	}
@@ -114,14 +123,17 @@ func (s *waitlists) attach(c *Consumer, l *waitlist) {
 
 func (s *waitlists) detach(c *Consumer) {
 	l := c.waitlist
-	switch c.waitlist, l.consumerCount = nil, l.consumerCount-1; {
+	c.waitlist = nil
+	l.consumerCount--
+	switch {
 	case l.consumerCount > 0:
 	case l.repeat:
 		delete(s.repeats, l)
 	case l.literal:
 		s.forget(l)
 	default:
-		if l.idle = s.idle.PushBack(l); s.idle.Len() > maxIdleWaitlists {
+		l.idle = s.idle.PushBack(l)
+		if s.idle.Len() > maxIdleWaitlists {
 			s.forget(s.idle.Remove(s.idle.Front()).(*waitlist))
 		}
 	}
@@ -130,11 +142,13 @@ func (s *waitlists) detach(c *Consumer) {
 func (s *waitlists) forget(l *waitlist) {
 	for priority, r := range l.rotations {
 		if r != nil {
-			s.candidates, l.rotations[priority] = s.candidates-len(r.current)-len(r.next), nil
+			s.candidates -= len(r.current) + len(r.next)
+			l.rotations[priority] = nil
 		}
 	}
 	trie := s.projects[l.waitlistScope]
-	if trie.Delete(l.pattern); trie.Len() == 0 {
+	trie.Delete(l.pattern)
+	if trie.Len() == 0 {
 		delete(s.projects, l.waitlistScope)
 	}
 }
@@ -142,9 +156,10 @@ func (s *waitlists) forget(l *waitlist) {
 // join puts a consumer in its waitlist, at the place that its arrival gives it.
 func (s *waitlists) join(c *Consumer) {
 	l := c.waitlist
-	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Memory })
+	at := slices.IndexFunc(l.waiting, func(r nodeList) bool { return r.memory == c.Memory })
 	if at < 0 {
-		at, l.waiting = len(l.waiting), append(l.waiting, roomList{c.Memory, list.New()})
+		at = len(l.waiting)
+		l.waiting = append(l.waiting, nodeList{memory: c.Memory, consumers: list.New()})
 	}
 	consumers := l.waiting[at].consumers
 	if last := consumers.Back(); last == nil || last.Value.(*Consumer).arrival < c.arrival {
@@ -159,12 +174,14 @@ func (s *waitlists) join(c *Consumer) {
 	s.markDirty(l)
 }
 
+// leave undoes join. The consumer stays attached.
 func (l *waitlist) leave(c *Consumer) {
 	if c.element == nil {
 		return
 	}
-	at := slices.IndexFunc(l.waiting, func(r roomList) bool { return r.room == c.Memory })
-	if l.waiting[at].consumers.Remove(c.element); l.waiting[at].consumers.Len() == 0 {
+	at := slices.IndexFunc(l.waiting, func(r nodeList) bool { return r.memory == c.Memory })
+	l.waiting[at].consumers.Remove(c.element)
+	if l.waiting[at].consumers.Len() == 0 {
 		l.waiting = slices.Delete(l.waiting, at, at+1)
 	}
 	c.element = nil
@@ -182,36 +199,39 @@ func (l *waitlist) heads() []*Consumer {
 
 func (s *waitlists) markDirty(l *waitlist) {
 	if !l.dirty && len(l.waiting) > 0 {
-		l.dirty, s.dirty = true, append(s.dirty, l)
+		l.dirty = true
+		s.dirty = append(s.dirty, l)
 	}
 }
 
-func (s *waitlists) waitForRoom(l *waitlist) {
-	if !l.needsRoom {
-		l.needsRoom, s.needRoom = true, append(s.needRoom, l)
+func (s *waitlists) waitForMemory(l *waitlist) {
+	if !l.needsMemory {
+		l.needsMemory = true
+		s.needMemory = append(s.needMemory, l)
 	}
 }
 
 func (s *waitlists) requestSearch(l *waitlist) {
 	if !l.needsSearch {
-		l.needsSearch, s.needSearch = true, append(s.needSearch, l)
+		l.needsSearch = true
+		s.needSearch = append(s.needSearch, l)
 	}
 }
 
-// roomFreed is called when any room has got bytes back.
-func (s *waitlists) roomFreed() {
-	for _, l := range s.needRoom {
-		l.needsRoom = false
+// memoryFreed is called when any node's memory budget has got bytes back.
+func (s *waitlists) memoryFreed() {
+	for _, l := range s.needMemory {
+		l.needsMemory = false
 		s.markDirty(l)
 	}
-	s.needRoom = nil
+	s.needMemory = nil
 }
 
-// noteAvailable tells the waitlists of a queue that it may have something for them, of at most some priority.
+// noteAvailable tells the waitlists of a queue that it may have messages for them, of at most the given priority.
 func (s *waitlists) noteAvailable(name queueName, priority int) {
 	for trie := range s.tries(name.project) {
 		trie.Match(name.subject, func(l *waitlist) {
-			s.addToNextRound(l, pick{name.subject, priority})
+			s.addToNextRound(l, pick{subject: name.subject, priority: priority})
 			s.markDirty(l)
 		})
 	}
@@ -225,9 +245,10 @@ func (s *waitlists) awaited(name queueName) (awaited bool) {
 	return awaited
 }
 
+// noteOffers wakes the waitlists that a command may have given something to hand out.
 func (s *waitlists) noteOffers(effects *state.Effects) {
 	for _, offer := range effects.Offers {
-		s.noteAvailable(queueName{effects.Project, offer.Subject}, offer.Priority)
+		s.noteAvailable(queueName{project: effects.Project, subject: offer.Subject}, offer.Priority)
 	}
 	if effects.RulesPattern == "" {
 		return
@@ -242,7 +263,7 @@ func (s *waitlists) noteOffers(effects *state.Effects) {
 	}
 }
 
-// consumers returns those that have not been answered, and some that have.
+// consumers returns every consumer that has not been answered, and perhaps some that have.
 func (s *waitlists) consumers() []*Consumer {
 	all := slices.Concat(s.arrived, s.expired)
 	for _, c := range s.repeats {

@@ -21,36 +21,36 @@ func fill(r *MemoryBudget, holder func(int) Holder) (grants []Grant) {
 	}
 }
 
-func TestNoFlowOrProjectUsesTheRoomUp(t *testing.T) {
+func TestNoFlowOrProjectUsesTheBudgetUp(t *testing.T) {
 	r := New(size, nil)
-	grants := fill(r, func(int) Holder { return Holder{"plant", "one"} })
+	grants := fill(r, func(int) Holder { return Holder{Project: "plant", Flow: "one"} })
 	if grants[0].Bytes != 8<<20 || r.Used() > size/2 {
 		t.Fatalf("one flow got %d at first and %d in all", grants[0].Bytes, r.Used())
 	}
-	grants = append(grants, fill(r, func(i int) Holder { return Holder{"plant", fmt.Sprint(i)} })...)
+	grants = append(grants, fill(r, func(i int) Holder { return Holder{Project: "plant", Flow: fmt.Sprint(i)} })...)
 	if r.Used() > size*2/3+256<<10 {
 		t.Fatalf("one project got %d", r.Used())
 	}
-	if small := r.TryReserve(Holder{"plant", "one"}, 100, 8<<20); small.Bytes < SmallBytes {
+	if small := r.TryReserve(Holder{Project: "plant", Flow: "one"}, 100, 8<<20); small.Bytes < SmallBytes {
 		t.Fatalf("a small answer got %d", small.Bytes)
 	} else {
 		small.Release()
 	}
-	if other := r.Available(Holder{"office", ""}, 8<<20, 8<<20); other != 8<<20 {
+	if other := r.Available(Holder{Project: "office"}, 8<<20, 8<<20); other != 8<<20 {
 		t.Fatalf("another project could have %d", other)
 	}
 	for i := range grants {
 		grants[i].Release()
 	}
 	if r.used != 0 || len(r.byProject)+len(r.byFlow) != 0 {
-		t.Fatalf("an empty room holds %d, %v and %v", r.used, r.byProject, r.byFlow)
+		t.Fatalf("an unused budget holds %d, %v and %v", r.used, r.byProject, r.byFlow)
 	}
 }
 
 func TestWaitersAreServedInOrderOrGiveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, holder := New(size, nil), Holder{"plant", ""}
-		full, outcomes := r.Charge(Holder{"office", ""}, size), make(chan string, 3)
+		r, holder := New(size, nil), Holder{Project: "plant"}
+		full, outcomes := r.Charge(Holder{Project: "office"}, size), make(chan string, 3)
 		for i, patience := range []time.Duration{time.Second, time.Minute, time.Minute} {
 			go func() {
 				ctx, cancel := context.WithTimeout(t.Context(), patience)

@@ -51,7 +51,7 @@ func TestTicksAloneClearExpiredMessagesBehindTheHead(t *testing.T) {
 	r.pushBlocks("other", 1000, time.Second)
 	r.advance(2 * time.Second)
 	r.tick()
-	r.read(func(v *View) { expect(t, "ready", v.List(">", "", 10).Totals.Ready, 1) })
+	r.read(func(v *View) { expect(t, "ready", listAll(v, ">", "", 10).Totals.Ready, 1) })
 }
 
 func TestALongPurgeIsAtomic(t *testing.T) {
@@ -91,7 +91,7 @@ func TestAnAnswerStopsAtItsSizeAndLosesNothing(t *testing.T) {
 		r.do(&Push{Messages: drafts(subject, 20, large)})
 	}
 	r.read(func(v *View) {
-		page, _ := v.Peek("a", AnyState, "", 1000)
+		page, _ := v.Peek("a", "", AnyState, "", 1000)
 		expect(t, "peeked", len(page.Messages), 31)
 		expect(t, "next", page.Next, page.Messages[30].ID)
 	})

@@ -8,8 +8,8 @@ import (
 	"github.com/busq/busq/log"
 )
 
-// deepestCandidates bounds the queues that a census reads from each of a
-// project's two tables.
+// deepestCandidates bounds the queues that a census reads from a project's index of deep queues, and from
+// its table of queues.
 const deepestCandidates = 256
 
 // A Census is the whole cluster's counts, for metrics.
@@ -18,7 +18,7 @@ type Census struct {
 	// Deepest is the queues with the most messages, deepest first. Among very
 	// many queues of about one depth, the choice is arbitrary.
 	Deepest []Summary
-	// Stalest is the queues whose next message has been ready for longest, of those that censuses have come to.
+	// Stalest is the queues whose next message has been ready for longest, among those looked at so far.
 	Stalest []Summary
 }
 
@@ -35,10 +35,12 @@ func (m *Machine) Census(stored log.Reader, deepest int) (census Census) {
 	for _, q := range candidates {
 		census.Deepest = append(census.Deepest, m.Read(stored, q.project, 0).summarize(q))
 	}
-	census.Totals, census.Stalest = totals.counts(), m.staleSearch.next(m, stored, deepest)
+	census.Totals = totals.counts()
+	census.Stalest = m.staleSearch.next(m, stored, deepest)
 	return census
 }
 
+// deepCandidates returns the queues that may be among the project's deepest.
 func (v *View) deepCandidates() (candidates []*queue) {
 	prefix := newKey(v.name, tableDepth)
 	it := v.stored.Range(prefix, prefix.end())
@@ -48,7 +50,8 @@ func (v *View) deepCandidates() (candidates []*queue) {
 	}
 	read := 0
 	for q := range v.queues(">", "") {
-		if read++; read > deepestCandidates {
+		read++
+		if read > deepestCandidates {
 			break
 		}
 		if q.depthClass() == 0 {
@@ -74,7 +77,7 @@ func (s *staleSearch) next(m *Machine, stored log.Reader, count int) []Summary {
 	defer s.mutex.Unlock()
 	names := map[queueName]bool{}
 	for _, known := range s.stalest {
-		names[queueName{known.Project, known.Subject}] = true
+		names[queueName{project: known.Project, subject: known.Subject}] = true
 	}
 	from, looked := s.last, 0
 	s.last = queueName{}
@@ -87,16 +90,18 @@ search:
 			from.subject = ""
 		}
 		for name := range m.Read(stored, p.name, 0).matching(tableReady, ">", from.subject) {
-			names[queueName{p.name, name}] = true
-			if looked++; looked == staleSearchQueues {
-				s.last = queueName{p.name, name}
+			names[queueName{project: p.name, subject: name}] = true
+			looked++
+			if looked == staleSearchQueues {
+				s.last = queueName{project: p.name, subject: name}
 				break search
 			}
 		}
 	}
 	var found []Summary
 	for name := range names {
-		if summary := m.Read(stored, name.project, 0).Summary(name.subject); summary.ReadySince != 0 && !summary.Rules.Rests() {
+		summary := m.Read(stored, name.project, 0).Summary(name.subject)
+		if summary.ReadySince != 0 && !summary.Rules.Rests() {
 			found = append(found, summary)
 		}
 	}
@@ -107,17 +112,19 @@ search:
 	return s.stalest
 }
 
-// Unconsumed counts, by project, the queues that have something to hand out and no consumer. It looks at the first
-// staleSearchQueues of each project that hold ready messages.
+// Unconsumed counts, by project, the queues that have something to hand out and no consumer. In each project it
+// looks at the first staleSearchQueues queues that hold ready messages.
 func (m *Machine) Unconsumed(stored log.Reader, consumed func(project, subject string) bool) map[string]int {
 	counts := map[string]int{}
 	for p := range eachProject(stored) {
-		v, looked := m.Read(stored, p.name, 0), 0
+		v := m.Read(stored, p.name, 0)
+		looked := 0
 		for name := range v.matching(tableReady, ">", "") {
 			if !consumed(p.name, name) && !v.rules(name).Rests() {
 				counts[p.name]++
 			}
-			if looked++; looked == staleSearchQueues {
+			looked++
+			if looked == staleSearchQueues {
 				break
 			}
 		}

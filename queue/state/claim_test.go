@@ -16,7 +16,7 @@ func TestSettlingInAQueueThatIsBehindRevivesNothing(t *testing.T) {
 		// The first is still locked when it is looked up. Catching up for the others ends it.
 		r.do(&Settle{Verb: verb, Lease: time.Minute, Receipts: []Receipt{receipts[inlineBudget], receipts[0], receipts[len(receipts)-1]}})
 		r.read(func(v *View) {
-			page, _ := v.Peek("a", AnyState, "", 100)
+			page, _ := v.Peek("a", "", AnyState, "", 100)
 			for _, m := range page.Messages {
 				if m.Attempts != 1 {
 					t.Errorf("verb %d left %+v", verb, m)

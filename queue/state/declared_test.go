@@ -399,7 +399,7 @@ func (d *declaredModel) inspect() {
 
 func (r *rig) peekAll(subject string) []Message {
 	var page Page
-	r.read(func(v *View) { page, _ = v.Peek(subject, AnyState, "", 1000) })
+	r.read(func(v *View) { page, _ = v.Peek(subject, "", AnyState, "", 1000) })
 	return page.Messages
 }
 

@@ -2,31 +2,26 @@ package state
 
 import "cmp"
 
-// Work is counted in blocks changed. These take about as long as one.
+// The unit of work is the time that changing one block takes. Each of these amounts takes about one unit.
 const (
 	messagesPerWork = 16
 	entitiesPerWork = 2
-	// pushedBytesPerWork go through the log and the state of every node, and answerBytesPerWork are only read.
+	// Pushed bytes go through the log and the state of every node. An answer's bytes are only read.
 	pushedBytesPerWork = 2 << 10
 	answerBytesPerWork = 8 << 10
 	policyWork         = 64
 )
 
-// CatchUpWork is the most that a command of format 1 spends on catching up, and InlineWork about the most in later ones.
-const (
-	CatchUpWork = stepBudget
-	InlineWork  = inlineBudget
-)
+// InlineWork is about the most that a command spends on catching up before it does its own work.
+const InlineWork = inlineBudget
 
 // An Estimate is what a command is likely to cost and to do, for whoever fills entries.
 type Estimate struct {
 	Work int
-	// Subject is the queue that it changes, or the first of them. It is empty if only applying can tell.
+	// Subject is the first queue that the command changes. It is empty if that is known only once it is applied.
 	Subject string
-	// Arrivals are the messages that it makes ready.
+	// Arrivals are the messages that the command makes ready.
 	Arrivals []Arrival
-	// Stalls means that it may leave its queue with much to catch up on.
-	Stalls bool
 }
 
 // An Arrival is some messages of one priority for one queue. Bytes and Largest are what they take in an answer.
@@ -36,8 +31,8 @@ type Arrival struct {
 	Count, Bytes, Largest int
 }
 
-// EstimateOf looks at a command alone, and at no state.
-func EstimateOf(command Command) Estimate {
+// estimateOf looks at a command alone, and at no state.
+func estimateOf(command Command) Estimate {
 	switch c := command.(type) {
 	case *Push:
 		return c.estimate()
@@ -48,7 +43,7 @@ func EstimateOf(command Command) Estimate {
 	case *Remove:
 		return Estimate{Work: 1, Subject: c.Subject}
 	case *Purge:
-		return Estimate{Work: inlineBudget, Subject: c.Subject, Stalls: true}
+		return Estimate{Work: inlineBudget, Subject: c.Subject}
 	case *Redrive:
 		return Estimate{Work: cmp.Or(len(c.IDs), stepBudget), Subject: c.Subject}
 	case *SetSchedule:
@@ -68,10 +63,10 @@ func EstimateOf(command Command) Estimate {
 	}
 }
 
-// LogWork is the least that a command of some size takes, whatever it does.
+// LogWork is the least work that a command of some size takes, whatever it does.
 func LogWork(bytes int) int { return bytes / pushedBytesPerWork }
 
-// HandOutWork is the most that handing out some messages takes: each may have a block of its own.
+// HandOutWork is the most work that handing out some messages takes, since each may have a block of its own.
 func HandOutWork(messages, bytes int) int { return messages + bytes/answerBytesPerWork }
 
 func receiptsWork(receipts []Receipt) int {
@@ -88,20 +83,24 @@ func (p *Push) estimate() (e Estimate) {
 	bytes, entities := 0, 0
 	for i := range p.Messages {
 		draft := &p.Messages[i]
-		if bytes += draft.size(); i == 0 || draft.Subject != p.Messages[i-1].Subject || !draft.sharesBlockWith(&p.Messages[i-1]) {
+		bytes += draft.size()
+		if i == 0 || draft.Subject != p.Messages[i-1].Subject || !draft.sharesBlockWith(&p.Messages[i-1]) {
 			e.Work++
 		}
 		if draft.Entity != "" {
 			entities++
 		}
-		if draft.Delay > 0 || draft.At != 0 || draft.Past != nil || i > 0 && draft.Entity != "" && draft.Entity == p.Messages[i-1].Entity {
+		followsItsEntity := i > 0 && draft.Entity != "" && draft.Entity == p.Messages[i-1].Entity
+		if draft.Delay > 0 || draft.At != 0 || draft.Past != nil || followsItsEntity {
 			continue
 		}
 		if n := len(e.Arrivals); n == 0 || e.Arrivals[n-1].Subject != draft.Subject || e.Arrivals[n-1].Priority != int(draft.Priority) {
 			e.Arrivals = append(e.Arrivals, Arrival{Subject: draft.Subject, Priority: int(draft.Priority)})
 		}
 		last, size := &e.Arrivals[len(e.Arrivals)-1], draft.answerBytes()
-		last.Count, last.Bytes, last.Largest = last.Count+1, last.Bytes+size, max(last.Largest, size)
+		last.Count++
+		last.Bytes += size
+		last.Largest = max(last.Largest, size)
 	}
 	if len(p.Messages) > 0 {
 		e.Subject = p.Messages[0].Subject
@@ -110,9 +109,10 @@ func (p *Push) estimate() (e Estimate) {
 	return e
 }
 
-// Estimate is EstimateOf with the copies that a project's bindings would make. Any goroutine may call it.
+// Estimate predicts the work of a command, with the copies that the project's bindings would make.
+// Any goroutine may call it.
 func (m *Machine) Estimate(project string, command Command) Estimate {
-	e, router := EstimateOf(command), m.bindingsOf(project)
+	e, router := estimateOf(command), m.bindingsOf(project)
 	push, isPush := command.(*Push)
 	if router == nil || !isPush || push.Request || push.Import {
 		return e
@@ -124,15 +124,23 @@ func (m *Machine) Estimate(project string, command Command) Estimate {
 		for length < len(rest) && rest[length].Subject == rest[0].Subject {
 			length++
 		}
-		if bindings = router.match(bindings[:0], rest[0].Subject); len(bindings) > 0 {
+		bindings = router.match(bindings[:0], rest[0].Subject)
+		if len(bindings) > 0 {
 			run := (&Push{Messages: rest[:length]}).estimate()
 			for _, binding := range bindings {
 				for _, arrival := range run.Arrivals {
 					extra := len(binding.Subject) + (&Content{Origin: arrival.Subject}).provenanceBytes()
-					e.Arrivals = append(e.Arrivals, Arrival{binding.Subject, arrival.Priority, arrival.Count, arrival.Bytes + arrival.Count*extra, arrival.Largest + extra})
+					e.Arrivals = append(e.Arrivals, Arrival{
+						Subject:  binding.Subject,
+						Priority: arrival.Priority,
+						Count:    arrival.Count,
+						Bytes:    arrival.Bytes + arrival.Count*extra,
+						Largest:  arrival.Largest + extra,
+					})
 				}
 			}
-			e.Work, copies = e.Work+len(bindings)*run.Work, copies+len(bindings)*length
+			e.Work += len(bindings) * run.Work
+			copies += len(bindings) * length
 		}
 		rest = rest[length:]
 	}

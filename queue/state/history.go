@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/busq/busq/bus/subject"
@@ -8,8 +9,10 @@ import (
 )
 
 const (
-	// maxHistoryEvents bounds one message's history; the latest are kept.
+	// maxHistoryEvents bounds one message's history. The latest events are shown.
 	maxHistoryEvents = 1000
+	// maxHistoryScan bounds the index entries that one message's history reads. Its block's other messages share them.
+	maxHistoryScan = 200_000
 	// maxFeedScan bounds the events that one read of the feed passes over.
 	maxFeedScan = 50_000
 	// maxPageProbes bounds the search for a pattern among a page's subjects.
@@ -33,31 +36,29 @@ type Events struct {
 	Events []Event
 	// Gap means that earlier events which belong here are no longer kept.
 	Gap bool
-	// Next is the feed's cursor for what follows, and More whether anything does.
+	// Next is the feed's cursor for the events that follow. More means that some are there already.
 	Next string
 	More bool
 }
 
 func (v *View) export(e *event) Event {
-	return Event{eventNames[e.kind], e.at, e.subject, e.by, e.reason, v.project().formatIDs(e.ids)}
+	return Event{
+		Type: eventNames[e.kind], At: e.at, Subject: e.subject, By: e.by, Reason: e.reason, IDs: v.project().formatIDs(e.ids),
+	}
 }
 
-// History returns the events of one message, each naming it alone, to a token
-// that may receive from its queue.
-func (v *View) History(text string, receive subject.Limit) (history Events, refusal *problem.Refusal) {
+// History returns the events of one message, to a token that may receive from its queue. Each event names only that message.
+func (v *View) History(text string, receive subject.Limit) (Events, *problem.Refusal) {
 	id, b, known := v.locate(text)
-	var name string
-	if b != nil {
-		name = b.subject
-	}
+	var history Events
 	if known {
-		for _, number := range v.eventsNaming(id) {
-			e := loadEvent(v.stored, v.name, number)
-			if name = e.subject; len(e.ids) > 0 { // a purge of a whole queue names none
-				e.ids = idList{id}
-			}
-			history.Events = append(history.Events, v.export(&e))
-		}
+		history.Events = v.eventsOf(id)
+	}
+	var name string
+	if n := len(history.Events); n > 0 {
+		name = history.Events[n-1].Subject
+	} else if b != nil {
+		name = b.subject
 	}
 	switch {
 	case name == "":
@@ -65,29 +66,64 @@ func (v *View) History(text string, receive subject.Limit) (history Events, refu
 	case !receive.Allows(name):
 		return Events{}, problem.Refuse(problem.CodeForbidden, "this token may not receive from the message's queue")
 	}
-	history.Gap = true
-	if len(history.Events) > 0 {
-		first := history.Events[0].Type
-		history.Gap = first != eventNames[eventPushed] && (first != eventNames[eventMoved] || b == nil && len(history.Events) == 1)
-	}
+	history.Gap = !startsAtArrival(history.Events, b != nil)
 	return history, nil
 }
 
-// eventsNaming returns the numbers of the kept events that name a message.
+// startsAtArrival reports whether a message's events go back to its push, or to the move that brought it to its queue.
+func startsAtArrival(events []Event, stored bool) bool {
+	if len(events) == 0 {
+		return false
+	}
+	if events[0].Type == eventNames[eventMoved] {
+		return stored || len(events) > 1 // Otherwise the one event is the move that took the message away.
+	}
+	return events[0].Type == eventNames[eventPushed]
+}
+
+// eventsOf returns a message's latest events, oldest first. Its work does not grow with the other messages that they name.
+func (v *View) eventsOf(id uint64) (events []Event) {
+	ids := v.project().formatIDs(idList{id})
+	prefix := newKey(v.name, tableEvent)
+	it := v.stored.Range(prefix, prefix.end())
+	defer it.Close()
+	for _, number := range v.eventsNaming(id) {
+		if !it.SeekGE(newKey(v.name, tableEvent).number(number)) {
+			break
+		}
+		e := decodeEventHead(it.Value())
+		if e.kind == eventPurged {
+			mustDecode(it.Value(), &e)
+		}
+		shown := Event{Type: eventNames[e.kind], At: e.at, Subject: e.subject, By: e.by, Reason: e.reason, IDs: ids}
+		if e.kind == eventPurged && len(e.ids) == 0 {
+			shown.IDs = []string{} // The purge of a whole queue names no message.
+		}
+		events = append(events, shown)
+	}
+	return events
+}
+
+// eventsNaming returns the numbers of the latest events that name a message, oldest first.
 func (v *View) eventsNaming(id uint64) (numbers []uint64) {
 	span := &v.project().history
 	block, i := splitID(id)
-	for segment := span.first >> segmentBits; segment <= span.next>>segmentBits; segment++ {
-		at := func(block uint64) key { return newKey(v.name, tableHistoryIndex).number(segment).number(block) }
-		it := v.stored.Range(at(block).number(span.first), at(block+1))
-		for ok := it.First(); ok; ok = it.Next() {
+	scanned := 0
+	wantsMore := func() bool { return len(numbers) < maxHistoryEvents && scanned < maxHistoryScan }
+	for next := span.next>>segmentBits + 1; next > span.first>>segmentBits && wantsMore(); next-- {
+		segment := slices.Clip(newKey(v.name, tableHistoryIndex).number(next - 1))
+		it := v.stored.Range(segment.number(block).number(span.first), segment.number(block+1))
+		for ok := it.Last(); ok && wantsMore(); ok = it.Prev() {
+			scanned++
 			var named slotSet
-			if copy(named[:], it.Value()); named.has(i) {
-				numbers = append(numbers[max(0, len(numbers)+1-maxHistoryEvents):], lastNumber(it.Key()))
+			copy(named[:], it.Value())
+			if named.has(i) {
+				numbers = append(numbers, lastNumber(it.Key()))
 			}
 		}
 		it.Close()
 	}
+	slices.Reverse(numbers)
 	return numbers
 }
 
@@ -101,54 +137,79 @@ type FeedQuery struct {
 }
 
 // Feed returns the project's events in log order.
-func (v *View) Feed(query FeedQuery) (feed Events, refusal *problem.Refusal) {
+func (v *View) Feed(query FeedQuery) (Events, *problem.Refusal) {
 	span := &v.project().history
-	from := span.first
+	reader := feedReader{View: v, query: query, next: span.first}
 	if query.After != "" {
 		last, err := strconv.ParseUint(query.After, 10, 64)
 		if err != nil || last >= span.next {
-			return feed, problem.Refuse(problem.CodeInvalidRequest, "after is not a cursor that this project's feed gave out; send the last answer's next")
+			return Events{}, problem.Refuse(problem.CodeInvalidRequest,
+				"after is not a cursor that this project's feed gave out; send the last answer's next")
 		}
-		from, feed.Gap = max(from, last+1), last+1 < span.first
+		reader.next = max(span.first, last+1)
+		reader.feed.Gap = last+1 < span.first
 	} else if query.Since != 0 {
-		from = searchEvents(v.stored, v.project(), func(e event) bool { return e.at >= query.Since })
-		feed.Gap = span.first > 1 && query.Since <= span.trimmedThrough
+		reader.next = searchEvents(v.stored, v.project(), func(e event) bool { return e.at >= query.Since })
+		reader.feed.Gap = span.first > 1 && query.Since <= span.trimmedThrough
 	}
-
-	room := v.reserve(maxEventBytes, min(query.Max*maxEventBytes, MaxAnswerBytes))
-	for scanned, full := 0, room == 0; from < span.next && scanned < maxFeedScan && !full; {
-		end := min((from>>pageBits+1)<<pageBits, span.next)
-		if scanned += maxPageProbes; !v.mayHoldEvents(from, query.Pattern) {
-			from = end
-			continue
-		}
-		it := v.stored.Range(newKey(v.name, tableEvent).number(from), newKey(v.name, tableEvent).number(end))
-		for ok := it.First(); ok && !full; ok = it.Next() {
-			var e event
-			if mustDecode(it.Value(), &e); e.at >= query.Since && subject.Matches(query.Pattern, e.subject) {
-				bytes := eventOverheadBytes + len(e.subject) + len(e.by) + len(e.reason) + len(e.ids)*(idCharacters+len(`"",`))
-				if full = v.Bytes+bytes > room; full {
-					break
-				}
-				feed.Events, v.Bytes = append(feed.Events, v.export(&e)), v.Bytes+bytes
-				full = len(feed.Events) >= query.Max
-			}
-			from, scanned = from+1, scanned+1
-		}
-		it.Close()
+	reader.reserved = v.reserve(maxEventBytes, min(query.Max*maxEventBytes, MaxAnswerBytes))
+	full := reader.reserved == 0
+	for !full && reader.next < span.next && reader.scanned < maxFeedScan {
+		full = reader.readPage(min((reader.next>>pageBits+1)<<pageBits, span.next))
 	}
-	feed.Next, feed.More = strconv.FormatUint(from-1, 10), from < span.next
-	return feed, nil
+	reader.feed.Next = strconv.FormatUint(reader.next-1, 10)
+	reader.feed.More = reader.next < span.next
+	return reader.feed, nil
 }
 
-// mayHoldEvents is false if the page of history from an event on is known to have nothing under a pattern.
+// A feedReader is one read of the feed.
+type feedReader struct {
+	*View
+	query FeedQuery
+	feed  Events
+	// next is the number of the first event that has not been looked at.
+	next uint64
+	// scanned counts the work done so far, in events. reserved is the memory that the answer may use.
+	scanned, reserved int
+}
+
+// readPage adds the matching events of one page of history, which ends before the event numbered end.
+func (r *feedReader) readPage(end uint64) (full bool) {
+	r.scanned += maxPageProbes
+	if !r.mayHoldEvents(r.next, r.query.Pattern) {
+		r.next = end
+		return false
+	}
+	it := r.stored.Range(newKey(r.name, tableEvent).number(r.next), newKey(r.name, tableEvent).number(end))
+	defer it.Close()
+	for ok := it.First(); ok; ok = it.Next() {
+		if e := decodeEventHead(it.Value()); e.at >= r.query.Since && subject.Matches(r.query.Pattern, e.subject) {
+			mustDecode(it.Value(), &e)
+			bytes := eventOverheadBytes + len(e.subject) + len(e.by) + len(e.reason) + len(e.ids)*(idCharacters+len(`"",`))
+			if r.Bytes+bytes > r.reserved {
+				return true
+			}
+			r.feed.Events = append(r.feed.Events, r.export(&e))
+			r.Bytes += bytes
+		}
+		r.next++
+		r.scanned++
+		if len(r.feed.Events) >= r.query.Max {
+			return true
+		}
+	}
+	return false
+}
+
+// mayHoldEvents returns false if the page of history that holds an event is known to have no subject under a pattern.
 func (v *View) mayHoldEvents(from uint64, pattern string) bool {
 	if first := v.project().indexedFrom; first == 0 || from < first {
 		return true
 	}
 	probes := 0
 	for _, matches := range v.search(newKey(v.name, tableEventSubject).number(from>>pageBits), pattern, "") {
-		if probes++; matches != nil || probes == maxPageProbes {
+		probes++
+		if matches != nil || probes == maxPageProbes {
 			return true
 		}
 	}

@@ -8,14 +8,14 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// History is two tables. Events are numbered in log order, one for each call,
+// History is kept in three tables. Events are numbered in log order, one for each call,
 // queue and kind of change. The history index lists, for each block, the events that
 // name its messages. It is cut into segments by event number, so that old
 // history goes with a range delete and finding a message's events takes one
 // seek a segment.
 //
-// From format 2 a third table lists the subjects in each page of events, so that a reader of the feed can pass
-// over those that hold nothing for it.
+// A third table lists the subjects in each page of events, so that a reader of the feed can skip the pages that hold
+// nothing for it. Events that were written in format 1 are not in that table.
 const (
 	segmentBits = 17
 	pageBits    = 13
@@ -57,16 +57,34 @@ type event struct {
 }
 
 func (e *event) Fields(c *pack.Codec) {
+	e.headFields(c)
+	e.ids.Fields(c)
+	pack.Int(c, &e.offset)
+}
+
+func (e *event) headFields(c *pack.Codec) {
 	pack.Uint(c, &e.kind)
 	pack.Int(c, &e.at)
 	pack.String(c, &e.subject)
 	pack.String(c, &e.by)
 	pack.String(c, &e.reason)
-	e.ids.Fields(c)
-	pack.Int(c, &e.offset)
 }
 
-// A slotSet is some of a block's slots.
+// An eventHead reads a stored event as far as its ids, of which it may have a thousand.
+type eventHead event
+
+func (h *eventHead) Fields(c *pack.Codec) {
+	(*event)(h).headFields(c)
+	c.SkipRest()
+}
+
+// decodeEventHead returns a stored event without its ids and offset.
+func decodeEventHead(value []byte) (e event) {
+	mustDecode(value, (*eventHead)(&e))
+	return e
+}
+
+// A slotSet has one bit for each of a block's slots.
 type slotSet [maxBlockMessages / 8]byte
 
 func (s *slotSet) add(i int)      { s[i/8] |= 1 << (i % 8) }
@@ -75,8 +93,9 @@ func (s *slotSet) has(i int) bool { return s[i/8]&(1<<(i%8)) != 0 }
 // A journal gathers a step's changes into as few events as it can.
 type journal struct {
 	events []*event
-	last   *event
-	open   map[eventName]*event
+	// last is the event that was added to most recently, and open has the others that can still be added to.
+	last *event
+	open map[eventName]*event
 }
 
 type eventName struct {
@@ -84,7 +103,9 @@ type eventName struct {
 	subject, reason string
 }
 
-func (e *event) name() eventName { return eventName{e.kind, e.subject, e.reason} }
+func (e *event) name() eventName {
+	return eventName{kind: e.kind, subject: e.subject, reason: e.reason}
+}
 
 // record notes a change to one message.
 func (s *step) record(kind eventType, b *block, i int, reason string) {
@@ -92,7 +113,8 @@ func (s *step) record(kind eventType, b *block, i int, reason string) {
 }
 
 func (s *step) recordID(kind eventType, subject string, id uint64, reason string) {
-	j, name := &s.journal, eventName{kind, subject, reason}
+	j := &s.journal
+	name := eventName{kind: kind, subject: subject, reason: reason}
 	e := j.last
 	if e != nil && e.name() != name {
 		if j.open == nil {
@@ -105,7 +127,8 @@ func (s *step) recordID(kind eventType, subject string, id uint64, reason string
 		e = &event{kind: kind, subject: subject, reason: reason}
 		j.events = append(j.events, e)
 	}
-	e.ids, j.last = append(e.ids, id), e
+	e.ids = append(e.ids, id)
+	j.last = e
 }
 
 // writeJournal stores the gathered events: first the causes, then the deaths,
@@ -113,7 +136,7 @@ func (s *step) recordID(kind eventType, subject string, id uint64, reason string
 func (s *step) writeJournal() {
 	for _, consequences := range [...]bool{false, true} {
 		for _, e := range s.journal.events {
-			if (e.kind == eventDead || e.kind == eventExpired || e.kind == eventReplaced || e.kind == eventSkipped) == consequences {
+			if e.kind.isConsequence() == consequences {
 				s.writeEvent(e)
 			}
 		}
@@ -121,18 +144,25 @@ func (s *step) writeJournal() {
 	s.journal = journal{}
 }
 
+func (t eventType) isConsequence() bool {
+	return t == eventDead || t == eventExpired || t == eventReplaced || t == eventSkipped
+}
+
 // writeEvent stores an event and its entries in the history index, and returns its number.
 func (s *step) writeEvent(e *event) uint64 {
 	span := &s.project.history
 	number := span.next
 	if s.Stamp.Settings.HistoryRetention <= 0 {
-		// Using up a number shows the gap to those who follow the feed.
+		// No history is kept. Using up a number still shows readers of the feed that there is a gap.
 		s.trimHistory(span.next)
-		span.first, span.next, span.trimmedThrough = number+1, number+1, s.now
+		span.first, span.next = number+1, number+1
+		span.trimmedThrough = s.now
 		return number
 	}
 	slices.Sort(e.ids)
-	e.at, e.by, e.offset = s.now, s.By, span.endOffset
+	e.at = s.now
+	e.by = s.By
+	e.offset = span.endOffset
 	s.put(s.tx, s.scratchKey(tableEvent).number(number), e)
 	span.next++
 	span.endOffset += int64(len(s.key) + len(s.value))
@@ -149,12 +179,14 @@ func (s *step) writeEvent(e *event) uint64 {
 		s.indexSubject(number, e.subject)
 	}
 	s.trimHistoryBySize()
-	if recorded := &s.result.Effects.Recorded; s.wantResult && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
+	recorded := &s.result.Effects.Recorded
+	if s.wantResult && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
 		*recorded = append(*recorded, e.subject)
 	}
 	return number
 }
 
+// writeHistoryIndex notes that an event names some of a block's messages.
 func (s *step) writeHistoryIndex(eventNumber, block uint64, named slotSet) {
 	if span := &s.project.history; eventNumber >= span.first {
 		at := s.scratchKey(tableHistoryIndex).number(eventNumber >> segmentBits).number(block).number(eventNumber)
@@ -164,9 +196,10 @@ func (s *step) writeHistoryIndex(eventNumber, block uint64, named slotSet) {
 	}
 }
 
+// indexSubject notes that the page which holds an event has a subject in it.
 func (s *step) indexSubject(event uint64, subject string) {
 	s.project.indexedFrom = cmp.Or(s.project.indexedFrom, event)
-	// Writing the entry again changes nothing, so it is only to save time that the queue remembers.
+	// The queue remembers its last entry only to save time, since writing the entry again would change nothing.
 	if q, page := s.queue(subject), event>>pageBits; q.indexedAt <= s.project.history.first || (q.indexedAt-1)>>pageBits != page {
 		q.indexedAt = event + 1
 		s.tx.Set(s.scratchKey(tableEventSubject).number(page).text(subject), nil)

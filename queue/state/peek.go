@@ -12,47 +12,60 @@ type Page struct {
 	Next string
 }
 
-// Peek returns up to limit of a queue's messages in some states, after an id.
-func (v *View) Peek(subject string, states State, after string, limit int) (Page, *problem.Refusal) {
-	return v.PeekEntity(subject, "", states, after, limit)
-}
-
-// PeekEntity is Peek for the messages of one entity, or of any if that is empty.
-func (v *View) PeekEntity(subject, name string, states State, after string, limit int) (page Page, refusal *problem.Refusal) {
+// Peek returns up to limit of a queue's messages in some states, after an id. If entityName is not empty, it returns
+// only that entity's messages.
+func (v *View) Peek(subject, entityName string, states State, after string, limit int) (Page, *problem.Refusal) {
 	var last uint64
 	if after != "" {
-		var ok bool
-		if last, ok = v.project().parseID(after); !ok {
-			return page, problem.Refuse(problem.CodeInvalidRequest, "after is not a message id of this project; send the last page's next")
+		id, known := v.project().parseID(after)
+		if !known {
+			return Page{}, problem.Refuse(problem.CodeInvalidRequest,
+				"after is not a message id of this project; send the last page's next")
 		}
+		last = id
 	}
-	q := v.queue(subject)
-	from, _ := splitID(last)
-	var e *entity
-	if name != "" {
-		e = loadEntity(v.stored, entityName{q.queueName, name})
-	}
-	// The first block may have nothing left to show, and one more tells whether a page follows.
-	numbers := blocksOf(v.stored, q, e, states, from, limit+2)
-	var found []slotRef
-	bytes, more := 0, false
-	for _, number := range numbers {
-		if more {
-			break
-		}
-		b := loadBlock(v.stored, blockName{v.name, number})
-		for i := 0; i < len(b.slots) && !more; i++ {
-			if at := (slotRef{b, i}); b.slots[i].phase.state()&states != 0 && b.id(i) > last && (e == nil || b.rank(i).entity == name) {
-				if more = len(found) == limit || bytes+at.answerBytes() > MaxAnswerBytes; !more {
-					found, bytes = append(found, at), bytes+at.answerBytes()
-				}
-			}
-		}
-	}
-	if page.Messages = v.messages(found); len(page.Messages) > 0 && (more || len(page.Messages) < len(found)) {
-		page.Next = page.Messages[len(page.Messages)-1].ID
+	found, next := v.findPage(v.queue(subject), entityName, states, last, limit)
+	page := Page{Messages: v.messages(found)}
+	if n := len(page.Messages); n > 0 && n < len(found) {
+		page.Next = page.Messages[n-1].ID
+	} else if next != 0 {
+		page.Next = v.project().formatID(next)
 	}
 	return page, nil
+}
+
+// findPage returns where the messages of a page are, and the id that the next page follows, or zero if none does.
+func (v *View) findPage(q *queue, entityName string, states State, last uint64, limit int) (found []slotRef, next uint64) {
+	var e *entity
+	if entityName != "" {
+		e = v.entity(q, entityName)
+	}
+	from, _ := splitID(last)
+	// The first block may have nothing left to show, and one more tells whether a page follows.
+	wanted := limit + 2
+	numbers := v.remainingBlocks(q, e, states, from, wanted)
+	bytes := 0
+	for _, number := range numbers {
+		b := v.loadBlock(number)
+		for i := range b.slots {
+			matches := b.slots[i].phase.state()&states != 0 && (e == nil || b.rank(i).entity == entityName)
+			if !matches || b.id(i) <= last {
+				continue
+			}
+			if at := (slotRef{block: b, slot: i}); !v.isRemoved(q, b, i) {
+				bytes += at.answerBytes()
+				if len(found) == limit || bytes > MaxAnswerBytes && len(found) > 0 {
+					return found, last
+				}
+				found = append(found, at)
+			}
+			last = b.id(i)
+		}
+	}
+	if len(numbers) == wanted { // The page is short only because messages that count as gone were passed over.
+		return found, last
+	}
+	return found, 0
 }
 
 // A slotRef is one slot of a block.
@@ -65,7 +78,7 @@ func (p slotRef) answerBytes() int {
 	return answerBytes(p.block, p.slot) + len(p.block.slots[p.slot].reason)
 }
 
-// messages reads as many of some messages as there is room for.
+// messages reads the first of some messages, as many as it can reserve memory for.
 func (v *View) messages(places []slotRef) (messages []Message) {
 	if len(places) == 0 {
 		return nil
@@ -74,52 +87,75 @@ func (v *View) messages(places []slotRef) (messages []Message) {
 	for _, at := range places {
 		bytes += at.answerBytes()
 	}
-	room := v.reserve(places[0].answerBytes(), bytes)
+	reserved := v.reserve(places[0].answerBytes(), bytes)
 	var contents body
 	for n, at := range places {
-		if room -= at.answerBytes(); room < 0 {
+		reserved -= at.answerBytes()
+		if reserved < 0 {
 			break
 		}
 		if n == 0 || at.block != places[n-1].block {
 			contents = loadBody(v.stored, at.block.bodyName())
 		}
-		messages, v.Bytes = append(messages, v.project().message(at.block, at.slot, contents[at.slot])), v.Bytes+at.answerBytes()
+		messages = append(messages, v.project().message(at.block, at.slot, contents[at.slot]))
+		v.Bytes += at.answerBytes()
 	}
 	return messages
 }
 
-// locate returns the number of an id, and its block if that still holds it.
+// locate returns the number in an id, and the block that still stores that message, or nil. It notes the queue as
+// behind only if catching up could change that block.
 func (v *View) locate(text string) (id uint64, b *block, known bool) {
-	if id, known = v.project().parseID(text); !known {
+	id, known = v.project().parseID(text)
+	if !known {
 		return 0, nil, false
 	}
 	number, i := splitID(id)
-	if b = loadBlock(v.stored, blockName{v.name, number}); !b.has(i) {
+	b = v.loadBlock(number)
+	if !b.has(i) {
 		return id, nil, true
 	}
-	v.queue(b.subject) // notes whether it is behind
+	if q := v.loadQueue(b.subject); q.removing() || q.retentionChange.underWay() || reached(b.indexedDeadline, v.now) {
+		v.Behind = b.subject
+	}
 	return id, b, true
+}
+
+// locateRemaining returns where a message is stored. It finds none that counts as gone.
+func (v *View) locateRemaining(text string) (at slotRef, found bool) {
+	id, b, _ := v.locate(text)
+	_, i := splitID(id)
+	return slotRef{block: b, slot: i}, b != nil && !v.isRemoved(v.loadQueue(b.subject), b, i)
+}
+
+// message reads one message. It returns the zero Message if it could not reserve the memory.
+func (v *View) message(at slotRef) Message {
+	if messages := v.messages([]slotRef{at}); len(messages) > 0 {
+		return messages[0]
+	}
+	return Message{}
 }
 
 // Message returns one of a queue's messages.
 func (v *View) Message(subject, text string) (Message, *problem.Refusal) {
-	id, b, _ := v.locate(text)
-	if b == nil || b.subject != subject {
+	at, found := v.locateRemaining(text)
+	if !found || at.block.subject != subject {
 		return Message{}, noSuchMessage(subject)
 	}
-	_, i := splitID(id)
-	return append(v.messages([]slotRef{{b, i}}), Message{})[0], nil
+	return v.message(at), nil
 }
 
 // Find returns a message by its id alone, to a token that may receive from its queue.
 func (v *View) Find(text string, receive subject.Limit) (Message, *problem.Refusal) {
-	switch _, b, _ := v.locate(text); {
-	case b == nil:
-		return Message{}, problem.Refuse(problem.CodeNotFound, "no message with that id is stored; its history may tell what became of it")
-	case !receive.Allows(b.subject):
+	at, found := v.locateRemaining(text)
+	switch {
+	case !found:
+		return Message{}, problem.Refuse(problem.CodeNotFound,
+			"no message with that id is stored; its history may tell what became of it")
+	case !receive.Allows(at.block.subject):
 		return Message{}, problem.Refuse(problem.CodeForbidden, "this token may not receive from the message's queue")
 	default:
-		return v.Message(b.subject, text)
+		return v.message(at), nil
 	}
 }
 
@@ -130,16 +166,20 @@ func (v *View) Outcome(text string, send subject.Limit) (Outcome, *problem.Refus
 	var record outcomeRecord
 	if b != nil && b.request {
 		record.subject = b.subject
-	} else if known = known && i == 0; known {
-		record, known = loadOutcome(v.stored, blockName{v.name, number}, v.now)
+	} else if known && i == 0 {
+		record, known = loadOutcome(v.stored, blockName{project: v.name, number: number}, v.now)
+	} else {
+		known = false // A request is alone in its block, so this id is not a request's.
 	}
 	switch {
 	case !known:
-		return Outcome{}, problem.Refuse(problem.CodeNotFound, "there is no queued request with that id; an outcome is kept for 24 hours")
+		return Outcome{}, problem.Refuse(problem.CodeNotFound,
+			"there is no queued request with that id; an outcome is kept for 24 hours")
 	case !send.Allows(record.subject):
 		return Outcome{}, problem.Refuse(problem.CodeForbidden, "this token may not send to the request's queue")
 	default:
-		if v.Bytes = len(record.Payload) + len(record.Message); v.Bytes > 0 && v.reserve(v.Bytes, v.Bytes) == 0 {
+		v.Bytes = len(record.Payload) + len(record.Message)
+		if v.Bytes > 0 && v.reserve(v.Bytes, v.Bytes) == 0 {
 			return Outcome{}, nil
 		}
 		return record.Outcome, nil

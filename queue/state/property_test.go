@@ -381,7 +381,7 @@ func (c *comparison) inspect() {
 		var got, want []string
 		for page, limit := (Page{}), pick(c, 1000, 50); ; {
 			after := page.Next
-			c.read(func(v *View) { page, _ = v.PeekEntity(subject, entity, states, after, limit) })
+			c.read(func(v *View) { page, _ = v.Peek(subject, entity, states, after, limit) })
 			for _, m := range page.Messages {
 				got = append(got, fmt.Sprint(m.ID, string(m.Payload), m.State, m.Attempts, max(m.LockedUntil, m.ReadyAt), m.ExpiresAt, m.Reason,
 					m.Entity, m.Priority, m.Origin, m.FirstID, m.PushedAt))
@@ -416,8 +416,8 @@ func (c *comparison) inspect() {
 		}
 	}
 	c.read(func(v *View) {
-		c.equal("totals", v.List(">", "", 1).Totals, totals)
-		c.equal("totals under a pattern", v.List("*.*", "", 1).Totals, totals)
+		c.equal("totals", listAll(v, ">", "", 1).Totals, totals)
+		c.equal("totals under a pattern", listAll(v, "*.*", "", 1).Totals, totals)
 		for priority, want := range withPriority {
 			c.equal(fmt.Sprint("queues found at priority ", priority), searchInSlices(v, "*.>", "", priority), want)
 		}

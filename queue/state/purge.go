@@ -5,12 +5,12 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// Purge deletes a queue's messages in some states, and gives their Count. What
-// does not fit its budget is deleted before the queue does anything else.
+// Purge deletes a queue's messages in some states, and gives their number as Count. Any that do not fit its
+// budget count as gone at once, and are deleted before the queue hands anything out.
 type Purge struct {
 	Subject string
 	States  State
-	// Entity, if set, confines it to the messages of that one.
+	// Entity, if set, confines the purge to that entity's messages.
 	Entity string `format:"2"`
 }
 
@@ -39,16 +39,22 @@ func (p *Purge) apply(s *step) {
 	if p.States&Ready != 0 {
 		s.forgetDuplicates(q)
 	}
-	if s.result.Count = q.in(p.States); s.result.Count == 0 {
+	s.result.Count = q.in(p.States)
+	if s.result.Count == 0 {
 		return
 	}
 	q.purging = p.States
+	if s.format3InForce() {
+		q.purgeLeft = q.inStates(p.States)
+	}
 	q.purgeEvent = s.writeEvent(&event{kind: eventPurged, subject: q.subject})
-	if s.continuePurge(q); q.purging != 0 {
-		q.due = earlier(q.due, s.now) // ticks finish it if no call does
+	s.continuePurge(q)
+	if q.purging != 0 {
+		q.due = earlier(q.due, s.now) // Ticks finish the purge if no call does.
 	}
 }
 
+// continuePurge deletes the messages that a queue's purge covers, as far as the budget goes.
 func (s *step) continuePurge(q *queue) {
 	for _, state := range eachIndex {
 		for q.purging&state.public() != 0 && q.indexed(state) > 0 {
@@ -57,21 +63,31 @@ func (s *step) continuePurge(q *queue) {
 			}
 			b := s.oldest(q, state)
 			if q.purgeThrough != 0 && b.number > q.purgeThrough {
-				break // at no cost, or a small budget would never reach the later states
+				break // Looking at this block costs nothing, or a small budget would never reach the later states.
 			}
 			s.budget--
-			var purged slotSet
-			for i := range b.slots {
-				if b.slots[i].phase.state()&q.purging != 0 {
-					purged.add(i)
-					s.discard(q, b, i, eventPurged)
-				}
-			}
-			s.writeHistoryIndex(q.purgeEvent, b.number, purged)
-			s.save(q, b)
+			s.purgeBlock(q, b)
 		}
 	}
 	q.purging, q.purgeEvent, q.purgeThrough = 0, 0, 0
+	q.purgeLeft = counters{}
+}
+
+func (s *step) purgeBlock(q *queue, b *block) {
+	var purged slotSet
+	for i := range b.slots {
+		phase := b.slots[i].phase
+		if phase.state()&q.purging == 0 {
+			continue
+		}
+		if q.purgeLeft.messages[phase] > 0 {
+			q.purgeLeft.add(phase, -1, b.sizes[i])
+		}
+		purged.add(i)
+		s.discard(q, b, i, eventPurged)
+	}
+	s.writeHistoryIndex(q.purgeEvent, b.number, purged)
+	s.save(q, b)
 }
 
 // Remove deletes one message by its id.
@@ -106,12 +122,13 @@ func (r *Remove) apply(s *step) {
 	}
 }
 
-// find returns the block and slot of an id in a queue, or no block.
+// find returns the block and slot that hold a message of a queue. The block is nil if the queue has no such message.
 func (s *step) find(q *queue, text string) (*block, int) {
 	if id, ok := s.project.parseID(text); ok {
 		number, i := splitID(id)
 		if b := s.block(number); b.has(i) && b.subject == q.subject {
-			if s.dropExpired(q, b); b.has(i) {
+			s.dropExpired(q, b)
+			if b.has(i) {
 				return b, i
 			}
 		}
@@ -120,5 +137,6 @@ func (s *step) find(q *queue, text string) (*block, int) {
 }
 
 func noSuchMessage(subject string) *problem.Refusal {
-	return &problem.Refusal{Code: problem.CodeNotFound, Detail: "queue \"" + subject + "\" holds no message with that id; its history may tell what became of it"}
+	return problem.Refuse(problem.CodeNotFound,
+		"queue %q holds no message with that id; its history may tell what became of it", subject)
 }

@@ -27,6 +27,8 @@ type header struct {
 	purgeEvent uint64
 	// purgeThrough is the last block that the purge covers, or zero for all. A push sets it, and so need not wait.
 	purgeThrough uint64
+	// purgeLeft counts the messages that the purge has yet to delete. It is kept from format 3, and its bytes are an estimate.
+	purgeLeft counters
 	// largest is the most that any message stored since the queue was last empty takes in an answer. It leaves out
 	// messages that were stored in format 1.
 	largest uint32
@@ -63,6 +65,9 @@ func (h *header) Fields(c *pack.Codec) {
 	}
 	if c.Since(3, h.retentionChange.underWay()) {
 		h.retentionChange.Fields(c)
+	}
+	if c.Since(3, h.purgeLeft != counters{}) && h.purging != 0 {
+		h.purgeLeft.Fields(c)
 	}
 }
 

@@ -19,18 +19,19 @@ func rateField(c *pack.Codec, r *Rate) {
 	pack.Int(c, &r.Per)
 }
 
-// windowBuckets is about the most that a window has. Hand-outs that share one count as if all were as late as the
-// last, which costs a backlog at most one part in this many.
+// windowBuckets is about the most buckets that a window has. The hand-outs in a bucket all count as if they were as
+// late as its last. That slows a backlog by at most one part in windowBuckets.
 const windowBuckets = 32
 
 // A window is the recent hand-outs of a queue that has a rate. It is a record of its own, since it outlives the
 // queue's messages.
 type window struct {
 	buckets []bucket
-	// until is when a tick removes it.
+	// until is when a tick deletes the record.
 	until int64
 }
 
+// A bucket counts the hand-outs from the time first to the time last.
 type bucket struct{ first, last, count int64 }
 
 func (w *window) Fields(c *pack.Codec) {
@@ -49,7 +50,8 @@ func loadWindow(stored log.Reader, name queueName, rate Rate, now int64) (w wind
 	return w
 }
 
-// allowance is how many more may go now. freeAt is when that next grows, if it is less than the whole.
+// allowance returns how many more messages may be handed out now, and when that number next grows. The time is zero
+// if the whole rate is allowed already.
 func (w *window) allowance(rate Rate) (allowed int, freeAt int64) {
 	left := rate.Count
 	for _, b := range w.buckets {
@@ -72,15 +74,18 @@ func (s *step) chargeRate(q *queue, count int) {
 		w.buckets = append(w.buckets, bucket{first: s.now})
 	}
 	last := &w.buckets[len(w.buckets)-1]
-	last.last, last.count = s.now, last.count+int64(count)
+	last.last = s.now
+	last.count += int64(count)
 	if needed := after(s.now, rate.Per); w.until <= needed {
 		until := after(needed, max(rate.Per, time.Minute))
 		reindex(s.tx, w.until, until, func(at int64) key { return s.scratchKey(tableWindows).time(at).text(q.subject) })
-		w.until, s.project.windowsDue = until, earlier(s.project.windowsDue, until)
+		w.until = until
+		s.project.windowsDue = earlier(s.project.windowsDue, until)
 	}
 	s.put(s.tx, s.scratchKey(tableWindow).text(q.subject), &w)
 }
 
+// trimWindows deletes the windows in which no hand-out counts any more.
 func (s *step) trimWindows() {
 	if !reached(s.project.windowsDue, s.now) {
 		return

@@ -21,8 +21,8 @@ func (v *View) matching(table byte, pattern, after string) iter.Seq2[string, []b
 	}
 }
 
-// search yields each subject that it comes to in an index, after a given one, with the iterator if a pattern
-// matches it and otherwise nil. It seeks past whole branches that cannot match.
+// search goes through an index that is keyed by subject, starting after a given subject. It yields each subject that
+// it meets, with the iterator if the pattern matches, and with nil otherwise. It skips whole branches that cannot match.
 func (v *View) search(prefix key, pattern, after string) iter.Seq2[string, *log.Iter] {
 	return func(yield func(string, *log.Iter) bool) {
 		literal := pattern
@@ -40,10 +40,18 @@ func (v *View) search(prefix key, pattern, after string) iter.Seq2[string, *log.
 		it := v.stored.Range(lower, upper)
 		defer it.Close()
 		for ok := it.First(); ok; {
-			if name := string(it.Key()[len(prefix):]); subject.Matches(pattern, name) {
-				ok = yield(name, it) && it.Next()
+			name := string(it.Key()[len(prefix):])
+			var match *log.Iter
+			if subject.Matches(pattern, name) {
+				match = it
+			}
+			if !yield(name, match) {
+				return
+			}
+			if match != nil {
+				ok = it.Next()
 			} else {
-				ok = yield(name, nil) && it.SeekGE(at(nextCandidate(pattern, name)))
+				ok = it.SeekGE(at(nextCandidate(pattern, name)))
 			}
 		}
 	}
@@ -55,10 +63,10 @@ const pastDot = "/"
 // nextCandidate takes a subject that a pattern does not match, and returns text
 // that sorts after it and no later than the next subject that could match.
 func nextCandidate(pattern, name string) string {
-	start := 0 // of the segment of name being compared
+	start := 0 // This is where the segment of name that is being compared begins.
 	for wanted := range strings.SplitSeq(pattern, ".") {
 		if start > len(name) {
-			break // too short, though its children may match
+			break // The name is too short, but its children may match.
 		}
 		segment, _, _ := strings.Cut(name[start:], ".")
 		if wanted != "*" && wanted != ">" && wanted != segment {
@@ -76,7 +84,7 @@ func nextCandidate(pattern, name string) string {
 		start += len(segment) + 1
 	}
 	if start <= len(name) {
-		return name[:start-1] + pastDot // too long, as are its siblings
+		return name[:start-1] + pastDot // The name is too long, and so are its siblings.
 	}
 	return name + "\x00"
 }

@@ -43,7 +43,7 @@ func TestPatternScansFindWhatAPlainFilterDoes(t *testing.T) {
 			split, _ := slices.BinarySearch(want, after+"\x00")
 			r.read(func(v *View) {
 				var listed []string
-				for _, q := range v.List(pattern, after, 1000).Queues {
+				for _, q := range listAll(v, pattern, after, 1000).Queues {
 					listed = append(listed, q.Subject)
 				}
 				if !slices.Equal(listed, want[split:]) {

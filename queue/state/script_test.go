@@ -331,7 +331,7 @@ func (s *script) summary() {
 func (s *script) peek() {
 	var page Page
 	s.read(func(v *View) {
-		page, _ = v.Peek(s.words[0], s.states(), s.ids[s.options["after"]], int(cmp.Or(s.number("max"), 100)))
+		page, _ = v.Peek(s.words[0], "", s.states(), s.ids[s.options["after"]], int(cmp.Or(s.number("max"), 100)))
 	})
 	for _, m := range page.Messages {
 		line := fmt.Sprintf("%s %s, %d attempts", m.Payload, m.State, m.Attempts)

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"math"
-	"slices"
 
-	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log"
 )
 
@@ -14,18 +12,25 @@ import (
 type Supply struct {
 	// Ready counts the messages that could go if the queue's policy allowed.
 	Ready PriorityCounts
-	// Limit is how many it allows now, and LockLimit how many of those may be locked. FreeAt is when its rate next
-	// allows more, or zero.
+	// Limit is how many messages the policy allows now, and LockLimit how many may be locked. FreeAt is when the
+	// queue's rate next allows more, or zero.
 	Limit, LockLimit int
 	FreeAt           int64
-	// Average is about what one of them takes in an answer, and Largest the most, as far as is known.
+	// Average is about the bytes that one message takes in an answer, and Largest the most, as far as is known.
 	Average, Largest int
-	// Behind means that the queue is due a sweep, and Stalled that it hands out nothing until its purge is over.
+	// Behind means that the queue has deadlines to apply. Stalled means that it hands out nothing until a purge or a
+	// replace has finished deleting.
 	Behind, Stalled bool
 }
 
 func supplyOf(stored log.Reader, q *queue, rules Rules, now int64) Supply {
-	supply := Supply{Ready: q.levels(rules), Limit: q.limit(rules), LockLimit: math.MaxInt, Behind: q.behind(now), Stalled: q.removing()}
+	supply := Supply{
+		Ready:     q.levels(rules),
+		Limit:     q.limit(rules),
+		LockLimit: math.MaxInt,
+		Behind:    q.behind(now),
+		Stalled:   q.removing(),
+	}
 	if rules.MaxLocked > 0 {
 		supply.LockLimit = int(max(rules.MaxLocked-q.messages[locked], 0))
 	}
@@ -36,14 +41,15 @@ func supplyOf(stored log.Reader, q *queue, rules Rules, now int64) Supply {
 	}
 	if count := q.in(AnyState); count > 0 {
 		average := encodedBytes(int(q.bytes/count)+1, false, q.subject, "")
-		supply.Average, supply.Largest = average, max(cmp.Or(int(q.largest), 2*average), average)
+		supply.Average = average
+		supply.Largest = max(cmp.Or(int(q.largest), 2*average), average)
 	}
 	return supply
 }
 
-// Supply describes a queue, used or not.
+// Supply returns what a queue could hand out, even one that has never been used.
 func (v *View) Supply(subject string) Supply {
-	return supplyOf(v.stored, loadQueue(v.stored, queueName{v.name, subject}), v.rules(subject), v.now)
+	return supplyOf(v.stored, v.loadQueue(subject), v.rules(subject), v.now)
 }
 
 // Allows counts the messages that one take or lock could be handed.
@@ -67,9 +73,12 @@ func Distribute(count int, lock bool, supplies []*Supply) iter.Seq2[int, []int] 
 			for i, supply := range supplies {
 				available[i] = min(supply.Ready[priority], supply.Allows(lock))
 			}
-			shares, before := shareEvenly(left, available), left
+			shares := shareEvenly(left, available)
+			before := left
 			for i, supply := range supplies {
-				supply.Ready[priority], supply.Limit, left = supply.Ready[priority]-shares[i], supply.Limit-shares[i], left-shares[i]
+				supply.Ready[priority] -= shares[i]
+				supply.Limit -= shares[i]
+				left -= shares[i]
 				if lock {
 					supply.LockLimit -= shares[i]
 				}
@@ -100,9 +109,9 @@ func shareEvenly(left int, available []int) []int {
 	return shares
 }
 
-// Search returns up to limit queues under a pattern, after a subject, that hold ready messages; or if a priority is
-// given, whose most urgent have that one. It passes over a bounded number that do not match, and returns where to go
-// on from, which is empty at the end.
+// Search returns up to limit queues under a pattern, after a subject, that hold ready messages. If priority is not
+// zero, it returns only the queues whose most urgent messages have that priority. It stops once it has passed over
+// `passes` queues that do not match. It also returns the subject to go on after, which is empty at the end.
 func (v *View) Search(pattern, after string, priority, limit, passes int) (subjects []string, next string) {
 	index := newKey(v.name, tableReady)
 	if priority > 0 {
@@ -124,70 +133,24 @@ func (v *View) Search(pattern, after string, priority, limit, passes int) (subje
 // Priorities has a bit for each priority that the project's messages may have.
 func (v *View) Priorities() uint16 { return v.project().priorities | 1 }
 
-// RepeatBytes is the most that the repeat of a lock under a hashed key could take, or zero if the key is unused.
-func (v *View) RepeatBytes(hashed []byte) (bytes int) {
+// Repeat says how much the repeat of a lock under a hashed key could hand out: the number of messages, and their bytes
+// in an answer. Both are zero if the key is unused. It reads the block of every one of those messages.
+func (v *View) Repeat(hashed []byte) (messages, bytes int) {
 	first, used := v.machine.lookUpKey(v.stored, v.name, hashed, v.now)
 	if !used {
-		return 0
+		return 0, 0
 	}
 	var b *block
+	var loaded uint64
 	for _, id := range first.ids {
 		number, i := splitID(id)
-		if b == nil || b.number != number {
-			b = loadBlock(v.stored, blockName{v.name, number})
+		if number != loaded {
+			b = v.loadBlock(number)
+			loaded = number
 		}
 		if b.has(i) {
 			bytes += answerBytes(b, i)
 		}
 	}
-	return max(bytes, 1)
-}
-
-// maxOverdueProbes bounds the queues that Overdue passes over.
-const maxOverdueProbes = 256
-
-// Overdue returns a queue under a pattern that has a deadline to apply from no later than a time, if it finds one.
-func (v *View) Overdue(pattern string, through int64) string {
-	if subject.IsLiteral(pattern) {
-		if reached(loadQueue(v.stored, queueName{v.name, pattern}).due, through) {
-			return pattern
-		}
-		return ""
-	}
-	if !reached(v.project().timersDue, through) {
-		return ""
-	}
-	prefix := newKey(v.name, tableTimer)
-	it := v.stored.Range(slices.Clip(prefix).time(v.project().timersDue), slices.Clip(prefix).time(through+1))
-	defer it.Close()
-	for ok, probes := it.First(), 0; ok && probes < maxOverdueProbes; ok, probes = it.Next(), probes+1 {
-		if name := string(it.Key()[len(prefix)+8:]); subject.Matches(pattern, name) {
-			return name
-		}
-	}
-	return ""
-}
-
-// FarBehind reports whether catching up to a time could take a good part of the budget of a command in format 1.
-func (v *View) FarBehind(through int64) bool {
-	if !reached(v.project().timersDue, through) {
-		return false
-	}
-	left := stepBudget / 8
-	due := func(prefix key, from int64, visit func(rest []byte)) {
-		it := v.stored.Range(slices.Clip(prefix).time(from), slices.Clip(prefix).time(max(from, through+1)))
-		defer it.Close()
-		for ok := it.First(); ok && left > 0; ok = it.Next() {
-			left--
-			visit(it.Key()[len(prefix)+8:])
-		}
-	}
-	due(newKey(v.name, tableTimer), v.project().timersDue, func(subject []byte) {
-		q := loadQueue(v.stored, queueName{v.name, string(subject)})
-		if q.purging != 0 {
-			left = 0
-		}
-		due(newKey(v.name, tableDeadline).name(q.subject), q.due, func([]byte) {})
-	})
-	return left <= 0
+	return len(first.ids), max(bytes, 1)
 }

@@ -11,7 +11,7 @@ import (
 // Sweep brings one queue up to the entry's time, or answers Again.
 type Sweep struct {
 	Subject string
-	// Budget is the work that it may do, from format 2. Zero is the most.
+	// Budget is the work that the command may do. Zero means stepBudget.
 	Budget int
 }
 
@@ -30,22 +30,30 @@ func (w *Sweep) apply(s *step) {
 	s.catchUp(s.queue(w.Subject))
 }
 
-// catchUp is for a command that needs a queue to be exact. If the budget ends first, it asks for the command
-// again and returns false.
+// catchUp applies all of a queue's overdue deadlines, for a command that needs the queue to be exact. If the budget
+// runs out first, it asks for the command to be proposed again, and returns false.
 func (s *step) catchUp(q *queue) bool {
 	s.sweep(q)
-	return !q.behind(s.now) || s.retryLater(q)
+	if q.behind(s.now) {
+		return s.retryLater(q)
+	}
+	return true
 }
 
-// canServe is for a command that needs only the messages that it touches to be current. From format 2, only a purge holds it up.
+// canServe is catchUp for a command that needs only the messages which it touches to be current. Such a command waits
+// only while a purge or a replace is deleting.
 func (s *step) canServe(q *queue) bool {
 	s.sweep(q)
-	stalled := q.removing() || s.replayingFormat1() && q.behind(s.now)
-	return !stalled || s.retryLater(q)
+	if q.removing() || s.replayingFormat1() && q.behind(s.now) {
+		return s.retryLater(q)
+	}
+	return true
 }
 
+// retryLater asks for the command to be proposed again once a queue has caught up. It always returns false.
 func (s *step) retryLater(q *queue) bool {
-	s.result.Again, s.result.Behind = true, q.subject
+	s.result.Again = true
+	s.result.Behind = q.subject
 	return false
 }
 
@@ -59,7 +67,8 @@ func (s *step) sweep(q *queue) {
 	}
 	s.unattributed(func() {
 		s.continuePurge(q)
-		if s.finishClearing(q); q.removing() || !reached(q.due, s.now) {
+		s.finishClearing(q)
+		if q.removing() || !reached(q.due, s.now) {
 			return
 		}
 		s.continueRetentionChange(q)
@@ -83,7 +92,7 @@ func (s *step) sweep(q *queue) {
 	})
 }
 
-// unattributed records changes as nobody's doing.
+// unattributed makes changes that history attributes to no token.
 func (s *step) unattributed(change func()) {
 	s.writeJournal()
 	by := s.By
@@ -99,7 +108,7 @@ type dueEntry struct {
 	rest []byte
 }
 
-// noteInsert forgets where an index's live entries begin, if one is being put beside that place.
+// noteInsert forgets where an index's live entries begin, if a new entry has the same time and so may sort earlier.
 func (first *dueEntry) noteInsert(at int64) {
 	if at == first.at {
 		*first = dueEntry{}
@@ -124,7 +133,7 @@ func (s *step) dueEntries(prefix key, from, through int64, first *dueEntry) (ent
 			next = at
 			break
 		}
-		entries = append(entries, dueEntry{at, bytes.Clone(it.Key()[len(prefix)+8:])})
+		entries = append(entries, dueEntry{at: at, rest: bytes.Clone(it.Key()[len(prefix)+8:])})
 	}
 	if len(entries) > 0 {
 		*first = entries[0]

@@ -10,7 +10,7 @@ import (
 // trims old idempotency keys, outcomes and history. Effects.Due tells whether
 // more is left.
 type Tick struct {
-	// Budget is the work that it may do, from format 2. Zero is the most.
+	// Budget is the work that the command may do. Zero means stepBudget.
 	Budget int
 }
 
@@ -28,7 +28,7 @@ func (t *Tick) apply(s *step) {
 	s.trimKeys()
 	s.trimHistoryByAge()
 	if reached(s.project.timersDue, s.now) {
-		s.flushQueues(s.tx) // the timers follow from the headers
+		s.flushQueues(s.tx) // Writing the headers brings the index of timers up to date.
 		if !s.replayingFormat1() {
 			s.sweepFairly()
 		} else {
@@ -47,20 +47,22 @@ func (s *step) sweepFairly() {
 		kept := s.budget / 2
 		s.budget -= kept
 		s.sweepTimers(p.tickedAt+1, s.now, new(dueEntry))
-		s.budget, through = max(s.budget, 0)+kept, p.tickedAt
+		s.budget = max(s.budget, 0) + kept
+		through = p.tickedAt
 	}
-	p.timersDue, p.tickedAt = s.sweepTimers(p.timersDue, through, &p.firstTimer), s.now
+	p.timersDue = s.sweepTimers(p.timersDue, through, &p.firstTimer)
+	p.tickedAt = s.now
 }
 
-// sweepTimers sweeps the queues whose timers lie between two times, and returns the time of the first that it left.
-// From format 2 they share the budget.
+// sweepTimers sweeps the queues whose timers lie between two times, and shares the budget among them. It returns the
+// time of the first timer that it did not reach.
 func (s *step) sweepTimers(from, through int64, first *dueEntry) (next int64) {
 	timers, next := s.dueEntries(newKey(s.Project, tableTimer), from, through, first)
 	for i, timer := range timers {
 		if s.budget <= 0 {
 			return timer.at
 		}
-		var others int
+		var others int // This part of the budget is held back for the later queues.
 		if !s.replayingFormat1() {
 			others = s.budget - s.budget/(len(timers)-i)
 		}
