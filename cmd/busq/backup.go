@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/progress"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -22,20 +24,20 @@ appears only once it is whole, and only its owner may read it. With - the archiv
 goes to standard output.`,
 		Example: `  busq backup monday.backup
   busq backup - | ssh vault 'cat > busq.backup'`,
-		Args: between(1, 1),
+		Args: argumentCount(1, 1),
 	}
 	consent := a.consentFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		path := arguments[0]
 		if path == "-" {
 			if isTerminal(os.Stdout) {
-				return usage("an archive is not for a terminal; name a file, or redirect the output")
+				return failure.Usage("an archive is not for a terminal; name a file, or redirect the output")
 			}
 			return download(ctx, c, os.Stdout)
 		}
 		if info, err := os.Stat(path); err == nil {
 			if !info.Mode().IsRegular() {
-				return usage("%s is not a plain file; name one, or - for standard output", path)
+				return failure.Usage("%s is not a plain file; name one, or - for standard output", path)
 			}
 			if err := consent.ask("replace %s", path); err != nil {
 				return err
@@ -51,18 +53,18 @@ goes to standard output.`,
 }
 
 func download(ctx context.Context, c *client.Client, archive io.Writer) error {
-	bar, finish := progress("saving", -1)
-	defer finish()
+	bar := progress.Bytes("saving", progress.Unknown)
+	defer bar.Finish()
 	return c.Backup(ctx, io.MultiWriter(archive, bar))
 }
 
-// saveBackup leaves an earlier file at path as it was unless the new one is whole and on disk.
+// saveBackup downloads an archive and returns its size. It replaces a file at path only once the archive is on disk.
 func saveBackup(ctx context.Context, c *client.Client, path string) (int64, error) {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return 0, usage("%v", err)
+		return 0, failure.Usage("%v", err)
 	}
 	defer folder.Close()
 	partial, err := os.CreateTemp(folder.Name(), filepath.Base(path)+".partial-")
@@ -75,7 +77,7 @@ func saveBackup(ctx context.Context, c *client.Client, path string) (int64, erro
 		return 0, err
 	}
 	size, err := partial.Seek(0, io.SeekCurrent)
-	if err = errors.Join(err, partial.Sync()); err != nil {
+	if err := errors.Join(err, partial.Sync()); err != nil {
 		return 0, err
 	}
 	if err := os.Rename(partial.Name(), path); err != nil {

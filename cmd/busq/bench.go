@@ -11,20 +11,24 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/bench/load"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
+
+const defaultBenchBatch = 100
 
 const benchHelp = `Put load on a running cluster, and report the rate and the latency.
 
 Workloads:
   push-lock-delete  messages all the way through a queue (the default)
-  push              pushes alone; the queue is emptied afterwards, off the clock
+  push              pushes alone; emptying the queue afterwards is not timed
   request           requests on the bus, echoed by a responder on another node
   fan-out           sends on the bus to every subscriber; the rate counts deliveries
 
 A run uses a subject of its own under "bench". It fails unless every acknowledged
 message came out exactly once, unchanged. Progress goes to standard error.`
 
-func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
+func (a *app) benchCommand() *cobra.Command {
 	var (
 		config    load.Config
 		noMerging bool
@@ -35,7 +39,7 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 		Long:  benchHelp,
 		Example: `  busq bench --clients 4 --batch 100 --size 256
   busq bench push --clients 64 --batch 1 --rate 2000 --json`,
-		Args:      between(0, 1),
+		Args:      argumentCount(0, 1),
 		ValidArgs: []string{string(load.PushLockDelete), string(load.Push), string(load.Request), string(load.FanOut)},
 	}
 	flags := command.Flags()
@@ -54,19 +58,19 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 		if len(arguments) > 0 {
 			config.Workload = load.Workload(arguments[0])
 		}
-		batch, receivers := 100, config.Clients
 		if config.Workload == load.Request {
-			batch, receivers = 1, 1
+			config.Batch = cmp.Or(config.Batch, 1)
+			config.Receivers = cmp.Or(config.Receivers, 1)
 		}
-		config.Batch, config.Receivers = cmp.Or(config.Batch, batch), cmp.Or(config.Receivers, receivers)
+		config.Batch = cmp.Or(config.Batch, defaultBenchBatch)
+		config.Receivers = cmp.Or(config.Receivers, config.Clients)
 		if config.Messages > 0 && !flags.Changed("duration") {
 			config.Duration = 0
 		}
-		out := newOutput()
 		config.Progress = func(p load.Progress) {
-			out.note("%4.0fs  %s acknowledged, %s received", p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged), humanize.Comma(p.Received))
+			a.note("%4.0fs  %s acknowledged, %s received", p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged), humanize.Comma(p.Received))
 		}
-		cluster, err := connect()
+		cluster, err := a.connection.config()
 		if err != nil {
 			return err
 		}
@@ -75,10 +79,10 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if flags.Lookup("json").Value.String() == "true" {
-			return out.object(result)
+		if a.json {
+			return a.object(result)
 		}
-		return out.benchResult(result)
+		return a.benchResult(result)
 	}
 	return command
 }
@@ -86,14 +90,15 @@ func newBenchCommand(connect func() (client.Config, error)) *cobra.Command {
 func runBench(ctx context.Context, cluster client.Config, config load.Config) (load.Result, error) {
 	target, err := load.NewTarget(cluster)
 	if err != nil {
-		return load.Result{}, usage("%v", err)
+		return load.Result{}, failure.Usage("%v", err)
 	}
-	config.Queue, config.Bus = target, target
-	ctx, stop := interruptible(ctx) // so that the run's queue is purged
+	config.Queue = target
+	config.Bus = target
+	ctx, stop := interruptible(ctx) // An interrupted run still purges its queue.
 	defer stop()
 	result, err := load.Run(ctx, config)
 	if errors.Is(err, load.ErrConfig) {
-		err = usage("%v", err)
+		err = failure.Usage("%v", err)
 	}
 	return result, cmp.Or(ctx.Err(), err, target.Close())
 }
@@ -113,6 +118,6 @@ func (o *output) benchResult(result load.Result) error {
 	row("end to end", result.EndToEnd)
 	err := o.line("%s: %s %s a second\n%s of %d bytes in %.2f s, in batches of %d; each came out exactly once\n",
 		result.Workload, humanize.Comma(int64(result.PerSecond)), unit,
-		count(result.Messages, "message"), result.Size, result.Seconds, result.Batch)
+		words.Count(result.Messages, "message"), result.Size, result.Seconds, result.Batch)
 	return errors.Join(err, o.table(rows))
 }

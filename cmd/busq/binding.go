@@ -9,12 +9,13 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/failure"
 )
 
 var whenFullChoices = []wire.WhenFull{wire.WhenFullRefuse, wire.WhenFullSkip}
 
 func (a *app) bindingCommand() *cobra.Command {
-	return family("binding", "Give a queue a copy of every push under some patterns",
+	return parentCommand("binding", "Give a queue a copy of every push under some patterns",
 		a.bindingListCommand(), a.bindingSetCommand(), a.bindingDeleteCommand())
 }
 
@@ -35,10 +36,10 @@ func (a *app) bindingListCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List the bindings",
 		Example: "  busq binding list",
-		Args:    between(0, 0),
+		Args:    argumentCount(0, 0),
 	}
 	pager := a.pagerFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 		bindings, err := readBindings(ctx, c, pager)
 		if err != nil {
 			return err
@@ -56,13 +57,14 @@ func (a *app) bindingSetCommand() *cobra.Command {
 of the patterns. The original is stored too, unless its policy has --copy-only.`,
 		Example: `  busq binding set billing --from 'orders.>'
   busq binding set analytics --from 'orders.>,users.>' --when-full skip`,
-		Args: between(1, 1),
+		Args: argumentCount(1, 1),
 	}
 	var spec wire.BindingSpec
 	command.Flags().StringSliceVar(&spec.From, "from", nil, "the `PATTERNS` to copy from, comma-separated or repeated")
 	cobra.CheckErr(command.MarkFlagRequired("from"))
-	choiceFlag(command, &spec.WhenFull, "when-full", whenFullChoices, "the `CHOICE` when the queue cannot take a copy: refuse the push, or go without")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+	choiceFlag(command, &spec.WhenFull, "when-full", whenFullChoices,
+		"the `CHOICE` when the queue cannot take a copy: refuse the push, or go without")
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		binding, err := c.SetBinding(ctx, arguments[0], spec)
 		if err != nil {
 			return err
@@ -73,7 +75,7 @@ of the patterns. The original is stored too, unless its policy has --copy-only.`
 }
 
 func (a *app) bindingDeleteCommand() *cobra.Command {
-	return a.deleting("the binding of", &cobra.Command{
+	return a.deleteRuleCommand("the binding of", &cobra.Command{
 		Use:     "delete SUBJECT",
 		Short:   "Delete a queue's binding; its copies stay",
 		Example: "  busq binding delete billing",
@@ -84,7 +86,7 @@ func (a *app) bindingDeleteCommand() *cobra.Command {
 			return err
 		}
 		if !slices.ContainsFunc(bindings, func(b wire.Binding) bool { return b.Subject == queue }) {
-			return fail(wire.CodeNotFound, "%s has no binding that this token could have made", queue)
+			return failure.New(wire.CodeNotFound, "%s has no binding that this token could have made", queue)
 		}
 		return c.DeleteBinding(ctx, queue)
 	})

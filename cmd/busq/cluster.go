@@ -13,10 +13,11 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/failure"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	return family("cluster", "See the nodes, add and remove them, compare their states, and upgrade the format",
+	return parentCommand("cluster", "See the nodes, add and remove them, compare their states, and check an upgrade",
 		a.clusterStatusCommand(), a.clusterAddCommand(), a.clusterRemoveCommand(), a.clusterVerifyCommand(), a.clusterUpgradeCommand())
 }
 
@@ -25,8 +26,8 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 		Use:     "status",
 		Short:   "Show each node; the exit status is 7 if none leads",
 		Example: "  busq cluster status",
-		Args:    between(0, 0),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+		Args:    argumentCount(0, 0),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			cluster, err := c.Cluster(ctx)
 			if err != nil {
 				return err
@@ -38,17 +39,18 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 			if err := a.show(cluster, rows); err != nil {
 				return err
 			}
-			if a.note("%s", formatNotice(cluster)); cluster.Leader != "" {
+			a.note("%s", formatNotice(cluster))
+			if cluster.Leader != "" {
 				return nil
 			}
-			return fail(wire.CodeUnavailable, "no node leads, so queues are unavailable; a majority must be running and in touch")
+			return failure.New(wire.CodeUnavailable, "no node leads, so queues are unavailable; a majority must be running and in touch")
 		}),
 	}
 }
 
-// formatNotice gives the format in force, and says whether an upgrade is waiting.
+// formatNotice gives the format in force, and names the members that keep it from rising.
 func formatNotice(cluster wire.Cluster) string {
-	format, newest := max(cluster.Format, 1), 0
+	newest := 0
 	for _, node := range cluster.Nodes {
 		newest = max(newest, node.MaxFormat)
 	}
@@ -58,28 +60,29 @@ func formatNotice(cluster wire.Cluster) string {
 			behind = append(behind, node.ID)
 		}
 	}
-	switch {
-	case newest <= format:
-		return fmt.Sprintf("Format %d is in force.", format)
-	case len(behind) > 0:
-		return fmt.Sprintf("Format %d is in force. The upgrade to format %d needs the newer busq running on %s.", format, newest, strings.Join(behind, ", "))
-	default:
-		return fmt.Sprintf("Format %d is in force. An upgrade to format %d is waiting: run 'busq cluster upgrade'.", format, newest)
+	notice := fmt.Sprintf("Format %d is in force.", cluster.Format)
+	if newest > cluster.Format && len(behind) > 0 {
+		notice += fmt.Sprintf(" It rises to %d by itself once the newer busq runs on %s.", newest, strings.Join(behind, ", "))
 	}
+	return notice
 }
 
 func nodeRow(node wire.Node) []any {
 	if !node.Reachable {
 		return []any{node.ID, node.Role, "UNREACHABLE", node.URL, "", "", "", "", "", "", ""}
 	}
-	state, used, free := "ok", "", ""
+	state := "ok"
+	var used, free string
 	if disk := node.Disk; disk != nil {
-		used, free = humanize.IBytes(disk.UsedBytes), humanize.IBytes(disk.FreeBytes)
+		used = humanize.IBytes(disk.UsedBytes)
+		free = humanize.IBytes(disk.FreeBytes)
 		if disk.Full {
 			state = "DISK FULL"
 		}
 	}
-	return []any{node.ID, node.Role, state, node.URL, node.Applied, node.Lag, used, free, age(node.StartedAt), node.Version, max(node.MaxFormat, 1)}
+	return []any{
+		node.ID, node.Role, state, node.URL, node.Applied, node.Lag, used, free, age(node.StartedAt), node.Version, node.MaxFormat,
+	}
 }
 
 func (a *app) clusterAddCommand() *cobra.Command {
@@ -87,8 +90,8 @@ func (a *app) clusterAddCommand() *cobra.Command {
 		Use:     "add ID HOST:PORT",
 		Short:   "Add a member, by its peer address",
 		Example: "  busq cluster add n4 10.0.0.4:7421",
-		Args:    between(2, 2),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+		Args:    argumentCount(2, 2),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 			if err := c.AddNode(ctx, arguments[0], arguments[1]); err != nil {
 				return err
 			}
@@ -102,10 +105,10 @@ func (a *app) clusterRemoveCommand() *cobra.Command {
 		Use:     "remove ID",
 		Short:   "Remove a member",
 		Example: "  busq cluster remove n2",
-		Args:    between(1, 1),
+		Args:    argumentCount(1, 1),
 	}
 	consent := a.consentFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		if err := consent.ask("remove %s from the cluster", arguments[0]); err != nil {
 			return err
 		}
@@ -119,15 +122,14 @@ func (a *app) clusterRemoveCommand() *cobra.Command {
 
 func (a *app) clusterUpgradeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "upgrade",
-		Short:   "Put the newest format in force, once every node runs this release; there is no way back",
-		Example: "  busq backup before-upgrade.backup && busq cluster upgrade",
-		Args:    between(0, 0),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+		Use:   "upgrade",
+		Short: "Check that the newest format is in force, or name the members that block it",
+		Long: `The format rises by itself once every member runs this release. This command succeeds
+once it has, and otherwise names the members that block it.`,
+		Example: "  busq cluster upgrade",
+		Args:    argumentCount(0, 0),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			format, err := c.Upgrade(ctx)
-			if codeOf(err) == wire.CodeNotFound {
-				return fail(wire.CodeUpgradeBlocked, "the node that answered runs an older busq; put this release on every node first")
-			}
 			if err != nil {
 				return err
 			}
@@ -141,8 +143,8 @@ func (a *app) clusterVerifyCommand() *cobra.Command {
 		Use:     "verify",
 		Short:   "Check that every node holds the same state; the exit status is 1 if not",
 		Example: "  busq cluster verify",
-		Args:    between(0, 0),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+		Args:    argumentCount(0, 0),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			a.hint("Each node is reading all of its state...")
 			verified, err := c.Verify(ctx)
 			if err != nil {
@@ -158,7 +160,7 @@ func (a *app) clusterVerifyCommand() *cobra.Command {
 			case len(verified.Missing) > 0:
 				return fmt.Errorf("no digest came from %s; see 'busq cluster status'", strings.Join(verified.Missing, ", "))
 			case !verified.Equal:
-				return errors.New("the states differ; keep a copy of the odd node's folder, then empty it and restart the node")
+				return errors.New("the states differ; copy the folder of the node that differs, then empty it and restart that node")
 			}
 			a.hint("The states are equal.")
 			return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/url"
 	"os"
@@ -15,16 +16,20 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/failure"
 )
 
 const (
-	// defaultRetryFor outlasts an election, and still tells a person soon that nothing is running.
+	// defaultRetryFor is longer than an election, and short enough that a person soon learns that nothing is running.
 	defaultRetryFor     = 10 * time.Second
 	defaultStallTimeout = 20 * time.Second
+	// urlCheckTimeout keeps a node that is away from delaying the error of another.
+	urlCheckTimeout = 2 * time.Second
 )
 
 // A connection holds the flags of the commands that call a cluster.
@@ -34,7 +39,7 @@ type connection struct {
 	retryFor, stallTimeout           time.Duration
 }
 
-// connected gives commands, and those under them, the connection's flags.
+// connected adds the connection's flags to commands and their subcommands.
 func (a *app) connected(commands ...*cobra.Command) []*cobra.Command {
 	c := &a.connection
 	if c.flags == nil {
@@ -56,7 +61,8 @@ func (a *app) connected(commands ...*cobra.Command) []*cobra.Command {
 // An action is the body of a command that calls a cluster.
 type action func(ctx context.Context, c *client.Client, arguments []string) error
 
-func (a *app) calling(act action) func(*cobra.Command, []string) error {
+// withClient returns a command's RunE, which makes a client and runs the action with it.
+func (a *app) withClient(act action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, arguments []string) error {
 		config, err := a.connection.config()
 		if err != nil {
@@ -64,34 +70,65 @@ func (a *app) calling(act action) func(*cobra.Command, []string) error {
 		}
 		c, err := client.New(config)
 		if err != nil {
-			return usage("%v", err)
+			return failure.Usage("%v", err)
 		}
 		defer c.Close()
 		ctx, err := inheritHops(command.Context())
 		if err != nil {
 			return err
 		}
-		return act(ctx, c, arguments)
+		err = act(ctx, c, arguments)
+		if errors.Is(err, client.ErrNotFound) {
+			return cmp.Or(checkURLs(ctx, config), err)
+		}
+		return err
 	}
+}
+
+// checkURLs returns an error if one of the URLs leads to a node, but has a wrong path. Such a URL gets not_found for
+// every call, which a script would take to mean that a queue is empty or that a rule does not exist.
+func checkURLs(ctx context.Context, config client.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, urlCheckTimeout)
+	defer cancel()
+	var probes errgroup.Group
+	for _, location := range config.URLs {
+		one := config
+		one.URLs = []string{location}
+		one.RetryFor = -1
+		probes.Go(func() error {
+			c, err := client.New(one)
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			// Every token may make this call, and it has nothing that could be missing.
+			if _, err := c.WhoAmI(ctx); errors.Is(err, client.ErrNotFound) {
+				return failure.Usage("busq's API is not at %s; give the node's address without a path such as /v1", location)
+			}
+			return nil
+		})
+	}
+	return probes.Wait()
 }
 
 func (c *connection) config() (client.Config, error) {
 	if err := readVariables(c.flags); err != nil {
 		return client.Config{}, err
 	}
-	config := client.Config{URLs: splitList(c.urls), Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout}
-	var err error
-	if config.Token, err = c.token(config.URLs); err != nil {
+	urls := splitList(c.urls)
+	token, err := c.token(urls)
+	if err != nil {
 		return client.Config{}, err
 	}
+	config := client.Config{URLs: urls, Token: token, Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout}
 	if c.caFile != "" {
 		certificates, err := os.ReadFile(c.caFile)
 		if err != nil {
-			return client.Config{}, usage("--ca-file: %v", err)
+			return client.Config{}, failure.Usage("--ca-file: %v", err)
 		}
 		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
 		if !config.TLS.RootCAs.AppendCertsFromPEM(certificates) {
-			return client.Config{}, usage("--ca-file: %s holds no PEM certificate", c.caFile)
+			return client.Config{}, failure.Usage("--ca-file: %s holds no PEM certificate", c.caFile)
 		}
 	}
 	return config, nil
@@ -105,20 +142,22 @@ func (c *connection) token(urls []string) (string, error) {
 	if c.tokenFile != "" {
 		token, err := readSecretFile(c.tokenFile)
 		if err != nil {
-			return "", usage("--token-file: %v", err)
+			return "", failure.Usage("--token-file: %v", err)
 		}
 		return token, nil
 	}
 	// A token that the user did not name is never sent off this machine.
 	if len(urls) > 0 && !slices.ContainsFunc(urls, isRemote) {
-		if token, err := readSecretFile(filepath.Join(cmp.Or(os.Getenv("BUSQ_DATA"), server.DefaultData), server.AdminTokenFile)); err == nil {
+		data := cmp.Or(os.Getenv("BUSQ_DATA"), server.DefaultData)
+		if token, err := readSecretFile(filepath.Join(data, server.AdminTokenFile)); err == nil {
 			return token, nil
 		}
 	}
-	return "", fail(wire.CodeUnauthorized, "no token: set BUSQ_TOKEN, or run this in the folder where 'busq serve' runs a lone node")
+	return "", failure.New(wire.CodeUnauthorized, "no token: set BUSQ_TOKEN, or run this in the folder where 'busq serve' runs a lone node")
 }
 
-// isRemote is false for what is no URL at all, which the client refuses with a better message.
+// isRemote reports whether a URL names another machine. It is false for a text that is no URL, which the client then
+// refuses with a better message.
 func isRemote(text string) bool {
 	location, err := url.Parse(text)
 	return err == nil && location.Host != "" && location.Hostname() != "localhost" && !net.ParseIP(location.Hostname()).IsLoopback()

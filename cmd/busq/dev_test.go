@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,44 +15,51 @@ import (
 
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/cmd/busq/internal/node"
 	"github.com/busq/busq/raft/porttest"
 )
 
-// freePorts finds the first of six in a row.
+// freePorts returns the first of six free ports in a row.
 func freePorts(t *testing.T) int {
 	for {
-		free, err := porttest.FreeAddresses(devPorts)
+		free, err := porttest.FreeAddresses(node.DevPorts)
 		if err != nil {
 			t.Fatal(err)
 		}
-		first, last := netip.MustParseAddrPort(free[0]).Port(), netip.MustParseAddrPort(free[devPorts-1]).Port()
-		if last-first == devPorts-1 {
+		first, last := netip.MustParseAddrPort(free[0]).Port(), netip.MustParseAddrPort(free[node.DevPorts-1]).Port()
+		if last-first == node.DevPorts-1 {
 			return int(first)
 		}
 	}
 }
 
 func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
-	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	defer cancel()
-	data, port := t.TempDir(), strconv.Itoa(freePorts(t))
-	dev, err := harness.Launch(busq(t, nil, "dev", "--data", data, "--port", port, "--restart-after", "0", "--json"), filepath.Join(data, "log"))
+	runsTheProgram(t)
+	data := t.TempDir()
+	port := strconv.Itoa(freePorts(t))
+	dev := busq(t, nil, "dev", "--data", data, "--port", port, "--restart-after", "0", "--json")
+	announcement, err := dev.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer dev.Kill()
-	var started struct{ Nodes []devNode }
-	if err := dev.Await(ctx, func() error { return json.Unmarshal([]byte(dev.Log()), &started) }); err != nil {
+	if err := dev.Start(); err != nil {
 		t.Fatal(err)
 	}
-	nodes, urls := map[string]devNode{}, []string{}
-	for _, node := range started.Nodes {
-		nodes[node.ID], urls = node, append(urls, node.URL)
+	var started struct{ Nodes []node.DevNode }
+	if err := json.NewDecoder(announcement).Decode(&started); err != nil {
+		t.Fatal(err)
 	}
-	env := []string{"BUSQ_URL=" + strings.Join(urls, ","), "BUSQ_TOKEN_FILE=" + filepath.Join(data, server.AdminTokenFile), "BUSQ_RETRY_FOR=1m"}
-	if output, err := busq(t, nil, "dev", "--data", data, "--port", port).CombinedOutput(); err == nil || !strings.Contains(string(output), "--port") {
+	nodes := map[string]node.DevNode{}
+	var urls []string
+	for _, n := range started.Nodes {
+		nodes[n.ID] = n
+		urls = append(urls, n.URL)
+	}
+	env := []string{
+		"BUSQ_URL=" + strings.Join(urls, ","), "BUSQ_TOKEN_FILE=" + filepath.Join(data, server.AdminTokenFile), "BUSQ_RETRY_FOR=1m",
+	}
+	output, err := busq(t, nil, "dev", "--data", data, "--port", port).CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "--port") {
 		t.Errorf("a second cluster on the same ports: %v: %s", err, output)
 	}
 
@@ -73,8 +79,8 @@ func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
 	if got := outputOf(t, busq(t, env, "take", "q", "--all")); got != "1\n2\n" {
 		t.Errorf("took %q", got)
 	}
-	if err := dev.Await(ctx, func() error {
-		if !isReady(ctx, leader.URL) {
+	if err := eventually(func() error {
+		if !leader.IsReady(t.Context()) {
 			return fmt.Errorf("%s is not back", leader.ID)
 		}
 		return nil
@@ -95,15 +101,15 @@ func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
 		t.Errorf("after removing it:\n%s", got)
 	}
 
-	if err := dev.Terminate(ctx); err != nil {
+	if err := errors.Join(dev.Process.Signal(syscall.SIGTERM), dev.Wait()); err != nil {
 		t.Fatal(err)
 	}
-	for _, node := range nodes {
-		if err := syscall.Kill(node.PID, 0); !errors.Is(err, syscall.ESRCH) || isReady(ctx, node.URL) {
-			t.Errorf("%s is still running", node.ID)
+	for _, n := range nodes {
+		if err := syscall.Kill(n.PID, 0); !errors.Is(err, syscall.ESRCH) || n.IsReady(t.Context()) {
+			t.Errorf("%s is still running", n.ID)
 		}
 	}
-	if info, err := os.Stat(filepath.Join(data, clusterSecretFile)); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(filepath.Join(data, "cluster-secret")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the cluster's secret: %v, %v", info, err)
 	}
 }

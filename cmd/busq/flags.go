@@ -14,13 +14,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/failure"
 )
 
 func variableOf(flag *pflag.Flag) string {
 	return "BUSQ_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
 
-// nameVariables adds each flag's variable to its help.
+// nameVariables adds the name of each flag's environment variable to its help.
 func nameVariables(flags *pflag.FlagSet) {
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [" + variableOf(flag) + "]" })
 }
@@ -30,25 +31,26 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if value := os.Getenv(variableOf(flag)); value != "" && !flag.Changed {
 			if fault := flag.Value.Set(value); fault != nil {
-				err = errors.Join(err, usage("%s: %v", variableOf(flag), fault))
+				err = errors.Join(err, failure.Usage("%s: %v", variableOf(flag), fault))
 			}
 		}
 	})
 	return err
 }
 
-// readSecrets returns the comma-separated secrets in a variable, or in the file that its _FILE twin names.
+// readSecrets returns the comma-separated secrets in a variable, or in the file that the same variable with _FILE
+// added names.
 func readSecrets(variable string) ([]string, error) {
 	text, path := os.Getenv(variable), os.Getenv(variable+"_FILE")
 	if path == "" {
 		return splitList(text), nil
 	}
 	if text != "" {
-		return nil, usage("both %s and %[1]s_FILE are set; keep one", variable)
+		return nil, failure.Usage("both %s and %[1]s_FILE are set; keep one", variable)
 	}
 	text, err := readSecretFile(path)
 	if err != nil {
-		return nil, usage("%s_FILE: %v", variable, err)
+		return nil, failure.Usage("%s_FILE: %v", variable, err)
 	}
 	return splitList(text), nil
 }
@@ -66,8 +68,8 @@ func readSecretFile(path string) (string, error) {
 func splitList(text string) []string {
 	var items []string
 	for item := range strings.SplitSeq(strings.ReplaceAll(text, "\n", ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
+		if trimmed := strings.TrimSpace(item); trimmed != "" {
+			items = append(items, trimmed)
 		}
 	}
 	return items
@@ -85,10 +87,10 @@ func givenDuration(command *cobra.Command, name string, value time.Duration) *wi
 	return given(command, name, new(wire.Duration(value)))
 }
 
-// needs refuses flags that would be ignored, for want of what they go with.
-func needs(command *cobra.Command, what string, names ...string) error {
+// rejectFlags returns an error if any of the named flags is given. The error says that the flag is only for what.
+func rejectFlags(command *cobra.Command, what string, names ...string) error {
 	if i := slices.IndexFunc(names, command.Flags().Changed); i >= 0 {
-		return usage("--%s is only for %s", names[i], what)
+		return failure.Usage("--%s is only for %s", names[i], what)
 	}
 	return nil
 }
@@ -109,36 +111,58 @@ func choiceFlag[Word ~string](command *cobra.Command, target *Word, name string,
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// entityFlag refuses an empty entity: from a variable that is not set, it would widen a purge to every entity.
-func entityFlag(flags *pflag.FlagSet, target *string, help string) {
-	flags.Func("entity", help, func(text string) error {
+// nonEmptyFlag declares a flag that refuses an empty value, which a shell variable that is not set would give. An empty
+// entity, for one, would widen a purge to every entity.
+func nonEmptyFlag(flags *pflag.FlagSet, target *string, name, help string) {
+	flags.Func(name, help, func(text string) error {
+		if text == "" {
+			return errors.New("it is empty; give a value, or leave the flag out")
+		}
 		*target = text
-		return checkEntity(text)
+		return nil
+	})
+}
+
+// entityFlag declares the flag that narrows a command to one entity's messages.
+func entityFlag(flags *pflag.FlagSet, target *string) {
+	nonEmptyFlag(flags, target, "entity", "only this `ENTITY`'s messages")
+}
+
+func timeFlag(flags *pflag.FlagSet, target *time.Time, name, help string) {
+	flags.Func(name, help, func(text string) error {
+		parsed, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return errors.New("write a time with its offset, like 2026-01-31T08:00:00Z")
+		}
+		*target = parsed
+		return nil
 	})
 }
 
 // pastFlag declares a flag that takes a time, or how long ago that was.
 func pastFlag(flags *pflag.FlagSet, target *time.Time, name, help string) {
-	flags.Func(name, help+": 2026-01-31T08:00:00Z, or 10m for that long ago", func(text string) (err error) {
+	flags.Func(name, help+": 2026-01-31T08:00:00Z, or 10m for that long ago", func(text string) error {
 		if ago, err := wire.ParseDuration(text); err == nil && ago != wire.Never {
 			*target = time.Now().Add(-time.Duration(ago))
 			return nil
 		}
-		if *target, err = time.Parse(time.RFC3339, text); err != nil {
+		parsed, err := time.Parse(time.RFC3339, text)
+		if err != nil {
 			return errors.New("write a time like 2026-01-31T08:00:00Z, or a duration like 10m")
 		}
+		*target = parsed
 		return nil
 	})
 }
 
-// A positive flag refuses zero, which the client would take to mean its default: --expiry 0 must not mean never.
+// A positive is the value of a flag that refuses zero, because the client would take zero to mean its default.
 type positive struct {
 	pflag.Value
-	holds func() bool
+	isPositive func() bool
 }
 
 func (p positive) Set(text string) error {
-	if err := p.Value.Set(text); err != nil || p.holds() {
+	if err := p.Value.Set(text); err != nil || p.isPositive() {
 		return err
 	}
 	return errors.New("it must be more than 0")
@@ -146,12 +170,12 @@ func (p positive) Set(text string) error {
 
 func positiveFlag(flags *pflag.FlagSet, target *int, name string, value int, help string) {
 	flags.IntVar(target, name, value, help)
-	flags.Lookup(name).Value = positive{flags.Lookup(name).Value, func() bool { return *target > 0 }}
+	flags.Lookup(name).Value = positive{Value: flags.Lookup(name).Value, isPositive: func() bool { return *target > 0 }}
 }
 
 func positiveDurationFlag(flags *pflag.FlagSet, target *time.Duration, name string, value time.Duration, help string) {
 	durationFlag(flags, target, name, value, help)
-	flags.Lookup(name).Value = positive{flags.Lookup(name).Value, func() bool { return *target > 0 }}
+	flags.Lookup(name).Value = positive{Value: flags.Lookup(name).Value, isPositive: func() bool { return *target > 0 }}
 }
 
 // durationFlag declares a flag that is written as the API writes durations, with days and "never".
@@ -159,12 +183,12 @@ func durationFlag(flags *pflag.FlagSet, target *time.Duration, name string, valu
 	*target = value
 	flags.Var((*wire.Duration)(target), name, help)
 	if value == 0 {
-		flags.Lookup(name).DefValue = "0" // help leaves out a default that is spelled so
+		flags.Lookup(name).DefValue = "0" // The help leaves out a default of "0".
 	}
 }
 
 // A byteSize is a flag such as 256MiB.
-type byteSize uint64
+type byteSize int64
 
 func (s *byteSize) Set(text string) error {
 	size, err := humanize.ParseBytes(text)
@@ -177,7 +201,7 @@ func (s *byteSize) Set(text string) error {
 
 func (s *byteSize) String() string {
 	if *s == 0 {
-		return "0" // help leaves out a default that is spelled so
+		return "0" // The help leaves out a default of "0".
 	}
 	return strings.ReplaceAll(humanize.IBytes(uint64(*s)), " ", "")
 }

@@ -10,13 +10,15 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
 
 const (
 	gapNote = "Some earlier events are no longer kept."
 	// idsShown is how many of an event's ids a line of text names.
 	idsShown = 3
-	// outagePause is the rest between attempts to follow a cluster that is away.
+	// outagePause is the pause between attempts to follow a cluster that is away.
 	outagePause = time.Second
 )
 
@@ -25,8 +27,8 @@ func (a *app) historyCommand() *cobra.Command {
 		Use:     "history ID",
 		Short:   "Show what happened to a message, when and by whom",
 		Example: `  busq history "$id"`,
-		Args:    between(1, 1),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+		Args:    argumentCount(1, 1),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 			history, err := c.History(ctx, arguments[0])
 			if err != nil {
 				return err
@@ -48,7 +50,7 @@ func (a *app) eventsCommand() *cobra.Command {
 On ending it notes a cursor, from which --after goes on.`,
 		Example: `  busq events 'jobs.>' --since 10m
   busq events --follow --since 0 --json`,
-		Args:              between(0, 1),
+		Args:              argumentCount(0, 1),
 		ValidArgsFunction: a.completeQueue,
 	}
 	var options client.EventsOptions
@@ -58,35 +60,40 @@ On ending it notes a cursor, from which --after goes on.`,
 	pastFlag(command.Flags(), &options.Since, "since", "start at this `TIME`")
 	positiveFlag(command.Flags(), &most, "max", 0, "end after this many")
 	command.MarkFlagsMutuallyExclusive("after", "since")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		ctx, stop := interruptible(ctx)
 		defer stop()
 		options.Pattern = patternOrAll(arguments)
 		if *follow {
 			options.Wait = client.LongPoll
 		}
-		err := a.feed(ctx, c, &options, &limit{most: most, all: most == 0})
+		err := a.printEvents(ctx, c, &options, &limit{most: most, all: most == 0})
 		if options.After != "" {
-			a.note("To go on from here: --after %s", shellWord(options.After))
+			a.note("To go on from here: --after %s", words.ShellQuote(options.After))
 		}
-		if *follow {
-			return unlessEnded(ctx, err)
+		if *follow && ctx.Err() != nil {
+			return nil
 		}
 		return err
 	})
 	return command
 }
 
-// feed prints events and moves the cursor in options. If those wait, it goes on past the end, and through outages.
-func (a *app) feed(ctx context.Context, c *client.Client, options *client.EventsOptions, limit *limit) error {
+// printEvents prints events, and moves the cursor in options past them. If the options have a wait, it goes on
+// after the last event, and through outages.
+func (a *app) printEvents(ctx context.Context, c *client.Client, options *client.EventsOptions, limit *limit) error {
 	for got := 0; limit.next(got) > 0; {
 		options.Max = limit.next(got)
 		page, err := c.Events(ctx, *options)
-		if options.Wait > 0 && exitStatus(err) == exitTryLater {
+		if options.Wait > 0 && failure.ExitStatus(err) == failure.ExitTryLater {
 			a.note("%v; still trying", err)
-			pause(ctx, outagePause)
+			select {
+			case <-time.After(outagePause):
+			case <-ctx.Done():
+			}
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if page.Gap {
@@ -97,7 +104,9 @@ func (a *app) feed(ctx context.Context, c *client.Client, options *client.Events
 				return err
 			}
 		}
-		got, options.After, options.Since = got+len(page.Events), page.Next, time.Time{}
+		got += len(page.Events)
+		options.After = page.Next
+		options.Since = time.Time{}
 		if len(page.Events) == 0 && options.Wait == 0 {
 			return nil
 		}

@@ -2,8 +2,11 @@ package main
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -11,28 +14,36 @@ import (
 	"time"
 )
 
-// Each job starts a child that ignores SIGTERM and holds a named pipe open, so the pipe's end is the child's.
+// Each job starts a child that ignores SIGTERM and holds a named pipe open, so the pipe ends when the child does.
 func TestAJobsChildrenDoNotOutliveItsLock(t *testing.T) {
-	t.Parallel()
-	const child = `cat >/dev/null; (trap "" TERM HUP; exec 3>"$0"; echo started >&3; touch "$0.open"; exec sleep 120) >/dev/null 2>&1 &`
+	runsTheProgram(t)
+	const child = `sh -c 'trap "" TERM HUP; exec 3>"$0"; echo started >&3; touch "$0.open"; exec sleep 120' "$0" >/dev/null 2>&1`
+	const fail = `until [ -e "$0.open" ]; do sleep 0.01; done; exit 1`
 	for name, c := range map[string]struct {
-		rest   string
+		script string
+		// tool is a program that the script needs, and that not every system has.
+		tool   string
 		signal syscall.Signal
 	}{
-		"the drain ends":       {"wait", syscall.SIGTERM},
-		"the terminal closes":  {"wait", syscall.SIGHUP},
-		"the worker is killed": {"wait", syscall.SIGKILL},
-		"the job fails":        {`until [ -e "$0.open" ]; do sleep 0.01; done; exit 1`, 0},
+		"the drain ends":                     {script: child + "& wait", signal: syscall.SIGTERM},
+		"the terminal closes":                {script: child + "& wait", signal: syscall.SIGHUP},
+		"the worker is killed":               {script: child + "& wait", signal: syscall.SIGKILL},
+		"the job fails":                      {script: child + "& " + fail},
+		"a group of its own":                 {script: "timeout 100 " + child + "; true", tool: "timeout", signal: syscall.SIGTERM},
+		"a group of its own, worker killed":  {script: "timeout 100 " + child + "; true", tool: "timeout", signal: syscall.SIGKILL},
+		"an orphan in another session":       {script: "(setsid " + child + "&); " + fail, tool: "setsid"},
+		"another session and no environment": {script: "env -i setsid " + child + "& wait", tool: "setsid", signal: syscall.SIGTERM},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			env, path := variables(), filepath.Join(t.TempDir(), "pipe")
-			outputOf(t, busq(t, env, "push", "q", "1"))
-			worker := busq(t, env, "work", "q", "--count", "1", "--drain", "1ms", "--", "sh", "-c", child+c.rest, path)
-			if err := syscall.Mkfifo(path, 0o600); err != nil {
-				t.Fatal(err)
+			if _, err := exec.LookPath(cmp.Or(c.tool, "sh")); err != nil {
+				t.Skip(err)
 			}
-			if err := worker.Start(); err != nil {
+			env := variables()
+			path := filepath.Join(t.TempDir(), "pipe")
+			outputOf(t, busq(t, env, "push", "q", "1"))
+			worker := busq(t, env, "work", "q", "--count", "1", "--drain", "1ms", "--", "sh", "-c", "cat >/dev/null; "+c.script, path)
+			if err := errors.Join(syscall.Mkfifo(path, 0o600), worker.Start()); err != nil {
 				t.Fatal(err)
 			}
 			pipe, err := os.Open(path)
@@ -55,7 +66,8 @@ func TestAJobsChildrenDoNotOutliveItsLock(t *testing.T) {
 			case <-time.After(patience / 4):
 				t.Fatal("the child is still running")
 			}
-			if left := outputOf(t, busq(t, env, "queue", "peek", "q", "--json")); c.signal != syscall.SIGKILL && !strings.Contains(left, `"state":"ready"`) {
+			left := outputOf(t, busq(t, env, "queue", "peek", "q", "--json"))
+			if c.signal != syscall.SIGKILL && !strings.Contains(left, `"state":"ready"`) {
 				t.Errorf("the message was not given back: %s", left)
 			}
 		})

@@ -9,12 +9,13 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
 
 // completionTimeout keeps the shell from hanging on a cluster that is away.
 const completionTimeout = time.Second
 
-// A limit is the flags --max and --all.
+// A limit holds the flags --max and --all.
 type limit struct {
 	most int
 	all  bool
@@ -28,7 +29,7 @@ func limitFlags(command *cobra.Command, most int, allHelp string) *limit {
 	return l
 }
 
-// next is how many to ask for in one call, after so many have come.
+// next returns how many items to ask for in the next call, when got items have come already.
 func (l *limit) next(got int) int {
 	if l.all {
 		return client.MaxBatch
@@ -36,7 +37,7 @@ func (l *limit) next(got int) int {
 	return min(l.most-got, client.MaxBatch)
 }
 
-// A pager is the flags of a list that comes in pages.
+// A pager holds the flags of a list that comes in pages.
 type pager struct {
 	*output
 	*limit
@@ -49,16 +50,17 @@ func (o *output) pagerFor(command *cobra.Command) *pager {
 	return p
 }
 
-// each calls show for one page after another. It returns how many items the page had, and the next page's cursor.
+// each calls show for one page after another. Show returns how many items its page had, and the next page's cursor.
 func (p *pager) each(show func(client.Page) (items int, next *string, err error)) error {
 	for got := 0; p.next(got) > 0; {
 		items, next, err := show(client.Page{After: p.after, Max: p.next(got)})
 		if err != nil || next == nil {
 			return err
 		}
-		got, p.after = got+items, *next
+		got += items
+		p.after = *next
 	}
-	p.note("There may be more: add --all, or --after %s", shellWord(p.after))
+	p.note("There may be more: add --all, or --after %s", words.ShellQuote(p.after))
 	return nil
 }
 
@@ -72,11 +74,11 @@ func gather[Item any](p *pager, read func(client.Page) ([]Item, *string, error))
 	return all, err
 }
 
-// everyPage is the pager of a command that needs a whole list.
+// everyPage returns a pager that reads a whole list.
 func everyPage() *pager { return &pager{limit: &limit{all: true}} }
 
-// list writes items as JSON Lines, or as a table with a row for each. An empty table is replaced by the note none,
-// and the optional columns are shown only if they hold something.
+// list writes items as JSON Lines, or as a table with a row for each. In place of an empty table it writes the
+// note none. The optional columns are shown only if they hold something.
 func list[Item any](o *output, items []Item, none string, header []any, row func(Item) []any, optional ...any) error {
 	if o.json {
 		for _, item := range items {
@@ -105,12 +107,12 @@ func (o *output) show(value any, rows [][]any) error {
 	return o.table(rows)
 }
 
-// completeQueue offers the shell, for a first argument, the queues that hold something.
+// completeQueue completes a first argument in the shell, with the names of the queues that hold something.
 func (a *app) completeQueue(command *cobra.Command, arguments []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var subjects []string
 	if len(arguments) == 0 {
-		// With no cluster to ask there is nothing to offer, and a shell has no place for the reason.
-		_ = a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+		// An error is dropped, since a shell's completion has no place to show it.
+		_ = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 			defer cancel()
 			page, err := c.Queues(ctx, typed[:strings.LastIndex(typed, ".")+1]+">", client.Page{Max: client.MaxBatch})

@@ -1,5 +1,8 @@
 // Busq is the message bus and durable queue: its server, and the commands that use and run it.
 //
+// The commands in this package only parse flags and print. The work is done by the Go client and by the packages
+// in internal.
+//
 // Every command keeps to the same rules. Data goes to standard output and notes to standard error. A payload is
 // written byte for byte, except that a terminal gets its control characters escaped. The exit status tells what kind
 // of failure it was. No secret is an argument, where other users of the machine could read it.
@@ -12,13 +15,15 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/cmd/busq/internal/failure"
 )
 
 // An app is what the commands share.
 type app struct {
 	*output
 	connection connection
-	// started is set once the command line has been accepted. An error before that is one of usage.
+	// started is set once the command line has been accepted. Any error before that is a usage error.
 	started bool
 }
 
@@ -30,13 +35,13 @@ func run(arguments []string) int {
 	root.SetArgs(arguments)
 	command, err := root.ExecuteC()
 	if err == nil {
-		return exitOK
+		return failure.ExitOK
 	}
 	if !a.started {
-		err = usage("%v\nSee '%s --help'.", err, command.CommandPath())
+		err = failure.Usage("%v\nSee '%s --help'.", err, command.CommandPath())
 	}
 	a.report(err)
-	return exitStatus(err)
+	return failure.ExitStatus(err)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -49,7 +54,7 @@ func (a *app) rootCommand() *cobra.Command {
 Commands find the cluster in BUSQ_URL and their token in BUSQ_TOKEN. Beside a
 lone node on the default folder and port they need neither.
 
-` + exitHelp,
+` + failure.ExitHelp,
 		Example: `  busq serve &
   busq push jobs.resize '{"image": 17}'
   busq work 'jobs.*' --count 1 -- cat`,
@@ -72,73 +77,65 @@ lone node on the default folder and port they need neither.
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write data and errors as JSON")
-	section := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, command := range commands {
-			command.GroupID = title
-			// A command's own flags then come before those of the connection.
-			command.Flags().SortFlags = false
-			root.AddCommand(command)
-		}
-	}
-	section("Queue", a.connected(a.pushCommand(), a.takeCommand(), a.lockCommand(), a.deleteCommand(), a.extendCommand(),
-		a.releaseCommand(), a.workCommand(), a.queueCommand(), a.consumersCommand(), a.historyCommand(), a.eventsCommand())...)
-	section("Bus and requests", a.connected(a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
-	section("Administration", a.connected(a.tokenCommand(), a.policyCommand(), a.bindingCommand(), a.scheduleCommand(), a.applyCommand(),
-		a.projectCommand(), a.settingsCommand(), a.clusterCommand(), a.backupCommand(), a.sqsCommand(), a.benchCommand())...)
-	section("Nodes", a.serveCommand(), a.devCommand(), a.restoreCommand(), a.recoverCommand())
-	root.AddCommand(a.versionCommand())
+	addSection(root, "Queue", a.connected(
+		a.pushCommand(), a.takeCommand(), a.lockCommand(), a.deleteCommand(), a.extendCommand(), a.releaseCommand(),
+		a.workCommand(), a.queueCommand(), a.consumersCommand(), a.historyCommand(), a.eventsCommand())...)
+	addSection(root, "Bus and requests", a.connected(
+		a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
+	addSection(root, "Administration", a.connected(
+		a.tokenCommand(), a.policyCommand(), a.bindingCommand(), a.scheduleCommand(), a.applyCommand(), a.projectCommand(),
+		a.settingsCommand(), a.clusterCommand(), a.backupCommand(), a.sqsCommand(), a.benchCommand())...)
+	addSection(root, "Nodes", a.serveCommand(), a.devCommand(), a.restoreCommand(), a.recoverCommand())
+	root.AddCommand(a.versionCommand(), guardCommand())
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if command.HasSubCommands() {
-			refuseStrangers(command)
+			rejectUnknownSubcommands(command)
 		}
 	}
 	return root
 }
 
-// benchCommand lets an interrupted run clear away its messages.
-func (a *app) benchCommand() *cobra.Command {
-	command := newBenchCommand(a.connection.config)
-	measure := command.RunE
-	command.RunE = func(command *cobra.Command, arguments []string) error {
-		ctx, stop := interruptible(command.Context())
-		defer stop()
-		command.SetContext(ctx)
-		return measure(command, arguments)
+// addSection adds commands that the help lists under one title.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, command := range commands {
+		command.GroupID = title
+		// Unsorted, a command's own flags come before those of the connection.
+		command.Flags().SortFlags = false
+		root.AddCommand(command)
 	}
-	return command
 }
 
-// family is a command that only holds others. Its examples are the first of each of theirs.
-func family(name, purpose string, members ...*cobra.Command) *cobra.Command {
+// parentCommand returns a command that only holds subcommands. Its help shows the first example of each.
+func parentCommand(name, purpose string, subcommands ...*cobra.Command) *cobra.Command {
 	var examples []string
-	for _, member := range members {
-		example, _, _ := strings.Cut(member.Example, "\n")
+	for _, subcommand := range subcommands {
+		example, _, _ := strings.Cut(subcommand.Example, "\n")
 		examples = append(examples, example)
 	}
 	command := &cobra.Command{Use: name, Short: purpose, Example: strings.Join(examples, "\n")}
-	command.AddCommand(members...)
+	command.AddCommand(subcommands...)
 	return command
 }
 
-// refuseStrangers makes a misspelled member of a family an error. Left to cobra, it would print help and succeed.
-func refuseStrangers(family *cobra.Command) {
+// rejectUnknownSubcommands makes a misspelled subcommand an error. Cobra would print help and succeed.
+func rejectUnknownSubcommands(parent *cobra.Command) {
 	var names []string
-	for _, member := range family.Commands() {
-		names = append(names, member.Name())
+	for _, subcommand := range parent.Commands() {
+		names = append(names, subcommand.Name())
 	}
-	family.Args = func(_ *cobra.Command, arguments []string) error {
+	parent.Args = func(_ *cobra.Command, arguments []string) error {
 		if len(arguments) > 0 {
 			return fmt.Errorf("unknown command %q; use one of: %s", arguments[0], strings.Join(names, ", "))
 		}
 		return nil
 	}
-	family.RunE = func(*cobra.Command, []string) error { return family.Help() }
+	parent.RunE = func(*cobra.Command, []string) error { return parent.Help() }
 }
 
-// between accepts from least to most arguments, and otherwise shows how the command is written.
-func between(least, most int) cobra.PositionalArgs {
+// argumentCount accepts from least to most arguments. Its errors show how the command is written.
+func argumentCount(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, arguments []string) error {
 		switch {
 		case len(arguments) < least:

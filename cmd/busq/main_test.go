@@ -11,11 +11,13 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/busq/busq/api/server"
+	"github.com/busq/busq/api/wire"
 )
 
-// busq prepares the program, with none of the developer's own variables.
+// busq returns a command that runs the program, with none of the developer's own variables.
 func busq(t *testing.T, variables []string, arguments ...string) *exec.Cmd {
 	command := exec.CommandContext(t.Context(), "busq", arguments...)
 	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BUSQ_") }), variables...)
@@ -34,7 +36,7 @@ func outputOf(t *testing.T, command *exec.Cmd) string {
 }
 
 func TestControlCharactersNeverReachATerminal(t *testing.T) {
-	t.Parallel()
+	runsTheProgram(t)
 	const payload = "[\r\"\u009b2J \u202e \x7f é\"]"
 	env := variables()
 	id := strings.TrimSpace(outputOf(t, busq(t, env, "push", "q", payload)))
@@ -53,8 +55,9 @@ func TestControlCharactersNeverReachATerminal(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		shown, _ := io.ReadAll(screen) // a terminal ends with an error rather than EOF
-		_, _ = command.Wait(), screen.Close()
+		shown, _ := io.ReadAll(screen) // A terminal ends with an error, not with EOF.
+		_ = command.Wait()             // Some of these commands are meant to fail.
+		screen.Close()
 		text := strings.ReplaceAll(string(shown), "\r\n", "\n")
 		if strings.ContainsAny(text, "\r\u009b\u202e\x7f\x1b\a") || !strings.Contains(text, `\u009b2J`) && !strings.Contains(text, `\u001b`) {
 			t.Errorf("%q showed %q", arguments, text)
@@ -83,8 +86,9 @@ func TestTheLocalTokenStaysOnThisMachine(t *testing.T) {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(command *cobra.Command) {
-		if command.Name() == "completion" {
-			return // cobra's own, with instructions for each shell
+		// The completion command is Cobra's own, and has instructions for each shell.
+		if command.Name() == "completion" || command.Hidden {
+			return
 		}
 		if command.Short == "" || !strings.Contains(command.Example, command.CommandPath()) {
 			t.Errorf("%s lacks a summary or an example of itself", command.CommandPath())
@@ -94,4 +98,30 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 		}
 	}
 	check((&app{output: newOutput()}).rootCommand())
+}
+
+// Flags are made from the API's types, so a new option or field shows up here until it has its help.
+func TestEveryFlagHasHelp(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(command *cobra.Command) {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Usage == "" {
+				t.Errorf("%s --%s has no help", command.CommandPath(), flag.Name)
+			}
+		})
+		for _, subcommand := range command.Commands() {
+			check(subcommand)
+		}
+	}
+	check((&app{output: newOutput()}).rootCommand())
+}
+
+func TestPushHasAFlagForEveryOption(t *testing.T) {
+	push := (&app{output: newOutput()}).pushCommand()
+	for _, field := range wire.DraftFields() {
+		// Hops come from the environment.
+		if field.Option && field.Name != "hops" && push.Flags().Lookup(flagName(field.Name)) == nil {
+			t.Errorf("there is no flag for the option %s", field.Name)
+		}
+	}
 }

@@ -5,12 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/busq/busq/cmd/busq/internal/failure"
 	"github.com/busq/busq/raft"
 )
 
-const afterRebirth = "%s is now a lone node with a new identity. Start it with 'busq serve', alone or with --peers beside empty nodes."
+const nowALoneNode = "%s is now a lone node with a new identity. " +
+	"Start it with 'busq serve', alone or with --peers beside empty nodes."
 
-// dataFlag has no variable and no default, because these commands rewrite the folder that it names.
+// dataFlag declares --data. It has no variable and no default, because restore and recover rewrite that folder.
 func dataFlag(command *cobra.Command) *string {
 	data := command.Flags().String("data", "", "the data folder, `DIR`")
 	cobra.CheckErr(command.MarkFlagRequired("data"))
@@ -26,20 +28,20 @@ func (a *app) restoreCommand() *cobra.Command {
 before anything is written. The result is a lone node with a new identity, which
 empty nodes can join. Receipts from before no longer hold.`,
 		Example: "  busq restore --data /var/lib/busq monday.backup",
-		Args:    between(1, 1),
+		Args:    argumentCount(1, 1),
 	}
 	data := dataFlag(command)
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		archive, err := os.Open(arguments[0])
 		if err != nil {
-			return usage("%v", err)
+			return failure.Usage("%v", err)
 		}
 		defer archive.Close()
 		a.hint("Checking and unpacking %s...", arguments[0])
 		if err := raft.Restore(*data, archive); err != nil {
 			return err
 		}
-		return a.done(map[string]string{"restored": *data}, afterRebirth, *data)
+		return a.done(map[string]string{"restored": *data}, nowALoneNode, *data)
 	}
 	return command
 }
@@ -54,20 +56,21 @@ Receipts from before no longer hold.
 
 It asks first when run from a terminal.`,
 		Example: "  busq recover --data /var/lib/busq",
-		Args:    between(0, 0),
+		Args:    argumentCount(0, 0),
 	}
-	data, consent := dataFlag(command), a.consentFor(command)
+	data := dataFlag(command)
+	consent := a.consentFor(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		// In a script, naming the folder is the confirmation: every message in it is kept.
+		// A script needs no --yes, because every message in the folder is kept.
 		if isTerminal(os.Stdin) {
-			if err := consent.ask("part %s from its cluster for good", *data); err != nil {
+			if err := consent.ask("separate %s from its cluster for good", *data); err != nil {
 				return err
 			}
 		}
 		if err := raft.Recover(*data); err != nil {
 			return err
 		}
-		return a.done(map[string]string{"recovered": *data}, afterRebirth, *data)
+		return a.done(map[string]string{"recovered": *data}, nowALoneNode, *data)
 	}
 	return command
 }

@@ -13,39 +13,44 @@ import (
 	"strings"
 	"sync"
 	"text/tabwriter"
-	"time"
 	"unicode"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/bulk"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/payload"
 )
-
-const progressInterval = 100 * time.Millisecond
 
 // An output is where a command's data and notes go. Each method makes one write, so they may be called concurrently.
 type output struct {
 	data, notes io.Writer
 	json, raw   bool
-	// warned keeps the note about base64 from being repeated.
-	warned sync.Once
+	// base64Noted keeps the note about base64 from being repeated.
+	base64Noted sync.Once
 }
 
-func newOutput() *output { return &output{data: guard(os.Stdout), notes: guard(os.Stderr)} }
+func newOutput() *output {
+	return &output{data: escapingIfTerminal(os.Stdout), notes: escapingIfTerminal(os.Stderr)}
+}
+
+// stdout returns standard output for the commands that must know exactly what was written to it.
+func (o *output) stdout() bulk.Output { return bulk.Output{Writer: o.data, File: os.Stdout} }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-func guard(file *os.File) io.Writer {
+func escapingIfTerminal(file *os.File) io.Writer {
 	if isTerminal(file) {
-		return terminal{file}
+		return terminal{Writer: file}
 	}
 	return file
 }
 
-// A terminal obeys control characters, so whoever wrote a payload could otherwise redraw the reader's screen.
+// A terminal is a writer that escapes control characters. Whoever wrote a payload could otherwise use them to redraw
+// the reader's screen.
 type terminal struct{ io.Writer }
 
 func (t terminal) Write(text []byte) (int, error) {
@@ -55,7 +60,7 @@ func (t terminal) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// escape spells control characters as JSON does, so that a JSON string keeps its value. It spares those in keep.
+// escape writes control characters, except those in keep, as JSON does, so that a JSON string keeps its value.
 func escape(text, keep string) string {
 	var escaped strings.Builder
 	for _, r := range text {
@@ -70,7 +75,7 @@ func escape(text, keep string) string {
 
 func (o *output) note(format string, values ...any) { fmt.Fprintf(o.notes, format+"\n", values...) }
 
-// hint is a note for a person who is watching, and is left out of logs.
+// hint writes a note only if standard error is a terminal.
 func (o *output) hint(format string, values ...any) {
 	if _, watched := o.notes.(terminal); watched {
 		o.note(format, values...)
@@ -84,19 +89,8 @@ func (o *output) line(format string, values ...any) error {
 
 // object writes a value as one line of JSON. It is not for payloads, whose white space it would drop.
 func (o *output) object(value any) error {
-	_, err := o.data.Write(append(encode(value), '\n'))
+	_, err := o.data.Write(append(payload.Encode(value), '\n'))
 	return err
-}
-
-// encode is for the program's own types, which always encode.
-func encode(value any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }
 
 // done reports a change that has no data to show: as a note, or with --json as the given value.
@@ -115,9 +109,7 @@ func (o *output) table(rows [][]any) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, value := range row {
-			if cells[i] = escape(fmt.Sprint(value), ""); cells[i] == "" {
-				cells[i] = "-"
-			}
+			cells[i] = cmp.Or(escape(fmt.Sprint(value), ""), "-")
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
@@ -141,19 +133,20 @@ func withoutEmpty(rows [][]any, names ...any) [][]any {
 	return rows
 }
 
-// report tells why a command failed.
+// report writes an error to standard error.
 func (o *output) report(err error) {
 	problem := struct {
 		Code    wire.Code       `json:"code,omitempty"`
 		Detail  string          `json:"detail"`
 		Details json.RawMessage `json:"details,omitempty"`
 		Failed  []string        `json:"failed,omitempty"`
-	}{Code: codeOf(err), Detail: err.Error()}
+	}{Code: failure.Code(err), Detail: err.Error()}
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		problem.Details, problem.Failed = json.RawMessage(refusal.Details), refusal.Failed
+		problem.Details = json.RawMessage(refusal.Details)
+		problem.Failed = refusal.Failed
 	}
 	if o.json {
-		o.note("%s", encode(problem))
+		o.note("%s", payload.Encode(problem))
 		return
 	}
 	o.note("busq: %s", problem.Detail)
@@ -163,25 +156,6 @@ func (o *output) report(err error) {
 	for _, receipt := range problem.Failed {
 		o.note("  failed: %s", receipt)
 	}
-}
-
-// progress draws a bar of bytes on standard error, if that is a terminal. A total of -1 is unknown.
-func progress(what string, totalBytes int64) (counter io.Writer, finish func()) {
-	bar := newBar(what, totalBytes, progressbar.OptionShowBytes(true))
-	return bar, func() { _ = bar.Finish() }
-}
-
-// newBar counts anything, and draws only on a terminal.
-func newBar(what string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(cmp.Or(total, -1), append(options,
-		progressbar.OptionSetVisibility(isTerminal(os.Stderr) && total != 0),
-		progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionSetDescription(what),
-		progressbar.OptionSetWidth(20),
-		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(progressInterval),
-		progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionClearOnFinish())...)
 }
 
 // A consent is the --yes flag of a command that destroys something.
@@ -196,27 +170,19 @@ func (o *output) consentFor(command *cobra.Command) *consent {
 	return c
 }
 
-// ask returns nil if the user agrees to what would happen, which is worded to follow "This would".
+// ask returns nil if the user agrees. The format completes a sentence that starts with "This would".
 func (c *consent) ask(format string, values ...any) error {
 	if c.given {
 		return nil
 	}
 	effect := fmt.Sprintf(format, values...)
 	if !isTerminal(os.Stdin) {
-		return usage("this would %s; add --yes to confirm", effect)
+		return failure.Usage("this would %s; add --yes to confirm", effect)
 	}
 	fmt.Fprintf(c.notes, "This would %s. Go on? [y/N] ", effect)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	typed, _ := bufio.NewReader(os.Stdin).ReadString('\n') // The end of input counts as no.
+	if answer := strings.ToLower(strings.TrimSpace(typed)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed")
 	}
 	return nil
-}
-
-// count words a number of things, as in "1 message" and "2 messages".
-func count[N int | int64](n N, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }

@@ -2,45 +2,21 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/cmd/busq/internal/bulk"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/payload"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
-
-// draftFlags are the options of a message, whether it is pushed now or by a schedule.
-func draftFlags(command *cobra.Command) *client.PushOptions {
-	options, flags := &client.PushOptions{}, command.Flags()
-	positiveDurationFlag(flags, &options.Expiry, "expiry", 0, "drop the message after this long, or never (default: the queue's)")
-	durationFlag(flags, &options.Delay, "delay", 0, "how long the message waits before it is ready")
-	entityFlag(flags, &options.Entity, "what the message is about; one `ENTITY`'s messages go out one at a time, in order")
-	choiceFlag(command, &options.IfWaiting, "if-waiting", ifWaitingChoices, "the `CHOICE` if the entity has a message waiting")
-	flags.IntVar(&options.Priority, "priority", 0, "from 0 to 9; a higher one goes first")
-	return options
-}
-
-func pushFlags(command *cobra.Command) *client.PushOptions {
-	options := draftFlags(command)
-	command.Flags().Func("at", "the `TIME` at which it is ready, like 2026-01-31T08:00:00+01:00", func(text string) (err error) {
-		if options.At, err = time.Parse(time.RFC3339, text); err != nil {
-			return errors.New("write a time with its offset, like 2026-01-31T08:00:00Z")
-		}
-		return nil
-	})
-	command.MarkFlagsMutuallyExclusive("at", "delay")
-	command.Flags().StringVar(&options.Key, "key", "", "a repeat with the same `KEY` within 10 minutes stores nothing")
-	return options
-}
 
 func (a *app) pushCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -58,39 +34,44 @@ a bad one is refused with nothing pushed.`,
   busq push setpoints 22 --entity boiler-7 --if-waiting replace
   busq push invoices --binary --meta content-type=application/pdf < invoice.pdf
   busq push jobs.resize --file jobs.jsonl`,
-		Args:              between(1, 2),
+		Args:              argumentCount(1, 2),
 		ValidArgsFunction: a.completeQueue,
 	}
-	content, options := queueContentFlags(command), pushFlags(command)
+	content := addQueueContentFlags(command)
+	options, _ := addPushFlags(command)
 	path := command.Flags().StringP("file", "f", "", "push each line of this JSON Lines `FILE`; - is standard input")
 	var fromLine int
 	positiveFlag(command.Flags(), &fromLine, "from-line", 0, "with --file, start at this line, to finish a push that was cut short")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		options.Meta = content.meta
 		if err := subject.Check(arguments[0]); err != nil {
-			return fail(wire.CodeInvalidSubject, "%v", err)
+			return failure.New(wire.CodeInvalidSubject, "%v", err)
 		}
 		if command.Flags().Changed("file") {
 			if len(arguments) > 1 {
-				return usage("give a payload or --file, not both")
+				return failure.Usage("give a payload or --file, not both")
 			}
 			if !content.isBinary {
-				return a.pushFile(ctx, c, arguments[0], *path, content.isText, fromLine, *options)
+				return a.pushFile(ctx, c, *path, bulk.Push{
+					Resume:  bulk.Resume{Key: options.Key, FromLine: fromLine},
+					Message: options.Draft(arguments[0], nil),
+					IsText:  content.isText,
+				})
 			}
 			content.path = *path
 		}
-		if err := needs(command, "--file, without --binary", "from-line"); err != nil {
+		if err := rejectFlags(command, "--file, without --binary", "from-line"); err != nil {
 			return err
 		}
-		payload, err := content.payload(arguments[1:], wire.MaxQueuePayloadBytes)
+		value, err := content.payload(arguments[1:], wire.MaxQueuePayloadBytes)
 		if err != nil {
 			return err
 		}
-		pushed, err := c.PushReport(ctx, arguments[0], payload, *options)
+		pushed, err := c.PushReport(ctx, arguments[0], value, *options)
 		if err != nil {
 			return err
 		}
-		return a.pushed(pushed)
+		return storedAs(pushed.ID, a.pushed(pushed))
 	})
 	return command
 }
@@ -103,13 +84,13 @@ func (o *output) pushed(p wire.Pushed) error {
 			Kept     bool         `json:"kept,omitzero"`
 			Replaced int64        `json:"replaced,omitzero"`
 			Copies   *wire.Copies `json:"copies,omitzero"`
-		}{p.ID, p.Kept, p.Replaced, p.Copies})
+		}{ID: p.ID, Kept: p.Kept, Replaced: p.Replaced, Copies: p.Copies})
 	}
 	if p.Kept {
 		o.note("Kept the entity's waiting message, which has this id.")
 	}
 	if p.Replaced > 0 {
-		o.note("Replaced %s.", count(p.Replaced, "message"))
+		o.note("Replaced %s.", words.Count(p.Replaced, "message"))
 	}
 	if p.Copies != nil && len(*p.Copies) > 0 {
 		o.note("Copied to %s.", strings.Join(slices.Sorted(maps.Keys(*p.Copies)), ", "))
@@ -117,54 +98,34 @@ func (o *output) pushed(p wire.Pushed) error {
 	return o.id(p.ID)
 }
 
-func (a *app) pushFile(ctx context.Context, c *client.Client, queue, path string, isText bool, fromLine int, options client.PushOptions) error {
-	input, err := openRereadable(path)
-	if err != nil {
-		return err
+// storedAs adds a message's id to an error in printing that id, so that the user does not push the message again.
+func storedAs(id string, printErr error) error {
+	if printErr == nil {
+		return nil
 	}
-	defer input.file.Close()
-	largest, largestLine, err := checkPayloads(input, isText)
-	if err != nil {
-		return fmt.Errorf("%w\nNothing was pushed. --file wants one message on each line", err)
-	}
-	limits, err := readLimits(ctx, c)
-	if err != nil {
-		return fmt.Errorf("%w\nNothing was pushed", err)
-	}
-	if err := limits.checkPush(&wire.Draft{Subject: queue}, largest); err != nil {
-		return fmt.Errorf("line %d: %w\nNothing was pushed", largestLine, err)
-	}
+	return fmt.Errorf("%w\nThe message is stored, with the id %s", printErr, id)
+}
 
-	var total struct {
-		Pushed   int   `json:"pushed"`
-		Kept     int   `json:"kept,omitzero"`
-		Replaced int64 `json:"replaced,omitzero"`
-	}
-	load := upload[client.Draft]{key: options.Key, fromLine: fromLine, verb: "Pushed"}
-	load.send = func(ctx context.Context, drafts []client.Draft, key string) error {
-		report, err := c.PushBatchReport(ctx, client.Batch{Messages: drafts, Key: key})
-		total.Kept, total.Replaced = total.Kept+len(report.Kept), total.Replaced+report.Replaced
+func (a *app) pushFile(ctx context.Context, c *client.Client, path string, push bulk.Push) error {
+	input, err := payload.Open(path)
+	if err != nil {
 		return err
 	}
-	overhead := len(queue) + len(encode(options.Meta)) + len(options.Entity)
-	err = load.run(ctx, func(add func(line, size int, draft client.Draft) error) error {
-		return input.pass("pushing", func(text io.Reader) error {
-			return eachPayload(text, isText, func(line int, payload jsontext.Value) error {
-				return add(line, overhead+len(payload), client.Draft{
-					Subject: queue, Payload: slices.Clone(payload), Expiry: options.Expiry, Delay: options.Delay, Meta: options.Meta,
-					Entity: options.Entity, IfWaiting: options.IfWaiting, Priority: options.Priority, At: options.At,
-				})
-			})
-		})
-	})
+	defer input.Close()
+	if err := push.Check(ctx, c, input); err != nil {
+		return err
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	total, err := push.Run(ctx, c, input)
 	if err != nil {
 		return err
 	}
 	more := ""
-	if total.Pushed = load.sent - total.Kept; total.Kept > 0 {
+	if total.Kept > 0 {
 		more = fmt.Sprintf(" Left out %d, since the entity had one waiting.", total.Kept)
 	} else if total.Replaced > 0 {
 		more = fmt.Sprintf(" They replaced %d.", total.Replaced)
 	}
-	return a.done(total, "Pushed %s to %s.%s", count(total.Pushed, "message"), queue, more)
+	return a.done(total, "Pushed %s to %s.%s", words.Count(total.Pushed, "message"), push.Message.Subject, more)
 }

@@ -8,13 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/process"
 )
 
-const (
-	// hopsVariable carries a message's hops through a command, so that two cannot answer each other for ever.
-	hopsVariable       = "BUSQ_HOPS"
-	defaultOpenReplies = 16
-)
+const defaultReplyConcurrency = 16
 
 func (a *app) replyCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -30,19 +28,26 @@ Queued requests are answered by 'busq work'.`,
 		Example: `  busq reply math.double -- jq '. * 2'
   busq reply host.uptime --text -- uptime`,
 	}
-	handler, hearing := a.handlerFor(command), hearingFlags(command)
+	handler := a.addHandlerFlags(command)
+	subscriber := addSubscriptionFlags(command)
 	var concurrency int
-	positiveFlag(command.Flags(), &concurrency, "concurrency", defaultOpenReplies, "how many commands may run at once; further askers are told it is busy")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		ctx, stop := interruptible(ctx, hangUps()...)
+	positiveFlag(command.Flags(), &concurrency, "concurrency", defaultReplyConcurrency,
+		"how many commands may run at once; further askers are told it is busy")
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		stopGuard, err := handler.Start()
+		if err != nil {
+			return err
+		}
+		defer stopGuard()
+		ctx, stop := interruptible(ctx)
 		defer stop()
 		subscription, err := c.Respond(ctx, client.RespondOptions{
-			Patterns: arguments[:1], Group: hearing.group, Name: hearing.name, NoBroadcasts: !hearing.broadcasts,
+			Patterns: arguments[:1], Group: subscriber.group, Name: subscriber.name, NoBroadcasts: !subscriber.broadcasts,
 			Concurrency: concurrency, OnGap: a.gap, OnError: a.report,
 		}, func(ctx context.Context, request client.BusMessage) (any, error) {
-			payload, err := handler.reply(ctx, request)
-			handler.tell(request.Subject, "", err)
-			return payload, err
+			answer, err := handler.Reply(ctx, request)
+			_ = a.jobOutcome(request.Subject, "", err) // The asker gets its answer whether or not that can be reported.
+			return answer, err
 		})
 		if err != nil {
 			return err
@@ -53,27 +58,15 @@ Queued requests are answered by 'busq work'.`,
 	return command
 }
 
-func (h *handler) reply(ctx context.Context, m client.BusMessage) (any, error) {
-	printed := &tail{limit: answerBytes}
-	if err := h.run(ctx, job{m.Subject, append(m.Payload, '\n'), m.Meta, []string{hopsVariable + "=" + strconv.Itoa(m.Hops+1)}}, printed); err != nil {
-		return nil, err
-	}
-	payload, err := h.parseAnswer(printed)
-	if payload == nil {
-		return nil, err
-	}
-	return payload, nil
-}
-
-// inheritHops gives a command that 'busq reply' is running the hops of its request.
+// inheritHops adds to ctx the hop count of the request that this program was started for, if 'busq reply' started it.
 func inheritHops(ctx context.Context) (context.Context, error) {
-	text := os.Getenv(hopsVariable)
+	text := os.Getenv(process.HopsVariable)
 	if text == "" {
 		return ctx, nil
 	}
 	hops, err := strconv.Atoi(text)
 	if err != nil {
-		return nil, usage("%s: %q is not a number", hopsVariable, text)
+		return nil, failure.Usage("%s: %q is not a number", process.HopsVariable, text)
 	}
 	return client.WithHops(ctx, hops), nil
 }

@@ -2,26 +2,19 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/payload"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
 
 func (a *app) scheduleCommand() *cobra.Command {
-	return family("schedule", "Push a message by a cron line, or at an interval",
+	return parentCommand("schedule", "Push a message by a cron line, or at an interval",
 		a.scheduleListCommand(), a.scheduleShowCommand(), a.scheduleSetCommand(), a.scheduleDeleteCommand())
-}
-
-func readSchedules(ctx context.Context, c *client.Client, pages *pager) ([]wire.Schedule, error) {
-	return gather(pages, func(page client.Page) ([]wire.Schedule, *string, error) {
-		answer, err := c.Schedules(ctx, page)
-		return answer.Schedules, answer.Next, err
-	})
 }
 
 func (a *app) scheduleListCommand() *cobra.Command {
@@ -29,11 +22,14 @@ func (a *app) scheduleListCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List the schedules, with their next and last runs",
 		Example: "  busq schedule list",
-		Args:    between(0, 0),
+		Args:    argumentCount(0, 0),
 	}
 	pager := a.pagerFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
-		schedules, err := readSchedules(ctx, c, pager)
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+		schedules, err := gather(pager, func(page client.Page) ([]wire.Schedule, *string, error) {
+			answer, err := c.Schedules(ctx, page)
+			return answer.Schedules, answer.Next, err
+		})
 		if err != nil {
 			return err
 		}
@@ -42,13 +38,13 @@ func (a *app) scheduleListCommand() *cobra.Command {
 		}
 		return list(a.output, schedules, "There is no schedule.", []any{"NAME", "WHEN", "SUBJECT", "NEXT", "LAST", "LAST ERROR"},
 			func(s wire.Schedule) []any {
-				return []any{s.Name, when(s), s.Message.Subject, s.NextAt, s.LastAt, optional(s.LastError)}
+				return []any{s.Name, describeTiming(s), s.Message.Subject, s.NextAt, s.LastAt, optional(s.LastError)}
 			}, "LAST ERROR")
 	})
 	return command
 }
 
-func when(s wire.Schedule) string {
+func describeTiming(s wire.Schedule) string {
 	if s.Cron == "" {
 		return "every " + s.Every.String()
 	}
@@ -57,9 +53,9 @@ func when(s wire.Schedule) string {
 
 func (o *output) schedulesJSON(schedules ...wire.Schedule) error {
 	for _, s := range schedules {
-		payload := s.Message.Payload
+		value := s.Message.Payload
 		s.Message.Payload = nil
-		if err := o.line("%s", withPayload(s, payload)); err != nil {
+		if err := o.line("%s", payload.EncodeWith(s, value)); err != nil {
 			return err
 		}
 	}
@@ -70,23 +66,16 @@ func (o *output) schedule(s wire.Schedule) error {
 	if o.json {
 		return o.schedulesJSON(s)
 	}
-	rows := [][]any{{"name", s.Name}, {"when", when(s)}}
-	for _, f := range scheduledFields(&s.Message) {
-		if value := f.get(); f.name == "payload" {
-			rows = append(rows, []any{f.name, preview(value, s.Message.Binary)})
+	rows := [][]any{{"name", s.Name}, {"when", describeTiming(s)}}
+	for _, f := range payload.ScheduledFields(&s.Message) {
+		if value := f.Get(); f.Name == "payload" {
+			rows = append(rows, []any{f.Name, preview(value, s.Message.Binary)})
 		} else if value != nil {
-			rows = append(rows, []any{f.name, unquoted(value)})
+			rows = append(rows, []any{f.Name, words.Unquoted(value)})
 		}
 	}
-	return o.table(append(rows, []any{"by", s.By}, []any{"next_at", s.NextAt}, []any{"last_at", s.LastAt}, []any{"last_error", optional(s.LastError)}))
-}
-
-// unquoted is a JSON value for people to read.
-func unquoted(value []byte) string {
-	if text, err := jsontext.AppendUnquote(nil, value); err == nil {
-		return string(text)
-	}
-	return string(value)
+	return o.table(append(rows,
+		[]any{"by", s.By}, []any{"next_at", s.NextAt}, []any{"last_at", s.LastAt}, []any{"last_error", optional(s.LastError)}))
 }
 
 func (a *app) scheduleShowCommand() *cobra.Command {
@@ -94,8 +83,8 @@ func (a *app) scheduleShowCommand() *cobra.Command {
 		Use:     "show NAME",
 		Short:   "Show a schedule, and how its last run went",
 		Example: "  busq schedule show nightly-report",
-		Args:    between(1, 1),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+		Args:    argumentCount(1, 1),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 			schedule, err := c.Schedule(ctx, arguments[0])
 			if err != nil {
 				return err
@@ -114,7 +103,7 @@ an outage it pushes once for all that it missed. With --entity and --if-waiting
 keep, runs neither overlap nor pile up.`,
 		Example: `  busq schedule set nightly-report reports '{"kind": "sales"}' --cron '0 2 * * *' --timezone Europe/Berlin
   busq schedule set sync jobs.sync null --every 15m --entity sync --if-waiting keep`,
-		Args: between(2, 3),
+		Args: argumentCount(2, 3),
 	}
 	var spec wire.ScheduleSpec
 	command.Flags().StringVar(&spec.Cron, "cron", "", "a cron `LINE` of five fields, or @daily and its like")
@@ -122,20 +111,17 @@ keep, runs neither overlap nor pile up.`,
 	command.Flags().StringVar(&spec.Timezone, "timezone", "", "the `ZONE` of the cron line, like America/New_York (default UTC)")
 	command.MarkFlagsOneRequired("cron", "every")
 	command.MarkFlagsMutuallyExclusive("cron", "every")
-	content, options := queueContentFlags(command), draftFlags(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		payload, err := content.payload(arguments[2:], wire.MaxQueuePayloadBytes)
+	content := addQueueContentFlags(command)
+	options, _ := addMessageFlags(command, "at")
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		value, err := content.payload(arguments[2:], wire.MaxQueuePayloadBytes)
 		if err != nil {
 			return err
 		}
-		text, isJSON := payload.(jsontext.Value)
-		if !isJSON {
-			text = encode(payload)
-		}
-		spec.Message = wire.Draft{
-			Subject: arguments[1], Payload: json.RawMessage(text), Binary: !isJSON, Meta: content.meta,
-			Expiry: givenDuration(command, "expiry", options.Expiry), Delay: wire.Duration(options.Delay),
-			Entity: options.Entity, IfWaiting: options.IfWaiting, Priority: options.Priority,
+		options.Meta = content.meta
+		spec.Message, err = options.Draft(arguments[1], value).Wire()
+		if err != nil {
+			return err
 		}
 		schedule, err := c.SetSchedule(ctx, arguments[0], spec)
 		if err != nil {
@@ -147,7 +133,7 @@ keep, runs neither overlap nor pile up.`,
 }
 
 func (a *app) scheduleDeleteCommand() *cobra.Command {
-	return a.deleting("the schedule", &cobra.Command{
+	return a.deleteRuleCommand("the schedule", &cobra.Command{
 		Use:     "delete NAME",
 		Short:   "Delete a schedule; what it has pushed stays",
 		Example: "  busq schedule delete nightly-report",

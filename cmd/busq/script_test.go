@@ -1,8 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,7 +16,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/busq/busq/api/server/servertest"
-	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/raft/porttest"
 )
 
@@ -24,7 +23,7 @@ import (
 const patience = time.Minute
 
 var (
-	// shared serves every test that needs no nodes of its own. Each works in a project of its own.
+	// shared is the cluster of every test that needs no nodes of its own. Each test works in a project of its own.
 	shared   *servertest.Cluster
 	projects atomic.Int64
 )
@@ -32,8 +31,13 @@ var (
 type suite struct{ *testing.M }
 
 func (s suite) Run() int {
+	flag.Parse()
+	if testing.Short() {
+		return s.M.Run()
+	}
 	var err error
-	if shared, err = servertest.New(3); err != nil {
+	shared, err = servertest.New(3)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
@@ -41,8 +45,17 @@ func (s suite) Run() int {
 	return s.M.Run()
 }
 
-func TestMain(m *testing.M) { testscript.Main(suite{m}, map[string]func(){"busq": main}) }
+func TestMain(m *testing.M) { testscript.Main(suite{M: m}, map[string]func(){"busq": main}) }
 
+// runsTheProgram marks a test that starts real processes. It runs in parallel with others, and not with -short.
+func runsTheProgram(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts real processes")
+	}
+	t.Parallel()
+}
+
+// variables returns the environment that points a command at a new project of the shared cluster.
 func variables() []string {
 	return []string{
 		"BUSQ_URL=" + strings.Join(shared.URLs(), ","),
@@ -53,11 +66,14 @@ func variables() []string {
 }
 
 func TestScripts(t *testing.T) {
-	t.Parallel()
+	runsTheProgram(t)
 	runScripts(t, "testdata/scripts", func(*testscript.Env) error { return nil })
 }
 
 func runScripts(t *testing.T, folder string, setUp func(*testscript.Env) error) {
+	if testing.Short() {
+		t.Skip("it starts real processes")
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: folder,
 		Setup: func(env *testscript.Env) error {
@@ -106,8 +122,14 @@ func await(ts *testscript.TestScript, _ bool, arguments []string) {
 	}))
 }
 
+// eventually repeats a check of another process until it passes, or patience runs out.
 func eventually(check func() error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	return harness.Await(ctx, check)
+	deadline := time.Now().Add(patience)
+	for {
+		err := check()
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }

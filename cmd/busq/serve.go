@@ -7,21 +7,21 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
-	"time"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/busq/busq/api/server"
+	"github.com/busq/busq/cmd/busq/internal/failure"
+	"github.com/busq/busq/cmd/busq/internal/node"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
 
-// shutdownTimeout is a backstop: a node that is well stops in under five seconds.
-const shutdownTimeout = 10 * time.Second
+const broadcastsHelp = "let bus messages of scope all cross between projects"
 
 func (a *app) serveCommand() *cobra.Command {
-	config := server.Config{Version: release(), MinFreeDisk: server.DefaultMinFreeDisk}
+	config := server.Config{Version: release()}
 	var logFormat, logLevel string
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	flags.StringVar(&config.ID, "id", server.DefaultID, "this node's `NAME` among its peers")
@@ -33,7 +33,9 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "the certificate's key, a PEM `FILE`")
 	flags.StringSliceVar(&config.CORSOrigins, "cors-origin", nil, "let only pages of this `ORIGIN` call the API; may be repeated")
-	flags.Var((*byteSize)(&config.MinFreeDisk), "min-free-disk", "refuse pushes when less than this is free")
+	flags.BoolVar(&config.Broadcasts, "broadcasts", false, broadcastsHelp)
+	minFreeDisk := byteSize(server.DefaultMinFreeDisk)
+	flags.Var(&minFreeDisk, "min-free-disk", "refuse pushes when less than this is free")
 	flags.StringVar(&logFormat, "log-format", "text", "the log's `FORMAT`: text or json")
 	flags.StringVar(&logLevel, "log-level", "info", "the lowest `LEVEL` to log: debug, info, warn or error")
 	nameVariables(flags)
@@ -55,11 +57,12 @@ SIGTERM or Ctrl-C answers waiting calls, hands over leadership and stops.`,
 		Example: `  busq serve
   busq serve --id n1 --data /var/lib/busq --listen :7420 --peer-listen :7421 \
     --advertise-url http://a:7420 --peers n1=a:7421,n2=b:7421,n3=c:7421`,
-		Args: between(0, 0),
+		Args: argumentCount(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := readVariables(flags); err != nil {
 				return err
 			}
+			config.MinFreeDisk = uint64(minFreeDisk)
 			if a.json {
 				logFormat = "json"
 			}
@@ -82,7 +85,7 @@ SIGTERM or Ctrl-C answers waiting calls, hands over leadership and stops.`,
 func (a *app) logger(format, levelName string) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(levelName)) != nil {
-		return nil, usage("--log-level %q: use debug, info, warn or error", levelName)
+		return nil, failure.Usage("--log-level %q: use debug, info, warn or error", levelName)
 	}
 	options := &slog.HandlerOptions{Level: level}
 	switch format {
@@ -91,29 +94,17 @@ func (a *app) logger(format, levelName string) (*slog.Logger, error) {
 	case "json":
 		return slog.New(slog.NewJSONHandler(a.notes, options)), nil
 	}
-	return nil, usage("--log-format %q: use text or json", format)
+	return nil, failure.Usage("--log-format %q: use text or json", format)
 }
 
 func (a *app) serve(ctx context.Context, config server.Config) error {
-	ctx, stop := interruptible(ctx)
+	ctx, stop := untilSignal(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	tuneRuntime()
-	node, err := server.Start(config)
-	if err != nil {
-		return err
-	}
-	if config.Peers == "" && !a.json && (isTerminal(os.Stderr) || len(config.AdminTokens) == 0) {
-		a.note(welcome, node.URL(), shellWord(node.URL()), tokenSource(config))
-	}
-	select {
-	case <-node.Done():
-		// Closing could wait for ever on the very disk that failed.
-		return node.Err()
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-	defer cancel()
-	return node.Shutdown(ctx)
+	return node.Serve(ctx, config, func(url string) {
+		if config.Peers == "" && !a.json && (isTerminal(os.Stderr) || len(config.AdminTokens) == 0) {
+			a.note(welcome, url, words.ShellQuote(url), tokenSource(config))
+		}
+	})
 }
 
 const welcome = `
@@ -127,7 +118,7 @@ busq is running, with its console at %s. In another terminal:
   curl -sH "$auth" $BUSQ_URL/v1/locks/delete -d "{\"receipts\": [\"$receipt\"]}"
 `
 
-// tokenSource is shell code that yields the admin token, which is itself kept off the screen and out of logs.
+// tokenSource returns shell code that yields the admin token, so that the token itself is never shown or logged.
 func tokenSource(config server.Config) string {
 	if len(config.AdminTokens) == 0 {
 		return fromFile(filepath.Join(config.Data, server.AdminTokenFile))
@@ -138,21 +129,13 @@ func tokenSource(config server.Config) string {
 	return `"${BUSQ_ADMIN_TOKEN%%,*}"`
 }
 
+// fromFile returns shell code that yields the content of a file.
 func fromFile(path string) string { return fmt.Sprintf(`"$(cat %s)"`, shellPath(path)) }
 
-// shellPath names a file so that it is found from any folder.
+// shellPath returns a file's absolute path, quoted for a shell.
 func shellPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	return shellWord(path)
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return words.ShellQuote(path)
 }

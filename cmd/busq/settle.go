@@ -1,22 +1,20 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/payload"
+	"github.com/busq/busq/cmd/busq/internal/words"
 )
 
 const receiptsHelp = `
@@ -26,12 +24,12 @@ prints them. If some no longer hold, the others still take effect, and the exit
 status is 5.`
 
 func (a *app) deleteCommand() *cobra.Command {
-	return a.settling("deleted", &cobra.Command{
+	return a.settleCommand("deleted", &cobra.Command{
 		Use:   "delete RECEIPT...",
 		Short: "Finish locked messages",
 		Long:  "Finish locked messages. To delete one by its id, see 'busq queue delete'." + receiptsHelp,
 		Example: `  busq delete "$receipt"
-  busq lock jobs --all | tee done.tsv | busq delete -`,
+  busq lock jobs --max 100 > held && ./process held && busq delete - < held`,
 	}, func(ctx context.Context, c *client.Client, receipts []string) error {
 		return c.Delete(ctx, receipts...)
 	})
@@ -39,7 +37,7 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) extendCommand() *cobra.Command {
 	var lease time.Duration
-	command := a.settling("extended", &cobra.Command{
+	command := a.settleCommand("extended", &cobra.Command{
 		Use:     "extend RECEIPT...",
 		Short:   "Keep messages locked for longer",
 		Long:    "Keep messages locked for longer." + receiptsHelp,
@@ -66,17 +64,21 @@ func (a *app) releaseCommand() *cobra.Command {
 	command.Flags().StringVar(&options.Reason, "reason", "", "`TEXT` to show in peeks and in history")
 	command.Flags().BoolVar(&options.Dead, "dead", false, "set them aside until they are redriven")
 	command.Flags().BoolVar(&options.Uncounted, "uncounted", false, "give the attempt back, for work that was put off rather than failed")
-	return a.settling("released", command, func(ctx context.Context, c *client.Client, receipts []string) error {
+	return a.settleCommand("released", command, func(ctx context.Context, c *client.Client, receipts []string) error {
 		options.Delay = given(command, "delay", &delay)
 		return c.Release(ctx, options, receipts...)
 	})
 }
 
-// settling completes a command that does something to receipts, a batch at a time.
-func (a *app) settling(outcome string, command *cobra.Command, call func(context.Context, *client.Client, []string) error) *cobra.Command {
-	command.Args, command.ValidArgsFunction = between(1, math.MaxInt), cobra.NoFileCompletions
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		total, failed := 0, []string{}
+type settleFunc func(ctx context.Context, c *client.Client, receipts []string) error
+
+// settleCommand completes the command delete, extend or release. Outcome names the count in its JSON.
+func (a *app) settleCommand(outcome string, command *cobra.Command, call settleFunc) *cobra.Command {
+	command.Args = argumentCount(1, math.MaxInt)
+	command.ValidArgsFunction = cobra.NoFileCompletions
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		total := 0
+		failed := []string{}
 		settle := func(receipts []string) error {
 			for batch := range slices.Chunk(receipts, client.MaxBatch) {
 				err := call(ctx, c, batch)
@@ -91,7 +93,7 @@ func (a *app) settling(outcome string, command *cobra.Command, call func(context
 		}
 		var err error
 		if slices.Equal(arguments, []string{"-"}) {
-			err = readReceipts(os.Stdin, settle)
+			err = payload.ReadReceipts(os.Stdin, settle)
 		} else {
 			err = settle(arguments)
 		}
@@ -108,48 +110,5 @@ func (a *app) settling(outcome string, command *cobra.Command, call func(context
 
 func receiptsLost(failed []string, total int) error {
 	return &client.Error{Code: string(wire.CodeLockLost), Failed: failed, Detail: fmt.Sprintf(
-		"%d of %s no longer held; use a longer lease, or extend it in time", len(failed), count(total, "receipt"))}
-}
-
-// readReceipts hands on the receipt that starts each line, whenever it has a batch or would have to wait for more.
-func readReceipts(input io.Reader, settle func([]string) error) error {
-	reader := bufio.NewReaderSize(input, maxInputBytes)
-	var receipts []string
-	// unfinished is the payload after a receipt, for as long as it goes on over further lines.
-	var unfinished jsontext.Value
-	depth := 0
-	for {
-		line, err := reader.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) || len(unfinished) > maxInputBytes || err != nil && len(line) == 0 && len(unfinished) > 0 {
-			return usage("standard input is neither one receipt to a line nor the output of 'busq lock'")
-		}
-		if len(unfinished) == 0 {
-			var receipt []byte
-			receipt, line, _ = bytes.Cut(line, []byte("\t"))
-			if receipt = bytes.TrimSpace(receipt); bytes.HasPrefix(receipt, []byte("{")) {
-				return usage("standard input holds JSON; pick the receipts out with: jq -r .receipt")
-			} else if len(receipt) > 0 {
-				receipts = append(receipts, string(receipt))
-			}
-		}
-		unfinished, depth = append(unfinished, line...), depthAfter(depth, line)
-		if depth <= 0 && (len(bytes.TrimSpace(unfinished)) == 0 || unfinished.IsValid(anyNames)) {
-			unfinished = unfinished[:0]
-		}
-		// A message is not settled until all of it has come through.
-		if len(unfinished) > 0 {
-			continue
-		}
-		if len(receipts) == client.MaxBatch || reader.Buffered() == 0 {
-			if err := settle(receipts); err != nil {
-				return err
-			}
-			receipts = nil
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
+		"%d of %s no longer held; use a longer lease, or extend it in time", len(failed), words.Count(total, "receipt"))}
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/busq/busq/api/client"
 )
 
-// sqsRegion is for the SDKs, which need one. busq takes any.
+// sqsRegion is the region that is printed, because the AWS SDKs need one. busq accepts any region.
 const sqsRegion = "us-east-1"
 
 func (a *app) sqsCommand() *cobra.Command {
-	return family("sqs", "Connect programs written for Amazon SQS", a.sqsEnvCommand())
+	return parentCommand("sqs", "Connect programs written for Amazon SQS", a.sqsEnvCommand())
 }
 
 func (a *app) sqsEnvCommand() *cobra.Command {
@@ -23,8 +23,8 @@ func (a *app) sqsEnvCommand() *cobra.Command {
 		Long: `Print the variables that point an AWS SDK at busq. The keys have the rights and
 the life of the token in use. The endpoint is the first of the URLs.`,
 		Example: `  eval "$(busq sqs env)"`,
-		Args:    between(0, 0),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+		Args:    argumentCount(0, 0),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			keys, err := c.SQSCredentials(ctx)
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 var roles = []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
 
 func (a *app) tokenCommand() *cobra.Command {
-	return family("token", "Issue, list and revoke tokens",
+	return parentCommand("token", "Issue, list and revoke tokens",
 		a.tokenIssueCommand(), a.tokenListCommand(), a.tokenRevokeCommand(), a.whoamiCommand())
 }
 
@@ -27,14 +28,15 @@ func (a *app) tokenIssueCommand() *cobra.Command {
 		Long: `Make a token and print it. It is stored hashed, so it cannot be shown again.
 
   viewer    subscribes, for one screen
-  operator  that, and sends and requests on the bus, at a limited rate
-  device    uses the bus, and pushes, takes, locks and settles
-  service   all that, and inspects, purges and redrives, and issues those three
+  operator  subscribes, and sends and requests on the bus at a limited rate
+  device    uses the bus, and pushes and consumes messages
+  service   does what a device does; inspects, purges and redrives queues; and
+            issues viewer, operator and device tokens
   monitor   reads counts, metrics and the cluster's status; never a payload
-  admin     everything`,
+  admin     does everything`,
 		Example: `  busq token issue billing --role service --project shop > billing.token
   busq token issue press-7 --role device --send 'line1.>' --receive 'cmd.press-7' --expiry 90d`,
-		Args: between(1, 1),
+		Args: argumentCount(1, 1),
 	}
 	var issue wire.Issue
 	var expiry time.Duration
@@ -42,23 +44,38 @@ func (a *app) tokenIssueCommand() *cobra.Command {
 	choiceFlag(command, &issue.Role, "role", roles, "the token's `ROLE`")
 	cobra.CheckErr(command.MarkFlagRequired("role"))
 	flags.StringSliceVar(&issue.Send, "send", nil, "confine sends, pushes and requests to these `PATTERNS`; '' allows none")
-	flags.StringSliceVar(&issue.Receive, "receive", nil, "confine what it hears, consumes and inspects to these `PATTERNS`; '' allows none")
+	flags.StringSliceVar(&issue.Receive, "receive", nil,
+		"confine what it hears, consumes and inspects to these `PATTERNS`; '' allows none")
 	broadcasts := flags.Bool("broadcasts", true, "with =false, it neither sends nor hears across projects")
 	positiveDurationFlag(flags, &expiry, "expiry", 0, "how long the token lasts (default: as long as its issuer)")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		issue.Name, issue.Project = arguments[0], a.connection.project
-		issue.Broadcasts, issue.Expiry = given(command, "broadcasts", broadcasts), givenDuration(command, "expiry", expiry)
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		issue.Name = arguments[0]
+		issue.Project = a.connection.project
+		issue.Broadcasts = given(command, "broadcasts", broadcasts)
+		issue.Expiry = givenDuration(command, "expiry", expiry)
+		surviveClosedOutput()
 		issued, err := c.IssueToken(ctx, issue)
 		if err != nil {
 			return err
 		}
-		if a.json {
-			return a.object(issued)
+		if err := a.issuedToken(issued); err != nil {
+			// The token cannot be shown again, so it must not stay valid with nobody knowing of it.
+			if revokeErr := c.RevokeToken(ctx, issued.ID); revokeErr != nil {
+				return fmt.Errorf("%w\nToken %s could not be revoked: %w", err, issued.ID, revokeErr)
+			}
+			return fmt.Errorf("%w\nToken %s was revoked", err, issued.ID)
 		}
-		a.note("Issued %s; expires: %s. The token is shown only this once.", issued.ID, issued.ExpiresAt)
-		return a.line("%s", issued.Token)
+		return nil
 	})
 	return command
+}
+
+func (o *output) issuedToken(issued wire.Issued) error {
+	if o.json {
+		return o.object(issued)
+	}
+	o.note("Issued %s; expires: %s. The token is shown only this once.", issued.ID, issued.ExpiresAt)
+	return o.line("%s", issued.Token)
 }
 
 func patterns(limit []string) string { return cmp.Or(strings.Join(limit, ","), "nothing") }
@@ -68,15 +85,14 @@ func (a *app) tokenListCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List tokens, without their secrets",
 		Example: "  busq token list --name press-7",
-		Args:    between(0, 0),
+		Args:    argumentCount(0, 0),
 	}
-	name, pager := command.Flags().String("name", "", "only those with this `NAME`"), a.pagerFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
-		var tokens []wire.Token
-		err := pager.each(func(page client.Page) (int, *string, error) {
+	name := command.Flags().String("name", "", "only those with this `NAME`")
+	pager := a.pagerFor(command)
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+		tokens, err := gather(pager, func(page client.Page) ([]wire.Token, *string, error) {
 			answer, err := c.Tokens(ctx, *name, page)
-			tokens = append(tokens, answer.Tokens...)
-			return len(answer.Tokens), answer.Next, err
+			return answer.Tokens, answer.Next, err
 		})
 		if err != nil {
 			return err
@@ -94,10 +110,10 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Use:     "revoke ID",
 		Short:   "End a token, and those that it issued",
 		Example: `  busq token revoke "$id"`,
-		Args:    between(1, 1),
+		Args:    argumentCount(1, 1),
 	}
 	consent := a.consentFor(command)
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		if err := consent.ask("revoke token %s and those that it issued", arguments[0]); err != nil {
 			return err
 		}
@@ -114,8 +130,8 @@ func (a *app) whoamiCommand() *cobra.Command {
 		Use:     "whoami",
 		Short:   "Show what the token in use may do",
 		Example: "  busq token whoami --token-file billing.token",
-		Args:    between(0, 0),
-		RunE: a.calling(func(ctx context.Context, c *client.Client, _ []string) error {
+		Args:    argumentCount(0, 0),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			t, err := c.WhoAmI(ctx)
 			if err != nil {
 				return err

@@ -25,7 +25,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Show this program's version",
 		Example: "  busq version --json",
-		Args:    between(0, 0),
+		Args:    argumentCount(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if a.json {

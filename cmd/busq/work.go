@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"os/exec"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/cmd/busq/internal/process"
 )
 
 func (a *app) workCommand() *cobra.Command {
@@ -23,12 +22,13 @@ func (a *app) workCommand() *cobra.Command {
 		Long: `Run a command for each message, with the payload on its standard input. Exit 0
 deletes the message; anything else releases it, with the last line of standard
 error as the reason. The lock is extended while the command runs. If the lock is
-lost or the command fails, its whole process group gets SIGTERM, and SIGKILL after
-5s. What it prints answers a queued request.
+lost or the command fails, every process that it started gets SIGTERM, and SIGKILL
+after 5s. What it prints answers a queued request.
 
 JSON comes with a line break after it, and bytes exactly as they were pushed. The
-command finds BUSQ_SUBJECT, BUSQ_MESSAGE_ID, BUSQ_ATTEMPTS, BUSQ_META (JSON),
-BUSQ_ENTITY, BUSQ_PRIORITY, BUSQ_ORIGIN and BUSQ_BINARY in its environment.
+command finds BUSQ_SUBJECT, BUSQ_MESSAGE_ID, BUSQ_ATTEMPTS, BUSQ_EXPIRES_AT,
+BUSQ_ENTITY, BUSQ_PRIORITY, BUSQ_ORIGIN, BUSQ_BINARY and BUSQ_META (JSON) in its
+environment. Meta of over 120 KiB is in the file that BUSQ_META_FILE names.
 
 Ctrl-C lets running commands finish. With --json, each outcome is a line on standard
 output, and the command's own output goes to standard error.
@@ -39,67 +39,93 @@ doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attemp
   busq work jobs.resize --count 1 -- jq .image`,
 		ValidArgsFunction: a.completeQueue,
 	}
-	handler := a.handlerFor(command)
+	handler := a.addHandlerFlags(command)
 	options := client.WorkOptions{OnError: a.report}
 	positiveFlag(command.Flags(), &options.Concurrency, "concurrency", 1, "how many commands may run at once")
 	positiveFlag(command.Flags(), &options.Count, "count", 0, "end after this many messages")
 	positiveDurationFlag(command.Flags(), &options.Lease, "lease", time.Minute, "how long a message stays locked should this worker die")
 	positiveDurationFlag(command.Flags(), &options.Drain, "drain", 30*time.Second, "how long running commands get to finish after Ctrl-C")
-	command.RunE = a.calling(func(ctx context.Context, c *client.Client, arguments []string) error {
-		working, stop := interruptible(ctx, hangUps()...)
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		stopGuard, err := handler.Start()
+		if err != nil {
+			return err
+		}
+		defer stopGuard()
+		if a.json {
+			handler.Stdout = a.notes
+		}
+		surviveClosedOutput()
+		ctx, stop := interruptible(ctx)
 		defer stop()
+		working, stopWorking := context.WithCancelCause(ctx)
+		defer stopWorking(nil)
 		a.hint("Working on %s.", arguments[0])
-		return c.Work(working, arguments[0], options, func(ctx context.Context, message client.Message) error {
-			err := handler.work(ctx, c, message)
+		err = c.Work(working, arguments[0], options, func(ctx context.Context, message client.Message) error {
+			err := handler.Work(ctx, c, message)
+			if errors.Is(err, process.ErrOutput) {
+				// Every further message would fail in the same way, so the worker ends, and this one spends no attempt.
+				stopWorking(err)
+				return client.ErrShutdown
+			}
 			// A service manager signals the commands along with their worker.
-			if working.Err() != nil && endedBySignal(err) {
+			if working.Err() != nil && process.WasToldToStop(err) {
 				err = fmt.Errorf("stopped: %w", client.ErrShutdown)
 			}
-			handler.tell(message.Subject, message.ID, err)
+			if writeErr := a.jobOutcome(message.Subject, message.ID, err); writeErr != nil {
+				stopWorking(fmt.Errorf("%w: %w", process.ErrOutput, writeErr))
+			}
 			return err
 		})
+		if cause := context.Cause(working); errors.Is(cause, process.ErrOutput) {
+			return errors.Join(err, cause)
+		}
+		return err
 	})
 	return command
 }
 
-func endedBySignal(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	if !ok {
-		return false
-	}
-	status, _ := exit.Sys().(syscall.WaitStatus)
-	return status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGINT || status.Signal() == syscall.SIGHUP
-}
-
-func (h *handler) work(ctx context.Context, c *client.Client, m client.Message) error {
-	input, binary := m.Bytes()
-	if !binary {
-		input = append(client.Bytes(m.Payload), '\n')
-	}
-	j := job{m.Subject, input, m.Meta, []string{
-		"BUSQ_MESSAGE_ID=" + m.ID, "BUSQ_ATTEMPTS=" + strconv.Itoa(m.Attempts), "BUSQ_BINARY=" + strconv.FormatBool(binary),
-		"BUSQ_PRIORITY=" + strconv.Itoa(m.Priority), "BUSQ_ORIGIN=" + m.Origin,
-		"BUSQ_ENTITY=" + strings.ReplaceAll(m.Entity, "\x00", "\ufffd"), // no variable can hold a NUL
-	}}
-	if m.ReplyTo == "" {
-		if h.json {
-			return h.run(ctx, j, h.notes)
+// addHandlerFlags makes a command accept PATTERN -- COMMAND, and returns the handler that runs that command.
+func (o *output) addHandlerFlags(command *cobra.Command) *process.Handler {
+	handler := &process.Handler{Stdout: o.data, Stderr: o.notes, OnBadAnswer: o.report}
+	command.Flags().BoolVar(&handler.TextAnswers, "text", false, "the command's answer is plain text, to be sent as a JSON string")
+	command.DisableFlagsInUseLine = true
+	command.Args = func(command *cobra.Command, arguments []string) error {
+		if command.ArgsLenAtDash() != 1 || len(arguments) < 2 {
+			return fmt.Errorf("give one pattern, then --, then the command to run: %s", command.UseLine())
 		}
-		// The output passes through this program, so that a closed pipe ends the worker and does not fail every message.
-		return h.run(ctx, j, struct{ io.Writer }{h.data})
-	}
-	printed := &tail{limit: answerBytes}
-	if err := h.run(ctx, j, printed); err != nil {
+		handler.Command = arguments[1:]
+		// Without this check, a misspelled command would use up the attempts of every message in the queue.
+		_, err := exec.LookPath(handler.Command[0])
 		return err
 	}
-	switch payload, err := h.parseAnswer(printed); {
-	case err != nil:
-		// The work is done, so it is not to be tried again; the asker is told what was wrong with the answer.
-		h.report(err)
-		return c.Reject(ctx, m.ReplyTo, err)
-	case payload == nil:
-		return nil
-	default:
-		return c.Reply(ctx, m.ReplyTo, payload)
+	return handler
+}
+
+// jobOutcome reports how a job ended: always with --json, and otherwise only if it failed.
+func (o *output) jobOutcome(subject, id string, jobErr error) error {
+	outcome := struct {
+		ID      string `json:"id,omitempty"`
+		Subject string `json:"subject"`
+		OK      bool   `json:"ok"`
+		Reason  string `json:"reason,omitempty"`
+	}{ID: id, Subject: subject, OK: jobErr == nil}
+	if jobErr != nil {
+		outcome.Reason = jobErr.Error()
+	}
+	if o.json {
+		return o.object(outcome)
+	}
+	if jobErr != nil {
+		o.note("%s failed: %s", strings.TrimSpace(subject+" "+id), outcome.Reason)
+	}
+	return nil
+}
+
+// guardCommand is the process that work and reply start beside themselves.
+func guardCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    process.GuardCommand,
+		Hidden: true,
+		Run:    func(*cobra.Command, []string) { process.Guard(os.Stdin) },
 	}
 }

@@ -89,11 +89,3 @@ func fieldsOf(structure reflect.Type) (names Fields) {
 	}
 	return names
 }
-
-// Within says why a field that was given is out of its range, or is nil.
-func Within[N int | int64](name string, n *N, least, most N) error {
-	if n != nil && (*n < least || *n > most) {
-		return problem.Invalid("%s must be a whole number from %d to %d", name, least, most)
-	}
-	return nil
-}

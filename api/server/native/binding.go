@@ -5,7 +5,6 @@ import (
 
 	"github.com/busq/busq/api/server/rest"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -13,9 +12,7 @@ func SetBinding(c *rest.Call) error {
 	var given wire.BindingSpec
 	c.Decode(&given)
 	binding := state.Binding{Subject: c.Param(0), From: given.From, Skip: given.WhenFull == wire.WhenFullSkip}
-	if !binding.Skip && given.WhenFull != "" && given.WhenFull != wire.WhenFullRefuse {
-		c.Fail(problem.Invalid("when_full must be refuse or skip"))
-	}
+	c.Fail(given.Validate())
 	if c.Err != nil {
 		return c.Err
 	}

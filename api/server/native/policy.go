@@ -1,7 +1,6 @@
 package native
 
 import (
-	"math"
 	"net/http"
 	"time"
 
@@ -66,6 +65,7 @@ func SetPolicy(c *rest.Call) error {
 func readPolicy(c *rest.Call) state.Policy {
 	var given wire.Policy
 	c.Decode(&given)
+	c.Fail(given.Validate())
 	policy := state.Policy{
 		Pattern: c.Param(0), DefaultExpiry: c.DurationField("default_expiry", given.DefaultExpiry, codec.AnyExpiry),
 		RetryDelay:    c.DurationField("retry_delay", given.RetryDelay, codec.AnyDelay),
@@ -79,10 +79,6 @@ func readPolicy(c *rest.Call) state.Policy {
 	if given.Rate != nil {
 		policy.Rate = &state.Rate{Count: given.Rate.Count, Per: time.Duration(given.Rate.Per)}
 	}
-	c.Fail(codec.Within("max_attempts", given.MaxAttempts, 0, math.MaxInt32))
-	c.Fail(codec.Within("max_messages", given.MaxMessages, 0, math.MaxInt64))
-	c.Fail(codec.Within("max_locked", given.MaxLocked, 0, math.MaxInt32))
-	c.Fail(codec.Within("max_payload", given.MaxPayload, 1, wire.MaxQueuePayloadBytes))
 	// A policy may name its pattern, so that one read from the list can be put back.
 	if given.Pattern != "" && given.Pattern != policy.Pattern {
 		c.Fail(problem.Invalid("pattern differs from the pattern in the path; leave it out"))

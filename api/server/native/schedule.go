@@ -8,7 +8,6 @@ import (
 	"github.com/busq/busq/api/server/codec"
 	"github.com/busq/busq/api/server/rest"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -37,20 +36,12 @@ func SetSchedule(c *rest.Call) error {
 	return answerSchedule(c, schedule, err)
 }
 
-// checkScheduledMeta keeps room for the entry that each run adds, so that a worker can pass the whole meta on.
 func checkScheduledMeta(meta []byte) error {
 	entries := map[string]string{}
 	if len(meta) == 0 || json.Unmarshal(meta, &entries) != nil {
 		return nil
 	}
-	if _, taken := entries[state.ScheduledFor]; taken {
-		return problem.Invalid("meta has %q, which each run sets; leave it out", state.ScheduledFor)
-	}
-	entries[state.ScheduledFor] = wire.TimeOf(1).String()
-	if err := wire.CheckMeta(entries); err != nil {
-		return problem.New(wire.CodeTooLarge, "with %q, which each run adds to %v", state.ScheduledFor, err)
-	}
-	return nil
+	return wire.CheckScheduledMeta(entries)
 }
 
 func ShowSchedule(c *rest.Call) error {

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/cmd/busq/internal/words"
+)
+
+func (a *app) queuePeekCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "peek SUBJECT [ID]",
+		Short: "Show messages and change nothing",
+		Long: `Show a queue's messages and change nothing. The table shortens payloads; --json
+has them whole. With an id, print that message's payload.`,
+		Example: `  busq queue peek jobs.resize --state dead
+  busq queue peek jobs.resize --all --json
+  busq queue peek reminders --entity cart-7`,
+		Args: argumentCount(1, 2),
+	}
+	var state wire.State
+	choiceFlag(command, &state, "state", states, "only messages in this `STATE`")
+	var entity string
+	entityFlag(command.Flags(), &entity)
+	a.rawFlag(command)
+	pager := a.pagerFor(command)
+	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		if len(arguments) == 2 {
+			message, err := c.Message(ctx, arguments[0], arguments[1])
+			if err != nil {
+				return err
+			}
+			return a.messages([]client.Message{message})
+		}
+		if err := rejectFlags(command, "one message, named by its id", "raw"); err != nil {
+			return err
+		}
+		rows := [][]any{messageHeader("ID")}
+		err := pager.each(func(page client.Page) (int, *string, error) {
+			answer, err := c.PeekEntity(ctx, arguments[0], entity, state, page)
+			if err == nil && a.json {
+				return len(answer.Messages), answer.Next, a.messages(answer.Messages)
+			}
+			for _, m := range answer.Messages {
+				rows = append(rows, messageRow(m.ID, m))
+			}
+			return len(answer.Messages), answer.Next, err
+		})
+		if err != nil || a.json {
+			return err
+		}
+		if len(rows) == 1 {
+			a.note("There is no such message in %s.", arguments[0])
+			return nil
+		}
+		return a.table(withoutEmpty(rows, optionalColumns...))
+	})
+	return command
+}
+
+var optionalColumns = []any{"READY IN", "ENTITY", "PRIORITY", "ORIGIN"}
+
+func messageHeader(first string) []any {
+	return []any{first, "STATE", "ATTEMPTS", "AGE", "REASON", "READY IN", "ENTITY", "PRIORITY", "ORIGIN", "PAYLOAD"}
+}
+
+func messageRow(first string, m client.Message) []any {
+	var readyIn, priority any = "", ""
+	if !m.ReadyAt.IsZero() {
+		readyIn = wire.Duration(max(time.Until(m.ReadyAt), 0).Round(time.Second))
+	}
+	if m.Priority != 0 {
+		priority = m.Priority
+	}
+	return []any{
+		first, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), words.Shorten(m.Reason),
+		readyIn, words.Shorten(m.Entity), priority, m.Origin, preview(m.Payload, m.Binary),
+	}
+}
+
+func (a *app) queueFindCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "find ID",
+		Short:   "Show where a message is, given only its id",
+		Example: `  busq queue find "$id" --json`,
+		Args:    argumentCount(1, 1),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+			m, err := c.FindMessage(ctx, arguments[0])
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.messages([]client.Message{m})
+			}
+			return a.table(withoutEmpty([][]any{messageHeader("SUBJECT"), messageRow(m.Subject, m)}, optionalColumns...))
+		}),
+	}
+}
