@@ -16,16 +16,20 @@ import (
 	"github.com/busq/busq/cmd/busq/internal/words"
 )
 
-// messageJSON returns a queued message as the API writes it.
-func messageJSON(m client.Message) []byte {
-	// The two types have the same JSON, except that the API's own writes every time with milliseconds.
-	value := m.Payload
-	m.Payload = jsontext.Value("null")
-	var message wire.Message
-	if err := json.Unmarshal(payload.Encode(m), &message); err != nil {
+// asWire converts one of the client's messages into the API's type for it. The two have the same JSON, but only the
+// API's type writes every time in the same way, with milliseconds.
+func asWire[Wire any](message any) (converted Wire) {
+	if err := json.Unmarshal(payload.Encode(message), &converted); err != nil {
 		panic(err)
 	}
-	return payload.EncodeWith(message, value)
+	return converted
+}
+
+// messageJSON returns a queued message as the API writes it.
+func messageJSON(m client.Message) []byte {
+	value := m.Payload
+	m.Payload = jsontext.Value("null")
+	return payload.EncodeWith(asWire[wire.Message](m), value)
 }
 
 // messageTexts returns what is printed for each message: its payload, after its receipt and a tab if it is locked.
@@ -68,21 +72,23 @@ func (o *output) noteBase64() {
 	o.base64Noted.Do(func() { o.note("Bytes are shown as a string of base64; --json marks them as binary.") })
 }
 
+// busMessage prints a message that a subscription has heard.
 func (o *output) busMessage(m client.BusMessage) error {
-	if !o.json {
-		if m.Omitted {
-			o.note("The payload of %s is too large for the bus, and shows as null; see 'busq queue peek %s %[1]s'.",
-				m.QueuedID, m.Subject)
-		} else if m.Binary {
-			o.noteBase64()
-		}
-		return o.line("%s\t%s", m.Subject, []byte(m.Payload))
+	value := m.Payload
+	if o.json {
+		m.Payload = jsontext.Value("null")
+		return o.line("%s", payload.EncodeWith(asWire[wire.BusMessage](m), value))
 	}
-	return o.line("%s", payload.EncodeWith(wire.BusMessage{
-		Seq: m.Seq, Subject: m.Subject, Project: m.Project, Scope: m.Scope, Hops: m.Hops,
-		SentAt: wire.Time{Time: m.SentAt}, Meta: m.Meta, QueuedID: m.QueuedID,
-		Entity: m.Entity, Priority: m.Priority, Binary: m.Binary, Origin: m.Origin, Omitted: m.Omitted, Retained: m.Retained,
-	}, m.Payload))
+	switch {
+	case m.Removed != "":
+		o.note("The value of %s is gone (%s), and shows as null.", strings.TrimSpace(m.Subject+" "+m.Entity), m.Removed)
+	case m.Omitted:
+		o.note("The payload of %s is too large for the bus, and shows as null; see 'busq queue peek %s %[1]s'.",
+			m.QueuedID, m.Subject)
+	case m.Binary:
+		o.noteBase64()
+	}
+	return o.line("%s\t%s", m.Subject, []byte(value))
 }
 
 // answer writes the payload that a request was answered with. Only a queued request has an id, and only

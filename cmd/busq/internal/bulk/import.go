@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -27,10 +28,7 @@ func CheckImport(ctx context.Context, c *client.Client, input *payload.File) err
 	}
 	check := func(draft *wire.Draft) error {
 		size, err := payload.CheckDraft(draft)
-		if err != nil {
-			return failure.FromCheck(err)
-		}
-		if err := caller.MaySend(draft.Subject); err != nil {
+		if err := cmp.Or(err, draft.ValidateImport(), caller.MaySend(draft.Subject)); err != nil {
 			return failure.FromCheck(err)
 		}
 		return sizes.check(ctx, draft.Subject, size)

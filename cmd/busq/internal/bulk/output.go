@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"github.com/busq/busq/cmd/busq/internal/payload"
 )
 
 // An Output is where take, lock and export write messages. It tells its caller exactly which messages were written.
@@ -100,9 +102,6 @@ func (o Output) deliver(ctx context.Context, texts [][]byte, delivered func(n in
 	return nil
 }
 
-// maxTornBytes bounds the search for the start of a line that was cut short. No line of an export is longer.
-const maxTornBytes = 16 << 20
-
 // removeTornRecord removes the unfinished last line that an export leaves in a regular file when it is killed.
 func (o Output) removeTornRecord() error {
 	info, err := o.File.Stat()
@@ -115,7 +114,7 @@ func (o Output) removeTornRecord() error {
 		return nil
 	}
 	defer readable.Close()
-	end := make([]byte, min(info.Size(), maxTornBytes))
+	end := make([]byte, min(info.Size(), payload.MaxRecordBytes))
 	if _, err := readable.ReadAt(end, info.Size()-int64(len(end))); err != nil {
 		return nil
 	}

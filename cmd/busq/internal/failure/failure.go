@@ -91,8 +91,8 @@ func Usage(format string, values ...any) error {
 // FromCheck converts the error of one of the server's own checks, which the command line calls on a file before it
 // sends any of it. The result keeps the code, and leaves the code out of its text. A nil error stays nil.
 func FromCheck(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || Code(err) != "" {
+		return err
 	}
 	if problem, ok := errors.AsType[*wire.Problem](err); ok {
 		return New(problem.Code, "%s", problem.Detail)

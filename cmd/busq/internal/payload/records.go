@@ -3,7 +3,6 @@ package payload
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +17,9 @@ import (
 	"github.com/busq/busq/cmd/busq/internal/failure"
 )
 
-// maxRecordBytes has room for the largest payload with every character escaped, and for the other fields.
-const maxRecordBytes = 3 * wire.MaxQueuePayloadBytes
+// MaxRecordBytes bounds a line of an export. It has room for the largest payload with every character escaped, and for
+// the other fields.
+const MaxRecordBytes = 3 * wire.MaxQueuePayloadBytes
 
 // A record is one line of an export: a message as the API imports it. An import ignores the id, which tells the user
 // where an export that was cut short got to.
@@ -81,7 +81,7 @@ func EachRecord(input io.Reader, visit func(line, size int, draft wire.Draft) er
 	var current record
 	fields := FieldsOf(&current)
 	decoder := new(jsontext.Decoder)
-	scanner := lineScanner(input, maxRecordBytes)
+	scanner := lineScanner(input, MaxRecordBytes)
 	line := 0
 	for scanner.Scan() {
 		line++
@@ -98,7 +98,7 @@ func EachRecord(input io.Reader, visit func(line, size int, draft wire.Draft) er
 		}
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return failure.New(wire.CodeTooLarge, "line %d: a line is at most %d MiB", line+1, maxRecordBytes>>20)
+		return failure.New(wire.CodeTooLarge, "line %d: a line is at most %d MiB", line+1, MaxRecordBytes>>20)
 	}
 	return scanner.Err()
 }
@@ -135,7 +135,8 @@ func readRecord(text []byte, fields Fields, decoder *jsontext.Decoder) error {
 	return nil
 }
 
-// CheckDraft returns the size of a message's payload as a queue stores it, or an error if no queue would take it.
+// CheckDraft checks the parts of a message that its own Validate leaves out: the subjects and the payload. It returns
+// the size of the payload as a queue stores it.
 func CheckDraft(draft *wire.Draft) (size int, err error) {
 	if draft.Subject == "" {
 		return 0, errors.New("subject is missing")
@@ -152,5 +153,5 @@ func CheckDraft(draft *wire.Draft) (size int, err error) {
 		return 0, errors.New("payload is missing; for no data, write null")
 	}
 	stored, err := draft.StoredPayload()
-	return len(stored), cmp.Or(err, draft.Validate())
+	return len(stored), err
 }

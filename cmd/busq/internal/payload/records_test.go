@@ -2,6 +2,7 @@ package payload
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"testing"
 
@@ -12,7 +13,8 @@ import (
 
 func recordsIn(file string) (drafts []wire.Draft, err error) {
 	err = EachRecord(strings.NewReader(file), func(line, _ int, draft wire.Draft) error {
-		if _, err := CheckDraft(&draft); err != nil {
+		_, err := CheckDraft(&draft)
+		if err := cmp.Or(err, draft.ValidateImport()); err != nil {
 			return failure.Usage("line %d: %v", line, err)
 		}
 		drafts = append(drafts, draft)

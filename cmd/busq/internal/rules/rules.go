@@ -43,7 +43,7 @@ type kind struct {
 
 // kinds is the order in which rules are set, and the reverse of the order in which they are deleted. So a subject is
 // never copy_only before its bindings exist, and a schedule's first push meets both.
-var kinds = []*kind{bindings, policies, schedules}
+var kinds = []*kind{bindings, policies, sqsQueues, schedules}
 
 // nameField returns the name of the field that names a rule of this kind.
 func (k *kind) nameField() string { return payload.FieldsOf(k.newRule())[0].Name }

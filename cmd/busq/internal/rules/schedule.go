@@ -43,7 +43,7 @@ func (s *scheduleRule) validate() error {
 		return err
 	}
 	_, err := payload.CheckDraft(&s.Message)
-	if err := cmp.Or(err, wire.CheckScheduledMeta(s.Message.Meta)); err != nil {
+	if err := cmp.Or(err, s.Message.Validate(), wire.CheckScheduledMeta(s.Message.Meta)); err != nil {
 		return fmt.Errorf("message: %w", err)
 	}
 	return nil
