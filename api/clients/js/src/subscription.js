@@ -15,7 +15,7 @@ import { SHORT_POLL_INTERVAL_MS, Turns } from "./turns.js";
 /** How long a subscription's node may be away before a new subscription is made elsewhere. */
 const POLL_RETRY_FOR_MS = 1000;
 /** Bounds the calls that end a subscription, which the cluster would also end by itself. */
-const FAREWELL_TIMEOUT_MS = 2000;
+const CLEANUP_TIMEOUT_MS = 2000;
 
 /** @param {string | string[]} patterns */
 const checkPatterns = (patterns) => [patterns].flat().map(checkPattern);
@@ -122,7 +122,7 @@ export class Subscription {
     const old = this.#id;
     await this.#create(patterns);
     this.#heldPoll?.abort();
-    void this.#farewell("DELETE", old); // if it lives, it would take a share of its group for a while
+    void this.#cleanUp("DELETE", old); // if it lives, it would take a share of its group for a while
   }
 
   /**
@@ -130,8 +130,8 @@ export class Subscription {
    * @param {string} id
    * @param {string} [body]
    */
-  async #farewell(method, id, body) {
-    const signal = AbortSignal.timeout(FAREWELL_TIMEOUT_MS);
+  async #cleanUp(method, id, body) {
+    const signal = AbortSignal.timeout(CLEANUP_TIMEOUT_MS);
     await this.#call(method, id, { body, signal, retryForMs: 0, keepalive: inBrowser() }).catch(() => {});
   }
 
@@ -143,7 +143,7 @@ export class Subscription {
     };
     const leavePage = () => {
       leaveTurns();
-      void this.#farewell("DELETE", this.#id); // a page that comes back finds it gone, and makes it again
+      void this.#cleanUp("DELETE", this.#id); // a page that comes back finds it gone, and makes it again
     };
     if (inBrowser()) {
       enterPage();
@@ -155,10 +155,10 @@ export class Subscription {
     leaveTurns();
     if (failure) void notify(this.#options.onError, failure);
     if (this.#drain) {
-      await this.#farewell("PUT", this.#id, '{"patterns":[]}');
+      await this.#cleanUp("PUT", this.#id, '{"patterns":[]}');
       await this.#drain();
     }
-    await this.#farewell("DELETE", this.#id);
+    await this.#cleanUp("DELETE", this.#id);
     return failure;
   }
 

@@ -1,4 +1,4 @@
-// Node-RED closes all nodes at once, but a node's last words need its config node's client to be open still.
+// Node-RED closes all nodes at once, but the calls that a node makes as it closes need its config node's client to be open still.
 "use strict";
 
 const { setImmediate: nextTurn } = require("node:timers/promises");
@@ -8,10 +8,10 @@ const { setImmediate: nextTurn } = require("node:timers/promises");
 /** @type {Set<Promise<void>>} */
 const underWay = new Set();
 
-/** @param {Node} node @param {() => Promise<void>} farewell It must end soon, and not throw. */
-function onClose(node, farewell) {
+/** @param {Node} node @param {() => Promise<void>} cleanUp It must end soon, and not throw. */
+function onClose(node, cleanUp) {
   node.on("close", (/** @type {() => void} */ done) => {
-    const leaving = farewell().finally(() => {
+    const leaving = cleanUp().finally(() => {
       underWay.delete(leaving);
       done();
     });

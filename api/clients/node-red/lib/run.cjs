@@ -51,10 +51,10 @@ class Run {
   #onWires = new Holds();
   #inNodes = new Holds();
   /** Nodes that have sent or failed for this run. @type {Set<Node>} */
-  #heard = new Set();
-  /** Nodes that may send late and have not been heard. @type {Set<Node>} */
+  #withOutput = new Set();
+  /** Nodes that may send late and have had no output yet. @type {Set<Node>} */
   #awaited = new Set();
-  #passedTimer = false;
+  #passedLateSender = false;
   #checking = false;
   /** @type {Caught | undefined} */
   #failure;
@@ -66,34 +66,34 @@ class Run {
   }
 
   /** @param {Msg} msg @param {Node} node */
-  travels(msg, node) {
+  putOnWire(msg, node) {
     this.#onWires.add(msg, node);
   }
 
   /** Catch, Complete and Link In get their messages without a wire. @param {Msg} msg @param {Node} node */
-  enters(msg, node) {
+  enterNode(msg, node) {
     this.#onWires.remove(msg, node);
     this.#inNodes.add(msg, node);
   }
 
   /** @param {Node} node */
-  hears(node) {
-    this.#heard.add(node);
+  noteOutput(node) {
+    this.#withOutput.add(node);
     this.#awaited.delete(node);
   }
 
-  /** @param {Msg} msg @param {Node} node @param {import("./habits.cjs").Habit["late"]} late */
-  leaves(msg, node, late) {
+  /** @param {Msg} msg @param {Node} node @param {import("./completion.cjs").CompletionRule["late"]} late */
+  leaveNode(msg, node, late) {
     if (!this.#inNodes.remove(msg, node)) return;
-    if (late === "always") this.#passedTimer = true;
-    if (late !== "never" && !this.#heard.has(node)) this.#awaited.add(node);
+    if (late === "always") this.#passedLateSender = true;
+    if (late !== "never" && !this.#withOutput.has(node)) this.#awaited.add(node);
     this.check();
   }
 
   /** @param {Node} node @param {Caught} failure */
-  fails(node, failure) {
+  noteFailure(node, failure) {
     this.#failure = failure;
-    this.hears(node);
+    this.noteOutput(node);
     this.check();
   }
 
@@ -109,8 +109,8 @@ class Run {
     setImmediate(() => {
       this.#checking = false;
       if (!this.#idle) return;
-      // A timer may always send once more, but a failure after it has spoken is the run's fate.
-      const ended = this.#awaited.size === 0 && (this.#failure !== undefined || !this.#passedTimer);
+      // A node such as Delay may always send once more, but a failure that follows its output ends the run.
+      const ended = this.#awaited.size === 0 && (this.#failure !== undefined || !this.#passedLateSender);
       this.#onIdle({ ended, failure: this.#failure });
     });
   }

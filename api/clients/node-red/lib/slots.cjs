@@ -7,11 +7,11 @@ const { startRun } = require("./tracker.cjs");
 /** @import { Mark, Msg, Node } from "./red" */
 
 /** How to free each open run's slot, by the run's id. @type {Map<string, () => void>} */
-const freers = new Map();
+const releasers = new Map();
 
 /** @param {string} runId */
 function freeSlot(runId) {
-  freers.get(runId)?.();
+  releasers.get(runId)?.();
 }
 
 /** One Queue In's open runs. */
@@ -42,8 +42,8 @@ class Slots {
     });
     const expiry = setTimeout(freeSlot, maxMs, run.id).unref();
     this.#open.set(run.id, lock?.receipt);
-    freers.set(run.id, () => {
-      freers.delete(run.id);
+    releasers.set(run.id, () => {
+      releasers.delete(run.id);
       this.#open.delete(run.id);
       clearTimeout(expiry);
       run.stop();

@@ -3,7 +3,7 @@
 // A hook must return nothing: `false` would stop the message.
 "use strict";
 
-const { habitOf } = require("./habits.cjs");
+const { completionRuleOf } = require("./completion.cjs");
 const { rememberMark, restoreMark } = require("./marks.cjs");
 const { Run } = require("./run.cjs");
 
@@ -15,7 +15,7 @@ const runs = new Map();
 /** @type {WeakSet<Node>} */
 const watched = new WeakSet();
 /** The messages in each busy Switch, oldest first. @type {Map<Node, Msg[]>} */
-const lines = new Map();
+const switchQueues = new Map();
 
 /** @param {Msg | undefined} msg */
 function runOf(msg) {
@@ -31,23 +31,23 @@ function trackRuns(hooks) {
       restoreMark(msg);
       const run = runOf(msg);
       if (!run) continue;
-      run.hears(source.node);
+      run.noteOutput(source.node);
       if (source.node.type === "switch") leave(msg, source.node);
     }
   });
   hooks.add("preDeliver.busq", ({ msg, destination }) => {
-    runOf(msg)?.travels(msg, destination.node);
+    runOf(msg)?.putOnWire(msg, destination.node);
   });
   hooks.add("onReceive.busq", ({ msg, destination: { node } }) => {
     rememberMark(msg);
     const run = runOf(msg);
     if (!run) return;
     watchErrors(node);
-    run.enters(msg, node);
+    run.enterNode(msg, node);
   });
   hooks.add("postReceive.busq", ({ msg, destination: { node } }) => {
-    if (node.type === "switch") joinLine(msg, node);
-    else if (runOf(msg) && habitOf(node).finishes === "return") leave(msg, node);
+    if (node.type === "switch") enqueueInSwitch(msg, node);
+    else if (runOf(msg) && completionRuleOf(node).finishes === "return") leave(msg, node);
   });
   hooks.add("onComplete.busq", ({ msg, node: { node } }) => {
     leave(msg, node);
@@ -82,30 +82,30 @@ function startRun(node, msg, mark, onIdle) {
 /** @param {Msg} msg @param {Node} node */
 function leave(msg, node) {
   const wired = () => node.wires.some((port) => port.length > 0);
-  runOf(msg)?.leaves(msg, node, wired() ? habitOf(node).late : "never");
+  runOf(msg)?.leaveNode(msg, node, wired() ? completionRuleOf(node).late : "never");
 }
 
 /**
- * A Switch gives no sign when it drops a message. It takes one from its line in each turn of the event
- * loop, so a line kept in step with it, of every message and not only busq's, says when each is past.
+ * A Switch gives no sign when it drops a message. It takes one from its queue in each turn of the event
+ * loop, so a queue kept in step with it, of every message and not only busq's, says when each is past.
  * @param {Msg} msg
  * @param {Node} node
  */
-function joinLine(msg, node) {
-  if (habitOf(node).finishes !== "turn") return;
-  const waiting = lines.get(node);
+function enqueueInSwitch(msg, node) {
+  if (completionRuleOf(node).finishes !== "turn") return;
+  const waiting = switchQueues.get(node);
   if (waiting) {
     waiting.push(msg);
     return;
   }
-  const line = [msg];
-  lines.set(node, line);
+  const queue = [msg];
+  switchQueues.set(node, queue);
   setImmediate(function turn() {
-    const past = /** @type {Msg} */ (line.shift());
+    const past = /** @type {Msg} */ (queue.shift());
     // A Switch may keep the parts of a sequence until it has them all.
     if (!past.parts) leave(past, node);
-    if (line.length > 0) setImmediate(turn);
-    else lines.delete(node);
+    if (queue.length > 0) setImmediate(turn);
+    else switchQueues.delete(node);
   });
 }
 
@@ -121,7 +121,7 @@ function watchErrors(node) {
   node.error = (problem, msg) => {
     const run = runOf(msg);
     if (run && msg) {
-      run.fails(node, describe(problem, node));
+      run.noteFailure(node, describe(problem, node));
       // A Function carries on after node.error(); a Link Call reports its timeout on a clone.
       if (node.type === "link call") leave(run.oldestIn(node) ?? msg, node);
       else if (node.type !== "function") leave(msg, node);

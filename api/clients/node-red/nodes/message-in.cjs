@@ -4,7 +4,7 @@
 const { setTimeout: sleep } = require("node:timers/promises");
 const { onClose } = require("../lib/closing.cjs");
 const { countOf, textOf } = require("../lib/fields.cjs");
-const { Link } = require("../lib/link.cjs");
+const { Connection } = require("../lib/connection.cjs");
 const { Requests } = require("../lib/requests.cjs");
 
 /** @import { BusMessage, Subscription } from "busq" */
@@ -12,7 +12,7 @@ const { Requests } = require("../lib/requests.cjs");
 
 const DEFAULT_LIMIT = 100;
 /** How long a closing node tries to tell its askers, so that an outage does not hold up a deployment. */
-const FAREWELL_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 /** @param {BusMessage} message @returns {Msg} */
 function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo, entity, origin, omitted, retained }) {
@@ -29,36 +29,36 @@ module.exports = (RED) => {
   function MessageIn(config) {
     RED.nodes.createNode(this, config);
     const requests = new Requests(this, { limit: countOf("open runs", config.limit, DEFAULT_LIMIT), reportsEnd: config.reportEnd !== false });
-    const link = new Link(RED, this, config.server);
+    const connection = new Connection(RED, this, config.server);
     /** @type {Subscription | undefined} */
     let subscription;
 
     /** @param {BusMessage} message */
     const hear = async (message) => {
-      if (link.signal.aborted) return;
-      if (message.replyTo) await requests.admit(link.client, message, toMsg(message));
+      if (connection.signal.aborted) return;
+      if (message.replyTo) await requests.admit(connection.client, message, toMsg(message));
       else this.send({ ...toMsg(message), _busq: { origin: "send", hops: message.hops + 1 } });
     };
 
-    link.show("yellow", "connecting");
-    void link.repeat(async () => {
-      subscription = await link.client.subscribe(textOf(config.pattern), hear, {
+    connection.show("yellow", "connecting");
+    void connection.repeat(async () => {
+      subscription = await connection.client.subscribe(textOf(config.pattern), hear, {
         requests: true,
         retained: config.retained,
         group: textOf(config.group) || undefined,
         // Left unsaid when on, so that a token which may not hear other projects still subscribes.
         broadcasts: config.broadcasts === false ? false : undefined,
-        onStatus: (status) => (status === "connected" ? link.show("green", "listening") : link.show("yellow", status)),
+        onStatus: (status) => (status === "connected" ? connection.show("green", "listening") : connection.show("yellow", status)),
         onGap: ({ dropped }) => this.warn(dropped > 0 ? `missed ${dropped} messages: the flow fell behind` : "reconnected, and may have missed messages"),
         onError: (error) => this.warn(Object(error).message),
       });
-      if (link.signal.aborted) await subscription.close();
+      if (connection.signal.aborted) await subscription.close();
       const cause = await subscription.closed;
       if (cause) throw cause;
     });
 
     onClose(this, async () => {
-      await Promise.race([requests.close(), sleep(FAREWELL_MS, undefined, { ref: false })]);
+      await Promise.race([requests.close(), sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
       await subscription?.close();
     });
   }

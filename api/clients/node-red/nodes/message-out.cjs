@@ -3,8 +3,8 @@
 
 const { countOf, subjectOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
-const { Line } = require("../lib/line.cjs");
-const { Link } = require("../lib/link.cjs");
+const { CallQueue } = require("../lib/call-queue.cjs");
+const { Connection } = require("../lib/connection.cjs");
 const { hopsOf } = require("../lib/marks.cjs");
 
 /** @import { Msg, Node, Red } from "../lib/red" */
@@ -19,22 +19,22 @@ module.exports = (RED) => {
    */
   function MessageOut(config) {
     RED.nodes.createNode(this, config);
-    const link = new Link(RED, this, config.server);
+    const connection = new Connection(RED, this, config.server);
     const scope = config.scope ?? "all";
 
     if (config.mode === "request") {
       onInput(this, async (msg) => {
         const timeoutMs = countOf("timeout", config.timeout, DEFAULT_TIMEOUT_MS);
-        const reply = await link.client.requestReply(subjectOf(config.subject, msg), msg.payload, { scope, timeoutMs, hops: hopsOf(msg) });
+        const reply = await connection.client.requestReply(subjectOf(config.subject, msg), msg.payload, { scope, timeoutMs, hops: hopsOf(msg) });
         msg.payload = reply.payload;
         msg.busq = { ...msg.busq, raw: reply.raw };
       });
       return;
     }
-    const line = new Line(this, 1, async (/** @type {Msg[]} */ [msg]) => [
-      await link.client.send(subjectOf(config.subject, msg), msg.payload, { scope, hops: hopsOf(msg) }),
+    const calls = new CallQueue(this, 1, async (/** @type {Msg[]} */ [msg]) => [
+      await connection.client.send(subjectOf(config.subject, msg), msg.payload, { scope, hops: hopsOf(msg) }),
     ]);
-    onInput(this, (msg) => line.add(msg));
+    onInput(this, (msg) => calls.add(msg));
   }
 
   RED.nodes.registerType("busq-message-out", MessageOut);

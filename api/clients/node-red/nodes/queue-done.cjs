@@ -4,7 +4,7 @@
 const { feeds } = require("../lib/feeds.cjs");
 const { durationOf } = require("../lib/fields.cjs");
 const { fromCatch, onInput } = require("../lib/input.cjs");
-const { clientOf } = require("../lib/link.cjs");
+const { clientOf } = require("../lib/connection.cjs");
 const { freeSlot } = require("../lib/slots.cjs");
 
 /** @import { Node, Red } from "../lib/red" */

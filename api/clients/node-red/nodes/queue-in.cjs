@@ -6,8 +6,8 @@ const { loadFeed } = require("../lib/client.cjs");
 const { onClose } = require("../lib/closing.cjs");
 const { feeds } = require("../lib/feeds.cjs");
 const { countOf, durationOf, textOf } = require("../lib/fields.cjs");
-const { Link } = require("../lib/link.cjs");
-const { adoptOrphans } = require("../lib/orphans.cjs");
+const { Connection } = require("../lib/connection.cjs");
+const { releaseAfterGrace } = require("../lib/leftover-locks.cjs");
 const { Slots } = require("../lib/slots.cjs");
 
 /** @import { Message } from "busq" */
@@ -18,7 +18,7 @@ const DEFAULT_LEASE_MS = 600_000;
 const MAX_TAKEN_RUN_MS = 600_000;
 const MAX_FETCH = 1000;
 const LONG_POLL_MS = 25_000;
-const FAREWELL_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 /** @param {Message} message @returns {Msg} */
 function toMsg({ subject, payload, raw, id, attempts, meta, entity, priority, origin, firstId }) {
@@ -35,22 +35,22 @@ module.exports = async (RED) => {
     const { server, mode } = config;
     const pattern = textOf(config.pattern);
     const slots = new Slots(this, countOf("open runs", config.limit, DEFAULT_LIMIT));
-    const link = new Link(RED, this, server);
-    const { signal } = link;
+    const connection = new Connection(RED, this, server);
+    const { signal } = connection;
     // After a failure the next call does not wait, so that the dot clears as soon as the fault has.
     let waitMs = 0;
     /** @type {InstanceType<typeof Feed> | undefined} */
     let feed;
 
-    void link.repeat(async () => {
+    void connection.repeat(async () => {
       const options = { max: Math.min(await slots.room(), MAX_FETCH), waitMs, signal };
       signal.throwIfAborted();
       waitMs = 0;
       if (mode === "take") {
-        for (const message of await link.client.take(pattern, options)) slots.start(toMsg(message), undefined, MAX_TAKEN_RUN_MS);
+        for (const message of await connection.client.take(pattern, options)) slots.start(toMsg(message), undefined, MAX_TAKEN_RUN_MS);
       } else {
         const leaseMs = durationOf("lease", config.lease) ?? DEFAULT_LEASE_MS;
-        feed ??= Feed.of(link.client, pattern, (error) => this.warn(Object(error).message));
+        feed ??= Feed.of(connection.client, pattern, (error) => this.warn(Object(error).message));
         feeds.set(this.id, feed);
         for (const message of await feed.lock({ ...options, leaseMs })) {
           const { receipt, subject, attempts } = message;
@@ -58,14 +58,14 @@ module.exports = async (RED) => {
         }
       }
       waitMs = LONG_POLL_MS;
-      link.show("green", "connected");
+      connection.show("green", "connected");
     });
 
     onClose(this, async () => {
       const receipts = slots.close();
       feeds.delete(this.id);
-      const settled = Promise.race([feed?.stop(), sleep(FAREWELL_MS, undefined, { ref: false })]);
-      if (receipts.length > 0) await adoptOrphans(link.client, receipts, (problem) => this.warn(problem));
+      const settled = Promise.race([feed?.stop(), sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
+      if (receipts.length > 0) await releaseAfterGrace(connection.client, receipts, (problem) => this.warn(problem));
       await settled;
     });
   }

@@ -3,8 +3,8 @@
 
 const { durationOf, priorityOf, subjectOf, textOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
-const { Line } = require("../lib/line.cjs");
-const { Link } = require("../lib/link.cjs");
+const { CallQueue } = require("../lib/call-queue.cjs");
+const { Connection } = require("../lib/connection.cjs");
 const { hopsOf } = require("../lib/marks.cjs");
 
 /** @import { Draft } from "busq" */
@@ -34,14 +34,14 @@ module.exports = (RED) => {
   /** @this {Node} @param {Config} config */
   function QueuePush(config) {
     RED.nodes.createNode(this, config);
-    const link = new Link(RED, this, config.server);
-    const line = new Line(this, MAX_BATCH, async (/** @type {Draft[]} */ drafts) => {
-      const { ids, kept } = await link.client.pushBatchReport(drafts);
+    const connection = new Connection(RED, this, config.server);
+    const calls = new CallQueue(this, MAX_BATCH, async (/** @type {Draft[]} */ drafts) => {
+      const { ids, kept } = await connection.client.pushBatchReport(drafts);
       return ids.map((pushedId, at) => ({ pushedId, kept: kept.includes(at) }));
     });
     onInput(this, async (msg) => {
       const [at, entity] = [valueOf(config, "at", msg), valueOf(config, "entity", msg)];
-      const pushed = await line.add({
+      const pushed = await calls.add({
         subject: subjectOf(config.subject, msg),
         payload: msg.payload,
         expiryMs: textOf(config.expiry) === "never" ? Infinity : durationOf("expiry", config.expiry),

@@ -5,8 +5,8 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const { loadClient } = require("../lib/client.cjs");
 const { othersClosed } = require("../lib/closing.cjs");
 const { textOf } = require("../lib/fields.cjs");
-const { faultStatus } = require("../lib/link.cjs");
-const { releaseOrphans } = require("../lib/orphans.cjs");
+const { faultStatus } = require("../lib/connection.cjs");
+const { releaseLeftoverLocks } = require("../lib/leftover-locks.cjs");
 const { trackRuns } = require("../lib/tracker.cjs");
 
 /** @import { Client } from "busq" */
@@ -63,7 +63,7 @@ module.exports = async (RED) => {
     this.on("close", async (/** @type {() => void} */ done) => {
       closing.abort();
       await othersClosed();
-      await releaseOrphans(client);
+      await releaseLeftoverLocks(client);
       await client.close();
       done();
     });

@@ -14,7 +14,7 @@ T = TypeVar("T")
 B = TypeVar("B", bound="Background")
 
 # Bounds, in seconds, the calls that tidy up after something that the cluster would also end by itself.
-FAREWELL_TIMEOUT = 2.0
+CLEANUP_TIMEOUT = 2.0
 
 log = logging.getLogger("busq")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from . import _replies
 from ._answer import NO_CONTENT
-from ._background import FAREWELL_TIMEOUT, Background, invoke, log
+from ._background import CLEANUP_TIMEOUT, Background, invoke, log
 from ._errors import Error
 from ._json import Fields, encode_object
 from ._messages import BusMessage, Gap
@@ -132,7 +132,7 @@ class AsyncSubscription(Background):
     async def _farewell(self, method: str, path: str, body: bytes = b"") -> None:
         with contextlib.suppress(Error, asyncio.TimeoutError):
             call = Call(method, path, body, expect=NO_CONTENT, bus=True, retry_for=0)
-            await asyncio.wait_for(self._transport.call(call), FAREWELL_TIMEOUT)
+            await asyncio.wait_for(self._transport.call(call), CLEANUP_TIMEOUT)
 
 
 class Responder(AsyncSubscription):

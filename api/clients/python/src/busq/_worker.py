@@ -7,7 +7,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from . import _locks
-from ._background import FAREWELL_TIMEOUT, Background, invoke, log
+from ._background import CLEANUP_TIMEOUT, Background, invoke, log
 from ._errors import Dead, Error, reason_of
 from ._feed import Feed
 from ._locks import AsyncLockedMessage, log_unsettled
@@ -86,7 +86,7 @@ class AsyncWorker(Background):
             return messages
         # The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
         with contextlib.suppress(Error, asyncio.TimeoutError):
-            return await asyncio.wait_for(self._feed.lock(count, 0), FAREWELL_TIMEOUT)
+            return await asyncio.wait_for(self._feed.lock(count, 0), CLEANUP_TIMEOUT)
         return []
 
     async def _finish(self) -> None:
@@ -105,7 +105,7 @@ class AsyncWorker(Background):
             delay = max(0, *(message._hold.renew_by - monotonic() for message in batch))
             with contextlib.suppress(Error, asyncio.TimeoutError):
                 releasing = _locks.release(self._transport, batch, delay, "the worker is shutting down", False, False)
-                await asyncio.wait_for(releasing, FAREWELL_TIMEOUT)
+                await asyncio.wait_for(releasing, CLEANUP_TIMEOUT)
 
     async def _process(self, message: AsyncLockedMessage) -> None:
         result, failure = None, None

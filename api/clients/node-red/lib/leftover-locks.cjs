@@ -18,7 +18,7 @@ const pending = new Map();
  * @param {string[]} receipts
  * @param {(problem: string) => void} warn
  */
-async function adoptOrphans(client, receipts, warn) {
+async function releaseAfterGrace(client, receipts, warn) {
   const graceEndsAt = performance.now() + GRACE_MS;
   const report = (/** @type {any} */ error) => {
     if (error.code !== "lock_lost") warn(`${receipts.length} messages stay locked until their leases end: ${error.message}`);
@@ -35,8 +35,8 @@ async function adoptOrphans(client, receipts, warn) {
 }
 
 /** @param {Client} client It is about to close. */
-async function releaseOrphans(client) {
+async function releaseLeftoverLocks(client) {
   await Promise.all([...pending].filter(([, owner]) => owner === client).map(([release]) => release()));
 }
 
-module.exports = { adoptOrphans, releaseOrphans };
+module.exports = { releaseAfterGrace, releaseLeftoverLocks };

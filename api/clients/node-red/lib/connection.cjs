@@ -1,11 +1,11 @@
-// A node's tie to its config node: the client that they share, and the node's status dot.
+// A node's connection to busq through its config node: the client that they share, and the node's status dot.
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
 
 /** @import { Node, Red, Server, Status } from "./red" */
 
-/** The pause before a receiver that busq refused, or could not be reached by, tries again. */
+/** How long a receiving node waits to try again after busq refused it or could not be reached. */
 const RETRY_PAUSE_MS = 2000;
 
 /** @param {unknown} error @returns {Status} */
@@ -21,25 +21,25 @@ function clientOf(server) {
   return client;
 }
 
-class Link {
+class Connection {
   #node;
   /** Kept, because Node-RED no longer finds a config node by its id once a deployment has begun. */
   #server;
   #closing = new AbortController();
   /** @type {Status} */
-  #own = { fill: "green", shape: "dot", text: "connected" };
+  #nodeStatus = { fill: "green", shape: "dot", text: "connected" };
   #shown = "";
 
   /** @param {Red} RED @param {Node} node @param {string} serverId */
   constructor(RED, node, serverId) {
     this.#node = node;
     this.#server = /** @type {Server | null} */ (RED.nodes.getNode(serverId));
-    this.#server?.on("health", this.#paint);
+    this.#server?.on("health", this.#updateStatus);
     node.on("close", () => {
       this.#closing.abort();
-      this.#server?.off("health", this.#paint);
+      this.#server?.off("health", this.#updateStatus);
     });
-    this.#paint();
+    this.#updateStatus();
   }
 
   get client() {
@@ -53,8 +53,8 @@ class Link {
 
   /** Sets what the dot shows while the connection is sound. @param {Status["fill"]} fill @param {string} text */
   show(fill, text) {
-    this.#own = { fill, shape: fill === "yellow" ? "ring" : "dot", text };
-    this.#paint();
+    this.#nodeStatus = { fill, shape: fill === "yellow" ? "ring" : "dot", text };
+    this.#updateStatus();
   }
 
   /**
@@ -70,8 +70,8 @@ class Link {
         last = "";
       } catch (error) {
         if (this.signal.aborted) return;
-        this.#own = faultStatus(error);
-        this.#paint();
+        this.#nodeStatus = faultStatus(error);
+        this.#updateStatus();
         const { message } = Object(error);
         if (message !== last) this.#node.error(message);
         last = message;
@@ -80,12 +80,12 @@ class Link {
     }
   }
 
-  #paint = () => {
-    const status = this.#server ? (this.#server.trouble ?? this.#own) : faultStatus(new Error("no server"));
+  #updateStatus = () => {
+    const status = this.#server ? (this.#server.trouble ?? this.#nodeStatus) : faultStatus(new Error("no server"));
     if (this.signal.aborted || status.text === this.#shown) return;
     this.#shown = status.text ?? "";
     this.#node.status({ ...status });
   };
 }
 
-module.exports = { Link, clientOf, faultStatus };
+module.exports = { Connection, clientOf, faultStatus };

@@ -1,5 +1,5 @@
 // Node-RED hands a node its next input without waiting for the last, and calls made side by side may
-// overtake each other. A line keeps a node's messages in order by making one call at a time.
+// overtake each other. A CallQueue keeps a node's messages in order by making one call at a time.
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
@@ -7,9 +7,9 @@ const { onClose } = require("./closing.cjs");
 
 /** @import { Node } from "./red" */
 
-/** Past this, an input fails: during an outage the line must not take all memory. */
+/** Past this, an input fails: during an outage the queue must not take all memory. */
 const MAX_WAITING = 10_000;
-/** How long a closing node goes on with its line. */
+/** How long a closing node goes on making its queued calls. */
 const DRAIN_MS = 5000;
 
 /**
@@ -19,7 +19,7 @@ const DRAIN_MS = 5000;
 const wasRefused = (error) => !["unavailable", "outcome_unknown", "overloaded", "bad_answer", "closed"].includes(Object(error).code);
 
 /** @template Item, Result */
-class Line {
+class CallQueue {
   /** @type {{item: Item, resolve: (result: Result) => void, reject: (error: unknown) => void}[]} */
   #waiting = [];
   /** @type {Promise<void> | undefined} */
@@ -71,4 +71,4 @@ class Line {
   }
 }
 
-module.exports = { Line };
+module.exports = { CallQueue };

@@ -1,14 +1,14 @@
 // How to tell that a node has finished with a message. Node-RED's own sign, done(), is optional, and
-// some nodes give it before they send. A wrong guess one way makes an asker wait for its timeout;
-// the other way reports a failure that did not happen. In doubt, these rules choose the wait.
+// some nodes give it before they send. A guess that is too late makes an asker wait for its timeout,
+// and one that is too early reports a failure that did not happen. In doubt, these rules choose the wait.
 "use strict";
 
 /** @import { FunctionNode, Node, SwitchNode } from "./red" */
 
 /**
- * @typedef {object} Habit
+ * @typedef {object} CompletionRule
  * @property {"done" | "return" | "turn" | "send"} finishes When the node lets go of a message: on
- *   done(), when its input handler returns, when the message has had its turn in a Switch's line,
+ *   done(), when its input handler returns, when the message has had its turn in a Switch's queue,
  *   or when it sends that message on.
  * @property {"never" | "if silent" | "always"} late Whether it may still send after that.
  */
@@ -16,7 +16,7 @@
 const TIMERS = new Set(["delay", "trigger"]);
 
 /** Core nodes that send nothing for a message after calling done(), even if they sent nothing before. */
-const PROMPT = new Set([
+const NEVER_SEND_LATE = new Set([
   "catch", "change", "complete", "csv", "html", "json", "junction", "link call", "link in", "range",
   "split", "template", "xml", "yaml", "join", "sort", "batch",
 ]);
@@ -26,27 +26,27 @@ const HAS_CALLBACK = /=>|\bfunction\b/;
 const SENDS_OR_FAILS = /\bnode\s*\.\s*(send|error)\b/;
 const HANDS_NODE_OUT = /\bnode\s*([,;)[}]|$)|\bnode\s*\.\s*send\b(?!\s*\()/m;
 
-/** @type {WeakMap<Node, Habit>} */
-const known = new WeakMap();
+/** @type {WeakMap<Node, CompletionRule>} */
+const rules = new WeakMap();
 
 /**
  * @param {Node} node
- * @returns {Habit}
+ * @returns {CompletionRule}
  */
-function habitOf(node) {
-  let habit = known.get(node);
-  if (!habit) {
-    habit = study(node);
-    known.set(node, habit);
+function completionRuleOf(node) {
+  let rule = rules.get(node);
+  if (!rule) {
+    rule = deriveRule(node);
+    rules.set(node, rule);
   }
-  return habit;
+  return rule;
 }
 
 /**
  * @param {Node} node
- * @returns {Habit}
+ * @returns {CompletionRule}
  */
-function study(node) {
+function deriveRule(node) {
   const { type } = node;
   if (type === "function") {
     return { finishes: "done", late: mayOutliveReturn(/** @type {FunctionNode} */ (node).func) ? "always" : "never" };
@@ -59,7 +59,7 @@ function study(node) {
     return { finishes: "return", late: "never" };
   }
   if (TIMERS.has(type)) return { finishes: "done", late: "always" };
-  if (PROMPT.has(type) || type.startsWith("busq-")) return { finishes: "done", late: "never" };
+  if (NEVER_SEND_LATE.has(type) || type.startsWith("busq-")) return { finishes: "done", late: "never" };
   return node._expectedDoneCount > 0 ? { finishes: "done", late: "if silent" } : { finishes: "return", late: "always" };
 }
 
@@ -94,4 +94,4 @@ function readsContext(type, value) {
   return !expression.ast || /"(flow|global)Context"/.test(JSON.stringify(expression.ast()));
 }
 
-module.exports = { habitOf };
+module.exports = { completionRuleOf };
