@@ -14,7 +14,8 @@ import (
 
 func TestQueuesAreInspectedAndMended(t *testing.T) {
 	ctx, c := begin(t)
-	first, second := push(ctx, t, c, "mail.out", 1), push(ctx, t, c, "mail.out", 2)
+	first := push(ctx, t, c, "mail.out", 1)
+	second := push(ctx, t, c, "mail.out", 2)
 	page := must(c.Peek(ctx, "mail.out", wire.StateReady, client.Page{Max: 1}))(t)
 	equal(t, page.Messages[0].ID, first)
 	equal(t, must(c.Peek(ctx, "mail.out", "", client.Page{After: *page.Next}))(t).Messages[0].ID, second)

@@ -16,23 +16,24 @@ import (
 // maxAnswerBytes is well above the 8 MiB of payloads that an answer holds.
 const maxAnswerBytes = 64 << 20
 
-// answers lends the buffers that answers are read into. Decoding copies all that it keeps.
-var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// answerBuffers holds the buffers that answers are read into. Decoding copies all that it keeps.
+var answerBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// read takes in an answer, and believes it only if it is whole and busq's own.
+// read decodes an answer into result. It trusts the answer only if that is whole and comes from busq, not from a proxy.
 func (a *attempt) read(response *http.Response, result any) *Error {
-	call, body := a.call, answerBody{response.Body, a}
+	call := a.call
+	body := answerBody{Reader: response.Body, attempt: a}
 	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	if call.stream != nil && response.StatusCode == http.StatusOK && kind == call.streamType {
-		call.repeat = ifUnsent // what has been passed on cannot be taken back
+		call.repeat = ifUnsent // a repeat would deliver the start of the stream twice
 		if err := call.stream(body); err != nil {
 			return networkFailure(a.node, err)
 		}
 		return nil
 	}
 
-	buffer := answers.Get().(*bytes.Buffer)
-	defer answers.Put(buffer)
+	buffer := answerBuffers.Get().(*bytes.Buffer)
+	defer answerBuffers.Put(buffer)
 	buffer.Reset()
 	_, err := buffer.ReadFrom(http.MaxBytesReader(nil, io.NopCloser(body), maxAnswerBytes))
 	text := buffer.Bytes()
@@ -49,14 +50,17 @@ func (a *attempt) read(response *http.Response, result any) *Error {
 	return nil
 }
 
+// refusal returns the error that an answer with a status of 300 or more stands for.
 func refusal(from *node, response *http.Response, kind string, body []byte) *Error {
 	failure := &Error{}
 	if kind != wire.ProblemContentType || decode(body, failure) != nil || failure.Code == "" {
 		failure = foreign(from, response)
 	}
 	failure.Status = response.StatusCode
-	// A node calls this the request's fault, but it is the link's.
-	if failure.Code == codeInvalidRequest && (strings.HasPrefix(failure.Detail, "the body stalled") || strings.HasPrefix(failure.Detail, "the body broke off")) {
+	// A node reports a body that stopped arriving as invalid, but the fault is the network's, so a repeat may succeed.
+	bodyStopped := strings.HasPrefix(failure.Detail, "the body stalled") ||
+		strings.HasPrefix(failure.Detail, "the body broke off")
+	if failure.Code == codeInvalidRequest && bodyStopped {
 		failure.Code = codeUnavailable
 	}
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
@@ -65,14 +69,18 @@ func refusal(from *node, response *http.Response, kind string, body []byte) *Err
 	return failure
 }
 
-// foreign is the failure for an answer that came from something before the node, or was cut short. Only a refusal of
-// the request's size is final: whatever else a proxy says, it may not say tomorrow.
+// foreign returns the error for an answer that came from a proxy, or was cut short. Only a refusal of the request's
+// size is final. A proxy's other errors may pass, so the call is repeated.
 func foreign(from *node, response *http.Response) *Error {
-	failure := &Error{Status: response.StatusCode, Detail: fmt.Sprintf("%s answered %s, which is not an answer of busq's", from.url, response.Status)}
+	failure := &Error{
+		Status: response.StatusCode,
+		Detail: fmt.Sprintf("%s answered %s, which is not an answer of busq's", from.url, response.Status),
+	}
 	switch status := response.StatusCode; {
 	case status == http.StatusRequestEntityTooLarge, status == http.StatusRequestHeaderFieldsTooLarge:
 		failure.Code = codeTooLarge
-		failure.Detail = fmt.Sprintf("a proxy at %s answered %s; send less at once, or raise its limit", from.url, response.Status)
+		failure.Detail = fmt.Sprintf("a proxy at %s answered %s; send less at once, or raise its limit", from.url,
+			response.Status)
 	case status == http.StatusTooManyRequests:
 		failure.Code = codeOverloaded
 	case status < http.StatusMultipleChoices, status >= http.StatusInternalServerError:

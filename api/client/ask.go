@@ -10,7 +10,7 @@ import (
 
 // Answer is the state of a queued request.
 type Answer struct {
-	// ID is the request's message. Give it to [Client.Answer] to ask again later, from any program.
+	// ID is the id of the request's message. Give it to [Client.Answer] to ask again later, from any program.
 	ID string `json:"id"`
 	// Payload is nil while nobody has answered.
 	Payload jsontext.Value `json:"payload,omitzero"`
@@ -28,7 +28,9 @@ func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time
 	return fetch[Answer](ctx, c, ask)
 }
 
-// Answer waits up to wait for the answer to an earlier Ask, and fails as that does.
+// Answer waits up to wait for the answer to an earlier [Client.Ask], and has the same errors.
 func (c *Client) Answer(ctx context.Context, id string, wait time.Duration) (Answer, error) {
-	return fetch[Answer](ctx, c, &call{method: http.MethodGet, path: "/v1/requests/" + id, invalid: checkID(id), wait: wait, longPoll: true, expect: `"id"`})
+	return fetch[Answer](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/requests/" + id, invalid: checkID(id), wait: wait, longPoll: true, expect: `"id"`,
+	})
 }

@@ -8,15 +8,15 @@ import (
 	"time"
 )
 
-// No deadline covers a whole call, since a slow link may need any time for it. An attempt is given up when nothing of
-// it has moved for the client's stall timeout, plus whatever explains a pause before the answer.
+// No deadline covers a whole call, since a slow link may need any time for it. An attempt is given up when it has
+// made no progress for the client's stall timeout, plus the time that the node or the upload is expected to take.
 const (
 	// slowWork is how long a node may work on a call whose work grows with the data.
 	slowWork = time.Hour
 
-	// The end of a body leaves through buffers that cannot be watched, so it gets the time that it would take at a
-	// rate, in bytes a second: that of a poor mobile link at first, and when the call has no further chance or has
-	// failed before, the least that a node accepts.
+	// The end of a body leaves through kernel buffers, where its progress cannot be seen. So it is allowed the time
+	// that it would take at one of these rates, in bytes a second. A first attempt that can be repeated assumes a poor
+	// mobile link. Any other attempt assumes the least rate that a node accepts.
 	poorRate  = 8 << 10
 	leastRate = 1600
 )
@@ -27,38 +27,39 @@ type attempt struct {
 	node      *node
 	startedAt time.Time
 	cancel    context.CancelCauseFunc
-	// wait is how long the node may hold it on purpose, and upload how long the end of its body may take.
+	// wait is how long the node may hold the request on purpose. upload is how long the end of the body may take.
 	wait, upload time.Duration
-	// movable means that another node could take it over, and doubts counts the attempts before it that got no answer.
+	// movable means that the call may be repeated on another node.
 	movable bool
-	doubts  int
+	// unknownOutcomes counts the call's earlier attempts that got no answer.
+	unknownOutcomes int
 
-	// movedAt is the time of its last progress, as a distance from startedAt.
-	movedAt atomic.Int64
-	// reading is set once the answer has begun, and delivering while the client's caller is holding it up.
+	// progressAt is the time of the attempt's last progress, as a duration since startedAt.
+	progressAt atomic.Int64
+	// reading is set once the answer has begun, and delivering is set while the client's caller, not the network, delays it.
 	reading, delivering atomic.Bool
 }
 
 func (c *Client) newAttempt(target *node, call *call, wait time.Duration, cancel context.CancelCauseFunc) *attempt {
 	rate := leastRate
-	if call.repeat == always && call.doubts == 0 && c.retryFor > 0 {
+	if call.repeat == always && call.unknownOutcomes == 0 && c.retryFor > 0 {
 		rate = poorRate
 	}
 	return &attempt{
-		call: call, node: target, startedAt: time.Now(), cancel: cancel, wait: wait, doubts: call.doubts,
+		call: call, node: target, startedAt: time.Now(), cancel: cancel, wait: wait, unknownOutcomes: call.unknownOutcomes,
 		upload:  time.Duration(min(len(call.body), maxUnseenBytes)) * time.Second / time.Duration(rate),
 		movable: call.repeat == always && len(c.nodes) > 1,
 	}
 }
 
-func (a *attempt) moved() { a.movedAt.Store(int64(time.Since(a.startedAt))) }
+func (a *attempt) noteProgress() { a.progressAt.Store(int64(time.Since(a.startedAt))) }
 
-// idle is how long the attempt has waited for the link.
+// idle is how long the attempt has waited for the network.
 func (a *attempt) idle() time.Duration {
 	if a.delivering.Load() {
 		return 0
 	}
-	return time.Since(a.startedAt) - time.Duration(a.movedAt.Load())
+	return time.Since(a.startedAt) - time.Duration(a.progressAt.Load())
 }
 
 // overdue reports whether the attempt has stopped, although its node may be answering others.
@@ -80,28 +81,28 @@ func (a *attempt) body() io.ReadCloser {
 	if body.Len() <= connectionBufferBytes {
 		return io.NopCloser(body)
 	}
-	return io.NopCloser(requestBody{body, a})
+	return io.NopCloser(requestBody{Reader: body, attempt: a})
 }
 
-// A requestBody notes each part that the connection has room for.
+// A requestBody notes progress each time that the connection takes more of it.
 type requestBody struct {
 	io.Reader
 	attempt *attempt
 }
 
 func (b requestBody) Read(data []byte) (int, error) {
-	b.attempt.moved()
+	b.attempt.noteProgress()
 	return b.Reader.Read(data)
 }
 
-// An answerBody notes each part that arrives, which also shows that the node lives.
+// An answerBody notes progress each time that more of it arrives, which also shows that the node is alive.
 type answerBody struct {
 	io.Reader
 	attempt *attempt
 }
 
 func (b answerBody) Read(data []byte) (int, error) {
-	b.attempt.moved()
+	b.attempt.noteProgress()
 	b.attempt.delivering.Store(false)
 	n, err := b.Reader.Read(data)
 	b.attempt.delivering.Store(true)

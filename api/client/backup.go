@@ -26,15 +26,18 @@ type sink struct {
 	err error
 }
 
-func (s *sink) Write(data []byte) (written int, err error) {
-	if s.err == nil {
-		written, s.err = s.Writer.Write(data)
+func (s *sink) Write(data []byte) (int, error) {
+	if s.err != nil {
+		return 0, s.err
 	}
-	return written, s.err
+	written, err := s.Writer.Write(data)
+	s.err = err
+	return written, err
 }
 
-// An archive has no length, and a proxy may end one cleanly that its node broke off. So its own framing is followed:
-// the magic, then parts of a length, a record and a running checksum. The last record is a version and an empty list.
+// An archive's answer has no Content-Length, and a proxy may end it cleanly although the node broke it off. So the
+// client checks the archive's own framing: archiveMagic, then parts that each have a length, a record and a running
+// checksum. The last record holds only a version and an empty list.
 const (
 	archiveMagic    = "busq archive\n"
 	lastRecordBytes = 2

@@ -14,7 +14,9 @@ import (
 
 var inProject = client.SendOptions{Scope: client.ScopeProject}
 
-func listen(ctx context.Context, t *testing.T, c *client.Client, options client.SubscribeOptions) (*client.Subscription, <-chan client.BusMessage) {
+func listen(
+	ctx context.Context, t *testing.T, c *client.Client, options client.SubscribeOptions,
+) (*client.Subscription, <-chan client.BusMessage) {
 	t.Helper()
 	heard := make(chan client.BusMessage, 100)
 	options.NoBroadcasts = true
@@ -25,7 +27,8 @@ func listen(ctx context.Context, t *testing.T, c *client.Client, options client.
 
 func TestASubscriberOnAnotherNodeHearsPayloadsInOrderAndUnchanged(t *testing.T) {
 	ctx, c := begin(t)
-	subscription, heard := listen(ctx, t, connect(t, client.Config{URLs: shared.URLs()[1:]}), client.SubscribeOptions{Patterns: []string{"line.*"}, Name: "screen"})
+	subscription, heard := listen(ctx, t, connect(t, client.Config{URLs: shared.URLs()[1:]}),
+		client.SubscribeOptions{Patterns: []string{"line.*"}, Name: "screen"})
 	equal(t, must(c.Subscriptions(ctx))(t)[0].Name, "screen")
 	var drafts []client.BusDraft
 	for _, payload := range awkwardPayloads {
@@ -47,7 +50,8 @@ func TestASubscriberOnAnotherNodeHearsPayloadsInOrderAndUnchanged(t *testing.T) 
 func TestASlowSubscriberIsToldHowManyItLost(t *testing.T) {
 	ctx, c := begin(t)
 	const sent, bytes = 100, 250_000 // well past a subscription's 16 MiB
-	resume, counted := make(chan struct{}), make(chan int, 2*sent)
+	resume := make(chan struct{})
+	counted := make(chan int, 2*sent)
 	lost := 0
 	subscription := must(c.Subscribe(ctx, client.SubscribeOptions{
 		Patterns: []string{"flood"}, NoBroadcasts: true,
@@ -73,11 +77,12 @@ func TestASlowSubscriberIsToldHowManyItLost(t *testing.T) {
 func TestHopsEndALoopBetweenHandlers(t *testing.T) {
 	ctx, c := begin(t)
 	ended := make(chan error, 1)
-	subscription := must(c.Subscribe(ctx, client.SubscribeOptions{Patterns: []string{"loop"}, NoBroadcasts: true}, func(ctx context.Context, _ client.BusMessage) {
-		if _, err := c.Send(ctx, "loop", nil, inProject); err != nil {
-			ended <- err
-		}
-	}))(t)
+	subscription := must(c.Subscribe(ctx, client.SubscribeOptions{Patterns: []string{"loop"}, NoBroadcasts: true},
+		func(ctx context.Context, _ client.BusMessage) {
+			if _, err := c.Send(ctx, "loop", nil, inProject); err != nil {
+				ended <- err
+			}
+		}))(t)
 	defer subscription.Close()
 	must(c.Send(ctx, "loop", nil, inProject))(t)
 	equal(t, client.Code(receive(ctx, t, ended)), "hop_limit")
@@ -87,7 +92,9 @@ func request(ctx context.Context, c *client.Client, payload any) (client.Reply, 
 	return c.Request(ctx, "valve", payload, client.RequestOptions{Scope: client.ScopeProject, Timeout: wire.MaxRequestTimeout})
 }
 
-func respond(ctx context.Context, t *testing.T, c *client.Client, concurrency int, handle func(context.Context, client.BusMessage) (any, error)) *client.Subscription {
+func respond(
+	ctx context.Context, t *testing.T, c *client.Client, concurrency int, handle func(context.Context, client.BusMessage) (any, error),
+) *client.Subscription {
 	t.Helper()
 	options := client.RespondOptions{Patterns: []string{"valve"}, NoBroadcasts: true, Concurrency: concurrency}
 	subscription := must(c.Respond(ctx, options, handle))(t)
@@ -98,21 +105,22 @@ func respond(ctx context.Context, t *testing.T, c *client.Client, concurrency in
 func TestAnAskerLearnsEachOutcomeOfAHandlerAtOnce(t *testing.T) {
 	ctx, c := begin(t)
 	wantError(t, errorOf(request(ctx, c, "anyone?")), client.ErrNoReceiver)
-	respond(ctx, t, connect(t, client.Config{URLs: shared.URLs()[2:]}), 0, func(_ context.Context, request client.BusMessage) (any, error) {
-		switch string(request.Payload) {
-		case `"refuse"`:
-			return nil, &client.Error{Code: "rejected", Detail: "interlock", Details: jsontext.Value(`{"door":2}`)}
-		case `"fail"`:
-			return nil, errors.New("stuck")
-		case `"panic"`:
-			panic("burst")
-		case `"nothing"`:
-			return nil, nil
-		case `"too much"`:
-			return strings.Repeat("x", wire.MaxPayloadBytes), nil
-		}
-		return request.Payload, nil
-	})
+	respond(ctx, t, connect(t, client.Config{URLs: shared.URLs()[2:]}), 0,
+		func(_ context.Context, request client.BusMessage) (any, error) {
+			switch string(request.Payload) {
+			case `"refuse"`:
+				return nil, &client.Error{Code: "rejected", Detail: "interlock", Details: jsontext.Value(`{"door":2}`)}
+			case `"fail"`:
+				return nil, errors.New("stuck")
+			case `"panic"`:
+				panic("burst")
+			case `"nothing"`:
+				return nil, nil
+			case `"too much"`:
+				return strings.Repeat("x", wire.MaxPayloadBytes), nil
+			}
+			return request.Payload, nil
+		})
 	for _, payload := range awkwardPayloads {
 		equal(t, string(must(request(ctx, c, jsontext.Value(payload)))(t).Payload), payload)
 	}
@@ -126,13 +134,15 @@ func TestAnAskerLearnsEachOutcomeOfAHandlerAtOnce(t *testing.T) {
 
 func TestAResponderAtItsLimitSaysSoAndFinishesBeforeItCloses(t *testing.T) {
 	ctx, c := begin(t)
-	started, finish := make(chan struct{}), make(chan struct{})
+	started := make(chan struct{})
+	finish := make(chan struct{})
 	responder := respond(ctx, t, c, 1, func(context.Context, client.BusMessage) (any, error) {
 		close(started)
 		<-finish
 		return "open", nil
 	})
-	answered, closed := make(chan error, 1), make(chan error, 1)
+	answered := make(chan error, 1)
+	closed := make(chan error, 1)
 	go func() { answered <- errorOf(request(ctx, c, 1)) }()
 	receive(ctx, t, started)
 	wantError(t, errorOf(request(ctx, c, 2)), client.ErrReceiverBusy)

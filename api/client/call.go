@@ -26,11 +26,12 @@ const (
 type repeat uint8
 
 const (
-	always      repeat = iota // twice has the effect of once
-	ifUnapplied               // only if it certainly had no effect
-	ifUnsent                  // only if no node has seen it
+	always      repeat = iota // making the call twice has the effect of making it once
+	ifUnapplied               // only if the call certainly had no effect
+	ifUnsent                  // only if no node has seen the call
 )
 
+// A call is one operation of the API, which may take several attempts.
 type call struct {
 	method string
 	path   string
@@ -39,7 +40,7 @@ type call struct {
 	body   []byte
 	key    string
 	repeat repeat
-	// binary marks a body that is not JSON. It goes with no type, which would become the message's meta.
+	// binary marks a body that is not JSON. It is sent with no Content-Type, which would become the message's meta.
 	binary bool
 
 	// wait is how long the node may hold the call on purpose. If longPoll is set, it is sent as the option of that
@@ -48,23 +49,24 @@ type call struct {
 	longPoll bool
 	// slow marks a call whose work grows with the data.
 	slow bool
-	bus  bool
-	// retryFor, if set, replaces the client's.
+	// bus sends the call to the node that serves the bus for this client, not to the leader.
+	bus bool
+	// retryFor, if set, replaces the client's RetryFor.
 	retryFor time.Duration
 	// expect, if set, is the quoted name of a field that the answer must have.
 	expect string
-	// stream, if set, reads a successful answer of streamType as it comes. sink is where it writes, if anywhere.
+	// stream, if set, reads a successful answer of streamType as it comes. sink is the writer that stream fills, if any.
 	stream     func(io.Reader) error
 	streamType string
 	sink       *sink
 	// invalid, if set, is why the call must not be made.
 	invalid error
 
-	// doubts counts the attempts that have had an unknown outcome.
-	doubts int
+	// unknownOutcomes counts the attempts that have had an unknown outcome.
+	unknownOutcomes int
 }
 
-func (call *call) doubted() bool { return call.doubts > 0 }
+func (call *call) mayHaveApplied() bool { return call.unknownOutcomes > 0 }
 
 // newKey returns an idempotency key. Version 7 UUIDs sort by time.
 func newKey() string { return uuid.Must(uuid.NewV7()).String() }
@@ -75,17 +77,21 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 		return call.invalid
 	}
 	if len(call.body) > wire.MaxBodyBytes {
-		return &Error{Code: codeTooLarge, Detail: fmt.Sprintf("a body is at most %d MiB; send smaller batches", wire.MaxBodyBytes>>20)}
+		return &Error{
+			Code: codeTooLarge, Detail: fmt.Sprintf("a body is at most %d MiB; send smaller batches", wire.MaxBodyBytes>>20),
+		}
 	}
 	route := &c.leader
 	if call.bus {
-		route = &c.home
+		route = &c.busNode
 	}
 	retryFor := c.retryFor
 	if call.retryFor != 0 {
 		retryFor = call.retryFor
 	}
-	startedAt, wait, backoff := time.Now(), call.wait, firstBackoff
+	startedAt := time.Now()
+	wait := call.wait
+	backoff := firstBackoff
 	var giveUpAt time.Time
 	for failures := 1; ; failures++ {
 		target := route.Load()
@@ -103,7 +109,7 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 			return failure
 		}
 		if failure.Code == codeOutcomeUnknown {
-			call.doubts++
+			call.unknownOutcomes++
 		}
 		if failure.Code != codeOverloaded {
 			c.avoid(target)
@@ -112,7 +118,7 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 			giveUpAt = time.Now().Add(retryFor)
 		}
 		if !call.mayRepeat(failure) || time.Now().After(giveUpAt) {
-			return call.lastWord(failure)
+			return call.finalError(failure)
 		}
 		// Each node is tried once without delay, because another is likely to answer.
 		if failure.Code == codeOverloaded || failures%len(c.nodes) == 0 {
@@ -120,7 +126,7 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 				backoff = max(backoff, min(failure.retryAfter, maxBackoff))
 			}
 			if err := sleep(ctx, backoff/2+rand.N(backoff/2)); err != nil {
-				return fmt.Errorf("%w, after %w", err, call.lastWord(failure))
+				return fmt.Errorf("%w, after %w", err, call.finalError(failure))
 			}
 			backoff = min(2*backoff, maxBackoff)
 		}
@@ -146,17 +152,18 @@ func (call *call) mayRepeat(failure *Error) bool {
 	}
 }
 
-// lastWord keeps a call that may have been applied from ending in an error which says that it was not.
-func (call *call) lastWord(failure *Error) *Error {
+// finalError keeps a call that may have been applied from ending in an error which says that it was not.
+func (call *call) finalError(failure *Error) *Error {
 	switch {
 	case call.method == http.MethodGet && failure.Code == codeOutcomeUnknown:
 		failure.Code = codeUnavailable
-	case call.method != http.MethodGet && call.doubted():
+	case call.method != http.MethodGet && call.mayHaveApplied():
 		failure.Code = codeOutcomeUnknown
 	}
 	return failure
 }
 
+// try makes one attempt at a call, on one node.
 func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration, result any) *Error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -168,7 +175,7 @@ func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Du
 		return networkFailure(target, err)
 	}
 	defer response.Body.Close()
-	a.moved()
+	a.noteProgress()
 	a.reading.Store(true)
 	target.heard()
 	c.follow(response.Header.Get(wire.HeaderLeader))
@@ -179,11 +186,13 @@ var jsonContent = []string{"application/json"}
 
 func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 	call := a.call
-	location, options := a.node.base, call.query
+	options := call.query
 	if call.longPoll {
 		options = options.duration("wait", a.wait)
 	}
-	location.Path, location.RawQuery = location.Path+call.path, string(options)
+	location := a.node.base
+	location.Path += call.path
+	location.RawQuery = string(options)
 	header := http.Header{"Authorization": c.authorization}
 	maps.Copy(header, call.header)
 	if c.project != nil {
@@ -197,7 +206,8 @@ func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 		if !call.binary {
 			header["Content-Type"] = jsonContent
 		}
-		request.ContentLength, request.Body = int64(len(call.body)), a.body()
+		request.ContentLength = int64(len(call.body))
+		request.Body = a.body()
 		// With GetBody, net/http resends a request of which nothing was written. It would also resend one that has
 		// a key, and so hide an attempt whose outcome is unknown.
 		if call.key == "" {
@@ -207,14 +217,18 @@ func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 	return request.WithContext(ctx)
 }
 
+// networkFailure returns the error for an attempt that got no answer. Only a failure to connect proves that the
+// call had no effect.
 func networkFailure(target *node, err error) *Error {
 	failure := &Error{Code: codeOutcomeUnknown, Detail: fmt.Sprintf("no answer from %s: %v", target.url, err), cause: err}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	if untrusted || notTLS {
-		failure.Code, failure.Detail = "", fmt.Sprintf("no secure connection to %s: %v", target.url, err)
+		failure.Code = ""
+		failure.Detail = fmt.Sprintf("no secure connection to %s: %v", target.url, err)
 	} else if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
-		failure.Code, failure.Detail = codeUnavailable, fmt.Sprintf("cannot reach %s: %v", target.url, failed.Err)
+		failure.Code = codeUnavailable
+		failure.Detail = fmt.Sprintf("cannot reach %s: %v", target.url, failed.Err)
 	}
 	return failure
 }

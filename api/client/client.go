@@ -74,7 +74,7 @@ type Client struct {
 
 	nodes []*node
 	// Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
-	leader, home route
+	leader, busNode nodeChoice
 
 	pushes  merger[[]byte, string]
 	deletes merger[string, struct{}]
@@ -82,7 +82,7 @@ type Client struct {
 
 	requests, replies pipeline
 
-	// open ends at Close, and with it all that runs in the background.
+	// open is cancelled by Close, which stops everything that runs in the background.
 	open  context.Context
 	close context.CancelFunc
 	// watchers counts the goroutines that watch nodes.
@@ -123,11 +123,13 @@ func New(config Config) (*Client, error) {
 		urls = strings.Split(cmp.Or(os.Getenv("BUSQ_URL"), defaultURL), ",")
 	}
 	for _, text := range urls {
-		if text = strings.TrimRight(strings.TrimSpace(text), "/"); text == "" {
+		text = strings.TrimRight(strings.TrimSpace(text), "/")
+		if text == "" {
 			continue
 		}
 		base, err := url.Parse(text)
-		if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || base.RawQuery != "" {
+		if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil ||
+			base.RawQuery != "" {
 			return nil, fmt.Errorf("URL number %d is not that of a node: write it like %s", len(c.nodes)+1, defaultURL)
 		}
 		c.nodes = append(c.nodes, &node{client: c, url: text, base: *base, attempts: map[*attempt]struct{}{}})
@@ -136,8 +138,9 @@ func New(config Config) (*Client, error) {
 		return nil, fmt.Errorf("no URL: give one like %s", defaultURL)
 	}
 	c.leader.Store(c.nodes[0])
-	c.home.Store(c.nodes[0])
-	c.pushes.send, c.pushes.size = c.sendPushes, func(message []byte) int { return len(message) }
+	c.busNode.Store(c.nodes[0])
+	c.pushes.send = c.sendPushes
+	c.pushes.size = func(message []byte) int { return len(message) }
 	c.deletes.send = c.sendDeletes
 	c.requests.init(c, "requests", ifUnsent)
 	c.replies.init(c, "replies", ifUnapplied)
@@ -156,6 +159,7 @@ func (c *Client) Close() {
 	c.transport.CloseIdleConnections()
 }
 
+// fitsHeader reports whether text has no control characters.
 func fitsHeader(value string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f })
 }

@@ -15,7 +15,8 @@ func (c *Client) Cluster(ctx context.Context) (wire.Cluster, error) {
 // AddNode makes a node a member. The address is its peer address.
 func (c *Client) AddNode(ctx context.Context, id, address string) error {
 	return c.do(ctx, &call{
-		method: http.MethodPost, path: "/v1/cluster/nodes", body: encode(wire.Member{ID: id, Address: address}), slow: true, expect: `"id"`,
+		method: http.MethodPost, path: "/v1/cluster/nodes", body: encode(wire.Member{ID: id, Address: address}), slow: true,
+		expect: `"id"`,
 	}, new(wire.Member))
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Lists of messages are most of what a client reads, and neighbours in one mostly share their subject and times.
-// So they are walked by hand, and such a field is decoded once for each run of equal values.
+// Lists of messages are most of what a client reads, and neighbouring messages mostly have the same subject and times.
+// So this file decodes those lists by hand, and decodes such a field again only when its JSON changes.
 
 func decode(body []byte, into any) error { return json.Unmarshal(body, into, verbatim) }
 
@@ -21,13 +21,15 @@ type fieldReader struct {
 	err     error
 }
 
-// readList calls read for each field of each object, with its name in quotes. Read must consume the value.
+// readList calls read for each field of each object, with its name in quotes. read must consume the value.
 func readList[Item any](decoder *jsontext.Decoder, list *[]Item, read func(r *fieldReader, item *Item, name []byte)) error {
 	r := &fieldReader{decoder: decoder}
 	*list = (*list)[:0] // an earlier attempt's answer may have been cut part way
-	for r.expect('['); r.more(']'); {
+	r.expect('[')
+	for r.more(']') {
 		*list = append(*list, *new(Item))
-		for r.expect('{'); r.more('}'); {
+		r.expect('{')
+		for r.more('}') {
 			read(r, &(*list)[len(*list)-1], r.value())
 		}
 	}
@@ -39,11 +41,13 @@ func (r *fieldReader) expect(kind jsontext.Kind) {
 	if r.err != nil {
 		return
 	}
-	if token, r.err = r.decoder.ReadToken(); r.err == nil && token.Kind() != kind {
+	token, r.err = r.decoder.ReadToken()
+	if r.err == nil && token.Kind() != kind {
 		r.err = fmt.Errorf("found %v in place of %v", token.Kind(), kind)
 	}
 }
 
+// more reports whether another item follows, and otherwise consumes the end of the list or object.
 func (r *fieldReader) more(end jsontext.Kind) bool {
 	if r.err == nil && r.decoder.PeekKind() != end {
 		return true
@@ -52,7 +56,7 @@ func (r *fieldReader) more(end jsontext.Kind) bool {
 	return false
 }
 
-// value is valid until the next read.
+// value returns the next JSON value, which is valid until the next read.
 func (r *fieldReader) value() (value []byte) {
 	if r.err == nil {
 		value, r.err = r.decoder.ReadValue()
@@ -67,8 +71,9 @@ func (r *fieldReader) into(field any) {
 }
 
 func (r *fieldReader) text() string {
-	var room [64]byte
-	text, value := room[:0], r.value()
+	var onStack [64]byte
+	text := onStack[:0]
+	value := r.value()
 	if r.err == nil {
 		text, r.err = jsontext.AppendUnquote(text, value)
 	}
@@ -82,15 +87,16 @@ func (r *fieldReader) number() (n uint64) {
 	return n
 }
 
-// A run is the last value of a field, and the JSON that it came from.
-type run[Value any] struct {
+// A cachedField is the last value of a field, and the JSON that it came from.
+type cachedField[Value any] struct {
 	raw   []byte
 	value Value
 }
 
-func (last *run[Value]) read(r *fieldReader) Value {
+func (last *cachedField[Value]) read(r *fieldReader) Value {
 	if raw := r.value(); r.err == nil && !bytes.Equal(raw, last.raw) {
-		last.raw, last.value = append(last.raw[:0], raw...), *new(Value)
+		last.raw = append(last.raw[:0], raw...)
+		last.value = *new(Value)
 		r.err = decode(raw, &last.value)
 	}
 	return last.value
@@ -99,8 +105,8 @@ func (last *run[Value]) read(r *fieldReader) Value {
 type messages []Message
 
 func (list *messages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	var subject run[string]
-	var pushedAt, expiresAt, lockedUntil run[time.Time]
+	var subject cachedField[string]
+	var pushedAt, expiresAt, lockedUntil cachedField[time.Time]
 	return readList(decoder, (*[]Message)(list), func(r *fieldReader, m *Message, name []byte) {
 		switch string(name) {
 		case `"id"`:
@@ -144,8 +150,8 @@ func (list *messages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 type busMessages []BusMessage
 
 func (list *busMessages) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	var subject, project, scope run[string]
-	var sentAt, deadline run[time.Time]
+	var subject, project, scope cachedField[string]
+	var sentAt, deadline cachedField[time.Time]
 	return readList(decoder, (*[]BusMessage)(list), func(r *fieldReader, m *BusMessage, name []byte) {
 		switch string(name) {
 		case `"seq"`:

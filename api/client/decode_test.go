@@ -10,10 +10,14 @@ func FuzzListsDecodeAsByReflection(f *testing.F) {
 	const at = `"2030-01-02T03:04:05.678Z"`
 	for _, seed := range []string{
 		`[]`,
-		`[{"id":"a","subject":"s","payload":[1.10, "\u00e9"],"meta":{"k":"v"},"attempts":2,"pushed_at":` + at + `,"expires_at":` + at +
-			`,"receipt":"r","locked_until":` + at + `,"reply_to":"q","entity":"e","priority":9,"binary":true,"origin":"o","first_id":"f","later":{"id":1}},{"id":"b","subject":"t","payload":null,"expires_at":null}]`,
+		`[{"id":"a","subject":"s","payload":[1.10, "\u00e9"],"meta":{"k":"v"},"attempts":2,"pushed_at":` + at +
+			`,"expires_at":` + at +
+			`,"receipt":"r","locked_until":` + at +
+			`,"reply_to":"q","entity":"e","priority":9,"binary":true,"origin":"o","first_id":"f",` +
+			`"later":{"id":1}},{"id":"b","subject":"t","payload":null,"expires_at":null}]`,
 		`[{"seq":7,"subject":"s","payload":{"a":1,"a":2},"project":"p","scope":"all","hops":3,"sent_at":` + at +
-			`,"meta":{"k":"v"},"queued_id":"i","entity":"e","priority":1,"binary":true,"origin":"o","omitted":true,"retained":true,"reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
+			`,"meta":{"k":"v"},"queued_id":"i","entity":"e","priority":1,"binary":true,"origin":"o","omitted":true,` +
+			`"retained":true,"reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
 	} {
 		if decode([]byte(seed), new(messages)) != nil || decode([]byte(seed), new(busMessages)) != nil {
 			f.Errorf("%s was refused", seed)
@@ -21,11 +25,13 @@ func FuzzListsDecodeAsByReflection(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, list []byte) {
-		queued, wantQueued := messages{}, []Message{}
+		queued := messages{}
+		wantQueued := []Message{}
 		if decode(list, &queued) == nil && decode(list, &wantQueued) == nil && !reflect.DeepEqual([]Message(queued), wantQueued) {
 			t.Errorf("got %+v, want %+v", queued, wantQueued)
 		}
-		sent, wantSent := busMessages{}, []BusMessage{}
+		sent := busMessages{}
+		wantSent := []BusMessage{}
 		if decode(list, &sent) == nil && decode(list, &wantSent) == nil && !reflect.DeepEqual([]BusMessage(sent), wantSent) {
 			t.Errorf("got %+v, want %+v", sent, wantSent)
 		}

@@ -11,8 +11,8 @@ import (
 // maxDeleteDelay is how long a finished message waits for a lock to carry its delete.
 const maxDeleteDelay = 50 * time.Millisecond
 
-// deletes finishes a worker's messages without holding it up. A delete travels with the worker's next lock, in one
-// commit, if that is about to leave; otherwise it goes at once by itself.
+// deletes finishes a worker's messages without making the worker wait. A delete travels with the worker's next lock, in one
+// commit, if that lock is about to be sent; otherwise it goes at once by itself.
 type deletes struct {
 	client *Client
 	report func(error)
@@ -21,10 +21,11 @@ type deletes struct {
 	mu      sync.Mutex
 	waiting []finished
 	timer   *time.Timer
-	// polling is set while the worker's lock is a long-poll, or it will lock no more.
+	// polling is set while the worker's lock is a long-poll, and once the worker has stopped locking.
 	polling bool
 }
 
+// finished is a message whose handler has succeeded.
 type finished struct{ id, receipt string }
 
 func receiptsOf(messages []finished) (receipts []string) {
@@ -41,7 +42,8 @@ func (d *deletes) add(message finished) {
 		d.send([]finished{message})
 		return
 	}
-	if d.waiting = append(d.waiting, message); len(d.waiting) == 1 {
+	d.waiting = append(d.waiting, message)
+	if len(d.waiting) == 1 {
 		d.timer = time.AfterFunc(maxDeleteDelay, func() {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -50,15 +52,17 @@ func (d *deletes) add(message finished) {
 	}
 }
 
-// drain needs mu.
+// drain returns the waiting deletes, and empties the list. The caller holds mu.
 func (d *deletes) drain() (messages []finished) {
-	if messages, d.waiting = d.waiting, nil; messages != nil {
+	messages = d.waiting
+	d.waiting = nil
+	if messages != nil {
 		d.timer.Stop()
 	}
 	return messages
 }
 
-// take returns what the next lock is to carry. A lock that carries nothing may wait.
+// take returns the deletes that the next lock will carry. If there are none, that lock is a long-poll.
 func (d *deletes) take() []finished {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -77,7 +81,7 @@ func (d *deletes) locked(carried []finished, failed []string, err error) {
 	}
 }
 
-// stop has all deletes go by themselves from now on.
+// stop makes every later delete a call of its own.
 func (d *deletes) stop() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

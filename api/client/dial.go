@@ -12,11 +12,12 @@ import (
 const (
 	minDialTimeout = 2 * time.Second
 	maxDialTimeout = 16 * time.Second
-	// refusalTimeout is how long a connection that can no longer be written to is still read.
+	// refusalTimeout is how long a failed write waits for the server's refusal to be read.
 	refusalTimeout = time.Second
 )
 
-// A dialer gives up soon, so that a call moves on from a host that is down, but learns to wait on a slow link.
+// A dialer gives up soon, so that a call moves on from a host that is down, but waits longer once it has seen that the
+// link is slow.
 type dialer struct {
 	timeout atomic.Int64
 }
@@ -31,18 +32,18 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return &patientConn{Conn: conn, closed: make(chan struct{})}, nil
+	return &lateErrorConn{Conn: conn, closed: make(chan struct{})}, nil
 }
 
-// A patientConn holds back a failed write until the answer has been read. A server that refuses a large body closes
+// A lateErrorConn holds back a failed write until the answer has been read. A server that refuses a large body closes
 // the connection under its writer, and net/http reports whichever of the two it learns of first.
-type patientConn struct {
+type lateErrorConn struct {
 	net.Conn
 	closed  chan struct{}
 	closing sync.Once
 }
 
-func (c *patientConn) Write(data []byte) (int, error) {
+func (c *lateErrorConn) Write(data []byte) (int, error) {
 	written, err := c.Conn.Write(data)
 	if err != nil {
 		select {
@@ -53,7 +54,7 @@ func (c *patientConn) Write(data []byte) (int, error) {
 	return written, err
 }
 
-func (c *patientConn) Close() error {
+func (c *lateErrorConn) Close() error {
 	c.closing.Do(func() { close(c.closed) })
 	return c.Conn.Close()
 }

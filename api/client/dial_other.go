@@ -8,7 +8,7 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// maxUnseenBytes is how much of a body can have been written and not yet have arrived: here, all of it.
+// maxUnseenBytes is how much of a body can have been written and not yet have arrived. On these systems it is the whole body.
 const maxUnseenBytes = wire.MaxBodyBytes
 
 func limitUnsent(string, string, syscall.RawConn) error { return nil }

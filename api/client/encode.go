@@ -19,10 +19,10 @@ import (
 // Never is the expiry of a message that stays until it is consumed, whatever the default.
 const Never time.Duration = math.MaxInt64
 
-// verbatim lets through all that a payload may hold. What it may not is for the server to say.
+// verbatim makes the JSON library accept everything that a payload may hold. The server refuses what it may not.
 var verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// encode is for envelopes, whose types always encode.
+// encode returns the JSON of a body that holds no payload. The types of such bodies always encode.
 func encode(envelope any) []byte {
 	body, err := json.Marshal(envelope, verbatim)
 	if err != nil {
@@ -47,7 +47,9 @@ func encodePayload(payload any) ([]byte, error) {
 	default:
 		encoded, err := standard.Marshal(payload)
 		if err != nil {
-			return nil, &Error{Code: codeInvalidPayload, Detail: "the payload does not encode as JSON: " + err.Error(), cause: err}
+			return nil, &Error{
+				Code: codeInvalidPayload, Detail: "the payload does not encode as JSON: " + err.Error(), cause: err,
+			}
 		}
 		return encoded, nil
 	}
@@ -80,7 +82,8 @@ func appendField(body []byte, name, value string) []byte {
 	if value == "" {
 		return body
 	}
-	return appendString(append(appendString(append(body, ','), name), ':'), value)
+	body = appendString(append(body, ','), name)
+	return appendString(append(body, ':'), value)
 }
 
 // envelopeBytes is a guess at what a message adds to its payload, for sizing buffers.
@@ -99,7 +102,7 @@ func roundUp(duration time.Duration) wire.Duration {
 	return wire.Duration(duration)
 }
 
-// durationText is empty for zero.
+// durationText returns a duration as the API writes it, or "" for zero.
 func durationText(duration time.Duration) string {
 	if duration == 0 {
 		return ""
@@ -107,7 +110,7 @@ func durationText(duration time.Duration) string {
 	return roundUp(duration).String()
 }
 
-// timeText is empty for the zero time.
+// timeText returns a time as the API reads it, or "" for the zero time.
 func timeText(at time.Time) string {
 	if at.IsZero() {
 		return ""
@@ -151,7 +154,10 @@ func (q query) time(name string, value time.Time) query { return q.text(name, ti
 // checkSegment refuses a name that would change which route a path means.
 func checkSegment(code, what, name string) error {
 	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
-		return &Error{Code: code, Detail: fmt.Sprintf("%s %q: a segment may only contain letters, digits, '_' and '-', and is never empty", what, name)}
+		return &Error{
+			Code: code, Detail: fmt.Sprintf(
+				"%s %q: a segment may only contain letters, digits, '_' and '-', and is never empty", what, name),
+		}
 	}
 	return nil
 }
@@ -160,7 +166,7 @@ func checkSubject(subject string) error { return checkSegment(codeInvalidSubject
 
 func checkID(id string) error { return checkSegment(codeInvalidRequest, "id", id) }
 
-// checkEntity refuses what JSON would respell, and so make two entities one.
+// checkEntity refuses invalid UTF-8, which JSON would replace, so that two entities could become one.
 func checkEntity(entity string) error {
 	if !utf8.ValidString(entity) {
 		return &Error{Code: codeInvalidRequest, Detail: fmt.Sprintf("entity %q is not UTF-8", entity)}

@@ -26,7 +26,7 @@ type Error struct {
 
 	cause      error
 	retryAfter time.Duration
-	// foreign marks a refusal by something before the node, which has no code.
+	// foreign marks a refusal by a proxy, which has no code.
 	foreign bool
 }
 
@@ -94,5 +94,6 @@ func Code(err error) string {
 // transient reports whether the same call could succeed later with nothing changed.
 func transient(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && (failure.foreign || failure.Code == codeUnavailable || failure.Code == codeOutcomeUnknown || failure.Code == codeOverloaded)
+	return ok && (failure.foreign || failure.Code == codeUnavailable || failure.Code == codeOutcomeUnknown ||
+		failure.Code == codeOverloaded)
 }

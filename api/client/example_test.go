@@ -73,14 +73,15 @@ func ExampleClient_Work() {
 	}
 
 	// Without Count, a worker runs until its context ends.
-	err = c.Work(ctx, "mail.*", client.WorkOptions{Concurrency: 8, Count: 1}, func(_ context.Context, message client.Message) error {
-		var address string
-		if err := json.Unmarshal(message.Payload, &address); err != nil {
-			return client.Dead(err) // no retry will fix it
-		}
-		fmt.Println("welcome,", address)
-		return nil
-	})
+	err = c.Work(ctx, "mail.*", client.WorkOptions{Concurrency: 8, Count: 1},
+		func(_ context.Context, message client.Message) error {
+			var address string
+			if err := json.Unmarshal(message.Payload, &address); err != nil {
+				return client.Dead(err) // no retry will fix it
+			}
+			fmt.Println("welcome,", address)
+			return nil
+		})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -106,7 +107,8 @@ func ExampleClient_Subscribe() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if _, err := c.Send(context.Background(), "line1.motor.speed", 1450, client.SendOptions{Scope: client.ScopeProject}); err != nil {
+	if _, err := c.Send(context.Background(), "line1.motor.speed", 1450,
+		client.SendOptions{Scope: client.ScopeProject}); err != nil {
 		log.Fatal(err)
 	}
 	if err := subscription.Wait(); err != nil {
@@ -123,9 +125,10 @@ func ExampleClient_Respond() {
 	}
 	defer c.Close()
 
-	responder, err := c.Respond(ctx, client.RespondOptions{Patterns: []string{"tank.level"}}, func(context.Context, client.BusMessage) (any, error) {
-		return map[string]int{"percent": 72}, nil
-	})
+	responder, err := c.Respond(ctx, client.RespondOptions{Patterns: []string{"tank.level"}},
+		func(context.Context, client.BusMessage) (any, error) {
+			return map[string]int{"percent": 72}, nil
+		})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -29,7 +29,9 @@ func TestASubscriptionAndAResponderReconnectWhenTheirNodeDies(t *testing.T) {
 	ctx := bounded(t)
 	c := connect(t, client.Config{URLs: cluster.URLs(), Token: cluster.AdminToken})
 	gaps := make(chan client.Gap, 10)
-	_, heard := listen(ctx, t, c, client.SubscribeOptions{Patterns: []string{"news"}, OnGap: func(gap client.Gap) { gaps <- gap }})
+	_, heard := listen(ctx, t, c, client.SubscribeOptions{
+		Patterns: []string{"news"}, OnGap: func(gap client.Gap) { gaps <- gap },
+	})
 	respond(ctx, t, c, 0, func(context.Context, client.BusMessage) (any, error) { return "open", nil })
 	must(c.Send(ctx, "news", 1, inProject))(t)
 	equal(t, string(receive(ctx, t, heard).Payload), "1")
@@ -99,7 +101,8 @@ func TestALostAnswerIsRepeatedOnlyWhereThatIsSafe(t *testing.T) {
 
 func TestADeadURLIsPassedOverAndAloneIsUnavailable(t *testing.T) {
 	t.Parallel()
-	ctx, dead := bounded(t), []string{"http://" + must(porttest.FreeAddresses(1))(t)[0]}
+	ctx := bounded(t)
+	dead := []string{"http://" + must(porttest.FreeAddresses(1))(t)[0]}
 	c := connect(t, client.Config{URLs: slices.Concat(dead, shared.URLs())})
 	equal(t, len(must(c.Take(ctx, "jobs", client.TakeOptions{}))(t)), 0)
 	c = connect(t, client.Config{URLs: dead, RetryFor: -1})

@@ -10,7 +10,9 @@ import (
 
 // History returns what happened to a message, oldest first. The error is [ErrNotFound] if nothing is kept.
 func (c *Client) History(ctx context.Context, id string) (wire.Events, error) {
-	return fetch[wire.Events](ctx, c, &call{method: http.MethodGet, path: "/v1/messages/" + id + "/history", invalid: checkID(id), expect: `"events"`})
+	return fetch[wire.Events](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/messages/" + id + "/history", invalid: checkID(id), expect: `"events"`,
+	})
 }
 
 // EventsOptions select a page of the project's feed. The zero value starts at the oldest event and does not wait.
@@ -29,5 +31,7 @@ func (c *Client) Events(ctx context.Context, options EventsOptions) (wire.Events
 	if options.After == "" && !options.Since.IsZero() {
 		selection = selection.text("since", wire.Time{Time: options.Since}.String())
 	}
-	return fetch[wire.Events](ctx, c, &call{method: http.MethodGet, path: "/v1/events", query: selection, wait: options.Wait, longPoll: true, expect: `"events"`})
+	return fetch[wire.Events](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/events", query: selection, wait: options.Wait, longPoll: true, expect: `"events"`,
+	})
 }

@@ -31,13 +31,16 @@ func (c *Client) Queues(ctx context.Context, pattern string, page Page) (wire.Qu
 // QueuesHolding is [Client.Queues] for the queues that hold a message in one state.
 func (c *Client) QueuesHolding(ctx context.Context, pattern string, state wire.State, page Page) (wire.QueuePage, error) {
 	return fetch[wire.QueuePage](ctx, c, &call{
-		method: http.MethodGet, path: "/v1/queues", query: page.query().text("pattern", pattern).text("state", string(state)), expect: `"queues"`,
+		method: http.MethodGet, path: "/v1/queues",
+		query: page.query().text("pattern", pattern).text("state", string(state)), expect: `"queues"`,
 	})
 }
 
 // Queue returns one queue's exact counts and the policy that governs it.
 func (c *Client) Queue(ctx context.Context, subject string) (wire.Queue, error) {
-	return fetch[wire.Queue](ctx, c, &call{method: http.MethodGet, path: "/v1/queues/" + subject, invalid: checkSubject(subject), expect: `"ready"`})
+	return fetch[wire.Queue](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/queues/" + subject, invalid: checkSubject(subject), expect: `"ready"`,
+	})
 }
 
 // Peek lists a queue's messages in one state, or in any if state is empty, and changes nothing.
@@ -71,13 +74,16 @@ func (c *Client) DeleteByID(ctx context.Context, subject, id string, force bool)
 }
 
 func messageCall(method, subject, id string) *call {
-	return &call{method: method, path: "/v1/queues/" + subject + "/messages/" + id, invalid: errors.Join(checkSubject(subject), checkID(id)), expect: `"id"`}
+	return &call{
+		method: method, path: "/v1/queues/" + subject + "/messages/" + id,
+		invalid: errors.Join(checkSubject(subject), checkID(id)), expect: `"id"`,
+	}
 }
 
 // remove makes a call that deletes one thing. Not finding it is a success after an attempt that may have deleted it.
 func (c *Client) remove(ctx context.Context, removal *call) error {
 	err := c.do(ctx, removal, nil)
-	if removal.doubted() && errors.Is(err, ErrNotFound) {
+	if removal.mayHaveApplied() && errors.Is(err, ErrNotFound) {
 		return nil
 	}
 	return err
@@ -99,7 +105,8 @@ func (c *Client) PurgeEntity(ctx context.Context, subject, entity string, state 
 func (c *Client) purge(ctx context.Context, subject, entity string, state wire.State) (int64, error) {
 	answer, err := fetch[wire.Purged](ctx, c, &call{
 		method: http.MethodDelete, path: "/v1/queues/" + subject, invalid: checkSubject(subject),
-		query: query("").text("state", string(state)).text("entity", entity), repeat: ifUnapplied, slow: true, expect: `"deleted"`,
+		query: query("").text("state", string(state)).text("entity", entity), repeat: ifUnapplied, slow: true,
+		expect: `"deleted"`,
 	})
 	return answer.Deleted, err
 }
@@ -124,7 +131,8 @@ func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOpt
 func (c *Client) RedriveReport(ctx context.Context, subject string, options RedriveOptions) (wire.Redriven, error) {
 	redrive := &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/redrive", invalid: checkSubject(subject),
-		query: query("").flag("expired", options.Expired).text("entity", options.Entity), repeat: ifUnapplied, slow: true, expect: `"redriven"`,
+		query: query("").flag("expired", options.Expired).text("entity", options.Entity), repeat: ifUnapplied, slow: true,
+		expect: `"redriven"`,
 	}
 	if options.IDs != nil {
 		redrive.body = encode(wire.Redrive{IDs: options.IDs})
@@ -134,6 +142,8 @@ func (c *Client) RedriveReport(ctx context.Context, subject string, options Redr
 
 // Subscriptions lists who listens in the project, on every node.
 func (c *Client) Subscriptions(ctx context.Context) ([]wire.Subscription, error) {
-	answer, err := fetch[wire.Subscriptions](ctx, c, &call{method: http.MethodGet, path: "/v1/subscriptions", bus: true, expect: `"subscriptions"`})
+	answer, err := fetch[wire.Subscriptions](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/subscriptions", bus: true, expect: `"subscriptions"`,
+	})
 	return answer.Subscriptions, err
 }

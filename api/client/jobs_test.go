@@ -21,7 +21,9 @@ func TestEveryWayToPushCarriesOptionsAndBytes(t *testing.T) {
 		"report": func(o client.PushOptions) error { return errorOf(c.PushReport(ctx, "report", data, o)) },
 		"ask":    func(o client.PushOptions) error { return errorOf(c.Ask(ctx, "ask", data, 0, o)) },
 	} {
-		options := client.PushOptions{Entity: "a+b 温度", Priority: 7, At: time.Now().Add(-time.Hour), Meta: map[string]string{"content-type": "image/png"}}
+		options := client.PushOptions{
+			Entity: "a+b 温度", Priority: 7, At: time.Now().Add(-time.Hour), Meta: map[string]string{"content-type": "image/png"},
+		}
 		check(t, push(options))
 		m := lockOne(ctx, t, c, name)
 		got, binary := m.Bytes()
@@ -57,7 +59,8 @@ func TestConcurrentPushesEachLearnTheirOwnOutcome(t *testing.T) {
 	callers.Wait()
 
 	report := must(c.PushBatchReport(ctx, client.Batch{Messages: []client.Draft{
-		{Subject: "q", Entity: "0", IfWaiting: client.IfWaitingReplace}, {Subject: "q", Entity: "1", IfWaiting: client.IfWaitingKeep},
+		{Subject: "q", Entity: "0", IfWaiting: client.IfWaitingReplace},
+		{Subject: "q", Entity: "1", IfWaiting: client.IfWaitingKeep},
 	}}))(t)
 	equal(t, []any{report.Kept, report.Replaced}, []any{[]int{1}, int64(1)})
 	equal(t, must(c.PeekEntity(ctx, "q", "1", "", client.Page{}))(t).Messages[0].ID, report.IDs[1])
@@ -70,7 +73,9 @@ func TestAScheduleKeepsItsPayloadByteForByte(t *testing.T) {
 	ctx, c := begin(t)
 	for i, payload := range awkwardPayloads {
 		name := fmt.Sprint("s", i)
-		must(c.SetSchedule(ctx, name, wire.ScheduleSpec{Cron: "@yearly", Message: wire.Draft{Subject: "q", Payload: json.RawMessage(payload)}}))(t)
+		must(c.SetSchedule(ctx, name, wire.ScheduleSpec{
+			Cron: "@yearly", Message: wire.Draft{Subject: "q", Payload: json.RawMessage(payload)},
+		}))(t)
 		equal(t, string(must(c.Schedule(ctx, name))(t).Message.Payload), payload)
 	}
 	check(t, c.DeleteSchedule(ctx, "s0"))

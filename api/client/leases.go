@@ -12,7 +12,7 @@ import (
 // renewalsPerLease leaves time for an election between a renewal that fails and the lease's end.
 const renewalsPerLease = 3
 
-// leases keeps a worker's locks alive, all in one call.
+// leases keeps a worker's locks alive. It extends all of them in one call.
 type leases struct {
 	client *Client
 	length time.Duration
@@ -45,7 +45,7 @@ func (l *leases) drop(receipt string) {
 	l.end(receipt, nil)
 }
 
-// end needs mu.
+// end forgets a lease, and cancels its handler's context with the cause. The caller holds mu.
 func (l *leases) end(receipt string, cause error) {
 	if held := l.held[receipt]; held != nil {
 		held.lapse.Stop()

@@ -19,10 +19,10 @@ type Message struct {
 	Subject string            `json:"subject"`
 	Payload jsontext.Value    `json:"payload"`
 	Meta    map[string]string `json:"meta,omitempty"`
-	// Attempts counts the times it was handed out, this one included.
+	// Attempts counts the times that the message was handed out, this one included.
 	Attempts int       `json:"attempts"`
 	PushedAt time.Time `json:"pushed_at"`
-	// ExpiresAt is nil for never.
+	// ExpiresAt is nil if the message never expires.
 	ExpiresAt *time.Time `json:"expires_at"`
 
 	// Receipt and LockedUntil are set by a lock, and ReplyTo too if the message is a queued request.
@@ -88,13 +88,13 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 	if !c.merging || options.Key != "" || options.Max != 0 && options.Max != 1 {
 		return c.lock(ctx, pattern, options)
 	}
-	kind := lockKind{pattern, options.Lease}
+	kind := lockKind{pattern: pattern, lease: options.Lease}
 	shared, alone := c.locks.enter(c, kind)
 	defer c.locks.leave(kind)
-	// While others wait the queues are most likely empty, and a shared call would only prove it.
+	// While other callers wait, the queues are most likely empty, and a shared call would only prove it.
 	if !alone && (options.Wait == 0 || shared.parked.Load() == 0) {
 		messages, err := shared.do(ctx, options.Wait > 0)
-		if !errors.Is(err, errGoAlone) {
+		if !errors.Is(err, errCallAlone) {
 			return messages, err
 		}
 		shared.parked.Add(1)
@@ -103,8 +103,10 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 	return c.lock(ctx, pattern, options)
 }
 
-// DeleteAndLock finishes locked messages and then locks, in one call. Failed lists the receipts that no longer held.
-func (c *Client) DeleteAndLock(ctx context.Context, receipts []string, pattern string, options LockOptions) (locked []Message, failed []string, err error) {
+// DeleteAndLock finishes locked messages and then locks, in one call. It also returns the receipts that no longer held.
+func (c *Client) DeleteAndLock(
+	ctx context.Context, receipts []string, pattern string, options LockOptions,
+) (locked []Message, failed []string, err error) {
 	if err := checkKey(options.Key); err != nil {
 		return nil, nil, err
 	}
@@ -142,10 +144,13 @@ type lockKind struct {
 	lease   time.Duration
 }
 
-// A lockMerger's items say whether the caller is willing to wait. The shared call itself never waits: a caller
-// could give up meanwhile, and a message would then be locked for nobody. Those left with nothing wait alone.
+// A lockMerger merges locks of one message. Each item says whether its caller is willing to wait. The shared call
+// itself never waits: a caller
+// could give up meanwhile, and a message would then be locked for nobody. A caller that gets no message then waits in a
+// call of its own.
 type lockMerger struct {
 	merger[bool, []Message]
+	// callers counts those who use the merger now. The mutex of lockMergers guards it.
 	callers int
 	// parked counts the callers that a shared call left with nothing, and that now wait alone.
 	parked atomic.Int64
@@ -160,7 +165,8 @@ type lockMergers struct {
 func (l *lockMergers) enter(c *Client, kind lockKind) (shared *lockMerger, alone bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if shared = l.byKind[kind]; shared == nil {
+	shared = l.byKind[kind]
+	if shared == nil {
 		shared = &lockMerger{}
 		shared.send = func(ctx context.Context, callers []*mergedCaller[bool, []Message]) { c.sendLocks(ctx, kind, callers) }
 		if l.byKind == nil {
@@ -175,7 +181,8 @@ func (l *lockMergers) enter(c *Client, kind lockKind) (shared *lockMerger, alone
 func (l *lockMergers) leave(kind lockKind) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byKind[kind].callers--; l.byKind[kind].callers == 0 {
+	l.byKind[kind].callers--
+	if l.byKind[kind].callers == 0 {
 		delete(l.byKind, kind)
 	}
 }
@@ -183,19 +190,20 @@ func (l *lockMergers) leave(kind lockKind) {
 func (c *Client) sendLocks(ctx context.Context, kind lockKind, callers []*mergedCaller[bool, []Message]) {
 	messages, err := c.lock(ctx, kind.pattern, LockOptions{Max: len(callers), Lease: kind.lease})
 	if err != nil {
-		failAll(callers, err)
+		failCallers(callers, err)
 		return
 	}
 	// A short answer does not prove the queues empty, since an answer is also limited in bytes.
 	empty := len(messages) == 0
-	for _, r := range callers {
-		switch willWait := r.item; {
-		case r.ctx.Err() != nil:
-			r.err = r.ctx.Err()
+	for _, caller := range callers {
+		switch willWait := caller.item; {
+		case caller.ctx.Err() != nil:
+			caller.err = caller.ctx.Err()
 		case len(messages) > 0:
-			r.result, messages = messages[:1:1], messages[1:]
+			caller.result = messages[:1:1]
+			messages = messages[1:]
 		case willWait || !empty:
-			r.err = errGoAlone
+			caller.err = errCallAlone
 		}
 	}
 }

@@ -11,14 +11,15 @@ import (
 // maxMergedBytes keeps a merged call, envelope and all, within nginx's default limit on a body.
 const maxMergedBytes = 1000 << 10
 
-// errGoAlone tells a caller that the shared call did nothing for it, and that it should make its own.
-var errGoAlone = errors.New("make the call alone")
+// errCallAlone tells a caller that the shared call did nothing for it, and that it should make its own.
+var errCallAlone = errors.New("make the call alone")
 
-// A merger has one call under way at most. Callers that arrive meanwhile share the next.
+// A merger joins concurrent calls into batches. It has at most one call under way, and callers that arrive meanwhile
+// share the next call.
 type merger[Item, Result any] struct {
 	// send makes one call for all the callers, and sets the result or the error of each.
 	send func(ctx context.Context, callers []*mergedCaller[Item, Result])
-	// size, if set, gives an item's bytes.
+	// size, if set, returns an item's size in bytes.
 	size func(Item) int
 
 	mu      sync.Mutex
@@ -37,45 +38,54 @@ type mergedCaller[Item, Result any] struct {
 	mergedCall *mergedCall // nil until its call has begun; guarded by the merger's mu
 }
 
-// A mergedCall is a merged call under way. It is cancelled once every caller has given up.
+// A mergedCall is a call under way for several callers. It is cancelled once every caller has given up.
 type mergedCall struct {
 	remaining atomic.Int64
 	cancel    context.CancelFunc
 }
 
+// dropCaller notes that one caller has given up, and cancels the call if that was the last.
+func (c *mergedCall) dropCaller() {
+	if remaining := c.remaining.Add(-1); remaining == 0 {
+		c.cancel()
+	}
+}
+
+// do has an item sent, alone or with those of other callers, and returns its result.
 func (m *merger[Item, Result]) do(ctx context.Context, item Item) (Result, error) {
-	r := &mergedCaller[Item, Result]{item: item, ctx: ctx}
+	caller := &mergedCaller[Item, Result]{item: item, ctx: ctx}
 	m.mu.Lock()
 	if !m.busy {
 		m.busy = true
 		m.mu.Unlock()
-		m.send(ctx, []*mergedCaller[Item, Result]{r})
+		m.send(ctx, []*mergedCaller[Item, Result]{caller})
 		m.handOver()
-		return r.result, r.err
+		return caller.result, caller.err
 	}
-	r.done = make(chan struct{})
-	m.waiting = append(m.waiting, r)
+	caller.done = make(chan struct{})
+	m.waiting = append(m.waiting, caller)
 	m.mu.Unlock()
 
 	select {
-	case <-r.done:
-		return r.result, r.err
+	case <-caller.done:
+		return caller.result, caller.err
 	case <-ctx.Done():
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if r.mergedCall != nil && r.mergedCall.remaining.Add(-1) == 0 {
-			r.mergedCall.cancel()
+		if caller.mergedCall != nil {
+			caller.mergedCall.dropCaller()
 		}
 		var none Result
 		return none, ctx.Err()
 	}
 }
 
-// handOver lets the caller that went alone return, leaving those that arrived meanwhile to a goroutine.
+// handOver starts a goroutine for the callers that arrived during a call, so that the caller who made it can return.
 func (m *merger[Item, Result]) handOver() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.busy = len(m.waiting) > 0; m.busy {
+	m.busy = len(m.waiting) > 0
+	if m.busy {
 		go m.drain()
 	}
 }
@@ -92,42 +102,46 @@ func (m *merger[Item, Result]) drain() {
 		}
 		m.send(ctx, callers)
 		cancel()
-		for _, r := range callers {
-			close(r.done)
+		for _, caller := range callers {
+			close(caller.done)
 		}
 	}
 }
 
-// nextBatch takes the next batch, passing over callers that have given up. If there is none, the merger is free.
-func (m *merger[Item, Result]) nextBatch(t *mergedCall) []*mergedCaller[Item, Result] {
+// nextBatch removes the callers for the next call from the waiting list. It drops those that have given up. If no
+// caller is left, it marks the merger as free.
+func (m *merger[Item, Result]) nextBatch(next *mergedCall) []*mergedCaller[Item, Result] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	callers := make([]*mergedCaller[Item, Result], 0, min(len(m.waiting), MaxBatch))
-	for bytes := 0; len(m.waiting) > 0 && len(callers) < MaxBatch; m.waiting = m.waiting[1:] {
-		r := m.waiting[0]
-		if r.ctx.Err() == nil && m.size != nil {
-			if bytes += m.size(r.item); bytes > maxMergedBytes && len(callers) > 0 {
+	bytes := 0
+	for len(m.waiting) > 0 && len(callers) < MaxBatch {
+		caller := m.waiting[0]
+		if caller.ctx.Err() == nil {
+			if m.size != nil {
+				bytes += m.size(caller.item)
+			}
+			if bytes > maxMergedBytes && len(callers) > 0 {
 				break
 			}
+			caller.mergedCall = next
+			callers = append(callers, caller)
 		}
-		if m.waiting[0] = nil; r.ctx.Err() != nil {
-			continue
-		}
-		r.mergedCall = t
-		callers = append(callers, r)
+		m.waiting[0] = nil
+		m.waiting = m.waiting[1:]
 	}
-	t.remaining.Store(int64(len(callers)))
+	next.remaining.Store(int64(len(callers)))
 	m.busy = len(callers) > 0
 	return callers
 }
 
-// failAll gives every caller the error of their shared call. A refusal may be the fault of just one of them, and
-// changed nothing, so then each tries alone.
-func failAll[Item, Result any](callers []*mergedCaller[Item, Result], err error) {
+// failCallers gives every caller the error of their shared call. A refusal may be the fault of just one of them, and
+// changed nothing, so each caller then tries alone.
+func failCallers[Item, Result any](callers []*mergedCaller[Item, Result], err error) {
 	if len(callers) > 1 && Code(err) != "" && !transient(err) {
-		err = errGoAlone
+		err = errCallAlone
 	}
-	for _, r := range callers {
-		r.err = err
+	for _, caller := range callers {
+		caller.err = err
 	}
 }

@@ -29,7 +29,8 @@ type MoveOptions struct {
 // again. If a limit stops it, the count comes with the error.
 func (c *Client) Move(ctx context.Context, subject string, options MoveOptions) (int64, error) {
 	answer, err := fetch[wire.Moved](ctx, c, &call{
-		method: http.MethodPost, path: "/v1/queues/" + subject + "/move", invalid: errors.Join(checkSubject(subject), checkKey(options.Key)),
+		method: http.MethodPost, path: "/v1/queues/" + subject + "/move",
+		invalid: errors.Join(checkSubject(subject), checkKey(options.Key)),
 		query: query("").text("to", options.To).text("state", string(options.State)).text("entity", options.Entity).
 			time("since", options.Since).time("until", options.Until).flag("keep", options.Keep),
 		key: cmp.Or(options.Key, newKey()), slow: true, expect: `"moved"`,

@@ -16,18 +16,18 @@ import (
 
 // A node that is frozen or cut off closes no connection, so its calls would just hang. While a node has calls
 // under way and sends nothing, a watcher asks it for /healthz. If that goes unanswered too, calls that can be
-// repeated move to another node. The rest would be lost by moving, and are given half the stall timeout.
+// repeated move to another node. The other calls would fail if they were cut, so they wait for half the stall timeout.
 const (
 	watchInterval = 100 * time.Millisecond
-	// patience is the silence after which a node is probed; waitingPatience, when all its calls are long-polls.
-	patience        = 250 * time.Millisecond
-	waitingPatience = 3 * time.Second
-	// minGrace is how long a probe may take before calls move. A node whose probes are slow gets longer.
-	minGrace = time.Second
+	// A node is probed after callSilence with no answer, or after longPollSilence if all its calls are long-polls.
+	callSilence     = 250 * time.Millisecond
+	longPollSilence = 3 * time.Second
+	// minProbeWait is how long a probe may take before calls go to another node. A node whose probes are slow gets longer.
+	minProbeWait = time.Second
 	// maxUploadStalls bounds, in stall timeouts, how long a body that fills the link may excuse unanswered probes.
 	maxUploadStalls = 3
-	// shunTime is how long a failed node is avoided, even if the others still call it the leader.
-	shunTime = 3 * time.Second
+	// avoidFor is how long a failed node is avoided, even if the others still call it the leader.
+	avoidFor = 3 * time.Second
 )
 
 var (
@@ -35,6 +35,7 @@ var (
 	errStalled = errors.New("the call has stalled")
 )
 
+// A node is one URL that the client may call, and what the client knows of its health.
 type node struct {
 	client *Client
 	url    string
@@ -42,7 +43,9 @@ type node struct {
 
 	mu       sync.Mutex
 	attempts map[*attempt]struct{}
-	watched  bool
+	// watched is set while a goroutine runs watch.
+	watched bool
+	// heardAt is when the node last sent anything, and failedAt is when a call to it last failed.
 	heardAt  time.Time
 	failedAt time.Time
 	// suspectedAt is when the first probe since heardAt left, or zero; probedAt is when the latest did.
@@ -74,7 +77,8 @@ func (n *node) leave(a *attempt) {
 func (n *node) heard() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.heardAt, n.suspectedAt = time.Now(), time.Time{}
+	n.heardAt = time.Now()
+	n.suspectedAt = time.Time{}
 }
 
 func (n *node) close() {
@@ -97,16 +101,19 @@ func (n *node) watch() {
 	}
 }
 
-// inspect ends the attempts that have stopped, and probes. When it reports idle, the watcher has been signed off.
+// inspect cancels the attempts that have stopped, and probes the node if it is quiet. idle means that there are no
+// attempts, so the watcher must return. silent means that a probe has gone unanswered for too long.
 func (n *node) inspect() (idle, silent bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.watched = len(n.attempts) > 0; !n.watched {
+	n.watched = len(n.attempts) > 0
+	if !n.watched {
 		n.suspectedAt = time.Time{}
 		return true, false
 	}
-	stall, suspect := n.client.stallTimeout, !n.suspectedAt.IsZero()
-	grace := max(minGrace, min(3*n.roundTrip, stall/2))
+	stall := n.client.stallTimeout
+	suspect := !n.suspectedAt.IsZero()
+	probeWait := max(minProbeWait, min(3*n.roundTrip, stall/2))
 	var unanswered time.Duration
 	if suspect {
 		unanswered = time.Since(n.suspectedAt)
@@ -114,9 +121,10 @@ func (n *node) inspect() (idle, silent bool) {
 	for a := range n.attempts {
 		limit := stall / 2
 		if !a.reading.Load() {
-			if limit += min(a.upload, maxUploadStalls*stall); a.movable {
+			limit += min(a.upload, maxUploadStalls*stall)
+			if a.movable {
 				const enoughDoublings = 8
-				limit = min(limit, grace<<min(a.doubts, enoughDoublings))
+				limit = min(limit, probeWait<<min(a.unknownOutcomes, enoughDoublings))
 			}
 		}
 		if a.overdue(stall) {
@@ -125,15 +133,15 @@ func (n *node) inspect() (idle, silent bool) {
 			a.cancel(errSilent)
 		}
 		silence := min(a.idle(), time.Since(n.heardAt))
-		suspect = suspect || silence > waitingPatience || a.wait == 0 && silence > patience
+		suspect = suspect || silence > longPollSilence || a.wait == 0 && silence > callSilence
 	}
-	// Probes overlap, since one may be slow for the link's sake and another lost with a stale connection.
-	if suspect && (n.suspectedAt.IsZero() || time.Since(n.probedAt) > grace) {
+	// Probes overlap, since one may be delayed by a slow link and another lost on a stale connection.
+	if suspect && (n.suspectedAt.IsZero() || time.Since(n.probedAt) > probeWait) {
 		n.probedAt = time.Now()
 		n.suspectedAt = cmp.Or(n.suspectedAt, n.probedAt)
 		n.client.watchers.Go(n.probe)
 	}
-	return false, unanswered > grace
+	return false, unanswered > probeWait
 }
 
 func (n *node) probe() {
@@ -162,27 +170,28 @@ func (n *node) lastFailure() time.Time {
 	return n.failedAt
 }
 
-// A route is the node that one kind of call goes to now.
-type route = atomic.Pointer[node]
+// A nodeChoice holds the node that one kind of call goes to now.
+type nodeChoice = atomic.Pointer[node]
 
-// avoid notes a node's failure and moves both routes from it to the node whose last failure is the oldest.
+// avoid notes a node's failure and moves the queue's and the bus's calls from it to the node whose last failure is the oldest.
 func (c *Client) avoid(failed *node) {
 	failed.mu.Lock()
 	failed.failedAt = time.Now()
 	failed.mu.Unlock()
 	next := slices.MinFunc(c.nodes, func(a, b *node) int { return a.lastFailure().Compare(b.lastFailure()) })
 	c.leader.CompareAndSwap(failed, next)
-	c.home.CompareAndSwap(failed, next)
+	c.busNode.CompareAndSwap(failed, next)
 }
 
-// follow heeds a Busq-Leader header, but only to a URL that the client was given: the token goes nowhere else.
+// follow sends later queue calls to the URL in a Busq-Leader header, but only if the client was given that URL, so that
+// the token goes nowhere else.
 func (c *Client) follow(leaderURL string) {
 	leaderURL = strings.TrimRight(leaderURL, "/")
 	if leaderURL == "" || leaderURL == c.leader.Load().url {
 		return
 	}
 	for _, n := range c.nodes {
-		if n.url == leaderURL && time.Since(n.lastFailure()) > shunTime {
+		if n.url == leaderURL && time.Since(n.lastFailure()) > avoidFor {
 			c.leader.Store(n)
 		}
 	}

@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -25,7 +24,7 @@ type pipeline struct {
 	callers atomic.Int64
 }
 
-// A batchItem is one item of a batch, and the way back to its caller.
+// A batchItem is one item of a batch, and the channel on which its caller waits.
 type batchItem struct {
 	body    []byte
 	timeout time.Duration
@@ -37,24 +36,27 @@ type outcome struct {
 	err error
 }
 
-// init names the route under /v1, which is also the field that lists the items.
+// init prepares the pipeline. name is both its route under /v1 and the body's field that lists the items.
 func (p *pipeline) init(c *Client, name string, repeat repeat) {
-	p.client, p.name, p.repeat = c, name, repeat
-	p.send, p.size = p.sendBatch, func(t batchItem) int { return len(t.body) }
+	p.client = c
+	p.name = name
+	p.repeat = repeat
+	p.send = p.sendBatch
+	p.size = func(item batchItem) int { return len(item.body) }
 }
 
-// enter reports whether the caller is the only one, for whom the plain route is quicker.
+// enter counts a caller, and reports whether it is the only one, for whom the plain route is quicker.
 func (p *pipeline) enter() (alone bool) { return p.callers.Add(1) == 1 }
 
 func (p *pipeline) leave() { p.callers.Add(-1) }
 
 func (p *pipeline) do(ctx context.Context, body []byte, timeout time.Duration) (Reply, error) {
-	t := batchItem{body: body, timeout: timeout, ended: make(chan outcome, 1)}
-	if _, err := p.merger.do(ctx, t); err != nil {
+	item := batchItem{body: body, timeout: timeout, ended: make(chan outcome, 1)}
+	if _, err := p.merger.do(ctx, item); err != nil {
 		return Reply{}, err
 	}
 	select {
-	case o := <-t.ended:
+	case o := <-item.ended:
 		return o.Reply, o.err
 	case <-ctx.Done():
 		return Reply{}, ctx.Err()
@@ -64,30 +66,37 @@ func (p *pipeline) do(ctx context.Context, body []byte, timeout time.Duration) (
 // sendBatch returns once the batch has been accepted or has failed.
 func (p *pipeline) sendBatch(ctx context.Context, callers []*mergedCaller[batchItem, struct{}]) {
 	if err := ctx.Err(); err != nil {
-		failAll(callers, err)
+		failCallers(callers, err)
 		return
 	}
-	waiting, size := make([]chan outcome, len(callers)), envelopeBytes
+	waiting := make([]chan outcome, len(callers))
+	size := envelopeBytes
 	batch := &call{method: http.MethodPost, path: "/v1/" + p.name, bus: true, repeat: p.repeat, retryFor: p.client.retryFor}
-	for i, r := range callers {
-		waiting[i], size = r.item.ended, size+len(r.item.body)+1
-		if timeout := r.item.timeout; timeout > 0 {
-			batch.wait, batch.retryFor = max(batch.wait, timeout), min(batch.retryFor, timeout)
+	for i, caller := range callers {
+		waiting[i] = caller.item.ended
+		size += len(caller.item.body) + 1
+		if timeout := caller.item.timeout; timeout > 0 {
+			batch.wait = max(batch.wait, timeout)
+			batch.retryFor = min(batch.retryFor, timeout)
 		}
 	}
-	batch.body = append(appendString(append(make([]byte, 0, size), '{'), p.name), ":["...)
-	for _, r := range callers {
-		batch.body = append(append(batch.body, r.item.body...), ',')
+	batch.body = fmt.Appendf(make([]byte, 0, size), `{"%s":[`, p.name)
+	for i, caller := range callers {
+		if i > 0 {
+			batch.body = append(batch.body, ',')
+		}
+		batch.body = append(batch.body, caller.item.body...)
 	}
-	batch.body = append(batch.body[:len(batch.body)-1], "]}"...)
+	batch.body = append(batch.body, "]}"...)
 
-	// The call outlives ctx, unless that ends before it is accepted.
-	flight, cancel := context.WithCancel(context.Background())
+	// The call outlives ctx, unless ctx ends before the node has accepted the batch.
+	callCtx, cancel := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, cancel)()
 	accepted := make(chan struct{})
 	accept := sync.OnceFunc(func() { close(accepted) })
 	streamed := false
-	batch.streamType, batch.stream = jsonContent[0], func(answer io.Reader) error {
+	batch.streamType = jsonContent[0]
+	batch.stream = func(answer io.Reader) error {
 		streamed = true
 		accept()
 		return readOutcomes(answer, waiting)
@@ -95,9 +104,12 @@ func (p *pipeline) sendBatch(ctx context.Context, callers []*mergedCaller[batchI
 	go func() {
 		defer cancel()
 		defer accept()
-		err := cmp.Or(p.client.do(flight, batch, nil), error(&Error{Code: codeOutcomeUnknown, Detail: "the answer left out this item"}))
+		err := p.client.do(callCtx, batch, nil)
+		if err == nil {
+			err = &Error{Code: codeOutcomeUnknown, Detail: "the answer left out this item"}
+		}
 		if !streamed && Code(err) != "" && !transient(err) {
-			err = errGoAlone // a refusal may be the fault of just one item, and changed nothing
+			err = errCallAlone // a refusal may be the fault of just one item, and changed nothing
 		}
 		for _, ended := range waiting {
 			if ended != nil {
@@ -111,18 +123,20 @@ func (p *pipeline) sendBatch(ctx context.Context, callers []*mergedCaller[batchI
 // decoders keep their buffers between answers.
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
-// readOutcomes hands each outcome to its caller, and strikes that caller from the list.
+// readOutcomes hands each outcome to its caller, and sets that caller's entry in waiting to nil.
 func readOutcomes(answer io.Reader, waiting []chan outcome) error {
 	r := &fieldReader{decoder: decoders.Get().(*jsontext.Decoder)}
 	defer decoders.Put(r.decoder)
 	r.decoder.Reset(answer, verbatim)
 	r.expect('{')
 	r.expect('"')
-	var project run[string]
-	for r.expect('['); r.more(']'); {
+	var project cachedField[string]
+	r.expect('[')
+	for r.more(']') {
 		var o outcome
 		index := uint64(len(waiting))
-		for r.expect('{'); r.more('}'); {
+		r.expect('{')
+		for r.more('}') {
 			switch string(r.value()) {
 			case `"index"`:
 				index = r.number()

@@ -17,7 +17,8 @@ import (
 
 // holdOne starts a responder and leaves one request open, so that every later one is merged.
 func holdOne(ctx context.Context, t *testing.T, asker, responder *client.Client, handle func(client.BusMessage) (any, error)) {
-	held, release := make(chan struct{}), make(chan struct{})
+	held := make(chan struct{})
+	release := make(chan struct{})
 	respond(ctx, t, responder, 0, func(_ context.Context, request client.BusMessage) (any, error) {
 		if string(request.Payload) != `"hold"` {
 			return handle(request)
@@ -62,7 +63,8 @@ func TestMergedRequestsEachGetTheirOwnOutcomeAndWaitForNoOther(t *testing.T) {
 				if failure, ok := errors.AsType[*client.Error](err); ok {
 					reply.Payload = failure.Details
 				}
-				if echoed := test.code == "" || test.code == "rejected"; client.Code(err) != test.code || echoed && string(reply.Payload) != payload {
+				if echoed := test.code == "" || test.code == "rejected"; client.Code(err) != test.code ||
+					echoed && string(reply.Payload) != payload {
 					t.Errorf("%+v with %q gave %q and %v", test, payload, reply.Payload, err)
 				}
 			})

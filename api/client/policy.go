@@ -14,7 +14,9 @@ func (c *Client) Settings(ctx context.Context) (wire.Settings, error) {
 
 // ChangeSettings sets the fields that are not nil, and returns all settings.
 func (c *Client) ChangeSettings(ctx context.Context, change wire.Settings) (wire.Settings, error) {
-	return fetch[wire.Settings](ctx, c, &call{method: http.MethodPatch, path: "/v1/settings", body: encode(change), expect: `"default_expiry"`})
+	return fetch[wire.Settings](ctx, c, &call{
+		method: http.MethodPatch, path: "/v1/settings", body: encode(change), expect: `"default_expiry"`,
+	})
 }
 
 // Policies lists the project's policies.
@@ -28,7 +30,8 @@ func (c *Client) SetPolicy(ctx context.Context, policy wire.Policy) (wire.Policy
 	pattern := policy.Pattern
 	policy.Pattern = ""
 	return fetch[wire.Policy](ctx, c, &call{
-		method: http.MethodPut, path: "/v1/policies/" + pattern, invalid: checkSubject(pattern), body: encode(policy), expect: `"pattern"`,
+		method: http.MethodPut, path: "/v1/policies/" + pattern, invalid: checkSubject(pattern), body: encode(policy),
+		expect: `"pattern"`,
 	})
 }
 

@@ -33,7 +33,7 @@ func (c *Client) Push(ctx context.Context, subject string, payload any, options 
 		return "", err
 	}
 	if c.merging {
-		if id, err := c.pushes.do(ctx, message); !errors.Is(err, errGoAlone) {
+		if id, err := c.pushes.do(ctx, message); !errors.Is(err, errCallAlone) {
 			return id, err
 		}
 	}
@@ -104,12 +104,12 @@ func (c *Client) sendPushes(ctx context.Context, callers []*mergedCaller[[]byte,
 	}
 	shared := &call{body: append(body, "]}"...)}
 	answer, err := c.pushBatch(ctx, shared, len(callers))
-	if err != nil && shared.doubted() && len(callers) > 1 && !transient(err) {
+	if err != nil && shared.mayHaveApplied() && len(callers) > 1 && !transient(err) {
 		// The earlier attempt could still be applied, so going alone under new keys might store the messages twice.
 		err = &Error{Code: codeOutcomeUnknown, Detail: "the push got no answer, and its repeat was refused: " + err.Error()}
 	}
 	if err != nil {
-		failAll(callers, err)
+		failCallers(callers, err)
 		return
 	}
 	for i, caller := range callers {

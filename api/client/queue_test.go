@@ -15,7 +15,8 @@ import (
 )
 
 var awkwardPayloads = []string{
-	`9007199254740993`, `1.10`, `1e400`, `null`, `{"b":1,"a":2,"b":3}`, "{\n  \"in\": [ 1,\t2 ]\r\n}", "\"<&> \u2028 😀 \\u0000 \\\\\"", `"\"}]"`,
+	`9007199254740993`, `1.10`, `1e400`, `null`, `{"b":1,"a":2,"b":3}`, "{\n  \"in\": [ 1,\t2 ]\r\n}",
+	"\"<&> \u2028 😀 \\u0000 \\\\\"", `"\"}]"`,
 }
 
 func TestAQueuedPayloadComesBackByteForByte(t *testing.T) {
@@ -74,10 +75,12 @@ func TestMergedCallsEachGetTheirOwnOutcome(t *testing.T) {
 	together(func(i int) {
 		subject, code := "merged", ""
 		if i%25 == 24 {
-			subject, code = "not a subject", "invalid_subject"
+			subject = "not a subject"
+			code = "invalid_subject"
 		}
 		var err error
-		if ids[i], err = c.Push(ctx, subject, i, client.PushOptions{}); client.Code(err) != code {
+		ids[i], err = c.Push(ctx, subject, i, client.PushOptions{})
+		if client.Code(err) != code {
 			t.Errorf("push %d: %v", i, err)
 		}
 	})
@@ -86,7 +89,8 @@ func TestMergedCallsEachGetTheirOwnOutcome(t *testing.T) {
 	receipts := make([]string, callers)
 	together(func(i int) {
 		messages, err := c.Lock(ctx, "merged", client.LockOptions{})
-		if receipts[i] = fmt.Sprint("stale", i); err != nil {
+		receipts[i] = fmt.Sprint("stale", i)
+		if err != nil {
 			t.Error(err)
 		}
 		for _, message := range messages {

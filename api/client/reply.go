@@ -21,11 +21,14 @@ func (c *Client) Reply(ctx context.Context, replyTo string, payload any) error {
 // Reject answers a request with an error, which its asker gets as [ErrRejected] with the same text. If reason is an
 // [*Error], its Details go along. [ErrNoReply] and [ErrReceiverBusy] leave the request to other receivers.
 func (c *Client) Reject(ctx context.Context, replyTo string, reason error) error {
-	code, message := codeRejected, reason.Error()
+	code := codeRejected
+	message := reason.Error()
 	failure, isError := errors.AsType[*Error](reason)
 	// An error that the cluster gave the handler is a reason like any other, whatever its code.
-	if isError && failure.Status == 0 && (failure.Code == codeNoReply || failure.Code == codeReceiverBusy || failure.Code == codeRejected) {
-		code, message = failure.Code, failure.Detail
+	if isError && failure.Status == 0 &&
+		(failure.Code == codeNoReply || failure.Code == codeReceiverBusy || failure.Code == codeRejected) {
+		code = failure.Code
+		message = failure.Detail
 	}
 	body := appendField(appendString([]byte(`{"error":{"code":`), code), "message", clip(message))
 	if isError && len(failure.Details) > 0 {
@@ -40,23 +43,28 @@ func (c *Client) Reject(ctx context.Context, replyTo string, reason error) error
 }
 
 func (c *Client) reply(ctx context.Context, replyTo string, body []byte) error {
-	reply := &call{method: http.MethodPost, path: "/v1/replies/" + replyTo, invalid: checkID(replyTo), body: body, bus: strings.HasPrefix(replyTo, "b")}
+	reply := &call{
+		method: http.MethodPost, path: "/v1/replies/" + replyTo, invalid: checkID(replyTo), body: body,
+		bus: strings.HasPrefix(replyTo, "b"),
+	}
 	if c.merging && reply.bus {
 		defer c.replies.leave()
 		if alone := c.replies.enter(); !alone {
-			item := appendField(append(make([]byte, 0, len(body)+envelopeBytes), body[:len(body)-1]...), "reply_to", replyTo)
+			// An item of a batch is the same object, with reply_to added before its closing brace.
+			item := append(make([]byte, 0, len(body)+envelopeBytes), body[:len(body)-1]...)
+			item = appendField(item, "reply_to", replyTo)
 			_, err := c.replies.do(ctx, append(item, '}'), 0)
-			if !transient(err) && !errors.Is(err, errGoAlone) {
+			if !transient(err) && !errors.Is(err, errCallAlone) {
 				return err
 			}
 			if Code(err) == codeOutcomeUnknown {
-				reply.doubts++
+				reply.unknownOutcomes++
 			}
 		}
 	}
 	err := c.do(ctx, reply, nil)
-	if reply.doubted() && Code(err) == codeRequestGone {
-		return reply.lastWord(&Error{Detail: "the reply got no answer, and the request has ended since"})
+	if reply.mayHaveApplied() && Code(err) == codeRequestGone {
+		return reply.finalError(&Error{Detail: "the reply got no answer, and the request has ended since"})
 	}
 	return err
 }
@@ -64,6 +72,7 @@ func (c *Client) reply(ctx context.Context, replyTo string, body []byte) error {
 // maxReasonBytes is as much of an error's text as the server keeps.
 const maxReasonBytes = 1024
 
+// clip cuts an error's text to the length that the server keeps.
 func clip(reason string) string {
 	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
 }

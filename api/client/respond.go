@@ -12,7 +12,7 @@ import (
 
 const (
 	defaultOpenRequests = 256
-	// maxOpenReplies bounds the goroutines that are past their handler, or are saying "busy". At the bound the
+	// maxOpenReplies bounds the goroutines that are sending a reply or receiver_busy. At the bound the
 	// responder stops reading, and the cluster buffers.
 	maxOpenReplies = 256
 	replyTimeout   = 10 * time.Second
@@ -34,11 +34,13 @@ type RespondOptions struct {
 }
 
 // Respond answers requests on the bus until ctx ends or the subscription is closed, and lets running handlers
-// finish. Plain sends are passed over. A handler's context ends at its request's deadline.
+// finish. Plain sends are ignored. A handler's context ends at its request's deadline.
 //
 // The asker learns the outcome at once: the payload; [ErrRejected] for an error, as with [Client.Reject]; or
 // [ErrNoReply] for a panic or a nil payload. To answer null, return jsontext.Value("null").
-func (c *Client) Respond(ctx context.Context, options RespondOptions, handle func(context.Context, BusMessage) (any, error)) (*Subscription, error) {
+func (c *Client) Respond(
+	ctx context.Context, options RespondOptions, handle func(context.Context, BusMessage) (any, error),
+) (*Subscription, error) {
 	if options.Concurrency < 0 {
 		return nil, &Error{Code: codeInvalidRequest, Detail: "concurrency may not be negative"}
 	}
@@ -51,15 +53,17 @@ func (c *Client) Respond(ctx context.Context, options RespondOptions, handle fun
 		if message.ReplyTo == "" {
 			return
 		}
-		request, admitted := *message, handlers.TryAcquire(1)
+		request := *message
+		admitted := handlers.TryAcquire(1)
 		running.Go(func() error {
 			ctx := context.WithoutCancel(ctx)
-			payload, err := any(nil), ErrReceiverBusy
+			var payload any
+			err := ErrReceiverBusy
 			if admitted {
-				payload, err = answer(ctx, request, handle)
+				payload, err = runHandler(ctx, request, handle)
 				handlers.Release(1)
 			}
-			if err := c.conclude(ctx, request.ReplyTo, payload, err); err != nil && options.OnError != nil {
+			if err := c.sendOutcome(ctx, request.ReplyTo, payload, err); err != nil && options.OnError != nil {
 				options.OnError(fmt.Errorf("replying on %s: %w", request.Subject, err))
 			}
 			return nil
@@ -71,8 +75,10 @@ func (c *Client) Respond(ctx context.Context, options RespondOptions, handle fun
 	}, func() { _ = running.Wait() }, deliver)
 }
 
-func answer(ctx context.Context, request BusMessage, handle func(context.Context, BusMessage) (any, error)) (payload any, err error) {
-	// The deadline is by the server's clock, so only its distance from the sending means anything here.
+func runHandler(
+	ctx context.Context, request BusMessage, handle func(context.Context, BusMessage) (any, error),
+) (payload any, err error) {
+	// The deadline is by the server's clock, so only the time between SentAt and Deadline is meaningful here.
 	ctx, cancel := context.WithTimeout(WithHops(ctx, request.Hops+1), request.Deadline.Sub(request.SentAt))
 	defer cancel()
 	defer func() {
@@ -80,14 +86,15 @@ func answer(ctx context.Context, request BusMessage, handle func(context.Context
 			err = &Error{Code: codeNoReply, Detail: fmt.Sprint("the handler panicked: ", cause)}
 		}
 	}()
-	if payload, err = handle(ctx, request); err == nil && payload == nil {
+	payload, err = handle(ctx, request)
+	if err == nil && payload == nil {
 		err = ErrNoReply
 	}
 	return payload, err
 }
 
-// conclude tells the asker a handler's outcome or, if that is refused, why.
-func (c *Client) conclude(ctx context.Context, replyTo string, payload any, failure error) error {
+// sendOutcome tells the asker a handler's outcome. If the cluster refuses that reply, it tells the asker why.
+func (c *Client) sendOutcome(ctx context.Context, replyTo string, payload any, failure error) error {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	var err error

@@ -12,13 +12,13 @@ import (
 )
 
 // Where no policy sets a retry delay, a message that keeps failing would come back at once for ever, ahead of all
-// behind it. So its worker puts it off.
+// behind it. So the worker delays such a message itself.
 const (
-	firstPutOffAttempt = 3
-	firstPutOff        = time.Second
-	maxPutOff          = time.Minute
-	// policiesLife is how long a worker goes by the policies that it has read.
-	policiesLife = 5 * time.Second
+	firstDelayedAttempt = 3
+	firstRetryDelay     = time.Second
+	maxRetryDelay       = time.Minute
+	// policyCacheLife is how long a worker uses the policies that it has read.
+	policyCacheLife = 5 * time.Second
 )
 
 // release gives back a message whose handler failed.
@@ -28,11 +28,13 @@ func (w *worker) release(ctx context.Context, message Message, failure error) er
 	switch {
 	case dead:
 	case errors.Is(failure, ErrShutdown), errors.Is(context.Cause(w.handling), ErrShutdown):
-		options.Delay, options.Uncounted = new(time.Duration(0)), true
-	case message.Attempts >= firstPutOffAttempt:
+		options.Delay = new(time.Duration(0))
+		options.Uncounted = true
+	case message.Attempts >= firstDelayedAttempt:
 		const enoughDoublings = 6
-		delay := min(firstPutOff<<min(message.Attempts-firstPutOffAttempt, enoughDoublings), maxPutOff)
-		switch governed, known := w.policies.setDelay(ctx, w.client, message.Subject); {
+		delay := min(firstRetryDelay<<min(message.Attempts-firstDelayedAttempt, enoughDoublings), maxRetryDelay)
+		governed, known := w.policies.setsRetryDelay(ctx, w.client, message.Subject)
+		switch {
 		case !known:
 			return w.releaseLater(ctx, message, options, delay)
 		case !governed:
@@ -42,14 +44,14 @@ func (w *worker) release(ctx context.Context, message Message, failure error) er
 	return w.client.Release(ctx, options, message.Receipt)
 }
 
-// releaseLater is for a worker that cannot read the policies, as a device's cannot. A release with a delay could cut
-// a policy's short, so it keeps the lock for that long, and then leaves the rest to the policy.
+// releaseLater delays a message for a worker that may not read the policies, such as a device. A release with a delay
+// could shorten a policy's own delay. So the worker keeps the lock for the delay, and then releases without one.
 func (w *worker) releaseLater(ctx context.Context, message Message, options ReleaseOptions, delay time.Duration) error {
 	if _, err := w.client.Extend(ctx, min(delay+w.options.Lease, wire.MaxLease), message.Receipt); err != nil {
 		return err
 	}
 	w.running.Go(func() {
-		_ = sleep(w.feeding, delay) // a worker that stops keeps nothing
+		_ = sleep(w.feeding, delay) // a worker that stops releases the message at once
 		w.reportOn(message, w.client.Release(ctx, options, message.Receipt))
 	})
 	return nil
@@ -63,11 +65,12 @@ type policies struct {
 	readAt time.Time
 }
 
-// setDelay reports whether a policy sets a queue's retry delay, even to zero.
-func (p *policies) setDelay(ctx context.Context, c *Client, queue string) (set, known bool) {
+// setsRetryDelay reports whether a policy sets a queue's retry delay, even to zero. known is false if the policies could
+// not be read.
+func (p *policies) setsRetryDelay(ctx context.Context, c *Client, queue string) (set, known bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.readAt) > policiesLife && !errors.Is(p.err, ErrForbidden) {
+	if time.Since(p.readAt) > policyCacheLife && !errors.Is(p.err, ErrForbidden) {
 		p.list, p.err = c.Policies(ctx)
 		p.readAt = time.Now()
 	}

@@ -23,12 +23,16 @@ func (c *Client) SetSchedule(ctx context.Context, name string, spec wire.Schedul
 
 // Schedule returns one schedule, or [ErrNotFound].
 func (c *Client) Schedule(ctx context.Context, name string) (wire.Schedule, error) {
-	return fetch[wire.Schedule](ctx, c, &call{method: http.MethodGet, path: "/v1/schedules/" + name, invalid: checkScheduleName(name), expect: `"next_at"`})
+	return fetch[wire.Schedule](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/schedules/" + name, invalid: checkScheduleName(name), expect: `"next_at"`,
+	})
 }
 
 // Schedules lists the schedules that the token could have made, by name.
 func (c *Client) Schedules(ctx context.Context, page Page) (wire.SchedulePage, error) {
-	return fetch[wire.SchedulePage](ctx, c, &call{method: http.MethodGet, path: "/v1/schedules", query: page.query(), expect: `"schedules"`})
+	return fetch[wire.SchedulePage](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/schedules", query: page.query(), expect: `"schedules"`,
+	})
 }
 
 // DeleteSchedule ends a schedule, if there is one. The messages that it has pushed stay.

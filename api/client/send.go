@@ -16,7 +16,7 @@ import (
 // Scope says which projects hear a message on the bus.
 type Scope = wire.Scope
 
-// The scopes. The zero value is the token's default, which is ScopeAll unless its broadcasts are off.
+// The values of Scope. The zero value is the token's default, which is ScopeAll unless its broadcasts are off.
 const (
 	ScopeAll     = wire.ScopeAll
 	ScopeProject = wire.ScopeProject
@@ -64,7 +64,7 @@ func hopsIn(ctx context.Context) int {
 	return hops
 }
 
-// Send gives a message to those who listen now, at most once, and returns how many they are.
+// Send gives a message to the current subscribers, at most once, and returns their number.
 func (c *Client) Send(ctx context.Context, subject string, payload any, options SendOptions) (int, error) {
 	receivers, err := c.SendBatch(ctx, []BusDraft{{Subject: subject, Payload: payload, Scope: options.Scope, Meta: options.Meta}})
 	if err != nil {
@@ -94,7 +94,10 @@ func (c *Client) SendBatch(ctx context.Context, drafts []BusDraft) ([]int, error
 	}
 	answer, err := fetch[struct {
 		Receivers []int `json:"receivers"`
-	}](ctx, c, &call{method: http.MethodPost, path: "/v1/bus", body: append(body, "]}"...), bus: true, repeat: ifUnapplied, expect: `"receivers"`})
+	}](ctx, c, &call{
+		method: http.MethodPost, path: "/v1/bus", body: append(body, "]}"...), bus: true, repeat: ifUnapplied,
+		expect: `"receivers"`,
+	})
 	if err == nil && len(answer.Receivers) != len(drafts) {
 		err = fmt.Errorf("the answer has %d counts for %d messages", len(answer.Receivers), len(drafts))
 	}
@@ -115,7 +118,7 @@ func (c *Client) Request(ctx context.Context, subject string, payload any, optio
 			item := make([]byte, 0, 2*envelopeBytes+len(subject)+len(body))
 			item = appendBusMessage(item, subject, body, options.Meta, hopsIn(ctx))
 			item = appendField(appendField(item, "scope", string(options.Scope)), "timeout", durationText(options.Timeout))
-			if reply, err := c.requests.do(ctx, append(item, '}'), timeout); !errors.Is(err, errGoAlone) {
+			if reply, err := c.requests.do(ctx, append(item, '}'), timeout); !errors.Is(err, errCallAlone) {
 				return reply, err
 			}
 		}

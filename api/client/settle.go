@@ -17,10 +17,11 @@ type ReleaseOptions struct {
 	Reason string
 	// Dead sets the messages aside until they are redriven.
 	Dead bool
-	// Uncounted gives the attempt back, for work that was put off or cut short rather than failed.
+	// Uncounted gives the attempt back, for work that was postponed or interrupted rather than failed.
 	Uncounted bool
 }
 
+// A settlement is the body of a delete, an extend or a release.
 type settlement struct {
 	Receipts []string `json:"receipts"`
 	Reason   string   `json:"reason,omitempty"`
@@ -31,7 +32,7 @@ type settlement struct {
 // [ErrLockLost] with those in its Failed field. The same goes for Extend and Release.
 func (c *Client) Delete(ctx context.Context, receipts ...string) error {
 	if c.merging && len(receipts) == 1 {
-		if _, err := c.deletes.do(ctx, receipts[0]); !errors.Is(err, errGoAlone) {
+		if _, err := c.deletes.do(ctx, receipts[0]); !errors.Is(err, errCallAlone) {
 			return err
 		}
 	}
@@ -45,7 +46,8 @@ func (c *Client) delete(ctx context.Context, receipts []string) error {
 
 // Extend gives locks a new lease, counted from now, and returns when it ends. A lease of 0 means 10 minutes.
 func (c *Client) Extend(ctx context.Context, lease time.Duration, receipts ...string) (time.Time, error) {
-	return c.settle(ctx, &call{path: "/v1/locks/extend", query: query("").duration("lease", lease)}, settlement{Receipts: receipts})
+	return c.settle(ctx, &call{path: "/v1/locks/extend", query: query("").duration("lease", lease)},
+		settlement{Receipts: receipts})
 }
 
 // Release gives locked messages back to their queues.
@@ -58,7 +60,7 @@ func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts .
 		release.query = release.query.text("count", "false")
 	}
 	_, err := c.settle(ctx, release, settlement{Receipts: receipts, Reason: options.Reason, Dead: options.Dead})
-	if release.doubted() && errors.Is(err, ErrLockLost) {
+	if release.mayHaveApplied() && errors.Is(err, ErrLockLost) {
 		// Most likely the attempt that got no answer released them. Either way they are no longer held.
 		if options.Dead {
 			return &Error{Code: codeOutcomeUnknown, Detail: "the messages are no longer locked, but may not be dead"}
@@ -69,7 +71,9 @@ func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts .
 }
 
 func (c *Client) settle(ctx context.Context, call *call, body settlement) (time.Time, error) {
-	call.method, call.body, call.expect = http.MethodPost, encode(body), `"failed"`
+	call.method = http.MethodPost
+	call.body = encode(body)
+	call.expect = `"failed"`
 	answer, err := fetch[struct {
 		Failed      []string  `json:"failed"`
 		LockedUntil time.Time `json:"locked_until"`
@@ -97,18 +101,18 @@ func failedReceipts(err error) []string {
 
 func (c *Client) sendDeletes(ctx context.Context, callers []*mergedCaller[string, struct{}]) {
 	receipts := make([]string, len(callers))
-	for i, r := range callers {
-		receipts[i] = r.item
+	for i, caller := range callers {
+		receipts[i] = caller.item
 	}
 	err := c.delete(ctx, receipts)
 	failed := failedReceipts(err)
 	if err != nil && (len(failed) == 0 || len(callers) == 1) {
-		failAll(callers, err)
+		failCallers(callers, err)
 		return
 	}
-	for _, r := range callers {
-		if slices.Contains(failed, r.item) {
-			r.err = locksLost([]string{r.item}, 1)
+	for _, caller := range callers {
+		if slices.Contains(failed, caller.item) {
+			caller.err = locksLost([]string{caller.item}, 1)
 		}
 	}
 }

@@ -9,7 +9,9 @@ import (
 
 // SQSCredentials returns the keys with which an SQS client acts as this client's token, in its project.
 func (c *Client) SQSCredentials(ctx context.Context) (wire.SQSCredentials, error) {
-	return fetch[wire.SQSCredentials](ctx, c, &call{method: http.MethodGet, path: "/v1/sqs-credentials", expect: `"access_key_id"`})
+	return fetch[wire.SQSCredentials](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/sqs-credentials", expect: `"access_key_id"`,
+	})
 }
 
 // SQSQueues lists the SQS queues that the token may send to or receive from, by name.
@@ -23,6 +25,7 @@ func (c *Client) SQSQueues(ctx context.Context, page Page) (wire.SQSQueuePage, e
 // their defaults. The queue's messages stay.
 func (c *Client) SetSQSQueue(ctx context.Context, rule wire.SQSQueueRule) (wire.SQSQueueRule, error) {
 	return fetch[wire.SQSQueueRule](ctx, c, &call{
-		method: http.MethodPut, path: "/v1/sqs-queues/" + rule.Name, invalid: checkSubject(rule.Name), body: encode(rule), expect: `"name"`,
+		method: http.MethodPut, path: "/v1/sqs-queues/" + rule.Name, invalid: checkSubject(rule.Name), body: encode(rule),
+		expect: `"name"`,
 	})
 }

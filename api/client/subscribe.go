@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,8 +14,8 @@ import (
 const (
 	// pollRetryFor is how long a subscription's node may be away before a new subscription is made elsewhere.
 	pollRetryFor = time.Second
-	// farewellTimeout bounds the calls that end a subscription, which the cluster would also end by itself.
-	farewellTimeout = 2 * time.Second
+	// cleanupTimeout bounds the calls that end a subscription, which the cluster would also end by itself.
+	cleanupTimeout = 2 * time.Second
 )
 
 // BusMessage is a message that arrived on the bus.
@@ -82,7 +81,7 @@ type subscriptionBody struct {
 	Retained   bool     `json:"retained,omitzero"`
 }
 
-// Subscription listens on the bus, and makes itself again when it is lost.
+// Subscription listens on the bus, and subscribes again by itself when its node or its state is lost.
 type Subscription struct {
 	client *Client
 	onGap  func(Gap)
@@ -98,20 +97,25 @@ type Subscription struct {
 
 // Subscribe returns once every reachable node knows of the subscription. It then calls handle for each message, in
 // order and one at a time, until ctx ends or the subscription is closed.
-func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions, handle func(context.Context, BusMessage)) (*Subscription, error) {
-	var hopped context.Context
+func (c *Client) Subscribe(
+	ctx context.Context, options SubscribeOptions, handle func(context.Context, BusMessage),
+) (*Subscription, error) {
+	var handlerCtx context.Context
 	return c.subscribe(ctx, options, nil, func(ctx context.Context, message *BusMessage) {
-		if hopped == nil || hopsIn(hopped) != message.Hops+1 {
-			hopped = WithHops(ctx, message.Hops+1)
+		if handlerCtx == nil || hopsIn(handlerCtx) != message.Hops+1 {
+			handlerCtx = WithHops(ctx, message.Hops+1)
 		}
-		handle(hopped, *message)
+		handle(handlerCtx, *message)
 	})
 }
 
-// subscribe hears requests if it is given drain, which waits for those that are being handled.
-func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, drain func(), deliver func(context.Context, *BusMessage)) (*Subscription, error) {
+// subscribe starts a subscription. With drain, which waits for the requests being handled, it also hears requests.
+func (c *Client) subscribe(
+	ctx context.Context, options SubscribeOptions, drain func(), deliver func(context.Context, *BusMessage),
+) (*Subscription, error) {
 	s := &Subscription{client: c, onGap: options.OnGap, done: make(chan struct{}), body: subscriptionBody{
-		Patterns: slices.Clone(options.Patterns), Group: options.Group, Name: options.Name, Requests: drain != nil, Retained: options.Retained,
+		Patterns: slices.Clone(options.Patterns), Group: options.Group, Name: options.Name, Requests: drain != nil,
+		Retained: options.Retained,
 	}}
 	if options.NoBroadcasts {
 		s.body.Broadcasts = new(false)
@@ -126,14 +130,15 @@ func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, drain 
 	go func() {
 		defer close(s.done)
 		defer s.stop()
-		if err := s.listen(ctx, deliver); ctx.Err() == nil {
+		err := s.listen(ctx, deliver)
+		if ctx.Err() == nil {
 			s.err = err
 		}
 		if drain != nil {
-			s.farewell(ctx, http.MethodPut, s.id, encode(subscriptionBody{}))
+			s.cleanUp(ctx, http.MethodPut, s.id, encode(subscriptionBody{}))
 			drain()
 		}
-		s.farewell(ctx, http.MethodDelete, s.id, nil)
+		s.cleanUp(ctx, http.MethodDelete, s.id, nil)
 	}()
 	return s, nil
 }
@@ -177,7 +182,8 @@ func (s *Subscription) create(ctx context.Context) error {
 	return err
 }
 
-// listen is the only writer of id once the subscription runs, so it reads it without the lock.
+// listen polls and delivers messages until ctx ends. It is the only writer of id while it runs, so it reads id
+// without the lock.
 func (s *Subscription) listen(ctx context.Context, deliver func(context.Context, *BusMessage)) error {
 	var page struct {
 		Messages busMessages `json:"messages"`
@@ -185,14 +191,18 @@ func (s *Subscription) listen(ctx context.Context, deliver func(context.Context,
 		Dropped  int         `json:"dropped"`
 	}
 	for {
-		page.Messages, page.Dropped = page.Messages[:0], 0
+		page.Messages = page.Messages[:0]
+		page.Dropped = 0
 		err := s.client.do(ctx, &call{
 			method: http.MethodGet, path: "/v1/subscriptions/" + s.id + "/messages",
 			query: query("").text("after", strconv.FormatUint(page.Cursor, 10)).number("max", MaxBatch),
 			wait:  LongPoll, longPoll: true, bus: true, retryFor: pollRetryFor, expect: `"cursor"`,
 		}, &page)
 		if transient(err) || Code(err) == codeSubscriptionGone {
-			page.Messages, page.Cursor, page.Dropped = page.Messages[:0], 0, 0 // an answer that was cut may have left some
+			// An answer that was cut may have filled part of the page.
+			page.Messages = page.Messages[:0]
+			page.Cursor = 0
+			page.Dropped = 0
 			err = s.resubscribe(ctx, err)
 		}
 		if err != nil {
@@ -214,13 +224,17 @@ func (s *Subscription) resubscribe(ctx context.Context, cause error) error {
 	old := s.id
 	err := s.create(ctx)
 	for transient(err) {
-		err = errors.Join(sleep(ctx, maxBackoff), s.create(ctx))
+		if err := sleep(ctx, maxBackoff); err != nil {
+			return err
+		}
+		err = s.create(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	if transient(cause) {
-		s.farewell(ctx, http.MethodDelete, old, nil) // if it lives, it would take a share of its group for a while
+		// If the old subscription still exists, it would take a share of its group's messages for a while.
+		s.cleanUp(ctx, http.MethodDelete, old, nil)
 	}
 	s.report(Gap{})
 	return nil
@@ -232,8 +246,10 @@ func (s *Subscription) report(gap Gap) {
 	}
 }
 
-func (s *Subscription) farewell(ctx context.Context, method, id string, body []byte) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+// cleanUp makes a call that ends a subscription, even if ctx has ended. A failure does not matter, since the cluster
+// also ends an abandoned subscription by itself.
+func (s *Subscription) cleanUp(ctx context.Context, method, id string, body []byte) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	_ = s.client.do(ctx, &call{method: method, path: "/v1/subscriptions/" + id, body: body, bus: true, retryFor: -1}, nil)
 }

@@ -28,7 +28,7 @@ type WorkOptions struct {
 	Count int
 	// Drain is how long running handlers get to finish once the worker's context has ended: 30 s by default.
 	Drain time.Duration
-	// OnError is told of the troubles that the worker outlives: lost locks, and calls that failed. It may be called
+	// OnError is told of the errors that do not stop the worker: lost locks, and calls that failed. It may be called
 	// concurrently.
 	OnError func(error)
 }
@@ -56,13 +56,15 @@ type worker struct {
 
 // Work locks messages under a pattern and calls handle for each. It deletes a message whose handler returns nil, and
 // releases one whose handler fails or panics, with the error as the reason. If a lock is lost, the handler's context
-// ends with the cause [ErrLockLost]. From its third attempt a failed message is put off by a second, doubling to a
+// ends with the cause [ErrLockLost]. From its third attempt a failed message is delayed by a second, doubling to a
 // minute, unless a policy sets its retry delay.
 //
 // When ctx ends, Work lets running handlers finish, settles their messages and returns nil. A handler that fails once
-// Drain is over, or with [ErrShutdown], spends no attempt. Work outlasts outages, and returns an error only if busq
+// Drain is over, or with [ErrShutdown], spends no attempt. Work waits through outages, and returns an error only if busq
 // itself refuses to lock.
-func (c *Client) Work(ctx context.Context, pattern string, options WorkOptions, handle func(context.Context, Message) error) error {
+func (c *Client) Work(
+	ctx context.Context, pattern string, options WorkOptions, handle func(context.Context, Message) error,
+) error {
 	if options.Concurrency < 0 || options.Count < 0 || options.Lease != 0 && options.Lease < time.Second {
 		return &Error{Code: codeInvalidRequest, Detail: "concurrency and count may not be negative, and a lease is at least 1s"}
 	}
@@ -73,7 +75,9 @@ func (c *Client) Work(ctx context.Context, pattern string, options WorkOptions, 
 	handling, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	feeding, stopFeeding := context.WithCancel(ctx)
-	w.feeding, w.handling, w.deletes = feeding, handling, deletes{client: c, report: w.report}
+	w.feeding = feeding
+	w.handling = handling
+	w.deletes = deletes{client: c, report: w.report}
 	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	background.Go(func() { w.leases.renew(renewing) })
@@ -97,6 +101,7 @@ func (c *Client) Work(ctx context.Context, pattern string, options WorkOptions, 
 	return err
 }
 
+// feed locks messages and starts their handlers, until ctx ends, Count is reached or busq refuses a lock.
 func (w *worker) feed(ctx context.Context, pattern string) error {
 	key := newKey()
 	for started := 0; w.options.Count == 0 || started < w.options.Count; {
@@ -109,7 +114,7 @@ func (w *worker) feed(ctx context.Context, pattern string) error {
 			return nil
 		}
 		messages, err := w.lock(ctx, pattern, LockOptions{Max: free, Lease: w.options.Lease, Key: key})
-		// After a failure the key stays, to fetch whatever that call may have locked.
+		// After a failure the next lock uses the same key, to fetch whatever that call may have locked.
 		if err == nil {
 			key = newKey()
 		}
@@ -160,7 +165,7 @@ func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) 
 	w.deletes.locked(carried, answer.Failed, err)
 	if err != nil && ctx.Err() != nil {
 		// The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		options.Wait = 0
 		return w.client.lock(last, pattern, options)
@@ -175,7 +180,7 @@ func (w *worker) process(held *lease, message Message) {
 
 	// Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
 	if failure == nil {
-		w.deletes.add(finished{message.ID, message.Receipt})
+		w.deletes.add(finished{id: message.ID, receipt: message.Receipt})
 	} else {
 		w.reportOn(message, w.release(context.WithoutCancel(held.ctx), message, failure))
 	}

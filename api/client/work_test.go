@@ -11,7 +11,9 @@ import (
 )
 
 // work runs a worker in the background, and gives its outcome.
-func work(ctx context.Context, c *client.Client, options client.WorkOptions, handle func(context.Context, client.Message) error) <-chan error {
+func work(
+	ctx context.Context, c *client.Client, options client.WorkOptions, handle func(context.Context, client.Message) error,
+) <-chan error {
 	done := make(chan error, 1)
 	go func() { done <- c.Work(ctx, "jobs", options, handle) }()
 	return done
@@ -23,22 +25,25 @@ func TestAWorkerSettlesEachMessageByItsHandlersOutcome(t *testing.T) {
 	for _, payload := range []string{"succeed", "fail", "panic", "give up"} {
 		push(ctx, t, c, "jobs", payload)
 	}
-	check(t, c.Work(ctx, "jobs", client.WorkOptions{Count: 4, Concurrency: 2}, func(_ context.Context, message client.Message) error {
-		switch string(message.Payload) {
-		case `"fail"`:
-			return errors.New("printer jammed")
-		case `"panic"`:
-			panic("out of ink")
-		case `"give up"`:
-			return client.Dead(errors.New("no such printer"))
-		}
-		return nil
-	}))
+	check(t, c.Work(ctx, "jobs", client.WorkOptions{Count: 4, Concurrency: 2},
+		func(_ context.Context, message client.Message) error {
+			switch string(message.Payload) {
+			case `"fail"`:
+				return errors.New("printer jammed")
+			case `"panic"`:
+				panic("out of ink")
+			case `"give up"`:
+				return client.Dead(errors.New("no such printer"))
+			}
+			return nil
+		}))
 	left := map[string]string{}
 	for _, message := range must(c.Peek(ctx, "jobs", wire.StateAll, client.Page{}))(t).Messages {
 		left[message.Reason] = message.State
 	}
-	equal(t, left, map[string]string{"printer jammed": "delayed", "the handler panicked: out of ink": "delayed", "no such printer": "dead"})
+	equal(t, left, map[string]string{
+		"printer jammed": "delayed", "the handler panicked: out of ink": "delayed", "no such printer": "dead",
+	})
 }
 
 func TestAWorkerHoldsNoMoreThanItCanRunAndDrainsOnShutdown(t *testing.T) {
@@ -47,7 +52,8 @@ func TestAWorkerHoldsNoMoreThanItCanRunAndDrainsOnShutdown(t *testing.T) {
 		push(ctx, t, c, "jobs", i)
 	}
 	running, stop := context.WithCancel(ctx)
-	started, finish := make(chan struct{}, 5), make(chan struct{})
+	started := make(chan struct{}, 5)
+	finish := make(chan struct{})
 	done := work(running, c, client.WorkOptions{Concurrency: 3}, func(ctx context.Context, _ client.Message) error {
 		started <- struct{}{}
 		<-finish
@@ -68,11 +74,12 @@ func TestAHandlerThatOutlastsTheDrainIsCancelledAndItsMessageReleased(t *testing
 	id := push(ctx, t, c, "jobs", 1)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	check(t, c.Work(running, "jobs", client.WorkOptions{Drain: time.Millisecond}, func(ctx context.Context, _ client.Message) error {
-		stop()
-		<-ctx.Done()
-		return context.Cause(ctx)
-	}))
+	check(t, c.Work(running, "jobs", client.WorkOptions{Drain: time.Millisecond},
+		func(ctx context.Context, _ client.Message) error {
+			stop()
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}))
 	released := must(c.Message(ctx, "jobs", id))(t)
 	equal(t, released.Reason, client.ErrShutdown.Error())
 	equal(t, released.Attempts, 0)
@@ -80,7 +87,8 @@ func TestAHandlerThatOutlastsTheDrainIsCancelledAndItsMessageReleased(t *testing
 
 func TestAWorkerExtendsItsLeaseAndCancelsTheHandlerOnceItIsLost(t *testing.T) {
 	ctx, c := begin(t)
-	id, cause := push(ctx, t, c, "jobs", 1), make(chan error, 1)
+	id := push(ctx, t, c, "jobs", 1)
+	cause := make(chan error, 1)
 	done := work(ctx, c, client.WorkOptions{Count: 1, Lease: 3 * time.Second}, func(ctx context.Context, _ client.Message) error {
 		<-ctx.Done()
 		cause <- context.Cause(ctx)

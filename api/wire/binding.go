@@ -3,7 +3,7 @@ package wire
 // WhenFull says what becomes of a push whose copy a binding's queue cannot take.
 type WhenFull string
 
-// The choices.
+// The values of WhenFull.
 const (
 	// WhenFullRefuse, the default, refuses the whole push.
 	WhenFullRefuse WhenFull = "refuse"
@@ -21,7 +21,7 @@ type BindingSpec struct {
 type Binding struct {
 	Subject string `json:"subject"`
 	BindingSpec
-	// By names the token that made it.
+	// By names the token that made the binding.
 	By string `json:"by,omitzero"`
 }
 

@@ -5,7 +5,7 @@ import "encoding/json"
 // A Scope says how far a bus message travels.
 type Scope string
 
-// The scopes.
+// The values of Scope.
 const (
 	// ScopeAll also reaches other projects' subscriptions that hear broadcasts.
 	ScopeAll     Scope = "all"
@@ -36,7 +36,7 @@ type SentBatch struct {
 	Receivers []int `json:"receivers"`
 }
 
-// A Response answers a bus request. Project is the receiver's.
+// A Response answers a bus request. Project is the receiver's project.
 type Response struct {
 	Payload json.RawMessage `json:"payload"`
 	Project string          `json:"project"`
@@ -64,7 +64,7 @@ type Subscribe struct {
 	Queued     *bool    `json:"queued,omitzero"`
 	Requests   bool     `json:"requests,omitzero"`
 	Name       string   `json:"name,omitzero"`
-	// Retained starts it with the newest message of each entity in each matching queue whose policy has retain.
+	// Retained starts the subscription with the newest message of each entity in each matching queue whose policy has retain.
 	Retained bool `json:"retained,omitzero"`
 }
 
@@ -114,7 +114,7 @@ type BusMessage struct {
 	ReplyTo  string            `json:"reply_to,omitzero"`
 	Deadline Time              `json:"deadline,omitzero"`
 
-	// Only the copy of a push has the rest, which a Message describes.
+	// Only the copy of a push has the remaining fields. Message describes the first four.
 	Entity   string `json:"entity,omitzero"`
 	Priority int    `json:"priority,omitzero"`
 	Binary   bool   `json:"binary,omitzero"`
@@ -127,7 +127,7 @@ type BusMessage struct {
 	Removed string `json:"removed,omitzero"`
 }
 
-// A Poll answers a subscription's long-poll. Cursor is the next after.
+// A Poll answers a subscription's long-poll. Cursor is the option after of the next poll.
 type Poll struct {
 	Messages []BusMessage `json:"messages"`
 	Cursor   uint64       `json:"cursor"`

@@ -3,15 +3,15 @@ package wire
 // Cluster is the cluster as one node sees it.
 type Cluster struct {
 	ID string `json:"id"`
-	// Leader is empty while none is known.
+	// Leader is empty while no leader is known.
 	Leader string `json:"leader"`
-	// Node is the one that answered.
+	// Node is the id of the node that answered.
 	Node  string `json:"node"`
 	Time  Time   `json:"time"`
 	Nodes []Node `json:"nodes"`
-	// Counters sums those of the nodes that could be reached.
+	// Counters sums the counters of the nodes that could be reached.
 	Counters Counters `json:"counters"`
-	// Format is the one in force. It is zero from a node of the first release, which knows only format 1.
+	// Format is the storage format in force.
 	Format int `json:"format"`
 }
 
@@ -20,7 +20,7 @@ type Upgraded struct {
 	Format int `json:"format"`
 }
 
-// A Node is one member. What follows Applied is known only while it is reachable.
+// A Node is one member. The fields from Applied on are known only while the node is reachable.
 type Node struct {
 	ID      string `json:"id"`
 	URL     string `json:"url"`
@@ -29,13 +29,13 @@ type Node struct {
 	Role      string `json:"role"`
 	Reachable bool   `json:"reachable"`
 	Applied   uint64 `json:"applied"`
-	// Lag is how many entries it has yet to apply.
+	// Lag is how many log entries the node has yet to apply.
 	Lag       uint64    `json:"lag"`
 	Version   string    `json:"version,omitzero"`
 	StartedAt Time      `json:"started_at,omitzero"`
 	Disk      *Disk     `json:"disk,omitzero"`
 	Counters  *Counters `json:"counters,omitzero"`
-	// MaxFormat is the newest format that its binary knows.
+	// MaxFormat is the newest format that the node's binary knows.
 	MaxFormat int `json:"max_format,omitzero"`
 }
 

@@ -132,7 +132,8 @@ func (d *Draft) StoredPayload() ([]byte, error) {
 	data, err := decodeBase64String(d.Payload)
 	if err != nil {
 		return nil, &FieldError{
-			Field: "payload", Code: CodeInvalidPayload, Reason: "with binary, it must be a string in standard base64 with padding",
+			Field: "payload", Code: CodeInvalidPayload,
+			Reason: "with binary, it must be a string in standard base64 with padding",
 		}
 	}
 	return data, nil

@@ -1,8 +1,8 @@
 package wire
 
 // A Policy governs the queues under a pattern. A nil field is not set, and a
-// limit of zero is no limit. A queue's own policy, the result of all that
-// match, has every field but Pattern, and Rate only if it has one.
+// limit of zero is no limit. A queue's effective policy, which merges all that
+// match, has every field but Pattern. It has Rate only if a policy sets one.
 type Policy struct {
 	Pattern       string    `json:"pattern,omitzero"`
 	DefaultExpiry *Duration `json:"default_expiry,omitzero"`

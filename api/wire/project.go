@@ -5,7 +5,7 @@ type ProjectSpec struct {
 	MaxBytes int64 `json:"max_bytes"`
 }
 
-// A Project is one that has been used, or has a limit.
+// A Project describes a project that has been used, or has a limit.
 type Project struct {
 	Name   string `json:"name"`
 	Totals Totals `json:"totals"`
@@ -23,7 +23,7 @@ type Consumer struct {
 	// By names the token.
 	By      string `json:"by"`
 	Pattern string `json:"pattern"`
-	// Waiting counts its calls that wait now.
+	// Waiting counts the consumer's calls that are waiting for messages now.
 	Waiting  int  `json:"waiting"`
 	LastSeen Time `json:"last_seen"`
 }

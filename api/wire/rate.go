@@ -29,7 +29,7 @@ func ParseRate(text string) (Rate, error) {
 		return Rate{}, fmt.Errorf("%.40q is not a rate: give a count from 1 to %d, a slash and a duration from 1ms to %s, as in 10/1s",
 			text, MaxRateCount, MaxRatePer)
 	}
-	return Rate{count, per}, nil
+	return Rate{Count: count, Per: per}, nil
 }
 
 // String writes what ParseRate reads. The zero Rate is empty.

@@ -14,7 +14,7 @@ func TimeOf(unixMilli int64) Time {
 	if unixMilli == 0 {
 		return Time{}
 	}
-	return Time{time.UnixMilli(unixMilli).UTC()}
+	return Time{Time: time.UnixMilli(unixMilli).UTC()}
 }
 
 // ParseTime reads a time in RFC 3339. It takes a space for the '+' of an offset, which a query turns into one unless
@@ -38,7 +38,8 @@ func (t Time) AppendJSON(dst []byte) []byte {
 	// Go has a fast path for exactly RFC3339, but none for a fixed fraction.
 	dst = t.UTC().AppendFormat(append(dst, '"'), time.RFC3339)
 	milli := t.Nanosecond() / 1e6
-	return append(dst[:len(dst)-1], '.', byte('0'+milli/100), byte('0'+milli/10%10), byte('0'+milli%10), 'Z', '"')
+	dst = dst[:len(dst)-len("Z")]
+	return append(dst, '.', byte('0'+milli/100), byte('0'+milli/10%10), byte('0'+milli%10), 'Z', '"')
 }
 
 // MarshalJSON implements json.Marshaler.

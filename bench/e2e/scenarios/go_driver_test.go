@@ -43,7 +43,8 @@ func runGoDriver() {
 		go func() {
 			a, _ := actors.LoadOrStore(c.Client, &goActor{name: c.Client, emit: emit})
 			r, err := a.(*goActor).perform(context.Background(), c)
-			if r.Call = c.Call; err != nil {
+			r.Call = c.Call
+			if err != nil {
 				r.Error = &failure{Code: client.Code(err), Message: err.Error(), Moved: r.Count}
 			}
 			emit(r)

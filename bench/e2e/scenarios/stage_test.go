@@ -145,7 +145,8 @@ func (s *stage) connectWith(options command) *actor {
 // start sends a command and returns the means to wait for its answer.
 func (a *actor) start(c command) func() report {
 	a.Helper()
-	if c.Client = a.name; c.Subject != "" {
+	c.Client = a.name
+	if c.Subject != "" {
 		c.Subject = a.subject(c.Subject)
 	}
 	answer, err := a.driver.start(c)
@@ -215,7 +216,8 @@ func (a *actor) gap() gap {
 	var found *gap
 	a.await("a gap", func() bool {
 		for _, event := range a.driver.eventsOf(a.name) {
-			if found = event.Gap; found != nil {
+			found = event.Gap
+			if found != nil {
 				return true
 			}
 		}

@@ -75,7 +75,7 @@ class AsyncSubscription(Background):
                     await self._deliver(BusMessage(fields))
         finally:
             await self._drain()
-            await self._farewell("DELETE", self._path)
+            await self._clean_up("DELETE", self._path)
 
     async def _poll(self, cursor: int) -> Fields:
         """After a loss, gives an empty page of the new subscription, with an unknown number dropped."""
@@ -97,7 +97,7 @@ class AsyncSubscription(Background):
                 raise
             await self._create_again()
             if failure.transient:
-                await self._farewell("DELETE", path)  # if it lives, it would take a share of its group for a while
+                await self._clean_up("DELETE", path)  # if it lives, it would take a share of its group for a while
         return {"cursor": 0, "dropped": None, "messages": []}
 
     async def _create_again(self) -> None:
@@ -129,7 +129,7 @@ class AsyncSubscription(Background):
     async def _drain(self) -> None:
         """Waits for what `_deliver` left running."""
 
-    async def _farewell(self, method: str, path: str, body: bytes = b"") -> None:
+    async def _clean_up(self, method: str, path: str, body: bytes = b"") -> None:
         with contextlib.suppress(Error, asyncio.TimeoutError):
             call = Call(method, path, body, expect=NO_CONTENT, bus=True, retry_for=0)
             await asyncio.wait_for(self._transport.call(call), CLEANUP_TIMEOUT)
@@ -160,7 +160,7 @@ class Responder(AsyncSubscription):
 
     async def _drain(self) -> None:
         if self._handlers:
-            await self._farewell("PUT", self._path, encode_object({"patterns": []}))
+            await self._clean_up("PUT", self._path, encode_object({"patterns": []}))
             await self._below(1)
 
     async def _answer(self, request: BusMessage, reply_to: str) -> None:
