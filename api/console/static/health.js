@@ -20,12 +20,6 @@ const READINESS_TIMEOUT_MS = 20_000;
  * @typedef {{hasLeader: boolean, lacksQuorum?: boolean, down: string[], full?: string[], unready?: string[]}} Finding
  */
 
-/**
- * A node of the first release names no format, and knows only the first.
- * @param {Cluster} cluster
- */
-export const formatOf = (cluster) => cluster.format || 1;
-
 /** @param {string[]} ids */
 export const areDown = (ids) => (ids.length === 1 ? `Node ${ids[0]} is unreachable` : `Nodes ${list(ids)} are unreachable`);
 
@@ -121,7 +115,6 @@ export class Health extends EventTarget {
     // A node that has restarted knows no URL of a member that it has yet to hear from.
     for (const node of cluster.nodes) node.url ||= this.cluster?.nodes.find(({ id }) => id === node.id)?.url ?? "";
     this.cluster = cluster;
-    this.#session.awaitsUpgrade = formatOf(cluster) === 1;
     this.#clusterAt = now;
     this.#answering.add(cluster.node);
     const voters = cluster.nodes.filter((node) => node.role !== "learner");

@@ -14,7 +14,7 @@ function link(place, options = {}) {
 export const links = {
   queues: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/queues", options),
   queue: (/** @type {string} */ subject, /** @type {{state?: string, entity?: string, after?: string}} */ options = {}) => link(path`/queues/${subject}`, options),
-  message: (/** @type {string} */ id, /** @type {string | undefined} */ queue) => link(path`/messages/${id}`, { queue }),
+  message: (/** @type {string} */ id) => link(path`/messages/${id}`),
   entity: (/** @type {{entity?: string, pattern?: string, after?: string}} */ options) => link("/messages", options),
   dead: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/dead", options),
   schedules: (/** @type {{name?: string, after?: string}} */ options = {}) => link("/schedules", options),

@@ -53,8 +53,6 @@ export class Session extends EventTarget {
   #closing = new AbortController();
   /** Aborts at sign-out. */
   closed = this.#closing.signal;
-  /** Whether the cluster was last seen at format 1. Only a role that may watch it knows. */
-  awaitsUpgrade = false;
   #inProject;
   #withoutProject;
   /** By call. They outlive a dialog, since a user who had no answer may well close it and start again. @type {Map<string, string>} */
@@ -180,7 +178,6 @@ const unless = (code) => (/** @type {unknown} */ error) => (codeOf(error) === co
 
 export const unlessMissing = unless("not_found");
 export const unlessForbidden = unless("forbidden");
-export const unlessUpgradeNeeded = unless("upgrade_needed");
 
 /**
  * A template tag for paths: each value stays one segment, whatever it holds.

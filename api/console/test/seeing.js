@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { raw } from "../../clients/js/src/index.js";
+import { startCluster, until } from "../../clients/js/testing/cluster.js";
 import { describeConsole, open } from "./rig.js";
 
 describeConsole("what the console states", () => {
@@ -155,5 +156,30 @@ describeConsole("what the console states", () => {
     assert.deepEqual(labels, ['"U+202E"', '"U+200B"']);
     await page.getByLabel("Copy the payload").click();
     assert.equal(await page.evaluate(() => getSelection().toString()), text);
+  });
+
+  test("a stored message is shown although its history has expired", async (t) => {
+    const cluster = await startCluster({ size: 1 });
+    t.after(cluster.stop);
+    const { page, client, see, visit, refresh } = await open(t, { cluster });
+    await client.call("PATCH", "/v1/settings", { body: { history_retention: "100ms" } });
+    const id = await client.push("jobs", "still here");
+    await until(async () => (await client.call("GET", `/v1/messages/${id}/history`)).events.length === 0, "the history to expire");
+    await visit(`/messages/${id}`);
+    await see("no longer kept");
+    assert.equal(await page.getByRole("region", { name: "State" }).locator(".badge").textContent(), "ready");
+    await see("still here");
+    await see("← jobs");
+
+    await page.route("**/history", (route) => route.abort());
+    await refresh();
+    await see("unavailable", page.getByRole("region", { name: "History" }));
+    assert.equal(await page.locator("[data-stale]").count(), 0);
+    await page.unrouteAll();
+
+    await client.take("jobs");
+    await until(() => client.call("GET", `/v1/messages/${id}/history`).then(() => false, () => true), "the history to expire");
+    await refresh();
+    await see("holds no message with this id");
   });
 });

@@ -31,7 +31,6 @@ import { button, problem, table, warning } from "./parts.js";
  * @property {string} title
  * @property {string} verb
  * @property {boolean} [destroys] true if left out
- * @property {string} [needsFormat2] what it is, if it cannot be done before the upgrade
  * @property {(get: Get) => Promise<Seen>} look
  * @property {(seen: Seen) => Field[]} [fields]
  * @property {(seen: Seen, values: Values) => Child} explain
@@ -62,7 +61,7 @@ const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call :
  * @param {Session} session
  * @param {Confirmation<Seen>} confirmation
  */
-export function askToConfirm(session, { title, verb, destroys = true, needsFormat2, look, fields, explain, parts, outgrown, done }) {
+export function askToConfirm(session, { title, verb, destroys = true, look, fields, explain, parts, outgrown, done }) {
   const dialog = new Dialog(title);
   const cancel = () => button("Cancel", dialog.close);
   const lookNow = async () => ({ seen: await look((call) => session.call(call)), at: new Date() });
@@ -96,7 +95,6 @@ export function askToConfirm(session, { title, verb, destroys = true, needsForma
     const action = {
       verb,
       destroys,
-      needsFormat2,
       fields: fields?.(shown.seen),
       explain: (/** @type {Values} */ values) => [explain(shown.seen, values), stamp()],
       calls: (/** @type {Values} */ values) => callsOf(parts(shown.seen, values)),

@@ -15,7 +15,6 @@ import { h } from "./dom.js";
  * @property {boolean} [fixed]
  * @property {boolean} [half] it shares its row with the next
  * @property {boolean} [exact] spaces at its ends are part of it
- * @property {boolean} [needsFormat2]
  * @property {(values: Values) => boolean} [shown] while it is not, its value is ""
  * @property {(values: Values) => unknown} [check] throws if its value cannot be sent
  * @property {(file: File | undefined) => void} [chosen] told of a file, whose value is only its name

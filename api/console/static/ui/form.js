@@ -6,15 +6,13 @@
 import { codeOf } from "../session.js";
 import { h, patch } from "./dom.js";
 import { blankRequired, isShown, labelled, valuesOf } from "./fields.js";
-import { list } from "./format.js";
-import { copyable, problem, upgradeNote } from "./parts.js";
+import { copyable, problem } from "./parts.js";
 
 /**
  * @typedef {object} Action
  * @property {string} verb
  * @property {boolean} [destroys]
  * @property {Field[]} [fields]
- * @property {string} [needsFormat2] what it is, if none of it can be done before the upgrade
  * @property {(values: Values) => Call | Call[]} calls
  * @property {(values: Values) => Child} [explain] what the action would do with these values
  * @property {(values: Values) => Promise<Child | void>} act what it returns or throws is shown
@@ -26,15 +24,13 @@ import { copyable, problem, upgradeNote } from "./parts.js";
  * @param {Action} action
  * @param {Child} [otherButtons]
  */
-export function actionForm(session, { verb, destroys, fields = [], needsFormat2, calls, explain, act, ifUnknown = "Look before you try again." }, otherButtons) {
+export function actionForm(session, { verb, destroys, fields = [], calls, explain, act, ifUnknown = "Look before you try again." }, otherButtons) {
   const explanation = h("div.explanation", { "aria-live": "polite" });
   const curl = h("div.slot");
   const outcome = h("div.outcome", { "aria-live": "polite" });
   const submit = h(destroys ? "button.destroy" : "button.primary", verb);
   const controls = fields.map(labelled);
-  const notYet = needsFormat2 ?? list(fields.filter((field) => field.needsFormat2).map(({ label }) => `“${label}”`));
-  const upgrade = session.awaitsUpgrade && notYet && upgradeNote(notYet);
-  const form = h("form.action", upgrade, fields.length > 0 && h("div.fields", controls), explanation, curl, h("div.submit", outcome, h("div.actions", otherButtons, submit)));
+  const form = h("form.action", fields.length > 0 && h("div.fields", controls), explanation, curl, h("div.submit", outcome, h("div.actions", otherButtons, submit)));
   let busy = false;
 
   function draw() {

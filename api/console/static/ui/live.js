@@ -2,10 +2,9 @@
 
 /** @import { Get, Session } from "../session.js" */
 /** @import { Child } from "./dom.js" */
-import { codeOf } from "../session.js";
 import { h, patch } from "./dom.js";
 import { seenAt } from "./format.js";
-import { button, problem, upgradeNote } from "./parts.js";
+import { button, problem } from "./parts.js";
 
 const REFRESH_MS = 2000;
 /** A hidden tab still looks now and then, for the sake of the alarm in its title. */
@@ -49,13 +48,12 @@ export function repeat(signal, step) {
  * A region that loads and draws itself again and again. When a load fails or is late, it dims what it last had.
  *
  * A view places both `element` and `mark`, which says how fresh the region is. `slot` shows the same data somewhere
- * else. None of the three may be put inside something that is itself redrawn. `needsFormat2` names what the region
- * is about, if that cannot be used before the upgrade.
+ * else. None of the three may be put inside something that is itself redrawn.
  * @template Data
  * @param {{session: Session, signal: AbortSignal}} visit
- * @param {{load: (get: Get) => Promise<Data>, draw: (data: Data) => Child, paused?: () => boolean, needsFormat2?: string}} how
+ * @param {{load: (get: Get) => Promise<Data>, draw: (data: Data) => Child, paused?: () => boolean}} how
  */
-export function live({ session, signal }, { load, draw, paused = () => false, needsFormat2 }) {
+export function live({ session, signal }, { load, draw, paused = () => false }) {
   const trouble = h("div.trouble");
   const body = h("div.stack", h("p.loading", "Loading…"));
   const mark = h("span.freshness");
@@ -99,10 +97,10 @@ export function live({ session, signal }, { load, draw, paused = () => false, ne
       const loaded = await meteredLoad();
       if (paused()) return REFRESH_MS;
       [last, failed] = [loaded, false];
-      patch(trouble, needsFormat2 && session.awaitsUpgrade && upgradeNote(needsFormat2));
+      patch(trouble, []);
     } catch (error) {
       failed = true;
-      patch(trouble, needsFormat2 && codeOf(error) === "upgrade_needed" ? upgradeNote(needsFormat2) : problem(error));
+      patch(trouble, problem(error));
       if (!last) patch(body, []);
       drawMark();
       return REFRESH_MS;

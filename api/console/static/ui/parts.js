@@ -51,9 +51,6 @@ export const note = (text) => text && h("p.note", text);
 /** @param {Child} text */
 export const warning = (text) => h("p.warning", text);
 
-/** @param {string} what */
-export const upgradeNote = (what) => warning([`The cluster is at format 1. To use ${what}, an admin must first run `, h("code.command", "busq cluster upgrade"), "."]);
-
 /**
  * @param {any} error
  * @param {Child} [advice]

@@ -35,7 +35,6 @@ const BINDING = {
   noun: "binding",
   phrase: (subject) => `binding for ${subject}`,
   about: "Each push from now on to a matching subject is also stored in the queue.",
-  needsFormat2: "bindings",
   key: { name: "subject", label: "Queue", placeholder: "such as billing.orders" },
   fields: () => [
     { name: "from", label: "Copies from", placeholder: "such as orders.>, refunds.*", hint: "Patterns, with commas between.", required: true },
@@ -72,7 +71,6 @@ export function bindingsView(visit) {
   const listing = { ...BINDINGS, query: { after, max: PAGE_SIZE } };
   const actions = recordActions(session, BINDING, () => region.refresh());
   const region = live(visit, {
-    needsFormat2: "bindings",
     load: (get) => (pattern ? findBindings(get, pattern, after) : get(listing)),
     draw(/** @type {{bindings: Binding[], next: string | null}} */ { bindings, next }) {
       const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.bindings({ pattern, after: cursor }) };

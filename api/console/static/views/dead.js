@@ -5,7 +5,6 @@
 /** @import { Scan } from "../scan.js" */
 import { go, links } from "../links.js";
 import { MAX_PAGE, MIB, scanMessages } from "../scan.js";
-import { unlessUpgradeNeeded } from "../session.js";
 import { h } from "../ui/dom.js";
 import { count, plural } from "../ui/format.js";
 import { live } from "../ui/live.js";
@@ -55,7 +54,7 @@ export function deadView(visit) {
       table(groups.slice(0, REASONS_SHOWN), ([reason]) => reason, [
         ["Reason", ([reason]) => reasonText(reason), "main"],
         ["Messages", ([, { length }]) => `${count(length)}${whole ? "" : " or more"}`, "number"],
-        ["The oldest", ([, [oldest]]) => h("a", { href: links.message(oldest.id, subject) }, preview(oldest)), "wide"],
+        ["The oldest", ([, [oldest]]) => h("a", { href: links.message(oldest.id) }, preview(oldest)), "wide"],
         ["Pushed", ([, [oldest]]) => when(oldest.pushed_at), "number"],
         ["", ([reason]) => button("Redrive", () => askToRedriveReason(session, subject, reason, region.refresh), ".small"), "end"],
       ]),
@@ -70,8 +69,7 @@ export function deadView(visit) {
 
   const region = live(visit, {
     async load(get) {
-      // A leader of the first release cannot list by state.
-      const page = (await listing.load(get).catch(unlessUpgradeNeeded)) ?? (await queueListing(session, { pattern, after, max: PAGE_SIZE }).load(get));
+      const page = await listing.load(get);
       const withDead = page.queues.filter(({ dead }) => dead > 0);
       const budget = { messages: MAX_PAGE, bytes: PAGE_BYTES / withDead.length };
       const queues = await Promise.all(withDead.map(async (queue) => ({ ...queue, ...(await scanMessages(get, queue, { state: "dead" }, budget)) })));

@@ -19,7 +19,7 @@ const EACH_QUEUE = { messages: 20, bytes: MIB / 4 };
 /** @type {View} */
 export function findView(visit) {
   const { session, options: { entity, pattern } } = visit;
-  const byId = search({ label: "Message id", placeholder: "The id that its push answered with", verb: "Find" }, (id) => id && go(links.message(id, undefined)));
+  const byId = search({ label: "Message id", placeholder: "The id that its push answered with", verb: "Find" }, (id) => id && go(links.message(id)));
   const byEntity = search(
     { label: "Entity", value: entity, placeholder: "An entity, such as cart-7", exact: true, verb: "Search", also: { label: "Pattern", value: pattern, placeholder: "In all queues, or such as orders.>" } },
     (typed, within) => go(links.entity({ entity: typed, pattern: within })),
@@ -41,7 +41,6 @@ function entityMessages(visit, entity) {
   const listing = queueListing(session, { pattern, after, max: QUEUES_SEARCHED });
   const inQueue = (/** @type {{subject: string}} */ { subject }) => h("a.mono", { href: links.queue(subject, { entity }) }, subject);
   return live(visit, {
-    needsFormat2: "entities",
     async load(get) {
       const { queues, next } = await listing.load(get);
       return { next, queues: await Promise.all(queues.map(async (queue) => ({ ...queue, ...(await scanMessages(get, queue, { entity }, EACH_QUEUE)) }))) };

@@ -24,7 +24,7 @@ const { GONE, LOCKED, NOT_DEAD, EXPIRED } = {
 };
 
 /** @param {{subject: string, id: string}} message */
-export const messagePath = ({ subject, id }) => path`/v1/queues/${subject}/messages/${id}`;
+const messagePath = ({ subject, id }) => path`/v1/queues/${subject}/messages/${id}`;
 
 /**
  * @param {Message[]} messages

@@ -2,15 +2,15 @@
 
 /** @import { Event, History, Message } from "../../wire.js" */
 /** @import { View } from "../main.js" */
-/** @import { Call, Get } from "../session.js" */
+/** @import { Get } from "../session.js" */
 import { backTo, links } from "../links.js";
-import { path, unlessMissing, unlessUpgradeNeeded } from "../session.js";
+import { path, unlessMissing } from "../session.js";
 import { h } from "../ui/dom.js";
 import { count, moment } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { asCurl, badge, button, capital, card, empty, facts, heading, problem, when } from "../ui/parts.js";
 import { payloadSize, wholePayload } from "../ui/payload.js";
-import { askToDelete, askToRedrive, messagePath } from "./message-actions.js";
+import { askToDelete, askToRedrive } from "./message-actions.js";
 import { entityLink, queueLink } from "./references.js";
 
 /** @type {Record<string, string>} */
@@ -20,7 +20,6 @@ const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced"]
 /**
  * @typedef {object} Found
  * @property {Message} [message]
- * @property {Call} call the one that gave the message
  * @property {string} [subject]
  * @property {History} [history]
  * @property {unknown} [historyFailure]
@@ -29,37 +28,37 @@ const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced"]
 /** @param {string} id */
 const historyCall = (id) => ({ path: path`/v1/messages/${id}/history` });
 
+/** @param {string} id */
+const messageCall = (id) => ({ path: path`/v1/messages/${id}` });
+
 /**
  * @param {Get} get
  * @param {string} id
- * @param {string | undefined} linkedQueue
  * @returns {Promise<Found>}
  */
-async function find(get, id, linkedQueue) {
-  const byId = { path: path`/v1/messages/${id}` };
+async function find(get, id) {
   /** @type {Message | undefined} */
-  const message = await get(byId).catch(unlessUpgradeNeeded).catch(unlessMissing);
-  const asking = get(historyCall(id)).catch(unlessMissing);
-  if (message) return { message, call: byId, subject: message.subject, ...(await asking.then((history) => ({ history }), (historyFailure) => ({ historyFailure }))) };
-
-  // A node or a leader of the first release finds a message only in its queue, which the history or the link may name.
-  /** @type {History | undefined} */
-  const history = await asking;
-  const subject = history?.events[0]?.subject ?? linkedQueue;
-  const call = subject ? { path: messagePath({ subject, id }) } : byId;
-  return { message: subject && history && (await get(call).catch(unlessMissing)), call, subject, history };
+  const message = await get(messageCall(id)).catch(unlessMissing);
+  try {
+    /** @type {History | undefined} */
+    const history = await get(historyCall(id)).catch(unlessMissing);
+    return { message, history, subject: message?.subject ?? history?.events[0]?.subject };
+  } catch (historyFailure) {
+    if (!message) throw historyFailure;
+    return { message, historyFailure, subject: message.subject };
+  }
 }
 
 /** @type {View} */
 export function messageView(visit) {
-  const { session, name: id, options } = visit;
+  const { session, name: id } = visit;
   const region = live(visit, {
-    load: (get) => find(get, id, options.queue),
-    draw: ({ message, call, history, historyFailure }) =>
+    load: (get) => find(get, id),
+    draw: ({ message, history, historyFailure }) =>
       history || message
         ? h(
             "div.columns",
-            h("div.stack", message ? messageCards(message, session.curl(call)) : absentCard(history?.events.at(-1))),
+            h("div.stack", message ? messageCards(message, session.curl(messageCall(id))) : absentCard(history?.events.at(-1))),
             card("History", [], historyFailure ? h("div.padded", problem(historyFailure)) : timeline(history), asCurl(session.curl(historyCall(id)))),
           )
         : h("section.card", empty(`Project ${session.project} holds no message with this id, and no history of one. It may have left long ago, or be another project's.`)),
@@ -88,7 +87,7 @@ function messageCards(message, curl) {
     ["Lease ends", message.locked_until && when(message.locked_until)],
     ["Ready", message.ready_at && when(message.ready_at)],
     ["Origin", origin && queueLink(origin)],
-    ["First id", firstId && h("a.mono", { href: links.message(firstId, undefined) }, firstId)],
+    ["First id", firstId && h("a.mono", { href: links.message(firstId) }, firstId)],
   ]);
   const size = h("span.muted", `${payloadSize(message)}, exactly as stored`);
   return [
@@ -100,14 +99,10 @@ function messageCards(message, curl) {
 
 /** @param {Event | undefined} last */
 function absentCard(last) {
-  // Only a message that is stored has a history with no events.
-  if (!last) {
-    return card("State", badge("stored"), empty("This message is stored, but an older busq in the cluster cannot find it by its id alone. Open it from its queue."));
-  }
-  if (last.type === "moved" && last.reason) {
+  if (last?.type === "moved" && last.reason) {
     return card("State", badge("moved"), empty("This message has left its queue. One that is moved gets a new id.", h("p", "It was moved ", otherQueue(last, false))));
   }
-  return card("State", badge("gone"), empty(`This message has left its queue${ENDINGS.includes(last.type) ? ` (${last.type})` : ""}. History keeps no payloads.`));
+  return card("State", badge("gone"), empty(`This message has left its queue${last && ENDINGS.includes(last.type) ? ` (${last.type})` : ""}. History keeps no payloads.`));
 }
 
 /**

@@ -62,7 +62,6 @@ export function askToMove(session, scope, view, done) {
   askToConfirm(session, {
     title: `Move messages from ${nameOf(scope)}?`,
     verb: "Move",
-    needsFormat2: "a move",
     look: reading(scope),
     fields: () => [
       { name: "to", label: "To the queue", placeholder: "such as orders.later", required: true, half: true },

@@ -3,7 +3,6 @@
 /** @import { Cluster, Member, QueuePage } from "../../wire.js" */
 /** @import { Health } from "../health.js" */
 /** @import { View } from "../main.js" */
-import { formatOf } from "../health.js";
 import { links, onNode } from "../links.js";
 import { chart, record } from "../ui/chart.js";
 import { h, patch } from "../ui/dom.js";
@@ -30,7 +29,7 @@ export function overviewView(visit) {
   const drawHealth = () => {
     const { cluster } = health;
     patch(summary, cluster ? describe(health, cluster) : `Project ${session.project}`);
-    patch(upgrade, cluster && !health.stale && upgradeNotice(visit, cluster));
+    patch(upgrade, cluster && !health.stale && upgradeNotice(cluster));
     patch(nodes, cluster?.nodes.map((node) => (health.stale ? unseenNodeCard(node, health) : nodeCard(node))));
     charts.toggleAttribute("data-stale", health.stale);
     patch(charts, [session.can("watch") && rateCharts(health), depthChart(health, session.project + (listing.scope ? ", as far as this token sees" : ""))]);
@@ -75,7 +74,7 @@ function describe({ alarms, stale, answeredAt }, cluster) {
   const { nodes, node } = cluster;
   if (stale) return [badge("Unknown", "warn"), ` The nodes were last seen at ${seenAt(answeredAt)}, from ${node}`];
   const state = alarms.length === 0 ? badge("Healthy", "good") : alarms[0].level === "warn" ? badge("Degraded", "warn") : badge("Failing", "bad");
-  return [state, ` ${nodes.filter((each) => each.reachable).length} of ${plural(nodes.length, "node")} up, as seen from ${node} · Format ${formatOf(cluster)}`];
+  return [state, ` ${nodes.filter((each) => each.reachable).length} of ${plural(nodes.length, "node")} up, as seen from ${node} · Format ${cluster.format}`];
 }
 
 /** @param {Member} node */

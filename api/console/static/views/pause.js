@@ -21,7 +21,6 @@ export function askToPause(session, subject, pause, done) {
     title: `${verb} ${subject}?`,
     verb,
     destroys: false,
-    needsFormat2: "pausing",
     async look(get) {
       /** @type {[Queue, {policies: Policy[]}]} */
       const [queue, { policies }] = await Promise.all([get(summaryCall(subject)), get(POLICIES)]);

@@ -25,12 +25,12 @@ const FIELDS = [
   { name: "max_retry_delay", label: "Max retry delay", hint: "No wait is longer, not even the first." },
   { name: "default_expiry", label: "Default expiry", hint: "Such as 7d, or never." },
   { name: "ordered", label: "Ordered", choices: YES_OR_NO, hint: "One message of a queue at a time." },
-  { name: "max_locked", label: "Max locked", kind: "number", hint: "At once, in each queue. 0 is no limit.", needsFormat2: true },
-  { name: "rate", label: "Rate", hint: "Hand-outs of each queue, such as 10/1s.", needsFormat2: true },
-  { name: "max_payload", label: "Max payload", kind: "number", hint: "In bytes, up to 4194304.", needsFormat2: true },
-  { name: "paused", label: "Paused", choices: YES_OR_NO, hint: "Nothing is handed out. Pushes go on.", needsFormat2: true },
-  { name: "copy_only", label: "Copy only", choices: YES_OR_NO, hint: "Only the bindings' queues store a push.", needsFormat2: true },
-  { name: "retain", label: "Retain", choices: YES_OR_NO, hint: "A push replaces its entity's messages.", needsFormat2: true },
+  { name: "max_locked", label: "Max locked", kind: "number", hint: "At once, in each queue. 0 is no limit." },
+  { name: "rate", label: "Rate", hint: "Hand-outs of each queue, such as 10/1s." },
+  { name: "max_payload", label: "Max payload", kind: "number", hint: "In bytes, up to 4194304." },
+  { name: "paused", label: "Paused", choices: YES_OR_NO, hint: "Nothing is handed out. Pushes go on." },
+  { name: "copy_only", label: "Copy only", choices: YES_OR_NO, hint: "Only the bindings' queues store a push." },
+  { name: "retain", label: "Retain", choices: YES_OR_NO, hint: "A push replaces its entity's messages." },
 ];
 
 /**

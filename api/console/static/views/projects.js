@@ -41,7 +41,6 @@ function askToLimit(session, record, done) {
     fields: [{
       name: "max_bytes",
       label: "Limit",
-      needsFormat2: true,
       placeholder: "none, or such as 10 GiB",
       check(values) {
         if (Number.isNaN(limitOf(values.max_bytes))) throw new Error("Limit is not a size: give a number of bytes, or a number with KiB, MiB, GiB or TiB.");

@@ -16,21 +16,19 @@ const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
 /** The options that a schedule's message has too. @type {Field[]} */
 export const OPTION_FIELDS = [
-  { name: "entity", label: "Entity", placeholder: "none", hint: "Its messages go out one at a time, in order.", exact: true, half: true, needsFormat2: true },
+  { name: "entity", label: "Entity", placeholder: "none", hint: "Its messages go out one at a time, in order.", exact: true, half: true },
   {
     name: "if_waiting",
     label: "If one is waiting",
     choices: [["", "Add this one"], ["keep", "Keep that one"], ["replace", "Replace it"]],
     hint: "Among the messages of the entity.",
     half: true,
-    needsFormat2: true,
   },
   {
     name: "priority",
     label: "Priority",
     choices: [["", "0, the lowest"], ...["1", "2", "3", "4", "5", "6", "7", "8"].map((each) => /** @type {[string, string]} */ ([each, each])), ["9", "9, the highest"]],
     half: true,
-    needsFormat2: true,
   },
   { name: "expiry", label: "Expiry", placeholder: "the queue's, or such as 7d or never", half: true },
   { name: "delay", label: "Delay", placeholder: "none, or such as 30s", half: true },
@@ -88,7 +86,6 @@ export function askToPush(session, scope, changed) {
         label: "File",
         kind: "file",
         required: true,
-        needsFormat2: true,
         shown: ({ format }) => format === "bytes",
         chosen: (each) => (file = each),
         check(values) {
@@ -96,7 +93,7 @@ export function askToPush(session, scope, changed) {
         },
       },
       ...OPTION_FIELDS.map((field) => (field.name === "entity" ? { ...field, value: scope.entity } : field)),
-      { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true, needsFormat2: true },
+      { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true },
     ],
     explain: (values) =>
       replaces(values) &&

@@ -34,7 +34,6 @@ export const flowCards = (visit) => h("div.flow", visit.session.can("inspect") &
 function routesCard(visit) {
   const { session, name: subject } = visit;
   const region = live(visit, {
-    needsFormat2: "bindings and schedules",
     async load(get) {
       /** @type {[Queue, Awaited<ReturnType<typeof allBindings>>, Scan<Schedule>]} */
       const [{ policy }, bindings, schedules] = await Promise.all([get(summaryCall(subject)), allBindings(get), scan(get, { path: "/v1/schedules" }, "schedules", MAX_PAGE)]);

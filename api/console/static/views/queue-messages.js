@@ -19,7 +19,7 @@ import { traits } from "./references.js";
 const PAGE = { messages: 50, bytes: MIB };
 
 /** @param {Message} message */
-export const idCell = ({ id, subject }) => h("a.mono.id", { href: links.message(id, subject) }, id);
+export const idCell = ({ id }) => h("a.mono.id", { href: links.message(id) }, id);
 
 /** @param {Message} message */
 export const payloadCell = (message) => [preview(message), traits(message), message.reason && h("span.reason", message.reason)];
@@ -36,7 +36,6 @@ export function messagesCard(visit, { subject, state, entity }, changed) {
   const selected = new Set();
 
   const region = live(visit, {
-    needsFormat2: entity && "entities",
     /** @returns {Promise<{messages: Message[], next: string | null, max: number, blocked: Blocked}>} */
     async load(get) {
       const queue = await get(summaryCall(subject));

@@ -16,7 +16,6 @@ import { button, capital } from "../ui/parts.js";
  * @property {string} noun
  * @property {(name: string) => string} phrase as in "policy for orders.>"
  * @property {string} about
- * @property {string} [needsFormat2]
  * @property {Field} key the field of its name
  * @property {(stored?: Stored) => Field[]} fields
  * @property {(name: string) => string} path
@@ -33,7 +32,7 @@ import { button, capital } from "../ui/parts.js";
  * @param {() => void} done
  */
 export function recordActions(session, kind, done) {
-  const { noun, phrase, key, needsFormat2 } = kind;
+  const { noun, phrase, key } = kind;
   const findNow = (/** @type {string} */ name) => kind.find((call) => session.call(call), name);
   /** @type {(name: string, changes: Values, current?: Stored) => import("../session.js").Call} */
   const put = (name, changes, current) => ({ method: "PUT", path: kind.path(name), body: kind.body(changes, current) });
@@ -42,7 +41,6 @@ export function recordActions(session, kind, done) {
     const callOf = (/** @type {Values} */ { [key.name]: name, ...values }) => put(name, values);
     askToAct(session, `Add a ${noun}`, `For project ${session.project}. ${kind.about}`, {
       verb: "Save",
-      needsFormat2,
       fields: [{ ...key, required: true }, ...kind.fields()],
       calls: callOf,
       async act(values) {

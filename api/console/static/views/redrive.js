@@ -28,12 +28,12 @@ export const isExpired = (message) => message?.state === "dead" && message.expir
 export const redriveCall = (subject, { expired }, entity) => ({ method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired ? true : undefined, entity } });
 
 /**
- * @param {{redriven: number, expired?: number}} answer a leader of the first release does not count the expired
+ * @param {{redriven: number, expired: number}} answer
  * @param {number | undefined} counted
  * @param {Values} values
  * @returns {Outcome}
  */
-function outcomeOf({ redriven, expired = 0 }, counted, values) {
+function outcomeOf({ redriven, expired }, counted, values) {
   counted ??= redriven + expired;
   const clauses = [
     `redrove ${plural(redriven, "message")}`,

@@ -30,7 +30,7 @@ export function traits({ subject, entity, if_waiting: ifWaiting, priority, origi
     ifWaiting && h("span", `if waiting, ${ifWaiting}`),
     priority && h("span", `priority ${priority}`),
     origin && h("span", "origin ", queueLink(origin)),
-    firstId && h("span", "first id ", h("a.mono", { href: links.message(firstId, undefined) }, firstId)),
+    firstId && h("span", "first id ", h("a.mono", { href: links.message(firstId) }, firstId)),
   ].filter(Boolean);
   return all.length > 0 && h("small.traits", all);
 }

@@ -53,7 +53,6 @@ const SCHEDULE = {
   noun: "schedule",
   phrase: (name) => `schedule named ${name}`,
   about: "It pushes its message once at each due time.",
-  needsFormat2: "schedules",
   key: { name: "name", label: "Name", placeholder: "such as reports.nightly" },
   fields: (schedule) => [
     { name: "kind", label: "Runs", choices: [["cron", "At the times of a cron line"], ["every", "At an interval"]], half: true },
@@ -90,7 +89,6 @@ export function schedulesView(visit) {
   const listing = name ? { path: SCHEDULE.path(name) } : { path: "/v1/schedules", query: { after, max: PAGE_SIZE } };
   const actions = recordActions(session, SCHEDULE, () => region.refresh());
   const region = live(visit, {
-    needsFormat2: "schedules",
     load: async (get) => (name ? { schedules: [(await SCHEDULE.find(get, name)) ?? []].flat(), next: null } : get(listing)),
     draw(/** @type {{schedules: Schedule[], next: string | null}} */ { schedules, next }) {
       const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.schedules({ after: cursor }) };

@@ -5,11 +5,11 @@
 import { areDown } from "../health.js";
 import { links } from "../links.js";
 import { splitPatterns } from "../patterns.js";
-import { codeOf, path } from "../session.js";
+import { path } from "../session.js";
 import { Dialog } from "../ui/dialog.js";
 import { h, patch } from "../ui/dom.js";
 import { clock, count, list, moment, patternList, plural, seenAt } from "../ui/format.js";
-import { asCurl, badge, button, card, empty, facts, note, problem, search, upgradeNote, warning } from "../ui/parts.js";
+import { asCurl, badge, button, card, empty, facts, note, problem, search, warning } from "../ui/parts.js";
 import { preview, wholePayload } from "../ui/payload.js";
 
 const MAX_ROWS = 200;
@@ -76,7 +76,7 @@ function tail({ session, health, signal }, patterns, retained, controls) {
       button(paused ? "Resume" : "Pause", () => (paused = !paused), ".small", "pause"),
       button("Clear", () => rows.replaceChildren(), ".small"),
     ]);
-    patch(losses, [retained && (session.awaitsUpgrade || codeOf(failure) === "upgrade_needed") ? upgradeNote("retained values") : failure ? problem(failure) : [], missed.length > 0 && warning(missed.join(" "))]);
+    patch(losses, [failure ? problem(failure) : [], missed.length > 0 && warning(missed.join(" "))]);
     if (heard === 0) patch(extent, !failure && empty(`Nothing has been heard on ${patternList(patterns)} yet.`));
     else patch(extent, note(`Showing ${count(shown)} of the ${count(heard)} heard on ${patternList(patterns)}. Only the latest ${MAX_ROWS} rows are kept.`));
   }
@@ -125,7 +125,7 @@ function tailRow(message, session) {
     dialog.show([
       facts([["Sent", moment(sentAt)], ["Project", project], ["Scope", scope], ["Hops", hops], ["Entity", entity], ["Priority", priority], ["Origin", origin], ...Object.entries(meta)]),
       wholePayload(message, queuedId ?? subject),
-      h("div.actions", session.can("inspect") && queuedId && h("a", { href: links.message(queuedId, subject) }, "Open the message"), button("Close", dialog.close)),
+      h("div.actions", session.can("inspect") && queuedId && h("a", { href: links.message(queuedId) }, "Open the message"), button("Close", dialog.close)),
     ]);
   }
   return h(
