@@ -34,6 +34,13 @@ export function narrow(wanted, allowed) {
  */
 export const meets = (patterns, wanted) => patterns.some((each) => intersect(each, wanted) !== undefined);
 
+/**
+ * Whether `wanted` lies wholly within one of the patterns.
+ * @param {string[]} patterns
+ * @param {string} wanted
+ */
+export const covers = (patterns, wanted) => patterns.some((each) => intersect(each, wanted) === wanted);
+
 /** @param {string[]} patterns */
 export const overlap = (patterns) => patterns.some((first, index) => meets(patterns.slice(index + 1), first));
 

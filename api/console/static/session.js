@@ -3,7 +3,7 @@
 /** @import { Role, Token } from "../wire.js" */
 import { Client } from "./js/src/index.js";
 import { Transport, newKey } from "./js/src/transport.js";
-import { narrow } from "./patterns.js";
+import { covers, narrow } from "./patterns.js";
 
 /**
  * One call to the API, in a form that can be both made and shown as a curl line.
@@ -13,6 +13,7 @@ import { narrow } from "./patterns.js";
  * @property {Record<string, string | number | boolean | undefined>} [query]
  * @property {string} [body] JSON text
  * @property {File} [file] the body, as bytes
+ * @property {Record<string, string>} [headers]
  * @property {boolean} [keyed] it has an idempotency key, which the same call has again until it is known to have been done, or not begun
  * @property {boolean} [everyProject] it names no project, which for an admin's list of tokens means all of them
  *
@@ -26,17 +27,32 @@ const WORK_MS = 60_000;
 /** The console may be served under a prefix, by a proxy. */
 export const BASE_URL = new URL(".", location.href).href.replace(/\/$/, "");
 
-/** The server enforces these; they only keep the console from offering what would be refused. */
-const ROLES = /** @satisfies {Record<string, Role[]>} */ ({
-  watch: ["admin", "monitor"],
-  count: ["admin", "monitor", "service"],
-  inspect: ["admin", "service"],
-  send: ["admin", "service", "device", "operator"],
-  listen: ["admin", "service", "device", "operator", "viewer"],
-  configure: ["admin"],
+/**
+ * What each ability takes: one of some roles, and perhaps a pattern in the token's `send` or `receive`. The server
+ * enforces these; they only keep the console from offering what would be refused.
+ */
+const ABILITIES = /** @satisfies {Record<string, Requirement>} */ ({
+  watch: { roles: ["admin", "monitor"] },
+  count: { roles: ["admin", "monitor", "service"], patterns: "receive" },
+  inspect: { roles: ["admin", "service"], patterns: "receive" },
+  push: { roles: ["admin", "service"], patterns: "send" },
+  send: { roles: ["admin", "service", "device", "operator"], patterns: "send" },
+  listen: { roles: ["admin", "service", "device", "operator", "viewer"], patterns: "receive" },
+  manage: { roles: ["admin", "service"] },
+  configure: { roles: ["admin"] },
 });
 
-/** @typedef {keyof typeof ROLES} Ability */
+/**
+ * @typedef {{roles: Role[], patterns?: "send" | "receive"}} Requirement
+ * @typedef {keyof typeof ABILITIES} Ability
+ */
+
+/**
+ * Whether some token of a role has an ability.
+ * @param {string} role
+ * @param {Ability} ability
+ */
+export const roleCan = (role, ability) => /** @type {string[]} */ (ABILITIES[ability].roles).includes(role);
 
 /**
  * It repeats nothing: screens refresh by themselves, and an action is the user's to repeat.
@@ -51,7 +67,7 @@ const typeOf = (file) => file.type || "application/octet-stream";
 /** Dispatches "refused" when its token has ended. */
 export class Session extends EventTarget {
   #closing = new AbortController();
-  /** Aborts at sign-out. */
+  /** Aborts at sign-out, and when the page is left. */
   closed = this.#closing.signal;
   #inProject;
   #withoutProject;
@@ -81,16 +97,37 @@ export class Session extends EventTarget {
     return sessionStorage.getItem(TOKEN_KEY);
   }
 
-  /** @param {string} token */
-  static async open(token) {
-    const session = new Session(token, await new Client(clientOptions(token, undefined)).call("GET", "/v1/whoami"));
+  /**
+   * @param {string} token
+   * @param {AbortSignal} signal
+   */
+  static async open(token, signal) {
+    const who = await new Client(clientOptions(token, undefined)).call("GET", "/v1/whoami", { signal });
+    signal.throwIfAborted();
     sessionStorage.setItem(TOKEN_KEY, token);
-    return session;
+    return new Session(token, who);
+  }
+
+  /** Removes the token, and the places that were visited with it. */
+  static forget() {
+    // Behind a proxy's prefix, other pages share this storage.
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith("busq-")) sessionStorage.removeItem(key);
   }
 
   /** @param {Ability} ability */
   can(ability) {
-    return /** @type {Role[]} */ (ROLES[ability]).includes(this.who.role);
+    const { patterns } = /** @type {Requirement} */ (ABILITIES[ability]);
+    return roleCan(this.who.role, ability) && (!patterns || this.who[patterns].length > 0);
+  }
+
+  /** @param {string} pattern */
+  mayReceiveFrom(pattern) {
+    return covers(this.who.receive, pattern);
+  }
+
+  /** @param {string} subject */
+  mayPushTo(subject) {
+    return this.can("push") && covers(this.who.send, subject);
   }
 
   /**
@@ -120,8 +157,8 @@ export class Session extends EventTarget {
    * @param {string | undefined} key
    * @param {AbortSignal | undefined} signal
    */
-  async #send({ method = "GET", path, query, body, file, everyProject }, key, signal) {
-    const content = file ? { headers: { "Content-Type": typeOf(file) }, body: new Uint8Array(await file.arrayBuffer()) } : { body };
+  async #send({ method = "GET", path, query, headers, body, file, everyProject }, key, signal) {
+    const content = file ? { headers: { ...headers, "Content-Type": typeOf(file) }, body: new Uint8Array(await file.arrayBuffer()) } : { headers, body };
     const transport = everyProject ? this.#withoutProject : this.#inProject;
     return this.watch(transport.call({ method, path, query, ...content, key, heldMs: WORK_MS, signal }));
   }
@@ -141,7 +178,7 @@ export class Session extends EventTarget {
   }
 
   /** @param {Call} call */
-  curl({ method = "GET", path, query = {}, body, file, everyProject }, flags = "") {
+  curl({ method = "GET", path, query = {}, headers = {}, body, file, everyProject }, flags = "") {
     const quote = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
     const options = Object.entries(query).filter(([, value]) => value !== undefined);
     const search = options.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join("&");
@@ -152,14 +189,13 @@ export class Session extends EventTarget {
       quote((BASE_URL + path + (search && `?${search}`)).replaceAll("%3E", ">")),
       '-H "Authorization: Bearer $BUSQ_TOKEN"',
       this.can("watch") && !everyProject && `-H ${quote(`Busq-Project: ${this.project}`)}`,
+      ...Object.entries(headers).map(([name, value]) => `-H ${quote(`${name}: ${value}`)}`),
       body !== undefined && `--data-raw ${quote(body)}`,
       file && `-H ${quote(`Content-Type: ${typeOf(file)}`)} --data-binary ${quote(`@./${file.name}`)}`,
     ].filter(Boolean).join(" ");
   }
 
   close() {
-    // Behind a proxy's prefix, other pages share this storage.
-    for (const key of Object.keys(sessionStorage)) if (key.startsWith("busq-")) sessionStorage.removeItem(key);
     this.#closing.abort();
     void this.client.close();
     this.#inProject.close();

@@ -8,7 +8,7 @@
 import { currentPlace, go, inProject, links, onNode } from "./links.js";
 import { h, patch } from "./ui/dom.js";
 import { notices } from "./ui/notices.js";
-import { brand, button } from "./ui/parts.js";
+import { PROJECT_NAME, brand, button } from "./ui/parts.js";
 
 const THEME_KEY = "busq-theme";
 const PROJECTS_OFFERED = 200;
@@ -31,6 +31,13 @@ function themeChooser() {
 function projectChooser(session) {
   const field = (/** @type {HTMLElement} */ control) => h("label.project", h("span", "Project"), control);
   if (!session.can("watch")) return field(h("input", { value: session.project, readonly: true }));
+  const enter = (/** @type {string} */ project) => location.assign(inProject(project, `#/${currentPlace().section}`));
+  if (session.confined) {
+    // It may act in any project, but may not list them.
+    const input = h("input", { value: session.project, "aria-label": "Project", required: true, ...PROJECT_NAME });
+    input.onchange = () => input.reportValidity() && enter(input.value.trim());
+    return field(input);
+  }
   const select = h("select", { "aria-label": "Project" });
 
   /** @param {string[]} names */
@@ -50,9 +57,8 @@ function projectChooser(session) {
   select.onfocus = load;
   select.onchange = () => {
     const chosen = select.value;
-    // The page may be come back to, and must then name its own project.
     select.value = session.project;
-    if (chosen) location.assign(inProject(chosen, `#/${currentPlace().section}`));
+    if (chosen) enter(chosen);
     else go(links.projects());
   };
   return field(select);

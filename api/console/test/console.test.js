@@ -1,6 +1,7 @@
 // The console's suites run in one process, since starting a browser and loading a page cost more than most tests.
 
 import "./everyday.js";
+import "./access.js";
 import "./seeing.js";
 import "./destroying.js";
 import "./forms.js";

@@ -152,7 +152,8 @@ describeConsole("everyday work", () => {
     await follow("Tokens");
     await press("Issue a token");
     await dialog.getByLabel("Name").fill(MARKUP);
-    await dialog.getByLabel("May send to").fill("a.>, b");
+    await dialog.getByLabel("Patterns to send to").fill("a.>, b");
+    await dialog.getByLabel("May receive from").selectOption("Everything");
     await press("Issue", dialog);
     const device = new Client({ url: cluster.url, token: await page.getByRole("dialog", { name: "Copy the token now" }).locator("pre").textContent() });
     const { name, role, send } = await device.call("GET", "/v1/whoami");
@@ -177,7 +178,7 @@ describeConsole("everyday work", () => {
     await see("not valid here");
 
     await signIn((await cluster.issue({ role: "viewer" })).token);
-    await see("role viewer may not see it");
+    await see("may not see it. Its role is viewer.");
     assert.deepEqual(await sections(), ["Bus"]);
     await press("Sign out");
     await page.reload();

@@ -11,11 +11,11 @@ describeConsole("jobs", () => {
     const entity = ` ${MARKUP} a+b&c`;
     await visit("/queues/carts");
     await press("Push a message");
-    await enter({ Payload: "1", Entity: entity, Priority: "7", Expiry: "never", "Or ready at, in your time zone": "2099-01-02T03:04:05" });
+    await enter({ Payload: "1", Entity: entity, Meta: '{"order_id": "a&b=ü"}', Priority: "7", Expiry: "never", "Or ready at, in your time zone": "2099-01-02T03:04:05" });
     await press("Push", dialog);
     await see("priority 7", page.getByRole("table"));
     const [first] = await peek("carts");
-    assert.deepEqual([first.entity, first.priority, first.state], [entity, 7, "delayed"]);
+    assert.deepEqual([first.entity, first.priority, first.state, first.meta], [entity, 7, "delayed", { order_id: "a&b=ü" }]);
     assert.equal(Math.round(Date.parse(first.ready_at) / 60_000), Math.round(new Date(2099, 0, 2, 3, 4, 5) / 60_000));
 
     await press("Push a message");
@@ -97,7 +97,7 @@ describeConsole("jobs", () => {
   });
 
   test("pausing and resuming leave the other fields, and the other queues, as they were", async (t) => {
-    const { page, dialog, client, press, see, visit, put, fill, refresh } = await open(t);
+    const { page, dialog, client, press, see, enter, visit, put, fill, refresh } = await open(t);
     const policies = async () => (await client.call("GET", "/v1/policies")).policies;
     const held = page.getByRole("region", { name: "Held back" });
     async function choose(verb, meanwhile) {
@@ -105,7 +105,7 @@ describeConsole("jobs", () => {
       await see("holds 2 ready messages", dialog);
       await meanwhile?.();
       await press(verb, dialog);
-      await held.waitFor({ state: verb === "Pause" ? "visible" : "hidden" });
+      await held.getByText("Paused.").waitFor({ state: verb === "Pause" ? "visible" : "hidden" });
     }
     await fill("jobs.a", 2);
     await visit("/queues/jobs.a");
@@ -119,8 +119,15 @@ describeConsole("jobs", () => {
     assert.deepEqual(await policies(), [{ pattern: "jobs.a", max_attempts: 3, paused: true }]);
     await put("policies/jobs.*", { paused: true });
     await refresh();
-    await choose("Resume", () => see("The policy for jobs.* goes on pausing its other queues.", dialog));
+    await choose("Resume", () => enter({ "Which queues": "exempt" }));
     assert.deepEqual(await policies(), [{ pattern: "jobs.*", paused: true }, { pattern: "jobs.a", max_attempts: 3, paused: false }]);
+    await press("End the exemption");
+    await see("The policy for jobs.* then pauses it.", dialog);
+    await press("End it", dialog);
+    await see("Paused.", held);
+
+    await choose("Resume", () => enter({ "Which queues": "Every queue under jobs.*" }));
+    assert.deepEqual(await policies(), [{ pattern: "jobs.a", max_attempts: 3 }]);
     assert.equal((await client.lock("jobs.a")).length, 1);
   });
 

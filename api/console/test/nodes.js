@@ -61,6 +61,29 @@ describeConsole("losing nodes", () => {
     assert.deepEqual((await linksOf(service)).map((link) => new URL(link).origin), [leader.url]);
   });
 
+  test("a tail that is started in an outage connects, and marks each later gap", async (t) => {
+    const { followers: [own, other], open } = await start(t);
+    const admin = await open({ url: own.url, at: "/bus" });
+    const { page, client, press, see } = admin;
+    const gaps = page.locator(".tail .gap");
+    await own.kill();
+    await press("Listen");
+    await see("no answer, trying again");
+    await own.start();
+    await see("Connected. What was sent before this was missed.");
+    await client.send("after", 1, { scope: "project" });
+    await see("after", page.locator(".tail"));
+
+    await page.locator(".alarm").waitFor({ state: "detached" });
+    await press("Clear");
+    for (const outage of [0, 1]) {
+      await other.kill();
+      await gaps.filter({ hasText: `Node ${other.id} is unreachable.` }).nth(outage).waitFor();
+      await other.start();
+      await page.locator(".alarm").waitFor({ state: "detached" });
+    }
+  });
+
   test("behind nginx's path prefix it works, goes on through another node, and knows nginx's answers from busq's", NEEDS_NGINX, async (t) => {
     const { cluster, leader, followers: [first], open } = await start(t);
     const url = await startNginx(t, [first, leader]);

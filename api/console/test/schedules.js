@@ -61,6 +61,33 @@ describeConsole("schedules", () => {
     assert.equal((await stored("upload")).message.binary, undefined);
   });
 
+  test("a change keeps plain text plain and an entity whole, sets meta, and says who saved last", async (t) => {
+    const { page, dialog, client, press, see, enter, visit, put } = await open(t, { token: { name: "editor" } });
+    const entity = "line one\r\nline two";
+    await put("schedules/note", { cron: "@yearly", message: { subject: "notes", payload: 'say "hi"', entity, meta: { a: "b" } } });
+    await visit("/schedules");
+    await see("last saved by admin");
+    assert.match(await page.locator("td[data-label='Next run'] small").textContent(), /^\d+ [A-Z][a-z]+ \d{4}, /);
+    await press("Change");
+    assert.deepEqual([await dialog.getByLabel("Format").inputValue(), await dialog.locator("[name=payload]").inputValue()], ["text", 'say "hi"']);
+    await enter({ Payload: 'say "bye"', Meta: '{"a": 1}' });
+    await press("Save", dialog);
+    await see("Meta must be a JSON object of strings", dialog);
+    await enter({ Meta: '{"a": "c"}' });
+    await press("Save", dialog);
+    await see("Saved payload and meta.");
+    await see("last saved by editor");
+    const { message } = await client.call("GET", "/v1/schedules/note");
+    assert.deepEqual([message.payload, message.entity, message.meta], ['say "bye"', entity, { a: "c" }]);
+
+    await visit(`/queues/notes?entity=${encodeURIComponent(entity)}`);
+    await press("Filter");
+    await press("Push a message");
+    await press("Push", dialog);
+    await see("Pushed message");
+    assert.equal((await client.take("notes"))[0].entity, entity);
+  });
+
   test("a refused run shows its error, and a deletion shows the schedule as it is now", async (t) => {
     const { page, dialog, client, press, see, visit, put, fill } = await open(t);
     const set = (every) => put("schedules/tick", { every, message: { subject: "full", payload: 1 } });

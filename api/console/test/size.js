@@ -33,6 +33,19 @@ describeConsole("at size", () => {
     }
   });
 
+  test("a later page has its number, its range and totals that are as live as it says", async (t) => {
+    const { page, client, follow, see, visit, fill, refresh } = await open(t);
+    await client.pushBatch(Array.from({ length: 130 }, (_, n) => ({ subject: `many.${1000 + n}`, payload: 1 })));
+    await visit("/queues?pattern=many.*");
+    await see("Page 1, rows 1–100");
+    await follow("Next page →");
+    await see("Page 2, rows 101–130");
+    await fill("many.1129", 7);
+    await refresh();
+    await page.getByRole("link", { name: "8", exact: true }).waitFor();
+    assert.match(await page.locator(".tiles").textContent(), /^Ready137/);
+  });
+
   test("actions stay in sight while a list or a dialog scrolls", async (t) => {
     const { page, dialog, press, visit, fill } = await open(t, { viewport: SMALL });
     const ids = await fill("jobs", 60);

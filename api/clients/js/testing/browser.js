@@ -21,9 +21,10 @@ export function describeInBrowser(name, ...rest) {
   console.warn(notice);
 }
 
-export async function launchBrowser() {
+export async function launchBrowser({ backForwardCache = false } = {}) {
   const { chromium } = await import("playwright-core");
-  return chromium.launch({ executablePath });
+  // Playwright turns this cache off, and users have it on.
+  return chromium.launch({ executablePath, ignoreDefaultArgs: backForwardCache ? ["--disable-back-forward-cache"] : [] });
 }
 
 /** Serves one page at /, and the JavaScript client under /busq/. Resolves with `{url, stop()}`. */

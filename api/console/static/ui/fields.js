@@ -6,7 +6,7 @@ import { h } from "./dom.js";
  * @typedef {object} Field
  * @property {string} name
  * @property {string} label
- * @property {"code" | "checkbox" | "number" | "datetime-local" | "file"} [kind] a line of text, if left out
+ * @property {"code" | "lines" | "checkbox" | "number" | "datetime-local" | "file"} [kind] a line of text, if left out
  * @property {[value: string, label: string][]} [choices]
  * @property {string} [value]
  * @property {string} [placeholder]
@@ -14,6 +14,7 @@ import { h } from "./dom.js";
  * @property {boolean} [required]
  * @property {boolean} [fixed]
  * @property {boolean} [half] it shares its row with the next
+ * @property {boolean} [startsRow] it never shares the row of the field before it
  * @property {boolean} [exact] spaces at its ends are part of it
  * @property {(values: Values) => boolean} [shown] while it is not, its value is ""
  * @property {(values: Values) => unknown} [check] throws if its value cannot be sent
@@ -33,6 +34,8 @@ function control({ name, kind, choices, value, placeholder, required, fixed, cho
   const common = { name, placeholder, "aria-required": required && "true", readonly: fixed, spellcheck: "false", autocapitalize: "off", autocomplete: "off" };
   if (choices) return h("select", common, choices.map(([each, label]) => h("option", { value: each, selected: each === value }, label)));
   if (kind === "code") return h("textarea", { ...common, rows: 4 }, value && new Text(value));
+  // A one-line field would drop the line breaks of its value.
+  if (kind === "lines" || /[\r\n]/.test(value ?? "")) return h("textarea", { ...common, rows: 2 }, value && new Text(value));
   if (kind === "checkbox") return h("input", { name, type: kind, checked: Boolean(value) });
   if (kind === "datetime-local") return h("input", { ...common, type: kind, step: 1, max: "9999-12-31T00:00" });
   const input = h("input", { ...common, type: kind ?? "text", min: kind === "number" && 0, value });
@@ -44,7 +47,7 @@ function control({ name, kind, choices, value, placeholder, required, fixed, cho
 export function labelled(field) {
   const input = control(field);
   const label = field.kind === "checkbox" ? h("label.check", input, field.label) : h("label", h("span", field.label), input);
-  return h(field.half ? "div.field.half" : "div.field", label, field.hint && h("small", field.hint));
+  return h(field.half ? "div.field.half" : "div.field", { "data-starts-row": field.startsRow }, label, field.hint && h("small", field.hint));
 }
 
 /**
@@ -54,9 +57,11 @@ export function labelled(field) {
  */
 export function valuesOf(form, fields) {
   const data = new FormData(form);
-  const valueOf = (/** @type {Field} */ { name, kind, exact }) => {
+  const valueOf = (/** @type {Field} */ { name, kind, exact, value }) => {
     const typed = data.get(name) ?? "";
     if (typed instanceof File) return typed.name;
+    // A text area gives each line's end as \n, which must not count as a change.
+    if (typed === value?.replace(/\r\n?/g, "\n")) return value;
     return kind === "code" || exact ? typed : typed.trim();
   };
   const values = Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));

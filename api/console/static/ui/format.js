@@ -92,10 +92,16 @@ export function relative(time) {
 export const clock = (time) => time.toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
 
 /**
- * When something was seen. One that is not of today says its day.
+ * Every date on the page is written this way.
  * @param {Date} time
  */
-export const seenAt = (time) => (time.toDateString() === new Date().toDateString() ? time.toLocaleTimeString("en-GB") : time.toLocaleString("en-GB"));
+const day = (time) => time.toLocaleDateString("en-GB", { dateStyle: "medium" });
+
+/**
+ * To the second. A time that is not of today says its day.
+ * @param {Date} time
+ */
+export const seenAt = (time) => (day(time) === day(new Date()) ? "" : `${day(time)}, `) + time.toLocaleTimeString("en-GB");
 
 /** @param {Date} time */
-export const moment = (time) => `${time.toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(time)}`;
+export const moment = (time) => `${day(time)}, ${clock(time)}`;

@@ -3,10 +3,13 @@
 /** @import { Counts, State } from "../../wire.js" */
 /** @import { Child } from "./dom.js" */
 import { h } from "./dom.js";
-import { bytes, count, relative } from "./format.js";
+import { bytes, count, moment, relative } from "./format.js";
 
 /** @type {State[]} */
 export const STATES = ["ready", "locked", "delayed", "dead"];
+
+/** The attributes of a field for a project's name. */
+export const PROJECT_NAME = { pattern: "\\s*[\\w\\-]+\\s*", title: "Letters, digits, _ and -" };
 
 /** @param {string} word */
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
@@ -67,7 +70,7 @@ export function problem(error, advice) {
 export const badge = (text, tone = "plain") => h("span.badge", { "data-tone": tone }, text);
 
 /** @param {string | null | undefined} time */
-export const when = (time) => (time ? h("time", { datetime: time, title: time }, relative(time)) : h("span.muted", "never"));
+export const when = (time) => (time ? h("time", { datetime: time, title: moment(new Date(time)) }, relative(time)) : h("span.muted", "never"));
 
 /** @param {[string, Child][]} pairs those with no value are left out */
 export const facts = (pairs) => h("dl.facts", pairs.map(([term, value]) => (value || value === 0) && h("div", h("dt", term), h("dd", value))));
@@ -136,9 +139,17 @@ export function search({ verb, also, ...first }, submit) {
   const boxes = also ? [first, also] : [first];
   const inputs = boxes.map(({ label, value, placeholder }) => h("input", { type: "search", "aria-label": label, value, placeholder, spellcheck: "false", autocapitalize: "off" }));
   const form = h("form.search", { role: "search" }, inputs, h("button", verb));
+  const untouched = inputs.map(({ value }) => value);
+  /** @type {(box: SearchBox, index: number) => string} */
+  const textOf = ({ value: given = "", exact }, index) => {
+    const { value } = inputs[index];
+    // A box drops the line breaks of the text that it was given.
+    if (value === untouched[index]) return given;
+    return exact ? value : value.trim();
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
-    submit(...inputs.map(({ value }, index) => (boxes[index].exact ? value : value.trim())));
+    submit(...boxes.map(textOf));
   };
   return form;
 }

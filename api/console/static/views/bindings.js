@@ -73,7 +73,7 @@ export function bindingsView(visit) {
   const region = live(visit, {
     load: (get) => (pattern ? findBindings(get, pattern, after) : get(listing)),
     draw(/** @type {{bindings: Binding[], next: string | null}} */ { bindings, next }) {
-      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.bindings({ pattern, after: cursor }) };
+      const paging = { after, next, rows: bindings.length, linkTo: (/** @type {string | undefined} */ cursor) => links.bindings({ pattern, after: cursor }) };
       const none = pattern || session.limited ? "No binding is in sight." : "No bindings. With one for each service, every service gets every message.";
       return [
         bindings.length === 0
@@ -82,7 +82,7 @@ export function bindingsView(visit) {
               ["Queue", ({ subject }) => queueLink(subject), "main"],
               ["Copies from", sources],
               ["When it is full", ({ when_full: whenFull = "refuse" }) => WHEN_FULL[whenFull]],
-              ["Made by", ({ by }) => by],
+              ["Last saved by", ({ by }) => by],
               ["", (binding) => actions.forRow(binding.subject, binding), "end"],
             ]),
         pattern && note([`Only those that copy from or to ${pattern} are listed. `, h("a", { href: links.bindings() }, "Show all")]),

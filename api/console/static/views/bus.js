@@ -18,7 +18,7 @@ const MAX_LISTENERS = 200;
 /** @type {View} */
 export function busView(visit) {
   const { session } = visit;
-  const tail = tailCard(visit);
+  const tail = session.can("listen") ? tailCard(visit) : card("Live tail", [], empty("This token may send, but may not hear anything."));
   return [
     heading("Bus", { below: "A send is not stored: only those listening now hear it." }),
     session.can("send") ? h("div.columns", tail, card("Send or ask", [], h("div.padded", sendForm(session)))) : tail,

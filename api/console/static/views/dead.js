@@ -76,7 +76,7 @@ export function deadView(visit) {
       return { page, queues: queues.filter(({ items, whole }) => items.length > 0 || !whole) };
     },
     draw({ page, queues }) {
-      const paging = { after, next: page.next, linkTo: (/** @type {string | undefined} */ cursor) => links.dead({ pattern, after: cursor }) };
+      const paging = { after, next: page.next, rows: queues.length, noun: "queues", linkTo: (/** @type {string | undefined} */ cursor) => links.dead({ pattern, after: cursor }) };
       const none = `No message is dead in ${listing.scope ?? `project ${session.project}`}.`;
       return [
         note(listing.caveat(page)),

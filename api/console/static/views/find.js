@@ -7,9 +7,9 @@ import { h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { pager } from "../ui/pager.js";
-import { asCurl, badge, card, empty, heading, note, search, table, when } from "../ui/parts.js";
+import { asCurl, card, empty, heading, note, search, table, when } from "../ui/parts.js";
 import { queueListing } from "./queue-listing.js";
-import { idCell, payloadCell } from "./queue-messages.js";
+import { idCell, payloadCell, stateCell } from "./queue-messages.js";
 import { commaSeparated } from "./references.js";
 
 /** The API finds an entity in one queue at a time, so a page looks in this many. */
@@ -55,7 +55,7 @@ function entityMessages(visit, entity) {
           : table(messages, ({ id }) => id, [
               ["Id", idCell],
               ["Queue", inQueue, "main"],
-              ["State", ({ state }) => badge(state, state)],
+              ["State", stateCell],
               ["Payload", payloadCell, "wide"],
               ["Pushed", (message) => when(message.pushed_at), "number"],
             ]),
@@ -63,7 +63,7 @@ function entityMessages(visit, entity) {
           after || next ? `Searched only ${searched}, by name. The other pages search the rest.` : `Searched ${searched}.`,
           cut.length > 0 && [" There are more in ", commaSeparated(cut.map(inQueue)), "."],
         ]),
-        pager({ after, next, linkTo: (cursor) => links.entity({ entity, pattern, after: cursor }) }),
+        pager({ after, next, rows: queues.length, noun: "queues", linkTo: (cursor) => links.entity({ entity, pattern, after: cursor }) }),
         asCurl(session.curl(peekCall(messages[0]?.subject ?? "SUBJECT", { entity }))),
       ];
     },

@@ -122,7 +122,7 @@ function timeline(history) {
       "li",
       { "data-tone": TONES[type] ?? "plain" },
       h("p", h("strong", capital(type)), by && h("span.muted", ` by ${by}`)),
-      h("time", { datetime: at, title: at }, moment(new Date(at))),
+      h("time", { datetime: at }, moment(new Date(at))),
       reason && (type === "moved" || type === "skipped" ? h("p", otherQueue(event, index === 0 && !history.gap)) : h("span.reason", reason)),
     );
   };

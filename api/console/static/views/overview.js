@@ -21,6 +21,7 @@ const QUEUES_SHOWN = 5;
 export function overviewView(visit) {
   const { session, health, signal } = visit;
   const listing = queueListing(session, { max: QUEUES_CONSIDERED });
+  const depthScope = session.project + (listing.scope ? ", as far as this token sees" : "");
   const summary = h("span");
   const upgrade = h("div.slot");
   const nodes = h("div.nodes");
@@ -32,10 +33,12 @@ export function overviewView(visit) {
     patch(upgrade, cluster && !health.stale && upgradeNotice(cluster));
     patch(nodes, cluster?.nodes.map((node) => (health.stale ? unseenNodeCard(node, health) : nodeCard(node))));
     charts.toggleAttribute("data-stale", health.stale);
-    patch(charts, [session.can("watch") && rateCharts(health), depthChart(health, session.project + (listing.scope ? ", as far as this token sees" : ""))]);
+    patch(charts, [session.can("watch") && rateCharts(health), session.can("count") && depthChart(health, depthScope)]);
   };
   health.addEventListener("change", drawHealth, { signal });
   drawHealth();
+  const clusterParts = [heading("Overview", { below: summary }), upgrade, nodes, charts];
+  if (!session.can("count")) return clusterParts;
 
   const queues = live(visit, {
     async load(get) {
@@ -57,7 +60,7 @@ export function overviewView(visit) {
     ],
   });
   const queuesHeading = h("div.subheading", h("h2", `Messages in project ${session.project}`), queues.mark);
-  return [heading("Overview", { below: summary }), upgrade, nodes, charts, queuesHeading, queues.element];
+  return [clusterParts, queuesHeading, queues.element];
 }
 
 /** @param {QueuePage} page */

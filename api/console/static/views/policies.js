@@ -81,7 +81,7 @@ export const POLICY = {
 /** @type {Tab} */
 export function policiesTab(visit) {
   const { session } = visit;
-  const mayChange = session.can("configure");
+  const mayChange = session.can("configure") && session.can("inspect");
   const patternOf = (/** @type {Policy} */ policy) => String(policy.pattern);
   const actions = recordActions(session, POLICY, () => region.refresh());
   const region = live(visit, {
@@ -92,7 +92,7 @@ export function policiesTab(visit) {
         : table(policies, patternOf, [
             ["Pattern", (policy) => patternLink(patternOf(policy)), "main"],
             ["Sets", policyFacts],
-            ["", (policy) => mayChange && actions.forRow(patternOf(policy), policy), "end"],
+            ["", (policy) => mayChange && session.mayReceiveFrom(patternOf(policy)) && actions.forRow(patternOf(policy), policy), "end"],
           ]),
   });
   return {

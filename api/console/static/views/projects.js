@@ -11,7 +11,7 @@ import { askToEdit } from "../ui/edit.js";
 import { bytes, count, exactBytes, parseBytes } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { emptyPage, pager } from "../ui/pager.js";
-import { STATES, asCurl, badge, button, capital, empty, heading, search, table, warning } from "../ui/parts.js";
+import { PROJECT_NAME, STATES, asCurl, badge, button, capital, empty, heading, search, table, warning } from "../ui/parts.js";
 
 const PROJECTS = { path: "/v1/projects" };
 const PAGE_SIZE = 100;
@@ -69,7 +69,7 @@ export function projectsView(visit) {
   const region = live(visit, {
     load: (get) => get(listing),
     draw(/** @type {{projects: Project[], next: string | null}} */ { projects, next }) {
-      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.projects({ after: cursor }) };
+      const paging = { after, next, rows: projects.length, linkTo: (/** @type {string | undefined} */ cursor) => links.projects({ after: cursor }) };
       return [
         projects.length === 0
           ? emptyPage(paging, empty("No project has been used yet."))
@@ -85,7 +85,7 @@ export function projectsView(visit) {
     },
   });
   const opener = search({ label: "Project name", placeholder: "Open a project by its name, even one not yet used", verb: "Open" }, (name) => location.assign(inProject(name, "#/")));
-  Object.assign(opener.elements[0], { required: true, pattern: "\\s*[\\w\\-]+\\s*", title: "Letters, digits, _ and -" });
+  Object.assign(opener.elements[0], { required: true, ...PROJECT_NAME });
   return [
     heading("Projects", { below: "Those that have been used, or have a limit.", actions: region.mark }),
     opener,

@@ -6,6 +6,7 @@ import { path, unlessForbidden } from "../session.js";
 import { askToAct } from "../ui/dialog.js";
 import { timeOf } from "../ui/fields.js";
 import { count, list, patternList, plural } from "../ui/format.js";
+import { META_FIELD, metaOf } from "../ui/meta.js";
 import { toast } from "../ui/notices.js";
 import { warning } from "../ui/parts.js";
 import { PAYLOAD_FIELD, formatField, payloadOf } from "../ui/payload.js";
@@ -71,6 +72,7 @@ export function askToPush(session, scope, changed) {
     method: "POST",
     path: path`/v1/queues/${values.subject}/messages`,
     query: { ...Object.fromEntries(OPTION_FIELDS.map(({ name }) => [name, values[name] || undefined])), at: timeOf(values.at), binary: values.format === "bytes" || undefined },
+    headers: metaOf(values.meta) && { "Busq-Meta": String(new URLSearchParams(metaOf(values.meta))) },
     ...(values.format === "bytes" ? { file: file ?? new File([], values.file) } : { body: payloadOf(values) }),
     keyed: true,
   });
@@ -94,6 +96,7 @@ export function askToPush(session, scope, changed) {
       },
       ...OPTION_FIELDS.map((field) => (field.name === "entity" ? { ...field, value: scope.entity } : field)),
       { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true },
+      META_FIELD,
     ],
     explain: (values) =>
       replaces(values) &&

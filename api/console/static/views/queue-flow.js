@@ -59,7 +59,7 @@ function routesCard(visit) {
       ];
     },
   });
-  return card("Routes", [region.mark, h("a", { href: links.bindings({ pattern: subject }) }, "Bindings →")], region.element);
+  return card("Routes", [region.mark, session.can("push") && h("a", { href: links.bindings({ pattern: subject }) }, "Bindings →")], region.element);
 }
 
 /** @param {Visit} visit */

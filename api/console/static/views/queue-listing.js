@@ -22,9 +22,7 @@ function sum(all) {
  * @param {{pattern?: string, state?: string, after?: string, max: number}} options
  */
 export function queueListing(session, { pattern = ">", state, after, max }) {
-  const allowed = narrow(pattern, session.patterns);
-  // With nothing in common, the server's refusal says why.
-  const patterns = allowed.length > 0 ? allowed : [pattern];
+  const patterns = narrow(pattern, session.patterns);
   const calls = patterns.map((each) => ({ path: "/v1/queues", query: { pattern: each, state, after, max } }));
   const narrowed = patterns.length > 1 || patterns[0] !== pattern;
 
@@ -33,28 +31,32 @@ export function queueListing(session, { pattern = ">", state, after, max }) {
    * @returns {Promise<Listing>}
    */
   async function load(get) {
-    /** @type {QueuePage[]} */
-    const pages = await Promise.all(calls.map(get));
+    // The totals of a later page may be 10 s old, and those of a first page never are.
+    const firstPages = after ? calls.map((call) => ({ ...call, query: { ...call.query, after: undefined, max: 1 } })) : [];
+    /** @type {QueuePage[][]} */
+    const [pages, fresh] = await Promise.all([calls, firstPages].map((each) => Promise.all(each.map(get))));
     // Past the earliest point at which a page ended, that pattern's queues are not known.
     const [end] = pages.flatMap(({ next }) => next ?? []).sort();
     const bySubject = new Map(pages.flatMap(({ queues }) => queues.map((queue) => [queue.subject, queue])));
     const known = [...bySubject.values()].filter(({ subject }) => !end || subject <= end).sort((a, b) => (a.subject < b.subject ? -1 : 1));
     const next = known.length > max ? known[max - 1].subject : (end ?? null);
     const whole = !after && !end;
-    return { queues: known.slice(0, max), next, totals: sum(whole ? known : pages.map(({ totals }) => totals)), overcounts: !whole && overlap(patterns) };
+    return { queues: known.slice(0, max), next, totals: sum(whole ? known : (after ? fresh : pages).map(({ totals }) => totals)), overcounts: !whole && overlap(patterns) };
   }
 
   return {
     load,
     curl: calls.map((call) => session.curl(call)).join("\n"),
     /** What is listed, if it is not the whole project. */
-    scope: patterns[0] === ">" ? undefined : patternList(patterns),
+    scope: patterns[0] === ">" ? undefined : patternList(patterns) || "this token's patterns",
     /** @param {Listing} listing */
-    caveat: ({ overcounts }) =>
-      patterns[0] !== ">" &&
-      [
+    caveat({ overcounts }) {
+      if (patterns.length === 0) return `This token may see no queue that matches ${pattern}.`;
+      if (patterns[0] === ">") return undefined;
+      return [
         `Only the queues that match ${patternList(patterns)} are counted and listed${narrowed ? ": this token may see no others" : ""}.`,
         overcounts && " The totals count a queue once for each of these that it matches.",
-      ],
+      ];
+    },
   };
 }

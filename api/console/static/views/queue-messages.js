@@ -21,6 +21,16 @@ const PAGE = { messages: 50, bytes: MIB };
 /** @param {Message} message */
 export const idCell = ({ id }) => h("a.mono.id", { href: links.message(id) }, id);
 
+/**
+ * A message's state, and when that ends by itself.
+ * @param {Message} message
+ */
+export const stateCell = ({ state, ready_at: readyAt, locked_until: lockedUntil }) => [
+  badge(String(state), state),
+  readyAt && h("small.id", "due ", when(readyAt)),
+  lockedUntil && h("small.id", "lease ends ", when(lockedUntil)),
+];
+
 /** @param {Message} message */
 export const payloadCell = (message) => [preview(message), traits(message), message.reason && h("span.reason", message.reason)];
 
@@ -45,7 +55,7 @@ export function messagesCard(visit, { subject, state, entity }, changed) {
     },
     paused: () => selected.size > 0,
     draw({ messages, next, max, blocked }) {
-      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.queue(subject, { state, entity, after: cursor }) };
+      const paging = { after, next, rows: messages.length, linkTo: (/** @type {string | undefined} */ cursor) => links.queue(subject, { state, entity, after: cursor }) };
       const none = entity ? `This entity has no ${state ?? "stored"} message here.` : state ? `No message is ${state}.` : "This queue holds nothing.";
       return [
         entity && note([`Only entity “${entity}” is listed. The counts above are the whole queue's. `, h("a", { href: links.queue(subject, { state }) }, "Show all")]),
@@ -84,7 +94,7 @@ export function messagesCard(visit, { subject, state, entity }, changed) {
     table(messages, ({ id }) => id, [
       [tick(messages, "Select all on this page"), (message) => tick([message], `Select ${message.id}`), "tick"],
       ["Id", idCell],
-      ["State", (message) => [badge(message.state, message.state), waiting.includes(message) && h("small.id", "behind its entity")]],
+      ["State", (message) => [stateCell(message), waiting.includes(message) && h("small.id", "behind its entity")]],
       ["Payload", payloadCell, "wide"],
       ["Attempts", ({ attempts }) => count(attempts), "number"],
       ["Pushed", (message) => when(message.pushed_at), "number"],

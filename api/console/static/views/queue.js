@@ -1,6 +1,6 @@
 // One queue: its counts, what holds it back, its routes and consumers, its messages, its SQS attributes and its policy.
 
-/** @import { Queue } from "../../wire.js" */
+/** @import { Policy, Queue } from "../../wire.js" */
 /** @import { View } from "../main.js" */
 import { backTo, links } from "../links.js";
 import { summaryCall } from "../scan.js";
@@ -10,8 +10,8 @@ import { live } from "../ui/live.js";
 import { STATES, asCurl, button, card, empty, heading, tiles } from "../ui/parts.js";
 import { policyHolds } from "./held-back.js";
 import { askToMove } from "./move.js";
-import { askToPause } from "./pause.js";
-import { policyFacts } from "./policies.js";
+import { askToEndExemption, askToPause, askToResume } from "./pause.js";
+import { POLICIES, policyFacts } from "./policies.js";
 import { askToPurge } from "./purge.js";
 import { askToPush } from "./push.js";
 import { flowCards } from "./queue-flow.js";
@@ -22,12 +22,21 @@ import { askToRedriveAll } from "./redrive.js";
 /** @type {View} */
 export function queueView(visit) {
   const { session, name: subject, options } = visit;
+  if (!session.mayReceiveFrom(subject)) {
+    const push = session.mayPushTo(subject) && button("Push a message", () => askToPush(session, { subject }, () => {}), ".primary");
+    return [heading(h("span.mono", subject), { actions: push }), h("section.card", empty("This token may not receive from this queue, so it cannot see it."))];
+  }
   const state = STATES.find((each) => each === options.state);
   const scope = { subject, entity: options.entity || undefined };
   const messages = session.can("inspect") ? messagesCard(visit, { ...scope, state }, changed) : undefined;
   const summary = live(visit, {
-    load: (get) => get(summaryCall(subject)),
-    draw: (/** @type {Queue} */ queue) => tiles(queue, messages && { linkTo: (each) => links.queue(subject, { state: each }), current: scope.entity ? undefined : state }),
+    /** @returns {Promise<Queue & {exempt: boolean}>} */
+    async load(get) {
+      /** @type {[Queue, {policies: Policy[]}]} */
+      const [queue, { policies }] = await Promise.all([get(summaryCall(subject)), session.can("manage") ? get(POLICIES) : { policies: [] }]);
+      return { ...queue, exempt: policies.some(({ pattern, paused }) => pattern === subject && paused === false) };
+    },
+    draw: (queue) => tiles(queue, messages && { linkTo: (each) => links.queue(subject, { state: each, entity: scope.entity }), current: state }),
   });
 
   function changed() {
@@ -41,13 +50,21 @@ export function queueView(visit) {
     const view = () => ({ state, ticked: messages.selected.size });
     const what = scope.entity ? " the entity" : "";
     return [
-      session.can("configure") && button(policy?.paused ? "Resume" : "Pause", () => askToPause(session, subject, !policy?.paused, changed), "", "pause"),
+      session.can("configure") && button(policy?.paused ? "Resume" : "Pause", () => (policy?.paused ? askToResume : askToPause)(session, subject, changed), "", "pause"),
       dead > 0 && button(scope.entity ? "Redrive the entity" : `Redrive ${count(dead)} dead`, () => askToRedriveAll(session, [scope], changed), "", "redrive"),
-      button(`Move${what}`, () => askToMove(session, scope, view(), changed)),
+      session.can("push") && button(`Move${what}`, () => askToMove(session, scope, view(), changed)),
       button(`Purge${what}`, () => askToPurge(session, scope, view(), changed), ".danger"),
-      button("Push a message", () => askToPush(session, { ...scope, retains: Boolean(policy?.retain) }, changed), ".primary"),
+      session.mayPushTo(subject) && button("Push a message", () => askToPush(session, { ...scope, retains: Boolean(policy?.retain) }, changed), ".primary"),
     ];
   }
+
+  const exemption = () =>
+    h(
+      "section.warning.offer",
+      { "aria-label": "Exemption" },
+      h("p", h("strong", "Exempt from pauses."), " Its own policy sets paused to no, so a pause of a pattern does not hold it."),
+      session.can("configure") && button("End the exemption", () => askToEndExemption(session, subject, changed), ".small"),
+    );
 
   return [
     heading(h("span.mono", subject), {
@@ -56,6 +73,7 @@ export function queueView(visit) {
       actions: [summary.mark, summary.slot(actions)],
     }),
     h("section.warning.holds", { "aria-label": "Held back" }, summary.slot(policyHolds), messages?.hold),
+    summary.slot(({ exempt }) => exempt && exemption()),
     summary.element,
     flowCards(visit),
     messages?.element ?? card("Messages", [], empty("A monitor sees counts, never messages.")),

@@ -18,22 +18,24 @@ const PAGE_SIZE = 100;
 /** @type {View} */
 export function queuesView(visit) {
   const { session, options: { pattern, after } } = visit;
+  const pushed = (/** @type {string} */ subject) => session.mayReceiveFrom(subject) && go(links.queue(subject));
+  const push = session.can("push") && button("Push a message", () => askToPush(session, {}, pushed), ".primary");
+  if (!session.can("count")) return [heading("Queues", { actions: push }), h("section.card", empty("This token may push, but may not see any queue."))];
   const listing = queueListing(session, { pattern, after, max: PAGE_SIZE });
   const region = live(visit, {
     load: listing.load,
     draw(page) {
-      const paging = { after, next: page.next, linkTo: (/** @type {string | undefined} */ cursor) => links.queues({ pattern, after: cursor }) };
+      const paging = { after, next: page.next, rows: page.queues.length, linkTo: (/** @type {string | undefined} */ cursor) => links.queues({ pattern, after: cursor }) };
       const deeper = pattern && !pattern.endsWith(">") && h("a", { href: links.queues({ pattern: `${pattern}.>` }) }, `Try ${pattern}.>`);
       const rows = page.queues.length > 0 ? queueTable(page.queues) : emptyPage(paging, noQueues(session, listing.scope, deeper));
       return [note(listing.caveat(page)), tiles(page.totals), h("section.card", rows, pager(paging), asCurl(listing.curl))];
     },
   });
-  const push = () => askToPush(session, {}, (subject) => go(links.queue(subject)));
   const filter = { label: "Pattern", value: pattern, placeholder: "Filter by pattern: orders.* or line1.>", verb: "Filter" };
   return [
     heading("Queues", {
       below: `Those of project ${session.project} that hold something.`,
-      actions: [region.mark, session.can("inspect") && button("Push a message", push, ".primary")],
+      actions: [region.mark, push],
     }),
     search(filter, (typed) => go(links.queues({ pattern: typed }))),
     region.element,
@@ -63,5 +65,5 @@ export function queueTable(queues) {
 export function noQueues(session, scope, help) {
   if (scope) return empty(`No queue that matches ${scope} holds anything.`, help);
   const line = session.curl({ method: "POST", path: "/v1/queues/hello/messages", body: '{"hello":"world"}' });
-  return empty("No queue holds anything. A queue appears with its first message.", session.can("inspect") && copyable(line, "the curl line"));
+  return empty("No queue holds anything. A queue appears with its first message.", session.mayPushTo("hello") && copyable(line, "the curl line"));
 }

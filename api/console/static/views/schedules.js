@@ -8,6 +8,7 @@ import { path, unlessMissing } from "../session.js";
 import { h } from "../ui/dom.js";
 import { millisecondsUntil, seenAt } from "../ui/format.js";
 import { live } from "../ui/live.js";
+import { META_FIELD, metaOf, metaText } from "../ui/meta.js";
 import { emptyPage, pager } from "../ui/pager.js";
 import { asCurl, badge, empty, facts, heading, note, search, table, when } from "../ui/parts.js";
 import { PAYLOAD_FIELD, formatField, payloadOf, preview, wholePayload } from "../ui/payload.js";
@@ -26,11 +27,15 @@ function nextRun({ next_at: next }) {
 }
 
 /**
- * A text area gives each line's end as \n, which must not count as a change.
+ * A string is offered as plain text, unless it holds a carriage return, which a text area would lose.
  * @param {Draft} message
  * @returns {Values}
  */
-const typedPayload = ({ binary, raw }) => (binary ? { format: "bytes", payload: "" } : { format: "json", payload: raw.replace(/\r\n?/g, "\n") });
+function typedPayload({ binary, raw }) {
+  if (binary) return { format: "bytes", payload: "" };
+  const text = raw.startsWith('"') ? JSON.parse(raw) : undefined;
+  return text === undefined || text.includes("\r") ? { format: "json", payload: raw } : { format: "text", payload: text };
+}
 
 /**
  * @param {Values} changes
@@ -42,6 +47,7 @@ function messageBody(changes, current) {
   /** @type {Record<string, unknown>} */
   const message = { ...current, payload: undefined, raw: undefined };
   if (retyped && current.binary) Object.assign(message, { binary: undefined, meta: { ...current.meta, "content-type": undefined } });
+  if ("meta" in changes) message.meta = metaOf(changes.meta);
   for (const name of ["subject", ...OPTION_FIELDS.map((field) => field.name)].filter((each) => each in changes)) {
     message[name] = (name === "priority" ? Number(changes[name]) : changes[name]) || undefined;
   }
@@ -52,7 +58,7 @@ function messageBody(changes, current) {
 const SCHEDULE = {
   noun: "schedule",
   phrase: (name) => `schedule named ${name}`,
-  about: "It pushes its message once at each due time.",
+  about: "It pushes its message once at each due time, in the name of the token that saved it last.",
   key: { name: "name", label: "Name", placeholder: "such as reports.nightly" },
   fields: (schedule) => [
     { name: "kind", label: "Runs", choices: [["cron", "At the times of a cron line"], ["every", "At an interval"]], half: true },
@@ -63,6 +69,7 @@ const SCHEDULE = {
     formatField(schedule?.message.binary ? "The bytes that it has" : undefined),
     PAYLOAD_FIELD,
     ...OPTION_FIELDS,
+    META_FIELD,
   ],
   path: (name) => path`/v1/schedules/${name}`,
   find: (get, name) => get({ path: SCHEDULE.path(name) }).catch(unlessMissing),
@@ -70,6 +77,7 @@ const SCHEDULE = {
     ...message,
     ...typedPayload(message),
     ...(cron ? { kind: "cron", cron, timezone } : { kind: "every", every }),
+    meta: metaText(message.meta),
     if_waiting: message.if_waiting === "add" ? "" : message.if_waiting,
   }),
   body(changes, current) {
@@ -78,7 +86,7 @@ const SCHEDULE = {
     return `${timing.slice(0, -1)},"message":${messageBody(changes, current?.message ?? { subject: "", raw: "null" })}}`;
   },
   explainDeletion: async (_get, schedule) => () => [
-    facts([["Runs", timing(schedule)], ["Next run", when(schedule.next_at)], ["Pushes to", h("code", schedule.message.subject)], ["Made by", schedule.by]]),
+    facts([["Runs", timing(schedule)], ["Next run", when(schedule.next_at)], ["Pushes to", h("code", schedule.message.subject)], ["Last saved by", schedule.by]]),
     wholePayload(schedule.message, schedule.name),
   ],
 };
@@ -91,13 +99,13 @@ export function schedulesView(visit) {
   const region = live(visit, {
     load: async (get) => (name ? { schedules: [(await SCHEDULE.find(get, name)) ?? []].flat(), next: null } : get(listing)),
     draw(/** @type {{schedules: Schedule[], next: string | null}} */ { schedules, next }) {
-      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => links.schedules({ after: cursor }) };
+      const paging = { after, next, rows: schedules.length, linkTo: (/** @type {string | undefined} */ cursor) => links.schedules({ after: cursor }) };
       const none = name || session.limited ? "No schedule is in sight." : "No schedules. One pushes a message at set times, such as for a nightly report.";
       return [
         schedules.length === 0
           ? emptyPage(paging, empty(none))
           : table(schedules, (schedule) => schedule.name, [
-              ["Name", (schedule) => [h("span.mono", schedule.name), schedule.by && h("small", `by ${schedule.by}`)], "main"],
+              ["Name", (schedule) => [h("span.mono", schedule.name), schedule.by && h("small", `last saved by ${schedule.by}`)], "main"],
               ["Runs", timing],
               ["Pushes", ({ message, last_error: error }) => [queueLink(message.subject), preview(message), traits(message), error && h("span.refusal", error)], "wide"],
               ["Next run", nextRun, "number"],

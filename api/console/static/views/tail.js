@@ -3,6 +3,8 @@
 /** @import { Visit } from "../main.js" */
 /** @import { BusMessage } from "../js/src/busq.js" */
 import { areDown } from "../health.js";
+import { isTransient } from "../js/src/errors.js";
+import { pause } from "../js/src/signals.js";
 import { links } from "../links.js";
 import { splitPatterns } from "../patterns.js";
 import { path } from "../session.js";
@@ -14,6 +16,7 @@ import { preview, wholePayload } from "../ui/payload.js";
 
 const MAX_ROWS = 200;
 const DRAW_INTERVAL_MS = 100;
+const CONNECT_AGAIN_MS = 1000;
 
 /** @param {Visit} visit */
 export function tailCard(visit) {
@@ -27,8 +30,8 @@ export function tailCard(visit) {
   function listen(text) {
     listening.abort();
     listening = new AbortController();
-    // For a token that may hear nothing, the server's refusal of everything says so.
-    const patterns = [splitPatterns(text), session.patterns].find(({ length }) => length > 0) ?? [">"];
+    const typed = splitPatterns(text);
+    const patterns = typed.length > 0 ? typed : session.patterns;
     // Not a navigation, which would clear the form beside the tail.
     history.replaceState(null, "", links.bus({ pattern: patterns.join(","), retained: retained.checked ? "true" : undefined }));
     body.replaceChildren(tail({ ...visit, signal: listening.signal }, patterns, retained.checked, controls));
@@ -57,6 +60,8 @@ function tail({ session, health, signal }, patterns, retained, controls) {
   let [heard, lost, breaks, paused, status] = [0, 0, 0, false, "connecting"];
   /** The nodes that have been out of reach: what is sent through one is missed, and not counted. @type {Set<string>} */
   const cutOff = new Set();
+  /** Those that were out of reach at the last look. @type {string[]} */
+  let down = [];
   /** @type {unknown} */
   let failure;
 
@@ -92,14 +97,30 @@ function tail({ session, health, signal }, patterns, retained, controls) {
     add(dropped > 0 ? `${plural(dropped, "message")} lost here.` : "Reconnected. Messages may have been missed here.");
   }
   function noteCutOff() {
-    const lately = health.down.filter((id) => !cutOff.has(id));
+    const lately = health.down.filter((id) => !down.includes(id));
+    down = health.down;
     for (const id of lately) cutOff.add(id);
     if (lately.length > 0) add(`${areDown(lately)}.`);
   }
-  async function subscribe() {
+  /** The client makes a subscription again when it is lost, but not one that could never be made. */
+  async function connect() {
     const onStatus = (/** @type {string} */ news) => (status = news);
-    // Its failure is also what `closed` resolves with.
-    const subscription = await session.client.subscribe(patterns, add, { name: "console", retained: retained || undefined, onStatus, onGap, onError: () => {} });
+    // A later failure is what `closed` resolves with.
+    const options = { name: "console", retained: retained || undefined, onStatus, onGap, onError: () => {} };
+    for (let late = false; ; late = true) {
+      try {
+        const subscription = await session.client.subscribe(patterns, add, options);
+        if (late) add("Connected. What was sent before this was missed.");
+        return subscription;
+      } catch (error) {
+        if (!isTransient(error)) throw error;
+        status = "no answer, trying again";
+        await pause(CONNECT_AGAIN_MS, signal);
+      }
+    }
+  }
+  async function subscribe() {
+    const subscription = await connect();
     if (signal.aborted) return subscription.close();
     signal.addEventListener("abort", () => subscription.close());
     const error = await subscription.closed;

@@ -2,14 +2,14 @@
 
 /** @import { Token } from "../../wire.js" */
 /** @import { Get, Session } from "../session.js" */
-/** @import { Values } from "../ui/fields.js" */
+/** @import { Field, Values } from "../ui/fields.js" */
 import { splitPatterns } from "../patterns.js";
 import { MAX_PAGE } from "../scan.js";
-import { path } from "../session.js";
+import { path, roleCan } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { Dialog, askToAct } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { count, plural } from "../ui/format.js";
+import { count, patternList, plural } from "../ui/format.js";
 import { button, copyable, facts, note, table, warning, when } from "../ui/parts.js";
 
 const MAX_NAMED = 100;
@@ -45,26 +45,60 @@ export async function* eachToken(get, { everyProject, after }) {
 }
 
 /**
+ * The fields for a new token's `send` or `receive`: a choice, and the patterns if that is what was chosen.
+ * @param {Session} session
+ * @param {"send" | "receive"} name
+ * @param {string} label
+ * @param {(role: string) => boolean} applies
+ * @returns {Field[]}
+ */
+function limitFields(session, name, label, applies) {
+  const own = session.who[name];
+  const widest = own.includes(">") ? "Everything" : `The same as yours: ${patternList(own)}`;
+  /** @type {[string, string][]} */
+  const choices = [["patterns", "Only these patterns"], ["own", widest], ["nothing", "Nothing"]];
+  return [
+    { name: `${name}_choice`, label, choices: own.length > 0 ? choices : choices.slice(2), half: true, shown: ({ role }) => applies(role), startsRow: true },
+    {
+      name,
+      label: `Patterns to ${name === "send" ? "send to" : "receive from"}`,
+      placeholder: "such as line1.>, alarms.*",
+      required: true,
+      half: true,
+      shown: (values) => applies(values.role) && values[`${name}_choice`] === "patterns",
+    },
+  ];
+}
+
+/**
  * @param {Session} session
  * @param {() => void} done
  */
 export function askToIssue(session, done) {
   /** @param {Values} values */
-  function callOf({ name, role, expiry, send, receive, broadcasts }) {
-    const limit = (/** @type {string} */ text) => (text ? splitPatterns(text) : undefined);
+  function callOf(values) {
+    const { name, role, expiry, broadcasts } = values;
+    // The API gives a token its issuer's patterns if the field is left out.
+    const limit = (/** @type {string} */ field) => (["own", ""].includes(values[`${field}_choice`]) ? undefined : splitPatterns(values[field]));
     const project = spansProjects(role) ? undefined : session.project;
-    const body = { name, role, project, expiry: expiry || undefined, send: limit(send), receive: limit(receive), broadcasts: Boolean(broadcasts) };
+    const body = { name, role, project, expiry: expiry || undefined, send: limit("send"), receive: limit("receive"), broadcasts: Boolean(broadcasts) };
     return { method: "POST", path: "/v1/tokens", body: JSON.stringify(body) };
   }
-  askToAct(session, "Issue a token", `For project ${session.project}. A limit or an expiry left empty is the same as yours.`, {
+  askToAct(session, "Issue a token", `For project ${session.project}. An expiry left empty is the same as yours.`, {
     verb: "Issue",
     fields: [
       { name: "name", label: "Name", placeholder: "such as line1-connector", required: true, half: true },
       { name: "expiry", label: "Expiry", placeholder: "such as 30d", half: true },
       { name: "role", label: "Role", choices: session.can("configure") ? ADMINS_ROLES : SERVICES_ROLES },
-      { name: "send", label: "May send to", placeholder: "such as line1.>, alarms.*", half: true },
-      { name: "receive", label: "May receive from", placeholder: "such as commands.line1.>", half: true },
-      { name: "broadcasts", label: "Sends and hears across projects", kind: "checkbox", value: session.who.broadcasts ? "on" : undefined },
+      ...limitFields(session, "send", "May send to", (role) => roleCan(role, "send")),
+      ...limitFields(session, "receive", "May receive from", () => true),
+      {
+        name: "broadcasts",
+        label: "Takes part in broadcasts across projects, if the nodes run with --broadcasts",
+        kind: "checkbox",
+        value: "on",
+        shown: ({ role }) => session.who.broadcasts && roleCan(role, "listen"),
+      },
     ],
     explain: ({ role }) => spansProjects(role) && warning(`A token with the role ${role} acts in every project, and is listed under default.`),
     calls: callOf,

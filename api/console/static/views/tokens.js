@@ -4,6 +4,7 @@
 /** @import { Get } from "../session.js" */
 /** @import { Tab } from "./admin.js" */
 import { go, links } from "../links.js";
+import { roleCan } from "../session.js";
 import { h } from "../ui/dom.js";
 import { live } from "../ui/live.js";
 import { emptyPage, pager } from "../ui/pager.js";
@@ -12,8 +13,25 @@ import { askToIssue, askToRevoke, eachToken, projectOf } from "./token-actions.j
 
 const PAGE_SIZE = 50;
 
-/** @param {string[]} patterns */
-const limit = (patterns) => (patterns.length === 0 ? h("span.muted", "nothing") : h("code", patterns.join(", ")));
+/**
+ * @param {string} verb
+ * @param {string[]} patterns
+ */
+const right = (verb, patterns) => h("p", h("span.muted", `${verb} `), patterns.length === 0 ? h("span.muted", "nothing") : h("code", patterns.join(", ")));
+
+/**
+ * A token's patterns count only for what its role may do at all.
+ * @param {Token} token
+ */
+function rights({ role, send, receive, broadcasts }) {
+  if (!roleCan(role, "listen")) return right("count the queues under", receive);
+  const onlyBus = role === "viewer" || role === "operator";
+  return [
+    roleCan(role, "send") && right(onlyBus ? "send on the bus to" : "send to", send),
+    right(onlyBus ? "hear" : "receive from", receive),
+    h("small", broadcasts ? "with broadcasts across projects" : "with no broadcasts"),
+  ];
+}
 
 /**
  * The API finds only whole names, so the console reads on until it has a page of matches.
@@ -46,7 +64,7 @@ export function tokensTab(visit) {
     table(tokens, ({ id }) => id, [
       ["Name", (token) => [token.name, " ", token.id === session.who.id && badge("yours", "ready"), h("small.mono.id", token.id)], "main"],
       ["Role", (token) => [badge(token.role), h("small", projectOf(token))]],
-      ["May", ({ send, receive }) => [h("p", h("span.muted", "send to "), limit(send)), h("p", h("span.muted", "receive from "), limit(receive))]],
+      ["May", rights],
       ["Issued", (token) => when(token.issued_at), "number"],
       ["Expires", (token) => when(token.expires_at), "number"],
       ["", (token) => button("Revoke", () => askToRevoke(session, token, region.refresh), ".small.danger"), "end"],
@@ -61,7 +79,7 @@ export function tokensTab(visit) {
   const region = live(visit, {
     load: (get) => (name ? findTokens(get, name, { everyProject, after }) : get(listing)),
     draw(/** @type {{tokens: Token[], next: string | null}} */ { tokens, next }) {
-      const paging = { after, next, linkTo: (/** @type {string | undefined} */ cursor) => linkWith({ after: cursor }) };
+      const paging = { after, next, rows: tokens.length, linkTo: (/** @type {string | undefined} */ cursor) => linkWith({ after: cursor }) };
       if (tokens.length === 0) return [emptyPage(paging, none()), pager(paging)];
       return [name && note(`Only the tokens in ${scope} with “${name}” in their name, or as their id.`), rows(tokens), pager(paging)];
     },
