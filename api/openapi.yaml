@@ -920,13 +920,24 @@ paths:
       operationId: revokeToken
       tags: [tokens]
       summary: Revoke a token and those that it issued
+      description: >-
+        The schedules and bindings that those tokens made go on, and the answer names them. A rule records its maker by name,
+        so those of another token with the same name are named too.
       x-roles: [service, admin]
       parameters:
         - {$ref: "#/components/parameters/id"}
+        - {name: rules, in: query, description: "Answer 200, with the rules in the body.", schema: {type: boolean, default: false}}
         - {$ref: "#/components/parameters/project"}
       responses:
+        "200":
+          description: Revoked, under `rules=true`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RulesLeft"}}}
         "204":
           description: Revoked.
+          headers:
+            Busq-Rules-Left:
+              description: "The first of the rules, if there are any, as in `schedule shop/nightly, binding shop/audit, 7 more`."
+              schema: {type: string}
         default: {$ref: "#/components/responses/Problem"}
   /v1/whoami:
     get:
@@ -952,7 +963,7 @@ paths:
         - {$ref: "#/components/parameters/project"}
       responses:
         "200":
-          description: The same keys each time, until BUSQ_SQS_SECRET changes.
+          description: The same keys each time, also after a rotation of the admin token, until BUSQ_SQS_SECRET changes.
           content: {application/json: {schema: {$ref: "#/components/schemas/SQSCredentials"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/cluster:
@@ -1952,6 +1963,22 @@ components:
         id: {type: string}
         token: {type: string}
         expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    RulesLeft:
+      type: object
+      description: The schedules and bindings that revoked tokens had made. `rules` holds at most 1,000, and `count` counts all.
+      required: [rules, count]
+      properties:
+        rules:
+          type: array
+          items:
+            type: object
+            required: [kind, project, name, by]
+            properties:
+              kind: {type: string, enum: [schedule, binding]}
+              project: {type: string}
+              name: {type: string, description: "A schedule's name, or the queue that a binding fills."}
+              by: {type: string}
+        count: {type: integer}
     SQSCredentials:
       type: object
       required: [access_key_id, secret_access_key]

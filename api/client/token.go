@@ -22,6 +22,15 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 	return c.remove(ctx, &call{method: http.MethodDelete, path: "/v1/tokens/" + id, invalid: checkID(id)})
 }
 
+// RevokeTokenAndListRules is [Client.RevokeToken], and also returns the schedules and bindings that the revoked tokens had
+// made, which go on until they are deleted. It does not repeat the call when an answer is lost.
+func (c *Client) RevokeTokenAndListRules(ctx context.Context, id string) (wire.RulesLeft, error) {
+	return fetch[wire.RulesLeft](ctx, c, &call{
+		method: http.MethodDelete, path: "/v1/tokens/" + id, query: query("").text("rules", "true"), invalid: checkID(id),
+		repeat: ifUnapplied, expect: `"rules"`,
+	})
+}
+
 // WhoAmI describes the client's own token.
 func (c *Client) WhoAmI(ctx context.Context) (wire.Token, error) {
 	return fetch[wire.Token](ctx, c, &call{method: http.MethodGet, path: "/v1/whoami", expect: `"role"`})

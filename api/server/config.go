@@ -39,7 +39,8 @@ type Config struct {
 	CORSOrigins     []string
 	// The first of AdminTokens and of ClusterSecrets is presented; all are accepted.
 	AdminTokens, ClusterSecrets []string
-	// The first of SQSSecrets makes the keys of the SQS API; all are accepted. None means AdminTokens.
+	// The first of SQSSecrets makes the keys of the SQS API; all are accepted. None means the secret that the
+	// cluster keeps under its AdminTokens.
 	SQSSecrets []string
 	// Broadcasts lets bus messages of scope "all" cross between projects on this node.
 	Broadcasts bool

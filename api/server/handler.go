@@ -20,12 +20,11 @@ type handlerConfig struct {
 	Queue   *queue.Service
 	Bus     *bus.Bus
 	Tokens  *auth.Service
+	Keys    *auth.Keys
 	Metrics *metrics.Metrics
 	// CORSOrigins are the pages that may call. None means any.
 	CORSOrigins []string
-	// SQSSecrets make the keys of the SQS API. None means the admin tokens.
-	SQSSecrets []string
-	Logger     *slog.Logger
+	Logger      *slog.Logger
 }
 
 // StallTimeout is how long a caller may take over a request's headers, or over
@@ -46,7 +45,7 @@ func newHandler(config handlerConfig) *handler {
 	draining, drain := context.WithCancel(context.Background())
 	b := &rest.Backend{
 		Node: config.Node, Queue: config.Queue, Bus: config.Bus, Tokens: config.Tokens,
-		Keys: config.Tokens.Keys(config.SQSSecrets), SQS: sqs.New(config.Queue),
+		Keys: config.Keys, SQS: sqs.New(config.Queue),
 		Metrics: config.Metrics,
 		Logger:  config.Logger, CORSOrigins: config.CORSOrigins, Draining: draining,
 	}

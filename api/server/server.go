@@ -42,6 +42,7 @@ type Server struct {
 	logger          *slog.Logger
 	node            *raft.Node
 	bus             *bus.Bus
+	keys            *auth.Keys
 	api             *handler
 	http            *http.Server
 	// close stops everything, once.
@@ -102,6 +103,7 @@ func start(config *Config) (*Server, error) {
 		defer s.end(errStopped)
 		return s.node.Close()
 	})
+	go s.keys.SealAtStart(s.life)
 	go s.serve(listener, secure != nil)
 	s.logger.Info("serving", "node", config.ID, "url", s.url, "data", config.Data, "version", config.Version)
 	return s, nil
@@ -129,9 +131,11 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, measured *metrics.M
 	}
 	s.adminToken = config.AdminTokens[0]
 	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Broadcasts: config.Broadcasts, Logger: s.logger})
+	tokens := auth.New(s.node, config.AdminTokens)
+	s.keys = tokens.Keys(config.SQSSecrets)
 	s.api = newHandler(handlerConfig{
-		Node: s.node, Queue: queue.New(s.node, s.bus), Bus: s.bus, Tokens: auth.New(s.node, config.AdminTokens),
-		Metrics: measured, CORSOrigins: config.CORSOrigins, SQSSecrets: config.SQSSecrets, Logger: s.logger,
+		Node: s.node, Queue: queue.New(s.node, s.bus), Bus: s.bus, Tokens: tokens, Keys: s.keys,
+		Metrics: measured, CORSOrigins: config.CORSOrigins, Logger: s.logger,
 	})
 	if err := s.node.Start(); err != nil {
 		s.bus.Close()
@@ -164,6 +168,10 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.api.Drain()
 	handover, cancel := context.WithTimeout(ctx, handoverTimeout)
 	defer cancel()
+	// A node that is stopped just after its start may not have sealed the SQS keys' secret under a new admin token yet.
+	if err := s.keys.SealIfInUse(handover); err != nil {
+		s.logger.Warn("SQS keys still depend on an earlier admin token", "error", err)
+	}
 	s.node.Handover(handover)
 
 	finish, cancel := context.WithTimeout(ctx, finishTimeout)

@@ -61,3 +61,29 @@ type TokenPage struct {
 	Tokens []Token `json:"tokens"`
 	Next   *string `json:"next"`
 }
+
+// RulesLeft lists the schedules and bindings that revoked tokens had made. Revoking a token does not stop them.
+type RulesLeft struct {
+	// Rules holds at most MaxBatch of them, and Count is the number of all.
+	Rules []Rule `json:"rules"`
+	Count int    `json:"count"`
+}
+
+// A Rule names a schedule or a binding.
+type Rule struct {
+	Kind    RuleKind `json:"kind"`
+	Project string   `json:"project"`
+	// Name is a schedule's name, or the subject of the queue that a binding fills.
+	Name string `json:"name"`
+	// By is the name of the token that made it.
+	By string `json:"by"`
+}
+
+// A RuleKind says what a Rule names.
+type RuleKind string
+
+// The kinds of rule that a token can leave behind.
+const (
+	RuleSchedule RuleKind = "schedule"
+	RuleBinding  RuleKind = "binding"
+)

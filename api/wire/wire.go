@@ -23,6 +23,8 @@ const (
 	HeaderIdempotencyKey = "Idempotency-Key"
 	// HeaderReplayed is "true" on a push that its idempotency key answered.
 	HeaderReplayed = "Idempotent-Replayed"
+	// HeaderRulesLeft names the schedules and bindings that a token had made, in the answer to its revocation.
+	HeaderRulesLeft = "Busq-Rules-Left"
 )
 
 // DefaultProject is where an admin or a monitor acts unless it names a project.

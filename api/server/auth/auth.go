@@ -2,10 +2,10 @@
 // on the Raft log, mirrored in each node's memory.
 //
 // A token's secret is never stored, logged or sent between nodes; only its hash
-// is. A check reads memory and writes nothing. The secret names the log entry
-// that made it, so a node that is behind waits for that entry rather than refuse
-// a new token. No token is wider or longer-lived than its issuer, and each ends
-// with it.
+// is. A check reads memory and writes nothing. The secret contains the index of the
+// log entry that made the token, so a node that is behind waits for that entry
+// rather than refuse a new token. No token has more rights or a longer life than
+// the token that issued it, and revoking a token revokes all that it issued.
 //
 // Errors are *problem.Refusal, with a code from the HTTP API, or raft's own.
 package auth
@@ -23,46 +23,52 @@ import (
 )
 
 const (
-	// rootID stands for all the configured admin tokens, so that idempotency keys
+	// rootID is the id that all the tokens in BUSQ_ADMIN_TOKEN share, so that their idempotency keys
 	// and subscriptions outlast a rotation.
 	rootID = "admin"
-	// maxCatchUps bounds the checks that wait for the log, which anyone can start.
+	// maxCatchUps bounds the checks that wait for the log at once. A caller needs no valid token to start one.
 	maxCatchUps = 1024
 	// catchUpTimeout is how long a check waits for an entry that the leader has.
 	catchUpTimeout = 5 * time.Second
 )
 
 var (
-	errUnknown     = problem.Refuse(problem.CodeUnauthorized, "the token is unknown, revoked or expired; check that it is whole and is for this cluster, or get a new one")
+	errUnknown = problem.Refuse(problem.CodeUnauthorized,
+		"the token is unknown, revoked or expired; check that it is whole and is for this cluster, or get a new one")
 	errRevoked     = problem.Refuse(problem.CodeUnauthorized, "the token was revoked; get a new one")
 	errExpired     = problem.Refuse(problem.CodeUnauthorized, "the token has expired; get a new one")
 	errNoSuchToken = problem.Refuse(problem.CodeNotFound, "there is no token with that id; GET /v1/tokens lists them")
-	errBehind      = problem.Refuse(problem.CodeUnavailable, "this node cannot check the token until it has caught up with a leader; retry, on another node if there is one")
+	errBehind      = problem.Refuse(problem.CodeUnavailable,
+		"this node cannot check the token until it has caught up with a leader; retry, on another node if there is one")
 )
-
-type route[Call, Answer any] = func(context.Context, Call, time.Duration) (Answer, error)
 
 // A Service is one node's tokens.
 type Service struct {
-	node       *raft.Node
-	machine    *machine
-	root       *Token
-	rootHashes []digest
-	catchUps   chan struct{}
+	node    *raft.Node
+	machine *machine
+	// root is the token that each of BUSQ_ADMIN_TOKEN's secrets proves.
+	root *Token
+	// catchUps has an element for each check that is waiting for the log.
+	catchUps chan struct{}
 
-	issue    route[command, outcome]
-	revoke   route[revocation, outcome]
-	list     route[listing, Page]
-	progress route[progressQuery, uint64]
+	// These calls are served by the leader.
+	issue    raft.Handler[command, outcome]
+	revoke   raft.Handler[revocation, outcome]
+	list     raft.Handler[listing, Page]
+	progress raft.Handler[progressQuery, uint64]
+	seal     raft.Handler[sealing, outcome]
 }
 
 // New registers the tokens with a node that has not started.
 func New(node *raft.Node, adminTokens []string) *Service {
-	s := &Service{node: node, machine: &machine{now: node.Now, flush: node.FlushState}, catchUps: make(chan struct{}, maxCatchUps)}
-	s.root = newToken(record{Grant: Grant{ID: rootID, Name: rootID, Role: wire.RoleAdmin, Project: wire.DefaultProject, Broadcasts: true}}, node.Now)
-	for _, text := range adminTokens {
-		s.rootHashes = append(s.rootHashes, sha256.Sum256([]byte(text)))
+	root := Grant{ID: rootID, Name: rootID, Role: wire.RoleAdmin, Project: wire.DefaultProject, Broadcasts: true}
+	s := &Service{
+		node:     node,
+		machine:  &machine{now: node.Now, flush: node.FlushState, adminHashes: hashAll(adminTokens)},
+		root:     newToken(record{Grant: root}, node.Now),
+		catchUps: make(chan struct{}, maxCatchUps),
 	}
+	s.seal = raft.RouteSince(3, node, "auth.seal", s.serveSeal)
 	s.issue = raft.Route(node, "auth.issue", s.propose)
 	s.revoke = raft.Route(node, "auth.revoke", s.serveRevoke)
 	s.list = raft.Route(node, "auth.list", s.serveList)
@@ -73,10 +79,17 @@ func New(node *raft.Node, adminTokens []string) *Service {
 	return s
 }
 
+func hashAll(secrets []string) (hashes []digest) {
+	for _, text := range secrets {
+		hashes = append(hashes, sha256.Sum256([]byte(text)))
+	}
+	return hashes
+}
+
 // Check returns the token that a secret proves.
 func (s *Service) Check(ctx context.Context, text string) (*Token, error) {
-	// Comparing hashes leaks nothing through timing that helps to find a secret.
-	if slices.Contains(s.rootHashes, sha256.Sum256([]byte(text))) {
+	// The comparison need not take constant time, because learning part of a hash does not help to find its secret.
+	if slices.Contains(s.machine.adminHashes, sha256.Sum256([]byte(text))) {
 		return s.root, nil
 	}
 	secret, ok := parseSecret(text)
@@ -105,8 +118,8 @@ type progressQuery struct{}
 
 func (progressQuery) Repeatable() bool { return true }
 
-// catchUp returns once this node has applied an entry. It asks the leader first,
-// so that a made-up index is refused at once.
+// catchUp waits until this node has applied the log entry with some index. It asks the leader first,
+// so that an index which is not in the log is refused at once.
 func (s *Service) catchUp(ctx context.Context, index uint64) error {
 	if index <= s.node.Applied() {
 		return nil
@@ -136,5 +149,5 @@ func (s *Service) awaitEntry(ctx context.Context, index uint64, timeout time.Dur
 	return s.node.WaitApplied(ctx, index)
 }
 
-// Count is the number of issued tokens that this node holds.
+// Count returns the number of issued tokens that this node holds.
 func (s *Service) Count() int { return s.machine.count() }

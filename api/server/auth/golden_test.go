@@ -9,7 +9,8 @@ import (
 
 func TestFormat1KeepsItsBytes(t *testing.T) {
 	stored := record{Index: 300, Hash: []byte("hash"), Grant: Grant{
-		ID: "id", Name: "name", Project: "plant", Role: "device", Send: []string{"a.>"}, Broadcasts: true, IssuedBy: rootID, IssuedAt: 1, ExpiresAt: 2,
+		ID: "id", Name: "name", Project: "plant", Role: "device", Send: []string{"a.>"}, Broadcasts: true,
+		IssuedBy: rootID, IssuedAt: 1, ExpiresAt: 2,
 	}}
 	packtest.Golden(t, "testdata/format1.golden", map[string]pack.Record{
 		"record":        &stored,

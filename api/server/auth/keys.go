@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
@@ -14,60 +15,143 @@ import (
 )
 
 const (
-	// An access key id is keyIDPrefix and a token's id. A hyphen and a project follow if that is not the token's own.
+	// An access key id is keyIDPrefix and a token's id. If the keys are for another project than the token's own, a hyphen
+	// and that project's name follow.
 	keyIDPrefix = "BUSQ"
-	// indexDigits begin a token's id, and name the log entry that made it.
+	// indexDigits is the number of hex digits at the start of a token's id, which give the log entry that made the token.
 	indexDigits = 12
-	// secretKeyBytes make 40 characters, as AWS's keys have.
+	// sealRetryInterval is how often a node tries to store its seals, until it has succeeded once.
+	sealRetryInterval = 200 * time.Millisecond
+	// secretKeyBytes gives a secret key 40 characters in hex, which is as long as AWS's.
 	secretKeyBytes = 20
 )
 
-var errUnknownKey = problem.Refuse(problem.CodeUnauthorized, "the access key id is unknown, or its token is revoked or expired; get keys from GET /v1/sqs-credentials")
+var errUnknownKey = problem.Refuse(problem.CodeUnauthorized,
+	"the access key id is unknown, or its token is revoked or expired; get keys from GET /v1/sqs-credentials")
 
-// Keys are the access keys with which a token signs SQS calls. None is stored: a secret key is derived from the
-// token's hash under a secret of the nodes, so a backup holds nothing that can sign.
+// Keys are the access keys with which a token signs SQS calls. No key is stored. A secret key is derived from the token's
+// hash under a secret that a backup does not reveal; see seal.go.
 type Keys struct {
 	tokens *Service
-	// The first of secrets makes keys, and all are accepted.
-	secrets []digest
+	// configured has the hashes of BUSQ_SQS_SECRET, if that is set. They then replace the sealed secrets.
+	configured []digest
 }
 
-// Keys returns the tokens' access keys under some secrets or, with none, under the admin tokens.
-func (s *Service) Keys(secrets []string) *Keys {
-	if len(secrets) == 0 {
-		return &Keys{s, s.rootHashes}
+// Keys returns the tokens' access keys under some secrets or, with none, under the secret that the cluster keeps.
+func (s *Service) Keys(secrets []string) *Keys { return &Keys{tokens: s, configured: hashAll(secrets)} }
+
+// secrets returns the secrets under which keys are accepted. The first is the one that makes them.
+func (k *Keys) secrets() []digest {
+	if len(k.configured) > 0 {
+		return k.configured
 	}
-	k := &Keys{tokens: s}
-	for _, secret := range secrets {
-		k.secrets = append(k.secrets, sha256.Sum256([]byte(secret)))
-	}
-	return k
+	return k.tokens.machine.keySecrets()
 }
 
-// Credentials returns the keys with which a token acts in a project. The text is the secret that proved it.
-func (k *Keys) Credentials(t *Token, text, project string) wire.SQSCredentials {
-	id, hash := keyIDPrefix+strings.ToUpper(t.ID), t.hash
+// Credentials returns the keys with which a token acts in a project. text is the secret that proved the token.
+func (k *Keys) Credentials(ctx context.Context, t *Token, text, project string) (wire.SQSCredentials, error) {
+	if err := k.seal(ctx); err != nil {
+		return wire.SQSCredentials{}, err
+	}
+	id := keyIDPrefix + strings.ToUpper(t.ID)
 	if project != t.Project {
 		id += "-" + project
 	}
-	if t.ID == rootID {
-		hash = sha256.Sum256([]byte(text)) // so that the keys end with that one of the admin tokens
+	hash := t.hash
+	if t.ID == rootID { // Each admin token has keys of its own, which end when it is removed from BUSQ_ADMIN_TOKEN.
+		hash = sha256.Sum256([]byte(text))
 	}
-	return wire.SQSCredentials{AccessKeyID: id, SecretAccessKey: secretKey(k.secrets[0], id, hash)}
+	return wire.SQSCredentials{AccessKeyID: id, SecretAccessKey: secretKey(k.secrets()[0], id, hash)}, nil
 }
 
-// Find returns the token and project that an access key id names. It proves nothing: the id is no secret.
+// SealAtStart calls SealIfInUse as soon as the node has caught up with a leader and format 3 is in force. It returns
+// when that has succeeded, or when ctx ends.
+func (k *Keys) SealAtStart(ctx context.Context) {
+	for len(k.configured) == 0 {
+		if err := k.trySealAtStart(ctx); err == nil {
+			return
+		}
+		select {
+		case <-time.After(sealRetryInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (k *Keys) trySealAtStart(ctx context.Context) error {
+	if err := k.tokens.node.Need(3); err != nil {
+		return err
+	}
+	if err := k.tokens.catchUpWithLeader(ctx); err != nil {
+		return err
+	}
+	return k.SealIfInUse(ctx)
+}
+
+// SealIfInUse makes the keys that have been given out independent of any one of this node's admin tokens. It writes
+// nothing if that is so already, or if nobody can have keys.
+func (k *Keys) SealIfInUse(ctx context.Context) error {
+	if !k.tokens.machine.mayHaveKeys() {
+		return nil
+	}
+	return k.seal(ctx)
+}
+
+// seal stores the seals that this node's admin tokens lack. It does nothing before format 3, which has no seals.
+func (k *Keys) seal(ctx context.Context) error {
+	s := k.tokens
+	if len(k.configured) > 0 || s.node.Format() < 3 || len(s.machine.missingSeals()) == 0 {
+		return nil
+	}
+	// A node that is behind may not have seen the seal that holds the secret in use.
+	if err := s.catchUpWithLeader(ctx); err != nil {
+		return err
+	}
+	missing := s.machine.missingSeals()
+	if len(missing) == 0 {
+		return nil
+	}
+	stored, err := s.seal(ctx, sealing{Seals: missing}, 0)
+	if err != nil {
+		return err
+	}
+	return s.catchUp(ctx, stored.Index)
+}
+
+func (s *Service) catchUpWithLeader(ctx context.Context) error {
+	applied, err := s.progress(ctx, progressQuery{}, 0)
+	if err != nil {
+		return err
+	}
+	return s.catchUp(ctx, applied)
+}
+
+// A sealing asks the leader to store seals.
+type sealing struct{ Seals []seal }
+
+func (sealing) Repeatable() bool { return true }
+
+func (s *Service) serveSeal(ctx context.Context, call sealing, _ time.Duration) (outcome, error) {
+	return s.propose(ctx, command{seals: call.Seals}, 0)
+}
+
+// Find returns the token and the project that an access key id names. The id is no secret, so the caller must still
+// check a signature.
 func (k *Keys) Find(ctx context.Context, keyID string) (t *Token, project string, err error) {
 	rest, ours := strings.CutPrefix(keyID, keyIDPrefix)
-	id, project, elsewhere := strings.Cut(rest, "-")
 	if !ours {
 		return nil, "", errUnknownKey
 	}
-	if t, err = k.tokens.withID(ctx, strings.ToLower(id)); err != nil {
+	id, project, elsewhere := strings.Cut(rest, "-")
+	t, err = k.tokens.withID(ctx, strings.ToLower(id))
+	if err != nil {
 		return nil, "", err
 	}
 	switch {
-	case t == nil || t.ExpiresAt != 0 && t.expiredAt(t.now()) || elsewhere && (!t.SpansProjects() || subject.CheckProject(project) != nil):
+	case t == nil || t.ExpiresAt != 0 && t.expiredAt(t.now()):
+		return nil, "", errUnknownKey
+	case elsewhere && (!t.SpansProjects() || subject.CheckProject(project) != nil):
 		return nil, "", errUnknownKey
 	case elsewhere:
 		return t, project, nil
@@ -76,7 +160,7 @@ func (k *Keys) Find(ctx context.Context, keyID string) (t *Token, project string
 	}
 }
 
-// withID waits, as Check does, for a token that this node has yet to hear of. It is nil if there is none.
+// withID returns the token with an id, or nil. Like Check, it waits for a token that this node has not applied yet.
 func (s *Service) withID(ctx context.Context, id string) (*Token, error) {
 	if id == rootID {
 		return s.root, nil
@@ -84,7 +168,7 @@ func (s *Service) withID(ctx context.Context, id string) (*Token, error) {
 	if t := s.machine.withID(id); t != nil || len(id) != indexDigits+2*idHashBytes {
 		return t, nil
 	}
-	index, _ := strconv.ParseUint(id[:indexDigits], 16, 64) // zero, which has been applied, if it is no number
+	index, _ := strconv.ParseUint(id[:indexDigits], 16, 64) // An id that is not hex gives index 0, which needs no wait.
 	if err := s.catchUp(ctx, index); err != nil {
 		return nil, err
 	}
@@ -95,9 +179,9 @@ func (s *Service) withID(ctx context.Context, id string) (*Token, error) {
 func (k *Keys) Secrets(t *Token, keyID string) (keys []string) {
 	hashes := []digest{t.hash}
 	if t.ID == rootID {
-		hashes = k.tokens.rootHashes
+		hashes = k.tokens.machine.adminHashes
 	}
-	for _, secret := range k.secrets {
+	for _, secret := range k.secrets() {
 		for _, hash := range hashes {
 			keys = append(keys, secretKey(secret, keyID, hash))
 		}

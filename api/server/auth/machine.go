@@ -14,32 +14,36 @@ import (
 )
 
 const (
-	// keyPrefix and a token's id make its key in the state.
-	keyPrefix = 'a'
+	// tokenPrefix and a token's id make its key in the state.
+	tokenPrefix = 'a'
 	// maxTokensPerProject bounds memory, and the work of one revocation.
 	maxTokensPerProject = 100_000
-	// idHashBytes of the hash tell apart the tokens of one log entry.
+	// idHashBytes is how much of a token's hash ends its id, to tell apart the tokens that one log entry makes.
 	idHashBytes = 6
 )
 
-// A command revokes the token with the id Revoke or, without one, issues Token.
+// A command does one of three things: it stores seals, revokes the token whose id is Revoke, or else issues Token.
 type command struct {
 	Revoke string
 	Token  record
 	// Lifetime is in milliseconds. Zero is as long as the issuer lives.
 	Lifetime int64
+	seals    []seal
 }
 
 func (c *command) Fields(codec *pack.Codec) {
 	pack.String(codec, &c.Revoke)
 	c.Token.Fields(codec)
 	pack.Int(codec, &c.Lifetime)
+	if codec.Since(3, len(c.seals) > 0) {
+		pack.Records(codec, &c.seals)
+	}
 }
 
-// Repeatable holds for an issue, which finds its first attempt by the hash.
+// Repeatable is true for an issue, because a repeat finds the token of the first attempt by its hash.
 func (c command) Repeatable() bool { return c.Revoke == "" }
 
-// An outcome is the token that a command made or ended, and the entry that did.
+// An outcome is the token that a command issued or revoked, and the index of the log entry that did so.
 type outcome struct {
 	Grant   Grant
 	Index   uint64
@@ -51,28 +55,37 @@ type machine struct {
 	now func() int64
 	// flush asks for the state to be written to disk.
 	flush func()
+	// adminHashes has the hashes of this node's admin tokens.
+	adminHashes []digest
 
-	// Only the goroutine that applies uses these. firstExpiry may be too early.
+	// Only the goroutine that applies uses the next three fields. No token expires before firstExpiry.
 	firstExpiry int64
-	revoked     bool
-	perProject  map[string]int
+	// revoked means that a token was revoked since the last commit.
+	revoked    bool
+	perProject map[string]int
 
 	mutex  sync.RWMutex
 	byHash map[digest]*Token
 	// tokens is sorted by id, which is oldest first.
 	tokens []*Token
+	// seals has the stored seals, oldest first, and unsealed the secrets in those that this node can open.
+	seals    []seal
+	unsealed []digest
 }
 
-func storedKey(id string) []byte { return append([]byte{keyPrefix}, id...) }
+func storedKey(id string) []byte { return append([]byte{tokenPrefix}, id...) }
 
-// Open keeps the tokens that are still stored, so that their polls and streams
-// outlast a snapshot.
+// Open loads the stored tokens. It keeps the Token values that it already has for them, so that their polls and streams
+// go on when the node installs a snapshot.
 func (m *machine) Open(stored log.Reader) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	earlier := m.byHash
-	m.byHash, m.tokens, m.perProject, m.firstExpiry = map[digest]*Token{}, nil, map[string]int{}, math.MaxInt64
-	it := stored.Range([]byte{keyPrefix}, []byte{keyPrefix + 1})
+	m.byHash = map[digest]*Token{}
+	m.tokens = nil
+	m.perProject = map[string]int{}
+	m.firstExpiry = math.MaxInt64
+	it := stored.Range([]byte{tokenPrefix}, []byte{tokenPrefix + 1})
 	defer it.Close()
 	for ok := it.First(); ok; ok = it.Next() {
 		var r record
@@ -89,7 +102,7 @@ func (m *machine) Open(stored log.Reader) error {
 	for _, t := range earlier {
 		t.end(errRevoked)
 	}
-	return nil
+	return m.loadSeals(stored)
 }
 
 func (m *machine) Apply(tx *log.Tx, entry raft.Entry, encoded []byte) (any, error) {
@@ -101,6 +114,9 @@ func (m *machine) Apply(tx *log.Tx, entry raft.Entry, encoded []byte) (any, erro
 	defer m.mutex.Unlock()
 	if m.firstExpiry <= entry.Time {
 		m.remove(tx, errExpired, func(t *Token) bool { return t.expiredAt(entry.Time) })
+	}
+	if len(c.seals) > 0 {
+		return outcome{Index: entry.Index}, m.storeSeals(tx, entry.Index, c.seals)
 	}
 	if c.Revoke != "" {
 		return m.revoke(tx, entry, c.Revoke), nil
@@ -134,12 +150,15 @@ func (m *machine) issue(tx *log.Tx, entry raft.Entry, c *command) outcome {
 		r.ExpiresAt = issuer.ExpiresAt
 	}
 	if m.perProject[r.Project] >= maxTokensPerProject {
-		return outcome{refusal: problem.Refuse(problem.CodeForbidden, "project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project, maxTokensPerProject)}
+		return outcome{refusal: problem.Refuse(problem.CodeForbidden,
+			"project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project, maxTokensPerProject)}
 	}
 	if end := entry.Time + c.Lifetime; c.Lifetime > 0 && !r.expiredAt(end) {
 		r.ExpiresAt = end
 	}
-	r.ID, r.Index, r.IssuedAt = fmt.Sprintf("%012x%x", entry.Index, hash[:idHashBytes]), entry.Index, entry.Time
+	r.ID = fmt.Sprintf("%012x%x", entry.Index, hash[:idHashBytes])
+	r.Index = entry.Index
+	r.IssuedAt = entry.Time
 	tx.Set(storedKey(r.ID), pack.Encode(&r))
 	m.add(newToken(r, m.now))
 	return outcome{Grant: r.Grant, Index: r.Index}
@@ -150,18 +169,24 @@ func (m *machine) revoke(tx *log.Tx, entry raft.Entry, id string) outcome {
 	if target == nil {
 		return outcome{refusal: errNoSuchToken}
 	}
-	doomed := map[string]bool{id: true}
-	for size := 0; size < len(doomed); {
-		size = len(doomed)
+	family := m.family(id)
+	m.remove(tx, errRevoked, func(t *Token) bool { return family[t.ID] })
+	m.revoked = true
+	return outcome{Grant: target.Grant, Index: entry.Index}
+}
+
+// family returns the ids of a token and of all that it issued, directly or through others.
+func (m *machine) family(id string) map[string]bool {
+	family := map[string]bool{id: true}
+	for size := 0; size < len(family); {
+		size = len(family)
 		for _, t := range m.tokens {
-			if doomed[t.IssuedBy] {
-				doomed[t.ID] = true
+			if family[t.IssuedBy] {
+				family[t.ID] = true
 			}
 		}
 	}
-	m.remove(tx, errRevoked, func(t *Token) bool { return doomed[t.ID] })
-	m.revoked = true
-	return outcome{Grant: target.Grant, Index: entry.Index}
+	return family
 }
 
 func (m *machine) add(t *Token) {
@@ -172,16 +197,18 @@ func (m *machine) add(t *Token) {
 	m.noteExpiry(t)
 }
 
-func (m *machine) remove(tx *log.Tx, cause error, doomed func(*Token) bool) {
+// remove deletes the chosen tokens, and ends their contexts with cause.
+func (m *machine) remove(tx *log.Tx, cause error, chosen func(*Token) bool) {
 	m.firstExpiry = math.MaxInt64
 	m.tokens = slices.DeleteFunc(m.tokens, func(t *Token) bool {
-		if !doomed(t) {
+		if !chosen(t) {
 			m.noteExpiry(t)
 			return false
 		}
 		tx.Delete(storedKey(t.ID))
 		delete(m.byHash, t.hash)
-		if m.perProject[t.Project]--; m.perProject[t.Project] == 0 {
+		m.perProject[t.Project]--
+		if m.perProject[t.Project] == 0 {
 			delete(m.perProject, t.Project)
 		}
 		t.end(cause)
@@ -224,7 +251,7 @@ func (m *machine) count() int {
 	return len(m.tokens)
 }
 
-// page returns up to limit wanted tokens that follow an id.
+// page returns up to limit of the tokens that wanted accepts, starting after an id.
 func (m *machine) page(after string, limit int, wanted func(*Token) bool) (page Page) {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()

@@ -53,9 +53,10 @@ func (r *rig) apply(c command) (result outcome) {
 	return result
 }
 
-// issuing is the command for a token whose name also serves as its hash.
+// issuing returns the command that issues a token whose name also serves as its hash.
 func issuing(name, issuer string, lifetime int64) command {
-	return command{Token: record{Grant: Grant{Name: name, IssuedBy: issuer, Receive: []string{}}, Hash: []byte(name)}, Lifetime: lifetime}
+	grant := Grant{Name: name, IssuedBy: issuer, Receive: []string{}}
+	return command{Token: record{Grant: grant, Hash: []byte(name)}, Lifetime: lifetime}
 }
 
 // expectStored checks the names both in memory and as a restart would find them.
@@ -64,7 +65,8 @@ func (r *rig) expectStored(want ...string) {
 	for range 2 {
 		var names []string
 		for _, t := range r.tokens {
-			if names = append(names, t.Name); t.Send != nil || t.Receive == nil {
+			names = append(names, t.Name)
+			if t.Send != nil || t.Receive == nil {
 				r.t.Errorf("%s has the limits %#v and %#v", t.Name, t.Send, t.Receive)
 			}
 		}
@@ -94,7 +96,9 @@ func TestARevocationTakesDescendantsAndIsFlushed(t *testing.T) {
 
 func TestARepeatedIssueFindsTheFirst(t *testing.T) {
 	r := newRig(t)
-	if first, second := r.apply(issuing("once", rootID, 0)), r.apply(issuing("once", rootID, 0)); first.Index != second.Index {
+	first := r.apply(issuing("once", rootID, 0))
+	second := r.apply(issuing("once", rootID, 0))
+	if first.Index != second.Index {
 		t.Errorf("made %+v and %+v", first, second)
 	}
 	r.expectStored("once")
@@ -117,7 +121,8 @@ func TestASnapshotEndsOnlyTheTokensThatItLacks(t *testing.T) {
 	behind, leader := newRig(t), newRig(t)
 	var kept, lost string
 	for _, r := range []*rig{behind, leader} {
-		kept, lost = r.apply(issuing("kept", rootID, 0)).Grant.ID, r.apply(issuing("lost", rootID, 0)).Grant.ID
+		kept = r.apply(issuing("kept", rootID, 0)).Grant.ID
+		lost = r.apply(issuing("lost", rootID, 0)).Grant.ID
 	}
 	keptLife, lostLife := behind.withID(kept).Context(), behind.withID(lost).Context()
 	leader.apply(command{Revoke: lost})

@@ -15,24 +15,26 @@ import (
 )
 
 const (
-	// MaxPatterns bounds a token's send, and likewise its receive.
+	// MaxPatterns bounds the patterns in a token's send, and separately those in its receive.
 	MaxPatterns = 100
 	// maxNameBytes is small because the name goes into each event of history.
 	maxNameBytes = 128
-	// revocationPatience is how long a revocation waits to take effect on the
-	// node that was asked, once the leader has it.
+	// revocationPatience is how long a revocation waits for the node that was asked to catch up with the leader.
 	revocationPatience = time.Second
 )
 
 var roles = []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
 
-// Issue makes a token. What the request leaves nil is the issuer's.
+// Issue makes a token. A field that the request leaves nil takes the issuer's value.
 func (s *Service) Issue(ctx context.Context, issuer *Token, request wire.Issue) (wire.Issued, error) {
 	if err := checkIssue(request); err != nil {
 		return wire.Issued{}, err
 	}
 	grant := issuer.Grant
-	grant.Name, grant.Role, grant.Project, grant.IssuedBy = request.Name, request.Role, request.Project, issuer.ID
+	grant.Name = request.Name
+	grant.Role = request.Role
+	grant.Project = request.Project
+	grant.IssuedBy = issuer.ID
 	if request.Send != nil {
 		grant.Send = request.Send
 	}
@@ -55,7 +57,7 @@ func (s *Service) Issue(ctx context.Context, issuer *Token, request wire.Issue) 
 	if grant.SpansProjects() {
 		grant.Project = wire.DefaultProject
 	}
-	grant.ExpiresAt = 0 // the log's time decides it
+	grant.ExpiresAt = 0 // Applying sets it, from the time of the log entry.
 
 	secret := drawSecret()
 	hash := secret.hash()
@@ -102,16 +104,53 @@ type revocation struct {
 	ID string
 }
 
-// Revoke ends a token and all that it issued.
-func (s *Service) Revoke(ctx context.Context, by *Token, id string) error {
+// Revoke ends a token and all that it issued. It returns the names of those among them that could make schedules and
+// bindings.
+func (s *Service) Revoke(ctx context.Context, by *Token, id string) (Managers, error) {
 	if id == rootID {
-		return problem.Refuse(problem.CodeForbidden, "that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
+		return nil, problem.Refuse(problem.CodeForbidden,
+			"that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
 	}
-	ended, err := s.revoke(ctx, revocation{by.Grant, id}, 0)
-	if err == nil {
-		_ = s.awaitEntry(ctx, ended.Index, revocationPatience) // it stands either way
+	// The names are read from this node's copy. If that stays behind, some may be missing, but the revocation goes ahead.
+	catchingUp, cancel := context.WithTimeout(ctx, revocationPatience)
+	defer cancel()
+	_ = s.catchUpWithLeader(catchingUp)
+	managers := s.machine.managersIn(id)
+	ended, err := s.revoke(ctx, revocation{By: by.Grant, ID: id}, 0)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	_ = s.awaitEntry(ctx, ended.Index, revocationPatience) // The token is revoked whether or not this node has heard yet.
+	return managers, nil
+}
+
+// Managers is a set of service and admin tokens, by name, which is how a schedule or a binding records its maker.
+type Managers map[manager]bool
+
+// A manager has no project if it is an admin, which may act in all.
+type manager struct{ project, name string }
+
+// Has reports whether the set has a token with some name that could act in a project.
+func (m Managers) Has(project, name string) bool {
+	return m[manager{project: project, name: name}] || m[manager{name: name}]
+}
+
+// managersIn returns the managers among a token and those that it issued.
+func (m *machine) managersIn(id string) Managers {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	managers := Managers{}
+	for member := range m.family(id) {
+		t := m.find(member)
+		switch {
+		case t == nil:
+		case t.Role == wire.RoleAdmin:
+			managers[manager{name: t.Name}] = true
+		case t.Role == wire.RoleService:
+			managers[manager{project: t.Project, name: t.Name}] = true
+		}
+	}
+	return managers
 }
 
 func (s *Service) serveRevoke(ctx context.Context, call revocation, _ time.Duration) (outcome, error) {
@@ -148,9 +187,9 @@ type listing struct {
 
 func (listing) Repeatable() bool { return true }
 
-// List returns the tokens in force that by could revoke.
+// List returns a page of the unexpired tokens that the token by could revoke.
 func (s *Service) List(ctx context.Context, by *Token, filter Filter) (Page, error) {
-	return s.list(ctx, listing{by.Grant, filter}, 0)
+	return s.list(ctx, listing{By: by.Grant, Filter: filter}, 0)
 }
 
 func (s *Service) serveList(ctx context.Context, call listing, _ time.Duration) (Page, error) {

@@ -23,7 +23,7 @@ const (
 type secret [secretBytes]byte
 
 func drawSecret() (s secret) {
-	_, _ = rand.Read(s[:randomBytes]) // it never fails
+	_, _ = rand.Read(s[:randomBytes]) // It never fails.
 	return s
 }
 
@@ -36,7 +36,7 @@ func parseSecret(text string) (s secret, ok bool) {
 	return s, err == nil && n == secretBytes
 }
 
-// hash needs no salt or stretching, since what it hashes cannot be guessed.
+// hash returns what is stored of the secret. It needs no salt or stretching, because the secret is random and long.
 func (s *secret) hash() digest { return sha256.Sum256(s[:randomBytes]) }
 
 func (s *secret) index() uint64 { return binary.BigEndian.Uint64(s[randomBytes:]) }

@@ -14,16 +14,16 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// What an operator's screen may send through one node.
+// These limit how fast a screen's token may send on the bus through one node.
 const (
 	screenMessagesPerSecond = 50
 	screenBurst             = 100
 )
 
-// maxSleep bounds how far cluster time can slew from an expiry's timer.
+// maxSleep is the longest timer for a token's expiry. Cluster time can drift from a timer, so it is read again this often.
 const maxSleep = time.Minute
 
-// A Grant is what is stored of a token. Times are Unix milliseconds.
+// A Grant is a token's name and rights. Times are Unix milliseconds.
 type Grant struct {
 	ID, Name, Project string
 	Role              wire.Role
@@ -35,7 +35,7 @@ type Grant struct {
 	IssuedAt, ExpiresAt int64
 }
 
-// A record is a grant with the proof of who holds it.
+// A record is a token as it is stored: its grant and the hash of its secret.
 type record struct {
 	Grant
 	// Index is the log entry that made the token.
@@ -67,7 +67,7 @@ type Token struct {
 
 	life context.Context
 	end  context.CancelCauseFunc
-	// now is cluster time, and timing starts the timer for the expiry.
+	// now returns cluster time. timing starts the timer for the expiry, when Context is first called.
 	now    func() int64
 	timing sync.Once
 }
@@ -107,7 +107,8 @@ func (t *Token) Spend(messages int) error {
 	if t.limiter == nil || t.limiter.AllowN(time.Now(), messages) {
 		return nil
 	}
-	return problem.Refuse(problem.CodeRateLimited, "a screen may send %d messages a second, in bursts of at most %d; slow down", screenMessagesPerSecond, screenBurst)
+	return problem.Refuse(problem.CodeRateLimited,
+		"a screen may send %d messages a second, in bursts of at most %d; slow down", screenMessagesPerSecond, screenBurst)
 }
 
 // IsScreen reports whether the token is one that a browser page may hold.
@@ -118,7 +119,7 @@ func (g *Grant) SpansProjects() bool { return g.Role == wire.RoleAdmin || g.Role
 
 func (g *Grant) expiredAt(now int64) bool { return g.ExpiresAt != 0 && g.ExpiresAt <= now }
 
-// governs says why g may not issue, list or revoke other, or is nil if it may.
+// governs returns nil if g may issue, list and revoke the token other, and otherwise an error that says why not.
 func (g *Grant) governs(other *Grant) error {
 	admin := g.Role == wire.RoleAdmin
 	switch {
@@ -133,12 +134,14 @@ func (g *Grant) governs(other *Grant) error {
 	case other.Broadcasts && !g.Broadcasts:
 		return problem.Refuse(problem.CodeForbidden, "that token has broadcasts on, and this one has them off")
 	case g.ExpiresAt != 0 && !other.expiredAt(g.ExpiresAt):
-		return problem.Refuse(problem.CodeForbidden, "that token outlives this one, whose expiry is in GET /v1/whoami; leave out expiry to get the same")
+		return problem.Refuse(problem.CodeForbidden,
+			"that token outlives this one, whose expiry is in GET /v1/whoami; leave out expiry to get the same")
 	default:
 		return nil
 	}
 }
 
+// within reports whether outer allows every subject that inner does. A nil limit allows all subjects.
 func within(inner, outer subject.Limit) bool {
 	if inner == nil {
 		return outer.Allows(">")

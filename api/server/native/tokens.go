@@ -2,7 +2,9 @@ package native
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/busq/busq/api/server/auth"
 	"github.com/busq/busq/api/server/codec"
@@ -10,6 +12,7 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/state"
 )
 
 func IssueToken(c *rest.Call) error {
@@ -56,11 +59,68 @@ func ListTokens(c *rest.Call) error {
 }
 
 func RevokeToken(c *rest.Call) error {
-	if err := c.Tokens.Revoke(c.Ctx, c.Token, c.Param(0)); err != nil {
+	wantsBody := c.Flag("rules", false)
+	if c.Err != nil {
+		return c.Err
+	}
+	managers, err := c.Tokens.Revoke(c.Ctx, c.Token, c.Param(0))
+	if err != nil {
 		return err
 	}
-	c.Logger.Info("token revoked", "id", c.Param(0), "by", c.Token.ID)
+	left, err := rulesMadeBy(c, managers)
+	c.Logger.Info("token revoked", "id", c.Param(0), "by", c.Token.ID, "rules_left", left.Count)
+	if err != nil {
+		return err
+	}
+	if wantsBody {
+		return c.AnswerJSON(http.StatusOK, left)
+	}
+	if left.Count > 0 {
+		c.Header().Set(wire.HeaderRulesLeft, describeRules(left))
+	}
 	return c.NoContent()
+}
+
+// rulesMadeBy finds the schedules and bindings of some tokens, which go on after the tokens have been revoked.
+func rulesMadeBy(c *rest.Call, managers auth.Managers) (left wire.RulesLeft, err error) {
+	if len(managers) == 0 {
+		return left, nil
+	}
+	err = c.Queue.VisitRuleMakers(c.Ctx, c.Caller(), func(project string, rule state.RuleMaker) {
+		if !managers.Has(project, rule.By) {
+			return
+		}
+		left.Count++
+		kind := wire.RuleSchedule
+		if rule.IsBinding {
+			kind = wire.RuleBinding
+		}
+		if len(left.Rules) < wire.MaxBatch {
+			left.Rules = append(left.Rules, wire.Rule{Kind: kind, Project: project, Name: rule.Name, By: rule.By})
+		}
+	})
+	return left, err
+}
+
+// maxRulesHeaderBytes keeps an answer's headers well within a proxy's buffer, which is 4 KiB in nginx.
+const maxRulesHeaderBytes = 1024
+
+// describeRules names as many rules as fit in a header, as in "schedule shop/nightly, binding shop/audit, 7 more".
+func describeRules(left wire.RulesLeft) string {
+	var parts []string
+	size := 0
+	for _, rule := range left.Rules {
+		part := fmt.Sprintf("%s %s/%s", rule.Kind, rule.Project, rule.Name)
+		size += len(part) + len(", ")
+		if size > maxRulesHeaderBytes {
+			break
+		}
+		parts = append(parts, part)
+	}
+	if len(parts) < left.Count {
+		parts = append(parts, fmt.Sprint(left.Count-len(parts), " more"))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func Whoami(c *rest.Call) error {
@@ -85,5 +145,9 @@ func shownLimit(limit subject.Limit) []string {
 
 func ShowSQSCredentials(c *rest.Call) error {
 	secret, _ := c.Bearer()
-	return c.AnswerJSON(http.StatusOK, c.Keys.Credentials(c.Token, secret, c.Project))
+	credentials, err := c.Keys.Credentials(c.Ctx, c.Token, secret, c.Project)
+	if err != nil {
+		return err
+	}
+	return c.AnswerJSON(http.StatusOK, credentials)
 }

@@ -28,7 +28,7 @@ func (c *Call) allowOrigin() {
 	default:
 		return
 	}
-	header.Set("Access-Control-Expose-Headers", wire.HeaderLeader+", Retry-After, "+wire.HeaderReplayed)
+	header.Set("Access-Control-Expose-Headers", wire.HeaderLeader+", Retry-After, "+wire.HeaderReplayed+", "+wire.HeaderRulesLeft)
 }
 
 func (c *Call) preflight(methods string) error {

@@ -35,7 +35,7 @@ func TestKeysHaveTheRightsOfTheirToken(t *testing.T) {
 		denied.refused(403, "AccessDenied")
 	}
 
-	// The project in a key id is under the secret, and only a token that spans projects may have one.
+	// Only a token that spans projects may name one in its key id, and the secret key depends on that name.
 	service.keys.AccessKeyID += "-default"
 	service.call("ListQueues", "", nil).refused(403, "InvalidClientTokenId")
 	u.keys.AccessKeyID += "2"
@@ -96,19 +96,40 @@ func TestAnUnreadableRequestIsRefused(t *testing.T) {
 
 var firstSecret, secondSecret = strings.Repeat("1", 32), strings.Repeat("2", 32)
 
-// startAlone runs a lone node until the test ends.
-func startAlone(t *testing.T, config server.Config, maxFormat int) (*server.Server, *user) {
-	config.Data, config.Listen = "/data", "127.0.0.1:0"
-	config.Tune = func(c *raft.Config) { c.FS, c.MaxFormat = vfs.NewMem(), maxFormat }
+// A loneNode is the disk of a node with no peers, which a test can start again and again.
+type loneNode struct {
+	disk vfs.FS
+	// maxFormat, if set, makes it store what the release with that format did.
+	maxFormat int
+}
+
+// startAlone runs a new lone node until the test ends.
+func startAlone(t *testing.T, config server.Config) (*server.Server, *user) {
+	return loneNode{disk: vfs.NewMem()}.start(t, config)
+}
+
+// start runs the node, and returns it with an admin that has SQS keys.
+func (n loneNode) start(t *testing.T, config server.Config) (*server.Server, *user) {
+	node := n.run(t, config)
+	return node, connect(t, node.URL(), node.AdminToken(), wire.DefaultProject)
+}
+
+func (n loneNode) run(t *testing.T, config server.Config) *server.Server {
+	config.Data = "/data"
+	config.Listen = "127.0.0.1:0"
+	config.Tune = func(c *raft.Config) {
+		c.FS = n.disk
+		c.MaxFormat = n.maxFormat
+	}
 	node, err := server.Start(config)
 	must(t, err)
 	t.Cleanup(node.Kill)
-	return node, connect(t, node.URL(), node.AdminToken(), wire.DefaultProject)
+	return node
 }
 
 func TestKeysFollowTheRotationOfSecrets(t *testing.T) {
 	t.Parallel()
-	_, first := startAlone(t, server.Config{AdminTokens: []string{firstSecret}}, 0)
+	_, first := startAlone(t, server.Config{AdminTokens: []string{firstSecret}})
 	for _, c := range []struct {
 		admin, sqs []string
 		status     int
@@ -118,16 +139,74 @@ func TestKeysFollowTheRotationOfSecrets(t *testing.T) {
 		{[]string{firstSecret}, []string{secondSecret}, http.StatusForbidden},
 		{[]string{secondSecret}, []string{firstSecret}, http.StatusForbidden},
 	} {
-		_, u := startAlone(t, server.Config{AdminTokens: c.admin, SQSSecrets: c.sqs}, 0)
+		_, u := startAlone(t, server.Config{AdminTokens: c.admin, SQSSecrets: c.sqs})
 		u.call("ListQueues", "", nil).ok()
 		u.keys = first.keys
 		equal(t, u.call("ListQueues", "", nil).status, c.status)
 	}
 }
 
+func TestIssuedKeysOutliveTheAdminTokenWithNothingSet(t *testing.T) {
+	t.Parallel()
+	for _, firstFormat := range []int{2, 3} {
+		lone := loneNode{disk: vfs.NewMem(), maxFormat: firstFormat}
+		node, admin := lone.start(t, server.Config{AdminTokens: []string{firstSecret}})
+		service, issued := admin.issue(wire.Issue{Role: wire.RoleService})
+		must(t, node.Shutdown(t.Context()))
+
+		// No step but the last asks for keys, as none does in the manual.
+		lone.maxFormat = 0
+		for _, adminTokens := range [][]string{{firstSecret, secondSecret}, {secondSecret, firstSecret}, {secondSecret}} {
+			node = lone.run(t, server.Config{AdminTokens: adminTokens})
+			service.url = node.URL()
+			service.eventually("format 3", func() bool { return strings.Contains(metricsOf(t, node), "\nbusq_format 3") })
+			service.call("ListQueues", "", nil).ok()
+			must(t, node.Shutdown(t.Context()))
+		}
+		node, _ = lone.start(t, server.Config{AdminTokens: []string{secondSecret}})
+		equal(t, connect(t, node.URL(), issued.Token, wire.DefaultProject).keys, service.keys)
+		admin.url = node.URL()
+		admin.call("ListQueues", "", nil).refused(403, "SignatureDoesNotMatch")
+		must(t, node.Shutdown(t.Context()))
+
+		// The stored state gives no keys to a node that has none of the admin tokens.
+		node, _ = lone.start(t, server.Config{AdminTokens: []string{strings.Repeat("3", 32)}})
+		service.url = node.URL()
+		service.call("ListQueues", "", nil).refused(403, "SignatureDoesNotMatch")
+	}
+}
+
+func metricsOf(t *testing.T, node *server.Server) string {
+	admin := user{T: t, url: node.URL(), token: node.AdminToken(), project: wire.DefaultProject}
+	return admin.metrics().body
+}
+
+func TestAFullDiskRefusesOnlyNewQueues(t *testing.T) {
+	t.Parallel()
+	lone := loneNode{disk: vfs.NewMem()}
+	node, u := lone.start(t, server.Config{AdminTokens: []string{firstSecret}})
+	u.create("old", nil)
+	must(t, node.Shutdown(t.Context()))
+
+	lone.disk = fullDisk{FS: lone.disk}
+	_, u = lone.start(t, server.Config{AdminTokens: []string{firstSecret}, MinFreeDisk: 1 << 40})
+	u.eventually("the disk to count as full", func() bool { return u.send("old", "m").status != http.StatusOK })
+	u.call("CreateQueue", "", object{"QueueName": "new"}).refused(503, "ServiceUnavailable").has("disk")
+	u.create("old", nil)
+	u.call("SetQueueAttributes", "old", object{"Attributes": object{"MessageRetentionPeriod": "60"}}).ok()
+	u.call("DeleteQueue", "old", nil).ok()
+}
+
+// A fullDisk reports that 1 GiB is free.
+type fullDisk struct{ vfs.FS }
+
+func (fullDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{AvailBytes: 1 << 30, TotalBytes: 1 << 41, UsedBytes: 1<<41 - 1<<30}, nil
+}
+
 func TestAWaitEndsWithAMessageItsTokenOrItsNode(t *testing.T) {
 	t.Parallel()
-	node, u := startAlone(t, server.Config{AdminTokens: []string{firstSecret}}, 0)
+	node, u := startAlone(t, server.Config{AdminTokens: []string{firstSecret}})
 	u.create("q", object{"ReceiveMessageWaitTimeSeconds": "20"})
 	wait := func(receiver *user, meanwhile func()) answer {
 		waiting := func(count string) func() bool {
