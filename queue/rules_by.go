@@ -19,7 +19,7 @@ func (s *Service) VisitRuleMakers(ctx context.Context, caller Caller, visit func
 		s.view(caller.Project, 0, func(v *state.View) { projects = v.Projects("", math.MaxInt).Projects })
 	}
 	for _, project := range projects {
-		err := s.inTurn(ctx, project.Name, scanning, func() {
+		err := s.scanTurns.run(ctx, project.Name, "rule makers", func() {
 			s.view(project.Name, 0, func(v *state.View) {
 				for rule := range v.RuleMakers(caller.Send, caller.Receive) {
 					visit(project.Name, rule)
