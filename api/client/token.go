@@ -9,12 +9,16 @@ import (
 
 // IssueToken makes a token. Its secret is in the answer and nowhere else.
 func (c *Client) IssueToken(ctx context.Context, issue wire.Issue) (wire.Issued, error) {
-	return fetch[wire.Issued](ctx, c, &call{method: http.MethodPost, path: "/v1/tokens", body: encode(issue), repeat: ifUnapplied, expect: `"token"`})
+	return fetch[wire.Issued](ctx, c, &call{
+		method: http.MethodPost, path: "/v1/tokens", body: encode(issue), repeat: ifUnapplied, expect: `"token"`,
+	})
 }
 
 // Tokens lists the tokens that the caller may manage: those of one name, or all if name is empty.
 func (c *Client) Tokens(ctx context.Context, name string, page Page) (wire.TokenPage, error) {
-	return fetch[wire.TokenPage](ctx, c, &call{method: http.MethodGet, path: "/v1/tokens", query: page.query().text("name", name), expect: `"tokens"`})
+	return fetch[wire.TokenPage](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/tokens", query: page.query().text("name", name), expect: `"tokens"`,
+	})
 }
 
 // RevokeToken ends a token, and those that it issued.

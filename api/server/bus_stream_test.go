@@ -136,7 +136,8 @@ const proxyTimeout = 19 * time.Second
 func startNginx(t *testing.T, nodes []string) string {
 	free, err := porttest.FreeAddresses(1)
 	equal(t, err, nil)
-	address, dir := free[0], t.TempDir()
+	address := free[0]
+	dir := t.TempDir()
 	config := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 		http {
 			access_log off;
@@ -159,6 +160,9 @@ func startNginx(t *testing.T, nodes []string) string {
 }
 
 func TestBehindNginxEventsArriveAtOnceAndAnIdleStreamLives(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs nginx, and waits out its timeout")
+	}
 	c := newProject(t)
 	c.url = startNginx(t, shared.URLs())
 	// Were nginx buffering, a few bytes would never arrive, however long we waited.

@@ -33,7 +33,8 @@ func (c caller) hear(subscription string, after uint64, count int) (messages []w
 	for len(messages) < count {
 		poll := c.poll(subscription, after)
 		equal(c.t, []any{len(poll.Messages) > 0, poll.Dropped}, []any{true, uint64(0)})
-		messages, after = append(messages, poll.Messages...), poll.Cursor
+		messages = append(messages, poll.Messages...)
+		after = poll.Cursor
 	}
 	equal(c.t, len(messages), count)
 	return messages
@@ -52,17 +53,25 @@ func TestABusMessageArrivesAsItWasSent(t *testing.T) {
 	c = c.on(0)
 	c.with("Busq-Meta-Shift", "night").send("whole.a?hops=8", payload)
 	c.send("whole.b?text=true&scope=project", "a\nb")
-	c.post("/v1/bus", `{"messages":[{"subject":"whole.c","payload":`+largest+`,"scope":"project","meta":{"k":"v"},"hops":1}]}`).expect(202)
+	c.post("/v1/bus", `{"messages":[{"subject":"whole.c","payload":`+largest+
+		`,"scope":"project","meta":{"k":"v"},"hops":1}]}`).expect(202)
 
-	project, heard := c.header.Get(wire.HeaderProject), c.on(2).hear(subscription, 0, 3)
+	project := c.header.Get(wire.HeaderProject)
+	heard := c.on(2).hear(subscription, 0, 3)
 	for i := range heard {
 		equal(t, heard[i].SentAt.IsZero(), false)
 		heard[i].SentAt = wire.Time{}
 	}
 	equal(t, heard, []wire.BusMessage{
-		{Seq: 1, Subject: "whole.a", Payload: json.RawMessage(payload), Project: project, Scope: wire.ScopeAll, Hops: 8, Meta: map[string]string{"shift": "night"}},
+		{
+			Seq: 1, Subject: "whole.a", Payload: json.RawMessage(payload), Project: project, Scope: wire.ScopeAll, Hops: 8,
+			Meta: map[string]string{"shift": "night"},
+		},
 		{Seq: 2, Subject: "whole.b", Payload: json.RawMessage(`"a\nb"`), Project: project, Scope: wire.ScopeProject},
-		{Seq: 3, Subject: "whole.c", Payload: json.RawMessage(largest), Project: project, Scope: wire.ScopeProject, Hops: 1, Meta: map[string]string{"k": "v"}},
+		{
+			Seq: 3, Subject: "whole.c", Payload: json.RawMessage(largest), Project: project, Scope: wire.ScopeProject,
+			Hops: 1, Meta: map[string]string{"k": "v"},
+		},
 	})
 }
 
@@ -85,19 +94,23 @@ func TestACursorThatWasNeverGivenOutIsRefused(t *testing.T) {
 	c.send("cursor", "1")
 	for _, after := range []string{"1", "99999", "-1", "latest"} {
 		c.get(subscription+"/messages?after="+after).refused(wire.CodeInvalidRequest, "cursor")
-		c.with("Accept", "text/event-stream").with("Last-Event-ID", after).get(subscription+"/messages").refused(wire.CodeInvalidRequest, "cursor")
+		c.with("Accept", "text/event-stream").with("Last-Event-ID", after).get(subscription+"/messages").
+			refused(wire.CodeInvalidRequest, "cursor")
 	}
 }
 
 func TestOnlyAResponderAnswersOnASharedSubject(t *testing.T) {
 	c := newProject(t)
-	listener, responder := c.on(1).subscribe("shared"), c.on(2).subscribe("shared", `"requests":true`, `"queued":false`)
+	listener := c.on(1).subscribe("shared")
+	responder := c.on(2).subscribe("shared", `"requests":true`, `"queued":false`)
 	id := c.push("shared", `"stored"`)
 	asked := c.on(0).begin("POST", "/v1/bus/shared/request?timeout=30s", `"asked"`)
 	request := c.hear(responder, 0, 1)[0]
 	equal(t, []any{string(request.Payload), request.Deadline.Sub(request.SentAt.Time).String()}, []any{`"asked"`, "30s"})
 	c.on(1).post("/v1/replies/"+request.ReplyTo, `{"payload":1.10}`).expect(204)
-	equal(t, decode[wire.Response](asked().expect(200)), wire.Response{Payload: json.RawMessage("1.10"), Project: request.Project})
+	equal(t, decode[wire.Response](asked().expect(200)), wire.Response{
+		Payload: json.RawMessage("1.10"), Project: request.Project,
+	})
 	c.post("/v1/replies/"+request.ReplyTo, `{"payload":2}`).refused(wire.CodeRequestGone)
 
 	c.on(1).do("DELETE", responder, "").expect(204)
@@ -157,7 +170,8 @@ func TestEachRequestAndReplyOfABatchEndsAlone(t *testing.T) {
 	equal(t, summary(replied), map[int]string{0: "", 1: "request_gone", 2: "", 3: ""})
 	equal(t, summary(asked()), map[int]string{0: "[1.10,\n 2]", 1: "no_receiver", 2: "rejected7"})
 	equal(t, c.counts("later"), wire.Counts{})
-	equal(t, summary(c.post("/v1/requests", `{"requests":[{"subject":"batch.slow","payload":1,"timeout":"100ms"}]}`)), map[int]string{0: "timeout"})
+	equal(t, summary(c.post("/v1/requests", `{"requests":[{"subject":"batch.slow","payload":1,"timeout":"100ms"}]}`)),
+		map[int]string{0: "timeout"})
 }
 
 func TestTheBusRefusesBadInput(t *testing.T) {
@@ -173,14 +187,20 @@ func TestTheBusRefusesBadInput(t *testing.T) {
 		{"bus/input?hops=9", "1", wire.CodeHopLimit, "9 hops"},
 		{"bus/input/request?timeout=99ms", "1", wire.CodeInvalidRequest, "100ms"},
 		{"bus", `{"messages":[]}`, wire.CodeInvalidRequest, "empty"},
-		{"bus", `{"messages":[{"subject":"input","payload":1},{"subject":"input","payload":1,"scope":""}]}`, wire.CodeInvalidRequest, "messages[1].scope"},
+		{
+			"bus", `{"messages":[{"subject":"input","payload":1},{"subject":"input","payload":1,"scope":""}]}`,
+			wire.CodeInvalidRequest, "messages[1].scope",
+		},
 		{"subscriptions", `{"patterns":[]}`, wire.CodeInvalidRequest, "empty"},
 		{"subscriptions", `{"patterns":["a.>.b"]}`, wire.CodeInvalidSubject, "last segment"},
 		{"subscriptions", `{"patterns":["a"],"group":"` + strings.Repeat("g", 201) + `"}`, wire.CodeInvalidRequest, "200 bytes"},
 		{"subscriptions", `{"patterns":["a"` + strings.Repeat(`,"a"`, 1000) + `]}`, wire.CodeTooLarge, "patterns"},
 		{"bus", `{"messages":[{"subject":"","payload":1}]}`, wire.CodeInvalidSubject, "messages[0].subject"},
 		{"requests", `{"requests":[]}`, wire.CodeInvalidRequest, "empty"},
-		{"requests", `{"requests":[{"subject":"input","payload":1,"timeout":"99ms"}]}`, wire.CodeInvalidRequest, "requests[0].timeout"},
+		{
+			"requests", `{"requests":[{"subject":"input","payload":1,"timeout":"99ms"}]}`, wire.CodeInvalidRequest,
+			"requests[0].timeout",
+		},
 		{"replies", `{"replies":[]}`, wire.CodeInvalidRequest, "empty"},
 		{"replies", `{"replies":[{"payload":1}]}`, wire.CodeInvalidRequest, "reply_to"},
 		{"replies", `{"replies":[{"reply_to":"b1"}]}`, wire.CodeInvalidRequest, "exactly one"},
@@ -198,14 +218,18 @@ func TestTheBusRefusesBadInput(t *testing.T) {
 func TestAConfinedTokenIsHeldOnEveryBusRoute(t *testing.T) {
 	admin := newProject(t)
 	c := admin.as(wire.RoleService, `"send":["out.>"]`, `"receive":["in.>"]`, `"broadcasts":false`)
-	own, others := c.subscribe("in.a", `"name":"mine"`), admin.subscribe(">", `"requests":true`)
+	own := c.subscribe("in.a", `"name":"mine"`)
+	others := admin.subscribe(">", `"requests":true`)
 	asked := admin.begin("POST", "/v1/bus/secret/request?scope=project&timeout=30s", "1")
 	replyTo := "/v1/replies/" + admin.hear(others, 0, 1)[0].ReplyTo
 	for _, refused := range []answer{
-		c.post("/v1/bus/in.a", "1"), c.post("/v1/bus/in.a/request", "1"), c.post("/v1/bus", batchOf(1, `{"subject":"in.a","payload":1}`)),
+		c.post("/v1/bus/in.a", "1"), c.post("/v1/bus/in.a/request", "1"),
+		c.post("/v1/bus", batchOf(1, `{"subject":"in.a","payload":1}`)),
 		c.post("/v1/bus/out.a?scope=all", "1"), c.post("/v1/bus", batchOf(1, `{"subject":"out.a","payload":1,"scope":"all"}`)),
-		c.post("/v1/subscriptions", `{"patterns":["in.a","*.a"]}`), c.do("PUT", own, `{"patterns":[">"]}`), c.get("/v1/bus/out.a"),
-		c.post(replyTo, `{"payload":1}`), c.post("/v1/requests", `{"requests":[{"subject":"out.a","payload":1},{"subject":"in.a","payload":1}]}`),
+		c.post("/v1/subscriptions", `{"patterns":["in.a","*.a"]}`), c.do("PUT", own, `{"patterns":[">"]}`),
+		c.get("/v1/bus/out.a"),
+		c.post(replyTo, `{"payload":1}`),
+		c.post("/v1/requests", `{"requests":[{"subject":"out.a","payload":1},{"subject":"in.a","payload":1}]}`),
 	} {
 		refused.refused(wire.CodeForbidden)
 	}
@@ -229,7 +253,8 @@ func TestAScreenOnlyWatchesAndSendsSlowly(t *testing.T) {
 	operator.get("/v1/bus/screen?group=g").refused(wire.CodeForbidden, "only watch")
 	const message = `{"subject":"screen","payload":1}`
 	operator.post("/v1/bus", batchOf(101, message)).refused(wire.CodeRateLimited)
-	equal(t, decode[wire.SentBatch](operator.post("/v1/bus", batchOf(100, message)).expect(202)).Receivers, slices.Repeat([]int{1}, 100))
+	equal(t, decode[wire.SentBatch](operator.post("/v1/bus", batchOf(100, message)).expect(202)).Receivers,
+		slices.Repeat([]int{1}, 100))
 	for _, path := range []string{"/v1/bus/screen", "/v1/bus/screen/request"} {
 		for deadline := time.Now().Add(patience); operator.post(path, "1").status != 429; {
 			if time.Now().After(deadline) {

@@ -34,7 +34,8 @@ func TestSettingsMetricsAndBackupOfALoneNode(t *testing.T) {
 	t.Parallel()
 	c := adminOf(t, servertest.Start(t, 1))
 	equal(t, c.get("/v1/settings").body, `{"default_expiry":"never","history_retention":"24h"}`+"\n")
-	equal(t, c.do("PATCH", "/v1/settings", `{"default_expiry":"90m"}`).body, `{"default_expiry":"1h30m","history_retention":"24h"}`+"\n")
+	equal(t, c.do("PATCH", "/v1/settings", `{"default_expiry":"90m"}`).body,
+		`{"default_expiry":"1h30m","history_retention":"24h"}`+"\n")
 	c.push("deep", "1")
 	c.push("deep", "2")
 	m := c.lock("deep").only()
@@ -46,8 +47,10 @@ func TestSettingsMetricsAndBackupOfALoneNode(t *testing.T) {
 
 	metrics := c.get("/metrics").expect(200).body
 	for _, line := range []string{
-		`busq_messages_total{verb="pushed"} 52`, `busq_http_errors_total{code="not_found"} 50`, `busq_http_calls_total{route="other"} 50`,
-		`busq_stored_messages{state="ready"} 51`, `busq_queue_messages{project="default",state="locked",subject="deep"} 1`, "busq_leading 1",
+		`busq_messages_total{verb="pushed"} 52`, `busq_http_errors_total{code="not_found"} 50`,
+		`busq_http_calls_total{route="other"} 50`,
+		`busq_stored_messages{state="ready"} 51`, `busq_queue_messages{project="default",state="locked",subject="deep"} 1`,
+		"busq_leading 1",
 	} {
 		if !strings.Contains(metrics, "\n"+line+"\n") {
 			t.Errorf("the metrics lack %s", line)
@@ -55,7 +58,8 @@ func TestSettingsMetricsAndBackupOfALoneNode(t *testing.T) {
 	}
 	equal(t, strings.Count(metrics, "\nbusq_queue_messages{"), 20*4)
 	equal(t, strings.Count(metrics, "\nbusq_queue_oldest_ready_seconds{") <= 2*20, true)
-	equal(t, strings.Contains(metrics, "\nbusq_commit_seconds_count 0\n") || strings.Contains(metrics, "\nbusq_log_sync_seconds_count 0\n"), false)
+	equal(t, strings.Contains(metrics, "\nbusq_commit_seconds_count 0\n") ||
+		strings.Contains(metrics, "\nbusq_log_sync_seconds_count 0\n"), false)
 	equal(t, c.get("/v1/backup").expect(200).body != "", true)
 }
 
@@ -68,7 +72,9 @@ func TestAnAdminCanProfile(t *testing.T) {
 
 // lone starts a node of its own, for a test that changes its clock, format or disk.
 func lone(t *testing.T, tune func(*raft.Config)) (caller, *server.Server) {
-	node, err := server.Start(server.Config{Data: "/data", Listen: "127.0.0.1:0", AdminTokens: []string{shared.AdminToken}, Tune: tune})
+	node, err := server.Start(server.Config{
+		Data: "/data", Listen: "127.0.0.1:0", AdminTokens: []string{shared.AdminToken}, Tune: tune,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,13 +87,18 @@ func TestAfterTheClocksAreSetBackTimesAreShownByThemAndDeadlinesKeepWhatWasLeft(
 	var ahead atomic.Int64
 	ahead.Store(int64(24 * time.Hour))
 	c, _ := lone(t, func(config *raft.Config) {
-		config.FS, config.Clock = vfs.NewMem(), func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+		config.FS = vfs.NewMem()
+		config.Clock = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
 	})
-	id, token := c.push("q?expiry=1h", "1"), c.issue(`"role":"device","expiry":"1h"`)
+	id := c.push("q?expiry=1h", "1")
+	token := c.issue(`"role":"device","expiry":"1h"`)
 	ahead.Store(0)
-	eventually(t, "the step", func() bool { return time.Until(decode[wire.Cluster](c.get("/v1/cluster")).Time.Time) < time.Minute })
+	eventually(t, "the step", func() bool {
+		return time.Until(decode[wire.Cluster](c.get("/v1/cluster")).Time.Time) < time.Minute
+	})
 
-	m, since := c.lock("q?lease=1h").only(), time.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
+	m := c.lock("q?lease=1h").only()
+	since := time.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
 	for what, inAnHour := range map[string]time.Time{
 		"expires_at": m.ExpiresAt.Time, "locked_until": m.LockedUntil.Time, "pushed_at": m.PushedAt.Add(time.Hour),
 		"history":   decode[wire.Events](c.get("/v1/messages/" + id + "/history")).Events[0].At.Add(time.Hour),

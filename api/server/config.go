@@ -18,7 +18,7 @@ import (
 	"github.com/busq/busq/raft"
 )
 
-// What a node gets when its Config does not say.
+// The defaults of Config.
 const (
 	DefaultID          = "n1"
 	DefaultData        = "./busq-data"
@@ -55,17 +55,20 @@ type Config struct {
 	Tune func(*raft.Config)
 }
 
-// complete fills in the defaults and checks what raft does not.
+// complete fills in the defaults and checks the fields that package raft does not.
 func (c *Config) complete() error {
-	c.ID, c.Data = cmp.Or(c.ID, DefaultID), cmp.Or(c.Data, DefaultData)
-	c.Listen, c.PeerListen = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.PeerListen, DefaultPeerListen)
+	c.ID = cmp.Or(c.ID, DefaultID)
+	c.Data = cmp.Or(c.Data, DefaultData)
+	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	c.PeerListen = cmp.Or(c.PeerListen, DefaultPeerListen)
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return errors.New("--tls-cert and --tls-key go together; give both or neither")
 	}
-	if c.AdvertiseURL = strings.TrimRight(c.AdvertiseURL, "/"); c.AdvertiseURL != "" {
+	c.AdvertiseURL = strings.TrimRight(c.AdvertiseURL, "/")
+	if c.AdvertiseURL != "" {
 		if u, err := url.Parse(c.AdvertiseURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return fmt.Errorf("--advertise-url %q is not a URL such as https://n1.example.com:7420", c.AdvertiseURL)
 		}
@@ -83,7 +86,8 @@ func (c *Config) completeOrigins() error {
 		}
 		origins = append(origins, origin)
 	}
-	if c.CORSOrigins = origins; slices.Contains(origins, "*") {
+	c.CORSOrigins = origins
+	if slices.Contains(origins, "*") {
 		c.CORSOrigins = nil
 	}
 	return nil
@@ -92,7 +96,8 @@ func (c *Config) completeOrigins() error {
 var defaultPorts = map[string]uint64{"http": 80, "https": 443}
 
 func canonicalOrigin(origin string) (string, error) {
-	if origin = strings.ToLower(strings.TrimSuffix(origin, "/")); origin == "*" {
+	origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
+	if origin == "*" {
 		return origin, nil
 	}
 	u, err := url.Parse(origin)
@@ -122,8 +127,8 @@ func canonicalOrigin(origin string) (string, error) {
 	return u.Scheme + "://" + host, nil
 }
 
-// url is where clients reach a node that listens at an address. One that listens
-// on every interface is named as its peers name it, or else as its host is.
+// url returns the URL at which clients reach a node that listens at an address. A node that listens on every
+// interface takes its host from the list of peers, or else from the machine's host name.
 func (c *Config) url(address net.Addr, peers []raft.Peer) string {
 	if c.AdvertiseURL != "" {
 		return c.AdvertiseURL
@@ -142,7 +147,7 @@ func (c *Config) url(address net.Addr, peers []raft.Peer) string {
 	return scheme + net.JoinHostPort(cmp.Or(host, "localhost"), port)
 }
 
-// tls is nil for a node that serves plain HTTP.
+// tls loads the certificate. It returns nil for a node that serves plain HTTP.
 func (c *Config) tls() (*tls.Config, error) {
 	if c.TLSCert == "" {
 		return nil, nil

@@ -32,7 +32,9 @@ func TestBusqMetaCarriesAnyName(t *testing.T) {
 	c.withMeta("a=new").with("Busq-Meta-A", "old").with("Busq-Meta-B", "kept").push("q", "1")
 	equal(t, c.take("q").only().Meta, map[string]string{"a": "new", "b": "kept"})
 
-	for line, mention := range map[string]string{"a": "name=value", "=1": "no name", "a=%zz": "percent", "a=%ff": "UTF-8", "a=1&a=2": "repeated"} {
+	for line, mention := range map[string]string{
+		"a": "name=value", "=1": "no name", "a=%zz": "percent", "a=%ff": "UTF-8", "a=1&a=2": "repeated",
+	} {
 		c.withMeta(line).post("/v1/queues/q/messages", "1").refused(wire.CodeInvalidRequest, mention)
 	}
 	c.withMeta("a="+strings.Repeat("x", wire.MaxMetaBytes)).post("/v1/queues/q/messages", "1").refused(wire.CodeTooLarge, "meta")
@@ -53,7 +55,9 @@ func TestACompressedBodyIsNamedAsSuch(t *testing.T) {
 	packer := gzip.NewWriter(&packed)
 	_, err := io.WriteString(packer, batchOf(1, `{"subject":"q","payload":1}`))
 	equal(t, []error{err, packer.Close()}, []error{nil, nil})
-	for sender, body := range map[*caller]string{&c: packed.String(), new(c.with("Content-Encoding", "br")): "\x0b\x00\x80\x31\x03"} {
+	for sender, body := range map[*caller]string{
+		&c: packed.String(), new(c.with("Content-Encoding", "br")): "\x0b\x00\x80\x31\x03",
+	} {
 		sender.post("/v1/queues/q/messages", body).refused(wire.CodeInvalidPayload, "compressed")
 		sender.post("/v1/queues/q/messages?text=true", body).refused(wire.CodeInvalidPayload, "compressed")
 		sender.post("/v1/queues", body).refused(wire.CodeInvalidRequest, "compressed")
@@ -63,7 +67,8 @@ func TestACompressedBodyIsNamedAsSuch(t *testing.T) {
 
 func TestATokenIsNotIssuedUnderAKeyThatWouldBeIgnored(t *testing.T) {
 	c := newProject(t)
-	c.with(wire.HeaderIdempotencyKey, "k").post("/v1/tokens", `{"name":"keyed","role":"viewer"}`).refused(wire.CodeInvalidRequest, "Idempotency-Key")
+	c.with(wire.HeaderIdempotencyKey, "k").post("/v1/tokens", `{"name":"keyed","role":"viewer"}`).
+		refused(wire.CodeInvalidRequest, "Idempotency-Key")
 	equal(t, len(decode[wire.TokenPage](c.get("/v1/tokens?name=keyed").expect(200)).Tokens), 0)
 }
 
@@ -81,9 +86,12 @@ func TestTheDescriptionsGrammarsAgreeWithTheParsers(t *testing.T) {
 		parts []string
 		check func(string) error
 	}{
-		"Subject":  {[]string{"a", "Z_-9", ".", "a.b.c.d.e.f.g.h", "*", " "}, subject.Check},
-		"Pattern":  {[]string{"a", ".", ".", "a.*.c.d.e.f.g.h", "*", ">", "é"}, subject.CheckPattern},
-		"Duration": {[]string{"0", "5", ".", "s", "m", "h", "0d", "never", "-"}, func(text string) error { return new(wire.Duration).Set(text) }},
+		"Subject": {[]string{"a", "Z_-9", ".", "a.b.c.d.e.f.g.h", "*", " "}, subject.Check},
+		"Pattern": {[]string{"a", ".", ".", "a.*.c.d.e.f.g.h", "*", ">", "é"}, subject.CheckPattern},
+		"Duration": {
+			[]string{"0", "5", ".", "s", "m", "h", "0d", "never", "-"},
+			func(text string) error { return new(wire.Duration).Set(text) },
+		},
 	} {
 		for range 20_000 {
 			text := ""
@@ -104,7 +112,7 @@ func TestTheDescriptionsGrammarsAgreeWithTheParsers(t *testing.T) {
 func TestAnEventSourceThatReconnectsIsToldOfItsGap(t *testing.T) {
 	c := newProject(t)
 	path := "/v1/bus/gap?broadcasts=false&access_token=" + c.issue(`"role":"viewer"`).Token
-	// Without an id, one that has heard nothing yet would come back with no Last-Event-ID.
+	// Without an id, an EventSource that has heard nothing yet would come back with no Last-Event-ID.
 	first := c.using("").openStreamWith(path, ": listening\nid: 0\n")
 	c.send("gap", "1")
 	equal(t, first.message().Seq, 1)

@@ -15,11 +15,14 @@ type Route struct {
 	TakesBody    bool
 }
 
-// Routes lists the table, less the console's files.
+// Routes lists the table, without the console's files.
 func Routes() (table []Route) {
 	for _, r := range routes() {
 		if !strings.HasPrefix(r.Path, "/console/") {
-			table = append(table, Route{r.Method, r.Path, r.Roles, strings.Fields(r.Options), r.Traits&(rest.PayloadBody|rest.EnvelopeBody) != 0})
+			table = append(table, Route{
+				Method: r.Method, Path: r.Path, Roles: r.Roles, Options: strings.Fields(r.Options),
+				TakesBody: r.Traits&(rest.PayloadBody|rest.EnvelopeBody) != 0,
+			})
 		}
 	}
 	return table

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// reservedDescriptors are kept for storage and peers, or half of all if fewer.
+	// reservedDescriptors are kept for storage and peers. If the limit is low, half of all descriptors are.
 	reservedDescriptors = 4096
-	// maxConnections bounds the memory of connections where descriptors do not.
+	// maxConnections bounds the memory of connections where the limit on descriptors is higher.
 	maxConnections = 100_000
 	// maxRefusals bounds the connections being told why they are refused, each
 	// for at most refusalTimeout. Others are just closed.
@@ -48,7 +48,9 @@ type limitListener struct {
 	warning  rate.Sometimes
 }
 
-func newLimitListener(listener net.Listener, limit int64, plain bool, measured *metrics.Metrics, logger *slog.Logger) *limitListener {
+func newLimitListener(
+	listener net.Listener, limit int64, plain bool, measured *metrics.Metrics, logger *slog.Logger,
+) *limitListener {
 	return &limitListener{
 		Listener: listener, limit: limit, plain: plain, metrics: measured, logger: logger,
 		refusals: make(chan struct{}, maxRefusals), warning: rate.Sometimes{Interval: time.Minute},
@@ -78,14 +80,14 @@ func (l *limitListener) Accept() (net.Conn, error) {
 }
 
 func (l *limitListener) refuse(conn net.Conn) {
-	// Only Accept's goroutine adds to refusals, so room seen here stays.
+	// Only Accept's goroutine adds to refusals, so the send below cannot block.
 	if !l.plain || len(l.refusals) == cap(l.refusals) {
 		_ = conn.Close()
 		return
 	}
 	l.refusals <- struct{}{}
 	go func() {
-		// Any failure here means that the caller has gone, which is the aim.
+		// Any failure here means that the caller has gone, and needs no answer.
 		_ = conn.SetDeadline(time.Now().Add(refusalTimeout))
 		_, _ = conn.Read(make([]byte, 1)) // clients discard an answer that precedes their request
 		_, _ = io.WriteString(conn, refusal)

@@ -34,9 +34,10 @@ var description = sync.OnceValue(func() *openapi3.T {
 
 var parameter = regexp.MustCompile(`\{\w+\}`)
 
-// conforms holds an answer to what the description says of its operation.
+// conforms checks an answer against what the description says of its operation.
 func conforms(request *http.Request, a answer) error {
-	spec, segments := description(), strings.Split(request.URL.EscapedPath(), "/")
+	spec := description()
+	segments := strings.Split(request.URL.EscapedPath(), "/")
 	for path, item := range spec.Paths.Map() {
 		operation := item.Operations()[request.Method]
 		if operation == nil || !slices.EqualFunc(strings.Split(path, "/"), segments, func(want, got string) bool {
@@ -49,14 +50,17 @@ func conforms(request *http.Request, a answer) error {
 		}
 		kind, _, _ := strings.Cut(a.header.Get("Content-Type"), ";")
 		if !strings.HasSuffix(kind, "json") && a.status < 400 {
-			if content := operation.Responses.Status(a.status).Value.Content; (kind != "" || content != nil) && content[kind] == nil {
+			if content := operation.Responses.Status(a.status).Value.Content; (kind != "" || content != nil) &&
+				content[kind] == nil {
 				return fmt.Errorf("openapi.yaml has no content %q for %s", kind, operation.OperationID)
 			}
 			return nil
 		}
 		return openapi3filter.ValidateResponse(request.Context(), &openapi3filter.ResponseValidationInput{
 			RequestValidationInput: &openapi3filter.RequestValidationInput{
-				Request: request, Route: &routers.Route{Spec: spec, Path: path, PathItem: item, Method: request.Method, Operation: operation},
+				Request: request, Route: &routers.Route{
+					Spec: spec, Path: path, PathItem: item, Method: request.Method, Operation: operation,
+				},
 			},
 			Status: a.status, Header: a.header, Body: io.NopCloser(strings.NewReader(a.body)),
 		})
@@ -117,7 +121,9 @@ func TestAnAnswerThatStraysFromTheDescriptionIsCaught(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for body, valid := range map[string]bool{`{"ids":["a"]}`: true, `{"ids":null}`: false, `{}`: false, `{"ids":[],"more":1}`: false} {
+	for body, valid := range map[string]bool{
+		`{"ids":["a"]}`: true, `{"ids":null}`: false, `{}`: false, `{"ids":[],"more":1}`: false,
+	} {
 		err := conforms(request, answer{status: 201, header: http.Header{"Content-Type": {"application/json"}}, body: body})
 		if valid != (err == nil) {
 			t.Errorf("%s: %v", body, err)

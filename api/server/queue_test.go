@@ -173,11 +173,13 @@ func TestPoisonDiesAndIsRedriven(t *testing.T) {
 func TestPoliciesAreListedCombinedAndRemoved(t *testing.T) {
 	c := newProject(t)
 	c.do("PUT", "/v1/policies/>", `{"max_attempts":3,"default_expiry":"1h","ordered":true}`).expect(200)
-	c.do("PUT", "/v1/policies/a.*", `{"pattern":"a.*","max_attempts":0,"default_expiry":"never","ordered":false,"retry_delay":0}`).expect(200)
+	c.do("PUT", "/v1/policies/a.*",
+		`{"pattern":"a.*","max_attempts":0,"default_expiry":"never","ordered":false,"retry_delay":0}`).expect(200)
 	policy := decode[wire.Queue](c.get("/v1/queues/a.b")).Policy
 	equal(t, fmt.Sprint(*policy.MaxAttempts, *policy.DefaultExpiry, *policy.Ordered), "0 never false")
 	c.do("DELETE", "/v1/policies/a.*", "").expect(204)
-	equal(t, c.get("/v1/policies").body, `{"policies":[{"pattern":">","default_expiry":"1h","max_attempts":3,"ordered":true}]}`+"\n")
+	equal(t, c.get("/v1/policies").body,
+		`{"policies":[{"pattern":">","default_expiry":"1h","max_attempts":3,"ordered":true}]}`+"\n")
 }
 
 func TestListsAndPeeksComeInPagesAndAPurgeEmptiesThem(t *testing.T) {

@@ -29,7 +29,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if shared, err = servertest.New(3); err != nil {
+	shared, err = servertest.New(3)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -37,7 +38,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A caller makes calls through one node with one token. It holds every answer to
+// A caller makes calls through one node with one token. It checks every answer against
 // openapi.yaml.
 type caller struct {
 	t          *testing.T
@@ -48,11 +49,13 @@ type caller struct {
 }
 
 func adminOf(t *testing.T, cluster *servertest.Cluster) caller {
-	return caller{t: t, ctx: t.Context(), cluster: cluster, url: cluster.Nodes[0].URL(), token: cluster.AdminToken, header: http.Header{}}
+	return caller{
+		t: t, ctx: t.Context(), cluster: cluster, url: cluster.Nodes[0].URL(), token: cluster.AdminToken, header: http.Header{},
+	}
 }
 
 // newProject runs the test in parallel, as the admin of a new project on the
-// shared cluster. It calls through a follower, which is the longer way.
+// shared cluster. It calls through a follower, so that forwarding is tested too.
 func newProject(t *testing.T) caller {
 	t.Parallel()
 	return adminOf(t, shared).with(wire.HeaderProject, fmt.Sprint("p", projects.Add(1))).follower()
@@ -73,17 +76,18 @@ func (c caller) with(header, value string) caller {
 }
 
 func (c caller) using(token string) caller {
-	c.token, c.header = token, http.Header{}
+	c.token = token
+	c.header = http.Header{}
 	return c
 }
 
-// issue makes a token from the fields of a JSON object, less its name.
+// issue makes a token from the fields of a JSON object, which leaves out the name.
 func (c caller) issue(fields string) wire.Issued {
 	c.t.Helper()
 	return decode[wire.Issued](c.post("/v1/tokens", `{"name":"test",`+fields+`}`).expect(201))
 }
 
-// as calls with a new token of a role, and any further fields.
+// as returns a caller with a new token, which has a role and any further fields.
 func (c caller) as(role wire.Role, fields ...string) caller {
 	c.t.Helper()
 	return c.using(c.issue(strings.Join(append(fields, fmt.Sprintf(`"role":%q`, role)), ",")).Token)
@@ -98,22 +102,26 @@ type answer struct {
 	body   string
 }
 
-// do may run on any goroutine. What checks its answer must run on the test's.
+// do makes a call. It may run on any goroutine, but its answer must be checked on the test's goroutine.
 func (c caller) do(method, path, body string) answer {
 	a := answer{t: c.t, call: fmt.Sprintf("%s %.100s", method, path)}
 	request, err := http.NewRequestWithContext(c.ctx, method, c.url+path, strings.NewReader(body))
-	if a.err = err; err != nil {
+	a.err = err
+	if err != nil {
 		return a
 	}
-	if request.Header = c.header.Clone(); c.token != "" {
+	request.Header = c.header.Clone()
+	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	response, err := httpClient.Do(request)
-	if a.err = err; err != nil {
+	a.err = err
+	if err != nil {
 		return a
 	}
 	defer func() { _ = response.Body.Close() }()
-	a.status, a.header = response.StatusCode, response.Header
+	a.status = response.StatusCode
+	a.header = response.Header
 	if a.header.Get("Content-Type") != "text/event-stream" {
 		var raw []byte
 		raw, a.err = io.ReadAll(response.Body)
@@ -128,7 +136,7 @@ func (c caller) do(method, path, body string) answer {
 func (c caller) get(path string) answer        { return c.do("GET", path, "") }
 func (c caller) post(path, body string) answer { return c.do("POST", path, body) }
 
-// begin makes a call in the background, and returns what awaits its answer.
+// begin makes a call in the background, and returns a function that waits for its answer.
 func (c caller) begin(method, path, body string) func() answer {
 	done := make(chan answer, 1)
 	go func() { done <- c.do(method, path, body) }()

@@ -22,7 +22,8 @@ func (c caller) dial(path string, bodyBytes int) net.Conn {
 	c.t.Cleanup(func() { _ = conn.Close() })
 	var head strings.Builder
 	equal(c.t, c.header.Write(&head), nil)
-	_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: busq\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n%s\r\n", path, c.token, bodyBytes, &head)
+	_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: busq\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n%s\r\n",
+		path, c.token, bodyBytes, &head)
 	equal(c.t, err, nil)
 	return conn
 }
@@ -44,7 +45,10 @@ func TestALargeBodyCanBeSentToItsEndThoughItIsRefused(t *testing.T) {
 		caller        caller
 		path          string
 		bytes, status int
-	}{{c, "/v1/queues", 20 << 20, 413}, {c, "/v1/queues/q/messages", 8 << 20, 413}, {c.using("wrong"), "/v1/queues", 8 << 20, 401}, {c, "/v1/queues?no=1", 8 << 20, 400}} {
+	}{
+		{c, "/v1/queues", 20 << 20, 413}, {c, "/v1/queues/q/messages", 8 << 20, 413},
+		{c.using("wrong"), "/v1/queues", 8 << 20, 401}, {c, "/v1/queues?no=1", 8 << 20, 400},
+	} {
 		conn := refusal.caller.dial(refusal.path, refusal.bytes)
 		if _, err := conn.Write(make([]byte, refusal.bytes)); err != nil {
 			t.Fatalf("%s: %v", refusal.path, err)
@@ -78,5 +82,6 @@ func TestStalledUploadsLeaveRoomForOtherCalls(t *testing.T) {
 	}
 	c.awaitMetric("busq_http_bytes_in_flight 2.5165824e+07")
 	c.push("q", `"`+strings.Repeat("x", 200<<10)+`"`)
-	c.with(wire.HeaderProject, "uploads-elsewhere").post("/v1/queues", batchOf(20, `{"subject":"q","payload":"`+strings.Repeat("x", 200<<10)+`"}`)).expect(201)
+	c.with(wire.HeaderProject, "uploads-elsewhere").
+		post("/v1/queues", batchOf(20, `{"subject":"q","payload":"`+strings.Repeat("x", 200<<10)+`"}`)).expect(201)
 }

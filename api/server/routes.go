@@ -13,14 +13,16 @@ var public role.Right
 func routes() []rest.Route {
 	serveConsole := consoleHandler()
 	return []rest.Route{
-		newRoute("POST", "/v1/queues/{subject}/messages", role.Work, rest.DraftOptions(), rest.PayloadBody|rest.Queued, native.Push),
+		newRoute("POST", "/v1/queues/{subject}/messages", role.Work, rest.DraftOptions(), rest.PayloadBody|rest.Queued,
+			native.Push),
 		newRoute("POST", "/v1/queues", role.Work, "import", rest.EnvelopeBody, native.PushBatch),
 		newRoute("POST", "/v1/queues/{pattern}/take", role.Work, "max wait", rest.Plain, native.Take),
 		newRoute("POST", "/v1/queues/{pattern}/lock", role.Work, "max wait lease", rest.EnvelopeBody, native.Lock),
 		newRoute("POST", "/v1/locks/delete", role.Work, "", rest.EnvelopeBody, native.DeleteLocked),
 		newRoute("POST", "/v1/locks/extend", role.Work, "lease", rest.EnvelopeBody, native.Extend),
 		newRoute("POST", "/v1/locks/release", role.Work, "delay count", rest.EnvelopeBody, native.Release),
-		newRoute("POST", "/v1/queues/{subject}/request", role.Work, rest.DraftOptions()+" wait", rest.PayloadBody|rest.Queued, native.QueueRequest),
+		newRoute("POST", "/v1/queues/{subject}/request", role.Work, rest.DraftOptions()+" wait",
+			rest.PayloadBody|rest.Queued, native.QueueRequest),
 		newRoute("GET", "/v1/requests/{id}", role.Work, "wait", rest.Plain, native.CollectAnswer),
 
 		newRoute("GET", "/v1/queues", role.Count, "pattern state after max", rest.Plain, native.ListQueues),
@@ -55,11 +57,13 @@ func routes() []rest.Route {
 
 		newRoute("POST", "/v1/bus/{subject}", role.Send, "scope hops text", rest.PayloadBody, native.Send),
 		newRoute("POST", "/v1/bus", role.Send, "", rest.EnvelopeBody, native.SendBatch),
-		newRoute("POST", "/v1/bus/{subject}/request", role.Send, "scope hops text timeout", rest.PayloadBody|rest.Lasting, native.Request),
+		newRoute("POST", "/v1/bus/{subject}/request", role.Send, "scope hops text timeout", rest.PayloadBody|rest.Lasting,
+			native.Request),
 		newRoute("POST", "/v1/requests", role.Send, "", rest.EnvelopeBody|rest.Lasting, native.RequestBatch),
 		newRoute("POST", "/v1/replies/{reply_to}", role.Work, "", rest.EnvelopeBody, native.Reply),
 		newRoute("POST", "/v1/replies", role.Work, "", rest.EnvelopeBody, native.ReplyBatch),
-		newRoute("GET", "/v1/bus/{pattern}", role.Listen, "group broadcasts queued requests retained access_token", rest.Lasting, native.Listen),
+		newRoute("GET", "/v1/bus/{pattern}", role.Listen, "group broadcasts queued requests retained access_token",
+			rest.Lasting, native.Listen),
 		newRoute("POST", "/v1/subscriptions", role.Listen, "", rest.EnvelopeBody, native.Subscribe),
 		newRoute("GET", "/v1/subscriptions", role.Manage, "", rest.Plain, native.ListSubscriptions),
 		newRoute("GET", "/v1/subscriptions/{id}/messages", role.Listen, "after max wait access_token", rest.Plain, native.Poll),
@@ -88,6 +92,8 @@ func routes() []rest.Route {
 	}
 }
 
-func newRoute(method, path string, roles role.Right, options string, traits rest.Trait, handle func(*rest.Call) error) rest.Route {
+func newRoute(
+	method, path string, roles role.Right, options string, traits rest.Trait, handle func(*rest.Call) error,
+) rest.Route {
 	return rest.Route{Method: method, Path: path, Roles: roles, Options: options, Traits: traits, Handle: handle}
 }

@@ -11,14 +11,15 @@ import (
 	"github.com/busq/busq/api/wire"
 )
 
-// filled is a route's path with x for each parameter.
+// filled returns a route's path with x for each parameter.
 func filled(r server.Route) string { return parameter.ReplaceAllString(r.Path, "x") }
 
 func TestEveryOtherMethodIsRefusedOnEveryPath(t *testing.T) {
 	c := newProject(t)
 	allowed := map[string][]string{}
 	for _, r := range server.Routes() {
-		if allowed[filled(r)] = append(allowed[filled(r)], r.Method); r.Roles == nil {
+		allowed[filled(r)] = append(allowed[filled(r)], r.Method)
+		if r.Roles == nil {
 			allowed[filled(r)] = append(allowed[filled(r)], "HEAD")
 		}
 	}
@@ -53,7 +54,8 @@ func TestEveryRouteNamesAnUnknownOrRepeatedOption(t *testing.T) {
 		}
 		c.do(r.Method, filled(r)+"?expirey=1s", "").refused(wire.CodeInvalidRequest, "expirey")
 		for _, option := range r.Options {
-			c.do(r.Method, fmt.Sprintf("%s?%s=1&%[2]s=1", filled(r), option), "").refused(wire.CodeInvalidRequest, option, "repeated")
+			c.do(r.Method, fmt.Sprintf("%s?%s=1&%[2]s=1", filled(r), option), "").refused(wire.CodeInvalidRequest, option,
+				"repeated")
 			if !slices.Contains([]string{"after", "name", "group", "pattern", "access_token", "entity", "to"}, option) {
 				c.do(r.Method, fmt.Sprintf("%s?%s=nonsense", filled(r), option), "").refused(wire.CodeInvalidRequest, option)
 			}
@@ -71,26 +73,34 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 	c := newProject(t)
 	const push, batch, stray = "/v1/queues/q/messages", "/v1/queues", "may only contain letters, digits, '_' and '-'"
 	second := func(draft string) string { return `{"messages":[{"subject":"q","payload":1},` + draft + `]}` }
-	deep, large := strings.Repeat("[", 257)+strings.Repeat("]", 257), `"`+strings.Repeat("x", wire.MaxPayloadBytes-1)+`"`
+	deep := strings.Repeat("[", 257) + strings.Repeat("]", 257)
+	large := `"` + strings.Repeat("x", wire.MaxPayloadBytes-1) + `"`
 	for code, cases := range map[wire.Code][][3]string{
 		wire.CodeInvalidSubject: {
-			{"/v1/queues/a%20b/messages", "", stray}, {"/v1/queues/a%2Fb/messages", "", stray}, {"/v1/queues/a.*/messages", "", stray},
+			{"/v1/queues/a%20b/messages", "", stray}, {"/v1/queues/a%2Fb/messages", "", stray},
+			{"/v1/queues/a.*/messages", "", stray},
 			{"/v1/queues/a.>.b/lock", "", "last"}, {batch, second(`{"subject":"a b","payload":1}`), "messages[1].subject"},
 		},
 		wire.CodeInvalidPayload: {
-			{push, "hello", "text=true"}, {push, "1 2", "one JSON value"}, {push, "\"\xff\"", "UTF-8"}, {push + "?text=true", "\xff", "UTF-8"},
+			{push, "hello", "text=true"}, {push, "1 2", "one JSON value"}, {push, "\"\xff\"", "UTF-8"},
+			{push + "?text=true", "\xff", "UTF-8"},
 			{push, deep, "256"}, {batch, second(`{"subject":"q","payload":` + deep + `}`), "256"},
 			{batch, second(`{"subject":"q","payload":[1,]}`), "messages[1].payload"},
 		},
 		wire.CodeInvalidRequest: {
 			{push + "?expiry=60", "", "unit"}, {push + "?expiry=0", "", "expiry"}, {push + "?expiry=1s&delay=1s", "", "delay"},
 			{push + "?delay=never", "", "delay"}, {push + "?hops=-1", "", "hops"}, {push + "?expiry=%zz", "", "percent"},
-			{"/v1/queues/q/lock?max=1001", "", "max"}, {"/v1/queues/q/lock?max=0", "", "max"}, {"/v1/queues/q/lock?wait=61s", "", "wait"},
+			{"/v1/queues/q/lock?max=1001", "", "max"}, {"/v1/queues/q/lock?max=0", "", "max"},
+			{"/v1/queues/q/lock?wait=61s", "", "wait"},
 			{"/v1/queues/q/lock?lease=999ms", "", "lease"}, {"/v1/queues/q/lock?lease=13h", "", "lease"},
-			{batch, "", "empty"}, {batch, "[]", "object"}, {batch, `{"messages":[]}`, "empty"}, {batch, batchOf(1, `{"subject":"q","payload":1}`) + "x", "JSON"},
-			{batch, second(`{"subject":"q"}`), "payload"}, {batch, second(`{"subject":"q","subject":"q","payload":1}`), "repeated"},
-			{batch, second(`{"subject":"q","payload":1,"Expiry":"1s"}`), "Expiry"}, {batch, second(`{"subject":"q","payload":1,"expiry":60}`), "unit"},
-			{batch, second(`{"subject":"q","payload":1,"meta":{"a":1}}`), "string"}, {"/v1/locks/delete", `{"receipts":[]}`, "empty"},
+			{batch, "", "empty"}, {batch, "[]", "object"}, {batch, `{"messages":[]}`, "empty"},
+			{batch, batchOf(1, `{"subject":"q","payload":1}`) + "x", "JSON"},
+			{batch, second(`{"subject":"q"}`), "payload"},
+			{batch, second(`{"subject":"q","subject":"q","payload":1}`), "repeated"},
+			{batch, second(`{"subject":"q","payload":1,"Expiry":"1s"}`), "Expiry"},
+			{batch, second(`{"subject":"q","payload":1,"expiry":60}`), "unit"},
+			{batch, second(`{"subject":"q","payload":1,"meta":{"a":1}}`), "string"},
+			{"/v1/locks/delete", `{"receipts":[]}`, "empty"},
 			{"/v1/queues/q/redrive", `{"ids":[]}`, "empty"},
 		},
 		wire.CodeTooLarge: {
@@ -117,7 +127,9 @@ func TestPayloadsComeBackByteForByte(t *testing.T) {
 	} {
 		c.push("q", " "+payload+"\n")
 		c.post("/v1/queues", batchOf(1, `{"subject":"q","payload":`+payload+`}`)).expect(201)
-		for _, m := range slices.Concat(c.get("/v1/queues/q/messages").messages(), []wire.Message{c.take("q").only(), c.leader().take("q").only()}) {
+		for _, m := range slices.Concat(c.get("/v1/queues/q/messages").messages(), []wire.Message{
+			c.take("q").only(), c.leader().take("q").only(),
+		}) {
 			equal(t, string(m.Payload), payload)
 		}
 		id := decode[wire.Answer](c.post("/v1/queues/ask/request", "").expect(202)).ID
@@ -128,7 +140,9 @@ func TestPayloadsComeBackByteForByte(t *testing.T) {
 
 func TestTheBodyIsThePayloadWhateverItsType(t *testing.T) {
 	c := newProject(t).with("Content-Type", "application/x-www-form-urlencoded")
-	for _, sent := range [][3]string{{"q", "", "null"}, {"q", "\xef\xbb\xbf[1]\r\n", "[1]"}, {"q?text=true", "a \"b\"\r\n", `"a \"b\"\r\n"`}} {
+	for _, sent := range [][3]string{
+		{"q", "", "null"}, {"q", "\xef\xbb\xbf[1]\r\n", "[1]"}, {"q?text=true", "a \"b\"\r\n", `"a \"b\"\r\n"`},
+	} {
 		c.push(sent[0], sent[1])
 		equal(t, string(c.take("q").only().Payload), sent[2])
 	}
@@ -149,9 +163,11 @@ func TestAnAnswerStopsAtItsSizeAndLosesNothing(t *testing.T) {
 	// On a starved machine these megabytes can cost the leader its lease. With keys, the node repeats the calls.
 	keyed := func(key any) caller { return c.with(wire.HeaderIdempotencyKey, fmt.Sprint(key)) }
 	for i := range 10 {
-		keyed(i).post("/v1/queues", batchOf(4, `{"subject":"q","payload":"`+strings.Repeat("x", wire.MaxPayloadBytes-2)+`"}`)).expect(201)
+		keyed(i).post("/v1/queues",
+			batchOf(4, `{"subject":"q","payload":"`+strings.Repeat("x", wire.MaxPayloadBytes-2)+`"}`)).expect(201)
 	}
-	first, rest := keyed("first").post("/v1/queues/q/lock?max=1000", ""), keyed("rest").post("/v1/queues/q/lock?max=1000", "")
+	first := keyed("first").post("/v1/queues/q/lock?max=1000", "")
+	rest := keyed("rest").post("/v1/queues/q/lock?max=1000", "")
 	if len(first.body) > wire.MaxBodyBytes {
 		t.Errorf("the answer has %d bytes", len(first.body))
 	}
@@ -170,7 +186,9 @@ func TestAnswersNameTheLeaderAndWhenToRetry(t *testing.T) {
 
 func TestAPageOfAnyOriginMayCall(t *testing.T) {
 	page := newProject(t).using("").with("Origin", "https://app.example")
-	preflight := page.with("Access-Control-Request-Method", "POST").with("Access-Control-Request-Headers", "authorization, busq-meta-a")
-	equal(t, preflight.do("OPTIONS", "/v1/bus/a", "").expect(204).header.Get("Access-Control-Allow-Headers"), "authorization, busq-meta-a")
+	preflight := page.with("Access-Control-Request-Method", "POST").
+		with("Access-Control-Request-Headers", "authorization, busq-meta-a")
+	equal(t, preflight.do("OPTIONS", "/v1/bus/a", "").expect(204).header.Get("Access-Control-Allow-Headers"),
+		"authorization, busq-meta-a")
 	equal(t, page.get("/v1/whoami").expect(http.StatusUnauthorized).header.Get("Access-Control-Allow-Origin"), "*")
 }

@@ -19,7 +19,8 @@ const minSecretCharacters = 32
 
 func (c *Config) checkSecrets() error {
 	if strings.TrimSpace(c.Peers) != "" && (len(c.AdminTokens) == 0 || len(c.ClusterSecrets) == 0) {
-		return errors.New("--peers needs BUSQ_ADMIN_TOKEN and BUSQ_CLUSTER_SECRET, the same on every node; make each with: openssl rand -hex 32")
+		return errors.New("--peers needs BUSQ_ADMIN_TOKEN and BUSQ_CLUSTER_SECRET, the same on every node; " +
+			"make each with: openssl rand -hex 32")
 	}
 	return cmp.Or(checkLengths("BUSQ_ADMIN_TOKEN", c.AdminTokens), checkLengths("BUSQ_CLUSTER_SECRET", c.ClusterSecrets),
 		checkLengths("BUSQ_SQS_SECRET", c.SQSSecrets))
@@ -28,7 +29,8 @@ func (c *Config) checkSecrets() error {
 func checkLengths(source string, secrets []string) error {
 	for _, secret := range secrets {
 		if len(secret) < minSecretCharacters {
-			return fmt.Errorf("%s holds a secret of %d characters, and needs at least %d; make one with: openssl rand -hex 32", source, len(secret), minSecretCharacters)
+			return fmt.Errorf("%s holds a secret of %d characters, and needs at least %d; make one with: openssl rand -hex 32",
+				source, len(secret), minSecretCharacters)
 		}
 	}
 	return nil

@@ -48,6 +48,7 @@ type Server struct {
 	// close stops everything, once.
 	close func() error
 
+	// life ends when the server stops, with any fatal fault as its cause.
 	life context.Context
 	end  context.CancelCauseFunc
 }
@@ -76,7 +77,8 @@ func start(config *Config) (*Server, error) {
 		return nil, err
 	}
 	if config.Listener == nil {
-		if config.Listener, err = net.Listen("tcp", config.Listen); err != nil {
+		config.Listener, err = net.Listen("tcp", config.Listen)
+		if err != nil {
 			return nil, fmt.Errorf("%w; stop what uses that address, or choose another with --listen", err)
 		}
 	}
@@ -90,8 +92,8 @@ func start(config *Config) (*Server, error) {
 	listener := newLimitListener(config.Listener, connectionLimit(), secure == nil, measured, s.logger)
 	s.http = &http.Server{
 		Handler: s.api, TLSConfig: secure, ConnState: listener.track,
-		// The api extends the read deadline while a body makes progress, and sets
-		// its own for writes, since a stream has no end.
+		// Package rest extends the read deadline while a body makes progress, and sets
+		// its own deadlines for writes, since a stream has no end.
 		ReadHeaderTimeout: StallTimeout, ReadTimeout: StallTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: pingAfter, WriteByteTimeout: StallTimeout},
 		ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
@@ -109,6 +111,7 @@ func start(config *Config) (*Server, error) {
 	return s, nil
 }
 
+// assemble makes the node and the services on it, and starts the node.
 func (s *Server) assemble(config *Config, peers []raft.Peer, measured *metrics.Metrics) (err error) {
 	nodeConfig := raft.Config{
 		Name: config.ID, Dir: config.Data, Peers: peers, PeerListen: config.PeerListen, Secrets: config.ClusterSecrets,
@@ -118,10 +121,11 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, measured *metrics.M
 	if config.Tune != nil {
 		config.Tune(&nodeConfig)
 	}
-	if s.node, err = raft.New(nodeConfig); err != nil {
+	s.node, err = raft.New(nodeConfig)
+	if err != nil {
 		return err
 	}
-	// The node holds the folder's lock by now, so no other is making the token.
+	// The node holds the folder's lock by now, so no other process is making the token.
 	if len(config.AdminTokens) == 0 {
 		token, err := config.ownAdminToken()
 		if err != nil {
@@ -159,7 +163,7 @@ func (s *Server) serve(listener net.Listener, secure bool) {
 // URL is where clients reach the node.
 func (s *Server) URL() string { return s.url }
 
-// AdminToken is the first that was configured, or the one in the data folder.
+// AdminToken returns the first admin token that was configured, or the one in the data folder.
 func (s *Server) AdminToken() string { return s.adminToken }
 
 // Shutdown answers waiting calls with an error that they can retry on, hands over

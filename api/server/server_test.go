@@ -34,7 +34,8 @@ func must[T any](value T, err error) T {
 
 func run(t *testing.T, config Config) *Server {
 	t.Helper()
-	if config.Listen = "127.0.0.1:0"; config.Data == "" {
+	config.Listen = "127.0.0.1:0"
+	if config.Data == "" {
 		config.Data = t.TempDir()
 	}
 	s, err := Start(config)
@@ -120,7 +121,11 @@ func secure(t *testing.T, config *Config) *http.Client {
 	config.TLSKey = write("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)))
 	roots := x509.NewCertPool()
 	roots.AddCert(lender.Certificate())
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, ForceAttemptHTTP2: true}}
+	return &http.Client{
+		Transport: &http.Transport{
+			TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, ForceAttemptHTTP2: true,
+		},
+	}
 }
 
 func TestABadConfigurationSaysWhatToMend(t *testing.T) {
@@ -155,7 +160,8 @@ func TestALoneNodeKeepsItsAdminTokenAndMessages(t *testing.T) {
 	<-first.Done()
 	must(0, first.Err())
 
-	second, path := run(t, config), filepath.Join(config.Data, AdminTokenFile)
+	second := run(t, config)
+	path := filepath.Join(config.Data, AdminTokenFile)
 	expect(t, string(must(os.ReadFile(path))), first.AdminToken(), second.AdminToken())
 	expect(t, must(os.Stat(path)).Mode().String(), "-rw-------")
 	expect(t, call(http.DefaultClient, second, "POST", "/v1/queues/q/take", ""), `"kept"`)
@@ -172,7 +178,8 @@ func TestEveryListedAdminTokenIsAccepted(t *testing.T) {
 
 func TestANodeWithoutALeaderIsHealthyButNotReady(t *testing.T) {
 	t.Parallel()
-	own, silent := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	own := must(net.Listen("tcp", "127.0.0.1:0"))
+	silent := must(net.Listen("tcp", "127.0.0.1:0"))
 	secret := []string{strings.Repeat("x", 32)}
 	s := run(t, Config{
 		Peers: fmt.Sprintf("n1=%s,n2=%s", own.Addr(), silent.Addr()), AdminTokens: secret, ClusterSecrets: secret,
@@ -218,8 +225,10 @@ func TestAStalledRequestIsDroppedButAWaitingOneIsNot(t *testing.T) {
 	t.Parallel()
 	var config Config
 	client := secure(t, &config)
-	s, s2 := run(t, Config{}), run(t, config)
-	waiting, waiting2 := send(t, s.URL(), post(s, "/v1/queues/q/take?wait=60s", "Content-Length: 2\r\n\r\n{}")), make(chan string, 1)
+	s := run(t, Config{})
+	s2 := run(t, config)
+	waiting := send(t, s.URL(), post(s, "/v1/queues/q/take?wait=60s", "Content-Length: 2\r\n\r\n{}"))
+	waiting2 := make(chan string, 1)
 	go func() { waiting2 <- call(client, s2, "POST", "/v1/queues/q/take?wait=60s", "{}") }()
 	awaitMetric(t, http.DefaultClient, s, "busq_waiting_locks 1")
 	awaitMetric(t, client, s2, "busq_waiting_locks 1")
@@ -241,7 +250,9 @@ func TestAnOversizedBodyIsRefusedBeforeItEnds(t *testing.T) {
 	s := run(t, Config{})
 	expect(t, receive(send(t, s.URL(), post(s, "/v1/queues", "Content-Length: 9000000\r\n\r\n"))), "413", "too_large")
 	chunk := "10000\r\n" + strings.Repeat("1", 0x10000) + "\r\n"
-	expect(t, receive(send(t, s.URL(), post(s, "/v1/queues/q/messages", "Transfer-Encoding: chunked\r\n\r\n"+strings.Repeat(chunk, wire.MaxQueuePayloadBytes/0x10000+2)))), "413", "too_large")
+	expect(t, receive(send(t, s.URL(),
+		post(s, "/v1/queues/q/messages", "Transfer-Encoding: chunked\r\n\r\n"+
+			strings.Repeat(chunk, wire.MaxQueuePayloadBytes/0x10000+2)))), "413", "too_large")
 }
 
 func TestConnectionsPastTheLimitAreRefusedUntilOneCloses(t *testing.T) {
@@ -249,7 +260,8 @@ func TestConnectionsPastTheLimitAreRefusedUntilOneCloses(t *testing.T) {
 	const request = "GET / HTTP/1.1\r\nHost: busq\r\n\r\n"
 	s := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	d := newLimitListener(s.Listener, 1, true, metrics.New(""), slog.New(slog.DiscardHandler))
-	s.Listener, s.Config.ConnState = d, d.track
+	s.Listener = d
+	s.Config.ConnState = d.track
 	s.Start()
 	defer s.Close()
 	attempt := func() string { return receive(send(t, s.URL, request)) }

@@ -19,7 +19,9 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 			equal(t, strings.HasPrefix(r.Path, "/v1"), false)
 			continue
 		}
-		for _, token := range []string{"", "wrong", genuine[:len(genuine)-4] + "____", "busq_AAAAAAAA" + genuine[13:], c.token + "x"} {
+		for _, token := range []string{
+			"", "wrong", genuine[:len(genuine)-4] + "____", "busq_AAAAAAAA" + genuine[13:], c.token + "x",
+		} {
 			c.using(token).do(r.Method, filled(r), "").refused(wire.CodeUnauthorized)
 		}
 		c.using("").do(r.Method, filled(r)+"?access_token="+genuine, "").refused(wire.CodeUnauthorized)
@@ -29,25 +31,37 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 // The routes are spelled out here, so that a slip in the table cannot pass.
 func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	c := newProject(t)
-	viewer := []string{"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/bus/x", "POST /v1/subscriptions", "GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x"}
+	viewer := []string{
+		"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/bus/x", "POST /v1/subscriptions",
+		"GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x",
+	}
 	operator := slices.Concat(viewer, []string{"POST /v1/bus", "POST /v1/bus/x", "POST /v1/bus/x/request", "POST /v1/requests"})
 	device := slices.Concat(operator, []string{
-		"POST /v1/replies", "POST /v1/replies/x", "POST /v1/queues", "POST /v1/queues/x/messages", "POST /v1/queues/x/request", "GET /v1/requests/x",
-		"POST /v1/queues/x/take", "POST /v1/queues/x/lock", "POST /v1/locks/delete", "POST /v1/locks/extend", "POST /v1/locks/release",
+		"POST /v1/replies", "POST /v1/replies/x", "POST /v1/queues", "POST /v1/queues/x/messages",
+		"POST /v1/queues/x/request", "GET /v1/requests/x",
+		"POST /v1/queues/x/take", "POST /v1/queues/x/lock", "POST /v1/locks/delete", "POST /v1/locks/extend",
+		"POST /v1/locks/release",
 	})
 	service := slices.Concat(device, []string{
-		"GET /v1/queues", "GET /v1/queues/x", "GET /v1/queues/x/messages", "GET /v1/queues/x/messages/x", "DELETE /v1/queues/x/messages/x",
-		"DELETE /v1/queues/x", "POST /v1/queues/x/redrive", "GET /v1/messages/x", "GET /v1/messages/x/history", "GET /v1/events", "GET /v1/subscriptions",
+		"GET /v1/queues", "GET /v1/queues/x", "GET /v1/queues/x/messages", "GET /v1/queues/x/messages/x",
+		"DELETE /v1/queues/x/messages/x",
+		"DELETE /v1/queues/x", "POST /v1/queues/x/redrive", "GET /v1/messages/x", "GET /v1/messages/x/history",
+		"GET /v1/events", "GET /v1/subscriptions",
 		"GET /v1/settings", "GET /v1/policies", "POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/x",
 		"POST /v1/queues/x/move", "GET /v1/consumers", "GET /v1/bindings", "PUT /v1/bindings/x", "DELETE /v1/bindings/x",
 		"GET /v1/sqs-queues", "PUT /v1/sqs-queues/x",
 		"GET /v1/schedules", "GET /v1/schedules/x", "PUT /v1/schedules/x", "DELETE /v1/schedules/x",
 	})
-	monitor := []string{"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics", "GET /v1/consumers", "GET /v1/projects"}
-	for role, allowed := range map[wire.Role][]string{"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor} {
+	monitor := []string{
+		"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics",
+		"GET /v1/consumers", "GET /v1/projects",
+	}
+	for role, allowed := range map[wire.Role][]string{
+		"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor,
+	} {
 		holder := c.as(role)
 		for _, r := range server.Routes() {
-			// The role is checked before options, so a stray one stops a call that is let in.
+			// The role is checked before options, so an unknown option shows that a role is allowed, without running the call.
 			if a := holder.do(r.Method, filled(r)+"?stray", ""); slices.Contains(allowed, r.Method+" "+filled(r)) {
 				a.refused(wire.CodeInvalidRequest, "stray")
 			} else if r.Roles != nil {
@@ -62,8 +76,10 @@ func TestEveryRouteThatNamesASubjectIsConfined(t *testing.T) {
 	for _, limits := range []string{`"send":["y"],"receive":["y.>"]`, `"send":[],"receive":[]`} {
 		confined := c.as(wire.RoleAdmin, limits)
 		for _, r := range server.Routes() {
-			if strings.Contains(r.Path, "{subject}") || strings.Contains(r.Path, "{pattern}") || slices.Contains(r.Options, "pattern") {
-				path, body := filled(r), ""
+			if strings.Contains(r.Path, "{subject}") || strings.Contains(r.Path, "{pattern}") ||
+				slices.Contains(r.Options, "pattern") {
+				path := filled(r)
+				body := ""
 				if r.Method == http.MethodDelete && slices.Contains(r.Options, "state") {
 					path += "?state=all"
 				} else if slices.Contains(r.Options, "to") {
@@ -96,7 +112,8 @@ func TestIDsAndReceiptsDoNotEscapeALimitOrAProject(t *testing.T) {
 			for _, a := range []answer{
 				s.settle("delete", m), s.settle("extend", m), s.settle("release", m),
 				s.post("/v1/queues", `{"messages":[{"subject":"y","payload":1}],"delete":["`+m.Receipt+`"]}`),
-				s.post("/v1/replies/"+m.ReplyTo, `{"payload":1}`), s.get("/v1/requests/" + id), s.get("/v1/messages/" + id + "/history"),
+				s.post("/v1/replies/"+m.ReplyTo, `{"payload":1}`), s.get("/v1/requests/" + id),
+				s.get("/v1/messages/" + id + "/history"),
 				s.get("/v1/queues/y/messages/" + id), s.do("DELETE", "/v1/queues/y/messages/"+id+"?force=true", ""),
 			} {
 				if a.err != nil || !slices.Contains([]int{403, 404, 409}, a.status) {
@@ -124,18 +141,22 @@ func TestATokenIsNoWiderThanItsIssuer(t *testing.T) {
 	c := newProject(t)
 	issuer := c.as(wire.RoleService, `"send":["a.>"],"receive":[],"broadcasts":false,"expiry":"1h"`)
 	for _, wider := range []string{
-		`"role":"service"`, `"role":"monitor"`, `"role":"admin"`, `"role":"device","project":"other"`, `"role":"device","send":["*.b"]`,
-		`"role":"device","receive":["a"]`, `"role":"device","broadcasts":true`, `"role":"device","expiry":"2h"`, `"role":"device","expiry":"never"`,
+		`"role":"service"`, `"role":"monitor"`, `"role":"admin"`, `"role":"device","project":"other"`,
+		`"role":"device","send":["*.b"]`,
+		`"role":"device","receive":["a"]`, `"role":"device","broadcasts":true`, `"role":"device","expiry":"2h"`,
+		`"role":"device","expiry":"never"`,
 	} {
 		issuer.post("/v1/tokens", `{"name":"x",`+wider+`}`).refused(wire.CodeForbidden)
 	}
-	parent, child := decode[wire.Token](issuer.get("/v1/whoami")), decode[wire.Token](issuer.as(wire.RoleDevice).get("/v1/whoami"))
+	parent := decode[wire.Token](issuer.get("/v1/whoami"))
+	child := decode[wire.Token](issuer.as(wire.RoleDevice).get("/v1/whoami"))
 	equal(t, child, wire.Token{
 		ID: child.ID, Name: "test", Role: wire.RoleDevice, Project: parent.Project, Send: []string{"a.>"}, Receive: []string{},
 		IssuedBy: parent.ID, IssuedAt: child.IssuedAt, ExpiresAt: parent.ExpiresAt,
 	})
 
-	wide, foreign := c.issue(`"role":"device"`), c.issue(`"role":"device","project":"elsewhere"`)
+	wide := c.issue(`"role":"device"`)
+	foreign := c.issue(`"role":"device","project":"elsewhere"`)
 	issuer.do("DELETE", "/v1/tokens/"+wide.ID, "").refused(wire.CodeForbidden)
 	issuer.do("DELETE", "/v1/tokens/"+foreign.ID, "").refused(wire.CodeNotFound)
 	equal(t, decode[wire.TokenPage](issuer.get("/v1/tokens")).Tokens, []wire.Token{child})
@@ -176,7 +197,8 @@ func TestANewTokenWorksOnEveryNodeAtOnce(t *testing.T) {
 
 func TestRevokingEndsATokenItsDescendantsAndTheirPolls(t *testing.T) {
 	c := newProject(t)
-	top, bystander := c.issue(`"role":"admin"`), c.as(wire.RoleDevice)
+	top := c.issue(`"role":"admin"`)
+	bystander := c.as(wire.RoleDevice)
 	service := c.using(top.Token).as(wire.RoleService, `"project":"revoked"`)
 	device := service.as(wire.RoleDevice)
 	var polls []func() answer

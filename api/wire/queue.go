@@ -2,10 +2,10 @@ package wire
 
 import "encoding/json"
 
-// A State is where a queued message stands.
+// A State is the stage of its life that a queued message is in.
 type State string
 
-// The states. StateAll is for a purge or a peek.
+// The values of State. StateAll is for a purge or a peek.
 const (
 	StateReady   State = "ready"
 	StateLocked  State = "locked"
@@ -37,7 +37,7 @@ type Copies map[string]string
 // PushedBatch answers a Batch.
 type PushedBatch struct {
 	IDs []string `json:"ids"`
-	// Kept lists the positions of the messages that were not stored, and Replaced counts those that were removed.
+	// Kept lists the positions of the messages that were not stored, and Replaced counts the waiting messages that were removed.
 	Kept     []int `json:"kept,omitzero"`
 	Replaced int64 `json:"replaced,omitzero"`
 }
@@ -123,7 +123,7 @@ type Queue struct {
 	SQS *SQSQueue `json:"sqs,omitzero"`
 }
 
-// An SQSQueue is what a queue has been given through the SQS API.
+// An SQSQueue holds the attributes and tags that a queue has been given through the SQS API.
 type SQSQueue struct {
 	Attributes map[string]string `json:"attributes"`
 	Tags       map[string]string `json:"tags"`
@@ -168,7 +168,7 @@ type Redrive struct {
 // Redriven answers a redrive.
 type Redriven struct {
 	Redriven int64 `json:"redriven"`
-	// Expired counts those left dead because they are past their expiry.
+	// Expired counts the messages left dead because they are past their expiry.
 	Expired int64 `json:"expired"`
 }
 
@@ -177,10 +177,10 @@ type Moved struct {
 	Moved int64 `json:"moved"`
 }
 
-// An Answer is how a queued request stands. Payload is nil while it waits.
+// An Answer is the state of a queued request. Payload is nil until the request has been answered.
 type Answer struct {
 	ID      string          `json:"id"`
 	Payload json.RawMessage `json:"payload,omitzero"`
-	// Replaced counts the messages that its push removed.
+	// Replaced counts the messages that the request's push removed.
 	Replaced int64 `json:"replaced,omitzero"`
 }

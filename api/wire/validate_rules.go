@@ -53,7 +53,8 @@ func CheckScheduledMeta(meta map[string]string) error {
 	maps.Copy(entries, meta)
 	if CheckMeta(entries) != nil {
 		return &FieldError{Field: "meta", Code: CodeTooLarge, Reason: fmt.Sprintf(
-			"with %q, which each run adds, it is at most %d entries and %d bytes in all", scheduledFor, MaxMetaEntries, MaxMetaBytes)}
+			"with %q, which each run adds, it is at most %d entries and %d bytes in all", scheduledFor, MaxMetaEntries,
+			MaxMetaBytes)}
 	}
 	return nil
 }

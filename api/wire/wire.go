@@ -52,7 +52,7 @@ const (
 	MaxRequestTimeout      = limits.MaxRequestTimeout
 )
 
-// What a call gets when it does not say.
+// The defaults of a call's options.
 const (
 	DefaultLease          = 10 * time.Minute
 	DefaultRequestTimeout = 5 * time.Second

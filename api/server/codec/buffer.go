@@ -17,12 +17,13 @@ const maxPooledBytes = 1 << 20
 // which must come back byte for byte.
 type Buffer struct {
 	Bytes []byte
-	// Skew is what turns cluster time into the time that callers are shown.
+	// Skew is subtracted from a cluster time, in milliseconds, to make the time that callers are shown.
 	Skew int64
 }
 
 var buffers = sync.Pool{New: func() any { return new(Buffer) }}
 
+// NewBuffer returns an empty buffer from a pool.
 func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
 
 // Time converts cluster time, where zero is no time, to that of the wall clocks.
@@ -33,6 +34,7 @@ func Time(clusterTime, skew int64) wire.Time {
 	return wire.TimeOf(clusterTime - skew)
 }
 
+// Free returns the buffer to its pool.
 func (b *Buffer) Free() {
 	if cap(b.Bytes) <= maxPooledBytes {
 		b.Bytes = b.Bytes[:0]
@@ -62,10 +64,10 @@ func (b *Buffer) Text(text string) *Buffer {
 
 // Word appends a string that needs no escapes: an id, a receipt or a subject.
 func (b *Buffer) Word(word string) *Buffer {
-	b.Bytes = append(append(append(b.Bytes, '"'), word...), '"')
-	return b
+	return b.Raw(`"`).Raw(word).Raw(`"`)
 }
 
+// Number appends a whole number.
 func (b *Buffer) Number(n int64) *Buffer {
 	b.Bytes = strconv.AppendInt(b.Bytes, n, 10)
 	return b
@@ -92,6 +94,7 @@ func (b *Buffer) optionalText(prefix, text string) *Buffer {
 	return b
 }
 
+// OptionalNumber appends a prefix and a number, unless the number is zero.
 func (b *Buffer) OptionalNumber(prefix string, n int64) *Buffer {
 	if n != 0 {
 		b.Raw(prefix).Number(n)
@@ -99,7 +102,7 @@ func (b *Buffer) OptionalNumber(prefix string, n int64) *Buffer {
 	return b
 }
 
-// Next appends a page's next, which is null on the last.
+// Next appends a page's field next, which is null on the last page.
 func (b *Buffer) Next(after string) *Buffer {
 	if after == "" {
 		return b.Raw(`,"next":null`)
@@ -107,6 +110,7 @@ func (b *Buffer) Next(after string) *Buffer {
 	return b.Raw(`,"next":`).Word(after)
 }
 
+// OptionalJSON appends a prefix and a JSON value, unless the value is empty.
 func (b *Buffer) OptionalJSON(prefix string, value []byte) *Buffer {
 	if len(value) > 0 {
 		b.Raw(prefix).JSON(value)
@@ -114,6 +118,7 @@ func (b *Buffer) OptionalJSON(prefix string, value []byte) *Buffer {
 	return b
 }
 
+// OptionalTime appends a prefix and a cluster time, unless the time is zero.
 func (b *Buffer) OptionalTime(prefix string, unixMilli int64) *Buffer {
 	if unixMilli != 0 {
 		b.Raw(prefix).Time(unixMilli)

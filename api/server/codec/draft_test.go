@@ -13,7 +13,9 @@ type anySender struct{}
 func (anySender) MaySend(string) error { return nil }
 
 func readBatch(body []byte, form *DraftForm) (push queue.PushCall, err error) {
-	err = Object(Input{Body: body, Sender: anySender{}}, BatchFields, func(r *Reader, field string) { BatchField(r, field, &push, form) })
+	err = Object(Input{Body: body, Sender: anySender{}}, BatchFields, func(r *Reader, field string) {
+		BatchField(r, field, &push, form)
+	})
 	return push, err
 }
 

@@ -8,18 +8,19 @@ import (
 	"github.com/busq/busq/queue"
 )
 
-// A Span is the durations that an option or a field allows.
+// A Span is the range of durations that an option or a field allows.
 type Span struct{ least, most time.Duration }
 
 const never = time.Duration(wire.Never)
 
+// The ranges of the API's durations.
 var (
-	AnyDelay    = Span{0, time.Duration(wire.MaxDuration)}
-	AnyExpiry   = Span{time.Millisecond, never}
-	AnyWait     = Span{0, wire.MaxWait}
-	AnyTimeout  = Span{wire.MinRequestTimeout, wire.MaxRequestTimeout}
-	AnyInterval = Span{wire.MinEvery, time.Duration(wire.MaxDuration)}
-	AnyLease    = Span{wire.MinLease, wire.MaxLease}
+	AnyDelay    = Span{least: 0, most: time.Duration(wire.MaxDuration)}
+	AnyExpiry   = Span{least: time.Millisecond, most: never}
+	AnyWait     = Span{least: 0, most: wire.MaxWait}
+	AnyTimeout  = Span{least: wire.MinRequestTimeout, most: wire.MaxRequestTimeout}
+	AnyInterval = Span{least: wire.MinEvery, most: time.Duration(wire.MaxDuration)}
+	AnyLease    = Span{least: wire.MinLease, most: wire.MaxLease}
 )
 
 // Parse reads a duration that the span allows.
@@ -31,7 +32,7 @@ func (s Span) Parse(text string) (time.Duration, error) {
 	return time.Duration(d), s.Check(d)
 }
 
-// Check says why the span does not allow a duration, or is nil.
+// Check returns an error if the duration is outside the span.
 func (s Span) Check(d wire.Duration) error {
 	switch {
 	case s.least <= time.Duration(d) && time.Duration(d) <= s.most:
@@ -51,7 +52,7 @@ func ClusterTime(at wire.Time, skew int64) int64 {
 	return max(at.UnixMilli()+skew, 1)
 }
 
-// StoredExpiry converts the way in which wire writes never to the queue's.
+// StoredExpiry converts an expiry to the queue's form, which has another value for never.
 func StoredExpiry(expiry time.Duration) time.Duration {
 	if expiry == never {
 		return queue.Never

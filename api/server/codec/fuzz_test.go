@@ -12,20 +12,24 @@ import (
 	"github.com/busq/busq/queue"
 )
 
-// FuzzBatchEnvelope holds the one-pass reader to encoding/json: what it accepts,
-// the standard library reads alike, and what it refuses is the caller's fault.
+// FuzzBatchEnvelope compares the one-pass reader with encoding/json. Both must read the same from what the
+// reader accepts, and a refusal must never be an internal error.
 func FuzzBatchEnvelope(f *testing.F) {
 	for _, seed := range []string{
-		`{"messages":[{"subject":"a.b","payload":{"a":1.10,"a":1e400},"expiry":"1h","delay":0,"meta":{"k":"\u00e9"},"hops":2}],"delete":["r"]}`,
+		`{"messages":[{"subject":"a.b","payload":{"a":1.10,"a":1e400},"expiry":"1h","delay":0,` +
+			`"meta":{"k":"\u00e9"},"hops":2}],"delete":["r"]}`,
 		` { "messages" : [ { "payload" : null , "s\u0075bject" : "a", "meta": null } , {"subject":"a","payload": [ 1 ] } ] } `,
 		`{"messages":[{"subject":"a","payload":[1,]}]}`, `{"messages":[null]}`, `{"messages":{`, `null`, `{"delete":[1]}`,
-		`{"messages":[{"binary":true,"subject":"a","payload":"AP\/+","entity":"é","if_waiting":"keep","priority":9,"at":"2030-01-01T00:00:00+01:00"}]}`,
+		`{"messages":[{"binary":true,"subject":"a","payload":"AP\/+","entity":"é",` +
+			`"if_waiting":"keep","priority":9,"at":"2030-01-01T00:00:00+01:00"}]}`,
 	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var push queue.PushCall
-		err := Object(Input{Body: body, Sender: new(queue.Caller)}, BatchFields, func(r *Reader, field string) { BatchField(r, field, &push, PushForm) })
+		err := Object(Input{Body: body, Sender: new(queue.Caller)}, BatchFields, func(r *Reader, field string) {
+			BatchField(r, field, &push, PushForm)
+		})
 		if err != nil {
 			if p := problem.Of(err); p.Status >= http.StatusInternalServerError {
 				t.Fatalf("refused with %v", p)
@@ -33,7 +37,8 @@ func FuzzBatchEnvelope(f *testing.F) {
 			return
 		}
 		var want wire.Batch
-		if err := json.Unmarshal(body, &want); err != nil || !utf8.Valid(body) || len(want.Messages) != len(push.Messages) || len(want.Delete) != len(push.Delete) {
+		if err := json.Unmarshal(body, &want); err != nil || !utf8.Valid(body) || len(want.Messages) != len(push.Messages) ||
+			len(want.Delete) != len(push.Delete) {
 			t.Fatalf("accepted as %+v, but it is %+v (%v)", push, want, err)
 		}
 		for i, got := range push.Messages {
@@ -45,7 +50,8 @@ func FuzzBatchEnvelope(f *testing.F) {
 				}
 				m.Payload = decoded
 			}
-			if got.Entity != m.Entity || got.Subject != m.Subject || !bytes.Equal(got.Payload, m.Payload) || got.Hops != m.Hops || wire.Duration(got.Delay) != m.Delay {
+			if got.Entity != m.Entity || got.Subject != m.Subject || !bytes.Equal(got.Payload, m.Payload) ||
+				got.Hops != m.Hops || wire.Duration(got.Delay) != m.Delay {
 				t.Fatalf("message %d is %+v, want %+v", i, got, m)
 			}
 		}

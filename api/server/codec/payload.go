@@ -19,13 +19,16 @@ var (
 	lenientNames = jsontext.AllowDuplicateNames(true)
 	nullPayload  = []byte("null")
 
-	errPayloadTooDeep = problem.New(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it", wire.MaxPayloadDepth)
+	errPayloadTooDeep = problem.New(wire.CodeInvalidPayload, "a payload is at most %d levels deep; flatten it",
+		wire.MaxPayloadDepth)
 )
 
+// PayloadTooLarge returns the error for a payload of more than limit bytes.
 func PayloadTooLarge(limit int) error {
 	return problem.New(wire.CodeTooLarge, "a payload is at most %d bytes; store large data elsewhere and send a reference", limit)
 }
 
+// Payload checks a body that is a payload, and returns its JSON. With text, it makes a JSON string of the body.
 func Payload(body []byte, text bool, limit int) ([]byte, error) {
 	if text {
 		if !utf8.Valid(body) {
@@ -43,7 +46,8 @@ func Payload(body []byte, text bool, limit int) ([]byte, error) {
 	}
 	if !jsontext.Value(payload).IsValid(lenientNames) {
 		why := json.Unmarshal(payload, new(jsontext.Value), lenientNames)
-		return nil, problem.New(wire.CodeInvalidPayload, "the body is not one JSON value in UTF-8 (%s); to send plain text, add text=true", syntaxError(why))
+		return nil, problem.New(wire.CodeInvalidPayload,
+			"the body is not one JSON value in UTF-8 (%s); to send plain text, add text=true", syntaxError(why))
 	}
 	return payload, nil
 }
@@ -59,11 +63,15 @@ func checkPayloadBounds(payload []byte, limit int) error {
 	}
 }
 
+// tooDeep reports whether JSON is nested past the limit. Most payloads are too short, or have too few brackets, to
+// need the scan.
 func tooDeep(payload []byte) bool {
-	if len(payload) <= 2*wire.MaxPayloadDepth || bytes.Count(payload, []byte("["))+bytes.Count(payload, []byte("{")) <= wire.MaxPayloadDepth {
+	if len(payload) <= 2*wire.MaxPayloadDepth ||
+		bytes.Count(payload, []byte("["))+bytes.Count(payload, []byte("{")) <= wire.MaxPayloadDepth {
 		return false
 	}
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(payload) && depth <= wire.MaxPayloadDepth; i++ {
 		switch b := payload[i]; {
 		case b == '"':
@@ -83,7 +91,7 @@ func tooDeep(payload []byte) bool {
 // TrimSpace drops what JSON counts as white space, which is less than Unicode does.
 func TrimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
-// syntaxError words a decoder's error without the library's name.
+// syntaxError returns the text of a decoder's error, without the library's name.
 func syntaxError(err error) string {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return "it ends too soon"

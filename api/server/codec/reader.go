@@ -28,16 +28,16 @@ type Reader struct {
 	err     error
 	// lastText lets a batch share one string among messages of one subject.
 	lastText string
-	// allowedSubject is the last that was checked, since an error ends the reading.
+	// allowedSubject is the last subject that passed its check, which a batch then need not repeat.
 	allowedSubject string
 	// draft is the message being read. It is here so that a batch allocates none.
 	draft wire.Draft
 }
 
-// An Input is a body, with what reading it takes from its call.
+// An Input is a body, and what a Reader needs to know of the call.
 type Input struct {
 	Body []byte
-	// Skew turns a time that the caller gives into cluster time.
+	// Skew is added to a time that the caller gives, in milliseconds, to make cluster time.
 	Skew int64
 	// Sender checks the subject of each message.
 	Sender interface{ MaySend(subject string) error }
@@ -49,7 +49,7 @@ type Fields []string
 // Object reads a body that is one object, calling read with each field's name. read must not keep the Reader.
 func Object(in Input, allowed Fields, read func(r *Reader, field string)) error {
 	w := walkers.Get().(*walker)
-	*w = walker{Reader{Input: in}, allowed, read}
+	*w = walker{Reader: Reader{Input: in}, allowed: allowed, read: read}
 	w.malformed(json.Unmarshal(in.Body, w, lenientNames))
 	err := w.err
 	*w = walker{}
@@ -57,7 +57,7 @@ func Object(in Input, allowed Fields, read func(r *Reader, field string)) error 
 	return err
 }
 
-// LikelyMessages sizes a batch's list, so that it seldom has to grow.
+// LikelyMessages estimates the number of messages in a batch, so that their slice seldom has to grow.
 func LikelyMessages(body []byte) int {
 	const usualBytes, most = 256, 128
 	return min(len(body)/usualBytes+1, most)
@@ -121,22 +121,25 @@ func (r *Reader) object(allowed Fields, read func(i int)) {
 // List reads an array of at most limit items. read must consume one.
 func (r *Reader) List(limit int, read func()) {
 	count := 0
-	for r.enter('[', "a list"); r.more(']'); count++ {
+	r.enter('[', "a list")
+	for ; r.more(']'); count++ {
 		if count == limit {
-			r.Fail(problem.New(wire.CodeTooLarge, "%s has more than %d items; send fewer at a time", describePlace(r.decoder.StackPointer().Parent()), limit))
+			r.Fail(problem.New(wire.CodeTooLarge, "%s has more than %d items; send fewer at a time",
+				describePlace(r.decoder.StackPointer().Parent()), limit))
 			return
 		}
 		read()
 	}
 }
 
-// Texts reads a list of strings. An empty one is not nil.
+// Texts reads a list of strings. An empty list is returned as an empty slice, not as nil.
 func (r *Reader) Texts(limit int) []string {
 	texts := []string{}
 	r.List(limit, func() { texts = append(texts, r.Text()) })
 	return texts
 }
 
+// Text reads a string.
 func (r *Reader) Text() string {
 	if text := r.Unquoted(); string(text) != r.lastText {
 		r.lastText = string(text)
@@ -144,6 +147,7 @@ func (r *Reader) Text() string {
 	return r.lastText
 }
 
+// Flag reads true or false.
 func (r *Reader) Flag() bool {
 	value := r.Value()
 	if value.Kind() != 't' && value.Kind() != 'f' {
@@ -152,6 +156,7 @@ func (r *Reader) Flag() bool {
 	return value.Kind() == 't'
 }
 
+// Number reads a whole number from least to most.
 func (r *Reader) Number(least, most int) int {
 	n, err := strconv.Atoi(string(r.Value()))
 	if err != nil || n < least || n > most {
@@ -160,12 +165,14 @@ func (r *Reader) Number(least, most int) int {
 	return n
 }
 
+// Hops reads and checks a count of hops.
 func (r *Reader) Hops() int {
 	hops := r.Number(0, math.MaxInt32)
 	r.placeInField(wire.CheckHops(hops))
 	return hops
 }
 
+// Duration reads a duration in the allowed range.
 func (r *Reader) Duration(allowed Span) time.Duration {
 	d, err := allowed.Parse(string(bytes.Trim(r.Value(), `"`)))
 	if err != nil {
@@ -201,6 +208,7 @@ func (r *Reader) payloadUpTo(limit int) []byte {
 	return r.Body[end-len(value) : end : end]
 }
 
+// Value reads any JSON value, which is valid until the next read.
 func (r *Reader) Value() jsontext.Value {
 	if r.err != nil {
 		return nil
@@ -230,7 +238,8 @@ func (r *Reader) enter(kind jsontext.Kind, what string) {
 		return
 	}
 	token, err := r.decoder.ReadToken()
-	if r.malformed(err); token.Kind() != kind {
+	r.malformed(err)
+	if token.Kind() != kind {
 		r.Reject("must be %s", what)
 	}
 }
@@ -254,7 +263,7 @@ func (r *Reader) malformed(err error) {
 	}
 }
 
-// Fail records an error, unless it is nil or follows another.
+// Fail records an error, unless the reader already has one.
 func (r *Reader) Fail(err error) {
 	if r.err == nil {
 		r.err = err

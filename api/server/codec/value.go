@@ -44,7 +44,8 @@ func Value(body []byte, into any) error {
 		return problem.Invalid("%s is an unknown field; the fields are %s", place, fieldsOf(wrong.GoType))
 	case errors.Is(err, errListTooLong):
 		return problem.New(wire.CodeTooLarge, "%s has more than %d items; send fewer at a time", listOf(place), wire.MaxBatch)
-	case wrong.Err != nil && (wrong.GoType == reflect.TypeFor[wire.Duration]() || wrong.GoType == reflect.TypeFor[wire.Rate]() && wrong.JSONKind == '"'):
+	case wrong.Err != nil && (wrong.GoType == reflect.TypeFor[wire.Duration]() ||
+		wrong.GoType == reflect.TypeFor[wire.Rate]() && wrong.JSONKind == '"'):
 		return problem.Invalid("%s: %v", place, wrong.Err)
 	case wrong.GoType == reflect.TypeFor[wire.Rate]():
 		return problem.Invalid(`%s must be a string with a count of at least 1, a slash and a duration, as in "10/1s"`, place)
@@ -54,16 +55,18 @@ func Value(body []byte, into any) error {
 }
 
 var kindNames = map[reflect.Kind]string{
-	reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Int64: "a whole number", reflect.String: "a string", reflect.Slice: "a list",
+	reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Int64: "a whole number",
+	reflect.String: "a string", reflect.Slice: "a list",
 }
 
 // boundedTexts stops a list at its bound, since a body of empty strings takes ten times its size in memory.
 func boundedTexts(decoder *jsontext.Decoder, texts *[]string) error {
 	if decoder.PeekKind() != '[' {
-		return errors.ErrUnsupported // the library's own way
+		return errors.ErrUnsupported // makes the library decode it as usual
 	}
 	_, err := decoder.ReadToken()
-	for *texts = []string{}; err == nil && decoder.PeekKind() != ']'; {
+	*texts = []string{}
+	for err == nil && decoder.PeekKind() != ']' {
 		if len(*texts) == wire.MaxBatch {
 			return errListTooLong
 		}

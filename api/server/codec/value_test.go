@@ -49,7 +49,8 @@ func TestABadValueIsNamedWithItsCause(t *testing.T) {
 
 func TestANullIsLeftOutAndAnEmptyListIsNot(t *testing.T) {
 	var nulls, empty sample
-	if err := Value([]byte(`{"on":null,"wait":null,"rate":null,"list":null}`), &nulls); err != nil || nulls.On != nil || nulls.Wait != nil || nulls.Rate != nil || nulls.List != nil {
+	if err := Value([]byte(`{"on":null,"wait":null,"rate":null,"list":null}`),
+		&nulls); err != nil || nulls.On != nil || nulls.Wait != nil || nulls.Rate != nil || nulls.List != nil {
 		t.Errorf("%+v, %v", nulls, err)
 	}
 	if err := Value([]byte(`{"list":[],"wait":0}`), &empty); err != nil || empty.List == nil || *empty.Wait != 0 {

@@ -22,7 +22,7 @@ import (
 // latencyBuckets run from a fast disk's sync to a call held through an election.
 var latencyBuckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5}
 
-// Metrics are one node's. Their labels come from the route table, the catalogue
+// Metrics holds one node's Prometheus series. The labels come from the route table, the catalogue
 // of codes and a fixed number of queues, so no caller can make them grow.
 type Metrics struct {
 	// Connections counts the open connections, and RefusedConnections those refused. The listener keeps both.
@@ -39,7 +39,7 @@ type Metrics struct {
 	commitCommands, commitBytes prometheus.Counter
 }
 
-// New comes before the node, which reports its commits to them.
+// New returns metrics with no sources. They are made before the node, because the node reports its commits to them.
 func New(version string) *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -47,14 +47,25 @@ func New(version string) *Metrics {
 	latency := func(name, help string) prometheus.HistogramOpts {
 		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: latencyBuckets}
 	}
-	with.NewGauge(prometheus.GaugeOpts{Name: "busq_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version}}).Set(1)
-	m.calls = with.NewCounterVec(prometheus.CounterOpts{Name: "busq_http_calls_total", Help: "Calls answered."}, []string{"route"})
-	m.problems = with.NewCounterVec(prometheus.CounterOpts{Name: "busq_http_errors_total", Help: "Calls answered with an error."}, []string{"code"})
-	m.callSeconds = with.NewHistogramVec(latency("busq_http_call_seconds", "Time to serve a call that does not wait."), []string{"route"})
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "busq_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+	m.calls = with.NewCounterVec(prometheus.CounterOpts{
+		Name: "busq_http_calls_total", Help: "Calls answered.",
+	}, []string{"route"})
+	m.problems = with.NewCounterVec(prometheus.CounterOpts{
+		Name: "busq_http_errors_total", Help: "Calls answered with an error.",
+	}, []string{"code"})
+	m.callSeconds = with.NewHistogramVec(latency("busq_http_call_seconds", "Time to serve a call that does not wait."),
+		[]string{"route"})
 	m.commitSeconds = with.NewHistogram(latency("busq_commit_seconds", "Time from proposing a log entry to its answer."))
 	m.syncSeconds = with.NewHistogram(latency("busq_log_sync_seconds", "Time to write and sync the log."))
-	m.commitCommands = with.NewCounter(prometheus.CounterOpts{Name: "busq_commit_commands_total", Help: "Commands committed while leading."})
-	m.commitBytes = with.NewCounter(prometheus.CounterOpts{Name: "busq_commit_bytes_total", Help: "Bytes committed while leading."})
+	m.commitCommands = with.NewCounter(prometheus.CounterOpts{
+		Name: "busq_commit_commands_total", Help: "Commands committed while leading.",
+	})
+	m.commitBytes = with.NewCounter(prometheus.CounterOpts{
+		Name: "busq_commit_bytes_total", Help: "Bytes committed while leading.",
+	})
 	// An alert on an increase needs the series to exist before the first error.
 	for _, code := range wire.Codes() {
 		m.problems.WithLabelValues(string(code))
@@ -74,7 +85,8 @@ func (m *Metrics) ObserveSync(took time.Duration) { m.syncSeconds.Observe(took.S
 
 // Counters encodes this node's part of the cluster's status.
 func (m *Metrics) Counters() []byte {
-	n, queued := &m.counts, m.sources.Queue.Stats()
+	n := &m.counts
+	queued := m.sources.Queue.Stats()
 	encoded, _ := json.Marshal(wire.Counters{ // numbers always encode
 		Calls: n.calls.Load(), Errors: n.errors.Load(), Pushed: queued.Pushed, Taken: queued.Taken,
 		Locked: queued.Locked, Deleted: queued.Deleted, Released: queued.Released, Sent: m.sources.Bus.Stats().Sent,
@@ -82,7 +94,7 @@ func (m *Metrics) Counters() []byte {
 	return encoded
 }
 
-// Sources are the parts of a node that count for themselves, and are read at each scrape.
+// Sources are the parts of a node that keep their own counts, which are read at each scrape.
 type Sources struct {
 	Node   *raft.Node
 	Queue  *queue.Service
@@ -90,7 +102,7 @@ type Sources struct {
 	Tokens *auth.Service
 }
 
-// Attach joins metrics to their node, once that exists.
+// Attach gives the metrics their sources, once the node exists.
 func (m *Metrics) Attach(node Sources) {
 	m.sources = node
 	m.registry.MustRegister(gauges{Sources: node, metrics: m})
@@ -126,7 +138,9 @@ type RouteMeter struct {
 
 // Route returns the meter with a route's label.
 func (m *Metrics) Route(label string) RouteMeter {
-	return RouteMeter{&m.counts.calls, m.calls.WithLabelValues(label), m.callSeconds.WithLabelValues(label)}
+	return RouteMeter{
+		allCalls: &m.counts.calls, calls: m.calls.WithLabelValues(label), seconds: m.callSeconds.WithLabelValues(label),
+	}
 }
 
 // CountCall counts a call that has been served.

@@ -8,6 +8,7 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// SetBinding serves PUT /v1/bindings/{subject}.
 func SetBinding(c *rest.Call) error {
 	var given wire.BindingSpec
 	c.Decode(&given)
@@ -23,8 +24,10 @@ func SetBinding(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shownBinding(binding))
 }
 
+// ListBindings serves GET /v1/bindings.
 func ListBindings(c *rest.Call) error {
-	after, limit := c.AfterName(), c.Max(wire.DefaultPageSize)
+	after := c.AfterName()
+	limit := c.Max(wire.DefaultPageSize)
 	if c.Err != nil {
 		return c.Err
 	}
@@ -39,6 +42,7 @@ func ListBindings(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shown)
 }
 
+// DeleteBinding serves DELETE /v1/bindings/{subject}.
 func DeleteBinding(c *rest.Call) error {
 	if err := c.Queue.DeleteBinding(c.Ctx, c.Caller(), c.Param(0)); err != nil {
 		return err
@@ -47,7 +51,9 @@ func DeleteBinding(c *rest.Call) error {
 }
 
 func shownBinding(b state.Binding) wire.Binding {
-	shown := wire.Binding{Subject: b.Subject, BindingSpec: wire.BindingSpec{From: b.From, WhenFull: wire.WhenFullRefuse}, By: b.By}
+	shown := wire.Binding{
+		Subject: b.Subject, BindingSpec: wire.BindingSpec{From: b.From, WhenFull: wire.WhenFullRefuse}, By: b.By,
+	}
 	if b.Skip {
 		shown.WhenFull = wire.WhenFullSkip
 	}

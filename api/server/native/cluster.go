@@ -11,20 +11,31 @@ import (
 	"github.com/busq/busq/raft"
 )
 
+// ShowCluster serves GET /v1/cluster.
 func ShowCluster(c *rest.Call) error {
 	status := c.Node.Status(c.Ctx)
-	shown := wire.Cluster{ID: status.ID, Leader: status.Leader, Node: status.Node, Time: c.ShownTime(status.Time), Format: status.Format}
+	shown := wire.Cluster{
+		ID: status.ID, Leader: status.Leader, Node: status.Node, Time: c.ShownTime(status.Time), Format: status.Format,
+	}
 	for _, member := range status.Members {
 		node := shownNode(member)
-		if n, sum := node.Counters, &shown.Counters; n != nil {
-			*sum = wire.Counters{
-				Calls: sum.Calls + n.Calls, Errors: sum.Errors + n.Errors, Pushed: sum.Pushed + n.Pushed, Taken: sum.Taken + n.Taken,
-				Locked: sum.Locked + n.Locked, Deleted: sum.Deleted + n.Deleted, Released: sum.Released + n.Released, Sent: sum.Sent + n.Sent,
-			}
+		if node.Counters != nil {
+			addCounters(&shown.Counters, node.Counters)
 		}
 		shown.Nodes = append(shown.Nodes, node)
 	}
 	return c.AnswerJSON(http.StatusOK, shown)
+}
+
+func addCounters(sum, node *wire.Counters) {
+	sum.Calls += node.Calls
+	sum.Errors += node.Errors
+	sum.Pushed += node.Pushed
+	sum.Taken += node.Taken
+	sum.Locked += node.Locked
+	sum.Deleted += node.Deleted
+	sum.Released += node.Released
+	sum.Sent += node.Sent
 }
 
 func shownNode(m raft.Member) wire.Node {
@@ -35,15 +46,18 @@ func shownNode(m raft.Member) wire.Node {
 	if m.Reachable {
 		node.Disk = &wire.Disk{UsedBytes: m.DiskUsed, FreeBytes: m.DiskFree, Full: m.DiskFull}
 	}
-	if counters := new(wire.Counters); json.Unmarshal(m.Extra, counters) == nil {
+	counters := new(wire.Counters)
+	if err := json.Unmarshal(m.Extra, counters); err == nil {
 		node.Counters = counters
 	}
 	return node
 }
 
+// AddNode serves POST /v1/cluster/nodes.
 func AddNode(c *rest.Call) error {
 	var member wire.Member
-	if c.Decode(&member); member.ID == "" || member.Address == "" {
+	c.Decode(&member)
+	if member.ID == "" || member.Address == "" {
 		c.Fail(problem.Invalid(`the body needs the fields "id" and "address"`))
 	}
 	if c.Err != nil {
@@ -55,6 +69,7 @@ func AddNode(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusCreated, member)
 }
 
+// RemoveNode serves DELETE /v1/cluster/nodes/{id}.
 func RemoveNode(c *rest.Call) error {
 	if err := c.Node.RemoveMember(c.Ctx, c.Param(0)); err != nil {
 		return err
@@ -62,6 +77,7 @@ func RemoveNode(c *rest.Call) error {
 	return c.NoContent()
 }
 
+// Upgrade serves POST /v1/cluster/upgrade.
 func Upgrade(c *rest.Call) error {
 	format, err := c.Node.Upgrade(c.Ctx)
 	if err != nil {
@@ -70,22 +86,27 @@ func Upgrade(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, wire.Upgraded{Format: format})
 }
 
+// Verify serves POST /v1/cluster/verify.
 func Verify(c *rest.Call) error {
 	verified, err := c.Node.Verify(c.Ctx)
 	if err != nil {
 		return err
 	}
-	return c.AnswerJSON(http.StatusOK, wire.Verified{Equal: verified.Equal, Index: verified.Index, Digests: verified.Digests, Missing: verified.Missing})
+	return c.AnswerJSON(http.StatusOK, wire.Verified{
+		Equal: verified.Equal, Index: verified.Index, Digests: verified.Digests, Missing: verified.Missing,
+	})
 }
 
+// Backup serves GET /v1/backup.
 func Backup(c *rest.Call) error {
-	if c.ReceiveFrom(">"); c.Err != nil {
+	c.ReceiveFrom(">")
+	if c.Err != nil {
 		return c.Err
 	}
-	err := c.Node.Backup(c.Ctx, download{c, "busq.backup"})
+	err := c.Node.Backup(c.Ctx, download{call: c, filename: "busq.backup"})
 	if err != nil && c.Writer.Written() {
 		c.Logger.Warn("a backup broke off", "error", err)
-		panic(http.ErrAbortHandler) // the only way to keep a part from looking whole
+		panic(http.ErrAbortHandler) // cuts the connection, so that half a backup cannot look complete
 	}
 	return err
 }

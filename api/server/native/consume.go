@@ -17,6 +17,7 @@ var (
 	releaseFields = codec.Fields{"receipts!", "reason", "dead"}
 )
 
+// Take serves POST /v1/queues/{pattern}/take.
 func Take(c *rest.Call) error {
 	if c.Request.Header[wire.HeaderIdempotencyKey] != nil {
 		return problem.Invalid("take is at-most-once and cannot be repeated, so it takes no Idempotency-Key; use lock, then delete")
@@ -24,6 +25,7 @@ func Take(c *rest.Call) error {
 	return handOut(c, 0)
 }
 
+// Lock serves POST /v1/queues/{pattern}/lock.
 func Lock(c *rest.Call) error {
 	return handOut(c, leaseOption(c))
 }
@@ -32,6 +34,7 @@ func leaseOption(c *rest.Call) time.Duration {
 	return c.Duration("lease", wire.DefaultLease, codec.AnyLease)
 }
 
+// handOut serves a lock, or a take if lease is zero.
 func handOut(c *rest.Call, lease time.Duration) error {
 	call := queue.HandOutCall{Caller: c.Caller(), Pattern: c.Param(0), Max: c.Max(1), Lease: lease, Key: c.IdempotencyKey()}
 	wait := c.Wait()
@@ -53,14 +56,17 @@ func handOut(c *rest.Call, lease time.Duration) error {
 	return c.Answer(http.StatusOK, answer.Raw("}"))
 }
 
+// DeleteLocked serves POST /v1/locks/delete.
 func DeleteLocked(c *rest.Call) error {
 	return settle(c, queue.SettleCall{Verb: state.Delete}, receiptFields)
 }
 
+// Extend serves POST /v1/locks/extend.
 func Extend(c *rest.Call) error {
 	return settle(c, queue.SettleCall{Verb: state.Extend, Lease: leaseOption(c)}, receiptFields)
 }
 
+// Release serves POST /v1/locks/release.
 func Release(c *rest.Call) error {
 	call := queue.SettleCall{Verb: state.Release, Uncounted: !c.Flag("count", true)}
 	if c.Has("delay") {
@@ -69,6 +75,7 @@ func Release(c *rest.Call) error {
 	return settle(c, call, releaseFields)
 }
 
+// settle reads the body of a delete, an extend or a release into call, and makes the call.
 func settle(c *rest.Call, call queue.SettleCall, allowed codec.Fields) error {
 	call.Caller = c.Caller()
 	c.Envelope(allowed, func(r *codec.Reader, field string) {
@@ -91,5 +98,6 @@ func settle(c *rest.Call, call queue.SettleCall, allowed codec.Fields) error {
 	if err != nil {
 		return err
 	}
-	return c.Answer(http.StatusOK, c.NewBuffer().Raw(`{"failed":`).Texts(settled.Failed).OptionalTime(`,"locked_until":`, settled.LockedUntil).Raw("}"))
+	return c.Answer(http.StatusOK, c.NewBuffer().Raw(`{"failed":`).Texts(settled.Failed).
+		OptionalTime(`,"locked_until":`, settled.LockedUntil).Raw("}"))
 }

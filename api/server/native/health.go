@@ -15,8 +15,10 @@ import (
 	"github.com/busq/busq/raft"
 )
 
+// ShowMetrics serves GET /metrics.
 func ShowMetrics(c *rest.Call) error {
-	if c.ReceiveFrom(">"); c.Err != nil { // labels name queues
+	c.ReceiveFrom(">") // the labels name queues, so a confined token may not read them
+	if c.Err != nil {
 		return c.Err
 	}
 	text, contentType, err := c.Metrics.Text()
@@ -27,6 +29,7 @@ func ShowMetrics(c *rest.Call) error {
 	return nil
 }
 
+// Health serves GET /healthz.
 func Health(c *rest.Call) error {
 	if c.Node.Removed() {
 		return problem.New(wire.CodeUnavailable, "this node has been removed from its cluster; call another, and stop this one")
@@ -58,7 +61,7 @@ func (p *ReadinessProbe) Serve(c *rest.Call) error {
 	body, err := json.Marshal(struct {
 		*wire.Problem
 		wire.Readiness
-	}{problem.New(wire.CodeUnavailable, "this node is not ready (%s)", strings.Join(faults, "; ")), shown})
+	}{Problem: problem.New(wire.CodeUnavailable, "this node is not ready (%s)", strings.Join(faults, "; ")), Readiness: shown})
 	if err != nil {
 		return err
 	}
@@ -67,10 +70,11 @@ func (p *ReadinessProbe) Serve(c *rest.Call) error {
 	return nil
 }
 
-// checkRoutes holds back a node that has just started until it knows who listens
-// on the others. Once passed it stays so, lest another's restart unready this one.
+// checkRoutes fails while a node that has just started does not yet know the other nodes' subscriptions. Once it has
+// passed it always passes, so that another node's restart does not make this one unready.
 func (p *ReadinessProbe) checkRoutes(c *rest.Call, joined bool) raft.Check {
-	known, reachable := c.Bus.Stats().Peers, c.Node.Stats().Reachable-1
+	known := c.Bus.Stats().Peers
+	reachable := c.Node.Stats().Reachable - 1
 	if known < reachable && !p.routesKnown.Load() {
 		return raft.Check{Name: "bus", Detail: fmt.Sprintf("routes exchanged with %d of %d peers", known, reachable)}
 	}

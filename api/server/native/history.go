@@ -9,11 +9,13 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// History serves GET /v1/messages/{id}/history.
 func History(c *rest.Call) error {
 	events, err := c.Queue.History(c.Ctx, c.Caller(), c.Param(0))
 	return answerEvents(c, events, err)
 }
 
+// Feed serves GET /v1/events.
 func Feed(c *rest.Call) error {
 	query := state.FeedQuery{
 		Pattern: c.Text("pattern", ">"), After: c.Text("after", ""), Since: c.Time("since"), Max: c.Max(wire.DefaultPageSize),
@@ -35,7 +37,9 @@ func answerEvents(c *rest.Call, events state.Events, err error) error {
 	}
 	shown := wire.Events{Next: events.Next, Gap: events.Gap}
 	for _, e := range events.Events {
-		shown.Events = append(shown.Events, wire.Event{Type: e.Type, At: c.ShownTime(e.At), Subject: e.Subject, IDs: e.IDs, By: e.By, Reason: e.Reason})
+		shown.Events = append(shown.Events, wire.Event{
+			Type: e.Type, At: c.ShownTime(e.At), Subject: e.Subject, IDs: e.IDs, By: e.By, Reason: e.Reason,
+		})
 	}
 	return c.AnswerJSON(http.StatusOK, shown)
 }

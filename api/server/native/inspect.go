@@ -11,12 +11,18 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// ListQueues serves GET /v1/queues.
 func ListQueues(c *rest.Call) error {
-	pattern, states, after, limit := c.Text("pattern", ">"), stateOption(c), c.AfterName(), c.Max(wire.DefaultPageSize)
+	pattern := c.Text("pattern", ">")
+	states := stateOption(c)
+	after := c.AfterName()
+	limit := c.Max(wire.DefaultPageSize)
 	if c.Err != nil {
 		return c.Err
 	}
-	listing, err := c.Queue.List(c.Ctx, queue.ListQuery{Caller: c.Caller(), Pattern: pattern, Holding: states, After: after, Max: limit})
+	listing, err := c.Queue.List(c.Ctx, queue.ListQuery{
+		Caller: c.Caller(), Pattern: pattern, Holding: states, After: after, Max: limit,
+	})
 	if err != nil {
 		return err
 	}
@@ -27,30 +33,40 @@ func ListQueues(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, page)
 }
 
+// ShowQueue serves GET /v1/queues/{subject}.
 func ShowQueue(c *rest.Call) error {
 	summary, err := c.Queue.Summary(c.Ctx, c.Caller(), c.Param(0))
 	if err != nil {
 		return err
 	}
-	shown, rules := shownQueue(c, summary), summary.Rules
+	shown := shownQueue(c, summary)
+	rules := summary.Rules
 	shown.Policy = new(shownPolicy(state.Policy{
 		DefaultExpiry: &rules.DefaultExpiry, MaxAttempts: &rules.MaxAttempts, RetryDelay: &rules.RetryDelay,
 		MaxRetryDelay: &rules.MaxRetryDelay, MaxMessages: &rules.MaxMessages, Ordered: &rules.Ordered,
-		MaxLocked: &rules.MaxLocked, Rate: &rules.Rate, Paused: &rules.Paused, MaxPayload: new(cmp.Or(rules.MaxPayload, state.DefaultMaxPayload)),
-		CopyOnly: &rules.CopyOnly, Retain: &rules.Retain,
+		MaxLocked: &rules.MaxLocked, Rate: &rules.Rate, Paused: &rules.Paused,
+		MaxPayload: new(cmp.Or(rules.MaxPayload, state.DefaultMaxPayload)),
+		CopyOnly:   &rules.CopyOnly, Retain: &rules.Retain,
 	}))
-	if shown.SQS, err = c.SQS.Describe(c.Ctx, c.Caller(), summary.Subject); err != nil {
+	shown.SQS, err = c.SQS.Describe(c.Ctx, c.Caller(), summary.Subject)
+	if err != nil {
 		return err
 	}
 	return c.AnswerJSON(http.StatusOK, shown)
 }
 
 func shownQueue(c *rest.Call, summary state.Summary) wire.Queue {
-	return wire.Queue{Subject: summary.Subject, Counts: wire.Counts(summary.Counts), OldestReadyAt: c.ShownTime(summary.OldestReadyAt)}
+	return wire.Queue{
+		Subject: summary.Subject, Counts: wire.Counts(summary.Counts), OldestReadyAt: c.ShownTime(summary.OldestReadyAt),
+	}
 }
 
+// Peek serves GET /v1/queues/{subject}/messages.
 func Peek(c *rest.Call) error {
-	name, entity, states, limit := c.Param(0), entityOption(c), stateOption(c), c.Max(wire.DefaultPageSize)
+	name := c.Param(0)
+	entity := entityOption(c)
+	states := stateOption(c)
+	limit := c.Max(wire.DefaultPageSize)
 	if c.Err != nil {
 		return c.Err
 	}
@@ -63,7 +79,7 @@ func Peek(c *rest.Call) error {
 	return c.Answer(http.StatusOK, c.NewBuffer().Raw(`{"messages":`).Messages(page.Messages, true).Next(page.Next).Raw("}"))
 }
 
-// stateOption is the option state.
+// stateOption reads the option state, which is all by default.
 func stateOption(c *rest.Call) state.State {
 	name := c.Text("state", string(wire.StateAll))
 	states, known := state.ParseState(name)
@@ -73,6 +89,7 @@ func stateOption(c *rest.Call) state.State {
 	return states
 }
 
+// ShowMessage serves GET /v1/queues/{subject}/messages/{id}.
 func ShowMessage(c *rest.Call) error {
 	message, err := c.Queue.Message(c.Ctx, c.Caller(), c.Param(0), c.Param(1))
 	if err != nil {
@@ -81,6 +98,7 @@ func ShowMessage(c *rest.Call) error {
 	return c.Answer(http.StatusOK, c.NewBuffer().Message(&message, true))
 }
 
+// FindMessage serves GET /v1/messages/{id}.
 func FindMessage(c *rest.Call) error {
 	message, err := c.Queue.Find(c.Ctx, c.Caller(), c.Param(0))
 	if err != nil {
@@ -89,8 +107,10 @@ func FindMessage(c *rest.Call) error {
 	return c.Answer(http.StatusOK, c.NewBuffer().Message(&message, true))
 }
 
+// ListConsumers serves GET /v1/consumers.
 func ListConsumers(c *rest.Call) error {
-	pattern, limit := c.Text("pattern", ">"), c.Max(wire.DefaultPageSize)
+	pattern := c.Text("pattern", ">")
+	limit := c.Max(wire.DefaultPageSize)
 	if c.Err != nil {
 		return c.Err
 	}
@@ -107,7 +127,8 @@ func ListConsumers(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shown)
 }
 
-// entityOption is that option. An empty one is refused, lest a purge meant for one entity take them all.
+// entityOption reads the option entity. It refuses an empty one, which would make a purge of one entity delete
+// every message.
 func entityOption(c *rest.Call) string {
 	entity := c.Text("entity", "")
 	if entity == "" && c.Has("entity") {

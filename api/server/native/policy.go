@@ -11,11 +11,13 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// ShowSettings serves GET /v1/settings.
 func ShowSettings(c *rest.Call) error {
 	settings, err := c.Queue.Settings(c.Ctx)
 	return answerSettings(c, settings, err)
 }
 
+// ChangeSettings serves PATCH /v1/settings.
 func ChangeSettings(c *rest.Call) error {
 	var given wire.Settings
 	c.Decode(&given)
@@ -39,6 +41,7 @@ func answerSettings(c *rest.Call, settings state.Settings, err error) error {
 	})
 }
 
+// ListPolicies serves GET /v1/policies.
 func ListPolicies(c *rest.Call) error {
 	policies, err := c.Queue.Policies(c.Ctx, c.Caller())
 	if err != nil {
@@ -51,6 +54,7 @@ func ListPolicies(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shown)
 }
 
+// SetPolicy serves PUT /v1/policies/{pattern}.
 func SetPolicy(c *rest.Call) error {
 	policy := readPolicy(c)
 	if c.Err != nil {
@@ -86,6 +90,7 @@ func readPolicy(c *rest.Call) state.Policy {
 	return policy
 }
 
+// DeletePolicy serves DELETE /v1/policies/{pattern}.
 func DeletePolicy(c *rest.Call) error {
 	if err := c.Queue.DeletePolicy(c.Ctx, c.Caller(), c.Param(0)); err != nil {
 		return err
@@ -97,7 +102,8 @@ func shownPolicy(policy state.Policy) wire.Policy {
 	shown := wire.Policy{
 		Pattern: policy.Pattern, DefaultExpiry: shownDuration(policy.DefaultExpiry), RetryDelay: shownDuration(policy.RetryDelay),
 		MaxRetryDelay: shownDuration(policy.MaxRetryDelay), MaxMessages: policy.MaxMessages, Ordered: policy.Ordered,
-		MaxLocked: policy.MaxLocked, Paused: policy.Paused, MaxPayload: policy.MaxPayload, CopyOnly: policy.CopyOnly, Retain: policy.Retain,
+		MaxLocked: policy.MaxLocked, Paused: policy.Paused, MaxPayload: policy.MaxPayload, CopyOnly: policy.CopyOnly,
+		Retain: policy.Retain,
 	}
 	if policy.Rate != nil && policy.Rate.Count > 0 {
 		shown.Rate = &wire.Rate{Count: policy.Rate.Count, Per: wire.Duration(policy.Rate.Per)}

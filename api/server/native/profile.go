@@ -21,7 +21,9 @@ const (
 // Profile answers in the formats of go tool pprof and go tool trace. It avoids
 // net/http/pprof, whose errors are plain text.
 func Profile(c *rest.Call) error {
-	name, debug, collect := c.Param(0), c.Number("debug", 0, 0, 2), c.Number("gc", 0, 0, 1)
+	name := c.Param(0)
+	debug := c.Number("debug", 0, 0, 2)
+	collect := c.Number("gc", 0, 0, 1)
 	length := time.Duration(c.Number("seconds", defaultProfileSeconds, 1, maxProfileSeconds)) * time.Second
 	if c.Err != nil {
 		return c.Err
@@ -44,14 +46,14 @@ func Profile(c *rest.Call) error {
 	if err != nil {
 		return err
 	}
-	_, err = download{c, name + ".pprof"}.Write(profile.Bytes())
+	_, err = download{call: c, filename: name + ".pprof"}.Write(profile.Bytes())
 	return err
 }
 
-// record lets a recording that has started run its length, and stops it.
-func record(ctx context.Context, length time.Duration, failure error, stop func()) error {
-	if failure != nil {
-		return problem.New(wire.CodeOverloaded, "%v; wait for that recording to end", failure)
+// record waits for the length of a recording, and then stops it. startErr is the result of starting it.
+func record(ctx context.Context, length time.Duration, startErr error, stop func()) error {
+	if startErr != nil {
+		return problem.New(wire.CodeOverloaded, "%v; wait for that recording to end", startErr)
 	}
 	defer stop()
 	select {

@@ -9,11 +9,13 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// LimitProject serves PUT /v1/projects/{name}.
 func LimitProject(c *rest.Call) error {
 	var given struct {
 		MaxBytes *int64 `json:"max_bytes"`
 	}
-	if c.Decode(&given); given.MaxBytes == nil {
+	c.Decode(&given)
+	if given.MaxBytes == nil {
 		c.Fail(problem.Invalid(`the body needs the field "max_bytes"; give 0 for no limit`))
 	}
 	if c.Err != nil {
@@ -26,8 +28,10 @@ func LimitProject(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shownProject(project))
 }
 
+// ListProjects serves GET /v1/projects.
 func ListProjects(c *rest.Call) error {
-	after, limit := c.AfterName(), c.Max(wire.DefaultPageSize)
+	after := c.AfterName()
+	limit := c.Max(wire.DefaultPageSize)
 	if c.Err != nil {
 		return c.Err
 	}
@@ -43,5 +47,7 @@ func ListProjects(c *rest.Call) error {
 }
 
 func shownProject(p state.Project) wire.Project {
-	return wire.Project{Name: p.Name, Totals: wire.Totals{Counts: wire.Counts(p.Totals)}, ProjectSpec: wire.ProjectSpec{MaxBytes: p.MaxBytes}}
+	return wire.Project{
+		Name: p.Name, Totals: wire.Totals{Counts: wire.Counts(p.Totals)}, ProjectSpec: wire.ProjectSpec{MaxBytes: p.MaxBytes},
+	}
 }

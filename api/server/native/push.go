@@ -11,13 +11,15 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// Push serves POST /v1/queues/{subject}/messages.
 func Push(c *rest.Call) error {
 	push := singlePush(c)
 	pushed, err := store(c, push)
 	if err != nil {
 		return err
 	}
-	status, answer := http.StatusCreated, c.NewBuffer().Raw(`{"id":`).Word(pushed.IDs[0]).Raw(`,"expires_at":`).Time(pushed.ExpiresAt)
+	status := http.StatusCreated
+	answer := c.NewBuffer().Raw(`{"id":`).Word(pushed.IDs[0]).Raw(`,"expires_at":`).Time(pushed.ExpiresAt)
 	if len(pushed.Kept) > 0 {
 		status = http.StatusOK
 		answer.Raw(`,"kept":true`)
@@ -37,7 +39,7 @@ func singlePush(c *rest.Call) queue.PushCall {
 	return queue.PushCall{Caller: c.Caller(), Messages: []state.Draft{c.Draft(c.Param(0))}, Key: c.IdempotencyKey()}
 }
 
-// store stores messages, unless the call's input has a fault.
+// store stores messages, unless reading the call's input has failed.
 func store(c *rest.Call, push queue.PushCall) (pushed queue.Pushed, err error) {
 	if c.Err != nil {
 		return pushed, c.Err
@@ -53,6 +55,7 @@ func markReplayed(c *rest.Call, replayed bool) {
 	}
 }
 
+// PushBatch serves POST /v1/queues.
 func PushBatch(c *rest.Call) error {
 	push := batchPush(c)
 	pushed, err := store(c, push)
@@ -70,6 +73,7 @@ func PushBatch(c *rest.Call) error {
 	return c.Answer(http.StatusCreated, answer.Replaced(push.Messages, pushed.Replaced).Raw("}"))
 }
 
+// batchPush reads a push whose body is a batch.
 func batchPush(c *rest.Call) queue.PushCall {
 	push := queue.PushCall{Caller: c.Caller(), Route: queue.PushBatch, Key: c.IdempotencyKey()}
 	form := codec.PushForm

@@ -9,8 +9,10 @@ import (
 	"github.com/busq/busq/queue"
 )
 
+// QueueRequest serves POST /v1/queues/{subject}/request.
 func QueueRequest(c *rest.Call) error {
-	push, wait := singlePush(c), c.Wait()
+	push := singlePush(c)
+	wait := c.Wait()
 	if c.Err != nil {
 		return c.Err
 	}
@@ -18,6 +20,7 @@ func QueueRequest(c *rest.Call) error {
 	return answerRequest(c, answer, err)
 }
 
+// CollectAnswer serves GET /v1/requests/{id}.
 func CollectAnswer(c *rest.Call) error {
 	wait := c.Wait()
 	if c.Err != nil {
@@ -27,8 +30,8 @@ func CollectAnswer(c *rest.Call) error {
 	return answerRequest(c, answer, err)
 }
 
-// answerRequest says how a queued request stands. An error that ends the request
-// names it, since a caller who waited has not been told its id.
+// answerRequest answers with the state of a queued request. An error that ends the request carries the request's
+// id, since a caller who waited has not been told that yet.
 func answerRequest(c *rest.Call, answer queue.Answer, err error) error {
 	markReplayed(c, answer.Replayed)
 	if err != nil {
@@ -42,5 +45,6 @@ func answerRequest(c *rest.Call, answer queue.Answer, err error) error {
 	if len(answer.Payload) == 0 {
 		status = http.StatusAccepted
 	}
-	return c.Answer(status, codec.NewBuffer().Raw(`{"id":`).Text(answer.ID).OptionalJSON(`,"payload":`, answer.Payload).OptionalNumber(`,"replaced":`, answer.Replaced).Raw("}"))
+	return c.Answer(status, codec.NewBuffer().Raw(`{"id":`).Text(answer.ID).OptionalJSON(`,"payload":`, answer.Payload).
+		OptionalNumber(`,"replaced":`, answer.Replaced).Raw("}"))
 }

@@ -10,8 +10,10 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// DeleteMessage serves DELETE /v1/queues/{subject}/messages/{id}.
 func DeleteMessage(c *rest.Call) error {
-	name, force := c.Param(0), c.Flag("force", false)
+	name := c.Param(0)
+	force := c.Flag("force", false)
 	if c.Err != nil {
 		return c.Err
 	}
@@ -21,8 +23,11 @@ func DeleteMessage(c *rest.Call) error {
 	return c.NoContent()
 }
 
+// Purge serves DELETE /v1/queues/{subject}.
 func Purge(c *rest.Call) error {
-	name, entity, states := c.Param(0), entityOption(c), stateOption(c)
+	name := c.Param(0)
+	entity := entityOption(c)
+	states := stateOption(c)
 	if !c.Has("state") {
 		c.Fail(problem.Invalid("a purge needs the option state: ready, locked, delayed, dead or all"))
 	}
@@ -36,24 +41,31 @@ func Purge(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, wire.Purged{Deleted: deleted})
 }
 
+// Redrive serves POST /v1/queues/{subject}/redrive.
 func Redrive(c *rest.Call) error {
-	name, entity, expired := c.Param(0), entityOption(c), c.Flag("expired", false)
+	name := c.Param(0)
+	entity := entityOption(c)
+	expired := c.Flag("expired", false)
 	var given wire.Redrive
 	if body := string(codec.TrimSpace(c.Body)); body != "" && body != "{}" {
-		if c.Decode(&given); len(given.IDs) == 0 {
+		c.Decode(&given)
+		if len(given.IDs) == 0 {
 			c.Fail(problem.Invalid("ids is empty; name at least one, or send no body to redrive all the dead"))
 		}
 	}
 	if c.Err != nil {
 		return c.Err
 	}
-	redriven, err := c.Queue.Redrive(c.Ctx, c.Caller(), state.Redrive{Subject: name, IDs: given.IDs, Expired: expired, Entity: entity})
+	redriven, err := c.Queue.Redrive(c.Ctx, c.Caller(), state.Redrive{
+		Subject: name, IDs: given.IDs, Expired: expired, Entity: entity,
+	})
 	if err != nil {
 		return err
 	}
 	return c.AnswerJSON(http.StatusOK, wire.Redriven{Redriven: redriven.Count, Expired: redriven.Expired})
 }
 
+// Move serves POST /v1/queues/{subject}/move.
 func Move(c *rest.Call) error {
 	move := state.Move{
 		Subject: c.Param(0), To: c.Text("to", ""), States: stateOption(c), Entity: entityOption(c),

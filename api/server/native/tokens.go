@@ -15,9 +15,11 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
+// IssueToken serves POST /v1/tokens.
 func IssueToken(c *rest.Call) error {
 	if c.Request.Header[wire.HeaderIdempotencyKey] != nil {
-		return problem.Invalid("a token's secret is not kept, so issuing one cannot be repeated and takes no Idempotency-Key; after a lost answer, revoke the token of that name and issue another")
+		return problem.Invalid("a token's secret is not kept, so issuing one cannot be repeated and takes no Idempotency-Key; " +
+			"after a lost answer, revoke the token of that name and issue another")
 	}
 	var request wire.Issue
 	c.Decode(&request)
@@ -33,13 +35,17 @@ func IssueToken(c *rest.Call) error {
 	if err != nil {
 		return err
 	}
-	c.Logger.Info("token issued", "id", issued.ID, "name", request.Name, "role", request.Role, "project", request.Project, "by", c.Token.ID)
+	c.Logger.Info("token issued", "id", issued.ID, "name", request.Name, "role", request.Role, "project", request.Project,
+		"by", c.Token.ID)
 	c.Header()["Cache-Control"] = rest.NoStore
 	return c.AnswerJSON(http.StatusCreated, issued)
 }
 
+// ListTokens serves GET /v1/tokens.
 func ListTokens(c *rest.Call) error {
-	filter := auth.Filter{Project: c.Project, Name: c.Text("name", ""), After: c.Text("after", ""), Max: c.Max(wire.DefaultPageSize)}
+	filter := auth.Filter{
+		Project: c.Project, Name: c.Text("name", ""), After: c.Text("after", ""), Max: c.Max(wire.DefaultPageSize),
+	}
 	if c.Err != nil {
 		return c.Err
 	}
@@ -58,6 +64,7 @@ func ListTokens(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shown)
 }
 
+// RevokeToken serves DELETE /v1/tokens/{id}.
 func RevokeToken(c *rest.Call) error {
 	wantsBody := c.Flag("rules", false)
 	if c.Err != nil {
@@ -123,6 +130,7 @@ func describeRules(left wire.RulesLeft) string {
 	return strings.Join(parts, ", ")
 }
 
+// Whoami serves GET /v1/whoami.
 func Whoami(c *rest.Call) error {
 	shown := shownToken(c, c.Token.Grant)
 	shown.Project = c.Project
@@ -143,6 +151,7 @@ func shownLimit(limit subject.Limit) []string {
 	return limit
 }
 
+// ShowSQSCredentials serves GET /v1/sqs-credentials.
 func ShowSQSCredentials(c *rest.Call) error {
 	secret, _ := c.Bearer()
 	credentials, err := c.Keys.Credentials(c.Ctx, c.Token, secret, c.Project)

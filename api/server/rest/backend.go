@@ -13,7 +13,7 @@ import (
 	"github.com/busq/busq/raft"
 )
 
-// A Backend is the node that calls are served by. Every call embeds it.
+// A Backend holds the parts of the node that serve calls. Every call embeds it.
 type Backend struct {
 	Node    *raft.Node
 	Queue   *queue.Service

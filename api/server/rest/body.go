@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// bufferGrowth is for a body of unknown length.
+	// bufferGrowth is the factor by which the buffer grows for a body of unknown length.
 	bufferGrowth = 4
-	// progressBytes must move within each StallTimeout.
+	// progressBytes is how much of a body must arrive within each StallTimeout.
 	progressBytes = 16 << 10
 	// paddingBytes leaves room for white space around the largest payload.
 	paddingBytes = 64 << 10
@@ -27,7 +27,7 @@ const (
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
-// readBody reads to the end, even where the route takes no body: only then
+// readBody reads the body to its end, even where the route takes no body: only then
 // does net/http notice a caller hanging up.
 func (c *Call) readBody() error {
 	length := c.Request.ContentLength
@@ -45,10 +45,11 @@ func (c *Call) readBody() error {
 	if !known {
 		length = limit
 	}
-	// The first part is read before any room is asked for, so that an upload that never begins holds little. Each
-	// buffer has a spare byte, in which to see the end or the excess.
+	// The first part is read before any memory is reserved, so that an upload that never begins holds little. Each
+	// buffer has a spare byte, so that a read can find the body's end, or find that it is too long.
 	first := min(length, queue.SmallBodyBytes)
-	body, reader := make([]byte, 0, first+1), c.bodyReader()
+	body := make([]byte, 0, first+1)
+	reader := c.bodyReader()
 	for {
 		n, err := reader.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
@@ -57,20 +58,24 @@ func (c *Call) readBody() error {
 			return c.bodyTooLarge()
 		case errors.Is(err, io.EOF):
 			c.Admission.BodyRead(cap(body))
-			if c.Body, c.signedBody, c.bodyRead = body, body, true; !c.Flag("binary", false) {
+			c.Body = body
+			c.signedBody = body
+			c.bodyRead = true
+			if !c.Flag("binary", false) {
 				c.Body = bytes.TrimPrefix(body, byteOrderMark)
 			}
 			return c.refuseStrayBody()
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			c.bodyRead = true
-			return problem.Invalid("the body stalled after %d bytes; send at least %d KiB every %s", len(body), progressBytes>>10, StallTimeout)
+			return problem.Invalid("the body stalled after %d bytes; send at least %d KiB every %s", len(body),
+				progressBytes>>10, StallTimeout)
 		case err != nil:
 			c.bodyRead = true
 			return problem.Invalid("the body broke off after %d bytes: %v", len(body), err)
 		case len(body) < cap(body):
 			continue
 		case int64(len(body)) == first+1:
-			reader.extend(2 * StallTimeout) // for the wait
+			reader.extend(2 * StallTimeout) // allows for the wait for memory
 			if err := c.Admission.AwaitBody(c.Ctx, int(length)); err != nil {
 				return err
 			}
@@ -87,8 +92,8 @@ func (c *Call) readBody() error {
 // A bodyReader gives a body more time for as long as it makes progress.
 type bodyReader struct {
 	call *Call
-	// unrewarded counts the bytes since the deadline last moved.
-	unrewarded int
+	// sinceExtended counts the bytes read since the deadline last moved.
+	sinceExtended int
 }
 
 func (c *Call) bodyReader() *bodyReader {
@@ -98,14 +103,15 @@ func (c *Call) bodyReader() *bodyReader {
 
 func (r *bodyReader) Read(into []byte) (int, error) {
 	n, err := r.call.Request.Body.Read(into)
-	if r.unrewarded += n; err == nil && r.unrewarded >= progressBytes {
+	r.sinceExtended += n
+	if err == nil && r.sinceExtended >= progressBytes {
 		r.extend(StallTimeout)
 	}
 	return n, err
 }
 
 func (r *bodyReader) extend(by time.Duration) {
-	r.unrewarded = 0
+	r.sinceExtended = 0
 	_ = r.call.controller().SetReadDeadline(time.Now().Add(by)) // on failure the next read fails too
 }
 
@@ -116,15 +122,17 @@ func (c *Call) expectsUnreadBody() bool {
 	return c.Request.ProtoMajor == 1 && !c.bodyRead && !awaitsContinue && (length < 0 || length > queue.SmallBodyBytes)
 }
 
-// discardBody comes before a refusal, and returns what is to follow it. Many clients read nothing until they have
-// sent everything. If the connection closed on them, they would see a broken pipe, and not know that nothing changed.
+// discardBody is called before a refusal is sent. It returns a function to call afterwards, which reads and drops the
+// rest of the body. Many clients read nothing until they have sent everything. If the connection were closed first,
+// they would see a broken pipe, and would not learn that nothing changed.
 func (c *Call) discardBody() (afterAnswer func()) {
 	c.Header().Set("Connection", "close")
-	_ = c.controller().EnableFullDuplex() // without it the rest is not read, as with any other handler
+	_ = c.controller().EnableFullDuplex() // if this fails, net/http closes the connection without reading the rest
 	return func() {
 		reader := c.bodyReader()
-		if reader.extend(StallTimeout); c.controller().Flush() == nil {
-			_, _ = io.CopyN(io.Discard, reader, maxDiscardedBytes) // however it ends, so does the connection
+		reader.extend(StallTimeout)
+		if err := c.controller().Flush(); err == nil {
+			_, _ = io.CopyN(io.Discard, reader, maxDiscardedBytes) // the connection closes whatever the result
 		}
 	}
 }
@@ -137,13 +145,13 @@ func (c *Call) refuseStrayBody() error {
 	return nil
 }
 
-// HasFields reports whether the body is more than what tools send when there is nothing to say.
+// HasFields reports whether the body holds more than "", {} or null, which tools send for no body.
 func (c *Call) HasFields() bool {
 	body := string(codec.TrimSpace(c.Body))
 	return body != "" && body != "{}" && body != "null"
 }
 
-// controller reaches past Gin's writer, whose Flush drops errors.
+// controller returns a controller of net/http's own writer, because Gin's Flush drops errors.
 func (c *Call) controller() *http.ResponseController {
 	return http.NewResponseController(c.rawWriter())
 }

@@ -20,7 +20,7 @@ import (
 // A Call is one request being served.
 //
 // Its readers of parameters, options and the body return a usable value and
-// keep the first fault in Err, so a handler reads all its input and then checks
+// keep the first error in Err, so a handler reads all its input and then checks
 // once. Nothing may use a call after its handler returns, but slices of its body
 // stay valid.
 type Call struct {
@@ -36,18 +36,19 @@ type Call struct {
 	Token   *auth.Token
 	Project string
 	options [maxOptions]option
-	// Body is signedBody without a byte-order mark.
+	// signedBody is the body as it arrived, which an SQS signature covers. Body is the same without a byte-order mark.
 	Body, signedBody []byte
 	Err              error
-	// skew is what turns a time that the caller gives into cluster time.
+	// skew is added to a time that the caller gives, in milliseconds, to make cluster time.
 	skew int64
 
-	// Admission is the call's share of the node. bodyRead is set once no more of the body will come.
-	Admission           queue.Admission
+	// Admission holds the call's place under the node's limits on calls and memory.
+	Admission queue.Admission
+	// bodyBegun is set once reading the body has begun, and bodyRead once no more of it will come.
 	bodyBegun, bodyRead bool
 }
 
-// Fail notes a fault, unless it is nil or follows another.
+// Fail records an error in Err, unless Err already holds one.
 func (c *Call) Fail(err error) {
 	if c.Err == nil {
 		c.Err = err
@@ -64,19 +65,22 @@ func (c *Call) Param(position int) string {
 	return unescaped
 }
 
-// MaySend says why a name is not a subject that the token may send to, or is nil. It is for the bus: the queue
+// MaySend returns an error unless name is a subject that the token may send to. It is for the bus: the queue
 // service checks its own calls.
 func (c *Call) MaySend(name string) error { return new(c.Caller()).MaySend(name) }
 
-// ReceiveFrom checks that pattern is one, and that the token may receive from it.
+// ReceiveFrom checks that pattern is well formed, and that the token may receive from it.
 func (c *Call) ReceiveFrom(pattern string) string {
 	c.Fail(new(c.Caller()).MayReceive(pattern))
 	return pattern
 }
 
-// Caller is the call's token, as the queue knows it.
+// Caller returns the call's token in the form that the queue service takes.
 func (c *Call) Caller() queue.Caller {
-	return queue.Caller{Project: c.Project, TokenID: c.Token.ID, Name: c.Token.Name, Send: c.Token.Send, Receive: c.Token.Receive, Role: c.Token.Role}
+	return queue.Caller{
+		Project: c.Project, TokenID: c.Token.ID, Name: c.Token.Name, Send: c.Token.Send, Receive: c.Token.Receive,
+		Role: c.Token.Role,
+	}
 }
 
 // IdempotencyKey returns the header's value, or "" without one.

@@ -13,7 +13,8 @@ const preflightSeconds = "7200"
 // allowOrigin lets a page read the answer. There are no cookies, so a page can
 // do only what the token that it holds allows.
 func (c *Call) allowOrigin() {
-	origins, header := c.CORSOrigins, c.Header()
+	origins := c.CORSOrigins
+	header := c.Header()
 	if len(origins) > 0 {
 		header.Set("Vary", "Origin")
 	}

@@ -35,8 +35,8 @@ func (c *Call) Payload(limit int) []byte {
 
 const compressedDetail = "the body is compressed, and busq does not unpack bodies; send it uncompressed, with no Content-Encoding"
 
-// compressed explains a body that could not be read. The header alone refuses
-// nothing, since a gateway may unpack a body and leave the header.
+// compressed reports whether the body looks compressed. Content-Encoding alone does not decide
+// that, since a gateway may unpack a body and leave the header.
 func (c *Call) compressed() bool {
 	const gzipMagic = "\x1f\x8b"
 	coding := c.Request.Header.Get("Content-Encoding")
@@ -53,7 +53,7 @@ func (c *Call) Decode(into any) {
 	}
 }
 
-// DurationField checks a field that Decode has read. It is nil if that was left out.
+// DurationField checks a duration that Decode has read, and converts it. It returns nil if the field was left out.
 func (c *Call) DurationField(name string, d *wire.Duration, allowed codec.Span) *time.Duration {
 	if d == nil {
 		return nil

@@ -20,18 +20,19 @@ const (
 	maxNonces = 100_000
 )
 
-var errRepeated = problem.New(wire.CodeOutcomeUnknown, "this call has arrived before, so its answer was lost; it was not carried out again")
+var errRepeated = problem.New(wire.CodeOutcomeUnknown,
+	"this call has arrived before, so its answer was lost; it was not carried out again")
 
 type nonce [16]byte
 
-// nonces holds two generations, so that forgetting is dropping the older.
+// nonces remembers nonces in two generations. It forgets old ones by dropping the older generation whole.
 type nonces struct {
 	mu           sync.Mutex
 	recent, past map[nonce]struct{}
-	startedAt    time.Time // of recent
+	startedAt    time.Time // when the recent generation began
 }
 
-// add reports whether a nonce is new.
+// add remembers a nonce, and reports whether it is new.
 func (s *nonces) add(n nonce, now time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -40,20 +41,23 @@ func (s *nonces) add(n nonce, now time.Time) bool {
 		return false
 	}
 	if now.Sub(s.startedAt) > nonceLife || len(s.recent) == maxNonces {
-		s.recent, s.past, s.startedAt = map[nonce]struct{}{}, s.recent, now
+		s.past = s.recent
+		s.recent = map[nonce]struct{}{}
+		s.startedAt = now
 	}
 	s.recent[n] = struct{}{}
 	return true
 }
 
-// refuseRepeat must follow the reading of the body, since a request that was cut short may well come again.
+// refuseRepeat refuses a call whose Busq-Once nonce has been seen. It must run after the body has been read, since a
+// request whose body was cut short had no effect, and may be sent again.
 func (c *Call) refuseRepeat() error {
 	given := c.Request.Header[wire.HeaderOnce]
 	if given == nil {
 		return nil
 	}
 	sum := sha256.Sum256([]byte(c.Token.ID + "\x00" + given[0]))
-	if !c.nonces.add(nonce(sum[:]), time.Now()) {
+	if isNew := c.nonces.add(nonce(sum[:]), time.Now()); !isNew {
 		return errRepeated
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 // maxOptions bounds the options of one route, so that a call holds them without allocating.
 const maxOptions = 16
 
+// An option is the value of one of the names in a route's Options.
 type option struct {
 	value string
 	given bool
@@ -42,7 +43,7 @@ func (c *Call) parseOptions() {
 		case c.options[i].given:
 			c.Fail(problem.Invalid("the option %q is repeated; give it once", name))
 		default:
-			c.options[i] = option{value, true}
+			c.options[i] = option{value: value, given: true}
 		}
 	}
 }
@@ -56,8 +57,10 @@ func (c *Call) option(name string) option {
 	return option{}
 }
 
+// Has reports whether the query has an option.
 func (c *Call) Has(name string) bool { return c.option(name).given }
 
+// Text reads an option that is text.
 func (c *Call) Text(name, fallback string) string {
 	if o := c.option(name); o.given {
 		return o.value
@@ -65,6 +68,7 @@ func (c *Call) Text(name, fallback string) string {
 	return fallback
 }
 
+// Flag reads an option that is true or false.
 func (c *Call) Flag(name string, fallback bool) bool {
 	o := c.option(name)
 	if !o.given {
@@ -76,6 +80,7 @@ func (c *Call) Flag(name string, fallback bool) bool {
 	return o.value == "true"
 }
 
+// Number reads an option that is a whole number from least to most.
 func (c *Call) Number(name string, fallback, least, most int) int {
 	o := c.option(name)
 	if !o.given {
@@ -89,6 +94,7 @@ func (c *Call) Number(name string, fallback, least, most int) int {
 	return n
 }
 
+// Duration reads an option that is a duration in the allowed range.
 func (c *Call) Duration(name string, fallback time.Duration, allowed codec.Span) time.Duration {
 	o := c.option(name)
 	if !o.given {
@@ -102,7 +108,7 @@ func (c *Call) Duration(name string, fallback time.Duration, allowed codec.Span)
 	return d
 }
 
-// Time is an option in cluster time, or zero without it.
+// Time reads an option that is a time, and returns it in cluster time. It returns zero if the option was left out.
 func (c *Call) Time(name string) int64 {
 	if !c.Has(name) {
 		return 0
@@ -118,10 +124,12 @@ func (c *Call) Time(name string) int64 {
 // at which it would answer 504 and count the node as dead.
 const LongestHold = wire.MaxWait - 3*time.Second
 
+// Wait reads the option wait, and shortens it to LongestHold.
 func (c *Call) Wait() time.Duration {
 	return min(c.Duration("wait", 0, codec.AnyWait), LongestHold)
 }
 
+// Hops reads and checks the option hops.
 func (c *Call) Hops() int {
 	hops := c.Number("hops", 0, 0, math.MaxInt32)
 	c.Fail(wire.CheckHops(hops))

@@ -6,7 +6,7 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// AfterName is the option after, in a list of things that are named like subjects.
+// AfterName reads the option after, for a list of things that are named like subjects.
 func (c *Call) AfterName() string {
 	after := c.Text("after", "")
 	if after != "" && subject.Check(after) != nil {
@@ -15,7 +15,7 @@ func (c *Call) AfterName() string {
 	return after
 }
 
-// NextPage is a page's next, which is null on the last.
+// NextPage returns the value of a page's field next, which is null on the last page.
 func NextPage(after string) *string {
 	if after == "" {
 		return nil
@@ -23,5 +23,5 @@ func NextPage(after string) *string {
 	return &after
 }
 
-// Max is the option max.
+// Max reads the option max.
 func (c *Call) Max(fallback int) int { return c.Number("max", fallback, 1, wire.MaxBatch) }

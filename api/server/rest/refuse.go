@@ -10,7 +10,7 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// ProblemFor is problem.Of for an error that this call is about to report.
+// ProblemFor converts an error that the call is about to report, counts it, and logs it if it is internal.
 func (c *Call) ProblemFor(err error) *wire.Problem {
 	if errors.Is(err, context.Canceled) && c.Ctx.Err() != nil {
 		err = context.Cause(c.Ctx)
@@ -58,7 +58,7 @@ func (c *Call) FromEventSource() bool {
 	return c.Request.Method == http.MethodGet && c.WantsStream() && c.Request.URL.Query().Has(accessToken)
 }
 
-// refuseForNow sends a passing refusal as a stream that ends at once. EventSource
+// refuseForNow sends a temporary refusal as a stream that ends at once. EventSource
 // reconnects after that, but gives up for good on any status but 200.
 func (c *Call) refuseForNow(p *wire.Problem) {
 	event := codec.NewBuffer()

@@ -14,18 +14,20 @@ import (
 
 // Header values, shared by all answers.
 var (
-	JSONType    = []string{"application/json"}
-	ProblemType = []string{wire.ProblemContentType}
-	NoStore     = []string{"no-store"}
+	JSONType        = []string{"application/json"}
+	ProblemType     = []string{wire.ProblemContentType}
+	EventStreamType = []string{"text/event-stream"}
+	NoStore         = []string{"no-store"}
 )
 
 const (
 	// WriteBytes is how much of an answer the caller must read in each StallTimeout.
 	WriteBytes = 256 << 10
-	// SmallBytes is an answer that a socket takes at once, and so needs no deadline.
+	// SmallBytes is the size up to which a socket takes an answer at once, so that it needs no deadline.
 	SmallBytes = 4 << 10
 )
 
+// Header returns the answer's headers.
 func (c *Call) Header() http.Header { return c.Writer.Header() }
 
 // Answer sends what a buffer holds as JSON, and frees it.
@@ -45,6 +47,7 @@ func (c *Call) AnswerJSON(status int, value any) error {
 	return nil
 }
 
+// NoContent answers 204.
 func (c *Call) NoContent() error {
 	c.Begin(http.StatusNoContent, nil)
 	return nil
@@ -84,14 +87,15 @@ func (c *Call) commonHeaders() {
 // caller has gone or has stopped reading.
 func (c *Call) Write(data []byte) (written int, err error) {
 	controller := c.controller()
-	// Under HTTP/2 a deadline left standing would reset an idle stream.
+	// Under HTTP/2 a deadline that was left set would reset an idle stream.
 	defer func() { _ = controller.SetWriteDeadline(time.Time{}) }()
 	for part := range slices.Chunk(data, WriteBytes) {
 		if err := controller.SetWriteDeadline(time.Now().Add(StallTimeout)); err != nil {
 			return written, err
 		}
 		n, err := c.Writer.Write(part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}
@@ -105,8 +109,7 @@ func (c *Call) NewBuffer() *codec.Buffer {
 	return b
 }
 
+// ShownTime converts a cluster time to the time that callers are shown.
 func (c *Call) ShownTime(clusterTime int64) wire.Time {
 	return codec.Time(clusterTime, c.Node.Skew())
 }
-
-var EventStreamType = []string{"text/event-stream"}

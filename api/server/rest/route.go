@@ -29,9 +29,11 @@ type Route struct {
 	Handle  func(*Call) error
 }
 
+// A Trait says how a route treats its body and its duration.
 type Trait uint8
 
 const (
+	// Plain means that the route takes no body.
 	Plain Trait = 0
 	// PayloadBody means that the body is the payload.
 	PayloadBody Trait = 1 << iota
@@ -39,11 +41,11 @@ const (
 	EnvelopeBody
 	// Lasting means that the call stays open with or without the option wait.
 	Lasting
-	// Queued means that a payload's limit is its queue's.
+	// Queued means that the payload goes to a queue, whose policy may allow more than the bus does.
 	Queued
 )
 
-// payloadBytes is the most that the body may hold as a payload, or zero if it is not one.
+// payloadBytes returns the limit on a body that is a payload, or zero if the route's body is not a payload.
 func (r *Route) payloadBytes() int {
 	switch {
 	case r.Traits&PayloadBody == 0:
@@ -85,12 +87,13 @@ func NewRouter(b *Backend, table []Route) http.Handler {
 	engine := gin.New()
 	engine.RedirectTrailingSlash = false
 	engine.ForwardedByClientIP = false
-	// An escaped slash in a subject should be named as such, not miss the route.
-	engine.UseRawPath, engine.UnescapePathValues = true, false
+	// A subject with an escaped slash must reach its route, to be refused there as an invalid subject.
+	engine.UseRawPath = true
+	engine.UnescapePathValues = false
 
 	byPath := map[string]map[string]*endpoint{}
 	for _, r := range table {
-		// Gin wants one name for a position, be it a subject or a pattern.
+		// Gin needs all routes to use one name for a parameter at a given position.
 		path := pathParameter.ReplaceAllString(r.Path, ":parameter")
 		if byPath[path] == nil {
 			byPath[path] = map[string]*endpoint{}
@@ -124,7 +127,7 @@ func NewRouter(b *Backend, table []Route) http.Handler {
 	})
 }
 
-// serveAsSent gives a request its own method back.
+// serveAsSent serves a request under the method that it was sent with, which routing may have replaced.
 func (b *Backend) serveAsSent(e *endpoint) gin.HandlerFunc {
 	return func(g *gin.Context) {
 		if sent, replaced := g.Request.Context().Value(sentRequest{}).(*http.Request); replaced {
@@ -134,6 +137,7 @@ func (b *Backend) serveAsSent(e *endpoint) gin.HandlerFunc {
 	}
 }
 
+// otherMethod returns the handler for the methods that a path does not take.
 func otherMethod(allowed string) func(*Call) error {
 	return func(c *Call) error {
 		c.Header().Set("Allow", allowed)

@@ -21,7 +21,10 @@ func (b *Backend) serve(g *gin.Context, e *endpoint) {
 		return
 	}
 	// A call holds no pointer to g, which Gin reuses.
-	c := &Call{Backend: b, endpoint: e, Request: g.Request, Writer: g.Writer, params: g.Params, Ctx: g.Request.Context(), skew: b.Node.Skew()}
+	c := &Call{
+		Backend: b, endpoint: e, Request: g.Request, Writer: g.Writer, params: g.Params, Ctx: g.Request.Context(),
+		skew: b.Node.Skew(),
+	}
 	c.allowOrigin()
 	var err error
 	switch {
@@ -50,7 +53,8 @@ func (c *Call) handle() error {
 	}
 	waits := c.endpoint.Traits&Lasting != 0 || c.Wait() > 0 || c.takes(accessToken) && c.WantsStream()
 	var err error
-	if c.Admission, err = c.Queue.Admit(c.Project, waits); err != nil {
+	c.Admission, err = c.Queue.Admit(c.Project, waits)
+	if err != nil {
 		return err
 	}
 	defer c.Admission.Leave()
@@ -74,8 +78,8 @@ func (c *Call) handle() error {
 // endWithToken makes the context of a call that waits end when its token does, or the node drains.
 func (c *Call) endWithToken() (stop func()) {
 	ctx, cancel := context.WithCancelCause(c.Ctx)
-	life := c.Token.Context()
-	stopForToken := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
+	tokenCtx := c.Token.Context()
+	stopForToken := context.AfterFunc(tokenCtx, func() { cancel(context.Cause(tokenCtx)) })
 	stopForDrain := context.AfterFunc(c.Draining, func() { cancel(errDraining) })
 	c.Ctx = ctx
 	return func() {
@@ -102,26 +106,31 @@ func (c *Call) authorize() (err error) {
 	inQuery := !inHeader && c.Has(accessToken)
 	if inQuery {
 		if c.endpoint.Traits&Lasting == 0 && !c.WantsStream() {
-			return problem.New(wire.CodeUnauthorized, "access_token is only for event streams; send the header Authorization: Bearer TOKEN")
+			return problem.New(wire.CodeUnauthorized,
+				"access_token is only for event streams; send the header Authorization: Bearer TOKEN")
 		}
 		secret = c.Text(accessToken, "")
 	}
 	if secret == "" {
 		return problem.New(wire.CodeUnauthorized, "there is no token; send the header Authorization: Bearer TOKEN")
 	}
-	if c.Token, err = c.Tokens.Check(c.Ctx, secret); err != nil {
+	c.Token, err = c.Tokens.Check(c.Ctx, secret)
+	if err != nil {
 		return err
 	}
 	if inQuery && !c.Token.IsScreen() {
-		return problem.New(wire.CodeUnauthorized, "access_token takes only a viewer's or an operator's token, since URLs get logged; send this one in the Authorization header")
+		return problem.New(wire.CodeUnauthorized,
+			"access_token takes only a viewer's or an operator's token, since URLs get logged; send this one in the Authorization header")
 	}
 	if !c.Token.Role.Has(c.endpoint.Roles) {
-		return problem.New(wire.CodeForbidden, "this token's role is %s, and %s %s needs one of %v", c.Token.Role, c.endpoint.Method, c.endpoint.Path, c.endpoint.Roles)
+		return problem.New(wire.CodeForbidden, "this token's role is %s, and %s %s needs one of %v", c.Token.Role,
+			c.endpoint.Method, c.endpoint.Path, c.endpoint.Roles)
 	}
 	c.Project, err = projectOf(c.Token, c.Request.Header[wire.HeaderProject])
 	return err
 }
 
+// projectOf returns the project that a call acts in, given the values of its Busq-Project header.
 func projectOf(token *auth.Token, named []string) (string, error) {
 	switch {
 	case len(named) == 0:

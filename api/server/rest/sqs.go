@@ -11,11 +11,14 @@ import (
 	"github.com/busq/busq/queue"
 )
 
-// sqsEndpoints gives each action its metrics. The one for "" counts calls that were refused before their action was known.
+// sqsEndpoints returns an endpoint, for its metrics, for each SQS action. The endpoint for "" counts calls that were
+// refused before their action was known.
 func (b *Backend) sqsEndpoints() map[string]*endpoint {
 	endpoints := map[string]*endpoint{}
 	add := func(action, label string) {
-		endpoints[action] = &endpoint{Route: Route{Method: "SQS", Path: label, Traits: EnvelopeBody}, meter: b.Metrics.Route("SQS " + label)}
+		endpoints[action] = &endpoint{
+			Route: Route{Method: "SQS", Path: label, Traits: EnvelopeBody}, meter: b.Metrics.Route("SQS " + label),
+		}
 	}
 	for _, action := range sqs.Actions() {
 		add(action, action)
@@ -48,16 +51,18 @@ func (b *Backend) serveSQS(g *gin.Context) {
 	c.Respond(status, contentType, body)
 }
 
-// handleSQS takes the steps that serve does. Since a signature covers the body, it is checked last.
+// handleSQS takes the same steps as handle. The signature is checked last, since it covers the body.
 func (c *Call) handleSQS(s *sqs.Call, contentType []string) error {
 	keyID, err := s.ReadSignature(time.Now())
 	if err != nil {
 		return err
 	}
-	if c.Token, c.Project, err = c.Keys.Find(c.Ctx, keyID); err != nil {
+	c.Token, c.Project, err = c.Keys.Find(c.Ctx, keyID)
+	if err != nil {
 		return err
 	}
-	if c.Admission, err = c.Queue.Admit(c.Project, false); err != nil {
+	c.Admission, err = c.Queue.Admit(c.Project, false)
+	if err != nil {
 		return err
 	}
 	defer c.Admission.Leave()
@@ -76,14 +81,20 @@ func (c *Call) handleSQS(s *sqs.Call, contentType []string) error {
 
 	// Only the body and the queue's attributes say whether a call waits.
 	var endWait func()
-	s.Caller, s.Skew = c.Caller(), c.Node.Skew()
+	s.Caller = c.Caller()
+	s.Skew = c.Node.Skew()
 	s.BeginWait = func() (_ context.Context, err error) {
 		c.Admission.Leave()
-		if c.Admission, err = c.Queue.Admit(c.Project, true); err != nil {
+		c.Admission, err = c.Queue.Admit(c.Project, true)
+		if err != nil {
 			return nil, err
 		}
-		release, stop := c.Admission.Charge(len(c.Body)), c.endWithToken()
-		endWait = func() { stop(); release() }
+		release := c.Admission.Charge(len(c.Body))
+		stop := c.endWithToken()
+		endWait = func() {
+			stop()
+			release()
+		}
 		return c.Ctx, nil
 	}
 	start := time.Now()

@@ -28,7 +28,7 @@ const (
 	pollInterval    = 10 * time.Millisecond
 )
 
-// A Cluster is some nodes that have been ready.
+// A Cluster is a set of nodes, each of which has reported that it is ready.
 type Cluster struct {
 	Nodes      []*server.Server
 	AdminToken string
@@ -63,7 +63,8 @@ func (c *Cluster) start(size int) error {
 		if err != nil {
 			return err
 		}
-		listeners[i], peers = listener, append(peers, fmt.Sprintf("n%d=%s", i+1, listener.Addr()))
+		listeners[i] = listener
+		peers = append(peers, fmt.Sprintf("n%d=%s", i+1, listener.Addr()))
 	}
 	secret := rand.Text() + rand.Text()
 	for i, listener := range listeners {
@@ -72,7 +73,9 @@ func (c *Cluster) start(size int) error {
 			ID: id, Data: "/data", Listen: "127.0.0.1:0", Peers: strings.Join(peers, ","), Version: "test", Broadcasts: true,
 			AdminTokens: []string{c.AdminToken}, ClusterSecrets: []string{secret},
 			Tune: func(config *raft.Config) {
-				config.PeerListener, config.FS, config.ElectionTimeout = listener, vfs.NewMem(), electionTimeout
+				config.PeerListener = listener
+				config.FS = vfs.NewMem()
+				config.ElectionTimeout = electionTimeout
 			},
 		})
 		if err != nil {
@@ -87,7 +90,10 @@ func (c *Cluster) awaitReady() error {
 	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
 	defer cancel()
 	for _, node := range c.Nodes {
-		for ready, _ := probe(ctx, node); !ready; ready, _ = probe(ctx, node) {
+		for {
+			if ready, _ := probe(ctx, node); ready {
+				break
+			}
 			select {
 			case <-time.After(pollInterval):
 			case <-ctx.Done():

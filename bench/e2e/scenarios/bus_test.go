@@ -11,10 +11,12 @@ import (
 )
 
 func subscriberHears(s *stage) {
-	listener, sender := s.connect(s.node(1)), s.connect(s.node(2))
+	listener := s.connect(s.node(1))
+	sender := s.connect(s.node(2))
 	listener.do(command{Op: "subscribe", Subject: "line.*"})
-	// A handler's failure is its own affair, and does not end the subscription.
-	want, meta := []string{`"first"`}, map[string]string{"unit": "rpm"}
+	// A handler's failure does not end the subscription.
+	want := []string{`"first"`}
+	meta := map[string]string{"unit": "rpm"}
 	sender.do(command{Op: "send", Subject: "line.fail", Payload: want[0], Meta: meta})
 	for i := range 20 {
 		want = append(want, strconv.Itoa(i))
@@ -34,9 +36,11 @@ func subscriberHears(s *stage) {
 }
 
 func scopeConfines(s *stage) {
-	abroad := newStage(s.T, s.cluster, s.driver)
-	abroad.front, abroad.project = s.front, s.project // for its subjects; its token keeps the other project
-	listener, sender := abroad.connect(), s.connect()
+	otherProject := newStage(s.T, s.cluster, s.driver)
+	otherProject.front = s.front
+	otherProject.project = s.project // for its subjects; its token keeps the other project
+	listener := otherProject.connect()
+	sender := s.connect()
 	listener.do(command{Op: "subscribe", Subject: "news"})
 	s.equal("receivers in the project", sender.do(command{Op: "send", Subject: "news", Payload: `1`, Scope: "project"}).Count, 0)
 	s.equal("receivers by default", sender.do(command{Op: "send", Subject: "news", Payload: `2`}).Count, 1)
@@ -44,7 +48,8 @@ func scopeConfines(s *stage) {
 }
 
 func groupShares(s *stage) {
-	first, second := s.connect(s.node(0)), s.connect(s.node(1))
+	first := s.connect(s.node(0))
+	second := s.connect(s.node(1))
 	first.do(command{Op: "subscribe", Subject: "task", Group: "pool"})
 	second.do(command{Op: "subscribe", Subject: "task", Group: "pool"})
 	want := []string{`0`, `1`, `2`, `3`, `4`, `5`}
@@ -57,7 +62,8 @@ func groupShares(s *stage) {
 
 // The timeouts are long, so an answer with the right code is one that did not wait for its timeout.
 func askerLearnsFate(s *stage) {
-	responder, asker := s.connect(s.node(1)), s.connect(s.node(2))
+	responder := s.connect(s.node(1))
+	asker := s.connect(s.node(2))
 	request := func(subject string) command {
 		return command{Op: "request", Subject: subject, Payload: `[1]`, TimeoutMs: longWaitMs}
 	}
@@ -70,7 +76,8 @@ func askerLearnsFate(s *stage) {
 }
 
 func responderIsBusy(s *stage) {
-	responder, asker := s.connect(), s.connect()
+	responder := s.connect()
+	asker := s.connect()
 	responder.do(command{Op: "respond", Subject: "ask.*", Concurrency: 1})
 	held := asker.start(command{Op: "request", Subject: "ask.hold", Payload: `1`, TimeoutMs: longWaitMs})
 	responder.heard(1)

@@ -18,7 +18,9 @@ func (s *stage) busq(url string, arguments ...string) (int, string) {
 	program, err := harness.Binary()
 	check(s.T, err)
 	command := exec.CommandContext(s.Context(), program, arguments...)
-	command.Env = []string{"BUSQ_URL=" + url, "BUSQ_TOKEN=" + s.cluster.AdminToken, "BUSQ_PROJECT=" + s.project, "BUSQ_RETRY_FOR=0"}
+	command.Env = []string{
+		"BUSQ_URL=" + url, "BUSQ_TOKEN=" + s.cluster.AdminToken, "BUSQ_PROJECT=" + s.project, "BUSQ_RETRY_FOR=0",
+	}
 	output, _ := command.CombinedOutput()
 	return command.ProcessState.ExitCode(), string(output)
 }
@@ -48,20 +50,21 @@ func fileIsPushedPastTheLimitOnBodies(s *stage) {
 
 func cutBackupReplacesNothing(s *stage) {
 	s.fill("q", 10, text(100_000))
-	l, path := s.link(), filepath.Join(s.TempDir(), "nightly.backup")
+	l := s.link()
+	path := filepath.Join(s.TempDir(), "nightly.backup")
 	status, output := s.busq(l.url, "backup", path)
 	s.equal(output, status, 0)
 	good, err := os.ReadFile(path)
 	check(s.T, err)
 
 	const backups = `/backup$`
-	archive := func(content []byte) mishap {
+	archive := func(content []byte) fault {
 		return answerWith(http.StatusOK, "application/octet-stream", string(content))
 	}
 	damaged := bytes.Clone(good)
 	damaged[len(damaged)/2]++
 	const lastPartBytes = 10
-	for name, m := range map[string]mishap{
+	for name, m := range map[string]fault{
 		"cut":                  cutAt(len(good)/2, false),
 		"cut between parts":    archive(good[:len(good)-lastPartBytes]),
 		"less its last byte":   archive(good[:len(good)-1]),

@@ -30,22 +30,26 @@ func manualsSettingsHold(s *stage) {
 	ctx := s.Context()
 
 	draft := fmt.Sprintf(`{"subject": %q, "payload": 1}`, s.subject("large"))
-	s.equal("the largest body", post(ctx, "", fmt.Sprintf(`{"messages": [%s]%s}`, draft, strings.Repeat(" ", wire.MaxBodyBytes-200))), http.StatusCreated)
+	s.equal("the largest body", post(ctx, "",
+		fmt.Sprintf(`{"messages": [%s]%s}`, draft, strings.Repeat(" ", wire.MaxBodyBytes-200))), http.StatusCreated)
 
 	post(ctx, "/"+s.subject("meta")+"/messages", "1", "Busq-Meta-order_id", "7", "Busq-Meta-tenant.id", "a")
 	s.equal("meta in headers' names", s.peek("meta")[0].Meta, map[string]string{"order_id": "7", "tenant.id": "a"})
 
 	for range 10 {
-		take, nonce := "/"+s.subject("once")+"/take", rand.Text()
+		take := "/" + s.subject("once") + "/take"
+		nonce := rand.Text()
 		first := post(ctx, take, "", wire.HeaderOnce, nonce)
-		s.equal("a call and a browser's repeat of it", []int{first, post(ctx, take, "", wire.HeaderOnce, nonce)}, []int{http.StatusOK, http.StatusServiceUnavailable})
+		s.equal("a call and a browser's repeat of it", []int{first, post(ctx, take, "", wire.HeaderOnce, nonce)},
+			[]int{http.StatusOK, http.StatusServiceUnavailable})
 	}
 
 	waitingCalls := func(count int) func() bool {
 		return func() bool {
 			leader, err := s.cluster.Leader(ctx)
 			check(s.T, err)
-			return strings.Contains(string(s.httpAt(leader.URL, http.MethodGet, "/metrics", "")), fmt.Sprintf("\nbusq_waiting_locks %d\n", count))
+			return strings.Contains(string(s.httpAt(leader.URL, http.MethodGet, "/metrics", "")),
+				fmt.Sprintf("\nbusq_waiting_locks %d\n", count))
 		}
 	}
 	s.await("no call to wait", waitingCalls(0))

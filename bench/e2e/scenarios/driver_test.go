@@ -58,7 +58,7 @@ type command struct {
 	Dead        bool              `json:"dead,omitzero"`
 	Retained    bool              `json:"retained,omitzero"`
 
-	// Those of a move and an import.
+	// The options of a move and an import.
 	State     wire.State `json:"state,omitzero"`
 	To        string     `json:"to,omitzero"`
 	Since     time.Time  `json:"since,omitzero"`
@@ -82,7 +82,7 @@ type command struct {
 	MaxBytes   int64         `json:"maxBytes,omitzero"`
 }
 
-// A report answers the command with its Call or, without one, tells what a handler of Client was given.
+// A report answers the command whose number is Call. With no Call, it tells what a handler of Client was given.
 type report struct {
 	Call     int         `json:"call"`
 	Error    *failure    `json:"error"`
@@ -205,7 +205,8 @@ func (d *driver) start(c command) (<-chan report, error) {
 	answer := make(chan report, 1)
 	d.mu.Lock()
 	d.calls++
-	c.Call, d.answers[d.calls] = d.calls, answer
+	c.Call = d.calls
+	d.answers[d.calls] = answer
 	d.mu.Unlock()
 	d.writing.Lock()
 	defer d.writing.Unlock()

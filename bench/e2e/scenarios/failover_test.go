@@ -22,7 +22,7 @@ func deadURLIsPassedOver(s *stage) {
 	s.connect(urls...).refused(command{Op: "request", Subject: "q", Payload: `1`}, wire.CodeNoReceiver, "")
 }
 
-// loseLeader gives every client work under way on the leader, strikes that node once, and has each carry on.
+// loseLeader starts work on the leader with every client, kills or freezes that node, and checks that each client carries on.
 func loseLeader(t *testing.T, cluster *harness.Cluster, drivers []*driver, strike func(*harness.Process)) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
@@ -88,7 +88,8 @@ func (o *outage) verify() {
 	for _, pushed := range o.pushes {
 		acknowledged = append(acknowledged, o.succeeded(pushed()).ID)
 	}
-	// A signal takes a moment, in which the leader may answer every push. A take is never repeated, so one more push finds a live node for it.
+	// A signal takes a moment, in which the leader may answer every push. A take is never repeated, so one more push
+	// finds a live node for it.
 	acknowledged = append(acknowledged, o.pusher.do(command{Op: "push", Subject: "q", Payload: `0`}).ID)
 	for _, m := range o.pusher.do(command{Op: "take", Subject: "q", Max: wire.MaxBatch}).Messages {
 		stored = append(stored, m.ID)

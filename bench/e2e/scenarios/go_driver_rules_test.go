@@ -21,7 +21,9 @@ func (a *goActor) manage(ctx context.Context, c command) (r report, err error) {
 	case "redrive":
 		count, err = a.Redrive(ctx, c.Subject, client.RedriveOptions{Entity: c.Entity})
 	case "move":
-		count, err = a.Move(ctx, c.Subject, client.MoveOptions{To: c.To, State: c.State, Entity: c.Entity, Since: c.Since, Keep: c.Keep})
+		count, err = a.Move(ctx, c.Subject, client.MoveOptions{
+			To: c.To, State: c.State, Entity: c.Entity, Since: c.Since, Keep: c.Keep,
+		})
 	case "import":
 		r.IDs, err = a.Import(ctx, each(c.Drafts, wireDraft), "")
 	case "setPolicy":
@@ -36,7 +38,9 @@ func (a *goActor) manage(ctx context.Context, c command) (r report, err error) {
 	case "deletePolicy":
 		err = a.DeletePolicy(ctx, c.Subject)
 	case "setSchedule":
-		spec := wire.ScheduleSpec{Cron: c.Cron, Every: wire.Duration(milliseconds(c.EveryMs)), Timezone: c.Timezone, Message: wireDraft(c.Drafts[0])}
+		spec := wire.ScheduleSpec{
+			Cron: c.Cron, Every: wire.Duration(milliseconds(c.EveryMs)), Timezone: c.Timezone, Message: wireDraft(c.Drafts[0]),
+		}
 		_, err = a.SetSchedule(ctx, c.ID, spec)
 	case "deleteSchedule":
 		err = a.DeleteSchedule(ctx, c.ID)
@@ -61,7 +65,9 @@ func (a *goActor) list(ctx context.Context, c command) ([][]any, error) {
 		return each(page.Queues, func(q wire.Queue) []any { return []any{q.Subject, q.Dead} }), err
 	case "policies":
 		policies, err := a.Policies(ctx)
-		return each(policies, func(p wire.Policy) []any { return []any{p.Pattern, p.MaxLocked, p.Rate, p.Paused, p.MaxPayload} }), err
+		return each(policies, func(p wire.Policy) []any {
+			return []any{p.Pattern, p.MaxLocked, p.Rate, p.Paused, p.MaxPayload}
+		}), err
 	case "schedules":
 		page, err := a.Schedules(ctx, first)
 		return each(page.Schedules, func(s wire.Schedule) []any {

@@ -53,8 +53,10 @@ func runGoDriver() {
 }
 
 func (a *goActor) perform(ctx context.Context, c command) (r report, err error) {
-	payload, scope := payloadOf(c), client.Scope(c.Scope)
-	wait, lease := milliseconds(c.WaitMs), milliseconds(c.LeaseMs)
+	payload := payloadOf(c)
+	scope := client.Scope(c.Scope)
+	wait := milliseconds(c.WaitMs)
+	lease := milliseconds(c.LeaseMs)
 	push := client.PushOptions{
 		Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta, Key: c.Key,
 		Entity: c.Entity, IfWaiting: c.IfWaiting, Priority: c.Priority, At: c.At,
@@ -64,9 +66,12 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 	switch c.Op {
 	case "connect":
 		gate, proceed := context.WithCancel(ctx)
-		a.gate, a.proceed, a.stop = gate.Done(), proceed, func() {}
+		a.gate = gate.Done()
+		a.proceed = proceed
+		a.stop = func() {}
 		a.Client, err = client.New(client.Config{
-			URLs: c.URLs, Token: c.Token, Project: c.Project, RetryFor: milliseconds(c.RetryForMs), StallTimeout: milliseconds(c.StallMs),
+			URLs: c.URLs, Token: c.Token, Project: c.Project, RetryFor: milliseconds(c.RetryForMs),
+			StallTimeout: milliseconds(c.StallMs),
 		})
 	case "send":
 		r.Count, err = a.Send(ctx, c.Subject, payload, client.SendOptions{Scope: scope, Meta: c.Meta})
@@ -129,7 +134,8 @@ func (a *goActor) received(messages []client.Message, err error) (r report, _ er
 
 func (a *goActor) listening(subscription *client.Subscription, err error) error {
 	if err == nil {
-		a.wait, a.stop = subscription.Wait, func() { _ = subscription.Close() }
+		a.wait = subscription.Wait
+		a.stop = func() { _ = subscription.Close() }
 	}
 	return err
 }
@@ -183,7 +189,8 @@ func describe(m client.Message) message {
 
 func (m message) with(data client.Bytes, binary bool) message {
 	if binary {
-		m.Payload, m.Binary = bytesOf(data), true
+		m.Payload = bytesOf(data)
+		m.Binary = true
 	}
 	return m
 }

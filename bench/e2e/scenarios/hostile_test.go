@@ -38,7 +38,7 @@ const (
 )
 
 // foreignAnswers are what proxies, gateways and captive portals say.
-var foreignAnswers = []mishap{
+var foreignAnswers = []fault{
 	answerWith(http.StatusOK, html, page),
 	answerWith(http.StatusOK, html, ""),
 	answerWith(http.StatusOK, "application/json", `{"status": "ok"}`),
@@ -52,7 +52,8 @@ var foreignAnswers = []mishap{
 }
 
 func problem(code wire.Code, detail string) (status int, contentType, body string) {
-	return code.Status(), wire.ProblemContentType, fmt.Sprintf(`{"status": %d, "code": %q, "detail": %q}`, code.Status(), code, detail)
+	return code.Status(), wire.ProblemContentType, fmt.Sprintf(`{"status": %d, "code": %q, "detail": %q}`, code.Status(),
+		code, detail)
 }
 
 func text(length int) string { return `"` + strings.Repeat("x", length) + `"` }
@@ -86,7 +87,8 @@ func lostTakeIsNotRepeated(s *stage) {
 }
 
 func lostRequestIsNotRepeated(s *stage) {
-	responder, asker := s.connect(), s.connect(s.link().plan(`/request$`, 1, loseAnswer).url, s.cluster.Nodes[1].URL)
+	responder := s.connect()
+	asker := s.connect(s.link().plan(`/request$`, 1, loseAnswer).url, s.cluster.Nodes[1].URL)
 	responder.do(command{Op: "respond", Subject: "echo"})
 	asker.refused(command{Op: "request", Subject: "echo", Payload: `1`}, wire.CodeOutcomeUnknown, "")
 	asker.do(command{Op: "request", Subject: "echo", Payload: `2`})
@@ -142,13 +144,16 @@ func stalledAnswerIsGivenUp(s *stage) {
 }
 
 func stalledUploadIsRepeated(s *stage) {
-	l := s.link().plan(pushes, 1, hang).plan(pushes, 1, answerWith(problem(wire.CodeInvalidRequest, "the body stalled after 0 bytes")))
+	l := s.link().plan(pushes, 1, hang).plan(pushes, 1,
+		answerWith(problem(wire.CodeInvalidRequest, "the body stalled after 0 bytes")))
 	s.connectImpatiently(l.url).do(command{Op: "push", Subject: "q", Payload: text(8000)})
 	s.equal("stored", len(s.peek("q")), 1)
 }
 
 func stoppedLinkIsAnError(s *stage) {
-	a := s.connectWith(command{URLs: []string{s.link().plan(``, always, hang).url}, StallMs: int(stall.Milliseconds()), RetryForMs: 1})
+	a := s.connectWith(command{
+		URLs: []string{s.link().plan(``, always, hang).url}, StallMs: int(stall.Milliseconds()), RetryForMs: 1,
+	})
 	waiting := a.start(command{Op: "lock", Subject: "q", WaitMs: int(wire.MaxWait.Milliseconds())})
 	a.refused(command{Op: "push", Subject: "q", Payload: `1`}, wire.CodeOutcomeUnknown, "")
 	s.equal("the waiting lock failed", waiting().Error != nil, true)
@@ -180,7 +185,10 @@ func foreignAnswersAreOutlived(s *stage) {
 	for i, answer := range foreignAnswers {
 		// With no time to retry, it is the worker itself that must go on.
 		l := s.link().plan(locks, 2, answer).plan(polls, always, answer)
-		v := victim{l, s.connectWith(command{URLs: []string{l.url}, RetryForMs: 1}), s.connectWith(command{URLs: []string{l.url}, RetryForMs: 1})}
+		v := victim{
+			l, s.connectWith(command{URLs: []string{l.url}, RetryForMs: 1}),
+			s.connectWith(command{URLs: []string{l.url}, RetryForMs: 1}),
+		}
 		v.worker.do(command{Op: "work", Subject: fmt.Sprint("jobs", i)})
 		v.listener.do(command{Op: "subscribe", Subject: "news"})
 		l.plan(`^POST /v1/subscriptions$`, 1, answer)
@@ -203,7 +211,7 @@ func foreignAnswersAreOutlived(s *stage) {
 
 func earlyRefusalIsRead(s *stage) {
 	large := command{Op: "push", Subject: "q", Payload: text(6 << 20)}
-	refusing := func(m mishap) *actor {
+	refusing := func(m fault) *actor {
 		return s.connectWith(command{URLs: []string{s.link().plan(pushes, always, m).url}, RetryForMs: 1})
 	}
 	refusing(refuseUnread(http.StatusRequestEntityTooLarge, html, page)).refused(large, wire.CodeTooLarge, "proxy")

@@ -29,11 +29,12 @@ func bytesSurvive(s *stage) {
 	for i := range every {
 		every[i] = byte(i)
 	}
-	a, listener := s.connect(), s.connect()
+	a := s.connect()
+	listener := s.connect()
 	listener.do(command{Op: "subscribe", Subject: "files"})
 	heard := 0
 	for _, data := range [][]byte{every, {}, []byte(`{"looks": "like JSON"}`)} {
-		// Each takes another route, or puts its meta in another place.
+		// These calls differ in their routes, or in where they put the meta.
 		for _, push := range []command{
 			{Op: "push"},
 			{Op: "push", Key: fmt.Sprint("file-", len(data)), Meta: map[string]string{"content-type": "application/pdf"}},
@@ -41,9 +42,13 @@ func bytesSurvive(s *stage) {
 			{Op: "pushReport", Meta: map[string]string{"A=b&c": " 1+1,\n 100% é ", "order_id": "7"}},
 			{Op: "ask"},
 		} {
-			push.Subject, push.Payload, push.Binary = "files", bytesOf(data), true
+			push.Subject = "files"
+			push.Payload = bytesOf(data)
+			push.Binary = true
 			id := a.do(push).ID
-			want := message{ID: id, Subject: s.subject("files"), Payload: push.Payload, Binary: true, Meta: push.Meta, Attempts: 1}
+			want := message{
+				ID: id, Subject: s.subject("files"), Payload: push.Payload, Binary: true, Meta: push.Meta, Attempts: 1,
+			}
 			s.equal("from the queue, after "+push.Op, a.one(command{Op: "lock", Subject: "files"}), want)
 			heard++
 			copied := listener.heard(heard)[heard-1]
@@ -58,16 +63,20 @@ func pushIsKeptOrReplaces(s *stage) {
 	push := func(ifWaiting wire.IfWaiting, payload string) report {
 		return a.do(command{Op: "pushReport", Subject: "q", Payload: payload, Entity: entity, IfWaiting: ifWaiting})
 	}
-	first, kept := push(wire.IfWaitingKeep, `1`), push(wire.IfWaitingKeep, `2`)
+	first := push(wire.IfWaitingKeep, `1`)
+	kept := push(wire.IfWaitingKeep, `2`)
 	s.equal("whether each was kept out", []any{first.Kept, kept.Kept, kept.ID}, []any{false, true, first.ID})
 	push(wire.IfWaitingAdd, `3`)
 	last := push(wire.IfWaitingReplace, `4`)
 	s.equal("replaced", last.Replaced, 2)
-	s.equal("what is left", a.one(command{Op: "take", Subject: "q", Max: 10}), message{ID: last.ID, Subject: s.subject("q"), Payload: `4`, Entity: entity, Attempts: 1})
+	s.equal("what is left", a.one(command{Op: "take", Subject: "q", Max: 10}), message{
+		ID: last.ID, Subject: s.subject("q"), Payload: `4`, Entity: entity, Attempts: 1,
+	})
 }
 
 func entityGoesOneAtATime(s *stage) {
-	a, worker := s.connect(), s.connect()
+	a := s.connect()
+	worker := s.connect()
 	for i, entity := range []string{"a", "a", "b"} {
 		a.do(command{Op: "push", Subject: "q.hold", Payload: fmt.Sprint(i), Entity: entity})
 	}
@@ -98,7 +107,9 @@ func pushesAtOnceGetTheirOwnAnswers(s *stage) {
 	var answers []func() report
 	for i := range pushes {
 		op := []string{"push", "pushReport"}[i%2]
-		answers = append(answers, a.start(command{Op: op, Subject: "q", Payload: fmt.Sprint(i), Entity: fmt.Sprint(i % entities), IfWaiting: wire.IfWaitingKeep}))
+		answers = append(answers, a.start(command{
+			Op: op, Subject: "q", Payload: fmt.Sprint(i), Entity: fmt.Sprint(i % entities), IfWaiting: wire.IfWaitingKeep,
+		}))
 	}
 	var reports []report
 	for _, answer := range answers {
@@ -111,12 +122,14 @@ func pushesAtOnceGetTheirOwnAnswers(s *stage) {
 	s.equal("stored", len(stored), entities)
 	for i, r := range reports {
 		s.equal(fmt.Sprint("the entity of answer ", i), stored[r.ID].Entity, fmt.Sprint(i%entities))
-		s.equal(fmt.Sprint("whether report ", i, " was kept out"), r.Kept, i%2 == 1 && string(stored[r.ID].Payload) != fmt.Sprint(i))
+		s.equal(fmt.Sprint("whether report ", i, " was kept out"), r.Kept,
+			i%2 == 1 && string(stored[r.ID].Payload) != fmt.Sprint(i))
 	}
 }
 
 func priorityAndDueTime(s *stage) {
-	a, due := s.connect(), time.Now().Add(time.Hour).Truncate(time.Second).In(time.FixedZone("", 5*3600+1800))
+	a := s.connect()
+	due := time.Now().Add(time.Hour).Truncate(time.Second).In(time.FixedZone("", 5*3600+1800))
 	a.do(command{Op: "push", Subject: "q", Payload: `"later"`, Priority: 9, At: due})
 	a.do(command{Op: "push", Subject: "q", Payload: `"overdue"`, At: due.Add(-2 * time.Hour)})
 	a.do(command{Op: "ask", Subject: "q", Payload: `"urgent"`, Priority: 5})
@@ -138,14 +151,17 @@ func entityFilters(s *stage) {
 		a.one(command{Op: "lock", Subject: "q"})
 		a.do(command{Op: "release", ID: id, Dead: true})
 	}
-	s.equal("peeked", payloads(a.do(command{Op: "peek", Subject: "q", State: wire.StateDead, Entity: "a b+"}).Messages), []string{`0`})
+	s.equal("peeked", payloads(a.do(command{Op: "peek", Subject: "q", State: wire.StateDead, Entity: "a b+"}).Messages),
+		[]string{`0`})
 	s.equal("redriven", a.do(command{Op: "redrive", Subject: "q", Entity: "a b+"}).Count, 1)
 	s.equal("purged", a.do(command{Op: "purge", Subject: "q", State: wire.StateAll, Entity: "other"}).Count, 1)
 	s.equal("left", payloads(a.do(command{Op: "take", Subject: "q", Max: 10}).Messages), []string{`0`})
 }
 
 func policyGoverns(s *stage) {
-	a, admin, listener := s.connect(), s.connectAsAdmin(), s.connect()
+	a := s.connect()
+	admin := s.connectAsAdmin()
+	listener := s.connect()
 	admin.do(command{Op: "setPolicy", Subject: "q", MaxLocked: 2, Rate: "100/1s", Paused: true, MaxPayload: 1 << 20})
 	s.listed("policies", admin.do(command{Op: "policies"}), []any{s.subject("q"), 2, "100/1s", true, 1 << 20})
 
@@ -161,23 +177,31 @@ func policyGoverns(s *stage) {
 }
 
 func schedulePushes(s *stage) {
-	a, q := s.connect(), s.subject("q")
-	a.do(command{Op: "setSchedule", ID: "new.year", Cron: "0 0 1 1 *", Timezone: "Asia/Tokyo", Drafts: []command{{Subject: q, Payload: `{"n": 1.10}`}}})
+	a := s.connect()
+	q := s.subject("q")
+	a.do(command{
+		Op: "setSchedule", ID: "new.year", Cron: "0 0 1 1 *", Timezone: "Asia/Tokyo",
+		Drafts: []command{{Subject: q, Payload: `{"n": 1.10}`}},
+	})
 	var yearly wire.Schedule
 	s.http(http.MethodGet, "/v1/schedules/new.year", "", &yearly)
 	s.equal("the next run", yearly.NextAt.UTC().Format("01-02 15:04"), "12-31 15:00")
-	s.listed("schedules", a.do(command{Op: "schedules"}), []any{"new.year", "0 0 1 1 *", "Asia/Tokyo", yearly.NextAt.Unix(), `{"n": 1.10}`})
+	s.listed("schedules", a.do(command{Op: "schedules"}), []any{
+		"new.year", "0 0 1 1 *", "Asia/Tokyo", yearly.NextAt.Unix(), `{"n": 1.10}`,
+	})
 
 	tick := command{Subject: q, Payload: bytesOf([]byte{0, 255}), Binary: true, Entity: "clock", IfWaiting: wire.IfWaitingKeep}
 	a.do(command{Op: "setSchedule", ID: "tick", EveryMs: 1000, Drafts: []command{tick}})
 	run := a.one(command{Op: "take", Subject: "q", WaitMs: longWaitMs})
-	s.equal("a run", []any{run.Payload, run.Binary, run.Entity, run.Meta["scheduled-for"] != ""}, []any{tick.Payload, true, "clock", true})
+	s.equal("a run", []any{run.Payload, run.Binary, run.Entity, run.Meta["scheduled-for"] != ""},
+		[]any{tick.Payload, true, "clock", true})
 
 	for _, name := range []string{"tick", "new.year"} {
 		a.do(command{Op: "deleteSchedule", ID: name})
 	}
 	s.listed("schedules at the end", a.do(command{Op: "schedules"}))
-	a.refused(command{Op: "setSchedule", ID: "never", Cron: "0 0 30 2 *", Drafts: []command{tick}}, wire.CodeInvalidRequest, "cron")
+	a.refused(command{Op: "setSchedule", ID: "never", Cron: "0 0 30 2 *", Drafts: []command{tick}}, wire.CodeInvalidRequest,
+		"cron")
 }
 
 func badOptionIsRefused(s *stage) {
@@ -188,7 +212,9 @@ func badOptionIsRefused(s *stage) {
 		"priority":   {Priority: 10},
 		"delay":      {At: time.Now(), DelayMs: 1000},
 	} {
-		push.Op, push.Subject, push.Payload = "push", "q", `1`
+		push.Op = "push"
+		push.Subject = "q"
+		push.Payload = `1`
 		a.refused(push, wire.CodeInvalidRequest, option)
 	}
 	s.equal("stored", len(s.peek("q")), 0)

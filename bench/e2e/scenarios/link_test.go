@@ -17,11 +17,11 @@ import (
 	"github.com/busq/busq/bench/harness"
 )
 
-// A link stands before a node and passes calls on, except those that a scenario has planned a mishap for.
+// A link is a proxy in front of a node. It passes calls on, except those that a scenario has planned a fault for.
 type link struct {
 	url  string
 	node http.Handler
-	// ended frees the calls that hang.
+	// ended is closed when the test ends, which frees the calls that hang.
 	ended chan struct{}
 
 	mu    sync.Mutex
@@ -29,13 +29,13 @@ type link struct {
 	paths []string
 }
 
-// A mishap deals with one call in the node's place.
-type mishap func(l *link, w http.ResponseWriter, r *http.Request)
+// A fault deals with one call in the node's place.
+type fault func(l *link, w http.ResponseWriter, r *http.Request)
 
 type plan struct {
-	path   *regexp.Regexp
-	left   int
-	mishap mishap
+	path  *regexp.Regexp
+	left  int
+	fault fault
 }
 
 const (
@@ -70,8 +70,8 @@ func (s *stage) link() *link {
 	return l
 }
 
-// plan has a mishap befall the next calls whose method and path match.
-func (l *link) plan(path string, calls int, m mishap) *link {
+// plan applies a fault to the next calls whose method and path match.
+func (l *link) plan(path string, calls int, m fault) *link {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.plans = append(l.plans, &plan{regexp.MustCompile(path), calls, m})
@@ -85,7 +85,7 @@ func (l *link) heal() {
 	l.plans = nil
 }
 
-// calls counts those that have arrived whose method and path match.
+// calls counts the calls that have arrived whose method and path match.
 func (l *link) calls(path string) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -94,12 +94,13 @@ func (l *link) calls(path string) int {
 }
 
 func (l *link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	path, befalls := r.Method+" "+r.URL.Path, mishap(passOn)
+	path := r.Method + " " + r.URL.Path
+	befalls := fault(passOn)
 	l.mu.Lock()
 	l.paths = append(l.paths, path)
 	if i := slices.IndexFunc(l.plans, func(p *plan) bool { return p.left > 0 && p.path.MatchString(path) }); i >= 0 {
 		l.plans[i].left--
-		befalls = l.plans[i].mishap
+		befalls = l.plans[i].fault
 	}
 	l.mu.Unlock()
 	befalls(l, w, r)
@@ -107,19 +108,21 @@ func (l *link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func passOn(l *link, w http.ResponseWriter, r *http.Request) { l.node.ServeHTTP(w, r) }
 
-// answer lets a call take effect, and returns the bytes of its answer. With no length, only the connection's end ends it.
+// answer lets a call take effect, and returns the bytes of its answer. An answer with no length ends only when the
+// connection does.
 func (l *link) answer(r *http.Request, withLength bool) []byte {
 	got := httptest.NewRecorder()
 	l.node.ServeHTTP(got, r)
-	head := fmt.Sprintf("HTTP/1.1 %d %s\r\nContent-Type: %s\r\nConnection: close\r\n", got.Code, http.StatusText(got.Code), got.Header().Get("Content-Type"))
+	head := fmt.Sprintf("HTTP/1.1 %d %s\r\nContent-Type: %s\r\nConnection: close\r\n", got.Code, http.StatusText(got.Code),
+		got.Header().Get("Content-Type"))
 	if withLength {
 		head += fmt.Sprintf("Content-Length: %d\r\n", got.Body.Len())
 	}
 	return append([]byte(head+"\r\n"), got.Body.Bytes()...)
 }
 
-// rawly hands over the connection, and closes it afterwards.
-func rawly(w http.ResponseWriter, use func(io.Writer)) {
+// withRawConnection hands over the connection, and closes it afterwards.
+func withRawConnection(w http.ResponseWriter, use func(io.Writer)) {
 	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 		defer conn.Close()
 		use(conn)
@@ -134,10 +137,10 @@ func (l *link) pause(length time.Duration) {
 }
 
 // cutAt lets a call take effect, and closes the connection after so many bytes of the answer.
-func cutAt(length int, withLength bool) mishap {
+func cutAt(length int, withLength bool) fault {
 	return func(l *link, w http.ResponseWriter, r *http.Request) {
 		answer := l.answer(r, withLength)
-		rawly(w, func(conn io.Writer) { _, _ = conn.Write(answer[:min(length, len(answer))]) })
+		withRawConnection(w, func(conn io.Writer) { _, _ = conn.Write(answer[:min(length, len(answer))]) })
 	}
 }
 
@@ -149,7 +152,7 @@ func hang(l *link, _ http.ResponseWriter, _ *http.Request) { <-l.ended }
 // stallAnswer lets a call take effect, and hangs just before the end of the answer.
 func stallAnswer(l *link, w http.ResponseWriter, r *http.Request) {
 	answer := l.answer(r, true)
-	rawly(w, func(conn io.Writer) {
+	withRawConnection(w, func(conn io.Writer) {
 		_, _ = conn.Write(answer[:len(answer)-10])
 		<-l.ended
 	})
@@ -158,10 +161,10 @@ func stallAnswer(l *link, w http.ResponseWriter, r *http.Request) {
 // steps is how many parts a slow body comes in.
 const steps = 30
 
-func slowAnswer(over time.Duration) mishap {
+func slowAnswer(over time.Duration) fault {
 	return func(l *link, w http.ResponseWriter, r *http.Request) {
 		answer := l.answer(r, true)
-		rawly(w, func(conn io.Writer) {
+		withRawConnection(w, func(conn io.Writer) {
 			for part := range slices.Chunk(answer, len(answer)/steps+1) {
 				_, _ = conn.Write(part)
 				l.pause(over / steps)
@@ -170,7 +173,7 @@ func slowAnswer(over time.Duration) mishap {
 	}
 }
 
-func slowUpload(over time.Duration) mishap {
+func slowUpload(over time.Duration) fault {
 	return func(l *link, w http.ResponseWriter, r *http.Request) {
 		var body bytes.Buffer
 		for range steps {
@@ -182,7 +185,7 @@ func slowUpload(over time.Duration) mishap {
 	}
 }
 
-func delayed(by time.Duration) mishap {
+func delayed(by time.Duration) fault {
 	return func(l *link, w http.ResponseWriter, r *http.Request) {
 		l.pause(by)
 		passOn(l, w, r)
@@ -190,7 +193,7 @@ func delayed(by time.Duration) mishap {
 }
 
 // answerWith answers in the node's place.
-func answerWith(status int, contentType, body string) mishap {
+func answerWith(status int, contentType, body string) fault {
 	return func(_ *link, w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", contentType)
@@ -201,10 +204,11 @@ func answerWith(status int, contentType, body string) mishap {
 }
 
 // refuseUnread answers and closes without reading the body, which resets the connection under its writer.
-func refuseUnread(status int, contentType, body string) mishap {
+func refuseUnread(status int, contentType, body string) fault {
 	return func(_ *link, w http.ResponseWriter, _ *http.Request) {
-		rawly(w, func(conn io.Writer) {
-			fmt.Fprintf(conn, "HTTP/1.1 %d Refused\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", status, contentType, len(body), body)
+		withRawConnection(w, func(conn io.Writer) {
+			fmt.Fprintf(conn, "HTTP/1.1 %d Refused\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+				status, contentType, len(body), body)
 		})
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/busq/busq/raft/porttest"
 )
 
-// A proxy is a real nginx or HAProxy before every node.
+// A proxy is a real nginx or HAProxy in front of all the nodes.
 type proxy struct {
 	name, program string
 	// manual means that it has the settings of docs/deploy, and not only Debian's.
@@ -33,7 +33,8 @@ var (
 	}
 )
 
-// These have what Debian's files set for every site, less what needs root. Sites name their addresses as docs/deploy does.
+// These configurations have what Debian's files set for every site, without what needs root. Sites name their addresses
+// as docs/deploy does.
 const (
 	nginxFrame = `daemon off; master_process off; pid nginx.pid; events { worker_connections 4096; }
 http {
@@ -68,11 +69,18 @@ func (p proxy) start(t *testing.T, cluster *harness.Cluster) string {
 	}
 	free, err := porttest.FreeAddresses(1)
 	check(t, err)
-	address, dir := free[0], t.TempDir()
+	address := free[0]
+	dir := t.TempDir()
 	path := filepath.Join(dir, "proxy.conf")
-	frame, site, file, arguments := nginxFrame, nginxSite, "nginx.conf", []string{"-p", dir, "-c", path, "-e", "stderr"}
+	frame := nginxFrame
+	site := nginxSite
+	file := "nginx.conf"
+	arguments := []string{"-p", dir, "-c", path, "-e", "stderr"}
 	if p.program == "haproxy" {
-		frame, site, file, arguments = haproxyFrame, haproxySite, "haproxy.cfg", []string{"-db", "-f", path}
+		frame = haproxyFrame
+		site = haproxySite
+		file = "haproxy.cfg"
+		arguments = []string{"-db", "-f", path}
 	}
 	if p.manual {
 		text, err := os.ReadFile("../../../docs/deploy/" + file)

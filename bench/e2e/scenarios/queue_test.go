@@ -13,7 +13,8 @@ import (
 const longWaitMs = 25_000
 
 func queueKeepsOrder(s *stage) {
-	a, meta := s.connect(), map[string]string{"trace": "é 1"}
+	a := s.connect()
+	meta := map[string]string{"trace": "é 1"}
 	first := a.do(command{Op: "push", Subject: "q.a", Payload: `{"n":1}`, Meta: meta, ExpiryMs: 3_600_000})
 	a.do(command{Op: "push", Subject: "q.a", Payload: `"later"`, DelayMs: 3_600_000})
 	a.do(command{Op: "push", Subject: "q.a", Payload: `null`})
@@ -43,7 +44,8 @@ func payloadsSurvive(s *stage) {
 }
 
 func lockIsSettled(s *stage) {
-	a, b := s.connect(), s.connect()
+	a := s.connect()
+	b := s.connect()
 	id := a.do(command{Op: "push", Subject: "q", Payload: `1`}).ID
 	a.one(command{Op: "lock", Subject: "q", LeaseMs: 60_000})
 	s.equal("for another", len(b.do(command{Op: "lock", Subject: "q"}).Messages), 0)
@@ -62,7 +64,8 @@ func lockIsSettled(s *stage) {
 }
 
 func waitingLockIsWoken(s *stage) {
-	waiter, pusher := s.connect(s.node(1)), s.connect(s.node(2))
+	waiter := s.connect(s.node(1))
+	pusher := s.connect(s.node(2))
 	waiting := waiter.start(command{Op: "lock", Subject: "q.*", WaitMs: longWaitMs})
 	pusher.do(command{Op: "push", Subject: "q.a", Payload: `1`, DelayMs: 200})
 	s.equal("payloads", payloads(s.succeeded(waiting()).Messages), []string{`1`})
@@ -82,7 +85,8 @@ func workerSettles(s *stage) {
 }
 
 func workerExtends(s *stage) {
-	worker, rival := s.connect(), s.connect()
+	worker := s.connect()
+	rival := s.connect()
 	rival.do(command{Op: "push", Subject: "hold", Payload: `1`})
 	worker.do(command{Op: "work", Subject: "hold", LeaseMs: 2000})
 	worker.heard(1)
@@ -94,7 +98,8 @@ func workerExtends(s *stage) {
 }
 
 func queuedRequestIsAnswered(s *stage) {
-	asker, device := s.connect(), s.connect()
+	asker := s.connect()
+	device := s.connect()
 	asked := asker.do(command{Op: "ask", Subject: "valve", Payload: `"open?"`})
 	s.equal("the answer before any reply", asked.Payload, "")
 	s.equal("the question", device.one(command{Op: "lock", Subject: "valve"}).Payload, `"open?"`)
@@ -113,13 +118,15 @@ func badInputIsRefused(s *stage) {
 		}
 	}
 	a.refused(command{Op: "push", Subject: "q", Payload: `1, "delay": "1h"`}, wire.CodeInvalidPayload, "")
-	a.refused(command{Op: "push", Subject: "q", Payload: `"` + strings.Repeat("x", wire.MaxPayloadBytes) + `"`}, wire.CodeTooLarge, "")
+	a.refused(command{Op: "push", Subject: "q", Payload: `"` + strings.Repeat("x", wire.MaxPayloadBytes) + `"`},
+		wire.CodeTooLarge, "")
 	s.token.Token = strings.Repeat("x", len(s.token.Token))
 	s.connect().refused(command{Op: "push", Subject: "q", Payload: `1`}, wire.CodeUnauthorized, "")
 }
 
 func metaArrives(s *stage) {
-	a, responder := s.connect(), s.connect()
+	a := s.connect()
+	responder := s.connect()
 	responder.do(command{Op: "respond", Subject: "echo"})
 	for i, meta := range []map[string]string{
 		{"order_id": "7", "tenant.id": "a=b&c+d, 100% é", "plain": "b", "empty_": ""},
@@ -127,7 +134,9 @@ func metaArrives(s *stage) {
 		{"as_large.as": strings.Repeat("温", (wire.MaxMetaBytes-20)/3)},
 	} {
 		for _, c := range []command{{Op: "push"}, {Op: "push", Key: fmt.Sprint("key", i)}, {Op: "ask"}} {
-			c.Subject, c.Payload, c.Meta = "q", `1`, meta
+			c.Subject = "q"
+			c.Payload = `1`
+			c.Meta = meta
 			a.do(c)
 			s.equal("the meta of "+c.Op+" "+c.Key, a.one(command{Op: "take", Subject: "q"}).Meta, meta)
 		}
@@ -150,7 +159,8 @@ func keyBelongsToItsSubject(s *stage) {
 		push := func(subject, payload string) command {
 			return command{Op: "push", Subject: subject, Payload: payload, Meta: meta, Key: fmt.Sprint("order-", i)}
 		}
-		first, other := a.do(push("a", `1`)).ID, a.do(push("b", `1`)).ID
+		first := a.do(push("a", `1`)).ID
+		other := a.do(push("b", `1`)).ID
 		s.equal("the repeats", []string{s.connect().do(push("a", `1`)).ID, a.do(push("b", `1`)).ID}, []string{first, other})
 		a.refused(push("a", `2`), wire.CodeKeyReused, "")
 		s.equal("stored", []int{len(s.peek("a")), len(s.peek("b"))}, []int{i + 1, i + 1})
@@ -175,7 +185,7 @@ func keyHoldsWhateverTheMeta(s *stage) {
 	}
 }
 
-// pushWithKey pushes one message with the stage's token, past the client under test, and returns its id.
+// pushWithKey pushes one message with the stage's token, without the client under test, and returns its id.
 func (s *stage) pushWithKey(path, key, body string) string {
 	request, err := http.NewRequestWithContext(s.Context(), http.MethodPost, s.cluster.Nodes[0].URL+path, strings.NewReader(body))
 	check(s.T, err)

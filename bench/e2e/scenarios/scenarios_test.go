@@ -72,7 +72,8 @@ func TestClients(t *testing.T) {
 				}
 				t.Run(d.name, func(t *testing.T) {
 					s := newStage(t, cluster, d)
-					s.front, s.unordered = front, unordered
+					s.front = front
+					s.unordered = unordered
 					scenario.play(s)
 				})
 			})
@@ -82,7 +83,7 @@ func TestClients(t *testing.T) {
 		for _, scenario := range scenarios {
 			play(t, scenario, "", false)
 		}
-		// It needs to know which node holds the subscription.
+		// This scenario needs to know which node holds the subscription.
 		play(t, scenario{"a subscriber that falls behind is told how much it lost", overflowIsReported}, "", false)
 	})
 	t.Run("jobs", func(t *testing.T) {
@@ -103,7 +104,7 @@ func TestClients(t *testing.T) {
 		})
 	})
 
-	// These have no client to drive.
+	// These scenarios need no driver.
 	behind := func(p proxy, play func(*stage)) func(*testing.T) {
 		return func(t *testing.T) {
 			s := newStage(t, cluster, nil)
@@ -122,7 +123,7 @@ func TestClients(t *testing.T) {
 	t.Run("the leader freezes", func(t *testing.T) { loseLeader(t, cluster, drivers, (*harness.Process).Pause) })
 }
 
-// It has a node of its own, whose backup is small.
+// This test has a node of its own, so that the backup is small.
 func TestACutBackupReplacesNothing(t *testing.T) {
 	cutBackupReplacesNothing(newStage(t, harness.StartTest(t, harness.Config{}), nil))
 }

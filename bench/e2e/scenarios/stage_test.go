@@ -43,7 +43,7 @@ func newStage(t *testing.T, cluster *harness.Cluster, d *driver) *stage {
 // subject puts the project in front, so that no scenario hears another's broadcasts.
 func (s *stage) subject(rest string) string { return s.project + "." + rest }
 
-// http calls the cluster as its admin, past the client under test, and decodes the answer into result if given.
+// http calls the cluster as its admin, without the client under test, and decodes the answer into result if given.
 func (s *stage) http(method, path, body string, result any) {
 	s.Helper()
 	if answer := s.httpAt(s.cluster.Nodes[0].URL, method, path, body); result != nil {
@@ -100,14 +100,14 @@ func (s *stage) equal(what string, got, want any) {
 	}
 }
 
-// fill pushes one payload many times, past the client under test.
+// fill pushes one payload many times, without the client under test.
 func (s *stage) fill(subject string, count int, payload string) {
 	s.Helper()
 	one := fmt.Sprintf(`{"subject": %q, "payload": %s}`, s.subject(subject), payload)
 	s.http(http.MethodPost, "/v1/queues", `{"messages": [`+strings.Repeat(one+",", count-1)+one+`]}`, nil)
 }
 
-// node is the URL at which clients reach a node, or the proxy before them all.
+// node is the URL at which clients reach a node, or the URL of the proxy in front of them all.
 func (s *stage) node(index int) string { return cmp.Or(s.front, s.cluster.Nodes[index].URL) }
 
 // An actor is one client in the driver. Its commands' subjects are put under the stage's project.
@@ -133,7 +133,8 @@ func (s *stage) connectAsAdmin() *actor {
 func (s *stage) connectWith(options command) *actor {
 	s.Helper()
 	a := &actor{s, rand.Text()}
-	options.Op, options.Token = "connect", cmp.Or(options.Token, s.token.Token)
+	options.Op = "connect"
+	options.Token = cmp.Or(options.Token, s.token.Token)
 	a.do(options)
 	s.Cleanup(func() {
 		a.do(command{Op: "proceed"})
@@ -142,7 +143,7 @@ func (s *stage) connectWith(options command) *actor {
 	return a
 }
 
-// start sends a command and returns the means to wait for its answer.
+// start sends a command and returns a function that waits for its answer.
 func (a *actor) start(c command) func() report {
 	a.Helper()
 	c.Client = a.name

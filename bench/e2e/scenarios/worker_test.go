@@ -18,8 +18,9 @@ var workerScenarios = []scenario{
 	{"a worker's deletes travel with its locks", deletesTravelWithLocks},
 }
 
-// failThrice runs one worker on a job that always fails and on another behind it, and returns how long the third attempt's wait was.
-func failThrice(s *stage, worker *actor) time.Duration {
+// failThreeTimes runs one worker on a job that always fails and on another behind it, and returns how long the third
+// attempt's wait was.
+func failThreeTimes(s *stage, worker *actor) time.Duration {
 	s.fill("jobs.fail", 1, `"bad"`)
 	s.fill("jobs.fail", 1, `"behind"`)
 	worker.do(command{Op: "work", Subject: "jobs.*"})
@@ -53,14 +54,14 @@ func failThrice(s *stage, worker *actor) time.Duration {
 func failingJobIsPutOff(s *stage) {
 	s.http(http.MethodPut, "/v1/policies/"+s.subject(">"), `{"max_attempts": 100}`, nil)
 	s.http(http.MethodPut, "/v1/policies/"+s.subject("other.*"), `{"retry_delay": "0"}`, nil)
-	s.equal("a second passed", failThrice(s, s.connect()) >= time.Second, true)
+	s.equal("a second passed", failThreeTimes(s, s.connect()) >= time.Second, true)
 }
 
 // A device may not read policies.
 func failingJobIsPutOffOnADevice(s *stage) {
 	s.http(http.MethodPost, "/v1/tokens", fmt.Sprintf(`{"name": "pump", "role": "device", "project": %q}`, s.project), &s.token)
 	worker := s.connect()
-	s.equal("a second passed", failThrice(s, worker) >= time.Second, true)
+	s.equal("a second passed", failThreeTimes(s, worker) >= time.Second, true)
 	worker.do(command{Op: "stop"})
 	for _, m := range s.peek("jobs.fail") {
 		s.equal("the state after the worker stopped", m.State, wire.StateReady)
