@@ -78,7 +78,7 @@ func (a *app) withClient(act action) func(*cobra.Command, []string) error {
 			return err
 		}
 		err = act(ctx, c, arguments)
-		if errors.Is(err, client.ErrNotFound) {
+		if code := wire.Code(client.Code(err)); code == wire.CodeNotFound || code == wire.CodeMethodNotAllowed {
 			return cmp.Or(checkURLs(ctx, config), err)
 		}
 		return err

@@ -9,6 +9,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -39,6 +40,10 @@ func run(arguments []string) int {
 	}
 	if !a.started {
 		err = failure.Usage("%v\nSee '%s --help'.", err, command.CommandPath())
+	}
+	if errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), "\n") {
+		// An error of one line has nothing to add about what was done, and its wording is Go's.
+		err = failure.ErrInterrupted
 	}
 	a.report(err)
 	return failure.ExitStatus(err)

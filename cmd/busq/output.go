@@ -122,7 +122,8 @@ func (o *output) table(rows [][]any) error {
 
 // withoutEmpty drops those of the named columns in which no row has anything.
 func withoutEmpty(rows [][]any, names ...any) [][]any {
-	for _, name := range names {
+	// The names may be part of the header, which changes below.
+	for _, name := range slices.Clone(names) {
 		column := slices.Index(rows[0], name)
 		if !slices.ContainsFunc(rows[1:], func(row []any) bool { return row[column] != "" }) {
 			for i, row := range rows {

@@ -39,7 +39,7 @@ The exit status is 3 if there was no message.`,
 			taken += n
 			return err
 		})
-		if err != nil && (taken > 0 || failure.Code(err) == "") {
+		if err != nil && (taken > 0 || failure.ExitStatus(err) == failure.ExitFailed) {
 			return fmt.Errorf("%w\nTook %s. Those that were not written stay in their queue", err, words.Count(taken, "message"))
 		}
 		return err

@@ -90,7 +90,7 @@ func (u *upload[Draft]) store(ctx context.Context, drafts []Draft, lines []int) 
 	u.nextLine = lines[0]
 	u.lastSentLine = lines[len(lines)-1]
 	if ctx.Err() != nil {
-		return fmt.Errorf("interrupted: %w", ctx.Err())
+		return failure.ErrInterrupted
 	}
 	key := ""
 	if u.Key != "" {

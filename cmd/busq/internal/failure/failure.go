@@ -71,6 +71,14 @@ func ExitStatus(err error) int {
 	return ExitFailed
 }
 
+// ErrInterrupted is the error of a command that was stopped by a signal.
+var ErrInterrupted error = interrupted{}
+
+type interrupted struct{}
+
+func (interrupted) Error() string { return "interrupted" }
+func (interrupted) Unwrap() error { return context.Canceled }
+
 type codedError struct {
 	code   wire.Code
 	detail string
@@ -111,7 +119,7 @@ func Code(err error) wire.Code {
 // Unfinished adds to an error how far a long operation got, and what the user should do to finish it.
 func Unfinished(err error, progress, remedy string) error {
 	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("interrupted: %w", context.Canceled)
+		err = ErrInterrupted
 	}
 	return fmt.Errorf("%w\n%s. To finish, %s", err, progress, remedy)
 }
