@@ -50,6 +50,7 @@ type disk struct {
 	// unflushedWork is the time spent applying entries since the state's last flush began. A start after a crash would
 	// spend that time again.
 	unflushedWork atomic.Int64
+	appendSpans   appendSpans
 	// syncedAt is when the write-ahead log's last sync ended. A leader asks for the result some time after that.
 	syncedAt atomic.Pointer[time.Time]
 	// recordDamage notes damage in the identity file.

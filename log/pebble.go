@@ -72,7 +72,11 @@ func (d *disk) logOptions(create bool) *pebble.Options {
 func (d *disk) stateOptions(create bool) *pebble.Options {
 	options := d.commonOptions(create)
 	options.DisableWAL = true
-	options.EventListener.FlushBegin = func(pebble.FlushInfo) { d.unflushedWork.Store(0) }
+	options.EventListener.FlushBegin = func(pebble.FlushInfo) {
+		d.unflushedWork.Store(0)
+		d.appendSpans.flushed.Store(true)
+	}
+	options.Experimental.SpanPolicyFunc = d.appendSpans.policy
 	options.MemTableSize, options.CacheSize = stateMemtableBytes, stateCacheBytes
 	// A queue that keeps up leaves little in each flush, but all over the keyspace, so a compaction rewrites the whole
 	// level below. This waits for six flushes, where Pebble would wait for two.

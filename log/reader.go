@@ -4,8 +4,6 @@ import (
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/busq/busq/log/pack"
 )
 
 // A Reader reads the state. A read that fails ends the node and the goroutine.
@@ -78,53 +76,3 @@ func (i *Iter) Value() []byte {
 
 // Close frees the iterator.
 func (i *Iter) Close() { _ = i.iterator.Close() } // its error has ended the node already
-
-// A Tx gathers writes, and reads the state as it will be after them. It copies
-// what it is given.
-type Tx struct {
-	pebbleReader
-	batch    *pebble.Batch
-	garbage  *garbage
-	pieces   *pack.Pieces
-	position *Position
-}
-
-// Set stores a value.
-func (t *Tx) Set(key, value []byte) { t.must(t.batch.Set(key, value, nil)) }
-
-// SetLarge stores a record, and copies its large byte fields once.
-func (t *Tx) SetLarge(key []byte, record pack.Record) {
-	t.must(setRecord(t.batch, key, record, t.pieces))
-}
-
-func setRecord(batch *pebble.Batch, key []byte, record pack.Record, pieces *pack.Pieces) error {
-	defer pieces.Reset()
-	pieces.Encode(record)
-	set := batch.SetDeferred(len(key), pieces.Len())
-	copy(set.Key, key)
-	pieces.CopyTo(set.Value)
-	return set.Finish()
-}
-
-// Delete removes a key.
-func (t *Tx) Delete(key []byte) { t.must(t.batch.Delete(key, nil)) }
-
-// DeleteSized removes a key whose value is large enough for its disk to be worth
-// reclaiming soon.
-func (t *Tx) DeleteSized(key []byte, valueBytes int) {
-	t.must(t.batch.DeleteSized(key, uint32(valueBytes), nil))
-	t.garbage.add(key, key, int64(valueBytes))
-}
-
-// DeleteRange removes the keys that Range would cover. Each call slows reads
-// until the next flush (cockroachdb/pebble#2415), so it is for large, rare deletions.
-func (t *Tx) DeleteRange(lower, upper []byte) {
-	t.must(t.batch.DeleteRange(lower, upper, nil))
-	t.garbage.add(lower, upper, rangeGarbageBytes)
-}
-
-// Advance records the entry that these writes bring the state up to.
-func (t *Tx) Advance(to Position) {
-	t.position = &to
-	t.Set(positionKey, pack.Encode(&to))
-}

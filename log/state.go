@@ -50,7 +50,9 @@ type State struct {
 	*disk
 	position atomic.Pointer[Position]
 	garbage  garbage
-	pieces   pack.Pieces // the writer's
+	// Only the writer uses pieces and sets.
+	pieces pack.Pieces
+	sets   setCounts
 	// generations counts those not yet closed.
 	generations sync.WaitGroup
 
@@ -115,13 +117,14 @@ func readPosition(from pebble.Reader) (position Position, err error) {
 	return position, err
 }
 
-// OpenMemory returns an empty state that is kept nowhere, for tests of machines.
+// OpenMemory returns an empty state that is kept nowhere, for tests of machines. It panics at a misuse of Tx.Retract.
 func OpenMemory() *State {
 	fatal := func(err error) { panic(err) }
 	s, err := openState(newDisk(Options{FS: vfs.NewMem(), Fatal: fatal}), 1, true)
 	if err != nil {
 		fatal(err)
 	}
+	s.sets = setCounts{}
 	return s
 }
 
@@ -178,7 +181,7 @@ func (s *State) Update(write func(*Tx)) {
 	defer s.release(g)
 	batch := g.NewIndexedBatch()
 	defer batch.Close()
-	tx := &Tx{pebbleReader: pebbleReader{s.disk, batch}, batch: batch, garbage: &s.garbage, pieces: &s.pieces}
+	tx := &Tx{pebbleReader: pebbleReader{disk: s.disk, from: batch}, batch: batch, garbage: &s.garbage, pieces: &s.pieces, sets: s.sets}
 	write(tx)
 	s.must(batch.Commit(pebble.NoSync))
 	if tx.position != nil {
