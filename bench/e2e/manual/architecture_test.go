@@ -2,6 +2,7 @@ package manual
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -9,18 +10,50 @@ import (
 
 const module = "github.com/busq/busq/"
 
-// mayImport is the table in architecture.md. The longest name that holds a package rules it, and an entry that ends
-// in a slash allows a whole folder.
-var mayImport = map[string][]string{
-	"log":        {"log/"},
-	"raft":       {"log/", "raft/"},
-	"bus":        {"bus/", "log/pack", "log/problem", "api/wire"},
-	"queue":      {"log/", "raft", "bus/", "queue/", "api/wire"},
-	"api/wire":   {"log/problem"},
-	"api/client": {"api/wire", "bus/subject"},
-	"api":        {"log/", "raft/", "bus/", "queue/", "api/"},
-	"bench":      {"api/", "raft/", "bench/"},
-	"cmd":        {"api/", "bench/load", "bus/subject", "queue/timing", "raft", "cmd/"},
+var (
+	folderRow = regexp.MustCompile("(?m)^\\| `([a-z/]+)` \\|.*\\|(.*)\\|$")
+	quoted    = regexp.MustCompile("`([^`]+)`")
+)
+
+// importTable has, for each folder in the architecture page's table, the other folders that it may import.
+type importTable map[string][]string
+
+func readImportTable(t *testing.T) importTable {
+	_, text, _ := strings.Cut(read(t, root+"docs/architecture.md"), "| folder | its job | imports |")
+	text, _, _ = strings.Cut(text, "\n\n")
+	table := importTable{}
+	for _, row := range folderRow.FindAllStringSubmatch(text, -1) {
+		table[row[1]] = nil
+		for _, folder := range quoted.FindAllStringSubmatch(row[2], -1) {
+			table[row[1]] = append(table[row[1]], folder[1])
+		}
+	}
+	return table
+}
+
+// rowOf returns the longest folder in the table that holds a package.
+func (table importTable) rowOf(t *testing.T, path string) (row string) {
+	for folder := range table {
+		if within(path, folder+"/") && len(folder) > len(row) {
+			row = folder
+		}
+	}
+	if row == "" {
+		t.Fatalf("the table has no row for %s", path)
+	}
+	return row
+}
+
+// eachImport visits the imports between busq's own packages, from the given fields of `go list`.
+func eachImport(t *testing.T, fields string, visit func(importer, imported string)) {
+	for _, line := range list(t, "-f", "{{.ImportPath}} "+fields, module+"...") {
+		names := strings.Fields(line)
+		for _, name := range names[1:] {
+			if imported, ours := strings.CutPrefix(name, "/"); ours {
+				visit(names[0][1:], imported)
+			}
+		}
+	}
 }
 
 func list(t *testing.T, arguments ...string) []string {
@@ -32,23 +65,21 @@ func list(t *testing.T, arguments ...string) []string {
 func within(path, folder string) bool { return strings.HasPrefix(path+"/", folder) }
 
 func TestImportsPointOneWay(t *testing.T) {
-	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...") {
-		names := strings.Fields(line)
-		importer, rule := names[0][1:], ""
-		for folder := range mayImport {
-			if within(importer, folder+"/") && len(folder) > len(rule) {
-				rule = folder
-			}
+	table := readImportTable(t)
+	eachImport(t, `{{join .Imports " "}}`, func(importer, imported string) {
+		from, to := table.rowOf(t, importer), table.rowOf(t, imported)
+		if from != to && !slices.Contains(table[from], to) {
+			t.Errorf("%s imports %s", importer, imported)
 		}
-		for _, name := range names[1:] {
-			imported, ours := strings.CutPrefix(name, "/")
-			if ours && !slices.ContainsFunc(mayImport[rule], func(allowed string) bool {
-				return imported == allowed || strings.HasSuffix(allowed, "/") && within(imported, allowed)
-			}) {
-				t.Errorf("%s imports %s", importer, imported)
-			}
+	})
+}
+
+func TestOnlyTheTestsOfBenchImportItsHarness(t *testing.T) {
+	eachImport(t, `{{join .TestImports " "}} {{join .XTestImports " "}}`, func(importer, imported string) {
+		if within(imported, "bench/") && imported != "bench/load" && !within(importer, "bench/") {
+			t.Errorf("the tests of %s import %s", importer, imported)
 		}
-	}
+	})
 }
 
 func TestPackagesStayFreeOfWhatTheyMustNotUse(t *testing.T) {
