@@ -1,7 +1,10 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, unconvert, usestdlibvars]
+  enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nolintlint, unconvert, usestdlibvars]
+  settings:
+    lll:
+      line-length: 140
   exclusions:
     presets: [std-error-handling]
     paths: [node_modules]

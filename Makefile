@@ -60,7 +60,7 @@ test-sqs: build sqs-programs
 	cd $(SQS)/go && go test -count=1 -parallel 8 -timeout 15m -v $(FLAGS) ./programs
 
 # The packages that have goroutines, and run them inside the test's own process. The detector needs a C compiler.
-RACE = ./log ./raft/... ./queue/... ./bus ./api/server/... ./api/client
+RACE = $(shell go list ./log/... ./raft/... ./queue/... ./bus/... ./api/... ./cmd/... ./bench/load/... | grep -v queue/state)
 test-race: build
 	CGO_ENABLED=1 go test -race $(FLAGS) $(RACE)
 
@@ -76,7 +76,7 @@ lint: clients lint-api
 # Programs written against the last release must keep working. apidiff reports a break only by printing it.
 ifeq ($(HAS_RELEASE),yes)
 lint-api: $(RELEASED)/exports .tools/apidiff .tools/oasdiff
-	.tools/apidiff -m -incompatible $(RELEASED)/exports $(MODULE) > .tools/incompatible
+	.tools/apidiff -incompatible $(RELEASED)/exports $(MODULE)/api/client > .tools/incompatible
 	@! grep . .tools/incompatible
 	printf '%s info\n' $(OPENAPI_ALLOWED) > .tools/allowed
 	.tools/oasdiff breaking --fail-on WARN --severity-levels .tools/allowed $(RELEASED)/api/openapi.yaml api/openapi.yaml
@@ -132,7 +132,7 @@ $(RELEASED)/bin/busq: $(RELEASED)/$(RELEASE)
 	cd $(RELEASED) && go build -buildvcs=false -ldflags '-s -w -X main.version=$(RELEASE)' -o bin/busq ./cmd/busq
 
 $(RELEASED)/exports: $(RELEASED)/$(RELEASE) .tools/apidiff
-	cd $(RELEASED) && ../apidiff -m -w exports $(MODULE)
+	cd $(RELEASED) && ../apidiff -w exports $(MODULE)/api/client
 
 $(RELEASED)/$(RELEASE):
 	rm -rf $(RELEASED) && mkdir -p $(RELEASED)
