@@ -1,185 +1,144 @@
-// Package workload is what the clients do during a fault run.
-//
-// A Lane is a few clients racing on two queues of their own, with every queue operation, for a few seconds. Lanes
-// are small and many because the search for a linearization is exponential in the calls of unknown outcome. The
-// Ledger is the opposite: one client and one deep queue, whose messages live through many faults.
-package workload
+// Package lanes works the features of format 2 during a fault run. A lane is a few clients that race on one feature
+// for a few seconds, on subjects of their own, and keep a history for package judge.
+package lanes
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/workload"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-const (
-	laneClients = 3
-	// A lane starts no more calls once it has reached either limit.
-	maxLaneCalls    = 90
-	maxLaneUnknowns = 3
-	// refusedPause keeps a client from spinning while no node is up.
-	refusedPause = 20 * time.Millisecond
-)
+// raceSpan is how long a lane's clients go on starting calls.
+const raceSpan = 4 * time.Second
 
-var (
-	// paces are the longest pauses between one client's calls: fast lanes race, and slow ones see leases end.
-	paces = []time.Duration{3 * time.Millisecond, 40 * time.Millisecond, 150 * time.Millisecond, 300 * time.Millisecond}
-	// patiences are how long a client waits for an answer. The longest outlasts a node's wait for a leader.
-	patiences = []time.Duration{500 * time.Millisecond, 2 * time.Second, 6 * time.Second}
-
-	origin = time.Now()
-)
-
-// Now reads the clock of every history.
-func Now() time.Duration { return time.Since(origin) }
-
-// Sleep waits for a time, and reports false if ctx ends first.
-func Sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
+// A feature is the part of a lane that differs from the others.
+type feature interface {
+	judge.History
+	// run works until it has done enough or ctx ends, which may cut any call short.
+	run(ctx context.Context) error
+	// finish completes the history, on a cluster that is whole.
+	finish(ctx context.Context) error
 }
 
-// A Target is a cluster as its clients know it.
-type Target struct {
-	API  *rest.Client
-	URLs []string
+var kinds = []struct {
+	name  string
+	start func(*Lane) feature
+}{
+	{"jobs", newJobs}, {"copies", newCopies}, {"rate", newRate}, {"jobs", newJobs}, {"moves", newMoves},
+	{"schedule", newSchedule}, {"jobs", newJobs}, {"retained", newRetained}, {"sqs", newStandardSQS}, {"sqs fifo", newFIFOSQS},
 }
 
-// A Lane is the history of one pair of queues.
+// A Lane is one feature at work.
 type Lane struct {
-	Name  string
-	Calls []history.Call
+	Name, Kind string
 
-	target Target
-
-	mu       sync.Mutex
-	unknowns int
-	names    int
-	pushed   []string // the messages whose ids are known, oldest first
-	requests []string // those of them that are queued requests
-	messages map[string]known
-	holds    []history.Hold // oldest first, stale ones included
-	proofs   map[history.Hold]proof
+	feature feature
+	target  workload.Target
+	random  *rand.Rand
+	serial  atomic.Int64
+	// prefix and suffix make a subject of the name of one of its queues.
+	prefix, suffix string
+	// rules are the paths of the policies and bindings that it has made.
+	rules []string
+	// mu guards the feature's history while clients race.
+	mu sync.Mutex
 }
 
-// known is what clients have learnt of a message.
-type known struct {
-	id, queue string
-	expires   bool
+// New returns a lane whose subjects are made from name, which no other lane may have. Its turn decides its kind.
+func New(target workload.Target, name string, turn int, random *rand.Rand) *Lane {
+	kind := kinds[turn%len(kinds)]
+	l := &Lane{Name: name, Kind: kind.name, target: target, random: random, prefix: name + "."}
+	l.feature = kind.start(l)
+	return l
 }
 
-// A proof is what a lock gave for one message.
-type proof struct{ receipt, replyTo string }
+// History is complete after Finish.
+func (l *Lane) History() judge.History { return l.feature }
 
-// NewLane returns a lane whose subjects start with name, which no other lane may have.
-func NewLane(target Target, name string) *Lane {
-	return &Lane{Name: name, target: target, messages: map[string]known{}, proofs: map[history.Hold]proof{}}
+// Run makes calls for a few seconds, or until ctx ends. An error is an answer that no fault explains.
+func (l *Lane) Run(ctx context.Context) error {
+	if err := l.feature.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%s (%s): %w", l.Name, l.Kind, err)
+	}
+	return nil
 }
 
-// Run makes calls until the lane is full or ctx ends. An error is an answer that no fault explains.
-func (l *Lane) Run(ctx context.Context, random *rand.Rand) error {
-	pace := pick(random, paces)
+// Finish reads what the lane's queues hold, and then removes all that it made.
+func (l *Lane) Finish(ctx context.Context) error {
+	var page wire.QueuePage
+	err := l.feature.finish(ctx)
+	if err == nil {
+		err = l.insist(ctx, rest.Get("/v1/queues?pattern="+l.Name+".*"), &page)
+	}
+	for _, queue := range page.Queues {
+		l.rules = append(l.rules, "/v1/queues/"+queue.Subject+"?state=all")
+	}
+	for i := 0; i < len(l.rules) && err == nil; i++ {
+		err = l.insist(ctx, rest.Delete(l.rules[i]), nil)
+	}
+	if err != nil {
+		return fmt.Errorf("%s (%s): %w", l.Name, l.Kind, err)
+	}
+	return nil
+}
+
+func (l *Lane) subject(queue string) string { return l.prefix + queue + l.suffix }
+func (l *Lane) path(queue string) string    { return "/v1/queues/" + l.subject(queue) }
+
+// unique returns a name for a message or a key.
+func (l *Lane) unique(prefix string) string { return fmt.Sprint(prefix, l.serial.Add(1)) }
+
+func (l *Lane) keyed(request rest.Request) rest.Request {
+	request.Key = l.unique(l.Name + "-")
+	return request
+}
+
+func (l *Lane) insist(ctx context.Context, request rest.Request, answer any) error {
+	return l.target.API.Insist(ctx, l.target.URLs, request, answer)
+}
+
+// setRule makes one of the "policies" or "bindings" for a queue.
+func (l *Lane) setRule(ctx context.Context, kind, queue string, rule any) error {
+	path := "/v1/" + kind + "/" + l.subject(queue)
+	l.rules = append(l.rules, path)
+	return l.insist(ctx, rest.Request{Method: http.MethodPut, Path: path, Body: rule}, nil)
+}
+
+func record[T any](l *Lane, list *[]T, item T) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	*list = append(*list, item)
+}
+
+// A step is one turn of a client.
+type step func(context.Context, *client) error
+
+// race gives each step to a client, which repeats it with pauses of up to pace.
+func (l *Lane) race(ctx context.Context, pace time.Duration, steps ...step) error {
+	end, failures := time.Now().Add(raceSpan), make([]error, len(steps))
 	var clients sync.WaitGroup
-	failures := make([]error, laneClients)
-	for client := range laneClients {
-		own := rand.New(rand.NewPCG(random.Uint64(), random.Uint64()))
-		clients.Go(func() { failures[client] = l.runClient(ctx, client, pace, own) })
+	for i, step := range steps {
+		c := l.newClient()
+		clients.Go(func() {
+			for failures[i] == nil && workload.Sleep(ctx, time.Duration(c.random.Int64N(int64(pace)))) && time.Now().Before(end) {
+				if err := step(ctx, c); !errors.Is(err, ctx.Err()) {
+					failures[i] = err
+				}
+			}
+		})
 	}
 	clients.Wait()
 	return errors.Join(failures...)
 }
 
-// runClient stays with one node until that fails it, so that some clients are on each side of a partition.
-func (l *Lane) runClient(ctx context.Context, client int, pace time.Duration, random *rand.Rand) error {
-	url, patience := pick(random, l.target.URLs), pick(random, patiences)
-	var again *plan
-	for Sleep(ctx, time.Duration(random.Int64N(int64(pace)))) {
-		p, ok := l.next(random, again)
-		if !ok {
-			break
-		}
-		p.call.Client, p.call.Node = client, url
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := l.perform(p, func(into any) error { return l.target.API.Do(attempt, url, p.request, into) })
-		cancel()
-		failed := rest.NotApplied(err) || rest.Unknown(err)
-		if err != nil && !failed {
-			return err
-		}
-		// A call with a key is repeated after a failure, and now and then as if its answer had been lost.
-		if again = nil; p.request.Key != "" && (failed || random.IntN(8) == 0) {
-			again = &p
-		}
-		if failed {
-			url = pick(random, l.target.URLs)
-			Sleep(ctx, refusedPause)
-		}
-	}
-	return nil
-}
-
-func (l *Lane) next(random *rand.Rand, again *plan) (plan, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case len(l.Calls) >= maxLaneCalls || l.unknowns >= maxLaneUnknowns:
-		return plan{}, false
-	case again != nil:
-		return *again, true
-	default:
-		return l.choose(random), true
-	}
-}
-
-// perform makes a call and records it. It leaves out those that tell nothing: a read without an answer, and a call
-// that was certainly refused. Should such a call take effect all the same, nothing in the history explains it.
-func (l *Lane) perform(p plan, send func(into any) error) error {
-	var a answer
-	p.call.Start = Now()
-	err := send(&a)
-	p.call.End = Now()
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case rest.NotApplied(err), rest.Unknown(err) && p.call.Verb.Reads():
-		return err
-	case rest.Unknown(err):
-		p.call.Result.Unknown = true
-		l.unknowns++
-	default:
-		if err = l.interpret(&p.call, a, err); err != nil {
-			return fmt.Errorf("%s %s: %w", p.request.Method, p.request.Path, err)
-		}
-	}
-	l.Calls = append(l.Calls, p.call)
-	return err
-}
-
-// Finish reads what the lane's queues hold, which the judges need, and then clears them.
-func (l *Lane) Finish(ctx context.Context) error {
-	for _, queue := range history.Queues {
-		p := l.peek(queue)
-		if err := l.perform(p, func(into any) error { return l.target.API.Insist(ctx, l.target.URLs, p.request, into) }); err != nil {
-			return err
-		}
-	}
-	for _, queue := range history.Queues {
-		if err := l.target.API.Insist(ctx, l.target.URLs, l.purge(queue, wire.StateAll).request, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
