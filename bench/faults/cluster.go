@@ -12,6 +12,7 @@ import (
 
 	"github.com/busq/busq/api/server"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/machine"
 	"github.com/busq/busq/bench/harness/network"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// recoveryTimeout is how long a cluster with no fault left may take to be whole.
+	// recoveryTimeout is how long a cluster with no fault left may take to be whole again: every member ready and voting.
 	recoveryTimeout = 90 * time.Second
 	probeTimeout    = 2 * time.Second
 	// minFreeDisk is the simulated machines' --min-free-disk.
@@ -39,7 +40,7 @@ type host interface {
 type node struct {
 	host
 	id, url     string
-	peerAddress string // its proxy's
+	peerAddress string // peerAddress is the address of the proxy before the node's peer port.
 	logPath     string
 	member      bool
 	// mayExit marks a node whose disk gave it reason to exit. Any other exit fails the run.
@@ -53,16 +54,16 @@ func (n *node) machine() *machine.Machine { return n.host.(*machine.Machine) }
 
 // A cluster is its members and one spare node, with proxies between them. One goroutine drives it.
 type cluster struct {
-	nodes   []*node // the spare is last
+	nodes   []*node // The spare is the last of the nodes.
 	network *network.Network
 	token   string
 	api     *rest.Client
 	logs    []*os.File
-	// current is this build's program, and released the last release's, if the run began on that.
+	// current is this build's program. released is the last release's program, if the run began on that release.
 	current, released string
-	// clocks is how far the simulated machines' clocks have all been stepped, and clockSteps are the steps forward.
-	clocks     time.Duration
-	clockSteps []clockStep
+	// clockOffset is the sum of the steps that every simulated machine's clock has taken, and clockSteps lists them.
+	clockOffset time.Duration
+	clockSteps  []check.ClockStep
 }
 
 // newCluster lays a cluster out in a folder, and starts nothing.
@@ -71,7 +72,8 @@ func newCluster(folder string, size int, simulated bool, seed uint64) (*cluster,
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{network: network.New(), token: layout.AdminToken, api: rest.New(layout.AdminToken), current: layout.Nodes[0].Binary}
+	c := &cluster{network: network.New(), token: layout.AdminToken, api: rest.New(layout.AdminToken)}
+	c.current = layout.Nodes[0].Binary
 	var peers []string
 	for i, process := range layout.Nodes {
 		n := &node{host: process, id: process.ID, url: process.URL, logPath: process.Data + ".log", member: i < size}
@@ -145,7 +147,7 @@ func restart(nodes ...*node) error {
 	return nil
 }
 
-// supervise restarts the members that had reason to exit, and reports one that had none.
+// supervise restarts the members that had a reason to exit, and returns an error for a member that had none.
 func (c *cluster) supervise() error {
 	for _, n := range c.members() {
 		if !n.Running() && !n.mayExit && !n.away {
@@ -164,6 +166,12 @@ func (c *cluster) probe(ctx context.Context, n *node, path string, answer any) e
 	return nil
 }
 
+func (c *cluster) metric(ctx context.Context, n *node, series string) (float64, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return c.api.Metric(ctx, n.url, series)
+}
+
 // leaderAmong waits until one of the nodes says that it leads.
 func (c *cluster) leaderAmong(ctx context.Context, nodes []*node) (leader *node, err error) {
 	err = harness.Await(ctx, func() error {
@@ -179,7 +187,7 @@ func (c *cluster) leaderAmong(ctx context.Context, nodes []*node) (leader *node,
 	return leader, err
 }
 
-// awaitWhole waits until every member is ready and votes, and the cluster has no other.
+// awaitWhole waits until every member is ready and votes, and the cluster has no other member.
 func (c *cluster) awaitWhole(ctx context.Context) error {
 	if err := c.awaitSupervised(ctx, c.whole); err != nil {
 		return fmt.Errorf("the cluster did not recover: %w", err)
@@ -187,8 +195,8 @@ func (c *cluster) awaitWhole(ctx context.Context) error {
 	return nil
 }
 
-// awaitSupervised repeats a check until it passes, a member exits for no reason, or recoveryTimeout is over.
-func (c *cluster) awaitSupervised(ctx context.Context, check func(context.Context) error) error {
+// awaitSupervised tests a condition until it holds, a member exits for no reason, or recoveryTimeout is over.
+func (c *cluster) awaitSupervised(ctx context.Context, condition func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	var exited error
@@ -196,7 +204,7 @@ func (c *cluster) awaitSupervised(ctx context.Context, check func(context.Contex
 		if exited = c.supervise(); exited != nil {
 			return nil
 		}
-		return check(ctx)
+		return condition(ctx)
 	})
 	return errors.Join(err, exited)
 }
@@ -212,29 +220,31 @@ func (c *cluster) whole(ctx context.Context) error {
 		if err := errors.Join(c.probe(ctx, n, "/readyz", nil), c.probe(ctx, n, "/v1/cluster", &status)); err != nil {
 			return err
 		}
-		if len(status.Nodes) != len(members) || slices.ContainsFunc(status.Nodes, func(m wire.Node) bool { return !m.Reachable || m.Role == "learner" }) {
+		cannotVote := func(m wire.Node) bool { return !m.Reachable || m.Role == "learner" }
+		if len(status.Nodes) != len(members) || slices.ContainsFunc(status.Nodes, cannotVote) {
 			return fmt.Errorf("%s sees the members %+v", n.id, status.Nodes)
 		}
 	}
 	return nil
 }
 
-// verify compares every member's digest at one position of the log. Reading it all may show a node its damage, so
-// that it exits to rebuild.
+// verify compares every member's digest at one position of the log. While it reads its whole state, a node may find
+// damage and exit to rebuild, so verify tries again until every member has answered.
 func (c *cluster) verify(ctx context.Context) error {
 	var verified wire.Verified
 	var broken error
-	if err := harness.Await(ctx, func() error {
+	err := harness.Await(ctx, func() error {
 		if broken = c.awaitWhole(ctx); broken != nil {
 			return nil
 		}
 		verified = wire.Verified{}
-		err := c.api.Insist(ctx, urls(c.members()), rest.Post("/v1/cluster/verify", nil), &verified)
+		err := c.api.Retry(ctx, urls(c.members()), rest.Post("/v1/cluster/verify", nil), &verified)
 		if err == nil && len(verified.Digests) < len(c.members()) {
 			err = fmt.Errorf("no digest from %v", verified.Missing)
 		}
 		return err
-	}); err != nil || broken != nil {
+	})
+	if err != nil || broken != nil {
 		return errors.Join(err, broken)
 	}
 	for _, digest := range verified.Digests {
@@ -263,7 +273,7 @@ func (c *cluster) dismiss(ctx context.Context, n *node) error {
 // changeMembers repeats a change until it is accepted. An earlier attempt may have made it already.
 func (c *cluster) changeMembers(ctx context.Context, n *node, change rest.Request) error {
 	return c.awaitSupervised(ctx, func(ctx context.Context) error {
-		err := c.api.Insist(ctx, urls(c.others(n)), change, nil)
+		err := c.api.Retry(ctx, urls(c.others(n)), change, nil)
 		if !n.member && rest.Code(err) == wire.CodeNotFound {
 			return nil
 		}

@@ -44,13 +44,13 @@ func TestAnEmptiedNodeDoesNotOutvoteTheTruth(t *testing.T) {
 
 func TestALeaderThatIsCutOffAcknowledgesNothing(t *testing.T) {
 	r := startThree(t, processes)
-	run := r.newRun()
+	run := r.newFaultRun()
 	r.must(run.round(r.ctx, func(ctx context.Context) error {
 		for _, cut := range slices.Repeat([]fault{isolate, mute}, 3) {
 			old := r.leader()
 			heal := r.inject(cut, old)
 			r.wantNoAnswer(old, time.Second)
-			r.insist(pushTo("majority"), nil, r.leaderOf(r.others(old)))
+			r.retry(pushTo("majority"), nil, r.leaderOf(r.others(old)))
 			heal()
 			r.must(r.awaitWhole(ctx))
 		}
@@ -70,7 +70,7 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	if took := time.Since(hung); took > 10*time.Second {
 		t.Errorf("another node led only after %v", took)
 	}
-	r.insist(pushTo("meanwhile"), nil, next)
+	r.retry(pushTo("meanwhile"), nil, next)
 	heal()
 	r.recover()
 	r.wantCounts("q", wire.Counts{Locked: 10})
@@ -85,9 +85,9 @@ func TestAPausedLeaderDoesNotWakeIntoThePast(t *testing.T) {
 		old := r.leader()
 		wake := r.inject(pause, old)
 		next := r.leaderOf(r.others(old))
-		r.insist(rest.Delete("/v1/queues/"+queue+"/messages/"+gone[0]), nil, next)
+		r.retry(rest.Delete("/v1/queues/"+queue+"/messages/"+gone[0]), nil, next)
 		var fresh wire.Pushed
-		r.insist(pushTo(queue), &fresh, next)
+		r.retry(pushTo(queue), &fresh, next)
 
 		// It wakes cut off, so that nobody tells it of its successor, with reads waiting at its port.
 		heal := r.inject(isolate, old)
@@ -151,12 +151,12 @@ func TestAPushRetriedThroughAFailoverIsStoredOnce(t *testing.T) {
 	heal()
 
 	var first, again wire.Pushed
-	r.insist(push, &first)
+	r.retry(push, &first)
 	r.wantIDs("q", []string{first.ID})
 	r.must(r.client.Delete(r.ctx, receipts(r.lock("q", client.LockOptions{}))...))
 	r.killAll()
 	r.recover()
-	if r.insist(push, &again); again.ID != first.ID {
+	if r.retry(push, &again); again.ID != first.ID {
 		t.Errorf("the push gave %s, and then %s", first.ID, again.ID)
 	}
 	r.wantIDs("q", nil)

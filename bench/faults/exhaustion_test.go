@@ -59,7 +59,7 @@ func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 		r.awaitMetric(n, "busq_disk_full", 1)
 	}
 	var status wire.Cluster
-	if r.insist(rest.Get("/v1/cluster"), &status); !slices.ContainsFunc(status.Nodes, func(n wire.Node) bool { return n.Disk != nil && n.Disk.Full }) {
+	if r.retry(rest.Get("/v1/cluster"), &status); !slices.ContainsFunc(status.Nodes, func(n wire.Node) bool { return n.Disk != nil && n.Disk.Full }) {
 		t.Errorf("the status shows no full disk: %+v", status.Nodes)
 	}
 	if _, err := r.client.Push(r.ctx, "q", 0, client.PushOptions{}); client.Code(err) != string(wire.CodeDiskFull) {
@@ -83,7 +83,7 @@ func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 		})
 		n.machine().Disk.Resize(0)
 	}
-	r.insist(pushTo("q"), nil)
+	r.retry(pushTo("q"), nil)
 	r.recover()
 }
 
@@ -98,7 +98,7 @@ func TestCallersCannotUseUpTheDescriptorsThatStorageNeeds(t *testing.T) {
 	lone.Process, err = harness.Launch(command, r.nodes[0].logPath)
 	r.must(err)
 	r.must(lone.WaitReady(r.ctx))
-	r.insist(bulk(), nil) // this connection stays
+	r.retry(bulk(), nil) // this connection stays
 
 	var crowd []net.Conn
 	for range 2 * descriptors {
@@ -114,12 +114,12 @@ func TestCallersCannotUseUpTheDescriptorsThatStorageNeeds(t *testing.T) {
 	}
 	const batches = 24 // enough to need new files for the log and the state
 	for range batches - 1 {
-		r.insist(bulk(), nil)
+		r.retry(bulk(), nil)
 	}
 	for _, conn := range crowd {
 		conn.Close()
 	}
-	r.must(newcomer.Insist(r.ctx, []string{lone.URL}, pushTo("q"), nil))
+	r.must(newcomer.Retry(r.ctx, []string{lone.URL}, pushTo("q"), nil))
 	r.must(lone.Restart(r.ctx))
 	r.wantCounts("bulk", wire.Counts{Ready: batches * bulkMessages})
 }
@@ -127,7 +127,7 @@ func TestCallersCannotUseUpTheDescriptorsThatStorageNeeds(t *testing.T) {
 func TestAStartWithoutDescriptorsTakesNothingForDamaged(t *testing.T) {
 	r := startThree(t, simulated)
 	victim := r.others(r.leader())[0]
-	r.insist(bulk(), nil)
+	r.retry(bulk(), nil)
 	r.must(r.verify(r.ctx))
 	for allowed, refused := int64(0), true; refused; allowed++ {
 		victim.Kill()

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/machine"
 	"github.com/busq/busq/bench/harness/network"
 )
@@ -16,13 +16,14 @@ import (
 const (
 	// startupSpan is about how long a node takes to open its folder and rejoin.
 	startupSpan = 300 * time.Millisecond
-	// dyingSpan is how long syncs hang before the power goes, so that an answer that did not wait for one gets out.
+	// dyingSpan is how long syncs hang before the power goes, so that an answer that did not wait for its sync
+	// has time to reach the client.
 	dyingSpan = 20 * time.Millisecond
 	// maxDelay is the most that a fault adds to a round trip between nodes.
 	maxDelay = 100 * time.Millisecond
 )
 
-// An injection is one fault at work.
+// An injection is what a fault works with: the cluster, the node that it aims at, and its source of chance.
 type injection struct {
 	*cluster
 	victim *node
@@ -64,7 +65,7 @@ var (
 	})
 	cutLink = fault{name: "partition of one link", inject: cutOneLink}
 
-	slowLink  = fault{name: "delay on one link", inject: delayLinks(func(s injection) []network.Link { return []network.Link{s.link()} })}
+	slowLink  = fault{name: "delay on one link", inject: delayLinks(injection.oneLink)}
 	slowLinks = fault{name: "delay on every link", inject: delayLinks(injection.links)}
 
 	powerLoss = fault{name: "power loss", inject: cutPower(func(s injection) []*node { return []*node{s.victim} })}
@@ -94,7 +95,18 @@ func deck(simulated bool) []fault {
 	}
 }
 
-func infallible(heal func()) func() error { return func() error { heal(); return nil } }
+// infallible adapts a way to heal a fault that cannot fail.
+func infallible(heal func()) func() error {
+	return func() error {
+		heal()
+		return nil
+	}
+}
+
+func nothingToHeal() error { return nil }
+
+// wait sleeps, but not beyond the end of ctx. The episode's next step notices that end.
+func wait(ctx context.Context, duration time.Duration) { _ = harness.Sleep(ctx, duration) }
 
 func killNodes(choose func(injection) []*node) func(context.Context, injection) (func() error, error) {
 	return func(_ context.Context, s injection) (func() error, error) {
@@ -109,7 +121,7 @@ func killNodes(choose func(injection) []*node) func(context.Context, injection) 
 func killWhileStarting(ctx context.Context, s injection) (func() error, error) {
 	s.victim.Kill()
 	err := restart(s.victim)
-	workload.Sleep(ctx, upTo(s.random, startupSpan))
+	wait(ctx, upTo(s.random, startupSpan))
 	s.victim.Kill()
 	return func() error { return restart(s.victim) }, err
 }
@@ -125,22 +137,26 @@ func emptyNode(_ context.Context, s injection) (func() error, error) {
 	if err := s.victim.Empty(); err != nil {
 		return nil, err
 	}
-	return infallible(func() {}), restart(s.victim)
+	return nothingToHeal, restart(s.victim)
 }
 
 func replaceMember(ctx context.Context, s injection) (func() error, error) {
-	return func() error { return s.admit(ctx, s.victim) }, s.dismiss(ctx, s.victim)
+	victim := s.victimThatMayLeave()
+	return func() error { return s.admit(ctx, victim) }, s.dismiss(ctx, victim)
 }
 
 func addSpare(ctx context.Context, s injection) (func() error, error) {
 	return func() error { return s.dismiss(ctx, s.spare()) }, s.admit(ctx, s.spare())
 }
 
-// changeMembersWithoutVictim replaces one member by the spare while the victim is down, and then swaps the victim for
-// another. Of three, that leaves a majority in which one has never heard of the other.
+// changeMembersWithoutVictim replaces one member by the spare while the victim is down, and then starts the victim and
+// kills another member. With three members, the majority is then the spare and the victim, which has never heard of it.
 func changeMembersWithoutVictim(ctx context.Context, s injection) (func() error, error) {
 	others, spare := s.others(s.victim), s.spare()
 	removed, killed := others[0], others[1]
+	if s.holdsFormatBack(removed) {
+		removed, killed = killed, removed
+	}
 	s.victim.Kill()
 	s.victim.away = true
 	if err := s.admit(ctx, spare); err != nil {
@@ -155,7 +171,7 @@ func changeMembersWithoutVictim(ctx context.Context, s injection) (func() error,
 	killed.Kill()
 	s.victim.away, killed.away = false, true
 	err := restart(s.victim)
-	if err == nil && !s.runsReleased(s.victim) { // the last release waits here for the node that was killed
+	if err == nil {
 		err = s.awaitReady(ctx, s.victim)
 	}
 	return func() error {
@@ -187,6 +203,8 @@ func (s injection) link() network.Link {
 	return network.Link{One: s.victim.id, Other: others[s.random.IntN(len(others))].id}
 }
 
+func (s injection) oneLink() []network.Link { return []network.Link{s.link()} }
+
 func (s injection) links() (all []network.Link) {
 	for i, one := range s.nodes {
 		for _, other := range s.nodes[:i] {
@@ -198,7 +216,8 @@ func (s injection) links() (all []network.Link) {
 
 func cutOneLink(_ context.Context, s injection) (func() error, error) {
 	link := s.link()
-	return infallible(s.network.Sever(network.Cut{From: link.One, To: link.Other}, network.Cut{From: link.Other, To: link.One})), nil
+	heal := s.network.Sever(network.Cut{From: link.One, To: link.Other}, network.Cut{From: link.Other, To: link.One})
+	return infallible(heal), nil
 }
 
 func delayLinks(choose func(injection) []network.Link) func(context.Context, injection) (func() error, error) {
@@ -213,7 +232,7 @@ func cutPower(choose func(injection) []*node) func(context.Context, injection) (
 		for _, n := range victims {
 			defer n.machine().Disk.Hang()()
 		}
-		workload.Sleep(ctx, dyingSpan)
+		wait(ctx, dyingSpan)
 		for _, n := range victims {
 			n.machine().LosePower(50 * s.random.IntN(2))
 		}

@@ -8,27 +8,39 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/check"
+	"github.com/busq/busq/bench/faults/workload"
 )
 
-// figures count what a run did. Calls are counted once their history has passed both judges.
+// figures count what a run did. A history and its calls are counted once it has been judged.
 type figures struct {
-	rounds, histories int
-	undecided         int // histories that only conservation could judge
-	faults            map[string]int
-	neighbours        map[string]int // heavy loads
-	features          map[string]int // histories, by their kind
-	calls             map[history.Verb]int
-	unknown           int // calls
-	pushed            int // messages that lanes saw acknowledged
-	ledger            int // messages checked byte for byte
-	slowestRecovery   time.Duration
+	rounds          int
+	faults          map[string]int
+	neighbours      map[string]int // neighbours counts the heavy loads by name.
+	histories       map[string]int // histories counts the histories by the kind of their lane.
+	undecided       int            // undecided counts the histories for which the search for an order gave up.
+	slowestRecovery time.Duration
+
+	// calls, unknown and pushed cover only the lanes of plain queue operations.
+	calls   map[check.Verb]int
+	unknown int // unknown counts the calls of unknown outcome.
+	pushed  int // pushed counts the messages whose push was acknowledged.
+	// ledger counts the ledger's messages that were checked byte for byte.
+	ledger int
 }
 
-func (f *figures) count(calls []history.Call) {
-	f.histories++
-	pushed := map[string]bool{} // a repeated push gives the same ids
-	for _, c := range calls {
+func newFigures() figures {
+	return figures{faults: map[string]int{}, neighbours: map[string]int{}, histories: map[string]int{}, calls: map[check.Verb]int{}}
+}
+
+func (f *figures) count(lane *workload.Lane) {
+	f.histories[lane.Kind]++
+	pair, ok := lane.History.(*check.QueuePair)
+	if !ok {
+		return
+	}
+	pushed := map[string]bool{} // A repeated push gives the same ids again.
+	for _, c := range pair.Calls {
 		f.calls[c.Verb]++
 		if c.Result.Unknown {
 			f.unknown++
@@ -53,13 +65,12 @@ func (f *figures) print(out io.Writer) {
 	fmt.Fprintf(table, "rounds, each ending with equal digests\t%d\n", f.rounds)
 	printCounts(table, "faults", f.faults)
 	printCounts(table, "heavy loads, with no election", f.neighbours)
-	fmt.Fprintf(table, "histories judged\t%d\n", f.histories)
-	fmt.Fprintf(table, "  by conservation alone, as the search gave up\t%d\n", f.undecided)
-	printCounts(table, "calls in them", f.calls)
+	printCounts(table, "histories judged", f.histories)
+	fmt.Fprintf(table, "histories whose search for an order gave up\t%d\n", f.undecided)
+	printCounts(table, "calls in the histories of queues", f.calls)
 	fmt.Fprintf(table, "calls of unknown outcome\t%d\n", f.unknown)
 	fmt.Fprintf(table, "acknowledged messages in histories\t%d\n", f.pushed)
 	fmt.Fprintf(table, "acknowledged messages in the ledger\t%d\n", f.ledger)
-	printCounts(table, "histories of features judged", f.features)
 	fmt.Fprintf(table, "slowest recovery at the end of a round\t%v\n", f.slowestRecovery.Round(time.Millisecond))
 }
 

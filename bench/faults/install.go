@@ -12,7 +12,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/workload"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
@@ -29,11 +28,11 @@ func holdInstall(ctx context.Context, s injection) (func() error, error) {
 		return nil, err
 	}
 	var until atomic.Pointer[time.Time]
-	remove := s.victim.machine().Disk.Intercept(func(run context.Context, op errorfs.Op) error {
-		// The empty state that a node starts with is the first.
+	remove := s.victim.machine().Disk.Intercept(func(powered context.Context, op errorfs.Op) error {
+		// The folder state-1 holds the empty state that the node starts with, so the snapshot goes into state-2.
 		if op.Kind == errorfs.OpCreate && strings.Contains(op.Path, "/state-2/") && strings.HasSuffix(op.Path, ".sst") {
 			until.CompareAndSwap(nil, new(time.Now().Add(installSpan)))
-			workload.Sleep(run, time.Until(*until.Load()))
+			wait(powered, time.Until(*until.Load()))
 		}
 		return nil
 	})
@@ -44,7 +43,7 @@ func holdInstall(ctx context.Context, s injection) (func() error, error) {
 		return nil
 	}))
 	return infallible(func() {
-		workload.Sleep(ctx, time.Until(*until.Load()))
+		wait(ctx, time.Until(*until.Load()))
 		remove()
 	}), err
 }
@@ -57,10 +56,10 @@ func (c *cluster) outgrowLog(ctx context.Context) error {
 	for range ballastBytes / ballastMessageBytes {
 		push := rest.Post("/v1/queues", wire.Batch{Messages: []wire.Draft{{Subject: "ballast", Payload: payload}}})
 		push.Key = rand.Text()
-		if err := c.api.Insist(ctx, urls(c.members()), push, nil); err != nil {
+		if err := c.api.Retry(ctx, urls(c.members()), push, nil); err != nil {
 			return err
 		}
-		workload.Sleep(ctx, 100*time.Millisecond) // nodes truncate in the background
+		wait(ctx, 100*time.Millisecond) // The nodes truncate their logs in the background.
 	}
-	return c.api.Insist(ctx, urls(c.members()), rest.Delete("/v1/queues/ballast?state=all"), nil)
+	return c.api.Retry(ctx, urls(c.members()), rest.Delete("/v1/queues/ballast?state=all"), nil)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"reflect"
 	"strconv"
 	"testing"
@@ -18,7 +17,7 @@ const clockSlack = 250 * time.Millisecond
 
 func TestPoisonEndsDeadAcrossAFailover(t *testing.T) {
 	r := startThree(t, processes)
-	r.insist(rest.Request{Method: http.MethodPut, Path: "/v1/policies/*", Body: wire.Policy{MaxAttempts: new(3)}}, nil)
+	r.retry(rest.Put("/v1/policies/*", wire.Policy{MaxAttempts: new(3)}), nil)
 	r.push("q", 200, client.Draft{})
 	done, failures := map[int]int{}, map[int]int{}
 	for batch := 0; ; batch++ {

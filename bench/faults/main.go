@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -21,28 +22,46 @@ import (
 // options describe a run.
 type options struct {
 	seed      uint64
-	duration  time.Duration // zero is one whole round
+	duration  time.Duration // A duration of zero is one whole round.
 	nodes     int
 	simulated bool
 	upgrade   bool
-	parent    string // of the run's folder
-	span      time.Duration
-	load      load
+	parent    string        // parent is where the run's folder is made.
+	span      time.Duration // span is about the longest that an ordinary episode of faults lasts.
+	load      clientLoad
+}
+
+func (o options) check(arguments []string) error {
+	switch {
+	case len(arguments) > 0:
+		return fmt.Errorf("unexpected argument %q: see -help", arguments[0])
+	case o.nodes != 3 && o.nodes != 5:
+		return errors.New("-nodes must be 3 or 5")
+	case o.duration < 0 || o.load.neighbours < 0:
+		return errors.New("-duration and -neighbours may not be negative")
+	case o.load.lanes < 1:
+		return errors.New("-lanes must be at least 1")
+	case o.upgrade && o.simulated:
+		return errors.New("-upgrade cannot go with -simulated, since a simulated machine runs only this build")
+	}
+	return nil
 }
 
 func main() {
-	o := options{span: 3 * time.Second, load: load{backlog: 30_000, neighbourScale: 0.1}}
+	o := options{span: 3 * time.Second, load: clientLoad{backlog: 30_000, neighbourScale: 0.1}}
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the faults; 0 picks one")
 	flag.DurationVar(&o.duration, "duration", 30*time.Minute, "how long to deal faults; 0 deals one round, or two with -upgrade")
 	flag.IntVar(&o.nodes, "nodes", 3, "members of the cluster: 3 or 5")
 	flag.BoolVar(&o.simulated, "simulated", false, "run the nodes on simulated machines, for faults of power, disks and clocks")
-	flag.BoolVar(&o.upgrade, "upgrade", false, "start on the last release, swap binaries both ways, and upgrade after two thirds of the run; not with -simulated")
-	flag.IntVar(&o.load.lanes, "lanes", 8, "lanes at once; the feature lanes and the ledger's rate follow it, so fewer let runs share a machine")
+	flag.BoolVar(&o.upgrade, "upgrade", false,
+		"start on the last release, swap binaries both ways, and finish the roll after half of the run; not with -simulated")
+	flag.IntVar(&o.load.lanes, "lanes", 8,
+		"lanes at once; the feature lanes and the ledger's rate follow it, so fewer let runs share a machine")
 	flag.IntVar(&o.load.neighbours, "neighbours", 2, "how many heavy loads end each round; an election during them fails it")
 	flag.StringVar(&o.parent, "dir", "", "where to put the nodes' data and the evidence (default: the temporary folder)")
 	flag.Parse()
-	if flag.NArg() > 0 || o.nodes != 3 && o.nodes != 5 || o.duration < 0 || o.load.neighbours < 0 || o.load.lanes < 1 || o.upgrade && o.simulated {
-		flag.Usage()
+	if err := o.check(flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
 	o.load.features, o.load.pace = (o.load.lanes+1)/2, 400*time.Millisecond/time.Duration(o.load.lanes)
@@ -50,12 +69,12 @@ func main() {
 		o.seed = uint64(rand.Uint32()) + 1
 	}
 	if o.simulated {
-		// These disks are in memory.
+		// The simulated machines' disks are in memory, so they get less data.
 		o.load.backlog /= 10
 		o.load.neighbourScale /= 5
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	_, err := prove(ctx, o, os.Stdout)
+	_, err := runFaults(ctx, o, os.Stdout)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "FAILED:", err)
@@ -63,15 +82,15 @@ func main() {
 	}
 }
 
-// prove makes a run and prints its figures. Only a run that passes removes its folder.
-func prove(ctx context.Context, o options, out io.Writer) (figures, error) {
+// runFaults makes a run and prints its figures. Only a run that passes removes its folder.
+func runFaults(ctx context.Context, o options, out io.Writer) (figures, error) {
 	folder, err := os.MkdirTemp(o.parent, fmt.Sprintf("busq-faults-%d-", o.seed))
 	if err != nil {
 		return figures{}, err
 	}
 	fmt.Fprintf(out, "seed %d, %d nodes, in %s\n", o.seed, o.nodes, folder)
 	began := time.Now()
-	found, err := proveIn(ctx, folder, o, out)
+	found, err := runFaultsIn(ctx, folder, o, out)
 	if err != nil {
 		return found, fmt.Errorf("%w\nseed %d; the faults, logs, data and history are in %s", err, o.seed, folder)
 	}
@@ -80,7 +99,7 @@ func prove(ctx context.Context, o options, out io.Writer) (figures, error) {
 	return found, os.RemoveAll(folder)
 }
 
-func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figures, error) {
+func runFaultsIn(ctx context.Context, folder string, o options, out io.Writer) (figures, error) {
 	journal, err := os.Create(filepath.Join(folder, "faults.log"))
 	if err != nil {
 		return figures{}, err
@@ -103,16 +122,17 @@ func proveIn(ctx context.Context, folder string, o options, out io.Writer) (figu
 		return figures{}, err
 	}
 
-	r, random := newRun(c, folder, journal, o.load, o.seed), seeded(o.seed)
+	r, random := newFaultRun(c, folder, journal, o.load, o.seed), seeded(o.seed)
 	began := time.Now()
-	for more := true; more; more = time.Since(began) < o.duration || !r.upgraded() {
+	timeIsUp := func() bool { return time.Since(began) >= o.duration && r.upgraded() }
+	for r.figures.rounds == 0 || !timeIsUp() {
 		faults := deck(o.simulated)
 		if !r.upgraded() {
-			faults = append(faults, c.upgradeFaults(r.figures.rounds > 0 && time.Since(began) >= o.duration*2/3)...)
+			faults = append(faults, c.upgradeFaults(r.figures.rounds > 0 && time.Since(began) >= o.duration/2)...)
 		}
 		err := r.round(ctx, func(ctx context.Context) error {
-			for _, b := range deal(random, faults, o.span) {
-				if err := r.play(ctx, b); err != nil || o.duration > 0 && time.Since(began) >= o.duration && r.upgraded() {
+			for _, e := range deal(random, faults, o.span) {
+				if err := r.play(ctx, e); err != nil || o.duration > 0 && timeIsUp() {
 					return err
 				}
 			}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/busq/busq/bench/faults/workload"
-	"github.com/busq/busq/bench/internal/heavy"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/neighbours/heavy"
 )
 
 const (
@@ -20,9 +20,8 @@ const (
 var errElection = errors.New("an election that no fault explains")
 
 // runNeighbours runs the next few heavy loads, on a cluster that is whole and with no fault in force.
-func (r *run) runNeighbours(ctx context.Context) error {
-	// Until its upgrade, a cluster may rightly suffer from these loads as the last release does.
-	if r.load.neighbours == 0 || !r.upgraded() {
+func (r *faultRun) runNeighbours(ctx context.Context) error {
+	if r.load.neighbours == 0 {
 		return nil
 	}
 	term, err := r.settledTerm(ctx)
@@ -40,7 +39,7 @@ func (r *run) runNeighbours(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) runNeighbour(ctx context.Context, load heavy.Load) error {
+func (r *faultRun) runNeighbour(ctx context.Context, load heavy.Load) error {
 	ctx, cancel := context.WithTimeout(ctx, neighbourTimeout)
 	defer cancel()
 	entry, err := r.leaderAmong(ctx, r.members())
@@ -52,7 +51,8 @@ func (r *run) runNeighbour(ctx context.Context, load heavy.Load) error {
 	}
 	r.note("heavy load %s: through %s", load.Name, entry.id)
 	result, err := load.Run(ctx, heavy.Config{
-		URL: entry.url, Token: r.token, Project: fmt.Sprint("heavy", r.nextNeighbour), Scale: r.load.neighbourScale, CleanUp: true,
+		URL: entry.url, Token: r.token, Project: fmt.Sprint("heavy", r.nextNeighbour),
+		Scale: r.load.neighbourScale, CleanUp: true,
 	})
 	return errors.Join(err, result.Err())
 }
@@ -69,7 +69,8 @@ func (c *cluster) settledTerm(ctx context.Context) (term int, _ error) {
 		if err != nil || now == term {
 			return term, err
 		}
-		if term = now; !workload.Sleep(ctx, settleSpan) {
+		term = now
+		if harness.Sleep(ctx, settleSpan) != nil {
 			return 0, fmt.Errorf("the elections did not end: %w", context.Cause(ctx))
 		}
 	}
@@ -84,5 +85,5 @@ func (c *cluster) wantTerm(ctx context.Context, want int) error {
 }
 
 func (c *cluster) highestTerm(ctx context.Context) (int, error) {
-	return heavy.HighestTerm(ctx, urls(c.members()), c.token)
+	return c.api.HighestTerm(ctx, urls(c.members()))
 }

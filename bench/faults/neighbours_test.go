@@ -5,14 +5,14 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/busq/busq/bench/internal/heavy"
+	"github.com/busq/busq/bench/neighbours/heavy"
 )
 
 // A lone node is used, since three that are starved by other tests may well hold an election.
 func TestARoundEndsWithHeavyLoads(t *testing.T) {
 	r := layOut(t, 1, processes)
 	r.recover()
-	run := r.newRun()
+	run := r.newFaultRun()
 	run.load.neighbours, run.load.neighbourScale, run.nextNeighbour = 2, 0.002, len(heavy.Loads)-1
 	r.must(run.round(r.ctx, func(context.Context) error { return nil }))
 	if first, last := heavy.Loads[0].Name, heavy.Loads[len(heavy.Loads)-1].Name; run.figures.neighbours[first] != 1 || run.figures.neighbours[last] != 1 {

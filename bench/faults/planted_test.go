@@ -19,23 +19,21 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
-	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness"
 )
 
 // Each test here plants a bug around a sound server, and passes only if the judges catch it.
 
 // wantCaught plays rounds until one fails, which must be by a judge's verdict and with the history kept.
-func (r *rig) wantCaught(run *run, injectFaults func(context.Context) error) {
+func (r *rig) wantCaught(run *faultRun, injectFaults func(context.Context) error) {
 	r.t.Helper()
 	run.planted = true
 	var err error
 	for err == nil {
 		err = run.round(r.ctx, injectFaults)
 	}
-	if !errors.Is(err, history.ErrNotLinearizable) && !errors.Is(err, history.ErrLost) {
+	if !errors.Is(err, check.ErrNotLinearizable) && !errors.Is(err, check.ErrLost) {
 		r.t.Fatalf("the run ended, but not with a verdict: %v", err)
 	}
 	if kept, _ := filepath.Glob(filepath.Join(r.folder, "round*.lane*.*")); len(kept) != 2 {
@@ -44,7 +42,7 @@ func (r *rig) wantCaught(run *run, injectFaults func(context.Context) error) {
 }
 
 func justWork(ctx context.Context) error {
-	workload.Sleep(ctx, time.Second)
+	wait(ctx, time.Second)
 	return nil
 }
 
@@ -96,8 +94,8 @@ func TestASkippedSyncIsCaught(t *testing.T) {
 		n.machine().Disk.Wrap = func(files vfs.FS) vfs.FS { return lazyDisk{files, &lazy} }
 	}
 	r.recover()
-	run := r.newRun()
-	run.ledger.Pace = time.Hour // or the ledger might catch it before the judges do
+	run := r.newFaultRun()
+	run.ledger.Pace = time.Hour // Otherwise the ledger might catch the loss before the judges do.
 	r.wantCaught(run, func(ctx context.Context) error {
 		lazy.Store(true)
 		err := justWork(ctx)
@@ -108,7 +106,7 @@ func TestASkippedSyncIsCaught(t *testing.T) {
 }
 
 // behindProxy returns a run whose lanes reach a lone node through a handler.
-func (r *rig) behindProxy(plant func(node http.Handler) http.HandlerFunc) *run {
+func (r *rig) behindProxy(plant func(node http.Handler) http.HandlerFunc) *faultRun {
 	r.recover()
 	address, err := url.Parse(r.nodes[0].url)
 	r.must(err)
@@ -116,7 +114,7 @@ func (r *rig) behindProxy(plant func(node http.Handler) http.HandlerFunc) *run {
 	node.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	proxy := httptest.NewServer(plant(node))
 	r.t.Cleanup(proxy.Close)
-	run := r.newRun()
+	run := r.newFaultRun()
 	run.target.URLs = []string{proxy.URL}
 	return run
 }
@@ -129,7 +127,7 @@ func record(node http.Handler, request *http.Request) *httptest.ResponseRecorder
 
 func replay(w http.ResponseWriter, answer *httptest.ResponseRecorder) {
 	w.WriteHeader(answer.Code)
-	_, _ = w.Write(answer.Body.Bytes()) // the caller may have gone
+	_, _ = w.Write(answer.Body.Bytes()) // The caller may have gone.
 }
 
 func TestASkippedReceiptCheckIsCaught(t *testing.T) {
@@ -178,7 +176,7 @@ func TestAStaleReadIsCaught(t *testing.T) {
 	r.wantCaught(run, justWork)
 }
 
-// The limit is one too high. No message is lost or doubled by that, and the lanes of format 1 set no such limit.
+// The limit is one too high. No message is lost or doubled by that, so only the jobs' judge can catch it.
 func TestOneLockOverTheLimitIsCaught(t *testing.T) {
 	r := layOut(t, 1, simulated)
 	run := r.behindProxy(func(node http.Handler) http.HandlerFunc {
@@ -199,7 +197,7 @@ func TestOneLockOverTheLimitIsCaught(t *testing.T) {
 	for err == nil {
 		err = run.round(r.ctx, justWork)
 	}
-	if !strings.Contains(err.Error(), "(jobs)") || !errors.Is(err, judge.ErrBroken) {
+	if !strings.Contains(err.Error(), "(jobs)") || !errors.Is(err, check.ErrBroken) {
 		t.Fatalf("the run ended, but not with the verdict of the jobs' judge: %v", err)
 	}
 }

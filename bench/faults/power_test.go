@@ -14,7 +14,6 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/workload"
 	"github.com/busq/busq/bench/harness/machine"
 	"github.com/busq/busq/bench/harness/rest"
 )
@@ -59,7 +58,7 @@ func bulk() rest.Request {
 }
 
 // crashAtEachStep starts a node again and again, and cuts its power just before its first sync or rename, then just
-// before a later one, and so on, until it gets as far as being ready. Counting begins at a path that holds within.
+// before a later one, and so on, until it gets as far as being ready. Counting begins with the first path that contains within.
 func (r *rig) crashAtEachStep(n *node, within string) {
 	r.t.Helper()
 	m := n.machine()
@@ -131,7 +130,7 @@ func TestPowerLossAtEachStepOfFlushingLosesNothing(t *testing.T) {
 		lone.Kill()
 		heal()
 		r.recover()
-		r.insist(last, nil)
+		r.retry(last, nil)
 		r.wantCounts("bulk", wire.Counts{Ready: int64(acknowledged)})
 	}
 }
@@ -151,8 +150,8 @@ func TestPowerLossAtEachStepOfInstallingASnapshotEndsInEqualDigests(t *testing.T
 	})()
 	pushed := 0
 	for ; flushes.Load() < 7; pushed += bulkMessages {
-		r.insist(bulk(), nil, leader)
-		workload.Sleep(r.ctx, 200*time.Millisecond) // only to keep the snapshot small: the node cuts no oftener
+		r.retry(bulk(), nil, leader)
+		wait(r.ctx, 200*time.Millisecond) // The node cuts its log no more often, so this keeps the snapshot small.
 	}
 	r.crashAtEachStep(victim, "state-2")
 	r.recover()

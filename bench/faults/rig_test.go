@@ -26,7 +26,7 @@ const (
 )
 
 // lightLoad leaves processor time for the tests that run beside it.
-var lightLoad = load{lanes: 3, backlog: 300, pace: 200 * time.Millisecond}
+var lightLoad = clientLoad{lanes: 3, backlog: 300, pace: 200 * time.Millisecond}
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, for elections and leases, so more fit than there are cores. The flag still overrides.
@@ -47,6 +47,7 @@ type rig struct {
 
 // layOut makes the test parallel, and returns a cluster that has not started.
 func layOut(t *testing.T, size int, simulated bool) *rig {
+	harness.SkipIfShort(t)
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
@@ -81,13 +82,13 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) await(check func() error) {
+func (r *rig) await(condition func() error) {
 	r.t.Helper()
-	r.must(harness.Await(r.ctx, check))
+	r.must(harness.Await(r.ctx, condition))
 }
 
 func (r *rig) log(n *node) string {
-	text, _ := os.ReadFile(n.logPath) // a node that never started has none
+	text, _ := os.ReadFile(n.logPath) // A node that never started has no log.
 	return string(text)
 }
 
@@ -124,15 +125,17 @@ func (r *rig) inject(f fault, victim *node) (heal func()) {
 	return func() { r.must(undo()) }
 }
 
-func (r *rig) newRun() *run { return newRun(r.cluster, r.folder, r.t.Output(), lightLoad, 1) }
+func (r *rig) newFaultRun() *faultRun {
+	return newFaultRun(r.cluster, r.folder, r.t.Output(), lightLoad, 1)
+}
 
-// insist makes a call through the given nodes, or through all.
-func (r *rig) insist(request rest.Request, answer any, through ...*node) {
+// retry makes a call through the given nodes, or through all.
+func (r *rig) retry(request rest.Request, answer any, through ...*node) {
 	r.t.Helper()
 	if through == nil {
 		through = r.members()
 	}
-	r.must(r.api.Insist(r.ctx, urls(through), request, answer))
+	r.must(r.api.Retry(r.ctx, urls(through), request, answer))
 }
 
 // push stores the numbers below count, and returns their ids.
@@ -158,14 +161,14 @@ func (r *rig) lock(queue string, options client.LockOptions) []client.Message {
 func (r *rig) peek(queue string, through ...*node) []wire.Message {
 	r.t.Helper()
 	var page wire.MessagePage
-	r.insist(rest.Get(fmt.Sprintf("/v1/queues/%s/messages?max=%d", queue, wire.MaxBatch)), &page, through...)
+	r.retry(rest.Get(fmt.Sprintf("/v1/queues/%s/messages?max=%d", queue, wire.MaxBatch)), &page, through...)
 	return page.Messages
 }
 
 func (r *rig) counts(queue string) wire.Counts {
 	r.t.Helper()
 	var summary wire.Queue
-	r.insist(rest.Get("/v1/queues/"+queue), &summary)
+	r.retry(rest.Get("/v1/queues/"+queue), &summary)
 	summary.Bytes = 0
 	return summary.Counts
 }
@@ -185,7 +188,8 @@ func (r *rig) wantIDs(queue string, want []string, through ...*node) {
 		got = append(got, m.ID)
 	}
 	if !slices.Equal(got, want) {
-		r.t.Fatalf("%s holds %d messages, %.80s; want %d, %.80s", queue, len(got), strings.Join(got, " "), len(want), strings.Join(want, " "))
+		r.t.Fatalf("%s holds %d messages, %.80s; want %d, %.80s",
+			queue, len(got), strings.Join(got, " "), len(want), strings.Join(want, " "))
 	}
 }
 
@@ -199,8 +203,7 @@ func receipts(messages []client.Message) (all []string) {
 func (r *rig) awaitMetric(n *node, series string, value int) {
 	r.t.Helper()
 	r.await(func() error {
-		var metrics string
-		if err := r.probe(r.ctx, n, "/metrics", &metrics); err != nil || !strings.Contains(metrics, fmt.Sprintf("\n%s %d\n", series, value)) {
+		if got, err := r.metric(r.ctx, n, series); err != nil || got != float64(value) {
 			return errors.Join(err, fmt.Errorf("%s of %s is not %d", series, n.id, value))
 		}
 		return nil

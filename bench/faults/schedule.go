@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/busq/busq/bench/faults/workload"
 )
 
 const (
@@ -17,50 +15,53 @@ const (
 	longOdds, longFactor = 10, 3
 )
 
-// An episode is one or two faults that hold together. It is drawn from the seed alone, never from what the cluster does.
+// An episode is one or two faults that are in force together for hold, followed by a pause of rest.
+// It is drawn from the seed alone, never from what the cluster does.
 type episode struct {
-	faults     []aimed
+	faults     []aimedFault
 	hold, rest time.Duration
 }
 
-type aimed struct {
+type aimedFault struct {
 	fault
 	atLeader bool
-	seed     uint64 // picks the victim otherwise, and whatever else the fault leaves to chance
+	// seed picks the victim unless that is the leader, and decides whatever else the fault leaves to chance.
+	seed uint64
 }
 
 // deal shuffles a deck into episodes that last up to about span each.
 func deal(random *rand.Rand, deck []fault, span time.Duration) (episodes []episode) {
 	for _, i := range random.Perm(len(deck)) {
-		next := aimed{deck[i], random.IntN(2) == 0, random.Uint64()}
-		if last := len(episodes) - 1; last >= 0 && len(episodes[last].faults) == 1 && !next.needsWhole && random.IntN(overlapOdds) == 0 {
+		next := aimedFault{deck[i], random.IntN(2) == 0, random.Uint64()}
+		last := len(episodes) - 1
+		if last >= 0 && len(episodes[last].faults) == 1 && !next.needsWhole && random.IntN(overlapOdds) == 0 {
 			episodes[last].faults = append(episodes[last].faults, next)
 			continue
 		}
-		b := episode{faults: []aimed{next}, hold: upTo(random, span), rest: upTo(random, span/2)}
+		e := episode{faults: []aimedFault{next}, hold: upTo(random, span), rest: upTo(random, span/2)}
 		if random.IntN(longOdds) == 0 {
-			b.hold *= longFactor
+			e.hold *= longFactor
 		}
-		episodes = append(episodes, b)
+		episodes = append(episodes, e)
 	}
 	return episodes
 }
 
-// play injects an episode and heals it. It does not wait for the cluster to recover, so the next may find it still hurt.
-func (r *run) play(ctx context.Context, b episode) error {
+// play injects an episode and heals it. It does not wait for the cluster to recover, so the next episode may find it still hurt.
+func (r *faultRun) play(ctx context.Context, e episode) error {
 	prepare := r.supervise
-	if b.faults[0].needsWhole {
+	if e.faults[0].needsWhole {
 		prepare = func() error { return r.awaitWhole(ctx) }
 	}
 	if err := prepare(); err != nil {
 		return err
 	}
 	search, cancel := context.WithTimeout(ctx, probeTimeout)
-	leader, _ := r.leaderAmong(search, r.members()) // without one, any node will do
+	leader, _ := r.leaderAmong(search, r.members()) // If no node leads, any node will do as the victim.
 	cancel()
 
 	var heals []func() error
-	for _, f := range b.faults {
+	for _, f := range e.faults {
 		s, members := injection{cluster: r.cluster, random: seeded(f.seed)}, r.members()
 		if s.victim = members[s.random.IntN(len(members))]; f.atLeader && slices.Contains(members, leader) {
 			s.victim = leader
@@ -73,14 +74,14 @@ func (r *run) play(ctx context.Context, b episode) error {
 		heals = append(heals, heal)
 		r.figures.faults[f.name]++
 	}
-	workload.Sleep(ctx, b.hold)
+	wait(ctx, e.hold)
 	for i, heal := range slices.Backward(heals) {
 		if err := heal(); err != nil {
-			return fmt.Errorf("healing %s: %w", b.faults[i].name, err)
+			return fmt.Errorf("healing %s: %w", e.faults[i].name, err)
 		}
 	}
 	r.note("healed")
-	workload.Sleep(ctx, b.rest)
+	wait(ctx, e.rest)
 	return context.Cause(ctx)
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,11 +11,11 @@ import (
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// stopTimeout is how long a node has to obey SIGTERM. One that is paused never does.
+// stopTimeout is how long a node has to obey SIGTERM. A paused node never does.
 const stopTimeout = 3 * time.Second
 
-// releasedFormat is the newest that the last release knows.
-const releasedFormat = 1
+// releasedFormat is the newest format that the last release knows.
+const releasedFormat = 2
 
 // startReleased has every node begin on the last release.
 func (c *cluster) startReleased() (err error) {
@@ -31,11 +30,23 @@ func (c *cluster) runsReleased(n *node) bool {
 	return c.released != "" && n.process().Binary == c.released
 }
 
-// upgraded is also true of a cluster that began on this build.
-func (r *run) upgraded() bool { return r.released == "" || r.figures.faults[upgrade.name] > 0 }
+// holdsFormatBack reports whether a node is the one that stays a member, on the last release, until the upgrade. The format
+// rises by itself once every member runs this build, and after that no node can go back.
+func (c *cluster) holdsFormatBack(n *node) bool { return n == c.nodes[0] && c.runsReleased(n) }
 
-// upgradeFaults are what a round adds to its deck while the upgrade is still to come. With more swaps than members,
-// some node goes both ways.
+// victimThatMayLeave returns the victim, or another member if the victim is the node that holds the format back.
+func (s injection) victimThatMayLeave() *node {
+	if s.holdsFormatBack(s.victim) {
+		return s.others(s.victim)[0]
+	}
+	return s.victim
+}
+
+// upgraded reports whether this build's format is in force, as it always is in a cluster that began on this build.
+func (r *faultRun) upgraded() bool { return r.released == "" || r.figures.faults[upgrade.name] > 0 }
+
+// upgradeFaults returns what a round adds to its deck while the upgrade is still to come. A round has more swaps than
+// members, so that some node goes to this build and back.
 func (c *cluster) upgradeFaults(now bool) []fault {
 	if now {
 		return []fault{upgrade}
@@ -48,45 +59,59 @@ func (s injection) stop(ctx context.Context, n *node) {
 	if s.random.IntN(2) == 0 && n.Running() {
 		ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 		defer cancel()
-		_ = n.process().Terminate(ctx) // it may be paused or starting
+		_ = n.process().Terminate(ctx) // The node may be paused or starting, and is then killed.
 	}
 	n.Kill()
 }
 
+// swapBinary restarts a node on the other program: this build or the last release.
 func swapBinary(ctx context.Context, s injection) (func() error, error) {
-	s.stop(ctx, s.victim)
-	if s.runsReleased(s.victim) {
-		s.victim.process().Binary = s.current
+	victim := s.victimThatMayLeave()
+	s.stop(ctx, victim)
+	if s.runsReleased(victim) {
+		victim.process().Binary = s.current
 	} else {
-		s.victim.process().Binary = s.released
+		victim.process().Binary = s.released
 	}
-	return infallible(func() {}), restart(s.victim)
+	return nothingToHeal, restart(victim)
 }
 
-// upgradeCluster puts this build on every node. The upgrade itself then races with the episode's other fault.
+// upgradeCluster restarts the nodes on this build, one at a time. It does not wait for the last one, so the rise of the
+// format races with the episode's other fault.
 func upgradeCluster(ctx context.Context, s injection) (func() error, error) {
-	for _, n := range s.nodes {
+	for _, n := range slices.Backward(s.nodes) {
 		if !s.runsReleased(n) {
 			continue
 		}
+		if err := s.awaitWhole(ctx); err != nil {
+			return nil, err
+		}
+		if err := s.wantFormat(ctx, releasedFormat); err != nil {
+			return nil, fmt.Errorf("while %s runs the last release: %w", s.nodes[0].id, err)
+		}
 		s.stop(ctx, n)
 		n.process().Binary = s.current
-		if err := errors.Join(restart(n), s.awaitWhole(ctx)); err != nil {
+		if err := restart(n); err != nil {
 			return nil, err
 		}
 	}
-	members, upgraded := urls(s.members()), make(chan error, 1)
-	go func() {
-		ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
-		defer cancel()
-		upgraded <- harness.Await(ctx, func() error {
-			var answer wire.Upgraded
-			err := s.api.Insist(ctx, members, rest.Post("/v1/cluster/upgrade", nil), &answer)
-			if err == nil && answer.Format <= releasedFormat {
-				err = fmt.Errorf("the upgrade gave format %d", answer.Format)
-			}
+	return func() error {
+		return s.awaitSupervised(ctx, func(ctx context.Context) error { return s.wantFormat(ctx, releasedFormat+1) })
+	}, nil
+}
+
+// wantFormat returns an error unless every member says that the given format is in force.
+func (c *cluster) wantFormat(ctx context.Context, want int) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	for _, n := range c.members() {
+		var status wire.Cluster
+		if err := c.api.Retry(ctx, []string{n.url}, rest.Get("/v1/cluster"), &status); err != nil {
 			return err
-		})
-	}()
-	return func() error { return <-upgraded }, nil
+		}
+		if int(status.Format) != want {
+			return fmt.Errorf("%s has format %d in force, and should have format %d", n.id, status.Format, want)
+		}
+	}
+	return nil
 }

@@ -19,6 +19,7 @@ import (
 // Config describes a cluster. The zero value is a lone node with default settings.
 type Config struct {
 	Nodes  int
+	Binary string   // the program that the nodes run; this checkout's by default
 	Parent string   // where the cluster's folder is made; the temporary folder by default
 	Flags  []string // more flags for every `busq serve`
 	Env    []string // more variables for every node, as NAME=value
@@ -35,9 +36,12 @@ type Cluster struct {
 
 // New lays out a cluster and starts nothing, so that each node's fields can be changed first.
 func New(config Config) (*Cluster, error) {
-	binary, err := Binary()
-	if err != nil {
-		return nil, err
+	if config.Binary == "" {
+		binary, err := Binary()
+		if err != nil {
+			return nil, err
+		}
+		config.Binary = binary
 	}
 	folder, err := os.MkdirTemp(config.Parent, "busq-cluster-")
 	if err != nil {
@@ -59,7 +63,7 @@ func New(config Config) (*Cluster, error) {
 			Data:        filepath.Join(folder, id),
 			Flags:       append([]string(nil), config.Flags...),
 			Env:         append([]string(nil), config.Env...),
-			Binary:      binary,
+			Binary:      config.Binary,
 			cluster:     c,
 		})
 		peers = append(peers, id+"="+addresses[1])
@@ -150,6 +154,15 @@ func (c *Cluster) Kill() {
 	for _, node := range c.Nodes {
 		node.Kill()
 	}
+}
+
+// Empty kills every node and removes its data.
+func (c *Cluster) Empty() error {
+	var err error
+	for _, node := range c.Nodes {
+		err = errors.Join(err, node.Empty())
+	}
+	return err
 }
 
 // Close kills every node and removes the cluster's folder.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,17 +12,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // probeTimeout bounds one question to a node, which may be stalled.
 const probeTimeout = 2 * time.Second
 
-var prober = &http.Client{Timeout: probeTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
-
 // Node is one member of a Cluster. A change to its fields takes effect at its next start.
 type Node struct {
-	*Process // the latest run; nil before the first
+	*Process // Process is the latest process, or nil before the first start.
 
 	Binary      string // the program to run
 	ID          string
@@ -75,10 +71,9 @@ func (n *Node) Empty() error {
 	return os.RemoveAll(n.Data)
 }
 
-// Ready asks /readyz once.
+// Ready calls the node's /readyz once.
 func (n *Node) Ready(ctx context.Context) error {
-	_, err := n.get(ctx, "/readyz")
-	return err
+	return n.probe(ctx, "/readyz", nil)
 }
 
 // WaitReady waits for /readyz. It gives up as soon as the process ends.
@@ -95,7 +90,8 @@ func (n *Node) DiskBytes() (int64, error) {
 	err := filepath.WalkDir(n.Data, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil {
+			info, err = entry.Info()
+			if err == nil {
 				total += info.Size()
 			}
 		}
@@ -111,24 +107,18 @@ func (n *Node) leads(ctx context.Context) bool {
 	var status struct {
 		Leader string `json:"leader"`
 	}
-	body, err := n.get(ctx, "/v1/cluster")
-	return err == nil && json.Unmarshal(body, &status) == nil && status.Leader == n.ID
+	err := n.probe(ctx, "/v1/cluster", &status)
+	return err == nil && status.Leader == n.ID
 }
 
-func (n *Node) get(ctx context.Context, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL+path, nil)
-	if err != nil {
-		return nil, err
+// probe makes one GET on a connection of its own, so that a stopped node leaves no connection behind.
+func (n *Node) probe(ctx context.Context, path string, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	api := rest.New(n.cluster.AdminToken)
+	defer api.Close()
+	if err := api.Do(ctx, n.URL, rest.Get(path), answer); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	request.Header.Set("Authorization", "Bearer "+n.cluster.AdminToken)
-	response, err := prober.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s: %s", path, response.Status, body)
-	}
-	return body, err
+	return nil
 }

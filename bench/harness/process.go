@@ -9,8 +9,6 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
 const (
@@ -23,9 +21,9 @@ type Process struct {
 	pid     int
 	logPath string
 	exited  chan struct{}
-	result  error // set before exited closes
+	result  error // result is set before exited closes.
 	paused  bool
-	stopped bool // it was told to end, so its end is no surprise
+	stopped bool // stopped means that the process was told to end, so that its end is expected.
 }
 
 // Launch starts a command, with its output appended to the file at logPath.
@@ -40,7 +38,7 @@ func Launch(command *exec.Cmd, logPath string) (*Process, error) {
 	p := &Process{logPath: logPath, exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
-		// Linux kills the child when the thread that started it ends, so that thread is kept until the child has.
+		// Linux kills the child when the thread that started it ends, so this goroutine keeps that thread until then.
 		runtime.LockOSThread()
 		err := command.Start()
 		started <- err
@@ -134,28 +132,6 @@ func (p *Process) logTail() string {
 	return text[max(0, len(text)-logTailBytes):]
 }
 
-// Usage is what a process has cost since it started.
-type Usage struct {
-	ResidentBytes     int64
-	PeakResidentBytes int64
-	CPU               time.Duration
-}
-
-// Usage reads the process's cost from /proc, so it needs Linux.
-func (p *Process) Usage() (Usage, error) {
-	process, err := procfs.NewProc(p.pid)
-	if err != nil {
-		return Usage{}, err
-	}
-	stat, statErr := process.Stat()
-	status, statusErr := process.NewStatus()
-	return Usage{
-		ResidentBytes:     int64(status.VmRSS),
-		PeakResidentBytes: int64(status.VmHWM),
-		CPU:               time.Duration(stat.CPUTime() * float64(time.Second)),
-	}, errors.Join(statErr, statusErr)
-}
-
 // Await is like the function Await, but gives up when the process ends and adds the end of its log to the error.
 func (p *Process) Await(ctx context.Context, check func() error) error {
 	var ended error
@@ -185,4 +161,13 @@ func Await(ctx context.Context, check func() error) error {
 		case <-time.After(pollInterval):
 		}
 	}
+}
+
+// Sleep waits for the duration. It returns the context's error if ctx has ended by then, or as soon as it ends.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }

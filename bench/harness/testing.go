@@ -10,9 +10,19 @@ import (
 // startTimeout leaves room for a machine that is busy with other tests.
 const startTimeout = 2 * time.Minute
 
-// NewTest is New for a test. The cluster is closed when the test ends, and a failed test shows the nodes' logs.
+// SkipIfShort skips a test that starts real processes or whole clusters, under `go test -short`.
+func SkipIfShort(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("it starts nodes, which -short leaves out")
+	}
+}
+
+// NewTest is New for a test, which -short skips.
+// The cluster is closed when the test ends, and a failed test shows the nodes' logs.
 func NewTest(tb testing.TB, config Config) *Cluster {
 	tb.Helper()
+	SkipIfShort(tb)
 	c, err := New(config)
 	if err != nil {
 		tb.Fatal(err)
@@ -45,6 +55,7 @@ func StartTest(tb testing.TB, config Config) *Cluster {
 // ReleasedTest is Released for a test, which is skipped where there is no git history.
 func ReleasedTest(tb testing.TB) string {
 	tb.Helper()
+	SkipIfShort(tb)
 	path, err := Released()
 	if errors.Is(err, ErrNoHistory) {
 		tb.Skip("did not run:", err)

@@ -121,7 +121,7 @@ func replacements(ctx context.Context, t *trial) error {
 			payload := load.AppendPayload(nil, round*entities+int64(i), bulkyBytes)
 			batch.Messages[i] = wire.Draft{Subject: bulkySubject, Payload: payload, Entity: strconv.Itoa(i), IfWaiting: wire.IfWaitingReplace}
 		}
-		return t.api.Insist(ctx, t.cluster.URLs(), rest.Post("/v1/queues", batch), nil)
+		return t.api.Retry(ctx, t.cluster.URLs(), rest.Post("/v1/queues", batch), nil)
 	}
 	backup := func() ([]byte, error) {
 		return heavy.Download(ctx, t.cluster.Nodes[0].URL, t.cluster.AdminToken, "/v1/backup")

@@ -1,4 +1,4 @@
-package judge
+package check
 
 // Copies is the history of a queue, and of the queues that are bound to it. Nothing is removed from any of them.
 type Copies struct {
@@ -8,15 +8,14 @@ type Copies struct {
 	Reads  []Read
 }
 
-// Judge requires that a push and its copies are one step: once it has been answered, or any part of it has been seen in
-// any queue, every read of every queue has all of it. A push that was refused is never seen.
-func (h *Copies) Judge([]Span) error {
-	held := make([]map[string]int, len(h.Reads))
-	for i, read := range h.Reads {
-		var err error
-		if held[i], err = read.positions(); err != nil {
-			return err
-		}
+// Judge requires that a push and its copies are one step. Once the push has been answered, or any of its messages has been
+// seen in any queue, every read of every queue has all of its messages. A push that was refused is never seen.
+func (h *Copies) Judge([]ClockStep) error {
+	held, err := positionsIn(h.Reads)
+	if err != nil {
+		return err
+	}
+	for _, read := range h.Reads {
 		if err := h.checkMessages(read); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package judge
+package check
 
 import (
 	"errors"
@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
 )
 
 // sound is the verdict on a history that a correct server could give. Any other is a part of the judge's error.
@@ -52,7 +51,7 @@ func TestJobs(t *testing.T) {
 	job := func(name string) Message { return Message{Name: name, ID: name[1:], Entity: name[:1]} }
 	push := func(name string, ifWaiting wire.IfWaiting, replaced int64) JobCall {
 		return JobCall{
-			Verb: history.Push, Jobs: []Job{{Name: name, Entity: name[:1], IfWaiting: ifWaiting}},
+			Verb: VerbPush, Jobs: []Job{{Name: name, Entity: name[:1], IfWaiting: ifWaiting}},
 			Pushed: wire.PushedBatch{IDs: []string{name[1:]}, Replaced: replaced},
 		}
 	}
@@ -63,14 +62,14 @@ func TestJobs(t *testing.T) {
 		return c
 	}
 	lock := func(names ...string) JobCall {
-		c := JobCall{Verb: history.Lock, Max: 3}
+		c := JobCall{Verb: VerbLock, Max: 3}
 		for _, name := range names {
 			c.Messages = append(c.Messages, job(name))
 		}
 		return c
 	}
-	remove := func(name string) JobCall { return JobCall{Verb: history.Delete, Name: name} }
-	release := func(name string) JobCall { return JobCall{Verb: history.Release, Name: name} }
+	remove := func(name string) JobCall { return JobCall{Verb: VerbDelete, Name: name} }
+	release := func(name string) JobCall { return JobCall{Verb: VerbRelease, Name: name} }
 	unknown := func(c JobCall) JobCall {
 		c.Outcome, c.Messages, c.Pushed = Unknown, nil, wire.PushedBatch{}
 		return c
@@ -88,7 +87,7 @@ func TestJobs(t *testing.T) {
 		"two of an entity in one call":     {illegal, []JobCall{add("a1"), add("a2"), lock("a1", "a2")}},
 		"a second while one is locked":     {illegal, []JobCall{add("a1"), add("a2"), lock("a1"), lock("a2")}},
 		"another entity held up":           {illegal, []JobCall{add("a1"), lock("a1"), add("b2"), lock()}},
-		"the dead block nothing":           {sound, []JobCall{add("a1"), add("a2"), lock("a1"), {Verb: history.Release, Name: "a1", Dead: true}, lock("a2")}},
+		"the dead block nothing":           {sound, []JobCall{add("a1"), add("a2"), lock("a1"), {Verb: VerbRelease, Name: "a1", Dead: true}, lock("a2")}},
 		"max_locked holds":                 {sound, []JobCall{add("a1"), add("b2"), add("c3"), lock("a1", "b2"), lock(), release("b2"), lock("b2")}},
 		"past max_locked":                  {illegal, []JobCall{add("a1"), add("b2"), add("c3"), lock("a1", "b2"), lock("c3")}},
 		"a priority goes first":            {sound, []JobCall{add("a1"), urgent, lockUrgent}},
@@ -101,7 +100,7 @@ func TestJobs(t *testing.T) {
 		"replace loses the place in line":  {illegal, []JobCall{add("a1"), add("b2"), push("a3", replace, 1), lock("b2")}},
 		"replace miscounts":                {illegal, []JobCall{add("a1"), push("a2", replace, 0)}},
 		"a replaced lock comes back":       {illegal, []JobCall{add("a1"), lock("a1"), push("a2", replace, 0), release("a1"), lock("a1")}},
-		"a peek misses a message":          {illegal, []JobCall{add("a1"), {Verb: history.Peek}}},
+		"a peek misses a message":          {illegal, []JobCall{add("a1"), {Verb: VerbPeek}}},
 		"an unknown push, late":            {sound, []JobCall{unknown(add("a1")), lock(), kept("a2", "1")}},
 		"an unknown replace, never":        {sound, []JobCall{add("a1"), unknown(push("a2", replace, 0)), lock("a1"), release("a1"), lock("a1")}},
 		"an unknown lock blocks":           {sound, []JobCall{add("a1"), add("a2"), unknown(lock()), lock()}},
@@ -118,31 +117,31 @@ func TestJobs(t *testing.T) {
 }
 
 func TestRate(t *testing.T) {
-	judge := func(steps []Span, handOuts ...HandOut) error {
+	judge := func(steps []ClockStep, handOuts ...HandOut) error {
 		return (&Rate{Count: 3, Per: time.Second, HandOuts: handOuts}).Judge(steps)
 	}
 	expect(t, "at the rate", judge(nil, HandOut{at(0), 2}, HandOut{at(5), 1}, HandOut{at(10), 2}), sound)
 	expect(t, "across the edge of a second", judge(nil, HandOut{at(8), 2}, HandOut{at(12), 2}), "4 messages")
 	expect(t, "a slow answer", judge(nil, HandOut{Span{0, at(11).End}, 3}, HandOut{at(11), 3}), sound)
-	expect(t, "clocks that step", judge([]Span{at(9)}, HandOut{at(8), 2}, HandOut{at(12), 2}), sound)
+	expect(t, "clocks that step", judge([]ClockStep{{Span: at(9)}}, HandOut{at(8), 2}, HandOut{at(12), 2}), sound)
 }
 
 func TestSchedule(t *testing.T) {
 	second := func(n int64) time.Time { return time.Unix(n, 0) }
-	judge := func(run Run, pushed ...int64) error {
-		h := Schedule{Every: time.Second, Runs: []Run{run}}
+	judge := func(run ScheduleRun, pushed ...int64) error {
+		h := Schedule{Every: time.Second, Runs: []ScheduleRun{run}}
 		for _, n := range pushed {
 			h.Pushed = append(h.Pushed, second(n))
 		}
 		return h.Judge(nil)
 	}
-	run := Run{Due: second(2), Next: second(3)}
+	run := ScheduleRun{Due: second(2), Next: second(3)}
 	expect(t, "an outage", judge(run, 1, 2, 7), sound)
-	expect(t, "a refused push", judge(Run{run.Due, run.Next, true}, 1, 3), sound)
+	expect(t, "a refused push", judge(ScheduleRun{run.Due, run.Next, true}, 1, 3), sound)
 	expect(t, "twice", judge(run, 1, 2, 2), "came after")
 	expect(t, "backwards", judge(run, 2, 1), "came after")
 	expect(t, "lost", judge(run, 1, 3), "not pushed")
-	expect(t, "skipped", judge(Run{Due: second(2), Next: second(4)}, 2, 4), "the next was due")
+	expect(t, "skipped", judge(ScheduleRun{Due: second(2), Next: second(4)}, 2, 4), "the next was due")
 }
 
 // read lists messages whose ids are their names. A copy's origin is "in", and a moved message is in "to".

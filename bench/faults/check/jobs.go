@@ -1,24 +1,19 @@
-package judge
+package check
 
 import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/anishathalye/porcupine"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
 )
-
-// searchLimit bounds the search of one history, which usually takes a millisecond.
-const searchLimit = 20 * time.Second
 
 // Jobs is the history of one queue with entities, priorities, keep, replace and max_locked. No lease ends in it, and a
 // receipt is used once.
 type Jobs struct {
-	MaxLocked int // 0 is no limit
+	MaxLocked int // A MaxLocked of 0 is no limit.
 	Calls     []JobCall
 }
 
@@ -32,24 +27,24 @@ type Job struct {
 // A JobCall is a push, lock, delete, release, redrive or peek that was not refused.
 type JobCall struct {
 	Call
-	Verb history.Verb
+	Verb Verb
 
-	Jobs []Job  // of a push
-	Max  int    // of a lock
-	Name string // the message of a delete or a release
-	Dead bool   // of a release
+	Jobs []Job  // Jobs are the messages of a push.
+	Max  int    // Max is the most messages that a lock asked for.
+	Name string // Name is the message that a delete or a release settled.
+	Dead bool   // Dead means that a release made the message dead.
 
 	Pushed   wire.PushedBatch
 	Messages []Message
 }
 
 // Judge looks for an order of the calls that a model of one server could have produced.
-func (h *Jobs) Judge([]Span) error {
+func (h *Jobs) Judge([]ClockStep) error {
 	var operations []porcupine.Operation
 	for _, c := range h.Calls {
 		end := int64(c.End)
 		if c.Outcome == Unknown {
-			end = math.MaxInt64 // so it can also be put after all the others, where it has no effect on them
+			end = math.MaxInt64 // The call can then be ordered last, where it affects no other call.
 		}
 		operations = append(operations, porcupine.Operation{Input: c, Call: int64(c.Start), Return: end})
 	}
@@ -69,24 +64,24 @@ func (h *Jobs) Judge([]Span) error {
 	case porcupine.Illegal:
 		return broken("no order of the calls keeps to entities, priorities, if_waiting and max_locked")
 	default:
-		return history.ErrUndecided
+		return ErrUndecided
 	}
 }
 
 // A jobQueue is the model's state. It is never changed once it has been returned.
 type jobQueue struct {
-	jobs   []storedJob // in push order
-	stored int         // ever
+	jobs   []storedJob // jobs are in the order of their pushes.
+	stored int         // stored counts every job that was ever stored.
 	lastID string
 }
 
 type storedJob struct {
 	Job
-	id    string // empty if its push was not answered
+	id    string // id is empty if the job's push was not answered.
 	state string
-	// place is its turn among the ready jobs of its priority.
+	// place is the job's turn among the ready jobs of its priority.
 	place int
-	// replaced marks a locked job that never comes back.
+	// replaced marks a locked job that a later push replaced. A release removes such a job.
 	replaced bool
 }
 
@@ -99,18 +94,18 @@ func (q jobQueue) step(c JobCall, maxLocked int) []jobQueue {
 	q.jobs = slices.Clone(q.jobs)
 	possible := true
 	switch c.Verb {
-	case history.Lock:
+	case VerbLock:
 		return q.lock(c, maxLocked)
-	case history.Push:
+	case VerbPush:
 		possible = q.push(c)
-	case history.Delete, history.Release:
+	case VerbDelete, VerbRelease:
 		possible = q.settle(c)
-	case history.Peek:
+	case VerbPeek:
 		possible = len(c.Messages) == len(q.jobs) && shows(c.Messages, q.jobs, true)
-	case history.Redrive:
+	case VerbRedrive:
 		for i, job := range q.jobs {
-			if job.state == history.Dead {
-				q.jobs[i].state = history.Ready
+			if job.state == Dead {
+				q.jobs[i].state = Ready
 			}
 		}
 	}
@@ -132,7 +127,7 @@ func (q *jobQueue) push(c JobCall) bool {
 	var kept []int
 	var replaced int64
 	for i, job := range c.Jobs {
-		next, waiting := storedJob{Job: job, state: history.Ready, place: q.stored}, q.find(job.Entity, history.Ready)
+		next, waiting := storedJob{Job: job, state: Ready, place: q.stored}, q.find(job.Entity, Ready)
 		if answered {
 			next.id = c.Pushed.IDs[i]
 		}
@@ -158,29 +153,29 @@ func (q *jobQueue) push(c JobCall) bool {
 }
 
 func (q *jobQueue) replace(entity string) (removed int64) {
-	if locked := q.find(entity, history.Locked); locked >= 0 {
+	if locked := q.find(entity, Locked); locked >= 0 {
 		q.jobs[locked].replaced = true
 	}
 	before := len(q.jobs)
-	q.jobs = slices.DeleteFunc(q.jobs, func(job storedJob) bool { return job.Entity == entity && job.state != history.Locked })
+	q.jobs = slices.DeleteFunc(q.jobs, func(job storedJob) bool { return job.Entity == entity && job.state != Locked })
 	return int64(before - len(q.jobs))
 }
 
 func (q *jobQueue) settle(c JobCall) bool {
 	switch i := slices.IndexFunc(q.jobs, func(job storedJob) bool { return job.Name == c.Name }); {
-	case i < 0 || q.jobs[i].state != history.Locked:
+	case i < 0 || q.jobs[i].state != Locked:
 		return false
-	case c.Verb == history.Delete || q.jobs[i].replaced:
+	case c.Verb == VerbDelete || q.jobs[i].replaced:
 		q.jobs = slices.Delete(q.jobs, i, i+1)
 	case c.Dead:
-		q.jobs[i].state = history.Dead
+		q.jobs[i].state = Dead
 	default:
-		q.jobs[i].state = history.Ready
+		q.jobs[i].state = Ready
 	}
 	return true
 }
 
-// lock lets a call get fewer than it could, as it may when a node is short of room, but not nothing.
+// lock allows a call to get fewer jobs than are available, as it does when a node is short of memory, but at least one.
 func (q jobQueue) lock(c JobCall, maxLocked int) (next []jobQueue) {
 	line := q.line(maxLocked)
 	line = line[:min(len(line), c.Max)]
@@ -192,7 +187,7 @@ func (q jobQueue) lock(c JobCall, maxLocked int) (next []jobQueue) {
 		after := q
 		after.jobs = slices.Clone(q.jobs)
 		for _, job := range given {
-			after.jobs[slices.Index(q.jobs, job)].state = history.Locked
+			after.jobs[slices.Index(q.jobs, job)].state = Locked
 		}
 		next = append(next, after)
 	}
@@ -203,10 +198,10 @@ func (q jobQueue) lock(c JobCall, maxLocked int) (next []jobQueue) {
 func (q jobQueue) line(maxLocked int) (line []storedJob) {
 	room := maxLocked
 	for i, job := range q.jobs {
-		if job.state == history.Locked {
+		if job.state == Locked {
 			room--
 		}
-		if job.state == history.Ready && (job.Entity == "" || q.find(job.Entity, history.Ready) == i && q.find(job.Entity, history.Locked) < 0) {
+		if job.state == Ready && (job.Entity == "" || q.find(job.Entity, Ready) == i && q.find(job.Entity, Locked) < 0) {
 			line = append(line, job)
 		}
 	}

@@ -1,4 +1,4 @@
-package judge
+package check
 
 // Moves is the history of two queues. Messages are pushed to From, one call after another, and moved to To.
 //
@@ -7,25 +7,22 @@ package judge
 type Moves struct {
 	From, To string
 	Pushes   []Push
-	// Moves are those that were answered. The others may have moved any number.
+	// Moves lists the move calls that were answered. An unanswered call may have moved any number of messages.
 	Moves []Move
 	Reads []Read
 }
 
-// A Move reported Count messages.
+// A Move is a call that reported Count messages as moved.
 type Move struct {
 	Span
 	Count int
 }
 
 // Judge requires that each message is always in exactly one queue, in its order, and that a move leaves nothing behind.
-func (h *Moves) Judge([]Span) error {
-	held := make([]map[string]int, len(h.Reads))
-	for i, read := range h.Reads {
-		var err error
-		if held[i], err = read.positions(); err != nil {
-			return err
-		}
+func (h *Moves) Judge([]ClockStep) error {
+	held, err := positionsIn(h.Reads)
+	if err != nil {
+		return err
 	}
 	for _, push := range h.Pushes {
 		for _, name := range push.Names {
@@ -39,7 +36,7 @@ func (h *Moves) Judge([]Span) error {
 
 // follow judges where one message was seen.
 func (h *Moves) follow(push Push, name string, held []map[string]int) error {
-	// left holds the calls by whose end it had certainly left From.
+	// left holds the calls by whose end the message had certainly left From.
 	var left []Span
 	for _, move := range h.Moves {
 		if push.Outcome == Answered && push.precedes(move.Span) {
@@ -48,7 +45,8 @@ func (h *Moves) follow(push Push, name string, held []map[string]int) error {
 	}
 	for i, read := range h.Reads {
 		_, there := held[i][name]
-		if read.Queue == h.To && there || read.Queue == h.From && !there && push.Outcome == Answered && push.precedes(read.Span) {
+		stored := push.Outcome == Answered && push.precedes(read.Span)
+		if read.Queue == h.To && there || read.Queue == h.From && !there && stored {
 			left = append(left, read.Span)
 		}
 	}

@@ -1,4 +1,4 @@
-package judge
+package check
 
 import (
 	"bytes"
@@ -12,14 +12,14 @@ import (
 
 // A message's name starts with its kind, which fixes its payload.
 const (
-	// Text is the name as a JSON string.
+	// A Text message's payload is its name, as a JSON string.
 	Text = "text"
-	// Bytes and LargeBytes are the name, a zero and noise. LargeBytes is past the default max_payload.
+	// The other kinds are binary: the name, a zero byte and noise. LargeBytes exceeds the default max_payload.
 	Bytes      = "bytes"
 	LargeBytes = "large"
 )
 
-// Payload returns a message's bytes, or nil if it is text.
+// Payload returns the payload of a binary message, or nil for a Text message.
 func Payload(name string) []byte {
 	var noise []byte
 	switch {
@@ -36,7 +36,7 @@ func Payload(name string) []byte {
 	return append([]byte(name+"\x00"), noise...)
 }
 
-// Identify finds a message's name in its payload, and checks every byte of that.
+// Identify finds a message's name in its payload, and checks every byte of the payload.
 func Identify(m wire.Message) (Message, error) {
 	var name string
 	var payload []byte
@@ -51,5 +51,8 @@ func Identify(m wire.Message) (Message, error) {
 	if err != nil || !strings.HasPrefix(name, Text) && !m.Binary || !bytes.Equal(payload, Payload(name)) {
 		return Message{}, broken("the payload of %s came out changed: %.60s", m.ID, m.Payload)
 	}
-	return Message{name, m.ID, string(m.State), m.Entity, m.Priority, m.Origin, m.FirstID}, nil
+	return Message{
+		Name: name, ID: m.ID, State: string(m.State), Entity: m.Entity, Priority: m.Priority,
+		Origin: m.Origin, FirstID: m.FirstID, Reason: m.Reason,
+	}, nil
 }

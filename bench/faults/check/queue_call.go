@@ -1,50 +1,44 @@
-// Package history judges what clients saw of a cluster.
-//
-// A history is the calls made on one lane: a pair of queues that no other
-// history touches. Linearize searches for an order of the calls that a single
-// queue server could have produced. Conserve is a second, independent judge that
-// follows each message alone. Neither shares code with the server, and neither
-// does any I/O.
-package history
+package check
 
 import (
 	"fmt"
-	"math"
 	"time"
 )
 
 // A Verb is a kind of call.
 type Verb string
 
-// The verbs. Push covers batches, with and without receipts to delete.
+// The verbs. VerbPush covers batches, with and without receipts to delete.
 const (
-	Push    Verb = "push"
-	Request Verb = "request"
-	Take    Verb = "take"
-	Lock    Verb = "lock"
-	Delete  Verb = "delete"
-	Extend  Verb = "extend"
-	Release Verb = "release"
-	Reply   Verb = "reply"
-	Remove  Verb = "remove"
-	Purge   Verb = "purge"
-	Redrive Verb = "redrive"
-	Peek    Verb = "peek"
-	Get     Verb = "get"
-	Count   Verb = "count"
-	Outcome Verb = "outcome"
+	VerbPush    Verb = "push"
+	VerbRequest Verb = "request"
+	VerbTake    Verb = "take"
+	VerbLock    Verb = "lock"
+	VerbDelete  Verb = "delete"
+	VerbExtend  Verb = "extend"
+	VerbRelease Verb = "release"
+	VerbReply   Verb = "reply"
+	VerbRemove  Verb = "remove"
+	VerbPurge   Verb = "purge"
+	VerbRedrive Verb = "redrive"
+	VerbPeek    Verb = "peek"
+	VerbGet     Verb = "get"
+	VerbCount   Verb = "count"
+	VerbOutcome Verb = "outcome"
 )
 
 // Reads reports whether the verb changes nothing.
-func (v Verb) Reads() bool { return v == Peek || v == Get || v == Count || v == Outcome }
+func (v Verb) Reads() bool {
+	return v == VerbPeek || v == VerbGet || v == VerbCount || v == VerbOutcome
+}
 
-// Queues are the last segments of a lane's two subjects.
-var Queues = [2]string{"a", "b"}
+// PairQueues are the last segments of a lane's two subjects.
+var PairQueues = [2]string{"a", "b"}
 
 // Both stands for the pattern that matches both of a lane's queues.
 const Both = "*"
 
-// The states of a message, in the API's words, and one more for its end.
+// The states of a message, in the API's words, and gone for a message that has ended.
 const (
 	Ready   = "ready"
 	Locked  = "locked"
@@ -68,22 +62,24 @@ type Sighting struct {
 	Attempts        int
 }
 
-// A Call is one HTTP request that was not certainly refused.
-type Call struct {
-	Client     int
-	Node       string
-	Start, End time.Duration // on one monotonic clock
-	Verb       Verb
+// A QueueCall is one HTTP request on a pair of queues that was not certainly refused.
+type QueueCall struct {
+	Span
+	Client int
+	Node   string
+	Verb   Verb
 
 	Queue  string
 	Drafts []Draft
 	Holds  []Hold
-	Name   string // the message of a Remove, Get or Outcome
-	Lock   string // names a Lock; repeats under one key share it
+	Name   string // Name is the message of a remove, a get or a read of an outcome.
+	Lock   string // Lock names a lock call. Its repeats under one idempotency key share the name.
 	Max    int
 	Lease  time.Duration
 	Delay  time.Duration
-	Dead   bool // Release to the dead, or Purge only them
+	// Spread means that Delay is the policy's retry delay, which the server lengthens by up to a fifth.
+	Spread bool
+	Dead   bool // Dead means that a release makes its messages dead, or that a purge removes only dead messages.
 	Force  bool
 	// Repeatable marks a call that a node may itself repeat after an election.
 	Repeatable bool
@@ -91,9 +87,9 @@ type Call struct {
 	Leap time.Duration
 
 	Result Result
-	// unseen marks a node's first attempt at a repeatable call: its outcome is unknown, but it ended with the call.
+	// unseen marks a node's first attempt at a repeatable call. Its outcome is unknown, but it ended with the call.
 	unseen bool
-	// spared is what a hand-out of unknown outcome cannot have got.
+	// spared names the messages that a take or a lock of unknown outcome cannot have got.
 	spared map[string]bool
 }
 
@@ -101,49 +97,47 @@ type Call struct {
 type Result struct {
 	// Unknown means that the call may take effect, at any time after its start.
 	Unknown  bool
-	Code     string // the problem's code, or empty
+	Code     string // Code is the problem's code, or empty after a success.
 	IDs      []string
 	Messages []Sighting
-	Failed   []bool // one for each hold
+	Failed   []bool // Failed says for each of the call's holds whether it was lost.
 	Count    int
 	Counts   map[string]int
-	Answer   string // a request's answer: the name of the lock that replied
+	Answer   string // Answer is the reply to a request, which is the name of the lock that replied.
 }
 
-func (c *Call) String() string {
+func (c *QueueCall) String() string {
 	return fmt.Sprintf("%s by client %d through %s from %v to %v", c.Verb, c.Client, c.Node, c.Start, c.End)
 }
 
-func (c *Call) succeeded() bool { return !c.Result.Unknown && c.Result.Code == "" }
-
-const (
-	never = time.Duration(math.MaxInt64)
-	// Cluster time may be this far ahead of the clients' clock after an election,
-	// or this far behind it after an outage.
-	earlySlack = 250 * time.Millisecond
-	lateSlack  = 5 * time.Second
-)
+func (c *QueueCall) succeeded() bool { return !c.Result.Unknown && c.Result.Code == "" }
 
 // latest is the last moment at which the call can have taken effect.
-func (c *Call) latest() time.Duration {
+func (c *QueueCall) latest() time.Duration {
 	if c.Result.Unknown && !c.unseen {
 		return never
 	}
 	return c.End
 }
 
-// A deadline falls somewhere in a window, since its call's moment is not known.
+// A deadline falls somewhere in a window, since the moment at which its call took effect is not known.
 type deadline struct{ earliest, latest time.Duration }
 
 var noDeadline = deadline{never, never}
 
-func (c *Call) after(wait time.Duration) deadline {
+// after returns the deadline that falls wait after the call took effect.
+func (c *QueueCall) after(wait time.Duration) deadline {
 	d := deadline{c.Start + wait - earlySlack - c.Leap, never}
+	if c.Spread {
+		wait += wait / 5
+	}
 	if c.latest() != never {
 		d.latest = c.End + wait + lateSlack
 	}
 	return d
 }
 
-func (d deadline) mayHavePassed(c *Call) bool { return d != noDeadline && d.earliest <= c.latest() }
-func (d deadline) hasPassed(c *Call) bool     { return d.latest < c.Start }
+func (d deadline) mayHavePassed(c *QueueCall) bool {
+	return d != noDeadline && d.earliest <= c.latest()
+}
+func (d deadline) hasPassed(c *QueueCall) bool { return d.latest < c.Start }

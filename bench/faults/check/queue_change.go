@@ -1,19 +1,20 @@
-package history
+package check
 
 import "slices"
 
-// step returns every state in which the call, with its result, can leave l.
-func (l *lane) step(c *Call) []*lane {
-	var next []*lane
+// step returns every state in which the call, with its result, can leave the model.
+func (model *pairModel) step(c *QueueCall) []*pairModel {
+	var next []*pairModel
 	if c.Result.Unknown {
-		next = append(next, l)
+		next = append(next, model)
 	}
 	switch {
-	case c.latest() < l.now:
-	case c.Verb == Take || c.Verb == Lock:
-		next = append(next, l.handOut(c)...)
+	case c.latest() < model.now:
+		// The call ended before the model's present, so it cannot take effect here.
+	case c.Verb == VerbTake || c.Verb == VerbLock:
+		next = append(next, model.handOut(c)...)
 	default:
-		for _, fork := range l.fork(c) {
+		for _, fork := range model.fork(c) {
 			if fork.apply(c) {
 				next = append(next, fork)
 			}
@@ -22,61 +23,62 @@ func (l *lane) step(c *Call) []*lane {
 	return next
 }
 
-// apply changes l, and reports whether the call's result is the right one.
-func (l *lane) apply(c *Call) bool {
+// apply changes the model, and reports whether the call's result is the right one.
+func (model *pairModel) apply(c *QueueCall) bool {
 	switch c.Verb {
-	case Push, Request:
-		return l.push(c)
-	case Delete, Extend, Release:
-		return l.settle(c)
-	case Reply:
-		return l.reply(c)
-	case Remove:
-		return l.remove(c)
-	case Purge:
-		return l.purge(c)
-	case Redrive:
-		return l.redrive(c)
-	case Peek, Get:
-		return l.peek(c)
-	case Count:
-		return l.count(c)
-	case Outcome:
-		return l.outcome(c)
+	case VerbPush, VerbRequest:
+		return model.push(c)
+	case VerbDelete, VerbExtend, VerbRelease:
+		return model.settle(c)
+	case VerbReply:
+		return model.reply(c)
+	case VerbRemove:
+		return model.remove(c)
+	case VerbPurge:
+		return model.purge(c)
+	case VerbRedrive:
+		return model.redrive(c)
+	case VerbPeek, VerbGet:
+		return model.peek(c)
+	case VerbCount:
+		return model.count(c)
+	case VerbOutcome:
+		return model.outcome(c)
 	}
 	return false
 }
 
-func (c *Call) answered(code string) bool { return c.Result.Unknown || c.Result.Code == code }
+func (c *QueueCall) answered(code string) bool { return c.Result.Unknown || c.Result.Code == code }
 
-func (c *Call) counted(least, most int) bool {
+func (c *QueueCall) counted(least, most int) bool {
 	return c.Result.Unknown || c.Result.Code == "" && least <= c.Result.Count && c.Result.Count <= most
 }
 
-func (l *lane) push(c *Call) bool {
-	if l.find(c.Drafts[0].Name) != nil {
-		return c.answered("") // only a key brings a name back
+func (model *pairModel) push(c *QueueCall) bool {
+	if model.find(c.Drafts[0].Name) != nil {
+		return c.answered("") // Only a repeat under an idempotency key pushes a name again.
 	}
-	if slices.ContainsFunc(c.Holds, func(h Hold) bool { return !l.holds(h) }) {
+	if slices.ContainsFunc(c.Holds, func(h Hold) bool { return !model.holds(h) }) {
 		return c.answered("lock_lost")
 	}
 	if !c.answered("") {
 		return false
 	}
 	for _, h := range c.Holds {
-		l.find(h.Name).end()
+		model.find(h.Name).end()
 	}
 	for i, draft := range c.Drafts {
-		m := message{name: draft.Name, queue: draft.Queue, state: Ready, due: noDeadline, expiry: noDeadline, request: c.Verb == Request}
+		m := modelMessage{name: draft.Name, queue: draft.Queue, state: Ready, due: noDeadline, expiry: noDeadline}
+		m.request = c.Verb == VerbRequest
 		if draft.Delay > 0 {
 			m.become(Delayed, c.after(draft.Delay))
 		}
 		if draft.Expiry > 0 {
 			m.expiry = c.after(draft.Expiry)
 		}
-		l.messages = append(l.messages, m)
+		model.messages = append(model.messages, m)
 		if !c.Result.Unknown {
-			last := &l.lastID[slices.Index(Queues[:], draft.Queue)]
+			last := &model.lastID[slices.Index(PairQueues[:], draft.Queue)]
 			if c.Result.IDs[i] <= *last {
 				return false
 			}
@@ -86,16 +88,16 @@ func (l *lane) push(c *Call) bool {
 	return true
 }
 
-func (l *lane) settle(c *Call) bool {
+func (model *pairModel) settle(c *QueueCall) bool {
 	failed := make([]bool, len(c.Holds))
 	for i, h := range c.Holds {
-		m := l.find(h.Name)
+		m := model.find(h.Name)
 		switch {
-		case !l.holds(h):
-			failed[i] = m == nil || c.Verb != Delete || m.state != gone
-		case c.Verb == Delete:
+		case !model.holds(h):
+			failed[i] = m == nil || c.Verb != VerbDelete || m.state != gone
+		case c.Verb == VerbDelete:
 			m.end()
-		case c.Verb == Extend:
+		case c.Verb == VerbExtend:
 			m.become(Locked, c.after(c.Lease))
 		default:
 			m.release(c)
@@ -107,12 +109,11 @@ func (l *lane) settle(c *Call) bool {
 	return c.Result.Unknown || c.Result.Code == "" && slices.Equal(failed, c.Result.Failed)
 }
 
-func (m *message) release(c *Call) {
+func (m *modelMessage) release(c *QueueCall) {
 	m.holder = ""
 	switch {
 	case c.Dead:
 		m.become(Dead, noDeadline)
-		m.request = false
 	case c.Delay > 0:
 		m.become(Delayed, c.after(c.Delay))
 	default:
@@ -120,10 +121,10 @@ func (m *message) release(c *Call) {
 	}
 }
 
-func (l *lane) reply(c *Call) bool {
+func (model *pairModel) reply(c *QueueCall) bool {
 	h := c.Holds[0]
-	m := l.find(h.Name)
-	if l.holds(h) && m.request {
+	m := model.find(h.Name)
+	if model.holds(h) && m.request {
 		m.end()
 		m.answer = h.Lock
 	}
@@ -133,8 +134,8 @@ func (l *lane) reply(c *Call) bool {
 	return c.answered("lock_lost")
 }
 
-func (l *lane) remove(c *Call) bool {
-	m := l.find(c.Name)
+func (model *pairModel) remove(c *QueueCall) bool {
+	m := model.find(c.Name)
 	switch {
 	case m == nil || m.state == gone:
 		return c.answered("not_found")
@@ -144,16 +145,16 @@ func (l *lane) remove(c *Call) bool {
 		if !m.due.mayHavePassed(c) {
 			return false
 		}
-		l.now = max(l.now, m.due.earliest)
+		model.now = max(model.now, m.due.earliest)
 	}
 	m.end()
 	return c.answered("")
 }
 
-func (l *lane) purge(c *Call) bool {
+func (model *pairModel) purge(c *QueueCall) bool {
 	least, most := 0, 0
-	for i := range l.messages {
-		if m := &l.messages[i]; m.in(c.Queue) && m.state != gone && (m.state == Dead || !c.Dead) {
+	for i := range model.messages {
+		if m := &model.messages[i]; m.in(c.Queue) && m.state != gone && (m.state == Dead || !c.Dead) {
 			if !m.may(gone, c) {
 				least++
 			}
@@ -166,10 +167,10 @@ func (l *lane) purge(c *Call) bool {
 	return c.counted(least, most)
 }
 
-func (l *lane) redrive(c *Call) bool {
+func (model *pairModel) redrive(c *QueueCall) bool {
 	count := 0
-	for i := range l.messages {
-		if m := &l.messages[i]; m.in(c.Queue) && m.state == Dead {
+	for i := range model.messages {
+		if m := &model.messages[i]; m.in(c.Queue) && m.state == Dead {
 			m.state, m.attempts = Ready, 0
 			count++
 		}

@@ -1,4 +1,4 @@
-package history
+package check
 
 import (
 	"errors"
@@ -15,10 +15,10 @@ var (
 	ErrTwoLocks = errors.New("a message had two live locks")
 )
 
-// Conserve follows each message of a lane whose last calls peek at both queues.
+// conserve follows each message of a lane whose last calls peek at both queues.
 // A message has one id and at most one fate; if its push was acknowledged it has
 // a fate or is still there; and no two of its locks are live at once.
-func Conserve(calls []Call) error {
+func conserve(calls []QueueCall) error {
 	drafts, ids, names := map[string]Draft{}, map[string]string{}, map[string]string{}
 	for _, c := range calls {
 		for _, draft := range c.Drafts {
@@ -40,7 +40,8 @@ func Conserve(calls []Call) error {
 				ids[s.Name], names[s.ID] = s.ID, s.Name
 			}
 			if ids[s.Name] != s.ID {
-				return fmt.Errorf("%w: %s has id %s in the %v, but one of the two was paired otherwise before", ErrDoubled, s.Name, s.ID, &c)
+				return fmt.Errorf("%w: %s has id %s in the %v, but the name or the id was paired otherwise before",
+					ErrDoubled, s.Name, s.ID, &c)
 			}
 		}
 	}
@@ -51,12 +52,12 @@ func Conserve(calls []Call) error {
 	return errors.Join(faults...)
 }
 
-func (c *Call) shows(name string) bool {
+func (c *QueueCall) shows(name string) bool {
 	return slices.ContainsFunc(c.Result.Messages, func(s Sighting) bool { return s.Name == name })
 }
 
 // settles returns the lock under which the call settled the message, or may have.
-func (c *Call) settles(name string) (lock string, ok bool) {
+func (c *QueueCall) settles(name string) (lock string, ok bool) {
 	for i, h := range c.Holds {
 		refused := c.Result.Code != "" || c.Result.Failed != nil && c.Result.Failed[i]
 		if h.Name == name && (c.Repeatable || !refused) {
@@ -66,7 +67,8 @@ func (c *Call) settles(name string) (lock string, ok bool) {
 	return "", false
 }
 
-func oneFate(calls []Call, draft Draft) error {
+// oneFate checks that a message ended in at most one way, and that some call explains its end if it is gone.
+func oneFate(calls []QueueCall, draft Draft) error {
 	// A repeated call gives the same fate again, so fates are a set.
 	fates, explained, deleted, present := map[string]bool{}, draft.Expiry > 0, false, false
 	for i := range calls {
@@ -74,19 +76,19 @@ func oneFate(calls []Call, draft Draft) error {
 		lock, settles := c.settles(draft.Name)
 		var fate string
 		switch {
-		case c.Verb == Peek && c.Queue == draft.Queue:
+		case c.Verb == VerbPeek && c.Queue == draft.Queue:
 			present = c.shows(draft.Name)
-		case c.Verb == Take && c.shows(draft.Name), c.Verb == Remove && c.Name == draft.Name && c.Result.Code == "":
+		case c.Verb == VerbTake && c.shows(draft.Name), c.Verb == VerbRemove && c.Name == draft.Name && c.Result.Code == "":
 			fate = c.String()
-		case c.Verb == Push && settles:
+		case c.Verb == VerbPush && settles:
 			fate = "deleted with the push of " + c.Drafts[0].Name
-		case c.Verb == Reply && settles:
+		case c.Verb == VerbReply && settles:
 			fate = "answered under " + lock
-		case c.Verb == Delete && settles:
-			// It also succeeds on what is gone, so it is no second fate.
+		case c.Verb == VerbDelete && settles:
+			// A delete also succeeds on a message that is gone, so it does not count as a second fate.
 			explained = true
 			deleted = deleted || c.succeeded() && !c.Result.Failed[slices.Index(c.Holds, Hold{draft.Name, lock})]
-		case c.Verb == Purge && (c.Result.Unknown || c.Result.Count > 0), c.Verb == Take && c.Result.Unknown:
+		case c.Verb == VerbPurge && (c.Result.Unknown || c.Result.Count > 0), c.Verb == VerbTake && c.Result.Unknown:
 			explained = explained || c.Queue == Both || c.Queue == draft.Queue
 		}
 		if fate != "" {
@@ -107,8 +109,10 @@ func oneFate(calls []Call, draft Draft) error {
 	return nil
 }
 
-func oneLock(calls []Call, name string) error {
-	begun, ended := map[string]time.Duration{}, map[string]time.Duration{} // at the latest, and at the earliest
+// oneLock checks that no two locks of a message were live at once.
+func oneLock(calls []QueueCall, name string) error {
+	// For each lock, begun is the latest moment at which it can have begun, and ended the earliest at which it can have ended.
+	begun, ended := map[string]time.Duration{}, map[string]time.Duration{}
 	lower := func(times map[string]time.Duration, lock string, at time.Duration) {
 		if old, ok := times[lock]; !ok || at < old {
 			times[lock] = at
@@ -116,16 +120,16 @@ func oneLock(calls []Call, name string) error {
 	}
 	for i := range calls {
 		c := &calls[i]
-		if c.Verb == Lock {
+		if c.Verb == VerbLock {
 			lower(ended, c.Lock, c.after(c.Lease).earliest)
 			if c.shows(name) {
 				lower(begun, c.Lock, c.End)
 			}
 		}
 		for _, h := range c.Holds {
-			if h.Name == name && c.Verb == Release {
+			if h.Name == name && c.Verb == VerbRelease {
 				lower(ended, h.Lock, c.Start)
-			} else if h.Name == name && c.Verb == Extend {
+			} else if h.Name == name && c.Verb == VerbExtend {
 				lower(ended, h.Lock, c.after(c.Lease).earliest)
 			}
 		}

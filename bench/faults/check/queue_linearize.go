@@ -1,4 +1,4 @@
-package history
+package check
 
 import (
 	"context"
@@ -6,49 +6,41 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/anishathalye/porcupine"
 )
 
-// These bound the search of one lane, which usually takes milliseconds. The library merges states in quadratic time,
-// and cannot be stopped meanwhile.
-const (
-	searchLimit = 20 * time.Second
-	maxStates   = 4000
-)
+// maxStates bounds the states that one step of the search may lead to. Porcupine merges states in quadratic time, and
+// cannot be stopped meanwhile.
+const maxStates = 4000
 
-var (
-	// ErrNotLinearizable means that no order of the calls explains their answers.
-	ErrNotLinearizable = errors.New("the history is not linearizable")
-	// ErrUndecided means that the search gave up, which proves nothing either way.
-	ErrUndecided = errors.New("the search for a linearization gave up")
-)
+// ErrNotLinearizable means that no order of the calls explains their answers.
+var ErrNotLinearizable = errors.New("the history is not linearizable")
 
 // A search orders one lane's calls.
 type search struct {
-	// states counts those that the present step has led to.
+	// states counts the states that the present step has led to.
 	states    int
 	truncated bool
 }
 
 func (s *search) step(state, input, _ any) (next []any) {
-	for _, l := range state.(*lane).step(input.(*Call)) {
+	for _, after := range state.(*pairModel).step(input.(*QueueCall)) {
 		if s.states++; s.states > maxStates {
 			s.truncated = true
 			break
 		}
-		next = append(next, l)
+		next = append(next, after)
 	}
 	return next
 }
 
 func (s *search) model() porcupine.Model {
 	model := (&porcupine.NondeterministicModel{
-		Init:              func() []any { return []any{new(lane)} },
+		Init:              func() []any { return []any{new(pairModel)} },
 		Step:              s.step,
-		Equal:             func(a, b any) bool { return a.(*lane).equal(b.(*lane)) },
-		DescribeOperation: func(input, _ any) string { return fmt.Sprintf("%+v", *input.(*Call)) },
+		Equal:             func(a, b any) bool { return a.(*pairModel).equal(b.(*pairModel)) },
+		DescribeOperation: func(input, _ any) string { return fmt.Sprintf("%+v", *input.(*QueueCall)) },
 		DescribeState:     describe,
 	}).ToModel()
 	stepAll := model.StepContext
@@ -56,7 +48,7 @@ func (s *search) model() porcupine.Model {
 		s.states = 0
 		return stepAll(ctx, states, input, output)
 	}
-	// Drawing replays the steps through this one.
+	// Porcupine calls Step, and not StepContext, when it draws a history.
 	model.Step = func(states, input, output any) (bool, any) {
 		return model.StepContext(context.Background(), states, input, output)
 	}
@@ -65,7 +57,7 @@ func (s *search) model() porcupine.Model {
 
 func describe(state any) string {
 	var text strings.Builder
-	for _, m := range state.(*lane).messages {
+	for _, m := range state.(*pairModel).messages {
 		if m.state != gone {
 			fmt.Fprintf(&text, "%s.%s %s %s; ", m.queue, m.name, m.state, m.holder)
 		}
@@ -73,10 +65,10 @@ func describe(state any) string {
 	return text.String()
 }
 
-func operations(calls []Call) []porcupine.Operation {
+func operations(calls []QueueCall) []porcupine.Operation {
 	var all []porcupine.Operation
 	for _, c := range calls {
-		if c.Result.Unknown && (c.Verb == Take || c.Verb == Lock) {
+		if c.Result.Unknown && (c.Verb == VerbTake || c.Verb == VerbLock) {
 			c.spared = spared(calls, &c)
 		}
 		all = append(all, porcupine.Operation{ClientId: c.Client, Input: &c, Call: int64(c.Start), Return: int64(c.latest())})
@@ -91,8 +83,8 @@ func operations(calls []Call) []porcupine.Operation {
 	return all
 }
 
-// Linearize checks one lane's calls against a sequential model of its queues.
-func Linearize(calls []Call) error {
+// linearize checks one lane's calls against a sequential model of its queues.
+func linearize(calls []QueueCall) error {
 	var s search
 	switch result := porcupine.CheckOperationsTimeout(s.model(), operations(calls), searchLimit); {
 	case result == porcupine.Ok:
@@ -104,8 +96,8 @@ func Linearize(calls []Call) error {
 	}
 }
 
-// Draw writes a web page that shows how far the calls could be put in order.
-func Draw(calls []Call, page io.Writer) error {
+// draw writes a web page that shows how far the calls could be put in order.
+func draw(calls []QueueCall, page io.Writer) error {
 	all := operations(calls)
 	var end int64
 	for _, c := range calls {

@@ -1,11 +1,11 @@
-package history
+package check
 
-// peek serves a Get too, which is a peek at one message.
-func (l *lane) peek(c *Call) bool {
+// peek checks the answer of a peek, or of a get, which is a peek at one message.
+func (model *pairModel) peek(c *QueueCall) bool {
 	seen := c.Result.Messages
-	for i := range l.messages {
-		m := &l.messages[i]
-		if !m.in(c.Queue) || c.Verb == Get && m.name != c.Name {
+	for i := range model.messages {
+		m := &model.messages[i]
+		if !m.in(c.Queue) || c.Verb == VerbGet && m.name != c.Name {
 			continue
 		}
 		state := gone
@@ -22,11 +22,11 @@ func (l *lane) peek(c *Call) bool {
 	return len(seen) == 0
 }
 
-func (l *lane) count(c *Call) bool {
+func (model *pairModel) count(c *QueueCall) bool {
 	for _, state := range []string{Ready, Locked, Delayed, Dead} {
 		least, most := 0, 0
-		for i := range l.messages {
-			if m := &l.messages[i]; m.in(c.Queue) && m.may(state, c) {
+		for i := range model.messages {
+			if m := &model.messages[i]; m.in(c.Queue) && m.may(state, c) {
 				most++
 				if m.must(state, c) {
 					least++
@@ -40,11 +40,11 @@ func (l *lane) count(c *Call) bool {
 	return true
 }
 
-func (l *lane) outcome(c *Call) bool {
-	switch m := l.find(c.Name); {
+func (model *pairModel) outcome(c *QueueCall) bool {
+	switch m := model.find(c.Name); {
 	case m == nil:
 		return c.Result.Code == "not_found"
-	case m.request || m.answer != "":
+	case m.request && m.state != Dead || m.answer != "":
 		return c.Result.Code == "" && c.Result.Answer == m.answer
 	default:
 		return c.Result.Code == "no_reply"

@@ -1,15 +1,12 @@
-package judge
+package check
 
 import "time"
-
-// earlySlack is how far cluster time may be ahead of the clients' clock after an election.
-const earlySlack = 250 * time.Millisecond
 
 // Rate is the history of a queue that may hand out Count messages in any window of length Per.
 type Rate struct {
 	Count int
 	Per   time.Duration
-	// HandOuts leaves out those of unknown outcome, which could only add to a window.
+	// HandOuts leaves out the calls of unknown outcome, which could only raise a window's count.
 	HandOuts []HandOut
 }
 
@@ -20,7 +17,7 @@ type HandOut struct {
 }
 
 // Judge counts the calls that lay wholly within a window, for the window that starts with each call.
-func (h *Rate) Judge(clockSteps []Span) error {
+func (h *Rate) Judge(clockSteps []ClockStep) error {
 	for _, first := range h.HandOuts {
 		window, count := Span{first.Start, first.Start + h.Per - earlySlack}, 0
 		for _, c := range h.HandOuts {
@@ -28,7 +25,7 @@ func (h *Rate) Judge(clockSteps []Span) error {
 				count += c.Count
 			}
 		}
-		if count > h.Count && !window.overlapsAny(clockSteps) {
+		if count > h.Count && !window.overlapsStep(clockSteps) {
 			return broken("%d messages went out from %v to %v, at a rate of %d/%v", count, window.Start, window.End, h.Count, h.Per)
 		}
 	}

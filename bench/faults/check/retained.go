@@ -1,4 +1,4 @@
-package judge
+package check
 
 // Retained is the history of a queue that retains values. Each entity has one writer, whose values rise from 1.
 type Retained struct {
@@ -29,7 +29,7 @@ type Screen struct {
 }
 
 // Judge requires that a screen starts with values no older than those stored before it, and then hears only newer ones.
-func (h *Retained) Judge([]Span) error {
+func (h *Retained) Judge([]ClockStep) error {
 	for _, screen := range h.Screens {
 		stored, heard := map[string]int{}, map[string]int{}
 		for _, write := range h.Writes {

@@ -1,4 +1,4 @@
-package judge
+package check
 
 import (
 	"slices"
@@ -9,20 +9,20 @@ import (
 type Schedule struct {
 	Every time.Duration
 	// Runs are what reads of the schedule said about its last run.
-	Runs []Run
+	Runs []ScheduleRun
 	// Pushed has the due time of each message in its queue, oldest first, once the schedule is gone.
 	Pushed []time.Time
 }
 
-// A Run is a due time that the schedule says it has dealt with, and the next.
-type Run struct {
+// A ScheduleRun is a due time that the schedule says it has dealt with, and the next.
+type ScheduleRun struct {
 	Due, Next time.Time
 	Refused   bool
 }
 
 // Judge requires that no due time is pushed twice, and that each one that the schedule reported is pushed. It allows
 // gaps, since after an outage or a step of the clocks it pushes once for all that it missed.
-func (h *Schedule) Judge([]Span) error {
+func (h *Schedule) Judge([]ClockStep) error {
 	for i := 1; i < len(h.Pushed); i++ {
 		if gap := h.Pushed[i].Sub(h.Pushed[i-1]); gap < h.Every || gap%h.Every != 0 {
 			return broken("the run for %v came after that for %v, in a schedule of every %v", h.Pushed[i], h.Pushed[i-1], h.Every)

@@ -1,12 +1,9 @@
-package judge
+package check
 
 import (
 	"slices"
 	"time"
 )
-
-// leaseSlack is how early a visibility timeout may end, by the clients' clock.
-const leaseSlack = 250 * time.Millisecond
 
 // SQS is the history of a queue that is used through the SQS API, and of its dead-letter queue, which is only read.
 // It ends with reads of the queue, the dead-letter queue and the queue again.
@@ -19,22 +16,23 @@ type SQS struct {
 	Reads              []Read
 }
 
-// A Send has a Group if the queue is FIFO. Each send to a group begins after the last was answered, duplicates aside.
+// A Send is a SendMessageBatch call. It has a Group if the queue is FIFO. Except for duplicates, each send to a group
+// begins after the previous one was answered.
 type Send struct {
 	Push
 	Group string
-	// Duplicate is set if it reuses the deduplication ids of a send that was answered less than 5 minutes before.
+	// Duplicate is set if the send reuses the deduplication ids of a send that was answered less than 5 minutes before.
 	Duplicate bool
 }
 
-// A Receive hid the messages that it gave for Visibility.
+// A Receive is a ReceiveMessage call. The messages that it returned stay hidden for Visibility.
 type Receive struct {
 	Call
 	Visibility time.Duration
 	Names      []string
 }
 
-// A Delete used a receipt from the receive Of.
+// A Delete is a DeleteMessage call. Its receipt came from the receive Of.
 type Delete struct {
 	Call
 	Name string
@@ -43,25 +41,22 @@ type Delete struct {
 
 // Judge requires that a message stays in exactly one of the queues until it is deleted and in neither afterwards, that
 // it is a dead letter only after its last receive, that a group keeps its order, and that no duplicate is stored.
-func (h *SQS) Judge(clockSteps []Span) error {
-	held := make([]map[string]int, len(h.Reads))
-	for i, read := range h.Reads {
-		var err error
-		if held[i], err = read.positions(); err != nil {
-			return err
-		}
+func (h *SQS) Judge(clockSteps []ClockStep) error {
+	held, err := positionsIn(h.Reads)
+	if err != nil {
+		return err
 	}
 	seen := h.sightings()
 	if err := h.checkSent(seen); err != nil {
 		return err
 	}
-	// To go to the dead-letter queue is to be moved.
+	// The way to the dead-letter queue is judged like a move.
 	moves := Moves{From: h.Queue, To: h.DeadLetters, Reads: h.Reads}
 	for _, send := range h.Sends {
 		for _, name := range send.Names {
 			push := send.Push
-			if send.Duplicate || h.mayBeDeleted(name, forEver) {
-				push.Outcome = Unknown // it need not be anywhere
+			if send.Duplicate || h.mayBeDeleted(name, never) {
+				push.Outcome = Unknown // The message need not be in either queue.
 			}
 			if err := moves.follow(push, name, held); err != nil {
 				return err
@@ -78,8 +73,6 @@ func (h *SQS) Judge(clockSteps []Span) error {
 	}
 	return h.checkGroups(seen)
 }
-
-const forEver = time.Duration(1<<63 - 1)
 
 // sightings are the calls that showed a message in the queue, and in the dead-letter queue.
 type sightings struct{ queued, dead []Span }
@@ -110,7 +103,8 @@ func (h *SQS) sightings() map[string]sightings {
 
 func (h *SQS) checkSent(seen map[string]sightings) error {
 	for name := range seen {
-		switch i := slices.IndexFunc(h.Sends, func(s Send) bool { return s.Outcome != Refused && slices.Contains(s.Names, name) }); {
+		i := slices.IndexFunc(h.Sends, func(s Send) bool { return s.Outcome != Refused && slices.Contains(s.Names, name) })
+		switch {
 		case i < 0:
 			return broken("%s was never sent", name)
 		case h.Sends[i].Duplicate:
@@ -124,10 +118,11 @@ func (h *SQS) mayBeDeleted(name string, by time.Duration) bool {
 	return slices.ContainsFunc(h.Deletes, func(d Delete) bool { return d.Name == name && d.Outcome != Refused && d.Start <= by })
 }
 
-// certain reports a delete whose receipt still held. SQS may answer any other with success, and delete nothing.
-func (d Delete) certain(clockSteps []Span) bool {
+// certain reports whether the delete was answered while its receipt still held. SQS may answer any other delete with
+// success, and delete nothing.
+func (d Delete) certain(clockSteps []ClockStep) bool {
 	lease := Span{d.Of.Start, d.End}
-	return d.Outcome == Answered && lease.End-lease.Start < d.Of.Visibility-leaseSlack && !lease.overlapsAny(clockSteps)
+	return d.Outcome == Answered && lease.End-lease.Start < d.Of.Visibility-earlySlack && !lease.overlapsStep(clockSteps)
 }
 
 // checkReceives counts a message's receives. Any receive with no answer may have been one of them.
@@ -151,8 +146,8 @@ func (h *SQS) checkReceives(name string, seen sightings) error {
 	return nil
 }
 
-// checkGroups requires that all that was sent before a received message, in its group, comes before it in the same
-// answer or has left the queue for good.
+// checkGroups looks at the earlier messages in the group of each received message. Each of them must come before it in
+// the same answer, or have left the queue for good.
 func (h *SQS) checkGroups(seen map[string]sightings) error {
 	groups, earlier := map[string][]string{}, map[string][]string{}
 	for _, send := range h.Sends {

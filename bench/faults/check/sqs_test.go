@@ -1,4 +1,4 @@
-package judge
+package check
 
 import (
 	"strings"
@@ -46,7 +46,7 @@ func holding(queued, dead string) sqsEvent {
 }
 
 // judgeSQS plays the events a tenth of a second apart, and repeats the last, which is the closing reads.
-func judgeSQS(events []sqsEvent, clockSteps ...Span) error {
+func judgeSQS(events []sqsEvent, clockSteps ...ClockStep) error {
 	h := &SQS{Queue: "queue", DeadLetters: "dead", MaxReceives: 2}
 	for i, event := range append(events, events[len(events)-1]) {
 		event(h, at(i))
@@ -95,6 +95,6 @@ func TestSQS(t *testing.T) {
 	} {
 		expect(t, name, judgeSQS(c.events), c.want)
 	}
-	stepped := judgeSQS(events{one, got("a"), deleted(Answered, "a"), holding("a", "")}, at(1))
+	stepped := judgeSQS(events{one, got("a"), deleted(Answered, "a"), holding("a", "")}, ClockStep{Span: at(1)})
 	expect(t, "a receipt that a step of the clocks made stale", stepped, sound)
 }

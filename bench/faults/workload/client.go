@@ -1,4 +1,4 @@
-package lanes
+package workload
 
 import (
 	"context"
@@ -10,12 +10,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// A client stays with one node until that fails it, so that some are on each side of a partition.
+// A client stays with one node until a call to it fails, so that some clients are on each side of a partition.
 type client struct {
 	lane     *Lane
 	random   *rand.Rand
@@ -24,41 +23,49 @@ type client struct {
 }
 
 func (l *Lane) newClient() *client {
-	return &client{
-		lane: l, random: rand.New(rand.NewPCG(l.random.Uint64(), l.random.Uint64())),
-		url: pick(l.random, l.target.URLs...), patience: pick(l.random, 500*time.Millisecond, 2*time.Second, 6*time.Second),
-	}
+	c := &client{lane: l, random: rand.New(rand.NewPCG(l.random.Uint64(), l.random.Uint64()))}
+	// The longest patience outlasts a node's wait for a leader.
+	c.patience = pick(c.random, 500*time.Millisecond, 2*time.Second, 6*time.Second)
+	c.changeNode()
+	return c
 }
 
-// insistentClient repeats every call until it is answered.
-func (l *Lane) insistentClient() *client { return &client{lane: l} }
+func (c *client) changeNode() { c.url = pick(c.random, c.lane.target.URLs...) }
+
+// sendOnce sends a request to the client's node, and waits for the answer as long as the client's patience lasts.
+func (c *client) sendOnce(ctx context.Context, request rest.Request, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, c.patience)
+	defer cancel()
+	return c.lane.target.API.Do(ctx, c.url, request, answer)
+}
+
+// retryingClient returns a client that repeats every call until it is answered.
+func (l *Lane) retryingClient() *client { return &client{lane: l} }
 
 // call sends a request once or, if it has a key, until it is answered. An error is a refusal that no fault explains.
-func (c *client) call(ctx context.Context, request rest.Request, answer any) (judge.Call, error) {
-	call := judge.Call{Span: judge.Span{Start: workload.Now()}, Outcome: judge.Refused}
-	insists := request.Key != "" || c.url == ""
+func (c *client) call(ctx context.Context, request rest.Request, answer any) (check.Call, error) {
+	call := check.Call{Span: check.Span{Start: Now()}, Outcome: check.Refused}
+	retries := request.Key != "" || c.url == ""
 	var err error
-	if insists {
-		err = c.lane.insist(ctx, request, answer)
+	if retries {
+		err = c.lane.retry(ctx, request, answer)
 	} else {
-		attempt, cancel := context.WithTimeout(ctx, c.patience)
-		err = c.lane.target.API.Do(attempt, c.url, request, answer)
-		cancel()
+		err = c.sendOnce(ctx, request, answer)
 	}
-	call.End = workload.Now()
+	call.End = Now()
 	switch {
 	case err == nil:
-		call.Outcome = judge.Answered
+		call.Outcome = check.Answered
 		return call, nil
-	case insists && ctx.Err() != nil:
-		call.Outcome = judge.Unknown // whatever its last attempt was told
+	case retries && ctx.Err() != nil:
+		call.Outcome = check.Unknown // An earlier attempt may have taken effect, whatever the last one was told.
 		return call, errors.Join(ctx.Err(), err)
 	case rest.Unknown(err):
-		call.Outcome = judge.Unknown
+		call.Outcome = check.Unknown
 	case !rest.NotApplied(err):
 		return call, fmt.Errorf("%v: %w", request, err)
 	}
-	c.url = pick(c.random, c.lane.target.URLs...)
+	c.changeNode()
 	return call, nil
 }
 
@@ -69,13 +76,13 @@ func (c *client) sometimesKeyed(request rest.Request) rest.Request {
 	return request
 }
 
-// read lists a whole queue. It gives nil if a page was not answered.
-func (c *client) read(ctx context.Context, queue string) (*judge.Read, error) {
-	read := &judge.Read{Span: judge.Span{Start: workload.Now()}, Queue: c.lane.subject(queue)}
+// read lists a whole queue. It returns nil if a page was not answered.
+func (c *client) read(ctx context.Context, queue string) (*check.Read, error) {
+	read := &check.Read{Span: check.Span{Start: Now()}, Queue: c.lane.subject(queue)}
 	for after := ""; ; {
 		var page wire.MessagePage
 		call, err := c.call(ctx, rest.Get(c.lane.path(queue)+"/messages?max=1000"+after), &page)
-		if call.Outcome != judge.Answered {
+		if call.Outcome != check.Answered {
 			return nil, err
 		}
 		messages, err := identify(page.Messages)
@@ -87,7 +94,7 @@ func (c *client) read(ctx context.Context, queue string) (*judge.Read, error) {
 }
 
 // readInto reads the queues in turn, and records the reads that were answered.
-func (c *client) readInto(ctx context.Context, reads *[]judge.Read, queues ...string) error {
+func (c *client) readInto(ctx context.Context, reads *[]check.Read, queues ...string) error {
 	for _, queue := range queues {
 		read, err := c.read(ctx, queue)
 		if err != nil {
@@ -100,18 +107,22 @@ func (c *client) readInto(ctx context.Context, reads *[]judge.Read, queues ...st
 	return nil
 }
 
-func identify(messages []wire.Message) (_ []judge.Message, err error) {
-	identified := make([]judge.Message, len(messages))
-	for i := 0; i < len(messages) && err == nil; i++ {
-		identified[i], err = judge.Identify(messages[i])
+func identify(messages []wire.Message) ([]check.Message, error) {
+	var all []check.Message
+	for _, m := range messages {
+		identified, err := check.Identify(m)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, identified)
 	}
-	return identified, err
+	return all, nil
 }
 
 // draft gives a message the payload that its name stands for.
 func (l *Lane) draft(queue, name string) wire.Draft {
 	draft, payload := wire.Draft{Subject: l.subject(queue)}, any(name)
-	if bytes := judge.Payload(name); bytes != nil {
+	if bytes := check.Payload(name); bytes != nil {
 		draft.Binary, payload = true, bytes
 	}
 	draft.Payload, _ = json.Marshal(payload) // cannot fail

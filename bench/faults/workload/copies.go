@@ -1,4 +1,4 @@
-package lanes
+package workload
 
 import (
 	"context"
@@ -6,32 +6,35 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// smallLimit is reached before a lane ends, unless faults hold it up. From then on one queue refuses each whole push.
+// smallLimit is the max_messages of one bound queue. A lane reaches it unless faults hold the lane up, and from then on
+// every push is refused as a whole.
 const smallLimit = 100
 
 // copyQueues are the queue that is pushed to, and those that are bound to it.
 var copyQueues = []string{"origin", "large", "small"}
 
+// A copies lane pushes to a queue that two others are bound to, and reads all three.
 type copies struct {
-	judge.Copies
+	check.Copies
 	lane *Lane
 }
 
-func newCopies(l *Lane) feature {
-	return &copies{lane: l, Copies: judge.Copies{Origin: l.subject("origin")}}
+func newCopies(l *Lane) (script, check.History) {
+	f := &copies{lane: l, Copies: check.Copies{Origin: l.subject("origin")}}
+	return f, &f.Copies
 }
 
-func (f *copies) run(ctx context.Context) error {
+func (f *copies) race(ctx context.Context) error {
 	for _, queue := range copyQueues[1:] {
-		if err := f.lane.setRule(ctx, "bindings", queue, wire.BindingSpec{From: []string{f.Origin}}); err != nil {
+		if err := f.lane.bind(ctx, queue, f.Origin); err != nil {
 			return err
 		}
 	}
-	if err := f.lane.setRule(ctx, "policies", "small", wire.Policy{MaxMessages: new(int64(smallLimit))}); err != nil {
+	if err := f.lane.setPolicy(ctx, "small", wire.Policy{MaxMessages: new(int64(smallLimit))}); err != nil {
 		return err
 	}
 	return f.lane.race(ctx, 200*time.Millisecond, f.push, f.push, func(ctx context.Context, c *client) error {
@@ -40,9 +43,9 @@ func (f *copies) run(ctx context.Context) error {
 }
 
 func (f *copies) push(ctx context.Context, c *client) error {
-	names, request := c.batch("origin", 1+c.random.IntN(3), judge.Text, judge.Text, judge.Bytes)
+	names, request := c.batch("origin", 1+c.random.IntN(3), check.Text, check.Text, check.Bytes)
 	call, err := c.call(ctx, c.sometimesKeyed(request), nil)
-	record(f.lane, &f.Pushes, judge.Push{Call: call, Names: names})
+	record(f.lane, &f.Pushes, check.Push{Call: call, Names: names})
 	if rest.Code(err) == wire.CodeQueueFull {
 		return nil
 	}
@@ -51,5 +54,5 @@ func (f *copies) push(ctx context.Context, c *client) error {
 
 // finish reads each queue after each of the others.
 func (f *copies) finish(ctx context.Context) error {
-	return f.lane.insistentClient().readInto(ctx, &f.Reads, slices.Repeat(copyQueues, 2)...)
+	return f.lane.retryingClient().readInto(ctx, &f.Reads, slices.Repeat(copyQueues, 2)...)
 }

@@ -1,4 +1,4 @@
-package lanes
+package workload
 
 import (
 	"cmp"
@@ -9,16 +9,15 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
-	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// The search for an order is exponential in the calls of unknown outcome, so a lane stops at either limit.
-const maxJobCalls, maxJobUnknowns = 120, 3
+const maxJobCalls = 120
 
+// A jobs lane uses entities, priorities, if_waiting and max_locked on one queue.
 type jobs struct {
-	judge.Jobs
+	check.Jobs
 	lane     *Lane
 	unknowns int
 	// held are the receipts that nobody has used.
@@ -27,48 +26,50 @@ type jobs struct {
 
 type heldJob struct{ name, receipt string }
 
-func newJobs(l *Lane) feature {
-	return &jobs{lane: l, Jobs: judge.Jobs{MaxLocked: pick(l.random, 0, 1, 2, 3)}}
+func newJobs(l *Lane) (script, check.History) {
+	j := &jobs{lane: l, Jobs: check.Jobs{MaxLocked: pick(l.random, 0, 1, 2, 3)}}
+	return j, &j.Jobs
 }
 
-func (j *jobs) run(ctx context.Context) error {
+func (j *jobs) race(ctx context.Context) error {
 	policy := wire.Policy{MaxLocked: new(int64(j.MaxLocked)), MaxPayload: new(int64(wire.MaxQueuePayloadBytes))}
-	if err := j.lane.setRule(ctx, "policies", "q", policy); err != nil {
+	if err := j.lane.setPolicy(ctx, "q", policy); err != nil {
 		return err
 	}
 	return j.lane.race(ctx, pick(j.lane.random, 5*time.Millisecond, 200*time.Millisecond), j.step, j.step, j.step)
 }
 
-func (j *jobs) finish(ctx context.Context) error { return j.peek(ctx, j.lane.insistentClient()) }
+func (j *jobs) finish(ctx context.Context) error { return j.peek(ctx, j.lane.retryingClient()) }
 
 func (j *jobs) step(ctx context.Context, c *client) error {
 	j.lane.mu.Lock()
-	full := len(j.Calls) >= maxJobCalls || j.unknowns >= maxJobUnknowns
+	full := len(j.Calls) >= maxJobCalls || j.unknowns >= maxUnknowns
 	j.lane.mu.Unlock()
 	if full {
-		return nil
+		return errHistoryFull
 	}
-	return pick(c.random, j.push, j.push, j.push, j.lock, j.lock, j.lock, j.settle, j.settle, j.settle, j.settle, j.peek, j.redrive)(ctx, c)
+	next := pick(c.random, j.push, j.push, j.push, j.lock, j.lock, j.lock, j.settle, j.settle, j.settle, j.settle, j.peek, j.redrive)
+	return next(ctx, c)
 }
 
-// note leaves out a call that was refused. Should it take effect all the same, nothing in the history explains it.
-func (j *jobs) note(call judge.JobCall) {
+// note records a call unless it was refused. If a refused call takes effect anyway, nothing in the history explains that.
+func (j *jobs) note(call check.JobCall) {
 	j.lane.mu.Lock()
 	defer j.lane.mu.Unlock()
-	if call.Outcome != judge.Refused {
+	if call.Outcome != check.Refused {
 		j.Calls = append(j.Calls, call)
 	}
-	if call.Outcome == judge.Unknown {
+	if call.Outcome == check.Unknown {
 		j.unknowns++
 	}
 }
 
-func (j *jobs) choose(c *client) judge.Job {
-	kind := pick(c.random, judge.Text, judge.Bytes)
+func (j *jobs) choose(c *client) check.Job {
+	kind := pick(c.random, check.Text, check.Bytes)
 	if c.random.IntN(50) == 0 {
-		kind = judge.LargeBytes
+		kind = check.LargeBytes
 	}
-	job := judge.Job{Name: j.lane.unique(kind), Entity: pick(c.random, "", "a", "a", "a+b@c", "温度"), Priority: pick(c.random, 0, 0, 0, 4, 9)}
+	job := check.Job{Name: j.lane.unique(kind), Entity: pick(c.random, "", "a", "a", "a+b@c", "温度"), Priority: pick(c.random, 0, 0, 0, 4, 9)}
 	if job.Entity != "" {
 		job.IfWaiting = pick(c.random, "", wire.IfWaitingAdd, wire.IfWaitingKeep, wire.IfWaitingReplace)
 	}
@@ -76,7 +77,7 @@ func (j *jobs) choose(c *client) judge.Job {
 }
 
 func (j *jobs) push(ctx context.Context, c *client) (err error) {
-	call, batch := judge.JobCall{Verb: history.Push}, wire.Batch{}
+	call, batch := check.JobCall{Verb: check.VerbPush}, wire.Batch{}
 	for range 1 + c.random.IntN(3) {
 		job := j.choose(c)
 		draft := j.lane.draft("q", job.Name)
@@ -96,14 +97,14 @@ func (j *jobs) push(ctx context.Context, c *client) (err error) {
 	return err
 }
 
-// single has the options in its query, and the payload as its body.
-func (j *jobs) single(job judge.Job) rest.Request {
+// single returns a push of one job, with the options in the query and the payload as the body.
+func (j *jobs) single(job check.Job) rest.Request {
 	query, body := url.Values{"priority": {strconv.Itoa(job.Priority)}}, any(job.Name)
 	if job.Entity != "" {
 		query.Set("entity", job.Entity)
 		query.Set("if_waiting", string(cmp.Or(job.IfWaiting, wire.IfWaitingAdd)))
 	}
-	if bytes := judge.Payload(job.Name); bytes != nil {
+	if bytes := check.Payload(job.Name); bytes != nil {
 		query.Set("binary", "true")
 		body = bytes
 	}
@@ -111,7 +112,7 @@ func (j *jobs) single(job judge.Job) rest.Request {
 }
 
 func (j *jobs) lock(ctx context.Context, c *client) (err error) {
-	call := judge.JobCall{Verb: history.Lock, Max: 1 + c.random.IntN(3)}
+	call := check.JobCall{Verb: check.VerbLock, Max: 1 + c.random.IntN(3)}
 	var locked wire.Messages
 	if call.Call, err = c.call(ctx, rest.Post(fmt.Sprintf("%s/lock?max=%d&lease=1h", j.lane.path("q"), call.Max), nil), &locked); err != nil {
 		return err
@@ -136,10 +137,10 @@ func (j *jobs) settle(ctx context.Context, c *client) (err error) {
 	j.held = j.held[1:]
 	j.lane.mu.Unlock()
 
-	call := judge.JobCall{Verb: pick(c.random, history.Delete, history.Release), Name: held.name}
-	call.Dead = call.Verb == history.Release && c.random.IntN(3) == 0
+	call := check.JobCall{Verb: pick(c.random, check.VerbDelete, check.VerbRelease), Name: held.name}
+	call.Dead = call.Verb == check.VerbRelease && c.random.IntN(3) == 0
 	call.Call, err = c.call(ctx, rest.Post("/v1/locks/"+string(call.Verb), wire.Release{Receipts: []string{held.receipt}, Dead: call.Dead}), nil)
-	if j.note(call); call.Outcome == judge.Refused {
+	if j.note(call); call.Outcome == check.Refused {
 		record(j.lane, &j.held, held)
 	}
 	return err
@@ -147,18 +148,18 @@ func (j *jobs) settle(ctx context.Context, c *client) (err error) {
 
 func (j *jobs) redrive(ctx context.Context, c *client) error {
 	call, err := c.call(ctx, rest.Post(j.lane.path("q")+"/redrive", nil), nil)
-	j.note(judge.JobCall{Call: call, Verb: history.Redrive})
+	j.note(check.JobCall{Call: call, Verb: check.VerbRedrive})
 	return err
 }
 
-// peek leaves out a read of several pages, which is not one step.
+// peek records a read of the queue, unless it took several pages and so was not one atomic step.
 func (j *jobs) peek(ctx context.Context, c *client) error {
 	var page wire.MessagePage
 	call, err := c.call(ctx, rest.Get(j.lane.path("q")+"/messages?max=1000"), &page)
-	if call.Outcome != judge.Answered || page.Next != nil {
+	if call.Outcome != check.Answered || page.Next != nil {
 		return err
 	}
 	messages, err := identify(page.Messages)
-	j.note(judge.JobCall{Call: call, Verb: history.Peek, Messages: messages})
+	j.note(check.JobCall{Call: call, Verb: check.VerbPeek, Messages: messages})
 	return err
 }

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
 	ledgerQueue = "/v1/queues/ledger"
 	ledgerBatch = 100
-	// ledgerNoise is the random bytes in a payload, which no compression shrinks.
+	// ledgerNoise is the number of random bytes in a payload, which no compression shrinks.
 	ledgerNoise = 768
 )
 
@@ -28,17 +29,18 @@ var ErrLedger = errors.New("the ledger does not balance")
 // under its key until it succeeds, so nothing about it is ever unknown.
 type Ledger struct {
 	Target  Target
-	Backlog int           // in messages
-	Pace    time.Duration // between batches
+	Backlog int           // Backlog is how many messages wait before the oldest are checked.
+	Pace    time.Duration // Pace is the pause between batches.
 
-	// Pushed and Checked count messages; those between the two are in the queue.
+	// Pushed and Checked count messages; the queue holds the difference.
 	Pushed, Checked int
-	unfinished      func(context.Context) error
+	// unfinished is the step to take next, if the end of a round cut it short.
+	unfinished func(context.Context) error
 }
 
 // Run works until ctx ends. The step that it was in is finished by the next Run or Audit.
 func (l *Ledger) Run(ctx context.Context) error {
-	for Sleep(ctx, l.Pace) {
+	for harness.Sleep(ctx, l.Pace) == nil {
 		if l.unfinished == nil {
 			if l.unfinished = l.push; l.Pushed-l.Checked > l.Backlog {
 				l.unfinished = l.lock
@@ -57,7 +59,7 @@ func (l *Ledger) Audit(ctx context.Context) error {
 		return err
 	}
 	var queue wire.Queue
-	if err := l.insist(ctx, rest.Get(ledgerQueue), &queue); err != nil {
+	if err := l.retry(ctx, rest.Get(ledgerQueue), &queue); err != nil {
 		return err
 	}
 	if want := (wire.Counts{Ready: int64(l.Pushed - l.Checked), Bytes: queue.Bytes}); queue.Counts != want {
@@ -95,7 +97,7 @@ func (l *Ledger) push(ctx context.Context) error {
 	}
 	request := rest.Post("/v1/queues", batch)
 	request.Key = fmt.Sprint("ledger-", l.Pushed)
-	if err := l.insist(ctx, request, nil); err != nil {
+	if err := l.retry(ctx, request, nil); err != nil {
 		return err
 	}
 	l.Pushed, l.unfinished = l.Pushed+ledgerBatch, nil
@@ -106,7 +108,7 @@ func (l *Ledger) lock(ctx context.Context) error {
 	request := rest.Post(fmt.Sprintf("%s/lock?max=%d&lease=1h", ledgerQueue, ledgerBatch), nil)
 	request.Key = fmt.Sprint("ledger-", l.Checked)
 	var locked wire.Messages
-	if err := l.insist(ctx, request, &locked); err != nil {
+	if err := l.retry(ctx, request, &locked); err != nil {
 		return err
 	}
 	if len(locked.Messages) != ledgerBatch {
@@ -125,7 +127,7 @@ func (l *Ledger) lock(ctx context.Context) error {
 
 func (l *Ledger) delete(ctx context.Context, done wire.Receipts) error {
 	var settled wire.Settled
-	err := l.insist(ctx, rest.Post("/v1/locks/delete", done), &settled)
+	err := l.retry(ctx, rest.Post("/v1/locks/delete", done), &settled)
 	if rest.Code(err) == wire.CodeLockLost || len(settled.Failed) > 0 {
 		return fmt.Errorf("%w: the lock at message %d did not hold", ErrLedger, l.Checked)
 	}
@@ -135,8 +137,8 @@ func (l *Ledger) delete(ctx context.Context, done wire.Receipts) error {
 	return err
 }
 
-func (l *Ledger) insist(ctx context.Context, request rest.Request, answer any) error {
-	return l.Target.API.Insist(ctx, l.Target.URLs, request, answer)
+func (l *Ledger) retry(ctx context.Context, request rest.Request, answer any) error {
+	return l.Target.API.Retry(ctx, l.Target.URLs, request, answer)
 }
 
 // entry is the payload of the message with a number.

@@ -1,27 +1,29 @@
-package lanes
+package workload
 
 import (
 	"context"
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// moveBacklog is more than one command moves, so that a fault can fall in the middle of a move.
+// moveBacklog is more messages than one log entry moves, so that a fault can fall in the middle of a move.
 const moveBacklog = 2 * wire.MaxBatch
 
+// A moves lane pushes to one queue, and moves its messages to another.
 type moves struct {
-	judge.Moves
+	check.Moves
 	lane *Lane
 }
 
-func newMoves(l *Lane) feature {
-	return &moves{lane: l, Moves: judge.Moves{From: l.subject("from"), To: l.subject("to")}}
+func newMoves(l *Lane) (script, check.History) {
+	m := &moves{lane: l, Moves: check.Moves{From: l.subject("from"), To: l.subject("to")}}
+	return m, &m.Moves
 }
 
-func (m *moves) run(ctx context.Context) error {
+func (m *moves) race(ctx context.Context) error {
 	c := m.lane.newClient()
 	for range moveBacklog / wire.MaxBatch {
 		if err := m.push(ctx, c, wire.MaxBatch); err != nil {
@@ -35,24 +37,24 @@ func (m *moves) run(ctx context.Context) error {
 		})
 }
 
-// push always has a key, so that each is stored before the next begins.
+// push always uses an idempotency key, so that each push is stored before the next begins.
 func (m *moves) push(ctx context.Context, c *client, count int) error {
-	names, request := c.batch("from", count, judge.Text)
+	names, request := c.batch("from", count, check.Text)
 	var pushed wire.PushedBatch
 	call, err := c.call(ctx, m.lane.keyed(request), &pushed)
-	record(m.lane, &m.Pushes, judge.Push{Call: call, Names: names, IDs: pushed.IDs})
+	record(m.lane, &m.Pushes, check.Push{Call: call, Names: names, IDs: pushed.IDs})
 	return err
 }
 
 func (m *moves) move(ctx context.Context, c *client) error {
 	var moved wire.Moved
 	call, err := c.call(ctx, c.sometimesKeyed(rest.Post(m.lane.path("from")+"/move?state=all&to="+m.To, nil)), &moved)
-	if call.Outcome == judge.Answered {
-		record(m.lane, &m.Moves.Moves, judge.Move{Span: call.Span, Count: int(moved.Moved)})
+	if call.Outcome == check.Answered {
+		record(m.lane, &m.Moves.Moves, check.Move{Span: call.Span, Count: int(moved.Moved)})
 	}
 	return err
 }
 
 func (m *moves) finish(ctx context.Context) error {
-	return m.lane.insistentClient().readInto(ctx, &m.Reads, "from", "to", "from")
+	return m.lane.retryingClient().readInto(ctx, &m.Reads, "from", "to", "from")
 }

@@ -1,185 +1,140 @@
-// Package workload is what the clients do during a fault run.
-//
-// A Lane is a few clients racing on two queues of their own, with every queue operation, for a few seconds. Lanes
-// are small and many because the search for a linearization is exponential in the calls of unknown outcome. The
-// Ledger is the opposite: one client and one deep queue, whose messages live through many faults.
 package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/check"
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
-	laneClients = 3
-	// A lane starts no more calls once it has reached either limit.
-	maxLaneCalls    = 90
-	maxLaneUnknowns = 3
+	maxPairCalls = 90
 	// refusedPause keeps a client from spinning while no node is up.
 	refusedPause = 20 * time.Millisecond
 )
 
-var (
-	// paces are the longest pauses between one client's calls: fast lanes race, and slow ones see leases end.
-	paces = []time.Duration{3 * time.Millisecond, 40 * time.Millisecond, 150 * time.Millisecond, 300 * time.Millisecond}
-	// patiences are how long a client waits for an answer. The longest outlasts a node's wait for a leader.
-	patiences = []time.Duration{500 * time.Millisecond, 2 * time.Second, 6 * time.Second}
+// pairPaces are the longest pauses between one client's calls. Fast lanes make calls race, and slow lanes see leases end.
+var pairPaces = []time.Duration{3 * time.Millisecond, 40 * time.Millisecond, 150 * time.Millisecond, 300 * time.Millisecond}
 
-	origin = time.Now()
-)
+// A queuePair has three clients use every plain queue operation on two queues. The lane's mutex guards its fields.
+type queuePair struct {
+	check.QueuePair
+	lane *Lane
+	// retryDelay is the retry delay in the queues' policy, or 0 if they have no policy.
+	retryDelay time.Duration
 
-// Now reads the clock of every history.
-func Now() time.Duration { return time.Since(origin) }
-
-// Sleep waits for a time, and reports false if ctx ends first.
-func Sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// A Target is a cluster as its clients know it.
-type Target struct {
-	API  *rest.Client
-	URLs []string
-}
-
-// A Lane is the history of one pair of queues.
-type Lane struct {
-	Name  string
-	Calls []history.Call
-
-	target Target
-
-	mu       sync.Mutex
 	unknowns int
-	names    int
-	pushed   []string // the messages whose ids are known, oldest first
-	requests []string // those of them that are queued requests
-	messages map[string]known
-	holds    []history.Hold // oldest first, stale ones included
-	proofs   map[history.Hold]proof
+	pushed   []string // pushed names the messages whose ids are known, oldest first.
+	requests []string // requests names those of them that are queued requests.
+	messages map[string]knownMessage
+	holds    []check.Hold // holds are oldest first, and include the stale ones.
+	grants   map[check.Hold]grant
 }
 
-// known is what clients have learnt of a message.
-type known struct {
+// A knownMessage is what the clients have learnt about a message.
+type knownMessage struct {
 	id, queue string
 	expires   bool
 }
 
-// A proof is what a lock gave for one message.
-type proof struct{ receipt, replyTo string }
+// A grant is what a lock returned for one message.
+type grant struct{ receipt, replyTo string }
 
-// NewLane returns a lane whose subjects start with name, which no other lane may have.
-func NewLane(target Target, name string) *Lane {
-	return &Lane{Name: name, target: target, messages: map[string]known{}, proofs: map[history.Hold]proof{}}
-}
-
-// Run makes calls until the lane is full or ctx ends. An error is an answer that no fault explains.
-func (l *Lane) Run(ctx context.Context, random *rand.Rand) error {
-	pace := pick(random, paces)
-	var clients sync.WaitGroup
-	failures := make([]error, laneClients)
-	for client := range laneClients {
-		own := rand.New(rand.NewPCG(random.Uint64(), random.Uint64()))
-		clients.Go(func() { failures[client] = l.runClient(ctx, client, pace, own) })
+func newQueuePair(l *Lane) (script, check.History) {
+	q := &queuePair{lane: l, messages: map[string]knownMessage{}, grants: map[check.Hold]grant{}}
+	if l.random.IntN(6) == 0 {
+		q.retryDelay = shortDelay
 	}
-	clients.Wait()
-	return errors.Join(failures...)
+	return q, &q.QueuePair
 }
 
-// runClient stays with one node until that fails it, so that some clients are on each side of a partition.
-func (l *Lane) runClient(ctx context.Context, client int, pace time.Duration, random *rand.Rand) error {
-	url, patience := pick(random, l.target.URLs), pick(random, patiences)
-	var again *plan
-	for Sleep(ctx, time.Duration(random.Int64N(int64(pace)))) {
-		p, ok := l.next(random, again)
-		if !ok {
-			break
+func (q *queuePair) race(ctx context.Context) error {
+	if q.retryDelay > 0 {
+		delay := wire.Duration(q.retryDelay)
+		if err := q.lane.setPolicy(ctx, check.Both, wire.Policy{RetryDelay: &delay, MaxRetryDelay: &delay}); err != nil {
+			return err
 		}
-		p.call.Client, p.call.Node = client, url
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := l.perform(p, func(into any) error { return l.target.API.Do(attempt, url, p.request, into) })
-		cancel()
+	}
+	return q.lane.race(ctx, pick(q.lane.random, pairPaces...), q.caller(0), q.caller(1), q.caller(2))
+}
+
+// caller returns the step of one client. Unlike the other lanes, it records each attempt under a key as a call of its own.
+func (q *queuePair) caller(number int) step {
+	var again *plan
+	return func(ctx context.Context, c *client) error {
+		p, err := q.next(c, again)
+		if err != nil {
+			return err
+		}
+		p.call.Client = number
+		p.call.Node = c.url
+		err = q.perform(p, func(answer any) error { return c.sendOnce(ctx, p.request, answer) })
 		failed := rest.NotApplied(err) || rest.Unknown(err)
 		if err != nil && !failed {
 			return err
 		}
 		// A call with a key is repeated after a failure, and now and then as if its answer had been lost.
-		if again = nil; p.request.Key != "" && (failed || random.IntN(8) == 0) {
+		again = nil
+		if p.request.Key != "" && (failed || c.random.IntN(8) == 0) {
 			again = &p
 		}
-		if failed {
-			url = pick(random, l.target.URLs)
-			Sleep(ctx, refusedPause)
+		if !failed {
+			return nil
 		}
+		c.changeNode()
+		return harness.Sleep(ctx, refusedPause)
 	}
-	return nil
 }
 
-func (l *Lane) next(random *rand.Rand, again *plan) (plan, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (q *queuePair) next(c *client, again *plan) (plan, error) {
+	q.lane.mu.Lock()
+	defer q.lane.mu.Unlock()
 	switch {
-	case len(l.Calls) >= maxLaneCalls || l.unknowns >= maxLaneUnknowns:
-		return plan{}, false
+	case len(q.Calls) >= maxPairCalls || q.unknowns >= maxUnknowns:
+		return plan{}, errHistoryFull
 	case again != nil:
-		return *again, true
+		return *again, nil
 	default:
-		return l.choose(random), true
+		return q.choose(c.random), nil
 	}
 }
 
-// perform makes a call and records it. It leaves out those that tell nothing: a read without an answer, and a call
-// that was certainly refused. Should such a call take effect all the same, nothing in the history explains it.
-func (l *Lane) perform(p plan, send func(into any) error) error {
-	var a answer
+// perform makes a call and records it. It leaves out the calls that tell nothing: a read without an answer, and a call
+// that was certainly refused. If such a call takes effect anyway, nothing in the history explains that effect.
+func (q *queuePair) perform(p plan, send func(answer any) error) error {
+	var a queueAnswer
 	p.call.Start = Now()
 	err := send(&a)
 	p.call.End = Now()
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	q.lane.mu.Lock()
+	defer q.lane.mu.Unlock()
 	switch {
 	case rest.NotApplied(err), rest.Unknown(err) && p.call.Verb.Reads():
 		return err
 	case rest.Unknown(err):
 		p.call.Result.Unknown = true
-		l.unknowns++
+		q.unknowns++
 	default:
-		if err = l.interpret(&p.call, a, err); err != nil {
-			return fmt.Errorf("%s %s: %w", p.request.Method, p.request.Path, err)
+		err = q.interpret(&p.call, a, err)
+		if err != nil {
+			return fmt.Errorf("%v: %w", p.request, err)
 		}
 	}
-	l.Calls = append(l.Calls, p.call)
+	q.Calls = append(q.Calls, p.call)
 	return err
 }
 
-// Finish reads what the lane's queues hold, which the judges need, and then clears them.
-func (l *Lane) Finish(ctx context.Context) error {
-	for _, queue := range history.Queues {
-		p := l.peek(queue)
-		if err := l.perform(p, func(into any) error { return l.target.API.Insist(ctx, l.target.URLs, p.request, into) }); err != nil {
-			return err
-		}
-	}
-	for _, queue := range history.Queues {
-		if err := l.target.API.Insist(ctx, l.target.URLs, l.purge(queue, wire.StateAll).request, nil); err != nil {
+func (q *queuePair) finish(ctx context.Context) error {
+	for _, queue := range check.PairQueues {
+		p := q.peek(queue)
+		if err := q.perform(p, func(answer any) error { return q.lane.retry(ctx, p.request, answer) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }

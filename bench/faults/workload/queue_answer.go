@@ -6,15 +6,15 @@ import (
 	"slices"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// refusals are the problems that the model knows as answers.
+// refusals are the error codes that the model treats as ordinary answers.
 var refusals = []wire.Code{wire.CodeLockLost, wire.CodeLocked, wire.CodeNotFound, wire.CodeNoReply}
 
-// A message's payload is its name in the lane.
-type message struct {
+// An answerMessage is a message in an answer. Its payload is its name in the lane.
+type answerMessage struct {
 	ID       string `json:"id"`
 	Payload  string `json:"payload"`
 	State    string `json:"state"`
@@ -23,21 +23,21 @@ type message struct {
 	ReplyTo  string `json:"reply_to"`
 }
 
-// An answer has the fields of every queue call's answer.
-type answer struct {
-	message
+// A queueAnswer has the fields of every queue call's answer.
+type queueAnswer struct {
+	answerMessage
 	wire.Counts
-	IDs      []string  `json:"ids"`
-	Messages []message `json:"messages"`
-	Failed   []string  `json:"failed"`
-	Deleted  int       `json:"deleted"`
-	Redriven int       `json:"redriven"`
+	IDs      []string        `json:"ids"`
+	Messages []answerMessage `json:"messages"`
+	Failed   []string        `json:"failed"`
+	Deleted  int             `json:"deleted"`
+	Redriven int             `json:"redriven"`
 }
 
 // interpret puts a final answer into the call's result, and remembers its ids and receipts for later calls.
-func (l *Lane) interpret(c *history.Call, a answer, err error) error {
-	if problem, ok := errors.AsType[*wire.Problem](err); ok && c.Verb == history.Request && problem.ID != "" {
-		a.ID, err = problem.ID, nil // a repeat that found the request over
+func (q *queuePair) interpret(c *check.QueueCall, a queueAnswer, err error) error {
+	if problem, ok := errors.AsType[*wire.Problem](err); ok && c.Verb == check.VerbRequest && problem.ID != "" {
+		a.ID, err = problem.ID, nil // This is a repeat under the key, and the request has ended meanwhile.
 	}
 	if slices.Contains(refusals, rest.Code(err)) {
 		c.Result.Code = string(rest.Code(err))
@@ -47,28 +47,31 @@ func (l *Lane) interpret(c *history.Call, a answer, err error) error {
 		return err
 	}
 	switch c.Verb {
-	case history.Push, history.Request:
+	case check.VerbPush, check.VerbRequest:
 		if c.Result.IDs = a.IDs; a.ID != "" {
 			c.Result.IDs = []string{a.ID}
 		}
-		return l.notePushed(c)
-	case history.Delete, history.Extend, history.Release:
+		return q.notePushed(c)
+	case check.VerbDelete, check.VerbExtend, check.VerbRelease:
 		for _, hold := range c.Holds {
-			c.Result.Failed = append(c.Result.Failed, slices.Contains(a.Failed, l.proofs[hold].receipt))
+			c.Result.Failed = append(c.Result.Failed, slices.Contains(a.Failed, q.grants[hold].receipt))
 		}
-	case history.Purge, history.Redrive:
+	case check.VerbPurge, check.VerbRedrive:
 		c.Result.Count = a.Deleted + a.Redriven
-	case history.Count:
-		c.Result.Counts = map[string]int{history.Ready: int(a.Ready), history.Locked: int(a.Locked), history.Delayed: int(a.Delayed), history.Dead: int(a.Dead)}
-	case history.Outcome:
+	case check.VerbCount:
+		c.Result.Counts = map[string]int{
+			check.Ready: int(a.Ready), check.Locked: int(a.Locked), check.Delayed: int(a.Delayed), check.Dead: int(a.Dead),
+		}
+	case check.VerbOutcome:
 		c.Result.Answer = a.Payload
-	case history.Get:
-		a.Messages = []message{a.message}
+	case check.VerbGet:
+		a.Messages = []answerMessage{a.answerMessage}
 	}
 	for _, m := range a.Messages {
-		c.Result.Messages = append(c.Result.Messages, history.Sighting{Name: m.Payload, ID: m.ID, State: m.State, Attempts: m.Attempts})
-		if c.Verb == history.Lock {
-			if err := l.noteLocked(history.Hold{Name: m.Payload, Lock: c.Lock}, m); err != nil {
+		seen := check.Sighting{Name: m.Payload, ID: m.ID, State: m.State, Attempts: m.Attempts}
+		c.Result.Messages = append(c.Result.Messages, seen)
+		if c.Verb == check.VerbLock {
+			if err := q.noteLocked(check.Hold{Name: m.Payload, Lock: c.Lock}, m); err != nil {
 				return err
 			}
 		}
@@ -76,24 +79,24 @@ func (l *Lane) interpret(c *history.Call, a answer, err error) error {
 	return nil
 }
 
-func (l *Lane) notePushed(c *history.Call) error {
+func (q *queuePair) notePushed(c *check.QueueCall) error {
 	if len(c.Result.IDs) != len(c.Drafts) {
 		return fmt.Errorf("%d ids for %d messages", len(c.Result.IDs), len(c.Drafts))
 	}
 	for i, draft := range c.Drafts {
-		l.messages[draft.Name] = known{id: c.Result.IDs[i], queue: draft.Queue, expires: draft.Expiry > 0}
-		l.pushed = append(l.pushed, draft.Name)
-		if c.Verb == history.Request {
-			l.requests = append(l.requests, draft.Name)
+		q.messages[draft.Name] = knownMessage{id: c.Result.IDs[i], queue: draft.Queue, expires: draft.Expiry > 0}
+		q.pushed = append(q.pushed, draft.Name)
+		if c.Verb == check.VerbRequest {
+			q.requests = append(q.requests, draft.Name)
 		}
 	}
 	return nil
 }
 
-func (l *Lane) noteLocked(hold history.Hold, m message) error {
-	if first, repeated := l.proofs[hold]; repeated && first.receipt != m.Receipt {
+func (q *queuePair) noteLocked(hold check.Hold, m answerMessage) error {
+	if first, repeated := q.grants[hold]; repeated && first.receipt != m.Receipt {
 		return fmt.Errorf("the lock %s, repeated under its key, gave a second receipt for %s", hold.Lock, hold.Name)
 	}
-	l.holds, l.proofs[hold] = append(l.holds, hold), proof{m.Receipt, m.ReplyTo}
+	q.holds, q.grants[hold] = append(q.holds, hold), grant{m.Receipt, m.ReplyTo}
 	return nil
 }

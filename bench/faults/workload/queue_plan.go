@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/history"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
 	maxBatch = 3
-	// recent is how far back clients reach for a message or a receipt. Many that they find are stale.
+	// recent is how many of the latest messages or receipts a client picks from. Many of them are stale.
 	recent = 5
 
 	shortDelay  = 300 * time.Millisecond
@@ -23,160 +23,169 @@ const (
 )
 
 var (
-	leases = []time.Duration{wire.MinLease, wire.MinLease, time.Hour}
-
-	// mix has each verb as often as it is wanted.
+	// mix lists the verbs that clients pick from. A verb that is wanted more often is listed more often.
 	mix = slices.Concat(
-		slices.Repeat([]history.Verb{history.Push, history.Lock}, 8),
-		slices.Repeat([]history.Verb{history.Delete, history.Release, history.Peek}, 4),
-		slices.Repeat([]history.Verb{history.Request, history.Take, history.Extend, history.Reply, history.Count}, 2),
-		[]history.Verb{history.Remove, history.Purge, history.Redrive, history.Get, history.Outcome},
+		slices.Repeat([]check.Verb{check.VerbPush, check.VerbLock}, 8),
+		slices.Repeat([]check.Verb{check.VerbDelete, check.VerbRelease, check.VerbPeek}, 4),
+		slices.Repeat([]check.Verb{check.VerbRequest, check.VerbTake, check.VerbExtend, check.VerbReply, check.VerbCount}, 2),
+		[]check.Verb{check.VerbRemove, check.VerbPurge, check.VerbRedrive, check.VerbGet, check.VerbOutcome},
 	)
 )
 
 // A plan is one call, as the judges see it and as HTTP.
 type plan struct {
-	call    history.Call
+	call    check.QueueCall
 	request rest.Request
 }
 
-func (l *Lane) choose(random *rand.Rand) plan {
-	verb, queue := pick(random, mix), pick(random, history.Queues[:])
+func (q *queuePair) choose(random *rand.Rand) plan {
+	verb, queue := pick(random, mix...), pick(random, check.PairQueues[:]...)
 	switch verb {
-	case history.Take, history.Lock:
-		return l.handOut(random, verb, pick(random, []string{queue, queue, history.Both}))
-	case history.Peek:
-		return l.peek(queue)
-	case history.Count:
-		return plan{history.Call{Verb: verb, Queue: queue}, rest.Get(l.path(queue))}
-	case history.Purge:
-		return l.purge(queue, pick(random, []wire.State{wire.StateAll, wire.StateDead}))
-	case history.Redrive:
-		return plan{history.Call{Verb: verb, Queue: queue}, rest.Post(l.path(queue)+"/redrive", nil)}
-	case history.Request:
-		draft := history.Draft{Name: l.name("m"), Queue: queue}
-		return l.keyed(random, plan{history.Call{Verb: verb, Drafts: []history.Draft{draft}}, rest.Post(l.path(queue)+"/request", draft.Name)})
-	case history.Delete, history.Extend, history.Release:
-		if len(l.holds) > 0 {
-			return l.settle(random, verb)
+	case check.VerbTake, check.VerbLock:
+		return q.handOut(random, verb, pick(random, queue, queue, check.Both))
+	case check.VerbPeek:
+		return q.peek(queue)
+	case check.VerbCount:
+		return plan{check.QueueCall{Verb: verb, Queue: queue}, rest.Get(q.lane.path(queue))}
+	case check.VerbPurge:
+		return q.purge(queue, pick(random, wire.StateAll, wire.StateDead))
+	case check.VerbRedrive:
+		return plan{check.QueueCall{Verb: verb, Queue: queue}, rest.Post(q.lane.path(queue)+"/redrive", nil)}
+	case check.VerbRequest:
+		draft := check.Draft{Name: q.lane.unique("m"), Queue: queue}
+		call := check.QueueCall{Verb: verb, Drafts: []check.Draft{draft}}
+		return q.sometimesKeyed(random, plan{call, rest.Post(q.lane.path(queue)+"/request", draft.Name)})
+	case check.VerbDelete, check.VerbExtend, check.VerbRelease:
+		if len(q.holds) > 0 {
+			return q.settle(random, verb)
 		}
-	case history.Reply:
-		if holds := slices.DeleteFunc(slices.Clone(l.holds), func(h history.Hold) bool { return l.proofs[h].replyTo == "" }); len(holds) > 0 {
+	case check.VerbReply:
+		holds := slices.DeleteFunc(slices.Clone(q.holds), func(h check.Hold) bool { return q.grants[h].replyTo == "" })
+		if len(holds) > 0 {
 			hold := pickRecent(random, holds)
-			call := history.Call{Verb: verb, Holds: []history.Hold{hold}, Repeatable: true}
-			return plan{call, rest.Post("/v1/replies/"+l.proofs[hold].replyTo, map[string]string{"payload": hold.Lock})}
+			call := check.QueueCall{Verb: verb, Holds: []check.Hold{hold}, Repeatable: true}
+			return plan{call, rest.Post("/v1/replies/"+q.grants[hold].replyTo, map[string]string{"payload": hold.Lock})}
 		}
-	case history.Outcome:
-		if len(l.requests) > 0 {
-			name := pickRecent(random, l.requests)
-			return plan{history.Call{Verb: verb, Name: name}, rest.Get("/v1/requests/" + l.messages[name].id)}
+	case check.VerbOutcome:
+		if len(q.requests) > 0 {
+			name := pickRecent(random, q.requests)
+			return plan{check.QueueCall{Verb: verb, Name: name}, rest.Get("/v1/requests/" + q.messages[name].id)}
 		}
-	case history.Get, history.Remove:
-		if len(l.pushed) > 0 {
-			return l.byID(random, verb, pickRecent(random, l.pushed))
+	case check.VerbGet, check.VerbRemove:
+		if len(q.pushed) > 0 {
+			return q.byID(random, verb, pickRecent(random, q.pushed))
 		}
 	}
-	return l.keyed(random, l.push(random))
+	return q.sometimesKeyed(random, q.push(random))
 }
 
-func (l *Lane) name(prefix string) string {
-	l.names++
-	return prefix + strconv.Itoa(l.names)
-}
-
-func (l *Lane) subject(queue string) string { return l.Name + "." + queue }
-func (l *Lane) path(queue string) string    { return "/v1/queues/" + l.subject(queue) }
-
-func (l *Lane) keyed(random *rand.Rand, p plan) plan {
+func (q *queuePair) sometimesKeyed(random *rand.Rand, p plan) plan {
 	if random.IntN(2) == 0 {
-		p.request.Key = l.Name + l.name("-")
+		p.request = q.lane.keyed(p.request)
 	}
 	return p
 }
 
-func (l *Lane) push(random *rand.Rand) plan {
-	call, batch := history.Call{Verb: history.Push}, wire.Batch{}
+func (q *queuePair) push(random *rand.Rand) plan {
+	call, batch := check.QueueCall{Verb: check.VerbPush}, wire.Batch{}
 	for range 1 + random.IntN(maxBatch) {
-		draft := history.Draft{Name: l.name("m"), Queue: pick(random, history.Queues[:])}
-		message := wire.Draft{Subject: l.subject(draft.Queue), Payload: []byte(strconv.Quote(draft.Name))}
+		draft := check.Draft{Name: q.lane.unique("m"), Queue: pick(random, check.PairQueues[:]...)}
+		message := wire.Draft{Subject: q.lane.subject(draft.Queue), Payload: []byte(strconv.Quote(draft.Name))}
 		if random.IntN(8) == 0 {
 			draft.Delay, message.Delay = shortDelay, wire.Duration(shortDelay)
 		}
 		if random.IntN(8) == 0 {
 			draft.Expiry, message.Expiry = shortExpiry, new(wire.Duration(shortExpiry))
 		}
-		l.messages[draft.Name] = known{queue: draft.Queue, expires: draft.Expiry > 0}
+		q.messages[draft.Name] = knownMessage{queue: draft.Queue, expires: draft.Expiry > 0}
 		call.Drafts, batch.Messages = append(call.Drafts, draft), append(batch.Messages, message)
 	}
-	if len(l.holds) > 0 && random.IntN(4) == 0 {
-		call.Holds, batch.Delete = l.pickHolds(random)
+	if len(q.holds) > 0 && random.IntN(4) == 0 {
+		call.Holds, batch.Delete = q.pickHolds(random)
 	}
 	if first := call.Drafts[0]; len(call.Drafts) == 1 && call.Holds == nil && first.Delay+first.Expiry == 0 {
-		return plan{call, rest.Post(l.path(first.Queue)+"/messages", first.Name)}
+		return plan{call, rest.Post(q.lane.path(first.Queue)+"/messages", first.Name)}
 	}
 	return plan{call, rest.Post("/v1/queues", batch)}
 }
 
-func (l *Lane) handOut(random *rand.Rand, verb history.Verb, queue string) plan {
-	call := history.Call{Verb: verb, Queue: queue, Max: 1 + random.IntN(maxBatch)}
-	wait := pick(random, []time.Duration{0, 0, 0, shortWait})
-	path := fmt.Sprintf("%s/%s?max=%d&wait=%v", l.path(queue), verb, call.Max, wait)
-	if verb == history.Take {
+func (q *queuePair) handOut(random *rand.Rand, verb check.Verb, queue string) plan {
+	call := check.QueueCall{Verb: verb, Queue: queue, Max: 1 + random.IntN(maxBatch)}
+	wait := pick(random, 0, 0, 0, shortWait)
+	path := fmt.Sprintf("%s/%s?max=%d&wait=%v", q.lane.path(queue), verb, call.Max, wait)
+	if verb == check.VerbTake {
 		return plan{call, rest.Post(path, nil)}
 	}
-	call.Lock, call.Lease = l.name("L"), pick(random, leases)
-	p := l.keyed(random, plan{call, rest.Post(fmt.Sprintf("%s&lease=%v", path, call.Lease), nil)})
-	p.call.Repeatable = p.request.Key != "" || wait > 0 // a follower gives a waiting lock a key of its own
+	call.Lock, call.Lease = q.lane.unique("L"), q.lease(random)
+	p := q.sometimesKeyed(random, plan{call, rest.Post(fmt.Sprintf("%s&lease=%v", path, call.Lease), nil)})
+	p.call.Repeatable = p.request.Key != "" || wait > 0 // A follower gives a waiting lock a key of its own.
 	return p
 }
 
-func (l *Lane) settle(random *rand.Rand, verb history.Verb) plan {
-	call, body, path := history.Call{Verb: verb, Repeatable: verb == history.Delete}, wire.Release{}, "/v1/locks/"+string(verb)
-	call.Holds, body.Receipts = l.pickHolds(random)
-	// The model leaves out the dead that are past their expiry, so only what never expires is made dead.
-	expires := slices.ContainsFunc(call.Holds, func(h history.Hold) bool { return l.messages[h.Name].expires })
+// lease picks the length of a lease. The model leaves out the retry delay after a lapse, so no lease ends in a lane that
+// has a retry delay.
+func (q *queuePair) lease(random *rand.Rand) time.Duration {
+	if q.retryDelay > 0 {
+		return time.Hour
+	}
+	return pick(random, wire.MinLease, wire.MinLease, time.Hour)
+}
+
+// mayDie reports whether the model can follow a message through death and redrive. It leaves out the expiry of a message
+// that has been dead, and the last release's rule that a redriven request cannot be answered.
+func (q *queuePair) mayDie(h check.Hold) bool {
+	return !q.messages[h.Name].expires && (q.lane.target.Upgraded || q.grants[h].replyTo == "")
+}
+
+func (q *queuePair) settle(random *rand.Rand, verb check.Verb) plan {
+	call, body, path := check.QueueCall{Verb: verb, Repeatable: verb == check.VerbDelete}, wire.Release{}, "/v1/locks/"+string(verb)
+	call.Holds, body.Receipts = q.pickHolds(random)
+	mustLive := slices.ContainsFunc(call.Holds, func(h check.Hold) bool { return !q.mayDie(h) })
 	switch way := random.IntN(4); {
-	case verb == history.Extend:
-		call.Lease = pick(random, leases)
+	case verb == check.VerbExtend:
+		call.Lease = q.lease(random)
 		path += "?lease=" + call.Lease.String()
-	case verb == history.Release && way == 0:
+	case verb == check.VerbRelease && way == 0:
 		call.Delay = shortDelay
 		path += "?delay=" + call.Delay.String()
-	case verb == history.Release && way == 1 && !expires:
+	case verb == check.VerbRelease && way == 1 && !mustLive:
 		call.Dead, body.Dead = true, true
+	case verb == check.VerbRelease:
+		call.Delay, call.Spread = q.retryDelay, true
 	}
 	return plan{call, rest.Post(path, body)}
 }
 
 // pickHolds returns the receipts of one or two different messages.
-func (l *Lane) pickHolds(random *rand.Rand) (holds []history.Hold, receipts []string) {
+func (q *queuePair) pickHolds(random *rand.Rand) (holds []check.Hold, receipts []string) {
 	for range 1 + random.IntN(2) {
-		if hold := pickRecent(random, l.holds); holds == nil || holds[0].Name != hold.Name {
-			holds, receipts = append(holds, hold), append(receipts, l.proofs[hold].receipt)
+		if hold := pickRecent(random, q.holds); holds == nil || holds[0].Name != hold.Name {
+			holds, receipts = append(holds, hold), append(receipts, q.grants[hold].receipt)
 		}
 	}
 	return holds, receipts
 }
 
-func (l *Lane) byID(random *rand.Rand, verb history.Verb, name string) plan {
-	m := l.messages[name]
-	call, path := history.Call{Verb: verb, Queue: m.queue, Name: name}, l.path(m.queue)+"/messages/"+m.id
-	if verb == history.Get {
+func (q *queuePair) byID(random *rand.Rand, verb check.Verb, name string) plan {
+	m := q.messages[name]
+	call, path := check.QueueCall{Verb: verb, Queue: m.queue, Name: name}, q.lane.path(m.queue)+"/messages/"+m.id
+	if verb == check.VerbGet {
 		return plan{call, rest.Get(path)}
 	}
 	call.Force = random.IntN(2) == 0
 	return plan{call, rest.Delete(fmt.Sprintf("%s?force=%t", path, call.Force))}
 }
 
-func (l *Lane) peek(queue string) plan {
-	return plan{history.Call{Verb: history.Peek, Queue: queue}, rest.Get(fmt.Sprintf("%s/messages?max=%d", l.path(queue), wire.MaxBatch))}
+func (q *queuePair) peek(queue string) plan {
+	call := check.QueueCall{Verb: check.VerbPeek, Queue: queue}
+	return plan{call, rest.Get(fmt.Sprintf("%s/messages?max=%d", q.lane.path(queue), wire.MaxBatch))}
 }
 
-func (l *Lane) purge(queue string, state wire.State) plan {
-	call := history.Call{Verb: history.Purge, Queue: queue, Dead: state == wire.StateDead}
-	return plan{call, rest.Delete(l.path(queue) + "?state=" + string(state))}
+func (q *queuePair) purge(queue string, state wire.State) plan {
+	call := check.QueueCall{Verb: check.VerbPurge, Queue: queue, Dead: state == wire.StateDead}
+	return plan{call, rest.Delete(q.lane.path(queue) + "?state=" + string(state))}
 }
 
 func pickRecent[T any](random *rand.Rand, from []T) T {
-	return pick(random, from[max(0, len(from)-recent):])
+	return pick(random, from[max(0, len(from)-recent):]...)
 }

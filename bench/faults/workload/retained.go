@@ -1,4 +1,4 @@
-package lanes
+package workload
 
 import (
 	"context"
@@ -7,22 +7,26 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
 // maxPolls keeps screens short, since it is their start that races with the writers.
 const maxPolls = 8
 
+// A retained lane writes values to a queue whose policy has retain, while screens subscribe to it.
 type retained struct {
-	judge.Retained
+	check.Retained
 	lane *Lane
 }
 
-func newRetained(l *Lane) feature { return &retained{lane: l} }
+func newRetained(l *Lane) (script, check.History) {
+	r := &retained{lane: l}
+	return r, &r.Retained
+}
 
-func (r *retained) run(ctx context.Context) error {
-	if err := r.lane.setRule(ctx, "policies", "q", wire.Policy{Retain: new(true)}); err != nil {
+func (r *retained) race(ctx context.Context) error {
+	if err := r.lane.setPolicy(ctx, "q", wire.Policy{Retain: new(true)}); err != nil {
 		return err
 	}
 	return r.lane.race(ctx, pick(r.lane.random, 20*time.Millisecond, 200*time.Millisecond), r.writer("a"), r.writer("b"), r.watch, r.watch)
@@ -32,12 +36,12 @@ func (*retained) finish(context.Context) error { return nil }
 
 // writer always has a key, so that each value is stored before the next is pushed.
 func (r *retained) writer(entity string) step {
-	value := judge.Value{Entity: entity}
+	value := check.Value{Entity: entity}
 	return func(ctx context.Context, c *client) error {
 		value.Number++
 		call, err := c.call(ctx, r.lane.keyed(rest.Post(r.lane.path("q")+"/messages?entity="+entity, value.Number)), nil)
-		if call.Outcome == judge.Answered {
-			record(r.lane, &r.Writes, judge.Write{Span: call.Span, Value: value})
+		if call.Outcome == check.Answered {
+			record(r.lane, &r.Writes, check.Write{Span: call.Span, Value: value})
 		}
 		return err
 	}
@@ -46,30 +50,30 @@ func (r *retained) writer(entity string) step {
 func (r *retained) watch(ctx context.Context, c *client) error {
 	var made wire.Subscribed
 	call, err := c.call(ctx, rest.Post("/v1/subscriptions", wire.Subscribe{Patterns: []string{r.lane.subject("*")}, Retained: true}), &made)
-	if call.Outcome != judge.Answered {
+	if call.Outcome != check.Answered {
 		return err
 	}
-	path, screen := "/v1/subscriptions/"+made.ID, judge.Screen{Span: call.Span}
+	path, screen := "/v1/subscriptions/"+made.ID, check.Screen{Span: call.Span}
 	err = listen(ctx, c, path, &screen)
 	record(r.lane, &r.Screens, screen)
 	if err == nil {
 		_, err = c.call(ctx, rest.Delete(path), nil)
 	}
 	if rest.Code(err) == wire.CodeSubscriptionGone {
-		return nil // with its node
+		return nil // The subscription ended with its node.
 	}
 	return err
 }
 
-func listen(ctx context.Context, c *client, path string, screen *judge.Screen) error {
+func listen(ctx context.Context, c *client, path string, screen *check.Screen) error {
 	var cursor uint64
 	for range 1 + c.random.IntN(maxPolls) {
 		var poll wire.Poll
 		call, err := c.call(ctx, rest.Get(fmt.Sprintf("%s/messages?max=1000&wait=200ms&after=%d", path, cursor)), &poll)
-		if call.Outcome != judge.Answered {
+		if call.Outcome != check.Answered {
 			return err
 		}
-		values := make([]judge.Value, len(poll.Messages))
+		values := make([]check.Value, len(poll.Messages))
 		for i, m := range poll.Messages {
 			values[i].Entity = m.Entity
 			if values[i].Number, err = strconv.Atoi(string(m.Payload)); err != nil {

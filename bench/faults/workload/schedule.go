@@ -1,39 +1,40 @@
-package lanes
+package workload
 
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/internal/judge"
-	"github.com/busq/busq/bench/faults/workload"
+	"github.com/busq/busq/bench/faults/check"
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
 // scheduleRuns is how many runs a lane watches, however long the faults make that take.
 const scheduleRuns = 4
 
+// A schedule lane makes a schedule with a short interval, and watches it run.
 type schedule struct {
-	judge.Schedule
+	check.Schedule
 	lane *Lane
 	// running means that the schedule was made, and that nobody has tried to delete it.
 	running bool
 }
 
-func newSchedule(l *Lane) feature {
-	return &schedule{lane: l, Schedule: judge.Schedule{Every: wire.MinEvery}}
+func newSchedule(l *Lane) (script, check.History) {
+	s := &schedule{lane: l, Schedule: check.Schedule{Every: wire.MinEvery}}
+	return s, &s.Schedule
 }
 
 func (s *schedule) path() string { return "/v1/schedules/" + s.lane.Name }
 
-// run makes the schedule with one call. A repeat could arrive after the delete, and make a second.
-func (s *schedule) run(ctx context.Context) error {
+// race makes the schedule with one call. A repeat could arrive after the delete, and make the schedule again.
+func (s *schedule) race(ctx context.Context) error {
 	c := s.lane.newClient()
-	spec := wire.ScheduleSpec{Every: wire.Duration(s.Every), Message: s.lane.draft("q", judge.Text)}
-	call, err := c.call(ctx, rest.Request{Method: http.MethodPut, Path: s.path(), Body: spec}, nil)
-	if s.running = call.Outcome == judge.Answered; !s.running {
+	spec := wire.ScheduleSpec{Every: wire.Duration(s.Every), Message: s.lane.draft("q", check.Text)}
+	call, err := c.call(ctx, rest.Put(s.path(), spec), nil)
+	if s.running = call.Outcome == check.Answered; !s.running {
 		return err
 	}
 	if err := s.watch(ctx, c, scheduleRuns); err != nil {
@@ -45,19 +46,19 @@ func (s *schedule) run(ctx context.Context) error {
 // watch reads the schedule until it has reported that many runs, or waits for clocks that were set back.
 func (s *schedule) watch(ctx context.Context, c *client, runs int) error {
 	for len(s.Runs) < runs {
-		if !workload.Sleep(ctx, s.Every/4) {
-			return fmt.Errorf("the schedule did not run: %w", ctx.Err())
+		if err := harness.Sleep(ctx, s.Every/4); err != nil {
+			return fmt.Errorf("the schedule did not run: %w", err)
 		}
 		var now wire.Schedule
 		if _, err := c.call(ctx, rest.Get(s.path()), &now); err != nil {
 			return err
 		}
 		if !now.LastAt.IsZero() && (s.Runs == nil || !s.Runs[len(s.Runs)-1].Due.Equal(now.LastAt.Time)) {
-			s.Runs = append(s.Runs, judge.Run{Due: now.LastAt.Time, Next: now.NextAt.Time, Refused: now.LastError != nil})
+			s.Runs = append(s.Runs, check.ScheduleRun{Due: now.LastAt.Time, Next: now.NextAt.Time, Refused: now.LastError != nil})
 		}
 		var cluster wire.Cluster
 		call, err := c.call(ctx, rest.Get("/v1/cluster"), &cluster)
-		if err != nil || call.Outcome == judge.Answered && now.NextAt.Sub(cluster.Time.Time) > time.Minute {
+		if err != nil || call.Outcome == check.Answered && now.NextAt.Sub(cluster.Time.Time) > time.Minute {
 			return err
 		}
 	}
@@ -66,13 +67,13 @@ func (s *schedule) watch(ctx context.Context, c *client, runs int) error {
 
 func (s *schedule) stop(ctx context.Context) error {
 	s.running = false
-	return s.lane.insist(ctx, rest.Delete(s.path()), nil)
+	return s.lane.retry(ctx, rest.Delete(s.path()), nil)
 }
 
-// finish has a schedule that the round's end overtook show that it still runs.
+// finish deletes the schedule and reads its queue. If the round ended first, the schedule must show that it still runs.
 func (s *schedule) finish(ctx context.Context) error {
 	if s.running {
-		if err := s.watch(ctx, s.lane.insistentClient(), len(s.Runs)+1); err != nil {
+		if err := s.watch(ctx, s.lane.retryingClient(), len(s.Runs)+1); err != nil {
 			return err
 		}
 	}
@@ -80,7 +81,7 @@ func (s *schedule) finish(ctx context.Context) error {
 		return err
 	}
 	var page wire.MessagePage
-	if err := s.lane.insist(ctx, rest.Get(s.lane.path("q")+"/messages?max=1000"), &page); err != nil {
+	if err := s.lane.retry(ctx, rest.Get(s.lane.path("q")+"/messages?max=1000"), &page); err != nil {
 		return err
 	}
 	for _, m := range page.Messages {

@@ -1,4 +1,4 @@
-package lanes
+package workload
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/wire"
-	"github.com/busq/busq/bench/faults/internal/judge"
+	"github.com/busq/busq/bench/faults/check"
 	"github.com/busq/busq/bench/harness/rest"
 )
 
@@ -21,23 +21,24 @@ const (
 // fields are the input of an SQS action, or an entry in it.
 type fields = map[string]any
 
-// sqs works a queue and its dead-letter queue through the SQS API, and reads both through the native one.
+// An sqs lane works a queue and its dead-letter queue through the SQS API, and reads both through the native one.
 type sqs struct {
-	judge.SQS
+	check.SQS
 	lane *Lane
 	keys wire.SQSCredentials
 	fifo bool
 }
 
-func newStandardSQS(l *Lane) feature { return newSQS(l, false) }
-func newFIFOSQS(l *Lane) feature     { return newSQS(l, true) }
+func newStandardSQS(l *Lane) (script, check.History) { return newSQS(l, false) }
+func newFIFOSQS(l *Lane) (script, check.History)     { return newSQS(l, true) }
 
-func newSQS(l *Lane, fifo bool) feature {
+func newSQS(l *Lane, fifo bool) (script, check.History) {
 	// The only dot in the name of an SQS queue is that of ".fifo".
 	if l.prefix = strings.ReplaceAll(l.prefix, ".", "-"); fifo {
 		l.suffix = ".fifo"
 	}
-	return &sqs{lane: l, fifo: fifo, SQS: judge.SQS{Queue: l.subject("queue"), DeadLetters: l.subject("dead"), MaxReceives: 2}}
+	s := &sqs{lane: l, fifo: fifo, SQS: check.SQS{Queue: l.subject("queue"), DeadLetters: l.subject("dead"), MaxReceives: 2}}
+	return s, &s.SQS
 }
 
 func (s *sqs) request(action, queue string, input fields) rest.Request {
@@ -47,17 +48,18 @@ func (s *sqs) request(action, queue string, input fields) rest.Request {
 
 func (s *sqs) create(ctx context.Context, queue string, attributes fields) error {
 	attributes["FifoQueue"] = strconv.FormatBool(s.fifo)
-	return s.lane.insist(ctx, rest.SQS(s.keys, "CreateQueue", fields{"QueueName": queue, "Attributes": attributes}), nil)
+	return s.lane.retry(ctx, rest.SQS(s.keys, "CreateQueue", fields{"QueueName": queue, "Attributes": attributes}), nil)
 }
 
-func (s *sqs) run(ctx context.Context) error {
-	if err := s.lane.insist(ctx, rest.Get("/v1/sqs-credentials"), &s.keys); err != nil {
+func (s *sqs) race(ctx context.Context) error {
+	if err := s.lane.retry(ctx, rest.Get("/v1/sqs-credentials"), &s.keys); err != nil {
 		return err
 	}
 	if err := s.create(ctx, s.DeadLetters, fields{}); err != nil {
 		return err
 	}
-	redrive := fmt.Sprintf(`{"deadLetterTargetArn":"arn:aws:sqs:us-east-1:000000000000:%s","maxReceiveCount":%d}`, s.DeadLetters, s.MaxReceives)
+	redrive := fmt.Sprintf(`{"deadLetterTargetArn":"arn:aws:sqs:us-east-1:000000000000:%s","maxReceiveCount":%d}`,
+		s.DeadLetters, s.MaxReceives)
 	if err := s.create(ctx, s.Queue, fields{"RedrivePolicy": redrive}); err != nil {
 		return err
 	}
@@ -72,13 +74,13 @@ func (s *sqs) run(ctx context.Context) error {
 
 func (s *sqs) names(count int) (names []string) {
 	for range count {
-		names = append(names, s.lane.unique(judge.Text))
+		names = append(names, s.lane.unique(check.Text))
 	}
 	return names
 }
 
 // batch drafts a send. In a group, each message needs a deduplication id.
-func (s *sqs) batch(send judge.Send, deduplicationIDs []string) rest.Request {
+func (s *sqs) batch(send check.Send, deduplicationIDs []string) rest.Request {
 	entries := make([]fields, len(send.Names))
 	for i, name := range send.Names {
 		if entries[i] = (fields{"Id": name, "MessageBody": name}); send.Group != "" {
@@ -88,7 +90,7 @@ func (s *sqs) batch(send judge.Send, deduplicationIDs []string) rest.Request {
 	return s.request("SendMessageBatch", s.Queue, fields{"Entries": entries})
 }
 
-func (s *sqs) send(ctx context.Context, c *client, send judge.Send, request rest.Request) (err error) {
+func (s *sqs) send(ctx context.Context, c *client, send check.Send, request rest.Request) (err error) {
 	var answer struct{ Failed []fields }
 	send.Call, err = c.call(ctx, request, &answer)
 	record(s.lane, &s.Sends, send)
@@ -99,7 +101,7 @@ func (s *sqs) send(ctx context.Context, c *client, send judge.Send, request rest
 }
 
 func (s *sqs) sendStandard(ctx context.Context, c *client) error {
-	send := judge.Send{Push: judge.Push{Names: s.names(1 + c.random.IntN(3))}}
+	send := check.Send{Push: check.Push{Names: s.names(1 + c.random.IntN(3))}}
 	return s.send(ctx, c, send, c.sometimesKeyed(s.batch(send, nil)))
 }
 
@@ -108,15 +110,15 @@ func (s *sqs) sendStandard(ctx context.Context, c *client) error {
 func (s *sqs) groupSender(group string) step {
 	var answered [][]string
 	return func(ctx context.Context, c *client) error {
-		send := judge.Send{Group: group, Duplicate: len(answered) > 0 && c.random.IntN(3) == 0}
+		send := check.Send{Group: group, Duplicate: len(answered) > 0 && c.random.IntN(3) == 0}
 		if send.Duplicate {
 			ids := pick(c.random, answered...)
 			send.Names = s.names(len(ids))
 			return s.send(ctx, c, send, s.batch(send, ids))
 		}
 		send.Names = s.names(1 + c.random.IntN(3))
-		answered = append(answered, send.Names) // or else this step is the last
-		return s.send(ctx, s.lane.insistentClient(), send, s.batch(send, send.Names))
+		answered = append(answered, send.Names) // If the send is not answered, the client takes no more steps.
+		return s.send(ctx, s.lane.retryingClient(), send, s.batch(send, send.Names))
 	}
 }
 
@@ -128,7 +130,7 @@ func (s *sqs) work(ctx context.Context, c *client) error {
 	visibility := pick(c.random, 0, 0, 1, 2)
 	input := fields{"MaxNumberOfMessages": 1 + c.random.IntN(5), "VisibilityTimeout": visibility, "WaitTimeSeconds": pick(c.random, 0, 0, 0, 1)}
 	call, err := c.call(ctx, s.request("ReceiveMessage", s.Queue, input), &answer)
-	receive := judge.Receive{Call: call, Visibility: time.Duration(visibility) * time.Second}
+	receive := check.Receive{Call: call, Visibility: time.Duration(visibility) * time.Second}
 	for _, m := range answer.Messages {
 		receive.Names = append(receive.Names, m.Body)
 	}
@@ -138,7 +140,7 @@ func (s *sqs) work(ctx context.Context, c *client) error {
 			continue
 		}
 		call, err = c.call(ctx, s.request("DeleteMessage", s.Queue, fields{"ReceiptHandle": m.ReceiptHandle}), nil)
-		record(s.lane, &s.Deletes, judge.Delete{Call: call, Name: m.Body, Of: receive})
+		record(s.lane, &s.Deletes, check.Delete{Call: call, Name: m.Body, Of: receive})
 		if s.fifo && rest.Code(err) == sqsReceiptExpired {
 			err = nil
 		}
@@ -148,13 +150,13 @@ func (s *sqs) work(ctx context.Context, c *client) error {
 
 func (s *sqs) finish(ctx context.Context) error {
 	if s.keys == (wire.SQSCredentials{}) {
-		return nil // the round ended before it made anything
+		return nil // The round ended before the lane made anything.
 	}
-	if err := s.lane.insistentClient().readInto(ctx, &s.Reads, "queue", "dead", "queue"); err != nil {
+	if err := s.lane.retryingClient().readInto(ctx, &s.Reads, "queue", "dead", "queue"); err != nil {
 		return err
 	}
 	for _, queue := range []string{s.Queue, s.DeadLetters} {
-		if err := s.lane.insist(ctx, s.request("DeleteQueue", queue, fields{}), nil); err != nil && rest.Code(err) != sqsNoQueue {
+		if err := s.lane.retry(ctx, s.request("DeleteQueue", queue, fields{}), nil); err != nil && rest.Code(err) != sqsNoQueue {
 			return err
 		}
 	}
