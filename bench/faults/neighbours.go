@@ -31,6 +31,9 @@ func (r *faultRun) runNeighbours(ctx context.Context) error {
 	for range r.load.neighbours {
 		load := heavy.Loads[r.nextNeighbour%len(heavy.Loads)]
 		r.nextNeighbour++
+		if load.StallsLastRelease && !r.upgraded() {
+			continue
+		}
 		if err := errors.Join(r.runNeighbour(ctx, load), r.wantTerm(ctx, term)); err != nil {
 			return fmt.Errorf("under the heavy load %s: %w", load.Name, err)
 		}

@@ -8,18 +8,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/api/client"
-	"github.com/busq/busq/api/wire"
 )
-
-var errInvalidRequest = &client.Error{Code: string(wire.CodeInvalidRequest)}
 
 // A consumer locks messages of one queue, and deletes each batch with its next lock.
 type consumer struct {
 	client  *client.Client
 	subject string
 	options client.LockOptions
-	// deletesApart makes the delete a call of its own, beside the lock. The client can merge only such calls, and a
-	// node of the first release knows no others.
+	// deletesApart makes the delete a call of its own, beside the lock. The client can merge only such calls.
 	deletesApart bool
 
 	// held are the receipts of the latest batch.
@@ -46,9 +42,7 @@ func (c *consumer) deleteAndLock(ctx context.Context) ([]client.Message, error) 
 		if len(failed) > 0 {
 			return nil, fmt.Errorf("%d locks were lost", len(failed))
 		}
-		if c.deletesApart = errors.Is(err, errInvalidRequest); !c.deletesApart {
-			return messages, err
-		}
+		return messages, err
 	}
 	if err := c.deleting.Wait(); err != nil {
 		return nil, err

@@ -20,11 +20,12 @@ const (
 
 	// drainBytes bounds a call that empties the queue after a run of pushes.
 	drainBytes = 1 << 20
-	// afterword is how long receivers go on after the last message, in case a copy follows it.
-	afterword = 50 * time.Millisecond
+	// duplicateWait is how long receivers go on after the last message, in case a duplicate follows it.
+	duplicateWait = 50 * time.Millisecond
 )
 
-type run struct {
+// A driver carries out one run: it connects the clients, applies the phases and checks what came out.
+type driver struct {
 	Config
 	ledger *ledger
 	puts   []Put
@@ -37,76 +38,85 @@ type run struct {
 	background sync.WaitGroup
 }
 
-func (r *run) measure(ctx context.Context) (Result, error) {
-	if err := r.connect(ctx); err != nil {
+func (d *driver) measure(ctx context.Context) (Result, error) {
+	if err := d.connect(ctx); err != nil {
 		return Result{}, err
 	}
-	if r.WarmUp > 0 {
-		if err := (&phase{run: r, duration: r.WarmUp}).apply(ctx); err != nil {
+	if d.WarmUp > 0 {
+		if err := (&phase{driver: d, duration: d.WarmUp}).apply(ctx); err != nil {
 			return Result{}, err
 		}
 	}
-	before := r.ledger.acknowledged.Load()
-	measured := &phase{run: r, duration: r.Duration, messages: r.Messages, disturb: r.Disturb}
+	before := d.ledger.acknowledged.Load()
+	measured := &phase{driver: d, duration: d.Duration, messages: d.Messages, disturb: d.Disturb}
+	ended := func() {}
+	if d.OnMeasure != nil {
+		ended = d.OnMeasure()
+	}
 	if err := measured.apply(ctx); err != nil {
 		return Result{}, err
 	}
+	ended()
 	result := Result{
-		Load: r.Load, Messages: r.ledger.acknowledged.Load() - before, Seconds: measured.elapsed.Seconds(),
+		Load: d.Load, Messages: d.ledger.acknowledged.Load() - before, Seconds: measured.elapsed.Seconds(),
 		Call: measured.calls.Latency(), EndToEnd: measured.endToEnd.Latency(), LongestGap: Milliseconds(measured.longestGap),
 	}
 	result.PerSecond = float64(result.Messages) / result.Seconds
-	if r.Workload == FanOut {
-		result.PerSecond *= float64(r.Receivers)
+	if d.Workload == FanOut {
+		result.PerSecond *= float64(d.Receivers)
 	}
-	if r.Workload == Push {
-		if err := r.consume(ctx, min(wire.MaxBatch, drainBytes/r.Size)); err != nil {
+	if d.Workload == Push {
+		if err := d.consume(ctx, min(wire.MaxBatch, drainBytes/d.Size)); err != nil {
 			return Result{}, err
 		}
 	}
-	err := r.ledger.settle(ctx)
-	time.Sleep(afterword)
+	err := d.ledger.settle(ctx)
+	time.Sleep(duplicateWait)
 	return result, err
 }
 
 // connect starts the workload's receivers and makes its clients.
-func (r *run) connect(ctx context.Context) (err error) {
+func (d *driver) connect(ctx context.Context) (err error) {
 	var open func(context.Context) (Put, error)
-	backlog := backlogCalls * r.Clients * r.Batch
-	switch r.Workload {
+	backlog := backlogCalls * d.Clients * d.Batch
+	switch d.Workload {
 	case Push:
-		open = r.Queue.Producer
+		open = d.Queue.Producer
 	case PushLockDelete:
-		r.backlog, open, err = int64(backlog), r.Queue.Producer, r.consume(ctx, r.Batch)
+		d.backlog = int64(backlog)
+		open = d.Queue.Producer
+		err = d.consume(ctx, d.Batch)
 	case FanOut:
-		r.backlog, open, err = int64(min(backlog, maxBusBacklog, maxBusBacklogBytes/r.Size)), r.Bus.Sender, r.subscribe(ctx)
+		d.backlog = int64(min(backlog, maxBusBacklog, maxBusBacklogBytes/d.Size))
+		open = d.Bus.Sender
+		err = d.subscribe(ctx)
 	case Request:
-		replies := r.ledger.newOutlet()
-		open, err = func(ctx context.Context) (Put, error) { return r.caller(ctx, replies) }, r.Bus.Echo(ctx)
+		replies := d.ledger.newOutlet()
+		open, err = func(ctx context.Context) (Put, error) { return d.caller(ctx, replies) }, d.Bus.Echo(ctx)
 	}
-	for err == nil && len(r.puts) < r.Clients {
+	for err == nil && len(d.puts) < d.Clients {
 		var put Put
 		put, err = open(ctx)
-		r.puts = append(r.puts, put)
+		d.puts = append(d.puts, put)
 	}
 	return err
 }
 
-func (r *run) consume(ctx context.Context, batch int) error {
-	shared := r.ledger.newOutlet()
-	for range r.Receivers {
-		get, err := r.Queue.Consumer(ctx, batch)
+func (d *driver) consume(ctx context.Context, batch int) error {
+	shared := d.ledger.newOutlet()
+	for range d.Receivers {
+		get, err := d.Queue.Consumer(ctx, batch)
 		if err != nil {
 			return err
 		}
-		r.background.Go(func() {
+		d.background.Go(func() {
 			for ctx.Err() == nil {
 				payloads, err := get(ctx)
 				if err != nil {
-					r.fail(fmt.Errorf("consuming: %w", err))
+					d.fail(fmt.Errorf("consuming: %w", err))
 				}
 				for _, payload := range payloads {
-					r.receive(shared, payload)
+					d.receive(shared, payload)
 				}
 			}
 		})
@@ -114,27 +124,27 @@ func (r *run) consume(ctx context.Context, batch int) error {
 	return nil
 }
 
-func (r *run) subscribe(ctx context.Context) error {
-	for range r.Receivers {
-		own := r.ledger.newOutlet()
-		if err := r.Bus.Subscribe(ctx, func(payload []byte) { r.receive(own, payload) }); err != nil {
+func (d *driver) subscribe(ctx context.Context) error {
+	for range d.Receivers {
+		own := d.ledger.newOutlet()
+		if err := d.Bus.Subscribe(ctx, func(payload []byte) { d.receive(own, payload) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *run) receive(o *outlet, payload []byte) {
-	number, due, err := r.ledger.receive(o, payload)
+func (d *driver) receive(o *outlet, payload []byte) {
+	number, due, err := d.ledger.receive(o, payload)
 	if err != nil {
-		r.fail(err)
-	} else if number%int64(r.Batch) == 0 { // one message of each batch is timed, which spares the clock
-		r.phase.Load().endToEnd.Add(r.ledger.now() - due)
+		d.fail(err)
+	} else if number%int64(d.Batch) == 0 { // Only one message of each batch is timed, to save clock reads.
+		d.phase.Load().endToEnd.Add(d.ledger.now() - due)
 	}
 }
 
-func (r *run) caller(ctx context.Context, replies *outlet) (Put, error) {
-	call, err := r.Bus.Caller(ctx)
+func (d *driver) caller(ctx context.Context, replies *outlet) (Put, error) {
+	call, err := d.Bus.Caller(ctx)
 	return func(ctx context.Context, payloads [][]byte) error {
 		reply, err := call(ctx, payloads[0])
 		if err != nil {
@@ -143,19 +153,19 @@ func (r *run) caller(ctx context.Context, replies *outlet) (Put, error) {
 		if string(reply) != string(payloads[0]) {
 			return fmt.Errorf("a request got another's reply, or a changed one: %.60q", reply)
 		}
-		_, _, err = r.ledger.receive(replies, reply)
+		_, _, err = d.ledger.receive(replies, reply)
 		return err
 	}, err
 }
 
 // watch reports progress, and fails a run in which nothing moves.
-func (r *run) watch(ctx context.Context) {
-	ticker := time.NewTicker(min(time.Second, r.Patience))
+func (d *driver) watch(ctx context.Context) {
+	ticker := time.NewTicker(min(time.Second, d.Patience))
 	defer ticker.Stop()
 	// At a low fixed rate, a pause between calls is no stall.
-	patience := r.Patience
-	if r.Rate > 0 {
-		patience += r.dueAfter(int64(r.Batch))
+	patience := d.Patience
+	if d.Rate > 0 {
+		patience += d.dueAfter(int64(d.Batch))
 	}
 	var lastMove Progress
 	for {
@@ -164,26 +174,27 @@ func (r *run) watch(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		now := Progress{Elapsed: r.ledger.now(), Acknowledged: r.ledger.acknowledged.Load(), Received: r.ledger.received()}
-		if r.Progress != nil {
-			r.Progress(now)
+		now := Progress{Elapsed: d.ledger.now(), Acknowledged: d.ledger.acknowledged.Load(), Received: d.ledger.received()}
+		if d.Progress != nil {
+			d.Progress(now)
 		}
 		if now.Acknowledged != lastMove.Acknowledged || now.Received != lastMove.Received {
 			lastMove = now
 		} else if now.Elapsed-lastMove.Elapsed >= patience {
-			r.fail(r.stall())
+			d.fail(d.stall())
 		}
 	}
 }
 
-func (r *run) stall() error {
-	if missing := r.ledger.missing(); missing > 0 {
-		return fmt.Errorf("%d of %d acknowledged messages did not come out within %s", missing, r.ledger.acknowledged.Load(), r.Patience)
+func (d *driver) stall() error {
+	if missing := d.ledger.missing(); missing > 0 {
+		return fmt.Errorf("%d of %d acknowledged messages did not come out within %s",
+			missing, d.ledger.acknowledged.Load(), d.Patience)
 	}
-	return fmt.Errorf("no call was acknowledged for %s", r.Patience)
+	return fmt.Errorf("no call was acknowledged for %s", d.Patience)
 }
 
 // dueAfter is how long the fixed rate takes to offer that many messages.
-func (r *run) dueAfter(messages int64) time.Duration {
-	return time.Duration(float64(messages) / float64(r.Rate) * float64(time.Second))
+func (d *driver) dueAfter(messages int64) time.Duration {
+	return time.Duration(float64(messages) / float64(d.Rate) * float64(time.Second))
 }

@@ -50,5 +50,5 @@ func (h *Histogram) quantile(share float64) float64 {
 	return 0
 }
 
-// Milliseconds is the unit in which results give times.
+// Milliseconds converts a duration to the unit in which results give times.
 func Milliseconds(duration time.Duration) float64 { return float64(duration.Microseconds()) / 1000 }

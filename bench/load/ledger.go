@@ -44,7 +44,8 @@ type ledger struct {
 
 	mu sync.Mutex
 	in numberSet
-	// outlets each owe every acknowledged message once. Consumers share one; each subscriber has its own.
+	// Every acknowledged message must come out of each outlet once. Consumers share one outlet, and each subscriber has
+	// its own.
 	outlets []*outlet
 
 	// An outlet whose count reaches wakeAt signals on woken. One goroutine waits at a time.
@@ -52,6 +53,7 @@ type ledger struct {
 	woken  chan struct{}
 }
 
+// An outlet is one place where messages come out, with the numbers of those that have.
 type outlet struct {
 	count atomic.Int64
 	mu    sync.Mutex
@@ -80,7 +82,7 @@ func (l *ledger) acknowledge(first int64, count int) {
 	l.acknowledged.Add(int64(count))
 }
 
-// receive enters a message that came out, and returns its stamp.
+// receive records a message that came out, and returns its stamp.
 func (l *ledger) receive(o *outlet, payload []byte) (number int64, due time.Duration, _ error) {
 	number, due, intact := readStamp(payload, l.size)
 	if !intact || number >= l.issued.Load() {
@@ -115,7 +117,7 @@ func (l *ledger) received() int64 {
 	return least
 }
 
-// missing is the most acknowledged messages that any outlet still owes.
+// missing returns how many acknowledged messages have not come out of the outlet that lacks the most.
 func (l *ledger) missing() (most int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -37,11 +37,12 @@ const (
 	defaultPatience = 30 * time.Second
 )
 
-// A Put hands over a batch of payloads and returns once the system has acknowledged them. It does not keep them.
+// A Put hands over a batch of payloads and returns once the system has acknowledged them. It does not keep
+// the payloads.
 type Put func(ctx context.Context, payloads [][]byte) error
 
 // A Get deletes the messages that it gave last, waits for more, and returns their payloads as soon as they arrive.
-// There may be none.
+// It may return none. The payloads are valid until its next call.
 type Get func(ctx context.Context) ([][]byte, error)
 
 // A Call makes one request and returns the reply.
@@ -61,16 +62,16 @@ type Bus interface {
 	Echo(ctx context.Context) error
 }
 
-// Load says how hard a run presses.
+// Load says what a run does, and with how many clients.
 type Load struct {
 	Workload Workload `json:"workload"`
 	// Clients push, send or request. Receivers are the consumers or the subscribers.
 	Clients   int `json:"clients"`
 	Receivers int `json:"receivers"`
-	// Batch is the messages in a call, and Size the bytes in a payload.
+	// Batch is the number of messages in a call, and Size the number of bytes in a payload.
 	Batch int `json:"batch"`
 	Size  int `json:"size"`
-	// Rate is the messages a second that all clients offer together. At 0 each calls again as soon as it can.
+	// Rate is the messages a second that all clients offer together. At 0, each client calls again as soon as it can.
 	Rate int `json:"offered_rate,omitzero"`
 }
 
@@ -91,6 +92,9 @@ type Config struct {
 	Disturb func(ctx context.Context, acknowledged func() int64) error
 	// Patience is how long a run waits for an answer, or for a missing message: 30 s by default.
 	Patience time.Duration
+	// OnMeasure, if set, is called when the measured load begins. The function that it returns is called when that load
+	// has ended.
+	OnMeasure func() (ended func())
 	// Progress, if set, is called every second.
 	Progress func(Progress)
 }
@@ -99,7 +103,7 @@ type Config struct {
 type Progress struct {
 	Elapsed      time.Duration
 	Acknowledged int64
-	// Received is by the slowest subscriber, in a fan-out.
+	// Received counts the messages that came out. In a fan-out it is the slowest subscriber's count.
 	Received int64
 }
 
@@ -126,12 +130,12 @@ func Run(ctx context.Context, config Config) (Result, error) {
 		return Result{}, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	config.Patience = cmp.Or(config.Patience, defaultPatience)
-	r := &run{Config: config, ledger: newLedger(config.Size)}
-	ctx, r.fail = context.WithCancelCause(ctx)
-	defer r.background.Wait()
-	defer r.fail(nil)
-	r.background.Go(func() { r.watch(ctx) })
-	result, err := r.measure(ctx)
+	d := &driver{Config: config, ledger: newLedger(config.Size)}
+	ctx, d.fail = context.WithCancelCause(ctx)
+	defer d.background.Wait()
+	defer d.fail(nil)
+	d.background.Go(func() { d.watch(ctx) })
+	result, err := d.measure(ctx)
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return Result{}, err
 	}

@@ -17,7 +17,7 @@ const (
 
 // A phase is one stretch of load, with its measurements: the warm-up, or the run proper.
 type phase struct {
-	run      *run
+	driver   *driver
 	duration time.Duration
 	messages int64
 	disturb  func(context.Context, func() int64) error
@@ -39,82 +39,82 @@ type phase struct {
 
 // apply returns when the load has ended and, if the workload has receivers, they have caught up.
 func (p *phase) apply(ctx context.Context) error {
-	r := p.run
-	noise() // made off the clock
-	r.phase.Store(p)
-	p.startedAt = r.ledger.now()
+	d := p.driver
+	noise() // This makes the filler of the payloads before the clock starts.
+	d.phase.Store(p)
+	p.startedAt = d.ledger.now()
 	p.lastAnswerAt = p.startedAt
 	var clients sync.WaitGroup
-	for _, put := range r.puts {
+	for _, put := range d.puts {
 		clients.Go(func() { p.drive(ctx, put) })
 	}
 	if p.disturb != nil {
-		if err := p.disturb(ctx, r.ledger.acknowledged.Load); err != nil {
-			r.fail(err)
+		if err := p.disturb(ctx, d.ledger.acknowledged.Load); err != nil {
+			d.fail(err)
 		}
 		p.ended.Store(true)
 	}
 	clients.Wait()
 	err := ctx.Err()
-	if err == nil && r.Workload != Push {
-		err = r.ledger.settle(ctx)
+	if err == nil && d.Workload != Push {
+		err = d.ledger.settle(ctx)
 	}
-	p.elapsed = r.ledger.now() - p.startedAt
-	if r.Rate > 0 {
-		p.elapsed = max(p.elapsed, r.dueAfter(p.offered)) // the last call has its share of the time too
+	p.elapsed = d.ledger.now() - p.startedAt
+	if d.Rate > 0 {
+		p.elapsed = max(p.elapsed, d.dueAfter(p.offered)) // The interval after the last call counts too.
 	}
 	return err
 }
 
 func (p *phase) drive(ctx context.Context, put Put) {
-	r := p.run
-	payloads := make([][]byte, r.Batch)
+	d := p.driver
+	payloads := make([][]byte, d.Batch)
 	for {
 		first, count, due := p.next(ctx)
 		if count == 0 {
 			return
 		}
 		for i := range count {
-			payloads[i] = appendStamped(payloads[i][:0], first+int64(i), due, r.Size)
+			payloads[i] = appendStamped(payloads[i][:0], first+int64(i), due, d.Size)
 		}
 		switch err := put(ctx, payloads[:count]); {
 		case err == nil:
 			p.answered(due)
-			r.ledger.acknowledge(first, count)
+			d.ledger.acknowledge(first, count)
 		case p.disturb != nil:
 			p.failed.Add(int64(count))
 			time.Sleep(retryPause)
 		default:
-			r.fail(fmt.Errorf("%s: %w", r.Workload, err))
+			d.fail(fmt.Errorf("%s: %w", d.Workload, err))
 		}
 	}
 }
 
-// next waits until a call is due and there is room for it, and numbers its messages. It gives none at the end.
+// next waits until a call is due and there is room for it, and numbers its messages. Its count is 0 once the phase is over.
 func (p *phase) next(ctx context.Context) (first int64, count int, due time.Duration) {
-	r := p.run
+	d := p.driver
 	p.turn.Lock()
 	defer p.turn.Unlock()
-	if count = r.Batch; p.messages > 0 {
+	if count = d.Batch; p.messages > 0 {
 		count = int(min(int64(count), p.messages-p.offered))
 	}
-	if r.Rate > 0 {
-		due = p.startedAt + r.dueAfter(p.offered)
+	if d.Rate > 0 {
+		due = p.startedAt + d.dueAfter(p.offered)
 	}
-	if count == 0 || p.over(ctx, max(due, r.ledger.now())) {
+	if count == 0 || p.over(ctx, max(due, d.ledger.now())) {
 		return 0, 0, 0
 	}
-	for r.ledger.now() < due && ctx.Err() == nil {
-		nap(min(due-r.ledger.now(), longestNap))
+	for d.ledger.now() < due && ctx.Err() == nil {
+		nap(min(due-d.ledger.now(), longestNap))
 	}
-	if r.backlog > 0 && r.ledger.await(ctx, r.ledger.issued.Load()-p.failed.Load()-r.backlog) != nil {
+	if d.backlog > 0 && d.ledger.await(ctx, d.ledger.issued.Load()-p.failed.Load()-d.backlog) != nil {
 		return 0, 0, 0
 	}
-	if r.Rate == 0 {
-		due = r.ledger.now()
+	if d.Rate == 0 {
+		due = d.ledger.now()
 	}
 	p.offered += int64(count)
-	return r.ledger.issued.Add(int64(count)) - int64(count), count, due
+	return d.ledger.issued.Add(int64(count)) - int64(count), count, due
 }
 
 func (p *phase) over(ctx context.Context, at time.Duration) bool {
@@ -124,7 +124,7 @@ func (p *phase) over(ctx context.Context, at time.Duration) bool {
 func (p *phase) answered(due time.Duration) {
 	p.gapMu.Lock()
 	defer p.gapMu.Unlock()
-	now := p.run.ledger.now()
+	now := p.driver.ledger.now()
 	p.calls.Add(now - due)
 	p.longestGap, p.lastAnswerAt = max(p.longestGap, now-p.lastAnswerAt), now
 }

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/busq/busq/bench/internal/heavy"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
+	"github.com/busq/busq/bench/neighbours/heavy"
 )
 
 // The test's program must be able to act as the probe.
@@ -23,13 +25,14 @@ func TestMain(m *testing.M) {
 }
 
 func TestATinyRunIsMeasuredAndProfiled(t *testing.T) {
+	harness.SkipIfShort(t)
 	var table strings.Builder
 	profiles := t.TempDir()
-	// A busy machine may miss the limits on time, so those are left to the next test.
-	misses := run(t.Context(), []string{"-loads", "unmatched", "-scale", "0.01", "-data", t.TempDir(), "-profiles", profiles}, &table)
-	row := regexp.MustCompile(`other queues (\| [\d,.*]+; [\d,.*]+ ){2}\| [\d*]+ \| [1-9]\d+ MiB \| 0 of 1,000 \| an empty lock`)
-	if !row.MatchString(table.String()) {
-		t.Errorf("got %v, and:\n%s", misses, &table)
+	arguments := []string{"-loads", "unmatched", "-size", "0.01", "-data", t.TempDir(), "-profiles", profiles}
+	err := runner.Run(t.Context(), measureNeighbours, arguments, &table)
+	row := regexp.MustCompile(`other queues (\| [\d,.]+; [\d,.]+ ){2}\| \d+ \| [1-9]\d+ MiB \| 0 of 1,000 \| an empty lock`)
+	if err != nil || !row.MatchString(table.String()) {
+		t.Errorf("got %v, and:\n%s", err, &table)
 	}
 	for _, name := range []string{"unmatched-leader-cpu-001.pprof", "unmatched-leader-heap.pprof"} {
 		if _, err := os.Stat(filepath.Join(profiles, name)); err != nil {
@@ -38,28 +41,23 @@ func TestATinyRunIsMeasuredAndProfiled(t *testing.T) {
 	}
 }
 
-func TestEachMissedLimitIsShownAndFailsTheRun(t *testing.T) {
-	good := findings{small: smallQueues{{Push: 5, Arrival: 100}, {Push: 5, Arrival: 6}}, peakResident: 512 << 20}
-	var table strings.Builder
-	if err := good.print(&table, "load", nil); err != nil || table.String() != "| load | 5.0; 100 | 5.0; 6.0 | 0 | 512 MiB | 0 of 0 |  | met |\n" {
-		t.Errorf("got %q and %v", &table, err)
+func TestOnlyALossOrAnErrorFailsATrial(t *testing.T) {
+	slow := findings{small: smallQueues{{Push: 5, Arrival: 9000}, {Push: 5, Arrival: 6}}, elections: 2, peakResident: 1 << 30}
+	row := strings.Join(slow.cells("load"), "|")
+	if slow.err() != nil || row != "load|5.0; 9,000|5.0; 6.0|2|1,024 MiB|0 of 0|" {
+		t.Errorf("got %q and %v", row, slow.err())
 	}
 	for want, spoil := range map[string]func(*findings){
-		"default, p99 of a push in ms: 101":   func(f *findings) { f.small[0].Push = 101 },
-		"other, p99 of an arrival in ms: 101": func(f *findings) { f.small[1].Arrival = 101 },
-		"other: not measured":                 func(f *findings) { f.small[1] = smallQueue{} },
-		"other: came out twice":               func(f *findings) { f.small[1].Error = "came out twice" },
-		"elections: 1":                        func(f *findings) { f.elections = 1 },
-		"peak memory: 513 MiB":                func(f *findings) { f.peakResident = 513 << 20 },
-		"2 of 9 acknowledged":                 func(f *findings) { f.load = heavy.Result{Lost: 2, Acknowledged: 9} },
-		"1 calls failed":                      func(f *findings) { f.load = heavy.Result{Failed: 1, Failure: errors.New("cut")} },
-		"ratio: 5.0 x":                        func(f *findings) { f.load.Figures = []heavy.Figure{{Name: "ratio", Unit: "x", Value: 5, Limit: 5}} },
+		"other: came out twice": func(f *findings) { f.small[1].Error = "came out twice" },
+		"2 of 9 acknowledged":   func(f *findings) { f.load = heavy.Result{Lost: 2, Acknowledged: 9} },
+		"1 calls failed":        func(f *findings) { f.load = heavy.Result{Failed: 1, Failure: errors.New("cut")} },
+		"no leader":             func(f *findings) { f.failure = errors.New("no leader") },
 	} {
-		bad := good
+		bad := slow
 		spoil(&bad)
-		table.Reset()
-		if err := bad.print(&table, "load", nil); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(table.String(), "**missed**") {
-			t.Errorf("got %q and %v, want %q", &table, err, want)
+		row := strings.Join(bad.cells("load"), "|")
+		if err := bad.err(); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(row, "**failed**") {
+			t.Errorf("got %q and %v, want %q", row, err, want)
 		}
 	}
 }

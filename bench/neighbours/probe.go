@@ -28,7 +28,8 @@ const (
 	warmUp = 100 * time.Millisecond
 )
 
-// smallLoad has payloads that are just large enough to count against a node's limit on bodies in flight. Its many
+// smallLoad is the traffic of a small queue. It has payloads that
+// are just large enough to count against a node's limit on bodies in flight. Its many
 // clients let pushes start on time although earlier ones are held up.
 var smallLoad = load.Load{Workload: load.PushLockDelete, Clients: 64, Receivers: 4, Batch: 1, Size: 5000, Rate: 50}
 
@@ -108,7 +109,7 @@ func useSmallQueue(ctx context.Context, config client.Config, disturb func(conte
 	return result, errors.Join(err, target.Close())
 }
 
-// A strictQueue remembers a push that failed, which a disturbed run forgives.
+// A strictQueue remembers a push that failed, which package load would otherwise allow in a disturbed run.
 type strictQueue struct {
 	load.Queue
 	failure atomic.Pointer[error]

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/bench/harness"
-	"github.com/busq/busq/bench/internal/heavy"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // profile saves each node's profiles while work runs, if a folder was given. A node must be told a recording's length
@@ -28,6 +28,8 @@ func (s settings) profile(ctx context.Context, cluster *harness.Cluster, load st
 	if err != nil {
 		return err
 	}
+	api := rest.New(cluster.AdminToken)
+	defer api.Close()
 	var ended atomic.Bool
 	var recording errgroup.Group
 	for _, node := range cluster.Nodes {
@@ -36,11 +38,11 @@ func (s settings) profile(ctx context.Context, cluster *harness.Cluster, load st
 			name = "leader"
 		}
 		save := func(suffix, profile string) error {
-			content, err := heavy.Download(ctx, node.URL, cluster.AdminToken, "/v1/profiles/"+profile)
-			if err != nil {
+			var content string
+			if err := api.Do(ctx, node.URL, rest.Get("/v1/profiles/"+profile), &content); err != nil {
 				return err
 			}
-			return os.WriteFile(filepath.Join(s.profiles, fmt.Sprintf("%s-%s-%s.pprof", load, name, suffix)), content, 0o644)
+			return os.WriteFile(filepath.Join(s.profiles, fmt.Sprintf("%s-%s-%s.pprof", load, name, suffix)), []byte(content), 0o644)
 		}
 		recording.Go(func() (err error) {
 			var largest int64

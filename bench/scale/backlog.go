@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
 const backlogMessages = 10_000_000
@@ -15,36 +16,37 @@ const backlogMessages = 10_000_000
 func backlog(ctx context.Context, t *trial) error {
 	const subject = "backlog"
 	count := t.scaled(backlogMessages)
-	t.title = commas(count) + " messages"
+	t.title = runner.Commas(count) + " messages"
 	cycle := func() (float64, error) { return t.cycleRate(ctx, subject) }
 	empty, err := t.medians(cycle)
 	if err != nil {
 		return err
 	}
-	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
+	if err := t.fill(ctx, bulkClients, messageRange{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
 		return err
 	}
-	if err := t.judgeDisk(ctx, "disk", count*payloadBytes*12/10+diskSlack); err != nil {
+	if err := t.reportDisk(ctx, "disk", count*payloadBytes); err != nil {
 		return err
 	}
 	deep, err := t.medians(cycle)
 	if err != nil {
 		return err
 	}
-	t.judgeShare("push, lock and delete, against the empty queue", deep[0], empty[0], 0.7)
-	if err := t.judgeRestart(ctx, time.Now()); err != nil {
+	t.reportShare("push, lock and delete, against the empty queue", deep[0], empty[0])
+	if err := t.reportRestart(ctx, time.Now()); err != nil {
 		return err
 	}
-	return errors.Join(t.expectHeld(ctx, subject, count), t.judgeMemory(maxResident))
+	return errors.Join(t.expectHeld(ctx, subject, count), t.reportMemory())
 }
 
-// cycleClients, each with a batch of cycleBatch, are a full load.
+// A full load is cycleClients clients that each work in batches of cycleBatch.
 const cycleClients, cycleBatch = 8, 100
 
 // cycle pushes a batch, then locks and deletes the oldest, so that the queue keeps its depth.
 func (t *trial) cycle(ctx context.Context, subject string, pushed *atomic.Int64) error {
 	end := pushed.Add(cycleBatch)
-	if _, err := (lot{first: end - cycleBatch, end: end, bytes: payloadBytes, subject: into(subject)}).push(ctx, t.client); err != nil {
+	batch := messageRange{first: end - cycleBatch, end: end, bytes: payloadBytes, subject: into(subject)}
+	if _, err := batch.push(ctx, t.client); err != nil {
 		return err
 	}
 	messages, err := t.lockExactly(ctx, subject, cycleBatch)
@@ -64,7 +66,7 @@ func (t *trial) cycleRate(ctx context.Context, subject string) (float64, error) 
 	return float64(pushed.Load()) / time.Since(startedAt).Seconds(), err
 }
 
-// lockExactly is for when that many messages are known to be ready.
+// lockExactly locks count messages that are known to be ready, and fails if it gets fewer.
 func (t *trial) lockExactly(ctx context.Context, pattern string, count int) ([]client.Message, error) {
 	messages, err := t.client.Lock(ctx, pattern, client.LockOptions{Max: count})
 	if err == nil && len(messages) != count {

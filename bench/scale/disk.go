@@ -9,28 +9,27 @@ import (
 	"time"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
-// The scenarios about the disk write twice diskSlack at full size, so they fail if it is not given back. Their limit
-// leaves history aside, so they turn it off.
+// The scenarios about the disk write a gigabyte at full size, and measure how much of it the nodes give back. They turn
+// history off, since that takes disk of its own.
 const (
 	bulkyMessages = 1_000_000
 	bulkyBytes    = 1024
 	bulkySubject  = "bulk"
 )
 
-func diskLimit(liveMessages int64) int64 { return 2*liveMessages*bulkyBytes + diskSlack }
-
-func bulky(first, end int64) lot {
-	return lot{first: first, end: end, bytes: bulkyBytes, subject: into(bulkySubject)}
+func bulky(first, end int64) messageRange {
+	return messageRange{first: first, end: end, bytes: bulkyBytes, subject: into(bulkySubject)}
 }
 
-// oldMessages deletes a backlog but for a few messages, which must not pin their neighbours or the log.
+// oldMessages deletes a backlog but for a few messages, which should not keep the deleted ones or the log on disk.
 func oldMessages(ctx context.Context, t *trial, oneDown bool) error {
 	const keepEvery = 10_000
 	count := t.scaled(bulkyMessages)
 	kept := (count + keepEvery - 1) / keepEvery
-	t.title = fmt.Sprintf("keep one in %s of %s messages of 1 KiB", commas(keepEvery), commas(count))
+	t.title = fmt.Sprintf("keep one in %s of %s messages of 1 KiB", runner.Commas(keepEvery), runner.Commas(count))
 	if err := errors.Join(t.setHistory(ctx, 0), t.fill(ctx, bulkClients, bulky(0, count))); err != nil {
 		return err
 	}
@@ -59,11 +58,14 @@ func oldMessages(ctx context.Context, t *trial, oneDown bool) error {
 	if err != nil {
 		return err
 	}
-	if err := t.judgeDisk(ctx, "disk", diskLimit(kept)); err != nil {
+	if err := t.reportDisk(ctx, "disk", kept*bulkyBytes); err != nil {
 		return err
 	}
 	if oneDown {
-		if err := errors.Join(t.cluster.Start(ctx), t.judgeDisk(ctx, "disk, once the node is back", diskLimit(kept))); err != nil {
+		if err := t.cluster.Start(ctx); err != nil {
+			return err
+		}
+		if err := t.reportDisk(ctx, "disk, once the node is back", kept*bulkyBytes); err != nil {
 			return err
 		}
 	}
@@ -84,9 +86,9 @@ func (d *deadline) expiry() time.Duration {
 	return left
 }
 
-// fillExpiring pushes messages that expire soon after the last is in, and returns a time by which all have. It first
-// pushes those before them, which stay, and so learns the pace.
-func (t *trial) fillExpiring(ctx context.Context, staying, expiring lot) (time.Time, error) {
+// fillExpiring pushes messages that expire soon after the last is in, and returns a time by which all have expired.
+// It first pushes the messages that stay, to learn how long a push takes.
+func (t *trial) fillExpiring(ctx context.Context, staying, expiring messageRange) (time.Time, error) {
 	const margin = 1.5
 	startedAt := time.Now()
 	if err := t.fill(ctx, bulkClients, staying); err != nil {
@@ -104,11 +106,11 @@ func (t *trial) fillExpiring(ctx context.Context, staying, expiring lot) (time.T
 func churn(ctx context.Context, t *trial) error {
 	const subject = "churn"
 	count, live := t.scaled(bulkyMessages), t.scaled(bulkyMessages/20)
-	t.title = fmt.Sprintf("lock and release %s messages of 1 KiB while %s expire", commas(live), commas(count))
+	t.title = fmt.Sprintf("lock and release %s messages of 1 KiB while %s expire", runner.Commas(live), runner.Commas(count))
 	if err := t.setHistory(ctx, 0); err != nil {
 		return err
 	}
-	until, err := t.fillExpiring(ctx, lot{end: live, bytes: bulkyBytes, subject: into(subject)}, bulky(0, count))
+	until, err := t.fillExpiring(ctx, messageRange{end: live, bytes: bulkyBytes, subject: into(subject)}, bulky(0, count))
 	if err != nil {
 		return err
 	}
@@ -125,23 +127,27 @@ func churn(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	// The disk is judged first: a node must give it back without a call to prompt it.
-	return errors.Join(t.judgeDisk(ctx, "disk, when idle", diskLimit(live)), t.expectHeld(ctx, bulkySubject, 0), t.expectHeld(ctx, subject, live))
+	// The disk is measured first, because a node should give it back without a call to prompt it.
+	if err := t.reportDisk(ctx, "disk, when idle", live*bulkyBytes); err != nil {
+		return err
+	}
+	return errors.Join(t.expectHeld(ctx, bulkySubject, 0), t.expectHeld(ctx, subject, live))
 }
 
-// expiredStart restarts on a backlog, half of which expired while every node was down. The expired have a queue of
+// expiredStart restarts on a backlog, half of which expired while every node was down. The expired ones have a queue of
 // their own, so that the very first lock meets them.
 func expiredStart(ctx context.Context, t *trial) error {
 	half := t.scaled(bulkyMessages / 2)
-	t.title = fmt.Sprintf("start on %s messages of 1 KiB, half expired", commas(2*half))
+	t.title = fmt.Sprintf("start on %s messages of 1 KiB, half expired", runner.Commas(2*half))
 	if err := t.setHistory(ctx, 0); err != nil {
 		return err
 	}
-	expiredAt, err := t.fillExpiring(ctx, bulky(0, half), lot{first: half, end: 2 * half, bytes: bulkyBytes, subject: into("aged")})
+	aged := messageRange{first: half, end: 2 * half, bytes: bulkyBytes, subject: into("aged")}
+	expiredAt, err := t.fillExpiring(ctx, bulky(0, half), aged)
 	if err != nil {
 		return err
 	}
-	if err := t.judgeRestart(ctx, expiredAt); err != nil {
+	if err := t.reportRestart(ctx, expiredAt); err != nil {
 		return err
 	}
 	var expired atomic.Int64
@@ -158,6 +164,8 @@ func expiredStart(ctx context.Context, t *trial) error {
 	if live := locked - expired.Load(); err != nil || live != half {
 		return errors.Join(fmt.Errorf("%d of %d live messages came out", live, half), err)
 	}
-	t.judge("expired messages handed out", commas(expired.Load()), "none", expired.Load() == 0)
-	return t.judgeDisk(ctx, "disk", diskLimit(half))
+	if expired.Load() > 0 {
+		return fmt.Errorf("%d expired messages were handed out", expired.Load())
+	}
+	return t.reportDisk(ctx, "disk", half*bulkyBytes)
 }

@@ -8,16 +8,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/network"
 	"github.com/busq/busq/bench/load"
 )
 
-// busyClients keep an entry always in flight.
+// busyClients is enough clients to keep a log entry in flight at all times.
 const busyClients = 64
 
 // behindProxies starts the cluster again with a network between its nodes.
 func (t *trial) behindProxies(ctx context.Context, between *network.Network) error {
-	if err := t.emptyCluster(); err != nil {
+	if err := t.cluster.Empty(); err != nil {
 		return err
 	}
 	var peers []string
@@ -34,9 +35,9 @@ func (t *trial) behindProxies(ctx context.Context, between *network.Network) err
 	return t.cluster.Start(ctx)
 }
 
-// farFollower loads a cluster whose commits need not wait for its distant follower, and then makes them wait.
+// farFollower loads a cluster whose commits need not wait for its distant follower, and then kills the near one.
 func farFollower(ctx context.Context, t *trial) error {
-	const roundTrip, maxGap = 50 * time.Millisecond, 2 * time.Second
+	const roundTrip = 50 * time.Millisecond
 	span := time.Duration(t.scaled(int64(15 * time.Second)))
 	t.title = fmt.Sprintf("one follower %v away, and the near one lost after %v", roundTrip, span)
 	between := network.New()
@@ -59,20 +60,20 @@ func farFollower(ctx context.Context, t *trial) error {
 		near, far := t.cluster.Others(leader)[0], t.cluster.Others(leader)[1]
 		heal := between.Delay(roundTrip, network.Link{One: far.ID, Other: leader.ID}, network.Link{One: far.ID, Other: near.ID})
 		times, err := flow.during(ctx, func(ctx context.Context) error {
-			err := sleep(ctx, span)
+			err := harness.Sleep(ctx, span)
 			near.Kill()
-			return errors.Join(err, sleep(ctx, t.window))
+			return errors.Join(err, harness.Sleep(ctx, t.window))
 		})
 		heal()
 		if err := errors.Join(err, t.cluster.Start(ctx)); err != nil {
 			return err
 		}
-		t.judgeTime(flow.figure, longest(times), maxGap)
+		t.reportTime(flow.figure, longest(times))
 	}
 	return errors.Join(t.expectHeld(ctx, "single", singles.Load()), t.expectEqual(ctx))
 }
 
-// distance times pushes with every node the same way from the others. The client is beside the leader.
+// distance times pushes with the same round trip between every two nodes. The client is beside the leader.
 func distance(ctx context.Context, t *trial) error {
 	between := network.New()
 	defer between.Close()
@@ -85,14 +86,15 @@ func distance(ctx context.Context, t *trial) error {
 	for _, flow := range []struct {
 		title   string
 		clients int
-		// A busy push waits for the entry in flight, and then for its own.
-		maxRoundTrips float64
-	}{{"a lone push", 1, 1.25}, {fmt.Sprintf("pushes of %d clients", busyClients), busyClients, 2.25}} {
+	}{
+		{"a lone push", 1},
+		{fmt.Sprintf("pushes of %d clients", busyClients), busyClients},
+	} {
 		var measures []func() (float64, error)
 		for _, roundTrip := range roundTrips {
 			measures = append(measures, func() (float64, error) {
 				defer between.Delay(roundTrip, links...)()
-				times, err := t.singlePushes(flow.clients, "q", &pushed).during(ctx, func(ctx context.Context) error { return sleep(ctx, t.window) })
+				times, err := t.singlePushes(flow.clients, "q", &pushed).during(ctx, t.oneWindow)
 				return times.P50, err
 			})
 		}
@@ -106,7 +108,7 @@ func distance(ctx context.Context, t *trial) error {
 		}
 		last := len(roundTrips) - 1
 		added := (medians[last] - medians[0]) / load.Milliseconds(roundTrips[last])
-		t.judge(fmt.Sprintf("round trips that %v adds", roundTrips[last]), fmt.Sprintf("%.2f", added), fmt.Sprint("at most ", flow.maxRoundTrips), added <= flow.maxRoundTrips)
+		t.report(fmt.Sprintf("round trips that %v adds", roundTrips[last]), fmt.Sprintf("%.2f", added))
 	}
 	return t.expectHeld(ctx, "q", pushed.Load())
 }

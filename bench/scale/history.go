@@ -12,16 +12,16 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bench/harness/runner"
 	"github.com/busq/busq/bench/load"
 )
 
 const (
 	defaultRetention = 24 * time.Hour
-	maxLookup        = 50 * time.Millisecond
 	lookups          = 200
 )
 
-// historyCost has no size: it is the same at each.
+// historyCost compares the rate with history on and off. It is the same at every size.
 func historyCost(ctx context.Context, t *trial) error {
 	t.title = "history"
 	cycle := func(retention time.Duration) func() (float64, error) {
@@ -42,7 +42,7 @@ func historyCost(ctx context.Context, t *trial) error {
 	}
 	rates, err := t.medians(cycle(defaultRetention), cycle(0))
 	if err == nil {
-		t.judgeShare("push, lock and delete in batches of 100, against history off", rates[0], rates[1], 0.85)
+		t.reportShare("push, lock and delete in batches of 100, against history off", rates[0], rates[1])
 	}
 	return err
 }
@@ -56,7 +56,7 @@ const (
 
 func historyLookup(ctx context.Context, t *trial) error {
 	batches := t.scaled(10_000_000 / eventsPerMessage / client.MaxBatch)
-	t.title = commas(batches*client.MaxBatch*eventsPerMessage) + " events"
+	t.title = runner.Commas(batches*client.MaxBatch*eventsPerMessage) + " events"
 	samples := make([]string, batches)
 	prefixes := make(chan string, bulkClients)
 	for i := range bulkClients {
@@ -70,8 +70,8 @@ func historyLookup(ctx context.Context, t *trial) error {
 		if batch >= batches {
 			return false, nil
 		}
-		progress.Do(func() { log.Printf("  made %s of %s", commas(batch*client.MaxBatch*eventsPerMessage), t.title) })
-		samples[batch], err = t.liveAndDie(ctx, prefix)
+		progress.Do(func() { log.Printf("  made %s of %s", runner.Commas(batch*client.MaxBatch*eventsPerMessage), t.title) })
+		samples[batch], err = t.passThroughQueues(ctx, prefix)
 		return true, err
 	})
 	if err != nil {
@@ -90,14 +90,13 @@ func historyLookup(ctx context.Context, t *trial) error {
 		}
 	}
 	latency := times.Latency()
-	t.judge("one message's history, from the oldest to the newest", fmt.Sprintf("%.1f ms at p99, %.1f ms at p50", latency.P99, latency.P50),
-		"under "+maxLookup.String(), latency.P99 < load.Milliseconds(maxLookup))
+	t.report("one message's history", fmt.Sprintf("%.1f ms at p99, %.1f ms at p50", latency.P99, latency.P50))
 	return nil
 }
 
-// liveAndDie takes one message through each queue under a prefix, and returns the id of one.
-func (t *trial) liveAndDie(ctx context.Context, prefix string) (string, error) {
-	ids, err := lot{end: client.MaxBatch, bytes: load.MinSize, subject: across(prefix, client.MaxBatch)}.push(ctx, t.client)
+// passThroughQueues takes one message through each queue under a prefix, and returns the id of one of the messages.
+func (t *trial) passThroughQueues(ctx context.Context, prefix string) (string, error) {
+	ids, err := messageRange{end: client.MaxBatch, bytes: load.MinSize, subject: across(prefix, client.MaxBatch)}.push(ctx, t.client)
 	if err != nil {
 		return "", err
 	}

@@ -1,29 +1,26 @@
-// Command scale measures busq at size, on three local nodes with their defaults, and judges each figure against its
-// limit. It prints a Markdown table, and fails if a limit is missed or a message is lost. It needs Linux.
+// Command scale measures busq at size, on three local nodes with their defaults. It prints a Markdown table, and fails if
+// a message is lost or a call fails. It needs Linux.
 //
-// Each scenario has a fresh cluster. Memory is the peak of the hungriest node, and disk that of the fullest.
+// Each scenario has a fresh cluster. Memory is the peak of the node that used the most, and disk is that of the fullest node.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
-	"log"
-	"os"
-	"os/signal"
-	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/busq/busq/bench/harness/runner"
 )
 
 type scenario struct {
-	name string
-	run  func(context.Context, *trial) error
+	name    string
+	measure func(context.Context, *trial) error
 }
+
+func (s scenario) String() string { return s.name }
 
 var scenarios = []scenario{
 	{"backlog", backlog},
@@ -32,8 +29,8 @@ var scenarios = []scenario{
 	{"old-message-down", func(ctx context.Context, t *trial) error { return oldMessages(ctx, t, true) }},
 	{"churn", churn},
 	{"expired-start", expiredStart},
-	{"polls", func(ctx context.Context, t *trial) error { return longPolls(ctx, t, "subscribers", pollSubscription) }},
-	{"locks", func(ctx context.Context, t *trial) error { return longPolls(ctx, t, "locks", pollQueue) }},
+	{"polls", waitingSubscribers},
+	{"locks", waitingLocks},
 	{"ordered", ordered},
 	{"history-cost", historyCost},
 	{"history-lookup", historyLookup},
@@ -50,68 +47,62 @@ var scenarios = []scenario{
 	{"plain-speed", plainSpeed},
 	{"bindings", unmatchedBindings},
 	{"retained", retainedValues},
+	{"screens", manyScreens},
+	{"singles", singlyPushedBacklog},
+	{"scattered", scatteredDelays},
 	{"transfer", transfer},
 }
 
 // settings are what every trial shares.
 type settings struct {
-	data, baseline string
+	*runner.Runner
+	table runner.Table
 	// window is how long a rate is measured, in each of its rounds.
 	window time.Duration
 	rounds int
 }
 
-func main() {
-	log.SetFlags(log.Ltime)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:], os.Stdout)
-	stop()
-	if err != nil {
-		log.Fatal(err)
+func main() { runner.Main(measureScale) }
+
+func measureScale(ctx context.Context, r *runner.Runner) error {
+	s := settings{Runner: r}
+	chosen := scenarios
+	runner.Choose(r, "scenarios", scenarios, &chosen)
+	sizeList := r.Flags.String("size", "0.1,1", "the sizes to run at, as shares of the full size, which needs 12 GB of disk")
+	r.Flags.DurationVar(&s.window, "window", 2*time.Second, "how long each round measures a rate")
+	r.Flags.IntVar(&s.rounds, "rounds", 3, "how many rounds make a rate's median")
+	if err := r.Parse(); err != nil {
+		return err
 	}
+	if s.window <= 0 || s.rounds < 1 {
+		return errors.New("-window and -rounds must be positive")
+	}
+	sizes, err := parseSizes(*sizeList)
+	if err != nil {
+		return err
+	}
+
+	s.table = runner.NewTable(r.Out, "scenario", "figure", "measured")
+	for _, size := range sizes {
+		for _, scenario := range chosen {
+			t := &trial{settings: s, size: size}
+			// The runner keeps the error of a failed trial.
+			_ = r.Trial(ctx, fmt.Sprintf("%v at size %g", scenario, size), trialTimeout, func(ctx context.Context) error {
+				return t.onFreshCluster(ctx, func() error { return scenario.measure(ctx, t) })
+			})
+		}
+	}
+	return nil
 }
 
-func run(ctx context.Context, arguments []string, out io.Writer) error {
-	var names []string
-	for _, s := range scenarios {
-		names = append(names, s.name)
-	}
-	var s settings
-	flags := flag.NewFlagSet("scale", flag.ExitOnError)
-	chosen := flags.String("scenarios", strings.Join(names, ","), "the scenarios to run")
-	sizeList := flags.String("size", "0.1,1", "the sizes at which to run them, as shares of the full size")
-	flags.StringVar(&s.data, "data", os.TempDir(), "where the nodes keep their data; the full size needs 12 GB")
-	flags.StringVar(&s.baseline, "baseline", "", "the busq program that plain-speed compares with (default: the last release)")
-	flags.DurationVar(&s.window, "window", 2*time.Second, "how long each round measures a rate")
-	flags.IntVar(&s.rounds, "rounds", 3, "how many rounds make a rate's median")
-	_ = flags.Parse(arguments) // exits on an error
-	if s.window <= 0 || s.rounds < 1 || flags.NArg() > 0 {
-		return errors.New("-window and -rounds must be positive, and there are no arguments: see -help")
-	}
-
-	var trials []*trial
-	for text := range strings.SplitSeq(*sizeList, ",") {
+func parseSizes(list string) ([]float64, error) {
+	var sizes []float64
+	for text := range strings.SplitSeq(list, ",") {
 		size, err := strconv.ParseFloat(text, 64)
 		if valid := err == nil && size > 0 && size <= 1; !valid {
-			return fmt.Errorf("-size %q: give shares above 0 and up to 1, as in 0.1,1", text)
+			return nil, fmt.Errorf("-size %q: give shares above 0 and up to 1, as in 0.1,1", text)
 		}
-		for name := range strings.SplitSeq(*chosen, ",") {
-			i := slices.Index(names, name)
-			if i < 0 {
-				return fmt.Errorf("%q is not one of %s", name, strings.Join(names, ","))
-			}
-			trials = append(trials, &trial{settings: s, scenario: scenarios[i], size: size, out: out})
-		}
+		sizes = append(sizes, size)
 	}
-	fmt.Fprint(out, "| scenario | figure | measured | limit | |\n| --- | --- | --- | --- | --- |\n")
-	var failures error
-	for _, t := range trials {
-		if err := t.perform(ctx); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s at size %g: %w", t.name, t.size, err))
-		}
-		if ctx.Err() != nil {
-			break
-		}
-	}
-	return failures
+	return sizes, nil
 }

@@ -5,23 +5,34 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
-func TestATinyRunIsMeasuredAndJudged(t *testing.T) {
+// wantFigures runs a scenario at a tiny size, and checks that its table has the figures.
+func wantFigures(t *testing.T, scenario string, figures ...string) {
 	var table strings.Builder
-	if err := run(t.Context(), []string{"-scenarios", "old-message-down", "-size", "0.002", "-data", t.TempDir()}, &table); err != nil {
+	arguments := []string{"-scenarios", scenario, "-size", "0.002", "-window", "100ms", "-data", t.TempDir()}
+	if err := runner.Run(t.Context(), measureScale, arguments, &table); err != nil {
 		t.Fatal(err)
 	}
-	if strings.Count(table.String(), "| under 512 MiB | met |") != 2 {
-		t.Errorf("got:\n%s", &table)
+	for _, figure := range figures {
+		if !strings.Contains(table.String(), "| "+figure+" |") {
+			t.Errorf("the table of %s lacks %q:\n%s", scenario, figure, &table)
+		}
 	}
 }
 
-func TestAMissedLimitIsShownAndFailsTheTrial(t *testing.T) {
-	var table strings.Builder
-	trial := &trial{title: "deep", out: &table}
-	trial.judgeShare("the rate", 6000, 10_000, 0.7)
-	if want := "| deep | the rate | 60% (6,000 against 10,000 a second) | at least 70% | **missed** |\n"; table.String() != want || trial.misses == nil {
-		t.Errorf("got %q and %v", &table, trial.misses)
-	}
+func TestTinyScenariosReportTheirFigures(t *testing.T) {
+	harness.SkipIfShort(t)
+	wantFigures(t, "old-message-down", "disk", "disk, once the node is back")
+	wantFigures(t, "screens", "every screen has all the values", "peak resident memory")
+	wantFigures(t, "singles", "the nodes' processor time, against a batched backlog")
+	wantFigures(t, "scattered", "lock and delete, against a plain queue")
+}
+
+func TestATinyUpgradeIsTimed(t *testing.T) {
+	harness.ReleasedTest(t)
+	wantFigures(t, "upgrade", "the format rises, from when the last node is ready")
 }

@@ -4,17 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
-const maxResidentWithPolls = 512 << 20
+func waitingSubscribers(ctx context.Context, t *trial) error {
+	return longPolls(ctx, t, "subscribers", pollSubscription)
+}
+
+func waitingLocks(ctx context.Context, t *trial) error { return longPolls(ctx, t, "locks", pollQueue) }
 
 // A poll waits for one message on a subject of its own.
 type poll func(ctx context.Context, c *client.Client, subject string) error
@@ -22,7 +24,8 @@ type poll func(ctx context.Context, c *client.Client, subject string) error
 func pollSubscription(ctx context.Context, c *client.Client, subject string) error {
 	listening, heard := context.WithCancel(ctx)
 	defer heard()
-	subscription, err := c.Subscribe(listening, client.SubscribeOptions{Patterns: []string{subject}}, func(context.Context, client.BusMessage) { heard() })
+	options := client.SubscribeOptions{Patterns: []string{subject}}
+	subscription, err := c.Subscribe(listening, options, func(context.Context, client.BusMessage) { heard() })
 	if err != nil {
 		return err
 	}
@@ -39,9 +42,9 @@ func pollQueue(ctx context.Context, c *client.Client, subject string) error {
 
 // longPolls parks calls on the leader, each on its own connection, and then wakes every one with a push.
 func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
-	const step = 100 // opened at a time, to stay within the listener's backlog
+	const step = 100 // This many calls are opened at a time, to stay within the listener's backlog
 	count := t.scaled(10_000)
-	t.title = fmt.Sprintf("%s waiting %s", commas(count), what)
+	t.title = fmt.Sprintf("%s waiting %s", runner.Commas(count), what)
 	leader, err := t.cluster.Leader(ctx)
 	if err != nil {
 		return err
@@ -62,7 +65,7 @@ func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
 		}
 	}
 	if err == nil {
-		err = t.fill(ctx, 1, lot{end: count, bytes: payloadBytes, subject: subject})
+		err = t.fill(ctx, 1, messageRange{end: count, bytes: payloadBytes, subject: subject})
 	}
 	if err != nil {
 		c.Close()
@@ -70,25 +73,14 @@ func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
 	if err = errors.Join(err, polls.Wait()); err != nil {
 		return err
 	}
-	return t.judgeMemory(maxResidentWithPolls)
+	return t.reportMemory()
 }
 
 func (t *trial) awaitWaiting(ctx context.Context, node *harness.Node, calls int64) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.URL+"/metrics", nil)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+t.cluster.AdminToken)
-	line := fmt.Sprintf("busq_http_calls_in_flight{kind=\"waiting\"} %d\n", calls)
 	return harness.Await(ctx, func() error {
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		metrics, err := io.ReadAll(response.Body)
-		if err == nil && !strings.Contains(string(metrics), line) {
-			err = fmt.Errorf("the metrics lack %q", line)
+		waiting, err := t.api.Metric(ctx, node.URL, `busq_http_calls_in_flight{kind="waiting"}`)
+		if err == nil && int64(waiting) != calls {
+			return fmt.Errorf("%g calls are waiting, and not %d", waiting, calls)
 		}
 		return err
 	})

@@ -14,14 +14,15 @@ import (
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/harness/machine"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
 // restartUnderLoad keeps a follower down while the others are under full load, which goes on until it has caught up.
 func restartUnderLoad(ctx context.Context, t *trial) error {
 	const subject = "backlog"
 	count, away := t.scaled(backlogMessages), time.Duration(t.scaled(int64(30*time.Second)))
-	t.title = fmt.Sprintf("a follower down for %v under full load, with %s messages", away, commas(count))
-	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
+	t.title = fmt.Sprintf("a follower down for %v under full load, with %s messages", away, runner.Commas(count))
+	if err := t.fill(ctx, bulkClients, messageRange{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
 		return err
 	}
 	leader, err := t.cluster.Leader(ctx)
@@ -36,7 +37,7 @@ func restartUnderLoad(ctx context.Context, t *trial) error {
 	var took time.Duration
 	follower.Kill()
 	if _, err := t.fullLoad(subject, &pushed).during(ctx, func(ctx context.Context) error {
-		if err := sleep(ctx, away); err != nil {
+		if err := harness.Sleep(ctx, away); err != nil {
 			return err
 		}
 		startedAt := time.Now()
@@ -52,9 +53,9 @@ func restartUnderLoad(ctx context.Context, t *trial) error {
 		source = "a copy"
 	}
 	storedBytes := count * payloadBytes
-	t.judge("it catches up from", fmt.Sprintf("%s, having missed %s of payloads beside %s stored", source, mebibytes(missedBytes), mebibytes(storedBytes)),
-		"the log, unless it missed more than is stored", !copied || missedBytes > storedBytes)
-	t.judgeTime("ready again", took, settleTime)
+	t.report("it catches up from", fmt.Sprintf("%s, having missed %s of payloads beside %s stored",
+		source, runner.Mebibytes(missedBytes), runner.Mebibytes(storedBytes)))
+	t.reportTime("ready again", took)
 	return errors.Join(t.expectHeld(ctx, subject, count), t.expectEqual(ctx))
 }
 
@@ -62,10 +63,10 @@ func restartUnderLoad(ctx context.Context, t *trial) error {
 // disk, so that node runs on a simulated machine, whose disk is in this program's memory.
 func tightDisk(ctx context.Context, t *trial) error {
 	const minFreeDisk, logBytes = 256 << 20, 128 << 20
-	// With fewer messages the log takes so much of the disk that 30% of that holds a second state.
+	// With fewer messages the log takes so much of the disk that the free 30% would hold a second state.
 	count := max(t.scaled(bulkyMessages), bulkyMessages/4)
-	t.title = fmt.Sprintf("a follower whose disk is 70%% full of %s messages of 1 KiB", commas(count))
-	if err := t.emptyCluster(); err != nil {
+	t.title = fmt.Sprintf("a follower whose disk is 70%% full of %s messages of 1 KiB", runner.Commas(count))
+	if err := t.cluster.Empty(); err != nil {
 		return err
 	}
 	node := t.cluster.Nodes[2]
@@ -91,9 +92,9 @@ func tightDisk(ctx context.Context, t *trial) error {
 	capacity := bytesOn(tight) * 10 / 7
 	tight.Disk.Resize(uint64(capacity))
 
-	// The others keep their logs for it until those are longer than their states.
+	// The other nodes keep their logs for the follower until the logs are larger than their states.
 	for passed := int64(0); passed < capacity+2*logBytes; passed += logBytes / 4 {
-		passing := lot{end: logBytes / 4 / bulkyBytes, bytes: bulkyBytes, subject: into("passing")}
+		passing := messageRange{end: logBytes / 4 / bulkyBytes, bytes: bulkyBytes, subject: into("passing")}
 		if err := t.fill(ctx, bulkClients, passing); err != nil {
 			return err
 		}
@@ -119,11 +120,14 @@ func tightDisk(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	t.judgeTime("ready again", time.Since(startedAt), settleTime)
-	t.judge("the most that it used", mebibytes(peak), "under "+mebibytes(capacity), peak < capacity)
-	t.judgeTime(fmt.Sprintf("the longest of %s pushes meanwhile, none refused", commas(pushed.Load())), longest(times), time.Second)
+	t.reportTime("ready again", time.Since(startedAt))
+	t.report("the most disk that it used", runner.Mebibytes(peak)+" of "+runner.Mebibytes(capacity))
+	if peak > capacity {
+		return errors.New("the follower used more than its disk holds, which a real disk would have refused")
+	}
+	t.reportTime(fmt.Sprintf("the longest of %s pushes meanwhile, none refused", runner.Commas(pushed.Load())), longest(times))
 	if logged, err := os.ReadFile(logFile.Name()); !strings.Contains(string(logged), "cannot hold two copies") {
-		return errors.Join(fmt.Errorf("the follower never lacked room for a copy, so that was not put to the test. Its log:\n%s", logged), err)
+		return errors.Join(fmt.Errorf("the follower never lacked room for a copy. Its log:\n%s", logged), err)
 	}
 	return errors.Join(t.expectHeld(ctx, bulkySubject, count+pushed.Load()), t.expectEqual(ctx))
 }

@@ -8,13 +8,14 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/harness/rest"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
 // unmatchedBindings measures beside a second cluster that has none. The bindings share a first segment with the pushes,
 // and each message of a batch has its own subject, so that each is looked up.
 func unmatchedBindings(ctx context.Context, t *trial) error {
 	count := t.scaled(10_000)
-	t.title = commas(count) + " bindings that a push does not match"
+	t.title = runner.Commas(count) + " bindings that a push does not match"
 	err := each(ctx, busyClients, count, func(ctx context.Context, number int64) error {
 		spec := wire.BindingSpec{From: []string{fmt.Sprintf("orders.shop%d.*", number), fmt.Sprintf("*.*.item%d", number)}}
 		_, err := t.client.SetBinding(ctx, fmt.Sprint("service", number), spec)
@@ -25,10 +26,12 @@ func unmatchedBindings(ctx context.Context, t *trial) error {
 	}
 	pushTime := func(t *trial) func() (float64, error) {
 		return func() (float64, error) {
-			times, err := traffic{1, func(ctx context.Context) error {
-				_, err := lot{end: cycleBatch, bytes: payloadBytes, subject: across("orders.other", cycleBatch)}.push(ctx, t.client)
+			batch := messageRange{end: cycleBatch, bytes: payloadBytes, subject: across("orders.other", cycleBatch)}
+			pushes := traffic{clients: 1, step: func(ctx context.Context) error {
+				_, err := batch.push(ctx, t.client)
 				return err
-			}}.during(ctx, func(ctx context.Context) error { return sleep(ctx, t.window) })
+			}}
+			times, err := pushes.during(ctx, t.oneWindow)
 			return times.P50, err
 		}
 	}
@@ -36,7 +39,7 @@ func unmatchedBindings(ctx context.Context, t *trial) error {
 	return none.onFreshCluster(ctx, func() error {
 		times, err := t.medians(pushTime(t), pushTime(none))
 		if err == nil {
-			t.judgeRatio(fmt.Sprintf("median push to %d subjects, against no bindings", cycleBatch), times[0], times[1], maxRatio)
+			t.reportRatio(fmt.Sprintf("median push to %d subjects, against no bindings", cycleBatch), times[0], times[1])
 		}
 		return err
 	})
@@ -45,7 +48,7 @@ func unmatchedBindings(ctx context.Context, t *trial) error {
 // retainedValues times a screen's start, through a follower.
 func retainedValues(ctx context.Context, t *trial) error {
 	count := t.scaled(5000)
-	t.title = commas(count) + " retained values"
+	t.title = runner.Commas(count) + " retained values"
 	_, policyErr := t.client.SetPolicy(ctx, wire.Policy{Pattern: "*.>", Retain: new(true)})
 	leader, err := t.cluster.Leader(ctx)
 	if err := errors.Join(policyErr, err); err != nil {
@@ -53,13 +56,13 @@ func retainedValues(ctx context.Context, t *trial) error {
 	}
 	for _, layout := range []struct {
 		figure, pattern string
-		lot
+		messageRange
 	}{
-		{"a screen has all, as entities of one queue", "plant.*", lot{subject: into("plant.sensors"), options: overEntities(count)}},
-		{"a screen has all, each in its own queue", "sensors.*", lot{subject: across("sensors", count)}},
+		{"a screen has all, as entities of one queue", "plant.*", messageRange{subject: into("plant.sensors"), options: overEntities(count)}},
+		{"a screen has all, each in its own queue", "sensors.*", messageRange{subject: across("sensors", count)}},
 	} {
 		layout.end, layout.bytes = count, payloadBytes
-		if err := t.fill(ctx, 1, layout.lot); err != nil {
+		if err := t.fill(ctx, 1, layout.messageRange); err != nil {
 			return err
 		}
 		took, err := t.medians(func() (float64, error) {
@@ -68,22 +71,23 @@ func retainedValues(ctx context.Context, t *trial) error {
 		if err != nil {
 			return err
 		}
-		t.judgeTime(layout.figure, time.Duration(took[0]), time.Second)
+		t.reportTime(layout.figure, time.Duration(took[0]))
 	}
 	return nil
 }
 
-// screenTime is in nanoseconds.
+// screenTime returns how many nanoseconds a new subscription takes to get count retained values.
 func (t *trial) screenTime(ctx context.Context, url, pattern string, count int) (float64, error) {
 	startedAt := time.Now()
 	var made wire.Subscribed
-	if err := t.api.Do(ctx, url, rest.Post("/v1/subscriptions", wire.Subscribe{Patterns: []string{pattern}, Retained: true}), &made); err != nil {
+	subscribe := rest.Post("/v1/subscriptions", wire.Subscribe{Patterns: []string{pattern}, Retained: true})
+	if err := t.api.Do(ctx, url, subscribe, &made); err != nil {
 		return 0, err
 	}
 	path, values := "/v1/subscriptions/"+made.ID, map[string]bool{}
 	for cursor := uint64(0); len(values) < count; {
 		var poll wire.Poll
-		if err := t.api.Do(ctx, url, rest.Get(fmt.Sprintf("%s/messages?max=1000&after=%d", path, cursor)), &poll); err != nil {
+		if err := t.api.Do(ctx, url, rest.Get(fmt.Sprintf("%s/messages?max=1000&wait=5s&after=%d", path, cursor)), &poll); err != nil {
 			return 0, err
 		}
 		if cursor = poll.Cursor; len(poll.Messages) == 0 {

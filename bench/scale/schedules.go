@@ -8,6 +8,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
 const (
@@ -24,7 +25,7 @@ func (t *trial) setSchedule(ctx context.Context, number int64, every time.Durati
 // schedules measures many at rest beside a second cluster that has none, and then has a tenth of them fall due together.
 func schedules(ctx context.Context, t *trial) error {
 	count := t.scaled(100_000)
-	t.title = commas(count) + " schedules"
+	t.title = runner.Commas(count) + " schedules"
 	startedAt := time.Now()
 	err := each(ctx, busyClients, count, func(ctx context.Context, number int64) error {
 		_, err := t.setSchedule(ctx, number, farAhead+time.Duration(number)*time.Second)
@@ -35,19 +36,20 @@ func schedules(ctx context.Context, t *trial) error {
 	}
 	making := time.Since(startedAt)
 	none := &trial{settings: t.settings}
-	if err := none.onFreshCluster(ctx, func() error { return t.judgeIdle(ctx, none, "none") }); err != nil {
+	if err := none.onFreshCluster(ctx, func() error { return t.reportIdle(ctx, none, "none") }); err != nil {
 		return err
 	}
-	if err := t.judgeWave(ctx, max(count/10, 1), 2*making/10); err != nil {
+	if err := t.reportWave(ctx, max(count/10, 1), 2*making/10); err != nil {
 		return err
 	}
-	return t.judgeMemory(maxResident)
+	return t.reportMemory()
 }
 
-// judgeWave aims that many schedules at one moment, which should take no longer than aiming.
-func (t *trial) judgeWave(ctx context.Context, count int64, aiming time.Duration) error {
-	// No interval is shorter than this, so none runs a second time within the limit.
-	const shortest, limit = 3 * time.Second, 2 * time.Second
+// reportWave sets that many schedules to fall due at one moment, and times their pushes. Setting them is expected to
+// take no longer than aiming.
+func (t *trial) reportWave(ctx context.Context, count int64, aiming time.Duration) error {
+	// No interval is shorter than this, so that a schedule's second run does not count for another's first.
+	const shortest = 3 * time.Second
 	aim, due := time.Now().Add(aiming+shortest), make([]time.Time, count)
 	err := each(ctx, busyClients, count, func(ctx context.Context, number int64) error {
 		made, err := t.setSchedule(ctx, number, max(time.Until(aim), shortest).Truncate(time.Millisecond))
@@ -61,7 +63,7 @@ func (t *trial) judgeWave(ctx context.Context, count int64, aiming time.Duration
 	if last.Sub(first) > time.Second {
 		return fmt.Errorf("the schedules fall due over %v, and not in one second", last.Sub(first))
 	}
-	if err := sleep(ctx, time.Until(first)); err != nil {
+	if err := harness.Sleep(ctx, time.Until(first)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
@@ -74,7 +76,8 @@ func (t *trial) judgeWave(ctx context.Context, count int64, aiming time.Duration
 		return err
 	})
 	if err == nil {
-		t.judgeTime(fmt.Sprintf("%s that are due within %v are pushed, from the first due time", commas(count), last.Sub(first)), time.Since(first), limit)
+		figure := fmt.Sprintf("%s that are due within %v are pushed, from the first due time", runner.Commas(count), last.Sub(first))
+		t.reportTime(figure, time.Since(first))
 	}
 	return err
 }

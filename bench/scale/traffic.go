@@ -13,6 +13,8 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 	"github.com/busq/busq/bench/load"
 )
 
@@ -37,7 +39,7 @@ func repeat(ctx context.Context, clients int, step func(ctx context.Context) (mo
 	return group.Wait()
 }
 
-// each has the clients share the numbers below count.
+// each makes one call for each number below count, from that many clients at once.
 func each(ctx context.Context, clients int, count int64, call func(ctx context.Context, number int64) error) error {
 	var claimed atomic.Int64
 	return repeat(ctx, clients, func(ctx context.Context) (bool, error) {
@@ -49,7 +51,7 @@ func each(ctx context.Context, clients int, count int64, call func(ctx context.C
 	})
 }
 
-// A traffic is clients that each repeat one step.
+// A traffic is a number of clients that each repeat one step.
 type traffic struct {
 	clients int
 	step    func(context.Context) error
@@ -76,11 +78,14 @@ func (tr traffic) during(ctx context.Context, work func(context.Context) error) 
 	return times.Latency(), err
 }
 
+// oneWindow waits for as long as a rate is measured.
+func (t *trial) oneWindow(ctx context.Context) error { return harness.Sleep(ctx, t.window) }
+
 func longest(times load.Latency) time.Duration {
 	return time.Duration(times.Max * float64(time.Millisecond))
 }
 
-// singlePushes push one message a call.
+// singlePushes returns traffic that pushes one message a call.
 func (t *trial) singlePushes(clients int, subject string, pushed *atomic.Int64) traffic {
 	return traffic{clients, func(ctx context.Context) error {
 		payload := jsontext.Value(load.AppendPayload(nil, pushed.Add(1), payloadBytes))
@@ -93,12 +98,12 @@ func (t *trial) fullLoad(subject string, pushed *atomic.Int64) traffic {
 	return traffic{cycleClients, func(ctx context.Context) error { return t.cycle(ctx, subject, pushed) }}
 }
 
-// A lot is the messages numbered from first up to, but not including, end.
-type lot struct {
+// A messageRange is the messages numbered from first up to, but not including, end.
+type messageRange struct {
 	first, end int64
 	bytes      int
 	subject    func(number int64) string
-	// expiry, if set, is asked for each batch.
+	// expiry, if set, is called once for each batch, and gives its expiry.
 	expiry func() time.Duration
 	// options, if set, completes each draft.
 	options func(number int64, draft *client.Draft)
@@ -106,24 +111,25 @@ type lot struct {
 
 func into(subject string) func(int64) string { return func(int64) string { return subject } }
 
-func (l lot) push(ctx context.Context, c *client.Client) ([]string, error) {
+func (r messageRange) push(ctx context.Context, c *client.Client) ([]string, error) {
 	var expiry time.Duration
-	if l.expiry != nil {
-		expiry = l.expiry()
+	if r.expiry != nil {
+		expiry = r.expiry()
 	}
-	drafts, payloads := make([]client.Draft, 0, l.end-l.first), make([]byte, 0, int(l.end-l.first)*l.bytes)
-	for number := l.first; number < l.end; number++ {
-		payloads = load.AppendPayload(payloads, number, l.bytes)
-		drafts = append(drafts, client.Draft{Subject: l.subject(number), Payload: jsontext.Value(payloads[len(payloads)-l.bytes:]), Expiry: expiry})
-		if l.options != nil {
-			l.options(number, &drafts[len(drafts)-1])
+	drafts, payloads := make([]client.Draft, 0, r.end-r.first), make([]byte, 0, int(r.end-r.first)*r.bytes)
+	for number := r.first; number < r.end; number++ {
+		payloads = load.AppendPayload(payloads, number, r.bytes)
+		payload := jsontext.Value(payloads[len(payloads)-r.bytes:])
+		drafts = append(drafts, client.Draft{Subject: r.subject(number), Payload: payload, Expiry: expiry})
+		if r.options != nil {
+			r.options(number, &drafts[len(drafts)-1])
 		}
 	}
 	return c.PushBatch(ctx, client.Batch{Messages: drafts})
 }
 
-// fill pushes a lot in full batches. They arrive in order only if there is one client.
-func (t *trial) fill(ctx context.Context, clients int, whole lot) error {
+// fill pushes a messageRange in full batches. They arrive in order only if there is one client.
+func (t *trial) fill(ctx context.Context, clients int, whole messageRange) error {
 	var claimed atomic.Int64
 	progress := rate.Sometimes{Interval: progressInterval}
 	return repeat(ctx, clients, func(ctx context.Context) (bool, error) {
@@ -132,7 +138,9 @@ func (t *trial) fill(ctx context.Context, clients int, whole lot) error {
 		if part.end = min(part.first+client.MaxBatch, whole.end); part.first >= part.end {
 			return false, nil
 		}
-		progress.Do(func() { log.Printf("  pushing %s of %s", commas(part.end-whole.first), commas(whole.end-whole.first)) })
+		progress.Do(func() {
+			log.Printf("  pushing %s of %s", runner.Commas(part.end-whole.first), runner.Commas(whole.end-whole.first))
+		})
 		_, err := part.push(ctx, t.client)
 		return true, err
 	})
@@ -195,9 +203,8 @@ func (t *trial) setHistory(ctx context.Context, retention time.Duration) error {
 func (t *trial) medians(measures ...func() (float64, error)) ([]float64, error) {
 	values := make([][]float64, len(measures))
 	for round := range t.rounds {
-		for turn := range measures {
-			i := (round + turn) % len(measures)
-			value, err := measures[i]()
+		for i, measure := range runner.InTurn(round, measures) {
+			value, err := measure()
 			if err != nil {
 				return nil, err
 			}

@@ -8,52 +8,62 @@ import (
 	"time"
 
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 )
 
-// upgrade fills a cluster of the last release, puts this build on it, and upgrades it while clients work on that backlog.
+// upgrade fills a cluster of the last release, and restarts its nodes on this build one at a time. Clients work on the
+// backlog while the last node restarts and the format rises.
 func upgrade(ctx context.Context, t *trial) error {
 	const subject = "backlog"
 	count := t.scaled(backlogMessages)
-	t.title = "an upgrade with " + commas(count) + " messages"
-	released, err := harness.Released()
-	if errors.Is(err, harness.ErrNoHistory) {
-		t.report("did not run", err.Error())
-		return nil
+	t.title = "an upgrade with " + runner.Commas(count) + " messages"
+	current := t.cluster.Nodes[0].Binary
+	if err := t.restartOnRelease(ctx); err != nil {
+		return err
 	}
+	if err := t.fill(ctx, bulkClients, messageRange{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
+		return err
+	}
+	before, err := t.client.Cluster(ctx)
 	if err != nil {
 		return err
 	}
-	current := t.cluster.Nodes[0].Binary
-	if err := t.restartOn(ctx, released); err != nil {
-		return err
-	}
-	if err := t.fill(ctx, bulkClients, lot{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
-		return err
-	}
-	for _, node := range t.cluster.Nodes {
+	install := func(node *harness.Node) error {
 		node.Binary = current
-		if err := errors.Join(node.Terminate(ctx), t.cluster.Start(ctx)); err != nil {
+		return errors.Join(node.Terminate(ctx), t.cluster.Start(ctx))
+	}
+	for _, node := range t.cluster.Nodes[1:] {
+		if err := install(node); err != nil {
 			return err
 		}
-	}
-	if status, err := t.client.Cluster(ctx); err != nil || status.Format != 1 {
-		return errors.Join(err, fmt.Errorf("the format before the upgrade is %d", status.Format))
 	}
 
 	var took time.Duration
 	times, err := t.fullLoad(subject, new(atomic.Int64)).during(ctx, func(ctx context.Context) error {
-		if err := sleep(ctx, t.window); err != nil {
+		if err := errors.Join(t.oneWindow(ctx), install(t.cluster.Nodes[0])); err != nil {
 			return err
 		}
-		startedAt := time.Now()
-		_, err := t.client.Upgrade(ctx)
-		took = time.Since(startedAt)
-		return errors.Join(err, sleep(ctx, 2*t.window))
+		readyAt := time.Now()
+		err := t.awaitFormatAbove(ctx, int(before.Format))
+		took = time.Since(readyAt)
+		return errors.Join(err, t.oneWindow(ctx))
 	})
 	if err != nil {
 		return err
 	}
-	t.judgeTime("the upgrade", took, time.Second)
-	t.judgeTime("the longest push, lock and delete around it, under full load", longest(times), time.Second)
+	t.reportTime("the format rises, from when the last node is ready", took)
+	t.reportTime("the longest push, lock and delete around that node's restart, under full load", longest(times))
 	return errors.Join(t.expectHeld(ctx, subject, count), t.expectEqual(ctx))
+}
+
+func (t *trial) awaitFormatAbove(ctx context.Context, old int) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
+	return harness.Await(ctx, func() error {
+		status, err := t.client.Cluster(ctx)
+		if err == nil && int(status.Format) <= old {
+			return fmt.Errorf("format %d is still in force", status.Format)
+		}
+		return err
+	})
 }

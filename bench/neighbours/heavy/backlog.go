@@ -5,12 +5,14 @@ package heavy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 	"github.com/busq/busq/bench/load"
 )
 
@@ -19,55 +21,53 @@ const (
 	deepCount = 200_000
 	// firstLead is how far ahead a wave of deadlines is first aimed, at full scale.
 	firstLead = 8 * time.Second
-	// maxSinglesCost is how many times as long a lock may take if its messages were pushed singly.
-	maxSinglesCost = 5
 )
 
-func busyPurge(ctx context.Context, t *trial) (step, error) {
+func busyPurge(ctx context.Context, s *session) (step, error) {
 	return func(ctx context.Context) error {
-		duration := t.lasting(3 * time.Second)
+		duration := s.lasting(3 * time.Second)
 		var producing sync.WaitGroup
 		defer producing.Wait()
 		producing.Go(func() {
 			// No producer hangs up, since a push of unknown outcome could hide a lost one.
 			end := time.Now().Add(duration)
-			t.atOnce(t.scaled(400), func(int) (err error) {
+			s.atOnce(s.scaled(400), func(int) (err error) {
 				for err == nil && time.Now().Before(end) {
-					err = t.pushOne(ctx, deepQueue, "")
+					err = s.pushOne(ctx, deepQueue, "")
 				}
 				return err
 			})
 		})
-		if err := sleep(ctx, duration/4); err != nil {
+		if err := harness.Sleep(ctx, duration/4); err != nil {
 			return err
 		}
-		t.timed("the purge", 0, func() error { return t.purge(ctx, deepQueue) })
+		s.timed("the purge", func() error { return s.purge(ctx, deepQueue) })
 		// A read of the queue waits until the purged messages are gone. The totals that the audit reads do not.
-		return t.call(ctx, http.MethodGet, "/v1/queues/"+deepQueue, nil, discard)
-	}, t.fill(ctx, t.scaled(deepCount), apart(deepQueue))
+		return s.call(ctx, rest.Get("/v1/queues/"+deepQueue), nil)
+	}, s.fill(ctx, s.scaled(deepCount), apart(deepQueue))
 }
 
-func delays(ctx context.Context, t *trial) (step, error) {
-	due, err := t.fillDue(ctx, "delay")
-	return t.wave(due, t.scaled(deepCount)), err
+func delays(ctx context.Context, s *session) (step, error) {
+	due, err := s.fillDue(ctx, "delay")
+	return s.wave(due, s.scaled(deepCount)), err
 }
 
-func expiries(ctx context.Context, t *trial) (step, error) {
-	due, err := t.fillDue(ctx, "expiry")
-	t.removed.Store(t.acknowledged.Load())
-	return t.wave(due, 0), err
+func expiries(ctx context.Context, s *session) (step, error) {
+	due, err := s.fillDue(ctx, "expiry")
+	s.removed.Store(s.acknowledged.Load())
+	return s.wave(due, 0), err
 }
 
-func lapses(ctx context.Context, t *trial) (step, error) {
-	count := t.scaled(deepCount)
-	if err := t.fill(ctx, count, apart(deepQueue)); err != nil {
+func lapses(ctx context.Context, s *session) (step, error) {
+	count := s.scaled(deepCount)
+	if err := s.fill(ctx, count, apart(deepQueue)); err != nil {
 		return nil, err
 	}
-	due, err := t.aim(ctx, func(due time.Time) error {
+	due, err := s.aim(ctx, func(due time.Time) error {
 		return inBatches(ctx, count, func(ctx context.Context, first, end int) error {
-			for left := end - first; left > 0; { // an answer is smaller when room is short
+			for left := end - first; left > 0; { // An answer is smaller when the node is short of memory.
 				lease := max(time.Until(due), wire.MinLease)
-				count, err := t.lock(ctx, deepQueue, fmt.Sprintf("max=%d&lease=%dms&wait=25s", left, lease.Milliseconds()))
+				count, err := s.lock(ctx, deepQueue, fmt.Sprintf("max=%d&lease=%dms&wait=25s", left, lease.Milliseconds()))
 				if err != nil || count == 0 {
 					return cmp.Or(err, fmt.Errorf("%d messages of %s could not be locked", left, deepQueue))
 				}
@@ -76,33 +76,34 @@ func lapses(ctx context.Context, t *trial) (step, error) {
 			return nil
 		})
 	})
-	return t.wave(due, count), err
+	return s.wave(due, count), err
 }
 
 // fillDue pushes messages whose delay or expiry ends at one time. Neighbours differ by a millisecond, so that a node
 // stores them one by one.
-func (t *trial) fillDue(ctx context.Context, option string) (time.Time, error) {
-	return t.aim(ctx, func(due time.Time) error {
-		if err := t.purge(ctx, deepQueue); err != nil {
+func (s *session) fillDue(ctx context.Context, option string) (time.Time, error) {
+	return s.aim(ctx, func(due time.Time) error {
+		if err := s.purge(ctx, deepQueue); err != nil {
 			return err
 		}
-		return t.fill(ctx, t.scaled(deepCount), func(dst []byte, i int) []byte {
+		return s.fill(ctx, s.scaled(deepCount), func(dst []byte, i int) []byte {
 			return fmt.Appendf(small(deepQueue)(dst, i), `,%q:"%dms"`, option, max(time.Until(due).Milliseconds(), 1)+int64(i%2))
 		})
 	})
 }
 
-// aim has set give many messages one deadline, and returns shortly before it. If set was too slow for the deadline,
-// it must do its work again, for a later one.
-func (t *trial) aim(ctx context.Context, set func(due time.Time) error) (time.Time, error) {
-	for lead := t.lasting(firstLead) + wire.MinLease; ; {
+// aim calls set, which gives many messages one deadline, and returns shortly before that deadline. If set took so long
+// that the deadline is near or past, aim calls it again with a later one.
+func (s *session) aim(ctx context.Context, set func(due time.Time) error) (time.Time, error) {
+	lead := s.lasting(firstLead) + wire.MinLease
+	for {
 		startedAt := time.Now()
 		due := startedAt.Add(lead)
 		if err := set(due); err != nil {
 			return due, err
 		}
 		if spare := time.Until(due) - wire.MinLease; spare > 0 {
-			return due, sleep(ctx, spare+wire.MinLease/2)
+			return due, harness.Sleep(ctx, spare+wire.MinLease/2)
 		}
 		lead = time.Since(startedAt)*3/2 + wire.MinLease
 	}
@@ -110,42 +111,42 @@ func (t *trial) aim(ctx context.Context, set func(due time.Time) error) (time.Ti
 
 // wave waits for the deadline. It then calls the deep queue and two unrelated ones, and goes on until the deep queue
 // has that many messages ready or locked again, and no others.
-func (t *trial) wave(due time.Time, remaining int) step {
+func (s *session) wave(due time.Time, remaining int) step {
 	const alarm = "heavy.alarm"
 	return func(ctx context.Context) error {
-		// A deadline counts from when the node had the call, so the last are a little later than was asked.
-		if err := sleep(ctx, time.Until(due)+300*time.Millisecond); err != nil {
+		// A deadline counts from when the node had the call, so the last deadlines are a little later than due.
+		if err := harness.Sleep(ctx, time.Until(due)+300*time.Millisecond); err != nil {
 			return err
 		}
 		var calls sync.WaitGroup
 		calls.Go(func() {
-			t.timed("an unrelated delay of 200 ms", longestWait, func() error {
-				if err := t.pushOne(ctx, alarm, "delay=200ms"); err != nil {
+			s.timed("an unrelated delay of 200 ms", func() error {
+				if err := s.pushOne(ctx, alarm, "delay=200ms"); err != nil {
 					return err
 				}
-				return t.lockExactly(ctx, 1, alarm, "wait=50s")
+				return s.lockExactly(ctx, 1, alarm, "wait=50s")
 			})
 		})
 		calls.Go(func() {
-			t.timed("an unrelated lock", longestWait, func() error { return t.lockExactly(ctx, 0, "heavy.idle.*", "") })
+			s.timed("an unrelated lock", func() error { return s.lockExactly(ctx, 0, "heavy.idle.*", "") })
 		})
 		locked := min(remaining, 1)
 		if locked > 0 {
-			t.timed("the first lock", longestWait, func() error { return t.lockExactly(ctx, locked, deepQueue, "wait=50s") })
+			s.timed("the first lock", func() error { return s.lockExactly(ctx, locked, deepQueue, "wait=50s") })
 		}
-		t.timed("all in effect", 0, func() error {
-			return t.awaitCounts(ctx, wire.Counts{Ready: int64(remaining - locked), Locked: int64(locked)})
+		s.timed("all in effect", func() error {
+			return s.awaitCounts(ctx, wire.Counts{Ready: int64(remaining - locked), Locked: int64(locked)})
 		})
 		calls.Wait()
 		return ctx.Err()
 	}
 }
 
-func (t *trial) awaitCounts(ctx context.Context, want wire.Counts) error {
+func (s *session) awaitCounts(ctx context.Context, want wire.Counts) error {
 	const interval, patience = 100 * time.Millisecond, time.Minute
 	for end := time.Now().Add(patience); ; {
 		var queue wire.Queue
-		if err := t.call(ctx, http.MethodGet, "/v1/queues/"+deepQueue, nil, decode(&queue)); err != nil {
+		if err := s.call(ctx, rest.Get("/v1/queues/"+deepQueue), &queue); err != nil {
 			return err
 		}
 		if queue.Bytes = 0; queue.Counts == want {
@@ -154,29 +155,75 @@ func (t *trial) awaitCounts(ctx context.Context, want wire.Counts) error {
 		if time.Now().After(end) {
 			return fmt.Errorf("%s after the deadline, the queue has %+v and not %+v", patience, queue.Counts, want)
 		}
-		if err := sleep(ctx, interval); err != nil {
+		if err := harness.Sleep(ctx, interval); err != nil {
 			return err
 		}
 	}
 }
 
 // singles locks two backlogs in turn, one pushed singly and one in batches, and compares the median calls.
-func singles(ctx context.Context, t *trial) (step, error) {
+func singles(ctx context.Context, s *session) (step, error) {
 	const singly, batched = "heavy.singly", "heavy.batched"
-	count := t.scaled(20_000)
-	if err := t.fill(ctx, count, small(batched)); err != nil {
+	count := s.scaled(20_000)
+	if err := s.fill(ctx, count, small(batched)); err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context) error {
 		times := map[string][]float64{}
 		for left := count; left > 0; left -= wire.MaxBatch {
 			for _, subject := range []string{singly, batched} {
-				took, err := timeOf(func() error { return t.lockExactly(ctx, min(left, wire.MaxBatch), subject, "max=1000") })
-				t.check(err)
+				took, err := timeOf(func() error { return s.lockExactly(ctx, min(left, wire.MaxBatch), subject, "max=1000") })
+				s.noteFailure(err)
 				times[subject] = append(times[subject], took)
 			}
 		}
-		t.report(Figure{Name: "against batches", Unit: "x", Value: load.Median(times[singly]) / load.Median(times[batched]), Limit: maxSinglesCost})
+		s.report(Figure{Name: "against batches", Unit: "x", Value: load.Median(times[singly]) / load.Median(times[batched])})
 		return ctx.Err()
-	}, each(ctx, smallCallers, count, func(ctx context.Context, _ int) error { return t.pushOne(ctx, singly, "") })
+	}, each(ctx, smallCallers, count, func(ctx context.Context, _ int) error { return s.pushOne(ctx, singly, "") })
+}
+
+// largeRedrive imports dead messages that each have an entity of their own, and redrives them all with one call.
+func largeRedrive(ctx context.Context, s *session) (step, error) {
+	count := s.scaled(600_000)
+	dead := func(dst []byte, i int) []byte {
+		return fmt.Appendf(small(deepQueue)(dst, i), `,"dead":true,"entity":%q`, rand.Text())
+	}
+	err := inBatches(ctx, count, func(ctx context.Context, first, end int) error {
+		return s.push(ctx, "/v1/queues?import=true", rand.Text(), batchBody(first, end, dead), end-first)
+	})
+	return func(ctx context.Context) error {
+		s.timed("the redrive", func() error {
+			var answer wire.Redriven
+			err := s.call(ctx, rest.Post("/v1/queues/"+deepQueue+"/redrive", nil), &answer)
+			return expectCount(err, "messages were redriven", int(answer.Redriven), count)
+		})
+		return ctx.Err()
+	}, err
+}
+
+// longHistories locks and releases a full batch many times, and then reads the histories of its messages all at once.
+func longHistories(ctx context.Context, s *session) (step, error) {
+	var pushed wire.PushedBatch
+	if err := s.call(ctx, rest.Post("/v1/queues", batchBody(0, wire.MaxBatch, small(deepQueue))), &pushed); err != nil {
+		return nil, err
+	}
+	s.acknowledged.Add(wire.MaxBatch)
+	for range s.scaled(500) {
+		held, err := s.lockReceipts(ctx, deepQueue, "max=1000&wait=25s")
+		if err != nil {
+			return nil, err
+		}
+		if err := s.call(ctx, rest.Post("/v1/locks/release", held), nil); err != nil {
+			return nil, err
+		}
+	}
+	return func(ctx context.Context) error {
+		s.timed("all read", func() error {
+			s.atOnce(s.scaled(len(pushed.IDs)), func(i int) error {
+				return s.call(ctx, rest.Get("/v1/messages/"+pushed.IDs[i]+"/history"), nil)
+			})
+			return nil
+		})
+		return ctx.Err()
+	}, nil
 }

@@ -1,137 +1,79 @@
 package heavy
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"net/http"
-	"strconv"
+	"math"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 const (
-	maxIdleConnections = 2000
-	scanBytes          = 64 << 10
+	// messageMark occurs once in each message of an answer. No payload holds it, since the loads' payloads hold no quotes.
+	messageMark = `"attempts":`
+	// refusedPause is how long a caller waits before it repeats a call that was refused.
+	refusedPause = time.Second
 )
 
-// messageMark occurs once in each message of an answer. No payload holds it, since the loads' payloads hold no quotes.
-var messageMark = []byte(`"attempts":`)
-
-// A reader consumes the body of a successful answer.
-type reader func(io.Reader) error
-
-func discard(body io.Reader) error {
-	_, err := io.Copy(io.Discard, body)
-	return err
-}
-
-func decode(answer any) reader {
-	return func(body io.Reader) error { return json.UnmarshalRead(body, answer) }
-}
-
-// countMessages counts the messages in an answer, in constant memory.
-func countMessages(body io.Reader) (count int, _ error) {
-	buffer := make([]byte, scanBytes)
-	for kept := 0; ; {
-		n, err := body.Read(buffer[kept:])
-		seen := buffer[:kept+n]
-		count += bytes.Count(seen, messageMark)
-		// The tail may hold the start of a mark, but never a whole one.
-		kept = copy(buffer, seen[max(len(seen)-len(messageMark)+1, 0):])
-		if err == io.EOF {
-			return count, nil
-		} else if err != nil {
-			return 0, err
-		}
-	}
-}
-
-// call makes a request, and repeats it for as long as the node refuses it with nothing changed.
-func (t *trial) call(ctx context.Context, method, path string, body []byte, read reader) error {
-	return t.callWithKey(ctx, method, path, "", body, read)
-}
-
-// callWithKey also repeats a call of unknown outcome, unless the idempotency key is empty.
-func (t *trial) callWithKey(ctx context.Context, method, path, key string, body []byte, read reader) error {
+// call makes a request, and repeats it for as long as the node refuses it with nothing changed. If the request has an
+// idempotency key, call also repeats it after an unknown outcome.
+func (s *session) call(ctx context.Context, request rest.Request, answer any) error {
+	request.Project = s.Project
 	for {
-		pause, err := t.attempt(ctx, method, path, key, body, read)
-		if err != nil {
-			return fmt.Errorf("%s %s: %w", method, path, err)
-		}
-		if pause == 0 {
+		err := s.api.Do(ctx, s.URL, request, answer)
+		if err == nil {
 			return nil
 		}
-		t.refused.Add(1)
-		if err := sleep(ctx, pause); err != nil {
+		code := rest.Code(err)
+		refused := code == wire.CodeOverloaded || code == wire.CodeUnavailable
+		if !refused && (request.Key == "" || code != wire.CodeOutcomeUnknown) {
+			return fmt.Errorf("%v: %w", request, err)
+		}
+		s.refused.Add(1)
+		if err := harness.Sleep(ctx, refusedPause); err != nil {
 			return err
 		}
 	}
 }
 
-// attempt makes a request once. After a refusal it returns how long to wait.
-func (t *trial) attempt(ctx context.Context, method, path, key string, body []byte, read reader) (time.Duration, error) {
-	request, err := http.NewRequestWithContext(ctx, method, t.URL+path, bytes.NewReader(body))
-	if err != nil {
-		return 0, err
-	}
-	request.Header.Set("Authorization", "Bearer "+t.Token)
-	request.Header.Set(wire.HeaderProject, t.Project)
-	if key != "" {
-		request.Header.Set(wire.HeaderIdempotencyKey, key)
-	}
-	response, err := t.transport.RoundTrip(request)
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode < http.StatusBadRequest {
-		return 0, read(response.Body)
-	}
-	problem := new(wire.Problem)
-	if err := json.UnmarshalRead(response.Body, problem); err != nil {
-		return 0, fmt.Errorf("%s: %w", response.Status, err)
-	}
-	refused := problem.Code == wire.CodeOverloaded || problem.Code == wire.CodeUnavailable
-	if !refused && (key == "" || problem.Code != wire.CodeOutcomeUnknown) {
-		return 0, problem
-	}
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // with none, the pause is a second
-	return time.Duration(max(seconds, 1)) * time.Second, nil
-}
-
 // fetch makes a call that answers with messages, and counts them.
-func (t *trial) fetch(ctx context.Context, method, path string) (count int, err error) {
-	err = t.call(ctx, method, path, nil, func(body io.Reader) (err error) {
-		count, err = countMessages(body)
+func (s *session) fetch(ctx context.Context, request rest.Request) (count int, err error) {
+	err = s.call(ctx, request, rest.BodyReader(func(body io.Reader) (err error) {
+		count, err = rest.CountMarks(body, messageMark, math.MaxInt)
 		return err
-	})
+	}))
 	return count, err
 }
 
+// lockReceipts makes a lock call, and returns the receipts in its answer.
+func (s *session) lockReceipts(ctx context.Context, pattern, options string) (wire.Receipts, error) {
+	var locked struct {
+		Messages []struct {
+			Receipt string `json:"receipt"`
+		} `json:"messages"`
+	}
+	err := s.call(ctx, rest.Post("/v1/queues/"+pattern+"/lock?"+options, nil), &locked)
+	var held wire.Receipts
+	for _, message := range locked.Messages {
+		held.Receipts = append(held.Receipts, message.Receipt)
+	}
+	return held, err
+}
+
 // lock locks under a pattern, with options in the form of a query.
-func (t *trial) lock(ctx context.Context, pattern, options string) (int, error) {
-	return t.fetch(ctx, http.MethodPost, "/v1/queues/"+pattern+"/lock?"+options)
+func (s *session) lock(ctx context.Context, pattern, options string) (int, error) {
+	return s.fetch(ctx, rest.Post("/v1/queues/"+pattern+"/lock?"+options, nil))
 }
 
 // lockExactly fails unless a lock gives as many messages as it should.
-func (t *trial) lockExactly(ctx context.Context, want int, pattern, options string) error {
-	count, err := t.lock(ctx, pattern, options)
+func (s *session) lockExactly(ctx context.Context, want int, pattern, options string) error {
+	count, err := s.lock(ctx, pattern, options)
 	if err == nil && count != want {
 		return fmt.Errorf("a lock of %s with %s gave %d messages, not %d", pattern, options, count, want)
 	}
 	return err
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

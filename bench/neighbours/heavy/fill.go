@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// fillers are enough to keep two cores busy with full batches.
+	// fillers is enough callers to keep two cores busy with full batches.
 	fillers = 4
 	// A full body, and a full answer, is fullCount messages of largeBytes.
 	largeBytes = 262_000
@@ -60,18 +60,18 @@ func inBatches(ctx context.Context, count int, call func(ctx context.Context, fi
 }
 
 // store pushes a batch under a key, so that a load's preparation outlasts an election.
-func (t *trial) store(ctx context.Context, body []byte, count int) error {
-	return t.push(ctx, "/v1/queues", rand.Text(), body, count)
+func (s *session) store(ctx context.Context, body []byte, count int) error {
+	return s.push(ctx, "/v1/queues", rand.Text(), body, count)
 }
 
-func (t *trial) fill(ctx context.Context, count int, draft drafter) error {
+func (s *session) fill(ctx context.Context, count int, draft drafter) error {
 	return inBatches(ctx, count, func(ctx context.Context, first, end int) error {
-		return t.store(ctx, batchBody(first, end, draft), end-first)
+		return s.store(ctx, batchBody(first, end, draft), end-first)
 	})
 }
 
-// fillLarge pushes enough for that many full answers.
-func (t *trial) fillLarge(ctx context.Context, subject string, answers int) error {
+// fillLarge pushes enough large messages for that many full answers.
+func (s *session) fillLarge(ctx context.Context, subject string, answers int) error {
 	body := fullBody(subject)
-	return each(ctx, fillers, answers, func(ctx context.Context, _ int) error { return t.store(ctx, body, fullCount) })
+	return each(ctx, fillers, answers, func(ctx context.Context, _ int) error { return s.store(ctx, body, fullCount) })
 }

@@ -1,6 +1,6 @@
 // Package heavy holds loads that are heavy but ordinary, and that must leave a cluster's other queues alone.
 //
-// A load prepares its queues, presses on them, and counts every message that was acknowledged or handed out. It uses
+// A load prepares its queues, puts its strain on them, and counts every message that was acknowledged or handed out. It uses
 // only subjects under "heavy". It shares the machine with the nodes, so it scans large answers and does not decode them.
 package heavy
 
@@ -8,9 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
-	"strings"
+
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // A Load is one kind of heavy use.
@@ -20,36 +19,45 @@ type Load struct {
 	Title string
 	// ThroughFollower says that the load should call a follower, and not the leader.
 	ThroughFollower bool
+	// StallsLastRelease says that the last release may hold an election under the load.
+	StallsLastRelease bool
 
 	// prepare fills the queues, and returns the heavy part.
-	prepare func(context.Context, *trial) (press step, err error)
+	prepare func(context.Context, *session) (strain step, err error)
 }
 
 type step = func(context.Context) error
 
 // Loads lists every load.
 var Loads = []Load{
-	{"takes", "200 takes of 8 MiB at once, through a follower", true, fullAnswers("take", 200)},
-	{"locks", "100 locks of 8 MiB at once, through a follower", true, fullAnswers("lock", 100)},
-	{"slow-readers", "9 slow readers of 8 MiB", false, slowReaders},
-	{"uploaders", "48 uploaders of 8 MiB", false, uploaders(48)},
-	{"all-ask", "1,000 connections that lock or peek 8 MiB", false, allAsk},
-	{"all-upload", "1,000 connections that upload 8 MiB", false, uploaders(1000)},
-	{"purge", "a purge of 200,000, with 400 producers", false, busyPurge},
-	{"delays", "200,000 delays end together", false, delays},
-	{"lapses", "200,000 locks lapse together", false, lapses},
-	{"expiries", "200,000 messages expire together", false, expiries},
-	{"singles", "locking 20,000 that were pushed singly", false, singles},
-	{"subscribers", "5,000 subscribers hear batches of 100", false, subscribers},
-	{"unmatched", "empty locks beside 100,000 other queues", false, unmatchedLocks},
-	{"blocked", "empty locks on 50,000 blocked, ordered queues", false, blockedLocks},
-	{"paging", "paging 100,000 queues under a pattern", false, paging},
-	{"events", "a quiet pattern's events, among 100,000", false, quietEvents},
-	{"policies", "policy changes beside 2,000 waiting locks", false, policyChanges},
-	{"largest", "48 callers push and take payloads of 4 MiB", false, largestPayloads},
-	{"move", "a move of 1,000,000", false, move},
-	{"export", "an export of 1,000,000", false, export},
-	{"import", "an import of 1,000,000", false, importAll},
+	{Name: "takes", Title: "200 takes of 8 MiB at once, through a follower", ThroughFollower: true, prepare: fullAnswers("take", 200)},
+	{Name: "locks", Title: "100 locks of 8 MiB at once, through a follower", ThroughFollower: true, prepare: fullAnswers("lock", 100)},
+	{Name: "slow-readers", Title: "9 slow readers of 8 MiB", prepare: slowReaders},
+	{Name: "uploaders", Title: "48 uploaders of 8 MiB", prepare: uploaders(48)},
+	{Name: "all-ask", Title: "1,000 connections that lock or peek 8 MiB", prepare: allAsk},
+	{Name: "all-upload", Title: "1,000 connections that upload 8 MiB", prepare: uploaders(1000)},
+	{Name: "purge", Title: "a purge of 200,000, with 400 producers", prepare: busyPurge},
+	{Name: "delays", Title: "200,000 delays end together", prepare: delays},
+	{Name: "lapses", Title: "200,000 locks lapse together", prepare: lapses},
+	{Name: "expiries", Title: "200,000 messages expire together", prepare: expiries},
+	{Name: "singles", Title: "locking 20,000 that were pushed singly", prepare: singles},
+	{Name: "subscribers", Title: "5,000 subscribers hear batches of 100", prepare: subscribers},
+	{Name: "unmatched", Title: "empty locks beside 100,000 other queues", prepare: unmatchedLocks},
+	{Name: "blocked", Title: "empty locks on 50,000 blocked, ordered queues", prepare: blockedLocks},
+	{Name: "paging", Title: "paging 100,000 queues under a pattern", prepare: paging},
+	{Name: "events", Title: "a quiet pattern's events, among 100,000", prepare: quietEvents},
+	{Name: "policies", Title: "policy changes beside 2,000 waiting locks", prepare: policyChanges},
+	{Name: "largest", Title: "48 callers push and take payloads of 4 MiB", prepare: largestPayloads},
+	{Name: "move", Title: "a move of 1,000,000", prepare: move},
+	{Name: "export", Title: "an export of 1,000,000", prepare: export},
+	{Name: "import", Title: "an import of 1,000,000", prepare: importAll},
+	{
+		Name: "histories", Title: "1,000 histories of 1,000 events are read at once, through a follower",
+		ThroughFollower: true, StallsLastRelease: true, prepare: longHistories,
+	},
+	{Name: "scattered", Title: "1,000,000 delays end over 30 s, and are worked", StallsLastRelease: true, prepare: scatteredDelays},
+	{Name: "redrive", Title: "a redrive of 600,000 with distinct entities", StallsLastRelease: true, prepare: largeRedrive},
+	{Name: "replace", Title: "pushes that replace in 9,999 bound queues", StallsLastRelease: true, prepare: boundReplacements},
 }
 
 // Config says where a load runs, and how large it is.
@@ -60,8 +68,8 @@ type Config struct {
 	Project string
 	// Scale multiplies the load's counts and durations. It is above 0, and at most 1.
 	Scale float64
-	// Watch, if set, must run press, which is the heavy part of the load, without the preparation and the audit.
-	Watch func(ctx context.Context, press func(context.Context) error) error
+	// Watch, if set, must run strain, which is the heavy part of the load, without the preparation and the audit.
+	Watch func(ctx context.Context, strain func(context.Context) error) error
 	// CleanUp removes the load's messages, policies and subscriptions afterwards.
 	CleanUp bool
 }
@@ -83,11 +91,9 @@ type Result struct {
 type Figure struct {
 	Name, Unit string
 	Value      float64
-	// Limit is what Value must stay under, or 0.
-	Limit float64
 }
 
-// Err reports lost or surplus messages and failed calls. It does not judge the figures, which depend on the machine.
+// Err reports lost or surplus messages and failed calls.
 func (r Result) Err() (err error) {
 	if r.Lost > 0 {
 		err = fmt.Errorf("%d of %d acknowledged messages were lost", r.Lost, r.Acknowledged)
@@ -103,47 +109,28 @@ func (r Result) Err() (err error) {
 
 // Run applies the load. An error means that it could not be carried out; what it found is in the result.
 func (l Load) Run(ctx context.Context, config Config) (Result, error) {
-	t := &trial{Config: config, transport: &http.Transport{MaxIdleConnsPerHost: maxIdleConnections}}
-	defer t.transport.CloseIdleConnections()
+	s := &session{Config: config, api: rest.New(config.Token)}
+	defer s.api.Close()
 	ctx, cancel := context.WithCancel(ctx)
-	defer t.background.Wait()
+	defer s.background.Wait()
 	defer cancel()
-	press, err := l.prepare(ctx, t)
+	strain, err := l.prepare(ctx, s)
 	if err != nil {
 		return Result{}, fmt.Errorf("preparing: %w", err)
 	}
 	if config.Watch != nil {
-		err = config.Watch(ctx, press)
+		err = config.Watch(ctx, strain)
 	} else {
-		err = press(ctx)
+		err = strain(ctx)
 	}
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := t.audit(ctx)
+	result, err := s.audit(ctx)
 	if err == nil && config.CleanUp {
-		err = t.cleanUp(ctx)
+		err = s.cleanUp(ctx)
 	}
 	return result, err
 }
 
-// Choose returns the loads in a list of names with commas between them.
-func Choose(list string) (chosen []Load, _ error) {
-	for name := range strings.SplitSeq(list, ",") {
-		i := slices.IndexFunc(Loads, func(l Load) bool { return l.Name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("%q is not one of %s", name, Names())
-		}
-		chosen = append(chosen, Loads[i])
-	}
-	return chosen, nil
-}
-
-// Names lists every load, in the form that Choose takes.
-func Names() string {
-	var names []string
-	for _, l := range Loads {
-		names = append(names, l.Name)
-	}
-	return strings.Join(names, ",")
-}
+func (l Load) String() string { return l.Name }

@@ -6,102 +6,104 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
+	"github.com/busq/busq/bench/load"
 )
 
 const (
 	wideCount = 100_000
-	// scanners repeat a call whose cost must not grow with what it does not match.
+	// scanners is how many callers repeat a call whose cost must not grow with what it does not match.
 	scanners = 8
 	scanTime = 3 * time.Second
 )
 
-func subscribers(ctx context.Context, t *trial) (step, error) {
+func subscribers(ctx context.Context, s *session) (step, error) {
 	const batch, pause = 100, 200 * time.Millisecond
-	t.leftovers = make([]string, t.scaled(5000))
-	err := each(ctx, smallCallers, len(t.leftovers), func(ctx context.Context, i int) error {
+	s.leftovers = make([]string, s.scaled(5000))
+	err := each(ctx, smallCallers, len(s.leftovers), func(ctx context.Context, i int) error {
 		var subscribed wire.Subscribed
-		err := t.call(ctx, http.MethodPost, "/v1/subscriptions", []byte(`{"patterns":["heavy.line.>"]}`), decode(&subscribed))
-		t.leftovers[i] = "/v1/subscriptions/" + subscribed.ID
+		err := s.call(ctx, rest.Post("/v1/subscriptions", []byte(`{"patterns":["heavy.line.>"]}`)), &subscribed)
+		s.leftovers[i] = "/v1/subscriptions/" + subscribed.ID
 		return err
 	})
 	return func(ctx context.Context) (err error) {
-		for left := t.lasting(scanTime); left > 0 && err == nil; left -= pause {
-			t.check(t.fill(ctx, batch, spread("heavy.line.%d", batch)))
-			err = sleep(ctx, pause)
+		for left := s.lasting(scanTime); left > 0 && err == nil; left -= pause {
+			s.noteFailure(s.fill(ctx, batch, spread("heavy.line.%d", batch)))
+			err = harness.Sleep(ctx, pause)
 		}
 		return err
 	}, err
 }
 
-func (t *trial) fillDevices(ctx context.Context) error {
-	count := t.scaled(wideCount)
-	return t.fill(ctx, count, spread("heavy.dev.%d.cmd", count))
+func (s *session) fillDevices(ctx context.Context) error {
+	count := s.scaled(wideCount)
+	return s.fill(ctx, count, spread("heavy.dev.%d.cmd", count))
 }
 
 // scan has a few callers repeat a call, and reports its median.
-func (t *trial) scan(name string, call step) step {
+func (s *session) scan(name string, call step) step {
 	return func(ctx context.Context) error {
-		latency := t.repeatedly(ctx, scanners, t.lasting(scanTime), func(ctx context.Context, _ int) error { return call(ctx) })
-		t.report(Figure{Name: name, Unit: "ms", Value: latency.P50})
+		latency := s.repeatedly(ctx, scanners, s.lasting(scanTime), func(ctx context.Context, _ int) error { return call(ctx) })
+		s.report(Figure{Name: name, Unit: "ms", Value: latency.P50})
 		return ctx.Err()
 	}
 }
 
-func (t *trial) emptyLocks(pattern string) step {
-	return t.scan("an empty lock", func(ctx context.Context) error { return t.lockExactly(ctx, 0, pattern, "") })
+func (s *session) emptyLocks(pattern string) step {
+	return s.scan("an empty lock", func(ctx context.Context) error { return s.lockExactly(ctx, 0, pattern, "") })
 }
 
-func unmatchedLocks(ctx context.Context, t *trial) (step, error) {
-	return t.emptyLocks("heavy.dev.*.status"), t.fillDevices(ctx)
+func unmatchedLocks(ctx context.Context, s *session) (step, error) {
+	return s.emptyLocks("heavy.dev.*.status"), s.fillDevices(ctx)
 }
 
 // blockedLocks gives each ordered queue two messages, and locks the first.
-func blockedLocks(ctx context.Context, t *trial) (step, error) {
+func blockedLocks(ctx context.Context, s *session) (step, error) {
 	const pattern, policy = "heavy.orders.*", "/v1/policies/heavy.orders.*"
-	queues := t.scaled(wideCount / 2)
-	t.leftovers = []string{policy}
-	if err := t.call(ctx, http.MethodPut, policy, []byte(`{"ordered":true}`), discard); err != nil {
+	queues := s.scaled(wideCount / 2)
+	s.leftovers = []string{policy}
+	if err := s.call(ctx, rest.Put(policy, []byte(`{"ordered":true}`)), nil); err != nil {
 		return nil, err
 	}
-	err := t.fill(ctx, 2*queues, spread("heavy.orders.%d", queues))
+	err := s.fill(ctx, 2*queues, spread("heavy.orders.%d", queues))
 	for left := queues; left > 0 && err == nil; {
 		var count int
-		if count, err = t.lock(ctx, pattern, "max=1000"); err == nil && count == 0 {
+		if count, err = s.lock(ctx, pattern, "max=1000"); err == nil && count == 0 {
 			err = fmt.Errorf("%d of %d ordered queues handed out nothing", left, queues)
 		}
 		left -= count
 	}
-	return t.emptyLocks(pattern), err
+	return s.emptyLocks(pattern), err
 }
 
-func paging(ctx context.Context, t *trial) (step, error) {
+func paging(ctx context.Context, s *session) (step, error) {
 	return func(ctx context.Context) error {
-		t.timed("every page", 0, func() error {
-			listed, err := t.countQueues(ctx, "heavy.dev.>")
-			return expectCount(err, "queues were listed", listed, t.scaled(wideCount))
+		s.timed("every page", func() error {
+			listed, err := s.countQueues(ctx, "heavy.dev.>")
+			return expectCount(err, "queues were listed", listed, s.scaled(wideCount))
 		})
 		return ctx.Err()
-	}, t.fillDevices(ctx)
+	}, s.fillDevices(ctx)
 }
 
-func (t *trial) countQueues(ctx context.Context, pattern string) (int, error) {
-	return t.countPages(ctx, "/v1/queues?max=1000&pattern="+url.QueryEscape(pattern))
+func (s *session) countQueues(ctx context.Context, pattern string) (int, error) {
+	return s.countPages(ctx, "/v1/queues?max=1000&pattern="+url.QueryEscape(pattern))
 }
 
 // countPages counts the queues or the messages on all the pages of a list.
-func (t *trial) countPages(ctx context.Context, path string) (count int, _ error) {
+func (s *session) countPages(ctx context.Context, path string) (count int, _ error) {
 	for after := ""; ; {
 		var page struct {
 			Queues   []struct{} `json:"queues"`
 			Messages []struct{} `json:"messages"`
 			Next     string     `json:"next"`
 		}
-		err := t.call(ctx, http.MethodGet, path+after, nil, decode(&page))
+		err := s.call(ctx, rest.Get(path+after), &page)
 		if count += len(page.Queues) + len(page.Messages); err != nil || page.Next == "" {
 			return count, err
 		}
@@ -109,36 +111,70 @@ func (t *trial) countPages(ctx context.Context, path string) (count int, _ error
 	}
 }
 
-func quietEvents(ctx context.Context, t *trial) (step, error) {
-	return t.scan("a call", func(ctx context.Context) error {
-		return t.call(ctx, http.MethodGet, "/v1/events?pattern=heavy.quiet.*", nil, discard)
-	}), t.fillDevices(ctx)
+func quietEvents(ctx context.Context, s *session) (step, error) {
+	return s.scan("a call", func(ctx context.Context) error {
+		return s.call(ctx, rest.Get("/v1/events?pattern=heavy.quiet.*"), nil)
+	}), s.fillDevices(ctx)
 }
 
-// policyChanges keeps changing a policy that matches none of the waiting locks. Then each of those gets its message.
-func policyChanges(ctx context.Context, t *trial) (step, error) {
+// policyChanges keeps changing a policy that matches none of the waiting locks. Then each waiting lock gets its message.
+func policyChanges(ctx context.Context, s *session) (step, error) {
 	const policy, subjects, pause = "/v1/policies/heavy.other", "heavy.waiting.%d", 50 * time.Millisecond
 	// The locks arrive over about a second, to stay within the listener's backlog.
 	const arrivalGap = 500 * time.Microsecond
-	t.leftovers = []string{policy}
-	waiters := t.scaled(2000)
-	t.background.Go(func() {
-		t.atOnce(waiters, func(i int) error {
-			err := sleep(ctx, time.Duration(i)*arrivalGap)
+	s.leftovers = []string{policy}
+	waiters := s.scaled(2000)
+	s.background.Go(func() {
+		s.atOnce(waiters, func(i int) error {
+			err := harness.Sleep(ctx, time.Duration(i)*arrivalGap)
 			for count := 0; count == 0 && err == nil; {
-				count, err = t.lock(ctx, fmt.Sprintf(subjects, i), "wait=25s")
+				count, err = s.lock(ctx, fmt.Sprintf(subjects, i), "wait=25s")
 			}
 			return err
 		})
 	})
 	return func(ctx context.Context) (err error) {
-		for attempts, end := 1, time.Now().Add(t.lasting(scanTime)); err == nil && time.Now().Before(end); attempts++ {
-			t.check(t.call(ctx, http.MethodPut, policy, fmt.Appendf(nil, `{"max_attempts":%d}`, attempts), discard))
-			err = sleep(ctx, pause)
+		end := time.Now().Add(s.lasting(scanTime))
+		for attempts := 1; err == nil && time.Now().Before(end); attempts++ {
+			s.noteFailure(s.call(ctx, rest.Put(policy, fmt.Appendf(nil, `{"max_attempts":%d}`, attempts)), nil))
+			err = harness.Sleep(ctx, pause)
 		}
-		if err = cmp.Or(err, t.fill(ctx, waiters, spread(subjects, waiters))); err == nil {
-			t.timed("all served", 0, func() error { t.background.Wait(); return nil })
+		if err = cmp.Or(err, s.fill(ctx, waiters, spread(subjects, waiters))); err == nil {
+			s.timed("all served", func() error { s.background.Wait(); return nil })
 		}
 		return err
-	}, sleep(ctx, 2*time.Duration(waiters)*arrivalGap)
+	}, harness.Sleep(ctx, 2*time.Duration(waiters)*arrivalGap)
+}
+
+// boundReplacements pushes again and again, with an entity and replace, to a subject that has the most bindings that one
+// push may copy to.
+func boundReplacements(ctx context.Context, s *session) (step, error) {
+	const source = "heavy.source"
+	bindings := s.scaled(9999)
+	s.leftovers = make([]string, bindings)
+	err := each(ctx, smallCallers, bindings, func(ctx context.Context, i int) error {
+		s.leftovers[i] = fmt.Sprint("/v1/bindings/heavy.bound.", i)
+		return s.call(ctx, rest.Put(s.leftovers[i], wire.BindingSpec{From: []string{source}}), nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	stored := bindings + 1
+	push := func(ctx context.Context) error {
+		return s.push(ctx, "/v1/queues/"+source+"/messages?entity=e&if_waiting=replace", "", []byte("1"), stored)
+	}
+	return func(ctx context.Context) error {
+		var times []float64
+		end := time.Now().Add(s.lasting(2 * scanTime))
+		for len(times) == 0 || time.Now().Before(end) {
+			took, err := timeOf(func() error { return push(ctx) })
+			if err != nil {
+				return err
+			}
+			s.removed.Add(int64(stored))
+			times = append(times, took)
+		}
+		s.report(Figure{Name: "a push", Unit: "ms", Value: load.Median(times)})
+		return nil
+	}, push(ctx)
 }
