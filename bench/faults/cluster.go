@@ -77,15 +77,18 @@ func newCluster(folder string, size int, simulated bool, seed uint64) (*cluster,
 	var peers []string
 	for i, process := range layout.Nodes {
 		n := &node{host: process, id: process.ID, url: process.URL, logPath: process.Data + ".log", member: i < size}
-		if n.peerAddress, err = c.network.Add(n.id, process.PeerAddress); err != nil {
+		n.peerAddress, err = c.network.Add(n.id, process.PeerAddress)
+		if err != nil {
 			c.close()
 			return nil, err
 		}
-		c.nodes, peers = append(c.nodes, n), append(peers, n.id+"="+n.peerAddress)
+		c.nodes = append(c.nodes, n)
+		peers = append(peers, n.id+"="+n.peerAddress)
 	}
 	for i, n := range c.nodes {
 		process := n.process()
-		if process.Peers = strings.Join(peers[:max(size, i+1)], ","); size == 1 {
+		process.Peers = strings.Join(peers[:max(size, i+1)], ",")
+		if size == 1 {
 			process.Peers = ""
 		}
 		if !simulated {
@@ -201,7 +204,8 @@ func (c *cluster) awaitSupervised(ctx context.Context, condition func(context.Co
 	defer cancel()
 	var exited error
 	err := harness.Await(ctx, func() error {
-		if exited = c.supervise(); exited != nil {
+		exited = c.supervise()
+		if exited != nil {
 			return nil
 		}
 		return condition(ctx)
@@ -234,7 +238,8 @@ func (c *cluster) verify(ctx context.Context) error {
 	var verified wire.Verified
 	var broken error
 	err := harness.Await(ctx, func() error {
-		if broken = c.awaitWhole(ctx); broken != nil {
+		broken = c.awaitWhole(ctx)
+		if broken != nil {
 			return nil
 		}
 		verified = wire.Verified{}

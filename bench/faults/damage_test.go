@@ -28,13 +28,15 @@ var numbers = regexp.MustCompile(`[0-9]+`)
 
 // largestOfEachKind maps each kind of file in a data folder, such as log/N.sst, to its largest.
 func (r *rig) largestOfEachKind(folder string) map[string]string {
-	paths, sizes := map[string]string{}, map[string]int64{}
+	paths := map[string]string{}
+	sizes := map[string]int64{}
 	r.must(filepath.Walk(folder, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || info.IsDir() || strings.Contains(path, "damaged-") {
 			return err
 		}
 		if kind := numbers.ReplaceAllString(strings.TrimPrefix(path, folder), "N"); info.Size() > sizes[kind] || paths[kind] == "" {
-			paths[kind], sizes[kind] = path, info.Size()
+			paths[kind] = path
+			sizes[kind] = info.Size()
 		}
 		return nil
 	}))

@@ -28,7 +28,9 @@ func (r *rig) wantNoAnswer(n *node, within time.Duration) {
 
 func TestAnEmptiedNodeDoesNotOutvoteTheTruth(t *testing.T) {
 	r := startThree(t, processes)
-	knows, emptied, missed := r.nodes[0], r.nodes[1], r.nodes[2]
+	knows := r.nodes[0]
+	emptied := r.nodes[1]
+	missed := r.nodes[2]
 	missed.Kill()
 	ids := r.push("q", 1, client.Draft{})
 	knows.Kill()
@@ -64,7 +66,8 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	r.push("q", 10, client.Draft{})
 	held := r.lock("q", client.LockOptions{Max: 10})
 	old := r.leader()
-	heal, hung := r.inject(hangSyncs, old), time.Now()
+	heal := r.inject(hangSyncs, old)
+	hung := time.Now()
 	r.wantNoAnswer(old, time.Second)
 	next := r.leaderOf(r.others(old))
 	if took := time.Since(hung); took > 10*time.Second {
@@ -117,7 +120,8 @@ func TestALockThatItsRepeatReplacesProvesItsEmptyAnswer(t *testing.T) {
 	defer leave()
 	leader := r.leader()
 	lock := func() <-chan error {
-		request, answered := rest.Post("/v1/queues/q/lock?wait=60s", nil), make(chan error, 1)
+		request := rest.Post("/v1/queues/q/lock?wait=60s", nil)
+		answered := make(chan error, 1)
 		request.Key = "same"
 		calls.Go(func() { answered <- r.api.Do(ctx, leader.url, request, nil) })
 		return answered
@@ -156,7 +160,8 @@ func TestAPushRetriedThroughAFailoverIsStoredOnce(t *testing.T) {
 	r.must(r.client.Delete(r.ctx, receipts(r.lock("q", client.LockOptions{}))...))
 	r.killAll()
 	r.recover()
-	if r.retry(push, &again); again.ID != first.ID {
+	r.retry(push, &again)
+	if again.ID != first.ID {
 		t.Errorf("the push gave %s, and then %s", first.ID, again.ID)
 	}
 	r.wantIDs("q", nil)

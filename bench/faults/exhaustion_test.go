@@ -47,7 +47,8 @@ func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 	}
 	leader := r.leader()
 	for err := error(nil); rest.Code(err) != wire.CodeDiskFull; {
-		if err = r.api.Do(r.ctx, leader.url, bulk(), nil); err != nil && !rest.NotApplied(err) && !rest.Unknown(err) || r.ctx.Err() != nil {
+		err = r.api.Do(r.ctx, leader.url, bulk(), nil)
+		if err != nil && !rest.NotApplied(err) && !rest.Unknown(err) || r.ctx.Err() != nil {
 			t.Fatal(err)
 		}
 	}
@@ -59,7 +60,8 @@ func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 		r.awaitMetric(n, "busq_disk_full", 1)
 	}
 	var status wire.Cluster
-	if r.retry(rest.Get("/v1/cluster"), &status); !slices.ContainsFunc(status.Nodes, func(n wire.Node) bool { return n.Disk != nil && n.Disk.Full }) {
+	r.retry(rest.Get("/v1/cluster"), &status)
+	if !slices.ContainsFunc(status.Nodes, func(n wire.Node) bool { return n.Disk != nil && n.Disk.Full }) {
 		t.Errorf("the status shows no full disk: %+v", status.Nodes)
 	}
 	if _, err := r.client.Push(r.ctx, "q", 0, client.PushOptions{}); client.Code(err) != string(wire.CodeDiskFull) {

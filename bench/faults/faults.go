@@ -152,8 +152,10 @@ func addSpare(ctx context.Context, s injection) (func() error, error) {
 // changeMembersWithoutVictim replaces one member by the spare while the victim is down, and then starts the victim and
 // kills another member. With three members, the majority is then the spare and the victim, which has never heard of it.
 func changeMembersWithoutVictim(ctx context.Context, s injection) (func() error, error) {
-	others, spare := s.others(s.victim), s.spare()
-	removed, killed := others[0], others[1]
+	others := s.others(s.victim)
+	spare := s.spare()
+	removed := others[0]
+	killed := others[1]
 	if s.holdsFormatBack(removed) {
 		removed, killed = killed, removed
 	}
@@ -169,7 +171,8 @@ func changeMembersWithoutVictim(ctx context.Context, s injection) (func() error,
 		return nil, err
 	}
 	killed.Kill()
-	s.victim.away, killed.away = false, true
+	s.victim.away = false
+	killed.away = true
 	err := restart(s.victim)
 	if err == nil {
 		err = s.awaitReady(ctx, s.victim)

@@ -19,7 +19,8 @@ func TestPoisonEndsDeadAcrossAFailover(t *testing.T) {
 	r := startThree(t, processes)
 	r.retry(rest.Put("/v1/policies/*", wire.Policy{MaxAttempts: new(3)}), nil)
 	r.push("q", 200, client.Draft{})
-	done, failures := map[int]int{}, map[int]int{}
+	done := map[int]int{}
+	failures := map[int]int{}
 	for batch := 0; ; batch++ {
 		if batch == 5 {
 			r.leader().Kill()

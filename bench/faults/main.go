@@ -64,7 +64,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
-	o.load.features, o.load.pace = (o.load.lanes+1)/2, 400*time.Millisecond/time.Duration(o.load.lanes)
+	o.load.features = (o.load.lanes + 1) / 2
+	o.load.pace = 400 * time.Millisecond / time.Duration(o.load.lanes)
 	if o.seed == 0 {
 		o.seed = uint64(rand.Uint32()) + 1
 	}
@@ -122,7 +123,8 @@ func runFaultsIn(ctx context.Context, folder string, o options, out io.Writer) (
 		return figures{}, err
 	}
 
-	r, random := newFaultRun(c, folder, journal, o.load, o.seed), seeded(o.seed)
+	r := newFaultRun(c, folder, journal, o.load, o.seed)
+	random := seeded(o.seed)
 	began := time.Now()
 	timeIsUp := func() bool { return time.Since(began) >= o.duration && r.upgraded() }
 	for r.figures.rounds == 0 || !timeIsUp() {

@@ -13,7 +13,9 @@ func TestARoundEndsWithHeavyLoads(t *testing.T) {
 	r := layOut(t, 1, processes)
 	r.recover()
 	run := r.newFaultRun()
-	run.load.neighbours, run.load.neighbourScale, run.nextNeighbour = 2, 0.002, len(heavy.Loads)-1
+	run.load.neighbours = 2
+	run.load.neighbourScale = 0.002
+	run.nextNeighbour = len(heavy.Loads) - 1
 	r.must(run.round(r.ctx, func(context.Context) error { return nil }))
 	if first, last := heavy.Loads[0].Name, heavy.Loads[len(heavy.Loads)-1].Name; run.figures.neighbours[first] != 1 || run.figures.neighbours[last] != 1 {
 		t.Errorf("the loads were %v, want %s and %s", run.figures.neighbours, last, first)

@@ -70,7 +70,7 @@ func (d lazyDisk) wrap(file vfs.File, err error) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lazyFile{file, d.lazy}, nil
+	return lazyFile{File: file, lazy: d.lazy}, nil
 }
 
 type lazyFile struct {
@@ -91,7 +91,7 @@ func TestASkippedSyncIsCaught(t *testing.T) {
 	r := layOut(t, 3, simulated)
 	var lazy atomic.Bool
 	for _, n := range r.members() {
-		n.machine().Disk.Wrap = func(files vfs.FS) vfs.FS { return lazyDisk{files, &lazy} }
+		n.machine().Disk.Wrap = func(files vfs.FS) vfs.FS { return lazyDisk{FS: files, lazy: &lazy} }
 	}
 	r.recover()
 	run := r.newFaultRun()
@@ -143,7 +143,8 @@ func TestASkippedReceiptCheckIsCaught(t *testing.T) {
 				newest, _ := newestFor.Load(id)
 				body = bytes.Replace(body, []byte(settled.Receipts[0]), []byte(newest.(string)), 1)
 			}
-			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+			request.Body = io.NopCloser(bytes.NewReader(body))
+			request.ContentLength = int64(len(body))
 			answer := record(node, request)
 			var locked wire.Messages
 			if strings.HasSuffix(request.URL.Path, "/lock") && json.Unmarshal(answer.Body.Bytes(), &locked) == nil {
@@ -187,12 +188,14 @@ func TestOneLockOverTheLimitIsCaught(t *testing.T) {
 				*policy.MaxLocked++
 				body, _ = json.Marshal(policy)
 			}
-			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+			request.Body = io.NopCloser(bytes.NewReader(body))
+			request.ContentLength = int64(len(body))
 			node.ServeHTTP(w, request)
 		}
 	})
 	r.must(run.round(r.ctx, justWork))
-	run.load, run.planted = withFeatures, true
+	run.load = withFeatures
+	run.planted = true
 	var err error
 	for err == nil {
 		err = run.round(r.ctx, justWork)

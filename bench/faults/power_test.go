@@ -112,7 +112,8 @@ func TestPowerLossAtEachStepOfStartingLosesNothing(t *testing.T) {
 func TestPowerLossAtEachStepOfFlushingLosesNothing(t *testing.T) {
 	r := layOut(t, 1, simulated)
 	r.recover()
-	lone, acknowledged := r.nodes[0], 0
+	lone := r.nodes[0]
+	acknowledged := 0
 	for step := range int64(6) {
 		var steps atomic.Int64
 		heal := lone.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {

@@ -120,7 +120,7 @@ func (r *rig) leaderOf(nodes []*node) *node {
 // inject aims a fault at a node.
 func (r *rig) inject(f fault, victim *node) (heal func()) {
 	r.t.Helper()
-	undo, err := f.inject(r.ctx, injection{r.cluster, victim, seeded(1)})
+	undo, err := f.inject(r.ctx, injection{cluster: r.cluster, victim: victim, random: seeded(1)})
 	r.must(err)
 	return func() { r.must(undo()) }
 }
@@ -143,7 +143,8 @@ func (r *rig) push(queue string, count int, options client.Draft) []string {
 	r.t.Helper()
 	var batch client.Batch
 	for i := range count {
-		options.Subject, options.Payload = queue, i
+		options.Subject = queue
+		options.Payload = i
 		batch.Messages = append(batch.Messages, options)
 	}
 	ids, err := r.client.PushBatch(r.ctx, batch)

@@ -46,7 +46,8 @@ func TestARoundOfSwapsAndAnUpgradeFindsNothing(t *testing.T) {
 	r := layOut(t, 3, processes)
 	r.must(r.startReleased())
 	r.recover()
-	run, random := r.newFaultRun(), seeded(1)
+	run := r.newFaultRun()
+	random := seeded(1)
 	run.load = withFeatures
 	for _, upgrading := range []bool{false, true} {
 		r.must(run.round(r.ctx, func(ctx context.Context) error {

@@ -32,7 +32,7 @@ type aimedFault struct {
 // deal shuffles a deck into episodes that last up to about span each.
 func deal(random *rand.Rand, deck []fault, span time.Duration) (episodes []episode) {
 	for _, i := range random.Perm(len(deck)) {
-		next := aimedFault{deck[i], random.IntN(2) == 0, random.Uint64()}
+		next := aimedFault{fault: deck[i], atLeader: random.IntN(2) == 0, seed: random.Uint64()}
 		last := len(episodes) - 1
 		if last >= 0 && len(episodes[last].faults) == 1 && !next.needsWhole && random.IntN(overlapOdds) == 0 {
 			episodes[last].faults = append(episodes[last].faults, next)
@@ -62,8 +62,10 @@ func (r *faultRun) play(ctx context.Context, e episode) error {
 
 	var heals []func() error
 	for _, f := range e.faults {
-		s, members := injection{cluster: r.cluster, random: seeded(f.seed)}, r.members()
-		if s.victim = members[s.random.IntN(len(members))]; f.atLeader && slices.Contains(members, leader) {
+		s := injection{cluster: r.cluster, random: seeded(f.seed)}
+		members := r.members()
+		s.victim = members[s.random.IntN(len(members))]
+		if f.atLeader && slices.Contains(members, leader) {
 			s.victim = leader
 		}
 		r.note("%s: %s, leading: %t, on the last release: %t", f.name, s.victim.id, s.victim == leader, r.runsReleased(s.victim))

@@ -39,7 +39,8 @@ func TestTerminationAnswersAThousandWaitingCalls(t *testing.T) {
 		if took := time.Since(began); took > 5*time.Second {
 			t.Errorf("%s took %v to exit", n.id, took)
 		}
-		if answered.Wait(); len(failures) > 0 {
+		answered.Wait()
+		if len(failures) > 0 {
 			t.Errorf("%d calls to %s (leading: %t) got no answer to retry on; the first: %v", len(failures), n.id, leads, <-failures)
 		}
 		r.recover()

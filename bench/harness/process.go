@@ -33,7 +33,8 @@ func Launch(command *exec.Cmd, logPath string) (*Process, error) {
 		return nil, err
 	}
 	defer output.Close()
-	command.Stdout, command.Stderr = output, output
+	command.Stdout = output
+	command.Stderr = output
 	command.SysProcAttr = childAttributes()
 	p := &Process{logPath: logPath, exited: make(chan struct{})}
 	started := make(chan error)
@@ -142,7 +143,8 @@ func (p *Process) Await(ctx context.Context, check func() error) error {
 		}
 		return check()
 	})
-	if err = errors.Join(err, ended); err != nil {
+	err = errors.Join(err, ended)
+	if err != nil {
 		return fmt.Errorf("%w\n%s", err, p.logTail())
 	}
 	return nil

@@ -31,7 +31,8 @@ func (c *consumer) get(ctx context.Context) ([][]byte, error) {
 	payloads := make([][]byte, len(messages))
 	c.held = make([]string, len(messages))
 	for i := range messages {
-		payloads[i], c.held[i] = messages[i].Payload, messages[i].Receipt
+		payloads[i] = messages[i].Payload
+		c.held[i] = messages[i].Receipt
 	}
 	return payloads, nil
 }

@@ -92,7 +92,8 @@ func (d *driver) connect(ctx context.Context) (err error) {
 		err = d.subscribe(ctx)
 	case Request:
 		replies := d.ledger.newOutlet()
-		open, err = func(ctx context.Context) (Put, error) { return d.caller(ctx, replies) }, d.Bus.Echo(ctx)
+		open = func(ctx context.Context) (Put, error) { return d.caller(ctx, replies) }
+		err = d.Bus.Echo(ctx)
 	}
 	for err == nil && len(d.puts) < d.Clients {
 		var put Put

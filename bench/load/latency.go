@@ -42,7 +42,8 @@ func (h *Histogram) quantile(share float64) float64 {
 	}
 	rank := int64(math.Ceil(share * float64(total)))
 	for i := range h.buckets {
-		if rank -= h.buckets[i].Load(); rank <= 0 {
+		rank -= h.buckets[i].Load()
+		if rank <= 0 {
 			shift := max(i>>precisionBits-1, 0)
 			return Milliseconds(time.Duration((i-shift<<precisionBits+1)<<shift - 1))
 		}

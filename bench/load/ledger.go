@@ -15,7 +15,8 @@ type numberSet []uint64
 
 // add reports whether the number is new.
 func (s *numberSet) add(number int64) bool {
-	word, bit := int(number/64), uint64(1)<<(number%64)
+	word := int(number / 64)
+	bit := uint64(1) << (number % 64)
 	for len(*s) <= word {
 		*s = append(*s, 0)
 	}

@@ -136,7 +136,8 @@ func Run(ctx context.Context, config Config) (Result, error) {
 	defer d.fail(nil)
 	d.background.Go(func() { d.watch(ctx) })
 	result, err := d.measure(ctx)
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	err = cmp.Or(context.Cause(ctx), err)
+	if err != nil {
 		return Result{}, err
 	}
 	return result, nil

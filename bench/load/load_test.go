@@ -28,7 +28,8 @@ func TestEachWorkloadRunsOnACluster(t *testing.T) {
 			t.Fatal(err)
 		}
 		result, err := Run(t.Context(), Config{Load: load, Queue: target, Bus: target, WarmUp: time.Millisecond, Messages: 250})
-		if err = errors.Join(err, target.Close()); err != nil {
+		err = errors.Join(err, target.Close())
+		if err != nil {
 			t.Fatalf("%+v: %v", load, err)
 		}
 		hasReceivers := load.Workload == PushLockDelete || load.Workload == FanOut
@@ -119,7 +120,8 @@ func TestAStallIsChargedToTheCallsThatItHeldUp(t *testing.T) {
 		time.Sleep(300 * time.Millisecond)
 		return [][]byte{p}, nil
 	})
-	config.Rate, config.Patience = 1000, 0
+	config.Rate = 1000
+	config.Patience = 0
 	result, err := Run(t.Context(), config)
 	if err != nil || result.Call.P50 < 200 || result.LongestGap < 300 {
 		t.Errorf("got %+v, %v", result, err)
@@ -141,14 +143,17 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 
 func TestABadLoadIsRefusedWithItsFix(t *testing.T) {
 	for want, spoil := range map[string]func(*Config){
-		"choose push":         func(c *Config) { c.Workload = "pull" },
-		"cannot run fan-out":  func(c *Config) { c.Workload = FanOut },
-		"from 1 to 10000":     func(c *Config) { c.Clients = 0 },
-		"batch must be":       func(c *Config) { c.Batch = 1001 },
-		"size must be":        func(c *Config) { c.Size = MinSize - 1 },
-		"lower batch or size": func(c *Config) { c.Batch, c.Size = 1000, 16<<10 },
-		"negative":            func(c *Config) { c.Rate = -1 },
-		"no end":              func(c *Config) { c.Messages = 0 },
+		"choose push":        func(c *Config) { c.Workload = "pull" },
+		"cannot run fan-out": func(c *Config) { c.Workload = FanOut },
+		"from 1 to 10000":    func(c *Config) { c.Clients = 0 },
+		"batch must be":      func(c *Config) { c.Batch = 1001 },
+		"size must be":       func(c *Config) { c.Size = MinSize - 1 },
+		"lower batch or size": func(c *Config) {
+			c.Batch = 1000
+			c.Size = 16 << 10
+		},
+		"negative": func(c *Config) { c.Rate = -1 },
+		"no end":   func(c *Config) { c.Messages = 0 },
 	} {
 		config := flawed(Push, nil)
 		spoil(&config)

@@ -57,6 +57,7 @@ func readStamp(payload []byte, size int) (number int64, due time.Duration, intac
 	}
 	var stamp [stampBytes]byte
 	_, err := hex.Decode(stamp[:], payload[1:MinSize-1])
-	number, due = int64(binary.BigEndian.Uint64(stamp[:])), time.Duration(binary.BigEndian.Uint64(stamp[8:]))
+	number = int64(binary.BigEndian.Uint64(stamp[:]))
+	due = time.Duration(binary.BigEndian.Uint64(stamp[8:]))
 	return number, due, err == nil && number >= 0 && bytes.Equal(payload[MinSize-1:size-1], filler(number, size))
 }

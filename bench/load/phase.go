@@ -95,7 +95,8 @@ func (p *phase) next(ctx context.Context) (first int64, count int, due time.Dura
 	d := p.driver
 	p.turn.Lock()
 	defer p.turn.Unlock()
-	if count = d.Batch; p.messages > 0 {
+	count = d.Batch
+	if p.messages > 0 {
 		count = int(min(int64(count), p.messages-p.offered))
 	}
 	if d.Rate > 0 {
@@ -126,5 +127,6 @@ func (p *phase) answered(due time.Duration) {
 	defer p.gapMu.Unlock()
 	now := p.driver.ledger.now()
 	p.calls.Add(now - due)
-	p.longestGap, p.lastAnswerAt = max(p.longestGap, now-p.lastAnswerAt), now
+	p.longestGap = max(p.longestGap, now-p.lastAnswerAt)
+	p.lastAnswerAt = now
 }

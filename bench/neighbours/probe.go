@@ -58,7 +58,8 @@ func probe(ctx context.Context, url, token string, work func() error) (seen smal
 	if err := errors.Join(inputErr, outputErr, command.Start()); err != nil {
 		return seen, err
 	}
-	if _, err = io.ReadFull(output, make([]byte, 1)); err == nil {
+	_, err = io.ReadFull(output, make([]byte, 1))
+	if err == nil {
 		err = work()
 	}
 	if failure := errors.Join(input.Close(), json.UnmarshalRead(output, &seen), command.Wait()); failure != nil {
@@ -83,7 +84,8 @@ func serveProbe(ctx context.Context, url, token string) error {
 				<-ended
 				return nil
 			})
-			if seen[i] = (smallQueue{Push: result.Call.P99, Arrival: result.EndToEnd.P99}); err != nil {
+			seen[i] = (smallQueue{Push: result.Call.P99, Arrival: result.EndToEnd.P99})
+			if err != nil {
 				seen[i].Error = err.Error()
 			}
 		})

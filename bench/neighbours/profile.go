@@ -49,8 +49,10 @@ func (s settings) profile(ctx context.Context, cluster *harness.Cluster, load st
 			for piece := 1; err == nil && (piece == 1 || !ended.Load()); piece++ {
 				err = save(fmt.Sprintf("cpu-%03d", piece), "cpu?seconds=1")
 				usage, usageErr := node.Usage()
-				if err = errors.Join(err, usageErr); err == nil && usage.ResidentBytes > largest {
-					largest, err = usage.ResidentBytes, save("heap", "heap")
+				err = errors.Join(err, usageErr)
+				if err == nil && usage.ResidentBytes > largest {
+					largest = usage.ResidentBytes
+					err = save("heap", "heap")
 				}
 			}
 			return err

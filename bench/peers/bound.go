@@ -18,8 +18,12 @@ type boundQueues struct {
 	consumers errgroup.Group
 }
 
-// boundSession ends with the consumers' errors, and then removes the queues.
-func boundSession(producer func(context.Context) (load.Put, error), bind func(context.Context) (load.Get, error), remove func(context.Context) error) *session {
+// boundSession returns a session whose close waits for the consumers, reports their errors and removes the queues.
+func boundSession(
+	producer func(context.Context) (load.Put, error),
+	bind func(context.Context) (load.Get, error),
+	remove func(context.Context) error,
+) *session {
 	b := &boundQueues{producer: producer, bind: bind}
 	return &session{bus: b, close: func(ctx context.Context) error { return errors.Join(b.consumers.Wait(), remove(ctx)) }}
 }

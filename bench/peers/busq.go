@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,8 +18,8 @@ type busqCluster struct {
 	release string
 }
 
-func newBusq(_ settings, folder string) (system, error) {
-	binary, err := harness.Binary()
+func newBusq(findProgram func() (string, error), folder string) (system, error) {
+	binary, err := findProgram()
 	if err != nil {
 		return nil, err
 	}
@@ -26,25 +27,36 @@ func newBusq(_ settings, folder string) (system, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := harness.New(harness.Config{Nodes: nodeCount, Parent: folder})
+	cluster, err := harness.New(harness.Config{Nodes: nodeCount, Binary: binary, Parent: folder})
 	return &busqCluster{cluster: cluster, release: strings.TrimSpace(string(release))}, err
 }
 
 func (b *busqCluster) start(ctx context.Context) error { return b.cluster.Start(ctx) }
 func (b *busqCluster) version() string                 { return b.release }
+func (b *busqCluster) nodes() []*harness.Process       { return b.cluster.Processes() }
 func (b *busqCluster) stop()                           { b.cluster.Kill() }
 
-func (b *busqCluster) open(ctx context.Context, r row) (*session, error) {
+func (b *busqCluster) open(ctx context.Context, r row, c contender) (*session, error) {
+	// A sustained run compares its last minute with its first, so the first must not pay for the history of earlier rows.
+	if r.sustained {
+		if err := errors.Join(b.cluster.Empty(), b.cluster.Start(ctx)); err != nil {
+			return nil, err
+		}
+	}
 	leader, err := b.cluster.Leader(ctx)
 	if err != nil {
 		return nil, err
 	}
-	urls := b.cluster.URLs()
-	if !r.onBus() {
-		// Given more than one URL, the client would find the leader.
-		urls = []string{urls[r.entry(slices.Index(b.cluster.Nodes, leader))]}
+	entry := b.cluster.Nodes[r.entry(slices.Index(b.cluster.Nodes, leader))]
+	if c.lean {
+		queue := newLeanQueue(entry.Address, b.cluster.AdminToken)
+		return &session{queue: queue, leader: leader.Process, close: queue.close}, nil
 	}
-	config := client.Config{URLs: urls, Token: b.cluster.AdminToken, NoMerging: r.separate}
+	// Given more than one URL, the client would find the leader.
+	config := client.Config{URLs: []string{entry.URL}, Token: b.cluster.AdminToken, NoMerging: r.separate}
+	if r.onBus() {
+		config.URLs = b.cluster.URLs()
+	}
 	if r.bound {
 		return openBindings(ctx, config, r.load.Batch)
 	}

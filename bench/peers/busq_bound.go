@@ -56,7 +56,8 @@ func (b *busqBindings) bind(ctx context.Context) (load.Get, error) {
 		payloads := make([][]byte, len(messages))
 		held = make([]string, len(messages))
 		for i := range messages {
-			payloads[i], held[i] = messages[i].Payload, messages[i].Receipt
+			payloads[i] = messages[i].Payload
+			held[i] = messages[i].Receipt
 		}
 		return payloads, err
 	}, err

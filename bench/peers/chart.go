@@ -10,8 +10,8 @@ import (
 const (
 	chartWidth = 720
 	margin     = 16
-	barsLeft   = 116
-	longestBar = 510
+	barsLeft   = 136
+	longestBar = 490
 	barHeight  = 13
 	lineHeight = 17
 )
@@ -28,7 +28,7 @@ func (rec *record) chart(s settings) string {
 	for _, r := range s.rows {
 		longest := 0.0
 		for _, c := range s.systems {
-			longest = max(longest, rec.median(r, c.name))
+			longest = max(longest, rec.median(r, c, r.figure))
 		}
 		if longest == 0 || r.load.Rate > 0 {
 			continue
@@ -41,16 +41,18 @@ func (rec *record) chart(s settings) string {
 		label(margin, ` font-weight="bold"`, title)
 		y += lineHeight
 		for _, c := range s.systems {
-			if figure := rec.median(r, c.name); figure > 0 {
+			if figure := rec.median(r, c, r.figure); figure > 0 {
 				width := max(int(longestBar*figure/longest), 1)
 				label(margin, "", c.title)
-				fmt.Fprintf(&body, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=%q/>\n", barsLeft, y, width, barHeight, c.color)
+				fmt.Fprintf(&body, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=%q/>\n",
+					barsLeft, y, width, barHeight, c.color)
 				label(barsLeft+width+margin/2, "", r.format(figure))
 				y += lineHeight
 			}
 		}
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="sans-serif" font-size="12" fill="#222">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d"
+  role="img" font-family="sans-serif" font-size="12" fill="#222">
 <title>busq beside NATS and RabbitMQ</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 %[3]s</svg>

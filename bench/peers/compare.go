@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,48 +12,49 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 	"github.com/busq/busq/bench/load"
 )
 
 const (
-	defaultRounds = 3
 	// warmUpShare is the warm-up's length, as a divisor of the run's.
 	warmUpShare = 5
-	// pacedFactor lengthens a run at a fixed rate, which has few samples for its tail.
-	pacedFactor = 2
 	// setUpTimeout bounds starting a system, and making or removing a queue.
 	setUpTimeout = 3 * time.Minute
+	// stuckAfter is how long a run may go on beyond its length.
+	stuckAfter = 15 * time.Minute
 	// faultPatience allows for Erlang, which takes over a minute to give up on a silent node.
 	faultPatience = 2 * time.Minute
-	// steadyPushes are acknowledged before a fault, and again after it before the run ends.
+	// steadyPushes is how many pushes must be acknowledged before a fault, and again after it before the run ends.
 	steadyPushes = 100
 )
 
 // compare measures all that was chosen, and writes the report even if some runs failed.
 func compare(ctx context.Context, s settings) error {
-	startedAt := time.Now()
-	folder, err := os.MkdirTemp(s.data, "busq-peers-")
+	folder, err := os.MkdirTemp(s.Data, "busq-peers-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	systems := map[string]system{}
-	var starting errgroup.Group
+	systems := map[product]system{}
 	for _, c := range s.systems {
-		if systems[c.name] != nil || !slices.ContainsFunc(s.rows, func(r row) bool { return r.suits(c.name) }) {
+		if systems[c.product] != nil || !slices.ContainsFunc(s.rows, func(r row) bool { return r.suits(c) }) {
 			continue
 		}
-		own, err := os.MkdirTemp(folder, c.name)
+		own, err := os.MkdirTemp(folder, string(c.product))
 		if err != nil {
 			return err
 		}
-		if systems[c.name], err = c.layOut(s, own); err != nil {
+		system, err := c.product.layOut(s, own)
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.title, err)
 		}
-		defer systems[c.name].stop()
+		defer system.stop()
+		systems[c.product] = system
 	}
-	for name, system := range systems {
-		log.Printf("starting %s", name)
+	var starting errgroup.Group
+	for product, system := range systems {
+		log.Printf("starting %s", product)
 		starting.Go(func() error { return bounded(ctx, system.start) })
 	}
 	if err := starting.Wait(); err != nil {
@@ -63,27 +63,42 @@ func compare(ctx context.Context, s settings) error {
 
 	record := newRecord(s, systems)
 	awaitQuiet(ctx)
-	if record.Sync, err = timeSyncs(folder); err != nil {
+	record.Sync, err = timeSyncs(folder)
+	if err != nil {
 		return err
 	}
-	for round := range cmp.Or(s.rounds, defaultRounds) {
+	for round := range s.rounds {
 		for _, r := range s.rows {
-			if round > 0 && r.once && s.rounds == 0 {
-				continue
-			}
-			if s.limit > 0 && time.Since(startedAt) > s.limit {
-				log.Printf("round %d  %-14s left out: past -limit", round+1, r.name)
-				continue
-			}
-			for i := range s.systems {
-				if name := s.systems[(i+round)%len(s.systems)].name; r.suits(name) && ctx.Err() == nil {
-					result, err := runRow(ctx, systems[name], r, s.duration)
-					record.add(round, r, name, result, err)
-				}
+			if round == 0 || !r.once {
+				s.measureRow(ctx, record, systems, round, r)
 			}
 		}
 	}
-	return errors.Join(record.write(s), record.failures(), ctx.Err())
+	return record.write(s)
+}
+
+// measureRow runs a row once on each contender that it suits.
+func (s settings) measureRow(ctx context.Context, record *record, systems map[product]system, round int, r row) {
+	for _, c := range runner.InTurn(round, s.systems) {
+		if !r.suits(c) {
+			continue
+		}
+		// The runner keeps the error of a failed trial.
+		_ = s.Trial(ctx, fmt.Sprintf("round %d: %v on %v", round+1, r, c), s.length(r)+stuckAfter, func(ctx context.Context) error {
+			m := measurement{Row: r.name, System: c.String()}
+			err := s.measure(ctx, systems[c.product], r, c, &m)
+			record.add(r, m, err)
+			return err
+		})
+	}
+}
+
+// length returns how long a run of the row is measured.
+func (s settings) length(r row) time.Duration {
+	if r.sustained {
+		return s.sustain
+	}
+	return s.duration * time.Duration(max(r.lengthFactor, 1))
 }
 
 func bounded(ctx context.Context, step func(context.Context) error) error {
@@ -92,21 +107,21 @@ func bounded(ctx context.Context, step func(context.Context) error) error {
 	return step(ctx)
 }
 
-func runRow(ctx context.Context, system system, r row, duration time.Duration) (load.Result, error) {
+// measure makes one run, and fills in the measurement.
+func (s settings) measure(ctx context.Context, system system, r row, c contender, m *measurement) error {
 	var opened *session
 	err := bounded(ctx, func(ctx context.Context) (err error) {
-		opened, err = system.open(ctx, r)
+		opened, err = system.open(ctx, r, c)
 		return err
 	})
 	if err != nil {
-		return load.Result{}, err
+		return err
 	}
-	config := load.Config{Load: r.load, Queue: opened.queue, Bus: opened.bus, WarmUp: duration / warmUpShare, Duration: duration}
-	if r.load.Rate > 0 {
-		config.Duration *= pacedFactor
-	}
-	if r.fault != nil {
-		config.WarmUp, config.Duration, config.Patience = 0, 0, faultPatience
+	meter := &meter{nodes: system.nodes(), interval: intervalOf(s.sustain)}
+	config := load.Config{Load: r.load, Queue: opened.queue, Bus: opened.bus}
+	switch {
+	case r.fault != nil:
+		config.Patience = faultPatience
 		config.Disturb = func(ctx context.Context, acknowledged func() int64) error {
 			if err := awaitPushes(ctx, acknowledged); err != nil {
 				return err
@@ -114,14 +129,26 @@ func runRow(ctx context.Context, system system, r row, duration time.Duration) (
 			r.fault(opened.leader)
 			return awaitPushes(ctx, acknowledged)
 		}
+	case r.sustained:
+		config.Duration = s.length(r)
+		config.OnMeasure = meter.start
+		config.Progress = meter.observe
+	default:
+		config.WarmUp = s.duration / warmUpShare
+		config.Duration = s.length(r)
+		config.OnMeasure = meter.start
 	}
 	awaitQuiet(ctx)
-	result, err := load.Run(ctx, config)
+	m.Result, err = load.Run(ctx, config)
+	m.Cost = costPerMessage(meter.total, m.Result.Messages)
+	if r.sustained {
+		m.Intervals = meter.finish(m.Result)
+	}
 	if r.fault != nil {
 		opened.leader.Kill()
 		err = errors.Join(err, bounded(ctx, system.start))
 	}
-	return result, errors.Join(err, bounded(ctx, opened.close))
+	return errors.Join(err, bounded(ctx, opened.close))
 }
 
 func awaitPushes(ctx context.Context, acknowledged func() int64) error {

@@ -69,9 +69,11 @@ func timeSyncs(folder string) (times syncTimes, _ error) {
 	for _, latency := range []*load.Latency{&times.Append, &times.Overwrite} {
 		var histogram load.Histogram
 		for i := range int64(syncSamples) {
-			payload, startedAt := load.AppendPayload(nil, i, syncBytes), time.Now()
+			payload := load.AppendPayload(nil, i, syncBytes)
+			startedAt := time.Now()
 			_, err := file.WriteAt(payload, i*syncBytes)
-			if err = errors.Join(err, syncData(file)); err != nil {
+			err = errors.Join(err, syncData(file))
+			if err != nil {
 				return times, err
 			}
 			histogram.Add(time.Since(startedAt))

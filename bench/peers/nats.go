@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 	"github.com/busq/busq/bench/load"
 	"github.com/busq/busq/raft/porttest"
 )
@@ -44,7 +44,8 @@ func newNATS(s settings, folder string, syncing bool) (system, error) {
 		program: s.nats, folder: folder, release: strings.TrimSpace(string(release)),
 		addresses: addresses[:nodeCount], monitors: addresses[nodeCount : 2*nodeCount],
 	}
-	routes, syncSetting := addresses[2*nodeCount:], ""
+	routes := addresses[2*nodeCount:]
+	syncSetting := ""
 	if syncing {
 		syncSetting = "sync_interval: always"
 	}
@@ -61,7 +62,8 @@ func newNATS(s settings, folder string, syncing bool) (system, error) {
 func (n *natsCluster) start(ctx context.Context) (err error) {
 	for i, name := range natsNames {
 		if path := filepath.Join(n.folder, name); !n.processes[i].Running() {
-			if n.processes[i], err = harness.Launch(exec.Command(n.program, "--config", path+".conf"), path+".log"); err != nil {
+			n.processes[i], err = harness.Launch(exec.Command(n.program, "--config", path+".conf"), path+".log")
+			if err != nil {
 				return err
 			}
 		}
@@ -75,23 +77,22 @@ func (n *natsCluster) start(ctx context.Context) (err error) {
 }
 
 func natsHealth(ctx context.Context, monitor string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+monitor+"/healthz", nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
+	api := rest.New("")
+	defer api.Close()
+	response, err := api.Send(ctx, "http://"+monitor, rest.Get("/healthz"))
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("not healthy: %s", body)
+		return fmt.Errorf("/healthz answers %s", response.Status)
 	}
-	return err
+	return nil
 }
 
 func (n *natsCluster) version() string { return n.release }
+
+func (n *natsCluster) nodes() []*harness.Process { return n.processes[:] }
 
 func (n *natsCluster) stop() {
 	for _, process := range n.processes {
@@ -99,7 +100,7 @@ func (n *natsCluster) stop() {
 	}
 }
 
-func (n *natsCluster) open(ctx context.Context, r row) (*session, error) {
+func (n *natsCluster) open(ctx context.Context, r row, _ contender) (*session, error) {
 	connections := &natsConnections{addresses: n.addresses, share: r.sharesConnection()}
 	if r.onBus() {
 		return &session{bus: newNATSBus(connections), close: connections.close}, nil
@@ -110,7 +111,8 @@ func (n *natsCluster) open(ctx context.Context, r row) (*session, error) {
 		return nil, err
 	}
 	if r.bound {
-		return boundSession(queue.Producer, func(ctx context.Context) (load.Get, error) { return queue.bind(ctx, r.load.Batch) }, queue.close), nil
+		bind := func(ctx context.Context) (load.Get, error) { return queue.bind(ctx, r.load.Batch) }
+		return boundSession(queue.Producer, bind, queue.close), nil
 	}
 	return &session{queue: queue, leader: n.processes[slices.Index(natsNames, queue.leader)], close: queue.close}, nil
 }

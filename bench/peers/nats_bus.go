@@ -11,7 +11,7 @@ import (
 	"github.com/busq/busq/bench/load"
 )
 
-// natsConnections are those of one run.
+// natsConnections holds the connections of one run.
 type natsConnections struct {
 	addresses []string
 	share     bool

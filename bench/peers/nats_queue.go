@@ -29,18 +29,18 @@ const (
 )
 
 // natsQueue is a work-queue stream with three replicas, and one pull consumer that all the run's consumers share.
-// For a fan-out it is an interest stream, and each has its own.
+// For a fan-out it is an interest stream, and each subscriber has a pull consumer of its own.
 type natsQueue struct {
 	connections *natsConnections
 	admin       jetstream.JetStream
-	name        string // of the stream, and its subject
+	name        string // name is the stream's name, and its subject.
 	leader      string
 	entry       int
 	timeout     time.Duration
 
 	retention jetstream.RetentionPolicy
 
-	// consumer names the latest that was made.
+	// consumer is the name of the latest consumer that was made.
 	consumer string
 	pulls    []jetstream.ConsumeContext
 }
@@ -61,7 +61,8 @@ func newNATSQueue(ctx context.Context, connections *natsConnections, r row) (*na
 		if err != nil {
 			return err
 		}
-		if q.leader = stream.CachedInfo().Cluster.Leader; q.leader == "" {
+		q.leader = stream.CachedInfo().Cluster.Leader
+		if q.leader == "" {
 			return errors.New("the stream has no leader")
 		}
 		return nil

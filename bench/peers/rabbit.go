@@ -33,7 +33,7 @@ cluster_formation.classic_config.nodes.3 = n3@localhost
 // erlangFlags keep every Erlang process on loopback, and stop idle schedulers from spinning on shared cores.
 const erlangFlags = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none"
 
-// rabbitLeader declares every queue, and so leads it.
+// rabbitLeader is the node that declares every queue, and so leads it.
 const rabbitLeader = 0
 
 type rabbitCluster struct {
@@ -53,7 +53,8 @@ func newRabbit(s settings, folder string) (system, error) {
 	}
 	epmd, err := exec.LookPath(filepath.Join(filepath.Dir(program), "epmd"))
 	if err != nil {
-		if epmd, err = exec.LookPath("epmd"); err != nil {
+		epmd, err = exec.LookPath("epmd")
+		if err != nil {
 			return nil, fmt.Errorf("%w: put Erlang's programs on PATH", err)
 		}
 	}
@@ -91,7 +92,8 @@ func (r *rabbitCluster) start(ctx context.Context) (err error) {
 	if !r.epmd.Running() {
 		command := exec.Command(r.epmdProgram)
 		command.Env = r.environment
-		if r.epmd, err = harness.Launch(command, filepath.Join(r.folder, "epmd.log")); err != nil {
+		r.epmd, err = harness.Launch(command, filepath.Join(r.folder, "epmd.log"))
+		if err != nil {
 			return err
 		}
 	}
@@ -104,7 +106,8 @@ func (r *rabbitCluster) start(ctx context.Context) (err error) {
 			"RABBITMQ_NODENAME=" + filepath.Base(r.path(i)) + "@localhost",
 			"RABBITMQ_DIST_PORT=" + port(r.distribution[i]), "RABBITMQ_CONFIG_FILE=" + r.path(i) + ".conf",
 		})
-		if r.processes[i], err = harness.Launch(command, r.path(i)+".log"); err != nil {
+		r.processes[i], err = harness.Launch(command, r.path(i)+".log")
+		if err != nil {
 			return err
 		}
 	}
@@ -131,6 +134,8 @@ func (r *rabbitCluster) dial(node int) (*amqp.Connection, error) {
 
 func (r *rabbitCluster) version() string { return r.release }
 
+func (r *rabbitCluster) nodes() []*harness.Process { return r.processes[:] }
+
 func (r *rabbitCluster) stop() {
 	for _, process := range r.processes {
 		process.Kill()
@@ -138,7 +143,7 @@ func (r *rabbitCluster) stop() {
 	r.epmd.Kill()
 }
 
-// onNode does one thing on a connection of its own.
+// onNode calls act with a channel on a new connection to the given node.
 func (r *rabbitCluster) onNode(node int, act func(*amqp.Channel) error) error {
 	connection, err := r.dial(node)
 	if err != nil {
@@ -152,7 +157,7 @@ func (r *rabbitCluster) onNode(node int, act func(*amqp.Channel) error) error {
 	return act(channel)
 }
 
-func (r *rabbitCluster) open(_ context.Context, workload row) (*session, error) {
+func (r *rabbitCluster) open(_ context.Context, workload row, _ contender) (*session, error) {
 	if workload.bound {
 		return r.openExchange(workload)
 	}
@@ -185,7 +190,10 @@ func (r *rabbitCluster) openExchange(workload row) (*session, error) {
 		return err
 	}
 	return boundSession(publisher.Producer, bind, remove), r.onNode(rabbitLeader, func(channel *amqp.Channel) error {
-		const durable, goesWithItsQueues = true, true
+		const (
+			durable           = true
+			goesWithItsQueues = true
+		)
 		return channel.ExchangeDeclare(publisher.exchange, amqp.ExchangeFanout, durable, goesWithItsQueues, false, false, nil)
 	})
 }

@@ -97,7 +97,7 @@ func (q *rabbitQueue) Consumer(ctx context.Context, batch int) (load.Get, error)
 
 func (q *rabbitQueue) disconnect() {
 	for _, connection := range q.connections {
-		_ = connection.Close() // the run has been judged, and the queue is about to go
+		_ = connection.Close() // The run has been checked, and the queue is about to be deleted.
 	}
 }
 

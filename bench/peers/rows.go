@@ -1,18 +1,8 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/busq/busq/bench/harness"
 	"github.com/busq/busq/bench/load"
-)
-
-// The systems' names.
-const (
-	busq        = "busq"
-	natsSyncing = "nats-sync"
-	natsDefault = "nats"
-	rabbitMQ    = "rabbitmq"
 )
 
 // A row is one workload, run alike on each system that can run it.
@@ -28,18 +18,15 @@ type row struct {
 	bound bool
 	// fault strikes the leader during the run, whose figure is then the longest gap.
 	fault func(*harness.Process)
-	// once marks a slow row whose figure is set by timers, so that one run is enough by default.
-	once  bool
-	goals []goal
+	// sustained marks a row that runs for minutes. Its figure is the rate in its last minute.
+	sustained bool
+	// lengthFactor, if set, makes a run last that many times as long as usual. A run at a low fixed rate has few samples.
+	lengthFactor int
+	// once marks a slow row that has only one run.
+	once bool
 }
 
-// A goal is a multiple of a peer's rate that busq must reach. For a gap it is a multiple that busq must stay under:
-// of a peer's, or of a millisecond if no peer is named. At a fixed rate it is how many times as quickly the median
-// message must arrive, with a p99 that is no worse.
-type goal struct {
-	times float64
-	of    string
-}
+func (r row) String() string { return r.name }
 
 func loadOf(workload load.Workload, clients, receivers, batch int) load.Load {
 	return load.Load{Workload: workload, Clients: clients, Receivers: receivers, Batch: batch, Size: 256}
@@ -48,31 +35,31 @@ func loadOf(workload load.Workload, clients, receivers, batch int) load.Load {
 var rows = []row{
 	{
 		name: "cycle-batch", title: "push, lock, delete; batches of 100; 4 + 4 clients",
-		load: loadOf(load.PushLockDelete, 4, 4, 100), goals: []goal{{3, natsSyncing}, {1.5, natsDefault}},
+		load: loadOf(load.PushLockDelete, 4, 4, 100),
 	},
 	{
 		name: "push-batch", title: "push; batches of 100; 8 clients",
-		load: loadOf(load.Push, 8, 4, 100), goals: []goal{{2.5, natsSyncing}},
+		load: loadOf(load.Push, 8, 4, 100),
 	},
 	{
 		name: "push-single", title: "push; one message a call; 64 clients",
-		load: loadOf(load.Push, 64, 4, 1), goals: []goal{{1.3, natsSyncing}},
+		load: loadOf(load.Push, 64, 4, 1),
 	},
 	{
 		name: "cycle-single", title: "push, lock, delete; one a call; 32 + 32 clients",
-		load: loadOf(load.PushLockDelete, 32, 32, 1), goals: []goal{{1.1, rabbitMQ}},
+		load: loadOf(load.PushLockDelete, 32, 32, 1),
 	},
 	{
 		name: "push-serial", title: "push; one client, one at a time",
-		load: loadOf(load.Push, 1, 1, 1), goals: []goal{{0.9, natsSyncing}},
+		load: loadOf(load.Push, 1, 1, 1),
 	},
 	{
 		name: "request", title: "bus request and reply across nodes; 64 callers",
-		load: loadOf(load.Request, 64, 1, 1), goals: []goal{{0.5, natsDefault}},
+		load: loadOf(load.Request, 64, 1, 1),
 	},
 	{
 		name: "fan-out", title: "bus fan-out to 8 subscribers; batches of 100; deliveries",
-		load: loadOf(load.FanOut, 2, 8, 100), goals: []goal{{0.5, natsDefault}},
+		load: loadOf(load.FanOut, 2, 8, 100),
 	},
 	{
 		name: "push-separate", title: "push; one message a call; 64 clients that share nothing",
@@ -80,16 +67,20 @@ var rows = []row{
 	},
 	{
 		name: "cycle-separate", title: "push, lock, delete; one a call; 32 + 32 clients that share nothing",
-		load: loadOf(load.PushLockDelete, 32, 32, 1), separate: true, goals: []goal{{1.5, rabbitMQ}},
+		load: loadOf(load.PushLockDelete, 32, 32, 1), separate: true,
+	},
+	{
+		name: "sustained", title: "push, lock, delete; one a call; 32 + 32 clients that share nothing; the end of a long run",
+		load: loadOf(load.PushLockDelete, 32, 32, 1), separate: true, sustained: true, once: true,
 	},
 	{
 		name: "large-separate", title: "push, lock, delete; 16 KiB payloads in batches of 10; 32 + 32 clients that share nothing",
 		load:     load.Load{Workload: load.PushLockDelete, Clients: 32, Receivers: 32, Batch: 10, Size: 16 << 10},
-		separate: true, goals: []goal{{1.2, rabbitMQ}},
+		separate: true,
 	},
 	{
 		name: "batch-separate", title: "push, lock, delete; batches of 100; 32 + 32 clients that share nothing",
-		load: loadOf(load.PushLockDelete, 32, 32, 100), separate: true, goals: []goal{{3.5, natsSyncing}},
+		load: loadOf(load.PushLockDelete, 32, 32, 100), separate: true,
 	},
 	{
 		name: "large", title: "push, lock, delete; 16 KiB payloads in batches of 10; 4 + 4 clients",
@@ -101,24 +92,31 @@ var rows = []row{
 	},
 	{
 		name: "bindings", title: "fan-out to 10 queues, consumed to the end; batches of 100; deliveries",
-		load: loadOf(load.FanOut, 4, 10, 100), bound: true, goals: []goal{{2, rabbitMQ}, {2, natsSyncing}},
+		load: loadOf(load.FanOut, 4, 10, 100), bound: true,
 	},
 	{
 		name: "latency", title: "push, lock, delete; one a call; 500 a second",
-		load: load.Load{Workload: load.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 500},
+		load:         load.Load{Workload: load.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 500},
+		lengthFactor: 2,
 	},
 	{
 		name: "arrival", title: "push to a waiting worker; 200 a second; clients that share nothing",
-		load:     load.Load{Workload: load.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 200},
-		separate: true, goals: []goal{{1.2, rabbitMQ}},
+		load:         load.Load{Workload: load.PushLockDelete, Clients: 16, Receivers: 4, Batch: 1, Size: 256, Rate: 200},
+		lengthFactor: 2,
+		separate:     true,
+	},
+	{
+		name: "trickle", title: "push to a waiting worker; 10 a second",
+		load:     load.Load{Workload: load.PushLockDelete, Clients: 1, Receivers: 1, Batch: 1, Size: 256, Rate: 10},
+		separate: true, lengthFactor: 10, once: true,
 	},
 	{
 		name: "failover", title: "longest gap in pushes when the leader is killed",
-		load: loadOf(load.Push, 1, 1, 1), follower: true, fault: (*harness.Process).Kill, goals: []goal{{1, rabbitMQ}},
+		load: loadOf(load.Push, 1, 1, 1), follower: true, fault: (*harness.Process).Kill,
 	},
 	{
 		name: "silent", title: "longest gap in pushes when the leader goes silent",
-		load: loadOf(load.Push, 1, 1, 1), follower: true, fault: (*harness.Process).Pause, once: true, goals: []goal{{2000, ""}},
+		load: loadOf(load.Push, 1, 1, 1), follower: true, fault: (*harness.Process).Pause, once: true,
 	},
 }
 
@@ -129,12 +127,17 @@ func (r row) onBus() bool {
 // sharesConnection is false for batches, which have nothing to gain from sharing.
 func (r row) sharesConnection() bool { return r.load.Batch == 1 && !r.separate }
 
-// suits leaves out RabbitMQ from the bus, and the NATS cluster whose settings make no difference to the row.
-func (r row) suits(system string) bool {
-	if r.onBus() {
-		return slices.Contains([]string{busq, natsDefault}, system)
+// suits reports whether a contender runs the row. RabbitMQ has no bus, and one NATS cluster is enough for a row in which
+// syncing makes no difference. The lean driver runs the queue rows in which no clients share a connection.
+func (r row) suits(c contender) bool {
+	switch {
+	case c.lean:
+		return !r.onBus() && !r.bound && r.fault == nil && (!r.sharesConnection() || r.load.Clients == 1)
+	case r.onBus():
+		return c.product != rabbitMQ && c.product != natsSyncing
+	default:
+		return r.fault == nil || c.product != natsDefault
 	}
-	return r.fault == nil || system != natsDefault
 }
 
 // entry is the node that the row's clients connect to.
@@ -145,10 +148,14 @@ func (r row) entry(leader int) int {
 	return leader
 }
 
-// figure is a gap in milliseconds, or a rate.
-func (r row) figure(result load.Result) float64 {
-	if r.fault != nil {
-		return result.LongestGap
+// figure returns what the row's cell shows of a run: a gap in milliseconds, or a rate.
+func (r row) figure(m measurement) float64 {
+	switch {
+	case r.fault != nil:
+		return m.Result.LongestGap
+	case len(m.Intervals) > 0:
+		return m.Intervals[len(m.Intervals)-1].PerSecond
+	default:
+		return m.Result.PerSecond
 	}
-	return result.PerSecond
 }

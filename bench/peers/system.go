@@ -5,19 +5,22 @@ import (
 	"errors"
 
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/runner"
 	"github.com/busq/busq/bench/load"
 )
 
-const nodeCount = 3
+const nodeCount = runner.Nodes
 
 // A system is a cluster of three nodes.
 type system interface {
 	// start starts the nodes that are not running, and waits until all serve.
 	start(ctx context.Context) error
 	// open makes a fresh queue or subject for one run.
-	open(ctx context.Context, r row) (*session, error)
+	open(ctx context.Context, r row, c contender) (*session, error)
 	// version is known once the system has started.
 	version() string
+	// nodes lists the nodes' processes.
+	nodes() []*harness.Process
 	stop()
 }
 
@@ -30,17 +33,55 @@ type session struct {
 	close  func(ctx context.Context) error
 }
 
+// A product is a program and its settings. It gets one cluster, which the contenders that name it share.
+type product string
+
+const (
+	thisBuild   product = "busq"
+	lastRelease product = "released"
+	natsSyncing product = "nats-sync"
+	natsDefault product = "nats"
+	rabbitMQ    product = "rabbitmq"
+)
+
+// layOut prepares the product's cluster in an empty folder, and starts nothing.
+func (p product) layOut(s settings, folder string) (system, error) {
+	switch p {
+	case thisBuild:
+		return newBusq(s.Binary, folder)
+	case lastRelease:
+		return newBusq(s.Released, folder)
+	case rabbitMQ:
+		return newRabbit(s, folder)
+	default:
+		return newNATS(s, folder, p == natsSyncing)
+	}
+}
+
+// A contender is a column of the tables: a product, and the client that drives it.
 type contender struct {
-	name, title, color string
-	// layOut prepares the system in an empty folder, and starts nothing.
-	layOut func(s settings, folder string) (system, error)
+	product      product
+	title, color string
+	// lean drives busq through bare sockets, and not through its Go client.
+	lean bool
+}
+
+// String returns the contender's name in the flag -systems.
+func (c contender) String() string {
+	if c.lean {
+		return string(c.product) + "-lean"
+	}
+	return string(c.product)
 }
 
 var contenders = []contender{
-	{busq, "busq", "#0b7a75", newBusq},
-	{natsSyncing, "NATS syncing", "#4a6fd0", func(s settings, folder string) (system, error) { return newNATS(s, folder, true) }},
-	{natsDefault, "NATS default", "#a9bbea", func(s settings, folder string) (system, error) { return newNATS(s, folder, false) }},
-	{rabbitMQ, "RabbitMQ", "#e8883a", newRabbit},
+	{product: thisBuild, title: "busq", color: "#0b7a75"},
+	{product: thisBuild, title: "busq, lean", color: "#19b3a6", lean: true},
+	{product: lastRelease, title: "last release", color: "#6b6b6b"},
+	{product: lastRelease, title: "last release, lean", color: "#a8a8a8", lean: true},
+	{product: natsSyncing, title: "NATS syncing", color: "#4a6fd0"},
+	{product: natsDefault, title: "NATS default", color: "#a9bbea"},
+	{product: rabbitMQ, title: "RabbitMQ", color: "#e8883a"},
 }
 
 // prefetchBatches is how far ahead a peer may send to a consumer, so that it never waits for a round trip. A busq

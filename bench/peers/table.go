@@ -2,142 +2,185 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/busq/busq/bench/harness/runner"
 	"github.com/busq/busq/bench/load"
 )
 
-// format keeps three digits of a rate, which is more than a noisy machine can repeat.
+// formatRate keeps three digits of a rate, which is more than a noisy machine can repeat.
+func formatRate(rate float64) string {
+	unit := math.Pow(10, max(math.Floor(math.Log10(rate))-2, 0))
+	return runner.Commas(int64(math.Round(rate/unit) * unit))
+}
+
 func (r row) format(figure float64) string {
 	if r.fault != nil {
 		return fmt.Sprintf("%.2f s", figure/1000)
 	}
-	unit := math.Pow(10, max(math.Floor(math.Log10(figure))-2, 0))
-	return humanize.Comma(int64(math.Round(figure/unit) * unit))
+	return formatRate(figure)
+}
+
+func (c messageCost) String() string {
+	return fmt.Sprintf("%s µs; %s B", formatRate(c.CPUMicroseconds), formatRate(c.WrittenBytes))
 }
 
 func (rec *record) markdown(s settings) string {
-	var text strings.Builder
-	line := func(cells ...string) { fmt.Fprintf(&text, "| %s |\n", strings.Join(cells, " | ")) }
-	heading := func(cells ...string) {
-		text.WriteString("\n")
-		line(cells...)
-		line(slices.Repeat([]string{"---"}, len(cells))...)
-	}
-	fmt.Fprintf(&text, "%s. %s.\nThree nodes of each system and the load share the machine. Runs last %s.\n",
+	text := new(strings.Builder)
+	fmt.Fprintf(text, "%s. %s.\nThree nodes of each system and the load share the machine. Runs last %s.\n",
 		rec.Machine, strings.Join(rec.Versions, "; "), s.duration)
 	text.WriteString("Figures are messages a second unless marked: the median (lowest to highest).\n")
-
-	titles := []string{"workload, 256-byte messages", "runs"}
-	for _, c := range s.systems {
-		titles = append(titles, c.title)
-	}
-	heading(append(titles, "busq's goal")...)
+	rec.writeRates(text, s)
+	rec.writeRatios(text, s)
+	rec.writeCosts(text, s)
 	for _, r := range s.rows {
-		if r.load.Rate == 0 {
-			line(rec.cells(s, r)...)
+		if r.sustained {
+			rec.writeIntervals(text, s, r)
 		}
-	}
-	for _, r := range s.rows {
-		if r.load.Rate == 0 {
-			continue
-		}
-		heading(r.title+"; ms from when a call was due", "p50", "p99", "p99.9")
-		line(latencyCells("the disk: sync an append", rec.Sync.Append)...)
-		line(latencyCells("the disk: sync an overwrite", rec.Sync.Overwrite)...)
-		for _, c := range s.systems {
-			if rec.median(r, c.name) > 0 {
-				line(latencyCells(c.title+": push", rec.latency(r, c.name, func(r load.Result) load.Latency { return r.Call }))...)
-				line(latencyCells(c.title+": push to arrival", rec.arrival(r, c.name))...)
-			}
-		}
-		for _, g := range r.goals {
-			fmt.Fprintf(&text, "\nbusq's goal, from push to arrival: %s.\n", rec.judgeArrival(r, g))
+		if r.load.Rate > 0 {
+			rec.writeLatencies(text, s, r)
 		}
 	}
 	if err := rec.failures(); err != nil {
-		fmt.Fprintf(&text, "\nThese runs failed, and are not in the figures:\n\n```text\n%v\n```\n", err)
+		fmt.Fprintf(text, "\nThese runs failed, and are not in the figures:\n\n```text\n%v\n```\n", err)
 	} else {
 		text.WriteString("\nIn every run, each acknowledged message came out exactly once.\n")
 	}
 	return text.String()
 }
 
-func (rec *record) cells(s settings, r row) []string {
-	var figures, verdicts []string
-	runs := 0
-	for _, c := range s.systems {
-		cell, values := "", rec.values(r, c.name, r.figure)
-		if len(values) > 0 {
-			cell = r.format(load.Median(values))
-		}
-		if len(values) > 1 {
-			cell += fmt.Sprintf(" (%s to %s)", r.format(slices.Min(values)), r.format(slices.Max(values)))
-		}
-		figures, runs = append(figures, cell), max(runs, len(values))
+// across returns the cells of one line: the leading ones, and then one for each contender.
+func across(contenders []contender, cell func(contender) string, leading ...string) []string {
+	for _, c := range contenders {
+		leading = append(leading, cell(c))
 	}
-	for _, g := range r.goals {
-		verdicts = append(verdicts, rec.judge(r, g))
-	}
-	return slices.Concat([]string{r.title, fmt.Sprint(runs)}, figures, []string{strings.Join(verdicts, "; ")})
+	return leading
 }
 
-func (rec *record) judge(r row, g goal) string {
-	ours, theirs, wanted := rec.median(r, busq), 1.0, "under "+r.format(g.times)
-	if g.of != "" {
-		theirs, wanted = rec.median(r, g.of), fmt.Sprintf("%g x %s", g.times, g.peerTitle())
+func titleOf(c contender) string { return c.title }
+
+func (rec *record) writeRates(out io.Writer, s settings) {
+	table := runner.NewTable(out, across(s.systems, titleOf, "workload, 256-byte messages", "runs")...)
+	for _, r := range s.rows {
+		if r.load.Rate > 0 {
+			continue
+		}
+		runs := 0
+		for _, c := range s.systems {
+			runs = max(runs, len(rec.passed(r, c)))
+		}
+		table.Row(across(s.systems, func(c contender) string { return rec.rateCell(r, c) }, r.title, fmt.Sprint(runs))...)
+	}
+}
+
+func (rec *record) rateCell(r row, c contender) string {
+	values := rec.values(r, c, r.figure)
+	switch len(values) {
+	case 0:
+		return ""
+	case 1:
+		return r.format(values[0])
+	default:
+		return fmt.Sprintf("%s (%s to %s)", r.format(load.Median(values)), r.format(slices.Min(values)), r.format(slices.Max(values)))
+	}
+}
+
+// writeRatios divides the medians of this build by those of each other contender.
+func (rec *record) writeRatios(out io.Writer, s settings) {
+	others := slices.DeleteFunc(slices.Clone(s.systems), func(c contender) bool { return c.product == thisBuild })
+	if len(others) == 0 || len(others) == len(s.systems) {
+		return
+	}
+	table := runner.NewTable(out, across(others, titleOf, "busq's median as a multiple of", "client")...)
+	for _, r := range s.rows {
+		for _, ours := range s.systems {
+			figure := rec.median(r, ours, r.figure)
+			if ours.product != thisBuild || figure == 0 || r.load.Rate > 0 {
+				continue
+			}
+			table.Row(across(others, func(c contender) string {
+				theirs := rec.median(r, c, r.figure)
+				if theirs == 0 {
+					return ""
+				}
+				return fmt.Sprintf("%.2f x", figure/theirs)
+			}, r.title, ours.title)...)
+		}
+	}
+}
+
+func (rec *record) writeCosts(out io.Writer, s settings) {
+	const heading = "one message: the three nodes' processor time; the bytes that one node writes to disk"
+	table := runner.NewTable(out, across(s.systems, titleOf, heading)...)
+	for _, r := range s.rows {
 		if r.fault != nil {
-			wanted = "under " + wanted
+			continue
+		}
+		table.Row(across(s.systems, func(c contender) string {
+			cost := messageCost{
+				CPUMicroseconds: rec.median(r, c, func(m measurement) float64 { return m.Cost.CPUMicroseconds }),
+				WrittenBytes:    rec.median(r, c, func(m measurement) float64 { return m.Cost.WrittenBytes }),
+			}
+			if cost == (messageCost{}) {
+				return ""
+			}
+			return cost.String()
+		}, r.title)...)
+	}
+}
+
+// writeIntervals shows how the rate of a sustained row changed as it ran.
+func (rec *record) writeIntervals(out io.Writer, s settings, r row) {
+	intervals := map[contender][]interval{}
+	count := 0
+	for _, c := range s.systems {
+		for _, m := range rec.passed(r, c) {
+			intervals[c] = m.Intervals
+			count = max(count, len(m.Intervals))
 		}
 	}
-	if ours == 0 || theirs == 0 {
-		return wanted + ": not measured"
+	heading := fmt.Sprintf("the long run, in intervals of %v: the rate (the cost of a message)", intervalOf(s.sustain))
+	table := runner.NewTable(out, across(s.systems, titleOf, heading)...)
+	for i := range count {
+		table.Row(across(s.systems, func(c contender) string {
+			if i >= len(intervals[c]) {
+				return ""
+			}
+			return fmt.Sprintf("%s (%v)", formatRate(intervals[c][i].PerSecond), intervals[c][i].Cost)
+		}, fmt.Sprint(i+1))...)
 	}
-	met := (ours >= g.times*theirs) == (r.fault == nil)
-	if g.of == "" {
-		return wanted + ": " + verdict(met)
-	}
-	return fmt.Sprintf("%s: %s (%.2f x)", wanted, verdict(met), ours/theirs)
+	table.Row(across(s.systems, func(c contender) string {
+		own := intervals[c]
+		if len(own) == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%.0f%%", 100*own[len(own)-1].PerSecond/own[0].PerSecond)
+	}, "the last against the first")...)
 }
 
-func (rec *record) judgeArrival(r row, g goal) string {
-	wanted := fmt.Sprintf("a median %g x as quick as %s", g.times, g.peerTitle())
-	if rec.median(r, busq) == 0 || rec.median(r, g.of) == 0 {
-		return wanted + ": not measured"
+func (rec *record) writeLatencies(out io.Writer, s settings, r row) {
+	table := runner.NewTable(out, r.title+"; ms from when a call was due", "p50", "p99", "p99.9")
+	line := func(title string, l load.Latency) {
+		table.Row(title, fmt.Sprintf("%.2f", l.P50), fmt.Sprintf("%.2f", l.P99), fmt.Sprintf("%.2f", l.P999))
 	}
-	ours, theirs := rec.arrival(r, busq), rec.arrival(r, g.of)
-	median, tail := theirs.P50/ours.P50, theirs.P99/ours.P99
-	return fmt.Sprintf("%s: %s (%.2f x); a p99 as quick: %s (%.2f x)", wanted, verdict(median >= g.times), median, verdict(tail >= 1), tail)
-}
-
-func (g goal) peerTitle() string {
-	return contenders[slices.IndexFunc(contenders, func(c contender) bool { return c.name == g.of })].title
-}
-
-func verdict(met bool) string {
-	if met {
-		return "met"
+	line("the disk: sync an append", rec.Sync.Append)
+	line("the disk: sync an overwrite", rec.Sync.Overwrite)
+	for _, c := range s.systems {
+		if len(rec.passed(r, c)) > 0 {
+			line(c.title+": push", rec.latency(r, c, func(r load.Result) load.Latency { return r.Call }))
+			line(c.title+": push to arrival", rec.latency(r, c, func(r load.Result) load.Latency { return r.EndToEnd }))
+		}
 	}
-	return "**missed**"
-}
-
-func (rec *record) arrival(r row, system string) load.Latency {
-	return rec.latency(r, system, func(result load.Result) load.Latency { return result.EndToEnd })
 }
 
 // latency takes the median of each percentile.
-func (rec *record) latency(r row, system string, of func(load.Result) load.Latency) load.Latency {
+func (rec *record) latency(r row, c contender, of func(load.Result) load.Latency) load.Latency {
 	return load.Latency{
-		P50:  load.Median(rec.values(r, system, func(result load.Result) float64 { return of(result).P50 })),
-		P99:  load.Median(rec.values(r, system, func(result load.Result) float64 { return of(result).P99 })),
-		P999: load.Median(rec.values(r, system, func(result load.Result) float64 { return of(result).P999 })),
+		P50:  rec.median(r, c, func(m measurement) float64 { return of(m.Result).P50 }),
+		P99:  rec.median(r, c, func(m measurement) float64 { return of(m.Result).P99 }),
+		P999: rec.median(r, c, func(m measurement) float64 { return of(m.Result).P999 }),
 	}
-}
-
-func latencyCells(title string, l load.Latency) []string {
-	return []string{title, fmt.Sprintf("%.2f", l.P50), fmt.Sprintf("%.2f", l.P99), fmt.Sprintf("%.2f", l.P999)}
 }

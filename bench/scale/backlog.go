@@ -40,7 +40,10 @@ func backlog(ctx context.Context, t *trial) error {
 }
 
 // A full load is cycleClients clients that each work in batches of cycleBatch.
-const cycleClients, cycleBatch = 8, 100
+const (
+	cycleClients = 8
+	cycleBatch   = 100
+)
 
 // cycle pushes a batch, then locks and deletes the oldest, so that the queue keeps its depth.
 func (t *trial) cycle(ctx context.Context, subject string, pushed *atomic.Int64) error {

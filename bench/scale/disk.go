@@ -105,7 +105,8 @@ func (t *trial) fillExpiring(ctx context.Context, staying, expiring messageRange
 // churn locks and releases the same messages, with no pushes, while a backlog expires. Then it goes idle.
 func churn(ctx context.Context, t *trial) error {
 	const subject = "churn"
-	count, live := t.scaled(bulkyMessages), t.scaled(bulkyMessages/20)
+	count := t.scaled(bulkyMessages)
+	live := t.scaled(bulkyMessages / 20)
 	t.title = fmt.Sprintf("lock and release %s messages of 1 KiB while %s expire", runner.Commas(live), runner.Commas(count))
 	if err := t.setHistory(ctx, 0); err != nil {
 		return err

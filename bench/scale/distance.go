@@ -50,14 +50,15 @@ func farFollower(ctx context.Context, t *trial) error {
 		figure string
 		traffic
 	}{
-		{"the longest push of one client", t.singlePushes(1, "single", &singles)},
-		{"the longest push, lock and delete under full load", t.fullLoad("cycle", new(atomic.Int64))},
+		{figure: "the longest push of one client", traffic: t.singlePushes(1, "single", &singles)},
+		{figure: "the longest push, lock and delete under full load", traffic: t.fullLoad("cycle", new(atomic.Int64))},
 	} {
 		leader, err := t.cluster.Leader(ctx)
 		if err != nil {
 			return err
 		}
-		near, far := t.cluster.Others(leader)[0], t.cluster.Others(leader)[1]
+		near := t.cluster.Others(leader)[0]
+		far := t.cluster.Others(leader)[1]
 		heal := between.Delay(roundTrip, network.Link{One: far.ID, Other: leader.ID}, network.Link{One: far.ID, Other: near.ID})
 		times, err := flow.during(ctx, func(ctx context.Context) error {
 			err := harness.Sleep(ctx, span)
@@ -87,8 +88,8 @@ func distance(ctx context.Context, t *trial) error {
 		title   string
 		clients int
 	}{
-		{"a lone push", 1},
-		{fmt.Sprintf("pushes of %d clients", busyClients), busyClients},
+		{title: "a lone push", clients: 1},
+		{title: fmt.Sprintf("pushes of %d clients", busyClients), clients: busyClients},
 	} {
 		var measures []func() (float64, error)
 		for _, roundTrip := range roundTrips {

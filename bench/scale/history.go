@@ -65,7 +65,8 @@ func historyLookup(ctx context.Context, t *trial) error {
 	var claimed atomic.Int64
 	progress := rate.Sometimes{Interval: progressInterval}
 	err := repeat(ctx, bulkClients, func(ctx context.Context) (_ bool, err error) {
-		batch, prefix := claimed.Add(1)-1, <-prefixes
+		batch := claimed.Add(1) - 1
+		prefix := <-prefixes
 		defer func() { prefixes <- prefix }()
 		if batch >= batches {
 			return false, nil
@@ -79,7 +80,8 @@ func historyLookup(ctx context.Context, t *trial) error {
 	}
 	var times load.Histogram
 	for i := range min(batches, lookups) {
-		id, startedAt := samples[i*batches/min(batches, lookups)], time.Now()
+		id := samples[i*batches/min(batches, lookups)]
+		startedAt := time.Now()
 		history, err := t.client.History(ctx, id)
 		if err != nil {
 			return err

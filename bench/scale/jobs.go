@@ -25,12 +25,17 @@ func overEntities(entities int64) func(int64, *client.Draft) {
 
 // entityBacklog times locks on a backlog in which each message has its own entity, or all have the same.
 func entityBacklog(ctx context.Context, t *trial, oneEntity bool) error {
-	const subject, plain = "entities", "plain"
+	const (
+		subject = "entities"
+		plain   = "plain"
+	)
 	samples := int64(t.rounds * lockSamples)
 	count := max(t.scaled(1_000_000), samples+1)
 	backlog := messageRange{end: count, bytes: payloadBytes, subject: into(subject), options: overEntities(count)}
-	if t.title = runner.Commas(count) + " entities in one queue"; oneEntity {
-		t.title, backlog.options = runner.Commas(count)+" messages of one entity", overEntities(1)
+	t.title = runner.Commas(count) + " entities in one queue"
+	if oneEntity {
+		t.title = runner.Commas(count) + " messages of one entity"
+		backlog.options = overEntities(1)
 	}
 	plainBacklog := messageRange{end: 2 * samples, bytes: payloadBytes, subject: into(plain)}
 	if err := errors.Join(t.fill(ctx, bulkClients, backlog), t.fill(ctx, 1, plainBacklog)); err != nil {

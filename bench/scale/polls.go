@@ -70,7 +70,8 @@ func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
 	if err != nil {
 		c.Close()
 	}
-	if err = errors.Join(err, polls.Wait()); err != nil {
+	err = errors.Join(err, polls.Wait())
+	if err != nil {
 		return err
 	}
 	return t.reportMemory()

@@ -149,7 +149,10 @@ func (t *trial) processorTimes() (times []time.Duration, _ error) {
 }
 
 func ordered(ctx context.Context, t *trial) error {
-	const workers, depth = 64, 2
+	const (
+		workers = 64
+		depth   = 2
+	)
 	queues := t.scaled(10_000)
 	t.title = fmt.Sprintf("%s ordered queues, %d workers", runner.Commas(queues), workers)
 	if _, err := t.client.SetPolicy(ctx, wire.Policy{Pattern: "orders.*", Ordered: new(true)}); err != nil {

@@ -20,7 +20,8 @@ import (
 // restartUnderLoad keeps a follower down while the others are under full load, which goes on until it has caught up.
 func restartUnderLoad(ctx context.Context, t *trial) error {
 	const subject = "backlog"
-	count, away := t.scaled(backlogMessages), time.Duration(t.scaled(int64(30*time.Second)))
+	count := t.scaled(backlogMessages)
+	away := time.Duration(t.scaled(int64(30 * time.Second)))
 	t.title = fmt.Sprintf("a follower down for %v under full load, with %s messages", away, runner.Commas(count))
 	if err := t.fill(ctx, bulkClients, messageRange{end: count, bytes: payloadBytes, subject: into(subject)}); err != nil {
 		return err
@@ -48,7 +49,8 @@ func restartUnderLoad(ctx context.Context, t *trial) error {
 	}); err != nil {
 		return err
 	}
-	source, copied := "the log", strings.Contains(follower.Log()[logged:], "installed a snapshot")
+	source := "the log"
+	copied := strings.Contains(follower.Log()[logged:], "installed a snapshot")
 	if copied {
 		source = "a copy"
 	}
@@ -62,7 +64,10 @@ func restartUnderLoad(ctx context.Context, t *trial) error {
 // tightDisk has a follower with no room for two states fall behind the log. Only root could give a process a small
 // disk, so that node runs on a simulated machine, whose disk is in this program's memory.
 func tightDisk(ctx context.Context, t *trial) error {
-	const minFreeDisk, logBytes = 256 << 20, 128 << 20
+	const (
+		minFreeDisk = 256 << 20
+		logBytes    = 128 << 20
+	)
 	// With fewer messages the log takes so much of the disk that the free 30% would hold a second state.
 	count := max(t.scaled(bulkyMessages), bulkyMessages/4)
 	t.title = fmt.Sprintf("a follower whose disk is 70%% full of %s messages of 1 KiB", runner.Commas(count))

@@ -58,10 +58,11 @@ func retainedValues(ctx context.Context, t *trial) error {
 		figure, pattern string
 		messageRange
 	}{
-		{"a screen has all, as entities of one queue", "plant.*", messageRange{subject: into("plant.sensors"), options: overEntities(count)}},
-		{"a screen has all, each in its own queue", "sensors.*", messageRange{subject: across("sensors", count)}},
+		{figure: "a screen has all, as entities of one queue", pattern: "plant.*", messageRange: messageRange{subject: into("plant.sensors"), options: overEntities(count)}},
+		{figure: "a screen has all, each in its own queue", pattern: "sensors.*", messageRange: messageRange{subject: across("sensors", count)}},
 	} {
-		layout.end, layout.bytes = count, payloadBytes
+		layout.end = count
+		layout.bytes = payloadBytes
 		if err := t.fill(ctx, 1, layout.messageRange); err != nil {
 			return err
 		}
@@ -84,13 +85,15 @@ func (t *trial) screenTime(ctx context.Context, url, pattern string, count int) 
 	if err := t.api.Do(ctx, url, subscribe, &made); err != nil {
 		return 0, err
 	}
-	path, values := "/v1/subscriptions/"+made.ID, map[string]bool{}
+	path := "/v1/subscriptions/" + made.ID
+	values := map[string]bool{}
 	for cursor := uint64(0); len(values) < count; {
 		var poll wire.Poll
 		if err := t.api.Do(ctx, url, rest.Get(fmt.Sprintf("%s/messages?max=1000&wait=5s&after=%d", path, cursor)), &poll); err != nil {
 			return 0, err
 		}
-		if cursor = poll.Cursor; len(poll.Messages) == 0 {
+		cursor = poll.Cursor
+		if len(poll.Messages) == 0 {
 			return 0, fmt.Errorf("a screen started with %d of %d values", len(values), count)
 		}
 		for _, m := range poll.Messages {

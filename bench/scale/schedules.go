@@ -50,7 +50,8 @@ func schedules(ctx context.Context, t *trial) error {
 func (t *trial) reportWave(ctx context.Context, count int64, aiming time.Duration) error {
 	// No interval is shorter than this, so that a schedule's second run does not count for another's first.
 	const shortest = 3 * time.Second
-	aim, due := time.Now().Add(aiming+shortest), make([]time.Time, count)
+	aim := time.Now().Add(aiming + shortest)
+	due := make([]time.Time, count)
 	err := each(ctx, busyClients, count, func(ctx context.Context, number int64) error {
 		made, err := t.setSchedule(ctx, number, max(time.Until(aim), shortest).Truncate(time.Millisecond))
 		due[number] = made.NextAt.Time
@@ -59,7 +60,8 @@ func (t *trial) reportWave(ctx context.Context, count int64, aiming time.Duratio
 	if err != nil {
 		return err
 	}
-	first, last := slices.MinFunc(due, time.Time.Compare), slices.MaxFunc(due, time.Time.Compare)
+	first := slices.MinFunc(due, time.Time.Compare)
+	last := slices.MaxFunc(due, time.Time.Compare)
 	if last.Sub(first) > time.Second {
 		return fmt.Errorf("the schedules fall due over %v, and not in one second", last.Sub(first))
 	}

@@ -37,7 +37,8 @@ type screenWall struct {
 
 // manyScreens opens streams on one follower all at once, as when the power comes back in a plant.
 func manyScreens(ctx context.Context, t *trial) error {
-	screens, values := t.scaled(2000), t.scaled(9000)
+	screens := t.scaled(2000)
+	values := t.scaled(9000)
 	t.title = fmt.Sprintf("%s screens open together on %s retained values", runner.Commas(screens), runner.Commas(values))
 	if _, err := t.client.SetPolicy(ctx, wire.Policy{Pattern: "plant.*", Retain: new(true)}); err != nil {
 		return err
@@ -76,7 +77,8 @@ func manyScreens(ctx context.Context, t *trial) error {
 
 // watch is one screen. Once it has all the values, it keeps its stream open until the other screens have them too.
 func (w *screenWall) watch(ctx context.Context) error {
-	opened, filled := sync.OnceFunc(w.opening.Done), sync.OnceFunc(w.filling.Done)
+	opened := sync.OnceFunc(w.opening.Done)
+	filled := sync.OnceFunc(w.filling.Done)
 	defer opened()
 	defer filled()
 	read := func(stream io.Reader) error {

@@ -87,7 +87,7 @@ func longest(times load.Latency) time.Duration {
 
 // singlePushes returns traffic that pushes one message a call.
 func (t *trial) singlePushes(clients int, subject string, pushed *atomic.Int64) traffic {
-	return traffic{clients, func(ctx context.Context) error {
+	return traffic{clients: clients, step: func(ctx context.Context) error {
 		payload := jsontext.Value(load.AppendPayload(nil, pushed.Add(1), payloadBytes))
 		_, err := t.client.Push(ctx, subject, payload, client.PushOptions{})
 		return err
@@ -95,7 +95,7 @@ func (t *trial) singlePushes(clients int, subject string, pushed *atomic.Int64) 
 }
 
 func (t *trial) fullLoad(subject string, pushed *atomic.Int64) traffic {
-	return traffic{cycleClients, func(ctx context.Context) error { return t.cycle(ctx, subject, pushed) }}
+	return traffic{clients: cycleClients, step: func(ctx context.Context) error { return t.cycle(ctx, subject, pushed) }}
 }
 
 // A messageRange is the messages numbered from first up to, but not including, end.
@@ -116,7 +116,8 @@ func (r messageRange) push(ctx context.Context, c *client.Client) ([]string, err
 	if r.expiry != nil {
 		expiry = r.expiry()
 	}
-	drafts, payloads := make([]client.Draft, 0, r.end-r.first), make([]byte, 0, int(r.end-r.first)*r.bytes)
+	drafts := make([]client.Draft, 0, r.end-r.first)
+	payloads := make([]byte, 0, int(r.end-r.first)*r.bytes)
 	for number := r.first; number < r.end; number++ {
 		payloads = load.AppendPayload(payloads, number, r.bytes)
 		payload := jsontext.Value(payloads[len(payloads)-r.bytes:])
@@ -135,7 +136,8 @@ func (t *trial) fill(ctx context.Context, clients int, whole messageRange) error
 	return repeat(ctx, clients, func(ctx context.Context) (bool, error) {
 		part := whole
 		part.first += claimed.Add(client.MaxBatch) - client.MaxBatch
-		if part.end = min(part.first+client.MaxBatch, whole.end); part.first >= part.end {
+		part.end = min(part.first+client.MaxBatch, whole.end)
+		if part.first >= part.end {
 			return false, nil
 		}
 		progress.Do(func() {

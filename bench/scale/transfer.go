@@ -49,7 +49,8 @@ func (t *trial) reportCommand(ctx context.Context, out io.Writer, arguments ...s
 	var complaints strings.Builder
 	command := exec.CommandContext(ctx, t.cluster.Nodes[0].Binary, append([]string{"queue"}, arguments...)...)
 	command.Env = []string{"BUSQ_URL=" + strings.Join(t.cluster.URLs(), ","), "BUSQ_TOKEN=" + t.cluster.AdminToken}
-	command.Stdout, command.Stderr = out, &complaints
+	command.Stdout = out
+	command.Stderr = &complaints
 	startedAt := time.Now()
 	if err := command.Start(); err != nil {
 		return err

@@ -145,7 +145,8 @@ func (t *trial) reportDisk(ctx context.Context, figure string, payloadBytes int6
 			return err
 		}
 		if fellAt.IsZero() || used < fellTo-fellTo/20 {
-			fellAt, fellTo = time.Now(), used
+			fellAt = time.Now()
+			fellTo = used
 		}
 		if time.Since(fellAt) > 5*t.window || time.Since(startedAt) > settleTime {
 			t.report(figure, fmt.Sprintf("%s after %.0f s, for %s of payloads",

@@ -98,7 +98,8 @@ func TestTheCommandsOfEachPageRun(t *testing.T) {
 			folder := t.TempDir()
 			address := makeRun(ctx, t, folder)
 			shell := exec.CommandContext(ctx, "bash", "-euxo", "pipefail", "-c", strings.ReplaceAll(script, defaultAddress, address))
-			shell.Dir, shell.WaitDelay = folder, time.Second
+			shell.Dir = folder
+			shell.WaitDelay = time.Second
 			shell.Env = append(withoutBusq(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
 			if page != readme { // which tells the reader to set them
 				token := strings.TrimSpace(read(t, filepath.Join(folder, "busq-data", "admin-token")))
@@ -118,7 +119,8 @@ func TestTheCommandsOfEachPageRun(t *testing.T) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range pages() {
 		for _, found := range link.FindAllStringSubmatch(read(t, page), -1) {
-			target, anchor := filepath.Join(filepath.Dir(page), found[1]), found[2]
+			target := filepath.Join(filepath.Dir(page), found[1])
+			anchor := found[2]
 			if found[1] == "" {
 				target = page
 			}

@@ -30,7 +30,8 @@ func (s *site) lock() (receipt string) {
 func TestBackUpAndRestore(t *testing.T) {
 	t.Parallel()
 	old := startSite(t, 3)
-	token, receipt := old.busq("token", "issue", "billing", "--role", "service"), old.lock()
+	token := old.busq("token", "issue", "billing", "--role", "service")
+	receipt := old.lock()
 	backup := old.backUp()
 	later := old.push(3)
 	old.Kill()
@@ -62,7 +63,8 @@ func TestABadRestoreWritesNothing(t *testing.T) {
 		"added to":     append(slices.Clone(whole), 'x'),
 		"not a backup": []byte(`{"code": "unauthorized"}`),
 	} {
-		damaged, target := filepath.Join(t.TempDir(), "file"), filepath.Join(t.TempDir(), "data")
+		damaged := filepath.Join(t.TempDir(), "file")
+		target := filepath.Join(t.TempDir(), "data")
 		s.check(os.WriteFile(damaged, archive, 0o600))
 		s.refused("not a whole busq backup", "restore", "--data", target, damaged)
 		if _, err := os.Stat(target); !errors.Is(err, fs.ErrNotExist) {
@@ -87,7 +89,8 @@ func flipped(data []byte, at int) []byte {
 func TestRecoverFromALostMajority(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 3)
-	receipt, survivor := s.lock(), s.leader()
+	receipt := s.lock()
+	survivor := s.leader()
 	for _, node := range s.Others(survivor) {
 		s.check(node.Empty())
 		s.check(node.Start())
@@ -161,7 +164,8 @@ func TestDamageInACluster(t *testing.T) {
 func TestDamageOnALoneNode(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 1)
-	node, backup := s.Nodes[0], s.backUp()
+	node := s.Nodes[0]
+	backup := s.backUp()
 	s.stop(node)
 	s.rot(node)
 	s.refusesToStart(node, "damaged", "restore")

@@ -124,7 +124,8 @@ func TestANodeWithTheWrongSecretIsRefused(t *testing.T) {
 
 func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
 	t.Parallel()
-	s, other := startSite(t, 3), startSite(t, 3)
+	s := startSite(t, 3)
+	other := startSite(t, 3)
 	other.push(9)
 	other.Kill()
 	outsider := s.Nodes[2]

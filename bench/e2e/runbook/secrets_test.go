@@ -22,7 +22,10 @@ func TestRotateSecrets(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 3)
 	issued := s.busq("token", "issue", "billing", "--role", "service")
-	oldToken, oldSecret, newToken, newSecret := s.AdminToken, s.ClusterSecret, newSecret(), newSecret()
+	oldToken := s.AdminToken
+	oldSecret := s.ClusterSecret
+	newToken := newSecret()
+	newSecret := newSecret()
 
 	s.roll("BUSQ_CLUSTER_SECRET="+oldSecret+","+newSecret, "BUSQ_ADMIN_TOKEN="+oldToken+","+newToken)
 	s.push(3)
@@ -65,8 +68,11 @@ func (s *site) writeCertificate(certificatePath, keyPath string) {
 func TestHTTPS(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
-	node, certificate, key := s.Nodes[0], filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	node.Flags, node.URL = []string{"--tls-cert", certificate, "--tls-key", key}, "https://"+node.Address
+	node := s.Nodes[0]
+	certificate := filepath.Join(t.TempDir(), "cert.pem")
+	key := filepath.Join(t.TempDir(), "key.pem")
+	node.Flags = []string{"--tls-cert", certificate, "--tls-key", key}
+	node.URL = "https://" + node.Address
 
 	// The second round renews the certificate.
 	for range 2 {

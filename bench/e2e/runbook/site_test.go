@@ -37,7 +37,7 @@ func newSite(t *testing.T, nodes int) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	cluster := harness.NewTest(t, harness.Config{Nodes: nodes})
-	return &site{t, cluster, ctx, cluster.AdminToken, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, cluster.Nodes[0].Binary}
+	return &site{T: t, Cluster: cluster, ctx: ctx, token: cluster.AdminToken, web: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, program: cluster.Nodes[0].Binary}
 }
 
 // startSite gives a running cluster with the messages 1 and 2 in the queue "kept".
@@ -133,7 +133,8 @@ func (s *site) awaitAnswer(url, token string, want int, text string) (body strin
 	s.Helper()
 	s.await(func() error {
 		status, got, err := s.get(url, token)
-		if body = got; err == nil && (status != want || !strings.Contains(body, text)) {
+		body = got
+		if err == nil && (status != want || !strings.Contains(body, text)) {
 			err = fmt.Errorf("%s gives %d, want %d with %q:\n%.2000s", url, status, want, text, body)
 		}
 		return err
@@ -198,7 +199,8 @@ func (s *site) awaitVoters(want ...string) {
 				voters = append(voters, node.ID)
 			}
 		}
-		if slices.Sort(voters); len(voters) != len(cluster.Nodes) || !slices.Equal(voters, want) {
+		slices.Sort(voters)
+		if len(voters) != len(cluster.Nodes) || !slices.Equal(voters, want) {
 			return fmt.Errorf("want the voters %v:\n%s", want, output)
 		}
 		return nil
@@ -230,7 +232,9 @@ func (s *site) roll(variables ...string) {
 // underLoad pushes for as long as work takes. No push may fail, and each must be stored once.
 func (s *site) underLoad(work func()) {
 	s.Helper()
-	c, pushed, failure := s.client(), int64(0), make(chan error, 1)
+	c := s.client()
+	pushed := int64(0)
+	failure := make(chan error, 1)
 	working, done := context.WithCancel(s.ctx)
 	defer done()
 	go func() {

@@ -85,7 +85,8 @@ func (s *site) readFolder(folder string) map[string]string {
 func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	s, released := startReleasedSite(t, 3)
-	token, receipt := s.busq("token", "issue", "billing", "--role", "service"), s.lock()
+	token := s.busq("token", "issue", "billing", "--role", "service")
+	receipt := s.lock()
 	var backup string
 	s.underLoad(func() {
 		s.install(s.program, s.Nodes...)
@@ -140,7 +141,8 @@ func TestTheFirstReleaseRefusesWhatIsUpgradedAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	released := harness.ReleasedTest(t)
 	s := startSite(t, 3)
-	backup, restored := s.backUp(), filepath.Join(t.TempDir(), "data")
+	backup := s.backUp()
+	restored := filepath.Join(t.TempDir(), "data")
 	s.with(released).refused("newer busq", "restore", "--data", restored, backup)
 	if _, err := os.Stat(restored); !errors.Is(err, fs.ErrNotExist) {
 		t.Error("the refused restore made a folder")
@@ -149,7 +151,8 @@ func TestTheFirstReleaseRefusesWhatIsUpgradedAndChangesNothing(t *testing.T) {
 	node := s.Nodes[2]
 	s.awaitVoters("n1", "n2", "n3")
 	s.stop(node)
-	before, logged := s.readFolder(node.Data), len(node.Log())
+	before := s.readFolder(node.Data)
+	logged := len(node.Log())
 	node.Binary = released
 	s.refusesToStart(node, "written by a newer busq; upgrade this node")
 	s.with(released).refused("newer busq", "recover", "--data", node.Data)

@@ -33,7 +33,8 @@ func (s *site) mentions(pattern string, globs ...string) (found []string) {
 func TestMetrics(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 1)
-	url, monitor := s.Nodes[0].URL+"/metrics", s.busq("token", "issue", "prometheus", "--role", "monitor")
+	url := s.Nodes[0].URL + "/metrics"
+	monitor := s.busq("token", "issue", "prometheus", "--role", "monitor")
 	s.awaitAnswer(url, "", http.StatusUnauthorized, "")
 	scrape := s.awaitAnswer(url, monitor, http.StatusOK, `busq_queue_messages{project="default",state="ready",subject="kept"} 2`)
 	for _, name := range s.mentions(`\bbusq_[a-z_]+`, "operations.md", "deploy/alerts.yml") {

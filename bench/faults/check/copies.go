@@ -28,7 +28,8 @@ func (h *Copies) Judge([]ClockStep) error {
 		}
 		found := make([]int, len(h.Reads))
 		for i, read := range h.Reads {
-			if found[i] = countIn(held[i], push.Names); found[i] > 0 {
+			found[i] = countIn(held[i], push.Names)
+			if found[i] > 0 {
 				stored = append(stored, read.Span)
 			}
 		}

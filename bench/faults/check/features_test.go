@@ -24,7 +24,7 @@ func expect(t *testing.T, name string, err error, want string) {
 // at is a call that takes a millisecond, so many tenths of a second in.
 func at(tenths int) Span {
 	start := time.Duration(tenths) * 100 * time.Millisecond
-	return Span{start, start + time.Millisecond}
+	return Span{Start: start, End: start + time.Millisecond}
 }
 
 func TestPayloadsAreCheckedByteForByte(t *testing.T) {
@@ -32,7 +32,8 @@ func TestPayloadsAreCheckedByteForByte(t *testing.T) {
 		encoded, _ := json.Marshal(payload)
 		return wire.Message{Payload: encoded, Binary: true}
 	}
-	flipped, unmarked := Payload("bytes1"), binary(Payload("bytes1"))
+	flipped := Payload("bytes1")
+	unmarked := binary(Payload("bytes1"))
 	flipped[100]++
 	unmarked.Binary = false
 	for name, m := range map[string]wire.Message{"text1": {Payload: []byte(`"text1"`)}, "bytes1": binary(Payload("bytes1")), "large1": binary(Payload("large1"))} {
@@ -71,12 +72,20 @@ func TestJobs(t *testing.T) {
 	remove := func(name string) JobCall { return JobCall{Verb: VerbDelete, Name: name} }
 	release := func(name string) JobCall { return JobCall{Verb: VerbRelease, Name: name} }
 	unknown := func(c JobCall) JobCall {
-		c.Outcome, c.Messages, c.Pushed = Unknown, nil, wire.PushedBatch{}
+		c.Outcome = Unknown
+		c.Messages = nil
+		c.Pushed = wire.PushedBatch{}
 		return c
 	}
-	urgent, lockUrgent := add("b2"), lock("b2")
-	urgent.Jobs[0].Priority, lockUrgent.Messages[0].Priority = 5, 5
-	const keep, replace, illegal = wire.IfWaitingKeep, wire.IfWaitingReplace, "no order"
+	urgent := add("b2")
+	lockUrgent := lock("b2")
+	urgent.Jobs[0].Priority = 5
+	lockUrgent.Messages[0].Priority = 5
+	const (
+		keep    = wire.IfWaitingKeep
+		replace = wire.IfWaitingReplace
+		illegal = "no order"
+	)
 
 	for name, test := range map[string]struct {
 		want  string
@@ -108,7 +117,8 @@ func TestJobs(t *testing.T) {
 		"an unknown lock explains no skip": {illegal, []JobCall{add("a1"), add("a2"), unknown(lock()), lock("a2")}},
 	} {
 		for i := range test.calls {
-			if test.calls[i].Span = at(i); test.calls[i].Outcome == "" {
+			test.calls[i].Span = at(i)
+			if test.calls[i].Outcome == "" {
 				test.calls[i].Outcome = Answered
 			}
 		}
@@ -120,10 +130,10 @@ func TestRate(t *testing.T) {
 	judge := func(steps []ClockStep, handOuts ...HandOut) error {
 		return (&Rate{Count: 3, Per: time.Second, HandOuts: handOuts}).Judge(steps)
 	}
-	expect(t, "at the rate", judge(nil, HandOut{at(0), 2}, HandOut{at(5), 1}, HandOut{at(10), 2}), sound)
-	expect(t, "across the edge of a second", judge(nil, HandOut{at(8), 2}, HandOut{at(12), 2}), "4 messages")
-	expect(t, "a slow answer", judge(nil, HandOut{Span{0, at(11).End}, 3}, HandOut{at(11), 3}), sound)
-	expect(t, "clocks that step", judge([]ClockStep{{Span: at(9)}}, HandOut{at(8), 2}, HandOut{at(12), 2}), sound)
+	expect(t, "at the rate", judge(nil, HandOut{Span: at(0), Count: 2}, HandOut{Span: at(5), Count: 1}, HandOut{Span: at(10), Count: 2}), sound)
+	expect(t, "across the edge of a second", judge(nil, HandOut{Span: at(8), Count: 2}, HandOut{Span: at(12), Count: 2}), "4 messages")
+	expect(t, "a slow answer", judge(nil, HandOut{Span: Span{Start: 0, End: at(11).End}, Count: 3}, HandOut{Span: at(11), Count: 3}), sound)
+	expect(t, "clocks that step", judge([]ClockStep{{Span: at(9)}}, HandOut{Span: at(8), Count: 2}, HandOut{Span: at(12), Count: 2}), sound)
 }
 
 func TestSchedule(t *testing.T) {
@@ -137,7 +147,7 @@ func TestSchedule(t *testing.T) {
 	}
 	run := ScheduleRun{Due: second(2), Next: second(3)}
 	expect(t, "an outage", judge(run, 1, 2, 7), sound)
-	expect(t, "a refused push", judge(ScheduleRun{run.Due, run.Next, true}, 1, 3), sound)
+	expect(t, "a refused push", judge(ScheduleRun{Due: run.Due, Next: run.Next, Refused: true}, 1, 3), sound)
 	expect(t, "twice", judge(run, 1, 2, 2), "came after")
 	expect(t, "backwards", judge(run, 2, 1), "came after")
 	expect(t, "lost", judge(run, 1, 3), "not pushed")
@@ -153,7 +163,8 @@ func read(tenths int, queue string, names ...string) Read {
 		case "copy":
 			m.Origin = "in"
 		case "to":
-			m.ID, m.FirstID = "new "+name, name
+			m.ID = "new " + name
+			m.FirstID = name
 		}
 		r.Messages = append(r.Messages, m)
 	}
@@ -161,7 +172,7 @@ func read(tenths int, queue string, names ...string) Read {
 }
 
 func pushOf(outcome Outcome, names ...string) []Push {
-	return []Push{{Call{at(0), outcome}, names, names}}
+	return []Push{{Call: Call{Span: at(0), Outcome: outcome}, Names: names, IDs: names}}
 }
 
 func TestCopies(t *testing.T) {
@@ -187,16 +198,16 @@ func TestMoves(t *testing.T) {
 	}
 	renamed := read(1, "to", "a")
 	renamed.Messages[0].FirstID = ""
-	expect(t, "moved", judge([]Move{{at(1), 2}}, read(2, "from"), read(3, "to", "a", "b")), sound)
+	expect(t, "moved", judge([]Move{{Span: at(1), Count: 2}}, read(2, "from"), read(3, "to", "a", "b")), sound)
 	expect(t, "moved between two reads", judge(nil, read(1, "from", "a", "b"), read(2, "to", "a")), sound)
 	expect(t, "moved between the others", judge(nil, read(1, "to"), read(2, "from", "b")), sound)
 	expect(t, "in neither", judge(nil, read(1, "from", "b"), read(2, "to")), "was not in")
 	expect(t, "in both", judge(nil, read(1, "to", "a"), read(2, "from", "a", "b")), "still in")
-	expect(t, "left behind", judge([]Move{{at(1), 1}}, read(2, "from", "b")), "still in")
+	expect(t, "left behind", judge([]Move{{Span: at(1), Count: 1}}, read(2, "from", "b")), "still in")
 	expect(t, "moved twice", judge(nil, read(1, "to", "a", "a")), "twice")
 	expect(t, "out of order", judge(nil, read(1, "to", "b", "a")), "out of order")
 	expect(t, "no first id", judge(nil, renamed), "first id")
-	expect(t, "counted twice", judge([]Move{{at(1), 2}, {at(2), 1}}, read(3, "to", "a", "b")), "reported 3")
+	expect(t, "counted twice", judge([]Move{{Span: at(1), Count: 2}, {Span: at(2), Count: 1}}, read(3, "to", "a", "b")), "reported 3")
 }
 
 func TestRetained(t *testing.T) {
@@ -205,12 +216,12 @@ func TestRetained(t *testing.T) {
 		for _, numbers := range polls {
 			var poll []Value
 			for _, number := range numbers {
-				poll = append(poll, Value{"a", number})
+				poll = append(poll, Value{Entity: "a", Number: number})
 			}
 			screen.Polls = append(screen.Polls, poll)
 		}
-		writes := []Write{{at(0), Value{"a", 1}}, {at(1), Value{"a", 2}}, {at(2), Value{"a", 3}}}
-		return (&Retained{writes, []Screen{screen}}).Judge(nil)
+		writes := []Write{{Span: at(0), Value: Value{Entity: "a", Number: 1}}, {Span: at(1), Value: Value{Entity: "a", Number: 2}}, {Span: at(2), Value: Value{Entity: "a", Number: 3}}}
+		return (&Retained{Writes: writes, Screens: []Screen{screen}}).Judge(nil)
 	}
 	expect(t, "rising", judge(0, []int{2}, nil, []int{3, 5}), sound)
 	expect(t, "never polled", judge(0), sound)

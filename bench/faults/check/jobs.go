@@ -127,7 +127,8 @@ func (q *jobQueue) push(c JobCall) bool {
 	var kept []int
 	var replaced int64
 	for i, job := range c.Jobs {
-		next, waiting := storedJob{Job: job, state: Ready, place: q.stored}, q.find(job.Entity, Ready)
+		next := storedJob{Job: job, state: Ready, place: q.stored}
+		waiting := q.find(job.Entity, Ready)
 		if answered {
 			next.id = c.Pushed.IDs[i]
 		}
@@ -147,7 +148,9 @@ func (q *jobQueue) push(c JobCall) bool {
 		if answered && next.id <= q.lastID {
 			return false
 		}
-		q.jobs, q.stored, q.lastID = append(q.jobs, next), q.stored+1, max(q.lastID, next.id)
+		q.jobs = append(q.jobs, next)
+		q.stored = q.stored + 1
+		q.lastID = max(q.lastID, next.id)
 	}
 	return !answered || slices.Equal(kept, c.Pushed.Kept) && replaced == c.Pushed.Replaced
 }

@@ -64,16 +64,19 @@ func (h *Moves) follow(push Push, name string, held []map[string]int) error {
 
 // checkReads judges the order and the ids in each read, and the moves' counts.
 func (h *Moves) checkReads() error {
-	order, ids := map[string]int{}, map[string]string{}
+	order := map[string]int{}
+	ids := map[string]string{}
 	for _, push := range h.Pushes {
 		for i, name := range push.Names {
-			if order[name] = len(order) + 1; push.Outcome == Answered {
+			order[name] = len(order) + 1
+			if push.Outcome == Answered {
 				ids[name] = push.IDs[i]
 			}
 		}
 	}
 	for _, read := range h.Reads {
-		last, reported := 0, 0
+		last := 0
+		reported := 0
 		for _, m := range read.Messages {
 			if order[m.Name] <= last {
 				return broken("%s holds %s out of order, or it was never pushed", read.Queue, m.Name)

@@ -123,11 +123,11 @@ func (c *QueueCall) latest() time.Duration {
 // A deadline falls somewhere in a window, since the moment at which its call took effect is not known.
 type deadline struct{ earliest, latest time.Duration }
 
-var noDeadline = deadline{never, never}
+var noDeadline = deadline{earliest: never, latest: never}
 
 // after returns the deadline that falls wait after the call took effect.
 func (c *QueueCall) after(wait time.Duration) deadline {
-	d := deadline{c.Start + wait - earlySlack - c.Leap, never}
+	d := deadline{earliest: c.Start + wait - earlySlack - c.Leap, latest: never}
 	if c.Spread {
 		wait += wait / 5
 	}

@@ -152,7 +152,8 @@ func (model *pairModel) remove(c *QueueCall) bool {
 }
 
 func (model *pairModel) purge(c *QueueCall) bool {
-	least, most := 0, 0
+	least := 0
+	most := 0
 	for i := range model.messages {
 		if m := &model.messages[i]; m.in(c.Queue) && m.state != gone && (m.state == Dead || !c.Dead) {
 			if !m.may(gone, c) {
@@ -171,7 +172,8 @@ func (model *pairModel) redrive(c *QueueCall) bool {
 	count := 0
 	for i := range model.messages {
 		if m := &model.messages[i]; m.in(c.Queue) && m.state == Dead {
-			m.state, m.attempts = Ready, 0
+			m.state = Ready
+			m.attempts = 0
 			count++
 		}
 	}

@@ -19,7 +19,9 @@ var (
 // A message has one id and at most one fate; if its push was acknowledged it has
 // a fate or is still there; and no two of its locks are live at once.
 func conserve(calls []QueueCall) error {
-	drafts, ids, names := map[string]Draft{}, map[string]string{}, map[string]string{}
+	drafts := map[string]Draft{}
+	ids := map[string]string{}
+	names := map[string]string{}
 	for _, c := range calls {
 		for _, draft := range c.Drafts {
 			if c.Result.Code == "" {
@@ -37,7 +39,8 @@ func conserve(calls []QueueCall) error {
 				return fmt.Errorf("%w: %s in the %v", ErrInvented, s.Name, &c)
 			}
 			if ids[s.Name] == "" && names[s.ID] == "" {
-				ids[s.Name], names[s.ID] = s.ID, s.Name
+				ids[s.Name] = s.ID
+				names[s.ID] = s.Name
 			}
 			if ids[s.Name] != s.ID {
 				return fmt.Errorf("%w: %s has id %s in the %v, but the name or the id was paired otherwise before",
@@ -70,7 +73,10 @@ func (c *QueueCall) settles(name string) (lock string, ok bool) {
 // oneFate checks that a message ended in at most one way, and that some call explains its end if it is gone.
 func oneFate(calls []QueueCall, draft Draft) error {
 	// A repeated call gives the same fate again, so fates are a set.
-	fates, explained, deleted, present := map[string]bool{}, draft.Expiry > 0, false, false
+	fates := map[string]bool{}
+	explained := draft.Expiry > 0
+	deleted := false
+	present := false
 	for i := range calls {
 		c := &calls[i]
 		lock, settles := c.settles(draft.Name)
@@ -87,7 +93,7 @@ func oneFate(calls []QueueCall, draft Draft) error {
 		case c.Verb == VerbDelete && settles:
 			// A delete also succeeds on a message that is gone, so it does not count as a second fate.
 			explained = true
-			deleted = deleted || c.succeeded() && !c.Result.Failed[slices.Index(c.Holds, Hold{draft.Name, lock})]
+			deleted = deleted || c.succeeded() && !c.Result.Failed[slices.Index(c.Holds, Hold{Name: draft.Name, Lock: lock})]
 		case c.Verb == VerbPurge && (c.Result.Unknown || c.Result.Count > 0), c.Verb == VerbTake && c.Result.Unknown:
 			explained = explained || c.Queue == Both || c.Queue == draft.Queue
 		}
@@ -112,7 +118,8 @@ func oneFate(calls []QueueCall, draft Draft) error {
 // oneLock checks that no two locks of a message were live at once.
 func oneLock(calls []QueueCall, name string) error {
 	// For each lock, begun is the latest moment at which it can have begun, and ended the earliest at which it can have ended.
-	begun, ended := map[string]time.Duration{}, map[string]time.Duration{}
+	begun := map[string]time.Duration{}
+	ended := map[string]time.Duration{}
 	lower := func(times map[string]time.Duration, lock string, at time.Duration) {
 		if old, ok := times[lock]; !ok || at < old {
 			times[lock] = at

@@ -57,7 +57,8 @@ func (model *pairModel) chosen(c *QueueCall) (chosen []int, ok bool) {
 		if i < last[m.queue] || !m.in(c.Queue) || !m.may(Ready, c) || seen.Attempts != m.attempts+1 {
 			return nil, false
 		}
-		chosen, last[m.queue] = append(chosen, i), i+1
+		chosen = append(chosen, i)
+		last[m.queue] = i + 1
 	}
 	return chosen, len(chosen) <= c.Max
 }

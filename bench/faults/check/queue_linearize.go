@@ -26,7 +26,8 @@ type search struct {
 
 func (s *search) step(state, input, _ any) (next []any) {
 	for _, after := range state.(*pairModel).step(input.(*QueueCall)) {
-		if s.states++; s.states > maxStates {
+		s.states++
+		if s.states > maxStates {
 			s.truncated = true
 			break
 		}
@@ -76,7 +77,8 @@ func operations(calls []QueueCall) []porcupine.Operation {
 			// The answer may be that of the node's second attempt, after a first
 			// that took effect unseen, within the same call.
 			first := c
-			first.Result, first.unseen = Result{Unknown: true}, true
+			first.Result = Result{Unknown: true}
+			first.unseen = true
 			all = append(all, porcupine.Operation{ClientId: c.Client, Input: &first, Call: int64(c.Start), Return: int64(c.End)})
 		}
 	}

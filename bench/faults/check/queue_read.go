@@ -13,7 +13,8 @@ func (model *pairModel) peek(c *QueueCall) bool {
 			if seen[0].Attempts != m.attempts {
 				return false
 			}
-			state, seen = seen[0].State, seen[1:]
+			state = seen[0].State
+			seen = seen[1:]
 		}
 		if !m.see(state, c) {
 			return false
@@ -24,7 +25,8 @@ func (model *pairModel) peek(c *QueueCall) bool {
 
 func (model *pairModel) count(c *QueueCall) bool {
 	for _, state := range []string{Ready, Locked, Delayed, Dead} {
-		least, most := 0, 0
+		least := 0
+		most := 0
 		for i := range model.messages {
 			if m := &model.messages[i]; m.in(c.Queue) && m.may(state, c) {
 				most++

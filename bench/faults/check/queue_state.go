@@ -55,7 +55,10 @@ func (model *pairModel) holds(h Hold) bool {
 
 func (m *modelMessage) in(queue string) bool { return queue == Both || queue == m.queue }
 
-func (m *modelMessage) become(state string, due deadline) { m.state, m.due = state, due }
+func (m *modelMessage) become(state string, due deadline) {
+	m.state = state
+	m.due = due
+}
 
 func (m *modelMessage) end() { *m = modelMessage{name: m.name, queue: m.queue, state: gone} }
 

@@ -26,12 +26,13 @@ func answer(verb Verb, messages ...Sighting) QueueCall {
 
 func lock(name string, lease time.Duration, messages ...Sighting) QueueCall {
 	c := answer(VerbLock, messages...)
-	c.Lock, c.Lease = name, lease
+	c.Lock = name
+	c.Lease = lease
 	return c
 }
 
 func settle(verb Verb, name, lock, code string) QueueCall {
-	return QueueCall{Verb: verb, Holds: []Hold{{name, lock}}, Result: Result{Code: code, Failed: []bool{code != ""}}}
+	return QueueCall{Verb: verb, Holds: []Hold{{Name: name, Lock: lock}}, Result: Result{Code: code, Failed: []bool{code != ""}}}
 }
 
 func unknown(c QueueCall) QueueCall {
@@ -60,7 +61,8 @@ func TestALockLeavesOneStateWhicheverAttemptTookEffect(t *testing.T) {
 	calls := []QueueCall{push("x"), lock("A", time.Hour, seen("x", "", 1))}
 	calls[1].Repeatable = true
 	model := new(search).model()
-	all, states := operations(calls), model.Init()
+	all := operations(calls)
+	states := model.Init()
 	for _, i := range []int{0, 2, 1} {
 		_, states = model.Step(states, all[i].Input, nil)
 	}
@@ -70,7 +72,9 @@ func TestALockLeavesOneStateWhicheverAttemptTookEffect(t *testing.T) {
 }
 
 func TestConservationAndLinearization(t *testing.T) {
-	first, second, empty := seen("x", "", 1), seen("x", "", 2), answer(VerbPeek)
+	first := seen("x", "", 1)
+	second := seen("x", "", 2)
+	empty := answer(VerbPeek)
 	for name, test := range map[string]struct {
 		calls     []QueueCall // two seconds apart
 		illegal   bool

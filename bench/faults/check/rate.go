@@ -19,7 +19,8 @@ type HandOut struct {
 // Judge counts the calls that lay wholly within a window, for the window that starts with each call.
 func (h *Rate) Judge(clockSteps []ClockStep) error {
 	for _, first := range h.HandOuts {
-		window, count := Span{first.Start, first.Start + h.Per - earlySlack}, 0
+		window := Span{Start: first.Start, End: first.Start + h.Per - earlySlack}
+		count := 0
 		for _, c := range h.HandOuts {
 			if window.Start <= c.Start && c.End <= window.End {
 				count += c.Count

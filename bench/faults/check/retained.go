@@ -31,7 +31,8 @@ type Screen struct {
 // Judge requires that a screen starts with values no older than those stored before it, and then hears only newer ones.
 func (h *Retained) Judge([]ClockStep) error {
 	for _, screen := range h.Screens {
-		stored, heard := map[string]int{}, map[string]int{}
+		stored := map[string]int{}
+		heard := map[string]int{}
 		for _, write := range h.Writes {
 			if write.precedes(screen.Span) {
 				stored[write.Entity] = max(stored[write.Entity], write.Number)

@@ -121,18 +121,20 @@ func (h *SQS) mayBeDeleted(name string, by time.Duration) bool {
 // certain reports whether the delete was answered while its receipt still held. SQS may answer any other delete with
 // success, and delete nothing.
 func (d Delete) certain(clockSteps []ClockStep) bool {
-	lease := Span{d.Of.Start, d.End}
+	lease := Span{Start: d.Of.Start, End: d.End}
 	return d.Outcome == Answered && lease.End-lease.Start < d.Of.Visibility-earlySlack && !lease.overlapsStep(clockSteps)
 }
 
 // checkReceives counts a message's receives. Any receive with no answer may have been one of them.
 func (h *SQS) checkReceives(name string, seen sightings) error {
-	known, possible := 0, 0
+	known := 0
+	possible := 0
 	for _, receive := range h.Receives {
 		if receive.Outcome == Unknown {
 			possible++
 		} else if slices.Contains(receive.Names, name) {
-			if known++; receive.followsAny(seen.dead) {
+			known++
+			if receive.followsAny(seen.dead) {
 				return broken("at %v, the dead letter %s was received from %s", receive.Start, name, h.Queue)
 			}
 		}
@@ -149,13 +151,15 @@ func (h *SQS) checkReceives(name string, seen sightings) error {
 // checkGroups looks at the earlier messages in the group of each received message. Each of them must come before it in
 // the same answer, or have left the queue for good.
 func (h *SQS) checkGroups(seen map[string]sightings) error {
-	groups, earlier := map[string][]string{}, map[string][]string{}
+	groups := map[string][]string{}
+	earlier := map[string][]string{}
 	for _, send := range h.Sends {
 		if send.Group == "" || send.Duplicate {
 			continue
 		}
 		for _, name := range send.Names {
-			earlier[name], groups[send.Group] = groups[send.Group], append(groups[send.Group], name)
+			earlier[name] = groups[send.Group]
+			groups[send.Group] = append(groups[send.Group], name)
 		}
 	}
 	for _, receive := range h.Receives {

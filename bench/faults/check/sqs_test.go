@@ -11,24 +11,24 @@ type sqsEvent func(*SQS, Span)
 
 func sent(outcome Outcome, group, names string) sqsEvent {
 	return func(h *SQS, when Span) {
-		h.Sends = append(h.Sends, Send{Push: Push{Call: Call{when, outcome}, Names: strings.Fields(names)}, Group: group})
+		h.Sends = append(h.Sends, Send{Push: Push{Call: Call{Span: when, Outcome: outcome}, Names: strings.Fields(names)}, Group: group})
 	}
 }
 
 func duplicated(h *SQS, when Span) {
-	h.Sends = append(h.Sends, Send{Push: Push{Call: Call{when, Answered}, Names: []string{"twin"}}, Group: "g", Duplicate: true})
+	h.Sends = append(h.Sends, Send{Push: Push{Call: Call{Span: when, Outcome: Answered}, Names: []string{"twin"}}, Group: "g", Duplicate: true})
 }
 
 func received(outcome Outcome, visibility time.Duration, names string) sqsEvent {
 	return func(h *SQS, when Span) {
-		h.Receives = append(h.Receives, Receive{Call{when, outcome}, visibility, strings.Fields(names)})
+		h.Receives = append(h.Receives, Receive{Call: Call{Span: when, Outcome: outcome}, Visibility: visibility, Names: strings.Fields(names)})
 	}
 }
 
 // deleted uses a receipt from the first receive.
 func deleted(outcome Outcome, name string) sqsEvent {
 	return func(h *SQS, when Span) {
-		h.Deletes = append(h.Deletes, Delete{Call{when, outcome}, name, h.Receives[0]})
+		h.Deletes = append(h.Deletes, Delete{Call: Call{Span: when, Outcome: outcome}, Name: name, Of: h.Receives[0]})
 	}
 }
 
@@ -40,7 +40,8 @@ func holding(queued, dead string) sqsEvent {
 			for name := range strings.FieldsSeq(list[1]) {
 				read.Messages = append(read.Messages, Message{Name: name})
 			}
-			h.Reads, when = append(h.Reads, read), Span{when.End + 1, when.End + 2}
+			h.Reads = append(h.Reads, read)
+			when = Span{Start: when.End + 1, End: when.End + 2}
 		}
 	}
 }
@@ -56,9 +57,11 @@ func judgeSQS(events []sqsEvent, clockSteps ...ClockStep) error {
 
 func TestSQS(t *testing.T) {
 	type events = []sqsEvent
-	one, pair := sent(Answered, "", "a"), sent(Answered, "g", "a b")
+	one := sent(Answered, "", "a")
+	pair := sent(Answered, "g", "a b")
 	got := func(names string) sqsEvent { return received(Answered, time.Second, names) }
-	glimpsed, unanswered := received(Answered, 0, "a"), received(Unknown, time.Second, "")
+	glimpsed := received(Answered, 0, "a")
+	unanswered := received(Unknown, time.Second, "")
 	for name, c := range map[string]struct {
 		want   string
 		events events

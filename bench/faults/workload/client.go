@@ -86,7 +86,9 @@ func (c *client) read(ctx context.Context, queue string) (*check.Read, error) {
 			return nil, err
 		}
 		messages, err := identify(page.Messages)
-		if read.Messages, read.End = append(read.Messages, messages...), call.End; err != nil || page.Next == nil {
+		read.Messages = append(read.Messages, messages...)
+		read.End = call.End
+		if err != nil || page.Next == nil {
 			return read, err
 		}
 		after = "&after=" + *page.Next
@@ -121,9 +123,11 @@ func identify(messages []wire.Message) ([]check.Message, error) {
 
 // draft gives a message the payload that its name stands for.
 func (l *Lane) draft(queue, name string) wire.Draft {
-	draft, payload := wire.Draft{Subject: l.subject(queue)}, any(name)
+	draft := wire.Draft{Subject: l.subject(queue)}
+	payload := any(name)
 	if bytes := check.Payload(name); bytes != nil {
-		draft.Binary, payload = true, bytes
+		draft.Binary = true
+		payload = bytes
 	}
 	draft.Payload, _ = json.Marshal(payload) // cannot fail
 	return draft
@@ -134,7 +138,8 @@ func (c *client) batch(queue string, count int, kinds ...string) (names []string
 	var batch wire.Batch
 	for range count {
 		name := c.lane.unique(pick(c.random, kinds...))
-		names, batch.Messages = append(names, name), append(batch.Messages, c.lane.draft(queue, name))
+		names = append(names, name)
+		batch.Messages = append(batch.Messages, c.lane.draft(queue, name))
 	}
 	return names, rest.Post("/v1/queues", batch)
 }

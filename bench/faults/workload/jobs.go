@@ -77,19 +77,24 @@ func (j *jobs) choose(c *client) check.Job {
 }
 
 func (j *jobs) push(ctx context.Context, c *client) (err error) {
-	call, batch := check.JobCall{Verb: check.VerbPush}, wire.Batch{}
+	call := check.JobCall{Verb: check.VerbPush}
+	batch := wire.Batch{}
 	for range 1 + c.random.IntN(3) {
 		job := j.choose(c)
 		draft := j.lane.draft("q", job.Name)
-		draft.Entity, draft.Priority, draft.IfWaiting = job.Entity, job.Priority, job.IfWaiting
-		call.Jobs, batch.Messages = append(call.Jobs, job), append(batch.Messages, draft)
+		draft.Entity = job.Entity
+		draft.Priority = job.Priority
+		draft.IfWaiting = job.IfWaiting
+		call.Jobs = append(call.Jobs, job)
+		batch.Messages = append(batch.Messages, draft)
 	}
 	if len(call.Jobs) > 1 {
 		call.Call, err = c.call(ctx, c.sometimesKeyed(rest.Post("/v1/queues", batch)), &call.Pushed)
 	} else {
 		var pushed wire.Pushed
 		call.Call, err = c.call(ctx, c.sometimesKeyed(j.single(call.Jobs[0])), &pushed)
-		if call.Pushed = (wire.PushedBatch{IDs: []string{pushed.ID}, Replaced: pushed.Replaced}); pushed.Kept {
+		call.Pushed = (wire.PushedBatch{IDs: []string{pushed.ID}, Replaced: pushed.Replaced})
+		if pushed.Kept {
 			call.Pushed.Kept = []int{0}
 		}
 	}
@@ -99,7 +104,8 @@ func (j *jobs) push(ctx context.Context, c *client) (err error) {
 
 // single returns a push of one job, with the options in the query and the payload as the body.
 func (j *jobs) single(job check.Job) rest.Request {
-	query, body := url.Values{"priority": {strconv.Itoa(job.Priority)}}, any(job.Name)
+	query := url.Values{"priority": {strconv.Itoa(job.Priority)}}
+	body := any(job.Name)
 	if job.Entity != "" {
 		query.Set("entity", job.Entity)
 		query.Set("if_waiting", string(cmp.Or(job.IfWaiting, wire.IfWaitingAdd)))
@@ -114,15 +120,17 @@ func (j *jobs) single(job check.Job) rest.Request {
 func (j *jobs) lock(ctx context.Context, c *client) (err error) {
 	call := check.JobCall{Verb: check.VerbLock, Max: 1 + c.random.IntN(3)}
 	var locked wire.Messages
-	if call.Call, err = c.call(ctx, rest.Post(fmt.Sprintf("%s/lock?max=%d&lease=1h", j.lane.path("q"), call.Max), nil), &locked); err != nil {
+	call.Call, err = c.call(ctx, rest.Post(fmt.Sprintf("%s/lock?max=%d&lease=1h", j.lane.path("q"), call.Max), nil), &locked)
+	if err != nil {
 		return err
 	}
-	if call.Messages, err = identify(locked.Messages); err != nil {
+	call.Messages, err = identify(locked.Messages)
+	if err != nil {
 		return err
 	}
 	j.note(call)
 	for i, m := range locked.Messages {
-		record(j.lane, &j.held, heldJob{call.Messages[i].Name, m.Receipt})
+		record(j.lane, &j.held, heldJob{name: call.Messages[i].Name, receipt: m.Receipt})
 	}
 	return nil
 }
@@ -140,7 +148,8 @@ func (j *jobs) settle(ctx context.Context, c *client) (err error) {
 	call := check.JobCall{Verb: pick(c.random, check.VerbDelete, check.VerbRelease), Name: held.name}
 	call.Dead = call.Verb == check.VerbRelease && c.random.IntN(3) == 0
 	call.Call, err = c.call(ctx, rest.Post("/v1/locks/"+string(call.Verb), wire.Release{Receipts: []string{held.receipt}, Dead: call.Dead}), nil)
-	if j.note(call); call.Outcome == check.Refused {
+	j.note(call)
+	if call.Outcome == check.Refused {
 		record(j.lane, &j.held, held)
 	}
 	return err

@@ -42,7 +42,8 @@ type Ledger struct {
 func (l *Ledger) Run(ctx context.Context) error {
 	for harness.Sleep(ctx, l.Pace) == nil {
 		if l.unfinished == nil {
-			if l.unfinished = l.push; l.Pushed-l.Checked > l.Backlog {
+			l.unfinished = l.push
+			if l.Pushed-l.Checked > l.Backlog {
 				l.unfinished = l.lock
 			}
 		}
@@ -100,7 +101,8 @@ func (l *Ledger) push(ctx context.Context) error {
 	if err := l.retry(ctx, request, nil); err != nil {
 		return err
 	}
-	l.Pushed, l.unfinished = l.Pushed+ledgerBatch, nil
+	l.Pushed = l.Pushed + ledgerBatch
+	l.unfinished = nil
 	return nil
 }
 
@@ -132,7 +134,8 @@ func (l *Ledger) delete(ctx context.Context, done wire.Receipts) error {
 		return fmt.Errorf("%w: the lock at message %d did not hold", ErrLedger, l.Checked)
 	}
 	if err == nil {
-		l.Checked, l.unfinished = l.Checked+ledgerBatch, nil
+		l.Checked = l.Checked + ledgerBatch
+		l.unfinished = nil
 	}
 	return err
 }

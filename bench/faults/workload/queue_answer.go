@@ -37,7 +37,8 @@ type queueAnswer struct {
 // interpret puts a final answer into the call's result, and remembers its ids and receipts for later calls.
 func (q *queuePair) interpret(c *check.QueueCall, a queueAnswer, err error) error {
 	if problem, ok := errors.AsType[*wire.Problem](err); ok && c.Verb == check.VerbRequest && problem.ID != "" {
-		a.ID, err = problem.ID, nil // This is a repeat under the key, and the request has ended meanwhile.
+		a.ID = problem.ID
+		err = nil // This is a repeat under the key, and the request has ended meanwhile.
 	}
 	if slices.Contains(refusals, rest.Code(err)) {
 		c.Result.Code = string(rest.Code(err))
@@ -48,7 +49,8 @@ func (q *queuePair) interpret(c *check.QueueCall, a queueAnswer, err error) erro
 	}
 	switch c.Verb {
 	case check.VerbPush, check.VerbRequest:
-		if c.Result.IDs = a.IDs; a.ID != "" {
+		c.Result.IDs = a.IDs
+		if a.ID != "" {
 			c.Result.IDs = []string{a.ID}
 		}
 		return q.notePushed(c)
@@ -97,6 +99,7 @@ func (q *queuePair) noteLocked(hold check.Hold, m answerMessage) error {
 	if first, repeated := q.grants[hold]; repeated && first.receipt != m.Receipt {
 		return fmt.Errorf("the lock %s, repeated under its key, gave a second receipt for %s", hold.Lock, hold.Name)
 	}
-	q.holds, q.grants[hold] = append(q.holds, hold), grant{m.Receipt, m.ReplyTo}
+	q.holds = append(q.holds, hold)
+	q.grants[hold] = grant{receipt: m.Receipt, replyTo: m.ReplyTo}
 	return nil
 }

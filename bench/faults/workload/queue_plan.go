@@ -39,22 +39,23 @@ type plan struct {
 }
 
 func (q *queuePair) choose(random *rand.Rand) plan {
-	verb, queue := pick(random, mix...), pick(random, check.PairQueues[:]...)
+	verb := pick(random, mix...)
+	queue := pick(random, check.PairQueues[:]...)
 	switch verb {
 	case check.VerbTake, check.VerbLock:
 		return q.handOut(random, verb, pick(random, queue, queue, check.Both))
 	case check.VerbPeek:
 		return q.peek(queue)
 	case check.VerbCount:
-		return plan{check.QueueCall{Verb: verb, Queue: queue}, rest.Get(q.lane.path(queue))}
+		return plan{call: check.QueueCall{Verb: verb, Queue: queue}, request: rest.Get(q.lane.path(queue))}
 	case check.VerbPurge:
 		return q.purge(queue, pick(random, wire.StateAll, wire.StateDead))
 	case check.VerbRedrive:
-		return plan{check.QueueCall{Verb: verb, Queue: queue}, rest.Post(q.lane.path(queue)+"/redrive", nil)}
+		return plan{call: check.QueueCall{Verb: verb, Queue: queue}, request: rest.Post(q.lane.path(queue)+"/redrive", nil)}
 	case check.VerbRequest:
 		draft := check.Draft{Name: q.lane.unique("m"), Queue: queue}
 		call := check.QueueCall{Verb: verb, Drafts: []check.Draft{draft}}
-		return q.sometimesKeyed(random, plan{call, rest.Post(q.lane.path(queue)+"/request", draft.Name)})
+		return q.sometimesKeyed(random, plan{call: call, request: rest.Post(q.lane.path(queue)+"/request", draft.Name)})
 	case check.VerbDelete, check.VerbExtend, check.VerbRelease:
 		if len(q.holds) > 0 {
 			return q.settle(random, verb)
@@ -64,12 +65,12 @@ func (q *queuePair) choose(random *rand.Rand) plan {
 		if len(holds) > 0 {
 			hold := pickRecent(random, holds)
 			call := check.QueueCall{Verb: verb, Holds: []check.Hold{hold}, Repeatable: true}
-			return plan{call, rest.Post("/v1/replies/"+q.grants[hold].replyTo, map[string]string{"payload": hold.Lock})}
+			return plan{call: call, request: rest.Post("/v1/replies/"+q.grants[hold].replyTo, map[string]string{"payload": hold.Lock})}
 		}
 	case check.VerbOutcome:
 		if len(q.requests) > 0 {
 			name := pickRecent(random, q.requests)
-			return plan{check.QueueCall{Verb: verb, Name: name}, rest.Get("/v1/requests/" + q.messages[name].id)}
+			return plan{call: check.QueueCall{Verb: verb, Name: name}, request: rest.Get("/v1/requests/" + q.messages[name].id)}
 		}
 	case check.VerbGet, check.VerbRemove:
 		if len(q.pushed) > 0 {
@@ -87,26 +88,30 @@ func (q *queuePair) sometimesKeyed(random *rand.Rand, p plan) plan {
 }
 
 func (q *queuePair) push(random *rand.Rand) plan {
-	call, batch := check.QueueCall{Verb: check.VerbPush}, wire.Batch{}
+	call := check.QueueCall{Verb: check.VerbPush}
+	batch := wire.Batch{}
 	for range 1 + random.IntN(maxBatch) {
 		draft := check.Draft{Name: q.lane.unique("m"), Queue: pick(random, check.PairQueues[:]...)}
 		message := wire.Draft{Subject: q.lane.subject(draft.Queue), Payload: []byte(strconv.Quote(draft.Name))}
 		if random.IntN(8) == 0 {
-			draft.Delay, message.Delay = shortDelay, wire.Duration(shortDelay)
+			draft.Delay = shortDelay
+			message.Delay = wire.Duration(shortDelay)
 		}
 		if random.IntN(8) == 0 {
-			draft.Expiry, message.Expiry = shortExpiry, new(wire.Duration(shortExpiry))
+			draft.Expiry = shortExpiry
+			message.Expiry = new(wire.Duration(shortExpiry))
 		}
 		q.messages[draft.Name] = knownMessage{queue: draft.Queue, expires: draft.Expiry > 0}
-		call.Drafts, batch.Messages = append(call.Drafts, draft), append(batch.Messages, message)
+		call.Drafts = append(call.Drafts, draft)
+		batch.Messages = append(batch.Messages, message)
 	}
 	if len(q.holds) > 0 && random.IntN(4) == 0 {
 		call.Holds, batch.Delete = q.pickHolds(random)
 	}
 	if first := call.Drafts[0]; len(call.Drafts) == 1 && call.Holds == nil && first.Delay+first.Expiry == 0 {
-		return plan{call, rest.Post(q.lane.path(first.Queue)+"/messages", first.Name)}
+		return plan{call: call, request: rest.Post(q.lane.path(first.Queue)+"/messages", first.Name)}
 	}
-	return plan{call, rest.Post("/v1/queues", batch)}
+	return plan{call: call, request: rest.Post("/v1/queues", batch)}
 }
 
 func (q *queuePair) handOut(random *rand.Rand, verb check.Verb, queue string) plan {
@@ -114,10 +119,11 @@ func (q *queuePair) handOut(random *rand.Rand, verb check.Verb, queue string) pl
 	wait := pick(random, 0, 0, 0, shortWait)
 	path := fmt.Sprintf("%s/%s?max=%d&wait=%v", q.lane.path(queue), verb, call.Max, wait)
 	if verb == check.VerbTake {
-		return plan{call, rest.Post(path, nil)}
+		return plan{call: call, request: rest.Post(path, nil)}
 	}
-	call.Lock, call.Lease = q.lane.unique("L"), q.lease(random)
-	p := q.sometimesKeyed(random, plan{call, rest.Post(fmt.Sprintf("%s&lease=%v", path, call.Lease), nil)})
+	call.Lock = q.lane.unique("L")
+	call.Lease = q.lease(random)
+	p := q.sometimesKeyed(random, plan{call: call, request: rest.Post(fmt.Sprintf("%s&lease=%v", path, call.Lease), nil)})
 	p.call.Repeatable = p.request.Key != "" || wait > 0 // A follower gives a waiting lock a key of its own.
 	return p
 }
@@ -138,7 +144,9 @@ func (q *queuePair) mayDie(h check.Hold) bool {
 }
 
 func (q *queuePair) settle(random *rand.Rand, verb check.Verb) plan {
-	call, body, path := check.QueueCall{Verb: verb, Repeatable: verb == check.VerbDelete}, wire.Release{}, "/v1/locks/"+string(verb)
+	call := check.QueueCall{Verb: verb, Repeatable: verb == check.VerbDelete}
+	body := wire.Release{}
+	path := "/v1/locks/" + string(verb)
 	call.Holds, body.Receipts = q.pickHolds(random)
 	mustLive := slices.ContainsFunc(call.Holds, func(h check.Hold) bool { return !q.mayDie(h) })
 	switch way := random.IntN(4); {
@@ -149,18 +157,21 @@ func (q *queuePair) settle(random *rand.Rand, verb check.Verb) plan {
 		call.Delay = shortDelay
 		path += "?delay=" + call.Delay.String()
 	case verb == check.VerbRelease && way == 1 && !mustLive:
-		call.Dead, body.Dead = true, true
+		call.Dead = true
+		body.Dead = true
 	case verb == check.VerbRelease:
-		call.Delay, call.Spread = q.retryDelay, true
+		call.Delay = q.retryDelay
+		call.Spread = true
 	}
-	return plan{call, rest.Post(path, body)}
+	return plan{call: call, request: rest.Post(path, body)}
 }
 
 // pickHolds returns the receipts of one or two different messages.
 func (q *queuePair) pickHolds(random *rand.Rand) (holds []check.Hold, receipts []string) {
 	for range 1 + random.IntN(2) {
 		if hold := pickRecent(random, q.holds); holds == nil || holds[0].Name != hold.Name {
-			holds, receipts = append(holds, hold), append(receipts, q.grants[hold].receipt)
+			holds = append(holds, hold)
+			receipts = append(receipts, q.grants[hold].receipt)
 		}
 	}
 	return holds, receipts
@@ -168,22 +179,23 @@ func (q *queuePair) pickHolds(random *rand.Rand) (holds []check.Hold, receipts [
 
 func (q *queuePair) byID(random *rand.Rand, verb check.Verb, name string) plan {
 	m := q.messages[name]
-	call, path := check.QueueCall{Verb: verb, Queue: m.queue, Name: name}, q.lane.path(m.queue)+"/messages/"+m.id
+	call := check.QueueCall{Verb: verb, Queue: m.queue, Name: name}
+	path := q.lane.path(m.queue) + "/messages/" + m.id
 	if verb == check.VerbGet {
-		return plan{call, rest.Get(path)}
+		return plan{call: call, request: rest.Get(path)}
 	}
 	call.Force = random.IntN(2) == 0
-	return plan{call, rest.Delete(fmt.Sprintf("%s?force=%t", path, call.Force))}
+	return plan{call: call, request: rest.Delete(fmt.Sprintf("%s?force=%t", path, call.Force))}
 }
 
 func (q *queuePair) peek(queue string) plan {
 	call := check.QueueCall{Verb: check.VerbPeek, Queue: queue}
-	return plan{call, rest.Get(fmt.Sprintf("%s/messages?max=%d", q.lane.path(queue), wire.MaxBatch))}
+	return plan{call: call, request: rest.Get(fmt.Sprintf("%s/messages?max=%d", q.lane.path(queue), wire.MaxBatch))}
 }
 
 func (q *queuePair) purge(queue string, state wire.State) plan {
 	call := check.QueueCall{Verb: check.VerbPurge, Queue: queue, Dead: state == wire.StateDead}
-	return plan{call, rest.Delete(q.lane.path(queue) + "?state=" + string(state))}
+	return plan{call: call, request: rest.Delete(q.lane.path(queue) + "?state=" + string(state))}
 }
 
 func pickRecent[T any](random *rand.Rand, from []T) T {

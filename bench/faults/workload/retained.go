@@ -53,7 +53,8 @@ func (r *retained) watch(ctx context.Context, c *client) error {
 	if call.Outcome != check.Answered {
 		return err
 	}
-	path, screen := "/v1/subscriptions/"+made.ID, check.Screen{Span: call.Span}
+	path := "/v1/subscriptions/" + made.ID
+	screen := check.Screen{Span: call.Span}
 	err = listen(ctx, c, path, &screen)
 	record(r.lane, &r.Screens, screen)
 	if err == nil {
@@ -76,11 +77,14 @@ func listen(ctx context.Context, c *client, path string, screen *check.Screen) e
 		values := make([]check.Value, len(poll.Messages))
 		for i, m := range poll.Messages {
 			values[i].Entity = m.Entity
-			if values[i].Number, err = strconv.Atoi(string(m.Payload)); err != nil {
+			values[i].Number, err = strconv.Atoi(string(m.Payload))
+			if err != nil {
 				return err
 			}
 		}
-		screen.Polls, screen.Dropped, cursor = append(screen.Polls, values), screen.Dropped+poll.Dropped, poll.Cursor
+		screen.Polls = append(screen.Polls, values)
+		screen.Dropped = screen.Dropped + poll.Dropped
+		cursor = poll.Cursor
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ func (s *schedule) race(ctx context.Context) error {
 	c := s.lane.newClient()
 	spec := wire.ScheduleSpec{Every: wire.Duration(s.Every), Message: s.lane.draft("q", check.Text)}
 	call, err := c.call(ctx, rest.Put(s.path(), spec), nil)
-	if s.running = call.Outcome == check.Answered; !s.running {
+	s.running = call.Outcome == check.Answered
+	if !s.running {
 		return err
 	}
 	if err := s.watch(ctx, c, scheduleRuns); err != nil {

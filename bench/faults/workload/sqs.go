@@ -34,7 +34,8 @@ func newFIFOSQS(l *Lane) (script, check.History)     { return newSQS(l, true) }
 
 func newSQS(l *Lane, fifo bool) (script, check.History) {
 	// The only dot in the name of an SQS queue is that of ".fifo".
-	if l.prefix = strings.ReplaceAll(l.prefix, ".", "-"); fifo {
+	l.prefix = strings.ReplaceAll(l.prefix, ".", "-")
+	if fifo {
 		l.suffix = ".fifo"
 	}
 	s := &sqs{lane: l, fifo: fifo, SQS: check.SQS{Queue: l.subject("queue"), DeadLetters: l.subject("dead"), MaxReceives: 2}}
@@ -63,9 +64,11 @@ func (s *sqs) race(ctx context.Context) error {
 	if err := s.create(ctx, s.Queue, fields{"RedrivePolicy": redrive}); err != nil {
 		return err
 	}
-	first, second := s.sendStandard, s.sendStandard
+	first := s.sendStandard
+	second := s.sendStandard
 	if s.fifo {
-		first, second = s.groupSender("a"), s.groupSender("b")
+		first = s.groupSender("a")
+		second = s.groupSender("b")
 	}
 	return s.lane.race(ctx, 300*time.Millisecond, first, second, s.work, s.work, func(ctx context.Context, c *client) error {
 		return c.readInto(ctx, &s.Reads, pick(c.random, []string{"queue", "dead"}, []string{"dead", "queue"})...)
@@ -83,8 +86,10 @@ func (s *sqs) names(count int) (names []string) {
 func (s *sqs) batch(send check.Send, deduplicationIDs []string) rest.Request {
 	entries := make([]fields, len(send.Names))
 	for i, name := range send.Names {
-		if entries[i] = (fields{"Id": name, "MessageBody": name}); send.Group != "" {
-			entries[i]["MessageGroupId"], entries[i]["MessageDeduplicationId"] = send.Group, deduplicationIDs[i]
+		entries[i] = (fields{"Id": name, "MessageBody": name})
+		if send.Group != "" {
+			entries[i]["MessageGroupId"] = send.Group
+			entries[i]["MessageDeduplicationId"] = deduplicationIDs[i]
 		}
 	}
 	return s.request("SendMessageBatch", s.Queue, fields{"Entries": entries})

@@ -52,7 +52,7 @@ func (c *cable) connect(raw net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return conn{raw, c}, nil
+	return conn{Conn: raw, cable: c}, nil
 }
 
 func (c *cable) dial(ctx context.Context, address string) (net.Conn, error) {
@@ -64,7 +64,7 @@ func (c *cable) listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listener{raw, c}, c.carry(raw)
+	return listener{Listener: raw, cable: c}, c.carry(raw)
 }
 
 type listener struct {

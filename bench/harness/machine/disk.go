@@ -80,7 +80,7 @@ func (d *Disk) Hang() (heal func()) {
 func (d *Disk) Resize(bytes uint64) { d.capacity.Store(bytes) }
 
 func (d *Disk) mount(run context.Context, files *vfs.MemFS) vfs.FS {
-	var mounted vfs.FS = measured{files, d}
+	var mounted vfs.FS = measured{FS: files, disk: d}
 	if d.Wrap != nil {
 		mounted = d.Wrap(mounted)
 	}

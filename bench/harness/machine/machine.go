@@ -53,9 +53,11 @@ func (m *Machine) Start() (err error) {
 	if m.cable != nil {
 		return errors.New("the machine is already on")
 	}
-	config, cable := m.config, newCable()
+	config := m.config
+	cable := newCable()
 	var peers net.Listener
-	if config.Listener, err = cable.listen(config.Listen); err == nil && config.Peers != "" {
+	config.Listener, err = cable.listen(config.Listen)
+	if err == nil && config.Peers != "" {
 		peers, err = cable.listen(config.PeerListen)
 	}
 	if err != nil {
@@ -64,10 +66,14 @@ func (m *Machine) Start() (err error) {
 	}
 	files := m.Disk.mount(cable.plugged, m.files)
 	config.Tune = func(c *raft.Config) {
-		c.FS, c.PeerListener, c.Dial, c.RetainBytes = files, peers, cable.dial, retainBytes
+		c.FS = files
+		c.PeerListener = peers
+		c.Dial = cable.dial
+		c.RetainBytes = retainBytes
 		c.Clock = func() time.Time { return time.Now().Round(0).Add(time.Duration(m.skew.Load())) }
 	}
-	m.cable, m.err = cable, nil
+	m.cable = cable
+	m.err = nil
 	go m.serve(config, cable)
 	return nil
 }
@@ -98,7 +104,8 @@ func (m *Machine) halt(run *cable, survivingPercent int, cause error) {
 	m.cable.pull()
 	m.files = m.files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: survivingPercent, RNG: m.random})
 	m.cable.unplug()
-	m.cable, m.err = nil, cause
+	m.cable = nil
+	m.err = cause
 }
 
 // LosePower stops the machine. Each block that was not synced has the given chance to have reached the disk anyway.

@@ -50,7 +50,8 @@ type distance struct {
 type flow struct{ dialer, acceptor, sender string }
 
 func (c Cut) stops(f flow) bool {
-	forward, backward := f.dialer == c.From && f.acceptor == c.To, f.dialer == c.To && f.acceptor == c.From
+	forward := f.dialer == c.From && f.acceptor == c.To
+	backward := f.dialer == c.To && f.acceptor == c.From
 	if c.Firewall {
 		return forward
 	}
@@ -124,7 +125,7 @@ func (n *Network) Sever(cuts ...Cut) (heal func()) {
 func (n *Network) Delay(roundTrip time.Duration, links ...Link) (heal func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	added := &distance{links, roundTrip}
+	added := &distance{links: links, roundTrip: roundTrip}
 	n.distances = append(n.distances, added)
 	return func() {
 		n.mu.Lock()
@@ -137,7 +138,7 @@ func (n *Network) travelTime(f flow) (oneWay time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, d := range n.distances {
-		if slices.Contains(d.links, Link{f.dialer, f.acceptor}) || slices.Contains(d.links, Link{f.acceptor, f.dialer}) {
+		if slices.Contains(d.links, Link{One: f.dialer, Other: f.acceptor}) || slices.Contains(d.links, Link{One: f.acceptor, Other: f.dialer}) {
 			oneWay += d.roundTrip / 2
 		}
 	}
@@ -148,7 +149,8 @@ func (n *Network) travelTime(f flow) (oneWay time.Duration) {
 func (n *Network) pass(f flow) bool {
 	for {
 		n.mu.Lock()
-		stopped, healed := slices.ContainsFunc(n.cuts, func(c Cut) bool { return c.stops(f) }), n.healed
+		stopped := slices.ContainsFunc(n.cuts, func(c Cut) bool { return c.stops(f) })
+		healed := n.healed
 		n.mu.Unlock()
 		if !stopped {
 			return true
@@ -165,7 +167,8 @@ func (n *Network) relay(in net.Conn, acceptor, port string) {
 	defer in.Close()
 	defer context.AfterFunc(n.open, func() { in.Close() })()
 	dialer, hello := readCaller(in)
-	forward, backward := flow{dialer, acceptor, dialer}, flow{dialer, acceptor, acceptor}
+	forward := flow{dialer: dialer, acceptor: acceptor, sender: dialer}
+	backward := flow{dialer: dialer, acceptor: acceptor, sender: acceptor}
 	// A caller with no name is dropped, so that a change to the hello cannot quietly end all partitions.
 	if dialer == "" || !n.pass(forward) {
 		return
@@ -196,7 +199,7 @@ func (n *Network) pump(to net.Conn, from io.Reader, f flow) {
 		for buffer, err := make([]byte, bufferBytes), error(nil); err == nil; {
 			var count int
 			count, err = from.Read(buffer)
-			travelling <- chunk{bytes.Clone(buffer[:count]), time.Now().Add(n.travelTime(f))}
+			travelling <- chunk{data: bytes.Clone(buffer[:count]), arrives: time.Now().Add(n.travelTime(f))}
 		}
 	})
 	for c := range travelling {

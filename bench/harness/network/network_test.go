@@ -17,7 +17,9 @@ const quiet = 200 * time.Millisecond
 
 // link connects a to b through a proxy, with the nodes' own handshake, and returns each one's end.
 func link(t *testing.T, n *Network) (a, b net.Conn) {
-	secrets, endpoints, addresses := []string{rand.Text() + rand.Text()}, map[string]*peer.Endpoint{}, map[string]string{}
+	secrets := []string{rand.Text() + rand.Text()}
+	endpoints := map[string]*peer.Endpoint{}
+	addresses := map[string]string{}
 	for _, name := range []string{"a", "b"} {
 		port, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
@@ -100,9 +102,9 @@ func TestADelayHoldsBytesForHalfTheRoundTripEachWay(t *testing.T) {
 	n := New()
 	defer n.Close()
 	a, b := link(t, n)
-	defer n.Delay(time.Hour, Link{"a", "c"})()
-	n.Delay(time.Hour, Link{"a", "b"})()
-	defer n.Delay(quiet, Link{"b", "a"})()
+	defer n.Delay(time.Hour, Link{One: "a", Other: "c"})()
+	n.Delay(time.Hour, Link{One: "a", Other: "b"})()
+	defer n.Delay(quiet, Link{One: "b", Other: "a"})()
 	for _, ends := range [][2]net.Conn{{a, b}, {b, a}} {
 		sent := time.Now()
 		must(t, <-send(t, ends[0], ends[1]))

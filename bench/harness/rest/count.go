@@ -11,7 +11,8 @@ const scanBytes = 64 << 10
 // or as soon as the count reaches enough. It is for answers that are too large to decode beside the nodes.
 func CountMarks(body io.Reader, mark string, enough int) (int, error) {
 	buffer := make([]byte, scanBytes)
-	count, kept := 0, 0
+	count := 0
+	kept := 0
 	for count < enough {
 		n, err := body.Read(buffer[kept:])
 		seen := buffer[:kept+n]

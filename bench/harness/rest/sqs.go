@@ -18,8 +18,12 @@ func SQS(keys wire.SQSCredentials, action string, input any) Request {
 
 // sign sets the headers of a call to the SQS API, with Signature Version 4.
 func (r Request) sign(request *http.Request, body []byte) {
-	const algorithm, signed = "AWS4-HMAC-SHA256", "host;x-amz-date;x-amz-target"
-	stamp, target := time.Now().UTC().Format("20060102T150405Z"), "AmazonSQS."+r.sqsAction
+	const (
+		algorithm = "AWS4-HMAC-SHA256"
+		signed    = "host;x-amz-date;x-amz-target"
+	)
+	stamp := time.Now().UTC().Format("20060102T150405Z")
+	target := "AmazonSQS." + r.sqsAction
 	scope := stamp[:8] + "/us-east-1/sqs/aws4_request"
 	canonical := fmt.Appendf(nil, "POST\n/\n\nhost:%s\nx-amz-date:%s\nx-amz-target:%s\n\n%s\n%x",
 		request.Host, stamp, target, signed, sha256.Sum256(body))

@@ -143,13 +143,17 @@ func (s *session) wave(due time.Time, remaining int) step {
 }
 
 func (s *session) awaitCounts(ctx context.Context, want wire.Counts) error {
-	const interval, patience = 100 * time.Millisecond, time.Minute
+	const (
+		interval = 100 * time.Millisecond
+		patience = time.Minute
+	)
 	for end := time.Now().Add(patience); ; {
 		var queue wire.Queue
 		if err := s.call(ctx, rest.Get("/v1/queues/"+deepQueue), &queue); err != nil {
 			return err
 		}
-		if queue.Bytes = 0; queue.Counts == want {
+		queue.Bytes = 0
+		if queue.Counts == want {
 			return nil
 		}
 		if time.Now().After(end) {
@@ -163,7 +167,10 @@ func (s *session) awaitCounts(ctx context.Context, want wire.Counts) error {
 
 // singles locks two backlogs in turn, one pushed singly and one in batches, and compares the median calls.
 func singles(ctx context.Context, s *session) (step, error) {
-	const singly, batched = "heavy.singly", "heavy.batched"
+	const (
+		singly  = "heavy.singly"
+		batched = "heavy.batched"
+	)
 	count := s.scaled(20_000)
 	if err := s.fill(ctx, count, small(batched)); err != nil {
 		return nil, err

@@ -32,7 +32,8 @@ func TestEveryLoadBalancesItsLedgerAndCleansUp(t *testing.T) {
 			config := shared
 			config.Project = load.Name
 			result, err := load.Run(t.Context(), config)
-			if err = errors.Join(err, result.Err()); err != nil || result.Acknowledged == 0 {
+			err = errors.Join(err, result.Err())
+			if err != nil || result.Acknowledged == 0 {
 				t.Errorf("%s: %v, with %+v", load.Name, err, result)
 			}
 			// An uploader's last push may be stored after the clean-up.

@@ -64,7 +64,10 @@ func (s *session) audit(ctx context.Context) (Result, error) {
 	result := s.balance(page.Totals.Ready + page.Totals.Locked + page.Totals.Delayed + page.Totals.Dead)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	result.Refused, result.Failed, result.Failure, result.Figures = s.refused.Load(), s.failed, s.failure, s.figures
+	result.Refused = s.refused.Load()
+	result.Failed = s.failed
+	result.Failure = s.failure
+	result.Figures = s.figures
 	return result, nil
 }
 

@@ -48,7 +48,8 @@ func (s *session) noteFailure(err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failed++; s.failure == nil {
+	s.failed++
+	if s.failure == nil {
 		s.failure = err
 	}
 }

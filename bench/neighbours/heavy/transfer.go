@@ -11,7 +11,10 @@ import (
 	"github.com/busq/busq/bench/load"
 )
 
-const transferCount, transferBytes = 1_000_000, 256
+const (
+	transferCount = 1_000_000
+	transferBytes = 256
+)
 
 // ordinary drafts messages with a payload of ordinary size.
 func ordinary(dst []byte, i int) []byte {

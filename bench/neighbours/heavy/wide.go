@@ -23,7 +23,10 @@ const (
 )
 
 func subscribers(ctx context.Context, s *session) (step, error) {
-	const batch, pause = 100, 200 * time.Millisecond
+	const (
+		batch = 100
+		pause = 200 * time.Millisecond
+	)
 	s.leftovers = make([]string, s.scaled(5000))
 	err := each(ctx, smallCallers, len(s.leftovers), func(ctx context.Context, i int) error {
 		var subscribed wire.Subscribed
@@ -64,7 +67,10 @@ func unmatchedLocks(ctx context.Context, s *session) (step, error) {
 
 // blockedLocks gives each ordered queue two messages, and locks the first.
 func blockedLocks(ctx context.Context, s *session) (step, error) {
-	const pattern, policy = "heavy.orders.*", "/v1/policies/heavy.orders.*"
+	const (
+		pattern = "heavy.orders.*"
+		policy  = "/v1/policies/heavy.orders.*"
+	)
 	queues := s.scaled(wideCount / 2)
 	s.leftovers = []string{policy}
 	if err := s.call(ctx, rest.Put(policy, []byte(`{"ordered":true}`)), nil); err != nil {
@@ -73,7 +79,8 @@ func blockedLocks(ctx context.Context, s *session) (step, error) {
 	err := s.fill(ctx, 2*queues, spread("heavy.orders.%d", queues))
 	for left := queues; left > 0 && err == nil; {
 		var count int
-		if count, err = s.lock(ctx, pattern, "max=1000"); err == nil && count == 0 {
+		count, err = s.lock(ctx, pattern, "max=1000")
+		if err == nil && count == 0 {
 			err = fmt.Errorf("%d of %d ordered queues handed out nothing", left, queues)
 		}
 		left -= count
@@ -104,7 +111,8 @@ func (s *session) countPages(ctx context.Context, path string) (count int, _ err
 			Next     string     `json:"next"`
 		}
 		err := s.call(ctx, rest.Get(path+after), &page)
-		if count += len(page.Queues) + len(page.Messages); err != nil || page.Next == "" {
+		count += len(page.Queues) + len(page.Messages)
+		if err != nil || page.Next == "" {
 			return count, err
 		}
 		after = "&after=" + url.QueryEscape(page.Next)
@@ -119,7 +127,11 @@ func quietEvents(ctx context.Context, s *session) (step, error) {
 
 // policyChanges keeps changing a policy that matches none of the waiting locks. Then each waiting lock gets its message.
 func policyChanges(ctx context.Context, s *session) (step, error) {
-	const policy, subjects, pause = "/v1/policies/heavy.other", "heavy.waiting.%d", 50 * time.Millisecond
+	const (
+		policy   = "/v1/policies/heavy.other"
+		subjects = "heavy.waiting.%d"
+		pause    = 50 * time.Millisecond
+	)
 	// The locks arrive over about a second, to stay within the listener's backlog.
 	const arrivalGap = 500 * time.Microsecond
 	s.leftovers = []string{policy}
@@ -139,7 +151,8 @@ func policyChanges(ctx context.Context, s *session) (step, error) {
 			s.noteFailure(s.call(ctx, rest.Put(policy, fmt.Appendf(nil, `{"max_attempts":%d}`, attempts)), nil))
 			err = harness.Sleep(ctx, pause)
 		}
-		if err = cmp.Or(err, s.fill(ctx, waiters, spread(subjects, waiters))); err == nil {
+		err = cmp.Or(err, s.fill(ctx, waiters, spread(subjects, waiters)))
+		if err == nil {
 			s.timed("all served", func() error { s.background.Wait(); return nil })
 		}
 		return err
