@@ -34,7 +34,8 @@ func (r *rig) largestOfEachKind(folder string) map[string]string {
 		if err != nil || info.IsDir() || strings.Contains(path, "damaged-") {
 			return err
 		}
-		if kind := numbers.ReplaceAllString(strings.TrimPrefix(path, folder), "N"); info.Size() > sizes[kind] || paths[kind] == "" {
+		if kind := numbers.ReplaceAllString(strings.TrimPrefix(path, folder), "N"); info.Size() > sizes[kind] ||
+			paths[kind] == "" {
 			paths[kind] = path
 			sizes[kind] = info.Size()
 		}

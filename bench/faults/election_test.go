@@ -39,7 +39,7 @@ func TestAnEmptiedNodeDoesNotOutvoteTheTruth(t *testing.T) {
 	r.await(func() error {
 		return errors.Join(r.probe(r.ctx, emptied, "/healthz", nil), r.probe(r.ctx, missed, "/healthz", nil))
 	})
-	r.wantNoAnswer(missed, time.Minute) // it holds the call through several elections, and then refuses
+	r.wantNoAnswer(missed, time.Minute) // The node holds the call through several elections, and then refuses it.
 	r.recover()
 	r.wantIDs("q", ids, emptied)
 }
@@ -92,7 +92,7 @@ func TestAPausedLeaderDoesNotWakeIntoThePast(t *testing.T) {
 		var fresh wire.Pushed
 		r.retry(pushTo(queue), &fresh, next)
 
-		// It wakes cut off, so that nobody tells it of its successor, with reads waiting at its port.
+		// The old leader wakes cut off, so that nobody tells it of its successor, with reads waiting at its port.
 		heal := r.inject(isolate, old)
 		var reads sync.WaitGroup
 		for range 4 {

@@ -73,7 +73,7 @@ func TestAFullDiskRefusesPushesAndStillDrains(t *testing.T) {
 	for r.counts("bulk") != (wire.Counts{}) {
 		r.must(r.client.Delete(r.ctx, receipts(r.lock("bulk", client.LockOptions{Max: bulkMessages}))...))
 	}
-	// The log keeps its share of the disk, whatever the queues hold. The state gives back all of its own.
+	// The log keeps its share of the disk, whatever the queues hold. The state gives back all of its disk.
 	for _, n := range r.members() {
 		r.await(func() error {
 			for path, size := range n.machine().Files() {
@@ -95,12 +95,13 @@ func TestCallersCannotUseUpTheDescriptorsThatStorageNeeds(t *testing.T) {
 	lone := r.nodes[0].process()
 	binary, err := harness.Binary()
 	r.must(err)
-	command := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, descriptors), "sh", binary, "serve", "--data", lone.Data, "--listen", lone.Address)
+	command := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, descriptors), "sh", binary, "serve",
+		"--data", lone.Data, "--listen", lone.Address)
 	command.Env = []string{"PATH=" + os.Getenv("PATH"), "BUSQ_ADMIN_TOKEN=" + r.token}
 	lone.Process, err = harness.Launch(command, r.nodes[0].logPath)
 	r.must(err)
 	r.must(lone.WaitReady(r.ctx))
-	r.retry(bulk(), nil) // this connection stays
+	r.retry(bulk(), nil) // This connection stays open for the calls below.
 
 	var crowd []net.Conn
 	for range 2 * descriptors {
@@ -114,7 +115,7 @@ func TestCallersCannotUseUpTheDescriptorsThatStorageNeeds(t *testing.T) {
 	if err := newcomer.Do(r.ctx, lone.URL, pushTo("q"), nil); err == nil {
 		t.Error("a new caller was served")
 	}
-	const batches = 24 // enough to need new files for the log and the state
+	const batches = 24 // These need new files for the log and for the state.
 	for range batches - 1 {
 		r.retry(bulk(), nil)
 	}
@@ -131,11 +132,13 @@ func TestAStartWithoutDescriptorsTakesNothingForDamaged(t *testing.T) {
 	victim := r.others(r.leader())[0]
 	r.retry(bulk(), nil)
 	r.must(r.verify(r.ctx))
-	for allowed, refused := int64(0), true; refused; allowed++ {
+	opens := []errorfs.OpKind{errorfs.OpOpen, errorfs.OpOpenDir, errorfs.OpCreate, errorfs.OpList, errorfs.OpLock}
+	refused := true
+	for allowed := int64(0); refused; allowed++ {
 		victim.Kill()
 		var opened atomic.Int64
 		heal := victim.machine().Disk.Intercept(func(_ context.Context, op errorfs.Op) error {
-			if slices.Contains([]errorfs.OpKind{errorfs.OpOpen, errorfs.OpOpenDir, errorfs.OpCreate, errorfs.OpList, errorfs.OpLock}, op.Kind) && opened.Add(1) == allowed+1 {
+			if slices.Contains(opens, op.Kind) && opened.Add(1) == allowed+1 {
 				return &os.PathError{Op: "open", Path: op.Path, Err: syscall.EMFILE}
 			}
 			return nil

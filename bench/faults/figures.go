@@ -30,7 +30,9 @@ type figures struct {
 }
 
 func newFigures() figures {
-	return figures{faults: map[string]int{}, neighbours: map[string]int{}, histories: map[string]int{}, calls: map[check.Verb]int{}}
+	return figures{
+		faults: map[string]int{}, neighbours: map[string]int{}, histories: map[string]int{}, calls: map[check.Verb]int{},
+	}
 }
 
 func (f *figures) count(lane *workload.Lane) {

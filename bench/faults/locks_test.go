@@ -38,11 +38,13 @@ func TestPoisonEndsDeadAcrossAFailover(t *testing.T) {
 			if number%10 != 0 {
 				done[number]++
 				r.must(r.client.Delete(r.ctx, m.Receipt))
-			} else if failures[number]++; m.Attempts == failures[number] {
-				r.must(r.client.Release(r.ctx, client.ReleaseOptions{}, m.Receipt))
-			} else {
+				continue
+			}
+			failures[number]++
+			if m.Attempts != failures[number] {
 				t.Fatalf("failure %d of message %d came as attempt %d", failures[number], number, m.Attempts)
 			}
+			r.must(r.client.Release(r.ctx, client.ReleaseOptions{}, m.Receipt))
 		}
 	}
 	if len(done) != 180 || sum(done) != 180 || sum(failures) != 60 {
@@ -54,7 +56,7 @@ func TestPoisonEndsDeadAcrossAFailover(t *testing.T) {
 func TestADeadMessageOutlivesItsExpiryAndAFailover(t *testing.T) {
 	r := startThree(t, processes)
 	var locked []client.Message
-	for len(locked) == 0 { // on a slow machine it may expire first
+	for len(locked) == 0 { // On a slow machine the message may expire before it is locked.
 		r.push("q", 1, client.Draft{Expiry: time.Second})
 		locked = r.lock("q", client.LockOptions{})
 	}

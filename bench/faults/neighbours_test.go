@@ -17,7 +17,9 @@ func TestARoundEndsWithHeavyLoads(t *testing.T) {
 	run.load.neighbourScale = 0.002
 	run.nextNeighbour = len(heavy.Loads) - 1
 	r.must(run.round(r.ctx, func(context.Context) error { return nil }))
-	if first, last := heavy.Loads[0].Name, heavy.Loads[len(heavy.Loads)-1].Name; run.figures.neighbours[first] != 1 || run.figures.neighbours[last] != 1 {
+	first := heavy.Loads[0].Name
+	last := heavy.Loads[len(heavy.Loads)-1].Name
+	if run.figures.neighbours[first] != 1 || run.figures.neighbours[last] != 1 {
 		t.Errorf("the loads were %v, want %s and %s", run.figures.neighbours, last, first)
 	}
 }

@@ -166,7 +166,8 @@ func TestAStaleReadIsCaught(t *testing.T) {
 	run := r.behindProxy(func(node http.Handler) http.HandlerFunc {
 		return func(w http.ResponseWriter, request *http.Request) {
 			answer := record(node, request)
-			if request.Method == http.MethodGet && filepath.Dir(request.URL.Path) == "/v1/queues" && answer.Code == http.StatusOK {
+			if request.Method == http.MethodGet && filepath.Dir(request.URL.Path) == "/v1/queues" &&
+				answer.Code == http.StatusOK {
 				if stale, ok := previous.Swap(request.URL.Path, answer); ok {
 					answer = stale.(*httptest.ResponseRecorder)
 				}
@@ -184,7 +185,8 @@ func TestOneLockOverTheLimitIsCaught(t *testing.T) {
 		return func(w http.ResponseWriter, request *http.Request) {
 			body, _ := io.ReadAll(request.Body)
 			var policy wire.Policy
-			if request.Method == http.MethodPut && json.Unmarshal(body, &policy) == nil && policy.MaxLocked != nil && *policy.MaxLocked > 0 {
+			if request.Method == http.MethodPut && json.Unmarshal(body, &policy) == nil && policy.MaxLocked != nil &&
+				*policy.MaxLocked > 0 {
 				*policy.MaxLocked++
 				body, _ = json.Marshal(policy)
 			}

@@ -62,7 +62,9 @@ func bulk() rest.Request {
 func (r *rig) crashAtEachStep(n *node, within string) {
 	r.t.Helper()
 	m := n.machine()
-	for step, starts := int64(1), 1; ; step, starts = step+1+step/10, starts+1 {
+	starts := 0
+	for step := int64(1); ; step += 1 + step/10 {
+		starts++
 		n.Kill()
 		if len(r.members()) > 1 && starts%4 == 0 {
 			// A leader waits twice as long after each snapshot that fails, up to ten seconds. A new term starts afresh.

@@ -175,7 +175,8 @@ func (r *faultRun) judge(ctx context.Context, lane *workload.Lane) error {
 // keepEvidence writes a lane's history as JSON. For a pair of queues, it adds a page that shows where putting the calls
 // in order broke down.
 func (r *faultRun) keepEvidence(lane *workload.Lane) error {
-	text, err := json.Marshal(lane.History, jsontext.Multiline(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
+	text, err := json.Marshal(lane.History, jsontext.Multiline(true), json.OmitZeroStructFields(true),
+		jsonv1.FormatDurationAsNano(true))
 	if err != nil {
 		return err
 	}

@@ -25,9 +25,12 @@ func TestTerminationAnswersAThousandWaitingCalls(t *testing.T) {
 			answered.Go(func() {
 				wrote := sync.OnceFunc(sent.Done)
 				defer wrote()
-				ctx := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { wrote() }})
+				ctx := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{
+					WroteRequest: func(httptrace.WroteRequestInfo) { wrote() },
+				})
 				// An empty answer and a refusal are both safe to retry on; a broken connection says nothing.
-				if err := r.api.Do(ctx, n.url, rest.Post("/v1/queues/idle/take?wait=60s", nil), nil); err != nil && rest.Code(err) != wire.CodeUnavailable {
+				if err := r.api.Do(ctx, n.url, rest.Post("/v1/queues/idle/take?wait=60s", nil), nil); err != nil &&
+					rest.Code(err) != wire.CodeUnavailable {
 					failures <- err
 				}
 			})
@@ -41,7 +44,8 @@ func TestTerminationAnswersAThousandWaitingCalls(t *testing.T) {
 		}
 		answered.Wait()
 		if len(failures) > 0 {
-			t.Errorf("%d calls to %s (leading: %t) got no answer to retry on; the first: %v", len(failures), n.id, leads, <-failures)
+			t.Errorf("%d calls to %s (leading: %t) got no answer to retry on; the first: %v", len(failures), n.id, leads,
+				<-failures)
 		}
 		r.recover()
 	}

@@ -99,7 +99,9 @@ func TestARunFailsUnlessEachMessageComesOutOnce(t *testing.T) {
 func TestADisturbedRunAllowsAFailedCallEitherOutcome(t *testing.T) {
 	t.Parallel()
 	for copies := range 2 {
-		config := flawed(Push, func(p []byte) ([][]byte, error) { return slices.Repeat([][]byte{p}, copies), errors.New("no answer") })
+		config := flawed(Push, func(p []byte) ([][]byte, error) {
+			return slices.Repeat([][]byte{p}, copies), errors.New("no answer")
+		})
 		config.Disturb = func(ctx context.Context, acknowledged func() int64) error {
 			return harness.Await(ctx, func() error {
 				if acknowledged() < 99 {

@@ -74,7 +74,9 @@ func (t *Target) Sender(context.Context) (Put, error) {
 	return func(ctx context.Context, payloads [][]byte) error {
 		drafts = drafts[:0]
 		for _, payload := range payloads {
-			drafts = append(drafts, client.BusDraft{Subject: t.subject, Payload: jsontext.Value(payload), Scope: client.ScopeProject})
+			drafts = append(drafts, client.BusDraft{
+				Subject: t.subject, Payload: jsontext.Value(payload), Scope: client.ScopeProject,
+			})
 		}
 		_, err := t.shared.SendBatch(ctx, drafts)
 		return err
@@ -101,7 +103,9 @@ func (t *Target) Subscribe(ctx context.Context, hear func([]byte)) error {
 func (t *Target) Echo(ctx context.Context) error {
 	return t.listen(func(c *client.Client) (*client.Subscription, error) {
 		options := client.RespondOptions{Patterns: []string{t.subject}, Name: "bench", Concurrency: MaxClients}
-		return c.Respond(ctx, options, func(_ context.Context, request client.BusMessage) (any, error) { return request.Payload, nil })
+		return c.Respond(ctx, options, func(_ context.Context, request client.BusMessage) (any, error) {
+			return request.Payload, nil
+		})
 	})
 }
 

@@ -9,7 +9,9 @@ import (
 	"github.com/busq/busq/bench/neighbours/heavy"
 )
 
-var columns = []string{"heavy load", "same project", "other project", "elections", "peak memory", "lost", "the load's own figures"}
+var columns = []string{
+	"heavy load", "same project", "other project", "elections", "peak memory", "lost", "the load's own figures",
+}
 
 // findings are what one trial measured.
 type findings struct {

@@ -39,7 +39,8 @@ func measureNeighbours(ctx context.Context, r *runner.Runner) error {
 		return errors.New("-size must be above 0 and at most 1")
 	}
 
-	fmt.Fprintf(r.Out, "At size %g. A small queue's figures are the p99 of a push, and of its arrival at a worker, in ms.\n", s.size)
+	fmt.Fprintf(r.Out, "At size %g. A small queue's figures are the p99 of a push, and of its arrival at a worker, in ms.\n",
+		s.size)
 	table := runner.NewTable(r.Out, columns...)
 	for _, load := range loads {
 		// A failed trial has its row too, and the runner keeps its error.

@@ -98,7 +98,9 @@ func serveProbe(ctx context.Context, url, token string) error {
 	return errors.Join(err, json.MarshalWrite(os.Stdout, seen))
 }
 
-func useSmallQueue(ctx context.Context, config client.Config, disturb func(context.Context, func() int64) error) (load.Result, error) {
+func useSmallQueue(
+	ctx context.Context, config client.Config, disturb func(context.Context, func() int64) error,
+) (load.Result, error) {
 	target, err := load.NewTarget(config)
 	if err != nil {
 		return load.Result{}, err

@@ -42,7 +42,8 @@ func (s settings) profile(ctx context.Context, cluster *harness.Cluster, load st
 			if err := api.Do(ctx, node.URL, rest.Get("/v1/profiles/"+profile), &content); err != nil {
 				return err
 			}
-			return os.WriteFile(filepath.Join(s.profiles, fmt.Sprintf("%s-%s-%s.pprof", load, name, suffix)), []byte(content), 0o644)
+			return os.WriteFile(filepath.Join(s.profiles, fmt.Sprintf("%s-%s-%s.pprof", load, name, suffix)),
+				[]byte(content), 0o644)
 		}
 		recording.Go(func() (err error) {
 			var largest int64

@@ -64,5 +64,7 @@ func (b *busqCluster) open(ctx context.Context, r row, c contender) (*session, e
 	if err != nil {
 		return nil, err
 	}
-	return &session{queue: target, bus: target, leader: leader.Process, close: func(context.Context) error { return target.Close() }}, nil
+	return &session{
+		queue: target, bus: target, leader: leader.Process, close: func(context.Context) error { return target.Close() },
+	}, nil
 }

@@ -84,12 +84,13 @@ func (s settings) measureRow(ctx context.Context, record *record, systems map[pr
 			continue
 		}
 		// The runner keeps the error of a failed trial.
-		_ = s.Trial(ctx, fmt.Sprintf("round %d: %v on %v", round+1, r, c), s.length(r)+stuckAfter, func(ctx context.Context) error {
-			m := measurement{Row: r.name, System: c.String()}
-			err := s.measure(ctx, systems[c.product], r, c, &m)
-			record.add(r, m, err)
-			return err
-		})
+		_ = s.Trial(ctx, fmt.Sprintf("round %d: %v on %v", round+1, r, c), s.length(r)+stuckAfter,
+			func(ctx context.Context) error {
+				m := measurement{Row: r.name, System: c.String()}
+				err := s.measure(ctx, systems[c.product], r, c, &m)
+				record.add(r, m, err)
+				return err
+			})
 	}
 }
 

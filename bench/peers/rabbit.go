@@ -64,11 +64,13 @@ func newRabbit(s settings, folder string) (system, error) {
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "RABBITMQ_") })
 	r := &rabbitCluster{
-		program: program, epmdProgram: epmd, folder: folder, addresses: addresses[:nodeCount], distribution: addresses[nodeCount:],
+		program: program, epmdProgram: epmd, folder: folder, addresses: addresses[:nodeCount],
+		distribution: addresses[nodeCount:],
 		environment: append(inherited,
 			"HOME="+folder, "PATH="+filepath.Dir(epmd)+string(os.PathListSeparator)+os.Getenv("PATH"),
 			"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT="+port(addresses[2*nodeCount]), "ERL_FLAGS="+erlangFlags,
-			"RABBITMQ_CONF_ENV_FILE="+filepath.Join(folder, "none"), "RABBITMQ_ENABLED_PLUGINS_FILE="+filepath.Join(folder, "plugins"),
+			"RABBITMQ_CONF_ENV_FILE="+filepath.Join(folder, "none"),
+			"RABBITMQ_ENABLED_PLUGINS_FILE="+filepath.Join(folder, "plugins"),
 			"RABBITMQ_MNESIA_BASE="+filepath.Join(folder, "data"), "RABBITMQ_LOG_BASE="+folder, "RABBITMQ_LOGS=-",
 		),
 	}

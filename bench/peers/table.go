@@ -84,7 +84,8 @@ func (rec *record) rateCell(r row, c contender) string {
 	case 1:
 		return r.format(values[0])
 	default:
-		return fmt.Sprintf("%s (%s to %s)", r.format(load.Median(values)), r.format(slices.Min(values)), r.format(slices.Max(values)))
+		return fmt.Sprintf("%s (%s to %s)", r.format(load.Median(values)), r.format(slices.Min(values)),
+			r.format(slices.Max(values)))
 	}
 }
 

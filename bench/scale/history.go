@@ -98,7 +98,9 @@ func historyLookup(ctx context.Context, t *trial) error {
 
 // passThroughQueues takes one message through each queue under a prefix, and returns the id of one of the messages.
 func (t *trial) passThroughQueues(ctx context.Context, prefix string) (string, error) {
-	ids, err := messageRange{end: client.MaxBatch, bytes: load.MinSize, subject: across(prefix, client.MaxBatch)}.push(ctx, t.client)
+	ids, err := messageRange{
+		end: client.MaxBatch, bytes: load.MinSize, subject: across(prefix, client.MaxBatch),
+	}.push(ctx, t.client)
 	if err != nil {
 		return "", err
 	}

@@ -60,7 +60,8 @@ func entityBacklog(ctx context.Context, t *trial, oneEntity bool) error {
 		if _, err := t.lockExactly(ctx, subject, 1); err != nil {
 			return err
 		}
-		if err := errors.Join(t.fill(ctx, 1, others), reportLock("the same for another entity, while that one is locked")); err != nil {
+		if err := errors.Join(t.fill(ctx, 1, others),
+			reportLock("the same for another entity, while that one is locked")); err != nil {
 			return err
 		}
 	}

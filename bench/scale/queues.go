@@ -30,7 +30,9 @@ func across(prefix string, queues int64) func(int64) string {
 func manyQueues(ctx context.Context, t *trial) error {
 	count := t.scaled(1_000_000)
 	t.title = runner.Commas(count) + " queues"
-	if err := t.fill(ctx, bulkClients, messageRange{end: count, bytes: payloadBytes, subject: across("many", count)}); err != nil {
+	if err := t.fill(ctx, bulkClients, messageRange{
+		end: count, bytes: payloadBytes, subject: across("many", count),
+	}); err != nil {
 		return err
 	}
 	ten := &trial{settings: t.settings}
@@ -47,7 +49,9 @@ func manyQueues(ctx context.Context, t *trial) error {
 		return err
 	}
 	// The nodes are killed in the midst of their heaviest work, making queues, which leaves the most to replay.
-	if err := t.fill(ctx, bulkClients, messageRange{end: count / 10, bytes: payloadBytes, subject: across("more", count)}); err != nil {
+	if err := t.fill(ctx, bulkClients, messageRange{
+		end: count / 10, bytes: payloadBytes, subject: across("more", count),
+	}); err != nil {
 		return err
 	}
 	if err := t.reportRestart(ctx, time.Now()); err != nil {

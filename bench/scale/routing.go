@@ -56,14 +56,20 @@ func retainedValues(ctx context.Context, t *trial) error {
 	}
 	for _, layout := range []struct {
 		figure, pattern string
-		messageRange
+		values          messageRange
 	}{
-		{figure: "a screen has all, as entities of one queue", pattern: "plant.*", messageRange: messageRange{subject: into("plant.sensors"), options: overEntities(count)}},
-		{figure: "a screen has all, each in its own queue", pattern: "sensors.*", messageRange: messageRange{subject: across("sensors", count)}},
+		{
+			figure: "a screen has all, as entities of one queue", pattern: "plant.*",
+			values: messageRange{subject: into("plant.sensors"), options: overEntities(count)},
+		},
+		{
+			figure: "a screen has all, each in its own queue", pattern: "sensors.*",
+			values: messageRange{subject: across("sensors", count)},
+		},
 	} {
-		layout.end = count
-		layout.bytes = payloadBytes
-		if err := t.fill(ctx, 1, layout.messageRange); err != nil {
+		layout.values.end = count
+		layout.values.bytes = payloadBytes
+		if err := t.fill(ctx, 1, layout.values); err != nil {
 			return err
 		}
 		took, err := t.medians(func() (float64, error) {
@@ -89,7 +95,8 @@ func (t *trial) screenTime(ctx context.Context, url, pattern string, count int) 
 	values := map[string]bool{}
 	for cursor := uint64(0); len(values) < count; {
 		var poll wire.Poll
-		if err := t.api.Do(ctx, url, rest.Get(fmt.Sprintf("%s/messages?max=1000&wait=5s&after=%d", path, cursor)), &poll); err != nil {
+		if err := t.api.Do(ctx, url, rest.Get(fmt.Sprintf("%s/messages?max=1000&wait=5s&after=%d", path, cursor)),
+			&poll); err != nil {
 			return 0, err
 		}
 		cursor = poll.Cursor

@@ -78,7 +78,8 @@ func (t *trial) reportWave(ctx context.Context, count int64, aiming time.Duratio
 		return err
 	})
 	if err == nil {
-		figure := fmt.Sprintf("%s that are due within %v are pushed, from the first due time", runner.Commas(count), last.Sub(first))
+		figure := fmt.Sprintf("%s that are due within %v are pushed, from the first due time", runner.Commas(count),
+			last.Sub(first))
 		t.reportTime(figure, time.Since(first))
 	}
 	return err

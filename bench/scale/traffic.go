@@ -149,7 +149,9 @@ func (t *trial) fill(ctx context.Context, clients int, whole messageRange) error
 }
 
 // lockAll locks every ready message for the rest of the trial, and gives each batch to handle.
-func (t *trial) lockAll(ctx context.Context, pattern string, handle func(context.Context, []client.Message) error) (int64, error) {
+func (t *trial) lockAll(
+	ctx context.Context, pattern string, handle func(context.Context, []client.Message) error,
+) (int64, error) {
 	var locked atomic.Int64
 	err := repeat(ctx, bulkClients, func(ctx context.Context) (bool, error) {
 		messages, err := t.client.Lock(ctx, pattern, client.LockOptions{Max: client.MaxBatch, Lease: wire.MaxLease})

@@ -42,8 +42,8 @@ func transfer(ctx context.Context, t *trial) error {
 	return errors.Join(t.expectHeld(ctx, "new", count), t.reportMemory())
 }
 
-// reportCommand runs a subcommand of busq queue. It samples the peak memory while the command runs, since the figure that Linux gives
-// for a child that has ended is at least its parent's.
+// reportCommand runs a subcommand of busq queue. It samples the peak memory while the command runs, since the figure
+// that Linux gives for a child that has ended is at least its parent's.
 func (t *trial) reportCommand(ctx context.Context, out io.Writer, arguments ...string) error {
 	const interval = 10 * time.Millisecond
 	var complaints strings.Builder

@@ -3,8 +3,6 @@ package manual
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 	"github.com/busq/busq/raft/porttest"
 )
 
@@ -61,17 +60,9 @@ func makeRun(ctx context.Context, t *testing.T, folder string) (address string) 
 	node, err := harness.Launch(command, filepath.Join(folder, "node.log"))
 	must(t, err)
 	t.Cleanup(node.Kill)
-	must(t, node.Await(ctx, func() error {
-		response, err := http.Get("http://" + addresses[0] + "/readyz")
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return fmt.Errorf("/readyz is %s", response.Status)
-		}
-		return nil
-	}))
+	api := rest.New("")
+	defer api.Close()
+	must(t, node.Await(ctx, func() error { return api.Do(ctx, "http://"+addresses[0], rest.Get("/readyz"), nil) }))
 	return addresses[0]
 }
 
@@ -81,6 +72,7 @@ func withoutBusq() []string {
 
 // Each page's sh blocks run in order, in one shell, against a fresh node. Blocks marked console are only shown.
 func TestTheCommandsOfEachPageRun(t *testing.T) {
+	harness.SkipIfShort(t)
 	program, err := harness.Binary()
 	must(t, err)
 	for _, page := range pages() {
@@ -97,11 +89,12 @@ func TestTheCommandsOfEachPageRun(t *testing.T) {
 			defer cancel()
 			folder := t.TempDir()
 			address := makeRun(ctx, t, folder)
-			shell := exec.CommandContext(ctx, "bash", "-euxo", "pipefail", "-c", strings.ReplaceAll(script, defaultAddress, address))
+			shell := exec.CommandContext(ctx, "bash", "-euxo", "pipefail", "-c",
+				strings.ReplaceAll(script, defaultAddress, address))
 			shell.Dir = folder
 			shell.WaitDelay = time.Second
 			shell.Env = append(withoutBusq(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
-			if page != readme { // which tells the reader to set them
+			if page != readme { // The README itself tells the reader to set these variables.
 				token := strings.TrimSpace(read(t, filepath.Join(folder, "busq-data", "admin-token")))
 				// `make cluster` prints three URLs. One node stands for all, at a third of the cost.
 				urls := strings.Join(slices.Repeat([]string{"http://" + address}, 3), ",")

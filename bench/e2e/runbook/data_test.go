@@ -133,8 +133,8 @@ func TestAFullDisk(t *testing.T) {
 	s.holds(6)
 }
 
-// rot overwrites the tables of a stopped node's state.
-func (s *site) rot(node *harness.Node) {
+// damageTables overwrites the tables of a stopped node's state.
+func (s *site) damageTables(node *harness.Node) {
 	s.Helper()
 	tables, err := filepath.Glob(filepath.Join(node.Data, "state-*", "*.sst"))
 	s.check(err)
@@ -151,7 +151,7 @@ func TestDamageInACluster(t *testing.T) {
 	s := startSite(t, 3)
 	node := s.leader()
 	s.stop(node)
-	s.rot(node)
+	s.damageTables(node)
 	s.start(node)
 	s.awaitLog(node, "the data folder is damaged")
 	if aside, _ := filepath.Glob(filepath.Join(node.Data, "damaged-*", "state-*")); len(aside) != 1 {
@@ -167,7 +167,7 @@ func TestDamageOnALoneNode(t *testing.T) {
 	node := s.Nodes[0]
 	backup := s.backUp()
 	s.stop(node)
-	s.rot(node)
+	s.damageTables(node)
 	s.refusesToStart(node, "damaged", "restore")
 
 	s.check(os.Rename(node.Data, node.Data+".damaged"))

@@ -34,12 +34,12 @@ func TestReplaceANode(t *testing.T) {
 	s.push(3)
 	s.start(lost)
 	s.awaitVoters("n1", "n2", "n3")
-	s.Others(lost)[0].Kill() // now nothing commits without the new node
+	s.Others(lost)[0].Kill() // Now nothing commits without the new node.
 	s.push(4)
 	s.holds(1, 2, 3, 4)
 }
 
-// startThreeOfFour gives a running cluster of three with one message, and a fourth node that it does not know of.
+// startThreeOfFour returns a running cluster of three with one message, and a fourth node that it does not know of.
 func startThreeOfFour(t *testing.T) (s *site, spare *harness.Node) {
 	s = newSite(t, 4)
 	for _, node := range s.Nodes[:3] {
@@ -70,13 +70,13 @@ func TestAddAndRemoveMembers(t *testing.T) {
 	s.start(added)
 	s.awaitVoters("n1", "n2", "n3", "n4")
 
-	removed := s.Nodes[0] // which founded the cluster, and so most likely leads it
+	removed := s.Nodes[0] // The first node founded the cluster, and so most likely leads it.
 	s.busq("cluster", "remove", removed.ID, "--yes")
 	s.awaitAnswer(removed.URL+"/healthz", "", http.StatusServiceUnavailable, "removed")
 	removed.Kill()
 	s.awaitVoters("n2", "n3", "n4")
 
-	// The list only seeds the membership, so a node that restarts with the old one still knows the new.
+	// --peers only seeds the membership, so a node that restarts with the old list still knows the new members.
 	s.stop(s.Nodes[1])
 	s.push(2)
 	s.start(s.Nodes[1])

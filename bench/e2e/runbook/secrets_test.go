@@ -4,7 +4,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"net"
@@ -14,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 func newSecret() string { return rand.Text() + rand.Text() }
@@ -60,9 +61,8 @@ func (s *site) writeCertificate(certificatePath, keyPath string) {
 	s.check(os.WriteFile(certificatePath, public, 0o600))
 	s.check(os.WriteFile(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(public)
-	s.web.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableKeepAlives: true}
+	s.trusted = x509.NewCertPool()
+	s.trusted.AppendCertsFromPEM(public)
 }
 
 func TestHTTPS(t *testing.T) {
@@ -79,9 +79,8 @@ func TestHTTPS(t *testing.T) {
 		s.writeCertificate(certificate, key)
 		s.check(node.Start())
 		s.awaitAnswer(node.URL+"/readyz", "", http.StatusOK, "")
-		response, err := s.web.Get(node.URL + "/healthz")
+		response, _, err := s.send(node.URL, "", rest.Get("/healthz"))
 		s.check(err)
-		s.check(response.Body.Close())
 		if response.ProtoMajor != 2 {
 			t.Fatalf("the protocol is %s, want HTTP/2", response.Proto)
 		}

@@ -2,6 +2,7 @@ package runbook
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // patience bounds a whole test. Only a failing one uses it up.
@@ -26,21 +28,22 @@ type site struct {
 	*testing.T
 	*harness.Cluster
 	ctx   context.Context
-	token string // BUSQ_TOKEN
-	web   *http.Client
+	token string // token is the operator's BUSQ_TOKEN.
+	// trusted holds the certificates that calls over HTTPS accept.
+	trusted *x509.CertPool
 	// program is the busq on the operator's PATH.
 	program string
 }
 
-// newSite starts nothing, so that a procedure can say how.
+// newSite lays out a cluster and starts nothing, so that a test can start the nodes as its procedure says.
 func newSite(t *testing.T, nodes int) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	cluster := harness.NewTest(t, harness.Config{Nodes: nodes})
-	return &site{T: t, Cluster: cluster, ctx: ctx, token: cluster.AdminToken, web: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, program: cluster.Nodes[0].Binary}
+	return &site{T: t, Cluster: cluster, ctx: ctx, token: cluster.AdminToken, program: cluster.Nodes[0].Binary}
 }
 
-// startSite gives a running cluster with the messages 1 and 2 in the queue "kept".
+// startSite returns a running cluster with the messages 1 and 2 in the queue "kept".
 func startSite(t *testing.T, nodes int) *site {
 	s := newSite(t, nodes)
 	s.check(s.Start(s.ctx))
@@ -69,7 +72,7 @@ func (s *site) await(check func() error) {
 	s.check(harness.Await(s.ctx, check))
 }
 
-// command is busq, aimed at the nodes that are running.
+// command returns a busq command that calls the nodes that are running.
 func (s *site) command(arguments ...string) *exec.Cmd {
 	var urls []string
 	for _, node := range s.Nodes {
@@ -82,7 +85,7 @@ func (s *site) command(arguments ...string) *exec.Cmd {
 	return command
 }
 
-// try returns a command's output, and its notes in the error.
+// try runs a command and returns its output. If the command fails, the error includes what it wrote to stderr.
 func (s *site) try(arguments ...string) (string, error) {
 	var notes strings.Builder
 	command := s.command(arguments...)
@@ -112,30 +115,30 @@ func (s *site) refused(saying string, arguments ...string) {
 	s.contains("busq "+arguments[0], said, saying)
 }
 
-// get is curl with a token.
-func (s *site) get(url, token string) (status int, body string, err error) {
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return 0, "", err
+// send makes one call with a token on a new connection, as curl would, and returns the response and its body.
+func (s *site) send(url, token string, request rest.Request) (*http.Response, string, error) {
+	api := rest.New(token)
+	defer api.Close()
+	if s.trusted != nil {
+		api.Trust(s.trusted)
 	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := s.web.Do(request)
+	response, err := api.Send(s.ctx, url, request)
 	if err != nil {
-		return 0, "", err
+		return nil, "", err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	return response.StatusCode, string(text), err
+	body, err := io.ReadAll(response.Body)
+	return response, string(body), err
 }
 
 // awaitAnswer waits until a URL answers with the status and a body that has the text, and returns that body.
 func (s *site) awaitAnswer(url, token string, want int, text string) (body string) {
 	s.Helper()
 	s.await(func() error {
-		status, got, err := s.get(url, token)
+		response, got, err := s.send(url, token, rest.Get(""))
 		body = got
-		if err == nil && (status != want || !strings.Contains(body, text)) {
-			err = fmt.Errorf("%s gives %d, want %d with %q:\n%.2000s", url, status, want, text, body)
+		if err == nil && (response.StatusCode != want || !strings.Contains(body, text)) {
+			err = fmt.Errorf("%s gives %d, want %d with %q:\n%.2000s", url, response.StatusCode, want, text, body)
 		}
 		return err
 	})
@@ -219,7 +222,7 @@ func (s *site) start(node *harness.Node) {
 	s.check(node.WaitReady(s.ctx))
 }
 
-// roll restarts each node in turn, with more variables. Of two with one name, the later counts.
+// roll restarts each node in turn, with more variables. Of two variables with one name, the later one counts.
 func (s *site) roll(variables ...string) {
 	s.Helper()
 	for _, node := range s.Nodes {
@@ -273,7 +276,7 @@ func (s *site) refusesToStart(node *harness.Node, saying ...string) {
 	s.contains("the log of "+node.ID, node.Log()[earlier:], saying...)
 }
 
-// listing is a value for --peers.
+// listing returns a value for --peers.
 func listing(nodes ...*harness.Node) string {
 	var peers []string
 	for _, node := range nodes {

@@ -1,11 +1,9 @@
 package runbook
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/rest"
 )
 
 // startReleasedSite is startSite on the last release. The operator's own program is this build.
@@ -55,19 +54,6 @@ func (s *site) awaitStatus(saying string) {
 	})
 }
 
-// releaseUncounted makes a call that needs format 2.
-func (s *site) releaseUncounted(receipt string) (problem wire.Problem) {
-	s.Helper()
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodPost, s.Nodes[0].URL+"/v1/locks/release?count=false", strings.NewReader(`{"receipts": ["`+receipt+`"]}`))
-	s.check(err)
-	request.Header.Set("Authorization", "Bearer "+s.token)
-	response, err := s.web.Do(request)
-	s.check(err)
-	defer response.Body.Close()
-	s.check(json.NewDecoder(response.Body).Decode(&problem))
-	return problem
-}
-
 func (s *site) readFolder(folder string) map[string]string {
 	s.Helper()
 	files := map[string]string{}
@@ -82,26 +68,24 @@ func (s *site) readFolder(folder string) map[string]string {
 	return files
 }
 
-func TestUpgradeFromTheFirstRelease(t *testing.T) {
+func TestUpgrade(t *testing.T) {
 	t.Parallel()
 	s, released := startReleasedSite(t, 3)
 	token := s.busq("token", "issue", "billing", "--role", "service")
 	receipt := s.lock()
-	var backup string
+	backup := s.backUp()
 	s.underLoad(func() {
-		s.install(s.program, s.Nodes...)
+		s.install(s.program, s.Nodes[:2]...)
 		s.awaitVoters("n1", "n2", "n3")
-		s.install(released, s.Nodes...)
+		s.install(released, s.Nodes[:2]...)
 		s.awaitVoters("n1", "n2", "n3")
 
 		s.install(s.program, s.Nodes[:2]...)
-		s.refused("upgrade_blocked", "cluster", "upgrade", "--json")
-		s.install(s.program, s.Nodes[2])
-		s.awaitStatus("An upgrade to format 2 is waiting")
-		s.awaitLog(s.Nodes[2], "an upgrade is waiting")
-		backup = s.backUp()
-		s.busq("cluster", "upgrade")
+		s.refused("n3", "cluster", "upgrade")
 		s.awaitStatus("Format 2 is in force.")
+		s.install(s.program, s.Nodes[2])
+		s.awaitStatus("Format 3 is in force.")
+		s.busq("cluster", "upgrade")
 	})
 	s.awaitVoters("n1", "n2", "n3")
 	s.token = token
@@ -115,29 +99,31 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	back.holds(1, 2)
 }
 
+// pausedSchedule is a call that needs format 3.
+var pausedSchedule = rest.Put("/v1/schedules/nightly",
+	[]byte(`{"every": "24h", "paused": true, "message": {"subject": "reports", "payload": 1}}`))
+
 func TestACallThatNeedsTheUpgradeChangesNothing(t *testing.T) {
 	t.Parallel()
-	s, released := startReleasedSite(t, 1)
-	s.install(s.program, s.Nodes...)
-	receipt := s.lock()
-	before := s.busq("queue", "peek", "kept", "--json")
-	problem := s.releaseUncounted(receipt)
-	if problem.Code != wire.CodeUpgradeNeeded || !strings.Contains(problem.Detail, "busq cluster upgrade") {
-		t.Fatalf("the call gave %+v", problem)
+	s, _ := startReleasedSite(t, 3)
+	api := rest.New(s.token)
+	defer api.Close()
+	s.install(s.program, s.Nodes[:2]...)
+	// The call goes to this build, whichever release the leader runs.
+	upgraded := s.URLs()[:2]
+	if err := api.Retry(s.ctx, upgraded, pausedSchedule, nil); rest.Code(err) != wire.CodeUpgradeNeeded {
+		t.Fatalf("the call gave %v", err)
 	}
-	s.install(released, s.Nodes...)
-	if after := s.busq("queue", "peek", "kept", "--json"); after != before {
-		t.Fatalf("the queue held\n%s\nand now holds\n%s", before, after)
+	if err := api.Retry(s.ctx, upgraded, rest.Get(pausedSchedule.Path), nil); rest.Code(err) != wire.CodeNotFound {
+		t.Fatalf("a read of the refused schedule gave %v", err)
 	}
 
-	s.install(s.program, s.Nodes...)
-	s.busq("cluster", "upgrade")
-	if problem := s.releaseUncounted(receipt); problem.Code != "" {
-		t.Fatalf("after the upgrade it gave %+v", problem)
-	}
+	s.install(s.program, s.Nodes[2])
+	s.awaitStatus("Format 3 is in force.")
+	s.check(api.Retry(s.ctx, upgraded, pausedSchedule, nil))
 }
 
-func TestTheFirstReleaseRefusesWhatIsUpgradedAndChangesNothing(t *testing.T) {
+func TestTheLastReleaseRefusesWhatIsUpgradedAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	released := harness.ReleasedTest(t)
 	s := startSite(t, 3)

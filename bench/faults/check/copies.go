@@ -35,7 +35,8 @@ func (h *Copies) Judge([]ClockStep) error {
 		}
 		for i, read := range h.Reads {
 			if found[i] < len(push.Names) && (found[i] > 0 || read.followsAny(stored)) {
-				return broken("at %v, %s had %d of the messages %v, which were stored", read.Start, read.Queue, found[i], push.Names)
+				return broken("at %v, %s had %d of the messages %v, which were stored", read.Start, read.Queue, found[i],
+					push.Names)
 			}
 		}
 	}

@@ -36,12 +36,16 @@ func TestPayloadsAreCheckedByteForByte(t *testing.T) {
 	unmarked := binary(Payload("bytes1"))
 	flipped[100]++
 	unmarked.Binary = false
-	for name, m := range map[string]wire.Message{"text1": {Payload: []byte(`"text1"`)}, "bytes1": binary(Payload("bytes1")), "large1": binary(Payload("large1"))} {
+	for name, m := range map[string]wire.Message{
+		"text1": {Payload: []byte(`"text1"`)}, "bytes1": binary(Payload("bytes1")), "large1": binary(Payload("large1")),
+	} {
 		if got, err := Identify(m); err != nil || got.Name != name {
 			t.Errorf("%s: got %q, %v", name, got.Name, err)
 		}
 	}
-	for name, m := range map[string]wire.Message{"a changed byte": binary(flipped), "cut short": binary(Payload("large1")[:1000]), "bytes as text": unmarked} {
+	for name, m := range map[string]wire.Message{
+		"a changed byte": binary(flipped), "cut short": binary(Payload("large1")[:1000]), "bytes as text": unmarked,
+	} {
 		_, err := Identify(m)
 		expect(t, name, err, "changed")
 	}
@@ -91,29 +95,41 @@ func TestJobs(t *testing.T) {
 		want  string
 		calls []JobCall
 	}{
-		"one at a time, in order":          {sound, []JobCall{add("a1"), add("a2"), add("b3"), lock("a1", "b3"), lock(), remove("a1"), lock("a2")}},
-		"out of order":                     {illegal, []JobCall{add("a1"), add("a2"), lock("a2")}},
-		"two of an entity in one call":     {illegal, []JobCall{add("a1"), add("a2"), lock("a1", "a2")}},
-		"a second while one is locked":     {illegal, []JobCall{add("a1"), add("a2"), lock("a1"), lock("a2")}},
-		"another entity held up":           {illegal, []JobCall{add("a1"), lock("a1"), add("b2"), lock()}},
-		"the dead block nothing":           {sound, []JobCall{add("a1"), add("a2"), lock("a1"), {Verb: VerbRelease, Name: "a1", Dead: true}, lock("a2")}},
-		"max_locked holds":                 {sound, []JobCall{add("a1"), add("b2"), add("c3"), lock("a1", "b2"), lock(), release("b2"), lock("b2")}},
-		"past max_locked":                  {illegal, []JobCall{add("a1"), add("b2"), add("c3"), lock("a1", "b2"), lock("c3")}},
-		"a priority goes first":            {sound, []JobCall{add("a1"), urgent, lockUrgent}},
-		"a priority passed over":           {illegal, []JobCall{add("a1"), urgent, lock("a1")}},
-		"keep":                             {sound, []JobCall{add("a1"), kept("a2", "1"), lock("a1"), push("a3", keep, 0)}},
-		"keep stores beside one waiting":   {illegal, []JobCall{add("a1"), push("a2", keep, 0)}},
-		"keep loses a change during work":  {illegal, []JobCall{add("a1"), lock("a1"), kept("a2", "1")}},
-		"keep names the wrong message":     {illegal, []JobCall{add("a1"), add("a2"), kept("a3", "2")}},
-		"replace keeps the place in line":  {sound, []JobCall{add("a1"), add("b2"), push("a3", replace, 1), lock("a3")}},
-		"replace loses the place in line":  {illegal, []JobCall{add("a1"), add("b2"), push("a3", replace, 1), lock("b2")}},
-		"replace miscounts":                {illegal, []JobCall{add("a1"), push("a2", replace, 0)}},
-		"a replaced lock comes back":       {illegal, []JobCall{add("a1"), lock("a1"), push("a2", replace, 0), release("a1"), lock("a1")}},
-		"a peek misses a message":          {illegal, []JobCall{add("a1"), {Verb: VerbPeek}}},
-		"an unknown push, late":            {sound, []JobCall{unknown(add("a1")), lock(), kept("a2", "1")}},
-		"an unknown replace, never":        {sound, []JobCall{add("a1"), unknown(push("a2", replace, 0)), lock("a1"), release("a1"), lock("a1")}},
-		"an unknown lock blocks":           {sound, []JobCall{add("a1"), add("a2"), unknown(lock()), lock()}},
-		"an unknown delete frees":          {sound, []JobCall{add("a1"), add("a2"), lock("a1"), unknown(remove("a1")), lock(), lock("a2")}},
+		"one at a time, in order": {
+			sound, []JobCall{add("a1"), add("a2"), add("b3"), lock("a1", "b3"), lock(), remove("a1"), lock("a2")},
+		},
+		"out of order":                 {illegal, []JobCall{add("a1"), add("a2"), lock("a2")}},
+		"two of an entity in one call": {illegal, []JobCall{add("a1"), add("a2"), lock("a1", "a2")}},
+		"a second while one is locked": {illegal, []JobCall{add("a1"), add("a2"), lock("a1"), lock("a2")}},
+		"another entity held up":       {illegal, []JobCall{add("a1"), lock("a1"), add("b2"), lock()}},
+		"the dead block nothing": {
+			sound, []JobCall{add("a1"), add("a2"), lock("a1"), {Verb: VerbRelease, Name: "a1", Dead: true}, lock("a2")},
+		},
+		"max_locked holds": {
+			sound, []JobCall{add("a1"), add("b2"), add("c3"), lock("a1", "b2"), lock(), release("b2"), lock("b2")},
+		},
+		"past max_locked":                 {illegal, []JobCall{add("a1"), add("b2"), add("c3"), lock("a1", "b2"), lock("c3")}},
+		"a priority goes first":           {sound, []JobCall{add("a1"), urgent, lockUrgent}},
+		"a priority passed over":          {illegal, []JobCall{add("a1"), urgent, lock("a1")}},
+		"keep":                            {sound, []JobCall{add("a1"), kept("a2", "1"), lock("a1"), push("a3", keep, 0)}},
+		"keep stores beside one waiting":  {illegal, []JobCall{add("a1"), push("a2", keep, 0)}},
+		"keep loses a change during work": {illegal, []JobCall{add("a1"), lock("a1"), kept("a2", "1")}},
+		"keep names the wrong message":    {illegal, []JobCall{add("a1"), add("a2"), kept("a3", "2")}},
+		"replace keeps the place in line": {sound, []JobCall{add("a1"), add("b2"), push("a3", replace, 1), lock("a3")}},
+		"replace loses the place in line": {illegal, []JobCall{add("a1"), add("b2"), push("a3", replace, 1), lock("b2")}},
+		"replace miscounts":               {illegal, []JobCall{add("a1"), push("a2", replace, 0)}},
+		"a replaced lock comes back": {
+			illegal, []JobCall{add("a1"), lock("a1"), push("a2", replace, 0), release("a1"), lock("a1")},
+		},
+		"a peek misses a message": {illegal, []JobCall{add("a1"), {Verb: VerbPeek}}},
+		"an unknown push, late":   {sound, []JobCall{unknown(add("a1")), lock(), kept("a2", "1")}},
+		"an unknown replace, never": {
+			sound, []JobCall{add("a1"), unknown(push("a2", replace, 0)), lock("a1"), release("a1"), lock("a1")},
+		},
+		"an unknown lock blocks": {sound, []JobCall{add("a1"), add("a2"), unknown(lock()), lock()}},
+		"an unknown delete frees": {
+			sound, []JobCall{add("a1"), add("a2"), lock("a1"), unknown(remove("a1")), lock(), lock("a2")},
+		},
 		"an unknown lock explains no skip": {illegal, []JobCall{add("a1"), add("a2"), unknown(lock()), lock("a2")}},
 	} {
 		for i := range test.calls {
@@ -130,10 +146,14 @@ func TestRate(t *testing.T) {
 	judge := func(steps []ClockStep, handOuts ...HandOut) error {
 		return (&Rate{Count: 3, Per: time.Second, HandOuts: handOuts}).Judge(steps)
 	}
-	expect(t, "at the rate", judge(nil, HandOut{Span: at(0), Count: 2}, HandOut{Span: at(5), Count: 1}, HandOut{Span: at(10), Count: 2}), sound)
-	expect(t, "across the edge of a second", judge(nil, HandOut{Span: at(8), Count: 2}, HandOut{Span: at(12), Count: 2}), "4 messages")
-	expect(t, "a slow answer", judge(nil, HandOut{Span: Span{Start: 0, End: at(11).End}, Count: 3}, HandOut{Span: at(11), Count: 3}), sound)
-	expect(t, "clocks that step", judge([]ClockStep{{Span: at(9)}}, HandOut{Span: at(8), Count: 2}, HandOut{Span: at(12), Count: 2}), sound)
+	expect(t, "at the rate", judge(nil, HandOut{Span: at(0), Count: 2}, HandOut{Span: at(5), Count: 1},
+		HandOut{Span: at(10), Count: 2}), sound)
+	expect(t, "across the edge of a second", judge(nil, HandOut{Span: at(8), Count: 2}, HandOut{Span: at(12), Count: 2}),
+		"4 messages")
+	expect(t, "a slow answer", judge(nil, HandOut{Span: Span{Start: 0, End: at(11).End}, Count: 3},
+		HandOut{Span: at(11), Count: 3}), sound)
+	expect(t, "clocks that step", judge([]ClockStep{{Span: at(9)}}, HandOut{Span: at(8), Count: 2},
+		HandOut{Span: at(12), Count: 2}), sound)
 }
 
 func TestSchedule(t *testing.T) {
@@ -207,7 +227,8 @@ func TestMoves(t *testing.T) {
 	expect(t, "moved twice", judge(nil, read(1, "to", "a", "a")), "twice")
 	expect(t, "out of order", judge(nil, read(1, "to", "b", "a")), "out of order")
 	expect(t, "no first id", judge(nil, renamed), "first id")
-	expect(t, "counted twice", judge([]Move{{Span: at(1), Count: 2}, {Span: at(2), Count: 1}}, read(3, "to", "a", "b")), "reported 3")
+	expect(t, "counted twice", judge([]Move{{Span: at(1), Count: 2}, {Span: at(2), Count: 1}}, read(3, "to", "a", "b")),
+		"reported 3")
 }
 
 func TestRetained(t *testing.T) {
@@ -220,7 +241,10 @@ func TestRetained(t *testing.T) {
 			}
 			screen.Polls = append(screen.Polls, poll)
 		}
-		writes := []Write{{Span: at(0), Value: Value{Entity: "a", Number: 1}}, {Span: at(1), Value: Value{Entity: "a", Number: 2}}, {Span: at(2), Value: Value{Entity: "a", Number: 3}}}
+		writes := []Write{
+			{Span: at(0), Value: Value{Entity: "a", Number: 1}}, {Span: at(1), Value: Value{Entity: "a", Number: 2}},
+			{Span: at(2), Value: Value{Entity: "a", Number: 3}},
+		}
 		return (&Retained{Writes: writes, Screens: []Screen{screen}}).Judge(nil)
 	}
 	expect(t, "rising", judge(0, []int{2}, nil, []int{3, 5}), sound)

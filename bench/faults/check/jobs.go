@@ -184,7 +184,8 @@ func (q jobQueue) lock(c JobCall, maxLocked int) (next []jobQueue) {
 	line = line[:min(len(line), c.Max)]
 	for count := range len(line) + 1 {
 		given := line[:count]
-		if c.Outcome == Answered && (count != len(c.Messages) || count == 0 && len(line) > 0 || !shows(c.Messages, given, false)) {
+		if c.Outcome == Answered &&
+			(count != len(c.Messages) || count == 0 && len(line) > 0 || !shows(c.Messages, given, false)) {
 			continue
 		}
 		after := q

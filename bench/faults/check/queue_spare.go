@@ -10,7 +10,9 @@ import "slices"
 func spared(calls []QueueCall, unknown *QueueCall) map[string]bool {
 	names := map[string]bool{}
 	for _, peek := range calls {
-		if peek.Verb != VerbPeek || slices.ContainsFunc(calls, func(c QueueCall) bool { return !c.Verb.Reads() && c.End >= peek.Start }) {
+		if peek.Verb != VerbPeek || slices.ContainsFunc(calls, func(c QueueCall) bool {
+			return !c.Verb.Reads() && c.End >= peek.Start
+		}) {
 			continue
 		}
 		for _, seen := range peek.Result.Messages {

@@ -80,30 +80,74 @@ func TestConservationAndLinearization(t *testing.T) {
 		illegal   bool
 		conserved error
 	}{
-		"a plain life":              {calls: []QueueCall{push("x"), lock("A", time.Hour, first), settle(VerbDelete, "x", "A", ""), empty}},
-		"a lapse and a late delete": {calls: []QueueCall{push("x"), lock("A", time.Second, first), answer(VerbPeek, seen("x", Ready, 1)), settle(VerbDelete, "x", "A", ""), empty}},
-		"a lapse and a second lock": {calls: []QueueCall{push("x"), lock("A", time.Second, first), lock("B", time.Hour, second), settle(VerbDelete, "x", "A", "lock_lost"), answer(VerbPeek, seen("x", Locked, 2))}},
-		"an unknown push, late":     {calls: []QueueCall{unknown(push("x")), empty, answer(VerbPeek, seen("x", Ready, 0))}},
-		"an unknown push, never":    {calls: []QueueCall{unknown(push("x")), empty}},
-		"an unknown take":           {calls: []QueueCall{push("x"), unknown(answer(VerbTake)), empty}},
-		"a lock repeated by key":    {calls: []QueueCall{push("x"), unknown(lock("A", time.Hour)), answer(VerbTake), lock("A", time.Hour, first), answer(VerbPeek, seen("x", Locked, 1))}},
-		"an unknown lock":           {calls: []QueueCall{push("x"), unknown(lock("A", time.Hour)), answer(VerbPeek, seen("x", Locked, 1))}},
-		"an expiry":                 {calls: []QueueCall{expiring(push("x"), time.Second), empty}},
+		"a plain life": {
+			calls: []QueueCall{push("x"), lock("A", time.Hour, first), settle(VerbDelete, "x", "A", ""), empty},
+		},
+		"a lapse and a late delete": {
+			calls: []QueueCall{
+				push("x"), lock("A", time.Second, first), answer(VerbPeek, seen("x", Ready, 1)),
+				settle(VerbDelete, "x", "A", ""), empty,
+			},
+		},
+		"a lapse and a second lock": {
+			calls: []QueueCall{
+				push("x"), lock("A", time.Second, first), lock("B", time.Hour, second),
+				settle(VerbDelete, "x", "A", "lock_lost"), answer(VerbPeek, seen("x", Locked, 2)),
+			},
+		},
+		"an unknown push, late":  {calls: []QueueCall{unknown(push("x")), empty, answer(VerbPeek, seen("x", Ready, 0))}},
+		"an unknown push, never": {calls: []QueueCall{unknown(push("x")), empty}},
+		"an unknown take":        {calls: []QueueCall{push("x"), unknown(answer(VerbTake)), empty}},
+		"a lock repeated by key": {
+			calls: []QueueCall{
+				push("x"), unknown(lock("A", time.Hour)), answer(VerbTake), lock("A", time.Hour, first),
+				answer(VerbPeek, seen("x", Locked, 1)),
+			},
+		},
+		"an unknown lock": {
+			calls: []QueueCall{push("x"), unknown(lock("A", time.Hour)), answer(VerbPeek, seen("x", Locked, 1))},
+		},
+		"an expiry": {calls: []QueueCall{expiring(push("x"), time.Second), empty}},
 
-		"a lost push":                   {[]QueueCall{push("x"), empty}, true, ErrLost},
-		"a stale read":                  {[]QueueCall{push("x"), empty, answer(VerbPeek, seen("x", Ready, 0))}, true, nil},
-		"a false empty":                 {[]QueueCall{push("x"), answer(VerbTake), answer(VerbTake, first), empty}, true, nil},
-		"taken twice":                   {[]QueueCall{push("x"), answer(VerbTake, first), answer(VerbTake, first), empty}, true, ErrDoubled},
-		"a delete undone":               {[]QueueCall{push("x"), lock("A", time.Hour, first), settle(VerbDelete, "x", "A", ""), answer(VerbPeek, seen("x", Locked, 1))}, true, ErrDoubled},
-		"a refused push stored":         {[]QueueCall{answer(VerbPeek, seen("x", Ready, 0))}, true, ErrInvented},
-		"two live locks":                {[]QueueCall{push("x"), lock("A", time.Hour, first), lock("B", time.Hour, second), answer(VerbPeek, seen("x", Locked, 2))}, true, ErrTwoLocks},
-		"a stale receipt honoured":      {[]QueueCall{push("x"), lock("A", time.Second, first), lock("B", time.Hour, second), settle(VerbDelete, "x", "A", ""), empty}, true, nil},
-		"out of order":                  {[]QueueCall{push("w", "x"), answer(VerbTake, first), answer(VerbPeek, seen("w", Ready, 0))}, true, nil},
-		"ids out of order":              {[]QueueCall{push("x"), push("w"), answer(VerbPeek, seen("x", Ready, 0), seen("w", Ready, 0))}, true, nil},
-		"half a batch":                  {[]QueueCall{unknown(push("w", "x")), answer(VerbPeek, seen("w", Ready, 0))}, true, nil},
-		"an early expiry":               {[]QueueCall{expiring(push("x"), time.Hour), empty}, true, nil},
-		"an expired message handed out": {[]QueueCall{expiring(push("x"), time.Second), {Verb: VerbRedrive}, {Verb: VerbRedrive}, {Verb: VerbRedrive}, answer(VerbTake, first), empty}, true, nil},
-		"a live lock taken unseen":      {[]QueueCall{push("x"), lock("A", time.Hour, first), unknown(answer(VerbTake)), empty}, true, nil},
+		"a lost push":   {[]QueueCall{push("x"), empty}, true, ErrLost},
+		"a stale read":  {[]QueueCall{push("x"), empty, answer(VerbPeek, seen("x", Ready, 0))}, true, nil},
+		"a false empty": {[]QueueCall{push("x"), answer(VerbTake), answer(VerbTake, first), empty}, true, nil},
+		"taken twice": {
+			[]QueueCall{push("x"), answer(VerbTake, first), answer(VerbTake, first), empty}, true, ErrDoubled,
+		},
+		"a delete undone": {
+			[]QueueCall{
+				push("x"), lock("A", time.Hour, first), settle(VerbDelete, "x", "A", ""), answer(VerbPeek, seen("x", Locked, 1)),
+			}, true, ErrDoubled,
+		},
+		"a refused push stored": {[]QueueCall{answer(VerbPeek, seen("x", Ready, 0))}, true, ErrInvented},
+		"two live locks": {
+			[]QueueCall{
+				push("x"), lock("A", time.Hour, first), lock("B", time.Hour, second), answer(VerbPeek, seen("x", Locked, 2)),
+			}, true, ErrTwoLocks,
+		},
+		"a stale receipt honoured": {
+			[]QueueCall{
+				push("x"), lock("A", time.Second, first), lock("B", time.Hour, second), settle(VerbDelete, "x", "A", ""), empty,
+			}, true, nil,
+		},
+		"out of order": {
+			[]QueueCall{push("w", "x"), answer(VerbTake, first), answer(VerbPeek, seen("w", Ready, 0))}, true, nil,
+		},
+		"ids out of order": {
+			[]QueueCall{push("x"), push("w"), answer(VerbPeek, seen("x", Ready, 0), seen("w", Ready, 0))}, true, nil,
+		},
+		"half a batch":    {[]QueueCall{unknown(push("w", "x")), answer(VerbPeek, seen("w", Ready, 0))}, true, nil},
+		"an early expiry": {[]QueueCall{expiring(push("x"), time.Hour), empty}, true, nil},
+		"an expired message handed out": {
+			[]QueueCall{
+				expiring(push("x"), time.Second), {Verb: VerbRedrive}, {Verb: VerbRedrive}, {Verb: VerbRedrive},
+				answer(VerbTake, first), empty,
+			}, true, nil,
+		},
+		"a live lock taken unseen": {
+			[]QueueCall{push("x"), lock("A", time.Hour, first), unknown(answer(VerbTake)), empty}, true, nil,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for i := range test.calls {

@@ -27,7 +27,8 @@ func (h *Rate) Judge(clockSteps []ClockStep) error {
 			}
 		}
 		if count > h.Count && !window.overlapsStep(clockSteps) {
-			return broken("%d messages went out from %v to %v, at a rate of %d/%v", count, window.Start, window.End, h.Count, h.Per)
+			return broken("%d messages went out from %v to %v, at a rate of %d/%v", count, window.Start, window.End, h.Count,
+				h.Per)
 		}
 	}
 	return nil

@@ -48,7 +48,8 @@ func (j *jobs) step(ctx context.Context, c *client) error {
 	if full {
 		return errHistoryFull
 	}
-	next := pick(c.random, j.push, j.push, j.push, j.lock, j.lock, j.lock, j.settle, j.settle, j.settle, j.settle, j.peek, j.redrive)
+	next := pick(c.random, j.push, j.push, j.push, j.lock, j.lock, j.lock, j.settle, j.settle, j.settle, j.settle, j.peek,
+		j.redrive)
 	return next(ctx, c)
 }
 
@@ -69,7 +70,9 @@ func (j *jobs) choose(c *client) check.Job {
 	if c.random.IntN(50) == 0 {
 		kind = check.LargeBytes
 	}
-	job := check.Job{Name: j.lane.unique(kind), Entity: pick(c.random, "", "a", "a", "a+b@c", "温度"), Priority: pick(c.random, 0, 0, 0, 4, 9)}
+	job := check.Job{
+		Name: j.lane.unique(kind), Entity: pick(c.random, "", "a", "a", "a+b@c", "温度"), Priority: pick(c.random, 0, 0, 0, 4, 9),
+	}
 	if job.Entity != "" {
 		job.IfWaiting = pick(c.random, "", wire.IfWaitingAdd, wire.IfWaitingKeep, wire.IfWaitingReplace)
 	}
@@ -147,7 +150,9 @@ func (j *jobs) settle(ctx context.Context, c *client) (err error) {
 
 	call := check.JobCall{Verb: pick(c.random, check.VerbDelete, check.VerbRelease), Name: held.name}
 	call.Dead = call.Verb == check.VerbRelease && c.random.IntN(3) == 0
-	call.Call, err = c.call(ctx, rest.Post("/v1/locks/"+string(call.Verb), wire.Release{Receipts: []string{held.receipt}, Dead: call.Dead}), nil)
+	call.Call, err = c.call(ctx, rest.Post("/v1/locks/"+string(call.Verb), wire.Release{
+		Receipts: []string{held.receipt}, Dead: call.Dead,
+	}), nil)
 	j.note(call)
 	if call.Outcome == check.Refused {
 		record(j.lane, &j.held, held)

@@ -114,12 +114,14 @@ func (l *Ledger) lock(ctx context.Context) error {
 		return err
 	}
 	if len(locked.Messages) != ledgerBatch {
-		return fmt.Errorf("%w: a lock at message %d gave %d messages, not %d", ErrLedger, l.Checked, len(locked.Messages), ledgerBatch)
+		return fmt.Errorf("%w: a lock at message %d gave %d messages, not %d", ErrLedger, l.Checked, len(locked.Messages),
+			ledgerBatch)
 	}
 	var done wire.Receipts
 	for i, m := range locked.Messages {
 		if string(m.Payload) != string(entry(l.Checked+i)) || m.Attempts != 1 {
-			return fmt.Errorf("%w: in place of message %d came attempt %d of %.40s", ErrLedger, l.Checked+i, m.Attempts, m.Payload)
+			return fmt.Errorf("%w: in place of message %d came attempt %d of %.40s", ErrLedger, l.Checked+i, m.Attempts,
+				m.Payload)
 		}
 		done.Receipts = append(done.Receipts, m.Receipt)
 	}

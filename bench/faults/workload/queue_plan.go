@@ -65,7 +65,9 @@ func (q *queuePair) choose(random *rand.Rand) plan {
 		if len(holds) > 0 {
 			hold := pickRecent(random, holds)
 			call := check.QueueCall{Verb: verb, Holds: []check.Hold{hold}, Repeatable: true}
-			return plan{call: call, request: rest.Post("/v1/replies/"+q.grants[hold].replyTo, map[string]string{"payload": hold.Lock})}
+			return plan{
+				call: call, request: rest.Post("/v1/replies/"+q.grants[hold].replyTo, map[string]string{"payload": hold.Lock}),
+			}
 		}
 	case check.VerbOutcome:
 		if len(q.requests) > 0 {

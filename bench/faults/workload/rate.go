@@ -40,7 +40,8 @@ func (r *rate) supply(ctx context.Context, c *client) error {
 
 func (r *rate) handOut(ctx context.Context, c *client) error {
 	queue := r.lane.path(pick(c.random, "q", "*"))
-	path := fmt.Sprintf("%s/%s?max=%d&wait=%s", queue, pick(c.random, "take", "lock"), 1+c.random.IntN(3), pick(c.random, "0s", "200ms"))
+	path := fmt.Sprintf("%s/%s?max=%d&wait=%s", queue, pick(c.random, "take", "lock"), 1+c.random.IntN(3),
+		pick(c.random, "0s", "200ms"))
 	var given wire.Messages
 	call, err := c.call(ctx, rest.Post(path, nil), &given)
 	if len(given.Messages) > 0 {

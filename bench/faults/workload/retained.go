@@ -29,7 +29,8 @@ func (r *retained) race(ctx context.Context) error {
 	if err := r.lane.setPolicy(ctx, "q", wire.Policy{Retain: new(true)}); err != nil {
 		return err
 	}
-	return r.lane.race(ctx, pick(r.lane.random, 20*time.Millisecond, 200*time.Millisecond), r.writer("a"), r.writer("b"), r.watch, r.watch)
+	return r.lane.race(ctx, pick(r.lane.random, 20*time.Millisecond, 200*time.Millisecond), r.writer("a"), r.writer("b"),
+		r.watch, r.watch)
 }
 
 func (*retained) finish(context.Context) error { return nil }
@@ -49,7 +50,9 @@ func (r *retained) writer(entity string) step {
 
 func (r *retained) watch(ctx context.Context, c *client) error {
 	var made wire.Subscribed
-	call, err := c.call(ctx, rest.Post("/v1/subscriptions", wire.Subscribe{Patterns: []string{r.lane.subject("*")}, Retained: true}), &made)
+	call, err := c.call(ctx, rest.Post("/v1/subscriptions", wire.Subscribe{
+		Patterns: []string{r.lane.subject("*")}, Retained: true,
+	}), &made)
 	if call.Outcome != check.Answered {
 		return err
 	}

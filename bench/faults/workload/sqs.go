@@ -133,7 +133,10 @@ func (s *sqs) work(ctx context.Context, c *client) error {
 		Messages []struct{ Body, ReceiptHandle string }
 	}
 	visibility := pick(c.random, 0, 0, 1, 2)
-	input := fields{"MaxNumberOfMessages": 1 + c.random.IntN(5), "VisibilityTimeout": visibility, "WaitTimeSeconds": pick(c.random, 0, 0, 0, 1)}
+	input := fields{
+		"MaxNumberOfMessages": 1 + c.random.IntN(5), "VisibilityTimeout": visibility,
+		"WaitTimeSeconds": pick(c.random, 0, 0, 0, 1),
+	}
 	call, err := c.call(ctx, s.request("ReceiveMessage", s.Queue, input), &answer)
 	receive := check.Receive{Call: call, Visibility: time.Duration(visibility) * time.Second}
 	for _, m := range answer.Messages {

@@ -9,13 +9,13 @@ import (
 	"github.com/busq/busq/raft/porttest"
 )
 
-// A cable carries all of one run's connections, to clients and to peers.
+// A cable carries all the connections that a machine makes or accepts between one start and the next stop.
 type cable struct {
-	plugged context.Context // ends when the run is over and its disk has been copied
+	plugged context.Context // plugged ends when the machine has stopped and its disk has been copied.
 	unplug  context.CancelFunc
 
 	mu   sync.Mutex
-	open map[io.Closer]bool // nil once pulled
+	open map[io.Closer]bool // open is nil once the cable has been pulled.
 }
 
 func newCable() *cable {

@@ -26,7 +26,8 @@ type Disk struct {
 	hooks []*Hook
 }
 
-// A Hook runs before each operation on a file, and an error from it is the operation's. Ctx ends with the run.
+// A Hook runs before each operation on a file, and an error from it is the operation's. Its context ends when the
+// machine stops.
 type Hook func(ctx context.Context, op errorfs.Op) error
 
 // Syncs selects the operations that make data durable.
@@ -79,7 +80,7 @@ func (d *Disk) Hang() (heal func()) {
 // Resize sets the capacity from which the disk reports its free space. Zero is ample.
 func (d *Disk) Resize(bytes uint64) { d.capacity.Store(bytes) }
 
-func (d *Disk) mount(run context.Context, files *vfs.MemFS) vfs.FS {
+func (d *Disk) mount(powered context.Context, files *vfs.MemFS) vfs.FS {
 	var mounted vfs.FS = measured{FS: files, disk: d}
 	if d.Wrap != nil {
 		mounted = d.Wrap(mounted)
@@ -89,10 +90,10 @@ func (d *Disk) mount(run context.Context, files *vfs.MemFS) vfs.FS {
 		hooks := d.hooks
 		d.mu.Unlock()
 		for _, hook := range hooks {
-			if run.Err() != nil {
-				break // a run that is over winds down in peace
+			if powered.Err() != nil {
+				break // The machine has stopped, so its old node may wind down without faults.
 			}
-			if err := (*hook)(run, op); err != nil {
+			if err := (*hook)(powered, op); err != nil {
 				return err
 			}
 		}
@@ -100,7 +101,7 @@ func (d *Disk) mount(run context.Context, files *vfs.MemFS) vfs.FS {
 	}))
 }
 
-// measured reports the space that its files leave free.
+// A measured file system reports as free the part of the capacity that its files do not use.
 type measured struct {
 	vfs.FS
 	disk *Disk
@@ -115,7 +116,8 @@ func (m measured) GetDiskUsage(string) (vfs.DiskUsage, error) {
 	return usage, nil
 }
 
-// sizes passes over errors, which only mean that the node removed a file meanwhile.
+// sizes lists the files under a folder with their sizes. It ignores errors,
+// which only mean that the node removed a file meanwhile.
 func sizes(files vfs.FS, folder string) map[string]int64 {
 	found := map[string]int64{}
 	names, _ := files.List(folder)

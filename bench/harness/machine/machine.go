@@ -2,7 +2,7 @@
 //
 // Killing a process cannot show whether it synced, since the page cache survives it. A Machine's disk is Pebble's
 // crashable file system, which forgets what was not synced. Each start gets its own copy of what survived and its own
-// cable, so whatever the previous run still does while it winds down reaches nobody.
+// cable, so whatever the previous node still does while it winds down reaches nobody.
 package machine
 
 import (
@@ -35,7 +35,7 @@ type Machine struct {
 	mu     sync.Mutex
 	files  *vfs.MemFS
 	random *rand.Rand
-	cable  *cable // nil while it is off
+	cable  *cable // cable is nil while the machine is off.
 	err    error
 }
 
@@ -90,14 +90,14 @@ func (m *Machine) serve(config server.Config, cable *cable) {
 		}
 	}
 	config.Logger.Error("the node exits", "error", err)
-	m.halt(cable, 100, err) // the end of a process leaves the page cache whole
+	m.halt(cable, 100, err) // When only the process ends, all that was not synced survives in the page cache.
 }
 
-// halt ends the run that has the given cable, or any run if that is nil.
-func (m *Machine) halt(run *cable, survivingPercent int, cause error) {
+// halt stops the machine. If only is not nil, halt does so only while that cable is the current one.
+func (m *Machine) halt(only *cable, survivingPercent int, cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.cable == nil || run != nil && run != m.cable {
+	if m.cable == nil || only != nil && only != m.cable {
 		return
 	}
 	// The cable goes first: nothing that is synced after the copy may be acknowledged.

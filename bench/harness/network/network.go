@@ -67,7 +67,7 @@ type Network struct {
 	mu        sync.Mutex
 	distances []*distance
 	cuts      []Cut
-	healed    chan struct{} // closed and replaced whenever cuts are removed
+	healed    chan struct{} // healed is closed and replaced whenever cuts are removed.
 }
 
 // New returns a network with no nodes.
@@ -138,7 +138,8 @@ func (n *Network) travelTime(f flow) (oneWay time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, d := range n.distances {
-		if slices.Contains(d.links, Link{One: f.dialer, Other: f.acceptor}) || slices.Contains(d.links, Link{One: f.acceptor, Other: f.dialer}) {
+		if slices.Contains(d.links, Link{One: f.dialer, Other: f.acceptor}) ||
+			slices.Contains(d.links, Link{One: f.acceptor, Other: f.dialer}) {
 			oneWay += d.roundTrip / 2
 		}
 	}
@@ -185,18 +186,20 @@ func (n *Network) relay(in net.Conn, acceptor, port string) {
 	back.Wait()
 }
 
-// A chunk is bytes on their way. The last of a flow stands for its end as well.
+// A chunk is bytes on their way. The last chunk of a flow also stands for the end of the flow.
 type chunk struct {
 	data    []byte
 	arrives time.Time
 }
 
-// pump goes on reading while bytes travel, so that distance does not also limit the rate.
+// pump copies one flow. It goes on reading while bytes travel, so that distance does not also limit the rate.
 func (n *Network) pump(to net.Conn, from io.Reader, f flow) {
 	travelling := make(chan chunk, maxChunks)
 	n.running.Go(func() {
 		defer close(travelling)
-		for buffer, err := make([]byte, bufferBytes), error(nil); err == nil; {
+		buffer := make([]byte, bufferBytes)
+		var err error
+		for err == nil {
 			var count int
 			count, err = from.Read(buffer)
 			travelling <- chunk{data: bytes.Clone(buffer[:count]), arrives: time.Now().Add(n.travelTime(f))}
@@ -212,13 +215,17 @@ func (n *Network) pump(to net.Conn, from io.Reader, f flow) {
 		}
 	}
 	to.Close()
-	for range travelling { // the opposite flow now ends, and closes this one's source
+	for range travelling { // The opposite flow now ends, and closes this flow's source.
 	}
 }
 
 // sleepUntil blocks a thread, because Go's timers round a short sleep up to a millisecond.
 func sleepUntil(moment time.Time) {
-	for left := time.Until(moment); left > 0; left = time.Until(moment) {
+	for {
+		left := time.Until(moment)
+		if left <= 0 {
+			return
+		}
 		timeout := unix.NsecToTimeval(int64(left))
 		_, _ = unix.Select(0, nil, nil, nil, &timeout) // fails only when a signal interrupts it
 	}
@@ -241,7 +248,7 @@ func readCaller(conn net.Conn) (caller string, hello io.Reader) {
 				caller = name
 			}
 		}
-		return nil, errors.ErrUnsupported // the hello was all that was wanted
+		return nil, errors.ErrUnsupported // The handshake stops here, since only the hello was needed.
 	}}).Handshake()
 	return caller, &e.heard
 }

@@ -30,8 +30,14 @@ type step = func(context.Context) error
 
 // Loads lists every load.
 var Loads = []Load{
-	{Name: "takes", Title: "200 takes of 8 MiB at once, through a follower", ThroughFollower: true, prepare: fullAnswers("take", 200)},
-	{Name: "locks", Title: "100 locks of 8 MiB at once, through a follower", ThroughFollower: true, prepare: fullAnswers("lock", 100)},
+	{
+		Name: "takes", Title: "200 takes of 8 MiB at once, through a follower", ThroughFollower: true,
+		prepare: fullAnswers("take", 200),
+	},
+	{
+		Name: "locks", Title: "100 locks of 8 MiB at once, through a follower", ThroughFollower: true,
+		prepare: fullAnswers("lock", 100),
+	},
 	{Name: "slow-readers", Title: "9 slow readers of 8 MiB", prepare: slowReaders},
 	{Name: "uploaders", Title: "48 uploaders of 8 MiB", prepare: uploaders(48)},
 	{Name: "all-ask", Title: "1,000 connections that lock or peek 8 MiB", prepare: allAsk},
@@ -55,7 +61,10 @@ var Loads = []Load{
 		Name: "histories", Title: "1,000 histories of 1,000 events are read at once, through a follower",
 		ThroughFollower: true, StallsLastRelease: true, prepare: longHistories,
 	},
-	{Name: "scattered", Title: "1,000,000 delays end over 30 s, and are worked", StallsLastRelease: true, prepare: scatteredDelays},
+	{
+		Name: "scattered", Title: "1,000,000 delays end over 30 s, and are worked", StallsLastRelease: true,
+		prepare: scatteredDelays,
+	},
 	{Name: "redrive", Title: "a redrive of 600,000 with distinct entities", StallsLastRelease: true, prepare: largeRedrive},
 	{Name: "replace", Title: "pushes that replace in 9,999 bound queues", StallsLastRelease: true, prepare: boundReplacements},
 }

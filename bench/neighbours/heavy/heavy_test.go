@@ -37,7 +37,8 @@ func TestEveryLoadBalancesItsLedgerAndCleansUp(t *testing.T) {
 				t.Errorf("%s: %v, with %+v", load.Name, err, result)
 			}
 			// An uploader's last push may be stored after the clean-up.
-			if left, err := otherCaller(config).countQueues(t.Context(), ">"); err != nil || left > 0 && !strings.Contains(load.Name, "upload") {
+			if left, err := otherCaller(config).countQueues(t.Context(), ">"); err != nil ||
+				left > 0 && !strings.Contains(load.Name, "upload") {
 				t.Errorf("%s left %d queues: %v", load.Name, left, err)
 			}
 		})
@@ -50,8 +51,12 @@ func TestMessagesThatGoOrComeUnseenAreFound(t *testing.T) {
 	config := loneNode(t)
 	config.Project = "meddled"
 	for want, meddle := range map[string]step{
-		"31 of 31 acknowledged messages were lost": func(ctx context.Context) error { return otherCaller(config).purge(ctx, largeQueue) },
-		"1 more messages were found":               func(ctx context.Context) error { return otherCaller(config).pushOne(ctx, deepQueue, "") },
+		"31 of 31 acknowledged messages were lost": func(ctx context.Context) error {
+			return otherCaller(config).purge(ctx, largeQueue)
+		},
+		"1 more messages were found": func(ctx context.Context) error {
+			return otherCaller(config).pushOne(ctx, deepQueue, "")
+		},
 	} {
 		config.Watch = func(ctx context.Context, strain step) error { return errors.Join(meddle(ctx), strain(ctx)) }
 		result, err := Loads[0].Run(t.Context(), config)

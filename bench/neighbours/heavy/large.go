@@ -155,7 +155,9 @@ func largestPayloads(ctx context.Context, s *session) (step, error) {
 				}
 			}
 		})
-		s.report(Figure{Name: "pushed and taken", Unit: "MiB", Value: float64(s.removed.Load() * wire.MaxQueuePayloadBytes >> 20)})
+		s.report(Figure{
+			Name: "pushed and taken", Unit: "MiB", Value: float64(s.removed.Load() * wire.MaxQueuePayloadBytes >> 20),
+		})
 		return ctx.Err()
 	}, s.call(ctx, rest.Put(policy, fmt.Appendf(nil, `{"max_payload":%d}`, wire.MaxQueuePayloadBytes)), nil)
 }

@@ -52,7 +52,8 @@ func importAll(_ context.Context, s *session) (step, error) {
 			count := s.scaled(transferCount)
 			for first := 0; first < count && err == nil; first += wire.MaxBatch {
 				end := min(first+wire.MaxBatch, count)
-				err = s.push(ctx, "/v1/queues?import=true", fmt.Sprint("import-", first), batchBody(first, end, ordinary), end-first)
+				err = s.push(ctx, "/v1/queues?import=true", fmt.Sprint("import-", first), batchBody(first, end, ordinary),
+					end-first)
 			}
 			return err
 		})
