@@ -51,7 +51,7 @@ named in BUSQ_ADMIN_TOKEN_FILE and BUSQ_CLUSTER_SECRET_FILE. They are random, at
 least 32 characters, and the same on every node; list several, comma-separated,
 to rotate them. --peers needs both. A lone node given no admin token makes one,
 in admin-token in its data folder. BUSQ_SQS_SECRET, given in the same ways, makes
-the keys of the SQS API; without it, the admin tokens do.
+the keys of the SQS API; without it, the cluster keeps a secret of its own.
 
 SIGTERM or Ctrl-C answers waiting calls, hands over leadership and stops.`,
 		Example: `  busq serve

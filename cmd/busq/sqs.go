@@ -21,7 +21,10 @@ func (a *app) sqsEnvCommand() *cobra.Command {
 		Use:   "env",
 		Short: "Print the token's SQS keys, an endpoint and a region, as shell exports",
 		Long: `Print the variables that point an AWS SDK at busq. The keys have the rights and
-the life of the token in use. The endpoint is the first of the URLs.`,
+the life of the token in use. The endpoint is the first of the URLs.
+
+AWS's SDK for JavaScript also needs the endpoint in code:
+new SQSClient({ endpoint: process.env.AWS_ENDPOINT_URL_SQS }).`,
 		Example: `  eval "$(busq sqs env)"`,
 		Args:    argumentCount(0, 0),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {

@@ -107,8 +107,10 @@ func (a *app) tokenListCommand() *cobra.Command {
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "revoke ID",
-		Short:   "End a token, and those that it issued",
+		Use:   "revoke ID",
+		Short: "End a token, and those that it issued",
+		Long: `End a token, and those that it issued. The schedules and bindings that they made
+go on, and are listed so that you can delete those that should not.`,
 		Example: `  busq token revoke "$id"`,
 		Args:    argumentCount(1, 1),
 	}
@@ -117,12 +119,29 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		if err := consent.ask("revoke token %s and those that it issued", arguments[0]); err != nil {
 			return err
 		}
-		if err := c.RevokeToken(ctx, arguments[0]); err != nil {
+		left, err := c.RevokeTokenAndListRules(ctx, arguments[0])
+		if err != nil {
 			return err
 		}
-		return a.done(map[string]string{"revoked": arguments[0]}, "Revoked %s.", arguments[0])
+		return a.showRevoked(arguments[0], left)
 	})
 	return command
+}
+
+func (a *app) showRevoked(id string, left wire.RulesLeft) error {
+	answer := map[string]any{"revoked": id}
+	if left.Count > 0 {
+		answer["rules_left"] = left
+	}
+	if a.json || left.Count == 0 {
+		return a.done(answer, "Revoked %s.", id)
+	}
+	a.note("Revoked %s. These rules that it made go on until you delete them (%d in all):", id, left.Count)
+	rows := [][]any{{"KIND", "PROJECT", "NAME", "MADE BY"}}
+	for _, rule := range left.Rules {
+		rows = append(rows, []any{rule.Kind, rule.Project, rule.Name, rule.By})
+	}
+	return a.table(rows)
 }
 
 func (a *app) whoamiCommand() *cobra.Command {
