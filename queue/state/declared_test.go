@@ -25,7 +25,8 @@ func TestDeclaredQueuesAgreeWithModel(outer *testing.T) {
 				d.declare(subject)
 			}
 			actions := []func(string){
-				d.send, d.send, d.push, d.receive, d.receive, d.receive, d.receive, d.settle, d.wait, d.startTask, d.runTask, d.change,
+				d.send, d.send, d.push, d.receive, d.receive, d.receive, d.receive, d.settle, d.wait, d.startTask, d.runTask,
+				d.change,
 			}
 			for range 150 {
 				draw(d, actions...)(draw(d, modelSubjects...))
@@ -99,7 +100,9 @@ func (d *declaredModel) otherThan(subject string) string {
 
 func (d *declaredModel) declare(subject string) {
 	q := cmp.Or(d.queues[subject], &declaredQueue{firsts: map[string]*declaredMessage{}, inRun: map[string]bool{}})
-	next := Declaration{Subject: subject, Version: q.Version, Runs: draw(d, true, false), Expiry: draw(d, 0, time.Minute, time.Hour)}
+	next := Declaration{
+		Subject: subject, Version: q.Version, Runs: draw(d, true, false), Expiry: draw(d, 0, time.Minute, time.Hour),
+	}
 	if target := d.otherThan(subject); d.queues[target] != nil {
 		next.DeadLetterQueue = target
 		next.MaxReceives = draw(d, 1, 2)
@@ -136,9 +139,13 @@ func (d *declaredModel) push(subject string) {
 	if d.queues[subject] == nil {
 		return
 	}
-	draft := Draft{Subject: subject, Content: Content{Payload: []byte("1")}, Entity: draw(d, "", "e"), Expiry: draw(d, Never, time.Hour)}
+	draft := Draft{
+		Subject: subject, Content: Content{Payload: []byte("1")}, Entity: draw(d, "", "e"), Expiry: draw(d, Never, time.Hour),
+	}
 	result := d.do(&Push{Messages: []Draft{draft}})
-	d.arrive(subject, Message{ID: result.IDs[0], Payload: draft.Payload, Entity: draft.Entity, PushedAt: d.now, ExpiresAt: result.Until}, false)
+	d.arrive(subject, Message{
+		ID: result.IDs[0], Payload: draft.Payload, Entity: draft.Entity, PushedAt: d.now, ExpiresAt: result.Until,
+	}, false)
 }
 
 func (d *declaredModel) send(subject string) {
@@ -257,7 +264,9 @@ func (d *declaredModel) settle(string) {
 		return
 	}
 	receipt := draw(d, d.held[max(len(d.held)-6, 0):]...)
-	call := &Settle{Verb: draw(d, Delete, Extend), Receipts: d.seal().Receipts([]string{receipt.text}), Lease: draw(d, 0, 5*time.Second)}
+	call := &Settle{
+		Verb: draw(d, Delete, Extend), Receipts: d.seal().Receipts([]string{receipt.text}), Lease: draw(d, 0, 5*time.Second),
+	}
 	call.Current = call.Verb == Extend || draw(d, true, false)
 	m := receipt.message
 	holds := !m.gone && m.Receipt == receipt.text && (m.State == Locked || !call.Current)

@@ -70,7 +70,8 @@ func (d *delivery) continueRun(q *queue, name string, count int) (given int) {
 // runResumes reports whether a message of a run has been given back while only later ones are still locked. It may then be
 // handed out again without waiting for them.
 func (e *entity) runResumes() bool {
-	waiting, held := e.members[ready].front, e.members[locked].front
+	waiting := e.members[ready].front
+	held := e.members[locked].front
 	return e.inRun && e.members[retrying].size() == 0 && len(waiting) > 0 && len(held) > 0 && waiting[0].key < held[0].key
 }
 

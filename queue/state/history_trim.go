@@ -77,12 +77,14 @@ func (s *step) trimHistoryBySize() {
 
 // trimHistory drops the events whose numbers are below first, and their index entries.
 func (s *step) trimHistory(first uint64) {
-	span, name := &s.project.history, s.project.name
+	span := &s.project.history
+	name := s.project.name
 	if first == span.first {
 		return
 	}
 	span.trimmedThrough = loadEvent(s.tx, name, first-1).at
-	keptSegment, keptPage := first>>segmentBits, first>>pageBits
+	keptSegment := first >> segmentBits
+	keptPage := first >> pageBits
 	if first == span.next {
 		keptSegment++
 		keptPage++

@@ -151,7 +151,8 @@ func (m *machine) issue(tx *log.Tx, entry raft.Entry, c *command) outcome {
 	}
 	if m.perProject[r.Project] >= maxTokensPerProject {
 		return outcome{refusal: problem.Refuse(problem.CodeForbidden,
-			"project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project, maxTokensPerProject)}
+			"project %q has %d tokens, which is the most; revoke some, and give new ones an expiry", r.Project,
+			maxTokensPerProject)}
 	}
 	if end := entry.Time + c.Lifetime; c.Lifetime > 0 && !r.expiredAt(end) {
 		r.ExpiresAt = end

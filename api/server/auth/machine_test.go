@@ -118,13 +118,15 @@ func TestExpiredTokensAreSweptWithThoseTheyIssued(t *testing.T) {
 }
 
 func TestASnapshotEndsOnlyTheTokensThatItLacks(t *testing.T) {
-	behind, leader := newRig(t), newRig(t)
+	behind := newRig(t)
+	leader := newRig(t)
 	var kept, lost string
 	for _, r := range []*rig{behind, leader} {
 		kept = r.apply(issuing("kept", rootID, 0)).Grant.ID
 		lost = r.apply(issuing("lost", rootID, 0)).Grant.ID
 	}
-	keptLife, lostLife := behind.withID(kept).Context(), behind.withID(lost).Context()
+	keptLife := behind.withID(kept).Context()
+	lostLife := behind.withID(lost).Context()
 	leader.apply(command{Revoke: lost})
 	behind.openFrom(leader.state)
 	if keptLife.Err() != nil || lostLife.Err() == nil || behind.withID(kept).Context() != keptLife {

@@ -23,7 +23,8 @@ func TestTheKeySecretOutlivesAnyNumberOfRotations(t *testing.T) {
 	r.restartWith("token 0")
 	secret := r.keySecrets()[0]
 	for i := range maxSeals + 2 {
-		old, next := fmt.Sprint("token ", i), fmt.Sprint("token ", i+1)
+		old := fmt.Sprint("token ", i)
+		next := fmt.Sprint("token ", i+1)
 		for _, adminTokens := range [][]string{{old, next}, {next, old}, {next}} {
 			r.restartWith(adminTokens...)
 			if r.keySecrets()[0] != secret {

@@ -28,7 +28,8 @@ func TestKeysHaveTheRightsOfTheirToken(t *testing.T) {
 	viewer, _ := u.issue(wire.Issue{Role: wire.RoleViewer})
 	service, _ := u.issue(wire.Issue{Role: wire.RoleService, Send: []string{"mine"}})
 	for _, denied := range []answer{
-		device.send("other", "m"), device.receive("mine", 0), device.call("PurgeQueue", "mine", nil), device.call("CreateQueue", "", object{"QueueName": "new"}),
+		device.send("other", "m"), device.receive("mine", 0), device.call("PurgeQueue", "mine", nil),
+		device.call("CreateQueue", "", object{"QueueName": "new"}),
 		monitor.receive("mine", 0), monitor.call("DeleteQueue", "mine", nil), viewer.call("ListQueues", "", nil),
 		service.call("SetQueueAttributes", "mine", object{"Attributes": redriveTo("other", 1)}),
 	} {
@@ -81,7 +82,10 @@ func TestABadSignatureIsRefused(t *testing.T) {
 
 func TestAnUnreadableRequestIsRefused(t *testing.T) {
 	u := newUser(t)
-	for _, body := range []string{`{"a":`, `[]`, "{\"QueueNamePrefix\":\"\xff\"}", `{"a":` + strings.Repeat("[", 1<<20), `{"a":[` + strings.Repeat("{},", 1<<18) + `{}]}`} {
+	for _, body := range []string{
+		`{"a":`, `[]`, "{\"QueueNamePrefix\":\"\xff\"}", `{"a":` + strings.Repeat("[", 1<<20),
+		`{"a":[` + strings.Repeat("{},", 1<<18) + `{}]}`,
+	} {
 		u.do(u.request("ListQueues", "/", body)).refused(400, "MalformedInput")
 	}
 	for _, form := range []string{"a=%zz", strings.Repeat("a.", 1<<18), strings.Repeat("a&", 1<<18)} {

@@ -59,7 +59,8 @@ func isAttributeName(name string) bool {
 
 func (a messageAttributes) check() error {
 	if len(a) > maxAttributes {
-		return invalidParameter.fault("Number of message attributes [%d] exceeds the allowed maximum [%d].", len(a), maxAttributes)
+		return invalidParameter.fault("Number of message attributes [%d] exceeds the allowed maximum [%d].", len(a),
+			maxAttributes)
 	}
 	for name, attribute := range a {
 		if !isAttributeName(name) {

@@ -45,7 +45,8 @@ func badSQSRequest(shape, code string) *faultKind {
 }
 
 var (
-	missingAuthentication = unauthorized("MissingAuthenticationTokenException", "MissingAuthenticationToken", http.StatusForbidden)
+	missingAuthentication = unauthorized("MissingAuthenticationTokenException", "MissingAuthenticationToken",
+		http.StatusForbidden)
 	incompleteSignature   = unauthorized("IncompleteSignatureException", "IncompleteSignature", http.StatusBadRequest)
 	signatureDoesNotMatch = unauthorized("InvalidSignatureException", "SignatureDoesNotMatch", http.StatusForbidden)
 	invalidClientTokenID  = unauthorized("UnrecognizedClientException", "InvalidClientTokenId", http.StatusForbidden)
@@ -56,9 +57,11 @@ var (
 	requestTooLarge = serviceFault("RequestEntityTooLargeException", "RequestEntityTooLarge",
 		http.StatusRequestEntityTooLarge, wire.CodeTooLarge)
 
-	queueDoesNotExist  = sqsFault("QueueDoesNotExist", sqsCode+"NonExistentQueue", http.StatusBadRequest, wire.CodeNotFound)
-	resourceNotFound   = sqsFault("ResourceNotFoundException", "ResourceNotFoundException", http.StatusNotFound, wire.CodeNotFound)
-	receiptIsInvalid   = sqsFault("ReceiptHandleIsInvalid", "ReceiptHandleIsInvalid", http.StatusNotFound, wire.CodeInvalidRequest)
+	queueDoesNotExist = sqsFault("QueueDoesNotExist", sqsCode+"NonExistentQueue", http.StatusBadRequest, wire.CodeNotFound)
+	resourceNotFound  = sqsFault("ResourceNotFoundException", "ResourceNotFoundException", http.StatusNotFound,
+		wire.CodeNotFound)
+	receiptIsInvalid = sqsFault("ReceiptHandleIsInvalid", "ReceiptHandleIsInvalid", http.StatusNotFound,
+		wire.CodeInvalidRequest)
 	messageNotInflight = sqsFault("MessageNotInflight", sqsCode+"MessageNotInflight", http.StatusBadRequest, wire.CodeLockLost)
 	overLimit          = sqsFault("OverLimit", "OverLimit", http.StatusForbidden, wire.CodeQueueFull)
 	requestThrottled   = sqsFault("RequestThrottled", "RequestThrottled", http.StatusForbidden, wire.CodeRateLimited)

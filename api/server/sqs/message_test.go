@@ -16,7 +16,8 @@ func TestBodiesAreSharedWithTheNativeAPI(t *testing.T) {
 	u.create("q", nil)
 	deep := strings.Repeat("[", 257) + strings.Repeat("]", 257)
 	for body, payload := range map[string]string{
-		`{"a": 1,"a":2}`: `{"a": 1,"a":2}`, `[1]`: `[1]`, ` [1]`: `" [1]"`, `{a}`: `"{a}"`, `7`: `"7"`, `"x"`: `"\"x\""`, "é\r\n": `"é\r\n"`, deep: `"` + deep + `"`,
+		`{"a": 1,"a":2}`: `{"a": 1,"a":2}`, `[1]`: `[1]`, ` [1]`: `" [1]"`, `{a}`: `"{a}"`, `7`: `"7"`, `"x"`: `"\"x\""`,
+		"é\r\n": `"é\r\n"`, deep: `"` + deep + `"`,
 	} {
 		u.send("q", body).ok()
 		equal(t, u.receive("q", 0).at("Messages/*/Body"), []string{body})
@@ -29,7 +30,9 @@ func TestBodiesAreSharedWithTheNativeAPI(t *testing.T) {
 func TestANativeMessageArrivesWithWhatSQSCanCarry(t *testing.T) {
 	u := newUser(t)
 	u.create("q", nil)
-	_, err := u.native.Push(t.Context(), "q", "a\x00b", client.PushOptions{Meta: map[string]string{"kept": "1", "no space": "2", "aws.sqs": "{"}})
+	_, err := u.native.Push(t.Context(), "q", "a\x00b", client.PushOptions{
+		Meta: map[string]string{"kept": "1", "no space": "2", "aws.sqs": "{"},
+	})
 	must(t, err)
 	got := u.receive("q", 0)
 	equal(t, got.at("Messages/0/Body"), "a\x00b")
@@ -40,19 +43,26 @@ func TestANativeMessageArrivesWithWhatSQSCanCarry(t *testing.T) {
 func TestAttributesKeepTheirTypesAndAreSelected(t *testing.T) {
 	u := newUser(t)
 	u.create("q", nil)
-	given := object{"a.Name": typed("String", "x"), "a.n": typed("Number.int", "-1.5e3"), "b": object{"DataType": "Binary", "BinaryValue": "AP8="}}
+	given := object{
+		"a.Name": typed("String", "x"), "a.n": typed("Number.int", "-1.5e3"),
+		"b": object{"DataType": "Binary", "BinaryValue": "AP8="},
+	}
 	given["größe"] = typed("String", "XL")
 	sent := u.call("SendMessage", "q", object{
-		"MessageBody": "m", "MessageAttributes": given, "MessageGroupId": "g", "MessageSystemAttributes": object{"AWSTraceHeader": typed("String", "Root=1")},
+		"MessageBody": "m", "MessageAttributes": given, "MessageGroupId": "g",
+		"MessageSystemAttributes": object{"AWSTraceHeader": typed("String", "Root=1")},
 	})
 	got := u.receive("q", 0)
 	equal(t, got.at("Messages/0/MessageAttributes"), given)
 	equal(t, got.at("Messages/0/MD5OfMessageAttributes"), sent.at("MD5OfMessageAttributes"))
 	got.has(`"MessageGroupId":"g"`, `"AWSTraceHeader":"Root=1"`, `"ApproximateReceiveCount":"1"`)
 
-	got = u.call("ReceiveMessage", "q", object{"MessageAttributeNames": []string{"b.*"}, "MessageSystemAttributeNames": []string{"ApproximateReceiveCount"}})
+	got = u.call("ReceiveMessage", "q", object{
+		"MessageAttributeNames": []string{"b.*"}, "MessageSystemAttributeNames": []string{"ApproximateReceiveCount"},
+	})
 	equal(t, got.at("Messages/0/MessageAttributes"), object{"b": given["b"]})
-	equal(t, got.at("Messages/0/MD5OfMessageAttributes"), fmt.Sprintf("%x", md5.Sum([]byte("\x00\x00\x00\x01b\x00\x00\x00\x06Binary\x02\x00\x00\x00\x02\x00\xff"))))
+	equal(t, got.at("Messages/0/MD5OfMessageAttributes"),
+		fmt.Sprintf("%x", md5.Sum([]byte("\x00\x00\x00\x01b\x00\x00\x00\x06Binary\x02\x00\x00\x00\x02\x00\xff"))))
 	equal(t, got.at("Messages/0/Attributes"), object{"ApproximateReceiveCount": 2})
 
 	page, err := u.native.Peek(t.Context(), "q", wire.StateLocked, client.Page{})
@@ -130,9 +140,11 @@ func TestEntriesOfABatchFailAlone(t *testing.T) {
 
 	got := u.receive("q", 600)
 	equal(t, got.at("Messages/*/MessageId"), sent.at("Successful/*/MessageId"))
-	first, second := got.at("Messages/0/ReceiptHandle"), got.at("Messages/1/ReceiptHandle")
+	first := got.at("Messages/0/ReceiptHandle")
+	second := got.at("Messages/1/ReceiptHandle")
 	changed := u.call("ChangeMessageVisibilityBatch", "q", object{"Entries": []object{
-		{"Id": "a", "ReceiptHandle": first, "VisibilityTimeout": 0}, {"Id": "b", "ReceiptHandle": second, "VisibilityTimeout": 900},
+		{"Id": "a", "ReceiptHandle": first, "VisibilityTimeout": 0},
+		{"Id": "b", "ReceiptHandle": second, "VisibilityTimeout": 900},
 		{"Id": "c", "ReceiptHandle": second, "VisibilityTimeout": 43_201},
 	}})
 	equal(t, changed.at("Failed/*/Id"), "[c]")
@@ -233,7 +245,9 @@ func TestFIFODeduplicatesInItsScope(t *testing.T) {
 		entry := func(id, group string) object {
 			return object{"Id": id, "MessageBody": id, "MessageGroupId": group, "MessageDeduplicationId": "same"}
 		}
-		sent := u.call("SendMessageBatch", queue, object{"Entries": []object{entry("a", "1"), entry("again", "1"), entry("b", "2")}})
+		sent := u.call("SendMessageBatch", queue, object{
+			"Entries": []object{entry("a", "1"), entry("again", "1"), entry("b", "2")},
+		})
 		equal(t, sent.at("Successful/1/MessageId"), sent.at("Successful/0/MessageId"))
 
 		attempt := object{"MaxNumberOfMessages": 10, "ReceiveRequestAttemptId": "try", "AttributeNames": []string{"All"}}
@@ -263,12 +277,15 @@ func TestQueryIsAnsweredInXML(t *testing.T) {
 	const path, entry = "/123456789012/q", "&SendMessageBatchRequestEntry."
 	u.query(path+"?Action=ListQueueTags", "").has("<Tag><Key>k</Key><Value>v</Value></Tag>")
 	u.query(path, "Action=SendMessageBatch"+entry+"10.Id=bad"+entry+"2.Id=good"+entry+"2.MessageBody="+url.QueryEscape("<a>\r\n")+
-		entry+"2.MessageAttribute.1.Name=b"+entry+"2.MessageAttribute.1.Value.DataType=Binary"+entry+"2.MessageAttribute.1.Value.BinaryValue=AP8%3D").
-		has("<SendMessageBatchResultEntry><Id>good</Id><MessageId>", "<BatchResultErrorEntry><Id>bad</Id><SenderFault>true</SenderFault><Code>MissingParameter</Code>")
+		entry+"2.MessageAttribute.1.Name=b"+entry+"2.MessageAttribute.1.Value.DataType=Binary"+entry+
+		"2.MessageAttribute.1.Value.BinaryValue=AP8%3D").
+		has("<SendMessageBatchResultEntry><Id>good</Id><MessageId>",
+			"<BatchResultErrorEntry><Id>bad</Id><SenderFault>true</SenderFault><Code>MissingParameter</Code>")
 	u.query(path, "Action=ReceiveMessage&MessageAttributeName.1=.*&AttributeName=ApproximateReceiveCount").has(
 		"<Body>&lt;a&gt;&#xD;&#xA;</Body>", "<Attribute><Name>ApproximateReceiveCount</Name><Value>1</Value></Attribute>",
 		"<MessageAttribute><Name>b</Name><Value><BinaryValue>AP8=</BinaryValue><DataType>Binary</DataType></Value></MessageAttribute>")
 	u.query(path, "Action=PurgeQueue").has(`/"><ResponseMetadata><RequestId>`)
 	equal(t, u.attribute("q", "ApproximateNumberOfMessages"), 0)
-	u.query(path, "Action=ReceiveMessage&WaitTimeSeconds=x").refused(400, "InvalidParameterValue").has("<Error><Type>Sender</Type><Code>InvalidParameterValue</Code>")
+	u.query(path, "Action=ReceiveMessage&WaitTimeSeconds=x").refused(400, "InvalidParameterValue").
+		has("<Error><Type>Sender</Type><Code>InvalidParameterValue</Code>")
 }

@@ -55,7 +55,8 @@ func (h *Handler) lookUpARN(ctx context.Context, c *Call, parameter, arn string)
 	}
 	name, valid := nameInARN(arn)
 	if !valid {
-		return nil, invalidParameter.fault("The value for parameter %s is invalid. Reason: Must be the ARN of a queue.", parameter)
+		return nil, invalidParameter.fault("The value for parameter %s is invalid. Reason: Must be the ARN of a queue.",
+			parameter)
 	}
 	q, err := h.lookUp(ctx, c, name, fromLeader)
 	if errors.Is(err, errNoQueue) {

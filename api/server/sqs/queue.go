@@ -63,7 +63,8 @@ func equivalent(a, b string) bool {
 	if a == b {
 		return true
 	}
-	first, second := jsontext.Value(a), jsontext.Value(b)
+	first := jsontext.Value(a)
+	second := jsontext.Value(b)
 	err := errors.Join(first.Canonicalize(), second.Canonicalize())
 	return err == nil && slices.Equal(first, second)
 }

@@ -9,11 +9,13 @@ import (
 
 func TestAQueueIsCreatedChangedAndDeleted(t *testing.T) {
 	u := newUser(t)
-	missing := u.call("GetQueueUrl", "", object{"QueueName": "q"}).refused(400, "NonExistentQueue").has(`"com.amazonaws.sqs#QueueDoesNotExist"`)
+	missing := u.call("GetQueueUrl", "", object{"QueueName": "q"}).refused(400, "NonExistentQueue").
+		has(`"com.amazonaws.sqs#QueueDoesNotExist"`)
 	equal(t, missing.header.Get("X-Amzn-Query-Error"), "AWS.SimpleQueueService.NonExistentQueue;Sender")
 	u.create("q", object{"VisibilityTimeout": "45"})
 	u.create("q", object{"VisibilityTimeout": "045", "DelaySeconds": "0"})
-	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": object{"DelaySeconds": "1"}}).refused(400, "QueueAlreadyExists")
+	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": object{"DelaySeconds": "1"}}).
+		refused(400, "QueueAlreadyExists")
 	equal(t, u.call("GetQueueUrl", "", object{"QueueName": "q"}).at("QueueUrl"), u.url+"/000000000000/q")
 	u.call("GetQueueAttributes", "https://elsewhere.example/123456789012/q", object{"AttributeNames": []string{"All"}}).
 		has(`"VisibilityTimeout":"45"`, `"MessageRetentionPeriod":"345600"`, `"SqsManagedSseEnabled":"false"`, arn("q"))
@@ -75,7 +77,8 @@ func TestAChangeHoldsAtOnceOnEveryNode(t *testing.T) {
 	u := newUser(t)
 	u.create("q", nil)
 	for i, url := range shared().URLs() {
-		other, limit := connect(t, url, u.token, u.project), 1024+i
+		other := connect(t, url, u.token, u.project)
+		limit := 1024 + i
 		u.call("SetQueueAttributes", "q", object{"Attributes": object{"MaximumMessageSize": fmt.Sprint(limit)}}).ok()
 		other.send("q", strings.Repeat("x", limit)).ok()
 		other.send("q", strings.Repeat("x", limit+1)).refused(400, "InvalidParameterValue")
@@ -87,7 +90,8 @@ func TestQueuesAreListedInPages(t *testing.T) {
 	for _, name := range []string{"a", "b1", "b2", "b3", "c"} {
 		u.create(name, nil)
 	}
-	base, input := u.url+"/000000000000/", object{"QueueNamePrefix": "b", "MaxResults": 2}
+	base := u.url + "/000000000000/"
+	input := object{"QueueNamePrefix": "b", "MaxResults": 2}
 	first := u.call("ListQueues", "", input)
 	equal(t, first.at("QueueUrls"), []string{base + "b1", base + "b2"})
 	input["NextToken"] = first.at("NextToken")
@@ -113,10 +117,13 @@ func TestADeadLetterQueueMustFitAndAgree(t *testing.T) {
 	u := newUser(t)
 	u.create("dead", object{"RedriveAllowPolicy": `{"redrivePermission":"byQueue","sourceQueueArns":["` + arn("q") + `"]}`})
 	u.create("dead.fifo", object{"FifoQueue": "true"})
-	u.call("CreateQueue", "", object{"QueueName": "other", "Attributes": redriveTo("dead", 1)}).refused(400, "InvalidParameterValue").has("RedriveAllowPolicy")
-	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": redriveTo("dead.fifo", 1)}).refused(400, "InvalidParameterValue").has("same type")
+	u.call("CreateQueue", "", object{"QueueName": "other", "Attributes": redriveTo("dead", 1)}).
+		refused(400, "InvalidParameterValue").has("RedriveAllowPolicy")
+	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": redriveTo("dead.fifo", 1)}).
+		refused(400, "InvalidParameterValue").has("same type")
 	uncounted := object{"RedrivePolicy": `{"deadLetterTargetArn":"` + arn("dead") + `"}`}
-	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": uncounted}).refused(400, "InvalidParameterValue").has("maxReceiveCount")
+	u.call("CreateQueue", "", object{"QueueName": "q", "Attributes": uncounted}).refused(400, "InvalidParameterValue").
+		has("maxReceiveCount")
 	u.create("q", redriveTo("dead", 1))
 	equal(t, u.attribute("q", "RedrivePolicy"), redriveTo("dead", 1)["RedrivePolicy"])
 	equal(t, u.call("ListDeadLetterSourceQueues", "dead", nil).at("queueUrls"), []string{u.url + "/000000000000/q"})
@@ -138,8 +145,11 @@ func TestDeadLettersMoveAndAreMovedBack(t *testing.T) {
 	u.call("StartMessageMoveTask", "", object{"SourceArn": arn("q")}).refused(400, "InvalidParameterValue")
 	u.call("StartMessageMoveTask", "", object{"SourceArn": arn("absent")}).refused(404, "ResourceNotFoundException")
 	u.call("StartMessageMoveTask", "", source).ok()
-	u.eventually("the task", func() bool { return u.call("ListMessageMoveTasks", "", source).at("Results/0/Status") == "COMPLETED" })
-	u.query("/", "Action=ListMessageMoveTasks&SourceArn="+arn("dead")).has("<ListMessageMoveTasksResultEntry>", "<ApproximateNumberOfMessagesMoved>1<")
+	u.eventually("the task", func() bool {
+		return u.call("ListMessageMoveTasks", "", source).at("Results/0/Status") == "COMPLETED"
+	})
+	u.query("/", "Action=ListMessageMoveTasks&SourceArn="+arn("dead")).has("<ListMessageMoveTasksResultEntry>",
+		"<ApproximateNumberOfMessagesMoved>1<")
 	equal(t, u.receive("q", 0).at("Messages/*/Body"), "[m]")
 }
 

@@ -188,7 +188,8 @@ func (u *user) send(queue, body string) answer {
 
 func (u *user) receive(queue string, visibility int) answer {
 	return u.call("ReceiveMessage", queue, object{
-		"MaxNumberOfMessages": 10, "VisibilityTimeout": visibility, "AttributeNames": []string{"All"}, "MessageAttributeNames": []string{"All"},
+		"MaxNumberOfMessages": 10, "VisibilityTimeout": visibility, "AttributeNames": []string{"All"},
+		"MessageAttributeNames": []string{"All"},
 	})
 }
 

@@ -106,7 +106,9 @@ func (h *Handler) sendMessageBatch(ctx context.Context, c *Call, in *sendBatchIn
 }
 
 // send stores the messages that are valid, and returns a result for each message.
-func (h *Handler) send(ctx context.Context, c *Call, to queueInput, messages []outgoingMessage) (results []sendResult, err error) {
+func (h *Handler) send(
+	ctx context.Context, c *Call, to queueInput, messages []outgoingMessage,
+) (results []sendResult, err error) {
 	err = h.withQueue(ctx, c, to, fromCache, func(q *declaredQueue) error {
 		results = make([]sendResult, len(messages))
 		push := queue.PushCall{Caller: c.Caller, Route: queue.PushBatch, Key: c.idempotencyKey(), Declared: q.Version}
@@ -239,7 +241,8 @@ func checkToken(parameter, token string) error {
 
 func invalidToken(parameter, token string) error {
 	return invalidParameter.fault("Value %.128q for parameter %s is invalid. "+
-		"Reason: It can only include alphanumeric and punctuation characters, 1 to %d in length.", token, parameter, maxTokenBytes)
+		"Reason: It can only include alphanumeric and punctuation characters, 1 to %d in length.", token, parameter,
+		maxTokenBytes)
 }
 
 // draft translates a message that has been checked. It also returns the message's answer, which still lacks the id.

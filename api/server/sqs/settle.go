@@ -117,7 +117,8 @@ func (h *Handler) settle(ctx context.Context, c *Call, verb state.Verb, from que
 		for _, timeout := range slices.Sorted(maps.Keys(byTimeout)) {
 			// In a standard queue a receipt holds until its message is received again. In a FIFO queue it ends with the timeout.
 			call := queue.SettleCall{
-				Caller: c.Caller, Verb: verb, Queue: q.Subject, Current: q.fifo, Receipts: byTimeout[timeout], Lease: seconds(timeout),
+				Caller: c.Caller, Verb: verb, Queue: q.Subject, Current: q.fifo, Receipts: byTimeout[timeout],
+				Lease: seconds(timeout),
 			}
 			settled, err := h.service.Settle(ctx, call)
 			if hasCode(err, wire.CodeLockLost) { // A leader of the last release refuses a call in which no receipt holds.

@@ -101,7 +101,8 @@ func (p program) start(t *testing.T, nodeURLs []string) *proxy {
 	shipped, err := os.ReadFile("../../../docs/deploy/" + p.file)
 	check(t, err)
 	replacements := []string{
-		"# listen 8443", "listen " + free[1], "# bind :8443", "bind " + free[1], "# ssl_", "ssl_", "/etc/ssl/private/busq.pem", certificate,
+		"# listen 8443", "listen " + free[1], "# bind :8443", "bind " + free[1], "# ssl_", "ssl_",
+		"/etc/ssl/private/busq.pem", certificate,
 		":8080", free[0], "8080", free[0], "/var/log/nginx", running.dir,
 	}
 	for i, name := range []string{"a:7420", "b:7420", "c:7420"} {

@@ -27,11 +27,13 @@ func TestSigner(t *testing.T) {
 		age                time.Duration
 		expired            bool
 	}{
-		"JSON":                    {body: "{}", header: http.Header{"X-Amz-Target": {"AmazonSQS.ListQueues"}}},
-		"a form":                  {path: "/", body: list, region: "cn-northwest-1"},
-		"a path with escapes":     {path: "/123456789012/a%20b~%C3%A9+c/", body: list},
-		"an awkward query":        {path: "/?" + list + "&b=2&b=1&a-b=&a=%2F+%2B~*%C3%A9&a.1=x&empty"},
-		"awkward headers":         {body: list, header: http.Header{"X-Spaced": {"  a   b ", "c"}, "X-Empty": {""}, "X-Amz-Security-Token": {"any"}}},
+		"JSON":                {body: "{}", header: http.Header{"X-Amz-Target": {"AmazonSQS.ListQueues"}}},
+		"a form":              {path: "/", body: list, region: "cn-northwest-1"},
+		"a path with escapes": {path: "/123456789012/a%20b~%C3%A9+c/", body: list},
+		"an awkward query":    {path: "/?" + list + "&b=2&b=1&a-b=&a=%2F+%2B~*%C3%A9&a.1=x&empty"},
+		"awkward headers": {
+			body: list, header: http.Header{"X-Spaced": {"  a   b ", "c"}, "X-Empty": {""}, "X-Amz-Security-Token": {"any"}},
+		},
 		"a slow clock":            {body: list, age: 14 * time.Minute},
 		"a fast clock":            {body: list, age: -14 * time.Minute},
 		"an old signature":        {body: list, age: 16 * time.Minute, expired: true},
@@ -51,14 +53,18 @@ func TestSigner(t *testing.T) {
 					request.Header = c.header.Clone()
 				}
 				sum := sha256.Sum256([]byte(c.body))
-				hash, region, at := hex.EncodeToString(sum[:]), cmp.Or(c.region, Region), time.Now().Add(-c.age)
+				hash := hex.EncodeToString(sum[:])
+				region := cmp.Or(c.region, Region)
+				at := time.Now().Add(-c.age)
 				if c.presigned {
-					signed, _, err := v4.NewSigner().PresignHTTP(t.Context(), endpoint.Credentials(), request, hash, "sqs", region, at)
+					signed, _, err := v4.NewSigner().
+						PresignHTTP(t.Context(), endpoint.Credentials(), request, hash, "sqs", region, at)
 					require.NoError(t, err)
 					request.URL, err = url.Parse(signed)
 					require.NoError(t, err)
 				} else {
-					require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), endpoint.Credentials(), request, hash, "sqs", region, at))
+					require.NoError(t, v4.NewSigner().
+						SignHTTP(t.Context(), endpoint.Credentials(), request, hash, "sqs", region, at))
 				}
 				change(request)
 				response, err := http.DefaultClient.Do(request)
@@ -74,7 +80,10 @@ func TestSigner(t *testing.T) {
 			require.Equal(t, "200 OK ", try(func(*http.Request) {}))
 			require.Equal(t, refused, try(func(r *http.Request) { r.URL.RawQuery += "&MaxResults=1" }))
 			require.Equal(t, refused, try(func(r *http.Request) { r.Host = "localhost" }))
-			require.Equal(t, refused, try(func(r *http.Request) { r.Body, r.ContentLength = io.NopCloser(strings.NewReader("{ }")), 3 }))
+			require.Equal(t, refused, try(func(r *http.Request) {
+				r.Body = io.NopCloser(strings.NewReader("{ }"))
+				r.ContentLength = 3
+			}))
 		})
 	}
 }

@@ -17,9 +17,11 @@ func TestWatermillConformance(t *testing.T) {
 	_, endpoint := StartTest(t, 1)
 	attributes := sqs.QueueConfigAttributes{VisibilityTimeout: "3"}
 	connect := func(t *testing.T) (message.Publisher, message.Subscriber) {
-		publisher, err := sqs.NewPublisher(sqs.PublisherConfig{AWSConfig: endpoint.Config(), CreateQueueConfig: attributes}, watermill.NopLogger{})
+		publisher, err := sqs.NewPublisher(sqs.PublisherConfig{AWSConfig: endpoint.Config(), CreateQueueConfig: attributes},
+			watermill.NopLogger{})
 		require.NoError(t, err)
-		subscriber, err := sqs.NewSubscriber(sqs.SubscriberConfig{AWSConfig: endpoint.Config(), QueueConfigAttributes: attributes}, watermill.NopLogger{})
+		config := sqs.SubscriberConfig{AWSConfig: endpoint.Config(), QueueConfigAttributes: attributes}
+		subscriber, err := sqs.NewSubscriber(config, watermill.NopLogger{})
 		require.NoError(t, err)
 		return publisher, subscriber
 	}

@@ -34,7 +34,8 @@ func listing(ctx context.Context, o options) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	fmt.Printf("%d queues, created in %.1f s and listed in pages of %d. Medians of %d walks.\n\n", o.queues, time.Since(start).Seconds(), pageSize, o.rounds)
+	fmt.Printf("%d queues, created in %.1f s and listed in pages of %d. Medians of %d walks.\n\n", o.queues,
+		time.Since(start).Seconds(), pageSize, o.rounds)
 
 	var first, middle, last []float64
 	for range o.rounds {
@@ -42,7 +43,9 @@ func listing(ctx context.Context, o options) error {
 		if err != nil {
 			return err
 		}
-		first, middle, last = append(first, millis[0]), append(middle, millis[len(millis)/2]), append(last, millis[len(millis)-1])
+		first = append(first, millis[0])
+		middle = append(middle, millis[len(millis)/2])
+		last = append(last, millis[len(millis)-1])
 	}
 	fmt.Println("| first page | middle page | last page |\n| --- | --- | --- |")
 	fmt.Printf("| %.1f ms | %.1f ms | %.1f ms |\n", load.Median(first), load.Median(middle), load.Median(last))
@@ -63,7 +66,8 @@ func (s *site) walk(ctx context.Context, want int) ([]float64, error) {
 			return nil, err
 		}
 		millis = append(millis, time.Since(start).Seconds()*1000)
-		if listed += len(page.URLs); page.NextToken == "" && listed != want {
+		listed += len(page.URLs)
+		if page.NextToken == "" && listed != want {
 			return nil, fmt.Errorf("%d of %d queues were listed", listed, want)
 		}
 		input["NextToken"] = page.NextToken

@@ -66,12 +66,12 @@ func run(o options, names []string) error {
 	return nil
 }
 
-// A site is a fresh cluster, with both doors of its leader.
+// A site is a fresh cluster, with a client of each API at its leader.
 type site struct {
 	*harness.Cluster
 	leader *harness.Node
-	native nativeDoor
-	sqs    sqsDoor
+	native nativeAPI
+	sqs    sqsAPI
 }
 
 func startSite(ctx context.Context, nodes int) (*site, error) {
@@ -87,7 +87,9 @@ func startSite(ctx context.Context, nodes int) (*site, error) {
 	if err != nil {
 		return nil, errors.Join(err, cluster.Close())
 	}
-	return &site{cluster, leader, nativeDoor{leader.URL, token}, newSQSDoor(endpoint)}, nil
+	return &site{
+		Cluster: cluster, leader: leader, native: nativeAPI{url: leader.URL, token: token}, sqs: newSQSAPI(endpoint),
+	}, nil
 }
 
 func (s *site) processes() []*harness.Process {

@@ -19,10 +19,10 @@ import (
 	"github.com/busq/busq/raft/porttest"
 )
 
-// A row is a door under load, with what each round measured.
+// A row is one API under load, with what each round measured.
 type row struct {
 	name    string
-	door    door
+	api     queueAPI
 	servers []*harness.Process
 	warmUp  time.Duration
 
@@ -30,7 +30,7 @@ type row struct {
 	rates, cpuMicros []float64
 }
 
-// rate pushes, receives and deletes in batches. The doors take turns, so that a noisy moment harms them alike.
+// rate pushes, receives and deletes in batches. The APIs take turns, so that a noisy moment harms them alike.
 func rate(ctx context.Context, o options) error {
 	s, err := startSite(ctx, o.nodes)
 	if err != nil {
@@ -38,8 +38,8 @@ func rate(ctx context.Context, o options) error {
 	}
 	defer s.Close()
 	rows := []*row{
-		{name: "busq, native", door: s.native, servers: s.processes(), warmUp: o.round / 2},
-		{name: "busq, SQS", door: s.sqs, servers: s.processes(), warmUp: o.round / 2},
+		{name: "busq, native", api: s.native, servers: s.processes(), warmUp: o.round / 2},
+		{name: "busq, SQS", api: s.sqs, servers: s.processes(), warmUp: o.round / 2},
 	}
 	if o.elasticMQ != "" {
 		dir, err := os.MkdirTemp("", "elasticmq-")
@@ -47,15 +47,18 @@ func rate(ctx context.Context, o options) error {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		peer, door, err := startElasticMQ(ctx, o.elasticMQ, dir)
+		peer, peerAPI, err := startElasticMQ(ctx, o.elasticMQ, dir)
 		defer peer.Kill()
 		if err != nil {
 			return err
 		}
-		rows = append(rows, &row{name: "ElasticMQ (one node, in memory)", door: door, servers: []*harness.Process{peer}, warmUp: o.warmUp})
+		rows = append(rows, &row{
+			name: "ElasticMQ (one node, in memory)", api: peerAPI, servers: []*harness.Process{peer}, warmUp: o.warmUp,
+		})
 	}
 	for i, r := range rows {
-		if r.queue, err = r.door.create(ctx, fmt.Sprint("rate-", i)); err != nil {
+		r.queue, err = r.api.create(ctx, fmt.Sprint("rate-", i))
+		if err != nil {
 			return err
 		}
 		if _, err := r.load(ctx, o.workers, r.warmUp); err != nil {
@@ -70,13 +73,15 @@ func rate(ctx context.Context, o options) error {
 		}
 	}
 
-	fmt.Printf("Push, receive and delete %d bytes in batches of %d, with %d callers. busq syncs on %d nodes. Medians of %d rounds of %s.\n\n",
+	fmt.Printf("Push, receive and delete %d bytes in batches of %d, with %d callers. "+
+		"busq syncs on %d nodes. Medians of %d rounds of %s.\n\n",
 		len(payload), batchSize, o.workers, o.nodes, o.rounds, o.round)
 	fmt.Println("| API | messages a second | range | of native | servers' CPU a message |\n| --- | --- | --- | --- | --- |")
 	for _, r := range rows {
 		median := load.Median(r.rates)
 		fmt.Printf("| %s | %.0f | %.0f to %.0f | %.0f%% | %.0f µs |\n",
-			r.name, median, slices.Min(r.rates), slices.Max(r.rates), 100*median/bench.Median(rows[0].rates), load.Median(r.cpuMicros))
+			r.name, median, slices.Min(r.rates), slices.Max(r.rates), 100*median/load.Median(rows[0].rates),
+			load.Median(r.cpuMicros))
 	}
 	return nil
 }
@@ -130,18 +135,18 @@ func (r *row) load(ctx context.Context, workers int, length time.Duration) (int6
 }
 
 func (r *row) cycle(ctx context.Context) error {
-	if err := r.door.push(ctx, r.queue, batchSize); err != nil {
+	if err := r.api.push(ctx, r.queue, batchSize); err != nil {
 		return err
 	}
 	for left := batchSize; left > 0; {
-		receipts, err := r.door.receive(ctx, r.queue, left)
+		receipts, err := r.api.receive(ctx, r.queue, left)
 		if err != nil {
 			return err
 		}
 		if len(receipts) == 0 {
 			return fmt.Errorf("%d messages were pushed and never came", left)
 		}
-		if err := r.door.delete(ctx, r.queue, receipts); err != nil {
+		if err := r.api.delete(ctx, r.queue, receipts); err != nil {
 			return err
 		}
 		left -= len(receipts)
@@ -149,7 +154,7 @@ func (r *row) cycle(ctx context.Context) error {
 	return nil
 }
 
-func startElasticMQ(ctx context.Context, jars, dir string) (*harness.Process, door, error) {
+func startElasticMQ(ctx context.Context, jars, dir string) (*harness.Process, queueAPI, error) {
 	free, err := porttest.FreeAddresses(1)
 	if err != nil {
 		return nil, nil, err
@@ -162,9 +167,9 @@ func startElasticMQ(ctx context.Context, jars, dir string) (*harness.Process, do
 	if err != nil {
 		return nil, nil, err
 	}
-	door := newSQSDoor(sqstest.Endpoint{URL: "http://" + free[0], AccessKeyID: "unchecked", SecretAccessKey: "unchecked"})
-	return process, door, process.Await(ctx, func() error {
-		_, err := door.create(ctx, "ready")
+	api := newSQSAPI(sqstest.Endpoint{URL: "http://" + free[0], AccessKeyID: "unchecked", SecretAccessKey: "unchecked"})
+	return process, api, process.Await(ctx, func() error {
+		_, err := api.create(ctx, "ready")
 		return err
 	})
 }

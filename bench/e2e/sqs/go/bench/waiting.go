@@ -11,27 +11,29 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// callsPerQueue is also how many are opened at a time, to stay within the listener's backlog.
+// callsPerQueue is how many calls wait on each queue. They are opened that many at a time, to stay within the
+// listener's backlog.
 const callsPerQueue = 100
 
 // waiting compares the memory of waiting locks and waiting receives, each on a fresh cluster.
 func waiting(ctx context.Context, o options) error {
-	fmt.Printf("Peak memory with %d calls waiting at the leader, %d on a queue, until a push wakes each.\n\n", o.waiting, callsPerQueue)
+	fmt.Printf("Peak memory with %d calls waiting at the leader, %d on a queue, until a push wakes each.\n\n", o.waiting,
+		callsPerQueue)
 	fmt.Println("| calls | leader | all nodes |\n| --- | --- | --- |")
-	if err := waitingRow(ctx, o, "native locks", func(s *site) door { return s.native }); err != nil {
+	if err := waitingRow(ctx, o, "native locks", func(s *site) queueAPI { return s.native }); err != nil {
 		return err
 	}
-	return waitingRow(ctx, o, "SQS receives", func(s *site) door { return s.sqs })
+	return waitingRow(ctx, o, "SQS receives", func(s *site) queueAPI { return s.sqs })
 }
 
-func waitingRow(ctx context.Context, o options, name string, choose func(*site) door) error {
+func waitingRow(ctx context.Context, o options, name string, choose func(*site) queueAPI) error {
 	s, err := startSite(ctx, o.nodes)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	calls, calling := errgroup.WithContext(ctx)
-	calls.Go(func() error { return s.parkAndWake(calling, calls, choose(s), o.waiting) })
+	calls.Go(func() error { return s.waitAndWake(calling, calls, choose(s), o.waiting) })
 	if err := calls.Wait(); err != nil {
 		return err
 	}
@@ -50,31 +52,31 @@ func waitingRow(ctx context.Context, o options, name string, choose func(*site) 
 	return nil
 }
 
-func (s *site) parkAndWake(ctx context.Context, calls *errgroup.Group, d door, count int) error {
-	parked := map[string]int{}
+func (s *site) waitAndWake(ctx context.Context, calls *errgroup.Group, a queueAPI, count int) error {
+	waitingOn := map[string]int{}
 	for opened := 0; opened < count; {
-		queue, err := d.create(ctx, fmt.Sprint("waiting-", opened))
+		queue, err := a.create(ctx, fmt.Sprint("waiting-", opened))
 		if err != nil {
 			return err
 		}
-		parked[queue] = min(callsPerQueue, count-opened)
-		for range parked[queue] {
+		waitingOn[queue] = min(callsPerQueue, count-opened)
+		for range waitingOn[queue] {
 			calls.Go(func() error {
 				for {
-					if receipts, err := d.receive(ctx, queue, 1); len(receipts) > 0 || err != nil {
+					if receipts, err := a.receive(ctx, queue, 1); len(receipts) > 0 || err != nil {
 						return err
 					}
 				}
 			})
 		}
-		opened += parked[queue]
+		opened += waitingOn[queue]
 		if err := s.leader.Await(ctx, func() error { return s.hasWaiting(ctx, opened) }); err != nil {
 			return err
 		}
 	}
-	for queue, left := range parked {
+	for queue, left := range waitingOn {
 		for ; left > 0; left -= batchSize {
-			if err := d.push(ctx, queue, min(left, batchSize)); err != nil {
+			if err := a.push(ctx, queue, min(left, batchSize)); err != nil {
 				return err
 			}
 		}

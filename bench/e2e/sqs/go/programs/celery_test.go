@@ -33,7 +33,8 @@ var balancers = map[string]balancer{
 
 // balance puts a balancer before the three nodes, and makes it the endpoint.
 func (s *site) balance(program string) {
-	b, nodes := balancers[program], s.cluster.Nodes
+	b := balancers[program]
+	nodes := s.cluster.Nodes
 	free, err := porttest.FreeAddresses(1)
 	require.NoError(s, err)
 	manual, err := os.ReadFile(s.path("docs/deploy/" + b.file))
@@ -78,7 +79,7 @@ func TestCeleryLosesNoJobWithTheLeader(t *testing.T) {
 			}
 			awaitDone := func(want int) {
 				require.NoError(t, worker.Await(s.ctx, func() error {
-					text, _ := os.ReadFile(filepath.Join(s.dir, "done")) // missing until the first job is done
+					text, _ := os.ReadFile(filepath.Join(s.dir, "done")) // The file is missing until the first job is done.
 					if done := len(slices.Compact(slices.Sorted(strings.FieldsSeq(string(text))))); done < want {
 						return fmt.Errorf("%d of %d jobs are done; the sender said %q", done, want, sender.Log())
 					}

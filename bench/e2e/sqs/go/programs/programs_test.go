@@ -23,11 +23,14 @@ func TestBoto3(t *testing.T) {
 func TestAWSCLI(t *testing.T) {
 	s := newSite(t, 1)
 	aws := func(arguments ...string) string {
-		return s.run(s.tool("python/bin/aws"), append([]string{"--endpoint-url", s.endpoint.URL, "--output", "text", "sqs"}, arguments...)...)
+		return s.run(s.tool("python/bin/aws"), append([]string{
+			"--endpoint-url", s.endpoint.URL, "--output", "text", "sqs",
+		}, arguments...)...)
 	}
 	url := aws("create-queue", "--queue-name", "jobs")
 	aws("send-message", "--queue-url", url, "--message-body", "two words")
-	body, receipt, _ := strings.Cut(aws("receive-message", "--queue-url", url, "--query", "Messages[0].[Body,ReceiptHandle]"), "\t")
+	body, receipt, _ := strings.Cut(aws("receive-message", "--queue-url", url, "--query",
+		"Messages[0].[Body,ReceiptHandle]"), "\t")
 	require.Equal(t, "two words", body)
 	aws("delete-message", "--queue-url", url, "--receipt-handle", receipt)
 	s.requireEmpty("jobs")
@@ -51,7 +54,8 @@ func TestSpringCloudAWS(t *testing.T) {
 func TestOpenTofu(t *testing.T) {
 	s := newSite(t, 1)
 	require.NoError(t, os.CopyFS(s.dir, os.DirFS(s.source("tofu"))))
-	tofu, endpoint := s.tool("tofu/bin/tofu"), "-var=endpoint="+s.endpoint.URL
+	tofu := s.tool("tofu/bin/tofu")
+	endpoint := "-var=endpoint=" + s.endpoint.URL
 	s.run(tofu, "init", "-plugin-dir="+s.tool("tofu/plugins"))
 	require.Contains(t, s.run(tofu, "apply", "-auto-approve", endpoint), "3 added")
 	require.Contains(t, s.run(tofu, "plan", "-detailed-exitcode", endpoint), "No changes")
@@ -67,7 +71,9 @@ func (s *site) requireEmpty(name string) {
 	client := s.endpoint.Client()
 	queue, err := client.GetQueueUrl(s.ctx, &sqs.GetQueueUrlInput{QueueName: &name})
 	require.NoError(s, err)
-	got, err := client.GetQueueAttributes(s.ctx, &sqs.GetQueueAttributesInput{QueueUrl: queue.QueueUrl, AttributeNames: []types.QueueAttributeName{"All"}})
+	got, err := client.GetQueueAttributes(s.ctx, &sqs.GetQueueAttributesInput{
+		QueueUrl: queue.QueueUrl, AttributeNames: []types.QueueAttributeName{"All"},
+	})
 	require.NoError(s, err)
 	require.Equal(s, "0", got.Attributes["ApproximateNumberOfMessages"], name)
 	require.Equal(s, "0", got.Attributes["ApproximateNumberOfMessagesNotVisible"], name)

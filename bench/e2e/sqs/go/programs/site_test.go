@@ -32,7 +32,7 @@ func newSite(t *testing.T, nodes int) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	cluster, endpoint := sqstest.StartTest(t, nodes)
-	return &site{t, ctx, cluster, endpoint, t.TempDir()}
+	return &site{T: t, ctx: ctx, cluster: cluster, endpoint: endpoint, dir: t.TempDir()}
 }
 
 // path finds a file from the root of the checkout.
@@ -47,7 +47,7 @@ func (s *site) path(name string) string {
 func (s *site) tool(name string) string   { return s.path(".tools/sqs/" + name) }
 func (s *site) source(name string) string { return s.path("bench/e2e/sqs/" + name) }
 
-// command inherits only PATH, so that a program finds none of the user's own AWS settings.
+// command prepares a program that inherits only PATH, so that it finds none of the user's own AWS settings.
 func (s *site) command(program string, arguments ...string) *exec.Cmd {
 	command := exec.CommandContext(s.ctx, program, arguments...)
 	command.Dir = s.dir

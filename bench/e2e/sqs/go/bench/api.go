@@ -26,10 +26,10 @@ const (
 
 var payload = strings.Repeat("x", 256)
 
-// A door is one way to a queue. Both clients are bare HTTP, with one call for each method and a fresh key in each call
-// that takes one, as an SDK sends. Only SQS's signs.
-type door interface {
-	// create returns what the other calls name the queue by.
+// A queueAPI is a client of the native API or of SQS. Both use bare HTTP, make one call for each method, and send a new
+// idempotency key with each call, as an SDK does. Only the SQS client signs its calls.
+type queueAPI interface {
+	// create makes a queue, and returns the name or URL that the other methods take.
 	create(ctx context.Context, name string) (queue string, err error)
 	push(ctx context.Context, queue string, count int) error
 	receive(ctx context.Context, queue string, most int) (receipts []string, err error)
@@ -43,7 +43,8 @@ func post(ctx context.Context, url string, input, output any, prepare func(*http
 	var body []byte
 	if input != nil {
 		var err error
-		if body, err = json.Marshal(input); err != nil {
+		body, err = json.Marshal(input)
+		if err != nil {
 			return err
 		}
 	}
@@ -69,37 +70,37 @@ func post(ctx context.Context, url string, input, output any, prepare func(*http
 	return json.Unmarshal(answer, output)
 }
 
-type nativeDoor struct{ url, token string }
+type nativeAPI struct{ url, token string }
 
-func (d nativeDoor) call(ctx context.Context, path string, input, output any) error {
-	return post(ctx, d.url+path, input, output, func(request *http.Request, _ []byte) error {
-		request.Header.Set("Authorization", "Bearer "+d.token)
+func (a nativeAPI) call(ctx context.Context, path string, input, output any) error {
+	return post(ctx, a.url+path, input, output, func(request *http.Request, _ []byte) error {
+		request.Header.Set("Authorization", "Bearer "+a.token)
 		request.Header.Set("Idempotency-Key", uuid.NewString())
 		return nil
 	})
 }
 
-func (nativeDoor) create(_ context.Context, name string) (string, error) { return name, nil }
+func (nativeAPI) create(_ context.Context, name string) (string, error) { return name, nil }
 
-func (d nativeDoor) push(ctx context.Context, queue string, count int) error {
+func (a nativeAPI) push(ctx context.Context, queue string, count int) error {
 	type draft struct {
 		Subject string `json:"subject"`
 		Payload string `json:"payload"`
 	}
 	drafts := make([]draft, count)
 	for i := range drafts {
-		drafts[i] = draft{queue, payload}
+		drafts[i] = draft{Subject: queue, Payload: payload}
 	}
-	return d.call(ctx, "/v1/queues", map[string]any{"messages": drafts}, &struct{}{})
+	return a.call(ctx, "/v1/queues", map[string]any{"messages": drafts}, &struct{}{})
 }
 
-func (d nativeDoor) receive(ctx context.Context, queue string, most int) ([]string, error) {
+func (a nativeAPI) receive(ctx context.Context, queue string, most int) ([]string, error) {
 	var output struct {
 		Messages []struct {
 			Receipt string `json:"receipt"`
 		} `json:"messages"`
 	}
-	err := d.call(ctx, fmt.Sprintf("/v1/queues/%s/lock?max=%d&wait=%ds", queue, most, waitSeconds), nil, &output)
+	err := a.call(ctx, fmt.Sprintf("/v1/queues/%s/lock?max=%d&wait=%ds", queue, most, waitSeconds), nil, &output)
 	receipts := make([]string, len(output.Messages))
 	for i, message := range output.Messages {
 		receipts[i] = message.Receipt
@@ -107,11 +108,11 @@ func (d nativeDoor) receive(ctx context.Context, queue string, most int) ([]stri
 	return receipts, err
 }
 
-func (d nativeDoor) delete(ctx context.Context, _ string, receipts []string) error {
+func (a nativeAPI) delete(ctx context.Context, _ string, receipts []string) error {
 	var output struct {
 		Failed []any `json:"failed"`
 	}
-	err := d.call(ctx, "/v1/locks/delete", map[string]any{"receipts": receipts}, &output)
+	err := a.call(ctx, "/v1/locks/delete", map[string]any{"receipts": receipts}, &output)
 	return withFailures(err, output.Failed)
 }
 
@@ -122,28 +123,31 @@ func withFailures(err error, failed []any) error {
 	return err
 }
 
-type sqsDoor struct {
+type sqsAPI struct {
 	endpoint sqstest.Endpoint
 	signer   *v4.Signer
 }
 
-func newSQSDoor(endpoint sqstest.Endpoint) sqsDoor { return sqsDoor{endpoint, v4.NewSigner()} }
+func newSQSAPI(endpoint sqstest.Endpoint) sqsAPI {
+	return sqsAPI{endpoint: endpoint, signer: v4.NewSigner()}
+}
 
-func (d sqsDoor) call(ctx context.Context, action string, input map[string]any, output any) error {
-	return post(ctx, d.endpoint.URL+"/", input, output, func(request *http.Request, body []byte) error {
+func (a sqsAPI) call(ctx context.Context, action string, input map[string]any, output any) error {
+	return post(ctx, a.endpoint.URL+"/", input, output, func(request *http.Request, body []byte) error {
 		request.Header.Set("Content-Type", "application/x-amz-json-1.0")
 		request.Header.Set("X-Amz-Target", "AmazonSQS."+action)
 		request.Header.Set("Amz-Sdk-Invocation-Id", uuid.NewString())
 		hash := sha256.Sum256(body)
-		return d.signer.SignHTTP(ctx, d.endpoint.Credentials(), request, hex.EncodeToString(hash[:]), "sqs", sqstest.Region, time.Now())
+		return a.signer.SignHTTP(ctx, a.endpoint.Credentials(), request, hex.EncodeToString(hash[:]), "sqs", sqstest.Region,
+			time.Now())
 	})
 }
 
-func (d sqsDoor) create(ctx context.Context, name string) (string, error) {
+func (a sqsAPI) create(ctx context.Context, name string) (string, error) {
 	var output struct {
 		URL string `json:"QueueUrl"`
 	}
-	err := d.call(ctx, "CreateQueue", map[string]any{"QueueName": name}, &output)
+	err := a.call(ctx, "CreateQueue", map[string]any{"QueueName": name}, &output)
 	return output.URL, err
 }
 
@@ -153,25 +157,27 @@ type entry struct {
 	ReceiptHandle string `json:",omitzero"`
 }
 
-func (d sqsDoor) batch(ctx context.Context, action, queue string, entries []entry) error {
+func (a sqsAPI) batch(ctx context.Context, action, queue string, entries []entry) error {
 	var output struct{ Failed []any }
-	err := d.call(ctx, action, map[string]any{"QueueUrl": queue, "Entries": entries}, &output)
+	err := a.call(ctx, action, map[string]any{"QueueUrl": queue, "Entries": entries}, &output)
 	return withFailures(err, output.Failed)
 }
 
-func (d sqsDoor) push(ctx context.Context, queue string, count int) error {
+func (a sqsAPI) push(ctx context.Context, queue string, count int) error {
 	entries := make([]entry, count)
 	for i := range entries {
 		entries[i] = entry{ID: strconv.Itoa(i), MessageBody: payload}
 	}
-	return d.batch(ctx, "SendMessageBatch", queue, entries)
+	return a.batch(ctx, "SendMessageBatch", queue, entries)
 }
 
-func (d sqsDoor) receive(ctx context.Context, queue string, most int) ([]string, error) {
+func (a sqsAPI) receive(ctx context.Context, queue string, most int) ([]string, error) {
 	var output struct {
 		Messages []struct{ ReceiptHandle string }
 	}
-	err := d.call(ctx, "ReceiveMessage", map[string]any{"QueueUrl": queue, "MaxNumberOfMessages": most, "WaitTimeSeconds": waitSeconds}, &output)
+	err := a.call(ctx, "ReceiveMessage", map[string]any{
+		"QueueUrl": queue, "MaxNumberOfMessages": most, "WaitTimeSeconds": waitSeconds,
+	}, &output)
 	receipts := make([]string, len(output.Messages))
 	for i, message := range output.Messages {
 		receipts[i] = message.ReceiptHandle
@@ -179,10 +185,10 @@ func (d sqsDoor) receive(ctx context.Context, queue string, most int) ([]string,
 	return receipts, err
 }
 
-func (d sqsDoor) delete(ctx context.Context, queue string, receipts []string) error {
+func (a sqsAPI) delete(ctx context.Context, queue string, receipts []string) error {
 	entries := make([]entry, len(receipts))
 	for i, receipt := range receipts {
 		entries[i] = entry{ID: strconv.Itoa(i), ReceiptHandle: receipt}
 	}
-	return d.batch(ctx, "DeleteMessageBatch", queue, entries)
+	return a.batch(ctx, "DeleteMessageBatch", queue, entries)
 }
