@@ -31,6 +31,8 @@ type step struct {
 	// touched and touchedEntities list the queues and entities that the command has loaded, and may have changed.
 	touched         []*queue
 	touchedEntities []*entity
+	// swept has the queues that were behind when the command first came to them.
+	swept map[*queue]bool
 	// removals lists the messages that the command has removed from queues with retain.
 	removals []removal
 	journal  journal

@@ -43,11 +43,24 @@ func (s *step) catchUp(q *queue) bool {
 // canServe is catchUp for a command that needs only the messages which it touches to be current. Such a command waits
 // only while a purge or a replace is deleting.
 func (s *step) canServe(q *queue) bool {
-	s.sweep(q)
+	s.sweepOnce(q)
 	if q.removing() || s.replayingFormat1() && q.behind(s.now) {
 		return s.retryLater(q)
 	}
 	return true
+}
+
+// sweepOnce is sweep for a command that may come to one queue many times, such as once for each receipt. Each sweep is
+// given minBudget, so sweeping every time would do work that no estimate has counted. Before format 3 it did.
+func (s *step) sweepOnce(q *queue) {
+	if !q.behind(s.now) || s.swept[q] && s.format3InForce() {
+		return
+	}
+	if s.swept == nil {
+		s.swept = map[*queue]bool{}
+	}
+	s.swept[q] = true
+	s.sweep(q)
 }
 
 // retryLater asks for the command to be proposed again once a queue has caught up. It always returns false.
@@ -74,17 +87,15 @@ func (s *step) sweep(q *queue) {
 		s.continueRetentionChange(q)
 		var deadlines []dueEntry
 		deadlines, q.due = s.dueEntries(newKey(q.project, tableDeadline).name(q.subject), q.due, s.now, &q.firstDeadline)
-		through := s.now
-		if !s.replayingFormat1() {
-			through = earlier(s.now, q.due)
-		}
+		earliestLeft := q.due
 		for _, deadline := range deadlines {
 			if s.budget <= 0 {
 				q.due = deadline.at
 				break
 			}
 			s.budget--
-			s.applyDeadlines(q, s.block(lastNumber(deadline.rest)), through)
+			b := s.block(lastNumber(deadline.rest))
+			s.applyDeadlines(q, b, s.sweepLimit(q, b, earliestLeft))
 		}
 		if q.retentionChange.underWay() { // The queue stays due, so that ticks finish the change.
 			q.due = earlier(q.due, s.now)
