@@ -64,7 +64,8 @@ func (r *reservation) Reserve(least, most int) int {
 	r.grant.Release()
 	r.grant = r.budget.TryReserve(r.holder, least, most)
 	if r.grant.Bytes == 0 {
-		r.least, r.most = least, most
+		r.least = least
+		r.most = most
 	}
 	return r.grant.Bytes
 }
@@ -84,7 +85,8 @@ func (r *reservation) await(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, dispatch.Patience, raft.ErrOverloaded)
 	defer cancel()
 	r.grant, err = r.budget.Reserve(ctx, r.holder, r.least, r.most)
-	r.least, r.most = 0, 0
+	r.least = 0
+	r.most = 0
 	return err
 }
 

@@ -33,7 +33,8 @@ func (s *Service) DeleteBinding(ctx context.Context, caller Caller, subject stri
 }
 
 func (s *Service) changeBinding(ctx context.Context, k *check, command state.SetBinding) error {
-	command.Send, command.Receive = k.caller.Send, k.caller.Receive
+	command.Send = k.caller.Send
+	command.Receive = k.caller.Receive
 	_, err := checked(ctx, k, s.routes.setBinding, newChange(*k.caller, command), 0)
 	return err
 }

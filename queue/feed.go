@@ -55,7 +55,8 @@ func (s *Service) serveFeed(ctx context.Context, q feedQuery, wait time.Duration
 			case <-timer.C:
 				done = true
 			case <-ctx.Done():
-				done, err = true, context.Cause(ctx)
+				done = true
+				err = context.Cause(ctx)
 			}
 		}
 		stop()

@@ -67,7 +67,9 @@ func (s *Service) serveHandOut(ctx context.Context, call HandOutCall, wait time.
 }
 
 // consume waits its turn for messages. If first is not nil, that job is committed before any is handed out.
-func (s *Service) consume(ctx context.Context, first *dispatch.Job, call HandOutCall, wait time.Duration) ([]state.Message, error) {
+func (s *Service) consume(
+	ctx context.Context, first *dispatch.Job, call HandOutCall, wait time.Duration,
+) ([]state.Message, error) {
 	c := &dispatch.Consumer{
 		Stamp:    s.stamp(call.Caller),
 		Pattern:  call.Pattern,

@@ -33,7 +33,9 @@ func (s *Service) List(ctx context.Context, q ListQuery) (state.Listing, error) 
 func (s *Service) serveList(ctx context.Context, q ListQuery, _ time.Duration) (state.Listing, error) {
 	name := totalsName{project: q.Project, pattern: q.Pattern, states: cmp.Or(q.Holding, state.AnyState)}
 	totals, cached := s.totals.get(name, s.node.Now())
-	lister := state.Lister{Pattern: q.Pattern, States: name.states, After: q.After, Max: q.Max, WithTotals: !cached || q.After == ""}
+	lister := state.Lister{
+		Pattern: q.Pattern, States: name.states, After: q.After, Max: q.Max, WithTotals: !cached || q.After == "",
+	}
 	advance := func(v *state.View, _ ListQuery) (state.Listing, *problem.Refusal) { return lister.Advance(v), nil }
 	listing, err := serveQuery(s, advance, scanning)(ctx, q, 0)
 	if err != nil {

@@ -60,7 +60,10 @@ func (s *Service) proposeOnce(ctx context.Context, caller Caller, command state.
 func (s *Service) awaitFreedBytes(ctx context.Context, project string, bytes int64, giveUpAt time.Time) (retry, last bool) {
 	for waited := false; time.Now().Before(giveUpAt); waited = true {
 		var fits, removing bool
-		s.view(project, s.node.Now(), func(v *state.View) { fits, removing = v.FitsQuota(bytes), v.Removing() })
+		s.view(project, s.node.Now(), func(v *state.View) {
+			fits = v.FitsQuota(bytes)
+			removing = v.Removing()
+		})
 		if fits || !removing {
 			return fits || waited, !removing
 		}

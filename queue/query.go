@@ -82,7 +82,8 @@ func layoutOf[Query any]() (layout queryLayout[Query]) {
 }
 
 func (layout queryLayout[Query]) toForwarded(q Query) (forwarded forwardedQuery) {
-	from, to := reflect.ValueOf(&q).Elem(), reflect.ValueOf(&forwarded).Elem()
+	from := reflect.ValueOf(&q).Elem()
+	to := reflect.ValueOf(&forwarded).Elem()
 	for _, pair := range layout {
 		to.FieldByIndex(pair.forwarded).Set(from.FieldByIndex(pair.own))
 	}
@@ -90,7 +91,8 @@ func (layout queryLayout[Query]) toForwarded(q Query) (forwarded forwardedQuery)
 }
 
 func (layout queryLayout[Query]) fromForwarded(forwarded forwardedQuery) (q Query) {
-	from, to := reflect.ValueOf(&forwarded).Elem(), reflect.ValueOf(&q).Elem()
+	from := reflect.ValueOf(&forwarded).Elem()
+	to := reflect.ValueOf(&q).Elem()
 	for _, pair := range layout {
 		to.FieldByIndex(pair.own).Set(from.FieldByIndex(pair.forwarded))
 	}

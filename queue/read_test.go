@@ -40,7 +40,8 @@ func travels[Query any](t *testing.T, q Query, want forwardedQuery) {
 // stopCatchingUp puts a dispatcher in place that takes jobs and never commits any, like one that is very far behind.
 func (r *rig) stopCatchingUp() {
 	ctx, stop := context.WithCancel(r.t.Context())
-	stalled, ended := dispatch.New(), make(chan struct{})
+	stalled := dispatch.New()
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		stalled.Run(ctx, idleLog{leader: leader{Service: r.Service}})

@@ -30,7 +30,8 @@ func TestAPushIsDeliveredInItsOwnEntryToThoseWhoWaitedLongest(t *testing.T) {
 func TestALockThatDeletesTakesOneEntry(t *testing.T) {
 	r := newRig(t)
 	r.do(messages("jobs", 2, 1))
-	first, second := r.lock("jobs", 1), r.consumer("jobs", 1)
+	first := r.lock("jobs", 1)
+	second := r.consumer("jobs", 1)
 	r.settle()
 	deletion := r.job(r.deletion(first.Result.Messages))
 	deletion.consumer = second
@@ -41,7 +42,8 @@ func TestALockThatDeletesTakesOneEntry(t *testing.T) {
 func TestARefusedPushLeavesItsConsumerFirstInLine(t *testing.T) {
 	r := newRig(t)
 	r.do(&state.SetPolicy{Policy: state.Policy{Pattern: "jobs", MaxMessages: new(int64(1))}})
-	first, second := r.lock("jobs", 2), r.lock("jobs", 2)
+	first := r.lock("jobs", 2)
+	second := r.lock("jobs", 2)
 	expect(t, "refusal", r.do(messages("jobs", 2, 1)).Refusal.Code, problem.CodeQueueFull)
 	expect(t, "further entries", r.settle(), 0)
 	r.do(messages("jobs", 1, 1))
@@ -156,7 +158,8 @@ func TestAnOrderedQueueServesOneAtATimeUntilItsPolicyChanges(t *testing.T) {
 func TestALapseWakesAConsumer(t *testing.T) {
 	r := newRig(t)
 	r.do(messages("jobs", 1, 1))
-	first, second := r.lock("jobs", 1), r.lock("jobs", 1)
+	first := r.lock("jobs", 1)
+	second := r.lock("jobs", 1)
 	r.settle()
 	expect(t, "the next deadline", r.nextDue(), r.now+time.Minute.Milliseconds())
 	r.now = r.nextDue()
@@ -203,7 +206,8 @@ func TestACallerWhoHasGoneChangesNothing(t *testing.T) {
 	hangUp()
 	job := r.job(messages("jobs", 1, 1))
 	job.ctx = gone
-	first, second := r.lock("jobs", 5, taking, func(c *Consumer) { c.ctx = gone }), r.lock("jobs", 5)
+	first := r.lock("jobs", 5, taking, func(c *Consumer) { c.ctx = gone })
+	second := r.lock("jobs", 5)
 	r.settle()
 	expect(t, "answers", fmt.Sprint(job.err, " ", told(first, second)), "context canceled context canceled jobs")
 }
@@ -211,7 +215,8 @@ func TestACallerWhoHasGoneChangesNothing(t *testing.T) {
 func TestAFailedEntryEndsEveryCallAndReturnsItsMemory(t *testing.T) {
 	r := newRig(t)
 	r.do(messages("jobs", 4, 256<<10))
-	inEntry, waiting := r.lock("jobs", 4), r.lock("idle.*", 1)
+	inEntry := r.lock("jobs", 4)
+	waiting := r.lock("idle.*", 1)
 	r.next()
 	job := r.job(messages("jobs", 1, 1))
 	r.abort(raft.ErrOutcomeUnknown, raft.ErrNotLeader)
@@ -233,7 +238,8 @@ func (r *rig) purging(subject string) (locked []state.Message) {
 func TestALockIsNotAnsweredEmptyBeforeItsDeleteIsApplied(t *testing.T) {
 	r := newRig(t)
 	r.do(ordered("jobs", true))
-	deletion, next := r.job(r.deletion(r.purging("jobs"))), r.consumer("jobs", 1, noWait)
+	deletion := r.job(r.deletion(r.purging("jobs")))
+	next := r.consumer("jobs", 1, noWait)
 	deletion.consumer = next
 	r.settle()
 	expect(t, "the message after the deleted one", told(next), "jobs")

@@ -58,7 +58,9 @@ func inBubble(t *testing.T, test func(*testing.T, *bubble)) {
 
 // serve starts a consumer, and returns what tells how it ended and after how long.
 func (b *bubble) serve(ctx context.Context, first *Job, pattern string, wait time.Duration) func() string {
-	c, started, outcome := b.consumer(pattern, 1), time.Now(), make(chan string, 1)
+	c := b.consumer(pattern, 1)
+	started := time.Now()
+	outcome := make(chan string, 1)
 	go func() {
 		if err := b.Serve(ctx, first, c, wait); err != nil {
 			outcome <- fmt.Sprint(err, " after ", time.Since(started))
@@ -131,7 +133,8 @@ func TestALockWhoseDeleteIsHeldUpDoesNotClaimThatNothingChanged(t *testing.T) {
 		expect(t, "push", b.commit(messages("other", 1, 1)), nil)
 		expect(t, "push", b.commit(messages("jobs", 1, 1)), nil)
 		expect(t, "push", b.commit(singly(messages("jobs", 1000, 1), time.Minute)), nil)
-		first, next := b.consumer("jobs", 1), b.consumer("other", 1)
+		first := b.consumer("jobs", 1)
+		next := b.consumer("other", 1)
 		expect(t, "lock", b.Serve(ctx, nil, first, 0), nil)
 		expect(t, "purge", b.commit(&state.Purge{Subject: "jobs", States: state.Delayed}), nil)
 		failure := make(chan error)

@@ -139,9 +139,11 @@ func (p *plan) nextHandOut(l *waitlist) *handOut {
 
 // fitToMemory sizes a hand-out to the memory that its consumer can have. It returns false if that is too little.
 func (p *plan) fitToMemory(h *handOut) bool {
-	c, l := h.consumer, h.consumer.waitlist
+	c := h.consumer
+	l := h.consumer.waitlist
 	if l.repeat {
-		h.work = state.HandOutWork(c.repeatedMessages, c.minBytes) // A repeat answers as the first lock did, whatever its own Max.
+		// A repeat answers as the first lock did, whatever its own Max.
+		h.work = state.HandOutWork(c.repeatedMessages, c.minBytes)
 		return c.Memory.Available(l.holder(), h.least, h.most) > 0
 	}
 	average, largest := 1, 0
@@ -207,7 +209,8 @@ func (p *plan) shares(h *handOut, count int) []int {
 
 // planHandOut puts a hand-out in the entry, takes its messages from the predicted supplies, and ends its queues' turns.
 func (p *plan) planHandOut(h *handOut) {
-	c, l := h.consumer, h.consumer.waitlist
+	c := h.consumer
+	l := h.consumer.waitlist
 	c.Grant = c.Memory.TryReserve(l.holder(), h.least, h.most)
 	if c.Grant.Bytes == 0 {
 		return // A peek has reserved the memory meanwhile.
@@ -233,7 +236,8 @@ func (p *plan) planHandOut(h *handOut) {
 }
 
 func (h *handOut) applied(p *planner, result *state.Result) {
-	c, l := h.consumer, h.consumer.waitlist
+	c := h.consumer
+	l := h.consumer.waitlist
 	if result.Truncated && !l.literal && len(result.Messages) > 0 {
 		last := result.Messages[len(result.Messages)-1].Subject
 		served := 1 + slices.IndexFunc(h.picks, func(queue pick) bool { return queue.subject == last })

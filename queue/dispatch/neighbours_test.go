@@ -147,7 +147,8 @@ func TestAWaveOfDeadlinesDelaysNoOtherQueuesNorItsOwnFirstLock(t *testing.T) {
 	}
 	r.do(singly(messages("alarm", 1, 1), 2*time.Second))
 	r.now += 1500
-	first, idle := r.lock("wave", 1), r.lock("idle.*", 1, noWait)
+	first := r.lock("wave", 1)
+	idle := r.lock("idle.*", 1, noWait)
 	atMost(t, "entries for the first lock", r.until(func() bool { return first.ended && idle.ended }), 2)
 	r.now += 500
 	alarm := r.lock("alarm", 1)
@@ -309,7 +310,8 @@ func TestDistanceBetweenNodesCausesNoPause(t *testing.T) {
 		r.do(messages("far", 1, 1))
 		r.now += 100
 	}
-	first, second := r.job(messages("large", 8, 256<<10)), r.job(messages("large", 8, 256<<10))
+	first := r.job(messages("large", 8, 256<<10))
+	second := r.job(messages("large", 8, 256<<10))
 	r.step()
 	r.now += 110
 	r.roundTrip("other")

@@ -15,7 +15,8 @@ func (p *plan) pickQueues(l *waitlist, count, scanBudget int) (picks []pick) {
 	for priority := 0; l.needsRescan && priority < state.Priorities; priority++ {
 		if p.queues(l.project).Priorities()&(1<<priority) != 0 {
 			r := l.rotation(priority)
-			r.stale, r.unexplored = true, true
+			r.stale = true
+			r.unexplored = true
 		}
 	}
 	l.needsRescan = false

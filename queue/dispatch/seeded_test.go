@@ -65,12 +65,14 @@ func TestNoWakeUpIsLostAndNothingIsHandedOutTwice(outer *testing.T) {
 			"advance":   func() { c.now += draw[int64](c, 1, 1000, 61_000) },
 		} {
 			actions[name] = func(t *rapid.T) {
-				c.rapid, c.t = t, t
+				c.rapid = t
+				c.t = t
 				action()
 			}
 		}
 		t.Repeat(actions)
-		c.rapid, c.t = t, t
+		c.rapid = t
+		c.t = t
 		c.drain()
 	})
 }
@@ -83,7 +85,8 @@ func (c *trial) push() {
 	if draw(c, false, true) {
 		singly(push, draw(c, 0, time.Second))
 	}
-	priority, entity := draw[uint8](c, 0, 0, 4, 9), draw(c, "", "", "e")
+	priority := draw[uint8](c, 0, 0, 4, 9)
+	entity := draw(c, "", "", "e")
 	for i := range push.Messages {
 		push.Messages[i].Expiry *= 1000
 		push.Messages[i].Priority = priority

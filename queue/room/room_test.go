@@ -49,8 +49,10 @@ func TestNoFlowOrProjectUsesTheBudgetUp(t *testing.T) {
 
 func TestWaitersAreServedInOrderOrGiveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, holder := New(size, nil), Holder{Project: "plant"}
-		full, outcomes := r.Charge(Holder{Project: "office"}, size), make(chan string, 3)
+		r := New(size, nil)
+		holder := Holder{Project: "plant"}
+		full := r.Charge(Holder{Project: "office"}, size)
+		outcomes := make(chan string, 3)
 		for i, patience := range []time.Duration{time.Second, time.Minute, time.Minute} {
 			go func() {
 				ctx, cancel := context.WithTimeout(t.Context(), patience)

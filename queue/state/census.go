@@ -79,7 +79,8 @@ func (s *staleSearch) next(m *Machine, stored log.Reader, count int) []Summary {
 	for _, known := range s.stalest {
 		names[queueName{project: known.Project, subject: known.Subject}] = true
 	}
-	from, looked := s.last, 0
+	from := s.last
+	looked := 0
 	s.last = queueName{}
 search:
 	for p := range eachProject(stored) {
@@ -106,7 +107,8 @@ search:
 		}
 	}
 	slices.SortFunc(found, func(a, b Summary) int {
-		return cmp.Or(cmp.Compare(a.ReadySince, b.ReadySince), cmp.Compare(a.Project, b.Project), cmp.Compare(a.Subject, b.Subject))
+		return cmp.Or(cmp.Compare(a.ReadySince, b.ReadySince), cmp.Compare(a.Project, b.Project),
+			cmp.Compare(a.Subject, b.Subject))
 	})
 	s.stalest = slices.Clone(found[:min(len(found), count)])
 	return s.stalest

@@ -94,10 +94,12 @@ func (p *Push) estimate() (e Estimate) {
 		if draft.Delay > 0 || draft.At != 0 || draft.Past != nil || followsItsEntity {
 			continue
 		}
-		if n := len(e.Arrivals); n == 0 || e.Arrivals[n-1].Subject != draft.Subject || e.Arrivals[n-1].Priority != int(draft.Priority) {
+		n := len(e.Arrivals)
+		if n == 0 || e.Arrivals[n-1].Subject != draft.Subject || e.Arrivals[n-1].Priority != int(draft.Priority) {
 			e.Arrivals = append(e.Arrivals, Arrival{Subject: draft.Subject, Priority: int(draft.Priority)})
 		}
-		last, size := &e.Arrivals[len(e.Arrivals)-1], draft.answerBytes()
+		last := &e.Arrivals[len(e.Arrivals)-1]
+		size := draft.answerBytes()
 		last.Count++
 		last.Bytes += size
 		last.Largest = max(last.Largest, size)
@@ -112,7 +114,8 @@ func (p *Push) estimate() (e Estimate) {
 // Estimate predicts the work of a command, with the copies that the project's bindings would make.
 // Any goroutine may call it.
 func (m *Machine) Estimate(project string, command Command) Estimate {
-	e, router := estimateOf(command), m.bindingsOf(project)
+	e := estimateOf(command)
+	router := m.bindingsOf(project)
 	push, isPush := command.(*Push)
 	if router == nil || !isPush || push.Request || push.Import {
 		return e

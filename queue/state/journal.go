@@ -155,7 +155,8 @@ func (s *step) writeEvent(e *event) uint64 {
 	if s.Stamp.Settings.HistoryRetention <= 0 {
 		// No history is kept. Using up a number still shows readers of the feed that there is a gap.
 		s.trimHistory(span.next)
-		span.first, span.next = number+1, number+1
+		span.first = number + 1
+		span.next = number + 1
 		span.trimmedThrough = s.now
 		return number
 	}

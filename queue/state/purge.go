@@ -69,7 +69,9 @@ func (s *step) continuePurge(q *queue) {
 			s.purgeBlock(q, b)
 		}
 	}
-	q.purging, q.purgeEvent, q.purgeThrough = 0, 0, 0
+	q.purging = 0
+	q.purgeEvent = 0
+	q.purgeThrough = 0
 	q.purgeLeft = counters{}
 }
 

@@ -40,7 +40,8 @@ func TestReadsLeaveOutWhatAPurgeHasNotDeletedYet(t *testing.T) {
 				for _, message := range page.Messages {
 					shown = append(shown, message.ID)
 				}
-				after, more = page.Next, page.Next != ""
+				after = page.Next
+				more = page.Next != ""
 			}
 			expect(t, "a peek", fmt.Sprint(shown), fmt.Sprint(fresh))
 		})

@@ -30,7 +30,8 @@ func (v *View) search(prefix key, pattern, after string) iter.Seq2[string, *log.
 			literal = pattern[:wildcard]
 		}
 		at := func(name string) key { return slices.Clip(prefix).text(name) }
-		lower, upper := at(literal), at(literal).tag(0xff)
+		lower := at(literal)
+		upper := at(literal).tag(0xff)
 		if start := at(after).tag(0); bytes.Compare(start, lower) > 0 {
 			lower = start
 		}

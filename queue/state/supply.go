@@ -64,7 +64,8 @@ func (s *Supply) Allows(lock bool) int {
 // the highest first, it yields how many each queue gives.
 func Distribute(count int, lock bool, supplies []*Supply) iter.Seq2[int, []int] {
 	return func(yield func(int, []int) bool) {
-		left, top := min(count, maxListedIDs), 0
+		left := min(count, maxListedIDs)
+		top := 0
 		for _, supply := range supplies {
 			top = max(top, supply.Ready.Top())
 		}

@@ -42,7 +42,8 @@ func (t *Tick) apply(s *step) {
 // sweepFairly gives the queues that have fallen due since the last tick the first half of the budget, so that
 // they are on time however far behind the others are.
 func (s *step) sweepFairly() {
-	p, through := s.project, s.now
+	p := s.project
+	through := s.now
 	if p.timersDue <= p.tickedAt && p.tickedAt < s.now {
 		kept := s.budget / 2
 		s.budget -= kept
