@@ -49,7 +49,8 @@ func (a *app) benchCommand() *cobra.Command {
 	positiveFlag(flags, &config.Size, "size", 256, "bytes in a payload")
 	positiveFlag(flags, &config.Rate, "rate", 0, "offer this many messages a second, and time each call from when it was due")
 	flags.Int64Var(&config.Messages, "messages", 0, "stop after this many messages")
-	positiveDurationFlag(flags, &config.Duration, "duration", 10*time.Second, "stop after this long; with --messages, only if given")
+	positiveDurationFlag(flags, &config.Duration, "duration", 10*time.Second,
+		"stop after this long; with --messages, only if given")
 	durationFlag(flags, &config.WarmUp, "warm-up", 0, "apply the load for this long before measuring")
 	flags.BoolVar(&noMerging, "no-merging", false, "make each call an HTTP request of its own, as separate programs would")
 
@@ -68,7 +69,8 @@ func (a *app) benchCommand() *cobra.Command {
 			config.Duration = 0
 		}
 		config.Progress = func(p load.Progress) {
-			a.note("%4.0fs  %s acknowledged, %s received", p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged), humanize.Comma(p.Received))
+			a.note("%4.0fs  %s acknowledged, %s received", p.Elapsed.Seconds(), humanize.Comma(p.Acknowledged),
+				humanize.Comma(p.Received))
 		}
 		cluster, err := a.connection.config()
 		if err != nil {

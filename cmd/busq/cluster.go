@@ -18,7 +18,8 @@ import (
 
 func (a *app) clusterCommand() *cobra.Command {
 	return parentCommand("cluster", "See the nodes, add and remove them, compare their states, and check an upgrade",
-		a.clusterStatusCommand(), a.clusterAddCommand(), a.clusterRemoveCommand(), a.clusterVerifyCommand(), a.clusterUpgradeCommand())
+		a.clusterStatusCommand(), a.clusterAddCommand(), a.clusterRemoveCommand(), a.clusterVerifyCommand(),
+		a.clusterUpgradeCommand())
 }
 
 func (a *app) clusterStatusCommand() *cobra.Command {
@@ -43,7 +44,8 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 			if cluster.Leader != "" {
 				return nil
 			}
-			return failure.New(wire.CodeUnavailable, "no node leads, so queues are unavailable; a majority must be running and in touch")
+			return failure.New(wire.CodeUnavailable,
+				"no node leads, so queues are unavailable; a majority must be running and in touch")
 		}),
 	}
 }
@@ -81,7 +83,8 @@ func nodeRow(node wire.Node) []any {
 		}
 	}
 	return []any{
-		node.ID, node.Role, state, node.URL, node.Applied, node.Lag, used, free, age(node.StartedAt), node.Version, node.MaxFormat,
+		node.ID, node.Role, state, node.URL, node.Applied, node.Lag, used, free, age(node.StartedAt), node.Version,
+		node.MaxFormat,
 	}
 }
 
@@ -95,7 +98,8 @@ func (a *app) clusterAddCommand() *cobra.Command {
 			if err := c.AddNode(ctx, arguments[0], arguments[1]); err != nil {
 				return err
 			}
-			return a.done(map[string]string{"added": arguments[0]}, "Added %s. It votes once it runs and has caught up.", arguments[0])
+			return a.done(map[string]string{"added": arguments[0]}, "Added %s. It votes once it runs and has caught up.",
+				arguments[0])
 		}),
 	}
 }

@@ -49,7 +49,8 @@ func (a *app) connected(commands ...*cobra.Command) []*cobra.Command {
 		c.flags.StringVar(&c.project, "project", "", "the `PROJECT` in which an admin or a monitor acts")
 		c.flags.StringVar(&c.caFile, "ca-file", "", "trust the certificate authority in this PEM `FILE`")
 		durationFlag(c.flags, &c.retryFor, "retry-for", defaultRetryFor, "how long to keep trying when no node serves")
-		positiveDurationFlag(c.flags, &c.stallTimeout, "stall-timeout", defaultStallTimeout, "how long a call may make no progress")
+		positiveDurationFlag(c.flags, &c.stallTimeout, "stall-timeout", defaultStallTimeout,
+			"how long a call may make no progress")
 		nameVariables(c.flags)
 	}
 	for _, command := range commands {
@@ -120,7 +121,9 @@ func (c *connection) config() (client.Config, error) {
 	if err != nil {
 		return client.Config{}, err
 	}
-	config := client.Config{URLs: urls, Token: token, Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout}
+	config := client.Config{
+		URLs: urls, Token: token, Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout,
+	}
 	if c.caFile != "" {
 		certificates, err := os.ReadFile(c.caFile)
 		if err != nil {
@@ -153,12 +156,14 @@ func (c *connection) token(urls []string) (string, error) {
 			return token, nil
 		}
 	}
-	return "", failure.New(wire.CodeUnauthorized, "no token: set BUSQ_TOKEN, or run this in the folder where 'busq serve' runs a lone node")
+	return "", failure.New(wire.CodeUnauthorized,
+		"no token: set BUSQ_TOKEN, or run this in the folder where 'busq serve' runs a lone node")
 }
 
 // isRemote reports whether a URL names another machine. It is false for a text that is no URL, which the client then
 // refuses with a better message.
 func isRemote(text string) bool {
 	location, err := url.Parse(text)
-	return err == nil && location.Host != "" && location.Hostname() != "localhost" && !net.ParseIP(location.Hostname()).IsLoopback()
+	return err == nil && location.Host != "" && location.Hostname() != "localhost" && !net.ParseIP(location.Hostname()).
+		IsLoopback()
 }

@@ -29,7 +29,8 @@ this one, and how many of their calls wait now. An election starts the list afre
 		if err != nil {
 			return err
 		}
-		return list(a.output, consumers, "No consumer of "+pattern+" has been seen lately.", []any{"PATTERN", "BY", "WAITING", "LAST SEEN"},
+		return list(a.output, consumers, "No consumer of "+pattern+" has been seen lately.",
+			[]any{"PATTERN", "BY", "WAITING", "LAST SEEN"},
 			func(k wire.Consumer) []any { return []any{k.Pattern, k.By, k.Waiting, age(k.LastSeen) + " ago"} })
 	})
 	return command

@@ -26,7 +26,8 @@ func freePorts(t *testing.T) int {
 		if err != nil {
 			t.Fatal(err)
 		}
-		first, last := netip.MustParseAddrPort(free[0]).Port(), netip.MustParseAddrPort(free[node.DevPorts-1]).Port()
+		first := netip.MustParseAddrPort(free[0]).Port()
+		last := netip.MustParseAddrPort(free[node.DevPorts-1]).Port()
 		if last-first == node.DevPorts-1 {
 			return int(first)
 		}
@@ -56,7 +57,8 @@ func TestDevOutlivesItsLeaderAndStopsEveryNode(t *testing.T) {
 		urls = append(urls, n.URL)
 	}
 	env := []string{
-		"BUSQ_URL=" + strings.Join(urls, ","), "BUSQ_TOKEN_FILE=" + filepath.Join(data, server.AdminTokenFile), "BUSQ_RETRY_FOR=1m",
+		"BUSQ_URL=" + strings.Join(urls, ","), "BUSQ_TOKEN_FILE=" + filepath.Join(data, server.AdminTokenFile),
+		"BUSQ_RETRY_FOR=1m",
 	}
 	output, err := busq(t, nil, "dev", "--data", data, "--port", port).CombinedOutput()
 	if err == nil || !strings.Contains(string(output), "--port") {

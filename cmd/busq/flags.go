@@ -41,7 +41,8 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 // readSecrets returns the comma-separated secrets in a variable, or in the file that the same variable with _FILE
 // added names.
 func readSecrets(variable string) ([]string, error) {
-	text, path := os.Getenv(variable), os.Getenv(variable+"_FILE")
+	text := os.Getenv(variable)
+	path := os.Getenv(variable + "_FILE")
 	if path == "" {
 		return splitList(text), nil
 	}

@@ -25,14 +25,20 @@ func TestAJobsChildrenDoNotOutliveItsLock(t *testing.T) {
 		tool   string
 		signal syscall.Signal
 	}{
-		"the drain ends":                     {script: child + "& wait", signal: syscall.SIGTERM},
-		"the terminal closes":                {script: child + "& wait", signal: syscall.SIGHUP},
-		"the worker is killed":               {script: child + "& wait", signal: syscall.SIGKILL},
-		"the job fails":                      {script: child + "& " + fail},
-		"a group of its own":                 {script: "timeout 100 " + child + "; true", tool: "timeout", signal: syscall.SIGTERM},
-		"a group of its own, worker killed":  {script: "timeout 100 " + child + "; true", tool: "timeout", signal: syscall.SIGKILL},
-		"an orphan in another session":       {script: "(setsid " + child + "&); " + fail, tool: "setsid"},
-		"another session and no environment": {script: "env -i setsid " + child + "& wait", tool: "setsid", signal: syscall.SIGTERM},
+		"the drain ends":       {script: child + "& wait", signal: syscall.SIGTERM},
+		"the terminal closes":  {script: child + "& wait", signal: syscall.SIGHUP},
+		"the worker is killed": {script: child + "& wait", signal: syscall.SIGKILL},
+		"the job fails":        {script: child + "& " + fail},
+		"a group of its own": {
+			script: "timeout 100 " + child + "; true", tool: "timeout", signal: syscall.SIGTERM,
+		},
+		"a group of its own, worker killed": {
+			script: "timeout 100 " + child + "; true", tool: "timeout", signal: syscall.SIGKILL,
+		},
+		"an orphan in another session": {script: "(setsid " + child + "&); " + fail, tool: "setsid"},
+		"another session and no environment": {
+			script: "env -i setsid " + child + "& wait", tool: "setsid", signal: syscall.SIGTERM,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -42,7 +48,8 @@ func TestAJobsChildrenDoNotOutliveItsLock(t *testing.T) {
 			env := variables()
 			path := filepath.Join(t.TempDir(), "pipe")
 			outputOf(t, busq(t, env, "push", "q", "1"))
-			worker := busq(t, env, "work", "q", "--count", "1", "--drain", "1ms", "--", "sh", "-c", "cat >/dev/null; "+c.script, path)
+			worker := busq(t, env, "work", "q", "--count", "1", "--drain", "1ms", "--", "sh", "-c",
+				"cat >/dev/null; "+c.script, path)
 			if err := errors.Join(syscall.Mkfifo(path, 0o600), worker.Start()); err != nil {
 				t.Fatal(err)
 			}

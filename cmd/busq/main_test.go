@@ -20,7 +20,9 @@ import (
 // busq returns a command that runs the program, with none of the developer's own variables.
 func busq(t *testing.T, variables []string, arguments ...string) *exec.Cmd {
 	command := exec.CommandContext(t.Context(), "busq", arguments...)
-	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BUSQ_") }), variables...)
+	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "BUSQ_")
+	}), variables...)
 	return command
 }
 
@@ -59,7 +61,8 @@ func TestControlCharactersNeverReachATerminal(t *testing.T) {
 		_ = command.Wait()             // Some of these commands are meant to fail.
 		screen.Close()
 		text := strings.ReplaceAll(string(shown), "\r\n", "\n")
-		if strings.ContainsAny(text, "\r\u009b\u202e\x7f\x1b\a") || !strings.Contains(text, `\u009b2J`) && !strings.Contains(text, `\u001b`) {
+		if strings.ContainsAny(text, "\r\u009b\u202e\x7f\x1b\a") ||
+			!strings.Contains(text, `\u009b2J`) && !strings.Contains(text, `\u001b`) {
 			t.Errorf("%q showed %q", arguments, text)
 		}
 	}

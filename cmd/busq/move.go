@@ -50,7 +50,8 @@ finished by repeating it. With --keep, it names the flags to add.`,
 		if err != nil {
 			return err
 		}
-		return a.done(result, "%s %s from %s to %s.", bulk.MoveVerb(options), words.Count(result.Moved, "message"), arguments[0], options.To)
+		return a.done(result, "%s %s from %s to %s.", bulk.MoveVerb(options), words.Count(result.Moved, "message"),
+			arguments[0], options.To)
 	})
 	return command
 }

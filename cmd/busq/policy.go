@@ -147,7 +147,8 @@ func addPolicyFlags(command *cobra.Command, policy *wire.Policy) (readFlags func
 	flags := command.Flags()
 	var typed wire.Policy
 	for _, field := range policyFields(&typed) {
-		name, help := flagName(field.Name), policyHelp[field.Name]
+		name := flagName(field.Name)
+		help := policyHelp[field.Name]
 		switch target := field.Target().(type) {
 		case **wire.Duration:
 			*target = new(wire.Duration)

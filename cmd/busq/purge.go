@@ -59,7 +59,9 @@ func (a *app) queuePurgeCommand() *cobra.Command {
 }
 
 // describePurge says what a purge would delete, in words that follow "This would".
-func describePurge(ctx context.Context, selection bulk.Selection, pattern string, state wire.State, entity string) (string, error) {
+func describePurge(
+	ctx context.Context, selection bulk.Selection, pattern string, state wire.State, entity string,
+) (string, error) {
 	kind := strings.TrimSpace(string(bulk.StateFilter(state)) + " message")
 	if entity != "" {
 		return fmt.Sprintf("delete every %s of the entity %q from %s", kind, entity, pattern), nil

@@ -41,7 +41,8 @@ a bad one is refused with nothing pushed.`,
 	options, _ := addPushFlags(command)
 	path := command.Flags().StringP("file", "f", "", "push each line of this JSON Lines `FILE`; - is standard input")
 	var fromLine int
-	positiveFlag(command.Flags(), &fromLine, "from-line", 0, "with --file, start at this line, to finish a push that was cut short")
+	positiveFlag(command.Flags(), &fromLine, "from-line", 0,
+		"with --file, start at this line, to finish a push that was cut short")
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		options.Meta = content.meta
 		if err := subject.Check(arguments[0]); err != nil {

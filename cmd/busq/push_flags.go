@@ -37,7 +37,8 @@ func addMessageFlags(command *cobra.Command, except ...string) (options *client.
 		if !option.Option || !field.IsValid() || slices.Contains(except, option.Name) {
 			continue
 		}
-		name, help := flagName(option.Name), pushOptionHelp[option.Name]
+		name := flagName(option.Name)
+		help := pushOptionHelp[option.Name]
 		names = append(names, name)
 		switch target := field.Addr().Interface().(type) {
 		case *time.Duration:
@@ -54,7 +55,9 @@ func addMessageFlags(command *cobra.Command, except ...string) (options *client.
 		case *string:
 			nonEmptyFlag(flags, target, name, help)
 		case *wire.IfWaiting:
-			choiceFlag(command, target, name, []wire.IfWaiting{wire.IfWaitingAdd, wire.IfWaitingKeep, wire.IfWaitingReplace}, help)
+			choiceFlag(command, target, name, []wire.IfWaiting{
+				wire.IfWaitingAdd, wire.IfWaitingKeep, wire.IfWaitingReplace,
+			}, help)
 		default:
 			panic(fmt.Sprintf("the option %s, of type %T, has no kind of flag", option.Name, target))
 		}

@@ -50,7 +50,9 @@ func (a *app) queueListCommand() *cobra.Command {
 		return list(a.output, queues, none,
 			[]any{"SUBJECT", "READY", "LOCKED", "DELAYED", "DEAD", "SIZE", "OLDEST"},
 			func(q wire.Queue) []any {
-				return []any{q.Subject, q.Ready, q.Locked, q.Delayed, q.Dead, humanize.IBytes(uint64(q.Bytes)), age(q.OldestReadyAt)}
+				return []any{
+					q.Subject, q.Ready, q.Locked, q.Delayed, q.Dead, humanize.IBytes(uint64(q.Bytes)), age(q.OldestReadyAt),
+				}
 			})
 	})
 	return command

@@ -30,7 +30,8 @@ outage. That prints its id, for 'busq answer'; or with --wait, the answer.`,
 	push, pushFlagNames := addPushFlags(command)
 	queued := command.Flags().Bool("queued", false, "store the request until it is answered")
 	var timeout, wait time.Duration
-	positiveDurationFlag(command.Flags(), &timeout, "timeout", wire.DefaultRequestTimeout, "how long to wait on the bus, up to 60s")
+	positiveDurationFlag(command.Flags(), &timeout, "timeout", wire.DefaultRequestTimeout,
+		"how long to wait on the bus, up to 60s")
 	durationFlag(command.Flags(), &wait, "wait", 0, "with --queued, how long to wait for the answer; any length")
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		limit := wire.MaxPayloadBytes
@@ -100,5 +101,6 @@ func (a *app) awaitAnswer(ctx context.Context, c *client.Client, id string, wait
 	case a.json:
 		err = a.id(id)
 	}
-	return errors.Join(err, failure.New(wire.CodeTimeout, "no answer yet; the request is still queued, so ask again with: busq answer %s", id))
+	return errors.Join(err, failure.New(wire.CodeTimeout,
+		"no answer yet; the request is still queued, so ask again with: busq answer %s", id))
 }

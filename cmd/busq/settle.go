@@ -63,7 +63,8 @@ func (a *app) releaseCommand() *cobra.Command {
 	durationFlag(command.Flags(), &delay, "delay", 0, "how long until they are ready again (default: the queue's retry delay)")
 	command.Flags().StringVar(&options.Reason, "reason", "", "`TEXT` to show in peeks and in history")
 	command.Flags().BoolVar(&options.Dead, "dead", false, "set them aside until they are redriven")
-	command.Flags().BoolVar(&options.Uncounted, "uncounted", false, "give the attempt back, for work that was put off rather than failed")
+	command.Flags().BoolVar(&options.Uncounted, "uncounted", false,
+		"give the attempt back, for work that was put off rather than failed")
 	return a.settleCommand("released", command, func(ctx context.Context, c *client.Client, receipts []string) error {
 		options.Delay = given(command, "delay", &delay)
 		return c.Release(ctx, options, receipts...)

@@ -35,7 +35,8 @@ new SQSClient({ endpoint: process.env.AWS_ENDPOINT_URL_SQS }).`,
 			endpoint := strings.TrimRight(splitList(a.connection.urls)[0], "/")
 			if a.json {
 				return a.object(map[string]string{
-					"access_key_id": keys.AccessKeyID, "secret_access_key": keys.SecretAccessKey, "endpoint": endpoint, "region": sqsRegion,
+					"access_key_id": keys.AccessKeyID, "secret_access_key": keys.SecretAccessKey, "endpoint": endpoint,
+					"region": sqsRegion,
 				})
 			}
 			for _, variable := range [][2]string{

@@ -97,7 +97,9 @@ func (a *app) tokenListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(a.output, tokens, "There is no such token.", []any{"ID", "NAME", "ROLE", "PROJECT", "SEND", "RECEIVE", "EXPIRES"},
+		return list(a.output, tokens, "There is no such token.", []any{
+			"ID", "NAME", "ROLE", "PROJECT", "SEND", "RECEIVE", "EXPIRES",
+		},
 			func(t wire.Token) []any {
 				return []any{t.ID, t.Name, t.Role, t.Project, patterns(t.Send), patterns(t.Receive), t.ExpiresAt}
 			})

@@ -43,8 +43,10 @@ doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attemp
 	options := client.WorkOptions{OnError: a.report}
 	positiveFlag(command.Flags(), &options.Concurrency, "concurrency", 1, "how many commands may run at once")
 	positiveFlag(command.Flags(), &options.Count, "count", 0, "end after this many messages")
-	positiveDurationFlag(command.Flags(), &options.Lease, "lease", time.Minute, "how long a message stays locked should this worker die")
-	positiveDurationFlag(command.Flags(), &options.Drain, "drain", 30*time.Second, "how long running commands get to finish after Ctrl-C")
+	positiveDurationFlag(command.Flags(), &options.Lease, "lease", time.Minute,
+		"how long a message stays locked should this worker die")
+	positiveDurationFlag(command.Flags(), &options.Drain, "drain", 30*time.Second,
+		"how long running commands get to finish after Ctrl-C")
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		stopGuard, err := handler.Start()
 		if err != nil {
@@ -87,7 +89,8 @@ doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attemp
 // addHandlerFlags makes a command accept PATTERN -- COMMAND, and returns the handler that runs that command.
 func (o *output) addHandlerFlags(command *cobra.Command) *process.Handler {
 	handler := &process.Handler{Stdout: o.data, Stderr: o.notes, OnBadAnswer: o.report}
-	command.Flags().BoolVar(&handler.TextAnswers, "text", false, "the command's answer is plain text, to be sent as a JSON string")
+	command.Flags().BoolVar(&handler.TextAnswers, "text", false,
+		"the command's answer is plain text, to be sent as a JSON string")
 	command.DisableFlagsInUseLine = true
 	command.Args = func(command *cobra.Command, arguments []string) error {
 		if command.ArgsLenAtDash() != 1 || len(arguments) < 2 {

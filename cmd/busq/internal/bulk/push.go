@@ -65,7 +65,8 @@ func checkSize(size int, queue string, limit int64) error {
 	if int64(size) <= limit {
 		return nil
 	}
-	return failure.New(wire.CodeTooLarge, "the payload has %d bytes, and %s takes at most %d bytes; a policy's max_payload allows up to %d",
+	return failure.New(wire.CodeTooLarge,
+		"the payload has %d bytes, and %s takes at most %d bytes; a policy's max_payload allows up to %d",
 		size, queue, limit, wire.MaxQueuePayloadBytes)
 }
 

@@ -141,8 +141,9 @@ func Check(input *File, isText bool) (largestBytes, largestLine int, err error) 
 		})
 	})
 	if err == nil && payloads == 1 && multilineArrays == 1 {
-		err = failure.New(wire.CodeInvalidPayload, "the file is one array; for a message of each item, pass it through jq -c '.[]', "+
-			"and for one message, give it on standard input without --file")
+		err = failure.New(wire.CodeInvalidPayload,
+			"the file is one array; for a message of each item, pass it through jq -c '.[]', "+
+				"and for one message, give it on standard input without --file")
 	}
 	return largestBytes, largestLine, err
 }

@@ -56,7 +56,8 @@ func TestABadLineIsNamed(t *testing.T) {
 		quoted(2 * MaxInputBytes):             "4194304 bytes",
 	} {
 		_, err := payloadsIn(good+line+"\n", false)
-		if err == nil || !strings.HasPrefix(err.Error(), "line 4: ") || !strings.Contains(err.Error(), want) || failure.ExitStatus(err) != failure.ExitUsage {
+		if err == nil || !strings.HasPrefix(err.Error(), "line 4: ") || !strings.Contains(err.Error(), want) ||
+			failure.ExitStatus(err) != failure.ExitUsage {
 			t.Errorf("%.20q: got %v, want line 4 and %q", line, err, want)
 		}
 	}

@@ -70,7 +70,8 @@ func Parse(input []byte, isText bool, limit int) (jsontext.Value, error) {
 }
 
 func notJSON(payload []byte) error {
-	return failure.New(wire.CodeInvalidPayload, "not one JSON value (%s); for plain text, add --text", describeSyntaxError(payload))
+	return failure.New(wire.CodeInvalidPayload, "not one JSON value (%s); for plain text, add --text",
+		describeSyntaxError(payload))
 }
 
 // SyntaxError says why a text is not valid JSON, and at which offset.

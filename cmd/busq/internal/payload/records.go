@@ -59,7 +59,8 @@ func AppendRecords(text []byte, messages []client.Message) []byte {
 		current = recordOf(message)
 		separator := `{"`
 		for _, field := range fields {
-			name, value := field.Name, field.Get()
+			name := field.Name
+			value := field.Get()
 			if value == nil {
 				continue
 			}

@@ -21,6 +21,9 @@ var (
 	startsAsJSON = regexp.MustCompile(`\A\s*(\{\s*"|(\{\s*)?/[/*])`)
 	// indentedWithTab matches a line with a tab before its first word.
 	indentedWithTab = regexp.MustCompile(`\A[ -]*\t`)
+	// endsWithComma and commaThenEnd match the two sides of a comma that no item follows.
+	endsWithComma = regexp.MustCompile(`,\s*\z`)
+	commaThenEnd  = regexp.MustCompile(`\A,\s*[}\]]`)
 	// needsQuotes matches the library's errors for a pattern or a cron line that it took for YAML's own syntax.
 	needsQuotes = regexp.MustCompile(`alias|anchor|block scalar|start any token`)
 )
@@ -63,6 +66,8 @@ func jsonError(text []byte) error {
 		return failure.Usage("line %d: not UTF-8 text; save the file as UTF-8", line)
 	case strings.HasPrefix(rest, "//"), strings.HasPrefix(rest, "/*"), strings.HasPrefix(rest, "#"):
 		cause = "JSON has no comments; remove it, or write the file in YAML"
+	case endsWithComma.Match(text[:offset]) && strings.IndexAny(rest, "}]") == 0, commaThenEnd.MatchString(rest):
+		cause = "JSON allows no comma after the last item; remove it"
 	case strings.HasPrefix(rest, "NaN"), strings.HasPrefix(rest, "Infinity"):
 		cause = "JSON has no NaN or Infinity; write a number, null or a string"
 	}
@@ -94,9 +99,19 @@ func yamlError(text []byte, err error) error {
 		return failure.Usage("line %d: not UTF-8 text: %s", line, fault.Message)
 	}
 	line := fault.Mark.Line
-	switch lines := bytes.Split(text, []byte("\n")); {
-	case line >= 1 && line <= len(lines) && indentedWithTab.Match(lines[line-1]):
+	lines := strings.Split(string(text), "\n")
+	at := min(max(line, 1), len(lines)) - 1
+	// A name that a no-break space follows is read as text, and the error comes only with the next name.
+	for i := max(at-1, 0); i <= at; i++ {
+		if strings.Contains(lines[i], ":\u00a0") || strings.HasPrefix(strings.TrimLeft(lines[i], " -"), "\u00a0") {
+			return failure.Usage("line %d: not YAML: the line has a no-break space (U+00A0); retype it as a plain space", i+1)
+		}
+	}
+	switch {
+	case indentedWithTab.MatchString(lines[at]):
 		return failure.Usage("line %d: not YAML: the line is indented with a tab; YAML allows only spaces there", line)
+	case strings.HasPrefix(lines[at], "```"):
+		return failure.Usage("line %d: not YAML: remove the lines of backquotes that Markdown puts around code", line)
 	case needsQuotes.MatchString(err.Error()):
 		return failure.Usage("line %d: not YAML: %s; a value that starts with *, > or @ needs quotes", line, fault.Message)
 	}
@@ -123,6 +138,8 @@ func valueNode(decoder *jsontext.Decoder, lineAt func(offset int64) int) *yaml.N
 	switch token.Kind() {
 	case '"':
 		node = textNode(node.Value)
+	case 'n':
+		node.Tag = "!!null"
 	case '{':
 		node = &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
 	case '[':

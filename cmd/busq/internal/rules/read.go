@@ -51,7 +51,8 @@ func parse(text []byte, path string) (*file, error) {
 	for _, section := range sections {
 		i := slices.Index(known, section.name.Value)
 		if i < 0 {
-			return nil, errorAt(section.name, "unknown field %.60q; the fields are %s", section.name.Value, strings.Join(known, ", "))
+			return nil, errorAt(section.name, "unknown field %.60q; the fields are %s", section.name.Value,
+				strings.Join(known, ", "))
 		}
 		if err := f.readSection(section.value, kinds[i]); err != nil {
 			return nil, err

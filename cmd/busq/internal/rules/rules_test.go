@@ -24,7 +24,8 @@ func rulesIn(file string) (string, error) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const rules = "schedules:\n- name: 2024\n  every: 1h\n  message:\n    subject: a\n    meta: {id: 007}\n    payload: |\n      Zoë\n"
-	const jsonRules = "{\n\t\"schedules\": [{\"name\": \"a\", \"every\": \"1h\",\n\t\"message\": {\"subject\": \"a\", \"payload\": \"\\ud83d\\ude00\\/\"}}]\n}\n"
+	const jsonRules = "{\n\t\"schedules\": [{\"name\": \"a\", \"every\": \"1h\",\n" +
+		"\t\"message\": {\"subject\": \"a\", \"payload\": \"\\ud83d\\ude00\\/\"}}]\n}\n"
 	for name, save := range map[string]func(string) string{
 		"clean":       func(text string) string { return text },
 		"CRLF":        func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
@@ -35,7 +36,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			return wide
 		},
 	} {
-		if got, err := rulesIn(save(rules)); err != nil || !strings.Contains(got, `payload: "Zoë\n"`) || !strings.Contains(got, "id: '007'") {
+		if got, err := rulesIn(save(rules)); err != nil || !strings.Contains(got, `payload: "Zoë\n"`) ||
+			!strings.Contains(got, "id: '007'") {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}
 		got, err := parse([]byte(save(jsonRules)), "-")
@@ -62,38 +64,43 @@ func TestABadRuleIsNamed(t *testing.T) {
 	for file, want := range map[string]string{
 		"": "empty",
 		"{\"policies\": [\n{\"pattern\": \"a\",\n\"x\": 1}]}": `line 3: unknown field "x"`,
-		"# nothing\n":                                "empty",
-		"{}\n---\n{}":                                "a second document",
-		"\npolices: []":                              `line 2: unknown field "polices"`,
-		"policies:\n  a: {}":                         "line 2: policies is a list",
-		"policies:\n- pattern: *.a":                  "needs quotes",
-		"policies:\n- ordered: true":                 "line 2: the policy has no pattern",
-		"policies:\n- pattern: caf\xe9":              "line 2: not UTF-8",
-		policy + "retries: 3":                        `line 3: unknown field "retries"`,
-		policy + "pattern: b":                        "line 3: pattern is given twice",
-		policy + "\n- pattern: a":                    "line 4: policy a is also on line 2",
-		policy + "max_attempts: -1":                  "line 2: policy a: max_attempts: -1 is out of range",
-		policy + "max_attempts: 010":                 "line 3: 010 could be",
-		policy + "paused: yes":                       `line 3: paused: "yes" is not true or false`,
-		policy + "rate: 0/1s":                        "line 3: rate: ",
-		policy + "retry_delay: 10":                   `line 3: retry_delay: "10" is not a duration`,
-		"bindings:\n- {subject: a}":                  "line 2: binding a: from: it has 0 patterns",
-		schedule + "1\n  cron: '@daily'":             "line 2: schedule a: a schedule has either cron",
-		schedule + "1\n  timezone: Mars/Base":        "line 2: schedule a: timezone",
-		schedule + "1\n    at: now":                  `line 7: unknown field "at"`,
-		schedule + "1\n    if_waiting: 1":            "line 2: schedule a: message: if_waiting: ",
-		schedule + "1\n    meta: {scheduled-for: x}": "line 2: schedule a: message: meta: it has",
-		schedule + "!!binary AA==":                   "line 6: the tag",
-		schedule + "&a [*a]":                         "line 6: ",
-		policy + "\n\tordered: true":                 "line 4: not YAML: the line is indented with a tab",
-		"policies:\n\t- pattern: a":                  "line 2: not YAML: the line is indented with a tab",
-		policy + "<<: 1":                             "line 3: << takes a mapping",
-		"policies:\n- &a {<<: *a}":                   "line 2: a mapping merges itself",
-		jsonSchedule + "{\"a\": 1 // one\n}}}]}":     "line 2: not JSON: JSON has no comments",
-		jsonSchedule + "[NaN]}}]}":                   "line 2: not JSON: JSON has no NaN",
-		jsonSchedule + "[None]}}]}":                  "line 2: not JSON: invalid character",
-		"// rules\n{}":                               "line 1: not JSON: JSON has no comments",
-		schedule + laughs:                            "aliases expand",
+		"# nothing\n":                                   "empty",
+		"{}\n---\n{}":                                   "a second document",
+		"\npolices: []":                                 `line 2: unknown field "polices"`,
+		"policies:\n  a: {}":                            "line 2: policies is a list",
+		"policies:\n- pattern: *.a":                     "needs quotes",
+		"policies:\n- ordered: true":                    "line 2: the policy has no pattern",
+		"policies:\n- pattern: caf\xe9":                 "line 2: not UTF-8",
+		policy + "retries: 3":                           `line 3: unknown field "retries"`,
+		policy + "pattern: b":                           "line 3: pattern is given twice",
+		policy + "\n- pattern: a":                       "line 4: policy a is also on line 2",
+		policy + "max_attempts: -1":                     "line 2: policy a: max_attempts: -1 is out of range",
+		policy + "max_attempts: 010":                    "line 3: 010 could be",
+		policy + "paused: yes":                          `line 3: paused: "yes" is not true or false`,
+		policy + "rate: 0/1s":                           "line 3: rate: ",
+		policy + "retry_delay: 10":                      `line 3: retry_delay: "10" is not a duration`,
+		"bindings:\n- {subject: a}":                     "line 2: binding a: from: it has 0 patterns",
+		schedule + "1\n  cron: '@daily'":                "line 2: schedule a: a schedule has either cron",
+		schedule + "1\n  timezone: Mars/Base":           "line 2: schedule a: timezone",
+		schedule + "1\n    at: now":                     `line 7: unknown field "at"`,
+		schedule + "1\n    if_waiting: 1":               "line 2: schedule a: message: if_waiting: ",
+		schedule + "1\n    meta: {scheduled-for: x}":    "line 2: schedule a: message: meta: it has",
+		schedule + "!!binary AA==":                      "line 6: the tag",
+		schedule + "&a [*a]":                            "line 6: ",
+		policy + "\n\tordered: true":                    "line 4: not YAML: the line is indented with a tab",
+		"policies:\n\t- pattern: a":                     "line 2: not YAML: the line is indented with a tab",
+		"policies:\n- pattern:\u00a0a\n  ordered: true": "line 2: not YAML: the line has a no-break space",
+		"```yaml\n{}\n```":                              "line 1: not YAML: remove the lines of backquotes",
+		`{"policies": [],}`:                             "line 1: not JSON: JSON allows no comma",
+		`{"policies": [{},]}`:                           "line 1: not JSON: JSON allows no comma",
+		`{"policies": [{"pattern": null}]}`:             "line 1: the policy has no pattern",
+		policy + "<<: 1":                                "line 3: << takes a mapping",
+		"policies:\n- &a {<<: *a}":                      "line 2: a mapping merges itself",
+		jsonSchedule + "{\"a\": 1 // one\n}}}]}":        "line 2: not JSON: JSON has no comments",
+		jsonSchedule + "[NaN]}}]}":                      "line 2: not JSON: JSON has no NaN",
+		jsonSchedule + "[None]}}]}":                     "line 2: not JSON: invalid character",
+		"// rules\n{}":                                  "line 1: not JSON: JSON has no comments",
+		schedule + laughs:                               "aliases expand",
 	} {
 		_, err := parse([]byte(file), "-")
 		wantUsage(t, file, err, want)
@@ -132,7 +139,9 @@ func TestAFileNamedJSONIsNotReadAsFlowYAML(t *testing.T) {
 	const text = "{'policies': [{'pattern': 'a'}]}"
 	_, err := parse([]byte(text), "rules.json")
 	wantUsage(t, text, err, "line 1: not JSON")
-	for path, text := range map[string]string{"rules.yaml": `{"policies": [{pattern: a}]}`, "rules.json": "policies:\n- pattern: a"} {
+	for path, text := range map[string]string{
+		"rules.yaml": `{"policies": [{pattern: a}]}`, "rules.json": "policies:\n- pattern: a",
+	} {
 		if file, err := parse([]byte(text), path); err != nil || len(file.rules[policies]) != 1 {
 			t.Errorf("%s: got %+v, %v", path, file, err)
 		}
@@ -173,7 +182,8 @@ policies:
 		"policies: [{pattern: a.>, max_attempts: 3}]": "delete b []",
 		"policies: [{pattern: a.>, max_attempts: 4}]": "change a.> [max_attempts 4 (was 3)]; delete b []",
 		"{}": "change a.> [max_attempts unset (was 3)]; delete b []",
-		"policies: [{pattern: a.>, max_attempts: 3, paused: null}]": "change a.> [paused unset (was true)]; delete a.urgent []; delete b []",
+		"policies: [{pattern: a.>, max_attempts: 3, paused: null}]": "change a.> [paused unset (was true)]; " +
+			"delete a.urgent []; delete b []",
 	} {
 		file, err := parse([]byte(text), "-")
 		if err != nil {
@@ -186,5 +196,13 @@ policies:
 		if strings.Join(got, "; ") != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestANullInJSONLeavesATextUnset(t *testing.T) {
+	got, err := rulesIn(`{"policies": null, "schedules": [{"name": "a", "every": "1h", "cron": null,
+		"message": {"subject": "q", "entity": null, "payload": [null, "null"]}}]}`)
+	if err != nil || strings.Contains(got, "entity") || !strings.Contains(got, "payload: [null, 'null']") {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
