@@ -18,8 +18,9 @@ type Announcement struct {
 	project *project
 	ids     idList
 	// ranks may be shorter than ids. The messages past its end have no entity and no priority.
-	ranks        []rank
-	removalOrder uint64
+	ranks []rank
+	// lateOrder, unless it is zero, is the Order of a change that came after its message was stored.
+	lateOrder uint64
 }
 
 // Rank returns the entity and the priority of one of the messages.
@@ -32,8 +33,8 @@ func (a *Announcement) Rank(i int) (entity string, priority int) {
 
 // Order returns the place of one of the messages among its project's changes. A later change never has a lower one.
 func (a *Announcement) Order(i int) uint64 {
-	if a.Removed != "" {
-		return a.removalOrder
+	if a.lateOrder != 0 {
+		return a.lateOrder
 	}
 	return a.ids[i]
 }
@@ -43,7 +44,7 @@ func (a *Announcement) IDs() []string { return a.project.formatIDs(a.ids) }
 
 // announce appends some of a block's messages, from slot i on, to a list of announcements.
 func (p *project) announce(all []Announcement, subject string, retained bool, b *block, i int, contents ...Content) []Announcement {
-	if n := len(all); n == 0 || all[n-1].Subject != subject || all[n-1].Retained != retained {
+	if n := len(all); n == 0 || all[n-1].Subject != subject || all[n-1].Retained != retained || all[n-1].lateOrder != 0 {
 		all = append(all, Announcement{Subject: subject, Retained: retained, project: &project{epochs: p.epochs}})
 	}
 	last := &all[len(all)-1]
@@ -75,19 +76,28 @@ func (s *step) announce(b *block, mode announceMode, retained bool, i int, conte
 	}
 }
 
-// announceBlock announces all the messages of a new block that is not delayed.
-func (s *step) announceBlock(b *block, contents body, mode announceMode, retained bool) {
-	if s.wantResult {
-		s.announce(b, mode, retained, 0, contents...)
-	}
-	if retained && s.HearsValues != nil && s.HearsValues(s.Project, b.subject) {
-		for i, content := range contents {
-			// The command's bytes belong to the log, and the announcement outlives them.
-			content.Payload = bytes.Clone(content.Payload)
-			content.Meta = bytes.Clone(content.Meta)
-			s.result.Effects.Values = s.project.announce(s.result.Effects.Values, b.subject, true, b, i, content)
-		}
-	}
+// hearsValues reports whether a queue has retain, and someone on this node subscribes to its values.
+func (s *step) hearsValues(q *queue) bool {
+	return s.HearsValues != nil && s.rules(q).Retain && s.HearsValues(s.Project, q.subject)
+}
+
+// announceValue adds to Effects.Values the message in slot i, which has become its entity's value.
+func (s *step) announceValue(b *block, i int, content Content) {
+	// The command's bytes belong to the log, and the announcement outlives them.
+	content.Payload = bytes.Clone(content.Payload)
+	content.Meta = bytes.Clone(content.Meta)
+	s.result.Effects.Values = s.project.announce(s.result.Effects.Values, b.subject, true, b, i, content)
+}
+
+// announceLateValue is announceValue for a message whose delay has ended. Subscribers may have read the values since it
+// was stored, so its number would make them take it for one that they have seen.
+func (s *step) announceLateValue(b *block, i int) {
+	content := s.body(b)[i]
+	content.Payload = bytes.Clone(content.Payload)
+	content.Meta = bytes.Clone(content.Meta)
+	value := s.project.announce(nil, b.subject, true, b, i, content)[0]
+	value.lateOrder = s.project.lastID() + 1
+	s.result.Effects.Values = append(s.result.Effects.Values, value)
 }
 
 // hasListeners reports whether anyone would hear a delayed block's messages. If not, its body need not be read.

@@ -50,6 +50,8 @@ type block struct {
 	sharedBody uint64
 	// firstRequestBlock is the block in which a moved request was first stored, or zero if it was never moved.
 	firstRequestBlock uint64
+	// deadRequest is set while the block's only message is a queued request that has died.
+	deadRequest *deadRequest
 
 	// The fields below are not stored.
 
@@ -69,6 +71,8 @@ type slot struct {
 	// declared means that the message's last lock came through a declared queue's API, so that the policy's attempts
 	// and retry delay do not apply when it lapses.
 	declared bool
+	// beenDead means that the message was revived by a redrive or a move, so that expiry makes it dead again.
+	beenDead bool
 	attempts uint32
 	// serial identifies the lock whose receipt is valid, or is zero. A lapse does not clear it, so late work can finish.
 	serial uint64
@@ -91,6 +95,9 @@ func (s *slot) Fields(c *pack.Codec) {
 		if s.firstReceivedAt != 0 {
 			pack.Bool(c, &s.declared)
 		}
+	}
+	if c.Since(3, s.beenDead) {
+		pack.Bool(c, &s.beenDead)
 	}
 }
 
@@ -118,8 +125,9 @@ func (b *block) Fields(c *pack.Codec) {
 			pack.Uint(c, &b.firstRequestBlock)
 		}
 	}
-	if c.Since(3, b.underRetention) {
+	if c.Since(3, b.underRetention || b.deadRequest != nil) {
 		pack.Bool(c, &b.underRetention)
+		optionalField(c, &b.deadRequest, func(c *pack.Codec, r *deadRequest) { r.Fields(c) })
 	}
 }
 
@@ -148,7 +156,7 @@ func (b *block) slotFields(c *pack.Codec) {
 
 // weight estimates the block's bytes in memory, for the cache.
 func (b *block) weight() int {
-	return 300 + len(b.subject) + len(b.slots)*(52+len(b.slots[0].reason)) + len(b.ranks)*(32+len(b.rank(0).entity))
+	return 300 + len(b.subject) + len(b.slots)*(52+len(b.slots[0].reason)) + len(b.ranks)*(48+len(b.rank(0).entity))
 }
 
 // id returns the number of the message in slot i.

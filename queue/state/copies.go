@@ -97,6 +97,8 @@ func (n *intake) addCopy(draft Draft, binding *Binding) {
 	if rules.Retain {
 		draft.Entity = cmp.Or(draft.Entity, draft.Origin)
 		draft.IfWaiting = Replace
+	} else {
+		draft.sameOriginOnly = n.format3InForce()
 	}
 	if draft.optional {
 		if refusal := n.checkDraft(&draft, &rules); refusal != nil {
@@ -118,14 +120,16 @@ func (n *intake) skipLast(batch *queueBatch, excess int64, refusal *problem.Refu
 		n.plans[position].skipped = true
 		n.skips = append(n.skips, skip{source: int(n.drafts[position].source), subject: batch.queue.subject, refusal: refusal})
 	}
-	// replacerSkipped has the entities of the skipped copies that would have replaced earlier ones.
-	replacerSkipped := map[string]bool{}
+	// replacerSkipped has the scopes of the skipped copies that would have replaced earlier ones.
+	type scope struct{ entity, origin string }
+	replacerSkipped := map[scope]bool{}
 	for _, position := range slices.Backward(batch.messages) {
 		draft := &n.drafts[position]
-		if !draft.optional || n.plans[position].kept || excess == 0 && !replacerSkipped[draft.Entity] {
+		own := scope{entity: draft.Entity, origin: draft.scope()}
+		if !draft.optional || n.plans[position].kept || excess == 0 && !replacerSkipped[own] {
 			continue
 		}
-		if draft.IfWaiting == Replace && n.entity(batch.queue, draft.Entity).in(Ready|Delayed) > 0 {
+		if draft.IfWaiting == Replace && n.scopeOf(batch.queue, own.entity, own.origin).in(Ready|Delayed) > 0 {
 			continue // it takes the place of a stored message, so skipping it would free nothing
 		}
 		if n.survives(position) {
@@ -133,7 +137,7 @@ func (n *intake) skipLast(batch *queueBatch, excess int64, refusal *problem.Refu
 		}
 		leaveOut(position)
 		if draft.IfWaiting == Replace {
-			replacerSkipped[draft.Entity] = true
+			replacerSkipped[own] = true
 		}
 	}
 	if len(n.skips) == before {

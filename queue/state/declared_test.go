@@ -321,6 +321,13 @@ func (d *declaredModel) moveSome(q *declaredQueue, left int) TaskStatus {
 		if m.State != Ready || m.arrival < q.next || m.arrival > q.through {
 			continue
 		}
+		heldUp := slices.ContainsFunc(q.messages, func(other *declaredMessage) bool {
+			ahead := other.State == Locked || other.State == Ready && other.arrival < m.arrival
+			return m.Entity != "" && other.Entity == m.Entity && !other.gone && ahead
+		})
+		if heldUp {
+			continue
+		}
 		q.next = m.arrival
 		if left == 0 {
 			return TaskRunning
@@ -404,12 +411,6 @@ func (d *declaredModel) inspect() {
 			d.equal("peek at "+subject, stored[i], m.Message)
 		}
 	}
-}
-
-func (r *rig) peekAll(subject string) []Message {
-	var page Page
-	r.read(func(v *View) { page, _ = v.Peek(subject, "", AnyState, "", 1000) })
-	return page.Messages
 }
 
 func (d *declaredModel) replay() {

@@ -12,51 +12,70 @@ import (
 type Draft struct {
 	Subject string
 	Content
-	// Expiry is zero for the default, or Never.
+	// Expiry is a duration, Never, or zero for the queue's default.
 	Expiry time.Duration
 	Delay  time.Duration
-	// At, if set, is the cluster time at which it becomes ready, in place of Delay.
+	// At, if set, is the cluster time at which the message becomes ready. It takes the place of Delay.
 	At int64 `format:"2"`
-	// Entity is what it is about. An entity's messages go out one at a time, in order.
+	// Entity names what the message is about. An entity's messages are handed out one at a time, in order.
 	Entity string `format:"2"`
-	// Dedup, in a push to a declared queue, drops the message if another had the same bytes within dedupWindow.
+	// Dedup is a deduplication id, for a push to a declared queue. The message is dropped if another had the same id
+	// within dedupWindow.
 	Dedup []byte `format:"2"`
-	// Past is set only in an import.
+	// Past is set only in a message that is imported or moved.
 	Past      *Past     `format:"2"`
 	IfWaiting IfWaiting `format:"2"`
 	Priority  uint8     `format:"2"`
 
-	// A binding's copy has the position of its message as source, and is optional if the binding skips.
+	// copied means that the draft is a binding's copy, and optional that the binding allows it to be skipped.
 	copied, optional bool
-	source           uint16
-	announceMode     announceMode
-	// ignoresPolicy means that its queue's declaration, not the policy, has set its size and times.
+	// sameOriginOnly means that the draft keeps or replaces only messages with its own Origin.
+	sameOriginOnly bool
+	// source is the position in the push of the message that the draft came from.
+	source       uint16
+	announceMode announceMode
+	// ignoresPolicy means that the queue's declaration, rather than its policy, limits the message's size and times.
 	ignoresPolicy bool
-	// sizeAccepted means that the subject which it was pushed to allows a payload of its size.
+	// sizeAccepted means that the subject which the message was pushed to allows a payload of its size.
 	sizeAccepted bool
 }
 
-// A Past is what a message brings from the queue that it was in.
+// A Past is what an imported or moved message brings from the queue that it was in.
 type Past struct {
-	// ExpiresAt, if set, is in cluster time, and stands in place of the draft's Expiry.
+	// ExpiresAt, if set, is the cluster time at which the message expires. It takes the place of the draft's Expiry.
 	ExpiresAt int64
 	Dead      bool
 	Reason    string
+	// Retrying means that the draft's delay is the wait for a retry, which holds up the messages behind it.
+	Retrying bool `format:"3"`
+	// BeenDead means that the message has been dead before, so that expiry makes it dead again instead of removing it.
+	BeenDead bool `format:"3"`
 
-	// A move also keeps these. movedFrom names the queue, and is empty if it only copies.
-	movedFrom         string
+	// movedFrom is the queue that a move takes the message from. It is empty if the move only makes a copy.
+	movedFrom string
+	// A move also keeps the time of the push, and the block in which a queued request was first stored.
 	pushedAt          int64
 	firstRequestBlock uint64
-	retrying          bool
-	// A dead letter keeps these too.
+	// A move to an SQS dead-letter queue keeps these as well.
 	attempts        uint32
 	firstReceivedAt int64
 }
 
-// An announceMode is the subject under which subscribers hear of a message, when it first becomes ready.
+// Fields lists the fields in a command.
+func (past *Past) Fields(c *pack.Codec) {
+	pack.Int(c, &past.ExpiresAt)
+	pack.Bool(c, &past.Dead)
+	pack.String(c, &past.Reason)
+	if c.Since(3, past.Retrying || past.BeenDead) {
+		pack.Bool(c, &past.Retrying)
+		pack.Bool(c, &past.BeenDead)
+	}
+}
+
+// An announceMode says under which subject subscribers hear a message, when it first becomes ready.
 type announceMode uint8
 
-// These numbers are stored.
+// These numbers are stored, so they must not change.
 const (
 	announceAsQueue announceMode = iota
 	announceAsOrigin
@@ -75,20 +94,19 @@ func (d *Draft) Fields(c *pack.Codec) {
 		pack.Uint(c, &d.IfWaiting)
 		pack.Uint(c, &d.Priority)
 		pack.Bytes(c, &d.Dedup)
-		optionalField(c, &d.Past, func(c *pack.Codec, past *Past) {
-			pack.Int(c, &past.ExpiresAt)
-			pack.Bool(c, &past.Dead)
-			pack.String(c, &past.Reason)
-		})
+		optionalField(c, &d.Past, func(c *pack.Codec, past *Past) { past.Fields(c) })
 	}
 }
 
+// ranked reports whether the draft's block needs ranks.
 func (d *Draft) ranked() bool { return d.Entity != "" || d.Priority != 0 }
 
+// answerBytes returns the most that the message will take in an answer.
 func (d *Draft) answerBytes() int {
 	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes()
 }
 
+// past returns the draft's Past, or a zero Past if it has none.
 func (d *Draft) past() (past Past) {
 	if d.Past != nil {
 		past = *d.Past
@@ -96,8 +114,10 @@ func (d *Draft) past() (past Past) {
 	return past
 }
 
+// sharesBlockWith reports whether two drafts agree in everything that a block stores once for all its messages.
 func (d *Draft) sharesBlockWith(other *Draft) bool {
-	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At && d.announceMode == other.announceMode && d.copied == other.copied &&
+	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At &&
+		d.announceMode == other.announceMode && d.copied == other.copied &&
 		(d.Past == other.Past || d.past().ExpiresAt == other.past().ExpiresAt)
 }
 
@@ -107,17 +127,23 @@ func (d *Draft) initialSlot(now int64) slot {
 	if d.Delay > 0 {
 		start = slot{phase: delayed, due: after(now, d.Delay)}
 	}
-	if past := d.Past; past != nil {
-		if past.Dead {
-			start = slot{phase: dead}
-		} else if past.retrying {
-			start.phase = retrying
-		}
-		start.reason, start.attempts, start.firstReceivedAt = past.Reason, past.attempts, past.firstReceivedAt
+	past := d.Past
+	if past == nil {
+		return start
 	}
+	if past.Dead {
+		start = slot{phase: dead}
+	} else if past.Retrying && start.phase == delayed {
+		start.phase = retrying
+	}
+	start.reason = past.Reason
+	start.beenDead = past.BeenDead
+	start.attempts = past.attempts
+	start.firstReceivedAt = past.firstReceivedAt
 	return start
 }
 
+// expiresAt returns when a draft expires in a queue with some rules, or zero.
 func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
 	if draft.Past != nil && draft.Past.ExpiresAt != 0 {
 		return draft.Past.ExpiresAt
@@ -139,13 +165,15 @@ func (s *step) limitsSize(draft *Draft, rules *Rules) bool {
 	return !s.replayingFormat1()
 }
 
-// checkDraft says why a queue would not take a draft even if it had room, or is nil.
+// checkDraft returns the reason why a queue would not take a draft even if it had room, or nil.
 func (s *step) checkDraft(draft *Draft, rules *Rules) *problem.Refusal {
 	if draft.ignoresPolicy && !rules.Retain {
 		return nil
 	}
 	if limit := cmp.Or(rules.MaxPayload, DefaultMaxPayload); int64(len(draft.Payload)) > limit && s.limitsSize(draft, rules) {
-		return problem.Refuse(problem.CodeTooLarge, "a payload is at most %d bytes on %q, and this one has %d; raise its policy's max_payload, or store the data elsewhere and send a reference",
+		return problem.Refuse(problem.CodeTooLarge,
+			"a payload is at most %d bytes on %q, and this one has %d; "+
+				"raise its policy's max_payload, or store the data elsewhere and send a reference",
 			limit, draft.Subject, len(draft.Payload))
 	}
 	if draft.Past != nil || draft.Delay <= 0 {
@@ -155,7 +183,8 @@ func (s *step) checkDraft(draft *Draft, rules *Rules) *problem.Refusal {
 		return problem.Refuse(problem.CodeInvalidRequest, "queue %q retains its last values, so it takes no delay or at", draft.Subject)
 	}
 	if expiresAt := s.expiresAt(draft, rules); reached(expiresAt, after(s.now, draft.Delay)) {
-		return problem.Refuse(problem.CodeInvalidRequest, "a delay of %s reaches the expiry of %s on %q; shorten the delay or give a longer expiry",
+		return problem.Refuse(problem.CodeInvalidRequest,
+			"a delay of %s reaches the expiry of %s on %q; shorten the delay or give a longer expiry",
 			draft.Delay, time.Duration(expiresAt-s.now)*time.Millisecond, draft.Subject)
 	}
 	return nil

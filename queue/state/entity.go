@@ -34,6 +34,10 @@ type entity struct {
 	inRun, runReturned bool
 	// headPlace, unless it is zero, is the head's place in the ready set, which is then later than its age would make it.
 	headPlace uint64
+	// originsIndexed means that the entity has no copies from before format 3 that are still to be put in origin groups.
+	originsIndexed bool
+	// newest is the entity's newest push, which is its value in a queue with retain.
+	newest newestPush
 
 	// changed means that the next Flush must write the entity, stored that the store has a record of it, and touched
 	// that the current command has loaded it. queue is set only while it is touched.
@@ -64,9 +68,11 @@ func (e *entity) Fields(c *pack.Codec) {
 		pack.Uint(c, &e.clearThrough)
 		pack.Uint(c, &e.clearedAs)
 	}
-	if c.Since(3, e.inRun || e.headPlace != 0) {
+	if c.Since(3, e.inRun || e.headPlace != 0 || e.originsIndexed || e.newest.id != 0) {
 		pack.Bool(c, &e.inRun)
 		pack.Uint(c, &e.headPlace)
+		pack.Bool(c, &e.originsIndexed)
+		e.newest.Fields(c)
 	}
 }
 
@@ -129,19 +135,14 @@ func (s *step) entity(q *queue, name string) *entity {
 // it leaves the ready set at once. The next head joins only in advanceHeads, so that one hand-out never gets two messages
 // of an entity.
 func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
-	id, r := b.id(i), b.ranks[i]
+	r := &b.ranks[i]
 	e := s.entity(q, r.entity)
-	if from != gone && from != locked {
-		e.unlockedBytes -= int64(b.sizes[i])
+	if from == gone && s.format3InForce() && e.in(AnyState) == 0 {
+		e.originsIndexed = true
 	}
-	if to != gone && to != locked {
-		e.unlockedBytes += int64(b.sizes[i])
-	}
-	if from != gone {
-		e.members[from].remove(s.tx, e.keys(from), id)
-	}
-	if to != gone {
-		e.members[to].add(s.tx, e.keys(to), member{key: id, value: r.headStart<<priorityBits | uint64(r.priority)})
+	e.moveMember(s.tx, b, i, from, to)
+	if r.origin != "" {
+		s.scopeOf(q, r.entity, r.origin).moveMember(s.tx, b, i, from, to)
 	}
 	if e.inRun && from == locked && to == ready {
 		e.runReturned = true
@@ -150,6 +151,23 @@ func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 		s.removeEligible(q, e.head.key, e.headRank())
 		e.head = member{}
 		e.headPlace = 0
+	}
+}
+
+// moveMember moves the message in slot i from the set of one phase to that of another.
+func (e *entity) moveMember(tx *log.Tx, b *block, i int, from, to phase) {
+	id, r := b.id(i), &b.ranks[i]
+	if from != gone && from != locked {
+		e.unlockedBytes -= int64(b.sizes[i])
+	}
+	if to != gone && to != locked {
+		e.unlockedBytes += int64(b.sizes[i])
+	}
+	if from != gone {
+		e.members[from].remove(tx, e.keys(from), id)
+	}
+	if to != gone {
+		e.members[to].add(tx, e.keys(to), member{key: id, value: r.headStart<<priorityBits | uint64(r.priority)})
 	}
 }
 
@@ -164,7 +182,7 @@ func (e *entity) next() member {
 // advanceHeads puts the next message of each touched entity in its queue's ready set.
 func (s *step) advanceHeads() {
 	s.touchedEntities = drain(s.touchedEntities, func(e *entity) {
-		if next := e.next(); next != e.head {
+		if next := e.next(); next != e.head && !e.isOriginGroup() {
 			e.head = next
 			s.placeHead(e)
 			s.addEligible(e.queue, next.key, e.headRank())
@@ -175,6 +193,10 @@ func (s *step) advanceHeads() {
 		if e.members[locked].size() == 0 {
 			e.replacedThrough = 0
 			e.inRun = false
+		}
+		if e.in(AnyState) == 0 { // it has no record now, so the cache must not remember more than a restart would
+			e.originsIndexed = false
+			e.newest = newestPush{}
 		}
 	})
 }
@@ -194,8 +216,11 @@ func (m *Machine) writeEntity(tx *log.Tx, e *entity) {
 
 // replaced reports whether a push with if_waiting=replace came while the message in slot i was locked.
 func (s *step) replaced(q *queue, b *block, i int) bool {
-	name := b.rank(i).entity
-	return name != "" && b.id(i) <= s.entity(q, name).replacedThrough
+	r := b.rank(i)
+	if r.entity == "" {
+		return false
+	}
+	return b.id(i) <= max(s.entity(q, r.entity).replacedThrough, s.scopeOf(q, r.entity, r.origin).replacedThrough)
 }
 
 // mayRelock reports whether a message whose lock has lapsed can be locked again without breaking max_locked or
@@ -215,6 +240,15 @@ func (s *step) mayRelock(q *queue, b *block, i int) bool {
 		}
 	}
 	return e.members[locked].size() == 0
+}
+
+// chargeRanks counts the work of changing some messages of a block against the budget. A block costs one unit, but
+// its messages may belong to as many entities, each with a record to read and write. entitiesBefore is how many entities
+// the command had touched before it changed them.
+func (s *step) chargeRanks(b *block, changed, entitiesBefore int) {
+	if b.ranks != nil && s.format3InForce() {
+		s.budget -= len(s.touchedEntities) - entitiesBefore + changed/messagesPerWork
+	}
 }
 
 // entityOrNil is like entity, but returns nil for an empty name.

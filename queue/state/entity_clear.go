@@ -6,7 +6,10 @@ func (s *step) clear(q *queue, e *entity, states State, how eventType) {
 	e.clearing = states
 	e.clearThrough = s.project.lastID()
 	e.clearedAs = how
-	s.budget = max(s.budget, minBudget)
+	// One push may clear thousands of entities, so once the budget is spent only small ones are cleared at once.
+	if !s.format3InForce() || e.in(states) <= minBudget {
+		s.budget = max(s.budget, minBudget)
+	}
 	if done := s.continueClearing(q, e); done {
 		return
 	}
@@ -29,11 +32,13 @@ func (s *step) continueClearing(q *queue, e *entity) (done bool) {
 			s.budget--
 			number, _ := splitID(set.front[0].key)
 			b := s.block(number)
+			members, entities := set.size(), len(s.touchedEntities)
 			for set.size() > 0 && set.front[0].key>>slotBits == number {
 				_, i := splitID(set.front[0].key)
 				s.finish(q, b, i, e.clearedAs)
 			}
 			s.save(q, b)
+			s.chargeRanks(b, int(members-set.size()), entities)
 		}
 	}
 	e.clearing = 0

@@ -56,6 +56,10 @@ func (k *keyRecord) Fields(c *pack.Codec) {
 		pack.Uint(c, &k.progress.through)
 		pack.Int(c, &k.progress.moved)
 	}
+	if c.Since(3, k.progress.left != 0) {
+		pack.Int(c, &k.progress.left)
+		pack.Uint(c, &k.progress.firstHeld)
+	}
 }
 
 // lookUpKey returns the record of a hashed idempotency key, and whether the key is still honoured. The key may be empty.

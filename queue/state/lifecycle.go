@@ -1,5 +1,11 @@
 package state
 
+// These are the reasons that the queue itself gives for a message's death.
+const (
+	reasonLapsed  = "lease lapsed"
+	reasonExpired = "expired"
+)
+
 // finish removes a message, records how it ended, and tells the asker if it was a queued request.
 func (s *step) finish(q *queue, b *block, i int, how eventType) {
 	s.record(how, b, i, "")
@@ -22,7 +28,7 @@ func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies
 	case dies:
 		s.markDead(q, b, i, next)
 	case reached(b.expiry(i), s.now):
-		s.finish(q, b, i, eventExpired)
+		s.expire(q, b, i, next)
 	case readyAt > s.now:
 		next.phase = retrying
 		next.due = readyAt
@@ -32,13 +38,28 @@ func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies
 	}
 }
 
+// expire handles a message that has reached its expiry. One that has been dead is dead again, with the attempts in next,
+// because somebody chose to save it and must be able to see that it was never handled. Any other is removed.
+func (s *step) expire(q *queue, b *block, i int, next slot) {
+	if next.phase == delayed && reached(next.due, s.now) { // it would have been ready by now, had its queue not been behind
+		s.noteNewest(q, b, i, b.pushedAt)
+	}
+	if next.beenDead {
+		next.reason = reasonExpired
+		s.markDead(q, b, i, next)
+		return
+	}
+	s.result.Effects.Expired++
+	s.finish(q, b, i, eventExpired)
+}
+
 // markDead makes a message dead, with the attempts and the reason in next.
 func (s *step) markDead(q *queue, b *block, i int, next slot) {
 	next.phase = dead
 	next.serial = 0
 	next.due = 0
 	s.record(eventDead, b, i, next.reason)
-	s.concludeUnanswered(b, eventDead)
+	s.concludeDead(b)
 	s.setSlot(q, b, i, next)
 }
 
@@ -57,34 +78,48 @@ func (s *step) lapse(q *queue, b *block, i int) {
 	if !next.declared {
 		rules = s.rules(q)
 	}
+	dies := rules.exhausted(next.attempts)
+	if dies && s.format3InForce() {
+		next.reason = reasonLapsed
+	}
 	s.record(eventLapsed, b, i, "")
-	s.requeue(q, b, i, next, after(next.due, rules.retryDelay(next.attempts)), rules.exhausted(next.attempts))
+	s.requeue(q, b, i, next, after(next.due, s.spreadRetry(rules.retryDelay(next.attempts), b.id(i))), dies)
 }
 
-// applyDeadlines removes a block's expired messages, and ends the leases and delays that were due by the time through.
+// applyDeadlines expires a block's messages, and ends the leases and delays that were due by the time through.
 func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	s.followRetention(q, b)
 	var contents body
 	announcing := false
+	changed, entities := 0, len(s.touchedEntities)
 	for i, current := range b.slots {
 		switch {
 		case current.phase == locked && reached(current.due, through):
 			s.lapse(q, b, i)
 		case current.phase.expires() && reached(b.expiry(i), s.now):
-			s.finish(q, b, i, eventExpired)
+			s.expire(q, b, i, current)
 		case current.phase.expires() && reached(current.due, through):
 			if current.phase == delayed {
 				announcing = true
+				newest := s.noteNewest(q, b, i, b.pushedAt)
+				isValue := newest && s.rules(q).Retain
+				if isValue && s.hearsValues(q) {
+					s.announceLateValue(b, i)
+				}
 				if contents == nil && s.hasListeners(b) {
 					contents = s.body(b)
 				}
 				if contents != nil {
-					s.announce(b, b.announceMode, false, i, contents[i])
+					s.announce(b, b.announceMode, isValue, i, contents[i])
 				}
 			}
 			s.makeReady(q, b, i, current)
+		default:
+			continue
 		}
+		changed++
 	}
+	s.chargeRanks(b, changed, entities)
 	if announcing {
 		// Every node charges for reading the body, whether or not it had to, so that all spend their budgets alike.
 		s.budget -= b.bodyBytes / budgetBytes
@@ -95,8 +130,8 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	s.save(q, b)
 }
 
-// dropExpired removes a block's expired messages, and reports whether there were any. A command calls it before it
-// uses a block, because the queue may be behind with its deadlines.
+// dropExpired expires a block's messages that are due to, and reports whether there were any. A command calls it
+// before it uses a block, because the queue may be behind with its deadlines.
 func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
 	s.followRetention(q, b)
 	if !reached(b.expiresAt, s.now) || !reached(b.indexedDeadline, s.now) {
@@ -106,7 +141,7 @@ func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
 		for i := range b.slots {
 			if b.slots[i].phase.expires() && reached(b.expiry(i), s.now) {
 				dropped = true
-				s.finish(q, b, i, eventExpired)
+				s.expire(q, b, i, b.slots[i])
 			}
 		}
 	})

@@ -25,6 +25,10 @@ type Message struct {
 	MovedFrom string `format:"2"`
 	// FirstReceivedAt is the time of the message's first lock through a declared queue's API.
 	FirstReceivedAt int64 `format:"2"`
+	// Retrying means that a delayed message waits for a retry, and so holds up the messages behind it.
+	Retrying bool `format:"3"`
+	// BeenDead means that the message was dead until a redrive or a move, so that expiry makes it dead again.
+	BeenDead bool `format:"3"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.
@@ -66,6 +70,8 @@ func (p *project) message(b *block, i int, content Content) Message {
 		Origin:          content.Origin,
 		MovedFrom:       content.movedFrom,
 		FirstReceivedAt: slot.firstReceivedAt,
+		Retrying:        slot.phase == retrying,
+		BeenDead:        slot.beenDead && slot.phase != dead,
 	}
 	if content.firstID != 0 {
 		message.FirstID = p.formatID(content.firstID)

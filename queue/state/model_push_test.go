@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -9,8 +10,9 @@ import (
 	"github.com/busq/busq/bus/subject"
 )
 
-// A modelAnswer is what one of a push's messages comes to in one queue.
+// A modelAnswer says what became of one of a push's messages in one queue.
 type modelAnswer struct {
+	// message is the new message or, if kept is set, the waiting one that kept it out.
 	message  *modelMessage
 	kept     bool
 	replaced int64
@@ -31,178 +33,246 @@ func (m *model) limit(subject string) int64 {
 	return cmp.Or(rule(m, subject, func(p Policy) *int64 { return p.MaxMessages }, 0), math.MaxInt64)
 }
 
-// checkpoint returns a function that takes the messages back to how they are now.
+// checkpoint returns a function that puts the messages back as they are now.
 func (m *model) checkpoint() (undo func()) {
 	saved := make([]modelMessage, len(m.messages))
 	for i, message := range m.messages {
 		saved[i] = *message
 	}
+	newest := maps.Clone(m.newest)
 	return func() {
 		m.messages = m.messages[:len(saved)]
 		for i := range saved {
 			*m.messages[i] = saved[i]
 		}
+		m.newest = newest
 	}
 }
 
-// push deletes and stores one message after another, and takes it all back if any rule is then broken. It returns
-// each message's answers, its own first, or else the codes of which one must be the refusal.
+// A modelPush is a push while the model applies it.
+type modelPush struct {
+	*model
+	*Push
+	// firstNew is the position in model.messages of the push's first message.
+	firstNew int
+	// grown has the queues that got a message, and replacing those that lost an earlier one to a replacement.
+	grown, replacing map[string]bool
+	// replacedScopes has the origins that the push has replaced in each entity. An empty origin is the whole entity.
+	replacedScopes map[modelEntity][]string
+	// codes has the code of each rule that the push breaks.
+	codes []string
+}
+
+// push deletes and stores one message after another, and undoes it all if any rule is then broken. It returns each
+// message's answers, its own queue's first. If the push is refused, it returns the codes that the refusal may have.
 func (m *model) push(push *Push, finish []modelReceipt) (answers [][]modelAnswer, codes []string) {
-	if slices.ContainsFunc(finish, func(r modelReceipt) bool { return !r.holds() }) {
-		codes = append(codes, "lock_lost")
+	p := &modelPush{
+		model:          m,
+		Push:           push,
+		firstNew:       len(m.messages),
+		grown:          map[string]bool{},
+		replacing:      map[string]bool{},
+		replacedScopes: map[modelEntity][]string{},
 	}
-	undo, bytes, depths, replacing := m.checkpoint(), m.bytes(), map[string]int64{}, map[string]bool{}
+	undo := m.checkpoint()
+	bytes := m.bytes()
+	depths := map[string]int64{}
 	for _, name := range modelSubjects {
 		depths[name] = m.depth(name)
+	}
+	if slices.ContainsFunc(finish, func(r modelReceipt) bool { return !r.holds() }) {
+		p.codes = append(p.codes, "lock_lost")
 	}
 	for _, receipt := range finish {
 		if receipt.holds() {
 			receipt.message.become(0, "deleted")
 		}
 	}
-	old, grown := len(m.messages), map[string]bool{}
 	for _, draft := range push.Messages {
-		var stored []modelAnswer
-		skipped := 0
-		for _, d := range m.route(draft, push.Request) {
-			switch code := m.vet(d, push.Request); {
-			case code != "" && d.optional:
-				skipped++
-				continue
-			case code != "":
-				codes = append(codes, code)
-			}
-			before := m.of(d.Subject, cmp.Or(d.Entity, "none"), Ready|Delayed)
-			replacing[d.Subject] = replacing[d.Subject] || d.IfWaiting == Replace && len(before) > 0 && slices.Index(m.messages, before[0]) < old
-			answer := m.store(d, push.Request)
-			stored, grown[d.Subject] = append(stored, answer), grown[d.Subject] || !answer.kept
-		}
-		if len(stored) == 0 {
-			codes = append(codes, "no_receiver", "invalid_request", "too_large")
-		} else {
-			stored[0].message.history = append(stored[0].message.history, slices.Repeat([]string{"skipped"}, skipped)...)
-		}
-		answers = append(answers, stored)
+		answers = append(answers, p.storeEverywhere(draft))
 	}
-	for name := range grown {
-		if grown[name] && m.depth(name) > m.limit(name) && (!replacing[name] || m.depth(name) > depths[name]) {
-			codes = append(codes, "queue_full")
+	for name := range p.grown {
+		if m.depth(name) > m.limit(name) && (!p.replacing[name] || m.depth(name) > depths[name]) {
+			p.codes = append(p.codes, "queue_full")
 		}
 	}
 	if m.maxBytes > 0 && m.bytes() > max(bytes, m.maxBytes) {
-		codes = append(codes, "project_full")
+		p.codes = append(p.codes, "project_full")
 	}
-	if codes != nil {
+	if p.codes != nil {
 		undo()
+		return nil, p.codes
 	}
-	return answers, codes
+	for _, message := range m.messages[p.firstNew:] {
+		if message.state != 0 && (message.state != Delayed || message.retry) {
+			m.noteNewest(message)
+		}
+	}
+	return answers, nil
 }
 
-// route returns a message as its own queue takes it, and then its copies by name.
-func (m *model) route(draft Draft, request bool) (drafts []Draft) {
-	if request || !rule(m, draft.Subject, func(p Policy) *bool { return p.CopyOnly }, false) {
+// storeEverywhere stores a message and its copies.
+func (p *modelPush) storeEverywhere(message Draft) (answers []modelAnswer) {
+	skipped := 0
+	for _, draft := range p.withCopies(message) {
+		if code := p.vet(draft); code != "" && draft.optional {
+			skipped++
+			continue
+		} else if code != "" {
+			p.codes = append(p.codes, code)
+		}
+		answers = append(answers, p.storeDraft(draft))
+	}
+	if len(answers) == 0 {
+		p.codes = append(p.codes, "no_receiver", "invalid_request", "too_large")
+		return nil
+	}
+	first := answers[0].message
+	first.history = append(first.history, slices.Repeat([]string{"skipped"}, skipped)...)
+	return answers
+}
+
+// withCopies returns a message as its own queue takes it, followed by its copies in order of their queues' names.
+func (p *modelPush) withCopies(draft Draft) (drafts []Draft) {
+	plainPush := !p.Request && !p.Import
+	if !plainPush || !rule(p.model, draft.Subject, func(p Policy) *bool { return p.CopyOnly }, false) {
 		drafts = append(drafts, draft)
 	}
 	for _, name := range modelSubjects {
-		binding := m.bindings[name]
-		if !request && name != draft.Subject && slices.ContainsFunc(binding.From, func(from string) bool { return subject.Matches(from, draft.Subject) }) {
+		binding := p.bindings[name]
+		bound := slices.ContainsFunc(binding.From, func(from string) bool { return subject.Matches(from, draft.Subject) })
+		if plainPush && bound && name != draft.Subject {
 			copied := draft
-			copied.Subject, copied.Origin, copied.optional = name, draft.Subject, binding.Skip
+			copied.Subject = name
+			copied.Origin = draft.Subject
+			copied.optional = binding.Skip
 			drafts = append(drafts, copied)
 		}
 	}
 	for i, d := range drafts {
-		if m.retains(d.Subject) {
-			drafts[i].IfWaiting, drafts[i].Entity = Replace, cmp.Or(d.Entity, d.Origin, defaultEntity)
+		switch {
+		case !p.retains(d.Subject):
+		case p.Import:
+			drafts[i].Entity = cmp.Or(d.Entity, defaultEntity)
+		default:
+			drafts[i].Entity = cmp.Or(d.Entity, d.Origin, defaultEntity)
+			drafts[i].IfWaiting = Replace
 		}
 	}
 	return drafts
 }
 
-func (m *model) expiry(draft Draft) time.Duration {
-	return cmp.Or(draft.Expiry, rule(m, draft.Subject, func(p Policy) *time.Duration { return p.DefaultExpiry }, m.defaultExpiry))
+// expiresAt returns when a message that is stored now expires, given the expiry that its push names.
+func (m *model) expiresAt(subject string, own time.Duration) int64 {
+	expiry := cmp.Or(own, rule(m, subject, func(p Policy) *time.Duration { return p.DefaultExpiry }, m.defaultExpiry))
+	if expiry == Never {
+		return 0
+	}
+	return m.now + expiry.Milliseconds()
 }
 
 func (m *model) tooLarge(subject string, bytes int) bool {
 	return int64(bytes) > rule(m, subject, func(p Policy) *int64 { return p.MaxPayload }, DefaultMaxPayload)
 }
 
-func (m *model) vet(draft Draft, request bool) (code string) {
-	switch expiry := m.expiry(draft); {
-	case m.retains(draft.Subject) && request:
+// vet returns the code with which a queue would refuse a draft even if it had room, or is empty.
+func (p *modelPush) vet(draft Draft) (code string) {
+	expiresFirst := reached(p.expiresAt(draft.Subject, draft.Expiry), p.now+draft.Delay.Milliseconds())
+	switch {
+	case p.retains(draft.Subject) && p.Request:
 		return "invalid_request"
-	case m.tooLarge(draft.Subject, len(draft.Payload)):
+	case p.tooLarge(draft.Subject, len(draft.Payload)):
 		return "too_large"
-	case draft.Delay > 0 && (m.retains(draft.Subject) || expiry != Never && draft.Delay >= expiry):
+	case draft.Delay > 0 && !p.Import && (p.retains(draft.Subject) || expiresFirst):
 		return "invalid_request"
 	default:
 		return ""
 	}
 }
 
-func (m *model) store(draft Draft, request bool) (answer modelAnswer) {
-	message := &modelMessage{
-		subject: draft.Subject, payload: string(draft.Payload), asking: request, place: len(m.messages), pushedAt: m.now,
-		entity: draft.Entity, priority: int(draft.Priority), origin: draft.Origin,
+// storeDraft stores one message in one queue, unless a waiting one keeps it out.
+func (p *modelPush) storeDraft(draft Draft) modelAnswer {
+	scope := draft.Origin
+	if p.retains(draft.Subject) {
+		scope = ""
 	}
-	if message.become(Ready, "pushed"); draft.Delay > 0 {
-		message.state, message.until = Delayed, m.now+draft.Delay.Milliseconds()
-	}
-	if expiry := m.expiry(draft); expiry != Never {
-		message.expiresAt = m.now + expiry.Milliseconds()
-	}
+	others := slices.DeleteFunc(p.of(draft.Subject, draft.Entity, AnyState), func(other *modelMessage) bool {
+		return scope != "" && other.origin != scope
+	})
+	entity := modelEntity{subject: draft.Subject, name: draft.Entity}
 	if draft.IfWaiting == Keep {
-		for _, waiting := range m.of(draft.Subject, draft.Entity, Ready|Delayed) {
-			if waiting.lock == 0 {
-				return modelAnswer{message: waiting, kept: true}
+		// Once the push has replaced part of an entity, a keep of the whole names one of the push's own messages.
+		ownOnly := scope == "" && len(p.replacedScopes[entity]) > 0
+		for _, other := range others {
+			if other.state&(Ready|Delayed) != 0 && other.lock == 0 && (!ownOnly || other.arrival >= p.firstNew) {
+				return modelAnswer{message: other, kept: true}
 			}
 		}
+	}
+	answer := modelAnswer{message: p.newMessage(draft)}
+	if answer.message.state != Dead {
+		p.grown[draft.Subject] = true
 	}
 	if draft.IfWaiting == Replace {
-		if ready := m.of(draft.Subject, draft.Entity, Ready); len(ready) > 0 && message.state == Ready {
-			message.place = ready[0].place
-		}
-		for _, other := range m.of(draft.Subject, draft.Entity, AnyState) {
-			if other.replaced = true; other.state != Locked {
-				other.become(0, "replaced")
-				answer.replaced++
-			}
-		}
+		p.replacedScopes[entity] = append(p.replacedScopes[entity], scope)
+		answer.replaced = p.replace(others, answer.message)
 	}
-	m.messages, answer.message = append(m.messages, message), message
 	return answer
 }
 
-// move returns the new messages, and the code with which it stopped, if it did.
-func (m *model) move(call *Move) (moved []*modelMessage, code string) {
-	for _, message := range m.of(call.Subject, call.Entity, call.States&^Locked) {
-		switch {
-		case m.expired(message) || message.pushedAt < call.Since:
-			continue
-		case m.tooLarge(call.To, len(message.payload)):
-			return moved, "too_large"
-		case call.Keep && m.maxBytes > 0 && m.bytes()+int64(len(message.payload)) > m.maxBytes:
-			return moved, "project_full"
-		case m.depth(call.To) >= m.limit(call.To):
-			return moved, "queue_full"
-		}
-		next := &modelMessage{
-			subject: call.To, payload: message.payload, place: len(m.messages), pushedAt: message.pushedAt, expiresAt: message.expiresAt,
-			entity: rank{entity: message.entity}.publicEntity(), priority: message.priority, origin: message.origin,
-			state: Ready, history: []string{"pushed"},
-		}
-		if m.retains(call.To) {
-			next.entity = cmp.Or(next.entity, defaultEntity)
-		}
-		if message.state == Delayed {
-			next.state, next.until, next.retry = Delayed, message.until, message.retry
-		}
-		if !call.Keep {
-			next.first, next.asking, next.reason, next.history = cmp.Or(message.first, message), message.asking, message.reason, []string{"moved"}
-			message.asking = message.asking && message.first == nil
-			message.state, message.history = 0, append(message.history, "moved")
-		}
-		m.messages, moved = append(m.messages, next), append(moved, next)
+func (p *modelPush) newMessage(draft Draft) *modelMessage {
+	message := p.add(modelMessage{
+		subject:   draft.Subject,
+		payload:   string(draft.Payload),
+		entity:    draft.Entity,
+		origin:    draft.Origin,
+		priority:  int(draft.Priority),
+		pushedAt:  p.now,
+		newestAt:  p.now,
+		expiresAt: cmp.Or(draft.past().ExpiresAt, p.expiresAt(draft.Subject, draft.Expiry)),
+		request:   p.Request,
+		asking:    p.Request,
+	})
+	message.become(Ready, "pushed")
+	if draft.Delay > 0 {
+		message.state = Delayed
+		message.until = p.now + draft.Delay.Milliseconds()
 	}
-	return moved, ""
+	if past := draft.Past; past != nil {
+		message.newestAt = 0
+		message.retry = past.Retrying
+		message.beenDead = past.BeenDead
+		message.reason = past.Reason
+		if past.Dead {
+			message.die(past.Reason)
+		}
+	}
+	return message
+}
+
+// replace removes the messages that a new one replaces, and counts them.
+func (p *modelPush) replace(others []*modelMessage, message *modelMessage) (count int64) {
+	oldestReady := slices.IndexFunc(others, func(other *modelMessage) bool { return other.state == Ready })
+	if oldestReady >= 0 && message.state == Ready {
+		message.place = others[oldestReady].place
+	}
+	for _, other := range others {
+		other.replaced = true
+		if other.state&(Ready|Delayed) != 0 && other.arrival < p.firstNew {
+			p.replacing[other.subject] = true
+		}
+		if other.state != Locked {
+			other.become(0, "replaced")
+			count++
+		}
+	}
+	return count
+}
+
+// add appends a message to the model.
+func (m *model) add(message modelMessage) *modelMessage {
+	message.arrival = len(m.messages)
+	message.place = message.arrival
+	m.messages = append(m.messages, &message)
+	return &message
 }

@@ -7,18 +7,34 @@ import (
 	"time"
 )
 
-// A model is the queue's promises in the plainest code: one list of messages,
-// and every deadline applied the moment that it passes.
+// A model states the queue's promises in the plainest code. It has one list of messages, and applies every deadline the
+// moment that it passes. It follows the newest format; released_test.go holds the earlier ones to their recorded digests.
 type model struct {
-	now           int64
-	messages      []*modelMessage // in push order; the gone stay
+	now int64
+	// messages has every message that was ever stored, in the order of arrival.
+	messages      []*modelMessage
 	defaultExpiry time.Duration
-	policies      map[string]Policy // for modelPatterns
-	bindings      map[string]Binding
-	maxBytes      int64
-	locks         int
-	// handedAt has the time of each hand-out under a rate, by queue.
+	// policies has the policy of each pattern in modelPatterns, and bindings the binding of each queue.
+	policies map[string]Policy
+	bindings map[string]Binding
+	maxBytes int64
+	// locks counts the hand-outs so far. The count identifies a lock.
+	locks int
+	// handedAt has, for each queue, the time of each hand-out under a rate.
 	handedAt map[string][]int64
+	// newest has the message that was pushed last, for each entity that has messages.
+	newest map[modelEntity]*modelMessage
+}
+
+func newModel() *model {
+	return &model{
+		now:           rigStart,
+		defaultExpiry: Never,
+		policies:      map[string]Policy{},
+		bindings:      map[string]Binding{},
+		handedAt:      map[string][]int64{},
+		newest:        map[modelEntity]*modelMessage{},
+	}
 }
 
 // modelPatterns lists, for each queue, the patterns that match it, most specific first.
@@ -28,26 +44,39 @@ var modelPatterns = map[string][]string{
 	"b.x": {"*.x", ">"},
 }
 
+type modelEntity struct{ subject, name string }
+
 type modelMessage struct {
 	id, subject, payload string
-	state                State // zero when gone
-	retry                bool  // delayed by a failure, not by its push
-	attempts, lock       int
-	until, expiresAt     int64
-	reason               string
-	asking               bool
-	verdict              Verdict
-	repliedBy            int
-	history              []string
+	entity, origin       string
+	priority             int
+	pushedAt, expiresAt  int64
+	// state is zero once the message is gone.
+	state State
+	// retry means that the message is delayed by a failure, not by its push.
+	retry    bool
+	attempts int
+	// lock identifies the lock whose receipt is valid, or is zero. until is when the lease or the delay ends.
+	lock     int
+	until    int64
+	reason   string
+	beenDead bool
+	history  []string
 
-	entity, origin string
-	priority       int
-	pushedAt       int64
-	// place is its own position among the model's messages, or that of the one that it replaced.
-	place int
-	// replaced means that it will not come back from its lock. first is what it was before it was moved.
+	// request means that the message was pushed as a queued request, and asking that its asker is still waiting.
+	request, asking bool
+	verdict         Verdict
+	// repliedBy is the lock that answered the request.
+	repliedBy int
+
+	// arrival is the message's position in model.messages. place is the same, unless it took that of one that it replaced.
+	arrival, place int
+	// newestAt is the time that decides whether the message is its entity's newest. It is zero for an import.
+	newestAt int64
+	// replaced means that the message will not come back from its lock.
 	replaced bool
-	first    *modelMessage
+	// first is the message as it was in its first queue, if it has been moved.
+	first *modelMessage
 }
 
 // A modelReceipt is a lock as the model and the machine each know it.
@@ -59,6 +88,7 @@ type modelReceipt struct {
 
 func (r modelReceipt) holds() bool { return r.message.state != 0 && r.message.lock == r.lock }
 
+// rule returns a field of the most specific policy that sets it for a queue.
 func rule[T any](m *model, subject string, field func(Policy) *T, otherwise T) T {
 	for _, pattern := range modelPatterns[subject] {
 		if value := field(m.policies[pattern]); value != nil {
@@ -71,19 +101,21 @@ func rule[T any](m *model, subject string, field func(Policy) *T, otherwise T) T
 func (m *model) retains(subject string) bool {
 	return rule(m, subject, func(p Policy) *bool { return p.Retain }, false)
 }
+
 func (m *model) ordered(subject string) bool {
 	return rule(m, subject, func(p Policy) *bool { return p.Ordered }, false)
 }
 
-// lockRoom is how many more of a queue's messages may be locked.
+// lockRoom returns how many more of a queue's messages may be locked.
 func (m *model) lockRoom(subject string) int {
 	limit := cmp.Or(rule(m, subject, func(p Policy) *int64 { return p.MaxLocked }, 0), math.MaxInt32)
 	return max(int(limit)-len(m.in(subject, Locked)), 0)
 }
 
+// in returns a queue's messages in some states.
 func (m *model) in(subject string, states State) []*modelMessage { return m.of(subject, "", states) }
 
-// of returns an entity's messages, or with none, any.
+// of is like in, but returns only the messages of one entity, unless that is empty.
 func (m *model) of(subject, entity string, states State) (found []*modelMessage) {
 	for _, message := range m.messages {
 		if message.state&states != 0 && message.subject == subject && (entity == "" || message.entity == entity) {
@@ -93,35 +125,58 @@ func (m *model) of(subject, entity string, states State) (found []*modelMessage)
 	return found
 }
 
-func (m *model) expired(message *modelMessage) bool {
-	return message.expiresAt != 0 && message.expiresAt <= m.now
-}
+func (m *model) expired(message *modelMessage) bool { return reached(message.expiresAt, m.now) }
 
+// become changes a message's state, and adds an event to its history unless that is empty.
 func (message *modelMessage) become(state State, event string) {
-	message.state, message.until, message.retry = state, 0, false
+	message.state = state
+	message.until = 0
+	message.retry = false
 	if event != "" {
 		message.history = append(message.history, event)
 	}
 	if message.asking && (state == 0 || state == Dead) {
-		message.conclude(Unanswered)
+		message.setVerdict(Unanswered)
 	}
 }
 
-func (message *modelMessage) conclude(verdict Verdict) {
-	if message.asking, message.verdict = false, verdict; message.first != nil {
-		message.first.conclude(verdict)
+func (message *modelMessage) die(reason string) {
+	message.become(Dead, "dead")
+	message.lock = 0
+	message.reason = reason
+}
+
+// setVerdict gives a request its outcome, under its first id too.
+func (message *modelMessage) setVerdict(verdict Verdict) {
+	message.asking = verdict == Pending
+	message.verdict = verdict
+	if message.first != nil {
+		message.first.setVerdict(verdict)
+	}
+}
+
+// revive is what a redrive and a move both do to a dead message.
+func (message *modelMessage) revive() {
+	message.beenDead = true
+	if message.request {
+		message.setVerdict(Pending)
 	}
 }
 
 func (message *modelMessage) busy() bool { return message.state == Locked || message.retry }
 
+func (message *modelMessage) publicEntity() modelEntity {
+	return modelEntity{subject: message.subject, name: rank{entity: message.entity}.publicEntity()}
+}
+
+// backoff returns the wait before a message's next attempt, in milliseconds.
 func (m *model) backoff(message *modelMessage) int64 {
 	wait := rule(m, message.subject, func(p Policy) *time.Duration { return p.RetryDelay }, 0)
 	limit := rule(m, message.subject, func(p Policy) *time.Duration { return p.MaxRetryDelay }, time.Hour)
 	for range message.attempts - 1 {
 		wait = min(2*wait, limit)
 	}
-	return min(wait, limit).Milliseconds()
+	return spread(min(wait, limit), Sequence(message.id)).Milliseconds()
 }
 
 func (m *model) exhausted(message *modelMessage) bool {
@@ -129,14 +184,15 @@ func (m *model) exhausted(message *modelMessage) bool {
 	return limit > 0 && int64(message.attempts) >= limit
 }
 
-func (m *model) fail(message *modelMessage, event string, readyAt int64, dies bool) {
+// fail ends a lock without a delete. The reason is used only if the message dies.
+func (m *model) fail(message *modelMessage, event string, readyAt int64, dies bool, reason string) {
 	message.become(Delayed, event)
-	message.retry, message.until = true, readyAt
+	message.retry = true
+	message.until = readyAt
 	if message.replaced {
 		message.become(0, "replaced")
 	} else if dies {
-		message.become(Dead, "dead")
-		message.lock = 0
+		message.die(reason)
 	}
 }
 
@@ -144,13 +200,27 @@ func (m *model) fail(message *modelMessage, event string, readyAt int64, dies bo
 func (m *model) settleTime() {
 	for _, message := range m.messages {
 		if message.state == Locked && message.until <= m.now {
-			m.fail(message, "lapsed", message.until+m.backoff(message), m.exhausted(message))
-		}
-		if message.state&(Ready|Delayed) != 0 && m.expired(message) {
-			message.become(0, "expired")
+			m.fail(message, "lapsed", message.until+m.backoff(message), m.exhausted(message), "lease lapsed")
 		}
 		if message.state == Delayed && message.until <= m.now {
+			if !message.retry {
+				message.newestAt = message.pushedAt
+				m.noteNewest(message)
+			}
 			message.become(Ready, "")
+		}
+		if message.state&(Ready|Delayed) == 0 || !m.expired(message) {
+			continue
+		}
+		if message.beenDead {
+			message.die("expired")
+		} else {
+			message.become(0, "expired")
+		}
+	}
+	for entity := range m.newest {
+		if len(m.of(entity.subject, entity.name, AnyState)) == 0 {
+			delete(m.newest, entity)
 		}
 	}
 }
@@ -163,7 +233,8 @@ func (m *model) eligible(subject string) (line []*modelMessage) {
 	}
 	for _, message := range m.in(subject, Ready) {
 		if message.entity == "" || !blocked[message.entity] {
-			line, blocked[message.entity] = append(line, message), true
+			line = append(line, message)
+			blocked[message.entity] = true
 		}
 	}
 	slices.SortFunc(line, func(a, b *modelMessage) int {
@@ -175,7 +246,7 @@ func (m *model) eligible(subject string) (line []*modelMessage) {
 	return line
 }
 
-// available returns what one call could be handed from a queue, in order, its rate and max_locked aside.
+// available returns what one call could be handed from a queue, in order. It takes no account of the rate or max_locked.
 func (m *model) available(subject string) []*modelMessage {
 	line := m.eligible(subject)
 	switch {
@@ -190,7 +261,8 @@ func (m *model) available(subject string) []*modelMessage {
 	}
 }
 
-// urgency is a message's priority among other queues'. An ordered queue's head has that of the most urgent behind it.
+// urgency returns the priority with which a message competes against other queues' messages. The head of an ordered
+// queue has the highest priority of the messages behind it.
 func (m *model) urgency(message *modelMessage) int {
 	urgency := message.priority
 	if m.ordered(message.subject) {
@@ -201,8 +273,8 @@ func (m *model) urgency(message *modelMessage) int {
 	return urgency
 }
 
-// allowance is the least and the most that a queue's rate may allow now. It may hold a hand-out against the queue
-// for a thirty-second longer than it must.
+// allowance returns the least and the most that a queue's rate may allow now. The machine may count a hand-out against
+// the rate for a thirty-second of the period longer than it must.
 func (m *model) allowance(subject string) (least, most int) {
 	rate := rule(m, subject, func(p Policy) *Rate { return p.Rate }, Rate{Count: math.MaxInt32})
 	least, most = int(rate.Count), int(rate.Count)
@@ -227,20 +299,22 @@ func (m *model) handOut(message *modelMessage, lease time.Duration) {
 		return
 	}
 	message.become(Locked, "locked")
-	message.lock, message.until = m.locks, m.now+lease.Milliseconds()
+	message.lock = m.locks
+	message.until = m.now + lease.Milliseconds()
 }
 
 // mayRelock reports whether a lapsed lock can be extended.
 func (m *model) mayRelock(message *modelMessage) bool {
-	older := true
 	for _, other := range m.of(message.subject, message.entity, AnyState) {
-		if older = older && other != message; message.entity != "" && (other.state == Locked || older && (other.state == Ready || other.retry)) {
+		goesFirst := other.arrival < message.arrival && (other.state == Ready || other.retry)
+		if message.entity != "" && (other.state == Locked || goesFirst) {
 			return false
 		}
 	}
 	return m.lockRoom(message.subject) > 0
 }
 
+// settle returns the positions of the receipts that fail.
 func (m *model) settle(call *Settle, receipts []modelReceipt) (failed []int) {
 	var held []*modelMessage
 	for _, receipt := range receipts {
@@ -255,7 +329,9 @@ func (m *model) settle(call *Settle, receipts []modelReceipt) (failed []int) {
 		}
 	}
 	for i, receipt := range receipts {
-		if !receipt.holds() && (call.Verb != Delete || receipt.message.state != 0) || call.Verb == Extend && receipt.message.state != Locked {
+		alreadyDeleted := call.Verb == Delete && receipt.message.state == 0
+		notExtended := call.Verb == Extend && receipt.message.state != Locked
+		if !receipt.holds() && !alreadyDeleted || notExtended {
 			failed = append(failed, i)
 		}
 	}
@@ -263,26 +339,31 @@ func (m *model) settle(call *Settle, receipts []modelReceipt) (failed []int) {
 		switch call.Verb {
 		case Delete:
 			message.become(0, "deleted")
-		case Extend:
 		case Release:
 			m.release(call, message)
+		case Extend:
 		}
 	}
 	return failed
 }
 
 func (m *model) release(call *Settle, message *modelMessage) {
-	wait, dies := m.backoff(message), call.Dead || m.exhausted(message)
+	wait := m.backoff(message)
+	dies := call.Dead || m.exhausted(message)
 	if call.Uncounted {
-		message.attempts, wait, dies = message.attempts-1, 0, call.Dead
+		message.attempts--
+		wait = 0
+		dies = call.Dead
 	}
 	if call.Delay != nil {
 		wait = call.Delay.Milliseconds()
 	}
-	message.lock, message.reason = 0, cmp.Or(call.Reason, message.reason)
-	m.fail(message, "released", m.now+wait, dies)
+	message.lock = 0
+	message.reason = cmp.Or(call.Reason, message.reason)
+	m.fail(message, "released", m.now+wait, dies, call.Reason)
 }
 
+// redrive reports whether it revives the message.
 func (m *model) redrive(message *modelMessage, expired bool) bool {
 	if message.state != Dead || m.expired(message) && !expired {
 		return false
@@ -291,25 +372,27 @@ func (m *model) redrive(message *modelMessage, expired bool) bool {
 		message.expiresAt = 0
 	}
 	message.become(Ready, "redriven")
+	message.revive()
 	message.attempts = 0
+	message.reason = ""
 	return true
 }
 
-// values returns the payloads with which a screen opens.
-func (m *model) values() (payloads []string) {
-	for _, subject := range modelSubjects {
-		newest := map[string]*modelMessage{}
-		for _, message := range m.in(subject, AnyState) {
-			if m.retains(subject) && (message.state != Delayed || message.retry) {
-				newest[rank{entity: message.entity}.publicEntity()] = message
-			}
-		}
-		for _, message := range newest {
-			if !m.expired(message) {
-				payloads = append(payloads, subject+" "+message.payload)
-			}
+// noteNewest makes a message its entity's newest, unless another was pushed later.
+func (m *model) noteNewest(message *modelMessage) {
+	other := m.newest[message.publicEntity()]
+	if other == nil || cmp.Or(cmp.Compare(message.newestAt, other.newestAt), cmp.Compare(message.arrival, other.arrival)) > 0 {
+		m.newest[message.publicEntity()] = message
+	}
+}
+
+// values returns the subjects and payloads with which a screen opens.
+func (m *model) values() (values []string) {
+	for _, message := range m.newest {
+		if m.retains(message.subject) && message.state != 0 && !message.replaced && !m.expired(message) {
+			values = append(values, message.subject+" "+message.payload)
 		}
 	}
-	slices.Sort(payloads)
-	return payloads
+	slices.Sort(values)
+	return values
 }

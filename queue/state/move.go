@@ -15,6 +15,7 @@ const moveBudget = 192
 // its progress is stored under its Key, and it is proposed again until its result has no Next.
 //
 // The result's Count is the number of messages moved under that key so far. It is set even if the move is refused.
+// Left is the number that the move chose and could not move.
 type Move struct {
 	Subject, To string
 	// States chooses the messages to move. Locked messages stay, even if it includes them.
@@ -42,6 +43,10 @@ type progress struct {
 	// through is the project's highest message number when the move began. Later messages are not moved.
 	through uint64
 	moved   int64
+	// left is the number of chosen messages that stay where they are.
+	left int64
+	// firstHeld is the number of the first message that stays in order to keep its place behind another, or zero.
+	firstHeld uint64
 }
 
 func (p *progress) done() bool { return p.next > p.through }
@@ -72,6 +77,7 @@ func (m *Move) apply(s *step) {
 	}
 	at := &record.progress
 	s.result.Count = at.moved
+	s.result.Left = at.left
 	if at.done() {
 		return
 	}
@@ -84,6 +90,7 @@ func (m *Move) apply(s *step) {
 		s.result.Next = at.next >> slotBits
 	}
 	s.result.Count = at.moved
+	s.result.Left = at.left
 	s.saveKey(m.Key, record)
 }
 
@@ -91,7 +98,11 @@ func (m *Move) apply(s *step) {
 func (m *Move) advance(s *step, from *queue, at *progress) {
 	first, _ := splitID(at.next)
 	s.budget = moveBudget
-	for _, number := range blocksOf(s.tx, from, s.entityOrNil(from, m.Entity), m.States&^Locked, first, moveBudget+1) {
+	states := m.States
+	if !s.format3InForce() { // which is the first format to count the locked messages that stay
+		states &^= Locked
+	}
+	for _, number := range blocksOf(s.tx, from, s.entityOrNil(from, m.Entity), states, first, moveBudget+1) {
 		if number<<slotBits > at.through {
 			break
 		}
@@ -108,7 +119,70 @@ func (m *Move) advance(s *step, from *queue, at *progress) {
 
 // chooses reports whether the move's states and entity choose the message in slot i.
 func (m *Move) chooses(b *block, i int) bool {
-	return b.slots[i].phase.state()&m.States&^Locked != 0 && (m.Entity == "" || b.rank(i).entity == m.Entity)
+	return b.slots[i].phase.state()&m.States != 0 && (m.Entity == "" || b.rank(i).entity == m.Entity)
+}
+
+// restartsExpiry reports whether the messages of a block get the destination's default expiry, counted from the move. A
+// copy does, because it is a new message. So does a message whose expiry is the SQS retention period of its old queue.
+func (m *Move) restartsExpiry(s *step, b *block) bool {
+	return b.underRetention || m.Keep && s.format3InForce()
+}
+
+// mustStay reports whether a message that the move has chosen cannot be moved.
+func (m *Move) mustStay(s *step, from *queue, b *block, i int, at *progress) bool {
+	slot := &b.slots[i]
+	if slot.phase == locked || reached(b.expiry(i), s.now) {
+		return true
+	}
+	if !s.format3InForce() {
+		return false
+	}
+	if !m.Keep && m.wouldOvertake(s, from, b, i, at) {
+		at.firstHeld = cmp.Or(at.firstHeld, b.id(i))
+		return true
+	}
+	if slot.due != 0 && m.restartsExpiry(s, b) { // it must not expire before its delay ends
+		rules := s.rules(s.queue(m.To))
+		if reached(s.expiresAt(&Draft{}, &rules), slot.due) {
+			return true
+		}
+	}
+	return false
+}
+
+// wouldOvertake reports whether the message in slot i waits behind one that stays in the queue, in its entity or in an
+// ordered queue. In the destination nothing would hold it up, so it would be handled out of order.
+func (m *Move) wouldOvertake(s *step, from *queue, b *block, i int, at *progress) bool {
+	if phase := b.slots[i].phase; phase != ready && phase != retrying { // the others are not in line
+		return false
+	}
+	retriesStay := m.States&Delayed == 0
+	if s.rules(from).Ordered && (from.messages[locked] > 0 || retriesStay && from.messages[retrying] > 0 || at.firstHeld != 0) {
+		return true
+	}
+	name := b.rank(i).entity
+	if name == "" {
+		return false
+	}
+	e := s.entity(from, name)
+	if e.members[locked].size() > 0 || retriesStay && e.members[retrying].size() > 0 {
+		return true
+	}
+	// An earlier command of this move may have passed some of the entity's messages while a lock held them. Messages from
+	// before Since stay on purpose, though, and hold nothing up.
+	lowest := uint64(1)
+	if m.Since != 0 {
+		lowest = cmp.Or(at.firstHeld, b.id(i))
+	}
+	for _, p := range [...]phase{ready, retrying} {
+		for earlier := range e.members[p].after(s.tx, e.keys(p), lowest-1) {
+			if earlier.key < b.id(i) {
+				return true
+			}
+			break
+		}
+	}
+	return false
 }
 
 // moveBlock moves the chosen messages of one block. It returns false if it stops at a message, which is then at.next.
@@ -117,13 +191,20 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 	if b.pushedAt < m.Since || m.Until != 0 && b.pushedAt > m.Until {
 		return true
 	}
-	n := intake{step: s, request: b.request && !m.Keep}
+	n := intake{step: s}
+	left, entities := at.left, len(s.touchedEntities)
 	var contents body
 	added := map[string]int64{}
 	bytes := 0
 	whole = true
 	for i := range b.slots {
-		if b.id(i) < at.next || !m.chooses(b, i) || reached(b.expiry(i), s.now) {
+		if b.id(i) < at.next || !m.chooses(b, i) {
+			continue
+		}
+		if m.mustStay(s, from, b, i, at) {
+			if s.format3InForce() {
+				at.left++
+			}
 			continue
 		}
 		if contents == nil {
@@ -140,6 +221,10 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 			whole = false
 			break
 		}
+		if b.slots[i].phase == dead && !m.Keep && s.format3InForce() {
+			s.reopenRequest(b)
+			carryRequest(b, draft.Past)
+		}
 		n.drafts = append(n.drafts, draft)
 		at.moved++
 		if !m.Keep {
@@ -151,8 +236,10 @@ func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bo
 		if !m.Keep {
 			s.save(from, b)
 		}
+		n.request = b.request && !m.Keep
 		n.storeMoved()
 	}
+	s.chargeRanks(b, int(at.left-left), entities)
 	s.budget -= 1 + 2*moved/messagesPerWork + min(len(b.ranks), moved) + len(contents)/messagesPerWork + bytes/pushedBytesPerWork
 	return whole
 }
@@ -208,7 +295,7 @@ func (n *intake) storeMoved() {
 // draftOf returns the draft with which the message in slot i arrives in the move's destination.
 func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	slot, rank := &b.slots[i], b.rank(i)
-	past := &Past{ExpiresAt: b.expiry(i), pushedAt: b.pushedAt, retrying: slot.phase == retrying}
+	past := &Past{ExpiresAt: b.expiry(i), pushedAt: b.pushedAt, Retrying: slot.phase == retrying}
 	draft := Draft{
 		Subject:      m.To,
 		Content:      content,
@@ -218,7 +305,7 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 		Past:         past,
 		announceMode: announceNever,
 	}
-	if b.underRetention { // An SQS retention period stays behind in its queue, and the new queue's default expiry applies.
+	if m.restartsExpiry(s, b) {
 		past.ExpiresAt = 0
 		draft.Expiry = 0
 	}
@@ -234,11 +321,17 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	draft.movedFrom = m.Subject
 	past.movedFrom = m.Subject
 	past.Reason = slot.reason
+	past.BeenDead = s.format3InForce() && (slot.beenDead || slot.phase == dead)
 	if slot.phase == delayed { // subscribers have not heard it yet
 		draft.announceMode = b.announceMode
 	}
+	carryRequest(b, past)
+	return draft
+}
+
+// carryRequest lets a queued request that is moved out of a block still be answered under its first id.
+func carryRequest(b *block, past *Past) {
 	if b.request {
 		past.firstRequestBlock = cmp.Or(b.firstRequestBlock, b.number)
 	}
-	return draft
 }

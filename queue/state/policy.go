@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -96,6 +98,22 @@ func (r Rules) retryDelay(attempts uint32) time.Duration {
 		return r.MaxRetryDelay
 	}
 	return r.RetryDelay << doublings
+}
+
+// spreadRetry lengthens a retry delay by up to a fifth, so that messages that failed together are not all retried
+// together. The amount is a hash of the message's number, so every node gets the same.
+func (s *step) spreadRetry(delay time.Duration, id uint64) time.Duration {
+	if !s.format3InForce() {
+		return delay
+	}
+	return spread(delay, id)
+}
+
+func spread(delay time.Duration, id uint64) time.Duration {
+	// Multiplying by 2^64 divided by the golden ratio spreads consecutive numbers evenly.
+	const goldenRatio = 0x9e3779b97f4a7c15
+	extra, _ := bits.Mul64(uint64(delay/5), id*goldenRatio)
+	return delay + min(time.Duration(extra).Truncate(time.Millisecond), math.MaxInt64-delay)
 }
 
 // A policySet is one version of a project's policies. It never changes, so

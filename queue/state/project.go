@@ -8,41 +8,48 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// A project holds what its queues share: counters that never go back, and a
-// lower bound on each kind of deadline, which is also where a scan for it
-// starts, so that none wades through deleted keys.
+// A project is the record of what one project's queues share: counters that never decrease, and a lower bound on each kind
+// of deadline. A scan for deadlines starts at that bound, so that it need not pass over deleted keys.
 type project struct {
-	name       string
+	name string
+	// lastBlock and lastSerial are the numbers of the newest block and the newest lock.
 	lastBlock  uint64
 	lastSerial uint64
 	epochs     []epoch
 	totals     counters
-	// policyVersion counts changes of policy, so that caches can tell.
+	// policyVersion counts the changes of policy, so that caches can tell when they are stale.
 	policyVersion uint64
 
+	// timersDue and oldestOutcome are no later than the first entries of tableTimer and tableOutcomes.
 	timersDue     int64
 	oldestOutcome int64
-	// Idempotency keys exist in periods firstKeyPeriod to lastKeyPeriod; the
-	// first is zero when there are none.
+	// Idempotency keys exist in the periods from firstKeyPeriod to lastKeyPeriod. The first is zero if there are none.
 	firstKeyPeriod, lastKeyPeriod int64
 	history                       historySpan
 
-	// tickedAt is when a Tick last swept, and indexedFrom the first event whose subject is in tableEventSubject.
-	tickedAt    int64
+	// tickedAt is when a Tick last swept the project's queues.
+	tickedAt int64
+	// indexedFrom is the first history event whose subject is listed in tableEventSubject.
 	indexedFrom uint64
-	// schedulesDue is by the wall clocks.
-	windowsDue, schedulesDue int64
-	schedules                int64
-	// priorities has a bit for each that a ranked message has had, and bound means that there are bindings.
+	// windowsDue is no later than the first entry of tableWindows.
+	windowsDue int64
+	// schedulesDue is no later than the first entry of tableScheduleDue. It is by the wall clocks, not in cluster time.
+	schedulesDue int64
+	// schedules is the number of schedules.
+	schedules int64
+	// priorities has a bit for each priority that a message with a rank has ever had.
 	priorities  uint16
 	hasBindings bool
-	// maxBytes limits the bytes of its messages, unless it is zero.
+	// maxBytes is the project's quota, or zero for none.
 	maxBytes int64
-	// lastDeclaration numbers the versions of declarations, and move tasks. tasks lists the queues whose task runs.
+	// lastDeclaration is the last number given to a version of a declaration, or to a move task.
 	lastDeclaration uint64
-	tasks           []string
+	// tasks lists the queues that have a running move task.
+	tasks []string
 
-	changed    bool
+	// changed means that the next Flush must write the record. It is not stored.
+	changed bool
+	// firstTimer is where the last Tick found tableTimer to begin. It is not stored.
 	firstTimer dueEntry
 }
 
@@ -61,8 +68,9 @@ func (p *project) Fields(c *pack.Codec) {
 	pack.Int(c, &p.firstKeyPeriod)
 	pack.Int(c, &p.lastKeyPeriod)
 	p.history.Fields(c)
-	if c.Since(2, p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 || p.hasBindings || p.maxBytes != 0 ||
-		p.lastDeclaration != 0) {
+	usesFormat2 := p.tickedAt != 0 || p.indexedFrom != 0 || p.windowsDue != 0 || p.schedules != 0 || p.priorities != 0 ||
+		p.hasBindings || p.maxBytes != 0 || p.lastDeclaration != 0
+	if c.Since(2, usesFormat2) {
 		pack.Int(c, &p.tickedAt)
 		pack.Uint(c, &p.indexedFrom)
 		pack.Int(c, &p.windowsDue)
@@ -78,7 +86,10 @@ func (p *project) Fields(c *pack.Codec) {
 
 // due returns when the project next needs a Tick, or zero.
 func (p *project) due(retention time.Duration) int64 {
-	return earlier(earlier(earlier(p.timersDue, p.windowsDue), p.outcomesDue()), earlier(p.keysDue(), p.history.due(retention)))
+	due := earlier(p.timersDue, p.windowsDue)
+	due = earlier(due, p.outcomesDue())
+	due = earlier(due, p.keysDue())
+	return earlier(due, p.history.due(retention))
 }
 
 func loadProject(stored log.Reader, name string) *project {
@@ -89,6 +100,7 @@ func loadProject(stored log.Reader, name string) *project {
 
 func eachProject(stored log.Reader) iter.Seq[*project] { return projectsAfter(stored, "") }
 
+// projectsAfter yields the stored projects whose names sort after a given one.
 func projectsAfter(stored log.Reader, after string) iter.Seq[*project] {
 	return func(yield func(*project) bool) {
 		prefix := key(projectKey(nil, ""))

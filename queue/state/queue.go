@@ -41,6 +41,8 @@ type header struct {
 	clearing int64
 	// retentionChange is how far a new SQS retention period has been applied to the stored messages.
 	retentionChange retentionChange
+	// newestUnnamed is the newest push among the messages that name no entity.
+	newestUnnamed newestPush
 }
 
 func (h *header) Fields(c *pack.Codec) {
@@ -68,6 +70,9 @@ func (h *header) Fields(c *pack.Codec) {
 	}
 	if c.Since(3, h.purgeLeft != counters{}) && h.purging != 0 {
 		h.purgeLeft.Fields(c)
+	}
+	if c.Since(3, h.newestUnnamed.id != 0) {
+		h.newestUnnamed.Fields(c)
 	}
 }
 

@@ -33,7 +33,9 @@ func (l *PriorityCounts) Top() int {
 // A block has ranks only if one of its messages has an entity or a priority. The ready messages of such a block are found
 // through the queue's ready sets. Those of other blocks are simply handed out in order of age.
 type rank struct {
-	entity   string
+	entity string
+	// origin, unless it is empty, names the origin group that lists the message as well as its entity.
+	origin   string
 	priority uint8
 	// headStart is subtracted from the message's number to give its place in a ready set. It is not zero if the message
 	// took the place of an older one that it replaced.
@@ -44,6 +46,9 @@ func (r *rank) Fields(c *pack.Codec) {
 	pack.String(c, &r.entity)
 	pack.Uint(c, &r.priority)
 	pack.Uint(c, &r.headStart)
+	if c.Since(3, r.origin != "") {
+		pack.String(c, &r.origin)
+	}
 }
 
 // publicEntity returns the entity's name as callers see it.

@@ -1,22 +1,22 @@
 package state
 
 import (
-	"slices"
-
 	"github.com/busq/busq/log/pack"
 )
 
-// Redrive makes dead messages ready, with no attempts, and gives their Count,
-// and as Expired how many it left dead because they are past their expiry.
-// Without IDs it goes through the queue's dead from block From, as far as its
-// budget goes, and gives the block to go on from as Next.
+// Redrive makes dead messages ready, with their attempts reset. Its result has their Count, and as Expired the number
+// that it left dead because they are past their expiry.
+//
+// Without IDs it goes through the queue's dead messages as far as its budget allows, and its result's Next is the From
+// with which to go on.
 type Redrive struct {
 	Subject string
 	IDs     []string
-	// Expired also revives messages past their expiry, and clears it.
+	// Expired also revives messages that are past their expiry, and clears that expiry.
 	Expired bool
-	From    uint64
-	// Entity, if set, confines it to the messages of that one.
+	// From is the number of the first block to look at.
+	From uint64
+	// Entity, unless it is empty, chooses only the messages of that entity.
 	Entity string `format:"2"`
 }
 
@@ -39,37 +39,61 @@ func (r *Redrive) apply(s *step) {
 		return
 	}
 	if r.IDs != nil {
-		for n, id := range r.IDs {
-			if b, i := s.find(q, id); b != nil && !slices.Contains(r.IDs[:n], id) {
-				r.revive(s, q, b, i)
-				s.save(q, b)
-			}
+		r.reviveNamed(s, q)
+	} else {
+		r.reviveAll(s, q)
+	}
+}
+
+func (r *Redrive) reviveNamed(s *step, q *queue) {
+	seen := make(map[string]bool, len(r.IDs))
+	for _, id := range r.IDs {
+		b, i := s.find(q, id)
+		if b != nil && !seen[id] {
+			r.revive(s, q, b, i)
+			s.save(q, b)
 		}
-		return
+		seen[id] = true
 	}
-	numbers := blocksOf(s.tx, q, s.entityOrNil(q, r.Entity), Dead, r.From, stepBudget+1)
-	if len(numbers) > stepBudget {
-		numbers, s.result.Next = numbers[:stepBudget], numbers[stepBudget]
-	}
-	for _, number := range numbers {
+}
+
+func (r *Redrive) reviveAll(s *step, q *queue) {
+	s.budget = stepBudget
+	for _, number := range blocksOf(s.tx, q, s.entityOrNil(q, r.Entity), Dead, r.From, stepBudget+1) {
+		if s.budget <= 0 {
+			s.result.Next = number
+			return
+		}
 		b := s.block(number)
+		entities := len(s.touchedEntities)
 		for i := range b.slots {
 			r.revive(s, q, b, i)
 		}
 		s.save(q, b)
+		s.budget--
+		s.chargeRanks(b, len(b.slots), entities)
 	}
 }
 
+// revive makes the message in slot i ready, if it is dead and the redrive chooses it. The caller must save the block.
 func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
-	was, expired := b.slots[i], reached(b.expiry(i), s.now)
+	was := b.slots[i]
 	if was.phase != dead || r.Entity != "" && b.rank(i).entity != r.Entity {
 		return
 	}
+	expired := reached(b.expiry(i), s.now)
 	if expired && !r.Expired {
 		s.result.Expired++
 		return
 	}
-	s.setSlot(q, b, i, slot{phase: ready, noExpiry: was.noExpiry || expired, reason: was.reason})
+	next := slot{phase: ready, noExpiry: was.noExpiry || expired}
+	if s.format3InForce() {
+		next.beenDead = true
+		s.reopenRequest(b)
+	} else {
+		next.reason = was.reason
+	}
+	s.setSlot(q, b, i, next)
 	s.record(eventRedriven, b, i, "")
 	s.result.Count++
 }

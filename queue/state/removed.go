@@ -78,11 +78,12 @@ func (v *View) isRemoved(q *queue, b *block, i int) bool {
 	if state&q.purging != 0 && (q.purgeThrough == 0 || b.number <= q.purgeThrough) {
 		return true
 	}
-	if name := b.rank(i).entity; q.clearing > 0 && name != "" {
-		e := v.entity(q, name)
-		return state&e.clearing != 0 && b.id(i) <= e.clearThrough
+	r := b.rank(i)
+	if q.clearing == 0 || r.entity == "" {
+		return false
 	}
-	return false
+	clears := func(e *entity) bool { return state&e.clearing != 0 && b.id(i) <= e.clearThrough }
+	return clears(v.entity(q, r.entity)) || r.origin != "" && clears(v.entity(q, originGroupName(r.entity, r.origin)))
 }
 
 // remainingBlocks is blocksOf for at most limit blocks. It skips the blocks that a purge is deleting.

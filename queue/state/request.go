@@ -15,7 +15,7 @@ const outcomeTTL = 24 * time.Hour
 // A Verdict is how a queued request ended.
 type Verdict uint8
 
-// The verdicts. These numbers are stored.
+// These numbers are stored, so they must not change.
 const (
 	Pending Verdict = iota
 	Answered
@@ -28,7 +28,7 @@ type Outcome struct {
 	Verdict Verdict
 	// Payload is the answer, or a rejection's details.
 	Payload []byte
-	// Message is a rejection's, or says why there is no answer.
+	// Message is the text of a rejection, or says why there is no answer.
 	Message string
 }
 
@@ -39,11 +39,13 @@ func (o *Outcome) Fields(c *pack.Codec) {
 	pack.String(c, &o.Message)
 }
 
+// An outcomeRecord is an Outcome as it is stored, under the number of the request's block.
 type outcomeRecord struct {
 	Outcome
+	// subject is the request's queue, which decides who may collect the outcome.
 	subject string
 	at      int64
-	// serial is the lock that replied, so that it may repeat its reply.
+	// serial identifies the lock that replied, so that its holder may repeat the reply.
 	serial uint64
 }
 
@@ -54,9 +56,14 @@ func (o *outcomeRecord) Fields(c *pack.Codec) {
 	pack.Uint(c, &o.serial)
 }
 
+// loadOutcome reads a request's outcome, and reports whether there is one that can still be collected.
 func loadOutcome(stored log.Reader, name blockName, now int64) (o outcomeRecord, ok bool) {
 	ok = load(stored, newKey(name.project, tableOutcome).number(name.number), &o)
 	return o, ok && (o.Verdict == Pending || now < after(o.at, outcomeTTL))
+}
+
+func (s *step) outcome(number uint64) (outcomeRecord, bool) {
+	return loadOutcome(s.tx, blockName{project: s.Project, number: number}, s.now)
 }
 
 // Reply stores the outcome of a queued request and deletes its message.
@@ -83,9 +90,9 @@ func (r *Reply) apply(s *step) {
 	c := claims[0]
 	if c.status == receiptFinished {
 		number, _ := splitID(r.Receipt.id)
-		if first, ok := loadOutcome(s.tx, blockName{s.Project, number}, s.now); ok && first.serial == r.Receipt.serial {
+		if first, ok := s.outcome(number); ok && first.serial == r.Receipt.serial {
 			if r.Receive.Allows(first.subject) {
-				return
+				return // the same reply again
 			}
 			c.status = receiptForbidden
 		}
@@ -102,6 +109,7 @@ func (r *Reply) apply(s *step) {
 	}
 }
 
+// unansweredBecause has what the asker is told for each way in which a request can end without an answer.
 var unansweredBecause = map[eventType]string{
 	eventExpired:  "the request expired before anyone answered",
 	eventDead:     "the request is dead: it failed without an answer",
@@ -111,28 +119,29 @@ var unansweredBecause = map[eventType]string{
 	eventPurged:   "the request was purged: deleted without an answer",
 }
 
-// concludeUnanswered tells the asker, if the block has one, that no answer will come.
+// concludeUnanswered tells the asker that no answer will come, if the block holds a queued request.
 func (s *step) concludeUnanswered(b *block, how eventType) {
 	if b.request {
 		s.conclude(b, Outcome{Verdict: Unanswered, Message: unansweredBecause[how]}, 0)
 	}
 }
 
-// keepPending keeps a request that is about to be moved pending under its first id.
+// keepPending lets the asker of a request that is about to be moved go on waiting under the id that it was given.
 func (s *step) keepPending(b *block) {
 	if b.request && b.firstRequestBlock == 0 {
 		s.put(s.tx, s.scratchKey(tableOutcome).number(b.number), &outcomeRecord{subject: b.subject})
 	}
 }
 
-// conclude stores a request's outcome, which leaves a plain message.
+// conclude stores a request's outcome, under its first id too if it was moved. What is left is a plain message.
 func (s *step) conclude(b *block, outcome Outcome, serial uint64) {
-	s.storeOutcome(b.number, &outcomeRecord{outcome, b.subject, s.now, serial})
+	s.storeOutcome(b.number, &outcomeRecord{Outcome: outcome, subject: b.subject, at: s.now, serial: serial})
 	if b.firstRequestBlock != 0 {
-		asked, _ := loadOutcome(s.tx, blockName{s.Project, b.firstRequestBlock}, s.now)
-		s.storeOutcome(b.firstRequestBlock, &outcomeRecord{outcome, asked.subject, s.now, 0})
+		asked, _ := s.outcome(b.firstRequestBlock)
+		s.storeOutcome(b.firstRequestBlock, &outcomeRecord{Outcome: outcome, subject: asked.subject, at: s.now})
 	}
-	b.request, b.firstRequestBlock = false, 0
+	b.request = false
+	b.firstRequestBlock = 0
 }
 
 func (s *step) storeOutcome(number uint64, record *outcomeRecord) {
@@ -144,9 +153,10 @@ func (s *step) storeOutcome(number uint64, record *outcomeRecord) {
 	}
 }
 
-// outcomeTrimSlack lets old outcomes gather, so that one tick trims many.
+// outcomeTrimSlack delays the deletion of old outcomes, so that one tick deletes many.
 const outcomeTrimSlack = time.Minute
 
+// outcomesDue returns when the project next has old outcomes to delete, or zero.
 func (p *project) outcomesDue() int64 {
 	if p.oldestOutcome == 0 {
 		return 0
@@ -154,12 +164,14 @@ func (p *project) outcomesDue() int64 {
 	return after(p.oldestOutcome, outcomeTTL+outcomeTrimSlack)
 }
 
+// trimOutcomes deletes the outcomes that can no longer be collected, as far as the budget goes.
 func (s *step) trimOutcomes() {
 	if !reached(s.project.outcomesDue(), s.now) {
 		return
 	}
-	var old []dueEntry
-	old, s.project.oldestOutcome = s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, s.now-outcomeTTL.Milliseconds(), new(dueEntry))
+	through := s.now - outcomeTTL.Milliseconds()
+	old, next := s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, through, new(dueEntry))
+	s.project.oldestOutcome = next
 	for _, entry := range old {
 		s.tx.Delete(append(s.scratchKey(tableOutcomes).time(entry.at), entry.rest...))
 		s.tx.DeleteSized(s.scratchKey(tableOutcome).number(lastNumber(entry.rest[:8])), int(lastNumber(entry.rest)))

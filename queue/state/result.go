@@ -42,6 +42,8 @@ type Result struct {
 	Project     *Project
 	Declaration *Declaration
 	Task        *MoveTask
+	// Left is the number of chosen messages that a move could not move.
+	Left int64
 	// Until is when a pushed message expires, or when an extended lease ends.
 	Until int64
 	// Next is the block at which a redrive or a move continues, or zero if it is complete.
@@ -80,6 +82,8 @@ type Effects struct {
 	Copied, Skipped int
 	// Moved is the number of messages that a move took or copied.
 	Moved int
+	// Expired is the number of messages that were removed because they expired.
+	Expired int
 }
 
 // An Offer says how many messages a queue could hand out, and the highest priority among them. It takes no account of

@@ -8,7 +8,7 @@ import (
 	"github.com/busq/busq/log"
 )
 
-// In a queue whose policy has retain, the newest message of each entity is that entity's value. A delayed message is not
+// In a queue whose policy has retain, the newest push of each entity is that entity's value. A delayed message is not
 // a value yet. The messages that name no entity count as one entity.
 
 // defaultEntity is the entity that a queue with retain gives to a message that names none. It is not UTF-8, so no caller
@@ -99,7 +99,6 @@ func (s *valueScan) visitQueue(q *queue) (finished bool) {
 	finder := valueFinder{stored: s.stored, queue: q, searchBlocks: maxUnnamedSearchBlocks}
 	finder.block = func(number uint64) *block { return loadBlock(s.stored, blockName{project: s.name, number: number}) }
 	finder.entity = func(name string) *entity { return loadEntity(s.stored, entityName{queueName: q.queueName, name: name}) }
-	alone := q.in(AnyState) == 1 // the common case, which needs no entity's record
 
 	for _, number := range blocksOf(s.stored, q, nil, AnyState, firstBlock, s.blocksLeft) {
 		b := finder.block(number)
@@ -108,7 +107,7 @@ func (s *valueScan) visitQueue(q *queue) (finished bool) {
 			if b.id(i) <= s.reached.Order || slot.phase == gone || slot.phase == delayed || reached(b.expiry(i), s.now) {
 				continue
 			}
-			if s.beingRemoved(q, b, i) || (!alone || slot.phase == locked) && finder.outdated(b.rank(i).entity, b.id(i)) {
+			if s.isRemoved(q, b, i) || finder.outdated(b.rank(i), b.id(i)) {
 				continue
 			}
 			if contents == nil {
@@ -129,19 +128,6 @@ func (s *valueScan) visitQueue(q *queue) (finished bool) {
 	return true
 }
 
-// beingRemoved reports whether a message is among those that a purge or a replacement is still removing.
-func (v *View) beingRemoved(q *queue, b *block, i int) bool {
-	state := b.slots[i].phase.state()
-	if state&q.purging != 0 && (q.purgeThrough == 0 || b.number <= q.purgeThrough) {
-		return true
-	}
-	if q.clearing == 0 {
-		return false
-	}
-	e := loadEntity(v.stored, entityName{queueName: q.queueName, name: b.rank(i).entity})
-	return state&e.clearing != 0 && b.id(i) <= e.clearThrough
-}
-
 // A valueFinder tells which of one queue's messages are values. It changes nothing.
 type valueFinder struct {
 	stored log.Reader
@@ -155,8 +141,27 @@ type valueFinder struct {
 	newestUnnamed uint64
 }
 
-// outdated reports whether the message with a number has been replaced, or its entity has a newer value.
-func (f *valueFinder) outdated(name string, id uint64) bool {
+// outdated reports whether the message with a rank and a number has been replaced, or is not its entity's newest push.
+func (f *valueFinder) outdated(r rank, id uint64) bool {
+	if r.publicEntity() == "" {
+		if newest := f.queue.newestUnnamed; newest.id != 0 {
+			return id != newest.id
+		}
+		return f.outdatedInFormat2(r.entity, id)
+	}
+	e := f.entity(r.entity)
+	if e.newest.id == 0 {
+		return f.outdatedInFormat2(r.entity, id)
+	}
+	if id != e.newest.id || id <= e.replacedThrough {
+		return true
+	}
+	mayBeReplaced := r.origin != "" && e.members[locked].size() > 0
+	return mayBeReplaced && id <= f.entity(originGroupName(r.entity, r.origin)).replacedThrough
+}
+
+// outdatedInFormat2 is outdated for an entity whose messages are all from before format 3. The last one stored is its value.
+func (f *valueFinder) outdatedInFormat2(name string, id uint64) bool {
 	if name == "" {
 		if f.searchBlocks > 0 {
 			f.newestUnnamed = f.findNewestUnnamed()

@@ -18,16 +18,16 @@ var removedAs = map[eventType]string{
 
 // A removal is a message that the command has removed from a queue with retain.
 type removal struct {
-	queue  *queue
-	entity string
-	id     uint64
-	how    eventType
+	queue *queue
+	rank  rank
+	id    uint64
+	how   eventType
 }
 
 // noteRemoval is called for each message that is about to leave its queue.
 func (s *step) noteRemoval(q *queue, b *block, i int, how eventType) {
 	if s.HearsValues != nil && s.rules(q).Retain && b.slots[i].phase != delayed && removedAs[how] != "" {
-		s.removals = append(s.removals, removal{queue: q, entity: b.rank(i).entity, id: b.id(i), how: how})
+		s.removals = append(s.removals, removal{queue: q, rank: b.rank(i), id: b.id(i), how: how})
 	}
 }
 
@@ -37,10 +37,9 @@ func (s *step) announceRemovals() {
 	if len(s.removals) == 0 {
 		return
 	}
+	// An entity from before format 3 does not remember its newest push. Of its removed messages, that is the last stored.
+	var values []removal
 	newest := map[entityName]uint64{}
-	for _, r := range s.removals {
-		newest[r.publicName()] = max(newest[r.publicName()], r.id)
-	}
 	finders := map[*queue]*valueFinder{}
 	for _, r := range s.removals {
 		finder, known := finders[r.queue]
@@ -48,7 +47,13 @@ func (s *step) announceRemovals() {
 			finder = s.newValueFinder(r.queue)
 		}
 		finders[r.queue] = finder
-		if finder == nil || r.id != newest[r.publicName()] || finder.outdated(r.entity, r.id) {
+		if finder != nil && !finder.outdated(r.rank, r.id) {
+			values = append(values, r)
+			newest[r.publicName()] = max(newest[r.publicName()], r.id)
+		}
+	}
+	for _, r := range values {
+		if r.id != newest[r.publicName()] {
 			continue
 		}
 		s.result.Effects.Values = append(s.result.Effects.Values, Announcement{
@@ -58,15 +63,15 @@ func (s *step) announceRemovals() {
 			Removed:  removedAs[r.how],
 			project:  &project{epochs: s.project.epochs},
 			ids:      idList{r.id},
-			ranks:    []rank{{entity: r.entity}},
+			ranks:    []rank{{entity: r.rank.entity}},
 			// The notice sorts after every message so far, and not after any later one.
-			removalOrder: s.project.lastID() + 1,
+			lateOrder: s.project.lastID() + 1,
 		})
 	}
 }
 
 func (r *removal) publicName() entityName {
-	return entityName{queueName: r.queue.queueName, name: rank{entity: r.entity}.publicEntity()}
+	return entityName{queueName: r.queue.queueName, name: r.rank.publicEntity()}
 }
 
 // newValueFinder returns a finder that sees the command's changes, and adds nothing to the caches.

@@ -20,9 +20,11 @@ type rig struct {
 	project string
 	epoch   uint64
 	format  int
+	// entries is the log so far, and effects has the effects of each entry.
 	entries []rigEntry
-	repeats int
 	effects []Effects
+	// repeats counts the commands that answered Again.
+	repeats int
 }
 
 type rigEntry struct {
@@ -61,9 +63,10 @@ func (r *rig) restart() {
 func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 	r.store.Update(func(tx *log.Tx) {
 		for _, entry := range entries {
-			var err error
 			r.machine.SetFormat(max(entry.format, pack.Version))
-			if result, err = r.machine.Apply(tx, entry.now, entry.command, wanted); err != nil {
+			var err error
+			result, err = r.machine.Apply(tx, entry.now, entry.command, wanted)
+			if err != nil {
 				r.t.Fatal(err)
 			}
 		}
@@ -72,14 +75,17 @@ func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 	return result
 }
 
+// once applies a command, even if it answers Again.
 func (r *rig) once(command Command) *Result {
-	entry := rigEntry{r.now, Encode(Stamp{r.project, "tester", r.epoch, r.machine.Settings()}, command), r.format}
+	stamp := Stamp{Project: r.project, By: "tester", Epoch: r.epoch, Settings: r.machine.Settings()}
+	entry := rigEntry{now: r.now, command: Encode(stamp, command), format: r.format}
 	r.entries = append(r.entries, entry)
 	result := r.applyBatch([]rigEntry{entry}, true)
 	r.effects = append(r.effects, result.Effects)
 	return result
 }
 
+// do applies a command until it no longer answers Again.
 func (r *rig) do(command Command) *Result {
 	for {
 		if result := r.once(command); !result.Again {
@@ -122,13 +128,50 @@ func (r *rig) counts(subject string) (counts Counts) {
 	return counts
 }
 
+// peekAll returns all of a queue's messages.
+func (r *rig) peekAll(subject string) []Message { return r.peekInPages(subject, "", AnyState, 1000) }
+
+// peekInPages returns a queue's messages in some states, which it reads in pages of a given length.
+func (r *rig) peekInPages(subject, entity string, states State, pageLength int) (messages []Message) {
+	for after := ""; ; {
+		var page Page
+		r.read(func(v *View) { page, _ = v.Peek(subject, entity, states, after, pageLength) })
+		messages = append(messages, page.Messages...)
+		if page.Next == "" {
+			return messages
+		}
+		after = page.Next
+	}
+}
+
+// importDraft returns the draft that an export and an import make of a message that a peek has shown.
+func (r *rig) importDraft(message Message, to string) Draft {
+	draft := Draft{
+		Subject:  to,
+		Content:  Content{Payload: message.Payload, Origin: message.Origin},
+		Expiry:   Never,
+		Entity:   message.Entity,
+		Priority: uint8(message.Priority),
+		Past:     &Past{ExpiresAt: message.ExpiresAt, Dead: message.State == Dead, Reason: message.Reason},
+	}
+	if message.State == Delayed {
+		draft.Delay = time.Duration(message.ReadyAt-r.now) * time.Millisecond
+	}
+	if r.format >= 3 {
+		draft.Past.Retrying = message.Retrying
+		draft.Past.BeenDead = message.BeenDead
+	}
+	return draft
+}
+
 func (r *rig) seal() *Seal { return NewSeal(r.project, r.epoch) }
 
 func (r *rig) advance(d time.Duration) { r.now += d.Milliseconds() }
 
 // tables counts the keys in each of the project's tables, and the bytes of their values.
 func (r *rig) tables() (keys, bytes map[byte]int) {
-	keys, bytes = map[byte]int{}, map[byte]int{}
+	keys = map[byte]int{}
+	bytes = map[byte]int{}
 	r.store.View(func(stored log.Reader) {
 		prefix := key(nil).text("q").name(r.project)
 		it := stored.Range(prefix, prefix.end())

@@ -118,11 +118,8 @@ func (t *Settle) extend(s *step, claims []claim) {
 func (t *Settle) release(s *step, c claim) {
 	next := c.block.slots[c.slot]
 	next.serial = 0
-	if t.Reason != "" {
-		next.reason = t.Reason
-	}
 	rules := s.rules(c.queue)
-	delay := rules.retryDelay(next.attempts)
+	delay := s.spreadRetry(rules.retryDelay(next.attempts), c.block.id(c.slot))
 	dies := t.Dead || rules.exhausted(next.attempts)
 	if t.Uncounted {
 		// No attempt has failed, so there is no reason to back off or to give up.
@@ -132,6 +129,10 @@ func (t *Settle) release(s *step, c claim) {
 	}
 	if t.Delay != nil {
 		delay = *t.Delay
+	}
+	// A message that will be retried keeps its last reason, but a death must not show the reason of an earlier failure.
+	if t.Reason != "" || dies && s.format3InForce() {
+		next.reason = t.Reason
 	}
 	s.record(eventReleased, c.block, c.slot, t.Reason)
 	s.requeue(c.queue, c.block, c.slot, next, after(s.now, delay), dies)

@@ -49,17 +49,21 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 	first := &n.drafts[positions[0]]
 	b := n.newBlock(batch, positions)
 	contents := make(body, len(positions))
+	heard := n.hearsValues(batch.queue)
 	for i, position := range positions {
 		contents[i] = n.drafts[position].Content
-		n.fillSlot(batch, b, i, position)
+		newest := n.fillSlot(batch, b, i, position)
+		if newest && heard {
+			n.announceValue(b, i, contents[i])
+		}
 	}
 	if !n.replayingFormat1() {
 		for i := range positions {
 			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
 		}
 	}
-	if first.Delay <= 0 {
-		n.announceBlock(b, contents, first.announceMode, batch.rules.Retain)
+	if first.Delay <= 0 && n.wantResult {
+		n.announce(b, first.announceMode, batch.rules.Retain, 0, contents...)
 	}
 	if first.copied && b.bodyBytes >= minSharedBytes {
 		n.shareBody(b, positions, contents)
@@ -95,8 +99,9 @@ func (n *intake) newBlock(batch *queueBatch, positions []int) *block {
 	return b
 }
 
-// fillSlot puts the draft at a position in slot i of a new block, and records its arrival.
-func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) {
+// fillSlot puts the draft at a position in slot i of a new block, and records its arrival. It reports whether the message
+// was its entity's newest push as it arrived.
+func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest bool) {
 	draft := &n.drafts[position]
 	n.ids[position] = b.id(i)
 	b.sizes[i] = uint32(draft.size())
@@ -105,7 +110,7 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) {
 	b.provenanceBytes = max(b.provenanceBytes, draft.provenanceBytes())
 	if b.ranks != nil {
 		headStart := batch.byEntity[draft.Entity].headStart(draft, b.id(i))
-		b.ranks[i] = rank{entity: draft.Entity, priority: draft.Priority, headStart: headStart}
+		b.ranks[i] = rank{entity: draft.Entity, origin: n.groupedOrigin(draft), priority: draft.Priority, headStart: headStart}
 		n.project.priorities |= 1 << draft.Priority
 	}
 	if draft.Past != nil && draft.Past.movedFrom != "" {
@@ -116,12 +121,17 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) {
 	if !n.survives(position) {
 		// A later message of the same push replaces it. It has an id and a history, but its slot stays empty.
 		n.record(eventReplaced, b, i, "")
-		return
+		return draft.Delay <= 0
 	}
-	n.setSlot(batch.queue, b, i, draft.initialSlot(n.now))
-	if b.slots[i].phase == dead {
-		n.record(eventDead, b, i, b.slots[i].reason)
+	start := draft.initialSlot(n.now)
+	if start.phase != delayed {
+		newest = n.noteArrival(batch, b, i, draft)
 	}
+	n.setSlot(batch.queue, b, i, start)
+	if start.phase == dead {
+		n.record(eventDead, b, i, start.reason)
+	}
+	return newest
 }
 
 // shareBody makes a block of copies use the same body as the other blocks that hold copies of the same messages. The
