@@ -1266,7 +1266,7 @@ components:
     broadcasts:
       name: broadcasts
       in: query
-      description: Hear other projects' messages of scope `all`.
+      description: Hear other projects' messages of scope `all`, if the nodes run with `--broadcasts`.
       schema: {type: boolean, default: true}
     queued:
       name: queued
@@ -1448,7 +1448,7 @@ components:
       additionalProperties: {type: string}
     Scope:
       type: string
-      description: "`all`, the default, also reaches other projects' subscriptions that hear broadcasts."
+      description: "`all`, the default, also reaches other projects' subscriptions that hear broadcasts, if the nodes run with `--broadcasts`."
       enum: [all, project]
     Role: {type: string, enum: [viewer, operator, device, service, monitor, admin]}
     Code:
@@ -1726,6 +1726,7 @@ components:
         every: {$ref: "#/components/schemas/Duration"}
         timezone: {type: string, default: UTC, example: Europe/Berlin}
         message: {$ref: "#/components/schemas/Draft"}
+        paused: {type: boolean, description: "Stops its pushes, and makes `next_at` null. Resuming does not make up for them."}
     Schedule:
       type: object
       required: [name, timezone, message, next_at, last_at, last_error]
@@ -1735,10 +1736,11 @@ components:
         every: {$ref: "#/components/schemas/Duration"}
         timezone: {type: string, default: UTC, example: Europe/Berlin}
         message: {$ref: "#/components/schemas/Draft"}
+        paused: {type: boolean, description: "Stops its pushes, and makes `next_at` null. Resuming does not make up for them."}
         by: {type: string, description: "The name of the token that made it."}
         next_at: {$ref: "#/components/schemas/TimeOrNull"}
         last_at: {$ref: "#/components/schemas/TimeOrNull"}
-        last_error: {type: string, nullable: true, description: "Why the last push was refused."}
+        last_error: {type: string, nullable: true, description: "Why the last run has pushed nothing: it was refused, and is tried again until the next is due, or it was too late for its expiry."}
     SchedulePage:
       type: object
       required: [schedules, next]
@@ -1937,6 +1939,10 @@ components:
         origin: {type: string, description: "The subject that a binding's copy was pushed to."}
         omitted: {type: boolean, description: "The payload is past 256 KiB, and null here."}
         retained: {type: boolean, description: "It is a value that the subscription started with. `sent_at` is then its push."}
+        removed:
+          type: string
+          enum: [expired, taken, deleted, purged]
+          description: How the retained value of this subject and entity went, with nothing to replace it. The payload is null.
     Poll:
       type: object
       required: [messages, cursor, dropped]

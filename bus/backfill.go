@@ -140,7 +140,8 @@ func (s *subscription) fill(ctx context.Context, cursor uint64, maxMessages, max
 			return nil
 		}
 
-		current, position := f.current, f.position
+		current := f.current
+		position := f.position
 		name := pageSetName{project: s.destination.project, pattern: f.gained[current]}
 		s.mu.Unlock()
 		page, err := s.bus.pages.get(ctx, s.bus.values, name, position, f.minPageSerial)

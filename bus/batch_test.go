@@ -34,7 +34,8 @@ func question(subject string, timeout time.Duration) Question {
 
 func TestEachRequestOfABatchEndsOnceAndInItsOwnTime(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		r, asked := c[1].listen(t, plant, responder("")), make(outcomes, 20)
+		r := c[1].listen(t, plant, responder(""))
+		asked := make(outcomes, 20)
 		ctx, leave := context.WithCancelCause(t.Context())
 		defer c[0].RequestAll(ctx, plant, []Question{
 			question("calc", 2*time.Second), question("nobody", 2*time.Second), question("calc", 2*time.Second),
@@ -60,8 +61,12 @@ func TestEachRequestOfABatchEndsOnceAndInItsOwnTime(t *testing.T) {
 
 func TestEachReplyOfABatchReachesItsOwnAskersNode(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		r, replied := c[0].listen(t, plant, responder("")), make(outcomes, 20)
-		here, far, farToo, lost := c[0].ask(), c[1].ask(), c[1].ask(), c[2].ask()
+		r := c[0].listen(t, plant, responder(""))
+		replied := make(outcomes, 20)
+		here := c[0].ask()
+		far := c[1].ask()
+		farToo := c[1].ask()
+		lost := c[2].ask()
 		requests := r.next().Messages
 		c.kill(2)
 		lost()

@@ -182,7 +182,8 @@ func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *problem
 		return problem.Refuse(problem.CodeForbidden, "this token may not receive from the request's subject, so it may not reply")
 	}
 	if !caller.Broadcasts && r.project != caller.Project {
-		return problem.Refuse(problem.CodeForbidden, "this token or this node has broadcasts off, so the reply may not go to another project")
+		return problem.Refuse(problem.CodeForbidden,
+			"this token or this node has broadcasts off, so the reply may not go to another project")
 	}
 	if reply.Code == "" {
 		c.finish(r, Response{Payload: reply.Payload, Project: caller.Project}, nil)

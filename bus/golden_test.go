@@ -48,7 +48,11 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 func TestFormat2KeepsItsBytes(t *testing.T) {
 	packtest.Golden(t, "testdata/format2.golden", map[string]pack.Record{
 		"routes": &subscriptionsFrame{subscriptions: []subscriptionState{
-			{subscriptionInfo: subscriptionInfo{serial: 1, id: "id", Options: Options{Patterns: []string{"a.*"}, Retained: true}}},
+			{
+				subscriptionInfo: subscriptionInfo{
+					serial: 1, id: "id", Options: Options{Patterns: []string{"a.*"}, Retained: true},
+				},
+			},
 		}},
 	})
 }

@@ -98,7 +98,8 @@ func newNode(name string) *node {
 // connect links two nodes, and returns when they have told each other of their subscriptions.
 func connect(a, b *node) {
 	ctx, cut := context.WithCancel(context.Background())
-	there, back := a.addLink(ctx, cut, b), b.addLink(ctx, cut, a)
+	there := a.addLink(ctx, cut, b)
+	back := b.addLink(ctx, cut, a)
 	go there.run(a.name)
 	go back.run(b.name)
 	synctest.Wait()
@@ -182,7 +183,8 @@ func onCluster(t *testing.T, test func(t *testing.T, c cluster)) {
 				held := []int64{
 					s.Subscriptions, s.Patterns, s.PendingRequests, s.BufferedBytes,
 					int64(len(n.correlator.waiters)), int64(len(n.router.projects)), int64(n.router.broadcasts.Len()),
-					int64(len(n.largeAnswers)), int64(len(n.quotas.subscriptions.byProject)), int64(len(n.pages.sets)), int64(n.pages.bytes),
+					int64(len(n.largeAnswers)), int64(len(n.quotas.subscriptions.byProject)), int64(len(n.pages.sets)),
+					int64(n.pages.bytes),
 				}
 				same(t, held, make([]int64, len(held)))
 			}

@@ -108,15 +108,16 @@ func (c *pageCache) get(
 func (p *valuePage) read(ctx context.Context, source ValueSource) (err error) {
 	project := p.set.name.project
 	bytesRead := 0
-	p.end, p.more, err = source.ReadValues(ctx, project, p.set.name.pattern, p.start, func(value Pushed, pushedAt time.Time) bool {
-		m := value.message()
-		fields := append(m.encode(sharedFieldsAt(project, pushedAt, 0)), `,"retained":true`...)
-		p.values = append(p.values, &bufferedMessage{fields: fields, value: value.position()})
-		p.bytes += cap(fields) + messageOverheadBytes
-		// A payload that is too large to deliver had to be read all the same.
-		bytesRead += max(len(fields), min(len(value.Payload), limits.MaxPayloadBytes))
-		return len(p.values) < maxPageValues && bytesRead < maxPageBytes
-	})
+	p.end, p.more, err = source.ReadValues(ctx, project, p.set.name.pattern, p.start,
+		func(value Pushed, pushedAt time.Time) bool {
+			m := value.message()
+			fields := append(m.encode(sharedFieldsAt(project, pushedAt, 0)), `,"retained":true`...)
+			p.values = append(p.values, &bufferedMessage{fields: fields, value: value.position()})
+			p.bytes += cap(fields) + messageOverheadBytes
+			// A payload that is too large to deliver had to be read all the same.
+			bytesRead += max(len(fields), min(len(value.Payload), limits.MaxPayloadBytes))
+			return len(p.values) < maxPageValues && bytesRead < maxPageBytes
+		})
 	return err
 }
 

@@ -61,7 +61,8 @@ func (s *subscription) poll(ctx context.Context, poll Poll) (Batch, error) {
 	defer s.mu.Unlock()
 	if poll.After > s.maxCursor {
 		return Batch{}, problem.Refuse(problem.CodeInvalidRequest,
-			"after is %d, a cursor that this subscription never gave out; send the cursor of the last answer, or 0 at first", poll.After)
+			"after is %d, a cursor that this subscription never gave out; send the cursor of the last answer, or 0 at first",
+			poll.After)
 	}
 	s.buffer.trim(func(*bufferedMessage) bool {
 		return s.buffer.removed < poll.After && (!poll.Replay || s.buffer.exceeds(maxReplayMessages, maxReplayBytes))

@@ -75,7 +75,8 @@ func TestASubscriberThatStopsReadingLosesOnlyItsOwnOldest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCluster(t, func(t *testing.T, c cluster) {
-				stalled, keen := c[1].listen(t, plant, on("a")), c[1].listen(t, plant, on("a"))
+				stalled := c[1].listen(t, plant, on("a"))
+				keen := c[1].listen(t, plant, on("a"))
 				for range 12 {
 					c[0].sayAll("a", slices.Repeat([]string{test.payload}, test.batch))
 					batch := keen.next()

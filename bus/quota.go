@@ -21,9 +21,10 @@ type quotas struct{ subscriptions, patterns, requests *quota }
 
 func newQuotas() quotas {
 	return quotas{
-		subscriptions: newQuota("subscriptions", "delete some, or give one several patterns", maxTokenSubscriptions, maxNodeSubscriptions),
-		patterns:      newQuota("patterns", "cover several subjects with a wildcard", maxTokenPatterns, maxNodePatterns),
-		requests:      newQuota("pending requests", "wait for some to end", maxTokenRequests, maxNodeRequests),
+		subscriptions: newQuota("subscriptions", "delete some, or give one several patterns", maxTokenSubscriptions,
+			maxNodeSubscriptions),
+		patterns: newQuota("patterns", "cover several subjects with a wildcard", maxTokenPatterns, maxNodePatterns),
+		requests: newQuota("pending requests", "wait for some to end", maxTokenRequests, maxNodeRequests),
 	}
 }
 
@@ -61,7 +62,8 @@ func (q *quota) acquire(o owner, count int) error {
 		return problem.Refuse(problem.CodeOverloaded, "a project may have %d %s on one node; use another node, or %s",
 			q.perProject, q.noun, q.advice)
 	case q.total+count > q.perNode:
-		return problem.Refuse(problem.CodeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode, q.noun, q.advice)
+		return problem.Refuse(problem.CodeOverloaded, "a node holds at most %d %s; use another node, or %s", q.perNode,
+			q.noun, q.advice)
 	}
 	addCount(q.byToken, o.tokenID, count)
 	addCount(q.byProject, o.project, count)

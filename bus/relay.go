@@ -39,9 +39,11 @@ const (
 
 // relay serves a call, either here or on the node that its address names.
 func (b *Bus) relay(ctx context.Context, call *relayedCall) (relayResult, error) {
-	prefix, gone := subscriptionPrefix, errSubscriptionGone
+	prefix := subscriptionPrefix
+	gone := errSubscriptionGone
 	if call.verb == verbReply {
-		prefix, gone = replyPrefix, errRequestGone
+		prefix = replyPrefix
+		gone = errRequestGone
 	}
 	home, ok := homeOf(call.address, prefix)
 	switch {
@@ -146,7 +148,9 @@ func (b *Bus) serve(ctx context.Context, from string, data []byte) []byte {
 	if refusal, ok := errors.AsType[*problem.Refusal](err); ok {
 		result = relayResult{refusal: *refusal}
 	} else if err != nil {
-		result = relayResult{refusal: *problem.Refuse(problem.CodeUnavailable, "node %q could not serve the call: %v", b.node, err)}
+		result = relayResult{
+			refusal: *problem.Refuse(problem.CodeUnavailable, "node %q could not serve the call: %v", b.node, err),
+		}
 	}
 	return pack.Encode(&result)
 }

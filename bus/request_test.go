@@ -14,7 +14,8 @@ var fortyTwo = Reply{Payload: []byte("42")}
 func TestASubscriptionHoldsEverywhereOnceItReturns(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		for i := range 1000 {
-			home, asker := i%3, (i+1+i/3%2)%3
+			home := i % 3
+			asker := (i + 1 + i/3%2) % 3
 			if i%100 == 50 {
 				c.restart(i / 100 % 3)
 			}
@@ -31,7 +32,8 @@ func TestASubscriptionHoldsEverywhereOnceItReturns(t *testing.T) {
 
 func TestTheFirstPayloadWinsThroughAnyNode(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		slow, quick := c[0].listen(t, plant, responder("")), c[1].listen(t, office, responder("")).through(c[2])
+		slow := c[0].listen(t, plant, responder(""))
+		quick := c[1].listen(t, office, responder("")).through(c[2])
 		listener := c[1].listen(t, plant, on("calc"))
 		ended := c[0].ask()
 		late := slow.next().Messages[0]
@@ -46,7 +48,8 @@ func TestTheFirstPayloadWinsThroughAnyNode(t *testing.T) {
 }
 
 func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
-	busy, silent := Reply{Code: problem.CodeReceiverBusy}, Reply{Code: problem.CodeNoReply, Message: "it crashed"}
+	busy := Reply{Code: problem.CodeReceiverBusy}
+	silent := Reply{Code: problem.CodeNoReply, Message: "it crashed"}
 	for name, test := range map[string]struct {
 		then func(c cluster, near, far *reader)
 		want requestResult
@@ -55,7 +58,9 @@ func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
 			then: func(_ cluster, _, far *reader) {
 				far.answer(Reply{Code: problem.CodeRejected, Details: []byte("[1]")})
 			},
-			want: requestResult{err: &problem.Refusal{Code: problem.CodeRejected, Detail: "request rejected", Details: []byte("[1]")}},
+			want: requestResult{
+				err: &problem.Refusal{Code: problem.CodeRejected, Detail: "request rejected", Details: []byte("[1]")},
+			},
 		},
 		"one drops out and the other answers": {
 			then: func(_ cluster, near, far *reader) {
@@ -117,7 +122,8 @@ func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCluster(t, func(t *testing.T, c cluster) {
-				near, far := c[0].listen(t, plant, responder("")), c[1].listen(t, plant, responder(""))
+				near := c[0].listen(t, plant, responder(""))
+				far := c[1].listen(t, plant, responder(""))
 				ended := c[0].ask()
 				test.then(c, near, far)
 				same(t, ended(), test.want)
@@ -164,7 +170,8 @@ func TestAFullBufferMakesItsReceiverBusy(t *testing.T) {
 
 func TestAGroupGivesARequestToTheMemberWithFewestPending(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		slow, quick := c[1].listen(t, plant, responder("w")), c[2].listen(t, plant, responder("w"))
+		slow := c[1].listen(t, plant, responder("w"))
+		quick := c[2].listen(t, plant, responder("w"))
 		first := c[0].ask()
 		for range 3 {
 			ended := c[0].ask()
@@ -181,7 +188,9 @@ func TestAReplyIsConfinedLikeItsSubscription(t *testing.T) {
 		r := c[1].listen(t, office, responder(""))
 		ended := c[0].ask()
 		replyTo := r.next().Messages[0].ReplyTo
-		narrow, shut, local := office, office, office
+		narrow := office
+		shut := office
+		local := office
 		narrow.Receive = subject.Limit{"other"}
 		shut.Receive = subject.Limit{}
 		local.Broadcasts = false

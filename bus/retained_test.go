@@ -134,7 +134,8 @@ func TestLiveMessagesThatOverflowBehindTheValuesAreCounted(t *testing.T) {
 
 func TestAGainedPatternBringsOnlyTheValuesThatAreNew(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		known, gained := c[1].storeValues("a", 2), c[1].storeValues("b", 2)
+		known := c[1].storeValues("a", 2)
+		gained := c[1].storeValues("b", 2)
 		r := c[1].listen(t, plant, retaining("a.>"))
 		same(t, r.heard(), known)
 		same(t, c[2].Resubscribe(t.Context(), plant, r.id, []string{">"}), nil)
@@ -211,7 +212,8 @@ func TestSubscribersEndWithTheStoredValuesWhateverTheTiming(t *testing.T) {
 				for _, m := range batch.Messages {
 					var name string
 					var order uint64
-					_, _ = fmt.Sscanf(string(m.Fields), `"subject":%q,"payload":%d`, &name, &order) // a removal leaves order at zero
+					_, _ = fmt.Sscanf(string(m.Fields), `"subject":%q,"payload":%d`, &name,
+						&order) // a removal leaves order at zero
 					if order != 0 && order <= s.highest[name] {
 						r.Fatalf("%s was %d after %d", name, order, s.highest[name])
 					}
@@ -229,7 +231,9 @@ func TestSubscribersEndWithTheStoredValuesWhateverTheTiming(t *testing.T) {
 				case action == 4:
 					n.sendChanges()
 				case len(screens) < 2:
-					s := &screen{patterns: []string{patterns.Draw(r, "pattern")}, shown: map[string]uint64{}, highest: map[string]uint64{}}
+					s := &screen{
+						patterns: []string{patterns.Draw(r, "pattern")}, shown: map[string]uint64{}, highest: map[string]uint64{},
+					}
 					s.reader = n.listen(t, plant, retaining(s.patterns...))
 					screens = append(screens, s)
 				case action == 5:

@@ -32,15 +32,18 @@ func TestOnlyABroadcastCrossesProjectsAndOnlyToThoseWhoHearThem(t *testing.T) {
 		wide := Options{Patterns: []string{">"}, Broadcasts: true, Queued: true}
 		confined := office
 		confined.Broadcasts = false
-		own, other := c[1].listen(t, plant, wide), c[2].listen(t, office, wide)
-		deaf, barred := c[2].listen(t, office, on(">")), c[0].listen(t, confined, wide)
+		own := c[1].listen(t, plant, wide)
+		other := c[2].listen(t, office, wide)
+		deaf := c[2].listen(t, office, on(">"))
+		barred := c[0].listen(t, confined, wide)
 		counts := c[0].Bus.Send(t.Context(), "plant", []Message{
 			{Subject: "a", Payload: []byte("1"), Broadcast: true},
 			{Subject: "a", Payload: []byte("2")},
 		})
 		c[0].Announce("plant", []Pushed{{Subject: "a", ID: "m", Payload: []byte("3")}})
 		same(t, counts, []int{2, 1})
-		same(t, [][]string{own.heard(), other.heard(), deaf.heard(), barred.heard()}, [][]string{{"1", "2", "3"}, {"1"}, nil, nil})
+		same(t, [][]string{own.heard(), other.heard(), deaf.heard(), barred.heard()},
+			[][]string{{"1", "2", "3"}, {"1"}, nil, nil})
 	})
 }
 
@@ -48,7 +51,8 @@ func TestANodeWithoutBroadcastsLetsNothingCrossProjects(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		isolating := c[2]
 		isolating.broadcasts = false
-		onIsolating, onOpen := isolating.listen(t, office, responder("")), c[1].listen(t, office, responder(""))
+		onIsolating := isolating.listen(t, office, responder(""))
+		onOpen := c[1].listen(t, office, responder(""))
 		broadcast := []Message{{Subject: "calc", Payload: []byte("1"), Broadcast: true}}
 
 		same(t, isolating.Bus.Send(t.Context(), "plant", broadcast), []int{0})
@@ -70,17 +74,22 @@ func TestAScreenHearsCopiesOfPushesOnlyUnderPatternsThatItsTokenNames(t *testing
 		receive subject.Limit
 		want    []string
 	}{
-		"no receive":             {receive: nil, want: []string{`"value"`, `{"queued_id":"sent"}`}},
-		"everything":             {receive: subject.Limit{">"}, want: []string{`"value"`, `{"queued_id":"sent"}`}},
-		"everything and a name":  {receive: subject.Limit{">", "a.named"}, want: []string{`"named"`, `"value"`, `{"queued_id":"sent"}`}},
-		"a name with a wildcard": {receive: subject.Limit{"a.>"}, want: []string{`"job"`, `"named"`, `"value"`, `{"queued_id":"sent"}`}},
+		"no receive": {receive: nil, want: []string{`"value"`, `{"queued_id":"sent"}`}},
+		"everything": {receive: subject.Limit{">"}, want: []string{`"value"`, `{"queued_id":"sent"}`}},
+		"everything and a name": {
+			receive: subject.Limit{">", "a.named"}, want: []string{`"named"`, `"value"`, `{"queued_id":"sent"}`},
+		},
+		"a name with a wildcard": {
+			receive: subject.Limit{"a.>"}, want: []string{`"job"`, `"named"`, `"value"`, `{"queued_id":"sent"}`},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCluster(t, func(t *testing.T, c cluster) {
 				screen := c[1].listen(t, Caller{Project: "plant", TokenID: "t", Screen: true, Receive: test.receive}, on("a.>"))
 				value := Pushed{ID: "3", Subject: "a.value", Payload: []byte(`"value"`), Retained: true, Order: 1}
 				c[0].Announce("plant", []Pushed{
-					{ID: "1", Subject: "a.job", Payload: []byte(`"job"`)}, {ID: "2", Subject: "a.named", Payload: []byte(`"named"`)}, value,
+					{ID: "1", Subject: "a.job", Payload: []byte(`"job"`)},
+					{ID: "2", Subject: "a.named", Payload: []byte(`"named"`)}, value,
 				})
 				synctest.Wait()
 				c[1].Update("plant", []Pushed{value, {ID: "3", Subject: "a.value", Removed: "expired", Order: 2}})
@@ -109,9 +118,12 @@ func TestAGroupSharesEvenlyAcrossNodesAndWithinItsProject(t *testing.T) {
 		for _, n := range c {
 			members = append(members, n.listen(t, plant, member))
 		}
-		listener, namesake := c[1].listen(t, plant, on(">", "g.*")), c[2].listen(t, office, member)
+		listener := c[1].listen(t, plant, on(">", "g.*"))
+		namesake := c[2].listen(t, office, member)
 		for i, payload := range numbers(100, 190) {
-			same(t, c[i%3].Bus.Send(t.Context(), "plant", []Message{{Subject: "g.x", Payload: []byte(payload), Broadcast: true}}), []int{3})
+			same(t, c[i%3].Bus.Send(t.Context(), "plant", []Message{
+				{Subject: "g.x", Payload: []byte(payload), Broadcast: true},
+			}), []int{3})
 		}
 		var shared []string
 		for _, m := range members {
@@ -128,7 +140,9 @@ func TestAGroupSharesEvenlyAcrossNodesAndWithinItsProject(t *testing.T) {
 func TestABatchIsSharedMessageByMessage(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		member := Options{Patterns: []string{"g"}, Group: "w"}
-		first, second, listener := c[1].listen(t, plant, member), c[1].listen(t, plant, member), c[1].listen(t, plant, on("g"))
+		first := c[1].listen(t, plant, member)
+		second := c[1].listen(t, plant, member)
+		listener := c[1].listen(t, plant, on("g"))
 		same(t, c[0].sayAll("g", numbers(0, 4)), []int{2, 2, 2, 2})
 		same(t, [][]string{first.heard(), second.heard(), listener.heard()}, [][]string{{"0", "2"}, {"1", "3"}, numbers(0, 4)})
 		same(t, c[0].sent.Load(), 1)
@@ -138,7 +152,8 @@ func TestABatchIsSharedMessageByMessage(t *testing.T) {
 func TestAGroupPrefersAFreeMemberThenAPresentOne(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		member := Options{Patterns: []string{"g"}, Group: "w"}
-		working, idle := c[1].listen(t, plant, member), c[2].listen(t, plant, member)
+		working := c[1].listen(t, plant, member)
+		idle := c[2].listen(t, plant, member)
 		cut := idle.wait()
 		c[0].sayAll("g", numbers(0, 4))
 		synctest.Wait()

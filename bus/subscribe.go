@@ -59,7 +59,8 @@ func (b *Bus) newSubscription(caller Caller, options Options) *subscription {
 
 // begin counts a new subscription against the quotas, and lets it hear its patterns.
 func (s *subscription) begin(life context.Context, patterns []string) (pendingSync, error) {
-	b, d := s.bus, &s.destination
+	b := s.bus
+	d := &s.destination
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b.mu.Lock()
@@ -112,7 +113,8 @@ func (s *subscription) resubscribe(ctx context.Context, patterns []string) error
 
 // setPatterns returns a backfill to start, if the subscription has Retained and has gained patterns.
 func (s *subscription) setPatterns(patterns []string) (pendingSync, *backfill, error) {
-	b, d := s.bus, &s.destination
+	b := s.bus
+	d := &s.destination
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended != nil {

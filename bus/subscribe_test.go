@@ -23,7 +23,8 @@ func TestASubscriptionBelongsToItsToken(t *testing.T) {
 			_, err := n.Poll(t.Context(), stranger, r.id, Poll{Max: 1})
 			for _, err := range []error{
 				err, n.Resubscribe(t.Context(), stranger, r.id, nil), n.Unsubscribe(t.Context(), stranger, r.id),
-				n.Unsubscribe(t.Context(), plant, "nonsense"), n.Unsubscribe(t.Context(), plant, c[2].newAddress(subscriptionPrefix)),
+				n.Unsubscribe(t.Context(), plant, "nonsense"),
+				n.Unsubscribe(t.Context(), plant, c[2].newAddress(subscriptionPrefix)),
 			} {
 				same(t, codeOf(err), "subscription_gone")
 			}
@@ -95,7 +96,8 @@ func TestASubscriptionIsAbsentOnlyIfACutPollDoesNotReturn(t *testing.T) {
 
 func TestSubscriptionsAreHeardAgainAfterAPartition(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
-		kept, deleted := c[1].listen(t, plant, on("kept")), c[1].listen(t, plant, on("deleted"))
+		kept := c[1].listen(t, plant, on("kept"))
+		deleted := c[1].listen(t, plant, on("deleted"))
 		disconnect(c[0], c[1])
 		same(t, []int{c[0].say("kept", "1"), c[2].say("kept", "2"), c[0].Stats().Peers}, []int{0, 1, 1})
 		_, err := kept.through(c[0]).try(t.Context(), 0)
@@ -149,8 +151,10 @@ func TestAProjectLeavesHalfOfANodeToTheOthers(t *testing.T) {
 func TestLimitsRefuseAndAreGivenBack(t *testing.T) {
 	onCluster(t, func(t *testing.T, c cluster) {
 		n := c[0]
-		n.quotas.subscriptions.perToken, n.quotas.subscriptions.perNode = 2, 3
-		n.quotas.patterns.perToken, n.quotas.patterns.perNode = 4, 6
+		n.quotas.subscriptions.perToken = 2
+		n.quotas.subscriptions.perNode = 3
+		n.quotas.patterns.perToken = 4
+		n.quotas.patterns.perNode = 6
 		refused := func(err error, detail string) {
 			t.Helper()
 			if codeOf(err) != "overloaded" || !strings.Contains(err.Error(), detail) {
@@ -183,7 +187,8 @@ func TestLimitsRefuseAndAreGivenBack(t *testing.T) {
 
 // naiveMatch matches a subject as the manual says, with no trie.
 func naiveMatch(pattern, name string) bool {
-	want, got := strings.Split(pattern, "."), strings.Split(name, ".")
+	want := strings.Split(pattern, ".")
+	got := strings.Split(name, ".")
 	if want[len(want)-1] == ">" && len(got) >= len(want) {
 		want, got = want[:len(want)-1], got[:len(want)-1]
 	}
@@ -193,7 +198,9 @@ func naiveMatch(pattern, name string) bool {
 func TestRoutingAgreesWithANaiveMatcherAsSubscriptionsComeAndGo(t *testing.T) {
 	t.Parallel()
 	dotted := func(segments ...string) *rapid.Generator[string] {
-		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, 3), func(s []string) string { return strings.Join(s, ".") })
+		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, 3), func(s []string) string {
+			return strings.Join(s, ".")
+		})
 	}
 	pattern := dotted("a", "b", "bc", "*", ">").Filter(func(p string) bool { return subject.CheckPattern(p) == nil })
 	patterns := rapid.SliceOfN(pattern, 0, 3)
@@ -214,7 +221,9 @@ func TestRoutingAgreesWithANaiveMatcherAsSubscriptionsComeAndGo(t *testing.T) {
 				switch action := rapid.IntRange(0, 9).Draw(r, "action"); {
 				case action < 4 || len(live) == 0:
 					options := Options{Patterns: patterns.Draw(r, "patterns"), Broadcasts: rapid.Bool().Draw(r, "broadcasts")}
-					live = append(live, &model{reader: c[at].listen(t, callers.Draw(r, "caller"), options), Options: options, home: at})
+					live = append(live, &model{
+						reader: c[at].listen(t, callers.Draw(r, "caller"), options), Options: options, home: at,
+					})
 				case action == 4:
 					live[0].through(c[at]).unsubscribe()
 					live = live[1:]

@@ -152,7 +152,8 @@ func (s *subscription) endLocked(why *problem.Refusal) pendingSync {
 	s.held.removeAll()
 	s.wake()
 
-	b, d := s.bus, &s.destination
+	b := s.bus
+	d := &s.destination
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.quotas.subscriptions.release(d.owner, 1)

@@ -52,7 +52,7 @@ func TestTheServiceChecksEveryCallFromEitherAPI(t *testing.T) {
 				return second(s.SetBinding(ctx, c, state.Binding{Subject: "mine", From: []string{"mine", name}}))
 			},
 			"no binding": func() error { return s.DeleteBinding(ctx, c, name) },
-			"schedule":   func() error { return second(s.SetSchedule(ctx, c, "s", state.Timing{}, draft[1])) },
+			"schedule":   func() error { return second(s.SetSchedule(ctx, c, "s", ScheduleSpec{Message: draft[1]})) },
 			"consumers":  func() error { return second(s.Consumers(ctx, c, name, "", 1)) },
 			"feed":       func() error { return second(s.Feed(ctx, c, state.FeedQuery{Pattern: name, Max: 1}, 0)) },
 		}

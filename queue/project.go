@@ -10,7 +10,7 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// LimitProject sets how many bytes of messages a project may hold. Zero is no limit.
+// LimitProject sets how many bytes a project may hold. Zero means no limit.
 func (s *Service) LimitProject(ctx context.Context, caller Caller, name string, maxBytes int64) (state.Project, error) {
 	k := caller.may(role.Administer).pattern(">").require(maxBytes >= 0, "max_bytes is negative; give 0 for no limit")
 	if err := subject.CheckProject(name); err != nil && k.err == nil {
@@ -20,7 +20,9 @@ func (s *Service) LimitProject(ctx context.Context, caller Caller, name string, 
 	return checked(ctx, k, s.routes.limitProject, newChange(caller, state.LimitProject{MaxBytes: maxBytes}), 0)
 }
 
-func (s *Service) serveLimitProject(ctx context.Context, call change[state.LimitProject], _ time.Duration) (state.Project, error) {
+func (s *Service) serveLimitProject(
+	ctx context.Context, call change[state.LimitProject], _ time.Duration,
+) (state.Project, error) {
 	result, err := s.propose(ctx, call.Caller, &call.Command)
 	if err != nil {
 		return state.Project{}, err
@@ -30,7 +32,8 @@ func (s *Service) serveLimitProject(ctx context.Context, call change[state.Limit
 
 // Projects returns a page of the cluster's projects.
 func (s *Service) Projects(ctx context.Context, caller Caller, after string, limit int) (state.Projects, error) {
-	return checked(ctx, caller.may(role.Watch).pattern(">").batch("max", limit), s.routes.projects, pageQuery{Caller: caller, After: after, Max: limit}, 0)
+	query := pageQuery{Caller: caller, After: after, Max: limit}
+	return checked(ctx, caller.may(role.Watch).pattern(">").batch("max", limit), s.routes.projects, query, 0)
 }
 
 func readProjects(v *state.View, q pageQuery) (state.Projects, *problem.Refusal) {

@@ -68,7 +68,9 @@ func (s valueSource) ReadValues(
 	var reached state.ValuePosition
 	var more bool
 	err := s.scanTurns.run(ctx, project, "retained values", func() {
-		s.view(project, s.node.Now(), func(v *state.View) { reached, more = v.Values(pattern, state.ValuePosition(after), visitStored) })
+		s.view(project, s.node.Now(), func(v *state.View) {
+			reached, more = v.Values(pattern, state.ValuePosition(after), visitStored)
+		})
 	})
 	return bus.ValuePosition(reached), more, err
 }

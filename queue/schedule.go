@@ -11,14 +11,22 @@ import (
 	"github.com/busq/busq/queue/timing"
 )
 
-// SetSchedule makes or replaces a schedule. No Timezone means UTC.
-func (s *Service) SetSchedule(ctx context.Context, caller Caller, name string, when state.Timing, message state.Draft) (state.Schedule, error) {
-	when.Timezone = cmp.Or(when.Timezone, "UTC")
-	k := caller.may(role.Manage).name(name).sendTo(message.Subject).draft(&message).
+// A ScheduleSpec is what a caller sets of a schedule. An empty Timezone means UTC.
+type ScheduleSpec struct {
+	state.Timing
+	Message state.Draft
+	Paused  bool
+}
+
+// SetSchedule makes or replaces a schedule.
+func (s *Service) SetSchedule(ctx context.Context, caller Caller, name string, spec ScheduleSpec) (state.Schedule, error) {
+	spec.Timezone = cmp.Or(spec.Timezone, "UTC")
+	message := &spec.Message
+	k := caller.may(role.Manage).name(name).sendTo(message.Subject).draft(message).
 		require(message.At == 0, "a schedule's message takes no at, since each run has a time of its own; give a delay").
 		require(message.Past == nil && message.Origin == "", onlyImports)
-	call := newChange(caller, state.SetSchedule{Name: name, Timing: when, Message: message, Send: caller.Send})
-	return checked(ctx, k, s.routes.setSchedule, call, 0)
+	command := state.SetSchedule{Name: name, Timing: spec.Timing, Message: *message, Paused: spec.Paused, Send: caller.Send}
+	return checked(ctx, k, s.routes.setSchedule, newChange(caller, command), 0)
 }
 
 // DeleteSchedule removes a schedule, if there is one.
@@ -29,22 +37,48 @@ func (s *Service) DeleteSchedule(ctx context.Context, caller Caller, name string
 }
 
 func (s *Service) serveSetSchedule(ctx context.Context, call change[state.SetSchedule], _ time.Duration) (state.Schedule, error) {
-	command, project := &call.Command, call.Caller.Project
-	if !command.Remove {
-		t, err := timing.Parse(command.Timing.Cron, command.Timing.Timezone, command.Timing.Every)
-		if err != nil {
-			return state.Schedule{}, problem.Refuse(problem.CodeInvalidRequest, "%v", err)
-		}
-		after := s.wallTime()
-		s.view(project, 0, func(v *state.View) { after = max(after, v.LastRun(command.Name)) })
-		command.NextAt = t.Next(after)
-	}
-	result, err := s.propose(ctx, call.Caller, command)
-	if err != nil || command.Remove {
+	command := &call.Command
+	project := call.Caller.Project
+	if command.Remove {
+		_, err := s.propose(ctx, call.Caller, command)
 		return state.Schedule{}, err
 	}
-	s.scheduler.Load().note(project, result.Schedule.NextAt)
+	skew := s.node.Skew()
+	if err := s.prepareSchedule(project, command); err != nil {
+		return state.Schedule{}, err
+	}
+	result, err := s.propose(ctx, call.Caller, command)
+	if err != nil {
+		return state.Schedule{}, err
+	}
+	s.scheduler.Load().noteDue(project, result.Schedule.AttemptAt())
+	if s.node.Skew() > skew && s.hasFormat3() {
+		s.scheduler.Load().noteStepBack(project) // the clocks were set back while the command waited
+	}
 	return *result.Schedule, nil
+}
+
+// prepareSchedule checks a command against what only the leader knows, and fills in its times.
+func (s *Service) prepareSchedule(project string, command *state.SetSchedule) error {
+	var old state.Schedule
+	var growth int64
+	s.view(project, 0, func(v *state.View) { old, growth = v.Replacing(command) })
+	parse := timing.Parse
+	if old.Timing == command.Timing && old.Cron != "" {
+		parse = timing.ParseStored // a schedule from an earlier release may keep its line while it is paused or edited
+	}
+	t, err := parse(command.Timing.Cron, command.Timing.Timezone, command.Timing.Every)
+	if err != nil {
+		return problem.Refuse(problem.CodeInvalidRequest, "%v", err)
+	}
+	if growth > 0 && s.node.DiskFull() {
+		return errDiskFull
+	}
+	command.NextAt = t.Resume(s.wallTime(), old.LastAt)
+	if command.NextAt < old.NextAt && s.hasFormat3() {
+		command.StaleNextAt = old.NextAt
+	}
+	return nil
 }
 
 type scheduleQuery struct {
@@ -57,9 +91,10 @@ func (s *Service) Schedule(ctx context.Context, caller Caller, name string) (sta
 	return checked(ctx, caller.may(role.Manage).name(name), s.routes.schedule, scheduleQuery{Caller: caller, Name: name}, 0)
 }
 
-// Schedules returns a page of those that the caller could have made.
+// Schedules returns a page of the schedules that the caller could have made.
 func (s *Service) Schedules(ctx context.Context, caller Caller, after string, limit int) (state.Schedules, error) {
-	return checked(ctx, caller.may(role.Manage).batch("max", limit), s.routes.schedules, pageQuery{Caller: caller, After: after, Max: limit}, 0)
+	query := pageQuery{Caller: caller, After: after, Max: limit}
+	return checked(ctx, caller.may(role.Manage).batch("max", limit), s.routes.schedules, query, 0)
 }
 
 func readSchedule(v *state.View, q scheduleQuery) (state.Schedule, *problem.Refusal) {

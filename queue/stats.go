@@ -12,7 +12,7 @@ import (
 type counts struct {
 	pushed, taken, locked, deleted, released, kept, replaced atomic.Uint64
 	// These are counted only while the node leads.
-	copied, skipped, moved, fired, misfired atomic.Uint64
+	copied, skipped, moved, fired, misfired, firedTooLate atomic.Uint64
 }
 
 // Stats are one node's figures.
@@ -20,8 +20,8 @@ type Stats struct {
 	// These count the messages that callers have handled through this node.
 	Pushed, Taken, Locked, Deleted, Released, Kept, Replaced uint64
 	// While it leads, the node counts the copies that bindings stored or skipped, the messages moved, and the runs
-	// of schedules whose push was stored (Fired) or refused (Misfired).
-	Copied, Skipped, Moved, Fired, Misfired uint64
+	// of schedules whose push was stored (Fired), was refused (Misfired) or would have expired already (FiredTooLate).
+	Copied, Skipped, Moved, Fired, Misfired, FiredTooLate uint64
 	// These are the calls and bytes that are admitted now, and the number of calls refused at each of those limits.
 	WorkingCalls, WaitingCalls, BodyBytes    int64
 	RefusedCalls, RefusedWaits, RefusedBytes uint64
@@ -48,6 +48,7 @@ func (s *Service) Stats() Stats {
 		Moved:        n.moved.Load(),
 		Fired:        n.fired.Load(),
 		Misfired:     n.misfired.Load(),
+		FiredTooLate: n.firedTooLate.Load(),
 		WorkingCalls: a.working.used.Load(),
 		WaitingCalls: a.waiting.used.Load(),
 		BodyBytes:    int64(a.bodies.Used()),

@@ -43,7 +43,7 @@ func (c caller) openStreamWith(path, opening string) eventStream {
 	response, err := httpClient.Do(request) //nolint:bodyclose // ending ctx closes it
 	equal(c.t, err, nil)
 	equal(c.t, []any{response.StatusCode, response.Header.Get("Content-Type")}, []any{200, "text/event-stream"})
-	s := eventStream{c.t, bufio.NewReader(response.Body), cut}
+	s := eventStream{t: c.t, lines: bufio.NewReader(response.Body), cut: cut}
 	equal(c.t, s.block(), opening)
 	return s
 }

@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/raft"
 )
 
 // subscribe makes a subscription that other tests' broadcasts do not reach, and
@@ -242,6 +244,38 @@ func TestAConfinedTokenIsHeldOnEveryBusRoute(t *testing.T) {
 	c.do("PUT", own, `{"patterns":[]}`).expect(204)
 	listed := decode[wire.Subscriptions](c.get("/v1/subscriptions").expect(200)).Subscriptions
 	equal(t, []any{len(listed), listed[0].Name, listed[0].By, listed[0].Patterns}, []any{1, "mine", "test", []string{}})
+}
+
+func TestANodeIsolatesProjectsUnlessItIsToldOtherwise(t *testing.T) {
+	t.Parallel()
+	admin, _ := lone(t, func(config *raft.Config) { config.FS = vfs.NewMem() })
+	a := admin.with(wire.HeaderProject, "a")
+	b := admin.with(wire.HeaderProject, "b")
+	b.post("/v1/subscriptions", `{"patterns":["pump.>"],"requests":true}`).expect(201)
+	own := a.subscribe("pump.>")
+	equal(t, []int{a.send("pump.stop", "1"), a.send("pump.stop?scope=all", "2")}, []int{1, 1})
+	equal(t, a.hear(own, 0, 2)[0].Scope, wire.ScopeAll)
+	a.post("/v1/bus/pump.stop/request", "1").refused(wire.CodeNoReceiver)
+}
+
+func TestWithBroadcastsOnlyScopeAllCrossesProjects(t *testing.T) {
+	c := newProject(t)
+	other := c.with(wire.HeaderProject, "other-"+c.header.Get(wire.HeaderProject)).on(1)
+	other.post("/v1/subscriptions", `{"patterns":["crossing"]}`).expect(201)
+	equal(t, []int{c.send("crossing", "1"), c.send("crossing?scope=project", "2")}, []int{1, 0})
+}
+
+func TestAScreenHearsJobsOnlyUnderThePatternsThatItsTokenNames(t *testing.T) {
+	c := newProject(t)
+	c.policy("payroll.value", `{"retain":true}`)
+	plain := c.as(wire.RoleViewer)
+	told := c.as(wire.RoleViewer, `"receive":["payroll.>"]`)
+	plainSubscription := plain.subscribe(">")
+	toldSubscription := told.subscribe("payroll.>")
+	c.push("payroll.run", `"job"`)
+	equal(t, string(told.hear(toldSubscription, 0, 1)[0].Payload), `"job"`)
+	c.push("payroll.value", `"value"`)
+	equal(t, string(plain.hear(plainSubscription, 0, 1)[0].Payload), `"value"`)
 }
 
 func TestAScreenOnlyWatchesAndSendsSlowly(t *testing.T) {

@@ -86,7 +86,7 @@ func TestOnlyAScreenHearsACopyUnderItsRetainingQueue(t *testing.T) {
 	equal(t, []string{value.Subject, value.Entity, value.Origin, c.hear(plain, 0, 2)[1].Subject}, []string{"wall", "raw.a", "raw.a", "raw.b"})
 }
 
-func TestValuesThatDoNotFitCountAsDropped(t *testing.T) {
+func TestASubscriptionGetsMoreValuesThanItsBufferHolds(t *testing.T) {
 	c := newProject(t)
 	c.policy("tele", `{"retain":true}`)
 	for batch := range 11 {
@@ -96,7 +96,17 @@ func TestValuesThatDoNotFitCountAsDropped(t *testing.T) {
 		}
 		c.post("/v1/queues", `{"messages":[`+strings.Join(drafts, ",")+`]}`).expect(201)
 	}
-	equal(t, c.poll(c.subscribe("tele", `"retained":true`), 0).Dropped, 1000)
+	screen := c.as(wire.RoleViewer)
+	subscription := screen.subscribe("tele", `"retained":true`)
+	entities := map[string]bool{}
+	for _, m := range screen.hear(subscription, 0, 11_000) {
+		entities[m.Entity] = m.Retained
+	}
+	equal(t, len(entities), 11_000)
+
+	c.push("tele?entity=door&expiry=100ms", `"open"`)
+	heard := screen.hear(subscription, 11_000, 2)
+	equal(t, []string{string(heard[1].Payload), heard[1].Entity, heard[1].Removed}, []string{"null", "door", "expired"})
 }
 
 func TestAMoveStopsAtALimitAndGoesOnUnderItsKey(t *testing.T) {

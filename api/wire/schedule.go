@@ -7,6 +7,8 @@ type ScheduleSpec struct {
 	// Timezone is an IANA name, and UTC if empty.
 	Timezone string `json:"timezone,omitzero"`
 	Message  Draft  `json:"message"`
+	// Paused stops the schedule's pushes. Resuming does not make up for them.
+	Paused bool `json:"paused,omitzero"`
 }
 
 // A Schedule pushes its message at each due time.
@@ -16,7 +18,7 @@ type Schedule struct {
 	// By names the token that made it.
 	By     string `json:"by,omitzero"`
 	NextAt Time   `json:"next_at"`
-	// LastAt is the last due time that it ran for. LastError is nil unless that push was refused.
+	// LastAt is the last due time that it ran for. LastError says why that run has pushed nothing, and is otherwise nil.
 	LastAt    Time    `json:"last_at"`
 	LastError *string `json:"last_error"`
 }

@@ -131,7 +131,8 @@ func Intersect(a, b string) string {
 	if !Overlap(a, b) {
 		return ""
 	}
-	x, y := strings.Split(a, "."), strings.Split(b, ".")
+	x := strings.Split(a, ".")
+	y := strings.Split(b, ".")
 	for i := range x {
 		switch {
 		case x[i] == anyRest:

@@ -22,7 +22,9 @@ func naiveMatcher(pattern string) func(subject string) bool {
 }
 
 func dotted(most int, segments ...string) *rapid.Generator[string] {
-	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, most), func(s []string) string { return strings.Join(s, ".") })
+	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(segments), 1, most), func(s []string) string {
+		return strings.Join(s, ".")
+	})
 }
 
 var (
@@ -54,11 +56,15 @@ func TestARefusalNamesItsCause(t *testing.T) {
 }
 
 func FuzzCheck(f *testing.F) {
-	for _, seed := range []string{"a", "A-1._", "*.a.>", "a.", ".", ">.>", "é", "a\n", "\xff", strings.Repeat("a", 200), strings.Repeat("a.", 15) + ">"} {
+	for _, seed := range []string{
+		"a", "A-1._", "*.a.>", "a.", ".", ">.>", "é", "a\n", "\xff", strings.Repeat("a", 200), strings.Repeat("a.", 15) + ">",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for grammar, err := range map[*regexp.Regexp]error{subjectGrammar: Check(text), patternGrammar: CheckPattern(text), projectGrammar: CheckProject(text)} {
+		for grammar, err := range map[*regexp.Regexp]error{
+			subjectGrammar: Check(text), patternGrammar: CheckPattern(text), projectGrammar: CheckProject(text),
+		} {
 			if (err == nil) != (len(text) <= MaxLength && grammar.MatchString(text)) {
 				t.Fatalf("%q gave %v, against %s", text, err, grammar)
 			}
@@ -76,15 +82,20 @@ func TestAPatternContainsAnotherIfItMatchesAllItsSubjects(t *testing.T) {
 		all = append(all, all[i]+".a", all[i]+".b", all[i]+".bc", all[i]+".z")
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		outer, inner := patterns.Draw(t, "outer"), patterns.Draw(t, "inner")
-		inOuter, inInner, want := naiveMatcher(outer), naiveMatcher(inner), true
+		outer := patterns.Draw(t, "outer")
+		inner := patterns.Draw(t, "inner")
+		inOuter := naiveMatcher(outer)
+		inInner := naiveMatcher(inner)
+		want := true
 		for _, subject := range all {
 			if Matches(outer, subject) != inOuter(subject) {
 				t.Fatalf("Matches(%q, %q) is %v", outer, subject, !inOuter(subject))
 			}
 			want = want && (inOuter(subject) || !inInner(subject))
 		}
-		got := []bool{Contains(outer, inner), Limit{"other", outer}.Allows(inner), Limit(nil).Allows(inner), Limit{}.Allows(inner)}
+		got := []bool{
+			Contains(outer, inner), Limit{"other", outer}.Allows(inner), Limit(nil).Allows(inner), Limit{}.Allows(inner),
+		}
 		if !slices.Equal(got, []bool{want, want, true, false}) {
 			t.Fatalf("%q in %q gave %v, want %v", inner, outer, got, want)
 		}

@@ -107,6 +107,12 @@ groups:
         annotations:
           summary: "{{ $value }} dead messages wait to be redriven or purged. busq queue list shows where."
 
+      - alert: BusqScheduleFailing
+        expr: sum by (job, outcome) (increase(busq_schedule_runs_total{outcome=~"refused|expired"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Runs of schedules were {{ $labels.outcome }}. busq schedule list shows which, and why."
+
       - alert: BusqSubscribersLosing
         expr: rate(busq_bus_dropped_total[5m]) > 0
         for: 10m

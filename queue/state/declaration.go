@@ -83,7 +83,11 @@ func (s *step) declaration(q *queue) *Declaration {
 }
 
 func (s *step) saveDeclaration(q *queue, declaration *Declaration) {
-	s.put(s.tx, s.scratchKey(tableDeclaration).text(q.subject), declaration)
+	at := newKey(s.Project, tableDeclaration).text(q.subject)
+	s.releaseRecord(tableDeclaration, at)
+	value := pack.Encode(declaration)
+	s.tx.Set(at, value)
+	s.chargeRecord(at, int64(len(value)))
 	q.declaration = nil
 }
 
@@ -186,7 +190,7 @@ func (s *step) removeDeclaration(q *queue) {
 	if s.result.Again {
 		return
 	}
-	s.tx.Delete(s.scratchKey(tableDeclaration).text(q.subject))
+	s.deleteRecord(tableDeclaration, s.scratchKey(tableDeclaration).text(q.subject))
 	s.saveTasks(q, loadTasks(s.tx, q.queueName), nil)
 	q.declaration = nil
 }

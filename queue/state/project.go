@@ -42,6 +42,8 @@ type project struct {
 	hasBindings bool
 	// maxBytes is the project's quota, or zero for none.
 	maxBytes int64
+	// records is what the project's schedules, answers and declarations count toward maxBytes.
+	records recordUsage
 	// lastDeclaration is the last number given to a version of a declaration, or to a move task.
 	lastDeclaration uint64
 	// tasks lists the queues that have a running move task.
@@ -81,6 +83,9 @@ func (p *project) Fields(c *pack.Codec) {
 		pack.Int(c, &p.maxBytes)
 		pack.Uint(c, &p.lastDeclaration)
 		pack.List(c, &p.tasks, pack.String)
+	}
+	if c.Since(3, p.records != recordUsage{}) {
+		p.records.Fields(c)
 	}
 }
 

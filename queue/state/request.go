@@ -103,10 +103,23 @@ func (r *Reply) apply(s *step) {
 	case c.status != receiptValid || !c.block.request:
 		s.refuse(problem.CodeLockLost, "the lock on this request no longer holds: it was released, handed out again, dead or gone")
 	default:
+		s.result.Refusal = s.checkRecordGrowth(r.growth(c.block, c.slot))
+		if s.result.Refusal != nil {
+			return
+		}
 		s.conclude(c.block, r.Outcome, r.Receipt.serial)
 		s.finish(c.queue, c.block, c.slot, eventReplied)
 		s.save(c.queue, c.block)
 	}
+}
+
+// growth returns how many bytes the project gains when the reply takes the place of the request in slot i.
+func (r *Reply) growth(b *block, i int) int64 {
+	bytes := r.Outcome.answerBytes()
+	if b.firstRequestBlock != 0 {
+		bytes *= 2 // a request that was moved has its outcome stored under both of its ids
+	}
+	return bytes - int64(b.sizes[i])
 }
 
 // unansweredBecause has what the asker is told for each way in which a request can end without an answer.
@@ -146,7 +159,7 @@ func (s *step) conclude(b *block, outcome Outcome, serial uint64) {
 
 func (s *step) storeOutcome(number uint64, record *outcomeRecord) {
 	s.put(s.tx, s.scratchKey(tableOutcome).number(number), record)
-	s.tx.Set(s.scratchKey(tableOutcomes).time(s.now).number(number).number(uint64(len(s.value))), nil)
+	s.indexOutcome(s.scratchKey(tableOutcomes).time(s.now).number(number).number(uint64(len(s.value))), &record.Outcome)
 	s.project.oldestOutcome = earlier(s.project.oldestOutcome, s.now)
 	if s.wantResult {
 		s.result.Effects.Outcomes = append(s.result.Effects.Outcomes, s.project.formatID(number<<slotBits))
@@ -173,7 +186,7 @@ func (s *step) trimOutcomes() {
 	old, next := s.dueEntries(newKey(s.Project, tableOutcomes), s.project.oldestOutcome, through, new(dueEntry))
 	s.project.oldestOutcome = next
 	for _, entry := range old {
-		s.tx.Delete(append(s.scratchKey(tableOutcomes).time(entry.at), entry.rest...))
+		s.deleteRecord(tableOutcomes, append(s.scratchKey(tableOutcomes).time(entry.at), entry.rest...))
 		s.tx.DeleteSized(s.scratchKey(tableOutcome).number(lastNumber(entry.rest[:8])), int(lastNumber(entry.rest)))
 	}
 }

@@ -73,6 +73,6 @@ func (s *step) deleteOutcome(number uint64) {
 	}
 	var record outcomeRecord
 	mustDecode(value, &record)
-	s.tx.Delete(s.scratchKey(tableOutcomes).time(record.at).number(number).number(uint64(len(value))))
+	s.deleteRecord(tableOutcomes, s.scratchKey(tableOutcomes).time(record.at).number(number).number(uint64(len(value))))
 	s.tx.Delete(s.scratchKey(tableOutcome).number(number))
 }

@@ -228,7 +228,10 @@ func (s *script) values() {
 // schedule takes a name, a subject and a payload.
 func (s *script) schedule() {
 	every := s.duration("every")
-	result := s.do(&SetSchedule{s.words[0], Timing{Every: every}, s.draft(s.words[1], s.words[2]), after(s.now, every), s.flag("remove"), s.limit("send")})
+	result := s.do(&SetSchedule{
+		Name: s.words[0], Timing: Timing{Every: every}, Message: s.draft(s.words[1], s.words[2]),
+		NextAt: after(s.now, every), Remove: s.flag("remove"), Send: s.limit("send"),
+	})
 	if !s.refused(result.Refusal) && result.Schedule != nil {
 		s.say("next at %s", clock(result.Schedule.NextAt))
 	}
@@ -237,7 +240,8 @@ func (s *script) schedule() {
 // fire proposes the run of a schedule that its leader believes to be due.
 func (s *script) fire() {
 	every, due := s.duration("every"), rigStart+s.duration("due").Milliseconds()
-	s.say("%d fired", s.do(&Fire{Firings: []Firing{{s.words[0], Timing{Every: every}, due, due, after(due, every)}}}).Count)
+	firing := Firing{Name: s.words[0], Timing: Timing{Every: every}, Due: due, For: due, Next: after(due, every)}
+	s.say("%d fired", s.do(&Fire{Firings: []Firing{firing}}).Count)
 	s.read(func(v *View) {
 		if schedule, _ := v.Schedule(s.words[0], nil); schedule.LastError != "" {
 			code, _, _ := strings.Cut(schedule.LastError, ":")

@@ -50,6 +50,7 @@ func (s *step) execute(command Command) {
 		s.budget = stepBudget
 	}
 	s.openProject()
+	s.countOldRecords(command)
 	command.apply(s)
 	s.announceRemovals()
 	s.advanceHeads()

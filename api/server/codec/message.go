@@ -96,6 +96,9 @@ func (b *Buffer) Schedule(s *state.Schedule) *Buffer {
 		b.Raw(`,"every":`).Word(wire.Duration(s.Every).String())
 	}
 	b.Raw(`,"timezone":`).Text(s.Timezone).Raw(`,"message":`).draft(&s.Message).optionalText(`,"by":`, s.By)
+	if s.Paused {
+		b.Raw(`,"paused":true`)
+	}
 	b.Raw(`,"next_at":`).Time(s.NextAt).Raw(`,"last_at":`).Time(s.LastAt).Raw(`,"last_error":`)
 	if s.LastError == "" {
 		return b.Raw("null}")

@@ -89,7 +89,9 @@ func deliver(c *rest.Call, r *reply) error {
 	case r.Code == "":
 		return c.Queue.Reply(c.Ctx, c.Caller(), r.To, state.Outcome{Verdict: state.Answered, Payload: r.Payload})
 	default:
-		return c.Queue.Reply(c.Ctx, c.Caller(), r.To, state.Outcome{Verdict: state.Rejected, Payload: r.Details, Message: r.Message})
+		return c.Queue.Reply(c.Ctx, c.Caller(), r.To, state.Outcome{
+			Verdict: state.Rejected, Payload: r.Details, Message: r.Message,
+		})
 	}
 }
 

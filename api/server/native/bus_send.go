@@ -35,7 +35,8 @@ func isScopeAll(c *rest.Call, scope string) (bool, error) {
 	case wire.Scope(scope) != wire.ScopeAll:
 		return false, problem.Invalid("scope is %.40q; it must be all or project", scope)
 	case !c.Token.Broadcasts:
-		return false, problem.New(wire.CodeForbidden, "this token has broadcasts off, so it may not use scope all; leave out scope")
+		return false, problem.New(wire.CodeForbidden,
+			"this token has broadcasts off, so it may not use scope all; leave out scope")
 	default:
 		return true, nil
 	}

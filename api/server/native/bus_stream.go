@@ -24,7 +24,8 @@ const (
 
 // errStreamLost takes the place of subscription_gone for a stream that made its own subscription. Connecting again would
 // succeed, but EventSource never does that after a 404.
-var errStreamLost = problem.New(wire.CodeUnavailable, "the stream's subscription ended because this node fell behind; connect again")
+var errStreamLost = problem.New(wire.CodeUnavailable,
+	"the stream's subscription ended because this node fell behind; connect again")
 
 // Listen streams from a subscription that lasts as long as the call.
 func Listen(c *rest.Call) error {

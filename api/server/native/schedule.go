@@ -8,31 +8,33 @@ import (
 	"github.com/busq/busq/api/server/codec"
 	"github.com/busq/busq/api/server/rest"
 	"github.com/busq/busq/api/wire"
+	"github.com/busq/busq/queue"
 	"github.com/busq/busq/queue/state"
 )
 
-var scheduleFields = codec.Fields{"message!", "cron", "every", "timezone"}
+var scheduleFields = codec.Fields{"message!", "cron", "every", "timezone", "paused"}
 
 func SetSchedule(c *rest.Call) error {
-	var timing state.Timing
-	var message state.Draft
+	var spec queue.ScheduleSpec
 	c.Envelope(scheduleFields, func(r *codec.Reader, field string) {
 		switch field {
 		case "message":
-			message = r.Draft(codec.PushForm)
-			r.Place(checkScheduledMeta(message.Meta))
+			spec.Message = r.Draft(codec.PushForm)
+			r.Place(checkScheduledMeta(spec.Message.Meta))
 		case "cron":
-			timing.Cron = r.Text()
+			spec.Cron = r.Text()
 		case "every":
-			timing.Every = r.Duration(codec.AnyInterval)
+			spec.Every = r.Duration(codec.AnyInterval)
 		case "timezone":
-			timing.Timezone = r.Text()
+			spec.Timezone = r.Text()
+		case "paused":
+			spec.Paused = r.Flag()
 		}
 	})
 	if c.Err != nil {
 		return c.Err
 	}
-	schedule, err := c.Queue.SetSchedule(c.Ctx, c.Caller(), c.Param(0), timing, message)
+	schedule, err := c.Queue.SetSchedule(c.Ctx, c.Caller(), c.Param(0), spec)
 	return answerSchedule(c, schedule, err)
 }
 

@@ -71,6 +71,11 @@ func Plan(ctx context.Context, c *client.Client, path string, prune bool) ([]Cha
 		if err := change.rule.checkRights(caller); err != nil {
 			return nil, fmt.Errorf("%v: %w", change, failure.FromCheck(err))
 		}
+		if schedule, ok := change.rule.(*scheduleRule); ok && !change.Prunes() {
+			if err := schedule.checkNewLine(current[schedules]); err != nil {
+				return nil, failure.Usage("%v: %v", change, err)
+			}
+		}
 	}
 	return changes, nil
 }

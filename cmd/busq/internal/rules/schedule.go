@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/busq/busq/api/client"
@@ -39,12 +40,25 @@ func (s *scheduleRule) validate() error {
 	if err := subject.Check(s.Name); err != nil {
 		return err
 	}
-	if _, err := timing.Parse(s.Cron, s.Timezone, time.Duration(s.Every)); err != nil {
+	if _, err := timing.ParseStored(s.Cron, s.Timezone, time.Duration(s.Every)); err != nil {
 		return err
 	}
 	_, err := payload.CheckDraft(&s.Message)
 	if err := cmp.Or(err, s.Message.Validate(), wire.CheckScheduledMeta(s.Message.Meta)); err != nil {
 		return fmt.Errorf("message: %w", err)
+	}
+	return nil
+}
+
+// checkNewLine refuses a misleading cron line, unless the schedule has it already, as the server does.
+func (s *scheduleRule) checkNewLine(current []rule) error {
+	_, err := timing.Parse(s.Cron, s.Timezone, time.Duration(s.Every))
+	unchanged := func(r rule) bool {
+		old := r.(*scheduleRule)
+		return old.Name == s.Name && old.Cron == s.Cron && old.Timezone == s.Timezone
+	}
+	if err != nil && !slices.ContainsFunc(current, unchanged) {
+		return err
 	}
 	return nil
 }
