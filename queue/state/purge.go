@@ -77,6 +77,8 @@ func (s *step) continuePurge(q *queue) {
 
 func (s *step) purgeBlock(q *queue, b *block) {
 	var purged slotSet
+	count := 0
+	entitiesBefore := len(s.touchedEntities)
 	for i := range b.slots {
 		phase := b.slots[i].phase
 		if phase.state()&q.purging == 0 {
@@ -86,8 +88,10 @@ func (s *step) purgeBlock(q *queue, b *block) {
 			q.purgeLeft.add(phase, -1, b.sizes[i])
 		}
 		purged.add(i)
+		count++
 		s.discard(q, b, i, eventPurged)
 	}
+	s.chargeRanks(b, count, entitiesBefore)
 	s.writeHistoryIndex(q.purgeEvent, b.number, purged)
 	s.save(q, b)
 }

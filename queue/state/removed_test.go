@@ -66,3 +66,16 @@ func TestOneMessageIsReadWithoutWaitingForOtherMessagesDeadlines(t *testing.T) {
 func (r *rig) view(read func(*View)) {
 	r.store.View(func(stored log.Reader) { read(r.machine.Read(stored, r.project, r.now)) })
 }
+
+func TestAPurgeCountsEntitiesAgainstItsBudget(t *testing.T) {
+	r := newRig(t)
+	push := new(Push)
+	for i := range 1000 {
+		push.Messages = append(push.Messages, Draft{Subject: "a", Entity: fmt.Sprint(i)})
+	}
+	r.do(push)
+	r.once(&Purge{Subject: "a", States: AnyState})
+	r.view(func(v *View) {
+		expect(t, "messages that the first command left to delete", v.loadQueue("a").in(AnyState), 1000-maxBlockMessages)
+	})
+}

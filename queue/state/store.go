@@ -37,7 +37,7 @@ func (n *intake) blockLength(positions []int) int {
 	for length := 1; length < longest; length++ {
 		next := &n.drafts[positions[length]]
 		bytes += next.size()
-		if bytes > maxBlockBytes || !next.sharesBlockWith(first) {
+		if bytes > maxBlockBytes || !n.canShareBlock(first, next) {
 			return length
 		}
 	}
