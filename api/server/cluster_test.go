@@ -83,6 +83,9 @@ func lone(t *testing.T, tune func(*raft.Config)) (caller, *server.Server) {
 }
 
 func TestAfterTheClocksAreSetBackTimesAreShownByThemAndDeadlinesKeepWhatWasLeft(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits 10 s for the clocks to be compared")
+	}
 	t.Parallel()
 	var ahead atomic.Int64
 	ahead.Store(int64(24 * time.Hour))

@@ -63,7 +63,7 @@ func TestBadOptionsOfAPushAreNamedAndStoreNothing(t *testing.T) {
 	}
 	for fields, mention := range map[string]string{
 		`"at":"tomorrow"`: "messages[0].at", `"at":"2030-01-01T00:00:00Z","delay":"1s"`: "at and delay",
-		`"if_waiting":"keep"`: "messages[0]: if_waiting",
+		`"if_waiting":"keep"`: "messages[0].if_waiting",
 		`"if_waiting":"drop"`: "add, keep or replace", `"priority":-1`: "priority", `"dead":true`: "unknown field",
 	} {
 		c.post("/v1/queues", batchOf(2, `{"subject":"q","payload":1,`+fields+`}`)).refused(wire.CodeInvalidRequest, mention)

@@ -222,6 +222,9 @@ func TestShutdownAnswersWaitingCallsOverHTTP2(t *testing.T) {
 }
 
 func TestAStalledRequestIsDroppedButAWaitingOneIsNot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits out the stall timeout")
+	}
 	t.Parallel()
 	var config Config
 	client := secure(t, &config)
