@@ -8,9 +8,11 @@ import { Client, raw } from "../../../api/clients/js/src/index.js";
 const emit = (report) => process.stdout.write(`${JSON.stringify(report)}\n`);
 
 /** @param {any} message */
-function describe({ id, subject, payload, raw: text, meta, attempts, hops, entity, priority, origin, firstId, omitted, retained }) {
-  const shown = payload instanceof Uint8Array ? { payload: `"${Buffer.from(payload).toString("base64")}"`, binary: true } : { payload: text };
-  return { id, subject, ...shown, meta: Object.keys(meta).length > 0 ? meta : undefined, attempts, hops, entity, priority, origin, firstId, omitted, retained };
+function describe(message) {
+  const { id, subject, payload, meta, attempts, hops, entity, priority, origin, firstId, omitted, retained, removed } = message;
+  const bytes = payload instanceof Uint8Array && { payload: `"${Buffer.from(payload).toString("base64")}"`, binary: true };
+  const content = { ...(bytes || { payload: message.raw }), meta: Object.keys(meta).length > 0 ? meta : undefined };
+  return { id, subject, ...content, attempts, hops, entity, priority, origin, firstId, omitted, retained, removed };
 }
 
 /**

@@ -50,6 +50,7 @@ def describe(message: busq.Message | busq.BusMessage) -> Fields:
         "firstId",
         "omitted",
         "retained",
+        "removed",
     )
     fields = {name: getattr(message, snake_case(name), None) or None for name in names}
     if message.binary and message.payload is not None:

@@ -122,6 +122,7 @@ type message struct {
 	FirstID  string            `json:"firstId,omitzero"`
 	Omitted  bool              `json:"omitted,omitzero"`
 	Retained bool              `json:"retained,omitzero"`
+	Removed  string            `json:"removed,omitzero"`
 }
 
 // A gap's Dropped is 0 when nobody knows.

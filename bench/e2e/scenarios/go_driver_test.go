@@ -158,6 +158,7 @@ func (a *goActor) onBus(ctx context.Context, m client.BusMessage) (any, error) {
 	heard := message{
 		Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Hops: m.Hops,
 		Entity: m.Entity, Priority: m.Priority, Origin: m.Origin, Omitted: m.Omitted, Retained: m.Retained,
+		Removed: m.Removed,
 	}
 	return a.handle(ctx, heard.with(m.Bytes()))
 }

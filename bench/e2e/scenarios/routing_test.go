@@ -13,6 +13,7 @@ var routingScenarios = []scenario{
 	{"a binding copies each push, and the answer names the copies", bindingCopies},
 	{"a subscriber starts with the retained values", subscriberStartsWithRetained},
 	{"a subscription that is made again starts with them again", retainedValuesFollowAGap},
+	{"a subscriber hears how a retained value went", removalIsHeard},
 	{"a move says how many it moved, also at a limit", moveIsCounted},
 	{"a move whose answer is lost is counted whole", lostMoveIsCountedWhole},
 	{"an import stores messages as they were", importRestores},
@@ -54,6 +55,17 @@ func subscriberStartsWithRetained(s *stage) {
 		{Subject: s.subject("level"), Payload: `2`, Entity: "tank", Retained: true},
 		{Subject: s.subject("level"), Payload: `3`, Entity: "tank"},
 	})
+}
+
+func removalIsHeard(s *stage) {
+	s.http(http.MethodPut, "/v1/policies/"+s.subject("level"), `{"retain": true}`, nil)
+	a := s.connect()
+	a.do(command{Op: "push", Subject: "level", Payload: bytesOf([]byte{1}), Binary: true, Entity: "tank"})
+	screen := s.connect()
+	screen.do(command{Op: "subscribe", Subject: "level", Retained: true})
+	screen.heard(1)
+	a.one(command{Op: "take", Subject: "level"})
+	s.equal("heard", screen.heard(2)[1], message{Subject: s.subject("level"), Payload: `null`, Entity: "tank", Removed: "taken"})
 }
 
 func retainedValuesFollowAGap(s *stage) {

@@ -15,7 +15,7 @@ type FromWire<Fields> = {
       : Fields[Name];
 };
 
-/** `all` also reaches other projects that hear broadcasts. Left out, it is the token's default. */
+/** `all` also reaches other projects, but only if the nodes run with --broadcasts. Left out, it is the token's default. */
 export type Scope = wire.Scope;
 /** Scopes that never leave a browser's tab. */
 export type LocalScope = "tab" | "view" | "component";
@@ -290,7 +290,7 @@ export interface ListenOptions {
   /** Subscriptions of one project with the same group share the messages. */
   group?: string;
   name?: string;
-  /** Whether other projects are heard: yes by default. */
+  /** Whether other projects are heard, if the nodes run with --broadcasts: yes by default. */
   broadcasts?: boolean;
   onGap?(gap: Gap): void;
   onStatus?(status: Status): void;
@@ -302,7 +302,10 @@ export interface SubscribeOptions extends ListenOptions {
   queued?: boolean;
   /** Also hear requests, to answer with `Client.reply` or `Client.reject`. */
   requests?: boolean;
-  /** Start with each entity's last value in the matching `retain` queues, and again whenever the subscription is made anew. */
+  /**
+   * Start with each entity's last value in the matching `retain` queues, and again whenever the subscription is made anew.
+   * When a value goes and nothing replaces it, a message with a null payload says how, in `removed`.
+   */
   retained?: boolean;
 }
 

@@ -21,7 +21,7 @@ export class Handlers {
   #accepted = [];
   /** The patterns that it has refused, with why. @type {Map<string, unknown>} */
   #refused = new Map();
-  /** Only a new subscription is given retained values, so each handler that wants them has its own. @type {Set<Handlers>} */
+  /** A subscription gets the values of each pattern only once, so each handler that wants them has its own. @type {Set<Handlers>} */
   #retaining = new Set();
   #syncing = Promise.resolve();
   #stop = new AbortController();

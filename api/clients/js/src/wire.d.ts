@@ -469,6 +469,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sqs-queues": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the SQS queues that the token may send to or receive from
+         * @description A page holds at most 100, whatever `max` is.
+         */
+        get: operations["listSQSQueues"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sqs-queues/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Create an SQS queue, or replace its attributes and tags
+         * @description Attributes that are left out return to their defaults. The queue's messages stay. Only SQS's `DeleteQueue` removes it.
+         */
+        put: operations["setSQSQueue"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/projects": {
         parameters: {
             query?: never;
@@ -714,7 +754,10 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Revoke a token and those that it issued */
+        /**
+         * Revoke a token and those that it issued
+         * @description The schedules and bindings that those tokens made go on, and the answer names them. A rule records its maker by name, so those of another token with the same name are named too.
+         */
         delete: operations["revokeToken"];
         options?: never;
         head?: never;
@@ -1004,7 +1047,7 @@ export interface components {
         Next: string | null;
         /** @description Any JSON value of at most 256 levels, and of at most 262,144 bytes or its queue's `max_payload`. It comes back byte for byte. Beside `binary` it is a string of base64. */
         Payload: unknown;
-        /** @description At most 4 KiB in all. */
+        /** @description At most 4 KiB in all, except in a message that was sent through SQS or imported. */
         Meta: {
             [key: string]: string;
         };
@@ -1161,6 +1204,21 @@ export interface components {
             tags: {
                 [key: string]: string;
             };
+        };
+        /** @description All that is needed to create an SQS queue. A name that ends in `.fifo` makes a FIFO queue. */
+        SQSQueueRule: {
+            name?: string;
+            /** @description By SQS's names. Answers leave out those that have their default values. */
+            attributes?: {
+                [key: string]: string;
+            };
+            tags?: {
+                [key: string]: string;
+            };
+        };
+        SQSQueuePage: {
+            queues: components["schemas"]["SQSQueueRule"][];
+            next: components["schemas"]["Next"];
         };
         /** @description `totals` covers every page. */
         QueuePage: {
@@ -1477,6 +1535,18 @@ export interface components {
             token: string;
             expires_at: components["schemas"]["TimeOrNull"];
         };
+        /** @description The schedules and bindings that revoked tokens had made. `rules` holds at most 1,000, and `count` counts all. */
+        RulesLeft: {
+            rules: {
+                /** @enum {string} */
+                kind: "schedule" | "binding";
+                project: string;
+                /** @description A schedule's name, or the queue that a binding fills. */
+                name: string;
+                by: string;
+            }[];
+            count: number;
+        };
         SQSCredentials: {
             access_key_id: string;
             secret_access_key: string;
@@ -1736,6 +1806,8 @@ export type Answer = components['schemas']['Answer'];
 export type Counts = components['schemas']['Counts'];
 export type Queue = components['schemas']['Queue'];
 export type SQSQueue = components['schemas']['SQSQueue'];
+export type SQSQueueRule = components['schemas']['SQSQueueRule'];
+export type SQSQueuePage = components['schemas']['SQSQueuePage'];
 export type QueuePage = components['schemas']['QueuePage'];
 export type Purged = components['schemas']['Purged'];
 export type Redrive = components['schemas']['Redrive'];
@@ -1780,6 +1852,7 @@ export type BusMessage = components['schemas']['BusMessage'];
 export type Poll = components['schemas']['Poll'];
 export type Issue = components['schemas']['Issue'];
 export type Issued = components['schemas']['Issued'];
+export type RulesLeft = components['schemas']['RulesLeft'];
 export type SQSCredentials = components['schemas']['SQSCredentials'];
 export type Token = components['schemas']['Token'];
 export type TokenPage = components['schemas']['TokenPage'];
@@ -2921,6 +2994,65 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    listSQSQueues: {
+        parameters: {
+            query?: {
+                /** @description The last answer's `next`. */
+                after?: components["parameters"]["after"];
+                /** @description The size of a page. */
+                max?: components["parameters"]["max"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SQSQueuePage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    setSQSQueue: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SQSQueueRule"];
+            };
+        };
+        responses: {
+            /** @description The queue, as the list shows it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SQSQueueRule"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     listProjects: {
         parameters: {
             query?: {
@@ -3406,7 +3538,10 @@ export interface operations {
     };
     revokeToken: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Answer 200, with the rules in the body. */
+                rules?: boolean;
+            };
             header?: {
                 /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
                 "Busq-Project"?: components["parameters"]["project"];
@@ -3419,9 +3554,20 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
+            /** @description Revoked, under `rules=true`. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RulesLeft"];
+                };
+            };
             /** @description Revoked. */
             204: {
                 headers: {
+                    /** @description The first of the rules, if there are any, as in `schedule shop/nightly, binding shop/audit, 7 more`. */
+                    "Busq-Rules-Left"?: string;
                     [name: string]: unknown;
                 };
                 content?: never;
@@ -3465,7 +3611,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description The same keys each time, until BUSQ_SQS_SECRET changes. */
+            /** @description The same keys each time, also after a rotation of the admin token, until BUSQ_SQS_SECRET changes. */
             200: {
                 headers: {
                     [name: string]: unknown;

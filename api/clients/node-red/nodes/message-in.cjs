@@ -15,8 +15,8 @@ const DEFAULT_LIMIT = 100;
 const CLOSE_TIMEOUT_MS = 2000;
 
 /** @param {BusMessage} message @returns {Msg} */
-function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo, entity, origin, omitted, retained }) {
-  const pushed = { queuedId, entity, origin, omitted, retained };
+function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo, entity, origin, omitted, retained, removed }) {
+  const pushed = { queuedId, entity, origin, omitted, retained, removed };
   return { topic: subject, payload, busq: { request: replyTo !== undefined, project, scope, hops, meta, raw, ...pushed } };
 }
 

@@ -69,7 +69,7 @@ class AsyncClient(Inspection, Rules, Administration):
     ) -> int:
         """Gives a message to those who listen now, at most once, and returns how many they are.
 
-        Unless the token forbids it, the default scope is "all", which reaches other projects too.
+        The default scope is "all". It reaches other projects only if the nodes run with --broadcasts.
         """
         body = encode_object({}, messages=b"[%s]" % _push.encode_message(subject, payload, meta, scope=scope))
         call = Call("POST", "/v1/bus", body, expect="receivers", bus=True, repeat=Repeat.IF_UNAPPLIED)
@@ -131,7 +131,7 @@ class AsyncClient(Inspection, Rules, Administration):
         Subscriptions with one `group` share the messages. `broadcasts=False` leaves out other projects' messages, and
         `queued=False` the copies of pushed ones. `on_gap` is called where messages were missed, or may have been.
         With `retained` it starts with each entity's last value in the matching `retain` queues, and does so again
-        whenever it is made anew.
+        whenever it is made anew. When a value goes and nothing replaces it, it hears a message that has `removed`.
         """
         options = {
             "group": group,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from ._json import Fields
 from ._options import Duration, IfWaiting, Scope, State, Time
@@ -84,6 +84,8 @@ class BusMessage(_Addressed):
         """Whether the pushed payload is past 256 KiB, and None here."""
         self.retained: bool = fields.get("retained", False)
         """Whether it is one of the stored values that a subscription starts with."""
+        self.removed: Literal["expired", "taken", "deleted", "purged"] | None = fields.get("removed")
+        """How the retained value of this subject and entity went, if nothing replaced it. The payload is then None."""
         self.reply_to: str | None = fields.get("reply_to")
         self.deadline = parse_time(fields["deadline"]) if fields.get("deadline") else None
         """When a request's asker stops waiting, by the server's clock."""
