@@ -1052,7 +1052,7 @@ export interface components {
             [key: string]: string;
         };
         /**
-         * @description `all`, the default, also reaches other projects' subscriptions that hear broadcasts.
+         * @description `all`, the default, also reaches other projects' subscriptions that hear broadcasts, if the nodes run with `--broadcasts`.
          * @enum {string}
          */
         Scope: "all" | "project";
@@ -1330,6 +1330,8 @@ export interface components {
              */
             timezone?: string;
             message: components["schemas"]["Draft"];
+            /** @description Stops its pushes, and makes `next_at` null. Resuming does not make up for them. */
+            paused?: boolean;
         };
         Schedule: {
             name: components["schemas"]["Subject"];
@@ -1345,11 +1347,13 @@ export interface components {
              */
             timezone: string;
             message: components["schemas"]["Draft"];
+            /** @description Stops its pushes, and makes `next_at` null. Resuming does not make up for them. */
+            paused?: boolean;
             /** @description The name of the token that made it. */
             by?: string;
             next_at: components["schemas"]["TimeOrNull"];
             last_at: components["schemas"]["TimeOrNull"];
-            /** @description Why the last push was refused. */
+            /** @description Why the last run has pushed nothing: it was refused, and is tried again until the next is due, or it was too late for its expiry. */
             last_error: string | null;
         };
         SchedulePage: {
@@ -1512,6 +1516,11 @@ export interface components {
             omitted?: boolean;
             /** @description It is a value that the subscription started with. `sent_at` is then its push. */
             retained?: boolean;
+            /**
+             * @description How the retained value of this subject and entity went, with nothing to replace it. The payload is null.
+             * @enum {string}
+             */
+            removed?: "expired" | "taken" | "deleted" | "purged";
         };
         Poll: {
             messages: components["schemas"]["BusMessage"][];
@@ -1713,7 +1722,7 @@ export interface components {
         timeout: components["schemas"]["Duration"];
         /** @description Subscriptions with the same group share messages. */
         group: string;
-        /** @description Hear other projects' messages of scope `all`. */
+        /** @description Hear other projects' messages of scope `all`, if the nodes run with `--broadcasts`. */
         broadcasts: boolean;
         /** @description Hear copies of pushes. */
         queued: boolean;
@@ -3112,7 +3121,7 @@ export interface operations {
             query?: {
                 /** @description Subscriptions with the same group share messages. */
                 group?: components["parameters"]["group"];
-                /** @description Hear other projects' messages of scope `all`. */
+                /** @description Hear other projects' messages of scope `all`, if the nodes run with `--broadcasts`. */
                 broadcasts?: components["parameters"]["broadcasts"];
                 /** @description Hear copies of pushes. */
                 queued?: components["parameters"]["queued"];
