@@ -56,5 +56,8 @@ describeInBrowser("the example", () => {
     await latecomer.goto(link);
     await latecomer.getByText("running at 1500 rpm").waitFor();
     await until(() => queue().then(({ ready, locked }) => ready + locked === 0), "the command to be deleted");
+
+    await cluster.call("DELETE", "/v1/queues/motor.state?state=all");
+    await latecomer.getByText("state unknown").waitFor();
   });
 });

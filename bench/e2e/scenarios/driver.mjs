@@ -29,7 +29,7 @@ function convert({ payload, binary, ...rest }) {
 const ROWS = {
   queues: (queue) => [queue.subject, queue.dead],
   policies: (policy) => [policy.pattern, policy.maxLocked, policy.rate, policy.paused, policy.maxPayload],
-  schedules: (schedule) => [schedule.name, schedule.cron, schedule.timezone, schedule.nextAt.getTime() / 1000, schedule.message.raw],
+  schedules: (schedule) => [schedule.name, schedule.cron, schedule.timezone, Number(schedule.nextAt) / 1000, schedule.message.raw, schedule.paused ?? false],
   bindings: (binding) => [binding.subject, binding.from, binding.whenFull],
   consumers: (consumer) => [consumer.by, consumer.pattern, consumer.waiting],
   projects: (project) => [project.name, project.totals.ready, project.maxBytes],

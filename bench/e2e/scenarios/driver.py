@@ -23,7 +23,14 @@ TIMES = ("at", "since", "expiresAt")
 ROWS: dict[str, Callable[[Any], list[object]]] = {
     "queues": lambda it: [it.subject, it.dead],
     "policies": lambda it: [it.pattern, it.max_locked, it.rate, it.paused, it.max_payload],
-    "schedules": lambda it: [it.name, it.cron, it.timezone, it.next_at.timestamp(), it.message.payload.text],
+    "schedules": lambda it: [
+        it.name,
+        it.cron,
+        it.timezone,
+        it.next_at.timestamp() if it.next_at else 0,
+        it.message.payload.text,
+        it.paused,
+    ],
     "bindings": lambda it: [it.subject, it.from_, it.when_full],
     "consumers": lambda it: [it.by, it.pattern, it.waiting],
     "projects": lambda it: [it.name, it.totals.ready, it.max_bytes],

@@ -39,7 +39,8 @@ func (a *goActor) manage(ctx context.Context, c command) (r report, err error) {
 		err = a.DeletePolicy(ctx, c.Subject)
 	case "setSchedule":
 		spec := wire.ScheduleSpec{
-			Cron: c.Cron, Every: wire.Duration(milliseconds(c.EveryMs)), Timezone: c.Timezone, Message: wireDraft(c.Drafts[0]),
+			Cron: c.Cron, Every: wire.Duration(milliseconds(c.EveryMs)), Timezone: c.Timezone, Paused: c.Paused,
+			Message: wireDraft(c.Drafts[0]),
 		}
 		_, err = a.SetSchedule(ctx, c.ID, spec)
 	case "deleteSchedule":
@@ -71,7 +72,7 @@ func (a *goActor) list(ctx context.Context, c command) ([][]any, error) {
 	case "schedules":
 		page, err := a.Schedules(ctx, first)
 		return each(page.Schedules, func(s wire.Schedule) []any {
-			return []any{s.Name, s.Cron, s.Timezone, s.NextAt.Unix(), string(s.Message.Payload)}
+			return []any{s.Name, s.Cron, s.Timezone, max(s.NextAt.Unix(), 0), string(s.Message.Payload), s.Paused}
 		}), err
 	case "bindings":
 		page, err := a.Bindings(ctx, first)

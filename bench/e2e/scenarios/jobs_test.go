@@ -187,8 +187,12 @@ func schedulePushes(s *stage) {
 	s.http(http.MethodGet, "/v1/schedules/new.year", "", &yearly)
 	s.equal("the next run", yearly.NextAt.UTC().Format("01-02 15:04"), "12-31 15:00")
 	s.listed("schedules", a.do(command{Op: "schedules"}), []any{
-		"new.year", "0 0 1 1 *", "Asia/Tokyo", yearly.NextAt.Unix(), `{"n": 1.10}`,
+		"new.year", "0 0 1 1 *", "Asia/Tokyo", yearly.NextAt.Unix(), `{"n": 1.10}`, false,
 	})
+	a.do(command{
+		Op: "setSchedule", ID: "new.year", Cron: "0 0 1 1 *", Paused: true, Drafts: []command{{Subject: q, Payload: `1`}},
+	})
+	s.listed("a paused schedule", a.do(command{Op: "schedules"}), []any{"new.year", "0 0 1 1 *", "UTC", 0, `1`, true})
 
 	tick := command{Subject: q, Payload: bytesOf([]byte{0, 255}), Binary: true, Entity: "clock", IfWaiting: wire.IfWaitingKeep}
 	a.do(command{Op: "setSchedule", ID: "tick", EveryMs: 1000, Drafts: []command{tick}})

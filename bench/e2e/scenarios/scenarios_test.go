@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"flag"
 	"os"
 	"slices"
 	"strings"
@@ -15,10 +14,6 @@ func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, goDriverArgument) {
 		runGoDriver()
 		return
-	}
-	flag.Parse()
-	if testing.Short() {
-		return // every test here starts real processes
 	}
 	m.Run()
 }
@@ -57,7 +52,8 @@ var scenarios = []scenario{
 }
 
 func TestClients(t *testing.T) {
-	cluster := harness.StartTest(t, harness.Config{Nodes: 3})
+	// With broadcasts on, the scenarios can tell the two scopes apart.
+	cluster := harness.StartTest(t, harness.Config{Nodes: 3, Flags: []string{"--broadcasts"}})
 	var drivers []*driver
 	for name := range strings.SplitSeq(*clientsFlag, ",") {
 		drivers = append(drivers, startDriver(t, name))

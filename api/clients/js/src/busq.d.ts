@@ -263,14 +263,13 @@ export interface Policy extends PolicyFields {
   pattern: string;
 }
 
-/** It has `cron`, or `everyMs` of at least 1000. */
+/** It has `cron`, or `everyMs` of at least 1000. While it is `paused` it pushes nothing, and its `nextAt` is null. */
 export interface ScheduleFields extends FromWire<Omit<wire.ScheduleSpec, "message">> {
   message: Omit<Draft, "at">;
 }
 
-export interface Schedule extends FromWire<Omit<wire.Schedule, "message" | "next_at">> {
+export interface Schedule extends FromWire<Omit<wire.Schedule, "message">> {
   message: Omit<Draft, "at"> & Carried & Pick<Queued, "binary">;
-  nextAt: Date;
 }
 
 export interface BindingFields extends FromWire<Omit<wire.BindingSpec, "from">> {

@@ -27,7 +27,7 @@ const POLICY_FIELDS = {
   retain: true,
 };
 /** @type {Record<keyof api.ScheduleFields, true>} */
-const SCHEDULE_FIELDS = { cron: true, everyMs: true, timezone: true, message: true };
+const SCHEDULE_FIELDS = { cron: true, everyMs: true, timezone: true, paused: true, message: true };
 
 /**
  * @param {Transport} transport

@@ -65,12 +65,15 @@ test("a Buffer goes through a queue as bytes, with its entity, priority and due 
   assert.equal((await counts("photos")).delayed, 1);
 });
 
-test("Message In starts with the retained values", async () => {
+test("Message In starts with the retained values, and hears when one goes", async () => {
   await call("PUT", "policies/levels", { retain: true });
   await push("levels", 1, 2);
   await deploy(chain(messageIn({ pattern: "levels", retained: true }), probe("levels")));
   await push("levels", 3);
   assert.deepEqual((await arrivals("levels", 2)).map(({ payload, busq }) => [payload, busq.retained]), [[2, true], [3, undefined]]);
+  await call("DELETE", "queues/levels?state=all");
+  const { payload, busq } = (await arrivals("levels", 3))[2];
+  assert.deepEqual([payload, busq.removed], [null, "purged"]);
 });
 
 test("Queue In locks no more than its limit, and Queue Done deletes", async () => {

@@ -62,7 +62,8 @@ class Schedule:
     name: str
     message: Draft
     """Its payload is `Raw`, or bytes, so that it can be set again unchanged."""
-    next_at: datetime
+    next_at: datetime | None
+    """None while it is paused."""
     cron: str | None = None
     every: str | None = None
     timezone: str | None = None
@@ -70,7 +71,8 @@ class Schedule:
     """The name of the token that made it."""
     last_at: datetime | None = None
     last_error: str | None = None
-    """Why its last push was refused."""
+    """Why its last run pushed nothing."""
+    paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -262,7 +264,7 @@ class Cluster:
     time: datetime
     nodes: list[Node]
     counters: dict[str, int]
-    format: int = 1
+    format: int
 
 
 @dataclass(frozen=True)

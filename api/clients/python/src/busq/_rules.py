@@ -76,10 +76,12 @@ class Rules:
         cron: str | None = None,
         every: Duration | None = None,
         timezone: str | None = None,
+        paused: bool = False,
     ) -> Schedule:
         """Has the cluster push a message at each due time: by `cron`, in an IANA `timezone` or UTC, or else `every`
-        so often. The name is spelled like a subject."""
-        timing = {"cron": cron, "every": duration_text(every), "timezone": timezone}
+        so often. The name is spelled like a subject. A `paused` schedule pushes nothing until it is set again
+        without that, and does not make up for what it missed."""
+        timing = {"cron": cron, "every": duration_text(every), "timezone": timezone, "paused": paused or None}
         # Each run starts a chain of hops, whatever handler made the schedule.
         body = encode_object(timing, message=encode_draft(message, hops=None))
         call = Call("PUT", f"/v1/schedules/{in_path(name)}", body, expect="name")
