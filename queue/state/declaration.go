@@ -141,9 +141,8 @@ func (t *Declare) apply(s *step) {
 	if s.result.Refusal != nil {
 		return
 	}
-	s.project.lastDeclaration++
 	next := t.Declaration
-	next.Version = s.project.lastDeclaration
+	next.Version = s.project.lastDeclaration + 1
 	next.CreatedAt = cmp.Or(old.CreatedAt, s.now)
 	next.ChangedAt = s.now
 	next.Tasks = loadTasks(s.tx, q.queueName)
@@ -152,11 +151,29 @@ func (t *Declare) apply(s *step) {
 	if !s.format3InForce() {
 		next.format2Expiry = next.Expiry
 	}
+	s.result.Refusal = s.checkRecordGrowth(next.growthFrom(&old))
+	if s.result.Refusal != nil {
+		return
+	}
+	s.project.lastDeclaration = next.Version
 	s.saveDeclaration(q, &next)
 	s.result.Declaration = &next
 	if s.format3InForce() && next.Expiry != old.Expiry {
 		s.startRetentionChange(q)
 	}
+}
+
+// freeAttributeBytes is how much a queue's attributes may grow without a check of the project's max_bytes. It is enough for
+// longer numbers, so that a full project can still raise a retention period to save its backlog.
+const freeAttributeBytes = 32
+
+// growthFrom returns the bytes for which the project must have room if the declaration is to replace another.
+func (d *Declaration) growthFrom(old *Declaration) int64 {
+	if old.Version == 0 {
+		return int64(len(pack.Encode(d)))
+	}
+	attributes := max(len(d.Attributes)-len(old.Attributes)-freeAttributeBytes, 0)
+	return int64(attributes + len(d.Tags) - len(old.Tags))
 }
 
 // check returns the reason why the command may not replace the old declaration, or nil.

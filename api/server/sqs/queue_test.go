@@ -73,6 +73,23 @@ func TestQueueURLsHaveTheSchemeThatTheCallerUsed(t *testing.T) {
 	}
 }
 
+func TestQueuesCountAgainstTheProjectsQuota(t *testing.T) {
+	u := newUser(t)
+	limit := func(maxBytes int) { u.callNative("PUT", "/v1/projects/"+u.project, object{"max_bytes": maxBytes}).ok() }
+	tags := object{"note": strings.Repeat("x", 256)}
+	limit(800)
+	u.call("CreateQueue", "", object{"QueueName": "first", "tags": tags}).ok()
+	u.call("CreateQueue", "", object{"QueueName": "second", "tags": tags}).refused(403, "OverLimit")
+
+	limit(1)
+	u.call("TagQueue", "first", object{"Tags": object{"more": "1"}}).refused(403, "OverLimit")
+	u.call("SetQueueAttributes", "first", object{"Attributes": object{"MessageRetentionPeriod": "1209600"}}).ok()
+	u.call("DeleteQueue", "first", nil).ok()
+
+	limit(800)
+	u.call("CreateQueue", "", object{"QueueName": "second", "tags": tags}).ok()
+}
+
 func TestAChangeHoldsAtOnceOnEveryNode(t *testing.T) {
 	u := newUser(t)
 	u.create("q", nil)
