@@ -1339,7 +1339,7 @@ components:
     import:
       name: import
       in: query
-      description: Store the messages as a move does, and take `dead`, `reason`, `origin` and `expires_at`. It is not for devices.
+      description: Store the messages as a move does, and take the fields of a Draft that are only for an import. It is not for devices.
       schema: {type: boolean, default: false}
     ofEntity:
       name: entity
@@ -1485,10 +1485,12 @@ components:
         binary: {type: boolean}
         if_waiting: {$ref: "#/components/schemas/IfWaiting"}
         at: {type: string, format: date-time}
-        dead: {type: boolean, description: "Only in an import, like the next three."}
+        dead: {type: boolean, description: "Only in an import, like the next five."}
         reason: {type: string}
         origin: {$ref: "#/components/schemas/Subject"}
         expires_at: {type: string, format: date-time}
+        retrying: {type: boolean, description: "Its delay is the wait for a retry, which holds up the messages behind it."}
+        been_dead: {type: boolean, description: "It has been dead before, so expiry makes it dead again."}
     Batch:
       type: object
       required: [messages]
@@ -1528,7 +1530,9 @@ components:
         reply_to: {type: string}
         state: {type: string, enum: [ready, locked, delayed, dead]}
         ready_at: {$ref: "#/components/schemas/Time"}
-        reason: {type: string, description: "Why it was last released."}
+        reason: {type: string, description: "Why it died, or else why it was last released."}
+        retrying: {type: boolean, description: "In a peek: it waits for a retry, which holds up the messages behind it."}
+        been_dead: {type: boolean, description: "In a peek: a redrive or a move has revived it, so expiry makes it dead again."}
         entity: {$ref: "#/components/schemas/Entity"}
         priority: {$ref: "#/components/schemas/Priority"}
         binary: {type: boolean}
@@ -1672,7 +1676,7 @@ components:
         history_retention: {$ref: "#/components/schemas/Duration"}
     Policy:
       type: object
-      description: "`retry_delay` doubles with each attempt, up to `max_retry_delay`."
+      description: "`retry_delay` doubles with each attempt, up to `max_retry_delay`. A hash of the id then adds up to a fifth."
       properties:
         pattern: {$ref: "#/components/schemas/Pattern"}
         default_expiry: {$ref: "#/components/schemas/Duration"}
@@ -1696,13 +1700,18 @@ components:
     Priority: {type: integer, minimum: 0, maximum: 9}
     IfWaiting:
       type: string
-      description: "`keep` stores nothing if one waits, and `replace` removes all that are not locked. Both need an entity."
+      description: "`keep` stores nothing if one waits, and `replace` removes all that are not locked. Both need an entity. A binding's copy considers only messages of its own origin, except under `retain`."
       enum: [add, keep, replace]
     Moved:
       type: object
-      required: [moved]
+      required: [moved, left]
       properties:
         moved: {type: integer}
+        left:
+          type: integer
+          description: >-
+            The chosen messages that it could not move: the locked, the expired dead, and those that wait behind a
+            message that stays.
     Consumer:
       type: object
       required: [by, pattern, waiting, last_seen]

@@ -90,7 +90,14 @@ func appendPast(dst []byte, past *state.Past) []byte {
 	dst = strconv.AppendBool(dst, past.Dead)
 	dst = append(dst, ' ')
 	dst = append(dst, past.Reason...)
-	return append(dst, "  0 0 false 0 0}"...)
+	dst = append(dst, "  0 0 false 0 0}"...)
+	if past.Retrying {
+		dst = append(dst, " retrying"...)
+	}
+	if past.BeenDead {
+		dst = append(dst, " been_dead"...)
+	}
+	return dst
 }
 
 // withoutTracing returns the other entries of meta, sorted by name, as in `map["a":"1" "b":"2"]`.

@@ -60,6 +60,9 @@ func (l leader) Applied(results []*state.Result) {
 				l.announcer.enqueue(effects.Project, announcement)
 			}
 		}
+		if effects.Expired > 0 {
+			l.counts.expired.Add(uint64(effects.Expired))
+		}
 		if effects.Copied+effects.Skipped+effects.Moved > 0 {
 			l.counts.copied.Add(uint64(effects.Copied))
 			l.counts.skipped.Add(uint64(effects.Skipped))

@@ -91,7 +91,8 @@ func (call *PushCall) check() *check {
 	return k
 }
 
-const onlyImports = "dead, reason, origin and expires_at are only for an import; leave them out, or add import=true"
+const onlyImports = "dead, reason, origin, expires_at, retrying and been_dead are only for an import; " +
+	"leave them out, or add import=true"
 
 // draft checks the size of a payload. The API that read the draft has checked its options.
 func (k *check) draft(draft *state.Draft) *check {

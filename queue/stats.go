@@ -12,7 +12,7 @@ import (
 type counts struct {
 	pushed, taken, locked, deleted, released, kept, replaced atomic.Uint64
 	// These are counted only while the node leads.
-	copied, skipped, moved, fired, misfired, firedTooLate atomic.Uint64
+	copied, skipped, moved, expired, fired, misfired, firedTooLate atomic.Uint64
 }
 
 // Stats are one node's figures.
@@ -22,6 +22,8 @@ type Stats struct {
 	// While it leads, the node counts the copies that bindings stored or skipped, the messages moved, and the runs
 	// of schedules whose push was stored (Fired), was refused (Misfired) or would have expired already (FiredTooLate).
 	Copied, Skipped, Moved, Fired, Misfired, FiredTooLate uint64
+	// Expired counts the messages that expiry removed while the node led.
+	Expired uint64
 	// These are the calls and bytes that are admitted now, and the number of calls refused at each of those limits.
 	WorkingCalls, WaitingCalls, BodyBytes    int64
 	RefusedCalls, RefusedWaits, RefusedBytes uint64
@@ -46,6 +48,7 @@ func (s *Service) Stats() Stats {
 		Copied:       n.copied.Load(),
 		Skipped:      n.skipped.Load(),
 		Moved:        n.moved.Load(),
+		Expired:      n.expired.Load(),
 		Fired:        n.fired.Load(),
 		Misfired:     n.misfired.Load(),
 		FiredTooLate: n.firedTooLate.Load(),

@@ -34,6 +34,10 @@ type Message struct {
 	State   string    `json:"state,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
 	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// Retrying is set by a peek if a delayed message waits for a retry, which holds up the messages behind it.
+	Retrying bool `json:"retrying,omitzero"`
+	// BeenDead is set by a peek if a redrive or a move has revived the message. Expiry then makes it dead again.
+	BeenDead bool `json:"been_dead,omitzero"`
 
 	Entity   string `json:"entity,omitempty"`
 	Priority int    `json:"priority,omitzero"`

@@ -43,6 +43,10 @@ type Draft struct {
 	Origin string `json:"origin,omitzero" in:"import"`
 	// ExpiresAt is when the message expires, in place of Expiry.
 	ExpiresAt Time `json:"expires_at,omitzero" in:"import"`
+	// Retrying means that the wait until At, or for Delay, is that of a retry, so the messages behind this one wait too.
+	Retrying bool `json:"retrying,omitzero" in:"import"`
+	// BeenDead means that the message has been dead before, so that expiry makes it dead again instead of removing it.
+	BeenDead bool `json:"been_dead,omitzero" in:"import"`
 }
 
 // IfWaiting says what a push does when its entity already has a waiting message.

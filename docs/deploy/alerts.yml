@@ -107,6 +107,13 @@ groups:
         annotations:
           summary: "{{ $value }} dead messages wait to be redriven or purged. busq queue list shows where."
 
+      # Only the leader counts these, hence the sum.
+      - alert: BusqMessagesExpiring
+        expr: sum by (job) (increase(busq_expired_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages expired before anyone handled them. busq events shows in which queues."
+
       - alert: BusqScheduleFailing
         expr: sum by (job, outcome) (increase(busq_schedule_runs_total{outcome=~"refused|expired"}[15m])) > 0
         labels: {severity: warning}

@@ -123,8 +123,15 @@ func StoredDraft(d *wire.Draft, payload []byte, skew int64) state.Draft {
 	if d.Expiry != nil {
 		draft.Expiry = StoredExpiry(time.Duration(*d.Expiry))
 	}
-	if d.Dead || d.Reason != "" || !d.ExpiresAt.IsZero() {
-		draft.Past = &state.Past{Dead: d.Dead, Reason: queue.CutReason(d.Reason), ExpiresAt: ClusterTime(d.ExpiresAt, skew)}
+	past := state.Past{
+		Dead:      d.Dead,
+		Reason:    queue.CutReason(d.Reason),
+		ExpiresAt: ClusterTime(d.ExpiresAt, skew),
+		Retrying:  d.Retrying,
+		BeenDead:  d.BeenDead,
+	}
+	if past != (state.Past{}) {
+		draft.Past = new(past)
 	}
 	return draft
 }

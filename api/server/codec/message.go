@@ -40,6 +40,12 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	case peeked:
 		b.Raw(`,"state":`).Word(m.State.String()).optionalText(`,"reason":`, m.Reason)
 		b.OptionalTime(`,"locked_until":`, m.LockedUntil).OptionalTime(`,"ready_at":`, m.ReadyAt)
+		if m.Retrying {
+			b.Raw(`,"retrying":true`)
+		}
+		if m.BeenDead {
+			b.Raw(`,"been_dead":true`)
+		}
 	case m.Receipt != "":
 		b.Raw(`,"receipt":`).Word(m.Receipt).Raw(`,"locked_until":`).Time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)
 	}

@@ -71,6 +71,7 @@ func (g gauges) collectCalls(s scrape) {
 	}
 	s.counter("busq_copies_total", "Copies that bindings stored while this node led.", stats.Copied)
 	s.counter("busq_copies_skipped_total", "Copies that a binding's queue went without while this node led.", stats.Skipped)
+	s.counter("busq_expired_total", "Messages that expiry removed while this node led.", stats.Expired)
 	s.counter("busq_moved_total", "Messages that moves took or copied while this node led.", stats.Moved)
 	for outcome, n := range map[string]uint64{"pushed": stats.Fired, "refused": stats.Misfired, "expired": stats.FiredTooLate} {
 		s.counter("busq_schedule_runs_total", "Runs of schedules while this node led. Each try of a refused run counts.", n, "outcome", outcome)

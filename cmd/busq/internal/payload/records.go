@@ -38,6 +38,8 @@ func recordOf(m client.Message) record {
 	r.Priority = m.Priority
 	r.Origin = m.Origin
 	r.At.Time = m.ReadyAt
+	r.Retrying = m.Retrying
+	r.BeenDead = m.BeenDead
 	if m.State == string(wire.StateDead) {
 		r.Dead = true
 		r.Reason = m.Reason
