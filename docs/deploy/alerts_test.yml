@@ -47,6 +47,8 @@ tests:
       - {series: 'busq_stored_messages{job="busq", instance="b", state="dead"}', values: 2x60}
       - {series: 'busq_queue_oldest_ready_seconds{job="busq", instance="a", project="p", subject="q"}', values: 3600+60x60}
       - {series: 'busq_queue_oldest_ready_seconds{job="busq", instance="b", project="p", subject="q"}', values: 3600+60x60}
+      - {series: 'busq_expired_total{job="busq", instance="a"}', values: 0+1x60}
+      - {series: 'busq_expired_total{job="busq", instance="b"}', values: 0+1x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -55,6 +57,7 @@ tests:
           - {labels: '{alertname="BusqNoLeader"}', value: 1}
           - {labels: '{alertname="BusqDeadMessages"}', value: 1}
           - {labels: '{alertname="BusqQueueStalled"}', value: 1}
+          - {labels: '{alertname="BusqMessagesExpiring"}', value: 1}
 
   - name: an upgrade waits only once every member knows the newer format
     interval: 4m

@@ -34,7 +34,8 @@ func BenchmarkLockBacklog(b *testing.B) {
 			}
 			for range b.N {
 				r.do(&Push{Messages: messages})
-				r.entries, r.effects = nil, nil
+				r.entries = nil
+				r.effects = nil
 			}
 			r.restart()
 			b.ResetTimer()
@@ -54,7 +55,8 @@ func BenchmarkCycle(b *testing.B) {
 		"entities":   func(d *Draft, n int) { d.Entity = strconv.Itoa(n % entities) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			r, pushed := newRig(b), 0
+			r := newRig(b)
+			pushed := 0
 			r.onDisk(b)
 			push := func() {
 				messages := drafts("jobs", batch, strings.Repeat("x", 256))
@@ -63,14 +65,19 @@ func BenchmarkCycle(b *testing.B) {
 					pushed++
 				}
 				r.do(&Push{Messages: messages})
-				r.entries, r.effects = nil, nil
+				r.entries = nil
+				r.effects = nil
 			}
 			for pushed < 2*entities {
 				push()
 			}
 			for b.Loop() {
 				push()
-				r.do(&Settle{Verb: Delete, Receipts: r.receipts(r.do(&HandOut{Subjects: []string{"jobs"}, Max: batch, Lease: time.Minute}).Messages)})
+				r.do(&Settle{
+					Verb: Delete, Receipts: r.receipts(r.do(&HandOut{
+						Subjects: []string{"jobs"}, Max: batch, Lease: time.Minute,
+					}).Messages),
+				})
 			}
 		})
 	}

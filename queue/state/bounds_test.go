@@ -129,7 +129,10 @@ func (r *rig) editProject(edit func(*project)) {
 
 func TestHistoryIsTrimmedBySizeAndFoundAcrossSegments(t *testing.T) {
 	r := newRig(t)
-	r.editProject(func(p *project) { p.history.first, p.history.next = 1<<segmentBits-2, 1<<segmentBits-2 })
+	r.editProject(func(p *project) {
+		p.history.first = 1<<segmentBits - 2
+		p.history.next = 1<<segmentBits - 2
+	})
 	id := r.do(&Push{Messages: drafts("jobs", 1, "1")}).IDs[0]
 	story := func() (told string) {
 		r.read(func(v *View) {
@@ -153,7 +156,9 @@ func TestHistoryIsTrimmedBySizeAndFoundAcrossSegments(t *testing.T) {
 }
 
 func TestIDsAreNotUsedAgainAfterARestoreOrInAnotherProject(t *testing.T) {
-	original, restored, other := newRig(t), newRig(t), newRig(t)
+	original := newRig(t)
+	restored := newRig(t)
+	other := newRig(t)
 	other.project = "office"
 	seen := map[string]bool{}
 	for _, r := range []*rig{original, restored, other} {

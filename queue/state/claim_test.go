@@ -13,8 +13,10 @@ func TestSettlingInAQueueThatIsBehindRevivesNothing(t *testing.T) {
 		}
 		receipts := r.receipts(r.do(&HandOut{Subjects: []string{"a"}, Max: 100, Lease: time.Second}).Messages)
 		r.advance(3 * time.Second)
-		// The first is still locked when it is looked up. Catching up for the others ends it.
-		r.do(&Settle{Verb: verb, Lease: time.Minute, Receipts: []Receipt{receipts[inlineBudget], receipts[0], receipts[len(receipts)-1]}})
+		// The first receipt's message is still locked when the call begins, and expires while the queue catches up.
+		r.do(&Settle{
+			Verb: verb, Lease: time.Minute, Receipts: []Receipt{receipts[inlineBudget], receipts[0], receipts[len(receipts)-1]},
+		})
 		r.read(func(v *View) {
 			page, _ := v.Peek("a", "", AnyState, "", 100)
 			for _, m := range page.Messages {

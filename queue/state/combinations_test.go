@@ -26,17 +26,21 @@ func TestDeadLetterQueuesThatNameEachOtherStillDeliver(t *testing.T) {
 
 func TestAFireEndsEarlyThoughItsCopiesAreKeptOrRefused(t *testing.T) {
 	for _, when := range []string{"kept", "refused"} {
-		r, fire := newRig(t), new(Fire)
+		r := newRig(t)
+		fire := new(Fire)
 		for i := range maxFiredCopies / 2 {
 			r.do(&SetBinding{Binding: Binding{Subject: fmt.Sprint("copy.", i), From: []string{"a"}}})
 		}
 		message := Draft{Subject: "a", Entity: "e", IfWaiting: Keep}
-		if r.do(&Push{Messages: []Draft{message}}); when == "refused" {
+		r.do(&Push{Messages: []Draft{message}})
+		if when == "refused" {
 			message.IfWaiting = Add
 			r.do(&SetPolicy{Policy: Policy{Pattern: "a", MaxMessages: new(int64(1))}})
 		}
 		for i := range 5 {
-			firing := Firing{Name: fmt.Sprint("s", i), Timing: Timing{Every: time.Second}, Due: r.now, For: r.now, Next: r.now + 1000}
+			firing := Firing{
+				Name: fmt.Sprint("s", i), Timing: Timing{Every: time.Second}, Due: r.now, For: r.now, Next: r.now + 1000,
+			}
 			r.do(&SetSchedule{Name: firing.Name, Timing: firing.Timing, Message: message, NextAt: firing.Due})
 			fire.Firings = append(fire.Firings, firing)
 		}
@@ -51,7 +55,9 @@ func TestRetainedValuesLeaveOutWhatAPurgeHasCounted(t *testing.T) {
 		r := newRig(t)
 		r.do(&SetPolicy{Policy: Policy{Pattern: "a", Retain: new(true)}})
 		store := func(entity, payload string) {
-			r.do(&Push{Import: true, Messages: []Draft{{Subject: "a", Entity: entity, Content: Content{Payload: []byte(payload)}}}})
+			r.do(&Push{
+				Import: true, Messages: []Draft{{Subject: "a", Entity: entity, Content: Content{Payload: []byte(payload)}}},
+			})
 		}
 		for range 2 * inlineBudget {
 			store("e", "purged")
@@ -92,15 +98,17 @@ func TestAMoveTaskWaitsForAPurgeToMakeRoom(t *testing.T) {
 	}
 }
 
-// Skipping one at a time would go through the whole batch again for each.
+// Skipping one copy at a time would plan the whole batch again for each copy.
 func TestAFullQueueSkipsABatchOfOneEntityAtOnce(t *testing.T) {
 	for _, choice := range []IfWaiting{Replace, Keep} {
-		r, batch := newRig(t), drafts("a", 300, "1")
+		r := newRig(t)
+		batch := drafts("a", 300, "1")
 		r.do(&SetPolicy{Policy: Policy{Pattern: "b", MaxMessages: new(int64(1))}})
 		r.do(&Push{Messages: drafts("b", 1, "2")})
 		r.do(&SetBinding{Binding: Binding{Subject: "b", From: []string{"a"}, Skip: true}})
 		for i := range batch {
-			batch[i].Entity, batch[i].IfWaiting = "e", choice
+			batch[i].Entity = "e"
+			batch[i].IfWaiting = choice
 		}
 		refusals := map[*problem.Refusal]bool{}
 		r.store.Update(func(tx *log.Tx) {
@@ -108,7 +116,8 @@ func TestAFullQueueSkipsABatchOfOneEntityAtOnce(t *testing.T) {
 			s.openProject()
 			n := intake{step: s, drafts: batch}
 			n.applyRouting()
-			if n.group(); !n.admit(nil) || len(n.skips) != len(batch) {
+			n.group()
+			if !n.admit(nil) || len(n.skips) != len(batch) {
 				t.Errorf("choice %d: %d copies were skipped, with the refusal %v", choice, len(n.skips), s.result.Refusal)
 			}
 			for _, skip := range n.skips {

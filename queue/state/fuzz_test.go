@@ -10,10 +10,10 @@ import (
 )
 
 func FuzzCommand(f *testing.F) {
-	for kind := kindPush; kind <= kindConfigure; kind++ {
+	for kind := kindPush; commands[kind] != nil; kind++ {
 		f.Add(Encode(Stamp{Project: "plant"}, commands[kind]()))
 	}
-	f.Add(Encode(Stamp{}, &Push{Messages: drafts("jobs", 2, "1"), Delete: []Receipt{{1, 2}}, Receive: []string{}}))
+	f.Add(Encode(Stamp{}, &Push{Messages: drafts("jobs", 2, "1"), Delete: []Receipt{{id: 1, serial: 2}}, Receive: []string{}}))
 	f.Add(Encode(Stamp{}, &SetPolicy{Policy: Policy{Pattern: ">", RetryDelay: new(time.Second), Ordered: new(false)}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var first, second envelope
@@ -39,14 +39,14 @@ func TestACommandFromALaterReleaseIsRefused(t *testing.T) {
 
 func FuzzReceipt(f *testing.F) {
 	seal := NewSeal("plant", 1)
-	f.Add(seal.format(receiptLetter, Receipt{128, 1}), uint64(1<<64-1), uint64(1<<64-1))
+	f.Add(seal.format(receiptLetter, Receipt{id: 128, serial: 1}), uint64(1<<64-1), uint64(1<<64-1))
 	f.Add("r", uint64(128), uint64(7))
 	f.Fuzz(func(t *testing.T, text string, id, serial uint64) {
 		new(project).parseID(text)
 		if seal.parse(receiptLetter, text).serial != 0 && NewSeal("office", 1).parse(receiptLetter, text).serial != 0 {
 			t.Fatalf("%q holds in two projects", text)
 		}
-		want := Receipt{id, max(serial, 1)}
+		want := Receipt{id: id, serial: max(serial, 1)}
 		made := seal.format(receiptLetter, want)
 		if got := seal.parse(receiptLetter, made); got != want {
 			t.Fatalf("got %v, want %v", got, want)

@@ -73,7 +73,8 @@ func (a *audit) checkPush(push *Push) {
 	var destinations []string
 	for _, name := range modelSubjects {
 		own := name == draft.Subject && (push.Request || !a.rules(name).CopyOnly)
-		bound := name != draft.Subject && !push.Request && a.bindings[name] != "" && subject.Matches(a.bindings[name], draft.Subject)
+		bound := name != draft.Subject && !push.Request && a.bindings[name] != "" &&
+			subject.Matches(a.bindings[name], draft.Subject)
 		if own || bound {
 			destinations = append(destinations, name)
 		}
@@ -128,7 +129,9 @@ func (a *audit) checkPush(push *Push) {
 
 // handOut takes, locks or receives through SQS. A receive may move messages to a dead-letter queue.
 func (a *audit) handOut(subject string) {
-	call := &HandOut{Subjects: []string{subject}, Max: choose(a, 1, 2, 5), Lease: choose(a, 0, time.Second, time.Second, time.Minute)}
+	call := &HandOut{
+		Subjects: []string{subject}, Max: choose(a, 1, 2, 5), Lease: choose(a, 0, time.Second, time.Second, time.Minute),
+	}
 	call.Declared = choose(a, false, false, true)
 	result := a.do(call)
 	for _, message := range result.Messages {

@@ -105,15 +105,13 @@ func newAudit(t *testing.T, seed uint64, format int) *audit {
 		bindings: map[string]string{},
 		breaches: map[breach]string{},
 	}
-	a.format = format
-	a.restart()
+	a.setFormat(format)
 	return a
 }
 
 // upgrade puts format 3 in force, and forgives what format 2 has done and decided.
 func (a *audit) upgrade() {
-	a.format = 3
-	a.restart()
+	a.setFormat(3)
 	clear(a.breaches)
 	for _, m := range a.stored {
 		m.chosenExpiry = m.ExpiresAt
@@ -237,7 +235,8 @@ func (a *audit) checkOrder(sources []*audited, carried map[*audited]*audited) {
 			if !sameLine || ahead.State != Locked && !ahead.Retrying {
 				continue
 			}
-			if next := carried[ahead]; next == nil && !reached(ahead.ExpiresAt, a.now) || next != nil && next.Retrying != ahead.Retrying {
+			if next := carried[ahead]; next == nil && !reached(ahead.ExpiresAt, a.now) ||
+				next != nil && next.Retrying != ahead.Retrying {
 				a.report(overtaken, source.Message)
 			}
 		}

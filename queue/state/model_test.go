@@ -277,7 +277,8 @@ func (m *model) urgency(message *modelMessage) int {
 // the rate for a thirty-second of the period longer than it must.
 func (m *model) allowance(subject string) (least, most int) {
 	rate := rule(m, subject, func(p Policy) *Rate { return p.Rate }, Rate{Count: math.MaxInt32})
-	least, most = int(rate.Count), int(rate.Count)
+	least = int(rate.Count)
+	most = int(rate.Count)
 	for _, at := range m.handedAt[subject] {
 		if m.now-at <= rate.Per.Milliseconds() {
 			most--

@@ -64,7 +64,8 @@ func (c *comparison) inspect() {
 
 // inspectMessages compares what a peek shows of a queue.
 func (c *comparison) inspectMessages(subject string) {
-	states, entity := pick(c, AnyState, Ready, Locked, Delayed, Dead), c.someEntity()
+	states := pick(c, AnyState, Ready, Locked, Delayed, Dead)
+	entity := c.someEntity()
 	var got, want []string
 	for _, m := range c.peekInPages(subject, entity, states, pick(c, 1000, 50)) {
 		got = append(got, fmt.Sprintln(m.ID, string(m.Payload), m.State, m.Attempts, max(m.LockedUntil, m.ReadyAt), m.ExpiresAt,

@@ -206,7 +206,9 @@ func (c *comparison) learnPlaces(push *Push, messages []*modelMessage) {
 				continue
 			}
 			place := b.id(i) - b.rank(i).headStart
-			message.place = slices.IndexFunc(c.model.messages, func(other *modelMessage) bool { return Sequence(other.id) == place })
+			message.place = slices.IndexFunc(c.model.messages, func(other *modelMessage) bool {
+				return Sequence(other.id) == place
+			})
 		}
 	})
 }
@@ -244,7 +246,8 @@ func (c *comparison) handOut() {
 	}
 	c.model.locks++
 	// lowest is the least urgency that was handed out, and passedOver the greatest that could have been and was not.
-	lowest, passedOver := Priorities, -1
+	lowest := Priorities
+	passedOver := -1
 	// given counts each queue's messages by urgency, and left has the urgency of the next one that it could have given.
 	given := map[string]*PriorityCounts{}
 	left := map[string]int{}
@@ -273,7 +276,9 @@ func (c *comparison) handOut() {
 				[]any{message.ID, string(message.Payload), message.Attempts, message.LockedUntil, message.ReplyTo != ""},
 				[]any{want.id, want.payload, want.attempts, want.until, asking && call.Lease > 0})
 			if call.Lease > 0 {
-				c.held = append(c.held, modelReceipt{message: want, lock: want.lock, text: message.Receipt, replyTo: message.ReplyTo})
+				c.held = append(c.held, modelReceipt{
+					message: want, lock: want.lock, text: message.Receipt, replyTo: message.ReplyTo,
+				})
 			}
 		}
 	}
@@ -379,7 +384,8 @@ func (c *comparison) remove() {
 	if len(c.model.messages) == 0 {
 		return
 	}
-	message, force := pick(c, c.model.messages...), pick(c, false, true)
+	message := pick(c, c.model.messages...)
+	force := pick(c, false, true)
 	want := ""
 	switch {
 	case message.state == 0:

@@ -59,6 +59,12 @@ func (r *rig) restart() {
 	})
 }
 
+// setFormat puts a format in force.
+func (r *rig) setFormat(format int) {
+	r.format = format
+	r.restart()
+}
+
 // applyBatch applies entries in one write, and returns the last result.
 func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 	r.store.Update(func(tx *log.Tx) {

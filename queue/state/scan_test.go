@@ -30,7 +30,8 @@ func searchInSlices(v *View, pattern, after string, priority int) (found []strin
 func TestPatternScansFindWhatAPlainFilterDoes(t *testing.T) {
 	names := dotted("a", "a-", "a-b", "a0", "b", "-")
 	rapid.Check(t, func(t *rapid.T) {
-		r, push := newRig(t), new(Push)
+		r := newRig(t)
+		push := new(Push)
 		stored := slices.Compact(slices.Sorted(slices.Values(rapid.SliceOfN(names, 20, 80).Draw(t, "queues"))))
 		for _, name := range stored {
 			push.Messages = append(push.Messages, Draft{Subject: name})

@@ -17,28 +17,83 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// TestScripts runs the stories in testdata. A message goes by its payload, and a
-// receipt by the payload and the attempt, as a#1. Times count from the start.
+// TestScripts runs the scenarios in testdata. In them a message is named by its payload, and a lock by the payload and
+// the attempt, as in a#1. Times count from the start of the scenario.
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata/scripts", func(t *testing.T, path string) {
 		s := &script{rig: newRig(t), ids: map[string]string{}, names: map[string]string{}, locks: map[string]Message{}}
-		datadriven.RunTest(t, path, s.run)
+		datadriven.RunTest(t, path, s.runLine)
 	})
 }
 
+// A script is one scenario while it runs.
 type script struct {
 	*rig
+	// ids has the id of each message by its name, and names the reverse. locks has each lock by its name.
 	ids, names map[string]string
 	locks      map[string]Message
-	verb       string
-	words      []string
-	options    map[string]string
-	out        []string
+	// verb, words and options are the parts of the current line, and out is what it has printed.
+	verb    string
+	words   []string
+	options map[string]string
+	out     []string
 }
 
-func (s *script) run(t *testing.T, d *datadriven.TestData) string {
+// verbs has what each line of a script does, by its first word.
+func (s *script) verbs() map[string]func() {
+	return map[string]func(){
+		"push":     s.push,
+		"take":     func() { s.handOut(0) },
+		"lock":     func() { s.handOut(cmp.Or(s.duration("lease"), 10*time.Minute)) },
+		"receive":  func() { s.handOut(s.duration("lease")) },
+		"delete":   func() { s.settle(Delete) },
+		"extend":   func() { s.settle(Extend) },
+		"release":  func() { s.settle(Release) },
+		"remove":   s.remove,
+		"purge":    s.purge,
+		"redrive":  s.redrive,
+		"move":     s.move,
+		"reply":    s.reply,
+		"policy":   s.policy,
+		"settings": s.settings,
+		"bind":     s.bind,
+		"limit":    s.limitProject,
+		"declare":  s.declare,
+		"task":     s.task,
+		"schedule": s.schedule,
+		"fire":     s.fire,
+		"counts":   s.summary,
+		"peek":     s.peek,
+		"outcome":  s.outcome,
+		"history":  s.history,
+		"feed":     s.feed,
+		"values":   s.showValues,
+		"stored":   s.stored,
+		"restart":  s.restart,
+		"restore":  func() { s.epoch++ },
+		"project":  func() { s.project = s.words[0] },
+		"advance": func() {
+			s.options["by"] = s.words[0]
+			s.advance(s.duration("by"))
+		},
+		"tick": func() {
+			s.tick()
+			s.showEffects()
+		},
+		"heard": func() {
+			s.push()
+			s.showEffects()
+		},
+	}
+}
+
+// runLine runs one line of a script, and returns what it prints.
+func (s *script) runLine(t *testing.T, d *datadriven.TestData) string {
 	s.verb = d.Cmd
-	s.words, s.options, s.out, s.effects = nil, map[string]string{}, nil, nil
+	s.words = nil
+	s.options = map[string]string{}
+	s.out = nil
+	s.effects = nil
 	for _, arg := range d.CmdArgs {
 		if len(arg.Vals) == 0 {
 			s.words = append(s.words, arg.Key)
@@ -46,24 +101,11 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 			s.options[arg.Key] = arg.Vals[0]
 		}
 	}
-	verbs := map[string]func(){
-		"push": s.push, "take": func() { s.handOut(0) }, "lock": func() { s.handOut(cmp.Or(s.duration("lease"), 10*time.Minute)) },
-		"delete": func() { s.settle(Delete) }, "extend": func() { s.settle(Extend) }, "release": func() { s.settle(Release) },
-		"remove": s.remove, "purge": s.purge, "redrive": s.redrive, "reply": s.reply, "policy": s.policy, "settings": s.settings,
-		"counts": s.summary, "peek": s.peek, "outcome": s.outcome, "history": s.history, "feed": s.feed,
-		"restart": s.restart, "tick": s.tick, "restore": func() { s.epoch++ }, "project": func() { s.project = s.words[0] },
-		"advance": func() { s.options["by"] = s.words[0]; s.advance(s.duration("by")) },
-		"stored":  s.stored, "bind": s.bind, "move": s.move, "limit": s.limitProject, "values": s.values, "heard": func() { s.push(); s.showEffects() },
-		"declare": s.declare, "receive": func() { s.handOut(s.duration("lease")) }, "task": s.task, "schedule": s.schedule, "fire": s.fire,
-	}
-	verb, known := verbs[d.Cmd]
+	verb, known := s.verbs()[d.Cmd]
 	if !known {
 		d.Fatalf(t, "unknown command")
 	}
 	verb()
-	if d.Cmd == "tick" {
-		s.showEffects()
-	}
 	return strings.Join(s.out, "\n")
 }
 
@@ -87,6 +129,7 @@ func (s *script) number(name string) int64 {
 
 func (s *script) flag(name string) bool { return s.options[name] == "true" }
 
+// given returns the value of an option, or nil if the line does not have it.
 func given[T any](s *script, name string, read func(string) T) *T {
 	if _, ok := s.options[name]; !ok {
 		return nil
@@ -103,6 +146,7 @@ func (s *script) limit(name string) subject.Limit {
 
 func (s *script) key() []byte { return []byte(s.options["key"]) }
 
+// clock returns a time as scripts show it.
 func clock(ms int64) time.Duration { return time.Duration(ms-rigStart) * time.Millisecond }
 
 // refused prints a refusal, and reports whether there was one.
@@ -131,7 +175,10 @@ func (s *script) named(ids []string) string {
 
 // push takes a subject and payloads; a payload may name another subject, as b@other.
 func (s *script) push() {
-	push := &Push{Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Declared: uint64(s.number("version")), Receive: s.limit("receive")}
+	push := &Push{
+		Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Declared: uint64(s.number("version")),
+		Receive: s.limit("receive"),
+	}
 	push.Fingerprint = crc64.Checksum([]byte(fmt.Sprint(s.words, s.options)), crc64.MakeTable(crc64.ISO))
 	if names := s.options["delete"]; names != "" {
 		push.Delete = s.receiptsNamed(strings.Split(names, "+"))
@@ -152,7 +199,8 @@ func (s *script) push() {
 		if name := string(push.Messages[i].Payload); slices.Contains(result.Kept, i) {
 			s.say("%s kept as %s", name, s.names[id])
 		} else {
-			s.ids[name], s.names[id] = id, name
+			s.ids[name] = id
+			s.names[id] = name
 		}
 	}
 	if result.Replaced > 0 {
@@ -169,7 +217,8 @@ func (s *script) push() {
 func (s *script) draft(subject, payload string) Draft {
 	draft := Draft{
 		Subject: subject, Content: Content{Payload: []byte(payload)}, Expiry: s.duration("expiry"), Delay: s.duration("delay"),
-		Entity: s.options["entity"], Priority: uint8(s.number("priority")), IfWaiting: map[string]IfWaiting{"keep": Keep, "replace": Replace}[s.options["if_waiting"]],
+		Entity: s.options["entity"], Priority: uint8(s.number("priority")),
+		IfWaiting: map[string]IfWaiting{"keep": Keep, "replace": Replace}[s.options["if_waiting"]],
 	}
 	if s.flag("dedup") {
 		draft.Dedup = []byte(payload[:1])
@@ -190,33 +239,37 @@ func (s *script) declare() {
 	}
 }
 
-// task starts one, or with an id runs or cancels it.
+// task starts a move task or, given an id, runs or cancels one.
 func (s *script) task() {
 	var command Command = &StartTask{Subject: s.words[0], To: s.options["to"], Send: s.limit("send")}
 	if id := s.number("id"); id != 0 {
-		command = &RunTask{s.words[0], uint64(id), int(s.number("max")), s.flag("cancel")}
+		command = &RunTask{Subject: s.words[0], ID: uint64(id), Max: int(s.number("max")), Cancel: s.flag("cancel")}
 	}
 	if result := s.do(command); !s.refused(result.Refusal) {
 		task := result.Task
-		s.say("task %d %s, %d of %d", task.ID, []string{"running", "completed", "cancelled", "failed"}[task.Status], task.Moved, task.Total)
+		s.say("task %d %s, %d of %d", task.ID, []string{"running", "completed", "cancelled", "failed"}[task.Status],
+			task.Moved, task.Total)
 	}
 }
 
 func (s *script) bind() {
 	binding := Binding{Subject: s.words[0], From: s.words[1:], Skip: s.flag("skip")}
-	s.refused(s.do(&SetBinding{binding, s.flag("remove"), nil, s.limit("receive")}).Refusal)
+	s.refused(s.do(&SetBinding{Binding: binding, Remove: s.flag("remove"), Receive: s.limit("receive")}).Refusal)
 }
 
-func (s *script) limitProject() { s.do(&LimitProject{s.number("max_bytes")}) }
+func (s *script) limitProject() { s.do(&LimitProject{MaxBytes: s.number("max_bytes")}) }
 
 func (s *script) move() {
 	key := cmp.Or(s.options["key"], fmt.Sprint(len(s.entries)))
 	result := s.do(&Move{Subject: s.words[0], To: s.words[1], States: s.states(), Keep: s.flag("keep"), Key: []byte(key)})
 	s.refused(result.Refusal)
 	s.say("%d moved", result.Count)
+	if result.Left > 0 {
+		s.say("%d left", result.Left)
+	}
 }
 
-func (s *script) values() {
+func (s *script) showValues() {
 	s.read(func(v *View) {
 		for _, value := range readValues(v, s.words[0], int(cmp.Or(s.number("page"), 100))) {
 			entity, _ := value.Rank(0)
@@ -239,7 +292,8 @@ func (s *script) schedule() {
 
 // fire proposes the run of a schedule that its leader believes to be due.
 func (s *script) fire() {
-	every, due := s.duration("every"), rigStart+s.duration("due").Milliseconds()
+	every := s.duration("every")
+	due := rigStart + s.duration("due").Milliseconds()
 	firing := Firing{Name: s.words[0], Timing: Timing{Every: every}, Due: due, For: due, Next: after(due, every)}
 	s.say("%d fired", s.do(&Fire{Firings: []Firing{firing}}).Count)
 	s.read(func(v *View) {
@@ -251,7 +305,9 @@ func (s *script) fire() {
 }
 
 func (s *script) handOut(lease time.Duration) {
-	result := s.do(&HandOut{Subjects: s.words, Max: int(max(s.number("max"), 1)), Lease: lease, Key: s.key(), Declared: s.verb == "receive"})
+	result := s.do(&HandOut{
+		Subjects: s.words, Max: int(max(s.number("max"), 1)), Lease: lease, Key: s.key(), Declared: s.verb == "receive",
+	})
 	if s.refused(result.Refusal) {
 		return
 	}
@@ -275,7 +331,8 @@ func (s *script) handOut(lease time.Duration) {
 func (s *script) settle(verb Verb) {
 	result := s.do(&Settle{
 		Verb: verb, Receipts: s.receiptsNamed(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
-		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"), Uncounted: s.options["count"] == "false", Current: s.flag("current"),
+		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"),
+		Uncounted: s.options["count"] == "false", Current: s.flag("current"),
 	})
 	if !s.refused(result.Refusal) {
 		for _, i := range result.Failed {
@@ -285,7 +342,7 @@ func (s *script) settle(verb Verb) {
 }
 
 func (s *script) remove() {
-	s.refused(s.do(&Remove{s.words[0], s.ids[s.words[1]], s.flag("force")}).Refusal)
+	s.refused(s.do(&Remove{Subject: s.words[0], ID: s.ids[s.words[1]], Force: s.flag("force")}).Refusal)
 }
 
 func (s *script) states() State {
@@ -310,21 +367,29 @@ func (s *script) reply() {
 	if message, ok := s.options["error"]; ok {
 		outcome = Outcome{Verdict: Rejected, Message: message}
 	}
-	s.refused(s.do(&Reply{s.seal().ReplyTo(s.locks[s.words[0]].ReplyTo), s.limit("receive"), outcome}).Refusal)
+	s.refused(s.do(&Reply{
+		Receipt: s.seal().ReplyTo(s.locks[s.words[0]].ReplyTo), Receive: s.limit("receive"), Outcome: outcome,
+	}).Refusal)
 }
 
 func (s *script) policy() {
 	s.do(&SetPolicy{Remove: s.flag("remove"), Policy: Policy{
-		Pattern: s.words[0], DefaultExpiry: given(s, "default_expiry", s.duration), MaxAttempts: given(s, "max_attempts", s.number),
-		RetryDelay: given(s, "retry_delay", s.duration), MaxRetryDelay: given(s, "max_retry_delay", s.duration),
-		MaxMessages: given(s, "max_messages", s.number), Ordered: given(s, "ordered", s.flag), MaxLocked: given(s, "max_locked", s.number),
-		Rate: given(s, "rate", func(string) Rate { return Rate{s.number("rate"), s.duration("per")} }), Paused: given(s, "paused", s.flag),
-		MaxPayload: given(s, "max_payload", s.number), CopyOnly: given(s, "copy_only", s.flag), Retain: given(s, "retain", s.flag),
+		Pattern: s.words[0], DefaultExpiry: given(s, "default_expiry", s.duration),
+		MaxAttempts: given(s, "max_attempts", s.number),
+		RetryDelay:  given(s, "retry_delay", s.duration), MaxRetryDelay: given(s, "max_retry_delay", s.duration),
+		MaxMessages: given(s, "max_messages", s.number), Ordered: given(s, "ordered", s.flag),
+		MaxLocked:  given(s, "max_locked", s.number),
+		Rate:       given(s, "rate", func(string) Rate { return Rate{Count: s.number("rate"), Per: s.duration("per")} }),
+		Paused:     given(s, "paused", s.flag),
+		MaxPayload: given(s, "max_payload", s.number), CopyOnly: given(s, "copy_only", s.flag),
+		Retain: given(s, "retain", s.flag),
 	}})
 }
 
 func (s *script) settings() {
-	s.do(&Configure{given(s, "default_expiry", s.duration), given(s, "history_retention", s.duration)})
+	s.do(&Configure{
+		DefaultExpiry: given(s, "default_expiry", s.duration), HistoryRetention: given(s, "history_retention", s.duration),
+	})
 }
 
 func (s *script) summary() {
@@ -374,7 +439,8 @@ func (s *script) outcome() {
 func (s *script) showEvents(read func(*View) (Events, *problem.Refusal)) {
 	var events Events
 	var refusal *problem.Refusal
-	if s.read(func(v *View) { events, refusal = read(v) }); s.refused(refusal) {
+	s.read(func(v *View) { events, refusal = read(v) })
+	if s.refused(refusal) {
 		return
 	}
 	if events.Gap {
