@@ -36,7 +36,8 @@ type Stats struct {
 
 // Stats returns the node's figures.
 func (s *Service) Stats() Stats {
-	n, a := &s.counts, &s.admission
+	n := &s.counts
+	a := &s.admission
 	stats := Stats{
 		Pushed:       n.pushed.Load(),
 		Taken:        n.taken.Load(),
