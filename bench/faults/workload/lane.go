@@ -75,6 +75,9 @@ var Features = []Kind{
 	{Name: "sqs", start: newStandardSQS},
 	jobsKind,
 	{Name: "sqs fifo", start: newFIFOSQS},
+	{Name: "deaths", start: newDeaths},
+	{Name: "replacements", start: newReplacements},
+	{Name: "isolation", start: newIsolation},
 }
 
 // A Lane is a few clients and their history.

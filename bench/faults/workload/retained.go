@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -11,10 +10,15 @@ import (
 	"github.com/busq/busq/bench/harness/rest"
 )
 
-// maxPolls keeps screens short, since it is their start that races with the writers.
-const maxPolls = 8
+// The ways in which a lane removes retained values, as a screen's notice names them.
+const (
+	removedByPurge  = "purged"
+	removedByDelete = "deleted"
+	removedByExpiry = "expired"
+)
 
-// A retained lane writes values to a queue whose policy has retain, while screens subscribe to it.
+// A retained lane writes values to a queue whose policy has retain, while screens subscribe to it. The values of one
+// entity are also removed.
 type retained struct {
 	check.Retained
 	lane *Lane
@@ -22,6 +26,8 @@ type retained struct {
 
 func newRetained(l *Lane) (script, check.History) {
 	r := &retained{lane: l}
+	r.Fleeting = "c"
+	r.RemovedBy = pick(l.random, removedByPurge, removedByDelete, removedByExpiry)
 	return r, &r.Retained
 }
 
@@ -29,65 +35,77 @@ func (r *retained) race(ctx context.Context) error {
 	if err := r.lane.setPolicy(ctx, "q", wire.Policy{Retain: new(true)}); err != nil {
 		return err
 	}
-	return r.lane.race(ctx, pick(r.lane.random, 20*time.Millisecond, 200*time.Millisecond), r.writer("a"), r.writer("b"),
-		r.watch, r.watch)
+	pace := pick(r.lane.random, 20*time.Millisecond, 200*time.Millisecond)
+	return r.lane.race(ctx, pace, r.writer("a"), r.writer("b"), r.writer(r.Fleeting), r.watch, r.watch)
 }
 
 func (*retained) finish(context.Context) error { return nil }
 
-// writer always has a key, so that each value is stored before the next is pushed.
+// writer always uses an idempotency key, so that each value is stored before the next is pushed.
 func (r *retained) writer(entity string) step {
 	value := check.Value{Entity: entity}
+	path := r.lane.path("q") + "/messages?entity=" + entity
+	if entity == r.Fleeting && r.RemovedBy == removedByExpiry {
+		path += "&expiry=20ms"
+	}
 	return func(ctx context.Context, c *client) error {
 		value.Number++
-		call, err := c.call(ctx, r.lane.keyed(rest.Post(r.lane.path("q")+"/messages?entity="+entity, value.Number)), nil)
-		if call.Outcome == check.Answered {
-			record(r.lane, &r.Writes, check.Write{Span: call.Span, Value: value})
-		}
-		return err
-	}
-}
-
-func (r *retained) watch(ctx context.Context, c *client) error {
-	var made wire.Subscribed
-	call, err := c.call(ctx, rest.Post("/v1/subscriptions", wire.Subscribe{
-		Patterns: []string{r.lane.subject("*")}, Retained: true,
-	}), &made)
-	if call.Outcome != check.Answered {
-		return err
-	}
-	path := "/v1/subscriptions/" + made.ID
-	screen := check.Screen{Span: call.Span}
-	err = listen(ctx, c, path, &screen)
-	record(r.lane, &r.Screens, screen)
-	if err == nil {
-		_, err = c.call(ctx, rest.Delete(path), nil)
-	}
-	if rest.Code(err) == wire.CodeSubscriptionGone {
-		return nil // The subscription ended with its node.
-	}
-	return err
-}
-
-func listen(ctx context.Context, c *client, path string, screen *check.Screen) error {
-	var cursor uint64
-	for range 1 + c.random.IntN(maxPolls) {
-		var poll wire.Poll
-		call, err := c.call(ctx, rest.Get(fmt.Sprintf("%s/messages?max=1000&wait=200ms&after=%d", path, cursor)), &poll)
+		var pushed wire.Pushed
+		call, err := c.call(ctx, r.lane.keyed(rest.Post(path, value.Number)), &pushed)
 		if call.Outcome != check.Answered {
 			return err
 		}
-		values := make([]check.Value, len(poll.Messages))
-		for i, m := range poll.Messages {
-			values[i].Entity = m.Entity
-			values[i].Number, err = strconv.Atoi(string(m.Payload))
-			if err != nil {
-				return err
-			}
+		record(r.lane, &r.Writes, check.Write{Span: call.Span, Value: value})
+		if entity != r.Fleeting || r.RemovedBy == removedByExpiry || c.random.IntN(2) == 0 {
+			return nil
 		}
-		screen.Polls = append(screen.Polls, values)
-		screen.Dropped = screen.Dropped + poll.Dropped
-		cursor = poll.Cursor
+		return r.remove(ctx, value, pushed.ID)
+	}
+}
+
+// remove repeats the removal of a value until it is answered.
+func (r *retained) remove(ctx context.Context, value check.Value, id string) error {
+	path := r.lane.path("q") + "/messages/" + id
+	if r.RemovedBy == removedByPurge {
+		path = r.lane.path("q") + "?state=all&entity=" + value.Entity
+	}
+	// A repeat finds the message gone if an earlier attempt took effect.
+	if err := r.lane.retry(ctx, rest.Delete(path), nil); err != nil && rest.Code(err) != wire.CodeNotFound {
+		return err
+	}
+	if r.lane.target.Upgraded {
+		record(r.lane, &r.Removals, value.Number)
 	}
 	return nil
+}
+
+func (r *retained) watch(ctx context.Context, c *client) error {
+	made, polls, err := c.subscribe(ctx, "", wire.Subscribe{Patterns: []string{r.lane.subject("*")}, Retained: true})
+	screen := check.Screen{Span: made}
+	for _, poll := range polls {
+		values, err := valuesIn(poll)
+		if err != nil {
+			return err
+		}
+		screen.Polls = append(screen.Polls, values)
+		screen.Dropped += poll.Dropped
+	}
+	record(r.lane, &r.Screens, screen)
+	return err
+}
+
+func valuesIn(poll wire.Poll) ([]check.Value, error) {
+	var values []check.Value
+	for _, m := range poll.Messages {
+		value := check.Value{Entity: m.Entity, Removed: string(m.Removed)}
+		if value.Removed == "" {
+			number, err := strconv.Atoi(string(m.Payload))
+			if err != nil {
+				return nil, err
+			}
+			value.Number = number
+		}
+		values = append(values, value)
+	}
+	return values, nil
 }

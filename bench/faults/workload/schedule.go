@@ -32,6 +32,7 @@ func (s *schedule) path() string { return "/v1/schedules/" + s.lane.Name }
 // race makes the schedule with one call. A repeat could arrive after the delete, and make the schedule again.
 func (s *schedule) race(ctx context.Context) error {
 	c := s.lane.newClient()
+	s.Start = Now()
 	spec := wire.ScheduleSpec{Every: wire.Duration(s.Every), Message: s.lane.draft("q", check.Text)}
 	call, err := c.call(ctx, rest.Put(s.path(), spec), nil)
 	s.running = call.Outcome == check.Answered
@@ -44,7 +45,7 @@ func (s *schedule) race(ctx context.Context) error {
 	return s.stop(ctx)
 }
 
-// watch reads the schedule until it has reported that many runs, or waits for clocks that were set back.
+// watch reads the schedule until it has reported that many runs.
 func (s *schedule) watch(ctx context.Context, c *client, runs int) error {
 	for len(s.Runs) < runs {
 		if err := harness.Sleep(ctx, s.Every/4); err != nil {
@@ -57,18 +58,19 @@ func (s *schedule) watch(ctx context.Context, c *client, runs int) error {
 		if !now.LastAt.IsZero() && (s.Runs == nil || !s.Runs[len(s.Runs)-1].Due.Equal(now.LastAt.Time)) {
 			s.Runs = append(s.Runs, check.ScheduleRun{Due: now.LastAt.Time, Next: now.NextAt.Time, Refused: now.LastError != nil})
 		}
-		var cluster wire.Cluster
-		call, err := c.call(ctx, rest.Get("/v1/cluster"), &cluster)
-		if err != nil || call.Outcome == check.Answered && now.NextAt.Sub(cluster.Time.Time) > time.Minute {
-			return err
-		}
 	}
 	return nil
 }
 
 func (s *schedule) stop(ctx context.Context) error {
 	s.running = false
-	return s.lane.retry(ctx, rest.Delete(s.path()), nil)
+	if err := s.lane.retry(ctx, rest.Delete(s.path()), nil); err != nil {
+		return err
+	}
+	if s.End == 0 {
+		s.End = Now()
+	}
+	return nil
 }
 
 // finish deletes the schedule and reads its queue. If the round ended first, the schedule must show that it still runs.
