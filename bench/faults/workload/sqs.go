@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -48,7 +47,9 @@ func (s *sqs) request(action, queue string, input fields) rest.Request {
 }
 
 func (s *sqs) create(ctx context.Context, queue string, attributes fields) error {
-	attributes["FifoQueue"] = strconv.FormatBool(s.fifo)
+	if s.fifo {
+		attributes["FifoQueue"] = "true"
+	}
 	return s.lane.retry(ctx, rest.SQS(s.keys, "CreateQueue", fields{"QueueName": queue, "Attributes": attributes}), nil)
 }
 
