@@ -14,7 +14,7 @@ type outcomes chan Outcome
 
 func (all outcomes) end(o Outcome) { all <- o }
 
-// received returns those that have ended since it was last called.
+// received returns the items that have ended since it was last called.
 func (all outcomes) received() map[int]string {
 	synctest.Wait()
 	ended := map[int]string{}

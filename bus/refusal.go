@@ -13,7 +13,8 @@ var (
 	errRequestGone = problem.Refuse(problem.CodeRequestGone,
 		"nobody is waiting for this reply: the request was answered, timed out or was given up")
 	errSubscriptionGone = problem.Refuse(problem.CodeSubscriptionGone,
-		"this token has no such subscription: it was deleted, went %s without a poll, or its node restarted; subscribe again", idleLifetime)
+		"this token has no such subscription: it was deleted, went %s without a poll, or its node restarted; subscribe again",
+		idleLifetime)
 
 	// These say why a receiver drops out of a request without having answered.
 	errReceiverEnded  = problem.Refuse(problem.CodeNoReply, "the receiver's subscription ended before it replied")

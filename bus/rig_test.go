@@ -72,7 +72,7 @@ func (r *reader) try(ctx context.Context, wait time.Duration) (Batch, error) {
 	return batch, err
 }
 
-// next returns all that has arrived, once the network is quiet.
+// next returns all the messages that have arrived, once the network is quiet.
 func (r *reader) next() Batch {
 	r.t.Helper()
 	synctest.Wait()

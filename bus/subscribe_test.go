@@ -190,7 +190,8 @@ func naiveMatch(pattern, name string) bool {
 	want := strings.Split(pattern, ".")
 	got := strings.Split(name, ".")
 	if want[len(want)-1] == ">" && len(got) >= len(want) {
-		want, got = want[:len(want)-1], got[:len(want)-1]
+		want = want[:len(want)-1]
+		got = got[:len(want)]
 	}
 	return slices.EqualFunc(want, got, func(w, g string) bool { return w == g || w == "*" })
 }

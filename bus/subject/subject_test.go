@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// The grammar and the rule for matching, said a second way.
+// These state the grammar and the rule for matching a second time, as an independent check.
 var (
 	subjectGrammar = regexp.MustCompile(`^[\w-]+(\.[\w-]+){0,15}$`)
 	patternGrammar = regexp.MustCompile(`^(([\w-]+|\*)\.){0,15}([\w-]+|\*|>)$`)
@@ -76,7 +76,7 @@ func FuzzCheck(f *testing.F) {
 }
 
 func TestAPatternContainsAnotherIfItMatchesAllItsSubjects(t *testing.T) {
-	// These tell any two patterns apart: they go one deeper, and no pattern names z.
+	// These subjects tell any two patterns apart, because they are one segment longer and no pattern names z.
 	all := []string{"a", "b", "bc", "z"}
 	for i := 0; strings.Count(all[i], ".") < 3; i++ {
 		all = append(all, all[i]+".a", all[i]+".b", all[i]+".bc", all[i]+".z")

@@ -63,7 +63,7 @@ func TestRecordsFromFormat2AreCountedOnceWhileTheyChange(t *testing.T) {
 		r.do(hourlySchedule(r, name(i), Draft{Subject: "q"}))
 	}
 	for range answers {
-		r.answerOne(1000)
+		expect(t, "an old answer is stored", r.answerOne(1000) == nil, true)
 	}
 	r.do(&Declare{Declaration: Declaration{Subject: "declared"}})
 	expect(t, "bytes in format 2", r.projectBytes(), 0)
@@ -74,7 +74,7 @@ func TestRecordsFromFormat2AreCountedOnceWhileTheyChange(t *testing.T) {
 	r.do(&SetSchedule{Name: name(schedules - 1), Remove: true})
 	r.do(hourlySchedule(r, name(1), drafts("q", 1, "12345")[0]))
 	r.do(hourlySchedule(r, name(schedules-2), drafts("q", 1, "12345")[0]))
-	r.answerOne(1000)
+	expect(t, "a new answer is stored", r.answerOne(1000) == nil, true)
 	r.restart()
 	r.read(func(v *View) { expect(t, "records are left to count", v.HasUncountedRecords(), true) })
 	r.do(&Tick{})

@@ -53,7 +53,8 @@ func openSubscription(c *rest.Call, options bus.Options) (id string, err error) 
 		return "", problem.Invalid("group is not UTF-8; check its percent-encoding")
 	case c.Token.IsScreen() && (options.Group != "" || options.Requests):
 		return "", problem.New(wire.CodeForbidden,
-			"this token's role is %s, which may only watch; leave out group and requests, or use a device's token", c.Token.Role)
+			"this token's role is %s, which may only watch; leave out group and requests, or use a device's token",
+			c.Token.Role)
 	case options.Retained && (options.Group != "" || !options.Queued):
 		return "", problem.Invalid("retained values are pushes, and each subscription hears them all; leave out group, and leave queued on")
 	case options.Retained:
