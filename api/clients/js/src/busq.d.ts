@@ -90,6 +90,10 @@ export interface Draft extends Omit<PushOptions, "key" | "signal"> {
 
 export interface ImportDraft extends Draft {
   dead?: boolean;
+  /** The message has been dead before, so expiry makes it dead again. */
+  beenDead?: boolean;
+  /** Its delay is the wait for a retry, which holds up the messages behind it. */
+  retrying?: boolean;
   reason?: string;
   origin?: string;
   /** In place of `expiryMs`. */
@@ -163,15 +167,36 @@ export interface EntityFilter extends CallOptions {
   entity?: string;
 }
 
-export interface PeekOptions extends PageOptions, EntityFilter {
+export interface Filter extends EntityFilter {
+  /** Only the dead messages with exactly this reason, which may be empty. A `state` must then be `dead`. */
+  reason?: string;
+}
+
+export interface GuardedFilter extends Filter {
+  /** The `asOf` of a count. It leaves out the messages that have been stored, or have changed their state, since. */
+  asOf?: string;
+}
+
+export interface CountOptions extends GuardedFilter {
+  state?: State | "all";
+  /** Only those pushed between these times. */
+  since?: Time;
+  until?: Time;
+}
+
+export interface DeadReasonsOptions extends CallOptions {
+  pattern?: string;
+}
+
+export interface PeekOptions extends PageOptions, Filter {
   state?: State | "all";
 }
 
-export interface PurgeOptions extends EntityFilter {
+export interface PurgeOptions extends GuardedFilter {
   state: State | "all";
 }
 
-export interface MoveOptions extends EntityFilter {
+export interface MoveOptions extends GuardedFilter {
   to: string;
   state: "ready" | "delayed" | "dead" | "all";
   /** Only those pushed between these times. */
@@ -183,7 +208,7 @@ export interface MoveOptions extends EntityFilter {
   key?: string;
 }
 
-export interface RedriveOptions extends EntityFilter {
+export interface RedriveOptions extends GuardedFilter {
   /** All the dead by default. */
   ids?: string[];
   /** Includes those past their expiry, and clears it. */
@@ -224,7 +249,7 @@ export interface BusMessage extends Carried, FromWire<Omit<wire.BusMessage, "pay
 }
 
 type LockFields = "receipt" | "locked_until" | "reply_to";
-type PeekFields = "state" | "reason" | "ready_at";
+type PeekFields = "state" | "reason" | "ready_at" | "retrying" | "been_dead";
 
 export interface Message extends Carried, FromWire<Omit<wire.Message, "payload" | "meta" | LockFields | PeekFields>> {
   meta: Meta;
@@ -250,7 +275,14 @@ export interface LockedMessage extends Message {
 
 export interface Counts extends wire.Counts {}
 
+/** `available` is how many messages could be locked now. If that is less than `ready`, `heldBy` says why. */
 export interface Queue extends FromWire<Omit<wire.Queue, "policy" | "sqs">> {}
+
+export interface Count extends FromWire<Omit<wire.Count, "next">> {}
+
+export interface DeadReason extends FromWire<wire.DeadReason> {}
+
+export interface Moved extends wire.Moved {}
 
 export interface Consumer extends FromWire<wire.Consumer> {}
 
@@ -417,10 +449,16 @@ export class Client {
 
   /** Lists the queues that hold something. `totals` is over every page. */
   queues(options?: QueuesOptions): Promise<Page & { queues: Queue[]; totals: Counts }>;
-  /** Lists a queue's messages, and changes nothing. */
-  peek(subject: string, options?: PeekOptions): Promise<Page & { messages: StoredMessage[] }>;
+  /** Lists a queue's messages, and changes nothing. `blocked` has the ids of the ready ones that wait behind another of their entity. */
+  peek(subject: string, options?: PeekOptions): Promise<Page & { messages: StoredMessage[]; blocked: string[] }>;
   /** Peeks at a message, wherever it is, or fails with `not_found`. */
   findMessage(id: string, options?: CallOptions): Promise<StoredMessage>;
+  /** Finds the other stored messages that one push made of the same message. Resolves with their ids, by queue. */
+  copies(id: string, options?: CallOptions): Promise<Record<string, string>>;
+  /** Counts some of a queue's messages. Give its `asOf` to a purge, a redrive or a move, to act on no others. */
+  count(subject: string, options?: CountOptions): Promise<Count>;
+  /** Counts the dead messages by queue and reason. */
+  deadReasons(options?: DeadReasonsOptions): Promise<{ reasons: DeadReason[]; asOf: string }>;
   /** Lists the tokens and patterns that took or locked in the last hour. */
   consumers(options?: ConsumersOptions): Promise<Page & { consumers: Consumer[] }>;
   /** Deletes a queue's messages, and resolves with how many. */
@@ -429,6 +467,8 @@ export class Client {
   redrive(subject: string, options?: RedriveOptions): Promise<{ redriven: number; expired: number }>;
   /** Moves messages to another queue, and resolves with how many. At a limit it fails, and the error has `moved`. */
   move(subject: string, options: MoveOptions): Promise<number>;
+  /** As `move`, with `left`: the chosen messages that it could not move. */
+  moveReport(subject: string, options: MoveOptions): Promise<Moved>;
   /** Stores messages as a move does: it triggers no binding, and ignores `ifWaiting`, `retain` and `copyOnly`. */
   importBatch(drafts: ImportDraft[], options?: Omit<BatchOptions, "delete">): Promise<string[]>;
 

@@ -168,6 +168,21 @@ export class Client {
     return inspection.findMessage(this.#transport, id, options);
   }
 
+  /** @type {api.Client["copies"]} */
+  copies(id, options) {
+    return inspection.copies(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["count"]} */
+  count(subject, options) {
+    return inspection.count(this.#transport, subject, options);
+  }
+
+  /** @type {api.Client["deadReasons"]} */
+  deadReasons(options) {
+    return inspection.deadReasons(this.#transport, options);
+  }
+
   /** @type {api.Client["consumers"]} */
   consumers(options) {
     return inspection.consumers(this.#transport, options);
@@ -184,7 +199,12 @@ export class Client {
   }
 
   /** @type {api.Client["move"]} */
-  move(subject, options) {
+  async move(subject, options) {
+    return (await this.moveReport(subject, options)).moved;
+  }
+
+  /** @type {api.Client["moveReport"]} */
+  moveReport(subject, options) {
     return inspection.move(this.#transport, subject, options);
   }
 

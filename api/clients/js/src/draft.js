@@ -10,7 +10,7 @@ import { checkEntity, checkOptions, duration, time } from "./options.js";
 import { checkSubject } from "./subject.js";
 
 export const DRAFT_OPTIONS = "expiryMs delayMs at entity ifWaiting priority meta hops";
-export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead reason origin expiresAt`;
+export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead beenDead retrying reason origin expiresAt`;
 
 /**
  * @typedef {object} Sealed
@@ -28,7 +28,7 @@ export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead reason origin expiresAt`;
  */
 export async function seal(draft, known = DRAFT_OPTIONS) {
   checkOptions(draft, `subject payload ${known}`);
-  const { payload, hops = currentHops(), priority, dead, reason, origin } = draft;
+  const { payload, hops = currentHops(), priority, dead, retrying, reason, origin } = draft;
   const subject = checkSubject(draft.subject);
   const meta = copyMeta(draft.meta);
   // The type makes the check fail when the API gains an option that is missing here.
@@ -42,6 +42,8 @@ export async function seal(draft, known = DRAFT_OPTIONS) {
     if_waiting: draft.ifWaiting,
     priority,
     dead,
+    been_dead: draft.beenDead,
+    retrying,
     reason,
     origin,
     expires_at: time("expiresAt", draft.expiresAt),

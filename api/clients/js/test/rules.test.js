@@ -68,3 +68,41 @@ test("a handler that asks for retained values gets them, and the others hear onl
   for (const off of offs) off();
   await until(async () => (await client.send("level")) === 0);
 });
+
+test("the dead are counted by reason, and a purge under the count's asOf spares later deaths", async () => {
+  const bury = (...reasons) => client.importBatch(reasons.map((reason) => ({ subject: "graves", dead: true, reason })));
+  await bury("bounced", "bounced", "other", undefined);
+  const { reasons } = await client.deadReasons({ pattern: "graves" });
+  assert.deepEqual(Object.fromEntries(reasons.map(({ reason, count }) => [reason, count])), { bounced: 2, other: 1, "": 1 });
+  assert.ok(reasons[0].oldestPushedAt instanceof Date);
+  assert.equal((await client.peek("graves", { state: "dead", reason: "" })).messages.length, 1);
+
+  const bounced = { state: "dead", reason: "bounced" };
+  const { dead, asOf } = await client.count("graves", bounced);
+  await bury("bounced");
+  assert.deepEqual([dead, await client.purge("graves", { ...bounced, asOf })], [2, 2]);
+  assert.equal((await client.redrive("graves", { reason: "other" })).redriven, 1);
+  assert.deepEqual(await client.moveReport("graves", { ...bounced, to: "revived" }), { moved: 1, left: 0 });
+});
+
+test("a queue says why its ready messages are not available, and a move what it left", async () => {
+  const ids = await client.pushBatch([1, 2].map((payload) => ({ subject: "carts", payload, entity: "7" })));
+  await client.lock("carts");
+  const listed = await until(async () => (await client.queues({ pattern: "carts" })).queues.find(({ locked }) => locked === 1));
+  assert.deepEqual([listed.ready, listed.available, listed.heldBy], [1, 0, ["entities"]]);
+  assert.deepEqual((await client.peek("carts")).blocked, [ids[1]]);
+  assert.ok((await client.consumers({ pattern: "carts" })).consumers[0].lockedUntil > new Date());
+  assert.deepEqual(await client.moveReport("carts", { to: "elsewhere", state: "all" }), { moved: 0, left: 2 });
+});
+
+test("an import keeps what a peek shows of a message's past", async () => {
+  const [id] = await client.importBatch([{ subject: "past", retrying: true, beenDead: true, delayMs: 3_600_000 }]);
+  const { retrying, beenDead } = await client.findMessage(id);
+  assert.deepEqual([retrying, beenDead], [true, true]);
+});
+
+test("a message leads to its copies", async () => {
+  await client.setBinding("payload", { from: "copied" });
+  const { id, copies } = await client.pushReport("copied");
+  assert.deepEqual(await client.copies(id), { payload: copies.payload });
+});

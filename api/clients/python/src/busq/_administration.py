@@ -8,7 +8,7 @@ from ._answer import NO_CONTENT
 from ._backup import save_archive
 from ._json import Fields, encode_object
 from ._options import Duration, Role, duration_text
-from ._records import Cluster, IssuedToken, Project, ProjectPage, Settings, Token, TokenPage, Verified, load
+from ._records import Cluster, IssuedToken, Project, ProjectPage, RulesLeft, Settings, Token, TokenPage, Verified, load
 from ._subject import id_in_path, in_path
 from ._transport import SLOW_WORK, Call, Repeat, Transport
 
@@ -67,6 +67,13 @@ class Administration:
     async def revoke_token(self, id: str) -> None:
         """Ends a token, and those that it issued."""
         await self._transport.remove(Call("DELETE", f"/v1/tokens/{id_in_path(id)}", expect=NO_CONTENT))
+
+    async def revoke_token_report(self, id: str) -> RulesLeft:
+        """As `revoke_token`, with the schedules and bindings that those tokens made. It is repeated only if it was
+        certainly not applied, since a repeat could not name them."""
+        path = f"/v1/tokens/{id_in_path(id)}"
+        call = Call("DELETE", path, expect="rules", query={"rules": True}, repeat=Repeat.IF_UNAPPLIED)
+        return load(RulesLeft, await self._transport.call(call))
 
     async def whoami(self) -> Token:
         return load(Token, await self._transport.call(Call("GET", "/v1/whoami", expect="role")))

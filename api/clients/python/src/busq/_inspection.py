@@ -1,6 +1,7 @@
 """Looking into queues, and repairing them. These calls need a service's token, or an admin's."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from ._answer import NO_CONTENT
@@ -9,7 +10,20 @@ from ._json import Fields, encode_object
 from ._messages import ImportDraft, StoredMessage
 from ._options import Duration, State, Time, check_entity, key_header, seconds, time_text
 from ._push import push_batch
-from ._records import ConsumerPage, Events, Listener, MessagePage, Queue, QueuePage, Redriven, load
+from ._records import (
+    ConsumerPage,
+    Count,
+    DeadReason,
+    DeadReasons,
+    Events,
+    Listener,
+    MessagePage,
+    Moved,
+    Queue,
+    QueuePage,
+    Redriven,
+    load,
+)
 from ._subject import id_in_path, in_path
 from ._transport import SLOW_WORK, Call, Repeat, Transport
 
@@ -34,11 +48,13 @@ class Inspection:
         *,
         state: State | Literal["all"] | None = None,
         entity: str | None = None,
+        reason: str | None = None,
         after: str | None = None,
         max: int = 100,
     ) -> MessagePage:
-        """Lists a queue's messages, or one entity's, and changes nothing."""
-        query: Fields = {"state": state, "entity": check_entity(entity), "after": after, "max": max}
+        """Lists a queue's messages, or one entity's, and changes nothing. With the state "dead", `reason` chooses
+        those that have that reason; a page may then be short although another follows."""
+        query: Fields = {"state": state, **_filter(entity, reason, None), "after": after, "max": max}
         call = Call("GET", f"/v1/queues/{in_path(subject)}/messages", expect="messages", query=query)
         return load(MessagePage, await self._transport.call(call))
 
@@ -50,26 +66,92 @@ class Inspection:
         """As `message`, for a caller who has only the id."""
         return StoredMessage(await self._transport.call(Call("GET", f"/v1/messages/{id_in_path(id)}", expect="id")))
 
-    async def delete_by_id(self, subject: str, id: str, *, force: bool = False) -> None:
-        """Removes a message without a receipt. A locked one is refused as `locked`, unless it is forced."""
+    async def copies(self, id: str) -> dict[str, str]:
+        """Finds the other stored messages that one push made of the same message, and returns their ids by queue."""
+        call = Call("GET", f"/v1/messages/{id_in_path(id)}/copies", expect="copies")
+        return dict((await self._transport.call(call))["copies"])
+
+    async def count(
+        self,
+        subject: str,
+        *,
+        state: State | Literal["all"] | None = None,
+        entity: str | None = None,
+        reason: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        as_of: str | None = None,
+    ) -> Count:
+        """Counts some of a queue's messages. Give its `as_of` to a purge, a redrive or a move, to leave out the
+        messages that have been stored, or have changed their state, since."""
+        query: Fields = {"state": state, **_filter(entity, reason, as_of), **_period(since, until)}
+        parts = await self._parts(f"/v1/queues/{in_path(subject)}/count", query)
+        totals = {name: sum(part[name] for part in parts) for name in ("ready", "locked", "delayed", "dead")}
+        return Count(**totals, as_of=parts[0]["as_of"])
+
+    async def dead_reasons(self, pattern: str | None = None) -> DeadReasons:
+        """Counts the dead messages under a pattern, or all, by queue and reason."""
+        parts = await self._parts("/v1/dead-reasons", {"pattern": pattern})
+        rows: dict[tuple[str, str], DeadReason] = {}
+        for part in parts:
+            for row in load(DeadReasons, part).reasons:
+                earlier = rows.get((row.subject, row.reason))
+                rows[row.subject, row.reason] = (
+                    replace(earlier, count=earlier.count + row.count, expired=earlier.expired + row.expired)
+                    if earlier
+                    else row
+                )
+        return DeadReasons(list(rows.values()), parts[0]["as_of"])
+
+    async def _parts(self, path: str, query: Fields) -> list[Fields]:
+        """Reads every part of a count. A node counts only a bounded part in one call."""
+        parts: list[Fields] = []
+        while True:
+            part = await self._transport.call(Call("GET", path, expect="as_of", query=query))
+            parts.append(part)
+            if not part["next"]:
+                return parts
+            query = query | {"as_of": part["as_of"], "after": part["next"]}
+
+    async def delete_by_id(self, subject: str, id: str, *, force: bool = False, as_of: str | None = None) -> None:
+        """Removes a message without a receipt. A locked one is refused as `locked`, unless it is forced. With a
+        count's `as_of`, one that has changed its state since is refused as `changed`."""
         await self._transport.remove(
-            Call("DELETE", _message_path(subject, id), expect=NO_CONTENT, query={"force": force})
+            Call("DELETE", _message_path(subject, id), expect=NO_CONTENT, query={"force": force, "as_of": as_of})
         )
 
-    async def purge(self, subject: str, state: State | Literal["all"], *, entity: str | None = None) -> int:
-        """Deletes a queue's messages, or one entity's, in one state, or in all, and returns how many."""
+    async def purge(
+        self,
+        subject: str,
+        state: State | Literal["all"],
+        *,
+        entity: str | None = None,
+        reason: str | None = None,
+        as_of: str | None = None,
+    ) -> int:
+        """Deletes a queue's messages, or one entity's, in one state, or in all, and returns how many.
+
+        `reason` and `as_of` narrow the choice as in `count`. The same goes for `redrive` and `move`.
+        """
         call = Call(
             "DELETE",
             f"/v1/queues/{in_path(subject)}",
             expect="deleted",
-            query={"state": state, "entity": check_entity(entity)},
+            query={"state": state, **_filter(entity, reason, as_of)},
             repeat=Repeat.IF_UNAPPLIED,
             held=SLOW_WORK,
         )
         return int((await self._transport.call(call))["deleted"])
 
     async def redrive(
-        self, subject: str, ids: Sequence[str] | None = None, *, entity: str | None = None, expired: bool = False
+        self,
+        subject: str,
+        ids: Sequence[str] | None = None,
+        *,
+        entity: str | None = None,
+        reason: str | None = None,
+        as_of: str | None = None,
+        expired: bool = False,
     ) -> Redriven:
         """Makes dead messages ready again: those named, or else all. `expired` includes those past their expiry."""
         if isinstance(ids, str):
@@ -79,7 +161,7 @@ class Inspection:
             f"/v1/queues/{in_path(subject)}/redrive",
             b"" if ids is None else encode_object({"ids": list(ids)}),
             expect="redriven",
-            query={"expired": expired, "entity": check_entity(entity)},
+            query={"expired": expired, **_filter(entity, reason, as_of)},
             repeat=Repeat.IF_UNAPPLIED,
             held=SLOW_WORK,
         )
@@ -92,6 +174,8 @@ class Inspection:
         state: Literal["ready", "delayed", "dead", "all"],
         *,
         entity: str | None = None,
+        reason: str | None = None,
+        as_of: str | None = None,
         since: Time | None = None,
         until: Time | None = None,
         keep: bool = False,
@@ -102,11 +186,36 @@ class Inspection:
         `since` and `until` bound when they were pushed. At a limit it raises, and the error has `moved`. A repeat
         under the same `key`, within 10 minutes, resumes the move.
         """
-        period = {"since": time_text("since", since), "until": time_text("until", until)}
-        query: Fields = {"to": to, "state": state, "entity": check_entity(entity), "keep": keep, **period}
+        report = await self.move_report(
+            subject, to, state, entity=entity, reason=reason, as_of=as_of, since=since, until=until, keep=keep, key=key
+        )
+        return report.moved
+
+    async def move_report(
+        self,
+        subject: str,
+        to: str,
+        state: Literal["ready", "delayed", "dead", "all"],
+        *,
+        entity: str | None = None,
+        reason: str | None = None,
+        as_of: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        keep: bool = False,
+        key: str | None = None,
+    ) -> Moved:
+        """As `move`, with the number of chosen messages that could not be moved."""
+        query: Fields = {
+            "to": to,
+            "state": state,
+            "keep": keep,
+            **_filter(entity, reason, as_of),
+            **_period(since, until),
+        }
         path = f"/v1/queues/{in_path(subject)}/move"
         call = Call("POST", path, expect="moved", query=query, headers=key_header(key), held=SLOW_WORK)
-        return int((await self._transport.call(call))["moved"])
+        return load(Moved, await self._transport.call(call))
 
     async def import_batch(self, drafts: Iterable[ImportDraft], *, key: str | None = None) -> list[str]:
         """Stores messages as a move does, past bindings, `if_waiting`, `retain` and `copy_only`."""
@@ -148,3 +257,11 @@ class Inspection:
 
 def _message_path(subject: str, id: str) -> str:
     return f"/v1/queues/{in_path(subject)}/messages/{id_in_path(id)}"
+
+
+def _filter(entity: str | None, reason: str | None, as_of: str | None) -> Fields:
+    return {"entity": check_entity(entity), "reason": reason, "as_of": as_of}
+
+
+def _period(since: Time | None, until: Time | None) -> Fields:
+    return {"since": time_text("since", since), "until": time_text("until", until)}

@@ -113,6 +113,10 @@ class StoredMessage(Message):
         self.state: State = fields["state"]
         self.reason: str | None = fields.get("reason")
         """Why it was last released, or is dead."""
+        self.retrying: bool = fields.get("retrying", False)
+        """Whether it waits for a retry, which holds up the messages behind it."""
+        self.been_dead: bool = fields.get("been_dead", False)
+        """Whether a redrive or a move has revived it, so that expiry makes it dead again."""
         self.ready_at = parse_time(fields["ready_at"]) if fields.get("ready_at") else None
         self.locked_until = parse_time(fields["locked_until"]) if fields.get("locked_until") else None
 
@@ -138,6 +142,8 @@ class ImportDraft(Draft):
     """One message for `import_batch`."""
 
     dead: bool = False
+    been_dead: bool = False
+    retrying: bool = False
     reason: str | None = None
     origin: str | None = None
     expires_at: Time | None = None

@@ -73,4 +73,5 @@ def _options(draft: Draft) -> Fields:
     if isinstance(draft, ImportDraft):
         expires_at = time_text("expires_at", draft.expires_at)
         options.update(dead=draft.dead or None, reason=draft.reason, origin=draft.origin, expires_at=expires_at)
+        options.update(been_dead=draft.been_dead or None, retrying=draft.retrying or None)
     return options

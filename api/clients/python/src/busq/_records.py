@@ -115,6 +115,39 @@ class Queue(Counts):
     subject: str
     oldest_ready_at: datetime | None = None
     policy: Policy | None = None
+    available: int = 0
+    """How many messages could be locked now."""
+    held_by: list[str] = dataclasses.field(default_factory=list)
+    """Why that is less than `ready`: "paused", "rate", "max_locked", "ordered" or "entities"."""
+    paused: bool = False
+    retain: bool = False
+
+
+@dataclass(frozen=True)
+class Count:
+    ready: int
+    locked: int
+    delayed: int
+    dead: int
+    as_of: str
+    """Give it to a purge, a redrive or a move, to act on no other messages than those that were counted."""
+
+
+@dataclass(frozen=True)
+class DeadReason:
+    subject: str
+    reason: str
+    count: int
+    expired: int
+    """How many of them are past their expiry."""
+    oldest_id: str
+    oldest_pushed_at: datetime
+
+
+@dataclass(frozen=True)
+class DeadReasons:
+    reasons: list[DeadReason]
+    as_of: str
 
 
 @dataclass(frozen=True)
@@ -130,6 +163,8 @@ class QueuePage:
 class MessagePage:
     messages: list[StoredMessage]
     next: str | None = None
+    blocked: list[str] = dataclasses.field(default_factory=list)
+    """The ids of the ready messages that wait behind another of their entity."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +175,8 @@ class Consumer:
     waiting: int
     """How many of its calls wait now."""
     last_seen: datetime
+    locked_until: datetime | None = None
+    """When its lease ends, while it holds one of the messages that it locked last."""
 
 
 @dataclass(frozen=True)
@@ -165,8 +202,15 @@ class ProjectPage:
 @dataclass(frozen=True)
 class Redriven:
     redriven: int
-    expired: int = 0
+    expired: int
     """Those left dead because they have expired."""
+
+
+@dataclass(frozen=True)
+class Moved:
+    moved: int
+    left: int
+    """The chosen messages that could not be moved: the locked, the expired dead, and those that wait behind them."""
 
 
 @dataclass(frozen=True)
@@ -230,6 +274,24 @@ class Token:
 class TokenPage:
     tokens: list[Token]
     next: str | None = None
+
+
+@dataclass(frozen=True)
+class RuleLeft:
+    kind: str
+    """Either "schedule" or "binding"."""
+    project: str
+    name: str
+    by: str
+
+
+@dataclass(frozen=True)
+class RulesLeft:
+    """The schedules and bindings that revoked tokens had made. They go on until they are deleted."""
+
+    rules: list[RuleLeft]
+    """At most 1,000."""
+    count: int
 
 
 @dataclass(frozen=True)
