@@ -9,7 +9,7 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// messageFieldBytes is about what a message takes beside its subject and content.
+// messageFieldBytes estimates the size of a message's JSON without its subject, payload and meta.
 const messageFieldBytes = 256
 
 // Messages appends a list of queued messages.
@@ -29,7 +29,7 @@ func (b *Buffer) Messages(messages []state.Message, peeked bool) *Buffer {
 	return b.Raw("]")
 }
 
-// Message appends a queued message, with its state if it is only being looked at.
+// Message appends a queued message, with its state if peeked is set.
 func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	b.Raw(`{"id":`).Word(m.ID).Raw(`,"subject":`).Word(m.Subject).payload(m.Payload, m.Binary)
 	b.OptionalJSON(`,"meta":`, m.Meta).Raw(`,"attempts":`).Number(int64(m.Attempts))
@@ -78,7 +78,7 @@ func (b *Buffer) Texts(texts []string) *Buffer {
 	return b.Raw("]")
 }
 
-// Expiry converts the way in which the queue writes never to wire's.
+// Expiry is the reverse of StoredExpiry.
 func Expiry(expiry time.Duration) time.Duration {
 	if expiry == queue.Never {
 		return time.Duration(wire.Never)
@@ -86,6 +86,7 @@ func Expiry(expiry time.Duration) time.Duration {
 	return expiry
 }
 
+// Problem appends the body of an error.
 func (b *Buffer) Problem(p *wire.Problem) *Buffer {
 	b.Raw(`{"title":`).Text(p.Title).Raw(`,"status":`).Number(int64(p.Status))
 	b.Raw(`,"code":`).Text(string(p.Code)).Raw(`,"detail":`).Text(p.Detail)
@@ -95,8 +96,9 @@ func (b *Buffer) Problem(p *wire.Problem) *Buffer {
 	return b.OptionalJSON(`,"details":`, p.Details).optionalText(`,"id":`, p.ID).Raw("}")
 }
 
+// Schedule appends a schedule.
 func (b *Buffer) Schedule(s *state.Schedule) *Buffer {
-	b.Skew = 0 // its times are by the wall clocks already
+	b.Skew = 0 // a schedule's times are wall-clock times already
 	b.Raw(`{"name":`).Word(s.Name).optionalText(`,"cron":`, s.Cron)
 	if s.Every != 0 {
 		b.Raw(`,"every":`).Word(wire.Duration(s.Every).String())
@@ -112,7 +114,7 @@ func (b *Buffer) Schedule(s *state.Schedule) *Buffer {
 	return b.Text(s.LastError).Raw("}")
 }
 
-// Replaced appends a count that is not zero, or that was asked for.
+// Replaced appends the field replaced if the push removed any message, or if any draft has if_waiting=replace.
 func (b *Buffer) Replaced(drafts []state.Draft, count int64) *Buffer {
 	for i := range drafts {
 		if count > 0 || drafts[i].IfWaiting == state.Replace {

@@ -10,10 +10,11 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// deepestQueues is how many of the deepest queues have series of their own, and how many of the stalest.
+// deepestQueues is how many queues have series of their own: that many with the most messages, and that many
+// whose oldest ready message has waited longest.
 const deepestQueues = 20
 
-// gauges reads what the node's parts count for themselves, at each scrape.
+// gauges reads the counts that the node's parts keep, at each scrape.
 type gauges struct {
 	Sources
 	metrics *Metrics
@@ -37,7 +38,8 @@ func (g gauges) collectNode(s scrape) {
 	s.counter("busq_leader_changes_total", "Changes of leader that this node has seen.", stats.LeaderChanges)
 	s.gauge("busq_applied_index", "The last log entry applied.", float64(stats.Applied))
 	s.gauge("busq_apply_lag_entries", "Entries that this node has yet to apply.", float64(stats.Lag))
-	s.gauge("busq_pending_bytes", "Bytes of commands waiting to be committed.", float64(stats.PendingBytes+g.Queue.Stats().PendingBytes))
+	s.gauge("busq_pending_bytes", "Bytes of commands waiting to be committed.",
+		float64(stats.PendingBytes+g.Queue.Stats().PendingBytes))
 	s.gauge("busq_members", "Members of the cluster.", float64(stats.Members))
 	s.gauge("busq_members_reachable", "Members that this node reaches, itself included.", float64(stats.Reachable))
 	s.gauge("busq_disk_used_bytes", "Size of the data folder.", float64(stats.DiskUsed))
@@ -55,7 +57,8 @@ func (g gauges) collectCalls(s scrape) {
 		s.gauge("busq_http_calls_in_flight", "Calls being served.", float64(n), "kind", kind)
 	}
 	s.gauge("busq_http_bytes_in_flight", "Bytes of large bodies being read or served.", float64(stats.BodyBytes))
-	s.gauge("busq_answer_bytes_in_flight", "Bytes of large answers on their way through any node, as the leader counts them.", float64(stats.AnswerBytes))
+	s.gauge("busq_answer_bytes_in_flight",
+		"Bytes of large answers on their way through any node, as the leader counts them.", float64(stats.AnswerBytes))
 	s.gauge("busq_http_connections", "Open connections.", float64(g.metrics.Connections.Load()))
 	for limit, n := range map[string]uint64{
 		"calls": stats.RefusedCalls, "waits": stats.RefusedWaits,
@@ -74,27 +77,32 @@ func (g gauges) collectCalls(s scrape) {
 	s.counter("busq_expired_total", "Messages that expiry removed while this node led.", stats.Expired)
 	s.counter("busq_moved_total", "Messages that moves took or copied while this node led.", stats.Moved)
 	for outcome, n := range map[string]uint64{"pushed": stats.Fired, "refused": stats.Misfired, "expired": stats.FiredTooLate} {
-		s.counter("busq_schedule_runs_total", "Runs of schedules while this node led. Each try of a refused run counts.", n, "outcome", outcome)
+		s.counter("busq_schedule_runs_total", "Runs of schedules while this node led. Each try of a refused run counts.", n,
+			"outcome", outcome)
 	}
 }
 
 func (g gauges) collectQueues(s scrape) {
-	census, now := g.Queue.Census(deepestQueues), g.Node.Now()
+	census := g.Queue.Census(deepestQueues)
+	now := g.Node.Now()
 	s.gauge("busq_waiting_locks", "Takes and locks waiting on this node, as leader.", float64(g.Queue.Waiting()))
 	s.counts("busq_stored_messages", "Messages in all queues.", census.Totals)
 	s.gauge("busq_stored_bytes", "Size of the messages in all queues.", float64(census.Totals.Bytes))
 	for _, q := range census.Deepest {
-		s.counts("busq_queue_messages", "Messages in one of the deepest queues.", q.Counts, "project", q.Project, "subject", q.Subject)
+		s.counts("busq_queue_messages", "Messages in one of the deepest queues.", q.Counts, "project", q.Project, "subject",
+			q.Subject)
 	}
 	for project, count := range g.Queue.Unconsumed() {
-		s.gauge("busq_queues_without_consumer", "Queues with ready messages that nobody has asked for in an hour, on the leader.", float64(count), "project", project)
+		s.gauge("busq_queues_without_consumer",
+			"Queues with ready messages that nobody has asked for in an hour, on the leader.", float64(count), "project", project)
 	}
 	shown := map[[2]string]bool{}
 	for _, q := range slices.Concat(census.Deepest, census.Stalest) {
 		if name := [2]string{q.Project, q.Subject}; !shown[name] && !q.Rules.Rests() {
 			shown[name] = true
 			waited := max(0, now-cmp.Or(q.ReadySince, now))
-			s.gauge("busq_queue_oldest_ready_seconds", "How long the oldest ready message has been ready, in the deepest and the stalest queues.",
+			s.gauge("busq_queue_oldest_ready_seconds",
+				"How long the oldest ready message has been ready, in the deepest and the stalest queues.",
 				float64(waited)/1000, "project", q.Project, "subject", q.Subject)
 		}
 	}
@@ -111,7 +119,7 @@ func (g gauges) collectBus(s scrape) {
 	s.counter("busq_bus_dropped_total", "Bus messages dropped for want of room.", stats.Dropped+g.Queue.Stats().Unannounced)
 }
 
-// A scrape takes samples. Labels are names and values, in turn.
+// A scrape collects the samples of one request for metrics. Its methods take labels as alternating names and values.
 type scrape chan<- prometheus.Metric
 
 func (s scrape) sample(kind prometheus.ValueType, name, help string, value float64, labels []string) {
@@ -140,7 +148,8 @@ func (s scrape) flag(name, help string, on bool) {
 
 func (s scrape) counts(name, help string, counts state.Counts, labels ...string) {
 	for in, n := range map[wire.State]int64{
-		wire.StateReady: counts.Ready, wire.StateLocked: counts.Locked, wire.StateDelayed: counts.Delayed, wire.StateDead: counts.Dead,
+		wire.StateReady: counts.Ready, wire.StateLocked: counts.Locked, wire.StateDelayed: counts.Delayed,
+		wire.StateDead: counts.Dead,
 	} {
 		s.gauge(name, help, float64(n), append([]string{"state", string(in)}, labels...)...)
 	}
