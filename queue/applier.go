@@ -9,6 +9,8 @@ import (
 // An applier joins the state machine to the log.
 type applier struct {
 	*Service
+	// index is that of the entry whose commands are being applied.
+	index uint64
 	// unsent are the effects with retained values, of the commands that have not been committed to the state.
 	unsent []*state.Effects
 }
@@ -21,6 +23,10 @@ func (a *applier) Open(stored log.Reader) error {
 
 func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, error) {
 	a.applying.Store(entry.Index)
+	if entry.Index != a.index {
+		a.index = entry.Index
+		a.machine.BeginEntry(tx)
+	}
 	a.machine.SetFormat(entry.Format)
 	result, err := a.machine.Apply(tx, entry.Time, command, entry.Local)
 	if err == nil && len(result.Effects.Values) > 0 {

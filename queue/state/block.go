@@ -15,7 +15,7 @@ const (
 	maxBlockBytes = 64 << 10
 )
 
-// A block is a group of messages that were pushed together to one queue, with the same expiry and delay.
+// A block is a group of messages that were pushed to one queue in one log entry, with the same expiry and delay.
 //
 // Their payloads are in a separate record, the body, which is written once. A lock therefore rewrites only this small
 // record. Every index has one entry for each block, not one for each message.
@@ -59,6 +59,8 @@ type block struct {
 	// indexedStates has no messages left.
 	indexedStates   State
 	indexedDeadline int64
+	// unwritten is the body, from when it is made until the next Flush. If all the messages go before then, it is never stored.
+	unwritten body
 	// changed means that the next Flush must write the block, and stored that the store has a record of it.
 	changed, stored bool
 }
@@ -154,9 +156,12 @@ func (b *block) slotFields(c *pack.Codec) {
 	}
 }
 
+// slotBytes is about what a slot and its size take in memory.
+const slotBytes = 68
+
 // weight estimates the block's bytes in memory, for the cache.
 func (b *block) weight() int {
-	return 300 + len(b.subject) + len(b.slots)*(52+len(b.slots[0].reason)) + len(b.ranks)*(48+len(b.rank(0).entity))
+	return 300 + len(b.subject) + len(b.slots)*(slotBytes+len(b.slots[0].reason)) + len(b.ranks)*(48+len(b.rank(0).entity))
 }
 
 // id returns the number of the message in slot i.
@@ -259,7 +264,13 @@ func (s *step) indexStates(q *queue, b *block, states State) {
 		if listed {
 			s.tx.Set(entry, nil)
 		} else {
-			s.tx.Delete(entry)
+			s.tx.Retract(entry)
+		}
+		switch {
+		case state == Ready && listed:
+			q.readyBlocks.add(b.number)
+		case state == Ready:
+			q.readyBlocks.remove(b.number)
 		}
 		head := q.head(state)
 		switch {
@@ -287,6 +298,10 @@ func (s *step) indexDeadline(q *queue, b *block, deadline int64) {
 // writeBlock stores a block's record, or deletes it if the block has no messages left.
 func (m *Machine) writeBlock(tx *log.Tx, b *block) {
 	b.changed = false
+	if b.unwritten != nil {
+		tx.SetLarge(tableKeyIn(m.key[:0], b.project, tableBody).number(b.number), &b.unwritten)
+		b.unwritten = nil
+	}
 	at := tableKeyIn(m.key[:0], b.project, tableBlock).number(b.number)
 	if b.indexedStates != 0 {
 		m.put(tx, at, b)

@@ -26,6 +26,10 @@ const (
 	sharedBit      = 1 << 63
 )
 
+// A body that is younger than unflushedAge has most likely not been flushed, so it is retracted, which leaves no trace
+// on the disk. An older one gets a tombstone, whose size tells the store how much a compaction would reclaim.
+const unflushedAge = 2 * time.Second
+
 // Content is what a message carries. Meta is JSON that the API has checked, and so is Payload unless Binary is set. This
 // package does not look inside either.
 type Content struct {
@@ -94,8 +98,10 @@ func (b *block) bodyName() blockName {
 	return b.blockName
 }
 
-func (s *step) writeBody(b *block, contents body) {
-	s.tx.SetLarge(s.scratchKey(tableBody).number(b.bodyName().number), &contents)
+// clone returns a body that shares no memory with this one, whose contents may be parts of a much larger command.
+func (b body) clone() (cloned body) {
+	mustDecode(pack.Append(make([]byte, 0, b.weight()), &b), &cloned)
+	return cloned
 }
 
 // dropBody deletes a block's body, unless other blocks still share it.
@@ -105,8 +111,15 @@ func (s *step) dropBody(b *block) {
 		users = s.countUsers(b, -1)
 	}
 	if users == 0 {
-		// The size tells the store how much it can reclaim.
-		s.tx.DeleteSized(s.scratchKey(tableBody).number(b.bodyName().number), b.bodyBytes)
+		at := s.scratchKey(tableBody).number(b.bodyName().number)
+		switch {
+		case b.unwritten != nil:
+			b.unwritten = nil
+		case s.now < after(b.pushedAt, unflushedAge):
+			s.tx.RetractSized(at, b.bodyBytes)
+		default:
+			s.tx.DeleteSized(at, b.bodyBytes)
+		}
 		s.bodies.remove(b.bodyName())
 	}
 	b.sharedBody = 0
@@ -146,5 +159,5 @@ func (s *step) shrink(b *block) {
 		}
 		b.bodyBytes += contents[i].size()
 	}
-	s.writeBody(b, contents)
+	b.unwritten = contents
 }

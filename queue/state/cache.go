@@ -30,6 +30,9 @@ func (c *cache[K, V]) put(key K, value V) {
 	c.filled += value.weight()
 }
 
+// grow notes that a value in the cache has become heavier.
+func (c *cache[K, V]) grow(weight int) { c.filled += weight }
+
 func (c *cache[K, V]) remove(key K) {
 	delete(c.young, key)
 	delete(c.old, key)

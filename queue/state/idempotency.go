@@ -8,12 +8,8 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// keyTTL is how long an idempotency key is honoured. Time is cut into periods of that length, and a key is stored under the
-// period in which it was used. A lookup therefore tries two periods, and a whole period is dropped with one range delete.
+// keyTTL is how long an idempotency key is honoured.
 const keyTTL = 10 * time.Minute
-
-// keyPeriod returns the number of the period that contains a time. It is never zero.
-func keyPeriod(now int64) int64 { return now/keyTTL.Milliseconds() + 1 }
 
 // A keyRecord remembers the answer to a call with an idempotency key, so that a repeat can get the same answer.
 type keyRecord struct {
@@ -62,25 +58,39 @@ func (k *keyRecord) Fields(c *pack.Codec) {
 	}
 }
 
-// lookUpKey returns the record of a hashed idempotency key, and whether the key is still honoured. The key may be empty.
-func (m *Machine) lookUpKey(stored log.Reader, project string, hashed []byte, now int64) (keyRecord, bool) {
+func loadKeyRecord(stored log.Reader, at key) (keyRecord, bool) {
+	value, found := stored.Get(at)
+	if !found {
+		return keyRecord{}, false
+	}
+	var record keyRecord
+	mustDecode(value, &record)
+	return record, true
+}
+
+// lookUpKey returns the record of a hashed idempotency key, and whether the key is still honoured.
+func lookUpKey(stored log.Reader, p *project, filters *runFilters, hashed []byte, now int64) (keyRecord, bool) {
+	record, found := findInRuns(stored, p, filters, hashed)
+	if !found {
+		record, found = findInPeriods(stored, p, hashed, now)
+	}
+	return record, found && now <= after(record.at, keyTTL)
+}
+
+// findKey is lookUpKey for a command. The key may be empty.
+func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 	if len(hashed) == 0 {
 		return keyRecord{}, false
 	}
-	for _, period := range [...]int64{keyPeriod(now), keyPeriod(now) - 1} {
-		if !m.filters.mayHold(period, hashed) {
-			continue
-		}
-		var first keyRecord
-		if found := load(stored, append(newKey(project, tableKey).time(period), hashed...), &first); found {
-			return first, now <= after(first.at, keyTTL)
-		}
-	}
-	return keyRecord{}, false
+	return lookUpKey(s.tx, s.project, s.filters(), hashed, s.now)
 }
 
-func (s *step) findKey(hashed []byte) (keyRecord, bool) {
-	return s.lookUpKey(s.tx, s.Project, hashed, s.now)
+// findKey is lookUpKey for a reader. The key may be empty.
+func (v *View) findKey(hashed []byte) (keyRecord, bool) {
+	if len(hashed) == 0 {
+		return keyRecord{}, false
+	}
+	return lookUpKey(v.stored, v.project(), v.machine.loadedFilters(v.name), hashed, v.now)
 }
 
 // sameCall reports whether a call repeats the one that first used its key. If not, it refuses the call.
@@ -96,38 +106,22 @@ func (s *step) saveKey(hashed []byte, answer keyRecord) {
 	if len(hashed) == 0 {
 		return
 	}
-	period := keyPeriod(s.now)
 	answer.at = s.now
-	s.filters.add(period, hashed)
-	s.put(s.tx, append(s.scratchKey(tableKey).time(period), hashed...), &answer)
-	s.project.firstKeyPeriod = earlier(s.project.firstKeyPeriod, period)
-	s.project.lastKeyPeriod = period
-}
-
-// keysDue returns when every key in the project's oldest period will have expired, or zero if there are no keys.
-func (p *project) keysDue() int64 {
-	if p.firstKeyPeriod == 0 {
-		return 0
+	if s.format3InForce() {
+		s.addToOpenRun(hashed, &answer)
+	} else {
+		s.addToPeriod(hashed, &answer)
 	}
-	return (p.firstKeyPeriod + 1) * keyTTL.Milliseconds()
 }
 
-// trimKeys deletes the periods whose keys have all expired.
+// trimKeys deletes the keys that have expired, a run or a period at a time.
 func (s *step) trimKeys() {
-	p := s.project
-	if !reached(p.keysDue(), s.now) {
-		return
-	}
-	kept := keyPeriod(s.now) - 1
-	s.tx.DeleteRange(newKey(p.name, tableKey).time(p.firstKeyPeriod), newKey(p.name, tableKey).time(kept))
-	p.firstKeyPeriod = kept
-	if p.lastKeyPeriod < kept {
-		p.firstKeyPeriod = 0
-	}
+	s.trimRuns()
+	s.trimPeriods()
 }
 
 // KeyUsed reports whether a hashed idempotency key has a first answer to repeat.
 func (v *View) KeyUsed(hashed []byte) bool {
-	_, found := v.machine.lookUpKey(v.stored, v.name, hashed, v.now)
+	_, found := v.findKey(hashed)
 	return found
 }

@@ -1,59 +1,78 @@
 package state
 
 import (
-	"hash/crc32"
+	"encoding/binary"
 	"sync/atomic"
 )
 
-// keyFilters has a Bloom filter of the idempotency keys in each of the two live periods. It spares the store most lookups
-// of new keys, which are random and therefore the slowest reads.
-type keyFilters struct {
-	// openedIn is the last period that had keys when the machine was opened. The filters cannot rule out keys of that
-	// period or an earlier one, because they did not see them all.
-	openedIn atomic.Int64
-	periods  [2]atomic.Pointer[keyFilter]
+// A keyFilter is a Bloom filter of idempotency keys. All of a key's bits are in one group of words, so a lookup reads
+// one line of memory. The machine adds keys while other goroutines look them up. Filters are stored, so a change to how
+// bits are chosen needs a new format.
+type keyFilter []filterGroup
+
+type filterGroup [4]atomic.Uint64
+
+// groupKeys gives each key about 21 bits, at which one lookup in 3,000 is a false hit.
+const groupKeys = 12
+
+func newKeyFilter(capacity int) keyFilter { return make(keyFilter, capacity/groupKeys+1) }
+
+// A keyProbe is a key's bits, worked out once for a lookup in many filters.
+type keyProbe struct {
+	// place chooses the group, as a fraction of 1<<32.
+	place uint64
+	bits  [len(filterGroup{})]uint64
 }
 
-// keyFilterWords makes a filter 2 MiB. With a million keys, one lookup in 100 is then a false positive.
-const keyFilterWords = 1 << 18
-
-type keyFilter struct {
-	period int64
-	words  [keyFilterWords]atomic.Uint64
-}
-
-// probe returns the word that holds a key's bits, and those bits.
-func (f *keyFilter) probe(hashed []byte) (*atomic.Uint64, uint64) {
-	place, bits := crc32.ChecksumIEEE(hashed), crc32.ChecksumIEEE(hashed[len(hashed)/2:])
-	return &f.words[place%keyFilterWords], 1<<(bits%64) | 1<<(bits>>6%64) | 1<<(bits>>12%64) | 1<<(bits>>18%64)
-}
-
-func (f *keyFilters) reset(lastPeriod int64) {
-	f.openedIn.Store(lastPeriod)
-	f.periods[0].Store(nil)
-	f.periods[1].Store(nil)
-}
-
-func (f *keyFilters) add(period int64, hashed []byte) {
-	filter := f.periods[period&1].Load()
-	if filter == nil || filter.period != period {
-		filter = &keyFilter{period: period}
-		f.periods[period&1].Store(filter)
+func newKeyProbe(hash uint64) keyProbe {
+	probe := keyProbe{place: hash >> 32}
+	const goldenRatio = 0x9e3779b97f4a7c15
+	mixed := hash * goldenRatio >> 16
+	for i := range probe.bits {
+		probe.bits[i] = 1<<(mixed%64) | 1<<(mixed>>6%64)
+		mixed >>= 12
 	}
-	word, bits := filter.probe(hashed)
-	word.Or(bits)
+	return probe
 }
 
-// mayHold returns false only if the key was certainly not used in the period.
-func (f *keyFilters) mayHold(period int64, hashed []byte) bool {
-	filter := f.periods[period&1].Load()
-	switch {
-	case period <= f.openedIn.Load():
-		return true
-	case filter == nil || filter.period != period:
-		return filter != nil && filter.period > period
-	default:
-		word, bits := filter.probe(hashed)
-		return word.Load()&bits == bits
+func (f keyFilter) group(probe *keyProbe) *filterGroup { return &f[probe.place*uint64(len(f))>>32] }
+
+func (f keyFilter) add(hash uint64) {
+	probe := newKeyProbe(hash)
+	group := f.group(&probe)
+	for i, bits := range probe.bits {
+		group[i].Or(bits)
 	}
+}
+
+// mayHold is false only if the key was never added.
+func (f keyFilter) mayHold(probe *keyProbe) bool {
+	group := f.group(probe)
+	var missing uint64
+	for i, bits := range probe.bits {
+		missing |= bits &^ group[i].Load()
+	}
+	return missing == 0
+}
+
+const filterGroupBytes = len(filterGroup{}) * 8
+
+func (f keyFilter) encode() []byte {
+	encoded := make([]byte, 0, len(f)*filterGroupBytes)
+	for i := range f {
+		for word := range f[i] {
+			encoded = binary.LittleEndian.AppendUint64(encoded, f[i][word].Load())
+		}
+	}
+	return encoded
+}
+
+func decodeKeyFilter(encoded []byte) keyFilter {
+	f := make(keyFilter, len(encoded)/filterGroupBytes)
+	for i := range f {
+		for word := range f[i] {
+			f[i][word].Store(binary.LittleEndian.Uint64(encoded[i*filterGroupBytes+word*8:]))
+		}
+	}
+	return f
 }

@@ -136,7 +136,10 @@ func (s *step) recordID(kind eventType, subject string, id uint64, reason string
 func (s *step) writeJournal() {
 	for _, consequences := range [...]bool{false, true} {
 		for _, e := range s.journal.events {
-			if e.kind.isConsequence() == consequences {
+			if e.kind.isConsequence() != consequences {
+				continue
+			}
+			if held := s.holdEvent(e); !held {
 				s.writeEvent(e)
 			}
 		}
@@ -148,8 +151,9 @@ func (t eventType) isConsequence() bool {
 	return t == eventDead || t == eventExpired || t == eventReplaced || t == eventSkipped
 }
 
-// writeEvent stores an event and its entries in the history index, and returns its number.
+// writeEvent stores an event of this command, after those that were held back, and returns its number.
 func (s *step) writeEvent(e *event) uint64 {
+	s.writeHeldEvents()
 	span := &s.project.history
 	number := span.next
 	if s.Stamp.Settings.HistoryRetention <= 0 {
@@ -160,14 +164,32 @@ func (s *step) writeEvent(e *event) uint64 {
 		span.trimmedThrough = s.now
 		return number
 	}
+	e.by = s.By
+	s.noteRecorded(e)
+	s.storeEvent(e)
+	return number
+}
+
+// noteRecorded adds to the command's effects what follows from an event: readers of the feed wake, and the history
+// will need trimming.
+func (s *step) noteRecorded(e *event) {
+	s.project.history.oldestAt = earlier(s.project.history.oldestAt, s.now)
+	recorded := &s.result.Effects.Recorded
+	if s.wantResult && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
+		*recorded = append(*recorded, e.subject)
+	}
+}
+
+// storeEvent gives an event the next number, and stores it and its entries in the history's indexes.
+func (s *step) storeEvent(e *event) {
+	span := &s.project.history
+	number := span.next
 	slices.Sort(e.ids)
 	e.at = s.now
-	e.by = s.By
 	e.offset = span.endOffset
-	s.put(s.tx, s.scratchKey(tableEvent).number(number), e)
+	s.append(s.scratchKey(tableEvent).number(number), e)
 	span.next++
 	span.endOffset += int64(len(s.key) + len(s.value))
-	span.oldestAt = earlier(span.oldestAt, s.now)
 	for rest := e.ids; len(rest) > 0; {
 		var named slotSet
 		first, _ := splitID(rest[0])
@@ -180,11 +202,6 @@ func (s *step) writeEvent(e *event) uint64 {
 		s.indexSubject(number, e.subject)
 	}
 	s.trimHistoryBySize()
-	recorded := &s.result.Effects.Recorded
-	if s.wantResult && (len(*recorded) == 0 || (*recorded)[len(*recorded)-1] != e.subject) {
-		*recorded = append(*recorded, e.subject)
-	}
-	return number
 }
 
 // writeHistoryIndex notes that an event names some of a block's messages.
@@ -192,7 +209,7 @@ func (s *step) writeHistoryIndex(eventNumber, block uint64, named slotSet) {
 	if span := &s.project.history; eventNumber >= span.first {
 		at := s.scratchKey(tableHistoryIndex).number(eventNumber >> segmentBits).number(block).number(eventNumber)
 		value := append(s.value[:0], bytes.TrimRight(named[:], "\x00")...)
-		s.tx.Set(at, value)
+		s.tx.Append(at, tablePrefixBytes(s.Project), value)
 		span.endOffset += int64(len(at) + len(value))
 	}
 }

@@ -18,7 +18,7 @@ const (
 	tableEventSubject = 'g' // page, subject: that page of history has an event of that queue
 	tableQueue        = 'h' // subject: the queue's header
 	tableState        = 'i' // subject, state, block: the block has messages in that state
-	tableKey          = 'k' // period, idempotency key: the answer to the first call with that key
+	tableKey          = 'k' // period, idempotency key: as tableRunKey, for keys from before format 3
 	tableBlock        = 'm' // block: the state of the block's messages
 	tableOutcome      = 'n' // block: the outcome of a queued request
 	tableOutcomes     = 'o' // time, block, size: an outcome of that size was stored then
@@ -43,6 +43,10 @@ const (
 	tableScheduleDue     = 'U' // time by the wall clocks, name: the schedule is next due then
 	tableWindow          = 'W' // subject: the recent hand-outs that count against the queue's rate
 	tableWindows         = 'X' // time, subject: the queue's entry in tableWindow is to be deleted then
+
+	// Format 3 added these.
+	tableRunKey    = 'l' // run, idempotency key: the answer to the first call with that key
+	tableClosedRun = 'K' // run: when the run of idempotency keys took its last one, and its filter
 )
 
 var settingsKey = []byte{'s'}
@@ -61,6 +65,9 @@ const keyBytes = 64
 func tableKeyIn(dst []byte, project string, table byte) key {
 	return append(append(append(dst, 'q'), project...), 0, table)
 }
+
+// tablePrefixBytes is the length of the prefix that tableKeyIn appends.
+func tablePrefixBytes(project string) int { return len(project) + 3 }
 
 func newKey(project string, table byte) key {
 	return tableKeyIn(make([]byte, 0, keyBytes), project, table)

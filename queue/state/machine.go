@@ -61,7 +61,8 @@ type Machine struct {
 	settings    atomic.Pointer[Settings]
 	policies    sync.Map // project name to *policySet
 	bindings    sync.Map // project name to *bindingRouter
-	filters     keyFilters
+	runFilters  sync.Map // project name to *runFilters
+	sharing     sharing
 }
 
 type queueName struct{ project, subject string }
@@ -81,6 +82,7 @@ func (m *Machine) Open(stored log.Reader) error {
 	m.entities = cache[entityName, *entity]{limit: entityCacheBytes}
 	m.policies.Clear()
 	m.bindings.Clear()
+	m.runFilters.Clear()
 
 	settings := defaultSettings
 	if value, ok := stored.Get(settingsKey); ok {
@@ -90,15 +92,12 @@ func (m *Machine) Open(stored log.Reader) error {
 	}
 	m.settings.Store(&settings)
 
-	var lastKeyPeriod int64
 	for p := range eachProject(stored) {
 		m.projects[p.name] = p
 		if p.hasBindings {
 			m.loadBindings(stored, p.name)
 		}
-		lastKeyPeriod = max(lastKeyPeriod, p.lastKeyPeriod)
 	}
-	m.filters.reset(lastKeyPeriod)
 	return nil
 }
 
@@ -121,6 +120,8 @@ func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Re
 // Flush writes the records that commands have changed. It must run before tx
 // commits.
 func (m *Machine) Flush(tx *log.Tx) {
+	m.endSharing(tx)
+	m.sharing.inEntry = false
 	m.changedBlocks = drain(m.changedBlocks, func(b *block) { m.writeBlock(tx, b) })
 	m.changedEntities = drain(m.changedEntities, func(e *entity) { m.writeEntity(tx, e) })
 	m.flushQueues(tx)

@@ -23,7 +23,9 @@ type project struct {
 	// timersDue and oldestOutcome are no later than the first entries of tableTimer and tableOutcomes.
 	timersDue     int64
 	oldestOutcome int64
-	// Idempotency keys exist in the periods from firstKeyPeriod to lastKeyPeriod. The first is zero if there are none.
+	keyRuns       keyRuns
+	// Idempotency keys from before format 3 exist in the periods from firstKeyPeriod to lastKeyPeriod. The first is zero
+	// if there are none.
 	firstKeyPeriod, lastKeyPeriod int64
 	history                       historySpan
 
@@ -53,6 +55,8 @@ type project struct {
 	changed bool
 	// firstTimer is where the last Tick found tableTimer to begin. It is not stored.
 	firstTimer dueEntry
+	// held has the events that the present entry has yet to store.
+	held heldEvents
 }
 
 func newProject(name string) *project {
@@ -84,8 +88,9 @@ func (p *project) Fields(c *pack.Codec) {
 		pack.Uint(c, &p.lastDeclaration)
 		pack.List(c, &p.tasks, pack.String)
 	}
-	if c.Since(3, p.records != recordUsage{}) {
+	if c.Since(3, p.records != recordUsage{} || p.keyRuns != keyRuns{}) {
 		p.records.Fields(c)
+		p.keyRuns.Fields(c)
 	}
 }
 
@@ -93,7 +98,8 @@ func (p *project) Fields(c *pack.Codec) {
 func (p *project) due(retention time.Duration) int64 {
 	due := earlier(p.timersDue, p.windowsDue)
 	due = earlier(due, p.outcomesDue())
-	due = earlier(due, p.keysDue())
+	due = earlier(due, p.keyPeriodsDue())
+	due = earlier(due, p.keyRuns.due())
 	return earlier(due, p.history.due(retention))
 }
 

@@ -169,7 +169,10 @@ type queue struct {
 	// changed means that the next Flush must write the queue, and touched that the current command has loaded it.
 	changed, touched bool
 	// served means that oldest has been called since the queue was loaded.
-	served bool
+	served      bool
+	readyBlocks knownBlocks
+	// joinable is the block that the next push of this entry may be added to.
+	joinable joinableBlock
 	// firstDeadline is where the last sweep found the queue's index of deadlines to begin.
 	firstDeadline dueEntry
 	// readySets and declaration are loaded on first use.
@@ -197,6 +200,7 @@ func loadQueue(stored log.Reader, name queueName) *queue {
 	q := &queue{queueName: name}
 	load(stored, newKey(name.project, tableQueue).text(name.subject), &q.header)
 	q.written = q.header
+	q.readyBlocks.complete = q.empty()
 	return q
 }
 
@@ -240,7 +244,7 @@ func reindex[T int64 | byte](tx *log.Tx, from, to T, at func(T) key) {
 		return
 	}
 	if from != 0 {
-		tx.Delete(at(from))
+		tx.Retract(at(from))
 	}
 	if to != 0 {
 		tx.Set(at(to), nil)
@@ -263,20 +267,4 @@ func blocksIn(stored log.Reader, q *queue, state State, from uint64, limit int) 
 		}
 	}
 	return numbers
-}
-
-// oldest returns the first block in one of a queue's state indexes, which must not be empty.
-func (s *step) oldest(q *queue, state State) *block {
-	head := q.head(state)
-	b, _ := s.blocks.get(blockName{project: q.project, number: *head})
-	if b == nil && !q.served {
-		// In a queue that has been idle, the head is usually still the first block, and one read is cheaper than a scan.
-		b = s.block(*head)
-	}
-	q.served = true
-	if b != nil && b.subject == q.subject && b.indexedStates&state != 0 {
-		return b
-	}
-	*head = blocksIn(s.tx, q, state, 0, 1)[0]
-	return s.block(*head)
 }

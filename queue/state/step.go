@@ -2,6 +2,7 @@ package state
 
 import (
 	"github.com/busq/busq/log"
+	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/log/problem"
 )
 
@@ -25,6 +26,8 @@ type step struct {
 	now int64
 	// wantResult means that this node proposed the command, and needs its messages, ids and effects.
 	wantResult bool
+	// shares means that the command may share blocks and events with the others in its entry; see sharing.go.
+	shares bool
 	// budget is the work that the command may still do. It can fall below zero.
 	budget  int
 	project *project
@@ -41,6 +44,7 @@ type step struct {
 
 // execute applies a command, and then does the bookkeeping that all commands share.
 func (s *step) execute(command Command) {
+	s.beginSharing(command)
 	if command.kind() == kindConfigure { // the only command that belongs to no project
 		command.apply(s)
 		return
@@ -133,7 +137,11 @@ func (s *step) block(number uint64) *block {
 func (s *step) body(b *block) body {
 	contents, cached := s.bodies.get(b.bodyName())
 	if !cached {
-		contents = loadBody(s.tx, b.bodyName())
+		if b.unwritten != nil {
+			contents = b.unwritten.clone()
+		} else {
+			contents = loadBody(s.tx, b.bodyName())
+		}
 		if len(contents) > 1 { // the next call will probably want the block's other messages
 			s.bodies.put(b.bodyName(), contents)
 		}
@@ -145,6 +153,13 @@ func (s *step) body(b *block) body {
 func (s *step) scratchKey(table byte) key {
 	s.key = tableKeyIn(s.key[:0], s.project.name, table)
 	return s.key
+}
+
+// append stores a record in one of the project's tables that only grow at their ends.
+func (s *step) append(key []byte, record pack.Record) {
+	s.key = key
+	s.value = pack.Append(s.value[:0], record)
+	s.tx.Append(key, tablePrefixBytes(s.Project), s.value)
 }
 
 // refuse makes the command fail with an error for its caller.

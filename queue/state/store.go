@@ -44,43 +44,71 @@ func (n *intake) blockLength(positions []int) int {
 	return longest
 }
 
-// storeBlock stores the drafts at some positions as one block.
+// storeBlock stores the drafts at some positions in one block.
 func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 	first := &n.drafts[positions[0]]
-	b := n.newBlock(batch, positions)
-	contents := make(body, len(positions))
+	b := n.blockFor(batch, positions)
+	start := len(b.slots) - len(positions)
+	contents := slices.Grow(b.unwritten, len(positions))
 	heard := n.hearsValues(batch.queue)
-	for i, position := range positions {
-		contents[i] = n.drafts[position].Content
+	for _, position := range positions {
+		i := len(contents)
+		contents = append(contents, n.drafts[position].Content)
 		newest := n.fillSlot(batch, b, i, position)
 		if newest && heard {
 			n.announceValue(b, i, contents[i])
 		}
 	}
 	if !n.replayingFormat1() {
-		for i := range positions {
+		for i := start; i < len(b.slots); i++ {
 			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
 		}
 	}
 	if first.Delay <= 0 && n.wantResult {
-		n.announce(b, first.announceMode, batch.rules.Retain, 0, contents...)
+		n.announce(b, first.announceMode, batch.rules.Retain, start, contents[start:]...)
 	}
 	if first.copied && b.bodyBytes >= minSharedBytes {
 		n.shareBody(b, positions, contents)
 	} else {
-		n.writeBody(b, contents)
+		b.unwritten = contents
 	}
-	n.blocks.put(b.blockName, b)
+	if start == 0 {
+		n.blocks.put(b.blockName, b)
+	}
 	n.save(batch.queue, b)
 }
 
-// newBlock returns a block with the project's next number, and an empty slot for each of the drafts at some positions.
+// blockFor returns a block that ends in an empty slot for each of the drafts at some positions. That is the block of
+// an earlier push in this entry, if they can join it, and otherwise a new one with the project's next number.
+func (n *intake) blockFor(batch *queueBatch, positions []int) *block {
+	q, fresh := batch.queue, n.newBlock(batch, positions)
+	joinable, bytes := n.shares && !n.request, 0
+	for _, position := range positions {
+		joinable = joinable && n.drafts[position].joinable()
+		bytes += n.drafts[position].size()
+	}
+	if b := n.blockToJoin(q, fresh, bytes); joinable && b != nil {
+		b.slots = append(b.slots, fresh.slots...)
+		b.sizes = append(b.sizes, fresh.sizes...)
+		n.blocks.grow(len(positions) * slotBytes)
+		n.bodies.remove(b.blockName)
+		return b
+	}
+	n.project.lastBlock++
+	fresh.number = n.project.lastBlock
+	q.joinable = joinableBlock{}
+	if joinable {
+		q.joinable = joinableBlock{block: fresh, round: n.sharing.round}
+	}
+	return fresh
+}
+
+// newBlock returns a block with no number yet, and an empty slot for each of the drafts at some positions.
 func (n *intake) newBlock(batch *queueBatch, positions []int) *block {
 	first := &n.drafts[positions[0]]
 	past := first.past()
-	n.project.lastBlock++
 	b := &block{
-		blockName:         blockName{project: n.project.name, number: n.project.lastBlock},
+		blockName:         blockName{project: n.project.name},
 		subject:           batch.queue.subject,
 		pushedAt:          cmp.Or(past.pushedAt, n.now),
 		expiresAt:         n.expiresAt(first, &batch.rules),
@@ -147,6 +175,6 @@ func (n *intake) shareBody(b *block, positions []int, contents body) {
 	b.sharedBody = cmp.Or(n.sharedBodies[string(sources)], b.number)
 	n.sharedBodies[string(sources)] = b.sharedBody
 	if users := n.countUsers(b, 1); users == 1 {
-		n.writeBody(b, contents)
+		n.tx.SetLarge(n.scratchKey(tableBody).number(b.bodyName().number), &contents)
 	}
 }

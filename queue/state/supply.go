@@ -137,7 +137,7 @@ func (v *View) Priorities() uint16 { return v.project().priorities | 1 }
 // Repeat says how much the repeat of a lock under a hashed key could hand out: the number of messages, and their bytes
 // in an answer. Both are zero if the key is unused. It reads the block of every one of those messages.
 func (v *View) Repeat(hashed []byte) (messages, bytes int) {
-	first, used := v.machine.lookUpKey(v.stored, v.name, hashed, v.now)
+	first, used := v.findKey(hashed)
 	if !used {
 		return 0, 0
 	}

@@ -1,0 +1,91 @@
+package state
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+func (r *rig) pushWithKey(key string) *Result {
+	return r.do(&Push{Key: []byte(key), Messages: drafts("q", 1, "1")})
+}
+
+func TestKeysHoldAcrossRunsAndRestartsAndThenGoWhole(t *testing.T) {
+	r := newRig(t)
+	const keys = 6 * minRunKeys
+	var ids []string
+	for i := range keys {
+		ids = append(ids, r.pushWithKey(fmt.Sprint("key", i)).IDs[0])
+		r.advance(100 * time.Millisecond)
+		if i%500 == 0 {
+			r.restart()
+		}
+	}
+	counts, _ := r.tables()
+	expect(t, "closed runs", counts[tableClosedRun], 2)
+
+	// Exactly the first hundred have expired by now.
+	r.now = after(rigStart, keyTTL+100*100*time.Millisecond)
+	r.tick()
+	r.restart()
+	for i := range keys {
+		key := fmt.Sprint("key", i)
+		var used bool
+		r.read(func(v *View) { used = v.KeyUsed([]byte(key)) })
+		repeat := r.pushWithKey(key)
+		if honoured := i >= 100; used != honoured || repeat.Repeated != honoured || (repeat.IDs[0] == ids[i]) != honoured {
+			t.Fatalf("%s: used is %v, and its repeat gave %+v", key, used, repeat)
+		}
+	}
+
+	// The first run goes while the later ones stay.
+	r.advance(time.Minute)
+	r.tick()
+	counts, _ = r.tables()
+	expect(t, "keys after the first run", counts[tableRunKey], keys+100-minRunKeys)
+	expect(t, "a key that was used again", r.pushWithKey("key0").Repeated, true)
+
+	r.advance(keyTTL)
+	r.tick()
+	counts, _ = r.tables()
+	expect(t, "records left", counts[tableRunKey]+counts[tableClosedRun], 0)
+	expect(t, "a new key", r.pushWithKey("new").Repeated, false)
+	expect(t, "its repeat", r.pushWithKey("new").Repeated, true)
+}
+
+func TestAKeyFromFormat2HoldsAfterTheUpgrade(t *testing.T) {
+	r := newRig(t)
+	r.format = 2
+	first := r.pushWithKey("key")
+	r.format = 3
+	r.pushWithKey("other")
+	r.advance(keyTTL)
+	expect(t, "the repeat's id", r.pushWithKey("key").IDs[0], first.IDs[0])
+	r.advance(keyTTL)
+	r.tick()
+	counts, _ := r.tables()
+	expect(t, "old keys left", counts[tableKey], 0)
+}
+
+func TestAFullFilterHoldsItsKeysAndFewOthers(t *testing.T) {
+	const keys = 100_000
+	hash := func(i int) uint64 { return xxhash.Sum64String(fmt.Sprint(i)) }
+	built := newKeyFilter(keys)
+	for i := range keys {
+		built.add(hash(i))
+	}
+	filter, falseHits := decodeKeyFilter(built.encode()), 0
+	for i := range keys {
+		if !filter.mayHold(new(newKeyProbe(hash(i)))) {
+			t.Fatalf("key %d is missing", i)
+		}
+		if filter.mayHold(new(newKeyProbe(hash(keys + i)))) {
+			falseHits++
+		}
+	}
+	if falseHits > keys/2000 {
+		t.Fatalf("%d false hits", falseHits)
+	}
+}
