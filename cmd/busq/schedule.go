@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,10 @@ import (
 
 func (a *app) scheduleCommand() *cobra.Command {
 	return parentCommand("schedule", "Push a message by a cron line, or at an interval",
-		a.scheduleListCommand(), a.scheduleShowCommand(), a.scheduleSetCommand(), a.scheduleDeleteCommand())
+		a.scheduleListCommand(), a.scheduleShowCommand(), a.scheduleSetCommand(),
+		a.schedulePauseCommand("pause", "Stop a schedule's pushes", true),
+		a.schedulePauseCommand("resume", "Let a paused schedule push again, from its next due time", false),
+		a.scheduleDeleteCommand())
 }
 
 func (a *app) scheduleListCommand() *cobra.Command {
@@ -38,10 +42,18 @@ func (a *app) scheduleListCommand() *cobra.Command {
 		}
 		return list(a.output, schedules, "There is no schedule.", []any{"NAME", "WHEN", "SUBJECT", "NEXT", "LAST", "LAST ERROR"},
 			func(s wire.Schedule) []any {
-				return []any{s.Name, describeTiming(s), s.Message.Subject, s.NextAt, s.LastAt, optional(s.LastError)}
+				return []any{s.Name, describeTiming(s), s.Message.Subject, nextRun(s), s.LastAt, optional(s.LastError)}
 			}, "LAST ERROR")
 	})
 	return command
+}
+
+// nextRun returns the cell of a table that says when a schedule runs next.
+func nextRun(s wire.Schedule) any {
+	if s.Paused {
+		return "paused"
+	}
+	return s.NextAt
 }
 
 func describeTiming(s wire.Schedule) string {
@@ -75,7 +87,7 @@ func (o *output) schedule(s wire.Schedule) error {
 		}
 	}
 	return o.table(append(rows,
-		[]any{"by", s.By}, []any{"next_at", s.NextAt}, []any{"last_at", s.LastAt}, []any{"last_error", optional(s.LastError)}))
+		[]any{"by", s.By}, []any{"next_at", nextRun(s)}, []any{"last_at", s.LastAt}, []any{"last_error", optional(s.LastError)}))
 }
 
 func (a *app) scheduleShowCommand() *cobra.Command {
@@ -100,7 +112,8 @@ func (a *app) scheduleSetCommand() *cobra.Command {
 		Short: "Make or replace a schedule",
 		Long: `Make or replace a schedule, which pushes its message once at each due time. After
 an outage it pushes once for all that it missed. With --entity and --if-waiting
-keep, runs neither overlap nor pile up.`,
+keep, runs neither overlap nor pile up. A paused schedule stays paused, unless
+--paused=false is given.`,
 		Example: `  busq schedule set nightly-report reports '{"kind": "sales"}' --cron '0 2 * * *' --timezone Europe/Berlin
   busq schedule set sync jobs.sync null --every 15m --entity sync --if-waiting keep`,
 		Args: argumentCount(2, 3),
@@ -109,6 +122,7 @@ keep, runs neither overlap nor pile up.`,
 	command.Flags().StringVar(&spec.Cron, "cron", "", "a cron `LINE` of five fields, or @daily and its like")
 	positiveDurationFlag(command.Flags(), (*time.Duration)(&spec.Every), "every", 0, "the interval, at least 1s")
 	command.Flags().StringVar(&spec.Timezone, "timezone", "", "the `ZONE` of the cron line, like America/New_York (default UTC)")
+	command.Flags().BoolVar(&spec.Paused, "paused", false, "push nothing until it is resumed")
 	command.MarkFlagsOneRequired("cron", "every")
 	command.MarkFlagsMutuallyExclusive("cron", "every")
 	content := addQueueContentFlags(command)
@@ -123,6 +137,13 @@ keep, runs neither overlap nor pile up.`,
 		if err != nil {
 			return err
 		}
+		if !command.Flags().Changed("paused") {
+			old, err := c.Schedule(ctx, arguments[0])
+			if err != nil && !errors.Is(err, client.ErrNotFound) {
+				return err
+			}
+			spec.Paused = old.Paused
+		}
 		schedule, err := c.SetSchedule(ctx, arguments[0], spec)
 		if err != nil {
 			return err
@@ -130,6 +151,27 @@ keep, runs neither overlap nor pile up.`,
 		return a.schedule(schedule)
 	})
 	return command
+}
+
+// schedulePauseCommand returns the command pause or resume.
+func (a *app) schedulePauseCommand(name, purpose string, paused bool) *cobra.Command {
+	return &cobra.Command{
+		Use:     name + " NAME",
+		Short:   purpose,
+		Example: "  busq schedule " + name + " nightly-report",
+		Args:    argumentCount(1, 1),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+			schedule, err := c.Schedule(ctx, arguments[0])
+			if err == nil && schedule.Paused != paused {
+				schedule.Paused = paused
+				schedule, err = c.SetSchedule(ctx, schedule.Name, schedule.ScheduleSpec)
+			}
+			if err != nil {
+				return err
+			}
+			return a.schedule(schedule)
+		}),
+	}
 }
 
 func (a *app) scheduleDeleteCommand() *cobra.Command {
