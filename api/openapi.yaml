@@ -60,6 +60,7 @@ paths:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/state"}
         - {$ref: "#/components/parameters/ofEntity"}
+        - {$ref: "#/components/parameters/ofReason"}
         - {$ref: "#/components/parameters/after"}
         - {$ref: "#/components/parameters/max"}
         - {$ref: "#/components/parameters/project"}
@@ -278,11 +279,56 @@ paths:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/purgeState"}
         - {$ref: "#/components/parameters/ofEntity"}
+        - {$ref: "#/components/parameters/ofReason"}
+        - {$ref: "#/components/parameters/asOf"}
         - {$ref: "#/components/parameters/project"}
       responses:
         "200":
           description: Purged.
           content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}/count:
+    get:
+      operationId: countMessages
+      tags: [inspect]
+      summary: Count the messages that some options choose
+      description: >-
+        With `reason`, `since`, `until` or `as_of`, one call reads a bounded part of the queue. Follow `next`, with the first
+        answer's `as_of`, and add the parts up.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/ofEntity"}
+        - {$ref: "#/components/parameters/ofReason"}
+        - {$ref: "#/components/parameters/pushedSince"}
+        - {$ref: "#/components/parameters/pushedUntil"}
+        - {$ref: "#/components/parameters/asOf"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The count, or a part of it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/dead-reasons:
+    get:
+      operationId: countDeadReasons
+      tags: [inspect]
+      summary: Count the dead by queue and reason
+      description: >-
+        One call reads a bounded part of the queues. Follow `next`, with the first answer's `as_of`, and add the parts up.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/under"}
+        - {$ref: "#/components/parameters/ofReason"}
+        - {$ref: "#/components/parameters/asOf"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The counts, or a part of them.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DeadReasons"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/queues/{subject}/messages/{id}:
     get:
@@ -308,6 +354,7 @@ paths:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/id"}
         - {$ref: "#/components/parameters/force"}
+        - {$ref: "#/components/parameters/asOf"}
         - {$ref: "#/components/parameters/project"}
       responses:
         "204":
@@ -325,6 +372,8 @@ paths:
         - {$ref: "#/components/parameters/subject"}
         - {$ref: "#/components/parameters/expired"}
         - {$ref: "#/components/parameters/ofEntity"}
+        - {$ref: "#/components/parameters/ofReason"}
+        - {$ref: "#/components/parameters/asOf"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Redrive"}}}
@@ -350,6 +399,8 @@ paths:
         - {$ref: "#/components/parameters/pushedSince"}
         - {$ref: "#/components/parameters/pushedUntil"}
         - {$ref: "#/components/parameters/keep"}
+        - {$ref: "#/components/parameters/ofReason"}
+        - {$ref: "#/components/parameters/asOf"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
       responses:
@@ -388,6 +439,23 @@ paths:
         "200":
           description: The message, as in a peek.
           content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/messages/{id}/copies:
+    get:
+      operationId: findCopies
+      tags: [inspect]
+      summary: Find a message's copies
+      description: >-
+        The other messages that one push made of the same message, while they are stored where it put them: its copies, or
+        its original and the other copies. Queues that the token may not receive from are left out.
+      x-roles: [service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The copies.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredCopies"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/messages/{id}/history:
     get:
@@ -500,8 +568,12 @@ paths:
       operationId: listSchedules
       tags: [policies]
       summary: List the schedules that the token could have made
+      description: >-
+        With `search` or `subject`, a page may be short or empty although another follows.
       x-roles: [service, admin]
       parameters:
+        - {name: search, in: query, description: "Only those whose name holds this text, in any case.", schema: {type: string}}
+        - {name: subject, in: query, description: "Only those that push to this queue.", schema: {$ref: "#/components/schemas/Subject"}}
         - {$ref: "#/components/parameters/after"}
         - {$ref: "#/components/parameters/max"}
         - {$ref: "#/components/parameters/project"}
@@ -650,6 +722,20 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/ProjectPage"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/projects/{name}:
+    get:
+      operationId: showProject
+      tags: [policies]
+      summary: Show what one project holds and may hold
+      description: >-
+        A service may ask about its own project only.
+      x-roles: [service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/projectName"}
+      responses:
+        "200":
+          description: Zeros if the project is unused.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Project"}}}
+        default: {$ref: "#/components/responses/Problem"}
     put:
       operationId: limitProject
       tags: [policies]
@@ -965,6 +1051,19 @@ paths:
         "200":
           description: The same keys each time, also after a rotation of the admin token, until BUSQ_SQS_SECRET changes.
           content: {application/json: {schema: {$ref: "#/components/schemas/SQSCredentials"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/nodes:
+    get:
+      operationId: listNodes
+      tags: [cluster]
+      summary: List where the members serve the API
+      description: >-
+        The node answers from what it knows, also without a leader.
+      x-roles: [viewer, operator, device, service, monitor, admin]
+      responses:
+        "200":
+          description: The members.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeURLs"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/cluster:
     get:
@@ -1346,6 +1445,17 @@ components:
       in: query
       description: Only this entity's messages.
       schema: {$ref: "#/components/schemas/Entity"}
+    ofReason:
+      name: reason
+      in: query
+      allowEmptyValue: true
+      description: Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`.
+      schema: {type: string, maxLength: 1024}
+    asOf:
+      name: as_of
+      in: query
+      description: A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`.
+      schema: {type: string, minLength: 1}
     holding:
       name: state
       in: query
@@ -1457,7 +1567,7 @@ components:
         invalid_subject, invalid_payload, invalid_request, unauthorized, forbidden, not_found, no_receiver,
         subscription_gone, request_gone, method_not_allowed, too_large, lock_lost, locked, hop_limit, key_reused,
         rejected, no_reply, rate_limited, receiver_busy, queue_full, overloaded, unavailable, outcome_unknown, timeout,
-        disk_full, upgrade_needed, upgrade_blocked, project_full, internal]
+        disk_full, upgrade_needed, upgrade_blocked, project_full, changed, internal]
     Problem:
       type: object
       description: RFC 9457. `details` is what a receiver attached to its rejection.
@@ -1553,6 +1663,7 @@ components:
       required: [messages, next]
       properties:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        blocked: {type: array, items: {type: string}, description: "The ids of the ready messages that wait behind another of their entity."}
         next: {$ref: "#/components/schemas/Next"}
     Receipts:
       type: object
@@ -1600,6 +1711,13 @@ components:
         dead: {type: integer}
         bytes: {type: integer}
         oldest_ready_at: {$ref: "#/components/schemas/TimeOrNull"}
+        available: {type: integer, description: "How many messages could be locked now."}
+        held_by:
+          type: array
+          description: Why `available` is less than `ready`, if it is.
+          items: {type: string, enum: [paused, rate, max_locked, ordered, entities]}
+        paused: {type: boolean, description: "Present if the queue's policy pauses it."}
+        retain: {type: boolean, description: "Present if the queue's policy retains."}
         policy: {$ref: "#/components/schemas/Policy"}
         sqs: {$ref: "#/components/schemas/SQSQueue"}
     SQSQueue:
@@ -1625,6 +1743,51 @@ components:
       properties:
         queues: {type: array, items: {$ref: "#/components/schemas/SQSQueueRule"}}
         next: {$ref: "#/components/schemas/Next"}
+    Count:
+      type: object
+      required: [ready, locked, delayed, dead, as_of, next]
+      properties:
+        ready: {type: integer}
+        locked: {type: integer}
+        delayed: {type: integer}
+        dead: {type: integer}
+        as_of: {type: string, description: "The position that the counts hold for."}
+        next: {$ref: "#/components/schemas/Next"}
+    DeadReason:
+      type: object
+      required: [subject, reason, count, expired, oldest_id, oldest_pushed_at]
+      properties:
+        subject: {$ref: "#/components/schemas/Subject"}
+        reason: {type: string}
+        count: {type: integer}
+        expired: {type: integer, description: "How many of them are past their expiry."}
+        oldest_id: {type: string}
+        oldest_pushed_at: {$ref: "#/components/schemas/Time"}
+    DeadReasons:
+      type: object
+      required: [reasons, as_of, next]
+      properties:
+        reasons: {type: array, items: {$ref: "#/components/schemas/DeadReason"}}
+        as_of: {type: string, description: "The position that the counts hold for."}
+        next: {$ref: "#/components/schemas/Next"}
+    StoredCopies:
+      type: object
+      required: [copies]
+      properties:
+        copies: {type: object, additionalProperties: {type: string}, description: "Each one's id, by the subject of its queue."}
+    NodeURLs:
+      type: object
+      required: [node, nodes]
+      properties:
+        node: {type: string, description: "The id of the node that answered."}
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [id, url]
+            properties:
+              id: {type: string}
+              url: {type: string, description: "Empty until the node that answered has heard from it."}
     QueuePage:
       type: object
       description: "`totals` covers every page."
@@ -1720,6 +1883,7 @@ components:
         pattern: {$ref: "#/components/schemas/Pattern"}
         waiting: {type: integer, description: "Its calls that wait now."}
         last_seen: {$ref: "#/components/schemas/Time"}
+        locked_until: {type: string, format: date-time, description: "When its lease ends, while it holds one of the messages that it locked last."}
     ConsumerPage:
       type: object
       required: [consumers, next]

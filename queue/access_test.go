@@ -25,7 +25,8 @@ func second[T any](_ T, err error) error { return err }
 
 // The service has no node, so a call that passed its checks would panic.
 func TestTheServiceChecksEveryCallFromEitherAPI(t *testing.T) {
-	s, ctx := new(Service), t.Context()
+	s := new(Service)
+	ctx := t.Context()
 	calls := func(c Caller, name string) map[string]func() error {
 		draft := []state.Draft{{Subject: "mine"}, {Subject: name}}
 		lock := HandOutCall{Caller: c, Pattern: name, Max: 1, Lease: time.Minute}
@@ -34,7 +35,7 @@ func TestTheServiceChecksEveryCallFromEitherAPI(t *testing.T) {
 			"request":   func() error { return second(s.Request(ctx, PushCall{Caller: c, Messages: draft[1:]}, 0)) },
 			"lock":      func() error { return second(s.HandOut(ctx, lock, 0)) },
 			"lock next": func() error { return second(s.LockNext(ctx, lock, []string{"receipt"}, 0)) },
-			"remove":    func() error { return s.Remove(ctx, c, name, "id", false) },
+			"remove":    func() error { return s.Remove(ctx, c, state.Remove{Subject: name, ID: "id"}) },
 			"purge":     func() error { return second(s.Purge(ctx, c, state.Purge{Subject: name, States: state.Ready})) },
 			"redrive":   func() error { return second(s.Redrive(ctx, c, state.Redrive{Subject: name})) },
 			"policy":    func() error { return s.SetPolicy(ctx, c, state.Policy{Pattern: name}) },
@@ -83,7 +84,9 @@ func TestTheServiceChecksEveryCallFromEitherAPI(t *testing.T) {
 		"messages is 0":  second(s.Push(ctx, PushCall{Caller: device})),
 		"max is 1001":    second(s.HandOut(ctx, HandOutCall{Caller: device, Pattern: "q", Max: 1001}, 0)),
 		"wait is 1h":     second(s.HandOut(ctx, HandOutCall{Caller: device, Pattern: "q", Max: 1}, time.Hour)),
-		"lease is 1ms":   second(s.Settle(ctx, SettleCall{Caller: device, Verb: state.Extend, Receipts: []string{"r"}, Lease: time.Millisecond})),
+		"lease is 1ms": second(s.Settle(ctx, SettleCall{
+			Caller: device, Verb: state.Extend, Receipts: []string{"r"}, Lease: time.Millisecond,
+		})),
 	} {
 		if codeOf(err) == "" || !strings.Contains(err.Error(), mention) {
 			t.Errorf("got %v, want a problem with %q", err, mention)

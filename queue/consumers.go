@@ -20,6 +20,8 @@ const (
 	consumerLifeMillis = 3_600_000
 	// maxIdleConsumers bounds the consumers that have no call open. Past it, the one seen longest ago is forgotten.
 	maxIdleConsumers = 50_000
+	// rememberedLocks bounds the locked messages that are remembered for one consumer.
+	rememberedLocks = 8
 )
 
 // A Consumer is a token and a pattern that took or locked in the last hour.
@@ -28,6 +30,22 @@ type Consumer struct {
 	// Waiting counts its calls that are open, and LastSeen is in cluster time.
 	Waiting  int
 	LastSeen int64
+	// LockedUntil is the last end of a lease that the consumer is known to hold, or zero.
+	LockedUntil int64 `format:"3"`
+	// locks are the first and the last message of each of its latest locks. Whether it is still at work on them is looked
+	// up when consumers are listed, so that deleting or extending a lock costs nothing here.
+	locks [rememberedLocks]givenLock
+}
+
+// A givenLock is one attempt at a message. The zero givenLock is none.
+type givenLock struct {
+	message uint64
+	attempt uint32
+}
+
+func (c *Consumer) remember(m *state.Message) {
+	copy(c.locks[1:], c.locks[:])
+	c.locks[0] = givenLock{message: state.Sequence(m.ID), attempt: uint32(m.Attempts)}
 }
 
 // Consumers is a page of consumers, by pattern and then name.
@@ -82,9 +100,16 @@ func (t *consumerTable) enter(call *HandOutCall) *listedConsumer {
 	return c
 }
 
-func (t *consumerTable) leave(c *listedConsumer, now int64) {
+// leave ends a consumer's call, which was given the messages in locked.
+func (t *consumerTable) leave(c *listedConsumer, locked []state.Message, now int64) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
+	if len(locked) > 0 {
+		c.remember(&locked[0])
+	}
+	if len(locked) > 1 {
+		c.remember(&locked[len(locked)-1])
+	}
 	c.Waiting--
 	c.LastSeen = now
 	if c.Waiting == 0 {
@@ -139,7 +164,7 @@ func compareConsumers(a, b Consumer) int {
 	return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By))
 }
 
-func (s *Service) readConsumers(_ *state.View, q consumersQuery) (Consumers, *problem.Refusal) {
+func (s *Service) readConsumers(v *state.View, q consumersQuery) (Consumers, *problem.Refusal) {
 	var last Consumer
 	last.Pattern, last.By, _ = strings.Cut(q.After, " ")
 	found := slices.DeleteFunc(s.consumers.Load().of(q.Project, s.node.Now()), func(c Consumer) bool {
@@ -152,6 +177,14 @@ func (s *Service) readConsumers(_ *state.View, q consumersQuery) (Consumers, *pr
 		page.Next = found[q.Max-1].cursor()
 	}
 	page.Consumers = slices.Clone(found) // The answer must not keep the whole table's copy in memory.
+	for i := range page.Consumers {
+		c := &page.Consumers[i]
+		for _, lock := range c.locks {
+			if lock.message != 0 {
+				c.LockedUntil = max(c.LockedUntil, v.LeaseEnd(lock.message, lock.attempt))
+			}
+		}
+	}
 	return page, nil
 }
 

@@ -88,9 +88,13 @@ func (s *Service) consume(
 	}
 	table := s.consumers.Load()
 	listed := table.enter(&call)
-	defer func() { table.leave(listed, s.node.Now()) }()
+	var locked []state.Message
+	defer func() { table.leave(listed, locked, s.node.Now()) }()
 	if err := s.dispatcher.Load().Serve(ctx, first, c, max(wait, 0)); err != nil || c.Result == nil {
 		return nil, err
+	}
+	if call.locks() {
+		locked = c.Result.Messages
 	}
 	releaseOnDelivery(ctx, c.Grant)
 	return c.Result.Messages, refused(c.Result.Refusal)

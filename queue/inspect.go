@@ -30,6 +30,8 @@ type PeekQuery struct {
 	States  state.State
 	// Entity, if set, confines the page to that entity's messages.
 	Entity string
+	// Filter may have a Reason, but no position.
+	Filter state.Filter
 	// After is the Next of the page before, or empty.
 	After string
 	Max   int
@@ -39,10 +41,14 @@ func (q PeekQuery) target() string { return q.Subject }
 
 // Peek returns a page of a queue's messages, and changes none of them.
 func (s *Service) Peek(ctx context.Context, q PeekQuery) (state.Page, error) {
-	return checked(ctx, q.may(role.Manage).queue(q.Subject).entity(q.Entity).batch("max", q.Max), s.routes.peek, q, 0)
+	k := q.may(role.Manage).queue(q.Subject).entity(q.Entity).filter(q.Filter, q.States).batch("max", q.Max)
+	return checked(ctx, k, s.routes.peek, q, 0)
 }
 
 func readPage(v *state.View, q PeekQuery) (state.Page, *problem.Refusal) {
+	if q.Filter.Reason != nil {
+		return v.PeekReason(q.Subject, q.Entity, *q.Filter.Reason, q.After, q.Max)
+	}
 	return v.Peek(q.Subject, q.Entity, q.States, q.After, q.Max)
 }
 
@@ -77,6 +83,15 @@ func (s *Service) Find(ctx context.Context, caller Caller, id string) (state.Mes
 
 func readFound(v *state.View, q idQuery) (state.Message, *problem.Refusal) {
 	return v.Find(q.ID, q.Receive)
+}
+
+// Copies returns the other stored messages that one push made of the same message.
+func (s *Service) Copies(ctx context.Context, caller Caller, id string) ([]state.Copy, error) {
+	return checked(ctx, caller.may(role.Manage), s.routes.copies, idQuery{Caller: caller, ID: id}, 0)
+}
+
+func readCopies(v *state.View, q idQuery) ([]state.Copy, *problem.Refusal) {
+	return v.Copies(q.ID, q.Receive)
 }
 
 // History returns what happened to one message.

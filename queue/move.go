@@ -21,10 +21,14 @@ func (s *Service) Move(ctx context.Context, caller Caller, move state.Move, key 
 		require(move.To != move.Subject, "to is the queue itself; name another").
 		require(move.States != state.Locked,
 			"state is locked, and locked messages stay where they are; give ready, delayed, dead or all").
-		require(move.Until == 0 || move.Since <= move.Until, "until is before since; give a later one")
+		period(move.Since, move.Until).filter(move.Filter, move.States)
 	// A move always gets a key, so that the next leader can go on with it.
 	move.Key = hashKey(caller, "move", move.Subject, cmp.Or(key, rand.Text()))
 	options := fmt.Sprintf("%s %d %d %d %t %s", move.To, move.States, move.Since, move.Until, move.Keep, move.Entity)
+	// The position is left out, so that a move which stopped can be finished after a new count.
+	if move.Filter.Reason != nil {
+		options = fmt.Sprintf("%q %s", *move.Filter.Reason, options)
+	}
 	move.Fingerprint = xxhash.Sum64String(options)
 	moved, err := checked(ctx, k, s.routes.move, moveCall{Caller: caller, Command: move}, 0)
 	if err != nil || moved.Refusal == nil {

@@ -30,6 +30,21 @@ func (s *Service) serveLimitProject(
 	return *result.Project, nil
 }
 
+// Project describes one project. A token that acts in only one may ask about no other.
+func (s *Service) Project(ctx context.Context, caller Caller, name string) (state.Project, error) {
+	k := caller.may(role.Count).pattern(">")
+	if err := subject.CheckProject(name); err != nil && k.err == nil {
+		k.err = problem.Refuse(problem.CodeInvalidRequest, "%v", err)
+	}
+	if k.err == nil && name != caller.Project && !caller.Role.Has(role.Watch) {
+		k.err = problem.Refuse(problem.CodeForbidden, "this token may see only its own project, %q", caller.Project)
+	}
+	caller.Project = name
+	return checked(ctx, k, s.routes.project, caller, 0)
+}
+
+func readProject(v *state.View, _ Caller) (state.Project, *problem.Refusal) { return v.Project(), nil }
+
 // Projects returns a page of the cluster's projects.
 func (s *Service) Projects(ctx context.Context, caller Caller, after string, limit int) (state.Projects, error) {
 	query := pageQuery{Caller: caller, After: after, Max: limit}

@@ -37,8 +37,11 @@ type forwardedQuery struct {
 	States             state.State
 	Since              int64
 	Max                int
-	Entity             string      `format:"2"`
-	Holding            state.State `format:"2"`
+	Entity             string               `format:"2"`
+	Holding            state.State          `format:"2"`
+	Until              int64                `format:"3"`
+	Filter             state.Filter         `format:"3"`
+	Search             state.ScheduleSearch `format:"3"`
 }
 
 // Repeatable lets a query be sent again to the next leader.

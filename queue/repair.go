@@ -12,9 +12,9 @@ import (
 )
 
 // Remove deletes one message by its id.
-func (s *Service) Remove(ctx context.Context, caller Caller, subject, id string, force bool) error {
-	removal := newChange(caller, state.Remove{Subject: subject, ID: id, Force: force})
-	_, err := checked(ctx, caller.may(role.Manage).queue(subject), s.routes.remove, removal, 0)
+func (s *Service) Remove(ctx context.Context, caller Caller, remove state.Remove) error {
+	k := caller.may(role.Manage).queue(remove.Subject).filter(state.Filter{AsOf: remove.AsOf}, state.AnyState)
+	_, err := checked(ctx, k, s.routes.remove, newChange(caller, remove), 0)
 	if err == nil {
 		s.counts.deleted.Add(1)
 	}
@@ -23,8 +23,27 @@ func (s *Service) Remove(ctx context.Context, caller Caller, subject, id string,
 
 // Purge deletes some of a queue's messages, and returns how many.
 func (s *Service) Purge(ctx context.Context, caller Caller, purge state.Purge) (int64, error) {
-	k := caller.may(role.Manage).queue(purge.Subject).entity(purge.Entity)
+	k := caller.may(role.Manage).queue(purge.Subject).entity(purge.Entity).filter(purge.Filter, purge.States)
 	return checked(ctx, k, s.routes.purge, newChange(caller, purge), 0)
+}
+
+// servePurge proposes a purge until it is done. Only one with a filter takes more than one command.
+func (s *Service) servePurge(ctx context.Context, call change[state.Purge], _ time.Duration) (int64, error) {
+	var deleted int64
+	for {
+		result, err := s.propose(ctx, call.Caller, &call.Command)
+		if err != nil && deleted > 0 {
+			return 0, stoppedAfter("purge", deleted, err)
+		}
+		if err != nil {
+			return 0, err
+		}
+		deleted += result.Count
+		if result.Next == 0 {
+			return deleted, nil
+		}
+		call.Command.From = result.Next
+	}
 }
 
 // Redriven counts the messages that a redrive made ready, and those that it left dead because they had expired.
@@ -32,7 +51,7 @@ type Redriven struct{ Count, Expired int64 }
 
 // Redrive makes dead messages ready.
 func (s *Service) Redrive(ctx context.Context, caller Caller, redrive state.Redrive) (Redriven, error) {
-	k := caller.may(role.Manage).queue(redrive.Subject).entity(redrive.Entity).
+	k := caller.may(role.Manage).queue(redrive.Subject).entity(redrive.Entity).filter(redrive.Filter, state.Dead).
 		count("the number of ids", len(redrive.IDs), 0, limits.MaxBatch)
 	return checked(ctx, k, s.routes.redrive, newChange(caller, redrive), 0)
 }

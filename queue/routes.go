@@ -26,15 +26,18 @@ type routes struct {
 	redrive leaderCall[change[state.Redrive], Redriven]
 	move    leaderCall[moveCall, moved]
 
-	summary   leaderCall[queueQuery, state.Summary]
-	list      leaderCall[ListQuery, state.Listing]
-	peek      leaderCall[PeekQuery, state.Page]
-	message   leaderCall[messageQuery, state.Message]
-	find      leaderCall[idQuery, state.Message]
-	history   leaderCall[idQuery, state.Events]
-	feed      leaderCall[feedQuery, state.Events]
-	consumers leaderCall[consumersQuery, Consumers]
-	applied   leaderCall[Caller, uint64]
+	summary     leaderCall[queueQuery, state.Summary]
+	list        leaderCall[ListQuery, state.Listing]
+	peek        leaderCall[PeekQuery, state.Page]
+	message     leaderCall[messageQuery, state.Message]
+	find        leaderCall[idQuery, state.Message]
+	history     leaderCall[idQuery, state.Events]
+	feed        leaderCall[feedQuery, state.Events]
+	consumers   leaderCall[consumersQuery, Consumers]
+	count       leaderCall[CountQuery, state.Tally]
+	deadReasons leaderCall[ReasonsQuery, state.DeadReasons]
+	copies      leaderCall[idQuery, []state.Copy]
+	applied     leaderCall[Caller, uint64]
 
 	setPolicy    leaderCall[change[state.SetPolicy], int64]
 	policies     leaderCall[Caller, []state.Policy]
@@ -42,10 +45,11 @@ type routes struct {
 	settings     leaderCall[Caller, state.Settings]
 	setSchedule  leaderCall[change[state.SetSchedule], state.Schedule]
 	schedule     leaderCall[scheduleQuery, state.Schedule]
-	schedules    leaderCall[pageQuery, state.Schedules]
+	schedules    leaderCall[SchedulesQuery, state.Schedules]
 	setBinding   leaderCall[change[state.SetBinding], int64]
 	bindings     leaderCall[pageQuery, state.Bindings]
 	limitProject leaderCall[change[state.LimitProject], state.Project]
+	project      leaderCall[Caller, state.Project]
 	projects     leaderCall[pageQuery, state.Projects]
 
 	declare      leaderCall[change[state.Declare], state.Declaration]
@@ -67,19 +71,22 @@ func (s *Service) registerRoutes() routes {
 		outcome:  registerQuery(s, 1, "queue.outcome", s.serveOutcome),
 
 		remove:  register(s, 1, "queue.remove", serveChange[state.Remove](s)),
-		purge:   register(s, 1, "queue.purge", serveChange[state.Purge](s)),
+		purge:   register(s, 1, "queue.purge", s.servePurge),
 		redrive: register(s, 2, "queue.redrive-report", s.serveRedrive),
 		move:    register(s, 2, "queue.move", s.serveMove),
 
-		summary:   registerQuery(s, 1, "queue.summary", serveQuery(s, readSummary, lookup)),
-		list:      registerQuery(s, 1, "queue.list", s.serveList),
-		peek:      registerQuery(s, 1, "queue.peek", serveQuery(s, readPage, scanning)),
-		message:   registerQuery(s, 1, "queue.message", serveQuery(s, readMessage, lookup)),
-		find:      registerQuery(s, 2, "queue.find", serveQuery(s, readFound, lookup)),
-		history:   registerQuery(s, 1, "queue.history", serveQuery(s, readHistory, scanning)),
-		feed:      registerQuery(s, 1, "queue.feed", s.serveFeed),
-		consumers: registerQuery(s, 2, "queue.consumers", serveQuery(s, s.readConsumers, scanning)),
-		applied:   registerQuery(s, 2, "queue.applied", serveQuery(s, s.readApplied, lookup)),
+		summary:     registerQuery(s, 1, "queue.summary", serveQuery(s, readSummary, lookup)),
+		list:        registerQuery(s, 1, "queue.list", s.serveList),
+		peek:        registerQuery(s, 1, "queue.peek", serveQuery(s, readPage, scanning)),
+		message:     registerQuery(s, 1, "queue.message", serveQuery(s, readMessage, lookup)),
+		find:        registerQuery(s, 2, "queue.find", serveQuery(s, readFound, lookup)),
+		history:     registerQuery(s, 1, "queue.history", serveQuery(s, readHistory, scanning)),
+		feed:        registerQuery(s, 1, "queue.feed", s.serveFeed),
+		consumers:   registerQuery(s, 2, "queue.consumers", serveQuery(s, s.readConsumers, scanning)),
+		count:       registerQuery(s, 3, "queue.count", serveQuery(s, readCount, scanning)),
+		deadReasons: registerQuery(s, 3, "queue.dead-reasons", serveQuery(s, readDeadReasons, scanning)),
+		copies:      registerQuery(s, 3, "queue.copies", serveQuery(s, readCopies, scanning)),
+		applied:     registerQuery(s, 2, "queue.applied", serveQuery(s, s.readApplied, lookup)),
 
 		setPolicy:    register(s, 1, "queue.set-policy", serveChange[state.SetPolicy](s)),
 		policies:     registerQuery(s, 1, "queue.policies", serveQuery(s, readPolicies, scanning)),
@@ -91,6 +98,7 @@ func (s *Service) registerRoutes() routes {
 		setBinding:   register(s, 2, "queue.set-binding", serveChange[state.SetBinding](s)),
 		bindings:     registerQuery(s, 2, "queue.bindings", serveQuery(s, readBindings, scanning)),
 		limitProject: register(s, 2, "queue.limit-project", s.serveLimitProject),
+		project:      registerQuery(s, 3, "queue.project", serveQuery(s, readProject, scanning)),
 		projects:     registerQuery(s, 2, "queue.projects", serveQuery(s, readProjects, scanning)),
 
 		declare:      register(s, 2, "queue.declare", s.serveDeclare),

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/log/role"
 	"github.com/busq/busq/queue/state"
@@ -91,16 +92,31 @@ func (s *Service) Schedule(ctx context.Context, caller Caller, name string) (sta
 	return checked(ctx, caller.may(role.Manage).name(name), s.routes.schedule, scheduleQuery{Caller: caller, Name: name}, 0)
 }
 
-// Schedules returns a page of the schedules that the caller could have made.
-func (s *Service) Schedules(ctx context.Context, caller Caller, after string, limit int) (state.Schedules, error) {
-	query := pageQuery{Caller: caller, After: after, Max: limit}
-	return checked(ctx, caller.may(role.Manage).batch("max", limit), s.routes.schedules, query, 0)
+// A SchedulesQuery asks for a page of the schedules that the caller could have made.
+type SchedulesQuery struct {
+	Caller
+	Search state.ScheduleSearch
+	// After is the Next of the page before, or empty.
+	After string
+	Max   int
+}
+
+// Schedules returns a page of schedules.
+func (s *Service) Schedules(ctx context.Context, q SchedulesQuery) (state.Schedules, error) {
+	k := q.may(role.Manage).batch("max", q.Max).count("the length of search", len(q.Search.Text), 0, subject.MaxLength)
+	if q.Search.Subject != "" {
+		k.name(q.Search.Subject)
+	}
+	return checked(ctx, k, s.routes.schedules, q, 0)
 }
 
 func readSchedule(v *state.View, q scheduleQuery) (state.Schedule, *problem.Refusal) {
 	return v.Schedule(q.Name, q.Send)
 }
 
-func readSchedules(v *state.View, q pageQuery) (state.Schedules, *problem.Refusal) {
+func readSchedules(v *state.View, q SchedulesQuery) (state.Schedules, *problem.Refusal) {
+	if q.Search != (state.ScheduleSearch{}) {
+		return v.SearchSchedules(q.Search, q.After, q.Max, q.Send), nil
+	}
 	return v.Schedules(q.After, q.Max, q.Send), nil
 }

@@ -22,7 +22,7 @@ type Stats struct {
 
 // Stats returns this node's figures, without asking any other node.
 func (n *Node) Stats() Stats {
-	status := n.status()
+	status := n.LocalStatus()
 	stats := Stats{
 		Leading: n.Leading(), HasLeader: status.Leader != "", DiskFull: n.DiskFull(), Members: len(status.Members),
 		Term: n.store.Vote().Term, Applied: n.Applied(), LeaderChanges: n.leaderChanges.Load(),
@@ -36,7 +36,10 @@ func (n *Node) Stats() Stats {
 			stats.Reachable++
 		}
 		if member.Name == status.Node {
-			stats.Lag, stats.DiskUsed, stats.DiskFree, stats.OwnDiskFull = member.Lag, member.DiskUsed, member.DiskFree, member.DiskFull
+			stats.Lag = member.Lag
+			stats.DiskUsed = member.DiskUsed
+			stats.DiskFree = member.DiskFree
+			stats.OwnDiskFull = member.DiskFull
 		}
 	}
 	return stats

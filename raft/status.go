@@ -47,7 +47,7 @@ func (n *Node) memberNames() (names []string) {
 
 // Status describes the cluster and each member. It works without a leader.
 func (n *Node) Status(ctx context.Context) Status {
-	status := n.status()
+	status := n.LocalStatus()
 	names := make([]string, len(status.Members))
 	for i, member := range status.Members {
 		names[i] = member.Name
@@ -60,12 +60,14 @@ func (n *Node) Status(ctx context.Context) Status {
 	return status
 }
 
-func (n *Node) status() Status {
+// LocalStatus is Status without the members' Extra, so it calls no other node.
+func (n *Node) LocalStatus() Status {
 	status := Status{ID: n.ClusterID(), Node: n.config.Name, Time: n.Now(), Format: n.Format()}
 	if leader := n.leader.Load(); leader != nil {
 		status.Leader = leader.name
 	}
-	members, names := n.members(), n.memberNames()
+	members := n.members()
+	names := n.memberNames()
 	var maxApplied uint64
 	for _, name := range names {
 		seed, _ := n.config.seed(name)
@@ -86,7 +88,9 @@ func (n *Node) status() Status {
 		member.Version = r.Version
 		member.StartedAt = r.StartedAt
 		member.Applied = r.Applied
-		member.DiskUsed, member.DiskFree, member.DiskFull = r.DiskUsed, r.DiskFree, r.DiskFull
+		member.DiskUsed = r.DiskUsed
+		member.DiskFree = r.DiskFree
+		member.DiskFull = r.DiskFull
 		member.MaxFormat = int(r.Format)
 		maxApplied = max(maxApplied, member.Applied)
 		status.Members = append(status.Members, member)

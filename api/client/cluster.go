@@ -12,6 +12,11 @@ func (c *Client) Cluster(ctx context.Context) (wire.Cluster, error) {
 	return fetch[wire.Cluster](ctx, c, &call{method: http.MethodGet, path: "/v1/cluster", expect: `"nodes"`})
 }
 
+// Nodes says where the members serve the API. Any token may ask.
+func (c *Client) Nodes(ctx context.Context) (wire.NodeURLs, error) {
+	return fetch[wire.NodeURLs](ctx, c, &call{method: http.MethodGet, path: "/v1/nodes", expect: `"nodes"`})
+}
+
 // AddNode makes a node a member. The address is its peer address.
 func (c *Client) AddNode(ctx context.Context, id, address string) error {
 	return c.do(ctx, &call{

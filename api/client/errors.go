@@ -37,6 +37,7 @@ var (
 	ErrNotFound       error = &Error{Code: "not_found", Detail: "it does not exist"}
 	ErrLockLost       error = &Error{Code: codeLockLost, Detail: "the lock no longer holds its message"}
 	ErrLocked         error = &Error{Code: "locked", Detail: "the message is locked"}
+	ErrChanged        error = &Error{Code: "changed", Detail: "the message has changed its state"}
 	ErrQueueFull      error = &Error{Code: "queue_full", Detail: "the queue is full"}
 	ErrProjectFull    error = &Error{Code: "project_full", Detail: "the project is full"}
 	ErrNoReceiver     error = &Error{Code: "no_receiver", Detail: "no receiver is listening"}

@@ -20,7 +20,9 @@ func (p Page) query() query { return query("").text("after", p.After).number("ma
 // MessagePage answers a peek. Next is nil on the last page.
 type MessagePage struct {
 	Messages []Message `json:"messages"`
-	Next     *string   `json:"next"`
+	// Blocked has the ids of the ready messages that wait behind another of their entity.
+	Blocked []string `json:"blocked,omitzero"`
+	Next    *string  `json:"next"`
 }
 
 // Queues lists the queues under a pattern that hold something; an empty pattern means all. Counts may lag by a second.
@@ -50,10 +52,7 @@ func (c *Client) Peek(ctx context.Context, subject string, state wire.State, pag
 
 // PeekEntity is [Client.Peek] for one entity's messages, or for all if entity is empty.
 func (c *Client) PeekEntity(ctx context.Context, subject, entity string, state wire.State, page Page) (MessagePage, error) {
-	return fetch[MessagePage](ctx, c, &call{
-		method: http.MethodGet, path: "/v1/queues/" + subject + "/messages", invalid: checkSubject(subject),
-		query: page.query().text("state", string(state)).text("entity", entity), expect: `"messages"`,
-	})
+	return c.PeekFiltered(ctx, subject, Filter{State: state, Entity: entity}, page)
 }
 
 // Message peeks at one message. The error is [ErrNotFound] if it is gone.
@@ -91,7 +90,7 @@ func (c *Client) remove(ctx context.Context, removal *call) error {
 
 // Purge deletes a queue's messages in one state, or in [wire.StateAll], and returns how many.
 func (c *Client) Purge(ctx context.Context, subject string, state wire.State) (int64, error) {
-	return c.purge(ctx, subject, "", state)
+	return c.PurgeFiltered(ctx, subject, Filter{State: state})
 }
 
 // PurgeEntity is [Client.Purge] for one entity's messages. An empty entity is an error, and deletes nothing.
@@ -99,16 +98,7 @@ func (c *Client) PurgeEntity(ctx context.Context, subject, entity string, state 
 	if entity == "" {
 		return 0, &Error{Code: codeInvalidRequest, Detail: "the entity is empty; use Purge to delete every entity's messages"}
 	}
-	return c.purge(ctx, subject, entity, state)
-}
-
-func (c *Client) purge(ctx context.Context, subject, entity string, state wire.State) (int64, error) {
-	answer, err := fetch[wire.Purged](ctx, c, &call{
-		method: http.MethodDelete, path: "/v1/queues/" + subject, invalid: checkSubject(subject),
-		query: query("").text("state", string(state)).text("entity", entity), repeat: ifUnapplied, slow: true,
-		expect: `"deleted"`,
-	})
-	return answer.Deleted, err
+	return c.PurgeFiltered(ctx, subject, Filter{State: state, Entity: entity})
 }
 
 // RedriveOptions choose the dead messages to make ready.
@@ -119,6 +109,9 @@ type RedriveOptions struct {
 	Expired bool
 	// Entity, if set, leaves other entities' messages dead.
 	Entity string
+	// Reason and AsOf narrow the choice as in a [Filter].
+	Reason *string
+	AsOf   string
 }
 
 // Redrive makes dead messages ready again, with no attempts, and returns how many.
@@ -131,7 +124,9 @@ func (c *Client) Redrive(ctx context.Context, subject string, options RedriveOpt
 func (c *Client) RedriveReport(ctx context.Context, subject string, options RedriveOptions) (wire.Redriven, error) {
 	redrive := &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/redrive", invalid: checkSubject(subject),
-		query: query("").flag("expired", options.Expired).text("entity", options.Entity), repeat: ifUnapplied, slow: true,
+		query: query("").flag("expired", options.Expired).text("entity", options.Entity).
+			reason(options.Reason).text("as_of", options.AsOf),
+		repeat: ifUnapplied, slow: true,
 		expect: `"redriven"`,
 	}
 	if options.IDs != nil {

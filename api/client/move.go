@@ -19,6 +19,9 @@ type MoveOptions struct {
 	// Entity, Since and Until narrow the choice, the last two by the time of the push.
 	Entity       string
 	Since, Until time.Time
+	// Reason and AsOf narrow it as in a [Filter].
+	Reason *string
+	AsOf   string
 	// Keep leaves the messages where they are, and stores copies.
 	Keep bool
 	// Key replaces the client's own idempotency key. A repeat within 10 minutes resumes the move, and counts all of it.
@@ -32,7 +35,8 @@ func (c *Client) Move(ctx context.Context, subject string, options MoveOptions) 
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/move",
 		invalid: errors.Join(checkSubject(subject), checkKey(options.Key)),
 		query: query("").text("to", options.To).text("state", string(options.State)).text("entity", options.Entity).
-			time("since", options.Since).time("until", options.Until).flag("keep", options.Keep),
+			time("since", options.Since).time("until", options.Until).flag("keep", options.Keep).
+			reason(options.Reason).text("as_of", options.AsOf),
 		key: cmp.Or(options.Key, newKey()), slow: true, expect: `"moved"`,
 	})
 	if failure, ok := errors.AsType[*Error](err); ok {

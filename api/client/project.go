@@ -14,6 +14,14 @@ func (c *Client) Projects(ctx context.Context, page Page) (wire.ProjectPage, err
 	})
 }
 
+// Project returns what one project holds and may hold. A service may ask about its own only.
+func (c *Client) Project(ctx context.Context, name string) (wire.Project, error) {
+	return fetch[wire.Project](ctx, c, &call{
+		method: http.MethodGet, path: "/v1/projects/" + name, invalid: checkSegment(codeInvalidRequest, "project", name),
+		expect: `"name"`,
+	})
+}
+
 // SetProject sets a project's limit, past which pushes fail with [ErrProjectFull]. It needs an admin.
 func (c *Client) SetProject(ctx context.Context, name string, spec wire.ProjectSpec) (wire.Project, error) {
 	return fetch[wire.Project](ctx, c, &call{

@@ -30,8 +30,23 @@ func (c *Client) Schedule(ctx context.Context, name string) (wire.Schedule, erro
 
 // Schedules lists the schedules that the token could have made, by name.
 func (c *Client) Schedules(ctx context.Context, page Page) (wire.SchedulePage, error) {
+	return c.SearchSchedules(ctx, ScheduleSearch{}, page)
+}
+
+// A ScheduleSearch chooses schedules. An empty field chooses them all.
+type ScheduleSearch struct {
+	// Text is a part of the name, in any case.
+	Text string
+	// Subject is the queue that the schedule pushes to.
+	Subject string
+}
+
+// SearchSchedules is [Client.Schedules] for those that a search chooses. A page may be short or empty although another
+// follows.
+func (c *Client) SearchSchedules(ctx context.Context, search ScheduleSearch, page Page) (wire.SchedulePage, error) {
 	return fetch[wire.SchedulePage](ctx, c, &call{
-		method: http.MethodGet, path: "/v1/schedules", query: page.query(), expect: `"schedules"`,
+		method: http.MethodGet, path: "/v1/schedules", expect: `"schedules"`,
+		query: page.query().text("search", search.Text).text("subject", search.Subject),
 	})
 }
 

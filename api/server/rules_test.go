@@ -47,6 +47,9 @@ func TestAnUnknownRouteIsAProblem(t *testing.T) {
 }
 
 func TestEveryRouteNamesAnUnknownOrRepeatedOption(t *testing.T) {
+	takeAnyText := []string{
+		"after", "as_of", "name", "group", "pattern", "access_token", "entity", "to", "reason", "search", "subject",
+	}
 	c := newProject(t)
 	for _, r := range server.Routes() {
 		if r.Roles == nil {
@@ -56,7 +59,7 @@ func TestEveryRouteNamesAnUnknownOrRepeatedOption(t *testing.T) {
 		for _, option := range r.Options {
 			c.do(r.Method, fmt.Sprintf("%s?%s=1&%[2]s=1", filled(r), option), "").refused(wire.CodeInvalidRequest, option,
 				"repeated")
-			if !slices.Contains([]string{"after", "name", "group", "pattern", "access_token", "entity", "to"}, option) {
+			if !slices.Contains(takeAnyText, option) {
 				c.do(r.Method, fmt.Sprintf("%s?%s=nonsense", filled(r), option), "").refused(wire.CodeInvalidRequest, option)
 			}
 		}

@@ -32,7 +32,7 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	c := newProject(t)
 	viewer := []string{
-		"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/bus/x", "POST /v1/subscriptions",
+		"GET /v1/whoami", "GET /v1/nodes", "GET /v1/sqs-credentials", "GET /v1/bus/x", "POST /v1/subscriptions",
 		"GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x",
 	}
 	operator := slices.Concat(viewer, []string{"POST /v1/bus", "POST /v1/bus/x", "POST /v1/bus/x/request", "POST /v1/requests"})
@@ -50,11 +50,12 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 		"GET /v1/settings", "GET /v1/policies", "POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/x",
 		"POST /v1/queues/x/move", "GET /v1/consumers", "GET /v1/bindings", "PUT /v1/bindings/x", "DELETE /v1/bindings/x",
 		"GET /v1/sqs-queues", "PUT /v1/sqs-queues/x",
+		"GET /v1/queues/x/count", "GET /v1/dead-reasons", "GET /v1/messages/x/copies", "GET /v1/projects/x",
 		"GET /v1/schedules", "GET /v1/schedules/x", "PUT /v1/schedules/x", "DELETE /v1/schedules/x",
 	})
 	monitor := []string{
 		"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics",
-		"GET /v1/consumers", "GET /v1/projects",
+		"GET /v1/consumers", "GET /v1/projects", "GET /v1/projects/x", "GET /v1/nodes",
 	}
 	for role, allowed := range map[wire.Role][]string{
 		"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor,

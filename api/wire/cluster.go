@@ -15,6 +15,18 @@ type Cluster struct {
 	Format int `json:"format"`
 }
 
+// NodeURLs says where the members serve the API. Node is the id of the one that answered.
+type NodeURLs struct {
+	Node  string    `json:"node"`
+	Nodes []NodeURL `json:"nodes"`
+}
+
+// A NodeURL is what one member advertises. URL is empty until the node that answers has heard from that member.
+type NodeURL struct {
+	ID  string `json:"id"`
+	URL string `json:"url"`
+}
+
 // Upgraded answers an upgrade.
 type Upgraded struct {
 	Format int `json:"format"`

@@ -26,6 +26,7 @@ const (
 	CodeTooLarge         = problem.CodeTooLarge
 	CodeLockLost         = problem.CodeLockLost
 	CodeLocked           = problem.CodeLocked
+	CodeChanged          = problem.CodeChanged
 	CodeHopLimit         = problem.CodeHopLimit
 	CodeKeyReused        = problem.CodeKeyReused
 	CodeRejected         = problem.CodeRejected

@@ -26,6 +26,8 @@ type Consumer struct {
 	// Waiting counts the consumer's calls that are waiting for messages now.
 	Waiting  int  `json:"waiting"`
 	LastSeen Time `json:"last_seen"`
+	// LockedUntil is set while the consumer holds one of the messages that it locked last.
+	LockedUntil Time `json:"locked_until,omitzero"`
 }
 
 // A ConsumerPage lists consumers by pattern and then name. Next is nil on the last page.

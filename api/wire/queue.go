@@ -83,7 +83,9 @@ type Lock struct {
 // A MessagePage answers a peek. Next is nil on the last page.
 type MessagePage struct {
 	Messages []Message `json:"messages"`
-	Next     *string   `json:"next"`
+	// Blocked has the ids of the ready messages that wait behind another of their entity.
+	Blocked []string `json:"blocked,omitzero"`
+	Next    *string  `json:"next"`
 }
 
 // Receipts is the body of a delete or an extend.
@@ -117,8 +119,16 @@ type Counts struct {
 type Queue struct {
 	Subject string `json:"subject"`
 	Counts
-	OldestReadyAt Time    `json:"oldest_ready_at"`
-	Policy        *Policy `json:"policy,omitzero"`
+	OldestReadyAt Time `json:"oldest_ready_at"`
+	// Available is how many messages could be locked now. It is nil only while the leader runs the last release.
+	Available *int64 `json:"available,omitzero"`
+	// HeldBy says why Available is less than Ready, if it is: paused, rate, max_locked, ordered or entities. It is a
+	// pointer so that a Queue can be compared with ==.
+	HeldBy *[]string `json:"held_by,omitzero"`
+	// Paused and Retain repeat those fields of the policy, also in a list.
+	Paused bool    `json:"paused,omitzero"`
+	Retain bool    `json:"retain,omitzero"`
+	Policy *Policy `json:"policy,omitzero"`
 	// SQS is set if the queue was created through the SQS API.
 	SQS *SQSQueue `json:"sqs,omitzero"`
 }

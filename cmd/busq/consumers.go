@@ -14,7 +14,8 @@ func (a *app) consumersCommand() *cobra.Command {
 		Use:   "consumers [PATTERN]",
 		Short: "List who takes or locks from queues",
 		Long: `List the tokens that took or locked in the last hour under a pattern that overlaps
-this one, and how many of their calls wait now. An election starts the list afresh.`,
+this one, how many of their calls wait now, and whether they hold a lock. An election
+starts the list afresh.`,
 		Example:           "  busq consumers jobs.resize",
 		Args:              argumentCount(0, 1),
 		ValidArgsFunction: a.completeQueue,
@@ -30,8 +31,10 @@ this one, and how many of their calls wait now. An election starts the list afre
 			return err
 		}
 		return list(a.output, consumers, "No consumer of "+pattern+" has been seen lately.",
-			[]any{"PATTERN", "BY", "WAITING", "LAST SEEN"},
-			func(k wire.Consumer) []any { return []any{k.Pattern, k.By, k.Waiting, age(k.LastSeen) + " ago"} })
+			[]any{"PATTERN", "BY", "WAITING", "LAST SEEN", "WORKING"},
+			func(k wire.Consumer) []any {
+				return []any{k.Pattern, k.By, k.Waiting, age(k.LastSeen) + " ago", !k.LockedUntil.IsZero()}
+			})
 	})
 	return command
 }

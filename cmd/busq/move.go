@@ -34,6 +34,8 @@ finished by repeating it. With --keep, it names the flags to add.`,
 	choiceFlag(command, &options.State, "state", movable, "the `STATE` of the messages to move")
 	cobra.CheckErr(cmp.Or(command.MarkFlagRequired("to"), command.MarkFlagRequired("state")))
 	entityFlag(flags, &options.Entity)
+	reasonFlag(flags, &options.Reason)
+	asOfFlag(flags, &options.AsOf)
 	pastFlag(flags, &options.Since, "since", "only those pushed from this `TIME`")
 	pastFlag(flags, &options.Until, "until", "only those pushed up to this `TIME`")
 	flags.BoolVar(&options.Keep, "keep", false, "leave them where they are, and store copies")

@@ -22,10 +22,10 @@ has them whole. With an id, print that message's payload.`,
   busq queue peek reminders --entity cart-7`,
 		Args: argumentCount(1, 2),
 	}
-	var state wire.State
-	choiceFlag(command, &state, "state", states, "only messages in this `STATE`")
-	var entity string
-	entityFlag(command.Flags(), &entity)
+	var filter client.Filter
+	choiceFlag(command, &filter.State, "state", states, "only messages in this `STATE`")
+	entityFlag(command.Flags(), &filter.Entity)
+	reasonFlag(command.Flags(), &filter.Reason)
 	a.rawFlag(command)
 	pager := a.pagerFor(command)
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
@@ -41,7 +41,7 @@ has them whole. With an id, print that message's payload.`,
 		}
 		rows := [][]any{messageHeader("ID")}
 		err := pager.each(func(page client.Page) (int, *string, error) {
-			answer, err := c.PeekEntity(ctx, arguments[0], entity, state, page)
+			answer, err := c.PeekFiltered(ctx, arguments[0], filter, page)
 			if err == nil && a.json {
 				return len(answer.Messages), answer.Next, a.messages(answer.Messages)
 			}

@@ -22,19 +22,20 @@ func (a *app) queuePurgeCommand() *cobra.Command {
   busq queue purge reminders --state delayed --entity cart-7 --yes`,
 		Args: argumentCount(1, 1),
 	}
-	var state wire.State
-	var entity string
-	choiceFlag(command, &state, "state", states, "the `STATE` of the messages to delete")
+	var filter client.Filter
+	choiceFlag(command, &filter.State, "state", states, "the `STATE` of the messages to delete")
 	cobra.CheckErr(command.MarkFlagRequired("state"))
-	entityFlag(command.Flags(), &entity)
+	entityFlag(command.Flags(), &filter.Entity)
+	reasonFlag(command.Flags(), &filter.Reason)
+	asOfFlag(command.Flags(), &filter.AsOf)
 	consent := a.consentFor(command)
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
-		selection, err := bulk.Select(c, arguments[0], state)
+		selection, err := bulk.Select(c, arguments[0], filter.State)
 		if err != nil {
 			return err
 		}
 		if !consent.given {
-			effect, err := describePurge(ctx, selection, arguments[0], state, entity)
+			effect, err := describePurge(ctx, selection, arguments[0], filter)
 			if err != nil {
 				return err
 			}
@@ -45,10 +46,7 @@ func (a *app) queuePurgeCommand() *cobra.Command {
 		ctx, stop := interruptible(ctx)
 		defer stop()
 		deleted, err := selection.ChangeQueues(ctx, "purging", func(queue string) (int64, error) {
-			if entity != "" {
-				return c.PurgeEntity(ctx, queue, entity, state)
-			}
-			return c.Purge(ctx, queue, state)
+			return c.PurgeFiltered(ctx, queue, filter)
 		})
 		if err != nil {
 			return bulk.Unfinished(err, "Deleted", deleted, "repeat the command")
@@ -59,12 +57,20 @@ func (a *app) queuePurgeCommand() *cobra.Command {
 }
 
 // describePurge says what a purge would delete, in words that follow "This would".
-func describePurge(
-	ctx context.Context, selection bulk.Selection, pattern string, state wire.State, entity string,
-) (string, error) {
-	kind := strings.TrimSpace(string(bulk.StateFilter(state)) + " message")
-	if entity != "" {
-		return fmt.Sprintf("delete every %s of the entity %q from %s", kind, entity, pattern), nil
+func describePurge(ctx context.Context, selection bulk.Selection, pattern string, filter client.Filter) (string, error) {
+	kind := strings.TrimSpace(string(bulk.StateFilter(filter.State)) + " message")
+	which := ""
+	if filter.Entity != "" {
+		which += fmt.Sprintf(" of the entity %q", filter.Entity)
+	}
+	if filter.Reason != nil {
+		which += fmt.Sprintf(" with the reason %q", *filter.Reason)
+	}
+	if filter.AsOf != "" {
+		which += " that has not changed since the count"
+	}
+	if which != "" {
+		return fmt.Sprintf("delete every %s%s from %s", kind, which, pattern), nil
 	}
 	n, err := selection.Count(ctx)
 	return fmt.Sprintf("delete %s from %s", words.Count(n, kind), pattern), err

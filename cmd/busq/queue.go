@@ -18,6 +18,7 @@ var states = []wire.State{wire.StateReady, wire.StateLocked, wire.StateDelayed, 
 func (a *app) queueCommand() *cobra.Command {
 	command := parentCommand("queue", "Look into queues; purge, redrive, move, export and import messages",
 		a.queueListCommand(), a.queueShowCommand(), a.queuePeekCommand(), a.queueFindCommand(),
+		a.queueCountCommand(), a.queueReasonsCommand(), a.queueCopiesCommand(),
 		a.queueDeleteCommand(), a.queuePurgeCommand(), a.queueRedriveCommand(), a.queueMoveCommand(), a.queueExportCommand())
 	for _, subcommand := range command.Commands() {
 		subcommand.ValidArgsFunction = a.completeQueue
@@ -88,6 +89,12 @@ func (a *app) queueShowCommand() *cobra.Command {
 				{"subject", q.Subject}, {"ready", q.Ready}, {"locked", q.Locked}, {"delayed", q.Delayed}, {"dead", q.Dead},
 				{"size", humanize.IBytes(uint64(q.Bytes))}, {"oldest", age(q.OldestReadyAt)},
 			}
+			if q.Available != nil {
+				rows = append(rows, []any{"available", *q.Available})
+			}
+			if q.HeldBy != nil {
+				rows = append(rows, []any{"held_by", strings.Join(*q.HeldBy, ", ")})
+			}
 			if q.Policy != nil {
 				rows = append(rows, policyRows(*q.Policy)...)
 			}
@@ -104,12 +111,20 @@ func (a *app) queueDeleteCommand() *cobra.Command {
 		Args:    argumentCount(2, 2),
 	}
 	force := command.Flags().Bool("force", false, "delete it even if it is locked")
+	var asOf string
+	asOfFlag(command.Flags(), &asOf)
 	consent := a.consentFor(command)
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		if err := consent.ask("delete message %s from %s", arguments[1], arguments[0]); err != nil {
 			return err
 		}
-		if err := c.DeleteByID(ctx, arguments[0], arguments[1], *force); err != nil {
+		var err error
+		if asOf == "" {
+			err = c.DeleteByID(ctx, arguments[0], arguments[1], *force)
+		} else {
+			err = c.DeleteIfUnchanged(ctx, arguments[0], arguments[1], asOf, *force)
+		}
+		if err != nil {
 			return err
 		}
 		return a.done(map[string]int{"deleted": 1}, "Deleted %s.", arguments[1])

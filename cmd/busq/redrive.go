@@ -28,6 +28,8 @@ func (a *app) queueRedriveCommand() *cobra.Command {
 	var options client.RedriveOptions
 	command.Flags().BoolVar(&options.Expired, "expired", false, "also those past their expiry, which is cleared")
 	entityFlag(command.Flags(), &options.Entity)
+	reasonFlag(command.Flags(), &options.Reason)
+	asOfFlag(command.Flags(), &options.AsOf)
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		dead, err := bulk.Select(c, arguments[0], wire.StateDead)
 		if err != nil {

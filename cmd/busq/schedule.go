@@ -28,10 +28,13 @@ func (a *app) scheduleListCommand() *cobra.Command {
 		Example: "  busq schedule list",
 		Args:    argumentCount(0, 0),
 	}
+	var search client.ScheduleSearch
+	command.Flags().StringVar(&search.Text, "search", "", "only those with this `TEXT` in their name")
+	command.Flags().StringVar(&search.Subject, "subject", "", "only those that push to this `SUBJECT`")
 	pager := a.pagerFor(command)
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 		schedules, err := gather(pager, func(page client.Page) ([]wire.Schedule, *string, error) {
-			answer, err := c.Schedules(ctx, page)
+			answer, err := c.SearchSchedules(ctx, search, page)
 			return answer.Schedules, answer.Next, err
 		})
 		if err != nil {

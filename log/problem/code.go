@@ -41,6 +41,8 @@ const (
 	CodeUpgradeBlocked Code = "upgrade_blocked"
 	// CodeProjectFull is a push that would take a project past its max_bytes.
 	CodeProjectFull Code = "project_full"
+	// CodeChanged is a delete of a message that has changed its state since the position that the call names.
+	CodeChanged Code = "changed"
 	// CodeInternal is a fault in busq itself. The node's log has the cause.
 	CodeInternal Code = "internal"
 )
@@ -59,6 +61,7 @@ var statuses = map[Code]int{
 	CodeTooLarge:         http.StatusRequestEntityTooLarge,
 	CodeLockLost:         http.StatusConflict,
 	CodeLocked:           http.StatusConflict,
+	CodeChanged:          http.StatusConflict,
 	CodeUpgradeNeeded:    http.StatusConflict,
 	CodeUpgradeBlocked:   http.StatusConflict,
 	CodeHopLimit:         http.StatusUnprocessableEntity,

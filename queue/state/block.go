@@ -52,6 +52,9 @@ type block struct {
 	firstRequestBlock uint64
 	// deadRequest is set while the block's only message is a queued request that has died.
 	deadRequest *deadRequest
+	// firstSiblings is nil unless the block holds copies. For each, it has the number of the first message that its push
+	// stored for the same original.
+	firstSiblings idList
 
 	// The fields below are not stored.
 
@@ -78,6 +81,9 @@ type slot struct {
 	attempts uint32
 	// serial identifies the lock whose receipt is valid, or is zero. A lapse does not clear it, so late work can finish.
 	serial uint64
+	// changeSerial is the serial of the command that last changed the message's phase, unless that was a lock. It is zero
+	// before format 3.
+	changeSerial uint64
 	// due is when the lease or the delay ends.
 	due    int64
 	reason string
@@ -98,8 +104,9 @@ func (s *slot) Fields(c *pack.Codec) {
 			pack.Bool(c, &s.declared)
 		}
 	}
-	if c.Since(3, s.beenDead) {
+	if c.Since(3, s.beenDead || s.changeSerial != 0) {
 		pack.Bool(c, &s.beenDead)
+		pack.Uint(c, &s.changeSerial)
 	}
 }
 
@@ -127,7 +134,8 @@ func (b *block) Fields(c *pack.Codec) {
 			pack.Uint(c, &b.firstRequestBlock)
 		}
 	}
-	if c.Since(3, b.underRetention || b.deadRequest != nil) {
+	if c.Since(3, b.underRetention || b.deadRequest != nil || b.firstSiblings != nil) {
+		b.firstSiblings.Fields(c)
 		pack.Bool(c, &b.underRetention)
 		optionalField(c, &b.deadRequest, func(c *pack.Codec, r *deadRequest) { r.Fields(c) })
 	}
@@ -157,7 +165,7 @@ func (b *block) slotFields(c *pack.Codec) {
 }
 
 // slotBytes is about what a slot and its size take in memory.
-const slotBytes = 68
+const slotBytes = 76
 
 // weight estimates the block's bytes in memory, for the cache.
 func (b *block) weight() int {
@@ -227,6 +235,7 @@ func (s *step) setSlot(q *queue, b *block, i int, next slot) {
 	if b.ranks != nil && from != next.phase {
 		s.rerank(q, b, i, from, next.phase)
 	}
+	next.changeSerial = s.changeSerialOf(&b.slots[i], &next)
 	b.slots[i] = next
 }
 

@@ -43,6 +43,9 @@ func estimateOf(command Command) Estimate {
 	case *Remove:
 		return Estimate{Work: 1, Subject: c.Subject}
 	case *Purge:
+		if c.Filter.narrows() {
+			return Estimate{Work: filteredPurgeBudget, Subject: c.Subject}
+		}
 		return Estimate{Work: inlineBudget, Subject: c.Subject}
 	case *Redrive:
 		return Estimate{Work: cmp.Or(len(c.IDs), stepBudget), Subject: c.Subject}

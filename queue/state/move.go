@@ -30,6 +30,7 @@ type Move struct {
 	// same Key.
 	Key         []byte
 	Fingerprint uint64
+	Filter      Filter `format:"3"`
 
 	// task is set if the move is a step of a move task. The step pauses once the task has moved stopAt messages in all.
 	task   *MoveTask
@@ -66,6 +67,9 @@ func (m *Move) Fields(c *pack.Codec) {
 		pack.Bytes(c, &m.Key)
 		pack.Uint(c, &m.Fingerprint)
 	}
+	if c.Since(3, m.Filter.narrows()) {
+		m.Filter.Fields(c)
+	}
 }
 
 func (m *Move) apply(s *step) {
@@ -96,6 +100,10 @@ func (m *Move) apply(s *step) {
 
 // advance moves as many messages as moveBudget allows, and updates the progress.
 func (m *Move) advance(s *step, from *queue, at *progress) {
+	filter, valid := s.matcherOf(m.Filter)
+	if !valid {
+		return
+	}
 	first, _ := splitID(at.next)
 	s.budget = moveBudget
 	states := m.States
@@ -110,16 +118,11 @@ func (m *Move) advance(s *step, from *queue, at *progress) {
 		if s.budget <= 0 {
 			return
 		}
-		if whole := m.moveBlock(s, from, s.block(number), at); !whole {
+		if whole := m.moveBlock(s, from, s.block(number), filter, at); !whole {
 			return
 		}
 	}
 	at.next = at.through + 1
-}
-
-// chooses reports whether the move's states and entity choose the message in slot i.
-func (m *Move) chooses(b *block, i int) bool {
-	return b.slots[i].phase.state()&m.States != 0 && (m.Entity == "" || b.rank(i).entity == m.Entity)
 }
 
 // restartsExpiry reports whether the messages of a block get the destination's default expiry, counted from the move. A
@@ -186,19 +189,26 @@ func (m *Move) wouldOvertake(s *step, from *queue, b *block, i int, at *progress
 }
 
 // moveBlock moves the chosen messages of one block. It returns false if it stops at a message, which is then at.next.
-func (m *Move) moveBlock(s *step, from *queue, b *block, at *progress) (whole bool) {
+func (m *Move) moveBlock(s *step, from *queue, b *block, filter matcher, at *progress) (whole bool) {
 	s.budget--
 	if b.pushedAt < m.Since || m.Until != 0 && b.pushedAt > m.Until {
 		return true
 	}
 	n := intake{step: s}
-	left, entities := at.left, len(s.touchedEntities)
+	left := at.left
+	entities := len(s.touchedEntities)
 	var contents body
 	added := map[string]int64{}
 	bytes := 0
 	whole = true
 	for i := range b.slots {
-		if b.id(i) < at.next || !m.chooses(b, i) {
+		if b.id(i) < at.next || !b.chosen(i, m.States, m.Entity) {
+			continue
+		}
+		if !filter.matches(b, i) {
+			if phase := b.slots[i].phase; phase == ready || phase == retrying { // Those behind it must not overtake it.
+				at.firstHeld = cmp.Or(at.firstHeld, b.id(i))
+			}
 			continue
 		}
 		if m.mustStay(s, from, b, i, at) {
@@ -294,7 +304,8 @@ func (n *intake) storeMoved() {
 
 // draftOf returns the draft with which the message in slot i arrives in the move's destination.
 func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
-	slot, rank := &b.slots[i], b.rank(i)
+	slot := &b.slots[i]
+	rank := b.rank(i)
 	past := &Past{ExpiresAt: b.expiry(i), pushedAt: b.pushedAt, Retrying: slot.phase == retrying}
 	draft := Draft{
 		Subject:      m.To,

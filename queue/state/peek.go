@@ -10,11 +10,23 @@ type Page struct {
 	Messages []Message
 	// Next is the following page's after, or empty.
 	Next string
+	// Blocked has the ids of the page's ready messages that wait behind another of their entity.
+	Blocked []string `format:"3"`
 }
 
 // Peek returns up to limit of a queue's messages in some states, after an id. If entityName is not empty, it returns
 // only that entity's messages.
 func (v *View) Peek(subject, entityName string, states State, after string, limit int) (Page, *problem.Refusal) {
+	return v.peek(subject, entityName, states, nil, after, limit)
+}
+
+// PeekReason is Peek for the dead messages that have one reason. It passes over a bounded number of others, so its page
+// may be short, or empty, although another follows.
+func (v *View) PeekReason(subject, entityName, reason, after string, limit int) (Page, *problem.Refusal) {
+	return v.peek(subject, entityName, Dead, &reason, after, limit)
+}
+
+func (v *View) peek(subject, entityName string, states State, reason *string, after string, limit int) (Page, *problem.Refusal) {
 	var last uint64
 	if after != "" {
 		id, known := v.project().parseID(after)
@@ -24,8 +36,14 @@ func (v *View) Peek(subject, entityName string, states State, after string, limi
 		}
 		last = id
 	}
-	found, next := v.findPage(v.queue(subject), entityName, states, last, limit)
+	q := v.queue(subject)
+	found, next := v.findPage(q, entityName, states, reason, last, limit)
 	page := Page{Messages: v.messages(found)}
+	for n := range page.Messages {
+		if v.blocked(q, found[n].block, found[n].slot) {
+			page.Blocked = append(page.Blocked, page.Messages[n].ID)
+		}
+	}
 	if n := len(page.Messages); n > 0 && n < len(found) {
 		page.Next = page.Messages[n-1].ID
 	} else if next != 0 {
@@ -35,7 +53,9 @@ func (v *View) Peek(subject, entityName string, states State, after string, limi
 }
 
 // findPage returns where the messages of a page are, and the id that the next page follows, or zero if none does.
-func (v *View) findPage(q *queue, entityName string, states State, last uint64, limit int) (found []slotRef, next uint64) {
+func (v *View) findPage(
+	q *queue, entityName string, states State, reason *string, last uint64, limit int,
+) (found []slotRef, next uint64) {
 	var e *entity
 	if entityName != "" {
 		e = v.entity(q, entityName)
@@ -43,16 +63,22 @@ func (v *View) findPage(q *queue, entityName string, states State, last uint64, 
 	from, _ := splitID(last)
 	// The first block may have nothing left to show, and one more tells whether a page follows.
 	wanted := limit + 2
+	if reason != nil {
+		wanted = maxCountWork
+	}
 	numbers := v.remainingBlocks(q, e, states, from, wanted)
-	bytes := 0
-	for _, number := range numbers {
+	bytes, work := 0, 0
+	for n, number := range numbers {
+		if reason != nil && work >= maxCountWork && n > 1 {
+			return found, last
+		}
 		b := v.loadBlock(number)
+		work += b.countWork()
 		for i := range b.slots {
-			matches := b.slots[i].phase.state()&states != 0 && (e == nil || b.rank(i).entity == entityName)
-			if !matches || b.id(i) <= last {
+			if !b.chosen(i, states, entityName) || b.id(i) <= last {
 				continue
 			}
-			if at := (slotRef{block: b, slot: i}); !v.isRemoved(q, b, i) {
+			if at := (slotRef{block: b, slot: i}); (reason == nil || b.slots[i].reason == *reason) && !v.isRemoved(q, b, i) {
 				bytes += at.answerBytes()
 				if len(found) == limit || bytes > MaxAnswerBytes && len(found) > 0 {
 					return found, last
@@ -62,7 +88,7 @@ func (v *View) findPage(q *queue, entityName string, states State, last uint64, 
 			last = b.id(i)
 		}
 	}
-	if len(numbers) == wanted { // The page is short only because messages that count as gone were passed over.
+	if len(numbers) == wanted { // The page is short only because messages that count as gone, or have another reason, were passed over.
 		return found, last
 	}
 	return found, 0

@@ -12,6 +12,9 @@ type Purge struct {
 	States  State
 	// Entity, if set, confines the purge to that entity's messages.
 	Entity string `format:"2"`
+	// Filter, if it narrows the purge, makes it take as many commands as it needs. Each starts at the block From.
+	Filter Filter `format:"3"`
+	From   uint64 `format:"3"`
 }
 
 func (*Purge) kind() commandKind { return kindPurge }
@@ -23,11 +26,19 @@ func (p *Purge) Fields(c *pack.Codec) {
 	if c.Since(2, p.Entity != "") {
 		pack.String(c, &p.Entity)
 	}
+	if c.Since(3, p.Filter.narrows()) {
+		p.Filter.Fields(c)
+		pack.Uint(c, &p.From)
+	}
 }
 
 func (p *Purge) apply(s *step) {
 	q := s.queue(p.Subject)
 	if !s.catchUp(q) {
+		return
+	}
+	if p.Filter.narrows() {
+		p.applyFiltered(s, q)
 		return
 	}
 	if p.Entity != "" {
@@ -101,6 +112,8 @@ type Remove struct {
 	Subject, ID string
 	// Force deletes it even if it is locked.
 	Force bool
+	// AsOf, unless it is empty, is a position since which the message must have kept its state.
+	AsOf string `format:"3"`
 }
 
 func (*Remove) kind() commandKind { return kindRemove }
@@ -110,6 +123,9 @@ func (r *Remove) Fields(c *pack.Codec) {
 	pack.String(c, &r.Subject)
 	pack.String(c, &r.ID)
 	pack.Bool(c, &r.Force)
+	if c.Since(3, r.AsOf != "") {
+		pack.String(c, &r.AsOf)
+	}
 }
 
 func (r *Remove) apply(s *step) {
@@ -117,9 +133,16 @@ func (r *Remove) apply(s *step) {
 	if !s.canServe(q) {
 		return
 	}
+	filter, valid := s.matcherOf(Filter{AsOf: r.AsOf})
+	if !valid {
+		return
+	}
 	switch b, i := s.find(q, r.ID); {
 	case b == nil:
 		s.result.Refusal = noSuchMessage(r.Subject)
+	case !filter.matches(b, i):
+		s.refuse(problem.CodeChanged, "the message has changed its state since as_of, and is now %s; look at it again",
+			b.slots[i].phase.state())
 	case b.slots[i].phase == locked && !r.Force:
 		s.refuse(problem.CodeLocked, "the message is locked; delete it with its receipt, or add force=true")
 	default:

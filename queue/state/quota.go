@@ -57,6 +57,9 @@ func (p *project) describe(messages counters) Project {
 	return Project{Name: p.name, Totals: totals, MaxBytes: p.maxBytes}
 }
 
+// Project describes the view's project, even if it has never been used.
+func (v *View) Project() Project { return v.project().describe(v.projectTotals()) }
+
 // Projects is a page of projects, sorted by name.
 type Projects struct {
 	Projects []Project

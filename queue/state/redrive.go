@@ -18,6 +18,7 @@ type Redrive struct {
 	From uint64
 	// Entity, unless it is empty, chooses only the messages of that entity.
 	Entity string `format:"2"`
+	Filter Filter `format:"3"`
 }
 
 func (*Redrive) kind() commandKind { return kindRedrive }
@@ -31,6 +32,9 @@ func (r *Redrive) Fields(c *pack.Codec) {
 	if c.Since(2, r.Entity != "") {
 		pack.String(c, &r.Entity)
 	}
+	if c.Since(3, r.Filter.narrows()) {
+		r.Filter.Fields(c)
+	}
 }
 
 func (r *Redrive) apply(s *step) {
@@ -38,26 +42,30 @@ func (r *Redrive) apply(s *step) {
 	if !s.catchUp(q) {
 		return
 	}
+	filter, valid := s.matcherOf(r.Filter)
+	if !valid {
+		return
+	}
 	if r.IDs != nil {
-		r.reviveNamed(s, q)
+		r.reviveNamed(s, q, filter)
 	} else {
-		r.reviveAll(s, q)
+		r.reviveAll(s, q, filter)
 	}
 }
 
-func (r *Redrive) reviveNamed(s *step, q *queue) {
+func (r *Redrive) reviveNamed(s *step, q *queue, filter matcher) {
 	seen := make(map[string]bool, len(r.IDs))
 	for _, id := range r.IDs {
 		b, i := s.find(q, id)
 		if b != nil && !seen[id] {
-			r.revive(s, q, b, i)
+			r.revive(s, q, b, i, filter)
 			s.save(q, b)
 		}
 		seen[id] = true
 	}
 }
 
-func (r *Redrive) reviveAll(s *step, q *queue) {
+func (r *Redrive) reviveAll(s *step, q *queue, filter matcher) {
 	s.budget = stepBudget
 	for _, number := range blocksOf(s.tx, q, s.entityOrNil(q, r.Entity), Dead, r.From, stepBudget+1) {
 		if s.budget <= 0 {
@@ -67,7 +75,7 @@ func (r *Redrive) reviveAll(s *step, q *queue) {
 		b := s.block(number)
 		entities := len(s.touchedEntities)
 		for i := range b.slots {
-			r.revive(s, q, b, i)
+			r.revive(s, q, b, i, filter)
 		}
 		s.save(q, b)
 		s.budget--
@@ -76,9 +84,9 @@ func (r *Redrive) reviveAll(s *step, q *queue) {
 }
 
 // revive makes the message in slot i ready, if it is dead and the redrive chooses it. The caller must save the block.
-func (r *Redrive) revive(s *step, q *queue, b *block, i int) {
+func (r *Redrive) revive(s *step, q *queue, b *block, i int, filter matcher) {
 	was := b.slots[i]
-	if was.phase != dead || r.Entity != "" && b.rank(i).entity != r.Entity {
+	if !b.chosen(i, Dead, r.Entity) || !filter.matches(b, i) {
 		return
 	}
 	expired := reached(b.expiry(i), s.now)

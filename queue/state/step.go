@@ -31,6 +31,8 @@ type step struct {
 	// budget is the work that the command may still do. It can fall below zero.
 	budget  int
 	project *project
+	// changeSerial is the serial with which the command marks the messages whose phase it changes, once it has changed one.
+	changeSerial uint64
 	// touched and touchedEntities list the queues and entities that the command has loaded, and may have changed.
 	touched         []*queue
 	touchedEntities []*entity

@@ -24,6 +24,7 @@ func (n *intake) store() {
 			rest = rest[length:]
 		}
 	}
+	n.linkCopies()
 }
 
 // blockLength returns how many of the drafts at some positions, from the first on, can share a block.

@@ -110,6 +110,8 @@ type Summary struct {
 	Rules Rules
 	// ReadySince is when that message became ready. For a message stored in format 1, it is the time of its push.
 	ReadySince int64 `format:"2"`
+	// Availability is nil only in the answer of a leader that runs the last release.
+	Availability *Availability `format:"3"`
 }
 
 // Summary describes a queue, even one that has never been used.
@@ -119,6 +121,7 @@ func (v *View) summarize(q *queue) Summary {
 	remaining := v.remaining(q)
 	summary := Summary{Project: v.name, Subject: q.subject, Counts: remaining.counts(), Rules: v.rules(q.subject)}
 	summary.Rules.DefaultExpiry = summary.Rules.expiry(v.machine.Settings())
+	summary.Availability = v.availability(q, summary.Rules, summary.Ready)
 	if numbers := v.remainingBlocks(q, nil, Ready, 0, 1); len(numbers) > 0 && summary.Ready > 0 {
 		oldest := v.loadBlock(numbers[0])
 		summary.OldestReadyAt = oldest.pushedAt

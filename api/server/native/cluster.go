@@ -38,6 +38,16 @@ func addCounters(sum, node *wire.Counters) {
 	sum.Sent += node.Sent
 }
 
+// ListNodes serves GET /v1/nodes.
+func ListNodes(c *rest.Call) error {
+	status := c.Node.LocalStatus()
+	shown := wire.NodeURLs{Node: status.Node}
+	for _, member := range status.Members {
+		shown.Nodes = append(shown.Nodes, wire.NodeURL{ID: member.Name, URL: member.URL})
+	}
+	return c.AnswerJSON(http.StatusOK, shown)
+}
+
 func shownNode(m raft.Member) wire.Node {
 	node := wire.Node{
 		ID: m.Name, URL: m.URL, Address: m.Address, Role: m.Role, Reachable: m.Reachable,

@@ -56,9 +56,17 @@ func ShowQueue(c *rest.Call) error {
 }
 
 func shownQueue(c *rest.Call, summary state.Summary) wire.Queue {
-	return wire.Queue{
+	shown := wire.Queue{
 		Subject: summary.Subject, Counts: wire.Counts(summary.Counts), OldestReadyAt: c.ShownTime(summary.OldestReadyAt),
+		Paused: summary.Rules.Paused, Retain: summary.Rules.Retain,
 	}
+	if availability := summary.Availability; availability != nil {
+		shown.Available = &availability.Count
+		if len(availability.HeldBy) > 0 {
+			shown.HeldBy = &availability.HeldBy
+		}
+	}
+	return shown
 }
 
 // Peek serves GET /v1/queues/{subject}/messages.
@@ -71,12 +79,17 @@ func Peek(c *rest.Call) error {
 		return c.Err
 	}
 	page, err := c.Queue.Peek(c.Ctx, queue.PeekQuery{
-		Caller: c.Caller(), Subject: name, States: states, Entity: entity, After: c.Text("after", ""), Max: limit,
+		Caller: c.Caller(), Subject: name, States: states, Entity: entity, Filter: state.Filter{Reason: reasonOption(c)},
+		After: c.Text("after", ""), Max: limit,
 	})
 	if err != nil {
 		return err
 	}
-	return c.Answer(http.StatusOK, c.NewBuffer().Raw(`{"messages":`).Messages(page.Messages, true).Next(page.Next).Raw("}"))
+	answer := c.NewBuffer().Raw(`{"messages":`).Messages(page.Messages, true)
+	if len(page.Blocked) > 0 {
+		answer.Raw(`,"blocked":`).Words(page.Blocked)
+	}
+	return c.Answer(http.StatusOK, answer.Next(page.Next).Raw("}"))
 }
 
 // stateOption reads the option state, which is all by default.
@@ -107,6 +120,19 @@ func FindMessage(c *rest.Call) error {
 	return c.Answer(http.StatusOK, c.NewBuffer().Message(&message, true))
 }
 
+// FindCopies serves GET /v1/messages/{id}/copies.
+func FindCopies(c *rest.Call) error {
+	copies, err := c.Queue.Copies(c.Ctx, c.Caller(), c.Param(0))
+	if err != nil {
+		return err
+	}
+	shown := wire.StoredCopies{Copies: wire.Copies{}}
+	for _, found := range copies {
+		shown.Copies[found.Subject] = found.ID
+	}
+	return c.AnswerJSON(http.StatusOK, shown)
+}
+
 // ListConsumers serves GET /v1/consumers.
 func ListConsumers(c *rest.Call) error {
 	pattern := c.Text("pattern", ">")
@@ -122,6 +148,7 @@ func ListConsumers(c *rest.Call) error {
 	for _, consumer := range page.Consumers {
 		shown.Consumers = append(shown.Consumers, wire.Consumer{
 			By: consumer.By, Pattern: consumer.Pattern, Waiting: consumer.Waiting, LastSeen: c.ShownTime(consumer.LastSeen),
+			LockedUntil: c.ShownTime(consumer.LockedUntil),
 		})
 	}
 	return c.AnswerJSON(http.StatusOK, shown)

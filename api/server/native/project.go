@@ -28,6 +28,15 @@ func LimitProject(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shownProject(project))
 }
 
+// ShowProject serves GET /v1/projects/{name}.
+func ShowProject(c *rest.Call) error {
+	project, err := c.Queue.Project(c.Ctx, c.Caller(), c.Param(0))
+	if err != nil {
+		return err
+	}
+	return c.AnswerJSON(http.StatusOK, shownProject(project))
+}
+
 // ListProjects serves GET /v1/projects.
 func ListProjects(c *rest.Call) error {
 	after := c.AfterName()

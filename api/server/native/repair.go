@@ -12,12 +12,11 @@ import (
 
 // DeleteMessage serves DELETE /v1/queues/{subject}/messages/{id}.
 func DeleteMessage(c *rest.Call) error {
-	name := c.Param(0)
-	force := c.Flag("force", false)
+	remove := state.Remove{Subject: c.Param(0), ID: c.Param(1), Force: c.Flag("force", false), AsOf: asOfOption(c)}
 	if c.Err != nil {
 		return c.Err
 	}
-	if err := c.Queue.Remove(c.Ctx, c.Caller(), name, c.Param(1), force); err != nil {
+	if err := c.Queue.Remove(c.Ctx, c.Caller(), remove); err != nil {
 		return err
 	}
 	return c.NoContent()
@@ -25,16 +24,14 @@ func DeleteMessage(c *rest.Call) error {
 
 // Purge serves DELETE /v1/queues/{subject}.
 func Purge(c *rest.Call) error {
-	name := c.Param(0)
-	entity := entityOption(c)
-	states := stateOption(c)
+	purge := state.Purge{Subject: c.Param(0), Entity: entityOption(c), States: stateOption(c), Filter: filterOptions(c)}
 	if !c.Has("state") {
 		c.Fail(problem.Invalid("a purge needs the option state: ready, locked, delayed, dead or all"))
 	}
 	if c.Err != nil {
 		return c.Err
 	}
-	deleted, err := c.Queue.Purge(c.Ctx, c.Caller(), state.Purge{Subject: name, States: states, Entity: entity})
+	deleted, err := c.Queue.Purge(c.Ctx, c.Caller(), purge)
 	if err != nil {
 		return err
 	}
@@ -46,6 +43,7 @@ func Redrive(c *rest.Call) error {
 	name := c.Param(0)
 	entity := entityOption(c)
 	expired := c.Flag("expired", false)
+	filter := filterOptions(c)
 	var given wire.Redrive
 	if body := string(codec.TrimSpace(c.Body)); body != "" && body != "{}" {
 		c.Decode(&given)
@@ -57,7 +55,7 @@ func Redrive(c *rest.Call) error {
 		return c.Err
 	}
 	redriven, err := c.Queue.Redrive(c.Ctx, c.Caller(), state.Redrive{
-		Subject: name, IDs: given.IDs, Expired: expired, Entity: entity,
+		Subject: name, IDs: given.IDs, Expired: expired, Entity: entity, Filter: filter,
 	})
 	if err != nil {
 		return err
@@ -69,7 +67,7 @@ func Redrive(c *rest.Call) error {
 func Move(c *rest.Call) error {
 	move := state.Move{
 		Subject: c.Param(0), To: c.Text("to", ""), States: stateOption(c), Entity: entityOption(c),
-		Since: c.Time("since"), Until: c.Time("until"), Keep: c.Flag("keep", false),
+		Since: c.Time("since"), Until: c.Time("until"), Keep: c.Flag("keep", false), Filter: filterOptions(c),
 	}
 	key := c.IdempotencyKey()
 	if !c.Has("to") || !c.Has("state") {

@@ -59,11 +59,13 @@ func answerSchedule(c *rest.Call, schedule state.Schedule, err error) error {
 }
 
 func ListSchedules(c *rest.Call) error {
-	after, limit := c.AfterName(), c.Max(wire.DefaultPageSize)
+	after := c.AfterName()
+	limit := c.Max(wire.DefaultPageSize)
+	search := state.ScheduleSearch{Text: c.Text("search", ""), Subject: c.Text("subject", "")}
 	if c.Err != nil {
 		return c.Err
 	}
-	page, err := c.Queue.Schedules(c.Ctx, c.Caller(), after, limit)
+	page, err := c.Queue.Schedules(c.Ctx, queue.SchedulesQuery{Caller: c.Caller(), Search: search, After: after, Max: limit})
 	if err != nil {
 		return err
 	}

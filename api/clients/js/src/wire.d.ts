@@ -204,6 +204,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/queues/{subject}/count": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Count the messages that some options choose
+         * @description With `reason`, `since`, `until` or `as_of`, one call reads a bounded part of the queue. Follow `next`, with the first answer's `as_of`, and add the parts up.
+         */
+        get: operations["countMessages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/dead-reasons": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Count the dead by queue and reason
+         * @description One call reads a bounded part of the queues. Follow `next`, with the first answer's `as_of`, and add the parts up.
+         */
+        get: operations["countDeadReasons"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/queues/{subject}/messages/{id}": {
         parameters: {
             query?: never;
@@ -291,6 +331,26 @@ export interface paths {
         };
         /** Look at one message, whichever queue holds it */
         get: operations["findMessage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/messages/{id}/copies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Find a message's copies
+         * @description The other messages that one push made of the same message, while they are stored where it put them: its copies, or its original and the other copies. Queues that the token may not receive from are left out.
+         */
+        get: operations["findCopies"];
         put?: never;
         post?: never;
         delete?: never;
@@ -399,7 +459,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the schedules that the token could have made */
+        /**
+         * List the schedules that the token could have made
+         * @description With `search` or `subject`, a page may be short or empty although another follows.
+         */
         get: operations["listSchedules"];
         put?: never;
         post?: never;
@@ -533,7 +596,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /**
+         * Show what one project holds and may hold
+         * @description A service may ask about its own project only.
+         */
+        get: operations["showProject"];
         /** Limit the bytes of a project's messages */
         put: operations["limitProject"];
         post?: never;
@@ -801,6 +868,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List where the members serve the API
+         * @description The node answers from what it knows, also without a leader.
+         */
+        get: operations["listNodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/cluster": {
         parameters: {
             query?: never;
@@ -1059,7 +1146,7 @@ export interface components {
         /** @enum {string} */
         Role: "viewer" | "operator" | "device" | "service" | "monitor" | "admin";
         /** @enum {string} */
-        Code: "invalid_subject" | "invalid_payload" | "invalid_request" | "unauthorized" | "forbidden" | "not_found" | "no_receiver" | "subscription_gone" | "request_gone" | "method_not_allowed" | "too_large" | "lock_lost" | "locked" | "hop_limit" | "key_reused" | "rejected" | "no_reply" | "rate_limited" | "receiver_busy" | "queue_full" | "overloaded" | "unavailable" | "outcome_unknown" | "timeout" | "disk_full" | "upgrade_needed" | "upgrade_blocked" | "project_full" | "internal";
+        Code: "invalid_subject" | "invalid_payload" | "invalid_request" | "unauthorized" | "forbidden" | "not_found" | "no_receiver" | "subscription_gone" | "request_gone" | "method_not_allowed" | "too_large" | "lock_lost" | "locked" | "hop_limit" | "key_reused" | "rejected" | "no_reply" | "rate_limited" | "receiver_busy" | "queue_full" | "overloaded" | "unavailable" | "outcome_unknown" | "timeout" | "disk_full" | "upgrade_needed" | "upgrade_blocked" | "project_full" | "changed" | "internal";
         /** @description RFC 9457. `details` is what a receiver attached to its rejection. */
         Problem: {
             title: string;
@@ -1154,6 +1241,8 @@ export interface components {
         };
         MessagePage: {
             messages: components["schemas"]["Message"][];
+            /** @description The ids of the ready messages that wait behind another of their entity. */
+            blocked?: string[];
             next: components["schemas"]["Next"];
         };
         Receipts: {
@@ -1193,6 +1282,14 @@ export interface components {
             dead: number;
             bytes: number;
             oldest_ready_at: components["schemas"]["TimeOrNull"];
+            /** @description How many messages could be locked now. */
+            available?: number;
+            /** @description Why `available` is less than `ready`, if it is. */
+            held_by?: ("paused" | "rate" | "max_locked" | "ordered" | "entities")[];
+            /** @description Present if the queue's policy pauses it. */
+            paused?: boolean;
+            /** @description Present if the queue's policy retains. */
+            retain?: boolean;
             policy?: components["schemas"]["Policy"];
             sqs?: components["schemas"]["SQSQueue"];
         };
@@ -1219,6 +1316,45 @@ export interface components {
         SQSQueuePage: {
             queues: components["schemas"]["SQSQueueRule"][];
             next: components["schemas"]["Next"];
+        };
+        Count: {
+            ready: number;
+            locked: number;
+            delayed: number;
+            dead: number;
+            /** @description The position that the counts hold for. */
+            as_of: string;
+            next: components["schemas"]["Next"];
+        };
+        DeadReason: {
+            subject: components["schemas"]["Subject"];
+            reason: string;
+            count: number;
+            /** @description How many of them are past their expiry. */
+            expired: number;
+            oldest_id: string;
+            oldest_pushed_at: components["schemas"]["Time"];
+        };
+        DeadReasons: {
+            reasons: components["schemas"]["DeadReason"][];
+            /** @description The position that the counts hold for. */
+            as_of: string;
+            next: components["schemas"]["Next"];
+        };
+        StoredCopies: {
+            /** @description Each one's id, by the subject of its queue. */
+            copies: {
+                [key: string]: string;
+            };
+        };
+        NodeURLs: {
+            /** @description The id of the node that answered. */
+            node: string;
+            nodes: {
+                id: string;
+                /** @description Empty until the node that answered has heard from it. */
+                url: string;
+            }[];
         };
         /** @description `totals` covers every page. */
         QueuePage: {
@@ -1311,6 +1447,11 @@ export interface components {
             /** @description Its calls that wait now. */
             waiting: number;
             last_seen: components["schemas"]["Time"];
+            /**
+             * Format: date-time
+             * @description When its lease ends, while it holds one of the messages that it locked last.
+             */
+            locked_until?: string;
         };
         ConsumerPage: {
             consumers: components["schemas"]["Consumer"][];
@@ -1754,6 +1895,10 @@ export interface components {
         import: boolean;
         /** @description Only this entity's messages. */
         ofEntity: components["schemas"]["Entity"];
+        /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+        ofReason: string;
+        /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+        asOf: string;
         /** @description Only the queues that hold a message in this state. */
         holding: "ready" | "locked" | "delayed" | "dead" | "all";
         /** @description Another queue. */
@@ -1817,6 +1962,11 @@ export type Queue = components['schemas']['Queue'];
 export type SQSQueue = components['schemas']['SQSQueue'];
 export type SQSQueueRule = components['schemas']['SQSQueueRule'];
 export type SQSQueuePage = components['schemas']['SQSQueuePage'];
+export type Count = components['schemas']['Count'];
+export type DeadReason = components['schemas']['DeadReason'];
+export type DeadReasons = components['schemas']['DeadReasons'];
+export type StoredCopies = components['schemas']['StoredCopies'];
+export type NodeURLs = components['schemas']['NodeURLs'];
 export type QueuePage = components['schemas']['QueuePage'];
 export type Purged = components['schemas']['Purged'];
 export type Redrive = components['schemas']['Redrive'];
@@ -1920,6 +2070,8 @@ export type ParameterPriority = components['parameters']['priority'];
 export type ParameterBinary = components['parameters']['binary'];
 export type ParameterImport = components['parameters']['import'];
 export type ParameterOfEntity = components['parameters']['ofEntity'];
+export type ParameterOfReason = components['parameters']['ofReason'];
+export type ParameterAsOf = components['parameters']['asOf'];
 export type ParameterHolding = components['parameters']['holding'];
 export type ParameterTo = components['parameters']['to'];
 export type ParameterMoveState = components['parameters']['moveState'];
@@ -1940,6 +2092,8 @@ export interface operations {
                 state?: components["parameters"]["state"];
                 /** @description Only this entity's messages. */
                 entity?: components["parameters"]["ofEntity"];
+                /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+                reason?: components["parameters"]["ofReason"];
                 /** @description The last answer's `next`. */
                 after?: components["parameters"]["after"];
                 /** @description The size of a page. */
@@ -2392,6 +2546,10 @@ export interface operations {
                 state: components["parameters"]["purgeState"];
                 /** @description Only this entity's messages. */
                 entity?: components["parameters"]["ofEntity"];
+                /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+                reason?: components["parameters"]["ofReason"];
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                as_of?: components["parameters"]["asOf"];
             };
             header?: {
                 /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
@@ -2412,6 +2570,81 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Purged"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    countMessages: {
+        parameters: {
+            query?: {
+                /** @description Which messages to show. */
+                state?: components["parameters"]["state"];
+                /** @description Only this entity's messages. */
+                entity?: components["parameters"]["ofEntity"];
+                /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+                reason?: components["parameters"]["ofReason"];
+                /** @description Only those pushed at this time or later. */
+                since?: components["parameters"]["pushedSince"];
+                /** @description Only those pushed at this time or earlier. */
+                until?: components["parameters"]["pushedUntil"];
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                as_of?: components["parameters"]["asOf"];
+                /** @description The last answer's `next`. */
+                after?: components["parameters"]["after"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description The address. */
+                subject: components["parameters"]["subject"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The count, or a part of it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Count"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    countDeadReasons: {
+        parameters: {
+            query?: {
+                /** @description The queues; `>` by default, so a confined token must give one. */
+                pattern?: components["parameters"]["under"];
+                /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+                reason?: components["parameters"]["ofReason"];
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                as_of?: components["parameters"]["asOf"];
+                /** @description The last answer's `next`. */
+                after?: components["parameters"]["after"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The counts, or a part of them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeadReasons"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -2451,6 +2684,8 @@ export interface operations {
             query?: {
                 /** @description Delete it even if it is locked. */
                 force?: components["parameters"]["force"];
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                as_of?: components["parameters"]["asOf"];
             };
             header?: {
                 /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
@@ -2483,6 +2718,10 @@ export interface operations {
                 expired?: components["parameters"]["expired"];
                 /** @description Only this entity's messages. */
                 entity?: components["parameters"]["ofEntity"];
+                /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+                reason?: components["parameters"]["ofReason"];
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                as_of?: components["parameters"]["asOf"];
             };
             header?: {
                 /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
@@ -2527,6 +2766,10 @@ export interface operations {
                 until?: components["parameters"]["pushedUntil"];
                 /** @description Leave the messages, and make plain copies. */
                 keep?: components["parameters"]["keep"];
+                /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
+                reason?: components["parameters"]["ofReason"];
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                as_of?: components["parameters"]["asOf"];
             };
             header?: {
                 /** @description A repeat within 10 minutes gets a push's first answer, or what a lock still holds. */
@@ -2607,6 +2850,33 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Message"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    findCopies: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description As an earlier answer gave it. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The copies. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StoredCopies"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -2809,6 +3079,10 @@ export interface operations {
     listSchedules: {
         parameters: {
             query?: {
+                /** @description Only those whose name holds this text, in any case. */
+                search?: string;
+                /** @description Only those that push to this queue. */
+                subject?: components["schemas"]["Subject"];
                 /** @description The last answer's `next`. */
                 after?: components["parameters"]["after"];
                 /** @description The size of a page. */
@@ -3083,6 +3357,30 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ProjectPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    showProject: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description One segment of a subject. */
+                name: components["parameters"]["projectName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Zeros if the project is unused. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Project"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -3627,6 +3925,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["SQSCredentials"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listNodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The members. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NodeURLs"];
                 };
             };
             default: components["responses"]["Problem"];
