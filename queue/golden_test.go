@@ -56,7 +56,7 @@ func TestFormat2KeepsItsBytes(t *testing.T) {
 		"set-binding":   packtest.FilledIn[change[state.SetBinding]](2),
 		"bindings":      packtest.FilledIn[state.Bindings](2),
 		"move":          packtest.FilledIn[moveCall](2),
-		"moved":         packtest.FilledIn[moved](2),
+		"moved":         packtest.FilledIn[Moved](2),
 		"limit-project": packtest.FilledIn[change[state.LimitProject]](2),
 		"projects":      packtest.FilledIn[state.Projects](2),
 		"consumers":     packtest.FilledIn[Consumers](2),

@@ -14,9 +14,9 @@ import (
 	"github.com/busq/busq/queue/state"
 )
 
-// Move takes messages to another queue, or copies them there. It returns how many, even if a limit stops it. The
+// Move takes messages to another queue, or copies them there. It counts them, even if a limit stops it. The
 // idempotency key may be empty; a repeat of the call with the same key goes on where the first stopped.
-func (s *Service) Move(ctx context.Context, caller Caller, move state.Move, key string) (int64, error) {
+func (s *Service) Move(ctx context.Context, caller Caller, move state.Move, key string) (Moved, error) {
 	k := caller.may(role.Manage).queue(move.Subject).sendTo(move.To).entity(move.Entity).key(key).
 		require(move.To != move.Subject, "to is the queue itself; name another").
 		require(move.States != state.Locked,
@@ -32,11 +32,11 @@ func (s *Service) Move(ctx context.Context, caller Caller, move state.Move, key 
 	move.Fingerprint = xxhash.Sum64String(options)
 	moved, err := checked(ctx, k, s.routes.move, moveCall{Caller: caller, Command: move}, 0)
 	if err != nil || moved.Refusal == nil {
-		return moved.Count, err
+		return moved, err
 	}
 	stopped := problem.New(moved.Refusal.Code, "the move stopped after %d messages: %s", moved.Count, moved.Refusal.Detail)
 	stopped.Moved = &moved.Count
-	return moved.Count, stopped
+	return moved, stopped
 }
 
 type moveCall change[state.Move]
@@ -44,16 +44,18 @@ type moveCall change[state.Move]
 // Repeatable holds because the state keeps a move's progress.
 func (moveCall) Repeatable() bool { return true }
 
-// moved is the leader's answer to a move. Refusal is set if a limit stopped it after Count messages.
-type moved struct {
+// Moved is the leader's answer to a move. Refusal is set if a limit stopped it after Count messages.
+type Moved struct {
 	Count   int64
 	Refusal *problem.Refusal
+	// Left is the number of chosen messages that the move could not move.
+	Left int64 `format:"3"`
 }
 
-func (s *Service) serveMove(ctx context.Context, call moveCall, _ time.Duration) (answer moved, err error) {
+func (s *Service) serveMove(ctx context.Context, call moveCall, _ time.Duration) (answer Moved, err error) {
 	for begun := false; ; begun = true {
 		if call.Command.Keep && s.node.DiskFull() {
-			return moved{Count: answer.Count, Refusal: errDiskFull}, nil
+			return Moved{Count: answer.Count, Refusal: errDiskFull}, nil
 		}
 		result, err := s.propose(ctx, call.Caller, &call.Command)
 		switch {
@@ -62,7 +64,7 @@ func (s *Service) serveMove(ctx context.Context, call moveCall, _ time.Duration)
 		case result == nil || hasCode(err, problem.CodeKeyReused):
 			return answer, err
 		}
-		answer = moved{Count: result.Count, Refusal: result.Refusal}
+		answer = Moved{Count: result.Count, Refusal: result.Refusal, Left: result.Left}
 		if result.Refusal != nil || result.Next == 0 {
 			return answer, nil
 		}

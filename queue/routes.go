@@ -24,7 +24,7 @@ type routes struct {
 	remove  leaderCall[change[state.Remove], int64]
 	purge   leaderCall[change[state.Purge], int64]
 	redrive leaderCall[change[state.Redrive], Redriven]
-	move    leaderCall[moveCall, moved]
+	move    leaderCall[moveCall, Moved]
 
 	summary     leaderCall[queueQuery, state.Summary]
 	list        leaderCall[ListQuery, state.Listing]

@@ -31,6 +31,12 @@ type MoveOptions struct {
 // Move puts messages into another queue, in order, and returns how many. Each gets a new id and starts its attempts
 // again. If a limit stops it, the count comes with the error.
 func (c *Client) Move(ctx context.Context, subject string, options MoveOptions) (int64, error) {
+	answer, err := c.MoveAndCountLeft(ctx, subject, options)
+	return answer.Moved, err
+}
+
+// MoveAndCountLeft is [Client.Move], and also returns how many of the chosen messages it could not move.
+func (c *Client) MoveAndCountLeft(ctx context.Context, subject string, options MoveOptions) (wire.Moved, error) {
 	answer, err := fetch[wire.Moved](ctx, c, &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/move",
 		invalid: errors.Join(checkSubject(subject), checkKey(options.Key)),
@@ -40,9 +46,9 @@ func (c *Client) Move(ctx context.Context, subject string, options MoveOptions) 
 		key: cmp.Or(options.Key, newKey()), slow: true, expect: `"moved"`,
 	})
 	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.Moved, err
+		return wire.Moved{Moved: failure.Moved}, err
 	}
-	return answer.Moved, err
+	return answer, err
 }
 
 // Import stores up to [MaxBatch] messages in one step, as a move does: no binding copies them, and they may be dead.

@@ -58,6 +58,10 @@ type Message struct {
 	// ReadyAt is when a delayed message becomes ready, in a peek.
 	ReadyAt Time   `json:"ready_at,omitzero"`
 	Reason  string `json:"reason,omitzero"`
+	// Retrying means, in a peek, that a delayed message waits for a retry, which holds up the messages behind it.
+	Retrying bool `json:"retrying,omitzero"`
+	// BeenDead means, in a peek, that a redrive or a move has revived the message, so that expiry makes it dead again.
+	BeenDead bool `json:"been_dead,omitzero"`
 
 	Entity   string `json:"entity,omitzero"`
 	Priority int    `json:"priority,omitzero"`
@@ -185,6 +189,8 @@ type Redriven struct {
 // Moved answers a move.
 type Moved struct {
 	Moved int64 `json:"moved"`
+	// Left is the number of chosen messages that stay: the locked, the expired dead, and those that wait behind one that stays.
+	Left int64 `json:"left"`
 }
 
 // An Answer is the state of a queued request. Payload is nil until the request has been answered.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,8 @@ func (a *app) queueMoveCommand() *cobra.Command {
 		Short: "Move or copy messages to another queue",
 		Long: `Move messages to another queue, in order, and under a pattern one queue after
 another. Each gets a new id and starts its attempts again. The dead become ready;
-the locked and the expired dead stay. No binding copies them.
+the locked and the expired dead stay, and so do the messages that wait behind one
+that stays. No binding copies them.
 
 At every moment a message is in exactly one queue, so a move that was cut short is
 finished by repeating it. With --keep, it names the flags to add.`,
@@ -52,8 +54,12 @@ finished by repeating it. With --keep, it names the flags to add.`,
 		if err != nil {
 			return err
 		}
-		return a.done(result, "%s %s from %s to %s.", bulk.MoveVerb(options), words.Count(result.Moved, "message"),
-			arguments[0], options.To)
+		left := ""
+		if result.Left > 0 {
+			left = fmt.Sprintf(" Left %s: locked, expired, or waiting behind one that stays.", words.Count(result.Left, "message"))
+		}
+		return a.done(result, "%s %s from %s to %s.%s", bulk.MoveVerb(options), words.Count(result.Moved, "message"),
+			arguments[0], options.To, left)
 	})
 	return command
 }

@@ -80,5 +80,5 @@ func Move(c *rest.Call) error {
 	if err != nil {
 		return err
 	}
-	return c.AnswerJSON(http.StatusOK, wire.Moved{Moved: moved})
+	return c.AnswerJSON(http.StatusOK, wire.Moved{Moved: moved.Count, Left: moved.Left})
 }

@@ -39,14 +39,16 @@ func (s Selection) Move(ctx context.Context, options client.MoveOptions, after s
 	}
 	moved, finish := s.showProgress(ctx, "moving", gauge)
 	defer finish()
+	var left int64
 	err := s.eachQueue(ctx, after, func(queue string) error {
 		if queue == options.To {
 			return nil
 		}
 		one := options
 		one.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(queue+" "+options.Key)))
-		n, err := s.client.Move(ctx, queue, one)
-		moved.Add(n)
+		answer, err := s.client.MoveAndCountLeft(ctx, queue, one)
+		moved.Add(answer.Moved)
+		left += answer.Left
 		if err == nil {
 			after = queue
 		}
@@ -55,7 +57,7 @@ func (s Selection) Move(ctx context.Context, options client.MoveOptions, after s
 	if err != nil {
 		return wire.Moved{}, Unfinished(err, MoveVerb(options), moved.Load(), moveRemedy(options, after))
 	}
-	return wire.Moved{Moved: moved.Load()}, nil
+	return wire.Moved{Moved: moved.Load(), Left: left}, nil
 }
 
 // moveRemedy says how to finish a move. It gives times in full, since "10m ago" would by then choose other messages.
