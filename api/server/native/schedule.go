@@ -14,6 +14,7 @@ import (
 
 var scheduleFields = codec.Fields{"message!", "cron", "every", "timezone", "paused"}
 
+// SetSchedule serves PUT /v1/schedules/{name}.
 func SetSchedule(c *rest.Call) error {
 	var spec queue.ScheduleSpec
 	c.Envelope(scheduleFields, func(r *codec.Reader, field string) {
@@ -46,6 +47,7 @@ func checkScheduledMeta(meta []byte) error {
 	return wire.CheckScheduledMeta(entries)
 }
 
+// ShowSchedule serves GET /v1/schedules/{name}.
 func ShowSchedule(c *rest.Call) error {
 	schedule, err := c.Queue.Schedule(c.Ctx, c.Caller(), c.Param(0))
 	return answerSchedule(c, schedule, err)
@@ -58,6 +60,7 @@ func answerSchedule(c *rest.Call, schedule state.Schedule, err error) error {
 	return c.Answer(http.StatusOK, codec.NewBuffer().Schedule(&schedule))
 }
 
+// ListSchedules serves GET /v1/schedules.
 func ListSchedules(c *rest.Call) error {
 	after := c.AfterName()
 	limit := c.Max(wire.DefaultPageSize)
@@ -76,6 +79,7 @@ func ListSchedules(c *rest.Call) error {
 	return c.Answer(http.StatusOK, answer.Raw("]").Next(page.Next).Raw("}"))
 }
 
+// DeleteSchedule serves DELETE /v1/schedules/{name}.
 func DeleteSchedule(c *rest.Call) error {
 	if err := c.Queue.DeleteSchedule(c.Ctx, c.Caller(), c.Param(0)); err != nil {
 		return err

@@ -19,6 +19,15 @@ export async function projects(transport, options = {}) {
 /**
  * @param {Transport} transport
  * @param {string} name
+ * @returns {Promise<api.Project>}
+ */
+export async function project(transport, name) {
+  return toRecord(await transport.call({ method: "GET", path: `/v1/projects/${checkSubject(name)}`, expect: "name" }));
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string} name
  * @param {{maxBytes: number}} fields
  * @returns {Promise<api.Project>}
  */

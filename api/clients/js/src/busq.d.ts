@@ -162,6 +162,13 @@ export interface ConsumersOptions extends PageOptions {
   pattern?: string;
 }
 
+export interface SchedulesOptions extends PageOptions {
+  /** Only the schedules whose name holds this text. */
+  search?: string;
+  /** Only the schedules that push to this subject. */
+  subject?: string;
+}
+
 export interface EntityFilter extends CallOptions {
   /** Only this entity's messages. */
   entity?: string;
@@ -476,7 +483,7 @@ export class Client {
   /** Replaces the pattern's whole policy. */
   setPolicy(pattern: string, fields: PolicyFields): Promise<Policy>;
   deletePolicy(pattern: string): Promise<void>;
-  schedules(options?: PageOptions): Promise<Page & { schedules: Schedule[] }>;
+  schedules(options?: SchedulesOptions): Promise<Page & { schedules: Schedule[] }>;
   /** Fails with `not_found` if there is none. */
   schedule(name: string): Promise<Schedule>;
   /** Has the cluster push a message at each due time. The name is spelled like a subject. */
@@ -489,6 +496,7 @@ export class Client {
 
   /** For an admin or a monitor. */
   projects(options?: PageOptions): Promise<Page & { projects: Project[] }>;
+  project(name: string): Promise<Project>;
   /** For an admin. A push that would take the project past `maxBytes` fails with `project_full`; 0 is no limit. */
   setProject(name: string, fields: { maxBytes: number }): Promise<Project>;
   /** Puts the cluster's newest format in force, and resolves with it. There is no way back. */

@@ -268,6 +268,11 @@ export class Client {
     return administration.projects(this.#transport, options);
   }
 
+  /** @type {api.Client["project"]} */
+  project(name) {
+    return administration.project(this.#transport, name);
+  }
+
   /** @type {api.Client["setProject"]} */
   setProject(name, fields) {
     return administration.setProject(this.#transport, name, fields);

@@ -70,10 +70,10 @@ function toSchedule({ message, ...rest }) {
 
 /**
  * @param {Transport} transport
- * @param {api.PageOptions} options
+ * @param {api.SchedulesOptions} options
  */
 export async function schedules(transport, options = {}) {
-  checkOptions(options, "after max signal");
+  checkOptions(options, "search subject after max signal");
   return readPage(transport, "schedules", options, toSchedule);
 }
 

@@ -1173,12 +1173,16 @@ export interface components {
             if_waiting?: components["schemas"]["IfWaiting"];
             /** Format: date-time */
             at?: string;
-            /** @description Only in an import, like the next three. */
+            /** @description Only in an import, like the next five. */
             dead?: boolean;
             reason?: string;
             origin?: components["schemas"]["Subject"];
             /** Format: date-time */
             expires_at?: string;
+            /** @description Its delay is the wait for a retry, which holds up the messages behind it. */
+            retrying?: boolean;
+            /** @description It has been dead before, so expiry makes it dead again. */
+            been_dead?: boolean;
         };
         Batch: {
             messages: components["schemas"]["Draft"][];
@@ -1220,8 +1224,12 @@ export interface components {
             /** @enum {string} */
             state?: "ready" | "locked" | "delayed" | "dead";
             ready_at?: components["schemas"]["Time"];
-            /** @description Why it was last released. */
+            /** @description Why it died, or else why it was last released. */
             reason?: string;
+            /** @description In a peek: it waits for a retry, which holds up the messages behind it. */
+            retrying?: boolean;
+            /** @description In a peek: a redrive or a move has revived it, so expiry makes it dead again. */
+            been_dead?: boolean;
             entity?: components["schemas"]["Entity"];
             priority?: components["schemas"]["Priority"];
             binary?: boolean;
@@ -1396,7 +1404,7 @@ export interface components {
             default_expiry?: components["schemas"]["Duration"];
             history_retention?: components["schemas"]["Duration"];
         };
-        /** @description `retry_delay` doubles with each attempt, up to `max_retry_delay`. */
+        /** @description `retry_delay` doubles with each attempt, up to `max_retry_delay`. A hash of the id then adds up to a fifth. */
         Policy: {
             pattern?: components["schemas"]["Pattern"];
             default_expiry?: components["schemas"]["Duration"];
@@ -1433,12 +1441,14 @@ export interface components {
         Entity: string;
         Priority: number;
         /**
-         * @description `keep` stores nothing if one waits, and `replace` removes all that are not locked. Both need an entity.
+         * @description `keep` stores nothing if one waits, and `replace` removes all that are not locked. Both need an entity. A binding's copy considers only messages of its own origin, except under `retain`.
          * @enum {string}
          */
         IfWaiting: "add" | "keep" | "replace";
         Moved: {
             moved: number;
+            /** @description The chosen messages that it could not move: the locked, the expired dead, and those that wait behind a message that stays. */
+            left: number;
         };
         Consumer: {
             /** @description The token's name. */
@@ -1891,7 +1901,7 @@ export interface components {
         priority: components["schemas"]["Priority"];
         /** @description The body is the payload as it is, and its Content-Type goes in the meta. */
         binary: boolean;
-        /** @description Store the messages as a move does, and take `dead`, `reason`, `origin` and `expires_at`. It is not for devices. */
+        /** @description Store the messages as a move does, and take the fields of a Draft that are only for an import. It is not for devices. */
         import: boolean;
         /** @description Only this entity's messages. */
         ofEntity: components["schemas"]["Entity"];
@@ -2218,7 +2228,7 @@ export interface operations {
     pushBatch: {
         parameters: {
             query?: {
-                /** @description Store the messages as a move does, and take `dead`, `reason`, `origin` and `expires_at`. It is not for devices. */
+                /** @description Store the messages as a move does, and take the fields of a Draft that are only for an import. It is not for devices. */
                 import?: components["parameters"]["import"];
             };
             header?: {

@@ -38,6 +38,9 @@ test("a policy and a schedule come back as they were set", async () => {
   const found = await client.schedule("daily");
   assert.deepEqual(found.message, { ...message, binary: true, raw: '"AP8="' });
   assert.deepEqual([found.everyMs, found.nextAt.getTime(), found.lastAt, found.lastError], [86_400_000, nextAt.getTime(), null, null]);
+  const names = async (options) => (await client.schedules(options)).schedules.map(({ name }) => name);
+  assert.deepEqual([await names({ search: "ail" }), await names({ subject: "other" })], [["daily"], []]);
+  assert.ok((await client.project("default")).totals.bytes > 0);
   await assert.rejects(client.schedule("weekly"), { code: "not_found" });
 });
 

@@ -34,6 +34,7 @@ def test_a_schedule_gives_its_message_back_unchanged(client: busq.Client, payloa
     made = client.set_schedule("daily", message, every="24h")
     assert (made.message, made.every, made.last_at, made.last_error) == (message, "24h", None, None)
     assert client.schedules().schedules == [client.schedule("daily")] == [made]
+    assert (client.schedules(search="ail").schedules, client.schedules(subject="other").schedules) == ([made], [])
 
 
 def test_a_purge_under_a_counts_as_of_spares_later_deaths(client: busq.Client) -> None:
@@ -80,4 +81,5 @@ def test_revoking_a_token_names_the_rules_that_it_made(client: busq.Client, api:
     client.set_binding("archive", "q")
     me = client.whoami()
     with busq.Client(token=api.headers["Authorization"].removeprefix("Bearer "), project=me.project) as admin:
+        assert admin.project(me.project).name == me.project
         assert admin.revoke_token_report(me.id).rules == [busq.RuleLeft("binding", me.project, "archive", me.name)]

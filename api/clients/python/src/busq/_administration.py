@@ -21,6 +21,10 @@ class Administration:
         call = Call("GET", "/v1/projects", expect="projects", query={"after": after, "max": max})
         return load(ProjectPage, await self._transport.call(call))
 
+    async def project(self, name: str) -> Project:
+        """Gives one project, with what it holds."""
+        return load(Project, await self._transport.call(Call("GET", f"/v1/projects/{in_path(name)}", expect="name")))
+
     async def set_project(self, name: str, *, max_bytes: int) -> Project:
         """A push that would take the project past `max_bytes` raises `project_full`. 0 is no limit."""
         call = Call("PUT", f"/v1/projects/{in_path(name)}", encode_object({"max_bytes": max_bytes}), expect="name")

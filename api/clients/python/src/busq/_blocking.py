@@ -205,6 +205,7 @@ class Client:
     delete_binding = _blocking(AsyncClient.delete_binding)
 
     projects = _blocking(AsyncClient.projects)
+    project = _blocking(AsyncClient.project)
     set_project = _blocking(AsyncClient.set_project)
     settings = _blocking(AsyncClient.settings)
     change_settings = _blocking(AsyncClient.change_settings)

@@ -59,9 +59,13 @@ class Rules:
     async def delete_policy(self, pattern: str) -> None:
         await self._transport.remove(Call("DELETE", f"/v1/policies/{in_path(pattern)}", expect=NO_CONTENT))
 
-    async def schedules(self, *, after: str | None = None, max: int = 100) -> SchedulePage:
-        """Lists the schedules that the caller could have made, by name."""
-        call = Call("GET", "/v1/schedules", expect="schedules", query={"after": after, "max": max})
+    async def schedules(
+        self, *, search: str | None = None, subject: str | None = None, after: str | None = None, max: int = 100
+    ) -> SchedulePage:
+        """Lists the schedules that the caller could have made, by name. `search` is a part of the name, and `subject`
+        is where they push."""
+        query: Fields = {"search": search, "subject": subject, "after": after, "max": max}
+        call = Call("GET", "/v1/schedules", expect="schedules", query=query)
         return load(SchedulePage, await self._transport.call(call))
 
     async def schedule(self, name: str) -> Schedule:
