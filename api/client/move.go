@@ -31,12 +31,12 @@ type MoveOptions struct {
 // Move puts messages into another queue, in order, and returns how many. Each gets a new id and starts its attempts
 // again. If a limit stops it, the count comes with the error.
 func (c *Client) Move(ctx context.Context, subject string, options MoveOptions) (int64, error) {
-	answer, err := c.MoveAndCountLeft(ctx, subject, options)
+	answer, err := c.MoveReport(ctx, subject, options)
 	return answer.Moved, err
 }
 
-// MoveAndCountLeft is [Client.Move], and also returns how many of the chosen messages it could not move.
-func (c *Client) MoveAndCountLeft(ctx context.Context, subject string, options MoveOptions) (wire.Moved, error) {
+// MoveReport is [Client.Move], and also returns how many of the chosen messages it could not move.
+func (c *Client) MoveReport(ctx context.Context, subject string, options MoveOptions) (wire.Moved, error) {
 	answer, err := fetch[wire.Moved](ctx, c, &call{
 		method: http.MethodPost, path: "/v1/queues/" + subject + "/move",
 		invalid: errors.Join(checkSubject(subject), checkKey(options.Key)),

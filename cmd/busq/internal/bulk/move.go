@@ -46,7 +46,7 @@ func (s Selection) Move(ctx context.Context, options client.MoveOptions, after s
 		}
 		one := options
 		one.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(queue+" "+options.Key)))
-		answer, err := s.client.MoveAndCountLeft(ctx, queue, one)
+		answer, err := s.client.MoveReport(ctx, queue, one)
 		moved.Add(answer.Moved)
 		left += answer.Left
 		if err == nil {
