@@ -11,7 +11,7 @@ import (
 func TestAPeekShowsWhatAnImportNeedsToKeepOrderAndDeath(t *testing.T) {
 	c := newProject(t)
 	retrying := `{"subject":"steps","payload":"A","entity":"e","delay":"1h","retrying":true,"been_dead":true}`
-	c.post("/v1/queues", batchOf(1, retrying)).refused(wire.CodeInvalidRequest, "import")
+	c.post("/v1/queues", batchOf(1, retrying)).refused(wire.CodeInvalidRequest, "retrying")
 	c.post("/v1/queues?import=true", batchOf(1, retrying)).expect(201)
 	head := c.get("/v1/queues/steps/messages").only()
 	equal(t, []bool{head.Retrying, head.BeenDead}, []bool{true, true})
