@@ -8,6 +8,7 @@ import (
 	"github.com/busq/busq/log/limits"
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/log/role"
+	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
 )
 
@@ -132,6 +133,11 @@ func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration)
 	result, err := s.propose(ctx, call.Caller, push)
 	if err != nil {
 		return Pushed{}, err
+	}
+	if result.Behind == state.PendingCopies {
+		// A call that names a queue sees its copies already. The wait is for those that search by a pattern. The push is
+		// stored whatever happens now, so an error here is not the caller's.
+		_ = s.dispatcher.Load().Do(ctx, dispatch.CatchUp(call.Project, state.PendingCopies))
 	}
 	return Pushed{
 		IDs:       result.IDs,

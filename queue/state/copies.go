@@ -23,7 +23,7 @@ type skip struct {
 }
 
 // applyRouting adds the copies that bindings make, drops the originals under copy_only, and makes the messages replace
-// under retain. It returns false if the push is refused.
+// under retain. It returns false if the push is refused or must be repeated.
 func (n *intake) applyRouting() bool {
 	router := n.bindingsOf(n.Project)
 	if n.request { // queued requests are not copied
@@ -38,7 +38,8 @@ func (n *intake) applyRouting() bool {
 	storedBytes := 0
 	for i := range messages {
 		message := &messages[i]
-		if i == 0 || message.Subject != messages[i-1].Subject {
+		follows := i > 0 && message.Subject == messages[i-1].Subject
+		if !follows {
 			rules = n.rules(n.queue(message.Subject))
 			bindings = router.match(bindings[:0], message.Subject)
 		}
@@ -55,6 +56,7 @@ func (n *intake) applyRouting() bool {
 		if len(bindings) > 0 && !n.hasCopies {
 			// Until the first copy the drafts are changed in place. From here on they go into a new list.
 			n.hasCopies = true
+			n.originals = messages
 			n.drafts = make([]Draft, 0, min(len(messages)*(1+len(bindings)), maxStoredMessages))
 			n.drafts = append(n.drafts, messages[:i]...)
 		}
@@ -74,7 +76,10 @@ func (n *intake) applyRouting() bool {
 			n.drafts = append(n.drafts, original)
 		}
 		for _, binding := range bindings {
-			n.addCopy(*message, binding)
+			work := n.addCopy(message, binding, follows)
+			if proceed := n.addCopyWork(work); !proceed {
+				return false
+			}
 		}
 		storedBytes += (len(n.drafts) - before) * message.size()
 		if len(n.drafts)+len(n.skips) > maxStoredMessages || storedBytes > maxStoredBytes {
@@ -86,27 +91,35 @@ func (n *intake) applyRouting() bool {
 	return true
 }
 
-// addCopy adds a binding's copy of a message to the drafts. It skips an optional copy that its queue would refuse.
-func (n *intake) addCopy(draft Draft, binding *Binding) {
-	draft.Origin = draft.Subject
-	draft.Subject = binding.Subject
-	draft.copied = true
-	draft.optional = binding.Skip
-	draft.ignoresPolicy = false
+// addCopy adds a binding's copy of a message to the drafts, and returns the work of storing it. It skips an optional copy
+// that its queue would refuse. follows means that the message before this one has the same subject.
+func (n *intake) addCopy(message *Draft, binding *Binding, follows bool) (work int) {
 	rules := n.rules(n.queue(binding.Subject))
-	if rules.Retain {
-		draft.Entity = cmp.Or(draft.Entity, draft.Origin)
-		draft.IfWaiting = Replace
-	} else {
-		draft.sameOriginOnly = n.format3InForce()
-	}
+	draft := n.copyOf(*message, binding.Subject, rules.Retain)
+	draft.optional = binding.Skip
 	if draft.optional {
 		if refusal := n.checkDraft(&draft, &rules); refusal != nil {
 			n.skips = append(n.skips, skip{source: int(draft.source), subject: draft.Subject, refusal: refusal})
-			return
+			return 0
 		}
 	}
 	n.drafts = append(n.drafts, draft)
+	return copyWork(&draft, follows)
+}
+
+// copyOf returns the draft with which a copy of a message arrives in a queue, which may have retain.
+func (s *step) copyOf(draft Draft, subject string, retain bool) Draft {
+	draft.Origin = draft.Subject
+	draft.Subject = subject
+	draft.copied = true
+	draft.ignoresPolicy = false
+	if retain {
+		draft.Entity = cmp.Or(draft.Entity, draft.Origin)
+		draft.IfWaiting = Replace
+	} else {
+		draft.sameOriginOnly = s.format3InForce()
+	}
+	return draft
 }
 
 // skipLast shrinks a batch by excess messages, by skipping its last optional copies. It returns false if no optional
@@ -129,7 +142,7 @@ func (n *intake) skipLast(batch *queueBatch, excess int64, refusal *problem.Refu
 		if !draft.optional || n.plans[position].kept || excess == 0 && !replacerSkipped[own] {
 			continue
 		}
-		if draft.IfWaiting == Replace && n.scopeOf(batch.queue, own.entity, own.origin).in(Ready|Delayed) > 0 {
+		if draft.IfWaiting == Replace && n.readEntity(batch.queue, scopeName(own.entity, own.origin)).in(Ready|Delayed) > 0 {
 			continue // it takes the place of a stored message, so skipping it would free nothing
 		}
 		if n.survives(position) {

@@ -22,16 +22,20 @@ func (n *intake) linkCopies() {
 		if first == 0 {
 			first = id
 		}
-		if id == 0 || !draft.copied {
-			continue
+		if id != 0 && draft.copied {
+			n.linkCopy(id, first)
 		}
-		number, i := splitID(id)
-		if b := n.block(number); b != nil {
-			if b.firstSiblings == nil {
-				b.firstSiblings = make(idList, len(b.slots))
-			}
-			b.firstSiblings[i] = first
+	}
+}
+
+// linkCopy gives the copy with a number that of its first stored sibling.
+func (s *step) linkCopy(id, first uint64) {
+	number, i := splitID(id)
+	if b := s.block(number); b != nil {
+		if b.firstSiblings == nil {
+			b.firstSiblings = make(idList, len(b.slots))
 		}
+		b.firstSiblings[i] = first
 	}
 }
 

@@ -111,14 +111,20 @@ func loadEntity(stored log.Reader, name entityName) *entity {
 	return e
 }
 
-// entity returns an entity for the command to change.
-func (s *step) entity(q *queue, name string) *entity {
+// readEntity returns an entity that the command must not change.
+func (s *step) readEntity(q *queue, name string) *entity {
 	fullName := entityName{queueName: q.queueName, name: name}
 	e, cached := s.entities.get(fullName)
 	if !cached {
 		e = loadEntity(s.tx, fullName)
 		s.entities.put(fullName, e)
 	}
+	return e
+}
+
+// entity returns an entity for the command to change.
+func (s *step) entity(q *queue, name string) *entity {
+	e := s.readEntity(q, name)
 	if !e.touched {
 		e.touched = true
 		e.queue = q

@@ -12,17 +12,20 @@ import "strings"
 // originSeparator joins an entity and an origin into a group's name. It is not UTF-8, so no entity has such a name.
 const originSeparator = "\xff"
 
-func originGroupName(entity, origin string) string { return entity + originSeparator + origin }
+// scopeName returns the name of an entity's group for an origin, or of the entity itself if the origin is empty.
+func scopeName(entity, origin string) string {
+	if origin == "" {
+		return entity
+	}
+	return entity + originSeparator + origin
+}
 
 // isOriginGroup reports whether the record is an origin group rather than an entity.
 func (e *entity) isOriginGroup() bool { return strings.Index(e.name, originSeparator) > 0 }
 
-// scopeOf returns an entity's group for an origin, or the whole entity if the origin is empty.
+// scopeOf returns the record that scopeName names, for the command to change.
 func (s *step) scopeOf(q *queue, name, origin string) *entity {
-	if origin == "" {
-		return s.entity(q, name)
-	}
-	return s.entity(q, originGroupName(name, origin))
+	return s.entity(q, scopeName(name, origin))
 }
 
 // scope returns the origin of the messages that the draft may keep or replace. It is empty if that is all of its entity's.
@@ -44,10 +47,10 @@ func (s *step) groupedOrigin(draft *Draft) string {
 // indexFormat2Copies adds an entity's copies that were stored before format 3 to their origin groups. It does that once,
 // and only for the oldest members of each phase, which are in the entity's record. The others are never replaced by a copy.
 func (s *step) indexFormat2Copies(q *queue, name string) {
-	e := s.entity(q, name)
-	if e.originsIndexed {
+	if e := s.readEntity(q, name); e.originsIndexed || e.in(AnyState) == 0 {
 		return
 	}
+	e := s.entity(q, name)
 	e.originsIndexed = true
 	for p := ready; p < phases; p++ {
 		for _, m := range e.members[p].front {

@@ -80,9 +80,6 @@ func (n *intake) resolve(batch *queueBatch, claims []claim) bool {
 			batch.byEntity[plan.name] = plan
 			batch.entityPlans = append(batch.entityPlans, plan)
 		}
-		if draft.IfWaiting != Add && draft.scope() != "" {
-			n.indexFormat2Copies(batch.queue, draft.Entity)
-		}
 		switch draft.IfWaiting {
 		case Keep:
 			if caughtUp := n.planKeep(batch.queue, plan, position); !caughtUp {
@@ -96,7 +93,9 @@ func (n *intake) resolve(batch *queueBatch, claims []claim) bool {
 			plan.surviving = append(plan.surviving, position)
 		}
 	}
-	n.countReplaced(batch, claims)
+	if batch.rules.MaxMessages > 0 || n.project.maxBytes > 0 { // nothing else needs the count, which reads every entity
+		n.countReplaced(batch, claims)
+	}
 	return true
 }
 
@@ -108,7 +107,10 @@ func (n *intake) planKeep(q *queue, plan *entityPlan, position int) (caughtUp bo
 	replacedInScope := plan.replaces(scope) || scope == "" && len(plan.replacements) > 0
 	earlier := slices.IndexFunc(plan.surviving, func(other int) bool { return covers(scope, n.drafts[other].Origin) })
 	if !replacedInScope {
-		if caughtUp := n.findWaiting(q, n.scopeOf(q, plan.name, scope), outcome); !caughtUp {
+		if scope != "" {
+			n.indexFormat2Copies(q, plan.name)
+		}
+		if caughtUp := n.findWaiting(q, n.readEntity(q, scopeName(plan.name, scope)), outcome); !caughtUp {
 			return false
 		}
 	}
@@ -165,7 +167,8 @@ func (n *intake) countReplaced(batch *queueBatch, claims []claim) {
 	batch.replaced = 0
 	batch.replacedBytes = 0
 	for _, plan := range batch.entityPlans {
-		for _, e := range n.replacedScopes(batch.queue, plan) {
+		for _, name := range n.replacedScopes(batch.queue, plan) {
+			e := n.readEntity(batch.queue, name)
 			batch.replaced += e.in(Ready | Delayed)
 			batch.replacedBytes += e.unlockedBytes
 		}
@@ -183,20 +186,23 @@ func (n *intake) countReplaced(batch *queueBatch, claims []claim) {
 	}
 }
 
-// replacedScopes returns the entity if a plan replaces all of it, and otherwise the origin groups that it replaces.
-func (s *step) replacedScopes(q *queue, plan *entityPlan) (scopes []*entity) {
+// replacedScopes returns the entity's name if a plan replaces all of it, and otherwise the names of the origin groups
+// that it replaces.
+func (s *step) replacedScopes(q *queue, plan *entityPlan) (names []string) {
 	if plan.replaces("") {
-		return []*entity{s.entity(q, plan.name)}
+		return []string{plan.name}
 	}
 	for _, r := range plan.replacements {
-		scopes = append(scopes, s.scopeOf(q, plan.name, r.origin))
+		s.indexFormat2Copies(q, plan.name)
+		names = append(names, scopeName(plan.name, r.origin))
 	}
-	return scopes
+	return names
 }
 
 // replaceStored removes the stored messages that a batch replaces, and marks the locked ones never to come back.
 func (n *intake) replaceStored(batch *queueBatch) {
 	for _, plan := range batch.entityPlans {
+		scopes := n.replacedScopes(batch.queue, plan)
 		var counted int64
 		for i := range plan.replacements {
 			r := &plan.replacements[i]
@@ -214,7 +220,8 @@ func (n *intake) replaceStored(batch *queueBatch) {
 			n.plans[r.replacer].replaced += count
 			counted += count
 		}
-		for _, e := range n.replacedScopes(batch.queue, plan) {
+		for _, name := range scopes {
+			e := n.entity(batch.queue, name)
 			n.clear(batch.queue, e, AnyState&^Locked, eventReplaced)
 			e.replacedThrough = n.project.lastID()
 		}

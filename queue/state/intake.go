@@ -15,6 +15,11 @@ type intake struct {
 	// copy_only is replaced by them.
 	drafts    []Draft
 	hasCopies bool
+	// originals are the messages of a push that has copies.
+	originals []Draft
+	// copyWork is the work of storing the copies. wide means that it is too much for one command; see copies_pending.go.
+	copyWork int
+	wide     bool
 	// request makes each message a queued request.
 	request bool
 	// plans says what becomes of each draft. It is nil if there are no copies and every draft is simply added.
@@ -82,6 +87,7 @@ func (n *intake) batchFor(subject string) *queueBatch {
 	batch := n.bySubject[subject]
 	if batch == nil {
 		q := n.queue(subject)
+		n.storeOwedCopies(q)
 		batch = &queueBatch{queue: q, rules: n.rules(q)}
 		n.batches = append(n.batches, batch)
 		n.bySubject[subject] = batch

@@ -105,6 +105,7 @@ func newAudit(t *testing.T, seed uint64, format int) *audit {
 		bindings: map[string]string{},
 		breaches: map[breach]string{},
 	}
+	a.inlineCopyWork = int(seed % 2) // with 1, every push that has copies is wide
 	a.setFormat(format)
 	return a
 }

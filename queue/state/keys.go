@@ -45,6 +45,7 @@ const (
 	tableWindows         = 'X' // time, subject: the queue's entry in tableWindow is to be deleted then
 
 	// Format 3 added these.
+	tableFanOut    = 'N' // (nothing): a push whose copies are not all stored yet
 	tableRunKey    = 'l' // run, idempotency key: the answer to the first call with that key
 	tableClosedRun = 'K' // run: when the run of idempotency keys took its last one, and its filter
 )

@@ -52,6 +52,9 @@ type Machine struct {
 	changedBlocks   []*block
 	changedEntities []*entity
 
+	// inlineCopyWork, unless it is zero, takes the place of maxInlineCopyWork. Tests set it, to make small pushes wide.
+	inlineCopyWork int
+
 	// key and value are buffers that every write reuses.
 	key, value []byte
 

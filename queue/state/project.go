@@ -51,6 +51,10 @@ type project struct {
 	// tasks lists the queues that have a running move task.
 	tasks []string
 
+	// fanOut says how many copies of a wide push are still to be stored. loadedFanOut caches that push, and is not stored.
+	fanOut       fanOutProgress
+	loadedFanOut *loadedFanOut
+
 	// changed means that the next Flush must write the record. It is not stored.
 	changed bool
 	// firstTimer is where the last Tick found tableTimer to begin. It is not stored.
@@ -88,15 +92,17 @@ func (p *project) Fields(c *pack.Codec) {
 		pack.Uint(c, &p.lastDeclaration)
 		pack.List(c, &p.tasks, pack.String)
 	}
-	if c.Since(3, p.records != recordUsage{} || p.keyRuns != keyRuns{}) {
+	if c.Since(3, p.records != recordUsage{} || p.keyRuns != keyRuns{} || p.fanOut.queuesLeft != 0) {
 		p.records.Fields(c)
 		p.keyRuns.Fields(c)
+		p.fanOut.Fields(c)
 	}
 }
 
 // due returns when the project next needs a Tick, or zero.
 func (p *project) due(retention time.Duration) int64 {
 	due := earlier(p.timersDue, p.windowsDue)
+	due = earlier(due, p.fanOut.since)
 	due = earlier(due, p.outcomesDue())
 	due = earlier(due, p.keyPeriodsDue())
 	due = earlier(due, p.keyRuns.due())

@@ -102,7 +102,7 @@ func (c *comparison) compareFinalStates() {
 
 // replay applies the log to an empty state as a follower would, in other batches and with other restarts.
 func (c *comparison) replay() {
-	follower := newRig(c.t)
+	follower := c.newFollower()
 	for rest := c.entries; len(rest) > 0; {
 		length := min(len(rest), pick(c, 1000, 2, 7, 30))
 		follower.applyBatch(rest[:length], false)

@@ -41,6 +41,10 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 		c := &comparison{t: t, rig: newRig(t), model: newModel()}
 		c.withRanks = pick(c, true, true, false)
 		c.withRouting = pick(c, true, false)
+		if c.withRouting {
+			c.inlineCopyWork = pick(c, 1, 0) // with 1, every push that has copies is wide
+			c.restart()
+		}
 		actions := map[string]func(*rapid.T){}
 		for name, action := range map[string]func(){
 			"push": c.push, "push again": c.push, "hand out": c.handOut, "hand out again": c.handOut,
@@ -167,8 +171,9 @@ func (c *comparison) comparePush(push *Push, finish []modelReceipt) {
 		return
 	}
 	c.equal("refusal", result.Refusal, (*problem.Refusal)(nil))
-	c.learnIDs(c.model.messages[before:])
-	c.learnPlaces(push, c.model.messages[before:])
+	complete := c.withCopiesStored()
+	c.learnIDs(complete, c.model.messages[before:])
+	c.learnPlaces(complete, push, c.model.messages[before:])
 	want := Result{Until: answers[0][0].message.expiresAt}
 	for i, stored := range answers {
 		want.IDs = append(want.IDs, stored[0].message.id)
@@ -188,7 +193,7 @@ func (c *comparison) comparePush(push *Push, finish []modelReceipt) {
 
 // learnPlaces takes the places of a push's messages from the machine, if the push replaced an entity both directly and
 // through copies. No promise says which of the replaced messages' places they then have.
-func (c *comparison) learnPlaces(push *Push, messages []*modelMessage) {
+func (c *comparison) learnPlaces(r *rig, push *Push, messages []*modelMessage) {
 	replacing := map[string]bool{}
 	for _, draft := range push.Messages {
 		if draft.IfWaiting == Replace {
@@ -198,7 +203,7 @@ func (c *comparison) learnPlaces(push *Push, messages []*modelMessage) {
 	if len(replacing) < 2 {
 		return
 	}
-	c.store.View(func(stored log.Reader) {
+	r.store.View(func(stored log.Reader) {
 		for _, message := range messages {
 			number, i := splitID(Sequence(message.id))
 			b := loadBlock(stored, blockName{project: c.project, number: number})
@@ -213,12 +218,39 @@ func (c *comparison) learnPlaces(push *Push, messages []*modelMessage) {
 	})
 }
 
-// learnIDs reads the ids of new messages from the history feed, since no answer names them all.
-func (c *comparison) learnIDs(messages []*modelMessage) {
+// withCopiesStored returns a rig in which no copies are owed. That is sometimes a replica, so that the next calls meet
+// queues that are still owed theirs.
+func (c *comparison) withCopiesStored() *rig {
+	var owed bool
+	c.store.View(func(stored log.Reader) { owed = loadProject(stored, c.project).fanOut.queuesLeft > 0 })
+	if !owed {
+		return c.rig
+	}
+	r := c.rig
+	if pick(c, true, false) {
+		r = c.newFollower()
+		r.applyBatch(c.entries, false)
+	}
+	r.do(&Sweep{Subject: PendingCopies})
+	return r
+}
+
+// newFollower returns an empty rig that can replay the comparison's log.
+func (c *comparison) newFollower() *rig {
+	follower := newRig(c.t)
+	follower.now = c.now
+	follower.inlineCopyWork = c.inlineCopyWork
+	follower.restart()
+	return follower
+}
+
+// learnIDs reads the ids of new messages from a rig's history feed, since no answer names them all.
+func (c *comparison) learnIDs(r *rig, messages []*modelMessage) {
 	ids := map[string][]string{}
-	c.read(func(v *View) {
-		for feed := (Events{More: true}); feed.More; c.cursor = feed.Next {
-			feed, _ = v.Feed(FeedQuery{Pattern: ">", After: c.cursor, Max: 1000})
+	cursor := c.cursor
+	r.read(func(v *View) {
+		for feed := (Events{More: true}); feed.More; cursor = feed.Next {
+			feed, _ = v.Feed(FeedQuery{Pattern: ">", After: cursor, Max: 1000})
 			for _, e := range feed.Events {
 				if e.Type == "pushed" || e.Type == "moved" {
 					ids[e.Subject] = append(ids[e.Subject], e.IDs...)
@@ -226,10 +258,14 @@ func (c *comparison) learnIDs(messages []*modelMessage) {
 			}
 		}
 	})
-	for _, message := range messages {
-		slices.Sort(ids[message.subject])
-		message.id = ids[message.subject][0]
-		ids[message.subject] = ids[message.subject][1:]
+	if r == c.rig {
+		c.cursor = cursor
+	}
+	for _, message := range slices.Backward(messages) { // the new messages have the highest ids
+		unused := ids[message.subject]
+		slices.Sort(unused)
+		message.id = unused[len(unused)-1]
+		ids[message.subject] = unused[:len(unused)-1]
 	}
 }
 
@@ -323,7 +359,7 @@ func (c *comparison) move() {
 	}
 	moved, left, refusal := c.model.move(call)
 	c.equal("moved and left", []any{result.Count, result.Left, code(result.Refusal)}, []any{int64(len(moved)), left, refusal})
-	c.learnIDs(moved)
+	c.learnIDs(c.rig, moved)
 }
 
 // exportAndImport imports the first messages that a peek shows of one queue into another.

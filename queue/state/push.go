@@ -13,6 +13,7 @@ import (
 // Push stores messages and their copies, and deletes locked messages, all or nothing.
 //
 // Its result has IDs, Kept and Replaced, and the first message's expiry as Until. A push of one message also has Copies.
+// If Behind is PendingCopies and Again is not set, the push has succeeded, and later commands will store some of its copies.
 type Push struct {
 	// Key is a hashed idempotency key, or empty.
 	Key []byte
@@ -65,6 +66,9 @@ func (p *Push) apply(s *step) {
 		if s.sameCall(first, p.Fingerprint) {
 			s.result.Repeated = true
 			s.answerPush(first)
+			if s.project.fanOut.queuesLeft > 0 { // they may be this push's
+				s.result.Behind = PendingCopies
+			}
 		}
 		return
 	}

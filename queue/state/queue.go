@@ -43,6 +43,9 @@ type header struct {
 	retentionChange retentionChange
 	// newestUnnamed is the newest push among the messages that name no entity.
 	newestUnnamed newestPush
+	// owedCopies is zero unless a wide push has yet to store copies here. It is then one more than the queue's position
+	// in the project's fanOut.
+	owedCopies int
 }
 
 func (h *header) Fields(c *pack.Codec) {
@@ -71,12 +74,13 @@ func (h *header) Fields(c *pack.Codec) {
 	if c.Since(3, h.purgeLeft != counters{}) && h.purging != 0 {
 		h.purgeLeft.Fields(c)
 	}
-	if c.Since(3, h.newestUnnamed.id != 0) {
+	if c.Since(3, h.newestUnnamed.id != 0 || h.owedCopies != 0) {
 		h.newestUnnamed.Fields(c)
+		pack.Int(c, &h.owedCopies)
 	}
 }
 
-func (h *header) empty() bool { return h.in(AnyState) == 0 }
+func (h *header) empty() bool { return h.in(AnyState) == 0 && h.owedCopies == 0 }
 
 // head returns the entry of h.heads for one state index.
 func (h *header) head(state State) *uint64 { return &h.heads[bits.TrailingZeros8(uint8(state))] }
@@ -129,8 +133,10 @@ func (h *header) available(rules Rules) int {
 // removing reports whether the queue holds messages that have been counted as gone.
 func (h *header) removing() bool { return h.purging != 0 || h.clearing > 0 }
 
-// behind reports whether the queue has deadlines to apply, or messages to delete, before its counts are exact.
-func (h *header) behind(now int64) bool { return h.removing() || reached(h.due, now) }
+// behind reports whether the queue has deadlines to apply, or messages to store or delete, before its counts are exact.
+func (h *header) behind(now int64) bool {
+	return h.removing() || h.owedCopies != 0 || reached(h.due, now)
+}
 
 // These are the values in the index of queues that have eligible messages. They do not depend on the policy, so that a
 // change of policy need not rewrite the index.

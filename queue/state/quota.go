@@ -23,7 +23,7 @@ func (l *LimitProject) apply(s *step) {
 }
 
 // usedBytes is what counts toward the project's max_bytes: its messages, and the records that quota_records.go lists.
-func (p *project) usedBytes() int64 { return p.totals.bytes + p.records.bytes }
+func (p *project) usedBytes() int64 { return p.totals.bytes + p.records.bytes + p.fanOut.bytes }
 
 // checkGrowth returns a refusal if the project has no room for some more bytes.
 func (p *project) checkGrowth(bytes int64) *problem.Refusal {

@@ -70,7 +70,7 @@ var (
 
 // record keeps a rig's log, if that is wholly in the newest format.
 func (r *rig) record() {
-	if *recordTo != "" && len(r.entries) > 0 && r.entries[0].format == pack.MaxVersion {
+	if *recordTo != "" && r.inlineCopyWork == 0 && len(r.entries) > 0 && r.entries[0].format == pack.MaxVersion {
 		recorded = append(recorded, releasedLog{r.entries, r.store.Digest()})
 	}
 }

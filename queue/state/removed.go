@@ -83,7 +83,7 @@ func (v *View) isRemoved(q *queue, b *block, i int) bool {
 		return false
 	}
 	clears := func(e *entity) bool { return state&e.clearing != 0 && b.id(i) <= e.clearThrough }
-	return clears(v.entity(q, r.entity)) || r.origin != "" && clears(v.entity(q, originGroupName(r.entity, r.origin)))
+	return clears(v.entity(q, r.entity)) || r.origin != "" && clears(v.entity(q, scopeName(r.entity, r.origin)))
 }
 
 // remainingBlocks is blocksOf for at most limit blocks. It skips the blocks that a purge is deleting.

@@ -157,7 +157,7 @@ func (f *valueFinder) outdated(r rank, id uint64) bool {
 		return true
 	}
 	mayBeReplaced := r.origin != "" && e.members[locked].size() > 0
-	return mayBeReplaced && id <= f.entity(originGroupName(r.entity, r.origin)).replacedThrough
+	return mayBeReplaced && id <= f.entity(scopeName(r.entity, r.origin)).replacedThrough
 }
 
 // outdatedInFormat2 is outdated for an entity whose messages are all from before format 3. The last one stored is its value.

@@ -20,6 +20,8 @@ type rig struct {
 	project string
 	epoch   uint64
 	format  int
+	// inlineCopyWork is given to each machine.
+	inlineCopyWork int
 	// entries is the log so far, and effects has the effects of each entry.
 	entries []rigEntry
 	effects []Effects
@@ -50,7 +52,7 @@ func newRig(t tester) *rig {
 }
 
 func (r *rig) restart() {
-	r.machine = new(Machine)
+	r.machine = &Machine{inlineCopyWork: r.inlineCopyWork}
 	r.machine.SetFormat(r.format)
 	r.store.View(func(stored log.Reader) {
 		if err := r.machine.Open(stored); err != nil {
@@ -94,8 +96,12 @@ func (r *rig) once(command Command) *Result {
 // do applies a command until it no longer answers Again.
 func (r *rig) do(command Command) *Result {
 	for {
-		if result := r.once(command); !result.Again {
+		result := r.once(command)
+		if !result.Again {
 			return result
+		}
+		if _, isPush := command.(*Push); isPush && result.Behind == PendingCopies {
+			r.do(&Sweep{Subject: PendingCopies})
 		}
 		r.repeats++
 	}

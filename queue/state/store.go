@@ -13,18 +13,31 @@ func (n *intake) store() {
 	if n.plans != nil {
 		n.budget = max(n.budget, replaceBudget)
 	}
+	var later []*queueBatch
 	for _, batch := range n.batches {
-		if batch.conditional {
-			n.replaceStored(batch)
-			batch.messages = slices.DeleteFunc(batch.messages, func(position int) bool { return n.plans[position].kept })
-		}
-		for rest := batch.messages; len(rest) > 0; {
-			length := n.blockLength(rest)
-			n.storeBlock(batch, rest[:length])
-			rest = rest[length:]
+		if n.canOwe(batch) {
+			later = append(later, batch)
+		} else {
+			n.storeBatch(batch)
 		}
 	}
 	n.linkCopies()
+	if len(later) > 0 {
+		n.owe(later)
+	}
+}
+
+// storeBatch removes the messages that a batch replaces, and stores its drafts.
+func (n *intake) storeBatch(batch *queueBatch) {
+	if batch.conditional {
+		n.replaceStored(batch)
+		batch.messages = slices.DeleteFunc(batch.messages, func(position int) bool { return n.plans[position].kept })
+	}
+	for rest := batch.messages; len(rest) > 0; {
+		length := n.blockLength(rest)
+		n.storeBlock(batch, rest[:length])
+		rest = rest[length:]
+	}
 }
 
 // blockLength returns how many of the drafts at some positions, from the first on, can share a block.
@@ -150,6 +163,9 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest 
 	if !n.survives(position) {
 		// A later message of the same push replaces it. It has an id and a history, but its slot stays empty.
 		n.record(eventReplaced, b, i, "")
+		if n.format3InForce() {
+			n.concludeUnanswered(b, eventReplaced)
+		}
 		return draft.Delay <= 0
 	}
 	start := draft.initialSlot(n.now)
@@ -166,6 +182,15 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest 
 // shareBody makes a block of copies use the same body as the other blocks that hold copies of the same messages. The
 // first such block writes the body.
 func (n *intake) shareBody(b *block, positions []int, contents body) {
+	b.sharedBody = n.nameSharedBody(positions, b.number)
+	if users := n.countUsers(b, 1); users == 1 {
+		n.tx.SetLarge(n.scratchKey(tableBody).number(b.bodyName().number), &contents)
+	}
+}
+
+// nameSharedBody returns the number of the body for copies of the messages at some positions. The first block to ask gives
+// the body its own number.
+func (n *intake) nameSharedBody(positions []int, block uint64) uint64 {
 	sources := make([]byte, 0, 2*len(positions))
 	for _, position := range positions {
 		sources = binary.BigEndian.AppendUint16(sources, n.drafts[position].source)
@@ -173,9 +198,7 @@ func (n *intake) shareBody(b *block, positions []int, contents body) {
 	if n.sharedBodies == nil {
 		n.sharedBodies = map[string]uint64{}
 	}
-	b.sharedBody = cmp.Or(n.sharedBodies[string(sources)], b.number)
-	n.sharedBodies[string(sources)] = b.sharedBody
-	if users := n.countUsers(b, 1); users == 1 {
-		n.tx.SetLarge(n.scratchKey(tableBody).number(b.bodyName().number), &contents)
-	}
+	number := cmp.Or(n.sharedBodies[string(sources)], block)
+	n.sharedBodies[string(sources)] = number
+	return number
 }

@@ -10,6 +10,7 @@ import (
 
 // Sweep brings one queue up to the entry's time, or answers Again.
 type Sweep struct {
+	// Subject names the queue, or is PendingCopies.
 	Subject string
 	// Budget is the work that the command may do. Zero means stepBudget.
 	Budget int
@@ -27,7 +28,15 @@ func (w *Sweep) Fields(c *pack.Codec) {
 
 func (w *Sweep) apply(s *step) {
 	s.budget = cmp.Or(w.Budget, stepBudget)
-	s.catchUp(s.queue(w.Subject))
+	if w.Subject != PendingCopies {
+		s.catchUp(s.queue(w.Subject))
+		return
+	}
+	s.continueFanOut()
+	if s.project.fanOut.queuesLeft > 0 {
+		s.result.Again = true
+		s.result.Behind = PendingCopies
+	}
 }
 
 // catchUp applies all of a queue's overdue deadlines, for a command that needs the queue to be exact. If the budget
@@ -75,6 +84,7 @@ func (s *step) sweep(q *queue) {
 	if !q.behind(s.now) {
 		return
 	}
+	s.storeOwedCopies(q)
 	if !s.replayingFormat1() {
 		s.budget = max(s.budget, minBudget)
 	}

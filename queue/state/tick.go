@@ -25,6 +25,11 @@ func (t *Tick) Fields(c *pack.Codec) {
 
 func (t *Tick) apply(s *step) {
 	s.budget = cmp.Or(t.Budget, stepBudget)
+	var forCopies int
+	if s.project.fanOut.queuesLeft > 0 {
+		forCopies = s.budget / 2
+		s.budget -= forCopies
+	}
 	s.trimKeys()
 	s.trimHistoryByAge()
 	if reached(s.project.timersDue, s.now) {
@@ -37,6 +42,8 @@ func (t *Tick) apply(s *step) {
 	}
 	s.trimOutcomes()
 	s.trimWindows()
+	s.budget = max(s.budget, 0) + forCopies
+	s.continueFanOut()
 }
 
 // sweepFairly gives the queues that have fallen due since the last tick the first half of the budget, so that
