@@ -89,9 +89,10 @@ endif
 faults: build
 	go run ./bench/faults $(FLAGS)
 
-bench-peers: build .tools/nats-server
+bench-peers: build .tools/nats-server $(if $(findstring kafka,$(FLAGS)),.tools/kafka/ready)
 	mkdir -p dist/peers
-	cd bench/peers && NATS_SERVER=$(CURDIR)/.tools/nats-server go run . -out $(CURDIR)/dist/peers $(FLAGS)
+	cd bench/peers && NATS_SERVER=$(CURDIR)/.tools/nats-server go run . -out $(CURDIR)/dist/peers \
+		-kafka $(CURDIR)/.tools/kafka/target/dependency $(FLAGS)
 
 bench-scale: build
 	go run ./bench/scale $(FLAGS)
@@ -141,6 +142,11 @@ $(RELEASED)/$(RELEASE):
 
 .tools/nats-server:
 	GOBIN=$(CURDIR)/.tools go install $(NATS)
+
+.tools/kafka/ready: bench/peers/kafka/pom.xml
+	rm -rf $(@D) && mkdir -p $(@D) && cp $< $(@D)
+	cd $(@D) && $(MAVEN) $(COPY_JARS)
+	touch $@
 
 .tools/apidiff:
 	GOBIN=$(CURDIR)/.tools go install $(APIDIFF)

@@ -61,6 +61,12 @@ func compare(ctx context.Context, s settings) error {
 		return err
 	}
 
+	if system := systems[kafka]; system != nil && s.kafkaWarmUp > 0 {
+		if err := s.warmUpKafka(ctx, system); err != nil {
+			return fmt.Errorf("warming up Kafka: %w", err)
+		}
+	}
+
 	record := newRecord(s, systems)
 	awaitQuiet(ctx)
 	record.Sync, err = timeSyncs(folder)
@@ -75,6 +81,13 @@ func compare(ctx context.Context, s settings) error {
 		}
 	}
 	return record.write(s)
+}
+
+// warmUpKafka runs the first row without recording it, so that the JVM has compiled its hot paths.
+func (s settings) warmUpKafka(ctx context.Context, system system) error {
+	log.Printf("warming up Kafka for %v", s.kafkaWarmUp)
+	s.duration = s.kafkaWarmUp
+	return s.measure(ctx, system, rows[0], contender{product: kafka}, new(measurement))
 }
 
 // measureRow runs a row once on each contender that it suits.

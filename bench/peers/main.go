@@ -1,5 +1,5 @@
-// Command peers measures busq beside its last release, NATS and RabbitMQ, each as three nodes on loopback, and writes
-// tables and a chart. It is a module of its own so that busq does not depend on its peers' clients.
+// Command peers measures busq beside its last release, NATS, RabbitMQ and Kafka, each as three nodes on loopback, and
+// writes tables and a chart. It is a module of its own so that busq does not depend on its peers' clients.
 //
 // Package load drives and checks every system. Runs are interleaved and the order of the systems rotates, so that
 // a noisy minute falls on all alike. Where a peer has a choice of settings, it gets the one that suits it.
@@ -25,12 +25,15 @@ type settings struct {
 	duration, sustain time.Duration
 	reports           string
 	nats, rabbitmq    string
+	kafka             string
+	kafkaWarmUp       time.Duration
 }
 
 func main() { runner.Main(measurePeers) }
 
 func measurePeers(ctx context.Context, r *runner.Runner) error {
-	s := settings{Runner: r, systems: contenders}
+	s := settings{Runner: r}
+	s.systems = slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return c.product == kafka })
 	s.rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.sustained })
 	runner.Choose(r, "rows", rows, &s.rows)
 	runner.Choose(r, "systems", contenders, &s.systems)
@@ -41,6 +44,8 @@ func measurePeers(ctx context.Context, r *runner.Runner) error {
 	r.Flags.StringVar(&s.nats, "nats-server", cmp.Or(os.Getenv("NATS_SERVER"), "nats-server"), "the NATS program (NATS_SERVER)")
 	r.Flags.StringVar(&s.rabbitmq, "rabbitmq-server", cmp.Or(os.Getenv("RABBITMQ_SERVER"), "rabbitmq-server"),
 		"the RabbitMQ program (RABBITMQ_SERVER), with erl and epmd beside it or on PATH")
+	r.Flags.StringVar(&s.kafka, "kafka", "", "the folder of Kafka's jars; Kafka runs only if -systems names it")
+	r.Flags.DurationVar(&s.kafkaWarmUp, "kafka-warm-up", time.Minute, "how long Kafka's JVM is warmed up before the first row")
 	if err := r.Parse(); err != nil {
 		return err
 	}

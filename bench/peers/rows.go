@@ -128,11 +128,14 @@ func (r row) onBus() bool {
 func (r row) sharesConnection() bool { return r.load.Batch == 1 && !r.separate }
 
 // suits reports whether a contender runs the row. RabbitMQ has no bus, and one NATS cluster is enough for a row in which
-// syncing makes no difference. The lean driver runs the queue rows in which no clients share a connection.
+// syncing makes no difference. The lean driver runs the queue rows in which no clients share a connection, and Kafka
+// runs the queue rows with batches.
 func (r row) suits(c contender) bool {
 	switch {
 	case c.lean:
 		return !r.onBus() && !r.bound && r.fault == nil && (!r.sharesConnection() || r.load.Clients == 1)
+	case c.product == kafka:
+		return r.load.Batch > 1 && r.load.Workload != load.FanOut && !r.follower
 	case r.onBus():
 		return c.product != rabbitMQ && c.product != natsSyncing
 	default:

@@ -42,6 +42,7 @@ const (
 	natsSyncing product = "nats-sync"
 	natsDefault product = "nats"
 	rabbitMQ    product = "rabbitmq"
+	kafka       product = "kafka"
 )
 
 // layOut prepares the product's cluster in an empty folder, and starts nothing.
@@ -53,6 +54,8 @@ func (p product) layOut(s settings, folder string) (system, error) {
 		return newBusq(s.Released, folder)
 	case rabbitMQ:
 		return newRabbit(s, folder)
+	case kafka:
+		return newKafka(s, folder)
 	default:
 		return newNATS(s, folder, p == natsSyncing)
 	}
@@ -82,6 +85,7 @@ var contenders = []contender{
 	{product: natsSyncing, title: "NATS syncing", color: "#4a6fd0"},
 	{product: natsDefault, title: "NATS default", color: "#a9bbea"},
 	{product: rabbitMQ, title: "RabbitMQ", color: "#e8883a"},
+	{product: kafka, title: "Kafka", color: "#8a4fb0"},
 }
 
 // prefetchBatches is how far ahead a peer may send to a consumer, so that it never waits for a round trip. A busq

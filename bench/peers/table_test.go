@@ -39,7 +39,7 @@ func TestTheReportShowsMediansRatiosCostsAndFailures(t *testing.T) {
 
 	tables := rec.markdown(s)
 	for _, want := range []string{
-		"| 3 | 60,000 (10,000 to 90,000) |  |  |  | 15,000 |  |  |",
+		"| 3 | 60,000 (10,000 to 90,000) |  |  |  | 15,000 |  |  |  |",
 		"4 + 4 clients | busq |  |  | 4.00 x |  |  |",
 		"long run | busq, lean |  |  |  |  | 2.00 x |",
 		"| the last against the first |  | 75% |  |  |  |  | 100% |",
