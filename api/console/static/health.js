@@ -13,6 +13,7 @@ const INTERVAL_MS = 1000;
 /** A node that is frozen closes no connection. Its silence raises the alarm, but a late answer is still taken. */
 const SILENCE_MS = 4000;
 const READINESS_TIMEOUT_MS = 20_000;
+const MEMBERS_INTERVAL_MS = 30_000;
 
 /**
  * @typedef {{id?: string, url: string}} Address
@@ -65,8 +66,9 @@ export class Health extends EventTarget {
   #clusterAt = 0;
   /** Behind a balancer, several nodes answer at the console's URL. @type {Set<string>} */
   #answering = new Set();
-  /** The only URLs that a node tells to every role. @type {Set<string>} */
-  #leaderUrls = new Set();
+  /** The members, as any role may list them. @type {{node: string, nodes: {id: string, url: string}[]} | undefined} */
+  #members;
+  #membersAt = -Infinity;
   #session;
 
   /** @param {Session} session */
@@ -92,7 +94,7 @@ export class Health extends EventTarget {
   #lose(error) {
     const refused = ["overloaded", "internal"].includes(codeOf(error) ?? "");
     this.stale = true;
-    this.lostNode = !refused && this.#answering.size === 1 ? this.cluster?.node : undefined;
+    this.lostNode = !refused && this.#answering.size === 1 ? this.#members?.node : undefined;
     const silent = this.lostNode ? `Node ${this.lostNode}, which serves this console, does not answer` : `No node answers at ${BASE_URL}`;
     const cause = refused ? `${error.message}.` : "Check the node, and the way to it.";
     const advice = `Its last answer was at ${seenAt(this.answeredAt)}, so what you see is out of date. ${cause}`;
@@ -102,8 +104,17 @@ export class Health extends EventTarget {
 
   /** @returns {Address[]} */
   #elsewhere() {
-    const others = this.cluster?.nodes.filter(({ id }) => this.#answering.size > 1 || id !== this.cluster?.node);
-    return (others ?? [...this.#leaderUrls].map((url) => ({ url }))).filter(({ url }) => url !== BASE_URL);
+    const others = this.#members?.nodes.filter(({ id }) => this.#answering.size > 1 || id !== this.#members?.node) ?? [];
+    return others.filter(({ url }) => url !== BASE_URL);
+  }
+
+  /** @param {{node: string, nodes: {id: string, url: string}[]}} members */
+  #noteMembers(members) {
+    // A node that has restarted knows no URL of a member that it has yet to hear from.
+    for (const node of members.nodes) node.url ||= this.#members?.nodes.find(({ id }) => id === node.id)?.url ?? "";
+    this.#members = members;
+    this.#membersAt = performance.now();
+    this.#answering.add(members.node);
   }
 
   /** @returns {Promise<Finding>} */
@@ -112,15 +123,13 @@ export class Health extends EventTarget {
     const cluster = await this.#session.call({ path: "/v1/cluster" }, this.#session.closed);
     const now = performance.now();
     if (this.cluster) record(this.rates, ratesBetween(this.cluster, cluster, (now - this.#clusterAt) / 1000));
-    // A node that has restarted knows no URL of a member that it has yet to hear from.
-    for (const node of cluster.nodes) node.url ||= this.cluster?.nodes.find(({ id }) => id === node.id)?.url ?? "";
+    this.#noteMembers(cluster);
     this.cluster = cluster;
     this.#clusterAt = now;
-    this.#answering.add(cluster.node);
     const voters = cluster.nodes.filter((node) => node.role !== "learner");
     const lacksQuorum = voters.filter((node) => node.reachable).length <= voters.length / 2;
     const hasLeader = Boolean(cluster.leader) && !lacksQuorum;
-    if (hasLeader) followClock(Date.parse(cluster.time));
+    if (hasLeader) followClock(Date.parse(cluster.time ?? ""));
     return {
       hasLeader,
       lacksQuorum,
@@ -134,12 +143,14 @@ export class Health extends EventTarget {
    * @returns {Promise<Finding>}
    */
   async #askReadiness() {
+    if (performance.now() - this.#membersAt > MEMBERS_INTERVAL_MS || this.#members?.nodes.some(({ url }) => !url)) {
+      // Whatever keeps this call from working, the readiness below tells better.
+      await this.#session.call({ path: "/v1/nodes" }, this.#session.closed).then((members) => this.#noteMembers(members), () => {});
+    }
     const response = await fetch(`${BASE_URL}/readyz`, { signal: AbortSignal.timeout(READINESS_TIMEOUT_MS) });
     /** @type {Readiness} */
     const { checks, missing } = await response.json();
     const failing = checks.filter(({ ok }) => !ok);
-    const leaderUrl = response.headers.get("Busq-Leader");
-    if (leaderUrl) this.#leaderUrls.add(leaderUrl);
     followClock(Date.parse(response.headers.get("Date") ?? ""));
     return { hasLeader: !failing.some(({ name }) => name === "leader"), down: missing ?? [], unready: failing.map(({ name, detail }) => detail ?? name) };
   }

@@ -7,13 +7,15 @@ import { path } from "./session.js";
  * @param {Record<string, string | undefined>} options
  */
 function link(place, options = {}) {
-  const search = new URLSearchParams(Object.entries(options).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  // An empty reason is a filter too: for the dead that were given none.
+  const search = new URLSearchParams(Object.entries(options).flatMap(([name, value]) => (value || (name === "reason" && value === "") ? [[name, value]] : [])));
   return `#${place}?${search}`.replace(/\?$/, "");
 }
 
 export const links = {
   queues: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/queues", options),
-  queue: (/** @type {string} */ subject, /** @type {{state?: string, entity?: string, after?: string}} */ options = {}) => link(path`/queues/${subject}`, options),
+  queue: (/** @type {string} */ subject, /** @type {{state?: string, entity?: string, reason?: string, after?: string}} */ options = {}) =>
+    link(path`/queues/${subject}`, options),
   message: (/** @type {string} */ id) => link(path`/messages/${id}`),
   entity: (/** @type {{entity?: string, pattern?: string, after?: string}} */ options) => link("/messages", options),
   dead: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/dead", options),

@@ -1,6 +1,7 @@
-// Reads a list of the API page by page, up to a limit, and says whether that was all of it.
+// Reads a list of the API page by page, up to a limit, and says whether that was all of it. It also names the calls
+// that several views make.
 
-/** @import { Message, Queue } from "../wire.js" */
+/** @import { Count, DeadReason, Message, Queue } from "../wire.js" */
 /** @import { Call, Get } from "./session.js" */
 import { path } from "./session.js";
 
@@ -39,6 +40,72 @@ export const summaryCall = (subject) => ({ path: path`/v1/queues/${subject}` });
  * @param {Call["query"]} query
  */
 export const peekCall = (subject, query) => ({ path: path`/v1/queues/${subject}/messages`, query });
+
+/**
+ * @param {string} subject
+ * @param {Call["query"]} [query]
+ */
+export const countCall = (subject, query) => ({ path: path`/v1/queues/${subject}/count`, query });
+
+/**
+ * Has the server count some of a queue's messages. A filter by time or reason may take it several calls.
+ * @param {Get} get
+ * @param {string} subject
+ * @param {Call["query"]} [filter]
+ * @returns {Promise<Count>}
+ */
+export async function countMessages(get, subject, filter) {
+  /** @type {Count} */
+  const total = await get(countCall(subject, filter));
+  while (total.next) {
+    /** @type {Count} */
+    const part = await get(countCall(subject, { ...filter, as_of: total.as_of, after: total.next }));
+    for (const state of /** @type {const} */ (["ready", "locked", "delayed", "dead"])) total[state] += part[state];
+    total.next = part.next;
+  }
+  return total;
+}
+
+/** The server counts a few thousand dead messages in a call, or more if they were pushed in batches. */
+const MAX_REASON_CALLS = 250;
+
+/**
+ * @param {string} pattern
+ * @param {Call["query"]} [query]
+ */
+export const reasonsCall = (pattern, query) => ({ path: "/v1/dead-reasons", query: { pattern, ...query } });
+
+/**
+ * Has the server count the dead under some patterns, by queue and reason, all as of one position.
+ * @param {Get} get
+ * @param {string[]} patterns
+ * @param {string} [reason]
+ * @returns {Promise<Scan<DeadReason> & {asOf: string | undefined}>}
+ */
+export async function countReasons(get, patterns, reason) {
+  /** @type {Map<string, DeadReason>} */
+  const rows = new Map();
+  let asOf;
+  let calls = 0;
+  for (const pattern of patterns) {
+    // Patterns may overlap, and a queue counts once.
+    const counted = new Set([...rows.values()].map(({ subject }) => subject));
+    let after;
+    do {
+      if (++calls > MAX_REASON_CALLS + patterns.length) return { items: [...rows.values()], whole: false, asOf };
+      /** @type {{reasons: DeadReason[], as_of: string, next: string | null}} */
+      const page = await get(reasonsCall(pattern, { reason, as_of: asOf, after }));
+      for (const row of page.reasons.filter(({ subject }) => !counted.has(subject))) {
+        const key = `${row.subject} ${row.reason}`;
+        const earlier = rows.get(key);
+        rows.set(key, earlier ? { ...earlier, count: earlier.count + row.count, expired: earlier.expired + row.expired } : row);
+      }
+      asOf = page.as_of;
+      after = page.next ?? undefined;
+    } while (after);
+  }
+  return { items: [...rows.values()], whole: true, asOf };
+}
 
 /** @typedef {{messages: number, bytes: number}} Budget */
 

@@ -137,7 +137,8 @@ export class Session extends EventTarget {
   async call(call, signal) {
     this.closed.throwIfAborted();
     if (!call.keyed) return this.#send(call, undefined, signal);
-    const what = JSON.stringify([call, call.file?.name, call.file?.size, call.file?.lastModified]);
+    // A move that is repeated from a new dialog has a later as_of, and is still the same move.
+    const what = JSON.stringify([{ ...call, query: { ...call.query, as_of: undefined } }, call.file?.name, call.file?.size, call.file?.lastModified]);
     const earlier = this.#keys.get(what);
     const key = earlier ?? newKey();
     this.#keys.set(what, key);

@@ -22,7 +22,7 @@ describeConsole("destructive dialogs", () => {
     await client.lock("jobs");
     await press("Delete", dialog);
 
-    await see("2 already gone, perhaps run by a worker; 1 left, because a worker holds the lock; 2 deleted.", dialog);
+    await see("2 already gone, perhaps run by a worker; 1 left, having changed state since it was shown; 2 deleted.", dialog);
     assert.match(shown, /This deletes 4 messages of the 5 chosen, in jobs of project/);
     assert.deepEqual(await dialog.locator("td.main").allTextContents(), ids.map((id) => `Message ${id}`));
     assert.deepEqual((await outcomesIn(dialog)).map((text) => text.split(",")[0]), ["already gone", "already gone", "left", "deleted", "deleted"]);
@@ -84,8 +84,8 @@ describeConsole("destructive dialogs", () => {
     assert.ok(await dialog.getByRole("button", { name: "Purge" }).isDisabled());
   });
 
-  test("a purge counts afresh, and takes no more than it showed unless told to", async (t) => {
-    const { page, dialog, press, see, visit, fill, counts, hold } = await open(t);
+  test("a purge counts afresh, and takes only what it showed unless told to", async (t) => {
+    const { page, dialog, client, press, see, visit, fill, peek, counts } = await open(t);
     await fill("jobs", 2);
     await visit("/queues/jobs");
     await page.getByLabel("Select all").check();
@@ -94,36 +94,69 @@ describeConsole("destructive dialogs", () => {
     await dialog.getByLabel("State").selectOption("ready");
     await see("This deletes 502 ready messages from jobs", dialog);
 
-    await fill("jobs", 8);
+    // The count stays the same, and the messages do not.
+    await client.take("jobs", { max: 8 });
+    const unseen = await fill("jobs", 8);
     await dialog.getByRole("button", { name: "Purge" }).dblclick({ delay: 100 });
-    await see("Nothing was done, because this has changed", dialog);
-    await see("This deletes 510 ready messages", dialog);
-    assert.equal((await counts("jobs")).ready, 510);
+    await see("purged 494 ready messages; 8 of the 502 counted had gone or changed state.", dialog);
+    assert.deepEqual((await peek("jobs")).map(({ id }) => id), unseen);
 
-    await dialog.getByLabel("even if more have arrived").check();
-    await fill("jobs", 10);
-    const purge = await hold("DELETE");
-    await press("Purge", dialog);
-    const route = await purge.arrived;
+    await press("Close", dialog);
+    await press("Purge");
+    await dialog.getByLabel("State").selectOption("ready");
+    await dialog.getByLabel("Also those that have arrived").check();
     await fill("jobs", 1);
-    await route.continue();
-    await see("purged 521 ready messages, where 520 had been counted", dialog);
+    await press("Purge", dialog);
+    await see("purged 9 ready messages, where 8 had been counted", dialog);
+    assert.equal((await counts("jobs")).ready, 0);
   });
 
-  test("a purge that is cancelled while it counts deletes nothing", async (t) => {
-    const { dialog, press, see, visit, fill, counts, page } = await open(t);
-    await fill("jobs", 2);
-    await visit("/queues/jobs?state=ready");
+  test("a purge of the dead spares an older message that died while its dialog was open", async (t) => {
+    const { dialog, client, press, see, visit, fill, bury, peek } = await open(t);
+    const [older, redriven] = await fill("jobs", 3);
+    const [running] = await client.lock("jobs");
+    await bury("jobs", 2);
+    await visit("/queues/jobs?state=dead");
     await press("Purge");
-    await see("2 ready messages", dialog);
-    let release;
-    const released = new Promise((resolve) => (release = resolve));
-    await page.route("**/v1/queues/jobs", (route) => released.then(() => route.continue()));
+    await see("This deletes 2 dead messages", dialog);
+    await running.release({ dead: true });
+    await client.call("POST", "/v1/queues/jobs/redrive", { body: { ids: [redriven] } });
     await press("Purge", dialog);
-    await press("Cancel", dialog);
-    release();
-    await see("Cancelled. Nothing was done.");
-    assert.equal((await counts("jobs")).ready, 2);
+    await see("purged 1 dead message;", dialog);
+    assert.deepEqual((await peek("jobs")).map(({ id, state }) => [id, state]), [[older, "dead"], [redriven, "ready"]]);
+  });
+
+  test("Delete and Redrive leave a message that changed while their dialog was open", async (t) => {
+    const { dialog, client, press, see, visit, fill, bury, peek } = await open(t);
+    const [id] = await fill("jobs", 1);
+    const redrive = () => client.call("POST", "/v1/queues/jobs/redrive");
+    await bury("jobs", 1, "first");
+    await visit(`/messages/${id}`);
+    await press("Redrive");
+    await see("This redrives 1 message", dialog);
+    await redrive();
+    await bury("jobs", 1, "second");
+    await press("Redrive", dialog);
+    await see("left, having changed state since it was shown", dialog);
+    await press("Close", dialog);
+
+    await press("Delete");
+    await see("This deletes 1 message", dialog);
+    await redrive();
+    await press("Delete", dialog);
+    await see("left, having changed state since it was shown", dialog);
+    assert.deepEqual((await peek("jobs")).map(({ state }) => state), ["ready"]);
+  });
+
+  test("an entity's purge is counted exactly, however large its messages are", async (t) => {
+    const { dialog, press, see, enter, visit, fill, put, push } = await open(t);
+    await put("policies/files", { max_payload: 4_000_000 });
+    for (let n = 0; n < 6; n++) await push("files", "x".repeat(3_500_000), { entity: "scan" });
+    await fill("files", 1, { entity: "scan", delayMs: 3_600_000 });
+    await visit("/queues/files?entity=scan&state=dead");
+    await press("Purge the entity");
+    await enter({ State: "delayed" });
+    await see("This deletes 1 delayed message from", dialog);
   });
 
   test("a redrive says how many it left dead, and why", async (t) => {
@@ -153,9 +186,10 @@ describeConsole("destructive dialogs", () => {
   });
 
   test("revoking names the tokens that end with it", async (t) => {
-    const { page, dialog, cluster, project, press, see, visit } = await open(t);
+    const { page, dialog, cluster, project, press, follow, see, visit } = await open(t, { fresh: true });
     const site = new Client({ url: cluster.url, token: (await cluster.issue({ name: "site", project })).token });
     const issue = (name) => site.call("POST", "/v1/tokens", { body: { name, role: "device" } });
+    await site.call("PUT", "/v1/schedules/nightly", { body: { cron: "@yearly", message: { subject: "jobs", payload: 1 } } });
     await Promise.all([issue("press-7"), cluster.issue({ name: "bystander", project })]);
     await visit("/admin?tab=tokens");
     await press("Revoke", page.getByRole("row").filter({ hasText: "site" }));
@@ -165,7 +199,9 @@ describeConsole("destructive dialogs", () => {
     await see("Nothing was done", dialog);
     assert.deepEqual(await dialog.locator("td.main").allTextContents(), ["press-7", "press-8"]);
     await press("Revoke", dialog);
-    await see("Token site: revoked, with 2 tokens issued through it.");
+    await see("Token site: revoked, with 2 tokens issued through it. 1 rule saved under their names goes on until deleted.", dialog);
+    await follow("nightly", dialog);
+    await see("last saved by site");
   });
 
   test("deleting a policy shows what it sets now, and how many queues it matches", async (t) => {

@@ -75,9 +75,9 @@ describeConsole("jobs", () => {
     assert.deepEqual(await page.locator("td[data-label=Queue]").allTextContents(), ["mail", "reminders"]);
 
     await follow("mail");
-    await see(`Only entity “${entity}” is listed. The counts above are the whole queue's.`);
+    await see(`Only entity “${entity}” is counted above and listed.`);
     await press("Redrive the entity");
-    await see("holds 1 dead message", dialog);
+    await see("This redrives 1 dead message", dialog);
     await press("Redrive", dialog);
     await see("redrove 1 message.");
     assert.deepEqual((await peek("mail")).map(({ state }) => state), ["ready", "dead"]);
@@ -89,11 +89,13 @@ describeConsole("jobs", () => {
     await see(`This deletes 1 delayed message from entity “${entity}” in reminders`, dialog);
     await push("reminders", 3, { entity, delay: "1h" });
     await press("Purge", dialog);
-    await see("Nothing was done", dialog);
-    await press("Purge", dialog);
-    await see("purged 2 delayed messages.");
-    await see("This entity has no stored message here.");
-    assert.deepEqual((await peek("reminders")).map(({ raw }) => raw), ["2"]);
+    await see("purged 1 delayed message.");
+    assert.deepEqual((await peek("reminders")).map(({ raw }) => raw), ["2", "3"]);
+
+    await page.locator(".tiles").getByRole("link", { name: "Delayed 1" }).click();
+    await page.locator(".tabs [aria-current]", { hasText: "Delayed" }).waitFor();
+    await see(/due in (59m|1h)/, page.getByRole("table"));
+    assert.deepEqual(await page.locator(".preview").allTextContents(), ["3"]);
   });
 
   test("pausing and resuming leave the other fields, and the other queues, as they were", async (t) => {
@@ -140,16 +142,58 @@ describeConsole("jobs", () => {
     await retrying.release({ delayMs: 3_600_000 });
     await put("policies/jobs", { max_locked: 1, rate: "10/1s" });
     await visit("/queues/jobs?state=ready");
-    await see("At max locked. Its policy allows 1 locked message, and it has 1.", held);
-    await see("at most 10/1s", held);
-    await see("2 ready messages wait behind a locked message or a retry of retrying, running.", held);
+    await see("Limited by max locked. Its policy allows 1 locked message, and it has 1.", held);
+    await see("0 of the 3 ready messages could be locked now.", held);
+    assert.doesNotMatch(await held.textContent(), /rate/);
+    await see("2 ready messages wait behind another of retrying, running.", held);
     assert.deepEqual(await page.locator("td[data-label=State]").allTextContents(), ["readybehind its entity", "readybehind its entity", "ready"]);
     assert.equal(await page.getByRole("button", { name: "Pause" }).count(), 0, "only an admin sets policies");
 
     await running.delete();
     await refresh();
-    await see("1 ready message waits behind a locked message or a retry of retrying.", held);
-    await held.getByText("At max locked").waitFor({ state: "detached" });
+    await see("1 ready message waits behind another of retrying.", held);
+    await see("1 of the 3 ready messages could be locked now.", held);
+  });
+
+  test("says why an ordered queue waits for a retry, and an entity after an uncounted release", async (t) => {
+    const { page, client, see, visit, fill, put } = await open(t);
+    const held = page.getByRole("region", { name: "Held back" });
+    await Promise.all([put("policies/line", { ordered: true }), put("policies/resting", { paused: true })]);
+    await Promise.all([fill("line", 2), fill("carts", 2, { entity: "cart-7" }), fill("resting", 1, { delayMs: 3_600_000 })]);
+    await (await client.lock("line"))[0].release({ delayMs: 3_600_000 });
+    const [{ receipt }] = await client.lock("carts");
+    await client.call("POST", "/v1/locks/release", { query: { delay: "1h", count: false }, body: { receipts: [receipt] } });
+    await visit("/queues/line");
+    await see("None goes while an earlier one waits for its retry.", held);
+    await visit("/queues/carts");
+    await see("Waiting behind entities.", held);
+    await see("1 ready message waits behind another of cart-7.", held);
+    await visit("/queues");
+    await see("resting");
+    assert.deepEqual(await page.locator("td.main").allTextContents(), ["carts held: entities", "line held: ordered", "resting paused"]);
+  });
+
+  test("a push from the list and a schedule both warn of what retain and replace would remove", async (t) => {
+    const { dialog, press, see, enter, visit, push, put, peek } = await open(t);
+    await Promise.all([put("policies/state.*", { retain: true }), put("bindings/state.copy", { from: ["events"] })]);
+    await Promise.all([push("state.oven", 20), push("events", 1), push("carts", 1, { entity: "cart-7" })]);
+    for (const [subject, removed] of [["state.oven", "the retained value with no entity in state.oven"], ["events", "1 ready message of entity “events” in state.copy"]]) {
+      await visit("/queues");
+      await press("Push a message");
+      await enter({ Subject: subject, Payload: "21" });
+      await press("Push", dialog);
+      await see(`Nothing was pushed yet: this would remove ${removed}`, dialog);
+      await press("Cancel", dialog);
+    }
+    assert.deepEqual((await peek("state.oven")).map(({ raw }) => raw), ["20"]);
+
+    await visit("/schedules");
+    await press("Add a schedule");
+    await enter({ Name: "sweep", "Cron line": "@yearly", Subject: "carts", Entity: "cart-7", "If one is waiting": "replace" });
+    await press("Save", dialog);
+    await see("each run replaces entity “cart-7” in carts. A run now would remove 1 ready message", dialog);
+    await press("Save", dialog);
+    await see("Added the schedule named sweep.");
   });
 
   test("sets every field of a policy", async (t) => {

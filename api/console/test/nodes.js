@@ -39,6 +39,15 @@ describeConsole("losing nodes", () => {
     await see(/^Live$/);
   });
 
+  test("a service on a leader that dies is given links to the other nodes", async (t) => {
+    const { leader, followers, open } = await start(t);
+    const service = await open({ url: leader.url, token: {}, at: "/" });
+    await service.page.waitForResponse("**/readyz");
+    await leader.kill();
+    await alarm(service, "does not answer");
+    assert.deepEqual((await linksOf(service)).map((link) => new URL(link).origin), followers.map(({ url }) => url));
+  });
+
   test("any role, on any screen, hears of a lost node, a lost quorum and its own node's silence", async (t) => {
     const { leader, followers: [own, other], open } = await start(t);
     const [admin, service] = await Promise.all([open({ url: own.url, at: "/" }), open({ url: own.url, token: {}, at: "/bus?pattern=>" })]);
@@ -56,9 +65,9 @@ describeConsole("losing nodes", () => {
 
     own.signal("SIGSTOP");
     await alarm(admin, `Node ${own.id}, which serves this console, does not answer`);
-    await alarm(service, `No node answers at ${own.url}`);
+    await alarm(service, `Node ${own.id}, which serves this console, does not answer`);
     await service.see("no answer", service.page.getByRole("region", { name: "Live tail" }).locator("header"));
-    assert.deepEqual((await linksOf(service)).map((link) => new URL(link).origin), [leader.url]);
+    assert.deepEqual((await linksOf(service)).map((link) => new URL(link).origin).sort(), [leader.url, other.url].sort());
   });
 
   test("a tail that is started in an outage connects, and marks each later gap", async (t) => {

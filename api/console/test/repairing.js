@@ -6,55 +6,61 @@ import { MARKUP, describeConsole, open } from "./rig.js";
 
 describeConsole("repairing", () => {
   test("the dead are grouped by queue and reason, and redriven by either", async (t) => {
-    const { page, dialog, press, see, visit, fill, bury, counts } = await open(t);
-    await Promise.all([fill("mail", 6), fill("print", 2), fill("healthy", 1)]);
+    const { page, dialog, client, press, follow, see, visit, fill, bury, counts } = await open(t);
+    const [ids] = await Promise.all([fill("mail", 6), fill("print", 2), fill("healthy", 1)]);
     for (const [subject, count, reason] of [["mail", 1, MARKUP], ["mail", 3, "timeout"], ["mail", 1], ["print", 1, "timeout"]]) await bury(subject, count, reason);
     await visit("/dead");
     const mail = page.getByRole("region", { name: "mail" });
     await see("5 dead", mail);
-    assert.deepEqual(await page.locator("main h2").allTextContents(), ["mail 5 dead", "print 1 dead"]);
+    assert.deepEqual(await page.locator("main h2").allTextContents(), ["All queues, by reason", "mail 5 dead", "print 1 dead"]);
     assert.deepEqual(await mail.locator("td.main").allTextContents(), ["timeout", MARKUP, "No reason was given"]);
+    await see("timeout42 queues", page.getByRole("region", { name: "All queues, by reason" }));
 
     await press("Redrive", mail.getByRole("row").filter({ hasText: "timeout" }));
-    await see("This redrives 3 messages in mail", dialog);
+    await see("This redrives 3 dead messages of mail", dialog);
+    await client.call("POST", "/v1/queues/mail/redrive", { body: { ids: [ids[1]] } });
+    await bury("mail", 1, "another cause");
     await bury("mail", 1, "timeout");
     await press("Redrive", dialog);
-    await see("Queue mail: redrove 3 messages.");
-    assert.deepEqual([(await counts("mail")).dead, (await counts("print")).dead], [3, 1]);
+    await see("Queue mail: redrove 2 messages; 1 of the 3 counted had gone or changed state.", dialog);
+    assert.deepEqual([(await counts("mail")).dead, (await counts("print")).dead], [4, 1]);
+    await press("Close", dialog);
 
     await press("Redrive these 2 queues");
-    await see("hold 4 dead messages", dialog);
+    await see("This redrives 5 dead messages of 2 queues", dialog);
     await bury("print", 1);
     await press("Redrive", dialog);
-    await see("Nothing was done", dialog);
-    await press("Redrive", dialog);
-    await see("Queue print", dialog);
-    assert.deepEqual(await dialog.locator("td").allTextContents(), ["Queue mail", "redrove 3 messages", "Queue print", "redrove 2 messages"]);
-    await see("No message is dead in project");
+    await see("Redrove 5 messages in 2 queues.", dialog);
+    assert.deepEqual(await dialog.locator("td").allTextContents(), ["Queue mail", "redrove 4 messages", "Queue print", "redrove 1 message"]);
+    await press("Close", dialog);
+
+    await follow("1", page.getByRole("region", { name: "print" }));
+    await see("Only the dead with no reason are listed.");
+    await press("Purge these");
+    await press("Purge", dialog);
+    await see("purged 1 dead message.");
   });
 
-  test("the view of the dead says what it has not read, and a redrive reads on", async (t) => {
+  test("every reason is counted, behind any number of others and over all queues", async (t) => {
     const { page, dialog, client, press, follow, see, visit, fill, bury, counts } = await open(t);
-    for (const count of [1000, 5]) {
+    for (const [count, reason] of [[1000, "timeout"], [5, "rare"]]) {
       await fill("a.many", count);
-      await bury("a.many", count, "timeout");
+      await bury("a.many", count, reason);
     }
-    await client.pushBatch(Array.from({ length: 20 }, (_, n) => ({ subject: `b.${10 + n}`, payload: n })));
-    await bury("b.*", 20);
+    await client.pushBatch(Array.from({ length: 60 }, (_, n) => ({ subject: `b.${10 + (n % 20)}`, payload: n })));
+    await bury("b.*", 60, "rare");
     await visit("/dead");
-    await see("This page has 1,024 of the 1,025 dead.");
-    const many = page.getByRole("region", { name: "a.many" });
-    await see("1,000 or more", many);
-    await see("Only the oldest 1,000 were read.", many);
+    const all = page.getByRole("region", { name: "All queues, by reason" });
+    await see("rare5", page.getByRole("region", { name: "a.many" }));
+    await see("rare6521 queues", all);
+    await see("Page 1, queues 1–20 of 21");
     await follow("Next page →");
-    await see("This page has 1 of the 1,025 dead.");
+    await see("b.29");
 
-    await visit("/dead?pattern=a.>");
-    await press("Redrive", many);
-    await see("This redrives 1,005 messages", dialog);
+    await press("Redrive", all.getByRole("row").filter({ hasText: "rare" }));
     await press("Redrive", dialog);
-    await see("redrove 5 messages", dialog);
-    assert.equal((await counts("a.many")).ready, 1005);
+    await see("Redrove 65 messages in 21 queues.", dialog);
+    assert.deepEqual([(await counts("a.many")).dead, (await counts("b.29")).ready], [1000, 3]);
   });
 
   test("a move counts afresh, leaves the locked, and its messages tell where they went and came from", async (t) => {
@@ -70,10 +76,8 @@ describeConsole("repairing", () => {
     await see("This moves 2 messages from old to new", dialog);
     await fill("old", 1);
     await press("Move", dialog);
-    await see("Nothing was done", dialog);
-    await press("Move", dialog);
-    await see("Queue old: moved 3 messages to new.");
-    assert.deepEqual([(await counts("old")).locked, (await counts("new")).ready], [1, 3]);
+    await see("Queue old: moved 2 messages to new, and left 1 that could not be moved.");
+    assert.deepEqual([(await counts("old")).locked, (await counts("old")).ready, (await counts("new")).ready], [1, 1, 2]);
 
     await visit(`/messages/${(await peek("new"))[0].id}`);
     await see("from old", page.locator(".timeline"));

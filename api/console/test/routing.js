@@ -53,6 +53,9 @@ describeConsole("routing", () => {
     await see("Copied to billing.");
     await follow((await peek("orders.new"))[0].id);
     await see("mail went without its copy", page.locator(".timeline"));
+    await follow((await peek("billing"))[0].id, page.getByRole("region", { name: "Copies" }));
+    await see("← billing");
+    await see("orders.new", page.getByRole("region", { name: "Copies" }));
 
     await visit("/queues/billing");
     await see("Copies of orders.>", routes);
@@ -64,6 +67,43 @@ describeConsole("routing", () => {
     await worker.lock("*");
     await refresh();
     await see(`${MARKUP} on *`, consumers);
+  });
+
+  test("a stopped worker is told from a busy one, and a queue that nobody consumes says so", async (t) => {
+    const { page, cluster, project, see, visit, fill, refresh } = await open(t);
+    const [held, consumers] = ["Held back", "Consumers"].map((name) => page.getByRole("region", { name }));
+    async function lockAs(name) {
+      const worker = new Client({ url: cluster.url, token: (await cluster.issue({ name, role: "device", project })).token });
+      t.after(() => worker.close());
+      return (await worker.lock("jobs", { leaseMs: 600_000 }))[0];
+    }
+    await fill("jobs", 3);
+    await visit("/queues");
+    await see("jobs no consumer");
+    await (await lockAs("stopped")).delete();
+    const job = await lockAs("busy");
+    await visit("/queues/jobs");
+    await see(/stopped on jobs silent for \d+s/, consumers);
+    await see(/busy on jobs working lease ends in 9m/, consumers);
+    assert.equal(await held.isVisible(), false);
+    await job.delete();
+    await refresh();
+    await see("Nobody is consuming.", held);
+  });
+
+  test("a project gets a limit before its first message, and its overview says when it is full", async (t) => {
+    const { page, dialog, project, press, see, enter, visit, signIn, cluster, push } = await open(t, { at: "/projects" });
+    await press("Set limit", page.getByRole("row").filter({ hasText: "current" }));
+    await enter({ Limit: "4 KiB" });
+    await press("Save", dialog);
+    await see("0% of 4.0 KiB");
+    await push("jobs", "x".repeat(3000));
+    await assert.rejects(push("jobs", "x".repeat(3000)), { code: "project_full" });
+    await press("Sign out");
+    await signIn((await cluster.issue({ project })).token);
+    await see("Sign out");
+    await visit("/");
+    await see(`Project ${project} is full.`);
   });
 
   test("a confined token is told that it may not see every route", async (t) => {
@@ -97,6 +137,8 @@ describeConsole("routing", () => {
     await see("Bytes · 2 B · image/png", tail);
     await see("Too large for the bus", tail);
     assert.deepEqual(await tail.locator(".badge").allTextContents(), ["queued", "queued", "retained"]);
+    await client.call("DELETE", "/v1/queues/plant.temperature", { query: { state: "all" } });
+    await see("ovenremovedThe retained value was purged.", tail);
     await press("plant.photo");
     const [download] = await Promise.all([page.waitForEvent("download"), press("Download", dialog)]);
     assert.match(download.suggestedFilename(), /\.png$/);

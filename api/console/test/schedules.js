@@ -88,6 +88,23 @@ describeConsole("schedules", () => {
     assert.equal((await client.take("notes"))[0].entity, entity);
   });
 
+  test("one is found by part of its name, paused and resumed", async (t) => {
+    const { page, dialog, client, press, see, visit, put } = await open(t);
+    for (const name of ["reports.Nightly", "cleanup"]) await put(`schedules/${name}`, { every: "1h", message: { subject: "jobs", payload: 1 } });
+    await visit("/schedules");
+    await page.getByLabel("Schedule name").fill("night");
+    await press("Find");
+    await see("Only those with “night”");
+    assert.deepEqual(await page.locator("td.main .mono").allTextContents(), ["reports.Nightly"]);
+    for (const paused of [true, false]) {
+      await press("Change");
+      await dialog.getByLabel("Paused").setChecked(paused);
+      await press("Save", dialog);
+      await see(paused ? "paused" : /^in /, page.locator("td[data-label='Next run']"));
+      assert.equal(Boolean((await client.call("GET", "/v1/schedules/reports.Nightly")).paused), paused);
+    }
+  });
+
   test("a refused run shows its error, and a deletion shows the schedule as it is now", async (t) => {
     const { page, dialog, client, press, see, visit, put, fill } = await open(t);
     const set = (every) => put("schedules/tick", { every, message: { subject: "full", payload: 1 } });
@@ -96,7 +113,7 @@ describeConsole("schedules", () => {
     const error = await until(async () => (await client.call("GET", "/v1/schedules/tick")).last_error, "a refused run");
     await visit("/schedules?name=tick");
     await see(error, page.getByRole("table"));
-    await see("Only the one named tick is listed.");
+    await see("Only those with “tick” in their name are listed.");
 
     await press("Delete");
     await see("every 1s", dialog);

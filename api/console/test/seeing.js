@@ -19,7 +19,7 @@ describeConsole("what the console states", () => {
     }
     await visit("/queues?pattern=*.two");
     await see("match a.two and b.two");
-    assert.deepEqual(await page.locator("td.main").allTextContents(), ["b.two"]);
+    assert.deepEqual(await page.locator("td.main a").allTextContents(), ["b.two"]);
 
     await follow("Bus");
     await see("Only those within a.> and b.> are listed");
@@ -39,7 +39,7 @@ describeConsole("what the console states", () => {
     for (const first of [0, 100, 200]) {
       if (first > 0) await follow("Next page →");
       await page.getByRole("link", { name: subjects.toSorted()[first], exact: true }).waitFor();
-      listed.push(...(await page.locator("td.main").allTextContents()));
+      listed.push(...(await page.locator("td.main a").allTextContents()));
     }
     assert.deepEqual(listed, subjects.toSorted());
     await visit("/queues?pattern=*.n7");

@@ -13,7 +13,11 @@ import { toast } from "./notices.js";
 import { button, problem, table, warning } from "./parts.js";
 
 /**
- * @typedef {{text: string, tone: "good" | "warn" | "bad" | "plain"}} Outcome good only if it went exactly as shown
+ * @typedef {object} Outcome
+ * @property {string} text
+ * @property {"good" | "warn" | "bad" | "plain"} tone good only if it went exactly as shown
+ * @property {number} [messages] how many it changed, to be added up with the other parts
+ * @property {Child} [details] shown below the report
  *
  * @typedef {Step | {name: string, skipped: Outcome}} Part one that is skipped is only reported
  *
@@ -31,12 +35,14 @@ import { button, problem, table, warning } from "./parts.js";
  * @property {string} title
  * @property {string} verb
  * @property {boolean} [destroys] true if left out
- * @property {(get: Get) => Promise<Seen>} look
+ * @property {(get: Get, values: Values) => Promise<Seen>} look
+ * @property {string[]} [looksAgainOn] the fields whose values `look` depends on
  * @property {(seen: Seen) => Field[]} [fields]
  * @property {(seen: Seen, values: Values) => Child} explain
  * @property {(seen: Seen, values: Values) => Part[]} parts
  * @property {(shown: Seen, now: Seen, values: Values) => boolean} [outgrown] for a call that may touch more than was
  *   shown. It is asked just before the call, after a second look.
+ * @property {(messages: number, parts: number) => string} [total] sums up the outcomes that count messages
  * @property {() => void} done called however the work ended
  */
 
@@ -61,17 +67,20 @@ const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call :
  * @param {Session} session
  * @param {Confirmation<Seen>} confirmation
  */
-export function askToConfirm(session, { title, verb, destroys = true, look, fields, explain, parts, outgrown, done }) {
+export function askToConfirm(session, { title, verb, destroys = true, look, looksAgainOn = [], fields, explain, parts, outgrown, total, done }) {
   const dialog = new Dialog(title);
   const cancel = () => button("Cancel", dialog.close);
-  const lookNow = async () => ({ seen: await look((call) => session.call(call)), at: new Date() });
+  const termsOf = (/** @type {Values} */ values) => JSON.stringify(looksAgainOn.map((name) => values[name] ?? ""));
+  /** @type {Get} */
+  const get = (call) => (dialog.isOpen ? session.call(call) : Promise.reject(new Error("The dialog was closed.")));
+  const lookNow = async (/** @type {Values} */ values) => ({ seen: await look(get, values), at: new Date(), terms: termsOf(values) });
 
   async function ask() {
     dialog.show([h("p.muted", "Looking at what is there now…"), h("div.actions", cancel())]);
-    /** @type {{seen: Seen, at: Date}} */
+    /** @type {{seen: Seen, at: Date, terms: string}} */
     let shown;
     try {
-      shown = await lookNow();
+      shown = await lookNow({});
     } catch (error) {
       return dialog.show([problem(error, "Nothing was done."), h("div.actions", cancel(), button("Try again", ask))]);
     }
@@ -79,7 +88,7 @@ export function askToConfirm(session, { title, verb, destroys = true, look, fiel
     /** @param {Values} values */
     async function act(values) {
       if (outgrown) {
-        const [before, now] = [shown, await lookNow()];
+        const [before, now] = [shown, await lookNow(values)];
         if (!dialog.isOpen) return toast("Cancelled. Nothing was done.");
         shown = now;
         if (outgrown(before.seen, now.seen, values) || callsOf(parts(now.seen, values)).length === 0) {
@@ -87,20 +96,36 @@ export function askToConfirm(session, { title, verb, destroys = true, look, fiel
           return warning("Nothing was done, because this has changed since it was shown. What is there now is above.");
         }
       }
-      await work(session, dialog, parts(shown.seen, values));
+      await work(session, dialog, parts(shown.seen, values), total);
       done();
     }
 
-    const stamp = () => h("p.muted", `As of ${seenAt(shown.at)}.`, outgrown && " It is checked again before anything is done.");
-    const action = {
-      verb,
-      destroys,
-      fields: fields?.(shown.seen),
-      explain: (/** @type {Values} */ values) => [explain(shown.seen, values), stamp()],
-      calls: (/** @type {Values} */ values) => callsOf(parts(shown.seen, values)),
-      act,
-    };
-    dialog.show(actionForm(session, action, cancel()));
+    /** The terms of the latest look that was begun, and its failure. @type {{terms: string, failure?: unknown}} */
+    let wanted = { terms: shown.terms };
+
+    /** @param {Values} values */
+    async function lookAgain(values) {
+      const own = { terms: termsOf(values), failure: /** @type {unknown} */ (undefined) };
+      wanted = own;
+      try {
+        const now = await lookNow(values);
+        if (wanted === own) shown = now;
+      } catch (error) {
+        own.failure = error;
+      }
+      form.dispatchEvent(new Event("input"));
+    }
+
+    /** @param {Values} values */
+    function explainNow(values) {
+      if (termsOf(values) !== wanted.terms) void lookAgain(values);
+      if (termsOf(values) !== shown.terms) return wanted.failure ? problem(wanted.failure) : h("p.muted", "Counting…");
+      return [explain(shown.seen, values), h("p.muted", `As of ${seenAt(shown.at)}.`, outgrown && " It is checked again before anything is done.")];
+    }
+
+    const calls = (/** @type {Values} */ values) => (termsOf(values) === shown.terms ? callsOf(parts(shown.seen, values)) : []);
+    const form = actionForm(session, { verb, destroys, fields: fields?.(shown.seen), explain: explainNow, calls, act }, cancel());
+    dialog.show(form);
   }
   void ask();
 }
@@ -109,8 +134,9 @@ export function askToConfirm(session, { title, verb, destroys = true, look, fiel
  * @param {Session} session
  * @param {Dialog} dialog
  * @param {Part[]} parts
+ * @param {Confirmation<unknown>["total"]} total
  */
-async function work(session, dialog, parts) {
+async function work(session, dialog, parts, total) {
   const progress = h("div.stack", { role: "status" });
   /** @type {Outcome[]} */
   const outcomes = [];
@@ -144,17 +170,29 @@ async function work(session, dialog, parts) {
   dialog.dropQuestionMark();
   dialog.show([progress, h("div.actions", button("Cancel", stop))]);
   for (const part of parts) outcomes.push("skipped" in part ? part.skipped : await attempt(part));
-  if (!session.closed.aborted) report(dialog, parts.map(({ name }, index) => ({ name, ...outcomes[index] })));
+  if (!session.closed.aborted) report(dialog, parts.map(({ name }, index) => ({ name, ...outcomes[index] })), total);
+}
+
+/**
+ * @param {Outcome[]} outcomes
+ * @param {Confirmation<unknown>["total"]} total
+ */
+function tally(outcomes, total) {
+  const counting = outcomes.filter(({ messages }) => messages !== undefined);
+  const texts = outcomes.filter(({ messages }) => messages === undefined).map(({ text }) => text);
+  const sum = counting.reduce((sofar, { messages = 0 }) => sofar + messages, 0);
+  const others = [...new Set(texts)].map((text) => `${count(texts.filter((each) => each === text).length)} ${text}`);
+  return [...(total && counting.length > 0 ? [total(sum, counting.length)] : []), ...others].join("; ");
 }
 
 /**
  * @param {Dialog} dialog
  * @param {(Outcome & {name: string})[]} results
+ * @param {Confirmation<unknown>["total"]} total
  */
-function report(dialog, results) {
+function report(dialog, results, total) {
   const [first] = results;
-  const tally = [...new Set(results.map(({ text }) => text))].map((text) => `${count(results.filter((each) => each.text === text).length)} ${text}`);
-  const summary = results.length === 1 ? `${first.name}: ${first.text}.` : `${tally.join("; ")}.`;
+  const summary = results.length === 1 ? `${first.name}: ${first.text}.` : `${tally(results, total)}.`;
   if (results.length === 1 && first.tone === "good") {
     dialog.close();
     return toast(summary);
@@ -166,6 +204,7 @@ function report(dialog, results) {
   dialog.show([
     h("p.summary", { role: "status" }, summary),
     results.length > 1 && h("div.listing", { tabindex: 0 }, rows),
+    results.map(({ details }) => details),
     h("div.actions", button("Close", dialog.close)),
   ]);
   dialog.tellIfClosed(summary);

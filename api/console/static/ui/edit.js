@@ -18,10 +18,11 @@ import { toast } from "./notices.js";
  * @param {(stored: Stored) => Record<string, unknown>} edit.flatten gives what each field holds
  * @param {() => Promise<Stored>} edit.reread
  * @param {(values: Values) => Child} [edit.explain]
+ * @param {(values: Values) => Promise<void>} [edit.guard] throws to keep it from saving
  * @param {(changes: Values, current: Stored) => Call} edit.save an emptied field is among the changes as ""
  * @param {() => void} edit.done
  */
-export function askToEdit(session, { title, consequence, fields, record, flatten, reread, explain, save, done }) {
+export function askToEdit(session, { title, consequence, fields, record, flatten, reread, explain, guard, save, done }) {
   const textOf = (/** @type {Stored} */ stored, /** @type {Field} */ { name }) => String(flatten(stored)[name] ?? "");
   /** What the user has been told that each field holds. */
   const known = new Map(fields.map((field) => [field, textOf(record, field)]));
@@ -43,6 +44,7 @@ export function askToEdit(session, { title, consequence, fields, record, flatten
         const changes = list(contested.map((field) => `${field.label} is now ${known.get(field) || "not set"}`));
         throw new Error(`Nothing was saved: since you opened this, ${changes}. Save again to replace that.`);
       }
+      await guard?.(values);
       await session.call(callFor(values));
       toast(`Saved ${list(touched(values).map(({ label }) => label.toLowerCase()))}.`);
       done();

@@ -1,6 +1,6 @@
 // The small pieces that views are made of.
 
-/** @import { Counts, State } from "../../wire.js" */
+/** @import { State } from "../../wire.js" */
 /** @import { Child } from "./dom.js" */
 import { h } from "./dom.js";
 import { bytes, count, moment, relative } from "./format.js";
@@ -117,7 +117,7 @@ export const tabs = (label, choices) =>
   h("nav.tabs", { "aria-label": label }, choices.map(([title, href, current]) => h("a", { href, "aria-current": current && "true" }, title)));
 
 /**
- * @param {Counts} counts
+ * @param {Record<State, number> & {bytes?: number}} counts
  * @param {{linkTo?: (state: State) => string, current?: string}} [options]
  */
 export function tiles(counts, { linkTo, current } = {}) {
@@ -125,7 +125,7 @@ export function tiles(counts, { linkTo, current } = {}) {
     const attributes = { href: linkTo?.(state), "data-tone": state, "data-empty": counts[state] === 0, "aria-current": state === current && "true" };
     return h(linkTo ? "a.tile" : "div.tile", attributes, h("span", capital(state)), h("strong", count(counts[state])));
   };
-  return h("div.tiles", STATES.map(tile), h("div.tile", h("span", "Size"), h("strong", bytes(counts.bytes))));
+  return h("div.tiles", STATES.map(tile), counts.bytes !== undefined && h("div.tile", h("span", "Size"), h("strong", bytes(counts.bytes))));
 }
 
 /** @typedef {{label: string, value?: string, placeholder: string, exact?: boolean}} SearchBox with `exact`, spaces at its ends count */

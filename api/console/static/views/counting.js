@@ -1,51 +1,46 @@
-// Counts what an action on a queue, or on one entity in it, would touch. The API's actions take no count, so each
-// counts twice: to ask, and just before it acts.
+// What the dialogs that act on many messages share. The server counts them, and gives the position of that count. The
+// action names the position as `as_of`, so it leaves whatever has arrived or changed its state since.
 
-/** @import { Message, Queue, State } from "../../wire.js" */
+/** @import { Count, State } from "../../wire.js" */
 /** @import { Get } from "../session.js" */
-/** @import { Field } from "../ui/fields.js" */
-import { MIB, scanMessages, summaryCall } from "../scan.js";
+/** @import { Field, Values } from "../ui/fields.js" */
+import { countMessages } from "../scan.js";
 import { count, plural } from "../ui/format.js";
 import { STATES, capital, facts, warning } from "../ui/parts.js";
 
-/**
- * @typedef {{subject: string, entity?: string}} Scope
- *
- * @typedef {object} Census
- * @property {Queue} queue
- * @property {Record<State, number>} counts
- * @property {boolean} atLeast there were too many to count
- * @property {Message[]} [messages] all of them, if they were read
- */
+/** @typedef {{subject: string, entity?: string, reason?: string}} Scope with a reason, only the dead are in it */
 
-/** The most that a dialog reads of a queue. */
-export const DIALOG_BUDGET = { messages: 10_000, bytes: 16 * MIB };
-
-/** Without it, a queue that never stops growing could never be acted on. @type {Field} */
-export const LATER_FIELD = { name: "later", label: "Go ahead even if more have arrived since they were counted", kind: "checkbox" };
+/** Without it, messages that workers keep retrying could never be acted on. @type {Field} */
+export const LATER_FIELD = { name: "later", label: "Also those that have arrived or changed since they were counted", kind: "checkbox" };
 
 /**
+ * @param {Get} get
  * @param {Scope} scope
- * @returns {(get: Get) => Promise<Census>}
+ * @param {{since?: string, until?: string}} [pushed]
  */
-export const counting = ({ subject, entity }) => async (get) => {
-  /** @type {Queue} */
-  const queue = await get(summaryCall(subject));
-  if (!entity) return { queue, counts: queue, atLeast: false };
-  const { items, whole } = await scanMessages(get, queue, { entity }, DIALOG_BUDGET);
-  const counts = { ready: 0, locked: 0, delayed: 0, dead: 0 };
-  for (const { state } of items) counts[state]++;
-  return { queue, counts, atLeast: !whole, messages: whole ? items : undefined };
-};
+export const countScope = (get, { subject, entity, reason }, pushed) =>
+  countMessages(get, subject, { state: reason === undefined ? undefined : "dead", entity, reason, ...pushed });
+
+/**
+ * The options that confine an action to a scope, and to what was counted in it.
+ * @param {Scope} scope
+ * @param {string | undefined} asOf
+ * @param {Values} values
+ */
+export const confinedTo = ({ entity, reason }, asOf, { later }) => ({ entity, reason, as_of: later ? undefined : asOf });
+
+/** @param {string} reason */
+export const reasonPhrase = (reason) => (reason ? `the reason “${reason}”` : "no reason");
 
 /** @param {Scope} scope */
-export const nameOf = ({ subject, entity }) => (entity ? `entity “${entity}” in ${subject}` : subject);
+export const nameOf = ({ subject, entity, reason }) =>
+  (entity ? `entity “${entity}” in ${subject}` : subject) + (reason === undefined ? "" : `, with ${reasonPhrase(reason)}`);
 
 /**
- * @param {Census} census
+ * @param {Record<State, number>} counts
  * @param {string} state or "all"
  */
-export const countIn = ({ counts }, state) => STATES.filter((each) => state === each || state === "all").reduce((sum, each) => sum + counts[each], 0);
+export const countIn = (counts, state) => STATES.filter((each) => state === each || state === "all").reduce((sum, each) => sum + counts[each], 0);
 
 /**
  * @param {number} number
@@ -53,17 +48,22 @@ export const countIn = ({ counts }, state) => STATES.filter((each) => state === 
  */
 export const messagesIn = (number, state) => plural(number, state === "all" ? "message" : `${state} message`);
 
-/** @param {Census} census */
-export const censusFacts = ({ counts, atLeast }) => facts(STATES.map((each) => [capital(each), `${count(counts[each])}${atLeast ? " or more" : ""}`]));
+/**
+ * @param {Scope} scope
+ * @param {Count} counts
+ */
+export const countFacts = ({ reason }, counts) => reason === undefined && facts(STATES.map((each) => [capital(each), count(counts[each])]));
 
 /**
  * The field that chooses a state. With rows ticked it starts empty, since the user may have meant only those.
+ * @param {Scope} scope
  * @param {State[]} states
  * @param {{state: State | undefined, ticked: number}} view the state on show, and how many rows are ticked
  * @returns {Field}
  */
-export function stateField(states, { state, ticked }) {
-  return { name: "state", label: "State", value: ticked > 0 ? undefined : state, choices: ["", ...states, "all"].map((each) => [each, each ? capital(each) : "Choose…"]) };
+export function stateField({ reason }, states, { state, ticked }) {
+  const choices = reason === undefined ? ["", ...states, "all"] : ["", "dead"];
+  return { name: "state", label: "State", value: ticked > 0 ? undefined : state, choices: choices.map((each) => [each, each ? capital(each) : "Choose…"]) };
 }
 
 /**
@@ -73,5 +73,12 @@ export function stateField(states, { state, ticked }) {
  */
 export const ignoresTicks = (action, ticked, advice = "") => ticked > 0 && warning(`A ${action} ignores the ${plural(ticked, "row")} that you ticked. ${advice}`);
 
-/** @param {number} counted */
-export const whereCounted = (counted) => `where ${count(counted)} had been counted a moment before`;
+/**
+ * Why an action reached another number of messages than was counted. It is empty if the two are equal.
+ * @param {number} reached
+ * @param {number} counted
+ */
+export function difference(reached, counted) {
+  if (reached > counted) return `, where ${count(counted)} had been counted`;
+  return reached < counted ? `; ${count(counted - reached)} of the ${count(counted)} counted had gone or changed state` : "";
+}

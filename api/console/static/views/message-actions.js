@@ -5,6 +5,7 @@
 /** @import { Outcome, Part, Step } from "../ui/confirm.js" */
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Values } from "../ui/fields.js" */
+import { countMessages } from "../scan.js";
 import { path, unlessMissing } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
@@ -13,11 +14,16 @@ import { badge, table, warning } from "../ui/parts.js";
 import { preview } from "../ui/payload.js";
 import { EXPIRED_FIELD, REDRIVE_MEANS, isExpired, redriveCall } from "./redrive.js";
 
-/** @typedef {Message & {now: Message | undefined}} Chosen a message as it was chosen, and as it is now if it is still stored */
+/**
+ * A message as it was chosen, and as it is now if it is still stored. An action that names `asOf` leaves it alone if it
+ * has changed its state since.
+ * @typedef {Message & {now: Message | undefined, asOf: string}} Chosen
+ */
 
 /** @type {Record<string, Outcome>} */
-const { GONE, LOCKED, NOT_DEAD, EXPIRED } = {
+const { GONE, CHANGED, LOCKED, NOT_DEAD, EXPIRED } = {
   GONE: { text: "already gone, perhaps run by a worker", tone: "warn" },
+  CHANGED: { text: "left, having changed state since it was shown", tone: "warn" },
   LOCKED: { text: "left, because a worker holds the lock", tone: "warn" },
   NOT_DEAD: { text: "not dead, so not redriven", tone: "warn" },
   EXPIRED: { text: "left dead, being past its expiry", tone: "warn" },
@@ -30,8 +36,11 @@ const messagePath = ({ subject, id }) => path`/v1/queues/${subject}/messages/${i
  * @param {Message[]} messages
  * @returns {(get: Get) => Promise<Chosen[]>}
  */
-const rereading = (messages) => (get) =>
-  Promise.all(messages.map(async (message) => ({ ...message, now: await get({ path: messagePath(message) }).catch(unlessMissing) })));
+const rereading = (messages) => async (get) => {
+  // The position is taken first, so that no change can fall between the reading and it.
+  const { as_of: asOf } = await countMessages(get, messages[0].subject);
+  return Promise.all(messages.map(async (message) => ({ ...message, asOf, now: await get({ path: messagePath(message) }).catch(unlessMissing) })));
+};
 
 /**
  * @param {Message} message
@@ -83,9 +92,9 @@ export function askToDelete(session, messages, done) {
     parts: (chosen, values) =>
       chosen.map((message) =>
         partFor(message, whyNot(message, values), {
-          call: { method: "DELETE", path: messagePath(message), query: { force: values.force ? true : undefined } },
+          call: { method: "DELETE", path: messagePath(message), query: { force: values.force ? true : undefined, as_of: message.asOf } },
           outcome: () => ({ text: "deleted", tone: "good" }),
-          refusals: { locked: LOCKED, not_found: GONE },
+          refusals: { changed: CHANGED, locked: LOCKED, not_found: GONE },
         }),
       ),
     done,
@@ -110,8 +119,8 @@ export function askToRedrive(session, messages, done) {
     parts: (chosen, values) =>
       chosen.map((message) =>
         partFor(message, whyNot(message, values), {
-          call: { ...redriveCall(message.subject, values), body: JSON.stringify({ ids: [message.id] }) },
-          outcome: ({ redriven, expired }) => (redriven > 0 ? { text: "redriven", tone: "good" } : expired > 0 ? EXPIRED : NOT_DEAD),
+          call: { ...redriveCall({ subject: message.subject }, message.asOf, values), body: JSON.stringify({ ids: [message.id] }) },
+          outcome: ({ redriven, expired }) => (redriven > 0 ? { text: "redriven", tone: "good" } : expired > 0 ? EXPIRED : CHANGED),
         }),
       ),
     done,

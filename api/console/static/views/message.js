@@ -8,13 +8,14 @@ import { path, unlessMissing } from "../session.js";
 import { h } from "../ui/dom.js";
 import { count, moment } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { asCurl, badge, button, capital, card, empty, facts, heading, problem, when } from "../ui/parts.js";
+import { asCurl, badge, button, capital, card, empty, facts, heading, problem, table, when } from "../ui/parts.js";
 import { payloadSize, wholePayload } from "../ui/payload.js";
 import { askToDelete, askToRedrive } from "./message-actions.js";
 import { entityLink, queueLink } from "./references.js";
 
 /** @type {Record<string, string>} */
 const TONES = { pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good", dead: "dead", moved: "delayed", skipped: "warn" };
+const COPIES_SHOWN = 200;
 const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced"];
 
 /**
@@ -27,6 +28,9 @@ const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced"]
 
 /** @param {string} id */
 const historyCall = (id) => ({ path: path`/v1/messages/${id}/history` });
+
+/** @param {string} id */
+const copiesCall = (id) => ({ path: path`/v1/messages/${id}/copies` });
 
 /** @param {string} id */
 const messageCall = (id) => ({ path: path`/v1/messages/${id}` });
@@ -63,12 +67,13 @@ export function messageView(visit) {
           )
         : h("section.card", empty(`Project ${session.project} holds no message with this id, and no history of one. It may have left long ago, or be another project's.`)),
   });
+  const copies = live(visit, { load: (get) => get(copiesCall(id)).catch(unlessMissing), draw: copiesCard });
   const back = region.slot(({ subject }) => h("a", { href: subject ? backTo(links.queue(subject)) : "#/messages" }, `← ${subject ?? "Messages"}`));
   const actions = region.slot(({ message }) => message && [
     message.state === "dead" && button("Redrive", () => askToRedrive(session, [message], region.refresh), ".primary"),
     button("Delete", () => askToDelete(session, [message], region.refresh), ".danger"),
   ]);
-  return [heading(["Message ", h("span.mono", id)], { above: back, actions: [region.mark, actions] }), region.element];
+  return [heading(["Message ", h("span.mono", id)], { above: back, actions: [region.mark, actions] }), region.element, copies.element];
 }
 
 /**
@@ -95,6 +100,17 @@ function messageCards(message, curl) {
     card("Payload", size, wholePayload(message, id), asCurl(curl)),
     meta.length > 0 && card("Meta", [], facts(meta.map(([name, value]) => [name, h("code", value)]))),
   ];
+}
+
+/** @param {{copies: Record<string, string>} | undefined} found */
+function copiesCard(found) {
+  const copies = Object.entries(found?.copies ?? {});
+  const rows = table(copies.slice(0, COPIES_SHOWN), ([, id]) => id, [
+    ["Queue", ([subject]) => queueLink(subject), "main"],
+    ["Id", ([, id]) => h("a.mono.id", { href: links.message(id) }, id)],
+  ]);
+  const about = `The ${copies.length > COPIES_SHOWN ? `first ${COPIES_SHOWN} of ${count(copies.length)} ` : ""}messages of the same push that are still stored`;
+  return copies.length > 0 && card("Copies", h("span.muted", about), rows);
 }
 
 /** @param {Event | undefined} last */

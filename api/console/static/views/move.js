@@ -1,48 +1,24 @@
 // Moving or copying the messages of a queue, or of one entity in it, to another queue.
 
-/** @import { State } from "../../wire.js" */
-/** @import { Get, Session } from "../session.js" */
+/** @import { Count, State } from "../../wire.js" */
+/** @import { Session } from "../session.js" */
 /** @import { Values } from "../ui/fields.js" */
-/** @import { Census, Scope } from "./counting.js" */
-import { affordable, scanMessages } from "../scan.js";
+/** @import { Scope } from "./counting.js" */
 import { codeOf, path } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { timeOf } from "../ui/fields.js";
-import { plural } from "../ui/format.js";
-import { DIALOG_BUDGET, LATER_FIELD, censusFacts, countIn, counting, ignoresTicks, messagesIn, nameOf, stateField, whereCounted } from "./counting.js";
-import { isExpired } from "./redrive.js";
+import { count, plural } from "../ui/format.js";
+import { LATER_FIELD, confinedTo, countFacts, countIn, countScope, difference, ignoresTicks, messagesIn, nameOf, stateField } from "./counting.js";
+
+/** @param {Values} values */
+const pushedBetween = ({ since, until }) => ({ since: timeOf(since), until: timeOf(until) });
 
 /**
- * Only the messages themselves tell when they were pushed and which have expired, so they are read if they are few.
- * @param {Scope} scope
- * @returns {(get: Get) => Promise<Census>}
+ * @param {Count} counts
+ * @param {string} state
  */
-const reading = (scope) => async (get) => {
-  const census = await counting(scope)(get);
-  if (scope.entity || countIn(census, "all") > affordable(census.queue, DIALOG_BUDGET)) return census;
-  const { items, whole } = await scanMessages(get, census.queue, {}, DIALOG_BUDGET);
-  return { ...census, messages: whole ? items : undefined };
-};
-
-/**
- * @param {Census} census
- * @param {Values} values
- * @returns {{number: number, bound: "" | "at most " | "an uncounted number of "}}
- */
-function movable(census, { state, since, until }) {
-  if (census.atLeast) return { number: Infinity, bound: "an uncounted number of " };
-  if (!census.messages) {
-    const mayStay = since || until || (["dead", "all"].includes(state) && census.counts.dead > 0);
-    return { number: countIn(census, state) - (state === "all" ? census.counts.locked : 0), bound: mayStay ? "at most " : "" };
-  }
-  const [from, to] = [since ? Date.parse(since) : -Infinity, until ? Date.parse(until) : Infinity];
-  const chosen = census.messages.filter((message) => {
-    const pushedAt = Date.parse(message.pushed_at);
-    return (state === "all" ? message.state !== "locked" : message.state === state) && !isExpired(message) && from <= pushedAt && pushedAt <= to;
-  });
-  return { number: chosen.length, bound: "" };
-}
+const unlockedIn = (counts, state) => countIn(counts, state) - (state === "all" ? counts.locked : 0);
 
 /** @param {any} error */
 function aftermath(error) {
@@ -58,49 +34,49 @@ function aftermath(error) {
  * @param {() => void} done
  */
 export function askToMove(session, scope, view, done) {
-  const { subject, entity } = scope;
+  const { subject } = scope;
   askToConfirm(session, {
     title: `Move messages from ${nameOf(scope)}?`,
     verb: "Move",
-    look: reading(scope),
+    look: (get, values) => countScope(get, scope, pushedBetween(values)),
+    looksAgainOn: ["since", "until"],
     fields: () => [
       { name: "to", label: "To the queue", placeholder: "such as orders.later", required: true, half: true },
-      { ...stateField(["ready", "delayed", "dead"], view), half: true },
+      { ...stateField(scope, ["ready", "delayed", "dead"], view), half: true },
       { name: "since", label: "Pushed since, in your time zone", kind: "datetime-local", half: true },
       { name: "until", label: "Pushed until", kind: "datetime-local", half: true },
       { name: "keep", label: "Keep them here, and store copies there", kind: "checkbox" },
       LATER_FIELD,
     ],
-    explain(census, values) {
+    explain(counts, values) {
       const { state, to, keep, later } = values;
-      const { number, bound } = movable(census, values);
       return [
         ignoresTicks("move", view.ticked),
-        censusFacts(census),
+        countFacts(scope, counts),
         state
           ? h(
               "p",
               keep ? "This copies " : "This moves ",
-              h("strong", bound, number === Infinity ? "messages" : messagesIn(number, state)),
-              later && ", and any more that arrive,",
+              h("strong", messagesIn(unlockedIn(counts, state), state)),
+              later && ", and any more by then,",
               ` from ${nameOf(scope)} to ${to || "another queue"} in project ${session.project}. `,
-              "There each has a new id and starts its attempts again, and the dead are ready. The locked, and the dead that are past their expiry, are left out.",
+              "There each has a new id and starts its attempts again, and the dead are ready. The locked stay here, with those that wait behind them, and so do the dead that are past their expiry.",
             )
           : h("p", "Choose which of them to move."),
       ];
     },
-    outgrown: (shown, now, values) => !values.later && movable(now, values).number > movable(shown, values).number,
-    parts(census, values) {
-      const { state, to, since, until, keep } = values;
-      const { number, bound } = movable(census, values);
-      if (!state || number === 0) return [];
-      const query = { to, state, entity, since: timeOf(since), until: timeOf(until), keep: keep ? true : undefined };
+    parts(counts, values) {
+      const { state, to, keep, later } = values;
+      const counted = unlockedIn(counts, state);
+      if (!state || (counted === 0 && !later)) return [];
+      const query = { to, state, ...pushedBetween(values), keep: keep ? true : undefined, ...confinedTo(scope, counts.as_of, values) };
       return [{
         name: `Queue ${subject}`,
         call: { method: "POST", path: path`/v1/queues/${subject}/move`, query, keyed: true },
-        outcome({ moved }) {
+        outcome({ moved, left }) {
           const text = `${keep ? "copied" : "moved"} ${messagesIn(moved, state)} to ${to}`;
-          return (bound ? moved <= number : moved === number) ? { text, tone: "good" } : { text: `${text}, ${whereCounted(number)}`, tone: "warn" };
+          const stayed = left > 0 ? `, and left ${count(left)} that could not be moved` : difference(moved, counted);
+          return { text: text + stayed, tone: moved === counted ? "good" : "warn" };
         },
         aftermath,
       }];

@@ -9,6 +9,7 @@ import { h, patch } from "../ui/dom.js";
 import { age, bytes, count, plural, seenAt } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { asCurl, badge, card, facts, heading, note, tiles } from "../ui/parts.js";
+import { quotaNotice } from "./projects.js";
 import { queueListing } from "./queue-listing.js";
 import { noQueues, queueTable } from "./queues.js";
 import { upgradeNotice } from "./upgrade.js";
@@ -42,7 +43,7 @@ export function overviewView(visit) {
 
   const queues = live(visit, {
     async load(get) {
-      const page = await listing.load(get);
+      const page = await listing.loadWithConsumers(get);
       record(health.depths, page.totals);
       return page;
     },
@@ -60,7 +61,7 @@ export function overviewView(visit) {
     ],
   });
   const queuesHeading = h("div.subheading", h("h2", `Messages in project ${session.project}`), queues.mark);
-  return [clusterParts, queuesHeading, queues.element];
+  return [clusterParts, queuesHeading, !session.confined && quotaNotice(visit), queues.element];
 }
 
 /** @param {QueuePage} page */

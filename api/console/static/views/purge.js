@@ -7,7 +7,7 @@ import { path } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { STATES, warning } from "../ui/parts.js";
-import { LATER_FIELD, censusFacts, countIn, counting, ignoresTicks, messagesIn, nameOf, stateField, whereCounted } from "./counting.js";
+import { LATER_FIELD, confinedTo, countFacts, countIn, countScope, difference, ignoresTicks, messagesIn, nameOf, stateField } from "./counting.js";
 
 /**
  * @param {Session} session
@@ -16,37 +16,34 @@ import { LATER_FIELD, censusFacts, countIn, counting, ignoresTicks, messagesIn, 
  * @param {() => void} done
  */
 export function askToPurge(session, scope, view, done) {
-  const { subject, entity } = scope;
+  const { subject } = scope;
   askToConfirm(session, {
     title: `Purge ${nameOf(scope)}?`,
     verb: "Purge",
-    look: counting(scope),
-    fields: () => [stateField(STATES, view), LATER_FIELD],
-    explain: (census, { state, later }) => [
+    look: (get) => countScope(get, scope),
+    fields: () => [stateField(scope, STATES, view), LATER_FIELD],
+    explain: (counts, { state, later }) => [
       ignoresTicks("purge", view.ticked, "To remove only those, cancel and choose Delete."),
-      censusFacts(census),
+      countFacts(scope, counts),
       state
         ? h(
             "p",
             "This deletes ",
-            h("strong", census.atLeast && "at least ", messagesIn(countIn(census, state), state)),
-            later && ", and any more that arrive,",
+            h("strong", messagesIn(countIn(counts, state), state)),
+            later && ", and any more by then,",
             ` from ${nameOf(scope)} in project ${session.project}. It cannot be undone.`,
           )
         : h("p", "Choose which of them to delete."),
-      ["locked", "all"].includes(state) && census.counts.locked > 0 && warning("Workers are not stopped: those that hold a lock may still do its work."),
+      ["locked", "all"].includes(state) && counts.locked > 0 && warning("Workers are not stopped: those that hold a lock may still do its work."),
     ],
-    outgrown: (shown, now, { state, later }) => !later && (countIn(now, state) > countIn(shown, state) || now.atLeast > shown.atLeast),
-    parts(census, { state }) {
-      const counted = countIn(census, state);
-      if (!state || (counted === 0 && !census.atLeast)) return [];
+    parts(counts, values) {
+      const { state, later } = values;
+      const counted = countIn(counts, state);
+      if (!state || (counted === 0 && !later)) return [];
       return [{
         name: `Queue ${subject}`,
-        call: { method: "DELETE", path: path`/v1/queues/${subject}`, query: { state, entity } },
-        outcome: ({ deleted }) =>
-          deleted === counted || census.atLeast
-            ? { text: `purged ${messagesIn(deleted, state)}`, tone: "good" }
-            : { text: `purged ${messagesIn(deleted, state)}, ${whereCounted(counted)}`, tone: "warn" },
+        call: { method: "DELETE", path: path`/v1/queues/${subject}`, query: { state, ...confinedTo(scope, counts.as_of, values) } },
+        outcome: ({ deleted }) => ({ text: `purged ${messagesIn(deleted, state)}${difference(deleted, counted)}`, tone: deleted === counted ? "good" : "warn" }),
       }];
     },
     done,

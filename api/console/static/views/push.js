@@ -2,18 +2,20 @@
 
 /** @import { Call, Session } from "../session.js" */
 /** @import { Field, Values } from "../ui/fields.js" */
-import { path, unlessForbidden } from "../session.js";
+import { path } from "../session.js";
 import { askToAct } from "../ui/dialog.js";
 import { timeOf } from "../ui/fields.js";
-import { count, list, patternList, plural } from "../ui/format.js";
+import { count, list, patternList } from "../ui/format.js";
 import { META_FIELD, metaOf } from "../ui/meta.js";
 import { toast } from "../ui/notices.js";
 import { warning } from "../ui/parts.js";
 import { PAYLOAD_FIELD, formatField, payloadOf } from "../ui/payload.js";
-import { counting } from "./counting.js";
+import { findReplacements, warnOnce } from "./replacing.js";
 
 /** The most that any policy allows. A larger file is not even read. */
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
+
+export const REPLACE_MEANS = "It removes the entity's messages that are not locked, the dead too, in its queue and in each that gets a copy.";
 
 /** The options that a schedule's message has too. @type {Field[]} */
 export const OPTION_FIELDS = [
@@ -43,29 +45,14 @@ function describe({ id, kept, replaced, copies = {} }) {
 }
 
 /**
- * Names what a replacing push would remove now, if anything.
  * @param {Session} session
- * @param {Values} values
- */
-async function toBeReplaced(session, { subject, entity }) {
-  const census = await counting({ subject, entity })((call) => session.call(call)).catch(unlessForbidden);
-  if (!census) return `the messages of entity “${entity}” in ${subject}, which this token may not count`;
-  const { counts, atLeast } = census;
-  const removed = /** @type {const} */ (["ready", "delayed", "dead"]).filter((state) => counts[state] > 0).map((state) => plural(counts[state], `${state} message`));
-  return removed.length > 0 ? `${atLeast ? "at least " : ""}${list(removed)} of entity “${entity}” in ${subject}` : undefined;
-}
-
-/**
- * @param {Session} session
- * @param {{subject?: string, entity?: string, retains?: boolean}} scope
+ * @param {{subject?: string, entity?: string}} scope
  * @param {(subject: string) => void} changed
  */
 export function askToPush(session, scope, changed) {
   /** @type {File | undefined} */
   let file;
-  /** What the user has been told that the push replaces. @type {string | undefined} */
-  let told;
-  const replaces = (/** @type {Values} */ values) => scope.retains || values.if_waiting === "replace";
+  const warn = warnOnce();
 
   /** @type {(values: Values) => Call} */
   const callOf = (values) => ({
@@ -98,21 +85,12 @@ export function askToPush(session, scope, changed) {
       { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true },
       META_FIELD,
     ],
-    explain: (values) =>
-      replaces(values) &&
-      warning([
-        scope.retains && "This queue retains: each push replaces. ",
-        "It removes the entity's messages that are not locked, the dead too",
-        values.if_waiting === "replace" ? ", here and in each queue that gets a copy." : ".",
-      ]),
+    explain: (values) => values.if_waiting === "replace" && warning(REPLACE_MEANS),
     calls: callOf,
     ifUnknown: "Push it again unchanged, from this page and within 10 minutes, and it is stored only once.",
     async act(values) {
-      const replaced = replaces(values) && values.entity && (await toBeReplaced(session, values));
-      if (replaced && replaced !== told) {
-        told = replaced;
-        throw new Error(`Nothing was pushed yet: this would remove ${replaced}. Push again to go ahead.`);
-      }
+      const removed = (await findReplacements(session, values)).flatMap(({ now }) => now ?? []);
+      warn(removed.length > 0 && `Nothing was pushed yet: this would remove ${list(removed)}. Push again to go ahead.`);
       toast(describe(await session.call(callOf(values))));
       changed(values.subject);
     },

@@ -8,10 +8,11 @@ import { links } from "../links.js";
 import { meets } from "../patterns.js";
 import { MAX_PAGE, scan, summaryCall } from "../scan.js";
 import { h } from "../ui/dom.js";
-import { count, plural } from "../ui/format.js";
+import { count } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { badge, card, when } from "../ui/parts.js";
+import { badge, card } from "../ui/parts.js";
 import { allBindings, sources } from "./bindings.js";
+import { consumerLines } from "./consumers.js";
 import { queueLink } from "./references.js";
 
 const MAX_LINES = 5;
@@ -28,15 +29,12 @@ function lines(items, none) {
 }
 
 /** @param {Visit} visit */
-export const flowCards = (visit) => h("div.flow", visit.session.can("inspect") && routesCard(visit), consumersCard(visit));
-
-/** @param {Visit} visit */
-function routesCard(visit) {
+export function routesCard(visit) {
   const { session, name: subject } = visit;
   const region = live(visit, {
     async load(get) {
       /** @type {[Queue, Awaited<ReturnType<typeof allBindings>>, Scan<Schedule>]} */
-      const [{ policy }, bindings, schedules] = await Promise.all([get(summaryCall(subject)), allBindings(get), scan(get, { path: "/v1/schedules" }, "schedules", MAX_PAGE)]);
+      const [{ policy }, bindings, schedules] = await Promise.all([get(summaryCall(subject)), allBindings(get), scan(get, { path: "/v1/schedules", query: { subject } }, "schedules", MAX_PAGE)]);
       return { copyOnly: policy?.copy_only, bindings, schedules };
     },
     draw({ copyOnly, bindings, schedules }) {
@@ -44,9 +42,12 @@ function routesCard(visit) {
       const incoming = [
         copyOnly ? "Pushes, which are only copied, not stored here" : "Pushes to this subject",
         ...(own ? [["Copies of ", sources(own)]] : []),
-        ...schedules.items
-          .filter(({ message }) => message.subject === subject)
-          .map(({ name, last_error: error }) => ["Schedule ", h("a.mono", { href: links.schedules({ name }) }, name), " ", error && badge("refused", "bad")]),
+        ...schedules.items.map(({ name, paused, last_error: error }) => [
+          "Schedule ",
+          h("a.mono", { href: links.schedules({ name }) }, name),
+          " ",
+          paused ? badge("paused", "warn") : error && badge("refused", "bad"),
+        ]),
       ];
       const outgoing = bindings
         .filter((binding) => binding !== own && meets(binding.from, subject))
@@ -54,7 +55,7 @@ function routesCard(visit) {
       const none = session.limited ? "No binding in sight." : copyOnly ? "No binding, so a push is refused." : "No other queue.";
       return [
         h("div.routes", h("div", h("h3", "Comes from"), lines(incoming, "")), h("div", h("h3", "Pushes are copied to"), lines(outgoing, none))),
-        !schedules.whole && h("small", `Only the first ${count(schedules.items.length)} schedules by name were read.`),
+        !schedules.whole && h("small", `Only the first ${count(schedules.items.length)} of its schedules are listed.`),
         session.limited && h("small", "Only the bindings and schedules that this token could have made are shown."),
       ];
     },
@@ -62,24 +63,10 @@ function routesCard(visit) {
   return card("Routes", [region.mark, session.can("push") && h("a", { href: links.bindings({ pattern: subject }) }, "Bindings →")], region.element);
 }
 
-/** @param {Visit} visit */
-function consumersCard(visit) {
-  const { session, name: subject } = visit;
-  const consumer = (/** @type {Consumer} */ { by, pattern, waiting, last_seen: lastSeen }) => [
-    h("strong", by),
-    h("span.muted", " on "),
-    h("code", pattern),
-    " ",
-    waiting > 0 ? badge(`${plural(waiting, "call")} waiting`, "good") : h("span.muted", "· ", when(lastSeen)),
-  ];
-  const region = live(visit, {
-    /** @returns {Promise<Scan<Consumer>>} */
-    load: (get) => scan(get, { path: "/v1/consumers", query: { pattern: subject } }, "consumers", MAX_PAGE),
-    draw: ({ items, whole }) => [
-      lines(items.map(consumer), "None has been seen to take or lock in the last hour, or since the leader last changed."),
-      !whole && h("small", `Only the first ${count(items.length)}.`),
-      session.confined && h("small", "Only those that this token may see are shown."),
-    ],
-  });
-  return card("Consumers", region.mark, region.element);
-}
+/** @param {Scan<Consumer>} consumers */
+export const consumersCard = ({ items, whole }) =>
+  card("Consumers", [], h(
+    "div.live",
+    lines(consumerLines(items), "None has been seen to take or lock in the last hour, or since the leader last changed."),
+    !whole && h("small", `Only the first ${count(items.length)}.`),
+  ));

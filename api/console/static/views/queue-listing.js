@@ -5,6 +5,7 @@
 /** @import { Get, Session } from "../session.js" */
 import { narrow, overlap } from "../patterns.js";
 import { patternList } from "../ui/format.js";
+import { lacksConsumer, listConsumers } from "./consumers.js";
 
 /** @typedef {QueuePage & {overcounts: boolean}} Listing with `overcounts`, the totals may count a queue twice */
 
@@ -19,11 +20,11 @@ function sum(all) {
 
 /**
  * @param {Session} session
- * @param {{pattern?: string, state?: string, after?: string, max: number}} options
+ * @param {{pattern?: string, after?: string, max: number}} options
  */
-export function queueListing(session, { pattern = ">", state, after, max }) {
+export function queueListing(session, { pattern = ">", after, max }) {
   const patterns = narrow(pattern, session.patterns);
-  const calls = patterns.map((each) => ({ path: "/v1/queues", query: { pattern: each, state, after, max } }));
+  const calls = patterns.map((each) => ({ path: "/v1/queues", query: { pattern: each, after, max } }));
   const narrowed = patterns.length > 1 || patterns[0] !== pattern;
 
   /**
@@ -44,8 +45,19 @@ export function queueListing(session, { pattern = ">", state, after, max }) {
     return { queues: known.slice(0, max), next, totals: sum(whole ? known : (after ? fresh : pages).map(({ totals }) => totals)), overcounts: !whole && overlap(patterns) };
   }
 
+  /**
+   * Also says which queues nobody consumes. One with locked messages may have a worker that a new leader has not met.
+   * @param {Get} get
+   */
+  async function loadWithConsumers(get) {
+    const [listing, ...scans] = await Promise.all([load(get), ...patterns.map((each) => listConsumers(get, each))]);
+    const consumers = { items: scans.flatMap(({ items }) => items), whole: scans.every(({ whole }) => whole) };
+    return { ...listing, queues: listing.queues.map((queue) => ({ ...queue, unconsumed: queue.locked === 0 && lacksConsumer(queue, consumers) })) };
+  }
+
   return {
     load,
+    loadWithConsumers,
     curl: calls.map((call) => session.curl(call)).join("\n"),
     /** What is listed, if it is not the whole project. */
     scope: patterns[0] === ">" ? undefined : patternList(patterns) || "this token's patterns",

@@ -1,9 +1,8 @@
-// A peek at a queue's messages, by state and by entity, from which to choose some.
+// A peek at a queue's messages, by state, entity and reason, from which to choose some.
 
-/** @import { Message, State } from "../../wire.js" */
+/** @import { Message, Queue, State } from "../../wire.js" */
 /** @import { Visit } from "../main.js" */
 /** @import { Scope } from "./counting.js" */
-/** @import { Blocked } from "./held-back.js" */
 import { go, links } from "../links.js";
 import { MIB, affordable, peekCall, summaryCall } from "../scan.js";
 import { h } from "../ui/dom.js";
@@ -12,7 +11,8 @@ import { live } from "../ui/live.js";
 import { emptyPage, pager } from "../ui/pager.js";
 import { STATES, asCurl, badge, button, capital, empty, note, search, table, tabs, when } from "../ui/parts.js";
 import { preview } from "../ui/payload.js";
-import { entityHold, findBlocked } from "./held-back.js";
+import { countIn, reasonPhrase } from "./counting.js";
+import { blockedEntities } from "./held-back.js";
 import { askToDelete, askToRedrive } from "./message-actions.js";
 import { traits } from "./references.js";
 
@@ -39,26 +39,31 @@ export const payloadCell = (message) => [preview(message), traits(message), mess
  * @param {Scope & {state: State | undefined}} filter
  * @param {() => void} changed
  */
-export function messagesCard(visit, { subject, state, entity }, changed) {
+export function messagesCard(visit, { subject, state, entity, reason }, changed) {
   const { session, options: { after } } = visit;
-  const peek = (/** @type {number} */ max) => peekCall(subject, { state, entity, after, max });
+  const peek = (/** @type {number} */ max, from = after) => peekCall(subject, { state, entity, reason, after: from, max });
   /** The list stands still while this holds anything. @type {Set<Message>} */
   const selected = new Set();
 
   const region = live(visit, {
-    /** @returns {Promise<{messages: Message[], next: string | null, max: number, blocked: Blocked}>} */
     async load(get) {
+      /** @type {Queue} */
       const queue = await get(summaryCall(subject));
       const max = affordable(queue, PAGE);
-      const page = await get(peek(max));
-      return { ...page, max, blocked: await findBlocked(get, queue, page.messages, entity) };
+      /** @type {{messages: Message[], blocked?: string[], next: string | null}} */
+      let page = await get(peek(max));
+      // A search by reason stops after a while, even if it has found nothing yet.
+      while (page.messages.length === 0 && page.next) page = await get(peek(max, page.next));
+      const total = entity || reason !== undefined ? undefined : countIn(queue, state ?? "all");
+      return { ...page, max, total, blocked: page.messages.filter(({ id }) => page.blocked?.includes(id)) };
     },
     paused: () => selected.size > 0,
-    draw({ messages, next, max, blocked }) {
-      const paging = { after, next, rows: messages.length, linkTo: (/** @type {string | undefined} */ cursor) => links.queue(subject, { state, entity, after: cursor }) };
-      const none = entity ? `This entity has no ${state ?? "stored"} message here.` : state ? `No message is ${state}.` : "This queue holds nothing.";
+    draw({ messages, next, max, total, blocked }) {
+      const paging = { after, next, rows: messages.length, total, linkTo: (/** @type {string | undefined} */ cursor) => links.queue(subject, { state, entity, reason, after: cursor }) };
+      const none = reason !== undefined ? `No dead message has ${reasonPhrase(reason)}.` : entity ? `This entity has no ${state ?? "stored"} message here.` : state ? `No message is ${state}.` : "This queue holds nothing.";
       return [
-        entity && note([`Only entity “${entity}” is listed. The counts above are the whole queue's. `, h("a", { href: links.queue(subject, { state }) }, "Show all")]),
+        entity && note([`Only entity “${entity}” is counted above and listed. `, h("a", { href: links.queue(subject, { state, reason }) }, "Show all")]),
+        reason !== undefined && note([`Only the dead with ${reasonPhrase(reason)} are listed. `, h("a", { href: links.queue(subject, { state, entity }) }, "Show all the dead")]),
         messages.length > 0 ? rows(messages, blocked) : emptyPage(paging, empty(none)),
         pager(paging, messages.length > 0 && selectionBar(messages)),
         asCurl(session.curl(peek(max))),
@@ -88,13 +93,13 @@ export function messagesCard(visit, { subject, state, entity }, changed) {
 
   /**
    * @param {Message[]} messages
-   * @param {Blocked} blocked
+   * @param {Message[]} blocked
    */
-  const rows = (messages, { waiting }) =>
+  const rows = (messages, blocked) =>
     table(messages, ({ id }) => id, [
       [tick(messages, "Select all on this page"), (message) => tick([message], `Select ${message.id}`), "tick"],
       ["Id", idCell],
-      ["State", (message) => [stateCell(message), waiting.includes(message) && h("small.id", "behind its entity")]],
+      ["State", (message) => [stateCell(message), blocked.includes(message) && h("small.id", "behind its entity")]],
       ["Payload", payloadCell, "wide"],
       ["Attempts", ({ attempts }) => count(attempts), "number"],
       ["Pushed", (message) => when(message.pushed_at), "number"],
@@ -114,10 +119,10 @@ export function messagesCard(visit, { subject, state, entity }, changed) {
   }
 
   const states = tabs("States", [undefined, ...STATES].map((each) => [capital(each ?? "all"), links.queue(subject, { state: each, entity }), each === state]));
-  const finder = search({ label: "Entity", value: entity, placeholder: "Filter by entity", verb: "Filter", exact: true }, (typed) => go(links.queue(subject, { state, entity: typed })));
+  const finder = search({ label: "Entity", value: entity, placeholder: "Filter by entity", verb: "Filter", exact: true }, (typed) => go(links.queue(subject, { state, reason, entity: typed })));
   return {
     element: h("section.card", { "aria-label": "Messages" }, h("header", states, finder, region.mark), region.element),
-    hold: region.slot(({ blocked }) => entityHold(subject, blocked)),
+    hold: region.slot(({ blocked }) => blockedEntities(subject, blocked)),
     selected,
     reset,
   };

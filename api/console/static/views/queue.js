@@ -8,13 +8,15 @@ import { h } from "../ui/dom.js";
 import { age, count } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { STATES, asCurl, button, card, empty, heading, tiles } from "../ui/parts.js";
-import { policyHolds } from "./held-back.js";
+import { consumerHold, listConsumers } from "./consumers.js";
+import { countScope } from "./counting.js";
+import { holds } from "./held-back.js";
 import { askToMove } from "./move.js";
 import { askToEndExemption, askToPause, askToResume } from "./pause.js";
 import { POLICIES, policyFacts } from "./policies.js";
 import { askToPurge } from "./purge.js";
 import { askToPush } from "./push.js";
-import { flowCards } from "./queue-flow.js";
+import { consumersCard, routesCard } from "./queue-flow.js";
 import { messagesCard } from "./queue-messages.js";
 import { sqsCards } from "./queue-sqs.js";
 import { askToRedriveAll } from "./redrive.js";
@@ -27,16 +29,20 @@ export function queueView(visit) {
     return [heading(h("span.mono", subject), { actions: push }), h("section.card", empty("This token may not receive from this queue, so it cannot see it."))];
   }
   const state = STATES.find((each) => each === options.state);
-  const scope = { subject, entity: options.entity || undefined };
+  const scope = { subject, entity: options.entity || undefined, reason: state === "dead" ? options.reason : undefined };
   const messages = session.can("inspect") ? messagesCard(visit, { ...scope, state }, changed) : undefined;
   const summary = live(visit, {
-    /** @returns {Promise<Queue & {exempt: boolean}>} */
     async load(get) {
-      /** @type {[Queue, {policies: Policy[]}]} */
-      const [queue, { policies }] = await Promise.all([get(summaryCall(subject)), session.can("manage") ? get(POLICIES) : { policies: [] }]);
-      return { ...queue, exempt: policies.some(({ pattern, paused }) => pattern === subject && paused === false) };
+      /** @type {Promise<Queue>} */
+      const reading = get(summaryCall(subject));
+      /** @type {Promise<{policies: Policy[]} | undefined>} */
+      const listing = Promise.resolve(messages && get(POLICIES));
+      const counting = messages && scope.entity ? countScope(get, { subject, entity: scope.entity }) : undefined;
+      const [queue, rules, ofEntity, consumers] = await Promise.all([reading, listing, counting, listConsumers(get, subject)]);
+      const exempt = rules?.policies.some(({ pattern, paused }) => pattern === subject && paused === false);
+      return { ...queue, shown: ofEntity ?? queue, exempt, consumers };
     },
-    draw: (queue) => tiles(queue, messages && { linkTo: (each) => links.queue(subject, { state: each, entity: scope.entity }), current: state }),
+    draw: ({ shown }) => tiles(shown, messages && { linkTo: (each) => links.queue(subject, { state: each, entity: scope.entity }), current: state }),
   });
 
   function changed() {
@@ -44,17 +50,17 @@ export function queueView(visit) {
     messages?.reset();
   }
 
-  /** @param {Queue} queue */
-  function actions({ dead, policy }) {
+  /** @param {Queue & {shown: {dead: number}}} queue */
+  function actions({ shown: { dead }, policy }) {
     if (!messages) return undefined;
     const view = () => ({ state, ticked: messages.selected.size });
-    const what = scope.entity ? " the entity" : "";
+    const what = scope.reason !== undefined ? " these" : scope.entity ? " the entity" : "";
     return [
       session.can("configure") && button(policy?.paused ? "Resume" : "Pause", () => (policy?.paused ? askToResume : askToPause)(session, subject, changed), "", "pause"),
-      dead > 0 && button(scope.entity ? "Redrive the entity" : `Redrive ${count(dead)} dead`, () => askToRedriveAll(session, [scope], changed), "", "redrive"),
+      dead > 0 && button(what ? `Redrive${what}` : `Redrive ${count(dead)} dead`, () => askToRedriveAll(session, [scope], changed), "", "redrive"),
       session.can("push") && button(`Move${what}`, () => askToMove(session, scope, view(), changed)),
       button(`Purge${what}`, () => askToPurge(session, scope, view(), changed), ".danger"),
-      session.mayPushTo(subject) && button("Push a message", () => askToPush(session, { ...scope, retains: Boolean(policy?.retain) }, changed), ".primary"),
+      session.mayPushTo(subject) && button("Push a message", () => askToPush(session, scope, changed), ".primary"),
     ];
   }
 
@@ -72,10 +78,10 @@ export function queueView(visit) {
       below: summary.slot(({ oldest_ready_at: oldest }) => h("span", oldest ? `The oldest ready message has waited ${age(oldest)}.` : "No message is ready.")),
       actions: [summary.mark, summary.slot(actions)],
     }),
-    h("section.warning.holds", { "aria-label": "Held back" }, summary.slot(policyHolds), messages?.hold),
+    h("section.warning.holds", { "aria-label": "Held back" }, summary.slot((queue) => [consumerHold(queue, queue.consumers), holds(queue)]), messages?.hold),
     summary.slot(({ exempt }) => exempt && exemption()),
     summary.element,
-    flowCards(visit),
+    h("div.flow", messages && routesCard(visit), summary.slot(({ consumers }) => consumersCard(consumers))),
     messages?.element ?? card("Messages", [], empty("A monitor sees counts, never messages.")),
     summary.slot(sqsCards),
     summary.slot(({ policy = {} }) => card("Policy", messages && h("a", { href: links.admin() }, "Policies →"), policyFacts(policy), asCurl(session.curl(summaryCall(subject))))),

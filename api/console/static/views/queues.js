@@ -8,7 +8,8 @@ import { h } from "../ui/dom.js";
 import { age, bytes, count } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { emptyPage, pager } from "../ui/pager.js";
-import { asCurl, button, copyable, empty, heading, note, search, table, tiles } from "../ui/parts.js";
+import { asCurl, badge, button, copyable, empty, heading, note, search, table, tiles } from "../ui/parts.js";
+import { holdBadges } from "./held-back.js";
 import { askToPush } from "./push.js";
 import { queueListing } from "./queue-listing.js";
 import { queueLink } from "./references.js";
@@ -23,7 +24,7 @@ export function queuesView(visit) {
   if (!session.can("count")) return [heading("Queues", { actions: push }), h("section.card", empty("This token may push, but may not see any queue."))];
   const listing = queueListing(session, { pattern, after, max: PAGE_SIZE });
   const region = live(visit, {
-    load: listing.load,
+    load: listing.loadWithConsumers,
     draw(page) {
       const paging = { after, next: page.next, rows: page.queues.length, linkTo: (/** @type {string | undefined} */ cursor) => links.queues({ pattern, after: cursor }) };
       const deeper = pattern && !pattern.endsWith(">") && h("a", { href: links.queues({ pattern: `${pattern}.>` }) }, `Try ${pattern}.>`);
@@ -42,12 +43,12 @@ export function queuesView(visit) {
   ];
 }
 
-/** @param {Queue[]} queues */
+/** @param {(Queue & {unconsumed?: boolean})[]} queues */
 export function queueTable(queues) {
   const countOf = (/** @type {State} */ state) => (/** @type {Queue} */ queue) =>
     queue[state] === 0 ? h("span.zero", "0") : h("a.count", { href: links.queue(queue.subject, { state }), "data-tone": state }, count(queue[state]));
   return table(queues, ({ subject }) => subject, [
-    ["Queue", ({ subject }) => queueLink(subject), "main"],
+    ["Queue", (queue) => [queueLink(queue.subject), holdBadges(queue), queue.unconsumed && [" ", badge("no consumer")]], "main"],
     ["Ready", countOf("ready"), "number"],
     ["Locked", countOf("locked"), "number"],
     ["Delayed", countOf("delayed"), "number"],

@@ -22,6 +22,8 @@ import { button, capital } from "../ui/parts.js";
  * @property {(get: Get, name: string) => Promise<Stored | undefined>} find
  * @property {(stored: Stored) => Record<string, unknown>} flatten gives what each field holds
  * @property {(changes: Values, current?: Stored) => string} body what is not changed is sent as it is
+ * @property {(values: Values) => Child} [explain]
+ * @property {(session: Session, stored?: Stored) => (values: Values) => Promise<void>} [guard] makes a form's last check before it saves
  * @property {(get: Get, stored: Stored) => Promise<() => Child>} explainDeletion looks at what it would affect
  */
 
@@ -39,13 +41,16 @@ export function recordActions(session, kind, done) {
 
   function askToAdd() {
     const callOf = (/** @type {Values} */ { [key.name]: name, ...values }) => put(name, values);
+    const guard = kind.guard?.(session);
     askToAct(session, `Add a ${noun}`, `For project ${session.project}. ${kind.about}`, {
       verb: "Save",
       fields: [{ ...key, required: true }, ...kind.fields()],
+      explain: kind.explain,
       calls: callOf,
       async act(values) {
         const name = values[key.name];
         if (await findNow(name)) throw new Error(`Nothing was saved: there is already a ${phrase(name)}. To alter it, choose Change beside it in the list.`);
+        await guard?.(values);
         await session.call(callOf(values));
         toast(`Added the ${phrase(name)}.`);
         done();
@@ -64,6 +69,8 @@ export function recordActions(session, kind, done) {
       fields: kind.fields(record),
       record,
       flatten: kind.flatten,
+      explain: kind.explain,
+      guard: kind.guard?.(session, record),
       async reread() {
         const current = await findNow(name);
         if (!current) throw new Error(`Nothing was saved: the ${phrase(name)} has been deleted since you opened this.`);

@@ -1,17 +1,17 @@
 // Making the dead ready again: all of some queues', an entity's, or those that died for one reason.
 
 /** @import { Message } from "../../wire.js" */
-/** @import { Session } from "../session.js" */
+/** @import { Get, Session } from "../session.js" */
 /** @import { Outcome } from "../ui/confirm.js" */
 /** @import { Field, Values } from "../ui/fields.js" */
 /** @import { Scope } from "./counting.js" */
-import { MAX_PAGE, scanMessages, summaryCall } from "../scan.js";
+import { countReasons } from "../scan.js";
 import { path } from "../session.js";
 import { askToConfirm } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { count, millisecondsUntil, plural } from "../ui/format.js";
-import { capital, table, warning } from "../ui/parts.js";
-import { DIALOG_BUDGET, LATER_FIELD, counting, nameOf, whereCounted } from "./counting.js";
+import { table, warning } from "../ui/parts.js";
+import { LATER_FIELD, confinedTo, countScope, difference, nameOf } from "./counting.js";
 
 /** @type {Field} */
 export const EXPIRED_FIELD = { name: "expired", label: "Also those past their expiry, which is then cleared", kind: "checkbox" };
@@ -21,27 +21,66 @@ export const REDRIVE_MEANS = "A redriven message is ready again, in its old plac
 export const isExpired = (message) => message?.state === "dead" && message.expires_at !== null && millisecondsUntil(message.expires_at) <= 0;
 
 /**
- * @param {string} subject
+ * @param {Scope} scope
+ * @param {string | undefined} asOf
  * @param {Values} values
- * @param {string} [entity]
  */
-export const redriveCall = (subject, { expired }, entity) => ({ method: "POST", path: path`/v1/queues/${subject}/redrive`, query: { expired: expired ? true : undefined, entity } });
+export const redriveCall = (scope, asOf, values) => ({
+  method: "POST",
+  path: path`/v1/queues/${scope.subject}/redrive`,
+  query: { expired: values.expired ? true : undefined, ...confinedTo(scope, asOf, values) },
+});
+
+/** @param {string} reason */
+export const reasonText = (reason) => (reason ? h("span.cause", reason) : h("span.muted", "No reason was given"));
 
 /**
  * @param {{redriven: number, expired: number}} answer
- * @param {number | undefined} counted
- * @param {Values} values
+ * @param {number} counted
  * @returns {Outcome}
  */
-function outcomeOf({ redriven, expired }, counted, values) {
-  counted ??= redriven + expired;
-  const clauses = [
-    `redrove ${plural(redriven, "message")}`,
-    expired > 0 && `and left ${count(expired)} dead that ${expired === 1 ? "is past its" : "are past their"} expiry`,
-    redriven + expired !== counted && whereCounted(counted),
-  ].filter(Boolean);
-  const advice = redriven < counted && !values.expired ? ". One past its expiry is redriven only if you include those" : "";
-  return { text: clauses.join(", ") + advice, tone: redriven === counted && expired === 0 ? "good" : "warn" };
+function outcomeOf({ redriven, expired }, counted) {
+  const left = expired > 0 ? `, and left ${count(expired)} dead that ${expired === 1 ? "is past its" : "are past their"} expiry` : "";
+  const text = `redrove ${plural(redriven, "message")}${left}${difference(redriven + expired, counted)}`;
+  return { text, tone: redriven === counted && expired === 0 ? "good" : "warn", messages: redriven };
+}
+
+/**
+ * @typedef {object} Dead the dead that a dialog has counted
+ * @property {(Scope & {dead: number, asOf: string | undefined})[]} scopes
+ * @property {boolean} whole
+ */
+
+/**
+ * @param {Session} session
+ * @param {{title: string, reason?: string, look: (get: Get) => Promise<Dead>}} what
+ * @param {() => void} done
+ */
+function askToRedriveDead(session, { title, reason, look }, done) {
+  askToConfirm(session, {
+    title,
+    verb: "Redrive",
+    destroys: false,
+    look,
+    fields: () => [EXPIRED_FIELD, LATER_FIELD],
+    explain({ scopes, whole }) {
+      const dead = scopes.reduce((sum, scope) => sum + scope.dead, 0);
+      const where = scopes.length === 1 ? nameOf({ ...scopes[0], reason: reason === undefined ? scopes[0].reason : undefined }) : plural(scopes.length, "queue");
+      const rows = table(scopes, nameOf, [["Queue", ({ subject }) => subject, "main"], ["Dead", (scope) => count(scope.dead), "number"]]);
+      return [
+        reason !== undefined && h("blockquote", reasonText(reason)),
+        h("p", "This redrives ", h("strong", plural(dead, "dead message")), ` of ${where} in project ${session.project}. ${REDRIVE_MEANS}`),
+        scopes.length > 1 && h("div.listing", { tabindex: 0 }, rows),
+        !whole && warning("There were too many dead to count. The last of these queues may hold more, and later queues are left out."),
+      ];
+    },
+    parts: ({ scopes }, values) =>
+      scopes
+        .filter(({ dead }) => dead > 0 || values.later)
+        .map((scope) => ({ name: `Queue ${scope.subject}`, call: redriveCall(scope, scope.asOf, values), outcome: (answer) => outcomeOf(answer, scope.dead) })),
+    total: (messages, queues) => `Redrove ${plural(messages, "message")} in ${plural(queues, "queue")}`,
+    done,
+  });
 }
 
 /**
@@ -50,84 +89,26 @@ function outcomeOf({ redriven, expired }, counted, values) {
  * @param {() => void} done
  */
 export function askToRedriveAll(session, scopes, done) {
-  const many = scopes.length > 1;
-  const name = many ? plural(scopes.length, "queue") : nameOf(scopes[0]);
-  askToConfirm(session, {
-    title: `Redrive all the dead of ${name}?`,
-    verb: "Redrive",
-    destroys: false,
-    look: (get) => Promise.all(scopes.map(async (scope) => ({ ...scope, ...(await counting(scope)(get)) }))),
-    fields: () => [EXPIRED_FIELD, LATER_FIELD],
-    explain: (all) => [
-      h(
-        "p",
-        `${scopes[0].entity ? capital(name) : name} in project ${session.project} ${many ? "hold" : "holds"} `,
-        h("strong", all.some(({ atLeast }) => atLeast) && "at least ", plural(all.reduce((sum, { counts }) => sum + counts.dead, 0), "dead message")),
-        `. ${REDRIVE_MEANS}`,
-      ),
-      many && h("div.listing", { tabindex: 0 }, table(all, nameOf, [["Queue", nameOf, "main"], ["Dead", ({ counts }) => count(counts.dead), "number"]])),
-    ],
-    outgrown: (shown, now, { later }) => !later && now.some(({ counts, atLeast }, index) => counts.dead > shown[index].counts.dead || atLeast > shown[index].atLeast),
-    parts: (all, values) =>
-      all.map(({ subject, entity, counts: { dead }, atLeast }) => ({
-        name: `Queue ${subject}`,
-        ...(dead === 0 && !atLeast
-          ? { skipped: { text: "no longer has any dead", tone: "warn" } }
-          : { call: redriveCall(subject, values, entity), outcome: (answer) => outcomeOf(answer, atLeast ? undefined : dead, values) }),
-      })),
-    done,
-  });
+  /** @type {(get: Get, scope: Scope) => Promise<Dead["scopes"][number]>} */
+  async function countDead(get, scope) {
+    const { dead, as_of: asOf } = await countScope(get, scope);
+    return { ...scope, dead, asOf };
+  }
+  const title = `Redrive the dead of ${scopes.length > 1 ? plural(scopes.length, "queue") : nameOf(scopes[0])}?`;
+  askToRedriveDead(session, { title, look: async (get) => ({ scopes: await Promise.all(scopes.map((scope) => countDead(get, scope))), whole: true }) }, done);
 }
 
-/** @param {string} reason */
-export const reasonText = (reason) => (reason ? h("span.cause", reason) : h("span.muted", "No reason was given"));
-
 /**
- * The API has no filter by reason, so this reads the dead and names their ids. It can touch none that it has not counted.
  * @param {Session} session
- * @param {string} subject
+ * @param {string[]} patterns of the queues
  * @param {string} reason
  * @param {() => void} done
  */
-export function askToRedriveReason(session, subject, reason, done) {
-  /** @type {(messages: Message[], values: Values) => string[]} */
-  const idsOf = (messages, { expired }) => messages.filter((message) => expired || !isExpired(message)).map(({ id }) => id);
-  askToConfirm(session, {
-    title: `Redrive the dead of ${subject} that have this reason?`,
-    verb: "Redrive",
-    destroys: false,
-    async look(get) {
-      const queue = await get(summaryCall(subject));
-      const { items, whole } = await scanMessages(get, queue, { state: "dead" }, DIALOG_BUDGET);
-      return { messages: items.filter((message) => (message.reason ?? "") === reason), read: items.length, whole };
-    },
-    fields: () => [EXPIRED_FIELD],
-    explain({ messages, read, whole }, values) {
-      const { length } = idsOf(messages, values);
-      return [
-        h("blockquote", reasonText(reason)),
-        h(
-          "p",
-          "This redrives ",
-          h("strong", plural(length, "message")),
-          ` in ${subject} of project ${session.project}`,
-          length < messages.length && `, and leaves ${count(messages.length - length)} past their expiry`,
-          `. ${REDRIVE_MEANS}`,
-        ),
-        !whole && warning(`Only the oldest ${count(read)} dead were read. Later ones with this reason stay dead.`),
-      ];
-    },
-    parts({ messages }, values) {
-      const ids = idsOf(messages, values);
-      return Array.from({ length: Math.ceil(ids.length / MAX_PAGE) }, (_, index) => {
-        const part = ids.slice(index * MAX_PAGE, (index + 1) * MAX_PAGE);
-        return {
-          name: ids.length > MAX_PAGE ? `Messages ${part[0]} to ${part.at(-1)}` : `Queue ${subject}`,
-          call: { ...redriveCall(subject, values), body: JSON.stringify({ ids: part }) },
-          outcome: (answer) => outcomeOf(answer, part.length, values),
-        };
-      });
-    },
-    done,
-  });
+export function askToRedriveReason(session, patterns, reason, done) {
+  /** @type {(get: Get) => Promise<Dead>} */
+  async function look(get) {
+    const { items, whole, asOf } = await countReasons(get, patterns, reason);
+    return { scopes: items.map(({ subject, count: dead }) => ({ subject, reason, dead, asOf })), whole };
+  }
+  askToRedriveDead(session, { title: "Redrive the dead that have this reason?", reason, look }, done);
 }

@@ -6,15 +6,16 @@
 import { go, links } from "../links.js";
 import { path, unlessMissing } from "../session.js";
 import { h } from "../ui/dom.js";
-import { millisecondsUntil, seenAt } from "../ui/format.js";
+import { list, millisecondsUntil, seenAt } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { META_FIELD, metaOf, metaText } from "../ui/meta.js";
 import { emptyPage, pager } from "../ui/pager.js";
-import { asCurl, badge, empty, facts, heading, note, search, table, when } from "../ui/parts.js";
+import { asCurl, badge, empty, facts, heading, note, search, table, warning, when } from "../ui/parts.js";
 import { PAYLOAD_FIELD, formatField, payloadOf, preview, wholePayload } from "../ui/payload.js";
-import { OPTION_FIELDS } from "./push.js";
+import { OPTION_FIELDS, REPLACE_MEANS } from "./push.js";
 import { recordActions } from "./records.js";
 import { queueLink, traits } from "./references.js";
+import { findReplacements, warnOnce } from "./replacing.js";
 
 const PAGE_SIZE = 50;
 
@@ -22,7 +23,8 @@ const PAGE_SIZE = 50;
 const timing = ({ cron, every, timezone }) => (cron ? [h("code", cron), " ", h("small", timezone ?? "UTC")] : `every ${every}`);
 
 /** @param {Schedule} schedule */
-function nextRun({ next_at: next }) {
+function nextRun({ paused, next_at: next }) {
+  if (paused) return badge("paused", "warn");
   return next ? [millisecondsUntil(next) < 1000 ? "now" : when(next), h("small", seenAt(new Date(next)))] : when(next);
 }
 
@@ -70,23 +72,37 @@ const SCHEDULE = {
     PAYLOAD_FIELD,
     ...OPTION_FIELDS,
     META_FIELD,
+    { name: "paused", label: "Paused: it pushes nothing, and does not make up for those runs", kind: "checkbox" },
   ],
   path: (name) => path`/v1/schedules/${name}`,
   find: (get, name) => get({ path: SCHEDULE.path(name) }).catch(unlessMissing),
-  flatten: ({ cron, every, timezone, message }) => ({
+  flatten: ({ cron, every, timezone, paused, message }) => ({
     ...message,
+    paused: paused ? "on" : "",
     ...typedPayload(message),
     ...(cron ? { kind: "cron", cron, timezone } : { kind: "every", every }),
     meta: metaText(message.meta),
     if_waiting: message.if_waiting === "add" ? "" : message.if_waiting,
   }),
   body(changes, current) {
-    const { cron, every, timezone } = { ...current, ...changes };
-    const timing = JSON.stringify({ cron: cron || undefined, every: every || undefined, timezone: timezone || undefined });
+    const { cron, every, timezone, paused } = { ...current, ...changes };
+    const timing = JSON.stringify({ cron: cron || undefined, every: every || undefined, timezone: timezone || undefined, paused: paused ? true : undefined });
     return `${timing.slice(0, -1)},"message":${messageBody(changes, current?.message ?? { subject: "", raw: "null" })}}`;
   },
+  explain: (values) => values.if_waiting === "replace" && warning(`Each run replaces. ${REPLACE_MEANS}`),
+  guard(session, stored) {
+    const warn = warnOnce();
+    const before = stored && SCHEDULE.flatten(stored);
+    return async (values) => {
+      if (before && ["subject", "entity", "if_waiting"].every((name) => values[name] === (before[name] ?? ""))) return;
+      const replacements = await findReplacements(session, values);
+      const removed = replacements.flatMap(({ now }) => now ?? []);
+      const first = removed.length > 0 ? ` A run now would remove ${list(removed)}.` : "";
+      warn(replacements.length > 0 && `Nothing was saved yet: each run replaces ${list(replacements.map(({ target }) => target))}.${first} Save again to go ahead.`);
+    };
+  },
   explainDeletion: async (_get, schedule) => () => [
-    facts([["Runs", timing(schedule)], ["Next run", when(schedule.next_at)], ["Pushes to", h("code", schedule.message.subject)], ["Last saved by", schedule.by]]),
+    facts([["Runs", timing(schedule)], ["Next run", nextRun(schedule)], ["Pushes to", h("code", schedule.message.subject)], ["Last saved by", schedule.by]]),
     wholePayload(schedule.message, schedule.name),
   ],
 };
@@ -94,12 +110,17 @@ const SCHEDULE = {
 /** @type {View} */
 export function schedulesView(visit) {
   const { session, options: { name, after } } = visit;
-  const listing = name ? { path: SCHEDULE.path(name) } : { path: "/v1/schedules", query: { after, max: PAGE_SIZE } };
+  const listing = { path: "/v1/schedules", query: { search: name, after, max: PAGE_SIZE } };
   const actions = recordActions(session, SCHEDULE, () => region.refresh());
   const region = live(visit, {
-    load: async (get) => (name ? { schedules: [(await SCHEDULE.find(get, name)) ?? []].flat(), next: null } : get(listing)),
+    async load(get) {
+      let page = await get(listing);
+      // A search stops after a while, even if it has found nothing yet.
+      while (page.schedules.length === 0 && page.next) page = await get({ ...listing, query: { ...listing.query, after: page.next } });
+      return page;
+    },
     draw(/** @type {{schedules: Schedule[], next: string | null}} */ { schedules, next }) {
-      const paging = { after, next, rows: schedules.length, linkTo: (/** @type {string | undefined} */ cursor) => links.schedules({ after: cursor }) };
+      const paging = { after, next, rows: schedules.length, linkTo: (/** @type {string | undefined} */ cursor) => links.schedules({ name, after: cursor }) };
       const none = name || session.limited ? "No schedule is in sight." : "No schedules. One pushes a message at set times, such as for a nightly report.";
       return [
         schedules.length === 0
@@ -112,7 +133,7 @@ export function schedulesView(visit) {
               ["Last run", ({ last_at: last, last_error: error }) => [when(last), error && h("small", badge("refused", "bad"))], "number"],
               ["", (schedule) => actions.forRow(schedule.name, schedule), "end"],
             ]),
-        name && note([`Only the one named ${name} is listed. `, h("a", { href: links.schedules() }, "Show all")]),
+        name && note([`Only those with “${name}” in their name are listed. `, h("a", { href: links.schedules() }, "Show all")]),
         session.limited && note("Only those that this token could have made are listed."),
         pager(paging),
       ];
@@ -120,7 +141,7 @@ export function schedulesView(visit) {
   });
   return [
     heading("Schedules", { below: `Those of project ${session.project}. Runs are shown in your time zone.`, actions: [region.mark, actions.add] }),
-    search({ label: "Schedule name", value: name, placeholder: "A schedule's whole name", verb: "Find" }, (typed) => go(links.schedules({ name: typed }))),
+    search({ label: "Schedule name", value: name, placeholder: "Part of a schedule's name", verb: "Find" }, (typed) => go(links.schedules({ name: typed }))),
     h("section.card.schedules", { "aria-label": "Schedules" }, region.element, asCurl(session.curl(listing))),
   ];
 }

@@ -135,17 +135,20 @@ function tail({ session, health, signal }, patterns, retained, controls) {
   return h("div", losses, rows, extent, asCurl(patterns.map((pattern) => session.curl({ path: path`/v1/bus/${pattern}`, query: { retained: retained || undefined } }, "-N")).join("\n")));
 }
 
+/** @param {string} how */
+const removal = (how) => `The retained value ${how === "expired" ? "expired" : `was ${how}`}.`;
+
 /**
  * @param {BusMessage} message
  * @param {Visit["session"]} session
  */
 function tailRow(message, session) {
-  const { subject, sentAt, queuedId, project, scope, hops, meta, entity, priority, origin, retained } = message;
+  const { subject, sentAt, queuedId, project, scope, hops, meta, entity, priority, origin, retained, removed } = message;
   function open() {
     const dialog = new Dialog(subject);
     dialog.show([
       facts([["Sent", moment(sentAt)], ["Project", project], ["Scope", scope], ["Hops", hops], ["Entity", entity], ["Priority", priority], ["Origin", origin], ...Object.entries(meta)]),
-      wholePayload(message, queuedId ?? subject),
+      removed ? h("p", removal(removed)) : wholePayload(message, queuedId ?? subject),
       h("div.actions", session.can("inspect") && queuedId && h("a", { href: links.message(queuedId) }, "Open the message"), button("Close", dialog.close)),
     ]);
   }
@@ -157,9 +160,9 @@ function tailRow(message, session) {
       "div",
       h("button.link.mono", { type: "button", onclick: open }, subject),
       entity && h("code.muted", entity),
-      retained ? badge("retained", "delayed") : queuedId && badge("queued", "ready"),
+      removed ? badge("removed", "warn") : retained ? badge("retained", "delayed") : queuedId && badge("queued", "ready"),
       project !== session.project && badge(`from ${project}`),
     ),
-    preview(message),
+    removed ? h("span.preview.muted", removal(removed)) : preview(message),
   );
 }

@@ -1,8 +1,10 @@
 // Issuing and revoking tokens.
 
-/** @import { Token } from "../../wire.js" */
+/** @import { RulesLeft, Token } from "../../wire.js" */
+/** @import { Outcome } from "../ui/confirm.js" */
 /** @import { Get, Session } from "../session.js" */
 /** @import { Field, Values } from "../ui/fields.js" */
+import { inProject, links } from "../links.js";
 import { splitPatterns } from "../patterns.js";
 import { MAX_PAGE } from "../scan.js";
 import { path, roleCan } from "../session.js";
@@ -139,6 +141,25 @@ async function issuedBy(session, get, issuer) {
 }
 
 /**
+ * @param {number} issued how many tokens ended with it
+ * @param {RulesLeft} left the schedules and bindings that those tokens saved
+ * @returns {Outcome}
+ */
+function revoked(issued, { rules, count: total }) {
+  const text = issued > 0 ? `revoked, with ${plural(issued, "token")} issued through it` : "revoked";
+  if (total === 0) return { text, tone: "good" };
+  /** @type {(rule: RulesLeft["rules"][number]) => string} */
+  const linkTo = ({ kind, project, name }) => inProject(project, kind === "schedule" ? links.schedules({ name }) : links.bindings({ pattern: name }));
+  const rows = table(rules.slice(0, MAX_NAMED), ({ kind, project, name }) => `${kind} ${project} ${name}`, [
+    ["Rule", (rule) => [`${rule.kind} `, h("a.mono", { href: linkTo(rule) }, rule.name)], "main"],
+    ["Project", ({ project }) => project],
+    ["Last saved by", ({ by }) => by],
+  ]);
+  const details = h("div.listing", { tabindex: 0 }, rows, total > MAX_NAMED && note(`And ${count(total - MAX_NAMED)} more.`));
+  return { text: `${text}. ${plural(total, "rule")} saved under ${issued > 0 ? "their names" : "its name"} ${total === 1 ? "goes" : "go"} on until deleted`, tone: "warn", details };
+}
+
+/**
  * @param {Session} session
  * @param {Token} token
  * @param {() => void} done
@@ -163,8 +184,8 @@ export function askToRevoke(session, token, done) {
     outgrown: (shown, now) => [...now.keys()].some((id) => !shown.has(id)),
     parts: ({ size }) => [{
       name: `Token ${token.name}`,
-      call: { method: "DELETE", path: path`/v1/tokens/${token.id}` },
-      outcome: () => ({ text: size > 0 ? `revoked, with ${plural(size, "token")} issued through it` : "revoked", tone: "good" }),
+      call: { method: "DELETE", path: path`/v1/tokens/${token.id}`, query: { rules: true } },
+      outcome: (left) => revoked(size, left),
       refusals: { not_found: { text: "already revoked or expired", tone: "warn" } },
     }],
     done,
