@@ -9,7 +9,7 @@ import (
 // An applier joins the state machine to the log.
 type applier struct {
 	*Service
-	// index is that of the entry whose commands are being applied.
+	// index is that of the entry whose commands are being applied. It is zero between writes.
 	index uint64
 	// unsent are the effects with retained values, of the commands that have not been committed to the state.
 	unsent []*state.Effects
@@ -35,7 +35,10 @@ func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, erro
 	return result, err
 }
 
-func (a *applier) Flush(tx *log.Tx) { a.machine.Flush(tx) }
+func (a *applier) Flush(tx *log.Tx) {
+	a.index = 0
+	a.machine.Flush(tx)
+}
 
 func (a *applier) Committed() {
 	a.machine.SetFormat(a.node.Format())
