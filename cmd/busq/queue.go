@@ -49,14 +49,23 @@ func (a *app) queueListCommand() *cobra.Command {
 		}
 		none := strings.TrimSpace("No queue under "+pattern+" holds anything "+string(bulk.StateFilter(state))) + "."
 		return list(a.output, queues, none,
-			[]any{"SUBJECT", "READY", "LOCKED", "DELAYED", "DEAD", "SIZE", "OLDEST"},
+			[]any{"SUBJECT", "READY", "LOCKED", "DELAYED", "DEAD", "SIZE", "OLDEST", "AVAILABLE", "HELD BY"},
 			func(q wire.Queue) []any {
+				size := humanize.IBytes(uint64(q.Bytes))
 				return []any{
-					q.Subject, q.Ready, q.Locked, q.Delayed, q.Dead, humanize.IBytes(uint64(q.Bytes)), age(q.OldestReadyAt),
+					q.Subject, q.Ready, q.Locked, q.Delayed, q.Dead, size, age(q.OldestReadyAt), optional(q.Available), heldBy(q),
 				}
-			})
+			}, "HELD BY")
 	})
 	return command
+}
+
+// heldBy returns the reasons why some of a queue's ready messages cannot be locked now. It is empty if all can.
+func heldBy(q wire.Queue) string {
+	if q.HeldBy == nil {
+		return ""
+	}
+	return strings.Join(*q.HeldBy, ",")
 }
 
 func patternOrAll(arguments []string) string {
@@ -93,7 +102,7 @@ func (a *app) queueShowCommand() *cobra.Command {
 				rows = append(rows, []any{"available", *q.Available})
 			}
 			if q.HeldBy != nil {
-				rows = append(rows, []any{"held_by", strings.Join(*q.HeldBy, ", ")})
+				rows = append(rows, []any{"held_by", heldBy(q)})
 			}
 			if q.Policy != nil {
 				rows = append(rows, policyRows(*q.Policy)...)
