@@ -131,7 +131,8 @@ func (t *SetBinding) apply(s *step) {
 	}
 	tooMany := !found && router.count >= MaxBindings || router.patterns-len(old.From)+len(t.Binding.From) > maxBoundPatterns
 	if tooMany && !t.Remove {
-		s.refuse(problem.CodeInvalidRequest, "a project has at most %d bindings, with %d patterns in all; delete one, or use wildcards",
+		s.refuse(problem.CodeInvalidRequest,
+			"a project has at most %d bindings, with %d patterns in all; delete one, or use wildcards",
 			MaxBindings, maxBoundPatterns)
 		return
 	}

@@ -86,6 +86,9 @@ func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim,
 		}
 		c := current
 		c.slot = i
+		if c.queue != nil && s.expiresSingly(c.block) && c.block.has(i) {
+			s.dropExpiredIn(c.queue, c.block, i, i+1)
+		}
 		switch {
 		case c.block != nil && c.queue == nil:
 			c.status = receiptForbidden
@@ -109,10 +112,16 @@ func (s *step) claimBlock(number uint64, receive subject.Limit) claim {
 	c := claim{block: s.block(number)}
 	if c.block != nil && receive.Allows(c.block.subject) {
 		c.queue = s.queue(c.block.subject)
-		s.dropExpired(c.queue, c.block)
+		if !s.expiresSingly(c.block) {
+			s.dropExpired(c.queue, c.block)
+		}
 	}
 	return c
 }
+
+// expiresSingly reports whether a claim checks the expiry of its own message only. The block's other messages may each
+// have an entity to update, which is far more work than a receipt is estimated to take.
+func (s *step) expiresSingly(b *block) bool { return b.ranks != nil && s.format3InForce() }
 
 // settle calls change for each valid claim. It saves a block once for all its consecutive claims.
 func (s *step) settle(claims []claim, change func(claim)) {

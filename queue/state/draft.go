@@ -180,7 +180,8 @@ func (s *step) checkDraft(draft *Draft, rules *Rules) *problem.Refusal {
 		return nil
 	}
 	if rules.Retain {
-		return problem.Refuse(problem.CodeInvalidRequest, "queue %q retains its last values, so it takes no delay or at", draft.Subject)
+		return problem.Refuse(problem.CodeInvalidRequest,
+			"queue %q retains its last values, so it takes no delay or at", draft.Subject)
 	}
 	if expiresAt := s.expiresAt(draft, rules); reached(expiresAt, after(s.now, draft.Delay)) {
 		return problem.Refuse(problem.CodeInvalidRequest,

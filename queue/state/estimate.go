@@ -93,6 +93,9 @@ func (p *Push) estimate() (e Estimate) {
 		if draft.Entity != "" {
 			entities++
 		}
+		if draft.IfWaiting != Add {
+			e.Work += copyConditionWork
+		}
 		followsItsEntity := i > 0 && draft.Entity != "" && draft.Entity == p.Messages[i-1].Entity
 		if draft.Delay > 0 || draft.At != 0 || draft.Past != nil || followsItsEntity {
 			continue
@@ -132,9 +135,9 @@ func (m *Machine) Estimate(project string, command Command) Estimate {
 		}
 		bindings = router.match(bindings[:0], rest[0].Subject)
 		if len(bindings) > 0 {
-			run := (&Push{Messages: rest[:length]}).estimate()
+			perBinding := (&Push{Messages: rest[:length]}).estimate()
 			for _, binding := range bindings {
-				for _, arrival := range run.Arrivals {
+				for _, arrival := range perBinding.Arrivals {
 					extra := len(binding.Subject) + (&Content{Origin: arrival.Subject}).provenanceBytes()
 					e.Arrivals = append(e.Arrivals, Arrival{
 						Subject:  binding.Subject,
@@ -145,7 +148,10 @@ func (m *Machine) Estimate(project string, command Command) Estimate {
 					})
 				}
 			}
-			e.Work += len(bindings) * run.Work
+			if rest[0].Entity != "" { // each copy also joins an origin group
+				perBinding.Work += length
+			}
+			e.Work += len(bindings) * perBinding.Work
 			copies += len(bindings) * length
 		}
 		rest = rest[length:]

@@ -112,7 +112,7 @@ func (n *intake) prepare() bool {
 			}
 		default:
 			if batch.rules.MaxMessages > 0 {
-				n.sweep(q)
+				n.sweepOnce(q)
 			}
 			n.boundPurge(q)
 		}

@@ -130,23 +130,30 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 	s.save(q, b)
 }
 
-// dropExpired expires a block's messages that are due to, and reports whether there were any. A command calls it
-// before it uses a block, because the queue may be behind with its deadlines.
+// dropExpired expires a block's messages that are due to, and reports whether there were any. A command calls it before it
+// uses a block, because the queue may be behind with its deadlines.
 func (s *step) dropExpired(q *queue, b *block) (dropped bool) {
+	return s.dropExpiredIn(q, b, 0, len(b.slots))
+}
+
+// dropExpiredIn is dropExpired for a range of the block's slots.
+func (s *step) dropExpiredIn(q *queue, b *block, from, to int) (dropped bool) {
 	s.followRetention(q, b)
 	if !reached(b.expiresAt, s.now) || !reached(b.indexedDeadline, s.now) {
 		return false
 	}
+	expired, entities := 0, len(s.touchedEntities)
 	s.unattributed(func() {
-		for i := range b.slots {
+		for i := from; i < to; i++ {
 			if b.slots[i].phase.expires() && reached(b.expiry(i), s.now) {
-				dropped = true
+				expired++
 				s.expire(q, b, i, b.slots[i])
 			}
 		}
 	})
-	if dropped {
+	if expired > 0 {
 		s.save(q, b)
+		s.chargeRanks(b, expired, entities)
 	}
-	return dropped
+	return expired > 0
 }

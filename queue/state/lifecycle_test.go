@@ -46,6 +46,7 @@ func TestTheBudgetCountsEachEntityThatACommandChanges(t *testing.T) {
 	}{
 		"a redrive": {past: Past{Dead: true}, command: &Redrive{Subject: "jobs"}},
 		"a sweep":   {past: Past{ExpiresAt: rigStart + 1}, command: &Sweep{Subject: "jobs"}},
+		"a take":    {past: Past{ExpiresAt: rigStart + 1}, command: &HandOut{Subjects: []string{"jobs"}, Max: 100}},
 		"a purge":   {command: &Purge{Subject: "jobs", States: AnyState}},
 	} {
 		r := newRig(t)
@@ -56,5 +57,35 @@ func TestTheBudgetCountsEachEntityThatACommandChanges(t *testing.T) {
 		if loaded := len(r.machine.entities.young); loaded == 0 || loaded > stepBudget+maxBlockMessages {
 			t.Errorf("%s changed %d entities in one command", name, loaded)
 		}
+	}
+}
+
+func TestReceiptsDoNotExpireTheirNeighboursEntities(t *testing.T) {
+	r := newRig(t)
+	r.importEntities("jobs", Past{ExpiresAt: rigStart + 1})
+	var receipts []Receipt
+	for _, message := range r.peekAll("jobs") {
+		if id := Sequence(message.ID); id%maxBlockMessages == 0 {
+			receipts = append(receipts, Receipt{id: id, serial: 1})
+		}
+	}
+	r.advance(time.Second)
+	r.restart()
+	r.once(&Settle{Verb: Delete, Receipts: receipts})
+	if loaded := len(r.machine.entities.young); loaded > maxBlockMessages+len(receipts) {
+		t.Errorf("%d receipts changed %d entities", len(receipts), loaded)
+	}
+}
+
+func TestAPushSweepsOnlySoManyOfItsQueues(t *testing.T) {
+	r := newRig(t)
+	push := new(Push)
+	for i := range 1000 {
+		push.Messages = append(push.Messages, Draft{Subject: fmt.Sprint("q", i), Entity: "e", IfWaiting: Replace, Expiry: time.Second})
+	}
+	r.do(push)
+	r.advance(time.Minute)
+	if expired := r.once(push).Effects.Expired; expired == 0 || expired > maxOverdraft {
+		t.Errorf("the push expired %d messages on its way", expired)
 	}
 }

@@ -14,8 +14,10 @@ const (
 	// inlineBudget is the budget of any other command.
 	inlineBudget = 8
 	// minBudget is what a command may still spend on each queue once its budget is used up.
-	minBudget   = 2
-	budgetBytes = 16 << 10
+	minBudget = 2
+	// maxOverdraft bounds the sum of those extra amounts.
+	maxOverdraft = stepBudget
+	budgetBytes  = 16 << 10
 )
 
 // A step is one command while it is being applied.
@@ -29,8 +31,10 @@ type step struct {
 	// shares means that the command may share blocks and events with the others in its entry; see sharing.go.
 	shares bool
 	// budget is the work that the command may still do. It can fall below zero.
-	budget  int
-	project *project
+	budget int
+	// overdraft is how much has been added to the budget, to give each queue minBudget.
+	overdraft int
+	project   *project
 	// changeSerial is the serial with which the command marks the messages whose phase it changes, once it has changed one.
 	changeSerial uint64
 	// touched and touchedEntities list the queues and entities that the command has loaded, and may have changed.

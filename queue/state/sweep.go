@@ -69,6 +69,12 @@ func (s *step) sweepOnce(q *queue) {
 		s.swept = map[*queue]bool{}
 	}
 	s.swept[q] = true
+	// A command may also come to thousands of queues. Those past its limit are left to ticks.
+	s.storeOwedCopies(q)
+	s.overdraft += max(minBudget-s.budget, 0)
+	if s.overdraft > maxOverdraft && s.format3InForce() {
+		return
+	}
 	s.sweep(q)
 }
 
