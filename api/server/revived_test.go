@@ -26,7 +26,7 @@ func TestExpiredMessagesAreCounted(t *testing.T) {
 	c := newProject(t)
 	// Other tests share the cluster, so the count may start above zero.
 	expired := func() (count float64) {
-		_, rest, _ := strings.Cut(string(c.leader().get("/metrics").body), "\nbusq_expired_total ")
+		_, rest, _ := strings.Cut(c.leader().get("/metrics").body, "\nbusq_expired_total ")
 		_, _ = fmt.Sscan(rest, &count)
 		return count
 	}
