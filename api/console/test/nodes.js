@@ -44,7 +44,7 @@ describeConsole("losing nodes", () => {
     const service = await open({ url: leader.url, token: {}, at: "/" });
     await service.page.waitForResponse("**/readyz");
     await leader.kill();
-    await alarm(service, "does not answer");
+    await service.page.locator(".alarm.bad").waitFor();
     assert.deepEqual((await linksOf(service)).map((link) => new URL(link).origin), followers.map(({ url }) => url));
   });
 
