@@ -14,6 +14,10 @@ const (
 	// stepForward counts as time that has passed, so it is shorter than all but the briefest of the lanes' deadlines.
 	stepForward = 5 * time.Second
 	stepBack    = -time.Hour
+	// leapForward is so large a step that the cluster follows it only after minutes. leapSpan is how long it lasts, which
+	// is long enough for the cluster to follow a smaller step.
+	leapForward = 365 * 24 * time.Hour
+	leapSpan    = followSpan + 3*time.Second
 	// followSpan is how long the cluster waits before it follows a step of the wall clocks.
 	followSpan = 10 * time.Second
 )
@@ -39,6 +43,19 @@ func stepAllClocks(ctx context.Context, s injection) (func() error, error) {
 	err := s.awaitSupervised(ctx, s.followsClocks)
 	step.End = workload.Now()
 	s.clockSteps = append(s.clockSteps, step)
+	return nothingToHeal, err
+}
+
+// leapAllClocks puts every clock a year ahead for some seconds, and cuts the victim's power meanwhile. The cluster must
+// not follow the clocks, so the judges are told nothing: they would see leases lapse and messages expire early.
+func leapAllClocks(ctx context.Context, s injection) (func() error, error) {
+	s.setAllClocks(s.clockOffset + leapForward)
+	defer s.setAllClocks(s.clockOffset)
+	untilPowerLoss := upTo(s.random, leapSpan)
+	wait(ctx, untilPowerLoss)
+	s.victim.Kill()
+	err := restart(s.victim)
+	wait(ctx, leapSpan-untilPowerLoss)
 	return nothingToHeal, err
 }
 

@@ -79,6 +79,7 @@ var (
 
 	wrongClock = fault{name: "wrong clock", inject: stepClock}
 	allClocks  = fault{name: "step of every clock", inject: stepAllClocks, needsWhole: true}
+	clockLeap  = fault{name: "every clock a year ahead, briefly", inject: leapAllClocks, needsWhole: true}
 )
 
 // deck lists the faults of one round, which deals them in an order that the seed decides.
@@ -86,7 +87,7 @@ func deck(simulated bool) []fault {
 	if simulated {
 		return []fault{
 			powerLoss, powerLoss, blackout, blackout, failSyncs, hangSyncs, failWrites, fillDisk, slowInstall,
-			wrongClock, allClocks, isolate, slowLinks, empty,
+			wrongClock, allClocks, clockLeap, isolate, slowLinks, empty,
 		}
 	}
 	return []fault{
