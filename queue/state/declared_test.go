@@ -21,6 +21,7 @@ func TestDeclaredQueuesAgreeWithModel(outer *testing.T) {
 		outer.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			d := &declaredModel{rig: newRig(t), t: t, random: random, queues: map[string]*declaredQueue{}}
+			d.sharesEntries = seed%3 == 0
 			for _, subject := range slices.Concat(modelSubjects, modelSubjects) {
 				d.declare(subject)
 			}
@@ -33,7 +34,7 @@ func TestDeclaredQueuesAgreeWithModel(outer *testing.T) {
 				d.tick()
 				d.inspect()
 			}
-			d.replay()
+			d.checkReplay()
 			d.leaveNothing()
 		})
 	}
@@ -411,20 +412,6 @@ func (d *declaredModel) inspect() {
 			d.equal("peek at "+subject, stored[i], m.Message)
 		}
 	}
-}
-
-func (d *declaredModel) replay() {
-	follower := newRig(d.t)
-	rest := d.entries
-	for len(rest) > 0 {
-		length := min(len(rest), draw(d, 100, 2, 7, 30))
-		follower.applyBatch(rest[:length], false)
-		rest = rest[length:]
-		if draw(d, false, true) {
-			follower.restart()
-		}
-	}
-	d.equal("digest after a replay", follower.store.Digest(), d.store.Digest())
 }
 
 func (d *declaredModel) leaveNothing() {

@@ -37,11 +37,13 @@ func TestNoFeatureLosesWhatAnotherStored(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for seed := range auditSeeds() {
 				a := newAudit(t, seed, firstFormat)
+				a.sharesEntries = seed%3 == 0
 				a.act(auditSteps / 3)
 				if firstFormat == 2 {
 					a.upgrade()
 				}
 				a.act(auditSteps * 2 / 3)
+				a.checkReplay()
 				for kind, example := range a.breaches {
 					t.Errorf("seed %d: %s: %s", seed, kind, example)
 				}

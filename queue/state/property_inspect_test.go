@@ -100,20 +100,6 @@ func (c *comparison) compareFinalStates() {
 	})
 }
 
-// replay applies the log to an empty state as a follower would, in other batches and with other restarts.
-func (c *comparison) replay() {
-	follower := c.newFollower()
-	for rest := c.entries; len(rest) > 0; {
-		length := min(len(rest), pick(c, 1000, 2, 7, 30))
-		follower.applyBatch(rest[:length], false)
-		rest = rest[length:]
-		if pick(c, false, true) {
-			follower.restart()
-		}
-	}
-	c.equal("digest after a replay", follower.store.Digest(), c.store.Digest())
-}
-
 // leaveNothing checks that no record or index entry outlives its messages.
 func (c *comparison) leaveNothing() {
 	for _, subject := range modelSubjects {

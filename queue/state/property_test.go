@@ -39,6 +39,7 @@ func TestMain(m *testing.M) {
 func TestMachineAgreesWithModel(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		c := &comparison{t: t, rig: newRig(t), model: newModel()}
+		c.sharesEntries = pick(c, false, false, true)
 		c.withRanks = pick(c, true, true, false)
 		c.withRouting = pick(c, true, false)
 		if c.withRouting {
@@ -62,7 +63,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 		c.t = t
 		c.inspect()
 		c.compareFinalStates()
-		c.replay()
+		c.checkReplay()
 		c.leaveNothing()
 	})
 }
@@ -235,15 +236,6 @@ func (c *comparison) withCopiesStored() *rig {
 	return r
 }
 
-// newFollower returns an empty rig that can replay the comparison's log.
-func (c *comparison) newFollower() *rig {
-	follower := newRig(c.t)
-	follower.now = c.now
-	follower.inlineCopyWork = c.inlineCopyWork
-	follower.restart()
-	return follower
-}
-
 // learnIDs reads the ids of new messages from a rig's history feed, since no answer names them all.
 func (c *comparison) learnIDs(r *rig, messages []*modelMessage) {
 	ids := map[string][]string{}
@@ -258,7 +250,7 @@ func (c *comparison) learnIDs(r *rig, messages []*modelMessage) {
 			}
 		}
 	})
-	if r == c.rig {
+	if r == c.rig && !c.sharesEntries { // In a shared entry, later commands add to the events that have been read.
 		c.cursor = cursor
 	}
 	for _, message := range slices.Backward(messages) { // the new messages have the highest ids

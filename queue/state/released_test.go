@@ -27,6 +27,9 @@ func (all *releasedLogs) Fields(c *pack.Codec) {
 		pack.List(c, &l.entries, func(c *pack.Codec, e *rigEntry) {
 			pack.Int(c, &e.now)
 			pack.Bytes(c, &e.command)
+			if c.Since(3, e.joins) {
+				pack.Bool(c, &e.joins)
+			}
 		})
 	})
 }

@@ -20,8 +20,12 @@ type rig struct {
 	project string
 	epoch   uint64
 	format  int
-	// inlineCopyWork is given to each machine.
+	// inlineCopyWork and hearsValues are given to each machine.
 	inlineCopyWork int
+	hearsValues    bool
+	// sharesEntries puts the commands of one time in one log entry; see rig_sharing_test.go.
+	sharesEntries bool
+	open          openEntry
 	// entries is the log so far, and effects has the effects of each entry.
 	entries []rigEntry
 	effects []Effects
@@ -33,6 +37,8 @@ type rigEntry struct {
 	now     int64
 	command []byte
 	format  int
+	// joins means that the command is in the same log entry as the one before it.
+	joins bool
 }
 
 // A tester is a *testing.T, a *testing.B or a *rapid.T.
@@ -53,6 +59,9 @@ func newRig(t tester) *rig {
 
 func (r *rig) restart() {
 	r.machine = &Machine{inlineCopyWork: r.inlineCopyWork}
+	if r.hearsValues {
+		r.machine.HearsValues = func(string, string) bool { return true }
+	}
 	r.machine.SetFormat(r.format)
 	r.store.View(func(stored log.Reader) {
 		if err := r.machine.Open(stored); err != nil {
@@ -71,6 +80,9 @@ func (r *rig) setFormat(format int) {
 func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 	r.store.Update(func(tx *log.Tx) {
 		for _, entry := range entries {
+			if !entry.joins {
+				r.machine.BeginEntry(tx)
+			}
 			r.machine.SetFormat(max(entry.format, pack.Version))
 			var err error
 			result, err = r.machine.Apply(tx, entry.now, entry.command, wanted)
@@ -87,8 +99,13 @@ func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 func (r *rig) once(command Command) *Result {
 	stamp := Stamp{Project: r.project, By: "tester", Epoch: r.epoch, Settings: r.machine.Settings()}
 	entry := rigEntry{now: r.now, command: Encode(stamp, command), format: r.format}
-	r.entries = append(r.entries, entry)
-	result := r.applyBatch([]rigEntry{entry}, true)
+	var result *Result
+	if r.sharesEntries {
+		result = r.applyShared(entry)
+	} else {
+		r.entries = append(r.entries, entry)
+		result = r.applyBatch([]rigEntry{entry}, true)
+	}
 	r.effects = append(r.effects, result.Effects)
 	return result
 }
