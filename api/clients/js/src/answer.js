@@ -8,11 +8,11 @@ export const NO_CONTENT = "";
 
 /**
  * @param {string} url the node's
- * @param {Response} response
- * @param {string} text
+ * @param {import("./node.js").Incoming} incoming
  * @param {string} [expect] a field that a successful answer must have, or NO_CONTENT
  */
-export function readAnswer(url, { ok, status, headers }, text, expect) {
+export function readAnswer(url, { status, type, text }, expect) {
+  const ok = status >= 200 && status < 300;
   if (status === 204 && !expect) return null;
   let answer;
   try {
@@ -22,10 +22,18 @@ export function readAnswer(url, { ok, status, headers }, text, expect) {
   }
   const isObject = typeof answer === "object" && answer !== null;
   if (ok && isObject && (expect === undefined || expect in answer)) return answer;
-  if (ok || typeof answer?.code !== "string" || !headers.get("Content-Type")?.startsWith("application/problem+json")) throw foreign(url, status);
+  if (ok || typeof answer?.code !== "string" || !type?.startsWith("application/problem+json")) throw foreign(url, status);
+  throw toError(answer, status);
+}
+
+/**
+ * @param {any} problem as a node writes it
+ * @param {number} status
+ */
+export function toError({ code, detail, details, id, moved }, status) {
   // A node calls this the request's fault, but it is the link's.
-  const code = answer.code === "invalid_request" && /^the body (stalled|broke off)/.test(answer.detail) ? "unavailable" : answer.code;
-  throw new BusqError(code, answer.detail, { details: answer.details, id: answer.id, moved: answer.moved, status });
+  const linkFailed = code === "invalid_request" && /^the body (stalled|broke off)/.test(detail);
+  return new BusqError(linkFailed ? "unavailable" : code, detail, { details, id, moved, status });
 }
 
 /**

@@ -3,6 +3,8 @@
 import type * as wire from "./wire.js";
 
 type CamelCase<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<CamelCase<Tail>>}` : Name;
+/** Keeps a type from being inferred here, so that a batch may mix payloads unless its caller names a type. */
+type NoInference<Type> = [Type][Type extends unknown ? 0 : never];
 type DurationName = "expiry" | "default_expiry" | "delay" | "retry_delay" | "max_retry_delay" | "every";
 type TimeName = `${string}_at` | "last_seen" | "locked_until" | "deadline";
 
@@ -83,9 +85,9 @@ export interface PushOptions extends Envelope {
   key?: string;
 }
 
-export interface Draft extends Omit<PushOptions, "key" | "signal"> {
+export interface Draft<Payload = unknown> extends Omit<PushOptions, "key" | "signal"> {
   subject: string;
-  payload?: unknown;
+  payload?: Payload;
 }
 
 export interface ImportDraft extends Draft {
@@ -227,18 +229,19 @@ export interface Settled {
   failed: string[];
 }
 
-export interface Carried {
-  payload: any;
+/** `Payload` is what the program says that it expects. Nothing checks it at run time. */
+export interface Carried<Payload = any> {
+  payload: Payload;
   /** The payload's JSON exactly as it was sent, for numbers that JavaScript would round. */
   raw: string;
 }
 
-export interface Reply extends Carried {
+export interface Reply<Payload = any> extends Carried<Payload> {
   /** The responder's. */
   project: string;
 }
 
-export type Answer = ({ id: string; answered: true } & Carried) | { id: string; answered: false };
+export type Answer<Payload = any> = ({ id: string; answered: true } & Carried<Payload>) | { id: string; answered: false };
 
 /**
  * What a pushed message, or the copy that a subscriber hears, has only if it is set. With `binary` the payload is a
@@ -247,7 +250,7 @@ export type Answer = ({ id: string; answered: true } & Carried) | { id: string; 
 export interface Queued extends Pick<wire.Message, "entity" | "priority" | "binary" | "origin"> {}
 
 /** A request has `replyTo` and `deadline`, and the copy of a pushed message has `queuedId`. */
-export interface BusMessage extends Carried, FromWire<Omit<wire.BusMessage, "payload" | "meta" | "scope" | "project" | "seq">> {
+export interface BusMessage<Payload = any> extends Carried<Payload>, FromWire<Omit<wire.BusMessage, "payload" | "meta" | "scope" | "project" | "seq">> {
   scope: Scope | LocalScope;
   meta: Meta;
   /** The sender's project. A message that never left its tab has neither this nor `seq`. */
@@ -258,15 +261,15 @@ export interface BusMessage extends Carried, FromWire<Omit<wire.BusMessage, "pay
 type LockFields = "receipt" | "locked_until" | "reply_to";
 type PeekFields = "state" | "reason" | "ready_at" | "retrying" | "been_dead";
 
-export interface Message extends Carried, FromWire<Omit<wire.Message, "payload" | "meta" | LockFields | PeekFields>> {
+export interface Message<Payload = any> extends Carried<Payload>, FromWire<Omit<wire.Message, "payload" | "meta" | LockFields | PeekFields>> {
   meta: Meta;
 }
 
-export interface StoredMessage extends Message, FromWire<Pick<wire.Message, PeekFields>> {
+export interface StoredMessage<Payload = any> extends Message<Payload>, FromWire<Pick<wire.Message, PeekFields>> {
   state: State;
 }
 
-export interface LockedMessage extends Message {
+export interface LockedMessage<Payload = any> extends Message<Payload> {
   receipt: string;
   lockedUntil: Date;
   /** Set on a queued request. */
@@ -357,18 +360,23 @@ export interface WorkOptions {
   concurrency?: number;
   /** One minute by default, and extended for as long as a handler runs. */
   leaseMs?: number;
-  /** How long `close` lets handlers run before it aborts their signals: 30 s by default. */
+  /** How long `close` lets handlers run before it aborts their signals: 30 s by default. It waits a second more at most. */
   drainMs?: number;
   onError?(error: unknown): void;
 }
 
 export interface HandlerContext {
-  /** Aborted at a request's deadline, or when a worker's lock is lost. */
+  /** Aborted at a request's deadline, or when a worker's lock is lost or its drain is over. */
   signal: AbortSignal;
 }
 
 export interface Running {
-  /** Stops it, and waits for the handlers of a responder or a worker. */
+  /**
+   * Goes on until SIGTERM or Ctrl-C, and then closes it; a second signal ends the drain. Rejects with the cause if it cannot
+   * go on. If a handler that ignored its signal still keeps the process alive 3 s later, the process exits.
+   */
+  run(): Promise<void>;
+  /** Stops it, and waits for running handlers: a worker's for `drainMs`, and a responder's until their requests' deadlines. */
   close(): Promise<void>;
   /** Resolves once it has ended: with nothing if it was closed, else with the cause, such as a revoked token. */
   readonly closed: Promise<BusqError | undefined>;
@@ -404,21 +412,25 @@ export class Client {
   constructor(options?: ClientOptions);
 
   /** Gives a message to those who listen now, at most once. Resolves with how many they are. */
-  send(subject: string, payload?: unknown, options?: SendOptions): Promise<number>;
+  send<Payload = unknown>(subject: string, payload?: Payload, options?: SendOptions): Promise<number>;
   /** Asks whoever responds now, and resolves with the first reply's payload. It is never repeated. */
-  request(subject: string, payload?: unknown, options?: RequestOptions): Promise<any>;
+  request<Result = any>(subject: string, payload?: unknown, options?: RequestOptions): Promise<Result>;
   /** As `request`, with the reply's raw text and project. */
-  requestReply(subject: string, payload?: unknown, options?: RequestOptions): Promise<Reply>;
+  requestReply<Result = any>(subject: string, payload?: unknown, options?: RequestOptions): Promise<Reply<Result>>;
   /** Resolves once the cluster knows of it. Messages are then handled in order, one at a time. */
-  subscribe(patterns: string | string[], handler: (message: BusMessage) => unknown, options?: SubscribeOptions): Promise<Subscription>;
-  /** Answers requests with what the handler returns. A throw is `rejected`, and `undefined` is `no_reply`. */
-  respond(
+  subscribe<Payload = any>(
     patterns: string | string[],
-    handler: (message: BusMessage, context: HandlerContext) => unknown,
+    handler: (message: BusMessage<Payload>) => unknown,
+    options?: SubscribeOptions,
+  ): Promise<Subscription>;
+  /** Answers requests with what the handler returns. A throw is `rejected`, and `undefined` is `no_reply`. */
+  respond<Payload = any>(
+    patterns: string | string[],
+    handler: (message: BusMessage<Payload>, context: HandlerContext) => unknown,
     options?: RespondOptions,
   ): Promise<Subscription>;
   /** Adds a handler. All of a client's handlers share one subscription. */
-  onMessage(pattern: string, callback: (message: BusMessage) => unknown, options?: HandlerOptions): Off;
+  onMessage<Payload = any>(pattern: string, callback: (message: BusMessage<Payload>) => unknown, options?: HandlerOptions): Off;
   reply(replyTo: string, payload?: unknown): Promise<void>;
   /** The reason is a text or `{message, details?, code?}`, as an error is; `code` may be `no_reply` or `receiver_busy`. */
   reject(replyTo: string, reason?: unknown): Promise<void>;
@@ -427,39 +439,47 @@ export class Client {
    * Stores a message, once however often the call is retried. Resolves with its id. A payload that is a Uint8Array, a
    * Buffer, an ArrayBuffer or a Blob is stored as bytes, and a Blob's type as the meta `content-type`.
    */
-  push(subject: string, payload?: unknown, options?: PushOptions): Promise<string>;
+  push<Payload = unknown>(subject: string, payload?: Payload, options?: PushOptions): Promise<string>;
   /** As `push`, with what `ifWaiting` and bindings did. */
-  pushReport(subject: string, payload?: unknown, options?: PushOptions): Promise<Pushed>;
+  pushReport<Payload = unknown>(subject: string, payload?: Payload, options?: PushOptions): Promise<Pushed>;
   /** Stores all of the messages or none. */
-  pushBatch(drafts: Draft[], options?: BatchOptions): Promise<string[]>;
+  pushBatch<Payload = unknown>(drafts: Draft<NoInference<Payload>>[], options?: BatchOptions): Promise<string[]>;
   /** As `pushBatch`, with what `ifWaiting` did. */
-  pushBatchReport(drafts: Draft[], options?: BatchOptions): Promise<PushedBatch>;
+  pushBatchReport<Payload = unknown>(drafts: Draft<NoInference<Payload>>[], options?: BatchOptions): Promise<PushedBatch>;
   /** Removes and returns messages. If the answer is lost, so are they. */
-  take(pattern: string, options?: TakeOptions): Promise<Message[]>;
-  lock(pattern: string, options?: LockOptions): Promise<LockedMessage[]>;
+  take<Payload = any>(pattern: string, options?: TakeOptions): Promise<Message<Payload>[]>;
+  lock<Payload = any>(pattern: string, options?: LockOptions): Promise<LockedMessage<Payload>[]>;
   /** Finishes locked messages and then locks, in one call. `failed` lists the receipts that no longer held. */
-  deleteAndLock(receipts: string | string[], pattern: string, options?: LockOptions): Promise<{ messages: LockedMessage[]; failed: string[] }>;
+  deleteAndLock<Payload = any>(
+    receipts: string | string[],
+    pattern: string,
+    options?: LockOptions,
+  ): Promise<{ messages: LockedMessage<Payload>[]; failed: string[] }>;
   /** These three act on bare receipts, many in one call. */
   delete(receipts: string | string[]): Promise<Settled>;
   release(receipts: string | string[], options?: ReleaseOptions): Promise<Settled>;
   extend(receipts: string | string[], options?: ExtendOptions): Promise<Settled & { lockedUntil: Date }>;
   /**
    * Locks messages and handles each. One whose handler returns is deleted or, if it is a queued request, answered
-   * with the result. One whose handler throws is released, with the error as the reason. From its third attempt it is put
+   * with the result. One whose handler throws is released, with the error's type and text as the reason. From its third attempt it is put
    * off by a second, doubling to a minute, unless a policy sets its retry delay.
    */
-  work(pattern: string, handler: (message: LockedMessage, context: HandlerContext) => unknown, options?: WorkOptions): Running;
+  work<Payload = any>(
+    pattern: string,
+    handler: (message: LockedMessage<Payload>, context: HandlerContext) => unknown,
+    options?: WorkOptions,
+  ): Running;
   /** Pushes a question, which stays in its queue until whoever locks it replies. */
-  ask(subject: string, payload?: unknown, options?: PushOptions & WaitOptions): Promise<Answer>;
+  ask<Result = any>(subject: string, payload?: unknown, options?: PushOptions & WaitOptions): Promise<Answer<Result>>;
   /** Collects the answer to an earlier `ask`. */
-  answer(id: string, options?: WaitOptions): Promise<Answer>;
+  answer<Result = any>(id: string, options?: WaitOptions): Promise<Answer<Result>>;
 
   /** Lists the queues that hold something. `totals` is over every page. */
   queues(options?: QueuesOptions): Promise<Page & { queues: Queue[]; totals: Counts }>;
   /** Lists a queue's messages, and changes nothing. `blocked` has the ids of the ready ones that wait behind another of their entity. */
-  peek(subject: string, options?: PeekOptions): Promise<Page & { messages: StoredMessage[]; blocked: string[] }>;
+  peek<Payload = any>(subject: string, options?: PeekOptions): Promise<Page & { messages: StoredMessage<Payload>[]; blocked: string[] }>;
   /** Peeks at a message, wherever it is, or fails with `not_found`. */
-  findMessage(id: string, options?: CallOptions): Promise<StoredMessage>;
+  findMessage<Payload = any>(id: string, options?: CallOptions): Promise<StoredMessage<Payload>>;
   /** Finds the other stored messages that one push made of the same message. Resolves with their ids, by queue. */
   copies(id: string, options?: CallOptions): Promise<Record<string, string>>;
   /** Counts some of a queue's messages. Give its `asOf` to a purge, a redrive or a move, to act on no others. */

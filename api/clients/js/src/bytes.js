@@ -36,6 +36,12 @@ export function toLatin1(bytes) {
   return text;
 }
 
+/** @param {string | Uint8Array} body */
+export function byteLength(body) {
+  if (typeof body !== "string") return body.length;
+  return globalThis.Buffer ? Buffer.byteLength(body) : new TextEncoder().encode(body).length;
+}
+
 /** @param {Uint8Array} bytes */
 export const toBase64 = (bytes) => (globalThis.Buffer ? Buffer.from(bytes).toString("base64") : btoa(toLatin1(bytes)));
 

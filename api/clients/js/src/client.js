@@ -7,26 +7,30 @@ import { BusqError, logError } from "./errors.js";
 import { Handlers } from "./handlers.js";
 import * as inspection from "./inspection.js";
 import { encode } from "./json.js";
-import { deleteLocked, extendLocked, releaseLocked } from "./message.js";
 import { checkHandler, checkOptions } from "./options.js";
 import * as pushing from "./push.js";
 import * as queue from "./queue.js";
 import { newResponder } from "./responder.js";
 import * as rules from "./rules.js";
+import { Running, RunningSubscription } from "./running.js";
+import { deleteLocked, extendLocked, releaseLocked } from "./settle.js";
 import { Subscription } from "./subscription.js";
-import { Transport, transports } from "./transport.js";
+import { traceHandling } from "./tracing.js";
+import { SLOW_WORK_MS, Transport, transports } from "./transport.js";
 import { Worker } from "./worker.js";
 
 const LISTEN_OPTIONS = "group name broadcasts onGap onStatus onError";
 /** The longest that any route holds a call on purpose. */
 const MAX_WAIT_MS = 60_000;
+/** The routes whose work grows with the data: a check of the cluster, a purge, a redrive and a move. */
+const SLOW_ROUTE = /^(\w+ \/v1\/cluster\/verify|DELETE \/v1\/queues\/[^/]+|POST \/v1\/queues\/[^/]+\/(redrive|move))(\?|$)/;
 
 /** @implements {api.Client} */
 export class Client {
   #transport;
   #handlers;
   #onError;
-  /** @type {Set<api.Running>} */
+  /** @type {Set<import("./running.js").Task>} */
   #running = new Set();
 
   /** @param {api.ClientOptions} options */
@@ -58,14 +62,17 @@ export class Client {
   async subscribe(patterns, handler, options = {}) {
     checkHandler(handler);
     checkOptions(options, `${LISTEN_OPTIONS} queued requests retained`);
-    return this.#own(await new Subscription(this.#transport, patterns, handler, this.#reporting(options)).open());
+    const traced = (/** @type {api.BusMessage} */ message) => traceHandling(message, () => handler(message));
+    const subscription = await new Subscription(this.#transport, patterns, traced, this.#reporting(options)).open();
+    return new RunningSubscription(this.#own(subscription), this.#hearsErrors(options));
   }
 
   /** @type {api.Client["respond"]} */
   async respond(patterns, handler, options = {}) {
     checkHandler(handler);
     checkOptions(options, `${LISTEN_OPTIONS} concurrency`);
-    return this.#own(await newResponder(this.#transport, patterns, handler, this.#reporting(options)).open());
+    const responder = await newResponder(this.#transport, patterns, handler, this.#reporting(options)).open();
+    return new RunningSubscription(this.#own(responder), this.#hearsErrors(options));
   }
 
   /** @type {api.Client["onMessage"]} */
@@ -140,7 +147,8 @@ export class Client {
   work(pattern, handler, options = {}) {
     checkHandler(handler);
     checkOptions(options, "concurrency leaseMs drainMs onError");
-    return this.#own(new Worker(this.#transport, pattern, handler, this.#reporting(options)));
+    const worker = new Worker(this.#transport, pattern, handler, this.#reporting(options));
+    return new Running(this.#own(worker), this.#hearsErrors(options));
   }
 
   /** @type {api.Client["ask"]} */
@@ -292,7 +300,9 @@ export class Client {
     const verb = method.toUpperCase();
     const repeat = verb === "GET" || verb === "PUT" ? "always" : "unapplied";
     const text = body === undefined ? undefined : encode(body);
-    return this.#transport.call({ method: verb, path, query, body: text, repeat, heldMs: MAX_WAIT_MS, signal });
+    const heldMs = SLOW_ROUTE.test(`${verb} ${path}`) ? SLOW_WORK_MS : MAX_WAIT_MS;
+    const escaped = path.replace(/[^!-~]+/gu, encodeURIComponent);
+    return this.#transport.call({ method: verb, path: escaped, query, body: text, repeat, heldMs, signal });
   }
 
   async close() {
@@ -308,13 +318,18 @@ export class Client {
     return { ...options, onError: options.onError ?? this.#onError };
   }
 
+  /** @param {{onError?: unknown}} options */
+  #hearsErrors(options) {
+    return (options.onError ?? this.#onError) !== logError;
+  }
+
   /**
-   * @template {api.Running} Running
-   * @param {Running} running
+   * @template {import("./running.js").Task} Task
+   * @param {Task} task
    */
-  #own(running) {
-    this.#running.add(running);
-    void running.closed.then(() => this.#running.delete(running));
-    return running;
+  #own(task) {
+    this.#running.add(task);
+    void task.closed.then(() => this.#running.delete(task));
+    return task;
   }
 }

@@ -55,10 +55,16 @@ export async function seal(draft, known = DRAFT_OPTIONS) {
 }
 
 /**
+ * Writes all of a message but its payload, as the fields that end its object in a batch.
+ * @param {Sealed} sealed
+ */
+export const encodeEnvelope = ({ subject, meta, options }) => encodeFields({ subject, meta, ...options }).slice(1);
+
+/**
  * Writes a message as a batch or a schedule holds it.
  * @param {Sealed} sealed
  */
-export function encodeSealed({ subject, body, meta, options }) {
-  const payload = typeof body === "string" ? body : `"${toBase64(body)}"`;
-  return `{"payload":${payload},${encodeFields({ subject, meta, ...options }).slice(1)}`;
+export function encodeSealed(sealed, envelope = encodeEnvelope(sealed)) {
+  const payload = typeof sealed.body === "string" ? sealed.body : `"${toBase64(sealed.body)}"`;
+  return `{"payload":${payload},${envelope}`;
 }

@@ -30,11 +30,35 @@ export const isTransient = (error) => ["unavailable", "outcome_unknown", "overlo
 /** As much of an error's text as the server keeps. */
 const MAX_REASON_BYTES = 1024;
 
-/** @param {any} thrown an error, or whatever else was thrown */
-export function reasonOf(thrown) {
-  const text = String((typeof thrown === "object" ? thrown?.message : thrown) ?? "");
+/** @param {string} text */
+function shorten(text) {
   const bytes = new TextEncoder().encode(text).subarray(0, MAX_REASON_BYTES);
   return new TextDecoder().decode(bytes, { stream: true }); // holds back a character that was cut in two
+}
+
+/** @param {any} thrown an error, or whatever else was thrown */
+export const textOf = (thrown) => shorten(String((typeof thrown === "object" ? thrown?.message : thrown) ?? ""));
+
+/**
+ * An error's name, or that of its class if it has set none.
+ * @param {any} thrown
+ * @returns {string}
+ */
+export function typeOf(thrown) {
+  const isError = thrown instanceof Error || typeof thrown?.stack === "string";
+  const names = isError ? [thrown.name, thrown.constructor?.name] : [];
+  return names.find((name) => typeof name === "string" && name !== "" && name !== "Error") ?? "Error";
+}
+
+/**
+ * Why an attempt failed, as in "TypeError: x is not a function". The type of a plain Error says nothing, and is left out.
+ * @param {unknown} thrown
+ */
+export function reasonOf(thrown) {
+  const type = typeOf(thrown);
+  const text = textOf(thrown);
+  if (text === "") return type;
+  return type === "Error" ? text : shorten(`${type}: ${text}`);
 }
 
 /**

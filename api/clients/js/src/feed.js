@@ -2,10 +2,9 @@
 // commit, if that is about to leave; otherwise it goes at once by itself.
 
 /** @import { Transport } from "./transport.js" */
-import { BusqError } from "./errors.js";
-import { deleteLocked } from "./message.js";
 import { deleteAndLock } from "./queue.js";
 import { Retries } from "./retries.js";
+import { deleteLocked, lockLost } from "./settle.js";
 import { MAX_BATCH, newKey, transports } from "./transport.js";
 
 /** How long a finished message waits for a lock to carry its delete. */
@@ -19,7 +18,7 @@ const MAX_DELETE_DELAY_MS = 50;
  */
 function conclude(messages, failed) {
   for (const { receipt, resolve, reject } of messages) {
-    if (failed.includes(receipt)) reject(new BusqError("lock_lost", "the receipt no longer holds its message; use a longer lease, or extend it in time"));
+    if (failed.includes(receipt)) reject(lockLost());
     else resolve();
   }
 }

@@ -17,6 +17,8 @@ export const currentHops = () => storage?.getStore() ?? synchronous;
  * @param {() => T} run
  */
 export function withHops(hops, run) {
+  // Once it has been used, the storage slows every promise in the program.
+  if (hops === currentHops()) return run();
   if (storage) return storage.run(hops, run);
   const outer = synchronous;
   synchronous = hops;

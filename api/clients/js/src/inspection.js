@@ -7,10 +7,7 @@ import { toMessage } from "./message.js";
 import { checkEntity, checkId, checkOptions, time } from "./options.js";
 import { readPage, toRecord } from "./records.js";
 import { checkSubject } from "./subject.js";
-import { newKey } from "./transport.js";
-
-/** How long a node may work on a call whose work grows with the data. */
-const SLOW_WORK_MS = 3_600_000;
+import { SLOW_WORK_MS, newKey } from "./transport.js";
 
 /** @param {string} subject */
 const queuePath = (subject) => `/v1/queues/${checkSubject(subject)}`;

@@ -2,7 +2,7 @@
 // payloads are cut out of answers, and pasted into bodies, as text.
 
 import { kindOf } from "./bytes.js";
-import { BusqError, reasonOf } from "./errors.js";
+import { BusqError, textOf } from "./errors.js";
 
 class Raw {
   /** @param {string} text */
@@ -21,7 +21,7 @@ export function raw(json) {
     if (typeof json !== "string") throw new Error("it is not a string");
     JSON.parse(json); // it is pasted into envelopes, so it must be exactly one value
   } catch (cause) {
-    throw new BusqError("invalid_payload", `the payload is not JSON text: ${reasonOf(cause)}`, { cause });
+    throw new BusqError("invalid_payload", `the payload is not JSON text: ${textOf(cause)}`, { cause });
   }
   return new Raw(json.trim());
 }
@@ -55,7 +55,7 @@ export function encode(payload = null) {
     // A replacer is slow, so only a text that may have lost something pays for one.
     return SIGNS_OF_LOSS.test(text) ? JSON.stringify(payload, refuseLosses) : text;
   } catch (cause) {
-    throw new BusqError("invalid_payload", `the payload cannot be written as JSON: ${reasonOf(cause)}`, { cause });
+    throw new BusqError("invalid_payload", `the payload cannot be written as JSON: ${textOf(cause)}`, { cause });
   }
 }
 
@@ -64,8 +64,11 @@ export function encode(payload = null) {
  * @param {Record<string, unknown>} fields
  */
 export function encodeFields(fields) {
-  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
-  return `{${given.map(([name, value]) => `"${name}":${encode(value)}`).join(",")}}`;
+  let text = "";
+  for (const name in fields) {
+    if (fields[name] !== undefined) text += `${text && ","}"${name}":${encode(fields[name])}`;
+  }
+  return `{${text}}`;
 }
 
 /**
@@ -73,9 +76,12 @@ export function encodeFields(fields) {
  * @param {number} start at an opening quote
  */
 function endOfString(text, start) {
-  let at = start + 1;
-  while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
-  return at + 1;
+  for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - backslashes - 1] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
 }
 
 /**

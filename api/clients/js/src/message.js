@@ -4,8 +4,8 @@
 /** @import { Transport } from "./transport.js" */
 import { reject, reply } from "./bus.js";
 import { payloadOf } from "./bytes.js";
-import { BusqError, reasonOf } from "./errors.js";
-import { checkOptions, duration } from "./options.js";
+import { BusqError } from "./errors.js";
+import { deleteLocked, extendLocked, releaseLocked } from "./settle.js";
 
 /**
  * @param {any} wire
@@ -30,45 +30,12 @@ export function toMessage(wire) {
   };
 }
 
-/**
- * @param {Transport} transport
- * @param {string[]} receipts
- * @returns {Promise<api.Settled>}
- */
-export function deleteLocked(transport, receipts) {
-  return transport.call({ method: "POST", path: "/v1/locks/delete", body: JSON.stringify({ receipts }), expect: "failed" });
-}
-
-/**
- * @param {Transport} transport
- * @param {string[]} receipts
- * @param {api.ReleaseOptions} options
- * @returns {Promise<api.Settled>}
- */
-export async function releaseLocked(transport, receipts, options = {}) {
-  checkOptions(options, "delayMs reason dead count signal");
-  const body = JSON.stringify({ receipts, reason: reasonOf(options.reason) || undefined, dead: options.dead || undefined });
-  const query = { delay: duration("delayMs", options.delayMs), count: options.count === false ? false : undefined };
-  return transport.call({ method: "POST", path: "/v1/locks/release", query, body, expect: "failed", signal: options.signal });
-}
-
-/**
- * @param {Transport} transport
- * @param {string[]} receipts
- * @param {api.ExtendOptions} options
- */
-export async function extendLocked(transport, receipts, options = {}) {
-  checkOptions(options, "leaseMs signal");
-  const { leaseMs, signal } = options;
-  const query = { lease: duration("leaseMs", leaseMs) };
-  const extended = await transport.call({ method: "POST", path: "/v1/locks/extend", query, body: JSON.stringify({ receipts }), expect: "failed", signal });
-  return { failed: /** @type {string[]} */ (extended.failed), lockedUntil: new Date(extended.locked_until) };
-}
-
 /** @implements {api.LockedMessage} */
 export class LockedMessage {
   /** Those that their holder has finished, and that a worker therefore leaves alone. @type {WeakSet<object>} */
   static settled = new WeakSet();
+  /** Why a message's reply failed. Its job is done, so a worker must not take that for a failed attempt. @type {WeakMap<object, unknown>} */
+  static replyFailures = new WeakMap();
   #transport;
   #leaseMs;
 
@@ -116,7 +83,13 @@ export class LockedMessage {
 
   /** @param {unknown} [payload] */
   async reply(payload) {
-    await this.#settle(reply(this.#transport, this.#asker(), payload));
+    const replyTo = this.#asker();
+    try {
+      await this.#settle(reply(this.#transport, replyTo, payload));
+    } catch (error) {
+      LockedMessage.replyFailures.set(this, error);
+      throw error;
+    }
   }
 
   /** @param {unknown} [reason] */

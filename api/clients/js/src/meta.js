@@ -4,16 +4,18 @@ import { toLatin1 } from "./bytes.js";
 import { BusqError } from "./errors.js";
 
 /**
- * A Map is no object of entries, and would pass for an empty one.
- * @param {unknown} meta
+ * Checks meta, and copies it before the caller can change it.
+ * @param {Record<string, string> | undefined} meta
  */
-const isPlain = (meta) => !(Symbol.iterator in Object(meta));
-
-/**
- * What is not a plain object is left as it is, to be refused.
- * @param {Record<string, string>} [meta]
- */
-export const copyMeta = (meta) => (typeof meta === "object" && meta !== null && isPlain(meta) ? { ...meta } : meta);
+export function copyMeta(meta) {
+  if (meta === undefined) return undefined;
+  // A Map is no object of entries, and would pass for an empty one.
+  const isPlain = typeof meta === "object" && meta !== null && !(Symbol.iterator in meta);
+  if (!isPlain || Object.values(meta).some((value) => typeof value !== "string")) {
+    throw new BusqError("invalid_request", "meta is a plain object of strings");
+  }
+  return { ...meta };
+}
 
 /** @param {string} text A header's characters are its bytes. */
 const toHeader = (text) => toLatin1(new TextEncoder().encode(text));
@@ -27,8 +29,5 @@ const escape = (text) => text.replace(/[%&+=\p{Cc}]/gu, encodeURIComponent).repl
  */
 export function metaHeader(meta = {}) {
   const entries = Object.entries(meta);
-  if (!isPlain(meta) || entries.some(([, value]) => typeof value !== "string")) {
-    throw new BusqError("invalid_request", "meta is a plain object of strings");
-  }
   return entries.length === 0 ? {} : { "Busq-Meta": toHeader(entries.map((entry) => entry.map(escape).join("=")).join("&")) };
 }

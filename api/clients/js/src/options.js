@@ -1,13 +1,20 @@
 import { kindOf } from "./bytes.js";
 import { BusqError } from "./errors.js";
 
+/** Each list of known options, split once. @type {Map<string, string[]>} */
+const namesByList = new Map();
+
 /**
  * Refuses an option that is not known: a typo in `expiryMs` must not mean "keep for ever".
  * @param {object} options
  * @param {string} known the names, with spaces between
  */
 export function checkOptions(options, known) {
-  const names = known.split(" ");
+  let names = namesByList.get(known);
+  if (!names) {
+    names = known.split(" ");
+    namesByList.set(known, names);
+  }
   if (typeof options !== "object" || options === null) {
     throw new BusqError("invalid_request", `options are an object, with any of ${names.join(", ")}`);
   }

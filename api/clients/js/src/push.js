@@ -3,15 +3,22 @@
 /** @import * as api from "./busq.js" */
 /** @import { Sealed } from "./draft.js" */
 /** @import { Transport } from "./transport.js" */
-import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeSealed, seal } from "./draft.js";
+/** @import { Terms } from "./merger.js" */
+import { byteLength } from "./bytes.js";
+import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeEnvelope, encodeSealed, seal } from "./draft.js";
+import { mergerOf } from "./merger.js";
 import { LockedMessage } from "./message.js";
 import { metaHeader } from "./meta.js";
 import { checkId, checkOptions } from "./options.js";
+import { traceSending } from "./tracing.js";
 import { newKey } from "./transport.js";
 
 const PUSH_OPTIONS = `${DRAFT_OPTIONS} key signal`;
 /** nginx takes 8 KiB in one header, which meta can pass if most of it must be escaped. */
 const MAX_META_HEADER_BYTES = 8000;
+const BASE64_GROWTH = 4 / 3;
+
+/** @typedef {{sealed: Sealed, envelope: string}} Push */
 
 /**
  * The call for a route whose body is the payload.
@@ -32,10 +39,34 @@ function singleCall(route, { subject, body, meta, options }, key = newKey()) {
  */
 async function storeBatch(transport, messages, { delete: finished = [], key = newKey(), signal }, query) {
   const receipts = finished.map((each) => (typeof each === "string" ? each : each.receipt));
-  const body = `{"messages":[${messages.map(encodeSealed).join(",")}]${receipts.length > 0 ? `,"delete":${JSON.stringify(receipts)}` : ""}}`;
+  const body = `{"messages":[${messages.map((message) => encodeSealed(message)).join(",")}]${receipts.length > 0 ? `,"delete":${JSON.stringify(receipts)}` : ""}}`;
   const { ids, kept = [], replaced = 0 } = await transport.call({ method: "POST", path: "/v1/queues", query, body, key, expect: "ids", signal });
   for (const each of finished) if (each instanceof LockedMessage) LockedMessage.settled.add(each);
   return { ids, kept, replaced };
+}
+
+/**
+ * Stores the messages of one or more callers. A batch stores its messages in order, and gives each the id that it would
+ * have got alone.
+ * @param {Transport} transport
+ * @param {Push[]} pushes
+ * @param {Terms} terms
+ * @returns {Promise<string[]>}
+ */
+async function sendPushes(transport, pushes, terms) {
+  if (pushes.length === 1) {
+    const call = singleCall("messages", pushes[0].sealed);
+    const metaFits = (call.headers["Busq-Meta"] ?? "").length <= MAX_META_HEADER_BYTES;
+    if (metaFits) return [(await transport.call({ ...call, ...terms })).id];
+  }
+  const body = `{"messages":[${pushes.map(({ sealed, envelope }) => encodeSealed(sealed, envelope)).join(",")}]}`;
+  const shared = pushes.length > 1;
+  return (await transport.call({ method: "POST", path: "/v1/queues", body, key: newKey(), expect: "ids", shared, ...terms })).ids;
+}
+
+/** @param {Push} push */
+function sizeOf({ sealed: { body }, envelope }) {
+  return byteLength(envelope) + byteLength(body) * (typeof body === "string" ? 1 : BASE64_GROWTH);
 }
 
 /**
@@ -48,13 +79,13 @@ async function storeBatch(transport, messages, { delete: finished = [], key = ne
 export async function push(transport, subject, payload, options = {}) {
   checkOptions(options, PUSH_OPTIONS);
   const { key, signal, ...draft } = options;
+  // A batch's key is not tied to a subject, so the caller's key needs the route of one message.
+  if (key !== undefined) return (await pushReport(transport, subject, payload, options)).id;
   const sealed = await seal({ subject, payload, ...draft });
-  const call = singleCall("messages", sealed, key);
-  // A batch has its meta in its body. A caller's key cannot go there, since a batch's key is not tied to a subject.
-  if (key === undefined && call.headers["Busq-Meta"]?.length > MAX_META_HEADER_BYTES) {
-    return (await storeBatch(transport, [sealed], { signal })).ids[0];
-  }
-  return (await transport.call({ ...call, signal })).id;
+  return traceSending([sealed], "producer", () => {
+    const pushes = mergerOf(transport, "push", { sizeOf, send: (items, terms) => sendPushes(transport, items, terms) });
+    return pushes.add({ sealed, envelope: encodeEnvelope(sealed) }, signal);
+  });
 }
 
 /**
@@ -68,7 +99,7 @@ export async function pushReport(transport, subject, payload, options = {}) {
   checkOptions(options, PUSH_OPTIONS);
   const { key, signal, ...draft } = options;
   const sealed = await seal({ subject, payload, ...draft });
-  const answer = await transport.call({ ...singleCall("messages", sealed, key), signal });
+  const answer = await traceSending([sealed], "producer", () => transport.call({ ...singleCall("messages", sealed, key), signal }));
   const { id, expires_at, kept = false, replaced = 0, copies = {} } = answer;
   return { id, expiresAt: expires_at ? new Date(expires_at) : null, kept, replaced, copies };
 }
@@ -81,7 +112,8 @@ export async function pushReport(transport, subject, payload, options = {}) {
 export async function pushBatch(transport, drafts, options = {}) {
   checkOptions(options, "delete key signal");
   const terms = { ...options, delete: options.delete?.slice() };
-  return storeBatch(transport, await Promise.all(drafts.map((draft) => seal(draft))), terms);
+  const messages = await Promise.all(drafts.map((draft) => seal(draft)));
+  return traceSending(messages, "producer", () => storeBatch(transport, messages, terms));
 }
 
 /**
@@ -110,7 +142,7 @@ export async function ask(transport, subject, payload, options = {}) {
   checkOptions(options, `waitMs ${PUSH_OPTIONS}`);
   const { key, signal, waitMs, ...draft } = options;
   const sealed = await seal({ subject, payload, ...draft });
-  return toAnswer(await transport.call({ ...singleCall("request", sealed, key), waitMs, signal }));
+  return toAnswer(await traceSending([sealed], "client", () => transport.call({ ...singleCall("request", sealed, key), waitMs, signal })));
 }
 
 /**

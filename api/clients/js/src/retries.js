@@ -3,7 +3,7 @@
 
 /** @import { Transport } from "./transport.js" */
 import { codeOf } from "./errors.js";
-import { extendLocked, releaseLocked } from "./message.js";
+import { extendLocked, releaseLocked } from "./settle.js";
 import { pause } from "./signals.js";
 import { matches } from "./subject.js";
 

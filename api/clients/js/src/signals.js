@@ -1,29 +1,54 @@
 /**
- * Calls back when any of the signals aborts. AbortSignal.any would do, but in Node.js 20 it leaks on a signal that
- * lives long.
- * @param {(AbortSignal | undefined)[]} signals
- * @param {(reason: unknown) => void} callback
- * @returns {() => void} stops listening
+ * Each signal gets one listener for all its callbacks, since Node.js warns of a leak at the eleventh.
+ * @type {WeakMap<AbortSignal, Set<(reason: unknown) => void>>}
  */
-export function onAbort(signals, callback) {
-  const listener = () => callback(signals.find((signal) => signal?.aborted)?.reason);
-  if (signals.some((signal) => signal?.aborted)) listener();
-  for (const signal of signals) signal?.addEventListener("abort", listener);
-  return () => signals.forEach((signal) => signal?.removeEventListener("abort", listener));
+const callbacksBySignal = new WeakMap();
+
+const doNothing = () => {};
+
+/** @param {Event} event */
+function callAll({ target }) {
+  const signal = /** @type {AbortSignal} */ (target);
+  for (const callback of callbacksBySignal.get(signal) ?? []) callback(signal.reason);
 }
 
 /**
- * Waits, but not past the signal's abort.
- * @param {number} milliseconds
- * @param {AbortSignal} signal
+ * Calls back when the signal aborts, or at once if it has.
+ * @param {AbortSignal | undefined} signal
+ * @param {(reason: unknown) => void} callback
+ * @returns {() => void} stops listening
  */
-export async function pause(milliseconds, signal) {
+export function onAbort(signal, callback) {
+  if (signal?.aborted) callback(signal.reason);
+  if (!signal || signal.aborted) return doNothing;
+  const callbacks = callbacksBySignal.get(signal) ?? new Set();
+  if (callbacks.size === 0) {
+    callbacksBySignal.set(signal, callbacks);
+    signal.addEventListener("abort", callAll);
+  }
+  callbacks.add(callback);
+  return () => {
+    callbacks.delete(callback);
+    if (callbacks.size === 0) signal.removeEventListener("abort", callAll);
+  };
+}
+
+/** A timer that is set for longer fires at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Waits, but not past the abort of any of the signals.
+ * @param {number} milliseconds
+ * @param {...(AbortSignal | undefined)} signals
+ */
+export async function pause(milliseconds, ...signals) {
   let timer;
-  let stopListening = () => {};
+  /** @type {(() => void)[]} */
+  let listeners = [];
   await new Promise((resolve) => {
-    timer = setTimeout(resolve, milliseconds);
-    stopListening = onAbort([signal], resolve);
+    timer = setTimeout(resolve, Math.min(milliseconds, MAX_TIMER_MS));
+    listeners = signals.map((signal) => onAbort(signal, resolve));
   });
   clearTimeout(timer);
-  stopListening();
+  for (const stopListening of listeners) stopListening();
 }

@@ -35,7 +35,13 @@ function toMessage({ sent_at, queued_id, reply_to, deadline, meta = {}, ...same 
   };
 }
 
-/** @implements {api.Subscription} */
+/**
+ * @typedef {object} Answering
+ * @property {() => Promise<unknown>} drain waits for the requests that are being answered, until their deadlines
+ * @property {() => void} cut ends that wait
+ * @property {() => boolean} hasHandlers
+ */
+
 export class Subscription {
   /** @type {Promise<api.BusqError | undefined>} */
   closed = Promise.resolve(undefined);
@@ -43,7 +49,8 @@ export class Subscription {
   #patterns;
   #handler;
   #options;
-  #drain;
+  #answering;
+  #handling = false;
   #id = "";
   #stop = new AbortController();
   /** Creating and changing take turns, so that neither undoes the other. */
@@ -58,14 +65,14 @@ export class Subscription {
    * @param {string | string[]} patterns
    * @param {(message: api.BusMessage) => unknown} handler
    * @param {api.SubscribeOptions} options
-   * @param {() => Promise<unknown>} [drain] waits for the requests that are being answered
+   * @param {Answering} [answering] a responder's requests
    */
-  constructor(transport, patterns, handler, options, drain) {
+  constructor(transport, patterns, handler, options, answering) {
     this.#transport = transport;
     this.#patterns = checkPatterns(patterns);
     this.#handler = handler;
     this.#options = options;
-    this.#drain = drain;
+    this.#answering = answering;
   }
 
   async open() {
@@ -77,6 +84,14 @@ export class Subscription {
   async close() {
     this.#stop.abort();
     await this.closed;
+  }
+
+  cut() {
+    this.#answering?.cut();
+  }
+
+  hasHandlers() {
+    return this.#handling || Boolean(this.#answering?.hasHandlers());
   }
 
   /** @param {string | string[]} patterns */
@@ -154,9 +169,9 @@ export class Subscription {
     this.#stop.abort();
     leaveTurns();
     if (failure) void notify(this.#options.onError, failure);
-    if (this.#drain) {
+    if (this.#answering) {
       await this.#cleanUp("PUT", this.#id, '{"patterns":[]}');
-      await this.#drain();
+      await this.#answering.drain();
     }
     await this.#cleanUp("DELETE", this.#id);
     return failure;
@@ -166,14 +181,15 @@ export class Subscription {
     for (let id = this.#id, after = 0; ; ) {
       this.#stop.signal.throwIfAborted();
       if (id !== this.#id) {
-        [id, after] = [this.#id, 0];
+        id = this.#id;
+        after = 0;
         void notify(this.#options.onGap, { dropped: 0 });
       }
       try {
         const { messages, cursor, dropped } = await this.#poll(id, after);
         after = cursor;
         if (dropped > 0) void notify(this.#options.onGap, { dropped });
-        for (const message of messages) await this.#handle(toMessage(message));
+        await this.#handleAll(messages);
       } catch (error) {
         if (!isTransient(error) && codeOf(error) !== "subscription_gone") throw error;
         await this.#resubscribe(id);
@@ -188,7 +204,7 @@ export class Subscription {
   async #poll(id, after) {
     const held = this.#turns?.claim() ?? true;
     const poll = new AbortController();
-    const stopListening = onAbort([this.#stop.signal], (reason) => poll.abort(reason));
+    const stopListening = onAbort(this.#stop.signal, (reason) => poll.abort(reason));
     this.#heldPoll = held ? poll : undefined;
     try {
       if (!held) await pause(SHORT_POLL_INTERVAL_MS, poll.signal);
@@ -202,18 +218,31 @@ export class Subscription {
     }
   }
 
-  /** @param {api.BusMessage} message */
-  async #handle(message) {
-    if (this.#stop.signal.aborted) return;
-    // The wait ends with the subscription, so that a handler may itself await close().
+  /**
+   * The wait ends with the subscription, so that a handler may itself await close().
+   * @param {unknown[]} messages
+   */
+  async #handleAll(messages) {
     let stopListening = () => {};
-    await new Promise((resolve) => {
-      stopListening = onAbort([this.#stop.signal], resolve);
-      withHops(message.hops + 1, async () => this.#handler(message))
-        .catch((error) => notify(this.#options.onError, error))
-        .then(resolve);
+    await new Promise((resolve, reject) => {
+      stopListening = onAbort(this.#stop.signal, resolve);
+      this.#handleInOrder(messages.map(toMessage)).then(resolve, reject);
     });
     stopListening();
+  }
+
+  /** @param {api.BusMessage[]} messages */
+  async #handleInOrder(messages) {
+    this.#handling = true;
+    for (const message of messages) {
+      if (this.#stop.signal.aborted) break;
+      try {
+        await withHops(message.hops + 1, () => this.#handler(message));
+      } catch (error) {
+        await notify(this.#options.onError, error);
+      }
+    }
+    this.#handling = false;
   }
 
   /** @param {string} lost the id */

@@ -5,6 +5,7 @@ import { payloadOf } from "./bytes.js";
 import { BusqError, notify } from "./errors.js";
 import { MAX_HOPS, withHops } from "./hops.js";
 import { matches } from "./subject.js";
+import { traceHandling } from "./tracing.js";
 
 /**
  * @typedef {object} Handler
@@ -34,7 +35,7 @@ export async function deliver(handler, message) {
   if (!tabHandlers.has(handler)) return;
   try {
     const payload = payloadOf({ payload: JSON.parse(message.raw), binary: message.binary });
-    await withHops(message.hops + 1, () => handler.callback({ ...message, payload }));
+    await withHops(message.hops + 1, () => traceHandling(message, () => handler.callback({ ...message, payload })));
   } catch (error) {
     await notify(handler.onError, error);
   }

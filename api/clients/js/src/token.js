@@ -1,4 +1,4 @@
-import { BusqError, reasonOf } from "./errors.js";
+import { BusqError, textOf } from "./errors.js";
 
 /** A client's token: fixed, or fetched by the user's callback, once for all the calls that need it. */
 export class Token {
@@ -31,7 +31,7 @@ export class Token {
     } catch (cause) {
       // Whatever issues tokens may be away just as a node may, so this is tried again.
       queueMicrotask(() => (this.#current = undefined));
-      throw new BusqError("unavailable", `the token callback failed: ${reasonOf(cause)}`, { cause });
+      throw new BusqError("unavailable", `the token callback failed: ${textOf(cause)}`, { cause });
     }
     // Left to fetch, a bad header would be quoted in the error, secret and all.
     if (typeof token !== "string" || !/^[!-~]+$/.test(token.trim())) {

@@ -1,17 +1,19 @@
 // Makes a call on one node after another until one answers, as far as repeating it is safe.
 
 import { readAnswer } from "./answer.js";
-import { BusqError, codeOf, isTransient } from "./errors.js";
+import { byteLength } from "./bytes.js";
+import { BusqError, isTransient } from "./errors.js";
 import { Node } from "./node.js";
 import { duration } from "./options.js";
-import { onAbort, pause } from "./signals.js";
-import { inBrowser } from "./tab.js";
+import { pause } from "./signals.js";
 import { Token } from "./token.js";
 
 /** Below proxies' timeouts. */
 export const LONG_POLL_MS = 25_000;
 export const MAX_BATCH = 1000;
 export const MAX_BACKOFF_MS = 1000;
+/** How long a node may work on a call whose work grows with the data. */
+export const SLOW_WORK_MS = 3_600_000;
 const FIRST_BACKOFF_MS = 20;
 const DEFAULT_RETRY_FOR_MS = 30_000;
 /** How long a failed node is avoided, even if the others still call it the leader. */
@@ -42,15 +44,24 @@ export const transports = new WeakMap();
  * @property {number} [waitMs] the option `wait`, of which a repeat asks only for what is left
  * @property {number} [heldMs] how long the node may hold it for another reason
  * @property {boolean} [bus] it stays on one node, for the sake of order, instead of following the leader
+ * @property {boolean} [shared] it is made for several callers, who try again under new keys if it is refused
  * @property {boolean} [keepalive] it outlives the page
  * @property {number} [retryForMs]
  * @property {AbortSignal} [signal]
  */
 
+const WORDS_PER_KEY = 3;
+/** Random numbers are dear to fetch, so those for many keys are fetched together. */
+const randomWords = new Uint32Array(256 * WORDS_PER_KEY);
+let wordsLeft = 0;
+
 /** Keys sort by time, which keeps the server's index of them compact. */
 export function newKey() {
-  const random = Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36));
-  return [Date.now().toString(36), ...random].join("-");
+  if (wordsLeft === 0) wordsLeft = crypto.getRandomValues(randomWords).length;
+  wordsLeft -= WORDS_PER_KEY;
+  let key = Date.now().toString(36);
+  for (let word = 0; word < WORDS_PER_KEY; word++) key += `-${randomWords[wordsLeft + word].toString(36)}`;
+  return key;
 }
 
 /** @param {string | string[]} urls */
@@ -63,10 +74,17 @@ function parseUrls(urls) {
 }
 
 /**
- * Encoding is put off for a short body, whose exact size matters to nothing.
- * @param {Call["body"]} [body]
+ * @param {string} path
+ * @param {Call["query"]} query
+ * @param {number | undefined} waitMs
  */
-const sizeOf = (body = "") => (typeof body !== "string" || body.length < 4096 ? body.length : new TextEncoder().encode(body).length);
+function targetOf(path, query, waitMs) {
+  let options = waitMs ? `&wait=${duration("waitMs", waitMs)}` : "";
+  for (const name in query) {
+    if (query[name] !== undefined) options += `&${new URLSearchParams([[name, String(query[name])]])}`;
+  }
+  return options === "" ? path : `${path}?${options.slice(1)}`;
+}
 
 export class Transport {
   #nodes;
@@ -74,9 +92,9 @@ export class Transport {
   #project;
   /** Where bus calls go, and where the rest do. */
   #routes;
-  /** @type {Set<AbortController>} */
-  #underWay = new Set();
-  #closed = false;
+  #closing = new AbortController();
+  /** The mergers that have calls to make, by name. @type {Map<string, import("./merger.js").Merger<any, any>>} */
+  mergers = new Map();
 
   /** @param {import("./busq.js").ClientOptions} options */
   constructor({ url, token, project, retryForMs = DEFAULT_RETRY_FOR_MS, stallTimeoutMs = DEFAULT_STALL_TIMEOUT_MS }) {
@@ -91,12 +109,11 @@ export class Transport {
   }
 
   checkOpen() {
-    if (this.#closed) throw new BusqError("closed", "the client is closed");
+    if (this.#closing.signal.aborted) throw new BusqError("closed", "the client is closed");
   }
 
   close() {
-    this.#closed = true;
-    for (const call of this.#underWay) call.abort(new BusqError("closed", "the client was closed during the call"));
+    this.#closing.abort(new BusqError("closed", "the client was closed during the call"));
     for (const node of this.#nodes) node.close();
   }
 
@@ -108,44 +125,39 @@ export class Transport {
     this.checkOpen();
     duration("waitMs", call.waitMs);
     if (call.key !== undefined && !/^[!-~]+$/.test(call.key)) throw new BusqError("invalid_request", "a key is printable ASCII, with no spaces");
-    const running = new AbortController();
-    const stopListening = onAbort([call.signal], (reason) => running.abort(reason));
-    this.#underWay.add(running);
-    try {
-      return await this.#persist(call, running.signal);
-    } finally {
-      stopListening();
-      this.#underWay.delete(running);
-    }
-  }
-
-  /**
-   * @param {Call} call
-   * @param {AbortSignal} signal
-   */
-  async #persist(call, signal) {
+    const { signal } = call;
     const startedAt = performance.now();
     let { waitMs } = call;
     let backoffMs = FIRST_BACKOFF_MS;
     let giveUpAt;
     let doubts = 0;
     let renewed = false;
-    const bytes = sizeOf(call.body);
+    const bytes = byteLength(call.body ?? "");
     if (bytes > MAX_BODY_BYTES) throw new BusqError("too_large", "a body is at most 8 MiB; send smaller batches");
     for (let failures = 1; ; failures++) {
-      signal.throwIfAborted();
+      this.#checkWanted(signal);
       const node = call.bus ? this.#routes.home : this.#routes.leader;
       const token = this.#token.get();
       try {
-        return await this.#try(node, { ...call, waitMs }, await token, { signal, bytes, doubts });
+        const secret = await token;
+        // A call that gets one chance is not spent on a node that may be gone.
+        const needsProbe = (call.repeat ?? "always") !== "always" && this.#nodes.length > 1 && !node.hasSpokenLately();
+        if (needsProbe && !(await node.answersProbe())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
+        const incoming = await this.#exchange(node, call, { secret, waitMs, bytes, doubts });
+        this.#follow(incoming.leader);
+        return readAnswer(node.url, incoming, call.expect);
       } catch (error) {
-        signal.throwIfAborted();
+        this.#checkWanted(signal);
         if (!(error instanceof BusqError)) throw error;
         if (error.code === "unauthorized" && this.#token.renew(token) && !renewed) {
           // A key belongs to its token, so under a new one the call could take effect twice.
           if (doubts > 0 && call.key) throw lastWord(call, error, true);
           renewed = true;
           continue;
+        }
+        // The attempt that got no answer could still be applied, so new keys might store its messages twice.
+        if (!isTransient(error) && call.shared && doubts > 0) {
+          throw new BusqError("outcome_unknown", `a shared call got no answer, and its repeat was refused: ${error.message}`, { cause: error });
         }
         if (!isTransient(error)) throw error;
         if (error.code === "outcome_unknown") doubts++;
@@ -154,8 +166,8 @@ export class Transport {
         giveUpAt ??= performance.now() + (call.retryForMs ?? this.retryForMs);
         if (!mayRepeat(call, error) || performance.now() >= giveUpAt) throw lastWord(call, error, doubts > 0);
         // Each node is tried once without delay, because another is likely to answer.
-        if (codeOf(error) === "overloaded" || failures % this.#nodes.length === 0) {
-          await pause((backoffMs * (1 + Math.random())) / 2, signal);
+        if (error.code === "overloaded" || failures % this.#nodes.length === 0) {
+          await pause((backoffMs * (1 + Math.random())) / 2, signal, this.#closing.signal);
           backoffMs = Math.min(2 * backoffMs, MAX_BACKOFF_MS);
         }
         waitMs = call.waitMs && Math.max(0, call.waitMs - (performance.now() - startedAt));
@@ -163,37 +175,31 @@ export class Transport {
     }
   }
 
+  /** @param {AbortSignal | undefined} signal */
+  #checkWanted(signal) {
+    signal?.throwIfAborted();
+    this.#closing.signal.throwIfAborted();
+  }
+
   /**
    * @param {Node} node
    * @param {Call} call
-   * @param {string} token
-   * @param {{signal: AbortSignal, bytes: number, doubts: number}} circumstances
+   * @param {{secret: string, waitMs?: number, bytes: number, doubts: number}} attempt
    */
-  async #try(node, { method, path, query, headers, body, key, repeat = "always", expect, waitMs, heldMs, keepalive }, token, { signal, bytes, doubts }) {
-    const hasOthers = this.#nodes.length > 1;
-    // A call that gets one chance is not spent on a node that may be gone.
-    if (repeat !== "always" && hasOthers && !(await node.answers())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
-
-    const options = new URLSearchParams();
-    for (const [name, value] of Object.entries({ ...query, ...(waitMs && { wait: duration("waitMs", waitMs) }) })) {
-      if (value !== undefined) options.set(name, String(value));
-    }
-    const allHeaders = {
-      ...headers,
-      Authorization: `Bearer ${token}`,
-      ...(this.#project && { "Busq-Project": this.#project }),
-      ...(key && { "Idempotency-Key": key }),
-      // A browser repeats a request by itself when a kept connection closes before the answer. The node refuses that.
-      ...(repeat !== "always" && (inBrowser() || !globalThis.process) && { "Busq-Once": newKey() }),
-    };
+  #exchange(node, call, { secret, waitMs, bytes, doubts }) {
+    const { method, body, key, keepalive, signal, repeat = "always" } = call;
+    /** @type {Record<string, string>} */
+    const headers = { Authorization: `Bearer ${secret}`, ...call.headers };
+    if (this.#project) headers["Busq-Project"] = this.#project;
+    if (key) headers["Idempotency-Key"] = key;
+    // With this header the node refuses a second arrival of the same request.
+    if (repeat !== "always" && node.mayRepeatCalls) headers["Busq-Once"] = newKey();
     const uploadMs = bytes / (repeat === "always" && doubts === 0 && this.retryForMs > 0 ? POOR_RATE : LEAST_RATE);
-    const { response, text } = await node.exchange(
-      `${path}?${options}`.replace(/\?$/, ""),
-      { method, headers: allHeaders, body, keepalive },
-      { signal, heldMs: heldMs ?? waitMs ?? 0, uploadMs, movable: repeat === "always" && hasOthers, doubts },
+    const movable = repeat === "always" && this.#nodes.length > 1;
+    return node.exchange(
+      { method, target: targetOf(call.path, call.query, waitMs), headers, body, keepalive },
+      { signal, heldMs: call.heldMs ?? waitMs ?? 0, uploadMs, movable, doubts },
     );
-    this.#follow(response.headers.get("Busq-Leader"));
-    return readAnswer(node.url, response, text, expect);
   }
 
   /**
@@ -207,9 +213,10 @@ export class Transport {
     if (this.#routes.leader === failed) this.#routes.leader = next;
   }
 
-  /** @param {string | null} leaderUrl */
+  /** @param {string | null | undefined} leaderUrl */
   #follow(leaderUrl) {
-    const leader = this.#nodes.find((node) => node.url === leaderUrl?.replace(/\/+$/, ""));
+    if (!leaderUrl || leaderUrl === this.#routes.leader.url) return;
+    const leader = this.#nodes.find((node) => node.url === leaderUrl.replace(/\/+$/, ""));
     if (leader && performance.now() - leader.failedAt > SHUN_MS) this.#routes.leader = leader;
   }
 }

@@ -3,13 +3,15 @@
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
-import { BusqError, codeOf, isTransient, notify, reasonOf } from "./errors.js";
+import { BusqError, codeOf, isTransient, notify, reasonOf, textOf } from "./errors.js";
 import { Feed } from "./feed.js";
 import { withHops } from "./hops.js";
-import { LockedMessage, extendLocked } from "./message.js";
+import { LockedMessage } from "./message.js";
 import { checkConcurrency } from "./options.js";
+import { extendLocked } from "./settle.js";
 import { onAbort, pause } from "./signals.js";
 import { checkPattern } from "./subject.js";
+import { traceHandling } from "./tracing.js";
 import { LONG_POLL_MS, MAX_BACKOFF_MS, MAX_BATCH } from "./transport.js";
 
 /** Short because it is extended: it is how long the messages of a dead worker stay hidden. */
@@ -18,13 +20,23 @@ const DEFAULT_DRAIN_MS = 30_000;
 /** Leaves time for an election between a renewal that fails and the lease's end. */
 const RENEWALS_PER_LEASE = 3;
 const LAST_LOCK_TIMEOUT_MS = 2000;
+/** How long a handler has to end once a shutdown has aborted its signal. Its message is then given back without it. */
+const ABORT_GRACE_MS = 1000;
 
 /** A running handler's hold on its message. */
 class Lease {
-  #controller = new AbortController();
-  signal = this.#controller.signal;
+  /** Most handlers never look at their signal, which is dear to make. @type {AbortController | undefined} */
+  #controller;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #lapse;
+
+  /** Stops waiting for the handler. @type {(reason: unknown) => void} */
+  abandon = () => {};
+
+  get signal() {
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
+  }
 
   /** @param {number} leaseMs */
   renew(leaseMs) {
@@ -33,6 +45,7 @@ class Lease {
   }
 
   lose(reason = new BusqError("lock_lost", "the lock no longer holds its message")) {
+    this.#controller ??= new AbortController();
     this.#controller.abort(reason);
   }
 
@@ -41,7 +54,6 @@ class Lease {
   }
 }
 
-/** @implements {api.Running} */
 export class Worker {
   #transport;
   #handler;
@@ -53,8 +65,10 @@ export class Worker {
   /** @type {Set<Promise<void>>} */
   #running = new Set();
   #onFreed = () => {};
-  /** Set once running handlers have had their time to finish. */
-  #cut = false;
+  /** Aborted once running handlers have had their time to finish. */
+  #cut = new AbortController();
+  /** How many handlers have not ended, including those that nothing waits for any more. */
+  #handlers = 0;
 
   /**
    * @param {Transport} transport
@@ -65,10 +79,11 @@ export class Worker {
   constructor(transport, pattern, handler, { concurrency = 1, leaseMs = DEFAULT_LEASE_MS, drainMs = DEFAULT_DRAIN_MS, onError }) {
     checkConcurrency(concurrency);
     if (!(leaseMs >= 1000)) throw new BusqError("invalid_request", "leaseMs is at least 1000");
+    if (!(drainMs >= 0)) throw new BusqError("invalid_request", "drainMs is a number of milliseconds, 0 or more");
     this.#transport = transport;
     this.#handler = handler;
     this.#options = { concurrency, leaseMs, drainMs, onError };
-    onAbort([this.#stop.signal], () => this.#onFreed());
+    onAbort(this.#stop.signal, () => this.#onFreed());
     this.#feed = new Feed(transport, checkPattern(pattern), (error) => this.#report(error));
     this.closed = this.#run();
   }
@@ -78,21 +93,42 @@ export class Worker {
     await this.closed;
   }
 
+  cut() {
+    this.#cut.abort();
+  }
+
+  hasHandlers() {
+    return this.#handlers > 0;
+  }
+
   /** @returns {Promise<api.BusqError | undefined>} */
   async #run() {
     const drained = new AbortController();
     void this.#renew(drained.signal);
     const failure = await this.#fill().catch((error) => error);
     if (failure) this.#report(failure);
-    const impatience = setTimeout(() => {
-      this.#cut = true;
-      for (const lease of this.#leases.values()) lease.lose(new BusqError("closed", "the worker is shutting down"));
-    }, this.#options.drainMs);
+    void this.#limitDrain(drained.signal);
     await Promise.all([this.#feed.stop(), ...this.#running]);
-    clearTimeout(impatience);
     await this.#feed.stop();
     drained.abort();
     return failure;
+  }
+
+  /**
+   * Aborts the signals of the handlers that outlast the drain, and then gives up on those that ignore that.
+   * @param {AbortSignal} drained
+   */
+  async #limitDrain(drained) {
+    await pause(this.#options.drainMs, drained, this.#cut.signal);
+    if (drained.aborted) return;
+    this.cut();
+    const reason = new BusqError("closed", "the worker is shutting down");
+    for (const lease of this.#leases.values()) lease.lose(reason);
+    await pause(ABORT_GRACE_MS, drained);
+    for (const [message, lease] of this.#leases) {
+      this.#report(new BusqError("closed", `the handler of message ${message.id} ignored its signal, so the worker stops without it`));
+      lease.abandon(reason);
+    }
   }
 
   async #fill() {
@@ -141,16 +177,29 @@ export class Worker {
    */
   async #process(message) {
     const isOpen = () => !LockedMessage.settled.has(message);
-    let result;
     try {
-      result = await this.#handle(message);
+      const result = await this.#handle(message);
       if (isOpen() && message.replyTo && result !== undefined) await message.reply(result);
     } catch (error) {
       if (!isOpen()) throw error;
-      const reason = reasonOf(error);
-      return this.#cut ? message.release({ reason, delayMs: 0, count: false }) : this.#feed.retries.release(message, reason);
+      if (error && error === LockedMessage.replyFailures.get(message)) return this.#finishUnanswered(message, error);
+      if (this.#cut.signal.aborted) return message.release({ reason: reasonOf(error), delayMs: 0, count: false });
+      return this.#feed.retries.release(message, reasonOf(error));
     }
     if (isOpen()) this.#feed.delete(message.receipt).catch((error) => this.#report(error));
+  }
+
+  /**
+   * Ends a queued request whose job is done, but whose answer could not be sent. Running the job again would not mend
+   * that, so the asker is told the cause.
+   * @param {api.LockedMessage} message
+   * @param {unknown} failure
+   */
+  async #finishUnanswered(message, failure) {
+    this.#report(failure);
+    if (isTransient(failure) || ["lock_lost", "request_gone", "closed"].includes(codeOf(failure) ?? "")) return;
+    // A project that is full may have no room even for the cause.
+    await message.reject(`the handler's reply was refused: ${textOf(failure)}`).catch(() => message.delete());
   }
 
   /** @param {api.LockedMessage} message */
@@ -159,10 +208,31 @@ export class Worker {
     lease.renew(this.#options.leaseMs);
     this.#leases.set(message, lease);
     try {
-      return await this.#handler(message, { signal: lease.signal });
+      return await new Promise((resolve, reject) => {
+        lease.abandon = reject;
+        this.#callHandler(message, lease).then(resolve, reject);
+      });
     } finally {
       lease.end();
       this.#leases.delete(message);
+    }
+  }
+
+  /**
+   * @param {api.LockedMessage} message
+   * @param {Lease} lease
+   */
+  async #callHandler(message, lease) {
+    const context = {
+      get signal() {
+        return lease.signal;
+      },
+    };
+    this.#handlers++;
+    try {
+      return await traceHandling(message, () => this.#handler(message, context));
+    } finally {
+      this.#handlers--;
     }
   }
 

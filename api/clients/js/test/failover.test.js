@@ -19,6 +19,9 @@ function connect(t, url, options) {
 
 const startingAt = (first) => [first.url, ...cluster.urls];
 
+/** A node can still answer for a moment after SIGSTOP. */
+const isSilent = (node) => fetch(`${node.url}/healthz`, { signal: AbortSignal.timeout(200) }).then(() => false, () => true);
+
 /** Passes every call on, and hangs up on every other one once the node has answered it. */
 async function lossyProxy(t) {
   let calls = 0;
@@ -55,6 +58,7 @@ test("calls move on from a node that is frozen", async (t) => {
   const frozen = cluster.nodes.find((node) => node !== leader);
   frozen.signal("SIGSTOP");
   t.after(() => frozen.signal("SIGCONT"));
+  await until(() => isSilent(frozen));
   const [id, receivers] = await Promise.all([connect(t, startingAt(frozen)).push("frozen"), connect(t, startingAt(frozen)).send("frozen")]);
   assert.equal(receivers, 0);
   assert.deepEqual((await connect(t, leader.url).take("frozen", { max: 10 })).map((message) => message.id), [id]);
