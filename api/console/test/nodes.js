@@ -119,6 +119,7 @@ describeConsole("losing nodes", () => {
 
     await follow("Overview");
     await see(`as seen from ${leader.id}`);
+    await see("Queues to watch");
     await leader.kill();
     await alarm(admin, `No node answers at ${url}`);
     await see("Stale, as of");
