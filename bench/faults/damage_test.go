@@ -49,7 +49,7 @@ func TestARottenNodeRebuildsAndSpreadsNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := startThree(t, processes)
 			victim := r.nodes[0]
-			victim.mayExit = true // it may find the damage while it runs, and exit to rebuild
+			victim.mayExit = true // The node may find the damage while it runs, and exit to rebuild.
 			// Small entries, since Pebble's time to diagnose a bad checksum grows with the block.
 			for range bulkMessages {
 				r.push("bulk", 1, client.Draft{Meta: map[string]string{"noise": noise(2 << 10)}})

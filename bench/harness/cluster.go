@@ -19,10 +19,10 @@ import (
 // Config describes a cluster. The zero value is a lone node with default settings.
 type Config struct {
 	Nodes  int
-	Binary string   // the program that the nodes run; this checkout's by default
-	Parent string   // where the cluster's folder is made; the temporary folder by default
-	Flags  []string // more flags for every `busq serve`
-	Env    []string // more variables for every node, as NAME=value
+	Binary string   // Binary is the program that the nodes run, by default this checkout's.
+	Parent string   // Parent is where the cluster's folder is made, by default the temporary folder.
+	Flags  []string // Flags are added to every `busq serve`.
+	Env    []string // Env is added to every node's environment, as NAME=value.
 }
 
 // Cluster is a set of nodes that share their secrets and one folder.

@@ -22,12 +22,12 @@ const probeTimeout = 2 * time.Second
 type Node struct {
 	*Process // Process is the latest process, or nil before the first start.
 
-	Binary      string // the program to run
+	Binary      string // Binary is the program to run.
 	ID          string
-	Address     string // --listen
+	Address     string // Address is the value of --listen.
 	URL         string
-	PeerAddress string // --peer-listen
-	Peers       string // --peers; empty for a lone node. Name proxies here to put them between nodes.
+	PeerAddress string // PeerAddress is the value of --peer-listen.
+	Peers       string // Peers is the value of --peers, which may name proxies. It is empty for a lone node.
 	Data        string
 	Flags       []string
 	Env         []string
@@ -96,7 +96,7 @@ func (n *Node) DiskBytes() (int64, error) {
 			}
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil // a running node removes files during the walk
+			return nil // A running node removes files during the walk.
 		}
 		return err
 	})

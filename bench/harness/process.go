@@ -112,7 +112,7 @@ func (p *Process) Resume() {
 
 func (p *Process) signal(signal syscall.Signal) {
 	if p.Running() {
-		_ = syscall.Kill(-p.pid, signal) // fails only if the process has just ended
+		_ = syscall.Kill(-p.pid, signal) // It fails only if the process has just ended.
 	}
 }
 

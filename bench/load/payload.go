@@ -24,7 +24,7 @@ const (
 
 var noise = sync.OnceValue(func() []byte {
 	random := make([]byte, noiseBytes)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(random) // never fails
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random) // This read never fails.
 	return base64.RawURLEncoding.AppendEncode(nil, random)
 })
 

@@ -13,6 +13,7 @@ import (
 
 const backlogMessages = 10_000_000
 
+// backlog measures the disk, speed, restart and memory of a cluster with one very deep queue.
 func backlog(ctx context.Context, t *trial) error {
 	const subject = "backlog"
 	count := t.scaled(backlogMessages)
@@ -59,6 +60,7 @@ func (t *trial) cycle(ctx context.Context, subject string, pushed *atomic.Int64)
 	return t.client.Delete(ctx, receipts(messages)...)
 }
 
+// cycleRate returns the messages a second of a full load, over one window.
 func (t *trial) cycleRate(ctx context.Context, subject string) (float64, error) {
 	var pushed atomic.Int64
 	startedAt := time.Now()

@@ -54,6 +54,7 @@ const (
 	eventsPerMessage = extensions + 3
 )
 
+// historyLookup times reads of one message's history, from the oldest messages to the newest, among very many events.
 func historyLookup(ctx context.Context, t *trial) error {
 	batches := t.scaled(10_000_000 / eventsPerMessage / client.MaxBatch)
 	t.title = runner.Commas(batches*client.MaxBatch*eventsPerMessage) + " events"

@@ -42,7 +42,7 @@ func pollQueue(ctx context.Context, c *client.Client, subject string) error {
 
 // longPolls parks calls on the leader, each on its own connection, and then wakes every one with a push.
 func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
-	const step = 100 // This many calls are opened at a time, to stay within the listener's backlog
+	const step = 100 // This many calls are opened at a time, to stay within the listener's backlog.
 	count := t.scaled(10_000)
 	t.title = fmt.Sprintf("%s waiting %s", runner.Commas(count), what)
 	leader, err := t.cluster.Leader(ctx)

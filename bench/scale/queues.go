@@ -152,6 +152,7 @@ func (t *trial) processorTimes() (times []time.Duration, _ error) {
 	return times, nil
 }
 
+// ordered compares the rate of workers on many ordered queues with their rate on one unordered queue, and checks the order.
 func ordered(ctx context.Context, t *trial) error {
 	const (
 		workers = 64

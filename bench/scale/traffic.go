@@ -109,6 +109,7 @@ type messageRange struct {
 	options func(number int64, draft *client.Draft)
 }
 
+// into sends every message to one subject.
 func into(subject string) func(int64) string { return func(int64) string { return subject } }
 
 func (r messageRange) push(ctx context.Context, c *client.Client) ([]string, error) {
@@ -172,6 +173,7 @@ func receipts(messages []client.Message) []string {
 	return all
 }
 
+// numberOf returns the number in a message's payload, and checks the payload's bytes.
 func numberOf(message client.Message, bytes int) (int64, error) {
 	number, intact := load.PayloadNumber(message.Payload, bytes)
 	if !intact {

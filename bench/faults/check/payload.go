@@ -32,7 +32,7 @@ func Payload(name string) []byte {
 	}
 	var seed [32]byte
 	copy(seed[:], name)
-	_, _ = rand.NewChaCha8(seed).Read(noise) // never fails
+	_, _ = rand.NewChaCha8(seed).Read(noise) // This read never fails.
 	return append([]byte(name+"\x00"), noise...)
 }
 

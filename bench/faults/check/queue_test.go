@@ -76,7 +76,7 @@ func TestConservationAndLinearization(t *testing.T) {
 	second := seen("x", "", 2)
 	empty := answer(VerbPeek)
 	for name, test := range map[string]struct {
-		calls     []QueueCall // two seconds apart
+		calls     []QueueCall // The calls are made two seconds apart.
 		illegal   bool
 		conserved error
 	}{

@@ -129,7 +129,7 @@ func (l *Lane) draft(queue, name string) wire.Draft {
 		draft.Binary = true
 		payload = bytes
 	}
-	draft.Payload, _ = json.Marshal(payload) // cannot fail
+	draft.Payload, _ = json.Marshal(payload) // A string or bytes can always be encoded.
 	return draft
 }
 

@@ -227,7 +227,7 @@ func sleepUntil(moment time.Time) {
 			return
 		}
 		timeout := unix.NsecToTimeval(int64(left))
-		_, _ = unix.Select(0, nil, nil, nil, &timeout) // fails only when a signal interrupts it
+		_, _ = unix.Select(0, nil, nil, nil, &timeout) // It fails only when a signal interrupts it.
 	}
 }
 

@@ -63,7 +63,7 @@ func send(t *testing.T, from, to net.Conn) <-chan error {
 func TestACutHoldsBytesUntilItIsHealed(t *testing.T) {
 	for name, test := range map[string]struct {
 		cut      Cut
-		toB, toA bool // stopped
+		toB, toA bool // These say whether the cut stops the bytes to b, and those to a.
 	}{
 		"from the dialer":        {Cut{From: "a", To: "b"}, true, false},
 		"from the acceptor":      {Cut{From: "b", To: "a"}, false, true},

@@ -23,6 +23,7 @@ const (
 	firstLead = 8 * time.Second
 )
 
+// busyPurge purges a deep queue while many producers go on pushing to it.
 func busyPurge(ctx context.Context, s *session) (step, error) {
 	return func(ctx context.Context) error {
 		duration := s.lasting(3 * time.Second)
@@ -47,17 +48,20 @@ func busyPurge(ctx context.Context, s *session) (step, error) {
 	}, s.fill(ctx, s.scaled(deepCount), apart(deepQueue))
 }
 
+// delays lets the delays of a whole backlog end together.
 func delays(ctx context.Context, s *session) (step, error) {
 	due, err := s.fillDue(ctx, "delay")
 	return s.wave(due, s.scaled(deepCount)), err
 }
 
+// expiries lets a whole backlog expire together.
 func expiries(ctx context.Context, s *session) (step, error) {
 	due, err := s.fillDue(ctx, "expiry")
 	s.removed.Store(s.acknowledged.Load())
 	return s.wave(due, 0), err
 }
 
+// lapses locks a whole backlog, and lets all the leases lapse together.
 func lapses(ctx context.Context, s *session) (step, error) {
 	count := s.scaled(deepCount)
 	if err := s.fill(ctx, count, apart(deepQueue)); err != nil {

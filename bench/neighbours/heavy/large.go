@@ -136,7 +136,7 @@ func allAsk(ctx context.Context, s *session) (step, error) {
 // Nobody hangs up, since that would lose what a take removed.
 func largestPayloads(ctx context.Context, s *session) (step, error) {
 	noise := make([]byte, wire.MaxQueuePayloadBytes)
-	_, _ = rand.Read(noise) // never fails
+	_, _ = rand.Read(noise) // This read never fails.
 	body := []byte(`"` + base64.StdEncoding.EncodeToString(noise)[:len(noise)-2] + `"`)
 	const policy = "/v1/policies/" + largeQueue
 	s.leftovers = append(s.leftovers, policy)

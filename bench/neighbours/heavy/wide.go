@@ -22,6 +22,7 @@ const (
 	scanTime = 3 * time.Second
 )
 
+// subscribers pushes batches whose copies reach thousands of subscriptions, which nobody polls.
 func subscribers(ctx context.Context, s *session) (step, error) {
 	const (
 		batch = 100
@@ -61,6 +62,7 @@ func (s *session) emptyLocks(pattern string) step {
 	return s.scan("an empty lock", func(ctx context.Context) error { return s.lockExactly(ctx, 0, pattern, "") })
 }
 
+// unmatchedLocks locks under a pattern that matches none of very many queues.
 func unmatchedLocks(ctx context.Context, s *session) (step, error) {
 	return s.emptyLocks("heavy.dev.*.status"), s.fillDevices(ctx)
 }
@@ -88,6 +90,7 @@ func blockedLocks(ctx context.Context, s *session) (step, error) {
 	return s.emptyLocks(pattern), err
 }
 
+// paging lists very many queues, page by page.
 func paging(ctx context.Context, s *session) (step, error) {
 	return func(ctx context.Context) error {
 		s.timed("every page", func() error {
@@ -119,6 +122,7 @@ func (s *session) countPages(ctx context.Context, path string) (count int, _ err
 	}
 }
 
+// quietEvents reads the events of a pattern that has none, beside very many events of other queues.
 func quietEvents(ctx context.Context, s *session) (step, error) {
 	return s.scan("a call", func(ctx context.Context) error {
 		return s.call(ctx, rest.Get("/v1/events?pattern=heavy.quiet.*"), nil)
