@@ -17,7 +17,11 @@ import (
 // TestDeclaredQueuesAgreeWithModel compares the machine with a simple model of SQS's features: retention, duplicates,
 // FIFO runs, dead letters and move tasks.
 func TestDeclaredQueuesAgreeWithModel(outer *testing.T) {
-	for seed := range uint64(40) {
+	seeds := uint64(40)
+	if testing.Short() {
+		seeds = 8
+	}
+	for seed := range seeds {
 		outer.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			d := &declaredModel{rig: newRig(t), t: t, random: random, queues: map[string]*declaredQueue{}}

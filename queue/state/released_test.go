@@ -7,7 +7,9 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/busq/busq/log/pack"
@@ -37,17 +39,22 @@ func (all *releasedLogs) Fields(c *pack.Codec) {
 // lastReleasedFormat is the newest format whose logs have been recorded.
 const lastReleasedFormat = 2
 
+func readReleasedLogs(t *testing.T, format int) releasedLogs {
+	packed, err := os.ReadFile(fmt.Sprintf("testdata/format%d.logs.gz", format))
+	expect(t, "reading", err, nil)
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	expect(t, "unpacking", err, nil)
+	data, _ := io.ReadAll(unpacker)
+	var logs releasedLogs
+	expect(t, "decoding", pack.Decode(data, &logs), nil)
+	return logs
+}
+
 // Nodes of two releases apply one log until the upgrade, so their states must agree to the byte. The logs are runs of
 // this package's tests, recorded at the release of each format.
 func TestEachFormatAppliesAsReleased(t *testing.T) {
 	for format := pack.Version; format <= lastReleasedFormat; format++ {
-		packed, err := os.ReadFile(fmt.Sprintf("testdata/format%d.logs.gz", format))
-		expect(t, "reading", err, nil)
-		unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-		expect(t, "unpacking", err, nil)
-		data, _ := io.ReadAll(unpacker)
-		var logs releasedLogs
-		expect(t, "decoding", pack.Decode(data, &logs), nil)
+		logs := readReleasedLogs(t, format)
 		seen := map[commandKind]bool{}
 		for i, released := range logs {
 			for j, entry := range released.entries {
@@ -64,6 +71,47 @@ func TestEachFormatAppliesAsReleased(t *testing.T) {
 			expect(t, "kinds of command in the newest logs", len(seen), len(commands))
 		}
 	}
+}
+
+// The released logs have every kind of command. Here the newest format comes into force part of the way through each, and
+// commands share entries. Most ticks are left out, so that queues fall behind and budgets run out.
+func TestReplicasAgreeOnAReleasedLogThatIsUpgradedMidway(t *testing.T) {
+	for i, released := range readReleasedLogs(t, lastReleasedFormat) {
+		random := rand.New(rand.NewPCG(uint64(i), 0))
+		leader := newRig(t)
+		leader.inlineCopyWork = i % 3
+		leader.restart()
+		leader.entries = upgradeMidway(leaveOutTicks(released.entries, random), random)
+		for first := 0; first < len(leader.entries); {
+			end := first + 1
+			for end < len(leader.entries) && leader.entries[end].joins {
+				end++
+			}
+			leader.applyBatch(leader.entries[first:end], true)
+			first = end
+		}
+		leader.checkReplay()
+	}
+}
+
+func leaveOutTicks(entries []rigEntry, random *rand.Rand) []rigEntry {
+	return slices.DeleteFunc(entries, func(entry rigEntry) bool {
+		var e envelope
+		mustDecode(entry.command, &e)
+		return e.command.kind() == kindTick && random.IntN(4) != 0
+	})
+}
+
+func upgradeMidway(entries []rigEntry, random *rand.Rand) []rigEntry {
+	upgradeAt := random.IntN(len(entries) + 1)
+	for i := range entries {
+		entries[i].format = lastReleasedFormat
+		if i >= upgradeAt {
+			entries[i].format = pack.MaxVersion
+		}
+		entries[i].joins = i > 0 && i != upgradeAt && entries[i].now == entries[i-1].now && random.IntN(8) != 0
+	}
+	return entries
 }
 
 var (
