@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"maps"
@@ -10,12 +11,14 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/busq/busq/queue/state"
 )
 
 // The state machine stores the hashes that this file makes, and compares them with those of a repeated call. So their
-// input must never change for a call that an earlier release accepted. A new field is appended only when it is set.
+// input must never change for a call that an earlier release accepted. A new field is appended only when it is set. The one
+// exception is a batch with a traceparent in its meta, which format 2's release hashed with that entry.
 
 const hashedKeyBytes = 16
 
@@ -45,6 +48,8 @@ func (call PushCall) fingerprint() uint64 {
 		meta := draft.Meta
 		if !call.Route.batch() {
 			meta = withoutTracing(meta)
+		} else if call.Route == PushBatch {
+			meta = cutTracing(meta)
 		}
 		options = appendOptions(options[:0], draft, meta)
 		_, _ = sum.Write(options)
@@ -98,6 +103,35 @@ func appendPast(dst []byte, past *state.Past) []byte {
 		dst = append(dst, " been_dead"...)
 	}
 	return dst
+}
+
+// cutTracing returns the JSON that meta would have without its tracing entries, or nil if it has no others.
+func cutTracing(meta []byte) []byte {
+	if !bytes.Contains(meta, []byte(`"traceparent"`)) {
+		return meta
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(meta))
+	if _, err := decoder.ReadToken(); err != nil {
+		return meta
+	}
+	var kept []byte
+	for decoder.PeekKind() == '"' {
+		start := decoder.InputOffset()
+		name, _ := decoder.ReadValue() // after an error here, SkipValue fails too
+		tracing := string(name) == `"traceparent"` || string(name) == `"tracestate"`
+		if decoder.SkipValue() != nil {
+			return meta
+		}
+		if !tracing {
+			kept = append(kept, ',')
+			kept = append(kept, bytes.TrimPrefix(meta[start:decoder.InputOffset()], []byte(","))...)
+		}
+	}
+	if kept == nil {
+		return nil
+	}
+	kept[0] = '{'
+	return append(kept, '}')
 }
 
 // withoutTracing returns the other entries of meta, sorted by name, as in `map["a":"1" "b":"2"]`.

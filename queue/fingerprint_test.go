@@ -13,6 +13,7 @@ import (
 func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 	plain := state.Content{Payload: []byte(`{"a":1}`)}
 	withMeta := state.Content{Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":"","traceparent":"00-1"}`), Hops: 2}
+	untraced := state.Content{Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":""}`), Hops: 2}
 	for name, test := range map[string]struct {
 		route PushRoute
 		draft state.Draft
@@ -20,7 +21,7 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 	}{
 		"plain":           {route: PushOne, draft: state.Draft{Content: plain}, want: 0x34033cfa83cf0876},
 		"meta":            {route: PushOne, draft: state.Draft{Content: withMeta, Expiry: Never, Delay: time.Second}, want: 0x8a6a6209ee7e0f20},
-		"meta in a batch": {route: PushBatch, draft: state.Draft{Content: withMeta}, want: 0xcffcb4e4243baa03},
+		"meta in a batch": {route: PushBatch, draft: state.Draft{Content: untraced}, want: 0x948d8bc23c29550e},
 		"entity":          {route: pushRequest, draft: state.Draft{Content: plain, Entity: "e", IfWaiting: state.Replace, Priority: 3, At: 99}, want: 0x9721130f1ef942e8},
 		"deduplicated":    {route: PushBatch, draft: state.Draft{Content: plain, Dedup: []byte("d")}, want: 0x4294196ff57a1102},
 		"imported":        {route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{ExpiresAt: 12}}, want: 0x4bb25a247f0451cc},
@@ -30,6 +31,21 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 		call := PushCall{Route: test.route, Messages: []state.Draft{test.draft}, Delete: []string{"r1", "r2"}}
 		if got := call.fingerprint(); got != test.want {
 			t.Errorf("%s: the fingerprint is %#x, want %#x", name, got, test.want)
+		}
+	}
+}
+
+func TestABatchsFingerprintLeavesOutItsTrace(t *testing.T) {
+	fingerprint := func(meta string) uint64 {
+		return PushCall{Route: PushBatch, Messages: []state.Draft{{Content: state.Content{Meta: []byte(meta)}}}}.fingerprint()
+	}
+	for traced, plain := range map[string]string{
+		`{"traceparent":"1"}`:                                  ``,
+		`{"traceparent":"1","a":"b"}`:                          `{"a":"b"}`,
+		`{"a":"b","traceparent":"1","tracestate":"2","z":"y"}`: `{"a":"b","z":"y"}`,
+	} {
+		if fingerprint(traced) != fingerprint(plain) || fingerprint(traced) == fingerprint(`{"a":"c","traceparent":"1"}`) {
+			t.Errorf("%s is not hashed as %s", traced, plain)
 		}
 	}
 }
