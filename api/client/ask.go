@@ -22,10 +22,14 @@ type Answer struct {
 // whoever locks it replies, however much later that is. It fails with [ErrRejected] if the reply is an error, and
 // with [ErrNoReply] if the message ends without one.
 func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time.Duration, options PushOptions) (Answer, error) {
+	trace, end := c.tracer.StartSend(ctx, Outgoing{Subject: subject, Request: true})
+	options.Meta = withTrace(options.Meta, trace)
 	ask := options.Draft(subject, payload).singleCall(ctx, "request", options.Key)
 	ask.wait = wait
 	ask.longPoll = true
-	return fetch[Answer](ctx, c, ask)
+	answer, err := fetch[Answer](ctx, c, ask)
+	end(answer.ID, err)
+	return answer, err
 }
 
 // Answer waits up to wait for the answer to an earlier [Client.Ask], and has the same errors.

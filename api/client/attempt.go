@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net/url"
 	"sync/atomic"
 	"time"
 )
@@ -50,6 +51,18 @@ func (c *Client) newAttempt(target *node, call *call, wait time.Duration, cancel
 		upload:  time.Duration(min(len(call.body), maxUnseenBytes)) * time.Second / time.Duration(rate),
 		movable: call.repeat == always && len(c.nodes) > 1,
 	}
+}
+
+// location returns the URL of the attempt's request.
+func (a *attempt) location() *url.URL {
+	options := a.call.query
+	if a.call.longPoll {
+		options = options.duration("wait", a.wait)
+	}
+	location := a.node.base
+	location.Path += a.call.path
+	location.RawQuery = string(options)
+	return &location
 }
 
 func (a *attempt) noteProgress() { a.progressAt.Store(int64(time.Since(a.startedAt))) }

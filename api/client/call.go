@@ -170,7 +170,7 @@ func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Du
 	a := c.newAttempt(target, call, wait, cancel)
 	target.enter(a)
 	defer target.leave(a)
-	response, err := c.transport.RoundTrip(c.request(ctx, a))
+	response, err := c.roundTrip(ctx, a)
 	if err != nil {
 		return networkFailure(target, err)
 	}
@@ -184,16 +184,16 @@ func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Du
 
 var jsonContent = []string{"application/json"}
 
+func (c *Client) roundTrip(ctx context.Context, a *attempt) (*http.Response, error) {
+	if a.node.pool != nil && len(a.call.body) <= connectionBufferBytes {
+		return a.node.pool.roundTrip(ctx, a)
+	}
+	return c.transport.RoundTrip(c.request(ctx, a))
+}
+
 func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 	call := a.call
-	options := call.query
-	if call.longPoll {
-		options = options.duration("wait", a.wait)
-	}
-	location := a.node.base
-	location.Path += call.path
-	location.RawQuery = string(options)
-	header := http.Header{"Authorization": c.authorization}
+	header := http.Header{"Authorization": c.authorization, "User-Agent": {userAgent}}
 	maps.Copy(header, call.header)
 	if c.project != nil {
 		header[wire.HeaderProject] = c.project
@@ -201,7 +201,7 @@ func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 	if call.key != "" {
 		header[wire.HeaderIdempotencyKey] = []string{call.key}
 	}
-	request := http.Request{Method: call.method, URL: &location, Header: header}
+	request := http.Request{Method: call.method, URL: a.location(), Header: header}
 	if len(call.body) > 0 {
 		if !call.binary {
 			header["Content-Type"] = jsonContent

@@ -7,7 +7,7 @@
 // A payload is any value that encodes as JSON. A [jsontext.Value] or an encoding/json RawMessage is sent byte for
 // byte, and payloads arrive in the same way. A queue also takes [Bytes], which [Message.Bytes] gives back.
 //
-// Single pushes, locks, deletes, bus requests and their replies share batch calls when they are made at the same time.
+// Single pushes, locks, deletes, sends, bus requests and their replies share batch calls when they are made at the same time.
 // No timer is involved: a call that finds none under way goes at once, and each caller gets the outcome that it would
 // have had alone.
 package client
@@ -61,6 +61,8 @@ type Config struct {
 	// StallTimeout is how long a call may make no progress, past its wait: 20 s by default. A node that answers
 	// nothing at all gets half of it. A call that is moving, however slowly, has no deadline.
 	StallTimeout time.Duration
+	// Tracer, if set, is told of each push, send, request and handler. Package otelbusq has one for OpenTelemetry.
+	Tracer Tracer
 }
 
 // Client calls one cluster with one token. It is safe for concurrent use, and quickest when shared.
@@ -71,12 +73,14 @@ type Client struct {
 	retryFor      time.Duration
 	stallTimeout  time.Duration
 	merging       bool
+	tracer        Tracer
 
 	nodes []*node
 	// Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
 	leader, busNode nodeChoice
 
 	pushes  merger[[]byte, string]
+	sends   merger[[]byte, int]
 	deletes merger[string, struct{}]
 	locks   lockMergers
 
@@ -98,10 +102,11 @@ func New(config Config) (*Client, error) {
 	if !fitsHeader(token) || !fitsHeader(config.Project) {
 		return nil, errors.New("the token and the project may not contain control characters")
 	}
+	dialer := new(dialer)
 	c := &Client{
 		transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         new(dialer).dial,
+			DialContext:         dialer.dial,
 			TLSClientConfig:     config.TLS,
 			TLSHandshakeTimeout: tlsTimeout,
 			MaxIdleConnsPerHost: idleConnectionsPerNode,
@@ -114,6 +119,10 @@ func New(config Config) (*Client, error) {
 		retryFor:      cmp.Or(config.RetryFor, defaultRetryFor),
 		stallTimeout:  cmp.Or(max(config.StallTimeout, 0), defaultStallTimeout),
 		merging:       !config.NoMerging,
+		tracer:        config.Tracer,
+	}
+	if c.tracer == nil {
+		c.tracer = noTracer{}
 	}
 	if config.Project != "" {
 		c.project = []string{config.Project}
@@ -132,7 +141,9 @@ func New(config Config) (*Client, error) {
 			base.RawQuery != "" {
 			return nil, fmt.Errorf("URL number %d is not that of a node: write it like %s", len(c.nodes)+1, defaultURL)
 		}
-		c.nodes = append(c.nodes, &node{client: c, url: text, base: *base, attempts: map[*attempt]struct{}{}})
+		c.nodes = append(c.nodes, &node{
+			client: c, url: text, base: *base, pool: c.newConnectionPool(base, dialer), attempts: map[*attempt]struct{}{},
+		})
 	}
 	if len(c.nodes) == 0 {
 		return nil, fmt.Errorf("no URL: give one like %s", defaultURL)
@@ -141,6 +152,8 @@ func New(config Config) (*Client, error) {
 	c.busNode.Store(c.nodes[0])
 	c.pushes.send = c.sendPushes
 	c.pushes.size = func(message []byte) int { return len(message) }
+	c.sends.send = c.sendSends
+	c.sends.size = c.pushes.size
 	c.deletes.send = c.sendDeletes
 	c.requests.init(c, "requests", ifUnsent)
 	c.replies.init(c, "replies", ifUnapplied)

@@ -22,13 +22,19 @@ type dialer struct {
 	timeout atomic.Int64
 }
 
-func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (d *dialer) dialSocket(ctx context.Context, network, address string) (net.Conn, error) {
 	startedAt := time.Now()
 	timeout := min(max(time.Duration(d.timeout.Load()), minDialTimeout), maxDialTimeout)
 	conn, err := (&net.Dialer{Timeout: timeout, Control: limitUnsent}).DialContext(ctx, network, address)
 	if failure, ok := errors.AsType[net.Error](err); err == nil || ok && failure.Timeout() {
 		d.timeout.Store(int64(2 * time.Since(startedAt)))
 	}
+	return conn, err
+}
+
+// dial makes a connection for net/http's Transport.
+func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := d.dialSocket(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -12,3 +12,8 @@ import (
 const maxUnseenBytes = wire.MaxBodyBytes
 
 func limitUnsent(string, string, syscall.RawConn) error { return nil }
+
+// canWatchSockets says whether watchSocket works on this system.
+const canWatchSockets = false
+
+func watchSocket(net.Conn) (isQuiet func() bool) { return nil }

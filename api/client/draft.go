@@ -90,7 +90,7 @@ func (d Draft) Wire() (wire.Draft, error) {
 }
 
 // appendDrafts appends drafts as JSON, with commas between them. On an error it returns the position of the draft.
-func appendDrafts(body []byte, hops int, drafts ...Draft) (_ []byte, position int, err error) {
+func appendDrafts(body []byte, hops int, trace map[string]string, drafts ...Draft) (_ []byte, position int, err error) {
 	encoded := new(wire.Draft)
 	for i := range drafts {
 		*encoded, err = drafts[i].Wire()
@@ -98,6 +98,7 @@ func appendDrafts(body []byte, hops int, drafts ...Draft) (_ []byte, position in
 			return nil, i, err
 		}
 		encoded.Hops = hops
+		encoded.Meta = withTrace(encoded.Meta, trace)
 		if i > 0 {
 			body = append(body, ',')
 		}

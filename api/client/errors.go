@@ -28,6 +28,8 @@ type Error struct {
 	retryAfter time.Duration
 	// foreign marks a refusal by a proxy, which has no code.
 	foreign bool
+	// unsendableTo is the address of a reply whose payload can never be sent.
+	unsendableTo string
 }
 
 // The errors that programs commonly act on, for [errors.Is].

@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log"
 	"time"
@@ -61,7 +60,7 @@ func ExampleBytes() {
 	// Output: camera-7 ff02
 }
 
-func ExampleClient_Work() {
+func ExampleClient_Run() {
 	ctx := context.Background()
 	c, err := client.New(client.Config{})
 	if err != nil {
@@ -72,16 +71,12 @@ func ExampleClient_Work() {
 		log.Fatal(err)
 	}
 
-	// Without Count, a worker runs until its context ends.
-	err = c.Work(ctx, "mail.*", client.WorkOptions{Concurrency: 8, Count: 1},
-		func(_ context.Context, message client.Message) error {
-			var address string
-			if err := json.Unmarshal(message.Payload, &address); err != nil {
-				return client.Dead(err) // no retry will fix it
-			}
+	// Without Count, the worker runs until SIGTERM or Ctrl-C.
+	err = c.Run(ctx, "mail.*", client.WorkOptions{Concurrency: 8, Count: 1},
+		client.Typed(func(_ context.Context, _ client.Message, address string) error {
 			fmt.Println("welcome,", address)
 			return nil
-		})
+		}))
 	if err != nil {
 		log.Fatal(err)
 	}

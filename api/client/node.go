@@ -24,6 +24,8 @@ const (
 	longPollSilence = 3 * time.Second
 	// minProbeWait is how long a probe may take before calls go to another node. A node whose probes are slow gets longer.
 	minProbeWait = time.Second
+	// roundTripsPerProbeWait is how many of its round trips a slow node gets.
+	roundTripsPerProbeWait = 3
 	// maxUploadStalls bounds, in stall timeouts, how long a body that fills the link may excuse unanswered probes.
 	maxUploadStalls = 3
 	// avoidFor is how long a failed node is avoided, even if the others still call it the leader.
@@ -40,6 +42,8 @@ type node struct {
 	client *Client
 	url    string
 	base   url.URL
+	// pool is nil if every call must go through the client's Transport.
+	pool *connectionPool
 
 	mu       sync.Mutex
 	attempts map[*attempt]struct{}
@@ -50,7 +54,7 @@ type node struct {
 	failedAt time.Time
 	// suspectedAt is when the first probe since heardAt left, or zero; probedAt is when the latest did.
 	suspectedAt, probedAt time.Time
-	// roundTrip is how long the last probe that was answered took.
+	// roundTrip is how long a probe takes while the node is running.
 	roundTrip time.Duration
 }
 
@@ -82,6 +86,9 @@ func (n *node) heard() {
 }
 
 func (n *node) close() {
+	if n.pool != nil {
+		n.pool.close()
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for a := range n.attempts {
@@ -113,7 +120,7 @@ func (n *node) inspect() (idle, silent bool) {
 	}
 	stall := n.client.stallTimeout
 	suspect := !n.suspectedAt.IsZero()
-	probeWait := max(minProbeWait, min(3*n.roundTrip, stall/2))
+	probeWait := max(minProbeWait, min(roundTripsPerProbeWait*n.roundTrip, stall/2))
 	var unanswered time.Duration
 	if suspect {
 		unanswered = time.Since(n.suspectedAt)
@@ -145,23 +152,36 @@ func (n *node) inspect() (idle, silent bool) {
 }
 
 func (n *node) probe() {
+	took, answered := n.timeHealthCheck()
+	if answered && roundTripsPerProbeWait*took > minProbeWait {
+		// The node may be far away, or may have been paused. Only a probe that leaves after its answer can tell which.
+		var again time.Duration
+		again, answered = n.timeHealthCheck()
+		took = min(took, again)
+	}
+	if answered {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.roundTrip = took
+	}
+}
+
+func (n *node) timeHealthCheck() (took time.Duration, answered bool) {
 	ctx, cancel := context.WithTimeout(n.client.open, n.client.stallTimeout/2)
 	defer cancel()
 	startedAt := time.Now()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.url+"/healthz", nil)
 	if err != nil {
-		return
+		return 0, false
 	}
 	response, err := n.client.transport.RoundTrip(request)
 	if err != nil {
-		return
+		return 0, false
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, connectionBufferBytes) // only so that the connection is kept
 	n.heard()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.roundTrip = time.Since(startedAt)
+	return time.Since(startedAt), true
 }
 
 func (n *node) lastFailure() time.Time {

@@ -28,7 +28,14 @@ func (c *Client) Push(ctx context.Context, subject string, payload any, options 
 		pushed, err := c.PushReport(ctx, subject, payload, options)
 		return pushed.ID, err
 	}
-	message, _, err := appendDrafts(make([]byte, 0, sizeHint(subject, payload)), hopsIn(ctx), options.Draft(subject, payload))
+	trace, end := c.tracer.StartSend(ctx, Outgoing{Subject: subject})
+	id, err := c.push(ctx, options.Draft(subject, payload), trace)
+	end(id, err)
+	return id, err
+}
+
+func (c *Client) push(ctx context.Context, draft Draft, trace map[string]string) (string, error) {
+	message, _, err := appendDrafts(make([]byte, 0, sizeHint(draft.Subject, draft.Payload)), hopsIn(ctx), trace, draft)
 	if err != nil {
 		return "", err
 	}
@@ -45,7 +52,11 @@ func (c *Client) Push(ctx context.Context, subject string, payload any, options 
 // PushReport is [Client.Push], and also says whether the push was kept out, what it replaced, and which copies
 // bindings made. Only the route of one message tells all that, so PushReport never shares a call.
 func (c *Client) PushReport(ctx context.Context, subject string, payload any, options PushOptions) (wire.Pushed, error) {
-	return fetch[wire.Pushed](ctx, c, options.Draft(subject, payload).singleCall(ctx, "messages", options.Key))
+	trace, end := c.tracer.StartSend(ctx, Outgoing{Subject: subject})
+	options.Meta = withTrace(options.Meta, trace)
+	pushed, err := fetch[wire.Pushed](ctx, c, options.Draft(subject, payload).singleCall(ctx, "messages", options.Key))
+	end(pushed.ID, err)
+	return pushed, err
 }
 
 // PushBatch stores up to [MaxBatch] messages in one step and returns their ids.
@@ -55,13 +66,15 @@ func (c *Client) PushBatch(ctx context.Context, batch Batch) ([]string, error) {
 }
 
 // PushBatchReport is [Client.PushBatch], and also says which messages were kept out, and how many were replaced.
-func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (wire.PushedBatch, error) {
+func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (_ wire.PushedBatch, err error) {
+	trace, end := c.tracer.StartSend(ctx, outgoingBatch(len(batch.Messages), func(i int) string { return batch.Messages[i].Subject }))
+	defer func() { end("", err) }()
 	size := envelopeBytes
 	for _, draft := range batch.Messages {
 		size += sizeHint(draft.Subject, draft.Payload)
 	}
 	body := append(make([]byte, 0, size), batchStart...)
-	body, position, err := appendDrafts(body, hopsIn(ctx), batch.Messages...)
+	body, position, err := appendDrafts(body, hopsIn(ctx), trace, batch.Messages...)
 	if err != nil {
 		return wire.PushedBatch{}, fmt.Errorf("message %d: %w", position+1, err)
 	}
@@ -89,8 +102,8 @@ func (c *Client) pushBatch(ctx context.Context, call *call, count int) (wire.Pus
 	return answer, err
 }
 
-// sendPushes stores the callers' encoded messages in one batch, and gives each caller its id or its error.
-func (c *Client) sendPushes(ctx context.Context, callers []*mergedCaller[[]byte, string]) {
+// batchOf returns the body of a batch of the callers' encoded messages.
+func batchOf[Result any](callers []*mergedCaller[[]byte, Result]) []byte {
 	size := envelopeBytes
 	for _, caller := range callers {
 		size += len(caller.item) + 1
@@ -102,7 +115,12 @@ func (c *Client) sendPushes(ctx context.Context, callers []*mergedCaller[[]byte,
 		}
 		body = append(body, caller.item...)
 	}
-	shared := &call{body: append(body, "]}"...)}
+	return append(body, "]}"...)
+}
+
+// sendPushes stores the callers' encoded messages in one batch, and gives each caller its id or its error.
+func (c *Client) sendPushes(ctx context.Context, callers []*mergedCaller[[]byte, string]) {
+	shared := &call{body: batchOf(callers)}
 	answer, err := c.pushBatch(ctx, shared, len(callers))
 	if err != nil && shared.mayHaveApplied() && len(callers) > 1 && !transient(err) {
 		// The earlier attempt could still be applied, so going alone under new keys might store the messages twice.

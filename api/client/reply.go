@@ -8,7 +8,13 @@ import (
 )
 
 // Reply answers a request, on the bus or queued. For a queued one it also deletes the message, in the same step.
-func (c *Client) Reply(ctx context.Context, replyTo string, payload any) error {
+func (c *Client) Reply(ctx context.Context, replyTo string, payload any) (err error) {
+	defer func() {
+		failure, ok := errors.AsType[*Error](err)
+		if ok && (failure.Code == codeInvalidPayload || failure.Code == codeTooLarge) {
+			failure.unsendableTo = replyTo
+		}
+	}()
 	encoded, err := encodePayload(payload)
 	if err != nil {
 		return err

@@ -34,7 +34,8 @@ type RespondOptions struct {
 }
 
 // Respond answers requests on the bus until ctx ends or the subscription is closed, and lets running handlers
-// finish. Plain sends are ignored. A handler's context ends at its request's deadline.
+// finish. Plain sends are ignored. A handler's context ends at its request's deadline, and a responder that is closing
+// waits 10 s more at most.
 //
 // The asker learns the outcome at once: the payload; [ErrRejected] for an error, as with [Client.Reject]; or
 // [ErrNoReply] for a panic or a nil payload. To answer null, return jsontext.Value("null").
@@ -49,18 +50,32 @@ func (c *Client) Respond(
 	var running errgroup.Group
 	running.SetLimit(concurrency + maxOpenReplies)
 
+	// lastDeadline is when the last of the handlers' contexts ends.
+	var lastDeadline time.Time
+	drain := func() {
+		finished, finish := context.WithCancel(context.Background())
+		go func() {
+			defer finish()
+			_ = running.Wait()
+		}()
+		// No asker waits any longer for a handler that is still running after this.
+		_ = sleep(finished, max(time.Until(lastDeadline), 0)+abandonAfter)
+	}
 	deliver := func(ctx context.Context, message *BusMessage) {
 		if message.ReplyTo == "" {
 			return
 		}
 		request := *message
+		if deadline := time.Now().Add(request.Deadline.Sub(request.SentAt)); deadline.After(lastDeadline) {
+			lastDeadline = deadline
+		}
 		admitted := handlers.TryAcquire(1)
 		running.Go(func() error {
 			ctx := context.WithoutCancel(ctx)
 			var payload any
 			err := ErrReceiverBusy
 			if admitted {
-				payload, err = runHandler(ctx, request, handle)
+				payload, err = c.runHandler(ctx, request, handle)
 				handlers.Release(1)
 			}
 			if err := c.sendOutcome(ctx, request.ReplyTo, payload, err); err != nil && options.OnError != nil {
@@ -72,19 +87,21 @@ func (c *Client) Respond(
 	return c.subscribe(ctx, SubscribeOptions{
 		Patterns: options.Patterns, Group: options.Group, Name: options.Name,
 		NoBroadcasts: options.NoBroadcasts, NoQueued: true, OnGap: options.OnGap,
-	}, func() { _ = running.Wait() }, deliver)
+	}, drain, deliver)
 }
 
-func runHandler(
+func (c *Client) runHandler(
 	ctx context.Context, request BusMessage, handle func(context.Context, BusMessage) (any, error),
 ) (payload any, err error) {
 	// The deadline is by the server's clock, so only the time between SentAt and Deadline is meaningful here.
 	ctx, cancel := context.WithTimeout(WithHops(ctx, request.Hops+1), request.Deadline.Sub(request.SentAt))
 	defer cancel()
+	ctx, end := c.tracer.StartHandler(ctx, request.incoming())
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = &Error{Code: codeNoReply, Detail: fmt.Sprint("the handler panicked: ", cause)}
+			err = &Error{Code: codeNoReply, Detail: panicError(cause).Error()}
 		}
+		end(err)
 	}()
 	payload, err = handle(ctx, request)
 	if err == nil && payload == nil {

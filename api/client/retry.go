@@ -23,8 +23,12 @@ const (
 
 // release gives back a message whose handler failed.
 func (w *worker) release(ctx context.Context, message Message, failure error) error {
+	if refusal, ok := errors.AsType[*Error](failure); ok && message.ReplyTo != "" && refusal.unsendableTo == message.ReplyTo {
+		// The job is done, and another run would only make the same answer.
+		return errors.Join(failure, w.client.Reject(ctx, message.ReplyTo, failure))
+	}
 	_, dead := errors.AsType[deadError](failure)
-	options := ReleaseOptions{Reason: clip(failure.Error()), Dead: dead}
+	options := ReleaseOptions{Reason: clip(reasonFor(failure)), Dead: dead}
 	switch {
 	case dead:
 	case errors.Is(failure, ErrShutdown), errors.Is(context.Cause(w.handling), ErrShutdown):

@@ -65,48 +65,84 @@ func hopsIn(ctx context.Context) int {
 }
 
 // Send gives a message to the current subscribers, at most once, and returns their number.
-func (c *Client) Send(ctx context.Context, subject string, payload any, options SendOptions) (int, error) {
-	receivers, err := c.SendBatch(ctx, []BusDraft{{Subject: subject, Payload: payload, Scope: options.Scope, Meta: options.Meta}})
+func (c *Client) Send(ctx context.Context, subject string, payload any, options SendOptions) (_ int, err error) {
+	trace, end := c.tracer.StartSend(ctx, Outgoing{Subject: subject})
+	defer func() { end("", err) }()
+	draft := BusDraft{Subject: subject, Payload: payload, Scope: options.Scope, Meta: options.Meta}
+	message, err := draft.appendJSON(make([]byte, 0, sizeHint(subject, payload)), hopsIn(ctx), trace)
 	if err != nil {
 		return 0, err
 	}
-	return receivers[0], nil
+	if c.merging {
+		if receivers, err := c.sends.do(ctx, message); !errors.Is(err, errCallAlone) {
+			return receivers, err
+		}
+	}
+	alone := &mergedCaller[[]byte, int]{item: message}
+	c.sendSends(ctx, []*mergedCaller[[]byte, int]{alone})
+	return alone.result, alone.err
+}
+
+// sendSends sends the callers' encoded messages in one batch, and gives each caller its count of receivers or its error.
+func (c *Client) sendSends(ctx context.Context, callers []*mergedCaller[[]byte, int]) {
+	receivers, err := c.sendBatch(ctx, batchOf(callers), len(callers))
+	if err != nil {
+		failCallers(callers, err)
+		return
+	}
+	for i, caller := range callers {
+		caller.result = receivers[i]
+	}
 }
 
 // SendBatch sends up to [MaxBatch] messages in order, and returns the number of receivers of each.
-func (c *Client) SendBatch(ctx context.Context, drafts []BusDraft) ([]int, error) {
+func (c *Client) SendBatch(ctx context.Context, drafts []BusDraft) (_ []int, err error) {
+	trace, end := c.tracer.StartSend(ctx, outgoingBatch(len(drafts), func(i int) string { return drafts[i].Subject }))
+	defer func() { end("", err) }()
 	size := envelopeBytes
 	for _, draft := range drafts {
 		size += sizeHint(draft.Subject, draft.Payload)
 	}
 	body := append(make([]byte, 0, size), batchStart...)
 	hops := hopsIn(ctx)
-	for i, draft := range drafts {
+	for i := range drafts {
 		if i > 0 {
 			body = append(body, ',')
 		}
-		payload, err := encodePayload(draft.Payload)
+		body, err = drafts[i].appendJSON(body, hops, trace)
 		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", i+1, err)
 		}
-		body = appendBusMessage(body, draft.Subject, payload, draft.Meta, hops)
-		body = append(appendField(body, "scope", string(draft.Scope)), '}')
 	}
+	return c.sendBatch(ctx, append(body, "]}"...), len(drafts))
+}
+
+func (d *BusDraft) appendJSON(body []byte, hops int, trace map[string]string) ([]byte, error) {
+	payload, err := encodePayload(d.Payload)
+	if err != nil {
+		return nil, err
+	}
+	body = appendBusMessage(body, d.Subject, payload, withTrace(d.Meta, trace), hops)
+	return append(appendField(body, "scope", string(d.Scope)), '}'), nil
+}
+
+// sendBatch sends a body that is a batch of count messages.
+func (c *Client) sendBatch(ctx context.Context, body []byte, count int) ([]int, error) {
 	answer, err := fetch[struct {
 		Receivers []int `json:"receivers"`
-	}](ctx, c, &call{
-		method: http.MethodPost, path: "/v1/bus", body: append(body, "]}"...), bus: true, repeat: ifUnapplied,
-		expect: `"receivers"`,
-	})
-	if err == nil && len(answer.Receivers) != len(drafts) {
-		err = fmt.Errorf("the answer has %d counts for %d messages", len(answer.Receivers), len(drafts))
+	}](ctx, c, &call{method: http.MethodPost, path: "/v1/bus", body: body, bus: true, repeat: ifUnapplied, expect: `"receivers"`})
+	if err == nil && len(answer.Receivers) != count {
+		err = fmt.Errorf("the answer has %d counts for %d messages", len(answer.Receivers), count)
 	}
 	return answer.Receivers, err
 }
 
 // Request asks whoever responds on a subject now, and returns the first reply. It is never repeated. It fails as soon
 // as its fate is known, with [ErrNoReceiver], [ErrRejected], [ErrNoReply], [ErrReceiverBusy] or [ErrTimeout].
-func (c *Client) Request(ctx context.Context, subject string, payload any, options RequestOptions) (Reply, error) {
+func (c *Client) Request(ctx context.Context, subject string, payload any, options RequestOptions) (_ Reply, err error) {
+	trace, end := c.tracer.StartSend(ctx, Outgoing{Subject: subject, Request: true})
+	defer func() { end("", err) }()
+	options.Meta = withTrace(options.Meta, trace)
 	body, payloadErr := encodePayload(payload)
 	if err := errors.Join(checkSubject(subject), payloadErr); err != nil {
 		return Reply{}, err

@@ -105,7 +105,9 @@ func (c *Client) Subscribe(
 		if handlerCtx == nil || hopsIn(handlerCtx) != message.Hops+1 {
 			handlerCtx = WithHops(ctx, message.Hops+1)
 		}
-		handle(handlerCtx, *message)
+		ctx, end := c.tracer.StartHandler(handlerCtx, message.incoming())
+		handle(ctx, *message)
+		end(nil)
 	})
 }
 

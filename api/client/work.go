@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
@@ -13,6 +15,8 @@ const (
 	// defaultWorkLease is short because it is extended: it is how long the messages of a dead worker stay hidden.
 	defaultWorkLease = time.Minute
 	defaultDrain     = 30 * time.Second
+	// abandonAfter is how long a handler is waited for at shutdown, once its context has ended.
+	abandonAfter = 10 * time.Second
 )
 
 // ErrShutdown is the cause with which a handler's context ends when its worker can wait no longer.
@@ -50,18 +54,24 @@ type worker struct {
 	// feeding ends when the worker locks no more, and handling when it can no longer wait for its handlers.
 	feeding, handling context.Context
 	// slots holds a token for each message that is held or being asked for.
-	slots   chan struct{}
+	slots chan struct{}
+	// running counts the messages that have not been settled or abandoned.
 	running sync.WaitGroup
+
+	mu sync.Mutex
+	// handled has the receipts of the messages whose handlers are running.
+	handled map[*lease]string
 }
 
 // Work locks messages under a pattern and calls handle for each. It deletes a message whose handler returns nil, and
-// releases one whose handler fails or panics, with the error as the reason. If a lock is lost, the handler's context
-// ends with the cause [ErrLockLost]. From its third attempt a failed message is delayed by a second, doubling to a
-// minute, unless a policy sets its retry delay.
+// releases one whose handler fails or panics, with the error's type and text as the reason. If a lock is lost, the
+// handler's context ends with the cause [ErrLockLost]. From its third attempt a failed message is delayed by a second,
+// doubling to a minute, unless a policy sets its retry delay. If a handler returns the error of a [Client.Reply] whose
+// payload cannot be sent, its request is rejected and not run again.
 //
 // When ctx ends, Work lets running handlers finish, settles their messages and returns nil. A handler that fails once
-// Drain is over, or with [ErrShutdown], spends no attempt. Work waits through outages, and returns an error only if busq
-// itself refuses to lock.
+// Drain is over, or with [ErrShutdown], spends no attempt. Work waits through outages. It returns an error if busq refuses
+// to lock, or if a handler is still running 10 s after Drain, whose message it then releases.
 func (c *Client) Work(
 	ctx context.Context, pattern string, options WorkOptions, handle func(context.Context, Message) error,
 ) error {
@@ -70,10 +80,13 @@ func (c *Client) Work(
 	}
 	options.Lease = cmp.Or(options.Lease, defaultWorkLease)
 	w := &worker{client: c, options: options, handle: handle, slots: make(chan struct{}, cmp.Or(options.Concurrency, 1))}
+	w.handled = map[*lease]string{}
 	w.leases = leases{client: c, length: options.Lease, report: w.report, held: map[string]*lease{}}
 
 	handling, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
+	ctx, beginDrain := context.WithCancel(ctx)
+	defer beginDrain()
 	feeding, stopFeeding := context.WithCancel(ctx)
 	w.feeding = feeding
 	w.handling = handling
@@ -92,12 +105,51 @@ func (c *Client) Work(
 	})
 
 	err := w.feed(ctx, pattern)
+	if err != nil {
+		beginDrain()
+	}
 	stopFeeding()
 	w.deletes.stop()
-	w.running.Wait()
+	if abandoned := w.awaitHandlers(); abandoned != nil {
+		err = errors.Join(err, abandoned)
+	}
 	w.deletes.calls.Wait()
 	stopRenewing()
 	background.Wait()
+	return err
+}
+
+// awaitHandlers waits until every message is settled. If handlers outlast both the drain and abandonAfter, it releases
+// their messages and returns an error.
+func (w *worker) awaitHandlers() error {
+	settled, finish := context.WithCancel(context.Background())
+	go func() {
+		defer finish()
+		w.running.Wait()
+	}()
+	select {
+	case <-settled.Done():
+		return nil
+	case <-w.handling.Done():
+	}
+	_ = sleep(settled, abandonAfter)
+	w.mu.Lock()
+	receipts := slices.Collect(maps.Values(w.handled))
+	clear(w.handled)
+	w.mu.Unlock()
+	for _, receipt := range receipts {
+		w.leases.drop(receipt)
+		w.running.Done()
+	}
+	var err error
+	if len(receipts) > 0 {
+		err = fmt.Errorf("%w, and gave up on %d handlers that did not end with their contexts", ErrShutdown, len(receipts))
+	}
+	options := ReleaseOptions{Reason: ErrShutdown.Error(), Delay: new(time.Duration(0)), Uncounted: true}
+	for batch := range slices.Chunk(receipts, MaxBatch) {
+		err = errors.Join(err, w.client.Release(context.Background(), options, batch...))
+	}
+	<-settled.Done()
 	return err
 }
 
@@ -122,8 +174,7 @@ func (w *worker) feed(ctx context.Context, pattern string) error {
 			<-w.slots
 		}
 		for _, message := range messages {
-			held := w.leases.hold(w.handling, message.Receipt)
-			w.running.Go(func() { w.process(held, message) })
+			w.start(message)
 		}
 		started += len(messages)
 		switch {
@@ -173,9 +224,31 @@ func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) 
 	return answer.Messages, err
 }
 
+func (w *worker) start(message Message) {
+	held := w.leases.hold(w.handling, message.Receipt)
+	w.running.Add(1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.handled[held] = message.Receipt
+	go w.process(held, message)
+}
+
+// endHandling notes that a handler has returned. It reports false if the worker had given up on it.
+func (w *worker) endHandling(held *lease) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, awaited := w.handled[held]
+	delete(w.handled, held)
+	return awaited
+}
+
 func (w *worker) process(held *lease, message Message) {
 	defer func() { <-w.slots }()
 	failure := w.run(held.ctx, message)
+	if awaited := w.endHandling(held); !awaited {
+		return
+	}
+	defer w.running.Done()
 	w.leases.drop(message.Receipt)
 
 	// Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
@@ -193,10 +266,12 @@ func (w *worker) reportOn(message Message, err error) {
 }
 
 func (w *worker) run(ctx context.Context, message Message) (err error) {
+	ctx, end := w.client.tracer.StartHandler(ctx, Incoming{Subject: message.Subject, ID: message.ID, Meta: message.Meta})
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the handler panicked: %v", cause)
+			err = panicError(cause)
 		}
+		end(err)
 	}()
 	return w.handle(ctx, message)
 }

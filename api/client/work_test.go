@@ -3,6 +3,8 @@ package client_test
 import (
 	"context"
 	"errors"
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,4 +102,63 @@ func TestAWorkerExtendsItsLeaseAndCancelsTheHandlerOnceItIsLost(t *testing.T) {
 	check(t, c.DeleteByID(ctx, "jobs", id, true))
 	wantError(t, receive(ctx, t, cause), client.ErrLockLost)
 	check(t, receive(ctx, t, done))
+}
+
+func TestShutdownEndsAlthoughHandlersHang(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the handlers for 10 s")
+	}
+	ctx, c := begin(t)
+	id := push(ctx, t, c, "jobs", 1)
+	started := make(chan struct{}, 2)
+	hang := func() {
+		started <- struct{}{}
+		<-t.Context().Done()
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	worked := work(running, c, client.WorkOptions{Drain: time.Millisecond}, func(context.Context, client.Message) error {
+		hang()
+		return nil
+	})
+	responder := must(c.Respond(running, client.RespondOptions{Patterns: []string{"hang"}},
+		func(context.Context, client.BusMessage) (any, error) {
+			hang()
+			return 1, nil
+		}))(t)
+	wantError(t, errorOf(c.Request(ctx, "hang", 1, client.RequestOptions{Timeout: time.Second})), client.ErrTimeout)
+	receive(ctx, t, started)
+	receive(ctx, t, started)
+	stop()
+	responded := make(chan error, 1)
+	go func() { responded <- responder.Wait() }()
+	wantError(t, receive(ctx, t, worked), client.ErrShutdown)
+	check(t, receive(ctx, t, responded))
+	released := must(c.Message(ctx, "jobs", id))(t)
+	equal(t, released.State, "ready")
+	equal(t, released.Attempts, 0)
+}
+
+func TestAnAnswerThatCannotBeSentRejectsItsRequestAndRepeatsNoJob(t *testing.T) {
+	ctx, c := begin(t)
+	for _, answer := range []any{math.NaN(), strings.Repeat("x", 2*wire.MaxPayloadBytes)} {
+		asked := must(c.Ask(ctx, "jobs", 1, 0, client.PushOptions{}))(t)
+		check(t, c.Work(ctx, "jobs", client.WorkOptions{Count: 1}, func(ctx context.Context, message client.Message) error {
+			return c.Reply(ctx, message.ReplyTo, answer)
+		}))
+		wantError(t, errorOf(c.Answer(ctx, asked.ID, 0)), client.ErrRejected)
+		equal(t, len(must(c.Peek(ctx, "jobs", wire.StateAll, client.Page{}))(t).Messages), 0)
+	}
+}
+
+func TestATypedHandlerSetsAsideWhatDoesNotDecodeAndReasonsNameTheErrorsType(t *testing.T) {
+	ctx, c := begin(t)
+	id := push(ctx, t, c, "jobs", "seven")
+	check(t, c.Work(ctx, "jobs", client.WorkOptions{Count: 1},
+		client.Typed(func(context.Context, client.Message, int) error { return nil })))
+	dead := must(c.Message(ctx, "jobs", id))(t)
+	equal(t, dead.State, "dead")
+	if !strings.HasPrefix(dead.Reason, "json.UnmarshalTypeError: the payload does not decode as int: ") {
+		t.Errorf("the reason is %q", dead.Reason)
+	}
 }

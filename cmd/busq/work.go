@@ -76,7 +76,8 @@ doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attemp
 			if writeErr := a.jobOutcome(message.Subject, message.ID, err); writeErr != nil {
 				stopWorking(fmt.Errorf("%w: %w", process.ErrOutput, writeErr))
 			}
-			return err
+			// A Go type means nothing to the author of a command, and the reason for a joined error names none.
+			return errors.Join(err)
 		})
 		if cause := context.Cause(working); errors.Is(cause, process.ErrOutput) {
 			return errors.Join(err, cause)
