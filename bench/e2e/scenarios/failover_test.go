@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strconv"
 	"testing"
@@ -20,6 +21,35 @@ func deadURLIsPassedOver(s *stage) {
 	// Even the calls that are never repeated move on from a node that has certainly not seen them.
 	s.connect(urls...).one(command{Op: "take", Subject: "q"})
 	s.connect(urls...).refused(command{Op: "request", Subject: "q", Payload: `1`}, wire.CodeNoReceiver, "")
+}
+
+// A client gives a distant node longer to answer a probe. A probe that waited out a pause says nothing about distance.
+func pauseIsNotTakenForDistance(s *stage) {
+	const pause, soon = 5 * time.Second, 3 * time.Second
+	const everything = `.`
+	push := command{Op: "push", Subject: "q", Payload: `1`}
+	resumed := make(chan struct{})
+	time.AfterFunc(pause, func() { close(resumed) })
+	first := s.link().plan(everything, always, holdUntil(resumed))
+	second := s.link()
+	a := s.connect(first.url, second.url)
+	a.do(push)
+	<-resumed
+	first.heal()
+	a.do(command{Op: "take", Subject: "empty", WaitMs: 500}) // meanwhile the first node answers its probes
+
+	second.plan(pushes, 1, answerWith(http.StatusBadGateway, html, page))
+	before := first.calls(pushes)
+	a.do(push)
+	s.equal("the client went back to the first node", first.calls(pushes) > before, true)
+
+	second.heal()
+	first.plan(everything, always, hang)
+	frozenAt := time.Now()
+	a.do(push)
+	if took := time.Since(frozenAt); took > soon {
+		s.Fatalf("the client took %s to leave the frozen node", took)
+	}
 }
 
 // loseLeader starts work on the leader with every client, kills or freezes that node, and checks that each client carries on.

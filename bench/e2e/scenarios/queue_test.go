@@ -80,7 +80,7 @@ func workerSettles(s *stage) {
 	s.await("one to be dead and one deleted", func() bool {
 		return s.peek("jobs.fail")[0].State == wire.StateDead && len(s.peek("jobs.fine")) == 0
 	})
-	s.equal("reason", s.peek("jobs.fail")[0].Reason, "boom")
+	s.equal("the reason ends with the error's text", strings.HasSuffix(s.peek("jobs.fail")[0].Reason, "boom"), true)
 	s.equal("runs", len(a.heard(3)), 3)
 }
 

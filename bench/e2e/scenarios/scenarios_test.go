@@ -88,6 +88,11 @@ func TestClients(t *testing.T) {
 	t.Run("routing", func(t *testing.T) {
 		together(routingScenarios, func(scenario scenario) { play(t, scenario, "", false) })
 	})
+	t.Run("merged", func(t *testing.T) {
+		together(mergedScenarios, func(scenario scenario) { play(t, scenario, "", false) })
+	})
+	// This scenario times the clients, so it plays alone.
+	play(t, scenario{"a node that once paused is left as soon as any other", pauseIsNotTakenForDistance}, "", false)
 	t.Run("hostile", func(t *testing.T) {
 		together(slices.Concat(hostileScenarios, workerScenarios), func(scenario scenario) { play(t, scenario, "", false) })
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,7 @@ func failThreeTimes(s *stage, worker *actor) time.Duration {
 		for _, event := range history.Events {
 			if event.Type == "locked" {
 				locked = append(locked, event.At.Time)
-			} else if event.Type == "lapsed" || event.Type == "released" && event.Reason != "boom" {
+			} else if event.Type == "lapsed" || event.Type == "released" && !strings.HasSuffix(event.Reason, "boom") {
 				s.Fatalf("an attempt ended as %+v", event)
 			}
 		}
@@ -96,13 +97,7 @@ func cutJobSpendsNoAttempt(s *stage) {
 func workWhileDeletesWait(s *stage, l *link) {
 	const jobs = 20
 	through := make(chan struct{})
-	l.plan(`/delete$`, always, func(l *link, w http.ResponseWriter, r *http.Request) {
-		select {
-		case <-through:
-			passOn(l, w, r)
-		case <-l.ended:
-		}
-	})
+	l.plan(`/delete$`, always, holdUntil(through))
 	s.fill("jobs", jobs, `1`)
 	worker := s.connect(l.url)
 	worker.do(command{Op: "work", Subject: "jobs"})
