@@ -109,7 +109,7 @@ func (c *cluster) wantFormat(ctx context.Context, want int) error {
 		if err := c.api.Retry(ctx, []string{n.url}, rest.Get("/v1/cluster"), &status); err != nil {
 			return err
 		}
-		if int(status.Format) != want {
+		if status.Format != want {
 			return fmt.Errorf("%s has format %d in force, and should have format %d", n.id, status.Format, want)
 		}
 	}

@@ -44,7 +44,7 @@ func upgrade(ctx context.Context, t *trial) error {
 			return err
 		}
 		readyAt := time.Now()
-		err := t.awaitFormatAbove(ctx, int(before.Format))
+		err := t.awaitFormatAbove(ctx, before.Format)
 		took = time.Since(readyAt)
 		return errors.Join(err, t.oneWindow(ctx))
 	})
@@ -61,7 +61,7 @@ func (t *trial) awaitFormatAbove(ctx context.Context, old int) error {
 	defer cancel()
 	return harness.Await(ctx, func() error {
 		status, err := t.client.Cluster(ctx)
-		if err == nil && int(status.Format) <= old {
+		if err == nil && status.Format <= old {
 			return fmt.Errorf("format %d is still in force", status.Format)
 		}
 		return err

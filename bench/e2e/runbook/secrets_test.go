@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/busq/busq/bench/harness/rest"
 )
 
 func newSecret() string { return rand.Text() + rand.Text() }
@@ -79,10 +77,10 @@ func TestHTTPS(t *testing.T) {
 		s.writeCertificate(certificate, key)
 		s.check(node.Start())
 		s.awaitAnswer(node.URL+"/readyz", "", http.StatusOK, "")
-		response, _, err := s.send(node.URL, "", rest.Get("/healthz"))
+		got, err := s.get(node.URL+"/healthz", "")
 		s.check(err)
-		if response.ProtoMajor != 2 {
-			t.Fatalf("the protocol is %s, want HTTP/2", response.Proto)
+		if got.httpVersion != 2 {
+			t.Fatalf("the protocol is HTTP/%d, want HTTP/2", got.httpVersion)
 		}
 		s.busq("push", "kept", "1", "--ca-file", certificate)
 		s.refused("certificate", "push", "kept", "2")

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -115,30 +114,36 @@ func (s *site) refused(saying string, arguments ...string) {
 	s.contains("busq "+arguments[0], said, saying)
 }
 
-// send makes one call with a token on a new connection, as curl would, and returns the response and its body.
-func (s *site) send(url, token string, request rest.Request) (*http.Response, string, error) {
+// An answer is what a node gave to one call.
+type answer struct {
+	status, httpVersion int
+	body                string
+}
+
+// get makes one call with a token on a new connection, as curl would.
+func (s *site) get(url, token string) (answer, error) {
 	api := rest.New(token)
 	defer api.Close()
 	if s.trusted != nil {
 		api.Trust(s.trusted)
 	}
-	response, err := api.Send(s.ctx, url, request)
+	response, err := api.Send(s.ctx, url, rest.Get(""))
 	if err != nil {
-		return nil, "", err
+		return answer{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	return response, string(body), err
+	return answer{status: response.StatusCode, httpVersion: response.ProtoMajor, body: string(body)}, err
 }
 
 // awaitAnswer waits until a URL answers with the status and a body that has the text, and returns that body.
 func (s *site) awaitAnswer(url, token string, want int, text string) (body string) {
 	s.Helper()
 	s.await(func() error {
-		response, got, err := s.send(url, token, rest.Get(""))
-		body = got
-		if err == nil && (response.StatusCode != want || !strings.Contains(body, text)) {
-			err = fmt.Errorf("%s gives %d, want %d with %q:\n%.2000s", url, response.StatusCode, want, text, body)
+		got, err := s.get(url, token)
+		body = got.body
+		if err == nil && (got.status != want || !strings.Contains(body, text)) {
+			err = fmt.Errorf("%s gives %d, want %d with %q:\n%.2000s", url, got.status, want, text, body)
 		}
 		return err
 	})

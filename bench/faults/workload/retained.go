@@ -97,7 +97,7 @@ func (r *retained) watch(ctx context.Context, c *client) error {
 func valuesIn(poll wire.Poll) ([]check.Value, error) {
 	var values []check.Value
 	for _, m := range poll.Messages {
-		value := check.Value{Entity: m.Entity, Removed: string(m.Removed)}
+		value := check.Value{Entity: m.Entity, Removed: m.Removed}
 		if value.Removed == "" {
 			number, err := strconv.Atoi(string(m.Payload))
 			if err != nil {
