@@ -30,7 +30,7 @@ func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, erro
 	a.machine.SetFormat(entry.Format)
 	result, err := a.machine.Apply(tx, entry.Time, command, entry.Local)
 	if err == nil && len(result.Effects.Values) > 0 {
-		a.unsent = append(a.unsent, &result.Effects)
+		a.unsent = append(a.unsent, new(result.Effects))
 	}
 	return result, err
 }

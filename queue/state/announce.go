@@ -100,10 +100,10 @@ func (s *step) announceLateValue(b *block, i int) {
 	s.result.Effects.Values = append(s.result.Effects.Values, value)
 }
 
-// hasListeners reports whether anyone would hear a delayed block's messages. If not, its body need not be read.
-func (s *step) hasListeners(b *block) bool {
-	if !s.wantResult || b.announceMode == announceNever {
+// hasListeners reports whether anyone would hear of a block's messages. If not, they need not be read or announced.
+func (s *step) hasListeners(b *block, mode announceMode) bool {
+	if !s.wantResult || mode == announceNever {
 		return false
 	}
-	return b.announceMode == announceAsOrigin || s.Hears == nil || s.Hears(b.project, b.subject)
+	return mode == announceAsOrigin || s.Hears == nil || s.Hears(b.project, b.subject)
 }

@@ -106,7 +106,7 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 				if isValue && s.hearsValues(q) {
 					s.announceLateValue(b, i)
 				}
-				if contents == nil && s.hasListeners(b) {
+				if contents == nil && s.hasListeners(b, b.announceMode) {
 					contents = s.body(b)
 				}
 				if contents != nil {

@@ -55,6 +55,8 @@ type Machine struct {
 	// inlineCopyWork, unless it is zero, takes the place of maxInlineCopyWork. Tests set it, to make small pushes wide.
 	inlineCopyWork int
 
+	// current is the command that is being applied. It is large, so every command reuses it.
+	current step
 	// key and value are buffers that every write reuses.
 	key, value []byte
 
@@ -109,14 +111,19 @@ func (m *Machine) Settings() Settings { return *m.settings.Load() }
 
 // Apply runs one encoded command at cluster time now. The result's messages, ids and
 // effects are filled in only if wanted is set, which spares followers from reading
-// payloads. The stored state is the same either way.
+// payloads. The stored state is the same either way. A result that is not wanted is
+// valid only until the next Apply.
 func (m *Machine) Apply(tx *log.Tx, now int64, command []byte, wanted bool) (*Result, error) {
 	var decoded envelope
 	if err := pack.Decode(command, &decoded); err != nil {
 		return nil, err
 	}
-	s := &step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wantResult: wanted}
+	s := &m.current
+	*s = step{Machine: m, Stamp: decoded.stamp, tx: tx, now: now, wantResult: wanted, touched: s.touched[:0]}
 	s.execute(decoded.command)
+	if wanted {
+		return new(s.result), nil
+	}
 	return &s.result, nil
 }
 

@@ -17,8 +17,9 @@ type sharing struct {
 	inEntry bool
 	// round changes whenever blocks stop taking more messages.
 	round uint64
-	// holders has a step for each project that holds events back.
-	holders []*step
+	// holders are the projects that hold events back, and now is the entry's time.
+	holders []*project
+	now     int64
 }
 
 // BeginEntry says that the commands which follow, up to the next BeginEntry or Flush, are all of one log entry. Without
@@ -42,8 +43,8 @@ func (s *step) beginSharing(command Command) {
 
 func (m *Machine) endSharing(tx *log.Tx) {
 	m.sharing.round++
-	m.sharing.holders = drain(m.sharing.holders, func(holder *step) {
-		s := &step{Machine: m, Stamp: holder.Stamp, tx: tx, now: holder.now, project: holder.project}
+	m.sharing.holders = drain(m.sharing.holders, func(p *project) {
+		s := &step{Machine: m, Stamp: Stamp{Project: p.name}, tx: tx, now: m.sharing.now, project: p}
 		s.writeHeldEvents()
 		for _, q := range s.touched {
 			q.touched = false
@@ -102,7 +103,8 @@ func (s *step) holdEvent(e *event) bool {
 		held.handedOut = handedOut
 	}
 	if len(held.events) == 0 {
-		s.sharing.holders = append(s.sharing.holders, s)
+		s.sharing.holders = append(s.sharing.holders, s.project)
+		s.sharing.now = s.now
 	}
 	if held.byName == nil {
 		held.byName = map[heldName]*event{}

@@ -78,7 +78,7 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
 		}
 	}
-	if first.Delay <= 0 && n.wantResult {
+	if first.Delay <= 0 && n.hasListeners(b, first.announceMode) {
 		n.announce(b, first.announceMode, batch.rules.Retain, start, contents[start:]...)
 	}
 	if first.copied && b.bodyBytes >= minSharedBytes {
