@@ -19,7 +19,7 @@ func (a *audit) act(calls int) {
 	actions := []func(subject string){
 		a.push, a.push, a.push, a.push, a.sendThroughSQS, a.sendThroughSQS,
 		a.handOut, a.handOut, a.handOut, a.settle, a.settle, a.settle, a.wait, a.wait,
-		a.bind, a.setPolicy, a.declare, a.remove, a.redrive, a.move, a.move, a.moveTask, a.exportAndImport,
+		a.bind, a.setPolicy, a.declare, a.remove, a.redrive, a.move, a.move, a.moveTask, a.exportAndImport, a.burst,
 	}
 	for range calls {
 		choose(a, actions...)(choose(a, modelSubjects...))
@@ -51,6 +51,16 @@ func (a *audit) push(subject string) {
 		draft.IfWaiting = choose(a, Add, Add, Keep, Replace)
 	}
 	a.checkPush(&Push{Messages: []Draft{draft}, Request: draft.IfWaiting != Keep && choose(a, false, false, false, true)})
+}
+
+// burst makes the calls that can share blocks and events, at one time and on one queue.
+func (a *audit) burst(subject string) {
+	plain := func(subject string) {
+		a.checkPush(&Push{Messages: []Draft{{Subject: subject, Content: Content{Payload: a.payload(false)}}}})
+	}
+	for range 5 {
+		choose(a, plain, plain, a.push, a.sendThroughSQS, a.sendThroughSQS, a.handOut, a.settle)(subject)
+	}
 }
 
 func (a *audit) sendThroughSQS(subject string) {

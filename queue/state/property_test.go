@@ -51,7 +51,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 			"push": c.push, "push again": c.push, "hand out": c.handOut, "hand out again": c.handOut,
 			"settle": c.settle, "settle again": c.settle, "advance": c.advance, "remove": c.remove, "purge": c.purge,
 			"redrive": c.redrive, "reply": c.reply, "policy": c.policy, "restart": c.restart, "inspect": c.inspect,
-			"bind": c.bind, "move": c.move, "export and import": c.exportAndImport,
+			"bind": c.bind, "move": c.move, "export and import": c.exportAndImport, "burst": c.burst,
 		} {
 			actions[name] = func(t *rapid.T) {
 				c.t = t
@@ -138,6 +138,22 @@ func (c *comparison) push() {
 	finish, parsed := c.someReceipts(pick(c, 0, 0, 0, 1, 2))
 	push.Delete = parsed
 	c.comparePush(push, finish)
+}
+
+// burst makes single calls at one time, most of them plain pushes to one queue, which is what shares blocks and events.
+func (c *comparison) burst() {
+	subject := pick(c, modelSubjects...)
+	pushOne := func(draft Draft) {
+		draft.Subject = subject
+		draft.Payload = fmt.Append(nil, len(c.entries))
+		c.comparePush(&Push{Messages: []Draft{draft}}, nil)
+	}
+	plain := func() { pushOne(Draft{}) }
+	other := func() { pushOne(c.someDraft(false)) }
+	for range 5 {
+		pick(c, plain, plain, plain, other, other, c.push, c.handOut, c.settle)()
+		c.model.settleTime()
+	}
 }
 
 func (c *comparison) someDraft(request bool) Draft {
