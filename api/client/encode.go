@@ -22,7 +22,8 @@ const Never time.Duration = math.MaxInt64
 // verbatim makes the JSON library accept everything that a payload may hold. The server refuses what it may not.
 var verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// encode returns the JSON of a body that holds no payload. The types of such bodies always encode.
+// encode returns the JSON of a request's body. The body must not contain a message's payload, which the encoder would
+// reformat. The types of the other bodies always encode.
 func encode(envelope any) []byte {
 	body, err := json.Marshal(envelope, verbatim)
 	if err != nil {

@@ -77,7 +77,7 @@ func lookUpKey(stored log.Reader, p *project, filters *runFilters, hashed []byte
 	return record, found && now <= after(record.at, keyTTL)
 }
 
-// findKey is lookUpKey for a command. The key may be empty.
+// findKey looks up a hashed idempotency key while a command is applied. An empty key is never found.
 func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 	if len(hashed) == 0 {
 		return keyRecord{}, false
@@ -85,7 +85,7 @@ func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 	return lookUpKey(s.tx, s.project, s.filters(), hashed, s.now)
 }
 
-// findKey is lookUpKey for a reader. The key may be empty.
+// findKey looks up a hashed idempotency key in a read-only view. An empty key is never found.
 func (v *View) findKey(hashed []byte) (keyRecord, bool) {
 	if len(hashed) == 0 {
 		return keyRecord{}, false
@@ -120,7 +120,7 @@ func (s *step) trimKeys() {
 	s.trimPeriods()
 }
 
-// KeyUsed reports whether a hashed idempotency key has a first answer to repeat.
+// KeyUsed reports whether a hashed idempotency key is still remembered, so that a call with it would get the stored answer.
 func (v *View) KeyUsed(hashed []byte) bool {
 	_, found := v.findKey(hashed)
 	return found

@@ -5,14 +5,15 @@ import (
 	"sync/atomic"
 )
 
-// A keyFilter is a Bloom filter of idempotency keys. All of a key's bits are in one group of words, so a lookup reads
-// one line of memory. The machine adds keys while other goroutines look them up. Filters are stored, so a change to how
-// bits are chosen needs a new format.
+// A keyFilter is a Bloom filter of idempotency keys. All of a key's bits are in one filterGroup, so a lookup reads one
+// CPU cache line. The words are atomic because the state machine adds keys while other goroutines look them up. Filters
+// are stored on disk, so a change to how bits are chosen needs a new data format.
 type keyFilter []filterGroup
 
 type filterGroup [4]atomic.Uint64
 
-// groupKeys gives each key about 21 bits, at which one lookup in 3,000 is a false hit.
+// groupKeys is the number of keys that a filterGroup is sized for. That gives each key about 21 bits, at which one
+// lookup in 3,000 is a false positive.
 const groupKeys = 12
 
 func newKeyFilter(capacity int) keyFilter { return make(keyFilter, capacity/groupKeys+1) }

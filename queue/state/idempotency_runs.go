@@ -63,7 +63,8 @@ func (r *keyRuns) due() int64 {
 	}
 }
 
-// A closedRun is the record of a run that takes no more keys. It spares a start from reading those keys.
+// A closedRun is the record of a run that takes no more keys. It holds the run's filter, so that a node need not
+// read the run's keys after a restart.
 type closedRun struct {
 	endedAt int64
 	filter  []byte
@@ -80,8 +81,8 @@ func loadClosedRun(stored log.Reader, project string, number uint64) (run closed
 	return run
 }
 
-// runFilters has the filters of a project's runs, from the run numbered first on. Readers share it with the machine,
-// so only the filters' bits ever change; a change of runs makes a new runFilters.
+// runFilters has the filters of a project's runs, from the run numbered first on. Other goroutines read it while the
+// state machine applies commands, so only the filters' bits ever change. Adding or dropping a run makes a new runFilters.
 type runFilters struct {
 	first   uint64
 	filters []keyFilter
@@ -95,7 +96,7 @@ func (f *runFilters) rulesOut(run uint64, probe *keyProbe) bool {
 	return !f.filters[run-f.first].mayHold(probe)
 }
 
-// loadedFilters returns a project's filters, or nil if no command has needed them since the machine was opened.
+// loadedFilters returns a project's filters, or nil if no command has needed them since the state machine was opened.
 func (m *Machine) loadedFilters(project string) *runFilters {
 	loaded, _ := m.runFilters.Load(project)
 	filters, _ := loaded.(*runFilters)

@@ -19,8 +19,8 @@ var (
 	strict = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.UnmarshalFromFunc(boundedTexts)))
 )
 
-// Value reads a body that holds no payload into a struct whose fields are scalars and lists of strings. A null counts
-// as a field left out.
+// Value reads a JSON body into a struct whose fields are scalars and lists of strings. A null counts as a field left
+// out. A body that contains a message's payload needs Object instead, which keeps the payload's bytes as they were sent.
 func Value(body []byte, into any) error {
 	if !bytes.HasPrefix(TrimSpace(body), []byte("{")) {
 		return problem.Invalid("the body must be a JSON object with %s", fieldsOf(reflect.TypeOf(into).Elem()))

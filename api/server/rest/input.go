@@ -10,7 +10,7 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// Envelope reads the body as an object, calling read with each field's name.
+// Envelope reads the body as a JSON object, calling read with each field's name.
 func (c *Call) Envelope(allowed codec.Fields, read func(r *codec.Reader, field string)) {
 	switch {
 	case c.Err != nil:
@@ -43,7 +43,8 @@ func (c *Call) compressed() bool {
 	return bytes.HasPrefix(c.Body, []byte(gzipMagic)) || coding != "" && coding != "identity" && !utf8.Valid(c.Body)
 }
 
-// Decode reads a body that holds no payload into one of wire's types.
+// Decode reads a JSON body into one of package wire's types. A body that contains a message's payload needs Envelope
+// instead, which keeps the payload's bytes as they were sent.
 func (c *Call) Decode(into any) {
 	if c.compressed() {
 		c.Fail(problem.Invalid(compressedDetail))

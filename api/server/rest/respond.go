@@ -37,7 +37,8 @@ func (c *Call) Answer(status int, body *codec.Buffer) error {
 	return nil
 }
 
-// AnswerJSON sends a value that holds no payload.
+// AnswerJSON encodes a value as JSON and sends it. The value must not contain a message's payload: the encoder would
+// reformat it, and payloads must come back byte for byte. Use Answer for those.
 func (c *Call) AnswerJSON(status int, value any) error {
 	encoded, err := json.Marshal(value, json.Deterministic(true))
 	if err != nil {
@@ -102,14 +103,15 @@ func (c *Call) Write(data []byte) (written int, err error) {
 	return written, controller.Flush()
 }
 
-// NewBuffer returns a buffer that can show cluster times.
+// NewBuffer returns an empty buffer for an answer. The buffer converts the times written to it as ShownTime does.
 func (c *Call) NewBuffer() *codec.Buffer {
 	b := codec.NewBuffer()
 	b.Skew = c.Node.Skew()
 	return b
 }
 
-// ShownTime converts a cluster time to the time that callers are shown.
+// ShownTime converts a stored time to wall-clock time, for an answer. Stored times are in cluster time, which never
+// runs backward, and so is ahead of the wall clocks once they have been set back.
 func (c *Call) ShownTime(clusterTime int64) wire.Time {
 	return codec.Time(clusterTime, c.Node.Skew())
 }
