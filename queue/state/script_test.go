@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc64"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -269,15 +268,6 @@ func (s *script) move() {
 	}
 }
 
-func (s *script) showValues() {
-	s.read(func(v *View) {
-		for _, value := range readValues(v, s.words[0], int(cmp.Or(s.number("page"), 100))) {
-			entity, _ := value.Rank(0)
-			s.say("%s", strings.TrimSpace(fmt.Sprintf("%s %s %s", value.Subject, value.Contents[0].Payload, entity)))
-		}
-	})
-}
-
 // schedule takes a name, a subject and a payload.
 func (s *script) schedule() {
 	every := s.duration("every")
@@ -390,101 +380,4 @@ func (s *script) settings() {
 	s.do(&Configure{
 		DefaultExpiry: given(s, "default_expiry", s.duration), HistoryRetention: given(s, "history_retention", s.duration),
 	})
-}
-
-func (s *script) summary() {
-	c := s.counts(s.words[0])
-	s.say("ready %d, locked %d, delayed %d, dead %d", c.Ready, c.Locked, c.Delayed, c.Dead)
-}
-
-func (s *script) peek() {
-	var page Page
-	s.read(func(v *View) {
-		page, _ = v.Peek(s.words[0], "", s.states(), s.ids[s.options["after"]], int(cmp.Or(s.number("max"), 100)))
-	})
-	for _, m := range page.Messages {
-		line := fmt.Sprintf("%s %s, %d attempts", m.Payload, m.State, m.Attempts)
-		if until := max(m.LockedUntil, m.ReadyAt); until != 0 {
-			line += fmt.Sprint(", until ", clock(until))
-		}
-		if m.ExpiresAt != 0 {
-			line += fmt.Sprint(", expires at ", clock(m.ExpiresAt))
-		}
-		if m.Origin != "" {
-			line += ", from " + m.Origin
-		}
-		if m.FirstID != "" {
-			line += ", first " + s.names[m.FirstID]
-		}
-		if len(m.Meta) > 0 {
-			line += fmt.Sprintf(", %s", m.Meta)
-		}
-		s.say("%s", strings.TrimSuffix(line+": "+m.Reason, ": "))
-	}
-	if page.Next != "" {
-		s.say("more after %s", s.names[page.Next])
-	}
-}
-
-func (s *script) outcome() {
-	var outcome Outcome
-	var refusal *problem.Refusal
-	s.read(func(v *View) { outcome, refusal = v.Outcome(s.ids[s.words[0]], s.limit("send")) })
-	if !s.refused(refusal) {
-		verdict := []string{"pending", "answered:", "rejected:", "unanswered:"}[outcome.Verdict]
-		s.say("%s", strings.TrimSpace(verdict+" "+string(outcome.Payload)+outcome.Message))
-	}
-}
-
-func (s *script) showEvents(read func(*View) (Events, *problem.Refusal)) {
-	var events Events
-	var refusal *problem.Refusal
-	s.read(func(v *View) { events, refusal = read(v) })
-	if s.refused(refusal) {
-		return
-	}
-	if events.Gap {
-		s.say("(gap)")
-	}
-	for _, e := range events.Events {
-		s.say("%s", strings.Join(strings.Fields(fmt.Sprint(clock(e.At), " ", e.Type, " ", e.Subject, " ", s.named(e.IDs), " ",
-			map[bool]string{true: "by "}[e.By != ""], e.By, " ", e.Reason)), " "))
-	}
-	if events.Next != "" {
-		s.say("next %s", events.Next)
-	}
-}
-
-func (s *script) history() {
-	s.showEvents(func(v *View) (Events, *problem.Refusal) { return v.History(s.ids[s.words[0]], s.limit("receive")) })
-}
-
-func (s *script) feed() {
-	query := FeedQuery{Pattern: s.words[0], After: s.options["after"], Max: int(cmp.Or(s.number("max"), 100))}
-	if since := given(s, "since", s.duration); since != nil {
-		query.Since = rigStart + since.Milliseconds()
-	}
-	s.showEvents(func(v *View) (Events, *problem.Refusal) { return v.Feed(query) })
-}
-
-func (s *script) showEffects() {
-	for _, effects := range s.effects {
-		for _, offer := range effects.Offers {
-			s.say("%s offers %d", offer.Subject, offer.Count)
-		}
-		for _, announcement := range effects.Announcements {
-			s.say("subscribers of %s hear %s", announcement.Subject, s.named(announcement.IDs()))
-		}
-		if len(effects.Outcomes) > 0 {
-			s.say("askers of %s wake", s.named(effects.Outcomes))
-		}
-	}
-}
-
-func (s *script) stored() {
-	keys, _ := s.tables()
-	s.say("tables [%s]", slices.Sorted(maps.Keys(keys)))
-	if due := s.due(); due != 0 {
-		s.say("next tick at %s", clock(due))
-	}
 }
