@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -177,4 +178,19 @@ func TestSharingChangesNothingThatCallersSee(t *testing.T) {
 			expect(t, "the follower's digest", follower.store.Digest(), shared.store.Digest())
 		})
 	}
+}
+
+// A block that holds a binary payload allows for base64 in all its messages.
+func TestABinaryPushDoesNotMakeAnotherPushsMessageLargerThanItsQueueSays(t *testing.T) {
+	r := newRig(t)
+	binary := drafts("q", 1, "1")
+	binary[0].Binary = true
+	r.applyEntries([]sharedEntry{{now: r.now, commands: [][]byte{
+		r.encode("sender", &Push{Messages: drafts("q", 1, strings.Repeat("1", 30_000))}),
+		r.encode("sender", &Push{Messages: binary}),
+	}}}, true, true)
+	var largest int
+	r.read(func(v *View) { largest = v.Supply("q").Largest })
+	result := r.do(&HandOut{Subjects: []string{"q"}, Max: 1, MaxBytes: largest})
+	expect(t, "messages in an answer with room for the largest", len(result.Messages), 1)
 }

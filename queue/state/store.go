@@ -100,6 +100,7 @@ func (n *intake) blockFor(batch *queueBatch, positions []int) *block {
 	for _, position := range positions {
 		joinable = joinable && n.drafts[position].joinable()
 		bytes += n.drafts[position].size()
+		fresh.binary = fresh.binary || n.drafts[position].Binary
 	}
 	if b := n.blockToJoin(q, fresh, bytes); joinable && b != nil {
 		b.slots = append(b.slots, fresh.slots...)
@@ -148,7 +149,6 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest 
 	n.ids[position] = b.id(i)
 	b.sizes[i] = uint32(draft.size())
 	b.bodyBytes += draft.size()
-	b.binary = b.binary || draft.Binary
 	b.provenanceBytes = max(b.provenanceBytes, draft.provenanceBytes())
 	if b.ranks != nil {
 		headStart := batch.byEntity[draft.Entity].headStart(draft, b.id(i))
