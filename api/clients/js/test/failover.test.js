@@ -1,10 +1,9 @@
 // The client on a cluster whose nodes freeze and die, and behind a proxy that loses answers.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer, request } from "node:http";
 import { after, before, test } from "node:test";
 import { startCluster, until } from "../testing/cluster.js";
+import { startProxy } from "../testing/proxy.js";
 import { Client } from "../src/index.js";
 
 let cluster;
@@ -22,20 +21,11 @@ const startingAt = (first) => [first.url, ...cluster.urls];
 /** A node can still answer for a moment after SIGSTOP. */
 const isSilent = (node) => fetch(`${node.url}/healthz`, { signal: AbortSignal.timeout(200) }).then(() => false, () => true);
 
-/** Passes every call on, and hangs up on every other one once the node has answered it. */
+/** A proxy that loses the answers to the first call and the third. */
 async function lossyProxy(t) {
-  let calls = 0;
-  const server = createServer((incoming, outgoing) => {
-    const loses = ++calls % 2 === 1;
-    const onward = request(cluster.urls[0] + incoming.url, { method: incoming.method, headers: incoming.headers }, (answer) => {
-      if (loses) answer.resume().on("end", () => outgoing.destroy());
-      else answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
-    });
-    incoming.pipe(onward);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close());
-  return `http://127.0.0.1:${server.address().port}`;
+  const proxy = await startProxy(t, cluster.urls[0]);
+  proxy.plan("lose", undefined, "lose");
+  return proxy.url;
 }
 
 test("a push and a lock whose answers are lost take effect once", async (t) => {
