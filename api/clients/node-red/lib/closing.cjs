@@ -8,10 +8,10 @@ const { setImmediate: nextTurn } = require("node:timers/promises");
 /** @type {Set<Promise<void>>} */
 const underWay = new Set();
 
-/** @param {Node} node @param {() => Promise<void>} cleanUp It must end soon, and not throw. */
+/** @param {Node} node @param {(removed: boolean) => Promise<void>} cleanUp It must end soon, and not throw. */
 function onClose(node, cleanUp) {
-  node.on("close", (/** @type {() => void} */ done) => {
-    const leaving = cleanUp().finally(() => {
+  node.on("close", (/** @type {boolean} */ removed, /** @type {() => void} */ done) => {
+    const leaving = cleanUp(removed).finally(() => {
       underWay.delete(leaving);
       done();
     });

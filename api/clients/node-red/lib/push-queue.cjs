@@ -1,74 +1,124 @@
-// Node-RED hands a node its next input without waiting for the last, and calls made side by side may
-// overtake each other. A CallQueue keeps a node's messages in order by making one call at a time.
+// The inputs of a Queue Push that busq has not yet stored. They go in order, in batches, one call at a time.
+//
+// Whatever sent an input, such as an MQTT broker, has usually forgotten it. So an outage of any length fails none of
+// them, and a node that is redeployed takes over those of its predecessor.
 "use strict";
 
+const { randomUUID } = require("node:crypto");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { onClose } = require("./closing.cjs");
+const { MAX_WAITING, finishOnClose, tooManyWaiting } = require("./backlog.cjs");
 
+/** @import { Draft } from "busq" */
+/** @import { Connection } from "./connection.cjs" */
 /** @import { Node } from "./red" */
 
-/** Past this, an input fails: during an outage the queue must not take all memory. */
-const MAX_WAITING = 10_000;
-/** How long a closing node goes on making its queued calls. */
-const DRAIN_MS = 5000;
+const MAX_BATCH = 200;
+const RETRY_PAUSE_MS = 1000;
+const OUTAGE_CODES = ["unavailable", "outcome_unknown", "overloaded", "bad_answer"];
 
-/**
- * Whether busq, or the client before asking it, turned a call down and so changed nothing.
- * @param {unknown} error
- */
-const wasRefused = (error) => !["unavailable", "outcome_unknown", "overloaded", "bad_answer", "closed"].includes(Object(error).code);
+/** @typedef {{pushedId: string, kept: boolean}} Pushed */
+/** @typedef {{draft: Draft, resolve: (pushed: Pushed) => void, reject: (error: unknown) => void}} Input */
+/** A batch keeps its key through every attempt, so that it is stored once. @typedef {{inputs: Input[], key: string}} Batch */
 
-/** @template Item, Result */
-class CallQueue {
-  /** @type {{item: Item, resolve: (result: Result) => void, reject: (error: unknown) => void}[]} */
+/** What stopped nodes have left unstored, by the node's id. @type {Map<string, {batches: Batch[], waiting: Input[]}>} */
+const leftovers = new Map();
+
+/** @param {Input[]} inputs @returns {Batch} */
+const newBatch = (inputs) => ({ inputs, key: randomUUID() });
+
+class PushQueue {
+  /** The first of these is being tried. @type {Batch[]} */
+  #batches = [];
+  /** The inputs that are in no batch yet. @type {Input[]} */
   #waiting = [];
   /** @type {Promise<void> | undefined} */
   #working;
-  #call;
-  #maxBatch;
+  #stop = new AbortController();
+  #inOutage = false;
+  #node;
+  #connection;
 
   /**
    * @param {Node} node
-   * @param {number} maxBatch
-   * @param {(items: Item[]) => Promise<Result[]>} call Handles all of the items or none.
+   * @param {Connection} connection
    */
-  constructor(node, maxBatch, call) {
-    this.#maxBatch = maxBatch;
-    this.#call = call;
-    onClose(node, async () => {
-      await Promise.race([this.#working, sleep(DRAIN_MS, undefined, { ref: false })]);
-      const abandoned = this.#waiting.splice(0);
-      if (abandoned.length > 0) node.error(`stopped with ${abandoned.length} messages that busq had not yet been given`);
-    });
+  constructor(node, connection) {
+    this.#node = node;
+    this.#connection = connection;
+    finishOnClose(node, () => this.#working, (removed) => this.#leave(removed));
+    this.#takeOver();
   }
 
-  /** @param {Item} item @returns {Promise<Result>} */
-  add(item) {
+  /** @param {Draft} draft @returns {Promise<Pushed>} */
+  add(draft) {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.length >= MAX_WAITING) {
-        throw Object.assign(new Error(`${MAX_WAITING} messages are already waiting for busq: slow the flow down`), { code: "overloaded" });
-      }
-      this.#waiting.push({ item, resolve, reject });
+      if (this.#waiting.length >= MAX_WAITING) throw tooManyWaiting();
+      this.#waiting.push({ draft, resolve, reject });
       this.#working ??= this.#work();
     });
   }
 
+  #unstored() {
+    return [...this.#batches.flatMap((batch) => batch.inputs), ...this.#waiting];
+  }
+
+  #takeOver() {
+    const left = leftovers.get(this.#node.id);
+    if (!left) return;
+    leftovers.delete(this.#node.id);
+    this.#batches = left.batches;
+    this.#waiting = left.waiting;
+    // The runs of these inputs ended with the old node, so only a failure is told, and to this node's Catch.
+    for (const input of this.#unstored()) {
+      input.resolve = () => {};
+      input.reject = (error) => this.#node.error(error, { topic: input.draft.subject, payload: input.draft.payload });
+    }
+    this.#working = this.#work();
+  }
+
+  /** @param {boolean} removed whether the node is gone from the flows */
+  #leave(removed) {
+    this.#stop.abort();
+    const count = this.#unstored().length;
+    if (count === 0) return;
+    if (removed) return this.#node.error(`removed with ${count} messages that busq had not yet stored`);
+    leftovers.set(this.#node.id, { batches: this.#batches, waiting: this.#waiting });
+    this.#node.error(`stopped with ${count} messages that busq had not yet stored; they outlast a deployment, but not Node-RED's exit`);
+  }
+
   async #work() {
-    while (this.#waiting.length > 0) await this.#settle(this.#waiting.splice(0, this.#maxBatch));
+    while (!this.#stop.signal.aborted && this.#batches.length + this.#waiting.length > 0) {
+      if (this.#batches.length === 0) this.#batches.push(newBatch(this.#waiting.splice(0, MAX_BATCH)));
+      await this.#tryFirstBatch();
+    }
     this.#working = undefined;
   }
 
-  /** @param {{item: Item, resolve: (result: Result) => void, reject: (error: unknown) => void}[]} batch */
-  async #settle(batch) {
+  async #tryFirstBatch() {
+    const [{ inputs, key }] = this.#batches;
+    const { signal } = this.#stop;
     try {
-      const results = await this.#call(batch.map(({ item }) => item));
-      batch.forEach(({ resolve }, at) => resolve(results[at]));
+      const { ids, kept } = await this.#connection.client.pushBatchReport(inputs.map(({ draft }) => draft), { key, signal });
+      if (signal.aborted) return;
+      this.#batches.shift();
+      this.#inOutage = false;
+      inputs.forEach(({ resolve }, at) => resolve({ pushedId: ids[at], kept: kept.includes(at) }));
     } catch (error) {
+      if (signal.aborted) return;
+      if (OUTAGE_CODES.includes(Object(error).code)) return this.#waitOut(error);
+      this.#batches.shift();
       // One bad message must not fail those that happened to travel with it.
-      if (batch.length > 1 && wasRefused(error)) for (const one of batch) await this.#settle([one]);
-      else for (const { reject } of batch) reject(error);
+      if (inputs.length > 1) this.#batches.unshift(...inputs.map((input) => newBatch([input])));
+      else inputs[0].reject(error);
     }
+  }
+
+  /** @param {unknown} error */
+  async #waitOut(error) {
+    if (!this.#inOutage) this.#node.warn(`messages wait in memory until busq is back: ${Object(error).message}`);
+    this.#inOutage = true;
+    await sleep(RETRY_PAUSE_MS, undefined, { ref: false });
   }
 }
 
-module.exports = { CallQueue };
+module.exports = { PushQueue };

@@ -1,13 +1,13 @@
-// Message Out: sends keep their order; requests go side by side, since each waits for its own answer.
+// Message Out: the client keeps sends in order, and merges them; requests go side by side, since each waits for its own answer.
 "use strict";
 
 const { countOf, subjectOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
-const { CallQueue } = require("../lib/call-queue.cjs");
+const { MAX_WAITING, finishOnClose, tooManyWaiting } = require("../lib/backlog.cjs");
 const { Connection } = require("../lib/connection.cjs");
 const { hopsOf } = require("../lib/marks.cjs");
 
-/** @import { Msg, Node, Red } from "../lib/red" */
+/** @import { Node, Red } from "../lib/red" */
 
 const DEFAULT_TIMEOUT_MS = 5000;
 
@@ -31,10 +31,18 @@ module.exports = (RED) => {
       });
       return;
     }
-    const calls = new CallQueue(this, 1, async (/** @type {Msg[]} */ [msg]) => [
-      await connection.client.send(subjectOf(config.subject, msg), msg.payload, { scope, hops: hopsOf(msg) }),
-    ]);
-    onInput(this, (msg) => calls.add(msg));
+    /** @type {Set<Promise<number>>} */
+    const sends = new Set();
+    onInput(this, async (msg) => {
+      if (sends.size >= MAX_WAITING) throw tooManyWaiting();
+      const sending = connection.client.send(subjectOf(config.subject, msg), msg.payload, { scope, hops: hopsOf(msg) });
+      sends.add(sending);
+      await sending.finally(() => sends.delete(sending));
+    });
+    const reportUnsent = () => {
+      if (sends.size > 0) this.error(`stopped with ${sends.size} messages that busq had not yet been given`);
+    };
+    finishOnClose(this, () => Promise.allSettled(sends), reportUnsent);
   }
 
   RED.nodes.registerType("busq-message-out", MessageOut);

@@ -3,14 +3,12 @@
 
 const { durationOf, priorityOf, subjectOf, textOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
-const { CallQueue } = require("../lib/call-queue.cjs");
 const { Connection } = require("../lib/connection.cjs");
 const { hopsOf } = require("../lib/marks.cjs");
+const { PushQueue } = require("../lib/push-queue.cjs");
 
 /** @import { Draft } from "busq" */
 /** @import { Msg, Node, Red } from "../lib/red" */
-
-const MAX_BATCH = 200;
 
 /** @typedef {"at" | "entity" | "priority"} TypedField */
 /** @typedef {{server: string, ifWaiting?: Draft["ifWaiting"]} & Partial<Record<"subject" | "expiry" | "delay" | TypedField | `${TypedField}Type`, string>>} Config */
@@ -34,14 +32,11 @@ module.exports = (RED) => {
   /** @this {Node} @param {Config} config */
   function QueuePush(config) {
     RED.nodes.createNode(this, config);
-    const connection = new Connection(RED, this, config.server);
-    const calls = new CallQueue(this, MAX_BATCH, async (/** @type {Draft[]} */ drafts) => {
-      const { ids, kept } = await connection.client.pushBatchReport(drafts);
-      return ids.map((pushedId, at) => ({ pushedId, kept: kept.includes(at) }));
-    });
+    const pushes = new PushQueue(this, new Connection(RED, this, config.server));
     onInput(this, async (msg) => {
-      const [at, entity] = [valueOf(config, "at", msg), valueOf(config, "entity", msg)];
-      const pushed = await calls.add({
+      const at = valueOf(config, "at", msg);
+      const entity = valueOf(config, "entity", msg);
+      const pushed = await pushes.add({
         subject: subjectOf(config.subject, msg),
         payload: msg.payload,
         expiryMs: textOf(config.expiry) === "never" ? Infinity : durationOf("expiry", config.expiry),
