@@ -95,10 +95,13 @@ func TestWhatWasSyncedSurvivesPowerLoss(t *testing.T) {
 	appendEntries(t, f, 21, 25, 2, 3000)
 	apply(f, 1, 10, 1)
 	for seed := range uint64(10) {
-		after := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: int(seed) * 10, RNG: rand.New(rand.NewPCG(seed, 0))})})
+		after := open(t, Options{
+			FS: disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: int(seed) * 10, RNG: rand.New(rand.NewPCG(seed, 0))}),
+		})
 		expectSpan(t, after, 1, 25)
 		entry, err := after.Log.Get(25)
-		if vote := after.Log.Vote(); err != nil || entry.Term != 2 || !bytes.Equal(entry.Data, dataOf(25, 3000)) || string(vote.VotedFor) != "n1" {
+		if vote := after.Log.Vote(); err != nil || entry.Term != 2 || !bytes.Equal(entry.Data, dataOf(25, 3000)) ||
+			string(vote.VotedFor) != "n1" {
 			t.Fatalf("entry 25 is of term %d (%v), and the vote is %+v", entry.Term, err, vote)
 		}
 		must(t, after.Close())
@@ -151,7 +154,8 @@ func TestSilentLossIsNoticed(t *testing.T) {
 		wal[99_000] ^= 1
 		return disk
 	}
-	if _, err := Open(Options{Dir: dir, FS: crashed()}); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "once reached 1") {
+	if _, err := Open(Options{Dir: dir, FS: crashed()}); !errors.Is(err, ErrDamaged) ||
+		!strings.Contains(err.Error(), "once reached 1") {
 		t.Fatalf("got %v", err)
 	}
 	must(t, open(t, Options{FS: crashed(), Salvage: true}).Close())
@@ -161,7 +165,8 @@ func TestSilentLossIsNoticed(t *testing.T) {
 	defer rebuilt.Close()
 	expectSpan(t, rebuilt, 0, 0)
 	id := rebuilt.Identity()
-	if _, err := disk.Stat(dir + "/damaged-" + id.Incarnation + "/log"); err != nil || !id.Rebuilt || id.Incarnation == f.Identity().Incarnation {
+	if _, err := disk.Stat(dir + "/damaged-" + id.Incarnation + "/log"); err != nil || !id.Rebuilt ||
+		id.Incarnation == f.Identity().Incarnation {
 		t.Fatalf("the identity is %+v, and the damaged log: %v", id, err)
 	}
 }
@@ -177,7 +182,8 @@ func TestTheSystemsErrorsAndLaterFormatsAreNotDamage(t *testing.T) {
 		}
 		return nil
 	}))
-	if _, err := Open(Options{Dir: dir, FS: short, Rebuild: true}); !errors.Is(err, syscall.EMFILE) || errors.Is(err, ErrDamaged) {
+	if _, err := Open(Options{Dir: dir, FS: short, Rebuild: true}); !errors.Is(err, syscall.EMFILE) ||
+		errors.Is(err, ErrDamaged) {
 		t.Fatalf("got %v", err)
 	}
 	f = open(t, Options{FS: disk})
@@ -331,7 +337,8 @@ func TestAFolderWhoseStateWasDroppedIsRebuiltUnlessTheCopyIsInstalled(t *testing
 
 	crashed := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{}), Rebuild: true})
 	defer crashed.Close()
-	if _, err := crashed.FS.Stat(dir + "/" + damagedPrefix + crashed.Identity().Incarnation + "/state-2"); err == nil || !crashed.Identity().Rebuilt {
+	if _, err := crashed.FS.Stat(dir + "/" + damagedPrefix + crashed.Identity().Incarnation + "/state-2"); err == nil ||
+		!crashed.Identity().Rebuilt {
 		t.Fatalf("after a crash the half copy was kept, or the node was not rebuilt: %+v", crashed.Identity())
 	}
 
@@ -356,7 +363,8 @@ func TestAFoldersAndAnArchivesVersionsRiseWithTheFormat(t *testing.T) {
 		must(t, Restore(restored.Options, bytes.NewReader(archive.Bytes())))
 		identity, err := restored.readChecksummed(identityName)
 		must(t, err)
-		if got := [2]int{pack.VersionOf(archive.Bytes()[len(archiveMagic)+4:]), pack.VersionOf(identity)}; got != [2]int{format, format} {
+		got := [2]int{pack.VersionOf(archive.Bytes()[len(archiveMagic)+4:]), pack.VersionOf(identity)}
+		if got != [2]int{format, format} {
 			t.Errorf("in format %d, the archive and the restored folder have versions %v", format, got)
 		}
 	}

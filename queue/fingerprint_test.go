@@ -12,20 +12,32 @@ import (
 // upgrade is refused as key_reused.
 func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 	plain := state.Content{Payload: []byte(`{"a":1}`)}
-	withMeta := state.Content{Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":"","traceparent":"00-1"}`), Hops: 2}
+	withMeta := state.Content{
+		Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":"","traceparent":"00-1"}`), Hops: 2,
+	}
 	untraced := state.Content{Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":""}`), Hops: 2}
 	for name, test := range map[string]struct {
 		route PushRoute
 		draft state.Draft
 		want  uint64
 	}{
-		"plain":           {route: PushOne, draft: state.Draft{Content: plain}, want: 0x34033cfa83cf0876},
-		"meta":            {route: PushOne, draft: state.Draft{Content: withMeta, Expiry: Never, Delay: time.Second}, want: 0x8a6a6209ee7e0f20},
+		"plain": {route: PushOne, draft: state.Draft{Content: plain}, want: 0x34033cfa83cf0876},
+		"meta": {
+			route: PushOne, draft: state.Draft{Content: withMeta, Expiry: Never, Delay: time.Second}, want: 0x8a6a6209ee7e0f20,
+		},
 		"meta in a batch": {route: PushBatch, draft: state.Draft{Content: untraced}, want: 0x948d8bc23c29550e},
-		"entity":          {route: pushRequest, draft: state.Draft{Content: plain, Entity: "e", IfWaiting: state.Replace, Priority: 3, At: 99}, want: 0x9721130f1ef942e8},
-		"deduplicated":    {route: PushBatch, draft: state.Draft{Content: plain, Dedup: []byte("d")}, want: 0x4294196ff57a1102},
-		"imported":        {route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{ExpiresAt: 12}}, want: 0x4bb25a247f0451cc},
-		"imported dead":   {route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{Dead: true, Reason: "it broke"}}, want: 0xe2916a7055e11d71},
+		"entity": {
+			route: pushRequest, draft: state.Draft{Content: plain, Entity: "e", IfWaiting: state.Replace, Priority: 3, At: 99},
+			want: 0x9721130f1ef942e8,
+		},
+		"deduplicated": {route: PushBatch, draft: state.Draft{Content: plain, Dedup: []byte("d")}, want: 0x4294196ff57a1102},
+		"imported": {
+			route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{ExpiresAt: 12}}, want: 0x4bb25a247f0451cc,
+		},
+		"imported dead": {
+			route: PushImport, draft: state.Draft{Content: plain, Past: &state.Past{Dead: true, Reason: "it broke"}},
+			want: 0xe2916a7055e11d71,
+		},
 	} {
 		test.draft.Subject = "a.b"
 		call := PushCall{Route: test.route, Messages: []state.Draft{test.draft}, Delete: []string{"r1", "r2"}}

@@ -27,9 +27,13 @@ const (
 
 // newLaggingRig returns a cluster with a stopped follower that only a snapshot can bring back.
 func newLaggingRig(t *testing.T) (r *rig, leader, lagging, other *testNode) {
-	r = newRig(t, 3, func(n *testNode) { n.settings.RetainBytes, n.settings.MinFreeDisk = 256<<10, testMinFreeDisk })
+	r = newRig(t, 3, func(n *testNode) {
+		n.settings.RetainBytes = 256 << 10
+		n.settings.MinFreeDisk = testMinFreeDisk
+	})
 	leader, followers := r.roles()
-	lagging, other = followers[0], followers[1]
+	lagging = followers[0]
+	other = followers[1]
 	r.fill(leader, stateItems, stateItemBytes)
 	r.expectEqual(lagging, 3, stateItems)
 	must(t, lagging.Close())
@@ -88,7 +92,8 @@ func TestASlowInstallIsNotRepeated(t *testing.T) {
 	var installs atomic.Int64
 	slow.wrap = func(disk vfs.FS) vfs.FS {
 		return errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && strings.Contains(op.Path, "state-2") && installs.Add(1) == 1 {
+			if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && strings.Contains(op.Path, "state-2") &&
+				installs.Add(1) == 1 {
 				time.Sleep(2*idleTimeout + time.Second)
 			}
 			return nil
@@ -106,7 +111,8 @@ func TestASlowInstallIsNotRepeated(t *testing.T) {
 
 func TestAFollowerWithNoRoomForTwoStatesRejoinsWhilePushesGoOn(t *testing.T) {
 	r, leader, full, _ := newLaggingRig(t)
-	id, refused := full.id, make(chan bool, 1)
+	id := full.id
+	refused := make(chan bool, 1)
 	full.wrap = func(disk vfs.FS) vfs.FS {
 		return tightDisk{disk, func() {
 			time.Sleep(3 * reportInterval)
@@ -124,7 +130,9 @@ func TestAFollowerWithNoRoomForTwoStatesRejoinsWhilePushesGoOn(t *testing.T) {
 // With the third node down, a follower that gave up its vote here would leave the cluster without a majority for good.
 func TestAFollowerThatDroppedItsStateKeepsItsVoteWhenTheCopyFails(t *testing.T) {
 	r, leader, full, other := newLaggingRig(t)
-	id, dropping, restarted := full.id, make(chan struct{}), make(chan struct{})
+	id := full.id
+	dropping := make(chan struct{})
+	restarted := make(chan struct{})
 	resume := sync.OnceFunc(func() { close(restarted) })
 	defer resume()
 	full.wrap = func(disk vfs.FS) vfs.FS {
@@ -150,10 +158,12 @@ func TestAFollowerThatDroppedItsStateKeepsItsVoteWhenTheCopyFails(t *testing.T) 
 // The test plays a former leader, whose snapshot is overtaken by its successor's appends.
 func TestAStateIsNotDroppedForASnapshotThatTheLogHasOvertaken(t *testing.T) {
 	r := newRig(t, 3, func(n *testNode) {
-		n.settings.MinFreeDisk, n.wrap = testMinFreeDisk, func(disk vfs.FS) vfs.FS { return tightDisk{FS: disk} }
+		n.settings.MinFreeDisk = testMinFreeDisk
+		n.wrap = func(disk vfs.FS) vfs.FS { return tightDisk{FS: disk} }
 	})
 	leader, followers := r.roles()
-	follower, id := followers[0], followers[0].id
+	follower := followers[0]
+	id := followers[0].id
 	r.fill(leader, stateItems, stateItemBytes)
 	c, err := leader.transport.dial(id, "")
 	must(t, err)
@@ -188,7 +198,8 @@ func TestACopyFitsOnADiskThatIsJustUnderItsMinimum(t *testing.T) {
 
 func TestASnapshotEndsWithItsSendersTerm(t *testing.T) {
 	r, leader, stuck, other := newLaggingRig(t)
-	arriving, released := make(chan struct{}), make(chan struct{})
+	arriving := make(chan struct{})
+	released := make(chan struct{})
 	defer close(released)
 	stuck.wrap = func(disk vfs.FS) vfs.FS {
 		return tightDisk{disk, func() {
@@ -200,7 +211,9 @@ func TestASnapshotEndsWithItsSendersTerm(t *testing.T) {
 	<-arriving
 	r.stop(other)
 	must(t, stuck.raft.Load().Shutdown().Error())
-	eventually(t, "the former leader lets go of the state that it was sending", func() bool { return leader.logs.has("sending a snapshot failed") })
+	eventually(t, "the former leader lets go of the state that it was sending", func() bool {
+		return leader.logs.has("sending a snapshot failed")
+	})
 }
 
 func TestAnInstallThatHangsStopsKeepingItsSenderWaiting(t *testing.T) {

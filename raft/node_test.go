@@ -94,7 +94,8 @@ func TestAStaleSnapshotIsNotInstalled(t *testing.T) {
 	old := leader.folder.State.Position()
 	r.put(leader, "new")
 	must(t, followers[0].WaitApplied(t.Context(), leader.Applied()))
-	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term, snapshotMeta(old, new(membership.Config)).Configuration, 0, nil); err == nil {
+	if _, err := (snapshotStore{followers[0].Node}).Create(0, old.Index, old.Term,
+		snapshotMeta(old, new(membership.Config)).Configuration, 0, nil); err == nil {
 		t.Fatal("the follower would go back to an older state")
 	}
 }
@@ -103,7 +104,8 @@ func TestAFolderPutBackFromACopyIsRebuilt(t *testing.T) {
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	victim := followers[0]
-	copied, incarnation := victim.disk.CrashClone(vfs.CrashCloneCfg{}), victim.id
+	copied := victim.disk.CrashClone(vfs.CrashCloneCfg{})
+	incarnation := victim.id
 	r.put(leader, "a")
 	r.expectEqual(leader, 3, 1)
 	r.stop(victim)
@@ -124,9 +126,12 @@ func TestARolledBackNodeAnswersNoRequest(t *testing.T) {
 	leader, followers := r.roles()
 	victim := followers[0]
 	members := leader.members()
-	address := members[slices.IndexFunc(members, func(s hashicorp.Server) bool { return membership.ID(s.ID) == victim.id })].Address
+	address := members[slices.IndexFunc(members, func(s hashicorp.Server) bool {
+		return membership.ID(s.ID) == victim.id
+	})].Address
 	leader.reports.noteIndex(victim.id, victim.Applied()+1000)
-	if answer, err := leader.transport.call(hashicorp.ServerID(victim.id), address, &rpc.Message{Kind: rpc.KindPreVote}, true); err == nil {
+	if answer, err := leader.transport.call(hashicorp.ServerID(victim.id), address, &rpc.Message{Kind: rpc.KindPreVote},
+		true); err == nil {
 		t.Fatalf("it answered %+v", answer)
 	}
 	r.expectDamaged(victim)
@@ -164,9 +169,12 @@ func TestMembersComeAndGo(t *testing.T) {
 	}
 
 	r.stop(followers[0])
-	eventually(t, "the loss is noticed", func() bool { return len(added.Readiness().Missing)+len(followers[1].Readiness().Missing) == 2 })
+	eventually(t, "the loss is noticed", func() bool {
+		return len(added.Readiness().Missing)+len(followers[1].Readiness().Missing) == 2
+	})
 	r.put(added, "c")
-	if refusal, _ := errors.AsType[*problem.Refusal](added.RemoveMember(t.Context(), "n4")); refusal == nil || !strings.Contains(refusal.Detail, "no majority") {
+	if refusal, _ := errors.AsType[*problem.Refusal](added.RemoveMember(t.Context(), "n4")); refusal == nil ||
+		!strings.Contains(refusal.Detail, "no majority") {
 		t.Fatalf("removing one of the last two gave %v", refusal)
 	}
 
@@ -181,7 +189,8 @@ func TestAForwardedCallKeepsItsValuesRefusalsAndHangUps(t *testing.T) {
 		None, Empty []string
 		Zero        *time.Duration
 	}
-	waiting, ended := make(chan struct{}), make(chan error, 1)
+	waiting := make(chan struct{})
+	ended := make(chan error, 1)
 	routes := map[*Node]Handler[echo, echo]{}
 	r := newRig(t, 3, func(n *testNode) {
 		n.prepare = func(node *Node) {
@@ -193,18 +202,21 @@ func TestAForwardedCallKeepsItsValuesRefusalsAndHangUps(t *testing.T) {
 					ended <- context.Cause(ctx)
 					return call, context.Cause(ctx)
 				case call.Zero == nil:
-					return call, &problem.Refusal{problem.CodeRejected, "no", []byte("1")}
+					return call, &problem.Refusal{Code: problem.CodeRejected, Detail: "no", Details: []byte("1")}
 				}
 				return call, nil
 			})
 		}
 	})
 	_, followers := r.roles()
-	route, sent := routes[followers[0].Node], echo{Empty: []string{}, Zero: new(time.Duration)}
+	route := routes[followers[0].Node]
+	sent := echo{Empty: []string{}, Zero: new(time.Duration)}
 	if got, err := route(t.Context(), sent, 0); err != nil || !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %#v, %v", got, err)
 	}
-	if _, err := route(t.Context(), echo{}, 0); !reflect.DeepEqual(err, &problem.Refusal{problem.CodeRejected, "no", []byte("1")}) {
+	if _, err := route(t.Context(), echo{}, 0); !reflect.DeepEqual(err, &problem.Refusal{
+		Code: problem.CodeRejected, Detail: "no", Details: []byte("1"),
+	}) {
 		t.Errorf("got %#v", err)
 	}
 	reason := errors.New("draining")
@@ -222,7 +234,8 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	r := newRig(t, 3, nil)
 	leader, followers := r.roles()
 	r.put(leader, "a")
-	applied, term := leader.Applied(), leader.Stats().Term
+	applied := leader.Applied()
+	term := leader.Stats().Term
 	for range 10 {
 		<-followers[0].reports.updated.Next()
 	}
@@ -244,7 +257,8 @@ func TestAProposerIsBoundedAndDropsCallersThatHaveLeft(t *testing.T) {
 	if _, err := propose(t.Context(), 1); !errors.Is(err, ErrOverloaded) {
 		t.Fatalf("past the bound: %v", err)
 	}
-	if taken := q.take(); len(taken) != 1 || taken[0] != stays || !errors.Is(left.err, context.Canceled) || q.pendingBytes() != 0 {
+	if taken := q.take(); len(taken) != 1 || taken[0] != stays || !errors.Is(left.err, context.Canceled) ||
+		q.pendingBytes() != 0 {
 		t.Fatalf("took %d; the caller that left got %v", len(taken), left.err)
 	}
 }
@@ -262,8 +276,11 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			must(t, leader.raft.Load().Shutdown().Error())
 			_, base := follower.store.Span()
 			_, baseTerm := follower.store.lastEntry()
-			stale, fresh, newer := baseTerm+10, baseTerm+20, baseTerm+30
-			id, address := hashicorp.ServerID(follower.id), hashicorp.ServerAddress("")
+			stale := baseTerm + 10
+			fresh := baseTerm + 20
+			newer := baseTerm + 30
+			id := hashicorp.ServerID(follower.id)
+			address := hashicorp.ServerAddress("")
 			appendAfter := func(index, indexTerm, term, count uint64) {
 				t.Helper()
 				m := &rpc.Message{Kind: rpc.KindAppend, Term: term, Index: index, IndexTerm: indexTerm}
@@ -281,7 +298,8 @@ func TestAFollowerGoesOnAfterASnapshotWithinItsStaleTail(t *testing.T) {
 			state := leader.folder.State.Snapshot()
 			defer state.Close()
 			offer := &hashicorp.InstallSnapshotRequest{Term: fresh, LastLogIndex: at.Index, LastLogTerm: at.Term}
-			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil || !answer.OK {
+			if answer, err := leader.transport.sendSnapshot(t.Context(), follower.id, address, offer, state); err != nil ||
+				!answer.OK {
 				t.Fatalf("the snapshot: %+v, %v", answer, err)
 			}
 			appendAfter(at.Index, at.Term, fresh, 1)

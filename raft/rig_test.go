@@ -143,7 +143,10 @@ func newSoleRig(t *testing.T, size int, tune func(*testNode)) *rig {
 }
 
 func (r *rig) addNode(name string, peers []Peer, tune func(*testNode)) *testNode {
-	n := &testNode{disk: vfs.NewCrashableMem(), settings: Config{Name: name, Dir: "/data", Peers: peers, Secrets: []string{"secret"}, Dial: r.dial}}
+	n := &testNode{
+		disk:     vfs.NewCrashableMem(),
+		settings: Config{Name: name, Dir: "/data", Peers: peers, Secrets: []string{"secret"}, Dial: r.dial},
+	}
 	if tune != nil {
 		tune(n)
 	}
@@ -160,8 +163,11 @@ func (r *rig) dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (r *rig) start(n *testNode) (err error) {
-	config, fatal := n.settings, make(chan error, 1)
-	config.FS, config.Fatal, n.fatal = n.disk, func(err error) { fatal <- err }, fatal
+	config := n.settings
+	fatal := make(chan error, 1)
+	config.FS = n.disk
+	config.Fatal = func(err error) { fatal <- err }
+	n.fatal = fatal
 	config.Logger = slog.New(slog.NewTextHandler(&n.logs, nil))
 	if n.wrap != nil {
 		config.FS = n.wrap(n.disk)
@@ -216,7 +222,8 @@ func (r *rig) expectDamaged(n *testNode) {
 func (r *rig) roles() (leader *testNode, followers []*testNode) {
 	r.t.Helper()
 	eventually(r.t, "a leader", func() bool {
-		leader, followers = nil, nil
+		leader = nil
+		followers = nil
 		for _, n := range r.nodes {
 			if n.Leading() {
 				leader = n

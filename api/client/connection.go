@@ -167,7 +167,7 @@ type pooledBody struct {
 
 func (b *pooledBody) Read(data []byte) (int, error) {
 	n, err := b.body.Read(data)
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // a Reader must return io.EOF itself at a clean end
 		b.ended = true
 	} else if err != nil {
 		err = cmp.Or(context.Cause(b.ctx), err)

@@ -24,7 +24,7 @@ var descriptors = map[string]string{
 }
 
 // With DowOrDom, a line that restricts both the day and the weekday is due when either matches, as in cron(8).
-var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DomL | cron.DowOrDom)
+var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DomL | cron.DowOrDom)
 
 // A field describes one of the five parts of a cron line.
 type field struct {

@@ -13,7 +13,10 @@ func TestFormat1KeepsItsBytes(t *testing.T) {
 		frames = appendFrame(frames, frame{kind: kind, call: 300, body: []byte("body")})
 	}
 	packtest.Golden(t, "testdata/format1.golden", map[string]pack.Record{
-		"hello":    &hello{Channel: Control, From: Identity{Name: "n1", Incarnation: "a", Cluster: "c"}, WantName: "n2", WantIncarnation: "b", Refusal: "no"},
+		"hello": &hello{
+			Channel: Control, From: Identity{Name: "n1", Incarnation: "a", Cluster: "c"}, WantName: "n2",
+			WantIncarnation: "b", Refusal: "no",
+		},
 		"channels": &verbatim{[]byte{byte(Raft), byte(Calls), byte(Bus), byte(Control)}},
 		"frames":   &verbatim{frames},
 	})

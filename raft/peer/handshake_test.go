@@ -102,13 +102,15 @@ func TestRefusalsAreLoggedOnceOnBothSides(t *testing.T) {
 		"other secret":            {dialer: Config{Secrets: []string{"hunter2"}}, reason: "secrets differ"},
 		"dialer's first secret":   {dialer: Config{Secrets: []string{"hunter2", secret}}, reason: "secrets differ"},
 		"acceptor's first secret": {acceptor: Config{Secrets: []string{"hunter2", secret}}, reason: "secrets differ"},
-		"other cluster":           {from: Identity{Name: "a", Cluster: "d"}, want: Target{Incarnation: "b0"}, reason: "another cluster"},
-		"other name":              {want: Target{Name: "z"}, reason: "dialled z but reached b"},
-		"other incarnation":       {want: Target{Incarnation: "b0"}, reason: "no longer has the data folder"},
-		"same name":               {from: Identity{Name: "b"}, reason: "both ends are named b"},
-		"unknown channel":         {channel: 99, reason: "does not serve channel 99"},
-		"vetted by acceptor":      {acceptor: refuse, reason: "a was removed"},
-		"vetted by dialer":        {dialer: refuse, reason: "b was removed"},
+		"other cluster": {
+			from: Identity{Name: "a", Cluster: "d"}, want: Target{Incarnation: "b0"}, reason: "another cluster",
+		},
+		"other name":         {want: Target{Name: "z"}, reason: "dialled z but reached b"},
+		"other incarnation":  {want: Target{Incarnation: "b0"}, reason: "no longer has the data folder"},
+		"same name":          {from: Identity{Name: "b"}, reason: "both ends are named b"},
+		"unknown channel":    {channel: 99, reason: "does not serve channel 99"},
+		"vetted by acceptor": {acceptor: refuse, reason: "a was removed"},
+		"vetted by dialer":   {dialer: refuse, reason: "b was removed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if test.from.Name == "" {
@@ -150,9 +152,11 @@ func TestClusterIsReadAtEachHandshake(t *testing.T) {
 
 func TestANewerHelloAndOtherProtocolsAreRefused(t *testing.T) {
 	a, b, _, _ := rawPair(t)
-	anonymous, older := a.keys.config(), a.keys.config()
+	anonymous := a.keys.config()
+	older := a.keys.config()
 	anonymous.Certificates = nil
-	older.MinVersion, older.MaxVersion = tls.VersionTLS12, tls.VersionTLS12
+	older.MinVersion = tls.VersionTLS12
+	older.MaxVersion = tls.VersionTLS12
 	greet := func(config *tls.Config, greeting []byte) (hello, error) {
 		conn, err := tls.Dial("tcp", b.target.Address, config)
 		if err != nil {
@@ -169,7 +173,8 @@ func TestANewerHelloAndOtherProtocolsAreRefused(t *testing.T) {
 			t.Fatalf("an unauthenticated caller was told %v", answer)
 		}
 	}
-	if answer, err := greet(a.keys.config(), []byte{0, 0, 0, 1, pack.MaxVersion + 1}); err != nil || !strings.Contains(answer.Refusal, "upgrade b") {
+	if answer, err := greet(a.keys.config(), []byte{0, 0, 0, 1, pack.MaxVersion + 1}); err != nil ||
+		!strings.Contains(answer.Refusal, "upgrade b") {
 		t.Fatalf("got %v, %v", answer, err)
 	}
 }

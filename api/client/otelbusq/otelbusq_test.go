@@ -180,7 +180,7 @@ func TestTracingMakesNoPushFail(t *testing.T) {
 		r.check(errorOf(r.PushBatch(r.ctx, batch)), errorOf(r.Push(r.ctx, "once", 2, client.PushOptions{Key: "k"})))
 	}
 	queue, err := r.Queue(r.ctx, "once")
-	if err != nil || queue.Counts.Ready != 2 {
+	if err != nil || queue.Ready != 2 {
 		t.Errorf("the queue has %+v, %v", queue.Counts, err)
 	}
 }
