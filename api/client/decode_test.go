@@ -5,6 +5,8 @@ import (
 	"testing"
 )
 
+func answerWith(list string) []byte { return []byte(`{"messages":` + list + `,"cursor":1}`) }
+
 // FuzzListsDecodeAsByReflection holds the hand-written readers to the library's, wherever both accept the input.
 func FuzzListsDecodeAsByReflection(f *testing.F) {
 	const at = `"2030-01-02T03:04:05.678Z"`
@@ -19,20 +21,21 @@ func FuzzListsDecodeAsByReflection(f *testing.F) {
 			`,"meta":{"k":"v"},"queued_id":"i","entity":"e","priority":1,"binary":true,"origin":"o","omitted":true,` +
 			`"retained":true,"reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
 	} {
-		if decode([]byte(seed), new(messages)) != nil || decode([]byte(seed), new(busMessages)) != nil {
+		if decode(answerWith(seed), new(messageList)) != nil || decode(answerWith(seed), new(busPage)) != nil {
 			f.Errorf("%s was refused", seed)
 		}
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, list []byte) {
-		queued := messages{}
+		answer := answerWith(string(list))
+		queued := messageList{Messages: []Message{}}
 		wantQueued := []Message{}
-		if decode(list, &queued) == nil && decode(list, &wantQueued) == nil && !reflect.DeepEqual([]Message(queued), wantQueued) {
+		if decode(answer, &queued) == nil && decode(list, &wantQueued) == nil && !reflect.DeepEqual(queued.Messages, wantQueued) {
 			t.Errorf("got %+v, want %+v", queued, wantQueued)
 		}
-		sent := busMessages{}
+		sent := busPage{Messages: []BusMessage{}}
 		wantSent := []BusMessage{}
-		if decode(list, &sent) == nil && decode(list, &wantSent) == nil && !reflect.DeepEqual([]BusMessage(sent), wantSent) {
+		if decode(answer, &sent) == nil && decode(list, &wantSent) == nil && !reflect.DeepEqual(sent.Messages, wantSent) {
 			t.Errorf("got %+v, want %+v", sent, wantSent)
 		}
 	})

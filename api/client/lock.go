@@ -65,9 +65,9 @@ type LockOptions struct {
 }
 
 type messageList struct {
-	Messages messages `json:"messages"`
+	Messages []Message
 	// Failed lists the receipts that a lock was to delete, and that no longer held.
-	Failed []string `json:"failed"`
+	Failed []string
 }
 
 // Take removes and returns the oldest ready messages under a pattern. If the answer is lost, so are the messages,

@@ -21,6 +21,8 @@ type merger[Item, Result any] struct {
 	send func(ctx context.Context, callers []*mergedCaller[Item, Result])
 	// size, if set, returns an item's size in bytes.
 	size func(Item) int
+	// gathers makes even the first caller wait for those that are about to call, as callers that come in bursts should.
+	gathers bool
 
 	mu      sync.Mutex
 	busy    bool
@@ -55,7 +57,7 @@ func (c *mergedCall) dropCaller() {
 func (m *merger[Item, Result]) do(ctx context.Context, item Item) (Result, error) {
 	caller := &mergedCaller[Item, Result]{item: item, ctx: ctx}
 	m.mu.Lock()
-	if !m.busy {
+	if !m.busy && !m.gathers {
 		m.busy = true
 		m.mu.Unlock()
 		m.send(ctx, []*mergedCaller[Item, Result]{caller})
@@ -64,6 +66,10 @@ func (m *merger[Item, Result]) do(ctx context.Context, item Item) (Result, error
 	}
 	caller.done = make(chan struct{})
 	m.waiting = append(m.waiting, caller)
+	if !m.busy {
+		m.busy = true
+		go m.drain()
+	}
 	m.mu.Unlock()
 
 	select {

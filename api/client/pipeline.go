@@ -2,10 +2,13 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +25,8 @@ type pipeline struct {
 	name    string
 	repeat  repeat
 	callers atomic.Int64
+	// crowded is set if the latest caller was not alone.
+	crowded atomic.Bool
 }
 
 // A batchItem is one item of a batch, and the channel on which its caller waits.
@@ -41,12 +46,25 @@ func (p *pipeline) init(c *Client, name string, repeat repeat) {
 	p.client = c
 	p.name = name
 	p.repeat = repeat
+	p.gathers = true
 	p.send = p.sendBatch
 	p.size = func(item batchItem) int { return len(item.body) }
 }
 
 // enter counts a caller, and reports whether it is the only one, for whom the plain route is quicker.
-func (p *pipeline) enter() (alone bool) { return p.callers.Add(1) == 1 }
+func (p *pipeline) enter() (alone bool) {
+	if callers := p.callers.Add(1); callers > 1 {
+		p.crowded.Store(true)
+		return false
+	}
+	// Requests and their outcomes arrive in bursts. After one, yielding lets the other callers that it woke show themselves.
+	if p.crowded.Load() {
+		runtime.Gosched()
+	}
+	alone = p.callers.Load() == 1
+	p.crowded.Store(!alone)
+	return alone
+}
 
 func (p *pipeline) leave() { p.callers.Add(-1) }
 
@@ -125,34 +143,22 @@ var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 // readOutcomes hands each outcome to its caller, and sets that caller's entry in waiting to nil.
 func readOutcomes(answer io.Reader, waiting []chan outcome) error {
-	r := &fieldReader{decoder: decoders.Get().(*jsontext.Decoder)}
-	defer decoders.Put(r.decoder)
-	r.decoder.Reset(answer, verbatim)
-	r.expect('{')
-	r.expect('"')
-	var project cachedField[string]
-	r.expect('[')
-	for r.more(']') {
-		var o outcome
-		index := uint64(len(waiting))
-		r.expect('{')
-		for r.more('}') {
-			switch string(r.value()) {
-			case `"index"`:
-				index = r.number()
-			case `"payload"`:
-				o.Payload = bytes.Clone(r.value())
-			case `"project"`:
-				o.Project = project.read(r)
-			case `"error"`:
-				o.err = new(Error)
-				r.into(o.err)
-			default:
-				r.value()
-			}
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(answer, verbatim)
+	for _, kind := range []jsontext.Kind{'{', '"', '['} {
+		if token, err := decoder.ReadToken(); err != nil || token.Kind() != kind {
+			return cmp.Or(err, errMalformed)
 		}
-		if r.err != nil {
-			break
+	}
+	for decoder.PeekKind() != ']' {
+		item, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		index, o, err := scanOutcome(item)
+		if err != nil {
+			return err
 		}
 		if index >= uint64(len(waiting)) || waiting[index] == nil {
 			return fmt.Errorf("an outcome for item %d, which is not waiting", index)
@@ -160,8 +166,27 @@ func readOutcomes(answer io.Reader, waiting []chan outcome) error {
 		waiting[index] <- o
 		waiting[index] = nil
 	}
-	if r.err == nil {
-		_, r.err = io.Copy(io.Discard, answer) // so that the connection is kept
-	}
-	return r.err
+	_, err := io.Copy(io.Discard, answer) // so that the connection is kept
+	return err
+}
+
+func scanOutcome(item []byte) (index uint64, o outcome, err error) {
+	index = math.MaxUint64
+	s := &scanner{rest: item}
+	s.object(func(name []byte) {
+		switch string(name) {
+		case `"index"`:
+			index = s.number()
+		case `"payload"`:
+			o.Payload = bytes.Clone(s.value())
+		case `"project"`:
+			o.Project = s.text()
+		case `"error"`:
+			o.err = new(Error)
+			s.into(o.err)
+		default:
+			s.value()
+		}
+	})
+	return index, o, s.finish()
 }

@@ -187,18 +187,14 @@ func (s *Subscription) create(ctx context.Context) error {
 // listen polls and delivers messages until ctx ends. It is the only writer of id while it runs, so it reads id
 // without the lock.
 func (s *Subscription) listen(ctx context.Context, deliver func(context.Context, *BusMessage)) error {
-	var page struct {
-		Messages busMessages `json:"messages"`
-		Cursor   uint64      `json:"cursor"`
-		Dropped  int         `json:"dropped"`
-	}
+	var page busPage
 	for {
 		page.Messages = page.Messages[:0]
 		page.Dropped = 0
 		err := s.client.do(ctx, &call{
 			method: http.MethodGet, path: "/v1/subscriptions/" + s.id + "/messages",
 			query: query("").text("after", strconv.FormatUint(page.Cursor, 10)).number("max", MaxBatch),
-			wait:  LongPoll, longPoll: true, bus: true, retryFor: pollRetryFor, expect: `"cursor"`,
+			wait:  LongPoll, longPoll: true, bus: true, retryFor: pollRetryFor,
 		}, &page)
 		if transient(err) || Code(err) == codeSubscriptionGone {
 			// An answer that was cut may have filled part of the page.

@@ -3,6 +3,7 @@ package native
 import (
 	"net/http"
 	"runtime"
+	"time"
 
 	"github.com/busq/busq/api/server/codec"
 	"github.com/busq/busq/api/server/rest"
@@ -10,15 +11,15 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
+// acceptDelay is how long the start of the answer waits for the first outcome, so that they can share a write. Clients
+// send their next batch when the answer starts, so this is also the most that a slow batch holds up the next.
+const acceptDelay = time.Millisecond
+
 // streamOutcomes answers a batch of count requests or replies. begin starts them all, and each calls end once. The answer
 // is one JSON value, to which each outcome is written when it ends, so that a slow one holds up no other.
 func streamOutcomes(c *rest.Call, count int, begin func(end func(bus.Outcome))) error {
 	if err := c.Admission.AddWaits(count); err != nil {
 		return err
-	}
-	type heldOutcome struct {
-		bus.Outcome
-		release func()
 	}
 	ended := make(chan heldOutcome, count)
 	begin(func(o bus.Outcome) { ended <- heldOutcome{Outcome: o, release: c.Admission.Charge(outcomeBytes(o))} })
@@ -27,13 +28,7 @@ func streamOutcomes(c *rest.Call, count int, begin func(end func(bus.Outcome))) 
 	c.Header().Set("X-Accel-Buffering", "no") // without this, nginx holds outcomes back
 	out.Raw(`{"outcomes":[`)
 	for i := range count {
-		if len(ended) == 0 {
-			runtime.Gosched() // outcomes come in bursts, and the rest of this burst can share this write
-		}
-		if len(ended) == 0 || len(out.Bytes) > spoolBytes {
-			out.flush()
-		}
-		o := <-ended
+		o := nextOutcome(ended, &out, i == 0)
 		out.Comma(i).Raw(`{"index":`).Number(int64(o.Index))
 		if o.Err != nil {
 			out.Raw(`,"error":`).Problem(c.ProblemFor(o.Err))
@@ -54,6 +49,30 @@ func streamOutcomes(c *rest.Call, count int, begin func(end func(bus.Outcome))) 
 		out.flush()
 	}
 	return out.err
+}
+
+// A heldOutcome counts against the node's memory until release is called.
+type heldOutcome struct {
+	bus.Outcome
+	release func()
+}
+
+// nextOutcome waits for an outcome. Before it waits for long, it writes what has been gathered.
+func nextOutcome(ended <-chan heldOutcome, out *spool, first bool) heldOutcome {
+	if first {
+		select {
+		case o := <-ended:
+			return o
+		case <-time.After(acceptDelay):
+		}
+	}
+	if len(ended) == 0 {
+		runtime.Gosched() // outcomes come in bursts, and the rest of this burst can share this write
+	}
+	if len(ended) == 0 || len(out.Bytes) > spoolBytes {
+		out.flush()
+	}
+	return <-ended
 }
 
 // outcomeBytes is the memory that an outcome holds while it waits for a caller who may not be reading.
