@@ -28,7 +28,7 @@ NODE_READY = api/clients/node_modules/.package-lock.json
 MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
-.PHONY: build run cluster test test-go test-python test-js test-sqs test-race lint lint-api faults bench-peers bench-scale bench-neighbours bench-sqs dist clients released
+.PHONY: build run cluster test test-go test-python test-js test-sqs test-race lint lint-api faults bench-peers bench-clients bench-scale bench-neighbours bench-sqs dist clients released
 
 build:
 	go build -buildvcs=false -o bin/busq ./cmd/busq
@@ -94,6 +94,10 @@ bench-peers: build .tools/nats-server $(if $(findstring kafka,$(FLAGS)),.tools/k
 	cd bench/peers && NATS_SERVER=$(CURDIR)/.tools/nats-server go run . -out $(CURDIR)/dist/peers \
 		-kafka $(CURDIR)/.tools/kafka/target/dependency $(FLAGS)
 
+# Node.js finds packages only beside the script that imports them, so its BullMQ is installed in bench/clients.
+bench-clients: build $(NODE_READY) bench/clients/node_modules/.package-lock.json .tools/bench-clients/ready
+	go run ./bench/clients $(FLAGS)
+
 bench-scale: build
 	go run ./bench/scale $(FLAGS)
 
@@ -142,6 +146,14 @@ $(RELEASED)/$(RELEASE):
 
 .tools/nats-server:
 	GOBIN=$(CURDIR)/.tools go install $(NATS)
+
+bench/clients/node_modules/.package-lock.json: bench/clients/package-lock.json
+	cd bench/clients && npm ci --no-audit --no-fund
+
+.tools/bench-clients/ready: bench/clients/requirements.txt api/clients/python/pyproject.toml
+	python3 -m venv $(@D)/venv
+	$(@D)/venv/bin/pip install --quiet --disable-pip-version-check --requirement $< --editable api/clients/python
+	touch $@
 
 .tools/kafka/ready: bench/peers/kafka/pom.xml
 	rm -rf $(@D) && mkdir -p $(@D) && cp $< $(@D)
