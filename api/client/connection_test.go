@@ -37,7 +37,9 @@ func TestAConnectionIsKeptUntilItsServerClosesIt(t *testing.T) {
 			}
 			start(server)
 			defer server.Close()
-			c := connect(t, client.Config{URLs: []string{server.URL}, TLS: server.Client().Transport.(*http.Transport).TLSClientConfig})
+			c := connect(t, client.Config{
+				URLs: []string{server.URL}, TLS: server.Client().Transport.(*http.Transport).TLSClientConfig,
+			})
 			for range 3 {
 				for range 5 {
 					must(c.Take(bounded(t), "q", client.TakeOptions{}))(t)

@@ -18,7 +18,7 @@ func decode(body []byte, into any) error {
 	if !ok {
 		return json.Unmarshal(body, into, verbatim)
 	}
-	s := &scanner{rest: body}
+	s := &scanner{answer: body}
 	answer.scan(s)
 	return s.finish()
 }

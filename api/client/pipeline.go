@@ -172,7 +172,7 @@ func readOutcomes(answer io.Reader, waiting []chan outcome) error {
 
 func scanOutcome(item []byte) (index uint64, o outcome, err error) {
 	index = math.MaxUint64
-	s := &scanner{rest: item}
+	s := &scanner{answer: item}
 	s.object(func(name []byte) {
 		switch string(name) {
 		case `"index"`:

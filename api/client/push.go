@@ -67,7 +67,9 @@ func (c *Client) PushBatch(ctx context.Context, batch Batch) ([]string, error) {
 
 // PushBatchReport is [Client.PushBatch], and also says which messages were kept out, and how many were replaced.
 func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (_ wire.PushedBatch, err error) {
-	trace, end := c.tracer.StartSend(ctx, outgoingBatch(len(batch.Messages), func(i int) string { return batch.Messages[i].Subject }))
+	trace, end := c.tracer.StartSend(ctx, outgoingBatch(len(batch.Messages), func(i int) string {
+		return batch.Messages[i].Subject
+	}))
 	defer func() { end("", err) }()
 	size := envelopeBytes
 	for _, draft := range batch.Messages {

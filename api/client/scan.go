@@ -15,30 +15,35 @@ var errMalformed = errors.New("the answer is not the JSON that was expected")
 // decoder, it does not check each byte of a payload, which the server did when it accepted the message, and which would be
 // most of a subscriber's work. After its first error it does nothing.
 type scanner struct {
-	rest []byte
-	err  error
+	answer []byte
+	// at is the position of the next byte to read.
+	at  int
+	err error
 }
 
 func (s *scanner) fail(err error) {
 	if err != nil && s.err == nil {
 		s.err = err
-		s.rest = nil
+		s.at = len(s.answer)
 	}
 }
 
-func (s *scanner) skipSpace() {
-	for len(s.rest) > 0 && s.rest[0] <= ' ' {
-		s.rest = s.rest[1:]
+// peek passes over white space, and returns the next character, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.answer); s.at++ {
+		if character := s.answer[s.at]; character > ' ' {
+			return character
+		}
 	}
+	return 0
 }
 
 // accept consumes the next character if it is the given one.
 func (s *scanner) accept(character byte) bool {
-	s.skipSpace()
-	if len(s.rest) == 0 || s.rest[0] != character {
+	if s.peek() != character {
 		return false
 	}
-	s.rest = s.rest[1:]
+	s.at++
 	return true
 }
 
@@ -50,8 +55,7 @@ func (s *scanner) expect(character byte) {
 
 // finish returns the first error, or an error if anything follows the value that was read.
 func (s *scanner) finish() error {
-	s.skipSpace()
-	if len(s.rest) > 0 {
+	if s.peek() != 0 {
 		s.fail(errMalformed)
 	}
 	return s.err
@@ -82,24 +86,20 @@ func (s *scanner) object(read func(name []byte)) {
 
 // value returns the next JSON value, as a part of the answer.
 func (s *scanner) value() []byte {
-	s.skipSpace()
-	length := 0
-	if len(s.rest) > 0 {
-		switch s.rest[0] {
-		case '"':
-			length = stringLength(s.rest)
-		case '{', '[':
-			length = nestedLength(s.rest)
-		default:
-			length = scalarLength(s.rest)
-		}
+	var length int
+	switch s.peek() {
+	case '"':
+		length = stringLength(s.answer[s.at:])
+	case '{', '[':
+		length = nestedLength(s.answer[s.at:])
+	default:
+		length = scalarLength(s.answer[s.at:])
 	}
 	if length == 0 {
 		s.fail(errMalformed)
 	}
-	value := s.rest[:length]
-	s.rest = s.rest[length:]
-	return value
+	s.at += length
+	return s.answer[s.at-length : s.at]
 }
 
 // stringLength returns the length of the string that text starts with, quotes included, or 0 if it does not end.

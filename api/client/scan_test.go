@@ -10,7 +10,8 @@ import (
 // Any payload comes out of an answer byte for byte, and no part of an answer is taken for the whole.
 func FuzzPayloadsAreFoundInAnswers(f *testing.F) {
 	for _, payload := range []string{
-		`1`, `-1.5e+3`, `null`, `""`, `"\\"`, `"\\\""`, `"a\"}]"`, `[]`, `{ "a" : [ 1, {"}": "]\\"} ],` + "\n" + `"cursor": 9 }`, `"cut`,
+		`1`, `-1.5e+3`, `null`, `""`, `"\\"`, `"\\\""`, `"a\"}]"`, `[]`,
+		`{ "a" : [ 1, {"}": "]\\"} ],` + "\n" + `"cursor": 9 }`, `"cut`,
 	} {
 		f.Add([]byte(payload))
 	}
@@ -21,7 +22,8 @@ func FuzzPayloadsAreFoundInAnswers(f *testing.F) {
 		if !jsontext.Value(payload).IsValid(verbatim) {
 			return
 		}
-		if err != nil || page.Cursor != 2 || len(page.Messages) != 2 || !bytes.Equal(page.Messages[0].Payload, bytes.TrimSpace(payload)) {
+		if err != nil || page.Cursor != 2 || len(page.Messages) != 2 ||
+			!bytes.Equal(page.Messages[0].Payload, bytes.TrimSpace(payload)) {
 			t.Fatalf("%s gave %+v, %v", answer, page, err)
 		}
 		for length := range answer {
