@@ -11,7 +11,9 @@ import (
 func TestTheGoClientAndTheCommandLineRunTheirRows(t *testing.T) {
 	harness.SkipIfShort(t)
 	var report strings.Builder
-	err := runner.Run(t.Context(), measureClients, []string{"-systems", "go,cli", "-seconds", "0.02", "-data", t.TempDir()}, &report)
+	err := runner.Run(t.Context(), measureClients, []string{
+		"-systems", "go,cli", "-seconds", "0.02", "-data", t.TempDir(),
+	}, &report)
 	if err != nil {
 		t.Fatal(err)
 	}
