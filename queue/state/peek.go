@@ -78,7 +78,7 @@ func (v *View) findPage(
 			if !b.chosen(i, states, entityName) || b.id(i) <= last {
 				continue
 			}
-			if at := (slotRef{block: b, slot: i}); (reason == nil || b.slots[i].reason == *reason) && !v.isRemoved(q, b, i) {
+			if at := (slotRef{block: b, slot: i}); (reason == nil || b.slots[i].reason == *reason) && v.isShown(q, b, i) {
 				bytes += at.answerBytes()
 				if len(found) == limit || bytes > MaxAnswerBytes && len(found) > 0 {
 					return found, last
@@ -151,7 +151,16 @@ func (v *View) locate(text string) (id uint64, b *block, known bool) {
 func (v *View) locateRemaining(text string) (at slotRef, found bool) {
 	id, b, _ := v.locate(text)
 	_, i := splitID(id)
-	return slotRef{block: b, slot: i}, b != nil && !v.isRemoved(v.loadQueue(b.subject), b, i)
+	return slotRef{block: b, slot: i}, b != nil && v.isShown(v.loadQueue(b.subject), b, i)
+}
+
+// isShown reports whether a read shows a stored message. It leaves out one that counts as gone, and one that has expired
+// in a queue that is behind with its deadlines.
+func (v *View) isShown(q *queue, b *block, i int) bool {
+	slot := &b.slots[i]
+	expiryMayChange := b.underRetention && q.retentionChange.underWay()
+	expired := slot.phase.expires() && !slot.beenDead && !expiryMayChange && reached(b.expiry(i), v.now)
+	return !expired && !v.isRemoved(q, b, i)
 }
 
 // message reads one message. It returns the zero Message if it could not reserve the memory.

@@ -62,6 +62,25 @@ func TestOneMessageIsReadWithoutWaitingForOtherMessagesDeadlines(t *testing.T) {
 	}
 }
 
+func TestAQueueThatIsBehindShowsNoExpiredMessage(t *testing.T) {
+	r := newRig(t)
+	push := loneDrafts("a", "", 3)
+	push.Messages[2].Expiry = Never
+	ids := r.do(push).IDs
+	r.do(&HandOut{Subjects: []string{"a"}, Max: 1, Lease: 3 * time.Hour})
+	r.advance(2 * time.Hour)
+	r.view(func(v *View) {
+		page, _ := v.Peek("a", "", AnyState, "", 10)
+		var shown []string
+		for _, message := range page.Messages {
+			shown = append(shown, message.ID)
+		}
+		expect(t, "the locked message and the lasting one", fmt.Sprint(shown), fmt.Sprint([]string{ids[0], ids[2]}))
+		_, refusal := v.Message("a", ids[1])
+		expect(t, "the expired message is not found", refusal != nil, true)
+	})
+}
+
 // view reads the state as it stands, without letting any queue catch up.
 func (r *rig) view(read func(*View)) {
 	r.store.View(func(stored log.Reader) { read(r.machine.Read(stored, r.project, r.now)) })
