@@ -1454,7 +1454,7 @@ components:
     asOf:
       name: as_of
       in: query
-      description: A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`.
+      description: A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state.
       schema: {type: string, minLength: 1}
     holding:
       name: state
@@ -1821,7 +1821,7 @@ components:
           enum: [pushed, locked, extended, released, lapsed, deleted, taken, expired, dead, redriven, replied, purged, replaced, moved, skipped]
         at: {$ref: "#/components/schemas/Time"}
         subject: {$ref: "#/components/schemas/Subject"}
-        ids: {type: array, items: {type: string}, description: "A purge names none."}
+        ids: {type: array, items: {type: string}, description: "They may be those of several calls. A purge names none."}
         by: {type: string, description: "The token's name."}
         reason: {type: string, description: "For `moved` the other queue, and for `skipped` the one that got no copy."}
     Events:
@@ -1934,6 +1934,7 @@ components:
         from: {type: array, minItems: 1, maxItems: 64, items: {$ref: "#/components/schemas/Pattern"}}
         when_full: {type: string, enum: [refuse, skip], default: refuse}
         by: {type: string, description: "The name of the token that made it."}
+        as_of: {type: string, description: "In a list, the position at which it got its patterns. A move that names it chooses only the messages that were stored before then."}
     BindingPage:
       type: object
       required: [bindings, next]

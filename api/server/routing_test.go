@@ -21,7 +21,9 @@ func TestABindingCopiesAndBelongsToWhoCouldHaveMadeIt(t *testing.T) {
 		Subject: "billing", BindingSpec: wire.BindingSpec{From: []string{"orders.>"}, WhenFull: wire.WhenFullRefuse}, By: "test",
 	})
 	c.put("/v1/bindings/audit", `{"from":[">"],"when_full":"skip"}`).expect(200)
-	equal(t, decode[wire.BindingPage](maker.get("/v1/bindings").expect(200)).Bindings, []wire.Binding{made})
+	listed := decode[wire.BindingPage](maker.get("/v1/bindings").expect(200)).Bindings
+	made.AsOf = listed[0].AsOf
+	equal(t, listed, []wire.Binding{made})
 	equal(t, *decode[wire.BindingPage](c.get("/v1/bindings?max=1").expect(200)).Next, "audit")
 	c.as(wire.RoleService, `"receive":["other"]`).do("DELETE", "/v1/bindings/billing", "").refused(wire.CodeForbidden)
 

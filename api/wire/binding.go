@@ -23,6 +23,9 @@ type Binding struct {
 	BindingSpec
 	// By names the token that made the binding.
 	By string `json:"by,omitzero"`
+	// AsOf is the position at which the binding got its patterns. A move that names it chooses only the messages that were
+	// stored before then. Only a list shows it, and not for a binding that is older than format 3.
+	AsOf string `json:"as_of,omitzero"`
 }
 
 // A BindingPage lists bindings by subject. Next is nil on the last page.

@@ -25,6 +25,9 @@ type Binding struct {
 	Skip bool
 	// By is the name of the token that made the binding.
 	By string
+	// AsOf is the position at which the binding got its patterns: it has copied every later push, and no earlier one under
+	// these patterns. It is empty if that was before format 3.
+	AsOf string `format:"3"`
 }
 
 // Fields lists the stored fields.
@@ -33,6 +36,9 @@ func (b *Binding) Fields(c *pack.Codec) {
 	pack.List(c, &b.From, pack.String)
 	pack.Bool(c, &b.Skip)
 	pack.String(c, &b.By)
+	if c.Since(3, b.AsOf != "") {
+		pack.String(c, &b.AsOf)
+	}
 }
 
 // within reports whether a token with these send and receive patterns could have made the binding.
@@ -145,6 +151,10 @@ func (t *SetBinding) apply(s *step) {
 	if !t.Remove {
 		binding := t.Binding
 		binding.By = s.By
+		binding.AsOf = old.AsOf
+		if s.format3InForce() && !slices.Equal(binding.From, old.From) {
+			binding.AsOf = s.project.positionOfStored()
+		}
 		router.add(&binding)
 		s.put(s.tx, at, &binding)
 	}

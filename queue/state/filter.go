@@ -51,6 +51,12 @@ func (p *project) position() string {
 	return p.formatID(p.lastID()) + "-" + strconv.FormatUint(p.lastSerial, 10)
 }
 
+// anySerial takes the place of the serial in a position that passes messages whatever has become of them since.
+const anySerial = "any"
+
+// positionOfStored returns a position that passes every message that has been stored so far, in any later state.
+func (p *project) positionOfStored() string { return p.formatID(p.lastID()) + "-" + anySerial }
+
 // matcher parses a filter. It refuses a position that this project cannot have given out.
 func (p *project) matcher(f Filter) (matcher, *problem.Refusal) {
 	if f.AsOf == "" {
@@ -58,6 +64,9 @@ func (p *project) matcher(f Filter) (matcher, *problem.Refusal) {
 	}
 	idText, serialText, _ := strings.Cut(f.AsOf, "-")
 	id, known := p.parseID(idText)
+	if known && id <= p.lastID() && serialText == anySerial {
+		return matcher{reason: f.Reason, lastID: id, lastSerial: math.MaxUint64}, nil
+	}
 	serial, err := strconv.ParseUint(serialText, 10, 64)
 	if !known || err != nil || id > p.lastID() || serial > p.lastSerial {
 		return matcher{}, problem.Refuse(problem.CodeInvalidRequest,

@@ -52,7 +52,7 @@ func DeleteBinding(c *rest.Call) error {
 
 func shownBinding(b state.Binding) wire.Binding {
 	shown := wire.Binding{
-		Subject: b.Subject, BindingSpec: wire.BindingSpec{From: b.From, WhenFull: wire.WhenFullRefuse}, By: b.By,
+		Subject: b.Subject, BindingSpec: wire.BindingSpec{From: b.From, WhenFull: wire.WhenFullRefuse}, By: b.By, AsOf: b.AsOf,
 	}
 	if b.Skip {
 		shown.WhenFull = wire.WhenFullSkip

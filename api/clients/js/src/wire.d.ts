@@ -1386,7 +1386,7 @@ export interface components {
             type: "pushed" | "locked" | "extended" | "released" | "lapsed" | "deleted" | "taken" | "expired" | "dead" | "redriven" | "replied" | "purged" | "replaced" | "moved" | "skipped";
             at: components["schemas"]["Time"];
             subject: components["schemas"]["Subject"];
-            /** @description A purge names none. */
+            /** @description They may be those of several calls. A purge names none. */
             ids: string[];
             /** @description The token's name. */
             by?: string;
@@ -1529,6 +1529,8 @@ export interface components {
             when_full: "refuse" | "skip";
             /** @description The name of the token that made it. */
             by?: string;
+            /** @description In a list, the position at which it got its patterns. A move that names it chooses only the messages that were stored before then. */
+            as_of?: string;
         };
         BindingPage: {
             bindings: components["schemas"]["Binding"][];
@@ -1907,7 +1909,7 @@ export interface components {
         ofEntity: components["schemas"]["Entity"];
         /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
         ofReason: string;
-        /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+        /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
         asOf: string;
         /** @description Only the queues that hold a message in this state. */
         holding: "ready" | "locked" | "delayed" | "dead" | "all";
@@ -2558,7 +2560,7 @@ export interface operations {
                 entity?: components["parameters"]["ofEntity"];
                 /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
                 reason?: components["parameters"]["ofReason"];
-                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
                 as_of?: components["parameters"]["asOf"];
             };
             header?: {
@@ -2598,7 +2600,7 @@ export interface operations {
                 since?: components["parameters"]["pushedSince"];
                 /** @description Only those pushed at this time or earlier. */
                 until?: components["parameters"]["pushedUntil"];
-                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
                 as_of?: components["parameters"]["asOf"];
                 /** @description The last answer's `next`. */
                 after?: components["parameters"]["after"];
@@ -2634,7 +2636,7 @@ export interface operations {
                 pattern?: components["parameters"]["under"];
                 /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
                 reason?: components["parameters"]["ofReason"];
-                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
                 as_of?: components["parameters"]["asOf"];
                 /** @description The last answer's `next`. */
                 after?: components["parameters"]["after"];
@@ -2694,7 +2696,7 @@ export interface operations {
             query?: {
                 /** @description Delete it even if it is locked. */
                 force?: components["parameters"]["force"];
-                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
                 as_of?: components["parameters"]["asOf"];
             };
             header?: {
@@ -2730,7 +2732,7 @@ export interface operations {
                 entity?: components["parameters"]["ofEntity"];
                 /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
                 reason?: components["parameters"]["ofReason"];
-                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
                 as_of?: components["parameters"]["asOf"];
             };
             header?: {
@@ -2778,7 +2780,7 @@ export interface operations {
                 keep?: components["parameters"]["keep"];
                 /** @description Only the dead messages that have exactly this reason; if it is empty, those that have none. Where the call takes `state`, that must be `dead`. */
                 reason?: components["parameters"]["ofReason"];
-                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. */
+                /** @description A count's `as_of`. Only the messages that were stored by then and have kept their state since. Deleting any other by its id is `changed`. A binding's `as_of` also chooses those that have changed their state. */
                 as_of?: components["parameters"]["asOf"];
             };
             header?: {
