@@ -69,6 +69,18 @@ func lossy(t *testing.T) (*client.Client, func()) {
 	return connect(t, client.Config{URLs: []string{server.URL}}), func() { losing.Store(true) }
 }
 
+func TestARevocationOutlastsALostAnswer(t *testing.T) {
+	ctx, direct := begin(t)
+	c, loseNext := lossy(t)
+	issued := must(direct.IssueToken(ctx, wire.Issue{Name: "revoked-unheard", Role: wire.RoleDevice}))(t)
+	loseNext()
+	_, listed, err := c.RevokeTokenAndListRules(ctx, issued.ID)
+	check(t, err)
+	equal(t, listed, false)
+	_, _, err = c.RevokeTokenAndListRules(ctx, issued.ID)
+	wantError(t, err, client.ErrNotFound)
+}
+
 func TestALostAnswerIsRepeatedOnlyWhereThatIsSafe(t *testing.T) {
 	ctx, direct := begin(t)
 	c, loseNext := lossy(t)

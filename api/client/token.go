@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/busq/busq/api/wire"
@@ -27,12 +28,18 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 }
 
 // RevokeTokenAndListRules is [Client.RevokeToken], and also returns the schedules and bindings that the revoked tokens had
-// made, which go on until they are deleted. It does not repeat the call when an answer is lost.
-func (c *Client) RevokeTokenAndListRules(ctx context.Context, id string) (wire.RulesLeft, error) {
-	return fetch[wire.RulesLeft](ctx, c, &call{
+// made, which go on until they are deleted. If the answer that named them was lost, the token is revoked all the same, and
+// listed is false.
+func (c *Client) RevokeTokenAndListRules(ctx context.Context, id string) (left wire.RulesLeft, listed bool, err error) {
+	revocation := &call{
 		method: http.MethodDelete, path: "/v1/tokens/" + id, query: query("").text("rules", "true"), invalid: checkID(id),
-		repeat: ifUnapplied, expect: `"rules"`,
-	})
+		expect: `"rules"`,
+	}
+	left, err = fetch[wire.RulesLeft](ctx, c, revocation)
+	if revocation.mayHaveApplied() && errors.Is(err, ErrNotFound) {
+		return wire.RulesLeft{}, false, nil
+	}
+	return left, err == nil, err
 }
 
 // WhoAmI describes the client's own token.

@@ -49,7 +49,7 @@ func TestRevokingNamesTheRulesThatGoOn(t *testing.T) {
 	_, err := service.SetSchedule(ctx, "nightly", wire.ScheduleSpec{Cron: "0 0 * * *", Message: job})
 	require(err)
 
-	left, err := root.RevokeTokenAndListRules(ctx, adminID)
+	left, _, err := root.RevokeTokenAndListRules(ctx, adminID)
 	require(err)
 	want := []wire.Rule{
 		{Kind: wire.RuleBinding, Project: wire.DefaultProject, Name: "audit", By: "deputy"},

@@ -121,9 +121,12 @@ go on, and are listed so that you can delete those that should not.`,
 		if err := consent.ask("revoke token %s and those that it issued", arguments[0]); err != nil {
 			return err
 		}
-		left, err := c.RevokeTokenAndListRules(ctx, arguments[0])
+		left, listed, err := c.RevokeTokenAndListRules(ctx, arguments[0])
 		if err != nil {
 			return err
+		}
+		if !listed {
+			a.note("The answer that named its rules was lost. See who made each in 'busq schedule list' and 'busq binding list'.")
 		}
 		return a.showRevoked(arguments[0], left)
 	})
