@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,8 @@ func (a *app) queueImportCommand() *cobra.Command {
 		Long: `Store the messages that 'busq queue export' wrote, here or in another cluster; - is
 standard input. No binding copies them. The whole file is checked first, so a bad
 one is refused with nothing imported. If it stops part way, it names the
---from-line that finishes it.`,
+--from-line that finishes it. As it begins, it names the --key that finishes it if
+it is killed.`,
 		Example: `  busq queue import jobs.jsonl
   busq queue export 'jobs.>' > jobs.jsonl && busq queue import jobs.jsonl --project staging`,
 		Args: argumentCount(1, 1),
@@ -35,6 +37,10 @@ one is refused with nothing imported. If it stops part way, it names the
 		defer input.Close()
 		if err := bulk.CheckImport(ctx, c, input); err != nil {
 			return fmt.Errorf("%w\nNothing was imported", err)
+		}
+		if resume.Key == "" {
+			resume.Key = rand.Text()
+			a.noteRemedy("repeat the command within 10 minutes of now, adding --key " + resume.Key)
 		}
 		ctx, stop := interruptible(ctx)
 		defer stop()

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,8 @@ the locked and the expired dead stay, and so do the messages that wait behind on
 that stays. No binding copies them.
 
 At every moment a message is in exactly one queue, so a move that was cut short is
-finished by repeating it. With --keep, it names the flags to add.`,
+finished by repeating it. With --keep, it names the flags to add, both as it begins
+and if it stops.`,
 		Example: `  busq queue move 'jobs.>' --to quarantine --state dead
   busq queue move archive --to analytics --state ready --since 24h --keep`,
 		Args: argumentCount(1, 1),
@@ -47,6 +49,10 @@ finished by repeating it. With --keep, it names the flags to add.`,
 		source, err := bulk.Select(c, arguments[0], options.State)
 		if err != nil {
 			return err
+		}
+		if options.Keep && options.Key == "" {
+			options.Key = rand.Text()
+			a.noteRemedy(bulk.MoveRemedy(options, after))
 		}
 		ctx, stop := interruptible(ctx)
 		defer stop()

@@ -38,7 +38,9 @@ func newOutput() *output {
 }
 
 // stdout returns standard output for the commands that must know exactly what was written to it.
-func (o *output) stdout() bulk.Output { return bulk.Output{Writer: o.data, File: os.Stdout} }
+func (o *output) stdout() bulk.Output {
+	return bulk.Output{Writer: o.data, File: os.Stdout, Note: o.note}
+}
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
@@ -74,6 +76,14 @@ func escape(text, keep string) string {
 }
 
 func (o *output) note(format string, values ...any) { fmt.Fprintf(o.notes, format+"\n", values...) }
+
+// noteRemedy says beforehand how to finish a command, since a process that is killed can say nothing. Under --json it is
+// silent, so that standard error holds only an error's object.
+func (o *output) noteRemedy(remedy string) {
+	if !o.json {
+		o.note("If this is killed, %s", remedy)
+	}
+}
 
 // hint writes a note only if standard error is a terminal.
 func (o *output) hint(format string, values ...any) {

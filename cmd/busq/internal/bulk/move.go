@@ -55,13 +55,13 @@ func (s Selection) Move(ctx context.Context, options client.MoveOptions, after s
 		return err
 	})
 	if err != nil {
-		return wire.Moved{}, Unfinished(err, MoveVerb(options), moved.Load(), moveRemedy(options, after))
+		return wire.Moved{}, Unfinished(err, MoveVerb(options), moved.Load(), MoveRemedy(options, after))
 	}
 	return wire.Moved{Moved: moved.Load(), Left: left}, nil
 }
 
-// moveRemedy says how to finish a move. It gives times in full, since "10m ago" would by then choose other messages.
-func moveRemedy(options client.MoveOptions, after string) string {
+// MoveRemedy says how to finish a move. It gives times in full, since "10m ago" would by then choose other messages.
+func MoveRemedy(options client.MoveOptions, after string) string {
 	remedy := "repeat the command"
 	flags := ""
 	if options.Keep {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/busq/busq/cmd/busq/internal/payload"
 )
@@ -20,6 +21,8 @@ type Output struct {
 	// Writer writes to File, and may escape text on the way if that is a terminal.
 	Writer io.Writer
 	File   *os.File
+	// Note, unless it is nil, tells the user why the output waits.
+	Note func(format string, values ...any)
 }
 
 func (o Output) is(kind fs.FileMode) bool {
@@ -93,13 +96,26 @@ func (o Output) deliver(ctx context.Context, texts [][]byte, delivered func(n in
 	// pipe holds and drops what it does not need. So the pipe holds one message at a time.
 	reader := watchPipe(o.File)
 	defer reader.restore()
+	unread := time.AfterFunc(unreadPatience, o.noteUnread)
+	defer unread.Stop()
 	for _, text := range texts {
 		if err := reader.give(ctx, text); err != nil {
 			return err
 		}
+		unread.Stop()
 		delivered(1)
 	}
 	return nil
+}
+
+// unreadPatience is how long a pipe may go unread before the user is told.
+const unreadPatience = 5 * time.Second
+
+func (o Output) noteUnread() {
+	if o.Note != nil {
+		o.Note("Waiting for the output to be read, since a message is removed only then. " +
+			"A program that runs this must read the output before it waits for the exit.")
+	}
 }
 
 // removeTornRecord removes the unfinished last line that an export leaves in a regular file when it is killed.

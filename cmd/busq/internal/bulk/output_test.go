@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -38,6 +39,25 @@ func TestOnlyWhatAPipesReaderTookHasArrived(t *testing.T) {
 				t.Errorf("%d arrived, want %d; the error is %v", arrived, c.want, err)
 			}
 		})
+	}
+}
+
+func TestAPipeThatNobodyReadsIsReported(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for several seconds")
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	defer writer.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 4*unreadPatience)
+	defer cancel()
+	output := Output{Writer: writer, File: writer, Note: func(string, ...any) { cancel() }}
+	err = output.deliver(ctx, [][]byte{[]byte("1\n")}, func(int) { t.Error("an unread message has arrived") })
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("there was no note; the error is %v", err)
 	}
 }
 
