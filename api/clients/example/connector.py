@@ -12,7 +12,7 @@ def main() -> None:
             client.push("motor.state", {"rpm": rpm})
             print(f"started the motor at {rpm} rpm", flush=True)
 
-        client.work("commands.motor", start_motor).wait()
+        client.work("commands.motor", start_motor).run()
 
 
 if __name__ == "__main__":

@@ -45,10 +45,10 @@ def test_a_lock_deletes_first(client: busq.Client, api: httpx.Client) -> None:
     assert (failed, [(m["payload"], m["attempts"]) for m in peek(api, "q")]) == (["stale"], [(1, 0)])
 
 
-def test_a_reason_names_an_exception_whose_text_is_only_a_value(client: busq.Client) -> None:
-    client.push("q", {})
-    client.work("q", lambda message: message.payload["sku"], count=1).wait()
-    assert client.peek("q").messages[0].reason == "KeyError: 'sku'"
+def test_a_reason_names_the_type_of_the_exception(client: busq.Client) -> None:
+    client.push("q", {"count": 0})
+    client.work("q", lambda message: 1 / message.payload["count"], count=1).wait()
+    assert client.peek("q").messages[0].reason == "ZeroDivisionError: division by zero"
 
 
 def test_a_push_repeated_with_its_key_is_stored_once(client: busq.Client) -> None:

@@ -10,10 +10,10 @@ The logic exists once, in `AsyncClient`. `Client` runs it on a background event 
 from ._blocking import Client, LockedMessage, Subscription, Worker
 from ._client import AsyncClient
 from ._errors import Dead, Error, SystemCallError
-from ._json import Raw
 from ._locks import AsyncLockedMessage
 from ._messages import Answer, BusMessage, Draft, Gap, ImportDraft, Message, Reply, StoredMessage
 from ._options import Duration, IfWaiting, Role, Scope, State, Time, WhenFull
+from ._payloads import Raw
 from ._records import (
     Binding,
     BindingPage,

@@ -1,4 +1,4 @@
-"""What subscriptions and workers share: they run until they are closed, and let their handlers finish."""
+"""What subscriptions and workers share: they run until they are closed, and then give their handlers time to finish."""
 
 import asyncio
 import inspect
@@ -9,10 +9,12 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from ._errors import Error
+from ._signals import exit_if_shutdown_hangs, on_stop_signal
 
 T = TypeVar("T")
 B = TypeVar("B", bound="Background")
 
+DEFAULT_DRAIN = "30s"
 # Bounds, in seconds, the calls that tidy up after something that the cluster would also end by itself.
 CLEANUP_TIMEOUT = 2.0
 
@@ -23,7 +25,7 @@ _current: ContextVar["Background | None"] = ContextVar("busq.background", defaul
 
 async def invoke(handler: Callable[[T], object], argument: T) -> object:
     result = handler(argument)
-    if not inspect.isawaitable(result):
+    if result is None or not inspect.isawaitable(result):
         return result
     # In a task of its own, so that a cancellation inside the handler is its failure and not its caller's end.
     handling = asyncio.ensure_future(result)
@@ -36,30 +38,97 @@ async def invoke(handler: Callable[[T], object], argument: T) -> object:
     return handling.result()
 
 
-def check_concurrency(concurrency: int) -> None:
-    if concurrency < 1:
-        raise Error("concurrency must be at least 1", code="invalid_request")
+class Runnable(ABC):
+    """Something that works in the background until it is stopped."""
+
+    _abandoned = False
+    """Whether a handler overran the drain."""
+
+    @abstractmethod
+    async def wait(self) -> None:
+        """Waits until it has ended. Raises if it could not go on, as when its token is revoked."""
+
+    @abstractmethod
+    def _stop(self) -> None:
+        """Starts nothing new, and begins the drain."""
+
+    @abstractmethod
+    def _hurry(self) -> None:
+        """Ends the drain at once."""
+
+    async def run(self) -> None:
+        """Works until SIGTERM or Ctrl-C, and then lets running handlers finish. Raises if it could not go on.
+
+        A second signal ends the wait for handlers.
+        """
+        signalled = False
+
+        def stop() -> None:
+            nonlocal signalled
+            signalled = True
+            self._stop()
+
+        with on_stop_signal(asyncio.get_running_loop(), stop, self._hurry):
+            await self.wait()
+        if signalled and self._abandoned:
+            exit_if_shutdown_hangs()
 
 
-class Background(ABC):
-    _task: asyncio.Task[None]
+class Group(Runnable):
+    """A client's workers and subscriptions. One that has failed stays a member until it is waited for or closed."""
 
     def __init__(self) -> None:
+        self.members: set[Background] = set()
+        self.changed = asyncio.Event()
+
+    async def wait(self) -> None:
+        """If one member fails, the others are stopped."""
+        while any(not member._ended for member in self.members):
+            if any(member._failure for member in self.members):
+                self._stop()
+            self.changed.clear()
+            await self.changed.wait()
+        for member in list(self.members):
+            await member.wait()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(member.close() for member in self.members))
+
+    def _stop(self) -> None:
+        for member in self.members:
+            member._stop()
+
+    def _hurry(self) -> None:
+        for member in self.members:
+            member._hurry()
+
+
+class Background(Runnable):
+    _task: asyncio.Task[None]
+    _group: Group
+
+    def __init__(self, drain: float) -> None:
+        self._drain = drain
         self._stopping = asyncio.Event()
+        self._hurrying = asyncio.Event()
         self._handlers: set[asyncio.Task[None]] = set()
-        self._failure: Error | None = None
+        self._handler_ended = asyncio.Event()
+        self._ended = False
+        self._failure: Exception | None = None
 
     async def wait(self) -> None:
         """Waits until it has ended. Raises if it could not go on, as when its token is revoked."""
         await asyncio.shield(self._task)
         if self._failure:
+            self._group.members.discard(self)
             raise self._failure
 
     async def close(self) -> None:
-        """Stops it, and waits for running handlers unless it is called from one."""
-        self._stopping.set()
+        """Stops it, and waits up to its `drain` for running handlers, unless it is called from one."""
+        self._stop()
         if _current.get() is not self:
             await asyncio.wait([self._task])
+            self._group.members.discard(self)
 
     async def __aenter__(self: B) -> B:
         return self
@@ -68,38 +137,66 @@ class Background(ABC):
         await self.close()
 
     @abstractmethod
-    async def _run(self) -> None: ...
+    async def _work(self) -> None: ...
 
-    def _start(self, running: set["Background"]) -> None:
-        async def run() -> None:
-            _current.set(self)
-            try:
-                await self._run()
-            except Error as failure:
-                log.error("%s has ended: %s", self, failure)
-                self._failure = failure
-            finally:
-                running.discard(self)
+    def _stop(self) -> None:
+        self._stopping.set()
 
-        running.add(self)
-        self._task = asyncio.create_task(run())
+    def _hurry(self) -> None:
+        self._stopping.set()
+        self._hurrying.set()
 
-    def _spawn(self, handling: Coroutine[Any, Any, None]) -> None:
+    def _start(self, group: Group) -> None:
+        self._group = group
+        group.members.add(self)
+        self._task = asyncio.create_task(self._work_and_report())
+
+    async def _work_and_report(self) -> None:
+        _current.set(self)
+        try:
+            await self._work()
+        except Exception as failure:
+            log.error("%s has ended: %s", self, failure, exc_info=not isinstance(failure, Error))
+            self._failure = failure
+        finally:
+            self._ended = True
+            if self._failure is None:
+                self._group.members.discard(self)
+            self._group._abandoned |= self._abandoned
+            self._group.changed.set()
+
+    def _spawn(self, handling: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(handling)
         self._handlers.add(task)
-        task.add_done_callback(self._handlers.discard)
+        task.add_done_callback(self._forget_handler)
+        return task
 
-    async def _below(self, limit: int) -> None:
-        """Waits until fewer handlers than limit are running."""
+    def _forget_handler(self, task: asyncio.Task[None]) -> None:
+        self._handlers.discard(task)
+        self._handler_ended.set()
+
+    async def _wait_for_fewer_handlers_than(self, limit: int) -> None:
         while len(self._handlers) >= limit:
-            await asyncio.wait(self._handlers, return_when=asyncio.FIRST_COMPLETED)
+            self._handler_ended.clear()
+            await self._handler_ended.wait()
 
     async def _unless_stopped(self, work: Coroutine[Any, Any, T]) -> T | None:
         """Gives the work's result, or cancels it and gives None once it is time to stop."""
-        task, stopping = asyncio.create_task(work), asyncio.create_task(self._stopping.wait())
-        try:
-            await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
-            return task.result() if task.done() else None
-        finally:
-            task.cancel()
-            stopping.cancel()
+        return await _unless(self._stopping, work, None)
+
+    async def _within_drain(self, work: Coroutine[Any, Any, None]) -> None:
+        """Cancels the work if it is not done when the drain ends."""
+        await _unless(self._hurrying, work, self._drain)
+
+
+async def _unless(event: asyncio.Event, work: Coroutine[Any, Any, T], timeout: float | None) -> T | None:
+    working = asyncio.create_task(work)
+    interrupted = asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([working, interrupted], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        interrupted.cancel()
+        working.cancel()
+    if not working.done():
+        await asyncio.wait([working])
+    return None if working.cancelled() else working.result()

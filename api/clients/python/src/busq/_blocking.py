@@ -5,23 +5,26 @@ extending leases. Context variables, and so hops, follow a call in both directio
 """
 
 import asyncio
-import contextvars
 import functools
 import inspect
 import os
 import ssl
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from ._background import Background
+from ._background import DEFAULT_DRAIN, Background, Runnable
+from ._calls import check_handler, payload_type_of
 from ._client import DEFAULT_RETRY_FOR, DEFAULT_STALL_TIMEOUT, AsyncClient
 from ._errors import Error
 from ._locks import AsyncLockedMessage, Held
+from ._messages import Payload
 from ._options import Duration
+from ._signals import on_stop_signal
 from ._subscription import AsyncSubscription
-from ._worker import DEFAULT_DRAIN, DEFAULT_LEASE
+from ._threads import ThreadedHandler
+from ._token import TokenSource
+from ._worker import DEFAULT_LEASE
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -63,32 +66,29 @@ def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]) -> 
     return _wrapping(method, lambda result: result)
 
 
+def _run_until_signal(runnable: Runnable) -> None:
+    with on_stop_signal(_loop(), runnable._stop, runnable._hurry):
+        _run(runnable.wait())
+
+
 def _check_plain(handler: object) -> None:
+    check_handler(handler)
     if inspect.iscoroutinefunction(handler):
         raise Error("an `async def` handler needs busq.AsyncClient", code="invalid_request")
 
 
 class _ThreadedClient(AsyncClient):
-    def _adapt(self, handler: Callable[[T], object], concurrency: int = 1) -> Callable[[T], Awaitable[object]]:
+    def _adapt(self, handler: Callable[[T], object]) -> Callable[[T], object]:
         _check_plain(handler)
-        threads = ThreadPoolExecutor(concurrency, "busq-handler")  # they end when the adapted handler is collected
-
-        def guarded(argument: T) -> object:
-            try:
-                return handler(argument)
-            except (SystemExit, KeyboardInterrupt, StopIteration) as raised:
-                # The first two would stop the loop that every client shares, and a future cannot hold the third.
-                raise RuntimeError(f"the handler raised {raised!r}") from raised
-
-        return lambda argument: _loop().run_in_executor(threads, contextvars.copy_context().run, guarded, argument)
+        return ThreadedHandler(handler)
 
 
-class LockedMessage(Held):
+class LockedMessage(Held[Payload]):
     """A message that nobody else is given until it is settled or its lease lapses. Its calls raise `lock_lost` if
     it has gone to someone else."""
 
-    def __init__(self, inner: AsyncLockedMessage) -> None:
-        super().__init__(inner._fields, inner._hold)
+    def __init__(self, inner: AsyncLockedMessage[Payload]) -> None:
+        super().__init__(inner._fields, inner._hold, inner._decoder)
         self._inner = inner
 
     delete = _blocking(AsyncLockedMessage.delete)
@@ -109,6 +109,13 @@ class _Background:
     wait = _blocking(Background.wait)
     close = _blocking(Background.close)
 
+    def run(self) -> None:
+        """Works until SIGTERM or Ctrl-C, and then lets running handlers finish. Raises if it could not go on.
+
+        A second signal ends the wait for handlers.
+        """
+        _run_until_signal(self._inner)
+
     def __enter__(self: B) -> B:
         return self
 
@@ -117,19 +124,20 @@ class _Background:
 
 
 class Subscription(_Background):
-    """Listens on the bus, and makes itself again when it is lost. `wait()` keeps a script alive meanwhile."""
+    """Listens on the bus, and makes itself again when it is lost. `run()` keeps a script alive meanwhile."""
 
     set_patterns = _blocking(AsyncSubscription.set_patterns)
 
 
 class Worker(_Background):
-    """Works through a queue. `wait()` keeps a script alive meanwhile."""
+    """Works through a queue. `run()` keeps a script alive meanwhile."""
 
 
 class Client:
     """Calls one cluster with one token. It may be shared among threads, and used after a fork.
 
     `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
+    A function in its place is called for a token at first, and again whenever its token is refused.
     `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
     `stall_timeout` is how long a call may make no progress, past its wait. A node that answers nothing gets half.
     """
@@ -137,7 +145,7 @@ class Client:
     def __init__(
         self,
         url: str | Sequence[str] | None = None,
-        token: str | None = None,
+        token: TokenSource | None = None,
         *,
         project: str | None = None,
         tls: ssl.SSLContext | None = None,
@@ -224,12 +232,13 @@ class Client:
     def work(
         self,
         pattern: str,
-        handler: Callable[[LockedMessage], object],
+        handler: Callable[[LockedMessage[Payload]], object],
         *,
         concurrency: int = 1,
         lease: Duration = DEFAULT_LEASE,
         count: int | None = None,
         drain: Duration = DEFAULT_DRAIN,
+        payload_type: type[Payload] | None = None,
     ) -> Worker:
         """Starts calling handler for each message under a pattern, as `AsyncClient.work` describes."""
         _check_plain(handler)
@@ -240,8 +249,13 @@ class Client:
             lease=lease,
             count=count,
             drain=drain,
+            payload_type=payload_type_of(handler, payload_type),
         )
         return Worker(_run(starting))
+
+    def run(self) -> None:
+        """Keeps all workers and subscriptions going until SIGTERM or Ctrl-C, as `AsyncClient.run` describes."""
+        _run_until_signal(self._inner._running)
 
     def __enter__(self) -> "Client":
         return self

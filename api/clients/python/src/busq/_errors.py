@@ -37,6 +37,13 @@ class Error(Exception):
     def __repr__(self) -> str:
         return f"busq.Error({self.message!r}, code={self.code!r})"
 
+    def _copy(self) -> "Error":
+        """Gives an equal error with a traceback of its own, for one of several callers that it befalls."""
+        copied = Error(self.message, code=self.code, details=self.details, status=self.status, failed=self.failed)
+        copied.moved = self.moved
+        copied.__cause__ = self.__cause__
+        return copied
+
     @property
     def transient(self) -> bool:
         """Whether the same call could succeed later with nothing changed."""
@@ -56,9 +63,26 @@ def clip(text: str, limit: int = _MAX_REASON_BYTES) -> str:
     return text.encode(errors="replace")[:limit].decode(errors="ignore")
 
 
-def reason_of(failure: BaseException) -> str:
-    text, kind = str(failure), type(failure).__name__
-    # Such an exception's text is only a value, as in KeyError: 'sku'.
-    if isinstance(failure, KeyError) or (len(failure.args) == 1 and not isinstance(failure.args[0], str)):
-        text = text and f"{kind}: {text}"
-    return clip(text or kind)
+def closed_error() -> Error:
+    return Error("the client is closed", code="closed")
+
+
+def describe(failure: BaseException) -> str:
+    """Gives an exception's type and text, as in "ValueError: no such image"."""
+    kind = "busq.Error" if type(failure) is Error else type(failure).__name__
+    text = _text_of(failure)
+    return clip(f"{kind}: {text}" if text else kind)
+
+
+def message_of(failure: BaseException) -> str:
+    """Gives an exception's own text. Where that is empty or only a value, as in KeyError: 'sku', it adds the type."""
+    text = _text_of(failure)
+    only_a_value = isinstance(failure, KeyError) or (len(failure.args) == 1 and not isinstance(failure.args[0], str))
+    return describe(failure) if only_a_value or not text else clip(text)
+
+
+def _text_of(failure: BaseException) -> str:
+    try:
+        return str(failure)
+    except Exception:
+        return ""

@@ -5,18 +5,14 @@ A delete travels with the next lock, in one commit, if that is about to leave; o
 
 import asyncio
 
-from . import _locks
 from ._errors import Error
-from ._locks import AsyncLockedMessage, log_unsettled
+from ._locks import AsyncLockedMessage, Locker, log_unsettled
 from ._options import MAX_BATCH, new_key
-from ._transport import Transport
 
 
 class Feed:
-    def __init__(self, transport: Transport, pattern: str, lease: float) -> None:
-        self._transport = transport
-        self._pattern = pattern
-        self._lease = lease
+    def __init__(self, locker: Locker) -> None:
+        self._locker = locker
         self._key = new_key()  # it stays after a failure, to fetch whatever that call may have locked
         self._finished: list[AsyncLockedMessage] = []
         self._deleting: set[asyncio.Task[None]] = set()
@@ -24,18 +20,17 @@ class Feed:
 
     async def lock(self, count: int, wait: float) -> list[AsyncLockedMessage]:
         """One at a time. After one that succeeds, the next must follow, or else `stop`."""
-        carried, self._finished = self._finished, []
+        carried = self._take_finished()
         self._lock_is_due = bool(carried)
         try:
             # A lock that deletes does not wait, so that its deletes are soon known to be done.
-            messages, _ = await _locks.delete_and_lock(
-                self._transport, carried, self._pattern, count, 0 if carried else wait, self._lease, self._key
-            )
+            messages, _ = await self._locker.delete_and_lock(carried, count, 0 if carried else wait, self._key)
         except BaseException:
             self._send(carried)
             self.stop()
             raise
-        self._key, self._lock_is_due = new_key(), True
+        self._key = new_key()
+        self._lock_is_due = True
         _log_lost(carried, "its lock was lost; use a longer lease")
         return messages
 
@@ -57,8 +52,12 @@ class Feed:
         await asyncio.gather(*self._deleting)
 
     def _flush(self) -> None:
-        finished, self._finished = self._finished, []
-        self._send(finished)
+        self._send(self._take_finished())
+
+    def _take_finished(self) -> list[AsyncLockedMessage]:
+        finished = self._finished
+        self._finished = []
+        return finished
 
     def _send(self, messages: list[AsyncLockedMessage]) -> None:
         if messages:
@@ -68,7 +67,7 @@ class Feed:
 
     async def _delete(self, messages: list[AsyncLockedMessage]) -> None:
         try:
-            await _locks.delete(self._transport, messages)
+            await self._locker.settler.delete(messages)
         except Error as failure:
             _log_lost(messages, failure)
 

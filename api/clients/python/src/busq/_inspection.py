@@ -8,8 +8,8 @@ from ._answer import NO_CONTENT
 from ._errors import Error
 from ._json import Fields, encode_object
 from ._messages import ImportDraft, StoredMessage
-from ._options import Duration, State, Time, check_entity, key_header, seconds, time_text
-from ._push import push_batch
+from ._options import Duration, State, Time, check_entity, new_key, seconds, time_text
+from ._push import import_batch
 from ._records import (
     ConsumerPage,
     Count,
@@ -214,12 +214,12 @@ class Inspection:
             **_period(since, until),
         }
         path = f"/v1/queues/{in_path(subject)}/move"
-        call = Call("POST", path, expect="moved", query=query, headers=key_header(key), held=SLOW_WORK)
+        call = Call("POST", path, expect="moved", query=query, key=key or new_key(), held=SLOW_WORK)
         return load(Moved, await self._transport.call(call))
 
     async def import_batch(self, drafts: Iterable[ImportDraft], *, key: str | None = None) -> list[str]:
         """Stores messages as a move does, past bindings, `if_waiting`, `retain` and `copy_only`."""
-        return (await push_batch(self._transport, drafts, (), key, importing=True)).ids
+        return await import_batch(self._transport, drafts, key)
 
     async def consumers(self, pattern: str | None = None, *, after: str | None = None, max: int = 100) -> ConsumerPage:
         """Lists the tokens and patterns that took or locked in the last hour: those that overlap `pattern`, or all."""

@@ -6,11 +6,11 @@ as an integer of 5,000 digits, fails its own handler and not the whole batch.
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from ._errors import Error
+from ._errors import Error, describe
+from ._payloads import Raw, to_json
 
 Fields = dict[str, Any]
 
@@ -19,17 +19,10 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-_decoder = json.JSONDecoder()
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=to_json).encode
 _skipper = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_refuse_constant)
-_MARK = re.compile(r"[ \t\r\n]*([\[\]{}:,]?)[ \t\r\n]*")
-
-
-@dataclass(frozen=True)
-class Raw:
-    """JSON text to send as a payload, byte for byte: `Raw("1.10")`, or `Raw(message.raw)` to pass one on."""
-
-    text: str
+# Inside a string a quote is escaped, so with no backslash before it this can only be the name of a member.
+_PAYLOAD_NAME = re.compile(r'"payload"(?<!\\"payload")[ \t\r\n]*:[ \t\r\n]*')
 
 
 def encode_payload(payload: object) -> bytes:
@@ -38,8 +31,8 @@ def encode_payload(payload: object) -> bytes:
             return _encode(payload).encode()
         _skipper.decode(payload.text)  # it is spliced into an envelope, so it must be exactly one value
         return payload.text.encode()
-    except (TypeError, ValueError, RecursionError) as failure:
-        raise Error(f"the payload cannot be sent as JSON: {failure}", code="invalid_payload") from failure
+    except Exception as failure:  # a model's serializer or a property may raise anything
+        raise Error(f"the payload cannot be sent as JSON: {describe(failure)}", code="invalid_payload") from failure
 
 
 def encode_object(fields: Mapping[str, object], **encoded: bytes) -> bytes:
@@ -48,62 +41,69 @@ def encode_object(fields: Mapping[str, object], **encoded: bytes) -> bytes:
         plain = _encode({name: value for name, value in fields.items() if value is not None}).encode()[1:-1]
     except (TypeError, ValueError) as failure:
         raise Error(f"an option cannot be sent as JSON: {failure}", code="invalid_request") from failure
-    members = [plain, *(b'"%s":%s' % (name.encode(), value) for name, value in encoded.items())]
-    return b"{%s}" % b",".join(filter(None, members))
+    members = [plain] if plain else []
+    for name, value in encoded.items():
+        members.append(b'"%s":%s' % (name.encode(), value))
+    return b"{%s}" % b",".join(members)
 
 
 def decode_answer(text: str) -> Fields:
     """Decodes an object in which `payload`, also that of each message in it, stays text. Raises ValueError."""
-    reader = _Reader(text)
-    fields = reader.read_object()
-    if reader.at != len(text):
-        raise ValueError(f"text follows the answer at {reader.at}")
+    outline, payloads = _cut_out_payloads(text)
+    fields = json.loads(outline)
+    if not isinstance(fields, dict):
+        raise ValueError("the answer is not an object")
+    if payloads and _put_back_as_text(fields, payloads) < len(payloads):
+        _put_back_decoded(fields, payloads)
     return fields
 
 
-class _Reader:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.at = 0
+def _cut_out_payloads(text: str) -> tuple[str, list[str]]:
+    """Gives the text with a position in place of each member named payload, and the texts at those positions."""
+    outline = []
+    payloads: list[str] = []
+    end = 0
+    name = _PAYLOAD_NAME.search(text)
+    while name:
+        start = name.end()
+        outline.append(f"{text[end:start]}{len(payloads)} ")
+        _, end = _skipper.raw_decode(text, start)
+        payloads.append(text[start:end])
+        name = _PAYLOAD_NAME.search(text, end)
+    outline.append(text[end:])
+    return "".join(outline), payloads
 
-    def read_object(self) -> Fields:
-        return dict(self._read_list("{", "}", self._read_member))
 
-    def _read_member(self) -> tuple[str, Any]:
-        name = self._read_value(_decoder)
-        if not isinstance(name, str):
-            raise ValueError(f"expected a name before {self.at}")
-        self._expect(":")
-        if name == "message":
-            return name, self.read_object()
-        if name in ("messages", "schedules"):
-            return name, self._read_list("[", "]", self.read_object)
-        if name == "payload":
-            start = self.at
-            self._read_value(_skipper)
-            return name, self.text[start : self.at]
-        return name, self._read_value(_decoder)
+def _put_back_as_text(fields: object, payloads: list[str]) -> int:
+    """Gives an answer and its messages their payloads, and returns how many those were."""
+    if not isinstance(fields, dict):
+        raise ValueError("a message is not an object")
+    count = 0
+    if "payload" in fields:
+        fields["payload"] = _payload_at(fields["payload"], payloads)
+        count += 1
+    if "message" in fields:
+        count += _put_back_as_text(fields["message"], payloads)
+    for name in ("messages", "schedules"):
+        if isinstance(fields.get(name), list):
+            count += sum([_put_back_as_text(item, payloads) for item in fields[name]])
+    return count
 
-    def _read_value(self, decoder: json.JSONDecoder) -> Any:
-        value, self.at = decoder.raw_decode(self.text, self.at)
-        return value
 
-    def _read_list(self, opening: str, closing: str, read_item: Callable[[], Any]) -> list[Any]:
-        self._expect(opening)
-        items: list[Any] = []
-        while not self._accept(closing):
-            if items:
-                self._expect(",")
-            items.append(read_item())
-        return items
+def _put_back_decoded(value: object, payloads: list[str]) -> None:
+    """Restores the members that merely share the name, as one in meta or in a rejection's details may."""
+    if isinstance(value, list):
+        for item in value:
+            _put_back_decoded(item, payloads)
+    elif isinstance(value, dict):
+        for name, member in value.items():
+            if name == "payload" and isinstance(member, int):
+                value[name] = json.loads(_payload_at(member, payloads))
+            else:
+                _put_back_decoded(member, payloads)
 
-    def _accept(self, mark: str) -> bool:
-        found = _MARK.match(self.text, self.at)
-        if not found or found[1] != mark:
-            return False
-        self.at = found.end()
-        return True
 
-    def _expect(self, mark: str) -> None:
-        if not self._accept(mark):
-            raise ValueError(f"expected {mark!r} at {self.at}")
+def _payload_at(position: object, payloads: list[str]) -> str:
+    if not (isinstance(position, int) and 0 <= position < len(payloads)):
+        raise ValueError("the name payload is written with escapes")
+    return payloads[position]

@@ -1,19 +1,23 @@
-"""Locking messages and settling them."""
+"""Locked messages, and the call that locks them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from time import monotonic
+from typing import TYPE_CHECKING, Any
 
-from . import _replies
 from ._background import log
-from ._errors import Error, clip
+from ._errors import Error
 from ._json import Fields, encode_object
-from ._messages import Message, parse_time
-from ._options import Duration, duration_text, key_header, seconds
+from ._messages import Message, Payload, parse_time
+from ._options import Duration, duration_text, new_key, seconds
+from ._payloads import Decoder
 from ._subject import in_path
 from ._transport import Call, Transport
+
+if TYPE_CHECKING:
+    from ._settling import Settler
 
 
 @dataclass
@@ -27,9 +31,11 @@ class Hold:
     """Kept by a worker, on the monotonic clock, since `until` is by the server's."""
 
 
-class Held(Message):
-    def __init__(self, fields: Fields, hold: Hold) -> None:
-        super().__init__(fields)
+class Held(Message[Payload]):
+    """What the blocking and asyncio forms of a locked message have in common."""
+
+    def __init__(self, fields: Fields, hold: Hold, decoder: Decoder | None) -> None:
+        super().__init__(fields, decoder)
         self._hold = hold
         self.receipt: str = fields["receipt"]
         self.reply_to: str | None = fields.get("reply_to")
@@ -45,17 +51,17 @@ class Held(Message):
         return self._hold.lost or monotonic() > self._hold.renew_by
 
 
-class AsyncLockedMessage(Held):
+class AsyncLockedMessage(Held[Payload]):
     """A message that nobody else is given until it is settled or its lease lapses. Its calls raise `lock_lost` if
     it has gone to someone else."""
 
-    def __init__(self, fields: Fields, transport: Transport) -> None:
-        super().__init__(fields, Hold(parse_time(fields["locked_until"])))
-        self._transport = transport
+    def __init__(self, fields: Fields, settler: "Settler", decoder: Decoder | None) -> None:
+        super().__init__(fields, Hold(parse_time(fields["locked_until"])), decoder)
+        self._settler = settler
 
     async def delete(self) -> None:
         """Finishes the message."""
-        await delete(self._transport, [self])
+        await self._settler.delete([self])
 
     async def release(
         self, *, delay: Duration | None = None, reason: str | None = None, dead: bool = False, count: bool = True
@@ -64,20 +70,20 @@ class AsyncLockedMessage(Held):
 
         `count=False` gives the attempt back, for work that was put off or cut short.
         """
-        await release(self._transport, [self], delay, reason, dead, count)
+        await self._settler.release([self], delay, reason, dead, count)
 
     async def extend(self, lease: Duration | None = None) -> datetime:
         """Starts a new lease, of 10 minutes by default, and returns when it ends."""
-        return await extend(self._transport, [self], lease)
+        return await self._settler.extend([self], lease)
 
     async def reply(self, payload: object = None) -> None:
         """Answers a queued request and deletes it, in one step."""
-        await _replies.reply(self._transport, self._asker(), payload)
+        await self._settler.reply(self._asker(), payload)
         self._hold.settled = True
 
     async def reject(self, message: str, details: object = None) -> None:
         """Answers a queued request with an error, which its asker gets as `rejected`, and deletes it."""
-        await _replies.reject(self._transport, self._asker(), Error(message, details=details))
+        await self._settler.reject(self._asker(), Error(message, details=details))
         self._hold.settled = True
 
     def _asker(self) -> str:
@@ -90,9 +96,17 @@ Locks = Sequence[Held | str]
 """Locked messages, or their receipts."""
 
 
+def check_locks(locks: Locks) -> Locks:
+    """Gives a list, which can be read more than once."""
+    if not isinstance(locks, Iterable) or isinstance(locks, str):
+        raise Error(f"give a list of messages or receipts, not one {type(locks).__name__}", code="invalid_request")
+    checked = list(locks)
+    if not all(isinstance(lock, Held | str) for lock in checked):
+        raise Error("only a locked message or its receipt can be settled", code="invalid_request")
+    return checked
+
+
 def receipts_of(locks: Locks) -> list[str]:
-    if isinstance(locks, str):
-        raise Error("give a list of receipts, not one string", code="invalid_request")
     return [lock if isinstance(lock, str) else lock.receipt for lock in locks]
 
 
@@ -104,85 +118,35 @@ def log_unsettled(message: Held, why: object) -> None:
     log.warning("message %s on %s was not settled: %s", message.id, message.subject, why)
 
 
-async def delete_and_lock(
-    transport: Transport,
-    locks: Locks,
-    pattern: str,
-    count: int,
-    wait: Duration,
-    lease: Duration | None,
-    key: str | None,
-) -> tuple[list[AsyncLockedMessage], list[str]]:
-    """Gives the new locks, and those of the receipts to delete that no longer held."""
-    receipts = receipts_of(locks)
-    call = Call(
-        "POST",
-        f"/v1/queues/{in_path(pattern)}/lock",
-        encode_object({"delete": receipts}) if receipts else b"",
-        expect="messages",
-        query={"max": count, "lease": duration_text(lease)},
-        headers=key_header(key),
-        wait=seconds(wait),
-    )
-    answer = await transport.call(call)
-    failed = answer.get("failed", [])
-    _record(locks, set(failed))
-    return [AsyncLockedMessage(fields, transport) for fields in answer["messages"]], failed
+@dataclass(frozen=True)
+class Locker:
+    """Locks messages under one pattern."""
 
+    transport: Transport
+    settler: "Settler"
+    pattern: str
+    lease: Duration | None
+    decoder: Decoder | None
 
-async def delete(transport: Transport, locks: Locks) -> None:
-    await _settle(transport, Call("POST", "/v1/locks/delete", expect="failed"), locks)
-
-
-async def extend(transport: Transport, locks: Locks, lease: Duration | None) -> datetime:
-    call = Call("POST", "/v1/locks/extend", expect="failed", query={"lease": duration_text(lease)})
-    answer = await _settle(transport, call, locks)
-    return parse_time(answer["locked_until"])
-
-
-async def release(
-    transport: Transport, locks: Locks, delay: Duration | None, reason: str | None, dead: bool, count: bool = True
-) -> None:
-    query = {"delay": duration_text(delay), "count": None if count else "false"}
-    call = Call("POST", "/v1/locks/release", expect="failed", query=query)
-    try:
-        await _settle(transport, call, locks, reason=reason and clip(reason), dead=dead or None)
-    except Error as failure:
-        if not (call.doubted and failure.code == "lock_lost"):
-            raise
-        # Most likely the attempt that got no answer released them. Either way they are no longer held.
-        if dead:
-            raise Error("the messages are no longer locked, but may not be dead", code="outcome_unknown") from failure
-
-
-async def _settle(transport: Transport, call: Call, locks: Locks, **options: object) -> Fields:
-    receipts = receipts_of(locks)
-    call.body = encode_object({"receipts": receipts, **options})
-    try:
-        answer = await transport.call(call)
-    except Error as failure:
-        if failure.code == "lock_lost":
-            failure.failed = receipts
-            for hold in holds_of(locks).values():
-                hold.lost = True
-        raise
-    failed = set(answer["failed"])
-    _record(locks, failed, answer.get("locked_until"))
-    if failed:
-        raise Error(
-            f"{len(failed)} of {len(receipts)} receipts no longer hold their messages; "
-            "use a longer lease, or extend it in time",
-            code="lock_lost",
-            failed=answer["failed"],
+    async def delete_and_lock(
+        self, locks: Locks, count: int, wait: Duration, key: str | None
+    ) -> tuple[list[AsyncLockedMessage[Any]], list[str]]:
+        """Gives the new locks, and those of the receipts to delete that no longer held."""
+        receipts = receipts_of(locks)
+        call = Call(
+            "POST",
+            f"/v1/queues/{in_path(self.pattern)}/lock",
+            encode_object({"delete": receipts}) if receipts else b"",
+            expect="messages",
+            query={"max": count, "lease": duration_text(self.lease)},
+            key=key or new_key(),
+            wait=seconds(wait),
         )
-    return answer
-
-
-def _record(locks: Locks, failed: set[str], extended_until: str | None = None) -> None:
-    for receipt, hold in holds_of(locks).items():
-        if receipt in failed:
-            hold.lost = True
-        elif extended_until:
-            hold.until = parse_time(extended_until)
-        else:
-            hold.settled = True
+        answer = await self.transport.call(call)
+        failed = answer.get("failed", [])
+        for receipt, hold in holds_of(locks).items():
+            if receipt in failed:
+                hold.lost = True
+            else:
+                hold.settled = True
+        return [AsyncLockedMessage(fields, self.settler, self.decoder) for fields in answer["messages"]], failed

@@ -6,36 +6,51 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
 from ._json import Fields
 from ._options import Duration, IfWaiting, Scope, State, Time
+from ._payloads import Decoder
+
+if TYPE_CHECKING:
+    # Type checkers know this module whether or not it is installed. Python's own TypeVar takes a default from 3.13.
+    import typing_extensions
+
+    Payload = typing_extensions.TypeVar("Payload", default=Any)
+else:
+    Payload = TypeVar("Payload")
 
 
 def parse_time(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
-class _Carrier:
-    def __init__(self, fields: Fields) -> None:
+class Carrier(Generic[Payload]):
+    """Anything that has a payload."""
+
+    def __init__(self, fields: Fields, decoder: Decoder | None = None) -> None:
         self._fields = fields
+        self._decoder = decoder
         self.raw: str = fields.get("payload", "null")
         """The payload's JSON text, exactly as it was sent."""
         self.binary: bool = fields.get("binary", False)
         """Whether the payload is bytes. `raw` then holds them in base64."""
 
     @cached_property
-    def payload(self) -> Any:
-        """The payload, decoded."""
+    def payload(self) -> Payload:
+        """The payload, decoded. If a type was asked for and the payload does not fit it, this raises."""
         value = json.loads(self.raw)
-        return base64.b64decode(value) if self.binary and value is not None else value
+        if self.binary and value is not None:
+            value = base64.b64decode(value)
+        is_absent = self._fields.get("omitted") or self._fields.get("removed")
+        return cast(Payload, value if self._decoder is None or is_absent else self._decoder(value))
 
     def __repr__(self) -> str:
         shown = [f"{name}={self._fields[name]!r}" for name in ("id", "subject") if name in self._fields]
         return f"{type(self).__name__}({', '.join([*shown, f'payload={self.raw:.200}'])})"
 
 
-class Reply(_Carrier):
+class Reply(Carrier):
     """The answer to a request on the bus."""
 
     def __init__(self, fields: Fields) -> None:
@@ -44,7 +59,7 @@ class Reply(_Carrier):
         """The responder's project."""
 
 
-class Answer(_Carrier):
+class Answer(Carrier):
     """How a queued request stands."""
 
     def __init__(self, fields: Fields) -> None:
@@ -55,11 +70,11 @@ class Answer(_Carrier):
         """False while the question waits; the payload is then None."""
 
 
-class _Addressed(_Carrier):
+class _Addressed(Carrier[Payload]):
     """What a message of a queue has in common with the copy that a subscriber hears."""
 
-    def __init__(self, fields: Fields) -> None:
-        super().__init__(fields)
+    def __init__(self, fields: Fields, decoder: Decoder | None = None) -> None:
+        super().__init__(fields, decoder)
         self.subject: str = fields["subject"]
         self.meta: dict[str, str] = fields.get("meta", {})
         self.entity: str | None = fields.get("entity")
@@ -68,11 +83,11 @@ class _Addressed(_Carrier):
         """For a binding's copy, the subject that it was pushed to."""
 
 
-class BusMessage(_Addressed):
+class BusMessage(_Addressed[Payload]):
     """A message or a request that arrived on the bus."""
 
-    def __init__(self, fields: Fields) -> None:
-        super().__init__(fields)
+    def __init__(self, fields: Fields, decoder: Decoder | None = None) -> None:
+        super().__init__(fields, decoder)
         self.seq: int = fields["seq"]
         self.project: str = fields["project"]
         self.scope: Scope = fields["scope"]
@@ -91,11 +106,11 @@ class BusMessage(_Addressed):
         """When a request's asker stops waiting, by the server's clock."""
 
 
-class Message(_Addressed):
+class Message(_Addressed[Payload]):
     """A message of a queue."""
 
-    def __init__(self, fields: Fields) -> None:
-        super().__init__(fields)
+    def __init__(self, fields: Fields, decoder: Decoder | None = None) -> None:
+        super().__init__(fields, decoder)
         self.id: str = fields["id"]
         self.first_id: str | None = fields.get("first_id")
         """For a moved message, the id that it had first."""

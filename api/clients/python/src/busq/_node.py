@@ -1,4 +1,4 @@
-"""One node of the cluster, and one HTTP exchange with it.
+"""One node of the cluster: its connections, and the watch over each exchange with it.
 
 No deadline covers a whole exchange, since a slow link may need any time for it. One is given up when nothing of it has
 moved for the stall timeout, plus whatever explains a pause before the answer.
@@ -12,15 +12,15 @@ import asyncio
 import contextlib
 import math
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field
+import weakref
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from time import monotonic
 from typing import Any, TypeVar
 
-import httpcore
-import httpx
-
-from ._errors import Error
+from ._connection import PART_BYTES, Connection, Exchange
+from ._errors import Error, closed_error
+from ._route import Route
 
 T = TypeVar("T")
 
@@ -30,18 +30,19 @@ _WAITING_PATIENCE = 3.0  # the same, for a call that the node holds on purpose
 _MIN_GRACE = 1.0  # how long a probe may take before calls move; a node whose probes are slow gets longer
 _MIN_CONNECT_TIMEOUT = 2.0  # doubled for each attempt that has failed
 _MAX_CONNECT_TIMEOUT = 16.0
+_IDLE_TIMEOUT = 50.0  # a connection that has been unused for longer is not used again
 
+_ROUND_TRIPS_OF_GRACE = 3
 # Bounds, in stall timeouts, how long a body that fills the link may excuse unanswered probes.
 _MAX_UPLOAD_STALLS = 3
 _ENOUGH_DOUBLINGS = 8
-_PART_BYTES = 64 << 10
 
 
-@dataclass
+@dataclass(slots=True)
 class Attempt:
-    """One request, and how far it has come."""
+    """One try of a call, with what decides how long it may take."""
 
-    request: httpx.Request
+    exchange: Exchange
     held: float
     """How long the node may hold it on purpose."""
     upload: float
@@ -50,169 +51,216 @@ class Attempt:
     """Whether another node could take it over."""
     failures: int
     """How many attempts of its call have failed."""
-    moved_at: float = field(default_factory=monotonic)
-    written: bool = False
-    reading: bool = False
+    next_check: asyncio.TimerHandle | None = None
 
-
-Reader = Callable[[httpx.Response, AsyncIterator[bytes]], Awaitable[T]]
+    @property
+    def patience(self) -> float:
+        return _WAITING_PATIENCE if self.held else _PATIENCE
 
 
 class Node:
-    def __init__(self, url: str, http: httpx.AsyncClient, stall_timeout: float) -> None:
+    def __init__(self, url: str, route: Route, stall_timeout: float, on_silence: Callable[["Node"], None]) -> None:
         self.url = url
+        self.route = route
         self.failed_at = -math.inf
-        self._http = http
         self._stall = stall_timeout
+        self._on_silence = on_silence
         self._heard_at = -math.inf
-        # When the first probe since the node was last heard left, and when the latest did.
-        self._suspected_at, self._probed_at = math.inf, -math.inf
+        self._suspected_at = math.inf  # when the first probe since the node was last heard left
+        self._probed_at = -math.inf  # when the latest probe left
         self._round_trip = 0.0
-        self._under_way: set[asyncio.Task[Any]] = set()
+        self._idle: list[Connection] = []  # the one that was used last is at the end
+        self._exchanges: dict[Exchange, asyncio.Task[None] | None] = {}  # those under way, and what connects each
+        self._tasks: set[asyncio.Task[None]] = set()
+        weakref.finalize(self, _close_from_any_thread, self._idle)
 
     async def close(self) -> None:
-        for task in self._under_way:
+        for exchange in list(self._exchanges):
+            exchange.fail(closed_error())
+            self._end(exchange)
+        for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._under_way, return_exceptions=True)
+        while self._idle:
+            self._idle.pop().close()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.sleep(0)  # asyncio closes the sockets in its next turn
 
-    async def exchange(self, attempt: Attempt, read: Reader[T], on_silence: Callable[["Node"], None]) -> T:
-        exchange = self._start(self._send(attempt, read))
+    async def make(self, attempt: Attempt, read: Callable[[Exchange], Awaitable[T]]) -> T:
+        """Sends the attempt's request, and returns what `read` makes of the answer."""
+        exchange = attempt.exchange
+        started_at = exchange.moved_at
+        self._begin(exchange, attempt.failures)
+        attempt.next_check = asyncio.get_running_loop().call_later(attempt.patience, self._check, attempt)
         try:
-            patience = pause = _WAITING_PATIENCE if attempt.held else _PATIENCE
-            while not (await asyncio.wait([exchange], timeout=pause))[0]:
-                pause = _PATIENCE if self._inspect(attempt, patience) else min(patience, _MIN_GRACE)
-                if monotonic() - self._suspected_at > self._grace:
-                    on_silence(self)
-            if exchange.cancelled():
-                raise Error("the client is closed", code="closed")
-            return exchange.result()
-        except (httpx.HTTPError, ssl.SSLError) as failure:
-            raise self._network_error(failure) from failure
+            return await read(exchange)
+        except OSError as failure:
+            if failure is not exchange.failure:
+                raise  # it comes from the file that a download is written to
+            if exchange.connection and not exchange.status and len(exchange.body) > PART_BYTES:
+                refusal = await self._ask_why(exchange)
+                if refusal is not None:
+                    return await read(refusal)
+            raise self._network_error(exchange, failure) from failure
         finally:
-            exchange.cancel()
+            attempt.next_check.cancel()
+            self._end(exchange)
+            if exchange.complete:
+                self._round_trip = min(self._round_trip, self._heard_at - started_at)
 
-    async def _send(self, attempt: Attempt, read: Reader[T]) -> T:
-        request = attempt.request
-        connect = _MIN_CONNECT_TIMEOUT * 2 ** min(attempt.failures, _ENOUGH_DOUBLINGS)
-        request.extensions["timeout"] = {"connect": min(connect, _MAX_CONNECT_TIMEOUT)}
-        large = len(request.content) > _PART_BYTES
-        if large:
-            request.stream = _Body(request.content, attempt)
+    def _begin(self, exchange: Exchange, failures: int = 0) -> None:
+        while self._idle and exchange.moved_at - self._idle[0].heard_at > _IDLE_TIMEOUT:
+            self._idle.pop(0).close()
+        while self._idle:
+            connection = self._idle.pop()
+            if connection.reusable and connection.is_quiet():
+                self._exchanges[exchange] = None
+                connection.begin(exchange)
+                return
+            connection.close()
+        self._exchanges[exchange] = self._start(self._connect(exchange, failures))
+
+    async def _connect(self, exchange: Exchange, failures: int) -> None:
+        timeout = min(_MIN_CONNECT_TIMEOUT * 2 ** min(failures, _ENOUGH_DOUBLINGS), _MAX_CONNECT_TIMEOUT)
+        timer = asyncio.get_running_loop().call_later(timeout, exchange.fail, TimeoutError("connecting timed out"))
         try:
-            response = await self._http.send(request, stream=True)
-        except (httpx.ReadError, httpx.RemoteProtocolError):
-            if not large or attempt.written or not (refusal := await self._ask_why(request)):
-                raise
-            response = refusal
-        try:
-            self._hear()
-            attempt.moved_at, attempt.reading = monotonic(), True
-            async with contextlib.aclosing(self._parts(response, attempt)) as parts:
-                return await read(response, parts)
+            connection = await self.route.connect()
+        except OSError as failure:
+            exchange.fail(failure)
+            return
         finally:
-            await response.aclose()
+            timer.cancel()
+        node = weakref.proxy(self)  # the event loop holds the connection, which must not keep a dropped client alive
+        connection.report_heard = lambda now: node._hear(now)
+        if exchange.failure is None:
+            connection.begin(exchange)
+        else:
+            connection.close()
 
-    async def _ask_why(self, request: httpx.Request) -> httpx.Response | None:
+    def _end(self, exchange: Exchange) -> None:
+        """Keeps the exchange's connection for the next, or closes it, which also withdraws a call that still waits."""
+        if exchange not in self._exchanges:
+            return
+        connecting = self._exchanges.pop(exchange)
+        if connecting is not None:
+            connecting.cancel()
+        connection = exchange.connection
+        if connection is None:
+            return
+        if connection.reusable:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    async def _fetch(self, exchange: Exchange, timeout: float) -> bool:
+        """Makes an exchange that nothing watches, and says whether it was answered in time."""
+        self._begin(exchange)
+        timer = asyncio.get_running_loop().call_later(timeout, exchange.fail, TimeoutError())
+        try:
+            await exchange.read()
+        except OSError:
+            return False
+        finally:
+            timer.cancel()
+            self._end(exchange)
+        return True
+
+    async def _ask_why(self, broken: Exchange) -> Exchange | None:
         """A server that refuses a large body closes the connection under its writer, and asyncio then drops the refusal
-        unread. The same request, with its body held back, gets it."""
-        request.stream = _HeldBack()
-        request.extensions["timeout"]["read"] = self._grace
-        with contextlib.suppress(httpx.HTTPError):
-            response = await self._http.send(request, stream=True)
-            if not response.is_success:
-                return response
-            await response.aclose()
-        return None
-
-    async def _parts(self, response: httpx.Response, attempt: Attempt) -> AsyncGenerator[bytes, None]:
-        async for part in response.aiter_bytes():
-            self._hear()
-            attempt.moved_at = math.inf  # the time that its reader takes is not the link's
-            yield part
-            attempt.moved_at = monotonic()
+        unread. The same request, with its body held back, gets the refusal."""
+        if broken.written_bytes == len(broken.body):
+            return None  # the request may have taken effect, whatever a second one is told
+        bodiless = Exchange(broken.method, broken.head, b"")
+        answered = await self._fetch(bodiless, self._grace)
+        if bodiless.connection is not None:
+            bodiless.connection.close()  # its other end may still expect the body
+        return bodiless if answered and not bodiless.succeeded else None
 
     @property
     def _grace(self) -> float:
-        return max(_MIN_GRACE, min(3 * self._round_trip, self._stall / 2))
+        return max(_MIN_GRACE, min(_ROUND_TRIPS_OF_GRACE * self._round_trip, self._stall / 2))
 
-    def _hear(self) -> None:
-        self._heard_at, self._suspected_at = monotonic(), math.inf
+    def _hear(self, now: float) -> None:
+        self._heard_at = now
+        self._suspected_at = math.inf
 
-    def _inspect(self, attempt: Attempt, patience: float) -> bool:
-        """Raises if the attempt has stopped, and otherwise says whether the node is in doubt."""
+    def _check(self, attempt: Attempt) -> None:
+        """Runs from time to time while an attempt is under way, and fails it if it has stopped."""
+        exchange = attempt.exchange
+        if exchange.complete or exchange.failure is not None:
+            return
         now = monotonic()
-        idle = now - attempt.moved_at
-        if idle > self._stall + (0 if attempt.reading else attempt.held + attempt.upload):
-            raise Error(f"no answer from {self.url}: the call has stalled", code="outcome_unknown")
-        if min(idle, now - self._heard_at) < patience:
-            return False
-        # Probes overlap, since one may be slow for the link's sake and another lost with a stale connection.
-        if self._suspected_at == math.inf or now - self._probed_at > self._grace:
-            # A silence that nobody has been watching counts for nothing.
-            if self._suspected_at == math.inf or now - self._probed_at > 2 * self._grace + _WAITING_PATIENCE:
-                self._suspected_at = now
-            self._probed_at = now
-            self._start(self._probe())
+        idle = now - exchange.moved_at
+        in_doubt = min(idle, now - self._heard_at) >= attempt.patience
+        if in_doubt:
+            self._suspect(now)
+        if now - self._suspected_at > self._grace:
+            self._on_silence(self)
+
+        if idle > self._stall + (0 if exchange.status else attempt.held + attempt.upload):
+            exchange.fail(TimeoutError("the call has stalled"))
+        elif in_doubt and min(idle, now - self._suspected_at) > self._silence_limit(attempt):
+            exchange.fail(TimeoutError("the node has gone silent"))
+        else:
+            pause = _PATIENCE if in_doubt else min(attempt.patience, _MIN_GRACE)
+            attempt.next_check = asyncio.get_running_loop().call_later(pause, self._check, attempt)
+
+    def _silence_limit(self, attempt: Attempt) -> float:
+        """How long the attempt waits for a node that answers no probe."""
         limit = self._stall / 2
-        if not attempt.reading:
-            limit += min(attempt.upload, _MAX_UPLOAD_STALLS * self._stall)
-            if attempt.movable:
-                limit = min(limit, self._grace * 2 ** min(attempt.failures, _ENOUGH_DOUBLINGS))
-        if min(idle, now - self._suspected_at) > limit:
-            raise Error(f"no answer from {self.url}: the node has gone silent", code="outcome_unknown")
-        return True
+        if attempt.exchange.status:
+            return limit
+        limit += min(attempt.upload, _MAX_UPLOAD_STALLS * self._stall)
+        if attempt.movable:
+            limit = min(limit, self._grace * 2 ** min(attempt.failures, _ENOUGH_DOUBLINGS))
+        return limit
 
-    async def _probe(self) -> None:
+    def _suspect(self, now: float) -> None:
+        """Sends a probe, unless one has just left. Probes overlap, since one may be slow for the link's sake and
+        another lost with a stale connection."""
+        since_probe = now - self._probed_at
+        if self._suspected_at != math.inf and since_probe <= self._grace:
+            return
+        # A silence that nobody has been watching counts for nothing.
+        if self._suspected_at == math.inf or since_probe > 2 * self._grace + _WAITING_PATIENCE:
+            self._suspected_at = now
+        self._probed_at = now
+        self._start(self._measure_round_trip())
+
+    async def _measure_round_trip(self) -> None:
+        """A node that was paused answers one probe late, and a distant node answers all of them late. So a slow probe
+        counts only if the next is slow too."""
+        round_trip = await self._probe()
+        if round_trip is not None and _ROUND_TRIPS_OF_GRACE * round_trip > self._grace:
+            second = await self._probe()
+            round_trip = None if second is None else min(round_trip, second)
+        if round_trip is not None:
+            self._round_trip = round_trip
+
+    async def _probe(self) -> float | None:
+        """Gives the time that the node took to answer, or None if it did not."""
         started_at = monotonic()
-        with contextlib.suppress(httpx.HTTPError, ssl.SSLError):
-            await self._http.get(self.url + "/healthz", timeout=max(self._stall / 2, _MIN_GRACE))
-            self._hear()
-            self._round_trip = self._heard_at - started_at
+        exchange = Exchange("GET", self.route.head("GET", "/healthz"), b"")
+        answered = await self._fetch(exchange, max(self._stall / 2, _MIN_GRACE))
+        return monotonic() - started_at if answered else None
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        self._under_way.add(task)
-        task.add_done_callback(self._forget)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         return task
 
-    def _forget(self, task: asyncio.Task[Any]) -> None:
-        self._under_way.discard(task)
-        if not task.cancelled():
-            task.exception()  # its caller may have left, and asyncio would then log the failure
-
-    def _network_error(self, failure: Exception) -> Error:
+    def _network_error(self, exchange: Exchange, failure: OSError) -> Error:
         why = str(failure) or type(failure).__name__
-        if not isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout):
+        if exchange.connection is not None:
             return Error(f"no answer from {self.url}: {why}", code="outcome_unknown")
-        cause: BaseException | None = failure
-        while cause:
-            not_tls = getattr(cause, "reason", "") == "WRONG_VERSION_NUMBER"
-            if not_tls or isinstance(cause, ssl.SSLCertVerificationError):
-                return Error(f"no secure connection to {self.url}: {why}", code="")
-            cause = cause.__cause__ or cause.__context__
+        not_tls = getattr(failure, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+        if not_tls or isinstance(failure, ssl.SSLCertVerificationError):
+            return Error(f"no secure connection to {self.url}: {why}", code="")
         return Error(f"cannot reach {self.url}: {why}", code="unavailable")
 
 
-class _Body(httpx.AsyncByteStream):
-    """Notes each part that the connection has room for."""
-
-    def __init__(self, content: bytes, attempt: Attempt) -> None:
-        self._parts = (content[at : at + _PART_BYTES] for at in range(0, len(content), _PART_BYTES))
-        self._attempt = attempt
-
-    def __aiter__(self) -> "_Body":
-        return self
-
-    async def __anext__(self) -> bytes:
-        self._attempt.moved_at = monotonic()
-        if part := next(self._parts, None):
-            return part
-        self._attempt.written = True
-        raise StopAsyncIteration
-
-
-class _HeldBack(httpx.AsyncByteStream):
-    """After a write has failed, httpcore goes on to read the answer."""
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        raise httpcore.WriteError("the body is held back")
+def _close_from_any_thread(connections: list[Connection]) -> None:
+    """Frees the connections of a client that was dropped without being closed."""
+    for connection in connections:
+        with contextlib.suppress(RuntimeError):  # its event loop has been closed
+            connection.loop.call_soon_threadsafe(connection.close)

@@ -1,11 +1,14 @@
 """Options as the API wants them: durations, times, meta, keys and hops."""
 
+import functools
 import math
+import os
 import re
-import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from numbers import Real
 from typing import Literal
 
 from ._errors import Error
@@ -16,6 +19,7 @@ Duration = float | timedelta | str
 Time = datetime | str
 """A datetime with a zone, or RFC 3339 text with an offset."""
 
+Meta = Mapping[str, str]
 IfWaiting = Literal["add", "keep", "replace"]
 WhenFull = Literal["refuse", "skip"]
 Scope = Literal["all", "project"]
@@ -39,16 +43,24 @@ _FORM_ESCAPES = {code: f"%{code:02X}" for code in (*range(32), 127, *b"%&+=")} |
 def seconds(duration: Duration) -> float:
     if isinstance(duration, timedelta):
         duration = duration.total_seconds()
-    elif duration == "0":
-        return 0
-    elif isinstance(duration, str) and duration and not _DURATION_PART.sub("", duration):
-        duration = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _DURATION_PART.findall(duration))
-    if isinstance(duration, str) or not 0 <= duration < math.inf:
+    elif isinstance(duration, str):
+        duration = _parse_duration(duration)
+    if not isinstance(duration, int | float | Real | Decimal) or not 0 <= float(duration) < math.inf:
         raise Error(
             f"{duration!r} is not a duration: give seconds, a timedelta, or text such as '250ms' or '1h30m'",
             code="invalid_request",
         )
-    return duration
+    return float(duration)
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_duration(text: str) -> float | str:
+    """Gives the seconds, or the text itself if it is not a duration."""
+    if text == "0":
+        return 0
+    if not text or _DURATION_PART.sub("", text):
+        return text
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
 
 
 def duration_text(duration: Duration | None) -> str | None:
@@ -70,7 +82,10 @@ def time_text(name: str, time: Time | None) -> str | None:
 
 
 def listed(patterns: str | Sequence[str]) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else list(patterns)
+    texts = list(patterns) if isinstance(patterns, Iterable) and not isinstance(patterns, str) else [patterns]
+    if not all(isinstance(text, str) for text in texts):
+        raise Error("patterns are a str, or a list of them", code="invalid_request")
+    return texts
 
 
 def _is_text(value: object) -> bool:
@@ -95,19 +110,27 @@ def header_value(what: str, value: str) -> bytes:
     return value.encode()
 
 
-def meta_header(meta: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    """Carries meta on the routes whose body is the payload."""
-    if not meta:
+def check_meta(meta: Meta | None) -> dict[str, str]:
+    """Gives a copy, which the caller's later changes do not reach."""
+    if meta is None:
         return {}
-    if not all(map(_is_text, (*meta, *meta.values()))):
-        raise Error("the names and values of meta are text", code="invalid_request")
+    if not isinstance(meta, Mapping) or not all(map(_is_text, (*meta, *meta.values()))):
+        raise Error("meta is a dict whose names and values are text", code="invalid_request")
+    return dict(meta)
+
+
+def meta_header(meta: Meta) -> bytes:
+    """Carries checked meta on the routes whose body is the payload."""
+    if not meta:
+        return b""
     pairs = ("=".join(text.translate(_FORM_ESCAPES) for text in entry) for entry in meta.items())
-    return {b"Busq-Meta": "&".join(pairs).encode()}
+    return b"Busq-Meta: %s\r\n" % "&".join(pairs).encode()
+
+
+def check_count(name: str, count: object, least: int) -> None:
+    if not isinstance(count, int) or count < least:
+        raise Error(f"{name} must be a whole number, and at least {least}", code="invalid_request")
 
 
 def new_key() -> str:
-    return uuid.uuid4().hex
-
-
-def key_header(key: str | None) -> dict[bytes, bytes]:
-    return {b"Idempotency-Key": header_value("a key", key or new_key())}
+    return os.urandom(16).hex()

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from ._json import Fields, Raw
+from ._json import Fields
 from ._messages import Draft, StoredMessage, parse_time
 from ._options import Role, WhenFull
+from ._payloads import Raw
 
 T = TypeVar("T")
 

@@ -36,7 +36,8 @@ class Retries:
         if message.attempts >= _FIRST_PUT_OFF_ATTEMPT:
             doublings = min(message.attempts - _FIRST_PUT_OFF_ATTEMPT, _ENOUGH_DOUBLINGS)
             delay = min(_FIRST_PUT_OFF << doublings, _MAX_PUT_OFF)
-            if (governed := await self._read()) is None:
+            governed = await self._read()
+            if governed is None:
                 await self._keep(message, reason, delay)
                 return
             if any(matches(pattern, message.subject) for pattern in governed):
@@ -51,7 +52,8 @@ class Retries:
     async def _read(self) -> list[str] | None:
         async with self._reading:
             if monotonic() >= self._stale_at:
-                self._governed, self._stale_at = None, monotonic() + _POLICIES_LIFE
+                self._governed = None
+                self._stale_at = monotonic() + _POLICIES_LIFE
                 try:
                     answer = await self._transport.call(Call("GET", "/v1/policies", expect="policies"))
                     self._governed = [policy["pattern"] for policy in answer["policies"] if "retry_delay" in policy]

@@ -6,7 +6,7 @@ from ._answer import NO_CONTENT
 from ._json import Fields, encode_object
 from ._messages import Draft
 from ._options import Duration, WhenFull, duration_text, listed
-from ._push import encode_draft
+from ._push import encode_scheduled
 from ._records import Binding, BindingPage, Policy, Schedule, SchedulePage, load
 from ._subject import in_path
 from ._transport import Call, Transport
@@ -86,8 +86,7 @@ class Rules:
         so often. The name is spelled like a subject. A `paused` schedule pushes nothing until it is set again
         without that, and does not make up for what it missed."""
         timing = {"cron": cron, "every": duration_text(every), "timezone": timezone, "paused": paused or None}
-        # Each run starts a chain of hops, whatever handler made the schedule.
-        body = encode_object(timing, message=encode_draft(message, hops=None))
+        body = encode_object(timing, message=encode_scheduled(message))
         call = Call("PUT", f"/v1/schedules/{in_path(name)}", body, expect="name")
         return load(Schedule, await self._transport.call(call))
 

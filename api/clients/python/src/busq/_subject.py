@@ -7,6 +7,7 @@ from ._errors import Error
 _MAX_LENGTH = 200
 _MAX_SEGMENTS = 16
 _FITS_PATH = re.compile(r"[\w*>-][\w*>.-]*", re.ASCII)
+_ID = re.compile(r"[\w~-][\w.~-]*", re.ASCII)
 _STRAY = re.compile(r"[^\w-]+", re.ASCII)
 
 
@@ -35,16 +36,18 @@ def matches(pattern: str, subject: str) -> bool:
 
 def in_path(subject: str) -> str:
     """Refuses a subject or pattern that would lead a URL to another route."""
+    if not isinstance(subject, str):
+        raise Error(f"a subject is a str, not {type(subject).__name__}", code="invalid_subject")
     if not _FITS_PATH.fullmatch(subject):
         raise Error(
             f"subject {subject[:_MAX_LENGTH]!r}: "
             "a segment may only contain letters, digits, '_' and '-', and not be empty",
             code="invalid_subject",
         )
-    return subject
+    return str.__str__(subject)  # a member of a str enum would otherwise be formatted as its name
 
 
 def id_in_path(identifier: str) -> str:
-    if not re.fullmatch(r"[\w~-][\w.~-]*", identifier, re.ASCII):
-        raise Error(f"{identifier[:_MAX_LENGTH]!r} is not an id that busq gave out", code="invalid_request")
+    if not isinstance(identifier, str) or not _ID.fullmatch(identifier):
+        raise Error(f"{identifier!r:.{_MAX_LENGTH}} is not an id that busq gave out", code="invalid_request")
     return identifier

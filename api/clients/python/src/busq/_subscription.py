@@ -3,14 +3,17 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from . import _replies
+from . import _tracing
 from ._answer import NO_CONTENT
 from ._background import CLEANUP_TIMEOUT, Background, invoke, log
 from ._errors import Error
 from ._json import Fields, encode_object
 from ._messages import BusMessage, Gap
 from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops, listed
+from ._payloads import Decoder
+from ._replies import Replier
 from ._transport import MAX_BACKOFF, Call, Transport
 
 # How long, in seconds, a subscription's node may be away before a new subscription is made elsewhere.
@@ -24,18 +27,30 @@ BusHandler = Callable[[BusMessage], object]
 GapHandler = Callable[[Gap], object]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Listening:
+    """What a subscription listens to, and what it does with what it hears."""
+
+    patterns: Patterns
+    options: Fields
+    """The other fields of the call that creates it."""
+    handler: BusHandler
+    decoder: Decoder | None
+    on_gap: GapHandler | None
+    drain: float
+
+
 class AsyncSubscription(Background):
     """Listens on the bus, and makes itself again when it is lost."""
 
-    def __init__(
-        self, transport: Transport, patterns: Patterns, options: Fields, handler: BusHandler, on_gap: GapHandler | None
-    ) -> None:
-        super().__init__()
+    def __init__(self, transport: Transport, listening: Listening) -> None:
+        super().__init__(listening.drain)
         self._transport = transport
-        self._patterns = listed(patterns)
-        self._options = options
-        self._handler = handler
-        self._on_gap = on_gap
+        self._patterns = listed(listening.patterns)
+        self._options = listening.options
+        self._handler = listening.handler
+        self._decoder = listening.decoder
+        self._on_gap = listening.on_gap
         self._path = ""
         # Held across the calls that create and change the subscription, so that none undoes another.
         self._changing = asyncio.Lock()
@@ -61,31 +76,51 @@ class AsyncSubscription(Background):
             created = await self._transport.call(Call("POST", "/v1/subscriptions", body, expect="id", bus=True))
             self._path = f"/v1/subscriptions/{created['id']}"
 
-    async def _run(self) -> None:
+    async def _work(self) -> None:
+        listening = asyncio.create_task(self._listen())
         try:
-            cursor = 0
-            while not self._stopping.is_set() and (page := await self._unless_stopped(self._poll(cursor))):
-                cursor = page["cursor"]
-                if page["dropped"] != 0:
-                    await self._report(Gap(page["dropped"]))
-                for fields in page["messages"]:
-                    if self._stopping.is_set():
-                        break
-                    hops.set(fields["hops"] + 1)
-                    await self._deliver(BusMessage(fields))
+            await self._unless_stopped(asyncio.wait([listening]))
         finally:
-            await self._drain()
+            self._stop()
+            await self._within_drain(self._wind_down(listening))
+            overrunning = [task for task in (listening, *self._handlers) if not task.done()]
+            for task in overrunning:
+                task.cancel()
+            if overrunning:
+                self._abandoned = True
+                await asyncio.wait(overrunning)
             await self._clean_up("DELETE", self._path)
+        if not listening.cancelled():
+            listening.result()
+
+    async def _listen(self) -> None:
+        cursor = 0
+        while not self._stopping.is_set():
+            page = await self._unless_stopped(self._poll(cursor))
+            if page is None:
+                return
+            cursor = page["cursor"]
+            if page["dropped"] != 0:
+                await self._report(Gap(page["dropped"]))
+            for fields in page["messages"]:
+                if self._stopping.is_set():
+                    return
+                hops.set(fields["hops"] + 1)
+                await self._deliver(BusMessage(fields, self._decoder))
+
+    async def _wind_down(self, listening: asyncio.Task[None]) -> None:
+        """Waits for the handlers that are running."""
+        await asyncio.wait([listening])
 
     async def _poll(self, cursor: int) -> Fields:
         """After a loss, gives an empty page of the new subscription, with an unknown number dropped."""
-        path, query = self._path, {"after": cursor, "max": MAX_BATCH}
+        path = self._path
         try:
             return await self._transport.call(
                 Call(
                     "GET",
                     f"{path}/messages",
-                    query=query,
+                    query={"after": cursor, "max": MAX_BATCH},
                     expect="cursor",
                     wait=LONG_POLL_SECONDS,
                     bus=True,
@@ -122,12 +157,14 @@ class AsyncSubscription(Background):
 
     async def _deliver(self, message: BusMessage) -> None:
         try:
-            await invoke(self._handler, message)
+            await self._handle(message)
         except Exception:
             log.exception("the handler of a message on %s failed", message.subject)
 
-    async def _drain(self) -> None:
-        """Waits for what `_deliver` left running."""
+    async def _handle(self, message: BusMessage) -> object:
+        with _tracing.span("process", message.subject, message.meta) as span:
+            span.set_message_id(message.queued_id)
+            return await invoke(self._handler, message)
 
     async def _clean_up(self, method: str, path: str, body: bytes = b"") -> None:
         with contextlib.suppress(Error, asyncio.TimeoutError):
@@ -139,29 +176,24 @@ class Responder(AsyncSubscription):
     """A subscription that answers requests, several at once, and passes over plain sends."""
 
     def __init__(
-        self,
-        transport: Transport,
-        patterns: Patterns,
-        options: Fields,
-        handler: BusHandler,
-        on_gap: GapHandler | None,
-        concurrency: int,
-        source: str,
+        self, transport: Transport, listening: Listening, replier: Replier, concurrency: int, source: str
     ) -> None:
-        super().__init__(transport, patterns, {**options, "requests": True, "queued": False}, handler, on_gap)
+        super().__init__(transport, listening)
+        self._replier = replier
         self._concurrency = concurrency
         self._source = source
         self._slots = asyncio.Semaphore(concurrency)
 
     async def _deliver(self, message: BusMessage) -> None:
         if message.reply_to:
-            await self._below(self._concurrency + _MAX_OPEN_REPLIES)
+            await self._wait_for_fewer_handlers_than(self._concurrency + _MAX_OPEN_REPLIES)
             self._spawn(self._answer(message, message.reply_to))
 
-    async def _drain(self) -> None:
+    async def _wind_down(self, listening: asyncio.Task[None]) -> None:
+        await super()._wind_down(listening)
         if self._handlers:
             await self._clean_up("PUT", self._path, encode_object({"patterns": []}))
-            await self._below(1)
+            await self._wait_for_fewer_handlers_than(1)
 
     async def _answer(self, request: BusMessage, reply_to: str) -> None:
         try:
@@ -173,17 +205,17 @@ class Responder(AsyncSubscription):
             if not failure.transient:
                 with contextlib.suppress(Error):
                     refusal = Error(f"the handler's reply was refused: {failure}", code="no_reply")
-                    await _replies.reject(self._transport, reply_to, refusal)
+                    await self._replier.reject(reply_to, refusal)
 
     async def _conclude(self, request: BusMessage, reply_to: str) -> None:
         try:
             if self._slots.locked():
                 raise Error("receiver is busy", code="receiver_busy")
             async with self._slots:
-                payload = await invoke(self._handler, request)
+                payload = await self._handle(request)
             if payload is None:
                 raise Error("the receiver finished without replying", code="no_reply")
         except Exception as failure:
-            await _replies.reject(self._transport, reply_to, failure, self._source)
+            await self._replier.reject(reply_to, failure, self._source)
         else:
-            await _replies.reply(self._transport, reply_to, payload)
+            await self._replier.reply(reply_to, payload)

@@ -5,18 +5,22 @@ import enum
 import math
 import os
 import random
+import re
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from http import HTTPStatus
 from time import monotonic
+from urllib.parse import quote
 
-import httpx
-
-from ._answer import foreign, media_type, read_answer
-from ._errors import Error
+from ._answer import foreign, read_answer
+from ._connection import Exchange
+from ._errors import Error, closed_error
 from ._json import Fields
 from ._node import Attempt, Node
 from ._options import duration_text, header_value
+from ._route import Address, Route, default_tls, parse_address
+from ._token import Credentials, TokenSource
 
 DEFAULT_URL = "http://127.0.0.1:7420"
 
@@ -24,7 +28,6 @@ DEFAULT_URL = "http://127.0.0.1:7420"
 MAX_BACKOFF = 1.0
 SLOW_WORK = 3600.0  # how long a node may work on a call whose work grows with the data
 _FIRST_BACKOFF = 0.01
-_IDLE_TIMEOUT = 50.0
 _SHUN_TIME = 3.0  # how long a failed node is avoided, even if the others still call it the leader
 
 _MAX_BODY_BYTES = 8 << 20
@@ -32,6 +35,9 @@ _MAX_BODY_BYTES = 8 << 20
 # the call has no further chance or has failed before, the least that a node accepts.
 _POOR_RATE = 8 << 10
 _LEAST_RATE = 1600
+
+_NEEDS_NO_ESCAPE = re.compile(r"[\w./~-]*", re.ASCII)
+_KEPT_IN_PATH = "/?&=%*:@!$'()+,;"
 
 
 class Repeat(enum.Enum):
@@ -42,7 +48,7 @@ class Repeat(enum.Enum):
     IF_UNSENT = enum.auto()  # only if no node has seen it
 
 
-@dataclass
+@dataclass(slots=True)
 class Call:
     method: str
     path: str
@@ -51,7 +57,10 @@ class Call:
     expect: str | None
     """As `read_answer` takes it."""
     query: Mapping[str, str | int | None] = field(default_factory=dict)
-    headers: Mapping[bytes, bytes] = field(default_factory=dict)
+    headers: bytes = b""
+    """Whole lines."""
+    key: str | None = None
+    """The idempotency key."""
     repeat: Repeat = Repeat.ALWAYS
     bus: bool = False
     wait: float = 0
@@ -63,24 +72,35 @@ class Call:
     """Reads an answer that is a file, as it comes."""
     doubted: bool = False
     """Set once an attempt has had an unknown outcome."""
+    authorization: bytes = b""
+    """The token's header in the latest attempt, or in the first whose outcome is unknown."""
 
     def may_repeat(self, failure: Error) -> bool:
         if self.repeat is Repeat.IF_UNSENT:
             return failure.code == "unavailable" and failure.status == 0
         return self.repeat is Repeat.ALWAYS or failure.code in ("unavailable", "overloaded")
 
-    def last_word(self, failure: Error) -> Error:
+    def admit_doubt(self, failure: Error) -> None:
         """Keeps a call that may have been applied from ending in an error which says that it was not."""
         if self.doubted:
             failure.code = "unavailable" if self.method == "GET" else "outcome_unknown"
-        return failure
+
+    def target(self, wait: float) -> str:
+        """The path and the query, for an attempt that may wait that long."""
+        options = [f"{_escape(name)}={_escape(value)}" for name, value in self.query.items() if value is not None]
+        if wait:
+            options.append(f"wait={duration_text(wait)}")
+        path = _escape(self.path, _KEPT_IN_PATH)
+        if not options:
+            return path
+        return path + ("&" if "?" in path else "?") + "&".join(options)
 
 
 class Transport:
     def __init__(
         self,
         url: str | Sequence[str] | None,
-        token: str | None,
+        token: TokenSource | None,
         project: str | None,
         tls: ssl.SSLContext | None,
         retry_for: float,
@@ -88,24 +108,17 @@ class Transport:
     ) -> None:
         if not stall_timeout:
             raise Error("stall_timeout must be more than 0", code="invalid_request")
-        token = (token or os.environ.get("BUSQ_TOKEN", "")).strip()
-        if not token:
-            raise Error("no token: pass one, or set BUSQ_TOKEN", code="unauthorized")
-        self._headers = {b"Authorization": b"Bearer " + header_value("the token", token)}
-        if project:
-            self._headers[b"Busq-Project"] = header_value("the project", project)
-        urls = _parse_urls(url or os.environ.get("BUSQ_URL") or DEFAULT_URL)
+        if not isinstance(tls, ssl.SSLContext | None):
+            raise Error(f"tls is an ssl.SSLContext, not {type(tls).__name__}", code="invalid_request")
+        self._credentials = Credentials(token)
+        self._headers = b"Busq-Project: %s\r\n" % header_value("the project", project) if project else b""
         self.retry_for = retry_for
-        secure = any(httpx.URL(each).scheme == "https" for each in urls)
-        self._http = httpx.AsyncClient(
-            # Loading the authorities takes longer than many calls. A bare context trusts none, and is never used.
-            verify=tls or secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            # A proxy named in the environment is never the way to this machine.
-            mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
-            # With a limit on idle connections, httpcore closes every one while the busy ones alone exceed it.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=_IDLE_TIMEOUT),
-        )
-        self._nodes = [Node(each, self._http, stall_timeout) for each in urls]
+        addresses = _parse_urls(url or os.environ.get("BUSQ_URL") or DEFAULT_URL)
+        # Loading the authorities takes longer than many calls, so it is done only if a node needs it.
+        if tls is None and any(address.scheme == "https" for address in addresses.values()):
+            tls = default_tls()
+        self._nodes = [Node(url, Route(address, tls), stall_timeout, self._avoid) for url, address in addresses.items()]
+        self._nodes_by_url = {node.url.encode(errors="replace"): node for node in self._nodes}
         # Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
         self._leader = self._home = self._nodes[0]
         self._closed = False
@@ -113,18 +126,20 @@ class Transport:
     async def close(self) -> None:
         self._closed = True
         await asyncio.gather(*(node.close() for node in self._nodes))
-        await self._http.aclose()
 
     async def call(self, call: Call) -> Fields:
         """Makes a call, on one node after another if it must."""
         if len(call.body) > _MAX_BODY_BYTES:
             raise Error("a body is at most 8 MiB; send smaller batches", code="too_large")
-        started_at, wait, backoff, failures = monotonic(), call.wait, _FIRST_BACKOFF, 0
+        started_at = monotonic()
         give_up_at = math.inf
+        wait = call.wait
+        backoff = _FIRST_BACKOFF
+        failures = 0
         while True:
             node = self._home if call.bus else self._leader
             try:
-                return await self._attempt(node, call, wait, failures)
+                return await self._attempt_with_token(node, call, wait, failures)
             except Error as failure:
                 if not failure.transient:
                     raise
@@ -135,7 +150,7 @@ class Transport:
                 retry_for = self.retry_for if call.retry_for is None else call.retry_for
                 give_up_at = min(give_up_at, monotonic() + retry_for)
                 if not call.may_repeat(failure) or monotonic() >= give_up_at:
-                    call.last_word(failure)
+                    call.admit_doubt(failure)
                     raise
             failures += 1
             # Each node is tried once without delay, because another is likely to answer.
@@ -152,36 +167,61 @@ class Transport:
             if not (call.doubted and failure.code == "not_found"):
                 raise
 
-    async def _attempt(self, node: Node, call: Call, wait: float, failures: int) -> Fields:
+    async def _attempt_with_token(self, node: Node, call: Call, wait: float, failures: int) -> Fields:
+        """If the token is refused and its function gives another, tries once more."""
+        if not self._credentials.header:
+            await self._credentials.renew(b"")
+        header = self._credentials.header
+        try:
+            return await self._attempt(node, call, wait, failures)
+        except Error as failure:
+            if failure.status != HTTPStatus.UNAUTHORIZED or failure.transient:
+                raise
+            renewed = await self._credentials.renew(header)
+            if not renewed:
+                raise
+        return await self._attempt(node, call, wait, failures)
+
+    def _attempt(self, node: Node, call: Call, wait: float, failures: int) -> Awaitable[Fields]:
         if self._closed:
-            raise Error("the client is closed", code="closed")
-        query = {**call.query, **({"wait": duration_text(wait)} if wait else {})}
-        url = httpx.URL(node.url + call.path)
-        # With bytes, a Content-Type would be stored as their meta.
-        content_type = {} if query.get("binary") else {b"Content-Type": b"application/json"}
-        request = httpx.Request(
-            call.method,
-            url.copy_merge_params({name: value for name, value in query.items() if value is not None}),
-            headers={**self._headers, **call.headers, **content_type},
-            content=call.body,
-        )
+            raise closed_error()
+        if not call.doubted:
+            call.authorization = self._credentials.header
+        elif call.authorization != self._credentials.header and call.key is not None:
+            # A key belongs to its token, so a repeat under another token could take effect a second time.
+            call.repeat = Repeat.IF_UNSENT
+            raise Error("the call got no answer, and the token has changed since", code="outcome_unknown")
+        headers = self._credentials.header + self._headers + call.headers
+        if call.key is not None:
+            headers += b"Idempotency-Key: %s\r\n" % header_value("a key", call.key)
+        if call.body or call.method != "GET":
+            headers += b"Content-Length: %d\r\n" % len(call.body)
+        if not call.query.get("binary"):  # with bytes, a Content-Type would be stored as their meta
+            headers += b"Content-Type: application/json\r\n"
+        head = node.route.head(call.method, call.target(wait), headers)
         repeatable = call.repeat is Repeat.ALWAYS
         rate = _POOR_RATE if repeatable and not call.doubted and self.retry_for else _LEAST_RATE
         attempt = Attempt(
-            request, wait + call.held, len(call.body) / rate, repeatable and len(self._nodes) > 1, failures
+            Exchange(call.method, head, call.body, download=call.download is not None),
+            held=wait + call.held,
+            upload=len(call.body) / rate,
+            movable=repeatable and len(self._nodes) > 1,
+            failures=failures,
         )
+        return node.make(attempt, lambda exchange: self._read(node, call, exchange))
 
-        async def read(response: httpx.Response, parts: AsyncIterator[bytes]) -> Fields:
-            self._follow(response.headers.get("Busq-Leader", "").rstrip("/"))
-            if not (call.download and response.is_success):
-                return read_answer(node.url, response, b"".join([part async for part in parts]), call.expect)
-            if media_type(response) != "application/octet-stream":
-                raise foreign(node.url, response)
-            call.repeat = Repeat.IF_UNSENT  # what has been passed on cannot be taken back
-            await call.download(parts)
-            return {}
-
-        return await node.exchange(attempt, read, self._avoid)
+    async def _read(self, node: Node, call: Call, exchange: Exchange) -> Fields:
+        if call.download is not None:
+            await exchange.wait_for_head()
+            if exchange.succeeded:
+                if exchange.media_type != b"application/octet-stream":
+                    raise foreign(node.url, exchange)
+                call.repeat = Repeat.IF_UNSENT  # what has been passed on cannot be taken back
+                await call.download(exchange.parts())
+                return {}
+        body = await exchange.read()
+        self._follow(exchange.headers.get(b"busq-leader", b""))
+        return read_answer(node.url, exchange, body, call.expect)
 
     def _avoid(self, failed: Node) -> None:
         failed.failed_at = monotonic()
@@ -191,24 +231,38 @@ class Transport:
         if self._home is failed:
             self._home = best
 
-    def _follow(self, leader_url: str) -> None:
+    def _follow(self, leader_url: bytes) -> None:
         """Heeds Busq-Leader only for a URL that the client was given: the token goes nowhere else."""
-        for node in self._nodes:
-            if node.url == leader_url and monotonic() - node.failed_at > _SHUN_TIME:
-                self._leader = node
+        node = self._nodes_by_url.get(leader_url.rstrip(b"/"))
+        if node is not None and monotonic() - node.failed_at > _SHUN_TIME:
+            self._leader = node
 
 
-def _parse_urls(urls: str | Sequence[str]) -> list[str]:
-    texts = [text.strip().rstrip("/") for text in (urls.split(",") if isinstance(urls, str) else urls)]
-    texts = [text for text in texts if text]
-    if not texts or not all(map(_is_node_url, texts)):
-        raise Error(f"write each URL like {DEFAULT_URL}, with no user or query", code="invalid_request")
-    return texts
-
-
-def _is_node_url(text: str) -> bool:
+def _escape(value: object, kept: str = "") -> str:
+    """Writes a value for a URL."""
+    if isinstance(value, enum.Enum):
+        value = value.value
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    if _NEEDS_NO_ESCAPE.fullmatch(text):
+        return text
     try:
-        url = httpx.URL(text)
-    except httpx.InvalidURL:
-        return False
-    return url.scheme in ("http", "https") and bool(url.host) and not (url.userinfo or url.query)
+        return quote(text, safe=kept)
+    except UnicodeEncodeError as failure:
+        raise Error(f"{text[:100]!r} is not valid Unicode text", code="invalid_request") from failure
+
+
+def _parse_urls(urls: object) -> dict[str, Address]:
+    """Gives the nodes' addresses by their URLs. An error does not show a URL, since it may hold a password."""
+    texts = urls.split(",") if isinstance(urls, str) else urls
+    if not isinstance(texts, Collection) or not all(isinstance(text, str) for text in texts):
+        raise Error(f"url is a str or a list of them, such as {DEFAULT_URL!r}", code="invalid_request")
+    malformed = Error(f"write each URL like {DEFAULT_URL}, with no user or query", code="invalid_request")
+    addresses = {}
+    for url in filter(None, (text.strip().rstrip("/") for text in texts)):
+        address = parse_address(url)
+        if address is None or address.credentials is not None:
+            raise malformed
+        addresses[url] = address
+    if not addresses:
+        raise malformed
+    return addresses

@@ -6,20 +6,21 @@ import math
 from collections.abc import Callable
 from time import monotonic
 
-from . import _locks
+from . import _tracing
 from ._background import CLEANUP_TIMEOUT, Background, invoke, log
-from ._errors import Dead, Error, reason_of
+from ._errors import Dead, Error, describe, message_of
 from ._feed import Feed
-from ._locks import AsyncLockedMessage, log_unsettled
-from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops
+from ._locks import AsyncLockedMessage, Locker, log_unsettled
+from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops, seconds
 from ._retries import Retries
-from ._transport import MAX_BACKOFF, Transport
+from ._transport import MAX_BACKOFF
 
 # Short because it is extended: it is how long the messages of a dead worker stay hidden.
 DEFAULT_LEASE = "1m"
-DEFAULT_DRAIN = "30s"
 # Leaves time for an election between a renewal that fails and the lease's end.
 _RENEWALS_PER_LEASE = 3
+# After these refusals of a reply, nothing more can be done for its message.
+_PAST_SETTLING = ("lock_lost", "request_gone", "closed")
 
 
 class AsyncWorker(Background):
@@ -27,95 +28,103 @@ class AsyncWorker(Background):
 
     def __init__(
         self,
-        transport: Transport,
-        pattern: str,
+        locker: Locker,
         handler: Callable[[AsyncLockedMessage], object],
         concurrency: int,
-        lease: float,
         count: int | None,
         drain: float,
     ) -> None:
-        super().__init__()
-        self._transport = transport
-        self._pattern = pattern
+        super().__init__(drain)
+        self._pattern = locker.pattern
+        self._settler = locker.settler
+        self._lease = seconds(locker.lease or DEFAULT_LEASE)
         self._handler = handler
         self._concurrency = concurrency
-        self._lease = lease
         self._left = math.inf if count is None else count
-        self._drain = drain
-        self._held: set[AsyncLockedMessage] = set()
-        self._feed = Feed(transport, pattern, lease)
-        self._retries = Retries(transport)
+        self._asked_for = 0  # the number of messages that the lock under way has asked for
+        self._held: dict[AsyncLockedMessage, asyncio.Task[None]] = {}  # the messages whose handlers have not ended
+        self._feed = Feed(locker)
+        self._retries = Retries(locker.transport)
 
     def __repr__(self) -> str:
         return f"the worker on {self._pattern}"
 
-    async def _run(self) -> None:
+    async def _work(self) -> None:
         hops.set(None)  # a queued message starts a new chain, even if a bus handler started the worker
         renewing = asyncio.create_task(self._renew())
         try:
-            await self._fill()
-            self._feed.stop()
-            await self._unless_stopped(self._below(1))
+            if not self._stopping.is_set():
+                await self._unless_stopped(self._fill())
+            if self._asked_for:
+                # The lock may have got messages as it was cut. Repeating it fetches them, to be worked with the rest.
+                with contextlib.suppress(Error, asyncio.TimeoutError):
+                    self._begin(await asyncio.wait_for(self._feed.lock(self._asked_for, 0), CLEANUP_TIMEOUT))
         finally:
+            self._feed.stop()
             await self._finish()
             await asyncio.gather(self._feed.close(), self._retries.close())
             renewing.cancel()
 
     async def _fill(self) -> None:
+        """Keeps the handlers busy, until the worker's count of messages has been worked."""
         while self._left > 0:
-            await self._unless_stopped(self._below(self._concurrency))
+            await self._wait_for_fewer_handlers_than(self._concurrency)
             if self._stopping.is_set():
                 return
+            self._asked_for = int(min(self._concurrency - len(self._handlers), self._left, MAX_BATCH))
             try:
-                messages = await self._lock(int(min(self._concurrency - len(self._handlers), self._left, MAX_BATCH)))
+                messages = await self._feed.lock(self._asked_for, LONG_POLL_SECONDS)
             except Error as failure:
                 if not failure.transient:
                     raise
                 log.warning("%s is waiting for the cluster: %s", self, failure)
-                await self._unless_stopped(asyncio.sleep(MAX_BACKOFF))
+                await asyncio.sleep(MAX_BACKOFF)
                 continue
-            self._left -= len(messages)
-            for message in messages:
-                message._hold.renew_by = monotonic() + self._lease
-                self._held.add(message)
-                self._spawn(self._process(message))
+            self._asked_for = 0
+            self._begin(messages)
+        self._feed.stop()
+        await self._wait_for_fewer_handlers_than(1)
 
-    async def _lock(self, count: int) -> list[AsyncLockedMessage]:
-        if (messages := await self._unless_stopped(self._feed.lock(count, LONG_POLL_SECONDS))) is not None:
-            return messages
-        # The call may have locked messages as it was cut. Repeating it fetches them, to be worked with the rest.
-        with contextlib.suppress(Error, asyncio.TimeoutError):
-            return await asyncio.wait_for(self._feed.lock(count, 0), CLEANUP_TIMEOUT)
-        return []
+    def _begin(self, messages: list[AsyncLockedMessage]) -> None:
+        self._left -= len(messages)
+        for message in messages:
+            message._hold.renew_by = monotonic() + self._lease
+            self._held[message] = self._spawn(self._process(message))
 
     async def _finish(self) -> None:
         """Gives running handlers their time. The messages of those that overrun it get their attempts back."""
         if self._handlers:
-            await asyncio.wait(self._handlers, timeout=self._drain)
+            await self._within_drain(self._wait_for_fewer_handlers_than(1))
         cut = [message for message in self._held if not message._hold.settled]
         for message in cut:
             message._hold.lost = True
-        for task in self._handlers:
+        for task in self._held.values():
+            self._abandoned = True
             task.cancel()
-        await self._below(1)
         # A thread cannot be stopped, so its message stays away for as long as its lock would have lasted.
         for at in range(0, len(cut), MAX_BATCH):
             batch = cut[at : at + MAX_BATCH]
             delay = max(0, *(message._hold.renew_by - monotonic() for message in batch))
             with contextlib.suppress(Error, asyncio.TimeoutError):
-                releasing = _locks.release(self._transport, batch, delay, "the worker is shutting down", False, False)
+                releasing = self._settler.release(batch, delay, "the worker is shutting down", dead=False, count=False)
                 await asyncio.wait_for(releasing, CLEANUP_TIMEOUT)
+        # Jobs that have finished are still settled, or they would run again.
+        await self._wait_for_fewer_handlers_than(1)
 
     async def _process(self, message: AsyncLockedMessage) -> None:
-        result, failure = None, None
+        result = None
+        failure = None
         try:
-            result = await invoke(self._handler, message)
+            if message not in self._held:
+                await asyncio.sleep(0)  # an eager task factory starts this before `_begin` has listed the message
+            with _tracing.span("process", message.subject, message.meta) as span:
+                span.set_message_id(message.id)
+                result = await invoke(self._handler, message)
         except Exception as raised:
             log.exception("the handler of message %s on %s failed", message.id, message.subject)
             failure = raised
         finally:
-            self._held.remove(message)
+            self._held.pop(message, None)
         # Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
         if not message._hold.settled:
             try:
@@ -125,18 +134,31 @@ class AsyncWorker(Background):
 
     async def _settle(self, message: AsyncLockedMessage, result: object, failure: Exception | None) -> None:
         if isinstance(failure, Dead):
-            await message.release(reason=reason_of(failure), dead=True)
+            await message.release(reason=message_of(failure), dead=True)
         elif failure is not None:
-            await self._retries.release(message, reason_of(failure))
+            await self._retries.release(message, describe(failure))
         elif message.reply_to is None or result is None:
             self._feed.delete(message)
         else:
-            try:
-                await message.reply(result)
-            except Error as refusal:
-                if refusal.code not in ("invalid_payload", "too_large"):
-                    raise
-                await message.reject(f"the handler's reply was refused: {refusal}")
+            await self._answer(message, result)
+
+    async def _answer(self, message: AsyncLockedMessage, result: object) -> None:
+        """The job is done, so it must not run again. If its reply is refused, its asker is told why, and if that is
+        refused too, the message is deleted."""
+        try:
+            await message.reply(result)
+            return
+        except Error as refusal:
+            if refusal.transient or refusal.code in _PAST_SETTLING:
+                raise
+            why = f"the handler's reply was refused: {refusal}"
+        log.error("message %s on %s: %s", message.id, message.subject, why)
+        try:
+            await message.reject(why)
+        except Error as refusal:
+            if refusal.transient or refusal.code in _PAST_SETTLING:
+                raise
+            self._feed.delete(message)
 
     async def _renew(self) -> None:
         while True:
@@ -146,7 +168,7 @@ class AsyncWorker(Background):
 
     async def _extend(self, messages: list[AsyncLockedMessage]) -> None:
         try:
-            await _locks.extend(self._transport, messages, self._lease)
+            await self._settler.extend(messages, self._lease)
         except Error as failure:
             if failure.code != "lock_lost":  # which has marked the messages already
                 log.warning("%s could not extend its leases: %s", self, failure)

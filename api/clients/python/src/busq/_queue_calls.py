@@ -1,0 +1,222 @@
+"""A client's calls that store, hand out and settle the messages of queues."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+from ._background import DEFAULT_DRAIN
+from ._calls import Calls, decoder_of
+from ._errors import Error
+from ._locks import AsyncLockedMessage, Locker, Locks, check_locks
+from ._messages import Answer, Draft, Message, Payload
+from ._options import Duration, IfWaiting, Meta, Time, check_count, seconds
+from ._payloads import decoder_for
+from ._records import Pushed, PushedBatch
+from ._subject import id_in_path, in_path
+from ._transport import Call, Repeat
+from ._worker import DEFAULT_LEASE, AsyncWorker
+
+
+class QueueCalls(Calls):
+    async def push(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        expiry: Duration | None = None,
+        delay: Duration | None = None,
+        meta: Meta | None = None,
+        key: str | None = None,
+        at: Time | None = None,
+        entity: str | None = None,
+        if_waiting: IfWaiting | None = None,
+        priority: int | None = None,
+    ) -> str:
+        """Stores a message and returns its id. It is stored once, however often the client has to try.
+
+        A payload of bytes, a bytearray or a memoryview is stored as bytes. `at` stands in place of `delay`. An
+        `entity`'s messages go out one at a time, in push order; if it has one waiting, `if_waiting` may keep that one
+        alone, or replace it. A `priority` is from 0 to 9, which goes first.
+
+        `key` replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
+        It belongs to the token and the subject.
+        """
+        draft = Draft(
+            subject,
+            payload,
+            expiry=expiry,
+            delay=delay,
+            meta=meta,
+            at=at,
+            entity=entity,
+            if_waiting=if_waiting,
+            priority=priority,
+        )
+        return await self._pusher.push(draft, key)
+
+    async def push_report(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        expiry: Duration | None = None,
+        delay: Duration | None = None,
+        meta: Meta | None = None,
+        key: str | None = None,
+        at: Time | None = None,
+        entity: str | None = None,
+        if_waiting: IfWaiting | None = None,
+        priority: int | None = None,
+    ) -> Pushed:
+        """As `push`, with what `if_waiting` and bindings did."""
+        draft = Draft(
+            subject,
+            payload,
+            expiry=expiry,
+            delay=delay,
+            meta=meta,
+            at=at,
+            entity=entity,
+            if_waiting=if_waiting,
+            priority=priority,
+        )
+        return await self._pusher.push_report(draft, key)
+
+    async def push_batch(self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None) -> list[str]:
+        """Stores up to 1,000 messages and finishes the locks in `delete`, all or nothing. Returns the new ids."""
+        return (await self.push_batch_report(drafts, delete=delete, key=key)).ids
+
+    async def push_batch_report(
+        self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None
+    ) -> PushedBatch:
+        """As `push_batch`, with what `if_waiting` did."""
+        return await self._pusher.push_batch(drafts, check_locks(delete), key)
+
+    async def take(self, pattern: str, *, max: int = 1, wait: Duration = 0, payload_type: Any = None) -> list[Message]:
+        """Removes and returns the oldest ready messages, waiting up to `wait` (60 s at most) for the first.
+
+        If the answer is lost, so are the messages, and the error is `outcome_unknown`; use `lock` where that matters.
+        """
+        decoder = decoder_for(payload_type)
+        path = f"/v1/queues/{in_path(pattern)}/take"
+        call = Call("POST", path, expect="messages", query={"max": max}, wait=seconds(wait), repeat=Repeat.IF_UNAPPLIED)
+        return [Message(fields, decoder) for fields in (await self._transport.call(call))["messages"]]
+
+    async def lock(
+        self,
+        pattern: str,
+        *,
+        max: int = 1,
+        wait: Duration = 0,
+        lease: Duration | None = None,
+        key: str | None = None,
+        payload_type: Any = None,
+    ) -> list[AsyncLockedMessage]:
+        """Returns the oldest ready messages, and hides them from others for `lease`, 10 minutes by default."""
+        locker = Locker(self._transport, self._settler, pattern, lease, decoder_for(payload_type))
+        messages, _ = await locker.delete_and_lock((), max, wait, key)
+        return messages
+
+    async def delete_and_lock(
+        self,
+        locks: Locks,
+        pattern: str,
+        *,
+        max: int = 1,
+        wait: Duration = 0,
+        lease: Duration | None = None,
+        key: str | None = None,
+        payload_type: Any = None,
+    ) -> tuple[list[AsyncLockedMessage], list[str]]:
+        """Finishes `locks` and then locks, in one call. Returns the new locks, and the receipts that no longer held."""
+        locker = Locker(self._transport, self._settler, pattern, lease, decoder_for(payload_type))
+        return await locker.delete_and_lock(check_locks(locks), max, wait, key)
+
+    async def delete(self, locks: Locks) -> None:
+        """Finishes locked messages in one call. If some no longer hold, the others still take effect, and the error
+        is `lock_lost` with their receipts in `failed`. The same goes for `extend` and `release`."""
+        await self._settler.delete(check_locks(locks))
+
+    async def extend(self, locks: Locks, lease: Duration | None = None) -> datetime:
+        """Gives locks a new lease, counted from now, and returns when it ends."""
+        return await self._settler.extend(check_locks(locks), lease)
+
+    async def release(
+        self,
+        locks: Locks,
+        *,
+        delay: Duration | None = None,
+        reason: str | None = None,
+        dead: bool = False,
+        count: bool = True,
+    ) -> None:
+        """Gives locked messages back to their queues, with the options of one message's `release`."""
+        await self._settler.release(check_locks(locks), delay, reason, dead, count)
+
+    async def work(
+        self,
+        pattern: str,
+        handler: Callable[[AsyncLockedMessage[Payload]], object],
+        *,
+        concurrency: int = 1,
+        lease: Duration = DEFAULT_LEASE,
+        count: int | None = None,
+        drain: Duration = DEFAULT_DRAIN,
+        payload_type: type[Payload] | None = None,
+    ) -> AsyncWorker:
+        """Starts calling handler for each message under a pattern, extending its lease for as long as that takes.
+
+        A message is deleted when its handler returns, and released, with the reason, when it raises. From its third
+        attempt it is put off by a second, doubling to a minute, unless a policy sets its retry delay. A queued request
+        is answered with what the handler returns. The worker ends after `count` messages, or when it is closed;
+        running handlers then get `drain` to finish, and one that overruns it spends no attempt.
+
+        Payloads are turned into `payload_type`, or else into the T of a handler that takes a `LockedMessage[T]`.
+        """
+        check_count("concurrency", concurrency, 1)
+        if count is not None:
+            check_count("count", count, 0)
+        if seconds(lease) < 1:
+            raise Error("a lease is at least 1s", code="invalid_request")
+        adapted = self._adapt(handler)
+        locker = Locker(self._transport, self._settler, in_path(pattern), lease, decoder_of(handler, payload_type))
+        worker = AsyncWorker(locker, adapted, concurrency, count, seconds(drain))
+        worker._start(self._running)
+        return worker
+
+    async def ask(
+        self,
+        subject: str,
+        payload: object = None,
+        *,
+        wait: Duration = 0,
+        expiry: Duration | None = None,
+        delay: Duration | None = None,
+        meta: Meta | None = None,
+        key: str | None = None,
+        at: Time | None = None,
+        entity: str | None = None,
+        if_waiting: IfWaiting | None = None,
+        priority: int | None = None,
+    ) -> Answer:
+        """Queues a question, which stays until whoever locks it replies, and waits up to `wait` for the answer.
+
+        It raises `rejected` if the reply is an error, and `no_reply` if the message ends without one.
+        """
+        draft = Draft(
+            subject,
+            payload,
+            expiry=expiry,
+            delay=delay,
+            meta=meta,
+            at=at,
+            entity=entity,
+            if_waiting=if_waiting,
+            priority=priority,
+        )
+        return await self._pusher.ask(draft, key, seconds(wait))
+
+    async def answer(self, id: str, *, wait: Duration = 0) -> Answer:
+        """Waits up to `wait` for the answer to an earlier `ask`, and raises as that does."""
+        call = Call("GET", f"/v1/requests/{id_in_path(id)}", expect="id", wait=seconds(wait))
+        return Answer(await self._transport.call(call))

@@ -1,0 +1,157 @@
+"""Messages for unit tests of your own handlers. They need no server.
+
+    message = busq.testing.locked_message(Resize(image=17), attempts=3)
+    handle(message)
+    assert busq.testing.calls(message) == [("release", {"delay": "1m"})]
+
+A payload goes through JSON, as it would through a queue, and comes back as `payload_type`. That defaults to the
+payload's own class if it is a dataclass or a Pydantic model.
+"""
+
+import base64
+import dataclasses
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from ._blocking import LockedMessage
+from ._errors import Error
+from ._json import Fields, encode_payload
+from ._locks import AsyncLockedMessage, Held, Locks, holds_of
+from ._messages import BusMessage
+from ._options import Duration, Meta, check_meta, new_key, seconds
+from ._payloads import Decoder, Raw, decoder_for
+from ._settling import Settler
+
+__all__ = ["async_locked_message", "bus_message", "calls", "locked_message"]
+
+_DEFAULT_LEASE = "10m"
+
+
+def async_locked_message(
+    payload: object = None,
+    *,
+    payload_type: Any = None,
+    subject: str = "test",
+    meta: Meta | None = None,
+    entity: str | None = None,
+    priority: int = 0,
+    attempts: int = 1,
+    asked: bool = False,
+    lost: bool = False,
+) -> AsyncLockedMessage[Any]:
+    """Makes a message for a worker's `async def` handler.
+
+    With `asked` it is a queued request. With `lost` its lock is lost, and its calls raise `lock_lost`.
+    """
+    now = datetime.now(timezone.utc)
+    fields = _common_fields(payload, subject, meta, entity, priority) | {
+        "id": new_key(),
+        "receipt": new_key(),
+        "reply_to": new_key() if asked else None,
+        "attempts": attempts,
+        "pushed_at": now.isoformat(),
+        "expires_at": None,
+        "locked_until": (now + timedelta(seconds=seconds(_DEFAULT_LEASE))).isoformat(),
+    }
+    message: AsyncLockedMessage[Any] = AsyncLockedMessage(fields, _Recorder(lost), _decoder(payload, payload_type))
+    message._hold.lost = lost
+    return message
+
+
+def locked_message(
+    payload: object = None,
+    *,
+    payload_type: Any = None,
+    subject: str = "test",
+    meta: Meta | None = None,
+    entity: str | None = None,
+    priority: int = 0,
+    attempts: int = 1,
+    asked: bool = False,
+    lost: bool = False,
+) -> LockedMessage[Any]:
+    """Makes a message for a worker's blocking handler, with the options of `async_locked_message`."""
+    inner = async_locked_message(
+        payload,
+        payload_type=payload_type,
+        subject=subject,
+        meta=meta,
+        entity=entity,
+        priority=priority,
+        attempts=attempts,
+        asked=asked,
+        lost=lost,
+    )
+    return LockedMessage(inner)
+
+
+def bus_message(
+    payload: object = None,
+    *,
+    payload_type: Any = None,
+    subject: str = "test",
+    meta: Meta | None = None,
+    entity: str | None = None,
+    project: str = "default",
+) -> BusMessage[Any]:
+    """Makes a message for the handler of `subscribe` or `respond`."""
+    sent_at = datetime.now(timezone.utc).isoformat()
+    fields = {"seq": 1, "project": project, "scope": "project", "hops": 0, "sent_at": sent_at}
+    return BusMessage(_common_fields(payload, subject, meta, entity, 0) | fields, _decoder(payload, payload_type))
+
+
+def calls(message: Held[Any]) -> list[tuple[str, dict[str, Any]]]:
+    """Lists what a handler has done with a locked message: each method's name, and the arguments that it was given.
+
+    Arguments that have their default values are left out.
+    """
+    inner = message._inner if isinstance(message, LockedMessage) else message
+    if not (isinstance(inner, AsyncLockedMessage) and isinstance(inner._settler, _Recorder)):
+        raise Error("only a message from busq.testing records its calls", code="invalid_request")
+    return list(inner._settler.calls)
+
+
+def _common_fields(payload: object, subject: str, meta: Meta | None, entity: str | None, priority: int) -> Fields:
+    fields: Fields = {"subject": subject, "meta": check_meta(meta), "entity": entity, "priority": priority}
+    if isinstance(payload, bytes | bytearray | memoryview):
+        return fields | {"payload": f'"{base64.b64encode(bytes(payload)).decode()}"', "binary": True}
+    return fields | {"payload": encode_payload(payload).decode()}
+
+
+def _decoder(payload: object, payload_type: Any) -> Decoder | None:
+    has_own_class = hasattr(payload, "model_dump") or (dataclasses.is_dataclass(payload) and type(payload) is not Raw)
+    return decoder_for(type(payload) if payload_type is None and has_own_class else payload_type)
+
+
+class _Recorder(Settler):
+    """Stands in for the cluster."""
+
+    def __init__(self, lost: bool) -> None:
+        self.calls: list[tuple[str, dict[str, Any]]] = []
+        self._lost = lost
+
+    async def delete(self, locks: Locks) -> None:
+        self._record("delete")
+
+    async def extend(self, locks: Locks, lease: Duration | None) -> datetime:
+        until = datetime.now(timezone.utc) + timedelta(seconds=seconds(lease or _DEFAULT_LEASE))
+        self._record("extend", lease=lease)
+        for hold in holds_of(locks).values():
+            hold.until = until
+        return until
+
+    async def release(self, locks: Locks, delay: Duration | None, reason: str | None, dead: bool, count: bool) -> None:
+        seconds(delay or 0)  # refuses what is not a duration
+        self._record("release", delay=delay, reason=reason, dead=dead or None, count=None if count else False)
+
+    async def reply(self, reply_to: str, payload: object) -> None:
+        encode_payload(payload)  # refuses what cannot be sent
+        self._record("reply", payload=payload)
+
+    async def reject(self, reply_to: str, failure: BaseException, source: str | None = None) -> None:
+        self._record("reject", message=str(failure), details=getattr(failure, "details", None))
+
+    def _record(self, name: str, **arguments: object) -> None:
+        self.calls.append((name, {name: value for name, value in arguments.items() if value is not None}))
+        if self._lost:
+            raise Error("the receipt no longer holds its message", code="lock_lost")
