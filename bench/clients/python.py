@@ -209,7 +209,7 @@ class Busq(System):
         return self.sent - self.heard >= MAX_UNHEARD and not self.gaps
 
     async def send_unless_ahead(self) -> None:
-        while self.is_ahead():  # noqa: ASYNC110
+        while self.is_ahead():
             await asyncio.sleep(0.001)
         self.sent += 1
         await self.client.send(SUBJECT, PAYLOAD)

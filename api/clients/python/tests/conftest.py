@@ -1,17 +1,22 @@
-"""One real node for the whole run. What all clients share, failover included, is tested in ../scenarios."""
+"""One real node for the whole run. What all clients share, failover included, is tested in bench/e2e/scenarios."""
 
+import asyncio
+import functools
 import os
 import secrets
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
+from typing import Any, ParamSpec
 
 import httpx
 import pytest
 
 import busq
+
+P = ParamSpec("P")
 
 PACKAGE = Path(__file__).parents[1]
 PATIENCE = 30
@@ -66,3 +71,13 @@ def api(admin: httpx.Client, monkeypatch: pytest.MonkeyPatch) -> httpx.Client:
 def client(api: httpx.Client) -> Iterator[busq.Client]:
     with busq.Client() as opened:
         yield opened
+
+
+def in_event_loop(test: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    """Lets a test be an `async def`."""
+
+    @functools.wraps(test)
+    def run(*arguments: P.args, **options: P.kwargs) -> None:
+        asyncio.run(asyncio.wait_for(test(*arguments, **options), PATIENCE))
+
+    return run

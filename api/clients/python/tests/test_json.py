@@ -32,6 +32,11 @@ def test_payloads_are_cut_out_exactly() -> None:
         assert decode_answer(text) == {"messages": expected, "cursor": 7}, seed
 
 
+def test_other_members_named_payload_are_decoded() -> None:
+    details = {"payload": {"payload": 1}, 'x"payload': 0, "list": [{"payload": 0}], "text": '"payload":0'}
+    assert decode_answer(json.dumps({"details": details, "payload": 5})) == {"details": details, "payload": "5"}
+
+
 def test_a_mangled_answer_is_accepted_only_if_it_is_still_json() -> None:
     refused = 0
     for seed in range(3000):

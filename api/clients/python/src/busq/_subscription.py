@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from ._messages import BusMessage, Gap
 from ._options import LONG_POLL_SECONDS, MAX_BATCH, hops, listed
 from ._payloads import Decoder
 from ._replies import Replier
+from ._threads import ThreadedHandler
 from ._transport import MAX_BACKOFF, Call, Transport
 
 # How long, in seconds, a subscription's node may be away before a new subscription is made elsewhere.
@@ -102,11 +104,35 @@ class AsyncSubscription(Background):
             cursor = page["cursor"]
             if page["dropped"] != 0:
                 await self._report(Gap(page["dropped"]))
-            for fields in page["messages"]:
-                if self._stopping.is_set():
-                    return
-                hops.set(fields["hops"] + 1)
-                await self._deliver(BusMessage(fields, self._decoder))
+            await self._deliver_page(page["messages"])
+
+    async def _deliver_page(self, page: list[Fields]) -> None:
+        handler = self._handler
+        if page and isinstance(handler, ThreadedHandler):
+            # Going to a thread and back costs more than most handlers do, so it is done once for the whole page.
+            await handler.run(lambda: self._deliver_on_thread(page, handler.handler))
+        else:
+            await self._deliver_each(page)
+
+    async def _deliver_each(self, page: list[Fields]) -> None:
+        for fields in page:
+            if self._stopping.is_set():
+                return
+            hops.set(fields["hops"] + 1)
+            await self._deliver(BusMessage(fields, self._decoder))
+
+    def _deliver_on_thread(self, page: list[Fields], handler: BusHandler) -> None:
+        for fields in page:
+            if self._stopping.is_set():
+                return
+            hops.set(fields["hops"] + 1)
+            message = BusMessage(fields, self._decoder)
+            try:
+                with _tracing.span("process", message.subject, message.meta) as span:
+                    span.set_message_id(message.queued_id)
+                    contextvars.copy_context().run(handler, message)
+            except BaseException:  # SystemExit too, which on this thread would end nothing but the page
+                log.exception("the handler of a message on %s failed", message.subject)
 
     async def _wind_down(self, listening: asyncio.Task[None]) -> None:
         """Waits for the handlers that are running."""
@@ -183,6 +209,9 @@ class Responder(AsyncSubscription):
         self._concurrency = concurrency
         self._source = source
         self._slots = asyncio.Semaphore(concurrency)
+
+    async def _deliver_page(self, page: list[Fields]) -> None:
+        await self._deliver_each(page)
 
     async def _deliver(self, message: BusMessage) -> None:
         if message.reply_to:

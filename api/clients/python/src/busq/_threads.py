@@ -22,25 +22,29 @@ class ThreadedHandler(Generic[T]):
     """Is called on the event loop. It starts a thread when none is idle, so its caller's concurrency bounds them."""
 
     def __init__(self, handler: Callable[[T], object]) -> None:
-        self._handler = handler
+        self.handler = handler
         self._jobs: _Jobs = queue.SimpleQueue()
         self._idle = 0  # changed only on the event loop
         weakref.finalize(self, self._jobs.put, None)
 
     def __call__(self, argument: T) -> asyncio.Future[object]:
+        return self.run(lambda: self.handler(argument))
+
+    def run(self, work: Callable[[], object]) -> asyncio.Future[object]:
+        """Runs any work on one of the handler's threads, in a copy of the current context."""
         if self._idle:
             self._idle -= 1
         else:
             threading.Thread(target=_serve, args=[self._jobs], name="busq-handler", daemon=True).start()
         outcome = asyncio.get_running_loop().create_future()
-        self._jobs.put(functools.partial(contextvars.copy_context().run, self._handle, argument, outcome))
+        self._jobs.put(functools.partial(contextvars.copy_context().run, self._perform, work, outcome))
         return outcome
 
-    def _handle(self, argument: T, outcome: asyncio.Future[object]) -> None:
+    def _perform(self, work: Callable[[], object], outcome: asyncio.Future[object]) -> None:
         result = None
         failure: BaseException | None = None
         try:
-            result = self._handler(argument)
+            result = work()
         except BaseException as raised:
             failure = raised
             if isinstance(raised, StopIteration) or not isinstance(raised, Exception):
