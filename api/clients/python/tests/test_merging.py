@@ -46,7 +46,7 @@ async def test_concurrent_pushes_share_calls_and_keep_their_order(paths: list[st
 @in_event_loop
 async def test_a_refusal_fails_only_its_own_push(api: httpx.Client) -> None:
     async with busq.AsyncClient() as client:
-        api.put("/v1/policies/q", json={"max_messages": 3}).raise_for_status()
+        await asyncio.to_thread(api.put, "/v1/policies/q", json={"max_messages": 3})
         results = await outcomes(client.push("q", payload) for payload in (0, "x" * 300_000, 1, {2}, 2, 3))
         taken = await client.take("q", max=9)
     assert [m.payload for m in taken] == [0, 1, 2]
