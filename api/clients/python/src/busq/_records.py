@@ -88,6 +88,7 @@ class Binding:
     from_: list[str]
     when_full: WhenFull = "refuse"
     by: str | None = None
+    as_of: str | None = None
 
 
 @dataclass(frozen=True)
