@@ -27,6 +27,7 @@ const (
 
 // newLaggingRig returns a cluster with a stopped follower that only a snapshot can bring back.
 func newLaggingRig(t *testing.T) (r *rig, leader, lagging, other *testNode) {
+	skipIfShort(t)
 	r = newRig(t, 3, func(n *testNode) {
 		n.settings.RetainBytes = 256 << 10
 		n.settings.MinFreeDisk = testMinFreeDisk
@@ -87,7 +88,6 @@ func (r *rig) expectRejoined(n *testNode, as membership.ID) {
 }
 
 func TestASlowInstallIsNotRepeated(t *testing.T) {
-	skipIfShort(t)
 	r, leader, slow, _ := newLaggingRig(t)
 	var installs atomic.Int64
 	slow.wrap = func(disk vfs.FS) vfs.FS {

@@ -55,6 +55,7 @@ func TestConcurrentCommandsShareEntriesAndGetTheirOwnResults(t *testing.T) {
 }
 
 func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, 3, func(n *testNode) { n.settings.RetainBytes = 32 << 10 })
 	leader, followers := r.roles()
 	behind := followers[0]
@@ -64,6 +65,9 @@ func TestAFollowerBehindTheLogCatchesUpBySnapshotUnderLoad(t *testing.T) {
 	var items atomic.Uint64
 	loading, stop := context.WithCancel(t.Context())
 	var load sync.WaitGroup
+	// If the test fails early, the load must still end first: a failure after the test's end is a panic.
+	defer load.Wait()
+	defer stop()
 	load.Go(func() {
 		for wake.Sleep(loading, time.Millisecond) {
 			r.put(leader, fmt.Sprint(items.Add(1), strings.Repeat(" ", 1000)))

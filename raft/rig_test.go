@@ -238,7 +238,7 @@ func (r *rig) roles() (leader *testNode, followers []*testNode) {
 
 func (r *rig) put(n *testNode, item string) (number uint64) {
 	r.t.Helper()
-	eventually(r.t, "the cluster takes "+item, func() bool {
+	eventually(r.t, fmt.Sprintf("the cluster takes %.40q", item), func() bool {
 		var err error
 		number, err = n.add(r.t.Context(), addCall{item}, 0)
 		return err == nil
@@ -268,9 +268,9 @@ func (r *rig) expectEqual(n *testNode, members int, size uint64) {
 	}
 }
 
-// skipIfShort is for a test that must wait out one of the node's real timeouts.
+// skipIfShort is for a test that must wait out one of the node's real timeouts, or write enough to need a snapshot.
 func skipIfShort(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it waits for several seconds")
+		t.Skip("it takes several seconds")
 	}
 }
