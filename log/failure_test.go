@@ -57,6 +57,9 @@ func TestAFlushThatFailsAtAnyStepIsRetriedOrEndsTheNodeAndLosesNothing(t *testin
 
 // The entries fill several memtables, so the steps include changes to a new file, and to a recycled one.
 func TestALogThatFailsAtAnyStepKeepsWhatItAcknowledged(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes a log once for each step that can fail")
+	}
 	const entries, size = 16, 120_000
 	for step := int64(1); ; step++ {
 		live, countdown := vfs.NewCrashableMem(), new(atomic.Int64)

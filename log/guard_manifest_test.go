@@ -11,6 +11,9 @@ import (
 
 // A folder's new names may reach the disk in any order until it is synced.
 func TestAStartCutShortAtAnySyncLeavesAFolderThatOpens(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it opens a folder several times for each sync")
+	}
 	const outcomesPerSync = 8
 	live := vfs.NewCrashableMem()
 	f := open(t, Options{FS: live})

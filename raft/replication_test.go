@@ -118,6 +118,7 @@ func TestAFollowerCatchesUpFromTheLogWhileThatIsCheaperThanACopy(t *testing.T) {
 }
 
 func TestASlowFollowerTakesOnlySoMuchMoreThanItHasApplied(t *testing.T) {
+	skipIfShort(t)
 	r := newSoleRig(t, 3, func(n *testNode) { n.settings.RetainBytes = 1 << 30 })
 	leader, followers := r.roles()
 	slow := followers[0]
@@ -137,6 +138,7 @@ func TestASlowFollowerTakesOnlySoMuchMoreThanItHasApplied(t *testing.T) {
 }
 
 func TestALeaderThatCannotDialItsOnlyFollowerIsCalledBack(t *testing.T) {
+	skipIfShort(t)
 	var stale atomic.Pointer[testNode]
 	r := newRig(t, 3, func(n *testNode) {
 		dial := n.settings.Dial

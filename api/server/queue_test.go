@@ -39,6 +39,9 @@ func TestTheRightfulHolderCanFinishLate(t *testing.T) {
 }
 
 func TestALockedMessageOutlivesItsExpiryUntilTheLockEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for messages to expire")
+	}
 	c := newProject(t)
 	c.post("/v1/queues", batchOf(2, `{"subject":"q","payload":1,"expiry":"3s"}`)).expect(201)
 	held := c.lock("q?max=2").messages()

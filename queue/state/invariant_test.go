@@ -69,7 +69,7 @@ const auditSteps = 240
 
 func auditSeeds() uint64 {
 	if testing.Short() {
-		return 10
+		return 3
 	}
 	return 60
 }
