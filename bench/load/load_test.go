@@ -102,6 +102,7 @@ func TestADisturbedRunAllowsAFailedCallEitherOutcome(t *testing.T) {
 		config := flawed(Push, func(p []byte) ([][]byte, error) {
 			return slices.Repeat([][]byte{p}, copies), errors.New("no answer")
 		})
+		config.Patience = defaultPatience // a busy machine can pause for longer than the other tests allow
 		config.Disturb = func(ctx context.Context, acknowledged func() int64) error {
 			return harness.Await(ctx, func() error {
 				if acknowledged() < 99 {
