@@ -17,8 +17,7 @@ import (
 )
 
 // The state machine stores the hashes that this file makes, and compares them with those of a repeated call. So their
-// input must never change for a call that an earlier release accepted. A new field is appended only when it is set. The one
-// exception is a batch with a traceparent in its meta, which format 2's release hashed with that entry.
+// input must never change for a call that an earlier release accepted. A new field is appended only when it is set.
 
 const hashedKeyBytes = 16
 
@@ -37,9 +36,21 @@ func (call PushCall) hashedKey() []byte {
 	return hashKey(call.Caller, "push"+strconv.Itoa(int(call.Route)), target, call.Key)
 }
 
-// fingerprint hashes everything that a repeat of the call must leave unchanged. Tracing headers are left out,
-// because each attempt gets a traceparent of its own.
-func (call PushCall) fingerprint() uint64 {
+// fingerprints returns the fingerprint to store for the call. Each attempt may have a traceparent of its own, so tracing is
+// left out. Before format 3 a batch's was not. A key from then holds after the upgrade too, so if the call had another
+// fingerprint then, that is returned as former.
+func (call PushCall) fingerprints(format int) (stored, former uint64) {
+	traced := call.Route == PushBatch && slices.ContainsFunc(call.Messages, func(d state.Draft) bool { return isTraced(d.Meta) })
+	if !traced || format < 3 {
+		return call.fingerprint(false), 0
+	}
+	return call.fingerprint(true), call.fingerprint(false)
+}
+
+func isTraced(meta []byte) bool { return bytes.Contains(meta, []byte(`"traceparent"`)) }
+
+// fingerprint hashes everything that a repeat of the call must leave unchanged.
+func (call PushCall) fingerprint(cutBatchTracing bool) uint64 {
 	var sum xxhash.Digest
 	sum.Reset()
 	var options []byte
@@ -48,7 +59,7 @@ func (call PushCall) fingerprint() uint64 {
 		meta := draft.Meta
 		if !call.Route.batch() {
 			meta = withoutTracing(meta)
-		} else if call.Route == PushBatch {
+		} else if cutBatchTracing {
 			meta = cutTracing(meta)
 		}
 		options = appendOptions(options[:0], draft, meta)
@@ -107,7 +118,7 @@ func appendPast(dst []byte, past *state.Past) []byte {
 
 // cutTracing returns the JSON that meta would have without its tracing entries, or nil if it has no others.
 func cutTracing(meta []byte) []byte {
-	if !bytes.Contains(meta, []byte(`"traceparent"`)) {
+	if !isTraced(meta) {
 		return meta
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(meta))

@@ -15,7 +15,6 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 	withMeta := state.Content{
 		Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":"","traceparent":"00-1"}`), Hops: 2,
 	}
-	untraced := state.Content{Payload: []byte(`1`), Meta: []byte(`{"b":"é \"x\"\n\u0001","a_1":""}`), Hops: 2}
 	for name, test := range map[string]struct {
 		route PushRoute
 		draft state.Draft
@@ -25,7 +24,7 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 		"meta": {
 			route: PushOne, draft: state.Draft{Content: withMeta, Expiry: Never, Delay: time.Second}, want: 0x8a6a6209ee7e0f20,
 		},
-		"meta in a batch": {route: PushBatch, draft: state.Draft{Content: untraced}, want: 0x948d8bc23c29550e},
+		"meta in a batch": {route: PushBatch, draft: state.Draft{Content: withMeta}, want: 0xcffcb4e4243baa03},
 		"entity": {
 			route: pushRequest, draft: state.Draft{Content: plain, Entity: "e", IfWaiting: state.Replace, Priority: 3, At: 99},
 			want: 0x9721130f1ef942e8,
@@ -41,7 +40,10 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 	} {
 		test.draft.Subject = "a.b"
 		call := PushCall{Route: test.route, Messages: []state.Draft{test.draft}, Delete: []string{"r1", "r2"}}
-		if got := call.fingerprint(); got != test.want {
+		if stored, former := call.fingerprints(3); stored != test.want && former != test.want {
+			t.Errorf("%s: format 3 would not know a repeat", name)
+		}
+		if got, _ := call.fingerprints(2); got != test.want {
 			t.Errorf("%s: the fingerprint is %#x, want %#x", name, got, test.want)
 		}
 	}
@@ -49,7 +51,9 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 
 func TestABatchsFingerprintLeavesOutItsTrace(t *testing.T) {
 	fingerprint := func(meta string) uint64 {
-		return PushCall{Route: PushBatch, Messages: []state.Draft{{Content: state.Content{Meta: []byte(meta)}}}}.fingerprint()
+		call := PushCall{Route: PushBatch, Messages: []state.Draft{{Content: state.Content{Meta: []byte(meta)}}}}
+		stored, _ := call.fingerprints(3)
+		return stored
 	}
 	for traced, plain := range map[string]string{
 		`{"traceparent":"1"}`:                                  ``,

@@ -125,7 +125,7 @@ func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration)
 	}
 	if call.Key != "" {
 		push.Key = call.hashedKey()
-		push.Fingerprint = call.fingerprint()
+		push.Fingerprint, push.FormerFingerprint = call.fingerprints(s.node.Format())
 	}
 	if s.node.DiskFull() && !s.keyUsed(call.Project, push.Key) {
 		return Pushed{}, errDiskFull

@@ -69,6 +69,18 @@ func TestAKeyFromFormat2HoldsAfterTheUpgrade(t *testing.T) {
 	expect(t, "old keys left", counts[tableKey], 0)
 }
 
+func TestARepeatMatchesTheFingerprintThatFormat2Stored(t *testing.T) {
+	r := newRig(t)
+	push := func(fingerprint, former uint64) *Result {
+		return r.do(&Push{Key: []byte("key"), Fingerprint: fingerprint, FormerFingerprint: former, Messages: drafts("q", 1, "1")})
+	}
+	r.format = 2
+	push(7, 0)
+	r.format = 3
+	expect(t, "the same call", push(8, 7).Repeated, true)
+	expect(t, "another call", code(push(8, 9).Refusal), "key_reused")
+}
+
 func TestAFullFilterHoldsItsKeysAndFewOthers(t *testing.T) {
 	const keys = 100_000
 	hash := func(i int) uint64 { return xxhash.Sum64String(fmt.Sprint(i)) }

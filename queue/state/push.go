@@ -19,7 +19,9 @@ type Push struct {
 	Key []byte
 	// Fingerprint is a hash of the call, which tells a repeat from another call with the same Key.
 	Fingerprint uint64
-	Messages    []Draft
+	// FormerFingerprint, if it is not zero, is the hash that format 2 gave the call. A key that was stored with it is a repeat too.
+	FormerFingerprint uint64
+	Messages          []Draft
 	// Request makes each message a queued request.
 	Request bool
 	// Delete has the receipts of the messages to delete.
@@ -48,6 +50,9 @@ func (p *Push) Fields(c *pack.Codec) {
 		pack.Bool(c, &p.Import)
 		pack.Uint(c, &p.Declared)
 	}
+	if c.Since(3, p.FormerFingerprint != 0) {
+		pack.Uint(c, &p.FormerFingerprint)
+	}
 }
 
 // estimateEncodedBytes returns a size that the encoded command seldom exceeds.
@@ -63,7 +68,8 @@ func (p *Push) estimateEncodedBytes() int {
 
 func (p *Push) apply(s *step) {
 	if first, repeated := s.findKey(p.Key); repeated {
-		if s.sameCall(first, p.Fingerprint) {
+		storedBeforeUpgrade := p.FormerFingerprint != 0 && first.fingerprint == p.FormerFingerprint
+		if storedBeforeUpgrade || s.sameCall(first, p.Fingerprint) {
 			s.result.Repeated = true
 			s.answerPush(first)
 			if s.project.fanOut.queuesLeft > 0 { // they may be this push's
