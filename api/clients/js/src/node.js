@@ -29,6 +29,8 @@ const MAX_UPLOAD_STALLS = 3;
 
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/;
 const UNTRUSTED = /CERT|^ERR_SSL|^UNABLE_TO_VERIFY|^EPROTO$/;
+/** Damage to a connection that was secure. The call may have been applied, and another connection may work. */
+const DAMAGED = /BAD_RECORD_MAC|DECRYPTION_FAILED/;
 
 /**
  * @typedef {object} Outgoing
@@ -265,7 +267,9 @@ export class Node {
    */
   #failure(cause, mayHaveArrived) {
     const why = textOf(cause) || cause?.code;
-    if (UNTRUSTED.test(cause?.code)) return new BusqError("untrusted", `no secure connection to ${this.url}: ${why}`, { cause });
+    if (UNTRUSTED.test(cause?.code) && !DAMAGED.test(cause.code)) {
+      return new BusqError("untrusted", `no secure connection to ${this.url}: ${why}`, { cause });
+    }
     if (!mayHaveArrived || NEVER_CONNECTED.test(cause?.code)) {
       return new BusqError("unavailable", `cannot reach ${this.url}: ${why}`, { cause });
     }

@@ -132,6 +132,9 @@ export class Transport {
     let giveUpAt;
     let doubts = 0;
     let renewed = false;
+    /** The token of the latest attempt. */
+    let secret = "";
+    let tokenChanged = false;
     const bytes = byteLength(call.body ?? "");
     if (bytes > MAX_BODY_BYTES) throw new BusqError("too_large", "a body is at most 8 MiB; send smaller batches");
     for (let failures = 1; ; failures++) {
@@ -139,7 +142,11 @@ export class Transport {
       const node = call.bus ? this.#routes.home : this.#routes.leader;
       const token = this.#token.get();
       try {
-        const secret = await token;
+        const current = await token;
+        // A key belongs to its token, so under a new one the call could take effect twice.
+        tokenChanged = doubts > 0 && call.key !== undefined && current !== secret;
+        if (tokenChanged) throw new BusqError("outcome_unknown", "the call got no answer, and the token has changed since");
+        secret = current;
         // A call that gets one chance is not spent on a node that may be gone.
         const needsProbe = (call.repeat ?? "always") !== "always" && this.#nodes.length > 1 && !node.hasSpokenLately();
         if (needsProbe && !(await node.answersProbe())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
@@ -148,9 +155,10 @@ export class Transport {
         return readAnswer(node.url, incoming, call.expect);
       } catch (error) {
         this.#checkWanted(signal);
-        if (!(error instanceof BusqError)) throw error;
+        if (!(error instanceof BusqError) || tokenChanged) throw error;
+        // Node-RED's Queue Push must know that a batch which is now refused may have been stored.
+        if (doubts > 0 && call.key) Object.assign(error, { afterLostAnswer: true });
         if (error.code === "unauthorized" && this.#token.renew(token) && !renewed) {
-          // A key belongs to its token, so under a new one the call could take effect twice.
           if (doubts > 0 && call.key) throw lastWord(call, error, true);
           renewed = true;
           continue;

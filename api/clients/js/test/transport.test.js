@@ -1,0 +1,102 @@
+// TLS and tokens, against stand-ins for a node.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import http from "node:http";
+import https from "node:https";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { Client } from "../src/index.js";
+
+/** A key, and a certificate that it has signed for one subject alternative name. */
+function makeCertificate(name) {
+  const folder = mkdtempSync(join(tmpdir(), "busq-tls-"));
+  try {
+    const options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test -keyout key -out cert";
+    execFileSync("openssl", [...options.split(" "), "-addext", `subjectAltName=${name}`], { cwd: folder, stdio: "pipe" });
+    return { key: readFileSync(join(folder, "key")), cert: readFileSync(join(folder, "cert")) };
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** Gives `respond` every call but the probes. Resolves with the server, its URL, and the headers of those calls. */
+async function startStandIn(t, respond, certificate) {
+  const calls = [];
+  const server = certificate ? https.createServer(certificate) : http.createServer();
+  server.on("request", (incoming, outgoing) => {
+    if (incoming.url === "/healthz") return outgoing.end();
+    calls.push(incoming.headers);
+    return incoming.resume().on("end", () => respond(incoming, outgoing));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return { server, calls, url: `${certificate ? "https" : "http"}://127.0.0.1:${server.address().port}` };
+}
+
+function connect(t, url, token = "secret") {
+  const client = new Client({ url, token });
+  t.after(() => client.close());
+  return client;
+}
+
+function trust(t, { cert }) {
+  https.globalAgent.options.ca = cert;
+  t.after(() => delete https.globalAgent.options.ca);
+}
+
+const store = (incoming, outgoing) => outgoing.end('{"id":"stored"}');
+
+test("calls go over HTTPS to a node that the program trusts", async (t) => {
+  const certificate = makeCertificate("IP:127.0.0.1");
+  const { url, calls } = await startStandIn(t, store, certificate);
+  trust(t, certificate);
+  const client = connect(t, url);
+  for (const payload of [1, "x".repeat(200_000)]) assert.equal(await client.push("q", payload), "stored");
+  assert.deepEqual(calls.map(({ authorization }) => authorization), ["Bearer secret", "Bearer secret"]);
+});
+
+test("the token goes to no node whose certificate is unknown or is another host's, or that lacks TLS", async (t) => {
+  const misnamed = makeCertificate("DNS:other.test");
+  trust(t, misnamed);
+  for (const certificate of [makeCertificate("IP:127.0.0.1"), misnamed, undefined]) {
+    const { url, calls } = await startStandIn(t, store, certificate);
+    await assert.rejects(connect(t, url.replace("http:", "https:")).push("q", 1), { code: "untrusted" });
+    assert.deepEqual(calls, []);
+  }
+});
+
+test("an answer that is damaged under TLS counts as lost, and its push is repeated under its key", async (t) => {
+  const certificate = makeCertificate("IP:127.0.0.1");
+  const sockets = new Map();
+  const damagedRecord = Buffer.concat([Buffer.from([23, 3, 3, 0, 32]), Buffer.alloc(32)]);
+  const damageFirst = (incoming, outgoing) => {
+    if (calls.length === 1) sockets.get(incoming.socket.remotePort).write(damagedRecord);
+    else store(incoming, outgoing);
+  };
+  const { server, url, calls } = await startStandIn(t, damageFirst, certificate);
+  server.on("connection", (socket) => sockets.set(socket.remotePort, socket));
+  trust(t, certificate);
+  assert.equal(await connect(t, url).push("q", 1), "stored");
+  assert.equal(calls.length, 2);
+  assert.equal(calls[1]["idempotency-key"], calls[0]["idempotency-key"]);
+});
+
+test("a push whose answer is lost is not repeated under a token that another call has fetched", async (t) => {
+  const { server, url, calls } = await startStandIn(t, (incoming, outgoing) => {
+    if (calls.length === 1) server.emit("held", outgoing);
+    else if (incoming.headers.authorization === "Bearer new") store(incoming, outgoing);
+    else outgoing.writeHead(401, { "Content-Type": "application/problem+json" }).end('{"code":"unauthorized"}');
+  });
+  const tokens = ["old", "new"];
+  const client = connect(t, url, () => tokens.shift());
+  const pushing = client.push("q", 1);
+  const [held] = await once(server, "held");
+  await client.call("GET", "/v1/whoami");
+  held.destroy();
+  await assert.rejects(pushing, { code: "outcome_unknown" });
+  assert.equal(calls.filter((headers) => headers["idempotency-key"]).length, 1);
+});
