@@ -18,13 +18,22 @@ const OUTAGE_CODES = ["unavailable", "outcome_unknown", "overloaded", "bad_answe
 
 /** @typedef {{pushedId: string, kept: boolean}} Pushed */
 /** @typedef {{draft: Draft, resolve: (pushed: Pushed) => void, reject: (error: unknown) => void}} Input */
-/** A batch keeps its key through every attempt, so that it is stored once. @typedef {{inputs: Input[], key: string}} Batch */
+/**
+ * A batch keeps its key through every attempt, so that it is stored once. It is doubted once an attempt has got no answer.
+ * @typedef {{inputs: Input[], key: string, doubted: boolean}} Batch
+ */
 
 /** What stopped nodes have left unstored, by the node's id. @type {Map<string, {batches: Batch[], waiting: Input[]}>} */
 const leftovers = new Map();
 
 /** @param {Input[]} inputs @returns {Batch} */
-const newBatch = (inputs) => ({ inputs, key: randomUUID() });
+const newBatch = (inputs) => ({ inputs, key: randomUUID(), doubted: false });
+
+/** @param {unknown} refusal */
+function perhapsStored(refusal) {
+  const message = `a batch of pushes got no answer, and its repeat was refused: ${Object(refusal).message}`;
+  return Object.assign(new Error(message, { cause: refusal }), { code: "outcome_unknown" });
+}
 
 class PushQueue {
   /** The first of these is being tried. @type {Batch[]} */
@@ -81,6 +90,7 @@ class PushQueue {
     this.#stop.abort();
     const count = this.#unstored().length;
     if (count === 0) return;
+    if (this.#batches.length > 0) this.#batches[0].doubted = true; // its call has just been cut
     if (removed) return this.#node.error(`removed with ${count} messages that busq had not yet stored`);
     leftovers.set(this.#node.id, { batches: this.#batches, waiting: this.#waiting });
     this.#node.error(`stopped with ${count} messages that busq had not yet stored; they outlast a deployment, but not Node-RED's exit`);
@@ -95,7 +105,8 @@ class PushQueue {
   }
 
   async #tryFirstBatch() {
-    const [{ inputs, key }] = this.#batches;
+    const [batch] = this.#batches;
+    const { inputs, key } = batch;
     const { signal } = this.#stop;
     try {
       const { ids, kept } = await this.#connection.client.pushBatchReport(inputs.map(({ draft }) => draft), { key, signal });
@@ -105,11 +116,19 @@ class PushQueue {
       inputs.forEach(({ resolve }, at) => resolve({ pushedId: ids[at], kept: kept.includes(at) }));
     } catch (error) {
       if (signal.aborted) return;
-      if (OUTAGE_CODES.includes(Object(error).code)) return this.#waitOut(error);
+      const { code, afterLostAnswer } = Object(error);
+      if (code === "outcome_unknown" || afterLostAnswer) batch.doubted = true;
+      if (OUTAGE_CODES.includes(code)) return this.#waitOut(error);
       this.#batches.shift();
-      // One bad message must not fail those that happened to travel with it.
-      if (inputs.length > 1) this.#batches.unshift(...inputs.map((input) => newBatch([input])));
-      else inputs[0].reject(error);
+      if (batch.doubted) {
+        // New keys might store the messages twice.
+        for (const { reject } of inputs) reject(perhapsStored(error));
+      } else if (inputs.length > 1) {
+        // One bad message must not fail those that happened to travel with it.
+        this.#batches.unshift(...inputs.map((input) => newBatch([input])));
+      } else {
+        inputs[0].reject(error);
+      }
     }
   }
 
