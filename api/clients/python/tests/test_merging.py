@@ -8,6 +8,7 @@ import pytest
 
 import busq
 from busq._json import Fields
+from busq._replies import Replier
 from busq._transport import Call, Transport
 from conftest import PATIENCE, free_address, in_event_loop
 from stand_in import Request, answer, problem, stand_in
@@ -147,3 +148,26 @@ async def test_concurrent_replies_share_calls_and_fail_alone(paths: list[str]) -
         assert paths.count("/v1/replies") == 1
         answers = await outcomes(client.answer(it.id, wait=PATIENCE) for it in asked)
     assert [getattr(it, "payload", it) for it in answers] == [0, 1, "no_reply", 3, "rejected"]
+
+
+@in_event_loop
+async def test_a_reply_on_the_bus_does_not_wait_for_one_whose_asker_is_frozen() -> None:
+    arrived = asyncio.Event()
+    thawed = asyncio.Event()
+
+    async def respond(request: Request) -> bytes:
+        if request.target == "/v1/replies/bfrozen":
+            arrived.set()
+            await thawed.wait()
+        if request.target == "/v1/replies":
+            return answer({"outcomes": [{"index": 0}, {"index": 1}]})
+        return b"HTTP/1.1 204 No Content\r\n\r\n"
+
+    async with stand_in(respond) as node, busq.AsyncClient(node.url, "t") as client:
+        replier = Replier(client._transport)
+        held = asyncio.create_task(replier.reply("bfrozen", 0))
+        await arrived.wait()
+        assert await asyncio.wait_for(outcomes(replier.reply(f"b{n}", n) for n in range(2)), 5) == [None, None]
+        thawed.set()
+        await held
+    assert [call.target for call in node.calls] == ["/v1/replies/bfrozen", "/v1/replies"]

@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Generic, TypeVar
@@ -55,6 +55,13 @@ class Merger(ABC, Generic[Item, Result]):
 
     def _on_idle(self) -> None:
         """Is called when no call is under way, and nobody waits."""
+
+    def gather(self, on_leaving: Callable[[], object]) -> None:
+        """Makes the first call, which must not have begun, wait for all who submit in this turn of the event loop."""
+        self._busy = True
+        loop = asyncio.get_running_loop()
+        loop.call_soon(on_leaving)
+        loop.call_soon(self._hand_over)
 
     async def submit(self, item: Item) -> Result:
         if not self._busy:

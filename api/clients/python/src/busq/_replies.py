@@ -15,8 +15,9 @@ _MAX_TRACEBACK_CHARACTERS = 8000
 
 class Replier:
     def __init__(self, transport: Transport) -> None:
+        self._transport = transport
         # They are kept apart since they go to different nodes, and a reply on the bus need not wait for a disk.
-        self._on_bus = _Replies(transport, bus=True)
+        self._on_bus: _Replies | None = None  # gathers the replies of this turn of the event loop
         self._queued = _Replies(transport, bus=False)
 
     async def reply(self, reply_to: str, payload: object) -> None:
@@ -41,8 +42,18 @@ class Replier:
         )
 
     async def _post(self, reply_to: str, member: bytes) -> None:
-        merger = self._on_bus if reply_to.startswith("b") else self._queued
+        merger = self._gather_on_bus() if reply_to.startswith("b") else self._queued
         await merger.submit(_Reply(id_in_path(reply_to), member))
+
+    def _gather_on_bus(self) -> "_Replies":
+        """A reply lasts until it reaches its asker's node, which may be frozen. So none waits for an earlier turn's."""
+        if self._on_bus is None:
+            self._on_bus = _Replies(self._transport, bus=True)
+            self._on_bus.gather(self._stop_gathering)
+        return self._on_bus
+
+    def _stop_gathering(self) -> None:
+        self._on_bus = None
 
 
 @dataclass(slots=True)

@@ -45,7 +45,6 @@ class Settler(Replier):
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
-        self._transport = transport
         self._mergers: dict[_Action, _Settles] = {}  # those that have a call under way
 
     async def delete(self, locks: Locks) -> None:
