@@ -14,6 +14,7 @@ import (
 func Proxy(node *url.URL) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(node)
+		r.Out.Host = r.In.Host // An SQS call signs it.
 		if r.Out.Body == nil {
 			return
 		}
