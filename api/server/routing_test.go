@@ -77,10 +77,13 @@ func TestAScreenThatOpensAmidPushesMissesNoValueAndHearsNoneTwice(t *testing.T) 
 		first := c.poll(screen, 0).Messages[0]
 		from, _ := strconv.Atoi(string(first.Payload))
 		for i, m := range c.hear(screen, 0, last-from+1) {
+			// The first value comes as a live one if it replaced the stored one while the screen was opening.
 			equal(t, []any{m.Subject, string(m.Payload), m.Retained, m.Entity},
-				[]any{"tele.a", strconv.Itoa(from + i), i == 0, ""})
+				[]any{"tele.a", strconv.Itoa(from + i), i == 0 && first.Retained, ""})
 		}
 	}
+	late := c.poll(c.subscribe(">", `"retained":true`), 0).Messages[0]
+	equal(t, []any{string(late.Payload), late.Retained}, []any{strconv.Itoa(last), true})
 	for _, fields := range []string{`"group":"g"`, `"queued":false`} {
 		c.post("/v1/subscriptions", `{"patterns":[">"],"retained":true,`+fields+`}`).refused(wire.CodeInvalidRequest, "retained")
 	}
