@@ -105,8 +105,9 @@ func TestOnlyAScreenHearsACopyUnderItsRetainingQueue(t *testing.T) {
 func TestASubscriptionGetsMoreValuesThanItsBufferHolds(t *testing.T) {
 	c := newProject(t)
 	c.policy("tele", `{"retain":true}`)
-	for batch := range 11 {
-		drafts := make([]string, 1000)
+	// The batches are small because, under the race detector, a large one takes so long to apply that the leader steps down.
+	for batch := range 110 {
+		drafts := make([]string, 100)
 		for i := range drafts {
 			drafts[i] = fmt.Sprintf(`{"subject":"tele","payload":1,"entity":"%d.%d"}`, batch, i)
 		}
