@@ -5,7 +5,9 @@ import (
 
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/log/role"
+	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/raft"
 )
 
 // A queueQuery asks about one queue.
@@ -96,7 +98,17 @@ func readCopies(v *state.View, q idQuery) ([]state.Copy, *problem.Refusal) {
 
 // History returns what happened to one message.
 func (s *Service) History(ctx context.Context, caller Caller, id string) (state.Events, error) {
-	return checked(ctx, caller.may(role.Manage), s.routes.history, idQuery{Caller: caller, ID: id}, 0)
+	if err := caller.may(role.Manage).err; err != nil {
+		return state.Events{}, err
+	}
+	ctxForTurn, cancel := context.WithTimeoutCause(ctx, dispatch.Patience, raft.ErrOverloaded)
+	defer cancel()
+	release, err := s.scanTurns.awaitHistory(ctxForTurn, caller.Project)
+	if err != nil {
+		return state.Events{}, err
+	}
+	defer release()
+	return s.routes.history(ctx, idQuery{Caller: caller, ID: id}, 0)
 }
 
 func readHistory(v *state.View, q idQuery) (state.Events, *problem.Refusal) {

@@ -22,7 +22,13 @@ type scanTurns struct {
 	byTarget  [256]turn
 	byProject [64]turn
 	node      turn
+	// histories bounds a project's reads of histories on the node that takes the calls. Decoding a long history and writing
+	// it as JSON costs that node as much as reading it costs the leader, so they could otherwise pile up there.
+	histories [64]turn
 }
+
+// maxHistoryReads is how many histories one project may be reading through one node.
+const maxHistoryReads = 4
 
 // A turn is a semaphore, whose capacity is the number of scans that may hold it at once.
 type turn chan struct{}
@@ -35,7 +41,21 @@ func newScanTurns() *scanTurns {
 	for i := range turns.byProject {
 		turns.byProject[i] = make(turn, 1)
 	}
+	for i := range turns.histories {
+		turns.histories[i] = make(turn, maxHistoryReads)
+	}
 	return turns
+}
+
+// awaitHistory waits until a project may read one more history through this node.
+func (t *scanTurns) awaitHistory(ctx context.Context, project string) (release func(), err error) {
+	reads := t.histories[maphash.String(t.seed, project)%uint64(len(t.histories))]
+	select {
+	case reads <- struct{}{}:
+		return func() { <-reads }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // run calls scan once it has all three turns.
