@@ -2,6 +2,8 @@
 
 export CGO_ENABLED = 0
 export BUSQ_BIN = $(CURDIR)/bin/busq
+# The linter's cache holds absolute paths, so in a shared one it cannot find the nolint comments of another checkout's results.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
