@@ -36,6 +36,10 @@ paths:
         - {$ref: "#/components/parameters/entity"}
         - {$ref: "#/components/parameters/ifWaiting"}
         - {$ref: "#/components/parameters/priority"}
+        - {$ref: "#/components/parameters/maxAttempts"}
+        - {$ref: "#/components/parameters/retryDelay"}
+        - {$ref: "#/components/parameters/children"}
+        - {$ref: "#/components/parameters/parent"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
         - {$ref: "#/components/parameters/binary"}
@@ -171,14 +175,14 @@ paths:
     post:
       operationId: extend
       tags: [queue]
-      summary: Renew leases, counted from now
+      summary: Renew leases, counted from now, and store progress
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/lease"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Extend"}}}
       responses:
         "200":
           description: At least one receipt held. If none did, the answer is `lock_lost`.
@@ -204,13 +208,32 @@ paths:
           description: At least one receipt held. If none did, the answer is `lock_lost`.
           content: {application/json: {schema: {$ref: "#/components/schemas/Settled"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/locks/watch:
+    post:
+      operationId: watchLocks
+      tags: [queue]
+      summary: Wait until a locked message is cancelled or its lock is lost
+      description: >-
+        It answers as soon as either list has a receipt. A lock is also lost when its lease or its `run_until` passes.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+      responses:
+        "200":
+          description: Both lists are empty if the wait ended.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Watched"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/queues/{subject}/request:
     post:
       operationId: queueRequest
       tags: [queue]
       summary: Push a request that survives an outage
       description: >-
-        An error reply gives `rejected`. A message that ends without an answer gives `no_reply`.
+        An error reply gives `rejected`. A message that ends without an answer gives `no_reply`, or `cancelled`.
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/subject"}
@@ -220,6 +243,10 @@ paths:
         - {$ref: "#/components/parameters/entity"}
         - {$ref: "#/components/parameters/ifWaiting"}
         - {$ref: "#/components/parameters/priority"}
+        - {$ref: "#/components/parameters/maxAttempts"}
+        - {$ref: "#/components/parameters/retryDelay"}
+        - {$ref: "#/components/parameters/children"}
+        - {$ref: "#/components/parameters/parent"}
         - {$ref: "#/components/parameters/hops"}
         - {$ref: "#/components/parameters/text"}
         - {$ref: "#/components/parameters/binary"}
@@ -310,6 +337,22 @@ paths:
         "200":
           description: The count, or a part of it.
           content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queues/{subject}/stats:
+    get:
+      operationId: showQueueStats
+      tags: [inspect]
+      summary: A queue's figures for the last hour
+      description: >-
+        The node that answers keeps them in memory, from its start, for the 1,000 most recently active queues.
+      x-roles: [service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: Oldest first, the present minute included.
+          content: {application/json: {schema: {$ref: "#/components/schemas/QueueStats"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/dead-reasons:
     get:
@@ -439,6 +482,60 @@ paths:
         "200":
           description: The message, as in a peek.
           content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/messages/{id}/status:
+    get:
+      operationId: showStatus
+      tags: [queue]
+      summary: Follow a message from its push to its end
+      description: >-
+        A message that has ended is known for as long as its history or its answer is kept. The token must be allowed to send
+        to its subject or to receive from it; otherwise the message is `not_found`.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/afterStatus"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/messages/{id}/cancel:
+    post:
+      operationId: cancel
+      tags: [queue]
+      summary: Cancel a message, and all the children below it
+      description: >-
+        A message that is not locked is removed. A locked one stays locked, and a watch reports it: if its worker then deletes
+        it, it is `done`, and a release or a lapse makes it `cancelled`. The asker of a queued request gets `cancelled`.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The status, also when the call is repeated or the message has already ended.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/messages/{id}/children:
+    get:
+      operationId: listChildren
+      tags: [inspect]
+      summary: List a message's children
+      description: >-
+        The children that are still stored, as in a peek. Those in queues that the token may not receive from are left out.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/MessagePage"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/messages/{id}/copies:
     get:
@@ -1430,6 +1527,31 @@ components:
       in: query
       description: A higher one goes first.
       schema: {$ref: "#/components/schemas/Priority"}
+    maxAttempts:
+      name: max_attempts
+      in: query
+      description: After these the message is dead. 0 is no limit. The default is the policy's.
+      schema: {type: integer, minimum: 0}
+    retryDelay:
+      name: retry_delay
+      in: query
+      description: The wait after the first failed attempt, which then doubles. The default is the policy's.
+      schema: {$ref: "#/components/schemas/Duration"}
+    children:
+      name: children
+      in: query
+      description: The message waits until at least this many children have been added to it, and all its children have ended.
+      schema: {type: integer, minimum: 0, maximum: 10000000}
+    parent:
+      name: parent
+      in: query
+      description: The id of a message that waits for children. This message becomes its child.
+      schema: {type: string}
+    afterStatus:
+      name: after
+      in: query
+      description: The last answer's `cursor`. With it, `wait` holds the call until the status has changed.
+      schema: {type: string}
     binary:
       name: binary
       in: query
@@ -1567,7 +1689,7 @@ components:
         invalid_subject, invalid_payload, invalid_request, unauthorized, forbidden, not_found, no_receiver,
         subscription_gone, request_gone, method_not_allowed, too_large, lock_lost, locked, hop_limit, key_reused,
         rejected, no_reply, rate_limited, receiver_busy, queue_full, overloaded, unavailable, outcome_unknown, timeout,
-        disk_full, upgrade_needed, upgrade_blocked, project_full, changed, internal]
+        disk_full, upgrade_needed, upgrade_blocked, project_full, changed, cancelled, parent_not_waiting, internal]
     Problem:
       type: object
       description: RFC 9457. `details` is what a receiver attached to its rejection.
@@ -1595,6 +1717,12 @@ components:
         binary: {type: boolean}
         if_waiting: {$ref: "#/components/schemas/IfWaiting"}
         at: {type: string, format: date-time}
+        max_attempts: {type: integer, minimum: 0, description: "In place of the policy's. 0 is no limit."}
+        retry_delay: {$ref: "#/components/schemas/Duration"}
+        children: {type: integer, minimum: 0, maximum: 10000000, description: "It waits for at least this many children, and until all have ended."}
+        parent:
+          description: The id of a stored message, or in a batch the position of an earlier one, from 0.
+          oneOf: [{type: string}, {type: integer, minimum: 0}]
         dead: {type: boolean, description: "Only in an import, like the next five."}
         reason: {type: string}
         origin: {$ref: "#/components/schemas/Subject"}
@@ -1648,6 +1776,12 @@ components:
         binary: {type: boolean}
         origin: {type: string, description: "The subject that a binding's copy was pushed to."}
         first_id: {type: string, description: "The id of a moved message in its first queue."}
+        by: {type: string, description: "The name of the token that pushed it."}
+        max_attempts: {type: integer, description: "Its own, if it was pushed with one, like the next."}
+        retry_delay: {$ref: "#/components/schemas/Duration"}
+        progress: {$ref: "#/components/schemas/Progress"}
+        children: {$ref: "#/components/schemas/ChildCounts"}
+        parent: {type: string, description: "The id of the message that it is a child of."}
     Messages:
       type: object
       required: [messages]
@@ -1670,6 +1804,44 @@ components:
       required: [receipts]
       properties:
         receipts: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+    Extend:
+      type: object
+      required: [receipts]
+      properties:
+        receipts: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+        progress: {$ref: "#/components/schemas/Progress"}
+    Progress:
+      nullable: true
+      description: Any JSON value of at most 1,024 bytes. The holder of a lock stores it with the message, and it stays for the next attempt.
+    Watched:
+      type: object
+      required: [cancelled, lost]
+      properties:
+        cancelled: {type: array, items: {type: string}, description: "The receipts that still hold, but whose messages have been cancelled."}
+        lost: {type: array, items: {type: string}, description: "The receipts that no longer hold."}
+    Status:
+      type: object
+      description: "`result` is the answer to a queued request."
+      required: [state, attempts, cursor]
+      properties:
+        state:
+          type: string
+          description: The first four are those of a stored message. The others say how it ended.
+          enum: [ready, delayed, locked, dead, done, cancelled, expired, moved, removed]
+        attempts: {type: integer}
+        progress: {$ref: "#/components/schemas/Progress"}
+        reason: {type: string, description: "Why it died or was last released, or why a queued request was rejected."}
+        children: {$ref: "#/components/schemas/ChildCounts"}
+        result: {$ref: "#/components/schemas/Payload"}
+        cursor: {type: string, description: "The next `after`."}
+    ChildCounts:
+      type: object
+      description: A child that dies, or ends in any other way than `done`, counts as failed.
+      required: [total, done, failed]
+      properties:
+        total: {type: integer}
+        done: {type: integer}
+        failed: {type: integer}
     Release:
       type: object
       required: [receipts]
@@ -1720,6 +1892,31 @@ components:
         retain: {type: boolean, description: "Present if the queue's policy retains."}
         policy: {$ref: "#/components/schemas/Policy"}
         sqs: {$ref: "#/components/schemas/SQSQueue"}
+    QueueStats:
+      type: object
+      required: [minutes]
+      properties:
+        minutes: {type: array, items: {$ref: "#/components/schemas/QueueMinute"}}
+    QueueMinute:
+      type: object
+      description: "`wait_ms` is how long messages were ready before they were handed out, and `run_ms` how long attempts lasted."
+      required: [at, pushed, done, failed, dead, expired, wait_ms, run_ms]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        pushed: {type: integer}
+        done: {type: integer}
+        failed: {type: integer, description: "It counts attempts."}
+        dead: {type: integer}
+        expired: {type: integer}
+        wait_ms: {$ref: "#/components/schemas/Percentiles"}
+        run_ms: {$ref: "#/components/schemas/Percentiles"}
+    Percentiles:
+      type: object
+      description: In milliseconds. They are 0 if nothing was measured.
+      required: [p50, p99]
+      properties:
+        p50: {type: integer}
+        p99: {type: integer}
     SQSQueue:
       type: object
       description: What a queue has been given through the SQS API, if it was created there. A list leaves it out.
@@ -1818,7 +2015,8 @@ components:
       properties:
         type:
           type: string
-          enum: [pushed, locked, extended, released, lapsed, deleted, taken, expired, dead, redriven, replied, purged, replaced, moved, skipped]
+          enum: [pushed, locked, extended, released, lapsed, deleted, taken, expired, dead, redriven, replied, purged, replaced, moved, skipped,
+            cancelling, cancelled]
         at: {$ref: "#/components/schemas/Time"}
         subject: {$ref: "#/components/schemas/Subject"}
         ids: {type: array, items: {type: string}, description: "They may be those of several calls. A purge names none."}
@@ -2107,6 +2305,7 @@ components:
         queued_id: {type: string}
         reply_to: {type: string}
         deadline: {$ref: "#/components/schemas/Time"}
+        by: {type: string, description: "The name of the token that sent it. It is left out across projects."}
         entity: {$ref: "#/components/schemas/Entity"}
         priority: {$ref: "#/components/schemas/Priority"}
         binary: {type: boolean}

@@ -113,6 +113,8 @@ type BusMessage struct {
 	QueuedID string            `json:"queued_id,omitzero"`
 	ReplyTo  string            `json:"reply_to,omitzero"`
 	Deadline Time              `json:"deadline,omitzero"`
+	// By is the name of the token that sent the message. It is left out across projects.
+	By string `json:"by,omitzero"`
 
 	// Only the copy of a push has the remaining fields. Message describes the first four.
 	Entity   string `json:"entity,omitzero"`

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -35,6 +36,13 @@ type Draft struct {
 	At Time `json:"at,omitzero"`
 	// Binary means that Payload is a JSON string of base64, and that the decoded bytes are stored.
 	Binary bool `json:"binary,omitzero"`
+	// MaxAttempts and RetryDelay, if set, take the place of those fields of the queue's policy.
+	MaxAttempts *int      `json:"max_attempts,omitzero"`
+	RetryDelay  *Duration `json:"retry_delay,omitzero"`
+	// Children makes the message wait until at least that many children have been added to it, and all of them have ended.
+	Children int `json:"children,omitzero"`
+	// Parent, if set, makes the message a child of another.
+	Parent *Parent `json:"parent,omitzero"`
 
 	// Dead stores the message as a dead one, and Reason says why it died.
 	Dead   bool   `json:"dead,omitzero" in:"import"`
@@ -87,11 +95,12 @@ func (d *Draft) validate(maxMetaBytes int) error {
 		return invalidField("if_waiting", "%s needs an entity; give one, or use add", d.IfWaiting)
 	case d.Priority < 0 || d.Priority > MaxPriority:
 		return invalidField("priority", "%d is out of range; give a whole number from 0 to %d", d.Priority, MaxPriority)
+	case d.Children < 0 || d.Children > MaxChildren:
+		return invalidField("children", "%d is out of range; give a whole number from 1 to %d", d.Children, MaxChildren)
+	case d.Children > 0 && conditional:
+		return invalidField("children", "a parent cannot have if_waiting=%s; leave one of them out", d.IfWaiting)
 	}
-	if err := CheckHops(d.Hops); err != nil {
-		return err
-	}
-	return checkMeta(d.Meta, maxMetaBytes)
+	return cmp.Or(checkRetries(d.MaxAttempts, d.RetryDelay), CheckHops(d.Hops), checkMeta(d.Meta, maxMetaBytes))
 }
 
 // CheckHops returns a *FieldError if a message on the bus or in a queue may not have made that many hops.

@@ -53,7 +53,7 @@ func (f *DraftField) In(d *Draft) any {
 }
 
 // Set parses the field from its text in a query, or from a JSON value without its quotes. The error is a
-// *FieldError. Set does not take the payload or the meta, which are not scalars.
+// *FieldError. Set does not take the payload or the meta, which are not scalars, and it reads a parent as an id.
 func (f *DraftField) Set(d *Draft, text string) error {
 	var err error
 	switch target := f.In(d).(type) {
@@ -62,10 +62,12 @@ func (f *DraftField) Set(d *Draft, text string) error {
 	case *IfWaiting:
 		*target = IfWaiting(text)
 	case *int:
-		*target, err = strconv.Atoi(text)
-		if err != nil {
-			return invalidField(f.Name, "%.40q is not a whole number", text)
-		}
+		*target, err = parseWhole(text)
+	case **int:
+		*target = new(int)
+		**target, err = parseWhole(text)
+	case **Parent:
+		*target = &Parent{ID: text}
 	case *bool:
 		*target = text == "true"
 		if text != "true" && text != "false" {
@@ -90,6 +92,14 @@ func (f *DraftField) Set(d *Draft, text string) error {
 	return nil
 }
 
+func parseWhole(text string) (int, error) {
+	number, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a whole number", text)
+	}
+	return number, nil
+}
+
 // optionText returns a scalar field as Set reads it, and says whether JSON puts it in quotes.
 func optionText(value reflect.Value) (text string, quoted bool) {
 	switch value := value.Addr().Interface().(type) {
@@ -99,6 +109,10 @@ func optionText(value reflect.Value) (text string, quoted bool) {
 		return string(*value), true
 	case *int:
 		return strconv.Itoa(*value), false
+	case **int:
+		return strconv.Itoa(**value), false
+	case **Parent:
+		return (*value).String(), (*value).ID != ""
 	case *bool:
 		return strconv.FormatBool(*value), false
 	case *Duration:

@@ -19,7 +19,7 @@ func filledDraft(t *testing.T) *Draft {
 		switch field.In(draft).(type) {
 		case *json.RawMessage, *map[string]string:
 			continue
-		case *int:
+		case *int, **int:
 			text = "3"
 		case *bool:
 			text = "true"
@@ -86,6 +86,10 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 		{draft: Draft{Entity: "e", IfWaiting: "drop"}, field: "if_waiting", code: CodeInvalidRequest},
 		{draft: Draft{IfWaiting: IfWaitingKeep}, field: "if_waiting", code: CodeInvalidRequest},
 		{draft: Draft{Priority: MaxPriority + 1}, field: "priority", code: CodeInvalidRequest},
+		{draft: Draft{MaxAttempts: new(-1)}, field: "max_attempts", code: CodeInvalidRequest},
+		{draft: Draft{RetryDelay: new(Never)}, field: "retry_delay", code: CodeInvalidRequest},
+		{draft: Draft{Children: MaxChildren + 1}, field: "children", code: CodeInvalidRequest},
+		{draft: Draft{Children: 1, Entity: "e", IfWaiting: IfWaitingKeep}, field: "children", code: CodeInvalidRequest},
 		{draft: Draft{Hops: -1}, field: "hops", code: CodeInvalidRequest},
 		{draft: Draft{Hops: MaxHops + 1}, field: "hops", code: CodeHopLimit},
 		{draft: Draft{Meta: map[string]string{"": "x"}}, field: "meta", code: CodeInvalidRequest},
@@ -104,5 +108,23 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 	}
 	if err := atItsLimits.Validate(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAParentIsAnIDOrAPosition(t *testing.T) {
+	for text, want := range map[string]Parent{`"7"`: {ID: "7"}, `7`: {Position: 7}, `0`: {}} {
+		var got Parent
+		err := json.Unmarshal([]byte(text), &got)
+		if err != nil || got != want {
+			t.Errorf("%s was read as %+v (%v)", text, got, err)
+		}
+		if written := string((&Draft{Parent: &want}).AppendJSON(nil)); !strings.HasSuffix(written, `"parent":`+text+"}") {
+			t.Errorf("%+v was written as %s", want, written)
+		}
+	}
+	for _, text := range []string{`""`, `-1`, `1.5`, `true`, `{}`} {
+		if json.Unmarshal([]byte(text), new(Parent)) == nil {
+			t.Errorf("%s was accepted", text)
+		}
 	}
 }

@@ -3,7 +3,8 @@ package wire
 // An Event is something that happened to messages of one queue.
 type Event struct {
 	// Type is pushed, locked, extended, released, lapsed, deleted, taken,
-	// expired, dead, redriven, replied, purged, replaced, moved or skipped.
+	// expired, dead, redriven, replied, purged, replaced, moved, skipped,
+	// cancelling (a locked message was asked to stop) or cancelled.
 	Type    string   `json:"type"`
 	At      Time     `json:"at"`
 	Subject string   `json:"subject"`

@@ -27,6 +27,8 @@ const (
 	CodeLockLost         = problem.CodeLockLost
 	CodeLocked           = problem.CodeLocked
 	CodeChanged          = problem.CodeChanged
+	CodeCancelled        = problem.CodeCancelled
+	CodeParentNotWaiting = problem.CodeParentNotWaiting
 	CodeHopLimit         = problem.CodeHopLimit
 	CodeKeyReused        = problem.CodeKeyReused
 	CodeRejected         = problem.CodeRejected

@@ -70,6 +70,17 @@ type Message struct {
 	// Origin is the subject that a binding's copy was pushed to, and FirstID the id that a moved message had first.
 	Origin  string `json:"origin,omitzero"`
 	FirstID string `json:"first_id,omitzero"`
+	// By is the name of the token that pushed the message.
+	By string `json:"by,omitzero"`
+
+	// MaxAttempts and RetryDelay are the message's own, if it was pushed with them.
+	MaxAttempts *int      `json:"max_attempts,omitzero"`
+	RetryDelay  *Duration `json:"retry_delay,omitzero"`
+	// Progress is the value that a holder of the message's lock reported last, in this attempt or an earlier one.
+	Progress json.RawMessage `json:"progress,omitzero"`
+	// Children is set in a message that was pushed with children, and Parent is the id of a child's parent.
+	Children *ChildCounts `json:"children,omitzero"`
+	Parent   string       `json:"parent,omitzero"`
 }
 
 // Messages answers a take or a lock.
@@ -92,7 +103,7 @@ type MessagePage struct {
 	Next    *string  `json:"next"`
 }
 
-// Receipts is the body of a delete or an extend.
+// Receipts is the body of a delete or a watch.
 type Receipts struct {
 	Receipts []string `json:"receipts"`
 }

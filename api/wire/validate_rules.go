@@ -13,13 +13,17 @@ func (p *Policy) Validate() error {
 		return invalidField("default_expiry", "%q is too short; give at least 1ms, or never", *p.DefaultExpiry)
 	}
 	return cmp.Or(
-		checkRange("max_attempts", p.MaxAttempts, 0, math.MaxInt32),
-		checkRange("retry_delay", p.RetryDelay, 0, MaxDuration),
+		checkRetries(p.MaxAttempts, p.RetryDelay),
 		checkRange("max_retry_delay", p.MaxRetryDelay, 0, MaxDuration),
 		checkRange("max_messages", p.MaxMessages, 0, math.MaxInt64),
 		checkRange("max_locked", p.MaxLocked, 0, math.MaxInt32),
 		checkRange("max_payload", p.MaxPayload, 1, MaxQueuePayloadBytes),
 	)
+}
+
+// checkRetries checks the fields that a policy and a draft both have.
+func checkRetries(maxAttempts *int, retryDelay *Duration) error {
+	return cmp.Or(checkRange("max_attempts", maxAttempts, 0, math.MaxInt32), checkRange("retry_delay", retryDelay, 0, MaxDuration))
 }
 
 func checkRange[N int | int64 | Duration](field string, value *N, least, most N) error {

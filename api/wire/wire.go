@@ -45,6 +45,9 @@ const (
 	MaxMetaBytes           = limits.MaxMetaBytes
 	MaxIdempotencyKeyBytes = limits.MaxIdempotencyKeyBytes
 	MaxHops                = limits.MaxHops
+	MaxProgressBytes       = limits.MaxProgressBytes
+	MaxChildren            = limits.MaxChildren
+	MaxTreeDepth           = limits.MaxTreeDepth
 	MaxWait                = limits.MaxWait
 	MinLease               = limits.MinLease
 	MaxLease               = limits.MaxLease

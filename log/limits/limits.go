@@ -21,6 +21,11 @@ const (
 	// whatever SQS accepts, whose attributes can grow fourfold as JSON.
 	MaxImportedBytes = 5 << 20
 	MaxHops          = 8
+	// MaxProgressBytes bounds the JSON that the holder of a lock stores with the message.
+	MaxProgressBytes = 1 << 10
+	// MaxChildren is the most children that one message may have, and MaxTreeDepth the most levels of them.
+	MaxChildren  = 10_000_000
+	MaxTreeDepth = 16
 )
 
 // Limits on a call.

@@ -43,6 +43,10 @@ const (
 	CodeProjectFull Code = "project_full"
 	// CodeChanged is a delete of a message that has changed its state since the position that the call names.
 	CodeChanged Code = "changed"
+	// CodeCancelled is a queued request that was cancelled before it was answered.
+	CodeCancelled Code = "cancelled"
+	// CodeParentNotWaiting is a push of a child whose parent does not wait for children.
+	CodeParentNotWaiting Code = "parent_not_waiting"
 	// CodeInternal is a fault in busq itself. The node's log has the cause.
 	CodeInternal Code = "internal"
 )
@@ -62,12 +66,14 @@ var statuses = map[Code]int{
 	CodeLockLost:         http.StatusConflict,
 	CodeLocked:           http.StatusConflict,
 	CodeChanged:          http.StatusConflict,
+	CodeParentNotWaiting: http.StatusConflict,
 	CodeUpgradeNeeded:    http.StatusConflict,
 	CodeUpgradeBlocked:   http.StatusConflict,
 	CodeHopLimit:         http.StatusUnprocessableEntity,
 	CodeKeyReused:        http.StatusUnprocessableEntity,
 	CodeRejected:         http.StatusFailedDependency,
 	CodeNoReply:          http.StatusFailedDependency,
+	CodeCancelled:        http.StatusFailedDependency,
 	CodeRateLimited:      http.StatusTooManyRequests,
 	CodeReceiverBusy:     http.StatusTooManyRequests,
 	CodeQueueFull:        http.StatusTooManyRequests,

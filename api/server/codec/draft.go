@@ -88,6 +88,11 @@ func (r *Reader) draftField(field *wire.DraftField) {
 		r.draft.Payload = r.payloadUpTo(wire.MaxBodyBytes)
 	case "meta":
 		r.draft.Meta = r.metaEntries()
+	case "parent":
+		r.draft.Parent = new(wire.Parent)
+		if err := r.draft.Parent.UnmarshalJSON(r.Value()); err != nil {
+			r.placeInField(&wire.FieldError{Field: field.Name, Code: wire.CodeInvalidRequest, Reason: err.Error()})
+		}
 	default:
 		text := r.scalar(field.In(&r.draft))
 		r.placeInField(field.Set(&r.draft, string(text)))
@@ -97,7 +102,7 @@ func (r *Reader) draftField(field *wire.DraftField) {
 // scalar reads the value of a field with target's type, as the text that a query would have for it.
 func (r *Reader) scalar(target any) []byte {
 	switch target.(type) {
-	case *int, *bool:
+	case *int, **int, *bool:
 		return r.Value()
 	case *wire.Duration, **wire.Duration:
 		return bytes.Trim(r.Value(), `"`) // a duration of 0 may be a number
