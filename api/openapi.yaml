@@ -38,6 +38,7 @@ paths:
         - {$ref: "#/components/parameters/priority"}
         - {$ref: "#/components/parameters/maxAttempts"}
         - {$ref: "#/components/parameters/retryDelay"}
+        - {$ref: "#/components/parameters/maxRun"}
         - {$ref: "#/components/parameters/children"}
         - {$ref: "#/components/parameters/parent"}
         - {$ref: "#/components/parameters/hops"}
@@ -245,6 +246,7 @@ paths:
         - {$ref: "#/components/parameters/priority"}
         - {$ref: "#/components/parameters/maxAttempts"}
         - {$ref: "#/components/parameters/retryDelay"}
+        - {$ref: "#/components/parameters/maxRun"}
         - {$ref: "#/components/parameters/children"}
         - {$ref: "#/components/parameters/parent"}
         - {$ref: "#/components/parameters/hops"}
@@ -1537,6 +1539,11 @@ components:
       in: query
       description: The wait after the first failed attempt, which then doubles. The default is the policy's.
       schema: {$ref: "#/components/schemas/Duration"}
+    maxRun:
+      name: max_run
+      in: query
+      description: One attempt lasts at most this long, and then fails. It is at least 1s, or `never`. The default is the policy's.
+      schema: {$ref: "#/components/schemas/Duration"}
     children:
       name: children
       in: query
@@ -1719,6 +1726,7 @@ components:
         at: {type: string, format: date-time}
         max_attempts: {type: integer, minimum: 0, description: "In place of the policy's. 0 is no limit."}
         retry_delay: {$ref: "#/components/schemas/Duration"}
+        max_run: {$ref: "#/components/schemas/Duration"}
         children: {type: integer, minimum: 0, maximum: 10000000, description: "It waits for at least this many children, and until all have ended."}
         parent:
           description: The id of a stored message, or in a batch the position of an earlier one, from 0.
@@ -1753,7 +1761,7 @@ components:
         replaced: {type: integer, description: "The messages that it removed."}
     Message:
       type: object
-      description: A lock adds `receipt`, `locked_until` and, for a request, `reply_to`. A peek adds `state`.
+      description: A lock adds `receipt`, `locked_until` and, for a request, `reply_to`. A peek adds `state`. Under a `max_run`, a locked message has `run_until`, when its attempt fails.
       required: [id, subject, payload, attempts, pushed_at, expires_at]
       properties:
         id: {type: string, description: "Within a queue, ids sort as text in push order."}
@@ -1765,6 +1773,7 @@ components:
         expires_at: {$ref: "#/components/schemas/TimeOrNull"}
         receipt: {type: string}
         locked_until: {$ref: "#/components/schemas/Time"}
+        run_until: {$ref: "#/components/schemas/Time"}
         reply_to: {type: string}
         state: {type: string, enum: [ready, locked, delayed, dead]}
         ready_at: {$ref: "#/components/schemas/Time"}
@@ -1777,8 +1786,9 @@ components:
         origin: {type: string, description: "The subject that a binding's copy was pushed to."}
         first_id: {type: string, description: "The id of a moved message in its first queue."}
         by: {type: string, description: "The name of the token that pushed it."}
-        max_attempts: {type: integer, description: "Its own, if it was pushed with one, like the next."}
+        max_attempts: {type: integer, description: "Its own, if it was pushed with one, like the next two."}
         retry_delay: {$ref: "#/components/schemas/Duration"}
+        max_run: {$ref: "#/components/schemas/Duration"}
         progress: {$ref: "#/components/schemas/Progress"}
         children: {$ref: "#/components/schemas/ChildCounts"}
         parent: {type: string, description: "The id of the message that it is a child of."}
@@ -2037,12 +2047,13 @@ components:
         history_retention: {$ref: "#/components/schemas/Duration"}
     Policy:
       type: object
-      description: "`retry_delay` doubles with each attempt, up to `max_retry_delay`. A hash of the id then adds up to a fifth."
+      description: "`retry_delay` doubles with each attempt, up to `max_retry_delay`. A hash of the id then adds up to a fifth. `max_run` is the longest that one attempt lasts: at least 1s, or 0 for no limit."
       properties:
         pattern: {$ref: "#/components/schemas/Pattern"}
         default_expiry: {$ref: "#/components/schemas/Duration"}
         max_attempts: {type: integer, description: "After these a message is dead. 0 is no limit."}
         retry_delay: {$ref: "#/components/schemas/Duration"}
+        max_run: {$ref: "#/components/schemas/Duration"}
         max_retry_delay: {$ref: "#/components/schemas/Duration"}
         max_messages: {type: integer, description: "A push past it is `queue_full`. 0 is no limit."}
         ordered: {type: boolean, description: "Hand out one message at a time, in order."}

@@ -39,6 +39,8 @@ type Draft struct {
 	// MaxAttempts and RetryDelay, if set, take the place of those fields of the queue's policy.
 	MaxAttempts *int      `json:"max_attempts,omitzero"`
 	RetryDelay  *Duration `json:"retry_delay,omitzero"`
+	// MaxRun, if set, is the longest that one attempt lasts, in place of the policy's. It may be Never.
+	MaxRun *Duration `json:"max_run,omitzero"`
 	// Children makes the message wait until at least that many children have been added to it, and all of them have ended.
 	Children int `json:"children,omitzero"`
 	// Parent, if set, makes the message a child of another.
@@ -100,7 +102,7 @@ func (d *Draft) validate(maxMetaBytes int) error {
 	case d.Children > 0 && conditional:
 		return invalidField("children", "a parent cannot have if_waiting=%s; leave one of them out", d.IfWaiting)
 	}
-	return cmp.Or(checkRetries(d.MaxAttempts, d.RetryDelay), CheckHops(d.Hops), checkMeta(d.Meta, maxMetaBytes))
+	return cmp.Or(checkRetries(d.MaxAttempts, d.RetryDelay), checkMaxRun(d.MaxRun), CheckHops(d.Hops), checkMeta(d.Meta, maxMetaBytes))
 }
 
 // CheckHops returns a *FieldError if a message on the bus or in a queue may not have made that many hops.

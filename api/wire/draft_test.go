@@ -90,6 +90,7 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 		{draft: Draft{RetryDelay: new(Never)}, field: "retry_delay", code: CodeInvalidRequest},
 		{draft: Draft{Children: MaxChildren + 1}, field: "children", code: CodeInvalidRequest},
 		{draft: Draft{Children: 1, Entity: "e", IfWaiting: IfWaitingKeep}, field: "children", code: CodeInvalidRequest},
+		{draft: Draft{MaxRun: new(Duration(999 * time.Millisecond))}, field: "max_run", code: CodeInvalidRequest},
 		{draft: Draft{Hops: -1}, field: "hops", code: CodeInvalidRequest},
 		{draft: Draft{Hops: MaxHops + 1}, field: "hops", code: CodeHopLimit},
 		{draft: Draft{Meta: map[string]string{"": "x"}}, field: "meta", code: CodeInvalidRequest},

@@ -2,13 +2,14 @@ package wire
 
 // A Policy governs the queues under a pattern. A nil field is not set, and a
 // limit of zero is no limit. A queue's effective policy, which merges all that
-// match, has every field but Pattern. It has Rate only if a policy sets one.
+// match, has every field but Pattern. It has Rate and MaxRun only if a policy sets them.
 type Policy struct {
 	Pattern       string    `json:"pattern,omitzero"`
 	DefaultExpiry *Duration `json:"default_expiry,omitzero"`
 	MaxAttempts   *int      `json:"max_attempts,omitzero"`
 	RetryDelay    *Duration `json:"retry_delay,omitzero"`
 	MaxRetryDelay *Duration `json:"max_retry_delay,omitzero"`
+	MaxRun        *Duration `json:"max_run,omitzero"`
 	MaxMessages   *int64    `json:"max_messages,omitzero"`
 	Ordered       *bool     `json:"ordered,omitzero"`
 	MaxLocked     *int64    `json:"max_locked,omitzero"`

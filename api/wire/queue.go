@@ -76,6 +76,9 @@ type Message struct {
 	// MaxAttempts and RetryDelay are the message's own, if it was pushed with them.
 	MaxAttempts *int      `json:"max_attempts,omitzero"`
 	RetryDelay  *Duration `json:"retry_delay,omitzero"`
+	// MaxRun is the message's own too. RunUntil is when a locked message's attempt fails, under that or its policy's max_run.
+	MaxRun   *Duration `json:"max_run,omitzero"`
+	RunUntil Time      `json:"run_until,omitzero"`
 	// Progress is the value that a holder of the message's lock reported last, in this attempt or an earlier one.
 	Progress json.RawMessage `json:"progress,omitzero"`
 	// Children is set in a message that was pushed with children, and Parent is the id of a child's parent.

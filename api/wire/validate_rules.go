@@ -12,6 +12,11 @@ func (p *Policy) Validate() error {
 	if p.DefaultExpiry != nil && *p.DefaultExpiry <= 0 {
 		return invalidField("default_expiry", "%q is too short; give at least 1ms, or never", *p.DefaultExpiry)
 	}
+	if p.MaxRun != nil && *p.MaxRun != 0 {
+		if err := checkMaxRun(p.MaxRun); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(
 		checkRetries(p.MaxAttempts, p.RetryDelay),
 		checkRange("max_retry_delay", p.MaxRetryDelay, 0, MaxDuration),
@@ -24,6 +29,13 @@ func (p *Policy) Validate() error {
 // checkRetries checks the fields that a policy and a draft both have.
 func checkRetries(maxAttempts *int, retryDelay *Duration) error {
 	return cmp.Or(checkRange("max_attempts", maxAttempts, 0, math.MaxInt32), checkRange("retry_delay", retryDelay, 0, MaxDuration))
+}
+
+func checkMaxRun(maxRun *Duration) error {
+	if maxRun != nil && *maxRun < Duration(MinLease) {
+		return invalidField("max_run", "%q is too short; give at least %s, or never", *maxRun, MinLease)
+	}
+	return nil
 }
 
 func checkRange[N int | int64 | Duration](field string, value *N, least, most N) error {
