@@ -18,6 +18,8 @@ type Pushed struct {
 	Binary         bool
 	Entity, Origin string
 	Priority       int
+	// By is the name of the token that pushed the message.
+	By string
 	// Retained is true if the message is a value of a queue that retains. Such a message is given to Update as well.
 	Retained bool
 	// Order sorts the changes to a project's values: a later change never has a lower one.
@@ -48,7 +50,7 @@ func (b *Bus) Announce(project string, ready []Pushed) {
 }
 
 func (p *Pushed) message() Message {
-	return Message{Subject: p.Subject, Meta: p.Meta, Hops: p.Hops, queued: p}
+	return Message{Subject: p.Subject, Meta: p.Meta, Hops: p.Hops, By: p.By, queued: p}
 }
 
 func (p *Pushed) position() *ValuePosition { return &ValuePosition{Subject: p.Subject, Order: p.Order} }

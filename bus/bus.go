@@ -10,6 +10,7 @@
 //   - A message reaches a subscription at most once, and is never sent again.
 //   - No sender waits for a subscriber, and every buffer and table has a limit.
 //   - A message crosses between projects only if the sender's node and the subscription's home both allow broadcasts.
+//   - Only receivers in the sender's own project are told the name of its token.
 //   - Locks nest in one order: a subscription's, the Bus's, then any other.
 //
 // The caller checks subjects, patterns, payloads and a token's right to them. This package checks rights only where
@@ -27,6 +28,7 @@ import (
 	"sync/atomic"
 
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/pack"
 )
 
 // A Link carries frames between nodes, in order.
@@ -53,7 +55,9 @@ type Config struct {
 	// Broadcasts lets messages of scope "all" cross between projects. Without it, nothing that is sent through this node
 	// leaves its project, and this node's subscriptions hear no other project, whatever the other nodes allow.
 	Broadcasts bool
-	Logger     *slog.Logger
+	// Format returns the format in force, which every node can read. It may be nil if all nodes run this build.
+	Format func() int
+	Logger *slog.Logger
 }
 
 // A Caller is what the bus needs to know of the token that makes a call.
@@ -71,6 +75,7 @@ type Bus struct {
 	node          string
 	addressSuffix string
 	broadcasts    bool
+	format        func() int
 	link          Link
 	logger        *slog.Logger
 
@@ -105,6 +110,7 @@ func New(config Config) *Bus {
 		node:          config.Node,
 		addressSuffix: addressSuffix(config.Node),
 		broadcasts:    config.Broadcasts,
+		format:        config.Format,
 		link:          config.Link,
 		logger:        cmp.Or(config.Logger, slog.Default()),
 		usage:         bufferUsage{limit: maxNodeBufferedBytes},
@@ -115,6 +121,9 @@ func New(config Config) *Bus {
 		peers:         map[string]*peer{},
 		// Serials start at random, so that a message sent before this node restarted matches no new subscription.
 		lastSerial: rand.Uint64() >> 1,
+	}
+	if b.format == nil {
+		b.format = func() int { return pack.MaxVersion }
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	if b.link != nil {

@@ -186,7 +186,11 @@ func (c *Correlator) answer(caller Caller, replyTo string, reply Reply) *problem
 			"this token or this node has broadcasts off, so the reply may not go to another project")
 	}
 	if reply.Code == "" {
-		c.finish(r, Response{Payload: reply.Payload, Project: caller.Project}, nil)
+		response := Response{Payload: reply.Payload, Project: caller.Project}
+		if r.project == caller.Project {
+			response.By = caller.Name
+		}
+		c.finish(r, response, nil)
 		return nil
 	}
 	detail := cmp.Or(reply.Message, defaultDetails[reply.Code])

@@ -171,6 +171,9 @@ func (call *relayedCall) Fields(c *pack.Codec) {
 			pack.Bytes(c, &a.Payload)
 			pack.Bytes(c, &a.Details)
 		})
+		if c.Since(3, call.caller.Name != "") {
+			pack.String(c, &call.caller.Name)
+		}
 	case verbCut, verbUnsubscribe:
 	default:
 		c.Fail(fmt.Errorf("verb %d: %w", call.verb, pack.ErrTooNew))

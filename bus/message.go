@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Message is the content of a send or of a request.
@@ -14,6 +16,8 @@ type Message struct {
 	Hops          int
 	// Broadcast is true for the scope "all", in which other projects may hear the message too.
 	Broadcast bool
+	// By is the name of the token that sent the message. Receivers in other projects are not told it.
+	By string
 
 	// queued is set if the message is the copy of a push.
 	queued *Pushed
@@ -57,10 +61,11 @@ func sharedFieldsAt(project string, sentAt time.Time, timeout time.Duration) sha
 	return fields
 }
 
-// encode returns the message's JSON fields, which every subscriber then gets unchanged.
+// encode returns the message's JSON fields, which every subscriber in its project then gets unchanged.
 func (m *Message) encode(shared sharedFields) []byte {
-	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"meta":`)
-	fields := make([]byte, 0, syntaxBytes+len(m.Subject)+len(m.Payload)+len(shared)+len(m.Meta)+m.queued.fieldBytes())
+	const syntaxBytes = len(`"subject":"","payload":,"scope":"project","hops":0,"by":"","meta":`)
+	size := syntaxBytes + len(m.Subject) + len(m.Payload) + len(shared) + len(m.By) + len(m.Meta) + m.queued.fieldBytes()
+	fields := make([]byte, 0, size)
 	fields = appendWord(fields, `"subject":`, m.Subject)
 	fields = append(fields, `,"payload":`...)
 	if m.queued != nil {
@@ -76,6 +81,10 @@ func (m *Message) encode(shared sharedFields) []byte {
 	fields = appendWord(fields, `,"scope":`, scope)
 	fields = append(fields, `,"hops":`...)
 	fields = strconv.AppendInt(fields, int64(m.Hops), 10)
+	if m.By != "" {
+		fields = append(fields, `,"by":`...)
+		fields, _ = jsontext.AppendQuote(fields, m.By) // a token's name came from JSON, so it is UTF-8
+	}
 	if len(m.Meta) > 0 {
 		fields = append(fields, `,"meta":`...)
 		fields = append(fields, m.Meta...)
@@ -84,6 +93,13 @@ func (m *Message) encode(shared sharedFields) []byte {
 		fields = m.queued.appendFields(fields)
 	}
 	return fields
+}
+
+// encodeAnonymously returns the fields that receivers in other projects get.
+func (m *Message) encodeAnonymously(shared sharedFields) []byte {
+	anonymous := *m
+	anonymous.By = ""
+	return anonymous.encode(shared)
 }
 
 // appendWord appends a field whose string needs no escapes.

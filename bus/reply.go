@@ -52,6 +52,9 @@ func (b *Bus) ReplyAll(ctx context.Context, caller Caller, answers []Answer, end
 // replyAtHome delivers answers whose askers all wait on the same node. It calls end with the position of each.
 func (b *Bus) replyAtHome(ctx context.Context, caller Caller, answers []Answer, end func(n int, err error)) {
 	caller.Broadcasts = caller.Broadcasts && b.broadcasts
+	if b.format() < 3 { // The asker's node may be of the last release, which cannot read a frame that names the replier.
+		caller.Name = ""
+	}
 	result, err := b.relay(ctx, &relayedCall{verb: verbReply, caller: caller, address: answers[0].To, answers: answers})
 	if err == nil && len(result.refusals) != len(answers) {
 		err = errors.New("the asker's node did not account for every reply")

@@ -12,6 +12,8 @@ import (
 type Response struct {
 	Payload []byte
 	Project string
+	// By is the name of the token that replied. It is empty if that is in another project than the asker.
+	By string
 }
 
 // A Question is a request's message, and how long its asker waits.
@@ -92,7 +94,16 @@ func (b *Bus) beginRequest(r *request, asker owner, q *Question, shared sharedFi
 	r.waiters = waiters
 	b.correlator.begin(r)
 	b.sent.Add(1)
-	b.ask(waiters, q.encode(shared), q.Timeout)
+	isOwn := func(w *waiter) bool { return w.receiver.project == asker.project }
+	isOther := func(w *waiter) bool { return !isOwn(w) }
+	if !slices.ContainsFunc(waiters, isOther) {
+		b.ask(waiters, q.encode(shared), q.Timeout)
+		return nil
+	}
+	if own := slices.DeleteFunc(slices.Clone(waiters), isOther); len(own) > 0 {
+		b.ask(own, q.encode(shared), q.Timeout)
+	}
+	b.ask(slices.DeleteFunc(slices.Clone(waiters), isOwn), q.encodeAnonymously(shared), q.Timeout)
 	return nil
 }
 

@@ -67,7 +67,7 @@ func TestARequestFailsAsSoonAsNoReplyCanCome(t *testing.T) {
 				near.answer(silent)
 				far.answer(fortyTwo)
 			},
-			want: requestResult{response: Response{Payload: []byte("42"), Project: "plant"}},
+			want: requestResult{response: Response{Payload: []byte("42"), Project: "plant", By: "line"}},
 		},
 		"all are busy": {
 			then: func(_ cluster, near, far *reader) {

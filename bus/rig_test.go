@@ -159,7 +159,7 @@ func (n *node) ask() func() requestResult {
 	ended := make(chan requestResult, 1)
 	go func() {
 		start := time.Now()
-		m := Message{Subject: "calc", Payload: []byte("1"), Broadcast: true}
+		m := Message{Subject: "calc", Payload: []byte("1"), Broadcast: true, By: plant.Name}
 		response, err := n.Request(context.Background(), plant, m, requestTimeout)
 		ended <- requestResult{response: response, err: err, took: time.Since(start)}
 	}()

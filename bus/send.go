@@ -42,6 +42,43 @@ type outbox struct {
 	counts [][]int
 }
 
+// A gathering is some neighbouring messages that all have the same receivers.
+type gathering struct {
+	receivers []*destination
+	// hasOwn and hasOthers say whether any receiver is in the sender's project, and whether any is outside it.
+	hasOwn, hasOthers bool
+	// named has the messages as the sender's project gets them, and anonymous as other projects do. Each is filled only if it
+	// has a receiver.
+	named, anonymous [][]byte
+	count, bytes     int
+}
+
+func newGathering(project string, receivers []*destination) gathering {
+	g := gathering{receivers: receivers}
+	for _, d := range receivers {
+		if d.project == project {
+			g.hasOwn = true
+		} else {
+			g.hasOthers = true
+		}
+	}
+	return g
+}
+
+func (g *gathering) add(m *Message, shared sharedFields) {
+	if g.hasOwn {
+		fields := m.encode(shared)
+		g.named = append(g.named, fields)
+		g.bytes += len(fields)
+	}
+	if g.hasOthers {
+		fields := m.encodeAnonymously(shared)
+		g.anonymous = append(g.anonymous, fields)
+		g.bytes += len(fields)
+	}
+	g.count++
+}
+
 // send returns the number of receivers of each message.
 func (f *fanOut) send(kind messageKind, project string, messages []Message) []int {
 	f.bus.sent.Add(uint64(len(messages)))
@@ -49,10 +86,7 @@ func (f *fanOut) send(kind messageKind, project string, messages []Message) []in
 	var (
 		matched, chosen []*destination
 		shared          sharedFields
-		// These describe the bundle that is being gathered.
-		receivers []*destination
-		encoded   [][]byte
-		bytes     int
+		gathered        gathering
 	)
 	for i := range messages {
 		m := &messages[i]
@@ -60,28 +94,44 @@ func (f *fanOut) send(kind messageKind, project string, messages []Message) []in
 			matched = f.bus.match(matched[:0], kind, project, m)
 		}
 		chosen = f.bus.choose(chosen[:0], matched)
-		if bytes > maxFrameBytes || !slices.Equal(chosen, receivers) {
-			f.deliver(receivers, encoded, counts[i-len(encoded):i])
-			receivers, chosen = chosen, receivers // the swap reuses both arrays
-			encoded = nil
-			bytes = 0
+		if gathered.bytes > maxFrameBytes || !slices.Equal(chosen, gathered.receivers) {
+			f.deliverGathering(project, &gathered, counts[i-gathered.count:i])
+			spare := gathered.receivers
+			gathered = newGathering(project, chosen)
+			chosen = spare
 		}
-		counts[i] = len(receivers)
-		if len(receivers) == 0 {
+		counts[i] = len(gathered.receivers)
+		if len(gathered.receivers) == 0 {
 			continue
 		}
 		if shared == nil {
 			shared = newSharedFields(project, 0)
 		}
-		fields := m.encode(shared)
-		encoded = append(encoded, fields)
-		bytes += len(fields)
+		gathered.add(m, shared)
 	}
-	f.deliver(receivers, encoded, counts[len(counts)-len(encoded):])
+	f.deliverGathering(project, &gathered, counts[len(counts)-gathered.count:])
 	for _, o := range f.outboxes {
 		f.flush(o)
 	}
 	return counts
+}
+
+// deliverGathering makes one bundle for the receivers in the sender's project, and one for the others.
+func (f *fanOut) deliverGathering(project string, g *gathering, counts []int) {
+	if !g.hasOthers {
+		f.deliver(g.receivers, g.named, counts)
+		return
+	}
+	var own, others []*destination
+	for _, d := range g.receivers {
+		if d.project == project {
+			own = append(own, d)
+		} else {
+			others = append(others, d)
+		}
+	}
+	f.deliver(own, g.named, counts)
+	f.deliver(others, g.anonymous, counts)
 }
 
 // deliver gives one bundle to the subscriptions on this node, and adds it to the outboxes for the others.
@@ -124,9 +174,9 @@ func (f *fanOut) outboxFor(p *peer) *outbox {
 	return o
 }
 
-// add names one more receiver of a bundle. The address of its counts tells whether the outbox has the bundle already.
+// add names one more receiver of a bundle. The address of its messages tells whether the outbox has the bundle already.
 func (o *outbox) add(serial uint64, encoded [][]byte, counts []int) {
-	if len(o.bundles) == 0 || &o.counts[len(o.bundles)-1][0] != &counts[0] {
+	if len(o.bundles) == 0 || &o.bundles[len(o.bundles)-1].messages[0] != &encoded[0] {
 		o.bundles = append(o.bundles, bundle{messages: encoded})
 		o.counts = append(o.counts, counts)
 		for _, fields := range encoded {

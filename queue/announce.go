@@ -96,7 +96,7 @@ func appendPushed(pushed []bus.Pushed, a *state.Announcement) []bus.Pushed {
 		pushed = append(pushed, bus.Pushed{
 			ID: id, Subject: a.Subject, Origin: content.Origin, Entity: entity, Priority: priority,
 			Payload: content.Payload, Meta: content.Meta, Hops: content.Hops, Binary: content.Binary,
-			Retained: a.Retained, Order: a.Order(i), Removed: a.Removed,
+			Retained: a.Retained, Order: a.Order(i), Removed: a.Removed, By: content.By,
 		})
 	}
 	return pushed

@@ -119,6 +119,9 @@ func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration)
 		Import:   call.Route == PushImport,
 		Declared: call.Declared,
 	}
+	for i := range push.Messages {
+		push.Messages[i].By = call.Name // This is only for the estimate of the answers' sizes.
+	}
 	if len(call.Delete) > 0 {
 		push.Delete = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete)
 		push.Receive = call.Receive

@@ -16,6 +16,8 @@ import (
 type Answer struct {
 	ID      string
 	Payload []byte
+	// By is the name of the token that answered.
+	By string
 	// Replayed and Replaced are copied from the answer to its push; see Pushed.
 	Replayed bool
 	Replaced int64
@@ -61,7 +63,7 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 	case outcome.Verdict == state.Unanswered:
 		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeNoReply, Detail: outcome.Message}
 	default:
-		return Answer{ID: id, Payload: outcome.Payload}, nil
+		return Answer{ID: id, Payload: outcome.Payload, By: outcome.By}, nil
 	}
 }
 

@@ -134,7 +134,9 @@ func (s *Server) assemble(config *Config, peers []raft.Peer, measured *metrics.M
 		config.AdminTokens = []string{token}
 	}
 	s.adminToken = config.AdminTokens[0]
-	s.bus = bus.New(bus.Config{Node: config.ID, Link: s.node.BusMesh(), Broadcasts: config.Broadcasts, Logger: s.logger})
+	s.bus = bus.New(bus.Config{
+		Node: config.ID, Link: s.node.BusMesh(), Broadcasts: config.Broadcasts, Format: s.node.Format, Logger: s.logger,
+	})
 	tokens := auth.New(s.node, config.AdminTokens)
 	s.keys = tokens.Keys(config.SQSSecrets)
 	s.api = newHandler(handlerConfig{

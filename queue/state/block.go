@@ -44,6 +44,8 @@ type block struct {
 	binary bool
 	// provenanceBytes is the most that the origin and first id of one of the messages add to an answer.
 	provenanceBytes int
+	// senderBytes is the most that the sender of one of the messages adds to an answer.
+	senderBytes int
 	// announceMode says how subscribers hear of the messages when their delay ends.
 	announceMode announceMode
 	// sharedBody is the number of the body that this block shares with other copies, or zero if it has its own.
@@ -111,6 +113,9 @@ func (s *slot) Fields(c *pack.Codec) {
 }
 
 func (b *block) Fields(c *pack.Codec) {
+	if c.Since(3, b.senderBytes != 0) {
+		pack.Int(c, &b.senderBytes)
+	}
 	pack.String(c, &b.subject)
 	pack.Int(c, &b.pushedAt)
 	pack.Int(c, &b.expiresAt)

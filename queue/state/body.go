@@ -38,6 +38,8 @@ type Content struct {
 	Binary        bool `format:"2"`
 	// Origin is set in a binding's copy. It is the subject that the original was pushed to.
 	Origin string `format:"2"`
+	// By is the name of the token that pushed the message. Applying the push sets it, and the body stores it; see sender.go.
+	By string `format:"-"`
 	// firstID is set in a moved message. It is the number that the message had in its first queue.
 	firstID uint64
 	// movedFrom is the queue that a moved message was in last.
@@ -73,12 +75,19 @@ func (content *Content) provenanceBytes() int {
 // A body is the contents of a block, by slot.
 type body []Content
 
-func (b *body) Fields(c *pack.Codec) { pack.Records(c, b) }
+func (b *body) Fields(c *pack.Codec) {
+	// The version is chosen first, so that the payloads are not written twice.
+	hasSenders := c.Since(3, b.hasSender())
+	pack.Records(c, b)
+	if hasSenders {
+		b.senderFields(c)
+	}
+}
 
 // weight estimates the body's bytes in memory, for the cache.
 func (b body) weight() (bytes int) {
 	for i := range b {
-		bytes += 96 + b[i].size()
+		bytes += 112 + b[i].size()
 	}
 	return bytes
 }

@@ -266,6 +266,7 @@ func (s *step) intakeOf(push *loadedFanOut, q *queue, owed *owedCopies) (*intake
 	for position, source := range owed.sources {
 		draft := s.copyOf(push.messages[source], q.subject, owed.retain)
 		draft.source = source
+		draft.By = push.by
 		draft.announceMode = announceNever
 		if draft.IfWaiting == Replace {
 			batch.conditional = true

@@ -133,6 +133,7 @@ func (d *declaredModel) arrive(subject string, message Message, sent bool) *decl
 	d.arrivals++
 	message.Subject = subject
 	message.State = Ready
+	message.By = "tester"
 	message.Receipt = ""
 	m := &declaredMessage{Message: message, arrival: d.arrivals, sent: sent}
 	d.queues[subject].messages = append(d.queues[subject].messages, m)

@@ -103,7 +103,7 @@ func (d *Draft) ranked() bool { return d.Entity != "" || d.Priority != 0 }
 
 // answerBytes returns the most that the message will take in an answer.
 func (d *Draft) answerBytes() int {
-	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes()
+	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes() + d.senderBytes()
 }
 
 // past returns the draft's Past, or a zero Past if it has none.

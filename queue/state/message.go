@@ -29,6 +29,8 @@ type Message struct {
 	Retrying bool `format:"3"`
 	// BeenDead means that the message was dead until a redrive or a move, so that expiry makes it dead again.
 	BeenDead bool `format:"3"`
+	// By is the name of the token that pushed the message.
+	By string `format:"3"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.
@@ -39,7 +41,7 @@ const messageOverheadBytes = 320
 
 // answerBytes returns the most that the message in slot i takes in an answer.
 func answerBytes(b *block, i int) int {
-	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenanceBytes
+	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenanceBytes + b.senderBytes
 }
 
 // encodedBytes returns the most that a message takes as JSON. It allows for a binary payload to be written in base64,
@@ -68,6 +70,7 @@ func (p *project) message(b *block, i int, content Content) Message {
 		Priority:        int(rank.priority),
 		Binary:          content.Binary,
 		Origin:          content.Origin,
+		By:              content.By,
 		MovedFrom:       content.movedFrom,
 		FirstReceivedAt: slot.firstReceivedAt,
 		Retrying:        slot.phase == retrying,

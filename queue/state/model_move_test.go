@@ -55,6 +55,7 @@ func (m *model) moveOne(call *Move, message *modelMessage) *modelMessage {
 		payload:   message.payload,
 		entity:    message.publicEntity().name,
 		origin:    message.origin,
+		by:        message.by,
 		priority:  message.priority,
 		pushedAt:  message.pushedAt,
 		newestAt:  message.pushedAt,

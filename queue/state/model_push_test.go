@@ -226,6 +226,7 @@ func (p *modelPush) newMessage(draft Draft) *modelMessage {
 		payload:   string(draft.Payload),
 		entity:    draft.Entity,
 		origin:    draft.Origin,
+		by:        p.sender,
 		priority:  int(draft.Priority),
 		pushedAt:  p.now,
 		newestAt:  p.now,

@@ -18,6 +18,8 @@ type model struct {
 	policies map[string]Policy
 	bindings map[string]Binding
 	maxBytes int64
+	// sender is the name of the token that makes the present call.
+	sender string
 	// locks counts the hand-outs so far. The count identifies a lock.
 	locks int
 	// handedAt has, for each queue, the time of each hand-out under a rate.
@@ -30,6 +32,7 @@ func newModel() *model {
 	return &model{
 		now:           rigStart,
 		defaultExpiry: Never,
+		sender:        "tester",
 		policies:      map[string]Policy{},
 		bindings:      map[string]Binding{},
 		handedAt:      map[string][]int64{},
@@ -48,7 +51,7 @@ type modelEntity struct{ subject, name string }
 
 type modelMessage struct {
 	id, subject, payload string
-	entity, origin       string
+	entity, origin, by   string
 	priority             int
 	pushedAt, expiresAt  int64
 	// state is zero once the message is gone.

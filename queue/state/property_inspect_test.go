@@ -69,12 +69,12 @@ func (c *comparison) inspectMessages(subject string) {
 	var got, want []string
 	for _, m := range c.peekInPages(subject, entity, states, pick(c, 1000, 50)) {
 		got = append(got, fmt.Sprintln(m.ID, string(m.Payload), m.State, m.Attempts, max(m.LockedUntil, m.ReadyAt), m.ExpiresAt,
-			m.Reason, m.Entity, m.Priority, m.Origin, m.FirstID, m.PushedAt, m.Retrying, m.BeenDead))
+			m.Reason, m.Entity, m.Priority, m.Origin, m.By, m.FirstID, m.PushedAt, m.Retrying, m.BeenDead))
 	}
 	for _, m := range c.model.of(subject, entity, states) {
 		first := cmp.Or(m.first, new(modelMessage))
 		want = append(want, fmt.Sprintln(m.id, m.payload, m.state, m.attempts, m.until, m.expiresAt,
-			m.reason, m.publicEntity().name, m.priority, m.origin, first.id, m.pushedAt, m.retry, m.beenDead && m.state != Dead))
+			m.reason, m.publicEntity().name, m.priority, m.origin, m.by, first.id, m.pushedAt, m.retry, m.beenDead && m.state != Dead))
 	}
 	c.equal("peek at "+subject, got, want)
 	c.equal("ids sort in push order", slices.IsSorted(got), true)

@@ -181,6 +181,8 @@ func (c *comparison) comparePush(push *Push, finish []modelReceipt) {
 		c.tick() // the project's bytes count what has expired until then
 	}
 	before := len(c.model.messages)
+	c.by = pick(c, "tester", "pump-7", "a device whose name is long enough to need more room")
+	c.model.sender = c.by
 	result := c.do(push)
 	answers, codes := c.model.push(push, finish)
 	if codes != nil {

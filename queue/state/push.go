@@ -80,6 +80,7 @@ func (p *Push) apply(s *step) {
 	}
 	for i := range p.Messages {
 		p.normalize(&p.Messages[i], s.now)
+		p.Messages[i].By = s.sender()
 	}
 	var answer keyRecord
 	var stored bool

@@ -30,6 +30,8 @@ type Outcome struct {
 	Payload []byte
 	// Message is the text of a rejection, or says why there is no answer.
 	Message string
+	// By is the name of the token that answered. Applying the reply sets it.
+	By string `format:"3"`
 }
 
 // Fields lists the stored fields.
@@ -54,6 +56,9 @@ func (o *outcomeRecord) Fields(c *pack.Codec) {
 	pack.String(c, &o.subject)
 	pack.Int(c, &o.at)
 	pack.Uint(c, &o.serial)
+	if c.Since(3, o.By != "") {
+		pack.String(c, &o.By)
+	}
 }
 
 // loadOutcome reads a request's outcome, and reports whether there is one that can still be collected.
@@ -107,6 +112,7 @@ func (r *Reply) apply(s *step) {
 		if s.result.Refusal != nil {
 			return
 		}
+		r.Outcome.By = s.sender()
 		s.conclude(c.block, r.Outcome, r.Receipt.serial)
 		s.finish(c.queue, c.block, c.slot, eventReplied)
 		s.save(c.queue, c.block)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/busq/busq/log"
@@ -20,6 +21,8 @@ type rig struct {
 	project string
 	epoch   uint64
 	format  int
+	// by is the name of the token that makes the commands. Empty means "tester".
+	by string
 	// inlineCopyWork and hearsValues are given to each machine.
 	inlineCopyWork int
 	hearsValues    bool
@@ -97,7 +100,7 @@ func (r *rig) applyBatch(entries []rigEntry, wanted bool) (result *Result) {
 
 // once applies a command, even if it answers Again.
 func (r *rig) once(command Command) *Result {
-	stamp := Stamp{Project: r.project, By: "tester", Epoch: r.epoch, Settings: r.machine.Settings()}
+	stamp := Stamp{Project: r.project, By: cmp.Or(r.by, "tester"), Epoch: r.epoch, Settings: r.machine.Settings()}
 	entry := rigEntry{now: r.now, command: Encode(stamp, command), format: r.format}
 	var result *Result
 	if r.sharesEntries {

@@ -65,6 +65,7 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 	start := len(b.slots) - len(positions)
 	contents := slices.Grow(b.unwritten, len(positions))
 	heard := n.hearsValues(batch.queue)
+	senderBytesBefore := b.senderBytes
 	for _, position := range positions {
 		i := len(contents)
 		contents = append(contents, n.drafts[position].Content)
@@ -74,7 +75,11 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 		}
 	}
 	if !n.replayingFormat1() {
-		for i := start; i < len(b.slots); i++ {
+		firstChanged := start
+		if b.senderBytes > senderBytesBefore { // the earlier messages of a joined block now count as larger too
+			firstChanged = 0
+		}
+		for i := firstChanged; i < len(b.slots); i++ {
 			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
 		}
 	}
@@ -150,6 +155,7 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest 
 	b.sizes[i] = uint32(draft.size())
 	b.bodyBytes += draft.size()
 	b.provenanceBytes = max(b.provenanceBytes, draft.provenanceBytes())
+	b.senderBytes = max(b.senderBytes, draft.senderBytes())
 	if b.ranks != nil {
 		headStart := batch.byEntity[draft.Entity].headStart(draft, b.id(i))
 		b.ranks[i] = rank{entity: draft.Entity, origin: n.groupedOrigin(draft), priority: draft.Priority, headStart: headStart}

@@ -16,7 +16,7 @@ const messageFieldBytes = 256
 func (b *Buffer) Messages(messages []state.Message, peeked bool) *Buffer {
 	size := 0
 	for i := range messages {
-		size += len(messages[i].Subject) + len(messages[i].Payload) + len(messages[i].Meta) + messageFieldBytes
+		size += len(messages[i].Subject) + len(messages[i].Payload) + len(messages[i].Meta) + len(messages[i].By) + messageFieldBytes
 		if messages[i].Binary {
 			size += len(messages[i].Payload) / 3
 		}
@@ -35,7 +35,7 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	b.OptionalJSON(`,"meta":`, m.Meta).Raw(`,"attempts":`).Number(int64(m.Attempts))
 	b.Raw(`,"pushed_at":`).Time(m.PushedAt).Raw(`,"expires_at":`).Time(m.ExpiresAt)
 	b.optionalText(`,"entity":`, m.Entity).OptionalNumber(`,"priority":`, int64(m.Priority))
-	b.optionalText(`,"origin":`, m.Origin).optionalText(`,"first_id":`, m.FirstID)
+	b.optionalText(`,"origin":`, m.Origin).optionalText(`,"first_id":`, m.FirstID).Sender(m.By)
 	switch {
 	case peeked:
 		b.Raw(`,"state":`).Word(m.State.String()).optionalText(`,"reason":`, m.Reason)
@@ -51,6 +51,9 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	}
 	return b.Raw("}")
 }
+
+// Sender appends the field by, unless the name is empty.
+func (b *Buffer) Sender(name string) *Buffer { return b.optionalText(`,"by":`, name) }
 
 func (b *Buffer) payload(payload []byte, binary bool) *Buffer {
 	if !binary {

@@ -33,7 +33,7 @@ func streamOutcomes(c *rest.Call, count int, begin func(end func(bus.Outcome))) 
 		if o.Err != nil {
 			out.Raw(`,"error":`).Problem(c.ProblemFor(o.Err))
 		} else if o.Payload != nil {
-			out.Raw(`,"payload":`).JSON(o.Payload).Raw(`,"project":`).Word(o.Project)
+			out.Raw(`,"payload":`).JSON(o.Payload).Raw(`,"project":`).Word(o.Project).Sender(o.By)
 		}
 		out.Raw("}")
 		o.release()

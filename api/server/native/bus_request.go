@@ -26,8 +26,8 @@ func Request(c *rest.Call) error {
 	if err != nil {
 		return err
 	}
-	answer := codec.NewBuffer().Raw(`{"payload":`).JSON(response.Payload).Raw(`,"project":`).Word(response.Project).Raw("}")
-	return c.Answer(http.StatusOK, answer)
+	answer := codec.NewBuffer().Raw(`{"payload":`).JSON(response.Payload).Raw(`,"project":`).Word(response.Project)
+	return c.Answer(http.StatusOK, answer.Sender(response.By).Raw("}"))
 }
 
 // RequestBatch asks several requests. Each succeeds or fails by itself.
@@ -35,7 +35,7 @@ func RequestBatch(c *rest.Call) error {
 	var requests []bus.Question
 	c.Envelope(requestBatchFields, func(r *codec.Reader, _ string) {
 		r.List(wire.MaxBatch, func() {
-			next := bus.Question{Message: bus.Message{Broadcast: c.Token.Broadcasts}, Timeout: wire.DefaultRequestTimeout}
+			next := bus.Question{Message: newMessage(c), Timeout: wire.DefaultRequestTimeout}
 			r.Object(requestFields, func(field string) {
 				if field == "timeout" {
 					next.Timeout = min(r.Duration(codec.AnyTimeout), rest.LongestHold)

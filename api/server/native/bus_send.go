@@ -42,17 +42,20 @@ func isScopeAll(c *rest.Call, scope string) (bool, error) {
 	}
 }
 
+// newMessage returns a message that has only what the call's token decides: its sender and its default scope.
+func newMessage(c *rest.Call) bus.Message {
+	return bus.Message{By: c.Token.Name, Broadcast: c.Token.Broadcasts}
+}
+
 // singleSend reads the message of a call whose body is the payload.
 func singleSend(c *rest.Call) bus.Message {
 	name := c.Param(0)
 	c.Fail(c.MaySend(name))
-	m := bus.Message{
-		Subject:   name,
-		Broadcast: c.Token.Broadcasts,
-		Hops:      c.Hops(),
-		Meta:      c.Meta(),
-		Payload:   c.Payload(wire.MaxPayloadBytes),
-	}
+	m := newMessage(c)
+	m.Subject = name
+	m.Hops = c.Hops()
+	m.Meta = c.Meta()
+	m.Payload = c.Payload(wire.MaxPayloadBytes)
 	if c.Has("scope") {
 		var err error
 		m.Broadcast, err = isScopeAll(c, c.Text("scope", ""))
@@ -100,7 +103,7 @@ func SendBatch(c *rest.Call) error {
 }
 
 func readMessage(c *rest.Call, r *codec.Reader) bus.Message {
-	m := bus.Message{Broadcast: c.Token.Broadcasts}
+	m := newMessage(c)
 	r.Object(sendFields, func(field string) { readField(c, r, &m, field) })
 	return m
 }

@@ -46,5 +46,5 @@ func answerRequest(c *rest.Call, answer queue.Answer, err error) error {
 		status = http.StatusAccepted
 	}
 	return c.Answer(status, codec.NewBuffer().Raw(`{"id":`).Text(answer.ID).OptionalJSON(`,"payload":`, answer.Payload).
-		OptionalNumber(`,"replaced":`, answer.Replaced).Raw("}"))
+		Sender(answer.By).OptionalNumber(`,"replaced":`, answer.Replaced).Raw("}"))
 }
