@@ -1871,6 +1871,7 @@ components:
       properties:
         id: {type: string}
         payload: {$ref: "#/components/schemas/Payload"}
+        by: {type: string, description: "The name of the token that answered."}
         replaced: {type: integer, description: "The messages that it removed."}
     Counts:
       type: object
@@ -2198,6 +2199,7 @@ components:
       properties:
         payload: {$ref: "#/components/schemas/Payload"}
         project: {type: string, description: "The receiver's."}
+        by: {type: string, description: "The name of the token that replied. It is left out across projects."}
     Reply:
       type: object
       description: One of the two.
@@ -2251,6 +2253,7 @@ components:
         index: {type: integer, description: "The item's place in the batch, from 0."}
         payload: {$ref: "#/components/schemas/Payload"}
         project: {type: string}
+        by: {type: string, description: "The name of the token that replied. It is left out across projects."}
         error: {$ref: "#/components/schemas/Problem"}
     ReplyError:
       type: object

@@ -40,6 +40,8 @@ type SentBatch struct {
 type Response struct {
 	Payload json.RawMessage `json:"payload"`
 	Project string          `json:"project"`
+	// By is the name of the token that replied. It is left out across projects.
+	By string `json:"by,omitzero"`
 }
 
 // A Reply answers a request, on the bus or queued, with one of its two fields.

@@ -211,6 +211,8 @@ type Moved struct {
 type Answer struct {
 	ID      string          `json:"id"`
 	Payload json.RawMessage `json:"payload,omitzero"`
+	// By is the name of the token that answered.
+	By string `json:"by,omitzero"`
 	// Replaced counts the messages that the request's push removed.
 	Replaced int64 `json:"replaced,omitzero"`
 }

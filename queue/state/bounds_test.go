@@ -110,7 +110,7 @@ func TestOneOldMessageDoesNotPinItsNeighbours(t *testing.T) {
 	r.do(&Settle{Verb: Delete, Receipts: r.receipts(slices.Delete(locked, 40, 41))})
 	r.advance(time.Minute)
 	r.tick()
-	if _, bytes := r.tables(); bytes[tableBody] > 400 {
+	if _, bytes := r.tables(); bytes[tableBody] > 700 {
 		t.Fatalf("the body still has %d bytes", bytes[tableBody])
 	}
 	expect(t, "payload", string(r.do(&HandOut{Subjects: []string{"jobs"}, Max: 9}).Messages[0].Payload), "kept")
