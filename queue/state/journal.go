@@ -40,11 +40,17 @@ const (
 	eventReplaced
 	eventMoved
 	eventSkipped
+
+	// Format 3 added these. eventCancelling is the cancel of a locked message, which stays until its lock ends.
+	eventDeletedByID
+	eventCancelling
+	eventCancelled
 )
 
 var eventNames = [...]string{
 	"pushed", "locked", "extended", "released", "lapsed", "deleted",
 	"taken", "expired", "dead", "redriven", "replied", "purged", "replaced", "moved", "skipped",
+	"deleted", "cancelling", "cancelled",
 }
 
 type event struct {
@@ -132,7 +138,7 @@ func (s *step) recordID(kind eventType, subject string, id uint64, reason string
 }
 
 // writeJournal stores the gathered events: first the causes, then the deaths,
-// expiries, replacements and skips that follow from them.
+// expiries, replacements, skips and cancellations that follow from them.
 func (s *step) writeJournal() {
 	for _, consequences := range [...]bool{false, true} {
 		for _, e := range s.journal.events {
@@ -148,7 +154,7 @@ func (s *step) writeJournal() {
 }
 
 func (t eventType) isConsequence() bool {
-	return t == eventDead || t == eventExpired || t == eventReplaced || t == eventSkipped
+	return t == eventDead || t == eventExpired || t == eventReplaced || t == eventSkipped || t == eventCancelled
 }
 
 // writeEvent stores an event of this command, after those that were held back, and returns its number.

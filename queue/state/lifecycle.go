@@ -15,8 +15,7 @@ func (s *step) finish(q *queue, b *block, i int, how eventType) {
 // discard is finish for a caller that records the history itself.
 func (s *step) discard(q *queue, b *block, i int, how eventType) {
 	s.concludeUnanswered(b, how)
-	s.noteRemoval(q, b, i, how)
-	s.setSlot(q, b, i, slot{})
+	s.end(q, b, i, how)
 }
 
 // requeue handles a message whose lock has ended without a delete. Unless it is replaced, dies or has expired, it

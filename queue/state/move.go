@@ -288,8 +288,7 @@ func (m *Move) checkDraft(s *step, b *block, draft *Draft, cameFrom string, adde
 func (s *step) moveOut(q *queue, b *block, i int, to string) {
 	s.keepPending(b)
 	s.record(eventMoved, b, i, to)
-	s.noteRemoval(q, b, i, eventMoved)
-	s.setSlot(q, b, i, slot{})
+	s.end(q, b, i, eventMoved)
 }
 
 // storeMoved stores the drafts of moved messages, which the caller has checked.

@@ -146,7 +146,7 @@ func (r *Remove) apply(s *step) {
 	case b.slots[i].phase == locked && !r.Force:
 		s.refuse(problem.CodeLocked, "the message is locked; delete it with its receipt, or add force=true")
 	default:
-		s.finish(q, b, i, eventDeleted)
+		s.finish(q, b, i, s.deletedByID())
 		s.save(q, b)
 	}
 }

@@ -130,12 +130,13 @@ func (r *Reply) growth(b *block, i int) int64 {
 
 // unansweredBecause has what the asker is told for each way in which a request can end without an answer.
 var unansweredBecause = map[eventType]string{
-	eventExpired:  "the request expired before anyone answered",
-	eventDead:     "the request is dead: it failed without an answer",
-	eventTaken:    "the request was taken, which leaves no way to answer; lock it instead",
-	eventDeleted:  "the request was deleted without an answer",
-	eventReplaced: "the request was replaced by a later message of its entity",
-	eventPurged:   "the request was purged: deleted without an answer",
+	eventExpired:     "the request expired before anyone answered",
+	eventDead:        "the request is dead: it failed without an answer",
+	eventTaken:       "the request was taken, which leaves no way to answer; lock it instead",
+	eventDeleted:     "the request was deleted without an answer",
+	eventDeletedByID: "the request was deleted without an answer, by its id",
+	eventReplaced:    "the request was replaced by a later message of its entity",
+	eventPurged:      "the request was purged: deleted without an answer",
 }
 
 // concludeUnanswered tells the asker that no answer will come, if the block holds a queued request.

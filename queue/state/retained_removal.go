@@ -8,12 +8,14 @@ const maxRemovalSearchBlocks = 16
 
 // removedAs has the word that subscribers hear for each way in which a value can go. A replaced value needs none.
 var removedAs = map[eventType]string{
-	eventExpired: "expired",
-	eventTaken:   "taken",
-	eventDeleted: "deleted",
-	eventReplied: "deleted",
-	eventMoved:   "deleted",
-	eventPurged:  "purged",
+	eventExpired:     "expired",
+	eventTaken:       "taken",
+	eventDeleted:     "deleted",
+	eventDeletedByID: "deleted",
+	eventCancelled:   "deleted",
+	eventReplied:     "deleted",
+	eventMoved:       "deleted",
+	eventPurged:      "purged",
 }
 
 // A removal is a message that the command has removed from a queue with retain.
