@@ -29,8 +29,12 @@ func (w *worker) release(ctx context.Context, message Message, failure error) er
 	}
 	_, dead := errors.AsType[deadError](failure)
 	options := ReleaseOptions{Reason: clip(reasonFor(failure)), Dead: dead}
+	postponement, postponed := errors.AsType[postponedError](failure)
 	switch {
 	case dead:
+	case postponed:
+		options.Delay = &postponement.delay
+		options.Uncounted = true
 	case errors.Is(failure, ErrShutdown), errors.Is(context.Cause(w.handling), ErrShutdown):
 		options.Delay = new(time.Duration(0))
 		options.Uncounted = true
