@@ -356,6 +356,31 @@ paths:
           description: Oldest first, the present minute included.
           content: {application/json: {schema: {$ref: "#/components/schemas/QueueStats"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/stats:
+    get:
+      operationId: listStats
+      tags: [inspect]
+      summary: Rank the recently active queues, to find the slow and the failing
+      description: >-
+        It sums the figures that `/v1/queues/{subject}/stats` gives by minute.
+      x-roles: [service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/under"}
+        - name: minutes
+          in: query
+          description: How many minutes to sum, the present one included.
+          schema: {type: integer, minimum: 1, maximum: 60, default: 60}
+        - name: sort
+          in: query
+          description: The figure whose highest values come first. `wait` and `run` mean the 99th percentile.
+          schema: {type: string, enum: [pushed, done, failed, dead, expired, wait, run], default: pushed}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The queues in which anything happened in those minutes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StatsList"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/dead-reasons:
     get:
       operationId: countDeadReasons
@@ -1914,6 +1939,26 @@ components:
       required: [at, pushed, done, failed, dead, expired, wait_ms, run_ms]
       properties:
         at: {$ref: "#/components/schemas/Time"}
+        pushed: {type: integer}
+        done: {type: integer}
+        failed: {type: integer, description: "It counts attempts."}
+        dead: {type: integer}
+        expired: {type: integer}
+        wait_ms: {$ref: "#/components/schemas/Percentiles"}
+        run_ms: {$ref: "#/components/schemas/Percentiles"}
+    StatsList:
+      type: object
+      description: "`since` is when the node that answered started. It knows nothing earlier."
+      required: [since, queues]
+      properties:
+        since: {$ref: "#/components/schemas/Time"}
+        queues: {type: array, items: {$ref: "#/components/schemas/QueueFigures"}}
+    QueueFigures:
+      type: object
+      description: The counts are sums over some minutes. Each percentile is that of the minute in which it was highest.
+      required: [subject, pushed, done, failed, dead, expired, wait_ms, run_ms]
+      properties:
+        subject: {type: string}
         pushed: {type: integer}
         done: {type: integer}
         failed: {type: integer, description: "It counts attempts."}

@@ -18,6 +18,7 @@ import (
 	"github.com/busq/busq/queue/dispatch"
 	"github.com/busq/busq/queue/room"
 	"github.com/busq/busq/queue/state"
+	"github.com/busq/busq/queue/state/stats"
 	"github.com/busq/busq/raft"
 )
 
@@ -30,6 +31,8 @@ type Service struct {
 	admission admission
 	counts    counts
 	scanTurns *scanTurns
+	// queueStats has the figures of each queue.
+	queueStats *stats.Table
 	// values takes retained values to this node's subscriptions.
 	values *announcer
 	// applying is the index of the latest log entry whose queue commands this node has begun to apply.
@@ -53,6 +56,7 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 		node:        node,
 		bus:         b,
 		scanTurns:   newScanTurns(),
+		queueStats:  stats.New(),
 		admission:   admission{bodies: room.New(bodyMemoryBytes, nil)},
 		totals:      totalsCache{byPattern: map[totalsName]cachedTotals{}},
 		feedReaders: feedReaders{projects: map[string]*subject.Trie[*feedWatch]{}},
@@ -66,7 +70,7 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 	s.dispatcher.Store(dispatch.New()) // This one is given no call, since the node does not lead yet.
 	s.consumers.Store(newConsumerTable())
 	s.routes = s.registerRoutes()
-	node.Register(raft.KindQueue, &applier{Service: s})
+	node.Register(raft.KindQueue, &applier{Service: s, replayThrough: node.LastLogged()})
 	node.BeforeLead(s.lead)
 	return s
 }

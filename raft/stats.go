@@ -20,6 +20,15 @@ type Stats struct {
 	ClockOffset time.Duration
 }
 
+// StartedAt is when this node started, by its wall clock.
+func (n *Node) StartedAt() time.Time { return n.startedAt }
+
+// LastLogged returns the index of the last entry in this node's log, which may not be committed.
+func (n *Node) LastLogged() uint64 {
+	_, last := n.store.Span()
+	return last
+}
+
 // Stats returns this node's figures, without asking any other node.
 func (n *Node) Stats() Stats {
 	status := n.LocalStatus()

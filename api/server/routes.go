@@ -29,6 +29,8 @@ func routes() []rest.Route {
 		newRoute("GET", "/v1/queues/{subject}", role.Count, "", rest.Plain, native.ShowQueue),
 		newRoute("GET", "/v1/queues/{subject}/count", role.Manage, "state entity reason since until as_of after", rest.Plain,
 			native.Count),
+		newRoute("GET", "/v1/queues/{subject}/stats", role.Count, "", rest.Plain, native.ShowQueueStats),
+		newRoute("GET", "/v1/stats", role.Count, "pattern minutes sort max", rest.Plain, native.ListStats),
 		newRoute("GET", "/v1/dead-reasons", role.Manage, "pattern reason as_of after", rest.Plain, native.CountDeadReasons),
 		newRoute("GET", "/v1/queues/{subject}/messages", role.Manage, "state entity reason after max", rest.Plain, native.Peek),
 		newRoute("GET", "/v1/queues/{subject}/messages/{id}", role.Manage, "", rest.Plain, native.ShowMessage),

@@ -84,7 +84,7 @@ lone node on the default folder and port they need neither.
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write data and errors as JSON")
 	addSection(root, "Queue", a.connected(
 		a.pushCommand(), a.takeCommand(), a.lockCommand(), a.deleteCommand(), a.extendCommand(), a.releaseCommand(),
-		a.workCommand(), a.queueCommand(), a.consumersCommand(), a.historyCommand(), a.eventsCommand())...)
+		a.workCommand(), a.queueCommand(), a.consumersCommand(), a.statsCommand(), a.historyCommand(), a.eventsCommand())...)
 	addSection(root, "Bus and requests", a.connected(
 		a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
 	addSection(root, "Administration", a.connected(

@@ -1,6 +1,9 @@
 package state
 
-import "github.com/busq/busq/bus/subject"
+import (
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/queue/state/stats"
+)
 
 // A receiptStatus says whether a receipt can still be used, and if not, why.
 type receiptStatus uint8
@@ -143,5 +146,8 @@ func (s *step) settle(claims []claim, change func(claim)) {
 
 // deleteClaimed deletes the messages that some claims hold.
 func (s *step) deleteClaimed(claims []claim) {
-	s.settle(claims, func(c claim) { s.finish(c.queue, c.block, c.slot, eventDeleted) })
+	s.settle(claims, func(c claim) {
+		s.countAttempt(c.queue, c.block, c.slot, stats.Finished)
+		s.finish(c.queue, c.block, c.slot, eventDeleted)
+	})
 }

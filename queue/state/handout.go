@@ -237,6 +237,7 @@ func (d *delivery) nextSlots(q *queue, lowest, highest int) (b *block, from, to 
 func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	d.bytes += answerBytes(b, i)
 	d.ids = append(d.ids, b.id(i))
+	d.countHandOut(q, b, i)
 	next := b.slots[i]
 	next.attempts++
 	if d.lock {

@@ -3,6 +3,8 @@ package state
 import (
 	"math"
 	"time"
+
+	"github.com/busq/busq/queue/state/stats"
 )
 
 // This file has what is special about an SQS receive, which is a hand-out that names its queue's declaration. Such a
@@ -36,6 +38,7 @@ func (d *delivery) deadLetter(q *queue, b *block, i int, target *queue) {
 	}
 	d.carryRetention(b, &draft)
 	arrival := intake{step: d.step, drafts: []Draft{draft}, request: b.request}
+	d.countMessages(q, stats.Died, 1)
 	d.moveOut(q, b, i, target.subject)
 	arrival.storeMoved()
 }

@@ -1,5 +1,7 @@
 package state
 
+import "github.com/busq/busq/queue/state/stats"
+
 // These are the reasons that the queue itself gives for a message's death.
 const (
 	reasonLapsed  = "lease lapsed"
@@ -49,6 +51,7 @@ func (s *step) expire(q *queue, b *block, i int, next slot) {
 		return
 	}
 	s.result.Effects.Expired++
+	s.countMessages(q, stats.Expired, 1)
 	s.finish(q, b, i, eventExpired)
 }
 
@@ -58,6 +61,7 @@ func (s *step) markDead(q *queue, b *block, i int, next slot) {
 	next.serial = 0
 	next.due = 0
 	s.record(eventDead, b, i, next.reason)
+	s.countMessages(q, stats.Died, 1)
 	s.concludeDead(b)
 	s.setSlot(q, b, i, next)
 }
@@ -82,6 +86,7 @@ func (s *step) lapse(q *queue, b *block, i int) {
 		next.reason = reasonLapsed
 	}
 	s.record(eventLapsed, b, i, "")
+	s.countAttempt(q, b, i, stats.Failed)
 	s.requeue(q, b, i, next, after(next.due, s.spreadRetry(rules.retryDelay(next.attempts), b.id(i))), dies)
 }
 

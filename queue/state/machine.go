@@ -21,6 +21,7 @@ import (
 
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
+	"github.com/busq/busq/queue/state/stats"
 )
 
 // These are the sizes of the caches, in estimated bytes for each of their two generations.
@@ -39,6 +40,8 @@ type Machine struct {
 	Hears func(project, subject string) bool
 	// HearsValues, if set, reports whether anyone on this node subscribes to a queue's retained values.
 	HearsValues func(project, subject string) bool
+	// Stats, if set, is told what happens in each queue; see statistics.go.
+	Stats *stats.Table
 
 	projects map[string]*project
 	queues   cache[queueName, *queue]

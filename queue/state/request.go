@@ -7,6 +7,7 @@ import (
 	"github.com/busq/busq/log"
 	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/state/stats"
 )
 
 // outcomeTTL is how long the outcome of a queued request can be collected.
@@ -114,6 +115,7 @@ func (r *Reply) apply(s *step) {
 		}
 		r.Outcome.By = s.sender()
 		s.conclude(c.block, r.Outcome, r.Receipt.serial)
+		s.countAttempt(c.queue, c.block, c.slot, stats.Finished)
 		s.finish(c.queue, c.block, c.slot, eventReplied)
 		s.save(c.queue, c.block)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/busq/busq/bus/subject"
 	"github.com/busq/busq/log/pack"
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/queue/state/stats"
 )
 
 // A Verb is what a Settle does with the messages that its receipts hold.
@@ -126,6 +127,8 @@ func (t *Settle) release(s *step, c claim) {
 		next.attempts--
 		delay = 0
 		dies = t.Dead
+	} else {
+		s.countAttempt(c.queue, c.block, c.slot, stats.Failed)
 	}
 	if t.Delay != nil {
 		delay = *t.Delay

@@ -60,11 +60,13 @@ func (s *step) execute(command Command) {
 		s.budget = stepBudget
 	}
 	s.openProject()
+	serialBefore := s.project.lastSerial
 	s.countOldRecords(command)
 	command.apply(s)
 	s.announceRemovals()
 	s.advanceHeads()
 	s.writeJournal()
+	s.noteSerials(serialBefore)
 	for _, q := range s.touched {
 		s.closeQueue(q)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+
+	"github.com/busq/busq/queue/state/stats"
 )
 
 // store puts the admitted drafts in their queues, and notes their numbers in n.ids.
@@ -95,6 +97,7 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 		n.blocks.put(b.blockName, b)
 	}
 	n.save(batch.queue, b)
+	n.countMessages(batch.queue, stats.Stored, len(positions))
 }
 
 // blockFor returns a block that ends in an empty slot for each of the drafts at some positions. That is the block of

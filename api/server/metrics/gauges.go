@@ -27,6 +27,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	g.collectNode(out)
 	g.collectCalls(out)
 	g.collectQueues(out)
+	g.collectQueueTotals(out)
 	g.collectBus(out)
 }
 

@@ -1,0 +1,130 @@
+package state
+
+import (
+	"testing"
+	"time"
+
+	"github.com/busq/busq/queue/state/stats"
+)
+
+// A countedRig is a rig whose machine reports to a table, as a node's does.
+type countedRig struct {
+	*rig
+	table *stats.Table
+}
+
+func newCountedRig(t *testing.T) countedRig { return countedRig{rig: newRig(t), table: stats.New()} }
+
+func (r countedRig) do(command Command) *Result {
+	r.machine.Stats = r.table
+	r.table.BeginEntry(stats.Clock{Now: r.now})
+	return r.rig.do(command)
+}
+
+func (r countedRig) lock(subject string, count int) []Receipt {
+	return r.receipts(r.do(&HandOut{Subjects: []string{subject}, Max: count, Lease: time.Minute}).Messages)
+}
+
+func (r countedRig) totals(subject string) stats.Totals {
+	r.table.Publish()
+	for _, totals := range r.table.Totals() {
+		if totals.Name.Subject == subject {
+			return totals
+		}
+	}
+	return stats.Totals{}
+}
+
+// counted lists its counts in the order of the verbs.
+func counted(pushed, done, failed, dead, expired uint64) stats.Counts {
+	return stats.Counts{pushed, done, failed, dead, expired}
+}
+
+func TestStatisticsCountEachWayToEnd(t *testing.T) {
+	r := newCountedRig(t)
+	ids := r.do(&Push{Messages: drafts("jobs", 9, "1")}).IDs
+	r.do(&HandOut{Subjects: []string{"jobs"}, Max: 1})
+	held := r.lock("jobs", 6)
+	r.do(&Settle{Verb: Delete, Receipts: held[:1]})
+	r.do(&Settle{Verb: Delete, Receipts: held[:1]})
+	r.do(&Push{Messages: drafts("next", 1, "1"), Delete: held[1:2]})
+	expect(t, "after a take and two deletes", r.totals("jobs").Counts, counted(9, 3, 0, 0, 0))
+
+	r.do(&Settle{Verb: Release, Receipts: held[2:3], Uncounted: true})
+	r.do(&Settle{Verb: Release, Receipts: held[3:4]})
+	r.do(&Settle{Verb: Release, Receipts: held[4:5], Dead: true})
+	r.advance(time.Minute)
+	r.do(&Tick{})
+	r.do(&Settle{Verb: Release, Receipts: held[5:]})
+	expect(t, "after releases and a lapse", r.totals("jobs").Counts, counted(9, 3, 3, 1, 0))
+
+	r.do(&Remove{Subject: "jobs", ID: ids[8]})
+	r.do(&Move{Subject: "jobs", To: "parked", States: Dead})
+	r.do(&Purge{Subject: "jobs", States: AnyState})
+	expect(t, "after repairs", r.totals("jobs").Counts, counted(9, 3, 3, 1, 0))
+	expect(t, "the queue that a dead message was moved to", r.totals("parked").Counts, counted(1, 0, 0, 0, 0))
+
+	brief := drafts("brief", 2, "1")
+	brief[0].Expiry = time.Second
+	r.do(&Push{Messages: brief, Request: true})
+	r.advance(time.Second)
+	r.do(&Reply{Receipt: r.lock("brief", 1)[0], Outcome: Outcome{Verdict: Answered, Payload: []byte("1")}})
+	expect(t, "after an expiry and an answer", r.totals("brief").Counts, counted(2, 1, 0, 0, 1))
+}
+
+func TestStatisticsCountCopiesOnceAndRepeatsNever(t *testing.T) {
+	for _, inlineCopyWork := range []int{0, 1} {
+		r := newCountedRig(t)
+		r.machine.inlineCopyWork = inlineCopyWork
+		r.do(&SetBinding{Binding: Binding{Subject: "audit", From: []string{"jobs"}}})
+		push := &Push{Messages: drafts("jobs", 3, "1"), Key: []byte("0123456789abcdef")}
+		r.do(push)
+		r.do(push)
+		r.do(&Tick{})
+		expect(t, "the originals", r.totals("jobs").Counts, counted(3, 0, 0, 0, 0))
+		expect(t, "the copies", r.totals("audit").Counts, counted(3, 0, 0, 0, 0))
+	}
+}
+
+func TestStatisticsTimeEachWaitAndAttempt(t *testing.T) {
+	r := newCountedRig(t)
+	expectSeconds := func(what string, wait, run float64) {
+		t.Helper()
+		totals := r.totals("jobs")
+		expect(t, what, [2]float64{totals.Wait.SumMillis / 1000, totals.Run.SumMillis / 1000}, [2]float64{wait, run})
+	}
+	messages := drafts("jobs", 2, "1")
+	for i := range messages {
+		messages[i].Delay = time.Hour
+	}
+	r.do(&Push{Messages: messages})
+	r.advance(time.Hour)
+	r.do(&Tick{})
+	r.advance(2 * time.Second)
+	held := r.lock("jobs", 1)
+	expectSeconds("a delay is no wait", 2, 0)
+
+	r.advance(20 * time.Second)
+	r.do(&Settle{Verb: Extend, Receipts: held, Lease: time.Minute})
+	r.restart() // The times must not depend on the machine's caches.
+	r.advance(10 * time.Second)
+	r.do(&Settle{Verb: Release, Receipts: held, Delay: new(time.Duration(0))})
+	expectSeconds("an attempt lasts from its lock", 2, 30)
+
+	r.advance(5 * time.Second)
+	r.lock("jobs", 1)
+	expectSeconds("a retry waits from its release, though its block has long been ready", 7, 30)
+
+	r.advance(time.Hour)
+	r.do(&Tick{})
+	expectSeconds("a lapse that is applied late ends with the lease", 7, 90)
+}
+
+func TestStatisticsChangeNothingThatIsStored(t *testing.T) {
+	r := newCountedRig(t)
+	r.do(&Push{Messages: drafts("jobs", 3, "1")})
+	r.do(&Settle{Verb: Release, Receipts: r.lock("jobs", 2), Dead: true})
+	uncounted := newRig(t)
+	uncounted.applyBatch(r.entries, false)
+	expect(t, "the digest", uncounted.store.Digest(), r.store.Digest())
+}
