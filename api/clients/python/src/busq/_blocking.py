@@ -11,12 +11,13 @@ import os
 import ssl
 import threading
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from ._background import DEFAULT_DRAIN, Background, Runnable
+from ._background import Background, Runnable
 from ._calls import check_handler, payload_type_of
 from ._client import DEFAULT_RETRY_FOR, DEFAULT_STALL_TIMEOUT, AsyncClient
 from ._errors import Error
+from ._keywords import WorkOptions
 from ._locks import AsyncLockedMessage, Held
 from ._messages import Payload
 from ._options import Duration
@@ -24,7 +25,9 @@ from ._signals import on_stop_signal
 from ._subscription import AsyncSubscription
 from ._threads import ThreadedHandler
 from ._token import TokenSource
-from ._worker import DEFAULT_LEASE
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -136,8 +139,8 @@ class Worker(_Background):
 class Client:
     """Calls one cluster with one token. It may be shared among threads, and used after a fork.
 
-    `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
-    A function in its place is called for a token at first, and again whenever its token is refused.
+    `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN,
+    or else to the file BUSQ_TOKEN_FILE. It may be a `Path` or a function, which is asked again after a refusal.
     `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
     `stall_timeout` is how long a call may make no progress, past its wait. A node that answers nothing gets half.
     """
@@ -234,22 +237,16 @@ class Client:
         pattern: str,
         handler: Callable[[LockedMessage[Payload]], object],
         *,
-        concurrency: int = 1,
-        lease: Duration = DEFAULT_LEASE,
-        count: int | None = None,
-        drain: Duration = DEFAULT_DRAIN,
         payload_type: type[Payload] | None = None,
+        **options: "Unpack[WorkOptions]",
     ) -> Worker:
         """Starts calling handler for each message under a pattern, as `AsyncClient.work` describes."""
         _check_plain(handler)
         starting = self._inner.work(
             pattern,
             lambda message: handler(LockedMessage(message)),
-            concurrency=concurrency,
-            lease=lease,
-            count=count,
-            drain=drain,
             payload_type=payload_type_of(handler, payload_type),
+            **options,
         )
         return Worker(_run(starting))
 

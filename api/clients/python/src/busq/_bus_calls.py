@@ -1,13 +1,18 @@
 """A client's calls on the bus."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._background import DEFAULT_DRAIN
 from ._calls import Calls, decoder_of
+from ._json import Fields
+from ._keywords import ListenOptions, RequestOptions, check_keywords
 from ._messages import BusMessage, Reply
-from ._options import Duration, Meta, Scope, check_count, seconds
-from ._subscription import AsyncSubscription, GapHandler, Listening, Patterns, Responder
+from ._options import Meta, Scope, check_count, seconds
+from ._subscription import AsyncSubscription, Listening, Patterns, Responder
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _DEFAULT_TIMEOUT = "5s"
 _DEFAULT_OPEN_REQUESTS = 256
@@ -23,46 +28,27 @@ class BusCalls(Calls):
         """
         return await self._sender.send(subject, payload, scope, meta)
 
-    async def request(
-        self,
-        subject: str,
-        payload: object = None,
-        *,
-        timeout: Duration = _DEFAULT_TIMEOUT,
-        scope: Scope | None = None,
-        meta: Meta | None = None,
-    ) -> Any:
+    async def request(self, subject: str, payload: object = None, **options: "Unpack[RequestOptions]") -> Any:
         """Asks whoever responds on a subject now, and returns the first reply's payload. It is never repeated.
 
         It raises as soon as its fate is known: `no_receiver`, `rejected`, `no_reply`, `receiver_busy` or `timeout`.
         """
-        return (await self.request_reply(subject, payload, timeout=timeout, scope=scope, meta=meta)).payload
+        return (await self.request_reply(subject, payload, **options)).payload
 
-    async def request_reply(
-        self,
-        subject: str,
-        payload: object = None,
-        *,
-        timeout: Duration = _DEFAULT_TIMEOUT,
-        scope: Scope | None = None,
-        meta: Meta | None = None,
-    ) -> Reply:
+    async def request_reply(self, subject: str, payload: object = None, **options: "Unpack[RequestOptions]") -> Reply:
         """As `request`, with the reply's raw text and its sender's project."""
-        return await self._sender.request(subject, payload, timeout, scope, meta)
+        check_keywords(options, RequestOptions)
+        timeout = options.get("timeout", _DEFAULT_TIMEOUT)
+        return await self._sender.request(subject, payload, timeout, options.get("scope"), options.get("meta"))
 
     async def subscribe(
         self,
         patterns: Patterns,
         handler: Callable[[BusMessage[Any]], object],
         *,
-        group: str | None = None,
-        name: str | None = None,
-        broadcasts: bool | None = None,
         queued: bool | None = None,
         retained: bool = False,
-        on_gap: GapHandler | None = None,
-        payload_type: Any = None,
-        drain: Duration = DEFAULT_DRAIN,
+        **options: "Unpack[ListenOptions]",
     ) -> AsyncSubscription:
         """Returns once every reachable node knows, and then calls handler for each message, one at a time.
 
@@ -72,21 +58,7 @@ class BusCalls(Calls):
         whenever it is made anew. When a value goes and nothing replaces it, it hears a message that has `removed`.
         `payload_type` and `drain` are as in `work`.
         """
-        options = {
-            "group": group,
-            "name": name,
-            "broadcasts": broadcasts,
-            "queued": queued,
-            "retained": retained or None,
-        }
-        listening = Listening(
-            patterns=patterns,
-            options=options,
-            handler=self._adapt(handler),
-            decoder=decoder_of(handler, payload_type),
-            on_gap=on_gap and self._adapt(on_gap),
-            drain=seconds(drain),
-        )
+        listening = self._listening(patterns, handler, options, {"queued": queued, "retained": retained or None})
         return await self._open(AsyncSubscription(self._transport, listening))
 
     async def respond(
@@ -94,13 +66,8 @@ class BusCalls(Calls):
         patterns: Patterns,
         handler: Callable[[BusMessage[Any]], object],
         *,
-        group: str | None = None,
-        name: str | None = None,
-        broadcasts: bool | None = None,
         concurrency: int = _DEFAULT_OPEN_REQUESTS,
-        on_gap: GapHandler | None = None,
-        payload_type: Any = None,
-        drain: Duration = DEFAULT_DRAIN,
+        **options: "Unpack[ListenOptions]",
     ) -> AsyncSubscription:
         """Answers requests with what handler returns. To answer null, return `Raw("null")`.
 
@@ -108,16 +75,24 @@ class BusCalls(Calls):
         for an exception, with its message. Its details hold `source.name` (`name`, or the handler's) and `traceback`.
         """
         check_count("concurrency", concurrency, 1)
-        listening = Listening(
-            patterns=patterns,
-            options={"group": group, "name": name, "broadcasts": broadcasts, "requests": True, "queued": False},
-            handler=self._adapt(handler),
-            decoder=decoder_of(handler, payload_type),
-            on_gap=on_gap and self._adapt(on_gap),
-            drain=seconds(drain),
-        )
-        source = name or str(getattr(handler, "__name__", type(handler).__name__))
+        listening = self._listening(patterns, handler, options, {"requests": True, "queued": False})
+        source = options.get("name") or str(getattr(handler, "__name__", type(handler).__name__))
         return await self._open(Responder(self._transport, listening, self._settler, concurrency, source))
+
+    def _listening(
+        self, patterns: Patterns, handler: Callable[[BusMessage[Any]], object], options: ListenOptions, kinds: Fields
+    ) -> Listening:
+        """`kinds` are the API's options for which kinds of message are heard."""
+        check_keywords(options, ListenOptions)
+        on_gap = options.get("on_gap")
+        return Listening(
+            patterns=patterns,
+            options={name: options.get(name) for name in ("group", "name", "broadcasts")} | kinds,
+            handler=self._adapt(handler),
+            decoder=decoder_of(handler, options.get("payload_type")),
+            on_gap=on_gap and self._adapt(on_gap),
+            drain=seconds(options.get("drain", DEFAULT_DRAIN)),
+        )
 
     async def _open(self, subscription: AsyncSubscription) -> AsyncSubscription:
         await subscription._create()

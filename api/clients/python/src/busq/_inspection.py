@@ -1,12 +1,13 @@
 """Looking into queues, and repairing them. These calls need a service's token, or an admin's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._answer import NO_CONTENT
 from ._errors import Error
 from ._json import Fields, encode_object
+from ._keywords import Filter, MoveOptions, PeriodFilter, check_keywords
 from ._messages import ImportDraft, StoredMessage
 from ._options import Duration, State, Time, check_entity, new_key, seconds, time_text
 from ._push import import_batch
@@ -26,6 +27,11 @@ from ._records import (
 )
 from ._subject import id_in_path, in_path
 from ._transport import SLOW_WORK, Call, Repeat, Transport
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_Movable = Literal["ready", "delayed", "dead", "all"]
 
 
 class Inspection:
@@ -54,7 +60,7 @@ class Inspection:
     ) -> MessagePage:
         """Lists a queue's messages, or one entity's, and changes nothing. With the state "dead", `reason` chooses
         those that have that reason; a page may then be short although another follows."""
-        query: Fields = {"state": state, **_filter(entity, reason, None), "after": after, "max": max}
+        query: Fields = {"state": state, "entity": check_entity(entity), "reason": reason, "after": after, "max": max}
         call = Call("GET", f"/v1/queues/{in_path(subject)}/messages", expect="messages", query=query)
         return load(MessagePage, await self._transport.call(call))
 
@@ -72,19 +78,11 @@ class Inspection:
         return dict((await self._transport.call(call))["copies"])
 
     async def count(
-        self,
-        subject: str,
-        *,
-        state: State | Literal["all"] | None = None,
-        entity: str | None = None,
-        reason: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        as_of: str | None = None,
+        self, subject: str, *, state: State | Literal["all"] | None = None, **options: "Unpack[PeriodFilter]"
     ) -> Count:
         """Counts some of a queue's messages. Give its `as_of` to a purge, a redrive or a move, to leave out the
         messages that have been stored, or have changed their state, since."""
-        query: Fields = {"state": state, **_filter(entity, reason, as_of), **_period(since, until)}
+        query: Fields = {"state": state, **_filter(options, PeriodFilter)}
         parts = await self._parts(f"/v1/queues/{in_path(subject)}/count", query)
         totals = {name: sum(part[name] for part in parts) for name in ("ready", "locked", "delayed", "dead")}
         return Count(**totals, as_of=parts[0]["as_of"])
@@ -120,15 +118,7 @@ class Inspection:
             Call("DELETE", _message_path(subject, id), expect=NO_CONTENT, query={"force": force, "as_of": as_of})
         )
 
-    async def purge(
-        self,
-        subject: str,
-        state: State | Literal["all"],
-        *,
-        entity: str | None = None,
-        reason: str | None = None,
-        as_of: str | None = None,
-    ) -> int:
+    async def purge(self, subject: str, state: State | Literal["all"], **options: "Unpack[Filter]") -> int:
         """Deletes a queue's messages, or one entity's, in one state, or in all, and returns how many.
 
         `reason` and `as_of` narrow the choice as in `count`. The same goes for `redrive` and `move`.
@@ -137,21 +127,14 @@ class Inspection:
             "DELETE",
             f"/v1/queues/{in_path(subject)}",
             expect="deleted",
-            query={"state": state, **_filter(entity, reason, as_of)},
+            query={"state": state, **_filter(options, Filter)},
             repeat=Repeat.IF_UNAPPLIED,
             held=SLOW_WORK,
         )
         return int((await self._transport.call(call))["deleted"])
 
     async def redrive(
-        self,
-        subject: str,
-        ids: Sequence[str] | None = None,
-        *,
-        entity: str | None = None,
-        reason: str | None = None,
-        as_of: str | None = None,
-        expired: bool = False,
+        self, subject: str, ids: Sequence[str] | None = None, *, expired: bool = False, **options: "Unpack[Filter]"
     ) -> Redriven:
         """Makes dead messages ready again: those named, or else all. `expired` includes those past their expiry."""
         if isinstance(ids, str):
@@ -161,60 +144,25 @@ class Inspection:
             f"/v1/queues/{in_path(subject)}/redrive",
             b"" if ids is None else encode_object({"ids": list(ids)}),
             expect="redriven",
-            query={"expired": expired, **_filter(entity, reason, as_of)},
+            query={"expired": expired, **_filter(options, Filter)},
             repeat=Repeat.IF_UNAPPLIED,
             held=SLOW_WORK,
         )
         return load(Redriven, await self._transport.call(call))
 
-    async def move(
-        self,
-        subject: str,
-        to: str,
-        state: Literal["ready", "delayed", "dead", "all"],
-        *,
-        entity: str | None = None,
-        reason: str | None = None,
-        as_of: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        keep: bool = False,
-        key: str | None = None,
-    ) -> int:
+    async def move(self, subject: str, to: str, state: _Movable, **options: "Unpack[MoveOptions]") -> int:
         """Moves messages to another queue, or with `keep` copies them, and returns how many.
 
         `since` and `until` bound when they were pushed. At a limit it raises, and the error has `moved`. A repeat
         under the same `key`, within 10 minutes, resumes the move.
         """
-        report = await self.move_report(
-            subject, to, state, entity=entity, reason=reason, as_of=as_of, since=since, until=until, keep=keep, key=key
-        )
-        return report.moved
+        return (await self.move_report(subject, to, state, **options)).moved
 
-    async def move_report(
-        self,
-        subject: str,
-        to: str,
-        state: Literal["ready", "delayed", "dead", "all"],
-        *,
-        entity: str | None = None,
-        reason: str | None = None,
-        as_of: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        keep: bool = False,
-        key: str | None = None,
-    ) -> Moved:
+    async def move_report(self, subject: str, to: str, state: _Movable, **options: "Unpack[MoveOptions]") -> Moved:
         """As `move`, with the number of chosen messages that could not be moved."""
-        query: Fields = {
-            "to": to,
-            "state": state,
-            "keep": keep,
-            **_filter(entity, reason, as_of),
-            **_period(since, until),
-        }
+        query: Fields = {"to": to, "state": state, "keep": options.get("keep", False), **_filter(options, MoveOptions)}
         path = f"/v1/queues/{in_path(subject)}/move"
-        call = Call("POST", path, expect="moved", query=query, key=key or new_key(), held=SLOW_WORK)
+        call = Call("POST", path, expect="moved", query=query, key=options.get("key") or new_key(), held=SLOW_WORK)
         return load(Moved, await self._transport.call(call))
 
     async def import_batch(self, drafts: Iterable[ImportDraft], *, key: str | None = None) -> list[str]:
@@ -259,9 +207,13 @@ def _message_path(subject: str, id: str) -> str:
     return f"/v1/queues/{in_path(subject)}/messages/{id_in_path(id)}"
 
 
-def _filter(entity: str | None, reason: str | None, as_of: str | None) -> Fields:
-    return {"entity": check_entity(entity), "reason": reason, "as_of": as_of}
-
-
-def _period(since: Time | None, until: Time | None) -> Fields:
-    return {"since": time_text("since", since), "until": time_text("until", until)}
+def _filter(options: Mapping[str, Any], known: type) -> Fields:
+    """Checks a call's options, and gives those that choose messages as a query."""
+    check_keywords(options, known)
+    return {
+        "entity": check_entity(options.get("entity")),
+        "reason": options.get("reason"),
+        "as_of": options.get("as_of"),
+        "since": time_text("since", options.get("since")),
+        "until": time_text("until", options.get("until")),
+    }

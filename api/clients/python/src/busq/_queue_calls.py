@@ -2,35 +2,28 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._background import DEFAULT_DRAIN
 from ._calls import Calls, decoder_of
 from ._errors import Error
+from ._keywords import DraftOptions, LockOptions, WorkOptions, check_keywords
 from ._locks import AsyncLockedMessage, Locker, Locks, check_locks
 from ._messages import Answer, Draft, Message, Payload
-from ._options import Duration, IfWaiting, Meta, Time, check_count, seconds
+from ._options import Duration, check_count, seconds
 from ._payloads import decoder_for
 from ._records import Pushed, PushedBatch
 from ._subject import id_in_path, in_path
 from ._transport import Call, Repeat
 from ._worker import DEFAULT_LEASE, AsyncWorker
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 
 class QueueCalls(Calls):
     async def push(
-        self,
-        subject: str,
-        payload: object = None,
-        *,
-        expiry: Duration | None = None,
-        delay: Duration | None = None,
-        meta: Meta | None = None,
-        key: str | None = None,
-        at: Time | None = None,
-        entity: str | None = None,
-        if_waiting: IfWaiting | None = None,
-        priority: int | None = None,
+        self, subject: str, payload: object = None, *, key: str | None = None, **options: "Unpack[DraftOptions]"
     ) -> str:
         """Stores a message and returns its id. It is stored once, however often the client has to try.
 
@@ -41,46 +34,13 @@ class QueueCalls(Calls):
         `key` replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
         It belongs to the token and the subject.
         """
-        draft = Draft(
-            subject,
-            payload,
-            expiry=expiry,
-            delay=delay,
-            meta=meta,
-            at=at,
-            entity=entity,
-            if_waiting=if_waiting,
-            priority=priority,
-        )
-        return await self._pusher.push(draft, key)
+        return await self._pusher.push(Draft(subject, payload, **options), key)
 
     async def push_report(
-        self,
-        subject: str,
-        payload: object = None,
-        *,
-        expiry: Duration | None = None,
-        delay: Duration | None = None,
-        meta: Meta | None = None,
-        key: str | None = None,
-        at: Time | None = None,
-        entity: str | None = None,
-        if_waiting: IfWaiting | None = None,
-        priority: int | None = None,
+        self, subject: str, payload: object = None, *, key: str | None = None, **options: "Unpack[DraftOptions]"
     ) -> Pushed:
         """As `push`, with what `if_waiting` and bindings did."""
-        draft = Draft(
-            subject,
-            payload,
-            expiry=expiry,
-            delay=delay,
-            meta=meta,
-            at=at,
-            entity=entity,
-            if_waiting=if_waiting,
-            priority=priority,
-        )
-        return await self._pusher.push_report(draft, key)
+        return await self._pusher.push_report(Draft(subject, payload, **options), key)
 
     async def push_batch(self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None) -> list[str]:
         """Stores up to 1,000 messages and finishes the locks in `delete`, all or nothing. Returns the new ids."""
@@ -102,35 +62,20 @@ class QueueCalls(Calls):
         call = Call("POST", path, expect="messages", query={"max": max}, wait=seconds(wait), repeat=Repeat.IF_UNAPPLIED)
         return [Message(fields, decoder) for fields in (await self._transport.call(call))["messages"]]
 
-    async def lock(
-        self,
-        pattern: str,
-        *,
-        max: int = 1,
-        wait: Duration = 0,
-        lease: Duration | None = None,
-        key: str | None = None,
-        payload_type: Any = None,
-    ) -> list[AsyncLockedMessage]:
+    async def lock(self, pattern: str, **options: "Unpack[LockOptions]") -> list[AsyncLockedMessage]:
         """Returns the oldest ready messages, and hides them from others for `lease`, 10 minutes by default."""
-        locker = Locker(self._transport, self._settler, pattern, lease, decoder_for(payload_type))
-        messages, _ = await locker.delete_and_lock((), max, wait, key)
+        messages, _ = await self.delete_and_lock((), pattern, **options)
         return messages
 
     async def delete_and_lock(
-        self,
-        locks: Locks,
-        pattern: str,
-        *,
-        max: int = 1,
-        wait: Duration = 0,
-        lease: Duration | None = None,
-        key: str | None = None,
-        payload_type: Any = None,
+        self, locks: Locks, pattern: str, **options: "Unpack[LockOptions]"
     ) -> tuple[list[AsyncLockedMessage], list[str]]:
         """Finishes `locks` and then locks, in one call. Returns the new locks, and the receipts that no longer held."""
-        locker = Locker(self._transport, self._settler, pattern, lease, decoder_for(payload_type))
-        return await locker.delete_and_lock(check_locks(locks), max, wait, key)
+        check_keywords(options, LockOptions)
+        decoder = decoder_for(options.get("payload_type"))
+        locker = Locker(self._transport, self._settler, pattern, options.get("lease"), decoder)
+        count = options.get("max", 1)
+        return await locker.delete_and_lock(check_locks(locks), count, options.get("wait", 0), options.get("key"))
 
     async def delete(self, locks: Locks) -> None:
         """Finishes locked messages in one call. If some no longer hold, the others still take effect, and the error
@@ -158,11 +103,8 @@ class QueueCalls(Calls):
         pattern: str,
         handler: Callable[[AsyncLockedMessage[Payload]], object],
         *,
-        concurrency: int = 1,
-        lease: Duration = DEFAULT_LEASE,
-        count: int | None = None,
-        drain: Duration = DEFAULT_DRAIN,
         payload_type: type[Payload] | None = None,
+        **options: "Unpack[WorkOptions]",
     ) -> AsyncWorker:
         """Starts calling handler for each message under a pattern, extending its lease for as long as that takes.
 
@@ -173,6 +115,10 @@ class QueueCalls(Calls):
 
         Payloads are turned into `payload_type`, or else into the T of a handler that takes a `LockedMessage[T]`.
         """
+        check_keywords(options, WorkOptions)
+        concurrency = options.get("concurrency", 1)
+        count = options.get("count")
+        lease = options.get("lease", DEFAULT_LEASE)
         check_count("concurrency", concurrency, 1)
         if count is not None:
             check_count("count", count, 0)
@@ -180,7 +126,7 @@ class QueueCalls(Calls):
             raise Error("a lease is at least 1s", code="invalid_request")
         adapted = self._adapt(handler)
         locker = Locker(self._transport, self._settler, in_path(pattern), lease, decoder_of(handler, payload_type))
-        worker = AsyncWorker(locker, adapted, concurrency, count, seconds(drain))
+        worker = AsyncWorker(locker, adapted, concurrency, count, seconds(options.get("drain", DEFAULT_DRAIN)))
         worker._start(self._running)
         return worker
 
@@ -190,31 +136,14 @@ class QueueCalls(Calls):
         payload: object = None,
         *,
         wait: Duration = 0,
-        expiry: Duration | None = None,
-        delay: Duration | None = None,
-        meta: Meta | None = None,
         key: str | None = None,
-        at: Time | None = None,
-        entity: str | None = None,
-        if_waiting: IfWaiting | None = None,
-        priority: int | None = None,
+        **options: "Unpack[DraftOptions]",
     ) -> Answer:
         """Queues a question, which stays until whoever locks it replies, and waits up to `wait` for the answer.
 
         It raises `rejected` if the reply is an error, and `no_reply` if the message ends without one.
         """
-        draft = Draft(
-            subject,
-            payload,
-            expiry=expiry,
-            delay=delay,
-            meta=meta,
-            at=at,
-            entity=entity,
-            if_waiting=if_waiting,
-            priority=priority,
-        )
-        return await self._pusher.ask(draft, key, seconds(wait))
+        return await self._pusher.ask(Draft(subject, payload, **options), key, seconds(wait))
 
     async def answer(self, id: str, *, wait: Duration = 0) -> Answer:
         """Waits up to `wait` for the answer to an earlier `ask`, and raises as that does."""
