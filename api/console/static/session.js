@@ -2,7 +2,8 @@
 
 /** @import { Role, Token } from "../wire.js" */
 import { Client } from "./js/src/index.js";
-import { Transport, newKey } from "./js/src/transport.js";
+import { newKey } from "./js/src/keys.js";
+import { Transport } from "./js/src/transport.js";
 import { covers, narrow } from "./patterns.js";
 
 /**

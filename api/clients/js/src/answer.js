@@ -5,6 +5,10 @@ import { decode } from "./json.js";
 
 /** What a call expects that has no answer but its status. */
 export const NO_CONTENT = "";
+/** A node's answer is at most 8 MiB, before bytes become base64. This stops an endless answer from something else. */
+export const MAX_ANSWER_BYTES = 64 << 20;
+
+export const answerTooLarge = () => new Error(`the answer is over ${MAX_ANSWER_BYTES} bytes`);
 
 /**
  * @param {string} url the node's

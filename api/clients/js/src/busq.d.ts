@@ -31,6 +31,8 @@ export interface ClientOptions {
   url?: string | string[];
   /** By default BUSQ_TOKEN. A function is called for the first token, and again whenever one is refused. */
   token?: string | (() => string | Promise<string>);
+  /** In Node.js, a file that holds the token, and is read again whenever that is refused. By default BUSQ_TOKEN_FILE. */
+  tokenFile?: string;
   /** Where an admin or a monitor acts. */
   project?: string;
   /** How long a call goes on through an outage: 30 s by default. */

@@ -35,7 +35,7 @@ export class Client {
 
   /** @param {api.ClientOptions} options */
   constructor(options = {}) {
-    checkOptions(options, "url token project retryForMs stallTimeoutMs onGap onStatus onError");
+    checkOptions(options, "url token tokenFile project retryForMs stallTimeoutMs onGap onStatus onError");
     const { onGap, onStatus, onError = logError } = options;
     this.#transport = new Transport(options);
     transports.set(this, this.#transport);

@@ -2,10 +2,11 @@
 // commit, if that is about to leave; otherwise it goes at once by itself.
 
 /** @import { Transport } from "./transport.js" */
+import { newKey } from "./keys.js";
 import { deleteAndLock } from "./queue.js";
 import { Retries } from "./retries.js";
 import { deleteLocked, lockLost } from "./settle.js";
-import { MAX_BATCH, newKey, transports } from "./transport.js";
+import { MAX_BATCH, transports } from "./transport.js";
 
 /** How long a finished message waits for a lock to carry its delete. */
 const MAX_DELETE_DELAY_MS = 50;

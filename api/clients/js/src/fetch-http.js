@@ -1,6 +1,7 @@
 // HTTP by fetch, for browsers and whatever else lacks node:http.
 
 /** @import { Carrier, Listener, Outgoing } from "./node.js" */
+import { MAX_ANSWER_BYTES, answerTooLarge } from "./answer.js";
 
 /** @implements {Carrier} */
 export class FetchHttp {
@@ -35,10 +36,13 @@ export class FetchHttp {
     const reader = body?.getReader();
     const decoder = new TextDecoder();
     let text = "";
+    let bytes = 0;
     for (;;) {
       listener.progress();
       const part = await reader?.read();
       if (!part || part.done) break;
+      bytes += part.value.length;
+      if (bytes > MAX_ANSWER_BYTES) throw answerTooLarge();
       text += decoder.decode(part.value, { stream: true });
     }
     text += decoder.decode();

@@ -3,11 +3,12 @@
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
 import { encodeFields } from "./json.js";
+import { newKey } from "./keys.js";
 import { toMessage } from "./message.js";
 import { checkEntity, checkId, checkOptions, time } from "./options.js";
 import { readPage, toRecord } from "./records.js";
 import { checkSubject } from "./subject.js";
-import { SLOW_WORK_MS, newKey } from "./transport.js";
+import { SLOW_WORK_MS } from "./transport.js";
 
 /** @param {string} subject */
 const queuePath = (subject) => `/v1/queues/${checkSubject(subject)}`;

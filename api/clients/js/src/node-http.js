@@ -3,6 +3,7 @@
 
 /** @import { Carrier, Listener, Outgoing } from "./node.js" */
 /** @import { ClientRequest, IncomingMessage } from "node:http" */
+import { MAX_ANSWER_BYTES, answerTooLarge } from "./answer.js";
 
 /** Below the idle timeouts of proxies, so that a call seldom meets a connection that is closing. */
 const IDLE_TIMEOUT_MS = 4000;
@@ -118,9 +119,16 @@ export class NodeHttp {
 function readResponse(request, response, listener) {
   /** @type {Buffer[]} */
   const parts = [];
+  let bytes = 0;
   listener.progress();
   response.on("error", (error) => listener.fail(error));
   response.on("data", (part) => {
+    bytes += part.length;
+    if (bytes > MAX_ANSWER_BYTES) {
+      listener.fail(answerTooLarge());
+      request.destroy();
+      return;
+    }
     parts.push(part);
     listener.progress();
   });

@@ -6,12 +6,12 @@
 /** @import { Terms } from "./merger.js" */
 import { byteLength } from "./bytes.js";
 import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeEnvelope, encodeSealed, seal } from "./draft.js";
+import { newKey } from "./keys.js";
 import { mergerOf } from "./merger.js";
 import { LockedMessage } from "./message.js";
 import { metaHeader } from "./meta.js";
 import { checkId, checkOptions } from "./options.js";
 import { traceSending } from "./tracing.js";
-import { newKey } from "./transport.js";
 
 const PUSH_OPTIONS = `${DRAFT_OPTIONS} key signal`;
 /** nginx takes 8 KiB in one header, which meta can pass if most of it must be escaped. */

@@ -2,10 +2,10 @@
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
+import { newKey } from "./keys.js";
 import { LockedMessage, toMessage } from "./message.js";
 import { checkOptions, duration } from "./options.js";
 import { checkPattern } from "./subject.js";
-import { newKey } from "./transport.js";
 
 /**
  * @param {Transport} transport

@@ -2,11 +2,12 @@
 
 import { readAnswer } from "./answer.js";
 import { byteLength } from "./bytes.js";
-import { BusqError, isTransient } from "./errors.js";
+import { BusqError, codeOf, isTransient } from "./errors.js";
+import { Key, newKey } from "./keys.js";
 import { Node } from "./node.js";
 import { duration } from "./options.js";
 import { pause } from "./signals.js";
-import { Token } from "./token.js";
+import { chooseToken } from "./token.js";
 
 /** Below proxies' timeouts. */
 export const LONG_POLL_MS = 25_000;
@@ -37,7 +38,7 @@ export const transports = new WeakMap();
  * @property {Record<string, string | number | boolean | undefined>} [query]
  * @property {Record<string, string>} [headers]
  * @property {string | Uint8Array<ArrayBuffer>} [body]
- * @property {string} [key] the idempotency key
+ * @property {string | Key} [key] the idempotency key
  * @property {"always" | "unapplied" | "unsent"} [repeat] when it may be made again: always, the default; only if it
  *   certainly had no effect; or only if no node has seen it
  * @property {string} [expect] a field that the answer must have, or NO_CONTENT
@@ -49,20 +50,6 @@ export const transports = new WeakMap();
  * @property {number} [retryForMs]
  * @property {AbortSignal} [signal]
  */
-
-const WORDS_PER_KEY = 3;
-/** Random numbers are dear to fetch, so those for many keys are fetched together. */
-const randomWords = new Uint32Array(256 * WORDS_PER_KEY);
-let wordsLeft = 0;
-
-/** Keys sort by time, which keeps the server's index of them compact. */
-export function newKey() {
-  if (wordsLeft === 0) wordsLeft = crypto.getRandomValues(randomWords).length;
-  wordsLeft -= WORDS_PER_KEY;
-  let key = Date.now().toString(36);
-  for (let word = 0; word < WORDS_PER_KEY; word++) key += `-${randomWords[wordsLeft + word].toString(36)}`;
-  return key;
-}
 
 /** @param {string | string[]} urls */
 function parseUrls(urls) {
@@ -97,12 +84,12 @@ export class Transport {
   mergers = new Map();
 
   /** @param {import("./busq.js").ClientOptions} options */
-  constructor({ url, token, project, retryForMs = DEFAULT_RETRY_FOR_MS, stallTimeoutMs = DEFAULT_STALL_TIMEOUT_MS }) {
+  constructor({ url, token, tokenFile, project, retryForMs = DEFAULT_RETRY_FOR_MS, stallTimeoutMs = DEFAULT_STALL_TIMEOUT_MS }) {
     if (!(stallTimeoutMs > 0)) throw new BusqError("invalid_request", "stallTimeoutMs is a number of milliseconds, more than 0");
     const environment = globalThis.process?.env ?? {};
     this.#nodes = parseUrls(url ?? (environment.BUSQ_URL || globalThis.location?.origin || "http://127.0.0.1:7420")).map((each) => new Node(each, stallTimeoutMs));
     this.#routes = { home: this.#nodes[0], leader: this.#nodes[0] };
-    this.#token = new Token(token ?? environment.BUSQ_TOKEN ?? "");
+    this.#token = chooseToken({ token, tokenFile }, environment);
     if (project && /[^\w-]/.test(project)) throw new BusqError("invalid_subject", "a project may only contain letters, digits, '_' and '-'");
     this.#project = project;
     this.retryForMs = retryForMs;
@@ -124,7 +111,7 @@ export class Transport {
   async call(call) {
     this.checkOpen();
     duration("waitMs", call.waitMs);
-    if (call.key !== undefined && !/^[!-~]+$/.test(call.key)) throw new BusqError("invalid_request", "a key is printable ASCII, with no spaces");
+    const key = call.key === undefined || call.key instanceof Key ? call.key : new Key(call.key);
     const { signal } = call;
     const startedAt = performance.now();
     let { waitMs } = call;
@@ -132,9 +119,6 @@ export class Transport {
     let giveUpAt;
     let doubts = 0;
     let renewed = false;
-    /** The token of the latest attempt. */
-    let secret = "";
-    let tokenChanged = false;
     const bytes = byteLength(call.body ?? "");
     if (bytes > MAX_BODY_BYTES) throw new BusqError("too_large", "a body is at most 8 MiB; send smaller batches");
     for (let failures = 1; ; failures++) {
@@ -142,24 +126,22 @@ export class Transport {
       const node = call.bus ? this.#routes.home : this.#routes.leader;
       const token = this.#token.get();
       try {
-        const current = await token;
-        // A key belongs to its token, so under a new one the call could take effect twice.
-        tokenChanged = doubts > 0 && call.key !== undefined && current !== secret;
-        if (tokenChanged) throw new BusqError("outcome_unknown", "the call got no answer, and the token has changed since");
-        secret = current;
+        const secret = await token;
+        key?.checkAttempt(secret, this.#project);
         // A call that gets one chance is not spent on a node that may be gone.
         const needsProbe = (call.repeat ?? "always") !== "always" && this.#nodes.length > 1 && !node.hasSpokenLately();
         if (needsProbe && !(await node.answersProbe())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
-        const incoming = await this.#exchange(node, call, { secret, waitMs, bytes, doubts });
+        const incoming = await this.#exchange(node, call, { secret, key: key?.text, waitMs, bytes, doubts });
         this.#follow(incoming.leader);
         return readAnswer(node.url, incoming, call.expect);
       } catch (error) {
+        if (key && codeOf(error) === "outcome_unknown") key.doubted = true;
         this.#checkWanted(signal);
-        if (!(error instanceof BusqError) || tokenChanged) throw error;
-        // Node-RED's Queue Push must know that a batch which is now refused may have been stored.
-        if (doubts > 0 && call.key) Object.assign(error, { afterLostAnswer: true });
-        if (error.code === "unauthorized" && this.#token.renew(token) && !renewed) {
-          if (doubts > 0 && call.key) throw lastWord(call, error, true);
+        if (!(error instanceof BusqError) || key?.spent) throw error;
+        if (error.code === "unauthorized") {
+          const hasAnother = this.#token.renew(token);
+          if (key?.doubted) throw key.giveUp("its token has been refused since");
+          if (!hasAnother || renewed) throw error;
           renewed = true;
           continue;
         }
@@ -192,10 +174,10 @@ export class Transport {
   /**
    * @param {Node} node
    * @param {Call} call
-   * @param {{secret: string, waitMs?: number, bytes: number, doubts: number}} attempt
+   * @param {{secret: string, key?: string, waitMs?: number, bytes: number, doubts: number}} attempt
    */
-  #exchange(node, call, { secret, waitMs, bytes, doubts }) {
-    const { method, body, key, keepalive, signal, repeat = "always" } = call;
+  #exchange(node, call, { secret, key, waitMs, bytes, doubts }) {
+    const { method, body, keepalive, signal, repeat = "always" } = call;
     /** @type {Record<string, string>} */
     const headers = { Authorization: `Bearer ${secret}`, ...call.headers };
     if (this.#project) headers["Busq-Project"] = this.#project;

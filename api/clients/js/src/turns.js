@@ -4,7 +4,8 @@
 //
 // Web Locks would be simpler, but pages served over plain HTTP do not have them.
 
-import { LONG_POLL_MS, newKey } from "./transport.js";
+import { newKey } from "./keys.js";
+import { LONG_POLL_MS } from "./transport.js";
 
 const MAX_LONG_POLLS = 3;
 export const SHORT_POLL_INTERVAL_MS = 250;

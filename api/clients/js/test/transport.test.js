@@ -3,12 +3,13 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
+import { FetchHttp } from "../src/fetch-http.js";
 import { Client } from "../src/index.js";
 
 /** A key, and a certificate that it has signed for one subject alternative name. */
@@ -99,4 +100,50 @@ test("a push whose answer is lost is not repeated under a token that another cal
   held.destroy();
   await assert.rejects(pushing, { code: "outcome_unknown" });
   assert.equal(calls.filter((headers) => headers["idempotency-key"]).length, 1);
+});
+
+const refuse = (outgoing) => outgoing.writeHead(401, { "Content-Type": "application/problem+json" }).end('{"code":"unauthorized"}');
+
+function makeTokenFile(t, text) {
+  const folder = mkdtempSync(join(tmpdir(), "busq-token-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, "token"), text);
+  return join(folder, "token");
+}
+
+test("a token file is read again after a refusal", async (t) => {
+  let valid = "Bearer old";
+  const { url, calls } = await startStandIn(t, (incoming, outgoing) => (incoming.headers.authorization === valid ? store(incoming, outgoing) : refuse(outgoing)));
+  const tokenFile = makeTokenFile(t, "old\n");
+  const client = new Client({ url, tokenFile });
+  t.after(() => client.close());
+  await client.push("q");
+  valid = "Bearer new";
+  await assert.rejects(client.push("q"), { code: "unauthorized" });
+  writeFileSync(tokenFile, "new\n");
+  assert.equal(await client.push("q"), "stored");
+  assert.equal(calls.at(-1).authorization, "Bearer new");
+});
+
+test("a token file that is missing or empty fails at the start", (t) => {
+  const empty = makeTokenFile(t, "\n");
+  assert.throws(() => new Client({ tokenFile: empty }), { code: "unauthorized", message: /is empty/ });
+  assert.throws(() => new Client({ tokenFile: `${empty}-missing` }), { code: "unauthorized", message: /ENOENT/ });
+  assert.throws(() => new Client({ token: "secret", tokenFile: empty }), { code: "invalid_request" });
+});
+
+test("a push whose answer is lost, and whose repeat is unauthorized, does not claim to have stored nothing", async (t) => {
+  const { url, calls } = await startStandIn(t, (_, outgoing) => (calls.length === 1 ? outgoing.destroy() : refuse(outgoing)));
+  await assert.rejects(connect(t, url).push("q"), { code: "outcome_unknown" });
+  assert.equal(calls.length, 2);
+});
+
+test("an endless answer is given up, by node:http and by fetch", async (t) => {
+  const part = Buffer.alloc(1 << 20, " ");
+  const { url } = await startStandIn(t, (_, outgoing) => outgoing.on("drain", () => outgoing.write(part)).write(part));
+  await assert.rejects(connect(t, url).take("q"), { code: "outcome_unknown", message: /answer is over/ });
+  let flight;
+  const failure = await new Promise((fail) => (flight = new FetchHttp(url).start({ method: "GET", target: "/", headers: {} }, { progress() {}, fail })));
+  flight.cancel();
+  assert.match(failure.message, /answer is over/);
 });

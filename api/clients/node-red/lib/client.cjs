@@ -19,4 +19,7 @@ const loadClient = () => load("index.js");
 /** @returns {Promise<typeof import("../../js/src/feed.js")>} */
 const loadFeed = () => load("feed.js");
 
-module.exports = { loadClient, loadFeed };
+/** @returns {Promise<typeof import("../../js/src/keys.js")>} */
+const loadKeys = () => load("keys.js");
+
+module.exports = { loadClient, loadFeed, loadKeys };

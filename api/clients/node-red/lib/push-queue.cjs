@@ -1,14 +1,15 @@
 // The inputs of a Queue Push that busq has not yet stored. They go in order, in batches, one call at a time.
 //
-// Whatever sent an input, such as an MQTT broker, has usually forgotten it. So an outage of any length fails none of
-// them, and a node that is redeployed takes over those of its predecessor.
+// Whatever sent an input, such as an MQTT broker, has usually forgotten it. So inputs wait through an outage of any length,
+// and a node that is redeployed takes over those of its predecessor. No input is stored twice: a batch whose answer was
+// lost is repeated only while its idempotency key protects it, and after that its inputs fail with outcome_unknown.
 "use strict";
 
-const { randomUUID } = require("node:crypto");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { MAX_WAITING, finishOnClose, tooManyWaiting } = require("./backlog.cjs");
 
 /** @import { Draft } from "busq" */
+/** @import { Key } from "../../js/src/keys.js" */
 /** @import { Connection } from "./connection.cjs" */
 /** @import { Node } from "./red" */
 
@@ -18,16 +19,10 @@ const OUTAGE_CODES = ["unavailable", "outcome_unknown", "overloaded", "bad_answe
 
 /** @typedef {{pushedId: string, kept: boolean}} Pushed */
 /** @typedef {{draft: Draft, resolve: (pushed: Pushed) => void, reject: (error: unknown) => void}} Input */
-/**
- * A batch keeps its key through every attempt, so that it is stored once. It is doubted once an attempt has got no answer.
- * @typedef {{inputs: Input[], key: string, doubted: boolean}} Batch
- */
+/** @typedef {{inputs: Input[], key: Key}} Batch A batch keeps its key through every attempt, so that it is stored once. */
 
 /** What stopped nodes have left unstored, by the node's id. @type {Map<string, {batches: Batch[], waiting: Input[]}>} */
 const leftovers = new Map();
-
-/** @param {Input[]} inputs @returns {Batch} */
-const newBatch = (inputs) => ({ inputs, key: randomUUID(), doubted: false });
 
 /** @param {unknown} refusal */
 function perhapsStored(refusal) {
@@ -46,12 +41,15 @@ class PushQueue {
   #inOutage = false;
   #node;
   #connection;
+  #newKey;
 
   /**
    * @param {Node} node
    * @param {Connection} connection
+   * @param {() => Key} newKey
    */
-  constructor(node, connection) {
+  constructor(node, connection, newKey) {
+    this.#newKey = newKey;
     this.#node = node;
     this.#connection = connection;
     finishOnClose(node, () => this.#working, (removed) => this.#leave(removed));
@@ -82,7 +80,7 @@ class PushQueue {
       input.resolve = () => {};
       input.reject = (error) => this.#node.error(error, { topic: input.draft.subject, payload: input.draft.payload });
     }
-    this.#working = this.#work();
+    if (this.#unstored().length > 0) this.#working = this.#work();
   }
 
   /** @param {boolean} removed whether the node is gone from the flows */
@@ -90,7 +88,6 @@ class PushQueue {
     this.#stop.abort();
     const count = this.#unstored().length;
     if (count === 0) return;
-    if (this.#batches.length > 0) this.#batches[0].doubted = true; // its call has just been cut
     if (removed) return this.#node.error(`removed with ${count} messages that busq had not yet stored`);
     leftovers.set(this.#node.id, { batches: this.#batches, waiting: this.#waiting });
     this.#node.error(`stopped with ${count} messages that busq had not yet stored; they outlast a deployment, but not Node-RED's exit`);
@@ -98,34 +95,31 @@ class PushQueue {
 
   async #work() {
     while (!this.#stop.signal.aborted && this.#batches.length + this.#waiting.length > 0) {
-      if (this.#batches.length === 0) this.#batches.push(newBatch(this.#waiting.splice(0, MAX_BATCH)));
+      if (this.#batches.length === 0) this.#batches.push({ inputs: this.#waiting.splice(0, MAX_BATCH), key: this.#newKey() });
       await this.#tryFirstBatch();
     }
     this.#working = undefined;
   }
 
   async #tryFirstBatch() {
-    const [batch] = this.#batches;
-    const { inputs, key } = batch;
+    const [{ inputs, key }] = this.#batches;
     const { signal } = this.#stop;
     try {
-      const { ids, kept } = await this.#connection.client.pushBatchReport(inputs.map(({ draft }) => draft), { key, signal });
-      if (signal.aborted) return;
+      const options = { key: /** @type {any} */ (key), signal }; // the client's public types know a key only as text
+      const { ids, kept } = await this.#connection.client.pushBatchReport(inputs.map(({ draft }) => draft), options);
       this.#batches.shift();
       this.#inOutage = false;
       inputs.forEach(({ resolve }, at) => resolve({ pushedId: ids[at], kept: kept.includes(at) }));
     } catch (error) {
       if (signal.aborted) return;
-      const { code, afterLostAnswer } = Object(error);
-      if (code === "outcome_unknown" || afterLostAnswer) batch.doubted = true;
-      if (OUTAGE_CODES.includes(code)) return this.#waitOut(error);
+      if (OUTAGE_CODES.includes(Object(error).code) && !key.spent) return this.#waitOut(error);
       this.#batches.shift();
-      if (batch.doubted) {
+      if (key.doubted) {
         // New keys might store the messages twice.
-        for (const { reject } of inputs) reject(perhapsStored(error));
+        for (const { reject } of inputs) reject(key.spent ? error : perhapsStored(error));
       } else if (inputs.length > 1) {
         // One bad message must not fail those that happened to travel with it.
-        this.#batches.unshift(...inputs.map((input) => newBatch([input])));
+        this.#batches.unshift(...inputs.map((input) => ({ inputs: [input], key: this.#newKey() })));
       } else {
         inputs[0].reject(error);
       }

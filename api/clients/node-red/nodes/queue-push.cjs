@@ -1,6 +1,7 @@
 // Queue Push: inputs that arrive while a push is under way share the next one, and its wait for the disks.
 "use strict";
 
+const { loadKeys } = require("../lib/client.cjs");
 const { durationOf, priorityOf, subjectOf, textOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
 const { Connection } = require("../lib/connection.cjs");
@@ -14,7 +15,9 @@ const { PushQueue } = require("../lib/push-queue.cjs");
 /** @typedef {{server: string, ifWaiting?: Draft["ifWaiting"]} & Partial<Record<"subject" | "expiry" | "delay" | TypedField | `${TypedField}Type`, string>>} Config */
 
 /** @param {Red} RED */
-module.exports = (RED) => {
+module.exports = async (RED) => {
+  const { Key } = await loadKeys();
+
   /**
    * Reads a field that holds either its value, or the name of the message's property that does.
    * @param {Config} config
@@ -32,7 +35,7 @@ module.exports = (RED) => {
   /** @this {Node} @param {Config} config */
   function QueuePush(config) {
     RED.nodes.createNode(this, config);
-    const pushes = new PushQueue(this, new Connection(RED, this, config.server));
+    const pushes = new PushQueue(this, new Connection(RED, this, config.server), () => new Key());
     onInput(this, async (msg) => {
       const at = valueOf(config, "at", msg);
       const entity = valueOf(config, "entity", msg);

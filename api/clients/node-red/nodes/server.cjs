@@ -48,8 +48,11 @@ module.exports = async (RED) => {
     try {
       const url = textOf(config.urls) || undefined;
       // The environment's token goes only to the environment's URLs, never to those of an imported flow.
-      const token = textOf(this.credentials?.token) || (url ? "" : process.env.BUSQ_TOKEN);
-      if (!token) throw new Error("no token: type one in, or leave URLs empty too and set BUSQ_URL and BUSQ_TOKEN");
+      const token = textOf(this.credentials?.token) || undefined;
+      const usesEnvironment = !url && (process.env.BUSQ_TOKEN || process.env.BUSQ_TOKEN_FILE);
+      if (!token && !usesEnvironment) {
+        throw new Error("no token: type one in, or leave URLs empty too and set BUSQ_URL, and BUSQ_TOKEN or BUSQ_TOKEN_FILE");
+      }
       this.client = new Client({ url, token, project: textOf(config.project) || undefined });
     } catch (error) {
       this.trouble = faultStatus(new Error("server not set up"));

@@ -1,9 +1,12 @@
+import dataclasses
 import pickle
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 import busq
+from busq._keywords import DraftOptions
 from busq._options import duration_text
 
 
@@ -52,6 +55,7 @@ def test_bad_settings_are_refused_without_showing_a_secret(url: str, token: str)
 
 def test_a_missing_token_names_its_variable(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.delenv("BUSQ_TOKEN", raising=False)
+    monkeypatch.delenv("BUSQ_TOKEN_FILE", raising=False)
     with pytest.raises(busq.SystemCallError, match="BUSQ_TOKEN"):
         busq.Client()
 
@@ -59,3 +63,32 @@ def test_a_missing_token_names_its_variable(monkeypatch: pytest.MonkeyPatch) -> 
 def test_an_error_can_cross_processes() -> None:
     copy = pickle.loads(pickle.dumps(busq.Error("no", code="timeout", details=[1])))
     assert (str(copy), copy.code, copy.details) == ("no", "timeout", [1])
+
+
+def test_a_token_file_that_is_missing_or_empty_fails_at_the_start(tmp_path: Path) -> None:
+    with pytest.raises(busq.Error, match="cannot read the token file"):
+        busq.Client(token=tmp_path / "token")
+    (tmp_path / "token").write_text("\n")
+    with pytest.raises(busq.Error, match="is empty"):
+        busq.Client(token=tmp_path / "token")
+
+
+def test_a_push_takes_the_options_of_a_draft() -> None:
+    of_draft = [field.name for field in dataclasses.fields(busq.Draft) if field.kw_only]
+    assert of_draft == list(DraftOptions.__annotations__)
+
+
+def test_a_misspelt_option_fails_the_type_check_and_the_call(client: busq.Client) -> None:
+    # In strict mode, mypy reports an ignore that hides nothing.
+    calls = [
+        lambda: client.push("q", entiy="a"),  # type: ignore[call-arg]
+        lambda: client.lock("q", entiy="a"),  # type: ignore[call-arg]
+        lambda: client.work("q", print, entiy="a"),  # type: ignore[call-arg]
+        lambda: client.request("q", entiy="a"),  # type: ignore[call-arg]
+        lambda: client.subscribe("q", print, entiy="a"),  # type: ignore[call-arg]
+        lambda: client.purge("q", "all", entiy="a"),  # type: ignore[call-arg]
+        lambda: client.move("q", "r", "all", entiy="a"),  # type: ignore[call-arg]
+    ]
+    for call in calls:
+        with pytest.raises(TypeError, match="entiy"):
+            call()  # type: ignore[no-untyped-call]

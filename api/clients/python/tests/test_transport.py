@@ -180,6 +180,42 @@ def test_a_token_function_is_called_again_after_a_refusal(api: httpx.Client) -> 
 
 
 @in_event_loop
+async def test_a_token_file_is_read_again_after_a_refusal(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    file = tmp_path / "token"
+    file.write_text("old\n")
+    monkeypatch.delenv("BUSQ_TOKEN", raising=False)
+    monkeypatch.setenv("BUSQ_TOKEN_FILE", str(file))
+
+    async def respond(request: Request) -> bytes:
+        is_valid = request.header("Authorization") == "Bearer new"
+        return answer({"id": "stored"}) if is_valid else problem(401, "unauthorized")
+
+    async with stand_in(respond) as node, busq.AsyncClient(node.url) as client:
+        with pytest.raises(busq.Error, match="unauthorized"):
+            await client.push("q")
+        file.write_text("new\n")
+        assert await client.push("q") == "stored"
+
+
+@pytest.mark.parametrize("obstacle", ["refused", "forgotten"])
+@in_event_loop
+async def test_a_push_in_doubt_stays_so_if_its_token_or_its_key_ends(
+    obstacle: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    async def respond(request: Request) -> bytes | None:
+        if len(node.calls) > 1 or request.target == "/healthz":
+            return problem(401, "unauthorized")
+        if obstacle == "forgotten":
+            monkeypatch.setattr("busq._transport.time", lambda: time.time() + 600)
+        return None
+
+    async with stand_in(respond) as node, busq.AsyncClient(node.url, "fixed") as client:
+        with pytest.raises(busq.Error, match=obstacle) as raised:
+            await client.push("q")
+    assert (raised.value.code, len(node.calls)) == ("outcome_unknown", 2 if obstacle == "refused" else 1)
+
+
+@in_event_loop
 async def test_a_push_in_doubt_is_not_repeated_under_another_token() -> None:
     answers = [None, problem(401, "unauthorized")]
     tokens = ["first", "second"]

@@ -22,8 +22,8 @@ DEFAULT_STALL_TIMEOUT = "20s"
 class AsyncClient(QueueCalls, BusCalls, Inspection, Rules, Administration):
     """Calls one cluster with one token, from one event loop. Handlers may be `async def`, or plain and quick.
 
-    `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN.
-    A function in its place is called for a token at first, and again whenever its token is refused.
+    `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN,
+    or else to the file BUSQ_TOKEN_FILE. It may be a `Path` or a function, which is asked again after a refusal.
     `project` is where an admin acts. `retry_for` is how long a call keeps trying after its first failure.
     `stall_timeout` is how long a call may make no progress, past its wait. A node that answers nothing gets half.
     """

@@ -10,7 +10,7 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from http import HTTPStatus
-from time import monotonic
+from time import monotonic, time
 from urllib.parse import quote
 
 from ._answer import foreign, read_answer
@@ -29,6 +29,7 @@ MAX_BACKOFF = 1.0
 SLOW_WORK = 3600.0  # how long a node may work on a call whose work grows with the data
 _FIRST_BACKOFF = 0.01
 _SHUN_TIME = 3.0  # how long a failed node is avoided, even if the others still call it the leader
+_SAFE_KEY_LIFE = 480.0  # a node remembers a key for 10 minutes, and the rest is left for a repeat to reach it
 
 _MAX_BODY_BYTES = 8 << 20
 # A body gets the time that it would take at a rate, in bytes a second: that of a poor mobile link at first, and when
@@ -74,6 +75,24 @@ class Call:
     """Set once an attempt has had an unknown outcome."""
     authorization: bytes = b""
     """The token's header in the latest attempt, or in the first whose outcome is unknown."""
+    sent_at: float = 0
+    """When that attempt left, by the wall clock, which goes on while a machine sleeps."""
+
+    def check_attempt(self, authorization: bytes) -> None:
+        """Notes an attempt that is about to leave, and raises if it could take effect a second time."""
+        if not self.doubted:
+            self.authorization = authorization
+            self.sent_at = time()
+        elif self.key is not None and authorization != self.authorization:
+            # A key belongs to its token, and a secret does not show whether it is another token's or a rotated one.
+            raise self.give_up("the token has changed since")
+        elif self.key is not None and abs(time() - self.sent_at) > _SAFE_KEY_LIFE:
+            raise self.give_up("busq may have forgotten its idempotency key since")
+
+    def give_up(self, obstacle: str) -> Error:
+        """Forbids any repeat of a call that got no answer, and gives the error to raise."""
+        self.repeat = Repeat.IF_UNSENT
+        return Error(f"the call got no answer, and {obstacle}", code="outcome_unknown")
 
     def may_repeat(self, failure: Error) -> bool:
         if self.repeat is Repeat.IF_UNSENT:
@@ -168,7 +187,7 @@ class Transport:
                 raise
 
     async def _attempt_with_token(self, node: Node, call: Call, wait: float, failures: int) -> Fields:
-        """If the token is refused and its function gives another, tries once more."""
+        """If the token is refused and its file or function gives another, tries once more."""
         if not self._credentials.header:
             await self._credentials.renew(b"")
         header = self._credentials.header
@@ -178,6 +197,8 @@ class Transport:
             if failure.status != HTTPStatus.UNAUTHORIZED or failure.transient:
                 raise
             renewed = await self._credentials.renew(header)
+            if call.doubted and call.key is not None:
+                raise call.give_up("its token has been refused since") from failure
             if not renewed:
                 raise
         return await self._attempt(node, call, wait, failures)
@@ -185,12 +206,7 @@ class Transport:
     def _attempt(self, node: Node, call: Call, wait: float, failures: int) -> Awaitable[Fields]:
         if self._closed:
             raise closed_error()
-        if not call.doubted:
-            call.authorization = self._credentials.header
-        elif call.authorization != self._credentials.header and call.key is not None:
-            # A key belongs to its token, so a repeat under another token could take effect a second time.
-            call.repeat = Repeat.IF_UNSENT
-            raise Error("the call got no answer, and the token has changed since", code="outcome_unknown")
+        call.check_attempt(self._credentials.header)
         headers = self._credentials.header + self._headers + call.headers
         if call.key is not None:
             headers += b"Idempotency-Key: %s\r\n" % header_value("a key", call.key)
