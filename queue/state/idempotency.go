@@ -69,8 +69,8 @@ func loadKeyRecord(stored log.Reader, at key) (keyRecord, bool) {
 }
 
 // lookUpKey returns the record of a hashed idempotency key, and whether the key is still honoured.
-func lookUpKey(stored log.Reader, p *project, filters *runFilters, hashed []byte, now int64) (keyRecord, bool) {
-	record, found := findInRuns(stored, p, filters, hashed)
+func lookUpKey(stored log.Reader, p *project, runs *loadedRuns, hashed []byte, now int64) (keyRecord, bool) {
+	record, found := findInRuns(stored, p, runs, hashed)
 	if !found {
 		record, found = findInPeriods(stored, p, hashed, now)
 	}
@@ -82,7 +82,7 @@ func (s *step) findKey(hashed []byte) (keyRecord, bool) {
 	if len(hashed) == 0 {
 		return keyRecord{}, false
 	}
-	return lookUpKey(s.tx, s.project, s.filters(), hashed, s.now)
+	return lookUpKey(s.tx, s.project, s.loadedRuns(), hashed, s.now)
 }
 
 // findKey looks up a hashed idempotency key in a read-only view. An empty key is never found.
@@ -90,7 +90,7 @@ func (v *View) findKey(hashed []byte) (keyRecord, bool) {
 	if len(hashed) == 0 {
 		return keyRecord{}, false
 	}
-	return lookUpKey(v.stored, v.project(), v.machine.loadedFilters(v.name), hashed, v.now)
+	return lookUpKey(v.stored, v.project(), v.loadedRuns(), hashed, v.now)
 }
 
 // sameCall reports whether a call repeats the one that first used its key. If not, it refuses the call.

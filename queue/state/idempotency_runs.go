@@ -9,10 +9,11 @@ import (
 	"github.com/busq/busq/log/pack"
 )
 
-// Idempotency keys are random. In one sorted table, each flush would overlap all the keys before it, and compactions would
-// rewrite them again and again. So a project's keys are stored in numbered runs, of which only the newest, the open
-// run, takes new keys. Each run has a Bloom filter, so a lookup of a new key seldom reads the store. A run is dropped
-// whole once its last key has expired.
+// Idempotency keys are random. Sorted by key, each flush would overlap all the keys before it, and compactions would
+// rewrite them again and again. So a project's keys are stored in the order of their arrival, in numbered runs. Only the
+// newest run, the open run, takes new keys. Each run has a Bloom filter, so a lookup of a new key seldom reads the store,
+// and an index, which gives a key's position. The open run's filter and index are in memory. Closing the run stores
+// them, and only its filter stays in memory. A run is dropped whole once its last key has expired.
 //
 // The open run closes when it is full, or when it is as old as keyTTL. The next one has room for runGrowth times its
 // keys, so a quiet project has small filters, and a busy one has few.
@@ -20,6 +21,12 @@ const (
 	minRunKeys = 256
 	maxRunKeys = 512 << 10
 	runGrowth  = 4
+)
+
+// A run's part of tableRunKey has its records and then, once it is closed, the pages of its index.
+const (
+	runRecords = 0
+	runIndex   = 1
 )
 
 // keyRuns is the part of a project's record that describes its runs of keys.
@@ -67,12 +74,15 @@ func (r *keyRuns) due() int64 {
 // read the run's keys after a restart.
 type closedRun struct {
 	endedAt int64
-	filter  []byte
+	// slots is the size of the run's index.
+	slots  int
+	filter []byte
 }
 
 func (r *closedRun) Fields(c *pack.Codec) {
 	c.Since(3, true)
 	pack.Int(c, &r.endedAt)
+	pack.Int(c, &r.slots)
 	pack.Bytes(c, &r.filter)
 }
 
@@ -81,88 +91,76 @@ func loadClosedRun(stored log.Reader, project string, number uint64) (run closed
 	return run
 }
 
-// runFilters has the filters of a project's runs, from the run numbered first on. Other goroutines read it while the
-// state machine applies commands, so only the filters' bits ever change. Adding or dropping a run makes a new runFilters.
-type runFilters struct {
-	first   uint64
-	filters []keyFilter
+// runKey returns the stored key of the record at a position in a run.
+func runKey(table key, run uint64, position int, hashed []byte) key {
+	return append(table.number(run).tag(runRecords).number(uint64(position)), hashed...)
 }
 
-// rulesOut reports whether a run certainly lacks a key. The receiver may be nil.
-func (f *runFilters) rulesOut(run uint64, probe *keyProbe) bool {
-	if f == nil || run-f.first >= uint64(len(f.filters)) {
-		return false
-	}
-	return !f.filters[run-f.first].mayHold(probe)
+// indexPageKey returns the stored key of a page of a closed run's index.
+func indexPageKey(table key, run uint64, page int) key {
+	return table.number(run).tag(runIndex).number(uint64(page))
 }
 
-// loadedFilters returns a project's filters, or nil if no command has needed them since the state machine was opened.
-func (m *Machine) loadedFilters(project string) *runFilters {
-	loaded, _ := m.runFilters.Load(project)
-	filters, _ := loaded.(*runFilters)
-	return filters
-}
-
-// filters returns the project's filters. The first call reads those of the closed runs, and the keys of the open one.
-func (s *step) filters() *runFilters {
-	if loaded := s.loadedFilters(s.Project); loaded != nil {
-		return loaded
-	}
-	runs := &s.project.keyRuns
-	loaded := &runFilters{first: runs.first}
-	for number := runs.first; number < runs.open; number++ {
-		loaded.filters = append(loaded.filters, decodeKeyFilter(loadClosedRun(s.tx, s.Project, number).filter))
-	}
-	if runs.count > 0 {
-		open := newKeyFilter(runs.capacity)
-		prefix := newKey(s.Project, tableRunKey).number(runs.open)
-		it := s.tx.Range(prefix, newKey(s.Project, tableRunKey).number(runs.open+1))
-		for ok := it.First(); ok; ok = it.Next() {
-			open.add(xxhash.Sum64(it.Key()[len(prefix):]))
-		}
-		it.Close()
-		loaded.filters = append(loaded.filters, open)
-	}
-	s.runFilters.Store(s.Project, loaded)
-	return loaded
-}
-
-// findInRuns returns the latest record of a hashed key in a project's runs. The filters may be nil.
-func findInRuns(stored log.Reader, p *project, filters *runFilters, hashed []byte) (keyRecord, bool) {
-	probe := newKeyProbe(xxhash.Sum64(hashed))
-	for end := p.keyRuns.end(); end > p.keyRuns.first; end-- {
-		run := end - 1
-		if filters.rulesOut(run, &probe) {
-			continue
-		}
-		if record, found := loadKeyRecord(stored, append(newKey(p.name, tableRunKey).number(run), hashed...)); found {
-			return record, true
+// findInRuns returns the latest record of a hashed key in a project's runs.
+func findInRuns(stored log.Reader, p *project, loaded *loadedRuns, hashed []byte) (keyRecord, bool) {
+	hash := xxhash.Sum64(hashed)
+	probe := newKeyProbe(hash)
+	for i := len(loaded.runs) - 1; i >= 0; i-- {
+		if run := &loaded.runs[i]; run.filter.mayHold(&probe) {
+			if record, _, found := run.find(stored, p.name, hashed); found {
+				return record, true
+			}
 		}
 	}
 	return keyRecord{}, false
 }
 
-// addToOpenRun stores the record of a hashed key.
+// addToOpenRun stores the record of a hashed key. It takes the place of that key's earlier record in the run, if any.
 func (s *step) addToOpenRun(hashed []byte, record *keyRecord) {
-	runs, loaded := &s.project.keyRuns, s.filters()
+	runs := &s.project.keyRuns
 	if runs.count > 0 && (runs.count >= runs.capacity || reached(after(runs.openedAt, keyTTL), s.now)) {
-		s.closeOpenRun(loaded.filters[len(loaded.filters)-1])
+		s.closeOpenRun()
 	}
 	if runs.count == 0 {
-		runs.capacity = max(runs.capacity, minRunKeys)
-		runs.openedAt = s.now
-		loaded = &runFilters{first: loaded.first, filters: append(slices.Clip(loaded.filters), newKeyFilter(runs.capacity))}
-		s.runFilters.Store(s.Project, loaded)
+		s.openRun()
 	}
-	runs.count++
+	open := s.loadedRuns().newest()
+	hash := xxhash.Sum64(hashed)
+	position, found := 0, false
+	if open.filter.mayHold(new(newKeyProbe(hash))) {
+		_, position, found = open.find(s.tx, s.Project, hashed)
+	}
+	if !found {
+		position = runs.count
+		runs.count++
+		open.add(hash, position)
+	}
 	runs.lastUsedAt = s.now
-	loaded.filters[len(loaded.filters)-1].add(xxhash.Sum64(hashed))
-	s.append(append(s.scratchKey(tableRunKey).number(runs.open), hashed...), record)
+	s.append(runKey(s.scratchKey(tableRunKey), runs.open, position, hashed), record)
 }
 
-func (s *step) closeOpenRun(filter keyFilter) {
+func (s *step) openRun() {
 	runs := &s.project.keyRuns
-	s.tx.SetLarge(s.scratchKey(tableClosedRun).number(runs.open), &closedRun{endedAt: runs.lastUsedAt, filter: filter.encode()})
+	before := s.loadedRuns().runs
+	runs.capacity = max(runs.capacity, minRunKeys)
+	runs.openedAt = s.now
+	s.keyRuns.Store(s.Project, &loadedRuns{runs: append(slices.Clip(before), newOpenRun(runs.open, runs.capacity))})
+}
+
+func (s *step) closeOpenRun() {
+	runs := &s.project.keyRuns
+	loaded := &loadedRuns{runs: slices.Clone(s.loadedRuns().runs)}
+	open := loaded.newest()
+	for page := range open.index.pages() {
+		s.key = indexPageKey(s.scratchKey(tableRunKey), runs.open, page)
+		s.value = open.index.appendPage(s.value[:0], page)
+		s.tx.Append(s.key, tablePrefixBytes(s.Project), s.value)
+	}
+	closed := &closedRun{endedAt: runs.lastUsedAt, slots: open.slots, filter: open.filter.encode()}
+	s.tx.SetLarge(s.scratchKey(tableClosedRun).number(runs.open), closed)
+	open.index = nil
+	s.keyRuns.Store(s.Project, loaded)
+
 	if runs.first == runs.open {
 		runs.firstEndedAt = runs.lastUsedAt
 	}
@@ -188,7 +186,7 @@ func (s *step) trimRuns() {
 		return
 	}
 	s.tx.DeleteRange(newKey(s.Project, tableRunKey).number(first), newKey(s.Project, tableRunKey).number(runs.first))
-	if loaded := s.loadedFilters(s.Project); loaded != nil {
-		s.runFilters.Store(s.Project, &runFilters{first: runs.first, filters: slices.Clone(loaded.filters[runs.first-first:])})
+	if loaded := s.runsInMemory(s.Project); loaded != nil {
+		s.keyRuns.Store(s.Project, &loadedRuns{runs: slices.Clone(loaded.runs[runs.first-first:])})
 	}
 }

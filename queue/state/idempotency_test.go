@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -44,7 +45,8 @@ func TestKeysHoldAcrossRunsAndRestartsAndThenGoWhole(t *testing.T) {
 	r.advance(time.Minute)
 	r.tick()
 	counts, _ = r.tables()
-	expect(t, "keys after the first run", counts[tableRunKey], keys+100-minRunKeys)
+	secondRunPages := indexSlots(runGrowth*minRunKeys) / indexPageSlots
+	expect(t, "keys after the first run", counts[tableRunKey]-secondRunPages, keys+100-minRunKeys)
 	expect(t, "a key that was used again", r.pushWithKey("key0").Repeated, true)
 
 	r.advance(keyTTL)
@@ -53,6 +55,52 @@ func TestKeysHoldAcrossRunsAndRestartsAndThenGoWhole(t *testing.T) {
 	expect(t, "records left", counts[tableRunKey]+counts[tableClosedRun], 0)
 	expect(t, "a new key", r.pushWithKey("new").Repeated, false)
 	expect(t, "its repeat", r.pushWithKey("new").Repeated, true)
+}
+
+func TestAViewFindsTheKeysOfItsOwnMomentWhileRunsCloseAndGo(t *testing.T) {
+	r := newRig(t)
+	r.pushWithKey("early")
+	snapshot, then := r.store.Snapshot(), r.now
+	defer snapshot.Close()
+	check := func(when string) {
+		v := r.machine.Read(snapshot, r.project, then)
+		expect(t, "the earlier key, "+when, v.KeyUsed([]byte("early")), true)
+		expect(t, "a later key, "+when, v.KeyUsed([]byte("late0")), false)
+	}
+	r.pushWithKey("late0")
+	check("in the same run")
+	for i := range minRunKeys {
+		r.pushWithKey(fmt.Sprint("late", i))
+	}
+	check("after the run has closed")
+	r.advance(2 * keyTTL)
+	r.tick()
+	r.pushWithKey("late0")
+	check("after the run has gone")
+}
+
+func TestAFullIndexGivesEachPositionInMemoryAndFromItsPages(t *testing.T) {
+	hash := func(i int) uint64 { return xxhash.Sum64String(fmt.Sprint(i)) }
+	index := newKeyIndex(maxRunKeys)
+	for i := range maxRunKeys {
+		index.add(hash(i), i)
+	}
+	pages := make([][]byte, index.pages())
+	for page := range pages {
+		pages[page] = index.appendPage(nil, page)
+	}
+	others := 0
+	for i := range maxRunKeys {
+		inMemory := slices.Collect(index.positions(hash(i)))
+		fromPages := slices.Collect(storedPositions(hash(i), len(index), func(page int) []byte { return pages[page] }))
+		if !slices.Contains(inMemory, i) || !slices.Equal(inMemory, fromPages) {
+			t.Fatalf("key %d has the positions %v in memory, and %v in the pages", i, inMemory, fromPages)
+		}
+		others += len(inMemory) - 1
+	}
+	if others > maxRunKeys/500 {
+		t.Fatalf("%d positions were those of other keys", others)
+	}
 }
 
 func TestAKeyFromFormat2HoldsAfterTheUpgrade(t *testing.T) {

@@ -18,7 +18,7 @@ const (
 	tableEventSubject = 'g' // page, subject: that page of history has an event of that queue
 	tableQueue        = 'h' // subject: the queue's header
 	tableState        = 'i' // subject, state, block: the block has messages in that state
-	tableKey          = 'k' // period, idempotency key: as tableRunKey, for keys from before format 3
+	tableKey          = 'k' // period, idempotency key: the answer to the first call with a key from before format 3
 	tableBlock        = 'm' // block: the state of the block's messages
 	tableOutcome      = 'n' // block: the outcome of a queued request
 	tableOutcomes     = 'o' // time, block, size: an outcome of that size was stored then
@@ -46,7 +46,7 @@ const (
 
 	// Format 3 added these.
 	tableFanOut    = 'N' // (nothing): a push whose copies are not all stored yet
-	tableRunKey    = 'l' // run, idempotency key: the answer to the first call with that key
+	tableRunKey    = 'l' // run, 0, position, idempotency key: the answer to its first call; run, 1, page: the run's index
 	tableClosedRun = 'K' // run: when the run of idempotency keys took its last one, and its filter
 )
 

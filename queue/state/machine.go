@@ -69,7 +69,7 @@ type Machine struct {
 	settings    atomic.Pointer[Settings]
 	policies    sync.Map // project name to *policySet
 	bindings    sync.Map // project name to *bindingRouter
-	runFilters  sync.Map // project name to *runFilters
+	keyRuns     sync.Map // project name to *loadedRuns
 	sharing     sharing
 }
 
@@ -90,7 +90,7 @@ func (m *Machine) Open(stored log.Reader) error {
 	m.entities = cache[entityName, *entity]{limit: entityCacheBytes}
 	m.policies.Clear()
 	m.bindings.Clear()
-	m.runFilters.Clear()
+	m.keyRuns.Clear()
 
 	settings := defaultSettings
 	if value, ok := stored.Get(settingsKey); ok {

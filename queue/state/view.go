@@ -16,7 +16,8 @@ type View struct {
 	stored  log.Reader
 	name    string
 	now     int64
-	// record and entities are loaded on first use.
+	// record, runs and entities are loaded on first use.
+	runs     *loadedRuns
 	record   *project
 	entities map[entityName]*entity
 
