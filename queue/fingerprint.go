@@ -87,6 +87,11 @@ func appendOptions(dst []byte, draft *state.Draft, meta []byte) []byte {
 	if draft.Past != nil {
 		dst = appendPast(dst, draft.Past)
 	}
+	if k := draft.Kinship; k != nil {
+		dst = append(dst, " kinship"...)
+		dst = appendVarints(dst, int64(k.Children), int64(k.ParentPosition), int64(len(k.ParentID)))
+		dst = append(dst, k.ParentID...)
+	}
 	return dst
 }
 

@@ -82,6 +82,7 @@ func (call *PushCall) check() *check {
 			"a queued request cannot be kept, since it would get another's answer; give if_waiting=add or replace")
 		k.require(call.Declared == 0 || draft.Subject == call.Messages[0].Subject && len(call.Delete) == 0,
 			"a push under a declaration is to one queue, and deletes nothing")
+		k.kinship(draft)
 		if draft.Origin != "" {
 			k.name(draft.Origin)
 		}
@@ -125,6 +126,9 @@ func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration)
 	if len(call.Delete) > 0 {
 		push.Delete = state.NewSeal(call.Project, s.epoch()).Receipts(call.Delete)
 		push.Receive = call.Receive
+	}
+	if namesStoredParent(call.Messages) {
+		push.Send = call.Send
 	}
 	if call.Key != "" {
 		push.Key = call.hashedKey()

@@ -37,6 +37,7 @@ type routes struct {
 	count       leaderCall[CountQuery, state.Tally]
 	deadReasons leaderCall[ReasonsQuery, state.DeadReasons]
 	copies      leaderCall[idQuery, []state.Copy]
+	children    leaderCall[ChildrenQuery, state.Page]
 	applied     leaderCall[Caller, uint64]
 
 	setPolicy    leaderCall[change[state.SetPolicy], int64]
@@ -86,6 +87,7 @@ func (s *Service) registerRoutes() routes {
 		count:       registerQuery(s, 3, "queue.count", serveQuery(s, readCount, scanning)),
 		deadReasons: registerQuery(s, 3, "queue.dead-reasons", serveQuery(s, readDeadReasons, scanning)),
 		copies:      registerQuery(s, 3, "queue.copies", serveQuery(s, readCopies, scanning)),
+		children:    registerQuery(s, 3, "queue.children", serveQuery(s, readChildren, scanning)),
 		applied:     registerQuery(s, 2, "queue.applied", serveQuery(s, s.readApplied, lookup)),
 
 		setPolicy:    register(s, 1, "queue.set-policy", serveChange[state.SetPolicy](s)),

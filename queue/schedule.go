@@ -25,6 +25,7 @@ func (s *Service) SetSchedule(ctx context.Context, caller Caller, name string, s
 	message := &spec.Message
 	k := caller.may(role.Manage).name(name).sendTo(message.Subject).draft(message).
 		require(message.At == 0, "a schedule's message takes no at, since each run has a time of its own; give a delay").
+		require(message.Kinship == nil, "a schedule's message takes no children or parent; let its handler push the tree").
 		require(message.Past == nil && message.Origin == "", onlyImports)
 	command := state.SetSchedule{Name: name, Timing: spec.Timing, Message: *message, Paused: spec.Paused, Send: caller.Send}
 	return checked(ctx, k, s.routes.setSchedule, newChange(caller, command), 0)

@@ -43,6 +43,7 @@ func routes() []rest.Route {
 		newRoute("GET", "/v1/consumers", role.Count, "pattern after max", rest.Plain, native.ListConsumers),
 		newRoute("GET", "/v1/messages/{id}", role.Manage, "", rest.Plain, native.FindMessage),
 		newRoute("GET", "/v1/messages/{id}/history", role.Manage, "", rest.Plain, native.History),
+		newRoute("GET", "/v1/messages/{id}/children", role.Work, "after max", rest.Plain, native.ListChildren),
 		newRoute("GET", "/v1/messages/{id}/copies", role.Manage, "", rest.Plain, native.FindCopies),
 		newRoute("GET", "/v1/events", role.Manage, "pattern after since max wait", rest.Plain, native.Feed),
 

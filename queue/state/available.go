@@ -35,9 +35,13 @@ func (v *View) availability(q *queue, rules Rules, ready int64) *Availability {
 }
 
 // blocked reports whether the message in slot i is ready, and waits behind another of its entity.
-func (v *View) blocked(q *queue, b *block, i int) bool {
+func (v *View) blocked(b *block, i int) bool {
 	name := b.rank(i).entity
-	return b.slots[i].phase == ready && name != "" && v.entity(q, name).head.key != b.id(i)
+	if b.slots[i].phase != ready || name == "" {
+		return false
+	}
+	q := &queue{queueName: queueName{project: v.name, subject: b.subject}} // Finding an entity needs only its queue's name.
+	return v.entity(q, name).head.key != b.id(i)
 }
 
 // LeaseEnd returns when the lease ends that a message got with one of its attempts. It is zero if that lock has ended.

@@ -57,6 +57,9 @@ type block struct {
 	// firstSiblings is nil unless the block holds copies. For each, it has the number of the first message that its push
 	// stored for the same original.
 	firstSiblings idList
+	// parent is the family in which all the messages are children, and family that of which the block's only message is the
+	// parent. Each is zero if there is none.
+	parent, family uint64
 
 	// The fields below are not stored.
 
@@ -64,6 +67,8 @@ type block struct {
 	// indexedStates has no messages left.
 	indexedStates   State
 	indexedDeadline int64
+	// listedAsChildren means that the block is in its parent's index.
+	listedAsChildren bool
 	// unwritten is the body, from when it is made until the next Flush. If all the messages go before then, it is never stored.
 	unwritten body
 	// changed means that the next Flush must write the block, and stored that the store has a record of it.
@@ -144,7 +149,14 @@ func (b *block) Fields(c *pack.Codec) {
 		pack.Bool(c, &b.underRetention)
 		optionalField(c, &b.deadRequest, func(c *pack.Codec, r *deadRequest) { r.Fields(c) })
 	}
+	if c.Since(3, b.hasKin()) {
+		pack.Uint(c, &b.parent)
+		pack.Uint(c, &b.family)
+	}
 }
+
+// hasKin reports whether the block holds a parent or children.
+func (b *block) hasKin() bool { return b.parent != 0 || b.family != 0 }
 
 // slotFields encodes or decodes the slots. Neighbouring slots are usually equal, so each is stored with a repeat count.
 func (b *block) slotFields(c *pack.Codec) {
@@ -226,6 +238,7 @@ func loadBlock(stored log.Reader, name blockName) *block {
 	states, deadline, _ := b.summarize()
 	b.indexedStates = states
 	b.indexedDeadline = earlier(deadline, b.shrinkAt)
+	b.listedAsChildren = b.parent != 0
 	return b
 }
 
@@ -239,6 +252,9 @@ func (s *step) setSlot(q *queue, b *block, i int, next slot) {
 	}
 	if b.ranks != nil && from != next.phase {
 		s.rerank(q, b, i, from, next.phase)
+	}
+	if b.parent != 0 {
+		s.countDeath(b, from, next.phase)
 	}
 	next.changeSerial = s.changeSerialOf(&b.slots[i], &next)
 	b.slots[i] = next
@@ -261,6 +277,9 @@ func (s *step) save(q *queue, b *block) {
 	}
 	s.indexStates(q, b, states)
 	s.indexDeadline(q, b, deadline)
+	if b.parent != 0 {
+		s.indexChildren(b, states != 0)
+	}
 	if !b.changed {
 		b.changed = true
 		s.changedBlocks = append(s.changedBlocks, b)

@@ -113,6 +113,7 @@ func (s *step) copyOf(draft Draft, subject string, retain bool) Draft {
 	draft.Subject = subject
 	draft.copied = true
 	draft.ignoresPolicy = false
+	draft.Kinship = nil
 	if retain {
 		draft.Entity = cmp.Or(draft.Entity, draft.Origin)
 		draft.IfWaiting = Replace

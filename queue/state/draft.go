@@ -26,6 +26,8 @@ type Draft struct {
 	Past      *Past     `format:"2"`
 	IfWaiting IfWaiting `format:"2"`
 	Priority  uint8     `format:"2"`
+	// Kinship is nil unless the message is a parent or a child.
+	Kinship *Kinship `format:"3"`
 
 	// copied means that the draft is a binding's copy, and optional that the binding allows it to be skipped.
 	copied, optional bool
@@ -96,14 +98,20 @@ func (d *Draft) Fields(c *pack.Codec) {
 		pack.Bytes(c, &d.Dedup)
 		optionalField(c, &d.Past, func(c *pack.Codec, past *Past) { past.Fields(c) })
 	}
+	if c.Since(3, d.Kinship != nil) {
+		optionalField(c, &d.Kinship, func(c *pack.Codec, k *Kinship) { k.Fields(c) })
+	}
 }
+
+// startsDelayed reports whether the message is stored as delayed, for a time or until its children have ended.
+func (d *Draft) startsDelayed() bool { return d.Delay > 0 || d.Kinship.waits() }
 
 // ranked reports whether the draft's block needs ranks.
 func (d *Draft) ranked() bool { return d.Entity != "" || d.Priority != 0 }
 
 // answerBytes returns the most that the message will take in an answer.
 func (d *Draft) answerBytes() int {
-	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.provenanceBytes() + d.senderBytes()
+	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.Kinship.answerBytes() + d.provenanceBytes() + d.senderBytes()
 }
 
 // past returns the draft's Past, or a zero Past if it has none.
@@ -117,14 +125,16 @@ func (d *Draft) past() (past Past) {
 // sharesBlockWith reports whether two drafts agree in everything that a block stores once for all its messages.
 func (d *Draft) sharesBlockWith(other *Draft) bool {
 	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At &&
-		d.announceMode == other.announceMode && d.copied == other.copied &&
+		d.announceMode == other.announceMode && d.copied == other.copied && d.Kinship.sharesBlockWith(other.Kinship) &&
 		(d.Past == other.Past || d.past().ExpiresAt == other.past().ExpiresAt)
 }
 
 // initialSlot returns the slot with which a draft is stored.
 func (d *Draft) initialSlot(now int64) slot {
 	start := slot{phase: ready}
-	if d.Delay > 0 {
+	if d.Kinship.waits() {
+		start = slot{phase: delayed}
+	} else if d.Delay > 0 {
 		start = slot{phase: delayed, due: after(now, d.Delay)}
 	}
 	past := d.Past

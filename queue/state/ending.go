@@ -45,6 +45,9 @@ func (t eventType) ending() Ending {
 func (s *step) end(q *queue, b *block, i int, how eventType) {
 	s.noteRemoval(q, b, i, how)
 	s.setSlot(q, b, i, slot{})
+	if b.hasKin() {
+		s.endInFamily(b, how.ending())
+	}
 }
 
 // deletedByID returns the event of a message that is deleted by its id. Before format 3 it was that of a delete by receipt.

@@ -97,7 +97,10 @@ func (p *Push) estimate() (e Estimate) {
 			e.Work += copyConditionWork
 		}
 		followsItsEntity := i > 0 && draft.Entity != "" && draft.Entity == p.Messages[i-1].Entity
-		if draft.Delay > 0 || draft.At != 0 || draft.Past != nil || followsItsEntity {
+		if draft.Kinship.isParent() {
+			e.Work++ // Its family is a record of its own.
+		}
+		if draft.startsDelayed() || draft.At != 0 || draft.Past != nil || followsItsEntity {
 			continue
 		}
 		n := len(e.Arrivals)

@@ -263,6 +263,7 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 // answer adds one message to the result, with a receipt if it is locked.
 func (d *delivery) answer(b *block, i int, contents body) {
 	message := d.project.message(b, i, contents[i])
+	message.Children = d.childCounts(b)
 	if b.ranks != nil && len(b.slots) > 1 {
 		// Each message in the answer may come from a different block. Without a copy, each would keep a whole body in memory.
 		message.Payload = bytes.Clone(message.Payload)

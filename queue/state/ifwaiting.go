@@ -247,7 +247,7 @@ func (plan *entityPlan) headStart(draft *Draft, id uint64) uint64 {
 		r.sortKey = 0
 	}
 	for i := range plan.replacements {
-		if r := &plan.replacements[i]; r.sortKey == 0 && draft.Delay <= 0 && covers(r.origin, draft.Origin) {
+		if r := &plan.replacements[i]; r.sortKey == 0 && !draft.startsDelayed() && covers(r.origin, draft.Origin) {
 			r.sortKey = place
 		}
 	}

@@ -30,6 +30,7 @@ const (
 	blockCacheBytes  = 3 << 20
 	bodyCacheBytes   = 2 << 20
 	entityCacheBytes = 8 << 20
+	familyCacheBytes = 1 << 20
 )
 
 // A Machine applies commands. One goroutine calls Open, Apply and Flush; any
@@ -48,12 +49,14 @@ type Machine struct {
 	blocks   cache[blockName, *block]
 	bodies   cache[blockName, body]
 	entities cache[entityName, *entity]
+	families cache[blockName, *family]
 
 	// These records have changed since the last Flush, which writes each of them once.
 	changedProjects []*project
 	changedQueues   []*queue
 	changedBlocks   []*block
 	changedEntities []*entity
+	changedFamilies []*family
 
 	// inlineCopyWork, unless it is zero, takes the place of maxInlineCopyWork. Tests set it, to make small pushes wide.
 	inlineCopyWork int
@@ -88,6 +91,7 @@ func (m *Machine) Open(stored log.Reader) error {
 	m.blocks = cache[blockName, *block]{limit: blockCacheBytes}
 	m.bodies = cache[blockName, body]{limit: bodyCacheBytes}
 	m.entities = cache[entityName, *entity]{limit: entityCacheBytes}
+	m.families = cache[blockName, *family]{limit: familyCacheBytes}
 	m.policies.Clear()
 	m.bindings.Clear()
 	m.keyRuns.Clear()
@@ -137,6 +141,7 @@ func (m *Machine) Flush(tx *log.Tx) {
 	m.sharing.inEntry = false
 	m.changedBlocks = drain(m.changedBlocks, func(b *block) { m.writeBlock(tx, b) })
 	m.changedEntities = drain(m.changedEntities, func(e *entity) { m.writeEntity(tx, e) })
+	m.changedFamilies = drain(m.changedFamilies, func(f *family) { m.writeFamily(tx, f) })
 	m.flushQueues(tx)
 	m.changedProjects = drain(m.changedProjects, func(p *project) {
 		p.changed = false
@@ -146,6 +151,7 @@ func (m *Machine) Flush(tx *log.Tx) {
 	m.blocks.age()
 	m.bodies.age()
 	m.entities.age()
+	m.families.age()
 }
 
 func (m *Machine) flushQueues(tx *log.Tx) {

@@ -31,6 +31,9 @@ type Message struct {
 	BeenDead bool `format:"3"`
 	// By is the name of the token that pushed the message.
 	By string `format:"3"`
+	// Children is set in a parent. Parent is set in a child, and is the id that its parent's push answered.
+	Children *ChildCounts `format:"3"`
+	Parent   string       `format:"3"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.
@@ -41,7 +44,7 @@ const messageOverheadBytes = 320
 
 // answerBytes returns the most that the message in slot i takes in an answer.
 func answerBytes(b *block, i int) int {
-	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.provenanceBytes + b.senderBytes
+	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.kinshipBytes() + b.provenanceBytes + b.senderBytes
 }
 
 // encodedBytes returns the most that a message takes as JSON. It allows for a binary payload to be written in base64,
@@ -74,6 +77,7 @@ func (p *project) message(b *block, i int, content Content) Message {
 		MovedFrom:       content.movedFrom,
 		FirstReceivedAt: slot.firstReceivedAt,
 		Retrying:        slot.phase == retrying,
+		Parent:          p.parentID(b),
 		BeenDead:        slot.beenDead && slot.phase != dead,
 	}
 	if content.firstID != 0 {

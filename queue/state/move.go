@@ -319,7 +319,7 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 		past.ExpiresAt = 0
 		draft.Expiry = 0
 	}
-	if slot.phase.state() == Delayed {
+	if slot.phase.state() == Delayed && !slot.waitsForChildren() {
 		draft.Delay = time.Duration(slot.due-s.now) * time.Millisecond
 	}
 	if m.Keep {
@@ -330,6 +330,7 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	draft.firstID = cmp.Or(content.firstID, b.id(i))
 	draft.movedFrom = m.Subject
 	past.movedFrom = m.Subject
+	draft.Kinship = kinshipOf(b, i)
 	past.Reason = slot.reason
 	past.BeenDead = s.format3InForce() && (slot.beenDead || slot.phase == dead)
 	if slot.phase == delayed { // subscribers have not heard it yet

@@ -27,20 +27,30 @@ func (v *View) PeekReason(subject, entityName, reason, after string, limit int) 
 }
 
 func (v *View) peek(subject, entityName string, states State, reason *string, after string, limit int) (Page, *problem.Refusal) {
-	var last uint64
-	if after != "" {
-		id, known := v.project().parseID(after)
-		if !known {
-			return Page{}, problem.Refuse(problem.CodeInvalidRequest,
-				"after is not a message id of this project; send the last page's next")
-		}
-		last = id
+	last, refusal := v.parseAfter(after)
+	if refusal != nil {
+		return Page{}, refusal
 	}
-	q := v.queue(subject)
-	found, next := v.findPage(q, entityName, states, reason, last, limit)
+	return v.page(v.findPage(v.queue(subject), entityName, states, reason, last, limit)), nil
+}
+
+// parseAfter returns the number of the message that a page follows, or zero for the first page.
+func (v *View) parseAfter(after string) (uint64, *problem.Refusal) {
+	if after == "" {
+		return 0, nil
+	}
+	id, known := v.project().parseID(after)
+	if !known {
+		return 0, problem.Refuse(problem.CodeInvalidRequest, "after is not a message id of this project; send the last page's next")
+	}
+	return id, nil
+}
+
+// page reads the messages that were found for a page. next is the number that the following page is after, or zero.
+func (v *View) page(found []slotRef, next uint64) Page {
 	page := Page{Messages: v.messages(found)}
 	for n := range page.Messages {
-		if v.blocked(q, found[n].block, found[n].slot) {
+		if v.blocked(found[n].block, found[n].slot) {
 			page.Blocked = append(page.Blocked, page.Messages[n].ID)
 		}
 	}
@@ -49,7 +59,7 @@ func (v *View) peek(subject, entityName string, states State, reason *string, af
 	} else if next != 0 {
 		page.Next = v.project().formatID(next)
 	}
-	return page, nil
+	return page
 }
 
 // findPage returns where the messages of a page are, and the id that the next page follows, or zero if none does.
@@ -124,6 +134,7 @@ func (v *View) messages(places []slotRef) (messages []Message) {
 			contents = loadBody(v.stored, at.block.bodyName())
 		}
 		messages = append(messages, v.project().message(at.block, at.slot, contents[at.slot]))
+		messages[n].Children = v.childCounts(at.block)
 		v.Bytes += at.answerBytes()
 	}
 	return messages

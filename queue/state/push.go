@@ -34,6 +34,9 @@ type Push struct {
 	// Declared is set if all the messages are for one declared queue. It is the version of the declaration that the
 	// caller read.
 	Declared uint64
+	// Send has the patterns of the queues whose messages the caller may add children to. It is needed only if a draft has a
+	// ParentID.
+	Send subject.Limit
 }
 
 func (*Push) kind() commandKind { return kindPush }
@@ -52,6 +55,9 @@ func (p *Push) Fields(c *pack.Codec) {
 	}
 	if c.Since(3, p.FormerFingerprint != 0) {
 		pack.Uint(c, &p.FormerFingerprint)
+	}
+	if c.Since(3, p.Send != nil) {
+		limitField(c, &p.Send)
 	}
 }
 
@@ -133,6 +139,9 @@ func (p *Push) storeDeclared(s *step) (answer keyRecord, stored bool) {
 // and changes nothing, if the push is refused or must be repeated.
 func (p *Push) store(s *step, messages []Draft) (answer keyRecord, stored bool) {
 	n := intake{step: s, drafts: messages, request: p.Request}
+	if !n.checkKinships(p.Send) {
+		return answer, false
+	}
 	if !p.Import && !n.applyRouting() {
 		return answer, false
 	}

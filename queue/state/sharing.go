@@ -60,7 +60,9 @@ type joinableBlock struct {
 
 // joinable reports whether a draft has nothing that sets its block apart from that of another push, except what
 // blockToJoin compares.
-func (d *Draft) joinable() bool { return d.Past == nil && d.Delay <= 0 && !d.ranked() && !d.copied }
+func (d *Draft) joinable() bool {
+	return d.Past == nil && d.Delay <= 0 && !d.ranked() && !d.copied && d.Kinship.joinable()
+}
 
 // blockToJoin returns the block of an earlier push that has room for the messages of a new block, or nil.
 func (s *step) blockToJoin(q *queue, fresh *block, bytes int) *block {
@@ -69,7 +71,7 @@ func (s *step) blockToJoin(q *queue, fresh *block, bytes int) *block {
 		return nil
 	}
 	fits := len(b.slots)+len(fresh.slots) <= maxBlockMessages && b.bodyBytes+bytes <= maxBlockBytes
-	if !fits || b.expiresAt != fresh.expiresAt || b.underRetention != fresh.underRetention || b.binary != fresh.binary {
+	if !fits || b.parent != fresh.parent || b.expiresAt != fresh.expiresAt || b.underRetention != fresh.underRetention || b.binary != fresh.binary {
 		return nil
 	}
 	return b

@@ -40,6 +40,8 @@ type step struct {
 	// touched and touchedEntities list the queues and entities that the command has loaded, and may have changed.
 	touched         []*queue
 	touchedEntities []*entity
+	// touchedFamilies lists the families that the command has changed; see settleFamilies.
+	touchedFamilies []*family
 	// swept has the queues that were behind when the command first came to them.
 	swept map[*queue]bool
 	// removals lists the messages that the command has removed from queues with retain.
@@ -63,6 +65,7 @@ func (s *step) execute(command Command) {
 	serialBefore := s.project.lastSerial
 	s.countOldRecords(command)
 	command.apply(s)
+	s.settleFamilies()
 	s.announceRemovals()
 	s.advanceHeads()
 	s.writeJournal()

@@ -24,6 +24,7 @@ func (n *intake) store() {
 		}
 	}
 	n.linkCopies()
+	n.linkFamilies()
 	if len(later) > 0 {
 		n.owe(later)
 	}
@@ -85,7 +86,7 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
 		}
 	}
-	if first.Delay <= 0 && n.hasListeners(b, first.announceMode) {
+	if !first.startsDelayed() && n.hasListeners(b, first.announceMode) {
 		n.announce(b, first.announceMode, batch.rules.Retain, start, contents[start:]...)
 	}
 	if first.copied && b.bodyBytes >= minSharedBytes {
@@ -137,11 +138,12 @@ func (n *intake) newBlock(batch *queueBatch, positions []int) *block {
 		expiresAt:         n.expiresAt(first, &batch.rules),
 		request:           n.request,
 		firstRequestBlock: past.firstRequestBlock,
+		parent:            first.Kinship.storedParent(),
 		slots:             make([]slot, len(positions)),
 		sizes:             make([]uint32, len(positions)),
 	}
 	n.startRetention(batch.queue, b, first)
-	if first.Delay > 0 {
+	if first.startsDelayed() {
 		b.announceMode = first.announceMode
 	}
 	if slices.ContainsFunc(positions, func(position int) bool { return n.drafts[position].ranked() }) {
@@ -175,7 +177,7 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest 
 		if n.format3InForce() {
 			n.concludeUnanswered(b, eventReplaced)
 		}
-		return draft.Delay <= 0
+		return !draft.startsDelayed()
 	}
 	start := draft.initialSlot(n.now)
 	if start.phase != delayed {

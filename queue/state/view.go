@@ -20,6 +20,7 @@ type View struct {
 	runs     *loadedRuns
 	record   *project
 	entities map[entityName]*entity
+	families map[uint64]*family
 
 	// Behind names a queue with deadlines that the answer does not reflect, if the read met one.
 	Behind string

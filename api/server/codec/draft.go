@@ -124,6 +124,7 @@ func StoredDraft(d *wire.Draft, payload []byte, skew int64) state.Draft {
 		Entity:    d.Entity,
 		IfWaiting: state.IfWaiting(max(slices.Index(ifWaitingNames, d.IfWaiting), 0)),
 		Priority:  uint8(d.Priority),
+		Kinship:   storedKinship(d),
 	}
 	if d.Expiry != nil {
 		draft.Expiry = StoredExpiry(time.Duration(*d.Expiry))
@@ -139,6 +140,20 @@ func StoredDraft(d *wire.Draft, payload []byte, skew int64) state.Draft {
 		draft.Past = new(past)
 	}
 	return draft
+}
+
+func storedKinship(d *wire.Draft) *state.Kinship {
+	switch {
+	case d.Parent != nil && d.Parent.ID != "":
+		return &state.Kinship{Children: d.Children, ParentID: d.Parent.ID}
+	case d.Parent != nil:
+		// No batch reaches MaxBatch, so a higher position is as wrong, and cannot overflow.
+		return &state.Kinship{Children: d.Children, ParentPosition: min(d.Parent.Position, wire.MaxBatch) + 1}
+	case d.Children > 0:
+		return &state.Kinship{Children: d.Children}
+	default:
+		return nil
+	}
 }
 
 // shownDraft is the reverse of StoredDraft, for a schedule's message, which has no times and no past.

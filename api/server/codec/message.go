@@ -36,6 +36,7 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	b.Raw(`,"pushed_at":`).Time(m.PushedAt).Raw(`,"expires_at":`).Time(m.ExpiresAt)
 	b.optionalText(`,"entity":`, m.Entity).OptionalNumber(`,"priority":`, int64(m.Priority))
 	b.optionalText(`,"origin":`, m.Origin).optionalText(`,"first_id":`, m.FirstID).Sender(m.By)
+	b.ChildCounts(m.Children).optionalText(`,"parent":`, m.Parent)
 	switch {
 	case peeked:
 		b.Raw(`,"state":`).Word(m.State.String()).optionalText(`,"reason":`, m.Reason)
@@ -50,6 +51,15 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 		b.Raw(`,"receipt":`).Word(m.Receipt).Raw(`,"locked_until":`).Time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)
 	}
 	return b.Raw("}")
+}
+
+// ChildCounts appends the field children, unless the counts are nil.
+func (b *Buffer) ChildCounts(counts *state.ChildCounts) *Buffer {
+	if counts == nil {
+		return b
+	}
+	b.Raw(`,"children":{"total":`).Number(counts.Total)
+	return b.Raw(`,"done":`).Number(counts.Done).Raw(`,"failed":`).Number(counts.Failed).Raw("}")
 }
 
 // Sender appends the field by, unless the name is empty.

@@ -85,6 +85,25 @@ func Peek(c *rest.Call) error {
 	if err != nil {
 		return err
 	}
+	return answerPage(c, page)
+}
+
+// ListChildren serves GET /v1/messages/{id}/children.
+func ListChildren(c *rest.Call) error {
+	limit := c.Max(wire.DefaultPageSize)
+	if c.Err != nil {
+		return c.Err
+	}
+	page, err := c.Queue.Children(c.Ctx, queue.ChildrenQuery{
+		Caller: c.Caller(), ID: c.Param(0), After: c.Text("after", ""), Max: limit,
+	})
+	if err != nil {
+		return err
+	}
+	return answerPage(c, page)
+}
+
+func answerPage(c *rest.Call, page state.Page) error {
 	answer := c.NewBuffer().Raw(`{"messages":`).Messages(page.Messages, true)
 	if len(page.Blocked) > 0 {
 		answer.Raw(`,"blocked":`).Words(page.Blocked)

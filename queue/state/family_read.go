@@ -1,0 +1,105 @@
+package state
+
+import (
+	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/log/problem"
+)
+
+// maxChildBlocks bounds the blocks that one page of children looks at.
+const maxChildBlocks = 2048
+
+func (v *View) family(number uint64) *family {
+	if v.families[number] == nil {
+		if v.families == nil {
+			v.families = map[uint64]*family{}
+		}
+		v.families[number] = loadFamily(v.stored, blockName{project: v.name, number: number})
+	}
+	return v.families[number]
+}
+
+// childCounts returns the counts of the parent that a block holds, or nil if it holds none.
+func (v *View) childCounts(b *block) *ChildCounts {
+	if b.family == 0 {
+		return nil
+	}
+	return new(v.family(b.family).counts)
+}
+
+func (s *step) childCounts(b *block) *ChildCounts {
+	if b.family == 0 {
+		return nil
+	}
+	return new(s.readFamily(b.family).counts)
+}
+
+// parentID returns the id of the parent of a block's messages, or is empty. For a parent that has been moved, that is its
+// first id.
+func (p *project) parentID(b *block) string {
+	if b.parent == 0 {
+		return ""
+	}
+	return p.formatID(b.parent << slotBits)
+}
+
+// Children returns a page of a message's stored children, to a token that may send to or receive from that message's queue.
+// It passes over a bounded number that the token may not receive, so a page may be short, or empty, although another follows.
+func (v *View) Children(text, after string, limit int, send, receive subject.Limit) (Page, *problem.Refusal) {
+	last, refusal := v.parseAfter(after)
+	if refusal != nil {
+		return Page{}, refusal
+	}
+	id, b, known := v.locate(text)
+	if !known || id > v.project().lastID() {
+		return Page{}, problem.Refuse(problem.CodeNotFound, "no message of this project has had that id")
+	}
+	f := new(family)
+	if number, i := splitID(id); b != nil && b.family != 0 {
+		f = v.family(b.family)
+	} else if b != nil {
+		f.subject = b.subject
+	} else if i == 0 { // The parent may have been moved, or have ended before its children.
+		f = v.family(number)
+	}
+	if f.subject != "" && !send.Allows(f.subject) && !receive.Allows(f.subject) {
+		return Page{}, problem.Refuse(problem.CodeForbidden, "this token may not send to or receive from the message's queue")
+	}
+	found, next := v.findChildren(f, receive, last, limit)
+	return v.page(found, next), nil
+}
+
+// findChildren returns where the children of a page are, and the id that the next page follows, or zero if none does.
+func (v *View) findChildren(f *family, receive subject.Limit, last uint64, limit int) (found []slotRef, next uint64) {
+	from, _ := splitID(last)
+	wanted := min(limit+2, maxChildBlocks) // The first block may have nothing left to show, and one more tells whether a page follows.
+	entries := childEntries(v.stored, f, from, wanted)
+	bytes := 0
+	for _, entry := range entries {
+		if entry&familyBit != 0 {
+			return found, 0
+		}
+		b := v.loadBlock(entry)
+		if !receive.Allows(b.subject) {
+			last = max(last, b.id(len(b.slots)-1))
+			continue
+		}
+		q := v.queue(b.subject)
+		for i := range b.slots {
+			if !b.has(i) || b.id(i) <= last {
+				continue
+			}
+			if at := (slotRef{block: b, slot: i}); v.isShown(q, b, i) {
+				bytes += at.answerBytes()
+				if len(found) == limit || bytes > MaxAnswerBytes && len(found) > 0 {
+					return found, last
+				}
+				found = append(found, at)
+			}
+			last = b.id(i)
+		}
+	}
+	if len(entries) == wanted {
+		return found, last
+	}
+	return found, 0
+}
