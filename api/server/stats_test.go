@@ -27,7 +27,7 @@ func TestEveryNodeCountsWhatHappensInAQueue(t *testing.T) {
 	c.push("quiet", "1")
 	c.take("counted").only()
 	c.settle("release", c.lock("counted").only()).expect(200)
-	monitor := c.as(wire.RoleMonitor)
+	monitor := c.as(wire.RoleMonitor).with(wire.HeaderProject, c.header.Get(wire.HeaderProject))
 	for node := range c.cluster.Nodes {
 		eventually(t, "the node has counted", func() bool { return monitor.on(node).hourOf("counted") == [5]int64{3, 1, 1} })
 	}

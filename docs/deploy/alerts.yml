@@ -107,12 +107,22 @@ groups:
         annotations:
           summary: "{{ $value }} dead messages wait to be redriven or purged. busq queue list shows where."
 
+      # Every node counts every attempt, so this reads the leader's counts alone.
+      - alert: BusqQueueFailing
+        expr: >-
+          sum by (job, project, queue) (rate(busq_queue_messages_total{verb="failed"}[15m]) and on (job, instance) busq_leading == 1)
+          > sum by (job, project, queue) (rate(busq_queue_messages_total{verb="done"}[15m]) and on (job, instance) busq_leading == 1)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most attempts fail in {{ $labels.queue }} of {{ $labels.project }}. busq queue peek shows their reasons."
+
       # Only the leader counts these, hence the sum.
       - alert: BusqMessagesExpiring
         expr: sum by (job) (increase(busq_expired_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Messages expired before anyone handled them. busq events shows in which queues."
+          summary: "Messages expired before anyone handled them. busq stats --sort expired shows in which queues."
 
       - alert: BusqScheduleFailing
         expr: sum by (job, outcome) (increase(busq_schedule_runs_total{outcome=~"refused|expired"}[15m])) > 0

@@ -89,3 +89,32 @@ tests:
         eval_time: 1h
         exp_samples:
           - {labels: '{project="idle"}', value: 1}
+
+  - name: a failing queue is raised once, by the leader's counts
+    interval: 1m
+    input_series:
+      - {series: 'busq_leading{job="busq", instance="a"}', values: 1x60}
+      - {series: 'busq_leading{job="busq", instance="b"}', values: 0x60}
+      - {series: 'busq_queue_messages_total{job="busq", instance="a", project="p", queue="bad", verb="failed"}', values: 0+60x60}
+      - {series: 'busq_queue_messages_total{job="busq", instance="b", project="p", queue="bad", verb="failed"}', values: 0+60x60}
+      - {series: 'busq_queue_messages_total{job="busq", instance="a", project="p", queue="bad", verb="done"}', values: 0x60}
+      - {series: 'busq_queue_messages_total{job="busq", instance="a", project="p", queue="good", verb="failed"}', values: 0+6x60}
+      - {series: 'busq_queue_messages_total{job="busq", instance="b", project="p", queue="good", verb="failed"}', values: 0+6x60}
+      - {series: 'busq_queue_messages_total{job="busq", instance="a", project="p", queue="good", verb="done"}', values: 0+9x60}
+    promql_expr_test:
+      - expr: count by (queue) (ALERTS{alertname="BusqQueueFailing", alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{queue="bad"}', value: 1}
+
+  - name: refused runs of schedules are raised, and stored ones are not
+    interval: 1m
+    input_series:
+      - {series: 'busq_schedule_runs_total{job="busq", instance="a", outcome="pushed"}', values: 0+1x60}
+      - {series: 'busq_schedule_runs_total{job="busq", instance="a", outcome="refused"}', values: 0x55 1x5}
+      - {series: 'busq_schedule_runs_total{job="busq", instance="a", outcome="expired"}', values: 3x60}
+    promql_expr_test:
+      - expr: count by (outcome) (ALERTS{alertname="BusqScheduleFailing", alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{outcome="refused"}', value: 1}

@@ -37,9 +37,36 @@ func TestMetrics(t *testing.T) {
 	monitor := s.busq("token", "issue", "prometheus", "--role", "monitor")
 	s.awaitAnswer(url, "", http.StatusUnauthorized, "")
 	scrape := s.awaitAnswer(url, monitor, http.StatusOK, `busq_queue_messages{project="default",state="ready",subject="kept"} 2`)
-	for _, name := range s.mentions(`\bbusq_[a-z_]+`, "operations.md", "deploy/alerts.yml") {
+	for _, name := range s.mentions(`\bbusq_[a-z_]+`, "operations.md", "deploy/alerts.yml", "deploy/grafana.json") {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(scrape) {
 			t.Errorf("the docs name the metric %s, which a node does not have", name)
+		}
+	}
+	for _, selector := range s.mentions(`\bbusq_[a-z_]+\{[^}]*`, "deploy/alerts.yml", "deploy/grafana.json") {
+		checkLabels(t, strings.ReplaceAll(selector, `\"`, `"`), scrape)
+	}
+	dashboard, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", "deploy", "grafana.json"))
+	if err != nil || !json.Valid(dashboard) {
+		t.Errorf("the dashboard cannot be read as JSON (%v)", err)
+	}
+}
+
+// checkLabels requires that a scrape has each label that a PromQL selector names, with each value that it names.
+func checkLabels(t *testing.T, selector, scrape string) {
+	t.Helper()
+	name, matchers, _ := strings.Cut(selector, "{")
+	for _, matcher := range regexp.MustCompile(`(\w+)=~?"([^"]*)"`).FindAllStringSubmatch(matchers, -1) {
+		label, values := matcher[1], matcher[2]
+		if label == "job" { // Prometheus adds this one.
+			continue
+		}
+		if strings.HasPrefix(values, "$") { // This is a variable of the dashboard.
+			values = `[^"]+`
+		}
+		for value := range strings.SplitSeq(values, "|") {
+			if !regexp.MustCompile(`(?m)^` + name + `\{.*\b` + label + `="` + value + `"`).MatchString(scrape) {
+				t.Errorf("the docs select %s by %s=%q, which a node does not have", name, label, value)
+			}
 		}
 	}
 }
