@@ -32,6 +32,8 @@ type Consumer struct {
 	LastSeen int64
 	// LockedUntil is the last end of a lease that the consumer is known to hold, or zero.
 	LockedUntil int64 `format:"3"`
+	// Name is what the consumer calls itself, or empty.
+	Name string `format:"3"`
 	// locks are the first and the last message of each of its latest locks. Whether it is still at work on them is looked
 	// up when consumers are listed, so that deleting or extending a lock costs nothing here.
 	locks [rememberedLocks]givenLock
@@ -55,7 +57,13 @@ type Consumers struct {
 	Next string
 }
 
-func (c *Consumer) cursor() string { return c.Pattern + " " + c.By }
+// cursor returns the consumer's place in the list. A token's name may hold spaces, so it comes last.
+func (c *Consumer) cursor() string {
+	if c.Name == "" {
+		return c.Pattern + " " + c.By
+	}
+	return c.Pattern + "/" + c.Name + " " + c.By
+}
 
 // A consumerTable is the consumers that this node has served in one term as leader.
 type consumerTable struct {
@@ -65,7 +73,7 @@ type consumerTable struct {
 	idle list.List
 }
 
-type consumerName struct{ by, pattern string }
+type consumerName struct{ by, pattern, name string }
 
 type listedConsumer struct {
 	Consumer
@@ -73,7 +81,9 @@ type listedConsumer struct {
 	idle    *list.Element
 }
 
-func (c *Consumer) name() consumerName { return consumerName{by: c.By, pattern: c.Pattern} }
+func (c *Consumer) name() consumerName {
+	return consumerName{by: c.By, pattern: c.Pattern, name: c.Name}
+}
 
 func newConsumerTable() *consumerTable {
 	return &consumerTable{projects: map[string]map[consumerName]*listedConsumer{}}
@@ -82,14 +92,15 @@ func newConsumerTable() *consumerTable {
 func (t *consumerTable) enter(call *HandOutCall) *listedConsumer {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	name := consumerName{by: call.Name, pattern: call.Pattern}
+	name := consumerName{by: call.Name, pattern: call.Pattern, name: call.Consumer}
 	c := t.projects[call.Project][name]
 	if c == nil {
 		if t.projects[call.Project] == nil {
 			t.projects[call.Project] = map[consumerName]*listedConsumer{}
 		}
 		// The call's strings may be slices of a large request.
-		c = &listedConsumer{Consumer: Consumer{By: call.Name, Pattern: strings.Clone(call.Pattern)}, project: call.Project}
+		consumer := Consumer{By: call.Name, Pattern: strings.Clone(call.Pattern), Name: strings.Clone(call.Consumer)}
+		c = &listedConsumer{Consumer: consumer, project: call.Project}
 		t.projects[call.Project][c.name()] = c
 	}
 	c.Waiting++
@@ -161,12 +172,13 @@ func (s *Service) Consumers(ctx context.Context, caller Caller, pattern, after s
 }
 
 func compareConsumers(a, b Consumer) int {
-	return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By))
+	return cmp.Or(cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.By, b.By), cmp.Compare(a.Name, b.Name))
 }
 
 func (s *Service) readConsumers(v *state.View, q consumersQuery) (Consumers, *problem.Refusal) {
 	var last Consumer
 	last.Pattern, last.By, _ = strings.Cut(q.After, " ")
+	last.Pattern, last.Name, _ = strings.Cut(last.Pattern, "/")
 	found := slices.DeleteFunc(s.consumers.Load().of(q.Project, s.node.Now()), func(c Consumer) bool {
 		return !subject.Overlap(c.Pattern, q.Pattern) || compareConsumers(c, last) <= 0
 	})

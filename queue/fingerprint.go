@@ -67,6 +67,14 @@ func (call PushCall) fingerprint(cutBatchTracing bool) uint64 {
 		_, _ = sum.Write(draft.Payload)
 	}
 	_, _ = sum.WriteString(strings.Join(call.Delete, "\x00"))
+	if call.Requests {
+		_, _ = sum.WriteString("\x00requests")
+	}
+	if write := call.Checkpoint; write != nil {
+		_, _ = sum.Write(appendVarints(options[:0], int64(write.Version), int64(len(write.Name))))
+		_, _ = sum.WriteString(write.Name)
+		_, _ = sum.Write(write.Value)
+	}
 	return sum.Sum64()
 }
 

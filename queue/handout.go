@@ -24,6 +24,10 @@ type HandOutCall struct {
 	// Declared, if set, is the version of the SQS declaration of the queue that Pattern names. The call is then a
 	// lock that follows the declaration's settings, and a Lease of zero lapses at once.
 	Declared uint64 `format:"2"`
+	// Run locks each queue's next messages in order, and holds up the queue until they are settled.
+	Run bool `format:"3"`
+	// Consumer is the name that the list of consumers shows beside the token's, or empty.
+	Consumer string `format:"3"`
 }
 
 // Repeatable reports whether the lock may be proposed again when its outcome is unknown.
@@ -35,6 +39,9 @@ func (call *HandOutCall) check(wait time.Duration) *check {
 	k := call.may(role.Work).pattern(call.Pattern).batch("max", call.Max).wait(wait).key(call.Key)
 	if call.Declared != 0 {
 		k.queue(call.Pattern)
+	}
+	if call.Consumer != "" {
+		k.name(call.Consumer)
 	}
 	if call.Lease != 0 {
 		k.lease(call.Lease)
@@ -76,6 +83,7 @@ func (s *Service) consume(
 		Max:      call.Max,
 		Lease:    call.Lease,
 		Declared: call.Declared != 0,
+		Run:      call.Run,
 		Memory:   s.answers.of(ctx),
 	}
 	if c.Declared {

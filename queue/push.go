@@ -38,6 +38,10 @@ type PushCall struct {
 	Delete []string
 	// Declared, if set, is the version of the declaration of the one queue that all the messages are for.
 	Declared uint64 `format:"2"`
+	// Checkpoint, if set, is stored in the same step.
+	Checkpoint *state.SetCheckpoint `format:"3"`
+	// Requests makes each message of a batch a queued request.
+	Requests bool `format:"3"`
 }
 
 // Pushed is the answer to a push.
@@ -61,6 +65,9 @@ var errDiskFull = &problem.Refusal{
 
 func (r PushRoute) batch() bool { return r == PushBatch || r == PushImport }
 
+// asks reports whether the messages are queued requests.
+func (call *PushCall) asks() bool { return call.Route == pushRequest || call.Requests }
+
 // Repeatable reports whether the push may be proposed again when its outcome is unknown.
 func (call PushCall) Repeatable() bool { return call.Key != "" }
 
@@ -71,6 +78,10 @@ func (call *PushCall) check() *check {
 	}
 	k := call.may(right).batch("the number of messages", len(call.Messages)).key(call.Key)
 	k.count("the number of receipts", len(call.Delete), 0, limits.MaxBatch)
+	k.require(!call.Requests || call.Route == PushBatch, "an import cannot store queued requests; leave out import or requests")
+	if call.Checkpoint != nil {
+		k.checkpoint(call.Checkpoint)
+	}
 	for i := 0; i < len(call.Messages) && k.err == nil; i++ {
 		draft := &call.Messages[i]
 		if i == 0 || draft.Subject != call.Messages[i-1].Subject {
@@ -78,7 +89,7 @@ func (call *PushCall) check() *check {
 		}
 		k.draft(draft)
 		k.require(call.Route == PushImport || draft.Past == nil && draft.Origin == "", onlyImports)
-		k.require(call.Route != pushRequest || draft.IfWaiting != state.Keep,
+		k.require(!call.asks() || draft.IfWaiting != state.Keep,
 			"a queued request cannot be kept, since it would get another's answer; give if_waiting=add or replace")
 		k.require(call.Declared == 0 || draft.Subject == call.Messages[0].Subject && len(call.Delete) == 0,
 			"a push under a declaration is to one queue, and deletes nothing")
@@ -115,10 +126,11 @@ func (s *Service) Push(ctx context.Context, call PushCall) (Pushed, error) {
 
 func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration) (Pushed, error) {
 	push := &state.Push{
-		Messages: call.Messages,
-		Request:  call.Route == pushRequest,
-		Import:   call.Route == PushImport,
-		Declared: call.Declared,
+		Messages:   call.Messages,
+		Request:    call.asks(),
+		Checkpoint: call.Checkpoint,
+		Import:     call.Route == PushImport,
+		Declared:   call.Declared,
 	}
 	for i := range push.Messages {
 		push.Messages[i].By = call.Name // This is only for the estimate of the answers' sizes.

@@ -21,6 +21,10 @@ type routes struct {
 	reply    leaderCall[replyCall, struct{}]
 	outcome  leaderCall[idQuery, state.Outcome]
 
+	setCheckpoint leaderCall[change[state.SetCheckpoint], struct{}]
+	checkpoint    leaderCall[checkpointQuery, state.Checkpoint]
+	checkpoints   leaderCall[checkpointQuery, Checkpoints]
+
 	remove  leaderCall[change[state.Remove], int64]
 	purge   leaderCall[change[state.Purge], int64]
 	redrive leaderCall[change[state.Redrive], Redriven]
@@ -70,6 +74,10 @@ func (s *Service) registerRoutes() routes {
 		settle:   register(s, 1, "queue.settle", s.serveSettle),
 		reply:    register(s, 1, "queue.reply", s.serveReply),
 		outcome:  registerQuery(s, 1, "queue.outcome", s.serveOutcome),
+
+		setCheckpoint: register(s, 3, "queue.set-checkpoint", s.serveSetCheckpoint),
+		checkpoint:    registerQuery(s, 3, "queue.checkpoint", serveQuery(s, readCheckpoint, scanning)),
+		checkpoints:   registerQuery(s, 3, "queue.checkpoints", serveQuery(s, readCheckpoints, scanning)),
 
 		remove:  register(s, 1, "queue.remove", serveChange[state.Remove](s)),
 		purge:   register(s, 1, "queue.purge", s.servePurge),

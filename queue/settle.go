@@ -27,6 +27,10 @@ type SettleCall struct {
 	Queue string `format:"2"`
 	// Current makes a receipt hold only until its lease ends.
 	Current bool `format:"2"`
+	// At is when released messages are ready, in cluster time, in place of Delay.
+	At int64 `format:"3"`
+	// Detach makes an extend take the messages out of their run.
+	Detach bool `format:"3"`
 }
 
 // Repeatable reports whether the call may be proposed again when its outcome is unknown. Only a delete may, because
@@ -46,6 +50,7 @@ type Settled struct {
 // Settle deletes, extends or releases locked messages.
 func (s *Service) Settle(ctx context.Context, call SettleCall) (Settled, error) {
 	k := call.may(role.Work).batch("the number of receipts", len(call.Receipts))
+	k.require(call.At == 0 || call.Delay == nil, "at and delay both say when the messages are ready; give one")
 	if call.Queue != "" {
 		k.queue(call.Queue)
 	}
@@ -80,6 +85,8 @@ func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Durat
 		Dead:      call.Dead,
 		Uncounted: call.Uncounted,
 		Current:   call.Current,
+		At:        call.At,
+		Detach:    call.Detach,
 	})
 	// SQS answers for each receipt, so a call that names a queue is not refused when none of them holds.
 	if call.Queue != "" && hasCode(err, problem.CodeLockLost) {

@@ -122,7 +122,7 @@ func CheckHops(hops int) error {
 func CheckMeta(meta map[string]string) error { return checkMeta(meta, MaxMetaBytes) }
 
 func checkMeta(meta map[string]string, maxBytes int) error {
-	size := 0
+	entries, size := 0, 0
 	for name, value := range meta {
 		if name == "" {
 			return invalidField("meta", "an entry has no name")
@@ -130,9 +130,12 @@ func checkMeta(meta map[string]string, maxBytes int) error {
 		if !utf8.ValidString(name) || !utf8.ValidString(value) {
 			return invalidField("meta", "the entry %.40q is not UTF-8; check its percent-encoding", name)
 		}
-		size += len(name) + len(value)
+		if !isLinkMeta(name, value) {
+			entries++
+			size += len(name) + len(value)
+		}
 	}
-	if len(meta) > MaxMetaEntries || size > maxBytes {
+	if entries > MaxMetaEntries || size > maxBytes {
 		return &FieldError{Field: "meta", Code: CodeTooLarge, Reason: fmt.Sprintf(
 			"it is at most %d entries and %d bytes in all; move the rest to the payload", MaxMetaEntries, maxBytes)}
 	}

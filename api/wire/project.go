@@ -28,6 +28,8 @@ type Consumer struct {
 	LastSeen Time `json:"last_seen"`
 	// LockedUntil is set while the consumer holds one of the messages that it locked last.
 	LockedUntil Time `json:"locked_until,omitzero"`
+	// Name is what the consumer calls itself, with the option consumer.
+	Name string `json:"name,omitzero"`
 }
 
 // A ConsumerPage lists consumers by pattern and then name. Next is nil on the last page.

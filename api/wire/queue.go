@@ -18,6 +18,8 @@ const (
 type Batch struct {
 	Messages []Draft  `json:"messages"`
 	Delete   []string `json:"delete,omitzero"`
+	// Checkpoint is stored in the same step. Unless it still has the version that it names, nothing is.
+	Checkpoint *CheckpointWrite `json:"checkpoint,omitzero"`
 }
 
 // Pushed answers the push of one message. ExpiresAt is zero for never.
@@ -84,6 +86,8 @@ type Message struct {
 	// Children is set in a message that was pushed with children, and Parent is the id of a child's parent.
 	Children *ChildCounts `json:"children,omitzero"`
 	Parent   string       `json:"parent,omitzero"`
+	// Hops counts the messages that led to this one. Only a lock gives it.
+	Hops int `json:"hops,omitzero"`
 }
 
 // Messages answers a take or a lock.

@@ -32,7 +32,9 @@ const (
 const (
 	MaxBodyBytes = 8 << 20
 	// MaxBatch bounds the messages, receipts or ids in a body, and the option max.
-	MaxBatch               = 1000
+	MaxBatch = 1000
+	// MaxCheckpoints bounds the checkpoints of one token in one project.
+	MaxCheckpoints         = 100
 	MaxIdempotencyKeyBytes = 255
 	MaxWait                = 60 * time.Second
 	MinLease               = time.Second

@@ -146,10 +146,11 @@ func (p *plan) fitToMemory(h *handOut) bool {
 		h.work = state.HandOutWork(c.repeatedMessages, c.minBytes)
 		return c.Memory.Available(l.holder(), h.least, h.most) > 0
 	}
-	average, largest := 1, 0
+	average, largest, waiting := 1, 0, 0
 	for _, supply := range p.suppliesOf(h) {
 		average = max(average, supply.Average)
 		largest = max(largest, supply.Largest)
+		waiting += supply.Waiting
 		if supply.Behind {
 			h.work = state.InlineWork
 		}
@@ -158,7 +159,7 @@ func (p *plan) fitToMemory(h *handOut) bool {
 	shares := p.shares(h, c.Max)
 	h.least = max(h.least, min(average, p.supply(l.queue(h.picks[0].subject)).Average))
 	h.most = max(h.least, min(len(shares)*slices.Max(shares)*largest, state.MaxAnswerBytes))
-	if c.Declared { // A FIFO queue may give several of a group's messages, and the supply counts only the first.
+	if c.Declared || c.Run { // These may give several of an entity's messages, and the supply counts only the first.
 		h.most = max(h.most, min(c.Max*largest, state.MaxAnswerBytes))
 	}
 	bytes := c.Memory.Available(l.holder(), h.least, h.most)
@@ -172,7 +173,11 @@ func (p *plan) fitToMemory(h *handOut) bool {
 	for _, share := range shares {
 		h.count += share
 	}
-	h.work += len(h.picks) + state.HandOutWork(h.count, min(bytes, h.count*average))
+	likely := h.count
+	if c.Run {
+		likely = max(likely, min(c.Max, waiting))
+	}
+	h.work += len(h.picks) + state.HandOutWork(likely, min(bytes, likely*average))
 	return true
 }
 
@@ -216,7 +221,7 @@ func (p *plan) planHandOut(h *handOut) {
 		return // A peek has reserved the memory meanwhile.
 	}
 	l.leave(c)
-	command := &state.HandOut{Max: c.Max, Lease: c.Lease, Key: c.Key, Declared: c.Declared}
+	command := &state.HandOut{Max: c.Max, Lease: c.Lease, Key: c.Key, Declared: c.Declared, Run: c.Run}
 	for _, queue := range h.picks {
 		command.Subjects = append(command.Subjects, queue.subject)
 	}

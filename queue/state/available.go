@@ -27,10 +27,10 @@ func (v *View) availability(q *queue, rules Rules, ready int64) *Availability {
 	if rules.MaxLocked > 0 {
 		limit("max_locked", max(rules.MaxLocked-q.messages[locked], 0))
 	}
-	if rules.Ordered {
+	if rules.Ordered || q.heldByRun > 0 {
 		limit("ordered", int64(q.limit(Rules{Ordered: true})))
 	}
-	limit("entities", int64(q.available(Rules{})))
+	limit("entities", int64(q.eligible.Total())+q.indexed(Ready))
 	return a
 }
 

@@ -96,6 +96,8 @@ type slot struct {
 	reason string
 	// firstReceivedAt is the time of the message's first lock through a declared queue's API, or zero.
 	firstReceivedAt int64
+	// run says whether the last lock was a run's; see run.go.
+	run runLock
 }
 
 func (s *slot) Fields(c *pack.Codec) {
@@ -114,6 +116,9 @@ func (s *slot) Fields(c *pack.Codec) {
 	if c.Since(3, s.beenDead || s.changeSerial != 0) {
 		pack.Bool(c, &s.beenDead)
 		pack.Uint(c, &s.changeSerial)
+	}
+	if c.Since(3, s.run != notInRun) {
+		pack.Uint(c, &s.run)
 	}
 }
 
@@ -256,6 +261,7 @@ func (s *step) setSlot(q *queue, b *block, i int, next slot) {
 	if b.parent != 0 {
 		s.countDeath(b, from, next.phase)
 	}
+	q.heldByRun += next.holdsQueue() - b.slots[i].holdsQueue()
 	next.changeSerial = s.changeSerialOf(&b.slots[i], &next)
 	b.slots[i] = next
 }

@@ -37,29 +37,31 @@ const (
 	kindDeclare
 	kindStartTask
 	kindRunTask
+	kindSetCheckpoint
 )
 
 // commands makes an empty command of each kind, to decode into.
 var commands = map[commandKind]func() Command{
-	kindPush:         func() Command { return new(Push) },
-	kindHandOut:      func() Command { return new(HandOut) },
-	kindSettle:       func() Command { return new(Settle) },
-	kindRemove:       func() Command { return new(Remove) },
-	kindPurge:        func() Command { return new(Purge) },
-	kindRedrive:      func() Command { return new(Redrive) },
-	kindReply:        func() Command { return new(Reply) },
-	kindSweep:        func() Command { return new(Sweep) },
-	kindTick:         func() Command { return new(Tick) },
-	kindSetPolicy:    func() Command { return new(SetPolicy) },
-	kindConfigure:    func() Command { return new(Configure) },
-	kindSetSchedule:  func() Command { return new(SetSchedule) },
-	kindFire:         func() Command { return new(Fire) },
-	kindSetBinding:   func() Command { return new(SetBinding) },
-	kindMove:         func() Command { return new(Move) },
-	kindLimitProject: func() Command { return new(LimitProject) },
-	kindDeclare:      func() Command { return new(Declare) },
-	kindStartTask:    func() Command { return new(StartTask) },
-	kindRunTask:      func() Command { return new(RunTask) },
+	kindPush:          func() Command { return new(Push) },
+	kindHandOut:       func() Command { return new(HandOut) },
+	kindSettle:        func() Command { return new(Settle) },
+	kindRemove:        func() Command { return new(Remove) },
+	kindPurge:         func() Command { return new(Purge) },
+	kindRedrive:       func() Command { return new(Redrive) },
+	kindReply:         func() Command { return new(Reply) },
+	kindSweep:         func() Command { return new(Sweep) },
+	kindTick:          func() Command { return new(Tick) },
+	kindSetPolicy:     func() Command { return new(SetPolicy) },
+	kindConfigure:     func() Command { return new(Configure) },
+	kindSetSchedule:   func() Command { return new(SetSchedule) },
+	kindFire:          func() Command { return new(Fire) },
+	kindSetBinding:    func() Command { return new(SetBinding) },
+	kindMove:          func() Command { return new(Move) },
+	kindLimitProject:  func() Command { return new(LimitProject) },
+	kindDeclare:       func() Command { return new(Declare) },
+	kindStartTask:     func() Command { return new(StartTask) },
+	kindRunTask:       func() Command { return new(RunTask) },
+	kindSetCheckpoint: func() Command { return new(SetCheckpoint) },
 }
 
 // A Stamp is what the leader adds to every command, so that applying it reads

@@ -153,6 +153,11 @@ func (s *step) moveInEntity(q *queue, b *block, i int, from, to phase) {
 	if e.inRun && from == locked && to == ready {
 		e.runReturned = true
 	}
+	s.withdrawHead(q, e)
+}
+
+// withdrawHead takes an entity's head out of the ready set, if it may no longer be handed out.
+func (s *step) withdrawHead(q *queue, e *entity) {
 	if e.head.key != 0 && e.head != e.next() {
 		s.removeEligible(q, e.head.key, e.headRank())
 		e.head = member{}
@@ -232,6 +237,9 @@ func (s *step) replaced(q *queue, b *block, i int) bool {
 // mayRelock reports whether a message whose lock has lapsed can be locked again without breaking max_locked or
 // its entity's order.
 func (s *step) mayRelock(q *queue, b *block, i int) bool {
+	if b.slots[i].run != notInRun { // Another run may have begun since.
+		return false
+	}
 	if limit := s.rules(q).MaxLocked; limit > 0 && q.messages[locked] >= limit {
 		return false
 	}

@@ -40,6 +40,8 @@ func estimateOf(command Command) Estimate {
 		return Estimate{Work: receiptsWork(c.Receipts) + len(c.Receipts)*len(c.Reason)/pushedBytesPerWork}
 	case *Reply:
 		return Estimate{Work: 2 + len(c.Outcome.Payload)/pushedBytesPerWork}
+	case *SetCheckpoint:
+		return Estimate{Work: 2 + len(c.Value)/pushedBytesPerWork}
 	case *Remove:
 		return Estimate{Work: 1, Subject: c.Subject}
 	case *Purge:

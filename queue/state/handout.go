@@ -26,6 +26,8 @@ type HandOut struct {
 	// Declared makes it a lock on one declared queue, which follows the terms of that queue's declaration. A Lease of
 	// zero is then a lock that lapses at once, not a take.
 	Declared bool
+	// Run makes it a run lock; see run.go.
+	Run bool
 }
 
 func (*HandOut) kind() commandKind { return kindHandOut }
@@ -40,6 +42,9 @@ func (h *HandOut) Fields(c *pack.Codec) {
 		pack.Int(c, &h.MaxBytes)
 		pack.Bool(c, &h.Declared)
 	}
+	if c.Since(3, h.Run) {
+		pack.Bool(c, &h.Run)
+	}
 }
 
 // A delivery is a HandOut while it is being applied.
@@ -48,6 +53,8 @@ type delivery struct {
 	// lock is false for a take.
 	lock  bool
 	lease time.Duration
+	// run is inRun for a run lock.
+	run runLock
 	// declaration is nil unless the HandOut is Declared.
 	declaration *Declaration
 	// serial identifies this lock in the receipts, which seal turns into text.
@@ -85,7 +92,12 @@ func (h *HandOut) apply(s *step) {
 		return
 	}
 	s.advanceHeads()
-	d.drainEvenly(queues, h.Max)
+	if h.Run {
+		d.run = inRun
+		d.drainRuns(queues, h.Max)
+	} else {
+		d.drainEvenly(queues, h.Max)
+	}
 	if len(d.ids) == 0 && !s.result.Truncated {
 		// An empty answer could be wrong while a queue has deadlines to apply, since they may make messages ready.
 		if late := slices.IndexFunc(queues, func(q *queue) bool { return q.behind(s.now) }); late >= 0 {
@@ -239,7 +251,10 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	d.ids = append(d.ids, b.id(i))
 	d.countHandOut(q, b, i)
 	next := b.slots[i]
-	next.attempts++
+	next.run = d.run
+	if d.run == notInRun {
+		next.attempts++
+	}
 	if d.lock {
 		next.phase = locked
 		next.serial = d.serial
@@ -272,6 +287,7 @@ func (d *delivery) answer(b *block, i int, contents body) {
 	d.result.Bytes += answerBytes(b, i)
 	if slot := &b.slots[i]; slot.phase == locked {
 		receipt := Receipt{id: b.id(i), serial: slot.serial}
+		message.Hops = contents[i].Hops
 		message.Receipt = d.seal.format(receiptLetter, receipt)
 		if b.request {
 			message.ReplyTo = d.seal.format(replyLetter, receipt)

@@ -45,11 +45,12 @@ const (
 	tableWindows         = 'X' // time, subject: the queue's entry in tableWindow is to be deleted then
 
 	// Format 3 added these.
-	tableFamily    = 'A' // first block of a parent: the counts of its children
-	tableChildren  = 'G' // family, block: the block holds children of that family; see familyBit for the other entries
-	tableFanOut    = 'N' // (nothing): a push whose copies are not all stored yet
-	tableRunKey    = 'l' // run, 0, position, idempotency key: the answer to its first call; run, 1, page: the run's index
-	tableClosedRun = 'K' // run: when the run of idempotency keys took its last one, and its filter
+	tableFamily     = 'A' // first block of a parent: the counts of its children
+	tableChildren   = 'G' // family, block: the block holds children of that family; see familyBit for the other entries
+	tableFanOut     = 'N' // (nothing): a push whose copies are not all stored yet
+	tableCheckpoint = 'V' // token id, name: a checkpoint
+	tableRunKey     = 'l' // run, 0, position, idempotency key: the answer to its first call; run, 1, page: the run's index
+	tableClosedRun  = 'K' // run: when the run of idempotency keys took its last one, and its filter
 )
 
 var settingsKey = []byte{'s'}

@@ -76,6 +76,10 @@ func (s *step) makeReady(q *queue, b *block, i int, next slot) {
 // lapse handles a lock whose lease has ended. The retry delay counts from the end of the lease, so it does not matter
 // how late this runs.
 func (s *step) lapse(q *queue, b *block, i int) {
+	if b.slots[i].run != notInRun {
+		s.lapseRun(q, b, i)
+		return
+	}
 	next := b.slots[i]
 	var rules Rules
 	if !next.declared {

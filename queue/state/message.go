@@ -34,6 +34,8 @@ type Message struct {
 	// Children is set in a parent. Parent is set in a child, and is the id that its parent's push answered.
 	Children *ChildCounts `format:"3"`
 	Parent   string       `format:"3"`
+	// Hops is set only in the answer to a lock.
+	Hops int `format:"3"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.

@@ -37,6 +37,8 @@ type Push struct {
 	// Send has the patterns of the queues whose messages the caller may add children to. It is needed only if a draft has a
 	// ParentID.
 	Send subject.Limit
+	// Checkpoint, if set, is stored with the messages. If it is refused, so are they.
+	Checkpoint *SetCheckpoint
 }
 
 func (*Push) kind() commandKind { return kindPush }
@@ -59,12 +61,18 @@ func (p *Push) Fields(c *pack.Codec) {
 	if c.Since(3, p.Send != nil) {
 		limitField(c, &p.Send)
 	}
+	if c.Since(3, p.Checkpoint != nil) {
+		optionalField(c, &p.Checkpoint, func(c *pack.Codec, w *SetCheckpoint) { w.Fields(c) })
+	}
 }
 
 // estimateEncodedBytes returns a size that the encoded command seldom exceeds.
 func (p *Push) estimateEncodedBytes() int {
 	const commandOverhead, itemOverhead = 512, 56
 	size := commandOverhead + len(p.Delete)*itemOverhead
+	if p.Checkpoint != nil {
+		size += len(p.Checkpoint.Value) + commandOverhead
+	}
 	for i := range p.Messages {
 		draft := &p.Messages[i]
 		size += len(draft.Subject) + len(draft.Entity) + len(draft.Dedup) + draft.size() + itemOverhead
@@ -90,10 +98,13 @@ func (p *Push) apply(s *step) {
 	}
 	var answer keyRecord
 	var stored bool
-	if p.Declared == 0 {
-		answer, stored = p.store(s, p.Messages)
-	} else {
+	switch {
+	case p.Declared != 0:
 		answer, stored = p.storeDeclared(s)
+	case p.Checkpoint != nil:
+		answer, stored = p.storeCheckpointed(s)
+	default:
+		answer, stored = p.store(s, p.Messages)
 	}
 	if !stored {
 		return

@@ -46,6 +46,8 @@ type header struct {
 	// owedCopies is zero unless a wide push has yet to store copies here. It is then one more than the queue's position
 	// in the project's fanOut.
 	owedCopies int
+	// heldByRun is the number of messages that a run holds. The queue hands out nothing until it is zero.
+	heldByRun int64
 }
 
 func (h *header) Fields(c *pack.Codec) {
@@ -77,6 +79,9 @@ func (h *header) Fields(c *pack.Codec) {
 	if c.Since(3, h.newestUnnamed.id != 0 || h.owedCopies != 0) {
 		h.newestUnnamed.Fields(c)
 		pack.Int(c, &h.owedCopies)
+	}
+	if c.Since(3, h.heldByRun != 0) {
+		pack.Int(c, &h.heldByRun)
 	}
 }
 
@@ -113,10 +118,10 @@ func (h *header) levels(rules Rules) PriorityCounts {
 	return levels
 }
 
-// limit returns how many messages the paused and ordered rules allow one call to be handed now.
+// limit returns how many messages a run, and the paused and ordered rules, allow one call to be handed now.
 func (h *header) limit(rules Rules) int {
 	switch {
-	case rules.Paused || rules.Ordered && h.busy():
+	case rules.Paused || h.heldByRun > 0 || rules.Ordered && h.busy():
 		return 0
 	case rules.Ordered:
 		return 1

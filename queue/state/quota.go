@@ -33,9 +33,9 @@ func (p *project) checkGrowth(bytes int64) *problem.Refusal {
 	advice := "consume or purge some, the dead included, or have max_bytes raised"
 	if p.records.bytes > 0 {
 		return problem.Refuse(problem.CodeProjectFull,
-			"project %q holds %d bytes and may hold %d, so %d more do not fit; %d are in schedules, SQS queues and the answers of "+
-				"the last 24 hours, and the rest in messages; %s", p.name, p.usedBytes(), p.maxBytes, bytes, p.records.bytes,
-			advice)
+			"project %q holds %d bytes and may hold %d, so %d more do not fit; %d are in schedules, SQS queues, checkpoints and "+
+				"the answers of the last 24 hours, and the rest in messages; %s",
+			p.name, p.usedBytes(), p.maxBytes, bytes, p.records.bytes, advice)
 	}
 	// A schedule stores this text as its last error, so in format 2 it must not change.
 	return problem.Refuse(problem.CodeProjectFull, "project %q holds %d bytes and may hold %d, so %d more do not fit; %s",

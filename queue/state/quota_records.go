@@ -9,15 +9,15 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// From format 3, a project's max_bytes counts three kinds of record beside its messages: the declarations of SQS queues,
-// schedules, and the answers to queued requests.
+// From format 3, a project's max_bytes counts four kinds of record beside its messages: the declarations of SQS queues,
+// schedules, checkpoints, and the answers to queued requests.
 //
 // A project may have stored millions of them before format 3, which is too many for one command to count. So they are
 // counted a few at a time, in the order of their keys. A command that changes a record adjusts the sum only if the count
 // has passed that record's key, because otherwise the count will find the record as it then is.
 
 // countedTables lists the tables of those records, in the order of their keys.
-var countedTables = [...]byte{tableDeclaration, tableSchedule, tableOutcomes}
+var countedTables = [...]byte{tableDeclaration, tableSchedule, tableCheckpoint, tableOutcomes}
 
 // These are how many old records a Tick counts, and how many any other command does.
 const (
@@ -61,6 +61,10 @@ func recordBytes(table byte, at key, value []byte) int64 {
 		var r scheduleRecord
 		mustDecode(value, &r)
 		return int64(r.bytes)
+	case table == tableCheckpoint:
+		var r checkpointRecord
+		mustDecode(value, &r)
+		return r.bytes()
 	case table == tableDeclaration:
 		return int64(len(value))
 	case len(value) == 0:

@@ -37,6 +37,10 @@ type Settle struct {
 	Uncounted bool
 	// Current makes a receipt fail once its lease has ended. Otherwise it holds until the message is handed out again.
 	Current bool
+	// At, unless it is zero, is when a released message is ready, in place of Delay.
+	At int64
+	// Detach makes an extension take the messages out of their run, so that their queue goes on without them.
+	Detach bool
 }
 
 func (*Settle) kind() commandKind { return kindSettle }
@@ -53,6 +57,10 @@ func (t *Settle) Fields(c *pack.Codec) {
 	if c.Since(2, t.Uncounted || t.Current) {
 		pack.Bool(c, &t.Uncounted)
 		pack.Bool(c, &t.Current)
+	}
+	if c.Since(3, t.At != 0 || t.Detach) {
+		pack.Int(c, &t.At)
+		pack.Bool(c, &t.Detach)
 	}
 }
 
@@ -102,6 +110,9 @@ func (t *Settle) extend(s *step, claims []claim) {
 		if next.phase != locked && !s.mayRelock(c.queue, c.block, c.slot) {
 			return
 		}
+		if t.Detach && next.run == inRun {
+			next.run = detached
+		}
 		next.phase = locked
 		next.due = until
 		s.setSlot(c.queue, c.block, c.slot, next)
@@ -119,6 +130,10 @@ func (t *Settle) extend(s *step, claims []claim) {
 func (t *Settle) release(s *step, c claim) {
 	next := c.block.slots[c.slot]
 	next.serial = 0
+	if next.run != notInRun { // A run's lock was not counted as an attempt.
+		next.attempts++
+		next.run = notInRun
+	}
 	rules := s.rules(c.queue)
 	delay := s.spreadRetry(rules.retryDelay(next.attempts), c.block.id(c.slot))
 	dies := t.Dead || rules.exhausted(next.attempts)
@@ -138,5 +153,5 @@ func (t *Settle) release(s *step, c claim) {
 		next.reason = t.Reason
 	}
 	s.record(eventReleased, c.block, c.slot, t.Reason)
-	s.requeue(c.queue, c.block, c.slot, next, after(s.now, delay), dies)
+	s.requeue(c.queue, c.block, c.slot, next, t.readyTime(s.now, delay), dies)
 }

@@ -12,6 +12,8 @@ import (
 type Supply struct {
 	// Ready counts the messages that could go if the queue's policy allowed.
 	Ready PriorityCounts
+	// Waiting counts all the ready messages, also those behind another of their entity, which a run can include.
+	Waiting int
 	// Limit is how many messages the policy allows now, and LockLimit how many may be locked. FreeAt is when the
 	// queue's rate next allows more, or zero.
 	Limit, LockLimit int
@@ -26,6 +28,7 @@ type Supply struct {
 func supplyOf(stored log.Reader, q *queue, rules Rules, now int64) Supply {
 	supply := Supply{
 		Ready:     q.levels(rules),
+		Waiting:   int(q.messages[ready]),
 		Limit:     q.limit(rules),
 		LockLimit: math.MaxInt,
 		Behind:    q.behind(now),

@@ -28,7 +28,7 @@ var (
 	ImportForm = newDraftForm(true)
 
 	// BatchFields are the fields of a batch's body.
-	BatchFields = Fields{"messages!", "delete"}
+	BatchFields = Fields{"messages!", "delete", "checkpoint"}
 )
 
 func newDraftForm(isImport bool) *DraftForm {
@@ -51,6 +51,10 @@ func newDraftForm(isImport bool) *DraftForm {
 func BatchField(r *Reader, field string, push *queue.PushCall, form *DraftForm) {
 	if field == "delete" {
 		push.Delete = r.Texts(wire.MaxBatch)
+		return
+	}
+	if field == "checkpoint" {
+		push.Checkpoint = r.checkpoint(push.TokenID)
 		return
 	}
 	push.Messages = make([]state.Draft, 0, LikelyMessages(r.Body))

@@ -49,6 +49,7 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 		}
 	case m.Receipt != "":
 		b.Raw(`,"receipt":`).Word(m.Receipt).Raw(`,"locked_until":`).Time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)
+		b.OptionalNumber(`,"hops":`, int64(m.Hops))
 	}
 	return b.Raw("}")
 }

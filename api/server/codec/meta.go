@@ -19,7 +19,7 @@ func (r *Reader) metaEntries() map[string]string {
 			r.Reject("is repeated")
 		}
 		entries[name] = r.Text()
-		if len(entries) > wire.MaxMetaEntries {
+		if len(entries) > wire.MaxMetaEntries+wire.LinkMetaEntries {
 			r.Fail(wire.CheckMeta(entries))
 		}
 	}

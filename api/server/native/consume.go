@@ -37,6 +37,8 @@ func leaseOption(c *rest.Call) time.Duration {
 // handOut serves a lock, or a take if lease is zero.
 func handOut(c *rest.Call, lease time.Duration) error {
 	call := queue.HandOutCall{Caller: c.Caller(), Pattern: c.Param(0), Max: c.Max(1), Lease: lease, Key: c.IdempotencyKey()}
+	call.Run = c.Flag("run", false)
+	call.Consumer = c.Text("consumer", "")
 	wait := c.Wait()
 	var receipts []string
 	if lease > 0 && c.HasFields() {
@@ -63,12 +65,12 @@ func DeleteLocked(c *rest.Call) error {
 
 // Extend serves POST /v1/locks/extend.
 func Extend(c *rest.Call) error {
-	return settle(c, queue.SettleCall{Verb: state.Extend, Lease: leaseOption(c)}, receiptFields)
+	return settle(c, queue.SettleCall{Verb: state.Extend, Lease: leaseOption(c), Detach: c.Flag("detach", false)}, receiptFields)
 }
 
 // Release serves POST /v1/locks/release.
 func Release(c *rest.Call) error {
-	call := queue.SettleCall{Verb: state.Release, Uncounted: !c.Flag("count", true)}
+	call := queue.SettleCall{Verb: state.Release, Uncounted: !c.Flag("count", true), At: c.Time("at")}
 	if c.Has("delay") {
 		call.Delay = new(c.Duration("delay", 0, codec.AnyDelay))
 	}

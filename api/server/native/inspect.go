@@ -167,7 +167,7 @@ func ListConsumers(c *rest.Call) error {
 	for _, consumer := range page.Consumers {
 		shown.Consumers = append(shown.Consumers, wire.Consumer{
 			By: consumer.By, Pattern: consumer.Pattern, Waiting: consumer.Waiting, LastSeen: c.ShownTime(consumer.LastSeen),
-			LockedUntil: c.ShownTime(consumer.LockedUntil),
+			LockedUntil: c.ShownTime(consumer.LockedUntil), Name: consumer.Name,
 		})
 	}
 	return c.AnswerJSON(http.StatusOK, shown)

@@ -76,6 +76,7 @@ func PushBatch(c *rest.Call) error {
 // batchPush reads a push whose body is a batch.
 func batchPush(c *rest.Call) queue.PushCall {
 	push := queue.PushCall{Caller: c.Caller(), Route: queue.PushBatch, Key: c.IdempotencyKey()}
+	push.Requests = c.Flag("requests", false)
 	form := codec.PushForm
 	if c.Flag("import", false) {
 		push.Route = queue.PushImport

@@ -71,7 +71,7 @@ func parseMetaForm(lines []string) (map[string]string, error) {
 			return nil, problem.Invalid("the name %.40q is repeated in Busq-Meta; give it once", name)
 		}
 		entries[name] = value
-		if len(entries) > wire.MaxMetaEntries {
+		if len(entries) > wire.MaxMetaEntries+wire.LinkMetaEntries {
 			return nil, wire.CheckMeta(entries)
 		}
 	}
