@@ -32,6 +32,9 @@ func (a *attempt) read(response *http.Response, result any) *Error {
 		return nil
 	}
 
+	if list, ok := result.(*messageList); ok {
+		list.clock = answerClock{date: response.Header.Get("Date"), receivedAt: time.Now()}
+	}
 	buffer := answerBuffers.Get().(*bytes.Buffer)
 	defer answerBuffers.Put(buffer)
 	buffer.Reset()

@@ -14,13 +14,15 @@ type Answer struct {
 	ID string `json:"id"`
 	// Payload is nil while nobody has answered.
 	Payload jsontext.Value `json:"payload,omitzero"`
+	// By is the name of the token that answered.
+	By string `json:"by,omitempty"`
 	// Replaced counts the messages that an Ask with [IfWaitingReplace] removed.
 	Replaced int64 `json:"replaced,omitzero"`
 }
 
 // Ask pushes a question and waits up to wait, 60 s at most, for its answer. The question stays in its queue until
-// whoever locks it replies, however much later that is. It fails with [ErrRejected] if the reply is an error, and
-// with [ErrNoReply] if the message ends without one.
+// whoever locks it replies, however much later that is. It fails with [ErrRejected] if the reply is an error, with
+// [ErrCancelled] if the request is cancelled, and with [ErrNoReply] if the message ends without one.
 func (c *Client) Ask(ctx context.Context, subject string, payload any, wait time.Duration, options PushOptions) (Answer, error) {
 	trace, end := c.tracer.StartSend(ctx, Outgoing{Subject: subject, Request: true})
 	options.Meta = withTrace(options.Meta, trace)

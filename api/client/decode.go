@@ -48,8 +48,8 @@ func (answer *messageList) scan(s *scanner) {
 }
 
 func scanMessages(s *scanner, list *[]Message) {
-	var subject cachedField[string]
-	var pushedAt, expiresAt, lockedUntil cachedField[time.Time]
+	var subject, by cachedField[string]
+	var pushedAt, expiresAt, lockedUntil, runUntil cachedField[time.Time]
 	scanList(s, list, func(m *Message, name []byte) {
 		switch string(name) {
 		case `"id"`:
@@ -82,6 +82,22 @@ func scanMessages(s *scanner, list *[]Message) {
 			m.Origin = s.text()
 		case `"first_id"`:
 			m.FirstID = s.text()
+		case `"by"`:
+			m.By = by.read(s, s.parseText)
+		case `"max_attempts"`:
+			s.into(&m.MaxAttempts)
+		case `"retry_delay"`:
+			s.into(&m.RetryDelay)
+		case `"max_run"`:
+			s.into(&m.MaxRun)
+		case `"run_until"`:
+			m.RunUntil = runUntil.read(s, s.parseTime)
+		case `"progress"`:
+			m.LastProgress = bytes.Clone(s.value())
+		case `"children"`:
+			s.into(&m.Children)
+		case `"parent"`:
+			m.Parent = s.text()
 		case `"reply_to"`:
 			m.ReplyTo = s.text()
 		default:
@@ -118,7 +134,7 @@ func (page *busPage) scan(s *scanner) {
 }
 
 func scanBusMessages(s *scanner, list *[]BusMessage) {
-	var subject, project, scope cachedField[string]
+	var subject, project, scope, by cachedField[string]
 	var sentAt, deadline cachedField[time.Time]
 	scanList(s, list, func(m *BusMessage, name []byte) {
 		switch string(name) {
@@ -138,6 +154,8 @@ func scanBusMessages(s *scanner, list *[]BusMessage) {
 			m.SentAt = sentAt.read(s, s.parseTime)
 		case `"meta"`:
 			s.into(&m.Meta)
+		case `"by"`:
+			m.By = by.read(s, s.parseText)
 		case `"queued_id"`:
 			m.QueuedID = s.text()
 		case `"reply_to"`:

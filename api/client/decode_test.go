@@ -16,10 +16,12 @@ func FuzzListsDecodeAsByReflection(f *testing.F) {
 			`,"expires_at":` + at +
 			`,"receipt":"r","locked_until":` + at +
 			`,"reply_to":"q","entity":"e","priority":9,"binary":true,"origin":"o","first_id":"f",` +
+			`"max_attempts":0,"retry_delay":"2s","max_run":"1m","run_until":` + at + `,"progress":{"a": 1},"parent":"p",` +
+			`"children":{"total":3,"done":1,"failed":2},"by":"t",` +
 			`"later":{"id":1}},{"id":"b","subject":"t","payload":null,"expires_at":null}]`,
 		`[{"seq":7,"subject":"s","payload":{"a":1,"a":2},"project":"p","scope":"all","hops":3,"sent_at":` + at +
 			`,"meta":{"k":"v"},"queued_id":"i","entity":"e","priority":1,"binary":true,"origin":"o","omitted":true,` +
-			`"retained":true,"reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
+			`"by":"t","retained":true,"reply_to":"b","deadline":` + at + `},{"seq":8,"subject":"s","project":"o","payload":""}]`,
 	} {
 		if decode(answerWith(seed), new(messageList)) != nil || decode(answerWith(seed), new(busPage)) != nil {
 			f.Errorf("%s was refused", seed)

@@ -38,6 +38,15 @@ type PushOptions struct {
 	Priority int
 	// At is when the message is ready, in place of Delay.
 	At time.Time
+	// MaxAttempts and RetryDelay, unless nil, take the place of those fields of the queue's policy. Zero attempts is no limit.
+	MaxAttempts *int
+	RetryDelay  *time.Duration
+	// MaxRun is the longest that one attempt lasts, from 1 s. [Never] overrides a policy's.
+	MaxRun time.Duration
+	// Children makes the message wait until at least that many children have been added to it, and all of them have ended.
+	Children int
+	// Parent is the id of a message that waits for children. This message becomes one of them.
+	Parent string
 }
 
 // Draft is one message of a [Batch]. Its options are those of [PushOptions].
@@ -51,6 +60,14 @@ type Draft struct {
 	IfWaiting IfWaiting
 	Priority  int
 	At        time.Time
+
+	MaxAttempts *int
+	RetryDelay  *time.Duration
+	MaxRun      time.Duration
+	Children    int
+	Parent      string
+	// ParentAt, in place of Parent, is the position of the parent among the earlier messages of the same batch, from 0.
+	ParentAt *int
 }
 
 // Draft returns the message that a push with these options stores, for a [Batch]. It leaves out Key.
@@ -58,6 +75,7 @@ func (o PushOptions) Draft(subject string, payload any) Draft {
 	return Draft{
 		Subject: subject, Payload: payload, Expiry: o.Expiry, Delay: o.Delay, Meta: o.Meta,
 		Entity: o.Entity, IfWaiting: o.IfWaiting, Priority: o.Priority, At: o.At,
+		MaxAttempts: o.MaxAttempts, RetryDelay: o.RetryDelay, MaxRun: o.MaxRun, Children: o.Children, Parent: o.Parent,
 	}
 }
 
@@ -66,7 +84,7 @@ func (d *Draft) options(hops int) wire.Draft {
 	_, binary := d.Payload.(Bytes)
 	draft := wire.Draft{
 		Subject: d.Subject, Delay: roundUp(d.Delay), Meta: d.Meta, Hops: hops, Binary: binary,
-		Entity: d.Entity, IfWaiting: d.IfWaiting, Priority: d.Priority,
+		Entity: d.Entity, IfWaiting: d.IfWaiting, Priority: d.Priority, MaxAttempts: d.MaxAttempts, Children: d.Children,
 	}
 	if d.Expiry != 0 {
 		draft.Expiry = new(roundUp(d.Expiry))
@@ -74,11 +92,25 @@ func (d *Draft) options(hops int) wire.Draft {
 	if !d.At.IsZero() {
 		draft.At = wire.Time{Time: d.At}
 	}
+	if d.RetryDelay != nil {
+		draft.RetryDelay = new(roundUp(*d.RetryDelay))
+	}
+	if d.MaxRun != 0 {
+		draft.MaxRun = new(roundUp(d.MaxRun))
+	}
+	if d.Parent != "" {
+		draft.Parent = &wire.Parent{ID: d.Parent}
+	} else if d.ParentAt != nil {
+		draft.Parent = &wire.Parent{Position: *d.ParentAt}
+	}
 	return draft
 }
 
 // Wire returns the draft in the form that a schedule and an import take.
 func (d Draft) Wire() (wire.Draft, error) {
+	if d.Parent != "" && d.ParentAt != nil {
+		return wire.Draft{}, &Error{Code: codeInvalidRequest, Detail: "parent: give Parent or ParentAt, not both"}
+	}
 	draft := d.options(0)
 	var err error
 	if data, binary := d.Payload.(Bytes); binary {

@@ -15,6 +15,8 @@ func TestPushOptionsCanSetEveryOptionOfTheAPI(t *testing.T) {
 		switch {
 		case field.CanInt():
 			field.SetInt(1)
+		case field.Kind() == reflect.Pointer:
+			field.Set(reflect.New(field.Type().Elem()))
 		case field.Kind() == reflect.String:
 			field.SetString("x")
 		case field.Type() == reflect.TypeFor[time.Time]():

@@ -40,6 +40,7 @@ var (
 	ErrLockLost       error = &Error{Code: codeLockLost, Detail: "the lock no longer holds its message"}
 	ErrLocked         error = &Error{Code: "locked", Detail: "the message is locked"}
 	ErrChanged        error = &Error{Code: "changed", Detail: "the message has changed its state"}
+	ErrCancelled      error = &Error{Code: string(wire.CodeCancelled), Detail: "the job was cancelled"}
 	ErrQueueFull      error = &Error{Code: "queue_full", Detail: "the queue is full"}
 	ErrProjectFull    error = &Error{Code: "project_full", Detail: "the project is full"}
 	ErrNoReceiver     error = &Error{Code: "no_receiver", Detail: "no receiver is listening"}
@@ -49,6 +50,8 @@ var (
 	ErrTimeout        error = &Error{Code: "timeout", Detail: "no reply came in time"}
 	ErrUnavailable    error = &Error{Code: codeUnavailable, Detail: "the call was not applied"}
 	ErrOutcomeUnknown error = &Error{Code: codeOutcomeUnknown, Detail: "the call may have been applied"}
+
+	ErrParentNotWaiting error = &Error{Code: string(wire.CodeParentNotWaiting), Detail: "the parent no longer waits for children"}
 )
 
 // ErrClosed is the error of a call on a client that was closed.

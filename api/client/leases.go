@@ -3,85 +3,57 @@ package client
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
-	"time"
 )
 
 // renewalsPerLease leaves time for an election between a renewal that fails and the lease's end.
 const renewalsPerLease = 3
 
-// leases keeps a worker's locks alive. It extends all of them in one call.
-type leases struct {
-	client *Client
-	length time.Duration
-	report func(error)
-
-	mu   sync.Mutex
-	held map[string]*lease // by receipt
-}
-
-// A lease's context ends when the cluster says that the lock is lost, or when it could not be renewed in time.
-type lease struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	lapse  *time.Timer
-}
-
-func (l *leases) hold(ctx context.Context, receipt string) *lease {
-	held := &lease{}
-	held.ctx, held.cancel = context.WithCancelCause(ctx)
-	held.lapse = time.AfterFunc(l.length, func() { held.cancel(ErrLockLost) })
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.held[receipt] = held
-	return held
-}
-
-func (l *leases) drop(receipt string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.end(receipt, nil)
-}
-
-// end forgets a lease, and cancels its handler's context with the cause. The caller holds mu.
-func (l *leases) end(receipt string, cause error) {
-	if held := l.held[receipt]; held != nil {
-		held.lapse.Stop()
-		held.cancel(cause)
-		delete(l.held, receipt)
-	}
-}
-
-func (l *leases) renew(ctx context.Context) {
-	for sleep(ctx, l.length/renewalsPerLease) == nil {
-		l.mu.Lock()
-		all := slices.Collect(maps.Keys(l.held))
-		l.mu.Unlock()
-		for receipts := range slices.Chunk(all, MaxBatch) {
-			l.extend(ctx, receipts)
+// renewLeases keeps the worker's locks alive until ctx ends. It extends all of them in one call. That includes a
+// cancelled job during its grace, so that the next message of its entity does not start beside it.
+func (w *worker) renewLeases(ctx context.Context) {
+	for sleep(ctx, w.options.Lease/renewalsPerLease) == nil {
+		for receipts := range slices.Chunk(w.heldReceipts(), MaxBatch) {
+			w.extend(ctx, receipts)
 		}
 	}
 }
 
-func (l *leases) extend(ctx context.Context, receipts []string) {
-	_, err := l.client.Extend(ctx, l.length, receipts...)
+func (w *worker) heldReceipts() (receipts []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for receipt, j := range w.jobs {
+		if j.mayHoldLock() {
+			receipts = append(receipts, receipt)
+		}
+	}
+	return receipts
+}
+
+func (w *worker) extend(ctx context.Context, receipts []string) {
+	_, err := w.client.Extend(ctx, w.options.Lease, receipts...)
 	lost := failedReceipts(err)
 	if err != nil && len(lost) == 0 {
 		if ctx.Err() == nil {
-			l.report(fmt.Errorf("extending leases: %w", err))
+			w.report(fmt.Errorf("extending leases: %w", err))
 		}
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, receipt := range lost {
-		l.end(receipt, ErrLockLost)
-	}
+	w.withJobs(lost, (*job).lose)
+	w.withJobs(receipts, func(j *job) {
+		if j.mayHoldLock() {
+			j.lapse.Reset(w.options.Lease)
+		}
+	})
+}
+
+// withJobs calls change, under the worker's mutex, for each of the receipts whose job is still running.
+func (w *worker) withJobs(receipts []string, change func(*job)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, receipt := range receipts {
-		if held := l.held[receipt]; held != nil {
-			held.lapse.Reset(l.length)
+		if j := w.jobs[receipt]; j != nil {
+			change(j)
 		}
 	}
 }

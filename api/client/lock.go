@@ -46,6 +46,23 @@ type Message struct {
 	// Origin is the subject that a binding's copy was pushed to, and FirstID the id that a moved message had first.
 	Origin  string `json:"origin,omitempty"`
 	FirstID string `json:"first_id,omitempty"`
+	// By is the name of the token that pushed the message.
+	By string `json:"by,omitempty"`
+
+	// MaxAttempts, RetryDelay and MaxRun are set if the message was pushed with its own.
+	MaxAttempts *int           `json:"max_attempts,omitzero"`
+	RetryDelay  *wire.Duration `json:"retry_delay,omitzero"`
+	MaxRun      *wire.Duration `json:"max_run,omitzero"`
+	// RunUntil is when a locked message's attempt fails, under its own max_run or its policy's. It is zero if there is none.
+	RunUntil time.Time `json:"run_until,omitzero"`
+	// LastProgress is the progress that was stored when the message was read. A handler can resume from it.
+	LastProgress jsontext.Value `json:"progress,omitzero"`
+	// Children is set in a message that was pushed with children, and Parent is the id of a child's parent.
+	Children *wire.ChildCounts `json:"children,omitzero"`
+	Parent   string            `json:"parent,omitempty"`
+
+	// progress is where Progress sends its values. Only a worker's message has one.
+	progress ProgressReceiver
 }
 
 // TakeOptions are the options of a take. The zero value asks for one message and does not wait.
@@ -68,6 +85,8 @@ type messageList struct {
 	Messages []Message
 	// Failed lists the receipts that a lock was to delete, and that no longer held.
 	Failed []string
+	// clock lets a worker keep to RunUntil although its own clock is wrong.
+	clock answerClock
 }
 
 // Take removes and returns the oldest ready messages under a pattern. If the answer is lost, so are the messages,
@@ -114,7 +133,11 @@ func (c *Client) DeleteAndLock(
 	if err := checkKey(options.Key); err != nil {
 		return nil, nil, err
 	}
-	answer, err := c.deleteAndLock(ctx, pattern, options, receipts)
+	var answer messageList
+	err = settleOwn(ctx, receipts, func() (err error) {
+		answer, err = c.deleteAndLock(ctx, pattern, options, receipts)
+		return err
+	})
 	return answer.Messages, answer.Failed, err
 }
 

@@ -66,7 +66,7 @@ func (c *Client) PushBatch(ctx context.Context, batch Batch) ([]string, error) {
 }
 
 // PushBatchReport is [Client.PushBatch], and also says which messages were kept out, and how many were replaced.
-func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (_ wire.PushedBatch, err error) {
+func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (pushed wire.PushedBatch, err error) {
 	trace, end := c.tracer.StartSend(ctx, outgoingBatch(len(batch.Messages), func(i int) string {
 		return batch.Messages[i].Subject
 	}))
@@ -86,7 +86,11 @@ func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (_ wire.Pushe
 		body = append(body, encode(batch.Delete)...)
 	}
 	body = append(body, '}')
-	return c.pushBatch(ctx, &call{body: body, key: batch.Key, invalid: checkKey(batch.Key)}, len(batch.Messages))
+	err = settleOwn(ctx, batch.Delete, func() (err error) {
+		pushed, err = c.pushBatch(ctx, &call{body: body, key: batch.Key, invalid: checkKey(batch.Key)}, len(batch.Messages))
+		return err
+	})
+	return pushed, err
 }
 
 // pushBatch completes and makes a call whose body is a batch of count messages.

@@ -59,7 +59,7 @@ func (c *Client) Respond(
 			_ = running.Wait()
 		}()
 		// No asker waits any longer for a handler that is still running after this.
-		_ = sleep(finished, max(time.Until(lastDeadline), 0)+abandonAfter)
+		_ = sleep(finished, max(time.Until(lastDeadline), 0)+defaultGrace)
 	}
 	deliver := func(ctx context.Context, message *BusMessage) {
 		if message.ReplyTo == "" {

@@ -22,7 +22,7 @@ const (
 )
 
 // release gives back a message whose handler failed.
-func (w *worker) release(ctx context.Context, message Message, failure error) error {
+func (w *worker) release(ctx context.Context, j *job, message Message, failure error) error {
 	if refusal, ok := errors.AsType[*Error](failure); ok && message.ReplyTo != "" && refusal.unsendableTo == message.ReplyTo {
 		// The job is done, and another run would only make the same answer.
 		return errors.Join(failure, w.client.Reject(ctx, message.ReplyTo, failure))
@@ -31,14 +31,17 @@ func (w *worker) release(ctx context.Context, message Message, failure error) er
 	options := ReleaseOptions{Reason: clip(reasonFor(failure)), Dead: dead}
 	postponement, postponed := errors.AsType[postponedError](failure)
 	switch {
-	case dead:
+	case dead, errors.Is(j.stopCause, ErrCancelled):
+	case errors.Is(j.stopCause, ErrMaxRun), j.endsWithin(0):
+		// The cluster ends the attempt by itself, with the true reason.
+		return ErrMaxRun
 	case postponed:
 		options.Delay = &postponement.delay
 		options.Uncounted = true
 	case errors.Is(failure, ErrShutdown), errors.Is(context.Cause(w.handling), ErrShutdown):
 		options.Delay = new(time.Duration(0))
 		options.Uncounted = true
-	case message.Attempts >= firstDelayedAttempt:
+	case message.Attempts >= firstDelayedAttempt && message.RetryDelay == nil:
 		const enoughDoublings = 6
 		delay := min(firstRetryDelay<<min(message.Attempts-firstDelayedAttempt, enoughDoublings), maxRetryDelay)
 		governed, known := w.policies.setsRetryDelay(ctx, w.client, message.Subject)
@@ -60,7 +63,7 @@ func (w *worker) releaseLater(ctx context.Context, message Message, options Rele
 	}
 	w.running.Go(func() {
 		_ = sleep(w.feeding, delay) // a worker that stops releases the message at once
-		w.reportOn(message, w.client.Release(ctx, options, message.Receipt))
+		w.reportOn(message.ID, w.client.Release(ctx, options, message.Receipt))
 	})
 	return nil
 }

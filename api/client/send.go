@@ -49,6 +49,8 @@ type Reply struct {
 	Payload jsontext.Value `json:"payload"`
 	// Project is the responder's.
 	Project string `json:"project"`
+	// By is the name of the responder's token. It is empty across projects.
+	By string `json:"by,omitempty"`
 }
 
 type hopsKey struct{}

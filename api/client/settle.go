@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // ReleaseOptions are the options of a release.
@@ -23,14 +25,19 @@ type ReleaseOptions struct {
 
 // A settlement is the body of a delete, an extend or a release.
 type settlement struct {
-	Receipts []string `json:"receipts"`
-	Reason   string   `json:"reason,omitempty"`
-	Dead     bool     `json:"dead,omitzero"`
+	Receipts []string       `json:"receipts"`
+	Reason   string         `json:"reason,omitempty"`
+	Dead     bool           `json:"dead,omitzero"`
+	Progress jsontext.Value `json:"progress,omitzero"`
 }
 
 // Delete finishes locked messages. If some receipts no longer hold, the others still take effect, and the error is
 // [ErrLockLost] with those in its Failed field. The same goes for Extend and Release.
 func (c *Client) Delete(ctx context.Context, receipts ...string) error {
+	return settleOwn(ctx, receipts, func() error { return c.mergeDelete(ctx, receipts) })
+}
+
+func (c *Client) mergeDelete(ctx context.Context, receipts []string) error {
 	if c.merging && len(receipts) == 1 {
 		if _, err := c.deletes.do(ctx, receipts[0]); !errors.Is(err, errCallAlone) {
 			return err
@@ -52,6 +59,13 @@ func (c *Client) Extend(ctx context.Context, lease time.Duration, receipts ...st
 
 // Release gives locked messages back to their queues.
 func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts ...string) error {
+	if j := ownJob(ctx, receipts...); j != nil {
+		j.flushProgress()
+	}
+	return settleOwn(ctx, receipts, func() error { return c.release(ctx, options, receipts) })
+}
+
+func (c *Client) release(ctx context.Context, options ReleaseOptions, receipts []string) error {
 	release := &call{path: "/v1/locks/release"}
 	if options.Delay != nil {
 		release.query = release.query.text("delay", roundUp(*options.Delay).String())

@@ -28,6 +28,8 @@ type BusMessage struct {
 	Hops    int               `json:"hops"`
 	SentAt  time.Time         `json:"sent_at"`
 	Meta    map[string]string `json:"meta,omitempty"`
+	// By is the name of the token that sent the message. It is empty across projects.
+	By string `json:"by,omitempty"`
 	// QueuedID is set on the copy of a pushed message.
 	QueuedID string `json:"queued_id,omitempty"`
 	// ReplyTo and Deadline are set on a request.

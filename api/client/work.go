@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -15,12 +13,16 @@ const (
 	// defaultWorkLease is short because it is extended: it is how long the messages of a dead worker stay hidden.
 	defaultWorkLease = time.Minute
 	defaultDrain     = 30 * time.Second
-	// abandonAfter is how long a handler is waited for at shutdown, once its context has ended.
-	abandonAfter = 10 * time.Second
 )
 
-// ErrShutdown is the cause with which a handler's context ends when its worker can wait no longer.
-var ErrShutdown = errors.New("the worker is shutting down")
+var (
+	// ErrShutdown is the cause with which a handler's context ends when its worker can wait no longer.
+	ErrShutdown = errors.New("the worker is shutting down")
+	// ErrMaxRun is the cause with which a handler's context ends at its message's RunUntil.
+	ErrMaxRun = errors.New("max_run exceeded")
+	// ErrStuck ends a worker when most of its slots have handlers that ignore their contexts.
+	ErrStuck = errors.New("the worker is stuck")
+)
 
 // WorkOptions are the options of a worker.
 type WorkOptions struct {
@@ -32,8 +34,10 @@ type WorkOptions struct {
 	Count int
 	// Drain is how long running handlers get to finish once the worker's context has ended: 30 s by default.
 	Drain time.Duration
-	// OnError is told of the errors that do not stop the worker: lost locks, and calls that failed. It may be called
-	// concurrently.
+	// Grace is how long a handler gets to return once it has been told to stop: 10 s by default.
+	Grace time.Duration
+	// OnError is told of the errors that do not stop the worker: lost locks, calls that failed, and handlers that outlasted
+	// their grace. It may be called concurrently.
 	OnError func(error)
 }
 
@@ -48,109 +52,113 @@ type worker struct {
 	client   *Client
 	options  WorkOptions
 	handle   func(context.Context, Message) error
-	leases   leases
 	deletes  deletes
 	policies policies
 	// feeding ends when the worker locks no more, and handling when it can no longer wait for its handlers.
 	feeding, handling context.Context
-	// slots holds a token for each message that is held or being asked for.
+	// beginDrain ends the context of the worker itself, with a cause.
+	beginDrain context.CancelCauseFunc
+	// slots holds a token for each handler that is running, and for each message that is being asked for.
 	slots chan struct{}
-	// running counts the messages that have not been settled or abandoned.
+	// progressCalls holds a token for each call with progress that is under way.
+	progressCalls chan struct{}
+	// running counts the messages that have not been settled or given up.
 	running sync.WaitGroup
 
 	mu sync.Mutex
-	// handled has the receipts of the messages whose handlers are running.
-	handled map[*lease]string
+	// jobs has, by receipt, the jobs whose handlers are running and have not been given up.
+	jobs map[string]*job
+	// stuck counts the handlers that are stuck now, and givenUpAtShutdown those that outlasted both Drain and Grace.
+	stuck, givenUpAtShutdown int
 }
 
 // Work locks messages under a pattern and calls handle for each. It deletes a message whose handler returns nil, and
-// releases one whose handler fails or panics, with the error's type and text as the reason. If a lock is lost, the
-// handler's context ends with the cause [ErrLockLost]. From its third attempt a failed message is delayed by a second,
-// doubling to a minute, unless a policy sets its retry delay. If a handler returns the error of a [Client.Reply] whose
-// payload cannot be sent, its request is rejected and not run again.
+// releases one whose handler fails or panics, with the error's type and text as the reason. From its third attempt a failed
+// message is delayed by a second, doubling to a minute, unless it or a policy sets a retry delay. If a handler returns the
+// error of a [Client.Reply] whose payload cannot be sent, its request is rejected and not run again.
+//
+// A handler's context ends within a second of its job, and [context.Cause] is then [ErrCancelled], [ErrLockLost] or
+// [ErrMaxRun]. A cancelled job is done if its handler still returns nil, and otherwise cancelled. A handler may end its own
+// lock by a reply, a batch, a delete or a release. If it gives that call its context, the context stays open.
+//
+// A handler that is still running Grace after it was told to stop loses its lock, and is reported to OnError. Go cannot end
+// it, so it keeps its place under Concurrency. Once more than half of those places have handlers that have run on for six
+// times Grace, Work drains and returns [ErrStuck]. The program should then exit, and be started again.
 //
 // When ctx ends, Work lets running handlers finish, settles their messages and returns nil. A handler that fails once
 // Drain is over, or with [ErrShutdown], spends no attempt. Work waits through outages. It returns an error if busq refuses
-// to lock, or if a handler is still running 10 s after Drain, whose message it then releases.
+// to lock, or if a handler is still running Grace after Drain, whose message it then releases.
 func (c *Client) Work(
 	ctx context.Context, pattern string, options WorkOptions, handle func(context.Context, Message) error,
 ) error {
-	if options.Concurrency < 0 || options.Count < 0 || options.Lease != 0 && options.Lease < time.Second {
-		return &Error{Code: codeInvalidRequest, Detail: "concurrency and count may not be negative, and a lease is at least 1s"}
+	if options.Concurrency < 0 || options.Count < 0 || options.Grace < 0 || options.Lease != 0 && options.Lease < time.Second {
+		return &Error{
+			Code: codeInvalidRequest, Detail: "concurrency, count and grace may not be negative, and a lease is at least 1s",
+		}
 	}
 	options.Lease = cmp.Or(options.Lease, defaultWorkLease)
-	w := &worker{client: c, options: options, handle: handle, slots: make(chan struct{}, cmp.Or(options.Concurrency, 1))}
-	w.handled = map[*lease]string{}
-	w.leases = leases{client: c, length: options.Lease, report: w.report, held: map[string]*lease{}}
-
+	options.Grace = cmp.Or(options.Grace, defaultGrace)
 	handling, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
-	ctx, beginDrain := context.WithCancel(ctx)
-	defer beginDrain()
+	ctx, beginDrain := context.WithCancelCause(ctx)
+	defer beginDrain(nil)
 	feeding, stopFeeding := context.WithCancel(ctx)
-	w.feeding = feeding
-	w.handling = handling
+	w := &worker{
+		client: c, options: options, handle: handle, feeding: feeding, handling: handling, beginDrain: beginDrain,
+		slots: make(chan struct{}, cmp.Or(options.Concurrency, 1)), progressCalls: make(chan struct{}, maxProgressCalls),
+		jobs: map[string]*job{},
+	}
 	w.deletes = deletes{client: c, report: w.report}
-	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+
+	holding, stopHolding := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
-	background.Go(func() { w.leases.renew(renewing) })
+	background.Go(func() { w.renewLeases(holding) })
+	background.Go(func() { (&watcher{worker: w}).run(holding) })
 	background.Go(func() {
 		select {
 		case <-ctx.Done():
-			if sleep(renewing, cmp.Or(options.Drain, defaultDrain)) == nil {
+			if sleep(holding, cmp.Or(options.Drain, defaultDrain)) == nil {
 				abort(ErrShutdown)
 			}
-		case <-renewing.Done():
+		case <-holding.Done():
 		}
 	})
 
 	err := w.feed(ctx, pattern)
 	if err != nil {
-		beginDrain()
+		beginDrain(err)
+	} else if cause := context.Cause(ctx); errors.Is(cause, ErrStuck) {
+		err = cause
 	}
 	stopFeeding()
 	w.deletes.stop()
-	if abandoned := w.awaitHandlers(); abandoned != nil {
-		err = errors.Join(err, abandoned)
+	if givenUp := w.awaitHandlers(); givenUp != nil {
+		err = errors.Join(err, givenUp)
 	}
 	w.deletes.calls.Wait()
-	stopRenewing()
+	stopHolding()
 	background.Wait()
 	return err
 }
 
-// awaitHandlers waits until every message is settled. If handlers outlast both the drain and abandonAfter, it releases
-// their messages and returns an error.
+// awaitHandlers waits until every message is settled or given up. It returns an error if handlers outlasted both the drain
+// and their grace.
 func (w *worker) awaitHandlers() error {
-	settled, finish := context.WithCancel(context.Background())
-	go func() {
-		defer finish()
-		w.running.Wait()
-	}()
-	select {
-	case <-settled.Done():
-		return nil
-	case <-w.handling.Done():
-	}
-	_ = sleep(settled, abandonAfter)
+	stopWaitingForDrain := context.AfterFunc(w.handling, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, j := range w.jobs {
+			j.stop(ErrShutdown)
+		}
+	})
+	defer stopWaitingForDrain()
+	w.running.Wait()
 	w.mu.Lock()
-	receipts := slices.Collect(maps.Values(w.handled))
-	clear(w.handled)
-	w.mu.Unlock()
-	for _, receipt := range receipts {
-		w.leases.drop(receipt)
-		w.running.Done()
+	defer w.mu.Unlock()
+	if w.givenUpAtShutdown == 0 {
+		return nil
 	}
-	var err error
-	if len(receipts) > 0 {
-		err = fmt.Errorf("%w, and gave up on %d handlers that did not end with their contexts", ErrShutdown, len(receipts))
-	}
-	options := ReleaseOptions{Reason: ErrShutdown.Error(), Delay: new(time.Duration(0)), Uncounted: true}
-	for batch := range slices.Chunk(receipts, MaxBatch) {
-		err = errors.Join(err, w.client.Release(context.Background(), options, batch...))
-	}
-	<-settled.Done()
-	return err
+	return fmt.Errorf("%w, and gave up on %d handlers that did not end with their contexts", ErrShutdown, w.givenUpAtShutdown)
 }
 
 // feed locks messages and starts their handlers, until ctx ends, Count is reached or busq refuses a lock.
@@ -165,18 +173,19 @@ func (w *worker) feed(ctx context.Context, pattern string) error {
 		if free == 0 {
 			return nil
 		}
-		messages, err := w.lock(ctx, pattern, LockOptions{Max: free, Lease: w.options.Lease, Key: key})
+		answer, err := w.lock(ctx, pattern, LockOptions{Max: free, Lease: w.options.Lease, Key: key})
 		// After a failure the next lock uses the same key, to fetch whatever that call may have locked.
 		if err == nil {
 			key = newKey()
 		}
-		for range free - len(messages) {
+		for range free - len(answer.Messages) {
 			<-w.slots
 		}
-		for _, message := range messages {
-			w.start(message)
+		for _, message := range answer.Messages {
+			w.running.Add(1)
+			go w.process(w.newJob(&message, answer.clock), message)
 		}
-		started += len(messages)
+		started += len(answer.Messages)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -206,7 +215,7 @@ func (w *worker) reserve(ctx context.Context, limit int) int {
 	return free
 }
 
-func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) ([]Message, error) {
+func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) (messageList, error) {
 	// A lock that deletes does not wait, so that its deletes are soon known to be done.
 	carried := w.deletes.take()
 	if len(carried) == 0 {
@@ -219,49 +228,40 @@ func (w *worker) lock(ctx context.Context, pattern string, options LockOptions) 
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		options.Wait = 0
-		return w.client.lock(last, pattern, options)
+		return w.client.deleteAndLock(last, pattern, options, nil)
 	}
-	return answer.Messages, err
+	return answer, err
 }
 
-func (w *worker) start(message Message) {
-	held := w.leases.hold(w.handling, message.Receipt)
-	w.running.Add(1)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.handled[held] = message.Receipt
-	go w.process(held, message)
-}
-
-// endHandling notes that a handler has returned. It reports false if the worker had given up on it.
-func (w *worker) endHandling(held *lease) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	_, awaited := w.handled[held]
-	delete(w.handled, held)
-	return awaited
-}
-
-func (w *worker) process(held *lease, message Message) {
+// process runs a job's handler, and settles its message.
+func (w *worker) process(j *job, message Message) {
 	defer func() { <-w.slots }()
-	failure := w.run(held.ctx, message)
-	if awaited := w.endHandling(held); !awaited {
+	message.progress = j
+	failure := w.run(j.ctx, message)
+	j.noteReturn()
+	if j.givenUp {
+		// The work is done, and the receipt holds if nobody else has been given the message. Work may have returned.
+		if failure == nil {
+			_ = w.client.Delete(context.Background(), j.receipt)
+		}
 		return
 	}
 	defer w.running.Done()
-	w.leases.drop(message.Receipt)
 
 	// Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
 	if failure == nil {
-		w.deletes.add(finished{id: message.ID, receipt: message.Receipt})
-	} else {
-		w.reportOn(message, w.release(context.WithoutCancel(held.ctx), message, failure))
+		j.endProgress()
+		w.deletes.add(finished{id: j.id, receipt: j.receipt})
+		return
 	}
+	j.flushProgress()
+	j.endProgress()
+	w.reportOn(j.id, w.release(context.WithoutCancel(j.ctx), j, message, failure))
 }
 
-func (w *worker) reportOn(message Message, err error) {
+func (w *worker) reportOn(id string, err error) {
 	if err != nil {
-		w.report(fmt.Errorf("message %s: %w", message.ID, err))
+		w.report(fmt.Errorf("message %s: %w", id, err))
 	}
 }
 

@@ -26,3 +26,23 @@ func ExampleBusMessage() {
 	fmt.Println(double(context.Background(), clienttest.BusMessage("double", 21)))
 	// Output: 42 <nil>
 }
+
+func ExampleNewJob() {
+	job := clienttest.NewJob(context.Background(), "export", nil)
+	handle := func(ctx context.Context, message client.Message) error {
+		for page := 1; ctx.Err() == nil; page++ {
+			if err := message.Progress(page); err != nil {
+				return err
+			}
+			if page == 3 {
+				job.Stop(client.ErrCancelled)
+			}
+		}
+		return context.Cause(ctx)
+	}
+	fmt.Println(handle(job.Context, job.Message))
+	fmt.Println(job.Progress())
+	// Output:
+	// cancelled: the job was cancelled
+	// [1 2 3]
+}
