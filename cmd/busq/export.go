@@ -16,8 +16,9 @@ func (a *app) queueExportCommand() *cobra.Command {
 		Use:   "export PATTERN",
 		Short: "Write messages as JSON Lines, and change nothing",
 		Long: `Write the messages of a queue, or of all under a pattern, as JSON Lines for 'busq
-queue import'. Subject, payload, meta, entity, priority, origin, expiry, due time
-and being dead are kept. A locked message is written as a ready one.
+queue import'. Subject, payload, meta, entity, priority, origin, expiry, due time,
+a message's own limits and being dead are kept. A locked message is written as a
+ready one. A child is written without its parent, and a waiting parent as dead.
 
 Queues stay in use meanwhile: a message that stays in its queue throughout is written
 exactly once. If the command is cut short, append the rest with --after and the
@@ -43,6 +44,10 @@ subject and id of the last whole line.`,
 		written, err := export.Run(ctx)
 		if err == nil && !a.json {
 			a.note("Exported %s from %s.", words.Count(written, "message"), arguments[0])
+		}
+		if export.WaitingParents > 0 && !a.json {
+			a.note("Wrote %s as dead, to be redriven once the children have ended.",
+				words.Count(export.WaitingParents, "waiting parent"))
 		}
 		return err
 	})

@@ -85,6 +85,8 @@ lone node on the default folder and port they need neither.
 	addSection(root, "Queue", a.connected(
 		a.pushCommand(), a.takeCommand(), a.lockCommand(), a.deleteCommand(), a.extendCommand(), a.releaseCommand(),
 		a.workCommand(), a.queueCommand(), a.consumersCommand(), a.statsCommand(), a.historyCommand(), a.eventsCommand())...)
+	addSection(root, "Following a job", append(
+		a.connected(a.statusCommand(), a.cancelCommand(), a.childrenCommand()), progressCommand())...)
 	addSection(root, "Bus and requests", a.connected(
 		a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
 	addSection(root, "Administration", a.connected(

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,36 +40,48 @@ has them whole. With an id, print that message's payload.`,
 		if err := rejectFlags(command, "one message, named by its id", "raw"); err != nil {
 			return err
 		}
-		rows := [][]any{messageHeader("ID")}
-		err := pager.each(func(page client.Page) (int, *string, error) {
-			answer, err := c.PeekFiltered(ctx, arguments[0], filter, page)
-			if err == nil && a.json {
-				return len(answer.Messages), answer.Next, a.messages(answer.Messages)
-			}
-			for _, m := range answer.Messages {
-				rows = append(rows, messageRow(m.ID, m))
-			}
-			return len(answer.Messages), answer.Next, err
-		})
-		if err != nil || a.json {
-			return err
-		}
-		if len(rows) == 1 {
-			a.note("There is no such message in %s.", arguments[0])
-			return nil
-		}
-		return a.table(withoutEmpty(rows, optionalColumns...))
+		names := func(m client.Message) []any { return []any{m.ID} }
+		return pager.messagePages([]any{"ID"}, names, "There is no such message in "+arguments[0]+".",
+			func(page client.Page) (client.MessagePage, error) {
+				return c.PeekFiltered(ctx, arguments[0], filter, page)
+			})
 	})
 	return command
 }
 
-var optionalColumns = []any{"READY IN", "ENTITY", "PRIORITY", "ORIGIN"}
-
-func messageHeader(first string) []any {
-	return []any{first, "STATE", "ATTEMPTS", "AGE", "REASON", "READY IN", "ENTITY", "PRIORITY", "ORIGIN", "PAYLOAD"}
+// messagePages prints the pages that read gives, or the note none. The table begins with the columns in header, and names
+// gives a message's cells for those.
+func (p *pager) messagePages(
+	header []any, names func(client.Message) []any, none string, read func(client.Page) (client.MessagePage, error),
+) error {
+	rows := [][]any{messageHeader(header...)}
+	err := p.each(func(page client.Page) (int, *string, error) {
+		answer, err := read(page)
+		if err == nil && p.json {
+			return len(answer.Messages), answer.Next, p.messages(answer.Messages)
+		}
+		for _, m := range answer.Messages {
+			rows = append(rows, messageRow(m, names(m)...))
+		}
+		return len(answer.Messages), answer.Next, err
+	})
+	if err != nil || p.json {
+		return err
+	}
+	if len(rows) == 1 {
+		p.note("%s", none)
+		return nil
+	}
+	return p.table(withoutEmpty(rows, optionalColumns...))
 }
 
-func messageRow(first string, m client.Message) []any {
+var optionalColumns = []any{"READY IN", "ENTITY", "PRIORITY", "ORIGIN", "PROGRESS", "CHILDREN", "PARENT"}
+
+func messageHeader(first ...any) []any {
+	return slices.Concat(first, []any{"STATE", "ATTEMPTS", "AGE", "REASON"}, optionalColumns, []any{"PAYLOAD"})
+}
+
+func messageRow(m client.Message, first ...any) []any {
 	var readyIn, priority any = "", ""
 	if !m.ReadyAt.IsZero() {
 		readyIn = wire.Duration(max(time.Until(m.ReadyAt), 0).Round(time.Second))
@@ -76,10 +89,10 @@ func messageRow(first string, m client.Message) []any {
 	if m.Priority != 0 {
 		priority = m.Priority
 	}
-	return []any{
-		first, m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), words.Shorten(m.Reason),
-		readyIn, words.Shorten(m.Entity), priority, m.Origin, preview(m.Payload, m.Binary),
-	}
+	return slices.Concat(first, []any{
+		m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), words.Shorten(m.Reason), readyIn, words.Shorten(m.Entity),
+		priority, m.Origin, preview(m.LastProgress, false), childCounts(m.Children), m.Parent, preview(m.Payload, m.Binary),
+	})
 }
 
 func (a *app) queueFindCommand() *cobra.Command {
@@ -96,7 +109,7 @@ func (a *app) queueFindCommand() *cobra.Command {
 			if a.json {
 				return a.messages([]client.Message{m})
 			}
-			return a.table(withoutEmpty([][]any{messageHeader("SUBJECT"), messageRow(m.Subject, m)}, optionalColumns...))
+			return a.table(withoutEmpty([][]any{messageHeader("SUBJECT"), messageRow(m, m.Subject)}, optionalColumns...))
 		}),
 	}
 }

@@ -28,6 +28,7 @@ var policyHelp = map[string]string{
 	"max_attempts":    "a message is dead after this many locks; 0 is no limit",
 	"retry_delay":     "the wait after a failed attempt; it doubles each time",
 	"max_retry_delay": "the most to which that wait grows",
+	"max_run":         "the longest that one attempt lasts; 0 is no limit",
 	"max_messages":    "refuse pushes past this many in a queue; 0 is no limit",
 	"ordered":         "hand out one message of each queue at a time",
 	"max_locked":      "the most of a queue's messages that are locked at once; 0 is no limit",

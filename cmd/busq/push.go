@@ -33,7 +33,8 @@ a bad one is refused with nothing pushed.`,
   busq push notes --text 'call back'
   busq push setpoints 22 --entity boiler-7 --if-waiting replace
   busq push invoices --binary --meta content-type=application/pdf < invoice.pdf
-  busq push jobs.resize --file jobs.jsonl`,
+  busq push jobs.resize --file jobs.jsonl
+  busq push rows --file rows.jsonl --parent "$(busq push imported null --children 50000)"`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: a.completeQueue,
 	}

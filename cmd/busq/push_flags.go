@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,12 +17,17 @@ import (
 
 // pushOptionHelp is the help of the flag for each option of a push, by the option's name in the API.
 var pushOptionHelp = map[string]string{
-	"expiry":     "drop the message after this long, or never (default: the queue's)",
-	"delay":      "how long the message waits before it is ready",
-	"entity":     "what the message is about; one `ENTITY`'s messages go out one at a time, in order",
-	"if_waiting": "the `CHOICE` if the entity has a message waiting",
-	"priority":   "from 0 to 9; a higher one goes first",
-	"at":         "the `TIME` at which it is ready, like 2026-01-31T08:00:00+01:00",
+	"expiry":       "drop the message after this long, or never (default: the queue's)",
+	"delay":        "how long the message waits before it is ready",
+	"entity":       "what the message is about; one `ENTITY`'s messages go out one at a time, in order",
+	"if_waiting":   "the `CHOICE` if the entity has a message waiting",
+	"priority":     "from 0 to 9; a higher one goes first",
+	"at":           "the `TIME` at which it is ready, like 2026-01-31T08:00:00+01:00",
+	"max_attempts": "it is dead after `N` locks; 0 is no limit (default: the queue's)",
+	"retry_delay":  "the `DURATION` of the wait after a failed attempt; it doubles each time (default: the queue's)",
+	"max_run":      "the longest that one attempt lasts, or never (default: the queue's)",
+	"children":     "wait until at least this many children have been added, and all have ended",
+	"parent":       "make it a child of the waiting message with this `ID`",
 }
 
 // flagName returns the name of the flag for one of the API's options or fields.
@@ -48,10 +55,29 @@ func addMessageFlags(command *cobra.Command, except ...string) (options *client.
 			} else {
 				durationFlag(flags, target, name, 0, help)
 			}
+		case **time.Duration:
+			flags.Func(name, help, func(text string) error {
+				*target = new(time.Duration)
+				return (*wire.Duration)(*target).Set(text)
+			})
+		case **int:
+			flags.Func(name, help, func(text string) error {
+				number, err := strconv.Atoi(text)
+				if err != nil {
+					return errors.New("give a whole number")
+				}
+				*target = &number
+				return nil
+			})
 		case *time.Time:
 			timeFlag(flags, target, name, help)
 		case *int:
-			flags.IntVar(target, name, 0, help)
+			// A count of children that a script got wrong would otherwise let the parent run at once, unnoticed.
+			if option.Name == "children" {
+				positiveFlag(flags, target, name, 0, help)
+			} else {
+				flags.IntVar(target, name, 0, help)
+			}
 		case *string:
 			nonEmptyFlag(flags, target, name, help)
 		case *wire.IfWaiting:

@@ -129,7 +129,7 @@ keep, runs neither overlap nor pile up. A paused schedule stays paused, unless
 	command.MarkFlagsOneRequired("cron", "every")
 	command.MarkFlagsMutuallyExclusive("cron", "every")
 	content := addQueueContentFlags(command)
-	options, _ := addMessageFlags(command, "at")
+	options, _ := addMessageFlags(command, "at", "parent")
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		value, err := content.payload(arguments[2:], wire.MaxQueuePayloadBytes)
 		if err != nil {

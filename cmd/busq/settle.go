@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/busq/busq/api/client"
@@ -37,16 +38,25 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) extendCommand() *cobra.Command {
 	var lease time.Duration
+	var progress jsontext.Value
 	command := a.settleCommand("extended", &cobra.Command{
 		Use:     "extend RECEIPT...",
 		Short:   "Keep messages locked for longer",
 		Long:    "Keep messages locked for longer." + receiptsHelp,
 		Example: `  busq extend "$receipt" --lease 30m`,
 	}, func(ctx context.Context, c *client.Client, receipts []string) error {
+		if progress != nil {
+			_, err := c.ExtendWithProgress(ctx, lease, progress, receipts...)
+			return err
+		}
 		_, err := c.Extend(ctx, lease, receipts...)
 		return err
 	})
 	positiveDurationFlag(command.Flags(), &lease, "lease", wire.DefaultLease, "the new lease, counted from now")
+	command.Flags().Func("progress", "also store this `JSON` as their progress", func(text string) (err error) {
+		progress, err = payload.ParseProgress(text, false)
+		return err
+	})
 	return command
 }
 

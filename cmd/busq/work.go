@@ -21,14 +21,16 @@ func (a *app) workCommand() *cobra.Command {
 		Short: "Run a command for each message in a queue",
 		Long: `Run a command for each message, with the payload on its standard input. Exit 0
 deletes the message; anything else releases it, with the last line of standard
-error as the reason. The lock is extended while the command runs. If the lock is
-lost or the command fails, every process that it started gets SIGTERM, and SIGKILL
-after 5s. What it prints answers a queued request.
+error as the reason. The lock is extended while the command runs. If the job is
+cancelled, loses its lock, reaches its max_run or fails, every process that it
+started gets SIGTERM, and SIGKILL after 5s. What it prints answers a queued request.
+It reports how far it has got with 'busq progress'.
 
 JSON comes with a line break after it, and bytes exactly as they were pushed. The
 command finds BUSQ_SUBJECT, BUSQ_MESSAGE_ID, BUSQ_ATTEMPTS, BUSQ_EXPIRES_AT,
-BUSQ_ENTITY, BUSQ_PRIORITY, BUSQ_ORIGIN, BUSQ_BINARY and BUSQ_META (JSON) in its
-environment. Meta of over 120 KiB is in the file that BUSQ_META_FILE names.
+BUSQ_ENTITY, BUSQ_PRIORITY, BUSQ_ORIGIN, BUSQ_BY, BUSQ_BINARY, BUSQ_RUN_UNTIL and
+BUSQ_PARENT in its environment, and as JSON, BUSQ_META, BUSQ_PROGRESS and
+BUSQ_CHILDREN. Meta of over 120 KiB is in the file that BUSQ_META_FILE names.
 
 Ctrl-C lets running commands finish. With --json, each outcome is a line on standard
 output, and the command's own output goes to standard error.

@@ -25,6 +25,8 @@ type Export struct {
 	Entity string
 	// After names, as SUBJECT/ID, the last message that has been written. Run starts after it, and moves it on.
 	After string
+	// WaitingParents counts the messages that were written as dead, because they were waiting for their children.
+	WaitingParents int64
 
 	written int64
 	bar     progress.Bar
@@ -106,6 +108,11 @@ func (e *Export) exportQueue(ctx context.Context, queue, after string) error {
 
 func (e *Export) write(messages []client.Message) error {
 	whole, err := e.Output.Write(slices.Collect(bytes.Lines(payload.AppendRecords(nil, messages))))
+	for _, message := range messages[:whole] {
+		if payload.WaitsForChildren(message) {
+			e.WaitingParents++
+		}
+	}
 	if whole > 0 {
 		last := messages[whole-1]
 		e.After = last.Subject + "/" + last.ID

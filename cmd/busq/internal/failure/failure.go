@@ -27,37 +27,39 @@ const (
 
 // ExitHelp describes the exit statuses for --help.
 const ExitHelp = `Exit status:
-  0  done                        5  the lock is lost, or held by another
+  0  done                        5  a lock is lost or held; a parent is not waiting
   1  any other failure           6  a request got no answer, or a rejection
   2  bad usage or input          7  not applied: unreachable, busy or full
   3  no message, or not found    8  it may or may not have been applied
   4  no token, or not allowed  130  interrupted`
 
 var exitByCode = map[wire.Code]int{
-	wire.CodeInvalidSubject: ExitUsage,
-	wire.CodeInvalidPayload: ExitUsage,
-	wire.CodeInvalidRequest: ExitUsage,
-	wire.CodeTooLarge:       ExitUsage,
-	wire.CodeHopLimit:       ExitUsage,
-	wire.CodeKeyReused:      ExitUsage,
-	wire.CodeNotFound:       ExitNothing,
-	wire.CodeRequestGone:    ExitNothing,
-	wire.CodeUnauthorized:   ExitDenied,
-	wire.CodeForbidden:      ExitDenied,
-	wire.CodeLockLost:       ExitConflict,
-	wire.CodeLocked:         ExitConflict,
-	wire.CodeNoReceiver:     ExitUnanswered,
-	wire.CodeRejected:       ExitUnanswered,
-	wire.CodeNoReply:        ExitUnanswered,
-	wire.CodeReceiverBusy:   ExitUnanswered,
-	wire.CodeTimeout:        ExitUnanswered,
-	wire.CodeRateLimited:    ExitTryLater,
-	wire.CodeQueueFull:      ExitTryLater,
-	wire.CodeProjectFull:    ExitTryLater,
-	wire.CodeOverloaded:     ExitTryLater,
-	wire.CodeUnavailable:    ExitTryLater,
-	wire.CodeDiskFull:       ExitTryLater,
-	wire.CodeOutcomeUnknown: ExitUnknown,
+	wire.CodeInvalidSubject:   ExitUsage,
+	wire.CodeInvalidPayload:   ExitUsage,
+	wire.CodeInvalidRequest:   ExitUsage,
+	wire.CodeTooLarge:         ExitUsage,
+	wire.CodeHopLimit:         ExitUsage,
+	wire.CodeKeyReused:        ExitUsage,
+	wire.CodeNotFound:         ExitNothing,
+	wire.CodeRequestGone:      ExitNothing,
+	wire.CodeUnauthorized:     ExitDenied,
+	wire.CodeForbidden:        ExitDenied,
+	wire.CodeLockLost:         ExitConflict,
+	wire.CodeLocked:           ExitConflict,
+	wire.CodeParentNotWaiting: ExitConflict,
+	wire.CodeCancelled:        ExitUnanswered,
+	wire.CodeNoReceiver:       ExitUnanswered,
+	wire.CodeRejected:         ExitUnanswered,
+	wire.CodeNoReply:          ExitUnanswered,
+	wire.CodeReceiverBusy:     ExitUnanswered,
+	wire.CodeTimeout:          ExitUnanswered,
+	wire.CodeRateLimited:      ExitTryLater,
+	wire.CodeQueueFull:        ExitTryLater,
+	wire.CodeProjectFull:      ExitTryLater,
+	wire.CodeOverloaded:       ExitTryLater,
+	wire.CodeUnavailable:      ExitTryLater,
+	wire.CodeDiskFull:         ExitTryLater,
+	wire.CodeOutcomeUnknown:   ExitUnknown,
 }
 
 // ExitStatus returns the status with which the program ends after the error.

@@ -63,7 +63,7 @@ func (all Fields) Named(name string) (Field, error) {
 func (f Field) Target() any { return f.value.Addr().Interface() }
 
 // IsPayload reports whether the field holds a payload.
-func (f Field) IsPayload() bool { return f.value.Type() == reflect.TypeFor[json.RawMessage]() }
+func (f Field) IsPayload() bool { return f.Name == "payload" || f.Name == TextField }
 
 // Nested returns the fields of a field that holds a schedule's message. It returns nil for any other field.
 func (f Field) Nested() Fields {
@@ -78,9 +78,10 @@ func ScheduledFields(message *wire.Draft) Fields {
 	return slices.DeleteFunc(FieldsOf(message), func(f Field) bool { return notScheduled[f.Name] })
 }
 
-// notScheduled names the fields that only an import takes, and at, since each run has a time of its own.
+// notScheduled names the fields that only an import takes, at, since each run has a time of its own, and parent,
+// since no message waits for children for ever.
 var notScheduled = func() map[string]bool {
-	names := map[string]bool{"at": true}
+	names := map[string]bool{"at": true, "parent": true}
 	for _, field := range wire.DraftFields() {
 		if field.ImportOnly {
 			names[field.Name] = true
@@ -152,7 +153,7 @@ func (f Field) expected() string {
 		held = held.Elem()
 	}
 	switch held {
-	case reflect.TypeFor[wire.Duration]():
+	case reflect.TypeFor[wire.Duration](), reflect.TypeFor[json.RawMessage]():
 		return ""
 	case reflect.TypeFor[wire.Time]():
 		return "a time with an offset, like 2026-01-31T08:00:00Z"

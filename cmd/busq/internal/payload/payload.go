@@ -69,6 +69,15 @@ func Parse(input []byte, isText bool, limit int) (jsontext.Value, error) {
 	return payload, nil
 }
 
+// ParseProgress is Parse for a job's progress.
+func ParseProgress(input string, isText bool) (jsontext.Value, error) {
+	value, err := Parse([]byte(input), isText, wire.MaxProgressBytes)
+	if failure.Code(err) == wire.CodeTooLarge {
+		return nil, failure.Usage("progress is at most %d bytes of JSON", wire.MaxProgressBytes)
+	}
+	return value, err
+}
+
 func notJSON(payload []byte) error {
 	return failure.New(wire.CodeInvalidPayload, "not one JSON value (%s); for plain text, add --text",
 		describeSyntaxError(payload))

@@ -28,6 +28,15 @@ type record struct {
 	ID string `json:"id"`
 }
 
+// waitingParentReason is the reason of a waiting parent in an export. An import gives new ids and starts no tree, so the
+// parent is written as dead: it then neither runs before its children nor vanishes.
+const waitingParentReason = "exported while it waited for its children"
+
+// WaitsForChildren reports whether a message of a peek is a parent that still waits.
+func WaitsForChildren(m client.Message) bool {
+	return m.Children != nil && m.State == string(wire.StateDelayed) && m.ReadyAt.IsZero()
+}
+
 func recordOf(m client.Message) record {
 	r := record{ID: m.ID}
 	r.Subject = m.Subject
@@ -40,9 +49,16 @@ func recordOf(m client.Message) record {
 	r.At.Time = m.ReadyAt
 	r.Retrying = m.Retrying
 	r.BeenDead = m.BeenDead
+	r.MaxAttempts = m.MaxAttempts
+	r.RetryDelay = m.RetryDelay
+	r.MaxRun = m.MaxRun
 	if m.State == string(wire.StateDead) {
 		r.Dead = true
 		r.Reason = m.Reason
+	}
+	if WaitsForChildren(m) {
+		r.Dead = true
+		r.Reason = waitingParentReason
 	}
 	if m.ExpiresAt != nil {
 		r.ExpiresAt.Time = *m.ExpiresAt
@@ -151,6 +167,9 @@ func CheckDraft(draft *wire.Draft) (size int, err error) {
 		if err := subject.Check(draft.Origin); err != nil {
 			return 0, fmt.Errorf("origin: %w", err)
 		}
+	}
+	if draft.Parent != nil && draft.Parent.ID == "" {
+		return 0, errors.New("parent: give the id of a stored message, as a string; a file has no positions")
 	}
 	if draft.Payload == nil {
 		return 0, errors.New("payload is missing; for no data, write null")

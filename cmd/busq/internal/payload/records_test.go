@@ -36,6 +36,8 @@ func TestABadRecordIsNamed(t *testing.T) {
 		good + `,"binary":true}`:              "payload: with binary",
 		good + `,"priority":10}`:              "priority: 10 is out of range",
 		good + `,"at":"2030-01-01T08:00:00"}`: `at: "2030-01-01T08:00:00" is not a time with an offset`,
+		good + `,"max_run":"1ms"}`:            `max_run: "1ms" is too short`,
+		good + `,"parent":0}`:                 "parent: give the id of a stored message",
 		good + `,"expiry":5}`:                 `expiry: "5" is not a duration`,
 		good + `,"meta":{"a":1}}`:             "meta: ",
 		good + ",\"entity\":\"caf\xe9\"}":     "not UTF-8",

@@ -44,7 +44,8 @@ type Handler struct {
 	// OnBadAnswer is told when a command succeeded, but printed something that cannot answer its queued request.
 	OnBadAnswer func(error)
 
-	guard *guard
+	guard    *guard
+	progress progressSocket
 }
 
 // Start starts the guard process. It must be called before Work or Reply, and stop after the last of them has returned.
@@ -53,12 +54,18 @@ func (h *Handler) Start() (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the process that guards jobs: %w", err)
 	}
-	return h.guard.stop, nil
+	return func() {
+		h.progress.close()
+		h.guard.stop()
+	}, nil
 }
 
 // Work runs the command for a message of a queue. If the message is a queued request, the command's output answers it.
 func (h *Handler) Work(ctx context.Context, c *client.Client, message client.Message) error {
 	job := jobOfMessage(message)
+	variable, stopTakingProgress := h.progress.add(message)
+	defer stopTakingProgress()
+	job.variables = append(job.variables, variable)
 	if message.ReplyTo == "" {
 		output := &watchedWriter{writer: h.Stdout}
 		err := h.run(ctx, job, output)

@@ -40,12 +40,25 @@ func jobOfMessage(m client.Message) job {
 	if m.ExpiresAt != nil {
 		expiresAt = wire.Time{Time: *m.ExpiresAt}.String()
 	}
+	runUntil := ""
+	if !m.RunUntil.IsZero() {
+		runUntil = wire.Time{Time: m.RunUntil}.String()
+	}
+	var children []byte
+	if m.Children != nil {
+		children = payload.Encode(m.Children)
+	}
 	return job{subject: m.Subject, input: input, meta: m.Meta, variables: []string{
 		"BUSQ_MESSAGE_ID=" + m.ID,
 		"BUSQ_ATTEMPTS=" + strconv.Itoa(m.Attempts),
 		"BUSQ_EXPIRES_AT=" + expiresAt,
+		"BUSQ_RUN_UNTIL=" + runUntil,
+		"BUSQ_PROGRESS=" + string(m.LastProgress),
+		"BUSQ_PARENT=" + m.Parent,
+		"BUSQ_CHILDREN=" + string(children),
 		"BUSQ_BINARY=" + strconv.FormatBool(binary),
 		"BUSQ_PRIORITY=" + strconv.Itoa(m.Priority),
+		"BUSQ_BY=" + m.By,
 		"BUSQ_ORIGIN=" + m.Origin,
 		"BUSQ_ENTITY=" + strings.ReplaceAll(m.Entity, "\x00", "\ufffd"), // A variable cannot hold a NUL.
 	}}
