@@ -179,6 +179,8 @@ func scanOutcome(item []byte) (index uint64, o outcome, err error) {
 			index = s.number()
 		case `"payload"`:
 			o.Payload = bytes.Clone(s.value())
+		case `"by"`:
+			o.By = s.text()
 		case `"project"`:
 			o.Project = s.text()
 		case `"error"`:
