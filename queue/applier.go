@@ -15,12 +15,13 @@ type applier struct {
 	// replayThrough is the last entry that was in the log when the node started. The node's last run may have counted
 	// such entries already, so they are left out of the queues' figures.
 	replayThrough uint64
-	// unsent are the effects with retained values, of the commands that have not been committed to the state.
+	// unsent are the effects with retained values or changed messages, of the commands that have not been committed to the state.
 	unsent []*state.Effects
 }
 
 func (a *applier) Open(stored log.Reader) error {
 	a.bus.EndRetained("") // a snapshot has passed over values that nobody counted
+	a.waiters.wakeAll()
 	a.queueStats.SkipAhead()
 	a.machine.SetFormat(a.node.Format())
 	return a.machine.Open(stored)
@@ -38,7 +39,7 @@ func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, erro
 	}
 	a.machine.SetFormat(entry.Format)
 	result, err := a.machine.Apply(tx, entry.Time, command, entry.Local)
-	if err == nil && len(result.Effects.Values) > 0 {
+	if err == nil && len(result.Effects.Values)+len(result.Effects.Changed) > 0 {
 		a.unsent = append(a.unsent, new(result.Effects))
 	}
 	return result, err
@@ -53,6 +54,7 @@ func (a *applier) Flush(tx *log.Tx) {
 func (a *applier) Committed() {
 	a.machine.SetFormat(a.node.Format())
 	for _, effects := range a.unsent {
+		a.waiters.wake(effects.Project, effects.Changed)
 		for _, values := range effects.Values {
 			if !a.values.enqueue(effects.Project, values) {
 				a.bus.EndRetained(effects.Project)

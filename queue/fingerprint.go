@@ -100,6 +100,10 @@ func appendOptions(dst []byte, draft *state.Draft, meta []byte) []byte {
 		dst = appendVarints(dst, int64(k.Children), int64(k.ParentPosition), int64(len(k.ParentID)))
 		dst = append(dst, k.ParentID...)
 	}
+	if own := draft.Own; own.IsSet() {
+		dst = append(dst, " own"...)
+		dst = appendVarints(dst, own.MaxAttempts, int64(own.RetryDelay), int64(own.MaxRun))
+	}
 	return dst
 }
 
@@ -125,6 +129,10 @@ func appendPast(dst []byte, past *state.Past) []byte {
 	}
 	if past.BeenDead {
 		dst = append(dst, " been_dead"...)
+	}
+	if past.Progress != "" {
+		dst = append(dst, " progress "...)
+		dst = append(dst, past.Progress...)
 	}
 	return dst
 }

@@ -146,7 +146,7 @@ func (s *Service) serveLockNext(ctx context.Context, call lockNextCall, wait tim
 	if err != nil {
 		return Locked{}, afterDeleting(err)
 	}
-	return Locked{Messages: messages, Failed: failedReceipts(call.Delete, deletion.Result)}, nil
+	return Locked{Messages: messages, Failed: receiptsAt(call.Delete, deletion.Result.Failed)}, nil
 }
 
 // afterDeleting keeps the failure of a lock from claiming that nothing was changed. The next leader may still try it.

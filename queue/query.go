@@ -42,6 +42,7 @@ type forwardedQuery struct {
 	Until              int64                `format:"3"`
 	Filter             state.Filter         `format:"3"`
 	Search             state.ScheduleSearch `format:"3"`
+	Receipts           []string             `format:"3"`
 }
 
 // Repeatable lets a query be sent again to the next leader.

@@ -25,7 +25,7 @@ type Answer struct {
 
 // Request pushes the call's one message as a queued request, and waits up to
 // wait for its answer. The ID is set whenever the push succeeded, even beside
-// an error, which is then rejected or no_reply.
+// an error, which is then rejected, no_reply or cancelled.
 func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration) (Answer, error) {
 	if err := call.may(role.Work).wait(wait).err; err != nil {
 		return Answer{}, err
@@ -48,7 +48,7 @@ func (s *Service) Request(ctx context.Context, call PushCall, wait time.Duration
 }
 
 // Answer collects the answer to a queued request, waiting up to wait for it. A
-// request that ended without one gives the error rejected or no_reply.
+// request that ended without one gives the error rejected, no_reply or cancelled.
 func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait time.Duration) (Answer, error) {
 	if err := caller.may(role.Work).wait(wait).err; err != nil {
 		return Answer{ID: id}, err
@@ -62,6 +62,8 @@ func (s *Service) Answer(ctx context.Context, caller Caller, id string, wait tim
 		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeRejected, Detail: detail, Details: outcome.Payload}
 	case outcome.Verdict == state.Unanswered:
 		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeNoReply, Detail: outcome.Message}
+	case outcome.Verdict == state.Cancelled:
+		return Answer{ID: id}, &problem.Refusal{Code: problem.CodeCancelled, Detail: outcome.Message}
 	default:
 		return Answer{ID: id, Payload: outcome.Payload, By: outcome.By}, nil
 	}

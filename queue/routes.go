@@ -20,6 +20,9 @@ type routes struct {
 	settle   leaderCall[SettleCall, Settled]
 	reply    leaderCall[replyCall, struct{}]
 	outcome  leaderCall[idQuery, state.Outcome]
+	cancel   leaderCall[cancelCall, state.Status]
+	status   leaderCall[idQuery, state.Status]
+	locks    leaderCall[locksQuery, state.LockReport]
 
 	setCheckpoint leaderCall[change[state.SetCheckpoint], struct{}]
 	checkpoint    leaderCall[checkpointQuery, state.Checkpoint]
@@ -74,6 +77,9 @@ func (s *Service) registerRoutes() routes {
 		settle:   register(s, 1, "queue.settle", s.serveSettle),
 		reply:    register(s, 1, "queue.reply", s.serveReply),
 		outcome:  registerQuery(s, 1, "queue.outcome", s.serveOutcome),
+		cancel:   register(s, 3, "queue.cancel", s.serveCancel),
+		status:   registerQuery(s, 3, "queue.status", serveQuery(s, readStatus, lookup)),
+		locks:    registerQuery(s, 3, "queue.locks", serveQuery(s, s.readLocks, lookup)),
 
 		setCheckpoint: register(s, 3, "queue.set-checkpoint", s.serveSetCheckpoint),
 		checkpoint:    registerQuery(s, 3, "queue.checkpoint", serveQuery(s, readCheckpoint, scanning)),

@@ -31,6 +31,7 @@ type Service struct {
 	admission admission
 	counts    counts
 	scanTurns *scanTurns
+	waiters   messageWaiters
 	// queueStats has the figures of each queue.
 	queueStats *stats.Table
 	// values takes retained values to this node's subscriptions.
@@ -63,6 +64,7 @@ func New(node *raft.Node, b *bus.Bus) *Service {
 		announcer:   newAnnouncer(b.Announce),
 		values:      newAnnouncer(b.Update),
 	}
+	s.machine.Follows = s.waiters.waitIn
 	s.machine.Hears = b.Hears
 	s.machine.HearsValues = b.HearsValues
 	b.SetValueSource(valueSource{Service: s})

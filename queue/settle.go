@@ -27,6 +27,8 @@ type SettleCall struct {
 	Queue string `format:"2"`
 	// Current makes a receipt hold only until its lease ends.
 	Current bool `format:"2"`
+	// Progress is for an extend. It is JSON that the API has checked, or empty.
+	Progress []byte `format:"3"`
 	// At is when released messages are ready, in cluster time, in place of Delay.
 	At int64 `format:"3"`
 	// Detach makes an extend take the messages out of their run.
@@ -85,6 +87,7 @@ func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Durat
 		Dead:      call.Dead,
 		Uncounted: call.Uncounted,
 		Current:   call.Current,
+		Progress:  call.Progress,
 		At:        call.At,
 		Detach:    call.Detach,
 	})
@@ -95,20 +98,18 @@ func (s *Service) serveSettle(ctx context.Context, call SettleCall, _ time.Durat
 	if err != nil {
 		return Settled{}, err
 	}
-	settled := Settled{Failed: failedReceipts(call.Receipts, result), LockedUntil: result.Until}
+	settled := Settled{Failed: receiptsAt(call.Receipts, result.Failed), LockedUntil: result.Until}
 	if call.Queue != "" {
-		for _, position := range result.Gone {
-			settled.Gone = append(settled.Gone, call.Receipts[position])
-		}
+		settled.Gone = receiptsAt(call.Receipts, result.Gone)
 	}
 	return settled, nil
 }
 
-func failedReceipts(receipts []string, result *state.Result) (failed []string) {
-	for _, position := range result.Failed {
-		failed = append(failed, receipts[position])
+func receiptsAt(receipts []string, positions []int) (chosen []string) {
+	for _, position := range positions {
+		chosen = append(chosen, receipts[position])
 	}
-	return failed
+	return chosen
 }
 
 // MaxReasonBytes is how much of a release's reason is kept.

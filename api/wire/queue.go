@@ -64,6 +64,8 @@ type Message struct {
 	Retrying bool `json:"retrying,omitzero"`
 	// BeenDead means, in a peek, that a redrive or a move has revived the message, so that expiry makes it dead again.
 	BeenDead bool `json:"been_dead,omitzero"`
+	// Cancelling means, in a peek, that a locked message has been cancelled, and ends when its lock does.
+	Cancelling bool `json:"cancelling,omitzero"`
 
 	Entity   string `json:"entity,omitzero"`
 	Priority int    `json:"priority,omitzero"`

@@ -28,7 +28,7 @@ type block struct {
 	underRetention bool
 	// request means that the block's only message is a queued request that has no outcome yet.
 	request bool
-	// slots has the state of each message, and sizes has the bytes of its payload and meta.
+	// slots has the state of each message, and sizes has the bytes of its payload, meta and progress.
 	slots []slot
 	sizes []uint32
 	// bodyBytes is the sum of the sizes of the messages whose contents are still in the body.
@@ -60,6 +60,8 @@ type block struct {
 	// parent is the family in which all the messages are children, and family that of which the block's only message is the
 	// parent. Each is zero if there is none.
 	parent, family uint64
+	// own has the rules that the messages were pushed with.
+	own OwnRules
 
 	// The fields below are not stored.
 
@@ -96,6 +98,12 @@ type slot struct {
 	reason string
 	// firstReceivedAt is the time of the message's first lock through a declared queue's API, or zero.
 	firstReceivedAt int64
+	// runUntil is when the attempt of the lock with that serial must end, or zero if it has no limit.
+	runUntil int64
+	// progressBytes is the length of the message's progress; see progress.go.
+	progressBytes uint16
+	// cancelled means that the message was cancelled while it was locked. It ends when that lock does.
+	cancelled bool
 	// run says whether the last lock was a run's; see run.go.
 	run runLock
 }
@@ -116,6 +124,15 @@ func (s *slot) Fields(c *pack.Codec) {
 	if c.Since(3, s.beenDead || s.changeSerial != 0) {
 		pack.Bool(c, &s.beenDead)
 		pack.Uint(c, &s.changeSerial)
+	}
+	usesJobFields := s.runUntil != 0 || s.progressBytes != 0 || s.cancelled
+	if c.Since(3, usesJobFields) {
+		pack.Bool(c, &usesJobFields)
+	}
+	if usesJobFields {
+		pack.Int(c, &s.runUntil)
+		pack.Uint(c, &s.progressBytes)
+		pack.Bool(c, &s.cancelled)
 	}
 	if c.Since(3, s.run != notInRun) {
 		pack.Uint(c, &s.run)
@@ -158,6 +175,9 @@ func (b *block) Fields(c *pack.Codec) {
 		pack.Uint(c, &b.parent)
 		pack.Uint(c, &b.family)
 	}
+	if c.Since(3, b.own.IsSet()) {
+		b.own.Fields(c)
+	}
 }
 
 // hasKin reports whether the block holds a parent or children.
@@ -187,7 +207,7 @@ func (b *block) slotFields(c *pack.Codec) {
 }
 
 // slotBytes is about what a slot and its size take in memory.
-const slotBytes = 76
+const slotBytes = 92
 
 // weight estimates the block's bytes in memory, for the cache.
 func (b *block) weight() int {
@@ -214,7 +234,7 @@ func (b *block) expiry(i int) int64 {
 }
 
 // summarize returns the state indexes that should list the block, the earliest deadline of its messages, and the
-// bytes of the messages that are left.
+// bytes that the messages which are left have in the body.
 func (b *block) summarize() (states State, deadline int64, liveBytes int) {
 	for i := range b.slots {
 		slot := &b.slots[i]
@@ -222,7 +242,7 @@ func (b *block) summarize() (states State, deadline int64, liveBytes int) {
 			continue
 		}
 		states |= slot.phase.state()
-		liveBytes += int(b.sizes[i])
+		liveBytes += int(b.sizes[i]) - int(slot.progressBytes)
 		deadline = earlier(deadline, slot.due)
 		if slot.phase.expires() {
 			deadline = earlier(deadline, b.expiry(i))
@@ -262,6 +282,9 @@ func (s *step) setSlot(q *queue, b *block, i int, next slot) {
 		s.countDeath(b, from, next.phase)
 	}
 	q.heldByRun += next.holdsQueue() - b.slots[i].holdsQueue()
+	if s.followed && from != gone && b.slots[i].visiblyDiffers(&next) {
+		s.noteChange(b.id(i))
+	}
 	next.changeSerial = s.changeSerialOf(&b.slots[i], &next)
 	b.slots[i] = next
 }

@@ -37,6 +37,7 @@ const (
 	kindDeclare
 	kindStartTask
 	kindRunTask
+	kindCancel
 	kindSetCheckpoint
 )
 
@@ -61,6 +62,7 @@ var commands = map[commandKind]func() Command{
 	kindDeclare:       func() Command { return new(Declare) },
 	kindStartTask:     func() Command { return new(StartTask) },
 	kindRunTask:       func() Command { return new(RunTask) },
+	kindCancel:        func() Command { return new(Cancel) },
 	kindSetCheckpoint: func() Command { return new(SetCheckpoint) },
 }
 

@@ -28,6 +28,8 @@ type Draft struct {
 	Priority  uint8     `format:"2"`
 	// Kinship is nil unless the message is a parent or a child.
 	Kinship *Kinship `format:"3"`
+	// Own has the rules that take the place of the policy's for this message.
+	Own OwnRules `format:"3"`
 
 	// copied means that the draft is a binding's copy, and optional that the binding allows it to be skipped.
 	copied, optional bool
@@ -52,6 +54,8 @@ type Past struct {
 	Retrying bool `format:"3"`
 	// BeenDead means that the message has been dead before, so that expiry makes it dead again instead of removing it.
 	BeenDead bool `format:"3"`
+	// Progress is the JSON that a worker reported last, or empty.
+	Progress string `format:"3"`
 
 	// movedFrom is the queue that a move takes the message from. It is empty if the move only makes a copy.
 	movedFrom string
@@ -68,9 +72,10 @@ func (past *Past) Fields(c *pack.Codec) {
 	pack.Int(c, &past.ExpiresAt)
 	pack.Bool(c, &past.Dead)
 	pack.String(c, &past.Reason)
-	if c.Since(3, past.Retrying || past.BeenDead) {
+	if c.Since(3, past.Retrying || past.BeenDead || past.Progress != "") {
 		pack.Bool(c, &past.Retrying)
 		pack.Bool(c, &past.BeenDead)
+		pack.String(c, &past.Progress)
 	}
 }
 
@@ -101,6 +106,9 @@ func (d *Draft) Fields(c *pack.Codec) {
 	if c.Since(3, d.Kinship != nil) {
 		optionalField(c, &d.Kinship, func(c *pack.Codec, k *Kinship) { k.Fields(c) })
 	}
+	if c.Since(3, d.Own.IsSet()) {
+		d.Own.Fields(c)
+	}
 }
 
 // startsDelayed reports whether the message is stored as delayed, for a time or until its children have ended.
@@ -111,7 +119,16 @@ func (d *Draft) ranked() bool { return d.Entity != "" || d.Priority != 0 }
 
 // answerBytes returns the most that the message will take in an answer.
 func (d *Draft) answerBytes() int {
-	return encodedBytes(d.size(), d.Binary, d.Subject, d.Entity) + d.Kinship.answerBytes() + d.provenanceBytes() + d.senderBytes()
+	extras := d.Kinship.answerBytes() + d.provenanceBytes() + d.senderBytes() + d.Own.answerBytes()
+	return encodedBytes(d.storedBytes(), d.Binary, d.Subject, d.Entity) + extras
+}
+
+// storedBytes returns what the message will count towards its queue's size and its project's quota.
+func (d *Draft) storedBytes() int {
+	if d.Past == nil {
+		return d.size()
+	}
+	return d.size() + len(d.Past.Progress)
 }
 
 // past returns the draft's Past, or a zero Past if it has none.
@@ -124,7 +141,7 @@ func (d *Draft) past() (past Past) {
 
 // sharesBlockWith reports whether two drafts agree in everything that a block stores once for all its messages.
 func (d *Draft) sharesBlockWith(other *Draft) bool {
-	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At &&
+	return d.Expiry == other.Expiry && d.Delay == other.Delay && d.At == other.At && d.Own == other.Own &&
 		d.announceMode == other.announceMode && d.copied == other.copied && d.Kinship.sharesBlockWith(other.Kinship) &&
 		(d.Past == other.Past || d.past().ExpiresAt == other.past().ExpiresAt)
 }
@@ -149,6 +166,7 @@ func (d *Draft) initialSlot(now int64) slot {
 	start.reason = past.Reason
 	start.beenDead = past.BeenDead
 	start.attempts = past.attempts
+	start.progressBytes = uint16(len(past.Progress))
 	start.firstReceivedAt = past.firstReceivedAt
 	return start
 }

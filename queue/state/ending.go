@@ -44,6 +44,7 @@ func (t eventType) ending() Ending {
 // one that dies goes through markDead. The caller must record the event, and save the block.
 func (s *step) end(q *queue, b *block, i int, how eventType) {
 	s.noteRemoval(q, b, i, how)
+	s.dropProgress(b, i)
 	s.setSlot(q, b, i, slot{})
 	if b.hasKin() {
 		s.endInFamily(b, how.ending())

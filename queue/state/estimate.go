@@ -37,7 +37,9 @@ func estimateOf(command Command) Estimate {
 	case *Push:
 		return c.estimate()
 	case *Settle:
-		return Estimate{Work: receiptsWork(c.Receipts) + len(c.Receipts)*len(c.Reason)/pushedBytesPerWork}
+		return Estimate{Work: receiptsWork(c.Receipts) + len(c.Receipts)*(len(c.Reason)+len(c.Progress))/pushedBytesPerWork}
+	case *Cancel:
+		return Estimate{Work: 2}
 	case *Reply:
 		return Estimate{Work: 2 + len(c.Outcome.Payload)/pushedBytesPerWork}
 	case *SetCheckpoint:

@@ -258,7 +258,8 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	if d.lock {
 		next.phase = locked
 		next.serial = d.serial
-		next.due = after(d.now, d.lease)
+		next.runUntil = d.runUntil(q, b)
+		next.leaseFor(d.now, d.lease)
 		next.declared = d.declaration != nil
 		if next.declared {
 			next.firstReceivedAt = cmp.Or(next.firstReceivedAt, d.now)
@@ -279,6 +280,7 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 func (d *delivery) answer(b *block, i int, contents body) {
 	message := d.project.message(b, i, contents[i])
 	message.Children = d.childCounts(b)
+	message.Progress = loadProgress(d.tx, b, i)
 	if b.ranks != nil && len(b.slots) > 1 {
 		// Each message in the answer may come from a different block. Without a copy, each would keep a whole body in memory.
 		message.Payload = bytes.Clone(message.Payload)

@@ -135,7 +135,7 @@ func (d *delivery) repeatReceive(first keyRecord) (answered bool) {
 		if held.phase != locked || held.due <= d.now {
 			return
 		}
-		held.due = after(d.now, d.lease)
+		held.leaseFor(d.now, d.lease)
 		d.setSlot(c.queue, c.block, c.slot, held)
 		d.record(eventExtended, c.block, c.slot, "")
 		d.result.Repeated = true

@@ -115,15 +115,13 @@ func (v *View) eventsNaming(id uint64) (numbers []uint64) {
 		it := v.stored.Range(segment.number(block).number(span.first), segment.number(block+1))
 		for ok := it.Last(); ok && wantsMore(); ok = it.Prev() {
 			scanned++
-			var named slotSet
-			copy(named[:], it.Value())
-			if named.has(i) {
-				numbers = append(numbers, lastNumber(it.Key()))
+			if number := lastNumber(it.Key()) &^ endingBit; number >= span.first && namesSlot(it.Value(), i) {
+				numbers = append(numbers, number)
 			}
 		}
 		it.Close()
 	}
-	slices.Reverse(numbers)
+	slices.Sort(numbers)
 	return numbers
 }
 

@@ -102,5 +102,8 @@ func (s *step) trimHistory(first uint64) {
 	if from := span.first >> pageBits; from < keptPage && s.project.indexedFrom != 0 {
 		s.tx.DeleteRange(newKey(name, tableEventSubject).number(from), newKey(name, tableEventSubject).number(keptPage))
 	}
+	if s.format3InForce() {
+		s.tx.DeleteRange(newKey(name, tableFinalStates).number(span.first), newKey(name, tableFinalStates).number(first))
+	}
 	span.first = first
 }

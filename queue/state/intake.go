@@ -154,7 +154,7 @@ func (n *intake) admit(claims []claim) bool {
 				return false
 			}
 			if n.survives(position) {
-				growth += int64(draft.size())
+				growth += int64(draft.storedBytes())
 			}
 		}
 	}

@@ -60,6 +60,8 @@ type event struct {
 	ids                 idList
 	// offset is the size of all history before this event, trimmed or not.
 	offset int64
+	// finalStates are those of the messages that the event ends. They are stored in a table of their own.
+	finalStates finalStates
 }
 
 func (e *event) Fields(c *pack.Codec) {
@@ -95,6 +97,13 @@ type slotSet [maxBlockMessages / 8]byte
 
 func (s *slotSet) add(i int)      { s[i/8] |= 1 << (i % 8) }
 func (s *slotSet) has(i int) bool { return s[i/8]&(1<<(i%8)) != 0 }
+
+// namesSlot reports whether an entry of the history index, whose value is a slotSet without its last zeros, names slot i.
+func namesSlot(value []byte, i int) bool {
+	var named slotSet
+	copy(named[:], value)
+	return named.has(i)
+}
 
 // A journal gathers a step's changes into as few events as it can.
 type journal struct {
@@ -202,7 +211,11 @@ func (s *step) storeEvent(e *event) {
 		for ; len(rest) > 0 && rest[0]>>slotBits == first; rest = rest[1:] {
 			named.add(int(rest[0] % maxBlockMessages))
 		}
-		s.writeHistoryIndex(number, first, named)
+		s.writeHistoryIndex(number, e.kind, first, named)
+	}
+	s.storeFinalStates(number, e.finalStates)
+	if s.format3InForce() {
+		s.project.endingsMarkedFrom = cmp.Or(s.project.endingsMarkedFrom, number)
 	}
 	if !s.replayingFormat1() {
 		s.indexSubject(number, e.subject)
@@ -211,9 +224,13 @@ func (s *step) storeEvent(e *event) {
 }
 
 // writeHistoryIndex notes that an event names some of a block's messages.
-func (s *step) writeHistoryIndex(eventNumber, block uint64, named slotSet) {
+func (s *step) writeHistoryIndex(eventNumber uint64, kind eventType, block uint64, named slotSet) {
 	if span := &s.project.history; eventNumber >= span.first {
-		at := s.scratchKey(tableHistoryIndex).number(eventNumber >> segmentBits).number(block).number(eventNumber)
+		entry := eventNumber
+		if kind.ending() != 0 && s.format3InForce() {
+			entry |= endingBit
+		}
+		at := s.scratchKey(tableHistoryIndex).number(eventNumber >> segmentBits).number(block).number(entry)
 		value := append(s.value[:0], bytes.TrimRight(named[:], "\x00")...)
 		s.tx.Append(at, tablePrefixBytes(s.Project), value)
 		span.endOffset += int64(len(at) + len(value))

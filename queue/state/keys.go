@@ -14,7 +14,7 @@ const (
 	tableBody         = 'b' // block: the contents of the block's messages
 	tableDeadline     = 'd' // subject, time, block: the block has a lease, a delay or an expiry that ends then
 	tableEvent        = 'e' // event number: a history event
-	tableHistoryIndex = 'f' // segment, block, event number: which of the block's messages the event names
+	tableHistoryIndex = 'f' // segment, block, event number: which of the block's messages the event names; see endingBit
 	tableEventSubject = 'g' // page, subject: that page of history has an event of that queue
 	tableQueue        = 'h' // subject: the queue's header
 	tableState        = 'i' // subject, state, block: the block has messages in that state
@@ -45,12 +45,14 @@ const (
 	tableWindows         = 'X' // time, subject: the queue's entry in tableWindow is to be deleted then
 
 	// Format 3 added these.
-	tableFamily     = 'A' // first block of a parent: the counts of its children
-	tableChildren   = 'G' // family, block: the block holds children of that family; see familyBit for the other entries
-	tableFanOut     = 'N' // (nothing): a push whose copies are not all stored yet
-	tableCheckpoint = 'V' // token id, name: a checkpoint
-	tableRunKey     = 'l' // run, 0, position, idempotency key: the answer to its first call; run, 1, page: the run's index
-	tableClosedRun  = 'K' // run: when the run of idempotency keys took its last one, and its filter
+	tableFamily      = 'A' // first block of a parent: the counts of its children
+	tableChildren    = 'G' // family, block: the block holds children of that family; see familyBit for the other entries
+	tableFinalStates = 'H' // event number, block: what a status shows of the block's messages that the event ended
+	tableProgress    = 'O' // message: the progress that a holder of its lock reported last
+	tableFanOut      = 'N' // (nothing): a push whose copies are not all stored yet
+	tableCheckpoint  = 'V' // token id, name: a checkpoint
+	tableRunKey      = 'l' // run, 0, position, idempotency key: the answer to its first call; run, 1, page: the run's index
+	tableClosedRun   = 'K' // run: when the run of idempotency keys took its last one, and its filter
 )
 
 var settingsKey = []byte{'s'}

@@ -6,11 +6,12 @@ import "github.com/busq/busq/queue/state/stats"
 const (
 	reasonLapsed  = "lease lapsed"
 	reasonExpired = "expired"
+	reasonMaxRun  = "max_run exceeded"
 )
 
 // finish removes a message, records how it ended, and tells the asker if it was a queued request.
 func (s *step) finish(q *queue, b *block, i int, how eventType) {
-	s.record(how, b, i, "")
+	s.recordEnd(how, b, i, "")
 	s.discard(q, b, i, how)
 }
 
@@ -20,10 +21,12 @@ func (s *step) discard(q *queue, b *block, i int, how eventType) {
 	s.end(q, b, i, how)
 }
 
-// requeue handles a message whose lock has ended without a delete. Unless it is replaced, dies or has expired, it
-// becomes ready at readyAt. Death is checked before expiry, so that an expiry never hides a failure.
+// requeue handles a message whose lock has ended without a delete. Unless it is cancelled or replaced, dies or has expired,
+// it becomes ready at readyAt. Death is checked before expiry, so that an expiry never hides a failure.
 func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
 	switch {
+	case next.cancelled:
+		s.finish(q, b, i, eventCancelled)
 	case s.replaced(q, b, i):
 		s.finish(q, b, i, eventReplaced)
 	case dies:
@@ -59,6 +62,7 @@ func (s *step) expire(q *queue, b *block, i int, next slot) {
 func (s *step) markDead(q *queue, b *block, i int, next slot) {
 	next.phase = dead
 	next.serial = 0
+	next.runUntil = 0
 	next.due = 0
 	s.record(eventDead, b, i, next.reason)
 	s.countMessages(q, stats.Died, 1)
@@ -81,15 +85,16 @@ func (s *step) lapse(q *queue, b *block, i int) {
 		return
 	}
 	next := b.slots[i]
-	var rules Rules
-	if !next.declared {
-		rules = s.rules(q)
-	}
+	rules := s.retryRules(q, b, next.declared)
 	dies := rules.exhausted(next.attempts)
-	if dies && s.format3InForce() {
+	cause := ""
+	if next.ranOutOfTime() {
+		cause = reasonMaxRun
+		next.reason = reasonMaxRun
+	} else if dies && s.format3InForce() {
 		next.reason = reasonLapsed
 	}
-	s.record(eventLapsed, b, i, "")
+	s.record(eventLapsed, b, i, cause)
 	s.countAttempt(q, b, i, stats.Failed)
 	s.requeue(q, b, i, next, after(next.due, s.spreadRetry(rules.retryDelay(next.attempts), b.id(i))), dies)
 }

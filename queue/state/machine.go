@@ -41,6 +41,8 @@ type Machine struct {
 	Hears func(project, subject string) bool
 	// HearsValues, if set, reports whether anyone on this node subscribes to a queue's retained values.
 	HearsValues func(project, subject string) bool
+	// Follows, if set, reports whether any call on this node waits for one of a project's messages to change.
+	Follows func(project string) bool
 	// Stats, if set, is told what happens in each queue; see statistics.go.
 	Stats *stats.Table
 

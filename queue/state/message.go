@@ -31,6 +31,14 @@ type Message struct {
 	BeenDead bool `format:"3"`
 	// By is the name of the token that pushed the message.
 	By string `format:"3"`
+	// Own has the rules that the message was pushed with.
+	Own OwnRules `format:"3"`
+	// RunUntil is when a locked message's attempt must end.
+	RunUntil int64 `format:"3"`
+	// Progress is the JSON that a holder of the message's lock reported last.
+	Progress []byte `format:"3"`
+	// Cancelling means that a locked message has been cancelled, and ends when its lock does.
+	Cancelling bool `format:"3"`
 	// Children is set in a parent. Parent is set in a child, and is the id that its parent's push answered.
 	Children *ChildCounts `format:"3"`
 	Parent   string       `format:"3"`
@@ -46,7 +54,8 @@ const messageOverheadBytes = 320
 
 // answerBytes returns the most that the message in slot i takes in an answer.
 func answerBytes(b *block, i int) int {
-	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.kinshipBytes() + b.provenanceBytes + b.senderBytes
+	return encodedBytes(int(b.sizes[i]), b.binary, b.subject, b.rank(i).entity) + b.kinshipBytes() + b.provenanceBytes + b.senderBytes +
+		b.own.answerBytes()
 }
 
 // encodedBytes returns the most that a message takes as JSON. It allows for a binary payload to be written in base64,
@@ -76,6 +85,8 @@ func (p *project) message(b *block, i int, content Content) Message {
 		Binary:          content.Binary,
 		Origin:          content.Origin,
 		By:              content.By,
+		Own:             b.own,
+		Cancelling:      slot.cancelled,
 		MovedFrom:       content.movedFrom,
 		FirstReceivedAt: slot.firstReceivedAt,
 		Retrying:        slot.phase == retrying,
@@ -87,6 +98,7 @@ func (p *project) message(b *block, i int, content Content) Message {
 	}
 	if slot.phase == locked {
 		message.LockedUntil = slot.due
+		message.RunUntil = slot.runUntil
 	} else {
 		message.ReadyAt = slot.due
 	}

@@ -287,7 +287,7 @@ func (m *Move) checkDraft(s *step, b *block, draft *Draft, cameFrom string, adde
 // the block.
 func (s *step) moveOut(q *queue, b *block, i int, to string) {
 	s.keepPending(b)
-	s.record(eventMoved, b, i, to)
+	s.recordEnd(eventMoved, b, i, to)
 	s.end(q, b, i, eventMoved)
 }
 
@@ -312,6 +312,7 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 		Expiry:       Never,
 		Entity:       rank.publicEntity(),
 		Priority:     rank.priority,
+		Own:          b.own,
 		Past:         past,
 		announceMode: announceNever,
 	}
@@ -332,6 +333,7 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	past.movedFrom = m.Subject
 	draft.Kinship = kinshipOf(b, i)
 	past.Reason = slot.reason
+	past.Progress = string(loadProgress(s.tx, b, i))
 	past.BeenDead = s.format3InForce() && (slot.beenDead || slot.phase == dead)
 	if slot.phase == delayed { // subscribers have not heard it yet
 		draft.announceMode = b.announceMode

@@ -135,6 +135,7 @@ func (v *View) messages(places []slotRef) (messages []Message) {
 		}
 		messages = append(messages, v.project().message(at.block, at.slot, contents[at.slot]))
 		messages[n].Children = v.childCounts(at.block)
+		messages[n].Progress = loadProgress(v.stored, at.block, at.slot)
 		v.Bytes += at.answerBytes()
 	}
 	return messages

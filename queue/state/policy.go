@@ -26,11 +26,12 @@ type Policy struct {
 	MaxRetryDelay    *time.Duration
 	MaxMessages      *int64
 	Ordered          *bool
-	MaxLocked        *int64 `format:"2"`
-	Rate             *Rate  `format:"2"`
-	Paused           *bool  `format:"2"`
-	MaxPayload       *int64 `format:"2"`
-	CopyOnly, Retain *bool  `format:"2"`
+	MaxLocked        *int64         `format:"2"`
+	Rate             *Rate          `format:"2"`
+	Paused           *bool          `format:"2"`
+	MaxPayload       *int64         `format:"2"`
+	CopyOnly, Retain *bool          `format:"2"`
+	MaxRun           *time.Duration `format:"3"`
 }
 
 // Fields lists the stored fields.
@@ -52,6 +53,9 @@ func (p *Policy) Fields(c *pack.Codec) {
 		optionalField(c, &p.CopyOnly, pack.Bool)
 		optionalField(c, &p.Retain, pack.Bool)
 	}
+	if c.Since(3, p.MaxRun != nil) {
+		optionalField(c, &p.MaxRun, pack.Int)
+	}
 }
 
 // Rules are the settings that apply to one queue, combined from all the policies that match it.
@@ -71,6 +75,8 @@ type Rules struct {
 	// CopyOnly stores a push only in the queues that are bound to its subject. Retain makes each push replace the
 	// earlier messages of its entity.
 	CopyOnly, Retain bool `format:"2"`
+	// MaxRun is the longest that one attempt lasts. Zero and Never both mean no limit.
+	MaxRun time.Duration `format:"3"`
 }
 
 // DefaultMaxPayload is the largest payload of a queue whose policy sets none.
@@ -150,6 +156,7 @@ func (set *policySet) rules(name string, replayingFormat1 bool) Rules {
 		override(&rules.MaxPayload, p.MaxPayload)
 		override(&rules.CopyOnly, p.CopyOnly)
 		override(&rules.Retain, p.Retain)
+		override(&rules.MaxRun, p.MaxRun)
 	}
 	if !replayingFormat1 {
 		rules.MaxRetryDelay = max(rules.MaxRetryDelay, rules.RetryDelay)

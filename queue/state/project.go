@@ -33,6 +33,8 @@ type project struct {
 	tickedAt int64
 	// indexedFrom is the first history event whose subject is listed in tableEventSubject.
 	indexedFrom uint64
+	// endingsMarkedFrom is the first history event that was stored in format 3, or zero; see endingBit.
+	endingsMarkedFrom uint64
 	// windowsDue is no later than the first entry of tableWindows.
 	windowsDue int64
 	// schedulesDue is no later than the first entry of tableScheduleDue. It is by the wall clocks, not in cluster time.
@@ -96,6 +98,9 @@ func (p *project) Fields(c *pack.Codec) {
 		p.records.Fields(c)
 		p.keyRuns.Fields(c)
 		p.fanOut.Fields(c)
+	}
+	if c.Since(3, p.endingsMarkedFrom != 0) {
+		pack.Uint(c, &p.endingsMarkedFrom)
 	}
 }
 

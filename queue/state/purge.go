@@ -88,6 +88,7 @@ func (s *step) continuePurge(q *queue) {
 
 func (s *step) purgeBlock(q *queue, b *block) {
 	var purged slotSet
+	var finals finalStates
 	count := 0
 	entitiesBefore := len(s.touchedEntities)
 	for i := range b.slots {
@@ -100,10 +101,12 @@ func (s *step) purgeBlock(q *queue, b *block) {
 		}
 		purged.add(i)
 		count++
+		s.addFinalState(&finals, b, i, eventPurged)
 		s.discard(q, b, i, eventPurged)
 	}
 	s.chargeRanks(b, count, entitiesBefore)
-	s.writeHistoryIndex(q.purgeEvent, b.number, purged)
+	s.writeHistoryIndex(q.purgeEvent, eventPurged, b.number, purged)
+	s.storeFinalStates(q.purgeEvent, finals)
 	s.save(q, b)
 }
 

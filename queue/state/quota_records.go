@@ -94,7 +94,7 @@ func (s *step) deleteRecord(table byte, at key) {
 // answerBytes is what an outcome counts for. One that only says why there is no answer is free, like history, so that
 // purging requests always makes room.
 func (o *Outcome) answerBytes() int64 {
-	if o.Verdict == Unanswered {
+	if o.Verdict == Unanswered || o.Verdict == Cancelled {
 		return 0
 	}
 	return int64(len(o.Payload) + len(o.Message))

@@ -94,7 +94,7 @@ func (r *Redrive) revive(s *step, q *queue, b *block, i int, filter matcher) {
 		s.result.Expired++
 		return
 	}
-	next := slot{phase: ready, noExpiry: was.noExpiry || expired}
+	next := slot{phase: ready, noExpiry: was.noExpiry || expired, progressBytes: was.progressBytes}
 	if s.format3InForce() {
 		next.beenDead = true
 		s.reopenRequest(b)

@@ -22,6 +22,7 @@ const (
 	Answered
 	Rejected
 	Unanswered
+	Cancelled
 )
 
 // An Outcome is what the asker of a queued request collects.
@@ -50,6 +51,9 @@ type outcomeRecord struct {
 	at      int64
 	// serial identifies the lock that replied, so that its holder may repeat the reply.
 	serial uint64
+	// attempts are the request's, and moved means that it had another id by the end. Both are kept from format 3, for its status.
+	attempts uint32
+	moved    bool
 }
 
 func (o *outcomeRecord) Fields(c *pack.Codec) {
@@ -57,8 +61,10 @@ func (o *outcomeRecord) Fields(c *pack.Codec) {
 	pack.String(c, &o.subject)
 	pack.Int(c, &o.at)
 	pack.Uint(c, &o.serial)
-	if c.Since(3, o.By != "") {
+	if c.Since(3, o.By != "" || o.attempts != 0 || o.moved) {
 		pack.String(c, &o.By)
+		pack.Uint(c, &o.attempts)
+		pack.Bool(c, &o.moved)
 	}
 }
 
@@ -130,22 +136,29 @@ func (r *Reply) growth(b *block, i int) int64 {
 	return bytes - int64(b.sizes[i])
 }
 
-// unansweredBecause has what the asker is told for each way in which a request can end without an answer.
+// unansweredBecause has what the asker is told for each way in which a request can end without an answer. Outcomes
+// store these texts, and a status tells from them how a request ended, so they must differ and must not change.
 var unansweredBecause = map[eventType]string{
 	eventExpired:     "the request expired before anyone answered",
 	eventDead:        "the request is dead: it failed without an answer",
 	eventTaken:       "the request was taken, which leaves no way to answer; lock it instead",
 	eventDeleted:     "the request was deleted without an answer",
 	eventDeletedByID: "the request was deleted without an answer, by its id",
+	eventCancelled:   "the request was cancelled before anyone answered",
 	eventReplaced:    "the request was replaced by a later message of its entity",
 	eventPurged:      "the request was purged: deleted without an answer",
 }
 
 // concludeUnanswered tells the asker that no answer will come, if the block holds a queued request.
 func (s *step) concludeUnanswered(b *block, how eventType) {
-	if b.request {
-		s.conclude(b, Outcome{Verdict: Unanswered, Message: unansweredBecause[how]}, 0)
+	if !b.request {
+		return
 	}
+	outcome := Outcome{Verdict: Unanswered, Message: unansweredBecause[how]}
+	if how == eventCancelled {
+		outcome.Verdict = Cancelled
+	}
+	s.conclude(b, outcome, 0)
 }
 
 // keepPending lets the asker of a request that is about to be moved go on waiting under the id that it was given.
@@ -157,10 +170,14 @@ func (s *step) keepPending(b *block) {
 
 // conclude stores a request's outcome, under its first id too if it was moved. What is left is a plain message.
 func (s *step) conclude(b *block, outcome Outcome, serial uint64) {
-	s.storeOutcome(b.number, &outcomeRecord{Outcome: outcome, subject: b.subject, at: s.now, serial: serial})
+	record := outcomeRecord{Outcome: outcome, subject: b.subject, at: s.now, serial: serial}
+	if s.format3InForce() {
+		record.attempts = b.slots[0].attempts
+	}
+	s.storeOutcome(b.number, &record)
 	if b.firstRequestBlock != 0 {
 		asked, _ := s.outcome(b.firstRequestBlock)
-		s.storeOutcome(b.firstRequestBlock, &outcomeRecord{Outcome: outcome, subject: asked.subject, at: s.now})
+		s.storeOutcome(b.firstRequestBlock, &outcomeRecord{Outcome: outcome, subject: asked.subject, at: s.now, moved: s.format3InForce()})
 	}
 	b.request = false
 	b.firstRequestBlock = 0
@@ -170,6 +187,7 @@ func (s *step) storeOutcome(number uint64, record *outcomeRecord) {
 	s.put(s.tx, s.scratchKey(tableOutcome).number(number), record)
 	s.indexOutcome(s.scratchKey(tableOutcomes).time(s.now).number(number).number(uint64(len(s.value))), &record.Outcome)
 	s.project.oldestOutcome = earlier(s.project.oldestOutcome, s.now)
+	s.noteChange(number << slotBits)
 	if s.wantResult {
 		s.result.Effects.Outcomes = append(s.result.Effects.Outcomes, s.project.formatID(number<<slotBits))
 	}

@@ -42,6 +42,7 @@ type Result struct {
 	Project     *Project
 	Declaration *Declaration
 	Task        *MoveTask
+	Status      *Status
 	// Left is the number of chosen messages that a move could not move.
 	Left int64
 	// Until is when a pushed message expires, or when an extended lease ends.
@@ -78,6 +79,9 @@ type Effects struct {
 	// Values lists the messages that were stored in queues with the retain policy, and the values that went from them.
 	// Unlike the other effects, it is filled on every node that has a subscriber to them.
 	Values []Announcement
+	// Changed has the numbers of the messages whose status or lock may have changed. It too is filled on every node, if
+	// Machine.Follows says so.
+	Changed []uint64
 	// Copied is the number of copies that bindings stored, and Skipped the number that they left out.
 	Copied, Skipped int
 	// Moved is the number of messages that a move took or copied.

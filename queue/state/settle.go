@@ -20,7 +20,7 @@ const (
 )
 
 // Settle deletes, extends or releases the messages that its receipts hold. Its result has Failed and, for an
-// extension, the new end of the lease as Until.
+// extension, the latest of the leases' new ends as Until.
 type Settle struct {
 	Verb     Verb
 	Receipts []Receipt
@@ -37,6 +37,8 @@ type Settle struct {
 	Uncounted bool
 	// Current makes a receipt fail once its lease has ended. Otherwise it holds until the message is handed out again.
 	Current bool
+	// Progress, unless it is empty, is stored with each message whose lease is extended.
+	Progress []byte
 	// At, unless it is zero, is when a released message is ready, in place of Delay.
 	At int64
 	// Detach makes an extension take the messages out of their run, so that their queue goes on without them.
@@ -58,6 +60,9 @@ func (t *Settle) Fields(c *pack.Codec) {
 		pack.Bool(c, &t.Uncounted)
 		pack.Bool(c, &t.Current)
 	}
+	if c.Since(3, len(t.Progress) > 0) {
+		pack.Bytes(c, &t.Progress)
+	}
 	if c.Since(3, t.At != 0 || t.Detach) {
 		pack.Int(c, &t.At)
 		pack.Bool(c, &t.Detach)
@@ -75,6 +80,10 @@ func (t *Settle) apply(s *step) {
 		}
 	}
 	if t.Verb == Extend {
+		s.result.Refusal = s.project.checkGrowth(progressGrowth(claims, t.Progress))
+		if s.result.Refusal != nil {
+			return
+		}
 		// Only trying tells whether a lapsed lock can be extended, so this comes before the failures are counted.
 		t.extend(s, claims)
 	}
@@ -101,26 +110,31 @@ func (t *Settle) apply(s *step) {
 	}
 }
 
-// extend renews the locks. If a lapsed lock cannot be renewed, its claim is marked as lost, though the receipt can
-// still delete the message in another call.
+// extend renews the locks. If a lock has lapsed and cannot be renewed, or its attempt is over, its claim is marked as
+// lost, though the receipt can still delete the message in another call.
 func (t *Settle) extend(s *step, claims []claim) {
-	until := after(s.now, t.Lease)
 	s.settle(claims, func(c claim) {
 		next := c.block.slots[c.slot]
-		if next.phase != locked && !s.mayRelock(c.queue, c.block, c.slot) {
+		if reached(next.runUntil, s.now) || next.phase != locked && !s.mayRelock(c.queue, c.block, c.slot) {
 			return
 		}
 		if t.Detach && next.run == inRun {
 			next.run = detached
 		}
 		next.phase = locked
-		next.due = until
+		next.leaseFor(s.now, t.Lease)
 		s.setSlot(c.queue, c.block, c.slot, next)
 		s.record(eventExtended, c.block, c.slot, "")
-		s.result.Until = until
+		s.result.Until = max(s.result.Until, next.due)
+		if len(t.Progress) > 0 {
+			s.setProgress(c.queue, c.block, c.slot, t.Progress)
+		}
 	})
 	for i, c := range claims {
-		if c.holds() && c.block.slots[c.slot].phase != locked {
+		if !c.holds() {
+			continue
+		}
+		if held := &c.block.slots[c.slot]; held.phase != locked || reached(held.runUntil, s.now) {
 			claims[i].status = receiptLost
 		}
 	}
@@ -130,11 +144,12 @@ func (t *Settle) extend(s *step, claims []claim) {
 func (t *Settle) release(s *step, c claim) {
 	next := c.block.slots[c.slot]
 	next.serial = 0
+	next.runUntil = 0
 	if next.run != notInRun { // A run's lock was not counted as an attempt.
 		next.attempts++
 		next.run = notInRun
 	}
-	rules := s.rules(c.queue)
+	rules := s.retryRules(c.queue, c.block, false)
 	delay := s.spreadRetry(rules.retryDelay(next.attempts), c.block.id(c.slot))
 	dies := t.Dead || rules.exhausted(next.attempts)
 	if t.Uncounted {

@@ -71,7 +71,8 @@ func (s *step) blockToJoin(q *queue, fresh *block, bytes int) *block {
 		return nil
 	}
 	fits := len(b.slots)+len(fresh.slots) <= maxBlockMessages && b.bodyBytes+bytes <= maxBlockBytes
-	if !fits || b.parent != fresh.parent || b.expiresAt != fresh.expiresAt || b.underRetention != fresh.underRetention || b.binary != fresh.binary {
+	sameRules := b.expiresAt == fresh.expiresAt && b.underRetention == fresh.underRetention && b.own == fresh.own
+	if !fits || !sameRules || b.parent != fresh.parent || b.binary != fresh.binary {
 		return nil
 	}
 	return b
@@ -115,6 +116,7 @@ func (s *step) holdEvent(e *event) bool {
 	name := heldName{kind: e.kind, subject: e.subject, by: s.By}
 	if earlier := held.byName[name]; earlier != nil && len(earlier.ids)+len(e.ids) <= maxListedIDs {
 		earlier.ids = append(earlier.ids, e.ids...)
+		earlier.finalStates = append(earlier.finalStates, e.finalStates...)
 	} else {
 		e.by = s.By
 		held.events = append(held.events, e)

@@ -28,6 +28,8 @@ type step struct {
 	now int64
 	// wantResult means that this node proposed the command, and needs its messages, ids and effects.
 	wantResult bool
+	// followed means that calls on this node wait for some of the project's messages, and need Effects.Changed.
+	followed bool
 	// shares means that the command may share blocks and events with the others in its entry; see sharing.go.
 	shares bool
 	// budget is the work that the command may still do. It can fall below zero.
@@ -61,6 +63,7 @@ func (s *step) execute(command Command) {
 	if s.replayingFormat1() {
 		s.budget = stepBudget
 	}
+	s.followed = s.Follows != nil && s.Follows(s.Project)
 	s.openProject()
 	serialBefore := s.project.lastSerial
 	s.countOldRecords(command)

@@ -139,6 +139,7 @@ func (n *intake) newBlock(batch *queueBatch, positions []int) *block {
 		request:           n.request,
 		firstRequestBlock: past.firstRequestBlock,
 		parent:            first.Kinship.storedParent(),
+		own:               first.Own,
 		slots:             make([]slot, len(positions)),
 		sizes:             make([]uint32, len(positions)),
 	}
@@ -157,7 +158,7 @@ func (n *intake) newBlock(batch *queueBatch, positions []int) *block {
 func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest bool) {
 	draft := &n.drafts[position]
 	n.ids[position] = b.id(i)
-	b.sizes[i] = uint32(draft.size())
+	b.sizes[i] = uint32(draft.storedBytes())
 	b.bodyBytes += draft.size()
 	b.provenanceBytes = max(b.provenanceBytes, draft.provenanceBytes())
 	b.senderBytes = max(b.senderBytes, draft.senderBytes())
@@ -183,6 +184,7 @@ func (n *intake) fillSlot(batch *queueBatch, b *block, i, position int) (newest 
 	if start.phase != delayed {
 		newest = n.noteArrival(batch, b, i, draft)
 	}
+	n.storeCarriedProgress(b, i, draft)
 	n.setSlot(batch.queue, b, i, start)
 	if start.phase == dead {
 		n.record(eventDead, b, i, start.reason)

@@ -128,6 +128,7 @@ func StoredDraft(d *wire.Draft, payload []byte, skew int64) state.Draft {
 		Entity:    d.Entity,
 		IfWaiting: state.IfWaiting(max(slices.Index(ifWaitingNames, d.IfWaiting), 0)),
 		Priority:  uint8(d.Priority),
+		Own:       storedRules(d),
 		Kinship:   storedKinship(d),
 	}
 	if d.Expiry != nil {
@@ -172,6 +173,7 @@ func shownDraft(d *state.Draft) *wire.Draft {
 		IfWaiting: ifWaitingNames[d.IfWaiting],
 		Priority:  int(d.Priority),
 	}
+	showRules(d.Own, draft)
 	if d.Binary {
 		draft.Payload = wire.BinaryPayload(d.Payload)
 	}

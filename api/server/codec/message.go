@@ -37,6 +37,7 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	b.optionalText(`,"entity":`, m.Entity).OptionalNumber(`,"priority":`, int64(m.Priority))
 	b.optionalText(`,"origin":`, m.Origin).optionalText(`,"first_id":`, m.FirstID).Sender(m.By)
 	b.ChildCounts(m.Children).optionalText(`,"parent":`, m.Parent)
+	b.ownRules(m.Own).OptionalTime(`,"run_until":`, m.RunUntil).OptionalJSON(`,"progress":`, m.Progress)
 	switch {
 	case peeked:
 		b.Raw(`,"state":`).Word(m.State.String()).optionalText(`,"reason":`, m.Reason)
@@ -46,6 +47,9 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 		}
 		if m.BeenDead {
 			b.Raw(`,"been_dead":true`)
+		}
+		if m.Cancelling {
+			b.Raw(`,"cancelling":true`)
 		}
 	case m.Receipt != "":
 		b.Raw(`,"receipt":`).Word(m.Receipt).Raw(`,"locked_until":`).Time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)

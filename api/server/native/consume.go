@@ -14,6 +14,7 @@ import (
 
 var (
 	receiptFields = codec.Fields{"receipts!"}
+	extendFields  = codec.Fields{"receipts!", "progress"}
 	releaseFields = codec.Fields{"receipts!", "reason", "dead"}
 )
 
@@ -65,7 +66,7 @@ func DeleteLocked(c *rest.Call) error {
 
 // Extend serves POST /v1/locks/extend.
 func Extend(c *rest.Call) error {
-	return settle(c, queue.SettleCall{Verb: state.Extend, Lease: leaseOption(c), Detach: c.Flag("detach", false)}, receiptFields)
+	return settle(c, queue.SettleCall{Verb: state.Extend, Lease: leaseOption(c), Detach: c.Flag("detach", false)}, extendFields)
 }
 
 // Release serves POST /v1/locks/release.
@@ -86,6 +87,8 @@ func settle(c *rest.Call, call queue.SettleCall, allowed codec.Fields) error {
 			call.Receipts = r.Texts(wire.MaxBatch)
 		case "reason":
 			call.Reason = r.Text()
+		case "progress":
+			call.Progress = r.Progress()
 		case "dead":
 			call.Dead = r.Flag()
 		}

@@ -48,6 +48,9 @@ func ShowQueue(c *rest.Call) error {
 		MaxPayload: new(cmp.Or(rules.MaxPayload, state.DefaultMaxPayload)),
 		CopyOnly:   &rules.CopyOnly, Retain: &rules.Retain,
 	}))
+	if rules.MaxRun > 0 {
+		shown.Policy.MaxRun = shownDuration(&rules.MaxRun)
+	}
 	shown.SQS, err = c.SQS.Describe(c.Ctx, c.Caller(), summary.Subject)
 	if err != nil {
 		return err

@@ -80,6 +80,9 @@ func readPolicy(c *rest.Call) state.Policy {
 	if given.MaxAttempts != nil {
 		policy.MaxAttempts = new(int64(*given.MaxAttempts))
 	}
+	if given.MaxRun != nil {
+		policy.MaxRun = new(codec.StoredExpiry(time.Duration(*given.MaxRun)))
+	}
 	if given.Rate != nil {
 		policy.Rate = &state.Rate{Count: given.Rate.Count, Per: time.Duration(given.Rate.Per)}
 	}
@@ -103,7 +106,7 @@ func shownPolicy(policy state.Policy) wire.Policy {
 		Pattern: policy.Pattern, DefaultExpiry: shownDuration(policy.DefaultExpiry), RetryDelay: shownDuration(policy.RetryDelay),
 		MaxRetryDelay: shownDuration(policy.MaxRetryDelay), MaxMessages: policy.MaxMessages, Ordered: policy.Ordered,
 		MaxLocked: policy.MaxLocked, Paused: policy.Paused, MaxPayload: policy.MaxPayload, CopyOnly: policy.CopyOnly,
-		Retain: policy.Retain,
+		Retain: policy.Retain, MaxRun: shownDuration(policy.MaxRun),
 	}
 	if policy.Rate != nil && policy.Rate.Count > 0 {
 		shown.Rate = &wire.Rate{Count: policy.Rate.Count, Per: wire.Duration(policy.Rate.Per)}
