@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -74,6 +75,36 @@ func (c *client) sometimesKeyed(request rest.Request) rest.Request {
 		return c.lane.keyed(request)
 	}
 	return request
+}
+
+// pushNewOptions pushes a batch with options that the last release lacks. Until the format has risen, a node of that release
+// refuses them as unknown, and the leader as needing an upgrade. Once such a push has succeeded, every call of this build works.
+func (c *client) pushNewOptions(ctx context.Context, batch wire.Batch, answer any) (check.Call, error) {
+	request := rest.Post("/v1/queues", batch)
+	if c.lane.target.Upgraded {
+		return c.call(ctx, c.sometimesKeyed(request), answer)
+	}
+	// With a key, the refusal of a repeat would not show that the first try can have no effect.
+	call, err := c.call(ctx, request, answer)
+	return call, except(err, wire.CodeInvalidRequest, wire.CodeUpgradeNeeded)
+}
+
+// except returns an error, unless it has one of some codes.
+func except(err error, expected ...wire.Code) error {
+	if slices.Contains(expected, rest.Code(err)) {
+		return nil
+	}
+	return err
+}
+
+// pickShared is pickRecent for a list that the lane's clients share, and that may be empty.
+func pickShared[T any](c *client, list *[]T) (item T, found bool) {
+	c.lane.mu.Lock()
+	defer c.lane.mu.Unlock()
+	if len(*list) == 0 {
+		return item, false
+	}
+	return pickRecent(c.random, *list), true
 }
 
 // read lists a whole queue. It returns nil if a page was not answered.

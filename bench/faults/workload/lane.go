@@ -66,6 +66,8 @@ var jobsKind = Kind{Name: "jobs", start: newJobs}
 // Features lists the kinds of lane that each use one feature, in the order in which a run takes them.
 var Features = []Kind{
 	jobsKind,
+	{Name: "trees", start: newTrees},
+	{Name: "attempts", start: newAttempts},
 	{Name: "copies", start: newCopies},
 	{Name: "rate", start: newRate},
 	{Name: "moves", start: newMoves},
