@@ -50,6 +50,7 @@ var scenarios = []scenario{
 	{name: "screens", measure: manyScreens},
 	{name: "singles", measure: singlyPushedBacklog},
 	{name: "scattered", measure: scatteredDelays},
+	{name: "children", measure: manyChildren},
 	{name: "transfer", measure: transfer},
 }
 

@@ -19,7 +19,7 @@ type Load struct {
 	Title string
 	// ThroughFollower says that the load should call a follower, and not the leader.
 	ThroughFollower bool
-	// StallsLastRelease says that the last release may hold an election under the load.
+	// StallsLastRelease says that the last release may hold an election under the load, or lacks one of its calls.
 	StallsLastRelease bool
 
 	// prepare fills the queues, and returns the heavy part.
@@ -66,6 +66,7 @@ var Loads = []Load{
 		prepare: scatteredDelays,
 	},
 	{Name: "redrive", Title: "a redrive of 600,000 with distinct entities", StallsLastRelease: true, prepare: largeRedrive},
+	{Name: "cancel", Title: "a cancel of a parent with 1,000,000 children", StallsLastRelease: true, prepare: cancelTree},
 	{Name: "replace", Title: "pushes that replace in 9,999 bound queues", StallsLastRelease: true, prepare: boundReplacements},
 }
 
