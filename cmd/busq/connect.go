@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -125,16 +126,26 @@ func (c *connection) config() (client.Config, error) {
 		URLs: urls, Token: token, Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout,
 	}
 	if c.caFile != "" {
-		certificates, err := os.ReadFile(c.caFile)
+		authority, err := readAuthority(c.caFile)
 		if err != nil {
 			return client.Config{}, failure.Usage("--ca-file: %v", err)
 		}
-		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !config.TLS.RootCAs.AppendCertsFromPEM(certificates) {
-			return client.Config{}, failure.Usage("--ca-file: %s holds no PEM certificate", c.caFile)
-		}
+		config.TLS = &tls.Config{RootCAs: authority}
 	}
 	return config, nil
+}
+
+// readAuthority reads the certificates of a certificate authority from a PEM file.
+func readAuthority(path string) (*x509.CertPool, error) {
+	certificates, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
 }
 
 func (c *connection) token(urls []string) (string, error) {

@@ -38,22 +38,27 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// readSecrets returns the comma-separated secrets in a variable, or in the file that the same variable with _FILE
-// added names.
+// readSecrets is readSecret for a comma-separated list.
 func readSecrets(variable string) ([]string, error) {
+	text, err := readSecret(variable)
+	return splitList(text), err
+}
+
+// readSecret returns the secret in a variable, or in the file that the same variable with _FILE added names.
+func readSecret(variable string) (string, error) {
 	text := os.Getenv(variable)
 	path := os.Getenv(variable + "_FILE")
 	if path == "" {
-		return splitList(text), nil
+		return text, nil
 	}
 	if text != "" {
-		return nil, failure.Usage("both %s and %[1]s_FILE are set; keep one", variable)
+		return "", failure.Usage("both %s and %[1]s_FILE are set; keep one", variable)
 	}
 	text, err := readSecretFile(path)
 	if err != nil {
-		return nil, failure.Usage("%s_FILE: %v", variable, err)
+		return "", failure.Usage("%s_FILE: %v", variable, err)
 	}
-	return splitList(text), nil
+	return text, nil
 }
 
 func readSecretFile(path string) (string, error) {
