@@ -39,7 +39,7 @@ func (a *applier) Apply(tx *log.Tx, entry raft.Entry, command []byte) (any, erro
 	}
 	a.machine.SetFormat(entry.Format)
 	result, err := a.machine.Apply(tx, entry.Time, command, entry.Local)
-	if err == nil && len(result.Effects.Values)+len(result.Effects.Changed) > 0 {
+	if err == nil && (len(result.Effects.Values)+len(result.Effects.Changed) > 0 || result.Effects.TreeCancelled) {
 		a.unsent = append(a.unsent, new(result.Effects))
 	}
 	return result, err
@@ -55,6 +55,9 @@ func (a *applier) Committed() {
 	a.machine.SetFormat(a.node.Format())
 	for _, effects := range a.unsent {
 		a.waiters.wake(effects.Project, effects.Changed)
+		if effects.TreeCancelled {
+			a.waiters.wakeProject(effects.Project)
+		}
 		for _, values := range effects.Values {
 			if !a.values.enqueue(effects.Project, values) {
 				a.bus.EndRetained(effects.Project)

@@ -122,9 +122,22 @@ func (w *messageWaiters) wakeAll() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for _, p := range w.projects {
-		for _, first := range p.byMessage {
-			first.wakeList()
-		}
+		p.wakeAll()
+	}
+}
+
+// wakeProject wakes every call that waits on a message of one project.
+func (w *messageWaiters) wakeProject(project string) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if p := w.projects[project]; p != nil {
+		p.wakeAll()
+	}
+}
+
+func (p *projectWaiters) wakeAll() {
+	for _, first := range p.byMessage {
+		first.wakeList()
 	}
 }
 

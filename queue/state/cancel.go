@@ -47,6 +47,9 @@ func (t *Cancel) apply(s *step) {
 	final := s.finalStateOf(b, i)
 	s.cancel(q, b, i)
 	s.save(q, b)
+	if b.family != 0 {
+		s.cancelTree()
+	}
 	status := final.status(EndCancelled.String())
 	if b.has(i) {
 		status = final.storedStatus(&b.slots[i])
@@ -57,6 +60,9 @@ func (t *Cancel) apply(s *step) {
 // cancel removes a message, unless it is locked. A locked one is only marked, so that it keeps its entity and its place
 // under max_locked while its worker stops. It ends when its lock does; see requeue. The caller must save the block.
 func (s *step) cancel(q *queue, b *block, i int) {
+	if b.family != 0 {
+		s.cancelFamily(b.family)
+	}
 	next := b.slots[i]
 	switch {
 	case next.phase == dead:

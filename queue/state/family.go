@@ -35,7 +35,8 @@ type family struct {
 	entries int64
 	// listedAbove means that the family has an entry in the index of the family above. It has one once its parent has ended,
 	// so that a cancel from above still finds the children.
-	listedAbove bool
+	listedAbove  bool
+	cancellation cancellation
 
 	// changed means that the next Flush must write the family, and stored that the store has a record of it. unsettled
 	// means that the current command has changed the family since settleFamilies last looked at it.
@@ -64,6 +65,7 @@ func (f *family) Fields(c *pack.Codec) {
 	pack.Int(c, &f.level)
 	pack.Int(c, &f.entries)
 	pack.Bool(c, &f.listedAbove)
+	f.cancellation.Fields(c)
 }
 
 // weight estimates the family's bytes in memory, for the cache.
@@ -177,6 +179,7 @@ func (s *step) setChildEntry(f *family, entry uint64, listed bool) {
 	if listed {
 		s.tx.Set(at, nil)
 		f.entries++
+		f.cancellation.include(entry)
 	} else {
 		s.tx.Retract(at)
 		f.entries--
@@ -206,7 +209,11 @@ func childEntries(stored log.Reader, f *family, from uint64, limit int) (entries
 func (s *step) settleFamilies() {
 	for i := 0; i < len(s.touchedFamilies); i++ {
 		f := s.touchedFamilies[i]
+		s.startCancelling(f)
 		f.unsettled = false
+		if f.holder != 0 {
+			s.noteChange(f.holder << slotBits)
+		}
 		if f.waiting && f.complete() {
 			s.endWait(f)
 		}
@@ -220,6 +227,7 @@ func (s *step) settleFamilies() {
 			*f = family{blockName: f.blockName, changed: f.changed, stored: f.stored}
 		}
 	}
+	s.touchedFamilies = nil
 }
 
 // endWait gives a parent the time at which it becomes ready. Its phase must not change here, because a purge of its queue

@@ -175,20 +175,35 @@ func (s *step) waitingParent(text string, send subject.Limit) *family {
 	if b == nil && i == 0 {
 		b = s.block(s.readFamily(number).holder)
 	}
-	if b.has(i) && !send.Allows(b.subject) {
+	if !s.maySendToParent(b, id, send) {
 		s.refuse(problem.CodeForbidden, "this token may not send to the parent's queue, so it cannot add children")
 		return nil
 	}
 	if b.has(i) && !s.canServe(s.queue(b.subject)) { // A purge or a replace that is under way may cover the parent.
 		return nil
 	}
-	if !b.has(i) || !b.slots[i].waitsForChildren() || reached(b.expiry(i), s.now) {
+	if !b.has(i) || !b.slots[i].waitsForChildren() || reached(b.expiry(i), s.now) || s.isBelowCancelled(b) {
 		s.refuse(problem.CodeParentNotWaiting,
 			"the parent does not wait for children, so nothing was stored: it was pushed without children, "+
 				"all of its children had ended, or it is gone")
 		return nil
 	}
 	return s.readFamily(b.family)
+}
+
+// maySendToParent reports whether a token may send to the queue of a message, whose block may be nil. The answer is the same
+// after the message has ended, so that a confined token cannot tell when that happens.
+func (s *step) maySendToParent(b *block, id uint64, send subject.Limit) bool {
+	if b != nil {
+		return send.Allows(b.subject)
+	}
+	if send == nil || !s.wantResult { // The push is refused either way, so only the node that answers needs to know why.
+		return true
+	}
+	v := s.Read(s.tx, s.Project, s.now)
+	v.record = s.project
+	_, queue := v.endedStatus(id)
+	return queue == "" || send.Allows(queue)
 }
 
 // linkFamilies starts the families of the parents that have just been stored, and counts the children. It runs after all the

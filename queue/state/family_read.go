@@ -49,23 +49,31 @@ func (v *View) Children(text, after string, limit int, send, receive subject.Lim
 	if refusal != nil {
 		return Page{}, refusal
 	}
-	id, b, known := v.locate(text)
-	if !known || id > v.project().lastID() {
-		return Page{}, problem.Refuse(problem.CodeNotFound, "no message of this project has had that id")
-	}
-	f := new(family)
-	if number, i := splitID(id); b != nil && b.family != 0 {
-		f = v.family(b.family)
-	} else if b != nil {
-		f.subject = b.subject
-	} else if i == 0 { // The parent may have been moved, or have ended before its children.
-		f = v.family(number)
-	}
-	if f.subject != "" && !send.Allows(f.subject) && !receive.Allows(f.subject) {
-		return Page{}, problem.Refuse(problem.CodeForbidden, "this token may not send to or receive from the message's queue")
+	f, queue := v.familyOf(text)
+	if queue == "" || !mayFollow(queue, send, receive) {
+		v.Behind = "" // Waiting for the queue to catch up would show that it is there.
+		return Page{}, errUnknownMessage
 	}
 	found, next := v.findChildren(f, receive, last, limit)
 	return v.page(found, next), nil
+}
+
+// familyOf returns the family of the message with an id, which is empty unless that is a parent, and the message's queue. The
+// queue is empty if nothing is known of the message.
+func (v *View) familyOf(text string) (f *family, queue string) {
+	id, b, known := v.locate(text)
+	number, i := splitID(id)
+	switch {
+	case !known:
+		return new(family), ""
+	case b != nil:
+		return v.family(b.family), b.subject
+	case i == 0 && v.family(number).exists(): // The parent has been moved, or has ended before its children.
+		return v.family(number), v.family(number).subject
+	default:
+		_, queue = v.endedStatus(id)
+		return new(family), queue
+	}
 }
 
 // findChildren returns where the children of a page are, and the id that the next page follows, or zero if none does.

@@ -194,6 +194,11 @@ func (d *delivery) drain(q *queue, priority, count, byteLimit int) (given int) {
 			if b.slots[i].phase != ready {
 				continue
 			}
+			if d.isBelowCancelled(b) {
+				d.cancel(q, b, i)
+				count--
+				continue
+			}
 			if target := d.deadLetterTarget(b, i); target != nil {
 				d.deadLetter(q, b, i, target)
 				count--

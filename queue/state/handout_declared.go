@@ -56,7 +56,8 @@ func (d *delivery) continueRun(q *queue, name string, count int) (given int) {
 	for given < count && waiting.size() > 0 && waiting.front[0].key < firstHeld {
 		number, i := splitID(waiting.front[0].key)
 		b := d.block(number)
-		if reached(b.expiry(i), d.now) || d.deadLetterTarget(b, i) != nil || d.bytes+answerBytes(b, i) > d.maxBytes {
+		mustStay := reached(b.expiry(i), d.now) || d.isBelowCancelled(b) || d.deadLetterTarget(b, i) != nil
+		if mustStay || d.bytes+answerBytes(b, i) > d.maxBytes {
 			break
 		}
 		var contents body

@@ -47,6 +47,7 @@ const (
 	// Format 3 added these.
 	tableFamily      = 'A' // first block of a parent: the counts of its children
 	tableChildren    = 'G' // family, block: the block holds children of that family; see familyBit for the other entries
+	tableCancelling  = 'I' // place in line: a family whose children are being cancelled
 	tableFinalStates = 'H' // event number, block: what a status shows of the block's messages that the event ended
 	tableProgress    = 'O' // message: the progress that a holder of its lock reported last
 	tableFanOut      = 'N' // (nothing): a push whose copies are not all stored yet

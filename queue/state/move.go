@@ -134,7 +134,7 @@ func (m *Move) restartsExpiry(s *step, b *block) bool {
 // mustStay reports whether a message that the move has chosen cannot be moved.
 func (m *Move) mustStay(s *step, from *queue, b *block, i int, at *progress) bool {
 	slot := &b.slots[i]
-	if slot.phase == locked || reached(b.expiry(i), s.now) {
+	if slot.phase == locked || reached(b.expiry(i), s.now) || s.isBelowCancelled(b) {
 		return true
 	}
 	if !s.format3InForce() {

@@ -135,6 +135,7 @@ func (v *View) messages(places []slotRef) (messages []Message) {
 		}
 		messages = append(messages, v.project().message(at.block, at.slot, contents[at.slot]))
 		messages[n].Children = v.childCounts(at.block)
+		messages[n].Cancelling = messages[n].Cancelling || v.isBelowCancelled(at.block)
 		messages[n].Progress = loadProgress(v.stored, at.block, at.slot)
 		v.Bytes += at.answerBytes()
 	}
@@ -172,7 +173,7 @@ func (v *View) isShown(q *queue, b *block, i int) bool {
 	slot := &b.slots[i]
 	expiryMayChange := b.underRetention && q.retentionChange.underWay()
 	expired := slot.phase.expires() && !slot.beenDead && !expiryMayChange && reached(b.expiry(i), v.now)
-	return !expired && !v.isRemoved(q, b, i)
+	return !expired && !v.isRemoved(q, b, i) && !v.countsAsCancelled(b, i)
 }
 
 // message reads one message. It returns the zero Message if it could not reserve the memory.

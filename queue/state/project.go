@@ -53,6 +53,9 @@ type project struct {
 	// tasks lists the queues that have a running move task.
 	tasks []string
 
+	// cancelLine has the families whose children are being cancelled.
+	cancelLine cancelLine
+
 	// fanOut says how many copies of a wide push are still to be stored. loadedFanOut caches that push, and is not stored.
 	fanOut       fanOutProgress
 	loadedFanOut *loadedFanOut
@@ -102,12 +105,16 @@ func (p *project) Fields(c *pack.Codec) {
 	if c.Since(3, p.endingsMarkedFrom != 0) {
 		pack.Uint(c, &p.endingsMarkedFrom)
 	}
+	if c.Since(3, !p.cancelLine.empty()) {
+		p.cancelLine.Fields(c)
+	}
 }
 
 // due returns when the project next needs a Tick, or zero.
 func (p *project) due(retention time.Duration) int64 {
 	due := earlier(p.timersDue, p.windowsDue)
 	due = earlier(due, p.fanOut.since)
+	due = earlier(due, p.cancelLine.since)
 	due = earlier(due, p.outcomesDue())
 	due = earlier(due, p.keyPeriodsDue())
 	due = earlier(due, p.keyRuns.due())

@@ -82,6 +82,8 @@ type Effects struct {
 	// Changed has the numbers of the messages whose status or lock may have changed. It too is filled on every node, if
 	// Machine.Follows says so.
 	Changed []uint64
+	// TreeCancelled means that more messages have been cancelled than Changed lists. It is set on the same nodes.
+	TreeCancelled bool
 	// Copied is the number of copies that bindings stored, and Skipped the number that they left out.
 	Copied, Skipped int
 	// Moved is the number of messages that a move took or copied.

@@ -81,6 +81,11 @@ func (d *delivery) drainRun(q *queue, count, byteLimit int) (given int) {
 			if b.slots[i].phase != ready {
 				continue
 			}
+			if d.isBelowCancelled(b) { // The run ends here, since the next message of this one's entity is not in its place yet.
+				d.cancel(q, b, i)
+				count = given
+				break
+			}
 			if size := answerBytes(b, i); d.bytes+size > limit {
 				d.result.Truncated = true
 				d.result.Needs = size

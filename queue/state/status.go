@@ -91,6 +91,8 @@ func (v *View) storedStatus(b *block, i int) Status {
 	switch q := v.loadQueue(b.subject); {
 	case v.isRemoved(q, b, i):
 		return final.status(EndRemoved.String())
+	case v.countsAsCancelled(b, i):
+		return final.status(EndCancelled.String())
 	case !v.isShown(q, b, i):
 		return final.status(EndExpired.String())
 	default:

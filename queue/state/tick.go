@@ -30,6 +30,11 @@ func (t *Tick) apply(s *step) {
 		forCopies = s.budget / 2
 		s.budget -= forCopies
 	}
+	var forCancelling int
+	if !s.project.cancelLine.empty() {
+		forCancelling = s.budget / 2
+		s.budget -= forCancelling
+	}
 	s.trimKeys()
 	s.trimHistoryByAge()
 	if reached(s.project.timersDue, s.now) {
@@ -42,6 +47,8 @@ func (t *Tick) apply(s *step) {
 	}
 	s.trimOutcomes()
 	s.trimWindows()
+	s.budget = max(s.budget, 0) + forCancelling
+	s.continueCancelling()
 	s.budget = max(s.budget, 0) + forCopies
 	s.continueFanOut()
 }

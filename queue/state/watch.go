@@ -42,7 +42,7 @@ func (v *View) Locks(receipts []Receipt, receive subject.Limit) (report LockRepo
 		switch at := &b.slots[i]; {
 		case at.phase != locked || at.due <= v.now || v.isRemoved(queues[b.subject], b, i):
 			report.Lost = append(report.Lost, position)
-		case at.cancelled:
+		case at.cancelled || v.isBelowCancelled(b):
 			report.Cancelled = append(report.Cancelled, position)
 		default:
 			firstDue = earlier(firstDue, at.due)
