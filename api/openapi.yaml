@@ -1149,6 +1149,29 @@ paths:
               description: "The first of the rules, if there are any, as in `schedule shop/nightly, binding shop/audit, 7 more`."
               schema: {type: string}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens/{id}/rotate:
+    post:
+      operationId: rotateToken
+      tags: [tokens]
+      summary: Give a token a new secret
+      description: >-
+        The token keeps its id, rights, expiry, idempotency keys, subscriptions and the tokens that it issued. The token itself
+        may call this, as may whoever could revoke it. An old secret works until the overlap ends, and cannot rotate again. It
+        may repeat its own rotation, with the same random Idempotency-Key, until 24 hours after the overlap.
+      x-roles: [viewer, operator, device, service, monitor, admin]
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - name: overlap
+          in: query
+          description: How long the token's earlier secrets go on working at most. 0 to 30d; the default is 1h.
+          schema: {$ref: "#/components/schemas/Duration"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: "Rotated. A repeat that its Idempotency-Key answered has the header `Idempotent-Replayed: true`."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rotated"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/whoami:
     get:
       operationId: whoami
@@ -2401,6 +2424,11 @@ components:
         id: {type: string}
         token: {type: string}
         expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    Rotated:
+      type: object
+      required: [token]
+      properties:
+        token: {type: string, description: "The new secret."}
     RulesLeft:
       type: object
       description: The schedules and bindings that revoked tokens had made. `rules` holds at most 1,000, and `count` counts all.

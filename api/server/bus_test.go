@@ -63,6 +63,8 @@ func TestABusMessageArrivesAsItWasSent(t *testing.T) {
 	for i := range heard {
 		equal(t, heard[i].SentAt.IsZero(), false)
 		heard[i].SentAt = wire.Time{}
+		equal(t, heard[i].By, "admin")
+		heard[i].By = ""
 	}
 	equal(t, heard, []wire.BusMessage{
 		{
@@ -111,7 +113,7 @@ func TestOnlyAResponderAnswersOnASharedSubject(t *testing.T) {
 	equal(t, []any{string(request.Payload), request.Deadline.Sub(request.SentAt.Time).String()}, []any{`"asked"`, "30s"})
 	c.on(1).post("/v1/replies/"+request.ReplyTo, `{"payload":1.10}`).expect(204)
 	equal(t, decode[wire.Response](asked().expect(200)), wire.Response{
-		Payload: json.RawMessage("1.10"), Project: request.Project,
+		Payload: json.RawMessage("1.10"), Project: request.Project, By: "admin",
 	})
 	c.post("/v1/replies/"+request.ReplyTo, `{"payload":2}`).refused(wire.CodeRequestGone)
 

@@ -61,7 +61,7 @@ func TestAnAnswerHoldsItsRoomUntilAFollowerHasWrittenIt(t *testing.T) {
 	t.Parallel()
 	c := adminOf(t, servertest.Start(t, 3))
 	c.post("/v1/queues", batchOf(31, `{"subject":"big","payload":"`+strings.Repeat("x", 262_000)+`"}`)).expect(201)
-	const held = "busq_answer_bytes_in_flight 8.132075e+06"
+	const held = "busq_answer_bytes_in_flight 8.134059e+06"
 	for _, node := range []caller{c.follower(), c.leader()} {
 		slow := node.dial("/v1/queues/big/lock?max=1000&lease=1s&wait=10s", 0)
 		c.leader().awaitMetric(held)

@@ -83,6 +83,7 @@ func routes() []rest.Route {
 		newRoute("POST", "/v1/tokens", role.Manage, "", rest.EnvelopeBody, native.IssueToken),
 		newRoute("GET", "/v1/tokens", role.Manage, "name after max", rest.Plain, native.ListTokens),
 		newRoute("DELETE", "/v1/tokens/{id}", role.Manage, "rules", rest.Plain, native.RevokeToken),
+		newRoute("POST", "/v1/tokens/{id}/rotate", role.Any, "overlap", rest.Rotating, native.RotateToken),
 		newRoute("GET", "/v1/whoami", role.Any, "", rest.Plain, native.Whoami),
 		newRoute("GET", "/v1/sqs-credentials", role.Any, "", rest.Plain, native.ShowSQSCredentials),
 

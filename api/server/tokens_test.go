@@ -33,7 +33,7 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	c := newProject(t)
 	viewer := []string{
 		"GET /v1/whoami", "GET /v1/nodes", "GET /v1/sqs-credentials", "GET /v1/bus/x", "POST /v1/subscriptions",
-		"GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x",
+		"GET /v1/subscriptions/x/messages", "PUT /v1/subscriptions/x", "DELETE /v1/subscriptions/x", "POST /v1/tokens/x/rotate",
 	}
 	operator := slices.Concat(viewer, []string{"POST /v1/bus", "POST /v1/bus/x", "POST /v1/bus/x/request", "POST /v1/requests"})
 	device := slices.Concat(operator, []string{
@@ -55,7 +55,7 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 	})
 	monitor := []string{
 		"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics",
-		"GET /v1/consumers", "GET /v1/projects", "GET /v1/projects/x", "GET /v1/nodes",
+		"GET /v1/consumers", "GET /v1/projects", "GET /v1/projects/x", "GET /v1/nodes", "POST /v1/tokens/x/rotate",
 	}
 	for role, allowed := range map[wire.Role][]string{
 		"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor,

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/busq/busq/log/role"
+import (
+	"time"
+
+	"github.com/busq/busq/log/role"
+)
 
 // A Role is what a token may do.
 type Role = role.Role
@@ -32,6 +36,25 @@ type Issued struct {
 	ID        string `json:"id"`
 	Token     string `json:"token"`
 	ExpiresAt Time   `json:"expires_at"`
+}
+
+// The overlap of a rotation is how long the token's old secret goes on working.
+const (
+	DefaultOverlap = time.Hour
+	MaxOverlap     = 30 * 24 * time.Hour
+)
+
+// Rotated answers a rotation with the token's new secret.
+type Rotated struct {
+	Token string `json:"token"`
+}
+
+// Unauthorized is the details of a 401, if it has any.
+type Unauthorized struct {
+	// Rotated means that the token is still valid, with a newer secret.
+	Rotated bool `json:"rotated,omitzero"`
+	// Sent means that the call was a bus request, which had been sent when its token or secret ended.
+	Sent bool `json:"sent,omitzero"`
 }
 
 // A Token describes a token, without its secret. An unconfined Send or Receive

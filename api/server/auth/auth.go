@@ -1,9 +1,10 @@
-// Package auth issues, checks and revokes tokens. It is a small state machine
+// Package auth issues, checks, rotates and revokes tokens. It is a small state machine
 // on the Raft log, mirrored in each node's memory.
 //
 // A token's secret is never stored, logged or sent between nodes; only its hash
-// is. A check reads memory and writes nothing. The secret contains the index of the
-// log entry that made the token, so a node that is behind waits for that entry
+// is, and after a rotation a copy that only that call's caller can decrypt.
+// A check reads memory and writes nothing. The secret contains the index of the
+// log entry that made it, so a node that is behind waits for that entry
 // rather than refuse a new token. No token has more rights or a longer life than
 // the token that issued it, and revoking a token revokes all that it issued.
 //
@@ -35,10 +36,12 @@ const (
 var (
 	errUnknown = problem.Refuse(problem.CodeUnauthorized,
 		"the token is unknown, revoked or expired; check that it is whole and is for this cluster, or get a new one")
-	errRevoked     = problem.Refuse(problem.CodeUnauthorized, "the token was revoked; get a new one")
-	errExpired     = problem.Refuse(problem.CodeUnauthorized, "the token has expired; get a new one")
-	errNoSuchToken = problem.Refuse(problem.CodeNotFound, "there is no token with that id; GET /v1/tokens lists them")
-	errBehind      = problem.Refuse(problem.CodeUnavailable,
+	errRevoked          = problem.Refuse(problem.CodeUnauthorized, "the token was revoked; get a new one")
+	errExpired          = problem.Refuse(problem.CodeUnauthorized, "the token has expired; get a new one")
+	errNoSuchToken      = problem.Refuse(problem.CodeNotFound, "there is no token with that id; GET /v1/tokens lists them")
+	errRootIsConfigured = problem.Refuse(problem.CodeForbidden,
+		"that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
+	errBehind = problem.Refuse(problem.CodeUnavailable,
 		"this node cannot check the token until it has caught up with a leader; retry, on another node if there is one")
 )
 
@@ -54,6 +57,7 @@ type Service struct {
 	// These calls are served by the leader.
 	issue    raft.Handler[command, outcome]
 	revoke   raft.Handler[revocation, outcome]
+	rotate   raft.Handler[rotation, newSecret]
 	list     raft.Handler[listing, Page]
 	progress raft.Handler[progressQuery, uint64]
 	seal     raft.Handler[sealing, outcome]
@@ -61,14 +65,17 @@ type Service struct {
 
 // New registers the tokens with a node that has not started.
 func New(node *raft.Node, adminTokens []string) *Service {
-	root := Grant{ID: rootID, Name: rootID, Role: wire.RoleAdmin, Project: wire.DefaultProject, Broadcasts: true}
+	grant := Grant{ID: rootID, Name: rootID, Role: wire.RoleAdmin, Project: wire.DefaultProject, Broadcasts: true}
+	root := newIdentity(grant, node.Now)
+	root.proofs = []*Token{root.newProof(storedSecret{})}
 	s := &Service{
 		node:     node,
 		machine:  &machine{now: node.Now, flush: node.FlushState, adminHashes: hashAll(adminTokens)},
-		root:     newToken(record{Grant: root}, node.Now),
+		root:     root.newest(),
 		catchUps: make(chan struct{}, maxCatchUps),
 	}
 	s.seal = raft.RouteSince(3, node, "auth.seal", s.serveSeal)
+	s.rotate = raft.RouteSince(3, node, "auth.rotate", s.serveRotate)
 	s.issue = raft.Route(node, "auth.issue", s.propose)
 	s.revoke = raft.Route(node, "auth.revoke", s.serveRevoke)
 	s.list = raft.Route(node, "auth.list", s.serveList)
@@ -106,8 +113,10 @@ func (s *Service) Check(ctx context.Context, text string) (*Token, error) {
 	switch {
 	case t == nil || t.index != secret.index():
 		return nil, errUnknown
-	case t.ExpiresAt != 0 && t.expiredAt(s.node.Now()):
+	case t.life.isOver():
 		return nil, errExpired
+	case t.secretLife.isOver():
+		return nil, errRotated
 	default:
 		return t, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -127,6 +128,13 @@ func (s *Service) catchUpWithLeader(ctx context.Context) error {
 	return s.catchUp(ctx, applied)
 }
 
+// catchUpBriefly is catchUpWithLeader for a caller who goes on with this node's copy if it stays behind.
+func (s *Service) catchUpBriefly(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, revocationPatience)
+	defer cancel()
+	_ = s.catchUpWithLeader(ctx)
+}
+
 // A sealing asks the leader to store seals.
 type sealing struct{ Seals []seal }
 
@@ -149,7 +157,7 @@ func (k *Keys) Find(ctx context.Context, keyID string) (t *Token, project string
 		return nil, "", err
 	}
 	switch {
-	case t == nil || t.ExpiresAt != 0 && t.expiredAt(t.now()):
+	case t == nil || t.life.isOver():
 		return nil, "", errUnknownKey
 	case elsewhere && (!t.SpansProjects() || subject.CheckProject(project) != nil):
 		return nil, "", errUnknownKey
@@ -175,8 +183,40 @@ func (s *Service) withID(ctx context.Context, id string) (*Token, error) {
 	return s.machine.withID(id), nil
 }
 
-// Secrets lists the secret keys that go with an access key id, whose token Find returned.
-func (k *Keys) Secrets(t *Token, keyID string) (keys []string) {
+// A Verifier checks that a call was signed with one of the secret keys of a Token.
+type Verifier func(t *Token, secretKeys func() []string) error
+
+// Prove returns the token that Find returned, as the secret proves it whose keys signed a call. During a rotation's overlap
+// that may be an old secret, and so its keys end when it does.
+func (k *Keys) Prove(ctx context.Context, found *Token, keyID string, verify Verifier) (*Token, error) {
+	t, err := k.proveNow(found, keyID, verify)
+	if err == nil || found.ID == rootID {
+		return t, err
+	}
+	// An access key id does not say which rotation its secret key is from, and this node may not have applied that yet.
+	k.tokens.catchUpBriefly(ctx)
+	if k.tokens.machine.withID(found.ID) == found {
+		return nil, err
+	}
+	return k.proveNow(found, keyID, verify)
+}
+
+func (k *Keys) proveNow(found *Token, keyID string, verify Verifier) (*Token, error) {
+	var err error = errUnknownKey
+	for _, t := range slices.Backward(k.tokens.machine.proofsOf(found)) {
+		if t.secretLife.isOver() {
+			continue
+		}
+		err = verify(t, func() []string { return k.secretKeys(t, keyID) })
+		if err == nil {
+			return t, nil
+		}
+	}
+	return nil, err
+}
+
+// secretKeys lists the secret keys that go with an access key id and one secret of its token.
+func (k *Keys) secretKeys(t *Token, keyID string) (keys []string) {
 	hashes := []digest{t.hash}
 	if t.ID == rootID {
 		hashes = k.tokens.machine.adminHashes

@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -22,21 +24,29 @@ const (
 	idHashBytes = 6
 )
 
-// A command does one of three things: it stores seals, revokes the token whose id is Revoke, or else issues Token.
+// A command does one of four things: it stores seals, makes a rotation, revokes the token whose id is Revoke, or else
+// issues Token.
 type command struct {
 	Revoke string
 	Token  record
 	// Lifetime is in milliseconds. Zero is as long as the issuer lives.
 	Lifetime int64
 	seals    []seal
+	rotation *rotation
 }
 
 func (c *command) Fields(codec *pack.Codec) {
 	pack.String(codec, &c.Revoke)
 	c.Token.Fields(codec)
 	pack.Int(codec, &c.Lifetime)
-	if codec.Since(3, len(c.seals) > 0) {
+	if codec.Since(3, len(c.seals) > 0 || c.rotation != nil) {
 		pack.Records(codec, &c.seals)
+		rotates := c.rotation != nil
+		pack.Bool(codec, &rotates)
+		if rotates {
+			c.rotation = cmp.Or(c.rotation, new(rotation))
+			c.rotation.Fields(codec)
+		}
 	}
 }
 
@@ -48,6 +58,8 @@ type outcome struct {
 	Grant   Grant
 	Index   uint64
 	refusal error
+	// box is the encrypted secret that answers a repeated rotation.
+	box []byte
 }
 
 // A machine mirrors the stored tokens in memory.
@@ -60,14 +72,14 @@ type machine struct {
 
 	// Only the goroutine that applies uses the next three fields. No token expires before firstExpiry.
 	firstExpiry int64
-	// revoked means that a token was revoked since the last commit.
-	revoked    bool
+	// mustFlush means that a token was revoked or rotated since the last commit.
+	mustFlush  bool
 	perProject map[string]int
 
 	mutex  sync.RWMutex
 	byHash map[digest]*Token
 	// tokens is sorted by id, which is oldest first.
-	tokens []*Token
+	tokens []*identity
 	// seals has the stored seals, oldest first, and unsealed the secrets in those that this node can open.
 	seals    []seal
 	unsealed []digest
@@ -75,12 +87,15 @@ type machine struct {
 
 func storedKey(id string) []byte { return append([]byte{tokenPrefix}, id...) }
 
-// Open loads the stored tokens. It keeps the Token values that it already has for them, so that their polls and streams
+// Open loads the stored tokens. It keeps the values that it already has for them, so that their polls and streams
 // go on when the node installs a snapshot.
 func (m *machine) Open(stored log.Reader) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	earlier := m.byHash
+	earlier := map[string]*identity{}
+	for _, t := range m.tokens {
+		earlier[t.ID] = t
+	}
 	m.byHash = map[digest]*Token{}
 	m.tokens = nil
 	m.perProject = map[string]int{}
@@ -89,34 +104,37 @@ func (m *machine) Open(stored log.Reader) error {
 	defer it.Close()
 	for ok := it.First(); ok; ok = it.Next() {
 		var r record
-		if err := pack.Decode(it.Value(), &r); err != nil {
+		if err := pack.Decode(bytes.Clone(it.Value()), &r); err != nil {
 			return err
 		}
-		t := newToken(r, m.now)
-		if known := earlier[t.hash]; known != nil {
-			t = known
-			delete(earlier, t.hash)
+		t := earlier[r.ID]
+		if t == nil {
+			t = newIdentity(r.Grant, m.now)
 		}
-		m.add(t)
+		delete(earlier, r.ID)
+		m.add(t, r)
 	}
 	for _, t := range earlier {
-		t.end(errRevoked)
+		t.life.end(errRevoked)
 	}
 	return m.loadSeals(stored)
 }
 
 func (m *machine) Apply(tx *log.Tx, entry raft.Entry, encoded []byte) (any, error) {
 	var c command
-	if err := pack.Decode(encoded, &c); err != nil {
+	if err := pack.Decode(bytes.Clone(encoded), &c); err != nil {
 		return nil, err
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.firstExpiry <= entry.Time {
-		m.remove(tx, errExpired, func(t *Token) bool { return t.expiredAt(entry.Time) })
+		m.remove(tx, errExpired, func(t *identity) bool { return t.expiredAt(entry.Time) })
 	}
 	if len(c.seals) > 0 {
 		return outcome{Index: entry.Index}, m.storeSeals(tx, entry.Index, c.seals)
+	}
+	if c.rotation != nil {
+		return m.rotate(tx, entry, c.rotation), nil
 	}
 	if c.Revoke != "" {
 		return m.revoke(tx, entry, c.Revoke), nil
@@ -126,19 +144,18 @@ func (m *machine) Apply(tx *log.Tx, entry raft.Entry, encoded []byte) (any, erro
 
 func (*machine) Flush(*log.Tx) {}
 
-// Committed flushes a revocation, so that a node that restarts while cut off
+// Committed flushes a revocation or a rotation, so that a node that restarts while cut off
 // from the leader still knows of it.
 func (m *machine) Committed() {
-	if m.revoked {
-		m.revoked = false
+	if m.mustFlush {
+		m.mustFlush = false
 		m.flush()
 	}
 }
 
 func (m *machine) issue(tx *log.Tx, entry raft.Entry, c *command) outcome {
 	r := c.Token
-	var hash digest
-	copy(hash[:], r.Hash)
+	hash := digestOf(r.Hash)
 	if t := m.byHash[hash]; t != nil {
 		return outcome{Grant: t.Grant, Index: t.index}
 	}
@@ -161,7 +178,7 @@ func (m *machine) issue(tx *log.Tx, entry raft.Entry, c *command) outcome {
 	r.Index = entry.Index
 	r.IssuedAt = entry.Time
 	tx.Set(storedKey(r.ID), pack.Encode(&r))
-	m.add(newToken(r, m.now))
+	m.add(newIdentity(r.Grant, m.now), r)
 	return outcome{Grant: r.Grant, Index: r.Index}
 }
 
@@ -171,8 +188,8 @@ func (m *machine) revoke(tx *log.Tx, entry raft.Entry, id string) outcome {
 		return outcome{refusal: errNoSuchToken}
 	}
 	family := m.family(id)
-	m.remove(tx, errRevoked, func(t *Token) bool { return family[t.ID] })
-	m.revoked = true
+	m.remove(tx, errRevoked, func(t *identity) bool { return family[t.ID] })
+	m.mustFlush = true
 	return outcome{Grant: target.Grant, Index: entry.Index}
 }
 
@@ -190,54 +207,96 @@ func (m *machine) family(id string) map[string]bool {
 	return family
 }
 
-func (m *machine) add(t *Token) {
+func (m *machine) add(t *identity, r record) {
 	i, _ := m.search(t.ID)
 	m.tokens = slices.Insert(m.tokens, i, t)
-	m.byHash[t.hash] = t
+	m.setSecrets(t, r)
 	m.perProject[t.Project]++
 	m.noteExpiry(t)
 }
 
+// setSecrets gives a token the secrets in its record. It keeps the Token values of those that the token has already, and
+// ends the ones that the record lacks.
+func (m *machine) setSecrets(t *identity, r record) {
+	earlier := map[digest]*Token{}
+	for _, proof := range t.proofs {
+		earlier[proof.hash] = proof
+	}
+	t.secrets = r.secrets()
+	t.proofs = nil
+	for _, secret := range t.secrets {
+		proof := earlier[digestOf(secret.hash)]
+		if proof == nil {
+			proof = t.newProof(secret)
+		}
+		delete(earlier, proof.hash)
+		proof.secretLife.endAt(secret.endsAt)
+		if secret.endedAt(r.rotatedAt) { // This node's clock may be a little behind the leader's.
+			proof.secretLife.end(errRotated)
+		}
+		t.proofs = append(t.proofs, proof)
+		m.byHash[proof.hash] = proof
+	}
+	for hash, proof := range earlier {
+		delete(m.byHash, hash)
+		proof.secretLife.end(errRotated)
+	}
+}
+
 // remove deletes the chosen tokens, and ends their contexts with cause.
-func (m *machine) remove(tx *log.Tx, cause error, chosen func(*Token) bool) {
+func (m *machine) remove(tx *log.Tx, cause error, chosen func(*identity) bool) {
 	m.firstExpiry = math.MaxInt64
-	m.tokens = slices.DeleteFunc(m.tokens, func(t *Token) bool {
+	m.tokens = slices.DeleteFunc(m.tokens, func(t *identity) bool {
 		if !chosen(t) {
 			m.noteExpiry(t)
 			return false
 		}
 		tx.Delete(storedKey(t.ID))
-		delete(m.byHash, t.hash)
+		for _, proof := range t.proofs {
+			delete(m.byHash, proof.hash)
+		}
 		m.perProject[t.Project]--
 		if m.perProject[t.Project] == 0 {
 			delete(m.perProject, t.Project)
 		}
-		t.end(cause)
+		t.life.end(cause)
 		return true
 	})
 }
 
-func (m *machine) noteExpiry(t *Token) {
+func (m *machine) noteExpiry(t *identity) {
 	if t.ExpiresAt != 0 {
 		m.firstExpiry = min(m.firstExpiry, t.ExpiresAt)
 	}
 }
 
 func (m *machine) search(id string) (int, bool) {
-	return slices.BinarySearchFunc(m.tokens, id, func(t *Token, id string) int { return strings.Compare(t.ID, id) })
+	return slices.BinarySearchFunc(m.tokens, id, func(t *identity, id string) int { return strings.Compare(t.ID, id) })
 }
 
-func (m *machine) find(id string) *Token {
+func (m *machine) find(id string) *identity {
 	if i, found := m.search(id); found {
 		return m.tokens[i]
 	}
 	return nil
 }
 
+// withID returns a token as its newest secret proves it, or nil.
 func (m *machine) withID(id string) *Token {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
-	return m.find(id)
+	t := m.find(id)
+	if t == nil {
+		return nil
+	}
+	return t.newest()
+}
+
+// proofsOf returns a Token for each of a token's secrets, oldest first. Some may have ended.
+func (m *machine) proofsOf(t *Token) []*Token {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return t.proofs
 }
 
 func (m *machine) withHash(hash digest) *Token {
@@ -253,7 +312,7 @@ func (m *machine) count() int {
 }
 
 // page returns up to limit of the tokens that wanted accepts, starting after an id.
-func (m *machine) page(after string, limit int, wanted func(*Token) bool) (page Page) {
+func (m *machine) page(after string, limit int, wanted func(*identity) bool) (page Page) {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	start, found := m.search(after)

@@ -73,7 +73,7 @@ func (r *rig) expectStored(want ...string) {
 		if !slices.Equal(names, want) {
 			r.t.Fatalf("the tokens are %v, want %v", names, want)
 		}
-		r.byHash = nil
+		r.tokens = nil
 		r.openFrom(r.state)
 	}
 }
@@ -136,7 +136,7 @@ func TestASnapshotEndsOnlyTheTokensThatItLacks(t *testing.T) {
 
 func TestAnOperatorSpendsABurstAndThenItsRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		operator := newToken(record{Grant: Grant{Role: wire.RoleOperator}}, nil)
+		operator := newIdentity(Grant{Role: wire.RoleOperator}, nil)
 		if operator.Spend(100) != nil || operator.Spend(1) == nil {
 			t.Error("the burst is not 100")
 		}
@@ -144,7 +144,7 @@ func TestAnOperatorSpendsABurstAndThenItsRate(t *testing.T) {
 		if operator.Spend(50) != nil || operator.Spend(1) == nil {
 			t.Error("the rate is not 50")
 		}
-		if err := newToken(record{Grant: Grant{Role: wire.RoleDevice}}, nil).Spend(1000); err != nil {
+		if err := newIdentity(Grant{Role: wire.RoleDevice}, nil).Spend(1000); err != nil {
 			t.Error(err)
 		}
 	})

@@ -19,7 +19,7 @@ const (
 	MaxPatterns = 100
 	// maxNameBytes is small because the name goes into each event of history.
 	maxNameBytes = 128
-	// revocationPatience is how long a revocation waits for the node that was asked to catch up with the leader.
+	// revocationPatience is how long a revocation or a rotation waits for the node that was asked to catch up with the leader.
 	revocationPatience = time.Second
 )
 
@@ -108,13 +108,10 @@ type revocation struct {
 // bindings.
 func (s *Service) Revoke(ctx context.Context, by *Token, id string) (Managers, error) {
 	if id == rootID {
-		return nil, problem.Refuse(problem.CodeForbidden,
-			"that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
+		return nil, errRootIsConfigured
 	}
 	// The names are read from this node's copy. If that stays behind, some may be missing, but the revocation goes ahead.
-	catchingUp, cancel := context.WithTimeout(ctx, revocationPatience)
-	defer cancel()
-	_ = s.catchUpWithLeader(catchingUp)
+	s.catchUpBriefly(ctx)
 	managers := s.machine.managersIn(id)
 	ended, err := s.revoke(ctx, revocation{By: by.Grant, ID: id}, 0)
 	if err != nil {
@@ -154,18 +151,23 @@ func (m *machine) managersIn(id string) Managers {
 }
 
 func (s *Service) serveRevoke(ctx context.Context, call revocation, _ time.Duration) (outcome, error) {
-	now, err := s.node.Barrier(ctx)
-	if err != nil {
-		return outcome{}, err
-	}
-	target := s.machine.withID(call.ID)
-	if target == nil || target.expiredAt(now) || !call.By.SpansProjects() && target.Project != call.By.Project {
-		return outcome{}, errNoSuchToken
-	}
-	if err := call.By.governs(&target.Grant); err != nil {
+	if err := s.checkGoverns(ctx, &call.By, call.ID); err != nil {
 		return outcome{}, err
 	}
 	return s.propose(ctx, command{Revoke: call.ID}, 0)
+}
+
+// checkGoverns returns an error unless a token with some id exists, and by may revoke it. Only the leader calls it.
+func (s *Service) checkGoverns(ctx context.Context, by *Grant, id string) error {
+	now, err := s.node.Barrier(ctx)
+	if err != nil {
+		return err
+	}
+	target := s.machine.withID(id)
+	if target == nil || target.expiredAt(now) || !by.SpansProjects() && target.Project != by.Project {
+		return errNoSuchToken
+	}
+	return by.governs(&target.Grant)
 }
 
 // A Filter selects tokens. An empty Project or Name matches any.
@@ -198,7 +200,7 @@ func (s *Service) serveList(ctx context.Context, call listing, _ time.Duration) 
 		return Page{}, err
 	}
 	f := call.Filter
-	return s.machine.page(f.After, f.Max, func(t *Token) bool {
+	return s.machine.page(f.After, f.Max, func(t *identity) bool {
 		return (f.Project == "" || t.Project == f.Project) && (f.Name == "" || t.Name == f.Name) &&
 			!t.expiredAt(now) && call.By.governs(&t.Grant) == nil
 	}), nil

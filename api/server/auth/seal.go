@@ -47,17 +47,17 @@ func (s *seal) Fields(c *pack.Codec) {
 
 func (s *seal) storedKey() []byte { return append([]byte{sealPrefix}, s.ID...) }
 
-func deriveFrom(adminHash digest, purpose string) []byte {
-	mac := hmac.New(sha256.New, adminHash[:])
+func deriveFrom(secret digest, purpose string) []byte {
+	mac := hmac.New(sha256.New, secret[:])
 	mac.Write([]byte(purpose))
 	return mac.Sum(nil)
 }
 
-func sealID(adminHash digest) []byte { return deriveFrom(adminHash, "busq seal id") }
+func sealID(secret digest) []byte { return deriveFrom(secret, "busq seal id") }
 
-func sealCipher(adminHash digest) cipher.AEAD {
+func sealCipher(secret digest) cipher.AEAD {
 	// Neither call can fail, since the key has 32 bytes and the block is AES.
-	block, _ := aes.NewCipher(deriveFrom(adminHash, "busq seal key"))
+	block, _ := aes.NewCipher(deriveFrom(secret, "busq seal key"))
 	gcm, _ := cipher.NewGCMWithRandomNonce(block)
 	return gcm
 }

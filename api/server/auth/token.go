@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"crypto/sha256"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -20,9 +19,6 @@ const (
 	screenBurst             = 100
 )
 
-// maxSleep is the longest timer for a token's expiry. Cluster time can drift from a timer, so it is read again this often.
-const maxSleep = time.Minute
-
 // A Grant is a token's name and rights. Times are Unix milliseconds.
 type Grant struct {
 	ID, Name, Project string
@@ -38,9 +34,12 @@ type Grant struct {
 // A record is a token as it is stored: its grant and the hash of its secret.
 type record struct {
 	Grant
-	// Index is the log entry that made the token.
+	// Index is the log entry that made the token. It and Hash are empty once the token has been rotated.
 	Index uint64
 	Hash  []byte
+	// rotated has the secrets of a token that has been rotated, oldest first, and rotatedAt is when that last happened.
+	rotated   []storedSecret
+	rotatedAt int64
 }
 
 func (r *record) Fields(c *pack.Codec) {
@@ -56,54 +55,80 @@ func (r *record) Fields(c *pack.Codec) {
 	pack.Int(c, &r.ExpiresAt)
 	pack.Uint(c, &r.Index)
 	pack.Bytes(c, &r.Hash)
+	if c.Since(3, r.rotated != nil) {
+		pack.Records(c, &r.rotated)
+		pack.Int(c, &r.rotatedAt)
+	}
 }
 
-// A Token is a grant in force on this node. Its fields never change.
-type Token struct {
+// secrets returns the token's secrets, oldest first.
+func (r *record) secrets() []storedSecret {
+	if r.rotated != nil {
+		return r.rotated
+	}
+	return []storedSecret{{hash: r.Hash, index: r.Index}}
+}
+
+// An identity is a grant in force on this node. It is what a token keeps through a rotation.
+type identity struct {
 	Grant
-	index   uint64
-	hash    digest
 	limiter *rate.Limiter
+	life    *lifetime
 
-	life context.Context
-	end  context.CancelCauseFunc
-	// now returns cluster time. timing starts the timer for the expiry, when Context is first called.
-	now    func() int64
-	timing sync.Once
+	// The machine's mutex guards these two. proofs has a Token for each of the secrets, oldest first.
+	secrets []storedSecret
+	proofs  []*Token
 }
 
-type digest = [sha256.Size]byte
-
-func newToken(r record, now func() int64) *Token {
-	t := &Token{Grant: r.Grant, index: r.Index, now: now}
-	copy(t.hash[:], r.Hash)
-	t.life, t.end = context.WithCancelCause(context.Background())
+func newIdentity(grant Grant, now func() int64) *identity {
+	t := &identity{Grant: grant, life: newLifetime(context.Background(), now, errExpired)}
+	t.life.endAt(grant.ExpiresAt)
 	if t.IsScreen() {
 		t.limiter = rate.NewLimiter(screenMessagesPerSecond, screenBurst)
 	}
 	return t
 }
 
-// Context ends when the token is revoked or expires, with that as its cause.
-func (t *Token) Context() context.Context {
-	if t.ExpiresAt != 0 {
-		t.timing.Do(t.watchExpiry)
-	}
-	return t.life
+// newest returns the Token of the one secret that has not been replaced. The caller holds the machine's mutex.
+func (t *identity) newest() *Token { return t.proofs[len(t.proofs)-1] }
+
+// A Token is a grant as one of its secrets proves it. Its Grant never changes.
+type Token struct {
+	*identity
+	// index is the log entry that made the secret.
+	index      uint64
+	hash       digest
+	secretLife *lifetime
 }
 
-func (t *Token) watchExpiry() {
-	switch left := t.ExpiresAt - t.now(); {
-	case t.life.Err() != nil:
-	case left <= 0:
-		t.end(errExpired)
-	default:
-		time.AfterFunc(time.Duration(min(left, maxSleep.Milliseconds()))*time.Millisecond, t.watchExpiry)
+type digest = [sha256.Size]byte
+
+func digestOf(stored []byte) (hash digest) {
+	copy(hash[:], stored)
+	return hash
+}
+
+func (t *identity) newProof(secret storedSecret) *Token {
+	return &Token{
+		identity: t, index: secret.index, hash: digestOf(secret.hash), secretLife: newLifetime(t.life.ctx, t.life.now, errRotated),
 	}
 }
+
+// Context is for a call that waits. It ends when the token is revoked or expires, or when the overlap of the caller's
+// secret ends, with that as its cause.
+func (t *Token) Context() context.Context {
+	t.life.watch()
+	return t.secretLife.watch()
+}
+
+// Life is for what outlasts a rotation. It ends when the token is revoked or expires, with that as its cause.
+func (t *Token) Life() context.Context { return t.life.watch() }
+
+// SecretIndex tells the secrets of one token apart, and reveals nothing of them.
+func (t *Token) SecretIndex() uint64 { return t.index }
 
 // Spend charges messages sent on the bus to a screen's rate limit.
-func (t *Token) Spend(messages int) error {
+func (t *identity) Spend(messages int) error {
 	if t.limiter == nil || t.limiter.AllowN(time.Now(), messages) {
 		return nil
 	}
@@ -119,7 +144,7 @@ func (g *Grant) SpansProjects() bool { return g.Role == wire.RoleAdmin || g.Role
 
 func (g *Grant) expiredAt(now int64) bool { return g.ExpiresAt != 0 && g.ExpiresAt <= now }
 
-// governs returns nil if g may issue, list and revoke the token other, and otherwise an error that says why not.
+// governs returns nil if g may issue, list, rotate and revoke the token other, and otherwise an error that says why not.
 func (g *Grant) governs(other *Grant) error {
 	admin := g.Role == wire.RoleAdmin
 	switch {

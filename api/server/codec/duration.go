@@ -21,6 +21,7 @@ var (
 	AnyTimeout  = Span{least: wire.MinRequestTimeout, most: wire.MaxRequestTimeout}
 	AnyInterval = Span{least: wire.MinEvery, most: time.Duration(wire.MaxDuration)}
 	AnyLease    = Span{least: wire.MinLease, most: wire.MaxLease}
+	AnyOverlap  = Span{least: 0, most: wire.MaxOverlap}
 )
 
 // Parse reads a duration that the span allows.

@@ -23,6 +23,10 @@ func Request(c *rest.Call) error {
 		return err
 	}
 	response, err := c.Bus.Request(c.Ctx, busCaller(c), m, timeout)
+	if err != nil && problem.Of(err).Code == wire.CodeUnauthorized {
+		// The token ended while the request waited. A client that has a new one must not take this for a request to repeat.
+		return &problem.Refusal{Code: wire.CodeUnauthorized, Detail: problem.Of(err).Detail, Details: []byte(`{"sent":true}`)}
+	}
 	if err != nil {
 		return err
 	}

@@ -58,9 +58,9 @@ func openSubscription(c *rest.Call, options bus.Options) (id string, err error) 
 	case options.Retained && (options.Group != "" || !options.Queued):
 		return "", problem.Invalid("retained values are pushes, and each subscription hears them all; leave out group, and leave queued on")
 	case options.Retained:
-		return c.Queue.SubscribeRetained(c.Ctx, c.Token.Context(), busCaller(c), options)
+		return c.Queue.SubscribeRetained(c.Ctx, c.Token.Life(), busCaller(c), options)
 	default:
-		return c.Bus.Subscribe(c.Ctx, c.Token.Context(), busCaller(c), options)
+		return c.Bus.Subscribe(c.Ctx, c.Token.Life(), busCaller(c), options)
 	}
 }
 

@@ -64,6 +64,27 @@ func ListTokens(c *rest.Call) error {
 	return c.AnswerJSON(http.StatusOK, shown)
 }
 
+// RotateToken serves POST /v1/tokens/{id}/rotate.
+func RotateToken(c *rest.Call) error {
+	secret, _ := c.Bearer()
+	call := auth.RotateCall{
+		ID: c.Param(0), Overlap: c.Duration("overlap", wire.DefaultOverlap, codec.AnyOverlap),
+		CallerSecret: secret, Key: c.IdempotencyKey(),
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	rotated, replayed, err := c.Tokens.Rotate(c.Ctx, c.Token, call)
+	if err != nil {
+		return err
+	}
+	c.Logger.Info("token rotated", "id", call.ID, "overlap", wire.Duration(call.Overlap).String(), "by", c.Token.ID,
+		"repeated", replayed)
+	markReplayed(c, replayed)
+	c.Header()["Cache-Control"] = rest.NoStore
+	return c.AnswerJSON(http.StatusOK, rotated)
+}
+
 // RevokeToken serves DELETE /v1/tokens/{id}.
 func RevokeToken(c *rest.Call) error {
 	wantsBody := c.Flag("rules", false)

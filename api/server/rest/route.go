@@ -43,6 +43,8 @@ const (
 	Lasting
 	// Queued means that the payload goes to a queue, whose policy may allow more than the bus does.
 	Queued
+	// Rotating means that a secret which has ended may repeat the call that replaced it.
+	Rotating
 )
 
 // payloadBytes returns the limit on a body that is a payload, or zero if the route's body is not a payload.

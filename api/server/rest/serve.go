@@ -75,7 +75,7 @@ func (c *Call) handle() error {
 	return err
 }
 
-// endWithToken makes the context of a call that waits end when its token does, or the node drains.
+// endWithToken makes the context of a call that waits end when its token or its secret does, or the node drains.
 func (c *Call) endWithToken() (stop func()) {
 	ctx, cancel := context.WithCancelCause(c.Ctx)
 	tokenCtx := c.Token.Context()
@@ -114,7 +114,11 @@ func (c *Call) authorize() (err error) {
 	if secret == "" {
 		return problem.New(wire.CodeUnauthorized, "there is no token; send the header Authorization: Bearer TOKEN")
 	}
-	c.Token, err = c.Tokens.Check(c.Ctx, secret)
+	if c.endpoint.Traits&Rotating != 0 {
+		c.Token, err = c.Tokens.CheckRotator(c.Ctx, secret, c.IdempotencyKey())
+	} else {
+		c.Token, err = c.Tokens.Check(c.Ctx, secret)
+	}
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"github.com/busq/busq/api/server/auth"
 	"github.com/busq/busq/api/server/sqs"
 	"github.com/busq/busq/queue"
 )
@@ -70,9 +71,13 @@ func (c *Call) handleSQS(s *sqs.Call, contentType []string) error {
 	if err := c.readBody(); err != nil {
 		return err
 	}
-	if err := c.SQS.Verify(s, c.signedBody, func() []string { return c.Keys.Secrets(c.Token, keyID) }); err != nil {
+	signer, err := c.Keys.Prove(c.Ctx, c.Token, keyID, func(t *auth.Token, secretKeys func() []string) error {
+		return c.SQS.Verify(s, c.signedBody, t.SecretIndex(), secretKeys)
+	})
+	if err != nil {
 		return err
 	}
+	c.Token = signer
 	err = s.Decode(c.Body)
 	c.endpoint = c.sqsActions[s.Action()]
 	if err != nil {

@@ -231,3 +231,27 @@ func TestAWaitEndsWithAMessageItsTokenOrItsNode(t *testing.T) {
 	u.metrics().has(`busq_http_calls_total{route="SQS ReceiveMessage"} 2`, `busq_http_errors_total{code="unauthorized"} 1`)
 	wait(u, func() { must(t, node.Shutdown(t.Context())) }).refused(503, "ServiceUnavailable")
 }
+
+func TestKeysLastAsLongAsTheSecretThatTheyCameFrom(t *testing.T) {
+	t.Parallel()
+	node, u := startAlone(t, server.Config{AdminTokens: []string{firstSecret}})
+	u.create("q", nil)
+	old, issued := u.issue(wire.Issue{Role: wire.RoleDevice})
+	rotate := func(overlap string) *user {
+		secret := u.callNative(http.MethodPost, "/v1/tokens/"+issued.ID+"/rotate?overlap="+overlap, nil).ok().at("token")
+		return connect(t, node.URL(), secret.(string), "")
+	}
+	old.send("q", "m").ok()
+	second := rotate("1h")
+	old.send("q", "m").ok()
+	second.send("q", "m").ok()
+	old.send("q", "m").ok() // Its signing key is now in the cache.
+	third := rotate("0")
+	old.send("q", "m").refused(403, "SignatureDoesNotMatch")
+	second.send("q", "m").refused(403, "SignatureDoesNotMatch")
+	third.send("q", "m").ok()
+	sender := u.callNative(http.MethodGet, "/v1/whoami", nil).ok().at("name")
+	u.create("own", nil)
+	u.send("own", "m").ok()
+	equal(t, u.callNative(http.MethodGet, "/v1/queues/own/messages", nil).ok().at("messages/0/by"), sender)
+}

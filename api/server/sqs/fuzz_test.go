@@ -87,7 +87,7 @@ func FuzzNoSignatureHoldsWithoutTheSecret(f *testing.F) {
 		c := NewCall(newRequest(query, http.Header{"Authorization": {authorization}, "X-Amz-Date": {date}}))
 		_, err := c.ReadSignature(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 		if err == nil {
-			err = New(nil).Verify(c, nil, func() []string { return []string{"secret"} })
+			err = New(nil).Verify(c, nil, 0, func() []string { return []string{"secret"} })
 		}
 		checkRefusal(t, c, err)
 	})

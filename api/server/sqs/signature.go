@@ -131,9 +131,15 @@ func (s *signature) checkSignedHeaders(hasTarget bool) error {
 	return nil
 }
 
+// A signer is a credential, which is an access key id with a day and a region, under one secret of its token.
+type signer struct {
+	credential string
+	generation uint64
+}
+
 // Verify checks that the call was signed with one of its access key id's secret keys. It calls secrets only if the cached
-// signing key does not match.
-func (h *Handler) Verify(c *Call, body []byte, secrets func() []string) error {
+// signing key does not match. generation tells apart the keys from before and after a rotation of their token.
+func (h *Handler) Verify(c *Call, body []byte, generation uint64, secrets func() []string) error {
 	s := &c.signature
 	claimed, _ := hex.DecodeString(s.digest) // A signature that is not hex simply fails to match.
 	sum := sha256.Sum256(body)
@@ -144,12 +150,12 @@ func (h *Handler) Verify(c *Call, body []byte, secrets func() []string) error {
 	signedBy := func(key []byte) bool {
 		return slices.ContainsFunc(texts, func(text []byte) bool { return hmac.Equal(sign(key, text), claimed) })
 	}
-	if key, known := h.signingKeys.get(s.credential); known && signedBy(key) {
+	if key, known := h.signingKeys.get(signer{credential: s.credential, generation: generation}); known && signedBy(key) {
 		return nil
 	}
 	for _, secret := range secrets() {
 		if key := s.signingKey(secret); signedBy(key) {
-			h.signingKeys.put(strings.Clone(s.credential), key)
+			h.signingKeys.put(signer{credential: strings.Clone(s.credential), generation: generation}, key)
 			return nil
 		}
 	}

@@ -20,8 +20,8 @@ import (
 // A Handler serves the SQS calls of one node.
 type Handler struct {
 	service *queue.Service
-	// signingKeys holds the key that last verified each credential, which is an access key id with a day and a region.
-	signingKeys cache[string, []byte]
+	// signingKeys holds the key that last verified each signer.
+	signingKeys cache[signer, []byte]
 	queues      cache[queueKey, cachedQueue]
 }
 
