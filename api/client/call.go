@@ -64,6 +64,9 @@ type call struct {
 
 	// unknownOutcomes counts the attempts that have had an unknown outcome.
 	unknownOutcomes int
+	// authorization is the header that the latest attempt carries. tokenChanges counts the attempts that got a 401.
+	authorization string
+	tokenChanges  int
 }
 
 func (call *call) mayHaveApplied() bool { return call.unknownOutcomes > 0 }
@@ -105,6 +108,12 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 			return ctx.Err()
 		case c.open.Err() != nil:
 			return ErrClosed
+		case failure.Status == http.StatusUnauthorized:
+			if err := c.renewToken(ctx, call, failure); err != nil {
+				return err
+			}
+			wait = max(0, call.wait-time.Since(startedAt))
+			continue
 		case !transient(failure):
 			return failure
 		}
@@ -167,6 +176,7 @@ func (call *call) finalError(failure *Error) *Error {
 func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration, result any) *Error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	call.authorization = c.credentials.authorization()
 	a := c.newAttempt(target, call, wait, cancel)
 	target.enter(a)
 	defer target.leave(a)
@@ -193,7 +203,7 @@ func (c *Client) roundTrip(ctx context.Context, a *attempt) (*http.Response, err
 
 func (c *Client) request(ctx context.Context, a *attempt) *http.Request {
 	call := a.call
-	header := http.Header{"Authorization": c.authorization, "User-Agent": {userAgent}}
+	header := http.Header{"Authorization": {call.authorization}, "User-Agent": {userAgent}}
 	maps.Copy(header, call.header)
 	if c.project != nil {
 		header[wire.HeaderProject] = c.project

@@ -48,8 +48,12 @@ const (
 type Config struct {
 	// URLs are the nodes, or a balancer. The default is BUSQ_URL, comma-separated, or else http://127.0.0.1:7420.
 	URLs []string
-	// Token defaults to BUSQ_TOKEN.
+	// Token defaults to BUSQ_TOKEN, or else to what is in the file that BUSQ_TOKEN_FILE names.
 	Token string
+	// TokenFile, or TokenSource, may take the place of Token. It is read at the start and again after a 401, so a client
+	// follows a token that is rotated. TokenSource is called by one goroutine at a time, and must not use this client.
+	TokenFile   string
+	TokenSource func() (string, error)
 	// Project is where an admin or monitor token acts. Other tokens carry their own.
 	Project string
 	// TLS is for a private certificate authority, or a client certificate.
@@ -67,13 +71,13 @@ type Config struct {
 
 // Client calls one cluster with one token. It is safe for concurrent use, and quickest when shared.
 type Client struct {
-	transport     *http.Transport
-	authorization []string
-	project       []string
-	retryFor      time.Duration
-	stallTimeout  time.Duration
-	merging       bool
-	tracer        Tracer
+	transport    *http.Transport
+	credentials  credentials
+	project      []string
+	retryFor     time.Duration
+	stallTimeout time.Duration
+	merging      bool
+	tracer       Tracer
 
 	nodes []*node
 	// Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
@@ -95,12 +99,8 @@ type Client struct {
 
 // New returns a client. It makes no connection until the first call.
 func New(config Config) (*Client, error) {
-	token := strings.TrimSpace(cmp.Or(config.Token, os.Getenv("BUSQ_TOKEN")))
-	if token == "" {
-		return nil, errors.New("no token: set BUSQ_TOKEN")
-	}
-	if !fitsHeader(token) || !fitsHeader(config.Project) {
-		return nil, errors.New("the token and the project may not contain control characters")
+	if !fitsHeader(config.Project) {
+		return nil, errors.New("the project may not contain control characters")
 	}
 	dialer := new(dialer)
 	c := &Client{
@@ -115,11 +115,13 @@ func New(config Config) (*Client, error) {
 			ReadBufferSize:      connectionBufferBytes,
 			WriteBufferSize:     connectionBufferBytes,
 		},
-		authorization: []string{"Bearer " + token},
-		retryFor:      cmp.Or(config.RetryFor, defaultRetryFor),
-		stallTimeout:  cmp.Or(max(config.StallTimeout, 0), defaultStallTimeout),
-		merging:       !config.NoMerging,
-		tracer:        config.Tracer,
+		retryFor:     cmp.Or(config.RetryFor, defaultRetryFor),
+		stallTimeout: cmp.Or(max(config.StallTimeout, 0), defaultStallTimeout),
+		merging:      !config.NoMerging,
+		tracer:       config.Tracer,
+	}
+	if err := c.credentials.init(config); err != nil {
+		return nil, err
 	}
 	if c.tracer == nil {
 		c.tracer = noTracer{}

@@ -79,7 +79,6 @@ func (c *Client) newConnectionPool(base *url.URL, dialer *dialer) *connectionPoo
 	pool.address = net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), port))
 	head := appendHeader([]byte(" HTTP/1.1\r\n"), "Host", base.Host)
 	head = appendHeader(head, "User-Agent", userAgent)
-	head = appendHeader(head, "Authorization", c.authorization...)
 	pool.head = string(appendHeader(head, wire.HeaderProject, c.project...))
 	return pool
 }
@@ -101,6 +100,7 @@ func (p *connectionPool) appendRequest(request []byte, a *attempt) []byte {
 	request = append(request, ' ')
 	request = append(request, a.location().RequestURI()...)
 	request = append(request, p.head...)
+	request = appendHeader(request, "Authorization", call.authorization)
 	for name, values := range call.header {
 		request = appendHeader(request, name, values...)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -22,6 +21,8 @@ const (
 	maxTokenChanges = 3
 	// rereadInterval is how often a call that waits for a rotated token's new secret asks for it.
 	rereadInterval = 200 * time.Millisecond
+	// leastRereadPatience is how long it does so on a new client.
+	leastRereadPatience = 2 * time.Second
 )
 
 // credentials hold the client's token, and read it again when a node refuses it.
@@ -31,7 +32,8 @@ type credentials struct {
 	// header is the value of the Authorization header.
 	header atomic.Pointer[string]
 	// reading lets one caller at a time use the source.
-	reading sync.Mutex
+	reading     sync.Mutex
+	firstReadAt time.Time
 }
 
 // init chooses the token's source, and reads it.
@@ -39,6 +41,7 @@ func (c *credentials) init(config Config) error {
 	file := config.TokenFile
 	token := config.Token
 	c.source = config.TokenSource
+	c.firstReadAt = time.Now()
 	switch {
 	case c.source != nil && file != "", token != "" && (c.source != nil || file != ""):
 		return errors.New("give only one of Token, TokenFile and TokenSource")
@@ -94,19 +97,21 @@ func (c *credentials) replace(refused string) (replaced bool, err error) {
 	return c.authorization() != refused, err
 }
 
-// renewToken handles a 401 for an attempt that had some Authorization header. It returns nil if the call should be made
+// renewToken handles a 401 for a call's latest attempt. It returns nil if the call should be made
 // again, which is then with another token.
-func (c *Client) renewToken(ctx context.Context, call *call, refused string, failure *Error) error {
+func (c *Client) renewToken(ctx context.Context, call *call, failure *Error) error {
 	var why wire.Unauthorized
 	_ = json.Unmarshal(failure.Details, &why) // Most refusals have no details.
-	giveUpAt := time.Now().Add(cmp.Or(call.retryFor, c.retryFor))
-	replaced, err := c.credentials.replace(refused)
-	// Whoever rotated the token may still be writing the new secret to its file.
+	// Whoever rotated the token may still be writing the new secret to its file. A client that has only just started more
+	// likely has a stale file, and does not wait for long.
+	patience := min(cmp.Or(call.retryFor, c.retryFor), leastRereadPatience+time.Since(c.credentials.firstReadAt))
+	giveUpAt := time.Now().Add(patience)
+	replaced, err := c.credentials.replace(call.authorization)
 	for why.Rotated && !replaced && c.credentials.source != nil && c.open.Err() == nil && time.Now().Before(giveUpAt) {
 		if err := sleep(ctx, rereadInterval); err != nil {
 			return fmt.Errorf("%w, after %w", err, failure)
 		}
-		replaced, err = c.credentials.replace(refused)
+		replaced, err = c.credentials.replace(call.authorization)
 	}
 	call.tokenChanges++
 	switch {
@@ -114,7 +119,7 @@ func (c *Client) renewToken(ctx context.Context, call *call, refused string, fai
 		return fmt.Errorf("%w; %w", failure, err)
 	case !replaced, why.Sent, call.tokenChanges > maxTokenChanges:
 		return failure
-	case call.mayHaveApplied() && call.key != "" && call.method != http.MethodGet && !why.Rotated:
+	case call.mayHaveApplied() && call.key != "" && !why.Rotated:
 		// Idempotency keys belong to a token, so another token's repeat could store a message twice.
 		return call.finalError(failure)
 	default:

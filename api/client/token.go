@@ -1,9 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/busq/busq/api/wire"
 )
@@ -20,6 +23,40 @@ func (c *Client) Tokens(ctx context.Context, name string, page Page) (wire.Token
 	return fetch[wire.TokenPage](ctx, c, &call{
 		method: http.MethodGet, path: "/v1/tokens", query: page.query().text("name", name), expect: `"tokens"`,
 	})
+}
+
+// RotateOptions are the options of [Client.RotateToken].
+type RotateOptions struct {
+	// Overlap is how long the old secret goes on working: an hour if it is nil, and not at all if it is zero.
+	Overlap *time.Duration
+	// Key lets a later call, even by another process, repeat this one and get the same secret. It protects that secret, so
+	// make it random. By default the client draws one for its own retries.
+	Key string
+}
+
+// RotateToken gives a token a new secret, and returns that. An empty id means the client's own token, and the client then
+// goes on with the new secret. Saving it is up to the caller.
+func (c *Client) RotateToken(ctx context.Context, id string, options RotateOptions) (secret string, err error) {
+	own := id == ""
+	if own {
+		token, err := c.WhoAmI(ctx)
+		if err != nil {
+			return "", err
+		}
+		id = token.ID
+	}
+	rotation := &call{
+		method: http.MethodPost, path: "/v1/tokens/" + id + "/rotate", key: cmp.Or(options.Key, rand.Text()), expect: `"token"`,
+		invalid: cmp.Or(checkID(id), checkKey(options.Key)),
+	}
+	if options.Overlap != nil {
+		rotation.query = query("").text("overlap", wire.Duration(*options.Overlap).String())
+	}
+	rotated, err := fetch[wire.Rotated](ctx, c, rotation)
+	if err == nil && own {
+		err = c.credentials.set(rotated.Token)
+	}
+	return rotated.Token, err
 }
 
 // RevokeToken ends a token, and those that it issued.

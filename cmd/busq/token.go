@@ -16,8 +16,8 @@ import (
 var roles = []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleDevice, wire.RoleService, wire.RoleMonitor, wire.RoleAdmin}
 
 func (a *app) tokenCommand() *cobra.Command {
-	return parentCommand("token", "Issue, list and revoke tokens",
-		a.tokenIssueCommand(), a.tokenListCommand(), a.tokenRevokeCommand(), a.whoamiCommand())
+	return parentCommand("token", "Issue, list, rotate and revoke tokens",
+		a.tokenIssueCommand(), a.tokenListCommand(), a.tokenRotateCommand(), a.tokenRevokeCommand(), a.whoamiCommand())
 }
 
 func (a *app) tokenIssueCommand() *cobra.Command {
@@ -161,7 +161,7 @@ func (a *app) whoamiCommand() *cobra.Command {
 				return err
 			}
 			return a.show(t, [][]any{
-				{"name", t.Name}, {"role", t.Role}, {"project", t.Project}, {"send", patterns(t.Send)},
+				{"id", t.ID}, {"name", t.Name}, {"role", t.Role}, {"project", t.Project}, {"send", patterns(t.Send)},
 				{"receive", patterns(t.Receive)}, {"broadcasts", t.Broadcasts}, {"expires", t.ExpiresAt},
 			})
 		}),

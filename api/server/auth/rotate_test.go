@@ -113,5 +113,7 @@ func TestASnapshotEndsTheSecretsThatWereRotatedAndNotTheirToken(t *testing.T) {
 	if cause := context.Cause(old.Context()); !errors.Is(cause, errRotated) || old.Life().Err() != nil {
 		t.Errorf("the secret ended with %v, and the token with %v", cause, old.Life().Err())
 	}
-	behind.expectWorking(map[string]bool{"a": false, "b": false, "c": true})
+	if behind.withHash(digestOf([]byte("a"))) != nil || behind.withID(id).hash != digestOf([]byte("c")) {
+		t.Error("the node does not have the leader's secrets")
+	}
 }
