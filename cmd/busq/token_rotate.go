@@ -34,14 +34,7 @@ rotation, so a device cannot lock itself out.`,
 	save := command.Flags().Bool("save", false, "write the new secret to --token-file, and do not print it")
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 		if *save {
-			if len(arguments) > 0 || !a.connection.usesTokenFile() {
-				return failure.Usage("--save rotates the token in --token-file; give that flag, and no ID")
-			}
-			id, err := tokenfile.Rotate(ctx, c, a.connection.tokenFile, overlap)
-			if err != nil {
-				return err
-			}
-			return a.done(map[string]any{"rotated": id}, "Rotated %s, and saved its new secret in %s.", id, a.connection.tokenFile)
+			return a.rotateTokenFile(ctx, arguments, overlap)
 		}
 		var id string
 		if len(arguments) > 0 {
@@ -61,6 +54,21 @@ rotation, so a device cannot lock itself out.`,
 		return nil
 	})
 	return command
+}
+
+func (a *app) rotateTokenFile(ctx context.Context, arguments []string, overlap time.Duration) error {
+	config, err := a.connection.config()
+	if err != nil {
+		return err
+	}
+	if len(arguments) > 0 || config.TokenFile == "" {
+		return failure.Usage("--save rotates the token in --token-file; give that flag, and no ID")
+	}
+	id, err := tokenfile.Rotate(ctx, config, overlap)
+	if err != nil {
+		return err
+	}
+	return a.done(map[string]any{"rotated": id}, "Rotated %s, and saved its new secret in %s.", id, config.TokenFile)
 }
 
 func (o *output) rotatedToken(secret string, overlap time.Duration) error {

@@ -31,42 +31,86 @@ type pending struct {
 	Overlap wire.Duration `json:"overlap"`
 }
 
-// Rotate rotates the client's token, which is the one in a file, and saves the new secret there. It returns the token's id.
-func Rotate(ctx context.Context, c *client.Client, path string, overlap time.Duration) (id string, err error) {
-	path, err = filepath.EvalSymlinks(path)
+// Rotate rotates the token in the config's TokenFile, and saves the new secret there. It returns the token's id.
+func Rotate(ctx context.Context, config client.Config, overlap time.Duration) (id string, err error) {
+	path, err := filepath.EvalSymlinks(config.TokenFile)
 	if err != nil {
 		return "", err
 	}
-	original, err := os.Stat(path)
+	unfinished, err := readPending(path)
 	if err != nil {
 		return "", err
 	}
-	rotation, resumed, err := begin(ctx, c, path, original, overlap)
+	if unfinished != nil {
+		err := finish(ctx, config, path, unfinished)
+		// A new rotation follows if this one was refused, since the file may hold another token by now. One also follows if
+		// the caller wants the old secrets to end sooner.
+		if err != nil && !isRefusal(err) || err == nil && time.Duration(unfinished.Overlap) <= overlap {
+			return unfinished.ID, err
+		}
+	}
+	rotation, err := begin(ctx, config, path, overlap)
 	if err != nil {
 		return "", err
 	}
+	return rotation.ID, finish(ctx, config, path, rotation)
+}
+
+// readPending returns the rotation that an earlier run left unfinished, or nil.
+func readPending(path string) (*pending, error) {
+	content, err := os.ReadFile(path + PendingSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var rotation pending
+	if err := json.Unmarshal(content, &rotation); err != nil || rotation.ID == "" || rotation.Key == "" {
+		return nil, fmt.Errorf("%s does not describe a rotation; delete it", path+PendingSuffix)
+	}
+	return &rotation, nil
+}
+
+// begin records a new rotation. That also proves that the secret can be saved, before the old one is replaced.
+func begin(ctx context.Context, config client.Config, path string, overlap time.Duration) (*pending, error) {
+	c, err := client.New(config)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	token, err := c.WhoAmI(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rotation := &pending{ID: token.ID, Key: rand.Text(), Overlap: wire.Duration(overlap)}
+	content, err := json.Marshal(rotation)
+	if err != nil {
+		return nil, err
+	}
+	return rotation, replace(path+PendingSuffix, content, path)
+}
+
+// finish makes or repeats a rotation, with the secret that is now in the file, and saves the new one.
+func finish(ctx context.Context, config client.Config, path string, rotation *pending) error {
+	c, err := client.New(config)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
 	options := client.RotateOptions{Overlap: new(time.Duration(rotation.Overlap)), Key: rotation.Key}
 	secret, err := c.RotateToken(ctx, rotation.ID, options)
 	if isRefusal(err) {
-		if removeErr := os.Remove(path + PendingSuffix); removeErr == nil && resumed {
-			return Rotate(ctx, c, path, overlap) // The file may hold another token by now.
-		}
-		return "", err
+		_ = os.Remove(path + PendingSuffix) // If it stays, the next run meets the same refusal.
+		return err
 	}
 	if err == nil {
-		err = replace(path, []byte(secret+"\n"), original)
+		err = replace(path, []byte(secret+"\n"), path)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w\nRun the same command again to finish the rotation", err)
+		return fmt.Errorf("%w\nRun the same command again to finish the rotation", err)
 	}
-	if resumed && time.Duration(rotation.Overlap) > overlap {
-		// The caller wants the old secrets to end sooner than the unfinished rotation made them.
-		if err := os.Remove(path + PendingSuffix); err != nil {
-			return "", err
-		}
-		return Rotate(ctx, c, path, overlap)
-	}
-	return rotation.ID, os.Remove(path + PendingSuffix)
+	return os.Remove(path + PendingSuffix)
 }
 
 // isRefusal reports whether the cluster has said that a rotation was not made, and will not be if it is repeated.
@@ -79,35 +123,12 @@ func isRefusal(err error) bool {
 	}
 }
 
-// begin returns the rotation that an earlier run left unfinished, or else records a new one.
-func begin(
-	ctx context.Context, c *client.Client, path string, original fs.FileInfo, overlap time.Duration,
-) (rotation pending, resumed bool, err error) {
-	content, err := os.ReadFile(path + PendingSuffix)
-	if err == nil {
-		if err := json.Unmarshal(content, &rotation); err != nil || rotation.ID == "" || rotation.Key == "" {
-			return rotation, true, fmt.Errorf("%s does not describe a rotation; delete it", path+PendingSuffix)
-		}
-		return rotation, true, nil
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		return rotation, false, err
-	}
-	token, err := c.WhoAmI(ctx)
-	if err != nil {
-		return rotation, false, err
-	}
-	rotation = pending{ID: token.ID, Key: rand.Text(), Overlap: wire.Duration(overlap)}
-	content, err = json.Marshal(rotation)
-	if err != nil {
-		return rotation, false, err
-	}
-	// Writing this file also proves that the secret can be saved, before the old one is replaced.
-	return rotation, false, replace(path+PendingSuffix, content, original)
-}
-
 // replace writes a file whole or not at all, and syncs it. The file gets the owner and the permissions of another.
-func replace(path string, content []byte, like fs.FileInfo) error {
+func replace(path string, content []byte, likePath string) error {
+	like, err := os.Stat(likePath)
+	if err != nil {
+		return err
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {
 		return err
