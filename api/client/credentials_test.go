@@ -83,7 +83,7 @@ func TestACallIsRepeatedWithAnotherTokenOnlyWhenThatIsSafe(t *testing.T) {
 				if r.Method == http.MethodGet {
 					return
 				}
-				w.Header().Set("Content-Type", "application/json")
+				w.Header().Set("Content-Type", "application/problem+json")
 				switch answer := c.answers[calls.Add(1)-1]; answer {
 				case lost:
 					panic(http.ErrAbortHandler)
