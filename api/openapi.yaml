@@ -1828,6 +1828,7 @@ components:
         reason: {type: string, description: "Why it died, or else why it was last released."}
         retrying: {type: boolean, description: "In a peek: it waits for a retry, which holds up the messages behind it."}
         been_dead: {type: boolean, description: "In a peek: a redrive or a move has revived it, so expiry makes it dead again."}
+        cancelling: {type: boolean, description: "In a peek: it was cancelled while locked, and ends when its lock does."}
         entity: {$ref: "#/components/schemas/Entity"}
         priority: {$ref: "#/components/schemas/Priority"}
         binary: {type: boolean}

@@ -24,6 +24,9 @@ func routes() []rest.Route {
 		newRoute("POST", "/v1/queues/{subject}/request", role.Work, rest.DraftOptions()+" wait",
 			rest.PayloadBody|rest.Queued, native.QueueRequest),
 		newRoute("GET", "/v1/requests/{id}", role.Work, "wait", rest.Plain, native.CollectAnswer),
+		newRoute("POST", "/v1/locks/watch", role.Work, "wait", rest.EnvelopeBody, native.WatchLocks),
+		newRoute("GET", "/v1/messages/{id}/status", role.Work, "wait after", rest.Plain, native.ShowStatus),
+		newRoute("POST", "/v1/messages/{id}/cancel", role.Work, "", rest.Plain, native.Cancel),
 
 		newRoute("GET", "/v1/queues", role.Count, "pattern state after max", rest.Plain, native.ListQueues),
 		newRoute("GET", "/v1/queues/{subject}", role.Count, "", rest.Plain, native.ShowQueue),
