@@ -236,7 +236,7 @@ func (out *outbound) publicationOf(message client.Message, now time.Time) (publi
 	if data, binary := message.Bytes(); binary {
 		converted.payload = data
 	}
-	if !message.ExpiresAt.IsZero() {
+	if message.ExpiresAt != nil {
 		converted.expiry = max(message.ExpiresAt.Sub(now), time.Second)
 	}
 	return converted, nil
