@@ -6,7 +6,7 @@ export BUSQ_BIN = $(CURDIR)/bin/busq
 export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+PLATFORMS = linux-amd64 linux-arm64 linux-arm darwin-amd64 darwin-arm64
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 NATS = github.com/nats-io/nats-server/v2@v2.15.3
 APIDIFF = golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
@@ -26,7 +26,8 @@ VENV = $(CURDIR)/.tools/venv
 PYTHON_READY = $(VENV)/ready
 SQS = bench/e2e/sqs
 NODE_READY = api/clients/node_modules/.package-lock.json
-# In CI a missing proxy is a failure.
+# In CI a missing proxy or broker is a failure.
+HAS_MOSQUITTO = $(shell command -v mosquitto || command -v /usr/sbin/mosquitto)
 MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
@@ -50,6 +51,7 @@ test-go: build clients
 	cd $(SQS)/go && go test -count=1 .
 	go test -count=1 ./bench/e2e/scenarios -clients go,python,asyncio,js
 	$(if $(MISSING_PROXIES),@echo 'The tests behind these proxies did not run; they are not on PATH: $(MISSING_PROXIES).')
+	$(if $(HAS_MOSQUITTO),,@echo 'The tests of busq mqtt did not run; Mosquitto is not installed.')
 
 test-python: build $(PYTHON_READY)
 	cd api/clients/python && $(VENV)/bin/pytest -q

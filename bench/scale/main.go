@@ -52,6 +52,7 @@ var scenarios = []scenario{
 	{name: "scattered", measure: scatteredDelays},
 	{name: "children", measure: manyChildren},
 	{name: "transfer", measure: transfer},
+	{name: "mqtt", measure: mqttBridge},
 }
 
 // settings are what every trial shares.
