@@ -31,15 +31,16 @@ func (d *Declaration) retentionEnd(sentAt int64) int64 {
 }
 
 // sentInFormat2 reports whether a block looks as if it was sent through SQS before format 3, which did not mark such blocks.
-// A native push can have the same expiry by chance, so callers use the answer only to keep messages for longer.
-func (d *Declaration) sentInFormat2(b *block) bool {
-	return d.format2Expiry > 0 && b.expiresAt == after(b.pushedAt, d.format2Expiry)
+// A native push of that time can have the same expiry by chance, so callers use the answer only to keep messages for longer.
+func (s *step) sentInFormat2(d *Declaration, b *block) bool {
+	storedSince := s.format3InForce() && b.number >= s.project.firstFormat3Block
+	return !storedSince && d.format2Expiry > 0 && b.expiresAt == after(b.pushedAt, d.format2Expiry)
 }
 
 // takesRetention reports whether a block in the queue of one declaration should now expire at another time, which a
 // retention period has set.
-func (d *Declaration) takesRetention(b *block, expiresAt int64) bool {
-	return b.underRetention || d.sentInFormat2(b) && (expiresAt == 0 || expiresAt > b.expiresAt)
+func (s *step) takesRetention(d *Declaration, b *block, expiresAt int64) bool {
+	return b.underRetention || s.sentInFormat2(d, b) && (expiresAt == 0 || expiresAt > b.expiresAt)
 }
 
 func (s *step) startRetentionChange(q *queue) {
@@ -79,7 +80,7 @@ func (s *step) followRetention(q *queue, b *block) {
 	}
 	declaration := s.declaration(q)
 	expiresAt := declaration.retentionEnd(b.pushedAt)
-	if expiresAt == b.expiresAt || !declaration.takesRetention(b, expiresAt) {
+	if expiresAt == b.expiresAt || !s.takesRetention(declaration, b, expiresAt) {
 		return
 	}
 	b.underRetention = true
@@ -93,7 +94,7 @@ func (s *step) followRetention(q *queue, b *block) {
 func (s *step) carryRetention(b *block, draft *Draft) {
 	expiresAt := s.declaration(s.queue(draft.Subject)).retentionEnd(draft.Past.pushedAt)
 	if s.format3InForce() {
-		draft.ignoresPolicy = s.declaration(s.queue(b.subject)).takesRetention(b, expiresAt)
+		draft.ignoresPolicy = s.takesRetention(s.declaration(s.queue(b.subject)), b, expiresAt)
 	} else if expiresAt != 0 {
 		draft.Past.ExpiresAt = expiresAt
 	}

@@ -133,7 +133,7 @@ func (v *View) findEndingEvent(id uint64) (number uint64) {
 // findEndBeforeFormat3 is findEnd for as long as the history has events from before format 3. Their entries have no
 // endingBit, so it reads the message's history, and works the attempts out from that.
 func (v *View) findEndBeforeFormat3(id uint64) (last event, final finalState, found bool) {
-	if p := v.project(); p.endingsMarkedFrom != 0 && p.endingsMarkedFrom <= p.history.first {
+	if p := v.project(); p.firstFormat3Event != 0 && p.firstFormat3Event <= p.history.first {
 		return last, final, false
 	}
 	hasReceipt := true // This is assumed if the delete is the oldest event that is kept.

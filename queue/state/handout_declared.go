@@ -110,7 +110,7 @@ func (s *step) delayOfGroup(q *queue, name string) time.Duration {
 	}
 	number, i := splitID(e.members[delayed].last(s.tx, e.keys(delayed)))
 	b := s.block(number)
-	if !b.underRetention && !s.declaration(q).sentInFormat2(b) { // A native push holds nothing up by its delay.
+	if !b.underRetention && !s.sentInFormat2(s.declaration(q), b) { // A native push holds nothing up by its delay.
 		return 0
 	}
 	return time.Duration(max(b.slots[i].due-s.now, 1)) * time.Millisecond

@@ -214,9 +214,6 @@ func (s *step) storeEvent(e *event) {
 		s.writeHistoryIndex(number, e.kind, first, named)
 	}
 	s.storeFinalStates(number, e.finalStates)
-	if s.format3InForce() {
-		s.project.endingsMarkedFrom = cmp.Or(s.project.endingsMarkedFrom, number)
-	}
 	if !s.replayingFormat1() {
 		s.indexSubject(number, e.subject)
 	}

@@ -33,8 +33,9 @@ type project struct {
 	tickedAt int64
 	// indexedFrom is the first history event whose subject is listed in tableEventSubject.
 	indexedFrom uint64
-	// endingsMarkedFrom is the first history event that was stored in format 3, or zero; see endingBit.
-	endingsMarkedFrom uint64
+	// firstFormat3Block and firstFormat3Event are the numbers from which blocks and history events were stored in format 3.
+	// They are zero until the project's first command in that format.
+	firstFormat3Block, firstFormat3Event uint64
 	// windowsDue is no later than the first entry of tableWindows.
 	windowsDue int64
 	// schedulesDue is no later than the first entry of tableScheduleDue. It is by the wall clocks, not in cluster time.
@@ -102,8 +103,9 @@ func (p *project) Fields(c *pack.Codec) {
 		p.keyRuns.Fields(c)
 		p.fanOut.Fields(c)
 	}
-	if c.Since(3, p.endingsMarkedFrom != 0) {
-		pack.Uint(c, &p.endingsMarkedFrom)
+	if c.Since(3, p.firstFormat3Block != 0) {
+		pack.Uint(c, &p.firstFormat3Block)
+		pack.Uint(c, &p.firstFormat3Event)
 	}
 	if c.Since(3, !p.cancelLine.empty()) {
 		p.cancelLine.Fields(c)

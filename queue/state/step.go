@@ -91,6 +91,10 @@ func (s *step) openProject() {
 		p.changed = true
 		s.changedProjects = append(s.changedProjects, p)
 	}
+	if p.firstFormat3Block == 0 && s.format3InForce() {
+		p.firstFormat3Block = p.lastBlock + 1
+		p.firstFormat3Event = p.history.next
+	}
 	s.project = p
 }
 
