@@ -31,6 +31,11 @@ func (t *Cancel) apply(s *step) {
 	}
 	number, i := splitID(id)
 	b := s.block(number)
+	if b == nil && s.project.fanOut.queuesLeft > 0 { // The id may be that of a copy which is still to be stored.
+		s.result.Again = true
+		s.result.Behind = PendingCopies
+		return
+	}
 	if !b.has(i) || !mayFollow(b.subject, t.Send, t.Receive) {
 		return
 	}

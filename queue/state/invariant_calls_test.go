@@ -20,6 +20,7 @@ func (a *audit) act(calls int) {
 		a.push, a.push, a.push, a.push, a.sendThroughSQS, a.sendThroughSQS,
 		a.handOut, a.handOut, a.handOut, a.settle, a.settle, a.settle, a.wait, a.wait,
 		a.bind, a.setPolicy, a.declare, a.remove, a.redrive, a.move, a.move, a.moveTask, a.exportAndImport, a.burst,
+		a.cancel, a.cancel, a.extend, a.extend,
 	}
 	for range calls {
 		choose(a, actions...)(choose(a, modelSubjects...))
@@ -46,6 +47,7 @@ func (a *audit) push(subject string) {
 		Expiry:  choose(a, 0, 0, Never, 7*time.Second, 33*time.Second),
 		Delay:   choose(a, 0, 0, 0, 0, 2*time.Second),
 		Entity:  choose(a, "", "e", "e", "f"),
+		Own:     a.someOwnRules(),
 	}
 	if draft.Entity != "" {
 		draft.IfWaiting = choose(a, Add, Add, Keep, Replace)
@@ -118,6 +120,7 @@ func (a *audit) checkPush(push *Push) {
 	c := a.observe()
 	a.judge(c, replaces)
 	for _, m := range c.arrived {
+		a.checkCarried(Message{Own: draft.Own}, m.Message, true)
 		switch {
 		case push.Declared == 0:
 			m.chosenExpiry = a.expiryFromNow(m.Subject, draft.Expiry)
@@ -146,6 +149,7 @@ func (a *audit) handOut(subject string) {
 	result := a.do(call)
 	for _, message := range result.Messages {
 		if message.Receipt != "" {
+			a.checkLock(message)
 			a.locks = append(a.locks[max(len(a.locks)-5, 0):], message)
 		}
 	}
@@ -155,6 +159,7 @@ func (a *audit) handOut(subject string) {
 		for _, arrival := range c.arrived {
 			if arrival.FirstID == cmp.Or(source.FirstID, source.ID) {
 				a.inherit(arrival, source)
+				a.checkCarried(source.Message, arrival.Message, true)
 				deadLettered[source] = true
 			}
 		}
@@ -206,7 +211,7 @@ func (a *audit) bind(subject string) {
 }
 
 func (a *audit) setPolicy(subject string) {
-	a.do(&SetPolicy{Policy: Policy{
+	policy := Policy{
 		Pattern:       subject,
 		DefaultExpiry: new(choose(a, Never, Never, 11*time.Second)),
 		MaxAttempts:   new(choose[int64](a, 0, 1, 2)),
@@ -214,7 +219,11 @@ func (a *audit) setPolicy(subject string) {
 		Ordered:       new(choose(a, false, false, true)),
 		Retain:        new(choose(a, false, false, false, true)),
 		CopyOnly:      new(choose(a, false, false, false, false, true)),
-	}})
+	}
+	if a.hasJobs() {
+		policy.MaxRun = new(choose(a, 0, 0, 3*time.Second))
+	}
+	a.do(&SetPolicy{Policy: policy})
 }
 
 func (a *audit) declare(subject string) {
@@ -314,7 +323,7 @@ func (a *audit) moveTask(subject string) {
 
 // exportAndImport imports what a peek shows of a queue into another, and then purges the first.
 func (a *audit) exportAndImport(subject string) {
-	sources := a.snapshot(subject)
+	sources := slices.DeleteFunc(a.snapshot(subject), func(m *audited) bool { return m.Cancelling }) // as an export does
 	if len(sources) == 0 {
 		return
 	}

@@ -83,6 +83,8 @@ type audit struct {
 	// locks has the latest locks, and bindings the patterns that each queue is bound to.
 	locks    []Message
 	bindings map[string]string
+	// cancelled has each message that was cancelled, as it was then, by id.
+	cancelled map[string]Message
 	// breaches has the first example of each breach.
 	breaches map[breach]string
 }
@@ -101,12 +103,14 @@ type audited struct {
 
 func newAudit(t *testing.T, seed uint64, format int) *audit {
 	a := &audit{
-		rig:      newRig(t),
-		random:   rand.New(rand.NewPCG(seed, 0)),
-		stored:   map[string]*audited{},
-		bindings: map[string]string{},
-		breaches: map[breach]string{},
+		rig:       newRig(t),
+		random:    rand.New(rand.NewPCG(seed, 0)),
+		stored:    map[string]*audited{},
+		bindings:  map[string]string{},
+		breaches:  map[breach]string{},
+		cancelled: map[string]Message{},
 	}
+	a.follows = true
 	a.inlineCopyWork = int(seed % 2) // with 1, every push that has copies is wide
 	a.setFormat(format)
 	return a
@@ -178,12 +182,17 @@ func (a *audit) observe() change {
 				m = new(audited)
 				c.arrived = append(c.arrived, m)
 			}
+			a.checkStored(m.Message, message)
 			m.Message = message
 			m.hasBeenDead = m.hasBeenDead || m.State == Dead
 			a.stored[m.ID] = m
 			delete(c.ended, m.ID)
 		}
 	}
+	for _, m := range c.ended {
+		a.checkEnded(m.Message)
+	}
+	a.effects = nil
 	return c
 }
 
@@ -191,8 +200,9 @@ func (a *audit) observe() change {
 func (a *audit) judge(c change, named func(*audited) bool) {
 	for _, m := range c.ended {
 		retention := a.declaration(m.Subject).Expiry
+		_, cancelled := a.cancelled[m.ID]
 		switch {
-		case named != nil && named(m), m.replacedWhileLocked:
+		case named != nil && named(m), m.replacedWhileLocked, cancelled:
 		case !reached(m.ExpiresAt, a.now) && !m.sentThroughSQS:
 			a.report(endedWithoutCause, m.Message)
 		case m.hasBeenDead:
@@ -213,7 +223,7 @@ func (a *audit) follow(c change, sources []*audited, moved bool) map[*audited]*a
 	for _, arrival := range c.arrived {
 		matches := func(source *audited) bool {
 			return string(source.Payload) == string(arrival.Payload) && source.Origin == arrival.Origin &&
-				carried[source] == nil && (!moved || c.ended[source.ID] != nil)
+				carried[source] == nil && !source.Cancelling && (!moved || c.ended[source.ID] != nil)
 		}
 		position := slices.IndexFunc(sources[next[arrival.Subject]:], matches)
 		if position < 0 {
@@ -221,7 +231,9 @@ func (a *audit) follow(c change, sources []*audited, moved bool) map[*audited]*a
 			continue
 		}
 		next[arrival.Subject] += position + 1
-		carried[sources[next[arrival.Subject]-1]] = arrival
+		source := sources[next[arrival.Subject]-1]
+		carried[source] = arrival
+		a.checkCarried(source.Message, arrival.Message, moved)
 	}
 	return carried
 }

@@ -24,6 +24,7 @@ func (s *step) discard(q *queue, b *block, i int, how eventType) {
 // requeue handles a message whose lock has ended without a delete. Unless it is cancelled or replaced, dies or has expired,
 // it becomes ready at readyAt. Death is checked before expiry, so that an expiry never hides a failure.
 func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
+	b.slots[i].attempts = next.attempts // If the message ends here, its status shows them.
 	switch {
 	case next.cancelled:
 		s.finish(q, b, i, eventCancelled)

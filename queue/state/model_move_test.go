@@ -60,6 +60,7 @@ func (m *model) moveOne(call *Move, message *modelMessage) *modelMessage {
 		pushedAt:  message.pushedAt,
 		newestAt:  message.pushedAt,
 		expiresAt: message.expiresAt,
+		own:       message.own,
 		state:     Ready,
 	})
 	if m.retains(call.To) {
@@ -85,11 +86,13 @@ func (m *model) moveOne(call *Move, message *modelMessage) *modelMessage {
 	next.request = message.request
 	next.asking = message.asking
 	next.reason = message.reason
+	next.progress = message.progress
 	next.beenDead = message.beenDead
 	next.history = []string{"moved"}
 	// The request can be collected under its first id and its latest, and not under any in between.
 	message.asking = message.asking && message.first == nil
 	message.state = 0
+	message.ending = "moved"
 	message.history = append(message.history, "moved")
 	return next
 }

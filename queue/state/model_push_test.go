@@ -21,7 +21,7 @@ type modelAnswer struct {
 func (m *model) bytes() (bytes int64) {
 	for _, message := range m.messages {
 		if message.state != 0 {
-			bytes += int64(len(message.payload))
+			bytes += int64(len(message.payload) + len(message.progress))
 		}
 	}
 	return bytes
@@ -231,6 +231,8 @@ func (p *modelPush) newMessage(draft Draft) *modelMessage {
 		pushedAt:  p.now,
 		newestAt:  p.now,
 		expiresAt: cmp.Or(draft.past().ExpiresAt, p.expiresAt(draft.Subject, draft.Expiry)),
+		own:       draft.Own,
+		progress:  draft.past().Progress,
 		request:   p.Request,
 		asking:    p.Request,
 	})

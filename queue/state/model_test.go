@@ -65,6 +65,14 @@ type modelMessage struct {
 	reason   string
 	beenDead bool
 	history  []string
+	// ending says how the message ended, once it is gone.
+	ending string
+
+	own      OwnRules
+	progress string
+	// runUntil is when the attempt of its lock must end, or zero. cancelled means that it was cancelled while locked.
+	runUntil  int64
+	cancelled bool
 
 	// request means that the message was pushed as a queued request, and asking that its asker is still waiting.
 	request, asking bool
@@ -138,7 +146,10 @@ func (message *modelMessage) become(state State, event string) {
 	if event != "" {
 		message.history = append(message.history, event)
 	}
-	if message.asking && (state == 0 || state == Dead) {
+	message.ending = endingAfter[event]
+	if message.asking && event == "cancelled" {
+		message.setVerdict(Cancelled)
+	} else if message.asking && (state == 0 || state == Dead) {
 		message.setVerdict(Unanswered)
 	}
 }
@@ -176,6 +187,8 @@ func (message *modelMessage) publicEntity() modelEntity {
 func (m *model) backoff(message *modelMessage) int64 {
 	wait := rule(m, message.subject, func(p Policy) *time.Duration { return p.RetryDelay }, 0)
 	limit := rule(m, message.subject, func(p Policy) *time.Duration { return p.MaxRetryDelay }, time.Hour)
+	wait = ownOr(message.own.RetryDelay, wait)
+	limit = max(limit, message.own.RetryDelay)
 	for range message.attempts - 1 {
 		wait = min(2*wait, limit)
 	}
@@ -183,7 +196,7 @@ func (m *model) backoff(message *modelMessage) int64 {
 }
 
 func (m *model) exhausted(message *modelMessage) bool {
-	limit := rule(m, message.subject, func(p Policy) *int64 { return p.MaxAttempts }, 0)
+	limit := ownOr(message.own.MaxAttempts, rule(m, message.subject, func(p Policy) *int64 { return p.MaxAttempts }, 0))
 	return limit > 0 && int64(message.attempts) >= limit
 }
 
@@ -192,9 +205,12 @@ func (m *model) fail(message *modelMessage, event string, readyAt int64, dies bo
 	message.become(Delayed, event)
 	message.retry = true
 	message.until = readyAt
-	if message.replaced {
+	switch {
+	case message.cancelled:
+		message.become(0, "cancelled")
+	case message.replaced:
 		message.become(0, "replaced")
-	} else if dies {
+	case dies:
 		message.die(reason)
 	}
 }
@@ -203,7 +219,7 @@ func (m *model) fail(message *modelMessage, event string, readyAt int64, dies bo
 func (m *model) settleTime() {
 	for _, message := range m.messages {
 		if message.state == Locked && message.until <= m.now {
-			m.fail(message, "lapsed", message.until+m.backoff(message), m.exhausted(message), "lease lapsed")
+			m.lapse(message)
 		}
 		if message.state == Delayed && message.until <= m.now {
 			if !message.retry {
@@ -304,7 +320,8 @@ func (m *model) handOut(message *modelMessage, lease time.Duration) {
 	}
 	message.become(Locked, "locked")
 	message.lock = m.locks
-	message.until = m.now + lease.Milliseconds()
+	message.runUntil = m.runUntil(message)
+	message.until = earlier(m.now+lease.Milliseconds(), message.runUntil)
 }
 
 // mayRelock reports whether a lapsed lock can be extended.
@@ -327,9 +344,10 @@ func (m *model) settle(call *Settle, receipts []modelReceipt) (failed []int) {
 		}
 	}
 	for _, message := range held {
-		if call.Verb == Extend && (message.state == Locked || m.mayRelock(message)) {
+		if call.Verb == Extend && !reached(message.runUntil, m.now) && (message.state == Locked || m.mayRelock(message)) {
 			message.become(Locked, "extended")
-			message.until = m.now + call.Lease.Milliseconds()
+			message.until = earlier(m.now+call.Lease.Milliseconds(), message.runUntil)
+			message.progress = cmp.Or(string(call.Progress), message.progress)
 		}
 	}
 	for i, receipt := range receipts {

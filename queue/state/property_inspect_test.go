@@ -19,7 +19,7 @@ func (c *comparison) inspect() {
 		count := func(state State) int64 { return int64(len(c.model.in(subject, state))) }
 		counts := Counts{Ready: count(Ready), Locked: count(Locked), Delayed: count(Delayed), Dead: count(Dead)}
 		for _, m := range c.model.in(subject, AnyState) {
-			counts.Bytes += int64(len(m.payload))
+			counts.Bytes += int64(len(m.payload) + len(m.progress))
 		}
 		c.equal("counts of "+subject, c.counts(subject), counts)
 		totals.Ready += counts.Ready
@@ -69,18 +69,20 @@ func (c *comparison) inspectMessages(subject string) {
 	var got, want []string
 	for _, m := range c.peekInPages(subject, entity, states, pick(c, 1000, 50)) {
 		got = append(got, fmt.Sprintln(m.ID, string(m.Payload), m.State, m.Attempts, max(m.LockedUntil, m.ReadyAt), m.ExpiresAt,
-			m.Reason, m.Entity, m.Priority, m.Origin, m.By, m.FirstID, m.PushedAt, m.Retrying, m.BeenDead))
+			m.Reason, m.Entity, m.Priority, m.Origin, m.By, m.FirstID, m.PushedAt, m.Retrying, m.BeenDead,
+			m.Own, string(m.Progress), m.Cancelling))
 	}
 	for _, m := range c.model.of(subject, entity, states) {
 		first := cmp.Or(m.first, new(modelMessage))
 		want = append(want, fmt.Sprintln(m.id, m.payload, m.state, m.attempts, m.until, m.expiresAt,
-			m.reason, m.publicEntity().name, m.priority, m.origin, m.by, first.id, m.pushedAt, m.retry, m.beenDead && m.state != Dead))
+			m.reason, m.publicEntity().name, m.priority, m.origin, m.by, first.id, m.pushedAt, m.retry, m.beenDead && m.state != Dead,
+			m.own, m.progress, m.cancelled))
 	}
 	c.equal("peek at "+subject, got, want)
 	c.equal("ids sort in push order", slices.IsSorted(got), true)
 }
 
-// compareFinalStates compares the history and the outcome of every message that was ever stored.
+// compareFinalStates compares the history, the status and the outcome of every message that was ever stored.
 func (c *comparison) compareFinalStates() {
 	c.read(func(v *View) {
 		for _, message := range c.model.messages {
@@ -93,6 +95,8 @@ func (c *comparison) compareFinalStates() {
 			skipped := func(event string) bool { return event == "skipped" }
 			c.equal("skips of "+message.id, slices.ContainsFunc(types, skipped), slices.ContainsFunc(message.history, skipped))
 			c.equal("history of "+message.id, slices.DeleteFunc(types, skipped), slices.DeleteFunc(message.history, skipped))
+			status, _ := v.Status(message.id, nil, nil)
+			c.equal("status of "+message.id, describeStatus(status), message.status())
 			outcome, refusal := v.Outcome(message.id, nil)
 			collectable := message.asking || message.verdict != Pending
 			c.equal("outcome of "+message.id, []any{outcome.Verdict, refusal == nil}, []any{message.verdict, collectable})

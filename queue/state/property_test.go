@@ -42,6 +42,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 		c.sharesEntries = pick(c, false, false, true)
 		c.withRanks = pick(c, true, true, false)
 		c.withRouting = pick(c, true, false)
+		c.withJobs = pick(c, true, true, false)
 		if c.withRouting {
 			c.inlineCopyWork = pick(c, 1, 0) // with 1, every push that has copies is wide
 			c.restart()
@@ -52,6 +53,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 			"settle": c.settle, "settle again": c.settle, "advance": c.advance, "remove": c.remove, "purge": c.purge,
 			"redrive": c.redrive, "reply": c.reply, "policy": c.policy, "restart": c.restart, "inspect": c.inspect,
 			"bind": c.bind, "move": c.move, "export and import": c.exportAndImport, "burst": c.burst,
+			"cancel": c.cancel, "watch": c.watch,
 		} {
 			actions[name] = func(t *rapid.T) {
 				c.t = t
@@ -76,6 +78,8 @@ type comparison struct {
 	held  []modelReceipt
 	// withRanks turns on entities, priorities and the limits on hand-outs. withRouting turns on bindings, retain and quotas.
 	withRanks, withRouting bool
+	// withJobs turns on messages' own rules, max_run, progress and cancels.
+	withJobs bool
 	// cursor is how far learnIDs has read the history feed.
 	cursor string
 	// overdue counts the deadlines that have passed since the last tick.
@@ -151,7 +155,7 @@ func (c *comparison) burst() {
 	plain := func() { pushOne(Draft{}) }
 	other := func() { pushOne(c.someDraft(false)) }
 	for range 5 {
-		pick(c, plain, plain, plain, other, other, c.push, c.handOut, c.settle)()
+		pick(c, plain, plain, plain, other, other, c.push, c.handOut, c.settle, c.cancel)()
 		c.model.settleTime()
 	}
 }
@@ -161,6 +165,7 @@ func (c *comparison) someDraft(request bool) Draft {
 		Subject: pick(c, modelSubjects...),
 		Expiry:  pick(c, 0, 0, Never, 3*time.Second, 30*time.Second),
 		Delay:   c.seconds(0, 0, 0, 2, 5),
+		Own:     c.someOwnRules(),
 	}
 	if c.withRanks && pick(c, true, true, false) {
 		draft.Entity = pick(c, "e", "f", "")
@@ -321,6 +326,8 @@ func (c *comparison) handOut() {
 			c.equal("handed out",
 				[]any{message.ID, string(message.Payload), message.Attempts, message.LockedUntil, message.ReplyTo != ""},
 				[]any{want.id, want.payload, want.attempts, want.until, asking && call.Lease > 0})
+			c.equal("progress handed out", string(message.Progress), want.progress)
+			c.equal("run_until", call.Lease == 0 || message.RunUntil == want.runUntil, true)
 			if call.Lease > 0 {
 				c.held = append(c.held, modelReceipt{
 					message: want, lock: want.lock, text: message.Receipt, replyTo: message.ReplyTo,
@@ -377,6 +384,7 @@ func (c *comparison) exportAndImport() {
 	queues := rapid.Permutation(modelSubjects).Draw(c.t, "")
 	c.tick() // whether an import is its entity's newest message depends on what has expired
 	messages := c.peekInPages(queues[0], c.someEntity(), AnyState, 1000)
+	messages = slices.DeleteFunc(messages, func(m Message) bool { return m.Cancelling })
 	push := &Push{Import: true}
 	for _, message := range messages[:min(len(messages), pick(c, 5, 150))] {
 		push.Messages = append(push.Messages, c.importDraft(message, queues[1]))
@@ -404,7 +412,17 @@ func (c *comparison) settle() {
 		Delay: maybe(c, 0, 3*time.Second), Reason: pick(c, "", "boom", "bang"), Dead: pick(c, false, false, true),
 		Uncounted: pick(c, false, false, true),
 	}
+	if call.Verb == Extend {
+		call.Progress = c.someProgress()
+	}
+	if c.model.maxBytes > 0 {
+		c.tick() // the project's bytes count what has expired until then
+	}
 	result := c.do(call)
+	if !c.model.progressFits(call, receipts) {
+		c.equal("refusal", code(result.Refusal), "project_full")
+		return
+	}
 	failed := c.model.settle(call, receipts)
 	c.equal("failed", result.Failed, failed)
 	c.equal("lock_lost", code(result.Refusal) == "lock_lost", len(failed) == len(receipts))
@@ -440,6 +458,7 @@ func (c *comparison) remove() {
 		want = "locked"
 	default:
 		message.become(0, "deleted")
+		message.ending = "removed"
 	}
 	c.equal("remove", code(c.do(&Remove{Subject: message.subject, ID: message.id, Force: force}).Refusal), want)
 }
@@ -500,6 +519,9 @@ func (c *comparison) policy() {
 		MaxRetryDelay: maybe(c, 3*time.Second),
 		MaxMessages:   maybe[int64](c, 0, 8),
 		Ordered:       maybe(c, true, false),
+	}
+	if c.withJobs {
+		policy.MaxRun = maybe(c, 0, 3*time.Second)
 	}
 	if c.withRanks {
 		policy.MaxLocked = maybe[int64](c, 0, 2)

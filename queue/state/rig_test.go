@@ -26,6 +26,8 @@ type rig struct {
 	// inlineCopyWork and hearsValues are given to each machine.
 	inlineCopyWork int
 	hearsValues    bool
+	// follows makes each machine report the messages that change.
+	follows bool
 	// sharesEntries puts the commands of one time in one log entry; see rig_sharing_test.go.
 	sharesEntries bool
 	open          openEntry
@@ -65,6 +67,7 @@ func (r *rig) restart() {
 	if r.hearsValues {
 		r.machine.HearsValues = func(string, string) bool { return true }
 	}
+	r.machine.Follows = func(string) bool { return r.follows }
 	r.machine.SetFormat(r.format)
 	r.store.View(func(stored log.Reader) {
 		if err := r.machine.Open(stored); err != nil {
@@ -120,7 +123,7 @@ func (r *rig) do(command Command) *Result {
 		if !result.Again {
 			return result
 		}
-		if _, isPush := command.(*Push); isPush && result.Behind == PendingCopies {
+		if _, isSweep := command.(*Sweep); !isSweep && result.Behind == PendingCopies {
 			r.do(&Sweep{Subject: PendingCopies})
 		}
 		r.repeats++
@@ -192,6 +195,8 @@ func (r *rig) importDraft(message Message, to string) Draft {
 	if r.format >= 3 {
 		draft.Past.Retrying = message.Retrying
 		draft.Past.BeenDead = message.BeenDead
+		draft.Past.Progress = string(message.Progress)
+		draft.Own = message.Own
 	}
 	return draft
 }

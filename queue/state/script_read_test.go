@@ -51,8 +51,39 @@ func (s *script) outcome() {
 	var refusal *problem.Refusal
 	s.read(func(v *View) { outcome, refusal = v.Outcome(s.ids[s.words[0]], s.limit("send")) })
 	if !s.refused(refusal) {
-		verdict := []string{"pending", "answered:", "rejected:", "unanswered:"}[outcome.Verdict]
+		verdict := []string{"pending", "answered:", "rejected:", "unanswered:", "cancelled:"}[outcome.Verdict]
 		s.say("%s", strings.TrimSpace(verdict+" "+string(outcome.Payload)+outcome.Message))
+	}
+}
+
+func (s *script) status() {
+	var status Status
+	var refusal *problem.Refusal
+	s.read(func(v *View) { status, refusal = v.Status(s.ids[s.words[0]], s.limit("send"), s.limit("receive")) })
+	if s.refused(refusal) {
+		return
+	}
+	line := fmt.Sprintf("%s, %d attempts", status.State, status.Attempts)
+	if len(status.Progress) > 0 {
+		line += fmt.Sprintf(", progress %s", status.Progress)
+	}
+	if len(status.Result) > 0 {
+		line += fmt.Sprintf(", result %s", status.Result)
+	}
+	s.say("%s", strings.TrimSuffix(line+": "+status.Reason, ": "))
+}
+
+func (s *script) watch() {
+	var report LockReport
+	s.read(func(v *View) { report = v.Locks(s.receiptsNamed(s.words), s.limit("receive")) })
+	for _, i := range report.Cancelled {
+		s.say("%s is cancelled", s.words[i])
+	}
+	for _, i := range report.Lost {
+		s.say("%s is lost", s.words[i])
+	}
+	if report.FirstLapse != 0 {
+		s.say("the next lease ends in %s", report.FirstLapse)
 	}
 }
 

@@ -48,6 +48,9 @@ func (s *script) verbs() map[string]func() {
 		"delete":   func() { s.settle(Delete) },
 		"extend":   func() { s.settle(Extend) },
 		"release":  func() { s.settle(Release) },
+		"cancel":   s.cancel,
+		"status":   s.status,
+		"watch":    s.watch,
 		"remove":   s.remove,
 		"purge":    s.purge,
 		"redrive":  s.redrive,
@@ -219,6 +222,7 @@ func (s *script) draft(subject, payload string) Draft {
 		Entity: s.options["entity"], Priority: uint8(s.number("priority")),
 		IfWaiting: map[string]IfWaiting{"keep": Keep, "replace": Replace}[s.options["if_waiting"]],
 	}
+	draft.Own = OwnRules{MaxAttempts: s.number("max_attempts"), RetryDelay: s.duration("retry_delay"), MaxRun: s.duration("max_run")}
 	if s.flag("dedup") {
 		draft.Dedup = []byte(payload[:1])
 	}
@@ -322,13 +326,18 @@ func (s *script) settle(verb Verb) {
 	result := s.do(&Settle{
 		Verb: verb, Receipts: s.receiptsNamed(s.words), Receive: s.limit("receive"), Lease: s.duration("lease"),
 		Delay: given(s, "delay", s.duration), Reason: s.options["reason"], Dead: s.flag("dead"),
-		Uncounted: s.options["count"] == "false", Current: s.flag("current"),
+		Uncounted: s.options["count"] == "false", Current: s.flag("current"), Progress: []byte(s.options["progress"]),
 	})
 	if !s.refused(result.Refusal) {
 		for _, i := range result.Failed {
 			s.say("failed %s", s.words[i])
 		}
 	}
+}
+
+func (s *script) cancel() {
+	s.do(&Cancel{ID: s.ids[s.words[0]], Send: s.limit("send"), Receive: s.limit("receive")})
+	s.status()
 }
 
 func (s *script) remove() {
@@ -372,7 +381,7 @@ func (s *script) policy() {
 		Rate:       given(s, "rate", func(string) Rate { return Rate{Count: s.number("rate"), Per: s.duration("per")} }),
 		Paused:     given(s, "paused", s.flag),
 		MaxPayload: given(s, "max_payload", s.number), CopyOnly: given(s, "copy_only", s.flag),
-		Retain: given(s, "retain", s.flag),
+		Retain: given(s, "retain", s.flag), MaxRun: given(s, "max_run", s.duration),
 	}})
 }
 

@@ -75,7 +75,10 @@ func (v *View) Status(text string, send, receive subject.Limit) (Status, *proble
 		status, queue = v.endedStatus(id)
 	}
 	if queue == "" || !mayFollow(queue, send, receive) {
-		v.Behind = "" // Waiting for the queue to catch up would show that it is there.
+		v.Behind = ""                          // Waiting for the message's queue to catch up would show that the message is there.
+		if v.project().fanOut.queuesLeft > 0 { // The id may be that of a copy which is still to be stored.
+			v.Behind = PendingCopies
+		}
 		return Status{}, errUnknownMessage
 	}
 	v.Bytes = len(status.Result)
