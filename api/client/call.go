@@ -108,7 +108,7 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 			return ctx.Err()
 		case c.open.Err() != nil:
 			return ErrClosed
-		case failure.Status == http.StatusUnauthorized:
+		case wire.Code(failure.Code) == wire.CodeUnauthorized:
 			if err := c.renewToken(ctx, call, failure); err != nil {
 				return err
 			}

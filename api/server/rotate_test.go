@@ -52,7 +52,7 @@ func TestAnOldSecretAndItsWaitsLastUntilTheOverlapEnds(t *testing.T) {
 	rotated := old.rotate(id, "1h")
 	old.whoami()
 	old.post("/v1/tokens/"+id+"/rotate", "").refused(wire.CodeForbidden, "replaced")
-	latePoll := old.on(1).begin("GET", "/v1/subscriptions/"+subscription+"/messages?wait=60s", "")
+	latePoll := old.on(1).begin("GET", subscription+"/messages?wait=60s", "")
 
 	// A second rotation shortens the first one's overlap.
 	newest := rotated.rotate(id, "300ms")

@@ -118,12 +118,13 @@ func (c *connection) config() (client.Config, error) {
 		return client.Config{}, err
 	}
 	urls := splitList(c.urls)
-	token, err := c.token(urls)
+	token, tokenFile, err := c.token(urls)
 	if err != nil {
 		return client.Config{}, err
 	}
 	config := client.Config{
-		URLs: urls, Token: token, Project: c.project, RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout,
+		URLs: urls, Token: token, TokenFile: tokenFile, Project: c.project,
+		RetryFor: cmp.Or(c.retryFor, -1), StallTimeout: c.stallTimeout,
 	}
 	if c.caFile != "" {
 		authority, err := readAuthority(c.caFile)
@@ -148,26 +149,31 @@ func readAuthority(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-func (c *connection) token(urls []string) (string, error) {
-	token := strings.TrimSpace(os.Getenv("BUSQ_TOKEN"))
+// token returns either the token, or the file that holds it. The client reads a file again after a 401.
+func (c *connection) token(urls []string) (token, file string, err error) {
+	token = strings.TrimSpace(os.Getenv("BUSQ_TOKEN"))
 	if token != "" && !c.flags.Changed("token-file") {
-		return token, nil
+		return token, "", nil
 	}
 	if c.tokenFile != "" {
 		token, err := readSecretFile(c.tokenFile)
 		if err != nil {
-			return "", failure.Usage("--token-file: %v", err)
+			return "", "", failure.Usage("--token-file: %v", err)
 		}
-		return token, nil
+		if info, err := os.Stat(c.tokenFile); err != nil || !info.Mode().IsRegular() {
+			return token, "", nil // A pipe can be read only once.
+		}
+		return "", c.tokenFile, nil
 	}
 	// A token that the user did not name is never sent off this machine.
 	if len(urls) > 0 && !slices.ContainsFunc(urls, isRemote) {
 		data := cmp.Or(os.Getenv("BUSQ_DATA"), server.DefaultData)
-		if token, err := readSecretFile(filepath.Join(data, server.AdminTokenFile)); err == nil {
-			return token, nil
+		file = filepath.Join(data, server.AdminTokenFile)
+		if _, err := readSecretFile(file); err == nil {
+			return "", file, nil
 		}
 	}
-	return "", failure.New(wire.CodeUnauthorized,
+	return "", "", failure.New(wire.CodeUnauthorized,
 		"no token: set BUSQ_TOKEN, or run this in the folder where 'busq serve' runs a lone node")
 }
 

@@ -93,7 +93,7 @@ func (o *output) busMessage(m client.BusMessage) error {
 
 // answer writes the payload that a request was answered with. Only a queued request has an id, and only
 // a request on the bus has the project of its receiver.
-func (o *output) answer(id, project string, value []byte) error {
+func (o *output) answer(id, project, by string, value []byte) error {
 	if !o.json {
 		return o.line("%s", value)
 	}
@@ -101,7 +101,8 @@ func (o *output) answer(id, project string, value []byte) error {
 		ID      string          `json:"id,omitempty"`
 		Payload json.RawMessage `json:"payload"`
 		Project string          `json:"project,omitempty"`
-	}{ID: id, Project: project}, value))
+		By      string          `json:"by,omitempty"`
+	}{ID: id, Project: project, By: by}, value))
 }
 
 func (o *output) id(id string) error {

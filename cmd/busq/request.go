@@ -53,7 +53,7 @@ outage. That prints its id, for 'busq answer'; or with --wait, the answer.`,
 			if err != nil {
 				return err
 			}
-			return a.answer("", reply.Project, reply.Payload)
+			return a.answer("", reply.Project, reply.By, reply.Payload)
 		}
 		push.Meta = content.meta
 		asked, err := c.Ask(ctx, arguments[0], question, 0, *push)
@@ -97,7 +97,7 @@ func (a *app) awaitAnswer(ctx context.Context, c *client.Client, id string, wait
 	case err != nil:
 		return fmt.Errorf("request %s: %w", id, err)
 	case answer.Payload != nil:
-		return a.answer(id, "", answer.Payload)
+		return a.answer(id, "", answer.By, answer.Payload)
 	case a.json:
 		err = a.id(id)
 	}

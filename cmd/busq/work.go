@@ -17,8 +17,8 @@ import (
 
 func (a *app) workCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "work PATTERN [flags] -- COMMAND [ARGUMENT...]",
-		Short: "Run a command for each message in a queue",
+		Use:   "work PATTERN [flags] (-- COMMAND [ARGUMENT...] | --post URL)",
+		Short: "Run a command for each message in a queue, or post each to a URL",
 		Long: `Run a command for each message, with the payload on its standard input. Exit 0
 deletes the message; anything else releases it, with the last line of standard
 error as the reason. The lock is extended while the command runs. If the job is
@@ -36,20 +36,31 @@ Ctrl-C lets running commands finish. With --json, each outcome is a line on stan
 output, and the command's own output goes to standard error.
 
 A failed message is retried for ever: at once, and from its third attempt after 1s,
-doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attempts.`,
+doubling to 1m. 'busq policy set' gives its queue --retry-delay and --max-attempts.
+
+With --post, the payload is the body of a POST, which is signed as Standard Webhooks
+does if BUSQ_WEBHOOK_SECRET or BUSQ_WEBHOOK_SECRET_FILE is set. A 2xx deletes the
+message, and its body answers a queued request. A 410 makes it dead. A 429 or 503 with
+Retry-After waits that long, and spends no attempt. Anything else, a redirect or 30s
+of silence included, is a failed attempt.`,
 		Example: `  busq work 'jobs.*' --concurrency 4 -- ./resize.sh
-  busq work jobs.resize --count 1 -- jq .image`,
+  busq work jobs.resize --count 1 -- jq .image
+  busq work orders.paid --post https://shop.example.com/hooks`,
 		ValidArgsFunction: a.completeQueue,
 	}
 	handler := a.addHandlerFlags(command)
+	posting := addPostFlags(command)
 	options := client.WorkOptions{OnError: a.report}
-	positiveFlag(command.Flags(), &options.Concurrency, "concurrency", 1, "how many commands may run at once")
+	positiveFlag(command.Flags(), &options.Concurrency, "concurrency", 1, "how many commands or requests may run at once")
 	positiveFlag(command.Flags(), &options.Count, "count", 0, "end after this many messages")
 	positiveDurationFlag(command.Flags(), &options.Lease, "lease", time.Minute,
 		"how long a message stays locked should this worker die")
 	positiveDurationFlag(command.Flags(), &options.Drain, "drain", 30*time.Second,
 		"how long running commands get to finish after Ctrl-C")
 	command.RunE = a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
+		if command.Flags().Changed("post") {
+			return a.postMessages(ctx, c, arguments[0], posting, options, handler.TextAnswers)
+		}
 		stopGuard, err := handler.Start()
 		if err != nil {
 			return err
