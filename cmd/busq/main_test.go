@@ -76,12 +76,12 @@ func TestTheLocalTokenStaysOnThisMachine(t *testing.T) {
 	t.Setenv("BUSQ_DATA", data)
 	t.Setenv("BUSQ_TOKEN", "")
 	for urls, want := range map[string]string{
-		"http://127.0.0.1:1,http://localhost:1,http://[::1]:1": "secret",
+		"http://127.0.0.1:1,http://localhost:1,http://[::1]:1": filepath.Join(data, "admin-token"),
 		"http://127.0.0.1:1,http://busq.invalid":               "",
 		"http://localhost.invalid":                             "",
 	} {
-		if got, _ := new(connection).token(splitList(urls)); got != want {
-			t.Errorf("%s: got token %q, want %q", urls, got, want)
+		if _, file, _ := new(connection).token(splitList(urls)); file != want {
+			t.Errorf("%s: got the token file %q, want %q", urls, file, want)
 		}
 	}
 }
