@@ -51,8 +51,9 @@ func (h *Attempts) Judge(clockSteps []ClockStep) error {
 		if e.Outcome != Answered {
 			continue
 		}
-		// A step of the clocks shifts the times that the server shows.
-		steady := !Span{Start: e.Attempt.Start, End: e.End}.overlapsStep(clockSteps)
+		// A step back of the clocks shifts the times that a node shows, once it has applied that step. So after one, the times in
+		// two answers cannot be compared.
+		steady := !slices.ContainsFunc(clockSteps, func(step ClockStep) bool { return step.By < 0 && !e.precedes(step.Span) })
 		if steady && e.LockedUntil.After(e.Attempt.RunUntil) || h.surelyOver(e.Attempt, e.Span) {
 			return broken("at %v, the lock on %s was extended past its max_run", e.Start, e.Attempt.Name)
 		}
