@@ -215,21 +215,34 @@ async def test_a_push_in_doubt_stays_so_if_its_token_or_its_key_ends(
     assert (raised.value.code, len(node.calls)) == ("outcome_unknown", 2 if obstacle == "refused" else 1)
 
 
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        (["rotated", "stored"], "stored"),
+        (["revoked", "stored"], "stored"),
+        (["lost", "rotated", "stored"], "stored"),
+        (["lost", "revoked"], "outcome_unknown"),
+        (["sent"], "unauthorized"),
+        (["revoked"] * 4, "unauthorized"),
+    ],
+)
 @in_event_loop
-async def test_a_push_in_doubt_is_not_repeated_under_another_token() -> None:
-    answers = [None, problem(401, "unauthorized")]
-    tokens = ["first", "second"]
-
+async def test_a_call_is_repeated_with_another_token_only_where_that_is_safe(answers: list[str], expected: str) -> None:
     async def respond(request: Request) -> bytes | None:
-        return answer({}) if request.target == "/healthz" else answers.pop(0)
+        kind = "stored" if request.target == "/healthz" else answers[len(node.calls) - 1]
+        if kind == "stored":
+            return answer({"id": "stored"})
+        return None if kind == "lost" else answer({"code": "unauthorized", "details": {kind: True}}, 401)
 
     async def next_token() -> str:
-        return tokens.pop(0)
+        return f"token{len(node.calls)}"
 
     async with stand_in(respond) as node, busq.AsyncClient(node.url, next_token) as client:
-        with pytest.raises(busq.Error) as raised:
-            await client.push("q")
-    assert (raised.value.code, len(node.calls)) == ("outcome_unknown", 2)
+        try:
+            outcome = await client.push("q")
+        except busq.Error as failure:
+            outcome = failure.code
+    assert (outcome, len(node.calls)) == (expected, len(answers))
 
 
 @pytest.mark.parametrize(

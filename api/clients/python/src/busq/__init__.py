@@ -11,7 +11,7 @@ from ._blocking import Client, LockedMessage, Subscription, Worker
 from ._client import AsyncClient
 from ._errors import Dead, Error, SystemCallError
 from ._locks import AsyncLockedMessage
-from ._messages import Answer, BusMessage, Draft, Gap, ImportDraft, Message, Reply, StoredMessage
+from ._messages import Answer, BusMessage, ChildCounts, Draft, Gap, ImportDraft, Message, Reply, StoredMessage
 from ._options import Duration, IfWaiting, Role, Scope, State, Time, WhenFull
 from ._payloads import Raw
 from ._records import (
@@ -32,12 +32,15 @@ from ._records import (
     MessagePage,
     Moved,
     Node,
+    Percentiles,
     Policy,
     Project,
     ProjectPage,
     Pushed,
     PushedBatch,
     Queue,
+    QueueFigures,
+    QueueMinute,
     QueuePage,
     Redriven,
     RuleLeft,
@@ -45,6 +48,8 @@ from ._records import (
     Schedule,
     SchedulePage,
     Settings,
+    StatsList,
+    Status,
     Token,
     TokenPage,
     Verified,
@@ -64,6 +69,7 @@ __all__ = [
     "Binding",
     "BindingPage",
     "BusMessage",
+    "ChildCounts",
     "Client",
     "Cluster",
     "Consumer",
@@ -89,12 +95,15 @@ __all__ = [
     "MessagePage",
     "Moved",
     "Node",
+    "Percentiles",
     "Policy",
     "Project",
     "ProjectPage",
     "Pushed",
     "PushedBatch",
     "Queue",
+    "QueueFigures",
+    "QueueMinute",
     "QueuePage",
     "Raw",
     "Redriven",
@@ -107,6 +116,8 @@ __all__ = [
     "Scope",
     "Settings",
     "State",
+    "StatsList",
+    "Status",
     "StoredMessage",
     "Subscription",
     "SystemCallError",

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from ._answer import NO_CONTENT
 from ._backup import save_archive
 from ._json import Fields, encode_object
-from ._options import Duration, Role, duration_text
+from ._options import Duration, Role, duration_text, new_key
 from ._records import Cluster, IssuedToken, Project, ProjectPage, RulesLeft, Settings, Token, TokenPage, Verified, load
 from ._subject import id_in_path, in_path
 from ._transport import SLOW_WORK, Call, Repeat, Transport
@@ -67,6 +67,21 @@ class Administration:
         """Lists the tokens that the caller may manage: those of one name, or all."""
         query: Fields = {"name": name, "after": after, "max": max}
         return load(TokenPage, await self._transport.call(Call("GET", "/v1/tokens", expect="tokens", query=query)))
+
+    async def rotate_token(
+        self, id: str | None = None, *, overlap: Duration | None = None, key: str | None = None
+    ) -> str:
+        """Gives a token a new secret, and returns that. The old one works for `overlap`, an hour by default.
+
+        With no id it is the client's own token, and the client goes on with the new secret. A later call with the same
+        `key` gets the same secret, so make it random.
+        """
+        path = f"/v1/tokens/{id_in_path((await self.whoami()).id if id is None else id)}/rotate"
+        call = Call("POST", path, expect="token", query={"overlap": duration_text(overlap)}, key=key or new_key())
+        secret = str((await self._transport.call(call))["token"])
+        if id is None:
+            self._transport.adopt_secret(secret)
+        return secret
 
     async def revoke_token(self, id: str) -> None:
         """Ends a token, and those that it issued."""

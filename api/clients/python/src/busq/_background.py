@@ -23,12 +23,17 @@ log = logging.getLogger("busq")
 _current: ContextVar["Background | None"] = ContextVar("busq.background", default=None)
 
 
-async def invoke(handler: Callable[[T], object], argument: T) -> object:
+async def invoke(
+    handler: Callable[[T], object], argument: T, on_start: Callable[[asyncio.Future[object]], None] | None = None
+) -> object:
+    """`on_start` is given the task of a handler that does not end at once."""
     result = handler(argument)
     if result is None or not inspect.isawaitable(result):
         return result
     # In a task of its own, so that a cancellation inside the handler is its failure and not its caller's end.
     handling = asyncio.ensure_future(result)
+    if on_start is not None:
+        on_start(handling)
     try:
         await asyncio.wait([handling])
     finally:
@@ -42,7 +47,7 @@ class Runnable(ABC):
     """Something that works in the background until it is stopped."""
 
     _abandoned = False
-    """Whether a handler overran the drain."""
+    """Whether a handler overran the drain or its grace."""
 
     @abstractmethod
     async def wait(self) -> None:
@@ -61,17 +66,12 @@ class Runnable(ABC):
 
         A second signal ends the wait for handlers.
         """
-        signalled = False
-
-        def stop() -> None:
-            nonlocal signalled
-            signalled = True
-            self._stop()
-
-        with on_stop_signal(asyncio.get_running_loop(), stop, self._hurry):
-            await self.wait()
-        if signalled and self._abandoned:
-            exit_if_shutdown_hangs()
+        try:
+            with on_stop_signal(asyncio.get_running_loop(), self._stop, self._hurry):
+                await self.wait()
+        finally:
+            if self._abandoned:
+                exit_if_shutdown_hangs()
 
 
 class Group(Runnable):

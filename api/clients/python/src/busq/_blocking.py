@@ -10,7 +10,7 @@ import inspect
 import os
 import ssl
 import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from ._background import Background, Runnable
@@ -20,7 +20,8 @@ from ._errors import Error
 from ._keywords import WorkOptions
 from ._locks import AsyncLockedMessage, Held
 from ._messages import Payload
-from ._options import Duration
+from ._options import Duration, seconds
+from ._records import Status
 from ._signals import on_stop_signal
 from ._subscription import AsyncSubscription
 from ._threads import ThreadedHandler
@@ -97,8 +98,20 @@ class LockedMessage(Held[Payload]):
     delete = _blocking(AsyncLockedMessage.delete)
     release = _blocking(AsyncLockedMessage.release)
     extend = _blocking(AsyncLockedMessage.extend)
+    progress = _blocking(AsyncLockedMessage.progress)
     reply = _blocking(AsyncLockedMessage.reply)
     reject = _blocking(AsyncLockedMessage.reject)
+
+    def wait_for_stop(self, timeout: Duration | None = None) -> Error | None:
+        """Waits until the handler must stop, or for `timeout`, and returns the `stop_cause`. It can replace a sleep."""
+        told = threading.Event()
+        self._hold.listeners.append(told.set)
+        try:
+            if self.stop_cause is None:
+                told.wait(None if timeout is None else seconds(timeout))
+        finally:
+            self._hold.listeners.remove(told.set)
+        return self.stop_cause
 
 
 def _locked(messages: list[AsyncLockedMessage]) -> list[LockedMessage]:
@@ -182,11 +195,16 @@ class Client:
     release = _blocking(AsyncClient.release)
     ask = _blocking(AsyncClient.ask)
     answer = _blocking(AsyncClient.answer)
+    status = _blocking(AsyncClient.status)
+    cancel = _blocking(AsyncClient.cancel)
+    children = _blocking(AsyncClient.children)
     call = _blocking(AsyncClient.call)
     close = _blocking(AsyncClient.close)
 
     queues = _blocking(AsyncClient.queues)
     queue = _blocking(AsyncClient.queue)
+    queue_stats = _blocking(AsyncClient.queue_stats)
+    list_stats = _blocking(AsyncClient.list_stats)
     peek = _blocking(AsyncClient.peek)
     message = _blocking(AsyncClient.message)
     find_message = _blocking(AsyncClient.find_message)
@@ -222,6 +240,7 @@ class Client:
     change_settings = _blocking(AsyncClient.change_settings)
     issue_token = _blocking(AsyncClient.issue_token)
     tokens = _blocking(AsyncClient.tokens)
+    rotate_token = _blocking(AsyncClient.rotate_token)
     revoke_token = _blocking(AsyncClient.revoke_token)
     revoke_token_report = _blocking(AsyncClient.revoke_token_report)
     whoami = _blocking(AsyncClient.whoami)
@@ -231,6 +250,14 @@ class Client:
     upgrade = _blocking(AsyncClient.upgrade)
     verify = _blocking(AsyncClient.verify)
     backup = _blocking(AsyncClient.backup)
+
+    def follow(self, id: str) -> Iterator[Status]:
+        """Gives a job's status now and after each change, as `AsyncClient.follow` describes."""
+        status = self.status(id)
+        yield status
+        while not status.finished:
+            status = _run(self._inner._next_status(id, status))
+            yield status
 
     def work(
         self,

@@ -12,6 +12,7 @@ from ._json import encode_payload
 from ._options import MAX_WAIT_SECONDS, Duration, seconds
 from ._queue_calls import QueueCalls
 from ._rules import Rules
+from ._status_calls import StatusCalls
 from ._token import TokenSource
 from ._transport import Call, Repeat, Transport
 
@@ -19,7 +20,7 @@ DEFAULT_RETRY_FOR = "30s"
 DEFAULT_STALL_TIMEOUT = "20s"
 
 
-class AsyncClient(QueueCalls, BusCalls, Inspection, Rules, Administration):
+class AsyncClient(QueueCalls, StatusCalls, BusCalls, Inspection, Rules, Administration):
     """Calls one cluster with one token, from one event loop. Handlers may be `async def`, or plain and quick.
 
     `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN,

@@ -24,7 +24,7 @@ class Error(Exception):
         self.message = message
         """The cause and the fix."""
         self.code = code
-        """One of the API's stable codes, `closed`, or empty for an answer that did not come from busq."""
+        """One of the API's stable codes; `closed`, `max_run` or `handlers_stuck`; or empty if not from busq."""
         self.details = details
         """What a responder attached to its rejection."""
         self.status = status

@@ -21,8 +21,10 @@ from ._records import (
     MessagePage,
     Moved,
     Queue,
+    QueueMinute,
     QueuePage,
     Redriven,
+    StatsList,
     load,
 )
 from ._subject import id_in_path, in_path
@@ -47,6 +49,23 @@ class Inspection:
     async def queue(self, subject: str) -> Queue:
         """Gives one queue's exact counts, and the policy that governs it."""
         return load(Queue, await self._transport.call(Call("GET", f"/v1/queues/{in_path(subject)}", expect="ready")))
+
+    async def queue_stats(self, subject: str) -> list[QueueMinute]:
+        """Gives a queue's figures for each minute of the last hour, oldest first."""
+        answer = await self._transport.call(Call("GET", f"/v1/queues/{in_path(subject)}/stats", expect="minutes"))
+        return [load(QueueMinute, fields) for fields in answer["minutes"]]
+
+    async def list_stats(
+        self,
+        pattern: str | None = None,
+        *,
+        minutes: int = 60,
+        sort: Literal["pushed", "done", "failed", "dead", "expired", "wait", "run"] = "pushed",
+        max: int = 100,
+    ) -> StatsList:
+        """Ranks the queues that were active in the last `minutes`, with the highest values of `sort` first."""
+        query: Fields = {"pattern": pattern, "minutes": minutes, "sort": sort, "max": max}
+        return load(StatsList, await self._transport.call(Call("GET", "/v1/stats", expect="queues", query=query)))
 
     async def peek(
         self,

@@ -18,6 +18,11 @@ class DraftOptions(TypedDict, total=False):
     entity: str | None
     if_waiting: IfWaiting | None
     priority: int | None
+    max_attempts: int | None
+    retry_delay: Duration | None
+    max_run: Duration | None
+    children: int | None
+    parent: str | None
 
 
 class LockOptions(TypedDict, total=False):
@@ -38,6 +43,8 @@ class WorkOptions(TypedDict, total=False):
     count: int | None
     drain: Duration
     """30 s by default."""
+    grace: Duration
+    """10 s by default."""
 
 
 class RequestOptions(TypedDict, total=False):

@@ -1,6 +1,5 @@
 """Locked messages, and the call that locks them."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,26 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from ._background import log
 from ._errors import Error
+from ._hold import Hold, settling
 from ._json import Fields, encode_object
 from ._messages import Message, Payload, parse_time
 from ._options import Duration, duration_text, new_key, seconds
 from ._payloads import Decoder
+from ._progress import encode_progress
 from ._subject import in_path
 from ._transport import Call, Transport
 
 if TYPE_CHECKING:
     from ._settling import Settler
-
-
-@dataclass
-class Hold:
-    """What is known of one lock. A message's blocking and asyncio forms share it."""
-
-    until: datetime
-    settled: bool = False
-    lost: bool = False
-    renew_by: float = math.inf
-    """Kept by a worker, on the monotonic clock, since `until` is by the server's."""
 
 
 class Held(Message[Payload]):
@@ -50,13 +40,23 @@ class Held(Message[Payload]):
         """Whether the lock is known to be lost, or its worker could not extend it in time."""
         return self._hold.lost or monotonic() > self._hold.renew_by
 
+    @property
+    def stop_cause(self) -> Error | None:
+        """Why a worker's handler must stop, or None. Its code is `cancelled`, `lock_lost`, `max_run` or `closed`."""
+        return self._hold.told
+
+    def raise_if_stopped(self) -> None:
+        """Raises the `stop_cause`, if there is one. Call it between the steps of a long job."""
+        if self._hold.told is not None:
+            raise self._hold.told
+
 
 class AsyncLockedMessage(Held[Payload]):
     """A message that nobody else is given until it is settled or its lease lapses. Its calls raise `lock_lost` if
     it has gone to someone else."""
 
-    def __init__(self, fields: Fields, settler: "Settler", decoder: Decoder | None) -> None:
-        super().__init__(fields, Hold(parse_time(fields["locked_until"])), decoder)
+    def __init__(self, fields: Fields, settler: "Settler", decoder: Decoder | None, lease: Duration | None) -> None:
+        super().__init__(fields, Hold(parse_time(fields["locked_until"]), lease), decoder)
         self._settler = settler
 
     async def delete(self) -> None:
@@ -76,14 +76,28 @@ class AsyncLockedMessage(Held[Payload]):
         """Starts a new lease, of 10 minutes by default, and returns when it ends."""
         return await self._settler.extend([self], lease)
 
+    async def progress(self, value: object) -> None:
+        """Stores JSON of at most 1 KiB with the message, for `status` to show and the next attempt to resume from.
+
+        In a worker it returns at once, and may be called at any rate. Elsewhere each call reaches busq, and renews the
+        lease.
+        """
+        progress = encode_progress(value)
+        if self._hold.report is None:
+            await self._settler.extend([self], self._hold.lease, progress)
+        else:
+            self._hold.report(progress)
+
     async def reply(self, payload: object = None) -> None:
         """Answers a queued request and deletes it, in one step."""
-        await self._settler.reply(self._asker(), payload)
+        with settling([self._hold]):
+            await self._settler.reply(self._asker(), payload)
         self._hold.settled = True
 
     async def reject(self, message: str, details: object = None) -> None:
         """Answers a queued request with an error, which its asker gets as `rejected`, and deletes it."""
-        await self._settler.reject(self._asker(), Error(message, details=details))
+        with settling([self._hold]):
+            await self._settler.reject(self._asker(), Error(message, details=details))
         self._hold.settled = True
 
     def _asker(self) -> str:
@@ -149,4 +163,6 @@ class Locker:
                 hold.lost = True
             else:
                 hold.settled = True
-        return [AsyncLockedMessage(fields, self.settler, self.decoder) for fields in answer["messages"]], failed
+        return [
+            AsyncLockedMessage(fields, self.settler, self.decoder, self.lease) for fields in answer["messages"]
+        ], failed

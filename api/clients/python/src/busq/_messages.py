@@ -35,6 +35,8 @@ class Carrier(Generic[Payload]):
         """The payload's JSON text, exactly as it was sent."""
         self.binary: bool = fields.get("binary", False)
         """Whether the payload is bytes. `raw` then holds them in base64."""
+        self.by: str | None = fields.get("by")
+        """The name of the token that sent it. It is left out across projects."""
 
     @cached_property
     def payload(self) -> Payload:
@@ -106,6 +108,15 @@ class BusMessage(_Addressed[Payload]):
         """When a request's asker stops waiting, by the server's clock."""
 
 
+@dataclass(frozen=True)
+class ChildCounts:
+    """A child that dies, or ends in any other way than done, counts as failed."""
+
+    total: int
+    done: int
+    failed: int
+
+
 class Message(_Addressed[Payload]):
     """A message of a queue."""
 
@@ -118,6 +129,17 @@ class Message(_Addressed[Payload]):
         """The times it was handed out, this one included."""
         self.pushed_at = parse_time(fields["pushed_at"])
         self.expires_at = parse_time(fields["expires_at"]) if fields["expires_at"] else None
+        self.last_progress: Any = fields.get("progress")
+        """The progress that was stored when this message was read, so that of an earlier attempt for a handler."""
+        self.parent: str | None = fields.get("parent")
+        counts = fields.get("children")
+        self.children = ChildCounts(counts["total"], counts["done"], counts["failed"]) if counts else None
+        self.max_attempts: int | None = fields.get("max_attempts")
+        """Its own, if it was pushed with one, like `retry_delay` and `max_run`."""
+        self.retry_delay: str | None = fields.get("retry_delay")
+        self.max_run: str | None = fields.get("max_run")
+        self.run_until = parse_time(fields["run_until"]) if fields.get("run_until") else None
+        """When the attempt of a locked message fails, under a `max_run`."""
 
 
 class StoredMessage(Message):
@@ -132,6 +154,8 @@ class StoredMessage(Message):
         """Whether it waits for a retry, which holds up the messages behind it."""
         self.been_dead: bool = fields.get("been_dead", False)
         """Whether a redrive or a move has revived it, so that expiry makes it dead again."""
+        self.cancelling: bool = fields.get("cancelling", False)
+        """Whether it has been cancelled, and is locked only until its handler ends."""
         self.ready_at = parse_time(fields["ready_at"]) if fields.get("ready_at") else None
         self.locked_until = parse_time(fields["locked_until"]) if fields.get("locked_until") else None
 
@@ -147,9 +171,22 @@ class Draft:
     delay: Duration | None = None
     meta: Mapping[str, str] | None = None
     at: Time | None = None
+    """In place of `delay`."""
     entity: str | None = None
+    """What it is about. An entity's messages go out one at a time, in push order."""
     if_waiting: IfWaiting | None = None
+    """If the entity has a waiting message: add this one too, keep that one alone, or replace it."""
     priority: int | None = None
+    """From 0 to 9, which goes first."""
+    max_attempts: int | None = None
+    """This and the next two take the place of the policy's."""
+    retry_delay: Duration | None = None
+    max_run: Duration | None = None
+    """One attempt lasts at most this long, and then fails. It is at least 1 s, or "never"."""
+    children: int | None = None
+    """The message waits until at least this many children have been added to it, and all its children have ended."""
+    parent: str | int | None = None
+    """The id of a message that waits for children, or in a batch the position of an earlier draft, from 0."""
 
 
 @dataclass(frozen=True, kw_only=True)

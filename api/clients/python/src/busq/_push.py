@@ -57,6 +57,11 @@ def prepare(draft: Draft, span: _tracing.Span = _tracing.NO_SPAN) -> Outgoing:
         "entity": check_entity(draft.entity),
         "if_waiting": draft.if_waiting,
         "priority": draft.priority,
+        "max_attempts": draft.max_attempts,
+        "retry_delay": duration_text(draft.retry_delay),
+        "max_run": duration_text(draft.max_run),
+        "children": draft.children,
+        "parent": draft.parent,
         "binary": isinstance(draft.payload, _BYTES) or None,
         "hops": hops.get(),
     }
@@ -65,6 +70,13 @@ def prepare(draft: Draft, span: _tracing.Span = _tracing.NO_SPAN) -> Outgoing:
         options.update(dead=draft.dead or None, reason=draft.reason, origin=draft.origin, expires_at=expires_at)
         options.update(been_dead=draft.been_dead or None, retrying=draft.retrying or None)
     return Outgoing(draft.subject, payload, span.carry(check_meta(draft.meta)), options)
+
+
+def _prepare_alone(draft: Draft, span: _tracing.Span) -> Outgoing:
+    """A position means nothing outside a batch. In a merged call it would name another caller's message."""
+    if not isinstance(draft.parent, str | None):
+        raise Error("parent is a message's id; only in a batch may it be a position", code="invalid_request")
+    return prepare(draft, span)
 
 
 def encode_scheduled(draft: Draft) -> bytes:
@@ -82,19 +94,19 @@ class Pusher(Merger[Outgoing, str]):
             # A batch's key is not tied to a subject, so the caller's key needs the route of one message.
             return (await self.push_report(draft, key)).id
         with _tracing.span("send", in_path(draft.subject)) as span:
-            id = await self.submit(prepare(draft, span))
+            id = await self.submit(_prepare_alone(draft, span))
             span.set_message_id(id)
             return id
 
     async def push_report(self, draft: Draft, key: str | None) -> Pushed:
         with _tracing.span("send", in_path(draft.subject)) as span:
-            pushed = load(Pushed, await self._transport.call(prepare(draft, span).single_call("messages", key)))
+            pushed = load(Pushed, await self._transport.call(_prepare_alone(draft, span).single_call("messages", key)))
             span.set_message_id(pushed.id)
             return pushed
 
     async def ask(self, draft: Draft, key: str | None, wait: float) -> Answer:
         with _tracing.span("request", in_path(draft.subject)) as span:
-            answer = Answer(await self._transport.call(prepare(draft, span).single_call("request", key, wait)))
+            answer = Answer(await self._transport.call(_prepare_alone(draft, span).single_call("request", key, wait)))
             span.set_message_id(answer.id)
             return answer
 

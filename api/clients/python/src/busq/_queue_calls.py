@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 from ._background import DEFAULT_DRAIN
 from ._calls import Calls, decoder_of
 from ._errors import Error
+from ._hold import settling
 from ._keywords import DraftOptions, LockOptions, WorkOptions, check_keywords
-from ._locks import AsyncLockedMessage, Locker, Locks, check_locks
+from ._locks import AsyncLockedMessage, Locker, Locks, holds_of
 from ._messages import Answer, Draft, Message, Payload
 from ._options import Duration, check_count, seconds
 from ._payloads import decoder_for
 from ._records import Pushed, PushedBatch
 from ._subject import id_in_path, in_path
 from ._transport import Call, Repeat
-from ._worker import DEFAULT_LEASE, AsyncWorker
+from ._worker import DEFAULT_GRACE, DEFAULT_LEASE, AsyncWorker
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -27,9 +28,7 @@ class QueueCalls(Calls):
     ) -> str:
         """Stores a message and returns its id. It is stored once, however often the client has to try.
 
-        A payload of bytes, a bytearray or a memoryview is stored as bytes. `at` stands in place of `delay`. An
-        `entity`'s messages go out one at a time, in push order; if it has one waiting, `if_waiting` may keep that one
-        alone, or replace it. A `priority` is from 0 to 9, which goes first.
+        A payload of bytes, a bytearray or a memoryview is stored as bytes. `Draft` describes the options.
 
         `key` replaces the client's own idempotency key, so that a program may repeat a push after its own restart.
         It belongs to the token and the subject.
@@ -50,7 +49,9 @@ class QueueCalls(Calls):
         self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None
     ) -> PushedBatch:
         """As `push_batch`, with what `if_waiting` did."""
-        return await self._pusher.push_batch(drafts, check_locks(delete), key)
+        locks = self._settler.resolve(delete)
+        with settling(holds_of(locks).values()):
+            return await self._pusher.push_batch(drafts, locks, key)
 
     async def take(self, pattern: str, *, max: int = 1, wait: Duration = 0, payload_type: Any = None) -> list[Message]:
         """Removes and returns the oldest ready messages, waiting up to `wait` (60 s at most) for the first.
@@ -74,17 +75,20 @@ class QueueCalls(Calls):
         check_keywords(options, LockOptions)
         decoder = decoder_for(options.get("payload_type"))
         locker = Locker(self._transport, self._settler, pattern, options.get("lease"), decoder)
-        count = options.get("max", 1)
-        return await locker.delete_and_lock(check_locks(locks), count, options.get("wait", 0), options.get("key"))
+        locks = self._settler.resolve(locks)
+        with settling(holds_of(locks).values()):
+            return await locker.delete_and_lock(
+                locks, options.get("max", 1), options.get("wait", 0), options.get("key")
+            )
 
     async def delete(self, locks: Locks) -> None:
         """Finishes locked messages in one call. If some no longer hold, the others still take effect, and the error
         is `lock_lost` with their receipts in `failed`. The same goes for `extend` and `release`."""
-        await self._settler.delete(check_locks(locks))
+        await self._settler.delete(self._settler.resolve(locks))
 
     async def extend(self, locks: Locks, lease: Duration | None = None) -> datetime:
         """Gives locks a new lease, counted from now, and returns when it ends."""
-        return await self._settler.extend(check_locks(locks), lease)
+        return await self._settler.extend(self._settler.resolve(locks), lease)
 
     async def release(
         self,
@@ -96,7 +100,7 @@ class QueueCalls(Calls):
         count: bool = True,
     ) -> None:
         """Gives locked messages back to their queues, with the options of one message's `release`."""
-        await self._settler.release(check_locks(locks), delay, reason, dead, count)
+        await self._settler.release(self._settler.resolve(locks), delay, reason, dead, count)
 
     async def work(
         self,
@@ -109,9 +113,12 @@ class QueueCalls(Calls):
         """Starts calling handler for each message under a pattern, extending its lease for as long as that takes.
 
         A message is deleted when its handler returns, and released, with the reason, when it raises. From its third
-        attempt it is put off by a second, doubling to a minute, unless a policy sets its retry delay. A queued request
-        is answered with what the handler returns. The worker ends after `count` messages, or when it is closed;
-        running handlers then get `drain` to finish, and one that overruns it spends no attempt.
+        attempt it is put off by a second, doubling to a minute, unless it or a policy has a retry delay. A queued
+        request is answered with what the handler returns. The worker ends after `count` messages, or when it is
+        closed; running handlers then get `drain` to finish, and one that overruns it spends no attempt.
+
+        If a job is cancelled, loses its lock or reaches `run_until`, its message gets a `stop_cause`, and the task of
+        an `async def` handler is cancelled. A handler that is still running `grace` later loses its lock.
 
         Payloads are turned into `payload_type`, or else into the T of a handler that takes a `LockedMessage[T]`.
         """
@@ -124,9 +131,12 @@ class QueueCalls(Calls):
             check_count("count", count, 0)
         if seconds(lease) < 1:
             raise Error("a lease is at least 1s", code="invalid_request")
+        grace = seconds(options.get("grace", DEFAULT_GRACE))
+        if not grace:
+            raise Error("grace must be more than 0", code="invalid_request")
         adapted = self._adapt(handler)
         locker = Locker(self._transport, self._settler, in_path(pattern), lease, decoder_of(handler, payload_type))
-        worker = AsyncWorker(locker, adapted, concurrency, count, seconds(options.get("drain", DEFAULT_DRAIN)))
+        worker = AsyncWorker(locker, adapted, concurrency, count, seconds(options.get("drain", DEFAULT_DRAIN)), grace)
         worker._start(self._running)
         return worker
 

@@ -9,11 +9,11 @@ import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from ._json import Fields
-from ._messages import Draft, StoredMessage, parse_time
-from ._options import Role, WhenFull
+from ._messages import ChildCounts, Draft, StoredMessage, parse_time
+from ._options import Role, State, WhenFull
 from ._payloads import Raw
 
 T = TypeVar("T")
@@ -40,6 +40,27 @@ class PushedBatch:
 
 
 @dataclass(frozen=True)
+class Status:
+    """How a job stands."""
+
+    state: Literal[State, "done", "cancelled", "expired", "moved", "removed"]
+    attempts: int
+    cursor: str
+    """The `after` of the next call."""
+    progress: Any = None
+    reason: str | None = None
+    """Why it died or was last released, or why a queued request was rejected."""
+    children: ChildCounts | None = None
+    result: Any = None
+    """The answer to a queued request."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether the message has ended or is dead, so that nothing more happens to it by itself."""
+        return self.state not in ("ready", "delayed", "locked")
+
+
+@dataclass(frozen=True)
 class Policy:
     """A field that is None is not set."""
 
@@ -56,6 +77,7 @@ class Policy:
     max_payload: int | None = None
     copy_only: bool | None = None
     retain: bool | None = None
+    max_run: str | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +145,46 @@ class Queue(Counts):
     """Why that is less than `ready`: "paused", "rate", "max_locked", "ordered" or "entities"."""
     paused: bool = False
     retain: bool = False
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """In milliseconds. They are 0 if nothing was measured."""
+
+    p50: int
+    p99: int
+
+
+@dataclass(frozen=True)
+class _Figures:
+    pushed: int
+    done: int
+    failed: int
+    """It counts attempts."""
+    dead: int
+    expired: int
+    wait_ms: Percentiles
+    """How long messages were ready before they were handed out."""
+    run_ms: Percentiles
+
+
+@dataclass(frozen=True)
+class QueueMinute(_Figures):
+    at: datetime
+
+
+@dataclass(frozen=True)
+class QueueFigures(_Figures):
+    """The counts are sums over some minutes. Each percentile is that of the minute in which it was highest."""
+
+    subject: str
+
+
+@dataclass(frozen=True)
+class StatsList:
+    since: datetime
+    """When the node that answered started. It knows nothing earlier."""
+    queues: list[QueueFigures]
 
 
 @dataclass(frozen=True)

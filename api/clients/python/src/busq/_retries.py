@@ -1,5 +1,5 @@
-"""Where no policy sets a retry delay, a message that keeps failing would come back at once for ever, ahead of all
-behind it. So its worker puts it off."""
+"""Where neither a policy nor its push sets a retry delay, a message that keeps failing would come back at once for
+ever, ahead of all behind it. So its worker puts it off."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ class Retries:
     async def release(self, message: AsyncLockedMessage, reason: str) -> None:
         """Gives back a message that failed."""
         delay = None
-        if message.attempts >= _FIRST_PUT_OFF_ATTEMPT:
+        if message.attempts >= _FIRST_PUT_OFF_ATTEMPT and message.retry_delay is None:
             doublings = min(message.attempts - _FIRST_PUT_OFF_ATTEMPT, _ENOUGH_DOUBLINGS)
             delay = min(_FIRST_PUT_OFF << doublings, _MAX_PUT_OFF)
             governed = await self._read()
@@ -65,6 +65,8 @@ class Retries:
     async def _keep(self, message: AsyncLockedMessage, reason: str, delay: float) -> None:
         """For a worker that cannot read the policies, as a device's cannot. A release with a delay could cut a policy's
         short, so it keeps the lock for that long, and then leaves the rest to the policy."""
+        if message._hold.reporter is not None:
+            await message._hold.reporter.flush()  # storing progress later would shorten the lease
         await message.extend(delay + _SPARE_LEASE)
         task = asyncio.create_task(self._release_after(message, reason, delay))
         self._kept.add(task)

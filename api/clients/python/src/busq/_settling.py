@@ -1,5 +1,6 @@
 """Deleting, extending and releasing locks. Concurrent calls for single locks, with the same options, share one call."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from http import HTTPStatus
 from typing import Literal
 
 from ._errors import Error, clip
+from ._hold import settling
 from ._json import encode_object
-from ._locks import Locks, holds_of, receipts_of
+from ._locks import Held, Locks, check_locks, holds_of, receipts_of
 from ._merging import GO_ALONE, GoAlone, Merger, Outcomes
 from ._messages import parse_time
 from ._options import Duration, duration_text
@@ -27,6 +29,7 @@ class _Action:
     reason: str | None = None
     dead: bool = False
     count: bool = True
+    progress: bytes | None = None
 
 
 @dataclass(slots=True)
@@ -46,23 +49,38 @@ class Settler(Replier):
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
         self._mergers: dict[_Action, _Settles] = {}  # those that have a call under way
+        self.running: dict[str, Held] = {}
+        """The messages whose handlers are running in the client's workers, by receipt."""
+
+    def resolve(self, locks: Locks) -> Locks:
+        """Checks a caller's locks. A running job's receipt becomes its message, so that its worker is told."""
+        return [self.running.get(lock, lock) if isinstance(lock, str) else lock for lock in check_locks(locks)]
 
     async def delete(self, locks: Locks) -> None:
-        _raise_if_lost(locks, await self._settle(_Action("delete"), locks))
+        with settling(holds_of(locks).values()):
+            _raise_if_lost(locks, await self._settle(_Action("delete"), locks))
 
-    async def extend(self, locks: Locks, lease: Duration | None) -> datetime:
-        settled = await self._settle(_Action("extend", lease=duration_text(lease)), locks)
+    async def extend(self, locks: Locks, lease: Duration | None, progress: bytes | None = None) -> datetime:
+        settled = await self._settle(_Action("extend", lease=duration_text(lease), progress=progress), locks)
         _raise_if_lost(locks, settled)
         return parse_time(settled.locked_until or "")
 
     async def release(self, locks: Locks, delay: Duration | None, reason: str | None, dead: bool, count: bool) -> None:
         reason = None if reason is None else clip(str(reason))
         action = _Action("release", delay=duration_text(delay), reason=reason, dead=bool(dead), count=bool(count))
-        settled = await self._settle(action, locks)
+        holds = holds_of(locks).values()
+        with settling(holds):
+            flushes = [hold.reporter.flush() for hold in holds if hold.reporter is not None]
+            if flushes:
+                await asyncio.gather(*flushes)
+            settled = await self._settle(action, locks)
         if not settled.doubted:
             _raise_if_lost(locks, settled)
-        elif dead and not settled.failed.isdisjoint(receipts_of(locks)):
-            # Most likely the attempt that got no answer released them. Either way they are no longer held.
+            return
+        # Most likely the attempt that got no answer released those that failed. Either way they are no longer held.
+        for hold in holds:
+            hold.settled = True
+        if dead and not settled.failed.isdisjoint(receipts_of(locks)):
             raise Error("the messages are no longer locked, but may not be dead", code="outcome_unknown")
 
     async def _settle(self, action: _Action, locks: Locks) -> _Settled:
@@ -78,6 +96,7 @@ class Settler(Replier):
                 hold.lost = True
             elif action.verb == "extend":
                 hold.until = parse_time(settled.locked_until or "")
+                hold.lease = action.lease
             else:
                 hold.settled = True
         return settled
@@ -115,10 +134,11 @@ class _Settles(Merger[str, _Settled]):
 
 
 async def _call(transport: Transport, action: _Action, receipts: list[str], retry_for: float | None) -> _Settled:
+    progress = {} if action.progress is None else {"progress": action.progress}
     call = Call(
         "POST",
         f"/v1/locks/{action.verb}",
-        encode_object({"receipts": receipts, "reason": action.reason, "dead": action.dead or None}),
+        encode_object({"receipts": receipts, "reason": action.reason, "dead": action.dead or None}, **progress),
         expect="failed",
         query={"lease": action.lease, "delay": action.delay, "count": None if action.count else False},
         retry_for=retry_for,

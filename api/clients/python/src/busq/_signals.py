@@ -63,7 +63,7 @@ def _restore_handlers() -> None:
 
 
 def exit_if_shutdown_hangs() -> None:
-    """For a process that was told to end, and has abandoned a handler.
+    """For a process whose `run` has ended without one of its handlers.
 
     `asyncio.run` waits for every task and for the threads of `asyncio.to_thread`, so a handler that ignores its
     cancellation would keep the process alive. Nothing happens until the program's own code has returned, which is when
@@ -74,7 +74,7 @@ def exit_if_shutdown_hangs() -> None:
     def exit_unless_closed() -> None:
         time.sleep(_SHUTDOWN_TIMEOUT)
         if not loop.is_closed():
-            logging.getLogger("busq").error("exiting, although a handler that overran its drain is still running")
+            logging.getLogger("busq").error("exiting, although a handler that was told to stop is still running")
             with contextlib.suppress(OSError, ValueError):
                 sys.stdout.flush()
             os._exit(1)

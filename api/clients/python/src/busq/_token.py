@@ -6,6 +6,7 @@ import inspect
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from time import monotonic
 
 from ._errors import Error, describe
 from ._options import header_value
@@ -14,12 +15,18 @@ TokenSource = str | os.PathLike[str] | Callable[[], str] | Callable[[], Awaitabl
 """A token, the path of a file that holds one, or a function that gives one. A file or a function is asked again
 whenever its token is refused."""
 
+# In seconds: how often a call that waits for a rotated token's new secret asks for it,
+# and for how long it does so on a new client.
+_REREAD_INTERVAL = 0.2
+_LEAST_PATIENCE = 2.0
+
 
 class Credentials:
     def __init__(self, source: TokenSource | None) -> None:
         source = source or _from_environment()
         self._fetch: Callable[[], object] | None = None
         self._fetching = asyncio.Lock()
+        self._made_at = monotonic()
         self.header = b""
         """The Authorization line. It is empty until a function has been called."""
         if isinstance(source, os.PathLike):
@@ -30,20 +37,32 @@ class Credentials:
         else:
             self.header = _header(source)
 
-    async def renew(self, refused: bytes) -> bool:
-        """Replaces a header that is of no use, and says whether there is now a different one."""
-        if self._fetch is None:
-            return False
-        async with self._fetching:
-            if self.header == refused:
-                try:
-                    token = await asyncio.to_thread(self._fetch)  # it may block, on a file or a vault
-                    token = await token if inspect.isawaitable(token) else token
-                except Exception as failure:
-                    # A worker outlasts this error, as it does any other outage.
-                    raise Error(f"cannot get a token: {describe(failure)}", code="unavailable") from failure
-                self.header = _header(token)
+    def adopt(self, secret: str) -> None:
+        """Takes the new secret of a token that the client has rotated itself."""
+        self.header = _header(secret)
+
+    async def renew(self, refused: bytes, patience: float = 0) -> bool:
+        """Replaces a header that is of no use, and says whether there is now a different one. `patience` is how long a
+        rotated token's new secret may take to reach its file or its function."""
+        # A client that has only just started more likely has a stale file, and does not wait for long.
+        give_up_at = monotonic() + min(patience, _LEAST_PATIENCE + monotonic() - self._made_at)
+        while self._fetch is not None:
+            async with self._fetching:
+                if self.header == refused:
+                    self.header = _header(await _ask(self._fetch))
+            if self.header != refused or monotonic() >= give_up_at:
+                break
+            await asyncio.sleep(_REREAD_INTERVAL)
         return self.header != refused
+
+
+async def _ask(fetch: Callable[[], object]) -> object:
+    try:
+        token = await asyncio.to_thread(fetch)  # it may block, on a file or a vault
+        return await token if inspect.isawaitable(token) else token
+    except Exception as failure:
+        # A worker outlasts this error, as it does any other outage.
+        raise Error(f"cannot get a token: {describe(failure)}", code="unavailable") from failure
 
 
 def _from_environment() -> str | Path:
@@ -54,7 +73,7 @@ def _from_environment() -> str | Path:
 
 def _read_file(path: Path) -> str:
     try:
-        token = path.read_text(encoding="utf-8", errors="replace").strip()
+        token = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as failure:
         raise Error(f"cannot read the token file: {failure}", code="unauthorized") from failure
     if not token:

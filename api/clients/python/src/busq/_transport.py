@@ -9,6 +9,8 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from time import monotonic, time
 from urllib.parse import quote
@@ -31,6 +33,7 @@ _FIRST_BACKOFF = 0.01
 _SHUN_TIME = 3.0  # how long a failed node is avoided, even if the others still call it the leader
 _SAFE_KEY_LIFE = 480.0  # a node remembers a key for 10 minutes, and the rest is left for a repeat to reach it
 
+_MAX_TOKEN_CHANGES = 3  # how often one call is repeated with another token
 _MAX_BODY_BYTES = 8 << 20
 # A body gets the time that it would take at a rate, in bytes a second: that of a poor mobile link at first, and when
 # the call has no further chance or has failed before, the least that a node accepts.
@@ -79,14 +82,15 @@ class Call:
     """When that attempt left, by the wall clock, which goes on while a machine sleeps."""
 
     def check_attempt(self, authorization: bytes) -> None:
-        """Notes an attempt that is about to leave, and raises if it could take effect a second time."""
-        if not self.doubted:
+        """Sets the token for an attempt that is about to leave, or raises if it could take effect a second time.
+
+        A key belongs to its token, so an attempt that got no answer is repeated with its own secret, even if the client
+        has a newer one.
+        """
+        if not self.doubted or self.key is None:
             self.authorization = authorization
             self.sent_at = time()
-        elif self.key is not None and authorization != self.authorization:
-            # A key belongs to its token, and a secret does not show whether it is another token's or a rotated one.
-            raise self.give_up("the token has changed since")
-        elif self.key is not None and abs(time() - self.sent_at) > _SAFE_KEY_LIFE:
+        elif abs(time() - self.sent_at) > _SAFE_KEY_LIFE:
             raise self.give_up("busq may have forgotten its idempotency key since")
 
     def give_up(self, obstacle: str) -> Error:
@@ -141,6 +145,8 @@ class Transport:
         # Queue calls follow the leader, which saves a hop. Bus calls stay on one node, which keeps sends in order.
         self._leader = self._home = self._nodes[0]
         self._closed = False
+        self._node_date = b""  # the Date header of the latest answer
+        self._answered_at = 0.0  # when that came, by the local wall clock
 
     async def close(self) -> None:
         self._closed = True
@@ -166,8 +172,7 @@ class Transport:
                 overloaded = failure.code == "overloaded"
                 if not overloaded:
                     self._avoid(node)
-                retry_for = self.retry_for if call.retry_for is None else call.retry_for
-                give_up_at = min(give_up_at, monotonic() + retry_for)
+                give_up_at = min(give_up_at, monotonic() + self._retry_for(call))
                 if not call.may_repeat(failure) or monotonic() >= give_up_at:
                     call.admit_doubt(failure)
                     raise
@@ -186,28 +191,52 @@ class Transport:
             if not (call.doubted and failure.code == "not_found"):
                 raise
 
+    def time_until(self, moment: datetime) -> float:
+        """The seconds that are left until a time by the cluster's clock, or infinity if that clock is not known. A Date
+        header has only whole seconds, so the local clock is used where it agrees with that."""
+        try:
+            ahead = self._answered_at - parsedate_to_datetime(self._node_date.decode()).timestamp()
+        except ValueError:
+            return math.inf
+        return moment.timestamp() - time() + (0 if 0 <= ahead <= 1 else ahead)
+
     async def _attempt_with_token(self, node: Node, call: Call, wait: float, failures: int) -> Fields:
-        """If the token is refused and its file or function gives another, tries once more."""
+        """Makes one attempt, and makes it again if its token is refused and another can be had."""
         if not self._credentials.header:
             await self._credentials.renew(b"")
-        header = self._credentials.header
-        try:
-            return await self._attempt(node, call, wait, failures)
-        except Error as failure:
-            if failure.status != HTTPStatus.UNAUTHORIZED or failure.transient:
-                raise
-            renewed = await self._credentials.renew(header)
-            if call.doubted and call.key is not None:
-                raise call.give_up("its token has been refused since") from failure
-            if not renewed:
-                raise
-        return await self._attempt(node, call, wait, failures)
+        wait_ends_at = monotonic() + wait
+        changes = 0
+        while True:
+            try:
+                return await self._attempt(node, call, wait, failures)
+            except Error as failure:
+                details = failure.details if isinstance(failure.details, dict) else {}
+                # With `sent`, the token ended while a request on the bus was waiting for its reply.
+                if failure.status != HTTPStatus.UNAUTHORIZED or failure.transient or details.get("sent"):
+                    raise
+                rotated = bool(details.get("rotated"))
+                patience = self._retry_for(call) if rotated else 0
+                renewed = changes < _MAX_TOKEN_CHANGES and await self._credentials.renew(call.authorization, patience)
+                # A rotated token keeps its keys, and any other has keys of its own.
+                if call.doubted and call.key is not None and not (rotated and renewed):
+                    raise call.give_up("its token has been refused since") from failure
+                if not renewed:
+                    raise
+            changes += 1
+            call.authorization = self._credentials.header
+            wait = max(0, wait_ends_at - monotonic())
+
+    def _retry_for(self, call: Call) -> float:
+        return self.retry_for if call.retry_for is None else call.retry_for
+
+    def adopt_secret(self, secret: str) -> None:
+        self._credentials.adopt(secret)
 
     def _attempt(self, node: Node, call: Call, wait: float, failures: int) -> Awaitable[Fields]:
         if self._closed:
             raise closed_error()
         call.check_attempt(self._credentials.header)
-        headers = self._credentials.header + self._headers + call.headers
+        headers = call.authorization + self._headers + call.headers
         if call.key is not None:
             headers += b"Idempotency-Key: %s\r\n" % header_value("a key", call.key)
         if call.body or call.method != "GET":
@@ -236,6 +265,8 @@ class Transport:
                 await call.download(exchange.parts())
                 return {}
         body = await exchange.read()
+        self._node_date = exchange.headers.get(b"date", b"")
+        self._answered_at = time()
         self._follow(exchange.headers.get(b"busq-leader", b""))
         return read_answer(node.url, exchange, body, call.expect)
 
