@@ -29,7 +29,7 @@ func (c *Call) allowOrigin() {
 	default:
 		return
 	}
-	header.Set("Access-Control-Expose-Headers", wire.HeaderLeader+", Retry-After, "+wire.HeaderReplayed+", "+wire.HeaderRulesLeft)
+	header.Set("Access-Control-Expose-Headers", wire.HeaderLeader+", Date, Retry-After, "+wire.HeaderReplayed+", "+wire.HeaderRulesLeft)
 }
 
 func (c *Call) preflight(methods string) error {

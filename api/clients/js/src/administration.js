@@ -1,9 +1,10 @@
-// An admin's calls on projects and on the cluster. The client's `call` reaches the other such routes.
+// An admin's calls on projects, tokens and on the cluster. The client's `call` reaches the other such routes.
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
 import { encodeFields } from "./json.js";
-import { checkOptions } from "./options.js";
+import { newKey } from "./keys.js";
+import { checkId, checkOptions, duration } from "./options.js";
 import { readPage, toRecord, toWire } from "./records.js";
 import { checkSubject } from "./subject.js";
 
@@ -34,6 +35,22 @@ export async function project(transport, name) {
 export async function setProject(transport, name, fields) {
   checkOptions(fields, "maxBytes");
   return toRecord(await transport.call({ method: "PUT", path: `/v1/projects/${checkSubject(name)}`, body: encodeFields(toWire(fields)), expect: "name" }));
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string | undefined} id
+ * @param {api.RotateOptions} options
+ * @returns {Promise<string>}
+ */
+export async function rotateToken(transport, id, options = {}) {
+  checkOptions(options, "overlapMs key signal");
+  const { overlapMs, key = newKey(), signal } = options;
+  const query = { overlap: duration("overlapMs", overlapMs) };
+  const rotated = id === undefined ? (await transport.call({ method: "GET", path: "/v1/whoami", expect: "id", signal })).id : id;
+  const { token } = await transport.call({ method: "POST", path: `/v1/tokens/${checkId(rotated)}/rotate`, query, key, expect: "token", signal });
+  if (id === undefined) transport.adoptSecret(token);
+  return token;
 }
 
 /**

@@ -7,6 +7,7 @@ import { NO_CONTENT, toError } from "./answer.js";
 import { byteLength } from "./bytes.js";
 import { BusqError, isTransient, textOf } from "./errors.js";
 import { currentHops } from "./hops.js";
+import { settling } from "./job.js";
 import { encode, encodeFields } from "./json.js";
 import { mergerOf } from "./merger.js";
 import { copyMeta, metaHeader } from "./meta.js";
@@ -124,7 +125,7 @@ function postReply(transport, replyTo, body) {
     sizeOf: (/** @type {Reply} */ each) => each.path.length + byteLength(each.body),
     send: (items) => sendReplies(transport, items),
   });
-  return replies.add({ replyTo, path, body, bus });
+  return settling(transport, [replyTo], () => replies.add({ replyTo, path, body, bus }));
 }
 
 /**

@@ -5,8 +5,8 @@ import type * as wire from "./wire.js";
 type CamelCase<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<CamelCase<Tail>>}` : Name;
 /** Keeps a type from being inferred here, so that a batch may mix payloads unless its caller names a type. */
 type NoInference<Type> = [Type][Type extends unknown ? 0 : never];
-type DurationName = "expiry" | "default_expiry" | "delay" | "retry_delay" | "max_retry_delay" | "every";
-type TimeName = `${string}_at` | "last_seen" | "locked_until" | "deadline";
+type DurationName = "expiry" | "default_expiry" | "delay" | "retry_delay" | "max_retry_delay" | "max_run" | "every";
+type TimeName = "at" | `${string}_at` | "last_seen" | "locked_until" | "run_until" | "deadline";
 
 /** One of the API's types as this client spells it: names in camel case, durations in milliseconds and times as dates. */
 type FromWire<Fields> = {
@@ -83,13 +83,24 @@ export interface PushOptions extends Envelope {
   ifWaiting?: wire.IfWaiting;
   /** From 0, the default, to 9, which goes first. */
   priority?: number;
+  /** These three take the place of the policy's. After `maxAttempts` the message is dead; 0 is no limit. */
+  maxAttempts?: number;
+  retryDelayMs?: number;
+  /** One attempt lasts at most this long, and then fails. It is at least 1000, and `Infinity` is no limit. */
+  maxRunMs?: number;
+  /** The message waits until at least this many children have been added to it, and all its children have ended. */
+  children?: number;
+  /** The id of a message that waits for children. This one becomes its child. */
+  parent?: string;
   /** Replaces the client's own idempotency key. It belongs to the token and the subject. */
   key?: string;
 }
 
-export interface Draft<Payload = unknown> extends Omit<PushOptions, "key" | "signal"> {
+export interface Draft<Payload = unknown> extends Omit<PushOptions, "key" | "signal" | "parent"> {
   subject: string;
   payload?: Payload;
+  /** The id of a message that waits for children, or the position of an earlier draft of the batch, from 0. */
+  parent?: string | number;
 }
 
 export interface ImportDraft extends Draft {
@@ -119,6 +130,27 @@ export interface BatchOptions extends CallOptions {
 export interface WaitOptions extends CallOptions {
   /** 0 by default, and at most 60000. */
   waitMs?: number;
+}
+
+export interface StatusOptions extends WaitOptions {
+  /** The last status's `cursor`. With it, `waitMs` holds the call until something has changed. */
+  after?: string;
+}
+
+export interface StatsOptions extends CallOptions {
+  pattern?: string;
+  /** How many minutes to sum: 60 by default, and at most. */
+  minutes?: number;
+  /** The figure whose highest values come first: `pushed` by default. */
+  sort?: NonNullable<wire.operations["listStats"]["parameters"]["query"]>["sort"];
+  max?: number;
+}
+
+export interface RotateOptions extends CallOptions {
+  /** How long the old secret goes on working: an hour by default. 0 ends it now. */
+  overlapMs?: number;
+  /** Lets a later call repeat this one, and get the same secret. It protects that secret, so make it random. */
+  key?: string;
 }
 
 export interface TakeOptions extends WaitOptions {
@@ -241,9 +273,11 @@ export interface Carried<Payload = any> {
 export interface Reply<Payload = any> extends Carried<Payload> {
   /** The responder's. */
   project: string;
+  /** The name of the responder's token. It is left out across projects. */
+  by?: string;
 }
 
-export type Answer<Payload = any> = ({ id: string; answered: true } & Carried<Payload>) | { id: string; answered: false };
+export type Answer<Payload = any> = ({ id: string; answered: true; by?: string } & Carried<Payload>) | { id: string; answered: false };
 
 /**
  * What a pushed message, or the copy that a subscriber hears, has only if it is set. With `binary` the payload is a
@@ -261,10 +295,25 @@ export interface BusMessage<Payload = any> extends Carried<Payload>, FromWire<Om
 }
 
 type LockFields = "receipt" | "locked_until" | "reply_to";
-type PeekFields = "state" | "reason" | "ready_at" | "retrying" | "been_dead";
+type PeekFields = "state" | "reason" | "ready_at" | "retrying" | "been_dead" | "cancelling";
 
-export interface Message<Payload = any> extends Carried<Payload>, FromWire<Omit<wire.Message, "payload" | "meta" | LockFields | PeekFields>> {
+export interface Message<Payload = any> extends Carried<Payload>, FromWire<Omit<wire.Message, "payload" | "meta" | "progress" | LockFields | PeekFields>> {
   meta: Meta;
+  /** The progress that was stored when this message was read, so that of an earlier attempt for a handler. */
+  lastProgress?: any;
+}
+
+export interface ChildCounts extends wire.ChildCounts {}
+
+export interface JobStatus<Result = any> extends Omit<wire.Status, "progress" | "result"> {
+  /** What its handler last reported, and its JSON exactly as it was sent. */
+  progress?: any;
+  rawProgress?: string;
+  /** The answer to a queued request, and its JSON exactly as it was sent. */
+  result?: Result;
+  raw?: string;
+  /** Whether the message has ended or is dead, so that nothing more happens to it by itself. */
+  finished: boolean;
 }
 
 export interface StoredMessage<Payload = any> extends Message<Payload>, FromWire<Pick<wire.Message, PeekFields>> {
@@ -280,6 +329,11 @@ export interface LockedMessage<Payload = any> extends Message<Payload> {
   release(options?: ReleaseOptions): Promise<void>;
   /** By default for as long as the lock was first taken. */
   extend(options?: ExtendOptions): Promise<Date>;
+  /**
+   * Stores JSON of at most 1 KiB with the message, for `status` to show and the next attempt to resume from. In a worker it
+   * returns at once and may be called at any rate. Elsewhere each call reaches busq, and renews the lease.
+   */
+  progress(value: unknown): Promise<void>;
   /** Answers a queued request, and deletes it in the same step. */
   reply(payload?: unknown): Promise<void>;
   reject(reason?: unknown): Promise<void>;
@@ -291,6 +345,10 @@ export interface Counts extends wire.Counts {}
 export interface Queue extends FromWire<Omit<wire.Queue, "policy" | "sqs">> {}
 
 export interface Count extends FromWire<Omit<wire.Count, "next">> {}
+
+export interface QueueMinute extends FromWire<wire.QueueMinute> {}
+
+export interface QueueFigures extends FromWire<wire.QueueFigures> {}
 
 export interface DeadReason extends FromWire<wire.DeadReason> {}
 
@@ -364,11 +422,16 @@ export interface WorkOptions {
   leaseMs?: number;
   /** How long `close` lets handlers run before it aborts their signals: 30 s by default. It waits a second more at most. */
   drainMs?: number;
+  /** How long a handler has to end once its job is cancelled, lost or past `runUntil`: 10 s by default. It then loses its lock. */
+  graceMs?: number;
   onError?(error: unknown): void;
 }
 
+/** Why a worker's handler must stop: its job was cancelled, lost its lock or reached `runUntil`, or the worker's drain is over. */
+export type StopCause = "cancelled" | "lock_lost" | "max_run" | "closed";
+
 export interface HandlerContext {
-  /** Aborted at a request's deadline, or when a worker's lock is lost or its drain is over. */
+  /** A responder's aborts at its request's deadline. A worker's has as its `reason` a BusqError whose code is a `StopCause`. */
   signal: AbortSignal;
 }
 
@@ -464,7 +527,7 @@ export class Client {
   /**
    * Locks messages and handles each. One whose handler returns is deleted or, if it is a queued request, answered
    * with the result. One whose handler throws is released, with the error's type and text as the reason. From its third attempt it is put
-   * off by a second, doubling to a minute, unless a policy sets its retry delay.
+   * off by a second, doubling to a minute, unless it or a policy has a retry delay.
    */
   work<Payload = any>(
     pattern: string,
@@ -475,7 +538,19 @@ export class Client {
   ask<Result = any>(subject: string, payload?: unknown, options?: PushOptions & WaitOptions): Promise<Answer<Result>>;
   /** Collects the answer to an earlier `ask`. */
   answer<Result = any>(id: string, options?: WaitOptions): Promise<Answer<Result>>;
+  /** Tells how a job stands, also after its end for as long as its history or its answer is kept. Otherwise it is `not_found`. */
+  status<Result = any>(id: string, options?: StatusOptions): Promise<JobStatus<Result>>;
+  /** Gives a job's status now and after each change, until it is `finished`. After the first, it waits through outages. */
+  follow<Result = any>(id: string, options?: CallOptions): AsyncGenerator<JobStatus<Result>, void, void>;
+  /** Cancels a job and all below it. One that is running stays `locked` until its handler, which is told, has ended. */
+  cancel(id: string, options?: CallOptions): Promise<JobStatus>;
+  /** Lists the children of a message that are still stored. */
+  children<Payload = any>(id: string, options?: PageOptions): Promise<Page & { messages: StoredMessage<Payload>[] }>;
 
+  /** Gives a queue's figures for each minute of the last hour, oldest first. */
+  queueStats(subject: string, options?: CallOptions): Promise<QueueMinute[]>;
+  /** Ranks the recently active queues. `since` is when the node that answered started. */
+  listStats(options?: StatsOptions): Promise<{ since: Date; queues: QueueFigures[] }>;
   /** Lists the queues that hold something. `totals` is over every page. */
   queues(options?: QueuesOptions): Promise<Page & { queues: Queue[]; totals: Counts }>;
   /** Lists a queue's messages, and changes nothing. `blocked` has the ids of the ready ones that wait behind another of their entity. */
@@ -521,6 +596,8 @@ export class Client {
   project(name: string): Promise<Project>;
   /** For an admin. A push that would take the project past `maxBytes` fails with `project_full`; 0 is no limit. */
   setProject(name: string, fields: { maxBytes: number }): Promise<Project>;
+  /** Gives a token a new secret, and resolves with that. With no id it is the client's own, which goes on with the new secret. */
+  rotateToken(id?: string, options?: RotateOptions): Promise<string>;
   /** Puts the cluster's newest format in force, and resolves with it. There is no way back. */
   upgrade(): Promise<number>;
   /** Calls any route, and resolves with its JSON. Beside each `payload` is its `raw`. */
@@ -532,7 +609,7 @@ export class Client {
 /** A refusal by the cluster, or a failure to reach it. */
 export class BusqError extends Error {
   constructor(code: string, message: string, more?: { details?: unknown; status?: number; id?: string; moved?: number; cause?: unknown });
-  /** One of the API's stable codes, or the client's own: `closed`, `untrusted` or `bad_answer`. */
+  /** One of the API's stable codes, or the client's own: `closed`, `untrusted`, `bad_answer`, `max_run` or `handlers_stuck`. */
   code: string;
   /** What a receiver attached to its rejection. */
   details: any;

@@ -14,6 +14,7 @@ import { newResponder } from "./responder.js";
 import * as rules from "./rules.js";
 import { Running, RunningSubscription } from "./running.js";
 import { deleteLocked, extendLocked, releaseLocked } from "./settle.js";
+import * as statuses from "./status.js";
 import { Subscription } from "./subscription.js";
 import { traceHandling } from "./tracing.js";
 import { SLOW_WORK_MS, Transport, transports } from "./transport.js";
@@ -146,7 +147,7 @@ export class Client {
   /** @type {api.Client["work"]} */
   work(pattern, handler, options = {}) {
     checkHandler(handler);
-    checkOptions(options, "concurrency leaseMs drainMs onError");
+    checkOptions(options, "concurrency leaseMs drainMs graceMs onError");
     const worker = new Worker(this.#transport, pattern, handler, this.#reporting(options));
     return new Running(this.#own(worker), this.#hearsErrors(options));
   }
@@ -159,6 +160,36 @@ export class Client {
   /** @type {api.Client["answer"]} */
   answer(id, options) {
     return pushing.answer(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["status"]} */
+  status(id, options) {
+    return statuses.status(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["follow"]} */
+  follow(id, options) {
+    return statuses.follow(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["cancel"]} */
+  cancel(id, options) {
+    return statuses.cancel(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["children"]} */
+  children(id, options) {
+    return inspection.children(this.#transport, id, options);
+  }
+
+  /** @type {api.Client["queueStats"]} */
+  queueStats(subject, options) {
+    return inspection.queueStats(this.#transport, subject, options);
+  }
+
+  /** @type {api.Client["listStats"]} */
+  listStats(options) {
+    return inspection.listStats(this.#transport, options);
   }
 
   /** @type {api.Client["queues"]} */
@@ -284,6 +315,11 @@ export class Client {
   /** @type {api.Client["setProject"]} */
   setProject(name, fields) {
     return administration.setProject(this.#transport, name, fields);
+  }
+
+  /** @type {api.Client["rotateToken"]} */
+  rotateToken(id, options) {
+    return administration.rotateToken(this.#transport, id, options);
   }
 
   /** @type {api.Client["upgrade"]} */

@@ -9,7 +9,7 @@ import { copyMeta } from "./meta.js";
 import { checkEntity, checkOptions, duration, time } from "./options.js";
 import { checkSubject } from "./subject.js";
 
-export const DRAFT_OPTIONS = "expiryMs delayMs at entity ifWaiting priority meta hops";
+export const DRAFT_OPTIONS = "expiryMs delayMs at entity ifWaiting priority maxAttempts retryDelayMs maxRunMs children parent meta hops";
 export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead beenDead retrying reason origin expiresAt`;
 
 /**
@@ -41,6 +41,11 @@ export async function seal(draft, known = DRAFT_OPTIONS) {
     entity: checkEntity(draft.entity),
     if_waiting: draft.ifWaiting,
     priority,
+    max_attempts: draft.maxAttempts,
+    retry_delay: duration("retryDelayMs", draft.retryDelayMs),
+    max_run: duration("maxRunMs", draft.maxRunMs),
+    children: draft.children,
+    parent: draft.parent,
     dead,
     been_dead: draft.beenDead,
     retrying,

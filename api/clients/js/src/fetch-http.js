@@ -46,6 +46,6 @@ export class FetchHttp {
       text += decoder.decode(part.value, { stream: true });
     }
     text += decoder.decode();
-    listener.answer({ status, type: headers.get("Content-Type"), leader: headers.get("Busq-Leader"), text });
+    listener.answer({ status, type: headers.get("Content-Type"), leader: headers.get("Busq-Leader"), date: headers.get("Date"), text });
   }
 }

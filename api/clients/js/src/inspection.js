@@ -18,7 +18,7 @@ const queuePath = (subject) => `/v1/queues/${checkSubject(subject)}`;
  * @returns {api.StoredMessage}
  */
 function toStored(wire) {
-  const { state, reason, ready_at, retrying, been_dead } = wire;
+  const { state, reason, ready_at, retrying, been_dead, cancelling } = wire;
   return {
     ...toMessage(wire),
     state,
@@ -26,6 +26,7 @@ function toStored(wire) {
     readyAt: ready_at ? new Date(ready_at) : undefined,
     ...(retrying && { retrying }),
     ...(been_dead && { beenDead: been_dead }),
+    ...(cancelling && { cancelling }),
   };
 }
 
@@ -74,6 +75,41 @@ export async function peek(transport, subject, options = {}) {
 export async function findMessage(transport, id, options = {}) {
   checkOptions(options, "signal");
   return toStored(await transport.call({ method: "GET", path: `/v1/messages/${checkId(id)}`, expect: "id", ...options }));
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string} id
+ * @param {api.PageOptions} options
+ */
+export async function children(transport, id, options = {}) {
+  checkOptions(options, "after max signal");
+  const { after, max, signal } = options;
+  const query = { after: after ?? undefined, max };
+  const { messages, next } = await transport.call({ method: "GET", path: `/v1/messages/${checkId(id)}/children`, query, expect: "messages", signal });
+  return { messages: messages.map(toStored), next };
+}
+
+/**
+ * @param {Transport} transport
+ * @param {string} subject
+ * @param {api.CallOptions} options
+ * @returns {Promise<api.QueueMinute[]>}
+ */
+export async function queueStats(transport, subject, options = {}) {
+  checkOptions(options, "signal");
+  return (await transport.call({ method: "GET", path: `${queuePath(subject)}/stats`, expect: "minutes", ...options })).minutes.map(toRecord);
+}
+
+/**
+ * @param {Transport} transport
+ * @param {api.StatsOptions} options
+ */
+export async function listStats(transport, options = {}) {
+  checkOptions(options, "pattern minutes sort max signal");
+  const { signal, ...query } = options;
+  const { since, queues } = await transport.call({ method: "GET", path: "/v1/stats", query, expect: "queues", signal });
+  return { since: new Date(since), queues: queues.map(toRecord) };
 }
 
 /**

@@ -100,20 +100,24 @@ function endOfValue(text, start) {
   return at;
 }
 
+/** @type {Record<string, string | undefined>} */
+const RAW_NAMES = { payload: "raw", result: "raw", progress: "rawProgress" };
+
 /**
- * Parses an answer, and puts a `raw` beside each `payload`.
+ * Parses an answer. Beside each payload, result and progress it puts that field's text, under the name in RAW_NAMES.
  * @param {string} text
  */
 export function decode(text) {
   // Within these fields the keys are the user's, so they are stepped over whole.
-  const usersField = /[{,]\s*"(payload|meta|details|copies)"\s*:/g;
+  const usersField = /[{,]\s*"(payload|result|progress|meta|details|copies)"\s*:/g;
   let marked = "";
   let copied = 0;
   for (let found; (found = usersField.exec(text)); ) {
     const start = usersField.lastIndex;
     const end = (usersField.lastIndex = endOfValue(text, start));
-    if (found[1] !== "payload") continue;
-    marked += `${text.slice(copied, end)},"raw":${JSON.stringify(text.slice(start, end).trim())}`;
+    const rawName = RAW_NAMES[found[1]];
+    if (!rawName) continue;
+    marked += `${text.slice(copied, end)},"${rawName}":${JSON.stringify(text.slice(start, end).trim())}`;
     copied = end;
   }
   return JSON.parse(marked + text.slice(copied));

@@ -19,15 +19,15 @@ export function newKey() {
   return key;
 }
 
+/** @typedef {{secret: string, project: string | undefined, urls: string[]}} Sender */
+
 /**
  * A key, with what is known of the attempts that were made under it. A caller that repeats a failed call by itself, as
  * Node-RED's Queue Push does, gives the same Key each time, even to another client.
  */
 export class Key {
-  /** Who made the latest attempt, and when. Once an answer has been lost, they stay those of that attempt. */
-  #secret = "";
-  /** @type {string | undefined} */
-  #project;
+  /** Who made the latest attempt, and when. Once an answer has been lost, they stay those of that attempt. @type {Sender} */
+  #sender = { secret: "", project: undefined, urls: [] };
   #sentAt = 0;
   /** Whether an attempt got no answer, and so may have taken effect. */
   doubted = false;
@@ -40,21 +40,29 @@ export class Key {
   }
 
   /**
-   * Notes an attempt that is about to leave. It throws if that attempt could take effect a second time.
-   * @param {string} secret
-   * @param {string | undefined} project
+   * Gives the secret for an attempt that is about to leave, or throws if that attempt could take effect a second time. A key
+   * belongs to its token, so an attempt that got no answer is repeated with its own secret, even if the client has a newer one.
+   * @param {Sender} sender
+   * @param {string} url the node's
    */
-  checkAttempt(secret, project) {
+  secretFor(sender, url) {
     if (!this.doubted) {
-      this.#secret = secret;
-      this.#project = project;
+      this.#sender = sender;
       this.#sentAt = Date.now();
-      return;
+      return sender.secret;
     }
-    // A key belongs to its token, and a secret does not show whether it is another token's or a rotated one.
-    if (secret !== this.#secret || project !== this.#project) throw this.giveUp("the token has changed since");
+    const { secret, project, urls } = this.#sender;
+    if (project !== sender.project) throw this.giveUp("the project has changed since");
+    // A secret goes only to the URLs that it was given with.
+    if (secret !== sender.secret && !urls.includes(url)) throw this.giveUp("the token and the URLs have changed since");
     // The wall clock goes on while a machine sleeps. If it has stepped back far, nothing is known.
     if (Math.abs(Date.now() - this.#sentAt) > SAFE_KEY_LIFE_MS) throw this.giveUp("busq may have forgotten its idempotency key since");
+    return secret;
+  }
+
+  /** A rotated token keeps its keys. @param {string} secret its new one */
+  followRotation(secret) {
+    this.#sender = { ...this.#sender, secret };
   }
 
   /** @param {string} obstacle */

@@ -135,7 +135,7 @@ function readResponse(request, response, listener) {
   response.on("end", () => {
     const { statusCode: status = 0, headers } = response;
     const text = (parts.length === 1 ? parts[0] : Buffer.concat(parts)).toString();
-    listener.answer({ status, type: headers["content-type"], leader: headers["busq-leader"]?.toString(), text });
+    listener.answer({ status, type: headers["content-type"], leader: headers["busq-leader"]?.toString(), date: headers.date, text });
     // After an early refusal, nobody reads the rest of the body.
     if (!request.writableFinished) request.destroy();
   });

@@ -41,7 +41,7 @@ const DAMAGED = /BAD_RECORD_MAC|DECRYPTION_FAILED/;
  * @property {boolean} [keepalive] it outlives the page
  */
 
-/** @typedef {{status: number, type?: string | null, leader?: string | null, text: string}} Incoming */
+/** @typedef {{status: number, type?: string | null, leader?: string | null, date?: string | null, text: string}} Incoming */
 
 /**
  * Told of each part of an answer as it arrives, and then of the whole or of a failure. Only the first ending counts.

@@ -6,6 +6,8 @@
 /** @import { Terms } from "./merger.js" */
 import { byteLength } from "./bytes.js";
 import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeEnvelope, encodeSealed, seal } from "./draft.js";
+import { BusqError } from "./errors.js";
+import { settling } from "./job.js";
 import { newKey } from "./keys.js";
 import { mergerOf } from "./merger.js";
 import { LockedMessage } from "./message.js";
@@ -19,6 +21,17 @@ const MAX_META_HEADER_BYTES = 8000;
 const BASE64_GROWTH = 4 / 3;
 
 /** @typedef {{sealed: Sealed, envelope: string}} Push */
+
+/**
+ * A position means nothing outside a batch. In a merged call it would name another caller's message.
+ * @param {api.Draft} draft
+ */
+function sealAlone(draft) {
+  if (draft.parent !== undefined && typeof draft.parent !== "string") {
+    throw new BusqError("invalid_request", "parent is a message's id; only in a batch may it be a position");
+  }
+  return seal(draft);
+}
 
 /**
  * The call for a route whose body is the payload.
@@ -40,8 +53,9 @@ function singleCall(route, { subject, body, meta, options }, key = newKey()) {
 async function storeBatch(transport, messages, { delete: finished = [], key = newKey(), signal }, query) {
   const receipts = finished.map((each) => (typeof each === "string" ? each : each.receipt));
   const body = `{"messages":[${messages.map((message) => encodeSealed(message)).join(",")}]${receipts.length > 0 ? `,"delete":${JSON.stringify(receipts)}` : ""}}`;
-  const { ids, kept = [], replaced = 0 } = await transport.call({ method: "POST", path: "/v1/queues", query, body, key, expect: "ids", signal });
-  for (const each of finished) if (each instanceof LockedMessage) LockedMessage.settled.add(each);
+  const locker = finished[0] instanceof LockedMessage ? LockedMessage.transportOf(finished[0]) : transport;
+  const call = { method: "POST", path: "/v1/queues", query, body, key, expect: "ids", signal };
+  const { ids, kept = [], replaced = 0 } = await settling(locker, receipts, () => transport.call(call));
   return { ids, kept, replaced };
 }
 
@@ -81,7 +95,7 @@ export async function push(transport, subject, payload, options = {}) {
   const { key, signal, ...draft } = options;
   // A batch's key is not tied to a subject, so the caller's key needs the route of one message.
   if (key !== undefined) return (await pushReport(transport, subject, payload, options)).id;
-  const sealed = await seal({ subject, payload, ...draft });
+  const sealed = await sealAlone({ subject, payload, ...draft });
   return traceSending([sealed], "producer", () => {
     const pushes = mergerOf(transport, "push", { sizeOf, send: (items, terms) => sendPushes(transport, items, terms) });
     return pushes.add({ sealed, envelope: encodeEnvelope(sealed) }, signal);
@@ -98,7 +112,7 @@ export async function push(transport, subject, payload, options = {}) {
 export async function pushReport(transport, subject, payload, options = {}) {
   checkOptions(options, PUSH_OPTIONS);
   const { key, signal, ...draft } = options;
-  const sealed = await seal({ subject, payload, ...draft });
+  const sealed = await sealAlone({ subject, payload, ...draft });
   const answer = await traceSending([sealed], "producer", () => transport.call({ ...singleCall("messages", sealed, key), signal }));
   const { id, expires_at, kept = false, replaced = 0, copies = {} } = answer;
   return { id, expiresAt: expires_at ? new Date(expires_at) : null, kept, replaced, copies };
@@ -141,7 +155,7 @@ const toAnswer = (wire) => ({ ...wire, answered: "payload" in wire });
 export async function ask(transport, subject, payload, options = {}) {
   checkOptions(options, `waitMs ${PUSH_OPTIONS}`);
   const { key, signal, waitMs, ...draft } = options;
-  const sealed = await seal({ subject, payload, ...draft });
+  const sealed = await sealAlone({ subject, payload, ...draft });
   return toAnswer(await traceSending([sealed], "client", () => transport.call({ ...singleCall("request", sealed, key), waitMs, signal })));
 }
 

@@ -2,6 +2,7 @@
 
 /** @import * as api from "./busq.js" */
 /** @import { Transport } from "./transport.js" */
+import { settling } from "./job.js";
 import { newKey } from "./keys.js";
 import { LockedMessage, toMessage } from "./message.js";
 import { checkOptions, duration } from "./options.js";
@@ -44,6 +45,7 @@ export async function deleteAndLock(transport, pattern, options = {}, receipts =
   const path = `/v1/queues/${checkPattern(pattern)}/lock`;
   const query = { max, lease: duration("leaseMs", leaseMs) };
   const body = receipts.length > 0 ? JSON.stringify({ delete: receipts }) : undefined;
-  const { messages, failed = [] } = await transport.call({ method: "POST", path, query, body, waitMs, key, expect: "messages", signal });
+  const call = { method: "POST", path, query, body, waitMs, key, expect: "messages", signal };
+  const { messages, failed = [] } = await settling(transport, receipts, () => transport.call(call));
   return { messages: messages.map((/** @type {unknown} */ wire) => new LockedMessage(transport, wire, leaseMs)), failed };
 }

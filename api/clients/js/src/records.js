@@ -5,11 +5,11 @@ import { duration } from "./options.js";
 
 /** @type {Record<string, number>} */
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const DURATIONS = new Set(["expiry", "default_expiry", "delay", "retry_delay", "max_retry_delay", "every"]);
-const TIMES = /_at$|^last_seen$|^locked_until$/;
+const DURATIONS = new Set(["expiry", "default_expiry", "delay", "retry_delay", "max_retry_delay", "max_run", "every"]);
+const TIMES = /(^|_)at$|^last_seen$|^locked_until$/;
 
 /** @param {string} text such as 1h30m */
-function toMilliseconds(text) {
+export function toMilliseconds(text) {
   if (text === "never") return Infinity;
   return [...text.matchAll(/([\d.]+)(ms|[smhd])/g)].reduce((sum, [, count, unit]) => sum + Number(count) * UNIT_MS[unit], 0);
 }

@@ -1,5 +1,5 @@
-// Where no policy sets a retry delay, a message that keeps failing would come back at once for ever, ahead of all
-// behind it. So its worker puts it off.
+// Where neither a policy nor its push sets a retry delay, a message that keeps failing would come back at once for
+// ever, ahead of all behind it. So its worker puts it off.
 
 /** @import { Transport } from "./transport.js" */
 import { codeOf } from "./errors.js";
@@ -38,12 +38,12 @@ export class Retries {
 
   /**
    * Gives back a message that failed.
-   * @param {{receipt: string, subject: string, attempts: number}} message
+   * @param {{receipt: string, subject: string, attempts: number, retryDelayMs?: number}} message
    * @param {string} reason
    */
-  async release({ receipt, subject, attempts }, reason) {
+  async release({ receipt, subject, attempts, retryDelayMs }, reason) {
     let delayMs;
-    if (attempts >= FIRST_PUT_OFF_ATTEMPT) {
+    if (attempts >= FIRST_PUT_OFF_ATTEMPT && retryDelayMs === undefined) {
       delayMs = Math.min(FIRST_PUT_OFF_MS * 2 ** (attempts - FIRST_PUT_OFF_ATTEMPT), MAX_PUT_OFF_MS);
       const policies = await this.#read();
       if (!policies) return this.#releaseLater(receipt, reason, delayMs);

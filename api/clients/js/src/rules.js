@@ -17,6 +17,7 @@ const POLICY_FIELDS = {
   maxAttempts: true,
   retryDelayMs: true,
   maxRetryDelayMs: true,
+  maxRunMs: true,
   maxMessages: true,
   ordered: true,
   maxLocked: true,

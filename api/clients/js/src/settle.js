@@ -5,6 +5,8 @@
 /** @import { Terms } from "./merger.js" */
 /** @import { Transport } from "./transport.js" */
 import { BusqError, codeOf, textOf } from "./errors.js";
+import { settling } from "./job.js";
+import { encodeFields, raw } from "./json.js";
 import { mergerOf } from "./merger.js";
 import { checkOptions, duration } from "./options.js";
 
@@ -15,12 +17,12 @@ export const lockLost = () =>
  * @param {Transport} transport
  * @param {"delete" | "release" | "extend"} verb
  * @param {string[]} receipts
- * @param {{query?: import("./transport.js").Call["query"], fields?: object, signal?: AbortSignal}} options
+ * @param {{query?: import("./transport.js").Call["query"], fields?: Record<string, unknown>, signal?: AbortSignal}} options
  * @returns {Promise<any>}
  */
 function settle(transport, verb, receipts, { query, fields, signal }) {
   const call = (/** @type {string[]} */ some, /** @type {Terms} */ terms) => {
-    const body = JSON.stringify({ receipts: some, ...fields });
+    const body = encodeFields({ receipts: some, ...fields });
     return transport.call({ method: "POST", path: `/v1/locks/${verb}`, query, body, expect: "failed", ...terms });
   };
   if (receipts.length !== 1 || typeof receipts[0] !== "string") return call(receipts, { signal });
@@ -35,7 +37,7 @@ function settle(transport, verb, receipts, { query, fields, signal }) {
       return some.map(() => Promise.reject(error));
     }
   };
-  const name = JSON.stringify([verb, query, fields]);
+  const name = JSON.stringify([verb, query, fields && encodeFields(fields)]);
   return mergerOf(transport, name, { send, sizeOf: (receipt) => receipt.length, targetOf: (receipt) => receipt }).add(receipts[0], signal);
 }
 
@@ -44,7 +46,7 @@ function settle(transport, verb, receipts, { query, fields, signal }) {
  * @param {string[]} receipts
  * @returns {Promise<api.Settled>}
  */
-export const deleteLocked = (transport, receipts) => settle(transport, "delete", receipts, {});
+export const deleteLocked = (transport, receipts) => settling(transport, receipts, () => settle(transport, "delete", receipts, {}));
 
 /**
  * @param {Transport} transport
@@ -56,17 +58,22 @@ export async function releaseLocked(transport, receipts, options = {}) {
   checkOptions(options, "delayMs reason dead count signal");
   const fields = { reason: textOf(options.reason) || undefined, dead: options.dead || undefined };
   const query = { delay: duration("delayMs", options.delayMs), count: options.count === false ? false : undefined };
-  return settle(transport, "release", receipts, { query, fields, signal: options.signal });
+  return settling(transport, receipts, async (jobs) => {
+    if (jobs.length > 0) await Promise.all(jobs.map((job) => job.reporter?.flush()));
+    return settle(transport, "release", receipts, { query, fields, signal: options.signal });
+  });
 }
 
 /**
  * @param {Transport} transport
  * @param {string[]} receipts
  * @param {api.ExtendOptions} options
+ * @param {string} [progress] as JSON
  */
-export async function extendLocked(transport, receipts, options = {}) {
+export async function extendLocked(transport, receipts, options = {}, progress = undefined) {
   checkOptions(options, "leaseMs signal");
   const { leaseMs, signal } = options;
-  const extended = await settle(transport, "extend", receipts, { query: { lease: duration("leaseMs", leaseMs) }, signal });
+  const fields = progress === undefined ? undefined : { progress: raw(progress) };
+  const extended = await settle(transport, "extend", receipts, { query: { lease: duration("leaseMs", leaseMs) }, fields, signal });
   return { failed: /** @type {string[]} */ (extended.failed), lockedUntil: new Date(extended.locked_until) };
 }

@@ -1,6 +1,6 @@
 // The public face of "busq/testing".
 
-import type { BusMessage, LockedMessage, ReleaseOptions } from "./busq.js";
+import type { BusMessage, LockedMessage, ReleaseOptions, StopCause } from "./busq.js";
 
 export type Outcome =
   | { action: "delete" }
@@ -11,6 +11,12 @@ export type Outcome =
 export interface TestMessage<Payload = any> extends LockedMessage<Payload> {
   /** How the handler settled the message, if it did so itself. */
   outcome: Outcome | undefined;
+  /** Each value that the handler has given to `progress`. */
+  reported: any[];
+  /** Give the handler `{signal: message.signal}` as its second argument. */
+  signal: AbortSignal;
+  /** Aborts `signal` as a worker would: for `cancelled`, unless another cause is given. */
+  cancel(cause?: StopCause): void;
 }
 
 type FilledIn = "payload" | "raw" | "binary";
@@ -18,7 +24,7 @@ type FilledIn = "payload" | "raw" | "binary";
 /** Makes a message for a worker's handler. Its payload has been through JSON. A `replyTo` makes it a queued request. */
 export function makeMessage<Payload = any>(
   payload: Payload,
-  fields?: Partial<Omit<LockedMessage, FilledIn | "delete" | "release" | "extend" | "reply" | "reject">>,
+  fields?: Partial<Omit<LockedMessage, FilledIn | "delete" | "release" | "extend" | "progress" | "reply" | "reject">>,
 ): TestMessage<Payload>;
 
 /** Makes a message for the handler of a subscription or a responder. */

@@ -3,7 +3,9 @@
 /** @import * as api from "./testing-types.js" */
 import { bytesOf, payloadOf, toBase64 } from "./bytes.js";
 import { BusqError } from "./errors.js";
+import { stopError } from "./job.js";
 import { encode } from "./json.js";
+import { encodeProgress } from "./progress.js";
 
 const LEASE_MS = 60_000;
 
@@ -23,9 +25,11 @@ function carried(payload) {
 /** @type {typeof api.makeMessage} */
 export function makeMessage(payload, fields = {}) {
   lastId++;
+  const stopping = new AbortController();
 
   function checkLocked() {
-    if (message.outcome) throw new BusqError("lock_lost", "the receipt no longer holds its message", { status: 409 });
+    const isLost = ["lock_lost", "max_run"].includes(stopping.signal.reason?.code);
+    if (message.outcome || isLost) throw new BusqError("lock_lost", "the receipt no longer holds its message", { status: 409 });
   }
 
   /** @param {api.Outcome} outcome */
@@ -50,6 +54,13 @@ export function makeMessage(payload, fields = {}) {
     lockedUntil: new Date(Date.now() + LEASE_MS),
     ...fields,
     outcome: undefined,
+    reported: [],
+    signal: stopping.signal,
+    cancel: (cause = "cancelled") => stopping.abort(stopError(cause)),
+    progress(value) {
+      message.reported.push(JSON.parse(encodeProgress(value)));
+      return Promise.resolve();
+    },
     delete: async () => settle({ action: "delete" }),
     release: async (options) => settle({ action: "release", ...options }),
     reply: async (answer) => settle({ action: "reply", payload: JSON.parse(encode(answer)) }),

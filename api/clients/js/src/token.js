@@ -1,4 +1,9 @@
 import { BusqError, textOf } from "./errors.js";
+import { pause } from "./signals.js";
+
+/** How often a call that waits for a rotated token's new secret asks for it, and for how long it does so on a new client. */
+const REREAD_INTERVAL_MS = 200;
+const LEAST_PATIENCE_MS = 2000;
 
 /**
  * An option comes before the environment, and there BUSQ_TOKEN comes before BUSQ_TOKEN_FILE.
@@ -39,6 +44,7 @@ class Token {
   #source;
   /** @type {Promise<string> | undefined} */
   #current;
+  #madeAt = performance.now();
 
   /** @param {string | (() => string | Promise<string>)} source */
   constructor(source) {
@@ -46,16 +52,36 @@ class Token {
   }
 
   get() {
-    return (this.#current ??= this.#fetch());
+    this.#current ??= this.#fetch().catch((error) => {
+      this.#current = undefined;
+      throw error;
+    });
+    return this.#current;
+  }
+
+  /** @param {string} secret the new one of a token that the client has rotated itself */
+  adopt(secret) {
+    this.#current = Promise.resolve(secret);
   }
 
   /**
-   * Forgets a token that was refused, and says whether another can be had.
-   * @param {Promise<string>} refused what `get` returned
+   * Says whether there is another token than one that was refused. It asks the callback unless another call has done so.
+   * @param {string} refused
+   * @param {number} patienceMs how long a rotated token's new secret may take to reach its file or its callback
+   * @param {...(AbortSignal | undefined)} signals
    */
-  renew(refused) {
-    if (this.#current === refused) this.#current = undefined;
-    return typeof this.#source === "function";
+  async replace(refused, patienceMs, ...signals) {
+    // A client that has only just started more likely has a stale file, and does not wait for long.
+    const giveUpAt = performance.now() + Math.min(patienceMs, LEAST_PATIENCE_MS + performance.now() - this.#madeAt);
+    for (;;) {
+      const known = this.get();
+      if ((await known) !== refused) return true;
+      if (typeof this.#source !== "function") return false;
+      if (this.#current === known) this.#current = undefined;
+      if ((await this.get()) !== refused) return true;
+      if (performance.now() >= giveUpAt || signals.some((signal) => signal?.aborted)) return false;
+      await pause(REREAD_INTERVAL_MS, ...signals);
+    }
   }
 
   async #fetch() {
@@ -64,7 +90,6 @@ class Token {
       token = typeof this.#source === "function" ? await this.#source() : this.#source;
     } catch (cause) {
       // Whatever issues tokens may be away just as a node may, so this is tried again.
-      queueMicrotask(() => (this.#current = undefined));
       throw new BusqError("unavailable", `cannot get a token: ${textOf(cause)}`, { cause });
     }
     // Left to fetch, a bad header would be quoted in the error, secret and all.

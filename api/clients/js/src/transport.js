@@ -15,11 +15,15 @@ export const MAX_BATCH = 1000;
 export const MAX_BACKOFF_MS = 1000;
 /** How long a node may work on a call whose work grows with the data. */
 export const SLOW_WORK_MS = 3_600_000;
+/** How often one call is repeated with another token. */
+const MAX_TOKEN_CHANGES = 3;
 const FIRST_BACKOFF_MS = 20;
 const DEFAULT_RETRY_FOR_MS = 30_000;
 /** How long a failed node is avoided, even if the others still call it the leader. */
 const SHUN_MS = 3000;
 const DEFAULT_STALL_TIMEOUT_MS = 20_000;
+/** How far the local clock may be past a Date header, which is rounded down to a second. */
+const CLOCK_TOLERANCE_MS = 1000;
 const MAX_BODY_BYTES = 8 << 20;
 /**
  * A body gets the time that it would take at a rate, in bytes a millisecond: that of a poor mobile link at first, and
@@ -74,6 +78,7 @@ function targetOf(path, query, waitMs) {
 }
 
 export class Transport {
+  #urls;
   #nodes;
   #token;
   #project;
@@ -82,12 +87,18 @@ export class Transport {
   #closing = new AbortController();
   /** The mergers that have calls to make, by name. @type {Map<string, import("./merger.js").Merger<any, any>>} */
   mergers = new Map();
+  /** The jobs that the client's workers are running, by receipt and by replyTo. @type {Map<string, import("./job.js").Job>} */
+  jobs = new Map();
+  /** The Date header of the latest answer, and the local time when that came. @type {string | null | undefined} */
+  #nodeDate;
+  #answeredAt = 0;
 
   /** @param {import("./busq.js").ClientOptions} options */
   constructor({ url, token, tokenFile, project, retryForMs = DEFAULT_RETRY_FOR_MS, stallTimeoutMs = DEFAULT_STALL_TIMEOUT_MS }) {
     if (!(stallTimeoutMs > 0)) throw new BusqError("invalid_request", "stallTimeoutMs is a number of milliseconds, more than 0");
     const environment = globalThis.process?.env ?? {};
-    this.#nodes = parseUrls(url ?? (environment.BUSQ_URL || globalThis.location?.origin || "http://127.0.0.1:7420")).map((each) => new Node(each, stallTimeoutMs));
+    this.#urls = parseUrls(url ?? (environment.BUSQ_URL || globalThis.location?.origin || "http://127.0.0.1:7420"));
+    this.#nodes = this.#urls.map((each) => new Node(each, stallTimeoutMs));
     this.#routes = { home: this.#nodes[0], leader: this.#nodes[0] };
     this.#token = chooseToken({ token, tokenFile }, environment);
     if (project && /[^\w-]/.test(project)) throw new BusqError("invalid_subject", "a project may only contain letters, digits, '_' and '-'");
@@ -118,33 +129,17 @@ export class Transport {
     let backoffMs = FIRST_BACKOFF_MS;
     let giveUpAt;
     let doubts = 0;
-    let renewed = false;
     const bytes = byteLength(call.body ?? "");
     if (bytes > MAX_BODY_BYTES) throw new BusqError("too_large", "a body is at most 8 MiB; send smaller batches");
     for (let failures = 1; ; failures++) {
       this.#checkWanted(signal);
       const node = call.bus ? this.#routes.home : this.#routes.leader;
-      const token = this.#token.get();
       try {
-        const secret = await token;
-        key?.checkAttempt(secret, this.#project);
-        // A call that gets one chance is not spent on a node that may be gone.
-        const needsProbe = (call.repeat ?? "always") !== "always" && this.#nodes.length > 1 && !node.hasSpokenLately();
-        if (needsProbe && !(await node.answersProbe())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
-        const incoming = await this.#exchange(node, call, { secret, key: key?.text, waitMs, bytes, doubts });
-        this.#follow(incoming.leader);
-        return readAnswer(node.url, incoming, call.expect);
+        return await this.#attemptWithToken(node, call, { key, waitMs, bytes, doubts });
       } catch (error) {
         if (key && codeOf(error) === "outcome_unknown") key.doubted = true;
         this.#checkWanted(signal);
         if (!(error instanceof BusqError) || key?.spent) throw error;
-        if (error.code === "unauthorized") {
-          const hasAnother = this.#token.renew(token);
-          if (key?.doubted) throw key.giveUp("its token has been refused since");
-          if (!hasAnother || renewed) throw error;
-          renewed = true;
-          continue;
-        }
         // The attempt that got no answer could still be applied, so new keys might store its messages twice.
         if (!isTransient(error) && call.shared && doubts > 0) {
           throw new BusqError("outcome_unknown", `a shared call got no answer, and its repeat was refused: ${error.message}`, { cause: error });
@@ -163,6 +158,57 @@ export class Transport {
         waitMs = call.waitMs && Math.max(0, call.waitMs - (performance.now() - startedAt));
       }
     }
+  }
+
+  /**
+   * Makes one attempt, and makes it again if its token is refused and another can be had.
+   * @param {Node} node
+   * @param {Call} call
+   * @param {{key?: Key, waitMs?: number, bytes: number, doubts: number}} attempt
+   */
+  async #attemptWithToken(node, call, { key, waitMs, bytes, doubts }) {
+    const waitEndsAt = performance.now() + (waitMs ?? 0);
+    for (let changes = 0; ; changes++) {
+      const current = await this.#token.get();
+      const secret = key?.secretFor({ secret: current, project: this.#project, urls: this.#urls }, node.url) ?? current;
+      // A call that gets one chance is not spent on a node that may be gone.
+      const needsProbe = (call.repeat ?? "always") !== "always" && this.#nodes.length > 1 && !node.hasSpokenLately();
+      if (needsProbe && !(await node.answersProbe())) throw new BusqError("unavailable", `cannot reach ${node.url}`);
+      const incoming = await this.#exchange(node, call, { secret, key: key?.text, waitMs, bytes, doubts });
+      this.#follow(incoming.leader);
+      this.#nodeDate = incoming.date;
+      this.#answeredAt = Date.now();
+      try {
+        return readAnswer(node.url, incoming, call.expect);
+      } catch (error) {
+        // With `sent`, the token ended while a request on the bus was waiting for its reply.
+        if (!(error instanceof BusqError) || error.code !== "unauthorized" || Object(error.details).sent) throw error;
+        const rotated = Object(error.details).rotated === true;
+        const patienceMs = rotated ? (call.retryForMs ?? this.retryForMs) : 0;
+        const replaced = changes < MAX_TOKEN_CHANGES && (await this.#token.replace(secret, patienceMs, call.signal, this.#closing.signal));
+        if (key?.doubted && !(rotated && replaced)) throw key.giveUp("its token has been refused since");
+        if (!replaced) throw error;
+        key?.followRotation(await this.#token.get());
+        waitMs &&= Math.max(0, waitEndsAt - performance.now());
+      }
+    }
+  }
+
+  /** @param {string} secret the new one of the client's own token */
+  adoptSecret(secret) {
+    this.#token.adopt(secret);
+  }
+
+  /**
+   * How many milliseconds are left until a time by the cluster's clock, or Infinity if that clock is not known. A Date
+   * header has only whole seconds, so the local clock is used where it agrees with that.
+   * @param {Date} time
+   */
+  timeUntil(time) {
+    const aheadMs = this.#answeredAt - Date.parse(this.#nodeDate ?? "");
+    if (Number.isNaN(aheadMs)) return Infinity;
+    const agrees = aheadMs >= 0 && aheadMs <= CLOCK_TOLERANCE_MS;
+    return time.getTime() - Date.now() + (agrees ? 0 : aheadMs);
   }
 
   /** @param {AbortSignal | undefined} signal */

@@ -118,7 +118,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Renew leases, counted from now */
+        /** Renew leases, counted from now, and store progress */
         post: operations["extend"];
         delete?: never;
         options?: never;
@@ -146,6 +146,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/locks/watch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Wait until a locked message is cancelled or its lock is lost
+         * @description It answers as soon as either list has a receipt. A lock is also lost when its lease or its `run_until` passes.
+         */
+        post: operations["watchLocks"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/queues/{subject}/request": {
         parameters: {
             query?: never;
@@ -157,7 +177,7 @@ export interface paths {
         put?: never;
         /**
          * Push a request that survives an outage
-         * @description An error reply gives `rejected`. A message that ends without an answer gives `no_reply`.
+         * @description An error reply gives `rejected`. A message that ends without an answer gives `no_reply`, or `cancelled`.
          */
         post: operations["queueRequest"];
         delete?: never;
@@ -216,6 +236,46 @@ export interface paths {
          * @description With `reason`, `since`, `until` or `as_of`, one call reads a bounded part of the queue. Follow `next`, with the first answer's `as_of`, and add the parts up.
          */
         get: operations["countMessages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/queues/{subject}/stats": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * A queue's figures for the last hour
+         * @description The node that answers keeps them in memory, from its start, for the 1,000 most recently active queues.
+         */
+        get: operations["showQueueStats"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/stats": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Rank the recently active queues, to find the slow and the failing
+         * @description It sums the figures that `/v1/queues/{subject}/stats` gives by minute.
+         */
+        get: operations["listStats"];
         put?: never;
         post?: never;
         delete?: never;
@@ -331,6 +391,66 @@ export interface paths {
         };
         /** Look at one message, whichever queue holds it */
         get: operations["findMessage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/messages/{id}/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow a message from its push to its end
+         * @description A message that has ended is known for as long as its history or its answer is kept. The token must be allowed to send to its subject or to receive from it; otherwise the message is `not_found`.
+         */
+        get: operations["showStatus"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/messages/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel a message, and all the children below it
+         * @description A message that is not locked is removed. A locked one stays locked, and a watch reports it: if its worker then deletes it, it is `done`, and a release or a lapse makes it `cancelled`. The asker of a queued request gets `cancelled`.
+         */
+        post: operations["cancel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/messages/{id}/children": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List a message's children
+         * @description The children that are still stored, as in a peek. Those in queues that the token may not receive from are left out.
+         */
+        get: operations["listChildren"];
         put?: never;
         post?: never;
         delete?: never;
@@ -831,6 +951,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/tokens/{id}/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Give a token a new secret
+         * @description The token keeps its id, rights, expiry, idempotency keys, subscriptions and the tokens that it issued. The token itself may call this, as may whoever could revoke it. An old secret works until the overlap ends, and cannot rotate again. It may repeat its own rotation, with the same random Idempotency-Key, until 24 hours after the overlap.
+         */
+        post: operations["rotateToken"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/whoami": {
         parameters: {
             query?: never;
@@ -1146,7 +1286,7 @@ export interface components {
         /** @enum {string} */
         Role: "viewer" | "operator" | "device" | "service" | "monitor" | "admin";
         /** @enum {string} */
-        Code: "invalid_subject" | "invalid_payload" | "invalid_request" | "unauthorized" | "forbidden" | "not_found" | "no_receiver" | "subscription_gone" | "request_gone" | "method_not_allowed" | "too_large" | "lock_lost" | "locked" | "hop_limit" | "key_reused" | "rejected" | "no_reply" | "rate_limited" | "receiver_busy" | "queue_full" | "overloaded" | "unavailable" | "outcome_unknown" | "timeout" | "disk_full" | "upgrade_needed" | "upgrade_blocked" | "project_full" | "changed" | "internal";
+        Code: "invalid_subject" | "invalid_payload" | "invalid_request" | "unauthorized" | "forbidden" | "not_found" | "no_receiver" | "subscription_gone" | "request_gone" | "method_not_allowed" | "too_large" | "lock_lost" | "locked" | "hop_limit" | "key_reused" | "rejected" | "no_reply" | "rate_limited" | "receiver_busy" | "queue_full" | "overloaded" | "unavailable" | "outcome_unknown" | "timeout" | "disk_full" | "upgrade_needed" | "upgrade_blocked" | "project_full" | "changed" | "cancelled" | "parent_not_waiting" | "internal";
         /** @description RFC 9457. `details` is what a receiver attached to its rejection. */
         Problem: {
             title: string;
@@ -1173,6 +1313,14 @@ export interface components {
             if_waiting?: components["schemas"]["IfWaiting"];
             /** Format: date-time */
             at?: string;
+            /** @description In place of the policy's. 0 is no limit. */
+            max_attempts?: number;
+            retry_delay?: components["schemas"]["Duration"];
+            max_run?: components["schemas"]["Duration"];
+            /** @description It waits for at least this many children, and until all have ended. */
+            children?: number;
+            /** @description The id of a stored message, or in a batch the position of an earlier one, from 0. */
+            parent?: string | number;
             /** @description Only in an import, like the next five. */
             dead?: boolean;
             reason?: string;
@@ -1207,7 +1355,7 @@ export interface components {
             /** @description The messages that it removed. */
             replaced?: number;
         };
-        /** @description A lock adds `receipt`, `locked_until` and, for a request, `reply_to`. A peek adds `state`. */
+        /** @description A lock adds `receipt`, `locked_until` and, for a request, `reply_to`. A peek adds `state`. Under a `max_run`, a locked message has `run_until`, when its attempt fails. */
         Message: {
             /** @description Within a queue, ids sort as text in push order. */
             id: string;
@@ -1220,6 +1368,7 @@ export interface components {
             expires_at: components["schemas"]["TimeOrNull"];
             receipt?: string;
             locked_until?: components["schemas"]["Time"];
+            run_until?: components["schemas"]["Time"];
             reply_to?: string;
             /** @enum {string} */
             state?: "ready" | "locked" | "delayed" | "dead";
@@ -1230,6 +1379,8 @@ export interface components {
             retrying?: boolean;
             /** @description In a peek: a redrive or a move has revived it, so expiry makes it dead again. */
             been_dead?: boolean;
+            /** @description In a peek: it was cancelled while locked, and ends when its lock does. */
+            cancelling?: boolean;
             entity?: components["schemas"]["Entity"];
             priority?: components["schemas"]["Priority"];
             binary?: boolean;
@@ -1237,6 +1388,16 @@ export interface components {
             origin?: string;
             /** @description The id of a moved message in its first queue. */
             first_id?: string;
+            /** @description The name of the token that pushed it. */
+            by?: string;
+            /** @description Its own, if it was pushed with one, like the next two. */
+            max_attempts?: number;
+            retry_delay?: components["schemas"]["Duration"];
+            max_run?: components["schemas"]["Duration"];
+            progress?: components["schemas"]["Progress"];
+            children?: components["schemas"]["ChildCounts"];
+            /** @description The id of the message that it is a child of. */
+            parent?: string;
         };
         Messages: {
             messages: components["schemas"]["Message"][];
@@ -1256,6 +1417,40 @@ export interface components {
         Receipts: {
             receipts: string[];
         };
+        Extend: {
+            receipts: string[];
+            progress?: components["schemas"]["Progress"];
+        };
+        /** @description Any JSON value of at most 1,024 bytes. The holder of a lock stores it with the message, and it stays for the next attempt. */
+        Progress: unknown;
+        Watched: {
+            /** @description The receipts that still hold, but whose messages have been cancelled. */
+            cancelled: string[];
+            /** @description The receipts that no longer hold. */
+            lost: string[];
+        };
+        /** @description `result` is the answer to a queued request. */
+        Status: {
+            /**
+             * @description The first four are those of a stored message. The others say how it ended.
+             * @enum {string}
+             */
+            state: "ready" | "delayed" | "locked" | "dead" | "done" | "cancelled" | "expired" | "moved" | "removed";
+            attempts: number;
+            progress?: components["schemas"]["Progress"];
+            /** @description Why it died or was last released, or why a queued request was rejected. */
+            reason?: string;
+            children?: components["schemas"]["ChildCounts"];
+            result?: components["schemas"]["Payload"];
+            /** @description The next `after`. */
+            cursor: string;
+        };
+        /** @description A child that dies, or ends in any other way than `done`, counts as failed. */
+        ChildCounts: {
+            total: number;
+            done: number;
+            failed: number;
+        };
         Release: {
             receipts: string[];
             /** @description Its first 1,024 bytes are kept. */
@@ -1271,6 +1466,8 @@ export interface components {
         Answer: {
             id: string;
             payload?: components["schemas"]["Payload"];
+            /** @description The name of the token that answered. */
+            by?: string;
             /** @description The messages that it removed. */
             replaced?: number;
         };
@@ -1300,6 +1497,43 @@ export interface components {
             retain?: boolean;
             policy?: components["schemas"]["Policy"];
             sqs?: components["schemas"]["SQSQueue"];
+        };
+        QueueStats: {
+            minutes: components["schemas"]["QueueMinute"][];
+        };
+        /** @description `wait_ms` is how long messages were ready before they were handed out, and `run_ms` how long attempts lasted. */
+        QueueMinute: {
+            at: components["schemas"]["Time"];
+            pushed: number;
+            done: number;
+            /** @description It counts attempts. */
+            failed: number;
+            dead: number;
+            expired: number;
+            wait_ms: components["schemas"]["Percentiles"];
+            run_ms: components["schemas"]["Percentiles"];
+        };
+        /** @description `since` is when the node that answered started. It knows nothing earlier. */
+        StatsList: {
+            since: components["schemas"]["Time"];
+            queues: components["schemas"]["QueueFigures"][];
+        };
+        /** @description The counts are sums over some minutes. Each percentile is that of the minute in which it was highest. */
+        QueueFigures: {
+            subject: string;
+            pushed: number;
+            done: number;
+            /** @description It counts attempts. */
+            failed: number;
+            dead: number;
+            expired: number;
+            wait_ms: components["schemas"]["Percentiles"];
+            run_ms: components["schemas"]["Percentiles"];
+        };
+        /** @description In milliseconds. They are 0 if nothing was measured. */
+        Percentiles: {
+            p50: number;
+            p99: number;
         };
         /** @description What a queue has been given through the SQS API, if it was created there. A list leaves it out. */
         SQSQueue: {
@@ -1383,7 +1617,7 @@ export interface components {
         };
         Event: {
             /** @enum {string} */
-            type: "pushed" | "locked" | "extended" | "released" | "lapsed" | "deleted" | "taken" | "expired" | "dead" | "redriven" | "replied" | "purged" | "replaced" | "moved" | "skipped";
+            type: "pushed" | "locked" | "extended" | "released" | "lapsed" | "deleted" | "taken" | "expired" | "dead" | "redriven" | "replied" | "purged" | "replaced" | "moved" | "skipped" | "cancelling" | "cancelled";
             at: components["schemas"]["Time"];
             subject: components["schemas"]["Subject"];
             /** @description They may be those of several calls. A purge names none. */
@@ -1404,13 +1638,14 @@ export interface components {
             default_expiry?: components["schemas"]["Duration"];
             history_retention?: components["schemas"]["Duration"];
         };
-        /** @description `retry_delay` doubles with each attempt, up to `max_retry_delay`. A hash of the id then adds up to a fifth. */
+        /** @description `retry_delay` doubles with each attempt, up to `max_retry_delay`. A hash of the id then adds up to a fifth. `max_run` is the longest that one attempt lasts: at least 1s, or 0 for no limit. */
         Policy: {
             pattern?: components["schemas"]["Pattern"];
             default_expiry?: components["schemas"]["Duration"];
             /** @description After these a message is dead. 0 is no limit. */
             max_attempts?: number;
             retry_delay?: components["schemas"]["Duration"];
+            max_run?: components["schemas"]["Duration"];
             max_retry_delay?: components["schemas"]["Duration"];
             /** @description A push past it is `queue_full`. 0 is no limit. */
             max_messages?: number;
@@ -1571,6 +1806,8 @@ export interface components {
             payload: components["schemas"]["Payload"];
             /** @description The receiver's. */
             project: string;
+            /** @description The name of the token that replied. It is left out across projects. */
+            by?: string;
         };
         /** @description One of the two. */
         Reply: {
@@ -1605,6 +1842,8 @@ export interface components {
             index: number;
             payload?: components["schemas"]["Payload"];
             project?: string;
+            /** @description The name of the token that replied. It is left out across projects. */
+            by?: string;
             error?: components["schemas"]["Problem"];
         };
         ReplyError: {
@@ -1660,6 +1899,8 @@ export interface components {
             queued_id?: string;
             reply_to?: string;
             deadline?: components["schemas"]["Time"];
+            /** @description The name of the token that sent it. It is left out across projects. */
+            by?: string;
             entity?: components["schemas"]["Entity"];
             priority?: components["schemas"]["Priority"];
             binary?: boolean;
@@ -1696,6 +1937,10 @@ export interface components {
             id: string;
             token: string;
             expires_at: components["schemas"]["TimeOrNull"];
+        };
+        Rotated: {
+            /** @description The new secret. */
+            token: string;
         };
         /** @description The schedules and bindings that revoked tokens had made. `rules` holds at most 1,000, and `count` counts all. */
         RulesLeft: {
@@ -1901,6 +2146,18 @@ export interface components {
         ifWaiting: components["schemas"]["IfWaiting"];
         /** @description A higher one goes first. */
         priority: components["schemas"]["Priority"];
+        /** @description After these the message is dead. 0 is no limit. The default is the policy's. */
+        maxAttempts: number;
+        /** @description The wait after the first failed attempt, which then doubles. The default is the policy's. */
+        retryDelay: components["schemas"]["Duration"];
+        /** @description One attempt lasts at most this long, and then fails. It is at least 1s, or `never`. The default is the policy's. */
+        maxRun: components["schemas"]["Duration"];
+        /** @description The message waits until at least this many children have been added to it, and all its children have ended. */
+        children: number;
+        /** @description The id of a message that waits for children. This message becomes its child. */
+        parent: string;
+        /** @description The last answer's `cursor`. With it, `wait` holds the call until the status has changed. */
+        afterStatus: string;
         /** @description The body is the payload as it is, and its Content-Type goes in the meta. */
         binary: boolean;
         /** @description Store the messages as a move does, and take the fields of a Draft that are only for an import. It is not for devices. */
@@ -1966,11 +2223,21 @@ export type Messages = components['schemas']['Messages'];
 export type Lock = components['schemas']['Lock'];
 export type MessagePage = components['schemas']['MessagePage'];
 export type Receipts = components['schemas']['Receipts'];
+export type Extend = components['schemas']['Extend'];
+export type Progress = components['schemas']['Progress'];
+export type Watched = components['schemas']['Watched'];
+export type Status = components['schemas']['Status'];
+export type ChildCounts = components['schemas']['ChildCounts'];
 export type Release = components['schemas']['Release'];
 export type Settled = components['schemas']['Settled'];
 export type Answer = components['schemas']['Answer'];
 export type Counts = components['schemas']['Counts'];
 export type Queue = components['schemas']['Queue'];
+export type QueueStats = components['schemas']['QueueStats'];
+export type QueueMinute = components['schemas']['QueueMinute'];
+export type StatsList = components['schemas']['StatsList'];
+export type QueueFigures = components['schemas']['QueueFigures'];
+export type Percentiles = components['schemas']['Percentiles'];
 export type SQSQueue = components['schemas']['SQSQueue'];
 export type SQSQueueRule = components['schemas']['SQSQueueRule'];
 export type SQSQueuePage = components['schemas']['SQSQueuePage'];
@@ -2023,6 +2290,7 @@ export type BusMessage = components['schemas']['BusMessage'];
 export type Poll = components['schemas']['Poll'];
 export type Issue = components['schemas']['Issue'];
 export type Issued = components['schemas']['Issued'];
+export type Rotated = components['schemas']['Rotated'];
 export type RulesLeft = components['schemas']['RulesLeft'];
 export type SQSCredentials = components['schemas']['SQSCredentials'];
 export type Token = components['schemas']['Token'];
@@ -2079,6 +2347,12 @@ export type ParameterAt = components['parameters']['at'];
 export type ParameterEntity = components['parameters']['entity'];
 export type ParameterIfWaiting = components['parameters']['ifWaiting'];
 export type ParameterPriority = components['parameters']['priority'];
+export type ParameterMaxAttempts = components['parameters']['maxAttempts'];
+export type ParameterRetryDelay = components['parameters']['retryDelay'];
+export type ParameterMaxRun = components['parameters']['maxRun'];
+export type ParameterChildren = components['parameters']['children'];
+export type ParameterParent = components['parameters']['parent'];
+export type ParameterAfterStatus = components['parameters']['afterStatus'];
 export type ParameterBinary = components['parameters']['binary'];
 export type ParameterImport = components['parameters']['import'];
 export type ParameterOfEntity = components['parameters']['ofEntity'];
@@ -2150,6 +2424,16 @@ export interface operations {
                 if_waiting?: components["parameters"]["ifWaiting"];
                 /** @description A higher one goes first. */
                 priority?: components["parameters"]["priority"];
+                /** @description After these the message is dead. 0 is no limit. The default is the policy's. */
+                max_attempts?: components["parameters"]["maxAttempts"];
+                /** @description The wait after the first failed attempt, which then doubles. The default is the policy's. */
+                retry_delay?: components["parameters"]["retryDelay"];
+                /** @description One attempt lasts at most this long, and then fails. It is at least 1s, or `never`. The default is the policy's. */
+                max_run?: components["parameters"]["maxRun"];
+                /** @description The message waits until at least this many children have been added to it, and all its children have ended. */
+                children?: components["parameters"]["children"];
+                /** @description The id of a message that waits for children. This message becomes its child. */
+                parent?: components["parameters"]["parent"];
                 /** @description The hops of the bus message that caused this one, plus one. Past 8 it is `hop_limit`. */
                 hops?: components["parameters"]["hops"];
                 /** @description The body is plain text, to become a JSON string. */
@@ -2375,7 +2659,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Receipts"];
+                "application/json": components["schemas"]["Extend"];
             };
         };
         responses: {
@@ -2424,6 +2708,37 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    watchLocks: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for something to answer with; 0 by default, and at most 60s. It ends at 57s at the latest. */
+                wait?: components["parameters"]["wait"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Receipts"];
+            };
+        };
+        responses: {
+            /** @description Both lists are empty if the wait ended. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Watched"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     queueRequest: {
         parameters: {
             query?: {
@@ -2439,6 +2754,16 @@ export interface operations {
                 if_waiting?: components["parameters"]["ifWaiting"];
                 /** @description A higher one goes first. */
                 priority?: components["parameters"]["priority"];
+                /** @description After these the message is dead. 0 is no limit. The default is the policy's. */
+                max_attempts?: components["parameters"]["maxAttempts"];
+                /** @description The wait after the first failed attempt, which then doubles. The default is the policy's. */
+                retry_delay?: components["parameters"]["retryDelay"];
+                /** @description One attempt lasts at most this long, and then fails. It is at least 1s, or `never`. The default is the policy's. */
+                max_run?: components["parameters"]["maxRun"];
+                /** @description The message waits until at least this many children have been added to it, and all its children have ended. */
+                children?: components["parameters"]["children"];
+                /** @description The id of a message that waits for children. This message becomes its child. */
+                parent?: components["parameters"]["parent"];
                 /** @description The hops of the bus message that caused this one, plus one. Past 8 it is `hop_limit`. */
                 hops?: components["parameters"]["hops"];
                 /** @description The body is plain text, to become a JSON string. */
@@ -2624,6 +2949,66 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Count"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    showQueueStats: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description The address. */
+                subject: components["parameters"]["subject"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Oldest first, the present minute included. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QueueStats"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listStats: {
+        parameters: {
+            query?: {
+                /** @description The queues; `>` by default, so a confined token must give one. */
+                pattern?: components["parameters"]["under"];
+                /** @description How many minutes to sum, the present one included. */
+                minutes?: number;
+                /** @description The figure whose highest values come first. `wait` and `run` mean the 99th percentile. */
+                sort?: "pushed" | "done" | "failed" | "dead" | "expired" | "wait" | "run";
+                /** @description The size of a page. */
+                max?: components["parameters"]["max"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The queues in which anything happened in those minutes. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StatsList"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -2862,6 +3247,97 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Message"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    showStatus: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for something to answer with; 0 by default, and at most 60s. It ends at 57s at the latest. */
+                wait?: components["parameters"]["wait"];
+                /** @description The last answer's `cursor`. With it, `wait` holds the call until the status has changed. */
+                after?: components["parameters"]["afterStatus"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description As an earlier answer gave it. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The status. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Status"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    cancel: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description As an earlier answer gave it. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The status, also when the call is repeated or the message has already ended. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Status"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listChildren: {
+        parameters: {
+            query?: {
+                /** @description The last answer's `next`. */
+                after?: components["parameters"]["after"];
+                /** @description The size of a page. */
+                max?: components["parameters"]["max"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description As an earlier answer gave it. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MessagePage"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -3890,6 +4366,38 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    rotateToken: {
+        parameters: {
+            query?: {
+                /** @description How long the token's earlier secrets go on working at most. 0 to 30d; the default is 1h. */
+                overlap?: components["schemas"]["Duration"];
+            };
+            header?: {
+                /** @description A repeat within 10 minutes gets a push's first answer, or what a lock still holds. */
+                "Idempotency-Key"?: components["parameters"]["idempotencyKey"];
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description As an earlier answer gave it. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Rotated. A repeat that its Idempotency-Key answered has the header `Idempotent-Replayed: true`. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Rotated"];
+                };
             };
             default: components["responses"]["Problem"];
         };

@@ -1,11 +1,16 @@
 // A worker: it locks no more than it can start on, keeps those leases alive, and settles each message by how its
-// handler ended. It outlasts outages, and ends only when it is closed or busq itself refuses to lock.
+// handler ended. It outlasts outages, and ends only when it is closed, busq refuses to lock, or its handlers are stuck.
+//
+// Nothing can stop a handler that ignores its signal. After a grace the worker gives up on it: the lock goes, but the
+// handler keeps its slot until it ends, so no more handlers run than `concurrency`.
 
 /** @import * as api from "./busq.js" */
+/** @import { Job } from "./job.js" */
 /** @import { Transport } from "./transport.js" */
 import { BusqError, codeOf, isTransient, notify, reasonOf, textOf } from "./errors.js";
 import { Feed } from "./feed.js";
 import { withHops } from "./hops.js";
+import { DEFAULT_GRACE_MS, Jobs } from "./jobs.js";
 import { LockedMessage } from "./message.js";
 import { checkConcurrency } from "./options.js";
 import { extendLocked } from "./settle.js";
@@ -21,54 +26,28 @@ const DEFAULT_DRAIN_MS = 30_000;
 const RENEWALS_PER_LEASE = 3;
 const LAST_LOCK_TIMEOUT_MS = 2000;
 /** How long a handler has to end once a shutdown has aborted its signal. Its message is then given back without it. */
-const ABORT_GRACE_MS = 1000;
-
-/** A running handler's hold on its message. */
-class Lease {
-  /** Most handlers never look at their signal, which is dear to make. @type {AbortController | undefined} */
-  #controller;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #lapse;
-
-  /** Stops waiting for the handler. @type {(reason: unknown) => void} */
-  abandon = () => {};
-
-  get signal() {
-    this.#controller ??= new AbortController();
-    return this.#controller.signal;
-  }
-
-  /** @param {number} leaseMs */
-  renew(leaseMs) {
-    this.end();
-    this.#lapse = setTimeout(() => this.lose(), leaseMs);
-  }
-
-  lose(reason = new BusqError("lock_lost", "the lock no longer holds its message")) {
-    this.#controller ??= new AbortController();
-    this.#controller.abort(reason);
-  }
-
-  end() {
-    clearTimeout(this.#lapse);
-  }
-}
+const SHUTDOWN_GRACE_MS = 1000;
+/** A handler that is still running this many graces after it was told to stop is stuck. */
+const GRACES_UNTIL_STUCK = 6;
 
 export class Worker {
   #transport;
   #handler;
   #feed;
+  #jobs;
   #options;
   #stop = new AbortController();
-  /** @type {Map<api.LockedMessage, Lease>} */
-  #leases = new Map();
-  /** @type {Set<Promise<void>>} */
-  #running = new Set();
-  #onFreed = () => {};
+  /** Each job takes a slot until its handler has ended and its message is settled. @type {Set<Job>} */
+  #slots = new Set();
+  /** The jobs in slots that a shutdown does not wait for, each with what ends the wait for it to be stuck. @type {Map<Job, AbortController>} */
+  #givenUp = new Map();
+  /** @type {Set<Job>} */
+  #stuck = new Set();
+  /** Why the worker has stopped itself. @type {api.BusqError | undefined} */
+  #failure;
+  #onChange = () => {};
   /** Aborted once running handlers have had their time to finish. */
   #cut = new AbortController();
-  /** How many handlers have not ended, including those that nothing waits for any more. */
-  #handlers = 0;
 
   /**
    * @param {Transport} transport
@@ -76,15 +55,19 @@ export class Worker {
    * @param {(message: api.LockedMessage, context: api.HandlerContext) => unknown} handler
    * @param {api.WorkOptions} options
    */
-  constructor(transport, pattern, handler, { concurrency = 1, leaseMs = DEFAULT_LEASE_MS, drainMs = DEFAULT_DRAIN_MS, onError }) {
+  constructor(transport, pattern, handler, options) {
+    const { concurrency = 1, leaseMs = DEFAULT_LEASE_MS, drainMs = DEFAULT_DRAIN_MS, graceMs = DEFAULT_GRACE_MS, onError } = options;
     checkConcurrency(concurrency);
     if (!(leaseMs >= 1000)) throw new BusqError("invalid_request", "leaseMs is at least 1000");
     if (!(drainMs >= 0)) throw new BusqError("invalid_request", "drainMs is a number of milliseconds, 0 or more");
+    if (!(graceMs > 0)) throw new BusqError("invalid_request", "graceMs is a number of milliseconds, more than 0");
     this.#transport = transport;
     this.#handler = handler;
-    this.#options = { concurrency, leaseMs, drainMs, onError };
-    onAbort(this.#stop.signal, () => this.#onFreed());
-    this.#feed = new Feed(transport, checkPattern(pattern), (error) => this.#report(error));
+    this.#options = { concurrency, leaseMs, drainMs, graceMs, onError };
+    onAbort(this.#stop.signal, () => this.#onChange());
+    const report = (/** @type {unknown} */ error) => this.#report(error);
+    this.#feed = new Feed(transport, checkPattern(pattern), report);
+    this.#jobs = new Jobs(transport, { leaseMs, graceMs, onOverdue: (job) => void this.#giveUp(job), onError: report });
     this.closed = this.#run();
   }
 
@@ -98,20 +81,27 @@ export class Worker {
   }
 
   hasHandlers() {
-    return this.#handlers > 0;
+    return this.#slots.size > 0;
   }
 
   /** @returns {Promise<api.BusqError | undefined>} */
   async #run() {
     const drained = new AbortController();
     void this.#renew(drained.signal);
-    const failure = await this.#fill().catch((error) => error);
+    const failure = await this.#fill().then(() => this.#failure, (error) => error);
     if (failure) this.#report(failure);
     void this.#limitDrain(drained.signal);
-    await Promise.all([this.#feed.stop(), ...this.#running]);
+    void this.#feed.stop();
+    while (this.#slots.size > this.#givenUp.size) await this.#nextChange();
     await this.#feed.stop();
     drained.abort();
+    this.#jobs.close();
+    for (const waiting of this.#givenUp.values()) waiting.abort();
     return failure;
+  }
+
+  #nextChange() {
+    return new Promise((resolve) => (this.#onChange = () => resolve(undefined)));
   }
 
   /**
@@ -122,20 +112,46 @@ export class Worker {
     await pause(this.#options.drainMs, drained, this.#cut.signal);
     if (drained.aborted) return;
     this.cut();
-    const reason = new BusqError("closed", "the worker is shutting down");
-    for (const lease of this.#leases.values()) lease.lose(reason);
-    await pause(ABORT_GRACE_MS, drained);
-    for (const [message, lease] of this.#leases) {
-      this.#report(new BusqError("closed", `the handler of message ${message.id} ignored its signal, so the worker stops without it`));
-      lease.abandon(reason);
+    for (const job of this.#jobs.list()) job.stop("closed");
+    await pause(SHUTDOWN_GRACE_MS, drained);
+    for (const job of this.#jobs.list()) void this.#giveUp(job);
+  }
+
+  /** @param {Job} job its handler has ignored its signal */
+  async #giveUp(job) {
+    const { message, cause = "closed" } = job;
+    this.#jobs.remove(job);
+    this.#report(new BusqError(cause, `the handler of message ${message.id} ignored its signal, so the worker goes on without it`));
+    if (!job.settled && (cause === "cancelled" || cause === "closed")) {
+      job.settled = true;
+      await this.#release(job, job.signal.reason).catch((error) => this.#report(error));
     }
+    if (!this.#slots.has(job)) return;
+    const waiting = new AbortController();
+    this.#givenUp.set(job, waiting);
+    this.#onChange();
+    await pause((GRACES_UNTIL_STUCK - 1) * this.#options.graceMs, waiting.signal);
+    if (!waiting.signal.aborted) this.#noteStuck(job);
+  }
+
+  /**
+   * Only a new process gets the slots of stuck handlers back, so a worker that has lost most of its slots ends.
+   * @param {Job} job
+   */
+  #noteStuck(job) {
+    const { concurrency } = this.#options;
+    this.#stuck.add(job);
+    if (this.#stuck.size <= concurrency / 2) return;
+    const advice = "restart the program, and have its handler heed its signal";
+    this.#failure = new BusqError("handlers_stuck", `${this.#stuck.size} of ${concurrency} handlers were told to stop, and are still running: ${advice}`);
+    this.#stop.abort();
   }
 
   async #fill() {
     while (!this.#stop.signal.aborted) {
-      const max = Math.min(this.#options.concurrency - this.#running.size, MAX_BATCH);
+      const max = Math.min(this.#options.concurrency - this.#slots.size, MAX_BATCH);
       if (max === 0) {
-        await new Promise((resolve) => (this.#onFreed = () => resolve(undefined)));
+        await this.#nextChange();
         continue;
       }
       try {
@@ -161,32 +177,53 @@ export class Worker {
 
   /** @param {api.LockedMessage} message */
   #start(message) {
+    const job = this.#jobs.add(message);
+    this.#slots.add(job);
     // A queued message starts a new chain of hops, even if the worker was started by a bus handler.
-    const processing = withHops(0, () => this.#process(message))
+    void withHops(0, () => this.#process(job))
       .catch((error) => this.#report(error))
-      .finally(() => {
-        this.#running.delete(processing);
-        this.#onFreed();
-      });
-    this.#running.add(processing);
+      .then(() => this.#free(job));
+  }
+
+  /** @param {Job} job */
+  #free(job) {
+    job.reporter?.drop();
+    this.#slots.delete(job);
+    this.#givenUp.get(job)?.abort();
+    this.#givenUp.delete(job);
+    this.#stuck.delete(job);
+    this.#onChange();
   }
 
   /**
    * Settling is tried even after a lapse, since a receipt holds until someone else has been given the message.
-   * @param {api.LockedMessage} message
+   * @param {Job} job
    */
-  async #process(message) {
-    const isOpen = () => !LockedMessage.settled.has(message);
+  async #process(job) {
+    const { message } = job;
     try {
-      const result = await this.#handle(message);
-      if (isOpen() && message.replyTo && result !== undefined) await message.reply(result);
+      const result = await this.#handle(job);
+      if (!job.settled && message.replyTo && result !== undefined) return await message.reply(result);
     } catch (error) {
-      if (!isOpen()) throw error;
+      if (job.settled) throw error;
       if (error && error === LockedMessage.replyFailures.get(message)) return this.#finishUnanswered(message, error);
-      if (this.#cut.signal.aborted) return message.release({ reason: reasonOf(error), delayMs: 0, count: false });
-      return this.#feed.retries.release(message, reasonOf(error));
+      return this.#release(job, error);
     }
-    if (isOpen()) this.#feed.delete(message.receipt).catch((error) => this.#report(error));
+    if (!job.settled) this.#feed.delete(message.receipt).catch((error) => this.#report(error));
+  }
+
+  /**
+   * @param {Job} job
+   * @param {unknown} failure
+   */
+  async #release({ message, cause, reporter }, failure) {
+    await reporter?.flush();
+    // busq itself ends an attempt at runUntil, and gives that as the reason.
+    if (cause === "max_run") return;
+    const reason = reasonOf(failure);
+    if (cause === "cancelled") await message.release({ reason });
+    else if (this.#cut.signal.aborted) await message.release({ reason, delayMs: 0, count: false });
+    else await this.#feed.retries.release(message, reason);
   }
 
   /**
@@ -202,37 +239,17 @@ export class Worker {
     await message.reject(`the handler's reply was refused: ${textOf(failure)}`).catch(() => message.delete());
   }
 
-  /** @param {api.LockedMessage} message */
-  async #handle(message) {
-    const lease = new Lease();
-    lease.renew(this.#options.leaseMs);
-    this.#leases.set(message, lease);
-    try {
-      return await new Promise((resolve, reject) => {
-        lease.abandon = reject;
-        this.#callHandler(message, lease).then(resolve, reject);
-      });
-    } finally {
-      lease.end();
-      this.#leases.delete(message);
-    }
-  }
-
-  /**
-   * @param {api.LockedMessage} message
-   * @param {Lease} lease
-   */
-  async #callHandler(message, lease) {
+  /** @param {Job} job */
+  async #handle(job) {
     const context = {
       get signal() {
-        return lease.signal;
+        return job.signal;
       },
     };
-    this.#handlers++;
     try {
-      return await traceHandling(message, () => this.#handler(message, context));
+      return await traceHandling(job.message, () => this.#handler(job.message, context));
     } finally {
-      this.#handlers--;
+      this.#jobs.remove(job);
     }
   }
 
@@ -240,28 +257,27 @@ export class Worker {
   async #renew(signal) {
     while (!signal.aborted) {
       await pause(this.#options.leaseMs / RENEWALS_PER_LEASE, signal);
-      const held = [...this.#leases.keys()];
+      const held = this.#jobs.list().filter((job) => !job.settled);
       for (let at = 0; at < held.length; at += MAX_BATCH) await this.#extend(held.slice(at, at + MAX_BATCH), signal);
     }
   }
 
   /**
-   * @param {api.LockedMessage[]} messages
+   * @param {Job[]} jobs
    * @param {AbortSignal} signal
    */
-  async #extend(messages, signal) {
-    let failed = messages.map((message) => message.receipt);
+  async #extend(jobs, signal) {
+    const { leaseMs } = this.#options;
+    let failed = jobs.map((job) => job.message.receipt);
     try {
-      ({ failed } = await extendLocked(this.#transport, failed, { leaseMs: this.#options.leaseMs, signal }));
+      ({ failed } = await extendLocked(this.#transport, failed, { leaseMs, signal }));
     } catch (error) {
       if (signal.aborted) return;
       if (codeOf(error) !== "lock_lost") return this.#report(error);
     }
-    for (const message of messages) {
-      const lease = this.#leases.get(message);
-      if (LockedMessage.settled.has(message)) lease?.end();
-      else if (failed.includes(message.receipt)) lease?.lose();
-      else lease?.renew(this.#options.leaseMs);
+    for (const job of jobs) {
+      if (!failed.includes(job.message.receipt)) job.leaseEndsAt = performance.now() + leaseMs;
+      else if (this.#jobs.has(job)) job.lose();
     }
   }
 

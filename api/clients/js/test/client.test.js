@@ -167,7 +167,7 @@ describe("the client", { concurrency: true }, () => {
       await until(async () => (await eventsOf(id)).filter(({ type }) => type === "extended").length > 3);
       return a + b;
     }, { leaseMs: 1500 });
-    assert.deepEqual(await client.answer(id, { waitMs: 60_000 }), { id, answered: true, payload: 3, raw: "3" });
+    assert.deepEqual(await client.answer(id, { waitMs: 60_000 }), { id, answered: true, by: "test", payload: 3, raw: "3" });
     assert.equal((await eventsOf(id)).find(({ type }) => type === "released").reason, "not yet");
   });
 

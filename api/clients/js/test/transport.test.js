@@ -99,10 +99,32 @@ test("a push whose answer is lost is not repeated under a token that another cal
   await client.call("GET", "/v1/whoami");
   held.destroy();
   await assert.rejects(pushing, { code: "outcome_unknown" });
-  assert.equal(calls.filter((headers) => headers["idempotency-key"]).length, 1);
+  assert.deepEqual(calls.filter((headers) => headers["idempotency-key"]).map(({ authorization }) => authorization), ["Bearer old", "Bearer old"]);
 });
 
-const refuse = (outgoing) => outgoing.writeHead(401, { "Content-Type": "application/problem+json" }).end('{"code":"unauthorized"}');
+const refuse = (outgoing, details) => outgoing.writeHead(401, { "Content-Type": "application/problem+json" }).end(JSON.stringify({ code: "unauthorized", details }));
+
+test("a call is repeated with another token only where that is safe", async (t) => {
+  const ROTATED = { rotated: true };
+  const cases = [
+    [[ROTATED, "store"], "stored"],
+    [[null, "store"], "stored"],
+    [["lose", ROTATED, "store"], "stored"],
+    [["lose", null], "outcome_unknown"],
+    [[{ sent: true }], "unauthorized"],
+    [[null, null, null, null], "unauthorized"],
+  ];
+  for (const [answers, expected] of cases) {
+    const { url, calls } = await startStandIn(t, (incoming, outgoing) => {
+      const answer = answers[calls.length - 1];
+      if (answer === "store") store(incoming, outgoing);
+      else if (answer === "lose") outgoing.destroy();
+      else refuse(outgoing, answer);
+    });
+    const outcome = await connect(t, url, () => `token${calls.length}`).push("q").catch(({ code }) => code);
+    assert.deepEqual([outcome, calls.length], [expected, answers.length], JSON.stringify(answers));
+  }
+});
 
 function makeTokenFile(t, text) {
   const folder = mkdtempSync(join(tmpdir(), "busq-token-"));

@@ -14,9 +14,12 @@ import { PushQueue } from "../lib/push-queue.cjs";
 async function startStandIn(t, fates) {
   /** @type {unknown[]} */
   const keys = [];
+  /** @type {unknown[]} */
+  const tokens = [];
   const server = createServer((incoming, outgoing) => {
     if (incoming.url === "/healthz") return void outgoing.end();
     keys.push(incoming.headers["idempotency-key"]);
+    tokens.push(incoming.headers.authorization);
     const fate = fates.shift();
     incoming.resume().on("end", () => {
       if (fate === "lose") outgoing.destroy();
@@ -27,7 +30,7 @@ async function startStandIn(t, fates) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   t.after(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${Object(server.address()).port}`, keys };
+  return { url: `http://127.0.0.1:${Object(server.address()).port}`, keys, tokens };
 }
 
 /**
@@ -64,27 +67,37 @@ async function pushThree(t, fates, retryForMs) {
  * Leaves one input unstored in a node that is then stopped, and deploys that node again with another token.
  * @param {import("node:test").TestContext} t
  * @param {"lose" | "busy"} fate of the first node's first call
+ * @param {{moves: boolean}} change whether the URL changes too
  */
-async function redeployWithAnotherToken(t, fate) {
-  const old = await startStandIn(t, [fate, ...Array(100).fill("busy")]);
+async function redeployWithAnotherToken(t, fate, { moves }) {
+  /** @type {Parameters<typeof startStandIn>[1]} */
+  const fates = [fate, ...Array(100).fill("busy")];
+  const old = await startStandIn(t, fates);
   const { node, pushes } = deploy(t, { url: old.url, retryForMs: 0 });
   void pushes.add({ subject: "q", payload: "10 litres" });
   await new Promise((resolve) => node.emit("close", false, resolve));
-  const { url, keys } = await startStandIn(t, []);
-  return { keys, ...deploy(t, { url, token: "second" }) };
+  fates.length = 0;
+  const standIn = moves ? await startStandIn(t, []) : old;
+  return { ...standIn, ...deploy(t, { url: standIn.url, token: "second" }) };
 }
 
 describe("after a deployment with another token", { concurrency: true }, () => {
-  test("a push whose answer was lost fails, and is not made again", async (t) => {
-    const { node, keys } = await redeployWithAnotherToken(t, "lose");
+  test("a push whose answer was lost is repeated with the token that its key belongs to", async (t) => {
+    const { pushes, keys, tokens } = await redeployWithAnotherToken(t, "lose", { moves: false });
+    await pushes.add({ subject: "q", payload: "behind it" });
+    assert.deepEqual([keys.at(-2), tokens.slice(-2)], [keys[0], ["Bearer first", "Bearer second"]]);
+  });
+
+  test("and other URLs, such a push fails, and the old token goes nowhere new", async (t) => {
+    const { node, keys } = await redeployWithAnotherToken(t, "lose", { moves: true });
     const [error, msg] = await once(node, "failed");
     assert.deepEqual([error.code, msg.payload, keys], ["outcome_unknown", "10 litres", []]);
   });
 
-  test("a push that was certainly not stored is made again", async (t) => {
-    const { pushes, keys } = await redeployWithAnotherToken(t, "busy");
+  test("a push that was certainly not stored is made with the new token", async (t) => {
+    const { pushes, tokens } = await redeployWithAnotherToken(t, "busy", { moves: true });
     await pushes.add({ subject: "q", payload: "behind it" });
-    assert.equal(keys.length, 2);
+    assert.deepEqual(tokens, ["Bearer second", "Bearer second"]);
   });
 });
 
