@@ -186,7 +186,9 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Extend"}}}
       responses:
         "200":
-          description: At least one receipt held. If none did, the answer is `lock_lost`.
+          description: >-
+            At least one receipt held. If none did, the answer is `lock_lost`. No lease reaches past its message's
+            `run_until`, and `locked_until` is the latest of them.
           content: {application/json: {schema: {$ref: "#/components/schemas/Settled"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/locks/release:
@@ -1779,12 +1781,13 @@ components:
         parent:
           description: The id of a stored message, or in a batch the position of an earlier one, from 0.
           oneOf: [{type: string}, {type: integer, minimum: 0}]
-        dead: {type: boolean, description: "Only in an import, like the next five."}
+        dead: {type: boolean, description: "Only in an import, like the next six."}
         reason: {type: string}
         origin: {$ref: "#/components/schemas/Subject"}
         expires_at: {type: string, format: date-time}
         retrying: {type: boolean, description: "Its delay is the wait for a retry, which holds up the messages behind it."}
         been_dead: {type: boolean, description: "It has been dead before, so expiry makes it dead again."}
+        progress: {$ref: "#/components/schemas/Progress"}
     Batch:
       type: object
       required: [messages]

@@ -104,7 +104,7 @@ func (call *PushCall) check() *check {
 	return k
 }
 
-const onlyImports = "dead, reason, origin, expires_at, retrying and been_dead are only for an import; " +
+const onlyImports = "dead, reason, origin, expires_at, retrying, been_dead and progress are only for an import; " +
 	"leave them out, or add import=true"
 
 // draft checks the size of a payload. The API that read the draft has checked its options.

@@ -57,6 +57,8 @@ type Draft struct {
 	Retrying bool `json:"retrying,omitzero" in:"import"`
 	// BeenDead means that the message has been dead before, so that expiry makes it dead again instead of removing it.
 	BeenDead bool `json:"been_dead,omitzero" in:"import"`
+	// Progress is the JSON that a worker reported last.
+	Progress json.RawMessage `json:"progress,omitzero" in:"import"`
 }
 
 // IfWaiting says what a push does when its entity already has a waiting message.
@@ -97,6 +99,8 @@ func (d *Draft) validate(maxMetaBytes int) error {
 		return invalidField("if_waiting", "%s needs an entity; give one, or use add", d.IfWaiting)
 	case d.Priority < 0 || d.Priority > MaxPriority:
 		return invalidField("priority", "%d is out of range; give a whole number from 0 to %d", d.Priority, MaxPriority)
+	case len(d.Progress) > MaxProgressBytes:
+		return invalidField("progress", "it has %d bytes; give JSON of at most %d bytes", len(d.Progress), MaxProgressBytes)
 	case d.Children < 0 || d.Children > MaxChildren:
 		return invalidField("children", "%d is out of range; give a whole number from 1 to %d", d.Children, MaxChildren)
 	case d.Children > 0 && conditional:

@@ -53,7 +53,8 @@ func (f *DraftField) In(d *Draft) any {
 }
 
 // Set parses the field from its text in a query, or from a JSON value without its quotes. The error is a
-// *FieldError. Set does not take the payload or the meta, which are not scalars, and it reads a parent as an id.
+// *FieldError. Set does not take the payload, the meta or the progress, which are not scalars.
+// It reads a parent as an id.
 func (f *DraftField) Set(d *Draft, text string) error {
 	var err error
 	switch target := f.In(d).(type) {

@@ -90,6 +90,8 @@ func (r *Reader) draftField(field *wire.DraftField) {
 	case "payload":
 		// The queue checks the size, after any base64 has been decoded.
 		r.draft.Payload = r.payloadUpTo(wire.MaxBodyBytes)
+	case "progress":
+		r.draft.Progress = r.Progress()
 	case "meta":
 		r.draft.Meta = r.metaEntries()
 	case "parent":
@@ -140,6 +142,7 @@ func StoredDraft(d *wire.Draft, payload []byte, skew int64) state.Draft {
 		ExpiresAt: ClusterTime(d.ExpiresAt, skew),
 		Retrying:  d.Retrying,
 		BeenDead:  d.BeenDead,
+		Progress:  string(d.Progress),
 	}
 	if past != (state.Past{}) {
 		draft.Past = new(past)

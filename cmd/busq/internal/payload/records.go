@@ -52,6 +52,7 @@ func recordOf(m client.Message) record {
 	r.MaxAttempts = m.MaxAttempts
 	r.RetryDelay = m.RetryDelay
 	r.MaxRun = m.MaxRun
+	r.Progress = []byte(m.LastProgress)
 	if m.State == string(wire.StateDead) {
 		r.Dead = true
 		r.Reason = m.Reason
