@@ -27,6 +27,10 @@ type Stats struct {
 	// These are the calls and bytes that are admitted now, and the number of calls refused at each of those limits.
 	WorkingCalls, WaitingCalls, BodyBytes    int64
 	RefusedCalls, RefusedWaits, RefusedBytes uint64
+	// AwaitedMessages is the number of messages that watches and calls for a status wait on, and RefusedAwaits the number
+	// of calls refused at that limit.
+	AwaitedMessages int64
+	RefusedAwaits   uint64
 	// PendingBytes is the size of the commands that wait at the leader. AnswerBytes is the size of the leader's
 	// answers that no node has written to their callers yet.
 	PendingBytes, AnswerBytes int64
@@ -62,6 +66,8 @@ func (s *Service) Stats() Stats {
 		AnswerBytes:  int64(s.answers.used()),
 		Unannounced:  s.announcer.dropped.Load(),
 	}
+	stats.AwaitedMessages = s.waiters.awaited.Load()
+	stats.RefusedAwaits = s.waiters.refused.Load()
 	stats.PendingBytes, _ = s.dispatcher.Load().Pending()
 	return stats
 }

@@ -23,7 +23,9 @@ var errTooManyAwaited = problem.Refuse(problem.CodeOverloaded,
 // messageWaiters are the calls on this node that wait for messages to change.
 type messageWaiters struct {
 	// awaited is the sum of the messages that the calls wait on. It changes only under the mutex.
-	awaited  atomic.Int64
+	awaited atomic.Int64
+	// refused counts the calls that were over the limit.
+	refused  atomic.Uint64
 	mutex    sync.Mutex
 	projects map[string]*projectWaiters
 }
@@ -50,6 +52,7 @@ func (w *messageWaiters) add(project string, messages []uint64) (woken <-chan st
 		p = &projectWaiters{byMessage: map[uint64]*waiter{}}
 	}
 	if int(w.awaited.Load())+len(messages) > maxAwaitedMessages || p.awaited+len(messages) > maxAwaitedMessages/2 {
+		w.refused.Add(1)
 		return nil, nil, errTooManyAwaited
 	}
 	if w.projects == nil {

@@ -57,12 +57,13 @@ func (g gauges) collectCalls(s scrape) {
 	for kind, n := range map[string]int64{"working": stats.WorkingCalls, "waiting": stats.WaitingCalls} {
 		s.gauge("busq_http_calls_in_flight", "Calls being served.", float64(n), "kind", kind)
 	}
+	s.gauge("busq_awaited_messages", "Messages that watches and calls for a status wait on.", float64(stats.AwaitedMessages))
 	s.gauge("busq_http_bytes_in_flight", "Bytes of large bodies being read or served.", float64(stats.BodyBytes))
 	s.gauge("busq_answer_bytes_in_flight",
 		"Bytes of large answers on their way through any node, as the leader counts them.", float64(stats.AnswerBytes))
 	s.gauge("busq_http_connections", "Open connections.", float64(g.metrics.Connections.Load()))
 	for limit, n := range map[string]uint64{
-		"calls": stats.RefusedCalls, "waits": stats.RefusedWaits,
+		"calls": stats.RefusedCalls, "waits": stats.RefusedWaits, "awaited_messages": stats.RefusedAwaits,
 		"bytes": stats.RefusedBytes, "connections": g.metrics.RefusedConnections.Load(),
 	} {
 		s.counter("busq_admission_refused_total", "Callers refused at a limit.", n, "limit", limit)
