@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/bench/harness/runner"
 	"github.com/busq/busq/bench/load"
 )
@@ -54,7 +55,8 @@ const (
 	eventsPerMessage = extensions + 3
 )
 
-// historyLookup times reads of one message's history, from the oldest messages to the newest, among very many events.
+// historyLookup times reads of one message's history and of its status, from the oldest messages to the newest, among
+// very many events.
 func historyLookup(ctx context.Context, t *trial) error {
 	batches := t.scaled(10_000_000 / eventsPerMessage / client.MaxBatch)
 	t.title = runner.Commas(batches*client.MaxBatch*eventsPerMessage) + " events"
@@ -79,21 +81,39 @@ func historyLookup(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	var times load.Histogram
-	for i := range min(batches, lookups) {
-		id := samples[i*batches/min(batches, lookups)]
-		startedAt := time.Now()
+	// The statuses come first, so that no read of a history has brought their pages into a cache.
+	err = t.timeLookups("one message's status", samples, func(id string) error {
+		status, err := t.client.Status(ctx, id, client.StatusOptions{})
+		if err == nil && status.State != wire.StateDone {
+			return fmt.Errorf("message %s is %s, and should be done", id, status.State)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return t.timeLookups("one message's history", samples, func(id string) error {
 		history, err := t.client.History(ctx, id)
-		if err != nil {
+		if err == nil && len(history.Events) != eventsPerMessage {
+			return fmt.Errorf("message %s has %d events, and should have %d", id, len(history.Events), eventsPerMessage)
+		}
+		return err
+	})
+}
+
+// timeLookups reports how long a lookup takes, for ids that are spread evenly over the samples.
+func (t *trial) timeLookups(figure string, samples []string, lookUp func(id string) error) error {
+	var times load.Histogram
+	count := min(len(samples), lookups)
+	for i := range count {
+		startedAt := time.Now()
+		if err := lookUp(samples[i*len(samples)/count]); err != nil {
 			return err
 		}
 		times.Add(time.Since(startedAt))
-		if len(history.Events) != eventsPerMessage {
-			return fmt.Errorf("message %s has %d events, and should have %d", id, len(history.Events), eventsPerMessage)
-		}
 	}
 	latency := times.Latency()
-	t.report("one message's history", fmt.Sprintf("%.1f ms at p99, %.1f ms at p50", latency.P99, latency.P50))
+	t.report(figure, fmt.Sprintf("%.1f ms at p99, %.1f ms at p50", latency.P99, latency.P50))
 	return nil
 }
 

@@ -31,6 +31,7 @@ var scenarios = []scenario{
 	{name: "expired-start", measure: expiredStart},
 	{name: "polls", measure: waitingSubscribers},
 	{name: "locks", measure: waitingLocks},
+	{name: "statuses", measure: waitingStatuses},
 	{name: "ordered", measure: ordered},
 	{name: "history-cost", measure: historyCost},
 	{name: "history-lookup", measure: historyLookup},

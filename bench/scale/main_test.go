@@ -30,6 +30,7 @@ func TestTinyScenariosReportTheirFigures(t *testing.T) {
 	wantFigures(t, "screens", "every screen has all the values", "peak resident memory")
 	wantFigures(t, "singles", "the nodes' processor time, against a batched backlog")
 	wantFigures(t, "children", "push, lock and delete, against a plain queue", "peak resident memory")
+	wantFigures(t, "statuses", "peak resident memory")
 	wantFigures(t, "scattered", "lock and delete, against a plain queue")
 }
 
