@@ -26,6 +26,9 @@ const (
 	// a correction, so it must last for largeStepPatience.
 	largeStep         = 24 * time.Hour
 	largeStepPatience = 10 * time.Minute
+	// A wall clock that shows a time before earliestSetTime, the start of 2026, has not been set: its machine has no clock
+	// battery. If the cluster followed it back, its correction would count as years that passed, and expire every message.
+	earliestSetTime int64 = 1_767_225_600_000
 )
 
 // A Clock is one node's view of cluster time.
@@ -120,6 +123,10 @@ func (c *Clock) Watch(walls []int64, quorum int) (step time.Duration) {
 		if last-first <= agreement && (first > tolerance || last < -tolerance) {
 			step = (first + (last-first)/2).Round(time.Millisecond)
 		}
+	}
+	shown := (c.monotonic() + c.offset).Milliseconds() - c.skew
+	if shown >= earliestSetTime && shown+step.Milliseconds() < earliestSetTime {
+		step = 0
 	}
 	if step == 0 || (step-c.drift).Abs() > agreement {
 		c.driftingSince = c.monotonic()
