@@ -27,7 +27,7 @@ PYTHON_READY = $(VENV)/ready
 SQS = bench/e2e/sqs
 NODE_READY = api/clients/node_modules/.package-lock.json
 # In CI a missing proxy or broker is a failure.
-HAS_MOSQUITTO = $(shell command -v mosquitto || command -v /usr/sbin/mosquitto)
+HAS_MOSQUITTO = $(shell (command -v mosquitto || command -v /usr/sbin/mosquitto) >/dev/null && command -v mosquitto_pub)
 MISSING_PROXIES = $(strip $(foreach proxy,nginx haproxy,$(if $(shell command -v $(proxy)),,$(proxy))))
 WITHOUT_NGINX = $(if $(CI)$(shell command -v nginx),,-skip BehindNginx)
 
@@ -51,7 +51,7 @@ test-go: build clients
 	cd $(SQS)/go && go test -count=1 .
 	go test -count=1 ./bench/e2e/scenarios -clients go,python,asyncio,js
 	$(if $(MISSING_PROXIES),@echo 'The tests behind these proxies did not run; they are not on PATH: $(MISSING_PROXIES).')
-	$(if $(HAS_MOSQUITTO),,@echo 'The tests of busq mqtt did not run; Mosquitto is not installed.')
+	$(if $(HAS_MOSQUITTO),,@echo 'The tests that need Mosquitto and its clients did not run; they are not installed.')
 
 test-python: build $(PYTHON_READY)
 	cd api/clients/python && $(VENV)/bin/pytest -q

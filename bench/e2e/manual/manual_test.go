@@ -3,16 +3,19 @@ package manual
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/busq/busq/bench/harness"
+	"github.com/busq/busq/bench/harness/mosquitto"
 	"github.com/busq/busq/bench/harness/rest"
 	"github.com/busq/busq/raft/porttest"
 )
@@ -70,6 +73,27 @@ func withoutBusq() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "BUSQ_") })
 }
 
+// withFreePorts replaces the ports of the second node and of the broker that a page starts.
+func withFreePorts(t *testing.T, script string) string {
+	ports := []string{"7520", "18830"}
+	addresses, err := porttest.FreeAddresses(len(ports))
+	must(t, err)
+	for i, port := range ports {
+		_, free, _ := strings.Cut(addresses[i], ":")
+		script = regexp.MustCompile(`\b`+port+`\b`).ReplaceAllString(script, free)
+	}
+	return script
+}
+
+// needMosquitto skips a test where the broker or its clients are missing, except in CI.
+func needMosquitto(t *testing.T) {
+	_, noBroker := mosquitto.Program()
+	_, noClients := exec.LookPath("mosquitto_pub")
+	if err := errors.Join(noBroker, noClients); err != nil && os.Getenv("CI") == "" {
+		t.Skip("did not run:", err)
+	}
+}
+
 // Each page's sh blocks run in order, in one shell, against a fresh node. Blocks marked console are only shown.
 func TestTheCommandsOfEachPageRun(t *testing.T) {
 	harness.SkipIfShort(t)
@@ -85,15 +109,25 @@ func TestTheCommandsOfEachPageRun(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
+			if strings.Contains(script, "mosquitto") {
+				needMosquitto(t)
+			}
 			ctx, cancel := context.WithTimeout(t.Context(), pageTimeout)
 			defer cancel()
 			folder := t.TempDir()
 			address := makeRun(ctx, t, folder)
 			shell := exec.CommandContext(ctx, "bash", "-euxo", "pipefail", "-c",
-				strings.ReplaceAll(script, defaultAddress, address))
+				withFreePorts(t, strings.ReplaceAll(script, defaultAddress, address)))
+			// A page that fails would leave its background commands running.
+			shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+			defer func() {
+				if shell.Process != nil {
+					_ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) // It fails if nothing is left.
+				}
+			}()
 			shell.Dir = folder
 			shell.WaitDelay = time.Second
-			shell.Env = append(withoutBusq(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
+			shell.Env = append(withoutBusq(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH")+":/usr/sbin")
 			if page != readme { // The README itself tells the reader to set these variables.
 				token := strings.TrimSpace(read(t, filepath.Join(folder, "busq-data", "admin-token")))
 				// `make cluster` prints three URLs. One node stands for all, at a third of the cost.

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,8 +10,14 @@ import (
 	"github.com/busq/busq/api/client"
 )
 
-// lossless has the settings that the manual asks for.
-var lossless = []string{"max_queued_messages 0", "persistence true"}
+// siteSettings returns the settings that the manual gives for a site's broker.
+func siteSettings(t *testing.T) string {
+	settings, err := os.ReadFile("../../../docs/deploy/site/mosquitto.conf")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(settings)
+}
 
 // A tally checks that the numbers of each topic arrive without a gap, and first in order. It allows repeats.
 type tally struct {
@@ -72,7 +79,7 @@ func TestInboundMessagesOutlastKills(t *testing.T) {
 		publishRound()
 		s.check(s.node.Restart(s.ctx))
 		takeUntil(published)
-	}, lossless...)
+	}, siteSettings(t))
 }
 
 func TestAKilledBrokerGetsItsSubscriptionsAgain(t *testing.T) {
@@ -140,5 +147,5 @@ func TestOutboundMessagesOutlastKills(t *testing.T) {
 		pushRound()
 		hearUntil(next, pushed)
 		s.awaitDrained("set.a", 0)
-	}, lossless...)
+	}, siteSettings(t))
 }

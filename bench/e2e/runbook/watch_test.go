@@ -114,8 +114,8 @@ func TestProfiling(t *testing.T) {
 func TestDeploymentsSetOnlyVariablesThatExist(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
-	help := s.busq("serve", "--help") + s.busq("push", "--help")
-	for _, name := range s.mentions(`\bBUSQ_[A-Z_]+`, "operations.md", "deploy/*") {
+	help := s.busq("serve", "--help") + s.busq("push", "--help") + s.busq("mqtt", "--help")
+	for _, name := range s.mentions(`\bBUSQ_[A-Z_]+`, "operations.md", "deploy/*.*", "deploy/Dockerfile", "deploy/site/*") {
 		if !regexp.MustCompile(`\b` + name + `\b`).MatchString(help) {
 			t.Errorf("the docs name %s, which busq does not read", name)
 		}
