@@ -23,6 +23,9 @@
 //	pushBatch, import     give ids, and the first keptAt and replaced
 //	request, ask, answer  give payload, and for the last two id
 //	take, lock, peek      give messages
+//	status, cancel        give status, for the message with that id
+//	follow                gives its last status, and count
+//	children              gives messages
 //	purge, redrive, move  give count
 //	setPolicy, setSchedule, setBinding, setProject, deletePolicy, deleteSchedule, deleteBinding
 //	                      act on the subject, or on the name in id
@@ -45,4 +48,12 @@
 //	linger  waits until its worker gives it up, or else for proceed
 //	bounce  sends on the same subject
 //	other   returns the payload
+//
+// A worker's handler has these as well. To report a cause is to write a line with "told" under the client's name.
+//
+//	heed    waits until it is told to stop, reports the cause, and fails
+//	finish  does the same, but succeeds
+//	ignore  waits for proceed, whatever it is told
+//	resume  succeeds if the message has progress; otherwise it reports the progress 1 to 1000, and fails
+//	answer  waits 600 ms, replies with the payload, waits 600 ms, and reports the cause, or "none"
 package scenarios

@@ -58,6 +58,15 @@ type command struct {
 	Dead        bool              `json:"dead,omitzero"`
 	Retained    bool              `json:"retained,omitzero"`
 
+	// The options of a job's life. Parent is an id, or in a batch a position.
+	MaxAttempts  int    `json:"maxAttempts,omitzero"`
+	RetryDelayMs int    `json:"retryDelayMs,omitzero"`
+	MaxRunMs     int    `json:"maxRunMs,omitzero"`
+	Children     int    `json:"children,omitzero"`
+	Parent       any    `json:"parent,omitzero"`
+	GraceMs      int    `json:"graceMs,omitzero"`
+	After        string `json:"after,omitzero"`
+
 	// The options of a move and an import.
 	State     wire.State `json:"state,omitzero"`
 	To        string     `json:"to,omitzero"`
@@ -96,10 +105,29 @@ type report struct {
 	Replaced int         `json:"replaced"`
 	Copies   wire.Copies `json:"copies"`
 	Rows     [][]any     `json:"rows"`
+	Status   status      `json:"status"`
 
 	Client string   `json:"client"`
 	Heard  *message `json:"heard"`
 	Gap    *gap     `json:"gap"`
+	Told   *told    `json:"told"`
+}
+
+// A status has its progress and result as JSON text.
+type status struct {
+	State    wire.State        `json:"state"`
+	Attempts int               `json:"attempts"`
+	Reason   string            `json:"reason"`
+	Cursor   string            `json:"cursor"`
+	Children *wire.ChildCounts `json:"children"`
+	Progress string            `json:"progress"`
+	Result   string            `json:"result"`
+}
+
+// told says why a worker's handler was told to stop: cancelled, lost, maxRun, shutdown, or none.
+type told struct {
+	ID    string `json:"id"`
+	Cause string `json:"cause"`
 }
 
 type failure struct {
@@ -123,6 +151,10 @@ type message struct {
 	Omitted  bool              `json:"omitted,omitzero"`
 	Retained bool              `json:"retained,omitzero"`
 	Removed  string            `json:"removed,omitzero"`
+
+	LastProgress string            `json:"lastProgress,omitzero"`
+	Parent       string            `json:"parent,omitzero"`
+	Children     *wire.ChildCounts `json:"children,omitzero"`
 }
 
 // A gap's Dropped is 0 when nobody knows.

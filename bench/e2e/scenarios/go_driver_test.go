@@ -57,10 +57,7 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 	scope := client.Scope(c.Scope)
 	wait := milliseconds(c.WaitMs)
 	lease := milliseconds(c.LeaseMs)
-	push := client.PushOptions{
-		Expiry: milliseconds(c.ExpiryMs), Delay: milliseconds(c.DelayMs), Meta: c.Meta, Key: c.Key,
-		Entity: c.Entity, IfWaiting: c.IfWaiting, Priority: c.Priority, At: c.At,
-	}
+	push := pushOptions(c)
 	stored, _ := a.locked.Load(c.ID)
 	held, _ := stored.(client.Message)
 	switch c.Op {
@@ -101,6 +98,15 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 		return answered(a.Ask(ctx, c.Subject, payload, wait, push))
 	case "answer":
 		return answered(a.Answer(ctx, c.ID, wait))
+	case "status":
+		return statusReport(a.Status(ctx, c.ID, client.StatusOptions{After: c.After, Wait: wait}))
+	case "cancel":
+		return statusReport(a.Cancel(ctx, c.ID))
+	case "follow":
+		return a.follow(ctx, c.ID)
+	case "children":
+		page, err := a.Children(ctx, c.ID, client.Page{})
+		return a.received(page.Messages, err)
 	case "subscribe":
 		options := client.SubscribeOptions{Patterns: []string{c.Subject}, Group: c.Group, Retained: c.Retained, OnGap: a.onGap}
 		err = a.listening(a.Subscribe(ctx, options, func(ctx context.Context, m client.BusMessage) { _, _ = a.onBus(ctx, m) }))
@@ -108,7 +114,9 @@ func (a *goActor) perform(ctx context.Context, c command) (r report, err error) 
 		options := client.RespondOptions{Patterns: []string{c.Subject}, Concurrency: c.Concurrency, OnGap: a.onGap}
 		err = a.listening(a.Respond(ctx, options, a.onBus))
 	case "work":
-		a.work(ctx, c.Subject, client.WorkOptions{Concurrency: c.Concurrency, Lease: lease, Drain: milliseconds(c.DrainMs)})
+		a.work(ctx, c.Subject, client.WorkOptions{
+			Concurrency: c.Concurrency, Lease: lease, Drain: milliseconds(c.DrainMs), Grace: milliseconds(c.GraceMs),
+		})
 	case "proceed":
 		a.proceed()
 	case "stop":
@@ -143,10 +151,7 @@ func (a *goActor) listening(subscription *client.Subscription, err error) error 
 func (a *goActor) work(ctx context.Context, pattern string, options client.WorkOptions) {
 	ctx, cancel := context.WithCancel(ctx)
 	a.wait = sync.OnceValue(func() error {
-		return a.Work(ctx, pattern, options, func(ctx context.Context, m client.Message) error {
-			_, err := a.handle(ctx, describe(m))
-			return err
-		})
+		return a.Work(ctx, pattern, options, a.handleJob)
 	})
 	a.stop = func() { cancel(); _ = a.wait() }
 	go func() { _ = a.wait() }()
@@ -185,6 +190,7 @@ func describe(m client.Message) message {
 	return message{
 		ID: m.ID, Subject: m.Subject, Payload: string(m.Payload), Meta: m.Meta, Attempts: m.Attempts,
 		Entity: m.Entity, Priority: m.Priority, Origin: m.Origin, FirstID: m.FirstID,
+		LastProgress: string(m.LastProgress), Parent: m.Parent, Children: m.Children,
 	}.with(m.Bytes())
 }
 
@@ -202,10 +208,6 @@ func payloadOf(c command) any {
 		return data
 	}
 	return json.RawMessage(c.Payload)
-}
-
-func clientDraft(c command) client.Draft {
-	return client.Draft{Subject: c.Subject, Payload: payloadOf(c), Entity: c.Entity, IfWaiting: c.IfWaiting, Priority: c.Priority}
 }
 
 func reported(pushed wire.Pushed, err error) (report, error) {

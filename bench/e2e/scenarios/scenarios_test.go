@@ -85,6 +85,9 @@ func TestClients(t *testing.T) {
 	t.Run("jobs", func(t *testing.T) {
 		together(jobScenarios, func(scenario scenario) { play(t, scenario, "", false) })
 	})
+	t.Run("life", func(t *testing.T) {
+		together(lifeScenarios, func(scenario scenario) { play(t, scenario, "", false) })
+	})
 	t.Run("routing", func(t *testing.T) {
 		together(routingScenarios, func(scenario scenario) { play(t, scenario, "", false) })
 	})
