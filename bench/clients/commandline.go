@@ -32,6 +32,10 @@ func measureCommandLine(ctx context.Context, b *bench, row string) (float64, err
 			return t.drain(ctx, func(count int) error {
 				return busq("work", t.subject, "--count", strconv.Itoa(count), "--", "true")
 			})
+		case "cancel":
+			return t.timeCancels(ctx, func(ctx context.Context, events handlerEvents) error {
+				return b.runCommandsUntilCancelled(ctx, t.subject, events)
+			})
 		case "push-batch":
 			file := filepath.Join(b.Data, t.subject+".jsonl")
 			defer os.Remove(file)

@@ -83,6 +83,8 @@ func measureGo(ctx context.Context, b *bench, row string) (float64, error) {
 			return t.repeat(callers, func() error { return t.send(ctx) })
 		case "request", "request-50":
 			return t.request(ctx, callers)
+		case "cancel":
+			return t.timeCancels(ctx, t.workUntilCancelled)
 		case "subscribe":
 			return t.subscribe(ctx)
 		}

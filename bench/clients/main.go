@@ -22,7 +22,7 @@ import (
 // trialPatience is how much longer than its own length a run may take, with its start, its warm-up and its backlog.
 const trialPatience = time.Minute
 
-// A row is one kind of call. Its figure is in messages a second.
+// A row is one kind of call. Its figure is in messages a second, unless its title gives a unit.
 type row struct{ name, title string }
 
 func (r row) String() string { return r.name }
@@ -40,6 +40,7 @@ var rows = []row{
 	{name: "request", title: "request, one at a time"},
 	{name: "request-50", title: "request, 50 at once"},
 	{name: "subscribe", title: "send and hear, 50 senders"},
+	{name: "cancel", title: "longest time for a cancel to reach one of 1,000 running handlers, in ms"},
 }
 
 // A bench holds the settings and the servers that every trial shares.

@@ -25,7 +25,7 @@ type system struct {
 	measure measureFunc
 }
 
-// A measureFunc runs a row, and returns its messages a second.
+// A measureFunc runs a row, and returns its figure.
 type measureFunc func(ctx context.Context, b *bench, row string) (float64, error)
 
 func (s system) String() string { return s.name }
@@ -42,7 +42,7 @@ var systems = []system{
 	{name: "python", title: "blocking Python", measure: inPython("busq-blocking")},
 	{name: "go", title: "Go", measure: measureGo},
 	{
-		name: "cli", title: "command line", only: []string{"push-serial", "work-1", "push-batch", "send"},
+		name: "cli", title: "command line", only: []string{"push-serial", "work-1", "push-batch", "send", "cancel"},
 		measure: measureCommandLine,
 	},
 	{
