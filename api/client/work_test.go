@@ -106,7 +106,7 @@ func TestAWorkerExtendsItsLeaseAndCancelsTheHandlerOnceItIsLost(t *testing.T) {
 
 func TestShutdownEndsAlthoughHandlersHang(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it waits for the handlers for 10 s")
+		t.Skip("it waits for the responder's handler for 10 s")
 	}
 	ctx, c := begin(t)
 	id := push(ctx, t, c, "jobs", 1)
