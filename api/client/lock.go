@@ -38,6 +38,8 @@ type Message struct {
 	Retrying bool `json:"retrying,omitzero"`
 	// BeenDead is set by a peek if a redrive or a move has revived the message. Expiry then makes it dead again.
 	BeenDead bool `json:"been_dead,omitzero"`
+	// Cancelling is set by a peek if a locked message has been cancelled, and ends when its lock does.
+	Cancelling bool `json:"cancelling,omitzero"`
 
 	Entity   string `json:"entity,omitempty"`
 	Priority int    `json:"priority,omitzero"`

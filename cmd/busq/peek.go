@@ -89,8 +89,12 @@ func messageRow(m client.Message, first ...any) []any {
 	if m.Priority != 0 {
 		priority = m.Priority
 	}
+	state := m.State
+	if m.Cancelling {
+		state += " (cancelling)"
+	}
 	return slices.Concat(first, []any{
-		m.State, m.Attempts, age(wire.Time{Time: m.PushedAt}), words.Shorten(m.Reason), readyIn, words.Shorten(m.Entity),
+		state, m.Attempts, age(wire.Time{Time: m.PushedAt}), words.Shorten(m.Reason), readyIn, words.Shorten(m.Entity),
 		priority, m.Origin, preview(m.LastProgress, false), childCounts(m.Children), m.Parent, preview(m.Payload, m.Binary),
 	})
 }

@@ -107,6 +107,8 @@ func (e *Export) exportQueue(ctx context.Context, queue, after string) error {
 }
 
 func (e *Export) write(messages []client.Message) error {
+	// An import would bring a cancelled job back.
+	messages = slices.DeleteFunc(messages, func(m client.Message) bool { return m.Cancelling })
 	whole, err := e.Output.Write(slices.Collect(bytes.Lines(payload.AppendRecords(nil, messages))))
 	for _, message := range messages[:whole] {
 		if payload.WaitsForChildren(message) {
