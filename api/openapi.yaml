@@ -81,11 +81,12 @@ paths:
       summary: Push a batch, all or nothing
       description: >-
         With `delete` it finishes those receipts in the same step, and is `lock_lost`, storing nothing, unless every one
-        holds.
+        holds. With `checkpoint` it stores that too, and is `changed`, storing nothing, unless the checkpoint still has that version.
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/import"}
+        - {$ref: "#/components/parameters/requests"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
@@ -145,6 +146,8 @@ paths:
         - {$ref: "#/components/parameters/maxMessages"}
         - {$ref: "#/components/parameters/wait"}
         - {$ref: "#/components/parameters/lease"}
+        - {$ref: "#/components/parameters/run"}
+        - {$ref: "#/components/parameters/consumer"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
@@ -180,6 +183,7 @@ paths:
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/lease"}
+        - {$ref: "#/components/parameters/detach"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
@@ -201,6 +205,7 @@ paths:
       x-roles: [device, service, admin]
       parameters:
         - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/readyAt"}
         - {$ref: "#/components/parameters/count"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
@@ -766,6 +771,66 @@ paths:
         "200":
           description: A page.
           content: {application/json: {schema: {$ref: "#/components/schemas/BindingPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/checkpoints:
+    get:
+      operationId: listCheckpoints
+      tags: [inspect]
+      summary: List the checkpoints of all tokens
+      x-roles: [admin]
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: A page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/CheckpointPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/checkpoints/{name}:
+    get:
+      operationId: showCheckpoint
+      tags: [queue]
+      summary: Read one of the token's checkpoints
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/checkpointName"}
+        - {$ref: "#/components/parameters/checkpointToken"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200":
+          description: The checkpoint. One that does not exist has version 0.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: setCheckpoint
+      tags: [queue]
+      summary: Store a checkpoint with no messages
+      description: >-
+        It is `changed` unless the checkpoint still has that version. A token may have 100 checkpoints in a project.
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/checkpointName"}
+        - {$ref: "#/components/parameters/project"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CheckpointWrite"}}}
+      responses:
+        "204":
+          description: Stored. Its version is now one higher.
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteCheckpoint
+      tags: [queue]
+      summary: Remove a checkpoint that nothing uses any more
+      x-roles: [device, service, admin]
+      parameters:
+        - {$ref: "#/components/parameters/checkpointName"}
+        - {$ref: "#/components/parameters/checkpointToken"}
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "204":
+          description: It does not exist now.
         default: {$ref: "#/components/responses/Problem"}
   /v1/bindings/{subject}:
     put:
@@ -1689,6 +1754,42 @@ components:
       required: true
       description: One segment of a subject.
       schema: {type: string}
+    run:
+      name: run
+      in: query
+      description: "Lock each queue's next messages in order, also several of one entity or of an ordered queue. The queue hands out nothing else until they are settled or lapse. The lock is not an attempt, but a release of it is one, unless it has count=false."
+      schema: {type: boolean, default: false}
+    consumer:
+      name: consumer
+      in: query
+      description: "The name that the list of consumers shows beside the token's."
+      schema: {$ref: "#/components/schemas/Subject"}
+    detach:
+      name: detach
+      in: query
+      description: "Take the messages out of their run. They stay locked, and their queue goes on without them."
+      schema: {type: boolean, default: false}
+    readyAt:
+      name: at
+      in: query
+      description: "When the messages are ready again, in place of `delay`."
+      schema: {$ref: "#/components/schemas/Time"}
+    requests:
+      name: requests
+      in: query
+      description: "Make each message a queued request, whose answer is collected under its id."
+      schema: {type: boolean, default: false}
+    checkpointName:
+      name: name
+      in: path
+      required: true
+      description: "The checkpoint's name, which is spelled like a subject."
+      schema: {$ref: "#/components/schemas/Subject"}
+    checkpointToken:
+      name: token
+      in: query
+      description: "For an admin, the id of the token that the checkpoint belongs to."
+      schema: {type: string}
   requestBodies:
     Payload:
       description: The payload. An empty body is null.
@@ -1732,8 +1833,8 @@ components:
         for byte. Beside `binary` it is a string of base64.
     Meta:
       type: object
-      description: At most 4 KiB in all, except in a message that was sent through SQS or imported.
-      maxProperties: 16
+      description: At most 16 entries and 4 KiB in all, except in a message that was sent through SQS or imported. A link's `pushed-at` and `pushed-by` do not count.
+      maxProperties: 18
       additionalProperties: {type: string}
     Scope:
       type: string
@@ -1794,6 +1895,39 @@ components:
       properties:
         messages: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Draft"}}
         delete: {type: array, items: {type: string}, description: "Receipts to finish in the same step."}
+        checkpoint: {$ref: "#/components/schemas/CheckpointWrite"}
+    CheckpointWrite:
+      type: object
+      required: [version, value]
+      properties:
+        name: {type: string, description: "Required in a batch. A PUT has it in its path."}
+        version: {type: integer, minimum: 0, description: "The version that was read. The new version is one higher."}
+        value: {description: "Any JSON of at most 256 KiB."}
+    Checkpoint:
+      type: object
+      required: [name, version]
+      properties:
+        name: {type: string}
+        version: {type: integer}
+        value: {description: "The JSON that was stored."}
+        ids: {type: array, items: {type: string}, description: "The ids of the batch that was stored with this version."}
+        updated_at: {$ref: "#/components/schemas/Time"}
+    ListedCheckpoint:
+      type: object
+      required: [name, token, by, version, bytes, updated_at]
+      properties:
+        name: {type: string}
+        token: {type: string, description: "The id of the token that it belongs to."}
+        by: {type: string, description: "That token's name."}
+        version: {type: integer}
+        bytes: {type: integer, description: "What it counts toward the project's quota."}
+        updated_at: {$ref: "#/components/schemas/Time"}
+    CheckpointPage:
+      type: object
+      required: [checkpoints, next]
+      properties:
+        checkpoints: {type: array, items: {$ref: "#/components/schemas/ListedCheckpoint"}}
+        next: {$ref: "#/components/schemas/Next"}
     Pushed:
       type: object
       required: [id, expires_at]
@@ -1826,6 +1960,7 @@ components:
         locked_until: {$ref: "#/components/schemas/Time"}
         run_until: {$ref: "#/components/schemas/Time"}
         reply_to: {type: string}
+        hops: {type: integer, description: "In a lock: the hops that it was pushed with."}
         state: {type: string, enum: [ready, locked, delayed, dead]}
         ready_at: {$ref: "#/components/schemas/Time"}
         reason: {type: string, description: "Why it died, or else why it was last released."}
@@ -2162,6 +2297,7 @@ components:
       required: [by, pattern, waiting, last_seen]
       properties:
         by: {type: string, description: "The token's name."}
+        name: {type: string, description: "What it calls itself, with the option `consumer`."}
         pattern: {$ref: "#/components/schemas/Pattern"}
         waiting: {type: integer, description: "Its calls that wait now."}
         last_seen: {$ref: "#/components/schemas/Time"}
