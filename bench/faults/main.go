@@ -26,6 +26,7 @@ type options struct {
 	nodes     int
 	simulated bool
 	upgrade   bool
+	link      bool
 	parent    string        // parent is where the run's folder is made.
 	span      time.Duration // span is about the longest that an ordinary episode of faults lasts.
 	load      clientLoad
@@ -41,6 +42,8 @@ func (o options) check(arguments []string) error {
 		return errors.New("-duration and -neighbours may not be negative")
 	case o.load.lanes < 1:
 		return errors.New("-lanes must be at least 1")
+	case o.link && (o.upgrade || o.simulated):
+		return errors.New("-link has faults and machines of its own, so it cannot go with -upgrade or -simulated")
 	case o.upgrade && o.simulated:
 		return errors.New("-upgrade cannot go with -simulated, since a simulated machine runs only this build")
 	}
@@ -55,6 +58,7 @@ func main() {
 	flag.BoolVar(&o.simulated, "simulated", false, "run the nodes on simulated machines, for faults of power, disks and clocks")
 	flag.BoolVar(&o.upgrade, "upgrade", false,
 		"start on the last release, swap binaries both ways, and finish the roll after half of the run; not with -simulated")
+	flag.BoolVar(&o.link, "link", false, "in place of the lanes, run busq link between two clusters, and deal it faults")
 	flag.IntVar(&o.load.lanes, "lanes", 8,
 		"lanes at once; the feature lanes and the ledger's rate follow it, so fewer let runs share a machine")
 	flag.IntVar(&o.load.neighbours, "neighbours", 2, "how many heavy loads end each round; an election during them fails it")
@@ -91,12 +95,19 @@ func runFaults(ctx context.Context, o options, out io.Writer) (figures, error) {
 	}
 	fmt.Fprintf(out, "seed %d, %d nodes, in %s\n", o.seed, o.nodes, folder)
 	began := time.Now()
-	found, err := runFaultsIn(ctx, folder, o, out)
+	var found figures
+	if o.link {
+		err = runLinkFaults(ctx, folder, o, out)
+	} else {
+		found, err = runFaultsIn(ctx, folder, o, out)
+	}
 	if err != nil {
 		return found, fmt.Errorf("%w\nseed %d; the faults, logs, data and history are in %s", err, o.seed, folder)
 	}
 	fmt.Fprintf(out, "\nseed %d: nothing lost, doubled or diverged in %v\n", o.seed, time.Since(began).Round(time.Second))
-	found.print(out)
+	if !o.link {
+		found.print(out)
+	}
 	return found, os.RemoveAll(folder)
 }
 

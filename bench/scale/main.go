@@ -53,6 +53,8 @@ var scenarios = []scenario{
 	{name: "scattered", measure: scatteredDelays},
 	{name: "children", measure: manyChildren},
 	{name: "transfer", measure: transfer},
+	{name: "link-distance", measure: distantLink},
+	{name: "link-backlog", measure: linkBacklog},
 	{name: "mqtt", measure: mqttBridge},
 }
 

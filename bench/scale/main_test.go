@@ -31,6 +31,7 @@ func TestTinyScenariosReportTheirFigures(t *testing.T) {
 	wantFigures(t, "singles", "the nodes' processor time, against a batched backlog")
 	wantFigures(t, "children", "push, lock and delete, against a plain queue", "peak resident memory")
 	wantFigures(t, "statuses", "peak resident memory")
+	wantFigures(t, "link-backlog", "carried, against local batches", "the link's peak resident memory")
 	wantFigures(t, "scattered", "lock and delete, against a plain queue")
 }
 
