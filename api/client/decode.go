@@ -80,6 +80,8 @@ func scanMessages(s *scanner, list *[]Message) {
 			s.into(&m.Binary)
 		case `"origin"`:
 			m.Origin = s.text()
+		case `"hops"`:
+			m.Hops = int(s.number())
 		case `"first_id"`:
 			m.FirstID = s.text()
 		case `"by"`:

@@ -68,6 +68,8 @@ type Draft struct {
 	Parent      string
 	// ParentAt, in place of Parent, is the position of the parent among the earlier messages of the same batch, from 0.
 	ParentAt *int
+	// Hops is the number of messages that led to this one, if that is more than the context says; see [WithHops].
+	Hops int
 }
 
 // Draft returns the message that a push with these options stores, for a [Batch]. It leaves out Key.
@@ -83,7 +85,7 @@ func (o PushOptions) Draft(subject string, payload any) Draft {
 func (d *Draft) options(hops int) wire.Draft {
 	_, binary := d.Payload.(Bytes)
 	draft := wire.Draft{
-		Subject: d.Subject, Delay: roundUp(d.Delay), Meta: d.Meta, Hops: hops, Binary: binary,
+		Subject: d.Subject, Delay: roundUp(d.Delay), Meta: d.Meta, Hops: max(hops, d.Hops), Binary: binary,
 		Entity: d.Entity, IfWaiting: d.IfWaiting, Priority: d.Priority, MaxAttempts: d.MaxAttempts, Children: d.Children,
 	}
 	if d.Expiry != 0 {
@@ -129,7 +131,7 @@ func appendDrafts(body []byte, hops int, trace map[string]string, drafts ...Draf
 		if err != nil {
 			return nil, i, err
 		}
-		encoded.Hops = hops
+		encoded.Hops = max(hops, encoded.Hops)
 		encoded.Meta = withTrace(encoded.Meta, trace)
 		if i > 0 {
 			body = append(body, ',')

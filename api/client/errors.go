@@ -39,7 +39,7 @@ var (
 	ErrNotFound       error = &Error{Code: "not_found", Detail: "it does not exist"}
 	ErrLockLost       error = &Error{Code: codeLockLost, Detail: "the lock no longer holds its message"}
 	ErrLocked         error = &Error{Code: "locked", Detail: "the message is locked"}
-	ErrChanged        error = &Error{Code: "changed", Detail: "the message has changed its state"}
+	ErrChanged        error = &Error{Code: "changed", Detail: "the message or the checkpoint has changed"}
 	ErrCancelled      error = &Error{Code: string(wire.CodeCancelled), Detail: "the job was cancelled"}
 	ErrQueueFull      error = &Error{Code: "queue_full", Detail: "the queue is full"}
 	ErrProjectFull    error = &Error{Code: "project_full", Detail: "the project is full"}

@@ -29,6 +29,8 @@ type Message struct {
 	Receipt     string    `json:"receipt,omitempty"`
 	LockedUntil time.Time `json:"locked_until,omitzero"`
 	ReplyTo     string    `json:"reply_to,omitempty"`
+	// Hops is set by a lock. It counts the messages that led to this one.
+	Hops int `json:"hops,omitzero"`
 
 	// State and Reason are set by a peek, and ReadyAt too if the message is delayed.
 	State   string    `json:"state,omitempty"`
@@ -81,6 +83,11 @@ type LockOptions struct {
 	Lease time.Duration
 	// Key replaces the client's own idempotency key.
 	Key string
+	// Run locks each queue's next messages in order, also several of one entity or of an ordered queue. The queue hands
+	// out nothing else until they are settled or lapse. Such a lock is not an attempt, so a lapse changes nothing.
+	Run bool
+	// Consumer is the name that the list of consumers shows beside the token's. It is spelled like a subject.
+	Consumer string
 }
 
 type messageList struct {
@@ -110,7 +117,7 @@ func (c *Client) Lock(ctx context.Context, pattern string, options LockOptions) 
 	if err := errors.Join(checkSubject(pattern), checkKey(options.Key)); err != nil {
 		return nil, err
 	}
-	if !c.merging || options.Key != "" || options.Max != 0 && options.Max != 1 {
+	if !c.merging || options.Key != "" || options.Run || options.Consumer != "" || options.Max != 0 && options.Max != 1 {
 		return c.lock(ctx, pattern, options)
 	}
 	kind := lockKind{pattern: pattern, lease: options.Lease}
@@ -154,8 +161,9 @@ func (c *Client) deleteAndLock(ctx context.Context, pattern string, options Lock
 	}
 	lock := &call{
 		method: http.MethodPost, path: "/v1/queues/" + pattern + "/lock", invalid: checkSubject(pattern),
-		query: query("").number("max", options.Max).duration("lease", options.Lease),
-		key:   options.Key, wait: options.Wait, longPoll: true, expect: `"messages"`,
+		query: query("").number("max", options.Max).duration("lease", options.Lease).
+			flag("run", options.Run).text("consumer", options.Consumer),
+		key: options.Key, wait: options.Wait, longPoll: true, expect: `"messages"`,
 	}
 	if len(receipts) > 0 {
 		lock.body = encode(map[string][]string{"delete": receipts})

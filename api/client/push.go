@@ -16,6 +16,11 @@ type Batch struct {
 	Delete []string
 	// Key is as in [PushOptions], but belongs to the token alone.
 	Key string
+	// Checkpoint, if set, is stored in the same step. Unless it still has the version that it names, nothing is stored, and
+	// the error is [ErrChanged].
+	Checkpoint *CheckpointWrite
+	// Requests makes each message a queued request. [Client.Answer] collects its answer by its id.
+	Requests bool
 }
 
 // batchStart opens the body of a batch.
@@ -85,9 +90,14 @@ func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (pushed wire.
 		body = append(body, `,"delete":`...)
 		body = append(body, encode(batch.Delete)...)
 	}
+	body, err = batch.Checkpoint.appendToBatch(body)
+	if err != nil {
+		return wire.PushedBatch{}, err
+	}
 	body = append(body, '}')
+	options := query("").flag("requests", batch.Requests)
 	err = settleOwn(ctx, batch.Delete, func() (err error) {
-		pushed, err = c.pushBatch(ctx, &call{body: body, key: batch.Key, invalid: checkKey(batch.Key)}, len(batch.Messages))
+		pushed, err = c.pushBatch(ctx, &call{body: body, query: options, key: batch.Key, invalid: checkKey(batch.Key)}, len(batch.Messages))
 		return err
 	})
 	return pushed, err

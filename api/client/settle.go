@@ -15,6 +15,8 @@ import (
 type ReleaseOptions struct {
 	// Delay is how long the messages wait before they are ready again. Nil leaves that to the queue's policy.
 	Delay *time.Duration
+	// At is when they are ready again by the cluster's clock, in place of Delay.
+	At time.Time
 	// Reason shows in peeks and in history.
 	Reason string
 	// Dead sets the messages aside until they are redriven.
@@ -70,6 +72,7 @@ func (c *Client) release(ctx context.Context, options ReleaseOptions, receipts [
 	if options.Delay != nil {
 		release.query = release.query.text("delay", roundUp(*options.Delay).String())
 	}
+	release.query = release.query.time("at", options.At)
 	if options.Uncounted {
 		release.query = release.query.text("count", "false")
 	}

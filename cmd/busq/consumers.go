@@ -33,8 +33,16 @@ starts the list afresh.`,
 		return list(a.output, consumers, "No consumer of "+pattern+" has been seen lately.",
 			[]any{"PATTERN", "BY", "WAITING", "LAST SEEN", "WORKING"},
 			func(k wire.Consumer) []any {
-				return []any{k.Pattern, k.By, k.Waiting, age(k.LastSeen) + " ago", !k.LockedUntil.IsZero()}
+				return []any{k.Pattern, consumerLabel(k), k.Waiting, age(k.LastSeen) + " ago", !k.LockedUntil.IsZero()}
 			})
 	})
 	return command
+}
+
+// consumerLabel returns the token's name, followed by the name that the consumer gives itself, if it has one.
+func consumerLabel(consumer wire.Consumer) string {
+	if consumer.Name == "" {
+		return consumer.By
+	}
+	return consumer.By + " (" + consumer.Name + ")"
 }

@@ -2,6 +2,8 @@ package relay
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -117,6 +119,13 @@ func Misconfigured(err error) error { return misconfiguredError{err} }
 
 func isMisconfigured(err error) bool {
 	if _, marked := errors.AsType[misconfiguredError](err); marked {
+		return true
+	}
+	// An expired certificate is left out, because a machine that has just started may have the wrong time.
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
+	_, wrongHost := errors.AsType[x509.HostnameError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	if unknownAuthority || wrongHost || notTLS {
 		return true
 	}
 	switch wire.Code(client.Code(err)) {

@@ -27,16 +27,13 @@ const (
 // A Run is the messages of one lock. Those of one queue are in that queue's order.
 type Run struct {
 	Messages []client.Message
-	// Undeleted has the receipts of the last run's delivered messages that could not be deleted, because they had been
-	// handed out again. All its other delivered messages are gone.
-	Undeleted []string
-
-	// lockedAt is the time of the lock on the cluster's clock, and receivedAt that of its answer on this machine's.
-	lockedAt, receivedAt time.Time
+	// LockedAt is the time of the lock on the cluster's clock, and receivedAt that of its answer on this machine's.
+	LockedAt   time.Time
+	receivedAt time.Time
 }
 
 // Now returns the time on the clock of the run's cluster, which may disagree with this machine's.
-func (r Run) Now() time.Time { return r.lockedAt.Add(time.Since(r.receivedAt)) }
+func (r Run) Now() time.Time { return r.LockedAt.Add(time.Since(r.receivedAt)) }
 
 // RunOptions are the options of [Loop.Runs].
 type RunOptions struct {
@@ -52,6 +49,9 @@ type RunOptions struct {
 	// Deliver returns one outcome for each message. To keep a queue's order, it must let all the messages behind one that
 	// waits wait too. Its context outlasts the loop's by a few seconds.
 	Deliver func(context.Context, Run) []Outcome
+	// Deleted, if set, is told when the last run's delivered messages are gone, which is before the next run is delivered.
+	// The exceptions are those whose receipts are lost, because they had been handed out again.
+	Deleted func(lost []string)
 }
 
 // Runs delivers messages in each queue's order, one run at a time. A queue gives nothing to anybody else while the loop holds
@@ -80,8 +80,6 @@ type runLoop struct {
 	options RunOptions
 	// deletes has the receipts of delivered messages. The next lock deletes them, which saves a round trip.
 	deletes []string
-	// undeleted has the receipts whose deletes have failed, for the next Run.
-	undeleted []string
 }
 
 // deliverNext locks, delivers and settles one run. finishing is the context for the work on messages in hand.
@@ -96,8 +94,6 @@ func (r *runLoop) deliverNext(ctx, finishing context.Context) error {
 	if err != nil || len(run.Messages) == 0 {
 		return err
 	}
-	run.Undeleted = r.undeleted
-	r.undeleted = nil
 
 	stopRenewing := r.renew(finishing, run.Messages)
 	outcomes := r.options.Deliver(finishing, run)
@@ -115,7 +111,9 @@ func (r *runLoop) deliverNext(ctx, finishing context.Context) error {
 // lock waits for the next run, through any outage. The run is empty if the long-poll ends with nothing.
 func (r *runLoop) lock(ctx context.Context) (Run, error) {
 	// Every try has the same key, so that it fetches whatever a try without an answer has locked.
-	options := client.LockOptions{Max: cmp.Or(r.options.Max, client.MaxBatch), Lease: runLease, Key: rand.Text()}
+	options := client.LockOptions{
+		Max: cmp.Or(r.options.Max, client.MaxBatch), Lease: runLease, Key: rand.Text(), Run: true, Consumer: r.options.Consumer,
+	}
 	var run Run
 	err := r.cluster().Retry(ctx, func(ctx context.Context) error {
 		// A long-poll would keep the loop from learning that the cluster is back.
@@ -123,17 +121,16 @@ func (r *runLoop) lock(ctx context.Context) (Run, error) {
 		if up, _ := r.cluster().state(); up {
 			options.Wait = client.LongPoll
 		}
-		messages, undeleted, err := r.Client.DeleteAndLock(ctx, r.deletes, r.Pattern, options)
+		messages, lost, err := r.Client.DeleteAndLock(ctx, r.deletes, r.Pattern, options)
 		if err != nil {
 			return err
 		}
-		r.deletes = nil
-		r.undeleted = append(r.undeleted, undeleted...)
+		r.noteDeleted(lost)
 		run = Run{Messages: messages, receivedAt: time.Now()}
 		return nil
 	})
 	if len(run.Messages) > 0 {
-		run.lockedAt = run.Messages[0].LockedUntil.Add(-runLease)
+		run.LockedAt = run.Messages[0].LockedUntil.Add(-runLease)
 	}
 	return run, err
 }
@@ -218,7 +215,7 @@ func (r *runLoop) giveBack(ctx context.Context, how settlement, receipts []strin
 		_, err := r.Client.Extend(ctx, min(max(how.delay, wire.MinLease), wire.MaxLease), receipts...)
 		return err
 	}
-	options := client.ReleaseOptions{Reason: how.reason, Dead: how.kind == dead, Uncounted: how.kind == waiting}
+	options := client.ReleaseOptions{Reason: how.reason, At: how.until, Dead: how.kind == dead, Uncounted: how.kind == waiting}
 	return r.Client.Release(ctx, options, receipts...)
 }
 
@@ -230,9 +227,15 @@ func (r *runLoop) flushDeletes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.deletes = nil
-	r.undeleted = append(r.undeleted, lost...)
+	r.noteDeleted(lost)
 	return nil
+}
+
+func (r *runLoop) noteDeleted(lost []string) {
+	if len(r.deletes) > 0 && r.options.Deleted != nil {
+		r.options.Deleted(lost)
+	}
+	r.deletes = nil
 }
 
 // Call makes a call that settles messages, through any outage of the loop's cluster. A lost lock is no error: Call returns the
