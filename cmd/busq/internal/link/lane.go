@@ -1,0 +1,269 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/cmd/busq/internal/relay"
+)
+
+// A lane carries the messages under one pattern. Its methods are called by one relay loop.
+type lane struct {
+	*carrier
+	maxRun int
+	// lockedIn is the ledger's generation when the present lock began.
+	lockedIn int
+	// deleting has the id of each message whose delete is under way, by its receipt.
+	deleting map[string]string
+	// fullStreams has the streams that the target has had no room for lately.
+	fullStreams map[string]*fullStream
+}
+
+// ready is called before each lock.
+func (l *lane) ready() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lockedIn = l.generation
+	return l.ledger != nil
+}
+
+// deleted forgets the messages of the last run, except those whose receipts were lost. A later run finds those again.
+func (l *lane) deleted(lost []string) {
+	for _, receipt := range lost {
+		delete(l.deleting, receipt)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, id := range l.deleting {
+		if l.ledger != nil {
+			l.ledger.forget(id)
+		}
+	}
+	l.deleting = nil
+}
+
+// A crossing is one run on its way to the target.
+type crossing struct {
+	*lane
+	relay.Run
+	outcomes []relay.Outcome
+	// pending has the messages that are still to be pushed, in order.
+	pending []parcel
+	// limit is the most messages in the next push. It is halved to find a message that the target refuses.
+	limit int
+	// unsaved means that the ledger has changed in a way that must be stored before the run is settled.
+	unsaved bool
+	// asked has the positions of the requests that the target has.
+	asked []int
+	// refused has the streams that the target has no room for, each with the positions of its messages that are left.
+	refused map[string][]int
+	// stored counts the messages that have been stored of each stream that was full.
+	stored map[string]int
+}
+
+// A parcel is a message with the push that stores it.
+type parcel struct {
+	*client.Message
+	position int
+	draft    client.Draft
+}
+
+// deliver stores a run at the target. A message for which nothing else is decided is given back at once, with no attempt spent.
+func (l *lane) deliver(ctx context.Context, run relay.Run) []relay.Outcome {
+	x := &crossing{
+		lane:     l,
+		Run:      run,
+		outcomes: slices.Repeat([]relay.Outcome{relay.Wait(0, "")}, len(run.Messages)),
+		limit:    len(run.Messages),
+		refused:  map[string][]int{},
+		stored:   map[string]int{},
+	}
+	l.deleting = make(map[string]string, len(run.Messages))
+	l.mu.Lock()
+	if l.ledger != nil && l.lockedIn == l.generation {
+		x.cross(ctx)
+	}
+	l.mu.Unlock()
+	x.detachRequests(ctx)
+	return x.outcomes
+}
+
+// cross decides the outcomes. The caller holds mu.
+func (x *crossing) cross(ctx context.Context) {
+	for i := range x.Messages {
+		x.sort(i)
+	}
+	for len(x.pending) > 0 && x.ledger != nil {
+		x.pushNext(ctx)
+	}
+	if x.ledger == nil {
+		x.asked = nil // Their receipts may be missing from the stored ledger, so they are left to lapse.
+		return
+	}
+	setAside := x.planWaits()
+	if x.unsaved {
+		if _, err := x.store(ctx, client.Batch{}); err != nil {
+			x.ledger = nil
+			x.asked = nil
+			return
+		}
+	}
+	for position, outcome := range setAside {
+		x.outcomes[position] = outcome
+	}
+}
+
+// sort decides what needs no call to the target, and makes any other message pending.
+func (x *crossing) sort(position int) {
+	m := &x.Messages[position]
+	if _, stored := x.ledger.Stored[m.ID]; stored {
+		x.ledger.Stored[m.ID] = m.Receipt
+		x.markDelivered(position)
+		return
+	}
+	if asked := x.ledger.Asked[m.ID]; asked != nil {
+		asked.Receipt = m.Receipt
+		asked.ReplyTo = m.ReplyTo
+		x.unsaved = true
+		x.markAsked(position)
+		return
+	}
+	if until, aside := x.asideUntil(m); aside {
+		x.outcomes[position] = relay.SetAside(until, reasonNoRoom)
+		return
+	}
+	draft, err := draftOf(m)
+	if err != nil {
+		x.outcomes[position] = relay.Dead(x.refusalReason(err))
+		return
+	}
+	x.pending = append(x.pending, parcel{Message: m, position: position, draft: draft})
+}
+
+func (x *crossing) refusalReason(err error) string {
+	return "refused by the " + x.target.name + " cluster: " + err.Error()
+}
+
+func (x *crossing) markDelivered(position int) {
+	m := &x.Messages[position]
+	x.outcomes[position] = relay.Delivered()
+	x.deleting[m.Receipt] = m.ID
+}
+
+func (x *crossing) markAsked(position int) {
+	x.outcomes[position] = relay.Kept()
+	x.asked = append(x.asked, position)
+	x.await(x.Messages[position].ID)
+}
+
+// pushNext pushes the first of the pending messages, as many as can go together.
+func (x *crossing) pushNext(ctx context.Context) {
+	// A message that has expired meanwhile is given back, and then expires at the source.
+	now := x.Now()
+	x.pending = slices.DeleteFunc(x.pending, func(p parcel) bool {
+		_, expired := timeLeft(p.Message, now)
+		return expired
+	})
+	if len(x.pending) == 0 {
+		return
+	}
+	batch := client.Batch{Requests: isRequest(x.pending[0].Message)}
+	parcels := x.pending[:x.nextLength()]
+	if len(parcels) == 0 {
+		x.refuseForNow(errLedgerFull)
+		return
+	}
+	batch.Messages = make([]client.Draft, len(parcels))
+	for i, p := range parcels {
+		batch.Messages[i] = p.draft
+		batch.Messages[i].Expiry, _ = timeLeft(p.Message, now)
+		if batch.Requests {
+			x.ledger.Asked[p.ID] = &request{Receipt: p.Receipt, ReplyTo: p.ReplyTo, Position: i}
+		} else {
+			x.ledger.Stored[p.ID] = p.Receipt
+		}
+	}
+	ids, err := x.store(ctx, batch)
+	switch {
+	case err == nil:
+		x.noteStored(parcels, ids)
+	case x.ledger != nil:
+		x.noteRefused(parcels, err)
+	case !errors.Is(err, client.ErrChanged) && !errors.Is(err, client.ErrUnavailable):
+		// They may have been stored. If so, the ledger has their receipts, which a release would make useless.
+		for _, p := range parcels {
+			x.outcomes[p.position] = relay.Kept()
+		}
+	}
+}
+
+var errLedgerFull = errors.New("the link has as many messages under way as it can hold")
+
+// nextLength returns how many of the pending messages go in the next push. Requests go apart from other messages. A stream
+// that was full is tried with one message first, so that a long wait costs little.
+func (x *crossing) nextLength() int {
+	first := x.pending[0].Message
+	longest := min(len(x.pending), x.limit, x.ledger.room(isRequest(first)))
+	if longest <= 0 {
+		return 0
+	}
+	if x.isUntried(first) {
+		return 1
+	}
+	length := 1
+	for length < longest && isRequest(x.pending[length].Message) == isRequest(first) && !x.isUntried(x.pending[length].Message) {
+		length++
+	}
+	return length
+}
+
+func (x *crossing) noteStored(parcels []parcel, ids []string) {
+	x.unsaved = false
+	for i, p := range parcels {
+		if len(x.fullStreams) > 0 {
+			x.stored[streamOf(p.Message)]++
+		}
+		if asked := x.ledger.Asked[p.ID]; asked != nil {
+			asked.TargetID = ids[i]
+			asked.Position = 0
+			x.markAsked(p.position)
+		} else {
+			x.markDelivered(p.position)
+		}
+	}
+	x.pending = x.pending[len(parcels):]
+	x.limit = min(2*x.limit, client.MaxBatch)
+}
+
+// noteRefused acts on a refusal. A batch is refused whole, so it is halved until one message is refused alone.
+func (x *crossing) noteRefused(parcels []parcel, err error) {
+	for _, p := range parcels {
+		x.ledger.forget(p.ID)
+	}
+	kind := refusalOf(err)
+	first := parcels[0]
+	sameSubject := func(p parcel) bool { return p.draft.Subject == first.draft.Subject }
+	oneSubject := !slices.ContainsFunc(parcels, func(p parcel) bool { return !sameSubject(p) })
+	switch {
+	case kind == subjectForGood && oneSubject:
+		x.pending = slices.DeleteFunc(x.pending, func(p parcel) bool {
+			if sameSubject(p) {
+				x.outcomes[p.position] = relay.Dead(x.refusalReason(err))
+			}
+			return sameSubject(p)
+		})
+		x.limit = client.MaxBatch
+	case len(parcels) > 1:
+		x.limit = len(parcels) / 2
+	case kind == messageForGood:
+		x.outcomes[first.position] = relay.Dead(x.refusalReason(err))
+		x.pending = x.pending[1:]
+	case kind == allForNow:
+		x.refuseAllForNow(err)
+	default:
+		x.refuseForNow(err)
+		x.limit = client.MaxBatch
+	}
+}
