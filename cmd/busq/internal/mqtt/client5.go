@@ -1,12 +1,14 @@
 package mqtt
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -39,6 +41,27 @@ type heldSession struct{ *state.State }
 
 func (heldSession) Ack(*packets.Publish) error { return nil }
 
+// A packetSocket sends each packet in one write. Paho writes a packet in several pieces while it holds the socket's lock,
+// and each piece would cost a system call and a TCP segment.
+type packetSocket struct {
+	net.Conn
+	mutex  sync.Mutex
+	writer *bufio.Writer
+	// lost is told of a failed write, which Unlock cannot return.
+	lost func(error)
+}
+
+func (s *packetSocket) Lock() { s.mutex.Lock() }
+
+func (s *packetSocket) Write(piece []byte) (int, error) { return s.writer.Write(piece) }
+
+func (s *packetSocket) Unlock() {
+	defer s.mutex.Unlock()
+	if err := s.writer.Flush(); err != nil {
+		s.lost(err)
+	}
+}
+
 // A client5 speaks MQTT 5.
 type client5 struct {
 	paho       *paho.Client
@@ -50,7 +73,8 @@ type client5 struct {
 }
 
 func start5(ctx context.Context, c *connection, broker Broker, options sessionOptions) error {
-	client := &client5{session: state.NewInMemory(), socket: packets.NewThreadSafeConn(c.socket), connection: c}
+	socket := &packetSocket{Conn: c.socket, writer: bufio.NewWriter(c.socket), lost: c.lost}
+	client := &client5{session: state.NewInMemory(), socket: socket, connection: c}
 	receive := func(received paho.PublishReceived) (bool, error) {
 		if options.inbox != nil {
 			options.inbox.add(client.publicationOf(received.Packet))

@@ -3,6 +3,7 @@ package mqtt
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -120,8 +121,13 @@ func (in *inbound) listen(ctx context.Context) error {
 	} else {
 		in.flow.Log.Warn("began a new session; the broker has kept no earlier messages for it", details...)
 	}
+	subscribedAt := time.Now()
 	<-ctx.Done()
-	return context.Cause(ctx)
+	err = context.Cause(ctx)
+	if errors.Is(err, errBrokerClosed) && time.Since(subscribedAt) < answerTimeout {
+		return fmt.Errorf("%w; if this repeats, another client has the same id, so give this bridge its own --client-id", err)
+	}
+	return err
 }
 
 // pushUntil pushes and acknowledges batches until ctx ends. finishing is the context for the batch in hand.
