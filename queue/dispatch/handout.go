@@ -29,7 +29,8 @@ func (p *plan) expect(project string, arrival state.Arrival) {
 	}
 	supply := p.supply(name)
 	ready := supply.Ready.Total()
-	supply.Average = (supply.Average*ready + arrival.Bytes) / (ready + arrival.Count)
+	readyBytes := int64(supply.Average) * int64(ready)
+	supply.Average = int((readyBytes + int64(arrival.Bytes)) / int64(ready+arrival.Count))
 	supply.Largest = max(supply.Largest, arrival.Largest)
 	supply.Ready[arrival.Priority] += arrival.Count
 	p.noteAvailable(name, supply.Ready.Top())
@@ -158,9 +159,9 @@ func (p *plan) fitToMemory(h *handOut) bool {
 	// The state machine splits the bytes evenly among the queues, so each needs as many as the queue that gives most.
 	shares := p.shares(h, c.Max)
 	h.least = max(h.least, min(average, p.supply(l.queue(h.picks[0].subject)).Average))
-	h.most = max(h.least, min(len(shares)*slices.Max(shares)*largest, state.MaxAnswerBytes))
+	h.most = max(h.least, answerBytes(len(shares)*slices.Max(shares), largest))
 	if c.Declared || c.Run { // These may give several of an entity's messages, and the supply counts only the first.
-		h.most = max(h.most, min(c.Max*largest, state.MaxAnswerBytes))
+		h.most = max(h.most, answerBytes(c.Max, largest))
 	}
 	bytes := c.Memory.Available(l.holder(), h.least, h.most)
 	if bytes == 0 {
@@ -177,8 +178,13 @@ func (p *plan) fitToMemory(h *handOut) bool {
 	if c.Run {
 		likely = max(likely, min(c.Max, waiting))
 	}
-	h.work += len(h.picks) + state.HandOutWork(likely, min(bytes, likely*average))
+	h.work += len(h.picks) + state.HandOutWork(likely, min(bytes, answerBytes(likely, average)))
 	return true
+}
+
+// answerBytes returns the size of an answer of that many messages, up to the limit. The product may not fit a 32-bit int.
+func answerBytes(messages, bytesEach int) int {
+	return int(min(int64(messages)*int64(bytesEach), state.MaxAnswerBytes))
 }
 
 func (p *plan) suppliesOf(h *handOut) []*state.Supply {

@@ -35,7 +35,7 @@ func (n *intake) applyRouting() bool {
 	messages := n.drafts
 	var rules Rules
 	var bindings []*Binding
-	storedBytes := 0
+	var storedBytes int64 // With thousands of copies, this may not fit a 32-bit int.
 	for i := range messages {
 		message := &messages[i]
 		follows := i > 0 && message.Subject == messages[i-1].Subject
@@ -68,7 +68,7 @@ func (n *intake) applyRouting() bool {
 		}
 		if !n.hasCopies {
 			*message = original
-			storedBytes += original.size()
+			storedBytes += int64(original.size())
 			continue
 		}
 		before := len(n.drafts)
@@ -81,7 +81,7 @@ func (n *intake) applyRouting() bool {
 				return false
 			}
 		}
-		storedBytes += (len(n.drafts) - before) * message.size()
+		storedBytes += int64(len(n.drafts)-before) * int64(message.size())
 		if len(n.drafts)+len(n.skips) > maxStoredMessages || storedBytes > maxStoredBytes {
 			n.refuse(problem.CodeTooLarge, "with their copies these are more than %d messages or %d MiB; push fewer at a time",
 				maxStoredMessages, maxStoredBytes>>20)

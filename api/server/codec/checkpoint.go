@@ -2,6 +2,7 @@ package codec
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/busq/busq/queue/state"
 )
@@ -19,7 +20,11 @@ func CheckpointField(r *Reader, field string, write *state.SetCheckpoint) {
 	case "name":
 		write.Name = r.Text()
 	case "version":
-		write.Version = uint64(r.Number(0, math.MaxInt))
+		version, err := strconv.ParseUint(string(r.Value()), 10, 63)
+		if err != nil {
+			r.Reject("must be a whole number from 0 to %d", int64(math.MaxInt64))
+		}
+		write.Version = version
 	case "value":
 		write.Value = r.Payload()
 	}

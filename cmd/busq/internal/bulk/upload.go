@@ -108,7 +108,7 @@ func (u *upload[Draft]) store(ctx context.Context, drafts []Draft, lines []int) 
 		return err
 	}
 	if u.Key == "" {
-		u.maxBytes = min(u.maxBytes, u.bytes*half/len(u.batch))
+		u.maxBytes = min(u.maxBytes, u.bytes/len(u.batch)*half)
 	}
 	if err := u.store(ctx, drafts[:half], lines[:half]); err != nil {
 		return err
