@@ -20,7 +20,7 @@ func (a *audit) act(calls int) {
 		a.push, a.push, a.push, a.push, a.sendThroughSQS, a.sendThroughSQS,
 		a.handOut, a.handOut, a.handOut, a.settle, a.settle, a.settle, a.wait, a.wait,
 		a.bind, a.setPolicy, a.declare, a.remove, a.redrive, a.move, a.move, a.moveTask, a.exportAndImport, a.burst,
-		a.cancel, a.cancel, a.extend, a.extend,
+		a.cancel, a.cancel, a.extend, a.extend, a.pushKin, a.pushKin, a.pushKin, a.pushKin,
 	}
 	for range calls {
 		choose(a, actions...)(choose(a, modelSubjects...))
@@ -40,7 +40,7 @@ func (a *audit) payload(mayBeLarge bool) []byte {
 	return payload
 }
 
-func (a *audit) push(subject string) {
+func (a *audit) someDraft(subject string) Draft {
 	draft := Draft{
 		Subject: subject,
 		Content: Content{Payload: a.payload(false)},
@@ -52,6 +52,11 @@ func (a *audit) push(subject string) {
 	if draft.Entity != "" {
 		draft.IfWaiting = choose(a, Add, Add, Keep, Replace)
 	}
+	return draft
+}
+
+func (a *audit) push(subject string) {
+	draft := a.someDraft(subject)
 	a.checkPush(&Push{Messages: []Draft{draft}, Request: draft.IfWaiting != Keep && choose(a, false, false, false, true)})
 }
 
@@ -105,13 +110,15 @@ func (a *audit) checkPush(push *Push) {
 	}
 	replaces := func(m *audited) bool { return names(m) && (draft.IfWaiting == Replace || a.rules(m.Subject).Retain) }
 
-	if refusal := a.do(push).Refusal; refusal != nil {
+	result := a.do(push)
+	if refusal := result.Refusal; refusal != nil {
 		if code(refusal) == "too_large" {
 			a.report(notCarried, Message{Subject: draft.Subject, Payload: draft.Payload})
 		}
 		a.judge(a.observe(), nil)
 		return
 	}
+	a.noteKin(draft.Kinship, result)
 	for _, m := range a.stored {
 		if m.State == Locked && replaces(m) {
 			m.replacedWhileLocked = true

@@ -41,6 +41,7 @@ func (a *audit) cancel(subject string) {
 	}
 	a.do(&Cancel{ID: target.ID})
 	a.cancelled[target.ID] = target.Message
+	a.noteCancelledBelow(target.Message)
 	a.judge(a.observe(), nil)
 }
 
@@ -77,7 +78,9 @@ func (a *audit) checkStored(before, now Message) {
 	if now.RunUntil != 0 && now.LockedUntil > now.RunUntil || sameAttempt && now.RunUntil != before.RunUntil {
 		a.report(ranTooLong, now)
 	}
-	shown := func(m Message) string { return fmt.Sprint(m.State, m.Attempts, m.Progress, m.Reason, m.Cancelling) }
+	shown := func(m Message) string {
+		return fmt.Sprint(m.State, m.Attempts, m.Progress, m.Reason, m.Cancelling, m.Children)
+	}
 	if before.ID != "" && shown(before) != shown(now) && !a.woke(now.ID) {
 		a.report(changedUnseen, now)
 	}

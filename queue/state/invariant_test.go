@@ -85,6 +85,8 @@ type audit struct {
 	bindings map[string]string
 	// cancelled has each message that was cancelled, as it was then, by id.
 	cancelled map[string]Message
+	// kin has each parent and child that was ever pushed, under every id that it has had.
+	kin map[string]*auditedKin
 	// breaches has the first example of each breach.
 	breaches map[breach]string
 }
@@ -107,6 +109,7 @@ func newAudit(t *testing.T, seed uint64, format int) *audit {
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		stored:    map[string]*audited{},
 		bindings:  map[string]string{},
+		kin:       map[string]*auditedKin{},
 		breaches:  map[breach]string{},
 		cancelled: map[string]Message{},
 	}
@@ -192,6 +195,7 @@ func (a *audit) observe() change {
 	for _, m := range c.ended {
 		a.checkEnded(m.Message)
 	}
+	a.checkTrees(c)
 	a.effects = nil
 	return c
 }

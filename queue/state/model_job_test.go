@@ -107,7 +107,13 @@ func (c *comparison) cancel() {
 	if receipts, _ := c.someReceipts(pick(c, 1, 1, 0)); len(receipts) > 0 {
 		message = receipts[0].message
 	}
+	if parent := c.someParent(); parent != nil && pick(c, true, false) {
+		message = parent
+	}
 	wasStored := message.state != 0
+	if wasStored {
+		c.model.cancelBelow(message)
+	}
 	message.cancel()
 	answer := c.do(&Cancel{ID: message.id}).Status
 	c.equal("the cancel found its message", answer != nil, wasStored)

@@ -66,7 +66,7 @@ func (m *model) moveOne(call *Move, message *modelMessage) *modelMessage {
 	if m.retains(call.To) {
 		next.entity = cmp.Or(next.entity, defaultEntity)
 	}
-	if message.state == Delayed {
+	if message.state == Delayed && !(message.waiting && call.Keep) {
 		next.state = Delayed
 		next.until = message.until
 		next.retry = message.retry
@@ -83,6 +83,7 @@ func (m *model) moveOne(call *Move, message *modelMessage) *modelMessage {
 		message.revive()
 	}
 	next.first = cmp.Or(message.first, message)
+	next.modelKin = message.modelKin
 	next.request = message.request
 	next.asking = message.asking
 	next.reason = message.reason

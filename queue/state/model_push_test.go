@@ -59,6 +59,8 @@ type modelPush struct {
 	grown, replacing map[string]bool
 	// replacedScopes has the origins that the push has replaced in each entity. An empty origin is the whole entity.
 	replacedScopes map[modelEntity][]string
+	// parents has the parent of each child that the push has, once that parent is stored.
+	parents map[*Kinship]*modelMessage
 	// codes has the code of each rule that the push breaks.
 	codes []string
 }
@@ -74,6 +76,7 @@ func (m *model) push(push *Push, finish []modelReceipt) (answers [][]modelAnswer
 		replacing:      map[string]bool{},
 		replacedScopes: map[modelEntity][]string{},
 	}
+	p.findParents()
 	undo := m.checkpoint()
 	bytes := m.bytes()
 	depths := map[string]int64{}
@@ -145,6 +148,7 @@ func (p *modelPush) withCopies(draft Draft) (drafts []Draft) {
 			copied := draft
 			copied.Subject = name
 			copied.Origin = draft.Subject
+			copied.Kinship = nil
 			copied.optional = binding.Skip
 			drafts = append(drafts, copied)
 		}
@@ -241,6 +245,7 @@ func (p *modelPush) newMessage(draft Draft) *modelMessage {
 		message.state = Delayed
 		message.until = p.now + draft.Delay.Milliseconds()
 	}
+	p.joinTree(message, draft)
 	if past := draft.Past; past != nil {
 		message.newestAt = 0
 		message.retry = past.Retrying

@@ -86,6 +86,7 @@ type modelMessage struct {
 	newestAt int64
 	// replaced means that the message will not come back from its lock.
 	replaced bool
+	modelKin
 	// first is the message as it was in its first queue, if it has been moved.
 	first *modelMessage
 }
@@ -221,7 +222,7 @@ func (m *model) settleTime() {
 		if message.state == Locked && message.until <= m.now {
 			m.lapse(message)
 		}
-		if message.state == Delayed && message.until <= m.now {
+		if message.state == Delayed && !message.waiting && message.until <= m.now {
 			if !message.retry {
 				message.newestAt = message.pushedAt
 				m.noteNewest(message)
@@ -236,6 +237,9 @@ func (m *model) settleTime() {
 		} else {
 			message.become(0, "expired")
 		}
+	}
+	if m.endWaits() {
+		m.settleTime()
 	}
 	for entity := range m.newest {
 		if len(m.of(entity.subject, entity.name, AnyState)) == 0 {

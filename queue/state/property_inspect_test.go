@@ -11,6 +11,7 @@ import (
 
 // inspect compares everything that can be read about the queues.
 func (c *comparison) inspect() {
+	c.inspectChildren()
 	var totals Counts
 	var offering []string
 	var withPriority [Priorities][]string // at zero, every queue that has an eligible message
@@ -70,13 +71,13 @@ func (c *comparison) inspectMessages(subject string) {
 	for _, m := range c.peekInPages(subject, entity, states, pick(c, 1000, 50)) {
 		got = append(got, fmt.Sprintln(m.ID, string(m.Payload), m.State, m.Attempts, max(m.LockedUntil, m.ReadyAt), m.ExpiresAt,
 			m.Reason, m.Entity, m.Priority, m.Origin, m.By, m.FirstID, m.PushedAt, m.Retrying, m.BeenDead,
-			m.Own, string(m.Progress), m.Cancelling))
+			m.Own, string(m.Progress), m.Cancelling, describeKin(m)))
 	}
 	for _, m := range c.model.of(subject, entity, states) {
 		first := cmp.Or(m.first, new(modelMessage))
 		want = append(want, fmt.Sprintln(m.id, m.payload, m.state, m.attempts, m.until, m.expiresAt,
 			m.reason, m.publicEntity().name, m.priority, m.origin, m.by, first.id, m.pushedAt, m.retry, m.beenDead && m.state != Dead,
-			m.own, m.progress, m.cancelled))
+			m.own, m.progress, m.cancelled, c.model.describeKin(m)))
 	}
 	c.equal("peek at "+subject, got, want)
 	c.equal("ids sort in push order", slices.IsSorted(got), true)

@@ -41,6 +41,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 		c := &comparison{t: t, rig: newRig(t), model: newModel()}
 		c.sharesEntries = pick(c, false, false, true)
 		c.withRanks = pick(c, true, true, false)
+		c.withTrees = pick(c, true, false)
 		c.withRouting = pick(c, true, false)
 		c.withJobs = pick(c, true, true, false)
 		if c.withRouting {
@@ -53,12 +54,13 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 			"settle": c.settle, "settle again": c.settle, "advance": c.advance, "remove": c.remove, "purge": c.purge,
 			"redrive": c.redrive, "reply": c.reply, "policy": c.policy, "restart": c.restart, "inspect": c.inspect,
 			"bind": c.bind, "move": c.move, "export and import": c.exportAndImport, "burst": c.burst,
+			"push a tree": c.pushTree, "push a tree again": c.pushTree, "work off children": c.workOffChildren,
 			"cancel": c.cancel, "watch": c.watch,
 		} {
 			actions[name] = func(t *rapid.T) {
 				c.t = t
 				action()
-				c.model.settleTime()
+				c.settleTime()
 			}
 		}
 		t.Repeat(actions)
@@ -80,6 +82,8 @@ type comparison struct {
 	withRanks, withRouting bool
 	// withJobs turns on messages' own rules, max_run, progress and cancels.
 	withJobs bool
+	// withTrees turns on parents and children.
+	withTrees bool
 	// cursor is how far learnIDs has read the history feed.
 	cursor string
 	// overdue counts the deadlines that have passed since the last tick.
@@ -155,8 +159,8 @@ func (c *comparison) burst() {
 	plain := func() { pushOne(Draft{}) }
 	other := func() { pushOne(c.someDraft(false)) }
 	for range 5 {
-		pick(c, plain, plain, plain, other, other, c.push, c.handOut, c.settle, c.cancel)()
-		c.model.settleTime()
+		pick(c, plain, plain, plain, other, other, c.push, c.handOut, c.settle, c.cancel, c.pushTree)()
+		c.settleTime()
 	}
 }
 
@@ -285,11 +289,14 @@ func (c *comparison) learnIDs(r *rig, messages []*modelMessage) {
 }
 
 func (c *comparison) handOut() {
-	call := &HandOut{
+	c.compareHandOut(&HandOut{
 		Subjects: rapid.Permutation(modelSubjects).Draw(c.t, "")[:pick(c, 1, 2, 3)],
 		Max:      pick(c, 1, 2, 5, 130),
 		Lease:    c.seconds(2, 0, 4, 60),
-	}
+	})
+}
+
+func (c *comparison) compareHandOut(call *HandOut) {
 	result := c.do(call)
 	got := map[string][]Message{}
 	for _, message := range result.Messages {
@@ -326,6 +333,7 @@ func (c *comparison) handOut() {
 			c.equal("handed out",
 				[]any{message.ID, string(message.Payload), message.Attempts, message.LockedUntil, message.ReplyTo != ""},
 				[]any{want.id, want.payload, want.attempts, want.until, asking && call.Lease > 0})
+			c.equal("kin handed out", describeKin(message), c.model.describeKin(want))
 			c.equal("progress handed out", string(message.Progress), want.progress)
 			c.equal("run_until", call.Lease == 0 || message.RunUntil == want.runUntil, true)
 			if call.Lease > 0 {

@@ -189,7 +189,9 @@ func (r *rig) importDraft(message Message, to string) Draft {
 		Priority: uint8(message.Priority),
 		Past:     &Past{ExpiresAt: message.ExpiresAt, Dead: message.State == Dead, Reason: message.Reason},
 	}
-	if message.State == Delayed {
+	if waitsForChildren(message) {
+		draft.Past.Dead = true
+	} else if message.State == Delayed {
 		draft.Delay = time.Duration(message.ReadyAt-r.now) * time.Millisecond
 	}
 	if r.format >= 3 {

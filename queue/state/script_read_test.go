@@ -67,10 +67,25 @@ func (s *script) status() {
 	if len(status.Progress) > 0 {
 		line += fmt.Sprintf(", progress %s", status.Progress)
 	}
+	if counts := status.Children; counts != nil {
+		line += fmt.Sprintf(", %d children, %d done, %d failed", counts.Total, counts.Done, counts.Failed)
+	}
 	if len(status.Result) > 0 {
 		line += fmt.Sprintf(", result %s", status.Result)
 	}
 	s.say("%s", strings.TrimSuffix(line+": "+status.Reason, ": "))
+}
+
+func (s *script) children() {
+	var page Page
+	var refusal *problem.Refusal
+	s.read(func(v *View) {
+		page, refusal = v.Children(s.ids[s.words[0]], "", 100, s.limit("send"), s.limit("receive"))
+	})
+	s.refused(refusal)
+	for _, m := range page.Messages {
+		s.say("%s %s in %s", m.Payload, m.State, m.Subject)
+	}
 }
 
 func (s *script) watch() {

@@ -49,6 +49,7 @@ func (s *script) verbs() map[string]func() {
 		"extend":   func() { s.settle(Extend) },
 		"release":  func() { s.settle(Release) },
 		"cancel":   s.cancel,
+		"children": s.children,
 		"status":   s.status,
 		"watch":    s.watch,
 		"remove":   s.remove,
@@ -179,7 +180,7 @@ func (s *script) named(ids []string) string {
 func (s *script) push() {
 	push := &Push{
 		Key: s.key(), Request: s.flag("request"), Import: s.flag("import"), Declared: uint64(s.number("version")),
-		Receive: s.limit("receive"),
+		Receive: s.limit("receive"), Send: s.limit("send"),
 	}
 	push.Fingerprint = crc64.Checksum([]byte(fmt.Sprint(s.words, s.options)), crc64.MakeTable(crc64.ISO))
 	if names := s.options["delete"]; names != "" {
@@ -223,6 +224,9 @@ func (s *script) draft(subject, payload string) Draft {
 		IfWaiting: map[string]IfWaiting{"keep": Keep, "replace": Replace}[s.options["if_waiting"]],
 	}
 	draft.Own = OwnRules{MaxAttempts: s.number("max_attempts"), RetryDelay: s.duration("retry_delay"), MaxRun: s.duration("max_run")}
+	if parent, children := s.options["parent"], s.number("children"); parent != "" || children > 0 {
+		draft.Kinship = &Kinship{Children: int(children), ParentID: cmp.Or(s.ids[parent], parent)}
+	}
 	if s.flag("dedup") {
 		draft.Dedup = []byte(payload[:1])
 	}
