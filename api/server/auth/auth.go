@@ -3,7 +3,7 @@
 //
 // A token's secret is never stored, logged or sent between nodes; only its hash
 // is, and after a rotation a copy that only that call's caller can decrypt.
-// A check reads memory and writes nothing. The secret contains the index of the
+// A check of a valid secret reads memory and writes nothing. The secret contains the index of the
 // log entry that made it, so a node that is behind waits for that entry
 // rather than refuse a new token. No token has more rights or a longer life than
 // the token that issued it, and revoking a token revokes all that it issued.
@@ -18,6 +18,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/busq/busq/api/wire"
 	"github.com/busq/busq/log/problem"
 	"github.com/busq/busq/raft"
@@ -31,6 +33,9 @@ const (
 	maxCatchUps = 1024
 	// catchUpTimeout is how long a check waits for an entry that the leader has.
 	catchUpTimeout = 5 * time.Second
+	// These bound the empty log entries that callers without a valid token can cause through one node.
+	confirmationsPerSecond = 1
+	confirmationBurst      = 100
 )
 
 var (
@@ -53,6 +58,8 @@ type Service struct {
 	root *Token
 	// catchUps has an element for each check that is waiting for the log.
 	catchUps chan struct{}
+	// confirmations limits how often a secret that is ahead of the leader makes that leader prove itself.
+	confirmations *rate.Limiter
 
 	// These calls are served by the leader.
 	issue    raft.Handler[command, outcome]
@@ -60,6 +67,7 @@ type Service struct {
 	rotate   raft.Handler[rotation, newSecret]
 	list     raft.Handler[listing, Page]
 	progress raft.Handler[progressQuery, uint64]
+	confirm  raft.Handler[progressQuery, uint64]
 	seal     raft.Handler[sealing, outcome]
 }
 
@@ -69,10 +77,11 @@ func New(node *raft.Node, adminTokens []string) *Service {
 	root := newIdentity(grant, node.Now)
 	root.proofs = []*Token{root.newProof(storedSecret{})}
 	s := &Service{
-		node:     node,
-		machine:  &machine{now: node.Now, flush: node.FlushState, adminHashes: hashAll(adminTokens)},
-		root:     root.newest(),
-		catchUps: make(chan struct{}, maxCatchUps),
+		node:          node,
+		machine:       &machine{now: node.Now, flush: node.FlushState, adminHashes: hashAll(adminTokens)},
+		root:          root.newest(),
+		catchUps:      make(chan struct{}, maxCatchUps),
+		confirmations: rate.NewLimiter(confirmationsPerSecond, confirmationBurst),
 	}
 	s.seal = raft.RouteSince(3, node, "auth.seal", s.serveSeal)
 	s.rotate = raft.RouteSince(3, node, "auth.rotate", s.serveRotate)
@@ -81,6 +90,10 @@ func New(node *raft.Node, adminTokens []string) *Service {
 	s.list = raft.Route(node, "auth.list", s.serveList)
 	s.progress = raft.Route(node, "auth.progress", func(context.Context, progressQuery, time.Duration) (uint64, error) {
 		return node.Applied(), nil
+	})
+	s.confirm = raft.RouteSince(3, node, "auth.confirm", func(ctx context.Context, _ progressQuery, _ time.Duration) (uint64, error) {
+		_, err := node.Barrier(ctx)
+		return node.Applied(), err
 	})
 	node.Register(raft.KindAuth, s.machine)
 	return s
@@ -140,6 +153,10 @@ func (s *Service) catchUp(ctx context.Context, index uint64) error {
 		return raft.ErrOverloaded
 	}
 	applied, err := s.progress(ctx, progressQuery{}, 0)
+	if err == nil && applied < index && s.node.Format() >= 3 && s.confirmations.Allow() {
+		// A leader that has been deposed, and does not know it yet, must not make a new secret look wrong.
+		applied, err = s.confirm(ctx, progressQuery{}, 0)
+	}
 	if err == nil && applied < index {
 		return errUnknown
 	}

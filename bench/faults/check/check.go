@@ -91,6 +91,7 @@ type Message struct {
 	Name, ID, State, Entity string
 	Priority                int
 	Origin, FirstID, Reason string
+	By                      string
 }
 
 // positions gives each message's place in the queue. It fails if a message is there twice.

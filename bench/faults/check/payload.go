@@ -53,6 +53,6 @@ func Identify(m wire.Message) (Message, error) {
 	}
 	return Message{
 		Name: name, ID: m.ID, State: string(m.State), Entity: m.Entity, Priority: m.Priority,
-		Origin: m.Origin, FirstID: m.FirstID, Reason: m.Reason,
+		Origin: m.Origin, FirstID: m.FirstID, Reason: m.Reason, By: m.By,
 	}, nil
 }

@@ -80,6 +80,7 @@ var Features = []Kind{
 	{Name: "deaths", start: newDeaths},
 	{Name: "replacements", start: newReplacements},
 	{Name: "isolation", start: newIsolation},
+	{Name: "rotation", start: newRotation},
 }
 
 // A Lane is a few clients and their history.

@@ -42,6 +42,8 @@ type Request struct {
 	Key string
 	// Project is the project to act in. If it is empty, the token's own project is used.
 	Project string
+	// Token, if set, is sent in place of the client's.
+	Token string
 
 	// sqsAction and sqsKeys are set for a call to the SQS API.
 	sqsAction string
@@ -107,8 +109,8 @@ func (c *Client) Send(ctx context.Context, url string, r Request) (*http.Respons
 		r.sign(request, body)
 		return c.transport.RoundTrip(request)
 	}
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
+	if token := cmp.Or(r.Token, c.token); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	if r.Project != "" {
 		request.Header.Set(wire.HeaderProject, r.Project)
