@@ -89,7 +89,7 @@ func TestACallIsRepeatedWithAnotherTokenOnlyWhenThatIsSafe(t *testing.T) {
 					panic(http.ErrAbortHandler)
 				case stored:
 					w.WriteHeader(http.StatusCreated)
-					fmt.Fprint(w, `{"id":"m"}`)
+					fmt.Fprint(w, `{"id":"m","ids":["m"],"expires_at":null}`)
 				default:
 					w.WriteHeader(http.StatusUnauthorized)
 					fmt.Fprintf(w, `{"status":401,"code":"unauthorized","detail":"no","details":%s}`, answer)
