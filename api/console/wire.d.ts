@@ -5,6 +5,7 @@ import type * as wire from "../clients/js/src/wire.js";
 
 export type {
   Binding,
+  ChildCounts,
   Cluster,
   Consumer,
   Count,
@@ -15,9 +16,13 @@ export type {
   Events as History,
   Node as Member,
   Project,
+  QueueFigures,
+  QueueMinute,
+  QueueStats,
   Readiness,
   Role,
   RulesLeft,
+  StatsList,
   Subscription as Listener,
   Token,
 } from "../clients/js/src/wire.js";
@@ -44,6 +49,14 @@ export interface Content extends Pick<wire.BusMessage, "binary" | "meta" | "enti
 /** A message as a peek shows it. */
 export interface Message extends Content, Omit<wire.Message, "payload"> {
   state: State;
+  /** The progress as its JSON text. */
+  rawProgress?: string;
+}
+
+export interface Status extends wire.Status {
+  rawProgress?: string;
+  /** The result as its JSON text. */
+  raw?: string;
 }
 
 export interface Draft extends Content, Omit<wire.Draft, "payload"> {}

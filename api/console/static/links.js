@@ -16,7 +16,7 @@ export const links = {
   queues: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/queues", options),
   queue: (/** @type {string} */ subject, /** @type {{state?: string, entity?: string, reason?: string, after?: string}} */ options = {}) =>
     link(path`/queues/${subject}`, options),
-  message: (/** @type {string} */ id) => link(path`/messages/${id}`),
+  message: (/** @type {string} */ id, /** @type {{after?: string}} */ options = {}) => link(path`/messages/${id}`, options),
   entity: (/** @type {{entity?: string, pattern?: string, after?: string}} */ options) => link("/messages", options),
   dead: (/** @type {{pattern?: string, after?: string}} */ options = {}) => link("/dead", options),
   schedules: (/** @type {{name?: string, after?: string}} */ options = {}) => link("/schedules", options),

@@ -62,6 +62,16 @@ export const roleCan = (role, ability) => /** @type {string[]} */ (ABILITIES[abi
  */
 const clientOptions = (token, project) => ({ url: BASE_URL, token, project, retryForMs: 0 });
 
+/**
+ * @param {string} token
+ * @param {string} project
+ */
+const accessWith = (token, project) => ({
+  client: new Client(clientOptions(token, project)),
+  inProject: new Transport(clientOptions(token, project)),
+  withoutProject: new Transport(clientOptions(token, undefined)),
+});
+
 /** @param {File} file */
 const typeOf = (file) => file.type || "application/octet-stream";
 
@@ -70,8 +80,9 @@ export class Session extends EventTarget {
   #closing = new AbortController();
   /** Aborts at sign-out, and when the page is left. */
   closed = this.#closing.signal;
-  #inProject;
-  #withoutProject;
+  #access;
+  /** While its own token is being rotated, a refusal of the old secret does not end the session. */
+  #rotating = false;
   /** By call. They outlive a dialog, since a user who had no answer may well close it and start again. @type {Map<string, string>} */
   #keys = new Map();
 
@@ -83,15 +94,17 @@ export class Session extends EventTarget {
     super();
     this.who = who;
     this.project = (this.can("watch") && new URLSearchParams(location.search).get("project")) || who.project;
-    /** For the bus. */
-    this.client = new Client(clientOptions(token, this.project));
-    this.#inProject = new Transport(clientOptions(token, this.project));
-    this.#withoutProject = new Transport(clientOptions(token, undefined));
+    this.#access = accessWith(token, this.project);
     /** All that the token may receive from. */
     this.patterns = narrow(">", who.receive);
     this.confined = this.patterns[0] !== ">";
     /** Whether it is confined in sending or in receiving, and so may not see every schedule and binding. */
     this.limited = this.confined || !who.send.includes(">");
+  }
+
+  /** For the bus. */
+  get client() {
+    return this.#access.client;
   }
 
   static savedToken() {
@@ -161,7 +174,7 @@ export class Session extends EventTarget {
    */
   async #send({ method = "GET", path, query, headers, body, file, everyProject }, key, signal) {
     const content = file ? { headers: { ...headers, "Content-Type": typeOf(file) }, body: new Uint8Array(await file.arrayBuffer()) } : { headers, body };
-    const transport = everyProject ? this.#withoutProject : this.#inProject;
+    const transport = everyProject ? this.#access.withoutProject : this.#access.inProject;
     return this.watch(transport.call({ method, path, query, ...content, key, heldMs: WORK_MS, signal }));
   }
 
@@ -171,11 +184,30 @@ export class Session extends EventTarget {
    * @param {Promise<Answer>} call
    */
   async watch(call) {
+    const access = this.#access;
     try {
       return await call;
     } catch (error) {
-      if (codeOf(error) === "unauthorized") this.dispatchEvent(new Event("refused"));
+      if (codeOf(error) === "unauthorized" && access === this.#access && !this.#rotating) this.dispatchEvent(new Event("refused"));
       throw error;
+    }
+  }
+
+  /**
+   * Makes the call that rotates this session's own token, and goes on with the new secret.
+   * @param {Call} call
+   * @returns {Promise<{token: string}>}
+   */
+  async rotateOwnToken(call) {
+    this.#rotating = true;
+    try {
+      const rotated = await this.call(call);
+      this.closed.throwIfAborted();
+      sessionStorage.setItem(TOKEN_KEY, rotated.token);
+      this.#access = accessWith(rotated.token, this.project);
+      return rotated;
+    } finally {
+      this.#rotating = false;
     }
   }
 
@@ -200,8 +232,8 @@ export class Session extends EventTarget {
   close() {
     this.#closing.abort();
     void this.client.close();
-    this.#inProject.close();
-    this.#withoutProject.close();
+    this.#access.inProject.close();
+    this.#access.withoutProject.close();
   }
 }
 
@@ -215,6 +247,7 @@ export const codeOf = (error) => /** @type {string | undefined} */ (error?.code)
 const unless = (code) => (/** @type {unknown} */ error) => (codeOf(error) === code ? undefined : Promise.reject(error));
 
 export const unlessMissing = unless("not_found");
+export const unlessUpgrading = unless("upgrade_needed");
 export const unlessForbidden = unless("forbidden");
 
 /**

@@ -6,6 +6,7 @@ import "./seeing.js";
 import "./destroying.js";
 import "./forms.js";
 import "./jobs.js";
+import "./lifecycle.js";
 import "./schedules.js";
 import "./routing.js";
 import "./sqs.js";

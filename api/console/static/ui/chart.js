@@ -1,5 +1,6 @@
 // A line chart of the last minutes.
 
+/** @import { Child } from "./dom.js" */
 import { h, svg } from "./dom.js";
 import { compact, span } from "./format.js";
 
@@ -10,7 +11,7 @@ const MAX_WINDOW_MS = 300_000;
 const MAX_STEP_MS = 20_000;
 /** The legend gives no figure that is older than this. */
 const CURRENT_MS = 6000;
-const SIZE = 100;
+export const SIZE = 100;
 
 /**
  * @template {string} Name
@@ -32,7 +33,7 @@ export function record(samples, values) {
  * A round number, with a round half, that is not below the value.
  * @param {number} value
  */
-function ceiling(value) {
+export function ceiling(value) {
   const magnitude = 10 ** Math.floor(Math.log10(Math.max(value, 2)));
   return magnitude * ([1, 2, 4, 6, 8].find((step) => step * magnitude >= Math.max(value, 2)) ?? 10);
 }
@@ -63,19 +64,34 @@ export function chart(title, unit, samples, lines) {
     return svg("g", { "data-tone": tone }, svg("path.area", { d: areas.join("") }), svg("path.line", { d: traces.map((trace) => `M${trace}`).join("") }));
   });
 
+  return frame(title, unit, {
+    legend: lines.map(([label, tone, pick]) => [label, tone, last ? compact(pick(last.values)) : "–"]),
+    scale: [top, top / 2, 0].map(compact),
+    start: `${span(windowMs)} ago`,
+    shapes,
+  });
+}
+
+/**
+ * The card around a chart's shapes, which are drawn in a square of SIZE.
+ * @param {string} title
+ * @param {string} unit
+ * @param {{legend: [label: string, tone: string, value: string][], scale: string[], start: string, shapes: Child}} parts
+ *   `scale` labels the top, the middle and the bottom, and `start` the left edge
+ */
+export function frame(title, unit, { legend, scale, start, shapes }) {
   const grid = svg("path.grid", { d: [0, SIZE / 2, SIZE].map((y) => `M0,${y}H${SIZE}`).join("") });
-  const legend = lines.map(([label, tone, pick]) => h("li", { "data-tone": tone }, label, h("strong", last ? compact(pick(last.values)) : "–")));
   return h(
     "section.card.chart",
     { "aria-label": title },
     h("header", h("h2", title), h("span.muted", unit)),
-    h("ul.legend", legend),
+    h("ul.legend", legend.map(([label, tone, value]) => h("li", { "data-tone": tone }, label, h("strong", value)))),
     h(
       "div.plot",
       { "aria-hidden": "true" },
-      h("div.y", [top, top / 2, 0].map((value) => h("span", compact(value)))),
+      h("div.y", scale.map((label) => h("span", label))),
       svg("svg", { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none" }, grid, shapes),
-      h("div.x", h("span", `${span(windowMs)} ago`), h("span", "now")),
+      h("div.x", h("span", start), h("span", "now")),
     ),
   );
 }

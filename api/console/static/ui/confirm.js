@@ -34,6 +34,7 @@ import { button, problem, table, warning } from "./parts.js";
  * @typedef {object} Confirmation
  * @property {string} title
  * @property {string} verb
+ * @property {string} [dismiss] the label of the button that does nothing, for when "Cancel" would be taken for the verb
  * @property {boolean} [destroys] true if left out
  * @property {(get: Get, values: Values) => Promise<Seen>} look
  * @property {string[]} [looksAgainOn] the fields whose values `look` depends on
@@ -67,9 +68,9 @@ const callsOf = (parts) => parts.flatMap((part) => ("call" in part ? part.call :
  * @param {Session} session
  * @param {Confirmation<Seen>} confirmation
  */
-export function askToConfirm(session, { title, verb, destroys = true, look, looksAgainOn = [], fields, explain, parts, outgrown, total, done }) {
+export function askToConfirm(session, { title, verb, dismiss = "Cancel", destroys = true, look, looksAgainOn = [], fields, explain, parts, outgrown, total, done }) {
   const dialog = new Dialog(title);
-  const cancel = () => button("Cancel", dialog.close);
+  const cancel = () => button(dismiss, dialog.close);
   const termsOf = (/** @type {Values} */ values) => JSON.stringify(looksAgainOn.map((name) => values[name] ?? ""));
   /** @type {Get} */
   const get = (call) => (dialog.isOpen ? session.call(call) : Promise.reject(new Error("The dialog was closed.")));

@@ -10,8 +10,9 @@ export const compact = (value) => brief.format(value < 10 ? Math.round(value * 1
 /**
  * @param {number} value
  * @param {string} noun
+ * @param {string} [nouns]
  */
-export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const plural = (value, noun, nouns = `${noun}s`) => `${count(value)} ${value === 1 ? noun : nouns}`;
 
 /** @param {string[]} items */
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);
@@ -58,6 +59,23 @@ export function span(milliseconds) {
   if (minutes === 0) return `${seconds}s`;
   if (hours === 0) return `${minutes}m ${seconds % 60}s`;
   return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
+}
+
+const TIME_UNITS = /** @type {const} */ ([["d", 86_400_000], ["h", 3_600_000], ["m", 60_000], ["s", 1000], ["ms", 1]]);
+
+/**
+ * The largest unit of which a time has at least one, and that unit's milliseconds.
+ * @param {number} milliseconds
+ */
+export const timeUnit = (milliseconds) => TIME_UNITS.find(([, size]) => milliseconds >= size) ?? TIME_UNITS[4];
+
+/**
+ * A measured time, to two or three digits.
+ * @param {number} milliseconds
+ */
+export function roughSpan(milliseconds) {
+  const [name, size] = timeUnit(milliseconds);
+  return compact(milliseconds / size) + name;
 }
 
 /** Below this, a difference between two clocks cannot be told from the time that an answer took. */

@@ -51,6 +51,19 @@ function standing(consumer) {
   return isActive(consumer) ? [badge("just called"), " ", h("span.muted", when(lastSeen))] : badge(`silent for ${age(String(lastSeen))}`, "warn");
 }
 
+/** `busq link NAME` gives its locks this prefix and its name as their consumer. */
+const LINK_PREFIX = "link.";
+
+/**
+ * A consumer chooses its own name, so its token's is shown too.
+ * @param {Consumer} consumer
+ */
+function nameOf({ name, by }) {
+  if (!name) return h("strong", by);
+  const own = name.startsWith(LINK_PREFIX) ? ["Link ", h("strong", name.slice(LINK_PREFIX.length))] : h("strong", name);
+  return [own, h("span.muted", ` (token ${by})`)];
+}
+
 /**
  * Those that are active come first.
  * @param {Consumer[]} consumers
@@ -58,4 +71,4 @@ function standing(consumer) {
 export const consumerLines = (consumers) =>
   consumers
     .toSorted((a, b) => Number(isActive(b)) - Number(isActive(a)))
-    .map((consumer) => [h("strong", consumer.by), h("span.muted", " on "), h("code", consumer.pattern), " ", standing(consumer)]);
+    .map((consumer) => [nameOf(consumer), h("span.muted", " on "), h("code", consumer.pattern), " ", standing(consumer)]);

@@ -1,6 +1,6 @@
 // What can be done to chosen messages. Each is a call of its own, so that the report can say what became of each.
 
-/** @import { Message } from "../../wire.js" */
+/** @import { Message, Status } from "../../wire.js" */
 /** @import { Get, Session } from "../session.js" */
 /** @import { Outcome, Part, Step } from "../ui/confirm.js" */
 /** @import { Child } from "../ui/dom.js" */
@@ -12,6 +12,7 @@ import { h } from "../ui/dom.js";
 import { list, plural } from "../ui/format.js";
 import { badge, table, warning } from "../ui/parts.js";
 import { preview } from "../ui/payload.js";
+import { stateBadge } from "./job-status.js";
 import { EXPIRED_FIELD, REDRIVE_MEANS, isExpired, redriveCall } from "./redrive.js";
 
 /**
@@ -61,7 +62,7 @@ function explainChoice(session, chosen, verb, touched) {
   const queues = list([...new Set(chosen.map(({ subject }) => subject))]);
   const rows = table(chosen, ({ id }) => id, [
     ["Id", ({ id }) => h("span.mono.id", id)],
-    ["State now", ({ now }) => [now ? badge(now.state, now.state) : badge("gone"), isExpired(now) && badge("expired")]],
+    ["State now", ({ now }) => [now ? stateBadge(now) : badge("gone"), isExpired(now) && badge("expired")]],
     ["Payload", preview, "wide"],
   ]);
   return [
@@ -87,6 +88,7 @@ export function askToDelete(session, messages, done) {
     explain: (chosen, values) => [
       explainChoice(session, chosen, "deletes", chosen.filter((message) => !whyNot(message, values)).length),
       values.force && warning("Workers are not stopped: one that holds a lock may still do its work."),
+      chosen.some(({ now }) => now?.children) && warning("Deleting a parent does not stop its children. To stop them too, cancel it from its page."),
       h("p", "It cannot be undone."),
     ],
     parts: (chosen, values) =>
@@ -123,6 +125,47 @@ export function askToRedrive(session, messages, done) {
           outcome: ({ redriven, expired }) => (redriven > 0 ? { text: "redriven", tone: "good" } : expired > 0 ? EXPIRED : CHANGED),
         }),
       ),
+    done,
+  });
+}
+
+/**
+ * @param {Status} status what a cancel answered
+ * @returns {Outcome}
+ */
+function cancelled({ state }) {
+  if (state === "cancelled") return { text: "cancelled", tone: "good" };
+  if (state === "locked") return { text: "its worker is being told to stop", tone: "good" };
+  return { text: `not cancelled, because it had already ended (${state})`, tone: "warn" };
+}
+
+/**
+ * @param {Session} session
+ * @param {Message} message
+ * @param {() => void} done
+ */
+export function askToCancel(session, message, done) {
+  askToConfirm(session, {
+    title: "Cancel this message?",
+    verb: "Cancel the message",
+    dismiss: "Keep it",
+    look: rereading([message]),
+    explain([chosen]) {
+      const { now } = chosen;
+      return [
+        explainChoice(session, [chosen], "cancels", now ? 1 : 0),
+        now?.children && warning(`Its ${plural(now.children.total, "child", "children")}, and all below them, are cancelled too if they are still stored.`),
+        now?.state === "locked" && h("p", "Its worker is told to stop, and it stays locked until then. If the worker finishes it first, it is done."),
+        h("p", "It cannot be undone."),
+      ];
+    },
+    parts: ([{ now }]) => [
+      partFor(message, now ? undefined : GONE, {
+        call: { method: "POST", path: path`/v1/messages/${message.id}/cancel` },
+        outcome: cancelled,
+        refusals: { not_found: GONE },
+      }),
+    ],
     done,
   });
 }

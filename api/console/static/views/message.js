@@ -1,26 +1,32 @@
-// One message, found by its id: its payload as stored, and its history.
+// One message, found by its id: its status, its children, its payload as stored, and its history.
 
-/** @import { Event, History, Message } from "../../wire.js" */
+/** @import { Event, History, Message, Status } from "../../wire.js" */
 /** @import { View } from "../main.js" */
 /** @import { Get } from "../session.js" */
 import { backTo, links } from "../links.js";
-import { path, unlessMissing } from "../session.js";
+import { path, unlessMissing, unlessUpgrading } from "../session.js";
 import { h } from "../ui/dom.js";
 import { count, moment } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { asCurl, badge, button, capital, card, empty, facts, heading, problem, table, when } from "../ui/parts.js";
+import { asCurl, badge, button, capital, card, empty, facts, heading, note, problem, table, when } from "../ui/parts.js";
 import { payloadSize, wholePayload } from "../ui/payload.js";
-import { askToDelete, askToRedrive } from "./message-actions.js";
-import { entityLink, queueLink } from "./references.js";
+import { childrenTree } from "./children.js";
+import { childrenLine, progressLine, stateBadge } from "./job-status.js";
+import { askToCancel, askToDelete, askToRedrive } from "./message-actions.js";
+import { entityLink, messageLink, queueLink } from "./references.js";
 
 /** @type {Record<string, string>} */
-const TONES = { pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good", dead: "dead", moved: "delayed", skipped: "warn" };
+const TONES = {
+  pushed: "ready", redriven: "ready", locked: "locked", extended: "locked", deleted: "good", taken: "good", replied: "good",
+  dead: "dead", moved: "delayed", skipped: "warn", cancelling: "warn", cancelled: "warn",
+};
 const COPIES_SHOWN = 200;
-const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced"];
+const ENDINGS = ["deleted", "taken", "replied", "expired", "purged", "replaced", "cancelled"];
 
 /**
  * @typedef {object} Found
  * @property {Message} [message]
+ * @property {Status} [status]
  * @property {string} [subject]
  * @property {History} [history]
  * @property {unknown} [historyFailure]
@@ -33,6 +39,9 @@ const historyCall = (id) => ({ path: path`/v1/messages/${id}/history` });
 const copiesCall = (id) => ({ path: path`/v1/messages/${id}/copies` });
 
 /** @param {string} id */
+const statusCall = (id) => ({ path: path`/v1/messages/${id}/status` });
+
+/** @param {string} id */
 const messageCall = (id) => ({ path: path`/v1/messages/${id}` });
 
 /**
@@ -43,61 +52,102 @@ const messageCall = (id) => ({ path: path`/v1/messages/${id}` });
 async function find(get, id) {
   /** @type {Message | undefined} */
   const message = await get(messageCall(id)).catch(unlessMissing);
+  /** A stored message shows all that its status would. @type {Status | undefined} */
+  const status = message ? undefined : await get(statusCall(id)).catch(unlessMissing).catch(unlessUpgrading);
   try {
     /** @type {History | undefined} */
     const history = await get(historyCall(id)).catch(unlessMissing);
-    return { message, history, subject: message?.subject ?? history?.events[0]?.subject };
+    return { message, status, history, subject: message?.subject ?? history?.events[0]?.subject };
   } catch (historyFailure) {
-    if (!message) throw historyFailure;
-    return { message, historyFailure, subject: message.subject };
+    if (!message && !status) throw historyFailure;
+    return { message, status, historyFailure, subject: message?.subject };
   }
 }
 
 /** @type {View} */
 export function messageView(visit) {
   const { session, name: id } = visit;
+  const tree = childrenTree(visit, () => region.refresh());
   const region = live(visit, {
-    load: (get) => find(get, id),
-    draw: ({ message, history, historyFailure }) =>
-      history || message
-        ? h(
-            "div.columns",
-            h("div.stack", message ? messageCards(message, session.curl(messageCall(id))) : absentCard(history?.events.at(-1))),
-            card("History", [], historyFailure ? h("div.padded", problem(historyFailure)) : timeline(history), asCurl(session.curl(historyCall(id)))),
-          )
-        : h("section.card", empty(`Project ${session.project} holds no message with this id, and no history of one. It may have left long ago, or be another project's.`)),
+    async load(get) {
+      const found = await find(get, id);
+      return { ...found, branch: (found.message ?? found.status)?.children && (await tree.load(get)) };
+    },
+    draw({ message, status, history, historyFailure, branch }) {
+      if (!message && !status && !history) {
+        return h("section.card", empty(`Project ${session.project} holds no message with this id, and no history of one. It may have left long ago, or be another project's.`));
+      }
+      const statusCurl = asCurl(session.curl(statusCall(id)));
+      return h(
+        "div.columns",
+        h(
+          "div.stack",
+          message ? storedCard(message, statusCurl) : absentCard(status, history?.events.at(-1), statusCurl),
+          branch && tree.draw(branch),
+          message && contentCards(message, session.curl(messageCall(id))),
+          status?.raw !== undefined && card("Answer", [], wholePayload({ raw: status.raw }, id)),
+        ),
+        card("History", [], historyFailure ? h("div.padded", problem(historyFailure)) : timeline(history), asCurl(session.curl(historyCall(id)))),
+      );
+    },
   });
   const copies = live(visit, { load: (get) => get(copiesCall(id)).catch(unlessMissing), draw: copiesCard });
   const back = region.slot(({ subject }) => h("a", { href: subject ? backTo(links.queue(subject)) : "#/messages" }, `← ${subject ?? "Messages"}`));
   const actions = region.slot(({ message }) => message && [
     message.state === "dead" && button("Redrive", () => askToRedrive(session, [message], region.refresh), ".primary"),
+    !message.cancelling && button("Cancel", () => askToCancel(session, message, region.refresh), ".danger"),
     button("Delete", () => askToDelete(session, [message], region.refresh), ".danger"),
   ]);
   return [heading(["Message ", h("span.mono", id)], { above: back, actions: [region.mark, actions] }), region.element, copies.element];
+}
+
+/** @param {string | undefined} reason */
+const lastReason = (reason) => reason && h("p.last-reason", h("span", "Last reason"), reason);
+
+/**
+ * @param {Message} message
+ * @param {HTMLElement} curl
+ */
+function storedCard(message, curl) {
+  const { subject, entity, priority, origin, first_id: firstId, parent, max_attempts: maxAttempts } = message;
+  const standing = facts([
+    ["Parent", parent && messageLink(parent)],
+    ["Entity", entity && entityLink(subject, entity)],
+    ["Priority", priority],
+    ["Attempts", count(message.attempts)],
+    ["Pushed", when(message.pushed_at)],
+    ["By", message.by],
+    ["Expires", when(message.expires_at)],
+    ["Lease ends", message.locked_until && when(message.locked_until)],
+    ["Attempt must end", message.run_until && when(message.run_until)],
+    ["Ready", message.ready_at && when(message.ready_at)],
+    ["Max attempts", maxAttempts === 0 ? "no limit" : maxAttempts],
+    ["Retry delay", message.retry_delay],
+    ["Max run", message.max_run === "never" ? "no limit" : message.max_run],
+    ["Origin", origin && queueLink(origin)],
+    ["First id", firstId && messageLink(firstId)],
+  ]);
+  return card(
+    "State",
+    stateBadge(message),
+    standing,
+    progressLine(message),
+    childrenLine(message),
+    lastReason(message.reason),
+    message.cancelling && note("It has been cancelled, and stays locked until its worker stops or its lease ends."),
+    curl,
+  );
 }
 
 /**
  * @param {Message} message
  * @param {string} curl
  */
-function messageCards(message, curl) {
-  const { id, subject, entity, priority, origin, first_id: firstId } = message;
+function contentCards(message, curl) {
   const meta = Object.entries(message.meta ?? {});
-  const standing = facts([
-    ["Entity", entity && entityLink(subject, entity)],
-    ["Priority", priority],
-    ["Attempts", count(message.attempts)],
-    ["Pushed", when(message.pushed_at)],
-    ["Expires", when(message.expires_at)],
-    ["Lease ends", message.locked_until && when(message.locked_until)],
-    ["Ready", message.ready_at && when(message.ready_at)],
-    ["Origin", origin && queueLink(origin)],
-    ["First id", firstId && h("a.mono", { href: links.message(firstId) }, firstId)],
-  ]);
   const size = h("span.muted", `${payloadSize(message)}, exactly as stored`);
   return [
-    card("State", badge(message.state, message.state), standing, message.reason && h("p.last-reason", h("span", "Last reason"), message.reason)),
-    card("Payload", size, wholePayload(message, id), asCurl(curl)),
+    card("Payload", size, wholePayload(message, message.id), asCurl(curl)),
     meta.length > 0 && card("Meta", [], facts(meta.map(([name, value]) => [name, h("code", value)]))),
   ];
 }
@@ -113,12 +163,19 @@ function copiesCard(found) {
   return copies.length > 0 && card("Copies", h("span.muted", about), rows);
 }
 
-/** @param {Event | undefined} last */
-function absentCard(last) {
-  if (last?.type === "moved" && last.reason) {
-    return card("State", badge("moved"), empty("This message has left its queue. One that is moved gets a new id.", h("p", "It was moved ", otherQueue(last, false))));
-  }
-  return card("State", badge("gone"), empty(`This message has left its queue${last && ENDINGS.includes(last.type) ? ` (${last.type})` : ""}. History keeps no payloads.`));
+/**
+ * @param {Status | undefined} status
+ * @param {Event | undefined} last
+ * @param {HTMLElement} curl
+ */
+function absentCard(status, last, curl) {
+  const how =
+    last?.type === "moved" && last.reason
+      ? ["This message has left its queue. One that is moved gets a new id. It was moved ", otherQueue(last, false), "."]
+      : `This message has left its queue${last && ENDINGS.includes(last.type) ? ` (${last.type})` : ""}. History keeps no payloads.`;
+  if (!status) return card("State", badge("gone"), note(how));
+  const standing = facts([["Attempts", count(status.attempts)]]);
+  return card("State", stateBadge(status), standing, progressLine(status), childrenLine(status), lastReason(status.reason), note(how), curl);
 }
 
 /**

@@ -12,6 +12,7 @@ import { asCurl, badge, card, facts, heading, note, tiles } from "../ui/parts.js
 import { quotaNotice } from "./projects.js";
 import { queueListing } from "./queue-listing.js";
 import { noQueues, queueTable } from "./queues.js";
+import { troubledQueues } from "./troubled-queues.js";
 import { upgradeNotice } from "./upgrade.js";
 
 /** The API lists queues by name, so the worst are sought among this many. */
@@ -61,7 +62,7 @@ export function overviewView(visit) {
     ],
   });
   const queuesHeading = h("div.subheading", h("h2", `Messages in project ${session.project}`), queues.mark);
-  return [clusterParts, queuesHeading, !session.confined && quotaNotice(visit), queues.element];
+  return [clusterParts, queuesHeading, !session.confined && quotaNotice(visit), queues.element, troubledQueues(visit)];
 }
 
 /** @param {QueuePage} page */

@@ -23,6 +23,7 @@ const FIELDS = [
   { name: "max_messages", label: "Max messages", kind: "number", hint: "Past them a push is refused." },
   { name: "retry_delay", label: "Retry delay", hint: "Such as 5s. It doubles with each attempt." },
   { name: "max_retry_delay", label: "Max retry delay", hint: "No wait is longer, not even the first." },
+  { name: "max_run", label: "Max run", hint: "Of one attempt, such as 10m. 0s is no limit." },
   { name: "default_expiry", label: "Default expiry", hint: "Such as 7d, or never." },
   { name: "ordered", label: "Ordered", choices: YES_OR_NO, hint: "One message of a queue at a time." },
   { name: "max_locked", label: "Max locked", kind: "number", hint: "At once, in each queue. 0 is no limit." },
@@ -40,7 +41,7 @@ const FIELDS = [
 function describe(name, value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "number" && value > 0) return name === "max_payload" ? exactBytes(value) : count(value);
-  return value || "no limit";
+  return (name === "max_run" && value === "0s") || !value ? "no limit" : value;
 }
 
 /** @param {Policy} policy */

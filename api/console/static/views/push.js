@@ -17,8 +17,8 @@ const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
 export const REPLACE_MEANS = "It removes the entity's messages that are not locked, the dead too, in its queue and in each that gets a copy.";
 
-/** The options that a schedule's message has too. @type {Field[]} */
-export const OPTION_FIELDS = [
+/** These say when a message goes out, and in what order. @type {Field[]} */
+const ORDER_FIELDS = [
   { name: "entity", label: "Entity", placeholder: "none", hint: "Its messages go out one at a time, in order.", exact: true, half: true },
   {
     name: "if_waiting",
@@ -35,6 +35,22 @@ export const OPTION_FIELDS = [
   },
   { name: "expiry", label: "Expiry", placeholder: "the queue's, or such as 7d or never", half: true },
   { name: "delay", label: "Delay", placeholder: "none, or such as 30s", half: true },
+];
+
+/** These take the place of the policy's fields of the same names. @type {Field[]} */
+const ATTEMPT_FIELDS = [
+  { name: "max_attempts", label: "Max attempts", kind: "number", placeholder: "the queue's; 0 is no limit", half: true, startsRow: true },
+  { name: "retry_delay", label: "Retry delay", placeholder: "the queue's, or such as 5s", half: true },
+  { name: "max_run", label: "Max run", placeholder: "the queue's, or such as 10m or never", hint: "An attempt that lasts longer fails.", half: true },
+];
+
+/** The options that a schedule's message has too. */
+export const OPTION_FIELDS = [...ORDER_FIELDS, ...ATTEMPT_FIELDS];
+
+/** A schedule's message can be neither a parent nor a child. @type {Field[]} */
+const FAMILY_FIELDS = [
+  { name: "children", label: "Children", kind: "number", placeholder: "none", hint: "It waits until it has this many, and all have ended.", half: true, startsRow: true },
+  { name: "parent", label: "Parent", placeholder: "none, or the id of a waiting message", half: true },
 ];
 
 /** @param {{id: string, kept?: boolean, replaced?: number, copies?: Record<string, string>}} pushed */
@@ -58,7 +74,11 @@ export function askToPush(session, scope, changed) {
   const callOf = (values) => ({
     method: "POST",
     path: path`/v1/queues/${values.subject}/messages`,
-    query: { ...Object.fromEntries(OPTION_FIELDS.map(({ name }) => [name, values[name] || undefined])), at: timeOf(values.at), binary: values.format === "bytes" || undefined },
+    query: {
+      ...Object.fromEntries([...OPTION_FIELDS, ...FAMILY_FIELDS].map(({ name }) => [name, values[name] || undefined])),
+      at: timeOf(values.at),
+      binary: values.format === "bytes" || undefined,
+    },
     headers: metaOf(values.meta) && { "Busq-Meta": String(new URLSearchParams(metaOf(values.meta))) },
     ...(values.format === "bytes" ? { file: file ?? new File([], values.file) } : { body: payloadOf(values) }),
     keyed: true,
@@ -81,8 +101,10 @@ export function askToPush(session, scope, changed) {
           if (values.file && file && file.size > MAX_FILE_BYTES) throw new Error(`${file.name} is larger than 4 MiB, which is the most that a queue can take.`);
         },
       },
-      ...OPTION_FIELDS.map((field) => (field.name === "entity" ? { ...field, value: scope.entity } : field)),
+      ...ORDER_FIELDS.map((field) => (field.name === "entity" ? { ...field, value: scope.entity } : field)),
       { name: "at", label: "Or ready at, in your time zone", kind: "datetime-local", half: true },
+      ...ATTEMPT_FIELDS,
+      ...FAMILY_FIELDS,
       META_FIELD,
     ],
     explain: (values) => values.if_waiting === "replace" && warning(REPLACE_MEANS),

@@ -9,10 +9,11 @@ import { h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { emptyPage, pager } from "../ui/pager.js";
-import { STATES, asCurl, badge, button, capital, empty, note, search, table, tabs, when } from "../ui/parts.js";
+import { STATES, asCurl, button, capital, empty, note, search, table, tabs, when } from "../ui/parts.js";
 import { preview } from "../ui/payload.js";
 import { countIn, reasonPhrase } from "./counting.js";
 import { blockedEntities } from "./held-back.js";
+import { childrenPhrase, stateBadge } from "./job-status.js";
 import { askToDelete, askToRedrive } from "./message-actions.js";
 import { traits } from "./references.js";
 
@@ -25,10 +26,11 @@ export const idCell = ({ id }) => h("a.mono.id", { href: links.message(id) }, id
  * A message's state, and when that ends by itself.
  * @param {Message} message
  */
-export const stateCell = ({ state, ready_at: readyAt, locked_until: lockedUntil }) => [
-  badge(String(state), state),
-  readyAt && h("small.id", "due ", when(readyAt)),
-  lockedUntil && h("small.id", "lease ends ", when(lockedUntil)),
+export const stateCell = (message) => [
+  stateBadge(message),
+  message.children && h("small.id", childrenPhrase(message.children)),
+  message.ready_at && h("small.id", "due ", when(message.ready_at)),
+  message.locked_until && h("small.id", "lease ends ", when(message.locked_until)),
 ];
 
 /** @param {Message} message */

@@ -1,4 +1,4 @@
-// One queue: its counts, what holds it back, its routes and consumers, its messages, its SQS attributes and its policy.
+// One queue: its counts, what holds it back, its last hour, its routes and consumers, its messages, its SQS attributes and its policy.
 
 /** @import { Policy, Queue } from "../../wire.js" */
 /** @import { View } from "../main.js" */
@@ -19,6 +19,7 @@ import { askToPush } from "./push.js";
 import { consumersCard, routesCard } from "./queue-flow.js";
 import { messagesCard } from "./queue-messages.js";
 import { sqsCards } from "./queue-sqs.js";
+import { lastHour } from "./queue-stats.js";
 import { askToRedriveAll } from "./redrive.js";
 
 /** @type {View} */
@@ -81,6 +82,7 @@ export function queueView(visit) {
     h("section.warning.holds", { "aria-label": "Held back" }, summary.slot((queue) => [consumerHold(queue, queue.consumers), holds(queue)]), messages?.hold),
     summary.slot(({ exempt }) => exempt && exemption()),
     summary.element,
+    lastHour(visit),
     h("div.flow", messages && routesCard(visit), summary.slot(({ consumers }) => consumersCard(consumers))),
     messages?.element ?? card("Messages", [], empty("A monitor sees counts, never messages.")),
     summary.slot(sqsCards),

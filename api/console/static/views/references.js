@@ -11,6 +11,9 @@ export const queueLink = (subject) => h("a.mono", { href: links.queue(subject) }
 /** @param {string} pattern */
 export const patternLink = (pattern) => h("a.mono", { href: links.queues({ pattern }) }, pattern);
 
+/** @param {string} id */
+export const messageLink = (id) => h("a.mono", { href: links.message(id) }, id);
+
 /** @param {Child[]} items */
 export const commaSeparated = (items) => items.map((item, index) => [index > 0 && ", ", item]);
 
@@ -22,15 +25,16 @@ export const entityLink = (subject, entity) => h("a.mono", { href: links.queue(s
 
 /**
  * A line, under a message's payload in a list, with the options that it has.
- * @param {Content & {subject: string, first_id?: string, if_waiting?: string}} message
+ * @param {Content & {subject: string, first_id?: string, if_waiting?: string, parent?: unknown}} message
  */
-export function traits({ subject, entity, if_waiting: ifWaiting, priority, origin, first_id: firstId }) {
+export function traits({ subject, entity, if_waiting: ifWaiting, priority, origin, first_id: firstId, parent }) {
   const all = [
     entity && h("span", "entity ", entityLink(subject, entity)),
     ifWaiting && h("span", `if waiting, ${ifWaiting}`),
     priority && h("span", `priority ${priority}`),
     origin && h("span", "origin ", queueLink(origin)),
-    firstId && h("span", "first id ", h("a.mono", { href: links.message(firstId) }, firstId)),
+    typeof parent === "string" && h("span", "child of ", messageLink(parent)),
+    firstId && h("span", "first id ", messageLink(firstId)),
   ].filter(Boolean);
   return all.length > 0 && h("small.traits", all);
 }

@@ -51,7 +51,8 @@ function messageBody(changes, current) {
   if (retyped && current.binary) Object.assign(message, { binary: undefined, meta: { ...current.meta, "content-type": undefined } });
   if ("meta" in changes) message.meta = metaOf(changes.meta);
   for (const name of ["subject", ...OPTION_FIELDS.map((field) => field.name)].filter((each) => each in changes)) {
-    message[name] = (name === "priority" ? Number(changes[name]) : changes[name]) || undefined;
+    const text = changes[name];
+    message[name] = text === "" ? undefined : name === "priority" || name === "max_attempts" ? Number(text) : text;
   }
   return `${JSON.stringify(message).slice(0, -1)},"payload":${retyped ? payloadOf(typed) : current.raw}}`;
 }

@@ -143,11 +143,11 @@ const removal = (how) => `The retained value ${how === "expired" ? "expired" : `
  * @param {Visit["session"]} session
  */
 function tailRow(message, session) {
-  const { subject, sentAt, queuedId, project, scope, hops, meta, entity, priority, origin, retained, removed } = message;
+  const { subject, sentAt, by, queuedId, project, scope, hops, meta, entity, priority, origin, retained, removed } = message;
   function open() {
     const dialog = new Dialog(subject);
     dialog.show([
-      facts([["Sent", moment(sentAt)], ["Project", project], ["Scope", scope], ["Hops", hops], ["Entity", entity], ["Priority", priority], ["Origin", origin], ...Object.entries(meta)]),
+      facts([["Sent", moment(sentAt)], ["By", by], ["Project", project], ["Scope", scope], ["Hops", hops], ["Entity", entity], ["Priority", priority], ["Origin", origin], ...Object.entries(meta)]),
       removed ? h("p", removal(removed)) : wholePayload(message, queuedId ?? subject),
       h("div.actions", session.can("inspect") && queuedId && h("a", { href: links.message(queuedId) }, "Open the message"), button("Close", dialog.close)),
     ]);

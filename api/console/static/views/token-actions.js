@@ -1,4 +1,4 @@
-// Issuing and revoking tokens.
+// Issuing, rotating and revoking tokens.
 
 /** @import { RulesLeft, Token } from "../../wire.js" */
 /** @import { Outcome } from "../ui/confirm.js" */
@@ -108,12 +108,43 @@ export function askToIssue(session, done) {
     async act(values) {
       const { token } = await session.call(callOf(values));
       done();
-      const dialog = new Dialog("Copy the token now");
-      dialog.show([
-        h("p.muted", `The token ${values.name} is stored only as a hash, so it cannot be shown again.`),
-        copyable(token, "the token"),
-        h("div.actions", button("Done", dialog.close, ".primary")),
-      ], ".copyable button");
+      showSecret(values.name, token);
+    },
+  });
+}
+
+/**
+ * @param {string} name
+ * @param {string} secret
+ */
+function showSecret(name, secret) {
+  const dialog = new Dialog("Copy the token now");
+  dialog.show([
+    h("p.muted", `The token ${name} is stored only as a hash, so it cannot be shown again.`),
+    copyable(secret, "the token"),
+    h("div.actions", button("Done", dialog.close, ".primary")),
+  ], ".copyable button");
+}
+
+/**
+ * @param {Session} session
+ * @param {Token} token
+ * @param {() => void} done
+ */
+export function askToRotate(session, token, done) {
+  const own = token.id === session.who.id;
+  /** @param {Values} values */
+  const callOf = ({ overlap }) => ({ method: "POST", path: path`/v1/tokens/${token.id}/rotate`, query: { overlap }, keyed: true });
+  askToAct(session, `Rotate ${token.name}`, "It gets a new secret, and keeps its id, its rights, its expiry and the tokens that it issued.", {
+    verb: "Rotate",
+    fields: [{ name: "overlap", label: "The old secret works for", value: "1h", hint: "Up to 30d. Give 0s to end it now, such as after a leak.", required: true }],
+    explain: () => own && warning("You are signed in with this token. This tab goes on with the new secret."),
+    calls: callOf,
+    ifUnknown: "Rotate it again unchanged, from this page, to get a secret that works.",
+    async act(values) {
+      const { token: secret } = await (own ? session.rotateOwnToken(callOf(values)) : session.call(callOf(values)));
+      done();
+      showSecret(token.name, secret);
     },
   });
 }

@@ -9,7 +9,7 @@ import { h } from "../ui/dom.js";
 import { live } from "../ui/live.js";
 import { emptyPage, pager } from "../ui/pager.js";
 import { asCurl, badge, button, empty, note, search, table, tabs, when } from "../ui/parts.js";
-import { askToIssue, askToRevoke, eachToken, projectOf } from "./token-actions.js";
+import { askToIssue, askToRevoke, askToRotate, eachToken, projectOf } from "./token-actions.js";
 
 const PAGE_SIZE = 50;
 
@@ -59,6 +59,12 @@ export function tokensTab(visit) {
   const listing = { path: "/v1/tokens", query: { after, max: PAGE_SIZE }, everyProject };
   const linkWith = (/** @type {Parameters<typeof links.admin>[0]} */ changes) => links.admin({ tab: "tokens", name, projects, ...changes });
 
+  /** @param {Token} token */
+  const actions = (token) => [
+    button("Rotate", () => askToRotate(session, token, region.refresh), ".small"),
+    button("Revoke", () => askToRevoke(session, token, region.refresh), ".small.danger"),
+  ];
+
   /** @type {(tokens: Token[]) => HTMLElement} */
   const rows = (tokens) =>
     table(tokens, ({ id }) => id, [
@@ -67,7 +73,7 @@ export function tokensTab(visit) {
       ["May", rights],
       ["Issued", (token) => when(token.issued_at), "number"],
       ["Expires", (token) => when(token.expires_at), "number"],
-      ["", (token) => button("Revoke", () => askToRevoke(session, token, region.refresh), ".small.danger"), "end"],
+      ["", actions, "end"],
     ]);
 
   function none() {
