@@ -24,12 +24,15 @@ func (d *delivery) countHandOut(q *queue, b *block, i int) {
 
 // countAttempt reports that an attempt has finished or failed. It must run before the message's slot changes.
 func (s *step) countAttempt(q *queue, b *block, i int, kind stats.Kind) {
+	held := &b.slots[i]
+	// A worker that stops because it was told to has not failed. If a lock has lapsed, its failure is counted already.
+	if kind == stats.Failed && (held.cancelled || held.phase != locked) {
+		return
+	}
 	event := stats.Event{Queue: q.statsName(), Kind: kind}
-	if held := &b.slots[i]; held.phase == locked {
+	if held.phase == locked {
 		event.Serial = held.serial
 		event.LateBy = max(0, s.now-held.due)
-	} else if kind == stats.Failed {
-		return // This releases a lock that has lapsed, and the lapse has been counted.
 	}
 	s.Stats.Add(event, 1)
 }
