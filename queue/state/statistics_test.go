@@ -120,6 +120,47 @@ func TestStatisticsTimeEachWaitAndAttempt(t *testing.T) {
 	expectSeconds("a lapse that is applied late ends with the lease", 7, 90)
 }
 
+func TestStatisticsOfCancelledAndOverlongAttempts(t *testing.T) {
+	r := newCountedRig(t)
+	messages := drafts("jobs", 2, "1")
+	messages[1].Own.MaxRun = 10 * time.Second
+	ids := r.do(&Push{Messages: messages}).IDs
+	held := r.lock("jobs", 2)
+	r.do(&Cancel{ID: ids[0]})
+	r.do(&Settle{Verb: Release, Receipts: held[:1]})
+	r.advance(time.Minute)
+	r.do(&Tick{})
+	expect(t, "the counts", r.totals("jobs").Counts, counted(2, 0, 1, 0, 0))
+	expect(t, "the time running", r.totals("jobs").Run.SumMillis, 10_000)
+}
+
+func TestStatisticsTimeAParentFromTheEndOfItsChildren(t *testing.T) {
+	r := newCountedRig(t)
+	r.do(&Push{Messages: []Draft{
+		{Subject: "publish", Kinship: &Kinship{Children: 1}},
+		{Subject: "transcode", Kinship: &Kinship{ParentPosition: 1}},
+	}})
+	r.advance(time.Hour)
+	r.do(&Settle{Verb: Delete, Receipts: r.lock("transcode", 1)})
+	r.do(&Tick{})
+	r.advance(3 * time.Second)
+	r.lock("publish", 1)
+	expect(t, "the parent's wait", r.totals("publish").Wait.SumMillis, 3000)
+}
+
+func TestStatisticsCountAnSQSDeadLetterAsADeath(t *testing.T) {
+	r := newCountedRig(t)
+	r.do(&Declare{Declaration: Declaration{Subject: "letters"}})
+	r.do(&Declare{Declaration: Declaration{Subject: "jobs", DeadLetterQueue: "letters", MaxReceives: 1}})
+	r.do(&Push{Messages: drafts("jobs", 1, "1")})
+	for range 2 {
+		r.do(&HandOut{Subjects: []string{"jobs"}, Max: 1, Lease: time.Second, Declared: true})
+		r.advance(time.Second)
+	}
+	expect(t, "the source", r.totals("jobs").Counts, counted(1, 0, 1, 1, 0))
+	expect(t, "the dead-letter queue", r.totals("letters").Counts, counted(1, 0, 0, 0, 0))
+}
+
 func TestStatisticsChangeNothingThatIsStored(t *testing.T) {
 	r := newCountedRig(t)
 	r.do(&Push{Messages: drafts("jobs", 3, "1")})
