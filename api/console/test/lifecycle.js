@@ -143,7 +143,7 @@ describeConsole("a queue's figures", () => {
     await see("Pushed5Done2", region(page, "Throughput"));
     await see("Failed1Dead1Expired0", region(page, "Failures"));
     await see(/Median[\d.]+m?s/, region(page, "Time waiting"));
-    assert.equal(await region(page, "Time running").locator("rect").count(), 60);
+    assert.match(await region(page, "Time running").locator("rect").last().textContent(), /so far\nMedian/);
     assert.doesNotMatch(await region(page, "The last hour").innerHTML(), /NaN|undefined/);
   });
 

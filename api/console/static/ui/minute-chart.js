@@ -5,6 +5,8 @@ import { svg } from "./dom.js";
 import { compact, count, roughSpan, timeUnit } from "./format.js";
 
 const MINUTE_MS = 60_000;
+/** A node that has just started gets a chart of this many minutes, so that its first figures can be seen. */
+const FEWEST_MINUTES = 10;
 
 /**
  * @typedef {object} Scale
@@ -49,16 +51,22 @@ export const TIMES = {
  * @param {{minutes: Minute[], since: string}} figures the last minute is not over, and nothing is known before `since`
  * @param {[label: string, tone: string, pick: (minute: Minute) => number][]} lines
  */
-export function minuteChart(title, scale, { minutes, since }, lines) {
+export function minuteChart(title, scale, { minutes: hour, since }, lines) {
+  const known = Math.max(1, hour.filter(({ at }) => Date.parse(at) + MINUTE_MS > Date.parse(since)).length);
+  const minutes = hour.slice(-Math.max(known, FEWEST_MINUTES));
+  const unknown = minutes.length - known;
   const top = scale.top(Math.max(...lines.flatMap(([, , pick]) => minutes.map(pick))));
-  const unknown = Math.min(minutes.length - 1, minutes.filter(({ at }) => Date.parse(at) + MINUTE_MS <= Date.parse(since)).length);
   const x = (/** @type {number} */ index) => ((SIZE * index) / minutes.length).toFixed(2);
   const y = (/** @type {number} */ value) => (SIZE * (1 - value / top)).toFixed(2);
 
   const steps = lines.toReversed().map(([, tone, pick]) => {
     const values = minutes.map(pick);
+    // A line that is zero throughout is left out, since it would only hide the others.
     const drawn = (/** @type {number} */ index) => index >= unknown && (values[index] > 0 || (!scale.zeroIsNone && values.some(Boolean)));
-    const outline = values.map((value, index) => (drawn(index) ? `M${x(index)},${y(drawn(index - 1) ? values[index - 1] ?? value : value)}V${y(value)}H${x(index + 1)}` : ""));
+    const outline = values.map((value, index) => {
+      const from = drawn(index - 1) ? values[index - 1] : value;
+      return drawn(index) ? `M${x(index)},${y(from)}V${y(value)}H${x(index + 1)}` : "";
+    });
     const area = values.map((value, index) => (value > 0 ? `M${x(index)},${SIZE}V${y(value)}H${x(index + 1)}V${SIZE}Z` : ""));
     return svg(
       "g",
@@ -69,7 +77,7 @@ export function minuteChart(title, scale, { minutes, since }, lines) {
     );
   });
 
-  /** @type {(minute: Minute, index: number) => SVGElement | Element} */
+  /** @type {(minute: Minute, index: number) => Element} */
   const tooltip = (minute, index) => {
     const time = new Date(minute.at).toLocaleTimeString("en-GB", { timeStyle: "short" });
     const values = index < unknown ? ["before this node started"] : lines.map(([label, , pick]) => `${label} ${scale.exact(pick(minute))}`);
@@ -80,7 +88,7 @@ export function minuteChart(title, scale, { minutes, since }, lines) {
   return frame(title, scale.unit, {
     legend: lines.map(([label, tone, pick]) => [label, tone, scale.brief(scale.overall(minutes.map(pick)))]),
     scale: [scale.brief(top), scale.brief(top / 2), "0"],
-    start: "1h ago",
+    start: `${roughSpan(minutes.length * MINUTE_MS)} ago`,
     shapes: [svg("path.unknown", { d: `M0,0H${x(unknown)}V${SIZE}H0Z` }), steps, minutes.map(tooltip)],
   });
 }

@@ -49,7 +49,7 @@ export const OPTION_FIELDS = [...ORDER_FIELDS, ...ATTEMPT_FIELDS];
 
 /** A schedule's message can be neither a parent nor a child. @type {Field[]} */
 const FAMILY_FIELDS = [
-  { name: "children", label: "Children", kind: "number", placeholder: "none", hint: "It waits until it has this many, and all have ended.", half: true, startsRow: true },
+  { name: "children", label: "Children", kind: "number", placeholder: "none", hint: "It waits until this many have ended.", half: true, startsRow: true },
   { name: "parent", label: "Parent", placeholder: "none, or the id of a waiting message", half: true },
 ];
 

@@ -15,7 +15,7 @@ import { asCurl, note } from "../ui/parts.js";
  */
 const percentiles = (name) => [
   ["Median", "ready", (minute) => minute[name].p50],
-  ["99%", "delayed", (minute) => minute[name].p99],
+  ["99%", "locked", (minute) => minute[name].p99],
 ];
 
 /** @param {QueueStats & {since: string}} hour */
