@@ -1,6 +1,8 @@
 package state
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -168,4 +170,33 @@ func TestStatisticsChangeNothingThatIsStored(t *testing.T) {
 	uncounted := newRig(t)
 	uncounted.applyBatch(r.entries, false)
 	expect(t, "the digest", uncounted.store.Digest(), r.store.Digest())
+}
+
+// BenchmarkStatistics pushes, locks and deletes messages in a plain queue, with and without counting them.
+func BenchmarkStatistics(b *testing.B) {
+	for _, batch := range []int{1, 100} {
+		for _, counting := range []bool{false, true} {
+			b.Run("batch="+strconv.Itoa(batch)+"/counting="+strconv.FormatBool(counting), func(b *testing.B) {
+				r := countedRig{rig: newRig(b), table: stats.New()}
+				r.onDisk(b)
+				do := r.rig.do
+				if counting {
+					do = r.do
+				}
+				payload := strings.Repeat("x", 256)
+				b.ReportAllocs()
+				for b.Loop() {
+					r.advance(time.Millisecond)
+					do(&Push{Messages: drafts("jobs", batch, payload)})
+					locked := do(&HandOut{Subjects: []string{"jobs"}, Max: batch, Lease: time.Minute}).Messages
+					do(&Settle{Verb: Delete, Receipts: r.receipts(locked)})
+					r.entries = nil
+					r.effects = nil
+				}
+				if done := r.totals("jobs").Counts[stats.VerbDone]; counting && done != uint64(b.N*batch) {
+					b.Fatalf("%d of %d messages were counted", done, b.N*batch)
+				}
+			})
+		}
+	}
 }
