@@ -22,4 +22,7 @@ const loadFeed = () => load("feed.js");
 /** @returns {Promise<typeof import("../../js/src/keys.js")>} */
 const loadKeys = () => load("keys.js");
 
-module.exports = { loadClient, loadFeed, loadKeys };
+/** @returns {Promise<typeof import("../../js/src/jobs.js")>} */
+const loadJobs = () => load("jobs.js");
+
+module.exports = { loadClient, loadFeed, loadJobs, loadKeys };

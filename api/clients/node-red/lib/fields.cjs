@@ -33,6 +33,16 @@ function countOf(field, value, usual) {
   return Number(text);
 }
 
+/** @param {string} field @param {unknown} value @returns {number | undefined} Nothing if the field is empty. */
+function wholeNumberOf(field, value) {
+  const text = textOf(value);
+  if (!/^\d*$/.test(text)) throw new Error(`${field} "${text}": give a whole number, 0 or more`);
+  return text === "" ? undefined : Number(text);
+}
+
+/** As `durationOf`, with `never` for no limit. @param {string} field @param {unknown} value */
+const limitOf = (field, value) => (textOf(value) === "never" ? Infinity : durationOf(field, value));
+
 /** @param {unknown} value */
 function priorityOf(value) {
   const text = textOf(value);
@@ -47,4 +57,4 @@ function subjectOf(typed, msg) {
   return subject;
 }
 
-module.exports = { countOf, durationOf, priorityOf, subjectOf, textOf };
+module.exports = { countOf, durationOf, limitOf, priorityOf, subjectOf, textOf, wholeNumberOf };

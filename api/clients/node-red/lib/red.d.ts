@@ -10,8 +10,18 @@ export interface Mark {
   run?: string;
   /** The `hops` for whatever the run sends. */
   hops: number;
-  /** For a lock: the ids of the config node and the Queue In that made it, and what settling it needs. */
-  lock?: { server: string; queueIn: string; receipt: string; subject: string; attempts: number };
+  lock?: Lock;
+}
+
+/** The ids of the config node and the Queue In that made a lock, and what settling or extending it needs. */
+export interface Lock {
+  server: string;
+  queueIn: string;
+  receipt: string;
+  subject: string;
+  attempts: number;
+  retryDelayMs?: number;
+  leaseMs: number;
 }
 
 export interface Msg {
@@ -45,7 +55,7 @@ export interface Node extends EventEmitter {
   credentials?: Record<string, string | undefined>;
   /** How many of the node's input handlers take `done`. */
   _expectedDoneCount: number;
-  send(msg: Msg): void;
+  send(msg: Msg | (Msg | null)[]): void;
   status(status: Status): void;
   warn(problem: unknown): void;
   error(problem: unknown, msg?: Msg): void;
@@ -85,7 +95,7 @@ export interface Hooks {
 
 export interface Red {
   hooks: Hooks;
-  util: { getMessageProperty(msg: Msg, path: string): any };
+  util: { getMessageProperty(msg: Msg, path: string): any; cloneMessage(msg: Msg): Msg };
   nodes: {
     createNode(node: Node, config: object): void;
     getNode(id: string): Node | null;

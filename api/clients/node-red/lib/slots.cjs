@@ -4,7 +4,9 @@
 
 const { startRun } = require("./tracker.cjs");
 
-/** @import { Mark, Msg, Node } from "./red" */
+/** @import { Lock, Msg, Node } from "./red" */
+
+const MAX_TAKEN_RUN_MS = 600_000;
 
 /** How to free each open run's slot, by the run's id. @type {Map<string, () => void>} */
 const releasers = new Map();
@@ -34,21 +36,32 @@ class Slots {
     return this.#limit - this.#open.size;
   }
 
-  /** @param {Msg} msg @param {Mark["lock"]} lock @param {number} maxMs How long the run may keep its slot. */
-  start(msg, lock, maxMs) {
+  /**
+   * Gives a run a slot. The caller then begins that run.
+   * @param {Msg} msg
+   * @param {Lock | undefined} lock
+   * @param {() => unknown} onFree
+   */
+  open(msg, lock, onFree) {
     const run = startRun(this.#node, msg, { origin: lock ? "lock" : "take", hops: 0, lock }, ({ ended }) => {
       // A lock has Queue Done to end it for certain; a taken message has only the flow falling quiet.
       if (ended || !lock) freeSlot(run.id);
     });
-    const expiry = setTimeout(freeSlot, maxMs, run.id).unref();
     this.#open.set(run.id, lock?.receipt);
     releasers.set(run.id, () => {
       releasers.delete(run.id);
       this.#open.delete(run.id);
-      clearTimeout(expiry);
       run.stop();
+      onFree();
       this.#onRoom();
     });
+    return run;
+  }
+
+  /** @param {Msg} msg a message that was taken */
+  startTaken(msg) {
+    const run = this.open(msg, undefined, () => clearTimeout(expiry));
+    const expiry = setTimeout(freeSlot, MAX_TAKEN_RUN_MS, run.id).unref();
     run.begin();
   }
 

@@ -15,9 +15,9 @@ const DEFAULT_LIMIT = 100;
 const CLOSE_TIMEOUT_MS = 2000;
 
 /** @param {BusMessage} message @returns {Msg} */
-function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo, entity, origin, omitted, retained, removed }) {
+function toMsg({ subject, payload, raw, project, scope, hops, meta, queuedId, replyTo, entity, origin, omitted, retained, removed, by }) {
   const pushed = { queuedId, entity, origin, omitted, retained, removed };
-  return { topic: subject, payload, busq: { request: replyTo !== undefined, project, scope, hops, meta, raw, ...pushed } };
+  return { topic: subject, payload, busq: { request: replyTo !== undefined, project, by, scope, hops, meta, raw, ...pushed } };
 }
 
 /** @param {Red} RED */

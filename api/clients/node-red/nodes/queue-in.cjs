@@ -2,12 +2,13 @@
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
-const { loadFeed } = require("../lib/client.cjs");
+const { loadFeed, loadJobs } = require("../lib/client.cjs");
 const { onClose } = require("../lib/closing.cjs");
 const { feeds } = require("../lib/feeds.cjs");
 const { countOf, durationOf, textOf } = require("../lib/fields.cjs");
 const { Connection } = require("../lib/connection.cjs");
 const { releaseAfterGrace } = require("../lib/leftover-locks.cjs");
+const { LockedRuns } = require("../lib/locked-runs.cjs");
 const { Slots } = require("../lib/slots.cjs");
 
 /** @import { Message } from "busq" */
@@ -15,19 +16,20 @@ const { Slots } = require("../lib/slots.cjs");
 
 const DEFAULT_LIMIT = 10;
 const DEFAULT_LEASE_MS = 600_000;
-const MAX_TAKEN_RUN_MS = 600_000;
 const MAX_FETCH = 1000;
 const LONG_POLL_MS = 25_000;
 const CLOSE_TIMEOUT_MS = 2000;
 
 /** @param {Message} message @returns {Msg} */
-function toMsg({ subject, payload, raw, id, attempts, meta, entity, priority, origin, firstId }) {
-  return { topic: subject, payload, busq: { id, attempts, meta, raw, entity, priority, origin, firstId } };
+function toMsg({ subject, payload, raw, id, attempts, meta, entity, priority, origin, firstId, by, lastProgress, parent, children, runUntil }) {
+  const job = { lastProgress, parent, children, runUntil };
+  return { topic: subject, payload, busq: { id, attempts, meta, raw, entity, priority, origin, firstId, by, ...job } };
 }
 
 /** @param {Red} RED */
 module.exports = async (RED) => {
   const { Feed } = await loadFeed();
+  const jobsModule = await loadJobs();
 
   /** @this {Node} @param {{server: string, pattern?: string, mode?: string, lease?: string, limit?: unknown}} config */
   function QueueIn(config) {
@@ -41,20 +43,23 @@ module.exports = async (RED) => {
     let waitMs = 0;
     /** @type {InstanceType<typeof Feed> | undefined} */
     let feed;
+    /** @type {LockedRuns | undefined} */
+    let runs;
 
     void connection.repeat(async () => {
       const options = { max: Math.min(await slots.room(), MAX_FETCH), waitMs, signal };
       signal.throwIfAborted();
       waitMs = 0;
       if (mode === "take") {
-        for (const message of await connection.client.take(pattern, options)) slots.start(toMsg(message), undefined, MAX_TAKEN_RUN_MS);
+        for (const message of await connection.client.take(pattern, options)) slots.startTaken(toMsg(message));
       } else {
         const leaseMs = durationOf("lease", config.lease) ?? DEFAULT_LEASE_MS;
         feed ??= Feed.of(connection.client, pattern, (error) => this.warn(Object(error).message));
         feeds.set(this.id, feed);
+        runs ??= new LockedRuns(this, slots, { client: connection.client, leaseMs, module: jobsModule });
         for (const message of await feed.lock({ ...options, leaseMs })) {
-          const { receipt, subject, attempts } = message;
-          slots.start(toMsg(message), { server, queueIn: this.id, receipt, subject, attempts }, leaseMs);
+          const { receipt, subject, attempts, retryDelayMs } = message;
+          runs.start(message, toMsg(message), { server, queueIn: this.id, receipt, subject, attempts, retryDelayMs, leaseMs });
         }
       }
       waitMs = LONG_POLL_MS;
@@ -63,6 +68,7 @@ module.exports = async (RED) => {
 
     onClose(this, async () => {
       const receipts = slots.close();
+      runs?.close();
       feeds.delete(this.id);
       const settled = Promise.race([feed?.stop(), sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
       if (receipts.length > 0) await releaseAfterGrace(connection.client, receipts, (problem) => this.warn(problem));

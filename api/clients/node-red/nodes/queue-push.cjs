@@ -2,7 +2,7 @@
 "use strict";
 
 const { loadKeys } = require("../lib/client.cjs");
-const { durationOf, priorityOf, subjectOf, textOf } = require("../lib/fields.cjs");
+const { durationOf, limitOf, priorityOf, subjectOf, textOf, wholeNumberOf } = require("../lib/fields.cjs");
 const { onInput } = require("../lib/input.cjs");
 const { Connection } = require("../lib/connection.cjs");
 const { hopsOf } = require("../lib/marks.cjs");
@@ -11,8 +11,9 @@ const { PushQueue } = require("../lib/push-queue.cjs");
 /** @import { Draft } from "busq" */
 /** @import { Msg, Node, Red } from "../lib/red" */
 
-/** @typedef {"at" | "entity" | "priority"} TypedField */
-/** @typedef {{server: string, ifWaiting?: Draft["ifWaiting"]} & Partial<Record<"subject" | "expiry" | "delay" | TypedField | `${TypedField}Type`, string>>} Config */
+/** @typedef {"at" | "entity" | "priority" | "children" | "parent"} TypedField */
+/** @typedef {"subject" | "expiry" | "delay" | "maxAttempts" | "retryDelay" | "maxRun"} PlainField */
+/** @typedef {{server: string, ifWaiting?: Draft["ifWaiting"]} & Partial<Record<PlainField | TypedField | `${TypedField}Type`, string>>} Config */
 
 /** @param {Red} RED */
 module.exports = async (RED) => {
@@ -39,15 +40,23 @@ module.exports = async (RED) => {
     onInput(this, async (msg) => {
       const at = valueOf(config, "at", msg);
       const entity = valueOf(config, "entity", msg);
+      const parent = valueOf(config, "parent", msg);
+      // A number would be a position in the batch, and so name another input's message.
+      if (parent !== undefined && typeof parent !== "string") throw new Error("parent: give a message's id, which is a string");
       const pushed = await pushes.add({
         subject: subjectOf(config.subject, msg),
         payload: msg.payload,
-        expiryMs: textOf(config.expiry) === "never" ? Infinity : durationOf("expiry", config.expiry),
+        expiryMs: limitOf("expiry", config.expiry),
         delayMs: durationOf("delay", config.delay),
         at: typeof at === "number" ? new Date(at) : at,
         entity: typeof entity === "number" ? String(entity) : entity,
         ifWaiting: config.ifWaiting || undefined,
         priority: priorityOf(valueOf(config, "priority", msg)),
+        maxAttempts: wholeNumberOf("attempts", config.maxAttempts),
+        retryDelayMs: durationOf("retry delay", config.retryDelay),
+        maxRunMs: limitOf("time limit", config.maxRun),
+        children: wholeNumberOf("children", valueOf(config, "children", msg)),
+        parent,
         hops: hopsOf(msg),
       });
       msg.busq = { ...msg.busq, ...pushed };

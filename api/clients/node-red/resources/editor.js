@@ -46,6 +46,7 @@ Object.assign(window, {
       subject: field((text) => checkAddress(text, false), true),
       pattern: field((text) => checkAddress(text, true), false),
       duration: field(checkDuration, true),
+      wholeNumber: field((text) => /^\d+$/.test(text) || "give a whole number", true),
       expiry: field((text) => text === "never" || checkDuration(text), true),
       /** @param {number} least @param {number} most */
       between: (least, most) =>

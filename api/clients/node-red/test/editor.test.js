@@ -10,9 +10,11 @@ const DEFAULTS = {
   "busq-message-in": { pattern: "", broadcasts: true, retained: false, group: "", limit: "100", reportEnd: true },
   "busq-message-out": { subject: "", scope: "all", mode: "send" },
   "busq-message-reply": { outcome: "ok" },
-  "busq-queue-push": { subject: "", expiry: "", delay: "", ifWaiting: "add" },
+  "busq-queue-push": { subject: "", expiry: "", delay: "", ifWaiting: "add", maxAttempts: "", retryDelay: "", maxRun: "" },
   "busq-queue-in": { pattern: "", mode: "lock", lease: "10m", limit: "10" },
   "busq-queue-done": { action: "delete" },
+  "busq-queue-progress": {},
+  "busq-queue-status": { action: "status" },
 };
 
 describeInBrowser("in the editor", () => {

@@ -20,6 +20,8 @@ export const reply = kind("busq-message-reply", { outcome: "ok", text: "" });
 export const queuePush = kind("busq-queue-push", { server, subject: "", expiry: "", delay: "" });
 export const queueIn = kind("busq-queue-in", { server, mode: "lock", lease: "10m", limit: 10 });
 export const queueDone = kind("busq-queue-done", { action: "delete", delay: "" });
+export const queueProgress = kind("busq-queue-progress", { property: "payload" });
+export const queueStatus = kind("busq-queue-status", { server, action: "status", property: "busq.pushedId" });
 export const caught = kind("catch", { scope: null });
 
 /** @param {string} func @param {object} [fields] @returns {Spec} */
