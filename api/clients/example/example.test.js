@@ -22,13 +22,13 @@ async function firstLine(t, program, script, env) {
 }
 
 describeInBrowser("the example", () => {
-  test("a button asks a flow, which queues a command for a connector that updates every screen, even one opened later", { timeout: 180_000 }, async (t) => {
+  test("a button asks a flow, which queues a command for a connector that updates every screen and can be cancelled", { timeout: 180_000 }, async (t) => {
     const cluster = await startCluster({ size: 1 });
     t.after(() => cluster.stop());
     const env = { BUSQ_URL: cluster.url, BUSQ_TOKEN: (await cluster.issue()).token };
     const red = await startNodeRed(env, JSON.parse(await readFile(here("flow.json"), "utf8")));
     t.after(() => red.stop());
-    await until(async () => (await cluster.call("GET", "/v1/subscriptions")).subscriptions.length > 0, "the flow to listen");
+    await until(async () => (await cluster.call("GET", "/v1/subscriptions")).subscriptions.length === 2, "the flow to listen");
 
     const link = await firstLine(t, process.execPath, "serve.js", { ...env, BUSQ_TOKEN: cluster.adminToken });
     const browser = await launchBrowser();
@@ -36,26 +36,31 @@ describeInBrowser("the example", () => {
     const screens = [await browser.newPage(), await browser.newPage()];
     for (const screen of screens) {
       await screen.goto(link);
-      await screen.locator("button:enabled").waitFor();
+      await screen.locator("form button:enabled").waitFor();
     }
 
     const press = async (rpm, answer) => {
       await screens[0].getByLabel("Speed").fill(rpm);
-      await screens[0].getByRole("button").click();
+      await screens[0].getByRole("button", { name: "Start" }).click();
       await screens[0].getByText(answer).waitFor();
     };
     await press("9000", "Not queued: the speed must be from 1 to 3000 rpm");
-    await press("1500", /^Queued as \S+/);
+    await press("500", /^Queued as \S+/);
     const queue = () => cluster.call("GET", "/v1/queues/commands.motor");
     assert.equal((await queue()).ready, 1);
     assert.equal(await screens[1].locator("#state").textContent(), "no news yet");
 
-    assert.equal(await firstLine(t, PYTHON, "connector.py", env), "started the motor at 1500 rpm");
-    for (const screen of screens) await screen.getByText("running at 1500 rpm").waitFor();
+    assert.equal(await firstLine(t, PYTHON, "connector.py", env), "started the motor at 500 rpm");
+    for (const screen of screens) await screen.getByText("running at 500 rpm").waitFor();
     const latecomer = await browser.newPage();
     await latecomer.goto(link);
-    await latecomer.getByText("running at 1500 rpm").waitFor();
+    await latecomer.getByText("running at 500 rpm").waitFor();
     await until(() => queue().then(({ ready, locked }) => ready + locked === 0), "the command to be deleted");
+
+    await press("3000", /^Queued as \S+/);
+    await screens[1].getByText(/speeding up: [1-9]/).waitFor();
+    await screens[1].getByRole("button", { name: "Cancel" }).click();
+    for (const text of ["cancelled", "stopped"]) await screens[0].getByText(text, { exact: true }).waitFor();
 
     await cluster.call("DELETE", "/v1/queues/motor.state?state=all");
     await latecomer.getByText("state unknown").waitFor();
