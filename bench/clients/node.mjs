@@ -1,4 +1,4 @@
-// Times one row for busq's JavaScript client or for BullMQ, and prints operations a second.
+// Times one row for busq's JavaScript client or for BullMQ, and prints operations a second, or for `cancel` milliseconds.
 //
 //	node node.mjs SYSTEM ROW SECONDS
 //
@@ -6,6 +6,7 @@
 // with their default settings. A worker's row drains backlogs that are pushed while the clock is stopped.
 
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** It is 256 bytes as JSON. */
@@ -18,6 +19,12 @@ const MAX_BACKLOG = 200_000;
 const WARM_UP_SHARE = 0.25;
 /** How far the senders of the row `subscribe` may be ahead, which is less than a subscription's buffer holds. */
 const MAX_UNHEARD = 500;
+
+/** The row `cancel` cancels some of many running jobs, one after another. */
+const RUNNING_JOBS = 1000;
+const CANCELS = 10;
+const CANCEL_INTERVAL_MS = 100;
+const SETTLING_MS = 1000;
 
 const subject = `bench-${randomUUID()}`;
 
@@ -105,6 +112,31 @@ async function busq() {
     });
   }
 
+  /** Returns the longest time, in milliseconds, from a call of cancel until the job's handler knew of it. */
+  async function cancel() {
+    const ids = await queue.pushBatch(RUNNING_JOBS);
+    const signals = new Map();
+    async function handle({ id }, { signal }) {
+      signals.set(id, signal);
+      await once(signal, "abort");
+      throw signal.reason;
+    }
+    const worker = client.work(subject, handle, { concurrency: RUNNING_JOBS, drainMs: 0 });
+    while (signals.size < RUNNING_JOBS) await sleep(CANCEL_INTERVAL_MS);
+    await sleep(SETTLING_MS);
+    let worstMs = 0;
+    for (const id of ids.slice(0, CANCELS)) {
+      const signal = signals.get(id);
+      const calledAt = performance.now();
+      const [toldAt] = await Promise.all([once(signal, "abort").then(() => performance.now()), client.cancel(id)]);
+      if (signal.reason.code !== "cancelled") throw signal.reason;
+      worstMs = Math.max(worstMs, toldAt - calledAt);
+      await sleep(CANCEL_INTERVAL_MS);
+    }
+    await worker.close();
+    return worstMs;
+  }
+
   const rows = {
     ...sharedRows(queue),
     "push-batch": async (seconds) => BATCH * (await repeat(seconds, 1, () => queue.pushBatch(BATCH))),
@@ -115,6 +147,7 @@ async function busq() {
     request: (seconds) => request(seconds, 1),
     "request-50": (seconds) => request(seconds, 50),
     subscribe,
+    cancel,
   };
   async function close() {
     await client.purge(subject, { state: "all" });

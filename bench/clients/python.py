@@ -1,4 +1,4 @@
-"""Times one row for busq's Python client or for BullMQ's, and prints operations a second.
+"""Times one row for busq's Python client or for BullMQ's, and prints operations a second, or for `cancel` milliseconds.
 
     python python.py SYSTEM ROW SECONDS
 
@@ -30,6 +30,13 @@ MAX_BACKLOG = 200_000
 WARM_UP_SHARE = 0.25
 # How far the senders of the row `subscribe` may be ahead, which is less than a subscription's buffer holds.
 MAX_UNHEARD = 500
+# The row `cancel` cancels some of many running jobs, one after another.
+RUNNING_JOBS = 1000
+CANCELS = 10
+CANCEL_INTERVAL = 0.1
+SETTLING_SECONDS = 1
+POLL_INTERVAL = 0.005
+MAX_POLLS = 6000
 SUBJECT = f"bench-{uuid.uuid4()}"
 
 Row = Callable[[float], Awaitable[float]]
@@ -118,6 +125,14 @@ async def finished(result: object) -> object:
     return await result if isinstance(result, Awaitable) else result
 
 
+async def until(happened: Callable[[], object]) -> None:
+    for _ in range(MAX_POLLS):
+        if happened():
+            return
+        await asyncio.sleep(POLL_INTERVAL)
+    raise TimeoutError("the worker's handlers were not started, or not told, in time")
+
+
 class BullMQ(System):
     def __init__(self) -> None:
         import bullmq
@@ -154,6 +169,8 @@ class Busq(System):
         self.sent = 0
         self.heard = 0
         self.gaps: list[busq.Gap] = []
+        self.running: set[str] = set()
+        self.cancelled_at: dict[str, float] = {}
 
     def rows(self) -> dict[str, Row]:
         send = partial(self.client.send, SUBJECT, PAYLOAD)
@@ -170,6 +187,7 @@ class Busq(System):
             "request": partial(self.request, 1),
             "request-50": partial(self.request, 50),
             "subscribe": self.subscribe,
+            "cancel": self.cancel,
         }
 
     def push(self):
@@ -202,6 +220,36 @@ class Busq(System):
             raise RuntimeError("the subscription lost messages")
         return rate
 
+    async def cancel(self, _: float) -> float:
+        """Returns the longest time, in milliseconds, from a call of cancel until the job's handler knew of it."""
+        ids = await finished(self.push_batch(RUNNING_JOBS))
+        worker = await finished(
+            self.client.work(
+                SUBJECT, self.run_until_told, concurrency=RUNNING_JOBS, drain=0
+            )
+        )
+        await until(lambda: len(self.running) == RUNNING_JOBS)
+        await asyncio.sleep(SETTLING_SECONDS)
+        worst = 0.0
+        for id in ids[:CANCELS]:
+            called_at = time.perf_counter()
+            await finished(self.client.cancel(id))
+            await until(partial(self.cancelled_at.get, id))
+            worst = max(worst, self.cancelled_at[id] - called_at)
+            await asyncio.sleep(CANCEL_INTERVAL)
+        await finished(worker.close())
+        return 1000 * worst
+
+    async def run_until_told(self, message: busq.AsyncLockedMessage) -> None:
+        self.running.add(message.id)
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        self.note_cause(message)
+
+    def note_cause(self, message: busq.AsyncLockedMessage | busq.LockedMessage) -> None:
+        if message.stop_cause.code == "cancelled":
+            self.cancelled_at[message.id] = time.perf_counter()
+
     def hear(self, _: busq.BusMessage) -> None:
         self.heard += 1
 
@@ -226,6 +274,11 @@ class BlockingBusq(Busq):
 
     def work(self, concurrency: int, tally: Tally):
         return self.client.work(SUBJECT, tally.count, concurrency=concurrency)
+
+    def run_until_told(self, message: busq.LockedMessage) -> None:
+        self.running.add(message.id)
+        message.wait_for_stop()
+        self.note_cause(message)
 
     def send_unless_ahead(self) -> None:
         while self.is_ahead():

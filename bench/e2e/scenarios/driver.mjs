@@ -1,6 +1,8 @@
 // Drives the JavaScript client for the scenarios. See doc.go.
 
+import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { Client, raw } from "../../../api/clients/js/src/index.js";
 
@@ -12,8 +14,18 @@ function describe(message) {
   const { id, subject, payload, meta, attempts, hops, entity, priority, origin, firstId, omitted, retained, removed } = message;
   const bytes = payload instanceof Uint8Array && { payload: `"${Buffer.from(payload).toString("base64")}"`, binary: true };
   const content = { ...(bytes || { payload: message.raw }), meta: Object.keys(meta).length > 0 ? meta : undefined };
-  return { id, subject, ...content, attempts, hops, entity, priority, origin, firstId, omitted, retained, removed };
+  const life = { lastProgress: JSON.stringify(message.lastProgress), parent: message.parent, children: message.children };
+  return { id, subject, ...content, attempts, hops, entity, priority, origin, firstId, omitted, retained, removed, ...life };
 }
+
+/** @param {import("../../../api/clients/js/src/busq.js").JobStatus} status */
+function describeStatus({ state, attempts, reason, cursor, children, rawProgress, raw }) {
+  return { state, attempts, reason, cursor, children, progress: rawProgress, result: raw };
+}
+
+/** @type {Record<string, string>} */
+const CAUSE_NAMES = { cancelled: "cancelled", lock_lost: "lost", max_run: "maxRun", closed: "shutdown" };
+const UNTIL_WATCHED_MS = 600;
 
 /**
  * Puts a command's payload and times into the language's own types.
@@ -73,6 +85,38 @@ class Actor {
         await this.gate;
     }
     return raw(message.raw);
+  };
+
+  /**
+   * @param {import("../../../api/clients/js/src/busq.js").LockedMessage} message
+   * @param {{signal: AbortSignal}} context
+   */
+  handleJob = async (message, context) => {
+    const result = await this.handle(message, context);
+    const { signal } = context;
+    const reportCause = () => emit({ client: this.name, told: { id: message.id, cause: CAUSE_NAMES[signal.reason?.code] ?? "none" } });
+    const step = message.subject.split(".").at(-1);
+    switch (step) {
+      case "heed":
+      case "finish":
+        await once(signal, "abort");
+        reportCause();
+        if (step === "heed") throw signal.reason;
+        break;
+      case "ignore":
+        await this.gate;
+        break;
+      case "resume":
+        if (message.lastProgress !== undefined) break;
+        for (let done = 1; done <= 1000; done++) await message.progress(done);
+        throw new Error("boom");
+      case "answer":
+        await sleep(UNTIL_WATCHED_MS);
+        await this.client.reply(message.replyTo ?? "", result);
+        await sleep(UNTIL_WATCHED_MS);
+        reportCause();
+    }
+    return result;
   };
 
   /** @param {object} gap */
@@ -139,6 +183,16 @@ class Actor {
         const answer = await (op === "ask" ? client.ask(subject, payload, options) : client.answer(id, options));
         return { id: answer.id, payload: answer.answered ? answer.raw : undefined };
       }
+      case "status":
+      case "cancel":
+        return { status: describeStatus(await client[op](id, options)) };
+      case "follow": {
+        const statuses = [];
+        for await (const status of client.follow(id)) statuses.push(describeStatus(status));
+        return { status: statuses.at(-1), count: statuses.length };
+      }
+      case "children":
+        return { messages: (await client.children(id)).messages.map(describe) };
       case "delete":
       case "extend":
       case "release":
@@ -152,7 +206,7 @@ class Actor {
         this.running = await client[op](subject, this.handle, { ...options, onGap: this.onGap });
         break;
       case "work":
-        this.running = client.work(subject, this.handle, options);
+        this.running = client.work(subject, this.handleJob, options);
         break;
       case "proceed":
         this.proceed();

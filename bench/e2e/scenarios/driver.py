@@ -2,11 +2,15 @@
 
 import asyncio
 import base64
+import contextlib
+import dataclasses
 import json
 import logging
+import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -35,13 +39,15 @@ ROWS: dict[str, Callable[[Any], list[object]]] = {
     "consumers": lambda it: [it.by, it.pattern, it.waiting],
     "projects": lambda it: [it.name, it.totals.ready, it.max_bytes],
 }
+CAUSE_NAMES = {"cancelled": "cancelled", "lock_lost": "lost", "max_run": "maxRun", "closed": "shutdown"}
+SECONDS_UNTIL_WATCHED = 0.6
 
 writing = threading.Lock()
 
 
 def emit(**report: object) -> None:
     with writing:
-        print(json.dumps(report), flush=True)
+        print(json.dumps(report, default=dataclasses.asdict), flush=True)
 
 
 def describe(message: busq.Message | busq.BusMessage) -> Fields:
@@ -58,11 +64,22 @@ def describe(message: busq.Message | busq.BusMessage) -> Fields:
         "omitted",
         "retained",
         "removed",
+        "parent",
+        "children",
     )
     fields = {name: getattr(message, snake_case(name), None) or None for name in names}
+    fields["lastProgress"] = json_text(getattr(message, "last_progress", None))
     if message.binary and message.payload is not None:
         return fields | {"payload": f'"{base64.b64encode(message.payload).decode()}"', "binary": True}
     return fields | {"payload": message.raw}
+
+
+def describe_status(status: busq.Status) -> Fields:
+    return dataclasses.asdict(status) | {"progress": json_text(status.progress), "result": json_text(status.result)}
+
+
+def json_text(value: object) -> str | None:
+    return None if value is None else json.dumps(value, separators=(",", ":"))
 
 
 def snake_case(name: str) -> str:
@@ -120,7 +137,60 @@ class Actor:
                 self.gate.wait()
             case "hold" | "linger":
                 return self.after_gate(payload)
+            case "heed" | "finish" | "ignore" | "resume" | "answer" as step:
+                return (self.run_blocking_job if BLOCKING else self.run_job)(message, step)
         return payload
+
+    def run_blocking_job(self, message: Any, step: str) -> None:
+        match step:
+            case "heed" | "finish":
+                message.wait_for_stop()
+                self.report_cause(message)
+                if step == "heed":
+                    message.raise_if_stopped()
+            case "ignore":
+                self.gate.wait()
+            case "resume" if message.last_progress is None:
+                for done in range(1, 1001):
+                    message.progress(done)
+                raise ValueError("boom")
+            case "answer":
+                time.sleep(SECONDS_UNTIL_WATCHED)
+                message.reply(busq.Raw(message.raw))
+                time.sleep(SECONDS_UNTIL_WATCHED)
+                self.report_cause(message)
+
+    async def run_job(self, message: Any, step: str) -> None:
+        match step:
+            case "heed" | "finish":
+                try:
+                    await asyncio.Event().wait()
+                except asyncio.CancelledError:
+                    self.report_cause(message)
+                    if step == "heed":
+                        raise
+            case "ignore":
+                while not self.gate.is_set():
+                    with contextlib.suppress(asyncio.CancelledError):
+                        await self.gate.wait()
+            case "resume" if message.last_progress is None:
+                for done in range(1, 1001):
+                    await message.progress(done)
+                raise ValueError("boom")
+            case "answer":
+                await asyncio.sleep(SECONDS_UNTIL_WATCHED)
+                await message.reply(busq.Raw(message.raw))
+                await asyncio.sleep(SECONDS_UNTIL_WATCHED)
+                self.report_cause(message)
+
+    def report_cause(self, message: Any) -> None:
+        cause = CAUSE_NAMES[message.stop_cause.code] if message.stop_cause else "none"
+        emit(client=self.name, told={"id": message.id, "cause": cause})
+
+    async def follow(self, id: str) -> list[busq.Status]:
+        if BLOCKING:
+            return await asyncio.to_thread(list, self.client.follow(id))
+        return [status async for status in self.client.follow(id)]
 
     async def after_gate(self, payload: busq.Raw) -> busq.Raw:
         await self.gate.wait()
@@ -153,6 +223,11 @@ class Actor:
                 arguments = (subject, payload) if op == "ask" else (command["id"],)
                 answer = await call(getattr(self.client, op), *arguments, **options)
                 return {"id": answer.id, "payload": answer.raw if answer.answered else None}
+            case "status" | "cancel":
+                return {"status": describe_status(await call(getattr(self.client, op), command["id"], **options))}
+            case "follow":
+                statuses = await self.follow(command["id"])
+                return {"status": describe_status(statuses[-1]), "count": len(statuses)}
             case "delete" | "extend" | "release":
                 await call(getattr(self.locked[command["id"]], op), **options)
             case "reply":
@@ -183,7 +258,7 @@ class Actor:
             arguments += drafts_of(command)
         result = await call(method, *arguments, **options)
         match op:
-            case "peek":
+            case "peek" | "children":
                 return {"messages": [describe(message) for message in result.messages]}
             case "purge" | "move" | "redrive":
                 return {"count": getattr(result, "redriven", result)}
@@ -212,6 +287,7 @@ async def main() -> None:
         task = asyncio.create_task(answer(actors, json.loads(line)))
         answering.add(task)
         task.add_done_callback(answering.discard)
+    os._exit(0)  # asyncio.run would wait for the handlers that ignore their cancellation
 
 
 asyncio.run(main())
