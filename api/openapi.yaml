@@ -86,7 +86,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/import"}
-        - {$ref: "#/components/parameters/requests"}
+        - {$ref: "#/components/parameters/asRequests"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
@@ -1774,7 +1774,7 @@ components:
       in: query
       description: "When the messages are ready again, in place of `delay`."
       schema: {$ref: "#/components/schemas/Time"}
-    requests:
+    asRequests:
       name: requests
       in: query
       description: "Make each message a queued request, whose answer is collected under its id."
