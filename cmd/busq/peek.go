@@ -75,7 +75,7 @@ func (p *pager) messagePages(
 	return p.table(withoutEmpty(rows, optionalColumns...))
 }
 
-var optionalColumns = []any{"READY IN", "ENTITY", "PRIORITY", "ORIGIN", "PROGRESS", "CHILDREN", "PARENT"}
+var optionalColumns = []any{"READY IN", "ENTITY", "PRIORITY", "ORIGIN", "BY", "PROGRESS", "CHILDREN", "PARENT"}
 
 func messageHeader(first ...any) []any {
 	return slices.Concat(first, []any{"STATE", "ATTEMPTS", "AGE", "REASON"}, optionalColumns, []any{"PAYLOAD"})
@@ -95,7 +95,7 @@ func messageRow(m client.Message, first ...any) []any {
 	}
 	return slices.Concat(first, []any{
 		state, m.Attempts, age(wire.Time{Time: m.PushedAt}), words.Shorten(m.Reason), readyIn, words.Shorten(m.Entity),
-		priority, m.Origin, preview(m.LastProgress, false), childCounts(m.Children), m.Parent, preview(m.Payload, m.Binary),
+		priority, m.Origin, m.By, preview(m.LastProgress, false), childCounts(m.Children), m.Parent, preview(m.Payload, m.Binary),
 	})
 }
 
