@@ -86,7 +86,10 @@ func readArchive(r io.Reader, visit func(chunk) error) error {
 		var length uint32
 		err := binary.Read(r, binary.BigEndian, &length)
 		frame.Reset()
-		if err == nil && length <= maxChunkBytes {
+		if length > maxChunkBytes {
+			return fmt.Errorf("%w: part %d is damaged", ErrBadArchive, number)
+		}
+		if err == nil {
 			_, err = io.CopyN(&frame, r, int64(length)+crc32.Size)
 		}
 		if err != nil {

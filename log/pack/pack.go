@@ -319,8 +319,12 @@ func Records[S ~[]T, T any, P interface {
 
 // length checks a decoded length against the bytes that are left. It returns -1 for nil, or after an error.
 func (c *Codec) length(n int, err error) int {
-	if err == nil && n > c.in.Len() {
-		err = fmt.Errorf("a length of %d with %d bytes left", n, c.in.Len())
+	if err == nil && n == -1 && c.input[len(c.input)-c.in.Len()-1] == msgpcode.Nil {
+		return -1
+	}
+	// Where an int has 32 bits, the decoder gives a length of 2 GiB or more as a negative number.
+	if err == nil && (n < 0 || n > c.in.Len()) {
+		err = fmt.Errorf("a length of %d with %d bytes left", uint32(n), c.in.Len())
 	}
 	if err != nil {
 		c.err = err
