@@ -77,3 +77,18 @@ func TestTheCopiesOfAWidePushShareABodyAndKnowEachOther(t *testing.T) {
 		expect(t, "the original and the other copies", len(siblings), wideBindings)
 	})
 }
+
+// The copies add up to more than a 32-bit int holds.
+func TestTheLimitOnAPushsBytesHoldsForGigabytesOfCopies(t *testing.T) {
+	r := newRig(t)
+	for i := range 600 {
+		r.do(&SetBinding{Binding: Binding{Subject: fmt.Sprint("copy.", i), From: []string{"a"}}})
+	}
+	r.do(&SetPolicy{Policy: Policy{Pattern: ">", MaxPayload: new(int64(4 << 20))}})
+	draft := Draft{Subject: "a"}
+	draft.Payload = make([]byte, 4<<20)
+	result := r.do(&Push{Messages: []Draft{draft}})
+	if result.Refusal == nil || !strings.Contains(result.Refusal.Detail, "with their copies") {
+		t.Errorf("the refusal is %v", result.Refusal)
+	}
+}
