@@ -48,7 +48,6 @@ BUSQ_MQTT_PASSWORD_FILE names.`,
 	flags.StringArrayVar(&config.In, "in", nil, "push the topics that match this MQTT `FILTER`; may be repeated")
 	flags.StringArrayVar(&config.Out, "out", nil, "publish the queues that match this `PATTERN`; may be repeated")
 	nonEmptyFlag(flags, &config.ClientID, "client-id", "the `ID` of the session at the broker; by default, one made from the token")
-	flags.StringArrayVar(&config.Unsubscribe, "unsubscribe", nil, "remove this earlier `FILTER` from the session; may be repeated")
 	choiceFlag(command, &broker.protocol, "protocol", []mqtt.Protocol{mqtt.Protocol5, mqtt.Protocol3},
 		"speak only this `VERSION` of MQTT")
 	nonEmptyFlag(flags, &broker.user, "user", "log in to the broker with this `NAME`")

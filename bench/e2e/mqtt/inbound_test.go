@@ -84,8 +84,19 @@ func TestAFilterThatIsDroppedLeavesTheSession(t *testing.T) {
 	eachProtocol(t, func(s *site) {
 		s.check(s.bridge("--in", "old/#", "--in", "kept/#").Terminate(s.ctx))
 		s.publish("old/a", "1", "kept/a", "2")
-		s.bridge("--in", "kept/#", "--unsubscribe", "old/#")
+		s.awaitLog(s.bridge("--in", "kept/#"), "ended the session's earlier filters", 1)
 		s.publish("old/a", "3")
 		s.equal(s.takeThrough("kept/end"), []string{"1", "2"})
 	})
+}
+
+func TestTwoBridgesWithOneClientIDSaySoAndLoseNothing(t *testing.T) {
+	s := newSite(t)
+	s.startBroker()
+	first := s.bridge("--in", "first/#")
+	s.bridge("--in", "second/#", "--metrics-listen", "")
+	s.awaitLog(first, "another client has the same id", 1)
+	s.publish("first/a", "1", "second/a", "2")
+	s.equal(string(s.take("first.a", 1)[0].Payload), "1")
+	s.equal(string(s.take("second.a", 1)[0].Payload), "2")
 }

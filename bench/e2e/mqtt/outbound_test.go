@@ -20,6 +20,13 @@ func TestQueuedMessagesArePublished(t *testing.T) {
 		s.equal(next(), "orders/new 7")
 		s.awaitDrained("outbox", 0)
 
+		asked := s.run("request", "set.asked", "8", "--queued")
+		s.equal(next(), "set/asked 8")
+		answer, _ := s.command("answer", asked, "--wait", "1m", "--json").CombinedOutput()
+		if !strings.Contains(string(answer), "no_reply") {
+			s.Errorf("the asker got %s", answer)
+		}
+
 		for _, subject := range []string{"set._x23", "set._x41", "set._x0A"} {
 			s.push(subject, 1)
 			s.wantDead(subject, "topic")

@@ -22,7 +22,7 @@ import (
 )
 
 // patience leaves room for a busy machine. No test that passes waits for it.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 // A site is a node and a broker, with a client of each.
 type site struct {

@@ -33,8 +33,6 @@ type Config struct {
 	ClientID string
 	// In has the filters of the topics to push, and Out the patterns of the queues to publish.
 	In, Out []string
-	// Unsubscribe has filters to remove from the session.
-	Unsubscribe []string
 	// Project is where an admin's token acts.
 	Project string
 }
@@ -71,14 +69,6 @@ func newRoutes(config Config) (routes, error) {
 			return routes{}, failure.Usage("--in %q: --out publishes all of these topics, so the bridge would hear itself", text)
 		}
 		r.in = append(r.in, f)
-	}
-	for _, text := range config.Unsubscribe {
-		if _, err := parseFilter(text); err != nil {
-			return routes{}, failure.Usage("--unsubscribe %.200q: %v", text, err)
-		}
-		if len(r.in) == 0 || slices.Contains(r.in.disjoint().texts(), text) {
-			return routes{}, failure.Usage("--unsubscribe %q: it needs an --in, and must differ from each", text)
-		}
 	}
 	return r, nil
 }

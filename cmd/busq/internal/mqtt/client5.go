@@ -178,10 +178,7 @@ func checkGranted(filter string, code byte) error {
 }
 
 func (c *client5) unsubscribe(ctx context.Context, filter string) error {
-	answer, err := c.paho.Unsubscribe(ctx, &paho.Unsubscribe{Topics: []string{filter}})
-	if err != nil && answer != nil {
-		return refused("the broker refused to end the subscription to %q: %w", filter, err)
-	}
+	_, err := c.paho.Unsubscribe(ctx, &paho.Unsubscribe{Topics: []string{filter}})
 	return err
 }
 

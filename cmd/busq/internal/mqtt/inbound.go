@@ -51,7 +51,9 @@ type inbound struct {
 	config Config
 	// subscriptions cover the routes' filters.
 	subscriptions filters
-	inbox         *inbox
+	// earlierFilters may still be in the session from an earlier run.
+	earlierFilters []string
+	inbox          *inbox
 
 	// lastPayloads maps the hash of a topic to the hash of its last payload.
 	lastPayloads map[uint64]uint64
@@ -71,6 +73,7 @@ func newInbound(c *client.Client, flow *relay.Flow, r routes, config Config) *in
 }
 
 func (in *inbound) run(ctx context.Context) error {
+	in.earlierFilters = in.noteFilters(ctx)
 	group, ctx := errgroup.WithContext(ctx)
 	finishing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
@@ -109,11 +112,6 @@ func (in *inbound) listen(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, text := range in.config.Unsubscribe {
-		if err := c.unsubscribe(ctx, text); err != nil {
-			return err
-		}
-	}
 	in.flow.Peer(brokerPeer).Up()
 	details := []any{"client_id", in.config.ClientID, "protocol", c.protocol, "filters", in.subscriptions.texts()}
 	if c.sessionPresent {
@@ -122,6 +120,7 @@ func (in *inbound) listen(ctx context.Context) error {
 		in.flow.Log.Warn("began a new session; the broker has kept no earlier messages for it", details...)
 	}
 	subscribedAt := time.Now()
+	in.endEarlierFilters(ctx, c)
 	<-ctx.Done()
 	err = context.Cause(ctx)
 	if errors.Is(err, errBrokerClosed) && time.Since(subscribedAt) < answerTimeout {
@@ -188,8 +187,8 @@ func (in *inbound) drafts(batch []publication) []client.Draft {
 
 // isWanted is false for a topic that comes only because overlapping filters were subscribed to as one wider filter.
 //
-// A topic that matches none of the subscriptions comes from an earlier one, which MQTT gives no way to list. It is pushed,
-// since it may be the backlog of a filter that has just been dropped, or belong to another bridge with the same client id.
+// A topic that matches none of the subscriptions comes from an earlier one. It is pushed, since it may be the backlog of
+// a filter that has just been dropped, or belong to another bridge with the same client id.
 func (in *inbound) isWanted(topic string) bool {
 	if in.routes.in.match(topic) {
 		return true
@@ -198,8 +197,7 @@ func (in *inbound) isWanted(topic string) bool {
 		return false
 	}
 	in.strayLog.Do(func() {
-		in.flow.Log.Warn("pushing a topic from an earlier filter of this session; end that filter with --unsubscribe",
-			"topic", clipTopic(topic))
+		in.flow.Log.Warn("pushing a topic from an earlier filter of this session", "topic", clipTopic(topic))
 	})
 	return true
 }
