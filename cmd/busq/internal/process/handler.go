@@ -96,7 +96,7 @@ func (h *Handler) Reply(ctx context.Context, request client.BusMessage) (any, er
 		subject:   request.Subject,
 		input:     append(request.Payload, '\n'),
 		meta:      request.Meta,
-		variables: []string{HopsVariable + "=" + strconv.Itoa(request.Hops+1)},
+		variables: []string{HopsVariable + "=" + strconv.Itoa(request.Hops+1), "BUSQ_BY=" + request.By},
 	}
 	printed := &tail{limit: maxAnswerBytes}
 	if err := h.run(ctx, job, printed); err != nil {
