@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -16,6 +17,8 @@ const (
 	killPatience = 2 * time.Second
 	// treePollInterval is how often the process table is read while a job ends. Only a parent can wait for a process.
 	treePollInterval = 50 * time.Millisecond
+	// markerPrefix starts the name of the variable that marks the processes of one job.
+	markerPrefix = "BUSQ_JOB_"
 )
 
 // A tree is all the processes of one job.
@@ -32,26 +35,12 @@ type tree struct {
 	found map[processID]bool
 }
 
-// A processID names one process. It includes the start time, because the system gives a number out again.
-type processID struct {
-	pid       int
-	startedAt uint64
-}
-
-// A processEntry is one running process of the system's table.
-type processEntry struct {
-	processID
-	parent, session int
-	// hasMarker reports whether the process has the marker that listProcesses was given.
-	hasMarker bool
-}
-
 func newTree(marker string) *tree { return &tree{marker: marker, found: map[processID]bool{}} }
 
 // runTree runs a job's command. Unless the command succeeds, none of the job's processes is left when it returns.
 func runTree(command *exec.Cmd, guard *guard) error {
 	// The name is what differs, so that a worker which is itself a job passes on its own marker too.
-	processes := newTree("BUSQ_JOB_" + rand.Text() + "=1")
+	processes := newTree(markerPrefix + rand.Text() + "=1")
 	var killAt time.Time
 	terminate := func() error {
 		killAt = time.Now().Add(killDelay)
@@ -110,7 +99,7 @@ func (t *tree) signal(signal syscall.Signal) int {
 
 // search returns the tree's running processes, in the form that kill(2) takes.
 func (t *tree) search() []int {
-	table, err := listProcesses(t.marker)
+	table, err := systemTable.current()
 	if err != nil {
 		// Without a process table, as where /proc is not mounted, only the command's process group can be reached.
 		if t.session == 0 || syscall.Kill(-t.session, 0) != nil {
@@ -118,22 +107,24 @@ func (t *tree) search() []int {
 		}
 		return []int{-t.session}
 	}
-	children := map[int][]processEntry{}
-	var members []processEntry
-	for _, p := range table {
-		if t.found[p.processID] || p.hasMarker || t.session != 0 && p.session == t.session {
-			members = append(members, p)
-		} else {
-			children[p.parent] = append(children[p.parent], p)
+	members := slices.Clone(table.byMarker[t.marker])
+	if t.session != 0 {
+		members = append(members, table.bySession[t.session]...)
+	}
+	for earlier := range t.found {
+		if table.running[earlier] {
+			members = append(members, earlier)
 		}
 	}
+	seen := map[processID]bool{}
 	var pids []int
 	for i := 0; i < len(members); i++ {
-		member := members[i]
-		t.found[member.processID] = true
-		pids = append(pids, member.pid)
-		members = append(members, children[member.pid]...)
-		delete(children, member.pid)
+		if member := members[i]; !seen[member] {
+			seen[member] = true
+			t.found[member] = true
+			pids = append(pids, member.pid)
+			members = append(members, table.byParent[member.pid]...)
+		}
 	}
 	return pids
 }

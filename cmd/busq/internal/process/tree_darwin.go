@@ -7,7 +7,7 @@ const stateZombie = 5
 
 // listProcesses asks the kernel for the running processes. It does not read their environments, so on macOS a process
 // is lost to its job once it has both left the session and outlived its parent.
-func listProcesses(string) ([]processEntry, error) {
+func listProcesses() ([]processEntry, error) {
 	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	if err != nil {
 		return nil, err

@@ -2,13 +2,13 @@ package process
 
 import (
 	"os"
-	"slices"
+	"strings"
 
 	"github.com/prometheus/procfs"
 )
 
 // listProcesses reads the system's running processes from /proc.
-func listProcesses(marker string) ([]processEntry, error) {
+func listProcesses() ([]processEntry, error) {
 	// An empty folder at /proc would look like a system on which nothing runs.
 	if _, err := os.Stat("/proc/self"); err != nil {
 		return nil, err
@@ -29,8 +29,18 @@ func listProcesses(marker string) ([]processEntry, error) {
 			processID: processID{pid: stat.PID, startedAt: stat.Starttime},
 			parent:    stat.PPID,
 			session:   stat.Session,
-			hasMarker: slices.Contains(variables, marker),
+			markers:   markersAmong(variables),
 		})
 	}
 	return table, nil
+}
+
+func markersAmong(variables []string) (markers []string) {
+	for _, variable := range variables {
+		if strings.HasPrefix(variable, markerPrefix) {
+			// A copy lets the rest of the environment be freed.
+			markers = append(markers, strings.Clone(variable))
+		}
+	}
+	return markers
 }

@@ -4,4 +4,4 @@ package process
 
 import "errors"
 
-func listProcesses(string) ([]processEntry, error) { return nil, errors.ErrUnsupported }
+func listProcesses() ([]processEntry, error) { return nil, errors.ErrUnsupported }
