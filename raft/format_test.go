@@ -136,6 +136,21 @@ func TestAStepBackSoonSurvivesALossOfPower(t *testing.T) {
 	}
 }
 
+func TestAFollowerThatIsBehindShowsTimesByTheLeadersSkew(t *testing.T) {
+	r := newRig(t, 3, nil)
+	leader, followers := r.roles()
+	eventually(t, "the format has risen", func() bool { return leader.Format() >= 3 })
+	behind := followers[0]
+	behind.set.paused.Lock()
+	defer behind.set.paused.Unlock()
+	r.put(leader, "holds up the follower")
+	must(t, leader.term.Load().proposeChange(t.Context(), clusterChange{skew: 1000}))
+	eventually(t, "the follower knows the skew", func() bool { return behind.Skew() == 1000 })
+	if applied := behind.folder.State.Position().Skew; applied != 0 {
+		t.Fatalf("the follower was not behind: it has applied a skew of %d", applied)
+	}
+}
+
 func (r *rig) awaitStoredSkew(n *testNode) {
 	r.t.Helper()
 	eventually(r.t, "the skew is on the disk", func() bool {

@@ -22,6 +22,8 @@ type reporter struct {
 	mesh     *peer.Mesh
 	updated  wake.Signal
 	diskFull atomic.Bool // anywhere in the cluster
+	// leaderSkew is the skew that a leader last reported.
+	leaderSkew atomic.Int64
 
 	mutex   sync.Mutex
 	reports map[string]health.Report // by name, of this node and those linked to it
@@ -103,6 +105,9 @@ func (g *reporter) ownReport() health.Report {
 	if now, anchored := n.clock.Now(); anchored {
 		own.Time = now
 	}
+	if n.Format() >= 3 { // earlier releases cannot read a report that has it
+		own.Skew = n.Skew()
+	}
 	var err error
 	own.DiskUsed, own.DiskFree, err = n.folder.Space()
 	// A node that is receiving a snapshot makes room for itself, and must not stop the cluster's pushes meanwhile.
@@ -140,6 +145,7 @@ func (g *reporter) receive(name string, frame []byte) {
 	wasCaughtUp := g.catchUp.CaughtUp(n.Applied())
 	if current && other.Serving {
 		g.catchUp.SetTarget(n.Applied(), other.Applied)
+		g.leaderSkew.Store(max(g.leaderSkew.Load(), other.Skew))
 	}
 	changed := !known || other.Leaderless != before.Leaderless || other.Leading != before.Leading ||
 		other.HasCluster != before.HasCluster || other.DiskFull != before.DiskFull ||

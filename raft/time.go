@@ -15,7 +15,9 @@ func (n *Node) Now() int64 {
 
 // Skew is how far cluster time is ahead of the wall clocks, in milliseconds, because they have been set back.
 // Subtract it from a time that callers are shown, and add it to one that they give.
-func (n *Node) Skew() int64 { return n.folder.State.Position().Skew }
+//
+// The skew only grows. A follower whose state is behind still serves calls, so it also takes the leader's word for it.
+func (n *Node) Skew() int64 { return max(n.folder.State.Position().Skew, n.reports.leaderSkew.Load()) }
 
 // clockOffset is how far this node's wall clock is ahead of the time that the cluster shows.
 func (n *Node) clockOffset() time.Duration {

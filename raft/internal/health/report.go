@@ -31,6 +31,8 @@ type Report struct {
 
 	// Wall is the sender's wall clock. Time is its cluster time, or zero if it has none yet.
 	Wall, Time int64
+	// Skew is how far cluster time is ahead of the wall clocks, as far as the sender knows.
+	Skew int64
 
 	DiskUsed, DiskFree uint64
 	DiskFull           bool
@@ -63,6 +65,9 @@ func (r *Report) Fields(c *pack.Codec) {
 	}
 	if c.Since(2, r.NotMember) {
 		pack.Bool(c, &r.NotMember)
+	}
+	if c.Since(3, r.Skew != 0) {
+		pack.Int(c, &r.Skew)
 	}
 }
 
