@@ -49,6 +49,7 @@ func TestAnUnknownRouteIsAProblem(t *testing.T) {
 func TestEveryRouteNamesAnUnknownOrRepeatedOption(t *testing.T) {
 	takeAnyText := []string{
 		"after", "as_of", "name", "group", "pattern", "access_token", "entity", "to", "reason", "search", "subject",
+		"consumer", "token",
 	}
 	c := newProject(t)
 	for _, r := range server.Routes() {

@@ -93,7 +93,9 @@ func TestEveryPathCarriesAJobsOptions(t *testing.T) {
 
 	keyed := c.with(wire.HeaderIdempotencyKey, "k")
 	keyed.push("keyed?"+options, "1")
-	for _, other := range []string{"max_attempts=1&retry_delay=0&max_run=1h", "max_attempts=0&max_run=1h", "max_attempts=0&retry_delay=0"} {
+	for _, other := range []string{
+		"max_attempts=1&retry_delay=0&max_run=1h", "max_attempts=0&max_run=1h", "max_attempts=0&retry_delay=0",
+	} {
 		keyed.post("/v1/queues/keyed/messages?"+other, "1").refused(wire.CodeKeyReused)
 	}
 }

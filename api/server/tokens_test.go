@@ -40,7 +40,9 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 		"POST /v1/replies", "POST /v1/replies/x", "POST /v1/queues", "POST /v1/queues/x/messages",
 		"POST /v1/queues/x/request", "GET /v1/requests/x",
 		"POST /v1/queues/x/take", "POST /v1/queues/x/lock", "POST /v1/locks/delete", "POST /v1/locks/extend",
-		"POST /v1/locks/release",
+		"POST /v1/locks/release", "POST /v1/locks/watch",
+		"GET /v1/messages/x/status", "POST /v1/messages/x/cancel", "GET /v1/messages/x/children",
+		"GET /v1/checkpoints/x", "PUT /v1/checkpoints/x", "DELETE /v1/checkpoints/x",
 	})
 	service := slices.Concat(device, []string{
 		"GET /v1/queues", "GET /v1/queues/x", "GET /v1/queues/x/messages", "GET /v1/queues/x/messages/x",
@@ -52,10 +54,12 @@ func TestEachRoleMayCallItsRoutesAndNoOthers(t *testing.T) {
 		"GET /v1/sqs-queues", "PUT /v1/sqs-queues/x",
 		"GET /v1/queues/x/count", "GET /v1/dead-reasons", "GET /v1/messages/x/copies", "GET /v1/projects/x",
 		"GET /v1/schedules", "GET /v1/schedules/x", "PUT /v1/schedules/x", "DELETE /v1/schedules/x",
+		"GET /v1/queues/x/stats", "GET /v1/stats",
 	})
 	monitor := []string{
 		"GET /v1/whoami", "GET /v1/sqs-credentials", "GET /v1/queues", "GET /v1/queues/x", "GET /v1/cluster", "GET /metrics",
 		"GET /v1/consumers", "GET /v1/projects", "GET /v1/projects/x", "GET /v1/nodes", "POST /v1/tokens/x/rotate",
+		"GET /v1/queues/x/stats", "GET /v1/stats",
 	}
 	for role, allowed := range map[wire.Role][]string{
 		"viewer": viewer, "operator": operator, "device": device, "service": service, "monitor": monitor,
@@ -114,7 +118,7 @@ func TestIDsAndReceiptsDoNotEscapeALimitOrAProject(t *testing.T) {
 				s.settle("delete", m), s.settle("extend", m), s.settle("release", m),
 				s.post("/v1/queues", `{"messages":[{"subject":"y","payload":1}],"delete":["`+m.Receipt+`"]}`),
 				s.post("/v1/replies/"+m.ReplyTo, `{"payload":1}`), s.get("/v1/requests/" + id),
-				s.get("/v1/messages/" + id + "/history"),
+				s.get("/v1/messages/" + id + "/history"), s.get("/v1/messages/" + id + "/status"), s.cancel(id),
 				s.get("/v1/queues/y/messages/" + id), s.do("DELETE", "/v1/queues/y/messages/"+id+"?force=true", ""),
 			} {
 				if a.err != nil || !slices.Contains([]int{403, 404, 409}, a.status) {

@@ -79,7 +79,7 @@ func (a *audit) checkStored(before, now Message) {
 		a.report(ranTooLong, now)
 	}
 	shown := func(m Message) string {
-		return fmt.Sprint(m.State, m.Attempts, m.Progress, m.Reason, m.Cancelling, m.Children)
+		return fmt.Sprint(m.State, m.Attempts, string(m.Progress), m.Reason, m.Cancelling, m.Children)
 	}
 	if before.ID != "" && shown(before) != shown(now) && !a.woke(now.ID) {
 		a.report(changedUnseen, now)

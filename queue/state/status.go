@@ -75,7 +75,8 @@ func (v *View) Status(text string, send, receive subject.Limit) (Status, *proble
 		status, queue = v.endedStatus(id)
 	}
 	if queue == "" || !mayFollow(queue, send, receive) {
-		v.Behind = ""                          // Waiting for the message's queue to catch up would show that the message is there.
+		// Waiting for the message's queue to catch up would show that the message is there.
+		v.Behind = ""
 		if v.project().fanOut.queuesLeft > 0 { // The id may be that of a copy which is still to be stored.
 			v.Behind = PendingCopies
 		}
