@@ -113,6 +113,7 @@ export interface ImportDraft extends Draft {
   origin?: string;
   /** In place of `expiryMs`. */
   expiresAt?: Time;
+  progress?: unknown;
 }
 
 /** With `kept`, nothing was stored, and `id` is the entity's oldest waiting message. `copies` has each copy's id, by its queue. */
@@ -124,7 +125,26 @@ export interface PushedBatch extends Required<wire.PushedBatch> {}
 export interface BatchOptions extends CallOptions {
   /** Locked messages, or their receipts, to finish in the same step. */
   delete?: (LockedMessage | string)[];
+  /** Stored in the same step. Unless its `version` is still the stored one, the batch fails with `changed`. */
+  checkpoint?: CheckpointWrite;
+  /** Makes each message a queued request, whose answer `answer` collects. */
+  requests?: boolean;
   key?: string;
+}
+
+/** `version` is the one that was read, and the new one is one higher. */
+export interface CheckpointWrite extends Required<wire.CheckpointWrite> {}
+
+/** One that does not exist has version 0. `ids` are those of the batch that was stored with it. */
+export interface Checkpoint extends FromWire<Omit<wire.Checkpoint, "value">> {
+  value?: any;
+}
+
+export interface ListedCheckpoint extends FromWire<wire.ListedCheckpoint> {}
+
+export interface CheckpointOptions extends CallOptions {
+  /** For an admin: the id of the token that the checkpoint belongs to. */
+  token?: string;
 }
 
 export interface WaitOptions extends CallOptions {
@@ -160,11 +180,17 @@ export interface TakeOptions extends WaitOptions {
 export interface LockOptions extends TakeOptions {
   /** Ten minutes by default. */
   leaseMs?: number;
+  /** Locks each queue's next messages in order, also several of one entity, and holds the queue until they are settled. */
+  run?: boolean;
+  /** The name that the list of consumers shows. */
+  consumer?: string;
   key?: string;
 }
 
 export interface ReleaseOptions extends CallOptions {
   delayMs?: number;
+  /** When it is ready again, in place of `delayMs`. */
+  at?: Time;
   reason?: string;
   /** Sets the message aside instead of trying it again. */
   dead?: boolean;
@@ -174,6 +200,8 @@ export interface ReleaseOptions extends CallOptions {
 
 export interface ExtendOptions extends CallOptions {
   leaseMs?: number;
+  /** Takes the message out of its run. It stays locked, and its queue goes on without it. */
+  detach?: boolean;
 }
 
 export interface PageOptions extends CallOptions {
@@ -574,7 +602,14 @@ export class Client {
   /** As `move`, with `left`: the chosen messages that it could not move. */
   moveReport(subject: string, options: MoveOptions): Promise<Moved>;
   /** Stores messages as a move does: it triggers no binding, and ignores `ifWaiting`, `retain` and `copyOnly`. */
-  importBatch(drafts: ImportDraft[], options?: Omit<BatchOptions, "delete">): Promise<string[]>;
+  importBatch(drafts: ImportDraft[], options?: Pick<BatchOptions, "key" | "signal">): Promise<string[]>;
+
+  checkpoint(name: string, options?: CheckpointOptions): Promise<Checkpoint>;
+  /** Stores a checkpoint with no messages, or fails with `changed`. */
+  setCheckpoint(write: CheckpointWrite): Promise<void>;
+  deleteCheckpoint(name: string, options?: CheckpointOptions): Promise<void>;
+  /** Lists the checkpoints of all tokens, for an admin. */
+  checkpoints(options?: PageOptions): Promise<Page & { checkpoints: ListedCheckpoint[] }>;
 
   policies(): Promise<Policy[]>;
   /** Replaces the pattern's whole policy. */

@@ -3,6 +3,7 @@
 /** @import * as api from "./busq.js" */
 import * as administration from "./administration.js";
 import * as bus from "./bus.js";
+import * as checkpoints from "./checkpoints.js";
 import { BusqError, logError } from "./errors.js";
 import { Handlers } from "./handlers.js";
 import * as inspection from "./inspection.js";
@@ -250,6 +251,26 @@ export class Client {
   /** @type {api.Client["importBatch"]} */
   importBatch(drafts, options) {
     return pushing.importBatch(this.#transport, drafts, options);
+  }
+
+  /** @type {api.Client["checkpoint"]} */
+  checkpoint(name, options) {
+    return checkpoints.checkpoint(this.#transport, name, options);
+  }
+
+  /** @type {api.Client["setCheckpoint"]} */
+  setCheckpoint(write) {
+    return checkpoints.setCheckpoint(this.#transport, write);
+  }
+
+  /** @type {api.Client["deleteCheckpoint"]} */
+  deleteCheckpoint(name, options) {
+    return checkpoints.deleteCheckpoint(this.#transport, name, options);
+  }
+
+  /** @type {api.Client["checkpoints"]} */
+  checkpoints(options) {
+    return checkpoints.checkpoints(this.#transport, options);
   }
 
   /** @type {api.Client["policies"]} */

@@ -4,19 +4,21 @@
 /** @import * as wire from "./wire.js" */
 import { bytesOf, isBlob, toBase64 } from "./bytes.js";
 import { currentHops } from "./hops.js";
-import { encode, encodeFields } from "./json.js";
+import { encode, encodeFields, raw } from "./json.js";
 import { copyMeta } from "./meta.js";
 import { checkEntity, checkOptions, duration, time } from "./options.js";
+import { encodeProgress } from "./progress.js";
 import { checkSubject } from "./subject.js";
 
 export const DRAFT_OPTIONS = "expiryMs delayMs at entity ifWaiting priority maxAttempts retryDelayMs maxRunMs children parent meta hops";
-export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead beenDead retrying reason origin expiresAt`;
+export const IMPORT_OPTIONS = `${DRAFT_OPTIONS} dead beenDead retrying reason origin expiresAt progress`;
 
 /**
  * @typedef {object} Sealed
  * @property {string} subject
  * @property {string | Uint8Array<ArrayBuffer>} body the payload's JSON, or its bytes
  * @property {api.Meta} [meta]
+ * @property {string} [progress] as JSON, only in an import
  * @property {Record<string, string | number | boolean | undefined>} options under the API's names
  */
 
@@ -32,7 +34,7 @@ export async function seal(draft, known = DRAFT_OPTIONS) {
   const subject = checkSubject(draft.subject);
   const meta = copyMeta(draft.meta);
   // The type makes the check fail when the API gains an option that is missing here.
-  /** @type {Record<Exclude<keyof wire.Draft, "subject" | "payload" | "meta" | "binary">, Sealed["options"][string]>} */
+  /** @type {Record<Exclude<keyof wire.Draft, "subject" | "payload" | "meta" | "binary" | "progress">, Sealed["options"][string]>} */
   const options = {
     expiry: duration("expiryMs", draft.expiryMs),
     delay: duration("delayMs", draft.delayMs),
@@ -53,17 +55,18 @@ export async function seal(draft, known = DRAFT_OPTIONS) {
     origin,
     expires_at: time("expiresAt", draft.expiresAt),
   };
+  const progress = draft.progress === undefined ? undefined : encodeProgress(draft.progress);
   const bytes = isBlob(payload) ? new Uint8Array(await payload.arrayBuffer()) : bytesOf(payload);
-  if (!bytes) return { subject, body: encode(payload), meta, options };
+  if (!bytes) return { subject, body: encode(payload), meta, progress, options };
   const type = isBlob(payload) && payload.type;
-  return { subject, body: bytes, meta: type ? { "content-type": type, ...meta } : meta, options: { ...options, binary: true } };
+  return { subject, body: bytes, meta: type ? { "content-type": type, ...meta } : meta, progress, options: { ...options, binary: true } };
 }
 
 /**
  * Writes all of a message but its payload, as the fields that end its object in a batch.
  * @param {Sealed} sealed
  */
-export const encodeEnvelope = ({ subject, meta, options }) => encodeFields({ subject, meta, ...options }).slice(1);
+export const encodeEnvelope = ({ subject, meta, progress, options }) => encodeFields({ subject, meta, progress: progress && raw(progress), ...options }).slice(1);
 
 /**
  * Writes a message as a batch or a schedule holds it.

@@ -109,7 +109,7 @@ const RAW_NAMES = { payload: "raw", result: "raw", progress: "rawProgress" };
  */
 export function decode(text) {
   // Within these fields the keys are the user's, so they are stepped over whole.
-  const usersField = /[{,]\s*"(payload|result|progress|meta|details|copies)"\s*:/g;
+  const usersField = /[{,]\s*"(payload|result|progress|value|meta|details|copies)"\s*:/g;
   let marked = "";
   let copied = 0;
   for (let found; (found = usersField.exec(text)); ) {

@@ -15,7 +15,7 @@ import { deleteLocked, extendLocked, releaseLocked } from "./settle.js";
  */
 export function toMessage(wire) {
   const { id, subject, raw, meta = {}, attempts, pushed_at, expires_at, entity, priority, binary, origin, first_id } = wire;
-  const { by, progress, children, parent, max_attempts, retry_delay, max_run, run_until } = wire;
+  const { by, progress, children, parent, max_attempts, retry_delay, max_run, run_until, hops } = wire;
   return {
     id,
     subject,
@@ -30,6 +30,7 @@ export function toMessage(wire) {
     ...(binary && { binary }),
     ...(origin && { origin }),
     ...(first_id && { firstId: first_id }),
+    ...(hops && { hops }),
     ...(by && { by }),
     ...(progress !== undefined && { lastProgress: progress }),
     ...(children && { children }),
@@ -91,6 +92,7 @@ export class LockedMessage {
     this.binary = message.binary;
     this.origin = message.origin;
     this.firstId = message.firstId;
+    this.hops = message.hops;
     this.by = message.by;
     this.lastProgress = message.lastProgress;
     this.children = message.children;

@@ -5,6 +5,7 @@
 /** @import { Transport } from "./transport.js" */
 /** @import { Terms } from "./merger.js" */
 import { byteLength } from "./bytes.js";
+import { encodeCheckpoint } from "./checkpoints.js";
 import { DRAFT_OPTIONS, IMPORT_OPTIONS, encodeEnvelope, encodeSealed, seal } from "./draft.js";
 import { BusqError } from "./errors.js";
 import { settling } from "./job.js";
@@ -46,13 +47,16 @@ function singleCall(route, { subject, body, meta, options }, key = newKey()) {
 /**
  * @param {Transport} transport
  * @param {Sealed[]} messages
- * @param {api.BatchOptions} options
- * @param {{import?: boolean}} [query]
+ * @param {Pick<api.BatchOptions, "delete" | "key" | "signal"> & {checkpoint?: string}} options with the checkpoint as JSON
+ * @param {{import?: boolean, requests?: boolean}} query
  * @returns {Promise<api.PushedBatch>}
  */
-async function storeBatch(transport, messages, { delete: finished = [], key = newKey(), signal }, query) {
+async function storeBatch(transport, messages, { delete: finished = [], checkpoint, key = newKey(), signal }, query) {
   const receipts = finished.map((each) => (typeof each === "string" ? each : each.receipt));
-  const body = `{"messages":[${messages.map((message) => encodeSealed(message)).join(",")}]${receipts.length > 0 ? `,"delete":${JSON.stringify(receipts)}` : ""}}`;
+  const members = [`"messages":[${messages.map((message) => encodeSealed(message)).join(",")}]`];
+  if (receipts.length > 0) members.push(`"delete":${JSON.stringify(receipts)}`);
+  if (checkpoint) members.push(`"checkpoint":${checkpoint}`);
+  const body = `{${members.join(",")}}`;
   const locker = finished[0] instanceof LockedMessage ? LockedMessage.transportOf(finished[0]) : transport;
   const call = { method: "POST", path: "/v1/queues", query, body, key, expect: "ids", signal };
   const { ids, kept = [], replaced = 0 } = await settling(locker, receipts, () => transport.call(call));
@@ -124,16 +128,16 @@ export async function pushReport(transport, subject, payload, options = {}) {
  * @param {api.BatchOptions} options
  */
 export async function pushBatch(transport, drafts, options = {}) {
-  checkOptions(options, "delete key signal");
-  const terms = { ...options, delete: options.delete?.slice() };
+  checkOptions(options, "delete checkpoint requests key signal");
+  const terms = { ...options, delete: options.delete?.slice(), checkpoint: options.checkpoint && encodeCheckpoint(options.checkpoint) };
   const messages = await Promise.all(drafts.map((draft) => seal(draft)));
-  return traceSending(messages, "producer", () => storeBatch(transport, messages, terms));
+  return traceSending(messages, "producer", () => storeBatch(transport, messages, terms, { requests: options.requests }));
 }
 
 /**
  * @param {Transport} transport
  * @param {api.ImportDraft[]} drafts
- * @param {Omit<api.BatchOptions, "delete">} options
+ * @param {Pick<api.BatchOptions, "key" | "signal">} options
  */
 export async function importBatch(transport, drafts, options = {}) {
   checkOptions(options, "key signal");

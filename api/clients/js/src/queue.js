@@ -40,10 +40,10 @@ export async function lock(transport, pattern, options = {}) {
  * @returns {Promise<{messages: api.LockedMessage[], failed: string[]}>}
  */
 export async function deleteAndLock(transport, pattern, options = {}, receipts = []) {
-  checkOptions(options, "max waitMs leaseMs key signal");
-  const { max, waitMs, leaseMs, key = newKey(), signal } = options;
+  checkOptions(options, "max waitMs leaseMs run consumer key signal");
+  const { max, waitMs, leaseMs, run, consumer, key = newKey(), signal } = options;
   const path = `/v1/queues/${checkPattern(pattern)}/lock`;
-  const query = { max, lease: duration("leaseMs", leaseMs) };
+  const query = { max, lease: duration("leaseMs", leaseMs), run, consumer };
   const body = receipts.length > 0 ? JSON.stringify({ delete: receipts }) : undefined;
   const call = { method: "POST", path, query, body, waitMs, key, expect: "messages", signal };
   const { messages, failed = [] } = await settling(transport, receipts, () => transport.call(call));

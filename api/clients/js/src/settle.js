@@ -8,7 +8,7 @@ import { BusqError, codeOf, textOf } from "./errors.js";
 import { settling } from "./job.js";
 import { encodeFields, raw } from "./json.js";
 import { mergerOf } from "./merger.js";
-import { checkOptions, duration } from "./options.js";
+import { checkOptions, duration, time } from "./options.js";
 
 export const lockLost = () =>
   new BusqError("lock_lost", "the receipt no longer holds its message; use a longer lease, or extend it in time", { status: 409 });
@@ -55,9 +55,9 @@ export const deleteLocked = (transport, receipts) => settling(transport, receipt
  * @returns {Promise<api.Settled>}
  */
 export async function releaseLocked(transport, receipts, options = {}) {
-  checkOptions(options, "delayMs reason dead count signal");
+  checkOptions(options, "delayMs at reason dead count signal");
   const fields = { reason: textOf(options.reason) || undefined, dead: options.dead || undefined };
-  const query = { delay: duration("delayMs", options.delayMs), count: options.count === false ? false : undefined };
+  const query = { delay: duration("delayMs", options.delayMs), at: time("at", options.at), count: options.count === false ? false : undefined };
   return settling(transport, receipts, async (jobs) => {
     if (jobs.length > 0) await Promise.all(jobs.map((job) => job.reporter?.flush()));
     return settle(transport, "release", receipts, { query, fields, signal: options.signal });
@@ -71,9 +71,9 @@ export async function releaseLocked(transport, receipts, options = {}) {
  * @param {string} [progress] as JSON
  */
 export async function extendLocked(transport, receipts, options = {}, progress = undefined) {
-  checkOptions(options, "leaseMs signal");
-  const { leaseMs, signal } = options;
+  checkOptions(options, "leaseMs detach signal");
+  const { leaseMs, detach, signal } = options;
   const fields = progress === undefined ? undefined : { progress: raw(progress) };
-  const extended = await settle(transport, "extend", receipts, { query: { lease: duration("leaseMs", leaseMs) }, fields, signal });
+  const extended = await settle(transport, "extend", receipts, { query: { lease: duration("leaseMs", leaseMs), detach }, fields, signal });
   return { failed: /** @type {string[]} */ (extended.failed), lockedUntil: new Date(extended.locked_until) };
 }

@@ -40,7 +40,7 @@ export interface paths {
         put?: never;
         /**
          * Push a batch, all or nothing
-         * @description With `delete` it finishes those receipts in the same step, and is `lock_lost`, storing nothing, unless every one holds.
+         * @description With `delete` it finishes those receipts in the same step, and is `lock_lost`, storing nothing, unless every one holds. With `checkpoint` it stores that too, and is `changed`, storing nothing, unless the checkpoint still has that version.
          */
         post: operations["pushBatch"];
         delete?: never;
@@ -626,6 +626,45 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/checkpoints": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the checkpoints of all tokens */
+        get: operations["listCheckpoints"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/checkpoints/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read one of the token's checkpoints */
+        get: operations["showCheckpoint"];
+        /**
+         * Store a checkpoint with no messages
+         * @description It is `changed` unless the checkpoint still has that version. A token may have 100 checkpoints in a project.
+         */
+        put: operations["setCheckpoint"];
+        post?: never;
+        /** Remove a checkpoint that nothing uses any more */
+        delete: operations["deleteCheckpoint"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1274,7 +1313,7 @@ export interface components {
         Next: string | null;
         /** @description Any JSON value of at most 256 levels, and of at most 262,144 bytes or its queue's `max_payload`. It comes back byte for byte. Beside `binary` it is a string of base64. */
         Payload: unknown;
-        /** @description At most 4 KiB in all, except in a message that was sent through SQS or imported. */
+        /** @description At most 16 entries and 4 KiB in all, except in a message that was sent through SQS or imported. A link's `pushed-at` and `pushed-by` do not count. */
         Meta: {
             [key: string]: string;
         };
@@ -1321,7 +1360,7 @@ export interface components {
             children?: number;
             /** @description The id of a stored message, or in a batch the position of an earlier one, from 0. */
             parent?: string | number;
-            /** @description Only in an import, like the next five. */
+            /** @description Only in an import, like the next six. */
             dead?: boolean;
             reason?: string;
             origin?: components["schemas"]["Subject"];
@@ -1331,11 +1370,45 @@ export interface components {
             retrying?: boolean;
             /** @description It has been dead before, so expiry makes it dead again. */
             been_dead?: boolean;
+            progress?: components["schemas"]["Progress"];
         };
         Batch: {
             messages: components["schemas"]["Draft"][];
             /** @description Receipts to finish in the same step. */
             delete?: string[];
+            checkpoint?: components["schemas"]["CheckpointWrite"];
+        };
+        CheckpointWrite: {
+            /** @description Required in a batch. A PUT has it in its path. */
+            name?: string;
+            /** @description The version that was read. The new version is one higher. */
+            version: number;
+            /** @description Any JSON of at most 256 KiB. */
+            value: unknown;
+        };
+        Checkpoint: {
+            name: string;
+            version: number;
+            /** @description The JSON that was stored. */
+            value?: unknown;
+            /** @description The ids of the batch that was stored with this version. */
+            ids?: string[];
+            updated_at?: components["schemas"]["Time"];
+        };
+        ListedCheckpoint: {
+            name: string;
+            /** @description The id of the token that it belongs to. */
+            token: string;
+            /** @description That token's name. */
+            by: string;
+            version: number;
+            /** @description What it counts toward the project's quota. */
+            bytes: number;
+            updated_at: components["schemas"]["Time"];
+        };
+        CheckpointPage: {
+            checkpoints: components["schemas"]["ListedCheckpoint"][];
+            next: components["schemas"]["Next"];
         };
         Pushed: {
             id: string;
@@ -1370,6 +1443,8 @@ export interface components {
             locked_until?: components["schemas"]["Time"];
             run_until?: components["schemas"]["Time"];
             reply_to?: string;
+            /** @description In a lock: the hops that it was pushed with. */
+            hops?: number;
             /** @enum {string} */
             state?: "ready" | "locked" | "delayed" | "dead";
             ready_at?: components["schemas"]["Time"];
@@ -1688,6 +1763,8 @@ export interface components {
         Consumer: {
             /** @description The token's name. */
             by: string;
+            /** @description What it calls itself, with the option `consumer`. */
+            name?: string;
             pattern: components["schemas"]["Pattern"];
             /** @description Its calls that wait now. */
             waiting: number;
@@ -2188,6 +2265,20 @@ export interface components {
         schedule: components["schemas"]["Subject"];
         /** @description One segment of a subject. */
         projectName: string;
+        /** @description Lock each queue's next messages in order, also several of one entity or of an ordered queue. The queue hands out nothing else until they are settled or lapse. The lock is not an attempt, but a release of it is one, unless it has count=false. */
+        run: boolean;
+        /** @description The name that the list of consumers shows beside the token's. */
+        consumer: components["schemas"]["Subject"];
+        /** @description Take the messages out of their run. They stay locked, and their queue goes on without them. */
+        detach: boolean;
+        /** @description When the messages are ready again, in place of `delay`. */
+        readyAt: components["schemas"]["Time"];
+        /** @description Make each message a queued request, whose answer is collected under its id. */
+        asRequests: boolean;
+        /** @description The checkpoint's name, which is spelled like a subject. */
+        checkpointName: components["schemas"]["Subject"];
+        /** @description For an admin, the id of the token that the checkpoint belongs to. */
+        checkpointToken: string;
     };
     requestBodies: {
         /** @description The payload. An empty body is null. */
@@ -2216,6 +2307,10 @@ export type Code = components['schemas']['Code'];
 export type Problem = components['schemas']['Problem'];
 export type Draft = components['schemas']['Draft'];
 export type Batch = components['schemas']['Batch'];
+export type CheckpointWrite = components['schemas']['CheckpointWrite'];
+export type Checkpoint = components['schemas']['Checkpoint'];
+export type ListedCheckpoint = components['schemas']['ListedCheckpoint'];
+export type CheckpointPage = components['schemas']['CheckpointPage'];
 export type Pushed = components['schemas']['Pushed'];
 export type PushedBatch = components['schemas']['PushedBatch'];
 export type Message = components['schemas']['Message'];
@@ -2368,6 +2463,13 @@ export type ParameterOverlapping = components['parameters']['overlapping'];
 export type ParameterRetained = components['parameters']['retained'];
 export type ParameterSchedule = components['parameters']['schedule'];
 export type ParameterProjectName = components['parameters']['projectName'];
+export type ParameterRun = components['parameters']['run'];
+export type ParameterConsumer = components['parameters']['consumer'];
+export type ParameterDetach = components['parameters']['detach'];
+export type ParameterReadyAt = components['parameters']['readyAt'];
+export type ParameterAsRequests = components['parameters']['asRequests'];
+export type ParameterCheckpointName = components['parameters']['checkpointName'];
+export type ParameterCheckpointToken = components['parameters']['checkpointToken'];
 export type RequestBodyPayload = components['requestBodies']['Payload'];
 export type $defs = Record<string, never>;
 export interface operations {
@@ -2516,6 +2618,8 @@ export interface operations {
             query?: {
                 /** @description Store the messages as a move does, and take the fields of a Draft that are only for an import. It is not for devices. */
                 import?: components["parameters"]["import"];
+                /** @description Make each message a queued request, whose answer is collected under its id. */
+                requests?: components["parameters"]["asRequests"];
             };
             header?: {
                 /** @description A repeat within 10 minutes gets a push's first answer, or what a lock still holds. */
@@ -2585,6 +2689,10 @@ export interface operations {
                 wait?: components["parameters"]["wait"];
                 /** @description From 1s to 12h; 10m by default. */
                 lease?: components["parameters"]["lease"];
+                /** @description Lock each queue's next messages in order, also several of one entity or of an ordered queue. The queue hands out nothing else until they are settled or lapse. The lock is not an attempt, but a release of it is one, unless it has count=false. */
+                run?: components["parameters"]["run"];
+                /** @description The name that the list of consumers shows beside the token's. */
+                consumer?: components["parameters"]["consumer"];
             };
             header?: {
                 /** @description A repeat within 10 minutes gets a push's first answer, or what a lock still holds. */
@@ -2649,6 +2757,8 @@ export interface operations {
             query?: {
                 /** @description From 1s to 12h; 10m by default. */
                 lease?: components["parameters"]["lease"];
+                /** @description Take the messages out of their run. They stay locked, and their queue goes on without them. */
+                detach?: components["parameters"]["detach"];
             };
             header?: {
                 /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
@@ -2663,7 +2773,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description At least one receipt held. If none did, the answer is `lock_lost`. */
+            /** @description At least one receipt held. If none did, the answer is `lock_lost`. No lease reaches past its message's `run_until`, and `locked_until` is the latest of them. */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -2680,6 +2790,8 @@ export interface operations {
             query?: {
                 /** @description How long until the message is ready. */
                 delay?: components["parameters"]["delay"];
+                /** @description When the messages are ready again, in place of `delay`. */
+                at?: components["parameters"]["readyAt"];
                 /** @description `false` gives the attempt back, and skips the policy's retry delay. It needs format 2. */
                 count?: components["parameters"]["count"];
             };
@@ -3705,6 +3817,122 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["BindingPage"];
                 };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listCheckpoints: {
+        parameters: {
+            query?: {
+                /** @description The last answer's `next`. */
+                after?: components["parameters"]["after"];
+                /** @description The size of a page. */
+                max?: components["parameters"]["max"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckpointPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    showCheckpoint: {
+        parameters: {
+            query?: {
+                /** @description For an admin, the id of the token that the checkpoint belongs to. */
+                token?: components["parameters"]["checkpointToken"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description The checkpoint's name, which is spelled like a subject. */
+                name: components["parameters"]["checkpointName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The checkpoint. One that does not exist has version 0. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Checkpoint"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    setCheckpoint: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description The checkpoint's name, which is spelled like a subject. */
+                name: components["parameters"]["checkpointName"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CheckpointWrite"];
+            };
+        };
+        responses: {
+            /** @description Stored. Its version is now one higher. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    deleteCheckpoint: {
+        parameters: {
+            query?: {
+                /** @description For an admin, the id of the token that the checkpoint belongs to. */
+                token?: components["parameters"]["checkpointToken"];
+            };
+            header?: {
+                /** @description The project in which an admin or a monitor acts. It is `default` otherwise. */
+                "Busq-Project"?: components["parameters"]["project"];
+            };
+            path: {
+                /** @description The checkpoint's name, which is spelled like a subject. */
+                name: components["parameters"]["checkpointName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It does not exist now. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: components["responses"]["Problem"];
         };

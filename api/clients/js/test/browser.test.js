@@ -181,6 +181,34 @@ describeInBrowser("a screen", () => {
     assert.deepEqual(await heardIn(page, 4), ["open", "open", "dropped", "message"]);
   });
 
+  test("a worker hears of cancels and of maxRunMs, and neither its watch nor eight followed jobs hold a connection", async (t) => {
+    const page = await (await openWindow(t)).openTab();
+    const { token } = await cluster.issue({ role: "device" });
+    const ids = await backEnd.pushBatch(Array.from({ length: 8 }, (_, n) => ({ subject: "render", maxAttempts: 1, maxRunMs: n === 0 ? 3000 : undefined })));
+    const heldCalls = [];
+    page.on("request", (request) => /(watch|status)\?.*wait=/.test(request.url()) && heldCalls.push(request.url()));
+    const run = async ({ url, token, ids }) => {
+      const { Client } = await import("/busq/index.js");
+      const device = new Client({ url, token });
+      const causes = {};
+      function handle(message, { signal }) {
+        void message.progress("begun");
+        return new Promise((_, reject) => (signal.onabort = () => reject(signal.reason))).finally(() => (causes[message.id] = signal.reason.code));
+      }
+      const worker = device.work("render", handle, { concurrency: ids.length });
+      async function cancelOnceBegun(id) {
+        for await (const { state, progress } of device.follow(id)) {
+          if (progress && state === "locked" && id !== ids[0]) await device.cancel(id);
+        }
+      }
+      await Promise.all(ids.map(cancelOnceBegun));
+      await worker.close();
+      return ids.map((id) => causes[id]);
+    };
+    assert.deepEqual(await page.evaluate(run, { url: cluster.url, token, ids }), ["max_run", ...Array(7).fill("cancelled")]);
+    assert.deepEqual(heldCalls, []);
+  });
+
   test("eight tabs of ten patterns each leave the browser connections to spare", async (t) => {
     const { openTab } = await openWindow(t);
     const tabs = await Promise.all(Array.from({ length: 8 }, () => openTab()));

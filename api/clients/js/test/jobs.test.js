@@ -66,8 +66,9 @@ describe("a job", { concurrency: true }, () => {
   test("that ends at once is never watched", async (t) => {
     const proxy = await startProxy(t, cluster.url);
     const ids = await client.pushBatch(Array.from({ length: 20 }, () => ({ subject: "short" })));
-    connect(t, { url: proxy.url }).work("short", () => {});
+    const worker = connect(t, { url: proxy.url }).work("short", () => {});
     await lastStatus(ids.at(-1));
+    await worker.close();
     assert.equal(proxy.calls.includes("POST /v1/locks/watch"), false);
   });
 
@@ -120,6 +121,30 @@ describe("a job", { concurrency: true }, () => {
     const minute = (await client.queueStats("counted")).find(({ pushed }) => pushed === 1);
     assert.deepEqual([minute.at instanceof Date, typeof minute.waitMs.p99], [true, "number"]);
     assert.equal((await client.listStats({ pattern: "counted" })).queues[0].pushed, 1);
+  });
+
+  test("is relayed in a run, with a checkpoint that refuses a second copy", async () => {
+    await client.pushBatch([1, 2].map((payload) => ({ subject: "outbox", payload, entity: "pump", hops: 2 })));
+    const run = await client.lock("outbox", { run: true, consumer: "relay", max: 2 });
+    assert.deepEqual(run.map(({ payload, hops }) => [payload, hops]), [[1, 2], [2, 2]]);
+    const checkpoint = { name: "relay", version: 0, value: { payload: run[0].id } };
+    const ids = await client.pushBatch([{ subject: "inbox" }], { checkpoint, requests: true });
+    await assert.rejects(client.pushBatch([{ subject: "inbox" }], { checkpoint }), { code: "changed" });
+    const stored = await client.checkpoint("relay");
+    assert.deepEqual([stored.version, stored.value, stored.ids, (await client.answer(ids[0])).answered], [1, checkpoint.value, ids, false]);
+    await client.setCheckpoint({ name: "relay", version: 1, value: "second" });
+    assert.equal((await client.checkpoints()).checkpoints[0].version, 2);
+    await client.deleteCheckpoint("relay");
+    assert.equal((await client.checkpoint("relay")).version, 0);
+
+    await run[0].extend({ detach: true });
+    await run[1].release({ at: new Date(Date.now() + 3_600_000), count: false });
+    assert.equal((await client.status(run[1].id)).state, "delayed");
+  });
+
+  test("keeps its progress through an import", async () => {
+    const [id] = await client.importBatch([{ subject: "imported", progress: { row: 7 } }]);
+    assert.deepEqual((await client.findMessage(id)).lastProgress, { row: 7 });
   });
 
   test("is worked through a rotation of the worker's token", async (t) => {

@@ -27,7 +27,7 @@ module.exports = (RED) => {
         const timeoutMs = countOf("timeout", config.timeout, DEFAULT_TIMEOUT_MS);
         const reply = await connection.client.requestReply(subjectOf(config.subject, msg), msg.payload, { scope, timeoutMs, hops: hopsOf(msg) });
         msg.payload = reply.payload;
-        msg.busq = { ...msg.busq, raw: reply.raw, repliedBy: reply.by };
+        msg.busq = { ...msg.busq, raw: reply.raw };
       });
       return;
     }

@@ -6,6 +6,7 @@ import queue
 import subprocess
 import sys
 import threading
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
@@ -141,6 +142,32 @@ def test_a_policy_limits_a_run_and_a_queue_has_figures(client: busq.Client, api:
     assert message.run_until == message.locked_until
     assert sum(minute.pushed for minute in client.queue_stats("q")) == 1
     assert [(row.subject, row.pushed) for row in client.list_stats().queues] == [("q", 1)]
+
+
+def test_a_run_is_relayed_with_a_checkpoint_that_refuses_a_second_copy(client: busq.Client) -> None:
+    client.push_batch([busq.Draft("outbox", number, entity="pump") for number in (1, 2)])
+    first, second = client.lock("outbox", run=True, consumer="relay", max=2)
+    assert [consumer.name for consumer in client.consumers().consumers] == ["relay"]
+    checkpoint = busq.Checkpoint("relay", 0, {"payload": first.id})
+    ids = client.push_batch([busq.Draft("inbox")], checkpoint=checkpoint, requests=True)
+    with pytest.raises(busq.Error) as raised:
+        client.push_batch([busq.Draft("inbox")], checkpoint=checkpoint)
+    stored = client.checkpoint("relay")
+    assert (raised.value.code, stored.version, stored.value, stored.ids) == ("changed", 1, checkpoint.value, ids)
+    assert not client.answer(ids[0]).answered
+    client.set_checkpoint(stored)
+    assert client.checkpoint("relay").version == 2
+    client.delete_checkpoint("relay")
+    assert client.checkpoint("relay").version == 0
+
+    first.extend(detach=True)
+    second.release(at=datetime.now(timezone.utc) + timedelta(hours=1), count=False)
+    assert client.status(second.id).state == "delayed"
+
+
+def test_an_import_keeps_progress(client: busq.Client) -> None:
+    [id] = client.import_batch([busq.ImportDraft("q", progress={"row": 7})])
+    assert client.find_message(id).last_progress == {"row": 7}
 
 
 def test_a_worker_follows_its_token_file_through_a_rotation(client: busq.Client, tmp_path: Path) -> None:

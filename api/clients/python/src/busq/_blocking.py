@@ -222,6 +222,11 @@ class Client:
     events = _blocking(AsyncClient.events)
     subscriptions = _blocking(AsyncClient.subscriptions)
 
+    checkpoint = _blocking(AsyncClient.checkpoint)
+    set_checkpoint = _blocking(AsyncClient.set_checkpoint)
+    delete_checkpoint = _blocking(AsyncClient.delete_checkpoint)
+    checkpoints = _blocking(AsyncClient.checkpoints)
+
     policies = _blocking(AsyncClient.policies)
     set_policy = _blocking(AsyncClient.set_policy)
     delete_policy = _blocking(AsyncClient.delete_policy)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._administration import Administration
 from ._bus_calls import BusCalls
+from ._checkpoints import Checkpoints
 from ._errors import Error
 from ._inspection import Inspection
 from ._json import encode_payload
@@ -20,7 +21,7 @@ DEFAULT_RETRY_FOR = "30s"
 DEFAULT_STALL_TIMEOUT = "20s"
 
 
-class AsyncClient(QueueCalls, StatusCalls, BusCalls, Inspection, Rules, Administration):
+class AsyncClient(QueueCalls, StatusCalls, BusCalls, Inspection, Checkpoints, Rules, Administration):
     """Calls one cluster with one token, from one event loop. Handlers may be `async def`, or plain and quick.
 
     `url` is one URL, several with commas, or a list, and defaults to BUSQ_URL; `token` defaults to BUSQ_TOKEN,

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from ._messages import Gap
 from ._options import Duration, IfWaiting, Meta, Scope, Time
+from ._records import Checkpoint
 
 
 class DraftOptions(TypedDict, total=False):
@@ -31,8 +32,32 @@ class LockOptions(TypedDict, total=False):
     wait: Duration
     lease: Duration | None
     """10 minutes by default."""
+    run: bool
+    """Locks each queue's next messages in order, also several of one entity, and holds the queue until they are
+    settled."""
+    consumer: str | None
+    """The name that the list of consumers shows."""
     key: str | None
     payload_type: Any
+
+
+class BatchOptions(TypedDict, total=False):
+    checkpoint: Checkpoint | None
+    """Stored in the same step. Unless its `version` is still the stored one, the batch raises `changed`."""
+    requests: bool
+    """Makes each message a queued request, whose answer `answer` collects."""
+    key: str | None
+
+
+class ReleaseOptions(TypedDict, total=False):
+    delay: Duration | None
+    """Without this or `at`, the message returns as its queue's policy says."""
+    at: Time | None
+    reason: str | None
+    dead: bool
+    """Sets the message aside."""
+    count: bool
+    """False gives the attempt back, for work that was put off or cut short."""
 
 
 class WorkOptions(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """Locked messages, and the call that locks them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from ._background import log
 from ._errors import Error
 from ._hold import Hold, settling
 from ._json import Fields, encode_object
+from ._keywords import ReleaseOptions
 from ._messages import Message, Payload, parse_time
 from ._options import Duration, duration_text, new_key, seconds
 from ._payloads import Decoder
@@ -18,6 +19,8 @@ from ._subject import in_path
 from ._transport import Call, Transport
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ._settling import Settler
 
 
@@ -30,6 +33,8 @@ class Held(Message[Payload]):
         self.receipt: str = fields["receipt"]
         self.reply_to: str | None = fields.get("reply_to")
         """Set if the message is a queued request."""
+        self.hops: int = fields.get("hops", 0)
+        """The hops that it was pushed with."""
 
     @property
     def locked_until(self) -> datetime:
@@ -63,18 +68,17 @@ class AsyncLockedMessage(Held[Payload]):
         """Finishes the message."""
         await self._settler.delete([self])
 
-    async def release(
-        self, *, delay: Duration | None = None, reason: str | None = None, dead: bool = False, count: bool = True
-    ) -> None:
-        """Gives the message back: after delay, or else as its queue's policy says. `dead` sets it aside.
+    async def release(self, **options: "Unpack[ReleaseOptions]") -> None:
+        """Gives the message back: after `delay`, at `at`, or else as its queue's policy says. `dead` sets it aside.
 
         `count=False` gives the attempt back, for work that was put off or cut short.
         """
-        await self._settler.release([self], delay, reason, dead, count)
+        await self._settler.release([self], options)
 
-    async def extend(self, lease: Duration | None = None) -> datetime:
-        """Starts a new lease, of 10 minutes by default, and returns when it ends."""
-        return await self._settler.extend([self], lease)
+    async def extend(self, lease: Duration | None = None, *, detach: bool = False) -> datetime:
+        """Starts a new lease, of 10 minutes by default, and returns when it ends. `detach` takes the message out of its
+        run, so that its queue goes on without it."""
+        return await self._settler.extend([self], lease, detach=detach)
 
     async def progress(self, value: object) -> None:
         """Stores JSON of at most 1 KiB with the message, for `status` to show and the next attempt to resume from.
@@ -141,6 +145,8 @@ class Locker:
     pattern: str
     lease: Duration | None
     decoder: Decoder | None
+    query: Fields = field(default_factory=dict)
+    """Any further options of the call."""
 
     async def delete_and_lock(
         self, locks: Locks, count: int, wait: Duration, key: str | None
@@ -152,7 +158,7 @@ class Locker:
             f"/v1/queues/{in_path(self.pattern)}/lock",
             encode_object({"delete": receipts}) if receipts else b"",
             expect="messages",
-            query={"max": count, "lease": duration_text(self.lease)},
+            query={"max": count, "lease": duration_text(self.lease), **self.query},
             key=key or new_key(),
             wait=seconds(wait),
         )

@@ -200,6 +200,7 @@ class ImportDraft(Draft):
     origin: str | None = None
     expires_at: Time | None = None
     """In place of `expiry`."""
+    progress: object = None
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """Storing messages."""
 
 import base64
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from . import _tracing
 from ._errors import Error
 from ._json import Fields, encode_object, encode_payload
+from ._keywords import BatchOptions, check_keywords
 from ._locks import Locks, holds_of, receipts_of
 from ._merging import Merger, Outcomes, one_each
 from ._messages import Answer, Draft, ImportDraft
 from ._options import check_entity, check_meta, duration_text, hops, meta_header, new_key, time_text
-from ._records import Pushed, PushedBatch, load
+from ._progress import encode_progress
+from ._records import Checkpoint, Pushed, PushedBatch, load
 from ._subject import in_path
 from ._transport import Call, Transport
 
@@ -69,6 +72,7 @@ def prepare(draft: Draft, span: _tracing.Span = _tracing.NO_SPAN) -> Outgoing:
         expires_at = time_text("expires_at", draft.expires_at)
         options.update(dead=draft.dead or None, reason=draft.reason, origin=draft.origin, expires_at=expires_at)
         options.update(been_dead=draft.been_dead or None, retrying=draft.retrying or None)
+        options["progress"] = None if draft.progress is None else json.loads(encode_progress(draft.progress))
     return Outgoing(draft.subject, payload, span.carry(check_meta(draft.meta)), options)
 
 
@@ -84,6 +88,14 @@ def encode_scheduled(draft: Draft) -> bytes:
     message = prepare(_checked(draft))
     message.options["hops"] = None
     return message.in_batch()
+
+
+def encode_checkpoint(checkpoint: Checkpoint, *, named: bool) -> bytes:
+    """A batch has the checkpoint's name in its body, and a PUT has it in its path."""
+    if not isinstance(checkpoint, Checkpoint):
+        raise Error(f"a checkpoint is a busq.Checkpoint, not {type(checkpoint).__name__}", code="invalid_request")
+    fields = {"name": checkpoint.name if named else None, "version": checkpoint.version}
+    return encode_object(fields, value=encode_payload(checkpoint.value))
 
 
 class Pusher(Merger[Outgoing, str]):
@@ -110,13 +122,19 @@ class Pusher(Merger[Outgoing, str]):
             span.set_message_id(answer.id)
             return answer
 
-    async def push_batch(self, drafts: Iterable[Draft], delete: Locks, key: str | None) -> PushedBatch:
+    async def push_batch(self, drafts: Iterable[Draft], delete: Locks, options: BatchOptions) -> PushedBatch:
+        check_keywords(options, BatchOptions)
+        checkpoint = options.get("checkpoint")
+        members = {} if checkpoint is None else {"checkpoint": encode_checkpoint(checkpoint, named=True)}
         checked = [_checked(draft) for draft in drafts]
         subjects = {draft.subject for draft in checked}
         with _tracing.span("send", subjects.pop() if len(subjects) == 1 else None) as span:
             span.set_batch_size(len(checked))
-            body = encode_object({"delete": receipts_of(delete) or None}, messages=_encode_drafts(checked, span))
-            answer = await self._transport.call(Call("POST", "/v1/queues", body, expect="ids", key=key or new_key()))
+            messages = _encode_drafts(checked, span)
+            body = encode_object({"delete": receipts_of(delete) or None}, messages=messages, **members)
+            query = {"requests": options.get("requests") or None}
+            call = Call("POST", "/v1/queues", body, expect="ids", query=query, key=options.get("key") or new_key())
+            answer = await self._transport.call(call)
         for hold in holds_of(delete).values():
             hold.settled = True
         return load(PushedBatch, answer)

@@ -8,7 +8,7 @@ from ._background import DEFAULT_DRAIN
 from ._calls import Calls, decoder_of
 from ._errors import Error
 from ._hold import settling
-from ._keywords import DraftOptions, LockOptions, WorkOptions, check_keywords
+from ._keywords import BatchOptions, DraftOptions, LockOptions, ReleaseOptions, WorkOptions, check_keywords
 from ._locks import AsyncLockedMessage, Locker, Locks, holds_of
 from ._messages import Answer, Draft, Message, Payload
 from ._options import Duration, check_count, seconds
@@ -41,17 +41,19 @@ class QueueCalls(Calls):
         """As `push`, with what `if_waiting` and bindings did."""
         return await self._pusher.push_report(Draft(subject, payload, **options), key)
 
-    async def push_batch(self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None) -> list[str]:
+    async def push_batch(
+        self, drafts: Iterable[Draft], *, delete: Locks = (), **options: "Unpack[BatchOptions]"
+    ) -> list[str]:
         """Stores up to 1,000 messages and finishes the locks in `delete`, all or nothing. Returns the new ids."""
-        return (await self.push_batch_report(drafts, delete=delete, key=key)).ids
+        return (await self.push_batch_report(drafts, delete=delete, **options)).ids
 
     async def push_batch_report(
-        self, drafts: Iterable[Draft], *, delete: Locks = (), key: str | None = None
+        self, drafts: Iterable[Draft], *, delete: Locks = (), **options: "Unpack[BatchOptions]"
     ) -> PushedBatch:
         """As `push_batch`, with what `if_waiting` did."""
         locks = self._settler.resolve(delete)
         with settling(holds_of(locks).values()):
-            return await self._pusher.push_batch(drafts, locks, key)
+            return await self._pusher.push_batch(drafts, locks, options)
 
     async def take(self, pattern: str, *, max: int = 1, wait: Duration = 0, payload_type: Any = None) -> list[Message]:
         """Removes and returns the oldest ready messages, waiting up to `wait` (60 s at most) for the first.
@@ -74,7 +76,8 @@ class QueueCalls(Calls):
         """Finishes `locks` and then locks, in one call. Returns the new locks, and the receipts that no longer held."""
         check_keywords(options, LockOptions)
         decoder = decoder_for(options.get("payload_type"))
-        locker = Locker(self._transport, self._settler, pattern, options.get("lease"), decoder)
+        ways = {"run": options.get("run") or None, "consumer": options.get("consumer")}
+        locker = Locker(self._transport, self._settler, pattern, options.get("lease"), decoder, ways)
         locks = self._settler.resolve(locks)
         with settling(holds_of(locks).values()):
             return await locker.delete_and_lock(
@@ -86,21 +89,13 @@ class QueueCalls(Calls):
         is `lock_lost` with their receipts in `failed`. The same goes for `extend` and `release`."""
         await self._settler.delete(self._settler.resolve(locks))
 
-    async def extend(self, locks: Locks, lease: Duration | None = None) -> datetime:
+    async def extend(self, locks: Locks, lease: Duration | None = None, *, detach: bool = False) -> datetime:
         """Gives locks a new lease, counted from now, and returns when it ends."""
-        return await self._settler.extend(self._settler.resolve(locks), lease)
+        return await self._settler.extend(self._settler.resolve(locks), lease, detach=detach)
 
-    async def release(
-        self,
-        locks: Locks,
-        *,
-        delay: Duration | None = None,
-        reason: str | None = None,
-        dead: bool = False,
-        count: bool = True,
-    ) -> None:
+    async def release(self, locks: Locks, **options: "Unpack[ReleaseOptions]") -> None:
         """Gives locked messages back to their queues, with the options of one message's `release`."""
-        await self._settler.release(self._settler.resolve(locks), delay, reason, dead, count)
+        await self._settler.release(self._settler.resolve(locks), options)
 
     async def work(
         self,

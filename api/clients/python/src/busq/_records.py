@@ -40,6 +40,35 @@ class PushedBatch:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """To store one, give the version that was read, and the new value. The stored version is then one higher."""
+
+    name: str
+    version: int
+    value: Any = None
+    ids: list[str] = dataclasses.field(default_factory=list)
+    """The ids of the batch that was stored with this version."""
+    updated_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class ListedCheckpoint:
+    name: str
+    token: str
+    """The id of the token that it belongs to. `by` is that token's name."""
+    by: str
+    version: int
+    bytes: int
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class CheckpointPage:
+    checkpoints: list[ListedCheckpoint]
+    next: str | None = None
+
+
+@dataclass(frozen=True)
 class Status:
     """How a job stands."""
 
@@ -241,6 +270,8 @@ class Consumer:
     last_seen: datetime
     locked_until: datetime | None = None
     """When its lease ends, while it holds one of the messages that it locked last."""
+    name: str | None = None
+    """What it calls itself, with the option `consumer` of a lock."""
 
 
 @dataclass(frozen=True)

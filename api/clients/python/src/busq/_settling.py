@@ -11,10 +11,11 @@ from typing import Literal
 from ._errors import Error, clip
 from ._hold import settling
 from ._json import encode_object
+from ._keywords import ReleaseOptions, check_keywords
 from ._locks import Held, Locks, check_locks, holds_of, receipts_of
 from ._merging import GO_ALONE, GoAlone, Merger, Outcomes
 from ._messages import parse_time
-from ._options import Duration, duration_text
+from ._options import Duration, duration_text, time_text
 from ._replies import Replier
 from ._transport import Call, Transport
 
@@ -25,11 +26,26 @@ class _Action:
 
     verb: Literal["delete", "extend", "release"]
     lease: str | None = None
+    detach: bool = False
     delay: str | None = None
+    at: str | None = None
     reason: str | None = None
     dead: bool = False
     count: bool = True
     progress: bytes | None = None
+
+
+def release_action(options: ReleaseOptions) -> _Action:
+    check_keywords(options, ReleaseOptions)
+    reason = options.get("reason")
+    return _Action(
+        "release",
+        delay=duration_text(options.get("delay")),
+        at=time_text("at", options.get("at")),
+        reason=None if reason is None else clip(str(reason)),
+        dead=bool(options.get("dead")),
+        count=bool(options.get("count", True)),
+    )
 
 
 @dataclass(slots=True)
@@ -60,14 +76,16 @@ class Settler(Replier):
         with settling(holds_of(locks).values()):
             _raise_if_lost(locks, await self._settle(_Action("delete"), locks))
 
-    async def extend(self, locks: Locks, lease: Duration | None, progress: bytes | None = None) -> datetime:
-        settled = await self._settle(_Action("extend", lease=duration_text(lease), progress=progress), locks)
+    async def extend(
+        self, locks: Locks, lease: Duration | None, progress: bytes | None = None, detach: bool = False
+    ) -> datetime:
+        action = _Action("extend", lease=duration_text(lease), progress=progress, detach=bool(detach))
+        settled = await self._settle(action, locks)
         _raise_if_lost(locks, settled)
         return parse_time(settled.locked_until or "")
 
-    async def release(self, locks: Locks, delay: Duration | None, reason: str | None, dead: bool, count: bool) -> None:
-        reason = None if reason is None else clip(str(reason))
-        action = _Action("release", delay=duration_text(delay), reason=reason, dead=bool(dead), count=bool(count))
+    async def release(self, locks: Locks, options: ReleaseOptions) -> None:
+        action = release_action(options)
         holds = holds_of(locks).values()
         with settling(holds):
             flushes = [hold.reporter.flush() for hold in holds if hold.reporter is not None]
@@ -80,7 +98,7 @@ class Settler(Replier):
         # Most likely the attempt that got no answer released those that failed. Either way they are no longer held.
         for hold in holds:
             hold.settled = True
-        if dead and not settled.failed.isdisjoint(receipts_of(locks)):
+        if action.dead and not settled.failed.isdisjoint(receipts_of(locks)):
             raise Error("the messages are no longer locked, but may not be dead", code="outcome_unknown")
 
     async def _settle(self, action: _Action, locks: Locks) -> _Settled:
@@ -140,7 +158,13 @@ async def _call(transport: Transport, action: _Action, receipts: list[str], retr
         f"/v1/locks/{action.verb}",
         encode_object({"receipts": receipts, "reason": action.reason, "dead": action.dead or None}, **progress),
         expect="failed",
-        query={"lease": action.lease, "delay": action.delay, "count": None if action.count else False},
+        query={
+            "lease": action.lease,
+            "detach": action.detach or None,
+            "delay": action.delay,
+            "at": action.at,
+            "count": None if action.count else False,
+        },
         retry_for=retry_for,
     )
     try:

@@ -163,7 +163,9 @@ class AsyncWorker(Background):
             batch = cut[at : at + MAX_BATCH]
             delay = max(0, *(message._hold.renew_by - monotonic() for message in batch))
             with contextlib.suppress(Error, asyncio.TimeoutError):
-                releasing = self._settler.release(batch, delay, "the worker is shutting down", dead=False, count=False)
+                releasing = self._settler.release(
+                    batch, {"delay": delay, "reason": "the worker is shutting down", "count": False}
+                )
                 await asyncio.wait_for(releasing, CLEANUP_TIMEOUT)
         # Jobs that have finished are still settled, or they would run again.
         await self._wait_for_fewer_handlers_than(1)

@@ -19,13 +19,13 @@ from ._blocking import LockedMessage
 from ._errors import Error
 from ._hold import StopCause
 from ._json import Fields, encode_payload
-from ._keywords import check_keywords
+from ._keywords import ReleaseOptions, check_keywords
 from ._locks import AsyncLockedMessage, Held, Locks, holds_of
 from ._messages import BusMessage, ChildCounts
 from ._options import Duration, Meta, check_meta, new_key, seconds
 from ._payloads import Decoder, Raw, decoder_for
 from ._progress import encode_progress
-from ._settling import Settler
+from ._settling import Settler, release_action
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -144,19 +144,21 @@ class _Recorder(Settler):
     async def delete(self, locks: Locks) -> None:
         self._record("delete")
 
-    async def extend(self, locks: Locks, lease: Duration | None, progress: bytes | None = None) -> datetime:
+    async def extend(
+        self, locks: Locks, lease: Duration | None, progress: bytes | None = None, detach: bool = False
+    ) -> datetime:
         until = datetime.now(timezone.utc) + timedelta(seconds=seconds(lease or _DEFAULT_LEASE))
         if progress is None:
-            self._record("extend", lease=lease)
+            self._record("extend", lease=lease, detach=detach or None)
         else:
             self._record("progress", value=json.loads(progress))
         for hold in holds_of(locks).values():
             hold.until = until
         return until
 
-    async def release(self, locks: Locks, delay: Duration | None, reason: str | None, dead: bool, count: bool) -> None:
-        seconds(delay or 0)  # refuses what is not a duration
-        self._record("release", delay=delay, reason=reason, dead=dead or None, count=None if count else False)
+    async def release(self, locks: Locks, options: ReleaseOptions) -> None:
+        action = release_action(options)  # refuses what the client would
+        self._record("release", **{**options, "dead": action.dead or None, "count": None if action.count else False})
 
     async def reply(self, reply_to: str, payload: object) -> None:
         encode_payload(payload)  # refuses what cannot be sent
