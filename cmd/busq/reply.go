@@ -23,7 +23,8 @@ until interrupted. What it prints is the answer. If it fails, the asker is rejec
 with the last line of its standard error; if it prints nothing, the asker is told
 that there is no reply. At the request's deadline it gets SIGTERM.
 
-The command finds BUSQ_SUBJECT, BUSQ_HOPS and BUSQ_META (JSON) in its environment.
+The command finds BUSQ_SUBJECT, BUSQ_BY, BUSQ_HOPS and BUSQ_META (JSON) in its
+environment.
 Queued requests are answered by 'busq work'.`,
 		Example: `  busq reply math.double -- jq '. * 2'
   busq reply host.uptime --text -- uptime`,

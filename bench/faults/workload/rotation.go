@@ -173,18 +173,30 @@ func (d *device) finish(ctx context.Context) error {
 		if d.secret == "" { // The history already says that the device was locked out.
 			break
 		}
-		// A node that accepts the newest secret has applied every rotation.
-		for i, secret := range append([]string{d.secret}, d.ended...) {
-			request := rest.Get("/v1/whoami")
-			request.Token = secret
-			start := Now()
-			err := d.lane.target.API.Retry(ctx, []string{url}, request, nil)
-			if unexplained := except(err, wire.CodeUnauthorized); unexplained != nil {
-				return unexplained
-			}
-			use := check.SecretUse{Span: check.Span{Start: start, End: Now()}, By: d.name, Valid: i == 0, Accepted: err == nil}
-			record(d.lane, &d.Uses, use)
+		if err := d.trySecrets(ctx, url); err != nil {
+			return err
 		}
 	}
 	return except(d.lane.retry(ctx, rest.Delete("/v1/tokens/"+d.id), nil), wire.CodeNotFound)
+}
+
+// trySecrets tries the newest secret on one node, and then the ended ones. A node that accepts the newest has applied every
+// rotation. Some of the target's URLs have no node at present, and are passed over.
+func (d *device) trySecrets(ctx context.Context, url string) error {
+	c := &client{lane: d.lane, url: url, patience: 10 * time.Second}
+	for i, secret := range append([]string{d.secret}, d.ended...) {
+		request := rest.Get("/v1/whoami")
+		request.Token = secret
+		start := Now()
+		err := c.sendOnce(ctx, request, nil)
+		if rest.NotApplied(err) {
+			return nil
+		}
+		if unexplained := except(err, wire.CodeUnauthorized); unexplained != nil {
+			return unexplained
+		}
+		use := check.SecretUse{Span: check.Span{Start: start, End: Now()}, By: d.name, Valid: i == 0, Accepted: err == nil}
+		record(d.lane, &d.Uses, use)
+	}
+	return nil
 }
