@@ -119,13 +119,13 @@ describeConsole("a job's life", () => {
     await visit("/admin");
     await press("Add a policy");
     await enter({ Pattern: "publish", "Max run": "5m" });
-    await press("Add", dialog);
+    await press("Save", dialog);
     await see("Max run5m");
 
     await visit("/schedules");
     await press("Add a schedule");
     await enter({ Name: "nightly", "Cron line": "@daily", Subject: "report", "Max attempts": "0", "Max run": "1h" });
-    await press("Add", dialog);
+    await press("Save", dialog);
     await see("last saved by");
     const { message } = await client.call("GET", "/v1/schedules/nightly");
     assert.deepEqual([message.max_attempts, message.max_run], [0, "1h"]);
@@ -144,7 +144,7 @@ describeConsole("a queue's figures", () => {
     await see("Failed1Dead1Expired0", region(page, "Failures"));
     await see(/Median[\d.]+m?s/, region(page, "Time waiting"));
     assert.match(await region(page, "Time running").locator("rect").last().textContent(), /so far\nMedian/);
-    assert.doesNotMatch(await region(page, "The last hour").innerHTML(), /NaN|undefined/);
+    assert.equal(await page.locator("path[d*=NaN], path[d*=undefined]").count(), 0);
   });
 
   test("the overview names the slow and the failing queues, with one call for each of the token's patterns", async (t) => {
@@ -152,8 +152,8 @@ describeConsole("a queue's figures", () => {
     await Promise.all([fill("a.slow", 1), fill("a.failing", 4), fill("a.shaky", 1), fill("b.unseen", 9)]);
     await Promise.all([client.take("a.failing"), bury("a.shaky", 1), bury("b.unseen", 9)]);
     await bury("a.failing", 3);
-    await client.lock("a.slow", { lease: "1s" });
-    await client.take("a.slow", { wait: "20s" });
+    await client.lock("a.slow", { leaseMs: 1000 });
+    await client.take("a.slow", { waitMs: 20_000 });
     const asked = new Set();
     page.on("request", (request) => request.url().includes("/stats") && asked.add(request.url()));
     await visit("/");

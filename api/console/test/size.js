@@ -135,7 +135,10 @@ describeConsole("at size", () => {
     await put(`schedules/${long}`, { cron: "0,15,30,45 1-5 * * MON-FRI", timezone: "America/Argentina/Buenos_Aires", message: { subject: long, payload: long, entity: long } });
     const { id } = await push(long, long, { entity: long, priority: 9 });
     await bury(long, 1, long.repeat(5));
+    const chain = Array.from({ length: 6 }, (_, level) => ({ subject: long, payload: long, children: 1, parent: level > 0 ? level - 1 : undefined }));
+    const { ids: family } = await client.call("POST", "/v1/queues", { body: { messages: chain } });
     const places = [
+      [`/messages/${family[0]}`, family[5]], ["/", "Failed attempts"], [`/queues/${long}`, "Throughput"],
       ["/admin", "36500d"], ["/admin?tab=tokens", "nnn"], ["/", long], ["/queues", "Oldest"], [`/queues/${long}`, `copy.${long}`], [`/messages/${id}`, "Pushed"],
       [`/messages?entity=${long}`, id], ["/dead", "The oldest"], ["/schedules", "Buenos_Aires"], ["/bindings", "Refuse the push"], ["/projects", "current"],
     ];
