@@ -30,7 +30,7 @@ func (v *View) availability(q *queue, rules Rules, ready int64) *Availability {
 	if rules.Ordered || q.heldByRun > 0 {
 		limit("ordered", int64(q.limit(Rules{Ordered: true})))
 	}
-	limit("entities", int64(q.eligible.Total())+q.indexed(Ready))
+	limit("entities", int64(q.unblocked()))
 	return a
 }
 

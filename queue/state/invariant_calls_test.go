@@ -153,10 +153,13 @@ func (a *audit) handOut(subject string) {
 		Subjects: []string{subject}, Max: choose(a, 1, 2, 5), Lease: choose(a, 0, time.Second, time.Second, time.Minute),
 	}
 	call.Declared = choose(a, false, false, true)
+	call.Run = a.format >= 3 && call.Lease > 0 && !call.Declared && choose(a, false, true)
 	result := a.do(call)
 	for _, message := range result.Messages {
 		if message.Receipt != "" {
-			a.checkLock(message)
+			if !call.Run { // A run is no attempt, so max_run does not apply.
+				a.checkLock(message)
+			}
 			a.locks = append(a.locks[max(len(a.locks)-5, 0):], message)
 		}
 	}

@@ -30,6 +30,10 @@ func (m *model) runUntil(message *modelMessage) int64 {
 
 // lapse ends a lock whose lease is over.
 func (m *model) lapse(message *modelMessage) {
+	if message.run != notInRun {
+		m.fail(message, "lapsed", m.now, false, "")
+		return
+	}
 	reason := "lease lapsed"
 	if message.until == message.runUntil {
 		reason = "max_run exceeded"

@@ -64,7 +64,9 @@ type modelMessage struct {
 	until    int64
 	reason   string
 	beenDead bool
-	history  []string
+	// run says whether the last lock was a run's.
+	run     runLock
+	history []string
 	// ending says how the message ended, once it is gone.
 	ending string
 
@@ -273,7 +275,7 @@ func (m *model) eligible(subject string) (line []*modelMessage) {
 func (m *model) available(subject string) []*modelMessage {
 	line := m.eligible(subject)
 	switch {
-	case rule(m, subject, func(p Policy) *bool { return p.Paused }, false):
+	case rule(m, subject, func(p Policy) *bool { return p.Paused }, false), m.heldByRun(subject):
 		return nil
 	case !m.ordered(subject):
 		return line
@@ -318,6 +320,7 @@ func (m *model) handOut(message *modelMessage, lease time.Duration) {
 		m.handedAt[message.subject] = append(m.handedAt[message.subject], m.now)
 	}
 	message.attempts++
+	message.run = notInRun
 	if lease == 0 {
 		message.become(0, "taken")
 		return
@@ -336,7 +339,7 @@ func (m *model) mayRelock(message *modelMessage) bool {
 			return false
 		}
 	}
-	return m.lockRoom(message.subject) > 0
+	return m.lockRoom(message.subject) > 0 && message.run == notInRun
 }
 
 // settle returns the positions of the receipts that fail.
@@ -350,6 +353,9 @@ func (m *model) settle(call *Settle, receipts []modelReceipt) (failed []int) {
 	for _, message := range held {
 		if call.Verb == Extend && !reached(message.runUntil, m.now) && (message.state == Locked || m.mayRelock(message)) {
 			message.become(Locked, "extended")
+			if call.Detach && message.run == inRun {
+				message.run = detached
+			}
 			message.until = earlier(m.now+call.Lease.Milliseconds(), message.runUntil)
 			message.progress = cmp.Or(string(call.Progress), message.progress)
 		}
@@ -374,6 +380,10 @@ func (m *model) settle(call *Settle, receipts []modelReceipt) (failed []int) {
 }
 
 func (m *model) release(call *Settle, message *modelMessage) {
+	if message.run != notInRun {
+		message.attempts++
+		message.run = notInRun
+	}
 	wait := m.backoff(message)
 	dies := call.Dead || m.exhausted(message)
 	if call.Uncounted {
@@ -386,7 +396,7 @@ func (m *model) release(call *Settle, message *modelMessage) {
 	}
 	message.lock = 0
 	message.reason = cmp.Or(call.Reason, message.reason)
-	m.fail(message, "released", m.now+wait, dies, call.Reason)
+	m.fail(message, "released", cmp.Or(call.At, m.now+wait), dies, call.Reason)
 }
 
 // redrive reports whether it revives the message.

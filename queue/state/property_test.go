@@ -55,7 +55,7 @@ func TestMachineAgreesWithModel(outer *testing.T) {
 			"redrive": c.redrive, "reply": c.reply, "policy": c.policy, "restart": c.restart, "inspect": c.inspect,
 			"bind": c.bind, "move": c.move, "export and import": c.exportAndImport, "burst": c.burst,
 			"push a tree": c.pushTree, "push a tree again": c.pushTree, "work off children": c.workOffChildren,
-			"cancel": c.cancel, "watch": c.watch,
+			"cancel": c.cancel, "watch": c.watch, "lock a run": c.lockRun,
 		} {
 			actions[name] = func(t *rapid.T) {
 				c.t = t
@@ -422,6 +422,9 @@ func (c *comparison) settle() {
 	}
 	if call.Verb == Extend {
 		call.Progress = c.someProgress()
+		call.Detach = pick(c, false, true)
+	} else if call.Delay == nil {
+		call.At = pick(c, 0, 0, c.now-1000, c.now+2000)
 	}
 	if c.model.maxBytes > 0 {
 		c.tick() // the project's bytes count what has expired until then

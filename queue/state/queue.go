@@ -132,8 +132,11 @@ func (h *header) limit(rules Rules) int {
 
 // available returns how many messages one call could be handed. It takes no account of the rate or max_locked.
 func (h *header) available(rules Rules) int {
-	return min(h.eligible.Total()+int(h.indexed(Ready)), h.limit(rules))
+	return min(h.unblocked(), h.limit(rules))
 }
+
+// unblocked counts the ready messages that no other message of their entity holds up.
+func (h *header) unblocked() int { return h.eligible.Total() + int(h.indexed(Ready)) }
 
 // removing reports whether the queue holds messages that have been counted as gone.
 func (h *header) removing() bool { return h.purging != 0 || h.clearing > 0 }
@@ -153,7 +156,7 @@ const (
 // readyFlag returns the queue's value in that index, or zero if it does not belong there.
 func (h *header) readyFlag() byte {
 	switch {
-	case h.available(Rules{}) == 0:
+	case h.unblocked() == 0:
 		return 0
 	case h.busy():
 		return readyAndBusy
