@@ -163,8 +163,11 @@ func (c *carrier) fetchLedger(ctx context.Context) (l *ledger, version int64, er
 				return err
 			}
 			err = c.target.SetCheckpoint(ctx, c.write(l, 0))
-			if !errors.Is(err, client.ErrChanged) {
+			if err == nil {
+				c.flow.Log.Info("made a new checkpoint", "name", c.checkpoint, "peer", c.target.name)
 				version = 1
+			}
+			if !errors.Is(err, client.ErrChanged) {
 				return err
 			}
 		}
@@ -254,7 +257,7 @@ func refusalOf(err error) refusal {
 		return subjectForGood
 	case wire.CodeQueueFull:
 		return subjectForNow
-	case wire.CodeProjectFull, wire.CodeDiskFull, wire.CodeRateLimited, wire.CodeUpgradeNeeded:
+	case wire.CodeProjectFull, wire.CodeDiskFull, wire.CodeRateLimited, wire.CodeOverloaded, wire.CodeUpgradeNeeded:
 		return allForNow
 	default:
 		return notRefused

@@ -255,13 +255,13 @@ func (x *crossing) noteRefused(parcels []parcel, err error) {
 			return sameSubject(p)
 		})
 		x.limit = client.MaxBatch
+	case kind == allForNow && (len(parcels) == 1 || !errors.Is(err, client.ErrProjectFull)): // A quota may have room for fewer.
+		x.refuseAllForNow(err)
 	case len(parcels) > 1:
 		x.limit = len(parcels) / 2
 	case kind == messageForGood:
 		x.outcomes[first.position] = relay.Dead(x.refusalReason(err))
 		x.pending = x.pending[1:]
-	case kind == allForNow:
-		x.refuseAllForNow(err)
 	default:
 		x.refuseForNow(err)
 		x.limit = client.MaxBatch

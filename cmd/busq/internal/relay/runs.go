@@ -125,8 +125,8 @@ func (r *runLoop) lock(ctx context.Context) (Run, error) {
 		if err != nil {
 			return err
 		}
-		r.noteDeleted(lost)
 		run = Run{Messages: messages, receivedAt: time.Now()}
+		r.noteDeleted(lost)
 		return nil
 	})
 	if len(run.Messages) > 0 {
