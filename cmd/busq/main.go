@@ -89,7 +89,7 @@ lone node on the default folder and port they need neither.
 		a.connected(a.statusCommand(), a.cancelCommand(), a.childrenCommand()), progressCommand())...)
 	addSection(root, "Bus and requests", a.connected(
 		a.sendCommand(), a.listenCommand(), a.requestCommand(), a.replyCommand(), a.answerCommand())...)
-	addSection(root, "Sites and brokers", a.connected(a.linkCommand(), a.mqttCommand())...)
+	addSection(root, "Sites and brokers", a.connected(a.linkCommand(), a.checkpointCommand(), a.mqttCommand())...)
 	addSection(root, "Administration", a.connected(
 		a.tokenCommand(), a.policyCommand(), a.bindingCommand(), a.scheduleCommand(), a.applyCommand(), a.projectCommand(),
 		a.settingsCommand(), a.clusterCommand(), a.backupCommand(), a.sqsCommand(), a.benchCommand())...)
