@@ -5,6 +5,8 @@ linters:
   settings:
     lll:
       line-length: 140
+    misspell:
+      ignore-rules: [mosquitto]
   exclusions:
     presets: [std-error-handling]
     paths: [node_modules]

@@ -253,7 +253,7 @@ func (s *site) awaitDrained(subject string, dead int64) {
 	s.Helper()
 	s.check(harness.Await(s.ctx, func() error {
 		queue, err := s.busq.Queue(s.ctx, subject)
-		queue.Counts.Bytes = 0
+		queue.Bytes = 0
 		if err == nil && queue.Counts != (wire.Counts{Dead: dead}) {
 			err = fmt.Errorf("%s holds %+v", subject, queue.Counts)
 		}
@@ -273,7 +273,7 @@ func (s *site) awaitLocked(subject string) {
 	s.Helper()
 	s.check(harness.Await(s.ctx, func() error {
 		queue, err := s.busq.Queue(s.ctx, subject)
-		if err == nil && queue.Counts.Locked == 0 {
+		if err == nil && queue.Locked == 0 {
 			err = fmt.Errorf("nothing of %s is locked", subject)
 		}
 		return err
