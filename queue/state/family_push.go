@@ -99,15 +99,17 @@ func (n *intake) checkKinships(send subject.Limit) bool {
 	levels := make([]int, len(messages))
 	added := map[uint64]int64{}
 	var parent *family
-	var parentID string
+	// Neighbouring messages mostly have the same subject and parent, which are then looked up once.
+	var parentID, allowedSubject string
 	for i := range messages {
 		k := messages[i].Kinship
 		if k == nil {
 			continue
 		}
-		if !n.allowsKinship(messages[i].Subject) {
+		if messages[i].Subject != allowedSubject && !n.allowsKinship(messages[i].Subject) {
 			return false
 		}
+		allowedSubject = messages[i].Subject
 		levels[i] = 1
 		switch {
 		case k.ParentPosition < 0 || k.ParentPosition > i:
@@ -214,6 +216,7 @@ func (n *intake) linkFamilies() {
 	}
 	// firstBlocks has the block of each of the push's messages that is a parent, by its position in the push.
 	firstBlocks := map[int]uint64{}
+	var b *block
 	for position := range n.drafts {
 		draft := &n.drafts[position]
 		k := draft.Kinship
@@ -221,7 +224,9 @@ func (n *intake) linkFamilies() {
 			continue
 		}
 		number, i := splitID(n.ids[position])
-		b := n.block(number)
+		if b == nil || b.number != number {
+			b = n.block(number)
+		}
 		parent := k.parent
 		if k.ParentPosition > 0 {
 			parent = firstBlocks[k.ParentPosition-1]

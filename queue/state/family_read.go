@@ -5,9 +5,6 @@ import (
 	"github.com/busq/busq/log/problem"
 )
 
-// maxChildBlocks bounds the blocks that one page of children looks at.
-const maxChildBlocks = 2048
-
 func (v *View) family(number uint64) *family {
 	if v.families[number] == nil {
 		if v.families == nil {
@@ -79,7 +76,7 @@ func (v *View) familyOf(text string) (f *family, queue string) {
 // findChildren returns where the children of a page are, and the id that the next page follows, or zero if none does.
 func (v *View) findChildren(f *family, receive subject.Limit, last uint64, limit int) (found []slotRef, next uint64) {
 	from, _ := splitID(last)
-	wanted := min(limit+2, maxChildBlocks) // The first block may have nothing left to show, and one more tells whether a page follows.
+	wanted := limit + 2 // The first block may have nothing left to show, and one more tells whether a page follows.
 	entries := childEntries(v.stored, f, from, wanted)
 	bytes := 0
 	for _, entry := range entries {

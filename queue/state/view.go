@@ -16,7 +16,7 @@ type View struct {
 	stored  log.Reader
 	name    string
 	now     int64
-	// record, runs and entities are loaded on first use.
+	// record, runs, entities and families are loaded on first use.
 	runs     *loadedRuns
 	record   *project
 	entities map[entityName]*entity

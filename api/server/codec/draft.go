@@ -95,14 +95,25 @@ func (r *Reader) draftField(field *wire.DraftField) {
 	case "meta":
 		r.draft.Meta = r.metaEntries()
 	case "parent":
-		r.draft.Parent = new(wire.Parent)
-		if err := r.draft.Parent.UnmarshalJSON(r.Value()); err != nil {
-			r.placeInField(&wire.FieldError{Field: field.Name, Code: wire.CodeInvalidRequest, Reason: err.Error()})
-		}
+		r.draft.Parent = r.parent()
 	default:
 		text := r.scalar(field.In(&r.draft))
 		r.placeInField(field.Set(&r.draft, string(text)))
 	}
+}
+
+// parent reads a draft's parent. The messages of a batch mostly have the same one, which is then parsed only once.
+func (r *Reader) parent() *wire.Parent {
+	text := r.Value()
+	if r.lastParent != nil && bytes.Equal(text, r.lastParentText) {
+		return r.lastParent
+	}
+	r.lastParent = new(wire.Parent)
+	r.lastParentText = append(r.lastParentText[:0], text...)
+	if err := r.lastParent.UnmarshalJSON(text); err != nil {
+		r.placeInField(&wire.FieldError{Field: "parent", Code: wire.CodeInvalidRequest, Reason: err.Error()})
+	}
+	return r.lastParent
 }
 
 // scalar reads the value of a field with target's type, as the text that a query would have for it.

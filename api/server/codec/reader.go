@@ -30,6 +30,9 @@ type Reader struct {
 	lastText string
 	// allowedSubject is the last subject that passed its check, which a batch then need not repeat.
 	allowedSubject string
+	// lastParent is the parent that a draft named last, and lastParentText is its JSON.
+	lastParent     *wire.Parent
+	lastParentText []byte
 	// draft is the message being read. It is here so that a batch allocates none.
 	draft wire.Draft
 }
