@@ -35,7 +35,8 @@ func (k *check) kinship(draft *state.Draft) *check {
 	if kinship == nil {
 		return k
 	}
-	k.require(len(kinship.ParentID) <= maxParentIDBytes, "parent: it is too long to be an id; give the id that the parent's push answered")
+	k.require(len(kinship.ParentID) <= maxParentIDBytes,
+		"parent: it is too long to be an id; give the id that the parent's push answered")
 	hasRun := draft.Past != nil && (draft.Past.Dead || draft.Past.Retrying || draft.Past.BeenDead)
 	return k.require(kinship.Children == 0 || !hasRun,
 		"children: a message that is dead, retrying or been_dead has run, so it cannot wait for children; leave one of them out")

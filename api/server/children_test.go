@@ -23,7 +23,8 @@ func TestAParentRunsAfterItsChildrenWithTheirCounts(t *testing.T) {
 		{"subject":"sizes","payload":360,"parent":1}, {"subject":"sizes","payload":720,"parent":1}]}`).expect(201)).IDs
 	parent := ids[1]
 	waiting := decode[wire.Message](c.get("/v1/messages/" + parent))
-	equal(t, []any{waiting.State, waiting.ReadyAt.IsZero(), *waiting.Children}, []any{wire.StateDelayed, true, wire.ChildCounts{Total: 2}})
+	equal(t, []any{waiting.State, waiting.ReadyAt.IsZero()}, []any{wire.StateDelayed, true})
+	equal(t, *waiting.Children, wire.ChildCounts{Total: 2})
 
 	held := c.lock("sizes?max=3").messages()
 	equal(t, []string{held[0].Parent, held[1].Parent, held[2].Parent}, []string{"", parent, parent})

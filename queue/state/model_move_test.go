@@ -66,7 +66,7 @@ func (m *model) moveOne(call *Move, message *modelMessage) *modelMessage {
 	if m.retains(call.To) {
 		next.entity = cmp.Or(next.entity, defaultEntity)
 	}
-	if message.state == Delayed && !(message.waiting && call.Keep) {
+	if message.state == Delayed && (!message.waiting || !call.Keep) {
 		next.state = Delayed
 		next.until = message.until
 		next.retry = message.retry

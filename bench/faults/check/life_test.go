@@ -43,13 +43,22 @@ func TestTrees(t *testing.T) {
 		"too few children":        {change: func(h *Trees) { h.Pushes[0].Wanted = 3 }, want: "counts"},
 		"no counts":               {change: func(h *Trees) { h.Runs[0].Children = nil }, want: "counts"},
 		"a death counted as done": {change: func(h *Trees) { h.Runs[0].Children = &wire.ChildCounts{Total: 2, Done: 2} }, want: "counts"},
-		"a refused child ran":     {change: func(h *Trees) { h.Pushes[1].Outcome = Refused; h.Runs = h.Runs[1:] }, want: "no push"},
-		"never":                   {change: func(h *Trees) { h.Runs = h.Runs[1:] }, want: "never ran"},
-		"a lost answer":           {change: func(h *Trees) { h.Runs = h.Runs[1:]; h.UnansweredLocks = 1 }, want: sound},
+		"a refused child ran": {change: func(h *Trees) {
+			h.Pushes[1].Outcome = Refused
+			h.Runs = h.Runs[1:]
+		}, want: "no push"},
+		"never": {change: func(h *Trees) { h.Runs = h.Runs[1:] }, want: "never ran"},
+		"a lost answer": {change: func(h *Trees) {
+			h.Runs = h.Runs[1:]
+			h.UnansweredLocks = 1
+		}, want: sound},
 		"a cancelled child ran":   {change: func(h *Trees) { h.Cancels = []NamedCall{named(1, "a", Answered)} }, want: "cancelled"},
 		"a cancel with no answer": {change: func(h *Trees) { h.Cancels = []NamedCall{named(1, "a", Unknown)} }, want: sound},
 		"below a cancelled parent": {
-			change: func(h *Trees) { h.Cancels = []NamedCall{named(1, "p", Answered)}; h.Runs = h.Runs[1:] }, want: "a was handed out",
+			change: func(h *Trees) {
+				h.Cancels = []NamedCall{named(1, "p", Answered)}
+				h.Runs = h.Runs[1:]
+			}, want: "a was handed out",
 		},
 	} {
 		expect(t, name, judge(c.change), c.want)

@@ -145,5 +145,7 @@ func surelyBefore(calls []NamedCall, name string, span Span) bool {
 
 // possiblyBefore reports whether a call about a message may have taken effect before a span ended.
 func possiblyBefore(calls []NamedCall, name string, span Span) bool {
-	return slices.ContainsFunc(calls, func(c NamedCall) bool { return c.Name == name && c.Outcome != Refused && !span.precedes(c.Span) })
+	return slices.ContainsFunc(calls, func(c NamedCall) bool {
+		return c.Name == name && c.Outcome != Refused && !span.precedes(c.Span)
+	})
 }
