@@ -19,7 +19,7 @@ var (
 type importTable map[string][]string
 
 func readImportTable(t *testing.T) importTable {
-	_, text, _ := strings.Cut(read(t, root+"docs/architecture.md"), "| folder | its job | imports |")
+	_, text, _ := strings.Cut(read(t, root+"docs/internals/architecture.md"), "| folder | its job | imports |")
 	text, _, _ = strings.Cut(text, "\n\n")
 	table := importTable{}
 	for _, row := range folderRow.FindAllStringSubmatch(text, -1) {

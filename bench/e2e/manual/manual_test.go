@@ -50,7 +50,8 @@ func read(t *testing.T, path string) string {
 
 func pages() []string {
 	found, _ := filepath.Glob(root + "docs/*.md")
-	return append(found, readme, root+"docs/deploy/README.md")
+	internals, _ := filepath.Glob(root + "docs/internals/*.md")
+	return append(append(found, internals...), readme, root+"docs/deploy/README.md")
 }
 
 // makeRun starts a node as the README says to, but on a free port and with its data in the given folder.
