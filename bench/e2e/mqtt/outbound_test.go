@@ -20,9 +20,8 @@ func TestQueuedMessagesArePublished(t *testing.T) {
 		s.equal(next(), "orders/new 7")
 		s.awaitDrained("outbox", 0)
 
-		asked := s.run("request", "set.asked", "8", "--queued")
+		answer, _ := s.command("request", "set.asked", "8", "--queued", "--wait", "1m", "--json").CombinedOutput()
 		s.equal(next(), "set/asked 8")
-		answer, _ := s.command("answer", asked, "--wait", "1m", "--json").CombinedOutput()
 		if !strings.Contains(string(answer), "no_reply") {
 			s.Errorf("the asker got %s", answer)
 		}
