@@ -133,7 +133,7 @@ func replace(path string, content []byte, likePath string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // It is gone if the rename succeeded.
+	defer os.Remove(file.Name()) // It is gone if the rename succeeded.
 	if owner, known := like.Sys().(*syscall.Stat_t); known {
 		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away, and others keep it.
 	}
