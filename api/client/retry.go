@@ -47,6 +47,10 @@ func (w *worker) release(ctx context.Context, j *job, message Message, failure e
 		governed, known := w.policies.setsRetryDelay(ctx, w.client, message.Subject)
 		switch {
 		case !known:
+			if !j.runUntil.IsZero() {
+				// A lock that was kept until run_until would end with max_run's reason, not the handler's.
+				delay = max(0, min(delay, time.Until(j.runUntil)-dateResolution))
+			}
 			return w.releaseLater(ctx, message, options, delay)
 		case !governed:
 			options.Delay = &delay

@@ -162,3 +162,17 @@ func TestATypedHandlerSetsAsideWhatDoesNotDecodeAndReasonsNameTheErrorsType(t *t
 		t.Errorf("the reason is %q", dead.Reason)
 	}
 }
+
+func TestADevicesOwnDelayEndsBeforeMaxRun(t *testing.T) {
+	ctx, c := begin(t)
+	issued := must(c.IssueToken(ctx, wire.Issue{Name: "pump", Role: wire.RoleDevice}))(t)
+	device := connect(t, client.Config{Token: issued.Token})
+	id := must(c.Push(ctx, "jobs", 1, client.PushOptions{MaxAttempts: new(3), MaxRun: time.Second}))(t)
+	work(ctx, device, client.WorkOptions{}, func(context.Context, client.Message) error { return errors.New("jammed") })
+	var last wire.Status
+	for status, err := range c.Follow(ctx, id) {
+		check(t, err)
+		last = status
+	}
+	equal(t, last.Reason, "jammed")
+}
