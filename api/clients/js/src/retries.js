@@ -3,6 +3,7 @@
 
 /** @import { Transport } from "./transport.js" */
 import { codeOf } from "./errors.js";
+import { RUN_LIMIT_MARGIN_MS } from "./job.js";
 import { extendLocked, releaseLocked } from "./settle.js";
 import { pause } from "./signals.js";
 import { matches } from "./subject.js";
@@ -38,15 +39,19 @@ export class Retries {
 
   /**
    * Gives back a message that failed.
-   * @param {{receipt: string, subject: string, attempts: number, retryDelayMs?: number}} message
+   * @param {{receipt: string, subject: string, attempts: number, retryDelayMs?: number, runUntil?: Date}} message
    * @param {string} reason
    */
-  async release({ receipt, subject, attempts, retryDelayMs }, reason) {
+  async release({ receipt, subject, attempts, retryDelayMs, runUntil }, reason) {
     let delayMs;
     if (attempts >= FIRST_PUT_OFF_ATTEMPT && retryDelayMs === undefined) {
       delayMs = Math.min(FIRST_PUT_OFF_MS * 2 ** (attempts - FIRST_PUT_OFF_ATTEMPT), MAX_PUT_OFF_MS);
       const policies = await this.#read();
-      if (!policies) return this.#releaseLater(receipt, reason, delayMs);
+      if (!policies) {
+        // A lock that was kept until runUntil would end with max_run as its reason, and not the handler's.
+        const leftMs = runUntil ? this.#transport.timeUntil(runUntil) - RUN_LIMIT_MARGIN_MS : Infinity;
+        return this.#releaseLater(receipt, reason, Math.max(0, Math.min(delayMs, leftMs)));
+      }
       if (policies.some((policy) => policy.retry_delay !== undefined && matches(policy.pattern, subject))) delayMs = undefined;
     }
     await releaseLocked(this.#transport, [receipt], { reason, delayMs });

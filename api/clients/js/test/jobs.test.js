@@ -94,6 +94,13 @@ describe("a job", { concurrency: true }, () => {
     assert.deepEqual([(await client.status(ids[0])).state, (await client.status(ids[1])).state], ["cancelled", "ready"]);
   });
 
+  test("that a device puts off is released before maxRunMs, with its handler's reason", async (t) => {
+    const { token } = await cluster.issue({ role: "device" });
+    const id = await client.push("jamming", null, { maxAttempts: 5, maxRunMs: 3000 });
+    connect(t, { token }).work("jamming", () => Promise.reject(new Error("jammed")));
+    assert.equal((await lastStatus(id)).reason, "jammed");
+  });
+
   test("waits for its children, which merged pushes may add", async () => {
     const [parent] = await client.pushBatch([{ subject: "publish", children: 3 }, { subject: "sizes", parent: 0 }]);
     const pushes = [parent, 0, parent].map((each) => client.push("sizes", null, { parent: each }).catch(({ code }) => code));

@@ -21,6 +21,7 @@ export interface Lock {
   subject: string;
   attempts: number;
   retryDelayMs?: number;
+  runUntil?: Date;
   leaseMs: number;
 }
 

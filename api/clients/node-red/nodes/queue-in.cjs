@@ -58,8 +58,8 @@ module.exports = async (RED) => {
         feeds.set(this.id, feed);
         runs ??= new LockedRuns(this, slots, { client: connection.client, leaseMs, module: jobsModule });
         for (const message of await feed.lock({ ...options, leaseMs })) {
-          const { receipt, subject, attempts, retryDelayMs } = message;
-          runs.start(message, toMsg(message), { server, queueIn: this.id, receipt, subject, attempts, retryDelayMs, leaseMs });
+          const { receipt, subject, attempts, retryDelayMs, runUntil } = message;
+          runs.start(message, toMsg(message), { server, queueIn: this.id, receipt, subject, attempts, retryDelayMs, runUntil, leaseMs });
         }
       }
       waitMs = LONG_POLL_MS;

@@ -104,6 +104,17 @@ asyncio.run(main())
     assert (ended.returncode, "1 of 1 handlers were told to stop" in ended.stderr) == (1, True)
 
 
+def test_a_job_that_a_device_puts_off_is_released_before_max_run(client: busq.Client) -> None:
+    def jam(_: busq.LockedMessage) -> None:
+        raise ValueError("jammed")
+
+    id = client.push("q", max_attempts=5, max_run=3)
+    with busq.Client(token=client.issue_token("pump", "device").token) as device:
+        device.work("q", jam)
+        *_, last = client.follow(id)
+    assert last.reason == "ValueError: jammed"
+
+
 def test_a_parent_runs_after_its_children(client: busq.Client) -> None:
     parent, first = client.push_batch([busq.Draft("publish", children=2), busq.Draft("sizes", parent=0)])
     second = client.push("sizes", parent=parent)

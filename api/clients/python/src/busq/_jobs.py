@@ -17,7 +17,7 @@ from ._watch import Watch
 # All in seconds.
 _CHECK_INTERVAL = 0.25
 _WATCHED_AFTER = 0.25  # how long a job runs before it is watched
-_RUN_LIMIT_MARGIN = 1.0  # a lock that is lost this close to run_until was lost to that limit
+RUN_LIMIT_MARGIN = 1.0  # a lock that is lost this close to run_until was lost to that limit
 _MIN_PROGRESS_INTERVAL = 0.5  # a job's progress is stored no more often, and less often if there are many jobs
 _PROGRESS_INTERVAL_PER_JOB = 0.005
 
@@ -51,7 +51,7 @@ class Job:
 
     def stop(self, cause: StopCause) -> None:
         now = monotonic()
-        if cause == "lock_lost" and now >= self.run_ends_at - _RUN_LIMIT_MARGIN:
+        if cause == "lock_lost" and now >= self.run_ends_at - RUN_LIMIT_MARGIN:
             cause = "max_run"
         if self.cause is None:
             self.cause = cause
@@ -151,4 +151,4 @@ class Jobs:
         held back."""
         usual = max(_MIN_PROGRESS_INTERVAL, _PROGRESS_INTERVAL_PER_JOB * len(self._by_receipt))
         left = run_ends_at - monotonic()
-        return usual if left < 0 else max(0, min(usual, left - _RUN_LIMIT_MARGIN))
+        return usual if left < 0 else max(0, min(usual, left - RUN_LIMIT_MARGIN))

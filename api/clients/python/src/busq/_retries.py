@@ -7,6 +7,7 @@ import math
 from time import monotonic
 
 from ._errors import Error
+from ._jobs import RUN_LIMIT_MARGIN
 from ._locks import AsyncLockedMessage, log_unsettled
 from ._subject import matches
 from ._transport import Call, Transport
@@ -65,6 +66,9 @@ class Retries:
     async def _keep(self, message: AsyncLockedMessage, reason: str, delay: float) -> None:
         """For a worker that cannot read the policies, as a device's cannot. A release with a delay could cut a policy's
         short, so it keeps the lock for that long, and then leaves the rest to the policy."""
+        if message.run_until is not None:
+            # A lock that was kept until then would end with max_run as its reason, and not the handler's.
+            delay = max(0, min(delay, self._transport.time_until(message.run_until) - RUN_LIMIT_MARGIN))
         if message._hold.reporter is not None:
             await message._hold.reporter.flush()  # storing progress later would shorten the lease
         await message.extend(delay + _SPARE_LEASE)
