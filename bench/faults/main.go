@@ -2,7 +2,7 @@
 //
 // It runs nodes on loopback under concurrent clients, deals them faults from a seed, and judges what the clients saw,
 // round by round. The seed fixes the faults, their order and their lengths; what races with what is up to the
-// scheduler, so a failure keeps its evidence as well. docs/reliability.md describes the method.
+// scheduler, so a failure keeps its evidence as well. docs/internals/testing.md describes the method.
 package main
 
 import (
