@@ -115,7 +115,7 @@ func upgradeMidway(entries []rigEntry, random *rand.Rand) []rigEntry {
 }
 
 var (
-	recordTo = flag.String("record", "", "write the logs of the tests that run to this file; see docs/internals/architecture.md")
+	recordTo = flag.String("record", "", "write the logs of the tests that run to this file; see docs/internals/contributing.md")
 	recorded releasedLogs
 )
 
