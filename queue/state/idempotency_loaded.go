@@ -19,7 +19,9 @@ func (l *loadedRuns) newest() *loadedRun { return &l.runs[len(l.runs)-1] }
 type loadedRun struct {
 	number uint64
 	filter keyFilter
-	// slots is the size of the run's index. index is nil if the run is closed, since its index is then stored.
+	closed bool
+	// slots is the size of the run's index. A closed run's index is stored, so index is nil, except in the run that closed
+	// last. That one keeps it for the views which began while it was open.
 	slots int
 	index keyIndex
 }
@@ -54,16 +56,36 @@ func (r *loadedRun) positions(stored log.Reader, project string, hash uint64) it
 	})
 }
 
-// loadRuns reads the filters of a project's closed runs, and the keys of its open one.
-func loadRuns(stored log.Reader, p *project) *loadedRuns {
+// numbered returns one of the runs, or nil. l may be nil.
+func (l *loadedRuns) numbered(number uint64) *loadedRun {
+	if l == nil || len(l.runs) == 0 || number < l.runs[0].number || number > l.newest().number {
+		return nil
+	}
+	return &l.runs[number-l.runs[0].number]
+}
+
+// loadRuns returns the runs of a project's record. It takes what it can from known, which may be nil, or be of a later state.
+// The runs may then lead to later keys too, whose records are not found in this state.
+func loadRuns(stored log.Reader, p *project, known *loadedRuns) *loadedRuns {
 	runs, loaded := &p.keyRuns, new(loadedRuns)
-	for number := runs.first; number < runs.open; number++ {
-		closed := loadClosedRun(stored, p.name, number)
-		loaded.runs = append(loaded.runs, loadedRun{number: number, filter: decodeKeyFilter(closed.filter), slots: closed.slots})
+	for number := runs.first; number < runs.end(); number++ {
+		run := known.numbered(number)
+		closed := number < runs.open
+		switch {
+		case closed && (run == nil || !run.closed):
+			record := loadClosedRun(stored, p.name, number)
+			run = &loadedRun{number: number, filter: decodeKeyFilter(record.filter), closed: true, slots: record.slots}
+		case !closed && (run == nil || run.index == nil):
+			run = loadOpenRun(stored, p)
+		}
+		loaded.runs = append(loaded.runs, *run)
 	}
-	if runs.count == 0 {
-		return loaded
-	}
+	return loaded
+}
+
+// loadOpenRun reads every key of a project's open run, to build its filter and its index.
+func loadOpenRun(stored log.Reader, p *project) *loadedRun {
+	runs := &p.keyRuns
 	open := newOpenRun(runs.open, runs.capacity)
 	prefix := newKey(p.name, tableRunKey).number(runs.open).tag(runRecords)
 	it := stored.Range(prefix, prefix.end())
@@ -73,8 +95,7 @@ func loadRuns(stored log.Reader, p *project) *loadedRuns {
 		position, hashed := binary.BigEndian.Uint64(rest), rest[8:]
 		open.add(xxhash.Sum64(hashed), int(position))
 	}
-	loaded.runs = append(loaded.runs, open)
-	return loaded
+	return &open
 }
 
 // runsInMemory returns a project's runs, or nil if no command has needed them since the state machine was opened.
@@ -88,32 +109,17 @@ func (m *Machine) runsInMemory(project string) *loadedRuns {
 func (s *step) loadedRuns() *loadedRuns {
 	loaded := s.runsInMemory(s.Project)
 	if loaded == nil {
-		loaded = loadRuns(s.tx, s.project)
+		loaded = loadRuns(s.tx, s.project, nil)
 		s.keyRuns.Store(s.Project, loaded)
 	}
 	return loaded
 }
 
-// loadedRuns returns the runs of the view's state. Those in the machine's memory serve unless a run has been opened,
-// closed or dropped since the view began. They may then lead to later keys too, which the view does not find.
+// loadedRuns returns the runs of the view's state. Those in the machine's memory serve, even if it has opened, closed or
+// dropped a run since the view began. The dispatcher reads through views, and must not stop to load a large run.
 func (v *View) loadedRuns() *loadedRuns {
 	if v.runs == nil {
-		v.runs = v.machine.runsInMemory(v.name)
-		if v.runs == nil || !v.runs.match(&v.project().keyRuns) {
-			v.runs = loadRuns(v.stored, v.project())
-		}
+		v.runs = loadRuns(v.stored, v.project(), v.machine.runsInMemory(v.name))
 	}
 	return v.runs
-}
-
-// match reports whether these are the runs that a project's record describes.
-func (l *loadedRuns) match(runs *keyRuns) bool {
-	if uint64(len(l.runs)) != runs.end()-runs.first {
-		return false
-	}
-	if len(l.runs) == 0 {
-		return true
-	}
-	newestIsOpen := l.newest().index != nil
-	return l.runs[0].number == runs.first && newestIsOpen == (runs.count > 0)
 }

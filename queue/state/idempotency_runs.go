@@ -13,7 +13,8 @@ import (
 // rewrite them again and again. So a project's keys are stored in the order of their arrival, in numbered runs. Only the
 // newest run, the open run, takes new keys. Each run has a Bloom filter, so a lookup of a new key seldom reads the store,
 // and an index, which gives a key's position. The open run's filter and index are in memory. Closing the run stores
-// them, and only its filter stays in memory. A run is dropped whole once its last key has expired.
+// them, and once the next run has closed too, only its filter stays in memory. A run is dropped whole once its last key has
+// expired.
 //
 // The open run closes when it is full, or when it is as old as keyTTL. The next one has room for runGrowth times its
 // keys, so a quiet project has small filters, and a busy one has few.
@@ -158,7 +159,10 @@ func (s *step) closeOpenRun() {
 	}
 	closed := &closedRun{endedAt: runs.lastUsedAt, slots: open.slots, filter: open.filter.encode()}
 	s.tx.SetLarge(s.scratchKey(tableClosedRun).number(runs.open), closed)
-	open.index = nil
+	open.closed = true
+	if before := loaded.numbered(runs.open - 1); before != nil {
+		before.index = nil
+	}
 	s.keyRuns.Store(s.Project, loaded)
 
 	if runs.first == runs.open {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/busq/busq/log"
 )
 
 func (r *rig) pushWithKey(key string) *Result {
@@ -148,4 +150,39 @@ func TestAFullFilterHoldsItsKeysAndFewOthers(t *testing.T) {
 	if falseHits > keys/2000 {
 		t.Fatalf("%d false hits", falseHits)
 	}
+}
+
+// A scanCounter counts the scans that are made through it.
+type scanCounter struct {
+	log.Reader
+	scans int
+}
+
+func (c *scanCounter) Range(from, to []byte) *log.Iter {
+	c.scans++
+	return c.Reader.Range(from, to)
+}
+
+func TestAViewDoesNotReadARunsKeysBecauseARunHasClosedOrGone(t *testing.T) {
+	r := newRig(t)
+	check := func(what string, change func()) {
+		r.pushWithKey(what)
+		snapshot, then := r.store.Snapshot(), r.now
+		defer snapshot.Close()
+		change()
+		counter := &scanCounter{Reader: snapshot}
+		expect(t, "the key from before "+what, r.machine.Read(counter, r.project, then).KeyUsed([]byte(what)), true)
+		expect(t, "the scans after "+what, counter.scans, 0)
+	}
+	check("a run closes", func() {
+		for i := range minRunKeys {
+			r.pushWithKey(fmt.Sprint("key", i))
+		}
+	})
+	r.advance(keyTTL / 2)
+	check("a run goes", func() {
+		r.advance(keyTTL/2 + time.Second)
+		r.tick()
+		expect(t, "the first run that is left", r.machine.projects[r.project].keyRuns.first, 1)
+	})
 }

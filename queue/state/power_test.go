@@ -54,10 +54,14 @@ func TestEveryCutInPowerAndEveryCopyReplaysToTheSameState(t *testing.T) {
 		defer replica.folder.Close()
 		from = replica.applied()
 		expect(t, fmt.Sprint("the digest of ", what, " at entry ", from), replica.folder.State.Digest(), digests[from])
-		for position := from; position < len(entries); position += 100 {
-			replica.applyThrough(entries, min(position+100, len(entries)))
+		const stepEntries = 50
+		for position := from; position < len(entries); position += stepEntries {
+			// A run's index is stored when it closes, and is gone ten minutes later. These steps are shorter than that.
+			through := min(position+stepEntries, len(entries))
+			replica.applyThrough(entries, through)
+			expect(t, fmt.Sprint("the digest of ", what, " from entry ", from, " at ", through), replica.folder.State.Digest(),
+				digests[through])
 		}
-		expect(t, fmt.Sprint("the last digest of ", what, " at entry ", from), replica.folder.State.Digest(), digests[len(entries)])
 		return from
 	}
 	wantedCuts := 60
