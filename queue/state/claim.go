@@ -92,6 +92,9 @@ func (s *step) claim(receipts []Receipt, receive subject.Limit) (claims []claim,
 		if c.queue != nil && s.expiresSingly(c.block) && c.block.has(i) {
 			s.dropExpiredIn(c.queue, c.block, i, i+1)
 		}
+		if c.queue != nil {
+			s.dropIfCancelled(c.queue, c.block, i)
+		}
 		switch {
 		case c.block != nil && c.queue == nil:
 			c.status = receiptForbidden

@@ -6,8 +6,9 @@ import "github.com/busq/busq/log/pack"
 // and cancels as many children as its budget allows. If some are left, the family joins the project's line of families that
 // are being cancelled, and ticks serve that line in turns.
 //
-// While the line is not empty, a hand-out checks each child for a cancelled family above it, and cancels such a child instead
-// of handing it out. So no message starts to run after a parent above it has been cancelled. A status and a watch check too.
+// While the line is not empty, a child with a cancelled family above it counts as cancelled already. Whatever would hand it
+// out, settle it, announce it, move it or redrive it checks for that first, and so do if_waiting=keep and every read. A tree
+// of any size is therefore cancelled in one step, as far as callers can tell, except by the counts of its queues.
 
 // cancelBudget is the work that a command may spend on the children of a parent that it cancels.
 const cancelBudget = 48
@@ -162,6 +163,19 @@ func (s *step) cancelBlock(q *queue, b *block) {
 // isBelowCancelled reports whether a block's messages are waiting for their turn to be cancelled.
 func (s *step) isBelowCancelled(b *block) bool {
 	return b.parent != 0 && !s.project.cancelLine.empty() && hasCancelledAncestor(b, s.readFamily)
+}
+
+// endsAsCancelled reports whether the locked message in slot i ends when its lock does.
+func (s *step) endsAsCancelled(b *block, i int) bool {
+	return b.slots[i].cancelled || s.isBelowCancelled(b)
+}
+
+// dropIfCancelled removes the message in slot i ahead of its turn, if it counts as cancelled and is not locked.
+func (s *step) dropIfCancelled(q *queue, b *block, i int) {
+	if b.has(i) && b.slots[i].phase != locked && s.isBelowCancelled(b) {
+		s.unattributed(func() { s.cancel(q, b, i) })
+		s.save(q, b)
+	}
 }
 
 func (v *View) isBelowCancelled(b *block) bool {

@@ -256,6 +256,7 @@ func (s *step) adopt(b *block, i int, parent uint64) {
 		b.parent = parent
 		s.indexChildren(b, true)
 		s.countDeath(b, gone, b.slots[i].phase)
+		s.queue(b.subject).noteAnswerBytes(b, i)
 	}
 }
 
@@ -277,6 +278,7 @@ func (s *step) holdFamily(number uint64, b *block) {
 		return
 	}
 	b.family = number
+	s.queue(b.subject).noteAnswerBytes(b, 0)
 	f := s.family(number)
 	f.holder = b.number
 	f.subject = b.subject

@@ -198,3 +198,22 @@ func TestChildrenAreIndexedByBlockAndPlainMessagesNotAtAll(t *testing.T) {
 		t.Errorf("the children of two parents made %d entries", keys[tableChildren])
 	}
 }
+
+func TestALockHasRoomForEveryParentAndChildThatItAsksFor(t *testing.T) {
+	r := newRig(t)
+	push := &Push{Messages: drafts("rows", 11, "1")}
+	push.Messages[0] = Draft{Subject: "parents", Kinship: &Kinship{Children: 10}}
+	for i := 1; i < len(push.Messages); i++ {
+		push.Messages[i].Kinship = &Kinship{ParentPosition: 1}
+	}
+	r.do(push)
+	for _, queue := range []struct {
+		subject string
+		count   int
+	}{{subject: "rows", count: 10}, {subject: "parents", count: 1}} {
+		var supply Supply
+		r.read(func(v *View) { supply = v.Supply(queue.subject) })
+		take := &HandOut{Subjects: []string{queue.subject}, Max: queue.count, MaxBytes: queue.count * supply.Largest}
+		expect(t, "the messages taken from "+queue.subject, len(r.do(take).Messages), queue.count)
+	}
+}

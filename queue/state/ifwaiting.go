@@ -19,6 +19,10 @@ const (
 // replaceBudget is the work that one push may spend on deleting the messages that it replaces.
 const replaceBudget = 128
 
+// maxCancelledPassed bounds the children of a cancelled tree that the search for a waiting message passes over. If more are
+// still to be removed, the search finds nothing behind them, so the push is stored rather than lost.
+const maxCancelledPassed = 16
+
 // A draftPlan says what becomes of one draft of a push.
 type draftPlan struct {
 	// kept means that the draft is not stored, because another message is waiting. If that message is already in the
@@ -125,11 +129,19 @@ func (n *intake) planKeep(q *queue, plan *entityPlan, position int) (caughtUp bo
 // queue must first catch up.
 func (s *step) findWaiting(q *queue, e *entity, outcome *draftPlan) (caughtUp bool) {
 	for _, p := range [...]phase{ready, delayed, retrying} {
+		cancelled := 0
 		for m := range e.members[p].after(s.tx, e.keys(p), 0) {
 			number, i := splitID(m.key)
 			b := s.block(number)
 			if reached(b.expiry(i), s.now) {
 				return s.retryLater(q)
+			}
+			if s.isBelowCancelled(b) {
+				cancelled++
+				if cancelled == maxCancelledPassed {
+					break
+				}
+				continue
 			}
 			if b.slots[i].serial != 0 { // its lease has lapsed, but its worker may still finish it
 				continue

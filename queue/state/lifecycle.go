@@ -26,7 +26,7 @@ func (s *step) discard(q *queue, b *block, i int, how eventType) {
 func (s *step) requeue(q *queue, b *block, i int, next slot, readyAt int64, dies bool) {
 	b.slots[i].attempts = next.attempts // If the message ends here, its status shows them.
 	switch {
-	case next.cancelled:
+	case s.endsAsCancelled(b, i):
 		s.finish(q, b, i, eventCancelled)
 	case s.replaced(q, b, i):
 		s.finish(q, b, i, eventReplaced)
@@ -110,6 +110,8 @@ func (s *step) applyDeadlines(q *queue, b *block, through int64) {
 		switch {
 		case current.phase == locked && reached(current.due, through):
 			s.lapse(q, b, i)
+		case current.phase.expires() && s.isBelowCancelled(b):
+			s.cancel(q, b, i)
 		case current.phase.expires() && reached(b.expiry(i), s.now):
 			s.expire(q, b, i, current)
 		case current.phase.expires() && reached(current.due, through):

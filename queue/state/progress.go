@@ -26,7 +26,7 @@ func (s *step) setProgress(q *queue, b *block, i int, progress []byte) {
 	b.sizes[i] = uint32(int(b.sizes[i]) + growth)
 	q.bytes += int64(growth)
 	s.project.totals.bytes += int64(growth)
-	q.largest = max(q.largest, uint32(answerBytes(b, i)))
+	q.noteAnswerBytes(b, i)
 	s.noteChange(b.id(i))
 }
 

@@ -159,6 +159,7 @@ func (s *step) find(q *queue, text string) (*block, int) {
 	if id, ok := s.project.parseID(text); ok {
 		number, i := splitID(id)
 		if b := s.block(number); b.has(i) && b.subject == q.subject {
+			s.dropIfCancelled(q, b, i)
 			s.dropExpired(q, b)
 			if b.has(i) {
 				return b, i

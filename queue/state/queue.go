@@ -87,6 +87,11 @@ func (h *header) Fields(c *pack.Codec) {
 
 func (h *header) empty() bool { return h.in(AnyState) == 0 && h.owedCopies == 0 }
 
+// noteAnswerBytes keeps h.largest true when the message in slot i has arrived, or has come to take more room in an answer.
+func (h *header) noteAnswerBytes(b *block, i int) {
+	h.largest = max(h.largest, uint32(answerBytes(b, i)))
+}
+
 // head returns the entry of h.heads for one state index.
 func (h *header) head(state State) *uint64 { return &h.heads[bits.TrailingZeros8(uint8(state))] }
 

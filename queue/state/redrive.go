@@ -86,7 +86,7 @@ func (r *Redrive) reviveAll(s *step, q *queue, filter matcher) {
 // revive makes the message in slot i ready, if it is dead and the redrive chooses it. The caller must save the block.
 func (r *Redrive) revive(s *step, q *queue, b *block, i int, filter matcher) {
 	was := b.slots[i]
-	if !b.chosen(i, Dead, r.Entity) || !filter.matches(b, i) {
+	if !b.chosen(i, Dead, r.Entity) || !filter.matches(b, i) || s.isBelowCancelled(b) {
 		return
 	}
 	expired := reached(b.expiry(i), s.now)

@@ -26,7 +26,7 @@ func (d *delivery) countHandOut(q *queue, b *block, i int) {
 func (s *step) countAttempt(q *queue, b *block, i int, kind stats.Kind) {
 	held := &b.slots[i]
 	// A worker that stops because it was told to has not failed. If a lock has lapsed, its failure is counted already.
-	if kind == stats.Failed && (held.cancelled || held.phase != locked) {
+	if kind == stats.Failed && (s.endsAsCancelled(b, i) || held.phase != locked) {
 		return
 	}
 	event := stats.Event{Queue: q.statsName(), Kind: kind}

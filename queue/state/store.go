@@ -83,7 +83,7 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 			firstChanged = 0
 		}
 		for i := firstChanged; i < len(b.slots); i++ {
-			batch.queue.largest = max(batch.queue.largest, uint32(answerBytes(b, i)))
+			batch.queue.noteAnswerBytes(b, i)
 		}
 	}
 	if !first.startsDelayed() && n.hasListeners(b, first.announceMode) {
