@@ -4,8 +4,10 @@
 /** @import { Transport } from "./transport.js" */
 import { BusqError } from "./errors.js";
 
-/** A lock that is lost this close to `runUntil` was lost to that limit. */
+/** How late a worker's idea of `runUntil` can be, since a Date header has only whole seconds. */
 export const RUN_LIMIT_MARGIN_MS = 1000;
+/** A lock that is lost this close to `runUntil` was lost to that limit. It leaves time for the lock's answer to have been slow. */
+const LOST_TO_LIMIT_MS = 2 * RUN_LIMIT_MARGIN_MS;
 
 /** @type {Record<api.StopCause, string>} */
 const STOP_TEXTS = {
@@ -65,7 +67,7 @@ export class Job {
 
   /** Notes that the receipt no longer holds, which is no news if the handler has finished the message. */
   lose() {
-    if (!this.settled) this.stop(performance.now() >= this.runEndsAt - RUN_LIMIT_MARGIN_MS ? "max_run" : "lock_lost");
+    if (!this.settled) this.stop(performance.now() >= this.runEndsAt - LOST_TO_LIMIT_MS ? "max_run" : "lock_lost");
   }
 }
 

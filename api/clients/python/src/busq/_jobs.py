@@ -17,7 +17,8 @@ from ._watch import Watch
 # All in seconds.
 _CHECK_INTERVAL = 0.25
 _WATCHED_AFTER = 0.25  # how long a job runs before it is watched
-RUN_LIMIT_MARGIN = 1.0  # a lock that is lost this close to run_until was lost to that limit
+RUN_LIMIT_MARGIN = 1.0  # how late a worker's idea of run_until can be, since a Date header has only whole seconds
+_LOST_TO_LIMIT = 2.0  # a lock that is lost this close to run_until was lost to it, even if the lock's answer was slow
 _MIN_PROGRESS_INTERVAL = 0.5  # a job's progress is stored no more often, and less often if there are many jobs
 _PROGRESS_INTERVAL_PER_JOB = 0.005
 
@@ -51,7 +52,7 @@ class Job:
 
     def stop(self, cause: StopCause) -> None:
         now = monotonic()
-        if cause == "lock_lost" and now >= self.run_ends_at - RUN_LIMIT_MARGIN:
+        if cause == "lock_lost" and now >= self.run_ends_at - _LOST_TO_LIMIT:
             cause = "max_run"
         if self.cause is None:
             self.cause = cause
