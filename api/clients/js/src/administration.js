@@ -48,9 +48,9 @@ export async function rotateToken(transport, id, options = {}) {
   const { overlapMs, key = newKey(), signal } = options;
   const query = { overlap: duration("overlapMs", overlapMs) };
   const rotated = id === undefined ? (await transport.call({ method: "GET", path: "/v1/whoami", expect: "id", signal })).id : id;
-  const { token } = await transport.call({ method: "POST", path: `/v1/tokens/${checkId(rotated)}/rotate`, query, key, expect: "token", signal });
-  if (id === undefined) transport.adoptSecret(token);
-  return token;
+  const call = { method: "POST", path: `/v1/tokens/${checkId(rotated)}/rotate`, query, key, expect: "token", signal };
+  const rotate = async () => (await transport.call(call)).token;
+  return id === undefined ? transport.adoptSecret(rotate) : rotate();
 }
 
 /**

@@ -45,6 +45,8 @@ class Token {
   /** @type {Promise<string> | undefined} */
   #current;
   #madeAt = performance.now();
+  /** How many calls are under way in which the client rotates this token. */
+  #rotations = 0;
 
   /** @param {string | (() => string | Promise<string>)} source */
   constructor(source) {
@@ -59,9 +61,19 @@ class Token {
     return this.#current;
   }
 
-  /** @param {string} secret the new one of a token that the client has rotated itself */
-  adopt(secret) {
-    this.#current = Promise.resolve(secret);
+  /**
+   * Goes on with the secret that a rotation of this token gives. Calls that are refused meanwhile wait for it.
+   * @param {() => Promise<string>} rotate
+   */
+  async adopt(rotate) {
+    this.#rotations++;
+    try {
+      const secret = await rotate();
+      this.#current = Promise.resolve(secret);
+      return secret;
+    } finally {
+      this.#rotations--;
+    }
   }
 
   /**
@@ -76,9 +88,11 @@ class Token {
     for (;;) {
       const known = this.get();
       if ((await known) !== refused) return true;
-      if (typeof this.#source !== "function") return false;
-      if (this.#current === known) this.#current = undefined;
+      const canFetch = typeof this.#source === "function";
+      if (canFetch && this.#current === known) this.#current = undefined;
+      const rotating = this.#rotations > 0;
       if ((await this.get()) !== refused) return true;
+      if (!canFetch && !rotating) return false;
       if (performance.now() >= giveUpAt || signals.some((signal) => signal?.aborted)) return false;
       await pause(REREAD_INTERVAL_MS, ...signals);
     }

@@ -194,9 +194,9 @@ export class Transport {
     }
   }
 
-  /** @param {string} secret the new one of the client's own token */
-  adoptSecret(secret) {
-    this.#token.adopt(secret);
+  /** @param {() => Promise<string>} rotate gives the new secret of the client's own token */
+  adoptSecret(rotate) {
+    return this.#token.adopt(rotate);
   }
 
   /**

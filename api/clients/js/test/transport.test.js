@@ -126,6 +126,25 @@ test("a call is repeated with another token only where that is safe", async (t) 
   }
 });
 
+test("a call that is refused during the client's own rotation waits for the new secret", async (t) => {
+  let polling;
+  const { url, server } = await startStandIn(t, (incoming, outgoing) => {
+    if (incoming.url === "/v1/whoami") outgoing.end('{"id":"own"}');
+    else if (incoming.url.includes("/rotate")) {
+      refuse(polling, { rotated: true });
+      setTimeout(() => outgoing.end('{"token":"new"}'), 100);
+    } else if (incoming.headers.authorization === "Bearer old") {
+      polling = outgoing;
+      server.emit("polling");
+    } else store(incoming, outgoing);
+  });
+  const client = connect(t, url, "old");
+  const pushing = client.push("q").catch(({ code }) => code);
+  await once(server, "polling");
+  await client.rotateToken(undefined, { overlapMs: 0 });
+  assert.equal(await pushing, "stored");
+});
+
 function makeTokenFile(t, text) {
   const folder = mkdtempSync(join(tmpdir(), "busq-token-"));
   t.after(() => rmSync(folder, { recursive: true }));

@@ -197,6 +197,40 @@ async def test_a_token_file_is_read_again_after_a_refusal(tmp_path: Path, monkey
         assert await client.push("q") == "stored"
 
 
+@pytest.mark.parametrize("has_source", [False, True])
+@in_event_loop
+async def test_a_call_that_is_refused_during_the_clients_own_rotation_gets_the_new_secret(has_source: bool) -> None:
+    pushed = asyncio.Event()
+    rotating = asyncio.Event()
+    rotated = asyncio.Event()
+
+    async def respond(request: Request) -> bytes:
+        if request.target.startswith(("/v1/whoami", "/healthz")):
+            rights = {"role": "device", "project": "plant", "send": [], "receive": [], "broadcasts": False}
+            return answer({"id": "own", "name": "pump", **rights})
+        if "/rotate" in request.target:
+            rotating.set()
+            await asyncio.sleep(0.1)  # the refusal arrives first
+            return answer({"token": "new"})
+        if request.header("Authorization") == "Bearer new":
+            return answer({"id": "stored"})
+        pushed.set()
+        await rotating.wait()
+        return answer({"code": "unauthorized", "details": {"rotated": True}}, 401)
+
+    async def stale_token() -> str:
+        if rotating.is_set():
+            await rotated.wait()
+        return "old"
+
+    async with stand_in(respond) as node, busq.AsyncClient(node.url, stale_token if has_source else "old") as client:
+        pushing = asyncio.create_task(client.push("q"))
+        await pushed.wait()
+        await client.rotate_token(overlap=0)
+        rotated.set()
+        assert await pushing == "stored"
+
+
 @pytest.mark.parametrize("obstacle", ["refused", "forgotten"])
 @in_event_loop
 async def test_a_push_in_doubt_stays_so_if_its_token_or_its_key_ends(

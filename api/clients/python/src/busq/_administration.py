@@ -78,10 +78,11 @@ class Administration:
         """
         path = f"/v1/tokens/{id_in_path((await self.whoami()).id if id is None else id)}/rotate"
         call = Call("POST", path, expect="token", query={"overlap": duration_text(overlap)}, key=key or new_key())
-        secret = str((await self._transport.call(call))["token"])
-        if id is None:
-            self._transport.adopt_secret(secret)
-        return secret
+
+        async def rotate() -> str:
+            return str((await self._transport.call(call))["token"])
+
+        return await (self._transport.adopt_secret(rotate()) if id is None else rotate())
 
     async def revoke_token(self, id: str) -> None:
         """Ends a token, and those that it issued."""

@@ -27,6 +27,7 @@ class Credentials:
         self._fetch: Callable[[], object] | None = None
         self._fetching = asyncio.Lock()
         self._made_at = monotonic()
+        self._rotations = 0  # how many calls are under way in which the client rotates this token
         self.header = b""
         """The Authorization line. It is empty until a function has been called."""
         if isinstance(source, os.PathLike):
@@ -37,19 +38,27 @@ class Credentials:
         else:
             self.header = _header(source)
 
-    def adopt(self, secret: str) -> None:
-        """Takes the new secret of a token that the client has rotated itself."""
+    async def adopt(self, rotation: Awaitable[str]) -> str:
+        """Goes on with the secret that a rotation of this token gives. Calls that are refused meanwhile wait for it."""
+        self._rotations += 1
+        try:
+            secret = await rotation
+        finally:
+            self._rotations -= 1
         self.header = _header(secret)
+        return secret
 
     async def renew(self, refused: bytes, patience: float = 0) -> bool:
         """Replaces a header that is of no use, and says whether there is now a different one. `patience` is how long a
         rotated token's new secret may take to reach its file or its function."""
         # A client that has only just started more likely has a stale file, and does not wait for long.
         give_up_at = monotonic() + min(patience, _LEAST_PATIENCE + monotonic() - self._made_at)
-        while self._fetch is not None:
+        while self._fetch is not None or self._rotations:
             async with self._fetching:
-                if self.header == refused:
-                    self.header = _header(await _ask(self._fetch))
+                if self._fetch is not None and self.header == refused:
+                    fetched = _header(await _ask(self._fetch))
+                    if self.header == refused:  # otherwise a rotation has given a newer secret meanwhile
+                        self.header = fetched
             if self.header != refused or monotonic() >= give_up_at:
                 break
             await asyncio.sleep(_REREAD_INTERVAL)

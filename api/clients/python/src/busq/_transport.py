@@ -229,8 +229,8 @@ class Transport:
     def _retry_for(self, call: Call) -> float:
         return self.retry_for if call.retry_for is None else call.retry_for
 
-    def adopt_secret(self, secret: str) -> None:
-        self._credentials.adopt(secret)
+    async def adopt_secret(self, rotation: Awaitable[str]) -> str:
+        return await self._credentials.adopt(rotation)
 
     def _attempt(self, node: Node, call: Call, wait: float, failures: int) -> Awaitable[Fields]:
         if self._closed:
