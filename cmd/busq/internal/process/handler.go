@@ -78,9 +78,11 @@ func (h *Handler) Work(ctx context.Context, c *client.Client, message client.Mes
 	if err := h.run(ctx, job, printed); err != nil {
 		return err
 	}
+	// The work is done, so its answer is sent even if the job is told to stop now.
+	ctx = context.WithoutCancel(ctx)
 	answer, err := h.parseAnswer(printed)
 	if err != nil {
-		// The work is done, so it must not be tried again. The asker is told what was wrong with the answer.
+		// Another attempt would do the work again. So the asker is told what was wrong with the answer.
 		h.OnBadAnswer(err)
 		return c.Reject(ctx, message.ReplyTo, err)
 	}
