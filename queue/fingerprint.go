@@ -40,14 +40,15 @@ func (call PushCall) hashedKey() []byte {
 // left out. Before format 3 a batch's was not. A key from then holds after the upgrade too, so if the call had another
 // fingerprint then, that is returned as former.
 func (call PushCall) fingerprints(format int) (stored, former uint64) {
-	traced := call.Route == PushBatch && slices.ContainsFunc(call.Messages, func(d state.Draft) bool { return isTraced(d.Meta) })
+	traced := call.Route == PushBatch && slices.ContainsFunc(call.Messages, func(d state.Draft) bool { return mayBeTraced(d.Meta) })
 	if !traced || format < 3 {
 		return call.fingerprint(false), 0
 	}
 	return call.fingerprint(true), call.fingerprint(false)
 }
 
-func isTraced(meta []byte) bool { return bytes.Contains(meta, []byte(`"traceparent"`)) }
+// mayBeTraced is a quick test for tracing entries. Stored meta is compact JSON, whose names are never escaped.
+func mayBeTraced(meta []byte) bool { return bytes.Contains(meta, []byte(`"trace`)) }
 
 // fingerprint hashes everything that a repeat of the call must leave unchanged.
 func (call PushCall) fingerprint(cutBatchTracing bool) uint64 {
@@ -58,7 +59,7 @@ func (call PushCall) fingerprint(cutBatchTracing bool) uint64 {
 		draft := &call.Messages[i]
 		meta := draft.Meta
 		if !call.Route.batch() {
-			meta = withoutTracing(meta)
+			meta = sortedText(cutTracing(meta))
 		} else if cutBatchTracing {
 			meta = cutTracing(meta)
 		}
@@ -139,7 +140,7 @@ func appendPast(dst []byte, past *state.Past) []byte {
 
 // cutTracing returns the JSON that meta would have without its tracing entries, or nil if it has no others.
 func cutTracing(meta []byte) []byte {
-	if !isTraced(meta) {
+	if !mayBeTraced(meta) {
 		return meta
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(meta))
@@ -166,8 +167,8 @@ func cutTracing(meta []byte) []byte {
 	return append(kept, '}')
 }
 
-// withoutTracing returns the other entries of meta, sorted by name, as in `map["a":"1" "b":"2"]`.
-func withoutTracing(meta []byte) []byte {
+// sortedText returns the entries of meta, sorted by name, as in `map["a":"1" "b":"2"]`.
+func sortedText(meta []byte) []byte {
 	if len(meta) == 0 {
 		return nil
 	}
@@ -175,8 +176,6 @@ func withoutTracing(meta []byte) []byte {
 	if json.Unmarshal(meta, &entries) != nil {
 		return meta
 	}
-	delete(entries, "traceparent")
-	delete(entries, "tracestate")
 	if len(entries) == 0 {
 		return nil
 	}

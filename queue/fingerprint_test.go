@@ -49,19 +49,23 @@ func TestFingerprintsAreThoseAlreadyStored(t *testing.T) {
 	}
 }
 
-func TestABatchsFingerprintLeavesOutItsTrace(t *testing.T) {
-	fingerprint := func(meta string) uint64 {
-		call := PushCall{Route: PushBatch, Messages: []state.Draft{{Content: state.Content{Meta: []byte(meta)}}}}
+func TestAFingerprintLeavesOutTracing(t *testing.T) {
+	fingerprint := func(route PushRoute, meta string) uint64 {
+		call := PushCall{Route: route, Messages: []state.Draft{{Content: state.Content{Meta: []byte(meta)}}}}
 		stored, _ := call.fingerprints(3)
 		return stored
 	}
 	for traced, plain := range map[string]string{
 		`{"traceparent":"1"}`:                                  ``,
+		`{"tracestate":"2"}`:                                   ``,
 		`{"traceparent":"1","a":"b"}`:                          `{"a":"b"}`,
 		`{"a":"b","traceparent":"1","tracestate":"2","z":"y"}`: `{"a":"b","z":"y"}`,
 	} {
-		if fingerprint(traced) != fingerprint(plain) || fingerprint(traced) == fingerprint(`{"a":"c","traceparent":"1"}`) {
-			t.Errorf("%s is not hashed as %s", traced, plain)
+		for _, route := range []PushRoute{PushOne, PushBatch} {
+			got := fingerprint(route, traced)
+			if got != fingerprint(route, plain) || got == fingerprint(route, `{"traced":"c","traceparent":"1"}`) {
+				t.Errorf("route %d: %s is not hashed as %s", route, traced, plain)
+			}
 		}
 	}
 }
