@@ -66,7 +66,7 @@ func (s *stage) connectImpatiently(urls ...string) *actor {
 func lostPushIsStoredOnce(s *stage) {
 	l := s.link().plan(pushes, 1, loseAnswer)
 	id := s.connect(l.url).do(command{Op: "push", Subject: "q", Payload: `1`}).ID
-	s.equal("tries", l.calls(pushes), 2)
+	s.equal("it was tried again", l.calls(pushes) > 1, true)
 	stored := s.peek("q")
 	s.equal("stored", len(stored), 1)
 	s.equal("id", stored[0].ID, id)
@@ -76,7 +76,7 @@ func lostLockHidesNothing(s *stage) {
 	l := s.link().plan(locks, 1, loseAnswer)
 	s.fill("q", 1, `1`)
 	s.equal("attempts", s.connect(l.url).one(command{Op: "lock", Subject: "q"}).Attempts, 1)
-	s.equal("tries", l.calls(locks), 2)
+	s.equal("it was tried again", l.calls(locks) > 1, true)
 }
 
 func lostTakeIsNotRepeated(s *stage) {

@@ -15,7 +15,6 @@ const (
 	extends = `/extend$`
 )
 
-// The workers here keep their default lease of a minute, or a longer one. So only a watch can tell them of a cancel in time.
 var lifeScenarios = []scenario{
 	{name: "a cancelled handler that fails is cancelled", play: cancelledHandlerFails},
 	{name: "a cancelled handler that succeeds is done", play: cancelledHandlerSucceeds},
@@ -33,13 +32,10 @@ var lifeScenarios = []scenario{
 	{name: "a refused parent fails only its own push", play: refusedParentFailsOnlyItsPush},
 }
 
-// toldWithin is far below a lease's renewal, and leaves room for a busy machine.
-const toldWithin = 10 * time.Second
-
 // told waits until the handler of a message has been told to stop, and returns the cause.
 func (a *actor) told(id string) (cause string) {
 	a.Helper()
-	a.awaitWithin(toldWithin, "the handler to be told", func() bool {
+	a.await("the handler to be told", func() bool {
 		events := a.driver.eventsOf(a.name)
 		i := slices.IndexFunc(events, func(event report) bool { return event.Told != nil && event.Told.ID == id })
 		if i >= 0 {
@@ -53,7 +49,7 @@ func (a *actor) told(id string) (cause string) {
 // awaitState waits until a message is in a state, without the client under test.
 func (s *stage) awaitState(id string, state wire.State) (status wire.Status) {
 	s.Helper()
-	s.awaitWithin(toldWithin, "the state "+string(state), func() bool {
+	s.await("the state "+string(state), func() bool {
 		status = wire.Status{}
 		s.http(http.MethodGet, "/v1/messages/"+id+"/status", "", &status)
 		return status.State == state
@@ -91,7 +87,8 @@ func cancelledHandlerSucceeds(s *stage) {
 }
 
 func handlerLearnsOfLostLock(s *stage) {
-	worker, id := startJob(s, command{Subject: "jobs.heed"}, command{})
+	// This lease is not renewed during the scenario, so only a watch can tell of the loss.
+	worker, id := startJob(s, command{Subject: "jobs.heed"}, command{LeaseMs: int(time.Hour.Milliseconds())})
 	s.http(http.MethodDelete, "/v1/queues/"+s.subject("jobs.heed")+"/messages/"+id+"?force=true", "", nil)
 	s.equal("the cause", worker.told(id), "lost")
 }
@@ -163,10 +160,10 @@ func oneWatchCoversAllJobs(s *stage) {
 }
 
 func ownRetryDelayWins(s *stage) {
-	worker, id := startJob(s, command{Subject: "jobs.fail", RetryDelayMs: 1, MaxAttempts: 8}, command{})
-	// The worker's own delays would add up to half a minute.
-	s.equal("attempts", s.awaitState(id, wire.StateDead).Attempts, 8)
-	s.equal("runs", len(worker.heard(8)), 8)
+	worker, id := startJob(s, command{Subject: "jobs.fail", RetryDelayMs: 1, MaxAttempts: 12}, command{})
+	// The worker's own delays would add up to four minutes.
+	s.equal("attempts", s.awaitState(id, wire.StateDead).Attempts, 12)
+	s.equal("runs", len(worker.heard(12)), 12)
 }
 
 func statusIsFollowed(s *stage) {

@@ -51,7 +51,23 @@ func (s *stage) http(method, path, body string, result any) {
 	}
 }
 
-func (s *stage) httpAt(url, method, path, body string) []byte {
+// httpAt waits through an election, which a busy machine can cause. It repeats only a call that had no effect.
+func (s *stage) httpAt(url, method, path, body string) (answer []byte) {
+	s.Helper()
+	var status int
+	s.await("a node to take "+method+" "+path, func() bool {
+		status, answer = s.tryHTTP(url, method, path, body)
+		var refusal struct{ Code wire.Code }
+		_ = json.Unmarshal(answer, &refusal) // Most answers are no refusals.
+		return refusal.Code != wire.CodeUnavailable && refusal.Code != wire.CodeOverloaded
+	})
+	if status >= http.StatusMultipleChoices {
+		s.Fatalf("%s %s: %s", method, path, answer)
+	}
+	return answer
+}
+
+func (s *stage) tryHTTP(url, method, path, body string) (status int, answer []byte) {
 	s.Helper()
 	request, err := http.NewRequestWithContext(s.Context(), method, url+path, strings.NewReader(body))
 	check(s.T, err)
@@ -60,12 +76,9 @@ func (s *stage) httpAt(url, method, path, body string) []byte {
 	response, err := http.DefaultClient.Do(request)
 	check(s.T, err)
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
+	answer, err = io.ReadAll(response.Body)
 	check(s.T, err)
-	if response.StatusCode >= http.StatusMultipleChoices {
-		s.Fatalf("%s %s: %s", method, path, answer)
-	}
-	return answer
+	return response.StatusCode, answer
 }
 
 // peek lists what a queue holds.
