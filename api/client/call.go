@@ -20,6 +20,9 @@ import (
 const (
 	firstBackoff = 10 * time.Millisecond
 	maxBackoff   = time.Second
+	// safeKeyLife is how long a call whose outcome is unknown may be repeated under its idempotency key. A node
+	// remembers a key for 10 minutes, and the rest of that time is left for the repeat to reach the node.
+	safeKeyLife = 8 * time.Minute
 )
 
 // A repeat says when a failed call may be made again.
@@ -40,6 +43,8 @@ type call struct {
 	body   []byte
 	key    string
 	repeat repeat
+	// lastingKey marks a key that the cluster remembers for a day or more, so safeKeyLife does not apply.
+	lastingKey bool
 	// binary marks a body that is not JSON. It is sent with no Content-Type, which would become the message's meta.
 	binary bool
 
@@ -64,12 +69,32 @@ type call struct {
 
 	// unknownOutcomes counts the attempts that have had an unknown outcome.
 	unknownOutcomes int
+	// sentAt is when the first of those attempts began, or else the latest attempt.
+	sentAt time.Time
 	// authorization is the header that the latest attempt carries. tokenChanges counts the attempts that got a 401.
 	authorization string
 	tokenChanges  int
 }
 
 func (call *call) mayHaveApplied() bool { return call.unknownOutcomes > 0 }
+
+// beginAttempt returns an error if the cluster may have applied the call and since forgotten its idempotency key.
+func (call *call) beginAttempt() error {
+	if call.key == "" || call.lastingKey {
+		return nil
+	}
+	// This is the wall clock alone, because the monotonic clock stops while the machine sleeps.
+	now := time.Now().Round(0)
+	switch {
+	case !call.mayHaveApplied():
+		call.sentAt = now
+	case now.Sub(call.sentAt).Abs() > safeKeyLife:
+		return &Error{
+			Code: codeOutcomeUnknown, Detail: "the call got no answer, and busq may have forgotten its idempotency key since",
+		}
+	}
+	return nil
+}
 
 // newKey returns an idempotency key. Version 7 UUIDs sort by time.
 func newKey() string { return uuid.Must(uuid.NewV7()).String() }
@@ -97,6 +122,9 @@ func (c *Client) do(ctx context.Context, call *call, result any) error {
 	backoff := firstBackoff
 	var giveUpAt time.Time
 	for failures := 1; ; failures++ {
+		if err := call.beginAttempt(); err != nil {
+			return err
+		}
 		target := route.Load()
 		failure := c.try(ctx, target, call, wait, result)
 		switch {

@@ -59,6 +59,7 @@ type Config struct {
 	// TLS is for a private certificate authority, or a client certificate.
 	TLS *tls.Config
 	// RetryFor is how long a call keeps trying after its first failure: 30 s by default, and not at all if negative.
+	// A push that got no answer is repeated for at most 8 minutes, because a later repeat could store it twice.
 	RetryFor time.Duration
 	// NoMerging gives every call an HTTP request of its own.
 	NoMerging bool

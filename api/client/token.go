@@ -46,7 +46,8 @@ func (c *Client) RotateToken(ctx context.Context, id string, options RotateOptio
 		id = token.ID
 	}
 	rotation := &call{
-		method: http.MethodPost, path: "/v1/tokens/" + id + "/rotate", key: cmp.Or(options.Key, rand.Text()), expect: `"token"`,
+		method: http.MethodPost, path: "/v1/tokens/" + id + "/rotate", expect: `"token"`,
+		key: cmp.Or(options.Key, rand.Text()), lastingKey: true,
 		invalid: cmp.Or(checkID(id), checkKey(options.Key)),
 	}
 	if options.Overlap != nil {
