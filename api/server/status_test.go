@@ -84,7 +84,8 @@ func TestEveryPathCarriesAJobsOptions(t *testing.T) {
 	c.settle("release", m).expect(200)
 	c.post("/v1/queues/pushed/move?state=all&to=replayed&keep=true", "").expect(200)
 	c.post("/v1/queues/pushed/move?state=all&to=moved", "").expect(200)
-	c.post("/v1/queues?import=true", `{"messages":[{"subject":"imported","payload":1,"progress":{"rows":40},`+fields+`}]}`).expect(201)
+	c.post("/v1/queues?import=true", batchOf(1, `{"subject":"imported","payload":1,"progress":{"rows":40},`+fields+`}`)).
+		expect(201)
 	equal(t, jobOptions(c.lock("replayed").only()), shown+"null]")
 	for _, queue := range []string{"moved", "imported"} {
 		equal(t, jobOptions(c.get("/v1/queues/"+queue+"/messages").only()), shown+`{"rows":40}]`)
@@ -113,7 +114,8 @@ func TestBadInputAboutAJobIsNamed(t *testing.T) {
 		} else if value == "few" {
 			value = "1.5"
 		}
-		c.post("/v1/queues", batchOf(1, `{"subject":"q","payload":1,"`+name+`":`+value+`}`)).refused(wire.CodeInvalidRequest, name, accepts)
+		c.post("/v1/queues", batchOf(1, `{"subject":"q","payload":1,"`+name+`":`+value+`}`)).
+			refused(wire.CodeInvalidRequest, name, accepts)
 	}
 	c.put("/v1/policies/q", `{"max_run":"10ms"}`).refused(wire.CodeInvalidRequest, "max_run", "at least 1s")
 	c.post("/v1/queues", batchOf(1, `{"subject":"q","payload":1,"progress":1}`)).refused(wire.CodeInvalidRequest, "progress")

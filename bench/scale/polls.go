@@ -40,18 +40,14 @@ func pollQueue(ctx context.Context, c *client.Client, subject string) error {
 	}
 }
 
+// callsOpenedAtOnce keeps the calls that are being parked within the listener's backlog.
+const callsOpenedAtOnce = 100
+
 // longPolls parks calls on the leader, each on its own connection, and then wakes every one with a push.
 func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
-	const step = 100 // This many calls are opened at a time, to stay within the listener's backlog.
 	count := t.scaled(10_000)
 	t.title = fmt.Sprintf("%s waiting %s", runner.Commas(count), what)
-	leader, err := t.cluster.Leader(ctx)
-	if err != nil {
-		return err
-	}
-	config := t.clientConfig()
-	config.URLs = []string{leader.URL}
-	c, err := client.New(config)
+	leader, c, err := t.connectToLeader(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,7 +56,7 @@ func longPolls(ctx context.Context, t *trial, what string, wait poll) error {
 	polls, polling := errgroup.WithContext(ctx)
 	for i := int64(1); i <= count && err == nil; i++ {
 		polls.Go(func() error { return wait(polling, c, subject(i)) })
-		if i%step == 0 || i == count {
+		if i%callsOpenedAtOnce == 0 || i == count {
 			err = t.awaitWaiting(polling, leader, i)
 		}
 	}

@@ -15,16 +15,9 @@ import (
 // waitingStatuses parks a call for the status of each of many messages on the leader, each on its own connection. It
 // then takes all the messages, which must wake every call.
 func waitingStatuses(ctx context.Context, t *trial) error {
-	const step = 100 // This many calls are opened at a time, to stay within the listener's backlog.
 	count := t.scaled(10_000)
 	t.title = runner.Commas(count) + " waiting status calls"
-	leader, err := t.cluster.Leader(ctx)
-	if err != nil {
-		return err
-	}
-	config := t.clientConfig()
-	config.URLs = []string{leader.URL}
-	c, err := client.New(config)
+	leader, c, err := t.connectToLeader(ctx)
 	if err != nil {
 		return err
 	}
@@ -32,7 +25,8 @@ func waitingStatuses(ctx context.Context, t *trial) error {
 	calls, calling := errgroup.WithContext(ctx)
 	for parked := int64(0); parked < count && err == nil; {
 		var ids []string
-		ids, err = messageRange{end: min(step, count-parked), bytes: payloadBytes, subject: across("followed", 1)}.push(ctx, t.client)
+		next := messageRange{end: min(callsOpenedAtOnce, count-parked), bytes: payloadBytes, subject: across("followed", 1)}
+		ids, err = next.push(ctx, t.client)
 		for _, id := range ids {
 			calls.Go(func() error { return awaitDone(calling, c, id) })
 		}

@@ -68,6 +68,18 @@ func (t *trial) clientConfig() client.Config {
 	return client.Config{URLs: t.cluster.URLs(), Token: t.cluster.AdminToken, NoMerging: true}
 }
 
+// connectToLeader returns the leader, and a new client that calls only that node.
+func (t *trial) connectToLeader(ctx context.Context) (*harness.Node, *client.Client, error) {
+	leader, err := t.cluster.Leader(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := t.clientConfig()
+	config.URLs = []string{leader.URL}
+	c, err := client.New(config)
+	return leader, c, err
+}
+
 // scaled returns a count at the trial's size.
 func (t *trial) scaled(full int64) int64 { return max(int64(float64(full)*t.size), 1) }
 

@@ -42,7 +42,9 @@ func TestTrees(t *testing.T) {
 		"before a child's run":    {change: func(h *Trees) { h.Runs[1].Span = at(6) }, want: "before its child a"},
 		"too few children":        {change: func(h *Trees) { h.Pushes[0].Wanted = 3 }, want: "counts"},
 		"no counts":               {change: func(h *Trees) { h.Runs[0].Children = nil }, want: "counts"},
-		"a death counted as done": {change: func(h *Trees) { h.Runs[0].Children = &wire.ChildCounts{Total: 2, Done: 2} }, want: "counts"},
+		"a death counted as done": {
+			change: func(h *Trees) { h.Runs[0].Children = &wire.ChildCounts{Total: 2, Done: 2} }, want: "counts",
+		},
 		"a refused child ran": {change: func(h *Trees) {
 			h.Pushes[1].Outcome = Refused
 			h.Runs = h.Runs[1:]
