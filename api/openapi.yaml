@@ -87,6 +87,7 @@ paths:
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/import"}
         - {$ref: "#/components/parameters/asRequests"}
+        - {$ref: "#/components/parameters/sentAt"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
         required: true
@@ -148,6 +149,7 @@ paths:
         - {$ref: "#/components/parameters/lease"}
         - {$ref: "#/components/parameters/run"}
         - {$ref: "#/components/parameters/consumer"}
+        - {$ref: "#/components/parameters/carrier"}
         - {$ref: "#/components/parameters/idempotencyKey"}
         - {$ref: "#/components/parameters/project"}
       requestBody:
@@ -1764,6 +1766,16 @@ components:
       in: query
       description: "The name that the list of consumers shows beside the token's."
       schema: {$ref: "#/components/schemas/Subject"}
+    carrier:
+      name: carrier
+      in: query
+      description: "Names the program that will store a run's messages elsewhere. If the lock lapses, any other carrier gets them with `in_doubt`."
+      schema: {$ref: "#/components/schemas/Subject"}
+    sentAt:
+      name: sent_at
+      in: query
+      description: "The time on the cluster's clock from which the messages' own expiries count. A message with no time left is stored as expired."
+      schema: {$ref: "#/components/schemas/Time"}
     detach:
       name: detach
       in: query
@@ -1905,10 +1917,11 @@ components:
         value: {description: "Any JSON of at most 256 KiB."}
     Checkpoint:
       type: object
-      required: [name, version]
+      required: [name, version, now]
       properties:
         name: {type: string}
         version: {type: integer}
+        now: {$ref: "#/components/schemas/Time"}
         value: {description: "The JSON that was stored."}
         ids: {type: array, items: {type: string}, description: "The ids of the batch that was stored with this version."}
         updated_at: {$ref: "#/components/schemas/Time"}
@@ -1961,6 +1974,7 @@ components:
         run_until: {$ref: "#/components/schemas/Time"}
         reply_to: {type: string}
         hops: {type: integer, description: "In a lock: the hops that it was pushed with."}
+        in_doubt: {type: boolean, description: "In a carrier's lock: another carrier may have stored it elsewhere."}
         state: {type: string, enum: [ready, locked, delayed, dead]}
         ready_at: {$ref: "#/components/schemas/Time"}
         reason: {type: string, description: "Why it died, or else why it was last released."}

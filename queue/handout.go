@@ -28,6 +28,8 @@ type HandOutCall struct {
 	Run bool `format:"3"`
 	// Consumer is the name that the list of consumers shows beside the token's, or empty.
 	Consumer string `format:"3"`
+	// Carrier names the program that will store a run's messages elsewhere, or is empty.
+	Carrier string `format:"3"`
 }
 
 // Repeatable reports whether the lock may be proposed again when its outcome is unknown.
@@ -42,6 +44,9 @@ func (call *HandOutCall) check(wait time.Duration) *check {
 	}
 	if call.Consumer != "" {
 		k.name(call.Consumer)
+	}
+	if call.Carrier != "" {
+		k.name(call.Carrier).require(call.Run, "carrier is only for a run; add run=true")
 	}
 	if call.Lease != 0 {
 		k.lease(call.Lease)
@@ -84,6 +89,7 @@ func (s *Service) consume(
 		Lease:    call.Lease,
 		Declared: call.Declared != 0,
 		Run:      call.Run,
+		Carrier:  state.CarrierMark(call.Carrier),
 		Memory:   s.answers.of(ctx),
 	}
 	if c.Declared {

@@ -42,6 +42,8 @@ type PushCall struct {
 	Checkpoint *state.SetCheckpoint `format:"3"`
 	// Requests makes each message of a batch a queued request.
 	Requests bool `format:"3"`
+	// SentAt, unless it is zero, is the cluster time from which the messages' own expiries count.
+	SentAt int64 `format:"3"`
 }
 
 // Pushed is the answer to a push.
@@ -129,6 +131,7 @@ func (s *Service) servePush(ctx context.Context, call PushCall, _ time.Duration)
 		Messages:   call.Messages,
 		Request:    call.asks(),
 		Checkpoint: call.Checkpoint,
+		SentAt:     call.SentAt,
 		Import:     call.Route == PushImport,
 		Declared:   call.Declared,
 	}

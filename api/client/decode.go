@@ -82,6 +82,8 @@ func scanMessages(s *scanner, list *[]Message) {
 			m.Origin = s.text()
 		case `"hops"`:
 			m.Hops = int(s.number())
+		case `"in_doubt"`:
+			s.into(&m.InDoubt)
 		case `"first_id"`:
 			m.FirstID = s.text()
 		case `"by"`:

@@ -31,6 +31,8 @@ type Message struct {
 	ReplyTo     string    `json:"reply_to,omitempty"`
 	// Hops is set by a lock. It counts the messages that led to this one.
 	Hops int `json:"hops,omitzero"`
+	// InDoubt is set by a lock with [LockOptions.Carrier] if another carrier may have stored the message elsewhere.
+	InDoubt bool `json:"in_doubt,omitzero"`
 
 	// State and Reason are set by a peek, and ReadyAt too if the message is delayed.
 	State   string    `json:"state,omitempty"`
@@ -88,6 +90,9 @@ type LockOptions struct {
 	Run bool
 	// Consumer is the name that the list of consumers shows beside the token's. It is spelled like a subject.
 	Consumer string
+	// Carrier names the program that will store a run's messages elsewhere, and is spelled like a subject. If the lock lapses,
+	// any other carrier then gets them with [Message.InDoubt].
+	Carrier string
 }
 
 type messageList struct {
@@ -162,7 +167,7 @@ func (c *Client) deleteAndLock(ctx context.Context, pattern string, options Lock
 	lock := &call{
 		method: http.MethodPost, path: "/v1/queues/" + pattern + "/lock", invalid: checkSubject(pattern),
 		query: query("").number("max", options.Max).duration("lease", options.Lease).
-			flag("run", options.Run).text("consumer", options.Consumer),
+			flag("run", options.Run).text("consumer", options.Consumer).text("carrier", options.Carrier),
 		key: options.Key, wait: options.Wait, longPoll: true, expect: `"messages"`,
 	}
 	if len(receipts) > 0 {

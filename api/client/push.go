@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/busq/busq/api/wire"
 )
@@ -21,6 +22,9 @@ type Batch struct {
 	Checkpoint *CheckpointWrite
 	// Requests makes each message a queued request. [Client.Answer] collects its answer by its id.
 	Requests bool
+	// SentAt, if set, is the time on the cluster's clock from which the messages' own expiries count. A batch that is held up
+	// on its way then gains no time.
+	SentAt time.Time
 }
 
 // batchStart opens the body of a batch.
@@ -95,7 +99,7 @@ func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (pushed wire.
 		return wire.PushedBatch{}, err
 	}
 	body = append(body, '}')
-	options := query("").flag("requests", batch.Requests)
+	options := query("").flag("requests", batch.Requests).time("sent_at", batch.SentAt)
 	err = settleOwn(ctx, batch.Delete, func() (err error) {
 		pushed, err = c.pushBatch(ctx, &call{body: body, query: options, key: batch.Key, invalid: checkKey(batch.Key)}, len(batch.Messages))
 		return err

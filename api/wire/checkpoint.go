@@ -19,6 +19,8 @@ type Checkpoint struct {
 	// IDs are the ids of the batch that was stored with this version.
 	IDs       []string `json:"ids,omitzero"`
 	UpdatedAt Time     `json:"updated_at,omitzero"`
+	// Now is the time on the cluster's clock when it answered.
+	Now Time `json:"now"`
 }
 
 // A ListedCheckpoint describes a checkpoint of any token, without its value.

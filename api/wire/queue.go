@@ -90,6 +90,8 @@ type Message struct {
 	Parent   string       `json:"parent,omitzero"`
 	// Hops counts the messages that led to this one. Only a lock gives it.
 	Hops int `json:"hops,omitzero"`
+	// InDoubt, in a carrier's lock, means that another carrier may have stored the message elsewhere.
+	InDoubt bool `json:"in_doubt,omitzero"`
 }
 
 // Messages answers a take or a lock.

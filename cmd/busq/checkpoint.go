@@ -50,8 +50,8 @@ func (a *app) checkpointDeleteCommand() *cobra.Command {
 		Use:   "delete TOKEN_ID NAME",
 		Short: "Delete the checkpoint of a link that has been retired",
 		Long: `Delete a checkpoint. Do so only once its link has been retired: a link that starts
-without its checkpoint may store its last batch a second time.`,
-		Example: "  busq checkpoint delete admin link.site7.down",
+without its checkpoint cannot know whether its last batch has crossed, and holds it.`,
+		Example: "  busq checkpoint delete admin link.site7.down.k3vq7xw2mhza",
 		Args:    argumentCount(2, 2),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, arguments []string) error {
 			tokenID := arguments[0]

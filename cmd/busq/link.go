@@ -26,8 +26,9 @@ subject. The answer to a queued request comes back to its asker. A message that 
 other end refuses for good becomes dead, and one that it has no room for waits.
 
 Give each link a name of its own. For a spare, run a second process with the same
-name and the same tokens. To change a token, rotate it: the link's checkpoint
-belongs to the token, and a new one would start without it.`,
+name and the same tokens. To change a token, rotate it: the link's checkpoints
+belong to its name and its tokens. Under a new name or token, a link holds any queue
+whose messages may have crossed already, and logs it.`,
 		Example: `  busq link site7 --remote https://centre.example --remote-token-file centre.token \
     --up outbox --down 'site7.>'`,
 		Args:                  argumentCount(1, 1),
@@ -42,6 +43,7 @@ belongs to the token, and a new one would start without it.`,
 	flags.StringArrayVar(&plan.Down, "down", nil, "move the remote queues that match this `PATTERN` here; may be repeated")
 	nonEmptyFlag(flags, &remote.project, "remote-project", "the remote `PROJECT`, if the remote token is an admin's")
 	nonEmptyFlag(flags, &remote.caFile, "remote-ca-file", "trust the certificate authority in this PEM `FILE` for the remote")
+	flags.BoolVar(&plan.Resend, "resend", false, "carry messages that may have crossed under another name or token")
 	metricsAddress := metricsFlag(flags)
 	cobra.CheckErr(command.MarkFlagRequired("remote"))
 	cobra.CheckErr(command.MarkFlagRequired("remote-token-file"))

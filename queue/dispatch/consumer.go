@@ -28,8 +28,9 @@ type Consumer struct {
 	Key   []byte
 	// Declared makes it a lock that follows its queue's SQS declaration, even if its Lease is zero.
 	Declared bool
-	// Run makes it a run lock.
-	Run bool
+	// Run makes it a run lock. Carrier, unless it is zero, marks the run's messages.
+	Run     bool
+	Carrier uint32
 	// Memory is the budget for answers at the caller's node. Grant is this answer's part of it, which the caller releases.
 	Memory *room.MemoryBudget
 	Grant  room.Grant

@@ -106,6 +106,10 @@ type slot struct {
 	cancelled bool
 	// run says whether the last lock was a run's; see run.go.
 	run runLock
+	// carriedBefore means that carrier was set before the last lock, so that a release of that lock must not clear it.
+	carriedBefore bool
+	// carrier, unless it is zero, identifies a program that may have stored the message elsewhere; see carrier.go.
+	carrier uint32
 }
 
 func (s *slot) Fields(c *pack.Codec) {
@@ -134,8 +138,12 @@ func (s *slot) Fields(c *pack.Codec) {
 		pack.Uint(c, &s.progressBytes)
 		pack.Bool(c, &s.cancelled)
 	}
-	if c.Since(3, s.run != notInRun) {
+	if c.Since(3, s.run != notInRun || s.carrier != 0) {
 		pack.Uint(c, &s.run)
+		pack.Uint(c, &s.carrier)
+	}
+	if s.carrier != 0 {
+		pack.Bool(c, &s.carriedBefore)
 	}
 }
 

@@ -185,7 +185,7 @@ func (n *intake) chooseAnnounceModes(messages int) bool {
 		if plan.kept {
 			continue
 		}
-		if announced[draft.source] {
+		if announced[draft.source] || draft.Expiry == expiredInTransit {
 			draft.announceMode = announceNever
 		} else if draft.copied {
 			draft.announceMode = announceAsOrigin

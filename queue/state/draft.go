@@ -62,6 +62,8 @@ type Past struct {
 	// A move also keeps the time of the push, and the block in which a queued request was first stored.
 	pushedAt          int64
 	firstRequestBlock uint64
+	// carried means that a moved message had a carrier's mark.
+	carried bool
 	// A move to an SQS dead-letter queue keeps these as well.
 	attempts        uint32
 	firstReceivedAt int64
@@ -108,6 +110,22 @@ func (d *Draft) Fields(c *pack.Codec) {
 	}
 	if c.Since(3, d.Own.IsSet()) {
 		d.Own.Fields(c)
+	}
+}
+
+// expiredInTransit is the Expiry of a draft whose time ran out before its push arrived. It is stored as already expired,
+// so that the batch has an id for it and its history says what happened, but nobody receives it.
+const expiredInTransit time.Duration = -2
+
+// spendExpiry takes from the draft's own expiry the time that its push was under way.
+func (d *Draft) spendExpiry(millis int64) {
+	switch {
+	case d.Expiry <= 0 || millis <= 0:
+	case millis < d.Expiry.Milliseconds():
+		d.Expiry -= time.Duration(millis) * time.Millisecond
+	default:
+		d.Expiry = expiredInTransit
+		d.announceMode = announceNever
 	}
 }
 
@@ -163,6 +181,9 @@ func (d *Draft) initialSlot(now int64) slot {
 	} else if past.Retrying && start.phase == delayed {
 		start.phase = retrying
 	}
+	if past.carried {
+		start.carrier = unknownCarrier
+	}
 	start.reason = past.Reason
 	start.beenDead = past.BeenDead
 	start.attempts = past.attempts
@@ -175,6 +196,9 @@ func (d *Draft) initialSlot(now int64) slot {
 func (s *step) expiresAt(draft *Draft, rules *Rules) int64 {
 	if draft.Past != nil && draft.Past.ExpiresAt != 0 {
 		return draft.Past.ExpiresAt
+	}
+	if draft.Expiry == expiredInTransit {
+		return s.now
 	}
 	expiry := cmp.Or(draft.Expiry, rules.expiry(s.Stamp.Settings))
 	if expiry <= 0 {

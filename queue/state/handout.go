@@ -28,6 +28,8 @@ type HandOut struct {
 	Declared bool
 	// Run makes it a run lock; see run.go.
 	Run bool
+	// Carrier, unless it is zero, marks the messages of a run; see carrier.go.
+	Carrier uint32
 }
 
 func (*HandOut) kind() commandKind { return kindHandOut }
@@ -45,6 +47,9 @@ func (h *HandOut) Fields(c *pack.Codec) {
 	if c.Since(3, h.Run) {
 		pack.Bool(c, &h.Run)
 	}
+	if c.Since(3, h.Carrier != 0) {
+		pack.Uint(c, &h.Carrier)
+	}
 }
 
 // A delivery is a HandOut while it is being applied.
@@ -54,7 +59,8 @@ type delivery struct {
 	lock  bool
 	lease time.Duration
 	// run is inRun for a run lock.
-	run runLock
+	run     runLock
+	carrier uint32
 	// declaration is nil unless the HandOut is Declared.
 	declaration *Declaration
 	// serial identifies this lock in the receipts, which seal turns into text.
@@ -72,6 +78,7 @@ func (h *HandOut) apply(s *step) {
 		step:     s,
 		lock:     h.Lease > 0 || h.Declared,
 		lease:    h.Lease,
+		carrier:  h.Carrier,
 		serial:   s.project.lastSerial + 1,
 		maxBytes: cmp.Or(h.MaxBytes, MaxAnswerBytes),
 	}
@@ -257,6 +264,7 @@ func (d *delivery) deliver(q *queue, b *block, i int, contents body) {
 	d.countHandOut(q, b, i)
 	next := b.slots[i]
 	next.run = d.run
+	next.markCarried(d.carrier)
 	if d.run == notInRun {
 		next.attempts++
 	}
@@ -295,6 +303,7 @@ func (d *delivery) answer(b *block, i int, contents body) {
 	if slot := &b.slots[i]; slot.phase == locked {
 		receipt := Receipt{id: b.id(i), serial: slot.serial}
 		message.Hops = contents[i].Hops
+		message.InDoubt = slot.inDoubtFor(d.carrier)
 		message.Receipt = d.seal.format(receiptLetter, receipt)
 		if b.request {
 			message.ReplyTo = d.seal.format(replyLetter, receipt)

@@ -44,6 +44,8 @@ type Message struct {
 	Parent   string       `format:"3"`
 	// Hops is set only in the answer to a lock.
 	Hops int `format:"3"`
+	// InDoubt, in the answer to a carrier's lock, means that another carrier may have stored the message elsewhere.
+	InDoubt bool `format:"3"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.

@@ -333,6 +333,7 @@ func (m *Move) draftOf(s *step, b *block, i int, content Content) Draft {
 	past.movedFrom = m.Subject
 	draft.Kinship = kinshipOf(b, i)
 	past.Reason = slot.reason
+	past.carried = slot.carrier != 0
 	past.Progress = string(loadProgress(s.tx, b, i))
 	past.BeenDead = s.format3InForce() && (slot.beenDead || slot.phase == dead)
 	if slot.phase == delayed { // subscribers have not heard it yet

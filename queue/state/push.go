@@ -39,6 +39,8 @@ type Push struct {
 	Send subject.Limit
 	// Checkpoint, if set, is stored with the messages. If it is refused, so are they.
 	Checkpoint *SetCheckpoint
+	// SentAt, unless it is zero, is the cluster time from which the drafts' own expiries count.
+	SentAt int64
 }
 
 func (*Push) kind() commandKind { return kindPush }
@@ -63,6 +65,9 @@ func (p *Push) Fields(c *pack.Codec) {
 	}
 	if c.Since(3, p.Checkpoint != nil) {
 		optionalField(c, &p.Checkpoint, func(c *pack.Codec, w *SetCheckpoint) { w.Fields(c) })
+	}
+	if c.Since(3, p.SentAt != 0) {
+		pack.Int(c, &p.SentAt)
 	}
 }
 
@@ -114,12 +119,15 @@ func (p *Push) apply(s *step) {
 	s.answerPush(answer)
 }
 
-// normalize turns a draft's At into a Delay, and applies the rules of an import to it.
+// normalize turns a draft's At into a Delay, makes its expiry count from now, and applies the rules of an import to it.
 func (p *Push) normalize(draft *Draft, now int64) {
 	if draft.At != 0 {
 		const maxMillis = math.MaxInt64 / int64(time.Millisecond)
 		draft.Delay = time.Duration(min(max(draft.At-now, 0), maxMillis)) * time.Millisecond
 		draft.At = 0
+	}
+	if p.SentAt != 0 {
+		draft.spendExpiry(now - p.SentAt)
 	}
 	if p.Import {
 		draft.Past = new(draft.past())

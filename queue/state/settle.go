@@ -145,6 +145,7 @@ func (t *Settle) release(s *step, c claim) {
 	next := c.block.slots[c.slot]
 	next.serial = 0
 	next.runUntil = 0
+	next.unmarkCarried(t.Dead)
 	if next.run != notInRun { // A run's lock was not counted as an attempt.
 		next.attempts++
 		next.run = notInRun

@@ -73,7 +73,7 @@ func (n *intake) storeBlock(batch *queueBatch, positions []int) {
 		i := len(contents)
 		contents = append(contents, n.drafts[position].Content)
 		newest := n.fillSlot(batch, b, i, position)
-		if newest && heard {
+		if newest && heard && n.drafts[position].Expiry != expiredInTransit {
 			n.announceValue(b, i, contents[i])
 		}
 	}

@@ -22,6 +22,7 @@ func ShowCheckpoint(c *rest.Call) error {
 	}
 	answer := c.NewBuffer().Raw(`{"name":`).Text(checkpoint.Name).Raw(`,"version":`).Number(int64(checkpoint.Version))
 	answer.OptionalJSON(`,"value":`, checkpoint.Value).OptionalTime(`,"updated_at":`, checkpoint.UpdatedAt)
+	answer.Raw(`,"now":`).Time(c.Node.Now())
 	if len(checkpoint.IDs) > 0 {
 		answer.Raw(`,"ids":`).Words(checkpoint.IDs)
 	}

@@ -40,6 +40,7 @@ func handOut(c *rest.Call, lease time.Duration) error {
 	call := queue.HandOutCall{Caller: c.Caller(), Pattern: c.Param(0), Max: c.Max(1), Lease: lease, Key: c.IdempotencyKey()}
 	call.Run = c.Flag("run", false)
 	call.Consumer = c.Text("consumer", "")
+	call.Carrier = c.Text("carrier", "")
 	wait := c.Wait()
 	var receipts []string
 	if lease > 0 && c.HasFields() {

@@ -77,6 +77,7 @@ func PushBatch(c *rest.Call) error {
 func batchPush(c *rest.Call) queue.PushCall {
 	push := queue.PushCall{Caller: c.Caller(), Route: queue.PushBatch, Key: c.IdempotencyKey()}
 	push.Requests = c.Flag("requests", false)
+	push.SentAt = c.Time("sent_at")
 	form := codec.PushForm
 	if c.Flag("import", false) {
 		push.Route = queue.PushImport

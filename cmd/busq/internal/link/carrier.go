@@ -31,7 +31,9 @@ type carrier struct {
 	source, target cluster
 	patterns       []string
 	flow           *relay.Flow
+	resend         bool
 	// consumer is the link's name among the source's consumers, and checkpoint is the name of its checkpoint at the target.
+	// The source's id is added to that name when the link starts.
 	consumer, checkpoint string
 	// process identifies this process as the writer of a ledger.
 	process string
@@ -50,6 +52,10 @@ type carrier struct {
 	generation int
 	// standingBy means that another process has written the ledger, and this one has not since.
 	standingBy bool
+	// busyLanes counts the lanes that have a backlog.
+	busyLanes int
+	// sourceClock and targetClock are read only for messages that expire.
+	sourceClock, targetClock clockReading
 	// awaited has the ids of the requests for whose answers a goroutine waits.
 	awaited map[string]bool
 	// background runs those goroutines, until backgroundCtx ends.
@@ -57,14 +63,15 @@ type carrier struct {
 	backgroundCtx context.Context
 }
 
-func newCarrier(link, direction string, patterns []string, source, target cluster, monitor *relay.Monitor) *carrier {
+func newCarrier(plan Plan, direction string, patterns []string, source, target cluster, monitor *relay.Monitor) *carrier {
 	return &carrier{
 		source:     source,
 		target:     target,
 		patterns:   patterns,
 		flow:       monitor.Flow(direction),
-		consumer:   "link." + link,
-		checkpoint: "link." + link + "." + direction,
+		consumer:   "link." + plan.Name,
+		checkpoint: "link." + plan.Name + "." + direction,
+		resend:     plan.Resend,
 		process:    rand.Text(),
 		awaited:    map[string]bool{},
 	}
@@ -74,22 +81,26 @@ func (c *carrier) run(ctx context.Context) error {
 	if err := c.checkTokens(ctx); err != nil {
 		return err
 	}
+	sourceID, err := c.identifySource(ctx)
+	if err != nil {
+		return err
+	}
+	c.checkpoint += "." + sourceID
 	group, ctx := errgroup.WithContext(ctx)
 	c.backgroundCtx = ctx
 	defer c.background.Wait()
 	c.background.Go(func() { c.keepHouse(ctx) })
 	c.background.Go(func() { c.passOnCancels(ctx) })
 	for _, pattern := range c.patterns {
-		l := &lane{carrier: c, fullStreams: map[string]*fullStream{}}
+		l := &lane{carrier: c, fullStreams: map[string]*fullStream{}, doubtLoggedAt: map[string]time.Time{}}
 		options := relay.RunOptions{
-			Max:      min(client.MaxBatch, maxInFlight/len(c.patterns)),
 			Consumer: c.consumer,
 			Ready:    l.ready,
+			Adjust:   l.adjustLock,
 			Prepare:  c.readLedger,
 			Deliver:  l.deliver,
 			Deleted:  l.deleted,
 		}
-		l.maxRun = options.Max
 		group.Go(func() error { return c.loop(pattern).Runs(ctx, options) })
 	}
 	return group.Wait()

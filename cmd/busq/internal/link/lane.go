@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/cmd/busq/internal/relay"
@@ -12,7 +13,14 @@ import (
 // A lane carries the messages under one pattern. Its methods are called by one relay loop.
 type lane struct {
 	*carrier
-	maxRun int
+	// maxRun is the most messages in the present lock, and lastRun is how many the last one gave.
+	maxRun, lastRun int
+	// busy means that the lane counts among busyLanes.
+	busy bool
+	// carrierName is that of the ledger when the present lock began.
+	carrierName string
+	// doubtLoggedAt has the time at which each queue was last reported as held for a message in doubt.
+	doubtLoggedAt map[string]time.Time
 	// lockedIn is the ledger's generation when the present lock began.
 	lockedIn int
 	// deleting has the id of each message whose delete is under way, by its receipt.
@@ -26,7 +34,31 @@ func (l *lane) ready() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lockedIn = l.generation
-	return l.ledger != nil
+	if l.ledger == nil {
+		return false
+	}
+	l.carrierName = l.ledger.Carrier
+	return true
+}
+
+// adjustLock names the ledger in the next lock, and sizes the lock. A push takes a round trip whatever it holds, so the lanes
+// with a backlog share most of the ledger, however many quiet ones there are.
+func (l *lane) adjustLock(options *client.LockOptions) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	quietRun := maxInQuietRuns / len(l.patterns)
+	if l.busy {
+		l.busyLanes--
+	}
+	l.busy = l.lastRun >= quietRun || len(l.patterns)*client.MaxBatch <= maxInFlight
+	l.lastRun = 0
+	l.maxRun = quietRun
+	if l.busy {
+		l.busyLanes++
+		l.maxRun = min(client.MaxBatch, maxInFlight/l.busyLanes)
+	}
+	options.Max = l.maxRun
+	options.Carrier = l.carrierName
 }
 
 // deleted forgets the messages of the last run, except those whose receipts were lost. A later run finds those again.
@@ -61,6 +93,8 @@ type crossing struct {
 	refused map[string][]int
 	// stored counts the messages that have been stored of each stream that was full.
 	stored map[string]int
+	// doubted has the queues at the source that wait behind a message in doubt.
+	doubted map[string]bool
 }
 
 // A parcel is a message with the push that stores it.
@@ -79,7 +113,9 @@ func (l *lane) deliver(ctx context.Context, run relay.Run) []relay.Outcome {
 		limit:    len(run.Messages),
 		refused:  map[string][]int{},
 		stored:   map[string]int{},
+		doubted:  map[string]bool{},
 	}
+	l.lastRun = len(run.Messages)
 	l.deleting = make(map[string]string, len(run.Messages))
 	l.mu.Lock()
 	if l.ledger != nil && l.lockedIn == l.generation {
@@ -94,6 +130,9 @@ func (l *lane) deliver(ctx context.Context, run relay.Run) []relay.Outcome {
 func (x *crossing) cross(ctx context.Context) {
 	for i := range x.Messages {
 		x.sort(i)
+	}
+	if slices.ContainsFunc(x.pending, func(p parcel) bool { return p.ExpiresAt != nil }) {
+		x.readClocks(ctx)
 	}
 	for len(x.pending) > 0 && x.ledger != nil {
 		x.pushNext(ctx)
@@ -130,6 +169,10 @@ func (x *crossing) sort(position int) {
 		x.markAsked(position)
 		return
 	}
+	if x.isHeldByDoubt(m) {
+		x.outcomes[position] = relay.Wait(maxHold, reasonInDoubt)
+		return
+	}
 	if until, aside := x.asideUntil(m); aside {
 		x.outcomes[position] = relay.SetAside(until, reasonNoRoom)
 		return
@@ -161,7 +204,8 @@ func (x *crossing) markAsked(position int) {
 // pushNext pushes the first of the pending messages, as many as can go together.
 func (x *crossing) pushNext(ctx context.Context) {
 	// A message that has expired meanwhile is given back, and then expires at the source.
-	now := x.Now()
+	now := x.sourceClock.latest()
+	sentAt := x.targetClock.earliest()
 	x.pending = slices.DeleteFunc(x.pending, func(p parcel) bool {
 		_, expired := timeLeft(p.Message, now)
 		return expired
@@ -179,6 +223,9 @@ func (x *crossing) pushNext(ctx context.Context) {
 	for i, p := range parcels {
 		batch.Messages[i] = p.draft
 		batch.Messages[i].Expiry, _ = timeLeft(p.Message, now)
+		if p.ExpiresAt != nil {
+			batch.SentAt = sentAt
+		}
 		if batch.Requests {
 			x.ledger.Asked[p.ID] = &request{Receipt: p.Receipt, ReplyTo: p.ReplyTo, Position: i}
 		} else {
@@ -191,12 +238,17 @@ func (x *crossing) pushNext(ctx context.Context) {
 		x.noteStored(parcels, ids)
 	case x.ledger != nil:
 		x.noteRefused(parcels, err)
-	case !errors.Is(err, client.ErrChanged) && !errors.Is(err, client.ErrUnavailable):
-		// They may have been stored. If so, the ledger has their receipts, which a release would make useless.
+	case mayHaveStored(err):
+		// If so, the ledger has their receipts. A release would make those useless, and take the carrier's mark off the messages.
 		for _, p := range parcels {
 			x.outcomes[p.position] = relay.Kept()
 		}
 	}
+}
+
+// mayHaveStored reports whether a push that failed without a refusal of its messages may have been stored all the same.
+func mayHaveStored(err error) bool {
+	return !errors.Is(err, client.ErrChanged) && !errors.Is(err, client.ErrUnavailable) && !errors.Is(err, client.ErrUnauthorized)
 }
 
 var errLedgerFull = errors.New("the link has as many messages under way as it can hold")

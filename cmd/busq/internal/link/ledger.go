@@ -1,6 +1,7 @@
 package link
 
 import (
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -11,10 +12,11 @@ import (
 
 // These bounds keep a ledger within the 256 KiB of a checkpoint's value.
 const (
-	// maxInFlight bounds the messages in the runs of all of a direction's patterns together.
-	maxInFlight = 2000
-	// maxStored leaves room beside those for messages that a crash has left at the source.
-	maxStored = 2800
+	// maxInFlight is shared among the runs of a direction's busy patterns, and maxInQuietRuns among those of all its patterns.
+	maxInFlight    = 2000
+	maxInQuietRuns = 800
+	// maxStored bounds the messages that only remain to be deleted.
+	maxStored = maxInFlight + maxInQuietRuns
 	// maxAsked bounds the queued requests that wait for their answers at once.
 	maxAsked = 500
 	// maxAside bounds the streams that are set aside at once.
@@ -26,6 +28,8 @@ const (
 type ledger struct {
 	// Writer identifies the process that stored the ledger.
 	Writer string `json:"writer"`
+	// Carrier is a random name that the ledger keeps for life. The source marks the messages that are locked under it.
+	Carrier string `json:"carrier"`
 	// Stored has the latest receipt of each message that only remains to be deleted.
 	Stored map[string]string `json:"stored,omitempty"`
 	// Asked has the queued requests that wait for their answers.
@@ -46,7 +50,7 @@ type request struct {
 
 // readLedger decodes a checkpoint. One that does not exist gives an empty ledger.
 func readLedger(checkpoint wire.Checkpoint) (*ledger, error) {
-	l := &ledger{}
+	l := &ledger{Carrier: rand.Text()}
 	if checkpoint.Version != 0 {
 		if err := json.Unmarshal(checkpoint.Value, l); err != nil || l.Writer == "" {
 			return nil, notALedger(checkpoint)

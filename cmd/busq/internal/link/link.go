@@ -9,6 +9,9 @@
 // So a message that was locked after the ledger was read, and is not named in it, has never been stored. Any process may
 // crash at any moment, and two may run at once, since only one can store the ledger's next version. Nothing here depends on a
 // clock, a lease or an idempotency key. The order is kept by run locks, which let no later message of a queue pass.
+//
+// A ledger says nothing of what was stored under another ledger. So each lock names its ledger as the carrier, and a message
+// that the source reports as in doubt is held; see doubt.go.
 package link
 
 import (
@@ -36,6 +39,8 @@ type Plan struct {
 	Name string
 	// Up has the patterns of the local queues whose messages go to the remote cluster. Down has those of the remote queues.
 	Up, Down []string
+	// Resend has the link carry messages that another link may have carried already, in place of holding them.
+	Resend bool
 }
 
 // Validate returns a usage error if no link could follow the plan.
@@ -79,18 +84,17 @@ type cluster struct {
 
 // Run carries messages until ctx ends. It returns an error only if a cluster refuses the link when it is first reached.
 //
-// The clients must not repeat calls, so their RetryFor is negative. A repeated push would give its messages more time than
-// they had left.
+// The clients must not repeat calls, so their RetryFor is negative. The link must see each refusal and each lost answer.
 func Run(ctx context.Context, plan Plan, localClient, remoteClient *client.Client, monitor *relay.Monitor) error {
 	local := cluster{Client: localClient, name: "local"}
 	remote := cluster{Client: remoteClient, name: "remote"}
 	group, groupCtx := errgroup.WithContext(ctx)
 	if len(plan.Up) > 0 {
-		up := newCarrier(plan.Name, "up", plan.Up, local, remote, monitor)
+		up := newCarrier(plan, "up", plan.Up, local, remote, monitor)
 		group.Go(func() error { return up.run(groupCtx) })
 	}
 	if len(plan.Down) > 0 {
-		down := newCarrier(plan.Name, "down", plan.Down, remote, local, monitor)
+		down := newCarrier(plan, "down", plan.Down, remote, local, monitor)
 		group.Go(func() error { return down.run(groupCtx) })
 	}
 	err := group.Wait()

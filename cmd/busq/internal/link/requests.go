@@ -134,14 +134,17 @@ func (c *carrier) conclude(id string, used request, replied bool, err error) (co
 	return true
 }
 
-// awaitedRequests returns a copy of the requests whose answers are awaited, by their receipts.
-func (c *carrier) awaitedRequests() map[string]request {
+// An awaitedRequest has the two ids of a request whose answer is awaited.
+type awaitedRequest struct{ sourceID, targetID string }
+
+// awaitedRequests returns the requests whose answers are awaited, by their receipts.
+func (c *carrier) awaitedRequests() map[string]awaitedRequest {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	requests := map[string]request{}
+	requests := map[string]awaitedRequest{}
 	for id := range c.awaited {
 		if c.ledger != nil && c.ledger.Asked[id] != nil {
-			requests[c.ledger.Asked[id].Receipt] = *c.ledger.Asked[id]
+			requests[c.ledger.Asked[id].Receipt] = awaitedRequest{sourceID: id, targetID: c.ledger.Asked[id].TargetID}
 		}
 	}
 	return requests
@@ -153,22 +156,42 @@ func (c *carrier) passOnCancels(ctx context.Context) {
 	finished := map[string]bool{}
 	for ctx.Err() == nil {
 		requests := c.awaitedRequests()
-		maps.DeleteFunc(finished, func(receipt string, _ bool) bool { return requests[receipt].Receipt == "" })
-		maps.DeleteFunc(requests, func(receipt string, _ request) bool { return finished[receipt] })
+		maps.DeleteFunc(finished, func(receipt string, _ bool) bool { return requests[receipt].sourceID == "" })
+		maps.DeleteFunc(requests, func(receipt string, _ awaitedRequest) bool { return finished[receipt] })
 		if len(requests) == 0 {
 			_ = relay.Sleep(ctx, answerPause)
 			continue
 		}
 		watched, err := c.source.Watch(ctx, cancelWatch, slices.Collect(maps.Keys(requests))...)
 		for _, receipt := range watched.Lost {
-			finished[receipt] = true
+			finished[receipt] = c.passOnLapsedCancel(ctx, requests[receipt]) == nil
 		}
 		for _, receipt := range watched.Cancelled {
-			_, err = c.target.Cancel(ctx, requests[receipt].TargetID)
-			finished[receipt] = err == nil
+			finished[receipt] = c.cancelAtTarget(ctx, requests[receipt]) == nil
 		}
-		if err != nil || len(watched.Lost) > 0 {
+		if err != nil || len(watched.Lost)+len(watched.Cancelled) > 0 {
 			_ = relay.Sleep(ctx, answerPause)
 		}
 	}
+}
+
+// passOnLapsedCancel cancels a request at the target if it has ended as cancelled at the source. A request whose lock lapses in
+// an outage is removed by its cancel at once, so a watch reports only that the lock is lost.
+func (c *carrier) passOnLapsedCancel(ctx context.Context, asked awaitedRequest) error {
+	status, err := c.source.Status(ctx, asked.sourceID, client.StatusOptions{})
+	if errors.Is(err, client.ErrNotFound) {
+		return nil
+	}
+	if err != nil || status.State != wire.StateCancelled {
+		return err
+	}
+	return c.cancelAtTarget(ctx, asked)
+}
+
+func (c *carrier) cancelAtTarget(ctx context.Context, asked awaitedRequest) error {
+	_, err := c.target.Cancel(ctx, asked.targetID)
+	if errors.Is(err, client.ErrNotFound) {
+		return nil
+	}
+	return err
 }

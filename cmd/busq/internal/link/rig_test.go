@@ -2,8 +2,10 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -31,7 +33,12 @@ const (
 	pass fate = iota
 	loseRequest
 	loseAnswer
+	// lateRequest and lateAnswer hold a call up for lateBy, on its way there or back.
+	lateRequest
+	lateAnswer
 )
+
+const lateBy = 2 * time.Second
 
 // An end is a cluster, with a proxy through which a link reaches it.
 type end struct {
@@ -54,6 +61,18 @@ func newEnd(t *testing.T) *end {
 		switch (*e.decide.Load())(r) {
 		case pass:
 			forward.ServeHTTP(w, r)
+			return
+		case lateRequest:
+			time.Sleep(lateBy)
+			forward.ServeHTTP(w, r)
+			return
+		case lateAnswer:
+			answer := httptest.NewRecorder()
+			forward.ServeHTTP(answer, r)
+			time.Sleep(lateBy)
+			maps.Copy(w.Header(), answer.Header())
+			w.WriteHeader(answer.Code)
+			_, _ = answer.Body.WriteTo(w)
 			return
 		case loseAnswer:
 			forward.ServeHTTP(httptest.NewRecorder(), r)
@@ -220,7 +239,7 @@ func start(local, remote *end, plan Plan) *process {
 	}
 	var ctx context.Context
 	ctx, p.cancel = context.WithCancel(context.Background())
-	plan.Name = "site7"
+	plan.Name = cmp.Or(plan.Name, "site7")
 	go func() {
 		defer close(p.ended)
 		p.err = Run(ctx, plan, p.clients[0], p.clients[1], relay.NewMonitor(slog.New(slog.NewTextHandler(p, nil))))

@@ -32,7 +32,8 @@ type Run struct {
 	receivedAt time.Time
 }
 
-// Now returns the time on the clock of the run's cluster, which may disagree with this machine's.
+// Now returns the time on the clock of the run's cluster, which may disagree with this machine's. It is early by as long as
+// the lock's answer was under way.
 func (r Run) Now() time.Time { return r.LockedAt.Add(time.Since(r.receivedAt)) }
 
 // RunOptions are the options of [Loop.Runs].
@@ -43,6 +44,8 @@ type RunOptions struct {
 	Consumer string
 	// Ready, if set, is called before each lock. It reports whether the deliverer can take a run at once.
 	Ready func() bool
+	// Adjust, if set, is called after Ready, and may change the Max and the Carrier of the lock that follows.
+	Adjust func(*client.LockOptions)
 	// Prepare is called when Ready has reported false, once the loop holds no message. It returns when the deliverer is
 	// ready, so an outage at the other end holds no locks. An error ends the loop.
 	Prepare func(context.Context) error
@@ -113,6 +116,9 @@ func (r *runLoop) lock(ctx context.Context) (Run, error) {
 	// Every try has the same key, so that it fetches whatever a try without an answer has locked.
 	options := client.LockOptions{
 		Max: cmp.Or(r.options.Max, client.MaxBatch), Lease: runLease, Key: rand.Text(), Run: true, Consumer: r.options.Consumer,
+	}
+	if r.options.Adjust != nil {
+		r.options.Adjust(&options)
 	}
 	var run Run
 	err := r.cluster().Retry(ctx, func(ctx context.Context) error {

@@ -1,0 +1,71 @@
+package link
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/busq/busq/api/client"
+	"github.com/busq/busq/bus/subject"
+)
+
+// A ledger belongs to one name, one token at the target and one token at the source. A link that differs in any of them has
+// another ledger. If it meets a message whose lock lapsed under the first, it cannot know whether the message has crossed. It
+// then holds that queue until the first link has dealt with the message, or an operator has decided.
+
+const (
+	// sourceCheckpoint is the name of the checkpoint at the source that holds the source's id.
+	sourceCheckpoint = "link.source"
+	sourceIDBytes    = 12
+
+	// doubtLogEvery is how often the log says that a queue is still held.
+	doubtLogEvery = 10 * time.Minute
+
+	reasonInDoubt = "another link may have carried it already"
+)
+
+// identifySource returns a random id that the source keeps for the link's token, and makes it on first use. It is a part of
+// the ledger's name, so that two sites with one link name and one token at the centre do not share a ledger.
+func (c *carrier) identifySource(ctx context.Context) (id string, err error) {
+	err = c.flow.Peer(c.source.name).Retry(ctx, func(ctx context.Context) error {
+		for {
+			checkpoint, err := c.source.Checkpoint(ctx, sourceCheckpoint)
+			if err != nil {
+				return err
+			}
+			if checkpoint.Version != 0 {
+				if json.Unmarshal(checkpoint.Value, &id) != nil || len(id) != sourceIDBytes || subject.CheckProject(id) != nil {
+					return fmt.Errorf("the checkpoint %q was not written by a link; delete it", sourceCheckpoint)
+				}
+				return nil
+			}
+			id = strings.ToLower(rand.Text()[:sourceIDBytes])
+			err = c.source.SetCheckpoint(ctx, client.CheckpointWrite{Name: sourceCheckpoint, Value: id})
+			if !errors.Is(err, client.ErrChanged) {
+				return err
+			}
+		}
+	})
+	return id, err
+}
+
+// isHeldByDoubt reports whether a message that the ledger does not name must wait, because it is in doubt or is behind one
+// that is.
+func (x *crossing) isHeldByDoubt(m *client.Message) bool {
+	if !m.InDoubt || x.resend || x.doubted[m.Subject] {
+		return x.doubted[m.Subject]
+	}
+	x.doubted[m.Subject] = true
+	if time.Since(x.doubtLoggedAt[m.Subject]) > doubtLogEvery {
+		x.doubtLoggedAt[m.Subject] = time.Now()
+		x.flow.Log.Error("holding a queue, because some of its messages may have crossed already, under another name or token "+
+			"or before they were moved; run the link as it was until they are gone, delete them, or give --resend",
+			"queue", m.Subject, "first", m.ID)
+	}
+	return true
+}
