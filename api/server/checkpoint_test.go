@@ -18,7 +18,9 @@ func checkpointedBatch(version int, value string) string {
 func TestABatchIsStoredOnlyWithTheCheckpointThatWasRead(t *testing.T) {
 	c := newProject(t)
 	device := c.as(wire.RoleDevice).follower()
-	equal(t, decode[wire.Checkpoint](device.get("/v1/checkpoints/feed").expect(200)), wire.Checkpoint{Name: "feed"})
+	absent := decode[wire.Checkpoint](device.get("/v1/checkpoints/feed").expect(200))
+	equal(t, absent, wire.Checkpoint{Name: "feed", Now: absent.Now})
+	equal(t, time.Since(absent.Now.Time).Abs() < time.Minute, true)
 	keyed := device.with(wire.HeaderIdempotencyKey, "first")
 	ids := decode[wire.PushedBatch](keyed.post("/v1/queues", checkpointedBatch(0, `{"row": 17}`)).expect(201)).IDs
 	keyed.post("/v1/queues", checkpointedBatch(0, `{"row": 17}`)).expect(201)
@@ -54,6 +56,22 @@ func TestACheckpointBelongsToItsToken(t *testing.T) {
 	equal(t, decode[wire.Checkpoint](one.get("/v1/checkpoints/feed")).Version, 0)
 }
 
+func TestOnlyTheLockThatMadeACarriersMarkTakesItBack(t *testing.T) {
+	c := newProject(t).follower()
+	c.post("/v1/queues", batchOf(1, `{"subject":"rows","payload":1}`)).expect(201)
+	lock := func(carrier string) wire.Message {
+		return decode[wire.Messages](c.lock("rows?run=true&lease=1s&wait=10s&carrier=" + carrier).expect(200)).Messages[0]
+	}
+	lockAndRelease := func(carrier string) (inDoubt bool) {
+		message := lock(carrier)
+		c.post("/v1/locks/release?count=false", fmt.Sprintf(`{"receipts":[%q]}`, message.Receipt))
+		return message.InDoubt
+	}
+	equal(t, []bool{lockAndRelease("one"), lockAndRelease("other")}, []bool{false, false})
+	lock("one") // This lock lapses.
+	equal(t, []bool{lockAndRelease("other"), lockAndRelease("one"), lockAndRelease("other")}, []bool{true, false, true})
+}
+
 func TestABadCheckpointOrRunOptionIsRefused(t *testing.T) {
 	c := newProject(t)
 	c.post("/v1/queues", checkpointedBatch(-1, "1")).refused(wire.CodeInvalidRequest, "version")
@@ -64,6 +82,9 @@ func TestABadCheckpointOrRunOptionIsRefused(t *testing.T) {
 	c.post("/v1/queues?requests=true", batchOf(1, `{"subject":"rows","payload":1,"entity":"e","if_waiting":"keep"}`)).
 		refused(wire.CodeInvalidRequest, "kept")
 	c.lock("rows?consumer=a+b").refused(wire.CodeInvalidSubject)
+	c.lock("rows?run=true&carrier=a+b").refused(wire.CodeInvalidSubject)
+	c.lock("rows?carrier=a").refused(wire.CodeInvalidRequest, "run=true")
+	c.post("/v1/queues?sent_at=soon", batchOf(1, `{"subject":"rows","payload":1}`)).refused(wire.CodeInvalidRequest, "sent_at")
 	c.take("rows?run=true").refused(wire.CodeInvalidRequest, "run")
 	c.post("/v1/locks/release?delay=1s&at=2030-01-01T00:00:00Z", `{"receipts":["r"]}`).refused(wire.CodeInvalidRequest, "give one")
 	equal(t, c.counts("rows"), wire.Counts{})

@@ -1389,6 +1389,7 @@ export interface components {
         Checkpoint: {
             name: string;
             version: number;
+            now: components["schemas"]["Time"];
             /** @description The JSON that was stored. */
             value?: unknown;
             /** @description The ids of the batch that was stored with this version. */
@@ -1445,6 +1446,8 @@ export interface components {
             reply_to?: string;
             /** @description In a lock: the hops that it was pushed with. */
             hops?: number;
+            /** @description In a carrier's lock: another carrier may have stored it elsewhere. */
+            in_doubt?: boolean;
             /** @enum {string} */
             state?: "ready" | "locked" | "delayed" | "dead";
             ready_at?: components["schemas"]["Time"];
@@ -2269,6 +2272,10 @@ export interface components {
         run: boolean;
         /** @description The name that the list of consumers shows beside the token's. */
         consumer: components["schemas"]["Subject"];
+        /** @description Names the program that will store a run's messages elsewhere. If the lock lapses, any other carrier gets them with `in_doubt`. */
+        carrier: components["schemas"]["Subject"];
+        /** @description The time on the cluster's clock from which the messages' own expiries count. A message with no time left is stored as expired. */
+        sentAt: components["schemas"]["Time"];
         /** @description Take the messages out of their run. They stay locked, and their queue goes on without them. */
         detach: boolean;
         /** @description When the messages are ready again, in place of `delay`. */
@@ -2465,6 +2472,8 @@ export type ParameterSchedule = components['parameters']['schedule'];
 export type ParameterProjectName = components['parameters']['projectName'];
 export type ParameterRun = components['parameters']['run'];
 export type ParameterConsumer = components['parameters']['consumer'];
+export type ParameterCarrier = components['parameters']['carrier'];
+export type ParameterSentAt = components['parameters']['sentAt'];
 export type ParameterDetach = components['parameters']['detach'];
 export type ParameterReadyAt = components['parameters']['readyAt'];
 export type ParameterAsRequests = components['parameters']['asRequests'];
@@ -2620,6 +2629,8 @@ export interface operations {
                 import?: components["parameters"]["import"];
                 /** @description Make each message a queued request, whose answer is collected under its id. */
                 requests?: components["parameters"]["asRequests"];
+                /** @description The time on the cluster's clock from which the messages' own expiries count. A message with no time left is stored as expired. */
+                sent_at?: components["parameters"]["sentAt"];
             };
             header?: {
                 /** @description A repeat within 10 minutes gets a push's first answer, or what a lock still holds. */
@@ -2693,6 +2704,8 @@ export interface operations {
                 run?: components["parameters"]["run"];
                 /** @description The name that the list of consumers shows beside the token's. */
                 consumer?: components["parameters"]["consumer"];
+                /** @description Names the program that will store a run's messages elsewhere. If the lock lapses, any other carrier gets them with `in_doubt`. */
+                carrier?: components["parameters"]["carrier"];
             };
             header?: {
                 /** @description A repeat within 10 minutes gets a push's first answer, or what a lock still holds. */

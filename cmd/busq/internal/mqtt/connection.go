@@ -15,6 +15,8 @@ type publication struct {
 	payload []byte
 	// expiry is how long the message has left. It is 0 for no limit, and always in MQTT 3.1.1.
 	expiry time.Duration
+	// receivedAt is when a message from the broker was put in the inbox, and so when its expiry began to count.
+	receivedAt time.Time
 	// retained means that the broker sent a stored message because of a new subscription.
 	retained bool
 	// acknowledge tells the broker to forget a message that it sent. Calls must be in the order of arrival.

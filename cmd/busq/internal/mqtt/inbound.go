@@ -140,7 +140,7 @@ func (in *inbound) pushUntil(ctx, finishing context.Context) error {
 			}
 			continue
 		}
-		if err := in.push(finishing, in.drafts(batch)); err != nil {
+		if err := in.push(finishing, in.drafts(batch), time.Now()); err != nil {
 			return err
 		}
 		for _, message := range batch {
@@ -156,7 +156,7 @@ func (in *inbound) pushUntil(ctx, finishing context.Context) error {
 func (in *inbound) pushUnrepeatable(ctx context.Context) {
 	for batch := in.inbox.take(); len(batch) > 0; batch = in.inbox.take() {
 		batch = slices.DeleteFunc(batch, func(message publication) bool { return message.acknowledge != nil })
-		if err := in.push(ctx, in.drafts(batch)); err != nil {
+		if err := in.push(ctx, in.drafts(batch), time.Now()); err != nil {
 			return
 		}
 	}
@@ -216,8 +216,10 @@ func (in *inbound) noteAndCheckRepeat(message publication) bool {
 
 func draftOf(name string, message publication) client.Draft {
 	draft := client.Draft{
-		Subject: name, Payload: client.Bytes(message.payload), Expiry: message.expiry,
-		Meta: map[string]string{metaTopic: message.topic},
+		Subject: name, Payload: client.Bytes(message.payload), Meta: map[string]string{metaTopic: message.topic},
+	}
+	if message.expiry > 0 {
+		draft.Expiry = max(message.expiry-time.Since(message.receivedAt), time.Millisecond)
 	}
 	if value, err := payload.Parse(message.payload, false, wire.MaxQueuePayloadBytes); err == nil {
 		draft.Payload = value
@@ -229,14 +231,17 @@ func draftOf(name string, message publication) client.Draft {
 }
 
 // push stores drafts in order, through any outage and while a queue is full. A batch is refused whole, so one that is
-// refused for good is halved until the messages at fault are alone.
-func (in *inbound) push(ctx context.Context, drafts []client.Draft) error {
+// refused for good is halved until the messages at fault are alone. The drafts' expiries count from madeAt.
+func (in *inbound) push(ctx context.Context, drafts []client.Draft, madeAt time.Time) error {
 	if len(drafts) == 0 {
 		return nil
 	}
 	batch := client.Batch{Messages: drafts, Key: rand.Text()}
 	var refusal error
 	err := in.flow.Peer(clusterPeer).Retry(ctx, func(ctx context.Context) error {
+		if err := in.countExpiriesFrom(ctx, madeAt, &batch); err != nil {
+			return err
+		}
 		_, err := in.client.PushBatch(ctx, batch)
 		code := wire.Code(client.Code(err))
 		// A batch that is larger than its queue's max_messages would never fit, however fast the queue is drained.
@@ -258,10 +263,26 @@ func (in *inbound) push(ctx context.Context, drafts []client.Draft) error {
 		return nil
 	}
 	half := len(drafts) / 2
-	if err := in.push(ctx, drafts[:half]); err != nil {
+	if err := in.push(ctx, drafts[:half], madeAt); err != nil {
 		return err
 	}
-	return in.push(ctx, drafts[half:])
+	return in.push(ctx, drafts[half:], madeAt)
+}
+
+// countExpiriesFrom sets a batch's SentAt to a past moment on the cluster's clock, so that its messages gain no life by waiting
+// for the cluster. A cluster that is being upgraded cannot do that yet, and takes the batch as it is.
+func (in *inbound) countExpiriesFrom(ctx context.Context, moment time.Time, batch *client.Batch) error {
+	if !slices.ContainsFunc(batch.Messages, func(draft client.Draft) bool { return draft.Expiry > 0 }) {
+		return nil
+	}
+	checkpoint, err := in.client.Checkpoint(ctx, in.checkpointName())
+	if wire.Code(client.Code(err)) == wire.CodeUpgradeNeeded {
+		return nil
+	}
+	if err == nil {
+		batch.SentAt = checkpoint.Now.Add(-time.Since(moment))
+	}
+	return err
 }
 
 // isFinal reports whether a code refuses a message for what it is, so that waiting would only hold up the rest.

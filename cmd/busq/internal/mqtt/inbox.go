@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/busq/busq/api/wire"
 )
@@ -38,6 +39,7 @@ func sizeOf(message publication) int {
 func (b *inbox) add(message publication) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	message.receivedAt = time.Now()
 	b.messages = append(b.messages, message)
 	b.bytes += sizeOf(message)
 	select {

@@ -26,6 +26,8 @@ const (
 	pauseWhenFull = time.Second
 )
 
+var errExpired = errors.New("the message expired while it waited for its turn")
+
 // An outbound publishes queued messages. Its patterns share one connection, and take turns with it a run at a time.
 type outbound struct {
 	client *client.Client
@@ -162,9 +164,14 @@ func (out *outbound) publish(
 		if ctx.Err() != nil {
 			break
 		}
-		if converted, err := out.publicationOf(message, now()); err != nil {
+		at := now()
+		converted, err := out.publicationOf(message, at)
+		switch {
+		case message.ExpiresAt != nil && !message.ExpiresAt.After(at):
+			answers = append(answers, func() error { return errExpired })
+		case err != nil:
 			answers = append(answers, func() error { return refusedError{err} })
-		} else {
+		default:
 			answers = append(answers, c.publish(ctx, converted))
 		}
 	}
@@ -174,6 +181,8 @@ func (out *outbound) publish(
 		switch {
 		case err == nil:
 			outcomes = append(outcomes, relay.Delivered())
+		case errors.Is(err, errExpired): // A locked message does not expire, but one that is given back does so at once.
+			outcomes = append(outcomes, relay.Wait(0, ""))
 		case isRefused(err):
 			outcomes = append(outcomes, relay.Dead(err.Error()))
 		case errors.Is(err, errBrokerFull):
