@@ -15,9 +15,9 @@ func routes() []rest.Route {
 	return []rest.Route{
 		newRoute("POST", "/v1/queues/{subject}/messages", role.Work, rest.DraftOptions(), rest.PayloadBody|rest.Queued,
 			native.Push),
-		newRoute("POST", "/v1/queues", role.Work, "import requests", rest.EnvelopeBody, native.PushBatch),
+		newRoute("POST", "/v1/queues", role.Work, "import requests sent_at", rest.EnvelopeBody, native.PushBatch),
 		newRoute("POST", "/v1/queues/{pattern}/take", role.Work, "max wait", rest.Plain, native.Take),
-		newRoute("POST", "/v1/queues/{pattern}/lock", role.Work, "max wait lease run consumer", rest.EnvelopeBody, native.Lock),
+		newRoute("POST", "/v1/queues/{pattern}/lock", role.Work, "max wait lease run consumer carrier", rest.EnvelopeBody, native.Lock),
 		newRoute("POST", "/v1/locks/delete", role.Work, "", rest.EnvelopeBody, native.DeleteLocked),
 		newRoute("POST", "/v1/locks/extend", role.Work, "lease detach", rest.EnvelopeBody, native.Extend),
 		newRoute("POST", "/v1/locks/release", role.Work, "delay at count", rest.EnvelopeBody, native.Release),
