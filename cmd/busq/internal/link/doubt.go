@@ -12,6 +12,7 @@ import (
 
 	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/bus/subject"
+	"github.com/busq/busq/cmd/busq/internal/relay"
 )
 
 // A ledger belongs to one name, one token at the target and one token at the source. A link that differs in any of them has
@@ -54,12 +55,10 @@ func (c *carrier) identifySource(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
-// isHeldByDoubt reports whether a message that the ledger does not name must wait, because it is in doubt or is behind one
-// that is.
-func (x *crossing) isHeldByDoubt(m *client.Message) bool {
-	if !m.InDoubt || x.resend || x.doubted[m.Subject] {
-		return x.doubted[m.Subject]
-	}
+// holdInDoubt keeps the first of a queue's messages in doubt locked, which holds up the whole queue.
+func (x *crossing) holdInDoubt(position int) {
+	m := &x.Messages[position]
+	x.outcomes[position] = relay.Wait(maxHold, reasonInDoubt)
 	x.doubted[m.Subject] = true
 	if time.Since(x.doubtLoggedAt[m.Subject]) > doubtLogEvery {
 		x.doubtLoggedAt[m.Subject] = time.Now()
@@ -67,5 +66,4 @@ func (x *crossing) isHeldByDoubt(m *client.Message) bool {
 			"or before they were moved; run the link as it was until they are gone, delete them, or give --resend",
 			"queue", m.Subject, "first", m.ID)
 	}
-	return true
 }

@@ -50,6 +50,7 @@ func TestABatchInDoubtIsHeldUnderANewNameOrToken(t *testing.T) {
 			site.await("a.free", wire.Counts{})
 			centre.expectNumbers("a.doubted", numbersFrom(0, 10))
 			second.awaitLog(t, "--resend")
+			site.await("a.doubted", wire.Counts{Locked: 1, Ready: 19})
 			second.kill()
 
 			centre.linkToken = oldToken

@@ -169,8 +169,11 @@ func (x *crossing) sort(position int) {
 		x.markAsked(position)
 		return
 	}
-	if x.isHeldByDoubt(m) {
-		x.outcomes[position] = relay.Wait(maxHold, reasonInDoubt)
+	if x.doubted[m.Subject] {
+		return // It is given back, since a lapse would leave this ledger's mark on it.
+	}
+	if m.InDoubt && !x.resend {
+		x.holdInDoubt(position)
 		return
 	}
 	if until, aside := x.asideUntil(m); aside {
