@@ -78,6 +78,9 @@ type call struct {
 
 func (call *call) mayHaveApplied() bool { return call.unknownOutcomes > 0 }
 
+// reliesOnKey reports whether only the call's key keeps a repeat from taking effect a second time.
+func (call *call) reliesOnKey() bool { return call.key != "" && call.mayHaveApplied() }
+
 // beginAttempt returns an error if the cluster may have applied the call and since forgotten its idempotency key.
 func (call *call) beginAttempt() error {
 	if call.key == "" || call.lastingKey {
@@ -204,7 +207,11 @@ func (call *call) finalError(failure *Error) *Error {
 func (c *Client) try(ctx context.Context, target *node, call *call, wait time.Duration, result any) *Error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	call.authorization = c.credentials.authorization()
+	// A key belongs to its token. So a call that got no answer is repeated with the same token, even if another call has since
+	// given the client a new one.
+	if !call.reliesOnKey() {
+		call.authorization = c.credentials.authorization()
+	}
 	a := c.newAttempt(target, call, wait, cancel)
 	target.enter(a)
 	defer target.leave(a)

@@ -34,6 +34,8 @@ type credentials struct {
 	// reading lets one caller at a time use the source.
 	reading     sync.Mutex
 	firstReadAt time.Time
+	// rotations counts the calls under way in which the client rotates its own token.
+	rotations atomic.Int32
 }
 
 // init chooses the token's source, and reads it.
@@ -86,6 +88,19 @@ func (c *credentials) set(token string) error {
 
 func (c *credentials) authorization() string { return *c.header.Load() }
 
+// adopt takes the new secret of a token that the client has rotated itself. It waits for a reading of the source, which would
+// put the old secret back.
+func (c *credentials) adopt(secret string) error {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	return c.set(secret)
+}
+
+// mayChange reports whether the client could yet get another token than one that was refused.
+func (c *credentials) mayChange(refused string) bool {
+	return c.source != nil || c.rotations.Load() > 0 || c.authorization() != refused
+}
+
 // replace reports whether the client has another token than one that was refused. It asks the source unless another call
 // has already got one.
 func (c *credentials) replace(refused string) (replaced bool, err error) {
@@ -97,8 +112,7 @@ func (c *credentials) replace(refused string) (replaced bool, err error) {
 	return c.authorization() != refused, err
 }
 
-// renewToken handles a 401 for a call's latest attempt. It returns nil if the call should be made
-// again, which is then with another token.
+// renewToken handles a 401 for a call's latest attempt. It returns nil if the call should be made again, with another token.
 func (c *Client) renewToken(ctx context.Context, call *call, failure *Error) error {
 	var why wire.Unauthorized
 	_ = json.Unmarshal(failure.Details, &why) // Most refusals have no details.
@@ -107,22 +121,27 @@ func (c *Client) renewToken(ctx context.Context, call *call, failure *Error) err
 	patience := min(cmp.Or(call.retryFor, c.retryFor), leastRereadPatience+time.Since(c.credentials.firstReadAt))
 	giveUpAt := time.Now().Add(patience)
 	replaced, err := c.credentials.replace(call.authorization)
-	for why.Rotated && !replaced && c.credentials.source != nil && c.open.Err() == nil && time.Now().Before(giveUpAt) {
+	worthWaiting := func() bool {
+		return why.Rotated && c.credentials.mayChange(call.authorization) && c.open.Err() == nil && time.Now().Before(giveUpAt)
+	}
+	for !replaced && worthWaiting() {
 		if err := sleep(ctx, rereadInterval); err != nil {
 			return fmt.Errorf("%w, after %w", err, failure)
 		}
 		replaced, err = c.credentials.replace(call.authorization)
 	}
 	call.tokenChanges++
+	repeatable := err == nil && replaced && !why.Sent && call.tokenChanges <= maxTokenChanges
 	switch {
+	case call.reliesOnKey() && (!repeatable || !why.Rotated):
+		// A rotated token keeps its idempotency keys. Any other token has its own, so its repeat could store a message twice.
+		return call.finalError(failure)
 	case err != nil:
 		return fmt.Errorf("%w; %w", failure, err)
-	case !replaced, why.Sent, call.tokenChanges > maxTokenChanges:
+	case !repeatable:
 		return failure
-	case call.mayHaveApplied() && call.key != "" && !why.Rotated:
-		// Idempotency keys belong to a token, so another token's repeat could store a message twice.
-		return call.finalError(failure)
 	default:
+		call.authorization = c.credentials.authorization()
 		return nil
 	}
 }

@@ -83,7 +83,6 @@ func TestACallIsRepeatedWithAnotherTokenOnlyWhenThatIsSafe(t *testing.T) {
 				if r.Method == http.MethodGet {
 					return
 				}
-				w.Header().Set("Content-Type", "application/problem+json")
 				switch answer := c.answers[calls.Add(1)-1]; answer {
 				case lost:
 					panic(http.ErrAbortHandler)
@@ -91,8 +90,7 @@ func TestACallIsRepeatedWithAnotherTokenOnlyWhenThatIsSafe(t *testing.T) {
 					w.WriteHeader(http.StatusCreated)
 					fmt.Fprint(w, `{"id":"m","ids":["m"],"expires_at":null}`)
 				default:
-					w.WriteHeader(http.StatusUnauthorized)
-					fmt.Fprintf(w, `{"status":401,"code":"unauthorized","detail":"no","details":%s}`, answer)
+					refuse(w, answer)
 				}
 			}))
 			defer node.Close()
@@ -116,4 +114,83 @@ func TestABadTokenSourceIsNamed(t *testing.T) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
+}
+
+// refuse answers with a 401 that has the given details.
+func refuse(w http.ResponseWriter, details string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(http.StatusUnauthorized)
+	fmt.Fprintf(w, `{"status":401,"code":"unauthorized","detail":"no","details":%s}`, details)
+}
+
+func TestAPushWhoseAnswerIsLostIsNotRepeatedWithATokenThatAnotherCallHasRead(t *testing.T) {
+	var caller atomic.Pointer[client.Client]
+	var stored, reads atomic.Int32
+	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		revoked := stored.Load() > 0 && r.Header.Get("Authorization") == "Bearer token1"
+		switch {
+		case revoked:
+			refuse(w, "null")
+		case r.Method == http.MethodGet:
+			fmt.Fprint(w, `{"id":"second","name":"n","role":"device"}`)
+		case stored.Add(1) == 1:
+			_, _ = caller.Load().WhoAmI(r.Context()) // Its 401 makes the client read the second token.
+			panic(http.ErrAbortHandler)
+		default:
+			fmt.Fprint(w, `{"ids":["m"]}`)
+		}
+	}))
+	defer node.Close()
+	source := func() (string, error) { return fmt.Sprint("token", reads.Add(1)), nil }
+	caller.Store(connect(t, client.Config{URLs: []string{node.URL}, TokenSource: source}))
+	_, err := caller.Load().Push(bounded(t), "q", 1, client.PushOptions{})
+	equal(t, stored.Load(), 1)
+	wantError(t, err, client.ErrOutcomeUnknown)
+}
+
+func TestARefusalAfterALostAnswerDoesNotSayThatNothingWasStored(t *testing.T) {
+	var calls atomic.Int32
+	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && calls.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		refuse(w, "null")
+	}))
+	defer node.Close()
+	caller := connect(t, client.Config{URLs: []string{node.URL}, Token: "fixed"})
+	wantError(t, errorOf(caller.Push(bounded(t), "q", 1, client.PushOptions{})), client.ErrOutcomeUnknown)
+}
+
+func TestACallThatIsRefusedDuringTheClientsOwnRotationWaitsForTheNewSecret(t *testing.T) {
+	rotating := make(chan struct{})
+	refused := make(chan struct{})
+	locking := make(chan struct{})
+	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodGet:
+			fmt.Fprint(w, `{"id":"own","name":"n","role":"device"}`)
+		case strings.HasSuffix(r.URL.Path, "/rotate"):
+			close(rotating)
+			<-refused
+			time.Sleep(100 * time.Millisecond) // The refusal arrives first.
+			fmt.Fprint(w, `{"token":"new"}`)
+		case r.Header.Get("Authorization") == "Bearer old":
+			close(locking)
+			<-rotating
+			refuse(w, `{"rotated":true}`)
+			close(refused)
+		default:
+			fmt.Fprint(w, `{"messages":[]}`)
+		}
+	}))
+	defer node.Close()
+	ctx := bounded(t)
+	caller := connect(t, client.Config{URLs: []string{node.URL}, Token: "old"})
+	rotated := make(chan error, 1)
+	locked := make(chan error, 1)
+	go func() { locked <- errorOf(caller.Lock(ctx, "q", client.LockOptions{Wait: time.Minute})) }()
+	<-locking
+	go func() { rotated <- errorOf(caller.RotateToken(ctx, "", atOnce)) }()
+	check(t, receive(ctx, t, locked))
+	check(t, receive(ctx, t, rotated))
 }

@@ -44,6 +44,9 @@ func (c *Client) RotateToken(ctx context.Context, id string, options RotateOptio
 			return "", err
 		}
 		id = token.ID
+		// The client's other calls may be refused before this one is answered. They then wait for the new secret.
+		c.credentials.rotations.Add(1)
+		defer c.credentials.rotations.Add(-1)
 	}
 	rotation := &call{
 		method: http.MethodPost, path: "/v1/tokens/" + id + "/rotate", expect: `"token"`,
@@ -55,7 +58,7 @@ func (c *Client) RotateToken(ctx context.Context, id string, options RotateOptio
 	}
 	rotated, err := fetch[wire.Rotated](ctx, c, rotation)
 	if err == nil && own {
-		err = c.credentials.set(rotated.Token)
+		err = c.credentials.adopt(rotated.Token)
 	}
 	return rotated.Token, err
 }
