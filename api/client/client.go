@@ -90,6 +90,7 @@ type Client struct {
 	locks   lockMergers
 
 	requests, replies pipeline
+	jobs              runningJobs
 
 	// open is cancelled by Close, which stops everything that runs in the background.
 	open  context.Context

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -15,6 +14,9 @@ const (
 	stuckAfterGraces = 6
 	// dateResolution is the unit of HTTP's Date header.
 	dateResolution = time.Second
+	// maxRunMargin is how close to run_until a lost lock counts as lost to max_run. The worker's idea of run_until can be late by
+	// dateResolution, and by the time that the lock's answer took to arrive.
+	maxRunMargin = 2 * dateResolution
 )
 
 // A job is one locked message of a worker, from its lock until its handler returns.
@@ -42,33 +44,45 @@ type job struct {
 	nextStep *time.Timer
 	// watched means that a watch call has been started for the job.
 	watched bool
-	// selfSettled means that the handler has ended the lock by a call of its own, or is making that call.
-	selfSettled bool
+	// settled means that the handler has ended the lock by a call of its own. settling counts such calls that are under way.
+	settled  bool
+	settling int
 	// givenUp means that the handler outlasted its grace, and stuck that it has outlasted stuckAfterGraces of them.
 	givenUp, stuck bool
 	returned       bool
 }
 
-// jobKey is the key under which a handler's context holds its job.
-type jobKey struct{}
-
 // newJob returns the job for a message that has just been locked, and adds it to the worker's jobs.
 func (w *worker) newJob(message *Message, clock answerClock) *job {
 	j := &job{worker: w, id: message.ID, receipt: message.Receipt, replyTo: message.ReplyTo, startedAt: time.Now()}
 	j.ctx, j.cancel = context.WithCancelCause(context.WithValue(w.handling, jobKey{}, j))
-	j.lapse = time.AfterFunc(w.options.Lease, func() { j.cancel(ErrLockLost) })
+	w.client.jobs.add(j)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	j.lapse = time.AfterFunc(w.options.Lease, j.noteLapse)
 	if !message.RunUntil.IsZero() {
 		j.runUntil = clock.local(message.RunUntil)
 		j.nextStep = time.AfterFunc(time.Until(j.runUntil), func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			j.stop(ErrMaxRun)
+			j.lose()
 		})
 	}
 	w.jobs[j.receipt] = j
 	return j
+}
+
+// noteLapse ends the handler's context, but not during a call that would finish the job.
+func (j *job) noteLapse() {
+	j.worker.mu.Lock()
+	defer j.worker.mu.Unlock()
+	switch {
+	case j.settled:
+	case j.settling > 0:
+		j.lapse.Reset(jobWatchInterval)
+	default:
+		j.cancel(ErrLockLost)
+	}
 }
 
 // An answerClock relates the cluster's clock to this machine's, by one answer.
@@ -104,11 +118,19 @@ func (j *job) stop(cause error) {
 	j.setNextStep(j.worker.options.Grace, j.giveUp)
 }
 
-// lose is stop for a job whose receipt the cluster has refused. The caller holds the worker's mutex.
+// noteCancel is stop for a job that has been cancelled. A handler that is finishing its job is left to do so. The caller holds
+// the worker's mutex.
+func (j *job) noteCancel() {
+	if !j.selfSettled() {
+		j.stop(ErrCancelled)
+	}
+}
+
+// lose is stop for a job whose receipt no longer holds. The caller holds the worker's mutex.
 func (j *job) lose() {
 	switch {
-	case j.selfSettled:
-	case j.endsWithin(dateResolution):
+	case j.selfSettled():
+	case j.endsWithin(maxRunMargin):
 		j.stop(ErrMaxRun)
 	default:
 		j.stop(ErrLockLost)
@@ -117,7 +139,7 @@ func (j *job) lose() {
 
 // mayHoldLock reports whether nothing is known to have ended the job's lock. The caller holds the worker's mutex.
 func (j *job) mayHoldLock() bool {
-	return !j.selfSettled && !errors.Is(j.stopCause, ErrLockLost) && !errors.Is(j.stopCause, ErrMaxRun)
+	return !j.selfSettled() && !errors.Is(j.stopCause, ErrLockLost) && !errors.Is(j.stopCause, ErrMaxRun)
 }
 
 func (j *job) setNextStep(after time.Duration, step func()) {
@@ -138,6 +160,7 @@ func (j *job) giveUp() {
 	}
 	j.givenUp = true
 	delete(w.jobs, j.receipt)
+	w.client.jobs.remove(j)
 	j.setNextStep((stuckAfterGraces-1)*w.options.Grace, j.markStuck)
 	cause := j.stopCause
 	holdsLock := j.mayHoldLock()
@@ -187,37 +210,5 @@ func (j *job) noteReturn() {
 		w.stuck--
 	}
 	delete(w.jobs, j.receipt)
-}
-
-// ownJob returns the job whose handler runs under ctx, if its receipt or its reply address is among the names.
-func ownJob(ctx context.Context, names ...string) *job {
-	j, _ := ctx.Value(jobKey{}).(*job)
-	if j == nil || !slices.Contains(names, j.receipt) && (j.replyTo == "" || !slices.Contains(names, j.replyTo)) {
-		return nil
-	}
-	return j
-}
-
-// settleOwn makes a call that ends the locks with the given receipts or reply addresses. If a handler is ending its own
-// lock, its worker must not take that for a loss, or it would end the context of this very call.
-func settleOwn(ctx context.Context, names []string, call func() error) error {
-	j := ownJob(ctx, names...)
-	if j == nil {
-		return call()
-	}
-	w := j.worker
-	w.mu.Lock()
-	settledBefore := j.selfSettled
-	j.selfSettled = true
-	w.mu.Unlock()
-	err := call()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err == nil {
-		j.lapse.Stop()
-	} else {
-		j.selfSettled = settledBefore
-		j.watched = false
-	}
-	return err
+	w.client.jobs.remove(j)
 }

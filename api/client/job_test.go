@@ -54,7 +54,7 @@ func TestOnlyJobsThatRunForAMomentAreWatched(t *testing.T) {
 		"young":    {startedAt: time.Now().Add(time.Hour)},
 		"old":      {},
 		"stopped":  {stopCause: ErrCancelled},
-		"answered": {selfSettled: true},
+		"answered": {settled: true},
 	}}
 	for _, wantGrown := range []bool{true, false} {
 		if receipts, grown := (&watcher{worker: w}).jobsToWatch(); fmt.Sprint(receipts) != "[old]" || grown != wantGrown {
@@ -157,5 +157,16 @@ func TestBadProgressIsRefusedAtOnce(t *testing.T) {
 	}
 	if err := message.Progress(strings.Repeat("x", 1022)); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestALossAtRunUntilIsPutDownToMaxRunAlthoughTheLocksAnswerWasSlow(t *testing.T) {
+	// The answer left at the end of one second, and arrived in the next. It is run_until now.
+	date := time.Now().Truncate(time.Second).Add(-time.Minute)
+	clock := answerClock{date: date.UTC().Format(http.TimeFormat), receivedAt: date.Add(1500 * time.Millisecond)}
+	j := &job{worker: &worker{options: WorkOptions{Grace: time.Hour}}, runUntil: clock.local(time.Now()), cancel: func(error) {}}
+	j.lose()
+	if !errors.Is(j.stopCause, ErrMaxRun) {
+		t.Errorf("the cause is %v", j.stopCause)
 	}
 }

@@ -148,7 +148,7 @@ func (c *Client) DeleteAndLock(
 		return nil, nil, err
 	}
 	var answer messageList
-	err = settleOwn(ctx, receipts, func() (err error) {
+	err = c.jobs.settle(ctx, receipts, func() (err error) {
 		answer, err = c.deleteAndLock(ctx, pattern, options, receipts)
 		return err
 	})

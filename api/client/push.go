@@ -100,8 +100,9 @@ func (c *Client) PushBatchReport(ctx context.Context, batch Batch) (pushed wire.
 	}
 	body = append(body, '}')
 	options := query("").flag("requests", batch.Requests).time("sent_at", batch.SentAt)
-	err = settleOwn(ctx, batch.Delete, func() (err error) {
-		pushed, err = c.pushBatch(ctx, &call{body: body, query: options, key: batch.Key, invalid: checkKey(batch.Key)}, len(batch.Messages))
+	push := &call{body: body, query: options, key: batch.Key, invalid: checkKey(batch.Key)}
+	err = c.jobs.settle(ctx, batch.Delete, func() (err error) {
+		pushed, err = c.pushBatch(ctx, push, len(batch.Messages))
 		return err
 	})
 	return pushed, err

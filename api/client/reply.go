@@ -68,7 +68,7 @@ func (c *Client) reply(ctx context.Context, replyTo string, body []byte) error {
 			}
 		}
 	}
-	err := settleOwn(ctx, []string{replyTo}, func() error { return c.do(ctx, reply, nil) })
+	err := c.jobs.settle(ctx, []string{replyTo}, func() error { return c.do(ctx, reply, nil) })
 	if reply.mayHaveApplied() && Code(err) == codeRequestGone {
 		return reply.finalError(&Error{Detail: "the reply got no answer, and the request has ended since"})
 	}

@@ -36,7 +36,7 @@ type settlement struct {
 // Delete finishes locked messages. If some receipts no longer hold, the others still take effect, and the error is
 // [ErrLockLost] with those in its Failed field. The same goes for Extend and Release.
 func (c *Client) Delete(ctx context.Context, receipts ...string) error {
-	return settleOwn(ctx, receipts, func() error { return c.mergeDelete(ctx, receipts) })
+	return c.jobs.settle(ctx, receipts, func() error { return c.mergeDelete(ctx, receipts) })
 }
 
 func (c *Client) mergeDelete(ctx context.Context, receipts []string) error {
@@ -61,10 +61,10 @@ func (c *Client) Extend(ctx context.Context, lease time.Duration, receipts ...st
 
 // Release gives locked messages back to their queues.
 func (c *Client) Release(ctx context.Context, options ReleaseOptions, receipts ...string) error {
-	if j := ownJob(ctx, receipts...); j != nil {
+	for _, j := range c.jobs.find(ctx, receipts) {
 		j.flushProgress()
 	}
-	return settleOwn(ctx, receipts, func() error { return c.release(ctx, options, receipts) })
+	return c.jobs.settle(ctx, receipts, func() error { return c.release(ctx, options, receipts) })
 }
 
 func (c *Client) release(ctx context.Context, options ReleaseOptions, receipts []string) error {

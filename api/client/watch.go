@@ -63,7 +63,7 @@ func (w *watcher) jobsToWatch() (receipts []string, grown bool) {
 	defer w.worker.mu.Unlock()
 	now := time.Now()
 	for receipt, j := range w.worker.jobs {
-		if j.stopCause != nil || j.selfSettled || now.Sub(j.startedAt) < jobWatchInterval {
+		if j.stopCause != nil || j.selfSettled() || now.Sub(j.startedAt) < jobWatchInterval {
 			continue
 		}
 		receipts = append(receipts, receipt)
@@ -91,7 +91,7 @@ func (w *watcher) call(ctx context.Context, receipts []string) {
 	switch {
 	case err == nil:
 		w.failing.Store(false)
-		w.worker.withJobs(watched.Cancelled, func(j *job) { j.stop(ErrCancelled) })
+		w.worker.withJobs(watched.Cancelled, (*job).noteCancel)
 		w.worker.withJobs(watched.Lost, (*job).lose)
 	case ctx.Err() == nil:
 		// During a rolling upgrade nothing can be cancelled yet, so that refusal is no news.

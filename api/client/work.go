@@ -79,7 +79,7 @@ type worker struct {
 //
 // A handler's context ends within a second of its job, and [context.Cause] is then [ErrCancelled], [ErrLockLost] or
 // [ErrMaxRun]. A cancelled job is done if its handler still returns nil, and otherwise cancelled. A handler may end its own
-// lock by a reply, a batch, a delete or a release. If it gives that call its context, the context stays open.
+// lock by a reply, a batch, a delete or a release. Its context then stays open.
 //
 // A handler that is still running Grace after it was told to stop loses its lock, and is reported to OnError. Go cannot end
 // it, so it keeps its place under Concurrency. Once more than half of those places have handlers that have run on for six
