@@ -110,7 +110,7 @@ func TestALapseDoesNotCutACallThatWouldFinishTheJob(t *testing.T) {
 		c := &Client{}
 		w := &worker{client: c, options: WorkOptions{Lease: time.Second}, handling: t.Context(), jobs: map[string]*job{}}
 		j := w.newJob(&Message{Receipt: "r1"}, answerClock{})
-		err := c.jobs.settle(j.ctx, []string{"r1"}, func() error { return cmp.Or(sleep(j.ctx, time.Minute), error(ErrUnavailable)) })
+		err := c.jobs.settle(j.ctx, []string{"r1"}, func() error { return cmp.Or(sleep(j.ctx, time.Minute), ErrUnavailable) })
 		if !errors.Is(err, ErrUnavailable) {
 			t.Errorf("the call ended with %v", err)
 		}
