@@ -1974,6 +1974,7 @@ components:
         run_until: {$ref: "#/components/schemas/Time"}
         reply_to: {type: string}
         hops: {type: integer, description: "In a lock: the hops that it was pushed with."}
+        carried_before: {type: boolean, description: "In a carrier's lock: some carrier, perhaps this one, may have stored it elsewhere."}
         in_doubt: {type: boolean, description: "In a carrier's lock: another carrier may have stored it elsewhere."}
         state: {type: string, enum: [ready, locked, delayed, dead]}
         ready_at: {$ref: "#/components/schemas/Time"}

@@ -82,6 +82,8 @@ func scanMessages(s *scanner, list *[]Message) {
 			m.Origin = s.text()
 		case `"hops"`:
 			m.Hops = int(s.number())
+		case `"carried_before"`:
+			s.into(&m.CarriedBefore)
 		case `"in_doubt"`:
 			s.into(&m.InDoubt)
 		case `"first_id"`:

@@ -33,6 +33,8 @@ type Message struct {
 	Hops int `json:"hops,omitzero"`
 	// InDoubt is set by a lock with [LockOptions.Carrier] if another carrier may have stored the message elsewhere.
 	InDoubt bool `json:"in_doubt,omitzero"`
+	// CarriedBefore, in such a lock, means that some carrier may have, perhaps this one.
+	CarriedBefore bool `json:"carried_before,omitzero"`
 
 	// State and Reason are set by a peek, and ReadyAt too if the message is delayed.
 	State   string    `json:"state,omitempty"`

@@ -92,6 +92,8 @@ type Message struct {
 	Hops int `json:"hops,omitzero"`
 	// InDoubt, in a carrier's lock, means that another carrier may have stored the message elsewhere.
 	InDoubt bool `json:"in_doubt,omitzero"`
+	// CarriedBefore, in such a lock, means that some carrier may have, perhaps this one.
+	CarriedBefore bool `json:"carried_before,omitzero"`
 }
 
 // Messages answers a take or a lock.

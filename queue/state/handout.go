@@ -304,6 +304,7 @@ func (d *delivery) answer(b *block, i int, contents body) {
 		receipt := Receipt{id: b.id(i), serial: slot.serial}
 		message.Hops = contents[i].Hops
 		message.InDoubt = slot.inDoubtFor(d.carrier)
+		message.CarriedBefore = d.carrier != 0 && slot.carriedBefore
 		message.Receipt = d.seal.format(receiptLetter, receipt)
 		if b.request {
 			message.ReplyTo = d.seal.format(replyLetter, receipt)

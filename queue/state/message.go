@@ -46,6 +46,8 @@ type Message struct {
 	Hops int `format:"3"`
 	// InDoubt, in the answer to a carrier's lock, means that another carrier may have stored the message elsewhere.
 	InDoubt bool `format:"3"`
+	// CarriedBefore, in the same answer, means that some carrier may have, perhaps this one.
+	CarriedBefore bool `format:"3"`
 }
 
 // MaxAnswerBytes is the size at which an answer stops adding messages.

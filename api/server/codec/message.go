@@ -54,6 +54,9 @@ func (b *Buffer) Message(m *state.Message, peeked bool) *Buffer {
 	case m.Receipt != "":
 		b.Raw(`,"receipt":`).Word(m.Receipt).Raw(`,"locked_until":`).Time(m.LockedUntil).optionalText(`,"reply_to":`, m.ReplyTo)
 		b.OptionalNumber(`,"hops":`, int64(m.Hops))
+		if m.CarriedBefore {
+			b.Raw(`,"carried_before":true`)
+		}
 		if m.InDoubt {
 			b.Raw(`,"in_doubt":true`)
 		}

@@ -1446,6 +1446,8 @@ export interface components {
             reply_to?: string;
             /** @description In a lock: the hops that it was pushed with. */
             hops?: number;
+            /** @description In a carrier's lock: some carrier, perhaps this one, may have stored it elsewhere. */
+            carried_before?: boolean;
             /** @description In a carrier's lock: another carrier may have stored it elsewhere. */
             in_doubt?: boolean;
             /** @enum {string} */

@@ -52,6 +52,8 @@ type carrier struct {
 	generation int
 	// standingBy means that another process has written the ledger, and this one has not since.
 	standingBy bool
+	// namesakeLoggedAt is when the log last said that the source seems to be a copy.
+	namesakeLoggedAt time.Time
 	// busyLanes counts the lanes that have a backlog.
 	busyLanes int
 	// sourceClock and targetClock are read only for messages that expire.

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -48,6 +49,12 @@ func (end cluster) readClock(ctx context.Context) (best clockReading, err error)
 		}
 	}
 	return best, nil
+}
+
+// latestAtSource returns the latest time that the source's clock can show. If that clock has been set back since the lock, the
+// messages' expiries are still by the clock as it was.
+func (x *crossing) latestAtSource() time.Time {
+	return slices.MaxFunc([]time.Time{x.sourceClock.latest(), x.Now()}, time.Time.Compare)
 }
 
 // readClocks reads both clocks, unless the last readings will do. If it fails, it drops the ledger, which ends the crossing

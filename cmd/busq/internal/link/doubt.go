@@ -55,6 +55,22 @@ func (c *carrier) identifySource(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
+// forgetNamesake removes a message's id from the ledger if the entry cannot be for this message. Whatever the link has stored
+// has its mark. A site that was made from a copy of another's data folder has that one's ledger and gives the same ids, and
+// its own messages would otherwise be deleted as if they had crossed.
+func (x *crossing) forgetNamesake(m *client.Message) {
+	_, stored := x.ledger.Stored[m.ID]
+	if m.CarriedBefore || !stored && x.ledger.Asked[m.ID] == nil {
+		return
+	}
+	x.ledger.forget(m.ID)
+	if time.Since(x.namesakeLoggedAt) > doubtLogEvery {
+		x.namesakeLoggedAt = time.Now()
+		x.flow.Log.Error("a message with this id has crossed from another copy of the source; unless the source has just been "+
+			"restored, two sites share a ledger, so give this link a name of its own", "queue", m.Subject, "id", m.ID)
+	}
+}
+
 // holdInDoubt keeps the first of a queue's messages in doubt locked, which holds up the whole queue.
 func (x *crossing) holdInDoubt(position int) {
 	m := &x.Messages[position]

@@ -107,6 +107,26 @@ func TestSitesThatShareANameAndATokenHaveLedgersOfTheirOwn(t *testing.T) {
 	}
 }
 
+func TestAMessageIsCarriedAlthoughACopyOfItsSiteHasUsedItsID(t *testing.T) {
+	site, centre := newEnds(t)
+	site.fill(client.Draft{Subject: "jobs"}, 0, 1)
+	const sourceID = "copiedsource"
+	theirs := ledger{Writer: "copy", Carrier: "shared", Stored: map[string]string{site.messages("jobs")[0].ID: "receipt"}}
+	for e, write := range map[*end]client.CheckpointWrite{
+		site:   {Name: sourceCheckpoint, Value: sourceID},
+		centre: {Name: "link.site7.up." + sourceID, Value: theirs},
+	} {
+		asLink := connect(t, client.Config{URLs: []string{e.proxyURL}, Token: e.linkToken})
+		if err := asLink.SetCheckpoint(t.Context(), write); err != nil {
+			t.Fatal(err)
+		}
+	}
+	link := start(site, centre, up("jobs"))
+	site.await("jobs", wire.Counts{})
+	centre.expectNumbers("jobs", []int{0})
+	link.awaitLog(t, "a name of its own")
+}
+
 func TestTimeInTransitCountsTowardTheExpiry(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
@@ -135,7 +155,7 @@ func TestTimeInTransitCountsTowardTheExpiry(t *testing.T) {
 			for _, queue := range []string{"dose", "archive"} {
 				got := centre.lockOne(queue)
 				if gained := got.ExpiresAt.Sub(expiresAt); string(got.Payload) != "1" || gained > 100*time.Millisecond {
-					t.Errorf("%s gave message %s, which gained %s", queue, got.Payload, gained)
+					t.Errorf("%s gave message %s first, with an expiry %s after that of message 1", queue, got.Payload, gained)
 				}
 			}
 		})

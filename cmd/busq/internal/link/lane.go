@@ -157,6 +157,7 @@ func (x *crossing) cross(ctx context.Context) {
 // sort decides what needs no call to the target, and makes any other message pending.
 func (x *crossing) sort(position int) {
 	m := &x.Messages[position]
+	x.forgetNamesake(m)
 	if _, stored := x.ledger.Stored[m.ID]; stored {
 		x.ledger.Stored[m.ID] = m.Receipt
 		x.markDelivered(position)
@@ -207,7 +208,7 @@ func (x *crossing) markAsked(position int) {
 // pushNext pushes the first of the pending messages, as many as can go together.
 func (x *crossing) pushNext(ctx context.Context) {
 	// A message that has expired meanwhile is given back, and then expires at the source.
-	now := x.sourceClock.latest()
+	now := x.latestAtSource()
 	sentAt := x.targetClock.earliest()
 	x.pending = slices.DeleteFunc(x.pending, func(p parcel) bool {
 		_, expired := timeLeft(p.Message, now)
