@@ -231,7 +231,7 @@ func (x *crossing) pushNext(ctx context.Context) {
 			batch.SentAt = sentAt
 		}
 		if batch.Requests {
-			x.ledger.Asked[p.ID] = &request{Receipt: p.Receipt, ReplyTo: p.ReplyTo, Position: i}
+			x.ledger.Asked[p.ID] = &request{Receipt: p.Receipt, ReplyTo: p.ReplyTo, Group: groupOf(p.Message), Position: i}
 		} else {
 			x.ledger.Stored[p.ID] = p.Receipt
 		}
@@ -261,18 +261,15 @@ var errLedgerFull = errors.New("the link has as many messages under way as it ca
 // that was full is tried with one message first, so that a long wait costs little.
 func (x *crossing) nextLength() int {
 	first := x.pending[0].Message
-	longest := min(len(x.pending), x.limit, x.ledger.room(isRequest(first)))
-	if longest <= 0 {
-		return 0
-	}
+	longest := min(len(x.pending), x.limit)
 	if x.isUntried(first) {
-		return 1
+		longest = 1
 	}
 	length := 1
 	for length < longest && isRequest(x.pending[length].Message) == isRequest(first) && !x.isUntried(x.pending[length].Message) {
 		length++
 	}
-	return length
+	return x.ledger.room(x.pending[:length])
 }
 
 func (x *crossing) noteStored(parcels []parcel, ids []string) {

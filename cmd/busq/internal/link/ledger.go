@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/busq/busq/api/client"
 	"github.com/busq/busq/api/wire"
 )
 
@@ -19,6 +20,10 @@ const (
 	maxStored = maxInFlight + maxInQuietRuns
 	// maxAsked bounds the queued requests that wait for their answers at once.
 	maxAsked = 500
+	// placesPerFreePlace is how many of those places a stream may hold for each that is free. A stream that nobody answers
+	// then stops at 400, and leaves room for the others.
+	placesPerFreePlace = 4
+	groupBytes         = 4
 	// maxAside bounds the streams that are set aside at once.
 	maxAside = 256
 )
@@ -42,6 +47,8 @@ type ledger struct {
 type request struct {
 	Receipt string `json:"receipt"`
 	ReplyTo string `json:"reply_to"`
+	// Group is the end of its stream's name. Streams that happen to be in one group only share their places.
+	Group string `json:"g,omitempty"`
 	// TargetID is its id at the target. That is not known yet when the ledger is stored along with the request itself, so
 	// Position then says which of the checkpoint's ids it is.
 	TargetID string `json:"id,omitempty"`
@@ -81,12 +88,28 @@ func notALedger(checkpoint wire.Checkpoint) error {
 	return fmt.Errorf("the checkpoint %q was not written by a link; give this link another name", checkpoint.Name)
 }
 
-// room returns how many more messages, or queued requests, the ledger can name.
-func (l *ledger) room(requests bool) int {
-	if requests {
-		return maxAsked - len(l.Asked)
+// room returns how many of the first of some parcels the ledger can name. They are all queued requests, or none is.
+func (l *ledger) room(parcels []parcel) int {
+	if !isRequest(parcels[0].Message) {
+		return min(len(parcels), max(maxStored-len(l.Stored), 0))
 	}
-	return maxStored - len(l.Stored)
+	held := map[string]int{}
+	for _, asked := range l.Asked {
+		held[asked.Group]++
+	}
+	for i, p := range parcels {
+		group := groupOf(p.Message)
+		if free := maxAsked - len(l.Asked) - i; held[group] >= placesPerFreePlace*free {
+			return i
+		}
+		held[group]++
+	}
+	return len(parcels)
+}
+
+func groupOf(m *client.Message) string {
+	stream := streamOf(m)
+	return stream[max(len(stream)-groupBytes, 0):]
 }
 
 // forget removes a message that is gone from the source, or that was not stored after all.

@@ -257,6 +257,18 @@ func TestARequestEndsForItsAskerAsItDidAtTheOtherEnd(t *testing.T) {
 	}
 }
 
+func TestRequestsThatNobodyAnswersLeaveRoomForOtherQueues(t *testing.T) {
+	skipIfShort(t)
+	site, centre := newEnds(t)
+	ignored := slices.Repeat([]client.Draft{{Subject: "ask.ignored", Payload: 0}}, maxAsked)
+	must(centre.PushBatch(t.Context(), client.Batch{Messages: ignored, Requests: true}))
+	link := start(site, centre, down("ask.*"))
+	site.lockOne("ask.ignored")
+	must(centre.Ask(t.Context(), "ask.other", 1, 0, client.PushOptions{}))
+	site.await("ask.other", wire.Counts{Ready: 1})
+	link.awaitLog(t, "waiting for room")
+}
+
 func TestAnAskersCancelReachesTheOtherEnd(t *testing.T) {
 	site, centre := newEnds(t)
 	start(site, centre, down("dose"))
@@ -373,7 +385,7 @@ func TestTheLargestLedgerFitsACheckpoint(t *testing.T) {
 		l.Stored[id(i)] = receipt
 	}
 	for i := range maxAsked {
-		l.Asked[id(i)] = &request{Receipt: receipt, ReplyTo: receipt, TargetID: id(i)}
+		l.Asked[id(i)] = &request{Receipt: receipt, ReplyTo: receipt, Group: receipt[:groupBytes], TargetID: id(i)}
 	}
 	for i := range maxAside {
 		l.Aside[id(i)] = time.Now().UnixMilli()
