@@ -19,7 +19,8 @@ RELEASED = .tools/released
 HAS_RELEASE := $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
 NO_RELEASE = did not run: git does not have the released commit $(RELEASE) here.
 # New error codes break nothing. Nor do the patterns, which spell out grammars that the release enforced without stating them.
-OPENAPI_ALLOWED = response-property-enum-value-added response-property-pattern-changed \
+# A message's meta may have two more names than before, which a link adds.
+OPENAPI_ALLOWED = response-property-enum-value-added response-property-pattern-changed response-property-max-properties-increased \
 	$(foreach part,parameter property,request-$(part)-pattern-added request-$(part)-pattern-changed)
 
 VENV = $(CURDIR)/.tools/venv
