@@ -33,7 +33,8 @@ func (r *rig) wantCaught(run *faultRun, injectFaults func(context.Context) error
 	for err == nil {
 		err = run.round(r.ctx, injectFaults)
 	}
-	if !errors.Is(err, check.ErrNotLinearizable) && !errors.Is(err, check.ErrLost) {
+	// Once a message is lost, the next one can get its id, which the judges see as a double.
+	if !errors.Is(err, check.ErrNotLinearizable) && !errors.Is(err, check.ErrLost) && !errors.Is(err, check.ErrDoubled) {
 		r.t.Fatalf("the run ended, but not with a verdict: %v", err)
 	}
 	if kept, _ := filepath.Glob(filepath.Join(r.folder, "round*.lane*.*")); len(kept) != 2 {

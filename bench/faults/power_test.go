@@ -151,9 +151,13 @@ func TestPowerLossAtEachStepOfInstallingASnapshotEndsInEqualDigests(t *testing.T
 		}
 		return nil
 	})()
+	// The log is kept for a member for as long as it is smaller than the state. A repeated push adds only to the log.
 	pushed := 0
-	for ; flushes.Load() < 7; pushed += bulkMessages {
-		r.retry(bulk(), nil, leader)
+	for ; flushes.Load() < 7 || pushed < 6*bulkMessages; pushed += bulkMessages {
+		push := bulk()
+		for range 3 {
+			r.retry(push, nil, leader)
+		}
 		wait(r.ctx, 200*time.Millisecond) // The node cuts its log no more often, so this keeps the snapshot small.
 	}
 	r.crashAtEachStep(victim, "state-2")
