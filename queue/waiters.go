@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/busq/busq/log/problem"
+	"github.com/busq/busq/raft"
 )
 
 // A call for a status, or a watch of locks, waits on the node that took it. Every node applies every command, so each can
@@ -158,6 +159,16 @@ func (w *waiter) wakeList() {
 // againIn is not zero, the answer may change after that long with no command.
 type look = func() (answered bool, againIn time.Duration, err error)
 
+// lookAside runs a look in a goroutine of its own. A read of the store needs a deep stack, which thousands of waiting
+// calls would otherwise each keep.
+func lookAside(look look) (answered bool, againIn time.Duration, err error) {
+	err = raft.ErrNotLeader // This stands if a failing disk ends the goroutine.
+	var looking sync.WaitGroup
+	looking.Go(func() { answered, againIn, err = look() })
+	looking.Wait()
+	return answered, againIn, err
+}
+
 // awaitMessages looks at some messages, and again whenever one changes, until the call has its answer or wait is over.
 //
 // No change is missed. The wait begins before the first look, and a command that the leader applies after that look is
@@ -175,7 +186,7 @@ func (s *Service) awaitMessages(ctx context.Context, project string, messages []
 	over := time.NewTimer(wait)
 	defer over.Stop()
 	for {
-		answered, againIn, err := look()
+		answered, againIn, err := lookAside(look)
 		if answered || err != nil {
 			return err
 		}
