@@ -170,6 +170,9 @@ func (e *Endpoint) newRequest(ctx context.Context, message client.Message, noteP
 		// With this entry, which is not sent, net/http repeats a request that met a connection which the endpoint had closed.
 		"Idempotency-Key": nil,
 	}
+	if message.Origin != "" {
+		header.Set("Busq-Origin", message.Origin)
+	}
 	if message.By != "" {
 		header.Set("Busq-By", url.PathEscape(message.By))
 	}

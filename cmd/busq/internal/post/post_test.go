@@ -332,3 +332,20 @@ func TestABadURLOrSecretIsNamedAndNotShown(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyNamesItsOrigin(t *testing.T) {
+	endpoint, err := New(Config{URL: "http://127.0.0.1:1/in"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var message client.Message
+	message.Subject = "alarms"
+	message.Origin = "plant.boiler.alarm"
+	request, err := endpoint.newRequest(t.Context(), message, func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := request.Header.Get("Busq-Origin"); got != message.Origin {
+		t.Errorf("Busq-Origin is %q", got)
+	}
+}
