@@ -43,7 +43,7 @@ var (
 		"the token is unknown, revoked or expired; check that it is whole and is for this cluster, or get a new one")
 	errRevoked          = problem.Refuse(problem.CodeUnauthorized, "the token was revoked; get a new one")
 	errExpired          = problem.Refuse(problem.CodeUnauthorized, "the token has expired; get a new one")
-	errNoSuchToken      = problem.Refuse(problem.CodeNotFound, "there is no token with that id; GET /v1/tokens or busq token list shows the ids")
+	errNoSuchToken      = problem.Refuse(problem.CodeNotFound, "no token has that id; GET /v1/tokens or busq token list shows the ids")
 	errRootIsConfigured = problem.Refuse(problem.CodeForbidden,
 		"that token comes from BUSQ_ADMIN_TOKEN; change it there and restart each node")
 	errBehind = problem.Refuse(problem.CodeUnavailable,
