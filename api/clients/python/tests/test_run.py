@@ -119,6 +119,24 @@ def test_a_second_signal_ends_the_drain(client: busq.Client) -> None:
     assert client.peek("q", state="all").messages[0].attempts == 0
 
 
+SIGNAL_THIS_THREAD = "time.sleep(0.6), signal.pthread_kill(threading.get_ident(), signal.SIGTERM)"
+
+
+@pytest.mark.parametrize(
+    ("program", "job"),
+    [
+        (BLOCKING, SIGNAL_THIS_THREAD),
+        (ASYNCIO, f"threading.Thread(target=lambda: ({SIGNAL_THIS_THREAD})).start()"),
+    ],
+    ids=["blocking", "asyncio"],
+)
+def test_a_signal_that_another_thread_receives_is_noticed(client: busq.Client, program: str, job: str) -> None:
+    client.push("q")
+    with running("import signal, threading" + program, job) as child:
+        await_job(child)
+        assert child.wait(10) == 0  # A long poll would wake an event loop later.
+
+
 @pytest.mark.parametrize("program", [BLOCKING, ASYNCIO], ids=["blocking", "asyncio"])
 def test_a_bad_token_ends_the_program_loudly(api: httpx.Client, program: str) -> None:
     with running(program, "pass", client="token='wrong'") as child:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from ._errors import Error
-from ._signals import exit_if_shutdown_hangs, on_stop_signal
+from ._signals import exit_if_shutdown_hangs, on_stop_signal, wake_for_signals
 
 T = TypeVar("T")
 B = TypeVar("B", bound="Background")
@@ -66,10 +66,12 @@ class Runnable(ABC):
 
         A second signal ends the wait for handlers.
         """
+        waking = asyncio.create_task(wake_for_signals())
         try:
             with on_stop_signal(asyncio.get_running_loop(), self._stop, self._hurry):
                 await self.wait()
         finally:
+            waking.cancel()
             if self._abandoned:
                 exit_if_shutdown_hangs()
 

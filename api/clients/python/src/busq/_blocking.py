@@ -5,6 +5,7 @@ extending leases. Context variables, and so hops, follow a call in both directio
 """
 
 import asyncio
+import concurrent.futures
 import functools
 import inspect
 import os
@@ -22,7 +23,7 @@ from ._locks import AsyncLockedMessage, Held
 from ._messages import Payload
 from ._options import Duration, seconds
 from ._records import Status
-from ._signals import on_stop_signal
+from ._signals import SIGNAL_CHECK_INTERVAL, on_stop_signal
 from ._subscription import AsyncSubscription
 from ._threads import ThreadedHandler
 from ._token import TokenSource
@@ -72,7 +73,13 @@ def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]) -> 
 
 def _run_until_signal(runnable: Runnable) -> None:
     with on_stop_signal(_loop(), runnable._stop, runnable._hurry):
-        _run(runnable.wait())
+        future = asyncio.run_coroutine_threadsafe(runnable.wait(), _loop())
+        try:
+            while not future.done():
+                concurrent.futures.wait([future], SIGNAL_CHECK_INTERVAL)
+            future.result()
+        finally:
+            future.cancel()
 
 
 def _check_plain(handler: object) -> None:

@@ -14,6 +14,9 @@ from typing import Any
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # How long, in seconds, an event loop may take to shut down after a handler has overrun its drain.
 _SHUTDOWN_TIMEOUT = 3.0
+# The kernel may give a signal to any thread, but Python handles it only once the main thread runs. So that thread must
+# wake this often, in seconds.
+SIGNAL_CHECK_INTERVAL = 0.2
 
 _listeners: list[Callable[[], object]] = []
 _displaced: dict[signal.Signals, Any] = {}  # the program's own handlers, while ours stand in their place
@@ -49,6 +52,11 @@ def on_stop_signal(
         _listeners.remove(listener)
         if not _listeners:
             _restore_handlers()
+
+
+async def wake_for_signals() -> None:
+    while True:  # noqa: ASYNC110 - waking is the purpose, and no event could do it
+        await asyncio.sleep(SIGNAL_CHECK_INTERVAL)
 
 
 def _tell_listeners(*_: object) -> None:
