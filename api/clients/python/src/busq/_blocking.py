@@ -6,6 +6,7 @@ extending leases. Context variables, and so hops, follow a call in both directio
 
 import asyncio
 import concurrent.futures
+import contextlib
 import functools
 import inspect
 import os
@@ -52,6 +53,9 @@ def _loop() -> asyncio.AbstractEventLoop:
 def _run(coroutine: Coroutine[Any, Any, R]) -> R:
     future = asyncio.run_coroutine_threadsafe(coroutine, _loop())
     try:
+        while not future.done():
+            with contextlib.suppress(concurrent.futures.TimeoutError):
+                future.exception(SIGNAL_CHECK_INTERVAL)  # Unlike `result`, this never raises the call's own timeout.
         return future.result()
     finally:
         future.cancel()  # after Ctrl-C, a call that went on waiting could take a message for nobody
@@ -73,13 +77,7 @@ def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]) -> 
 
 def _run_until_signal(runnable: Runnable) -> None:
     with on_stop_signal(_loop(), runnable._stop, runnable._hurry):
-        future = asyncio.run_coroutine_threadsafe(runnable.wait(), _loop())
-        try:
-            while not future.done():
-                concurrent.futures.wait([future], SIGNAL_CHECK_INTERVAL)
-            future.result()
-        finally:
-            future.cancel()
+        _run(runnable.wait())
 
 
 def _check_plain(handler: object) -> None:
